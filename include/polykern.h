@@ -1,0 +1,338 @@
+/* polykern.h: the embedding API.
+ *
+ * These rules hold for every function unless its comment says otherwise.
+ *
+ * Ownership  Arguments are borrowed for the call. A pk_value that a function
+ *            stores through `out` belongs to the caller, who must pk_release() it.
+ * Errors     On any status but PK_OK, *out is nil and pk_last_error() says why.
+ * Threads    Any thread may call anything, finalizers included. Callbacks run
+ *            only inside a call that the host made, on the thread that made it,
+ *            with no polykern lock held.
+ * Lifetime   Values may outlive their context or be inherited through fork().
+ *            They can then be released; using them gives PK_ERR_STATE.
+ * Growth     Enums may gain members. A struct that starts with `size` may gain
+ *            fields: zero it, then set `size` to its sizeof. */
+#ifndef POLYKERN_H
+#define POLYKERN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PK_VERSION_MAJOR 0
+#define PK_VERSION_MINOR 1
+#define PK_VERSION_PATCH 0
+
+#define PK_API __attribute__((visibility("default")))
+
+/* The version of the loaded library, as "major.minor.patch". */
+PK_API const char *pk_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum {
+    PK_OK = 0,
+    PK_ERR_SYNTAX = 1,       /* malformed source or signature */
+    PK_ERR_NAME = 2,         /* no such variable, member or symbol */
+    PK_ERR_TYPE = 3,         /* the wrong kind or number of values */
+    PK_ERR_VALUE = 4,        /* the right kind, but out of range */
+    PK_ERR_INDEX = 5,        /* an index outside its sequence */
+    PK_ERR_MEMORY = 6,       /* host or device memory ran out */
+    PK_ERR_COMPILE = 7,      /* a kernel did not build */
+    PK_ERR_DRIVER = 8,       /* the driver or NVRTC is missing, or refused a call */
+    PK_ERR_FAULT = 9,        /* a kernel failed while it ran */
+    PK_ERR_STATE = 10,       /* freed, mapped, closed or inherited through fork() */
+    PK_ERR_IO = 11,          /* a file could not be read or written */
+    PK_ERR_UNSUPPORTED = 12, /* valid, but not available here */
+    PK_ERR_INTERRUPTED = 13, /* pk_hooks.interrupted ended a wait */
+    PK_ERR_HOST = 14         /* a host callback failed */
+} pk_status;
+
+/* The message of this thread's last failure, in UTF-8. It stays valid until the
+ * thread's next polykern call other than pk_retain() and pk_release(). */
+PK_API const char *pk_last_error(void);
+
+/* Sets this thread's message and returns `status`: how a callback fails. */
+PK_API pk_status pk_fail(pk_status status, const char *message);
+
+/* ---- Values ---- */
+
+typedef enum {
+    PK_NIL = 0,
+    PK_BOOL = 1,
+    PK_INT = 2,
+    PK_UINT = 3, /* results use it only above INT64_MAX */
+    PK_FLOAT = 4,
+    /* Tags from here on are reference-counted handles. */
+    PK_STRING = 16,
+    PK_LIST = 17,
+    PK_RECORD = 18,
+    PK_ARRAY = 19,
+    PK_HOST = 20,  /* made by pk_host() */
+    PK_OBJECT = 21 /* anything else: kernels, functions, namespaces, ... */
+} pk_tag;
+
+typedef struct pk_object pk_object;
+
+/* Sixteen bytes, passed by value. All zeros is nil. */
+typedef struct {
+    uint32_t tag; /* a pk_tag */
+    uint32_t reserved;
+    union {
+        int64_t i; /* PK_INT; 0 or 1 for PK_BOOL */
+        uint64_t u;
+        double f;
+        pk_object *object;
+    } as;
+} pk_value;
+
+static inline pk_value pk_nil(void)
+{
+    pk_value value = {PK_NIL, 0, {0}};
+    return value;
+}
+
+static inline pk_value pk_bool(bool truth)
+{
+    pk_value value = {PK_BOOL, 0, {truth ? 1 : 0}};
+    return value;
+}
+
+static inline pk_value pk_int(int64_t number)
+{
+    pk_value value = {PK_INT, 0, {number}};
+    return value;
+}
+
+static inline pk_value pk_uint(uint64_t number)
+{
+    pk_value value = {number > INT64_MAX ? PK_UINT : PK_INT, 0, {0}};
+    value.as.u = number;
+    return value;
+}
+
+static inline pk_value pk_float(double number)
+{
+    pk_value value = {PK_FLOAT, 0, {0}};
+    value.as.f = number;
+    return value;
+}
+
+/* Both accept any value. pk_retain() returns its argument. Releasing an array
+ * that queued kernels still use is safe, and does not wait for them. */
+PK_API pk_value pk_retain(pk_value value);
+PK_API void pk_release(pk_value value);
+
+/* Copies `length` bytes of UTF-8. */
+PK_API pk_status pk_string(const char *text, size_t length, pk_value *out);
+
+/* The NUL-terminated text, which lives as long as the value; NULL if `value` is
+ * no string. `length` may be NULL. */
+PK_API const char *pk_string_text(pk_value value, size_t *length);
+
+/* Lists and records are immutable, and retain what they are given. */
+PK_API pk_status pk_list(const pk_value *items, size_t count, pk_value *out);
+PK_API pk_status pk_record(const char *const *names, const pk_value *values, size_t count,
+                           pk_value *out);
+
+/* ---- The protocol: all that a binding needs to reach every builtin ---- */
+
+/* Keyword arguments travel as a trailing record. */
+PK_API pk_status pk_call(pk_value callee, const pk_value *args, size_t count, pk_value *out);
+
+/* A method comes back bound to `value`, ready for pk_call(). */
+PK_API pk_status pk_member(pk_value value, const char *name, pk_value *out);
+
+/* A list of the member names. */
+PK_API pk_status pk_members(pk_value value, pk_value *out);
+
+/* Indices start at 0 and are never negative. On an array of several dimensions
+ * these work on the first, and pk_get() gives a view. */
+PK_API pk_status pk_length(pk_value sequence, int64_t *out);
+PK_API pk_status pk_get(pk_value sequence, int64_t index, pk_value *out);
+PK_API pk_status pk_set(pk_value sequence, int64_t index, pk_value item);
+
+/* `count` indices from `start`, `step` apart. A step of 0 picks the one index
+ * `start` and drops the dimension. */
+typedef struct {
+    int64_t start, count, step;
+} pk_range;
+
+/* A view that aliases an array, with one range for each leading dimension; the
+ * element itself if no dimension is left. */
+PK_API pk_status pk_slice(pk_value array, const pk_range *ranges, size_t count, pk_value *out);
+
+/* A short string for people to read. Its wording may change. */
+PK_API pk_status pk_describe(pk_value value, pk_value *out);
+
+enum { PK_CALLABLE = 1, PK_SEQUENCE = 2 };
+
+/* Which of PK_CALLABLE and PK_SEQUENCE hold for `value`. */
+PK_API unsigned pk_traits(pk_value value);
+
+/* ---- Contexts ---- */
+
+typedef struct pk_context pk_context;
+
+/* How a host keeps its runtime alive around polykern. Any slot may be NULL. */
+typedef struct {
+    size_t size;
+    void *user;
+    /* Bracket every wait, compile and long copy, so that the host can drop its
+     * lock. They never nest; `token` is what before_wait returned. */
+    void *(*before_wait)(void *user);
+    void (*after_wait)(void *user, void *token);
+    /* Asked about every 50 ms of a wait, outside the bracket. True ends the call
+     * with PK_ERR_INTERRUPTED; queued work carries on. */
+    bool (*interrupted)(void *user);
+    /* Memory ran out: release the values that are no longer reachable. */
+    void (*collect)(void *user);
+    /* Receives what scripts print, in place of standard output. */
+    void (*print)(void *user, const char *text, size_t length);
+} pk_hooks;
+
+/* `options` is a NULL-terminated list of "name=value" strings, which outrank
+ * POLYKERN_NAME in the environment. `hooks` is copied. Either may be NULL. */
+PK_API pk_status pk_open(const char *const *options, const pk_hooks *hooks, pk_context **out);
+
+/* Finishes queued work, frees the context's memory and ends the handle, whatever
+ * it returns. A failure is a fault that no earlier call reported. Accepts NULL. */
+PK_API pk_status pk_close(pk_context *context);
+
+/* Runs `source` and gives the value of its last statement. Variables last as
+ * long as the context. "CU" gives the namespace of all builtins. */
+PK_API pk_status pk_eval(pk_context *context, const char *source, pk_value *out);
+
+/* Waits for all queued work. */
+PK_API pk_status pk_synchronize(pk_context *context);
+
+/* A record of integer counters. It may gain members. */
+PK_API pk_status pk_stats(pk_context *context, pk_value *out);
+
+/* A list with a record for each option: the strings `name`, `value`, `help` and
+ * `grcuda` (GrCUDA's name, or nil), and the list `choices`. The values are those
+ * in force, or the defaults if `context` is NULL. */
+PK_API pk_status pk_options(pk_context *context, pk_value *out);
+
+/* ---- Arrays ---- */
+
+typedef enum {
+    PK_TYPE_BOOL = 0,
+    PK_TYPE_INT8 = 1,
+    PK_TYPE_UINT8 = 2,
+    PK_TYPE_INT16 = 3,
+    PK_TYPE_UINT16 = 4,
+    PK_TYPE_INT32 = 5,
+    PK_TYPE_UINT32 = 6,
+    PK_TYPE_INT64 = 7,
+    PK_TYPE_UINT64 = 8,
+    PK_TYPE_FLOAT16 = 9,
+    PK_TYPE_BFLOAT16 = 10,
+    PK_TYPE_FLOAT32 = 11,
+    PK_TYPE_FLOAT64 = 12
+} pk_type;
+
+/* The name that scripts use ("float32") and the size in bytes; NULL and 0 for
+ * a number that is no pk_type. */
+PK_API const char *pk_type_name(pk_type type);
+PK_API size_t pk_type_size(pk_type type);
+
+typedef enum { PK_ORDER_C = 0, PK_ORDER_F = 1 } pk_order;
+
+enum {
+    PK_MEMORY_READ_ONLY = 1,
+    PK_MEMORY_SWAPPED = 2 /* elements are in the other byte order */
+};
+
+/* Elements in host memory. */
+typedef struct {
+    size_t size;
+    void *data; /* the element whose indices are all 0 */
+    pk_type type;
+    uint32_t flags;
+    size_t rank; /* 0 is a single element */
+    const int64_t *shape;
+    const int64_t *strides; /* in bytes, of any sign; NULL means C order */
+} pk_memory;
+
+/* A new array of zeros. It takes no memory until it is used. */
+PK_API pk_status pk_array_new(pk_context *context, pk_type type, const int64_t *shape, size_t rank,
+                              pk_order order, pk_value *out);
+
+/* Fills in all but `data`, which is NULL. The shape and strides live as long as
+ * the array. The caller sets out->size. */
+PK_API pk_status pk_array_layout(pk_value array, pk_memory *out);
+
+/* One element, with an index for every dimension. A read waits for the last
+ * writer of that element alone; a write is ordered after earlier launches
+ * without waiting for them. Numbers convert by value or are refused. */
+PK_API pk_status pk_array_get(pk_value array, const int64_t *indices, size_t count, pk_value *out);
+PK_API pk_status pk_array_set(pk_value array, const int64_t *indices, size_t count, pk_value item);
+
+/* Bulk copies between equal shapes, converting by value where the types differ.
+ * The host memory is free for other use on return. If an element is refused,
+ * nothing is written. */
+PK_API pk_status pk_array_write(pk_value array, const pk_memory *from);
+PK_API pk_status pk_array_read(pk_value array, const pk_memory *to);
+
+typedef enum { PK_READ = 1, PK_WRITE = 2, PK_READ_WRITE = 3 } pk_access;
+
+/* Exposes the array's host copy. Until it is unmapped, any other use of those
+ * bytes gives PK_ERR_STATE, unless both only read. With PK_WRITE alone the old
+ * contents are not fetched, so every element must be written.
+ *
+ * The caller sets memory->size, and owns *mapping. The memory stays addressable
+ * until *mapping is released, with unspecified contents once it is unmapped.
+ * Releasing unmaps too, and unmapping twice is harmless. */
+PK_API pk_status pk_array_map(pk_value array, pk_access access, pk_memory *memory,
+                              pk_value *mapping);
+PK_API pk_status pk_array_unmap(pk_value mapping);
+
+/* ---- Launches ---- */
+
+/* All six dimensions count: set the unused ones to 1. */
+typedef struct {
+    size_t size;
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t shared_bytes; /* dynamic shared memory for each block */
+} pk_launch_config;
+
+/* The same as kernel(grid, block, shared_bytes)(args...): checks every argument,
+ * queues the launch and returns. */
+PK_API pk_status pk_launch(pk_value kernel, const pk_launch_config *config, const pk_value *args,
+                           size_t count);
+
+/* ---- Host values ---- */
+
+/* How polykern uses a host's own sequence, record, callable or buffer. Any slot
+ * may be NULL. The slots follow the rules above, and fail through pk_fail(). */
+typedef struct {
+    size_t size;
+    const char *kind; /* for messages: "Python list" */
+    void (*release)(void *self);
+    pk_status (*length)(void *self, int64_t *out);
+    pk_status (*get)(void *self, int64_t index, pk_value *out);
+    pk_status (*set)(void *self, int64_t index, pk_value item);
+    /* PK_ERR_NAME if there is no such member. */
+    pk_status (*member)(void *self, const char *name, pk_value *out);
+    pk_status (*call)(void *self, const pk_value *args, size_t count, pk_value *out);
+    /* Fills in all but out->size. What it describes must last until `release`. */
+    pk_status (*memory)(void *self, pk_memory *out);
+} pk_host_ops;
+
+/* Wraps `self`. `ops` must outlive the value. On failure `release` is not called. */
+PK_API pk_status pk_host(const pk_host_ops *ops, void *self, pk_value *out);
+
+/* The `self` of a value that pk_host() made with these very `ops`; else NULL. */
+PK_API void *pk_host_self(pk_value value, const pk_host_ops *ops);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

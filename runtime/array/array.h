@@ -1,0 +1,63 @@
+/* array.h: arrays, as the layers above use them.
+ *
+ * An array is an immutable view (type, shape, strides, offset) of a buffer.
+ * These functions take the context's lock themselves. */
+#ifndef ARRAY_H
+#define ARRAY_H
+
+#include "core/value.h"
+#include "schedule/task.h"
+
+enum { ARRAY_MAX_RANK = 64 };
+
+typedef struct array_store array_store; /* one context's buffers and pools */
+typedef struct buffer buffer;
+
+typedef struct {
+    pk_object base;
+    buffer *buffer;
+    pk_type type;
+    bool is_view;
+    bool is_contiguous; /* `range` holds just its elements, in C or F order */
+    size_t element_size;
+    size_t element_count;
+    size_t offset;    /* of the element whose indices are all 0 */
+    byte_range range; /* from its lowest byte to its highest */
+    size_t rank;
+    int64_t *shape;
+    int64_t *strides; /* in bytes */
+} array;
+
+static inline array *value_array(pk_value value)
+{
+    return value.tag == PK_ARRAY ? (array *)value.as.object : NULL;
+}
+
+/* A new array of zeros: see pk_array_new(). */
+pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
+                    pk_value *out);
+
+/* array.copyFrom(source), for the whole array. */
+pk_status array_copy_from(array *, pk_value source);
+
+/* One contiguous array among a launch's arguments. */
+typedef struct {
+    array *array;
+    bool writes;
+    void *address; /* where in the packed arguments its device address goes */
+} array_use;
+
+typedef struct {
+    sched_kernel *kernel;
+    const backend_launch *launch;
+    const array_use *uses;
+    size_t use_count;
+} array_launch_request;
+
+/* Brings the arrays to the device, stores their addresses and queues the launch.
+ * If one array is to blame for a failure (freed, mapped, of another context),
+ * *culprit is its index in `uses`; otherwise it is `use_count`. A grid with no
+ * blocks is checked in the same way, and queues nothing. */
+pk_status array_launch(array_store *, const array_launch_request *, size_t *culprit);
+
+#endif

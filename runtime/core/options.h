@@ -1,0 +1,28 @@
+/* options.h: a context's settings. Each is one row of the table in options.c. */
+#ifndef CORE_OPTIONS_H
+#define CORE_OPTIONS_H
+
+#include "polykern.h"
+
+/* Each enum follows the order of its row's choices; the first is the default. */
+enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
+enum { EXECUTION_ASYNC, EXECUTION_SYNC };
+enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
+enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
+enum { PARENT_STREAM_DISJOINT, PARENT_STREAM_SAME };
+
+typedef struct {
+    int backend;
+    int execution;
+    int dependency_policy;
+    int new_stream_policy;
+    int parent_stream_policy;
+} options;
+
+/* Defaults, then the environment, then `settings`: see pk_open(). */
+pk_status options_read(const char *const *settings, options *out);
+
+/* See pk_options(). */
+pk_status options_list(const options *, pk_value *out);
+
+#endif

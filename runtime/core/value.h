@@ -1,0 +1,104 @@
+/* value.h: objects, and how the value protocol reaches them.
+ *
+ * A kind of object is an object_class. The pk_ protocol functions dispatch on it
+ * and supply the errors for the slots that it leaves NULL. */
+#ifndef CORE_VALUE_H
+#define CORE_VALUE_H
+
+#include "core/text.h"
+
+#include <stdatomic.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A property has `get`; a method has `call`, and its arity is checked for it. */
+typedef struct {
+    const char *name;
+    pk_status (*get)(pk_object *self, pk_value *out);
+    pk_status (*call)(pk_object *self, const pk_value *args, size_t count, pk_value *out);
+    size_t min_args, max_args;
+} member_def;
+
+/* In every slot *out arrives nil, and must be left nil on failure. */
+typedef struct {
+    const char *name; /* for messages: "array" */
+    /* Frees the object itself too. */
+    void (*destroy)(pk_object *);
+    /* The rest is optional. */
+    const member_def *members; /* ends with a NULL name */
+    pk_status (*call)(pk_object *, const pk_value *args, size_t count, pk_value *out);
+    /* For members that the table lacks. An unknown name is value_no_member(). */
+    pk_status (*member)(pk_object *, const char *name, pk_value *out);
+    /* A list of names, in place of the table's. */
+    pk_status (*member_names)(pk_object *, pk_value *out);
+    pk_status (*length)(pk_object *, int64_t *out);
+    pk_status (*get)(pk_object *, int64_t index, pk_value *out);
+    pk_status (*set)(pk_object *, int64_t index, pk_value item);
+    pk_status (*memory)(pk_object *, pk_memory *out);
+    pk_status (*describe)(pk_object *, text *out);
+} object_class;
+
+/* The first member of every object. */
+struct pk_object {
+    const object_class *class;
+    atomic_size_t references;
+};
+
+/* Zeroed, with one reference. NULL, with the error set, if memory ran out. */
+void *object_new(const object_class *class, size_t size);
+
+static inline void object_retain(pk_object *object)
+{
+    atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
+}
+
+/* Accepts NULL. */
+void object_release(pk_object *object);
+
+/* The value takes over one reference. */
+static inline pk_value value_of(pk_tag tag, void *object)
+{
+    return (pk_value){.tag = tag, .as.object = object};
+}
+
+static inline bool value_is_handle(pk_value value)
+{
+    return value.tag >= PK_STRING;
+}
+
+static inline bool value_is_number(pk_value value)
+{
+    return value.tag == PK_INT || value.tag == PK_UINT || value.tag == PK_FLOAT;
+}
+
+/* The object if it is of this class; else NULL. */
+static inline void *value_as(pk_value value, const object_class *class)
+{
+    return value_is_handle(value) && value.as.object->class == class ? value.as.object : NULL;
+}
+
+/* For messages: "integer", "string", "array". */
+const char *value_kind(pk_value value);
+
+/* Appends what pk_describe() gives. Strings are quoted. */
+pk_status value_describe(pk_value value, text *out);
+
+/* The host memory behind a value, if it has any: see pk_host_ops.memory. */
+bool value_has_memory(pk_value value);
+pk_status value_memory(pk_value value, pk_memory *out);
+
+pk_status value_no_member(const pk_object *object, const char *name);
+pk_status value_check_arity(const char *name, size_t count, size_t min, size_t max);
+pk_status value_check_index(int64_t index, int64_t length);
+
+pk_status value_string(const char *string, pk_value *out);
+/* Frees `t`, whatever it returns. */
+pk_status value_from_text(text *t, pk_value *out);
+
+/* A list of nils. Its maker stores owned values in *items before sharing it. */
+pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
+
+/* The value of a record's field, borrowed; NULL if there is no such field. */
+const pk_value *value_field(pk_value record, const char *name);
+
+#endif

@@ -1,0 +1,19 @@
+/* lang.h: the interpreter and the builtins, as the API layer uses them. */
+#ifndef LANG_H
+#define LANG_H
+
+#include "kernel/kernel.h"
+
+typedef struct lang lang; /* one context's variables and namespaces */
+
+/* lang_close() releases every value that the language holds, since those keep
+ * the context in memory. lang_destroy() follows when no value is left. Both
+ * accept NULL. */
+pk_status lang_open(scheduler *, array_store *, kernel_store *, lang **out);
+void lang_close(lang *);
+void lang_destroy(lang *);
+
+/* See pk_eval(). */
+pk_status lang_eval(lang *, const char *source, pk_value *out);
+
+#endif

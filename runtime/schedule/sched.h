@@ -1,0 +1,96 @@
+/* sched.h: orders tasks on streams by the bytes that they read and write.
+ *
+ * One lock guards a context's scheduler and its buffers. Every function here
+ * needs it held, unless it says otherwise. Those marked "may unlock" let other
+ * threads in, which shows as a change in `unlocks`. */
+#ifndef SCHEDULE_SCHED_H
+#define SCHEDULE_SCHED_H
+
+#include "core/options.h"
+#include "core/value.h"
+#include "schedule/task.h"
+
+#include <pthread.h>
+
+typedef struct {
+    uint64_t launches, compiles;
+    uint64_t bytes_uploaded, bytes_downloaded;
+    uint64_t streams, events;
+} sched_counters;
+
+typedef struct stream_set stream_set;
+
+typedef struct {
+    /* Fixed from sched_open() on, and readable without the lock. */
+    pk_object *owner; /* the context: a value that retains it keeps all this in memory */
+    backend *backend;
+    const options *options;
+    const pk_hooks *hooks;
+    unsigned fork_generation;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    uint64_t unlocks;
+    unsigned away; /* threads between sched_step_out() and sched_step_in() */
+    bool closed;
+    sched_counters counters;
+
+    stream_set *streams;
+    sched_kernel *kernels; /* all that were ever launched */
+    char *fault;           /* the first report */
+    bool faulted;
+} scheduler;
+
+/* These three are called without the lock. The arguments of sched_open() must
+ * outlive the scheduler. sched_close() refuses new calls, finishes queued work
+ * and gives back the streams; sched_destroy() follows when no value is left. */
+pk_status sched_open(scheduler *, pk_object *owner, backend *, const options *, const pk_hooks *);
+pk_status sched_close(scheduler *);
+void sched_destroy(scheduler *);
+
+/* Takes the lock; fails, without it, if the context is closed or was inherited. */
+pk_status sched_enter(scheduler *);
+void sched_leave(scheduler *);
+
+/* True in a child of fork(), where neither lock nor device may be touched. */
+bool sched_is_inherited(const scheduler *);
+
+/* Takes the lock even if the context is closed, to give things back. */
+void sched_enter_to_release(scheduler *);
+
+/* Bracket slow work: between them the lock is free, the host has been told of a
+ * wait, and sched_close() holds off, so the back end stays usable. */
+void *sched_step_out(scheduler *);
+void sched_step_in(scheduler *, void *token);
+
+/* Sleeps until sched_announce(), or for a short while. May unlock. */
+pk_status sched_await_change(scheduler *);
+void sched_announce(scheduler *);
+
+/* Call before a run of submissions: fails after a fault, and slows a host that
+ * is far ahead of the device. May unlock. */
+pk_status sched_admit(scheduler *);
+
+/* Queues the task after every earlier one that it conflicts with. */
+pk_status sched_submit(scheduler *, const sched_task *);
+
+/* Call after a run of submissions: under execution=sync, waits. May unlock. */
+pk_status sched_settle(scheduler *);
+
+/* Waits until the host may make this access. May unlock. */
+pk_status sched_wait(scheduler *, sched_access);
+
+/* Waits for all queued work. May unlock. */
+pk_status sched_wait_all(scheduler *);
+
+/* Whether the host could make this access now. Asks the device if `poll`. */
+bool sched_is_ready(scheduler *, sched_access, bool poll);
+
+/* The widest part of `within`, around access.range, over which that access would
+ * wait for no more than it does now. */
+byte_range sched_widen(scheduler *, sched_access, byte_range within);
+
+/* Frees the history of a resource that no queued task uses. */
+void sched_resource_free(sched_resource *);
+
+#endif

@@ -1,0 +1,86 @@
+/* task.h: what the layers above hand to the scheduler. */
+#ifndef SCHEDULE_TASK_H
+#define SCHEDULE_TASK_H
+
+#include "backend/backend.h"
+
+enum { SCHED_MAX_STREAMS = 32 };
+
+/* The bytes from `begin` up to, but not including, `end`. */
+typedef struct {
+    size_t begin, end;
+} byte_range;
+
+static inline bool range_overlaps(byte_range a, byte_range b)
+{
+    return a.begin < b.end && b.begin < a.end;
+}
+
+static inline bool range_covers(byte_range outer, byte_range inner)
+{
+    return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+static inline size_t range_size(byte_range range)
+{
+    return range.end - range.begin;
+}
+
+static inline byte_range range_intersect(byte_range a, byte_range b)
+{
+    return (byte_range){a.begin > b.begin ? a.begin : b.begin, a.end < b.end ? a.end : b.end};
+}
+
+static inline byte_range range_hull(byte_range a, byte_range b)
+{
+    return (byte_range){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
+}
+
+typedef struct sched_record sched_record;
+
+/* A stretch of memory, or anything else whose uses must be ordered. All zeros is
+ * one that was never used; sched_resource_free() ends it. */
+typedef struct {
+    sched_record *records;
+    uint32_t count, capacity;
+} sched_resource;
+
+typedef struct {
+    sched_resource *resource;
+    byte_range range;
+    bool writes;
+} sched_access;
+
+/* A kernel, as a fault report needs it. Its owner zeroes it, sets `name`, and
+ * keeps both alive until the scheduler has closed. */
+typedef struct sched_kernel {
+    const char *name;
+    struct sched_kernel *next;
+    bool listed;
+    uint64_t last_launch[SCHED_MAX_STREAMS];
+} sched_kernel;
+
+typedef enum {
+    TASK_LAUNCH,
+    TASK_UPLOAD,
+    TASK_DOWNLOAD,
+    TASK_COPY,
+    TASK_WRITE,
+    TASK_ZERO
+} task_operation;
+
+/* Plain data, borrowed only until sched_submit() returns. */
+typedef struct {
+    task_operation operation;
+    const sched_access *accesses;
+    size_t access_count;
+    /* TASK_LAUNCH */
+    sched_kernel *kernel;
+    const backend_launch *launch;
+    /* The others. TASK_WRITE carries the bytes at `host` with it. */
+    backend_ptr to, from;
+    void *host;
+    size_t size;
+} sched_task;
+
+#endif

@@ -1,0 +1,24 @@
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+
+# Each test takes from these archives only the objects that it needs.
+add_library(polykern_internals STATIC $<TARGET_OBJECTS:polykern_objects>)
+target_link_libraries(polykern_internals PUBLIC
+                      $<TARGET_PROPERTY:polykern_objects,INTERFACE_LINK_LIBRARIES>)
+target_include_directories(polykern_internals PUBLIC
+                           $<TARGET_PROPERTY:polykern_objects,INTERFACE_INCLUDE_DIRECTORIES>)
+
+file(GLOB support_sources CONFIGURE_DEPENDS c/support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC c ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(test_support PUBLIC polykern_internals ${CMOCKA_LIBRARY})
+
+file(GLOB test_sources CONFIGURE_DEPENDS c/*_test.c)
+foreach(source ${test_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE test_support)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
