@@ -1,0 +1,102 @@
+/* ptx.h: PTX text as a tree.
+ *
+ * The reader knows the grammar and no opcodes, so it reads code for any
+ * architecture. The tree owns all its strings. Lists are in source order. */
+#ifndef PARSER_PTX_H
+#define PARSER_PTX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct ptx_symbol ptx_symbol;
+typedef struct ptx_operand ptx_operand;
+typedef struct ptx_instruction ptx_instruction;
+
+typedef enum {
+    PTX_NAME,
+    PTX_INTEGER,
+    PTX_FLOAT32,
+    PTX_FLOAT64,
+    PTX_ADDRESS, /* [items] */
+    PTX_VECTOR,  /* {items} */
+    PTX_LIST,    /* (items) */
+    PTX_APPLY,   /* generic(x) or 0xFF(x): the head, then a list */
+    PTX_SUM,     /* a+b */
+    PTX_PAIR,    /* a|b */
+} ptx_operand_kind;
+
+struct ptx_operand {
+    ptx_operand *next;
+    ptx_operand_kind kind;
+    bool negated;  /* !name or -name; a number has its sign in `bits` */
+    uint64_t bits; /* of a number */
+    ptx_operand *items;
+    const char *name;         /* with any component, as in "%tid.x" */
+    const ptx_symbol *symbol; /* NULL if undeclared, as special registers are */
+    uint32_t index;           /* within a range of registers */
+};
+
+struct ptx_instruction {
+    ptx_instruction *next;
+    int line;
+    const char *opcode;      /* with its modifiers; NULL for a label */
+    const ptx_symbol *label; /* .branchtargets and the like follow theirs as an opcode */
+    ptx_operand *guard, *operands;
+};
+
+typedef enum {
+    PTX_REG,
+    PTX_PARAM,
+    PTX_LOCAL,
+    PTX_SHARED,
+    PTX_CONST,
+    PTX_GLOBAL,
+    PTX_LABEL,
+    PTX_FUNC,
+    PTX_ENTRY,
+} ptx_symbol_kind;
+
+struct ptx_symbol {
+    ptx_symbol *next;
+    ptx_symbol_kind kind;
+    const char *name;
+    int line;
+    bool is_extern;
+
+    /* Variables and parameters. */
+    const char *type; /* ".u64" */
+    uint64_t size;    /* bytes; 0 for an array of open length */
+    uint64_t offset;  /* of a parameter among its function's */
+    uint32_t alignment;
+    uint32_t range; /* 8 for %r<8>; otherwise 0 */
+    ptx_operand *initializer;
+
+    /* Functions. */
+    bool has_body;
+    ptx_symbol *results, *params;
+    ptx_symbol *variables; /* of all its scopes */
+    ptx_instruction *body;
+    uint32_t max_threads[3], required_threads[3]; /* all 0 if not given */
+};
+
+typedef struct {
+    const char *version, *target;
+    ptx_symbol *symbols; /* a prototype and its definition are both listed */
+    struct ptx_storage *storage;
+} ptx_module;
+
+typedef struct {
+    int line;
+    bool out_of_memory;
+    char message[160];
+} ptx_error;
+
+/* Returns NULL and fills `error` on failure. */
+ptx_module *ptx_read(const char *text, ptx_error *error);
+void ptx_free(ptx_module *);
+
+/* A module-level symbol, a definition before a prototype; or NULL. */
+const ptx_symbol *ptx_find(const ptx_module *, const char *name);
+
+#endif
