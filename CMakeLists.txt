@@ -50,6 +50,8 @@ set_target_properties(polykern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 # Thread-exit and fork handlers point into the library, so dlclose must leave it mapped.
 target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 
+include(Install)
+
 if(POLYKERN_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -1,0 +1,25 @@
+# What the library exports, and what `cmake --install` lays down. The installed tree can be moved.
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(polykern PRIVATE LINKER:--version-script=${exports})
+set_property(TARGET polykern APPEND PROPERTY LINK_DEPENDS ${exports})
+
+# A wheel has a layout of its own.
+if(SKBUILD)
+    return()
+endif()
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/polykern)
+
+install(TARGETS polykern EXPORT polykern INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES include/polykern.h TYPE INCLUDE)
+install(EXPORT polykern NAMESPACE polykern:: FILE polykernConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(polykernConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/polykernConfigVersion.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH prefix_to_lib ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/polykern.pc.in polykern.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/polykern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
