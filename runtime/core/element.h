@@ -1,7 +1,7 @@
 /* element.h: element types, and the one rule for turning a number into one.
  *
  * A number converts by value or is refused. An integer type takes any whole
- * number in its range, 88.0 included, but no float beyond 2^53, which may already
+ * number in its range, 88.0 included, but no float from 2^53 up, which may already
  * have been rounded. A floating type takes any number that is exact as a double,
  * and rounds it. Booleans count as 0 and 1; `bool` itself takes booleans only. */
 #ifndef CORE_ELEMENT_H
@@ -25,7 +25,8 @@ bool element_is_integer(pk_type type);
 pk_value element_load(pk_type type, const void *from);
 pk_status element_store(pk_type type, pk_value value, void *to);
 
-/* The same rule for a size, index or count. `what` starts the message. */
+/* The same rule for a size, index or count. `what` starts the message; `max` is not
+ * negative. */
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out);
 
 #endif

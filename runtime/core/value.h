@@ -83,9 +83,15 @@ const char *value_kind(pk_value value);
 /* Appends what pk_describe() gives. Strings are quoted. */
 pk_status value_describe(pk_value value, text *out);
 
+/* With `single`, only as many digits as a float32 holds. */
+void value_describe_float(double number, bool single, text *out);
+
 /* The host memory behind a value, if it has any: see pk_host_ops.memory. */
 bool value_has_memory(pk_value value);
 pk_status value_memory(pk_value value, pk_memory *out);
+
+/* Returns `status`; on a failure, releases *value and makes it nil. */
+pk_status value_keep_if(pk_status status, pk_value *value);
 
 pk_status value_no_member(const pk_object *object, const char *name);
 pk_status value_check_arity(const char *name, size_t count, size_t min, size_t max);

@@ -1,0 +1,248 @@
+/* collections.c: strings, lists and records. All are immutable, so they form no cycles. */
+#include "core/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A description shows this many items of a list, and lists this deep. */
+enum { SHOWN_ITEMS = 100, SHOWN_DEPTH = 16 };
+
+/* ---- Strings ---- */
+
+typedef struct {
+    pk_object base;
+    size_t length;
+    char bytes[];
+} string;
+
+static void string_destroy(pk_object *object)
+{
+    free(object);
+}
+
+static pk_status string_describe(pk_object *object, text *out)
+{
+    const string *s = (string *)object;
+    text_add(out, "\"");
+    for (size_t i = 0; i < s->length; i++) {
+        unsigned char c = (unsigned char)s->bytes[i];
+        if (c == '"' || c == '\\')
+            text_format(out, "\\%c", c);
+        else if (c == '\n')
+            text_add(out, "\\n");
+        else if (c == '\t')
+            text_add(out, "\\t");
+        else if (c < ' ')
+            text_format(out, "\\x%02x", c);
+        else
+            text_append(out, &s->bytes[i], 1);
+    }
+    text_add(out, "\"");
+    return PK_OK;
+}
+
+static const object_class string_class = {
+    .name = "string", .destroy = string_destroy, .describe = string_describe};
+
+pk_status pk_string(const char *bytes, size_t length, pk_value *out)
+{
+    *out = pk_nil();
+    if (length > SIZE_MAX / 2)
+        return error_no_memory();
+    string *s = object_new(&string_class, sizeof *s + length + 1);
+    if (!s)
+        return PK_ERR_MEMORY;
+    s->length = length;
+    if (length)
+        memcpy(s->bytes, bytes, length);
+    *out = value_of(PK_STRING, s);
+    return PK_OK;
+}
+
+const char *pk_string_text(pk_value value, size_t *length)
+{
+    const string *s = value_as(value, &string_class);
+    if (length)
+        *length = s ? s->length : 0;
+    return s ? s->bytes : NULL;
+}
+
+pk_status value_string(const char *bytes, pk_value *out)
+{
+    return pk_string(bytes, strlen(bytes), out);
+}
+
+pk_status value_from_text(text *t, pk_value *out)
+{
+    *out = pk_nil();
+    pk_status status = text_status(t);
+    if (status == PK_OK)
+        status = pk_string(t->data, t->length, out);
+    text_free(t);
+    return status;
+}
+
+/* ---- Lists and records ---- */
+
+/* A record's items are its values, then as many names. */
+typedef struct container {
+    pk_object base;
+    struct container *next_dying;
+    size_t count, stored;
+    pk_value items[];
+} container;
+
+/* Takes nested containers one after another, so that depth costs no stack. */
+static void container_destroy(pk_object *object)
+{
+    static _Thread_local container *dying;
+    static _Thread_local bool draining;
+    container *c = (container *)object;
+    c->next_dying = dying;
+    dying = c;
+    if (draining)
+        return;
+    draining = true;
+    while ((c = dying)) {
+        dying = c->next_dying;
+        for (size_t i = 0; i < c->stored; i++)
+            pk_release(c->items[i]);
+        free(c);
+    }
+    draining = false;
+}
+
+static const char *record_name(const container *record, size_t i)
+{
+    return pk_string_text(record->items[record->count + i], NULL);
+}
+
+static pk_status container_describe(const container *c, const char *brackets, text *out)
+{
+    static _Thread_local unsigned depth;
+    size_t shown = c->count < SHOWN_ITEMS ? c->count : SHOWN_ITEMS;
+    if (depth == SHOWN_DEPTH || out->length > (1 << 20))
+        shown = 0;
+    pk_status status = PK_OK;
+    text_append(out, brackets, 1);
+    depth++;
+    for (size_t i = 0; status == PK_OK && i < shown; i++) {
+        text_add(out, i ? ", " : "");
+        if (c->stored > c->count)
+            text_format(out, "%s: ", record_name(c, i));
+        status = value_describe(c->items[i], out);
+    }
+    depth--;
+    if (shown < c->count)
+        text_add(out, shown ? ", ..." : "...");
+    text_append(out, brackets + 1, 1);
+    return status;
+}
+
+static pk_status container_new(const object_class *class, pk_tag tag, size_t count, pk_value *out)
+{
+    *out = pk_nil();
+    if (count > SIZE_MAX / 4 / sizeof(pk_value))
+        return error_no_memory();
+    size_t stored = tag == PK_RECORD ? 2 * count : count;
+    container *c = object_new(class, sizeof *c + stored * sizeof(pk_value));
+    if (!c)
+        return PK_ERR_MEMORY;
+    c->count = count;
+    c->stored = stored;
+    *out = value_of(tag, c);
+    return PK_OK;
+}
+
+static pk_status list_length(pk_object *object, int64_t *out)
+{
+    *out = (int64_t)((container *)object)->count;
+    return PK_OK;
+}
+
+static pk_status list_get(pk_object *object, int64_t index, pk_value *out)
+{
+    const container *list = (container *)object;
+    TRY(value_check_index(index, (int64_t)list->count));
+    *out = pk_retain(list->items[index]);
+    return PK_OK;
+}
+
+static pk_status list_describe(pk_object *object, text *out)
+{
+    return container_describe((container *)object, "[]", out);
+}
+
+static const object_class list_class = {.name = "list",
+                                        .destroy = container_destroy,
+                                        .length = list_length,
+                                        .get = list_get,
+                                        .describe = list_describe};
+
+pk_status value_new_list(size_t count, pk_value **items, pk_value *out)
+{
+    TRY(container_new(&list_class, PK_LIST, count, out));
+    *items = ((container *)out->as.object)->items;
+    return PK_OK;
+}
+
+pk_status pk_list(const pk_value *items, size_t count, pk_value *out)
+{
+    pk_value list, *slots = NULL;
+    pk_status status = value_new_list(count, &slots, &list);
+    for (size_t i = 0; status == PK_OK && i < count; i++)
+        slots[i] = pk_retain(items[i]);
+    *out = list;
+    return status;
+}
+
+const pk_value *value_field(pk_value value, const char *name)
+{
+    if (value.tag != PK_RECORD)
+        return NULL;
+    const container *record = (container *)value.as.object;
+    for (size_t i = 0; i < record->count; i++) {
+        if (strcmp(record_name(record, i), name) == 0)
+            return &record->items[i];
+    }
+    return NULL;
+}
+
+static pk_status record_member(pk_object *object, const char *name, pk_value *out)
+{
+    const pk_value *field = value_field(value_of(PK_RECORD, object), name);
+    if (!field)
+        return value_no_member(object, name);
+    *out = pk_retain(*field);
+    return PK_OK;
+}
+
+static pk_status record_member_names(pk_object *object, pk_value *out)
+{
+    const container *record = (container *)object;
+    return pk_list(record->items + record->count, record->count, out);
+}
+
+static pk_status record_describe(pk_object *object, text *out)
+{
+    return container_describe((container *)object, "{}", out);
+}
+
+static const object_class record_class = {.name = "record",
+                                          .destroy = container_destroy,
+                                          .member = record_member,
+                                          .member_names = record_member_names,
+                                          .describe = record_describe};
+
+pk_status pk_record(const char *const *names, const pk_value *values, size_t count, pk_value *out)
+{
+    pk_value result;
+    pk_status status = container_new(&record_class, PK_RECORD, count, &result);
+    for (size_t i = 0; status == PK_OK && i < count; i++) {
+        container *record = (container *)result.as.object;
+        record->items[i] = pk_retain(values[i]);
+        status = value_string(names[i], &record->items[count + i]);
+    }
+    *out = result;
+    return value_keep_if(status, out);
+}

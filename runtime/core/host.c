@@ -1,0 +1,95 @@
+/* host.c: a host's own values, seen through its pk_host_ops.
+ *
+ * Each value carries a class of its own, with just the slots that the host
+ * filled in, so the protocol treats it like any other object. */
+#include "core/sized.h"
+#include "core/value.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    pk_object base;
+    object_class class;
+    const pk_host_ops *ops;
+    void *self;
+} host_value;
+
+static void host_destroy(pk_object *object)
+{
+    host_value *host = (host_value *)object;
+    if (host->ops->release)
+        host->ops->release(host->self);
+    free(host);
+}
+
+static pk_status host_length(pk_object *object, int64_t *out)
+{
+    const host_value *host = (host_value *)object;
+    TRY(host->ops->length(host->self, out));
+    if (*out < 0)
+        return error_set(PK_ERR_HOST, "this %s gave a negative length", host->class.name);
+    return PK_OK;
+}
+
+static pk_status host_get(pk_object *object, int64_t index, pk_value *out)
+{
+    const host_value *host = (host_value *)object;
+    return host->ops->get(host->self, index, out);
+}
+
+static pk_status host_set(pk_object *object, int64_t index, pk_value item)
+{
+    const host_value *host = (host_value *)object;
+    return host->ops->set(host->self, index, item);
+}
+
+static pk_status host_member(pk_object *object, const char *name, pk_value *out)
+{
+    const host_value *host = (host_value *)object;
+    return host->ops->member(host->self, name, out);
+}
+
+static pk_status host_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    const host_value *host = (host_value *)object;
+    return host->ops->call(host->self, args, count, out);
+}
+
+static pk_status host_memory(pk_object *object, pk_memory *out)
+{
+    const host_value *host = (host_value *)object;
+    return host->ops->memory(host->self, out);
+}
+
+pk_status pk_host(const pk_host_ops *ops, void *self, pk_value *out)
+{
+    *out = pk_nil();
+    pk_host_ops known;
+    TRY(sized_read(&known, sizeof known, ops, SIZE_THROUGH(pk_host_ops, memory), "pk_host_ops"));
+    host_value *host = object_new(NULL, sizeof *host);
+    if (!host)
+        return PK_ERR_MEMORY;
+    host->class = (object_class){
+        .name = known.kind ? known.kind : "host value",
+        .destroy = host_destroy,
+        .length = known.length ? host_length : NULL,
+        .get = known.get ? host_get : NULL,
+        .set = known.set ? host_set : NULL,
+        .member = known.member ? host_member : NULL,
+        .call = known.call ? host_call : NULL,
+        .memory = known.memory ? host_memory : NULL,
+    };
+    host->base.class = &host->class;
+    host->ops = ops;
+    host->self = self;
+    *out = value_of(PK_HOST, host);
+    return PK_OK;
+}
+
+void *pk_host_self(pk_value value, const pk_host_ops *ops)
+{
+    if (value.tag != PK_HOST)
+        return NULL;
+    const host_value *host = (host_value *)value.as.object;
+    return host->ops == ops ? host->self : NULL;
+}
