@@ -7,9 +7,11 @@
  * Errors     On any status but PK_OK, *out is nil and pk_last_error() says why.
  * Threads    Any thread may call anything, finalizers included. Callbacks run
  *            only inside a call that the host made, on the thread that made it,
- *            with no polykern lock held.
+ *            with no polykern lock held, and never between before_wait and
+ *            after_wait. A callback's failure ends that call with its status.
  * Lifetime   Values may outlive their context or be inherited through fork().
- *            They can then be released; using them gives PK_ERR_STATE.
+ *            They can then be released; using them gives PK_ERR_STATE. So does
+ *            using an inherited context, which pk_close() just lets go of.
  * Growth     Enums may gain members. A struct that starts with `size` may gain
  *            fields: zero it, then set `size` to its sizeof. */
 #ifndef POLYKERN_H
@@ -141,7 +143,8 @@ PK_API pk_status pk_record(const char *const *names, const pk_value *values, siz
 
 /* ---- The protocol: all that a binding needs to reach every builtin ---- */
 
-/* Keyword arguments travel as a trailing record. */
+/* Keyword arguments travel as a trailing record. A callee that has no keywords
+ * sees an ordinary last argument. */
 PK_API pk_status pk_call(pk_value callee, const pk_value *args, size_t count, pk_value *out);
 
 /* A method comes back bound to `value`, ready for pk_call(). */
@@ -165,6 +168,11 @@ typedef struct {
 /* A view that aliases an array, with one range for each leading dimension; the
  * element itself if no dimension is left. */
 PK_API pk_status pk_slice(pk_value array, const pk_range *ranges, size_t count, pk_value *out);
+
+/* Stores `source` in every element of an array or view: a number, or an array,
+ * buffer or nested sequence whose shape broadcasts to the array's, as in NumPy.
+ * The two may overlap. If an element is refused, nothing is written. */
+PK_API pk_status pk_assign(pk_value array, pk_value source);
 
 /* A short string for people to read. Its wording may change. */
 PK_API pk_status pk_describe(pk_value value, pk_value *out);
@@ -192,7 +200,7 @@ typedef struct {
     /* Memory ran out: release the values that are no longer reachable. */
     void (*collect)(void *user);
     /* Receives what scripts print, in place of standard output. */
-    void (*print)(void *user, const char *text, size_t length);
+    pk_status (*print)(void *user, const char *text, size_t length);
 } pk_hooks;
 
 /* `options` is a NULL-terminated list of "name=value" strings, which outrank
@@ -245,7 +253,8 @@ typedef enum { PK_ORDER_C = 0, PK_ORDER_F = 1 } pk_order;
 
 enum {
     PK_MEMORY_READ_ONLY = 1,
-    PK_MEMORY_SWAPPED = 2 /* elements are in the other byte order */
+    PK_MEMORY_SWAPPED = 2, /* elements are in the other byte order */
+    PK_MEMORY_RECORD = 4   /* the bytes of one struct, as uint8, and not an array */
 };
 
 /* Elements in host memory. */
@@ -256,7 +265,7 @@ typedef struct {
     uint32_t flags;
     size_t rank; /* 0 is a single element */
     const int64_t *shape;
-    const int64_t *strides; /* in bytes, of any sign; NULL means C order */
+    const int64_t *strides; /* in bytes, of any sign or 0; NULL means C order */
 } pk_memory;
 
 /* A new array of zeros. It takes no memory until it is used. */
@@ -320,6 +329,7 @@ typedef struct {
     pk_status (*set)(void *self, int64_t index, pk_value item);
     /* PK_ERR_NAME if there is no such member. */
     pk_status (*member)(void *self, const char *name, pk_value *out);
+    pk_status (*members)(void *self, pk_value *out); /* a list of names */
     pk_status (*call)(void *self, const pk_value *args, size_t count, pk_value *out);
     /* Fills in all but out->size. What it describes must last until `release`. */
     pk_status (*memory)(void *self, pk_memory *out);

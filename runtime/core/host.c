@@ -49,6 +49,12 @@ static pk_status host_member(pk_object *object, const char *name, pk_value *out)
     return host->ops->member(host->self, name, out);
 }
 
+static pk_status host_members(pk_object *object, pk_value *out)
+{
+    const host_value *host = (host_value *)object;
+    return host->ops->members(host->self, out);
+}
+
 static pk_status host_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     const host_value *host = (host_value *)object;
@@ -76,6 +82,7 @@ pk_status pk_host(const pk_host_ops *ops, void *self, pk_value *out)
         .get = known.get ? host_get : NULL,
         .set = known.set ? host_set : NULL,
         .member = known.member ? host_member : NULL,
+        .member_names = known.members ? host_members : NULL,
         .call = known.call ? host_call : NULL,
         .memory = known.memory ? host_memory : NULL,
     };
