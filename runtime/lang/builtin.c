@@ -1,0 +1,119 @@
+/* builtin.c: a table row as a callable value, which retains the context. */
+#include "lang/builtin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    pk_object base;
+    lang *lang;
+    const builtin_def *def;
+    bool is_curried;
+    pk_value first;
+} builtin;
+
+static pk_status builtin_new(lang *, const builtin_def *, pk_value *out);
+
+static void destroy(pk_object *object)
+{
+    builtin *self = (builtin *)object;
+    pk_object *owner = self->lang->sched->owner;
+    pk_release(self->first);
+    free(self);
+    object_release(owner);
+}
+
+static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    builtin *self = (builtin *)object;
+    const builtin_def *def = self->def;
+    TRY(lang_check(self->lang));
+    TRY(value_check_arity(def->name, count, def->min_args, def->max_args));
+    if (!self->is_curried)
+        return def->function(self->lang, args, count, out);
+
+    pk_value *all = calloc(count + 1, sizeof *all);
+    if (!all)
+        return error_no_memory();
+    all[0] = self->first;
+    for (size_t i = 0; i < count; i++)
+        all[i + 1] = args[i];
+    pk_status status = def->function(self->lang, all, count + 1, out);
+    free(all);
+    return status;
+}
+
+static pk_status member(pk_object *object, const char *name, pk_value *out)
+{
+    builtin *self = (builtin *)object;
+    TRY(lang_check(self->lang));
+    for (const builtin_def *row = self->def->members; row && row->name; row++) {
+        if (strcmp(row->name, name) == 0)
+            return builtin_new(self->lang, row, out);
+    }
+    return error_set(PK_ERR_NAME, "%s has no member '%s'", self->def->name, name);
+}
+
+static pk_status member_names(pk_object *object, pk_value *out)
+{
+    builtin *self = (builtin *)object;
+    TRY(lang_check(self->lang));
+    const builtin_def *rows = self->def->members;
+    size_t count = 0;
+    while (rows && rows[count].name)
+        count++;
+    pk_value *items = NULL;
+    pk_status status = value_new_list(count, &items, out);
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = value_string(rows[i].name, &items[i]);
+    return value_keep_if(status, out);
+}
+
+static pk_status describe(pk_object *object, text *out)
+{
+    const builtin_def *def = ((builtin *)object)->def;
+    text_format(out, "<function %s: %s>", def->name, def->help);
+    return PK_OK;
+}
+
+static const object_class builtin_class = {
+    .name = "function",
+    .destroy = destroy,
+    .call = call,
+    .member = member,
+    .member_names = member_names,
+    .describe = describe,
+};
+
+static pk_status builtin_new(lang *l, const builtin_def *def, pk_value *out)
+{
+    builtin *self = object_new(&builtin_class, sizeof *self);
+    if (!self)
+        return PK_ERR_MEMORY;
+    object_retain(l->sched->owner);
+    self->lang = l;
+    self->def = def;
+    *out = value_of(PK_OBJECT, self);
+    return PK_OK;
+}
+
+pk_status builtin_curry(lang *l, const builtin_def *def, pk_value first, pk_value *out)
+{
+    TRY(builtin_new(l, def, out));
+    builtin *self = (builtin *)out->as.object;
+    self->is_curried = true;
+    self->first = pk_retain(first);
+    return PK_OK;
+}
+
+pk_status builtin_define(lang *l, const builtin_def *table, scope *into)
+{
+    for (const builtin_def *row = table; row->name; row++) {
+        pk_value function;
+        TRY(builtin_new(l, row, &function));
+        pk_status status = scope_set(into, row->name, function);
+        pk_release(function);
+        TRY(status);
+    }
+    return PK_OK;
+}

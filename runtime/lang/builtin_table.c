@@ -1,0 +1,111 @@
+/* builtin_table.c: the members of CU, and those of their functions that are short. */
+#include "core/hooks.h"
+#include "lang/builtin.h"
+#include "lang/device_array.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pk_status builtin_buildkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return kernel_build(l->kernels, args, count, out);
+}
+
+/* Rekeys the rows of options_list() that GrCUDA has a name for. */
+static pk_status grcuda_record(pk_value rows, pk_value *out)
+{
+    int64_t row_count;
+    TRY(pk_length(rows, &row_count));
+    char **names = (char **)calloc((size_t)row_count, sizeof *names);
+    pk_value *values = calloc((size_t)row_count, sizeof *values);
+    pk_status status = names && values ? PK_OK : error_no_memory();
+    size_t count = 0;
+    for (int64_t i = 0; i < row_count && status == PK_OK; i++) {
+        pk_value row;
+        status = pk_get(rows, i, &row);
+        const char *name =
+            status == PK_OK ? pk_string_text(*value_field(row, "grcuda"), NULL) : NULL;
+        if (name && asprintf(&names[count], "grcuda.%s", name) < 0)
+            status = error_no_memory();
+        else if (name)
+            values[count++] = *value_field(row, "value"); /* `rows` keeps it alive */
+        pk_release(row);
+    }
+    if (status == PK_OK)
+        status = pk_record((const char *const *)names, values, count, out);
+    while (count > 0)
+        free(names[--count]);
+    free((void *)names);
+    free(values);
+    return status;
+}
+
+static pk_status builtin_getoptions(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)args, (void)count;
+    pk_value rows;
+    TRY(options_list(l->sched->options, &rows));
+    pk_status status = grcuda_record(rows, out);
+    pk_release(rows);
+    return status;
+}
+
+static pk_status builtin_len(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)l, (void)count;
+    int64_t length;
+    TRY(pk_length(args[0], &length));
+    *out = pk_int(length);
+    return PK_OK;
+}
+
+static pk_status write_line(const pk_hooks *hooks, const text *line)
+{
+    if (hooks->print)
+        return hooks->print(hooks->user, line->data, line->length);
+    /* Flushed, so that the line keeps its place among what the host and kernels write. */
+    void *token = hooks_before_wait(hooks);
+    bool written = fwrite(line->data, 1, line->length, stdout) == line->length && !fflush(stdout);
+    int cause = errno;
+    hooks_after_wait(hooks, token);
+    if (!written)
+        return error_set(PK_ERR_IO, "cannot write to standard output: %s", strerror(cause));
+    return PK_OK;
+}
+
+static pk_status builtin_print(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)out;
+    text line = {0};
+    pk_status status = PK_OK;
+    for (size_t i = 0; i < count && status == PK_OK; i++) {
+        if (i > 0)
+            text_add(&line, " ");
+        size_t length;
+        const char *string = pk_string_text(args[i], &length);
+        if (string)
+            text_append(&line, string, length);
+        else
+            status = value_describe(args[i], &line);
+    }
+    text_add(&line, "\n");
+    if (status == PK_OK)
+        status = text_status(&line);
+    if (status == PK_OK)
+        status = write_line(l->sched->hooks, &line);
+    text_free(&line);
+    return status;
+}
+
+const builtin_def builtin_table[] = {
+    /* name, least and most arguments, help, function, members */
+    {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
+     device_array_new, device_array_members},
+    {"buildkernel", 1, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
+    {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
+    {"len", 1, 1, "gives the length of a list or an array", builtin_len},
+    {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},
+    {NULL},
+};

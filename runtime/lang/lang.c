@@ -1,0 +1,71 @@
+/* lang.c: opens and closes one context's language, and runs source in it.
+ *
+ * Invariant: the scopes hold values that retain the context. lang_close() empties
+ * them, which breaks every such cycle, CU's with itself included. */
+#include "lang/builtin.h"
+#include "lang/interpreter.h"
+#include "lang/namespace.h"
+
+#include <stdlib.h>
+
+static pk_status define_root(lang *l)
+{
+    pk_value root;
+    TRY(namespace_new(l, SCRIPT_ROOT_NAMESPACE, &l->root, &root));
+    pk_status status = scope_set(&l->root, SCRIPT_ROOT_NAMESPACE, root);
+    pk_release(root);
+    return status == PK_OK ? builtin_define(l, builtin_table, &l->root) : status;
+}
+
+pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels, lang **out)
+{
+    *out = NULL;
+    lang *l = malloc(sizeof *l);
+    if (!l)
+        return error_no_memory();
+    *l = (lang){.sched = sched, .arrays = arrays, .kernels = kernels};
+    l->variables = SCOPE_INITIALIZER;
+    l->root = SCOPE_INITIALIZER;
+    pk_status status = define_root(l);
+    if (status != PK_OK) {
+        lang_close(l);
+        lang_destroy(l);
+        return status;
+    }
+    *out = l;
+    return PK_OK;
+}
+
+void lang_close(lang *l)
+{
+    /* Another thread may have been changing a scope at the moment of a fork. */
+    if (!l || sched_is_inherited(l->sched))
+        return;
+    scope_close(&l->variables);
+    scope_close(&l->root);
+}
+
+void lang_destroy(lang *l)
+{
+    if (!l)
+        return;
+    scope_destroy(&l->variables);
+    scope_destroy(&l->root);
+    free(l);
+}
+
+pk_status lang_eval(lang *l, const char *source, pk_value *out)
+{
+    *out = pk_nil();
+    TRY(lang_check(l));
+    /* A callback or another thread may close the context meanwhile. */
+    pk_object *owner = l->sched->owner;
+    object_retain(owner);
+    script parsed;
+    pk_status status = script_parse(source, &parsed);
+    if (status == PK_OK)
+        status = interpreter_run(l, &parsed, source, out);
+    script_free(&parsed);
+    object_release(owner);
+    return status;
+}

@@ -1,0 +1,70 @@
+/* namespace.c: namespaces. Each retains the context, in which its members live. */
+#include "lang/namespace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    pk_object base;
+    lang *lang;
+    scope *members;
+    char name[];
+} namespace_object;
+
+static void destroy(pk_object *object)
+{
+    pk_object *owner = ((namespace_object *)object)->lang->sched->owner;
+    free(object);
+    object_release(owner);
+}
+
+static pk_status member(pk_object *object, const char *name, pk_value *out)
+{
+    namespace_object *self = (namespace_object *)object;
+    TRY(lang_check(self->lang));
+    pk_status status = scope_get(self->members, name, out);
+    if (status == PK_ERR_NAME)
+        return error_set(PK_ERR_NAME, "namespace %s has no member '%s'", self->name, name);
+    return status;
+}
+
+static pk_status member_names(pk_object *object, pk_value *out)
+{
+    namespace_object *self = (namespace_object *)object;
+    TRY(lang_check(self->lang));
+    return scope_names(self->members, out);
+}
+
+static pk_status describe(pk_object *object, text *out)
+{
+    text_format(out, "<namespace %s>", ((namespace_object *)object)->name);
+    return PK_OK;
+}
+
+static const object_class namespace_class = {
+    .name = "namespace",
+    .destroy = destroy,
+    .member = member,
+    .member_names = member_names,
+    .describe = describe,
+};
+
+pk_status namespace_new(lang *l, const char *name, scope *members, pk_value *out)
+{
+    size_t name_size = strlen(name) + 1;
+    namespace_object *self = object_new(&namespace_class, sizeof *self + name_size);
+    if (!self)
+        return PK_ERR_MEMORY;
+    object_retain(l->sched->owner);
+    self->lang = l;
+    self->members = members;
+    memcpy(self->name, name, name_size);
+    *out = value_of(PK_OBJECT, self);
+    return PK_OK;
+}
+
+scope *namespace_members(pk_value value)
+{
+    namespace_object *self = value_as(value, &namespace_class);
+    return self ? self->members : NULL;
+}

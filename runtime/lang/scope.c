@@ -1,0 +1,116 @@
+/* scope.c: named values under a lock.
+ *
+ * Invariant: no value that was stored is released while the lock is held, since a
+ * release may call the host, and the host may come back here. */
+#include "lang/scope.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct scope_entry {
+    const char *name; /* stored right after the entry */
+    pk_value value;
+    scope_entry *older;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const scope_entry *)a)->name, ((const scope_entry *)b)->name);
+}
+
+static pk_status lock_if_open(scope *s)
+{
+    pthread_mutex_lock(&s->lock);
+    if (!s->closed)
+        return PK_OK;
+    pthread_mutex_unlock(&s->lock);
+    return error_set(PK_ERR_STATE, "the context is closed");
+}
+
+static scope_entry *find(scope *s, const char *name)
+{
+    scope_entry key = {.name = name};
+    scope_entry **found = (scope_entry **)tfind(&key, &s->tree, compare_names);
+    return found ? *found : NULL;
+}
+
+static scope_entry *add(scope *s, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    scope_entry *entry = malloc(sizeof *entry + size);
+    if (!entry)
+        return NULL;
+    *entry = (scope_entry){.name = memcpy(entry + 1, name, size), .older = s->newest};
+    if (!tsearch(entry, &s->tree, compare_names)) {
+        free(entry);
+        return NULL;
+    }
+    s->newest = entry;
+    s->count++;
+    return entry;
+}
+
+pk_status scope_get(scope *s, const char *name, pk_value *out)
+{
+    TRY(lock_if_open(s));
+    const scope_entry *entry = find(s, name);
+    *out = entry ? pk_retain(entry->value) : pk_nil();
+    pthread_mutex_unlock(&s->lock);
+    return entry ? PK_OK : PK_ERR_NAME;
+}
+
+pk_status scope_set(scope *s, const char *name, pk_value value)
+{
+    TRY(lock_if_open(s));
+    scope_entry *entry = find(s, name);
+    if (!entry)
+        entry = add(s, name);
+    pk_value old = pk_nil();
+    if (entry) {
+        old = entry->value;
+        entry->value = pk_retain(value);
+    }
+    pthread_mutex_unlock(&s->lock);
+    pk_release(old);
+    return entry ? PK_OK : error_no_memory();
+}
+
+pk_status scope_names(scope *s, pk_value *out)
+{
+    TRY(lock_if_open(s));
+    pk_value list = pk_nil(), *items;
+    size_t left = s->count;
+    pk_status status = value_new_list(left, &items, &list);
+    for (const scope_entry *entry = s->newest; entry && status == PK_OK; entry = entry->older)
+        status = value_string(entry->name, &items[--left]);
+    pthread_mutex_unlock(&s->lock);
+    if (status == PK_OK)
+        *out = list;
+    else
+        pk_release(list);
+    return status;
+}
+
+static void free_entry(void *entry)
+{
+    pk_release(((scope_entry *)entry)->value);
+    free(entry);
+}
+
+void scope_close(scope *s)
+{
+    pthread_mutex_lock(&s->lock);
+    void *tree = s->tree;
+    s->tree = NULL;
+    s->newest = NULL;
+    s->count = 0;
+    s->closed = true;
+    pthread_mutex_unlock(&s->lock);
+    tdestroy(tree, free_entry);
+}
+
+void scope_destroy(scope *s)
+{
+    pthread_mutex_destroy(&s->lock);
+}

@@ -1,0 +1,25 @@
+/* state.h: one context's language state, as the files of this layer share it. */
+#ifndef LANG_STATE_H
+#define LANG_STATE_H
+
+#include "lang/lang.h"
+#include "lang/scope.h"
+
+/* It stays in memory for as long as anything retains sched->owner. */
+struct lang {
+    scheduler *sched;
+    array_store *arrays;
+    kernel_store *kernels;
+    scope variables;
+    scope root; /* the members of CU, which variables hide */
+};
+
+/* PK_ERR_STATE if the context is closed, or was inherited through fork(). */
+static inline pk_status lang_check(lang *l)
+{
+    TRY(sched_enter(l->sched));
+    sched_leave(l->sched);
+    return PK_OK;
+}
+
+#endif
