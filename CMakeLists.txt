@@ -5,6 +5,7 @@ string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts "." version)
 project(polykern VERSION ${version} LANGUAGES C)
 
+option(POLYKERN_PYTHON "Build the Python binding" ON)
 option(POLYKERN_TESTS "Build the tests" OFF)
 option(POLYKERN_WERROR "Treat warnings as errors" OFF)
 set(POLYKERN_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
@@ -51,6 +52,10 @@ set_target_properties(polykern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 
 include(Install)
+
+if(POLYKERN_PYTHON)
+    add_subdirectory(bindings/python)
+endif()
 
 if(POLYKERN_TESTS)
     enable_testing()

@@ -1,0 +1,83 @@
+"""`python -m polykern`: runs a script with the modules that GraalVM gives to GrCUDA programs."""
+
+import os
+import runpy
+import sys
+import time
+from types import ModuleType
+from typing import NoReturn
+
+import polykern
+from polykern import _core, _default
+
+_USAGE = "usage: python -m polykern [--option=value ...] script.py [argument ...]"
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"polykern: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _print_help() -> None:
+    print(f"{_USAGE}\n\nRuns a Python script, which can import polyglot as under GraalVM.\n")
+    for option in _core.options():
+        print(f"  --{option.name.replace('_', '-')}={'|'.join(option.choices) or 'VALUE'}")
+        if option.grcuda:
+            print(f"  --grcuda.{option.grcuda}=...")
+        print(f"        {option.help} (default: {option.value})")
+    print("  --help\n  --version")
+
+
+def _take_options(arguments: list[str]) -> dict[str, str]:
+    """Removes the options that come before the script."""
+    options = {}
+    while arguments and arguments[0].startswith("-"):
+        argument = arguments.pop(0)
+        if argument == "--":
+            break
+        if argument in ("-h", "--help"):
+            _print_help()
+            sys.exit(0)
+        if argument == "--version":
+            print(f"polykern {polykern.__version__}")
+            sys.exit(0)
+        if not argument.startswith("--"):
+            _refuse(f"there is no option {argument}\n{_USAGE}")
+        name, equals, value = argument[2:].partition("=")
+        options[name] = value if equals else "true"
+    return options
+
+
+def _supply_graalvm_modules() -> None:
+    system = ModuleType("java.lang.System")
+    vars(system).update(nanoTime=time.perf_counter_ns)
+    lang = ModuleType("java.lang")
+    vars(lang).update(System=system, __path__=[])
+    java = ModuleType("java")
+    vars(java).update(lang=lang, __path__=[])
+    sys.modules.update({module.__name__: module for module in (java, lang, system)})
+    sys.modules["polyglot"] = polykern.polyglot
+
+
+def _main() -> None:
+    arguments = sys.argv[1:]
+    options = _take_options(arguments)
+    if not arguments:
+        _refuse(f"no script was given\n{_USAGE}")
+    script = arguments[0]
+    if not os.access(script, os.R_OK):
+        _refuse(f"cannot read the script {script}")
+    if options:
+        try:
+            _default.context(**options)
+        except polykern.Error as error:
+            _refuse(str(error))
+    _supply_graalvm_modules()
+    sys.argv = arguments
+    if not sys.flags.isolated and not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = os.path.dirname(os.path.realpath(script))
+    runpy.run_path(script, run_name="__main__")
+
+
+if __name__ == "__main__":
+    _main()

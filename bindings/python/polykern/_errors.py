@@ -1,0 +1,62 @@
+"""The exceptions. Each also derives from the builtin that a Python programmer would catch."""
+
+
+class Error(Exception):
+    """The base of every failure that polykern reports."""
+
+
+class ParseError(Error, SyntaxError):
+    """An expression or a signature is malformed."""
+
+
+class UndefinedError(Error, NameError):
+    """There is no such variable, kernel or symbol."""
+
+
+class MemberError(Error, AttributeError):
+    """The value has no such member."""
+
+
+class ArgumentTypeError(Error, TypeError):
+    """The wrong kind or number of values was given."""
+
+
+class ArgumentValueError(Error, ValueError):
+    """A value is of the right kind, but out of range."""
+
+
+class BoundsError(Error, IndexError):
+    """An index is outside its sequence."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """Host or device memory ran out."""
+
+
+class CompileError(Error, RuntimeError):
+    """A kernel did not build. The message holds the compiler's log."""
+
+
+class DriverError(Error, RuntimeError):
+    """The CUDA driver or NVRTC is missing, or refused a call."""
+
+
+class FaultError(Error, RuntimeError):
+    """A kernel failed while it ran."""
+
+
+class StateError(Error, RuntimeError):
+    """The value is freed or mapped, or its context is closed or was inherited through fork."""
+
+
+class FileError(Error, OSError):
+    """A file could not be read or written."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request is valid, but not available here."""
+
+
+# Tracebacks and pickles use the public names.
+for _class in (Error, *Error.__subclasses__()):
+    _class.__module__ = "polykern"

@@ -1,0 +1,153 @@
+/* array.c: the Array type. What needs NumPy is forwarded to polykern._numpy. */
+#include "binding.h"
+
+const pk_memory *array_layout(PyObject *self)
+{
+    pk_memory *kept = &((array_object *)self)->layout;
+    if (!kept->size) {
+        pk_memory layout = {.size = sizeof layout};
+        if (errors_check(pk_array_layout(value_of(self), &layout)) < 0)
+            return NULL;
+        *kept = layout;
+    }
+    return kept;
+}
+
+static size_t element_count(const pk_memory *layout)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < layout->rank; i++)
+        count *= (size_t)layout->shape[i];
+    return count;
+}
+
+static PyObject *tuple_of(const int64_t *numbers, size_t count)
+{
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (number)
+            PyTuple_SET_ITEM(tuple, (Py_ssize_t)i, number);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *array_shape(PyObject *self, void *Py_UNUSED(closure))
+{
+    const pk_memory *layout = array_layout(self);
+    return layout ? tuple_of(layout->shape, layout->rank) : NULL;
+}
+
+static PyObject *array_strides(PyObject *self, void *Py_UNUSED(closure))
+{
+    const pk_memory *layout = array_layout(self);
+    return layout ? tuple_of(layout->strides, layout->rank) : NULL;
+}
+
+static PyObject *array_ndim(PyObject *self, void *Py_UNUSED(closure))
+{
+    const pk_memory *layout = array_layout(self);
+    return layout ? PyLong_FromSize_t(layout->rank) : NULL;
+}
+
+static PyObject *array_size(PyObject *self, void *Py_UNUSED(closure))
+{
+    const pk_memory *layout = array_layout(self);
+    return layout ? PyLong_FromSize_t(element_count(layout)) : NULL;
+}
+
+static PyObject *array_type_name(PyObject *self, void *Py_UNUSED(closure))
+{
+    const pk_memory *layout = array_layout(self);
+    return layout ? PyUnicode_FromString(pk_type_name(layout->type)) : NULL;
+}
+
+static PyObject *array_dtype(PyObject *self, void *Py_UNUSED(closure))
+{
+    return module_forward("dtype_of", self, NULL, NULL);
+}
+
+static PyObject *array_to_numpy(PyObject *self, PyObject *args, PyObject *keywords)
+{
+    return module_forward("to_numpy", self, args, keywords);
+}
+
+static PyObject *array_mapped(PyObject *self, PyObject *args, PyObject *keywords)
+{
+    return module_forward("mapped", self, args, keywords);
+}
+
+static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    Py_ssize_t length = value_length(self);
+    PyObject *items = length < 0 ? NULL : PyList_New(length);
+    for (Py_ssize_t i = 0; items && i < length; i++) {
+        PyObject *item = value_item(self, i);
+        if (item && Py_IS_TYPE(item, &array_type))
+            Py_SETREF(item, array_tolist(item, NULL));
+        if (item)
+            PyList_SET_ITEM(items, i, item);
+        else
+            Py_CLEAR(items);
+    }
+    return items;
+}
+
+static int array_truth(PyObject *self)
+{
+    const pk_memory *layout = array_layout(self);
+    if (!layout)
+        return -1;
+    if (element_count(layout) != 1) {
+        errors_format(PK_ERR_VALUE, "an array of %zu elements is neither true nor false",
+                      element_count(layout));
+        return -1;
+    }
+    PyObject *item = value_item(self, 0);
+    int truth = item ? PyObject_IsTrue(item) : -1;
+    Py_XDECREF(item);
+    return truth;
+}
+
+static PyGetSetDef array_properties[] = {
+    {"shape", array_shape, NULL, "The length of each dimension."},
+    {"strides", array_strides, NULL, "The bytes from one index to the next, in each dimension."},
+    {"ndim", array_ndim, NULL, "The number of dimensions."},
+    {"size", array_size, NULL, "The number of elements."},
+    {"dtype", array_dtype, NULL, "The element type, as a NumPy dtype or the string 'bfloat16'."},
+    {"_type_name", array_type_name},
+    {NULL},
+};
+
+static PyMethodDef array_methods[] = {
+    {"tolist", array_tolist, METH_NOARGS,
+     "tolist($self, /)\n--\n\nReturns the elements as nested lists."},
+    {"mapped", WITH_KEYWORDS(array_mapped),
+     "mapped($self, /, mode='rw')\n--\n\n"
+     "Returns a context manager that gives the array's host copy as a NumPy array.\n\n"
+     "The mode is 'r', 'w' or 'rw'. With 'w' the old contents are not fetched, so every\n"
+     "element must be written. Inside the block, any other use of those elements raises\n"
+     "StateError unless both only read. After it, the NumPy array's contents are unspecified."},
+    {"__array__", WITH_KEYWORDS(array_to_numpy),
+     "__array__($self, /, dtype=None, copy=None)\n--\n\nReturns a copy, as a NumPy array."},
+    {NULL},
+};
+
+PyTypeObject array_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "polykern.Array",
+    .tp_doc = "An array that kernels and Python share, or a view of one.\n\n"
+              "Integers, slices, tuples and ... index it as they do in NumPy. Reading waits for\n"
+              "the kernels that write those elements; numpy.asarray() gives a copy.",
+    .tp_basicsize = sizeof(array_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_base = &value_type,
+    .tp_iter = PySeqIter_New,
+    .tp_as_number = &(PyNumberMethods){.nb_bool = array_truth},
+    .tp_as_sequence = &(PySequenceMethods){.sq_length = value_length, .sq_item = value_item},
+    .tp_as_mapping = &(PyMappingMethods){value_length, index_get, index_set},
+    .tp_getset = array_properties,
+    .tp_methods = array_methods,
+};

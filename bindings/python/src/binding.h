@@ -1,0 +1,137 @@
+/* binding.h: what the files of the Python extension share.
+ *
+ * Every function here needs the GIL, and fails as Python's own do: NULL or -1,
+ * with an exception set. An exception raised in a callback stays set while the
+ * runtime unwinds, so it reaches the caller as itself. */
+#ifndef BINDING_H
+#define BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <polykern.h>
+
+_Static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "shapes are shared with Python's buffers");
+
+/* For a PyMethodDef whose function takes keywords. */
+#define WITH_KEYWORDS(function)                                                                    \
+    (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
+
+/* ---- errors.c ---- */
+
+int errors_init(void);
+
+/* Raises the exception for a failed runtime call, unless a callback already has. */
+void *errors_raise(pk_status);
+void *errors_format(pk_status, const char *format, ...);
+
+/* As errors_raise(), but a missing name becomes an AttributeError. */
+void *errors_raise_member(pk_status);
+
+/* What a callback returns once Python has raised. */
+pk_status errors_from_callback(void);
+
+static inline int errors_check(pk_status status)
+{
+    if (status == PK_OK)
+        return 0;
+    errors_raise(status);
+    return -1;
+}
+
+/* ---- context.c ---- */
+
+extern PyTypeObject context_type;
+PyObject *context_close_all(PyObject *module, PyObject *unused);
+
+/* ---- value.c ---- */
+
+typedef struct {
+    PyObject ob_base;
+    pk_value value;
+    PyObject *context; /* which stays open for as long as it has values */
+    vectorcallfunc call;
+    PyObject *weak_references;
+} value_object;
+
+extern PyTypeObject value_type;
+int value_init(void);
+
+static inline pk_value value_of(PyObject *self)
+{
+    return ((value_object *)self)->value;
+}
+
+static inline PyObject *value_context(PyObject *self)
+{
+    return ((value_object *)self)->context;
+}
+
+/* Takes over the handle `value`, even on failure. */
+PyObject *value_wrap(PyObject *context, pk_value value);
+
+/* Finds `name` in the type of `self`, or else among the members of `members`. */
+PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members);
+PyObject *value_directory(PyObject *self, PyObject *context, pk_value members);
+
+Py_ssize_t value_length(PyObject *self);
+PyObject *value_item(PyObject *self, Py_ssize_t index);
+
+/* Reads an index into `length` items, counting negative ones from the end. */
+int value_index(PyObject *key, int64_t length, int64_t *out);
+
+/* ---- array.c ---- */
+
+typedef struct {
+    value_object base;
+    pk_memory layout; /* zeros until array_layout() fills it in */
+} array_object;
+
+extern PyTypeObject array_type;
+const pk_memory *array_layout(PyObject *self);
+
+/* ---- index.c ---- */
+
+PyObject *index_get(PyObject *array, PyObject *key);
+int index_set(PyObject *array, PyObject *key, PyObject *item);
+
+/* ---- buffer.c ---- */
+
+extern PyTypeObject mapping_type;
+PyObject *buffer_map(PyObject *module, PyObject *args);
+PyObject *buffer_read(PyObject *module, PyObject *args);
+
+/* False if the runtime has no type for the elements. `out` points into `view`. */
+bool buffer_describe(const Py_buffer *view, pk_memory *out);
+
+/* ---- host.c ---- */
+
+void host_init(void);
+int host_wrap(PyObject *context, PyObject *object, pk_value *out);
+
+/* The object, borrowed, that host_wrap() made `value` from; NULL if it did not. */
+PyObject *host_object(pk_value value);
+
+/* ---- convert.c ---- */
+
+/* The caller owns *out. */
+int convert_in(PyObject *context, PyObject *object, pk_value *out);
+
+/* Takes over `value`, even on failure. */
+PyObject *convert_out(PyObject *context, pk_value value);
+
+/* Ends a runtime call that stored its result in *value. */
+static inline PyObject *convert_result(PyObject *context, pk_status status, const pk_value *value)
+{
+    return status == PK_OK ? convert_out(context, *value) : errors_raise(status);
+}
+
+/* UTF-8 for a runtime call that takes no length, and so no NUL. */
+const char *convert_text(PyObject *string, const char *what);
+
+/* ---- module.c ---- */
+
+/* Calls polykern._numpy.`name`(self, *args, **keywords). The last two may be NULL. */
+PyObject *module_forward(const char *name, PyObject *self, PyObject *args, PyObject *keywords);
+
+#endif

@@ -1,0 +1,368 @@
+/* context.c: the Context type, and the hooks that keep Python alive during waits.
+ *
+ * Invariant: pk_close() ends the handle, so it runs only once no call is using
+ * it. The GIL guards the count of those calls and the list of open contexts. */
+#include "binding.h"
+
+typedef struct context_object {
+    PyObject ob_base;
+    pk_context *handle; /* NULL once ended */
+    pk_value builtins;  /* CU */
+    size_t users;
+    bool closed;
+    PyObject *backend;
+    PyObject *weak_references;
+    struct context_object *next, **link; /* in open_contexts, until closed */
+} context_object;
+
+static context_object *open_contexts;
+
+/* ---- Hooks ---- */
+
+static void *before_wait(void *Py_UNUSED(user))
+{
+    return PyEval_SaveThread();
+}
+
+static void after_wait(void *Py_UNUSED(user), void *token)
+{
+    PyEval_RestoreThread(token);
+}
+
+static bool interrupted(void *Py_UNUSED(user))
+{
+    return PyErr_Occurred() || PyErr_CheckSignals() < 0;
+}
+
+/* Unlike PyGC_Collect(), gc.collect() works while automatic collection is off. */
+static void collect(void *Py_UNUSED(user))
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *gc = PyImport_ImportModule("gc");
+    Py_XDECREF(gc ? PyObject_CallMethod(gc, "collect", NULL) : NULL);
+    Py_XDECREF(gc);
+    PyErr_Restore(type, value, traceback);
+}
+
+static pk_status print(void *Py_UNUSED(user), const char *text, size_t length)
+{
+    PyObject *stream = Py_XNewRef(PySys_GetObject("stdout"));
+    int result = 0;
+    if (stream && stream != Py_None) {
+        PyObject *string = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
+        result = string ? PyFile_WriteObject(string, stream, Py_PRINT_RAW) : -1;
+        Py_XDECREF(string);
+    }
+    Py_XDECREF(stream);
+    return result < 0 ? errors_from_callback() : PK_OK;
+}
+
+static const pk_hooks hooks = {
+    .size = sizeof hooks,
+    .before_wait = before_wait,
+    .after_wait = after_wait,
+    .interrupted = interrupted,
+    .collect = collect,
+    .print = print,
+};
+
+/* ---- Closing ---- */
+
+static void mark_closed(context_object *self)
+{
+    self->closed = true;
+    if (!self->link)
+        return;
+    *self->link = self->next;
+    if (self->next)
+        self->next->link = self->link;
+    self->link = NULL;
+}
+
+static int end_handle(context_object *self)
+{
+    pk_context *handle = self->handle;
+    self->handle = NULL;
+    return errors_check(pk_close(handle));
+}
+
+/* For when no caller is left to take a failure. */
+static void end_handle_unasked(context_object *self)
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    if (end_handle(self) < 0)
+        PyErr_WriteUnraisable((PyObject *)&context_type);
+    PyErr_Restore(type, value, traceback);
+}
+
+static int check_open(const context_object *self)
+{
+    if (!self->closed)
+        return 0;
+    errors_format(PK_ERR_STATE, "the context is closed");
+    return -1;
+}
+
+static int begin_use(context_object *self)
+{
+    if (check_open(self) < 0)
+        return -1;
+    self->users++;
+    return 0;
+}
+
+/* Passes `result` on. */
+static PyObject *end_use(context_object *self, PyObject *result)
+{
+    if (--self->users == 0 && self->closed)
+        end_handle_unasked(self);
+    return result;
+}
+
+static PyObject *none_if(int result)
+{
+    return result < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *context_close(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    context_object *self = (context_object *)object;
+    if (self->closed)
+        Py_RETURN_NONE;
+    mark_closed(self);
+    if (self->users == 0)
+        return none_if(end_handle(self));
+    /* Waiting for the other calls could deadlock, since one may be below us on this stack. */
+    self->users++;
+    return end_use(self, none_if(errors_check(pk_synchronize(self->handle))));
+}
+
+PyObject *context_close_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    while (open_contexts) {
+        PyObject *context = Py_NewRef((PyObject *)open_contexts);
+        PyObject *result = context_close(context, NULL);
+        if (!result)
+            PyErr_WriteUnraisable(context);
+        Py_XDECREF(result);
+        Py_DECREF(context);
+    }
+    Py_RETURN_NONE;
+}
+
+static void context_dealloc(PyObject *object)
+{
+    context_object *self = (context_object *)object;
+    mark_closed(self);
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
+    pk_release(self->builtins);
+    end_handle_unasked(self);
+    Py_XDECREF(self->backend);
+    Py_TYPE(object)->tp_free(object);
+}
+
+/* ---- Opening ---- */
+
+static PyObject *setting_for(PyObject *name, PyObject *value)
+{
+    if (PyBool_Check(value))
+        return PyUnicode_FromFormat("%U=%s", name, value == Py_True ? "true" : "false");
+    return PyUnicode_FromFormat("%U=%S", name, value);
+}
+
+static int open_handle(context_object *self, PyObject *options)
+{
+    PyObject *items = options ? PyDict_Items(options) : PyList_New(0);
+    if (!items)
+        return -1;
+    Py_ssize_t count = PyList_GET_SIZE(items), used = 0;
+    const char **settings = PyMem_Calloc((size_t)count + 1, sizeof *settings);
+    int result = settings ? 0 : -1;
+    if (!settings)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; result == 0 && i < count; i++) {
+        PyObject *pair = PyList_GET_ITEM(items, i);
+        if (PyTuple_GET_ITEM(pair, 1) == Py_None)
+            continue;
+        /* Each setting takes its pair's place, so that the list keeps the text alive. */
+        PyObject *setting = setting_for(PyTuple_GET_ITEM(pair, 0), PyTuple_GET_ITEM(pair, 1));
+        if (!setting || PyList_SetItem(items, i, setting) < 0 ||
+            !(settings[used++] = convert_text(setting, "an option")))
+            result = -1;
+    }
+    if (result == 0)
+        result = errors_check(pk_open(settings, &hooks, &self->handle));
+    PyMem_Free(settings);
+    Py_DECREF(items);
+    return result;
+}
+
+static pk_status find_option(pk_context *handle, const char *wanted, pk_value *out)
+{
+    pk_value rows;
+    pk_status status = pk_options(handle, &rows);
+    *out = pk_nil();
+    for (int64_t i = 0; status == PK_OK && out->tag == PK_NIL; i++) {
+        pk_value row, name = pk_nil();
+        status = pk_get(rows, i, &row);
+        if (status == PK_OK)
+            status = pk_member(row, "name", &name);
+        if (status == PK_OK && strcmp(pk_string_text(name, NULL), wanted) == 0)
+            status = pk_member(row, "value", out);
+        pk_release(name);
+        pk_release(row);
+    }
+    pk_release(rows);
+    return status;
+}
+
+static PyObject *context_new(PyTypeObject *type, PyObject *args, PyObject *options)
+{
+    if (PyTuple_GET_SIZE(args) > 0)
+        return errors_format(PK_ERR_TYPE, "Context() takes its options as keywords");
+    PyObject *object = type->tp_alloc(type, 0);
+    context_object *self = (context_object *)object;
+    pk_value name;
+    if (!self || open_handle(self, options) < 0 ||
+        errors_check(pk_eval(self->handle, "CU", &self->builtins)) < 0 ||
+        !(self->backend =
+              convert_result(object, find_option(self->handle, "backend", &name), &name))) {
+        Py_XDECREF(object);
+        return NULL;
+    }
+    self->next = open_contexts;
+    self->link = &open_contexts;
+    if (self->next)
+        self->next->link = &self->next;
+    open_contexts = self;
+    return object;
+}
+
+/* ---- Methods ---- */
+
+static PyObject *context_eval(PyObject *object, PyObject *source)
+{
+    context_object *self = (context_object *)object;
+    const char *text = convert_text(source, "the source");
+    if (!text || begin_use(self) < 0)
+        return NULL;
+    pk_value result;
+    return end_use(self, convert_result(object, pk_eval(self->handle, text, &result), &result));
+}
+
+static PyObject *context_synchronize(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    context_object *self = (context_object *)object;
+    if (begin_use(self) < 0)
+        return NULL;
+    return end_use(self, none_if(errors_check(pk_synchronize(self->handle))));
+}
+
+static PyObject *dict_of(PyObject *context, pk_value record)
+{
+    pk_value value;
+    PyObject *names = convert_result(context, pk_members(record, &value), &value);
+    PyObject *dict = names ? PyDict_New() : NULL;
+    for (Py_ssize_t i = 0; dict && i < PyList_GET_SIZE(names); i++) {
+        PyObject *name = PyList_GET_ITEM(names, i);
+        const char *text = PyUnicode_AsUTF8(name);
+        PyObject *item =
+            text ? convert_result(context, pk_member(record, text, &value), &value) : NULL;
+        if (!item || PyDict_SetItem(dict, name, item) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(item);
+    }
+    Py_XDECREF(names);
+    return dict;
+}
+
+static PyObject *context_stats(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    context_object *self = (context_object *)object;
+    if (begin_use(self) < 0)
+        return NULL;
+    pk_value record;
+    pk_status status = pk_stats(self->handle, &record);
+    PyObject *result = status == PK_OK ? dict_of(object, record) : errors_raise(status);
+    pk_release(record);
+    return end_use(self, result);
+}
+
+static PyObject *context_array(PyObject *self, PyObject *args, PyObject *keywords)
+{
+    return module_forward("array", self, args, keywords);
+}
+
+static PyObject *context_enter(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return check_open((context_object *)self) < 0 ? NULL : Py_NewRef(self);
+}
+
+static PyObject *context_getattr(PyObject *self, PyObject *name)
+{
+    return value_attribute(self, name, self, ((context_object *)self)->builtins);
+}
+
+static PyObject *context_dir(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return value_directory(self, self, ((context_object *)self)->builtins);
+}
+
+static PyObject *context_backend(PyObject *self, void *Py_UNUSED(closure))
+{
+    return Py_NewRef(((context_object *)self)->backend);
+}
+
+static PyObject *context_repr(PyObject *object)
+{
+    const context_object *self = (context_object *)object;
+    return PyUnicode_FromFormat("<polykern.Context backend=%R%s>", self->backend,
+                                self->closed ? " closed" : "");
+}
+
+static PyMethodDef context_methods[] = {
+    {"eval", context_eval, METH_O,
+     "eval($self, source, /)\n--\n\n"
+     "Runs source, such as 'float[1000]', and returns the value of its last statement."},
+    {"array", WITH_KEYWORDS(context_array),
+     "array($self, /, data, dtype=None, *, order='C')\n--\n\n"
+     "Returns a new array with the shape and elements of data. See polykern.array."},
+    {"synchronize", context_synchronize, METH_NOARGS,
+     "synchronize($self, /)\n--\n\nWaits for all queued work."},
+    {"stats", context_stats, METH_NOARGS,
+     "stats($self, /)\n--\n\nReturns a dict of counters. Later versions may add some."},
+    {"close", context_close, METH_NOARGS,
+     "close($self, /)\n--\n\n"
+     "Finishes queued work and frees the context's memory. Closing twice is harmless."},
+    {"__enter__", context_enter, METH_NOARGS},
+    {"__exit__", context_close, METH_VARARGS},
+    {"__dir__", context_dir, METH_NOARGS},
+    {NULL},
+};
+
+static PyGetSetDef context_properties[] = {
+    {"backend", context_backend, NULL, "Where kernels run: 'cuda' or 'cpu'."},
+    {NULL},
+};
+
+PyTypeObject context_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "polykern.Context",
+    .tp_doc = "Context(**options)\n--\n\n"
+              "A runtime with its own options, variables, arrays and kernels.\n\n"
+              "The members of CU are its attributes. It stays open until close(), the end of a\n"
+              "with block, or until neither it nor any of its values is left.\n"
+              "`python -m polykern --help` lists the options.",
+    .tp_basicsize = sizeof(context_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_weaklistoffset = offsetof(context_object, weak_references),
+    .tp_new = context_new,
+    .tp_dealloc = context_dealloc,
+    .tp_getattro = context_getattr,
+    .tp_repr = context_repr,
+    .tp_methods = context_methods,
+    .tp_getset = context_properties,
+};

@@ -1,0 +1,185 @@
+/* convert.c: Python objects as runtime values, and back.
+ *
+ * Numbers and strings cross exactly. Whether a number fits an element or a
+ * parameter is for the runtime to say. */
+#include "binding.h"
+
+static PyTypeObject *numpy_bool, *numpy_complex;
+
+/* No NumPy scalar can exist before the program imports NumPy, so this never does. */
+static void find_numpy_types(void)
+{
+    PyObject *numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+    if (!numpy || !PyModule_Check(numpy))
+        return;
+    PyObject *boolean = PyDict_GetItemString(PyModule_GetDict(numpy), "bool_");
+    PyObject *complex = PyDict_GetItemString(PyModule_GetDict(numpy), "complexfloating");
+    if (boolean && complex && PyType_Check(boolean) && PyType_Check(complex)) {
+        numpy_bool = (PyTypeObject *)Py_NewRef(boolean);
+        numpy_complex = (PyTypeObject *)Py_NewRef(complex);
+    }
+}
+
+static int integer_in(PyObject *integer, pk_value *out)
+{
+    int overflow = 0;
+    *out = pk_int(PyLong_AsLongLongAndOverflow(integer, &overflow));
+    if (!overflow)
+        return 0;
+    *out = pk_uint(PyLong_AsUnsignedLongLong(integer));
+    if (!PyErr_Occurred())
+        return 0;
+    PyErr_Clear();
+    errors_format(PK_ERR_VALUE, "an integer %s does not fit in 64 bits",
+                  overflow > 0 ? "above 2**64 - 1" : "below -2**63");
+    return -1;
+}
+
+static int index_in(PyObject *object, pk_value *out)
+{
+    PyObject *integer = PyNumber_Index(object);
+    int result = integer ? integer_in(integer, out) : -1;
+    Py_XDECREF(integer);
+    return result;
+}
+
+static int float_in(PyObject *object, pk_value *out)
+{
+    *out = pk_float(PyFloat_AsDouble(object));
+    return out->as.f == -1 && PyErr_Occurred() ? -1 : 0;
+}
+
+static int complex_in(PyObject *object, pk_value *out)
+{
+    Py_complex number = PyComplex_AsCComplex(object);
+    if (number.real == -1 && PyErr_Occurred())
+        return -1;
+    pk_value parts[] = {pk_float(number.real), pk_float(number.imag)};
+    return errors_check(pk_list(parts, 2, out));
+}
+
+static int string_in(PyObject *string, pk_value *out)
+{
+    Py_ssize_t length = 0;
+    const char *text = PyUnicode_AsUTF8AndSize(string, &length);
+    return text ? errors_check(pk_string(text, (size_t)length, out)) : -1;
+}
+
+static int path_in(PyObject *path, pk_value *out)
+{
+    PyObject *bytes = NULL;
+    if (!PyUnicode_FSConverter(path, &bytes))
+        return -1;
+    pk_status status = pk_string(PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes), out);
+    int result = errors_check(status);
+    Py_DECREF(bytes);
+    return result;
+}
+
+/* Arrays of other libraries convert to numbers too, so sequences are told apart first. */
+static int other_in(PyObject *context, PyObject *object, pk_value *out)
+{
+    if (PySequence_Check(object))
+        return host_wrap(context, object, out);
+    if (!numpy_bool)
+        find_numpy_types();
+    if (Py_IS_TYPE(object, numpy_bool)) {
+        *out = pk_bool(PyObject_IsTrue(object) > 0);
+        return 0;
+    }
+    if (PyIndex_Check(object))
+        return index_in(object, out);
+    if (PyComplex_Check(object) || (numpy_complex && PyObject_TypeCheck(object, numpy_complex)))
+        return complex_in(object, out);
+    const PyNumberMethods *number = Py_TYPE(object)->tp_as_number;
+    if (number && number->nb_float)
+        return float_in(object, out);
+    if (PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__"))
+        return path_in(object, out);
+    return host_wrap(context, object, out);
+}
+
+int convert_in(PyObject *context, PyObject *object, pk_value *out)
+{
+    *out = pk_nil();
+    if (PyFloat_CheckExact(object))
+        *out = pk_float(PyFloat_AS_DOUBLE(object));
+    else if (PyBool_Check(object))
+        *out = pk_bool(object == Py_True);
+    else if (PyLong_Check(object))
+        return integer_in(object, out);
+    else if (PyUnicode_Check(object))
+        return string_in(object, out);
+    else if (PyObject_TypeCheck(object, &value_type))
+        *out = pk_retain(value_of(object));
+    else if (object != Py_None)
+        return other_in(context, object, out);
+    return 0;
+}
+
+static PyObject *list_out(PyObject *context, pk_value list)
+{
+    int64_t length = 0;
+    if (errors_check(pk_length(list, &length)) < 0 ||
+        Py_EnterRecursiveCall(" while converting a polykern list"))
+        return NULL;
+    PyObject *items = PyList_New(length);
+    for (int64_t i = 0; items && i < length; i++) {
+        pk_value value;
+        PyObject *item = convert_result(context, pk_get(list, i, &value), &value);
+        if (item)
+            PyList_SET_ITEM(items, i, item);
+        else
+            Py_CLEAR(items);
+    }
+    Py_LeaveRecursiveCall();
+    return items;
+}
+
+static PyObject *handle_out(PyObject *context, pk_value value)
+{
+    PyObject *result = NULL;
+    if (value.tag == PK_STRING) {
+        size_t length = 0;
+        const char *text = pk_string_text(value, &length);
+        result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
+    } else if (value.tag == PK_LIST) {
+        result = list_out(context, value);
+    } else if (value.tag == PK_HOST && (result = host_object(value))) {
+        Py_INCREF(result);
+    } else {
+        return value_wrap(context, value);
+    }
+    pk_release(value);
+    return result;
+}
+
+PyObject *convert_out(PyObject *context, pk_value value)
+{
+    switch (value.tag) {
+    case PK_NIL:
+        Py_RETURN_NONE;
+    case PK_BOOL:
+        return PyBool_FromLong(value.as.i != 0);
+    case PK_INT:
+        return PyLong_FromLongLong(value.as.i);
+    case PK_UINT:
+        return PyLong_FromUnsignedLongLong(value.as.u);
+    case PK_FLOAT:
+        return PyFloat_FromDouble(value.as.f);
+    default:
+        return handle_out(context, value);
+    }
+}
+
+const char *convert_text(PyObject *string, const char *what)
+{
+    if (!PyUnicode_Check(string))
+        return errors_format(PK_ERR_TYPE, "%s must be a str, not %s", what,
+                             Py_TYPE(string)->tp_name);
+    Py_ssize_t length = 0;
+    const char *text = PyUnicode_AsUTF8AndSize(string, &length);
+    if (text && strlen(text) != (size_t)length)
+        return errors_format(PK_ERR_VALUE, "%s holds a NUL character", what);
+    return text;
+}

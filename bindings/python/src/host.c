@@ -1,0 +1,217 @@
+/* host.c: lends Python objects to the runtime, through pk_host_ops.
+ *
+ * The runtime tells what a value can do from the slots that are filled in, so
+ * there is one pk_host_ops for each combination of abilities. It calls back
+ * only outside its waits, and therefore with the GIL held. */
+#include "binding.h"
+
+enum { READS = 1, WRITES = 2, CALLS = 4, HAS_MEMORY = 8, HAS_KEYS = 16, COMBINATIONS = 32 };
+
+typedef struct {
+    PyObject *object;
+    PyObject *context;
+    unsigned abilities;
+    Py_buffer view; /* this and the next only with HAS_MEMORY */
+    pk_memory memory;
+} host;
+
+static pk_host_ops all_ops[COMBINATIONS];
+
+static void host_release(void *data)
+{
+    host *self = data;
+    if (self->abilities & HAS_MEMORY)
+        PyBuffer_Release(&self->view);
+    Py_DECREF(self->object);
+    Py_DECREF(self->context);
+    PyMem_Free(self);
+}
+
+/* Ends a callback, taking over `result`, which is NULL if Python raised. */
+static pk_status give(const host *self, PyObject *result, pk_value *out)
+{
+    int converted = result ? convert_in(self->context, result, out) : -1;
+    Py_XDECREF(result);
+    if (converted == 0)
+        return PK_OK;
+    *out = pk_nil();
+    return errors_from_callback();
+}
+
+static pk_status host_length(void *data, int64_t *out)
+{
+    const host *self = data;
+    *out = PySequence_Size(self->object);
+    return *out < 0 ? errors_from_callback() : PK_OK;
+}
+
+static pk_status host_get(void *data, int64_t index, pk_value *out)
+{
+    const host *self = data;
+    return give(self, PySequence_GetItem(self->object, index), out);
+}
+
+static pk_status host_set(void *data, int64_t index, pk_value value)
+{
+    const host *self = data;
+    PyObject *item = convert_out(self->context, pk_retain(value));
+    int result = item ? PySequence_SetItem(self->object, index, item) : -1;
+    Py_XDECREF(item);
+    return result < 0 ? errors_from_callback() : PK_OK;
+}
+
+static pk_status host_member(void *data, const char *name, pk_value *out)
+{
+    const host *self = data;
+    bool keyed = self->abilities & HAS_KEYS;
+    PyObject *member = keyed ? PyMapping_GetItemString(self->object, name)
+                             : PyObject_GetAttrString(self->object, name);
+    if (member || !PyErr_ExceptionMatches(keyed ? PyExc_KeyError : PyExc_AttributeError))
+        return give(self, member, out);
+    PyErr_Clear();
+    char message[256];
+    snprintf(message, sizeof message, "this Python %.80s has no %s '%.120s'",
+             Py_TYPE(self->object)->tp_name, keyed ? "key" : "attribute", name);
+    *out = pk_nil();
+    return pk_fail(PK_ERR_NAME, message);
+}
+
+static pk_status host_members(void *data, pk_value *out)
+{
+    const host *self = data;
+    bool keyed = self->abilities & HAS_KEYS;
+    *out = pk_nil();
+    PyObject *names = keyed ? PyMapping_Keys(self->object) : PyObject_Dir(self->object);
+    if (!names)
+        return errors_from_callback();
+    pk_value *items = PyMem_Calloc((size_t)PyList_GET_SIZE(names), sizeof *items);
+    pk_status status = items ? PK_OK : pk_fail(PK_ERR_MEMORY, "out of host memory");
+    size_t count = 0;
+    for (Py_ssize_t i = 0; status == PK_OK && i < PyList_GET_SIZE(names); i++) {
+        const char *name = convert_text(PyList_GET_ITEM(names, i), "a member's name");
+        if (!name)
+            status = errors_from_callback();
+        else if (items && (keyed || name[0] != '_'))
+            status = pk_string(name, strlen(name), &items[count++]);
+    }
+    if (status == PK_OK)
+        status = pk_list(items, count, out);
+    while (count)
+        pk_release(items[--count]);
+    PyMem_Free(items);
+    Py_DECREF(names);
+    return status;
+}
+
+static pk_status host_call(void *data, const pk_value *args, size_t count, pk_value *out)
+{
+    const host *self = data;
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *item = convert_out(self->context, pk_retain(args[i]));
+        if (item)
+            PyTuple_SET_ITEM(tuple, (Py_ssize_t)i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    PyObject *result = tuple ? PyObject_Call(self->object, tuple, NULL) : NULL;
+    Py_XDECREF(tuple);
+    return give(self, result, out);
+}
+
+static pk_status host_memory(void *data, pk_memory *out)
+{
+    const host *self = data;
+    out->data = self->memory.data;
+    out->type = self->memory.type;
+    out->flags = self->memory.flags;
+    out->rank = self->memory.rank;
+    out->shape = self->memory.shape;
+    out->strides = self->memory.strides;
+    return PK_OK;
+}
+
+static const char *kind_name(unsigned abilities)
+{
+    if (abilities & HAS_MEMORY)
+        return "Python buffer";
+    if (abilities & HAS_KEYS)
+        return "Python dict";
+    if (abilities & READS)
+        return abilities & WRITES ? "Python sequence" : "immutable Python sequence";
+    return abilities & CALLS ? "Python callable" : "Python object";
+}
+
+void host_init(void)
+{
+    for (unsigned abilities = 0; abilities < COMBINATIONS; abilities++) {
+        all_ops[abilities] = (pk_host_ops){
+            .size = sizeof(pk_host_ops),
+            .kind = kind_name(abilities),
+            .release = host_release,
+            .length = abilities & READS ? host_length : NULL,
+            .get = abilities & READS ? host_get : NULL,
+            .set = abilities & WRITES ? host_set : NULL,
+            .member = host_member,
+            .members = host_members,
+            .call = abilities & CALLS ? host_call : NULL,
+            .memory = abilities & HAS_MEMORY ? host_memory : NULL,
+        };
+    }
+}
+
+static unsigned abilities_of(PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    unsigned abilities = PyCallable_Check(object) ? CALLS : 0;
+    if (PyType_HasFeature(type, Py_TPFLAGS_MAPPING))
+        return abilities | HAS_KEYS;
+    if (PySequence_Check(object) && type->tp_as_sequence->sq_length)
+        abilities |= type->tp_as_sequence->sq_ass_item ? READS | WRITES : READS;
+    return abilities;
+}
+
+/* A buffer of elements that the runtime has no type for is still read as a sequence. */
+static void lend_memory(host *self)
+{
+    if (PyObject_GetBuffer(self->object, &self->view, PyBUF_RECORDS_RO) < 0) {
+        PyErr_Clear();
+        return;
+    }
+    if (self->view.ndim == 0)
+        self->abilities &= ~(unsigned)(READS | WRITES);
+    if (self->view.readonly)
+        self->abilities &= ~(unsigned)WRITES;
+    if (buffer_describe(&self->view, &self->memory))
+        self->abilities |= HAS_MEMORY;
+    else
+        PyBuffer_Release(&self->view);
+}
+
+int host_wrap(PyObject *context, PyObject *object, pk_value *out)
+{
+    host *self = PyMem_Malloc(sizeof *self);
+    if (!self) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    self->object = Py_NewRef(object);
+    self->context = Py_NewRef(context);
+    self->abilities = abilities_of(object);
+    if (PyObject_CheckBuffer(object))
+        lend_memory(self);
+    if (errors_check(pk_host(&all_ops[self->abilities], self, out)) == 0)
+        return 0;
+    host_release(self);
+    return -1;
+}
+
+PyObject *host_object(pk_value value)
+{
+    for (unsigned abilities = 0; abilities < COMBINATIONS; abilities++) {
+        const host *self = pk_host_self(value, &all_ops[abilities]);
+        if (self)
+            return self->object;
+    }
+    return NULL;
+}

@@ -1,0 +1,53 @@
+/* module.c: the extension module polykern._core. Importing it touches no driver. */
+#include "binding.h"
+
+PyObject *module_forward(const char *name, PyObject *self, PyObject *args, PyObject *keywords)
+{
+    PyObject *module = PyImport_ImportModule("polykern._numpy");
+    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
+    PyObject *method = function ? PyMethod_New(function, self) : NULL;
+    PyObject *result = NULL;
+    if (method)
+        result = args ? PyObject_Call(method, args, keywords) : PyObject_CallNoArgs(method);
+    Py_XDECREF(method);
+    Py_XDECREF(function);
+    Py_XDECREF(module);
+    return result;
+}
+
+static PyObject *module_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    pk_value rows;
+    return convert_result(Py_None, pk_options(NULL, &rows), &rows);
+}
+
+static PyMethodDef functions[] = {
+    {"options", module_options, METH_NOARGS, "Lists the options, with their defaults."},
+    {"map", buffer_map, METH_VARARGS, "map(array, reads, writes): exposes the host copy."},
+    {"read", buffer_read, METH_VARARGS, "read(array, target): fills a buffer of equal shape."},
+    {"close_all", context_close_all, METH_NOARGS, "Closes every open context."},
+    {NULL},
+};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "polykern._core",
+    .m_doc = "The native part of polykern. Import what you need from the package itself.",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    host_init();
+    PyObject *module = PyModule_Create(&definition);
+    if (module &&
+        (errors_init() < 0 || PyModule_AddType(module, &value_type) < 0 || value_init() < 0 ||
+         PyModule_AddType(module, &array_type) < 0 || PyModule_AddType(module, &mapping_type) < 0 ||
+         PyModule_AddType(module, &context_type) < 0 ||
+         PyModule_AddStringConstant(module, "version", pk_version()) < 0))
+        Py_CLEAR(module);
+    return module;
+}

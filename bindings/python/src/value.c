@@ -1,0 +1,295 @@
+/* value.c: any runtime value as a Python object, through the value protocol alone.
+ *
+ * Python tells what an object can do from its type, so Value has one subtype
+ * for each combination of traits. */
+#include "binding.h"
+
+enum { STACK_ARGUMENTS = 32 };
+
+/* ---- Calls ---- */
+
+static int keywords_in(PyObject *context, PyObject *names, PyObject *const *objects, pk_value *out)
+{
+    size_t count = (size_t)PyTuple_GET_SIZE(names), done = 0;
+    const char **texts = PyMem_Calloc(count, sizeof *texts);
+    pk_value *values = PyMem_Calloc(count, sizeof *values);
+    int result = -1;
+    if (texts && values) {
+        while (done < count &&
+               (texts[done] = convert_text(PyTuple_GET_ITEM(names, done), "a keyword")) &&
+               convert_in(context, objects[done], &values[done]) == 0)
+            done++;
+        if (done == count)
+            result = errors_check(pk_record(texts, values, count, out));
+        while (done)
+            pk_release(values[--done]);
+    } else {
+        PyErr_NoMemory();
+    }
+    PyMem_Free(texts);
+    PyMem_Free(values);
+    return result;
+}
+
+/* The caller keeps its arguments alive, so an array needs no reference of ours. */
+static bool is_borrowed(PyObject *argument)
+{
+    return Py_IS_TYPE(argument, &array_type);
+}
+
+/* `values` has room for the positional arguments and one more. */
+static PyObject *call_with(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords,
+                           pk_value *values)
+{
+    PyObject *context = value_context(self), *result = NULL;
+    size_t done = 0;
+    for (; done < count; done++) {
+        if (is_borrowed(args[done]))
+            values[done] = value_of(args[done]);
+        else if (convert_in(context, args[done], &values[done]) < 0)
+            break;
+    }
+    if (done == count &&
+        (!keywords || keywords_in(context, keywords, args + count, &values[count]) == 0)) {
+        pk_value out;
+        pk_status status = pk_call(value_of(self), values, count + (keywords != NULL), &out);
+        result = convert_result(context, status, &out);
+        if (keywords)
+            pk_release(values[count]);
+    }
+    for (size_t i = 0; i < done; i++) {
+        if (values[i].tag >= PK_STRING && !is_borrowed(args[i]))
+            pk_release(values[i]);
+    }
+    return result;
+}
+
+static PyObject *value_call(PyObject *self, PyObject *const *args, size_t flagged_count,
+                            PyObject *keywords)
+{
+    size_t count = (size_t)PyVectorcall_NARGS(flagged_count);
+    pk_value on_stack[STACK_ARGUMENTS];
+    pk_value *values = count < STACK_ARGUMENTS ? on_stack : PyMem_New(pk_value, count + 1);
+    if (!values)
+        return PyErr_NoMemory();
+    if (keywords && PyTuple_GET_SIZE(keywords) == 0)
+        keywords = NULL;
+    PyObject *result = call_with(self, args, count, keywords, values);
+    if (values != on_stack)
+        PyMem_Free(values);
+    return result;
+}
+
+/* ---- Members ---- */
+
+PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members)
+{
+    PyObject *attribute = PyObject_GenericGetAttr(self, name);
+    if (attribute || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return attribute;
+    /* Libraries probe for Python's special names, and expect nothing but an AttributeError. */
+    Py_ssize_t length = PyUnicode_GET_LENGTH(name);
+    if (length > 4 && PyUnicode_READ_CHAR(name, 0) == '_' &&
+        PyUnicode_READ_CHAR(name, length - 1) == '_')
+        return NULL;
+    PyErr_Clear();
+    const char *text = convert_text(name, "a member's name");
+    if (!text)
+        return NULL;
+    pk_value member;
+    pk_status status = pk_member(members, text, &member);
+    return status == PK_OK ? convert_out(context, member) : errors_raise_member(status);
+}
+
+PyObject *value_directory(PyObject *self, PyObject *context, pk_value members)
+{
+    PyObject *own = PyObject_Dir((PyObject *)Py_TYPE(self));
+    PyObject *names = own ? PySet_New(own) : NULL;
+    Py_XDECREF(own);
+    pk_value list;
+    if (!names || pk_members(members, &list) != PK_OK)
+        return names;
+    PyObject *more = convert_out(context, list);
+    PyObject *all = more ? PyObject_CallMethod(names, "union", "(O)", more) : NULL;
+    Py_XDECREF(more);
+    Py_DECREF(names);
+    return all;
+}
+
+static PyObject *value_getattr(PyObject *self, PyObject *name)
+{
+    return value_attribute(self, name, value_context(self), value_of(self));
+}
+
+static PyObject *value_dir(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return value_directory(self, value_context(self), value_of(self));
+}
+
+/* Debuggers and tracebacks show values whatever state they are in. */
+static PyObject *value_repr(PyObject *self)
+{
+    pk_value text;
+    pk_status status = pk_describe(value_of(self), &text);
+    if (status != PK_OK && !PyErr_Occurred())
+        return PyUnicode_FromFormat("<%s: %s>", Py_TYPE(self)->tp_name, pk_last_error());
+    return convert_result(value_context(self), status, &text);
+}
+
+/* ---- Sequences ---- */
+
+Py_ssize_t value_length(PyObject *self)
+{
+    int64_t length = 0;
+    return errors_check(pk_length(value_of(self), &length)) < 0 ? -1 : length;
+}
+
+PyObject *value_item(PyObject *self, Py_ssize_t index)
+{
+    pk_value item;
+    return convert_result(value_context(self), pk_get(value_of(self), index, &item), &item);
+}
+
+int value_index(PyObject *key, int64_t length, int64_t *out)
+{
+    if (!PyIndex_Check(key) || PyBool_Check(key) || PySequence_Check(key)) {
+        errors_format(PK_ERR_TYPE, "an index must be an integer or a slice, not %s",
+                      Py_TYPE(key)->tp_name);
+        return -1;
+    }
+    Py_ssize_t index = PyNumber_AsSsize_t(key, NULL);
+    if (index == -1 && PyErr_Occurred())
+        return -1;
+    if (index < -length || index >= length) {
+        errors_format(PK_ERR_INDEX, "index %S is out of range for length %zd", key,
+                      (Py_ssize_t)length);
+        return -1;
+    }
+    *out = index < 0 ? index + length : index;
+    return 0;
+}
+
+static PyObject *sequence_slice(PyObject *self, PyObject *slice, Py_ssize_t length)
+{
+    Py_ssize_t start = 0, stop = 0, step = 0;
+    if (PySlice_Unpack(slice, &start, &stop, &step) < 0)
+        return NULL;
+    Py_ssize_t count = PySlice_AdjustIndices(length, &start, &stop, step);
+    PyObject *items = PyList_New(count);
+    for (Py_ssize_t i = 0; items && i < count; i++) {
+        PyObject *item = value_item(self, start + i * step);
+        if (item)
+            PyList_SET_ITEM(items, i, item);
+        else
+            Py_CLEAR(items);
+    }
+    return items;
+}
+
+static PyObject *sequence_get(PyObject *self, PyObject *key)
+{
+    Py_ssize_t length = value_length(self);
+    int64_t index = 0;
+    if (length < 0)
+        return NULL;
+    if (PySlice_Check(key))
+        return sequence_slice(self, key, length);
+    return value_index(key, length, &index) < 0 ? NULL : value_item(self, index);
+}
+
+static int sequence_set(PyObject *self, PyObject *key, PyObject *item)
+{
+    if (!item) {
+        errors_format(PK_ERR_TYPE, "the elements of a polykern value cannot be deleted");
+        return -1;
+    }
+    Py_ssize_t length = value_length(self);
+    int64_t index = 0;
+    pk_value value;
+    if (length < 0 || value_index(key, length, &index) < 0 ||
+        convert_in(value_context(self), item, &value) < 0)
+        return -1;
+    int result = errors_check(pk_set(value_of(self), index, value));
+    pk_release(value);
+    return result;
+}
+
+/* ---- The types ---- */
+
+static void value_dealloc(PyObject *object)
+{
+    value_object *self = (value_object *)object;
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
+    pk_release(self->value);
+    Py_DECREF(self->context);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static PyMethodDef value_methods[] = {
+    {"__dir__", value_dir, METH_NOARGS, "Lists the value's members."},
+    {NULL},
+};
+
+PyTypeObject value_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "polykern.Value",
+    .tp_doc = "A value of the runtime: a kernel, function, namespace, record or array.\n\n"
+              "Its members are attributes. It can be called or indexed if the runtime's value can.",
+    .tp_basicsize = sizeof(value_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_weaklistoffset = offsetof(value_object, weak_references),
+    .tp_dealloc = value_dealloc,
+    .tp_getattro = value_getattr,
+    .tp_repr = value_repr,
+    .tp_methods = value_methods,
+};
+
+static PySequenceMethods sequence_methods = {.sq_length = value_length, .sq_item = value_item};
+static PyMappingMethods subscript_methods = {value_length, sequence_get, sequence_set};
+
+enum { ALL_TRAITS = PK_CALLABLE | PK_SEQUENCE };
+
+static PyTypeObject subtypes[ALL_TRAITS + 1]; /* by traits */
+
+int value_init(void)
+{
+    for (unsigned traits = 0; traits <= ALL_TRAITS; traits++) {
+        PyTypeObject *type = &subtypes[traits];
+        *type = (PyTypeObject){
+            .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+            .tp_name = value_type.tp_name,
+            .tp_doc = value_type.tp_doc,
+            .tp_flags = Py_TPFLAGS_DEFAULT,
+            .tp_base = &value_type,
+        };
+        if (traits & PK_CALLABLE) {
+            type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+            type->tp_vectorcall_offset = offsetof(value_object, call);
+            type->tp_call = PyVectorcall_Call;
+        }
+        if (traits & PK_SEQUENCE) {
+            type->tp_as_sequence = &sequence_methods;
+            type->tp_as_mapping = &subscript_methods;
+            type->tp_iter = PySeqIter_New;
+        }
+        if (PyType_Ready(type) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+PyObject *value_wrap(PyObject *context, pk_value value)
+{
+    PyTypeObject *type =
+        value.tag == PK_ARRAY ? &array_type : &subtypes[pk_traits(value) & ALL_TRAITS];
+    value_object *self = (value_object *)type->tp_alloc(type, 0);
+    if (!self) {
+        pk_release(value);
+        return NULL;
+    }
+    self->value = value;
+    self->context = Py_NewRef(context);
+    self->call = value_call;
+    return (PyObject *)self;
+}

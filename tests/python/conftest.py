@@ -1,0 +1,61 @@
+"""The tests run on whichever back end `auto` picks, so one suite serves with and without a GPU."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import polykern as pk
+
+hypothesis.settings.register_profile("polykern", deadline=None, derandomize=True)
+hypothesis.settings.load_profile("polykern")
+
+
+@functools.cache
+def default_backend():
+    with pk.Context() as context:
+        return context.backend
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and default_backend() != "cuda":
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def ctx():
+    """A fresh context. Closing it reports any fault that the test did not see."""
+    with pk.Context(backend=default_backend()) as context:
+        yield context
+
+
+@pytest.fixture
+def run_python():
+    """Runs `python ARGUMENTS` in a new process that imports the package under test.
+
+    The back end is named, so that the notice about a missing GPU stays out of stderr.
+    """
+
+    def run(*arguments, env=(), timeout=120, **options):
+        paths = [str(Path(pk.__file__).parent.parent), os.environ.get("PYTHONPATH")]
+        environment = {
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "POLYKERN_BACKEND": default_backend(),
+            **dict(env),
+        }
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            env=environment,
+            timeout=timeout,
+            capture_output=True,
+            text=True,
+            check=False,
+            **options,
+        )
+
+    return run
