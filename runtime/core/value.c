@@ -20,6 +20,22 @@ void *object_new(const object_class *class, size_t size)
     return object;
 }
 
+bool object_retain_if_alive(pk_object *object)
+{
+    size_t count = atomic_load(&object->references);
+    while (count && !atomic_compare_exchange_weak(&object->references, &count, count + 1))
+        continue;
+    return count != 0;
+}
+
+bool object_release_unless_last(pk_object *object)
+{
+    size_t count = atomic_load(&object->references);
+    while (count > 1 && !atomic_compare_exchange_weak(&object->references, &count, count - 1))
+        continue;
+    return count > 1;
+}
+
 void object_release(pk_object *object)
 {
     if (!object || atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) != 1)

@@ -52,6 +52,12 @@ static inline void object_retain(pk_object *object)
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
 }
 
+/* For an object found on a list that its destructor takes it off. */
+bool object_retain_if_alive(pk_object *object);
+
+/* For use under a lock that the destructor takes. False: it did nothing. */
+bool object_release_unless_last(pk_object *object);
+
 /* Accepts NULL. */
 void object_release(pk_object *object);
 

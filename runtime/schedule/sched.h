@@ -30,20 +30,22 @@ typedef struct {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    uint64_t unlocks;
+    uint64_t unlocks, announcements;
     unsigned away; /* threads between sched_step_out() and sched_step_in() */
     bool closed;
     sched_counters counters;
 
     stream_set *streams;
     sched_kernel *kernels; /* all that were ever launched */
-    char *fault;           /* the first report */
+    uint64_t flushed_launches;
+    char *fault; /* the first report */
     bool faulted;
 } scheduler;
 
 /* These three are called without the lock. The arguments of sched_open() must
  * outlive the scheduler. sched_close() refuses new calls, finishes queued work
- * and gives back the streams; sched_destroy() follows when no value is left. */
+ * and gives back the streams; sched_destroy() follows when no value is left. After
+ * PK_ERR_INTERRUPTED work is still running, and nothing may be freed. */
 pk_status sched_open(scheduler *, pk_object *owner, backend *, const options *, const pk_hooks *);
 pk_status sched_close(scheduler *);
 void sched_destroy(scheduler *);
@@ -51,6 +53,9 @@ void sched_destroy(scheduler *);
 /* Takes the lock; fails, without it, if the context is closed or was inherited. */
 pk_status sched_enter(scheduler *);
 void sched_leave(scheduler *);
+
+/* Fails if the context was closed while the lock was free. */
+pk_status sched_check_open(const scheduler *);
 
 /* True in a child of fork(), where neither lock nor device may be touched. */
 bool sched_is_inherited(const scheduler *);
@@ -66,6 +71,13 @@ void sched_step_in(scheduler *, void *token);
 /* Sleeps until sched_announce(), or for a short while. May unlock. */
 pk_status sched_await_change(scheduler *);
 void sched_announce(scheduler *);
+
+/* Passes on a back end's status. The first PK_ERR_FAULT marks the context as
+ * faulted, and gains the names of the kernels that were unfinished. */
+pk_status sched_note_status(scheduler *, pk_status);
+
+/* Fails, quoting the first report, if the context has faulted. */
+pk_status sched_check_fault(const scheduler *);
 
 /* Call before a run of submissions: fails after a fault, and slows a host that
  * is far ahead of the device. May unlock. */

@@ -1,0 +1,120 @@
+/* history.c: a resource's list of accesses.
+ *
+ * Invariant: every unfinished access is either listed, or precedes a listed one
+ * that conflicts with all that it conflicts with. The list is capped, so a task
+ * costs the same however many slices and readers came before it. */
+#include "schedule/history.h"
+
+#include "core/error.h"
+#include "schedule/sched.h"
+
+#include <stdlib.h>
+
+/* Folding leaves at most a read and a write for each stream: half of this. */
+enum { MAX_RECORDS = 4 * SCHED_MAX_STREAMS };
+
+struct sched_record {
+    byte_range range;
+    uint64_t task;
+    unsigned stream;
+    bool writes;
+};
+
+static bool is_hazard(const sched_record *earlier, sched_access access, unsigned hazards,
+                      const uint64_t *finished)
+{
+    unsigned kind = 1U << (2 * access.writes + earlier->writes);
+    return (hazards & kind) && earlier->task > finished[earlier->stream];
+}
+
+static bool holds(const task_set *set, const sched_record *record)
+{
+    return task_set_has(set, record->stream) && set->task[record->stream] >= record->task;
+}
+
+void history_collect(sched_access access, unsigned hazards, const uint64_t *finished,
+                     task_set *needs)
+{
+    for (uint32_t i = 0; i < access.resource->count; i++) {
+        const sched_record *record = &access.resource->records[i];
+        if (!is_hazard(record, access, hazards, finished) ||
+            !range_overlaps(record->range, access.range) || holds(needs, record))
+            continue;
+        if (!needs->streams)
+            needs->first = record->stream;
+        needs->streams |= 1U << record->stream;
+        needs->task[record->stream] = record->task;
+    }
+}
+
+byte_range history_widen(sched_access access, const uint64_t *finished, byte_range within)
+{
+    task_set needs = {0};
+    history_collect(access, HAZARDS_REAL, finished, &needs);
+    for (uint32_t i = 0; i < access.resource->count; i++) {
+        const sched_record *record = &access.resource->records[i];
+        if (!is_hazard(record, access, HAZARDS_REAL, finished) || holds(&needs, record) ||
+            !range_overlaps(record->range, within))
+            continue;
+        if (record->range.end <= access.range.begin)
+            within.begin = record->range.end;
+        else
+            within.end = record->range.begin;
+    }
+    return within;
+}
+
+pk_status history_reserve(sched_resource *resource, size_t count)
+{
+    size_t needed = resource->count + count;
+    if (needed <= resource->capacity || resource->capacity == MAX_RECORDS)
+        return PK_OK;
+    size_t capacity = 2 * needed < MAX_RECORDS ? 2 * needed : MAX_RECORDS;
+    sched_record *records = realloc(resource->records, capacity * sizeof *records);
+    if (!records)
+        return error_no_memory();
+    resource->records = records;
+    resource->capacity = (uint32_t)capacity;
+    return PK_OK;
+}
+
+/* Merges each stream's reads, and its writes. That can only add dependencies. */
+static void fold(sched_resource *resource)
+{
+    sched_record *merged[SCHED_MAX_STREAMS][2] = {{NULL}};
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < resource->count; i++) {
+        sched_record record = resource->records[i];
+        sched_record **slot = &merged[record.stream][record.writes];
+        if (*slot)
+            record.range = range_hull(record.range, (*slot)->range);
+        else
+            *slot = &resource->records[kept++];
+        **slot = record; /* A stream's records are in order, so this one is the latest. */
+    }
+    resource->count = kept;
+}
+
+void history_add(sched_access access, unsigned stream, uint64_t task, const uint64_t *finished)
+{
+    sched_resource *resource = access.resource;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < resource->count; i++) {
+        const sched_record *old = &resource->records[i];
+        bool replaced = range_covers(access.range, old->range) &&
+                        (access.writes || (!old->writes && old->stream == stream));
+        if (!replaced && old->task > finished[old->stream])
+            resource->records[kept++] = *old;
+    }
+    resource->count = kept;
+    if (kept == MAX_RECORDS)
+        fold(resource);
+    resource->records[resource->count++] =
+        (sched_record){access.range, task, stream, access.writes};
+}
+
+void sched_resource_free(sched_resource *resource)
+{
+    free(resource->records);
+    *resource = (sched_resource){0};
+}

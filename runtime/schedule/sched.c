@@ -1,0 +1,162 @@
+/* sched.c: the scheduler's life, and the context's one lock.
+ *
+ * Invariant: the lock is never held during a wait for the device or a call into
+ * the host, so a finalizer on any thread can always take it. */
+#include "schedule/sched.h"
+
+#include "core/clock.h"
+#include "core/hooks.h"
+#include "schedule/stream.h"
+#include "schedule/wait.h"
+
+#include <stdlib.h>
+
+#define CHANGE_SLICE (50 * MILLISECONDS)
+
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
+static int fork_handler_error;
+/* Changed only in a new child, while it has one thread. */
+static unsigned fork_generation;
+
+static void count_fork(void)
+{
+    fork_generation++;
+}
+
+static void watch_forks(void)
+{
+    fork_handler_error = pthread_atfork(NULL, NULL, count_fork);
+}
+
+pk_status sched_open(scheduler *s, pk_object *owner, backend *device, const options *settings,
+                     const pk_hooks *hooks)
+{
+    pthread_once(&fork_once, watch_forks);
+    stream_set *streams = fork_handler_error ? NULL : calloc(1, sizeof *streams);
+    if (!streams)
+        return error_no_memory();
+    *s = (scheduler){.owner = owner,
+                     .backend = device,
+                     .options = settings,
+                     .hooks = hooks,
+                     .fork_generation = fork_generation,
+                     .streams = streams};
+    pthread_mutex_init(&s->lock, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&s->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    return PK_OK;
+}
+
+static void wait_until_none_away(scheduler *s)
+{
+    void *token = hooks_before_wait(s->hooks);
+    pthread_mutex_lock(&s->lock);
+    while (s->away)
+        pthread_cond_wait(&s->changed, &s->lock);
+    pthread_mutex_unlock(&s->lock);
+    hooks_after_wait(s->hooks, token);
+}
+
+pk_status sched_close(scheduler *s)
+{
+    pthread_mutex_lock(&s->lock);
+    s->closed = true;
+    sched_announce(s);
+    pthread_mutex_unlock(&s->lock);
+    wait_until_none_away(s);
+
+    pthread_mutex_lock(&s->lock);
+    pk_status status = s->faulted ? PK_OK : wait_all_to_close(s);
+    pthread_mutex_unlock(&s->lock);
+    if (status == PK_ERR_INTERRUPTED)
+        return status;
+    void *token = hooks_before_wait(s->hooks);
+    stream_close_all(s);
+    hooks_after_wait(s->hooks, token);
+    return status;
+}
+
+void sched_destroy(scheduler *s)
+{
+    if (!s->streams)
+        return;
+    pthread_cond_destroy(&s->changed);
+    pthread_mutex_destroy(&s->lock);
+    free(s->streams);
+    free(s->fault);
+}
+
+bool sched_is_inherited(const scheduler *s)
+{
+    return s->fork_generation != fork_generation;
+}
+
+pk_status sched_check_open(const scheduler *s)
+{
+    return s->closed ? error_set(PK_ERR_STATE, "the context is closed") : PK_OK;
+}
+
+pk_status sched_enter(scheduler *s)
+{
+    if (sched_is_inherited(s))
+        return error_set(PK_ERR_STATE,
+                         "this context was opened before fork(), and cannot be used in the child; "
+                         "fork before the first use, or spawn a new process");
+    pthread_mutex_lock(&s->lock);
+    if (!s->closed)
+        return PK_OK;
+    pk_status status = sched_check_open(s);
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+void sched_enter_to_release(scheduler *s)
+{
+    pthread_mutex_lock(&s->lock);
+}
+
+void sched_leave(scheduler *s)
+{
+    pthread_mutex_unlock(&s->lock);
+}
+
+void *sched_step_out(scheduler *s)
+{
+    s->away++;
+    s->unlocks++;
+    pthread_mutex_unlock(&s->lock);
+    return hooks_before_wait(s->hooks);
+}
+
+void sched_step_in(scheduler *s, void *token)
+{
+    hooks_after_wait(s->hooks, token);
+    pthread_mutex_lock(&s->lock);
+    if (--s->away == 0 && s->closed)
+        pthread_cond_broadcast(&s->changed);
+}
+
+void sched_announce(scheduler *s)
+{
+    s->announcements++;
+    pthread_cond_broadcast(&s->changed);
+}
+
+pk_status sched_await_change(scheduler *s)
+{
+    TRY(sched_check_open(s));
+    uint64_t seen = s->announcements;
+    struct timespec deadline = clock_timespec(clock_now_ns() + CHANGE_SLICE);
+    void *token = sched_step_out(s);
+    pthread_mutex_lock(&s->lock);
+    bool timed_out =
+        s->announcements == seen && pthread_cond_timedwait(&s->changed, &s->lock, &deadline) != 0;
+    pthread_mutex_unlock(&s->lock);
+    sched_step_in(s, token);
+    if (timed_out)
+        TRY(wait_check_interrupt(s));
+    return sched_check_open(s);
+}

@@ -1,0 +1,58 @@
+/* stream.h: the back end's queues, and what is known of their progress. */
+#ifndef SCHEDULE_STREAM_H
+#define SCHEDULE_STREAM_H
+
+#include "schedule/history.h"
+#include "schedule/sched.h"
+
+enum { STREAM_TAIL_ACCESSES = 8 };
+
+/* An event that was recorded right after `task`. */
+typedef struct marker {
+    struct marker *older, *newer;
+    backend_event *event;
+    uint64_t task;
+    unsigned users; /* its stream, and each thread that waits on it */
+} marker;
+
+typedef struct {
+    backend_queue *queue;
+    uint64_t submitted;
+    uint64_t follows[SCHED_MAX_STREAMS]; /* the latest task of each stream that it waited for */
+    marker *oldest, *newest;
+    bool keeps_up; /* the device is running its tasks as fast as they come */
+    /* What the last task touched; a count past the array means "unknown". */
+    size_t tail_count;
+    sched_access tail[STREAM_TAIL_ACCESSES];
+} stream;
+
+struct stream_set {
+    unsigned count;
+    unsigned rotation;    /* the next stream to share, when none is idle */
+    uint32_t congested;   /* streams that are too far ahead of the device */
+    uint64_t all_busy_at; /* when a search for an idle stream last failed */
+    marker *spare;
+    uint64_t finished[SCHED_MAX_STREAMS]; /* a lower bound */
+    stream streams[SCHED_MAX_STREAMS];
+};
+
+/* The earliest marker at or after an unfinished task, recorded now if there is none. */
+pk_status stream_marker(scheduler *, unsigned index, uint64_t task, marker **out);
+void stream_drop_marker(scheduler *, marker *);
+
+/* Notes that a task, and so all before it, has ended. */
+void stream_retire(scheduler *, unsigned index, uint64_t task);
+
+/* Asks the device whether a task has ended. */
+pk_status stream_poll(scheduler *, unsigned index, uint64_t task, bool *done);
+
+/* Holds the stream's later tasks until all of `needs` have ended. */
+pk_status stream_follow(scheduler *, unsigned index, const task_set *needs);
+
+/* Where a task with these needs should run. */
+pk_status stream_choose(scheduler *, const task_set *needs, unsigned *index);
+
+/* Gives back every queue and event. Called without the lock; blocks. */
+void stream_close_all(scheduler *);
+
+#endif

@@ -1,0 +1,147 @@
+/* submit.c: puts a task on a stream, behind the tasks that it depends on.
+ *
+ * An event can only mark the end of a stream. Once a second task is queued behind
+ * an unmarked one, whoever needs the first must wait for both. So a task is marked
+ * when something is queued behind it and it could still be needed on its own,
+ * unless the device is keeping up: then tasks are short, the extra wait is too,
+ * and the host's time is what counts. */
+#include "schedule/stream.h"
+
+#include <string.h>
+
+enum {
+    CHECK_INTERVAL = 32, /* tasks between two looks at a stream's progress */
+    /* The driver blocks, uninterruptibly, at about 1,000 queued launches and events. */
+    MAX_BACKLOG = 12 * CHECK_INTERVAL
+};
+
+/* Whether all that could depend on the stream's last task must follow `task` too. */
+static bool supersedes_tail(const stream *st, const sched_task *task)
+{
+    if (st->tail_count > STREAM_TAIL_ACCESSES)
+        return false;
+    for (size_t i = 0; i < st->tail_count; i++) {
+        const sched_access *old = &st->tail[i];
+        bool covered = false;
+        for (size_t j = 0; !covered && j < task->access_count; j++) {
+            const sched_access *next = &task->accesses[j];
+            covered = next->resource == old->resource && range_covers(next->range, old->range) &&
+                      (next->writes || !old->writes);
+        }
+        if (!covered)
+            return false;
+    }
+    return true;
+}
+
+static pk_status check_progress(scheduler *s, unsigned index)
+{
+    stream_set *set = s->streams;
+    stream *st = &set->streams[index];
+    marker *unused = NULL;
+    TRY(stream_marker(s, index, st->submitted, &unused));
+    uint64_t earlier = st->submitted - CHECK_INTERVAL;
+    if (earlier > set->finished[index])
+        TRY(stream_poll(s, index, earlier, &st->keeps_up));
+    if (st->submitted - set->finished[index] >= MAX_BACKLOG)
+        set->congested |= 1U << index;
+    return PK_OK;
+}
+
+static pk_status mark_tail_if_useful(scheduler *s, unsigned index, const sched_task *next)
+{
+    const stream *st = &s->streams->streams[index];
+    if (st->submitted == s->streams->finished[index])
+        return PK_OK;
+    if (st->submitted % CHECK_INTERVAL == 0)
+        return check_progress(s, index);
+    if (st->keeps_up || supersedes_tail(st, next))
+        return PK_OK;
+    marker *unused = NULL;
+    return stream_marker(s, index, st->submitted, &unused);
+}
+
+static pk_status enqueue(backend *device, backend_queue *queue, const sched_task *task)
+{
+    const backend_ops *ops = device->ops;
+    switch (task->operation) {
+    case TASK_LAUNCH:
+        return ops->launch(device, queue, task->launch);
+    case TASK_UPLOAD:
+        return ops->upload(device, queue, task->to, task->host, task->size);
+    case TASK_DOWNLOAD:
+        return ops->download(device, queue, task->host, task->from, task->size);
+    case TASK_COPY:
+        return ops->copy(device, queue, task->to, task->from, task->size);
+    case TASK_WRITE:
+        return ops->write(device, queue, task->to, task->host, task->size);
+    case TASK_ZERO:
+        break;
+    }
+    return ops->zero(device, queue, task->to, task->size);
+}
+
+static void note_launch(scheduler *s, sched_kernel *kernel, unsigned index, uint64_t number)
+{
+    if (!kernel->listed) {
+        kernel->listed = true;
+        kernel->next = s->kernels;
+        s->kernels = kernel;
+    }
+    kernel->last_launch[index] = number;
+    s->counters.launches++;
+}
+
+static void note_task(scheduler *s, unsigned index, const sched_task *task)
+{
+    stream *st = &s->streams->streams[index];
+    uint64_t number = ++st->submitted;
+    st->tail_count = task->access_count;
+    for (size_t i = 0; i < task->access_count; i++) {
+        history_add(task->accesses[i], index, number, s->streams->finished);
+        if (i < STREAM_TAIL_ACCESSES)
+            st->tail[i] = task->accesses[i];
+    }
+    if (task->operation == TASK_LAUNCH)
+        note_launch(s, task->kernel, index, number);
+    else if (task->operation == TASK_DOWNLOAD)
+        s->counters.bytes_downloaded += task->size;
+    else if (task->operation == TASK_UPLOAD || task->operation == TASK_WRITE)
+        s->counters.bytes_uploaded += task->size;
+}
+
+static pk_status submit(scheduler *s, const sched_task *task)
+{
+    unsigned hazards = HAZARDS_REAL;
+    if (task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST)
+        hazards |= HAZARD_READ_AFTER_READ;
+    task_set needs;
+    needs.streams = 0;
+    for (size_t i = 0; i < task->access_count; i++) {
+        TRY(history_reserve(task->accesses[i].resource, task->access_count));
+        history_collect(task->accesses[i], hazards, s->streams->finished, &needs);
+    }
+    unsigned index = 0;
+    TRY(stream_choose(s, &needs, &index));
+    TRY(mark_tail_if_useful(s, index, task));
+    stream *st = &s->streams->streams[index];
+    /* A wait with no task behind it would be trusted by stream_retire(). */
+    uint64_t followed[SCHED_MAX_STREAMS];
+    bool crosses = (needs.streams & ~(1U << index)) != 0;
+    if (crosses)
+        memcpy(followed, st->follows, sizeof followed);
+    pk_status status = crosses ? stream_follow(s, index, &needs) : PK_OK;
+    if (status == PK_OK)
+        status = enqueue(s->backend, st->queue, task);
+    if (status == PK_OK)
+        note_task(s, index, task);
+    else if (crosses)
+        memcpy(st->follows, followed, sizeof followed);
+    return status;
+}
+
+pk_status sched_submit(scheduler *s, const sched_task *task)
+{
+    TRY(sched_check_fault(s));
+    return sched_note_status(s, submit(s, task));
+}

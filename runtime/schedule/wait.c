@@ -1,0 +1,144 @@
+/* wait.c: the host's side of the graph. It waits for just the tasks that an access
+ * conflicts with, with the lock free, in slices short enough to notice Ctrl-C. */
+#include "schedule/wait.h"
+
+#include "core/clock.h"
+#include "core/hooks.h"
+#include "schedule/stream.h"
+
+#define WAIT_SLICE (50 * MILLISECONDS)
+
+/* How far ahead of the device a host that was slowed stays. */
+enum { BACKLOG_AFTER_PAUSE = 256 };
+
+pk_status wait_check_interrupt(scheduler *s)
+{
+    /* Not a step out: a signal handler in the host may close this very context. */
+    s->unlocks++;
+    pthread_mutex_unlock(&s->lock);
+    bool interrupted = hooks_interrupted(s->hooks);
+    pthread_mutex_lock(&s->lock);
+    return interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
+}
+
+static pk_status wait_one_slice(scheduler *s, unsigned index, uint64_t task)
+{
+    marker *m = NULL;
+    TRY(stream_marker(s, index, task, &m));
+    m->users++;
+    bool done = false;
+    void *token = sched_step_out(s);
+    pk_status status = s->backend->ops->event_wait(s->backend, m->event, WAIT_SLICE, &done);
+    sched_step_in(s, token);
+    if (status == PK_OK && done)
+        stream_retire(s, index, m->task);
+    stream_drop_marker(s, m);
+    return status != PK_OK || done ? status : wait_check_interrupt(s);
+}
+
+static pk_status wait_for(scheduler *s, const task_set *needs, bool closing)
+{
+    for (uint32_t left = needs->streams; left;) {
+        unsigned index = take_stream(&left);
+        while (s->streams->finished[index] < needs->task[index]) {
+            TRY(sched_check_fault(s));
+            TRY(sched_note_status(s, wait_one_slice(s, index, needs->task[index])));
+            if (!closing)
+                TRY(sched_check_open(s));
+        }
+    }
+    return PK_OK;
+}
+
+/* The host is waiting, so the work that it queues next may be of another kind. */
+static void forget_pace(scheduler *s)
+{
+    for (unsigned i = 0; i < s->streams->count; i++)
+        s->streams->streams[i].keeps_up = false;
+}
+
+static void collect(scheduler *s, sched_access access, task_set *needs)
+{
+    needs->streams = 0;
+    history_collect(access, HAZARDS_REAL, s->streams->finished, needs);
+}
+
+pk_status sched_wait(scheduler *s, sched_access access)
+{
+    task_set needs;
+    collect(s, access, &needs);
+    if (!needs.streams)
+        return PK_OK;
+    forget_pace(s);
+    return wait_for(s, &needs, false);
+}
+
+static pk_status wait_all(scheduler *s, bool closing)
+{
+    TRY(sched_check_fault(s));
+    task_set needs = {0};
+    for (unsigned i = 0; i < s->streams->count; i++) {
+        needs.streams |= 1U << i;
+        needs.task[i] = s->streams->streams[i].submitted;
+    }
+    forget_pace(s);
+    TRY(wait_for(s, &needs, closing));
+    if (!s->backend->ops->flush_output || s->flushed_launches == s->counters.launches)
+        return PK_OK;
+    s->flushed_launches = s->counters.launches;
+    void *token = sched_step_out(s);
+    s->backend->ops->flush_output(s->backend);
+    sched_step_in(s, token);
+    return PK_OK;
+}
+
+pk_status sched_wait_all(scheduler *s)
+{
+    return wait_all(s, false);
+}
+
+pk_status wait_all_to_close(scheduler *s)
+{
+    return wait_all(s, true);
+}
+
+pk_status sched_settle(scheduler *s)
+{
+    return s->options->execution == EXECUTION_SYNC ? sched_wait_all(s) : PK_OK;
+}
+
+pk_status sched_admit(scheduler *s)
+{
+    TRY(sched_check_fault(s));
+    stream_set *set = s->streams;
+    if (!set->congested)
+        return PK_OK;
+    task_set needs = {.streams = set->congested};
+    for (uint32_t left = needs.streams; left;) {
+        unsigned index = take_stream(&left);
+        needs.task[index] = set->streams[index].submitted - BACKLOG_AFTER_PAUSE;
+    }
+    TRY(wait_for(s, &needs, false));
+    set->congested &= ~needs.streams;
+    return PK_OK;
+}
+
+bool sched_is_ready(scheduler *s, sched_access access, bool poll)
+{
+    task_set needs;
+    collect(s, access, &needs);
+    for (uint32_t left = needs.streams; left;) {
+        unsigned index = take_stream(&left);
+        bool done = false;
+        /* A failure here is left for the next submission or wait to report. */
+        if (!poll || s->faulted || stream_poll(s, index, needs.task[index], &done) != PK_OK ||
+            !done)
+            return false;
+    }
+    return true;
+}
+
+byte_range sched_widen(scheduler *s, sched_access access, byte_range within)
+{
+    return history_widen(access, s->streams->finished, within);
+}
