@@ -1,12 +1,12 @@
 /* array.h: arrays, as the layers above use them.
  *
  * An array is an immutable view (type, shape, strides, offset) of a buffer.
- * These functions take the context's lock themselves. */
+ * These functions take the context's lock themselves, unless they say otherwise. */
 #ifndef ARRAY_H
 #define ARRAY_H
 
 #include "core/value.h"
-#include "schedule/task.h"
+#include "schedule/sched.h"
 
 enum { ARRAY_MAX_RANK = 64 };
 
@@ -33,6 +33,15 @@ static inline array *value_array(pk_value value)
     return value.tag == PK_ARRAY ? (array *)value.as.object : NULL;
 }
 
+/* array_store_close() follows sched_close(), and frees every array's memory.
+ * array_store_destroy() follows when no value is left. Both accept NULL. */
+pk_status array_store_open(scheduler *, array_store **out);
+void array_store_close(array_store *);
+void array_store_destroy(array_store *);
+
+/* Gives back what the pools hold beyond their limits. Needs the lock; may unlock. */
+void array_store_trim(array_store *);
+
 /* A new array of zeros: see pk_array_new(). */
 pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
                     pk_value *out);
@@ -52,6 +61,9 @@ typedef struct {
     const backend_launch *launch;
     const array_use *uses;
     size_t use_count;
+    /* Unless this is known, the kernel may go through any address that was handed
+     * out, so it counts as writing every such array. */
+    bool stays_in_arguments;
 } array_launch_request;
 
 /* Brings the arrays to the device, stores their addresses and queues the launch.

@@ -1,0 +1,290 @@
+/* array.c: the array value: making one, taking views, elements and members.
+ *
+ * Invariant: an array's fields never change, and its elements lie inside its buffer. */
+#include "array/buffer.h"
+#include "array/layout.h"
+#include "core/element.h"
+#include "core/sized.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const object_class array_class;
+
+static pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
+{
+    size_t dimensions = l->rank * sizeof(int64_t);
+    array *a = object_new(&array_class, sizeof *a + 2 * dimensions);
+    if (!a)
+        return PK_ERR_MEMORY;
+    object_retain(&l->buffer->base);
+    a->buffer = l->buffer;
+    a->type = l->type;
+    a->is_view = is_view;
+    a->is_contiguous = layout_is_contiguous(l);
+    a->element_size = pk_type_size(l->type);
+    a->element_count = layout_count(l);
+    a->offset = a->element_count ? l->offset : 0;
+    a->range = layout_range(l);
+    a->rank = l->rank;
+    a->shape = memcpy(a + 1, l->shape, dimensions);
+    a->strides = memcpy(a->shape + l->rank, l->strides, dimensions);
+    *out = value_of(PK_ARRAY, a);
+    return PK_OK;
+}
+
+pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+                    pk_order order, pk_value *out)
+{
+    layout l;
+    size_t bytes = 0;
+    *out = pk_nil();
+    if (!rank)
+        return error_set(PK_ERR_VALUE, "an array needs at least one dimension");
+    if (order != PK_ORDER_C && order != PK_ORDER_F)
+        return error_set(PK_ERR_VALUE, "%d is no pk_order", (int)order);
+    TRY(layout_pack(&l, type, shape, rank, order, &bytes));
+    TRY(buffer_new(store, bytes, &l.buffer));
+    pk_status status = array_from_layout(&l, false, out);
+    object_release(&l.buffer->base);
+    return status;
+}
+
+static void array_destroy(pk_object *self)
+{
+    object_release(&((array *)self)->buffer->base);
+    free(self);
+}
+
+pk_status array_argument(pk_value value, const char *function, array **out)
+{
+    if ((*out = value_array(value)))
+        return PK_OK;
+    return error_set(PK_ERR_TYPE, "%s needs an array, not a value of type %s", function,
+                     value_kind(value));
+}
+
+pk_status array_export(const array *a, pk_memory *out)
+{
+    pk_memory checked;
+    TRY(sized_read(&checked, sizeof checked, out, SIZE_THROUGH(pk_memory, strides), "pk_memory"));
+    out->data = NULL;
+    out->type = a->type;
+    out->flags = 0;
+    out->rank = a->rank;
+    out->shape = a->shape;
+    out->strides = a->strides;
+    return PK_OK;
+}
+
+pk_status pk_array_layout(pk_value value, pk_memory *out)
+{
+    array *a = NULL;
+    TRY(array_argument(value, __func__, &a));
+    return array_export(a, out);
+}
+
+/* ---- Elements ---- */
+
+static inline pk_status locate(const array *a, const int64_t *indices, size_t count, size_t *offset)
+{
+    if (count != a->rank)
+        return error_set(PK_ERR_INDEX, "an element of this array has %zu %s, but got %zu", a->rank,
+                         a->rank == 1 ? "index" : "indices", count);
+    int64_t at = (int64_t)a->offset;
+    for (size_t d = 0; d < count; d++) {
+        if ((uint64_t)indices[d] >= (uint64_t)a->shape[d])
+            return value_check_index(indices[d], a->shape[d]);
+        at += indices[d] * a->strides[d];
+    }
+    *offset = (size_t)at;
+    return PK_OK;
+}
+
+static pk_status read_at(const array *a, size_t offset, pk_value *out)
+{
+    char bytes[ELEMENT_MAX_SIZE];
+    TRY(buffer_read(a->buffer, offset, a->element_size, bytes));
+    *out = element_load(a->type, bytes);
+    return PK_OK;
+}
+
+static pk_status get_element(const array *a, const int64_t *indices, size_t count, pk_value *out)
+{
+    size_t offset = 0;
+    TRY(locate(a, indices, count, &offset));
+    return read_at(a, offset, out);
+}
+
+static pk_status set_element(const array *a, const int64_t *indices, size_t count, pk_value item)
+{
+    size_t offset = 0;
+    char bytes[ELEMENT_MAX_SIZE];
+    TRY(locate(a, indices, count, &offset));
+    TRY(element_store(a->type, item, bytes));
+    return buffer_write(a->buffer, offset, a->element_size, bytes);
+}
+
+pk_status pk_array_get(pk_value value, const int64_t *indices, size_t count, pk_value *out)
+{
+    array *a = NULL;
+    *out = pk_nil();
+    TRY(array_argument(value, __func__, &a));
+    return get_element(a, indices, count, out);
+}
+
+pk_status pk_array_set(pk_value value, const int64_t *indices, size_t count, pk_value item)
+{
+    array *a = NULL;
+    TRY(array_argument(value, __func__, &a));
+    return set_element(a, indices, count, item);
+}
+
+/* ---- Views ---- */
+
+static pk_status check_range(pk_range range, int64_t length)
+{
+    if (!range.step)
+        return value_check_index(range.start, length);
+    if (range.count == 0)
+        return PK_OK;
+    int64_t reach = 0, last = 0;
+    if (range.count < 0 || range.start < 0 || range.start >= length ||
+        __builtin_mul_overflow(range.count - 1, range.step, &reach) ||
+        __builtin_add_overflow(range.start, reach, &last) || last < 0 || last >= length)
+        return error_set(PK_ERR_INDEX,
+                         "%" PRId64 " indices from %" PRId64 " in steps of %" PRId64
+                         " do not fit in length %" PRId64,
+                         range.count, range.start, range.step, length);
+    return PK_OK;
+}
+
+static pk_status slice(const array *a, const pk_range *ranges, size_t count, pk_value *out)
+{
+    if (count > a->rank)
+        return error_set(PK_ERR_INDEX, "%zu indices are too many for an array of rank %zu", count,
+                         a->rank);
+    layout view;
+    layout_of_array(a, &view);
+    view.rank = 0;
+    for (size_t d = 0; d < a->rank; d++) {
+        pk_range range = d < count ? ranges[d] : (pk_range){0, a->shape[d], 1};
+        TRY(check_range(range, a->shape[d]));
+        if (!range.step || range.count)
+            view.offset += (size_t)(range.start * a->strides[d]);
+        if (!range.step)
+            continue;
+        view.shape[view.rank] = range.count;
+        view.strides[view.rank++] = a->strides[d] * (range.count > 1 ? range.step : 1);
+    }
+    if (!view.rank)
+        return read_at(a, view.offset, out);
+    TRY(buffer_check(a->buffer));
+    return array_from_layout(&view, true, out);
+}
+
+pk_status pk_slice(pk_value value, const pk_range *ranges, size_t count, pk_value *out)
+{
+    array *a = NULL;
+    *out = pk_nil();
+    TRY(array_argument(value, "slicing", &a));
+    return slice(a, ranges, count, out);
+}
+
+/* ---- The protocol ---- */
+
+static pk_status array_length(pk_object *self, int64_t *out)
+{
+    *out = ((array *)self)->shape[0];
+    return PK_OK;
+}
+
+static pk_status array_get(pk_object *self, int64_t index, pk_value *out)
+{
+    const array *a = (array *)self;
+    return a->rank == 1 ? get_element(a, &index, 1, out) : slice(a, &(pk_range){index}, 1, out);
+}
+
+static pk_status array_set(pk_object *self, int64_t index, pk_value item)
+{
+    const array *a = (array *)self;
+    if (a->rank == 1)
+        return set_element(a, &index, 1, item);
+    if (!value_is_handle(item))
+        return error_set(
+            PK_ERR_TYPE,
+            "an element of this array has %zu indices; assign to a slice to fill a row", a->rank);
+    pk_value row = pk_nil();
+    TRY(slice(a, &(pk_range){index}, 1, &row));
+    pk_status status = pk_assign(row, item);
+    pk_release(row);
+    return status;
+}
+
+static pk_status member_length(pk_object *self, pk_value *out)
+{
+    *out = pk_int(((array *)self)->shape[0]);
+    return PK_OK;
+}
+
+static pk_status member_shape(pk_object *self, pk_value *out)
+{
+    const array *a = (array *)self;
+    pk_value *items = NULL;
+    TRY(value_new_list(a->rank, &items, out));
+    for (size_t d = 0; d < a->rank; d++)
+        items[d] = pk_int(a->shape[d]);
+    return PK_OK;
+}
+
+static pk_status member_free(pk_object *self, const pk_value *args, size_t count, pk_value *out)
+{
+    const array *a = (array *)self;
+    (void)args, (void)count, (void)out;
+    if (a->is_view)
+        return error_set(PK_ERR_STATE, "a view cannot be freed; free the array that it came from");
+    return buffer_free(a->buffer);
+}
+
+static pk_status member_is_freed(pk_object *self, pk_value *out)
+{
+    const buffer *b = ((array *)self)->buffer;
+    scheduler *s = b->store->sched;
+    if (sched_is_inherited(s))
+        return sched_enter(s);
+    sched_enter_to_release(s);
+    *out = pk_bool(b->is_freed);
+    sched_leave(s);
+    return PK_OK;
+}
+
+/* `pointer` is not listed, so that a debugger that reads every member moves no data. */
+static pk_status unlisted_member(pk_object *self, const char *name, pk_value *out)
+{
+    const array *a = (array *)self;
+    if (strcmp(name, "pointer") != 0)
+        return value_no_member(self, name);
+    uint64_t address = 0;
+    TRY(buffer_escape(a->buffer, &address));
+    *out = pk_uint(address + a->offset);
+    return PK_OK;
+}
+
+static const member_def array_members[] = {
+    {"length", .get = member_length},
+    {"shape", .get = member_shape},
+    {"isMemoryFreed", .get = member_is_freed},
+    {"free", .call = member_free},
+    {"copyFrom", .call = transfer_copy_from, 1, 2},
+    {"copyTo", .call = transfer_copy_to, 1, 2},
+    {NULL},
+};
+
+static const object_class array_class = {.name = "array",
+                                         .destroy = array_destroy,
+                                         .members = array_members,
+                                         .member = unlisted_member,
+                                         .length = array_length,
+                                         .get = array_get,
+                                         .set = array_set,
+                                         .describe = array_describe};

@@ -1,0 +1,219 @@
+/* buffer.c: a buffer's life, and who may use which of its bytes. */
+#include "array/buffer.h"
+
+#include "core/hooks.h"
+
+#include <stdlib.h>
+
+static void list_add(buffer **list, buffer *b)
+{
+    b->link = list;
+    b->next = *list;
+    if (b->next)
+        b->next->link = &b->next;
+    *list = b;
+}
+
+static void list_remove(buffer *b)
+{
+    *b->link = b->next;
+    if (b->next)
+        b->next->link = b->link;
+}
+
+/* Queued work may still use the blocks: the pool orders their next owner after it. */
+static void release_memory(buffer *b)
+{
+    if (b->is_freed)
+        return;
+    b->is_freed = true;
+    b->windows = (host_windows){0};
+    b->store->escaped_count -= b->is_escaped;
+    list_remove(b);
+    pool_release(&b->store->host, b->host);
+    pool_release(&b->store->device, b->device);
+    b->host = b->device = NULL;
+}
+
+/* ---- The store ---- */
+
+pk_status array_store_open(scheduler *s, array_store **out)
+{
+    array_store *store = calloc(1, sizeof *store);
+    if (!store)
+        return error_no_memory();
+    store->sched = s;
+    pool_open(&store->host, s, true);
+    pool_open(&store->device, s, false);
+    *out = store;
+    return PK_OK;
+}
+
+void array_store_trim(array_store *store)
+{
+    pool_trim(&store->device, store->device.cache_limit);
+    pool_trim(&store->host, store->host.cache_limit);
+}
+
+void array_store_close(array_store *store)
+{
+    if (!store)
+        return;
+    scheduler *s = store->sched;
+    sched_enter_to_release(s);
+    while (store->private_buffers)
+        release_memory(store->private_buffers);
+    while (store->escaped_buffers)
+        release_memory(store->escaped_buffers);
+    sched_leave(s);
+    void *token = hooks_before_wait(s->hooks);
+    pool_close(&store->device);
+    pool_close(&store->host);
+    hooks_after_wait(s->hooks, token);
+}
+
+void array_store_destroy(array_store *store)
+{
+    free(store);
+}
+
+/* ---- Buffers ---- */
+
+static void buffer_destroy(pk_object *object)
+{
+    buffer *b = (buffer *)object;
+    scheduler *s = b->store->sched;
+    if (sched_is_inherited(s))
+        return; /* The lock may have been held at the fork, and the memory is the parent's. */
+    sched_enter_to_release(s);
+    release_memory(b);
+    sched_leave(s);
+    validity_free(&b->validity);
+    free(b);
+    object_release(s->owner);
+}
+
+static const object_class buffer_class = {.name = "buffer", .destroy = buffer_destroy};
+
+pk_status buffer_new(array_store *store, size_t size, buffer **out)
+{
+    TRY(sched_enter(store->sched));
+    buffer *b = object_new(&buffer_class, sizeof *b);
+    if (b) {
+        object_retain(store->sched->owner);
+        b->store = store;
+        b->size = size;
+        validity_init(&b->validity, size);
+        list_add(&store->private_buffers, b);
+    }
+    sched_leave(store->sched);
+    *out = b;
+    return b ? PK_OK : PK_ERR_MEMORY;
+}
+
+pk_status buffer_free(buffer *b)
+{
+    scheduler *s = b->store->sched;
+    TRY(sched_enter(s));
+    pk_status status = buffer_await_access(b, buffer_whole(b), true);
+    if (status == PK_OK)
+        release_memory(b);
+    sched_leave(s);
+    return status;
+}
+
+pk_status buffer_check_alive(const buffer *b)
+{
+    TRY(sched_check_open(b->store->sched));
+    return b->is_freed ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
+}
+
+pk_status buffer_check(buffer *b)
+{
+    TRY(sched_enter(b->store->sched));
+    pk_status status = buffer_check_alive(b);
+    sched_leave(b->store->sched);
+    return status;
+}
+
+void buffer_mark_escaped(buffer *b)
+{
+    if (b->is_escaped)
+        return;
+    b->is_escaped = true;
+    b->store->escaped_count++;
+    list_remove(b);
+    list_add(&b->store->escaped_buffers, b);
+}
+
+buffer *buffer_find_escaped(array_store *store, uint64_t address, size_t *offset)
+{
+    for (buffer *b = store->escaped_buffers; b; b = b->next) {
+        *offset = address - b->device->address;
+        if (*offset < b->size && object_retain_if_alive(&b->base))
+            return b;
+    }
+    return NULL;
+}
+
+/* ---- Holds ---- */
+
+const buffer_hold *buffer_conflict(const buffer *b, byte_range range, bool writes)
+{
+    for (const buffer_hold *hold = b->holds; hold; hold = hold->next) {
+        if ((writes || hold->access & PK_WRITE) && range_overlaps(hold->range, range))
+            return hold;
+    }
+    return NULL;
+}
+
+pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
+{
+    for (;;) {
+        TRY(buffer_check_alive(b));
+        const buffer_hold *hold = buffer_conflict(b, range, writes);
+        if (!hold)
+            return PK_OK;
+        if (hold->kind == HOLD_MAPPING)
+            return error_set(PK_ERR_STATE, "the array is mapped for %s; unmap it first",
+                             hold->access & PK_WRITE ? "writing" : "reading");
+        /* Only a callback, such as a signal handler, can meet its own thread's hold. */
+        if (pthread_equal(hold->thread, pthread_self()))
+            return error_set(PK_ERR_STATE, "the array is in use by the call that was interrupted");
+        TRY(sched_await_change(b->store->sched));
+    }
+}
+
+void buffer_add_hold(buffer *b, buffer_hold *hold)
+{
+    if (hold->kind != HOLD_ELEMENT)
+        buffer_close_windows(b);
+    hold->thread = pthread_self();
+    hold->next = b->holds;
+    b->holds = hold;
+}
+
+void buffer_drop_hold(buffer *b, buffer_hold *hold)
+{
+    buffer_hold **link = &b->holds;
+    while (*link != hold)
+        link = &(*link)->next;
+    *link = hold->next;
+    sched_announce(b->store->sched);
+}
+
+/* ---- Windows ---- */
+
+void buffer_end_run(buffer *b)
+{
+    if (!b->windows.run_limit)
+        return;
+    b->windows.run_limit = 0;
+    validity_update(&b->validity, b->windows.writable, 0, VALID_HOST); /* reserved at its start */
+}
+
+void buffer_close_windows(buffer *b)
+{
+    buffer_end_run(b);
+    b->windows = (host_windows){0};
+}

@@ -1,0 +1,129 @@
+/* buffer.h: the memory behind an array and its views. Private to this folder.
+ *
+ * Every function needs the scheduler's lock, unless it says otherwise. Those that
+ * may unlock are called in a loop until a round passes with the lock held
+ * throughout; only then does the caller change anything. */
+#ifndef ARRAY_BUFFER_H
+#define ARRAY_BUFFER_H
+
+#include "array/array.h"
+#include "array/pool.h"
+#include "array/validity.h"
+
+struct array_store {
+    scheduler *sched;
+    pool host, device;
+    /* Every buffer is on one of these lists. Escaped: its device address is out. */
+    buffer *private_buffers, *escaped_buffers;
+    size_t escaped_count;
+};
+
+typedef enum {
+    HOLD_ELEMENT, /* used with the lock held */
+    HOLD_COPY,
+    HOLD_MAPPING /* the user's: a conflict is an error, where the others are waited for */
+} hold_kind;
+
+/* The host is using these bytes of the host copy. */
+typedef struct buffer_hold {
+    struct buffer_hold *next;
+    byte_range range;
+    pk_access access;
+    hold_kind kind;
+    pthread_t thread;
+} buffer_hold;
+
+/* What lets a loop over elements skip all the bookkeeping. */
+typedef struct {
+    byte_range readable; /* valid on the host, with no copy on its way there */
+    byte_range writable; /* valid only on the host, with no copy under way */
+    /* While not 0, `writable` may grow at its end up to here, and `validity` does
+     * not know of it yet. */
+    size_t run_limit;
+} host_windows;
+
+struct buffer {
+    pk_object base;
+    array_store *store;
+    buffer **link, *next;
+    size_t size;
+    pool_block *host, *device; /* each NULL until it is needed */
+    validity validity;
+    buffer_hold *holds;
+    bool is_freed, is_escaped;
+    host_windows windows;
+    /* Since the device last used the buffer: */
+    unsigned small_writes, misses;
+    byte_range last_fetch;
+};
+
+/* Repeats `step`, an expression that may unlock, until it has run without. */
+#define TRY_UNTIL_STEADY(sched, step)                                                              \
+    do {                                                                                           \
+        uint64_t unlocks_;                                                                         \
+        do {                                                                                       \
+            unlocks_ = (sched)->unlocks;                                                           \
+            TRY(step);                                                                             \
+        } while (unlocks_ != (sched)->unlocks);                                                    \
+    } while (0)
+
+static inline byte_range buffer_whole(const buffer *b)
+{
+    return (byte_range){0, b->size};
+}
+
+/* ---- buffer.c: life and holds ---- */
+
+/* These three take the lock themselves. */
+pk_status buffer_new(array_store *, size_t size, buffer **out);
+pk_status buffer_free(buffer *);
+pk_status buffer_check(buffer *); /* as buffer_check_alive() */
+
+pk_status buffer_check_alive(const buffer *);
+const buffer_hold *buffer_conflict(const buffer *, byte_range, bool writes);
+
+/* Fails if the bytes are freed or mapped; waits for other threads' copies. May unlock. */
+pk_status buffer_await_access(buffer *, byte_range, bool writes);
+
+void buffer_add_hold(buffer *, buffer_hold *);
+void buffer_drop_hold(buffer *, buffer_hold *);
+
+/* Makes `validity` exact, by telling it of a run of writes. */
+void buffer_end_run(buffer *);
+void buffer_close_windows(buffer *);
+
+void buffer_mark_escaped(buffer *);
+
+/* The escaped buffer that holds a device address, retained; else NULL. */
+buffer *buffer_find_escaped(array_store *, uint64_t address, size_t *offset);
+
+/* ---- coherence.c: moving bytes between the copies ---- */
+
+/* Readies the device copy for a task. With PK_READ in `access`, queues what makes
+ * the range valid there. May unlock. */
+pk_status coherence_prepare_device(buffer *, byte_range, pk_access access);
+
+/* After such a task was submitted. */
+void coherence_note_device_write(buffer *, byte_range);
+
+/* Adds the hold and waits until the host may use its bytes. The caller has set its
+ * range, access and kind, and drops it afterwards unless this fails. May unlock. */
+pk_status coherence_hold_host(buffer *, buffer_hold *);
+
+/* Waits until `range` is free for use and `validity` is exact. May unlock. */
+pk_status coherence_begin(buffer *, byte_range range, bool writes);
+
+/* ---- host_access.c: up to BACKEND_WRITE_MAX bytes. These take the lock themselves. ---- */
+
+pk_status buffer_read(buffer *, size_t offset, size_t size, void *to);
+pk_status buffer_write(buffer *, size_t offset, size_t size, const void *from);
+
+/* ---- device_access.c. These take the lock themselves. ---- */
+
+/* Queues a copy if the source is in use on the device; *done says whether it did. */
+pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range, bool *done);
+
+/* Makes the device copy current, and gives its address. */
+pk_status buffer_escape(buffer *, uint64_t *address);
+
+#endif

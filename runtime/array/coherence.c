@@ -1,0 +1,207 @@
+/* coherence.c: keeps a buffer's host and device copies coherent.
+ *
+ * Invariant: every byte is valid somewhere or is still zero. Validity is in program
+ * order: it changes when a task is queued, and the scheduler sees to it that whoever
+ * relies on it waits for that task.
+ *
+ *   state        to use it on the device   to use it on the host
+ *   zero         clear it there            clear it there
+ *   host only    upload                    -
+ *   device only  -                         download
+ *
+ * A write then leaves only the writer's copy valid. */
+#include "array/buffer.h"
+
+#include <string.h>
+
+enum { MAX_SPANS = 256 };
+
+/* Gives the buffer its host or device block. May unlock. */
+static pk_status ensure_block(buffer *b, pool *from, pool_block **slot)
+{
+    if (*slot)
+        return PK_OK;
+    pool_block *block = NULL;
+    TRY(pool_acquire(from, b->size, &block));
+    pk_status status = buffer_check_alive(b);
+    if (status != PK_OK || *slot)
+        pool_release(from, block);
+    else
+        *slot = block;
+    return status;
+}
+
+/* Pins the host memory of the bytes that must cross to `side`. May unlock. */
+static pk_status pin_missing(buffer *b, byte_range range, unsigned side)
+{
+    const scheduler *s = b->store->sched;
+    uint64_t unlocks = s->unlocks;
+    byte_range stretch;
+    unsigned valid;
+    while (s->unlocks == unlocks &&
+           validity_next_lacking(&b->validity, &range, side | VALID_ZERO, &stretch, &valid))
+        TRY(pool_pin(&b->store->host, b->host, stretch));
+    return PK_OK;
+}
+
+static pk_status submit_transfer(buffer *b, byte_range piece, bool upload)
+{
+    sched_access accesses[] = {{&b->device->resource, piece, upload},
+                               {&b->host->resource, piece, !upload}};
+    sched_task task = {.operation = upload ? TASK_UPLOAD : TASK_DOWNLOAD,
+                       .accesses = accesses,
+                       .access_count = COUNT_OF(accesses),
+                       .to = b->device->address + piece.begin,
+                       .from = b->device->address + piece.begin,
+                       .host = block_host(b->host) + piece.begin,
+                       .size = range_size(piece)};
+    return sched_submit(b->store->sched, &task);
+}
+
+static pk_status submit_zero(buffer *b, byte_range range)
+{
+    sched_access access = {&b->device->resource, range, true};
+    sched_task task = {.operation = TASK_ZERO,
+                       .accesses = &access,
+                       .access_count = 1,
+                       .to = b->device->address + range.begin,
+                       .size = range_size(range)};
+    return sched_submit(b->store->sched, &task);
+}
+
+/* Queues what `side` lacks of `range`, but for the host's zeros. Stops early if it
+ * had to unlock, so that the caller's loop starts over. */
+static pk_status fill(buffer *b, byte_range range, unsigned side)
+{
+    scheduler *s = b->store->sched;
+    uint64_t unlocks = s->unlocks;
+    unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : VALID_DEVICE;
+    TRY(pin_missing(b, range, side));
+    byte_range piece;
+    unsigned valid;
+    while (s->unlocks == unlocks &&
+           validity_next_lacking(&b->validity, &range, enough, &piece, &valid)) {
+        TRY(sched_admit(s));
+        if (s->unlocks != unlocks)
+            break;
+        TRY(validity_reserve(&b->validity, 1));
+        if (valid & VALID_ZERO) {
+            TRY(submit_zero(b, piece));
+        } else {
+            piece = pool_transfer_piece(b->host, piece);
+            range.begin = piece.end;
+            TRY(submit_transfer(b, piece, side == VALID_DEVICE));
+        }
+        validity_update(&b->validity, piece, VALID_ANY, side);
+    }
+    return PK_OK;
+}
+
+/* No queued copy may be using the bytes that are still zero. */
+static pk_status clear_host_zeros(buffer *b, byte_range range)
+{
+    byte_range stretch;
+    unsigned valid;
+    while (validity_next_lacking(&b->validity, &range, VALID_HOST, &stretch, &valid)) {
+        TRY(validity_reserve(&b->validity, 1));
+        if (!b->host->is_fresh)
+            memset(block_host(b->host) + stretch.begin, 0, range_size(stretch));
+        validity_update(&b->validity, stretch, VALID_ANY, VALID_HOST);
+    }
+    return PK_OK;
+}
+
+static sched_access host_write(buffer *b, byte_range range)
+{
+    return (sched_access){&b->host->resource, range, true};
+}
+
+/* Brings an overlong validity list down to one span, without waiting for the device:
+ * on the host if all is there, and else on the device. Held bytes must keep their
+ * host copy, so a buffer with holds waits for its turn. May unlock. */
+static pk_status merge_spans(buffer *b)
+{
+    scheduler *s = b->store->sched;
+    byte_range whole = buffer_whole(b);
+    uint64_t unlocks = s->unlocks;
+    buffer_close_windows(b);
+    if (b->host && validity_covers(&b->validity, whole, VALID_HOST | VALID_ZERO) &&
+        sched_is_ready(s, host_write(b, whole), true)) {
+        TRY(clear_host_zeros(b, whole));
+        validity_update(&b->validity, whole, 0, VALID_HOST);
+        return PK_OK;
+    }
+    if (s->faulted)
+        return PK_OK;
+    TRY(ensure_block(b, &b->store->device, &b->device));
+    if (s->unlocks == unlocks)
+        TRY(fill(b, whole, VALID_DEVICE));
+    if (s->unlocks == unlocks)
+        validity_update(&b->validity, whole, 0, VALID_DEVICE);
+    return PK_OK;
+}
+
+static pk_status begin_once(buffer *b, byte_range range, bool writes)
+{
+    TRY(buffer_await_access(b, range, writes));
+    buffer_end_run(b);
+    return b->validity.count > MAX_SPANS && !b->holds ? merge_spans(b) : PK_OK;
+}
+
+pk_status coherence_begin(buffer *b, byte_range range, bool writes)
+{
+    TRY_UNTIL_STEADY(b->store->sched, begin_once(b, range, writes));
+    return PK_OK;
+}
+
+pk_status coherence_prepare_device(buffer *b, byte_range range, pk_access access)
+{
+    const scheduler *s = b->store->sched;
+    TRY(buffer_await_access(b, range, access & PK_WRITE));
+    buffer_close_windows(b);
+    uint64_t unlocks = s->unlocks;
+    TRY(ensure_block(b, &b->store->device, &b->device));
+    if (s->unlocks != unlocks || !(access & PK_READ) ||
+        validity_covers(&b->validity, range, VALID_DEVICE))
+        return PK_OK;
+    return fill(b, range, VALID_DEVICE);
+}
+
+void coherence_note_device_write(buffer *b, byte_range range)
+{
+    validity_update(&b->validity, range, 0, VALID_DEVICE);
+}
+
+static pk_status prepare_host(buffer *b, const buffer_hold *hold)
+{
+    TRY(coherence_begin(b, hold->range, hold->access & PK_WRITE));
+    return ensure_block(b, &b->store->host, &b->host);
+}
+
+/* With the hold in place no other thread can undo this work, however long it waits. */
+static pk_status complete_host(buffer *b, const buffer_hold *hold)
+{
+    scheduler *s = b->store->sched;
+    bool reads = hold->access & PK_READ, writes = hold->access & PK_WRITE;
+    if (reads)
+        TRY_UNTIL_STEADY(s, fill(b, hold->range, VALID_HOST));
+    bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
+    TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
+    if (clears)
+        TRY(clear_host_zeros(b, hold->range));
+    if (writes) {
+        TRY(validity_reserve(&b->validity, 1));
+        validity_update(&b->validity, hold->range, 0, VALID_HOST);
+    }
+    return PK_OK;
+}
+
+pk_status coherence_hold_host(buffer *b, buffer_hold *hold)
+{
+    TRY_UNTIL_STEADY(b->store->sched, prepare_host(b, hold));
+    buffer_add_hold(b, hold);
+    pk_status status = complete_host(b, hold);
+    if (status != PK_OK)
+        buffer_drop_hold(b, hold);
+    return status;
+}

@@ -1,0 +1,167 @@
+/* convert.c: moves elements between two layouts in host memory, a row at a time. */
+#include "array/layout.h"
+#include "core/element.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    int64_t count, to_stride, from_stride;
+} dimension;
+
+/* The dimensions of a copy, innermost first, and where it has got to. */
+typedef struct {
+    size_t rank;
+    dimension dimensions[ARRAY_MAX_RANK];
+    int64_t index[ARRAY_MAX_RANK];
+    int64_t to_offset, from_offset;
+} row_walk;
+
+/* Follows the order of `to` in memory, and joins dimensions into long rows. */
+static void walk_start(row_walk *walk, const layout *to, const layout *from)
+{
+    dimension sorted[ARRAY_MAX_RANK];
+    size_t count = 0;
+    for (size_t d = 0; d < to->rank; d++) {
+        if (to->shape[d] == 1)
+            continue;
+        size_t at = count++;
+        for (; at && imaxabs(sorted[at - 1].to_stride) > imaxabs(to->strides[d]); at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = (dimension){to->shape[d], to->strides[d], from->strides[d]};
+    }
+    *walk = (row_walk){.rank = 1, .dimensions = {count ? sorted[0] : (dimension){1, 0, 0}}};
+    for (size_t i = 1; i < count; i++) {
+        dimension *inner = &walk->dimensions[walk->rank - 1];
+        if (sorted[i].to_stride == inner->count * inner->to_stride &&
+            sorted[i].from_stride == inner->count * inner->from_stride)
+            inner->count *= sorted[i].count;
+        else
+            walk->dimensions[walk->rank++] = sorted[i];
+    }
+}
+
+static bool walk_next(row_walk *walk)
+{
+    for (size_t d = 1; d < walk->rank; d++) {
+        const dimension *dim = &walk->dimensions[d];
+        bool wraps = ++walk->index[d] == dim->count;
+        int64_t steps = wraps ? 1 - dim->count : 1;
+        walk->to_offset += steps * dim->to_stride;
+        walk->from_offset += steps * dim->from_stride;
+        if (!wraps)
+            return true;
+        walk->index[d] = 0;
+    }
+    return false;
+}
+
+static void reverse_bytes(char *to, const char *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        to[i] = from[size - 1 - i];
+}
+
+static pk_value load(const layout *l, const char *at)
+{
+    if (!l->is_swapped)
+        return element_load(l->type, at);
+    char native[ELEMENT_MAX_SIZE];
+    reverse_bytes(native, at, pk_type_size(l->type));
+    return element_load(l->type, native);
+}
+
+static bool always_converts(pk_type to, pk_type from)
+{
+    if (to == from || from == PK_TYPE_BOOL)
+        return true;
+    bool is_wide_integer = element_is_integer(from) && pk_type_size(from) == 8;
+    return to != PK_TYPE_BOOL && !element_is_integer(to) && !is_wide_integer;
+}
+
+pk_status layout_check_values(pk_type type, const layout *from)
+{
+    if (always_converts(type, from->type) || layout_count(from) == 0)
+        return PK_OK;
+    row_walk walk;
+    walk_start(&walk, from, from);
+    dimension row = walk.dimensions[0];
+    do {
+        for (int64_t i = 0; i < (row.from_stride ? row.count : 1); i++) {
+            char unused[ELEMENT_MAX_SIZE];
+            const char *at = from->data + walk.from_offset + i * row.from_stride;
+            TRY(element_store(type, load(from, at), unused));
+        }
+    } while (walk_next(&walk));
+    return PK_OK;
+}
+
+/* Inlined with a constant size, each memcpy is one move. */
+static inline void move_each(char *to, const char *from, dimension row, size_t size)
+{
+    for (int64_t i = 0; i < row.count; i++)
+        memcpy(to + i * row.to_stride, from + i * row.from_stride, size);
+}
+
+static void move_row(char *to, const char *from, dimension row, size_t size)
+{
+    if (row.to_stride == (int64_t)size && row.from_stride == (int64_t)size)
+        memmove(to, from, (size_t)row.count * size);
+    else if (size == 4)
+        move_each(to, from, row, 4);
+    else if (size == 8)
+        move_each(to, from, row, 8);
+    else
+        move_each(to, from, row, size);
+}
+
+/* The commonest conversion by far: most hosts' numbers are doubles. */
+static void narrow_row(char *to, const char *from, dimension row)
+{
+    for (int64_t i = 0; i < row.count; i++) {
+        double wide;
+        memcpy(&wide, from + i * row.from_stride, sizeof wide);
+        float narrow = (float)wide;
+        memcpy(to + i * row.to_stride, &narrow, sizeof narrow);
+    }
+}
+
+static void copy_row(const layout *to, const layout *from, const row_walk *walk)
+{
+    char *target = to->data + walk->to_offset;
+    const char *source = from->data + walk->from_offset;
+    dimension row = walk->dimensions[0];
+    size_t size = pk_type_size(to->type);
+    if (to->type == from->type && to->is_swapped == from->is_swapped) {
+        move_row(target, source, row, size);
+        return;
+    }
+    if (to->type == PK_TYPE_FLOAT32 && from->type == PK_TYPE_FLOAT64 && !to->is_swapped &&
+        !from->is_swapped) {
+        narrow_row(target, source, row);
+        return;
+    }
+    for (int64_t i = 0; i < row.count; i++) {
+        char *element = target + i * row.to_stride, native[ELEMENT_MAX_SIZE] = {0};
+        const char *at = source + i * row.from_stride;
+        if (to->type == from->type) {
+            reverse_bytes(element, at, size); /* by bits, so that a NaN keeps its payload */
+        } else if (to->is_swapped) {
+            element_store(to->type, load(from, at), native);
+            reverse_bytes(element, native, size);
+        } else {
+            element_store(to->type, load(from, at), element);
+        }
+    }
+}
+
+void layout_copy_values(const layout *to, const layout *from)
+{
+    if (layout_count(to) == 0)
+        return;
+    row_walk walk;
+    walk_start(&walk, to, from);
+    do
+        copy_row(to, from, &walk);
+    while (walk_next(&walk));
+}

@@ -1,0 +1,157 @@
+/* copy.c: bulk copies into, out of and between buffers.
+ *
+ * Every value is checked before the first is written, and the host's memory is
+ * free again when a copy returns. */
+#include "array/buffer.h"
+#include "array/layout.h"
+#include "core/hooks.h"
+
+#include <stdlib.h>
+
+/* A copy of this many elements lets go of the lock, and of the host's. */
+enum { LONG_COPY = 1 << 14 };
+
+pk_status layout_allocate(layout *out, pk_type type, const int64_t *shape, size_t rank,
+                          pk_order order)
+{
+    size_t bytes = 0;
+    TRY(layout_pack(out, type, shape, rank, order, &bytes));
+    out->data = malloc(bytes ? bytes : 1);
+    return out->data ? PK_OK : error_no_memory();
+}
+
+/* Copies between a buffer's host copy and `host`. Needs the lock. */
+static pk_status copy_held(const layout *inside, const layout *host, pk_access access)
+{
+    buffer *b = inside->buffer;
+    scheduler *s = b->store->sched;
+    buffer_hold hold = {.range = layout_range(inside), .access = access, .kind = HOLD_COPY};
+    TRY(coherence_hold_host(b, &hold));
+    layout held = *inside;
+    held.data = block_host(b->host) + inside->offset;
+    bool is_long = layout_count(inside) >= LONG_COPY;
+    void *token = is_long ? sched_step_out(s) : NULL;
+    pk_status status = PK_OK;
+    if (access & PK_WRITE)
+        layout_copy_values(&held, host);
+    else if ((status = layout_check_values(host->type, &held)) == PK_OK)
+        layout_copy_values(host, &held);
+    if (is_long)
+        sched_step_in(s, token);
+    buffer_drop_hold(b, &hold);
+    return status;
+}
+
+static pk_status copy_through_host(const layout *inside, const layout *host, pk_access access)
+{
+    scheduler *s = inside->buffer->store->sched;
+    TRY(sched_enter(s));
+    pk_status status = copy_held(inside, host, access);
+    sched_leave(s);
+    return status;
+}
+
+static pk_status check_values(const pk_hooks *hooks, pk_type type, const layout *from)
+{
+    if (type == from->type || layout_count(from) < LONG_COPY)
+        return layout_check_values(type, from);
+    void *token = hooks_before_wait(hooks);
+    pk_status status = layout_check_values(type, from);
+    hooks_after_wait(hooks, token);
+    return status;
+}
+
+static pk_status copy_in(const layout *to, const layout *from)
+{
+    TRY(check_values(to->buffer->store->sched->hooks, to->type, from));
+    byte_range range = layout_range(to);
+    /* The gaps of a strided view belong to other elements, and must be kept. */
+    if (!layout_is_contiguous(to))
+        return copy_through_host(to, from, PK_READ_WRITE);
+    if (range_size(range) > BACKEND_WRITE_MAX)
+        return copy_through_host(to, from, PK_WRITE);
+    char bytes[BACKEND_WRITE_MAX];
+    layout small = *to;
+    small.data = bytes;
+    layout_copy_values(&small, from);
+    return buffer_write(to->buffer, range.begin, range_size(range), bytes);
+}
+
+static bool same_bytes(const layout *a, const layout *b)
+{
+    return a->type == b->type &&
+           ((layout_is_packed(a, PK_ORDER_C) && layout_is_packed(b, PK_ORDER_C)) ||
+            (layout_is_packed(a, PK_ORDER_F) && layout_is_packed(b, PK_ORDER_F)));
+}
+
+static pk_status copy_between(const layout *to, const layout *from)
+{
+    bool done = false;
+    if (same_bytes(to, from))
+        TRY(buffer_copy_on_device(to->buffer, to->offset, from->buffer, layout_range(from), &done));
+    if (done)
+        return PK_OK;
+    /* A snapshot makes overlap harmless, and needs only one hold at a time. */
+    layout snapshot;
+    TRY(layout_allocate(&snapshot, to->type, to->shape, to->rank, layout_order(to)));
+    pk_status status = copy_through_host(from, &snapshot, PK_READ);
+    if (status == PK_OK)
+        status = copy_in(to, &snapshot);
+    free(snapshot.data);
+    return status;
+}
+
+pk_status layout_copy(const layout *to, const layout *from)
+{
+    if (!layout_same_shape(to, from))
+        return layout_shape_error(to, from);
+    if (to->is_read_only)
+        return error_set(PK_ERR_VALUE, "cannot copy into memory that is read-only");
+    if (layout_count(to) == 0) {
+        if (to->buffer)
+            TRY(buffer_check(to->buffer));
+        return from->buffer ? buffer_check(from->buffer) : PK_OK;
+    }
+    if (to->buffer)
+        return from->buffer ? copy_between(to, from) : copy_in(to, from);
+    if (from->buffer)
+        return copy_through_host(from, to, PK_READ);
+    TRY(layout_check_values(to->type, from));
+    layout_copy_values(to, from);
+    return PK_OK;
+}
+
+pk_status pk_array_write(pk_value value, const pk_memory *from)
+{
+    array *a = NULL;
+    layout inside, host;
+    TRY(array_argument(value, __func__, &a));
+    TRY(layout_of_memory(from, &host));
+    layout_of_array(a, &inside);
+    return layout_copy(&inside, &host);
+}
+
+pk_status pk_array_read(pk_value value, const pk_memory *to)
+{
+    array *a = NULL;
+    layout inside, host;
+    TRY(array_argument(value, __func__, &a));
+    TRY(layout_of_memory(to, &host));
+    layout_of_array(a, &inside);
+    return layout_copy(&host, &inside);
+}
+
+pk_status pk_assign(pk_value value, pk_value source)
+{
+    array *a = NULL;
+    layout to, from;
+    void *owned = NULL;
+    TRY(array_argument(value, __func__, &a));
+    TRY(layout_of_value(source, a->type, INT64_MAX, &from, &owned));
+    layout_of_array(a, &to);
+    pk_status status = layout_broadcast(&from, &to);
+    if (status == PK_OK)
+        status = layout_copy(&to, &from);
+    free(owned);
+    return status;
+}

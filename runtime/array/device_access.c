@@ -1,0 +1,214 @@
+/* device_access.c: tasks that use arrays on the device: launches and copies. */
+#include "array/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STACK_ACCESSES = 32 };
+
+static void note_device_use(buffer *b, byte_range range, bool writes)
+{
+    if (writes)
+        coherence_note_device_write(b, range);
+    b->small_writes = b->misses = 0;
+    b->last_fetch = (byte_range){0};
+}
+
+/* ---- Launches ---- */
+
+static bool is_empty(const array *a)
+{
+    return a->element_count == 0;
+}
+
+static pk_status check_use(const array_store *store, const array_use *use)
+{
+    buffer *b = use->array->buffer;
+    if (b->store != store)
+        return error_set(PK_ERR_STATE, "the array belongs to another context");
+    return coherence_begin(b, use->array->range, use->writes);
+}
+
+/* A kernel may write only part of an array, so old contents are always brought. */
+static pk_access access_of(bool writes)
+{
+    return writes ? PK_READ_WRITE : PK_READ;
+}
+
+/* The first escaped buffer, if the launch may reach those. */
+static buffer *first_reachable(const array_store *store, const array_launch_request *request)
+{
+    return request->stays_in_arguments ? NULL : store->escaped_buffers;
+}
+
+static pk_status prepare_escaped(array_store *store, const array_launch_request *request)
+{
+    uint64_t unlocks = store->sched->unlocks;
+    for (buffer *b = first_reachable(store, request); b; b = b->next) {
+        /* One whose last reference is going must not be waited on; nor is it reachable. */
+        if (!object_retain_if_alive(&b->base))
+            continue;
+        pk_status status = coherence_prepare_device(b, buffer_whole(b), PK_READ_WRITE);
+        if (!object_release_unless_last(&b->base)) {
+            store->sched->unlocks++;
+            sched_leave(store->sched);
+            object_release(&b->base);
+            sched_enter_to_release(store->sched);
+        }
+        if (status != PK_OK)
+            return error_prefix(status, "the kernel may reach an array whose pointer was taken: ");
+        if (store->sched->unlocks != unlocks)
+            return sched_check_open(store->sched);
+    }
+    return PK_OK;
+}
+
+static pk_status check_uses(const array_store *store, const array_launch_request *request,
+                            size_t *culprit)
+{
+    for (*culprit = 0; *culprit < request->use_count; ++*culprit)
+        TRY(check_use(store, &request->uses[*culprit]));
+    return PK_OK;
+}
+
+static pk_status prepare_launch(array_store *store, const array_launch_request *request,
+                                size_t *culprit)
+{
+    TRY(check_uses(store, request, culprit));
+    TRY(sched_admit(store->sched));
+    for (size_t i = 0; i < request->use_count; i++) {
+        const array *a = request->uses[i].array;
+        if (!is_empty(a))
+            TRY(coherence_prepare_device(a->buffer, a->range, access_of(request->uses[i].writes)));
+    }
+    return prepare_escaped(store, request);
+}
+
+static pk_status submit_launch(array_store *store, const array_launch_request *request,
+                               sched_access *accesses)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < request->use_count; i++) {
+        const array_use *use = &request->uses[i];
+        const array *a = use->array;
+        uint64_t address = 0;
+        if (!is_empty(a)) {
+            address = a->buffer->device->address + a->offset;
+            accesses[count++] = (sched_access){&a->buffer->device->resource, a->range, use->writes};
+            if (use->writes && range_size(a->range) < a->buffer->size)
+                TRY(validity_reserve(&a->buffer->validity, request->use_count));
+        }
+        memcpy(use->address, &address, sizeof address);
+    }
+    for (buffer *b = first_reachable(store, request); b; b = b->next)
+        accesses[count++] = (sched_access){&b->device->resource, buffer_whole(b), true};
+    sched_task task = {.operation = TASK_LAUNCH,
+                       .accesses = accesses,
+                       .access_count = count,
+                       .kernel = request->kernel,
+                       .launch = request->launch};
+    TRY(sched_submit(store->sched, &task));
+    for (size_t i = 0; i < request->use_count; i++) {
+        const array_use *use = &request->uses[i];
+        note_device_use(use->array->buffer, use->array->range, use->writes);
+    }
+    for (buffer *b = first_reachable(store, request); b; b = b->next) {
+        buffer_close_windows(b);
+        note_device_use(b, buffer_whole(b), true);
+    }
+    return PK_OK;
+}
+
+static pk_status launch(array_store *store, const array_launch_request *request, size_t *culprit)
+{
+    const uint32_t *grid = request->launch->grid;
+    if (!grid[0] || !grid[1] || !grid[2])
+        return check_uses(store, request, culprit);
+    TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, culprit));
+    sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
+    size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->escaped_count);
+    if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
+        return error_no_memory();
+    pk_status status = submit_launch(store, request, accesses);
+    if (accesses != on_stack)
+        free(accesses);
+    return status == PK_OK ? sched_settle(store->sched) : status;
+}
+
+pk_status array_launch(array_store *store, const array_launch_request *request, size_t *culprit)
+{
+    *culprit = request->use_count;
+    TRY(sched_enter(store->sched));
+    pk_status status = launch(store, request, culprit);
+    sched_leave(store->sched);
+    return status;
+}
+
+/* ---- Copies ---- */
+
+static pk_status prepare_copy(buffer *to, byte_range target, buffer *from, byte_range source)
+{
+    TRY(coherence_begin(to, target, true));
+    TRY(coherence_begin(from, source, false));
+    TRY(sched_admit(to->store->sched));
+    TRY(coherence_prepare_device(from, source, PK_READ));
+    return coherence_prepare_device(to, target, PK_WRITE);
+}
+
+static pk_status copy(buffer *to, byte_range target, buffer *from, byte_range source)
+{
+    scheduler *s = to->store->sched;
+    TRY_UNTIL_STEADY(s, prepare_copy(to, target, from, source));
+    TRY(validity_reserve(&to->validity, 1));
+    sched_access accesses[] = {{&from->device->resource, source, false},
+                               {&to->device->resource, target, true}};
+    sched_task task = {.operation = TASK_COPY,
+                       .accesses = accesses,
+                       .access_count = COUNT_OF(accesses),
+                       .to = to->device->address + target.begin,
+                       .from = from->device->address + source.begin,
+                       .size = range_size(source)};
+    TRY(sched_submit(s, &task));
+    note_device_use(to, target, true);
+    return sched_settle(s);
+}
+
+pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range source,
+                                bool *done)
+{
+    scheduler *s = to->store->sched;
+    byte_range target = {to_offset, to_offset + range_size(source)};
+    *done = false;
+    if (to->store != from->store || (to == from && range_overlaps(target, source)))
+        return PK_OK;
+    TRY(sched_enter(s));
+    *done = from->device && !s->faulted;
+    pk_status status = *done ? copy(to, target, from, source) : PK_OK;
+    sched_leave(s);
+    return status;
+}
+
+/* ---- Addresses ---- */
+
+static pk_status escape(buffer *b, uint64_t *address)
+{
+    TRY(buffer_check_alive(b));
+    *address = 0;
+    if (!b->size)
+        return PK_OK;
+    /* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
+    TRY_UNTIL_STEADY(
+        b->store->sched,
+        coherence_prepare_device(b, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ));
+    buffer_mark_escaped(b);
+    *address = b->device->address;
+    return PK_OK;
+}
+
+pk_status buffer_escape(buffer *b, uint64_t *address)
+{
+    TRY(sched_enter(b->store->sched));
+    pk_status status = escape(b, address);
+    sched_leave(b->store->sched);
+    return status;
+}

@@ -1,0 +1,103 @@
+/* gather.c: finds the elements in any value that can be copied into an array.
+ *
+ * Sequences are read into memory first, because reading one calls the host, which
+ * must not happen while an array is held or half written. */
+#include "array/layout.h"
+#include "core/element.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool is_dense(pk_value value)
+{
+    return value_array(value) || value_has_memory(value);
+}
+
+static bool is_sequence(pk_value value)
+{
+    return pk_traits(value) & PK_SEQUENCE;
+}
+
+static pk_status layout_of_dense(pk_value value, layout *out)
+{
+    if (value_array(value)) {
+        layout_of_array(value_array(value), out);
+        return PK_OK;
+    }
+    pk_memory memory;
+    TRY(value_memory(value, &memory));
+    return layout_of_memory(&memory, out);
+}
+
+/* A nested sequence has the shape of its first elements. */
+static pk_status find_shape(pk_value value, int64_t *shape, size_t *rank)
+{
+    pk_status status = PK_OK;
+    value = pk_retain(value);
+    for (*rank = 0; status == PK_OK && is_sequence(value);) {
+        pk_value first = pk_nil();
+        if (*rank == ARRAY_MAX_RANK)
+            status =
+                error_set(PK_ERR_VALUE, "sequences are nested more than %d deep", ARRAY_MAX_RANK);
+        else if ((status = pk_length(value, &shape[*rank])) == PK_OK && shape[(*rank)++] > 0)
+            status = pk_get(value, 0, &first);
+        pk_release(value);
+        value = first;
+    }
+    pk_release(value);
+    return status;
+}
+
+static pk_status gather_dense(const layout *all, size_t depth, char *at, pk_value value)
+{
+    layout part, from;
+    size_t bytes = 0;
+    TRY(layout_pack(&part, all->type, all->shape + depth, all->rank - depth, PK_ORDER_C, &bytes));
+    part.data = at;
+    TRY(layout_of_dense(value, &from));
+    return layout_copy(&part, &from);
+}
+
+/* Recursion is as deep as the rank. NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status gather(const layout *all, size_t depth, char *at, pk_value value)
+{
+    if (is_dense(value))
+        return gather_dense(all, depth, at, value);
+    if (depth == all->rank)
+        return element_store(all->type, value, at);
+    int64_t length = all->shape[depth];
+    if (depth)
+        TRY(pk_length(value, &length));
+    if (length != all->shape[depth])
+        return error_set(PK_ERR_VALUE,
+                         "this row has %" PRId64 " elements, but the first has %" PRId64, length,
+                         all->shape[depth]);
+    for (int64_t i = 0; i < length; i++) {
+        pk_value item;
+        TRY(pk_get(value, i, &item));
+        pk_status status = gather(all, depth + 1, at + i * all->strides[depth], item);
+        pk_release(item);
+        if (status != PK_OK)
+            return error_prefix(status, "element %" PRId64 ": ", i);
+    }
+    return PK_OK;
+}
+
+pk_status layout_of_value(pk_value value, pk_type type, int64_t limit, layout *out, void **owned)
+{
+    *owned = NULL;
+    if (is_dense(value))
+        return layout_of_dense(value, out);
+    int64_t shape[ARRAY_MAX_RANK];
+    size_t rank = 0;
+    TRY(find_shape(value, shape, &rank));
+    if (rank == 1 && shape[0] > limit)
+        shape[0] = limit;
+    TRY(layout_allocate(out, type, shape, rank, PK_ORDER_C));
+    pk_status status = gather(out, 0, out->data, value);
+    if (status == PK_OK)
+        *owned = out->data;
+    else
+        free(out->data);
+    return status;
+}

@@ -1,0 +1,206 @@
+/* host_access.c: reads and writes of single elements.
+ *
+ * A miss opens a window on the host copy, and accesses inside it cost a lock and a
+ * comparison. Windows start small, so that y[0] moves little, and grow as misses
+ * mount, so that a loop never pays for each element. */
+#include "array/buffer.h"
+
+#include <string.h>
+
+enum {
+    FIRST_WINDOW = 4096,
+    MAX_WINDOW = 8 << 20,
+    MISSES_PER_DOUBLING = 16,
+    /* Between two uses on the device, this many writes travel as tasks. */
+    SMALL_WRITES = 8,
+    /* After this many scattered writes, fetching their surroundings is cheaper. */
+    SCATTERED_WRITES = 64
+};
+
+/* The aligned stretch around `range` that is worth handling with it. */
+static byte_range window_around(buffer *b, byte_range range)
+{
+    size_t limit = b->size / 64 > MAX_WINDOW ? b->size / 64 : MAX_WINDOW;
+    size_t size = FIRST_WINDOW;
+    for (unsigned n = b->misses++ / MISSES_PER_DOUBLING; n && size < limit; n--)
+        size *= 2;
+    bool sequential = range.begin == b->last_fetch.end || range.end == b->last_fetch.begin;
+    while (sequential && size < 4 * range_size(b->last_fetch) && size < MAX_WINDOW)
+        size *= 2;
+    size_t begin = range.begin & ~(size - 1);
+    return range_hull(range, (byte_range){begin, begin + size});
+}
+
+/* Widens `range`, inside its stretch of one validity, as far as adds no waiting. */
+static byte_range choose_window(buffer *b, byte_range range, byte_range stretch, unsigned valid,
+                                bool writes)
+{
+    scheduler *s = b->store->sched;
+    if (b->holds || !range_covers(stretch, range))
+        return range;
+    byte_range window = range_intersect(window_around(b, range), stretch);
+    if (valid == VALID_DEVICE)
+        window = sched_widen(s, (sched_access){&b->device->resource, range, false}, window);
+    if (b->host)
+        window = sched_widen(s, (sched_access){&b->host->resource, range, writes}, window);
+    b->last_fetch = window;
+    return window;
+}
+
+/* Every host copy of an element goes through here, to get a fixed-size move. */
+static inline void move(void *to, const void *from, size_t size)
+{
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, size);
+}
+
+/* ---- Reads ---- */
+
+static pk_status read_after_miss(buffer *b, byte_range range, void *to)
+{
+    TRY(coherence_begin(b, range, false));
+    byte_range stretch;
+    unsigned valid = validity_at(&b->validity, range.begin, &stretch);
+    if (valid & VALID_ZERO && range_covers(stretch, range)) {
+        memset(to, 0, range_size(range));
+        return PK_OK;
+    }
+    buffer_hold hold = {.range = range, .access = PK_READ, .kind = HOLD_ELEMENT};
+    if (!(valid & VALID_HOST))
+        hold.range = choose_window(b, range, stretch, valid, false);
+    TRY(coherence_hold_host(b, &hold));
+    move(to, block_host(b->host) + range.begin, range_size(range));
+    buffer_drop_hold(b, &hold);
+    if (!b->holds) {
+        validity_at(&b->validity, range.begin, &stretch);
+        b->windows.readable =
+            sched_widen(b->store->sched, (sched_access){&b->host->resource, range, false},
+                        range_hull(stretch, range));
+    }
+    return PK_OK;
+}
+
+pk_status buffer_read(buffer *b, size_t offset, size_t size, void *to)
+{
+    scheduler *s = b->store->sched;
+    byte_range range = {offset, offset + size};
+    pk_status status = PK_OK;
+    TRY(sched_enter(s));
+    if (range_covers(b->windows.readable, range) || range_covers(b->windows.writable, range))
+        move(to, block_host(b->host) + offset, size);
+    else
+        status = read_after_miss(b, range, to);
+    sched_leave(s);
+    return status;
+}
+
+/* ---- Writes ---- */
+
+static bool host_is_free(buffer *b, byte_range range)
+{
+    return b->host &&
+           sched_is_ready(b->store->sched, (sched_access){&b->host->resource, range, true}, true);
+}
+
+static pk_status prepare_write_task(buffer *b, byte_range range)
+{
+    TRY(sched_admit(b->store->sched));
+    return coherence_prepare_device(b, range, PK_WRITE);
+}
+
+/* Queues the write in order, so that the host need not wait for anything. */
+static pk_status write_as_task(buffer *b, byte_range range, const void *from)
+{
+    scheduler *s = b->store->sched;
+    TRY_UNTIL_STEADY(s, prepare_write_task(b, range));
+    TRY(validity_reserve(&b->validity, 1));
+    unsigned char bytes[BACKEND_WRITE_MAX];
+    memcpy(bytes, from, range_size(range));
+    sched_access access = {&b->device->resource, range, true};
+    sched_task task = {.operation = TASK_WRITE,
+                       .accesses = &access,
+                       .access_count = 1,
+                       .to = b->device->address + range.begin,
+                       .host = bytes,
+                       .size = range_size(range)};
+    TRY(sched_submit(s, &task));
+    b->small_writes++;
+    /* Where it can, the host copy takes the value too, and reading it back is free. */
+    bool mirrored = host_is_free(b, range);
+    if (mirrored)
+        memcpy(block_host(b->host) + range.begin, bytes, range_size(range));
+    validity_update(&b->validity, range, 0, VALID_DEVICE | (mirrored ? VALID_HOST : 0));
+    return sched_settle(s);
+}
+
+static bool goes_as_task(buffer *b, byte_range range, unsigned valid)
+{
+    if (!b->device || b->store->sched->faulted || b->small_writes >= SMALL_WRITES)
+        return false;
+    return valid & VALID_DEVICE || (b->host && !host_is_free(b, range));
+}
+
+/* Whether the host can take the bytes around `range` without waiting for a kernel. */
+static bool can_take_surroundings(buffer *b, byte_range range, unsigned valid)
+{
+    if (valid != VALID_DEVICE)
+        return true;
+    scheduler *s = b->store->sched;
+    if (b->misses >= SCATTERED_WRITES && !s->faulted &&
+        sched_is_ready(s, (sched_access){&b->device->resource, range, false}, true))
+        return true;
+    b->misses++;
+    return false;
+}
+
+static void open_write_window(buffer *b, byte_range range)
+{
+    byte_range stretch;
+    validity_at(&b->validity, range.begin, &stretch);
+    sched_access access = {&b->host->resource, range, true};
+    byte_range idle = sched_widen(b->store->sched, access, buffer_whole(b));
+    b->windows.writable = range_intersect(stretch, idle);
+    if (validity_reserve(&b->validity, 1) == PK_OK)
+        b->windows.run_limit = idle.end;
+}
+
+static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
+{
+    TRY(coherence_begin(b, range, true));
+    byte_range stretch;
+    unsigned valid = validity_at(&b->validity, range.begin, &stretch);
+    if (goes_as_task(b, range, valid))
+        return write_as_task(b, range, from);
+    buffer_hold hold = {.range = range, .access = PK_WRITE, .kind = HOLD_ELEMENT};
+    if (valid != VALID_HOST && can_take_surroundings(b, range, valid))
+        hold.range = choose_window(b, range, stretch, valid, true);
+    if (range_size(hold.range) > range_size(range))
+        hold.access = PK_READ_WRITE;
+    TRY(coherence_hold_host(b, &hold));
+    move(block_host(b->host) + range.begin, from, range_size(range));
+    buffer_drop_hold(b, &hold);
+    if (!b->holds)
+        open_write_window(b, range);
+    return PK_OK;
+}
+
+pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
+{
+    scheduler *s = b->store->sched;
+    host_windows *windows = &b->windows;
+    byte_range range = {offset, offset + size};
+    pk_status status = PK_OK;
+    TRY(sched_enter(s));
+    if (offset == windows->writable.end && range.end <= windows->run_limit)
+        windows->writable.end = range.end;
+    if (range_covers(windows->writable, range))
+        move(block_host(b->host) + offset, from, size);
+    else
+        status = write_after_miss(b, range, from);
+    sched_leave(s);
+    return status;
+}

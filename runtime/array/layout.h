@@ -1,0 +1,90 @@
+/* layout.h: elements at strides, in host memory or in a buffer. Private to this folder. */
+#ifndef ARRAY_LAYOUT_H
+#define ARRAY_LAYOUT_H
+
+#include "array/array.h"
+
+/* The first element is at `offset` in `buffer` if there is one, and else at `data`. */
+typedef struct {
+    buffer *buffer;
+    size_t offset;
+    char *data;
+    pk_type type;
+    bool is_swapped, is_read_only;
+    size_t rank;
+    int64_t shape[ARRAY_MAX_RANK];
+    int64_t strides[ARRAY_MAX_RANK];
+} layout;
+
+void layout_of_array(const array *, layout *out);
+
+/* Checks what a host handed in. */
+pk_status layout_of_memory(const pk_memory *, layout *out);
+
+/* Sets the type, shape and packed strides, and gives the size in bytes. Refuses
+ * shapes that are negative or too large. */
+pk_status layout_pack(layout *, pk_type, const int64_t *shape, size_t rank, pk_order,
+                      size_t *bytes);
+
+size_t layout_count(const layout *);
+bool layout_is_packed(const layout *, pk_order);
+bool layout_is_contiguous(const layout *);
+bool layout_same_shape(const layout *, const layout *);
+
+/* F if the first index varies fastest. */
+pk_order layout_order(const layout *);
+
+/* From its lowest byte in the buffer to its highest. */
+byte_range layout_range(const layout *);
+
+/* Lays a layout of rank 1 out in the shape of `like`, in this order. */
+void layout_unflatten(layout *, const layout *like, pk_order);
+
+/* Stretches `from` to the shape of `to`, by NumPy's rule. */
+pk_status layout_broadcast(layout *from, const layout *to);
+
+/* Appends "[3][4]". */
+void layout_describe_shape(const int64_t *shape, size_t rank, text *out);
+pk_status layout_shape_error(const layout *to, const layout *from);
+
+/* ---- convert.c: both layouts are in host memory ---- */
+
+/* Whether every element of `from` converts to `type`. */
+pk_status layout_check_values(pk_type type, const layout *from);
+
+/* Copies between equal shapes. The values must have been checked. */
+void layout_copy_values(const layout *to, const layout *from);
+
+/* ---- copy.c: either may be in a buffer. These take the lock themselves. ---- */
+
+/* Copies between equal shapes, which may overlap. Writes nothing if it refuses. */
+pk_status layout_copy(const layout *to, const layout *from);
+
+/* Gives `out` new packed host memory, which the caller frees. */
+pk_status layout_allocate(layout *out, pk_type, const int64_t *shape, size_t rank, pk_order);
+
+/* ---- gather.c ---- */
+
+/* Finds the elements of an array, a host buffer, a number or a nested sequence. The
+ * last two are converted to `type`, into memory that the caller frees through
+ * *owned; of a flat sequence only the first `limit` are. */
+pk_status layout_of_value(pk_value, pk_type type, int64_t limit, layout *out, void **owned);
+
+/* ---- transfer.c: the members copyFrom and copyTo ---- */
+
+pk_status transfer_copy_from(pk_object *self, const pk_value *args, size_t count, pk_value *out);
+pk_status transfer_copy_to(pk_object *self, const pk_value *args, size_t count, pk_value *out);
+
+/* ---- describe.c ---- */
+
+pk_status array_describe(pk_object *self, text *out);
+
+/* ---- array.c ---- */
+
+/* The array that a public function was given. */
+pk_status array_argument(pk_value, const char *function, array **out);
+
+/* Points a host's pk_memory at the array's shape and strides. */
+pk_status array_export(const array *, pk_memory *out);
+
+#endif

@@ -1,0 +1,378 @@
+/* pool.c: cuts blocks from regions, and keeps released ones in bins by size.
+ *
+ * Host regions are our own mappings, pinned a granule at a time as transfers reach
+ * them. Reading one element of a huge array therefore pins little, and a mapped
+ * array's memory can outlive the device. */
+#include "array/pool.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MIB ((size_t)1 << 20)
+#define SLAB_SIZE (2 * MIB)
+#define SMALL_BLOCK (SLAB_SIZE / 8)
+#define PIN_GRANULE (8 * MIB)
+#define MAX_BUSY_BYTES (64 * MIB)
+
+/* SLACK keeps a small overrun, which GrCUDA programs make, off the next block. */
+enum { SLACK = 512, CANDIDATES = 8 };
+
+typedef enum { UNPINNED, PINNED, PIN_REFUSED } pin_state;
+
+struct pool_region {
+    pool_region *previous, *next;
+    uint64_t address;
+    size_t size, used;
+    size_t users;         /* its blocks, and the pool while it is the slab */
+    unsigned char pins[]; /* a pin_state for each granule of a host region */
+};
+
+static size_t round_up(size_t size, size_t step)
+{
+    return (size + step - 1) / step * step;
+}
+
+static unsigned log2_floor(size_t size)
+{
+    return 63U - (unsigned)__builtin_clzll(size);
+}
+
+/* Eight sizes to each doubling, and never more than a slab wasted. */
+static size_t block_size_for(size_t bytes)
+{
+    size_t step = (size_t)1 << (log2_floor(bytes + SLACK) - 3);
+    if (step < BACKEND_ALIGNMENT)
+        step = BACKEND_ALIGNMENT;
+    return round_up(bytes + SLACK, step < SLAB_SIZE ? step : SLAB_SIZE);
+}
+
+static pool_bin *bin_for(pool *p, size_t size)
+{
+    unsigned octave = log2_floor(size);
+    return &p->bins[(size_t)octave * 8 + (size >> (octave - 3) & 7)];
+}
+
+void pool_open(pool *p, scheduler *s, bool on_host)
+{
+    size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    p->sched = s;
+    p->on_host = on_host;
+    p->cache_limit = (on_host ? host_bytes : s->backend->info.memory_bytes) / 16;
+}
+
+/* ---- Regions. Making and destroying one is done without the lock. ---- */
+
+static size_t granule_count(const pool *p, size_t size)
+{
+    return p->on_host ? (size + PIN_GRANULE - 1) / PIN_GRANULE : 0;
+}
+
+static char *region_host(const pool_region *region)
+{
+    return (char *)(uintptr_t)region->address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static pk_status region_make(const pool *p, size_t size, pool_region **out)
+{
+    backend *device = p->sched->backend;
+    uint64_t address = 0;
+    void *host = MAP_FAILED;
+    if (p->on_host) {
+        host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (host == MAP_FAILED)
+            return error_no_memory();
+        madvise(host, size, MADV_HUGEPAGE); /* a hint: it speeds up first touch and pinning */
+        address = (uintptr_t)host;
+    } else {
+        TRY(device->ops->alloc(device, size, &address));
+    }
+    pool_region *region = calloc(1, sizeof *region + granule_count(p, size));
+    if (!region) {
+        if (p->on_host)
+            munmap(host, size);
+        else
+            device->ops->free(device, address);
+        return error_no_memory();
+    }
+    region->address = address;
+    region->size = size;
+    *out = region;
+    return PK_OK;
+}
+
+static void region_unpin(const pool *p, pool_region *region)
+{
+    backend *device = p->sched->backend;
+    for (size_t i = 0; i < granule_count(p, region->size); i++) {
+        if (region->pins[i] == PINNED)
+            device->ops->unpin(device, region_host(region) + i * PIN_GRANULE);
+        region->pins[i] = UNPINNED;
+    }
+}
+
+static void regions_destroy(const pool *p, pool_region *doomed)
+{
+    while (doomed) {
+        pool_region *region = doomed;
+        doomed = region->next;
+        if (p->on_host) {
+            region_unpin(p, region);
+            munmap(region_host(region), region->size);
+        } else {
+            p->sched->backend->ops->free(p->sched->backend, region->address);
+        }
+        free(region);
+    }
+}
+
+static void region_link(pool *p, pool_region *region)
+{
+    region->next = p->regions;
+    if (p->regions)
+        p->regions->previous = region;
+    p->regions = region;
+}
+
+/* Drops one user; a region left with none moves to *doomed. */
+static void region_release(pool *p, pool_region *region, pool_region **doomed)
+{
+    if (!region || --region->users)
+        return;
+    *(region->previous ? &region->previous->next : &p->regions) = region->next;
+    if (region->next)
+        region->next->previous = region->previous;
+    region->next = *doomed;
+    *doomed = region;
+}
+
+static void destroy_stepping_out(pool *p, pool_region *doomed)
+{
+    if (!doomed)
+        return;
+    void *token = sched_step_out(p->sched);
+    regions_destroy(p, doomed);
+    sched_step_in(p->sched, token);
+}
+
+/* ---- Blocks ---- */
+
+static void block_destroy(pool *p, pool_block *block, pool_region **doomed)
+{
+    region_release(p, block->region, doomed);
+    sched_resource_free(&block->resource);
+    free(block);
+}
+
+static bool is_idle(const pool *p, pool_block *block, bool poll)
+{
+    return sched_is_ready(p->sched, (sched_access){&block->resource, {0, SIZE_MAX}, true}, poll);
+}
+
+/* Removes the block that follows `previous`, or else the first. */
+static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
+{
+    pool_block **link = previous ? &previous->next : &bin->first;
+    pool_block *block = *link;
+    *link = block->next;
+    if (bin->last == block)
+        bin->last = previous;
+    bin->bytes -= block->size;
+    p->cached_bytes -= block->size;
+    block->users = 1;
+    return block;
+}
+
+/* A busy block makes its new owner wait for unrelated work, so it is taken only
+ * when `desperate`, or when enough are cached that the host is far ahead. */
+static pool_block *take_cached(pool *p, size_t size, bool desperate)
+{
+    pool_bin *bin = bin_for(p, size);
+    pool_block *previous = NULL, *before_oldest = NULL;
+    size_t fitting = 0;
+    for (pool_block *b = bin->first; b && fitting < CANDIDATES; previous = b, b = b->next) {
+        if (b->size < size)
+            continue;
+        if (fitting++ == 0)
+            before_oldest = previous;
+        if (is_idle(p, b, fitting == 1))
+            return bin_take(p, bin, previous);
+    }
+    bool plenty = fitting >= 2 && (bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit);
+    return plenty || (fitting && desperate) ? bin_take(p, bin, before_oldest) : NULL;
+}
+
+void pool_release(pool *p, pool_block *block)
+{
+    if (!block || --block->users)
+        return;
+    if (p->is_closed) {
+        /* Only host blocks get here, and they are unpinned already. */
+        pool_region *doomed = NULL;
+        block_destroy(p, block, &doomed);
+        regions_destroy(p, doomed);
+        return;
+    }
+    pool_bin *bin = bin_for(p, block->size);
+    block->is_fresh = false;
+    block->next = NULL;
+    *(bin->last ? &bin->last->next : &bin->first) = block;
+    bin->last = block;
+    bin->bytes += block->size;
+    p->cached_bytes += block->size;
+}
+
+void pool_trim(pool *p, size_t keep)
+{
+    pool_region *doomed = NULL;
+    for (size_t i = POOL_BINS; p->cached_bytes > keep && i-- > 0;) {
+        pool_bin *bin = &p->bins[i];
+        while (p->cached_bytes > keep && bin->first && is_idle(p, bin->first, true))
+            block_destroy(p, bin_take(p, bin, NULL), &doomed);
+    }
+    destroy_stepping_out(p, doomed);
+}
+
+static pk_status add_region(pool *p, size_t size, pool_region **out)
+{
+    pool_trim(p, p->cache_limit);
+    TRY(sched_check_open(p->sched));
+    void *token = sched_step_out(p->sched);
+    pk_status status = region_make(p, size, out);
+    sched_step_in(p->sched, token);
+    if (status == PK_OK)
+        region_link(p, *out);
+    return status;
+}
+
+static pk_status take_new(pool *p, size_t size, pool_block **out)
+{
+    pool_block *block = calloc(1, sizeof *block);
+    if (!block)
+        return error_no_memory();
+    bool is_small = size <= SMALL_BLOCK;
+    pool_region *region = p->slab, *doomed = NULL;
+    if (!is_small || !region || region->size - region->used < size) {
+        pk_status status = add_region(p, is_small ? SLAB_SIZE : size, &region);
+        if (status != PK_OK) {
+            free(block);
+            return status;
+        }
+        if (is_small) {
+            region_release(p, p->slab, &doomed);
+            p->slab = region;
+            region->users++;
+        }
+    }
+    *block = (pool_block){.region = region,
+                          .size = size,
+                          .address = region->address + region->used,
+                          .users = 1,
+                          .is_fresh = p->on_host};
+    region->used += size;
+    region->users++;
+    *out = block;
+    destroy_stepping_out(p, doomed);
+    return PK_OK;
+}
+
+static pk_status take_any(pool *p, size_t size, pool_block **out)
+{
+    if ((*out = take_cached(p, size, false)))
+        return PK_OK;
+    pk_status status = take_new(p, size, out);
+    if (status != PK_ERR_MEMORY)
+        return status;
+    if ((*out = take_cached(p, size, true)))
+        return PK_OK;
+    if (!p->cached_bytes)
+        return status;
+    TRY(sched_wait_all(p->sched));
+    pool_trim(p, 0);
+    return take_new(p, size, out);
+}
+
+pk_status pool_acquire(pool *p, size_t bytes, pool_block **out)
+{
+    scheduler *s = p->sched;
+    size_t size = block_size_for(bytes);
+    pk_status status = take_any(p, size, out);
+    if (status == PK_ERR_MEMORY && s->hooks->collect) {
+        s->unlocks++;
+        sched_leave(s);
+        s->hooks->collect(s->hooks->user);
+        sched_enter_to_release(s);
+        TRY(sched_check_open(s));
+        status = take_any(p, size, out);
+    }
+    if (status == PK_ERR_MEMORY)
+        return error_set(status, "out of %s memory: an array needs %zu bytes",
+                         p->on_host ? "host" : "device", bytes);
+    return sched_note_status(s, status);
+}
+
+void pool_close(pool *p)
+{
+    pool_region *doomed = NULL;
+    /* Until `is_closed`, other threads can only add to the bins, so the list stands still. */
+    for (pool_region *region = p->regions; region; region = region->next)
+        region_unpin(p, region);
+    sched_enter_to_release(p->sched);
+    p->is_closed = true;
+    for (size_t i = 0; i < POOL_BINS; i++) {
+        while (p->bins[i].first)
+            block_destroy(p, bin_take(p, &p->bins[i], NULL), &doomed);
+    }
+    region_release(p, p->slab, &doomed);
+    sched_leave(p->sched);
+    regions_destroy(p, doomed);
+}
+
+/* ---- Pinning ---- */
+
+static size_t offset_in_region(const pool_block *block, size_t offset)
+{
+    return (size_t)(block->address - block->region->address) + offset;
+}
+
+byte_range pool_transfer_piece(const pool_block *block, byte_range range)
+{
+    size_t room = PIN_GRANULE - offset_in_region(block, range.begin) % PIN_GRANULE;
+    return range_intersect(range, (byte_range){range.begin, range.begin + room});
+}
+
+static void pin_granule(pool *p, pool_block *block, size_t granule)
+{
+    backend *device = p->sched->backend;
+    pool_region *region = block->region;
+    size_t offset = granule * PIN_GRANULE, rest = region->size - offset;
+    p->is_pinning = true;
+    void *token = sched_step_out(p->sched);
+    pk_status status = device->ops->pin(device, region_host(region) + offset,
+                                        rest < PIN_GRANULE ? rest : PIN_GRANULE);
+    sched_step_in(p->sched, token);
+    /* Transfers work without pinning too, only slower. */
+    region->pins[granule] = status == PK_OK ? PINNED : PIN_REFUSED;
+    p->is_pinning = false;
+    sched_announce(p->sched);
+}
+
+pk_status pool_pin(pool *p, pool_block *block, byte_range range)
+{
+    if (!p->sched->backend->ops->pin)
+        return PK_OK;
+    size_t granule = offset_in_region(block, range.begin) / PIN_GRANULE;
+    size_t last = offset_in_region(block, range.end - 1) / PIN_GRANULE;
+    pk_status status = PK_OK;
+    block->users++; /* its array may be freed meanwhile */
+    while (status == PK_OK && granule <= last) {
+        if (block->region->pins[granule] != UNPINNED)
+            granule++;
+        else if (p->is_pinning)
+            status = sched_await_change(p->sched);
+        else if ((status = sched_check_open(p->sched)) == PK_OK)
+            pin_granule(p, block, granule);
+    }
+    pool_release(p, block);
+    return status;
+}

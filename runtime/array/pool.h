@@ -1,0 +1,67 @@
+/* pool.h: host and device memory, kept for reuse.
+ *
+ * A block keeps its access history while it lies in the pool. So its next owner is
+ * ordered after the last one's work like any other task, and releasing never waits.
+ * Every function needs the scheduler's lock, unless it says otherwise. */
+#ifndef ARRAY_POOL_H
+#define ARRAY_POOL_H
+
+#include "schedule/sched.h"
+
+enum { POOL_BINS = 64 * 8 };
+
+typedef struct pool_region pool_region;
+
+typedef struct pool_block {
+    sched_resource resource;
+    pool_region *region;
+    struct pool_block *next;
+    size_t size;
+    uint64_t address; /* a backend_ptr, or a host address */
+    unsigned users;
+    bool is_fresh; /* host memory that came to its owner as zeros */
+} pool_block;
+
+/* Released blocks of about one size, oldest first. */
+typedef struct {
+    pool_block *first, *last;
+    size_t bytes;
+} pool_bin;
+
+typedef struct {
+    scheduler *sched;
+    bool on_host;
+    bool is_pinning, is_closed;
+    size_t cached_bytes, cache_limit;
+    pool_region *regions;
+    pool_region *slab; /* where small blocks are being cut from */
+    pool_bin bins[POOL_BINS];
+} pool;
+
+static inline char *block_host(const pool_block *block)
+{
+    return (char *)(uintptr_t)block->address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void pool_open(pool *, scheduler *, bool on_host);
+
+/* Follows sched_close(), without the lock. Host blocks that still have users stay
+ * addressable until they are released. */
+void pool_close(pool *);
+
+/* A block with one user, and slack after `bytes`. May unlock. */
+pk_status pool_acquire(pool *, size_t bytes, pool_block **out);
+
+/* Drops one user. Accepts NULL. */
+void pool_release(pool *, pool_block *);
+
+/* Gives back idle blocks until at most `keep` bytes are cached. May unlock. */
+void pool_trim(pool *, size_t keep);
+
+/* Readies part of a host block for transfers. May unlock. */
+pk_status pool_pin(pool *, pool_block *, byte_range);
+
+/* The leading part of a host block's `range` that one transfer may cover. */
+byte_range pool_transfer_piece(const pool_block *, byte_range range);
+
+#endif

@@ -1,0 +1,160 @@
+/* transfer.c: copyFrom and copyTo, which pair an array's elements with another value's.
+ *
+ * Equal shapes pair by index. Otherwise one side is taken flat, as under GrCUDA:
+ * the array in the order of its storage. */
+#include "array/buffer.h"
+#include "array/layout.h"
+#include "core/element.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct {
+    bool into_array;
+    bool count_given;
+    int64_t count;
+    layout own, other;
+} transfer;
+
+static bool can_flatten(const layout *l, pk_order order)
+{
+    return l->rank == 1 || layout_is_packed(l, order);
+}
+
+static void flatten(layout *l, int64_t count)
+{
+    if (l->rank != 1)
+        l->strides[0] = (int64_t)pk_type_size(l->type);
+    l->rank = 1;
+    l->shape[0] = count;
+}
+
+static pk_status shape_error(const transfer *t)
+{
+    return t->into_array ? layout_shape_error(&t->own, &t->other)
+                         : layout_shape_error(&t->other, &t->own);
+}
+
+/* Gives both sides one shape, of `count` elements. */
+static pk_status pair(transfer *t)
+{
+    layout *own = &t->own, *other = &t->other;
+    bool all_own = (size_t)t->count == layout_count(own);
+    if (all_own && layout_same_shape(own, other))
+        return PK_OK;
+    if (!t->count_given && own->rank > 1 && other->rank > 1)
+        return shape_error(t);
+    if (layout_count(other) < (size_t)t->count)
+        return error_set(PK_ERR_VALUE, "cannot copy %" PRId64 " elements: the %s has only %zu",
+                         t->count, t->into_array ? "source" : "destination", layout_count(other));
+    pk_order order = layout_order(own);
+    if (all_own && other->rank == 1) {
+        layout_unflatten(other, own, order);
+        return PK_OK;
+    }
+    if (!can_flatten(own, order))
+        return error_set(PK_ERR_VALUE, "a strided view of several dimensions is copied whole, and "
+                                       "with something flat or of its own shape");
+    flatten(own, t->count);
+    if ((size_t)t->count == layout_count(other))
+        layout_unflatten(own, other, order);
+    else if (can_flatten(other, order))
+        flatten(other, t->count);
+    else
+        return shape_error(t);
+    return PK_OK;
+}
+
+static pk_status pair_and_copy(transfer *t)
+{
+    TRY(pair(t));
+    return t->into_array ? layout_copy(&t->own, &t->other) : layout_copy(&t->other, &t->own);
+}
+
+/* An address is one that `pointer` gave, or else is trusted to be host memory. */
+static pk_status transfer_address(transfer *t, pk_value given)
+{
+    int64_t address = 0;
+    size_t bytes = 0;
+    TRY(element_integer(given, "the address", t->count ? 1 : 0, INT64_MAX, &address));
+    if (!t->count_given)
+        t->count = t->count < t->own.shape[0] ? t->count : t->own.shape[0];
+    TRY(layout_pack(&t->other, t->own.type, &t->count, 1, PK_ORDER_C, &bytes));
+    array_store *store = t->own.buffer->store;
+    size_t offset = 0;
+    TRY(sched_enter(store->sched));
+    buffer *found = buffer_find_escaped(store, (uint64_t)address, &offset);
+    sched_leave(store->sched);
+    if (!found) {
+        t->other.data = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+        return pair_and_copy(t);
+    }
+    t->other.buffer = found;
+    t->other.offset = offset;
+    pk_status status = bytes <= found->size - offset
+                           ? pair_and_copy(t)
+                           : error_set(PK_ERR_VALUE,
+                                       "cannot copy %zu bytes: the array at that address ends "
+                                       "after %zu",
+                                       bytes, found->size - offset);
+    object_release(&found->base);
+    return status;
+}
+
+static pk_status copy_to_sequence(transfer *t, pk_value sequence)
+{
+    int64_t length = 0;
+    TRY(pk_length(sequence, &length));
+    if (length > t->count)
+        length = t->count;
+    TRY(layout_allocate(&t->other, t->own.type, &length, 1, PK_ORDER_C));
+    char *elements = t->other.data;
+    size_t size = pk_type_size(t->own.type);
+    pk_status status = pair_and_copy(t);
+    for (int64_t i = 0; status == PK_OK && i < length; i++)
+        status = pk_set(sequence, i, element_load(t->own.type, elements + (size_t)i * size));
+    free(elements);
+    return status;
+}
+
+static pk_status run(array *a, bool into_array, const pk_value *args, size_t count)
+{
+    transfer t = {.into_array = into_array, .count_given = count > 1};
+    pk_value other = args[0];
+    t.count = (int64_t)a->element_count;
+    layout_of_array(a, &t.own);
+    if (t.count_given)
+        TRY(element_integer(args[1], "the number of elements", 0, t.count, &t.count));
+    if (other.tag == PK_INT || other.tag == PK_UINT)
+        return transfer_address(&t, other);
+    bool is_dense = value_array(other) || value_has_memory(other);
+    if (!is_dense && !(pk_traits(other) & PK_SEQUENCE))
+        return error_set(PK_ERR_TYPE,
+                         "%s needs an array, a buffer, a sequence or an address, not a value of "
+                         "type %s",
+                         into_array ? "copyFrom" : "copyTo", value_kind(other));
+    if (!is_dense && !into_array)
+        return copy_to_sequence(&t, other);
+    void *owned = NULL;
+    TRY(layout_of_value(other, a->type, t.count, &t.other, &owned));
+    pk_status status = pair_and_copy(&t);
+    free(owned);
+    return status;
+}
+
+pk_status array_copy_from(array *a, pk_value source)
+{
+    return run(a, true, &source, 1);
+}
+
+pk_status transfer_copy_from(pk_object *self, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)out;
+    return run((array *)self, true, args, count);
+}
+
+pk_status transfer_copy_to(pk_object *self, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)out;
+    return run((array *)self, false, args, count);
+}
