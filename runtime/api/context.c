@@ -1,0 +1,207 @@
+/* context.c: builds a context from the layers, and takes it down again.
+ *
+ * pk_close() gives back all that is on the device. The structs stay until the last
+ * value is released, so that using one fails cleanly. */
+#include "api/context.h"
+
+#include "core/hooks.h"
+#include "core/sized.h"
+#include "lang/lang.h"
+
+#include <stdlib.h>
+
+struct pk_context {
+    pk_object base;
+    options options;
+    pk_hooks hooks;
+    scheduler sched;
+    array_store *arrays;
+    kernel_store *kernels;
+    lang *lang;
+};
+
+#define QUOTE(token) #token
+#define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
+
+const char *pk_version(void)
+{
+    return VERSION(PK_VERSION_MAJOR, PK_VERSION_MINOR, PK_VERSION_PATCH);
+}
+
+static void context_destroy(pk_object *object)
+{
+    pk_context *context = (pk_context *)object;
+    lang_destroy(context->lang);
+    kernel_store_destroy(context->kernels);
+    array_store_destroy(context->arrays);
+    sched_destroy(&context->sched);
+    free(context);
+}
+
+static const object_class context_class = {.name = "context", .destroy = context_destroy};
+
+/* Settles `auto`, so that the options show the back end in use. */
+static pk_status open_backend(options *settings, backend **out)
+{
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    if (settings->backend != BACKEND_CPU) {
+        bool absent = false;
+        pk_status status = cuda_backend_open(out, &absent);
+        if (status == PK_OK || !absent || settings->backend == BACKEND_CUDA) {
+            settings->backend = BACKEND_CUDA;
+            return status;
+        }
+        if (!atomic_flag_test_and_set(&announced))
+            error_warn("no GPU was found, so kernels run on the CPU (backend=cpu silences this)");
+    }
+    settings->backend = BACKEND_CPU;
+    return cpu_backend_open(out);
+}
+
+static pk_status configure(pk_context *context, const char *const *settings, const pk_hooks *hooks)
+{
+    if (hooks)
+        TRY(sized_read(&context->hooks, sizeof context->hooks, hooks, SIZE_THROUGH(pk_hooks, print),
+                       "pk_hooks"));
+    return options_read(settings, &context->options);
+}
+
+static pk_status open_layers(pk_context *context)
+{
+    TRY(array_store_open(&context->sched, &context->arrays));
+    TRY(kernel_store_open(&context->sched, context->arrays, &context->kernels));
+    return lang_open(&context->sched, context->arrays, context->kernels, &context->lang);
+}
+
+pk_status context_open_on(backend *device, const char *const *settings, const pk_hooks *hooks,
+                          pk_context **out)
+{
+    *out = NULL;
+    pk_context *context = object_new(&context_class, sizeof *context);
+    pk_status status = context ? configure(context, settings, hooks) : PK_ERR_MEMORY;
+    if (status == PK_OK && !device) {
+        void *token = hooks_before_wait(&context->hooks);
+        status = open_backend(&context->options, &device);
+        hooks_after_wait(&context->hooks, token);
+        if (status != PK_OK)
+            device = NULL;
+    }
+    if (status == PK_OK)
+        status =
+            sched_open(&context->sched, &context->base, device, &context->options, &context->hooks);
+    if (status != PK_OK) {
+        if (device)
+            device->ops->close(device);
+        free(context);
+        return status;
+    }
+    status = open_layers(context);
+    if (status == PK_OK) {
+        *out = context;
+        return PK_OK;
+    }
+    error_pause();
+    pk_close(context);
+    error_resume();
+    return status;
+}
+
+pk_status pk_open(const char *const *settings, const pk_hooks *hooks, pk_context **out)
+{
+    return context_open_on(NULL, settings, hooks, out);
+}
+
+pk_status pk_close(pk_context *context)
+{
+    /* An inherited context belongs to the parent, whose threads and device it names. */
+    if (!context || sched_is_inherited(&context->sched))
+        return PK_OK;
+    pk_status status = sched_close(&context->sched);
+    if (status == PK_ERR_INTERRUPTED)
+        return status; /* Running kernels still use the memory, so all of it stays. */
+    error_pause();
+    lang_close(context->lang);
+    kernel_store_close(context->kernels);
+    array_store_close(context->arrays);
+    backend *device = context->sched.backend;
+    void *token = hooks_before_wait(&context->hooks);
+    device->ops->close(device);
+    hooks_after_wait(&context->hooks, token);
+    error_resume();
+    object_release(&context->base);
+    return status;
+}
+
+/* Keeps the struct through a call during which a callback or another thread closes it. */
+static pk_status borrow(pk_context *context)
+{
+    if (!context)
+        return error_set(PK_ERR_VALUE, "the context is NULL");
+    object_retain(&context->base);
+    return PK_OK;
+}
+
+static pk_status give_back(pk_context *context, pk_status status)
+{
+    object_release(&context->base);
+    return status;
+}
+
+pk_status pk_eval(pk_context *context, const char *source, pk_value *out)
+{
+    *out = pk_nil();
+    if (!source)
+        return error_set(PK_ERR_VALUE, "the source is NULL");
+    TRY(borrow(context));
+    return give_back(context, lang_eval(context->lang, source, out));
+}
+
+static pk_status synchronize(pk_context *context)
+{
+    TRY(sched_enter(&context->sched));
+    pk_status status = sched_wait_all(&context->sched);
+    /* Freeing waits for the device, so this is when it costs least. */
+    if (status == PK_OK)
+        array_store_trim(context->arrays);
+    sched_leave(&context->sched);
+    return status;
+}
+
+pk_status pk_synchronize(pk_context *context)
+{
+    TRY(borrow(context));
+    return give_back(context, synchronize(context));
+}
+
+static pk_status stats(scheduler *s, pk_value *out)
+{
+    TRY(sched_enter(s));
+    sched_counters counters = s->counters;
+    sched_leave(s);
+    const char *names[] = {"launches",         "compiles", "bytes_uploaded",
+                           "bytes_downloaded", "streams",  "events"};
+    pk_value values[] = {pk_uint(counters.launches),       pk_uint(counters.compiles),
+                         pk_uint(counters.bytes_uploaded), pk_uint(counters.bytes_downloaded),
+                         pk_uint(counters.streams),        pk_uint(counters.events)};
+    return pk_record(names, values, COUNT_OF(names), out);
+}
+
+pk_status pk_stats(pk_context *context, pk_value *out)
+{
+    *out = pk_nil();
+    TRY(borrow(context));
+    return give_back(context, stats(&context->sched, out));
+}
+
+pk_status pk_options(pk_context *context, pk_value *out)
+{
+    return options_list(context ? &context->options : &(options){0}, out);
+}
+
+pk_status pk_array_new(pk_context *context, pk_type type, const int64_t *shape, size_t rank,
+                       pk_order order, pk_value *out)
+{
+    *out = pk_nil();
+    TRY(borrow(context));
+    return give_back(context, array_new(context->arrays, type, shape, rank, order, out));
+}

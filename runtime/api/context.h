@@ -1,0 +1,11 @@
+/* context.h: opening a context on a back end of the caller's, as tests do. */
+#ifndef API_CONTEXT_H
+#define API_CONTEXT_H
+
+#include "backend/backend.h"
+
+/* pk_open(), but for the `backend` option. It takes over `device`, even if it fails. */
+pk_status context_open_on(backend *device, const char *const *settings, const pk_hooks *,
+                          pk_context **out);
+
+#endif
