@@ -1,0 +1,399 @@
+/* cuda_backend.c: backend.h on the CUDA Driver API. Its handles are the driver's own.
+ *
+ * Invariant: a slot returns with the thread's current CUDA context as it found it.
+ * The primary context is shared with the process's other CUDA libraries. It is
+ * retained for good, since the last release would reset it. */
+#include "backend/cuda/driver.h"
+#include "core/clock.h"
+#include "core/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A wait spins at first, since waking from a nap costs more than a short kernel. */
+#define SPIN_NS (2 * MILLISECONDS)
+#define NAP_NS (50 * MICROSECONDS)
+
+enum { JIT_LOG_BYTES = 4096 };
+
+typedef struct {
+    backend base;
+    const driver_api *api;
+    CUcontext context;
+    CUstream idle_stream; /* never given work: see cuda_flush_output() */
+} cuda_backend;
+
+/* One slot's use of the driver: cuda_begin(), any number of STEP(), then cuda_end(). */
+typedef struct {
+    const driver_api *api;
+    CUresult result; /* the first failure, after which steps are skipped */
+    bool pushed;
+} cuda_call;
+
+#define STEP(call, function, ...)                                                                  \
+    do {                                                                                           \
+        if ((call).result == DRIVER_OK)                                                            \
+            (call).result = (call).api->function(__VA_ARGS__);                                     \
+    } while (0)
+
+static cuda_call cuda_begin(backend *base)
+{
+    cuda_backend *self = (cuda_backend *)base;
+    cuda_call call = {.api = self->api};
+    CUcontext current = NULL;
+    STEP(call, context_current, &current);
+    if (current != self->context) {
+        call.result = call.api->context_push(self->context);
+        call.pushed = call.result == DRIVER_OK;
+    }
+    return call;
+}
+
+/* For slots that give things back, and have no way to report a failure. */
+static void cuda_end_quietly(const cuda_call *call)
+{
+    CUcontext popped;
+    if (call->pushed)
+        call->api->context_pop(&popped);
+}
+
+static pk_status cuda_end(const cuda_call *call, const char *doing)
+{
+    cuda_end_quietly(call);
+    return driver_check(call->api, call->result, doing);
+}
+
+/* ---- Memory ---- */
+
+static pk_status cuda_alloc(backend *self, size_t bytes, backend_ptr *out)
+{
+    CUdeviceptr address = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, alloc, &address, bytes ? bytes : 1);
+    *out = address;
+    return cuda_end(&call, "allocate device memory");
+}
+
+static void cuda_free(backend *self, backend_ptr address)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, free, address);
+    cuda_end_quietly(&call);
+}
+
+static pk_status cuda_pin(backend *self, void *host, size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, host_register, host, bytes, DRIVER_REGISTER_PORTABLE);
+    return cuda_end(&call, "pin host memory");
+}
+
+static void cuda_unpin(backend *self, void *host)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, host_unregister, host);
+    cuda_end_quietly(&call);
+}
+
+/* ---- Modules ---- */
+
+static pk_status cuda_module_load(backend *self, const backend_image *image, backend_module **out)
+{
+    char log[JIT_LOG_BYTES] = "";
+    CUjit_option names[] = {DRIVER_JIT_LOG, DRIVER_JIT_LOG_SIZE};
+    void *values[] = {log, (void *)(uintptr_t)(sizeof log - 1)};
+    CUmodule module = NULL;
+    cuda_call call = cuda_begin(self);
+    STEP(call, module_load, &module, image->binary ? image->binary : image->ptx, 2, names, values);
+    *out = (backend_module *)module;
+    pk_status status = cuda_end(&call, image->binary ? "load the cubin" : "load the PTX");
+    if (status != PK_ERR_DRIVER)
+        return status;
+    int version = driver_cuda_version();
+    return error_set(status, "the driver, for CUDA %d.%d, %s%s%s", version / 1000,
+                     version % 1000 / 10, pk_last_error(), *log ? "\n" : "", log);
+}
+
+static void cuda_module_unload(backend *self, backend_module *module)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, module_unload, (CUmodule)module);
+    cuda_end_quietly(&call);
+}
+
+static pk_status cuda_module_function(backend *self, backend_module *module, const char *symbol,
+                                      backend_function **out, backend_function_info *info)
+{
+    CUfunction function = NULL;
+    int max_threads = 0, static_shared = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, module_function, &function, (CUmodule)module, symbol);
+    /* Loading may wait for running kernels, which a launch must never do. */
+    if (call.api->function_load)
+        STEP(call, function_load, function);
+    STEP(call, function_get, &max_threads, DRIVER_FUNCTION_MAX_THREADS, function);
+    STEP(call, function_get, &static_shared, DRIVER_FUNCTION_STATIC_SHARED, function);
+    STEP(call, function_set, function, DRIVER_FUNCTION_DYNAMIC_SHARED,
+         (int)self->info.max_shared_bytes - static_shared);
+    *out = (backend_function *)function;
+    *info = (backend_function_info){(uint32_t)max_threads, (uint32_t)static_shared};
+    pk_status status = cuda_end(&call, "load the kernel");
+    if (call.result == DRIVER_NOT_FOUND)
+        return error_set(PK_ERR_NAME, "the module has no kernel '%s'", symbol);
+    return status;
+}
+
+/* ---- Queues ---- */
+
+static pk_status cuda_queue_create(backend *self, backend_queue **out)
+{
+    CUstream stream = NULL;
+    cuda_call call = cuda_begin(self);
+    STEP(call, stream_create, &stream, DRIVER_STREAM_NON_BLOCKING);
+    *out = (backend_queue *)stream;
+    return cuda_end(&call, "create a stream");
+}
+
+static void cuda_queue_destroy(backend *self, backend_queue *queue)
+{
+    cuda_call call = cuda_begin(self);
+    if (call.result == DRIVER_OK) {
+        call.api->stream_synchronize((CUstream)queue);
+        call.api->stream_destroy((CUstream)queue);
+    }
+    cuda_end_quietly(&call);
+}
+
+static pk_status cuda_upload(backend *self, backend_queue *queue, backend_ptr to, const void *from,
+                             size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, upload, to, from, bytes, (CUstream)queue);
+    return cuda_end(&call, "copy to the device");
+}
+
+static pk_status cuda_download(backend *self, backend_queue *queue, void *to, backend_ptr from,
+                               size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, download, to, from, bytes, (CUstream)queue);
+    return cuda_end(&call, "copy from the device");
+}
+
+static pk_status cuda_copy(backend *self, backend_queue *queue, backend_ptr to, backend_ptr from,
+                           size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, copy, to, from, bytes, (CUstream)queue);
+    return cuda_end(&call, "copy on the device");
+}
+
+/* The bytes travel as the values of fills, one for each run of equal words. A copy
+ * from pageable memory is allowed to wait for its stream, and one from pinned
+ * memory would queue behind other streams' large uploads. */
+static pk_status cuda_write(backend *self, backend_queue *queue, backend_ptr to, const void *from,
+                            size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    for (const unsigned char *next = from; bytes;) {
+        size_t width = 4;
+        while (to % width || bytes < width)
+            width /= 2;
+        size_t run = width;
+        while (run + width <= bytes && memcmp(next, next + run, width) == 0)
+            run += width;
+        uint32_t word = 0;
+        memcpy(&word, next, width);
+        if (width == 4)
+            STEP(call, set32, to, word, run / width, (CUstream)queue);
+        else if (width == 2)
+            STEP(call, set16, to, (uint16_t)word, run / width, (CUstream)queue);
+        else
+            STEP(call, set8, to, (uint8_t)word, run, (CUstream)queue);
+        to += run;
+        next += run;
+        bytes -= run;
+    }
+    return cuda_end(&call, "write to the device");
+}
+
+static pk_status cuda_zero(backend *self, backend_queue *queue, backend_ptr to, size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, set8, to, 0, bytes, (CUstream)queue);
+    return cuda_end(&call, "clear device memory");
+}
+
+static pk_status cuda_launch(backend *self, backend_queue *queue, const backend_launch *launch)
+{
+    size_t size = launch->args_size;
+    void *packed[] = {(void *)DRIVER_LAUNCH_BUFFER, (void *)launch->args,
+                      (void *)DRIVER_LAUNCH_BUFFER_SIZE, &size, NULL};
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    cuda_call call = cuda_begin(self);
+    STEP(call, launch, (CUfunction)launch->function, grid[0], grid[1], grid[2], block[0], block[1],
+         block[2], launch->shared_bytes, (CUstream)queue, NULL, size ? packed : NULL);
+    return cuda_end(&call, "launch");
+}
+
+/* ---- Events ---- */
+
+static pk_status cuda_event_create(backend *self, backend_event **out)
+{
+    CUevent event = NULL;
+    cuda_call call = cuda_begin(self);
+    STEP(call, event_create, &event, DRIVER_EVENT_NO_TIMING);
+    *out = (backend_event *)event;
+    return cuda_end(&call, "create an event");
+}
+
+static void cuda_event_destroy(backend *self, backend_event *event)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, event_destroy, (CUevent)event);
+    cuda_end_quietly(&call);
+}
+
+static pk_status cuda_event_record(backend *self, backend_event *event, backend_queue *queue)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, event_record, (CUevent)event, (CUstream)queue);
+    return cuda_end(&call, "record an event");
+}
+
+static pk_status cuda_queue_wait(backend *self, backend_queue *queue, backend_event *event)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, stream_wait, (CUstream)queue, (CUevent)event, 0);
+    return cuda_end(&call, "make a stream wait for an event");
+}
+
+static CUresult poll_event(const driver_api *api, CUevent event, uint64_t timeout_ns)
+{
+    CUresult result = DRIVER_NOT_READY;
+    uint64_t start = clock_now_ns();
+    for (uint64_t waited = 0; result == DRIVER_NOT_READY && waited < timeout_ns;
+         waited = clock_now_ns() - start) {
+        if (waited > SPIN_NS) {
+            struct timespec nap = clock_timespec(NAP_NS);
+            nanosleep(&nap, NULL);
+        }
+        result = api->event_query(event);
+    }
+    return result;
+}
+
+static pk_status cuda_event_wait(backend *self, backend_event *event, uint64_t timeout_ns,
+                                 bool *done)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, event_query, (CUevent)event);
+    if (call.result == DRIVER_NOT_READY && timeout_ns)
+        call.result = poll_event(call.api, (CUevent)event, timeout_ns);
+    *done = call.result == DRIVER_OK;
+    if (call.result == DRIVER_NOT_READY)
+        call.result = DRIVER_OK;
+    return cuda_end(&call, "wait for an event");
+}
+
+/* The driver empties its printf buffer when any stream is synchronised, but not
+ * when an event is queried. An idle stream does it without waiting for kernels. */
+static void cuda_flush_output(backend *self)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, stream_synchronize, ((cuda_backend *)self)->idle_stream);
+    cuda_end_quietly(&call);
+    fflush(stdout);
+}
+
+/* ---- Opening and closing ---- */
+
+static void cuda_close(backend *self)
+{
+    cuda_queue_destroy(self, (backend_queue *)((cuda_backend *)self)->idle_stream);
+    free(self);
+}
+
+static const backend_ops cuda_ops = {
+    .name = "cuda",
+    .close = cuda_close,
+    .alloc = cuda_alloc,
+    .free = cuda_free,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+    .module_load = cuda_module_load,
+    .module_unload = cuda_module_unload,
+    .module_function = cuda_module_function,
+    .queue_create = cuda_queue_create,
+    .queue_destroy = cuda_queue_destroy,
+    .upload = cuda_upload,
+    .download = cuda_download,
+    .copy = cuda_copy,
+    .write = cuda_write,
+    .zero = cuda_zero,
+    .launch = cuda_launch,
+    .event_create = cuda_event_create,
+    .event_destroy = cuda_event_destroy,
+    .event_record = cuda_event_record,
+    .queue_wait = cuda_queue_wait,
+    .event_wait = cuda_event_wait,
+    .flush_output = cuda_flush_output,
+};
+
+static uint32_t attribute(cuda_call *call, CUdevice device, CUdevice_attribute which)
+{
+    int value = 0;
+    STEP(*call, device_attribute, &value, which, device);
+    return (uint32_t)value;
+}
+
+static pk_status open_device(cuda_backend *self, int ordinal)
+{
+    backend_info *info = &self->base.info;
+    CUdevice device = 0;
+    cuda_call call = {.api = self->api};
+    STEP(call, device_get, &device, ordinal);
+    STEP(call, device_name, info->name, (int)sizeof info->name - 1, device);
+    STEP(call, device_memory, &info->memory_bytes, device);
+    info->runs_binaries = true;
+    info->architecture = 10 * (int)attribute(&call, device, DRIVER_CAPABILITY_MAJOR);
+    info->architecture += (int)attribute(&call, device, DRIVER_CAPABILITY_MINOR);
+    info->max_shared_bytes = attribute(&call, device, DRIVER_MAX_SHARED);
+    for (unsigned axis = 0; axis < 3; axis++) {
+        info->max_grid[axis] = attribute(&call, device, DRIVER_MAX_GRID_X + axis);
+        info->max_block[axis] = attribute(&call, device, DRIVER_MAX_BLOCK_X + axis);
+    }
+    STEP(call, primary_retain, &self->context, device);
+    TRY(cuda_end(&call, "open the GPU"));
+
+    backend_queue *idle;
+    TRY(cuda_queue_create(&self->base, &idle));
+    self->idle_stream = (CUstream)idle;
+    return PK_OK;
+}
+
+pk_status cuda_backend_open_on(const driver_api *api, backend **out, bool *absent)
+{
+    *out = NULL;
+    TRY(driver_start(api, absent));
+    cuda_backend *self = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    self->base.ops = &cuda_ops;
+    self->api = api;
+    pk_status status = open_device(self, 0);
+    if (status == PK_OK)
+        *out = &self->base;
+    else
+        free(self);
+    return status;
+}
+
+pk_status cuda_backend_open(backend **out, bool *absent)
+{
+    const driver_api *api;
+    *out = NULL;
+    TRY(driver_load(&api, absent));
+    return cuda_backend_open_on(api, out, absent);
+}

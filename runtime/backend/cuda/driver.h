@@ -1,0 +1,142 @@
+/* driver.h: the part of the CUDA Driver API that polykern uses.
+ *
+ * No CUDA header is needed to build. tests/c/cuda_abi_test.c includes the real
+ * one first, and checks every declaration here against it. */
+#ifndef BACKEND_CUDA_DRIVER_H
+#define BACKEND_CUDA_DRIVER_H
+
+#include "backend/backend.h"
+
+#ifndef CUDA_VERSION
+typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option;
+typedef int CUdevice;
+typedef unsigned long long CUdeviceptr;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUfunc_st *CUfunction;
+typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
+#endif
+
+/* Ours, NVIDIA's, and the value. */
+#define DRIVER_CONSTANTS(X)                                                                        \
+    X(DRIVER_OK, CUDA_SUCCESS, 0)                                                                  \
+    X(DRIVER_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                           \
+    X(DRIVER_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY, 34)                                            \
+    X(DRIVER_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                                                 \
+    X(DRIVER_ECC_UNCORRECTABLE, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                                 \
+    X(DRIVER_NVLINK_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                           \
+    X(DRIVER_NOT_FOUND, CUDA_ERROR_NOT_FOUND, 500)                                                 \
+    X(DRIVER_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                 \
+    X(DRIVER_ILLEGAL_ADDRESS, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                     \
+    X(DRIVER_LAUNCH_TIMEOUT, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                       \
+    X(DRIVER_ASSERT, CUDA_ERROR_ASSERT, 710)                                                       \
+    X(DRIVER_STACK_ERROR, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                    \
+    X(DRIVER_ILLEGAL_INSTRUCTION, CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                             \
+    X(DRIVER_MISALIGNED_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS, 716)                               \
+    X(DRIVER_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                         \
+    X(DRIVER_INVALID_PC, CUDA_ERROR_INVALID_PC, 718)                                               \
+    X(DRIVER_LAUNCH_FAILED, CUDA_ERROR_LAUNCH_FAILED, 719)                                         \
+    X(DRIVER_MAX_BLOCK_X, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                                  \
+    X(DRIVER_MAX_BLOCK_Y, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 3)                                  \
+    X(DRIVER_MAX_BLOCK_Z, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 4)                                  \
+    X(DRIVER_MAX_GRID_X, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                                    \
+    X(DRIVER_MAX_GRID_Y, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 6)                                    \
+    X(DRIVER_MAX_GRID_Z, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 7)                                    \
+    X(DRIVER_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                   \
+    X(DRIVER_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                   \
+    X(DRIVER_MAX_SHARED, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                \
+    X(DRIVER_FUNCTION_MAX_THREADS, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                     \
+    X(DRIVER_FUNCTION_STATIC_SHARED, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                       \
+    X(DRIVER_FUNCTION_DYNAMIC_SHARED, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)          \
+    X(DRIVER_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                  \
+    X(DRIVER_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                  \
+    X(DRIVER_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                       \
+    X(DRIVER_EVENT_NO_TIMING, CU_EVENT_DISABLE_TIMING, 2)                                          \
+    X(DRIVER_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, 1)                                    \
+    X(DRIVER_LAUNCH_BUFFER, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                              \
+    X(DRIVER_LAUNCH_BUFFER_SIZE, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
+
+enum {
+#define X(ours, theirs, value) ours = (value),
+    DRIVER_CONSTANTS(X)
+#undef X
+};
+
+/* Spell out _v2: the bare names resolve to the old 32-bit entry points. */
+// clang-format off
+#define DRIVER_SYMBOLS(X)                                                                          \
+    X(init, cuInit, (unsigned))                                                                    \
+    X(version, cuDriverGetVersion, (int *))                                                        \
+    X(error_name, cuGetErrorName, (CUresult, const char **))                                       \
+    X(error_string, cuGetErrorString, (CUresult, const char **))                                   \
+    X(device_count, cuDeviceGetCount, (int *))                                                     \
+    X(device_get, cuDeviceGet, (CUdevice *, int))                                                  \
+    X(device_name, cuDeviceGetName, (char *, int, CUdevice))                                       \
+    X(device_memory, cuDeviceTotalMem_v2, (size_t *, CUdevice))                                    \
+    X(device_attribute, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice))               \
+    X(primary_retain, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice))                           \
+    X(context_current, cuCtxGetCurrent, (CUcontext *))                                             \
+    X(context_push, cuCtxPushCurrent_v2, (CUcontext))                                              \
+    X(context_pop, cuCtxPopCurrent_v2, (CUcontext *))                                              \
+    X(alloc, cuMemAlloc_v2, (CUdeviceptr *, size_t))                                               \
+    X(free, cuMemFree_v2, (CUdeviceptr))                                                           \
+    X(host_register, cuMemHostRegister_v2, (void *, size_t, unsigned))                             \
+    X(host_unregister, cuMemHostUnregister, (void *))                                              \
+    X(upload, cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream))                 \
+    X(download, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream))                     \
+    X(copy, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream))                    \
+    X(set8, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream))                       \
+    X(set16, cuMemsetD16Async, (CUdeviceptr, unsigned short, size_t, CUstream))                    \
+    X(set32, cuMemsetD32Async, (CUdeviceptr, unsigned, size_t, CUstream))                          \
+    X(module_load, cuModuleLoadDataEx,                                                             \
+      (CUmodule *, const void *, unsigned, CUjit_option *, void **))                               \
+    X(module_unload, cuModuleUnload, (CUmodule))                                                   \
+    X(module_function, cuModuleGetFunction, (CUfunction *, CUmodule, const char *))                \
+    X(function_get, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction))                 \
+    X(function_set, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int))                   \
+    X(launch, cuLaunchKernel,                                                                      \
+      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
+       void **, void **))                                                                          \
+    X(stream_create, cuStreamCreate, (CUstream *, unsigned))                                       \
+    X(stream_destroy, cuStreamDestroy_v2, (CUstream))                                              \
+    X(stream_synchronize, cuStreamSynchronize, (CUstream))                                         \
+    X(stream_wait, cuStreamWaitEvent, (CUstream, CUevent, unsigned))                               \
+    X(event_create, cuEventCreate, (CUevent *, unsigned))                                          \
+    X(event_destroy, cuEventDestroy_v2, (CUevent))                                                 \
+    X(event_record, cuEventRecord, (CUevent, CUstream))                                            \
+    X(event_query, cuEventQuery, (CUevent))
+
+/* NULL where the driver is too old to have them. */
+#define DRIVER_OPTIONAL_SYMBOLS(X)                                                                 \
+    X(function_load, cuFuncLoad, (CUfunction))
+// clang-format on
+
+typedef struct {
+#define X(field, symbol, params) CUresult(*field) params;
+    DRIVER_SYMBOLS(X)
+    DRIVER_OPTIONAL_SYMBOLS(X)
+#undef X
+} driver_api;
+
+/* Loads libcuda, once for the process. Sets *absent if there is none. */
+pk_status driver_load(const driver_api **out, bool *absent);
+
+/* The newest CUDA that the driver supports, as 12040 for 12.4; 0 until a back end has opened. */
+int driver_cuda_version(void);
+
+/* Initialises the driver. Sets *absent if it is a stub, or sees no GPU. */
+pk_status driver_start(const driver_api *, bool *absent);
+
+/* Sets the message for a failed call, and gives its status. `doing` follows "cannot". */
+pk_status driver_fail(const driver_api *, CUresult, const char *doing);
+
+static inline pk_status driver_check(const driver_api *api, CUresult result, const char *doing)
+{
+    return result == DRIVER_OK ? PK_OK : driver_fail(api, result, doing);
+}
+
+/* cuda_backend_open() on a given driver, which outlives the back end. */
+pk_status cuda_backend_open_on(const driver_api *, backend **out, bool *absent);
+
+#endif
