@@ -1,0 +1,255 @@
+/* nvrtc.c: one NVRTC for the process, and one compilation with it.
+ *
+ * A failed search is repeated on the next call; a library that loaded stays. */
+#include "kernel/nvrtc.h"
+
+#include "backend/cuda/driver.h"
+#include "core/value.h"
+#include "kernel/nvrtc_api.h"
+#include "kernel/toolkit.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SOURCE_NAME "kernel.cu"
+#define PRELUDE_NAME "__pk_prelude.h"
+
+enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 4 + 2 * TOOLKIT_MAX_INCLUDES };
+
+static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Fixed once `is_loaded` is set. */
+static struct {
+    bool is_loaded;
+    toolkit kit;
+    nvrtc_api api;
+    int major, minor;
+    int architectures[MAX_ARCHITECTURES]; /* ascending */
+    int architecture_count;
+} nvrtc;
+
+static pk_status check(nvrtcResult result)
+{
+    if (result == NVRTC_OK)
+        return PK_OK;
+    return error_set(result == NVRTC_NO_MEMORY ? PK_ERR_MEMORY : PK_ERR_DRIVER,
+                     "NVRTC in %s failed: %s", nvrtc.kit.folder, nvrtc.api.error_string(result));
+}
+
+/* ---- Loading ---- */
+
+static pk_status resolve(void)
+{
+    void *address; /* ISO C cannot cast this to a function pointer. */
+#define X(result, field, symbol, params)                                                           \
+    if (!(address = dlsym(nvrtc.kit.library, #symbol)))                                            \
+        return error_set(PK_ERR_DRIVER, "NVRTC in %s lacks %s", nvrtc.kit.folder, #symbol);        \
+    memcpy(&nvrtc.api.field, &address, sizeof address);
+    NVRTC_SYMBOLS(X)
+#undef X
+    TRY(check(nvrtc.api.version(&nvrtc.major, &nvrtc.minor)));
+    TRY(check(nvrtc.api.architecture_count(&nvrtc.architecture_count)));
+    if (nvrtc.architecture_count < 1 || nvrtc.architecture_count > MAX_ARCHITECTURES)
+        return error_set(PK_ERR_DRIVER, "NVRTC in %s reports %d architectures", nvrtc.kit.folder,
+                         nvrtc.architecture_count);
+    return check(nvrtc.api.architectures(nvrtc.architectures));
+}
+
+/* NVRTC opens its builtins by bare name, which finds a copy that is already loaded.
+ * If there is none in its folder, its own search and its own message take over. */
+static void load_builtins(void)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", nvrtc.kit.folder, nvrtc.major,
+                 nvrtc.minor) < PATH_MAX)
+        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+static pk_status load(void)
+{
+    toolkit_search search = {.driver_major = driver_cuda_version() / 1000};
+    toolkit_add_usual_roots(&search);
+    pk_status status = toolkit_find(&search, &nvrtc.kit);
+    text_free(&search.roots);
+    if (status == PK_OK)
+        status = resolve();
+    if (status == PK_OK)
+        load_builtins();
+    else
+        toolkit_free(&nvrtc.kit);
+    return status;
+}
+
+static pk_status load_once(void)
+{
+    pthread_mutex_lock(&load_lock);
+    pk_status status = nvrtc.is_loaded ? PK_OK : load();
+    nvrtc.is_loaded = status == PK_OK;
+    pthread_mutex_unlock(&load_lock);
+    return status;
+}
+
+/* ---- Compiling ---- */
+
+typedef struct {
+    int architecture;
+    bool makes_cubin;
+} target;
+
+static pk_status choose_target(const nvrtc_request *request, target *out)
+{
+    int best = nvrtc.architectures[0];
+    for (int i = 0; i < nvrtc.architecture_count; i++)
+        if (nvrtc.architectures[i] <= request->architecture)
+            best = nvrtc.architectures[i];
+    if (request->for_gpu && best > request->architecture)
+        return error_set(PK_ERR_DRIVER,
+                         "NVRTC %d.%d in %s compiles for sm_%d and later, and this GPU is sm_%d: "
+                         "set POLYKERN_CUDA_PATH to an older CUDA toolkit",
+                         nvrtc.major, nvrtc.minor, nvrtc.kit.folder, best, request->architecture);
+    *out = (target){best, request->for_gpu && best == request->architecture};
+    return PK_OK;
+}
+
+static pk_status fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
+                       nvrtcResult (*get)(nvrtcProgram, char *), char **out, size_t *size)
+{
+    TRY(check(get_size(program, size)));
+    if (!(*out = calloc(*size + 1, 1)))
+        return error_no_memory();
+    return check(get(program, *out));
+}
+
+static pk_status report_log(nvrtcProgram program, nvrtcResult result)
+{
+    char *log = NULL;
+    size_t size;
+    pk_status status = fetch(program, nvrtc.api.log_size, nvrtc.api.log, &log, &size);
+    if (status == PK_OK) {
+        for (size = strlen(log); size && log[size - 1] == '\n'; size--)
+            log[size - 1] = '\0';
+        if (result == NVRTC_BAD_SOURCE || result == NVRTC_BAD_OPTION) {
+            status = error_set(PK_ERR_COMPILE, "%s", log);
+        } else {
+            status = check(result);
+            error_format("%s\n%s", pk_last_error(), log);
+        }
+    }
+    free(log);
+    return status;
+}
+
+static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request, target goal,
+                              const char *extra_option)
+{
+    const char **options = malloc((MAX_OWN_OPTIONS + request->option_count) * sizeof *options);
+    if (!options)
+        return error_no_memory();
+    char architecture[32];
+    snprintf(architecture, sizeof architecture, "-arch=%s_%d", goal.makes_cubin ? "sm" : "compute",
+             goal.architecture);
+    int count = 0;
+    options[count++] = architecture;
+    if (request->prelude)
+        options[count++] = "--pre-include=" PRELUDE_NAME;
+    if (extra_option)
+        options[count++] = extra_option;
+    for (size_t i = 0; i < request->option_count; i++)
+        options[count++] = request->options[i];
+    for (size_t i = 0; i < nvrtc.kit.include_count; i++) {
+        options[count++] = "-I";
+        options[count++] = nvrtc.kit.includes[i];
+    }
+    nvrtcResult result = nvrtc.api.compile(program, count, options);
+    free(options);
+    return result == NVRTC_OK ? PK_OK : report_log(program, result);
+}
+
+static pk_status collect(nvrtcProgram program, const nvrtc_request *request, target goal,
+                         nvrtc_output *out)
+{
+    size_t ptx_size;
+    TRY(fetch(program, nvrtc.api.ptx_size, nvrtc.api.ptx, &out->ptx, &ptx_size));
+    if (goal.makes_cubin) {
+        char *cubin = NULL;
+        pk_status status =
+            fetch(program, nvrtc.api.cubin_size, nvrtc.api.cubin, &cubin, &out->cubin_size);
+        out->cubin = cubin;
+        TRY(status);
+    }
+    if (!(out->symbols = calloc(request->name_count + 1, sizeof *out->symbols)))
+        return error_no_memory();
+    for (size_t i = 0; i < request->name_count; i++) {
+        const char *symbol;
+        TRY(check(nvrtc.api.lowered_name(program, request->names[i], &symbol)));
+        if (!(out->symbols[i] = strdup(symbol)))
+            return error_no_memory();
+    }
+    out->major = nvrtc.major;
+    out->minor = nvrtc.minor;
+    return PK_OK;
+}
+
+static pk_status compile(const nvrtc_request *request, target goal, const char *extra_option,
+                         nvrtc_output *out)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    const char *source = request->source, *prelude_name = PRELUDE_NAME;
+    if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
+        source += strlen(byte_order_mark);
+
+    nvrtcProgram program;
+    TRY(check(nvrtc.api.create(&program, source, SOURCE_NAME, request->prelude ? 1 : 0,
+                               &request->prelude, &prelude_name)));
+    pk_status status = PK_OK;
+    for (size_t i = 0; i < request->name_count && status == PK_OK; i++)
+        status = check(nvrtc.api.add_name(program, request->names[i]));
+    if (status == PK_OK)
+        status = run_compiler(program, request, goal, extra_option);
+    if (status == PK_OK)
+        status = collect(program, request, goal, out);
+    nvrtc.api.destroy(&program);
+    return status;
+}
+
+/* Whether the log objects to something that C++17, NVRTC's default, removed. */
+static bool needs_cxx14(const char *log)
+{
+    static const char *const complaints[] = {
+        "\"register\" storage class",
+        "incrementing a bool",
+        "dynamic exception specifications",
+    };
+    for (size_t i = 0; i < COUNT_OF(complaints); i++)
+        if (strstr(log, complaints[i]))
+            return true;
+    return false;
+}
+
+pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
+{
+    *out = (nvrtc_output){0};
+    target goal;
+    TRY(load_once());
+    TRY(choose_target(request, &goal));
+    pk_status status = compile(request, goal, NULL, out);
+    if (status == PK_ERR_COMPILE && needs_cxx14(pk_last_error()))
+        status = compile(request, goal, "--std=c++14", out);
+    if (status != PK_OK)
+        nvrtc_output_free(out);
+    return status;
+}
+
+void nvrtc_output_free(nvrtc_output *output)
+{
+    for (char **symbol = output->symbols; symbol && *symbol; symbol++)
+        free(*symbol);
+    free(output->symbols);
+    free(output->cubin);
+    free(output->ptx);
+    *output = (nvrtc_output){0};
+}

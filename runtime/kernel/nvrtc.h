@@ -1,0 +1,33 @@
+/* nvrtc.h: compiles CUDA C++ with NVRTC, which is loaded on first need.
+ * Any thread may call these at any time. */
+#ifndef KERNEL_NVRTC_H
+#define KERNEL_NVRTC_H
+
+#include "polykern.h"
+
+/* All but `source` and `architecture` may be zero. */
+typedef struct {
+    const char *source;
+    const char *prelude;      /* compiled before the source, leaving its line numbers alone */
+    const char *const *names; /* C++ expressions, such as "k<int>", whose symbols are wanted */
+    size_t name_count;
+    const char *const *options; /* as NVRTC takes them */
+    size_t option_count;
+    int architecture; /* 90 for sm_90 */
+    bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
+} nvrtc_request;
+
+typedef struct {
+    char *ptx;
+    void *cubin; /* NULL unless `for_gpu`, and if NVRTC is older than the GPU */
+    size_t cubin_size;
+    char **symbols;   /* one for each name, then NULL */
+    int major, minor; /* NVRTC's version */
+} nvrtc_output;
+
+/* PK_ERR_COMPILE has NVRTC's log for its message; PK_ERR_DRIVER means that there is
+ * no NVRTC fit for the job. On failure *out is all zeros. */
+pk_status nvrtc_compile(const nvrtc_request *, nvrtc_output *out);
+void nvrtc_output_free(nvrtc_output *);
+
+#endif

@@ -1,0 +1,95 @@
+/* nvrtc_test.c: compiling with the NVRTC of this machine. */
+#include "kernel/nvrtc.h"
+#include "support/check.h"
+
+#include <string.h>
+
+static const char fill[] = "template <class T> __global__ void fill(T *x) { *x = 1; }\n"
+                           "extern \"C\" __global__ void plain() {}";
+
+static pk_status compile(const char *source)
+{
+    nvrtc_output out;
+    pk_status status = nvrtc_compile(&(nvrtc_request){.source = source, .architecture = 80}, &out);
+    nvrtc_output_free(&out);
+    return status;
+}
+
+static void gives_ptx_a_cubin_and_symbols(void **state)
+{
+    (void)state;
+    const char *names[] = {"fill<int>", "plain"};
+    nvrtc_request request = {
+        .source = fill, .names = names, .name_count = 2, .architecture = 90, .for_gpu = true};
+    nvrtc_output out;
+    assert_ok(nvrtc_compile(&request, &out));
+    assert_string_equal(out.symbols[0], "_Z4fillIiEvPT_");
+    assert_string_equal(out.symbols[1], "plain");
+    assert_non_null(strstr(out.ptx, ".target sm_90"));
+    assert_memory_equal(out.cubin, "\177ELF", 4);
+    nvrtc_output_free(&out);
+}
+
+static void gpu_newer_than_nvrtc_gets_ptx(void **state)
+{
+    (void)state;
+    nvrtc_output out;
+    assert_ok(nvrtc_compile(&(nvrtc_request){fill, .architecture = 990, .for_gpu = true}, &out));
+    assert_non_null(strstr(out.ptx, ".entry plain"));
+    assert_null(out.cubin);
+    nvrtc_output_free(&out);
+}
+
+static void gpu_older_than_nvrtc_is_refused(void **state)
+{
+    (void)state;
+    nvrtc_output out;
+    assert_fails(nvrtc_compile(&(nvrtc_request){fill, .architecture = 20, .for_gpu = true}, &out),
+                 PK_ERR_DRIVER, "this GPU is sm_20");
+}
+
+static void log_has_the_lines_of_the_source(void **state)
+{
+    (void)state;
+    nvrtc_request request = {
+        .source = "\n\n__global__ void k() { oops; }", .prelude = "\n\n\n\n", .architecture = 80};
+    nvrtc_output out;
+    assert_fails(nvrtc_compile(&request, &out), PK_ERR_COMPILE, "kernel.cu(3): error");
+}
+
+static void cxx14_and_cxx17_both_compile(void **state)
+{
+    (void)state;
+    assert_ok(compile("__global__ void k(int *x) { register int a = 1; *x = a; }"));
+    assert_ok(compile("__global__ void k(bool *x) { (*x)++; }"));
+    assert_ok(compile("__device__ void f() throw(int) {}"));
+    assert_ok(compile("namespace a::b { __global__ void k() { if constexpr (true) {} } }"));
+    assert_fails(compile("__global__ void k() { register int a = oops; }"), PK_ERR_COMPILE, "oops");
+}
+
+static void byte_order_mark_and_crlf_are_harmless(void **state)
+{
+    (void)state;
+    assert_ok(compile("\xEF\xBB\xBF__global__ void k()\r\n{\r\n} // caf\xC3\xA9"));
+}
+
+static void toolkit_headers_need_no_flags(void **state)
+{
+    (void)state;
+    assert_ok(compile("#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\n"
+                      "__global__ void k(half *x, cuda::std::int8_t n) { *x = n; }"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gives_ptx_a_cubin_and_symbols),
+        cmocka_unit_test(gpu_newer_than_nvrtc_gets_ptx),
+        cmocka_unit_test(gpu_older_than_nvrtc_is_refused),
+        cmocka_unit_test(log_has_the_lines_of_the_source),
+        cmocka_unit_test(cxx14_and_cxx17_both_compile),
+        cmocka_unit_test(byte_order_mark_and_crlf_are_harmless),
+        cmocka_unit_test(toolkit_headers_need_no_flags),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
