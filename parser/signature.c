@@ -1,0 +1,258 @@
+/* signature.c: reads signatures. Every error points at its place in the text. */
+#include "parser/signature.h"
+
+#include "parser/lexer.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const signature_type types[] = {
+    {"void", SIGNATURE_VOID},
+    {"bool", SIGNATURE_NUMBER, PK_TYPE_BOOL},
+    {"char", SIGNATURE_NUMBER, PK_TYPE_INT8},
+    {"sint8", SIGNATURE_NUMBER, PK_TYPE_INT8},
+    {"uint8", SIGNATURE_NUMBER, PK_TYPE_UINT8},
+    {"sint16", SIGNATURE_NUMBER, PK_TYPE_INT16},
+    {"uint16", SIGNATURE_NUMBER, PK_TYPE_UINT16},
+    {"sint32", SIGNATURE_NUMBER, PK_TYPE_INT32},
+    {"uint32", SIGNATURE_NUMBER, PK_TYPE_UINT32},
+    {"sint64", SIGNATURE_NUMBER, PK_TYPE_INT64},
+    {"uint64", SIGNATURE_NUMBER, PK_TYPE_UINT64},
+    {"sll64", SIGNATURE_NUMBER, PK_TYPE_INT64},
+    {"ull64", SIGNATURE_NUMBER, PK_TYPE_UINT64},
+    {"char16", SIGNATURE_NUMBER, PK_TYPE_UINT16},
+    {"char32", SIGNATURE_NUMBER, PK_TYPE_UINT32},
+    {"wchar", SIGNATURE_NUMBER, PK_TYPE_INT32},
+    {"half", SIGNATURE_NUMBER, PK_TYPE_FLOAT16},
+    {"bfloat16", SIGNATURE_NUMBER, PK_TYPE_BFLOAT16},
+    {"float", SIGNATURE_NUMBER, PK_TYPE_FLOAT32},
+    {"double", SIGNATURE_NUMBER, PK_TYPE_FLOAT64},
+    {"string", SIGNATURE_STRING},
+};
+static const signature_type *const void_type = &types[0];
+
+static const char *const directions[] = {
+    [SIGNATURE_IN] = "in", [SIGNATURE_OUT] = "out", [SIGNATURE_INOUT] = "inout"};
+
+enum { TYPE_COUNT = sizeof types / sizeof types[0] };
+
+static pk_status fail_unknown_type(const lexer *lx)
+{
+    text names = {0};
+    for (size_t i = 0; i < TYPE_COUNT; i++)
+        text_format(&names, "%s%s", i ? ", " : "", types[i].name);
+    pk_status status = lexer_fail(lx, lx->token.start, "'%.*s' is no signature type; they are %s",
+                                  (int)lx->token.length, lx->token.start, text_string(&names));
+    text_free(&names);
+    return status;
+}
+
+static pk_status parse_type(lexer *lx, signature_parameter *out)
+{
+    if (lx->token.kind != TOKEN_NAME)
+        return lexer_expected(lx, "a type");
+    for (size_t i = 0; i < TYPE_COUNT && !out->type; i++)
+        if (lexer_at(lx, types[i].name))
+            out->type = &types[i];
+    if (!out->type)
+        return fail_unknown_type(lx);
+    if (out->type == void_type && out->passing == SIGNATURE_VALUE)
+        return lexer_fail(lx, lx->token.start, "a parameter can point to void, but not be void");
+    return lexer_next(lx);
+}
+
+/* nidl := NAME ':' [('in' | 'out' | 'inout') 'pointer'] type */
+static pk_status parse_nidl(lexer *lx, signature_parameter *out)
+{
+    if (!(out->name = strndup(lx->token.start, lx->token.length)))
+        return error_no_memory();
+    TRY(lexer_next(lx));
+    TRY(lexer_expect(lx, ":", NULL));
+    if (lexer_at(lx, "pointer"))
+        return lexer_fail(lx, lx->token.start, "expected 'in', 'out' or 'inout' before 'pointer'");
+    for (signature_passing passing = SIGNATURE_IN; passing <= SIGNATURE_INOUT; passing++)
+        if (lexer_at(lx, directions[passing]))
+            out->passing = passing;
+    if (out->passing != SIGNATURE_VALUE) {
+        TRY(lexer_next(lx));
+        TRY(lexer_expect(lx, "pointer", "after the direction"));
+    }
+    return parse_type(lx, out);
+}
+
+/* legacy := 'const' base | base ['const']
+ * base   := 'pointer' | type */
+static pk_status parse_legacy(lexer *lx, signature_parameter *out)
+{
+    bool is_const = lexer_at(lx, "const");
+    if (is_const)
+        TRY(lexer_next(lx));
+    bool is_pointer = lexer_at(lx, "pointer");
+    TRY(is_pointer ? lexer_next(lx) : parse_type(lx, out));
+    if (!is_const && lexer_at(lx, "const")) {
+        is_const = true;
+        TRY(lexer_next(lx));
+    }
+    if (is_pointer) {
+        out->type = void_type;
+        out->passing = is_const ? SIGNATURE_IN : SIGNATURE_INOUT;
+    }
+    return PK_OK;
+}
+
+static pk_status parse_parameter(lexer *lx, signature *out)
+{
+    if (out->count == SIGNATURE_MAX_PARAMETERS)
+        return lexer_fail(lx, lx->token.start, "more than %d parameters", SIGNATURE_MAX_PARAMETERS);
+    if ((out->count & (out->count - 1)) == 0) { /* full at each power of two */
+        void *grown = realloc(out->parameters, (2 * out->count + 1) * sizeof *out->parameters);
+        if (!grown)
+            return error_no_memory();
+        out->parameters = grown;
+    }
+    signature_parameter *parameter = &out->parameters[out->count++];
+    *parameter = (signature_parameter){0};
+
+    lexer ahead = *lx;
+    TRY(lexer_next(&ahead));
+    bool is_named = lx->token.kind == TOKEN_NAME && lexer_at(&ahead, ":");
+    return is_named ? parse_nidl(lx, parameter) : parse_legacy(lx, parameter);
+}
+
+/* list := [parameter (',' parameter)*] */
+static pk_status parse_list(lexer *lx, signature *out)
+{
+    out->has_list = true;
+    if (lx->token.kind == TOKEN_END || lexer_at(lx, ")"))
+        return PK_OK;
+    TRY(parse_parameter(lx, out));
+    while (lexer_at(lx, ",")) {
+        TRY(lexer_next(lx));
+        TRY(parse_parameter(lx, out));
+    }
+    return PK_OK;
+}
+
+static pk_status skip_to_parenthesis(lexer *lx)
+{
+    while (lx->token.kind != TOKEN_END && !lexer_at(lx, "(") && !lexer_at(lx, ")"))
+        TRY(lexer_next(lx));
+    return PK_OK;
+}
+
+/* enclosed := '(' list ')' ANYTHING-BUT-PARENTHESES */
+static pk_status parse_enclosed(lexer *lx, signature *out)
+{
+    TRY(lexer_expect(lx, "(", NULL));
+    TRY(parse_list(lx, out));
+    if (!lexer_at(lx, ")"))
+        return lexer_expected(lx, "',' or ')'");
+    TRY(lexer_next(lx));
+    TRY(skip_to_parenthesis(lx));
+    if (lx->token.kind != TOKEN_END)
+        return lexer_fail(lx, lx->token.start, "a signature has one pair of parentheses at most");
+    return PK_OK;
+}
+
+static pk_status parse_bare_or_enclosed(const char *source, signature *out)
+{
+    lexer lx;
+    TRY(lexer_start(&lx, source));
+    lexer ahead = lx;
+    TRY(skip_to_parenthesis(&ahead));
+    if (lexer_at(&ahead, "("))
+        return parse_enclosed(&ahead, out);
+    TRY(parse_list(&lx, out));
+    return lx.token.kind == TOKEN_END ? PK_OK : lexer_expected(&lx, "',' or the end of the list");
+}
+
+/* A name is C++, which the lexer cannot read. It ends at the first '(' that is
+ * neither in its template arguments nor the start of a cast in front of it. */
+static const char *find_end_of_name(const char *name)
+{
+    size_t angles = 0, parentheses = 0;
+    const char *at = name;
+    for (; *at; at++) {
+        if (*at == '(' && !angles && !parentheses && at != name)
+            break;
+        if (*at == '(')
+            parentheses++;
+        else if (parentheses)
+            parentheses -= *at == ')';
+        else if (at[0] == '<' && (at[1] == '<' || at[1] == '='))
+            at++;
+        else if (*at == '<')
+            angles++;
+        else if (*at == '>' && angles)
+            angles--;
+    }
+    return at;
+}
+
+static pk_status parse_named(const char *source, signature *out)
+{
+    lexer lx;
+    TRY(lexer_start(&lx, source));
+    if (lx.token.kind != TOKEN_NAME && lx.token.kind != TOKEN_SYMBOL)
+        return lexer_expected(&lx, "a name");
+    const char *start = lx.token.start, *end = find_end_of_name(start);
+    size_t length = (size_t)(end - start);
+    while (isspace((unsigned char)start[length - 1]))
+        length--;
+    if (!*end && start[0] == '(' && start[length - 1] == ')')
+        return lexer_expected(&lx, "a name");
+    if (!(out->name = strndup(start, length)))
+        return error_no_memory();
+    lx.token.length = (size_t)(end - start);
+    TRY(lexer_next(&lx));
+    return *end ? parse_enclosed(&lx, out) : PK_OK;
+}
+
+static pk_status keep_if(pk_status status, signature *parsed)
+{
+    if (status != PK_OK)
+        signature_free(parsed);
+    return status;
+}
+
+pk_status signature_parse(const char *source, signature *out)
+{
+    *out = (signature){0};
+    return keep_if(parse_named(source, out), out);
+}
+
+pk_status signature_parse_list(const char *source, signature *out)
+{
+    *out = (signature){0};
+    return keep_if(parse_bare_or_enclosed(source, out), out);
+}
+
+void signature_free(signature *parsed)
+{
+    for (size_t i = 0; i < parsed->count; i++)
+        free(parsed->parameters[i].name);
+    free(parsed->parameters);
+    free(parsed->name);
+    *parsed = (signature){0};
+}
+
+void signature_describe_parameter(const signature_parameter *parameter, text *out)
+{
+    if (parameter->name)
+        text_format(out, "%s: ", parameter->name);
+    if (parameter->passing == SIGNATURE_VALUE)
+        text_add(out, parameter->type->name);
+    else if (parameter->name)
+        text_format(out, "%s pointer %s", directions[parameter->passing], parameter->type->name);
+    else
+        text_add(out, parameter->passing == SIGNATURE_IN ? "const pointer" : "pointer");
+}
+
+void signature_describe_list(const signature *parsed, text *out)
+{
+    for (size_t i = 0; i < parsed->count; i++) {
+        text_add(out, i ? ", " : "");
+        signature_describe_parameter(&parsed->parameters[i], out);
+    }
+}
