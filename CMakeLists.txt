@@ -37,11 +37,16 @@ if(POLYKERN_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+    message(FATAL_ERROR "xxhash.h is missing: install libxxhash-dev (xxhash-devel on Fedora)")
+endif()
 
 # The tests link these objects directly, to reach what the library hides.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS parser/*.c runtime/*.c)
 add_library(polykern_objects OBJECT ${library_sources})
 target_include_directories(polykern_objects PUBLIC include runtime ${PROJECT_SOURCE_DIR})
+target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(polykern_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_library(polykern SHARED)

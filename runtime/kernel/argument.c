@@ -1,0 +1,193 @@
+/* argument.c: checks and converts one argument. Numbers follow core/element.h. */
+#include "kernel/argument.h"
+
+#include "core/element.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* ---- Pointers ---- */
+
+static pk_status refuse_element_type(const parameter *p, const array *given)
+{
+    text wanted = {0};
+    for (pk_type type = 0; pk_type_name(type); type++)
+        if (p->array_types & TYPE_SET(type))
+            text_format(&wanted, "%s%s", wanted.length ? " or " : "", pk_type_name(type));
+    error_format("needs an array of %s, not of %s", text_string(&wanted),
+                 pk_type_name(given->type));
+    text_free(&wanted);
+    return PK_ERR_TYPE;
+}
+
+pk_status argument_array(const parameter *p, pk_value value, array **out)
+{
+    array *given = *out = value_array(value);
+    if (!given) {
+        if (value.tag == PK_NIL && !p->is_reference)
+            return PK_OK;
+        return error_set(PK_ERR_TYPE, "needs a polykern array%s, not a value of type %s",
+                         p->is_reference ? "" : " or null", value_kind(value));
+    }
+    if (!(p->array_types & TYPE_SET(given->type)))
+        return refuse_element_type(p, given);
+    if (!given->is_contiguous)
+        return error_set(PK_ERR_VALUE, "needs contiguous memory, and this view is strided: "
+                                       "pass a copy of it");
+    /* A misaligned access is a fault, which would cost the process its GPU. */
+    if (given->offset & (p->alignment - 1) && given->element_count)
+        return error_set(PK_ERR_VALUE,
+                         "needs memory aligned to %u bytes, and this view starts at byte %zu",
+                         p->alignment, given->offset);
+    return PK_OK;
+}
+
+/* ---- Host memory ---- */
+
+static bool is_host_memory(pk_value value)
+{
+    return value.tag == PK_HOST && value_has_memory(value);
+}
+
+static pk_value load_element(const pk_memory *memory, int64_t index)
+{
+    size_t size = pk_type_size(memory->type);
+    int64_t stride = memory->rank && memory->strides ? memory->strides[0] : (int64_t)size;
+    const unsigned char *from = (const unsigned char *)memory->data + index * stride;
+    unsigned char bytes[ELEMENT_MAX_SIZE];
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = from[memory->flags & PK_MEMORY_SWAPPED ? size - 1 - i : i];
+    return element_load(memory->type, bytes);
+}
+
+static pk_status store_bytes(const parameter *p, const pk_memory *memory, unsigned char *to)
+{
+    uint64_t size = pk_type_size(memory->type);
+    bool is_contiguous = true;
+    for (size_t axis = memory->rank; axis--;) {
+        if (memory->strides && memory->shape[axis] > 1 && memory->strides[axis] != (int64_t)size)
+            is_contiguous = false;
+        if (__builtin_mul_overflow(size, (uint64_t)memory->shape[axis], &size))
+            size = UINT64_MAX;
+    }
+    if (size != p->size)
+        return error_set(PK_ERR_VALUE, "needs %u bytes, padding included, not %" PRIu64, p->size,
+                         size);
+    if (!is_contiguous || memory->flags & PK_MEMORY_SWAPPED)
+        return error_set(PK_ERR_VALUE, "needs contiguous bytes, in this machine's byte order");
+    memcpy(to, memory->data, p->size);
+    return PK_OK;
+}
+
+static pk_status store_struct(const parameter *p, pk_value value, unsigned char *to)
+{
+    if (!is_host_memory(value))
+        return error_set(PK_ERR_TYPE,
+                         "needs the struct's %u bytes, in a host buffer or record, "
+                         "not a value of type %s",
+                         p->size, value_kind(value));
+    pk_memory memory = {.size = sizeof memory};
+    TRY(value_memory(value, &memory));
+    return store_bytes(p, &memory, to);
+}
+
+/* ---- Numbers ---- */
+
+static pk_status store_scalar(const parameter *p, pk_value value, unsigned char *to)
+{
+    if (is_host_memory(value)) {
+        pk_memory memory = {.size = sizeof memory};
+        TRY(value_memory(value, &memory));
+        if (memory.rank == 0 && !(memory.flags & PK_MEMORY_RECORD))
+            value = load_element(&memory, 0);
+    }
+    if (p->takes_bits && value.tag != PK_BOOL) {
+        int64_t bit;
+        TRY(element_integer(value, "as a bool", 0, 1, &bit));
+        value = pk_bool(bit);
+    }
+    return element_store(p->element, value, to);
+}
+
+/* Releases `item`. */
+static pk_status store_lane(const parameter *p, uint32_t lane, pk_value item, unsigned char *to)
+{
+    pk_status status = store_scalar(p, item, to + lane * pk_type_size(p->element));
+    pk_release(item);
+    return status == PK_OK ? PK_OK : error_prefix(status, "component %u: ", lane);
+}
+
+static pk_status check_lanes(const parameter *p, int64_t length)
+{
+    if (length == p->lanes)
+        return PK_OK;
+    return error_set(PK_ERR_VALUE, "needs %u components, not %" PRId64, p->lanes, length);
+}
+
+static pk_status store_sequence(const parameter *p, pk_value value, unsigned char *to)
+{
+    int64_t length;
+    TRY(pk_length(value, &length));
+    TRY(check_lanes(p, length));
+    for (uint32_t lane = 0; lane < p->lanes; lane++) {
+        pk_value item;
+        TRY(pk_get(value, lane, &item));
+        TRY(store_lane(p, lane, item, to));
+    }
+    return PK_OK;
+}
+
+static pk_status store_elements(const parameter *p, const pk_memory *memory, unsigned char *to)
+{
+    TRY(check_lanes(p, memory->shape[0]));
+    for (uint32_t lane = 0; lane < p->lanes; lane++)
+        TRY(store_lane(p, lane, load_element(memory, lane), to));
+    return PK_OK;
+}
+
+/* PK_ERR_NAME if the value lacks one of the members. */
+static pk_status store_real_and_imag(const parameter *p, pk_value value, unsigned char *to)
+{
+    static const char *const names[] = {"real", "imag"};
+    for (uint32_t lane = 0; lane < COUNT_OF(names); lane++) {
+        pk_value part;
+        TRY(pk_member(value, names[lane], &part));
+        TRY(store_lane(p, lane, part, to));
+    }
+    return PK_OK;
+}
+
+static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *to)
+{
+    if (is_host_memory(value)) {
+        pk_memory memory = {.size = sizeof memory};
+        pk_status status = value_memory(value, &memory);
+        if (status == PK_OK && memory.flags & PK_MEMORY_RECORD)
+            return store_bytes(p, &memory, to);
+        if (status == PK_OK && memory.rank == 1)
+            return store_elements(p, &memory, to);
+        /* A host's complex number may be a buffer of a type that no pk_type names. */
+        if (status != PK_OK && status != PK_ERR_TYPE)
+            return status;
+    }
+    if (value.tag != PK_STRING && pk_traits(value) & PK_SEQUENCE)
+        return store_sequence(p, value, to);
+    if (value_is_number(value) && (p->kind == PARAMETER_COMPLEX || p->lanes == 1))
+        return element_store(p->element, value, to);
+    /* cuComplex is float2 by another name. */
+    if (p->lanes == 2 && value_is_handle(value)) {
+        pk_status status = store_real_and_imag(p, value, to);
+        if (status != PK_ERR_NAME)
+            return status;
+    }
+    return error_set(PK_ERR_TYPE, "needs %sa sequence of %u numbers, not a value of type %s",
+                     p->kind == PARAMETER_COMPLEX ? "a complex number or " : "", p->lanes,
+                     value_kind(value));
+}
+
+pk_status argument_store(const parameter *p, pk_value value, unsigned char *to)
+{
+    if (p->kind == PARAMETER_SCALAR)
+        return store_scalar(p, value, to);
+    return p->kind == PARAMETER_STRUCT ? store_struct(p, value, to) : store_lanes(p, value, to);
+}

@@ -1,0 +1,15 @@
+/* argument.h: turns a value into what a parameter holds, or refuses it.
+ * Messages are ready for a prefix that names the parameter. */
+#ifndef KERNEL_ARGUMENT_H
+#define KERNEL_ARGUMENT_H
+
+#include "array/array.h"
+#include "kernel/parameter.h"
+
+/* For a pointer. *out is the array, borrowed, or NULL for a null pointer. */
+pk_status argument_array(const parameter *, pk_value, array **out);
+
+/* For any other parameter. `to` is its bytes, which are zero. May call the host. */
+pk_status argument_store(const parameter *, pk_value, unsigned char *to);
+
+#endif

@@ -1,0 +1,98 @@
+/* declared.c: compares a declared signature with the kernel.
+ *
+ * Invariant: a declaration never changes a parameter's layout, nor the type that a
+ * number is converted to. Where the two may differ, the kernel's stands. */
+#include "kernel/declared.h"
+
+#include "core/element.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_integral(pk_type type)
+{
+    return type == PK_TYPE_BOOL || element_is_integer(type);
+}
+
+static bool same_kind_of_number(pk_type a, pk_type b)
+{
+    return a == b || (is_integral(a) && is_integral(b));
+}
+
+static bool agrees(const signature_parameter *declared, const parameter *real)
+{
+    const signature_type *type = declared->type;
+    if (declared->passing == SIGNATURE_VALUE && type->kind == SIGNATURE_NUMBER)
+        return real->kind == PARAMETER_SCALAR && same_kind_of_number(type->element, real->element);
+    return real->kind == PARAMETER_POINTER &&
+           (type->kind != SIGNATURE_NUMBER || real->array_types == EVERY_TYPE ||
+            same_kind_of_number(type->element, real->element));
+}
+
+static bool is_read_only(const signature_parameter *declared)
+{
+    return declared->passing == SIGNATURE_IN;
+}
+
+static void apply_pointee(const signature_type *type, parameter *real)
+{
+    if (type->kind == SIGNATURE_VOID)
+        real->array_types = EVERY_TYPE;
+    else if (type->kind == SIGNATURE_STRING)
+        return;
+    else if (real->array_types == EVERY_TYPE)
+        real->array_types = TYPE_SET(type->element);
+    /* GrCUDA has no unsigned arrays, so its programs declare sint32 for `unsigned *`. */
+    else if (pk_type_size(type->element) == pk_type_size(real->element))
+        real->array_types |= TYPE_SET(type->element);
+}
+
+static pk_status apply(const signature_parameter *declared, parameter *real)
+{
+    if (real->kind == PARAMETER_POINTER) {
+        apply_pointee(declared->type, real);
+        real->writes = !is_read_only(declared);
+    } else {
+        real->takes_bits = real->element == PK_TYPE_BOOL && declared->type->element != PK_TYPE_BOOL;
+    }
+    if (!declared->name)
+        return PK_OK;
+    free(real->name);
+    real->name = strdup(declared->name);
+    return real->name ? PK_OK : error_no_memory();
+}
+
+/* `differs` is the first parameter that does, if the counts are equal. */
+static pk_status refuse(const signature *declared, const char *kernel, const parameter_list *real,
+                        size_t differs)
+{
+    text message = {0};
+    text_format(&message, "the signature does not match kernel '%s': ", kernel);
+    if (declared->count != real->count) {
+        text_format(&message, "it has %zu parameter%s, and the kernel has %zu", declared->count,
+                    declared->count == 1 ? "" : "s", real->count);
+    } else {
+        text_format(&message, "parameter %zu is declared '", differs + 1);
+        signature_describe_parameter(&declared->parameters[differs], &message);
+        text_format(&message, "', and is %s", real->items[differs].type);
+    }
+    text_add(&message, "\n  declared: (");
+    signature_describe_list(declared, &message);
+    text_add(&message, ")\n  kernel:   (");
+    parameters_describe(real, &message);
+    error_format("%s)", text_string(&message));
+    text_free(&message);
+    return PK_ERR_TYPE;
+}
+
+pk_status declared_apply(const signature *declared, const char *kernel, parameter_list *real)
+{
+    if (declared->count != real->count)
+        return refuse(declared, kernel, real, 0);
+    for (size_t i = 0; i < real->count; i++)
+        if (!agrees(&declared->parameters[i], &real->items[i]))
+            return refuse(declared, kernel, real, i);
+    for (size_t i = 0; i < real->count; i++)
+        TRY(apply(&declared->parameters[i], &real->items[i]));
+    return PK_OK;
+}

@@ -1,0 +1,269 @@
+/* launch.c: checks a launch's shape, packs its arguments and hands it on.
+ *
+ * Invariant: nothing is queued until the shape and every argument have passed.
+ * This path is hot: it takes no lock, and allocates only for huge parameter lists. */
+#include "kernel/launch.h"
+
+#include "core/element.h"
+#include "core/sized.h"
+#include "kernel/argument.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { STACK_ARGS_BYTES = 4096, STACK_USES = 64 };
+
+/* ---- Shapes ---- */
+
+static pk_status refuse_extent(const char *what, int axis, uint64_t extent, uint32_t limit)
+{
+    return error_set(PK_ERR_VALUE, "the %s's %c size is %" PRIu64 ", and the limit is %u", what,
+                     "xyz"[axis], extent, limit);
+}
+
+static pk_status check_shared(const kernel *self, uint64_t bytes)
+{
+    uint32_t fixed = self->program->limits.static_shared_bytes;
+    uint32_t limit = self->store->device.max_shared_bytes;
+    if (bytes + fixed <= limit)
+        return PK_OK;
+    return error_set(PK_ERR_VALUE,
+                     "%" PRIu64 " bytes of dynamic shared memory and %u of static "
+                     "are over the limit of %u for one block",
+                     bytes, fixed, limit);
+}
+
+static pk_status check_shape(const kernel *self, const backend_launch *shape)
+{
+    const backend_info *device = &self->store->device;
+    uint64_t threads = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        if (shape->grid[axis] > device->max_grid[axis])
+            return refuse_extent("grid", axis, shape->grid[axis], device->max_grid[axis]);
+        if (shape->block[axis] > device->max_block[axis])
+            return refuse_extent("block", axis, shape->block[axis], device->max_block[axis]);
+        threads *= shape->block[axis];
+    }
+    uint32_t max_threads = self->program->limits.max_threads;
+    if (threads == 0 || threads > max_threads)
+        return error_set(PK_ERR_VALUE,
+                         "the block has %" PRIu64 " threads, and this kernel takes from 1 to %u",
+                         threads, max_threads);
+    return check_shared(self, shape->shared_bytes);
+}
+
+static pk_status read_extent(pk_value value, const char *what, int axis, const uint32_t limits[3],
+                             uint32_t out[3])
+{
+    int64_t extent;
+    TRY(element_integer(value, what, 0, INT64_MAX, &extent));
+    if (extent > limits[axis])
+        return refuse_extent(what, axis, (uint64_t)extent, limits[axis]);
+    out[axis] = (uint32_t)extent;
+    return PK_OK;
+}
+
+static pk_status read_extents(pk_value value, const char *what, const uint32_t limits[3],
+                              uint32_t out[3])
+{
+    out[1] = out[2] = 1;
+    if (value_is_number(value))
+        return read_extent(value, what, 0, limits, out);
+    if (value.tag == PK_STRING || !(pk_traits(value) & PK_SEQUENCE))
+        return error_set(PK_ERR_TYPE,
+                         "the %s is a number or a sequence of 1 to 3, not a value of type %s", what,
+                         value_kind(value));
+    int64_t length;
+    TRY(pk_length(value, &length));
+    if (length < 1 || length > 3)
+        return error_set(PK_ERR_VALUE, "the %s has 1 to 3 dimensions, not %" PRId64, what, length);
+    for (int axis = 0; axis < length; axis++) {
+        pk_value item;
+        TRY(pk_get(value, axis, &item));
+        pk_status status = read_extent(item, what, axis, limits, out);
+        pk_release(item);
+        TRY(status);
+    }
+    return PK_OK;
+}
+
+static pk_status read_shape(const kernel *self, const pk_value *args, size_t count,
+                            backend_launch *out)
+{
+    if (count < 2 || count > 3)
+        return error_set(PK_ERR_TYPE,
+                         "a launch is kernel(grid, block[, sharedBytes])(arguments), "
+                         "and the first call has %zu value%s",
+                         count, count == 1 ? "" : "s");
+    TRY(read_extents(args[0], "grid", self->store->device.max_grid, out->grid));
+    TRY(read_extents(args[1], "block", self->store->device.max_block, out->block));
+    if (count == 3) {
+        int64_t bytes;
+        TRY(element_integer(args[2], "shared memory", 0, INT64_MAX, &bytes));
+        TRY(check_shared(self, (uint64_t)bytes));
+        out->shared_bytes = (uint32_t)bytes;
+    }
+    return check_shape(self, out);
+}
+
+/* ---- Arguments ---- */
+
+static pk_status blame_kernel(const kernel *self, pk_status status)
+{
+    return error_prefix(status, "kernel '%s': ", self->program->name);
+}
+
+static pk_status blame_parameter(const kernel *self, size_t index, pk_status status)
+{
+    const parameter *p = &self->parameters.items[index];
+    return error_prefix(status, "kernel '%s', parameter %zu (%s %s): ", self->program->name,
+                        index + 1, p->type, p->name);
+}
+
+static pk_status refuse_count(const kernel *self, size_t count)
+{
+    text list = {0};
+    parameters_describe(&self->parameters, &list);
+    error_format("kernel '%s' takes %zu argument%s (%s), not %zu", self->program->name,
+                 self->parameters.count, self->parameters.count == 1 ? "" : "s", text_string(&list),
+                 count);
+    text_free(&list);
+    return PK_ERR_TYPE;
+}
+
+static size_t parameter_at(const kernel *self, size_t offset)
+{
+    size_t index = 0;
+    while (self->parameters.items[index].offset != offset)
+        index++;
+    return index;
+}
+
+static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const pk_value *args,
+                                unsigned char *packed, array_use *uses)
+{
+    backend_launch launch = *shape;
+    launch.function = self->program->function;
+    launch.args = packed;
+    launch.args_size = self->program->args_size;
+    memset(packed, 0, launch.args_size);
+
+    array_launch_request request = {&self->program->scheduled, &launch, uses};
+    for (size_t i = 0; i < self->parameters.count; i++) {
+        const parameter *p = &self->parameters.items[i];
+        array *given = NULL;
+        pk_status status = p->kind == PARAMETER_POINTER
+                               ? argument_array(p, args[i], &given)
+                               : argument_store(p, args[i], packed + p->offset);
+        if (status != PK_OK)
+            return blame_parameter(self, i, status);
+        if (given)
+            uses[request.use_count++] = (array_use){given, p->writes, packed + p->offset};
+    }
+
+    size_t culprit = request.use_count;
+    pk_status status = array_launch(self->store->arrays, &request, &culprit);
+    if (status != PK_OK && culprit < request.use_count) {
+        size_t offset = (size_t)((unsigned char *)uses[culprit].address - packed);
+        return blame_parameter(self, parameter_at(self, offset), status);
+    }
+    /* A fault comes from earlier work, and names its own suspects. */
+    return status == PK_OK || status == PK_ERR_FAULT ? status : blame_kernel(self, status);
+}
+
+static pk_status run(kernel *self, const backend_launch *shape, const pk_value *args, size_t count)
+{
+    /* As under GrCUDA, a launch counts even if its arguments are refused. */
+    atomic_fetch_add_explicit(&self->launch_count, 1, memory_order_relaxed);
+    if (count != self->parameters.count)
+        return refuse_count(self, count);
+
+    const program *code = self->program;
+    if (code->args_size <= STACK_ARGS_BYTES && code->pointer_count <= STACK_USES) {
+        _Alignas(max_align_t) unsigned char packed[STACK_ARGS_BYTES];
+        array_use uses[STACK_USES];
+        return pack_and_queue(self, shape, args, packed, uses);
+    }
+    unsigned char *packed = malloc(code->args_size + 1);
+    array_use *uses = malloc((code->pointer_count + 1) * sizeof *uses);
+    pk_status status =
+        packed && uses ? pack_and_queue(self, shape, args, packed, uses) : error_no_memory();
+    free(uses);
+    free(packed);
+    return status;
+}
+
+pk_status pk_launch(pk_value value, const pk_launch_config *config, const pk_value *args,
+                    size_t count)
+{
+    kernel *self = value_as(value, &kernel_class);
+    if (!self)
+        return error_set(PK_ERR_TYPE, "pk_launch needs a kernel, not a value of type %s",
+                         value_kind(value));
+    pk_launch_config given;
+    TRY(sized_read(&given, sizeof given, config, SIZE_THROUGH(pk_launch_config, shared_bytes),
+                   "pk_launch_config"));
+    backend_launch shape = {.shared_bytes = given.shared_bytes};
+    memcpy(shape.grid, given.grid, sizeof shape.grid);
+    memcpy(shape.block, given.block, sizeof shape.block);
+    pk_status status = check_shape(self, &shape);
+    return status == PK_OK ? run(self, &shape, args, count) : blame_kernel(self, status);
+}
+
+/* ---- Configured kernels ---- */
+
+typedef struct {
+    pk_object base;
+    kernel *kernel;
+    backend_launch shape;
+} configured_kernel;
+
+static void configured_destroy(pk_object *object)
+{
+    object_release(&((configured_kernel *)object)->kernel->base);
+    free(object);
+}
+
+static pk_status configured_call(pk_object *object, const pk_value *args, size_t count,
+                                 pk_value *out)
+{
+    configured_kernel *self = (configured_kernel *)object;
+    TRY(run(self->kernel, &self->shape, args, count));
+    object_retain(object);
+    *out = value_of(PK_OBJECT, object);
+    return PK_OK;
+}
+
+static pk_status configured_describe(pk_object *object, text *out)
+{
+    const configured_kernel *self = (configured_kernel *)object;
+    const uint32_t *grid = self->shape.grid, *block = self->shape.block;
+    text_format(out, "kernel %s<<<(%u, %u, %u), (%u, %u, %u), %u>>>", self->kernel->program->name,
+                grid[0], grid[1], grid[2], block[0], block[1], block[2], self->shape.shared_bytes);
+    return PK_OK;
+}
+
+static const object_class configured_class = {
+    .name = "configured kernel",
+    .destroy = configured_destroy,
+    .call = configured_call,
+    .describe = configured_describe,
+};
+
+pk_status launch_configure(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    kernel *self = (kernel *)object;
+    TRY(store_check_open(self->store));
+    backend_launch shape = {0};
+    pk_status status = read_shape(self, args, count, &shape);
+    if (status != PK_OK)
+        return blame_kernel(self, status);
+    configured_kernel *configured = object_new(&configured_class, sizeof *configured);
+    if (!configured)
+        return PK_ERR_MEMORY;
+    object_retain(object);
+    configured->kernel = self;
+    configured->shape = shape;
+    *out = value_of(PK_OBJECT, configured);
+    return PK_OK;
+}

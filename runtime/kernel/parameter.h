@@ -1,0 +1,48 @@
+/* parameter.h: what a kernel's parameters are, as the compiler saw them. */
+#ifndef KERNEL_PARAMETER_H
+#define KERNEL_PARAMETER_H
+
+#include "core/text.h"
+
+typedef enum {
+    PARAMETER_SCALAR, /* one `element`; enums too */
+    PARAMETER_VECTOR, /* `lanes` elements, as float3 has */
+    PARAMETER_COMPLEX,
+    PARAMETER_STRUCT, /* `size` bytes */
+    PARAMETER_POINTER
+} parameter_kind;
+
+/* A set of pk_types. */
+typedef uint32_t type_set;
+#define TYPE_SET(type) ((type_set)1 << (type))
+#define EVERY_TYPE (~(type_set)0)
+
+typedef struct {
+    char *name;
+    char *type; /* as C spells it */
+    parameter_kind kind;
+    uint32_t offset, size; /* in the packed arguments */
+    pk_type element;       /* of a pointer, unless it takes EVERY_TYPE */
+    uint32_t lanes;
+    bool takes_bits; /* a bool that was declared an integer takes 0 and 1 */
+
+    /* Pointers. */
+    type_set array_types;
+    uint32_t alignment; /* of what it points to */
+    bool is_reference;
+    bool writes;
+} parameter;
+
+typedef struct {
+    parameter *items;
+    size_t count;
+} parameter_list;
+
+/* A copy with strings of its own. Free *out whatever this returns. */
+pk_status parameters_copy(const parameter_list *, parameter_list *out);
+void parameters_free(parameter_list *);
+
+/* Appends "int n, const float* x". */
+void parameters_describe(const parameter_list *, text *out);
+
+#endif

@@ -1,0 +1,257 @@
+/* probe.c: the C++ that asks for a kernel's parameter types, and the reading of its answer.
+ *
+ * One symbol spells the types. The other lists what no spelling tells: an enum's
+ * integer type, and the size and alignment of what a pointer points to. A type that
+ * cannot be spelled is therefore still passed safely, as a struct. */
+#include "kernel/probe.h"
+
+#include "core/value.h"
+#include "kernel/demangle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The facts about a parameter: bit fields of one number. All but the first are
+ * about its base: the parameter itself, or what it points to, less any extents. */
+typedef struct {
+    enum { BY_VALUE, BY_POINTER, BY_REFERENCE } passing;
+    enum { BASE_OTHER, BASE_BOOL, BASE_SIGNED, BASE_UNSIGNED, BASE_FLOAT, BASE_ADDRESS } base;
+    bool is_plain_char;
+    uint64_t size, alignment; /* 0 and 1 for an incomplete type */
+} facts;
+
+/* C++11, since the user chooses the dialect. Its numbers follow the enums above. */
+const char probe_prelude[] =
+    "template <unsigned long long...> struct __pk_list {};\n"
+    "template <class> __global__ void __pk_facts();\n"
+    "template <class> __global__ void __pk_types();\n"
+
+    "template <int __pk_K, int __pk_C = 0> struct __pk_is {\n"
+    "    enum { __pk_kind = __pk_K, __pk_char = __pk_C }; };\n"
+    "template <class __pk_T, bool = __is_enum(__pk_T)> struct __pk_base : __pk_is<0> {};\n"
+    "template <class __pk_T> struct __pk_base<__pk_T, true>\n"
+    "    : __pk_base<__underlying_type(__pk_T)> {};\n"
+    "template <class __pk_T> struct __pk_base<__pk_T *, false> : __pk_is<5> {};\n"
+    "#define __pk_number(T) template <> struct __pk_base<T> : __pk_is<(T)-1 < (T)1 ? 2 : 3> {};\n"
+    "__pk_number(signed char) __pk_number(unsigned char) __pk_number(wchar_t)\n"
+    "__pk_number(short) __pk_number(unsigned short) __pk_number(char16_t)\n"
+    "__pk_number(int) __pk_number(unsigned) __pk_number(char32_t)\n"
+    "__pk_number(long) __pk_number(unsigned long)\n"
+    "__pk_number(long long) __pk_number(unsigned long long)\n"
+    "template <> struct __pk_base<char> : __pk_is<(char)-1 < (char)1 ? 2 : 3, 1> {};\n"
+    "template <> struct __pk_base<bool> : __pk_is<1> {};\n"
+    "template <> struct __pk_base<float> : __pk_is<4> {};\n"
+    "template <> struct __pk_base<double> : __pk_is<4> {};\n"
+
+    "template <class, class = decltype(sizeof 0)> struct __pk_extent {\n"
+    "    enum : unsigned long long { __pk_size = 0, __pk_align = 1 }; };\n"
+    "template <class __pk_T> struct __pk_extent<__pk_T, decltype(sizeof(__pk_T))> {\n"
+    "    enum : unsigned long long {\n"
+    "        __pk_size = sizeof(__pk_T), __pk_align = alignof(__pk_T) }; };\n"
+
+    "template <class __pk_T> struct __pk_bare : __pk_base<__pk_T>, __pk_extent<__pk_T> {};\n"
+    "template <> struct __pk_bare<void> : __pk_is<0>, __pk_extent<void, void> {};\n"
+    "template <class __pk_T, decltype(sizeof 0) __pk_N> struct __pk_bare<__pk_T[__pk_N]>\n"
+    "    : __pk_bare<__pk_T> {};\n"
+    "template <class __pk_T> __device__ __pk_bare<__pk_T> __pk_strip(const volatile __pk_T *);\n"
+    "__device__ __pk_bare<void> __pk_strip(...);\n"
+
+    "template <int __pk_P, class __pk_T, class __pk_B = decltype(::__pk_strip((__pk_T *)0))>\n"
+    "struct __pk_row { enum : unsigned long long {\n"
+    "    __pk_facts = __pk_P | __pk_B::__pk_kind << 4 | __pk_B::__pk_char << 8 |\n"
+    "        __pk_B::__pk_align << 12 | __pk_B::__pk_size << 32 }; };\n"
+    "template <class __pk_T> struct __pk_param : __pk_row<0, __pk_T> {};\n"
+    "template <class __pk_T> struct __pk_param<__pk_T *> : __pk_row<1, __pk_T> {};\n"
+    "template <class __pk_T> struct __pk_param<__pk_T &> : __pk_row<2, __pk_T> {};\n"
+
+    "template <class... __pk_P> struct __pk_kernel {\n"
+    "    typedef void __pk_function(__pk_P...);\n"
+    "    typedef __pk_list<__pk_param<__pk_P>::__pk_facts...> __pk_rows; };\n"
+    "template <class... __pk_P> __device__ __pk_kernel<__pk_P...> __pk_of(void (*)(__pk_P...));\n";
+
+pk_status probe_names(const char *kernel, text names[PROBE_NAME_COUNT])
+{
+    text_add(&names[PROBE_KERNEL], kernel);
+    text_format(&names[PROBE_FACTS], "__pk_facts<decltype(::__pk_of(%s))::__pk_rows>", kernel);
+    text_format(&names[PROBE_TYPES], "__pk_types<decltype(::__pk_of(%s))::__pk_function>", kernel);
+    for (size_t i = 0; i < PROBE_NAME_COUNT; i++)
+        TRY(text_status(&names[i]));
+    return PK_OK;
+}
+
+/* Each number is mangled as "Ly" DIGITS "E". */
+static bool read_facts(const char **at, facts *out)
+{
+    const char *start = strstr(*at, "Ly");
+    if (!start)
+        return false;
+    *at = start + 2;
+    uint64_t bits = strtoull(*at, NULL, 10);
+    *out = (facts){
+        .passing = bits & 0xf,
+        .base = bits >> 4 & 0xf,
+        .is_plain_char = bits >> 8 & 1,
+        .alignment = bits >> 12 & 0xfffff,
+        .size = bits >> 32,
+    };
+    return true;
+}
+
+/* ---- What a base type holds ---- */
+
+typedef struct {
+    parameter_kind kind;
+    pk_type element;
+    uint32_t lanes;
+} contents;
+
+static const contents opaque = {PARAMETER_STRUCT};
+
+static const struct {
+    const char *name;
+    pk_type element;
+} lane_types[] = {
+    {"char", PK_TYPE_INT8},      {"uchar", PK_TYPE_UINT8},
+    {"short", PK_TYPE_INT16},    {"ushort", PK_TYPE_UINT16},
+    {"int", PK_TYPE_INT32},      {"uint", PK_TYPE_UINT32},
+    {"long", PK_TYPE_INT64},     {"ulong", PK_TYPE_UINT64},
+    {"longlong", PK_TYPE_INT64}, {"ulonglong", PK_TYPE_UINT64},
+    {"float", PK_TYPE_FLOAT32},  {"double", PK_TYPE_FLOAT64},
+    {"__half", PK_TYPE_FLOAT16}, {"__nv_bfloat16", PK_TYPE_BFLOAT16},
+};
+
+static const char *after(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0 ? string + strlen(prefix) : NULL;
+}
+
+/* The argument and what follows it, if `name` is complex<...> of any namespace. */
+static const char *complex_argument(const char *name)
+{
+    const char *last = name;
+    for (const char *at = name; *at && *at != '<'; at++)
+        if (*at == ':')
+            last = at + 1;
+    return after(last, "complex<");
+}
+
+static contents contents_of_struct(const char *name)
+{
+    if (strcmp(name, "dim3") == 0)
+        return (contents){PARAMETER_VECTOR, PK_TYPE_UINT32, 3};
+    const char *argument = complex_argument(name);
+    for (size_t i = 0; i < COUNT_OF(lane_types); i++) {
+        pk_type element = lane_types[i].element;
+        const char *rest = after(argument ? argument : name, lane_types[i].name);
+        if (!rest)
+            continue;
+        if (argument && strcmp(rest, ">") == 0)
+            return (contents){PARAMETER_COMPLEX, element, 2};
+        if (!argument && !*rest && after(name, "__"))
+            return (contents){PARAMETER_SCALAR, element, 1};
+        if (!argument && *rest >= '1' && *rest <= '4' &&
+            (!rest[1] || strcmp(rest, "4_16a") == 0 || strcmp(rest, "4_32a") == 0))
+            return (contents){PARAMETER_VECTOR, element, (uint32_t)(*rest - '0')};
+    }
+    return opaque;
+}
+
+static contents contents_of(const facts *known, const char *name)
+{
+    static const pk_type integers[][2] = {
+        [1] = {PK_TYPE_UINT8, PK_TYPE_INT8},
+        [2] = {PK_TYPE_UINT16, PK_TYPE_INT16},
+        [4] = {PK_TYPE_UINT32, PK_TYPE_INT32},
+        [8] = {PK_TYPE_UINT64, PK_TYPE_INT64},
+    };
+    contents found = {PARAMETER_SCALAR, PK_TYPE_BOOL, 1};
+    if (known->base == BASE_OTHER)
+        found = name ? contents_of_struct(name) : opaque;
+    else if (known->base == BASE_FLOAT)
+        found.element = known->size == 4 ? PK_TYPE_FLOAT32 : PK_TYPE_FLOAT64;
+    else if (known->base != BASE_BOOL && known->size < COUNT_OF(integers))
+        found.element = integers[known->size][known->base == BASE_SIGNED];
+    /* A user's own type may have a name like one of these. */
+    return found.lanes * pk_type_size(found.element) == known->size ? found : opaque;
+}
+
+static type_set array_types_for(const facts *known, contents base)
+{
+    if (base.kind == PARAMETER_STRUCT)
+        return EVERY_TYPE;
+    /* Neither plain char nor an address has a sign that means anything. */
+    if (known->is_plain_char)
+        return TYPE_SET(PK_TYPE_INT8) | TYPE_SET(PK_TYPE_UINT8);
+    if (known->base == BASE_ADDRESS)
+        return TYPE_SET(PK_TYPE_INT64) | TYPE_SET(PK_TYPE_UINT64);
+    return TYPE_SET(base.element);
+}
+
+static pk_status make_parameter(const facts *known, const demangled_type *type,
+                                const ptx_symbol *slot, parameter *out)
+{
+    contents base = contents_of(known, type->base);
+    *out = (parameter){
+        .kind = base.kind,
+        .offset = (uint32_t)slot->offset,
+        .size = (uint32_t)slot->size,
+        .element = base.element,
+        .lanes = base.lanes,
+    };
+    if (known->passing != BY_VALUE) {
+        out->kind = PARAMETER_POINTER;
+        out->array_types = array_types_for(known, base);
+        out->alignment = (uint32_t)known->alignment;
+        out->is_reference = known->passing == BY_REFERENCE;
+        out->writes = true;
+    }
+    text spelling = {0};
+    if (type->spelling)
+        text_add(&spelling, type->spelling);
+    else
+        text_format(&spelling, "%s%s",
+                    base.kind == PARAMETER_STRUCT ? "struct" : pk_type_name(base.element),
+                    known->passing == BY_VALUE ? "" : "*");
+    out->type = spelling.data;
+    TRY(text_status(&spelling));
+    if (slot->size != (known->passing == BY_VALUE ? known->size : sizeof(uint64_t)))
+        return error_set(PK_ERR_UNSUPPORTED, "a parameter of type %s has an unexpected size, %u",
+                         out->type, out->size);
+    return PK_OK;
+}
+
+static pk_status make_parameters(const char *fact_list, const demangled_type *types,
+                                 const ptx_symbol *entry, parameter_list *out)
+{
+    facts known;
+    const ptx_symbol *slot = entry->params;
+    for (; read_facts(&fact_list, &known); slot = slot->next) {
+        if (!slot)
+            return error_set(PK_ERR_UNSUPPORTED, "its PTX has fewer parameters than its source");
+        size_t index = out->count++;
+        TRY(make_parameter(&known, &types[index], slot, &out->items[index]));
+    }
+    if (slot)
+        return error_set(PK_ERR_UNSUPPORTED, "its PTX has more parameters than its source");
+    return PK_OK;
+}
+
+pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *entry,
+                     parameter_list *out)
+{
+    size_t count = 0;
+    for (const ptx_symbol *slot = entry->params; slot; slot = slot->next)
+        count++;
+    *out = (parameter_list){calloc(count + 1, sizeof *out->items)};
+    demangled_type *types = calloc(count + 1, sizeof *types);
+    pk_status status = out->items && types ? demangle_parameters(symbols[PROBE_TYPES], types, count)
+                                           : error_no_memory();
+    if (status == PK_OK)
+        status = make_parameters(symbols[PROBE_FACTS], types, entry, out);
+    for (size_t i = 0; types && i < count; i++) {
+        free(types[i].spelling);
+        free(types[i].base);
+    }
+    free(types);
+    return status;
+}
