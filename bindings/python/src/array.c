@@ -1,16 +1,16 @@
 /* array.c: the Array type. What needs NumPy is forwarded to polykern._numpy. */
 #include "binding.h"
 
-const pk_memory *array_layout(PyObject *self)
+int array_read_layout(PyObject *self)
 {
-    pk_memory *kept = &((array_object *)self)->layout;
-    if (!kept->size) {
-        pk_memory layout = {.size = sizeof layout};
-        if (errors_check(pk_array_layout(value_of(self), &layout)) < 0)
-            return NULL;
-        *kept = layout;
-    }
-    return kept;
+    pk_memory *layout = &((array_object *)self)->layout;
+    layout->size = sizeof *layout;
+    if (errors_check(pk_array_layout(value_of(self), layout)) < 0)
+        return -1;
+    if (layout->rank >= 1 && layout->rank <= PyBUF_MAX_NDIM)
+        return 0;
+    errors_format(PK_ERR_UNSUPPORTED, "Python cannot take an array of rank %zu", layout->rank);
+    return -1;
 }
 
 static size_t element_count(const pk_memory *layout)
@@ -37,31 +37,28 @@ static PyObject *tuple_of(const int64_t *numbers, size_t count)
 static PyObject *array_shape(PyObject *self, void *Py_UNUSED(closure))
 {
     const pk_memory *layout = array_layout(self);
-    return layout ? tuple_of(layout->shape, layout->rank) : NULL;
+    return tuple_of(layout->shape, layout->rank);
 }
 
 static PyObject *array_strides(PyObject *self, void *Py_UNUSED(closure))
 {
     const pk_memory *layout = array_layout(self);
-    return layout ? tuple_of(layout->strides, layout->rank) : NULL;
+    return tuple_of(layout->strides, layout->rank);
 }
 
 static PyObject *array_ndim(PyObject *self, void *Py_UNUSED(closure))
 {
-    const pk_memory *layout = array_layout(self);
-    return layout ? PyLong_FromSize_t(layout->rank) : NULL;
+    return PyLong_FromSize_t(array_layout(self)->rank);
 }
 
 static PyObject *array_size(PyObject *self, void *Py_UNUSED(closure))
 {
-    const pk_memory *layout = array_layout(self);
-    return layout ? PyLong_FromSize_t(element_count(layout)) : NULL;
+    return PyLong_FromSize_t(element_count(array_layout(self)));
 }
 
 static PyObject *array_type_name(PyObject *self, void *Py_UNUSED(closure))
 {
-    const pk_memory *layout = array_layout(self);
-    return layout ? PyUnicode_FromString(pk_type_name(layout->type)) : NULL;
+    return PyUnicode_FromString(pk_type_name(array_layout(self)->type));
 }
 
 static PyObject *array_dtype(PyObject *self, void *Py_UNUSED(closure))
@@ -98,8 +95,6 @@ static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
 static int array_truth(PyObject *self)
 {
     const pk_memory *layout = array_layout(self);
-    if (!layout)
-        return -1;
     if (element_count(layout) != 1) {
         errors_format(PK_ERR_VALUE, "an array of %zu elements is neither true nor false",
                       element_count(layout));

@@ -84,11 +84,16 @@ int value_index(PyObject *key, int64_t length, int64_t *out);
 
 typedef struct {
     value_object base;
-    pk_memory layout; /* zeros until array_layout() fills it in */
+    pk_memory layout; /* of rank 1 to PyBUF_MAX_NDIM */
 } array_object;
 
 extern PyTypeObject array_type;
-const pk_memory *array_layout(PyObject *self);
+int array_read_layout(PyObject *self);
+
+static inline const pk_memory *array_layout(PyObject *self)
+{
+    return &((array_object *)self)->layout;
+}
 
 /* ---- index.c ---- */
 

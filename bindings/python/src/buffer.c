@@ -97,8 +97,6 @@ PyObject *buffer_map(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O!pp", &array_type, &array, &reads, &writes))
         return NULL;
     const pk_memory *layout = array_layout(array);
-    if (!layout)
-        return NULL;
     size_t row = 0;
     while (row < FORMAT_COUNT && formats[row].type != layout->type)
         row++;

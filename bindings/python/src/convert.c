@@ -6,6 +6,9 @@
 
 static PyTypeObject *numpy_bool, *numpy_complex;
 
+/* Spares a loop over NumPy's floats from finding out each time what they are. */
+static PyTypeObject *recent_float_type;
+
 /* No NumPy scalar can exist before the program imports NumPy, so this never does. */
 static void find_numpy_types(void)
 {
@@ -92,8 +95,11 @@ static int other_in(PyObject *context, PyObject *object, pk_value *out)
     if (PyComplex_Check(object) || (numpy_complex && PyObject_TypeCheck(object, numpy_complex)))
         return complex_in(object, out);
     const PyNumberMethods *number = Py_TYPE(object)->tp_as_number;
-    if (number && number->nb_float)
+    if (number && number->nb_float) {
+        if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE))
+            recent_float_type = Py_TYPE(object);
         return float_in(object, out);
+    }
     if (PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__"))
         return path_in(object, out);
     return host_wrap(context, object, out);
@@ -108,6 +114,8 @@ int convert_in(PyObject *context, PyObject *object, pk_value *out)
         *out = pk_bool(object == Py_True);
     else if (PyLong_Check(object))
         return integer_in(object, out);
+    else if (Py_IS_TYPE(object, recent_float_type))
+        return float_in(object, out);
     else if (PyUnicode_Check(object))
         return string_in(object, out);
     else if (PyObject_TypeCheck(object, &value_type))

@@ -1,13 +1,35 @@
 /* index.c: NumPy's basic indexing, spelled as the runtime's ranges. */
 #include "binding.h"
 
-enum { MAX_RANGES = PyBUF_MAX_NDIM };
-
 typedef struct {
-    pk_range ranges[MAX_RANGES];
+    pk_range ranges[PyBUF_MAX_NDIM];
     size_t count;
     bool is_element; /* no dimension is left */
 } selection;
+
+/* Reads the commonest kind of index; a negative result leaves any other to value_index(). */
+static int64_t plain_index(PyObject *key, int64_t length)
+{
+    if (!PyLong_CheckExact(key))
+        return -1;
+    int overflow = 0;
+    int64_t index = PyLong_AsLongAndOverflow(key, &overflow);
+    if (overflow || index >= length)
+        return -1;
+    return index < 0 ? index + length : index;
+}
+
+/* Whether `key` names one element, with a plain index for each dimension. */
+static bool plain_element(PyObject *key, const pk_memory *layout, int64_t *indices)
+{
+    if (!PyTuple_CheckExact(key) || (size_t)PyTuple_GET_SIZE(key) != layout->rank)
+        return false;
+    for (size_t i = 0; i < layout->rank; i++) {
+        if ((indices[i] = plain_index(PyTuple_GET_ITEM(key, i), layout->shape[i])) < 0)
+            return false;
+    }
+    return true;
+}
 
 static int read_range(PyObject *key, int64_t length, pk_range *out)
 {
@@ -24,11 +46,8 @@ static int read_range(PyObject *key, int64_t length, pk_range *out)
     return 0;
 }
 
-static int read_selection(PyObject *array, PyObject *key, selection *out)
+static int read_selection(const pk_memory *layout, PyObject *key, selection *out)
 {
-    const pk_memory *layout = array_layout(array);
-    if (!layout)
-        return -1;
     PyObject *const *keys = PyTuple_Check(key) ? &PyTuple_GET_ITEM(key, 0) : &key;
     size_t key_count = PyTuple_Check(key) ? (size_t)PyTuple_GET_SIZE(key) : 1, given = 0;
     for (size_t i = 0; i < key_count; i++)
@@ -37,7 +56,7 @@ static int read_selection(PyObject *array, PyObject *key, selection *out)
         errors_format(PK_ERR_INDEX, "an index can have only one ellipsis");
         return -1;
     }
-    if (given > layout->rank || layout->rank > MAX_RANGES) {
+    if (given > layout->rank) {
         errors_format(PK_ERR_INDEX, "%zu indices are too many for an array of rank %zu", given,
                       layout->rank);
         return -1;
@@ -54,58 +73,43 @@ static int read_selection(PyObject *array, PyObject *key, selection *out)
         }
     }
     out->count = axis;
-    out->is_element = axis > 0 && dropped == layout->rank;
+    out->is_element = dropped == layout->rank;
     return 0;
-}
-
-static void element_indices(const selection *element, int64_t *out)
-{
-    for (size_t i = 0; i < element->count; i++)
-        out[i] = element->ranges[i].start;
-}
-
-/* A plain index that the runtime can check for itself, or else a negative number. */
-static int64_t plain_index(PyObject *key)
-{
-    int overflow = 0;
-    return PyLong_CheckExact(key) ? PyLong_AsLongLongAndOverflow(key, &overflow) : -1;
 }
 
 static PyObject *get_selection(PyObject *array, PyObject *key)
 {
+    int64_t indices[PyBUF_MAX_NDIM];
     selection chosen;
-    if (read_selection(array, key, &chosen) < 0)
-        return NULL;
     pk_value result;
     pk_status status;
-    if (chosen.is_element) {
-        int64_t indices[MAX_RANGES];
-        element_indices(&chosen, indices);
-        status = pk_array_get(value_of(array), indices, chosen.count, &result);
-    } else {
+    const pk_memory *layout = array_layout(array);
+    if (plain_element(key, layout, indices))
+        status = pk_array_get(value_of(array), indices, layout->rank, &result);
+    else if (read_selection(layout, key, &chosen) == 0)
         status = pk_slice(value_of(array), chosen.ranges, chosen.count, &result);
-    }
+    else
+        return NULL;
     return convert_result(value_context(array), status, &result);
 }
 
 PyObject *index_get(PyObject *array, PyObject *key)
 {
-    int64_t index = plain_index(key);
+    int64_t index = plain_index(key, array_layout(array)->shape[0]);
     return index >= 0 ? value_item(array, index) : get_selection(array, key);
 }
 
 static int set_selection(PyObject *array, PyObject *key, pk_value source)
 {
+    int64_t indices[PyBUF_MAX_NDIM];
+    const pk_memory *layout = array_layout(array);
+    if (source.tag < PK_STRING && plain_element(key, layout, indices))
+        return errors_check(pk_array_set(value_of(array), indices, layout->rank, source));
     selection chosen;
-    if (read_selection(array, key, &chosen) < 0)
+    if (read_selection(layout, key, &chosen) < 0)
         return -1;
-    if (chosen.is_element && source.tag < PK_STRING) {
-        int64_t indices[MAX_RANGES];
-        element_indices(&chosen, indices);
-        return errors_check(pk_array_set(value_of(array), indices, chosen.count, source));
-    }
     if (chosen.is_element)
-        chosen.ranges[0].step = 1; /* a view of the element, for a buffer that holds one number */
+        chosen.ranges[0].step = 1; /* to get a view of the element, not its value */
     pk_value view;
     pk_status status = pk_slice(value_of(array), chosen.ranges, chosen.count, &view);
     int result = errors_check(status == PK_OK ? pk_assign(view, source) : status);
@@ -122,9 +126,9 @@ int index_set(PyObject *array, PyObject *key, PyObject *item)
     pk_value source;
     if (convert_in(value_context(array), item, &source) < 0)
         return -1;
-    /* The first assignment takes the long way, which fills in the rank. */
-    int64_t index = plain_index(key);
-    if (index >= 0 && source.tag < PK_STRING && ((array_object *)array)->layout.rank == 1)
+    const pk_memory *layout = array_layout(array);
+    int64_t index = plain_index(key, layout->shape[0]);
+    if (index >= 0 && source.tag < PK_STRING && layout->rank == 1)
         return errors_check(pk_set(value_of(array), index, source));
     int result = set_selection(array, key, source);
     pk_release(source);

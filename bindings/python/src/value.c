@@ -106,10 +106,13 @@ PyObject *value_directory(PyObject *self, PyObject *context, pk_value members)
     PyObject *own = PyObject_Dir((PyObject *)Py_TYPE(self));
     PyObject *names = own ? PySet_New(own) : NULL;
     Py_XDECREF(own);
+    if (!names)
+        return NULL;
     pk_value list;
-    if (!names || pk_members(members, &list) != PK_OK)
-        return names;
-    PyObject *more = convert_out(context, list);
+    pk_status status = pk_members(members, &list);
+    if (status == PK_ERR_STATE)
+        return names; /* a closed value still has its type's names */
+    PyObject *more = convert_result(context, status, &list);
     PyObject *all = more ? PyObject_CallMethod(names, "union", "(O)", more) : NULL;
     Py_XDECREF(more);
     Py_DECREF(names);
@@ -291,5 +294,7 @@ PyObject *value_wrap(PyObject *context, pk_value value)
     self->value = value;
     self->context = Py_NewRef(context);
     self->call = value_call;
+    if (type == &array_type && array_read_layout((PyObject *)self) < 0)
+        Py_CLEAR(self);
     return (PyObject *)self;
 }
