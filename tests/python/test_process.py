@@ -1,0 +1,149 @@
+"""polykern as a guest in a Python process: imports, the GIL, Ctrl-C, exit and fork."""
+
+from pathlib import Path
+
+import pytest
+
+# start(seconds) queues a kernel that takes about that long, and then writes x[0].
+SLOW = '''
+import os, signal, sys, threading, time
+import polykern as pk
+
+spin = pk.buildkernel("""
+__global__ void spin(unsigned *x, long long rounds) {
+    unsigned state = x[0];
+    for (long long i = 0; i < rounds; i++) state = state * state + 12345u;
+    x[0] = state | 1;
+}""", "spin", "pointer, sint64")(1, 1)
+x = pk.eval("uint32[1]")
+
+def time_of(rounds):
+    began = time.perf_counter()
+    spin(x, rounds)
+    pk.synchronize()
+    return time.perf_counter() - began
+
+rounds = 1000
+time_of(rounds)
+while min(time_of(rounds), time_of(rounds)) < 0.02:
+    rounds *= 4
+rate = rounds / time_of(rounds)
+
+def start(seconds):
+    x[0] = 0
+    spin(x, int(rate * seconds))
+'''
+
+
+@pytest.fixture
+def output_of(run_python):
+    def run(source, **options):
+        result = run_python("-W", "ignore:This process", "-c", source, **options)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout
+
+    return run
+
+
+def test_importing_opens_no_context(output_of):
+    source = """
+import polykern as pk
+from polykern import polyglot
+assert not hasattr(pk, "__wrapped__")
+print("libcuda" in open("/proc/self/maps").read())
+try:
+    pk.eval("1")
+except ValueError as error:
+    print("broken" in str(error))
+"""
+    assert output_of(source, env={"POLYKERN_BACKEND": "broken"}) == "False\nTrue\n"
+
+
+def test_numpy_is_imported_only_when_needed(output_of):
+    source = """
+import sys, polykern as pk
+x = pk.eval("int[2][2]")
+x[0] = [1, 2]
+print(x.tolist(), x.shape, "numpy" in sys.modules, x.dtype)
+"""
+    assert output_of(source) == "[[1, 2], [0, 0]] (2, 2) False int32\n"
+
+
+@pytest.mark.parametrize("wait", ["x[0]", "pk.synchronize()"])
+def test_other_threads_run_during_a_wait(output_of, wait):
+    source = f"""
+ticks = []
+def tick():
+    while True:
+        time.sleep(0.005)
+        ticks.append(1)
+threading.Thread(target=tick, daemon=True).start()
+start(0.5)
+before = len(ticks)
+{wait}
+print(len(ticks) - before)
+"""
+    assert int(output_of(SLOW + source)) >= 5
+
+
+def test_ctrl_c_ends_a_wait_and_loses_nothing(output_of):
+    source = """
+signal.signal(signal.SIGINT, signal.default_int_handler)
+start(1.5)
+threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+began = time.perf_counter()
+try:
+    x[0]
+except KeyboardInterrupt:
+    interrupted = time.perf_counter()
+print(x[0] & 1, interrupted - began < time.perf_counter() - interrupted)
+"""
+    assert output_of(SLOW + source) == "1 True\n"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "sys.exit()",
+        "cycle = [x, spin]; cycle.append(cycle)",
+        "threading.Thread(target=pk.synchronize, daemon=True).start(); time.sleep(0.02)",
+        "threading.Thread(target=x.tolist, daemon=True).start(); time.sleep(0.02)",
+        "block = pk.eval('int[9]').mapped(); view = block.__enter__()",
+    ],
+)
+def test_exit_with_work_in_flight_is_silent(output_of, ending):
+    assert output_of(f"{SLOW}\nstart(0.2)\n{ending}") == ""
+
+
+def test_child_forked_before_first_use_works(output_of):
+    source = """
+import os, polykern as pk
+if os.fork() == 0:
+    print(pk.eval("int[2]").tolist())
+else:
+    assert os.wait()[1] == 0
+"""
+    assert output_of(source) == "[0, 0]\n"
+
+
+def test_child_forked_after_first_use_gets_errors(output_of):
+    source = """
+start(0.3)
+if os.fork() == 0:
+    for use in (lambda: x[0], lambda: spin(x, 1), pk.synchronize, lambda: pk.eval("int[1]")):
+        try:
+            use()
+        except pk.StateError as error:
+            print("fork" in str(error))
+else:
+    assert os.wait()[1] == 0
+    print(x[0] & 1)
+"""
+    assert output_of(SLOW + source).split() == ["True"] * 4 + ["1"]
+
+
+def test_the_example_runs(run_python):
+    result = run_python(Path(__file__).parents[2] / "examples" / "saxpy.py")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "y[-1] = 1999.0" in result.stdout
