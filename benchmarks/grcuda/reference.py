@@ -41,7 +41,7 @@ def b6(n: int) -> Outputs:
     runs = x.reshape(-1, n)
     z = ((runs - runs.mean(1, keepdims=True)) / runs.std(1, keepdims=True)).reshape(x.shape)
     r1, r2 = _softmax(_softmax(x @ bayes.T + prior)), _softmax(z @ ridge.T + intercept)
-    return {"r1": r1, "r2": r2, "labels": (r1 + r2).argmax(1)}
+    return {"r1": r1, "r2": r2}
 
 
 def b7(n: int) -> Outputs:

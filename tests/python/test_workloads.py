@@ -1,51 +1,96 @@
 """Programs in GrCUDA's idiom give NumPy's results, in full, under every policy."""
 
 import importlib
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 PROGRAMS = Path(__file__).parents[2] / "benchmarks" / "grcuda"
+REPETITIONS = 2
+
+# The small size and the large one. Few are whole warps or blocks, so that the edges count.
 SIZES = {
-    "saxpy": (1001, 500_001),
+    "saxpy": (1501, 500_001),
     "b1": (1001, 500_001),
-    "b5": (100, 20_001),
+    "b5": (601, 20_001),
     "b6": (50, 2001),
-    "b7": (101, 20_001),
+    "b7": (601, 20_001),
     "b8": (37, 500),
-    "b9": (101, 20_001),
-    "b10": (60, 500),
+    "b9": (1101, 20_001),
+    "b10": (80, 500),
 }
-POLICIES = [
-    "",
-    "ExecutionPolicy=sync",
-    "DependencyPolicy=no-const RetrieveNewStreamPolicy=always-new RetrieveParentStreamPolicy=same-as-parent",
-    "DependencyPolicy=with-const RetrieveParentStreamPolicy=disjoint InputPrefetch=true",
-]
+
+# Between them, these give each of GrCUDA's single-GPU options each of its values.
+POLICIES = {
+    "default": [],
+    "sync": ["--execution=sync"],
+    "grcuda-defaults": [
+        "--grcuda.ExecutionPolicy=async",
+        "--grcuda.DependencyPolicy=no-const",
+        "--grcuda.RetrieveNewStreamPolicy=reuse",
+        "--grcuda.RetrieveParentStreamPolicy=same-as-parent",
+    ],
+    "always-new": [
+        "--grcuda.DependencyPolicy=with-const",
+        "--grcuda.RetrieveNewStreamPolicy=always-new",
+        "--grcuda.RetrieveParentStreamPolicy=disjoint",
+        "--grcuda.InputPrefetch=true",
+        "--grcuda.ForceStreamAttach=true",
+    ],
+}
+
+# An element may be off by this share of its own size, plus its output's mean size where terms
+# cancel. The unit is one rounding. Sums have no fixed order on a GPU, so there is some room.
+SINGLE, DOUBLE = 2.0**-24, 2.0**-53
+TOLERANCES = {
+    "saxpy": {"y": 0},  # small integers are exact
+    # The input rounds once and is squared. The total has 16 warps' sums, each of 5 shuffles.
+    "b1": {"x1": 4 * SINGLE, "y1": 4 * SINGLE, "total": 32 * SINGLE},
+    "b5": {"prices": 128 * DOUBLE},  # a price is a difference of two terms 4 times its size
+    # Both exponentiate sums of 200 terms, so an absolute error in the sum becomes a relative one.
+    # The Bayes sums are near 450, and the ridge sums near 10.
+    "b6": {"r1": 8192 * SINGLE, "r2": 512 * SINGLE},
+    "b7": {"authorities": 64 * SINGLE, "hubs": 64 * SINGLE},  # five rounds of sum and divide
+    "b8": {"image": 64 * SINGLE},  # Sobel takes differences of blurs, which are then stretched
+    "b9": {"x": 128 * SINGLE},  # x falls from 1 to about 0.1, and keeps the errors of the start
+    "b10": {"features": 64 * SINGLE, "score": 256 * SINGLE},  # the weights have both signs
+}
+CANCELLING = {"b8", "b9", "b10"}
+
+
+def check_labels(labels, r1, r2):
+    """A near-tie may go either way, so labels must follow exactly from the checked scores."""
+    votes = r1.astype(np.float32) + r2.astype(np.float32)
+    np.testing.assert_array_equal(labels, votes.reshape(labels.size, -1).argmax(1))
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-@pytest.mark.parametrize("large", [False, pytest.param(True, marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("size", ["small", pytest.param("large", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", SIZES)
-def test_program_matches_numpy(name, large, policy, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(PROGRAMS)
-    n, saved = SIZES[name][large], tmp_path / "outputs.npz"
-    flags = [f"--grcuda.{setting}" for setting in policy.split()]
-    command = [sys.executable, "-m", "polykern", *flags, PROGRAMS / f"{name}.py", str(n), saved]
-    subprocess.run(command, check=True, timeout=300)
+def test_program_matches_numpy(name, size, policy, run_python, tmp_path, monkeypatch):
+    n, saved = SIZES[name][size == "large"], tmp_path / "outputs.npz"
+    result = run_python("-m", "polykern", *POLICIES[policy], PROGRAMS / f"{name}.py", n, saved)
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
 
-    # b6 exponentiates float32 scores near 500, which magnifies their rounding.
-    tolerance = {"b5": 1e-10, "b6": 1e-3}.get(name, 1e-4)
-    with np.load(saved) as actual:
-        for output, values in getattr(importlib.import_module("reference"), name)(n).items():
-            for repetition in range(2):
-                np.testing.assert_allclose(
-                    actual[f"{output}.{repetition}"],
-                    np.ravel(values),
-                    rtol=tolerance,
-                    atol=tolerance * np.abs(values).mean(),
-                    err_msg=output,
-                )
+    monkeypatch.syspath_prepend(PROGRAMS)
+    expected = getattr(importlib.import_module("reference"), name)(n)
+    assert expected.keys() == TOLERANCES[name].keys()
+    with np.load(saved) as outputs:
+        for repetition in range(REPETITIONS):
+            for output, tolerance in TOLERANCES[name].items():
+                values, key = np.ravel(expected[output]), f"{output}.{repetition}"
+                floor = tolerance * np.abs(values).mean() if name in CANCELLING else 0
+                assert values.any()
+                np.testing.assert_allclose(outputs[key], values, tolerance, floor, False, key)
+            if name == "b6":
+                check_labels(*(outputs[f"{key}.{repetition}"] for key in ("labels", "r1", "r2")))
+
+
+def test_demo_draws_the_set_and_finds_its_area(run_python):
+    result = run_python(PROGRAMS.parents[1] / "examples" / "demo.py")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
+    assert "@" * 30 in result.stdout
+    area = float(result.stdout.split("covers about ")[1].split(";")[0])
+    assert 1.50 <= area <= 1.56  # points that escape late count as inside
+    assert "refused" in result.stdout
