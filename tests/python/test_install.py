@@ -68,7 +68,8 @@ def test_example_builds_through_find_package(prefix, tmp_path):
     assert run(tmp_path / "build" / "saxpy") == EXAMPLE_OUTPUT
 
 
-def test_example_builds_through_pkg_config(prefix, tmp_path):
+@pytest.mark.parametrize("program", ["example", "manual"])
+def test_program_builds_through_pkg_config(program, prefix, tmp_path):
     require("pkg-config")
     (description,) = prefix.rglob("polykern.pc")
 
@@ -76,11 +77,17 @@ def test_example_builds_through_pkg_config(prefix, tmp_path):
         answer = run("pkg-config", *questions, "polykern", PKG_CONFIG_PATH=str(description.parent))
         return shlex.split(answer)
 
+    source, output = EXAMPLE, EXAMPLE_OUTPUT
+    if program == "manual":
+        source, output = tmp_path / "first.c", "31.5\n"
+        manual = (ROOT / "docs" / "c-api.md").read_text()
+        source.write_text(manual.split("```c\n")[1].split("```")[0])
+
     assert ask("--modversion") == [pk.__version__]
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
     rpath = f"-Wl,-rpath,{ask('--variable=libdir')[0]}"
-    run("cc", *strict, EXAMPLE, "-o", tmp_path / "saxpy", *ask("--cflags", "--libs"), rpath)
-    assert run(tmp_path / "saxpy") == EXAMPLE_OUTPUT
+    run("cc", *strict, source, "-o", tmp_path / "program", *ask("--cflags", "--libs"), rpath)
+    assert run(tmp_path / "program") == output
 
 
 def test_installed_command_finds_its_library(prefix):
