@@ -33,7 +33,13 @@ typedef struct use {
     const scope *scope;
     ptx_operand *operand;
 } use;
+typedef struct source_file {
+    struct source_file *next;
+    uint32_t number;
+    const char *name;
+} source_file;
 struct ptx_storage {
+    source_file *files;
     chunk *chunks;
     binding **buckets;
     size_t bucket_count;
@@ -44,6 +50,7 @@ typedef struct {
     size_t length; /* 0 at the end of the text */
     int line, depth;
     const scope *scope; /* NULL at module level */
+    ptx_location source;
     use *uses;
     ptx_symbol **variables_end;
     ptx_instruction **body_end;
@@ -168,9 +175,9 @@ static void skip_past(reader *r, const char *text)
     require(r, text);
 }
 
-static void skip_line(reader *r)
+static void skip_rest_of_line(reader *r, int line)
 {
-    for (int line = r->line; r->length && r->line == line;)
+    while (r->length && r->line == line)
         advance(r);
 }
 
@@ -198,6 +205,31 @@ static uint64_t integer(reader *r, size_t prefix, int base, uint64_t limit)
 static uint32_t count(reader *r)
 {
     return (uint32_t)integer(r, 0, 0, UINT32_MAX);
+}
+
+/* .file number "name" ... */
+static void file_directive(reader *r)
+{
+    int line = r->line;
+    advance(r);
+    source_file *file = allocate(r, sizeof *file);
+    file->number = count(r);
+    if (*r->token != '"')
+        expected(r, "a file name");
+    file->name = memcpy(allocate(r, r->length), r->token + 1, r->length - 2);
+    file->next = r->module->storage->files;
+    r->module->storage->files = file;
+    skip_rest_of_line(r, line);
+}
+
+/* .loc file line ... */
+static void loc_directive(reader *r)
+{
+    int line = r->line;
+    advance(r);
+    r->source.file = count(r);
+    r->source.line = count(r);
+    skip_rest_of_line(r, line);
 }
 
 static void descend(reader *r)
@@ -240,6 +272,7 @@ static binding *lookup(const ptx_module *m, const scope *s, const char *name, si
 
 static void declare(reader *r, ptx_symbol *symbol)
 {
+    symbol->id = r->module->symbol_count++;
     size_t length = strlen(symbol->name);
     binding *b = lookup(r->module, r->scope, symbol->name, length, symbol->range != 0);
     if (!b) {
@@ -424,7 +457,7 @@ static ptx_symbol variable_head(reader *r)
         } else if (at(r, ".v2") || at(r, ".v4")) {
             lanes = (uint32_t)(word(r)[2] - '0');
         } else if (type_size(r)) {
-            head.size = type_size(r);
+            head.size = head.element_size = type_size(r);
             head.type = word(r);
         } else if (take(r, ".ptr") || (pointee && state_space(r) >= 0 && word(r))) {
             pointee = true;
@@ -494,6 +527,7 @@ static void instruction(reader *r)
     ptx_instruction *in = *r->body_end = allocate(r, sizeof *in);
     r->body_end = &in->next;
     in->line = r->line;
+    in->source = r->source;
     if (take(r, "@"))
         in->guard = primary(r);
     const char *name = word(r);
@@ -519,8 +553,10 @@ static void block(reader *r)
         bool is_extern = take(r, ".extern");
         if (at(r, "{"))
             block(r);
-        else if (at(r, ".loc") || at(r, ".file"))
-            skip_line(r);
+        else if (at(r, ".loc"))
+            loc_directive(r);
+        else if (at(r, ".file"))
+            file_directive(r);
         else if (at(r, ".pragma"))
             skip_past(r, ";");
         else if (state_space(r) >= 0)
@@ -566,6 +602,7 @@ static ptx_symbol *function(reader *r, bool is_extern)
     if (f->has_body) {
         r->variables_end = &f->variables;
         r->body_end = &f->body;
+        r->source = (ptx_location){0};
         block(r);
     }
     close_scope(r);
@@ -592,7 +629,7 @@ static void module(reader *r)
         if (take(r, ".address_size")) {
             count(r);
         } else if (at(r, ".file")) {
-            skip_line(r);
+            file_directive(r);
         } else if (at(r, ".section")) {
             skip_past(r, "}");
         } else if (at(r, ".pragma") || at(r, ".alias")) {
@@ -647,4 +684,12 @@ const ptx_symbol *ptx_find(const ptx_module *m, const char *name)
 {
     const binding *b = lookup(m, NULL, name, strlen(name), false);
     return b ? b->symbol : NULL;
+}
+
+const char *ptx_file_name(const ptx_module *m, uint32_t file)
+{
+    for (const source_file *f = m->storage->files; f; f = f->next)
+        if (f->number == file)
+            return f->name;
+    return NULL;
 }

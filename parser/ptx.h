@@ -37,9 +37,15 @@ struct ptx_operand {
     uint32_t index;           /* within a range of registers */
 };
 
+/* A place in the CUDA source, from .loc; `line` is 0 where there is none. */
+typedef struct {
+    uint32_t file, line;
+} ptx_location;
+
 struct ptx_instruction {
     ptx_instruction *next;
     int line;
+    ptx_location source;
     const char *opcode;      /* with its modifiers; NULL for a label */
     const ptx_symbol *label; /* .branchtargets and the like follow theirs as an opcode */
     ptx_operand *guard, *operands;
@@ -63,12 +69,13 @@ struct ptx_symbol {
     const char *name;
     int line;
     bool is_extern;
+    size_t id; /* below the module's symbol_count; labels and locals have one too */
 
     /* Variables and parameters. */
     const char *type; /* ".u64" */
     uint64_t size;    /* bytes; 0 for an array of open length */
     uint64_t offset;  /* of a parameter among its function's */
-    uint32_t alignment;
+    uint32_t alignment, element_size;
     uint32_t range; /* 8 for %r<8>; otherwise 0 */
     ptx_operand *initializer;
 
@@ -83,6 +90,7 @@ struct ptx_symbol {
 typedef struct {
     const char *version, *target;
     ptx_symbol *symbols; /* a prototype and its definition are both listed */
+    size_t symbol_count;
     struct ptx_storage *storage;
 } ptx_module;
 
@@ -98,5 +106,8 @@ void ptx_free(ptx_module *);
 
 /* A module-level symbol, a definition before a prototype; or NULL. */
 const ptx_symbol *ptx_find(const ptx_module *, const char *name);
+
+/* The name that .file gave this number, as written between the quotes; or NULL. */
+const char *ptx_file_name(const ptx_module *, uint32_t file);
 
 #endif

@@ -1,0 +1,288 @@
+/* block.c: gives the warps of a block turns, and keeps its barriers.
+ *
+ * Threads that have exited count as having arrived. A round in which no warp
+ * can run is a deadlock, and is reported as a fault. */
+#include "backend/cpu/block.h"
+
+#include "backend/cpu/warp.h"
+#include "core/clock.h"
+#include "core/error.h"
+
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20, SHARED_SLACK = 4096 };
+/* The system's timers cannot keep a shorter sleep. */
+#define SHORTEST_SLEEP (60 * MICROSECONDS)
+
+typedef struct {
+    u32 arrived, expected; /* in warps; expecting 0 means all that live */
+    u32 waiting;           /* one bit a warp */
+    u32 votes, voters;
+} barrier;
+
+typedef struct block_state {
+    grid_run *run;
+    warp_state *warps;
+    u32 thread_count, warp_count, live_warps;
+    barrier barriers[BARRIER_COUNT];
+    bool (*tick)(void *);
+    void *tick_data;
+} block_state;
+
+PRINTF_LIKE(2) static void raise_fault(const grid_run *run, const char *format, ...)
+{
+    if (atomic_exchange(&run->fault->raised, true))
+        return;
+    char *message = run->fault->message;
+    int used = snprintf(message, FAULT_MESSAGE_MAX, "kernel '%.400s' ", run->kernel->name);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message + used, (size_t)(FAULT_MESSAGE_MAX - used), format, args);
+    va_end(args);
+}
+
+static void fault_in_thread(const warp_state *w, u32 lane, const char *what, const char *detail)
+{
+    const u32 *block = w->view.block_index, *size = w->view.block_size;
+    u32 thread = w->view.index * WARP_SIZE + lane;
+    raise_fault(w->block->run, "%s in block (%u, %u, %u), thread (%u, %u, %u): %s", what, block[0],
+                block[1], block[2], thread % size[0], thread / size[0] % size[1],
+                thread / size[0] / size[1], detail);
+}
+
+void cpu_fault(cpu_warp *view, u32 lane, u32 kind, const char *where)
+{
+    static const char *const names[] = {
+        [FAULT_TRAP] = "trapped",
+        [FAULT_STACK] = "overflowed its stack",
+        [FAULT_BRANCH] = "branched outside its table",
+    };
+    fault_in_thread((warp_state *)view, lane, names[kind], where);
+}
+
+void cpu_assert_failed(cpu_warp *view, u32 lane, u64 condition, u64 file, u32 line)
+{
+    char detail[FAULT_MESSAGE_MAX / 2];
+    snprintf(detail, sizeof detail, "%.200s:%u: %.280s", (const char *)cpu_pointer(file), line,
+             (const char *)cpu_pointer(condition));
+    fault_in_thread((warp_state *)view, lane, "failed an assertion", detail);
+}
+
+static void open_if_complete(block_state *block, u32 number)
+{
+    barrier *b = &block->barriers[number];
+    if (!b->arrived || b->arrived < (b->expected ? b->expected : block->live_warps))
+        return;
+    FOR_EACH_LANE (index, b->waiting) {
+        warp_state *w = &block->warps[index];
+        FOR_EACH_LANE (lane, b->voters ? w->at_barrier[number] : 0) {
+            w->view.result[lane] = b->votes;
+            w->view.flag[lane] = b->votes == b->voters;
+        }
+        w->held &= ~w->at_barrier[number];
+        w->at_barrier[number] = 0;
+    }
+    *b = (barrier){0};
+}
+
+/* A warp arrives when the last of its live lanes does. */
+static void arrive_if_whole(warp_state *w, u32 number)
+{
+    barrier *b = &w->block->barriers[number];
+    if (w->live && w->at_barrier[number] == w->live) {
+        b->waiting |= 1U << w->view.index;
+        b->arrived++;
+    }
+    open_if_complete(w->block, number);
+}
+
+void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
+{
+    warp_state *w = (warp_state *)view;
+    number %= BARRIER_COUNT;
+    barrier *b = &w->block->barriers[number];
+    b->expected = (threads + WARP_SIZE - 1) / WARP_SIZE;
+    if (kind == BARRIER_PASS) {
+        b->arrived += (lanes & w->live & (0 - w->live)) != 0; /* its first lane speaks for a warp */
+        open_if_complete(w->block, number);
+        return;
+    }
+    FOR_EACH_LANE (lane, kind == BARRIER_REDUCE ? lanes : 0) {
+        b->votes += (u32)view->value[lane];
+        b->voters++;
+    }
+    w->held |= lanes;
+    w->at_barrier[number] |= lanes;
+    arrive_if_whole(w, number);
+}
+
+void cpu_exit(cpu_warp *view, u32 lanes)
+{
+    warp_state *w = (warp_state *)view;
+    w->live &= ~lanes;
+    w->block->live_warps -= !w->live;
+    warp_settle_meetings(w);
+    for (u32 number = 0; number < BARRIER_COUNT; number++)
+        if (w->at_barrier[number] || w->block->barriers[number].arrived)
+            arrive_if_whole(w, number);
+}
+
+static void report_deadlock(const block_state *block)
+{
+    const warp_state *stuck = NULL;
+    for (const warp_state *w = block->warps; w < block->warps + block->warp_count; w++)
+        if (w->live && (!stuck || (w->meeting && !stuck->meeting)))
+            stuck = w;
+    if (stuck && stuck->meeting)
+        fault_in_thread(stuck, (u32)__builtin_ctz(stuck->meeting), "deadlocked",
+                        "the mask of a warp operation names lanes that never reach it");
+    else if (stuck)
+        fault_in_thread(stuck, (u32)__builtin_ctz(stuck->live), "deadlocked",
+                        "it waits at a barrier that other threads never reach");
+}
+
+static void sleep_until(u64 wake_ns)
+{
+    struct timespec until = clock_timespec(wake_ns);
+    if (wake_ns > clock_now_ns() + SHORTEST_SLEEP)
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    else
+        sched_yield();
+}
+
+static bool stopped(const grid_run *run)
+{
+    return atomic_load_explicit(&run->fault->raised, memory_order_relaxed);
+}
+
+static void run_round(block_state *block)
+{
+    bool ran = false;
+    u64 first_wake = UINT64_MAX;
+    for (warp_state *w = block->warps; w < block->warps + block->warp_count; w++) {
+        if (!(w->live & ~w->held))
+            continue;
+        if (w->wake_ns && w->wake_ns > clock_now_ns()) {
+            first_wake = w->wake_ns < first_wake ? w->wake_ns : first_wake;
+            continue;
+        }
+        if (stopped(block->run))
+            return;
+        w->wake_ns = 0;
+        w->view.budget = TURN_BUDGET;
+        block->run->kernel->entry(&w->view);
+        ran = true;
+    }
+    if (!ran && first_wake == UINT64_MAX)
+        report_deadlock(block);
+    else if (!ran)
+        sleep_until(first_wake);
+}
+
+static void run_block(block_state *block, u64 index)
+{
+    const grid_run *run = block->run;
+    u64 row = index / run->grid_size[0];
+    u32 position[3] = {(u32)(index % run->grid_size[0]), (u32)(row % run->grid_size[1]),
+                       (u32)(row / run->grid_size[1])};
+    for (u32 i = 0; i < block->warp_count; i++) {
+        warp_state *w = &block->warps[i];
+        u32 left = block->thread_count - i * WARP_SIZE;
+        warp_start(w, run->kernel->layout.start, left < WARP_SIZE ? (1U << left) - 1 : UINT32_MAX);
+        memcpy(w->view.block_index, position, sizeof position);
+        u64 *frames = cpu_pointer(w->view.registers + REGISTER_FRAME);
+        for (u32 lane = 0; lane < WARP_SIZE; lane++)
+            frames[lane] = w->view.stacks + lane * w->view.stack_size;
+    }
+    memset(block->barriers, 0, sizeof block->barriers);
+    block->live_warps = block->warp_count;
+    while (block->live_warps && !stopped(run)) {
+        run_round(block);
+        if (block->tick && !block->tick(block->tick_data))
+            block->tick = NULL;
+    }
+}
+
+static void number_threads(const block_state *block)
+{
+    const u32 *size = block->run->block_size;
+    u32 position[3] = {0};
+    for (u32 thread = 0; thread < block->thread_count; thread++) {
+        u32 *tid = cpu_pointer(block->warps[thread / WARP_SIZE].view.registers + REGISTER_TID);
+        for (u32 axis = 0; axis < 3; axis++)
+            tid[axis * WARP_SIZE + thread % WARP_SIZE] = position[axis];
+        for (u32 axis = 0; axis < 3 && ++position[axis] == size[axis]; axis++)
+            position[axis] = 0;
+    }
+}
+
+static bool reserve(block_scratch *scratch, size_t size)
+{
+    if (scratch->size >= size)
+        return true;
+    block_scratch_free(scratch);
+    scratch->memory = aligned_alloc(SCRATCH_ALIGNMENT, size);
+    scratch->size = scratch->memory ? size : 0;
+    return scratch->memory != NULL;
+}
+
+/* The scratch holds the warps, their registers, their stacks, then shared memory. */
+static bool lay_out(block_state *block, block_scratch *scratch)
+{
+    const grid_run *run = block->run;
+    const kernel_layout *layout = &run->kernel->layout;
+    u64 count = block->warp_count, warp_stacks = WARP_SIZE * layout->stack_size;
+    u64 shared_size = layout->dynamic_shared_offset + run->dynamic_shared_size;
+    u64 registers = cpu_align(count * sizeof(warp_state), SCRATCH_ALIGNMENT);
+    u64 stacks = cpu_align(registers + count * layout->registers_size, SCRATCH_ALIGNMENT);
+    u64 shared = cpu_align(stacks + count * warp_stacks, SCRATCH_ALIGNMENT);
+    if (!reserve(scratch, cpu_align(shared + shared_size + SHARED_SLACK, SCRATCH_ALIGNMENT)))
+        return false;
+
+    u64 base = (uintptr_t)scratch->memory;
+    block->warps = scratch->memory;
+    for (u32 i = 0; i < count; i++) {
+        cpu_warp *view = &block->warps[i].view;
+        block->warps[i].block = block;
+        view->index = i;
+        view->next = NO_POINT;
+        memcpy(view->block_size, run->block_size, sizeof view->block_size);
+        memcpy(view->grid_size, run->grid_size, sizeof view->grid_size);
+        view->dynamic_shared_size = run->dynamic_shared_size;
+        view->registers = base + registers + i * layout->registers_size;
+        view->args = (uintptr_t)run->args;
+        view->globals = run->kernel->globals;
+        view->shared = base + shared;
+        view->shared_size = shared_size;
+        view->stacks = base + stacks + i * warp_stacks;
+        view->stack_size = layout->stack_size;
+    }
+    number_threads(block);
+    return true;
+}
+
+void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), void *tick_data)
+{
+    block_state block = {.run = run, .tick = tick, .tick_data = tick_data};
+    block.thread_count = run->block_size[0] * run->block_size[1] * run->block_size[2];
+    block.warp_count = (block.thread_count + WARP_SIZE - 1) / WARP_SIZE;
+    if (!lay_out(&block, scratch)) {
+        raise_fault(run, "ran out of host memory for the registers and stacks of a block");
+        return;
+    }
+    u64 index;
+    while (!stopped(run) && (index = atomic_fetch_add(&run->next_block, 1)) < run->block_count)
+        run_block(&block, index);
+    if (scratch->size > SCRATCH_KEPT)
+        block_scratch_free(scratch);
+}
+
+void block_scratch_free(block_scratch *scratch)
+{
+    free(scratch->memory);
+    *scratch = (block_scratch){0};
+}

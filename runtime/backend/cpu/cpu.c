@@ -1,0 +1,250 @@
+/* cpu.c: the CPU as a device.
+ *
+ * Device memory is ordinary memory, but apart from the host's copies, so that a
+ * missing transfer shows here as it would on a GPU. */
+#include "backend/backend.h"
+
+#include "backend/cpu/queue.h"
+#include "core/error.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    backend base;
+    queue_set queues;
+    atomic_size_t allocated;
+} cpu_device;
+
+static queue_set *queues_of(backend *b)
+{
+    return &((cpu_device *)b)->queues;
+}
+
+static void device_close(backend *b)
+{
+    queue_set_destroy(queues_of(b));
+    free(b);
+}
+
+static void device_free(backend *b, backend_ptr memory)
+{
+    ((cpu_device *)b)->allocated -= malloc_usable_size(cpu_pointer(memory));
+    free(cpu_pointer(memory));
+}
+
+/* The system promises more memory than it has, so keep count. */
+static pk_status device_alloc(backend *b, size_t bytes, backend_ptr *out)
+{
+    cpu_device *device = (cpu_device *)b;
+    size_t used = device->allocated, total = b->info.memory_bytes;
+    void *memory = NULL;
+    if (used < total && bytes < total - used)
+        memory = aligned_alloc(BACKEND_ALIGNMENT, cpu_align(bytes + 1, BACKEND_ALIGNMENT));
+    *out = (uintptr_t)memory;
+    if (!memory)
+        return error_set(PK_ERR_MEMORY,
+                         "out of device memory: %zu bytes wanted, and %zu of %zu are in use", bytes,
+                         used, total);
+    device->allocated += malloc_usable_size(memory);
+    return PK_OK;
+}
+
+static pk_status load_module(backend *b, const backend_image *image, backend_module **out)
+{
+    (void)b;
+    cpu_module *module = NULL;
+    pk_status status =
+        image->ptx ? cpu_module_load(image->ptx, &module)
+                   : error_set(PK_ERR_UNSUPPORTED, "the CPU back end needs PTX, not GPU binaries");
+    *out = (backend_module *)module;
+    return status;
+}
+
+static void unload_module(backend *b, backend_module *module)
+{
+    (void)b;
+    cpu_module_free((cpu_module *)module);
+}
+
+static pk_status find_function(backend *b, backend_module *module, const char *symbol,
+                               backend_function **out, backend_function_info *info)
+{
+    (void)b;
+    cpu_kernel *kernel;
+    *out = NULL;
+    TRY(cpu_module_kernel((cpu_module *)module, symbol, &kernel));
+    *out = (backend_function *)kernel;
+    *info = (backend_function_info){kernel->max_threads, (u32)kernel->layout.static_shared_size};
+    return PK_OK;
+}
+
+static pk_status create_queue(backend *b, backend_queue **out)
+{
+    cpu_queue *queue;
+    pk_status status = queue_open(queues_of(b), &queue);
+    *out = (backend_queue *)queue;
+    return status;
+}
+
+static void destroy_queue(backend *b, backend_queue *queue)
+{
+    (void)b;
+    if (queue)
+        queue_close((cpu_queue *)queue);
+}
+
+static pk_status submit_bytes(backend_queue *queue, work_kind kind, void *to, const void *from,
+                              size_t size, bool carried)
+{
+    if (!size)
+        return PK_OK;
+    queue_work *work = malloc(sizeof *work + (carried ? size : 0));
+    if (!work)
+        return error_no_memory();
+    *work = (queue_work){.kind = kind, .bytes = {to, from, size}};
+    if (carried)
+        work->bytes.from = memcpy(work->payload, from, size);
+    return queue_submit((cpu_queue *)queue, work);
+}
+
+static pk_status upload(backend *b, backend_queue *q, backend_ptr to, const void *from, size_t size)
+{
+    (void)b;
+    return submit_bytes(q, WORK_COPY, cpu_pointer(to), from, size, false);
+}
+
+static pk_status download(backend *b, backend_queue *q, void *to, backend_ptr from, size_t size)
+{
+    (void)b;
+    return submit_bytes(q, WORK_COPY, to, cpu_pointer(from), size, false);
+}
+
+static pk_status copy(backend *b, backend_queue *q, backend_ptr to, backend_ptr from, size_t size)
+{
+    return download(b, q, cpu_pointer(to), from, size);
+}
+
+static pk_status write_bytes(backend *b, backend_queue *q, backend_ptr to, const void *from,
+                             size_t size)
+{
+    (void)b;
+    return submit_bytes(q, WORK_COPY, cpu_pointer(to), from, size, true);
+}
+
+static pk_status zero(backend *b, backend_queue *q, backend_ptr to, size_t size)
+{
+    (void)b;
+    return submit_bytes(q, WORK_ZERO, cpu_pointer(to), NULL, size, false);
+}
+
+static pk_status launch(backend *b, backend_queue *q, const backend_launch *call)
+{
+    const cpu_kernel *kernel = (const cpu_kernel *)call->function;
+    if (call->args_size < kernel->args_size)
+        return error_set(PK_ERR_VALUE, "kernel '%s' takes %zu bytes of arguments, not %u",
+                         kernel->name, kernel->args_size, call->args_size);
+    queue_work *work = malloc(sizeof *work + call->args_size);
+    if (!work)
+        return error_no_memory();
+    work->kind = WORK_LAUNCH;
+    work->launch = (grid_run){
+        .kernel = kernel,
+        .grid_size = {call->grid[0], call->grid[1], call->grid[2]},
+        .block_size = {call->block[0], call->block[1], call->block[2]},
+        .dynamic_shared_size = call->shared_bytes,
+        .args = work->payload,
+        .fault = &queues_of(b)->fault,
+        .block_count = (u64)call->grid[0] * call->grid[1] * call->grid[2],
+    };
+    if (call->args_size)
+        memcpy(work->payload, call->args, call->args_size);
+    return queue_submit((cpu_queue *)q, work);
+}
+
+static pk_status create_event(backend *b, backend_event **out)
+{
+    (void)b;
+    queue_mark *mark = calloc(1, sizeof *mark);
+    *out = (backend_event *)mark;
+    return mark ? PK_OK : error_no_memory();
+}
+
+static void destroy_event(backend *b, backend_event *event)
+{
+    (void)b;
+    free(event);
+}
+
+static pk_status record_event(backend *b, backend_event *event, backend_queue *q)
+{
+    (void)b;
+    return queue_record((cpu_queue *)q, (queue_mark *)event);
+}
+
+static pk_status hold_queue(backend *b, backend_queue *q, backend_event *event)
+{
+    queue_work *work = malloc(sizeof *work);
+    if (!work)
+        return error_no_memory();
+    work->kind = WORK_WAIT;
+    work->awaited = queue_read_mark(queues_of(b), (queue_mark *)event);
+    return queue_submit((cpu_queue *)q, work);
+}
+
+static pk_status wait_for_event(backend *b, backend_event *event, uint64_t timeout_ns, bool *done)
+{
+    return queue_await(queues_of(b), (queue_mark *)event, timeout_ns, done);
+}
+
+static void flush_output(backend *b)
+{
+    (void)b;
+    fflush(stdout);
+}
+
+static const backend_ops cpu_ops = {
+    .name = "cpu",
+    .close = device_close,
+    .alloc = device_alloc,
+    .free = device_free,
+    .module_load = load_module,
+    .module_unload = unload_module,
+    .module_function = find_function,
+    .queue_create = create_queue,
+    .queue_destroy = destroy_queue,
+    .upload = upload,
+    .download = download,
+    .copy = copy,
+    .write = write_bytes,
+    .zero = zero,
+    .launch = launch,
+    .event_create = create_event,
+    .event_destroy = destroy_event,
+    .event_record = record_event,
+    .queue_wait = hold_queue,
+    .event_wait = wait_for_event,
+    .flush_output = flush_output,
+};
+
+pk_status cpu_backend_open(backend **out)
+{
+    cpu_device *device = calloc(1, sizeof *device);
+    *out = (backend *)device;
+    if (!device)
+        return error_no_memory();
+    device->base.ops = &cpu_ops;
+    device->base.info = (backend_info){
+        .name = "CPU",
+        .architecture = 80,
+        .memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
+        .max_grid = {INT32_MAX, 65535, 65535},
+        .max_block = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64},
+        .max_shared_bytes = MAX_SHARED_BYTES,
+    };
+    queue_set_init(&device->queues);
+    return PK_OK;
+}

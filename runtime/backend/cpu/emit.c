@@ -1,0 +1,123 @@
+/* emit.c: output, runs and failures. */
+#include "backend/cpu/emit.h"
+
+#include <stdlib.h>
+
+typedef struct phrase {
+    struct phrase *next;
+    text words;
+} phrase_node;
+
+void emit(translator *t, const char *format, ...)
+{
+    if (!t->final_pass)
+        return;
+    va_list args;
+    va_start(args, format);
+    text_vformat(&t->code, format, args);
+    va_end(args);
+}
+
+const char *phrase(translator *t, const char *format, ...)
+{
+    phrase_node *node = calloc(1, sizeof *node);
+    if (node) {
+        node->next = t->phrases;
+        t->phrases = node;
+        va_list args;
+        va_start(args, format);
+        text_vformat(&node->words, format, args);
+        va_end(args);
+        if (!node->words.failed)
+            return text_string(&node->words);
+    }
+    if (t->status == PK_OK)
+        t->status = error_no_memory();
+    return "";
+}
+
+void emit_forget_phrases(translator *t)
+{
+    while (t->phrases) {
+        phrase_node *node = t->phrases;
+        t->phrases = node->next;
+        text_free(&node->words);
+        free(node);
+    }
+}
+
+static const char *place(translator *t)
+{
+    ptx_location source = t->instruction->source;
+    const char *file = source.line ? ptx_file_name(t->module, source.file) : NULL;
+    return file ? phrase(t, "%s:%u", file, source.line)
+                : phrase(t, "PTX line %d", t->instruction->line);
+}
+
+const char *emit_where(translator *t)
+{
+    text escaped = {0};
+    for (const char *p = place(t); *p; p++)
+        text_format(&escaped, "\\%03o", (unsigned char)*p);
+    const char *literal = phrase(t, "\"%s\"", escaped.failed ? "" : text_string(&escaped));
+    text_free(&escaped);
+    return literal;
+}
+
+void emit_fail(translator *t, pk_status status, const char *format, ...)
+{
+    if (t->status != PK_OK)
+        return;
+    text message = {0};
+    va_list args;
+    va_start(args, format);
+    text_vformat(&message, format, args);
+    va_end(args);
+    t->status = error_set(status, "%s: %s", place(t), text_string(&message));
+    text_free(&message);
+}
+
+void emit_unsupported(translator *t)
+{
+    emit_fail(t, PK_ERR_UNSUPPORTED, "the CPU back end does not support the instruction '%s'",
+              t->instruction->opcode);
+}
+
+void emit_malformed(translator *t)
+{
+    emit_fail(t, PK_ERR_COMPILE, "wrong operands for '%s'", t->instruction->opcode);
+}
+
+void emit_for_lanes(translator *t, lane_access access)
+{
+    if (access && t->run_access && (access | t->run_access) & ACCESS_WRITE)
+        emit_for_warp(t);
+    if (!t->in_run) {
+        emit(t, "LANES {\n");
+        t->in_run = true;
+        t->run++;
+        t->run_variables = 0;
+    }
+    t->run_access |= access;
+}
+
+void emit_for_warp(translator *t)
+{
+    if (t->in_run)
+        emit(t, "}\n");
+    t->in_run = false;
+    t->run_access = ACCESS_NONE;
+}
+
+void emit_point(translator *t, u32 point)
+{
+    emit(t, "P%u:;\n", point);
+    if (t->final_pass)
+        text_format(&t->cases, "case %u: goto P%u;\n", point, point);
+}
+
+void emit_wait(translator *t)
+{
+    emit(t, "WAIT(%u);\n", t->resume);
+    emit_point(t, t->resume);
+}

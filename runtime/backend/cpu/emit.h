@@ -1,0 +1,152 @@
+/* emit.h: the translator's state, and what its parts share.
+ *
+ * Instructions in a row share one loop over the lanes, called a run, for as long
+ * as no lane could tell: a store to memory that lanes share never joins a run
+ * with another access to such memory. A register that never outlives a run is a
+ * plain C variable. To learn that, and where jumps land, everything is emitted
+ * twice, and the first text is thrown away.
+ *
+ * The first failure sticks, and until it is noticed, emitting goes on harmlessly. */
+#ifndef CPU_EMIT_H
+#define CPU_EMIT_H
+
+#include "backend/cpu/flow.h"
+#include "backend/cpu/opcode.h"
+#include "backend/cpu/translate.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+typedef struct {
+    u32 run, step; /* of its first use; 0 if it has none */
+    bool lasting;  /* it has a place in the register file */
+    bool numbered;
+    u32 place; /* an offset in the register file, or the number of a variable */
+} register_info;
+
+typedef struct routine {
+    struct routine *next; /* callees come before their callers */
+    const ptx_symbol *symbol;
+    flow_graph flow;
+    bool open;          /* its callees are being collected */
+    u64 variables_size; /* a frame starts with the point to return to, then these */
+    u64 frame_size;
+    struct {
+        u32 offset, count;
+    } saved[2]; /* its lasting registers of 4 and of 8 bytes */
+} routine;
+
+typedef enum { HOME_NONE, HOME_ARGS, HOME_FRAME, HOME_SHARED, HOME_GLOBALS } symbol_home;
+
+typedef struct {
+    symbol_home home;
+    u64 offset;
+    register_info *registers;
+    routine *routine;
+} symbol_info;
+
+typedef enum { ACCESS_NONE = 0, ACCESS_READ = 1, ACCESS_WRITE = 2 } lane_access;
+
+typedef struct {
+    const ptx_module *module;
+    kernel_layout *layout;
+    symbol_info *symbols; /* by id */
+    routine *routines;
+    bool recursive;
+    u64 frame_alignment, register_count;
+    pk_status status;
+
+    bool final_pass;
+    text code, cases, constants;
+    u32 point_count, constant_count, variable_count;
+    u32 run, step, run_variables;
+    bool in_run;
+    lane_access run_access;
+
+    /* The instruction at hand. */
+    routine *routine;
+    const flow_block *block;
+    const ptx_instruction *instruction;
+    opcode op;
+    u32 resume; /* a point kept for lanes that wait in the middle of it */
+    struct phrase *phrases;
+} translator;
+
+/* emit.c */
+
+PRINTF_LIKE(2) void emit(translator *, const char *format, ...);
+/* A string that lasts to the end of the instruction. */
+PRINTF_LIKE(2) const char *phrase(translator *, const char *format, ...);
+void emit_forget_phrases(translator *);
+/* The instruction's place, as a C string literal. */
+const char *emit_where(translator *);
+
+PRINTF_LIKE(3) void emit_fail(translator *, pk_status, const char *format, ...);
+void emit_unsupported(translator *);
+void emit_malformed(translator *);
+
+/* What follows is done by each running lane, until emit_for_warp. */
+void emit_for_lanes(translator *, lane_access);
+void emit_for_warp(translator *);
+void emit_point(translator *, u32 point);
+/* Lets other lanes run; these go on from the instruction's `resume`. */
+void emit_wait(translator *);
+
+/* operands.c. Each takes NULL for an operand that is missing, and fails. */
+
+const ptx_operand *operand_at(const translator *, u32 index);
+const char *operand_read(translator *, const ptx_operand *, scalar_type);
+void operand_write(translator *, const ptx_operand *, scalar_type, const char *value);
+/* Writes "a" or "a|predicate". */
+void operand_write_pair(translator *, const ptx_operand *, scalar_type, const char *value,
+                        const char *flag);
+/* Shared variables give an offset, and all others a host address. */
+const char *operand_symbol_address(translator *, const ptx_symbol *);
+
+/* The instructions, which translate.c lists. */
+
+/* arithmetic.c, convert.c */
+void emit_arithmetic(translator *);
+void emit_convert(translator *);
+void emit_compare(translator *);
+void emit_move(translator *);
+/* One element of a float operand, as the instruction sees it; and the way back. */
+const char *float_input(translator *, const ptx_operand *, scalar_type, u32 element);
+const char *float_output(translator *, const char *value, scalar_type);
+
+/* memory.c */
+void emit_load(translator *);
+void emit_store(translator *);
+void emit_atomic(translator *);
+void emit_address_conversion(translator *);
+void emit_space_test(translator *);
+/* The cpu_combination that a modifier such as ".min" means for a type, or -1. */
+int memory_combination(const char *modifier, scalar_type);
+
+/* sync.c */
+void emit_meeting(translator *);
+void emit_barrier(translator *);
+void emit_active_mask(translator *);
+void emit_fence(translator *);
+void emit_sleep(translator *);
+
+/* control.c */
+void emit_branch(translator *);
+void emit_indexed_branch(translator *);
+void emit_exit(translator *);
+void emit_trap(translator *);
+void emit_call(translator *);
+void emit_go(translator *, const flow_block *to);
+void emit_latch(translator *);
+void emit_return(translator *);
+/* The function that a call names, or NULL. */
+const ptx_symbol *control_callee(const ptx_instruction *);
+
+/* routines.c */
+
+/* Collects the kernel's functions and places their variables. */
+pk_status routines_collect(translator *, const ptx_symbol *entry, const u64 *global_offsets);
+/* Between the passes: places registers and sizes the frames. */
+void routines_allocate(translator *);
+void routines_free(translator *);
+
+#endif

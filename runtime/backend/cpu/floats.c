@@ -1,0 +1,240 @@
+/* floats.c: the floating-point operations of PTX that C lacks.
+ *
+ * A double holds every narrower format exactly. An inexact intermediate is
+ * rounded to odd, so that rounding it again gives what one rounding would. */
+#include "backend/cpu/abi.h"
+
+#include <fenv.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+static const struct {
+    int precision, min_exponent;
+    double min_normal;
+} formats[] = {
+    [FORMAT_F16] = {11, -14, 0x1p-14},
+    [FORMAT_BF16] = {8, -126, 0x1p-126},
+    [FORMAT_F32] = {24, -126, 0x1p-126},
+    [FORMAT_F64] = {53, -1022, 0x1p-1022},
+};
+
+enum { HALF_SIGN = 0x8000, HALF_NAN = 0x7fff };
+
+static u64 bits_of(f64 value)
+{
+    u64 bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static f64 from_bits(u64 bits)
+{
+    f64 value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static u32 half_infinity(u32 format)
+{
+    return format == FORMAT_F16 ? 0x7c00 : 0x7f80;
+}
+
+static bool rounds_away(u32 rounding, bool negative)
+{
+    return rounding == (negative ? ROUND_DOWN : ROUND_UP);
+}
+
+f64 cpu_widen(u32 bits, u32 format)
+{
+    int fraction_bits = formats[format].precision - 1;
+    u32 magnitude = bits & (HALF_SIGN - 1);
+    f64 value;
+    if (magnitude >= half_infinity(format))
+        value = magnitude == half_infinity(format) ? INFINITY : NAN;
+    else if (magnitude >> fraction_bits == 0)
+        value = magnitude * formats[format].min_normal / (1 << fraction_bits);
+    else
+        value = from_bits(((u64)magnitude << (52 - fraction_bits)) +
+                          ((u64)(1022 + formats[format].min_exponent) << 52));
+    return bits & HALF_SIGN ? -value : value;
+}
+
+f64 cpu_integral(f64 value, u32 rounding)
+{
+    switch (rounding) {
+    case ROUND_ZERO:
+        return trunc(value);
+    case ROUND_DOWN:
+        return floor(value);
+    case ROUND_UP:
+        return ceil(value);
+    default:
+        return rint(value);
+    }
+}
+
+u32 cpu_narrow(f64 value, u32 format, u32 rounding)
+{
+    u32 sign = signbit(value) ? HALF_SIGN : 0, infinity = half_infinity(format);
+    if (!isfinite(value))
+        return isnan(value) ? HALF_NAN : sign | infinity;
+    int fraction_bits = formats[format].precision - 1, lowest = formats[format].min_exponent;
+    int exponent = fabs(value) < formats[format].min_normal ? lowest : ilogb(value);
+    u32 units = (u32)fabs(cpu_integral(ldexp(value, fraction_bits - exponent), rounding));
+    u32 magnitude = ((u32)(exponent - lowest) << fraction_bits) + units;
+    if (magnitude >= infinity)
+        magnitude = infinity - (rounding != ROUND_NEAREST && !rounds_away(rounding, sign));
+    return sign | magnitude;
+}
+
+f32 cpu_round_f32(f64 value, u32 rounding)
+{
+    f32 nearest = (f32)value;
+    if (rounding == ROUND_NEAREST)
+        return nearest;
+    u32 bits;
+    memcpy(&bits, &nearest, sizeof bits);
+    if (rounds_away(rounding, signbit(value)))
+        bits += fabsf(nearest) < fabs(value);
+    else
+        bits -= fabsf(nearest) > fabs(value);
+    memcpy(&nearest, &bits, sizeof bits);
+    return nearest;
+}
+
+/* The operands are no wider than f32, so that their product is exact. */
+f64 cpu_fma_odd(f64 a, f64 b, f64 c)
+{
+    f64 product = a * b;
+    f64 sum = product + c;
+    f64 part = sum - product;
+    f64 error = (product - (sum - part)) + (c - part);
+    if (!isfinite(sum) || error == 0 || bits_of(sum) & 1)
+        return sum;
+    return from_bits((error < 0) == (sum < 0) ? bits_of(sum) + 1 : bits_of(sum) - 1);
+}
+
+f32 cpu_exact_f32(u32 operation, u32 rounding, f32 a, f32 b, f32 c)
+{
+    switch (operation) {
+    case EXACT_ADD:
+        return cpu_exact_f32(EXACT_FMA, rounding, a, 1, b);
+    case EXACT_SUB:
+        return cpu_exact_f32(EXACT_FMA, rounding, a, 1, -b);
+    case EXACT_RECIPROCAL:
+        return cpu_round_f32(1 / (f64)a, rounding);
+    case EXACT_MUL:
+        return cpu_round_f32((f64)a * b, rounding);
+    case EXACT_DIV:
+        return cpu_round_f32((f64)a / b, rounding);
+    case EXACT_SQRT:
+        return cpu_round_f32(sqrt((f64)a), rounding);
+    default:
+        /* Rounding down, terms that cancel give -0. */
+        return cpu_round_f32(
+            rounding == ROUND_DOWN ? -cpu_fma_odd(-a, b, -c) : cpu_fma_odd(a, b, c), rounding);
+    }
+}
+
+f64 cpu_exact_f64(u32 operation, u32 rounding, f64 a, f64 b, f64 c)
+{
+    static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+    /* Volatile keeps the arithmetic between the two changes of mode. */
+    volatile f64 x = a;
+    fesetround(modes[rounding]);
+    switch (operation) {
+    case EXACT_ADD:
+        x = x + b;
+        break;
+    case EXACT_SUB:
+        x = x - b;
+        break;
+    case EXACT_RECIPROCAL:
+        x = 1 / x;
+        break;
+    case EXACT_MUL:
+        x = x * b;
+        break;
+    case EXACT_DIV:
+        x = x / b;
+        break;
+    case EXACT_SQRT:
+        x = sqrt(x);
+        break;
+    default:
+        x = fma(x, b, c);
+    }
+    fesetround(FE_TONEAREST);
+    return x;
+}
+
+/* Rounds to the format's precision, though not to its range. */
+f64 cpu_from_integer(u64 value, u32 is_signed, u32 format, u32 rounding)
+{
+    bool negative = is_signed && (s64)value < 0;
+    u64 magnitude = negative ? 0 - value : value;
+    int excess = magnitude ? 64 - __builtin_clzll(magnitude) - formats[format].precision : 0;
+    f64 result = (f64)magnitude;
+    if (excess > 0) {
+        u64 unit = UINT64_C(1) << excess, kept = magnitude / unit, rest = magnitude % unit;
+        if (rounding == ROUND_NEAREST)
+            kept += rest + (kept & 1) > unit / 2;
+        else
+            kept += rest && rounds_away(rounding, negative);
+        result = (f64)kept * (f64)unit;
+    }
+    return negative ? -result : result;
+}
+
+u64 cpu_to_integer(f64 value, u32 is_signed, u32 bits, u32 rounding, u64 if_nan)
+{
+    if (isnan(value))
+        return if_nan;
+    u64 highest = UINT64_MAX >> (64 - bits + is_signed);
+    value = cpu_integral(value, rounding);
+    if (value >= (f64)highest)
+        return highest;
+    if (value >= 0)
+        return (u64)value;
+    if (!is_signed)
+        return 0;
+    return value <= -(f64)highest - 1 ? ~highest : (u64)(s64)value;
+}
+
+f64 cpu_flush(f64 value, u32 format)
+{
+    return fabs(value) < formats[format].min_normal ? copysign(0, value) : value;
+}
+
+f64 cpu_saturate(f64 value)
+{
+    return value > 1 ? 1 : value > 0 ? value : 0;
+}
+
+f64 cpu_relu(f64 value)
+{
+    return value <= 0 ? 0 : value;
+}
+
+f64 cpu_min(f64 a, f64 b, u32 keep_nan)
+{
+    if (isnan(a) || isnan(b))
+        return keep_nan ? NAN : isnan(a) ? b : a;
+    return a < b || (a == b && signbit(a)) ? a : b;
+}
+
+f64 cpu_max(f64 a, f64 b, u32 keep_nan)
+{
+    if (isnan(a) || isnan(b))
+        return keep_nan ? NAN : isnan(a) ? b : a;
+    return a > b || (a == b && signbit(b)) ? a : b;
+}
+
+/* One bit: 1 zero, 2 subnormal, 4 normal, 8 infinite, 16 NaN. */
+u32 cpu_classify(f64 value, u32 format)
+{
+    if (!isfinite(value))
+        return isnan(value) ? 16 : 8;
+    return value == 0 ? 1 : fabs(value) < formats[format].min_normal ? 2 : 4;
+}

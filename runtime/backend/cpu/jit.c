@@ -1,0 +1,154 @@
+/* jit.c: the only user of libtcc, which has global state: every call holds one lock. */
+#include "backend/cpu/jit.h"
+
+#include "core/text.h"
+
+#include <libtcc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct jit_code {
+    TCCState *state;
+    text messages;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+
+#ifdef POLYKERN_STATIC_TCC
+/* The linker points every use of libc's variables here, the rest of polykern's
+ * included; FindTCC.cmake says why. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+extern FILE *__real_stdout, *__real_stderr;
+extern char **__real_environ;
+FILE *__wrap_stdout, *__wrap_stderr;
+char **__wrap_environ;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+__attribute__((constructor(101))) static void fill_stand_ins(void)
+{
+    __wrap_stdout = __real_stdout;
+    __wrap_stderr = __real_stderr;
+    __wrap_environ = __real_environ;
+}
+#endif
+
+static float unsigned_to_float(uint64_t value)
+{
+    return (float)value;
+}
+
+static double unsigned_to_double(uint64_t value)
+{
+    return (double)value;
+}
+
+static uint64_t float_to_unsigned(float value)
+{
+    return (uint64_t)value;
+}
+
+static uint64_t double_to_unsigned(double value)
+{
+    return (uint64_t)value;
+}
+
+/* What tcc's code expects from its own run-time library, which may not be installed. */
+static const jit_symbol compiler_support[] = {
+    {"memset", (jit_function)memset},
+    {"memcpy", (jit_function)memcpy},
+    {"memmove", (jit_function)memmove},
+    {"__floatundisf", (jit_function)unsigned_to_float},
+    {"__floatundidf", (jit_function)unsigned_to_double},
+    {"__fixunssfdi", (jit_function)float_to_unsigned},
+    {"__fixunsdfdi", (jit_function)double_to_unsigned},
+};
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A child of fork() must not inherit the lock from a thread that it lacks. */
+static void prepare(void)
+{
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+static void keep_message(void *messages, const char *message)
+{
+    text_format(messages, "\n%s", message);
+}
+
+static void add_symbols(TCCState *state, const jit_symbol *symbols, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *address;
+        memcpy(&address, &symbols[i].address, sizeof address);
+        tcc_add_symbol(state, symbols[i].name, address);
+    }
+}
+
+static bool build(jit_code *code, const char *source, const jit_symbol *symbols, size_t count)
+{
+    TCCState *state = code->state = tcc_new();
+    if (!state)
+        return false;
+    tcc_set_error_func(state, &code->messages, keep_message);
+    tcc_set_options(state, "-nostdlib -nostdinc");
+    if (tcc_set_output_type(state, TCC_OUTPUT_MEMORY) < 0 || tcc_compile_string(state, source) < 0)
+        return false;
+    add_symbols(state, compiler_support, sizeof compiler_support / sizeof *compiler_support);
+    add_symbols(state, symbols, count);
+#ifdef TCC_RELOCATE_AUTO
+    return tcc_relocate(state, TCC_RELOCATE_AUTO) >= 0;
+#else /* since 0.9.28 */
+    return tcc_relocate(state) >= 0;
+#endif
+}
+
+pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t count, jit_code **out)
+{
+    jit_code *code = *out = calloc(1, sizeof *code);
+    if (!code)
+        return error_no_memory();
+    pthread_once(&prepared, prepare);
+    take_lock();
+    bool built = build(code, source, symbols, count);
+    drop_lock();
+    if (built)
+        return PK_OK;
+    error_format("the C compiler failed:%s", text_string(&code->messages));
+    jit_free(code);
+    *out = NULL;
+    return PK_ERR_COMPILE;
+}
+
+jit_function jit_find(jit_code *code, const char *name)
+{
+    take_lock();
+    void *address = tcc_get_symbol(code->state, name);
+    drop_lock();
+    jit_function function;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+void jit_free(jit_code *code)
+{
+    if (!code)
+        return;
+    take_lock();
+    if (code->state)
+        tcc_delete(code->state);
+    drop_lock();
+    text_free(&code->messages);
+    free(code);
+}

@@ -1,0 +1,150 @@
+/* memory.c: loads, stores and atomics.
+ *
+ * Every access gets its address from `locate`. An address in the shared space is
+ * an offset in the block's shared memory; every other is a host address. */
+#include "backend/cpu/emit.h"
+
+#include <string.h>
+
+/* Sets the lane's `at` to the host address of an access. */
+static void locate(translator *t, const ptx_operand *address)
+{
+    if (!address || address->kind != PTX_ADDRESS || !address->items || address->items->next) {
+        emit_malformed(t);
+        return;
+    }
+    const ptx_operand *base = address->items, *offset = NULL;
+    if (base->kind == PTX_SUM) {
+        offset = base->items->next;
+        base = base->items;
+    }
+    const ptx_symbol *symbol = base->symbol;
+    bool shared = t->op.space == SPACE_SHARED || (symbol && symbol->kind == PTX_SHARED);
+    scalar_type type = TYPE_UNSIGNED(shared ? 32 : 64);
+    const char *value = operand_read(t, base, type);
+    if (offset)
+        value = phrase(t, "(%s + %s)", value, operand_read(t, offset, type));
+    emit(t, "at = %s%s;\n", shared ? "shared + " : "", value);
+}
+
+/* Floats travel as bits. */
+static scalar_type moved_type(const translator *t)
+{
+    scalar_type type = t->op.types[0];
+    return type.class & CLASS_FLOAT ? TYPE_UNSIGNED(type.bits) : type;
+}
+
+static void transfer(translator *t, const ptx_operand *address, const ptx_operand *data, bool store)
+{
+    scalar_type type = moved_type(t);
+    if (strchr(t->op.form, '.') || !type.class) {
+        emit_unsupported(t);
+        return;
+    }
+    locate(t, address);
+    if (store && t->op.ordering == ORDER_FENCED)
+        emit(t, "cpu_fence();\n");
+    bool is_vector = data && data->kind == PTX_VECTOR;
+    const ptx_operand *item = is_vector ? data->items : data;
+    for (u32 i = 0; i < t->op.vector; i++, item = is_vector && item ? item->next : NULL) {
+        const char *element = phrase(t, "((%s%s *)at)[%u]", t->op.ordering ? "volatile " : "",
+                                     opcode_c_type(type), i);
+        if (store)
+            emit(t, "%s = %s;\n", element, operand_read(t, item, type));
+        else
+            operand_write(t, item, type, element);
+    }
+    if (!store && t->op.ordering == ORDER_FENCED)
+        emit(t, "cpu_fence();\n");
+}
+
+void emit_load(translator *t)
+{
+    transfer(t, operand_at(t, 1), operand_at(t, 0), false);
+}
+
+void emit_store(translator *t)
+{
+    transfer(t, operand_at(t, 0), operand_at(t, 1), true);
+}
+
+int memory_combination(const char *modifier, scalar_type type)
+{
+    static const struct {
+        const char *modifier;
+        unsigned classes;
+        cpu_combination combination;
+    } combinations[] = {
+        {".add", CLASS_INTEGER, COMBINE_ADD},
+        {".add", CLASS_F32 | CLASS_F64, COMBINE_ADD_FLOAT},
+        {".and", CLASS_INTEGER, COMBINE_AND},
+        {".or", CLASS_INTEGER, COMBINE_OR},
+        {".xor", CLASS_INTEGER, COMBINE_XOR},
+        {".min", CLASS_UNSIGNED, COMBINE_MIN},
+        {".max", CLASS_UNSIGNED, COMBINE_MAX},
+        {".min", CLASS_SIGNED, COMBINE_MIN_SIGNED},
+        {".max", CLASS_SIGNED, COMBINE_MAX_SIGNED},
+        {".inc", CLASS_INTEGER, COMBINE_INC},
+        {".dec", CLASS_INTEGER, COMBINE_DEC},
+        {".exch", CLASS_INTEGER, COMBINE_EXCHANGE},
+        {".cas", CLASS_INTEGER, COMBINE_CAS},
+    };
+    if (type.class == CLASS_HALF && strcmp(modifier, ".add") == 0)
+        return type.format == FORMAT_F16 ? COMBINE_ADD_F16 : COMBINE_ADD_BF16;
+    for (size_t i = 0; i < COUNT(combinations); i++)
+        if (combinations[i].classes & type.class && strcmp(modifier, combinations[i].modifier) == 0)
+            return (int)combinations[i].combination;
+    return -1;
+}
+
+/* atom, and red, which has no result. */
+void emit_atomic(translator *t)
+{
+    const char *form = t->op.form;
+    int combination = memory_combination(form + strcspn(form, "."), t->op.types[0]);
+    scalar_type type = TYPE_UNSIGNED(t->op.types[0].bits);
+    if (combination < 0 || t->op.vector > 1 || type.bits < 16) {
+        emit_unsupported(t);
+        return;
+    }
+    u32 first = opcode_is(form, "atom");
+    locate(t, operand_at(t, first));
+    const char *b = operand_read(t, operand_at(t, first + 1), type);
+    const char *c =
+        combination == COMBINE_CAS ? operand_read(t, operand_at(t, first + 2), type) : "0";
+    const char *call = phrase(t, "cpu_atomic(at, %d, %u, %s, %s)", combination, type.bits, b, c);
+    if (first)
+        operand_write(t, operand_at(t, 0), type, call);
+    else
+        emit(t, "%s;\n", call);
+}
+
+void emit_address_conversion(translator *t)
+{
+    bool to_space = strcmp(t->op.form, "cvta.to") == 0;
+    if ((!to_space && strcmp(t->op.form, "cvta") != 0) || t->op.types[0].bits != 64) {
+        emit_unsupported(t);
+        return;
+    }
+    const char *address = operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(64));
+    if (t->op.space == SPACE_SHARED)
+        address =
+            to_space ? phrase(t, "%s - shared", address) : phrase(t, "shared + (s32)%s", address);
+    operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), address);
+}
+
+void emit_space_test(translator *t)
+{
+    static const char *const tests[] = {
+        [SPACE_GLOBAL] = "(IS_SHARED(at) | IS_LOCAL(at)) ^ 1",
+        [SPACE_SHARED] = "IS_SHARED(at)",
+        [SPACE_LOCAL] = "IS_LOCAL(at)",
+        [SPACE_PARAM] = NULL,
+    };
+    if (strchr(t->op.form, '.') || !tests[t->op.space]) {
+        emit_unsupported(t);
+        return;
+    }
+    emit(t, "at = %s;\n", operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(64)));
+    operand_write(t, operand_at(t, 0), TYPE_PREDICATE, tests[t->op.space]);
+}

@@ -1,0 +1,29 @@
+/* module.h: loaded PTX: its variables, and the kernels compiled from it so far.
+ *
+ * A kernel is translated when it is first asked for, so one that cannot run here
+ * does not keep the others in its module from running. */
+#ifndef CPU_MODULE_H
+#define CPU_MODULE_H
+
+#include "backend/cpu/jit.h"
+#include "backend/cpu/translate.h"
+
+typedef struct cpu_module cpu_module;
+
+typedef struct cpu_kernel {
+    const char *name;
+    cpu_entry entry;
+    kernel_layout layout;
+    u64 globals; /* the address of the module's variables */
+    size_t args_size;
+    u32 max_threads;
+    jit_code *code;
+} cpu_kernel;
+
+pk_status cpu_module_load(const char *ptx, cpu_module **out);
+void cpu_module_free(cpu_module *);
+
+/* The module owns the kernel. */
+pk_status cpu_module_kernel(cpu_module *, const char *name, cpu_kernel **out);
+
+#endif

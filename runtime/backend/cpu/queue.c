@@ -1,0 +1,219 @@
+/* queue.c: runs queued work in order.
+ *
+ * After a fault the remaining work is dropped. The fault is reported only once
+ * every queue has drained, so the caller may then free anything. */
+#include "backend/cpu/queue.h"
+
+#include "core/clock.h"
+#include "core/error.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_PENDING = 1 << 14 };
+#define FOREVER UINT64_MAX
+/* A stream of small launches should not pay for a wake-up each. */
+#define LINGER (20 * MICROSECONDS)
+
+struct cpu_queue {
+    cpu_queue *next;
+    queue_set *set;
+    pthread_t thread;
+    pthread_cond_t work, progress;
+    queue_work *first, *last;
+    _Atomic u64 submitted;
+    u64 completed;
+    u64 first_awaited; /* the lowest count that a thread sleeps for */
+    bool in_use, closing;
+};
+
+/* The lock is held. */
+static bool wait_for(queue_mark mark, u64 deadline)
+{
+    cpu_queue *q = mark.queue;
+    struct timespec until = clock_timespec(deadline);
+    while (q && q->completed < mark.count) {
+        if (deadline != FOREVER && clock_now_ns() >= deadline)
+            return false;
+        if (mark.count < q->first_awaited)
+            q->first_awaited = mark.count;
+        if (deadline == FOREVER)
+            pthread_cond_wait(&q->progress, &q->set->lock);
+        else
+            pthread_cond_timedwait(&q->progress, &q->set->lock, &until);
+    }
+    return true;
+}
+
+/* Releases the lock, and returns the state of the device. */
+static pk_status unlock_and_report(queue_set *set)
+{
+    bool failed = atomic_load(&set->fault.raised);
+    for (cpu_queue *q = failed ? set->queues : NULL; q; q = q->next)
+        wait_for((queue_mark){q, q->submitted}, FOREVER);
+    pthread_mutex_unlock(&set->lock);
+    return failed ? error_set(PK_ERR_FAULT, "%s", set->fault.message) : PK_OK;
+}
+
+static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
+{
+    switch (work->kind) {
+    case WORK_COPY:
+        memcpy(work->bytes.to, work->bytes.from, work->bytes.size);
+        break;
+    case WORK_ZERO:
+        memset(work->bytes.to, 0, work->bytes.size);
+        break;
+    case WORK_LAUNCH:
+        pool_run(&set->pool, &work->launch, scratch);
+        break;
+    case WORK_WAIT:
+        pthread_mutex_lock(&set->lock);
+        wait_for(work->awaited, FOREVER);
+        pthread_mutex_unlock(&set->lock);
+        break;
+    }
+}
+
+/* The lock is held. NULL when the queue is closed and empty. */
+static queue_work *take_work(cpu_queue *q)
+{
+    if (!q->first) {
+        u64 seen = q->submitted, until = clock_now_ns() + LINGER;
+        pthread_mutex_unlock(&q->set->lock);
+        while (q->submitted == seen && clock_now_ns() < until)
+            sched_yield();
+        pthread_mutex_lock(&q->set->lock);
+    }
+    while (!q->first && !q->closing)
+        pthread_cond_wait(&q->work, &q->set->lock);
+    queue_work *work = q->first;
+    if (work)
+        q->first = work->next;
+    return work;
+}
+
+static void *serve(void *data)
+{
+    cpu_queue *q = data;
+    queue_set *set = q->set;
+    block_scratch scratch = {0};
+    pthread_setname_np(pthread_self(), "polykern-queue");
+    pthread_mutex_lock(&set->lock);
+    for (queue_work *work; (work = take_work(q));) {
+        pthread_mutex_unlock(&set->lock);
+        if (!atomic_load(&set->fault.raised))
+            perform(set, work, &scratch);
+        free(work);
+        pthread_mutex_lock(&set->lock);
+        if (++q->completed >= q->first_awaited) {
+            q->first_awaited = FOREVER;
+            pthread_cond_broadcast(&q->progress);
+        }
+    }
+    pthread_mutex_unlock(&set->lock);
+    block_scratch_free(&scratch);
+    return NULL;
+}
+
+/* The lock is held. */
+static cpu_queue *unused_queue(queue_set *set)
+{
+    cpu_queue *q = set->queues;
+    while (q && q->in_use)
+        q = q->next;
+    if (q || !(q = malloc(sizeof *q)))
+        return q;
+    *q = (cpu_queue){.next = set->queues,
+                     .set = set,
+                     .work = PTHREAD_COND_INITIALIZER,
+                     .first_awaited = FOREVER};
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&q->progress, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    return set->queues = q;
+}
+
+pk_status queue_open(queue_set *set, cpu_queue **out)
+{
+    pthread_mutex_lock(&set->lock);
+    cpu_queue *q = unused_queue(set);
+    int error = q ? pool_start_thread(&q->thread, serve, q) : ENOMEM;
+    if (!error)
+        q->in_use = true;
+    pthread_mutex_unlock(&set->lock);
+    *out = error ? NULL : q;
+    if (error)
+        return error_set(PK_ERR_MEMORY, "cannot start a thread for a queue: %s", strerror(error));
+    return PK_OK;
+}
+
+void queue_close(cpu_queue *q)
+{
+    pthread_mutex_lock(&q->set->lock);
+    q->closing = true;
+    pthread_cond_signal(&q->work);
+    pthread_mutex_unlock(&q->set->lock);
+    pthread_join(q->thread, NULL);
+    pthread_mutex_lock(&q->set->lock);
+    q->in_use = q->closing = false;
+    pthread_mutex_unlock(&q->set->lock);
+}
+
+pk_status queue_submit(cpu_queue *q, queue_work *work)
+{
+    pthread_mutex_lock(&q->set->lock);
+    if (q->submitted - q->completed >= MAX_PENDING)
+        wait_for((queue_mark){q, q->completed + MAX_PENDING / 16}, FOREVER);
+    work->next = NULL;
+    *(q->first ? &q->last->next : &q->first) = work;
+    q->last = work;
+    q->submitted++;
+    pthread_cond_signal(&q->work);
+    return unlock_and_report(q->set);
+}
+
+pk_status queue_record(cpu_queue *q, queue_mark *out)
+{
+    pthread_mutex_lock(&q->set->lock);
+    *out = (queue_mark){q, q->submitted};
+    return unlock_and_report(q->set);
+}
+
+queue_mark queue_read_mark(queue_set *set, const queue_mark *mark)
+{
+    pthread_mutex_lock(&set->lock);
+    queue_mark copy = *mark;
+    pthread_mutex_unlock(&set->lock);
+    return copy;
+}
+
+pk_status queue_await(queue_set *set, const queue_mark *mark, u64 timeout_ns, bool *reached)
+{
+    u64 deadline = timeout_ns > INT64_MAX ? FOREVER : timeout_ns ? clock_now_ns() + timeout_ns : 0;
+    pthread_mutex_lock(&set->lock);
+    *reached = wait_for(*mark, deadline);
+    return unlock_and_report(set);
+}
+
+void queue_set_init(queue_set *set)
+{
+    *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER};
+    pool_init(&set->pool);
+}
+
+void queue_set_destroy(queue_set *set)
+{
+    pool_destroy(&set->pool);
+    for (cpu_queue *q = set->queues, *next; q; q = next) {
+        next = q->next;
+        pthread_cond_destroy(&q->work);
+        pthread_cond_destroy(&q->progress);
+        free(q);
+    }
+    pthread_mutex_destroy(&set->lock);
+}

@@ -1,0 +1,146 @@
+/* routines.c: finds the functions that a kernel needs, and a place for all they declare. */
+#include "backend/cpu/emit.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_CALL_DEPTH = 1000,
+    MAX_REGISTERS = 1 << 22,
+    MAX_ALIGNMENT = 1024,
+    FRAME_HEADER = 16,
+    RECURSION_STACK = 64 << 10, /* CUDA's default is 1 KiB, but these frames are larger */
+};
+
+static pk_status too_much_stack(void)
+{
+    return error_set(PK_ERR_COMPILE, "a thread needs more than %d bytes of local memory",
+                     MAX_STACK_BYTES);
+}
+
+static u32 register_count(const ptx_symbol *v)
+{
+    return v->range ? v->range : 1;
+}
+
+static pk_status declare(translator *t, routine *r, const ptx_symbol *v)
+{
+    symbol_info *info = &t->symbols[v->id];
+    if (v->kind == PTX_REG && v->size <= 8) {
+        if ((t->register_count += register_count(v)) > MAX_REGISTERS)
+            return error_set(PK_ERR_UNSUPPORTED, "it has more than %d registers", MAX_REGISTERS);
+        info->registers = calloc(register_count(v), sizeof *info->registers);
+        return info->registers ? PK_OK : error_no_memory();
+    }
+    if (v->kind != PTX_LOCAL && v->kind != PTX_PARAM)
+        return PK_OK;
+    if (v->alignment > MAX_ALIGNMENT)
+        return error_set(PK_ERR_UNSUPPORTED, "'%s' is aligned to more than %d bytes", v->name,
+                         MAX_ALIGNMENT);
+    if (v->alignment > t->frame_alignment)
+        t->frame_alignment = v->alignment;
+    info->home = HOME_FRAME;
+    info->offset = cpu_align(r->variables_size, v->alignment);
+    r->variables_size = info->offset + v->size;
+    return r->variables_size > MAX_STACK_BYTES ? too_much_stack() : PK_OK;
+}
+
+static pk_status declare_all(translator *t, routine *r)
+{
+    for (const ptx_symbol *v = r->symbol->results; v; v = v->next)
+        TRY(declare(t, r, v));
+    for (const ptx_symbol *v = r->symbol->params; v; v = v->next)
+        if (r->symbol->kind == PTX_ENTRY)
+            t->symbols[v->id] = (symbol_info){HOME_ARGS, v->offset};
+        else
+            TRY(declare(t, r, v));
+    for (const ptx_symbol *v = r->symbol->variables; v; v = v->next)
+        TRY(declare(t, r, v));
+    return PK_OK;
+}
+
+static pk_status collect(translator *t, const ptx_symbol *function, routine ***end, int depth)
+{
+    routine **slot = &t->symbols[function->id].routine, *r = *slot;
+    if (r) {
+        t->recursive |= r->open;
+        return PK_OK;
+    }
+    if (depth > MAX_CALL_DEPTH)
+        return error_set(PK_ERR_UNSUPPORTED, "its calls nest more than %d deep", MAX_CALL_DEPTH);
+    if (!(r = *slot = malloc(sizeof *r)))
+        return error_no_memory();
+    *r = (routine){.symbol = function, .open = true, .variables_size = FRAME_HEADER};
+    TRY(declare_all(t, r));
+    TRY(flow_build(function, &r->flow));
+    for (const ptx_instruction *in = function->body; in; in = in->next) {
+        const ptx_symbol *callee = control_callee(in);
+        if (callee && callee->has_body)
+            TRY(collect(t, callee, end, depth + 1));
+    }
+    r->open = false;
+    **end = r;
+    *end = &r->next;
+    return PK_OK;
+}
+
+pk_status routines_collect(translator *t, const ptx_symbol *entry, const u64 *global_offsets)
+{
+    if (!(t->symbols = calloc(t->module->symbol_count, sizeof *t->symbols)))
+        return error_no_memory();
+    for (const ptx_symbol *v = t->module->symbols; v; v = v->next)
+        if ((v->kind == PTX_GLOBAL || v->kind == PTX_CONST) && !v->is_extern)
+            t->symbols[v->id] = (symbol_info){HOME_GLOBALS, global_offsets[v->id]};
+    t->frame_alignment = FRAME_HEADER;
+    /* Rounded up at each use, this ends as the strictest alignment of the dynamic variables. */
+    t->layout->dynamic_shared_offset = 16;
+    routine **end = &t->routines;
+    return collect(t, entry, &end, 0);
+}
+
+/* Returns how many it placed. */
+static u32 place_registers(translator *t, const routine *r, bool wide)
+{
+    u32 count = 0;
+    for (const ptx_symbol *v = r->symbol->variables; v; v = v->next) {
+        register_info *registers = t->symbols[v->id].registers;
+        for (u32 i = 0; registers && (v->size > 4) == wide && i < register_count(v); i++) {
+            if (!registers[i].lasting)
+                continue;
+            registers[i].place = (u32)t->layout->registers_size;
+            t->layout->registers_size += (wide ? 8 : 4) * WARP_SIZE;
+            count++;
+        }
+    }
+    return count;
+}
+
+void routines_allocate(translator *t)
+{
+    kernel_layout *layout = t->layout;
+    layout->registers_size = REGISTERS_RESERVED;
+    layout->dynamic_shared_offset =
+        cpu_align(layout->static_shared_size, layout->dynamic_shared_offset);
+    layout->stack_size = t->recursive ? RECURSION_STACK : 0;
+    for (routine *r = t->routines; r; r = r->next) {
+        u64 size = r->variables_size;
+        for (u32 wide = 0; wide < COUNT(r->saved); wide++) {
+            r->saved[wide].offset = (u32)layout->registers_size;
+            r->saved[wide].count = place_registers(t, r, wide);
+            if (t->recursive && r->symbol->kind != PTX_ENTRY)
+                size += (u64)r->saved[wide].count * (4U << wide);
+        }
+        r->frame_size = cpu_align(size, t->frame_alignment);
+        layout->stack_size += r->frame_size;
+    }
+}
+
+void routines_free(translator *t)
+{
+    for (size_t id = 0; t->symbols && id < t->module->symbol_count; id++) {
+        if (t->symbols[id].routine)
+            flow_free(&t->symbols[id].routine->flow);
+        free(t->symbols[id].routine);
+        free(t->symbols[id].registers);
+    }
+    free(t->symbols);
+}

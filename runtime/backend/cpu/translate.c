@@ -1,0 +1,236 @@
+/* translate.c: walks a kernel's blocks, and hands each instruction to its emitter.
+ *
+ * Points are numbered in the order of the output, with callees first, so lanes
+ * in a call also finish it before those that wait for them go on. */
+#include "backend/cpu/emit.h"
+
+#include <string.h>
+
+#define SPELL_(...) #__VA_ARGS__
+#define SPELL(...) SPELL_(__VA_ARGS__)
+
+static const char *const declarations[] = {
+    "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;\n"
+    "typedef signed char s8; typedef short s16; typedef int s32;\n"
+    "typedef unsigned long long u64; typedef long long s64;\n"
+    "typedef float f32; typedef double f64;\n"
+    "typedef struct { " SPELL(CPU_WARP_FIELDS) " } cpu_warp;\n",
+#define X(result, name, params) #result " " #name #params ";\n",
+    CPU_HELPERS(X) CPU_LIBM(X)
+#undef X
+};
+
+/* The vocabulary of the emitters. In a run, lane4 and lane8 point to the lane's
+ * slot in a register of that size at offset 0. */
+static const char macros[] =
+    "#define LANES for (taken = 0, lane = 0, bit = 1, lane4 = lane8 = (u8 *)w->registers; \\\n"
+    "    bit - 1 < lanes; lane++, bit += bit, lane4 += 4, lane8 += 8) if (lanes & bit)\n"
+    "#define FRAME (*(u64 *)(lane8 + REGISTER_FRAME))\n"
+    "#define TID(axis) (*(u32 *)(lane4 + (REGISTER_TID + 128 * axis)))\n"
+    "#define CARRY (*(u32 *)(lane4 + REGISTER_CARRY))\n"
+    "#define STACK_END (w->stacks + (lane + 1) * w->stack_size)\n"
+    "#define IS_SHARED(address) (address - shared < w->shared_size)\n"
+    "#define IS_LOCAL(address) (address - w->stacks < 32 * w->stack_size)\n"
+    "#define TAKE_IF(condition) taken |= bit & (0 - condition)\n"
+    "#define WAIT(n) do { point = n; goto park; } while (0)\n"
+    "#define GO(n) do { if (n < w->next) goto P##n; WAIT(n); } while (0)\n"
+    "#define REPEAT(n) do { if (--w->budget >= 0) goto P##n; WAIT(n); } while (0)\n"
+    "#define BRANCH(n) do { if (taken == lanes) GO(n); \\\n"
+    "    if (taken) { cpu_park(w, n, taken); lanes ^= taken; } } while (0)\n";
+
+typedef enum {
+    EACH_LANE,  /* it joins a run */
+    READS,      /* as that, and it reads memory */
+    WRITES,     /* as that, and it writes memory */
+    WHOLE_WARP, /* it sees only the lanes that pass its guard, and they may wait */
+    BRANCHES,   /* it deals with its guard itself */
+} instruction_kind;
+
+typedef struct {
+    const char *name;
+    instruction_kind kind;
+    void (*emit)(translator *); /* NULL if it changes nothing here */
+} instruction_rule;
+
+/* Whatever is not here is looked up in arithmetic.c. */
+static const instruction_rule instructions[] = {
+    {"mov", EACH_LANE, emit_move},
+    {"cvt", EACH_LANE, emit_convert},
+    {"set", EACH_LANE, emit_compare},
+    {"setp", EACH_LANE, emit_compare},
+    {"cvta", EACH_LANE, emit_address_conversion},
+    {"isspacep", EACH_LANE, emit_space_test},
+    {"ld", READS, emit_load},
+    {"ldu", READS, emit_load},
+    {"st", WRITES, emit_store},
+    {"atom", WRITES, emit_atomic},
+    {"red", WRITES, emit_atomic},
+    {"prefetch"},
+    {"prefetchu"},
+    {"pmevent"},
+    {"shfl", WHOLE_WARP, emit_meeting},
+    {"vote", WHOLE_WARP, emit_meeting},
+    {"match", WHOLE_WARP, emit_meeting},
+    {"redux", WHOLE_WARP, emit_meeting},
+    {"bar", WHOLE_WARP, emit_barrier},
+    {"barrier", WHOLE_WARP, emit_barrier},
+    {"activemask", WHOLE_WARP, emit_active_mask},
+    {"membar", WHOLE_WARP, emit_fence},
+    {"fence", WHOLE_WARP, emit_fence},
+    {"nanosleep", WHOLE_WARP, emit_sleep},
+    {"call", WHOLE_WARP, emit_call},
+    {"brx", WHOLE_WARP, emit_indexed_branch},
+    {"exit", WHOLE_WARP, emit_exit},
+    {"trap", WHOLE_WARP, emit_trap},
+    {"brkpt", WHOLE_WARP, emit_trap},
+    {"bra", BRANCHES, emit_branch},
+    {"ret", BRANCHES, emit_branch},
+};
+
+static instruction_rule find_instruction(const char *name)
+{
+    for (size_t i = 0; i < COUNT(instructions); i++)
+        if (opcode_is(name, instructions[i].name))
+            return instructions[i];
+    return (instruction_rule){name, EACH_LANE, emit_arithmetic};
+}
+
+static lane_access access_of(const translator *t, instruction_kind kind)
+{
+    state_space space = t->op.space;
+    if (kind == EACH_LANE || space == SPACE_LOCAL || space == SPACE_PARAM || space == SPACE_CONST)
+        return ACCESS_NONE;
+    return kind == READS ? ACCESS_READ : ACCESS_WRITE;
+}
+
+static void emit_in_run(translator *t, instruction_rule rule)
+{
+    const ptx_operand *guard = t->instruction->guard;
+    if (flow_reads_clock(t->instruction)) {
+        emit_for_warp(t);
+        emit(t, "cpu_read_clock(w);\n");
+    }
+    emit_for_lanes(t, access_of(t, rule.kind));
+    if (guard)
+        emit(t, "if (%s) {\n", operand_read(t, guard, TYPE_PREDICATE));
+    rule.emit(t);
+    if (guard)
+        emit(t, "}\n");
+}
+
+static void emit_for_passing_lanes(translator *t, instruction_rule rule)
+{
+    const ptx_operand *guard = t->instruction->guard;
+    t->resume = t->point_count++;
+    if (!guard) {
+        rule.emit(t);
+        return;
+    }
+    u32 after = t->point_count++;
+    emit_for_lanes(t, ACCESS_NONE);
+    emit(t, "TAKE_IF((%s ^ 1));\n", operand_read(t, guard, TYPE_PREDICATE));
+    emit_for_warp(t);
+    emit(t, "BRANCH(%u);\n", after);
+    rule.emit(t);
+    emit_for_warp(t);
+    emit(t, "GO(%u);\n", after);
+    emit_point(t, after);
+}
+
+static void emit_instruction(translator *t, const ptx_instruction *in)
+{
+    instruction_rule rule = find_instruction(in->opcode);
+    t->instruction = in;
+    t->op = opcode_decode(in->opcode);
+    t->step++;
+    if (!t->op.form[0])
+        emit_unsupported(t);
+    else if (rule.kind == BRANCHES)
+        rule.emit(t);
+    else if (rule.kind == WHOLE_WARP)
+        emit_for_passing_lanes(t, rule);
+    else if (rule.emit)
+        emit_in_run(t, rule);
+    emit_forget_phrases(t);
+}
+
+static void emit_block(translator *t, flow_block *block)
+{
+    t->block = block;
+    block->point = t->point_count++;
+    emit_point(t, block->point);
+    if (block->header) {
+        emit_latch(t);
+        return;
+    }
+    if (!block->following) {
+        emit_return(t);
+        return;
+    }
+    bool falls_through = true;
+    for (const ptx_instruction *in = block->first; in != block->end && !t->status; in = in->next) {
+        if (in->opcode && in->opcode[0] != '.')
+            emit_instruction(t, in);
+        falls_through = in->guard || !flow_is_jump(in);
+    }
+    if (falls_through)
+        emit_go(t, block->following);
+    emit_for_warp(t);
+}
+
+static pk_status emit_pass(translator *t)
+{
+    t->point_count = 0;
+    for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
+        for (u32 i = 0; i < t->routine->flow.order_count && !t->status; i++)
+            emit_block(t, t->routine->flow.order[i]);
+    return t->status;
+}
+
+static pk_status assemble(const translator *t, text *out)
+{
+    TRY(text_status(&t->code));
+    TRY(text_status(&t->cases));
+    TRY(text_status(&t->constants));
+    for (size_t i = 0; i < COUNT(declarations); i++)
+        text_add(out, declarations[i]);
+    text_format(out, "enum { REGISTER_FRAME = %d, REGISTER_TID = %d, REGISTER_CARRY = %d };\n%s",
+                REGISTER_FRAME, REGISTER_TID, REGISTER_CARRY, macros);
+    text_format(out, "static const u64 constants[] = {\n%s0};\n", text_string(&t->constants));
+    text_add(out, "void " TRANSLATED_ENTRY "(cpu_warp *w)\n{\n"
+                  "u32 lanes, taken, lane, bit, point = 0;\n"
+                  "u8 *lane4, *lane8;\n"
+                  "u64 at, held, args = w->args, globals = w->globals, shared = w->shared;\n");
+    for (u32 i = 0; i < t->variable_count; i++)
+        text_format(out, "u64 v%u;\n", i);
+    text_format(out,
+                "others:\nlanes = 0;\n"
+                "park:\npoint = cpu_switch(w, point, lanes);\nlanes = w->active;\n"
+                "switch (point) {\n%sdefault: return;\n}\n%s}\n",
+                text_string(&t->cases), text_string(&t->code));
+    return text_status(out);
+}
+
+static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *offsets, text *out)
+{
+    TRY(routines_collect(t, entry, offsets));
+    TRY(emit_pass(t));
+    routines_allocate(t);
+    t->final_pass = true;
+    TRY(emit_pass(t));
+    t->layout->start = t->symbols[entry->id].routine->flow.order[0]->point;
+    return assemble(t, out);
+}
+
+pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
+                           const u64 *global_offsets, text *source, kernel_layout *layout)
+{
+    *layout = (kernel_layout){0};
+    translator t = {.module = module, .layout = layout};
+    pk_status status = translate(&t, entry, global_offsets, source);
+    routines_free(&t);
+    text_free(&t.code);
+    text_free(&t.cases);
+    text_free(&t.constants);
+    return status;
+}

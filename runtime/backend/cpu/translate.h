@@ -1,0 +1,33 @@
+/* translate.h: one PTX kernel, with the functions that it calls, as C.
+ *
+ * The C holds no addresses, and needs only the helpers in abi.h. It relies on
+ * wrapping arithmetic, aliasing between types, and no contraction into fma. */
+#ifndef CPU_TRANSLATE_H
+#define CPU_TRANSLATE_H
+
+#include "backend/cpu/abi.h"
+#include "core/text.h"
+#include "parser/ptx.h"
+
+/* The name of the cpu_entry that the C defines. */
+#define TRANSLATED_ENTRY "run_warp"
+
+/* An A100's limits. */
+enum { MAX_SHARED_BYTES = 163 << 10, MAX_STATIC_SHARED_BYTES = 48 << 10 };
+enum { MAX_STACK_BYTES = 512 << 10 };
+
+typedef struct {
+    u32 start;          /* the first point */
+    u64 registers_size; /* of one warp */
+    u64 stack_size;     /* of one thread */
+    u64 static_shared_size, dynamic_shared_offset;
+} kernel_layout;
+
+/* `global_offsets` places the module's variables, by symbol id. */
+pk_status translate_kernel(const ptx_module *, const ptx_symbol *entry, const u64 *global_offsets,
+                           text *source, kernel_layout *);
+
+/* The bits of a number where `width` bits are wanted: floats change precision to fit. */
+u64 translate_literal(const ptx_operand *, u32 width);
+
+#endif
