@@ -25,6 +25,7 @@ struct pool_region {
     uint64_t address;
     size_t size, used;
     size_t users;         /* its blocks, and the pool while it is the slab */
+    size_t owned;         /* its blocks that are in no bin */
     unsigned char pins[]; /* a pin_state for each granule of a host region */
 };
 
@@ -159,6 +160,7 @@ static void destroy_stepping_out(pool *p, pool_region *doomed)
 
 static void block_destroy(pool *p, pool_block *block, pool_region **doomed)
 {
+    block->region->owned--;
     region_release(p, block->region, doomed);
     sched_resource_free(&block->resource);
     free(block);
@@ -180,6 +182,7 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
     bin->bytes -= block->size;
     p->cached_bytes -= block->size;
     block->users = 1;
+    block->region->owned++;
     return block;
 }
 
@@ -214,6 +217,7 @@ void pool_release(pool *p, pool_block *block)
         return;
     }
     pool_bin *bin = bin_for(p, block->size);
+    block->region->owned--;
     block->is_fresh = false;
     block->next = NULL;
     *(bin->last ? &bin->last->next : &bin->first) = block;
@@ -227,8 +231,18 @@ void pool_trim(pool *p, size_t keep)
     pool_region *doomed = NULL;
     for (size_t i = POOL_BINS; p->cached_bytes > keep && i-- > 0;) {
         pool_bin *bin = &p->bins[i];
-        while (p->cached_bytes > keep && bin->first && is_idle(p, bin->first, true))
-            block_destroy(p, bin_take(p, bin, NULL), &doomed);
+        pool_block *previous = NULL, *block;
+        while (p->cached_bytes > keep && (block = previous ? previous->next : bin->first)) {
+            /* Part of a slab cannot be given back, so such a block is worth more in its bin. */
+            if (block->region->owned || !is_idle(p, block, true))
+                previous = block;
+            else
+                block_destroy(p, bin_take(p, bin, previous), &doomed);
+        }
+    }
+    if (p->slab && p->slab->users == 1) {
+        region_release(p, p->slab, &doomed);
+        p->slab = NULL;
     }
     destroy_stepping_out(p, doomed);
 }
@@ -270,6 +284,7 @@ static pk_status take_new(pool *p, size_t size, pool_block **out)
                           .users = 1,
                           .is_fresh = p->on_host};
     region->used += size;
+    region->owned++;
     region->users++;
     *out = block;
     destroy_stepping_out(p, doomed);
@@ -283,8 +298,11 @@ static pk_status take_any(pool *p, size_t size, pool_block **out)
     pk_status status = take_new(p, size, out);
     if (status != PK_ERR_MEMORY)
         return status;
-    if ((*out = take_cached(p, size, true)))
-        return PK_OK;
+    /* The slabs that cannot be given back may hold a larger block. */
+    for (size_t fit = size; fit == size || fit <= SMALL_BLOCK; fit += BACKEND_ALIGNMENT) {
+        if ((*out = take_cached(p, fit, true)))
+            return PK_OK;
+    }
     if (!p->cached_bytes)
         return status;
     TRY(sched_wait_all(p->sched));

@@ -17,7 +17,7 @@ struct sched_record {
     byte_range range;
     uint64_t task;
     unsigned stream;
-    bool writes;
+    bool writes, is_launch;
 };
 
 static bool is_hazard(const sched_record *earlier, sched_access access, unsigned hazards,
@@ -40,8 +40,9 @@ void history_collect(sched_access access, unsigned hazards, const uint64_t *fini
         if (!is_hazard(record, access, hazards, finished) ||
             !range_overlaps(record->range, access.range) || holds(needs, record))
             continue;
-        if (!needs->streams)
+        if (!needs->streams || (record->is_launch && !needs->has_launch))
             needs->first = record->stream;
+        needs->has_launch |= record->is_launch;
         needs->streams |= 1U << record->stream;
         needs->task[record->stream] = record->task;
     }
@@ -95,7 +96,8 @@ static void fold(sched_resource *resource)
     resource->count = kept;
 }
 
-void history_add(sched_access access, unsigned stream, uint64_t task, const uint64_t *finished)
+void history_add(sched_access access, unsigned stream, uint64_t task, bool is_launch,
+                 const uint64_t *finished)
 {
     sched_resource *resource = access.resource;
     uint32_t kept = 0;
@@ -110,7 +112,7 @@ void history_add(sched_access access, unsigned stream, uint64_t task, const uint
     if (kept == MAX_RECORDS)
         fold(resource);
     resource->records[resource->count++] =
-        (sched_record){access.range, task, stream, access.writes};
+        (sched_record){access.range, task, stream, access.writes, is_launch};
 }
 
 void sched_resource_free(sched_resource *resource)

@@ -11,9 +11,17 @@
 /* For each stream whose bit is set, the latest task that is needed from it. */
 typedef struct {
     uint32_t streams;
-    unsigned first; /* the stream that was added first */
+    unsigned first; /* the stream of the first launch that was added, or else of the first task */
+    bool has_launch;
     uint64_t task[SCHED_MAX_STREAMS];
 } task_set;
+
+/* Cheaper than zeroing the whole struct. */
+static inline void task_set_clear(task_set *set)
+{
+    set->streams = 0;
+    set->has_launch = false;
+}
 
 static inline bool task_set_has(const task_set *set, unsigned stream)
 {
@@ -46,6 +54,7 @@ byte_range history_widen(sched_access, const uint64_t *finished, byte_range with
 pk_status history_reserve(sched_resource *, size_t count);
 
 /* The task must have been ordered after all that history_collect() found. */
-void history_add(sched_access, unsigned stream, uint64_t task, const uint64_t *finished);
+void history_add(sched_access, unsigned stream, uint64_t task, bool is_launch,
+                 const uint64_t *finished);
 
 #endif

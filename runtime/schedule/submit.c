@@ -98,7 +98,8 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
     uint64_t number = ++st->submitted;
     st->tail_count = task->access_count;
     for (size_t i = 0; i < task->access_count; i++) {
-        history_add(task->accesses[i], index, number, s->streams->finished);
+        history_add(task->accesses[i], index, number, task->operation == TASK_LAUNCH,
+                    s->streams->finished);
         if (i < STREAM_TAIL_ACCESSES)
             st->tail[i] = task->accesses[i];
     }
@@ -116,7 +117,7 @@ static pk_status submit(scheduler *s, const sched_task *task)
     if (task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST)
         hazards |= HAZARD_READ_AFTER_READ;
     task_set needs;
-    needs.streams = 0;
+    task_set_clear(&needs);
     for (size_t i = 0; i < task->access_count; i++) {
         TRY(history_reserve(task->accesses[i].resource, task->access_count));
         history_collect(task->accesses[i], hazards, s->streams->finished, &needs);

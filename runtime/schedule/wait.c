@@ -59,7 +59,7 @@ static void forget_pace(scheduler *s)
 
 static void collect(scheduler *s, sched_access access, task_set *needs)
 {
-    needs->streams = 0;
+    task_set_clear(needs);
     history_collect(access, HAZARDS_REAL, s->streams->finished, needs);
 }
 
