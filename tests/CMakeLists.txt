@@ -22,3 +22,5 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
+
+target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)

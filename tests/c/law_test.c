@@ -1,0 +1,175 @@
+/* The law: every program gives the result of running its calls one after another.
+ *
+ * LAW_PROGRAMS sets how many programs each configuration runs. The linker routes two
+ * internal functions through this file, so that it can break the scheduler on purpose. */
+#include "api/context.h"
+#include "array/pool.h"
+#include "schedule/history.h"
+#include "support/gpu.h"
+#include "support/law_program.h"
+#include "support/mix_kernel.h"
+#include "support/unruly_backend.h"
+
+#include <stdlib.h>
+
+static unsigned dropped_hazards;
+static bool forgets_freed_memory;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void __real_history_collect(sched_access, unsigned, const uint64_t *, task_set *);
+void __wrap_history_collect(sched_access, unsigned, const uint64_t *, task_set *);
+void __real_pool_release(pool *, pool_block *);
+void __wrap_pool_release(pool *, pool_block *);
+
+void __wrap_history_collect(sched_access access, unsigned hazards, const uint64_t *finished,
+                            task_set *needs)
+{
+    /* The pool's own question, whether a block is idle, is left alone. */
+    if (access.range.end != SIZE_MAX)
+        hazards &= ~dropped_hazards;
+    __real_history_collect(access, hazards, finished, needs);
+}
+
+void __wrap_pool_release(pool *p, pool_block *block)
+{
+    if (forgets_freed_memory && block && block->users == 1)
+        block->resource.count = 0;
+    __real_pool_release(p, block);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static const char *const policies[] = {
+    "execution=async",
+    "execution=sync",
+    "dependency_policy=no-const",
+    "new_stream_policy=always-new",
+    "parent_stream_policy=same-as-parent",
+};
+
+static uint32_t program_count(void)
+{
+    const char *given = getenv("LAW_PROGRAMS");
+    return given ? (uint32_t)strtoul(given, NULL, 10) : 60;
+}
+
+/* Runs the programs one after another, and closes the context. */
+static uint32_t count_violations(pk_context *context, uint32_t programs, bool delays, bool report)
+{
+    pk_value mix = mix_build(context, "mix");
+    uint32_t violations = 0;
+    for (uint32_t seed = 0; seed < programs; seed++) {
+        bool holds = law_program_holds(context, mix, seed, delays);
+        if (!holds && report)
+            print_error("program %u differs from the sequential model\n", seed);
+        violations += !holds;
+    }
+    pk_release(mix);
+    assert_ok(pk_close(context));
+    return violations;
+}
+
+static pk_context *open_unruly(const char *policy, unruly_settings settings)
+{
+    pk_context *context;
+    assert_ok(
+        context_open_on(unruly_open(settings), (const char *[]){policy, NULL}, NULL, &context));
+    return context;
+}
+
+static void law_holds_in_any_order_under_every_policy(void **state)
+{
+    (void)state;
+    static const int eagerness[] = {0, 30, 70};
+    for (uint32_t i = 0; i < COUNT_OF(policies) * COUNT_OF(eagerness); i++) {
+        unruly_settings settings = {i, eagerness[i % COUNT_OF(eagerness)]};
+        pk_context *context = open_unruly(policies[i / COUNT_OF(eagerness)], settings);
+        assert_int_equal(count_violations(context, program_count(), false, true), 0);
+    }
+}
+
+static void law_holds_when_busy_memory_must_be_reused(void **state)
+{
+    (void)state;
+    for (int eagerness = 0; eagerness <= 40; eagerness += 20) {
+        pk_context *context = open_unruly(NULL, (unruly_settings){1, eagerness, 4 << 20});
+        assert_int_equal(count_violations(context, program_count(), false, true), 0);
+    }
+}
+
+static void expect_violations(const char *edge)
+{
+    enum { PROGRAMS = 60 };
+    pk_context *context = open_unruly(NULL, (unruly_settings){.eagerness = 20});
+    uint32_t violations = count_violations(context, PROGRAMS, false, false);
+    dropped_hazards = 0;
+    forgets_freed_memory = false;
+    print_message("without %s: %u of %d programs fail\n", edge, violations, PROGRAMS);
+    assert_true(violations > 0);
+}
+
+static void dropping_read_after_write_breaks_it(void **state)
+{
+    (void)state;
+    dropped_hazards = HAZARD_READ_AFTER_WRITE;
+    expect_violations("read after write");
+}
+
+static void dropping_write_after_read_breaks_it(void **state)
+{
+    (void)state;
+    dropped_hazards = HAZARD_WRITE_AFTER_READ;
+    expect_violations("write after read");
+}
+
+static void dropping_write_after_write_breaks_it(void **state)
+{
+    (void)state;
+    dropped_hazards = HAZARD_WRITE_AFTER_WRITE;
+    expect_violations("write after write");
+}
+
+static void reusing_freed_memory_at_once_breaks_it(void **state)
+{
+    (void)state;
+    forgets_freed_memory = true;
+    expect_violations("ordering the reuse of freed memory");
+}
+
+static void check_real_backend(const char *choice)
+{
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        pk_context *context;
+        assert_ok(pk_open((const char *[]){choice, policies[i], NULL}, NULL, &context));
+        assert_int_equal(count_violations(context, program_count(), true, true), 0);
+    }
+}
+
+static void law_holds_on_the_cpu(void **state)
+{
+    (void)state;
+    check_real_backend("backend=cpu");
+}
+
+static void law_holds_on_the_gpu(void **state)
+{
+    (void)state;
+    require_gpu();
+    check_real_backend("backend=cuda");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(law_holds_in_any_order_under_every_policy),
+        cmocka_unit_test(law_holds_when_busy_memory_must_be_reused),
+        cmocka_unit_test(dropping_read_after_write_breaks_it),
+        cmocka_unit_test(dropping_write_after_read_breaks_it),
+        cmocka_unit_test(dropping_write_after_write_breaks_it),
+        cmocka_unit_test(reusing_freed_memory_at_once_breaks_it),
+        cmocka_unit_test(law_holds_on_the_cpu),
+        cmocka_unit_test(law_holds_on_the_gpu),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

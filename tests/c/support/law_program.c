@@ -1,0 +1,295 @@
+/* law_program.c: each action does one thing to polykern and the same to the model.
+ * A new feature joins the law's test as a row of `actions`. */
+#include "support/law_program.h"
+
+#include "support/check.h"
+#include "support/mix_kernel.h"
+#include "support/random.h"
+
+#include <string.h>
+
+enum { ARRAYS = 5, STEPS = 150, MAX_LENGTH = 40000 };
+
+typedef struct {
+    pk_value array;
+    unsigned *model;
+    int64_t length;
+} variable;
+
+typedef struct {
+    pk_context *context;
+    pk_value mix;
+    random_source random;
+    bool delays, agrees;
+    variable variables[ARRAYS];
+    unsigned scratch[MAX_LENGTH];
+} program;
+
+/* Element i of `array` is model[i * step]. */
+typedef struct {
+    pk_value array;
+    unsigned *model;
+    int64_t count, step;
+} view;
+
+static int64_t below(program *p, int64_t bound)
+{
+    return random_below(&p->random, bound);
+}
+
+static unsigned any_number(program *p)
+{
+    return (unsigned)below(p, UINT32_MAX);
+}
+
+static variable *any_variable(program *p)
+{
+    return &p->variables[below(p, ARRAYS)];
+}
+
+static void create(program *p, variable *v)
+{
+    /* Tiny, about a window, and many windows; few sizes, so that blocks are reused. */
+    static const int64_t lengths[] = {1, 6, 6, 40, 40, 1500, 1500, MAX_LENGTH};
+    v->length = lengths[below(p, sizeof lengths / sizeof *lengths)];
+    v->model = calloc((size_t)v->length, sizeof *v->model);
+    assert_non_null(v->model);
+    assert_ok(pk_array_new(p->context, PK_TYPE_UINT32, &v->length, 1, PK_ORDER_C, &v->array));
+}
+
+static void destroy(variable *v)
+{
+    pk_release(v->array);
+    free(v->model);
+}
+
+/* A view of exactly `count` elements, which must fit. */
+static view view_of(program *p, const variable *v, int64_t count, bool strided)
+{
+    int64_t step = strided ? 1 + below(p, 3) : 1;
+    if ((count - 1) * step >= v->length)
+        step = 1;
+    int64_t reach = count ? (count - 1) * step : 0;
+    int64_t start = below(p, v->length - reach);
+    if (strided && below(p, 3) == 0) {
+        start += reach;
+        step = -step;
+    }
+    view result = {.model = v->model + start, .count = count, .step = step};
+    assert_ok(pk_slice(v->array, &(pk_range){start, count, step}, 1, &result.array));
+    return result;
+}
+
+static view any_view(program *p, bool may_stride)
+{
+    const variable *v = any_variable(p);
+    int64_t count = below(p, 3) == 0 ? v->length : below(p, v->length + 1);
+    return view_of(p, v, count, may_stride && below(p, 3) == 0);
+}
+
+static void expect(program *p, unsigned actual, unsigned model)
+{
+    p->agrees &= actual == model;
+}
+
+static void read_element(program *p, const variable *v, int64_t i)
+{
+    pk_value element;
+    assert_ok(pk_get(v->array, i, &element));
+    expect(p, (unsigned)element.as.i, v->model[i]);
+}
+
+static void write_element(program *p, variable *v, int64_t i)
+{
+    v->model[i] = any_number(p);
+    assert_ok(pk_set(v->array, i, pk_int(v->model[i])));
+}
+
+static pk_memory scratch_memory(program *p, const int64_t *count)
+{
+    return (pk_memory){sizeof(pk_memory), p->scratch, PK_TYPE_UINT32, .rank = 1, .shape = count};
+}
+
+static void read_view(program *p, view v)
+{
+    pk_memory to = scratch_memory(p, &v.count);
+    assert_ok(pk_array_read(v.array, &to));
+    for (int64_t i = 0; i < v.count; i++)
+        expect(p, p->scratch[i], v.model[i * v.step]);
+    pk_release(v.array);
+}
+
+/* ---- Actions ---- */
+
+static void launch(program *p)
+{
+    view out = any_view(p, false), a = any_view(p, false), b = any_view(p, false);
+    mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
+                               (int)a.count, (int)b.count, any_number(p)};
+    unsigned delay_ns = below(p, 4) == 0 ? (unsigned)below(p, 300000) : 0;
+    mix_on_host(&arguments);
+    assert_ok(
+        mix_launch(p->mix, out.array, a.array, b.array, arguments.salt, p->delays ? delay_ns : 0));
+    pk_release(out.array);
+    pk_release(a.array);
+    pk_release(b.array);
+}
+
+static void launch_many(program *p)
+{
+    for (int64_t n = below(p, 150); n > 0; n--)
+        launch(p);
+}
+
+static void read_one(program *p)
+{
+    const variable *v = any_variable(p);
+    read_element(p, v, below(p, 2) ? 0 : below(p, v->length));
+}
+
+static void write_one(program *p)
+{
+    variable *v = any_variable(p);
+    write_element(p, v, below(p, 2) ? 0 : below(p, v->length));
+}
+
+/* Forwards, backwards or with gaps; reading, writing or both. */
+static void loop_over_elements(program *p)
+{
+    static const int64_t steps[] = {1, 1, 1, -1, 2, 97, 2111};
+    variable *v = any_variable(p);
+    int64_t step = steps[below(p, sizeof steps / sizeof *steps)] + v->length;
+    int64_t i = below(p, v->length), what = 1 + below(p, 3);
+    for (int64_t n = below(p, below(p, 4) ? 20 : 1500); n > 0; n--, i = (i + step) % v->length) {
+        if (what & PK_READ)
+            read_element(p, v, i);
+        if (what & PK_WRITE)
+            write_element(p, v, i);
+    }
+}
+
+static void write_view(program *p, view v)
+{
+    unsigned first = any_number(p);
+    for (int64_t i = 0; i < v.count; i++)
+        v.model[i * v.step] = p->scratch[i] = first + (unsigned)i;
+    pk_memory from = scratch_memory(p, &v.count);
+    assert_ok(pk_array_write(v.array, &from));
+    memset(p->scratch, 0xee, (size_t)v.count * sizeof *p->scratch); /* the snapshot was taken */
+    pk_release(v.array);
+}
+
+static void copy_in(program *p)
+{
+    write_view(p, any_view(p, true));
+}
+
+/* Enough separate pieces to overflow the list of valid ranges. */
+static void copy_in_pieces(program *p)
+{
+    const variable *v = any_variable(p);
+    for (int n = 0; n < 300 && v->length == MAX_LENGTH; n++)
+        write_view(p, view_of(p, v, 17, false));
+}
+
+static void copy_out(program *p)
+{
+    read_view(p, any_view(p, true));
+}
+
+static void copy_between(program *p)
+{
+    const variable *target = any_variable(p), *source = any_variable(p);
+    int64_t count = below(p, 1 + (target->length < source->length ? target : source)->length);
+    view to = view_of(p, target, count, below(p, 4) == 0);
+    view from = view_of(p, source, count, below(p, 4) == 0);
+    for (int64_t i = 0; i < count; i++)
+        p->scratch[i] = from.model[i * from.step];
+    for (int64_t i = 0; i < count; i++)
+        to.model[i * to.step] = p->scratch[i];
+    assert_ok(pk_assign(to.array, from.array));
+    pk_release(to.array);
+    pk_release(from.array);
+}
+
+static void use_mapped(program *p)
+{
+    view v = any_view(p, true);
+    pk_access access = (pk_access)(1 + below(p, 3));
+    pk_memory memory = {sizeof memory};
+    pk_value mapping;
+    assert_ok(pk_array_map(v.array, access, &memory, &mapping));
+    unsigned *elements = memory.data, first = any_number(p);
+    for (int64_t i = 0; i < v.count; i++) {
+        if (access & PK_READ)
+            expect(p, elements[i * v.step], v.model[i * v.step]);
+        if (access & PK_WRITE)
+            elements[i * v.step] = v.model[i * v.step] = first + (unsigned)i;
+    }
+    pk_release(mapping);
+    pk_release(v.array);
+}
+
+/* By free(), or by dropping the last reference. */
+static void replace(program *p)
+{
+    variable *v = any_variable(p);
+    if (below(p, 2)) {
+        pk_value method, nothing;
+        assert_ok(pk_member(v->array, "free", &method));
+        assert_ok(pk_call(method, NULL, 0, &nothing));
+        pk_release(method);
+    }
+    destroy(v);
+    create(p, v);
+}
+
+static void take_pointer(program *p)
+{
+    pk_value address;
+    assert_ok(pk_member(any_variable(p)->array, "pointer", &address));
+}
+
+static void synchronize(program *p)
+{
+    assert_ok(pk_synchronize(p->context));
+}
+
+static const struct {
+    int weight;
+    void (*run)(program *);
+} actions[] = {
+    {160, launch},      {2, launch_many},    {25, read_one}, {40, write_one},
+    {25, copy_in},      {4, copy_in_pieces}, {15, copy_out}, {20, loop_over_elements},
+    {25, copy_between}, {15, use_mapped},    {30, replace},  {1, take_pointer},
+    {2, synchronize},
+};
+
+static void act(program *p)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++)
+        total += actions[i].weight;
+    size_t chosen = 0;
+    for (int64_t left = below(p, total); left >= actions[chosen].weight; chosen++)
+        left -= actions[chosen].weight;
+    actions[chosen].run(p);
+}
+
+bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, bool delays)
+{
+    program *p = malloc(sizeof *p);
+    assert_non_null(p);
+    *p = (program){context, mix, random_seeded(seed), delays, .agrees = true};
+    for (int i = 0; i < ARRAYS; i++)
+        create(p, &p->variables[i]);
+    for (int step = 0; step < STEPS; step++)
+        act(p);
+    for (variable *v = p->variables; v < p->variables + ARRAYS; v++) {
+        read_view(p, view_of(p, v, v->length, false));
+        destroy(v);
+    }
+    bool agrees = p->agrees;
+    free(p);
+    return agrees;
+}

@@ -1,0 +1,86 @@
+#include "support/mix_kernel.h"
+
+#include "support/check.h"
+
+#include <string.h>
+
+/* Up to 48 indices, spread from the first to the last. */
+#define SAMPLES(count) ((count) < 48 ? (count) : 48)
+#define SAMPLE(i, count) ((count) <= 48 ? (i) : (int)((long long)(i) * ((count)-1) / 47))
+
+#define MIX_BODY                                                                                   \
+    unsigned sum = salt;                                                                           \
+    for (int i = 0; i < SAMPLES(a_count); i++)                                                     \
+        sum = sum * 31 + a[SAMPLE(i, a_count)];                                                    \
+    for (int i = 0; i < SAMPLES(b_count); i++)                                                     \
+        sum = sum * 37 + b[SAMPLE(i, b_count)];                                                    \
+    for (int i = 0; i < SAMPLES(out_count); i++)                                                   \
+        out[SAMPLE(i, out_count)] = out[SAMPLE(i, out_count)] * (salt % 2 * 3) + sum++;
+
+#define PARAMETERS                                                                                 \
+    unsigned *out, const unsigned *a, const unsigned *b, int out_count, int a_count, int b_count,  \
+        unsigned salt
+
+#define QUOTE(...) #__VA_ARGS__
+#define SOURCE(...) QUOTE(__VA_ARGS__)
+
+/* clang-format off */
+static const char source[] =
+    "__device__ unsigned long long now() {\n"
+    "    unsigned long long ns;\n"
+    "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(ns) :: \"memory\");\n"
+    "    return ns;\n"
+    "}\n"
+    "extern \"C\" __global__ void mix(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "    if (delay_ns)\n"
+    "        for (unsigned long long start = now(); now() - start < delay_ns;) {}\n"
+    "    " SOURCE(MIX_BODY) "\n"
+    "}\n"
+    "extern \"C\" __global__ void crash(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "    *out = salt;\n"
+    "    __trap();\n"
+    "}\n";
+/* clang-format on */
+
+static const char signature[] =
+    "pointer, const pointer, const pointer, sint32, sint32, sint32, uint32, uint32";
+
+static void mix(PARAMETERS)
+{
+    MIX_BODY
+}
+
+void mix_on_host(const mix_arguments *m)
+{
+    mix(m->out, m->a, m->b, m->out_count, m->a_count, m->b_count, m->salt);
+}
+
+pk_value mix_build(pk_context *context, const char *name)
+{
+    const char *texts[] = {source, name, signature};
+    pk_value buildkernel, args[3], kernel;
+    for (int i = 0; i < 3; i++)
+        assert_ok(pk_string(texts[i], strlen(texts[i]), &args[i]));
+    assert_ok(pk_eval(context, "buildkernel", &buildkernel));
+    assert_ok(pk_call(buildkernel, args, 3, &kernel));
+    for (int i = 0; i < 3; i++)
+        pk_release(args[i]);
+    pk_release(buildkernel);
+    return kernel;
+}
+
+static pk_value length_of(pk_value array)
+{
+    int64_t length = 0;
+    pk_length(array, &length);
+    return pk_int(length);
+}
+
+pk_status mix_launch(pk_value kernel, pk_value out, pk_value a, pk_value b, unsigned salt,
+                     unsigned delay_ns)
+{
+    static const pk_launch_config one_thread = {sizeof one_thread, {1, 1, 1}, {1, 1, 1}};
+    pk_value args[] = {
+        out, a, b, length_of(out), length_of(a), length_of(b), pk_int(salt), pk_int(delay_ns)};
+    return pk_launch(kernel, &one_thread, args, sizeof args / sizeof *args);
+}

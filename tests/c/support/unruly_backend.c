@@ -1,0 +1,446 @@
+#include "support/unruly_backend.h"
+
+#include "core/error.h"
+#include "support/mix_kernel.h"
+#include "support/random.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_QUEUES = 32 };
+
+typedef enum { STEP_COPY, STEP_ZERO, STEP_MIX, STEP_CRASH, STEP_WAIT } step_kind;
+
+/* Reached once `queue` has run this many steps. */
+struct backend_event {
+    backend_queue *queue;
+    uint64_t steps;
+};
+
+typedef struct step {
+    struct step *next;
+    step_kind kind;
+    void *to;
+    const void *from;
+    size_t size;
+    union {
+        unsigned char bytes[BACKEND_WRITE_MAX];
+        mix_arguments mix;
+        backend_event mark;
+    } with;
+} step;
+
+struct backend_queue {
+    step *first, *last;
+    uint64_t queued, run;
+};
+
+struct backend_function {
+    step_kind kind;
+};
+
+typedef struct stretch {
+    struct stretch *next;
+    char *start;
+    size_t size;
+} stretch;
+
+typedef struct {
+    backend base;
+    pthread_mutex_t lock;
+    random_source random;
+    int eagerness;
+    bool stalled, faulted;
+    unruly_counters counters;
+    stretch *allocations, *pins;
+    size_t queue_count;
+    backend_queue queues[MAX_QUEUES];
+} unruly;
+
+static unruly *enter(backend *base)
+{
+    unruly *u = (unruly *)base;
+    pthread_mutex_lock(&u->lock);
+    return u;
+}
+
+static void *must_allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static void *pointer(backend_ptr address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void misuse(unruly *u, const char *what)
+{
+    fprintf(stderr, "back end misused: %s\n", what);
+    u->counters.misuses++;
+}
+
+/* ---- Running ---- */
+
+static bool is_reached(backend_event mark)
+{
+    return mark.queue->run >= mark.steps;
+}
+
+static bool is_blocked(const backend_queue *queue)
+{
+    return queue->first->kind == STEP_WAIT && !is_reached(queue->first->with.mark);
+}
+
+static void run_first(unruly *u, backend_queue *queue)
+{
+    step *s = queue->first;
+    u->faulted |= s->kind == STEP_CRASH;
+    if (!u->faulted && s->kind == STEP_COPY)
+        memcpy(s->to, s->from, s->size);
+    if (!u->faulted && s->kind == STEP_ZERO)
+        memset(s->to, 0, s->size);
+    if (!u->faulted && s->kind == STEP_MIX) {
+        mix_on_host(&s->with.mix);
+        u->counters.launches_run++;
+    }
+    queue->first = s->next;
+    queue->run++;
+    u->counters.steps_queued--;
+    free(s);
+}
+
+static void run_some(unruly *u)
+{
+    while (!u->stalled && u->counters.steps_queued &&
+           random_below(&u->random, 100) < u->eagerness) {
+        size_t i = (size_t)random_below(&u->random, (int64_t)u->queue_count);
+        while (!u->queues[i].first || is_blocked(&u->queues[i]))
+            i = (i + 1) % u->queue_count;
+        run_first(u, &u->queues[i]);
+    }
+}
+
+static void run_until(unruly *u, backend_event mark)
+{
+    for (run_some(u); !is_reached(mark); run_some(u)) {
+        backend_queue *queue = mark.queue;
+        while (is_blocked(queue))
+            queue = queue->first->with.mark.queue;
+        run_first(u, queue);
+    }
+}
+
+static pk_status leave(unruly *u)
+{
+    bool faulted = u->faulted;
+    pthread_mutex_unlock(&u->lock);
+    return faulted ? error_set(PK_ERR_FAULT, "the device trapped") : PK_OK;
+}
+
+/* ---- Memory ---- */
+
+static void stretch_add(stretch **list, void *start, size_t size)
+{
+    stretch *s = must_allocate(sizeof *s);
+    *s = (stretch){*list, start, size};
+    *list = s;
+}
+
+static bool stretch_holds(const stretch *s, const void *start, size_t size)
+{
+    uintptr_t offset = (uintptr_t)start - (uintptr_t)s->start;
+    return offset < s->size && size <= s->size - offset;
+}
+
+static void require_inside(unruly *u, const stretch *list, const void *start, size_t size)
+{
+    while (list && !stretch_holds(list, start, size))
+        list = list->next;
+    if (!list)
+        misuse(u, "a transfer is not inside one allocation or pinned range");
+}
+
+static bool step_uses(const step *s, const stretch *memory)
+{
+    const mix_arguments *mix = &s->with.mix;
+    if (s->kind == STEP_MIX)
+        return stretch_holds(memory, mix->out, 1) || stretch_holds(memory, mix->a, 1) ||
+               stretch_holds(memory, mix->b, 1);
+    return stretch_holds(memory, s->to, 1) || stretch_holds(memory, s->from, 1);
+}
+
+static size_t stretch_remove(unruly *u, stretch **list, const void *start)
+{
+    while ((*list)->start != start)
+        list = &(*list)->next;
+    stretch *found = *list;
+    for (size_t i = 0; i < u->queue_count; i++) {
+        for (const step *s = u->queues[i].first; s; s = s->next) {
+            if (step_uses(s, found))
+                misuse(u, "memory was given back while queued work uses it");
+        }
+    }
+    size_t size = found->size;
+    *list = found->next;
+    free(found);
+    return size;
+}
+
+static pk_status op_alloc(backend *base, size_t bytes, backend_ptr *out)
+{
+    unruly *u = enter(base);
+    void *memory = NULL;
+    if (bytes <= base->info.memory_bytes - u->counters.bytes_allocated)
+        memory = aligned_alloc(BACKEND_ALIGNMENT, bytes);
+    if (memory) {
+        memset(memory, 0xa5, bytes);
+        stretch_add(&u->allocations, memory, bytes);
+        u->counters.bytes_allocated += bytes;
+    }
+    pthread_mutex_unlock(&u->lock);
+    *out = (uintptr_t)memory;
+    return memory ? PK_OK : error_set(PK_ERR_MEMORY, "the device is full");
+}
+
+static void op_free(backend *base, backend_ptr address)
+{
+    unruly *u = enter(base);
+    u->counters.bytes_allocated -= stretch_remove(u, &u->allocations, pointer(address));
+    free(pointer(address));
+    pthread_mutex_unlock(&u->lock);
+}
+
+static pk_status op_pin(backend *base, void *host, size_t bytes)
+{
+    unruly *u = enter(base);
+    stretch_add(&u->pins, host, bytes);
+    pthread_mutex_unlock(&u->lock);
+    return PK_OK;
+}
+
+static void op_unpin(backend *base, void *host)
+{
+    unruly *u = enter(base);
+    stretch_remove(u, &u->pins, host);
+    pthread_mutex_unlock(&u->lock);
+}
+
+/* ---- Modules ---- */
+
+static pk_status op_module_load(backend *base, const backend_image *image, backend_module **out)
+{
+    (void)image;
+    *out = (backend_module *)base;
+    return PK_OK;
+}
+
+static void op_module_unload(backend *base, backend_module *module)
+{
+    (void)base, (void)module;
+}
+
+static pk_status op_module_function(backend *base, backend_module *module, const char *symbol,
+                                    backend_function **out, backend_function_info *info)
+{
+    static backend_function mix = {STEP_MIX}, crash = {STEP_CRASH};
+    (void)base, (void)module;
+    *out = strcmp(symbol, "mix") == 0 ? &mix : &crash;
+    *info = (backend_function_info){.max_threads = 1};
+    return PK_OK;
+}
+
+/* ---- Queues ---- */
+
+static pk_status op_queue_create(backend *base, backend_queue **out)
+{
+    unruly *u = enter(base);
+    *out = &u->queues[u->queue_count++];
+    pthread_mutex_unlock(&u->lock);
+    return PK_OK;
+}
+
+static void op_queue_destroy(backend *base, backend_queue *queue)
+{
+    unruly *u = enter(base);
+    run_until(u, (backend_event){queue, queue->queued});
+    pthread_mutex_unlock(&u->lock);
+}
+
+/* Ends the call that enter() began. */
+static pk_status push(unruly *u, backend_queue *queue, step model)
+{
+    if (u->faulted)
+        return leave(u);
+    step *s = must_allocate(sizeof *s);
+    *s = model;
+    if (s->kind == STEP_COPY && !s->from)
+        s->from = s->with.bytes;
+    *(queue->first ? &queue->last->next : &queue->first) = s;
+    queue->last = s;
+    queue->queued++;
+    u->counters.steps_queued++;
+    run_some(u);
+    pthread_mutex_unlock(&u->lock);
+    return PK_OK;
+}
+
+static pk_status op_upload(backend *base, backend_queue *queue, backend_ptr to, const void *from,
+                           size_t size)
+{
+    unruly *u = enter(base);
+    require_inside(u, u->pins, from, size);
+    require_inside(u, u->allocations, pointer(to), size);
+    return push(u, queue, (step){NULL, STEP_COPY, pointer(to), from, size});
+}
+
+static pk_status op_download(backend *base, backend_queue *queue, void *to, backend_ptr from,
+                             size_t size)
+{
+    unruly *u = enter(base);
+    require_inside(u, u->pins, to, size);
+    require_inside(u, u->allocations, pointer(from), size);
+    return push(u, queue, (step){NULL, STEP_COPY, to, pointer(from), size});
+}
+
+static pk_status op_copy(backend *base, backend_queue *queue, backend_ptr to, backend_ptr from,
+                         size_t size)
+{
+    return push(enter(base), queue, (step){NULL, STEP_COPY, pointer(to), pointer(from), size});
+}
+
+static pk_status op_write(backend *base, backend_queue *queue, backend_ptr to, const void *from,
+                          size_t size)
+{
+    step s = {NULL, STEP_COPY, pointer(to), NULL, size};
+    memcpy(s.with.bytes, from, size);
+    return push(enter(base), queue, s);
+}
+
+static pk_status op_zero(backend *base, backend_queue *queue, backend_ptr to, size_t size)
+{
+    return push(enter(base), queue, (step){NULL, STEP_ZERO, pointer(to), NULL, size});
+}
+
+static pk_status op_launch(backend *base, backend_queue *queue, const backend_launch *launch)
+{
+    step s = {.kind = launch->function->kind};
+    memcpy(&s.with.mix, launch->args, launch->args_size);
+    return push(enter(base), queue, s);
+}
+
+/* ---- Events ---- */
+
+static pk_status op_event_create(backend *base, backend_event **out)
+{
+    (void)base;
+    *out = must_allocate(sizeof **out);
+    return PK_OK;
+}
+
+static void op_event_destroy(backend *base, backend_event *event)
+{
+    (void)base;
+    free(event);
+}
+
+static pk_status op_event_record(backend *base, backend_event *event, backend_queue *queue)
+{
+    unruly *u = enter(base);
+    if (event->queue && !is_reached(*event))
+        misuse(u, "an event was recorded again before it was done");
+    *event = (backend_event){queue, queue->queued};
+    return leave(u);
+}
+
+static pk_status op_queue_wait(backend *base, backend_queue *queue, backend_event *event)
+{
+    unruly *u = enter(base);
+    return push(u, queue, (step){.kind = STEP_WAIT, .with.mark = *event});
+}
+
+static pk_status op_event_wait(backend *base, backend_event *event, uint64_t timeout_ns, bool *done)
+{
+    unruly *u = enter(base);
+    run_some(u);
+    if (timeout_ns && !u->stalled)
+        run_until(u, *event);
+    *done = is_reached(*event);
+    pk_status status = leave(u);
+    if (timeout_ns && !*done)
+        usleep(1000);
+    return status;
+}
+
+static void op_close(backend *base)
+{
+    unruly *u = (unruly *)base;
+    if (u->allocations || u->pins || u->counters.misuses) {
+        fprintf(stderr, "back end closed with memory still out, or after misuse\n");
+        abort();
+    }
+    pthread_mutex_destroy(&u->lock);
+    free(u);
+}
+
+static const backend_ops ops = {
+    .name = "unruly",
+    .close = op_close,
+    .alloc = op_alloc,
+    .free = op_free,
+    .pin = op_pin,
+    .unpin = op_unpin,
+    .module_load = op_module_load,
+    .module_unload = op_module_unload,
+    .module_function = op_module_function,
+    .queue_create = op_queue_create,
+    .queue_destroy = op_queue_destroy,
+    .upload = op_upload,
+    .download = op_download,
+    .copy = op_copy,
+    .write = op_write,
+    .zero = op_zero,
+    .launch = op_launch,
+    .event_create = op_event_create,
+    .event_destroy = op_event_destroy,
+    .event_record = op_event_record,
+    .queue_wait = op_queue_wait,
+    .event_wait = op_event_wait,
+};
+
+backend *unruly_open(unruly_settings settings)
+{
+    unruly *u = must_allocate(sizeof *u);
+    u->base.ops = &ops;
+    u->base.info = (backend_info){
+        .name = "unruly",
+        .architecture = 80,
+        .memory_bytes = settings.memory_bytes ? settings.memory_bytes : (size_t)1 << 40,
+        .max_grid = {1, 1, 1},
+        .max_block = {1, 1, 1},
+    };
+    pthread_mutex_init(&u->lock, NULL);
+    u->random = random_seeded(settings.seed);
+    u->eagerness = settings.eagerness;
+    return &u->base;
+}
+
+unruly_counters unruly_count(backend *base)
+{
+    unruly *u = enter(base);
+    unruly_counters counters = u->counters;
+    pthread_mutex_unlock(&u->lock);
+    return counters;
+}
+
+void unruly_stall(backend *base, bool stalled)
+{
+    unruly *u = enter(base);
+    u->stalled = stalled;
+    pthread_mutex_unlock(&u->lock);
+}
