@@ -272,17 +272,18 @@ static pk_status parse_group(parser *p, node **out)
 }
 
 /* Names the cause where other languages' habits are the likely one. */
-static pk_status fail_token(const parser *p, const char *expected)
+static void report_unexpected(const parser *p, const char *expected)
 {
     const token *found = &p->lexer.token;
     if (at_any(p, reserved_words))
-        return lexer_fail(&p->lexer, found->start, "'%.*s' is a reserved word", (int)found->length,
-                          found->start);
-    if (at(p, "'"))
-        return lexer_fail(&p->lexer, found->start, "strings take double quotes");
-    if (at(p, "#"))
-        return lexer_fail(&p->lexer, found->start, "comments start with //");
-    return lexer_expected(&p->lexer, expected);
+        (void)lexer_fail(&p->lexer, found->start, "'%.*s' is a reserved word", (int)found->length,
+                         found->start);
+    else if (at(p, "'"))
+        (void)lexer_fail(&p->lexer, found->start, "strings take double quotes");
+    else if (at(p, "#"))
+        (void)lexer_fail(&p->lexer, found->start, "comments start with //");
+    else
+        lexer_report_expected(&p->lexer, expected);
 }
 
 /* operand = literal | NAME | "(" expression ")" | "[" items "]"
@@ -305,7 +306,8 @@ static pk_status parse_operand(parser *p, node **out)
         return new_text_node(p, NODE_NAME, SCRIPT_ROOT_NAMESPACE, strlen(SCRIPT_ROOT_NAMESPACE),
                              out);
     }
-    return fail_token(p, "an expression");
+    report_unexpected(p, "an expression");
+    return PK_ERR_SYNTAX;
 }
 
 /* suffix = "(" arguments ")" | "[" subscripts "]" | "." NAME | "::" NAME */
@@ -412,9 +414,10 @@ static pk_status parse_statement(parser *p, node **out)
         TRY(advance(p));
         TRY(parse_child(p, parse_expression, *out));
     }
-    if (p->lexer.token.kind != TOKEN_END && continues(p) && !at(p, ";"))
-        return fail_token(p, "';' or a new line");
-    return PK_OK;
+    if (p->lexer.token.kind == TOKEN_END || !continues(p) || at(p, ";"))
+        return PK_OK;
+    report_unexpected(p, "';' or a new line");
+    return PK_ERR_SYNTAX;
 }
 
 /* script = {[statement] (";" | line end)} */
