@@ -103,7 +103,7 @@ const builtin_def builtin_table[] = {
     /* name, least and most arguments, help, function, members */
     {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
      device_array_new, device_array_members},
-    {"buildkernel", 1, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
+    {"buildkernel", 2, 3, "compiles a kernel from CUDA source", builtin_buildkernel},
     {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
     {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},
