@@ -1,0 +1,71 @@
+/* cli.h: what the files of the command share. It reaches polykern through the
+ * public header alone. */
+#ifndef CLI_H
+#define CLI_H
+
+#include "polykern.h"
+
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
+
+/* Both lists end with NULL. */
+typedef struct {
+    char **settings; /* "name=value", for pk_open() */
+    const char **operands;
+    size_t operand_count;
+    bool wants_help, wants_version;
+} command_line;
+
+/* A subcommand: one file, and one row of the table in main.c. */
+typedef struct {
+    const char *name;
+    const char *usage; /* of its operands */
+    size_t min_operands, max_operands;
+    const char *summary;
+    /* Returns the exit status. `operands` follow the subcommand's name. */
+    int (*run)(const char *const *operands, const char *const *settings);
+} command;
+
+extern const command eval_command, run_command;
+
+/* ---- command_line.c ---- */
+
+/* Returns an exit status. Free *out whatever it is. */
+int command_line_read(char **argv, command_line *out);
+void command_line_free(command_line *);
+
+/* ---- option.c: the library's options, as flags ---- */
+
+/* Dashes in `name` count as underscores. */
+bool option_exists(const char *name, size_t length);
+
+/* Lists the valid flags, and returns EXIT_USAGE. */
+int option_report_unknown(const char *word, int length);
+
+/* Returns an exit status. */
+int option_print_help(void);
+
+/* ---- help.c ---- */
+
+/* For one subcommand, or for all of them if `chosen` is NULL. Returns an exit status. */
+int help_print(const command *const *commands, const command *chosen);
+
+/* ---- report.c: each writes to stderr, and returns an exit status ---- */
+
+__attribute__((format(printf, 2, 3))) int report(int exit_status, const char *format, ...);
+
+/* pk_last_error(), as a fault in the script `name`, which may be NULL. */
+int report_script_error(const char *name);
+
+/* ---- session.c ---- */
+
+/* From here on, Ctrl-C ends the process with EXIT_INTERRUPTED. */
+void session_catch_interrupts(void);
+
+/* Runs `source` in a context of its own, and waits for the work that it queued.
+ * `name` prefixes errors, and may be NULL. Returns an exit status. */
+int session_run(const char *const *settings, const char *name, const char *source,
+                bool prints_value);
+
+#endif

@@ -1,0 +1,22 @@
+/* help.c: writes --help from the tables of subcommands and options. */
+#include "cli.h"
+
+#include <stdio.h>
+
+int help_print(const command *const *commands, const command *chosen)
+{
+    if (chosen) {
+        printf("Usage: polykern %s [OPTIONS] %s\n\n%s\n", chosen->name, chosen->usage,
+               chosen->summary);
+    } else {
+        puts("Usage: polykern COMMAND [OPTIONS]\n\n"
+             "Runs CUDA kernels as plain sequential calls, on a GPU or without one.\n\n"
+             "Commands:");
+        for (const command *const *row = commands; *row; row++)
+            printf("  %-4s %-6s %s\n", (*row)->name, (*row)->usage, (*row)->summary);
+    }
+    puts("\nOptions, as --name=value, --name value, or POLYKERN_NAME in the environment:");
+    int status = option_print_help();
+    puts("  -h, --help\n      Show this help.\n  --version\n      Show the version.");
+    return status;
+}

@@ -1,0 +1,55 @@
+/* run.c: polykern run FILE. A script runs only once all of it has been read. */
+#include "cli.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* `start` ends at the file's first NUL byte. */
+static int report_not_text(const char *name, const char *start, size_t length)
+{
+    bool has_mark = strncmp(start, "\xFF\xFE", 2) == 0 || strncmp(start, "\xFE\xFF", 2) == 0;
+    if (has_mark || length <= 2)
+        return report(EXIT_FAILURE, "%s looks like UTF-16 or UTF-32; save it as UTF-8", name);
+    size_t line = 1;
+    for (const char *c = start; *c; c++)
+        line += *c == '\n';
+    return report(EXIT_FAILURE, "%s has a NUL byte on line %zu; a script is UTF-8 text", name,
+                  line);
+}
+
+/* *source is NULL for an empty file. The caller frees it, whatever the status. */
+static int read_script(FILE *file, const char *name, char **source)
+{
+    size_t capacity = 0;
+    ssize_t length = getdelim(source, &capacity, '\0', file);
+    if (ferror(file) || (length < 0 && !feof(file)))
+        return report(EXIT_FAILURE, "cannot read %s: %s", name, strerror(errno));
+    if (length < 0) {
+        free(*source);
+        *source = NULL;
+    } else if ((*source)[length - 1] == '\0') {
+        return report_not_text(name, *source, (size_t)length);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int run(const char *const *operands, const char *const *settings)
+{
+    bool is_stdin = strcmp(operands[0], "-") == 0;
+    const char *name = is_stdin ? "<stdin>" : operands[0];
+    FILE *file = is_stdin ? stdin : fopen(name, "rb");
+    if (!file)
+        return report(EXIT_FAILURE, "cannot read %s: %s", name, strerror(errno));
+    char *source = NULL;
+    int status = read_script(file, name, &source);
+    if (!is_stdin)
+        fclose(file);
+    if (status == EXIT_SUCCESS)
+        status = session_run(settings, name, source ? source : "", false);
+    free(source);
+    return status;
+}
+
+const command run_command = {"run", "FILE", 1, 1, "Run the script in FILE; - is standard input.",
+                             run};
