@@ -145,41 +145,20 @@ static pk_status store_elements(const parameter *p, const pk_memory *memory, uns
     return PK_OK;
 }
 
-/* PK_ERR_NAME if the value lacks one of the members. */
-static pk_status store_real_and_imag(const parameter *p, pk_value value, unsigned char *to)
-{
-    static const char *const names[] = {"real", "imag"};
-    for (uint32_t lane = 0; lane < COUNT_OF(names); lane++) {
-        pk_value part;
-        TRY(pk_member(value, names[lane], &part));
-        TRY(store_lane(p, lane, part, to));
-    }
-    return PK_OK;
-}
-
 static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *to)
 {
     if (is_host_memory(value)) {
         pk_memory memory = {.size = sizeof memory};
-        pk_status status = value_memory(value, &memory);
-        if (status == PK_OK && memory.flags & PK_MEMORY_RECORD)
+        TRY(value_memory(value, &memory));
+        if (memory.flags & PK_MEMORY_RECORD)
             return store_bytes(p, &memory, to);
-        if (status == PK_OK && memory.rank == 1)
+        if (memory.rank == 1)
             return store_elements(p, &memory, to);
-        /* A host's complex number may be a buffer of a type that no pk_type names. */
-        if (status != PK_OK && status != PK_ERR_TYPE)
-            return status;
     }
     if (value.tag != PK_STRING && pk_traits(value) & PK_SEQUENCE)
         return store_sequence(p, value, to);
     if (value_is_number(value) && (p->kind == PARAMETER_COMPLEX || p->lanes == 1))
         return element_store(p->element, value, to);
-    /* cuComplex is float2 by another name. */
-    if (p->lanes == 2 && value_is_handle(value)) {
-        pk_status status = store_real_and_imag(p, value, to);
-        if (status != PK_ERR_NAME)
-            return status;
-    }
     return error_set(PK_ERR_TYPE, "needs %sa sequence of %u numbers, not a value of type %s",
                      p->kind == PARAMETER_COMPLEX ? "a complex number or " : "", p->lanes,
                      value_kind(value));

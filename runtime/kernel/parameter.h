@@ -24,11 +24,11 @@ typedef struct {
     uint32_t offset, size; /* in the packed arguments */
     pk_type element;       /* of a pointer, unless it takes EVERY_TYPE */
     uint32_t lanes;
-    bool takes_bits; /* a bool that was declared an integer takes 0 and 1 */
+    uint32_t alignment; /* of a value, or of what a pointer points to */
+    bool takes_bits;    /* a bool that was declared an integer takes 0 and 1 */
 
     /* Pointers. */
     type_set array_types;
-    uint32_t alignment; /* of what it points to */
     bool is_reference;
     bool writes;
 } parameter;

@@ -197,11 +197,11 @@ static pk_status make_parameter(const facts *known, const demangled_type *type,
         .size = (uint32_t)slot->size,
         .element = base.element,
         .lanes = base.lanes,
+        .alignment = (uint32_t)known->alignment,
     };
     if (known->passing != BY_VALUE) {
         out->kind = PARAMETER_POINTER;
         out->array_types = array_types_for(known, base);
-        out->alignment = (uint32_t)known->alignment;
         out->is_reference = known->passing == BY_REFERENCE;
         out->writes = true;
     }

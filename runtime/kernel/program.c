@@ -1,6 +1,7 @@
 /* program.c: from source to a loaded function whose parameters are known. */
 #include "kernel/program.h"
 
+#include "backend/cuda/driver.h"
 #include "kernel/nvrtc.h"
 #include "kernel/probe.h"
 #include "kernel/source_names.h"
@@ -123,12 +124,6 @@ static pk_status read_parameters(const char *source, const nvrtc_output *compile
     else if ((status = probe_read(compiled->symbols, entry, &self->parameters)) != PK_OK)
         error_prepend("cannot call kernel '%s': ", self->name);
     ptx_free(tree);
-
-    for (size_t i = 0; i < self->parameters.count; i++) {
-        const parameter *p = &self->parameters.items[i];
-        self->args_size = p->offset + p->size;
-        self->pointer_count += p->kind == PARAMETER_POINTER;
-    }
     return status;
 }
 
@@ -169,6 +164,25 @@ static pk_status load(backend *device, const nvrtc_output *compiled, program *se
     return status;
 }
 
+/* PTX has the offsets, except from an over-aligned value on, where only the driver does. */
+static pk_status lay_out(backend *device, program *self)
+{
+    bool is_portable = true;
+    for (size_t i = 0; i < self->parameters.count; i++) {
+        parameter *p = &self->parameters.items[i];
+        if (p->kind == PARAMETER_POINTER)
+            self->pointer_count++;
+        else if (p->alignment > CUDA_PORTABLE_ALIGNMENT)
+            is_portable = false;
+        pk_status status =
+            is_portable ? PK_OK : cuda_parameter_offset(device, self->function, i, &p->offset);
+        if (status != PK_OK)
+            return error_prefix(status, "cannot call kernel '%s': ", self->name);
+        self->args_size = p->offset + p->size;
+    }
+    return PK_OK;
+}
+
 pk_status program_build(backend *device, const char *source, const char *name, program *out)
 {
     *out = (program){.name = strdup(name)};
@@ -184,6 +198,8 @@ pk_status program_build(backend *device, const char *source, const char *name, p
         status = name_parameters(source, out);
     if (status == PK_OK)
         status = load(device, &compiled, out);
+    if (status == PK_OK)
+        status = lay_out(device, out);
     out->ptx = compiled.ptx;
     compiled.ptx = NULL;
     nvrtc_output_free(&compiled);

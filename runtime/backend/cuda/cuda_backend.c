@@ -341,6 +341,23 @@ static const backend_ops cuda_ops = {
     .flush_output = cuda_flush_output,
 };
 
+pk_status cuda_parameter_offset(backend *self, backend_function *function, size_t index,
+                                uint32_t *offset)
+{
+    if (self->ops != &cuda_ops)
+        return PK_OK;
+    if (!((cuda_backend *)self)->api->function_parameter)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "a parameter aligned to more than %d bytes needs a driver for CUDA 12.4 "
+                         "or later",
+                         CUDA_PORTABLE_ALIGNMENT);
+    size_t found = 0, size = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, function_parameter, (CUfunction)function, index, &found, &size);
+    *offset = (uint32_t)found;
+    return cuda_end(&call, "locate a parameter");
+}
+
 static uint32_t attribute(cuda_call *call, CUdevice device, CUdevice_attribute which)
 {
     int value = 0;

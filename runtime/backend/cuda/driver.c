@@ -110,8 +110,10 @@ static bool is_sticky(CUresult result)
     }
 }
 
-pk_status driver_fail(const driver_api *api, CUresult result, const char *doing)
+pk_status driver_check(const driver_api *api, CUresult result, const char *doing)
 {
+    if (result == DRIVER_OK)
+        return PK_OK;
     const char *name = NULL, *meaning = NULL;
     if (api->error_name(result, &name) != DRIVER_OK || !name)
         name = "CUDA error";

@@ -109,7 +109,8 @@ enum {
 
 /* NULL where the driver is too old to have them. */
 #define DRIVER_OPTIONAL_SYMBOLS(X)                                                                 \
-    X(function_load, cuFuncLoad, (CUfunction))
+    X(function_load, cuFuncLoad, (CUfunction))                                                     \
+    X(function_parameter, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *))
 // clang-format on
 
 typedef struct {
@@ -128,13 +129,15 @@ int driver_cuda_version(void);
 /* Initialises the driver. Sets *absent if it is a stub, or sees no GPU. */
 pk_status driver_start(const driver_api *, bool *absent);
 
-/* Sets the message for a failed call, and gives its status. `doing` follows "cannot". */
-pk_status driver_fail(const driver_api *, CUresult, const char *doing);
+/* The status for a result, with the message set if it is a failure. `doing` follows "cannot". */
+pk_status driver_check(const driver_api *, CUresult, const char *doing);
 
-static inline pk_status driver_check(const driver_api *api, CUresult result, const char *doing)
-{
-    return result == DRIVER_OK ? PK_OK : driver_fail(api, result, doing);
-}
+/* A GPU aligns a parameter by its address in a constant bank, where the parameters
+ * start at some multiple of this. Past it, offsets depend on the architecture. */
+enum { CUDA_PORTABLE_ALIGNMENT = 16 };
+
+/* Where the function's parameter really is. Leaves *offset alone on other back ends. */
+pk_status cuda_parameter_offset(backend *, backend_function *, size_t index, uint32_t *offset);
 
 /* cuda_backend_open() on a given driver, which outlives the back end. */
 pk_status cuda_backend_open_on(const driver_api *, backend **out, bool *absent);
