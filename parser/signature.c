@@ -200,7 +200,9 @@ static pk_status parse_named(const char *source, signature *out)
     size_t length = (size_t)(end - start);
     while (isspace((unsigned char)start[length - 1]))
         length--;
-    if (!*end && start[0] == '(' && start[length - 1] == ')')
+    /* "(float)" and "(float): void" are lists with no name, not casts. */
+    const char *close = *start == '(' ? memrchr(start, ')', length) : NULL;
+    if (close && (close == start + length - 1 || (close[1] == ':' && close[2] != ':')))
         return lexer_expected(&lx, "a name");
     if (!(out->name = strndup(start, length)))
         return error_no_memory();

@@ -24,3 +24,10 @@ foreach(source ${test_sources})
 endforeach()
 
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)
+
+# Only this test uses CUDA's headers, and it is skipped where there are none.
+find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+          PATH_SUFFIXES include)
+if(CUDA_INCLUDE_DIR)
+    target_include_directories(cuda_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+endif()

@@ -1,0 +1,89 @@
+/* cuda_abi_test.c: polykern's own declarations of the driver and NVRTC match NVIDIA's headers. */
+#include "support/check.h"
+
+#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
+#include <cuda.h>
+#include <nvrtc.h>
+#endif
+
+#if defined(CUDA_VERSION) && CUDA_VERSION >= 12040
+
+#include "backend/cuda/driver.h"
+#include "kernel/nvrtc_api.h"
+
+#define QUOTE(token) #token
+#define EXPANDED(token) QUOTE(token)
+
+#define assert_same_type(a, b)                                                                     \
+    if (!__builtin_types_compatible_p(a, b))                                                       \
+        fail_msg("%s is not %s", #a, #b);
+
+static void constants_have_nvidias_values(void **state)
+{
+    (void)state;
+#define X(ours, theirs, value) assert_int_equal(ours, theirs);
+    DRIVER_CONSTANTS(X)
+    NVRTC_CONSTANTS(X)
+#undef X
+    assert_null(CU_LAUNCH_PARAM_END);
+}
+
+static void functions_have_nvidias_types(void **state)
+{
+    (void)state;
+#define X(field, symbol, params) assert_same_type(__typeof__(&symbol), CUresult(*) params)
+    DRIVER_SYMBOLS(X)
+    DRIVER_OPTIONAL_SYMBOLS(X)
+#undef X
+#define X(result, field, symbol, params) assert_same_type(__typeof__(&symbol), result(*) params)
+    NVRTC_SYMBOLS(X)
+#undef X
+}
+
+/* cuda.h renames an old entry point to its successor, which would hide a change of ABI. */
+static void symbols_are_the_current_entry_points(void **state)
+{
+    (void)state;
+#define X(field, symbol, params) assert_string_equal(#symbol, EXPANDED(symbol));
+    DRIVER_SYMBOLS(X)
+    DRIVER_OPTIONAL_SYMBOLS(X)
+#undef X
+}
+
+static void types_are_what_stands_in_for_them(void **state)
+{
+    (void)state;
+    assert_same_type(CUresult, unsigned);
+    assert_same_type(CUdevice_attribute, unsigned);
+    assert_same_type(CUfunction_attribute, unsigned);
+    assert_same_type(CUjit_option, unsigned);
+    assert_same_type(CUdevice, int);
+    assert_same_type(CUdeviceptr, unsigned long long);
+    assert_same_type(CUcontext, struct CUctx_st *);
+    assert_same_type(CUmodule, struct CUmod_st *);
+    assert_same_type(CUfunction, struct CUfunc_st *);
+    assert_same_type(CUstream, struct CUstream_st *);
+    assert_same_type(CUevent, struct CUevent_st *);
+    assert_same_type(nvrtcResult, unsigned);
+    assert_same_type(nvrtcProgram, struct _nvrtcProgram *);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(constants_have_nvidias_values),
+        cmocka_unit_test(functions_have_nvidias_types),
+        cmocka_unit_test(symbols_are_the_current_entry_points),
+        cmocka_unit_test(types_are_what_stands_in_for_them),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+#else
+
+int main(void)
+{
+    return EXIT_SKIPPED;
+}
+
+#endif
