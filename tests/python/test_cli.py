@@ -71,10 +71,7 @@ def test_scripts_mean_the_same_however_they_are_saved(tmp_path, encoding, line_e
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        *[
-            ("print(1)".encode(e), "UTF-16")
-            for e in ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-        ],
+        *[("print(1)".encode(e), "UTF-16") for e in ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]],
         (b"print(1)\nprint(2)\0print(3)", "NUL byte on line 2"),
         ('print(1); print("é")'.encode("latin-1"), "is not UTF-8"),
     ],
@@ -86,9 +83,7 @@ def test_a_file_that_is_not_text_runs_nothing(tmp_path, contents, message):
     assert message in errors
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("absent.pk", "No such file"), (".", "directory")]
-)
+@pytest.mark.parametrize(("name", "cause"), [("absent.pk", "No such file"), (".", "directory")])
 def test_an_unreadable_file_names_the_cause(tmp_path, name, cause):
     status, _, errors = outcome("run", name, cwd=tmp_path)
     assert status == 1
@@ -195,9 +190,7 @@ def test_examples_run_on_the_default_back_end(name, printed):
 
 
 def test_the_installed_command_can_be_moved(tmp_path):
-    subprocess.run(
-        ["cmake", "--install", ROOT / "build", "--prefix", tmp_path / "a"], check=True
-    )
+    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", tmp_path / "a"], check=True)
     moved = (tmp_path / "a").rename(tmp_path / "b") / "bin" / "polykern"
     assert subprocess.check_output([moved, "eval", "1"], env=ENVIRONMENT) == b"1\n"
     assert str(tmp_path / "b") in subprocess.check_output(["ldd", moved], text=True)

@@ -78,24 +78,15 @@ def test_statements(source, printed):
 
 
 def test_every_documented_type_makes_an_array():
-    table = (
-        (ROOT / "docs" / "language.md")
-        .read_text()
-        .split("| Type |", 1)[1]
-        .split("\n\n")[0]
-    )
+    table = (ROOT / "docs" / "language.md").read_text().split("| Type |", 1)[1].split("\n\n")[0]
     names = re.findall(r"`(\w+)`", table)
     assert len(names) > 25
-    zeros = output(
-        "\n".join(f"x = {name}[2][2]; print(x[1][1])" for name in names)
-    ).split()
+    zeros = output("\n".join(f"x = {name}[2][2]; print(x[1][1])" for name in names)).split()
     assert set(zeros) == {"0", "0.0", "false"}
 
 
 def test_the_manual_opens_with_a_script_that_works():
-    source = (
-        (ROOT / "docs" / "language.md").read_text().split("```text")[1].split("```")[0]
-    )
+    source = (ROOT / "docs" / "language.md").read_text().split("```text")[1].split("```")[0]
     assert output(source) == "40.0"
 
 
@@ -108,9 +99,7 @@ def test_slices_agree_with_python():
         subscript = ":".join("" if part is None else str(part) for part in parts)
         part = values[slice(*parts)]
         items = ", ".join(f"view[{i}]" for i in range(len(part)))
-        lines.append(
-            f"view = array[{subscript}]; print(list[{subscript}], len(view), [{items}])"
-        )
+        lines.append(f"view = array[{subscript}]; print(list[{subscript}], len(view), [{items}])")
         expected.append(f"{part} {len(part)} {part}")
     assert output("\n".join(lines)).splitlines() == expected
 
@@ -179,9 +168,7 @@ LONG = 300_000
         "print(0" + " + 1" * LONG + ")",
         "print(len([" + "1," * LONG + "]))",
         "print(CU" + "::CU" * LONG + f".len(char[{LONG}]))",
-        "v0 = 0\n"
-        + "".join(f"v{i + 1} = v{i} + 1\n" for i in range(LONG))
-        + f"print(v{LONG})",
+        "v0 = 0\n" + "".join(f"v{i + 1} = v{i} + 1\n" for i in range(LONG)) + f"print(v{LONG})",
         "x = 0\n" + "x = [x]\n" * LONG + f"print({LONG})",
         "print(" + "(" * 199 + str(LONG) + ")" * 200,
     ],
