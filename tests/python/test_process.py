@@ -110,10 +110,19 @@ print(x[0] & 1, interrupted - began < time.perf_counter() - interrupted)
         "threading.Thread(target=pk.synchronize, daemon=True).start(); time.sleep(0.02)",
         "threading.Thread(target=x.tolist, daemon=True).start(); time.sleep(0.02)",
         "block = pk.eval('int[9]').mapped(); view = block.__enter__()",
+        "class Owner:\n    def __del__(self, x=x): x.free()\nowner = Owner()",
+        "def work():\n    while True: spin(x, 1000); x[0]\n"
+        "threading.Thread(target=work, daemon=True).start(); time.sleep(0.3)",
+        "import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(x))",
     ],
 )
 def test_exit_with_work_in_flight_is_silent(output_of, ending):
     assert output_of(f"{SLOW}\nstart(0.2)\n{ending}") == ""
+
+
+def test_exit_handler_older_than_the_import_can_read_results(output_of):
+    source = f"import atexit; atexit.register(lambda: print(x[0] & 1))\n{SLOW}\nstart(0.1)"
+    assert output_of(source) == "1\n"
 
 
 def test_child_forked_before_first_use_works(output_of):

@@ -101,4 +101,4 @@ def __dir__() -> list[str]:
     return sorted({*__all__, "__version__", *members})
 
 
-_atexit.register(_core.close_all)
+_atexit.register(_core.finish_all)

@@ -42,7 +42,18 @@ static inline int errors_check(pk_status status)
 /* ---- context.c ---- */
 
 extern PyTypeObject context_type;
-PyObject *context_close_all(PyObject *module, PyObject *unused);
+PyObject *context_finish_all(PyObject *module, PyObject *unused);
+
+/* For Py_AtExit(): closes the contexts that outlived the interpreter. */
+void context_close_leftovers(void);
+
+/* ---- hooks.c ---- */
+
+extern const pk_hooks hooks_for_python;
+
+/* Says that the interpreter has gone. Returns how many threads it left inside a wait. */
+size_t hooks_detach(void);
+bool hooks_are_detached(void);
 
 /* ---- value.c ---- */
 

@@ -1,4 +1,4 @@
-/* context.c: the Context type, and the hooks that keep Python alive during waits.
+/* context.c: the Context type, from opening to the exit of the process.
  *
  * Invariant: pk_close() ends the handle, so it runs only once no call is using
  * it. The GIL guards the count of those calls and the list of open contexts. */
@@ -16,56 +16,6 @@ typedef struct context_object {
 } context_object;
 
 static context_object *open_contexts;
-
-/* ---- Hooks ---- */
-
-static void *before_wait(void *Py_UNUSED(user))
-{
-    return PyEval_SaveThread();
-}
-
-static void after_wait(void *Py_UNUSED(user), void *token)
-{
-    PyEval_RestoreThread(token);
-}
-
-static bool interrupted(void *Py_UNUSED(user))
-{
-    return PyErr_Occurred() || PyErr_CheckSignals() < 0;
-}
-
-/* Unlike PyGC_Collect(), gc.collect() works while automatic collection is off. */
-static void collect(void *Py_UNUSED(user))
-{
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    PyObject *gc = PyImport_ImportModule("gc");
-    Py_XDECREF(gc ? PyObject_CallMethod(gc, "collect", NULL) : NULL);
-    Py_XDECREF(gc);
-    PyErr_Restore(type, value, traceback);
-}
-
-static pk_status print(void *Py_UNUSED(user), const char *text, size_t length)
-{
-    PyObject *stream = Py_XNewRef(PySys_GetObject("stdout"));
-    int result = 0;
-    if (stream && stream != Py_None) {
-        PyObject *string = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
-        result = string ? PyFile_WriteObject(string, stream, Py_PRINT_RAW) : -1;
-        Py_XDECREF(string);
-    }
-    Py_XDECREF(stream);
-    return result < 0 ? errors_from_callback() : PK_OK;
-}
-
-static const pk_hooks hooks = {
-    .size = sizeof hooks,
-    .before_wait = before_wait,
-    .after_wait = after_wait,
-    .interrupted = interrupted,
-    .collect = collect,
-    .print = print,
-};
 
 /* ---- Closing ---- */
 
@@ -139,17 +89,40 @@ static PyObject *context_close(PyObject *object, PyObject *Py_UNUSED(unused))
     return end_use(self, none_if(errors_check(pk_synchronize(self->handle))));
 }
 
-PyObject *context_close_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+/* Runs among Python's exit handlers, where a fault can still be shown. It closes nothing, because
+ * later handlers, finalizers and daemon threads may yet use their values. */
+PyObject *context_finish_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    while (open_contexts) {
-        PyObject *context = Py_NewRef((PyObject *)open_contexts);
-        PyObject *result = context_close(context, NULL);
-        if (!result)
-            PyErr_WriteUnraisable(context);
-        Py_XDECREF(result);
-        Py_DECREF(context);
+    PyObject *contexts = PyList_New(0);
+    for (context_object *self = open_contexts; contexts && self; self = self->next) {
+        if (PyList_Append(contexts, (PyObject *)self) < 0)
+            Py_CLEAR(contexts);
     }
+    if (!contexts)
+        return NULL;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(contexts); i++) {
+        context_object *self = (context_object *)PyList_GET_ITEM(contexts, i);
+        if (self->closed)
+            continue;
+        self->users++;
+        pk_status status = pk_synchronize(self->handle);
+        if (status != PK_ERR_STATE && errors_check(status) < 0)
+            PyErr_WriteUnraisable((PyObject *)self);
+        end_use(self, NULL);
+    }
+    Py_DECREF(contexts);
     Py_RETURN_NONE;
+}
+
+void context_close_leftovers(void)
+{
+    /* Python stops a daemon thread where it stands, and closing might wait for it for ever. */
+    if (hooks_detach() > 0)
+        return;
+    for (; open_contexts; open_contexts = open_contexts->next) {
+        if (pk_close(open_contexts->handle) != PK_OK)
+            fprintf(stderr, "polykern: %s\n", pk_last_error());
+    }
 }
 
 static void context_dealloc(PyObject *object)
@@ -194,7 +167,7 @@ static int open_handle(context_object *self, PyObject *options)
             result = -1;
     }
     if (result == 0)
-        result = errors_check(pk_open(settings, &hooks, &self->handle));
+        result = errors_check(pk_open(settings, &hooks_for_python, &self->handle));
     PyMem_Free(settings);
     Py_DECREF(items);
     return result;

@@ -20,6 +20,8 @@ static pk_host_ops all_ops[COMBINATIONS];
 static void host_release(void *data)
 {
     host *self = data;
+    if (hooks_are_detached())
+        return;
     if (self->abilities & HAS_MEMORY)
         PyBuffer_Release(&self->view);
     Py_DECREF(self->object);

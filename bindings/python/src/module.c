@@ -25,7 +25,7 @@ static PyMethodDef functions[] = {
     {"options", module_options, METH_NOARGS, "Lists the options, with their defaults."},
     {"map", buffer_map, METH_VARARGS, "map(array, reads, writes): exposes the host copy."},
     {"read", buffer_read, METH_VARARGS, "read(array, target): fills a buffer of equal shape."},
-    {"close_all", context_close_all, METH_NOARGS, "Closes every open context."},
+    {"finish_all", context_finish_all, METH_NOARGS, "Waits for the work of every open context."},
     {NULL},
 };
 
@@ -42,6 +42,8 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     host_init();
+    /* If Python's table is full, a leaked context stays open, but with its work finished. */
+    (void)Py_AtExit(context_close_leftovers);
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         (errors_init() < 0 || PyModule_AddType(module, &value_type) < 0 || value_init() < 0 ||

@@ -1,0 +1,72 @@
+/* hooks.c: keeps Python alive while the runtime waits, and out of its way once Python has gone. */
+#include "binding.h"
+
+static size_t waiting; /* threads that have given up the GIL, which guards this */
+static bool detached;
+
+size_t hooks_detach(void)
+{
+    detached = true;
+    return waiting;
+}
+
+bool hooks_are_detached(void)
+{
+    return detached;
+}
+
+static void *before_wait(void *Py_UNUSED(user))
+{
+    if (detached)
+        return NULL;
+    waiting++;
+    return PyEval_SaveThread();
+}
+
+static void after_wait(void *Py_UNUSED(user), void *token)
+{
+    if (!token)
+        return;
+    PyEval_RestoreThread(token);
+    waiting--;
+}
+
+static bool interrupted(void *Py_UNUSED(user))
+{
+    return !detached && (PyErr_Occurred() || PyErr_CheckSignals() < 0);
+}
+
+/* Unlike PyGC_Collect(), gc.collect() works while automatic collection is off. */
+static void collect(void *Py_UNUSED(user))
+{
+    if (detached)
+        return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *gc = PyImport_ImportModule("gc");
+    Py_XDECREF(gc ? PyObject_CallMethod(gc, "collect", NULL) : NULL);
+    Py_XDECREF(gc);
+    PyErr_Restore(type, value, traceback);
+}
+
+static pk_status print(void *Py_UNUSED(user), const char *text, size_t length)
+{
+    PyObject *stream = detached ? NULL : Py_XNewRef(PySys_GetObject("stdout"));
+    int result = 0;
+    if (stream && stream != Py_None) {
+        PyObject *string = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
+        result = string ? PyFile_WriteObject(string, stream, Py_PRINT_RAW) : -1;
+        Py_XDECREF(string);
+    }
+    Py_XDECREF(stream);
+    return result < 0 ? errors_from_callback() : PK_OK;
+}
+
+const pk_hooks hooks_for_python = {
+    .size = sizeof(pk_hooks),
+    .before_wait = before_wait,
+    .after_wait = after_wait,
+    .interrupted = interrupted,
+    .collect = collect,
+    .print = print,
+};
