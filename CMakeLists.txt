@@ -58,9 +58,7 @@ set_target_properties(polykern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 
 include(Install)
-if(NOT SKBUILD)
-    add_subdirectory(bindings/cli)
-endif()
+add_subdirectory(bindings/cli)
 
 if(POLYKERN_PYTHON)
     add_subdirectory(bindings/python)

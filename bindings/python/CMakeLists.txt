@@ -12,7 +12,12 @@ Python_add_library(polykern_python MODULE WITH_SOABI ${sources})
 target_link_libraries(polykern_python PRIVATE polykern)
 set_target_properties(polykern_python PROPERTIES OUTPUT_NAME _core
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
-# An element access is a few calls long, and this takes a jump out of each.
+
+# An element access is a chain of tiny functions, so the calls between them are much of its cost.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_inline_across_files)
+set_target_properties(polykern_python PROPERTIES
+                      INTERPROCEDURAL_OPTIMIZATION ${can_inline_across_files})
 target_compile_options(polykern_python PRIVATE -fno-plt)
 
 file(GLOB modules CONFIGURE_DEPENDS polykern/*.py polykern/*.pyi polykern/py.typed)
@@ -25,6 +30,8 @@ if(SKBUILD)
     # A wheel cannot hold links, so the library's one name is its soname.
     get_target_property(soversion polykern SOVERSION)
     set_target_properties(polykern PROPERTIES VERSION ${soversion})
-    set_target_properties(polykern_python PROPERTIES INSTALL_RPATH $ORIGIN)
-    install(TARGETS polykern polykern_python LIBRARY DESTINATION polykern NAMELINK_SKIP)
+    set_target_properties(polykern_python polykern_cli PROPERTIES INSTALL_RPATH $ORIGIN)
+    install(TARGETS polykern polykern_python polykern_cli
+            LIBRARY DESTINATION polykern COMPONENT wheel NAMELINK_SKIP
+            RUNTIME DESTINATION polykern COMPONENT wheel)
 endif()
