@@ -2,6 +2,10 @@
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(polykern PRIVATE LINKER:--version-script=${exports})
 set_property(TARGET polykern APPEND PROPERTY LINK_DEPENDS ${exports})
+# A missing function fails the link, not the first load. Clang leaves sanitizer runtimes unlinked.
+if(NOT POLYKERN_SANITIZE)
+    target_link_options(polykern PRIVATE LINKER:--no-undefined)
+endif()
 
 # A wheel has a layout of its own.
 if(SKBUILD)
