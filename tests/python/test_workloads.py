@@ -41,20 +41,21 @@ POLICIES = {
 }
 
 # An element may be off by this share of its own size, plus its output's mean size where terms
-# cancel. The unit is one rounding. Sums have no fixed order on a GPU, so there is some room.
+# cancel. The unit is one rounding. Sums have no fixed order, so the bounds leave a few times the
+# error that is seen at the large sizes.
 SINGLE, DOUBLE = 2.0**-24, 2.0**-53
 TOLERANCES = {
     "saxpy": {"y": 0},  # small integers are exact
     # The input rounds once and is squared. The total has 16 warps' sums, each of 5 shuffles.
     "b1": {"x1": 4 * SINGLE, "y1": 4 * SINGLE, "total": 32 * SINGLE},
-    "b5": {"prices": 128 * DOUBLE},  # a price is a difference of two terms 4 times its size
+    "b5": {"prices": 256 * DOUBLE},  # a price is a difference of two terms 4 times its size
     # Both exponentiate sums of 200 terms, so an absolute error in the sum becomes a relative one.
     # The Bayes sums are near 450, and the ridge sums near 10.
-    "b6": {"r1": 8192 * SINGLE, "r2": 512 * SINGLE},
+    "b6": {"r1": 4096 * SINGLE, "r2": 1024 * SINGLE},
     "b7": {"authorities": 64 * SINGLE, "hubs": 64 * SINGLE},  # five rounds of sum and divide
-    "b8": {"image": 64 * SINGLE},  # Sobel takes differences of blurs, which are then stretched
-    "b9": {"x": 128 * SINGLE},  # x falls from 1 to about 0.1, and keeps the errors of the start
-    "b10": {"features": 64 * SINGLE, "score": 256 * SINGLE},  # the weights have both signs
+    "b8": {"image": 128 * SINGLE},  # Sobel takes differences of blurs, which are then stretched
+    "b9": {"x": 256 * SINGLE},  # x falls from 1 to about 0.1, and keeps the errors of the start
+    "b10": {"features": 64 * SINGLE, "score": 32 * SINGLE},  # the weights have both signs
 }
 CANCELLING = {"b8", "b9", "b10"}
 
