@@ -16,6 +16,6 @@ typedef struct {
 extern const object_class kernel_class;
 
 /* kernel(grid, block[, sharedBytes]): gives a configured kernel, whose call launches. */
-pk_status launch_configure(pk_object *self, const pk_value *args, size_t count, pk_value *out);
+pk_status launch_configure(pk_object *, const pk_value *args, size_t count, pk_value *out);
 
 #endif

@@ -15,7 +15,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SOURCE_NAME "kernel.cu"
+/* NVRTC looks for "header.h" beside the source, which for a bare name is the working
+ * directory. So the source is in a folder that cannot exist, and renames itself. */
+#define SOURCE_PATH "/dev/null/kernel.cu"
+#define SOURCE_START "#line 1 \"kernel.cu\"\n"
 #define PRELUDE_NAME "__pk_prelude.h"
 
 enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 4 + 2 * TOOLKIT_MAX_INCLUDES };
@@ -194,17 +197,29 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
     return PK_OK;
 }
 
-static pk_status compile(const nvrtc_request *request, target goal, const char *extra_option,
-                         nvrtc_output *out)
+static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char *source = request->source, *prelude_name = PRELUDE_NAME;
     if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
         source += strlen(byte_order_mark);
 
+    text whole = {0};
+    text_add(&whole, SOURCE_START);
+    text_add(&whole, source);
+    pk_status status = text_status(&whole);
+    if (status == PK_OK)
+        status = check(nvrtc.api.create(out, whole.data, SOURCE_PATH, request->prelude ? 1 : 0,
+                                        &request->prelude, &prelude_name));
+    text_free(&whole);
+    return status;
+}
+
+static pk_status compile(const nvrtc_request *request, target goal, const char *extra_option,
+                         nvrtc_output *out)
+{
     nvrtcProgram program;
-    TRY(check(nvrtc.api.create(&program, source, SOURCE_NAME, request->prelude ? 1 : 0,
-                               &request->prelude, &prelude_name)));
+    TRY(create_program(request, &program));
     pk_status status = PK_OK;
     for (size_t i = 0; i < request->name_count && status == PK_OK; i++)
         status = check(nvrtc.api.add_name(program, request->names[i]));

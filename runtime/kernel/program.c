@@ -33,6 +33,7 @@ static size_t diagnostic_length(const char *start)
 typedef struct {
     text about_source;
     bool source_has_errors;
+    bool name_has_errors;
     text about_name; /* the first complaint about the name that the user gave */
 } sorted_log;
 
@@ -43,6 +44,7 @@ static void sort_log(const char *log, sorted_log *out)
         size_t line = strcspn(log, "\n");
         const char *error = memmem(log, line, "error: ", strlen("error: "));
         if (strncmp(log, NAME_MAP, strlen(NAME_MAP)) == 0) {
+            out->name_has_errors |= error != NULL;
             if (error && !out->about_name.length && !contains(log, line, PROBE_PREFIX)) {
                 error += strlen("error: ");
                 text_append(&out->about_name, error, (size_t)(log + line - error));
@@ -74,8 +76,9 @@ static pk_status explain_log(const char *source, const char *name)
     sorted_log log = {0};
     sort_log(pk_last_error(), &log);
     pk_status status = PK_ERR_COMPILE;
-    if (!log.source_has_errors && log.about_name.length)
-        status = refuse_name(source, name, text_string(&log.about_name));
+    if (!log.source_has_errors && log.name_has_errors)
+        status = refuse_name(source, name,
+                             log.about_name.length ? log.about_name.data : "it is no function");
     else
         error_format("cannot compile kernel '%s':\n%s", name,
                      log.source_has_errors ? text_string(&log.about_source) : pk_last_error());

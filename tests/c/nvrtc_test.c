@@ -55,6 +55,7 @@ static void log_has_the_lines_of_the_source(void **state)
         .source = "\n\n__global__ void k() { oops; }", .prelude = "\n\n\n\n", .architecture = 80};
     nvrtc_output out;
     assert_fails(nvrtc_compile(&request, &out), PK_ERR_COMPILE, "kernel.cu(3): error");
+    assert_non_null(strstr(pk_last_error(), "k() { oops; }"));
 }
 
 static void cxx14_and_cxx17_both_compile(void **state)

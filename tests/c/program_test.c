@@ -2,7 +2,6 @@
 #include "kernel/program.h"
 #include "support/check.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static pk_status load(backend *self, const backend_image *image, backend_module **out)
@@ -199,6 +198,7 @@ static void wrong_name_lists_the_kernels(void **state)
     assert_fails(build(source, "d"), PK_ERR_NAME, "non-__global__");
     assert_fails(build(source, "t"), PK_ERR_NAME, "'t' names no single");
     assert_null(strstr(pk_last_error(), "__pk_"));
+    assert_fails(build("__device__ int v;", "&v"), PK_ERR_NAME, "it is no function");
     assert_fails(build(source, "later"), PK_ERR_NAME, "not defined");
 }
 

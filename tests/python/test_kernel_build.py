@@ -154,3 +154,13 @@ def test_kernel_that_outlives_its_context_fails_cleanly():
     for use in lambda: kernel(1, 1), lambda: kernel.ptx, lambda: run(0, 0, None, None):
         with pytest.raises(pk.StateError):
             use()
+
+
+def test_headers_never_come_from_the_working_directory(ctx, tmp_path, monkeypatch):
+    (tmp_path / "vector_types.h").write_text("#error shadowed")
+    (tmp_path / "outer.h").write_text('#include "inner.h"')
+    (tmp_path / "inner.h").write_text("typedef short mine;")
+    monkeypatch.chdir(tmp_path)
+    ctx.buildkernel('#include "vector_types.h"\n__global__ void k(int2) {}', "k")
+    kernel = ctx.buildkernel(f'#include "{tmp_path}/outer.h"\n__global__ void k(mine) {{}}', "k")
+    assert kernel.parameters[0].type == "short"
