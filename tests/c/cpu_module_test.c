@@ -86,9 +86,9 @@ static void a_trap_names_its_thread_and_line(void **state)
 
 static void a_deadlock_is_a_fault(void **state)
 {
-    assert_fails(run(*state,
-                     HEAD ENTRY("setp.lt.u32 %p, %r0, 16; @%p bar.warp.sync -1; bar.sync 0;"), 0),
-                 PK_ERR_FAULT, "names lanes that never reach it");
+    assert_fails(
+        run(*state, HEAD ENTRY("setp.lt.u32 %p, %r0, 16; @%p bar.warp.sync -1; bar.sync 0;"), 0),
+        PK_ERR_FAULT, "names lanes that never reach it");
 }
 
 static void endless_recursion_is_a_fault(void **state)

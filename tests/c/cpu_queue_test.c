@@ -173,7 +173,8 @@ static void memory_is_aligned_and_finite(void **state)
     char copied[7];
     device_read(d, copied, to, sizeof copied);
     assert_string_equal(copied, "cde");
-    assert_fails(d->ops->alloc(d->base, d->base->info.memory_bytes, &none), PK_ERR_MEMORY, "device");
+    assert_fails(d->ops->alloc(d->base, d->base->info.memory_bytes, &none), PK_ERR_MEMORY,
+                 "device");
     assert_fails(d->ops->alloc(d->base, SIZE_MAX, &none), PK_ERR_MEMORY, "device");
 }
 

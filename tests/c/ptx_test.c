@@ -1,4 +1,6 @@
 /* ptx_test.c: the PTX reader. */
+#include "core/clock.h"
+#include "core/text.h"
 #include "parser/ptx.h"
 #include "support/check.h"
 
@@ -37,11 +39,91 @@ static void a_cut_off_body_fails_with_its_line(void **state)
     }
 }
 
+static ptx_module *read_body(const char *body, ptx_error *error)
+{
+    text whole = {0};
+    text_format(&whole, ".version 8.0\n.target sm_90a\n.entry k() {\n%s\n}\n.file 2 \"a.cu\"",
+                body);
+    ptx_module *m = ptx_read(text_string(&whole), error);
+    text_free(&whole);
+    return m;
+}
+
+static void constant_expressions_fold_as_in_c(void **state)
+{
+    (void)state;
+    ptx_error error;
+    ptx_module *m = read_body("ld .shared .u32 a|b, [x + 4*8 - 2], (0xF0 & 0xCC) | 0xAA, -7 / 2,"
+                              "1 << 2 + 1, 3 >= 4 ? 5 : ~0, 9 % 4;",
+                              &error);
+    assert_non_null(m);
+    const ptx_instruction *in = ptx_find(m, "k")->body;
+    assert_string_equal(in->opcode, "ld.shared.u32");
+    assert_int_equal(in->operands->kind, PTX_PAIR);
+    const ptx_operand *o = in->operands->next;
+    assert_int_equal(o->items->items->next->bits, 30);
+    static const int64_t expected[] = {0xEA, -3, 8, -1, 1};
+    for (size_t i = 0; (o = o->next); i++)
+        assert_int_equal(o->bits, expected[i]);
+    ptx_free(m);
+    assert_null(read_body("mov.u32 a, 1 / 0;", &error));
+    assert_non_null(strstr(error.message, "divisor"));
+}
+
+static void instructions_know_their_source_line(void **state)
+{
+    (void)state;
+    ptx_error error;
+    ptx_module *m = read_body("a;\n.loc 2 17 3, function_name f, inlined_at 1 2 3\nb;", &error);
+    assert_non_null(m);
+    const ptx_instruction *first = ptx_find(m, "k")->body;
+    assert_int_equal(first->source.line, 0);
+    assert_int_equal(first->next->source.line, 17);
+    assert_string_equal(ptx_file_name(m, first->next->source.file), "a.cu");
+    assert_null(ptx_file_name(m, 1));
+    ptx_free(m);
+}
+
+static void endless_nesting_is_refused(void **state)
+{
+    (void)state;
+    static const char *const pieces[] = {"{", "a (", "-", "[", "1?", "a+", "a|"};
+    for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++) {
+        text body = {0};
+        text_add(&body, i ? "mov " : "");
+        for (int n = 0; n < 100000; n++)
+            text_add(&body, pieces[i]);
+        text_add(&body, "a;");
+        ptx_error error;
+        assert_null(read_body(text_string(&body), &error));
+        text_free(&body);
+    }
+}
+
+static void many_scopes_and_labels_are_read_in_linear_time(void **state)
+{
+    (void)state;
+    text body = {0};
+    for (int n = 0; n < 100000; n++)
+        text_format(&body, "L%d: { .reg .b32 t; mov.b32 t, t; bra L%d; }\n", n, n / 2);
+    ptx_error error;
+    uint64_t start = clock_now_ns();
+    ptx_module *m = read_body(text_string(&body), &error);
+    assert_true(clock_now_ns() - start < 20 * SECONDS); /* a quadratic reader takes minutes */
+    assert_non_null(m);
+    ptx_free(m);
+    text_free(&body);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lays_out_parameters_and_resolves_scopes),
         cmocka_unit_test(a_cut_off_body_fails_with_its_line),
+        cmocka_unit_test(constant_expressions_fold_as_in_c),
+        cmocka_unit_test(instructions_know_their_source_line),
+        cmocka_unit_test(endless_nesting_is_refused),
+        cmocka_unit_test(many_scopes_and_labels_are_read_in_linear_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
