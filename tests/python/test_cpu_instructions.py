@@ -185,6 +185,8 @@ def test_three_operand_integer_instructions(ctx):
     models = {
         "mad.lo.u32": lambda a, b, c: a * b + c,
         "sad.u32": lambda a, b, c: abs(a - b) + c,
+        "bmsk.clamp.b32 %0, %1, %2;": lambda at, n, _: 2 ** min(n, 32) - 1 << min(at, 32),
+        "szext.wrap.u32 %0, %1, %2;": lambda a, n, _: a % 2 ** (n % 32),
         "prmt.b32": permute,
         "dp4a.s32.u32": dot,
         "shf.l.wrap.b32": lambda a, b, n: (b << 32 | a) << n % 32 >> 32,

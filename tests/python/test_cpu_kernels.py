@@ -40,7 +40,9 @@ MATHS = {
 def test_the_maths_library_is_accurate(ctx, name, dtype):
     x = np.geomspace(1e-3, 300, 200).astype(dtype)
     body = "".join(f"out[{i} * 200 + threadIdx.x] = {call};\n" for i, call in enumerate(MATHS))
-    source = f"typedef {name} T; __global__ void k(T *in, T *out) {{ T x = in[threadIdx.x]; {body} }}"
+    source = (
+        f"typedef {name} T; __global__ void k(T *in, T *out) {{ T x = in[threadIdx.x]; {body} }}"
+    )
     _, out = run(ctx, source, (1, 200), x, np.zeros((len(MATHS), 200), dtype))
     for row, (call, reference) in zip(out, MATHS.items(), strict=True):
         expected = reference(x.astype(np.float64))
@@ -64,7 +66,9 @@ def test_half_and_bfloat16_pairs_compute(ctx):
     _, out = run(ctx, source, (1, 32), x, np.zeros((4, 32, 2), np.float32))
     a, b = x.T
     last = np.stack([a / 4, np.where(a < b, a - b, abs(b))], 1)
-    np.testing.assert_array_equal(out, [x * x[:, ::-1] - x, 2 * x * x[:, ::-1], x < x[:, ::-1], last])
+    np.testing.assert_array_equal(
+        out, [x * x[:, ::-1] - x, 2 * x * x[:, ::-1], x < x[:, ::-1], last]
+    )
 
 
 def test_every_kind_of_memory_is_reached_through_one_pointer(ctx):
@@ -168,7 +172,9 @@ def test_named_barriers_pair_a_producer_with_a_consumer(ctx):
 
 
 def test_a_switch_sends_each_lane_its_own_way(ctx):
-    arms = "".join(f"case {i}: out[t] = out[t] * {i + 2} + out[{40 + i}]; break;" for i in range(20))
+    arms = "".join(
+        f"case {i}: out[t] = out[t] * {i + 2} + out[{40 + i}]; break;" for i in range(20)
+    )
     source = f"__global__ void k(int *out) {{ int t = threadIdx.x; switch (t % 23) {{ {arms} }} }}"
     (out,) = run(ctx, source, (1, 40), np.arange(60, dtype=np.int32))
     assert out[:40].tolist() == [

@@ -19,7 +19,8 @@ static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 
 #ifdef POLYKERN_STATIC_TCC
 /* The linker points every use of libc's variables here, the rest of polykern's
- * included; FindTCC.cmake says why. */
+ * included; FindTCC.cmake says why. They keep their values from load time, so code
+ * that wants the present environment must use __environ. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 extern FILE *__real_stdout, *__real_stderr;
 extern char **__real_environ;
