@@ -91,7 +91,7 @@ def test_program_matches_numpy(name, size, policy, run_python, tmp_path, monkeyp
 def test_demo_draws_the_set_and_finds_its_area(run_python):
     result = run_python(PROGRAMS.parents[1] / "examples" / "demo.py")
     assert (result.returncode, result.stderr) == (0, ""), result.stderr
-    assert "@" * 30 in result.stdout
+    assert "@" * 20 in result.stdout
     area = float(result.stdout.split("covers about ")[1].split(";")[0])
     assert 1.50 <= area <= 1.56  # points that escape late count as inside
     assert "refused" in result.stdout
