@@ -33,8 +33,9 @@ static pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
     return PK_OK;
 }
 
-pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
-                    pk_order order, pk_value *out)
+/* `device` is memory to adopt, or 0. */
+static pk_status create(array_store *store, backend_ptr device, pk_type type, const int64_t *shape,
+                        size_t rank, pk_order order, pk_value *out)
 {
     layout l;
     size_t bytes = 0;
@@ -44,10 +45,22 @@ pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size
     if (order != PK_ORDER_C && order != PK_ORDER_F)
         return error_set(PK_ERR_VALUE, "%d is no pk_order", (int)order);
     TRY(layout_pack(&l, type, shape, rank, order, &bytes));
-    TRY(buffer_new(store, bytes, &l.buffer));
+    TRY(buffer_new(store, bytes, device, &l.buffer));
     pk_status status = array_from_layout(&l, false, out);
     object_release(&l.buffer->base);
     return status;
+}
+
+pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+                    pk_order order, pk_value *out)
+{
+    return create(store, 0, type, shape, rank, order, out);
+}
+
+pk_status array_over_device(array_store *store, backend_ptr device, pk_type type,
+                            const int64_t *shape, size_t rank, pk_value *out)
+{
+    return create(store, device, type, shape, rank, PK_ORDER_C, out);
 }
 
 static void array_destroy(pk_object *self)
@@ -243,6 +256,8 @@ static pk_status member_free(pk_object *self, const pk_value *args, size_t count
     (void)args, (void)count, (void)out;
     if (a->is_view)
         return error_set(PK_ERR_STATE, "a view cannot be freed; free the array that it came from");
+    if (a->buffer->is_module_variable)
+        return error_set(PK_ERR_STATE, "a module's variable cannot be freed");
     return buffer_free(a->buffer);
 }
 

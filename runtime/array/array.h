@@ -49,11 +49,17 @@ pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, p
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);
 
-/* One contiguous array among a launch's arguments. */
+/* A C-order array over device memory that belongs to a module: valid on the device
+ * from the start, and never freed. Its maker releases it before closing the store. */
+pk_status array_over_device(array_store *, backend_ptr, pk_type, const int64_t *shape, size_t rank,
+                            pk_value *out);
+
+/* One contiguous array that a launch uses: an argument, or a module's variable. */
 typedef struct {
     array *array;
     bool writes;
-    void *address; /* where in the packed arguments its device address goes */
+    void *address; /* where in the packed arguments its device address goes; may be NULL */
+    bool escapes;  /* the kernel may store that address */
 } array_use;
 
 typedef struct {
@@ -64,6 +70,7 @@ typedef struct {
     /* Unless this is known, the kernel may go through any address that was handed
      * out, so it counts as writing every such array. */
     bool stays_in_arguments;
+    bool prints; /* such launches keep their order */
 } array_launch_request;
 
 /* Brings the arrays to the device, stores their addresses and queues the launch.

@@ -31,7 +31,12 @@ static void release_memory(buffer *b)
     b->store->escaped_count -= b->is_escaped;
     list_remove(b);
     pool_release(&b->store->host, b->host);
-    pool_release(&b->store->device, b->device);
+    if (b->is_module_variable) {
+        sched_resource_free(&b->device->resource);
+        free(b->device);
+    } else {
+        pool_release(&b->store->device, b->device);
+    }
     b->host = b->device = NULL;
 }
 
@@ -74,6 +79,10 @@ void array_store_close(array_store *store)
 
 void array_store_destroy(array_store *store)
 {
+    if (!store)
+        return;
+    sched_resource_free(&store->output);
+    sched_resource_free(&store->unknown_memory);
     free(store);
 }
 
@@ -95,20 +104,35 @@ static void buffer_destroy(pk_object *object)
 
 static const object_class buffer_class = {.name = "buffer", .destroy = buffer_destroy};
 
-pk_status buffer_new(array_store *store, size_t size, buffer **out)
+static pk_status create(array_store *store, size_t size, backend_ptr adopted, buffer **out)
+{
+    buffer *b = object_new(&buffer_class, sizeof *b);
+    if (!b)
+        return PK_ERR_MEMORY;
+    validity_init(&b->validity, size);
+    if (adopted) {
+        if (!(b->device = malloc(sizeof *b->device))) {
+            free(b);
+            return error_no_memory();
+        }
+        *b->device = (pool_block){.size = size, .address = adopted};
+        b->is_module_variable = true;
+        validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE);
+    }
+    object_retain(store->sched->owner);
+    b->store = store;
+    b->size = size;
+    list_add(&store->private_buffers, b);
+    *out = b;
+    return PK_OK;
+}
+
+pk_status buffer_new(array_store *store, size_t size, backend_ptr adopted, buffer **out)
 {
     TRY(sched_enter(store->sched));
-    buffer *b = object_new(&buffer_class, sizeof *b);
-    if (b) {
-        object_retain(store->sched->owner);
-        b->store = store;
-        b->size = size;
-        validity_init(&b->validity, size);
-        list_add(&store->private_buffers, b);
-    }
+    pk_status status = create(store, size, adopted, out);
     sched_leave(store->sched);
-    *out = b;
-    return b ? PK_OK : PK_ERR_MEMORY;
+    return status;
 }
 
 pk_status buffer_free(buffer *b)

@@ -16,6 +16,9 @@ struct array_store {
     /* Every buffer is on one of these lists. Escaped: its device address is out. */
     buffer *private_buffers, *escaped_buffers;
     size_t escaped_count;
+    /* What launches share outside any buffer: the order of their output, and the
+     * memory behind pointers of unknown origin, such as the device's heap. */
+    sched_resource output, unknown_memory;
 };
 
 typedef enum {
@@ -51,6 +54,7 @@ struct buffer {
     validity validity;
     buffer_hold *holds;
     bool is_freed, is_escaped;
+    bool is_module_variable; /* `device` is then no pool's; fixed, so it needs no lock */
     host_windows windows;
     /* Since the device last used the buffer: */
     unsigned small_writes, misses;
@@ -75,7 +79,7 @@ static inline byte_range buffer_whole(const buffer *b)
 /* ---- buffer.c: life and holds ---- */
 
 /* These three take the lock themselves. */
-pk_status buffer_new(array_store *, size_t size, buffer **out);
+pk_status buffer_new(array_store *, size_t size, backend_ptr adopted, buffer **out);
 pk_status buffer_free(buffer *);
 pk_status buffer_check(buffer *); /* as buffer_check_alive() */
 

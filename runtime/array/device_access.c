@@ -98,8 +98,13 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
             if (use->writes && range_size(a->range) < a->buffer->size)
                 TRY(validity_reserve(&a->buffer->validity, request->use_count));
         }
-        memcpy(use->address, &address, sizeof address);
+        if (use->address)
+            memcpy(use->address, &address, sizeof address);
     }
+    if (request->prints)
+        accesses[count++] = (sched_access){&store->output, {0, 1}, true};
+    if (!request->stays_in_arguments)
+        accesses[count++] = (sched_access){&store->unknown_memory, {0, 1}, true};
     for (buffer *b = first_reachable(store, request); b; b = b->next)
         accesses[count++] = (sched_access){&b->device->resource, buffer_whole(b), true};
     sched_task task = {.operation = TASK_LAUNCH,
@@ -116,6 +121,11 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         buffer_close_windows(b);
         note_device_use(b, buffer_whole(b), true);
     }
+    /* Only now: the loop above is for buffers that were made valid on the device whole. */
+    for (size_t i = 0; i < request->use_count; i++) {
+        if (request->uses[i].escapes && !is_empty(request->uses[i].array))
+            buffer_mark_escaped(request->uses[i].array->buffer);
+    }
     return PK_OK;
 }
 
@@ -126,7 +136,7 @@ static pk_status launch(array_store *store, const array_launch_request *request,
         return check_uses(store, request, culprit);
     TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, culprit));
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
-    size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->escaped_count);
+    size_t most = request->use_count + 2 + (request->stays_in_arguments ? 0 : store->escaped_count);
     if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
         return error_no_memory();
     pk_status status = submit_launch(store, request, accesses);

@@ -1,0 +1,28 @@
+/* access.h: infers from PTX what a kernel does to memory. When in doubt, it writes. */
+#ifndef KERNEL_ACCESS_H
+#define KERNEL_ACCESS_H
+
+#include "parser/ptx.h"
+#include "polykern.h"
+
+enum {
+    ACCESS_READS = 1,
+    ACCESS_WRITES = 2,
+    ACCESS_ESCAPES = 4 /* the address may be stored, for a later launch to find */
+};
+
+typedef struct {
+    /* ACCESS_ bits for each symbol, by its id: for the entry's pointer parameters,
+     * and for the module's .global and .const variables. 0 is a variable not used. */
+    unsigned char *uses;
+    bool leaves_arguments; /* it goes through a pointer of unknown origin */
+    bool prints;
+    bool syncs_grid; /* it must be launched cooperatively */
+} access_report;
+
+/* `is_pointer` has an item for each of the entry's parameters. An address in any other
+ * parameter counts as one of unknown origin. The caller frees out->uses. */
+pk_status access_infer(const ptx_module *, const ptx_symbol *entry, const bool *is_pointer,
+                       access_report *out);
+
+#endif
