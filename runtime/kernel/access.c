@@ -1,0 +1,169 @@
+/* access.c: turns the flow of addresses into what a kernel reads, writes and stores.
+ *
+ * Invariant: only what is proven read-only is reported so.
+ *   - An address used by anything but a known read is written.
+ *   - A write of unknown origin, or an unknown call, writes every pointer.
+ *   - An address stored outside scratch memory has escaped. */
+#include "kernel/access.h"
+
+#include "core/error.h"
+#include "kernel/access_flow.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define EVERY_ORIGIN (~(origin_set)0)
+
+typedef struct {
+    flow flow;
+    origin_set written, escaped;
+    bool reads_unknown, writes_unknown, syncs_grid;
+} findings;
+
+static bool is_unknown(const ptx_operand *address, flow_value value)
+{
+    /* [handle, coordinates] is a texture, a surface or a tensor map. */
+    bool is_opaque = address->items && address->items->next;
+    unsigned rebased = FLOW_FOREIGN | FLOW_CANCELS; /* as in p + (loaded - p) */
+    return is_opaque || !value.origins || value.flags & FLOW_BASELESS ||
+           (value.flags & rebased) == rebased;
+}
+
+typedef enum { ADDRESS_WRITTEN, ADDRESS_READ, ADDRESS_IN_SCRATCH } address_role;
+
+/* `nth` counts the instruction's address operands. */
+static address_role role_of(const char *opcode, int nth)
+{
+    if (opcode_stays_in_scratch(opcode))
+        return ADDRESS_IN_SCRATCH;
+    static const char *const reads[] = {"ld",  "ldu",  "prefetch", "prefetchu", "wmma.load",
+                                        "tex", "tld4", "suld",     "ldmatrix"};
+    for (size_t i = 0; i < sizeof reads / sizeof *reads; i++) {
+        if (opcode_is(opcode, reads[i]))
+            return ADDRESS_READ;
+    }
+    /* cp.async names its destination's space first: cp.async.ca.shared.global [to], [from] */
+    const char *shared = strstr(opcode, ".shared"), *global = strstr(opcode, ".global");
+    if (!opcode_is(opcode, "cp.async") || !shared || !global)
+        return ADDRESS_WRITTEN;
+    if (shared < global)
+        return nth == 1 ? ADDRESS_READ : ADDRESS_IN_SCRATCH;
+    return nth == 0 ? ADDRESS_WRITTEN : ADDRESS_IN_SCRATCH;
+}
+
+static void note_write(findings *found, const ptx_instruction *in, flow_value address, bool unknown)
+{
+    found->written |= address.origins;
+    found->writes_unknown |= unknown;
+    if (!unknown && address.origins == ORIGIN_SCRATCH)
+        return;
+    for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
+        if (operand->kind != PTX_ADDRESS)
+            found->escaped |= flow_of(&found->flow, operand).origins;
+        else if (opcode_is(in->opcode, "cp"))
+            found->escaped |= found->flow.scratch.origins;
+    }
+}
+
+static void examine(findings *found, const ptx_instruction *in)
+{
+    int nth = 0;
+    for (const ptx_operand *operand = in->operands; operand; operand = operand->next) {
+        /* The driver leaves the address of the grid's barrier in these two. */
+        if (operand->kind == PTX_NAME &&
+            (strcmp(operand->name, "%envreg1") == 0 || strcmp(operand->name, "%envreg2") == 0))
+            found->syncs_grid = true;
+        if (operand->kind != PTX_ADDRESS)
+            continue;
+        address_role role = role_of(in->opcode, nth++);
+        if (role == ADDRESS_IN_SCRATCH)
+            continue;
+        flow_value address = flow_of(&found->flow, operand);
+        if (role == ADDRESS_READ)
+            found->reads_unknown |= is_unknown(operand, address);
+        else
+            note_write(found, in, address, is_unknown(operand, address));
+    }
+}
+
+static unsigned char use_of(const findings *found, origin_set origin)
+{
+    return ACCESS_READS | (found->written & origin ? ACCESS_WRITES : 0) |
+           (found->escaped & origin ? ACCESS_ESCAPES : 0);
+}
+
+static bool is_variable(const ptx_symbol *symbol)
+{
+    return symbol && (symbol->kind == PTX_GLOBAL || symbol->kind == PTX_CONST);
+}
+
+/* The reader bounds how deep operands nest. NOLINTNEXTLINE(misc-no-recursion) */
+static void escape_named(const ptx_operand *initializer, unsigned char *uses)
+{
+    for (; initializer; initializer = initializer->next) {
+        if (is_variable(initializer->symbol))
+            uses[initializer->symbol->id] |= ACCESS_READS | ACCESS_ESCAPES;
+        escape_named(initializer->items, uses);
+    }
+}
+
+static void report_variables(const findings *found, bool knows_nothing, unsigned char *uses)
+{
+    const ptx_symbol *all = found->flow.module->symbols;
+    bool uses_any = false;
+    for (const ptx_symbol *s = all; s; s = s->next) {
+        const flow_symbol *known = &found->flow.symbols[s->id];
+        if (is_variable(s) && (known->is_reached || knows_nothing)) {
+            uses[s->id] = use_of(found, known->origin ? known->origin : EVERY_ORIGIN);
+            uses_any = true;
+        }
+    }
+    /* An address in an initializer is out from the start, for whoever reads it there. */
+    for (const ptx_symbol *s = all; s && uses_any; s = s->next)
+        escape_named(s->initializer, uses);
+    for (const ptx_symbol *s = all; s; s = s->next) {
+        if (s->kind == PTX_GLOBAL && uses[s->id] && found->writes_unknown)
+            uses[s->id] |= ACCESS_WRITES;
+        else if (s->kind == PTX_CONST)
+            uses[s->id] &= (unsigned char)~ACCESS_WRITES;
+    }
+}
+
+static void report(findings *found, const ptx_symbol *entry, access_report *out)
+{
+    const flow *f = &found->flow;
+    for (size_t i = 0; i < f->function_count; i++) {
+        for (const ptx_instruction *in = f->functions[i]->body; in; in = in->next) {
+            if (in->opcode)
+                examine(found, in);
+        }
+    }
+    bool knows_nothing = f->has_unknown_call || f->gave_up;
+    found->writes_unknown |= knows_nothing;
+    if (knows_nothing)
+        found->escaped = EVERY_ORIGIN;
+    if (found->writes_unknown)
+        found->written = EVERY_ORIGIN;
+    for (const ptx_symbol *p = entry->params; p; p = p->next) {
+        if (f->symbols[p->id].origin)
+            out->uses[p->id] = use_of(found, f->symbols[p->id].origin);
+    }
+    report_variables(found, knows_nothing, out->uses);
+    out->leaves_arguments = found->reads_unknown || found->writes_unknown;
+    out->prints = f->prints;
+    out->syncs_grid = found->syncs_grid;
+}
+
+pk_status access_infer(const ptx_module *module, const ptx_symbol *entry, const bool *is_pointer,
+                       access_report *out)
+{
+    findings found = {0};
+    *out = (access_report){0};
+    pk_status status = flow_solve(&found.flow, module, entry, is_pointer);
+    if (status == PK_OK && !(out->uses = calloc(module->symbol_count + 1, 1)))
+        status = error_no_memory();
+    if (status == PK_OK)
+        report(&found, entry, out);
+    flow_free(&found.flow);
+    return status;
+}

@@ -1,0 +1,362 @@
+/* access_flow.c: follows addresses through a kernel and the functions that it calls.
+ *
+ * Order is ignored: a register holds all that any instruction puts in it, and the
+ * passes repeat until nothing grows. Origins pass through every opcode. Only the few
+ * that are known to keep an address intact leave a value based on them. */
+#include "kernel/access_flow.h"
+
+#include "core/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_PASSES = 100,   /* compilers' code settles in under ten */
+    MAX_RANGE = 1 << 20 /* a longer range of registers is taken as one */
+};
+
+static const flow_value number = {0, FLOW_BASELESS};
+static const flow_value foreign = {0, FLOW_BASELESS | FLOW_FOREIGN};
+
+bool opcode_is(const char *opcode, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(opcode, name, length) == 0 &&
+           (opcode[length] == '.' || opcode[length] == ':' || opcode[length] == '\0');
+}
+
+bool opcode_stays_in_scratch(const char *opcode)
+{
+    return !strstr(opcode, ".global") &&
+           (strstr(opcode, ".shared") || strstr(opcode, ".local") || strstr(opcode, ".param"));
+}
+
+static bool is_64_bits_wide(const char *opcode)
+{
+    size_t length = strlen(opcode);
+    return (length > 2 && strcmp(opcode + length - 2, "64") == 0) || strstr(opcode, ".wide");
+}
+
+static flow_value either(flow_value a, flow_value b)
+{
+    return (flow_value){a.origins | b.origins, a.flags | b.flags};
+}
+
+/* A sum has a base if either term always has. */
+static flow_value sum(flow_value a, flow_value b)
+{
+    flow_value result = either(a, b);
+    if (!(a.flags & b.flags & FLOW_BASELESS))
+        result.flags &= ~(unsigned)FLOW_BASELESS;
+    return result;
+}
+
+static flow_value mangled(flow_value value)
+{
+    value.flags |= FLOW_BASELESS | (value.origins & ~ORIGIN_SCRATCH ? FLOW_CANCELS : 0);
+    return value;
+}
+
+/* ---- Symbols ---- */
+
+static origin_set new_origin(flow *f)
+{
+    return (origin_set)2 << (f->origin_count++ % 63);
+}
+
+static size_t node_count(const ptx_symbol *symbol)
+{
+    return symbol->range && symbol->range <= MAX_RANGE ? symbol->range : 1;
+}
+
+static flow_value *node_of(flow *f, const ptx_symbol *symbol, uint32_t index)
+{
+    size_t first = symbol ? f->symbols[symbol->id].first_node : 0;
+    return first ? &f->nodes[first - 1 + (index < node_count(symbol) ? index : 0)] : NULL;
+}
+
+static void grow(flow *f, flow_value *node, flow_value value)
+{
+    flow_value grown = either(*node, value);
+    f->changed |= grown.origins != node->origins || grown.flags != node->flags;
+    *node = grown;
+}
+
+static flow_value flow_of_name(flow *f, const ptx_operand *operand)
+{
+    const ptx_symbol *symbol = operand->symbol;
+    if (!symbol)
+        return number; /* a special register */
+    flow_symbol *known = &f->symbols[symbol->id];
+    const flow_value *node = node_of(f, symbol, operand->index);
+    switch (symbol->kind) {
+    case PTX_REG:
+        return node ? *node : foreign;
+    case PTX_PARAM:
+        /* With its address taken, its value can be loaded like any scratch memory. */
+        if (node)
+            grow(f, &f->scratch, *node);
+        return (flow_value){ORIGIN_SCRATCH};
+    case PTX_LOCAL:
+    case PTX_SHARED:
+        return (flow_value){ORIGIN_SCRATCH};
+    case PTX_GLOBAL:
+    case PTX_CONST:
+        if (!known->origin)
+            known->origin = new_origin(f);
+        known->is_reached = true;
+        return (flow_value){known->origin};
+    default:
+        return number;
+    }
+}
+
+/* The reader bounds how deep operands nest. NOLINTNEXTLINE(misc-no-recursion) */
+flow_value flow_of(flow *f, const ptx_operand *operand)
+{
+    if (!operand)
+        return number;
+    if (operand->kind == PTX_NAME)
+        return operand->negated ? mangled(flow_of_name(f, operand)) : flow_of_name(f, operand);
+    if (!operand->items)
+        return number;
+    flow_value value = flow_of(f, operand->items);
+    bool adds = operand->kind == PTX_SUM || operand->kind == PTX_ADDRESS;
+    for (const ptx_operand *item = operand->items->next; item; item = item->next)
+        value = adds ? sum(value, flow_of(f, item)) : either(value, flow_of(f, item));
+    return value;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void assign(flow *f, const ptx_operand *target, flow_value value)
+{
+    flow_value *node = node_of(f, target->symbol, target->index);
+    if (target->kind == PTX_NAME && node) {
+        const char *type = target->symbol->type;
+        /* A comparison tells something of an address, but does not carry it. */
+        grow(f, node, type && strcmp(type, ".pred") == 0 ? number : value);
+    }
+    for (const ptx_operand *item = target->items; item; item = item->next)
+        assign(f, item, value);
+}
+
+/* ---- Instructions ---- */
+
+/* The parameter that `[name]` or `[name+8]` is in; else NULL. */
+static flow_value *parameter_at(flow *f, const char *opcode, const ptx_operand *address)
+{
+    if (!strstr(opcode, ".param"))
+        return NULL;
+    while (address && address->kind != PTX_NAME)
+        address = address->items;
+    if (!address || !address->symbol || address->symbol->kind != PTX_PARAM)
+        return NULL;
+    return node_of(f, address->symbol, 0);
+}
+
+static void follow_memory(flow *f, const ptx_instruction *in, const ptx_operand *address)
+{
+    const ptx_operand *result = in->operands->kind == PTX_ADDRESS ? NULL : in->operands;
+    flow_value *parameter = parameter_at(f, in->opcode, address), stored = {0};
+    for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
+        if (operand->kind != PTX_ADDRESS)
+            stored = either(stored, flow_of(f, operand));
+    }
+    if (parameter) {
+        flow_value value = result ? *parameter : stored;
+        if (!is_64_bits_wide(in->opcode))
+            value = mangled(value);
+        if (result)
+            assign(f, result, value);
+        else
+            grow(f, parameter, value);
+        return;
+    }
+    flow_of(f, address);
+    flow_value loaded = foreign;
+    if (!strstr(in->opcode, ".global") && !strstr(in->opcode, ".const")) {
+        grow(f, &f->scratch, stored);
+        loaded = either(loaded, f->scratch);
+    }
+    if (result)
+        assign(f, result, loaded);
+}
+
+static const ptx_symbol *definition_of(flow *f, const ptx_symbol *function)
+{
+    flow_symbol *known = &f->symbols[function->id];
+    if (!known->definition)
+        known->definition = function->has_body ? function : ptx_find(f->module, function->name);
+    return known->definition ? known->definition : function;
+}
+
+static void reach(flow *f, const ptx_symbol *function)
+{
+    if (!function->has_body || f->symbols[function->id].is_reached)
+        return;
+    f->symbols[function->id].is_reached = f->changed = true;
+    f->functions[f->function_count++] = function;
+}
+
+static flow_value passed(flow *f, const ptx_operand *argument)
+{
+    const flow_value *node = node_of(f, argument->symbol, argument->index);
+    return node ? *node : flow_of(f, argument);
+}
+
+static void follow_unknown_call(flow *f, const ptx_symbol *callee)
+{
+    if (callee && strcmp(callee->name, "vprintf") == 0)
+        f->prints = true;
+    else if (!callee || strcmp(callee->name, "__assertfail") != 0)
+        f->has_unknown_call = true;
+    /* A call through a pointer may run any function, with its printing and grid syncs. */
+    for (const ptx_symbol *s = f->module->symbols; s && !callee; s = s->next) {
+        if (s->kind == PTX_FUNC)
+            reach(f, s);
+    }
+}
+
+/* call (results), target, (arguments) */
+static void follow_call(flow *f, const ptx_operand *operand)
+{
+    const ptx_operand *results = NULL, *arguments = NULL;
+    if (operand->kind == PTX_LIST && operand->next) {
+        results = operand->items;
+        operand = operand->next;
+    }
+    if (operand->next && operand->next->kind == PTX_LIST)
+        arguments = operand->next->items;
+    const ptx_symbol *callee = NULL;
+    if (operand->symbol && operand->symbol->kind == PTX_FUNC)
+        callee = definition_of(f, operand->symbol);
+    bool is_known = callee && callee->has_body;
+    if (is_known)
+        reach(f, callee);
+    else if (callee || !f->has_indirect_call)
+        follow_unknown_call(f, callee);
+    f->has_indirect_call |= !callee;
+
+    for (const ptx_symbol *p = is_known ? callee->params : NULL; p && arguments; p = p->next) {
+        flow_value *node = node_of(f, p, 0);
+        if (node)
+            grow(f, node, passed(f, arguments));
+        arguments = arguments->next;
+    }
+    for (const ptx_symbol *r = is_known ? callee->results : NULL; results;
+         results = results->next) {
+        const flow_value *node = node_of(f, r, 0);
+        assign(f, results, node ? *node : foreign);
+        r = r ? r->next : NULL;
+    }
+}
+
+/* Clearing low bits aligns an address; any other mask destroys it. */
+static bool is_alignment_mask(const ptx_operand *operand)
+{
+    return operand && operand->kind == PTX_INTEGER && ~operand->bits < 4096;
+}
+
+static flow_value computed(flow *f, const char *opcode, const ptx_operand *first)
+{
+    const ptx_operand *second = first ? first->next : NULL, *third = second ? second->next : NULL;
+    flow_value a = flow_of(f, first), b = flow_of(f, second);
+    if (first && first->kind != PTX_VECTOR &&
+        (opcode_is(opcode, "mov") || opcode_is(opcode, "cvta")))
+        return a;
+    if (opcode_is(opcode, "selp"))
+        return either(a, b);
+    if (opcode_is(opcode, "add"))
+        return sum(a, b);
+    if (opcode_is(opcode, "sub"))
+        return b.origins ? mangled(either(a, b)) : sum(a, mangled(b));
+    if (opcode_is(opcode, "mad"))
+        return sum(mangled(either(a, b)), flow_of(f, third));
+    if (opcode_is(opcode, "and") && is_alignment_mask(second))
+        return a;
+    flow_value all = number;
+    for (const ptx_operand *operand = first; operand; operand = operand->next)
+        all = either(all, flow_of(f, operand));
+    return mangled(all);
+}
+
+static void follow(flow *f, const ptx_instruction *in)
+{
+    if (!in->opcode || !in->operands)
+        return;
+    if (opcode_is(in->opcode, "call")) {
+        follow_call(f, in->operands);
+        return;
+    }
+    for (const ptx_operand *operand = in->operands; operand; operand = operand->next) {
+        if (operand->kind == PTX_ADDRESS) {
+            follow_memory(f, in, operand);
+            return;
+        }
+    }
+    flow_value value = computed(f, in->opcode, in->operands->next);
+    bool is_whole = in->operands->kind == PTX_NAME && is_64_bits_wide(in->opcode);
+    /* Shared memory has 32-bit addresses; anything else that narrow is only part of one. */
+    assign(f, in->operands, is_whole || value.origins == ORIGIN_SCRATCH ? value : mangled(value));
+}
+
+/* ---- Setting up ---- */
+
+static void number_nodes(flow *f, const ptx_symbol *list, size_t *count)
+{
+    for (; list; list = list->next) {
+        if (list->kind == PTX_REG || list->kind == PTX_PARAM) {
+            f->symbols[list->id].first_node = *count + 1;
+            *count += node_count(list);
+        }
+    }
+}
+
+static pk_status allocate(flow *f, const ptx_symbol *entry)
+{
+    size_t nodes = 0, functions = 1;
+    if (!(f->symbols = calloc(f->module->symbol_count + 1, sizeof *f->symbols)))
+        return error_no_memory();
+    for (const ptx_symbol *s = f->module->symbols; s; s = s->next) {
+        if (s != entry && s->kind != PTX_FUNC)
+            continue;
+        functions++;
+        number_nodes(f, s->params, &nodes);
+        number_nodes(f, s->results, &nodes);
+        number_nodes(f, s->variables, &nodes);
+    }
+    f->nodes = calloc(nodes + 1, sizeof *f->nodes);
+    f->functions = (const ptx_symbol **)calloc(functions, sizeof(const ptx_symbol *));
+    return f->nodes && f->functions ? PK_OK : error_no_memory();
+}
+
+pk_status flow_solve(flow *f, const ptx_module *module, const ptx_symbol *entry,
+                     const bool *is_pointer)
+{
+    *f = (flow){.module = module};
+    TRY(allocate(f, entry));
+    for (const ptx_symbol *p = entry->params; p; p = p->next) {
+        origin_set origin = *is_pointer++ ? new_origin(f) : 0;
+        flow_value *node = node_of(f, p, 0);
+        f->symbols[p->id].origin = origin;
+        if (node)
+            *node = origin ? (flow_value){origin} : foreign;
+    }
+    reach(f, entry);
+    for (int pass = 0; f->changed && pass < MAX_PASSES; pass++) {
+        f->changed = false;
+        for (size_t i = 0; i < f->function_count; i++) {
+            for (const ptx_instruction *in = f->functions[i]->body; in; in = in->next)
+                follow(f, in);
+        }
+    }
+    f->gave_up = f->changed;
+    return PK_OK;
+}
+
+void flow_free(flow *f)
+{
+    free(f->symbols);
+    free(f->nodes);
+    free((void *)f->functions);
+}

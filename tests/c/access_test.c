@@ -1,0 +1,155 @@
+/* What inference reports beyond in and inout, and for code that only newer GPUs run.
+ * tests/python/test_access.py holds it to what kernels really do. */
+#include "kernel/access.h"
+#include "kernel/nvrtc.h"
+#include "support/check.h"
+
+#include "core/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void describe_use(unsigned use, text *out)
+{
+    text_add(out, use & ACCESS_WRITES ? "w" : "r");
+    text_add(out, use & ACCESS_ESCAPES ? "! " : " ");
+}
+
+/* "r w! table=r leaves": each of the first `pointers` parameters, each variable, each flag. */
+static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
+{
+    ptx_error error;
+    ptx_module *module = ptx_read(ptx, &error);
+    assert_non_null(module);
+    const ptx_symbol *entry = ptx_find(module, "k");
+    bool is_pointer[80] = {false};
+    memset(is_pointer, true, (size_t)pointers);
+    access_report report;
+    assert_ok(access_infer(module, entry, is_pointer, &report));
+    text found = {0};
+    for (const ptx_symbol *p = entry->params; p && pointers-- > 0; p = p->next)
+        describe_use(report.uses[p->id], &found);
+    for (const ptx_symbol *s = module->symbols; s; s = s->next) {
+        if (report.uses[s->id] && s->name[0] != '$' && s->name[0] != '_') {
+            text_format(&found, "%s=", s->name);
+            describe_use(report.uses[s->id], &found);
+        }
+    }
+    text_format(&found, "%s%s%s", report.leaves_arguments ? "leaves " : "",
+                report.prints ? "prints " : "", report.syncs_grid ? "syncs " : "");
+    found.data[found.length - 1] = '\0';
+    assert_string_equal(found.data, expected);
+    text_free(&found);
+    free(report.uses);
+    ptx_free(module);
+}
+
+static void expect(const char *source, int pointers, const char *expected)
+{
+    nvrtc_request request = {.source = source,
+                             .prelude = "#define KERNEL extern \"C\" __global__ void k\n",
+                             .architecture = 90};
+    nvrtc_output compiled;
+    assert_ok(nvrtc_compile(&request, &compiled));
+    expect_of_ptx(compiled.ptx, pointers, expected);
+    nvrtc_output_free(&compiled);
+}
+
+static void loaded_indices_and_scratch_memory_stay_inside(void **state)
+{
+    (void)state;
+    expect("KERNEL(float *o, float *x, long *at) { o[at[threadIdx.x]] = x[at[0]]; }", 3, "w r r");
+    expect("KERNEL(float *o, float *x, int n) { __shared__ float s[64]; float l[64];"
+           " for (int i = 0; i < n; i++) s[i] = l[i] = x[i];"
+           " __syncthreads(); *o = s[n / 2] + l[n / 3]; }",
+           2, "w r");
+    expect("KERNEL(float *o, float *x, float *end) { for (; x != end; x++) *o += *x; }", 3,
+           "w r r");
+}
+
+static void stored_address_escapes(void **state)
+{
+    (void)state;
+    expect("KERNEL(float **table, float *x, float *y) { *table = x + (int)*y; }", 3, "w r! r");
+    expect("KERNEL(unsigned *halves, float *x) { halves[0] = (size_t)x >> 32; }", 2, "w r!");
+    expect("KERNEL(float **table, float *x) { __shared__ float *s[32];"
+           " s[threadIdx.x] = x; __syncthreads(); *table = s[0]; }",
+           2, "w r!");
+    expect("KERNEL(unsigned long long *t, float *x) { atomicExch(t, (size_t)x); }", 2, "w r!");
+}
+
+static void unknown_origin_leaves_the_arguments(void **state)
+{
+    (void)state;
+    expect("KERNEL(float *o, float **table) { *o = **table; }", 2, "w r leaves");
+    expect("KERNEL(float *x, float **table) { **table = *x; }", 2, "w w leaves");
+    expect("KERNEL(float *x, size_t address) { *(float *)address = *x; }", 1, "w leaves");
+    expect("struct S { float *p; }; KERNEL(float *x, S s) { *s.p = *x; }", 1, "w leaves");
+    expect("KERNEL(float *o, float *x, float **t, int c) { *o = *(c ? x : *t); }", 3,
+           "w r r leaves");
+    expect("KERNEL(float *x, float **t) { *t = (float *)malloc(4); }", 2, "w! w! leaves");
+}
+
+static void rebasing_on_an_argument_does_not_hide_the_origin(void **state)
+{
+    (void)state;
+    expect_of_ptx(".version 8.0\n.target sm_80\n.address_size 64\n"
+                  ".entry k(.param .u64 x, .param .u64 n) { .reg .b64 %r<4>;\n"
+                  "ld.param.u64 %r0, [x]; ld.param.u64 %r1, [n];\n"
+                  "sub.s64 %r2, %r1, %r0; add.s64 %r3, %r0, %r2; ld.u64 %r1, [%r3]; ret; }",
+                  1, "r leaves");
+}
+
+static void printf_and_assert_are_known(void **state)
+{
+    (void)state;
+    expect("KERNEL(float *x) { printf(\"%f %p\\n\", *x, x); }", 1, "r prints");
+    expect("KERNEL(float *x) { assert(*x > 0); }", 1, "r");
+}
+
+static void variables_count_as_buffers(void **state)
+{
+    (void)state;
+    expect("__device__ int hits, unused; __constant__ float scale[4];"
+           "KERNEL(float *x) { if (*x > scale[threadIdx.x]) atomicAdd(&hits, 1); }",
+           1, "r hits=w scale=r");
+    expect("__device__ int target; __device__ int *link = &target; KERNEL(int *x) { *x = *link; }",
+           1, "w target=r! link=r leaves");
+}
+
+static void grid_sync_is_noticed(void **state)
+{
+    (void)state;
+    expect("#include <cooperative_groups.h>\n"
+           "KERNEL(int *x) { cooperative_groups::this_grid().sync(); }",
+           1, "w leaves syncs");
+}
+
+#define SHARED_ADDRESS "__shared__ alignas(16) int s[4]; unsigned at = __cvta_generic_to_shared(s);"
+
+static void asynchronous_copies_write_only_their_destination(void **state)
+{
+    (void)state;
+    expect("KERNEL(int *o, int *x) {" SHARED_ADDRESS
+           "asm(\"cp.async.ca.shared.global [%0], [%1], 16;\" :: \"r\"(at), \"l\"(x)); *o = *s; }",
+           2, "w r");
+    expect("KERNEL(int *o, int *x) {" SHARED_ADDRESS "*s = *x;"
+           "asm(\"cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 16;\""
+           " :: \"l\"(o), \"r\"(at)); }",
+           2, "w r");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(loaded_indices_and_scratch_memory_stay_inside),
+        cmocka_unit_test(stored_address_escapes),
+        cmocka_unit_test(unknown_origin_leaves_the_arguments),
+        cmocka_unit_test(rebasing_on_an_argument_does_not_hide_the_origin),
+        cmocka_unit_test(printf_and_assert_are_known),
+        cmocka_unit_test(variables_count_as_buffers),
+        cmocka_unit_test(grid_sync_is_noticed),
+        cmocka_unit_test(asynchronous_copies_write_only_their_destination),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
