@@ -9,7 +9,8 @@ typedef enum {
     PARAMETER_VECTOR, /* `lanes` elements, as float3 has */
     PARAMETER_COMPLEX,
     PARAMETER_STRUCT, /* `size` bytes */
-    PARAMETER_POINTER
+    PARAMETER_POINTER,
+    PARAMETER_UNTYPED /* `size` bytes, of which only a declared signature can say more */
 } parameter_kind;
 
 /* A set of pk_types. */
@@ -30,7 +31,8 @@ typedef struct {
     /* Pointers. */
     type_set array_types;
     bool is_reference;
-    bool writes;
+    bool reads, writes;
+    bool escapes; /* the kernel may store the address */
 } parameter;
 
 typedef struct {

@@ -4,6 +4,8 @@
 
 #include "kernel/kernel.h"
 #include "kernel/program.h"
+#include "kernel/unit.h"
+#include "parser/signature.h"
 
 enum { STORE_BUCKETS = 1024 };
 
@@ -19,6 +21,16 @@ struct kernel_store {
 
 /* Finds or builds a program, which lives as long as the store. Takes the lock. */
 pk_status store_program(kernel_store *, const char *source, const char *name, program **out);
+
+/* Loads a unit, unless one with the same code and kernels is loaded already. It takes *code
+ * over and empties it, whatever it returns. The program lives as long as the store. */
+pk_status store_load(kernel_store *, unit *code, program **out);
+
+/* A new kernel value. `name` is a kernel's C++ name or its symbol; if there is none such,
+ * PK_ERR_NAME lists those there are. `declared` may be NULL, and its own name is ignored.
+ * Its list chooses among overloads, and is required if a parameter is PARAMETER_UNTYPED. */
+pk_status store_kernel(kernel_store *, program *, const char *name, const signature *declared,
+                       pk_value *out);
 
 /* Fails if the context is closed or was inherited. Otherwise it takes no lock. */
 pk_status store_check_open(kernel_store *);

@@ -1,0 +1,118 @@
+/* unit.h: the result of one compile for one architecture. It belongs to no device.
+ *
+ * A unit owns all that it points to, which comes from malloc(). All zeros is an empty
+ * one, and a function that makes one leaves it so on failure. None of these needs a lock. */
+#ifndef KERNEL_UNIT_H
+#define KERNEL_UNIT_H
+
+#include "kernel/parameter.h"
+
+/* All but `source` and `architecture` may be zero. */
+typedef struct {
+    const char *source;
+    const char *path; /* of the source: named in messages, and "header.h" is sought beside it */
+    const char *const *kernels; /* C++ expressions, such as "a::k<int>" */
+    size_t kernel_count;
+    bool wants_all;             /* also every other kernel defined, and the variables' types */
+    const char *const *options; /* as NVRTC takes them; a define is "-DN=4" */
+    size_t option_count;
+    const char *const *include_dirs;
+    size_t include_dir_count;
+    int architecture; /* 90 for sm_90 */
+    bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
+} unit_request;
+
+enum { UNIT_MAX_RANK = 8 };
+
+/* A __device__ or __constant__ variable. */
+typedef struct {
+    char *name; /* "a::table" */
+    char *symbol;
+    uint64_t size;
+    bool is_constant;
+    pk_type element; /* PK_TYPE_UINT8 for a struct, and where the type is unknown */
+    uint32_t rank;   /* at least 1: a scalar has one element */
+    int64_t shape[UNIT_MAX_RANK];
+} unit_variable;
+
+typedef struct {
+    uint32_t variable; /* an index into the unit's variables */
+    bool writes, escapes;
+} unit_variable_use;
+
+/* What the assembler reported. Only `shared_bytes` is known without a cubin. */
+typedef struct {
+    uint32_t registers;
+    uint32_t shared_bytes; /* static */
+    uint32_t stack_bytes;
+    uint32_t spill_store_bytes, spill_load_bytes;
+} unit_resources;
+
+typedef struct {
+    char *name; /* in C++, without parameters: "a::k<int>". Overloads share one. */
+    char *symbol;
+    parameter_list parameters; /* with their inferred accesses */
+    unit_variable_use *uses;
+    size_t use_count;
+    bool leaves_arguments; /* see access.h */
+    bool prints;
+    bool syncs_grid;
+    unit_resources resources;
+} unit_kernel;
+
+/* A file that a compile depended on. unit_write() leaves these out, so that a
+ * bundle names none of its builder's files. */
+typedef struct {
+    char *path;
+    bool is_absent; /* it was sought here, and a new file here would change the result */
+    uint64_t hash[2];
+} unit_header;
+
+typedef struct {
+    int architecture;
+    int nvrtc_major, nvrtc_minor; /* 0 if another compiler made it */
+    char *ptx;                    /* either of the two may be NULL */
+    void *cubin;
+    size_t cubin_size;
+    unit_kernel *kernels;
+    size_t kernel_count;
+    unit_variable *variables;
+    size_t variable_count;
+    unit_header *headers;
+    size_t header_count;
+} unit;
+
+void unit_free(unit *);
+
+/* ---- Making one ---- */
+
+/* Slow. The kernels that were named come first, in order. Fails with PK_ERR_COMPILE and
+ * NVRTC's log, with PK_ERR_NAME for a name that is no kernel, or with PK_ERR_DRIVER. */
+pk_status unit_compile(const unit_request *, unit *out);
+
+/* Every kernel and variable of the text, which is copied. Types come from a mangled name;
+ * the parameters of an extern "C" kernel are PARAMETER_UNTYPED until a signature is declared. */
+pk_status unit_from_ptx(const char *ptx, unit *out);
+
+/* Where a parameter lies in the packed arguments. */
+typedef struct {
+    uint32_t offset, size;
+} unit_slot;
+
+/* These two describe code that has no PTX, typed as unit_from_ptx() would. The kernel
+ * leaves its arguments, prints, and writes all that a signature does not declare `in`.
+ * Add the variables first, since it uses them all. The new item is the unit's last. */
+pk_status unit_add_variable(unit *, const char *symbol, uint64_t size, bool is_constant);
+pk_status unit_add_kernel(unit *, const char *symbol, const unit_slot *, size_t slot_count);
+
+/* ---- As bytes: docs/kernels.md has the format ---- */
+
+/* Appends to `out`. */
+pk_status unit_write(const unit *, text *out);
+
+/* Safe on any bytes, which need no alignment and are not kept. It detects no change that
+ * leaves a well-formed unit: the container has the checksum. Fails with PK_ERR_VALUE if
+ * they are damaged, and with PK_ERR_UNSUPPORTED if they need a newer polykern. */
+pk_status unit_read(const void *bytes, size_t size, unit *out);
+
+#endif
