@@ -125,6 +125,25 @@ def test_exit_handler_older_than_the_import_can_read_results(output_of):
     assert output_of(source) == "1\n"
 
 
+def test_dead_arrays_are_collected_before_memory_runs_out(output_of):
+    source = """
+import gc, resource, polykern as pk
+pk.eval("int[1]").pointer
+gc.disable()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**31, used + 2**31))
+for _ in range(40):
+    cycle = [pk.eval("char[200000000]")]
+    cycle.append(cycle)
+    cycle[0][0] = 1
+try:
+    pk.eval("char[4000000000]")[0] = 1
+except MemoryError as error:
+    print(isinstance(error, pk.Error))
+"""
+    assert output_of(source, env={"POLYKERN_BACKEND": "cpu"}) == "True\n"
+
+
 def test_child_forked_before_first_use_works(output_of):
     source = """
 import os, polykern as pk
