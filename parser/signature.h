@@ -1,20 +1,29 @@
 /* signature.h: GrCUDA's parameter lists, in both of its styles, which may be mixed.
  *
  *     legacy   const pointer, pointer, sint32
- *     NIDL     x: in pointer float, y: inout pointer float, n: sint32 */
+ *     NIDL     x: in pointer float, y: inout pointer float, n: sint32
+ *
+ * `device` may stand before `pointer` in either. */
 #ifndef PARSER_SIGNATURE_H
 #define PARSER_SIGNATURE_H
 
-#include "core/text.h"
+#include "parser/lexer.h"
 
 enum { SIGNATURE_MAX_PARAMETERS = 32768 };
 
-typedef enum { SIGNATURE_NUMBER, SIGNATURE_STRING, SIGNATURE_VOID } signature_kind;
+typedef enum {
+    SIGNATURE_NUMBER,
+    SIGNATURE_STRING,
+    SIGNATURE_VOID,
+    SIGNATURE_HANDLE /* `value`, a pk_value: only for host functions, and never pointed to */
+} signature_kind;
 
 typedef struct {
     const char *name;
     signature_kind kind;
-    pk_type element; /* of a SIGNATURE_NUMBER */
+    const char *mangled;
+    const char *c_name; /* needs no header, except for pk_value; 16-bit floats are their bits */
+    pk_type element;    /* of a SIGNATURE_NUMBER */
 } signature_type;
 
 typedef enum { SIGNATURE_VALUE, SIGNATURE_IN, SIGNATURE_OUT, SIGNATURE_INOUT } signature_passing;
@@ -23,20 +32,31 @@ typedef struct {
     char *name;                 /* NULL in the legacy style */
     signature_passing passing;  /* all but SIGNATURE_VALUE are pointers */
     const signature_type *type; /* what a pointer points to: void for a legacy `pointer` */
+    bool on_device;             /* a `device pointer` */
 } signature_parameter;
 
 typedef struct {
-    char *name; /* a C++ expression, such as "a::k<int>"; NULL if only a list was read */
+    char *name;   /* a C++ expression, such as "a::k<int>"; NULL if only a list was read */
+    bool is_cxx;  /* "cxx name(...)": the symbol is the mangled name */
+    bool is_host; /* a host function's; only then is there a result */
     bool has_list;
     signature_parameter *parameters;
     size_t count;
+    signature_parameter result;
 } signature;
 
-/* Reads "name" or "name(parameters)". On failure *out is all zeros. */
+/* Reads a kernel's "[cxx] name" or "[cxx] name(parameters)". On failure *out is all zeros. */
 pk_status signature_parse(const char *source, signature *out);
 
 /* Reads "parameters" or "(parameters)". Text outside the parentheses is dropped. */
 pk_status signature_parse_list(const char *source, signature *out);
+
+/* Reads a host function's "[cxx] name(parameters): result". */
+pk_status signature_parse_host(const char *source, signature *out);
+
+/* Reads "(parameters)", and then ": result" if out->is_host, and moves past them. The
+ * caller frees *out, even on failure. */
+pk_status signature_read(lexer *, signature *out);
 
 void signature_free(signature *);
 

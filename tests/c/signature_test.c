@@ -99,6 +99,47 @@ static void errors_point_at_their_place(void **state)
     assert_null(parsed.parameters);
 }
 
+static pk_status host(const char *source)
+{
+    signature_free(&parsed);
+    return signature_parse_host(source, &parsed);
+}
+
+static void cxx_is_a_prefix_only_before_a_name(void **state)
+{
+    (void)state;
+    assert_name_reads("cxx a::k(float)", "a::k", 1);
+    assert_true(parsed.is_cxx);
+    assert_name_reads("cxx::k(float)", "cxx::k", 1);
+    assert_false(parsed.is_cxx);
+    assert_name_reads("cxx(float)", "cxx", 1);
+    assert_false(parsed.is_cxx);
+}
+
+static void pointer_may_be_on_the_device(void **state)
+{
+    (void)state;
+    assert_list_reads(
+        "device pointer const, x: in device pointer float, y: device pointer char",
+        "const device pointer, x: in device pointer float, y: inout device pointer char");
+    assert_fails(list("device float"), PK_ERR_SYNTAX, "1:8: expected 'pointer' after 'device'");
+}
+
+static void host_function_has_a_result_and_may_take_values(void **state)
+{
+    (void)state;
+    assert_ok(host("f(k: value, value): pointer"));
+    assert_int_equal(parsed.parameters[1].type->kind, SIGNATURE_HANDLE);
+    assert_int_equal(parsed.result.passing, SIGNATURE_INOUT);
+    assert_ok(host("f(): string"));
+    assert_int_equal(parsed.result.type->kind, SIGNATURE_STRING);
+    assert_fails(host("f"), PK_ERR_SYNTAX, "1:2: expected '('");
+    assert_fails(host("f()"), PK_ERR_SYNTAX, "1:4: expected ':' and the result type");
+    assert_fails(host("f(): void x"), PK_ERR_SYNTAX, "1:11: expected the end");
+    assert_fails(host("f(x: in pointer value): void"), PK_ERR_SYNTAX, "not by pointer");
+    assert_fails(named("k(value)"), PK_ERR_SYNTAX, "only host functions");
+}
+
 static void length_has_a_limit(void **state)
 {
     (void)state;
@@ -121,6 +162,9 @@ int main(void)
         cmocka_unit_test(layout_and_comments_are_ignored),
         cmocka_unit_test(name_is_a_cxx_expression),
         cmocka_unit_test(errors_point_at_their_place),
+        cmocka_unit_test(cxx_is_a_prefix_only_before_a_name),
+        cmocka_unit_test(pointer_may_be_on_the_device),
+        cmocka_unit_test(host_function_has_a_result_and_may_take_values),
         cmocka_unit_test(length_has_a_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
