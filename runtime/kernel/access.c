@@ -7,7 +7,7 @@
 #include "kernel/access.h"
 
 #include "core/error.h"
-#include "kernel/access_flow.h"
+#include "kernel/taint.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,17 +15,17 @@
 #define EVERY_ORIGIN (~(origin_set)0)
 
 typedef struct {
-    flow flow;
+    taint_flow flow;
     origin_set written, escaped;
     bool reads_unknown, writes_unknown, syncs_grid;
 } findings;
 
-static bool is_unknown(const ptx_operand *address, flow_value value)
+static bool is_unknown(const ptx_operand *address, taint_value value)
 {
     /* [handle, coordinates] is a texture, a surface or a tensor map. */
     bool is_opaque = address->items && address->items->next;
-    unsigned rebased = FLOW_FOREIGN | FLOW_CANCELS; /* as in p + (loaded - p) */
-    return is_opaque || !value.origins || value.flags & FLOW_BASELESS ||
+    unsigned rebased = TAINT_FOREIGN | TAINT_CANCELS; /* as in p + (loaded - p) */
+    return is_opaque || !value.origins || value.flags & TAINT_BASELESS ||
            (value.flags & rebased) == rebased;
 }
 
@@ -34,24 +34,25 @@ typedef enum { ADDRESS_WRITTEN, ADDRESS_READ, ADDRESS_IN_SCRATCH } address_role;
 /* `nth` counts the instruction's address operands. */
 static address_role role_of(const char *opcode, int nth)
 {
-    if (opcode_stays_in_scratch(opcode))
+    if (taint_stays_in_scratch(opcode))
         return ADDRESS_IN_SCRATCH;
     static const char *const reads[] = {"ld",  "ldu",  "prefetch", "prefetchu", "wmma.load",
                                         "tex", "tld4", "suld",     "ldmatrix"};
     for (size_t i = 0; i < sizeof reads / sizeof *reads; i++) {
-        if (opcode_is(opcode, reads[i]))
+        if (taint_opcode_is(opcode, reads[i]))
             return ADDRESS_READ;
     }
     /* cp.async names its destination's space first: cp.async.ca.shared.global [to], [from] */
     const char *shared = strstr(opcode, ".shared"), *global = strstr(opcode, ".global");
-    if (!opcode_is(opcode, "cp.async") || !shared || !global)
+    if (!taint_opcode_is(opcode, "cp.async") || !shared || !global)
         return ADDRESS_WRITTEN;
     if (shared < global)
         return nth == 1 ? ADDRESS_READ : ADDRESS_IN_SCRATCH;
     return nth == 0 ? ADDRESS_WRITTEN : ADDRESS_IN_SCRATCH;
 }
 
-static void note_write(findings *found, const ptx_instruction *in, flow_value address, bool unknown)
+static void note_write(findings *found, const ptx_instruction *in, taint_value address,
+                       bool unknown)
 {
     found->written |= address.origins;
     found->writes_unknown |= unknown;
@@ -59,8 +60,8 @@ static void note_write(findings *found, const ptx_instruction *in, flow_value ad
         return;
     for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
         if (operand->kind != PTX_ADDRESS)
-            found->escaped |= flow_of(&found->flow, operand).origins;
-        else if (opcode_is(in->opcode, "cp"))
+            found->escaped |= taint_of(&found->flow, operand).origins;
+        else if (taint_opcode_is(in->opcode, "cp"))
             found->escaped |= found->flow.scratch.origins;
     }
 }
@@ -78,7 +79,7 @@ static void examine(findings *found, const ptx_instruction *in)
         address_role role = role_of(in->opcode, nth++);
         if (role == ADDRESS_IN_SCRATCH)
             continue;
-        flow_value address = flow_of(&found->flow, operand);
+        taint_value address = taint_of(&found->flow, operand);
         if (role == ADDRESS_READ)
             found->reads_unknown |= is_unknown(operand, address);
         else
@@ -112,7 +113,7 @@ static void report_variables(const findings *found, bool knows_nothing, unsigned
     const ptx_symbol *all = found->flow.module->symbols;
     bool uses_any = false;
     for (const ptx_symbol *s = all; s; s = s->next) {
-        const flow_symbol *known = &found->flow.symbols[s->id];
+        const taint_symbol *known = &found->flow.symbols[s->id];
         if (is_variable(s) && (known->is_reached || knows_nothing)) {
             uses[s->id] = use_of(found, known->origin ? known->origin : EVERY_ORIGIN);
             uses_any = true;
@@ -131,7 +132,7 @@ static void report_variables(const findings *found, bool knows_nothing, unsigned
 
 static void report(findings *found, const ptx_symbol *entry, access_report *out)
 {
-    const flow *f = &found->flow;
+    const taint_flow *f = &found->flow;
     for (size_t i = 0; i < f->function_count; i++) {
         for (const ptx_instruction *in = f->functions[i]->body; in; in = in->next) {
             if (in->opcode)
@@ -159,11 +160,11 @@ pk_status access_infer(const ptx_module *module, const ptx_symbol *entry, const 
 {
     findings found = {0};
     *out = (access_report){0};
-    pk_status status = flow_solve(&found.flow, module, entry, is_pointer);
+    pk_status status = taint_solve(&found.flow, module, entry, is_pointer);
     if (status == PK_OK && !(out->uses = calloc(module->symbol_count + 1, 1)))
         status = error_no_memory();
     if (status == PK_OK)
         report(&found, entry, out);
-    flow_free(&found.flow);
+    taint_free(&found.flow);
     return status;
 }

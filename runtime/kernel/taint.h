@@ -1,6 +1,6 @@
-/* access_flow.h: where each value of a kernel may have come from. Private to access.c. */
-#ifndef KERNEL_ACCESS_FLOW_H
-#define KERNEL_ACCESS_FLOW_H
+/* taint.h: where each value of a kernel may have come from. Private to access.c. */
+#ifndef KERNEL_TAINT_H
+#define KERNEL_TAINT_H
 
 #include "parser/ptx.h"
 #include "polykern.h"
@@ -14,47 +14,48 @@ typedef uint64_t origin_set;
 
 enum {
     /* It may be something other than an origin's address plus an offset. */
-    FLOW_BASELESS = 1,
+    TAINT_BASELESS = 1,
     /* It may hold a number from memory or from a parameter that is no pointer. */
-    FLOW_FOREIGN = 2,
+    TAINT_FOREIGN = 2,
     /* An origin's address may have been subtracted, or worse, in making it. */
-    FLOW_CANCELS = 4
+    TAINT_CANCELS = 4
 };
 
 typedef struct {
     origin_set origins; /* every address that went into it, by any operation */
     unsigned flags;
-} flow_value;
+} taint_value;
 
 typedef struct {
     size_t first_node; /* of its values in `nodes`, plus 1; 0 if it has none */
     origin_set origin;
     const ptx_symbol *definition; /* of a function that was looked up */
     bool is_reached;              /* a function that may run, or a variable that is named */
-} flow_symbol;
+} taint_symbol;
 
 typedef struct {
     const ptx_module *module;
-    flow_symbol *symbols; /* by id */
-    flow_value *nodes;    /* registers, and the parameters of functions and calls */
-    flow_value scratch;   /* all that was stored in scratch memory */
+    taint_symbol *symbols; /* by id */
+    taint_value *nodes;    /* registers, and the parameters of functions and calls */
+    taint_value scratch;   /* all that was stored in scratch memory */
     const ptx_symbol **functions;
     size_t function_count, origin_count;
     bool has_unknown_call, has_indirect_call, prints;
     bool changed, gave_up;
-} flow;
+} taint_flow;
 
 /* Free the flow whatever this returns. */
-pk_status flow_solve(flow *, const ptx_module *, const ptx_symbol *entry, const bool *is_pointer);
-void flow_free(flow *);
+pk_status taint_solve(taint_flow *, const ptx_module *, const ptx_symbol *entry,
+                      const bool *is_pointer);
+void taint_free(taint_flow *);
 
 /* All that the operand's registers and symbols may hold. */
-flow_value flow_of(flow *, const ptx_operand *);
+taint_value taint_of(taint_flow *, const ptx_operand *);
 
 /* Whether the opcode is `name`, with or without further modifiers. */
-bool opcode_is(const char *opcode, const char *name);
+bool taint_opcode_is(const char *opcode, const char *name);
 
 /* Whether the instruction's addresses can only be in scratch memory. */
-bool opcode_stays_in_scratch(const char *opcode);
+bool taint_stays_in_scratch(const char *opcode);
 
 #endif

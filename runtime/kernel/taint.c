@@ -1,9 +1,9 @@
-/* access_flow.c: follows addresses through a kernel and the functions that it calls.
+/* taint.c: follows addresses through a kernel and the functions that it calls.
  *
  * Order is ignored: a register holds all that any instruction puts in it, and the
  * passes repeat until nothing grows. Origins pass through every opcode. Only the few
  * that are known to keep an address intact leave a value based on them. */
-#include "kernel/access_flow.h"
+#include "kernel/taint.h"
 
 #include "core/error.h"
 
@@ -15,17 +15,17 @@ enum {
     MAX_RANGE = 1 << 20 /* a longer range of registers is taken as one */
 };
 
-static const flow_value number = {0, FLOW_BASELESS};
-static const flow_value foreign = {0, FLOW_BASELESS | FLOW_FOREIGN};
+static const taint_value number = {0, TAINT_BASELESS};
+static const taint_value foreign = {0, TAINT_BASELESS | TAINT_FOREIGN};
 
-bool opcode_is(const char *opcode, const char *name)
+bool taint_opcode_is(const char *opcode, const char *name)
 {
     size_t length = strlen(name);
     return strncmp(opcode, name, length) == 0 &&
            (opcode[length] == '.' || opcode[length] == ':' || opcode[length] == '\0');
 }
 
-bool opcode_stays_in_scratch(const char *opcode)
+bool taint_stays_in_scratch(const char *opcode)
 {
     return !strstr(opcode, ".global") &&
            (strstr(opcode, ".shared") || strstr(opcode, ".local") || strstr(opcode, ".param"));
@@ -37,29 +37,29 @@ static bool is_64_bits_wide(const char *opcode)
     return (length > 2 && strcmp(opcode + length - 2, "64") == 0) || strstr(opcode, ".wide");
 }
 
-static flow_value either(flow_value a, flow_value b)
+static taint_value either(taint_value a, taint_value b)
 {
-    return (flow_value){a.origins | b.origins, a.flags | b.flags};
+    return (taint_value){a.origins | b.origins, a.flags | b.flags};
 }
 
 /* A sum has a base if either term always has. */
-static flow_value sum(flow_value a, flow_value b)
+static taint_value sum(taint_value a, taint_value b)
 {
-    flow_value result = either(a, b);
-    if (!(a.flags & b.flags & FLOW_BASELESS))
-        result.flags &= ~(unsigned)FLOW_BASELESS;
+    taint_value result = either(a, b);
+    if (!(a.flags & b.flags & TAINT_BASELESS))
+        result.flags &= ~(unsigned)TAINT_BASELESS;
     return result;
 }
 
-static flow_value mangled(flow_value value)
+static taint_value mangled(taint_value value)
 {
-    value.flags |= FLOW_BASELESS | (value.origins & ~ORIGIN_SCRATCH ? FLOW_CANCELS : 0);
+    value.flags |= TAINT_BASELESS | (value.origins & ~ORIGIN_SCRATCH ? TAINT_CANCELS : 0);
     return value;
 }
 
 /* ---- Symbols ---- */
 
-static origin_set new_origin(flow *f)
+static origin_set new_origin(taint_flow *f)
 {
     return (origin_set)2 << (f->origin_count++ % 63);
 }
@@ -69,26 +69,26 @@ static size_t node_count(const ptx_symbol *symbol)
     return symbol->range && symbol->range <= MAX_RANGE ? symbol->range : 1;
 }
 
-static flow_value *node_of(flow *f, const ptx_symbol *symbol, uint32_t index)
+static taint_value *node_of(taint_flow *f, const ptx_symbol *symbol, uint32_t index)
 {
     size_t first = symbol ? f->symbols[symbol->id].first_node : 0;
     return first ? &f->nodes[first - 1 + (index < node_count(symbol) ? index : 0)] : NULL;
 }
 
-static void grow(flow *f, flow_value *node, flow_value value)
+static void grow(taint_flow *f, taint_value *node, taint_value value)
 {
-    flow_value grown = either(*node, value);
+    taint_value grown = either(*node, value);
     f->changed |= grown.origins != node->origins || grown.flags != node->flags;
     *node = grown;
 }
 
-static flow_value flow_of_name(flow *f, const ptx_operand *operand)
+static taint_value taint_of_name(taint_flow *f, const ptx_operand *operand)
 {
     const ptx_symbol *symbol = operand->symbol;
     if (!symbol)
         return number; /* a special register */
-    flow_symbol *known = &f->symbols[symbol->id];
-    const flow_value *node = node_of(f, symbol, operand->index);
+    taint_symbol *known = &f->symbols[symbol->id];
+    const taint_value *node = node_of(f, symbol, operand->index);
     switch (symbol->kind) {
     case PTX_REG:
         return node ? *node : foreign;
@@ -96,41 +96,41 @@ static flow_value flow_of_name(flow *f, const ptx_operand *operand)
         /* With its address taken, its value can be loaded like any scratch memory. */
         if (node)
             grow(f, &f->scratch, *node);
-        return (flow_value){ORIGIN_SCRATCH};
+        return (taint_value){ORIGIN_SCRATCH};
     case PTX_LOCAL:
     case PTX_SHARED:
-        return (flow_value){ORIGIN_SCRATCH};
+        return (taint_value){ORIGIN_SCRATCH};
     case PTX_GLOBAL:
     case PTX_CONST:
         if (!known->origin)
             known->origin = new_origin(f);
         known->is_reached = true;
-        return (flow_value){known->origin};
+        return (taint_value){known->origin};
     default:
         return number;
     }
 }
 
 /* The reader bounds how deep operands nest. NOLINTNEXTLINE(misc-no-recursion) */
-flow_value flow_of(flow *f, const ptx_operand *operand)
+taint_value taint_of(taint_flow *f, const ptx_operand *operand)
 {
     if (!operand)
         return number;
     if (operand->kind == PTX_NAME)
-        return operand->negated ? mangled(flow_of_name(f, operand)) : flow_of_name(f, operand);
+        return operand->negated ? mangled(taint_of_name(f, operand)) : taint_of_name(f, operand);
     if (!operand->items)
         return number;
-    flow_value value = flow_of(f, operand->items);
+    taint_value value = taint_of(f, operand->items);
     bool adds = operand->kind == PTX_SUM || operand->kind == PTX_ADDRESS;
     for (const ptx_operand *item = operand->items->next; item; item = item->next)
-        value = adds ? sum(value, flow_of(f, item)) : either(value, flow_of(f, item));
+        value = adds ? sum(value, taint_of(f, item)) : either(value, taint_of(f, item));
     return value;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void assign(flow *f, const ptx_operand *target, flow_value value)
+static void assign(taint_flow *f, const ptx_operand *target, taint_value value)
 {
-    flow_value *node = node_of(f, target->symbol, target->index);
+    taint_value *node = node_of(f, target->symbol, target->index);
     if (target->kind == PTX_NAME && node) {
         const char *type = target->symbol->type;
         /* A comparison tells something of an address, but does not carry it. */
@@ -143,7 +143,7 @@ static void assign(flow *f, const ptx_operand *target, flow_value value)
 /* ---- Instructions ---- */
 
 /* The parameter that `[name]` or `[name+8]` is in; else NULL. */
-static flow_value *parameter_at(flow *f, const char *opcode, const ptx_operand *address)
+static taint_value *parameter_at(taint_flow *f, const char *opcode, const ptx_operand *address)
 {
     if (!strstr(opcode, ".param"))
         return NULL;
@@ -154,16 +154,16 @@ static flow_value *parameter_at(flow *f, const char *opcode, const ptx_operand *
     return node_of(f, address->symbol, 0);
 }
 
-static void follow_memory(flow *f, const ptx_instruction *in, const ptx_operand *address)
+static void follow_memory(taint_flow *f, const ptx_instruction *in, const ptx_operand *address)
 {
     const ptx_operand *result = in->operands->kind == PTX_ADDRESS ? NULL : in->operands;
-    flow_value *parameter = parameter_at(f, in->opcode, address), stored = {0};
+    taint_value *parameter = parameter_at(f, in->opcode, address), stored = {0};
     for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
         if (operand->kind != PTX_ADDRESS)
-            stored = either(stored, flow_of(f, operand));
+            stored = either(stored, taint_of(f, operand));
     }
     if (parameter) {
-        flow_value value = result ? *parameter : stored;
+        taint_value value = result ? *parameter : stored;
         if (!is_64_bits_wide(in->opcode))
             value = mangled(value);
         if (result)
@@ -172,8 +172,8 @@ static void follow_memory(flow *f, const ptx_instruction *in, const ptx_operand 
             grow(f, parameter, value);
         return;
     }
-    flow_of(f, address);
-    flow_value loaded = foreign;
+    taint_of(f, address);
+    taint_value loaded = foreign;
     if (!strstr(in->opcode, ".global") && !strstr(in->opcode, ".const")) {
         grow(f, &f->scratch, stored);
         loaded = either(loaded, f->scratch);
@@ -182,15 +182,15 @@ static void follow_memory(flow *f, const ptx_instruction *in, const ptx_operand 
         assign(f, result, loaded);
 }
 
-static const ptx_symbol *definition_of(flow *f, const ptx_symbol *function)
+static const ptx_symbol *definition_of(taint_flow *f, const ptx_symbol *function)
 {
-    flow_symbol *known = &f->symbols[function->id];
+    taint_symbol *known = &f->symbols[function->id];
     if (!known->definition)
         known->definition = function->has_body ? function : ptx_find(f->module, function->name);
     return known->definition ? known->definition : function;
 }
 
-static void reach(flow *f, const ptx_symbol *function)
+static void reach(taint_flow *f, const ptx_symbol *function)
 {
     if (!function->has_body || f->symbols[function->id].is_reached)
         return;
@@ -198,13 +198,13 @@ static void reach(flow *f, const ptx_symbol *function)
     f->functions[f->function_count++] = function;
 }
 
-static flow_value passed(flow *f, const ptx_operand *argument)
+static taint_value passed(taint_flow *f, const ptx_operand *argument)
 {
-    const flow_value *node = node_of(f, argument->symbol, argument->index);
-    return node ? *node : flow_of(f, argument);
+    const taint_value *node = node_of(f, argument->symbol, argument->index);
+    return node ? *node : taint_of(f, argument);
 }
 
-static void follow_unknown_call(flow *f, const ptx_symbol *callee)
+static void follow_unknown_call(taint_flow *f, const ptx_symbol *callee)
 {
     if (callee && strcmp(callee->name, "vprintf") == 0)
         f->prints = true;
@@ -218,7 +218,7 @@ static void follow_unknown_call(flow *f, const ptx_symbol *callee)
 }
 
 /* call (results), target, (arguments) */
-static void follow_call(flow *f, const ptx_operand *operand)
+static void follow_call(taint_flow *f, const ptx_operand *operand)
 {
     const ptx_operand *results = NULL, *arguments = NULL;
     if (operand->kind == PTX_LIST && operand->next) {
@@ -238,14 +238,14 @@ static void follow_call(flow *f, const ptx_operand *operand)
     f->has_indirect_call |= !callee;
 
     for (const ptx_symbol *p = is_known ? callee->params : NULL; p && arguments; p = p->next) {
-        flow_value *node = node_of(f, p, 0);
+        taint_value *node = node_of(f, p, 0);
         if (node)
             grow(f, node, passed(f, arguments));
         arguments = arguments->next;
     }
     for (const ptx_symbol *r = is_known ? callee->results : NULL; results;
          results = results->next) {
-        const flow_value *node = node_of(f, r, 0);
+        const taint_value *node = node_of(f, r, 0);
         assign(f, results, node ? *node : foreign);
         r = r ? r->next : NULL;
     }
@@ -257,34 +257,34 @@ static bool is_alignment_mask(const ptx_operand *operand)
     return operand && operand->kind == PTX_INTEGER && ~operand->bits < 4096;
 }
 
-static flow_value computed(flow *f, const char *opcode, const ptx_operand *first)
+static taint_value computed(taint_flow *f, const char *opcode, const ptx_operand *first)
 {
     const ptx_operand *second = first ? first->next : NULL, *third = second ? second->next : NULL;
-    flow_value a = flow_of(f, first), b = flow_of(f, second);
+    taint_value a = taint_of(f, first), b = taint_of(f, second);
     if (first && first->kind != PTX_VECTOR &&
-        (opcode_is(opcode, "mov") || opcode_is(opcode, "cvta")))
+        (taint_opcode_is(opcode, "mov") || taint_opcode_is(opcode, "cvta")))
         return a;
-    if (opcode_is(opcode, "selp"))
+    if (taint_opcode_is(opcode, "selp"))
         return either(a, b);
-    if (opcode_is(opcode, "add"))
+    if (taint_opcode_is(opcode, "add"))
         return sum(a, b);
-    if (opcode_is(opcode, "sub"))
+    if (taint_opcode_is(opcode, "sub"))
         return b.origins ? mangled(either(a, b)) : sum(a, mangled(b));
-    if (opcode_is(opcode, "mad"))
-        return sum(mangled(either(a, b)), flow_of(f, third));
-    if (opcode_is(opcode, "and") && is_alignment_mask(second))
+    if (taint_opcode_is(opcode, "mad"))
+        return sum(mangled(either(a, b)), taint_of(f, third));
+    if (taint_opcode_is(opcode, "and") && is_alignment_mask(second))
         return a;
-    flow_value all = number;
+    taint_value all = number;
     for (const ptx_operand *operand = first; operand; operand = operand->next)
-        all = either(all, flow_of(f, operand));
+        all = either(all, taint_of(f, operand));
     return mangled(all);
 }
 
-static void follow(flow *f, const ptx_instruction *in)
+static void follow(taint_flow *f, const ptx_instruction *in)
 {
     if (!in->opcode || !in->operands)
         return;
-    if (opcode_is(in->opcode, "call")) {
+    if (taint_opcode_is(in->opcode, "call")) {
         follow_call(f, in->operands);
         return;
     }
@@ -294,7 +294,7 @@ static void follow(flow *f, const ptx_instruction *in)
             return;
         }
     }
-    flow_value value = computed(f, in->opcode, in->operands->next);
+    taint_value value = computed(f, in->opcode, in->operands->next);
     bool is_whole = in->operands->kind == PTX_NAME && is_64_bits_wide(in->opcode);
     /* Shared memory has 32-bit addresses; anything else that narrow is only part of one. */
     assign(f, in->operands, is_whole || value.origins == ORIGIN_SCRATCH ? value : mangled(value));
@@ -302,7 +302,7 @@ static void follow(flow *f, const ptx_instruction *in)
 
 /* ---- Setting up ---- */
 
-static void number_nodes(flow *f, const ptx_symbol *list, size_t *count)
+static void number_nodes(taint_flow *f, const ptx_symbol *list, size_t *count)
 {
     for (; list; list = list->next) {
         if (list->kind == PTX_REG || list->kind == PTX_PARAM) {
@@ -312,7 +312,7 @@ static void number_nodes(flow *f, const ptx_symbol *list, size_t *count)
     }
 }
 
-static pk_status allocate(flow *f, const ptx_symbol *entry)
+static pk_status allocate(taint_flow *f, const ptx_symbol *entry)
 {
     size_t nodes = 0, functions = 1;
     if (!(f->symbols = calloc(f->module->symbol_count + 1, sizeof *f->symbols)))
@@ -330,17 +330,17 @@ static pk_status allocate(flow *f, const ptx_symbol *entry)
     return f->nodes && f->functions ? PK_OK : error_no_memory();
 }
 
-pk_status flow_solve(flow *f, const ptx_module *module, const ptx_symbol *entry,
-                     const bool *is_pointer)
+pk_status taint_solve(taint_flow *f, const ptx_module *module, const ptx_symbol *entry,
+                      const bool *is_pointer)
 {
-    *f = (flow){.module = module};
+    *f = (taint_flow){.module = module};
     TRY(allocate(f, entry));
     for (const ptx_symbol *p = entry->params; p; p = p->next) {
         origin_set origin = *is_pointer++ ? new_origin(f) : 0;
-        flow_value *node = node_of(f, p, 0);
+        taint_value *node = node_of(f, p, 0);
         f->symbols[p->id].origin = origin;
         if (node)
-            *node = origin ? (flow_value){origin} : foreign;
+            *node = origin ? (taint_value){origin} : foreign;
     }
     reach(f, entry);
     for (int pass = 0; f->changed && pass < MAX_PASSES; pass++) {
@@ -354,7 +354,7 @@ pk_status flow_solve(flow *f, const ptx_module *module, const ptx_symbol *entry,
     return PK_OK;
 }
 
-void flow_free(flow *f)
+void taint_free(taint_flow *f)
 {
     free(f->symbols);
     free(f->nodes);
