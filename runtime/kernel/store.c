@@ -86,9 +86,9 @@ static pk_status build(kernel_store *store, XXH128_hash_t key, const char *sourc
     entry->key = key;
     *find(store, key) = entry;
 
-    void *token = sched_step_out(sched);
+    void *away = sched_step_out(sched);
     pk_status status = program_build(sched->backend, source, name, &entry->program);
-    sched_step_in(sched, token);
+    sched_step_in(sched, away);
 
     if (status == PK_OK) {
         entry->is_built = true;
