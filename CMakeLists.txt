@@ -27,6 +27,8 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
                     -Wvla -Wno-missing-field-initializers)
+# The disk cache tells one build of polykern from another by this.
+add_link_options(LINKER:--build-id)
 if(POLYKERN_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -20,7 +20,8 @@ foreach(source ${test_sources})
     target_link_libraries(${name} PRIVATE test_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+                         ENVIRONMENT "POLYKERN_CACHE=off;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endforeach()
 
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)

@@ -195,7 +195,11 @@ pk_status pk_stats(pk_context *context, pk_value *out)
 
 pk_status pk_options(pk_context *context, pk_value *out)
 {
-    return options_list(context ? &context->options : &(options){0}, out);
+    if (context)
+        return options_list(&context->options, out);
+    options defaults;
+    options_default(&defaults);
+    return options_list(&defaults, out);
 }
 
 pk_status pk_array_new(pk_context *context, pk_type type, const int64_t *shape, size_t rank,

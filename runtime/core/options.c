@@ -6,10 +6,21 @@
 
 #include "core/value.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <unistd.h>
 
 enum { MAX_CHOICES = 4 };
+
+typedef enum {
+    OPTION_CHOICE, /* an int: the index of the choice */
+    OPTION_PATH,   /* a char[PATH_MAX], made absolute */
+    OPTION_BYTES,  /* a uint64_t, given as 4096, 64K or 2GiB */
+} option_kind;
 
 typedef struct {
     const char *name;
@@ -17,6 +28,7 @@ typedef struct {
     size_t field;
     const char *choices[MAX_CHOICES + 1];
     const char *help;
+    option_kind kind;
 } option_def;
 
 #define FIELD(name) offsetof(options, name)
@@ -47,6 +59,14 @@ static const option_def table[] = {
      FIELD(parent_stream_policy),
      {"disjoint", "same-as-parent"},
      "whether the children of one task get separate streams"},
+    {"cache", NULL, FIELD(cache), {"on", "off"}, "whether compiled kernels are kept on disk"},
+    {"cache_dir", NULL, FIELD(cache_dir), {NULL}, "the folder of compiled kernels", OPTION_PATH},
+    {"cache_limit",
+     NULL,
+     FIELD(cache_limit),
+     {NULL},
+     "the most bytes that the cache keeps, as in 500M or 2G",
+     OPTION_BYTES},
 };
 
 /* GrCUDA's settings that make no difference here. A NULL value stands for any. */
@@ -67,9 +87,17 @@ static const struct {
 
 static const char grcuda_prefix[] = "grcuda.";
 
-static int *field_of(options *all, const option_def *def)
+/* Each is 1024 of the one before. */
+static const char size_units[] = "BKMGT";
+
+static void *field_of(options *all, const option_def *def)
 {
-    return (int *)((char *)all + def->field);
+    return (char *)all + def->field;
+}
+
+static const char *choice_of(options *all, const option_def *def)
+{
+    return def->choices[*(int *)field_of(all, def)];
 }
 
 /* Dashes and underscores are the same. */
@@ -89,7 +117,7 @@ static pk_status choose(options *all, const option_def *def, const char *spellin
 {
     for (int i = 0; def->choices[i]; i++) {
         if (strcmp(def->choices[i], value) == 0) {
-            *field_of(all, def) = i;
+            *(int *)field_of(all, def) = i;
             return PK_OK;
         }
     }
@@ -102,6 +130,60 @@ static pk_status choose(options *all, const option_def *def, const char *spellin
     return PK_ERR_VALUE;
 }
 
+/* Absolute, so that a later change of the working directory does not move it. */
+static pk_status read_path(const char *spelling, const char *value, char out[PATH_MAX])
+{
+    char base[PATH_MAX] = "";
+    if (!*value)
+        return error_set(PK_ERR_VALUE, "%s needs a path", spelling);
+    if (*value != '/' && !getcwd(base, sizeof base))
+        return error_set(PK_ERR_VALUE, "%s is relative, and the working directory is unknown: %s",
+                         spelling, strerror(errno));
+    if (snprintf(out, PATH_MAX, "%s%s%s", base, strlen(base) > 1 ? "/" : "", value) >= PATH_MAX)
+        return error_set(PK_ERR_VALUE, "the path for %s is too long", spelling);
+    return PK_OK;
+}
+
+/* The power of two that a suffix such as "", "k", "MB" or "GiB" stands for; else -1. */
+static int unit_shift(const char *suffix)
+{
+    if (!*suffix || strcasecmp(suffix, "B") == 0)
+        return 0;
+    if (suffix[1] && strcasecmp(suffix + 1, "B") != 0 && strcasecmp(suffix + 1, "iB") != 0)
+        return -1;
+    for (int i = 1; size_units[i]; i++)
+        if (strncasecmp(suffix, &size_units[i], 1) == 0)
+            return 10 * i;
+    return -1;
+}
+
+static pk_status read_bytes(const char *spelling, const char *value, uint64_t *out)
+{
+    char *suffix;
+    errno = 0;
+    uint64_t count = strtoull(value, &suffix, 10);
+    int shift = unit_shift(suffix);
+    if (*value < '0' || *value > '9' || shift < 0)
+        return error_set(PK_ERR_VALUE,
+                         "'%s' is no value for %s; it takes a whole number of bytes, which "
+                         "K, M, G or T may follow",
+                         value, spelling);
+    if (errno || count > (uint64_t)INT64_MAX >> shift)
+        return error_set(PK_ERR_VALUE, "'%s' is too large for %s", value, spelling);
+    *out = count << shift;
+    return PK_OK;
+}
+
+static pk_status assign(options *all, const option_def *def, const char *spelling,
+                        const char *value)
+{
+    if (def->kind == OPTION_PATH)
+        return read_path(spelling, value, field_of(all, def));
+    if (def->kind == OPTION_BYTES)
+        return read_bytes(spelling, value, field_of(all, def));
+    return choose(all, def, spelling, value);
+}
+
 static void apply_grcuda(options *all, const char *name, size_t length, const char *value)
 {
     for (const option_def *def = table; def < table + COUNT_OF(table); def++) {
@@ -111,7 +193,7 @@ static void apply_grcuda(options *all, const char *name, size_t length, const ch
             (!strcmp(value, "multigpu-disjoint") || !strcmp(value, "multigpu-early-disjoint")))
             value = "disjoint"; /* what both come to on one device */
         if (choose(all, def, def->grcuda, value) != PK_OK)
-            error_warn("%s. Using %s.", pk_last_error(), def->choices[*field_of(all, def)]);
+            error_warn("%s. Using %s.", pk_last_error(), choice_of(all, def));
         return;
     }
     for (size_t i = 0; i < COUNT_OF(without_effect); i++) {
@@ -145,7 +227,7 @@ static pk_status apply(options *all, const char *setting)
     }
     for (const option_def *def = table; def < table + COUNT_OF(table); def++) {
         if (is_named(def->name, setting, length))
-            return choose(all, def, def->name, value ? value : "");
+            return assign(all, def, def->name, value ? value : "");
     }
     return unknown_option(setting, length);
 }
@@ -156,13 +238,30 @@ static pk_status apply_environment(options *all, const option_def *def)
     char *end = variable + strlen(variable);
     for (const char *c = def->name; *c; c++)
         *end++ = (char)(*c >= 'a' && *c <= 'z' ? *c - 'a' + 'A' : *c);
-    const char *value = getenv(variable);
-    return value && *value ? choose(all, def, variable, value) : PK_OK;
+    const char *value = secure_getenv(variable);
+    return value && *value ? assign(all, def, variable, value) : PK_OK;
+}
+
+/* The XDG specification has relative paths ignored. */
+static bool place_under(const char *variable, const char *rest, char out[PATH_MAX])
+{
+    const char *base = secure_getenv(variable);
+    if (base && *base == '/' && snprintf(out, PATH_MAX, "%s/%s", base, rest) < PATH_MAX)
+        return true;
+    *out = '\0';
+    return false;
+}
+
+void options_default(options *out)
+{
+    *out = (options){.cache_limit = UINT64_C(1) << 30};
+    if (!place_under("XDG_CACHE_HOME", "polykern", out->cache_dir))
+        place_under("HOME", ".cache/polykern", out->cache_dir);
 }
 
 pk_status options_read(const char *const *settings, options *out)
 {
-    *out = (options){0};
+    options_default(out);
     for (size_t i = 0; i < COUNT_OF(table); i++)
         TRY(apply_environment(out, &table[i]));
     for (; settings && *settings; settings++)
@@ -182,10 +281,27 @@ static pk_status list_choices(const option_def *def, pk_value *out)
     return value_keep_if(status, out);
 }
 
+/* The value, as assign() would take it. */
+static const char *spell(options *all, const option_def *def, char *buffer, size_t size)
+{
+    if (def->kind == OPTION_CHOICE)
+        return choice_of(all, def);
+    if (def->kind == OPTION_PATH)
+        return field_of(all, def);
+    uint64_t count = *(uint64_t *)field_of(all, def);
+    const char *unit = size_units;
+    for (; count && count % 1024 == 0 && unit[1]; unit++)
+        count /= 1024;
+    snprintf(buffer, size, "%" PRIu64 "%.*s", count, unit != size_units, unit);
+    return buffer;
+}
+
 static pk_status describe_option(options *all, const option_def *def, pk_value *out)
 {
     const char *names[] = {"name", "value", "help", "grcuda", "choices"};
-    const char *strings[] = {def->name, def->choices[*field_of(all, def)], def->help, def->grcuda};
+    char number[32];
+    const char *strings[] = {def->name, spell(all, def, number, sizeof number), def->help,
+                             def->grcuda};
     pk_value fields[COUNT_OF(names)] = {{0}};
     pk_status status = list_choices(def, &fields[COUNT_OF(strings)]);
     for (size_t i = 0; status == PK_OK && i < COUNT_OF(strings); i++) {

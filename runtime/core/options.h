@@ -4,12 +4,15 @@
 
 #include "polykern.h"
 
+#include <limits.h>
+
 /* Each enum follows the order of its row's choices; the first is the default. */
 enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 enum { EXECUTION_ASYNC, EXECUTION_SYNC };
 enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
 enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
 enum { PARENT_STREAM_DISJOINT, PARENT_STREAM_SAME };
+enum { CACHE_ON, CACHE_OFF };
 
 typedef struct {
     int backend;
@@ -17,7 +20,12 @@ typedef struct {
     int dependency_policy;
     int new_stream_policy;
     int parent_stream_policy;
+    int cache;
+    char cache_dir[PATH_MAX]; /* absolute; empty if the environment suggests none */
+    uint64_t cache_limit;
 } options;
+
+void options_default(options *out);
 
 /* Defaults, then the environment, then `settings`: see pk_open(). */
 pk_status options_read(const char *const *settings, options *out);

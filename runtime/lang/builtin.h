@@ -20,6 +20,9 @@ struct builtin_def {
 /* The members of CU. */
 extern const builtin_def builtin_table[];
 
+/* The members of TOOLS. */
+extern const builtin_def tools_table[];
+
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);
 
 /* A function that calls def->function with `first` ahead of its own arguments.

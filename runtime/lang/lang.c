@@ -8,13 +8,14 @@
 
 #include <stdlib.h>
 
-static pk_status define_root(lang *l)
+static pk_status define_namespace(lang *l, const char *name, const builtin_def *table,
+                                  scope *members)
 {
-    pk_value root;
-    TRY(namespace_new(l, SCRIPT_ROOT_NAMESPACE, &l->root, &root));
-    pk_status status = scope_set(&l->root, SCRIPT_ROOT_NAMESPACE, root);
-    pk_release(root);
-    return status == PK_OK ? builtin_define(l, builtin_table, &l->root) : status;
+    pk_value value;
+    TRY(namespace_new(l, name, members, &value));
+    pk_status status = scope_set(&l->root, name, value);
+    pk_release(value);
+    return status == PK_OK ? builtin_define(l, table, members) : status;
 }
 
 pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels, lang **out)
@@ -26,7 +27,10 @@ pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels
     *l = (lang){.sched = sched, .arrays = arrays, .kernels = kernels};
     l->variables = SCOPE_INITIALIZER;
     l->root = SCOPE_INITIALIZER;
-    pk_status status = define_root(l);
+    l->tools = SCOPE_INITIALIZER;
+    pk_status status = define_namespace(l, SCRIPT_ROOT_NAMESPACE, builtin_table, &l->root);
+    if (status == PK_OK)
+        status = define_namespace(l, "TOOLS", tools_table, &l->tools);
     if (status != PK_OK) {
         lang_close(l);
         lang_destroy(l);
@@ -43,6 +47,7 @@ void lang_close(lang *l)
         return;
     scope_close(&l->variables);
     scope_close(&l->root);
+    scope_close(&l->tools);
 }
 
 void lang_destroy(lang *l)
@@ -51,6 +56,7 @@ void lang_destroy(lang *l)
         return;
     scope_destroy(&l->variables);
     scope_destroy(&l->root);
+    scope_destroy(&l->tools);
     free(l);
 }
 

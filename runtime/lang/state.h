@@ -12,6 +12,7 @@ struct lang {
     kernel_store *kernels;
     scope variables;
     scope root; /* the members of CU, which variables hide */
+    scope tools;
 };
 
 /* PK_ERR_STATE if the context is closed, or was inherited through fork(). */

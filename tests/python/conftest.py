@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import hypothesis
@@ -26,8 +27,25 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
+def pytest_configure(config):
+    """Keeps whatever runs outside a test, or copies the environment, out of the user's cache."""
+    folder = tempfile.TemporaryDirectory(prefix="polykern-")
+    config.add_cleanup(folder.cleanup)
+    os.environ["POLYKERN_CACHE_DIR"] = folder.name
+    os.environ.pop("POLYKERN_CACHE", None)
+    os.environ.pop("POLYKERN_CACHE_LIMIT", None)
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(tmp_path_factory, monkeypatch):
+    """Each test starts with no cache, so that what it compiles depends on no other test."""
+    folder = tmp_path_factory.mktemp("test") / "cache"
+    monkeypatch.setenv("POLYKERN_CACHE_DIR", str(folder))
+    return folder
+
+
 @pytest.fixture
-def ctx():
+def ctx(cache_dir):
     """A fresh context. Closing it reports any fault that the test did not see."""
     with pk.Context(backend=default_backend()) as context:
         yield context
