@@ -14,11 +14,11 @@ set_target_properties(polykern_python PROPERTIES OUTPUT_NAME _core
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # An element access is a chain of tiny functions, so the calls between them are much of its cost.
-include(CheckIPOSupported)
-check_ipo_supported(RESULT can_inline_across_files)
-set_target_properties(polykern_python PROPERTIES
-                      INTERPROCEDURAL_OPTIMIZATION ${can_inline_across_files})
-target_compile_options(polykern_python PRIVATE -fno-plt)
+# CMake's own switch for this adds a flag that clang-tidy refuses.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    target_compile_options(polykern_python PRIVATE -flto -fno-plt)
+    target_link_options(polykern_python PRIVATE -flto -flto-partition=one)
+endif()
 
 file(GLOB modules CONFIGURE_DEPENDS polykern/*.py polykern/*.pyi polykern/py.typed)
 file(MAKE_DIRECTORY ${package})
