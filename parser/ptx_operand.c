@@ -44,12 +44,12 @@ static void number(reader *r, ptx_operand *o)
 
 ptx_operand *ptx_operands_until(reader *r, const char *closer)
 {
-    ptx_operand *first = NULL;
-    for (ptx_operand **end = &first; !ptx_take(r, closer); end = &(*end)->next) {
-        if (first && !ptx_take(r, ","))
-            ptx_expected(r, closer);
-        *end = ptx_expression(r);
-    }
+    if (ptx_take(r, closer))
+        return NULL;
+    ptx_operand *first = ptx_expression(r);
+    for (ptx_operand *last = first; ptx_take(r, ","); last = last->next)
+        last->next = ptx_expression(r);
+    ptx_require(r, closer);
     return first;
 }
 
@@ -155,7 +155,7 @@ static int precedence(const reader *r)
 static uint64_t fold(reader *r, const char *symbol, uint64_t a, uint64_t b)
 {
     bool doubled = symbol[1] == symbol[0], or_equal = symbol[1] == '=';
-    if (!b && strchr("/%", *symbol))
+    if (!b && (*symbol == '/' || *symbol == '%'))
         ptx_expected(r, "a divisor other than 0");
     switch (*symbol) {
     case '+':
