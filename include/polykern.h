@@ -194,8 +194,8 @@ typedef struct {
      * lock. They never nest; `token` is what before_wait returned. */
     void *(*before_wait)(void *user);
     void (*after_wait)(void *user, void *token);
-    /* Asked about every 50 ms of a wait, outside the bracket. True ends the call
-     * with PK_ERR_INTERRUPTED; queued work carries on. */
+    /* Asked about every 50 ms of a wait, and between a script's statements. True
+     * ends the call with PK_ERR_INTERRUPTED; queued work carries on. */
     bool (*interrupted)(void *user);
     /* Memory ran out: release the values that are no longer reachable. */
     void (*collect)(void *user);
@@ -208,7 +208,9 @@ typedef struct {
 PK_API pk_status pk_open(const char *const *options, const pk_hooks *hooks, pk_context **out);
 
 /* Finishes queued work, frees the context's memory and ends the handle, whatever
- * it returns. A failure is a fault that no earlier call reported. Accepts NULL. */
+ * it returns. A failure is a fault that no earlier call reported, or an interrupt,
+ * after which the running work keeps its memory. Other threads may go on using
+ * values meanwhile, but must not start a call with the handle. Accepts NULL. */
 PK_API pk_status pk_close(pk_context *context);
 
 /* Runs `source` and gives the value of its last statement. Variables last as
@@ -272,8 +274,8 @@ typedef struct {
 PK_API pk_status pk_array_new(pk_context *context, pk_type type, const int64_t *shape, size_t rank,
                               pk_order order, pk_value *out);
 
-/* Fills in all but `data`, which is NULL. The shape and strides live as long as
- * the array. The caller sets out->size. */
+/* Fills in all but `data`, which is NULL. The shape and strides are never NULL, here
+ * or in a mapping, and live as long as the array. The caller sets out->size. */
 PK_API pk_status pk_array_layout(pk_value array, pk_memory *out);
 
 /* One element, with an index for every dimension. A read waits for the last
