@@ -17,7 +17,7 @@ typedef struct {
     bool is_unreliable; /* something may be missing, so the list is never current */
 } dependency_list;
 
-/* Call this before the compile, and dependencies_confirm() after it. It loads no NVRTC. */
+/* Call this before the compile, and dependencies_confirm() after it. */
 pk_status dependencies_record(const unit_request *, dependency_list *out);
 
 /* Makes the list unreliable if any of its files was touched since it was recorded. */

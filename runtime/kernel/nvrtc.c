@@ -96,6 +96,31 @@ static pk_status load_once(void)
     return status;
 }
 
+/* Call it under the lock. The search depends on the driver, which may start later. */
+static const toolkit *locate_once(void)
+{
+    static toolkit located[2];
+    toolkit_search search = {.driver_major = driver_cuda_version() / 1000};
+    toolkit *kit = &located[search.driver_major != 0];
+    if (!kit->folder) {
+        toolkit_add_usual_roots(&search);
+        toolkit_locate(&search, kit);
+        text_free(&search.roots);
+    }
+    return kit->folder ? kit : NULL;
+}
+
+pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
+{
+    pthread_mutex_lock(&load_lock);
+    *out = nvrtc.is_loaded || must_load ? NULL : locate_once();
+    pthread_mutex_unlock(&load_lock);
+    if (*out)
+        return PK_OK;
+    *out = &nvrtc.kit;
+    return load_once();
+}
+
 /* ---- Compiling ---- */
 
 typedef struct {

@@ -3,7 +3,7 @@
 #ifndef KERNEL_NVRTC_H
 #define KERNEL_NVRTC_H
 
-#include "polykern.h"
+#include "kernel/toolkit.h"
 
 /* All but `source` and `architecture` may be zero. */
 typedef struct {
@@ -29,5 +29,9 @@ typedef struct {
  * no NVRTC fit for the job. On failure *out is all zeros. */
 pk_status nvrtc_compile(const nvrtc_request *, nvrtc_output *out);
 void nvrtc_output_free(nvrtc_output *);
+
+/* The toolkit in use, which lasts for ever. If none is loaded yet, and unless `must_load`,
+ * it is the one that loading would try first. */
+pk_status nvrtc_toolkit(bool must_load, const toolkit **out);
 
 #endif

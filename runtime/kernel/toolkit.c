@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct {
@@ -128,7 +129,15 @@ typedef struct {
     int max_major;
     text tried; /* a line for each place */
     pk_status status;
+    char *located; /* if not NULL, it takes the first file's path, and nothing is loaded */
 } search_pass;
+
+static void *open_file(search_pass *pass, const char *path)
+{
+    if (!pass->located)
+        return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return snprintf(pass->located, PATH_MAX, "%s", path) < PATH_MAX ? pass->located : NULL;
+}
 
 static bool wanted(const search_pass *pass, size_t version)
 {
@@ -147,8 +156,8 @@ static void *open_matching(search_pass *pass, const char *root, const char *fold
         pass->status = error_no_memory();
     void *library = NULL;
     for (size_t i = 0; i < found.gl_pathc && !library; i++) {
-        library = dlopen(found.gl_pathv[i], RTLD_NOW | RTLD_LOCAL);
-        if (!library)
+        library = open_file(pass, found.gl_pathv[i]);
+        if (!library && !pass->located)
             text_format(&pass->tried, "\n    %s", dlerror());
     }
     globfree(&found);
@@ -184,6 +193,27 @@ static void *open_by_name(search_pass *pass)
     return library;
 }
 
+static void *locate_by_name(search_pass *pass)
+{
+    void *program = dlopen(NULL, RTLD_LAZY), *found = NULL;
+    Dl_serinfo size, *list = NULL;
+    if (program && dlinfo(program, RTLD_DI_SERINFOSIZE, &size) == 0 &&
+        (list = calloc(1, sizeof size + size.dls_size))) {
+        list->dls_size = size.dls_size;
+        list->dls_cnt = size.dls_cnt;
+        size_t count = dlinfo(program, RTLD_DI_SERINFO, list) == 0 ? size.dls_cnt : 0;
+        const Dl_serpath *folders = list->dls_serpath;
+        for (size_t v = 0; v < COUNT_OF(versions); v++)
+            for (size_t f = 0; f < count && wanted(pass, v) && !found; f++)
+                if (*folders[f].dls_name == '/')
+                    found = open_matching(pass, folders[f].dls_name, ".", versions[v].soname);
+    }
+    free(list);
+    if (program)
+        dlclose(program);
+    return found;
+}
+
 static void *open_first(const toolkit_search *search, search_pass *pass)
 {
     const text *roots = &search->roots;
@@ -192,7 +222,9 @@ static void *open_first(const toolkit_search *search, search_pass *pass)
         if (library)
             return library;
     }
-    return search->use_loader ? open_by_name(pass) : NULL;
+    if (!search->use_loader)
+        return NULL;
+    return pass->located ? locate_by_name(pass) : open_by_name(pass);
 }
 
 /* ---- The headers ---- */
@@ -213,20 +245,49 @@ static pk_status add_headers(toolkit *kit, const char *library_folder)
     return PK_OK;
 }
 
+/* No inode, so that machines with the same installation agree. */
+static void identify(toolkit *kit, const char *path, const char *rest)
+{
+    char whole[PATH_MAX];
+    struct stat about;
+    if (snprintf(whole, sizeof whole, "%s%s", path, rest) < PATH_MAX && stat(whole, &about) == 0)
+        text_format(&kit->identity, "%s %jd %jd.%ld\n", whole, (intmax_t)about.st_size,
+                    (intmax_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
+}
+
+/* An installer replaces files, which their folder shows, or else rewrites all of them. */
+static pk_status identify_all(toolkit *kit, const char *real_file)
+{
+    static const char *const witnesses[] = {"", "/cuda_fp16.h", "/cuda/std/__cccl/version.h"};
+    identify(kit, real_file, "");
+    for (size_t i = 0; i < kit->include_count; i++)
+        for (size_t w = 0; w < COUNT_OF(witnesses); w++)
+            identify(kit, kit->includes[i], witnesses[w]);
+    return text_status(&kit->identity);
+}
+
+static pk_status describe_file(toolkit *kit, const char *file)
+{
+    if (!(kit->folder = strdup(file)))
+        return error_no_memory();
+    go_up(kit->folder);
+    TRY(add_headers(kit, kit->folder));
+    char real[PATH_MAX], real_folder[PATH_MAX];
+    if (!realpath(file, real))
+        return error_set(PK_ERR_DRIVER, "cannot locate NVRTC: %s has gone", file);
+    /* conda links lib/libnvrtc.so.N to targets/<platform>/lib, and keeps the headers there. */
+    memcpy(real_folder, real, strlen(real) + 1);
+    if (kit->include_count == 0 && go_up(real_folder))
+        TRY(add_headers(kit, real_folder));
+    return identify_all(kit, real);
+}
+
 static pk_status describe_library(toolkit *kit)
 {
     struct link_map *map;
     if (dlinfo(kit->library, RTLD_DI_LINKMAP, &map) != 0)
         return error_set(PK_ERR_DRIVER, "cannot locate NVRTC: %s", dlerror());
-    if (!(kit->folder = strdup(map->l_name)))
-        return error_no_memory();
-    go_up(kit->folder);
-    TRY(add_headers(kit, kit->folder));
-    /* conda links lib/libnvrtc.so.N to targets/<platform>/lib, and keeps the headers there. */
-    char real[PATH_MAX];
-    if (kit->include_count == 0 && realpath(map->l_name, real) && go_up(real))
-        return add_headers(kit, real);
-    return PK_OK;
+    return describe_file(kit, map->l_name);
 }
 
 static pk_status report_missing(const toolkit_search *search, const search_pass *pass)
@@ -243,18 +304,37 @@ static pk_status report_missing(const toolkit_search *search, const search_pass 
             : "nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt");
 }
 
+static void *open_best(const toolkit_search *search, search_pass *pass)
+{
+    pass->max_major = search->driver_major;
+    void *library = search->driver_major ? open_first(search, pass) : NULL;
+    if (library)
+        return library;
+    text_free(&pass->tried);
+    *pass = (search_pass){.max_major = INT_MAX, .located = pass->located};
+    return open_first(search, pass);
+}
+
+pk_status toolkit_locate(const toolkit_search *search, toolkit *out)
+{
+    *out = (toolkit){0};
+    TRY(text_status(&search->roots));
+    char file[PATH_MAX];
+    search_pass pass = {.located = file};
+    pk_status status =
+        open_best(search, &pass) ? describe_file(out, file) : report_missing(search, &pass);
+    if (status != PK_OK)
+        toolkit_free(out);
+    text_free(&pass.tried);
+    return status;
+}
+
 pk_status toolkit_find(const toolkit_search *search, toolkit *out)
 {
     *out = (toolkit){0};
     TRY(text_status(&search->roots));
-    search_pass pass = {.max_major = search->driver_major};
-    if (search->driver_major)
-        out->library = open_first(search, &pass);
-    if (!out->library) {
-        text_free(&pass.tried);
-        pass = (search_pass){.max_major = INT_MAX};
-        out->library = open_first(search, &pass);
-    }
+    search_pass pass = {0};
+    out->library = open_best(search, &pass);
     pk_status status = out->library ? describe_library(out) : pass.status;
     if (status == PK_OK && !out->library)
         status = report_missing(search, &pass);
@@ -269,6 +349,7 @@ void toolkit_free(toolkit *kit)
     for (size_t i = 0; i < kit->include_count; i++)
         free(kit->includes[i]);
     free(kit->folder);
+    text_free(&kit->identity);
     if (kit->library)
         dlclose(kit->library);
     *kit = (toolkit){0};

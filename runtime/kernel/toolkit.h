@@ -11,6 +11,7 @@ typedef struct {
     char *folder;  /* the library's */
     char *includes[TOOLKIT_MAX_INCLUDES];
     size_t include_count;
+    text identity; /* changes when the library or its headers are replaced */
 } toolkit;
 
 typedef struct {
@@ -28,6 +29,10 @@ void toolkit_add_root(toolkit_search *, const char *folder);
 
 /* The error lists each place tried, and the command that installs NVRTC. */
 pk_status toolkit_find(const toolkit_search *, toolkit *out);
+
+/* Describes the copy that toolkit_find() would try first, and loads nothing. It misses
+ * one that only the loader's cache knows of. */
+pk_status toolkit_locate(const toolkit_search *, toolkit *out);
 void toolkit_free(toolkit *);
 
 #endif
