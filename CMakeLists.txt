@@ -51,6 +51,7 @@ add_library(polykern_objects OBJECT ${library_sources})
 target_include_directories(polykern_objects PUBLIC include runtime ${PROJECT_SOURCE_DIR})
 target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(polykern_objects PUBLIC TCC::TCC Threads::Threads ${CMAKE_DL_LIBS} m)
+include(StandIns)
 
 add_library(polykern SHARED)
 target_link_libraries(polykern PRIVATE polykern_objects)

@@ -55,6 +55,11 @@ typedef struct {
      * the last. The back end has taken its copy when `launch` returns. */
     uint32_t args_size;
     const void *args;
+    /* All blocks run at once, so that they can wait for each other. There are no more than
+     * `resident_blocks` allows, and `arg_offsets` says where each parameter starts. */
+    bool is_cooperative;
+    uint32_t arg_count;
+    const uint32_t *arg_offsets;
 } backend_launch;
 
 typedef struct backend backend;
@@ -79,6 +84,12 @@ typedef struct {
     void (*module_unload)(backend *, backend_module *);
     pk_status (*module_function)(backend *, backend_module *, const char *symbol,
                                  backend_function **out, backend_function_info *info);
+    /* Optional. PK_ERR_NAME if the loaded code does not show such a variable. */
+    pk_status (*module_variable)(backend *, backend_module *, const char *symbol, backend_ptr *out,
+                                 size_t *size);
+    /* Optional. The most blocks of this size that a cooperative launch can have. */
+    pk_status (*resident_blocks)(backend *, backend_function *, uint32_t threads,
+                                 uint32_t shared_bytes, uint32_t *out);
 
     pk_status (*queue_create)(backend *, backend_queue **out);
     /* Blocks until the queue has drained. */

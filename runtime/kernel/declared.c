@@ -5,6 +5,7 @@
 #include "kernel/declared.h"
 
 #include "core/element.h"
+#include "core/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,10 +20,65 @@ static bool same_kind_of_number(pk_type a, pk_type b)
     return a == b || (is_integral(a) && is_integral(b));
 }
 
+static bool is_number(const signature_parameter *declared)
+{
+    return declared->passing == SIGNATURE_VALUE && declared->type->kind == SIGNATURE_NUMBER;
+}
+
+/* The declared type at the parameter's own width. False if there is none such. */
+static bool resize(pk_type declared, uint32_t size, pk_type *out)
+{
+    static const pk_type integers[] = {PK_TYPE_INT8,   PK_TYPE_INT16, PK_TYPE_INT32,
+                                       PK_TYPE_INT64,  PK_TYPE_UINT8, PK_TYPE_UINT16,
+                                       PK_TYPE_UINT32, PK_TYPE_UINT64};
+    enum { WIDTHS = 4 };
+    *out = declared;
+    for (size_t i = 0; i < COUNT_OF(integers); i++)
+        for (size_t j = i - i % WIDTHS; integers[i] == declared && j / WIDTHS == i / WIDTHS; j++)
+            if (pk_type_size(integers[j]) == size)
+                *out = integers[j];
+    return pk_type_size(*out) == size;
+}
+
+static bool can_type(const signature_parameter *declared, const parameter *real)
+{
+    if (!is_number(declared))
+        return real->size == sizeof(uint64_t);
+    pk_type element;
+    bool is_known_integral = real->type[0] == '.'; /* as ".u32" is */
+    return resize(declared->type->element, real->size, &element) &&
+           (is_integral(element) || !is_known_integral);
+}
+
+static pk_status give_type(const signature_parameter *declared, parameter *real)
+{
+    const signature_type *type = declared->type;
+    bool is_known = type->kind == SIGNATURE_NUMBER;
+    real->kind = is_number(declared) ? PARAMETER_SCALAR : PARAMETER_POINTER;
+    real->element = is_known ? type->element : PK_TYPE_UINT8;
+    real->lanes = 1;
+    if (real->kind == PARAMETER_SCALAR) {
+        resize(type->element, real->size, &real->element);
+    } else {
+        real->array_types = EVERY_TYPE;
+        real->alignment = (uint32_t)pk_type_size(real->element);
+        real->reads = real->writes = true;
+    }
+    text spelling = {0};
+    text_format(&spelling, "%s%s", is_known ? pk_type_name(real->element) : "void",
+                real->kind == PARAMETER_POINTER ? "*" : "");
+    TRY(text_status(&spelling));
+    free(real->type);
+    real->type = spelling.data;
+    return PK_OK;
+}
+
 static bool agrees(const signature_parameter *declared, const parameter *real)
 {
     const signature_type *type = declared->type;
-    if (declared->passing == SIGNATURE_VALUE && type->kind == SIGNATURE_NUMBER)
+    if (real->kind == PARAMETER_UNTYPED)
+        return can_type(declared, real);
+    if (is_number(declared))
         return real->kind == PARAMETER_SCALAR && same_kind_of_number(type->element, real->element);
     return real->kind == PARAMETER_POINTER &&
            (type->kind != SIGNATURE_NUMBER || real->array_types == EVERY_TYPE ||
@@ -47,11 +103,14 @@ static void apply_pointee(const signature_type *type, parameter *real)
         real->array_types |= TYPE_SET(type->element);
 }
 
-static pk_status apply(const signature_parameter *declared, parameter *real)
+static pk_status apply(const signature_parameter *declared, bool trusts_direction, parameter *real)
 {
+    if (real->kind == PARAMETER_UNTYPED)
+        TRY(give_type(declared, real));
     if (real->kind == PARAMETER_POINTER) {
         apply_pointee(declared->type, real);
-        real->writes = !is_read_only(declared);
+        if (trusts_direction)
+            real->writes = !is_read_only(declared);
     } else {
         real->takes_bits = real->element == PK_TYPE_BOOL && declared->type->element != PK_TYPE_BOOL;
     }
@@ -85,7 +144,20 @@ static pk_status refuse(const signature *declared, const char *kernel, const par
     return PK_ERR_TYPE;
 }
 
-pk_status declared_apply(const signature *declared, const char *kernel, parameter_list *real)
+bool declared_fits(const signature *declared, const parameter_list *real, bool exactly)
+{
+    bool fits = declared->count == real->count;
+    for (size_t i = 0; fits && i < real->count; i++) {
+        const signature_type *type = declared->parameters[i].type;
+        fits =
+            agrees(&declared->parameters[i], &real->items[i]) &&
+            (!exactly || type->kind != SIGNATURE_NUMBER || type->element == real->items[i].element);
+    }
+    return fits;
+}
+
+pk_status declared_apply(const signature *declared, const char *kernel, bool trusts_directions,
+                         parameter_list *real)
 {
     if (declared->count != real->count)
         return refuse(declared, kernel, real, 0);
@@ -93,6 +165,6 @@ pk_status declared_apply(const signature *declared, const char *kernel, paramete
         if (!agrees(&declared->parameters[i], &real->items[i]))
             return refuse(declared, kernel, real, i);
     for (size_t i = 0; i < real->count; i++)
-        TRY(apply(&declared->parameters[i], &real->items[i]));
+        TRY(apply(&declared->parameters[i], trusts_directions, &real->items[i]));
     return PK_OK;
 }

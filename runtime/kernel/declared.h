@@ -6,7 +6,12 @@
 #include "parser/signature.h"
 
 /* Refuses a signature whose count or kinds differ from the kernel's, and shows both.
- * Otherwise applies its names, its directions, and the arrays that it lets in. */
-pk_status declared_apply(const signature *, const char *kernel, parameter_list *);
+ * Otherwise applies its names, the arrays that it lets in, and its types where there were
+ * none. Its directions count only with `trusts_directions`. */
+pk_status declared_apply(const signature *, const char *kernel, bool trusts_directions,
+                         parameter_list *);
+
+/* Whether declared_apply() would accept it; with `exactly`, whether no type would yield. */
+bool declared_fits(const signature *, const parameter_list *, bool exactly);
 
 #endif

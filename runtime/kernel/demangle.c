@@ -10,11 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 64, MAX_SPELLING = 4096 };
+enum { MAX_DEPTH = 64, MAX_SPELLING = 4096, MAX_ARGUMENTS = 64 };
 
 /* C spells a type around a hole where the name would go: "float(*" and ")[4]". */
 typedef struct {
     const char *left, *right, *base;
+    unsigned indirections;
+    bool is_reference;
 } type;
 
 typedef struct piece {
@@ -26,6 +28,8 @@ typedef struct {
     const char *at;
     type *seen; /* has room for one for each character of the symbol */
     size_t seen_count;
+    type arguments[MAX_ARGUMENTS]; /* of the template that the symbol itself names */
+    size_t argument_count;
     piece *pieces; /* every string that was made */
     unsigned depth;
     bool too_long, out_of_memory;
@@ -112,11 +116,13 @@ static void remember(reader *r, type component)
 /* source-name := LENGTH CHARACTERS */
 static bool read_identifier(reader *r, const char **out)
 {
+    take(r, "L"); /* internal linkage */
     size_t length = strtoul(take_digits(r), NULL, 10);
     if (length == 0 || strnlen(r->at, length) < length)
         return false;
     bool is_anonymous = strncmp(r->at, "_GLOBAL__N", strlen("_GLOBAL__N")) == 0;
-    *out = is_anonymous ? "(anonymous)" : spell(r, "%.*s", (int)length, r->at);
+    bool is_file_scope = strncmp(r->at, "_INTERNAL_", strlen("_INTERNAL_")) == 0;
+    *out = is_file_scope ? "" : is_anonymous ? "(anonymous)" : spell(r, "%.*s", (int)length, r->at);
     r->at += length;
     return true;
 }
@@ -156,16 +162,23 @@ static bool read_literal(reader *r, type *out)
 static bool read_arguments(reader *r, const char **out)
 {
     *out = "";
+    bool are_own = r->depth == 0; /* up to a pack, past which the numbers would not match */
+    if (are_own)
+        r->argument_count = 0;
     for (size_t open = 1; open;) {
         type argument;
-        if (take(r, "J"))
+        if (take(r, "J")) {
             open++;
-        else if (take(r, "E"))
+            are_own = false;
+        } else if (take(r, "E")) {
             open--;
-        else if (take(r, "L") ? read_literal(r, &argument) : read_type(r, &argument))
+        } else if (take(r, "L") ? read_literal(r, &argument) : read_type(r, &argument)) {
             *out = spell(r, "%s%s%s%s", *out, **out ? ", " : "", argument.left, argument.right);
-        else
+            if (are_own && r->argument_count < MAX_ARGUMENTS)
+                r->arguments[r->argument_count++] = argument;
+        } else {
             return false;
+        }
     }
     return true;
 }
@@ -224,6 +237,8 @@ static bool read_pointer(reader *r, type *out)
     const char *mark = *r->at++ == 'P' ? "*" : "&";
     if (!read_type(r, out))
         return false;
+    out->indirections++;
+    out->is_reference = *mark == '&';
     bool binds_looser = *out->right == '[' || *out->right == '(';
     out->left = spell(r, "%s%s%s", out->left, binds_looser ? "(" : "", mark);
     out->right = spell(r, "%s%s", binds_looser ? ")" : "", out->right);
@@ -252,6 +267,16 @@ static bool read_function(reader *r, type *out)
     return true;
 }
 
+/* template-parameter := 'T' [DIGITS] '_', with the 'T' taken */
+static bool read_template_parameter(reader *r, type *out)
+{
+    size_t index = *r->at == '_' ? 0 : strtoul(take_digits(r), NULL, 10) + 1;
+    if (!take(r, "_") || index >= r->argument_count)
+        return false;
+    *out = r->arguments[index];
+    return *r->at != 'I';
+}
+
 static bool read_any_type(reader *r, type *out)
 {
     for (size_t i = 0; i < COUNT_OF(builtins); i++) {
@@ -269,6 +294,8 @@ static bool read_any_type(reader *r, type *out)
         ok = read_array(r, out);
     else if (take(r, "F"))
         ok = read_function(r, out);
+    else if (take(r, "T"))
+        ok = read_template_parameter(r, out);
     else
         return read_name(r, out);
     if (ok)
@@ -283,31 +310,69 @@ static bool read_type(reader *r, type *out)
     return ok && !r->too_long && !r->out_of_memory;
 }
 
-/* symbol := '_Z' source-name 'I' 'F' ['Y'] 'v' type* ... */
-static void read_symbol(reader *r, demangled_type *types, size_t count)
+static void read_parameters(reader *r, demangled_type *types, size_t count)
 {
-    type parameter = named("");
-    if (!take(r, "_Z") || !read_component(r, &parameter) || !(take(r, "IFv") || take(r, "IFYv")))
-        return;
+    type parameter;
     for (size_t i = 0; i < count && read_type(r, &parameter); i++) {
-        types[i].spelling = strdup(spell(r, "%s%s", parameter.left, parameter.right));
-        types[i].base = strdup(parameter.base);
+        types[i] = (demangled_type){strdup(spell(r, "%s%s", parameter.left, parameter.right)),
+                                    strdup(parameter.base), parameter.indirections,
+                                    parameter.is_reference};
         r->out_of_memory |= !types[i].spelling || !types[i].base;
     }
 }
 
+static pk_status begin(reader *r, const char *symbol)
+{
+    *r = (reader){.at = symbol, .seen = calloc(strlen(symbol) + 1, sizeof *r->seen)};
+    return r->seen ? PK_OK : error_no_memory();
+}
+
+static pk_status end(reader *r)
+{
+    while (r->pieces) {
+        piece *next = r->pieces->next;
+        free(r->pieces->string);
+        free(r->pieces);
+        r->pieces = next;
+    }
+    free(r->seen);
+    return r->out_of_memory ? error_no_memory() : PK_OK;
+}
+
+/* symbol := '_Z' source-name 'I' 'F' ['Y'] 'v' type* ... */
 pk_status demangle_parameters(const char *symbol, demangled_type *types, size_t count)
 {
-    reader r = {.at = symbol, .seen = calloc(strlen(symbol) + 1, sizeof *r.seen)};
-    if (!r.seen)
-        return error_no_memory();
-    read_symbol(&r, types, count);
-    while (r.pieces) {
-        piece *next = r.pieces->next;
-        free(r.pieces->string);
-        free(r.pieces);
-        r.pieces = next;
+    reader r;
+    TRY(begin(&r, symbol));
+    type name = named("");
+    if (take(&r, "_Z") && read_component(&r, &name) && (take(&r, "IFv") || take(&r, "IFYv")))
+        read_parameters(&r, types, count);
+    return end(&r);
+}
+
+/* Source names such things as if the namespace were not there. */
+static void drop_anonymous_namespaces(char *name)
+{
+    static const char mark[] = "(anonymous)::";
+    for (char *at; (at = strstr(name, mark));)
+        memmove(at, at + strlen(mark), strlen(at + strlen(mark)) + 1);
+}
+
+/* symbol := '_Z' name ['v'] type*, where only a template has the result type */
+pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types, size_t count)
+{
+    reader r;
+    *name = NULL;
+    TRY(begin(&r, symbol));
+    type whole;
+    bool is_read = take(&r, "_Z") && read_name(&r, &whole) && *whole.left && r.seen_count;
+    if (is_read) {
+        r.seen_count--; /* a function is no substitute for anything */
+        if (whole.left[strlen(whole.left) - 1] != '>' || take(&r, "v"))
+            read_parameters(&r, types, count);
     }
-    free(r.seen);
-    return r.out_of_memory ? error_no_memory() : PK_OK;
+    if ((*name = strdup(is_read ? whole.left : symbol)))
+        drop_anonymous_namespaces(*name);
+    r.out_of_memory |= !*name;
+    return end(&r);
 }

@@ -1,7 +1,7 @@
-/* kernel.c: buildkernel, and the members of what it gives.
+/* kernel.c: makes kernel values, and gives their members.
  *
- * Each call makes a new kernel value, with its own signature and launch count.
- * Values built from the same source and name share one program. */
+ * Each value has its own signature and launch count, and may share its program. */
+#include "backend/cuda/driver.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
 
@@ -14,14 +14,15 @@ static pk_status get_name(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
     TRY(store_check_open(self->store));
-    return value_string(self->program->name, out);
+    return value_string(self->code.name, out);
 }
 
 static pk_status get_ptx(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
     TRY(store_check_open(self->store));
-    return value_string(self->program->ptx, out);
+    const char *ptx = self->program->code->ptx;
+    return ptx ? value_string(ptx, out) : PK_OK;
 }
 
 static pk_status get_launch_count(pk_object *object, pk_value *out)
@@ -54,18 +55,18 @@ static pk_status get_parameters(pk_object *object, pk_value *out)
     kernel *self = (kernel *)object;
     TRY(store_check_open(self->store));
     pk_value *items;
-    TRY(value_new_list(self->parameters.count, &items, out));
+    TRY(value_new_list(self->code.parameters.count, &items, out));
     pk_status status = PK_OK;
-    for (size_t i = 0; i < self->parameters.count && status == PK_OK; i++)
-        status = parameter_record(&self->parameters.items[i], &items[i]);
+    for (size_t i = 0; i < self->code.parameters.count && status == PK_OK; i++)
+        status = parameter_record(&self->code.parameters.items[i], &items[i]);
     return value_keep_if(status, out);
 }
 
 static pk_status kernel_describe(pk_object *object, text *out)
 {
     const kernel *self = (kernel *)object;
-    text_format(out, "kernel %s(", self->program->name);
-    parameters_describe(&self->parameters, out);
+    text_format(out, "kernel %s(", self->code.name);
+    parameters_describe(&self->code.parameters, out);
     text_add(out, ")");
     return PK_OK;
 }
@@ -74,7 +75,11 @@ static void kernel_destroy(pk_object *object)
 {
     kernel *self = (kernel *)object;
     pk_object *context = self->store->scheduler->owner;
-    parameters_free(&self->parameters);
+    for (size_t i = 0; self->variables && i < self->code.use_count; i++)
+        pk_release(self->variables[i]);
+    free(self->variables);
+    free(self->offsets);
+    unit_kernel_free(&self->code);
     free(self);
     object_release(context);
 }
@@ -95,70 +100,162 @@ const object_class kernel_class = {
     .describe = kernel_describe,
 };
 
-/* ---- buildkernel ---- */
+/* ---- Choosing a unit's kernel ---- */
 
-static pk_status read_string(pk_value value, const char *what, const char **out)
+static bool same_but_for_spaces(const char *a, const char *b)
 {
-    size_t length;
-    if (!(*out = pk_string_text(value, &length)))
-        return error_set(PK_ERR_TYPE, "buildkernel: the %s is a string, not a value of type %s",
-                         what, value_kind(value));
-    if (strlen(*out) != length)
-        return error_set(PK_ERR_VALUE, "buildkernel: the %s has a NUL character at byte %zu", what,
-                         strlen(*out));
+    for (;; a++, b++) {
+        a += strspn(a, " \t");
+        b += strspn(b, " \t");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+static bool answers_to(const unit_kernel *candidate, const char *name)
+{
+    return same_but_for_spaces(candidate->name, name) || strcmp(candidate->symbol, name) == 0;
+}
+
+static pk_status refuse_unknown(const unit *code, const char *name)
+{
+    text known = {0};
+    for (size_t i = 0; i < code->kernel_count; i++)
+        text_format(&known, "%s%s", i ? ", " : "", code->kernels[i].name);
+    error_format("the module has no kernel '%s'\n  its kernels are: %s", name,
+                 code->kernel_count ? text_string(&known) : "none");
+    text_free(&known);
+    return PK_ERR_NAME;
+}
+
+static pk_status refuse_ambiguous(const unit *code, const char *name)
+{
+    text known = {0};
+    for (size_t i = 0; i < code->kernel_count; i++) {
+        if (!answers_to(&code->kernels[i], name))
+            continue;
+        text_format(&known, "\n  %s: (", code->kernels[i].symbol);
+        parameters_describe(&code->kernels[i].parameters, &known);
+        text_add(&known, ")");
+    }
+    error_format("kernel '%s' is overloaded: give a signature that fits just one, or its symbol%s",
+                 name, text_string(&known));
+    text_free(&known);
+    return PK_ERR_NAME;
+}
+
+static int fitness(const unit_kernel *candidate, const char *name, const signature *list)
+{
+    if (!answers_to(candidate, name))
+        return 0;
+    return 1 + (list && declared_fits(list, &candidate->parameters, false)) +
+           (list && declared_fits(list, &candidate->parameters, true));
+}
+
+static pk_status choose(const unit *code, const char *name, const signature *list, size_t *out)
+{
+    int best = 0;
+    bool is_tied = false;
+    for (size_t i = 0; i < code->kernel_count; i++) {
+        int score = fitness(&code->kernels[i], name, list);
+        if (score > best) {
+            best = score;
+            is_tied = false;
+            *out = i;
+        } else if (score && score == best) {
+            is_tied |= strcmp(code->kernels[i].symbol, code->kernels[*out].symbol) != 0;
+        }
+    }
+    if (!best)
+        return refuse_unknown(code, name);
+    return is_tied ? refuse_ambiguous(code, name) : PK_OK;
+}
+
+/* ---- Making a value ---- */
+
+static pk_status apply_signature(kernel *self, const signature *list)
+{
+    const unit *code = self->program->code;
+    bool is_untyped = false;
+    for (size_t i = 0; i < self->code.parameters.count; i++)
+        is_untyped |= self->code.parameters.items[i].kind == PARAMETER_UNTYPED;
+    if (is_untyped && !list)
+        return error_set(
+            PK_ERR_TYPE,
+            "kernel '%s' needs a signature: its code does not tell its parameters' types",
+            self->code.name);
+    if (list)
+        TRY(declared_apply(list, self->code.name, !code->ptx, &self->code.parameters));
+    return is_untyped && code->ptx ? unit_infer_again(code, &self->code) : PK_OK;
+}
+
+/* PTX has the offsets, except from an over-aligned value on, where only the driver does. */
+static pk_status ask_offset(kernel *self, size_t index)
+{
+    scheduler *sched = self->store->scheduler;
+    TRY(sched_enter(sched));
+    pk_status status = cuda_parameter_offset(sched->backend, self->function->function, index,
+                                             &self->code.parameters.items[index].offset);
+    sched_leave(sched);
+    return status == PK_OK ? PK_OK
+                           : error_prefix(status, "cannot call kernel '%s': ", self->code.name);
+}
+
+static pk_status lay_out(kernel *self)
+{
+    if (!(self->offsets = calloc(self->code.parameters.count + 1, sizeof *self->offsets)))
+        return error_no_memory();
+    bool is_portable = true;
+    self->most_uses = self->code.use_count;
+    for (size_t i = 0; i < self->code.parameters.count; i++) {
+        const parameter *p = &self->code.parameters.items[i];
+        if (p->kind == PARAMETER_POINTER)
+            self->most_uses++;
+        else if (p->alignment > CUDA_PORTABLE_ALIGNMENT)
+            is_portable = false;
+        if (!is_portable)
+            TRY(ask_offset(self, i));
+        self->offsets[i] = p->offset;
+        self->args_size = p->offset + p->size;
+    }
     return PK_OK;
 }
 
-/* From "name", from "name(parameters)", or from a name and its parameters. */
-static pk_status read_signature(pk_value head, pk_value list, signature *out)
+static pk_status find_variables(kernel *self)
 {
-    const char *string;
-    TRY(read_string(head, "name", &string));
-    TRY(signature_parse(string, out));
-    if (strpbrk(out->name, "\r\n"))
-        return error_set(PK_ERR_VALUE, "buildkernel: the name must be on one line");
-    if (list.tag == PK_NIL)
-        return PK_OK;
-    if (out->has_list)
-        return error_set(PK_ERR_VALUE, "buildkernel: the parameters of '%s' are given twice",
-                         out->name);
-    signature both;
-    TRY(read_string(list, "signature", &string));
-    TRY(signature_parse_list(string, &both));
-    both.name = out->name;
-    *out = both;
+    if (!(self->variables = calloc(self->code.use_count + 1, sizeof *self->variables)))
+        return error_no_memory();
+    for (size_t i = 0; i < self->code.use_count; i++) {
+        program_variable found;
+        TRY(program_find_variable(self->store->scheduler, self->store->arrays, self->program,
+                                  self->code.uses[i].variable, &found));
+        self->variables[i] = found.array;
+    }
     return PK_OK;
 }
 
-static pk_status make_kernel(kernel_store *store, const char *source, const signature *declared,
-                             pk_value *out)
+static pk_status set_up(kernel *self, size_t index, const signature *list)
 {
-    program *code;
-    TRY(store_program(store, source, declared->name, &code));
+    TRY(unit_kernel_copy(&self->program->code->kernels[index], &self->code));
+    TRY(apply_signature(self, list));
+    TRY(program_find_function(self->store->scheduler, self->program, index, &self->function));
+    TRY(lay_out(self));
+    return find_variables(self);
+}
+
+pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
+                       const signature *declared, pk_value *out)
+{
+    *out = pk_nil();
+    const signature *list = declared && declared->has_list ? declared : NULL;
+    size_t index = 0;
+    TRY(choose(loaded->code, name, list, &index));
     kernel *self = object_new(&kernel_class, sizeof *self);
     if (!self)
         return PK_ERR_MEMORY;
     object_retain(store->scheduler->owner);
     self->store = store;
-    self->program = code;
+    self->program = loaded;
     *out = value_of(PK_OBJECT, self);
-
-    pk_status status = parameters_copy(&code->parameters, &self->parameters);
-    if (status == PK_OK && declared->has_list)
-        status = declared_apply(declared, code->name, &self->parameters);
-    return value_keep_if(status, out);
-}
-
-pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, pk_value *out)
-{
-    *out = pk_nil();
-    const char *source;
-    TRY(value_check_arity("buildkernel", count, 2, 3));
-    TRY(read_string(args[0], "source", &source));
-    signature declared = {0};
-    pk_status status = read_signature(args[1], count == 3 ? args[2] : pk_nil(), &declared);
-    if (status == PK_OK)
-        status = make_kernel(store, source, &declared, out);
-    signature_free(&declared);
-    return status;
+    return value_keep_if(set_up(self, index, list), out);
 }

@@ -16,4 +16,7 @@ void kernel_store_destroy(kernel_store *);
 /* The builtin buildkernel(source, name, parameters) and its other forms. */
 pk_status kernel_build(kernel_store *, const pk_value *args, size_t count, pk_value *out);
 
+/* The builtin buildmodule(source). Both take keywords, as a last argument that is a record. */
+pk_status kernel_build_module(kernel_store *, const pk_value *args, size_t count, pk_value *out);
+
 #endif

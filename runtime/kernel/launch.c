@@ -1,7 +1,8 @@
 /* launch.c: checks a launch's shape, packs its arguments and hands it on.
  *
  * Invariant: nothing is queued until the shape and every argument have passed.
- * This path is hot: it takes no lock, and allocates only for huge parameter lists. */
+ * This path is hot: it allocates only for huge parameter lists, and takes no lock
+ * of its own unless the kernel syncs its grid. */
 #include "kernel/launch.h"
 
 #include "core/element.h"
@@ -23,7 +24,7 @@ static pk_status refuse_extent(const char *what, int axis, uint64_t extent, uint
 
 static pk_status check_shared(const kernel *self, uint64_t bytes)
 {
-    uint32_t fixed = self->program->limits.static_shared_bytes;
+    uint32_t fixed = self->function->limits.static_shared_bytes;
     uint32_t limit = self->store->device.max_shared_bytes;
     if (bytes + fixed <= limit)
         return PK_OK;
@@ -31,6 +32,28 @@ static pk_status check_shared(const kernel *self, uint64_t bytes)
                      "%" PRIu64 " bytes of dynamic shared memory and %u of static "
                      "are over the limit of %u for one block",
                      bytes, fixed, limit);
+}
+
+/* A kernel that syncs its grid needs all of its blocks running at once. */
+static pk_status check_resident(const kernel *self, const backend_launch *shape, uint32_t threads)
+{
+    scheduler *sched = self->store->scheduler;
+    uint64_t blocks = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
+    uint32_t limit = 0;
+    TRY(sched_enter(sched));
+    backend *device = sched->backend;
+    pk_status status =
+        device->ops->resident_blocks
+            ? device->ops->resident_blocks(device, self->function->function, threads,
+                                           shape->shared_bytes, &limit)
+            : error_set(PK_ERR_UNSUPPORTED, "it syncs its grid, which this device cannot do");
+    sched_leave(sched);
+    if (status != PK_OK || blocks <= limit)
+        return status;
+    return error_set(PK_ERR_VALUE,
+                     "it syncs its grid, so all %" PRIu64 " blocks must run at once, "
+                     "and the limit is %u blocks of this size",
+                     blocks, limit);
 }
 
 static pk_status check_shape(const kernel *self, const backend_launch *shape)
@@ -44,12 +67,13 @@ static pk_status check_shape(const kernel *self, const backend_launch *shape)
             return refuse_extent("block", axis, shape->block[axis], device->max_block[axis]);
         threads *= shape->block[axis];
     }
-    uint32_t max_threads = self->program->limits.max_threads;
+    uint32_t max_threads = self->function->limits.max_threads;
     if (threads == 0 || threads > max_threads)
         return error_set(PK_ERR_VALUE,
                          "the block has %" PRIu64 " threads, and this kernel takes from 1 to %u",
                          threads, max_threads);
-    return check_shared(self, shape->shared_bytes);
+    TRY(check_shared(self, shape->shared_bytes));
+    return self->code.syncs_grid ? check_resident(self, shape, (uint32_t)threads) : PK_OK;
 }
 
 static pk_status read_extent(pk_value value, const char *what, int axis, const uint32_t limits[3],
@@ -110,23 +134,23 @@ static pk_status read_shape(const kernel *self, const pk_value *args, size_t cou
 
 static pk_status blame_kernel(const kernel *self, pk_status status)
 {
-    return error_prefix(status, "kernel '%s': ", self->program->name);
+    return error_prefix(status, "kernel '%s': ", self->code.name);
 }
 
 static pk_status blame_parameter(const kernel *self, size_t index, pk_status status)
 {
-    const parameter *p = &self->parameters.items[index];
-    return error_prefix(status, "kernel '%s', parameter %zu (%s %s): ", self->program->name,
-                        index + 1, p->type, p->name);
+    const parameter *p = &self->code.parameters.items[index];
+    return error_prefix(status, "kernel '%s', parameter %zu (%s %s): ", self->code.name, index + 1,
+                        p->type, p->name);
 }
 
 static pk_status refuse_count(const kernel *self, size_t count)
 {
     text list = {0};
-    parameters_describe(&self->parameters, &list);
-    error_format("kernel '%s' takes %zu argument%s (%s), not %zu", self->program->name,
-                 self->parameters.count, self->parameters.count == 1 ? "" : "s", text_string(&list),
-                 count);
+    parameters_describe(&self->code.parameters, &list);
+    error_format("kernel '%s' takes %zu argument%s (%s), not %zu", self->code.name,
+                 self->code.parameters.count, self->code.parameters.count == 1 ? "" : "s",
+                 text_string(&list), count);
     text_free(&list);
     return PK_ERR_TYPE;
 }
@@ -134,23 +158,42 @@ static pk_status refuse_count(const kernel *self, size_t count)
 static size_t parameter_at(const kernel *self, size_t offset)
 {
     size_t index = 0;
-    while (self->parameters.items[index].offset != offset)
+    while (self->code.parameters.items[index].offset != offset)
         index++;
     return index;
+}
+
+static pk_status blame_use(const kernel *self, const array_use *uses, size_t culprit,
+                           const unsigned char *packed, pk_status status)
+{
+    if (culprit < self->code.use_count)
+        return error_prefix(status, "kernel '%s', variable '%s': ", self->code.name,
+                            self->program->code->variables[self->code.uses[culprit].variable].name);
+    size_t offset = (size_t)((unsigned char *)uses[culprit].address - packed);
+    return blame_parameter(self, parameter_at(self, offset), status);
 }
 
 static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const pk_value *args,
                                 unsigned char *packed, array_use *uses)
 {
     backend_launch launch = *shape;
-    launch.function = self->program->function;
+    launch.function = self->function->function;
     launch.args = packed;
-    launch.args_size = self->program->args_size;
+    launch.args_size = self->args_size;
+    launch.is_cooperative = self->code.syncs_grid;
+    launch.arg_offsets = self->offsets;
+    launch.arg_count = (uint32_t)self->code.parameters.count;
     memset(packed, 0, launch.args_size);
 
-    array_launch_request request = {&self->program->scheduled, &launch, uses};
-    for (size_t i = 0; i < self->parameters.count; i++) {
-        const parameter *p = &self->parameters.items[i];
+    array_launch_request request = {&self->function->scheduled, &launch, uses,
+                                    .stays_in_arguments = !self->code.leaves_arguments,
+                                    .prints = self->code.prints};
+    for (size_t i = 0; i < self->code.use_count; i++)
+        uses[request.use_count++] =
+            (array_use){value_array(self->variables[i]), self->code.uses[i].writes, NULL,
+                        self->code.uses[i].escapes};
+    for (size_t i = 0; i < self->code.parameters.count; i++) {
+        const parameter *p = &self->code.parameters.items[i];
         array *given = NULL;
         pk_status status = p->kind == PARAMETER_POINTER
                                ? argument_array(p, args[i], &given)
@@ -158,15 +201,14 @@ static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const
         if (status != PK_OK)
             return blame_parameter(self, i, status);
         if (given)
-            uses[request.use_count++] = (array_use){given, p->writes, packed + p->offset};
+            uses[request.use_count++] =
+                (array_use){given, p->writes, packed + p->offset, p->escapes};
     }
 
     size_t culprit = request.use_count;
     pk_status status = array_launch(self->store->arrays, &request, &culprit);
-    if (status != PK_OK && culprit < request.use_count) {
-        size_t offset = (size_t)((unsigned char *)uses[culprit].address - packed);
-        return blame_parameter(self, parameter_at(self, offset), status);
-    }
+    if (status != PK_OK && culprit < request.use_count)
+        return blame_use(self, uses, culprit, packed, status);
     /* A fault comes from earlier work, and names its own suspects. */
     return status == PK_OK || status == PK_ERR_FAULT ? status : blame_kernel(self, status);
 }
@@ -175,17 +217,16 @@ static pk_status run(kernel *self, const backend_launch *shape, const pk_value *
 {
     /* As under GrCUDA, a launch counts even if its arguments are refused. */
     atomic_fetch_add_explicit(&self->launch_count, 1, memory_order_relaxed);
-    if (count != self->parameters.count)
+    if (count != self->code.parameters.count)
         return refuse_count(self, count);
 
-    const program *code = self->program;
-    if (code->args_size <= STACK_ARGS_BYTES && code->pointer_count <= STACK_USES) {
+    if (self->args_size <= STACK_ARGS_BYTES && self->most_uses <= STACK_USES) {
         _Alignas(max_align_t) unsigned char packed[STACK_ARGS_BYTES];
         array_use uses[STACK_USES];
         return pack_and_queue(self, shape, args, packed, uses);
     }
-    unsigned char *packed = malloc(code->args_size + 1);
-    array_use *uses = malloc((code->pointer_count + 1) * sizeof *uses);
+    unsigned char *packed = malloc(self->args_size + 1);
+    array_use *uses = malloc((self->most_uses + 1) * sizeof *uses);
     pk_status status =
         packed && uses ? pack_and_queue(self, shape, args, packed, uses) : error_no_memory();
     free(uses);
@@ -238,7 +279,7 @@ static pk_status configured_describe(pk_object *object, text *out)
 {
     const configured_kernel *self = (configured_kernel *)object;
     const uint32_t *grid = self->shape.grid, *block = self->shape.block;
-    text_format(out, "kernel %s<<<(%u, %u, %u), (%u, %u, %u), %u>>>", self->kernel->program->name,
+    text_format(out, "kernel %s<<<(%u, %u, %u), (%u, %u, %u), %u>>>", self->kernel->code.name,
                 grid[0], grid[1], grid[2], block[0], block[1], block[2], self->shape.shared_bytes);
     return PK_OK;
 }

@@ -9,7 +9,12 @@ typedef struct {
     pk_object base;
     kernel_store *store;
     program *program;
-    parameter_list parameters; /* the program's, with the declared signature applied */
+    program_function *function;
+    unit_kernel code;    /* the unit's, with the declared signature applied */
+    pk_value *variables; /* an array for each of code.uses */
+    uint32_t *offsets;   /* of the parameters */
+    uint32_t args_size;
+    size_t most_uses; /* pointers and variables */
     atomic_uint_least64_t launch_count;
 } kernel;
 

@@ -6,6 +6,7 @@
 #include "backend/cuda/driver.h"
 #include "core/value.h"
 #include "kernel/nvrtc_api.h"
+#include "kernel/stand_ins.h"
 #include "kernel/toolkit.h"
 
 #include <dlfcn.h>
@@ -18,10 +19,10 @@
 /* NVRTC looks for "header.h" beside the source, which for a bare name is the working
  * directory. So the source is in a folder that cannot exist, and renames itself. */
 #define SOURCE_PATH "/dev/null/kernel.cu"
-#define SOURCE_START "#line 1 \"kernel.cu\"\n"
+#define SOURCE_NAME "kernel.cu"
 #define PRELUDE_NAME "__pk_prelude.h"
 
-enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 4 + 2 * TOOLKIT_MAX_INCLUDES };
+enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 8 + 2 * TOOLKIT_MAX_INCLUDES };
 
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -126,6 +127,7 @@ pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 typedef struct {
     int architecture;
     bool makes_cubin;
+    bool is_cxx14, has_implicit_headers; /* what a source may turn out to need */
 } target;
 
 static pk_status choose_target(const nvrtc_request *request, target *out)
@@ -139,7 +141,8 @@ static pk_status choose_target(const nvrtc_request *request, target *out)
                          "NVRTC %d.%d in %s compiles for sm_%d and later, and this GPU is sm_%d: "
                          "set POLYKERN_CUDA_PATH to an older CUDA toolkit",
                          nvrtc.major, nvrtc.minor, nvrtc.kit.folder, best, request->architecture);
-    *out = (target){best, request->for_gpu && best == request->architecture};
+    *out =
+        (target){best, request->for_gpu && best == request->architecture && !request->names_only};
     return PK_OK;
 }
 
@@ -171,10 +174,10 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
     return status;
 }
 
-static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request, target goal,
-                              const char *extra_option)
+static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request, target goal)
 {
-    const char **options = malloc((MAX_OWN_OPTIONS + request->option_count) * sizeof *options);
+    size_t most = MAX_OWN_OPTIONS + request->option_count + 2 * request->include_dir_count;
+    const char **options = malloc(most * sizeof *options);
     if (!options)
         return error_no_memory();
     char architecture[32];
@@ -184,10 +187,23 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
     options[count++] = architecture;
     if (request->prelude)
         options[count++] = "--pre-include=" PRELUDE_NAME;
-    if (extra_option)
-        options[count++] = extra_option;
+    if (goal.has_implicit_headers)
+        options[count++] = "--pre-include=" STAND_IN_IMPLICIT;
+    if (goal.is_cxx14)
+        options[count++] = "--std=c++14";
+    if (request->names_only && nvrtc.major >= 13)
+        options[count++] = "--fdevice-syntax-only";
+    if (goal.makes_cubin)
+        options[count++] = "--ptxas-options=-v";
+    /* A hit in the driver's own cache would skip the assembler, and its report. */
+    if (goal.makes_cubin && (nvrtc.major > 12 || nvrtc.minor >= 9))
+        options[count++] = "--no-cache";
     for (size_t i = 0; i < request->option_count; i++)
         options[count++] = request->options[i];
+    for (size_t i = 0; i < request->include_dir_count; i++) {
+        options[count++] = "-I";
+        options[count++] = request->include_dirs[i];
+    }
     for (size_t i = 0; i < nvrtc.kit.include_count; i++) {
         options[count++] = "-I";
         options[count++] = nvrtc.kit.includes[i];
@@ -200,14 +216,20 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
 static pk_status collect(nvrtcProgram program, const nvrtc_request *request, target goal,
                          nvrtc_output *out)
 {
-    size_t ptx_size;
-    TRY(fetch(program, nvrtc.api.ptx_size, nvrtc.api.ptx, &out->ptx, &ptx_size));
+    size_t size;
+    TRY(fetch(program, nvrtc.api.log_size, nvrtc.api.log, &out->log, &size));
+    if (!request->names_only)
+        TRY(fetch(program, nvrtc.api.ptx_size, nvrtc.api.ptx, &out->ptx, &size));
     if (goal.makes_cubin) {
         char *cubin = NULL;
         pk_status status =
             fetch(program, nvrtc.api.cubin_size, nvrtc.api.cubin, &cubin, &out->cubin_size);
         out->cubin = cubin;
         TRY(status);
+    }
+    if (!out->cubin_size) { /* as when the user's options name a virtual architecture */
+        free(out->cubin);
+        out->cubin = NULL;
     }
     if (!(out->symbols = calloc(request->name_count + 1, sizeof *out->symbols)))
         return error_no_memory();
@@ -225,23 +247,27 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
 static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    const char *source = request->source, *prelude_name = PRELUDE_NAME;
+    const char *source = request->source;
     if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
         source += strlen(byte_order_mark);
 
+    const char *names[STAND_IN_MAX + 1] = {PRELUDE_NAME};
+    const char *texts[STAND_IN_MAX + 1] = {request->prelude ? request->prelude : ""};
+    size_t count = 1 + stand_ins_list(request, names + 1, texts + 1);
     text whole = {0};
-    text_add(&whole, SOURCE_START);
+    if (!request->path)
+        text_add(&whole, "#line 1 \"" SOURCE_NAME "\"\n");
     text_add(&whole, source);
     pk_status status = text_status(&whole);
     if (status == PK_OK)
-        status = check(nvrtc.api.create(out, whole.data, SOURCE_PATH, request->prelude ? 1 : 0,
-                                        &request->prelude, &prelude_name));
+        status = check(nvrtc.api.create(out, text_string(&whole),
+                                        request->path ? request->path : SOURCE_PATH, (int)count,
+                                        texts, names));
     text_free(&whole);
     return status;
 }
 
-static pk_status compile(const nvrtc_request *request, target goal, const char *extra_option,
-                         nvrtc_output *out)
+static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output *out)
 {
     nvrtcProgram program;
     TRY(create_program(request, &program));
@@ -249,7 +275,7 @@ static pk_status compile(const nvrtc_request *request, target goal, const char *
     for (size_t i = 0; i < request->name_count && status == PK_OK; i++)
         status = check(nvrtc.api.add_name(program, request->names[i]));
     if (status == PK_OK)
-        status = run_compiler(program, request, goal, extra_option);
+        status = run_compiler(program, request, goal);
     if (status == PK_OK)
         status = collect(program, request, goal, out);
     nvrtc.api.destroy(&program);
@@ -270,15 +296,26 @@ static bool needs_cxx14(const char *log)
     return false;
 }
 
+/* Whether another try, with the goal as this leaves it, may do better. */
+static bool make_allowance(const char *log, target *goal)
+{
+    bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log);
+    bool tries_headers = !goal->has_implicit_headers && stand_ins_would_help(log);
+    goal->is_cxx14 |= tries_cxx14;
+    goal->has_implicit_headers |= tries_headers;
+    return tries_cxx14 || tries_headers;
+}
+
 pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
 {
     *out = (nvrtc_output){0};
     target goal;
     TRY(load_once());
     TRY(choose_target(request, &goal));
-    pk_status status = compile(request, goal, NULL, out);
-    if (status == PK_ERR_COMPILE && needs_cxx14(pk_last_error()))
-        status = compile(request, goal, "--std=c++14", out);
+    pk_status status;
+    do
+        status = compile(request, goal, out);
+    while (status == PK_ERR_COMPILE && make_allowance(pk_last_error(), &goal));
     if (status != PK_OK)
         nvrtc_output_free(out);
     return status;
@@ -291,5 +328,6 @@ void nvrtc_output_free(nvrtc_output *output)
     free(output->symbols);
     free(output->cubin);
     free(output->ptx);
+    free(output->log);
     *output = (nvrtc_output){0};
 }

@@ -8,19 +8,24 @@
 /* All but `source` and `architecture` may be zero. */
 typedef struct {
     const char *source;
+    const char *path;         /* see unit_request */
     const char *prelude;      /* compiled before the source, leaving its line numbers alone */
     const char *const *names; /* C++ expressions, such as "k<int>", whose symbols are wanted */
     size_t name_count;
     const char *const *options; /* as NVRTC takes them */
     size_t option_count;
+    const char *const *include_dirs;
+    size_t include_dir_count;
     int architecture; /* 90 for sm_90 */
     bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
+    bool names_only;  /* only the symbols are wanted, which is quicker */
 } nvrtc_request;
 
 typedef struct {
     char *ptx;
     void *cubin; /* NULL unless `for_gpu`, and if NVRTC is older than the GPU */
     size_t cubin_size;
+    char *log;        /* with the assembler's report, if there is a cubin */
     char **symbols;   /* one for each name, then NULL */
     int major, minor; /* NVRTC's version */
 } nvrtc_output;

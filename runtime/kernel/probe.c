@@ -69,14 +69,29 @@ const char probe_prelude[] =
     "    typedef __pk_list<__pk_param<__pk_P>::__pk_facts...> __pk_rows; };\n"
     "template <class... __pk_P> __device__ __pk_kernel<__pk_P...> __pk_of(void (*)(__pk_P...));\n";
 
+static pk_status check_names(const text names[PROBE_NAME_COUNT])
+{
+    for (size_t i = 0; i < PROBE_NAME_COUNT; i++)
+        TRY(text_status(&names[i]));
+    return PK_OK;
+}
+
+/* A variable is probed as the parameter that would point to it. */
+pk_status probe_variable_names(const char *variable, text names[PROBE_NAME_COUNT])
+{
+    text_add(&names[PROBE_KERNEL], "__pk_types<void>");
+    text_format(&names[PROBE_FACTS], "__pk_facts<__pk_kernel<decltype(::%s) *>::__pk_rows>",
+                variable);
+    text_format(&names[PROBE_TYPES], "__pk_types<void(decltype(::%s) *)>", variable);
+    return check_names(names);
+}
+
 pk_status probe_names(const char *kernel, text names[PROBE_NAME_COUNT])
 {
     text_add(&names[PROBE_KERNEL], kernel);
     text_format(&names[PROBE_FACTS], "__pk_facts<decltype(::__pk_of(%s))::__pk_rows>", kernel);
     text_format(&names[PROBE_TYPES], "__pk_types<decltype(::__pk_of(%s))::__pk_function>", kernel);
-    for (size_t i = 0; i < PROBE_NAME_COUNT; i++)
-        TRY(text_status(&names[i]));
-    return PK_OK;
+    return check_names(names);
 }
 
 /* Each number is mangled as "Ly" DIGITS "E". */
@@ -203,7 +218,7 @@ static pk_status make_parameter(const facts *known, const demangled_type *type,
         out->kind = PARAMETER_POINTER;
         out->array_types = array_types_for(known, base);
         out->is_reference = known->passing == BY_REFERENCE;
-        out->writes = true;
+        out->reads = out->writes = true;
     }
     text spelling = {0};
     if (type->spelling)
@@ -236,22 +251,164 @@ static pk_status make_parameters(const char *fact_list, const demangled_type *ty
     return PK_OK;
 }
 
-pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *entry,
-                     parameter_list *out)
+static pk_status make_room(const ptx_symbol *entry, size_t *count, demangled_type **types,
+                           parameter_list *out)
 {
-    size_t count = 0;
+    *count = 0;
     for (const ptx_symbol *slot = entry->params; slot; slot = slot->next)
-        count++;
-    *out = (parameter_list){calloc(count + 1, sizeof *out->items)};
-    demangled_type *types = calloc(count + 1, sizeof *types);
-    pk_status status = out->items && types ? demangle_parameters(symbols[PROBE_TYPES], types, count)
-                                           : error_no_memory();
-    if (status == PK_OK)
-        status = make_parameters(symbols[PROBE_FACTS], types, entry, out);
+        ++*count;
+    *out = (parameter_list){calloc(*count + 1, sizeof *out->items)};
+    *types = calloc(*count + 1, sizeof **types);
+    return out->items && *types ? PK_OK : error_no_memory();
+}
+
+static void free_types(demangled_type *types, size_t count)
+{
     for (size_t i = 0; types && i < count; i++) {
         free(types[i].spelling);
         free(types[i].base);
     }
     free(types);
+}
+
+pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *entry,
+                     parameter_list *out)
+{
+    size_t count;
+    demangled_type *types;
+    pk_status status = make_room(entry, &count, &types, out);
+    if (status == PK_OK)
+        status = demangle_parameters(symbols[PROBE_TYPES], types, count);
+    if (status == PK_OK)
+        status = make_parameters(symbols[PROBE_FACTS], types, entry, out);
+    free_types(types, count);
+    return status;
+}
+
+/* ---- Variables ---- */
+
+/* `spelling` is like "float(*)[4][2]". A vector's components are one more axis. */
+static void shape_variable(const char *spelling, contents base, unit_variable *v)
+{
+    if (base.kind == PARAMETER_STRUCT || v->size % pk_type_size(base.element))
+        return;
+    uint64_t count = v->size / pk_type_size(base.element), product = base.lanes;
+    const char *at = spelling ? strstr(spelling, "(*)[") : NULL;
+    uint32_t rank = 0;
+    for (; at && (at = strchr(at, '[')) && rank + 1 < UNIT_MAX_RANK; at++) {
+        v->shape[rank] = strtoll(at + 1, NULL, 10);
+        product *= (uint64_t)v->shape[rank++];
+    }
+    if (base.lanes > 1)
+        v->shape[rank++] = base.lanes;
+    if (!rank || product != count) {
+        v->shape[0] = (int64_t)count;
+        rank = 1;
+    }
+    v->element = base.element;
+    v->rank = rank;
+}
+
+pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variable *v)
+{
+    facts known;
+    demangled_type type = {0};
+    const char *fact_list = symbols[PROBE_FACTS];
+    pk_status status = demangle_parameters(symbols[PROBE_TYPES], &type, 1);
+    if (status == PK_OK && read_facts(&fact_list, &known))
+        shape_variable(type.spelling, contents_of(&known, type.base), v);
+    free(type.spelling);
+    free(type.base);
+    return status;
+}
+
+/* ---- From a symbol alone ---- */
+
+static const struct {
+    const char *name;
+    int base;
+    unsigned size;
+} fundamental_types[] = {
+    {"bool", BASE_BOOL, 1},          {"char", BASE_SIGNED, 1},
+    {"signed char", BASE_SIGNED, 1}, {"unsigned char", BASE_UNSIGNED, 1},
+    {"short", BASE_SIGNED, 2},       {"unsigned short", BASE_UNSIGNED, 2},
+    {"int", BASE_SIGNED, 4},         {"unsigned int", BASE_UNSIGNED, 4},
+    {"long", BASE_SIGNED, 8},        {"unsigned long", BASE_UNSIGNED, 8},
+    {"long long", BASE_SIGNED, 8},   {"unsigned long long", BASE_UNSIGNED, 8},
+    {"float", BASE_FLOAT, 4},        {"double", BASE_FLOAT, 8},
+    {"wchar_t", BASE_SIGNED, 4},     {"char8_t", BASE_UNSIGNED, 1},
+    {"char16_t", BASE_UNSIGNED, 2},  {"char32_t", BASE_UNSIGNED, 4},
+};
+
+static facts guess_base(const demangled_type *type, const ptx_symbol *slot)
+{
+    if (type->indirections > 1)
+        return (facts){.base = BASE_ADDRESS, .size = 8, .alignment = 8};
+    for (size_t i = 0; i < COUNT_OF(fundamental_types); i++)
+        if (strcmp(type->base, fundamental_types[i].name) == 0)
+            return (facts){.base = fundamental_types[i].base,
+                           .is_plain_char = strcmp(type->base, "char") == 0,
+                           .size = fundamental_types[i].size,
+                           .alignment = fundamental_types[i].size};
+    if (!type->indirections) {
+        bool is_enum = strcmp(slot->type, ".b8") != 0; /* a struct is an array of bytes */
+        return (facts){.base = is_enum ? BASE_SIGNED : BASE_OTHER,
+                       .size = slot->size,
+                       .alignment = slot->alignment};
+    }
+    contents base = contents_of_struct(type->base);
+    if (base.kind == PARAMETER_STRUCT)
+        return (facts){.alignment = 1};
+    uint64_t lane = pk_type_size(base.element), size = lane * base.lanes;
+    bool is_aligned = base.kind == PARAMETER_VECTOR && base.lanes != 3;
+    return (facts){.size = size, .alignment = !is_aligned ? lane : size < 16 ? size : 16};
+}
+
+/* Its `type` is PTX's, such as ".u32", where that says more than the size. */
+static pk_status make_untyped(const ptx_symbol *slot, parameter *out)
+{
+    *out = (parameter){.kind = PARAMETER_UNTYPED,
+                       .offset = (uint32_t)slot->offset,
+                       .size = (uint32_t)slot->size,
+                       .alignment = slot->alignment};
+    text spelling = {0};
+    if (strcmp(slot->type, ".f32") == 0 || strcmp(slot->type, ".f64") == 0) {
+        out->kind = PARAMETER_SCALAR;
+        out->element = slot->element_size == 4 ? PK_TYPE_FLOAT32 : PK_TYPE_FLOAT64;
+        out->lanes = 1;
+        text_add(&spelling, slot->element_size == 4 ? "float" : "double");
+    } else if (after(slot->type, ".u") || after(slot->type, ".s")) {
+        text_add(&spelling, slot->type);
+    } else {
+        text_format(&spelling, "byte[%u]", out->size);
+    }
+    out->type = spelling.data;
+    return text_status(&spelling);
+}
+
+static pk_status guess_parameter(const demangled_type *type, const ptx_symbol *slot, parameter *out)
+{
+    if (!type->spelling)
+        return make_untyped(slot, out);
+    facts known = guess_base(type, slot);
+    known.passing = !type->indirections ? BY_VALUE : type->is_reference ? BY_REFERENCE : BY_POINTER;
+    if (slot->size != (type->indirections ? sizeof(uint64_t) : known.size))
+        return make_untyped(slot, out);
+    return make_parameter(&known, type, slot, out);
+}
+
+pk_status probe_symbol(const ptx_symbol *entry, char **name, parameter_list *out)
+{
+    size_t count;
+    demangled_type *types;
+    *name = NULL;
+    pk_status status = make_room(entry, &count, &types, out);
+    if (status == PK_OK)
+        status = demangle_symbol(entry->name, name, types, count);
+    for (const ptx_symbol *slot = entry->params; slot && status == PK_OK; slot = slot->next) {
+        size_t index = out->count++;
+        status = guess_parameter(&types[index], slot, &out->items[index]);
+    }
+    free_types(types, count);
     return status;
 }

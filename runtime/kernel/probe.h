@@ -5,7 +5,7 @@
 #ifndef KERNEL_PROBE_H
 #define KERNEL_PROBE_H
 
-#include "kernel/parameter.h"
+#include "kernel/unit.h"
 #include "parser/ptx.h"
 
 /* Name expressions, and the symbols that they give. */
@@ -22,5 +22,13 @@ pk_status probe_names(const char *kernel, text names[PROBE_NAME_COUNT]);
  * the names are left NULL. Free *out whatever this returns. */
 pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *entry,
                      parameter_list *out);
+
+/* The same for a variable: the expressions, and the type and shape that their symbols give. */
+pk_status probe_variable_names(const char *variable, text names[PROBE_NAME_COUNT]);
+pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variable *);
+
+/* With no compiler at hand: a kernel's name and parameters, as far as its symbol tells them.
+ * Free *name and *out whatever this returns. */
+pk_status probe_symbol(const ptx_symbol *entry, char **name, parameter_list *out);
 
 #endif

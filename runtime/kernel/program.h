@@ -1,28 +1,40 @@
-/* program.h: one kernel of one source, compiled and loaded on a device. */
+/* program.h: a unit, loaded on a context's device. It has variables of its own.
+ *
+ * Its functions and variables are looked up when they are first wanted. */
 #ifndef KERNEL_PROGRAM_H
 #define KERNEL_PROGRAM_H
 
-#include "kernel/parameter.h"
-#include "schedule/task.h"
+#include "array/array.h"
+#include "kernel/unit.h"
 
-/* Fixed once built, but for `scheduled`, which the context's lock guards. */
+/* Fixed once `function` is set, but for `scheduled`, which the context's lock guards. */
 typedef struct {
-    char *name;
-    char *ptx;
-    parameter_list parameters;
-    uint32_t args_size;
-    size_t pointer_count;
-
-    backend_module *module;
     backend_function *function;
     backend_function_info limits;
     sched_kernel scheduled;
+} program_function;
+
+typedef struct {
+    pk_value array;   /* nil until it is wanted */
+    bool has_address; /* else the array only orders the kernels that use the variable */
+} program_variable;
+
+typedef struct {
+    const unit *code;
+    backend_module *module;
+    program_function *functions; /* one for each of the unit's kernels */
+    program_variable *variables;
 } program;
 
-/* Slow, and needs no lock. `name` is a C++ expression. On failure *out is all zeros. */
-pk_status program_build(backend *, const char *source, const char *name, program *out);
+/* Slow, and needs no lock. The unit outlives the program. On failure *out is all zeros. */
+pk_status program_load(backend *, const unit *, program *out);
 
-/* Gives the module back. The rest stays readable until program_free(). */
+/* These take the lock. The function lives as long as the program; the array is retained. */
+pk_status program_find_function(scheduler *, program *, size_t index, program_function **out);
+pk_status program_find_variable(scheduler *, array_store *, program *, size_t index,
+                                program_variable *out);
+
+/* Gives back the module and the variables. The rest stays readable until program_free(). */
 void program_unload(backend *, program *);
 void program_free(program *);
 

@@ -19,8 +19,10 @@ struct kernel_store {
     store_entry *buckets[STORE_BUCKETS]; /* guarded by the context's lock */
 };
 
-/* Finds or builds a program, which lives as long as the store. Takes the lock. */
-pk_status store_program(kernel_store *, const char *source, const char *name, program **out);
+/* Compiles for the store's device, whatever the request says, and loads the result; or finds
+ * that it has done so, and that no header has changed since. With `is_private` the program
+ * shares its variables with no other. It lives as long as the store. Takes the lock. */
+pk_status store_compile(kernel_store *, const unit_request *, bool is_private, program **out);
 
 /* Loads a unit, unless one with the same code and kernels is loaded already. It takes *code
  * over and empties it, whatever it returns. The program lives as long as the store. */

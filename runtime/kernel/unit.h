@@ -24,7 +24,7 @@ typedef struct {
 
 enum { UNIT_MAX_RANK = 8 };
 
-/* A __device__ or __constant__ variable. */
+/* A __device__ or __constant__ variable. The constants of the toolkit's headers are left out. */
 typedef struct {
     char *name; /* "a::table" */
     char *symbol;
@@ -60,14 +60,6 @@ typedef struct {
     unit_resources resources;
 } unit_kernel;
 
-/* A file that a compile depended on. unit_write() leaves these out, so that a
- * bundle names none of its builder's files. */
-typedef struct {
-    char *path;
-    bool is_absent; /* it was sought here, and a new file here would change the result */
-    uint64_t hash[2];
-} unit_header;
-
 typedef struct {
     int architecture;
     int nvrtc_major, nvrtc_minor; /* 0 if another compiler made it */
@@ -78,11 +70,13 @@ typedef struct {
     size_t kernel_count;
     unit_variable *variables;
     size_t variable_count;
-    unit_header *headers;
-    size_t header_count;
 } unit;
 
 void unit_free(unit *);
+
+/* A copy that owns its parts. Free *out whatever this returns. */
+pk_status unit_kernel_copy(const unit_kernel *, unit_kernel *out);
+void unit_kernel_free(unit_kernel *);
 
 /* ---- Making one ---- */
 
@@ -93,6 +87,9 @@ pk_status unit_compile(const unit_request *, unit *out);
 /* Every kernel and variable of the text, which is copied. Types come from a mangled name;
  * the parameters of an extern "C" kernel are PARAMETER_UNTYPED until a signature is declared. */
 pk_status unit_from_ptx(const char *ptx, unit *out);
+
+/* Infers a kernel's accesses anew from the unit's PTX, once its parameters have been typed. */
+pk_status unit_infer_again(const unit *, unit_kernel *);
 
 /* Where a parameter lies in the packed arguments. */
 typedef struct {

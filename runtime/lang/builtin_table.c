@@ -13,6 +13,11 @@ static pk_status builtin_buildkernel(lang *l, const pk_value *args, size_t count
     return kernel_build(l->kernels, args, count, out);
 }
 
+static pk_status builtin_buildmodule(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return kernel_build_module(l->kernels, args, count, out);
+}
+
 /* Rekeys the rows of options_list() that GrCUDA has a name for. */
 static pk_status grcuda_record(pk_value rows, pk_value *out)
 {
@@ -103,7 +108,9 @@ const builtin_def builtin_table[] = {
     /* name, least and most arguments, help, function, members */
     {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
      device_array_new, device_array_members},
-    {"buildkernel", 2, 3, "compiles a kernel from CUDA source", builtin_buildkernel},
+    {"buildkernel", 2, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
+    {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
+     builtin_buildmodule},
     {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
     {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},

@@ -1,7 +1,7 @@
 /* cuda_backend_test.c: the CUDA back end's own logic, on a fake driver. */
 #include "backend/cuda/driver.h"
 #include "core/clock.h"
-#include "kernel/program.h"
+#include "kernel/launch.h"
 #include "support/check.h"
 
 #include <string.h>
@@ -79,6 +79,12 @@ static CUresult copy_args(void **extra)
     X(module_load, (CUmodule *out, const void *image, unsigned n, CUjit_option *o, void **v),      \
       work())                                                                                      \
     X(module_function, (CUfunction *out, CUmodule m, const char *name), work())                    \
+    X(module_unload, (CUmodule m), work())                                                         \
+    X(occupancy, (int *out, CUfunction f, int threads, size_t shared),\
+      *out = 512 / threads, work()) \
+    X(launch_cooperative, (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,       \
+                           unsigned by, unsigned bz, unsigned shared, CUstream s, void **list),    \
+      fake.args[0] = *(unsigned char *)list[1], work())                                            \
     X(function_get, (int *out, CUfunction_attribute a, CUfunction f),                              \
       *out = a == DRIVER_FUNCTION_STATIC_SHARED ? STATIC_SHARED : 512, work())                     \
     X(function_set, (CUfunction f, CUfunction_attribute a, int v), fake.dynamic_shared = v, work())\
@@ -259,20 +265,56 @@ static void event_wait_ends_at_the_mark_or_the_timeout(void **state)
 static void over_aligned_parameter_is_placed_by_the_driver(void **state)
 {
     (void)state;
-    const char *source = "struct alignas(64) A { int x; }; __global__ void k(char, A, int *) {}";
-    program built;
-    assert_ok(program_build(device, source, "k", &built));
-    assert_int_equal(built.parameters.items[1].offset, 48);
-    assert_int_equal(built.args_size, 120);
-    program_free(&built);
+    pk_object owner = {.references = 1};
+    options settings = {0};
+    pk_hooks hooks = {0};
+    scheduler sched = {0};
+    kernel_store *store;
+    assert_ok(sched_open(&sched, &owner, device, &settings, &hooks));
+    assert_ok(kernel_store_open(&sched, NULL, &store));
+    unit code;
+    program *loaded;
+    assert_ok(unit_compile(
+        &(unit_request){"struct alignas(64) A { int x; }; __global__ void k(char, A, int *) {}",
+                        .wants_all = true, .architecture = 86},
+        &code));
+    assert_ok(store_load(store, &code, &loaded));
+
+    pk_value value;
+    assert_ok(store_kernel(store, loaded, "k", NULL, &value));
+    const kernel *built = value_as(value, &kernel_class);
+    assert_int_equal(built->code.parameters.items[1].offset, 48);
+    assert_int_equal(built->args_size, 120);
+    pk_release(value);
     api.function_parameter = NULL;
-    assert_fails(program_build(device, source, "k", &built), PK_ERR_UNSUPPORTED, "CUDA 12.4");
+    assert_fails(store_kernel(store, loaded, "k", NULL, &value), PK_ERR_UNSUPPORTED, "CUDA 12.4");
+
+    assert_ok(sched_close(&sched));
+    kernel_store_close(store);
+    kernel_store_destroy(store);
+    sched_destroy(&sched);
+}
+
+static void cooperative_launch_points_to_each_argument(void **state)
+{
+    (void)state;
+    uint32_t limit;
+    assert_ok(device->ops->resident_blocks(device, NULL, 128, 0, &limit));
+    assert_int_equal(limit, 4 * attribute_value(DRIVER_MULTIPROCESSORS));
+    backend_launch launch = {.args = (unsigned char[]){1, 0, 0, 0, 7, 0, 0, 0},
+                             .args_size = 8,
+                             .is_cooperative = true,
+                             .arg_count = 2,
+                             .arg_offsets = (uint32_t[]){0, 4}};
+    assert_ok(device->ops->launch(device, NULL, &launch));
+    assert_int_equal(fake.args[0], 7);
 }
 
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
+        TEST(cooperative_launch_points_to_each_argument),
         TEST(device_limits_come_from_the_driver),
         TEST(stub_or_no_gpu_is_absent_and_a_broken_driver_is_not),
         TEST(child_of_fork_is_told_why_it_has_no_cuda),

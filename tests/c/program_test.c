@@ -1,15 +1,8 @@
-/* program_test.c: what a build learns about a kernel, on a back end that only loads. */
+/* program_test.c: what a build learns about a kernel. */
 #include "kernel/program.h"
 #include "support/check.h"
 
 #include <string.h>
-
-static pk_status load(backend *self, const backend_image *image, backend_module **out)
-{
-    (void)image;
-    *out = (backend_module *)self;
-    return PK_OK;
-}
 
 static pk_status refuse_load(backend *self, const backend_image *image, backend_module **out)
 {
@@ -17,29 +10,17 @@ static pk_status refuse_load(backend *self, const backend_image *image, backend_
     return pk_fail(PK_ERR_DRIVER, "the driver, for CUDA 12.0, cannot load the cubin");
 }
 
-static pk_status find(backend *self, backend_module *module, const char *symbol,
-                      backend_function **out, backend_function_info *info)
-{
-    (void)module, (void)symbol;
-    *out = (backend_function *)self;
-    *info = (backend_function_info){1024, 0};
-    return PK_OK;
-}
-
-static void unload(backend *self, backend_module *module)
-{
-    (void)self, (void)module;
-}
-
-static const backend_ops loading = {
-    .module_load = load, .module_function = find, .module_unload = unload};
-static backend device = {&loading, {.architecture = 80}};
-static program built;
+static unit compiled;
+static unit_kernel built;
 
 static pk_status build(const char *source, const char *name)
 {
-    program_free(&built);
-    return program_build(&device, source, name, &built);
+    unit_free(&compiled);
+    TRY(unit_compile(
+        &(unit_request){source, .kernels = &name, .kernel_count = 1, .architecture = 80},
+        &compiled));
+    built = compiled.kernels[0];
+    return PK_OK;
 }
 
 static void assert_parameters(const char *source, const char *name, const char *expected)
@@ -173,7 +154,7 @@ static void layout_follows_each_alignment(void **state)
     const uint32_t offsets[] = {0, 4, 16, 32, 48};
     for (size_t i = 0; i < 5; i++)
         assert_int_equal(built.parameters.items[i].offset, offsets[i]);
-    assert_int_equal(built.args_size, 50);
+    assert_int_equal(built.parameters.items[4].size, 2);
 }
 
 static void names_survive_comments_attributes_and_macros(void **state)
@@ -216,10 +197,10 @@ static void compile_error_shows_only_the_users_lines(void **state)
 static void refused_load_names_both_versions(void **state)
 {
     (void)state;
-    backend old = {&(backend_ops){.module_load = refuse_load}, device.info};
-    program_free(&built);
-    assert_fails(program_build(&old, "__global__ void k() {}", "k", &built), PK_ERR_DRIVER,
-                 "compiled by NVRTC 1");
+    backend old = {&(backend_ops){.module_load = refuse_load}};
+    program loaded;
+    assert_ok(build("__global__ void k() {}", "k"));
+    assert_fails(program_load(&old, &compiled, &loaded), PK_ERR_DRIVER, "compiled by NVRTC 1");
     assert_non_null(strstr(pk_last_error(), "for CUDA 12.0"));
 }
 

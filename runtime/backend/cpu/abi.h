@@ -86,7 +86,7 @@ typedef enum {
     u32 next;   /* the lowest point where other lanes are ready */                                 \
     s32 budget; /* below 0, the warp's turn is over */                                             \
     u32 index, block_index[3], block_size[3], grid_size[3], dynamic_shared_size;                   \
-    u64 registers, args, globals, shared, shared_size, stacks, stack_size, now;                    \
+    u64 registers, args, globals, shared, shared_size, stacks, stack_size, now, workspace;         \
     /* What each lane brings to a meeting or a barrier, and what it takes away. */                 \
     u64 value[32];                                                                                 \
     u32 members[32], selector[32], clamp[32], result[32], flag[32];

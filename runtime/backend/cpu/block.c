@@ -183,7 +183,7 @@ static void run_round(block_state *block)
         sleep_until(first_wake);
 }
 
-static void run_block(block_state *block, u64 index)
+static void start_block(block_state *block, u64 index)
 {
     const grid_run *run = block->run;
     u64 row = index / run->grid_size[0];
@@ -200,7 +200,12 @@ static void run_block(block_state *block, u64 index)
     }
     memset(block->barriers, 0, sizeof block->barriers);
     block->live_warps = block->warp_count;
-    while (block->live_warps && !stopped(run)) {
+}
+
+static void run_block(block_state *block, u64 index)
+{
+    start_block(block, index);
+    while (block->live_warps && !stopped(block->run)) {
         run_round(block);
         if (block->tick && !block->tick(block->tick_data))
             block->tick = NULL;
@@ -256,6 +261,7 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         view->registers = base + registers + i * layout->registers_size;
         view->args = (uintptr_t)run->args;
         view->globals = run->kernel->globals;
+        view->workspace = run->is_cooperative ? (uintptr_t)&run->workspace : 0;
         view->shared = base + shared;
         view->shared_size = shared_size;
         view->stacks = base + stacks + i * warp_stacks;
@@ -265,15 +271,51 @@ static bool lay_out(block_state *block, block_scratch *scratch)
     return true;
 }
 
-void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), void *tick_data)
+static bool prepare(block_state *block, grid_run *run, block_scratch *scratch)
 {
-    block_state block = {.run = run, .tick = tick, .tick_data = tick_data};
-    block.thread_count = run->block_size[0] * run->block_size[1] * run->block_size[2];
-    block.warp_count = (block.thread_count + WARP_SIZE - 1) / WARP_SIZE;
-    if (!lay_out(&block, scratch)) {
-        raise_fault(run, "ran out of host memory for the registers and stacks of a block");
+    block->run = run;
+    block->thread_count = run->block_size[0] * run->block_size[1] * run->block_size[2];
+    block->warp_count = (block->thread_count + WARP_SIZE - 1) / WARP_SIZE;
+    if (lay_out(block, scratch))
+        return true;
+    raise_fault(run, "ran out of host memory for the registers and stacks of a block");
+    return false;
+}
+
+static void run_side_by_side(grid_run *run)
+{
+    struct {
+        block_state block;
+        block_scratch scratch;
+    } *all = calloc(run->block_count, sizeof *all);
+    if (!all) {
+        raise_fault(run, "ran out of host memory for its blocks");
         return;
     }
+    for (u64 i = 0; i < run->block_count && prepare(&all[i].block, run, &all[i].scratch); i++)
+        start_block(&all[i].block, i);
+    for (bool any_live = true; any_live && !stopped(run);) {
+        any_live = false;
+        for (u64 i = 0; i < run->block_count; i++) {
+            if (all[i].block.live_warps)
+                run_round(&all[i].block);
+            any_live |= all[i].block.live_warps > 0;
+        }
+    }
+    for (u64 i = 0; i < run->block_count; i++)
+        block_scratch_free(&all[i].scratch);
+    free(all);
+}
+
+void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), void *tick_data)
+{
+    if (run->is_cooperative) {
+        run_side_by_side(run);
+        return;
+    }
+    block_state block = {.tick = tick, .tick_data = tick_data};
+    if (!prepare(&block, run, scratch))
+        return;
     u64 index;
     while (!stopped(run) && (index = atomic_fetch_add(&run->next_block, 1)) < run->block_count)
         run_block(&block, index);

@@ -21,6 +21,8 @@ typedef struct {
 typedef struct grid_run {
     const cpu_kernel *kernel;
     u32 grid_size[3], block_size[3], dynamic_shared_size;
+    bool is_cooperative; /* one thread runs all the blocks, by turns */
+    u64 workspace;       /* the barrier that cooperative groups keep for a grid */
     const void *args;
     fault_record *fault;
     u64 block_count;

@@ -82,6 +82,23 @@ static pk_status find_function(backend *b, backend_module *module, const char *s
     return PK_OK;
 }
 
+static pk_status find_variable(backend *b, backend_module *module, const char *symbol,
+                               backend_ptr *out, size_t *size)
+{
+    (void)b;
+    return cpu_module_variable((cpu_module *)module, symbol, out, size);
+}
+
+/* About what a large GPU holds. Each block needs its memory for the whole launch. */
+static pk_status resident_blocks(backend *b, backend_function *function, uint32_t threads,
+                                 uint32_t shared_bytes, uint32_t *out)
+{
+    enum { MOST_BLOCKS = 1024, MOST_THREADS = 256 * 1024 };
+    (void)b, (void)function, (void)shared_bytes;
+    *out = MOST_THREADS / threads < MOST_BLOCKS ? MOST_THREADS / threads : MOST_BLOCKS;
+    return PK_OK;
+}
+
 static pk_status create_queue(backend *b, backend_queue **out)
 {
     cpu_queue *queue;
@@ -156,6 +173,7 @@ static pk_status launch(backend *b, backend_queue *q, const backend_launch *call
         .grid_size = {call->grid[0], call->grid[1], call->grid[2]},
         .block_size = {call->block[0], call->block[1], call->block[2]},
         .dynamic_shared_size = call->shared_bytes,
+        .is_cooperative = call->is_cooperative,
         .args = work->payload,
         .fault = &queues_of(b)->fault,
         .block_count = (u64)call->grid[0] * call->grid[1] * call->grid[2],
@@ -214,6 +232,8 @@ static const backend_ops cpu_ops = {
     .module_load = load_module,
     .module_unload = unload_module,
     .module_function = find_function,
+    .module_variable = find_variable,
+    .resident_blocks = resident_blocks,
     .queue_create = create_queue,
     .queue_destroy = destroy_queue,
     .upload = upload,

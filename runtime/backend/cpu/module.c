@@ -139,6 +139,16 @@ void cpu_module_free(cpu_module *m)
     free(m);
 }
 
+pk_status cpu_module_variable(const cpu_module *m, const char *name, u64 *address, size_t *size)
+{
+    const ptx_symbol *v = ptx_find(m->ptx, name);
+    if (!v || !is_stored(v))
+        return error_set(PK_ERR_NAME, "the module has no variable named '%s'", name);
+    *address = (uintptr_t)m->globals + m->offsets[v->id];
+    *size = v->size;
+    return PK_OK;
+}
+
 static u32 thread_limit(const ptx_symbol *entry)
 {
     const u32 *size = entry->required_threads[0] ? entry->required_threads : entry->max_threads;

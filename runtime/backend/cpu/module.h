@@ -26,4 +26,6 @@ void cpu_module_free(cpu_module *);
 /* The module owns the kernel. */
 pk_status cpu_module_kernel(cpu_module *, const char *name, cpu_kernel **out);
 
+pk_status cpu_module_variable(const cpu_module *, const char *name, u64 *address, size_t *size);
+
 #endif

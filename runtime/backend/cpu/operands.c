@@ -40,6 +40,8 @@ static const struct {
     {"%globaltimer_hi", "(w->now >> 32)"},
     {"%dynamic_smem_size", "w->dynamic_shared_size"},
     {"%total_smem_size", "w->shared_size"},
+    {"%envreg1", "(w->workspace >> 32)"},
+    {"%envreg2", "(u32)w->workspace"},
     {"WARP_SZ", "32"},
 };
 

@@ -22,6 +22,7 @@ typedef struct {
     const driver_api *api;
     CUcontext context;
     CUstream idle_stream; /* never given work: see cuda_flush_output() */
+    uint32_t multiprocessors;
 } cuda_backend;
 
 /* One slot's use of the driver: cuda_begin(), any number of STEP(), then cuda_end(). */
@@ -144,6 +145,29 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
     return status;
 }
 
+static pk_status cuda_module_variable(backend *self, backend_module *module, const char *symbol,
+                                      backend_ptr *out, size_t *size)
+{
+    CUdeviceptr address = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, module_variable, &address, size, (CUmodule)module, symbol);
+    *out = address;
+    pk_status status = cuda_end(&call, "find a variable");
+    if (call.result == DRIVER_NOT_FOUND)
+        return error_set(PK_ERR_NAME, "the module has no variable '%s'", symbol);
+    return status;
+}
+
+static pk_status cuda_resident_blocks(backend *self, backend_function *function, uint32_t threads,
+                                      uint32_t shared_bytes, uint32_t *out)
+{
+    int each = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, occupancy, &each, (CUfunction)function, (int)threads, shared_bytes);
+    *out = (uint32_t)each * ((cuda_backend *)self)->multiprocessors;
+    return cuda_end(&call, "count the blocks that can run at once");
+}
+
 /* ---- Queues ---- */
 
 static pk_status cuda_queue_create(backend *self, backend_queue **out)
@@ -225,8 +249,26 @@ static pk_status cuda_zero(backend *self, backend_queue *queue, backend_ptr to, 
     return cuda_end(&call, "clear device memory");
 }
 
+/* This call takes no packed arguments, only a pointer to each. */
+static pk_status launch_cooperatively(backend *self, CUstream stream, const backend_launch *launch)
+{
+    void **each = calloc(launch->arg_count + 1, sizeof *each);
+    if (!each)
+        return error_no_memory();
+    for (uint32_t i = 0; i < launch->arg_count; i++)
+        each[i] = (char *)launch->args + launch->arg_offsets[i];
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    cuda_call call = cuda_begin(self);
+    STEP(call, launch_cooperative, (CUfunction)launch->function, grid[0], grid[1], grid[2],
+         block[0], block[1], block[2], launch->shared_bytes, stream, each);
+    free(each);
+    return cuda_end(&call, "launch cooperatively");
+}
+
 static pk_status cuda_launch(backend *self, backend_queue *queue, const backend_launch *launch)
 {
+    if (launch->is_cooperative)
+        return launch_cooperatively(self, (CUstream)queue, launch);
     size_t size = launch->args_size;
     void *packed[] = {(void *)DRIVER_LAUNCH_BUFFER, (void *)launch->args,
                       (void *)DRIVER_LAUNCH_BUFFER_SIZE, &size, NULL};
@@ -325,6 +367,8 @@ static const backend_ops cuda_ops = {
     .module_load = cuda_module_load,
     .module_unload = cuda_module_unload,
     .module_function = cuda_module_function,
+    .module_variable = cuda_module_variable,
+    .resident_blocks = cuda_resident_blocks,
     .queue_create = cuda_queue_create,
     .queue_destroy = cuda_queue_destroy,
     .upload = cuda_upload,
@@ -376,6 +420,7 @@ static pk_status open_device(cuda_backend *self, int ordinal)
     info->runs_binaries = true;
     info->architecture = 10 * (int)attribute(&call, device, DRIVER_CAPABILITY_MAJOR);
     info->architecture += (int)attribute(&call, device, DRIVER_CAPABILITY_MINOR);
+    self->multiprocessors = attribute(&call, device, DRIVER_MULTIPROCESSORS);
     info->max_shared_bytes = attribute(&call, device, DRIVER_MAX_SHARED);
     for (unsigned axis = 0; axis < 3; axis++) {
         info->max_grid[axis] = attribute(&call, device, DRIVER_MAX_GRID_X + axis);

@@ -43,6 +43,7 @@ typedef struct CUevent_st *CUevent;
     X(DRIVER_MAX_GRID_X, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                                    \
     X(DRIVER_MAX_GRID_Y, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 6)                                    \
     X(DRIVER_MAX_GRID_Z, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 7)                                    \
+    X(DRIVER_MULTIPROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                        \
     X(DRIVER_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                   \
     X(DRIVER_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                   \
     X(DRIVER_MAX_SHARED, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                \
@@ -93,11 +94,16 @@ enum {
       (CUmodule *, const void *, unsigned, CUjit_option *, void **))                               \
     X(module_unload, cuModuleUnload, (CUmodule))                                                   \
     X(module_function, cuModuleGetFunction, (CUfunction *, CUmodule, const char *))                \
+    X(module_variable, cuModuleGetGlobal_v2, (CUdeviceptr *, size_t *, CUmodule, const char *))    \
+    X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, CUfunction, int, size_t))    \
     X(function_get, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction))                 \
     X(function_set, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int))                   \
     X(launch, cuLaunchKernel,                                                                      \
       (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
        void **, void **))                                                                          \
+    X(launch_cooperative, cuLaunchCooperativeKernel,                                               \
+      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
+       void **))                                                                                   \
     X(stream_create, cuStreamCreate, (CUstream *, unsigned))                                       \
     X(stream_destroy, cuStreamDestroy_v2, (CUstream))                                              \
     X(stream_synchronize, cuStreamSynchronize, (CUstream))                                         \

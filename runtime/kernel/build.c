@@ -1,0 +1,195 @@
+/* build.c: the builtins buildkernel and buildmodule, and the module value. */
+#include "kernel/keywords.h"
+#include "kernel/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* From "name", from "name(parameters)", or from a name and its parameters. */
+static pk_status read_signature(pk_value head, pk_value list, signature *out)
+{
+    const char *string;
+    TRY(keywords_read_string(head, "name", &string));
+    TRY(signature_parse(string, out));
+    if (strpbrk(out->name, "\r\n"))
+        return error_set(PK_ERR_VALUE, "the name must be on one line");
+    if (list.tag == PK_NIL)
+        return PK_OK;
+    if (out->has_list)
+        return error_set(PK_ERR_VALUE, "the parameters of '%s' are given twice", out->name);
+    signature both;
+    TRY(keywords_read_string(list, "signature", &string));
+    TRY(signature_parse_list(string, &both));
+    both.name = out->name;
+    *out = both;
+    return PK_OK;
+}
+
+static pk_status blame(const char *function, pk_status status)
+{
+    return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", function);
+}
+
+/* Reads the source and the keywords, and takes the latter off *count. */
+static pk_status read_request(const pk_value *args, size_t *count, bool is_module, keywords *given,
+                              unit_request *out)
+{
+    *out = (unit_request){.wants_all = is_module};
+    if (*count > 1 && args[*count - 1].tag == PK_RECORD)
+        TRY(keywords_read(args[--*count], is_module, given));
+    keywords_apply(given, out);
+    return *count ? keywords_read_string(args[0], "source", &out->source) : PK_OK;
+}
+
+pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, pk_value *out)
+{
+    *out = pk_nil();
+    keywords given = {0};
+    signature declared = {0};
+    unit_request request;
+    program *loaded = NULL;
+    pk_status status = blame("buildkernel", read_request(args, &count, false, &given, &request));
+    if (status == PK_OK)
+        status = value_check_arity("buildkernel", count, 2, 3);
+    if (status == PK_OK)
+        status = blame("buildkernel",
+                       read_signature(args[1], count == 3 ? args[2] : pk_nil(), &declared));
+    const char *name = declared.name;
+    request.kernels = &name;
+    request.kernel_count = 1;
+    if (status == PK_OK)
+        status = store_compile(store, &request, false, &loaded);
+    if (status == PK_OK)
+        status = store_kernel(store, loaded, name, &declared, out);
+    signature_free(&declared);
+    keywords_free(&given);
+    return status;
+}
+
+/* ---- Modules ---- */
+
+/* Immutable. It retains the context. */
+typedef struct {
+    pk_object base;
+    kernel_store *store;
+    program *program;
+} module;
+
+static pk_status module_kernel(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    module *self = (module *)object;
+    TRY(store_check_open(self->store));
+    signature declared = {0};
+    pk_status status =
+        blame("kernel", read_signature(args[0], count == 2 ? args[1] : pk_nil(), &declared));
+    if (status == PK_OK)
+        status = store_kernel(self->store, self->program, declared.name, &declared, out);
+    if (status == PK_ERR_NAME && declared.name && strpbrk(declared.name, "<("))
+        error_format("%s\n  a template's instance must be compiled with its module: "
+                     "buildmodule(source, kernels=[\"%s\"])",
+                     pk_last_error(), declared.name);
+    signature_free(&declared);
+    return status;
+}
+
+static pk_status refuse_variable(const unit *code, const char *name)
+{
+    text known = {0};
+    for (size_t i = 0; i < code->variable_count; i++)
+        text_format(&known, "%s%s", i ? ", " : "", code->variables[i].name);
+    error_format(
+        "the module has no __device__ or __constant__ variable '%s'\n  its variables are: %s", name,
+        code->variable_count ? text_string(&known) : "none");
+    text_free(&known);
+    return PK_ERR_NAME;
+}
+
+static pk_status module_variable(pk_object *object, const pk_value *args, size_t count,
+                                 pk_value *out)
+{
+    (void)count;
+    module *self = (module *)object;
+    const unit *code = self->program->code;
+    const char *name;
+    TRY(store_check_open(self->store));
+    TRY(blame("variable", keywords_read_string(args[0], "name", &name)));
+    for (size_t i = 0; i < code->variable_count; i++) {
+        if (strcmp(code->variables[i].name, name) != 0 &&
+            strcmp(code->variables[i].symbol, name) != 0)
+            continue;
+        program_variable found;
+        TRY(program_find_variable(self->store->scheduler, self->store->arrays, self->program, i,
+                                  &found));
+        *out = found.array;
+        if (found.has_address)
+            return PK_OK;
+        return value_keep_if(error_set(PK_ERR_NAME,
+                                       "the variable '%s' is private to the module's code: "
+                                       "define it at namespace scope, without static",
+                                       name),
+                             out);
+    }
+    return refuse_variable(code, name);
+}
+
+static pk_status module_ptx(pk_object *object, pk_value *out)
+{
+    module *self = (module *)object;
+    TRY(store_check_open(self->store));
+    return value_string(self->program->code->ptx, out);
+}
+
+static pk_status module_describe(pk_object *object, text *out)
+{
+    const unit *code = ((module *)object)->program->code;
+    text_add(out, "module(");
+    for (size_t i = 0; i < code->kernel_count; i++)
+        text_format(out, "%s%s", i ? ", " : "", code->kernels[i].name);
+    text_add(out, ")");
+    return PK_OK;
+}
+
+static void module_destroy(pk_object *object)
+{
+    pk_object *context = ((module *)object)->store->scheduler->owner;
+    free(object);
+    object_release(context);
+}
+
+static const member_def module_members[] = {
+    {"kernel", NULL, module_kernel, 1, 2},
+    {"variable", NULL, module_variable, 1, 1},
+    {"ptx", module_ptx},
+    {NULL},
+};
+
+static const object_class module_class = {
+    .name = "module",
+    .destroy = module_destroy,
+    .members = module_members,
+    .describe = module_describe,
+};
+
+pk_status kernel_build_module(kernel_store *store, const pk_value *args, size_t count,
+                              pk_value *out)
+{
+    *out = pk_nil();
+    keywords given = {0};
+    unit_request request;
+    program *loaded = NULL;
+    pk_status status = blame("buildmodule", read_request(args, &count, true, &given, &request));
+    if (status == PK_OK)
+        status = value_check_arity("buildmodule", count, 1, 1);
+    if (status == PK_OK)
+        status = store_compile(store, &request, true, &loaded);
+    keywords_free(&given);
+    TRY(status);
+    module *self = object_new(&module_class, sizeof *self);
+    if (!self)
+        return PK_ERR_MEMORY;
+    object_retain(store->scheduler->owner);
+    self->store = store;
+    self->program = loaded;
+    *out = value_of(PK_OBJECT, self);
+    return PK_OK;
+}

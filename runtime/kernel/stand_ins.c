@@ -1,0 +1,97 @@
+/* stand_ins.c: the table of built-in headers. */
+#include "kernel/stand_ins.h"
+
+#include "core/value.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The build makes an array NAME_text of each headers/NAME.cuh. */
+#include "stand_in_texts.inc"
+
+static const struct {
+    const char *name;
+    const unsigned char *text;
+} headers[] = {
+    {"assert.h", assert_text},
+    {"cassert", assert_text},
+    {"float.h", float_text},
+    {"cfloat", float_text},
+    {"limits.h", climits_text},
+    {"climits", climits_text},
+    {"math.h", math_text},
+    {"cmath", math_text},
+    {"stddef.h", stddef_text},
+    {"cstddef", stddef_text},
+    {"stdint.h", stdint_text},
+    {"cstdint", stdint_text},
+    {"stdio.h", stdio_text},
+    {"cstdio", stdio_text},
+    {"stdlib.h", stdlib_text},
+    {"cstdlib", stdlib_text},
+    {"string.h", string_text},
+    {"cstring", string_text},
+    {"stdbool.h", stddef_text},
+    {"algorithm", algorithm_text},
+    {"limits", limits_text},
+    {"type_traits", type_traits_text},
+    {"utility", algorithm_text},
+    {"cub/cub.cuh", cub_text},
+    {STAND_IN_IMPLICIT, implicit_text},
+};
+_Static_assert(COUNT_OF(headers) <= STAND_IN_MAX, "callers make room for that many");
+
+static bool has_file(const char *folder, size_t length, const char *name)
+{
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, name) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
+/* NVRTC prefers a header in memory to any file. */
+static bool user_has(const nvrtc_request *request, const char *name)
+{
+    /* Users do name the toolkit's own folders, whose copy of this one NVRTC cannot compile. */
+    if (strchr(name, '/'))
+        return false;
+    for (size_t i = 0; i < request->include_dir_count; i++)
+        if (has_file(request->include_dirs[i], strlen(request->include_dirs[i]), name))
+            return true;
+    if (!request->path)
+        return false;
+    const char *slash = strrchr(request->path, '/');
+    return slash ? has_file(request->path, (size_t)(slash - request->path), name)
+                 : has_file(".", 1, name);
+}
+
+size_t stand_ins_list(const nvrtc_request *request, const char **names, const char **texts)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        if (user_has(request, headers[i].name))
+            continue;
+        names[count] = headers[i].name;
+        texts[count++] = (const char *)headers[i].text;
+    }
+    return count;
+}
+
+bool stand_ins_would_help(const char *log)
+{
+    static const char complaint[] = "error: identifier \"";
+    static const char *const beginnings[] = {
+        "INFINITY", "NAN\"",  "HUGE_VAL", "M_",      "FLT_",     "DBL_",    "INT",
+        "UINT",     "LONG_",  "ULONG_",   "LLONG_",  "ULLONG_",  "SHRT_",   "USHRT_",
+        "CHAR_",    "UCHAR_", "SIZE_MAX", "int8_t",  "int16_t",  "int32_t", "int64_t",
+        "intptr_t", "uint",   "ushort\"", "ulong\"", "offsetof",
+    };
+    for (const char *at = log; (at = strstr(at, complaint));) {
+        at += strlen(complaint);
+        for (size_t i = 0; i < COUNT_OF(beginnings); i++)
+            if (strncmp(at, beginnings[i], strlen(beginnings[i])) == 0)
+                return true;
+    }
+    return strstr(log, "error: namespace \"std\" has no member") != NULL;
+}
