@@ -27,7 +27,7 @@ typedef struct {
     int (*run)(const char *const *operands, const char *const *settings);
 } command;
 
-extern const command eval_command, run_command;
+extern const command eval_command, run_command, cache_command;
 
 /* ---- command_line.c ---- */
 

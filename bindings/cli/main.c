@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const command *const commands[] = {&eval_command, &run_command, NULL};
+static const command *const commands[] = {&eval_command, &run_command, &cache_command, NULL};
 
 static const command *find_command(const char *name)
 {

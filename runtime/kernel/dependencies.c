@@ -58,9 +58,9 @@ static bool read_header(const char *path, text *out)
 /* The toolkit's headers ask for these, though it does not have them. */
 static bool is_standard_header(const char *name)
 {
-    static const char *const c_names[] = {"assert", "ctype",  "float",  "inttypes", "limits",
-                                          "math",   "stdarg", "stddef", "stdint",   "stdio",
-                                          "stdlib", "string", "time"};
+    static const char *const c_names[] = {"assert", "ctype",  "float",   "inttypes", "limits",
+                                          "math",   "stdarg", "stdbool", "stddef",   "stdint",
+                                          "stdio",  "stdlib", "string",  "time"};
     static const char *const cxx_names[] = {
         "algorithm", "array", "functional", "initializer_list", "iterator", "limits",
         "memory",    "new",   "tuple",      "type_traits",      "utility",  "version"};

@@ -125,12 +125,9 @@ static void discard(kernel_store *store, store_entry *entry)
 /* Runs outside the lock. */
 static pk_status fill(const scheduler *sched, origin from, store_entry *entry, bool *compiled)
 {
-    if (from.request) {
-        TRY(dependencies_record(from.request, &entry->dependencies));
-        TRY(unit_compile(from.request, &entry->code));
-        dependencies_confirm(&entry->dependencies);
-        *compiled = true;
-    }
+    if (from.request)
+        TRY(cache_compile_tracked(sched->options, from.request, &entry->code, compiled,
+                                  &entry->dependencies));
     if (from.given) {
         entry->code = *from.given;
         *from.given = (unit){0};

@@ -1,0 +1,87 @@
+/* cache.c: polykern cache [clear]. */
+#include "cli.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The record owns its fields, so this may lend them. */
+static pk_value field(pk_value record, const char *name)
+{
+    pk_value value;
+    pk_member(record, name, &value);
+    pk_release(value);
+    return value;
+}
+
+static void print_size(const char *before, int64_t bytes, const char *after)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", NULL};
+    const char *const *unit = units;
+    double amount = (double)bytes;
+    for (; amount >= 1024 && unit[1]; unit++)
+        amount /= 1024;
+    printf("%s%.*f %s%s", before, unit != units, amount, *unit, after);
+}
+
+static void print_state(pk_value state)
+{
+    const char *folder = pk_string_text(field(state, "folder"), NULL);
+    const char *problem = pk_string_text(field(state, "problem"), NULL);
+    printf("Folder:  %s\nEntries: %" PRId64 "\n", folder ? folder : "none",
+           field(state, "entries").as.i);
+    print_size("Size:    ", field(state, "bytes").as.i, "\n");
+    print_size("Limit:   ", field(state, "limit").as.i, "\n");
+    if (problem)
+        printf("New kernels are not kept: %s\n", problem);
+}
+
+static void print_removed(pk_value removed)
+{
+    int64_t count = field(removed, "entries").as.i;
+    printf("Removed %" PRId64 " %s", count, count == 1 ? "entry" : "entries");
+    print_size(" (", field(removed, "bytes").as.i, ")");
+    printf(" from %s\n", pk_string_text(field(removed, "folder"), NULL));
+}
+
+/* The cache is the same for every back end, so no GPU is started for it. */
+static pk_status open_on_cpu(const char *const *settings, pk_context **out)
+{
+    size_t count = 0;
+    while (settings[count])
+        count++;
+    const char **all = (const char **)calloc(count + 2, sizeof *all);
+    if (all) {
+        all[0] = "backend=cpu";
+        memcpy((void *)(all + 1), (const void *)settings, count * sizeof *all);
+    }
+    pk_status status = pk_open(all ? all : settings, NULL, out);
+    free((void *)all);
+    return status;
+}
+
+static int run(const char *const *operands, const char *const *settings)
+{
+    bool clears = operands[0] != NULL;
+    if (clears && strcmp(operands[0], "clear") != 0)
+        return report(EXIT_USAGE, "cache takes 'clear' or nothing, not '%s'", operands[0]);
+    pk_context *context;
+    pk_status status = open_on_cpu(settings, &context);
+    if (status != PK_OK)
+        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
+
+    int exit_status = EXIT_SUCCESS;
+    pk_value result;
+    if (pk_eval(context, clears ? "TOOLS::clearcache()" : "TOOLS::cacheinfo()", &result) != PK_OK)
+        exit_status = report(EXIT_FAILURE, "%s", pk_last_error());
+    else if (clears)
+        print_removed(result);
+    else
+        print_state(result);
+    pk_release(result);
+    pk_close(context);
+    return exit_status;
+}
+
+const command cache_command = {
+    "cache", "[clear]", 0, 1, "Show the cache of compiled kernels, or empty it.", run};
