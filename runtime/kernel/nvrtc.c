@@ -22,7 +22,7 @@
 #define SOURCE_NAME "kernel.cu"
 #define PRELUDE_NAME "__pk_prelude.h"
 
-enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 8 + 2 * TOOLKIT_MAX_INCLUDES };
+enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 10 + 2 * TOOLKIT_MAX_INCLUDES };
 
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -127,7 +127,8 @@ pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 typedef struct {
     int architecture;
     bool makes_cubin;
-    bool is_cxx14, has_implicit_headers; /* what a source may turn out to need */
+    bool is_cxx14, has_implicit_headers,
+        defaults_to_device; /* what a source may turn out to need */
 } target;
 
 static pk_status choose_target(const nvrtc_request *request, target *out)
@@ -189,6 +190,8 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = "--pre-include=" PRELUDE_NAME;
     if (goal.has_implicit_headers)
         options[count++] = "--pre-include=" STAND_IN_IMPLICIT;
+    if (goal.defaults_to_device)
+        options[count++] = "--device-as-default-execution-space";
     if (goal.is_cxx14)
         options[count++] = "--std=c++14";
     if (request->names_only && nvrtc.major >= 13)
@@ -244,25 +247,43 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
     return PK_OK;
 }
 
+static pk_status create_with_headers(const nvrtc_request *request, const char *source,
+                                     nvrtcProgram *out)
+{
+    size_t most = 1 + STAND_IN_MAX;
+    for (size_t i = 0; i < request->headers_size; i++)
+        most += request->headers[i] == '\0';
+    const char **names = calloc(2 * most, sizeof *names);
+    if (!names)
+        return error_no_memory();
+    const char **texts = names + most;
+    names[0] = PRELUDE_NAME;
+    texts[0] = request->prelude ? request->prelude : "";
+    size_t count = 1 + stand_ins_list(request, names + 1, texts + 1);
+    for (size_t at = 0; at < request->headers_size; count++) {
+        names[count] = request->headers + at;
+        at += strlen(names[count]) + 1;
+        texts[count] = request->headers + at;
+        at += strlen(texts[count]) + 1;
+    }
+    nvrtcResult result = nvrtc.api.create(out, source, request->path ? request->path : SOURCE_PATH,
+                                          (int)count, texts, names);
+    free(names);
+    return check(result);
+}
+
 static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char *source = request->source;
-    if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
-        source += strlen(byte_order_mark);
-
-    const char *names[STAND_IN_MAX + 1] = {PRELUDE_NAME};
-    const char *texts[STAND_IN_MAX + 1] = {request->prelude ? request->prelude : ""};
-    size_t count = 1 + stand_ins_list(request, names + 1, texts + 1);
+    if (strncmp(source, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        source += strlen(BYTE_ORDER_MARK);
     text whole = {0};
     if (!request->path)
         text_add(&whole, "#line 1 \"" SOURCE_NAME "\"\n");
     text_add(&whole, source);
     pk_status status = text_status(&whole);
     if (status == PK_OK)
-        status = check(nvrtc.api.create(out, text_string(&whole),
-                                        request->path ? request->path : SOURCE_PATH, (int)count,
-                                        texts, names));
+        status = create_with_headers(request, text_string(&whole), out);
     text_free(&whole);
     return status;
 }
@@ -301,9 +322,12 @@ static bool make_allowance(const char *log, target *goal)
 {
     bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log);
     bool tries_headers = !goal->has_implicit_headers && stand_ins_would_help(log);
+    bool tries_device =
+        !goal->defaults_to_device && strstr(log, "without execution space annotations");
+    goal->defaults_to_device |= tries_device;
     goal->is_cxx14 |= tries_cxx14;
     goal->has_implicit_headers |= tries_headers;
-    return tries_cxx14 || tries_headers;
+    return tries_cxx14 || tries_headers || tries_device;
 }
 
 pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)

@@ -5,6 +5,8 @@
 
 #include "kernel/toolkit.h"
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* All but `source` and `architecture` may be zero. */
 typedef struct {
     const char *source;
@@ -16,6 +18,8 @@ typedef struct {
     size_t option_count;
     const char *const *include_dirs;
     size_t include_dir_count;
+    const char *headers; /* in memory: a name, its text, and so on, each ending in a NUL */
+    size_t headers_size;
     int architecture; /* 90 for sm_90 */
     bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
     bool names_only;  /* only the symbols are wanted, which is quicker */

@@ -15,31 +15,19 @@ static const struct {
     const char *name;
     const unsigned char *text;
 } headers[] = {
-    {"assert.h", assert_text},
-    {"cassert", assert_text},
-    {"float.h", float_text},
-    {"cfloat", float_text},
-    {"limits.h", climits_text},
-    {"climits", climits_text},
-    {"math.h", math_text},
-    {"cmath", math_text},
-    {"stddef.h", stddef_text},
-    {"cstddef", stddef_text},
-    {"stdint.h", stdint_text},
-    {"cstdint", stdint_text},
-    {"stdio.h", stdio_text},
-    {"cstdio", stdio_text},
-    {"stdlib.h", stdlib_text},
-    {"cstdlib", stdlib_text},
-    {"string.h", string_text},
-    {"cstring", string_text},
-    {"stdbool.h", stddef_text},
-    {"algorithm", algorithm_text},
-    {"limits", limits_text},
-    {"type_traits", type_traits_text},
-    {"utility", algorithm_text},
-    {"cub/cub.cuh", cub_text},
-    {STAND_IN_IMPLICIT, implicit_text},
+    {"assert.h", assert_text},   {"cassert", assert_text},
+    {"float.h", float_text},     {"cfloat", float_text},
+    {"limits.h", climits_text},  {"climits", climits_text},
+    {"math.h", math_text},       {"cmath", math_text},
+    {"stddef.h", stddef_text},   {"cstddef", stddef_text},
+    {"stdint.h", stdint_text},   {"cstdint", stdint_text},
+    {"stdio.h", stdio_text},     {"cstdio", stdio_text},
+    {"stdlib.h", stdlib_text},   {"cstdlib", stdlib_text},
+    {"string.h", string_text},   {"cstring", string_text},
+    {"stdbool.h", stddef_text},  {"algorithm", algorithm_text},
+    {"limits", limits_text},     {"type_traits", type_traits_text},
+    {"utility", algorithm_text}, {"cub/cub.cuh", cub_text},
+    {"cuda.h", cuda_text},       {STAND_IN_IMPLICIT, implicit_text},
 };
 _Static_assert(COUNT_OF(headers) <= STAND_IN_MAX, "callers make room for that many");
 
@@ -53,8 +41,8 @@ static bool has_file(const char *folder, size_t length, const char *name)
 /* NVRTC prefers a header in memory to any file. */
 static bool user_has(const nvrtc_request *request, const char *name)
 {
-    /* Users do name the toolkit's own folders, whose copy of this one NVRTC cannot compile. */
-    if (strchr(name, '/'))
+    /* Users do name the toolkit's own folders, whose copies of these NVRTC cannot compile. */
+    if (strcmp(name, "cuda.h") == 0 || strcmp(name, "cub/cub.cuh") == 0)
         return false;
     for (size_t i = 0; i < request->include_dir_count; i++)
         if (has_file(request->include_dirs[i], strlen(request->include_dirs[i]), name))

@@ -4,7 +4,7 @@
  * the variables are known only from its PTX, so a second pass, for names only, probes those.
  * What that pass cannot name, such as an overload, keeps the types that its symbol gives. */
 #include "kernel/compile_log.h"
-#include "kernel/nvrtc.h"
+#include "kernel/marked_headers.h"
 #include "kernel/probe.h"
 #include "kernel/unit_ptx.h"
 
@@ -66,6 +66,15 @@ static pk_status ask(const unit_request *request, const question_list *list, boo
         .names_only = names_only,
     };
     pk_status status = nvrtc_compile(&job, out);
+    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), BYTE_ORDER_MARK)) {
+        text headers = {0};
+        status = marked_headers_collect(request, &headers);
+        job.headers = headers.data;
+        job.headers_size = headers.length;
+        if (status == PK_OK)
+            status = nvrtc_compile(&job, out);
+        text_free(&headers);
+    }
     free(names);
     return status;
 }

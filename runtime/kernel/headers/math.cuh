@@ -2,17 +2,24 @@
 #ifndef __PK_MATH
 #define __PK_MATH
 
+/* The first of these is a constant expression. */
+#if __has_builtin(__builtin_bit_cast)
+#define __pk_float(bits) __builtin_bit_cast(float, bits)
+#else
+#define __pk_float(bits) __int_as_float(bits)
+#endif
+
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __pk_float(0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("0")
+#define NAN __pk_float(0x7fc00000)
 #endif
 #ifndef HUGE_VALF
-#define HUGE_VALF __builtin_huge_valf()
+#define HUGE_VALF INFINITY
 #endif
 #ifndef HUGE_VAL
-#define HUGE_VAL __builtin_huge_val()
+#define HUGE_VAL ((double)INFINITY)
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846
