@@ -25,7 +25,7 @@ static bool is_unknown(const ptx_operand *address, taint_value value)
     /* [handle, coordinates] is a texture, a surface or a tensor map. */
     bool is_opaque = address->items && address->items->next;
     unsigned rebased = TAINT_FOREIGN | TAINT_CANCELS; /* as in p + (loaded - p) */
-    return is_opaque || !value.origins || value.flags & TAINT_BASELESS ||
+    return is_opaque || !value.origins || value.flags & (TAINT_BASELESS | TAINT_REBASES) ||
            (value.flags & rebased) == rebased;
 }
 
@@ -139,6 +139,8 @@ static void report(findings *found, const ptx_symbol *entry, access_report *out)
                 examine(found, in);
         }
     }
+    /* printf takes its arguments from scratch memory, and %s reads through one. */
+    found->reads_unknown |= f->prints && f->scratch.flags & TAINT_MAY_POINT;
     bool knows_nothing = f->has_unknown_call || f->gave_up;
     found->writes_unknown |= knows_nothing;
     if (knows_nothing)

@@ -16,7 +16,7 @@ enum {
 };
 
 static const taint_value number = {0, TAINT_BASELESS};
-static const taint_value foreign = {0, TAINT_BASELESS | TAINT_FOREIGN};
+static const taint_value foreign = {0, TAINT_BASELESS | TAINT_FOREIGN | TAINT_MAY_POINT};
 
 bool taint_opcode_is(const char *opcode, const char *name)
 {
@@ -34,7 +34,8 @@ bool taint_stays_in_scratch(const char *opcode)
 static bool is_64_bits_wide(const char *opcode)
 {
     size_t length = strlen(opcode);
-    return (length > 2 && strcmp(opcode + length - 2, "64") == 0) || strstr(opcode, ".wide");
+    return (length > 2 && strcmp(opcode + length - 2, "64") == 0) || strstr(opcode, ".b128") ||
+           strstr(opcode, ".wide");
 }
 
 static taint_value either(taint_value a, taint_value b)
@@ -54,7 +55,18 @@ static taint_value sum(taint_value a, taint_value b)
 static taint_value mangled(taint_value value)
 {
     value.flags |= TAINT_BASELESS | (value.origins & ~ORIGIN_SCRATCH ? TAINT_CANCELS : 0);
+    value.flags &= ~(unsigned)(TAINT_MAY_POINT | TAINT_REBASES);
     return value;
+}
+
+/* Less an address, a pointer is only a distance, which may be added to any other. */
+static taint_value difference(taint_value a, taint_value b)
+{
+    if (!b.origins && !(b.flags & TAINT_MAY_POINT))
+        return sum(a, mangled(b));
+    taint_value distance = mangled(either(a, b));
+    distance.flags |= b.flags & TAINT_MAY_POINT ? TAINT_REBASES : 0;
+    return distance;
 }
 
 /* ---- Symbols ---- */
@@ -179,7 +191,7 @@ static void follow_memory(taint_flow *f, const ptx_instruction *in, const ptx_op
         loaded = either(loaded, f->scratch);
     }
     if (result)
-        assign(f, result, loaded);
+        assign(f, result, is_64_bits_wide(in->opcode) ? loaded : mangled(loaded));
 }
 
 static const ptx_symbol *definition_of(taint_flow *f, const ptx_symbol *function)
@@ -269,7 +281,7 @@ static taint_value computed(taint_flow *f, const char *opcode, const ptx_operand
     if (taint_opcode_is(opcode, "add"))
         return sum(a, b);
     if (taint_opcode_is(opcode, "sub"))
-        return b.origins ? mangled(either(a, b)) : sum(a, mangled(b));
+        return difference(a, b);
     if (taint_opcode_is(opcode, "mad"))
         return sum(mangled(either(a, b)), taint_of(f, third));
     if (taint_opcode_is(opcode, "and") && is_alignment_mask(second))

@@ -18,7 +18,10 @@ enum {
     /* It may hold a number from memory or from a parameter that is no pointer. */
     TAINT_FOREIGN = 2,
     /* An origin's address may have been subtracted, or worse, in making it. */
-    TAINT_CANCELS = 4
+    TAINT_CANCELS = 4,
+    /* These two last only while the value is neither scaled nor otherwise mangled. */
+    TAINT_MAY_POINT = 8, /* it may be a foreign address, intact */
+    TAINT_REBASES = 16   /* such an address may have been subtracted */
 };
 
 typedef struct {

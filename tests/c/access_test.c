@@ -98,12 +98,17 @@ static void rebasing_on_an_argument_does_not_hide_the_origin(void **state)
                   "ld.param.u64 %r0, [x]; ld.param.u64 %r1, [n];\n"
                   "sub.s64 %r2, %r1, %r0; add.s64 %r3, %r0, %r2; ld.u64 %r1, [%r3]; ret; }",
                   1, "r leaves");
+    expect("KERNEL(float *x, float **t) { t[1][x - t[0]] = 1; }", 2, "w w leaves");
+    expect("KERNEL(char *x, char **t) { *(t[1] - t[0] + x) = 1; }", 2, "w w leaves");
+    expect("KERNEL(float *o, float *x, long w) { float *p = x + threadIdx.x; *o = *(p - w); }", 2,
+           "w r");
 }
 
 static void printf_and_assert_are_known(void **state)
 {
     (void)state;
     expect("KERNEL(float *x) { printf(\"%f %p\\n\", *x, x); }", 1, "r prints");
+    expect("KERNEL(char **t) { printf(\"%s\", *t); }", 1, "r leaves prints");
     expect("KERNEL(float *x) { assert(*x > 0); }", 1, "r");
 }
 
