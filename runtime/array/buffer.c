@@ -29,6 +29,7 @@ static void release_memory(buffer *b)
     b->is_freed = true;
     b->windows = (host_windows){0};
     b->store->escaped_count -= b->is_escaped;
+    b->store->kept_bytes -= b->is_kept ? b->size : 0;
     list_remove(b);
     pool_release(&b->store->host, b->host);
     if (b->is_module_variable) {
@@ -68,9 +69,19 @@ void array_store_close(array_store *store)
     sched_enter_to_release(s);
     while (store->private_buffers)
         release_memory(store->private_buffers);
-    while (store->escaped_buffers)
-        release_memory(store->escaped_buffers);
+    buffer *kept = NULL;
+    for (buffer *b; (b = store->escaped_buffers);) {
+        release_memory(b);
+        if (b->is_kept) {
+            b->next = kept;
+            kept = b;
+        }
+    }
     sched_leave(s);
+    for (buffer *b; (b = kept);) {
+        kept = b->next;
+        object_release(&b->base);
+    }
     void *token = hooks_before_wait(s->hooks);
     pool_close(&store->device);
     pool_close(&store->host);
@@ -142,7 +153,10 @@ pk_status buffer_free(buffer *b)
     pk_status status = buffer_await_access(b, buffer_whole(b), true);
     if (status == PK_OK)
         release_memory(b);
+    bool was_kept = status == PK_OK && b->is_kept;
     sched_leave(s);
+    if (was_kept)
+        object_release(&b->base);
     return status;
 }
 
@@ -170,7 +184,7 @@ void buffer_mark_escaped(buffer *b)
     list_add(&b->store->escaped_buffers, b);
 }
 
-buffer *buffer_find_escaped(array_store *store, uint64_t address, size_t *offset)
+static buffer *find_escaped(array_store *store, uint64_t address, size_t *offset)
 {
     for (buffer *b = store->escaped_buffers; b; b = b->next) {
         *offset = address - b->device->address;
@@ -180,22 +194,40 @@ buffer *buffer_find_escaped(array_store *store, uint64_t address, size_t *offset
     return NULL;
 }
 
+pk_status buffer_at_address(array_store *store, uint64_t address, buffer **out, size_t *offset)
+{
+    TRY(sched_enter(store->sched));
+    *out = find_escaped(store, address, offset);
+    bool is_stray = !*out && pool_contains(&store->device, address);
+    sched_leave(store->sched);
+    return is_stray ? error_set(PK_ERR_VALUE,
+                                "the address is on the device, but in no array: was it freed?")
+                    : PK_OK;
+}
+
 /* ---- Holds ---- */
 
-const buffer_hold *buffer_conflict(const buffer *b, byte_range range, bool writes)
+static bool conflicts(const buffer_hold *hold, byte_range range, bool writes)
+{
+    return (writes || hold->access & PK_WRITE) && range_overlaps(hold->range, range);
+}
+
+byte_range buffer_avoid_holds(const buffer *b, byte_range range, byte_range within, bool writes)
 {
     for (const buffer_hold *hold = b->holds; hold; hold = hold->next) {
-        if ((writes || hold->access & PK_WRITE) && range_overlaps(hold->range, range))
-            return hold;
+        if (conflicts(hold, within, writes))
+            within = range_stop_short(within, range, hold->range);
     }
-    return NULL;
+    return within;
 }
 
 pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
 {
     for (;;) {
         TRY(buffer_check_alive(b));
-        const buffer_hold *hold = buffer_conflict(b, range, writes);
+        const buffer_hold *hold = b->holds;
+        while (hold && !conflicts(hold, range, writes))
+            hold = hold->next;
         if (!hold)
             return PK_OK;
         if (hold->kind == HOLD_MAPPING)

@@ -15,7 +15,7 @@ struct array_store {
     pool host, device;
     /* Every buffer is on one of these lists. Escaped: its device address is out. */
     buffer *private_buffers, *escaped_buffers;
-    size_t escaped_count;
+    size_t escaped_count, kept_bytes;
     /* What launches share outside any buffer: the order of their output, and the
      * memory behind pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
@@ -54,6 +54,7 @@ struct buffer {
     validity validity;
     buffer_hold *holds;
     bool is_freed, is_escaped;
+    bool is_kept; /* its `pointer` was read, which counts as a reference until it is freed */
     bool is_module_variable; /* `device` is then no pool's; fixed, so it needs no lock */
     host_windows windows;
     /* Since the device last used the buffer: */
@@ -84,7 +85,8 @@ pk_status buffer_free(buffer *);
 pk_status buffer_check(buffer *); /* as buffer_check_alive() */
 
 pk_status buffer_check_alive(const buffer *);
-const buffer_hold *buffer_conflict(const buffer *, byte_range, bool writes);
+/* The widest part of `within`, around `range`, that conflicts with no hold. */
+byte_range buffer_avoid_holds(const buffer *, byte_range range, byte_range within, bool writes);
 
 /* Fails if the bytes are freed or mapped; waits for other threads' copies. May unlock. */
 pk_status buffer_await_access(buffer *, byte_range, bool writes);
@@ -98,8 +100,9 @@ void buffer_close_windows(buffer *);
 
 void buffer_mark_escaped(buffer *);
 
-/* The escaped buffer that holds a device address, retained; else NULL. */
-buffer *buffer_find_escaped(array_store *, uint64_t address, size_t *offset);
+/* The escaped buffer that holds a device address, retained; NULL for a host address.
+ * Fails for device memory that is in no such buffer. Takes the lock itself. */
+pk_status buffer_at_address(array_store *, uint64_t address, buffer **out, size_t *offset);
 
 /* ---- coherence.c: moving bytes between the copies ---- */
 

@@ -22,8 +22,12 @@ static pk_status ensure_block(buffer *b, pool *from, pool_block **slot)
     if (*slot)
         return PK_OK;
     pool_block *block = NULL;
-    TRY(pool_acquire(from, b->size, &block));
-    pk_status status = buffer_check_alive(b);
+    pk_status status = pool_acquire(from, b->size, &block);
+    if (status == PK_ERR_MEMORY && b->store->kept_bytes)
+        error_format("%s; %zu bytes are in arrays whose pointer was read, which stay until free()",
+                     pk_last_error(), b->store->kept_bytes);
+    TRY(status);
+    status = buffer_check_alive(b);
     if (status != PK_OK || *slot)
         pool_release(from, block);
     else
@@ -75,6 +79,7 @@ static pk_status fill(buffer *b, byte_range range, unsigned side)
 {
     scheduler *s = b->store->sched;
     uint64_t unlocks = s->unlocks;
+    buffer_end_run(b); /* a run that another thread began must keep its room in the list */
     unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : VALID_DEVICE;
     TRY(pin_missing(b, range, side));
     byte_range piece;
@@ -117,15 +122,17 @@ static sched_access host_write(buffer *b, byte_range range)
 }
 
 /* Brings an overlong validity list down to one span, without waiting for the device:
- * on the host if all is there, and else on the device. Held bytes must keep their
- * host copy, so a buffer with holds waits for its turn. May unlock. */
+ * on the host if all is there and the host is the one using it, and else on the device.
+ * Held bytes must keep their host copy, so a buffer with holds waits for its turn.
+ * May unlock. */
 static pk_status merge_spans(buffer *b)
 {
     scheduler *s = b->store->sched;
     byte_range whole = buffer_whole(b);
     uint64_t unlocks = s->unlocks;
     buffer_close_windows(b);
-    if (b->host && validity_covers(&b->validity, whole, VALID_HOST | VALID_ZERO) &&
+    if (b->host && (!b->device || b->misses) &&
+        validity_covers(&b->validity, whole, VALID_HOST | VALID_ZERO) &&
         sched_is_ready(s, host_write(b, whole), true)) {
         TRY(clear_host_zeros(b, whole));
         validity_update(&b->validity, whole, 0, VALID_HOST);
@@ -136,8 +143,10 @@ static pk_status merge_spans(buffer *b)
     TRY(ensure_block(b, &b->store->device, &b->device));
     if (s->unlocks == unlocks)
         TRY(fill(b, whole, VALID_DEVICE));
-    if (s->unlocks == unlocks)
-        validity_update(&b->validity, whole, 0, VALID_DEVICE);
+    if (s->unlocks != unlocks)
+        return PK_OK;
+    bool host_has_all = validity_covers(&b->validity, whole, VALID_HOST);
+    validity_update(&b->validity, whole, host_has_all ? VALID_HOST : 0, VALID_DEVICE);
     return PK_OK;
 }
 
@@ -187,6 +196,7 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
         TRY_UNTIL_STEADY(s, fill(b, hold->range, VALID_HOST));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
+    buffer_end_run(b);
     if (clears)
         TRY(clear_host_zeros(b, hold->range));
     if (writes) {

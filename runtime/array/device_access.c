@@ -211,6 +211,12 @@ static pk_status escape(buffer *b, uint64_t *address)
         b->store->sched,
         coherence_prepare_device(b, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ));
     buffer_mark_escaped(b);
+    /* The address may now be the only thing that refers to the array, in a table of them. */
+    if (!b->is_kept) {
+        b->is_kept = true;
+        b->store->kept_bytes += b->size;
+        object_retain(&b->base);
+    }
     *address = b->device->address;
     return PK_OK;
 }

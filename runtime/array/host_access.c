@@ -36,15 +36,23 @@ static byte_range choose_window(buffer *b, byte_range range, byte_range stretch,
                                 bool writes)
 {
     scheduler *s = b->store->sched;
-    if (b->holds || !range_covers(stretch, range))
+    if (!range_covers(stretch, range))
         return range;
     byte_range window = range_intersect(window_around(b, range), stretch);
+    window = buffer_avoid_holds(b, range, window, writes);
     if (valid == VALID_DEVICE)
         window = sched_widen(s, (sched_access){&b->device->resource, range, false}, window);
     if (b->host)
         window = sched_widen(s, (sched_access){&b->host->resource, range, writes}, window);
     b->last_fetch = window;
     return window;
+}
+
+/* The part of `within`, around a range just used, that no copy or hold stands in the way of. */
+static byte_range unhindered(buffer *b, byte_range range, byte_range within, bool writes)
+{
+    within = buffer_avoid_holds(b, range, within, writes);
+    return sched_widen(b->store->sched, (sched_access){&b->host->resource, range, writes}, within);
 }
 
 /* Every host copy of an element goes through here, to get a fixed-size move. */
@@ -75,12 +83,8 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
     TRY(coherence_hold_host(b, &hold));
     move(to, block_host(b->host) + range.begin, range_size(range));
     buffer_drop_hold(b, &hold);
-    if (!b->holds) {
-        validity_at(&b->validity, range.begin, &stretch);
-        b->windows.readable =
-            sched_widen(b->store->sched, (sched_access){&b->host->resource, range, false},
-                        range_hull(stretch, range));
-    }
+    validity_at(&b->validity, range.begin, &stretch);
+    b->windows.readable = unhindered(b, range, range_hull(stretch, range), false);
     return PK_OK;
 }
 
@@ -159,10 +163,9 @@ static bool can_take_surroundings(buffer *b, byte_range range, unsigned valid)
 
 static void open_write_window(buffer *b, byte_range range)
 {
-    byte_range stretch;
+    buffer_end_run(b); /* another thread may have begun one while this one waited */
+    byte_range stretch, idle = unhindered(b, range, buffer_whole(b), true);
     validity_at(&b->validity, range.begin, &stretch);
-    sched_access access = {&b->host->resource, range, true};
-    byte_range idle = sched_widen(b->store->sched, access, buffer_whole(b));
     b->windows.writable = range_intersect(stretch, idle);
     if (validity_reserve(&b->validity, 1) == PK_OK)
         b->windows.run_limit = idle.end;
@@ -183,8 +186,7 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     TRY(coherence_hold_host(b, &hold));
     move(block_host(b->host) + range.begin, from, range_size(range));
     buffer_drop_hold(b, &hold);
-    if (!b->holds)
-        open_write_window(b, range);
+    open_write_window(b, range);
     return PK_OK;
 }
 

@@ -156,6 +156,14 @@ static void destroy_stepping_out(pool *p, pool_region *doomed)
     sched_step_in(p->sched, token);
 }
 
+bool pool_contains(const pool *p, uint64_t address)
+{
+    const pool_region *region = p->regions;
+    while (region && address - region->address >= region->size)
+        region = region->next;
+    return region != NULL;
+}
+
 /* ---- Blocks ---- */
 
 static void block_destroy(pool *p, pool_block *block, pool_region **doomed)

@@ -58,6 +58,9 @@ void pool_release(pool *, pool_block *);
 /* Gives back idle blocks until at most `keep` bytes are cached. May unlock. */
 void pool_trim(pool *, size_t keep);
 
+/* Whether the address is in memory that the pool has, in use or not. */
+bool pool_contains(const pool *, uint64_t address);
+
 /* Readies part of a host block for transfers. May unlock. */
 pk_status pool_pin(pool *, pool_block *, byte_range);
 

@@ -47,7 +47,15 @@ static pk_status pair(transfer *t)
     if (layout_count(other) < (size_t)t->count)
         return error_set(PK_ERR_VALUE, "cannot copy %" PRId64 " elements: the %s has only %zu",
                          t->count, t->into_array ? "source" : "destination", layout_count(other));
-    pk_order order = layout_order(own);
+    /* Raw bytes would be taken as numbers, one for each element. */
+    if (!t->count_given && !other->buffer && other->type == PK_TYPE_UINT8 &&
+        pk_type_size(own->type) > 1 && layout_count(other) > (size_t)t->count)
+        return error_set(PK_ERR_VALUE,
+                         "cannot copy between %" PRId64
+                         " elements of %s and %zu single bytes: view the bytes as %s first",
+                         t->count, pk_type_name(own->type), layout_count(other),
+                         pk_type_name(own->type));
+    pk_order order = layout_order(own->rank == 1 && other->buffer ? other : own);
     if (all_own && other->rank == 1) {
         layout_unflatten(other, own, order);
         return PK_OK;
@@ -80,11 +88,9 @@ static pk_status transfer_address(transfer *t, pk_value given)
     if (!t->count_given)
         t->count = t->count < t->own.shape[0] ? t->count : t->own.shape[0];
     TRY(layout_pack(&t->other, t->own.type, &t->count, 1, PK_ORDER_C, &bytes));
-    array_store *store = t->own.buffer->store;
+    buffer *found = NULL;
     size_t offset = 0;
-    TRY(sched_enter(store->sched));
-    buffer *found = buffer_find_escaped(store, (uint64_t)address, &offset);
-    sched_leave(store->sched);
+    TRY(buffer_at_address(t->own.buffer->store, (uint64_t)address, &found, &offset));
     if (!found) {
         t->other.data = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
         return pair_and_copy(t);
@@ -117,6 +123,36 @@ static pk_status copy_to_sequence(transfer *t, pk_value sequence)
     return status;
 }
 
+static pk_status run(array *a, bool into_array, const pk_value *args, size_t count);
+
+/* NOLINTBEGIN(misc-no-recursion): as deep as the rank. */
+
+/* A sequence with one sequence for each row is filled row by row; any other, flat. */
+static pk_status copy_to_nested(transfer *t, array *a, pk_value sequence)
+{
+    int64_t length = 0;
+    TRY(pk_length(sequence, &length));
+    if (a->rank == 1 || t->count_given || length != a->shape[0])
+        return copy_to_sequence(t, sequence);
+    for (int64_t i = 0; i < length; i++) {
+        pk_value target, row = pk_nil();
+        TRY(pk_get(sequence, i, &target));
+        if (i == 0 && !value_is_handle(target))
+            return copy_to_sequence(t, sequence);
+        pk_status status =
+            value_is_handle(target)
+                ? pk_get(value_of(PK_ARRAY, a), i, &row)
+                : error_set(PK_ERR_TYPE, "a value of type %s is no row", value_kind(target));
+        if (status == PK_OK)
+            status = run(value_array(row), false, &target, 1);
+        pk_release(row);
+        pk_release(target);
+        if (status != PK_OK)
+            return error_prefix(status, "row %" PRId64 ": ", i);
+    }
+    return PK_OK;
+}
+
 static pk_status run(array *a, bool into_array, const pk_value *args, size_t count)
 {
     transfer t = {.into_array = into_array, .count_given = count > 1};
@@ -134,13 +170,15 @@ static pk_status run(array *a, bool into_array, const pk_value *args, size_t cou
                          "type %s",
                          into_array ? "copyFrom" : "copyTo", value_kind(other));
     if (!is_dense && !into_array)
-        return copy_to_sequence(&t, other);
+        return copy_to_nested(&t, a, other);
     void *owned = NULL;
     TRY(layout_of_value(other, a->type, t.count, &t.other, &owned));
     pk_status status = pair_and_copy(&t);
     free(owned);
     return status;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 pk_status array_copy_from(array *a, pk_value source)
 {

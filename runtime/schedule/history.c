@@ -57,10 +57,7 @@ byte_range history_widen(sched_access access, const uint64_t *finished, byte_ran
         if (!is_hazard(record, access, HAZARDS_REAL, finished) || holds(&needs, record) ||
             !range_overlaps(record->range, within))
             continue;
-        if (record->range.end <= access.range.begin)
-            within.begin = record->range.end;
-        else
-            within.end = record->range.begin;
+        within = range_stop_short(within, access.range, record->range);
     }
     return within;
 }

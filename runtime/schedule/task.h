@@ -36,6 +36,16 @@ static inline byte_range range_hull(byte_range a, byte_range b)
     return (byte_range){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
 }
 
+/* Cuts `within` back, on the side of `core` where the obstacle is. */
+static inline byte_range range_stop_short(byte_range within, byte_range core, byte_range obstacle)
+{
+    if (obstacle.end <= core.begin)
+        within.begin = obstacle.end;
+    else
+        within.end = obstacle.begin;
+    return within;
+}
+
 typedef struct sched_record sched_record;
 
 /* A stretch of memory, or anything else whose uses must be ordered. All zeros is

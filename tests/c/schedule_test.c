@@ -160,6 +160,39 @@ static void reads_fetch_a_window_that_grows(void **state)
     assert_in_range(fixture_stat(f, "events"), 1, 30);
 }
 
+static void mapping_elsewhere_does_not_shrink_the_windows(void **state)
+{
+    fixture *f = *state;
+    pk_value x = fixture_array(f, 20000), mapping;
+    pk_memory memory = {sizeof memory};
+    fixture_launch(f, x, f->none, 10);
+    assert_ok(pk_array_map(fixture_slice(f, x, 19000, 1), PK_READ_WRITE, &memory, &mapping));
+    for (int64_t i = 0; i < 19000; i++)
+        assert_ok(pk_set(x, i, pk_int(fixture_get(x, i) + 1)));
+    assert_in_range(fixture_stat(f, "events"), 1, 40);
+    pk_value element;
+    assert_fails(pk_get(x, 19000, &element), PK_ERR_STATE, "mapped");
+    assert_fails(pk_set(x, 19000, pk_int(1)), PK_ERR_STATE, "mapped");
+    pk_release(mapping);
+    assert_int_equal(fixture_get(x, 0), 11);
+}
+
+static void rows_read_in_any_order_become_resident(void **state)
+{
+    enum { ROWS = 2000, COLUMNS = 32 };
+    fixture *f = *state;
+    pk_value table = fixture_array(f, (int64_t)ROWS * COLUMNS), out = fixture_array(f, 1);
+    assert_ok(pk_assign(table, pk_int(1)));
+    for (int64_t i = 0; i < 3L * ROWS; i++) {
+        pk_value row;
+        assert_ok(pk_slice(table, &(pk_range){i * 733 % ROWS * COLUMNS, COLUMNS, 1}, 1, &row));
+        fixture_launch(f, out, row, 0);
+        fixture_get(out, 0);
+        pk_release(row);
+    }
+    assert_int_equal(fixture_stat(f, "bytes_uploaded"), ROWS * COLUMNS * 4);
+}
+
 static void freeing_does_not_wait_nor_hold_up_the_next_array(void **state)
 {
     fixture *f = *state;
@@ -200,6 +233,8 @@ int main(void)
         fixture_test(long_run_of_writes_does_not_wait_and_uploads_once),
         fixture_test(fresh_array_is_never_transferred),
         fixture_test(reads_fetch_a_window_that_grows),
+        fixture_test(mapping_elsewhere_does_not_shrink_the_windows),
+        fixture_test(rows_read_in_any_order_become_resident),
         fixture_test(freeing_does_not_wait_nor_hold_up_the_next_array),
         fixture_test(temporaries_of_a_host_that_runs_ahead_share_memory),
     };

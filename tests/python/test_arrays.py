@@ -462,3 +462,34 @@ def test_views_are_freed_with_their_array_and_not_alone(ctx):
 def test_pointer_of_a_view_is_its_first_element(ctx):
     x = ctx.eval("double[3][4]")
     assert x[2].pointer - x.pointer == 64
+
+
+def test_flat_copy_of_an_f_array_has_one_order_in_both_directions(ctx):
+    matrix = ctx.array(np.arange(6).reshape(2, 3), order="F")
+    pushed, pulled = ctx.eval("long[6]"), ctx.eval("long[6]")
+    matrix.copyTo(pushed)
+    pulled.copyFrom(matrix)
+    assert pushed.tolist() == pulled.tolist() == [0, 3, 1, 4, 2, 5]
+
+
+def test_raw_bytes_are_not_taken_for_wider_elements(ctx):
+    x = ctx.eval("float[4]")
+    with pytest.raises(ValueError, match="view the bytes as float32"):
+        x.copyFrom(np.ones(4, np.float32).tobytes())
+    assert x.tolist() == [0] * 4
+
+
+def test_copy_to_fills_nested_lists(ctx):
+    rows = [[0] * 3, [0] * 3]
+    ctx.array(np.arange(6).reshape(2, 3)).copyTo(rows)
+    assert rows == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_address_keeps_its_array_until_it_is_freed(ctx):
+    x, address = ctx.eval("long[2]"), ctx.array([7, 8]).pointer
+    x.copyFrom(address)
+    assert x.tolist() == [7, 8]
+    stale = x.pointer
+    x.free()
+    with pytest.raises(ValueError, match="in no array"):
+        ctx.eval("long[2]").copyFrom(stale)
