@@ -1,8 +1,16 @@
 include(GNUInstallDirs)
 
+# The archive comes first, so that a wheel needs nothing from the system.
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY NAMES libjansson.a jansson)
+if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
+    message(FATAL_ERROR "jansson.h is missing: install libjansson-dev (jansson-devel on Fedora)")
+endif()
+
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(polykern_cli ${cli_sources})
-target_link_libraries(polykern_cli PRIVATE polykern)
+target_link_libraries(polykern_cli PRIVATE polykern ${JANSSON_LIBRARY})
+target_include_directories(polykern_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 
 # Relative, so that an installed tree can be moved.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -9,8 +9,21 @@
 
 enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
 
-/* Both lists end with NULL. */
+/* An option that only one subcommand has. */
 typedef struct {
+    const char *name;
+    char letter;       /* 0 if it has no short form */
+    const char *value; /* as help shows it; NULL if it takes none */
+    const char *help;
+} flag_def;
+
+typedef struct {
+    const char *name, *value; /* the flag's long name, and "" if it takes no value */
+} flag_use;
+
+/* The lists end with NULL. */
+typedef struct {
+    flag_use *flags;
     char **settings; /* "name=value", for pk_open() */
     const char **operands;
     size_t operand_count;
@@ -25,15 +38,21 @@ typedef struct {
     const char *summary;
     /* Returns the exit status. `operands` follow the subcommand's name. */
     int (*run)(const char *const *operands, const char *const *settings);
+    /* A subcommand with flags of its own has these two in place of `run`. */
+    const flag_def *flags; /* ends with a NULL name */
+    int (*run_line)(const command_line *);
 } command;
 
-extern const command eval_command, run_command, cache_command;
+extern const command eval_command, run_command, compile_command, inspect_command, cache_command;
 
 /* ---- command_line.c ---- */
 
 /* Returns an exit status. Free *out whatever it is. */
-int command_line_read(char **argv, command_line *out);
+int command_line_read(char **argv, const command *const *commands, command_line *out);
 void command_line_free(command_line *);
+
+/* The value that the flag was last given; NULL if it was not given. */
+const char *command_line_flag(const command_line *, const char *name);
 
 /* ---- option.c: the library's options, as flags ---- */
 

@@ -32,21 +32,75 @@ static int read_setting(char ***cursor, char **out)
     return EXIT_SUCCESS;
 }
 
-int command_line_read(char **argv, command_line *out)
+static const flag_def *flags_of(const command *const *commands, const char *name)
+{
+    while (*commands && (!name || strcmp((*commands)->name, name) != 0))
+        commands++;
+    return *commands ? (*commands)->flags : NULL;
+}
+
+/* *value is what the word itself holds, as in -Ivalue and --name=value; else NULL. */
+static const flag_def *find_flag(const flag_def *row, const char *word, const char **value)
+{
+    size_t length = strcspn(word, "=");
+    for (; row && row->name && word[0] == '-'; row++) {
+        if (row->letter && word[1] == row->letter) {
+            *value = word[2] ? word + 2 : NULL;
+            return row;
+        }
+        if (word[1] == '-' && length == 2 + strlen(row->name) &&
+            strncmp(word + 2, row->name, length - 2) == 0) {
+            *value = word[length] ? word + length + 1 : NULL;
+            return row;
+        }
+    }
+    return NULL;
+}
+
+static int read_flag(char ***cursor, const flag_def *row, const char *value, flag_use *out)
+{
+    const char *word = **cursor;
+    if (!row->value && value)
+        return report(EXIT_USAGE, "--%s takes no value", row->name);
+    if (row->value && !value)
+        value = *++*cursor;
+    if (row->value && (!value || !*value))
+        return report(EXIT_USAGE, "%s needs a value", word);
+    *out = (flag_use){row->name, value ? value : ""};
+    return EXIT_SUCCESS;
+}
+
+const char *command_line_flag(const command_line *line, const char *name)
+{
+    const char *value = NULL;
+    for (const flag_use *use = line->flags; use->name; use++)
+        if (strcmp(use->name, name) == 0)
+            value = use->value;
+    return value;
+}
+
+int command_line_read(char **argv, const command *const *commands, command_line *out)
 {
     size_t word_count = 0;
     while (argv[word_count])
         word_count++;
-    *out = (command_line){.settings = (char **)calloc(word_count + 1, sizeof(char *)),
+    *out = (command_line){.flags = calloc(word_count + 1, sizeof(flag_use)),
+                          .settings = (char **)calloc(word_count + 1, sizeof(char *)),
                           .operands = (const char **)calloc(word_count + 1, sizeof(char *))};
-    if (!out->settings || !out->operands)
+    if (!out->flags || !out->settings || !out->operands)
         return report(EXIT_FAILURE, "out of memory");
 
     char **setting = out->settings;
+    flag_use *use = out->flags;
     bool options_ended = false;
     for (char **cursor = argv; *cursor; cursor++) {
-        const char *word = *cursor;
-        if (options_ended || (strncmp(word, "--", 2) != 0 && !is_short_option(word))) {
+        const char *word = *cursor, *value = NULL;
+        const flag_def *own = find_flag(flags_of(commands, out->operands[0]), word, &value);
+        if (own && !options_ended) {
+            int status = read_flag(&cursor, own, value, use++);
+            if (status != EXIT_SUCCESS)
+                return status;
+        } else if (options_ended || (strncmp(word, "--", 2) != 0 && !is_short_option(word))) {
             out->operands[out->operand_count++] = word;
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
@@ -67,6 +121,7 @@ void command_line_free(command_line *line)
 {
     for (char **setting = line->settings; setting && *setting; setting++)
         free(*setting);
+    free(line->flags);
     free((void *)line->settings);
     free((void *)line->operands);
 }

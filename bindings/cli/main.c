@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const command *const commands[] = {&eval_command, &run_command, &cache_command, NULL};
+static const command *const commands[] = {&eval_command,    &run_command,   &compile_command,
+                                          &inspect_command, &cache_command, NULL};
 
 static const command *find_command(const char *name)
 {
@@ -36,6 +37,8 @@ static int dispatch(const command_line *line)
     if (count > chosen->max_operands)
         return report(EXIT_USAGE, "unexpected argument '%s' after '%s %s'",
                       line->operands[1 + chosen->max_operands], name, chosen->usage);
+    if (chosen->run_line)
+        return chosen->run_line(line);
     return chosen->run(line->operands + 1, (const char *const *)line->settings);
 }
 
@@ -43,7 +46,7 @@ int main(int argc, char **argv)
 {
     session_catch_interrupts();
     command_line line;
-    int status = command_line_read(argc > 0 ? argv + 1 : argv, &line);
+    int status = command_line_read(argc > 0 ? argv + 1 : argv, commands, &line);
     if (status == EXIT_SUCCESS)
         status = dispatch(&line);
     command_line_free(&line);

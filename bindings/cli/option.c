@@ -1,39 +1,10 @@
 /* option.c: spells the rows of pk_options() as flags, so that a new option needs
  * no change in the command. */
 #include "cli.h"
+#include "values.h"
 
 #include <stdio.h>
 #include <string.h>
-
-/* Lists and records own their contents, so these two may lend them. Both give
- * nil where there is nothing. */
-static pk_value item(pk_value list, int64_t index)
-{
-    pk_value value;
-    pk_get(list, index, &value);
-    pk_release(value);
-    return value;
-}
-
-static pk_value field(pk_value record, const char *name)
-{
-    pk_value value;
-    pk_member(record, name, &value);
-    pk_release(value);
-    return value;
-}
-
-static const char *text_field(pk_value record, const char *name)
-{
-    const char *text = pk_string_text(field(record, name), NULL);
-    return text ? text : "";
-}
-
-static int64_t length_of(pk_value list)
-{
-    int64_t length;
-    return pk_length(list, &length) == PK_OK ? length : 0;
-}
 
 static bool spells(const char *flag, size_t length, const char *name)
 {

@@ -1,5 +1,6 @@
 /* builtin_table.c: the members of CU, and those of their functions that are short. */
 #include "core/hooks.h"
+#include "kernel/bind_kernel.h"
 #include "lang/builtin.h"
 #include "lang/device_array.h"
 
@@ -7,6 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static pk_status builtin_bindkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return bind_kernel(l->kernels, args, count, out);
+}
 
 static pk_status builtin_buildkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
@@ -71,10 +77,10 @@ static pk_status write_line(const pk_hooks *hooks, const text *line)
     if (hooks->print)
         return hooks->print(hooks->user, line->data, line->length);
     /* Flushed, so that the line keeps its place among what the host and kernels write. */
-    void *token = hooks_before_wait(hooks);
+    void *wait_token = hooks_before_wait(hooks);
     bool written = fwrite(line->data, 1, line->length, stdout) == line->length && !fflush(stdout);
     int cause = errno;
-    hooks_after_wait(hooks, token);
+    hooks_after_wait(hooks, wait_token);
     if (!written)
         return error_set(PK_ERR_IO, "cannot write to standard output: %s", strerror(cause));
     return PK_OK;
@@ -108,6 +114,8 @@ const builtin_def builtin_table[] = {
     /* name, least and most arguments, help, function, members */
     {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
      device_array_new, device_array_members},
+    {"bindkernel", 2, 3, "loads a kernel from a bundle, PTX, a cubin or a fatbin",
+     builtin_bindkernel},
     {"buildkernel", 2, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
     {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
      builtin_buildmodule},

@@ -1,0 +1,257 @@
+/* bind_kernel.c: bindkernel, which finds a kernel in a compiled file and never needs NVRTC.
+ *
+ * Invariant: a name that two sources of a bundle define is never guessed at. */
+#include "kernel/bind_kernel.h"
+
+#include "kernel/bind_check.h"
+#include "kernel/bundle.h"
+#include "kernel/image_catalog.h"
+#include "kernel/store.h"
+#include "parser/mangle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_LISTED = 100 };
+
+typedef struct {
+    const char *path; /* NULL: the file is in `memory` */
+    image_bytes memory;
+    const char *source;    /* the bundle's source to look in; NULL for any */
+    const char *names[2];  /* a symbol or a C++ name; the second, if any, is the fallback */
+    const signature *list; /* may be NULL */
+} wanted_kernel;
+
+/* ---- Searching ---- */
+
+typedef struct {
+    unit code;        /* of the first source that has the kernel */
+    const char *name; /* as that unit spells it */
+    size_t source_count, other_count;
+    text sources, others; /* for messages */
+} findings;
+
+static bool same_but_for_spaces(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " \t");
+        b += strspn(b, " \t");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+static const char *find_name(const unit *code, const char *name)
+{
+    name += strncmp(name, "::", 2) == 0 ? 2 : 0;
+    for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
+        if (strcmp(k->symbol, name) == 0)
+            return k->symbol;
+        if (same_but_for_spaces(k->name, name))
+            return k->name;
+    }
+    return NULL;
+}
+
+static void list_kernels(const unit *code, const char *source, findings *out)
+{
+    for (size_t i = 0; i < code->kernel_count && out->other_count++ < MAX_LISTED; i++) {
+        const unit_kernel *k = &code->kernels[i];
+        text_format(&out->others, "\n  %s%s%s", source ? source : "", source ? ":" : "", k->name);
+        if (strcmp(k->name, k->symbol) != 0)
+            text_format(&out->others, " (%s)", k->symbol);
+    }
+}
+
+static pk_status search(const catalog *file, const backend_info *device, const char *only_source,
+                        const char *name, findings *out)
+{
+    for (size_t first = 0; first < file->count; first = catalog_source_end(file, first)) {
+        const char *source = file->entries[first].source;
+        unit code;
+        TRY(catalog_choose(file, first, device, &code));
+        list_kernels(&code, source, out);
+        bool may_look = !only_source || (source && strcmp(source, only_source) == 0);
+        const char *found = may_look ? find_name(&code, name) : NULL;
+        if (found && source)
+            text_format(&out->sources, "\n  %s:%s", source, name);
+        if (found && out->source_count++ == 0) {
+            out->code = code;
+            out->name = found;
+        } else {
+            unit_free(&code);
+        }
+    }
+    return PK_OK;
+}
+
+static void findings_free(findings *self)
+{
+    unit_free(&self->code);
+    text_free(&self->sources);
+    text_free(&self->others);
+    *self = (findings){0};
+}
+
+static pk_status judge(const wanted_kernel *wanted, const findings *found)
+{
+    const char *name = wanted->names[wanted->names[1] ? 1 : 0];
+    if (found->source_count > 1)
+        return error_set(PK_ERR_NAME, "several sources define '%s'; ask for one of:%s", name,
+                         text_string(&found->sources));
+    if (found->source_count == 0)
+        return error_set(PK_ERR_NAME, "it has no kernel '%s%s%s'; %s%s%s",
+                         wanted->source ? wanted->source : "", wanted->source ? ":" : "", name,
+                         found->other_count ? "its kernels are:" : "it has none at all",
+                         text_string(&found->others),
+                         found->other_count > MAX_LISTED ? "\n  ..." : "");
+    return PK_OK;
+}
+
+static pk_status find_in(image_bytes bytes, const backend_info *device, const wanted_kernel *wanted,
+                         findings *out)
+{
+    catalog file;
+    pk_status status = catalog_read(bytes, &file);
+    for (size_t i = 0; i < COUNT_OF(wanted->names) && status == PK_OK; i++) {
+        if (wanted->names[i] && !out->source_count) {
+            findings_free(out);
+            status = search(&file, device, wanted->source, wanted->names[i], out);
+        }
+    }
+    catalog_free(&file);
+    return status == PK_OK ? judge(wanted, out) : status;
+}
+
+/* ---- Binding ---- */
+
+static pk_status load(kernel_store *store, findings *found, const signature *list, pk_value *out)
+{
+    TRY(bind_check_addresses(&found->code, found->name, list));
+    char *name = strdup(found->name); /* the store takes the unit */
+    if (!name)
+        return error_no_memory();
+    program *code;
+    pk_status status = store_load(store, &found->code, &code);
+    if (status == PK_OK)
+        status = store_kernel(store, code, name, list, out);
+    free(name);
+    return status;
+}
+
+static pk_status bind_wanted(kernel_store *store, const wanted_kernel *wanted, pk_value *out)
+{
+    TRY(sched_enter(store->scheduler));
+    text path = {0}, contents = {0};
+    findings found = {0};
+    void *wait_token = sched_step_out(store->scheduler);
+    pk_status status = wanted->path ? bundle_resolve_path(wanted->path, &path) : PK_OK;
+    if (status == PK_OK && wanted->path)
+        status = image_read_file(path.data, &contents);
+    bool was_read = status == PK_OK;
+    if (was_read)
+        status = find_in(wanted->path ? image_of_text(&contents) : wanted->memory, &store->device,
+                         wanted, &found);
+    sched_step_in(store->scheduler, wait_token);
+    sched_leave(store->scheduler);
+
+    if (status == PK_OK)
+        status = load(store, &found, wanted->list, out);
+    if (status != PK_OK && was_read)
+        error_prepend("%s: ", wanted->path ? path.data : "the file in memory");
+    findings_free(&found);
+    text_free(&contents);
+    text_free(&path);
+    return status;
+}
+
+pk_status bind_kernel_symbol(kernel_store *store, const char *path, const char *symbol,
+                             const signature *declared, pk_value *out)
+{
+    *out = pk_nil();
+    return bind_wanted(store, &(wanted_kernel){.path = path, .names = {symbol}, .list = declared},
+                       out);
+}
+
+/* ---- Arguments ---- */
+
+static pk_status read_string(pk_value value, const char *what, const char **out)
+{
+    size_t length;
+    if (!(*out = pk_string_text(value, &length)))
+        return error_set(PK_ERR_TYPE, "bindkernel: the %s is a string, not a value of type %s",
+                         what, value_kind(value));
+    if (strlen(*out) != length)
+        return error_set(PK_ERR_VALUE, "bindkernel: the %s has a NUL character", what);
+    return PK_OK;
+}
+
+static pk_status read_file_argument(pk_value value, wanted_kernel *out)
+{
+    if (value.tag == PK_STRING)
+        return read_string(value, "path", &out->path);
+    if (value.tag != PK_HOST || !value_has_memory(value))
+        return error_set(PK_ERR_TYPE,
+                         "bindkernel: the file is a path or bytes in host memory, "
+                         "not a value of type %s",
+                         value_kind(value));
+    pk_memory memory = {.size = sizeof memory};
+    TRY(value_memory(value, &memory));
+    if (memory.rank != 1 || pk_type_size(memory.type) != 1 || memory.shape[0] > IMAGE_MAX_BYTES ||
+        (memory.strides && memory.strides[0] != 1))
+        return error_set(
+            PK_ERR_VALUE,
+            "bindkernel: a file in memory is one contiguous row of bytes, under 2 GiB");
+    out->memory = memory.shape[0] > 0 ? (image_bytes){memory.data, (size_t)memory.shape[0]}
+                                      : (image_bytes){(const unsigned char *)"", 0};
+    return PK_OK;
+}
+
+/* "[SOURCE.cu:][cxx ]name[(parameters)]", and the parameters if they come apart. */
+static pk_status read_signature(pk_value head, pk_value list, text *source, signature *out)
+{
+    const char *string;
+    TRY(read_string(head, "name", &string));
+    const char *mark = strstr(string, ".cu:");
+    if (mark) {
+        text_append(source, string, (size_t)(mark - string) + strlen(".cu"));
+        TRY(text_status(source));
+        string = mark + strlen(".cu:");
+    }
+    TRY(signature_parse(string, out));
+    if (list.tag == PK_NIL)
+        return PK_OK;
+    if (out->has_list)
+        return error_set(PK_ERR_VALUE, "bindkernel: the parameters of '%s' are given twice",
+                         out->name);
+    signature both;
+    TRY(read_string(list, "signature", &string));
+    TRY(signature_parse_list(string, &both));
+    both.name = out->name;
+    both.is_cxx = out->is_cxx;
+    *out = both;
+    return PK_OK;
+}
+
+pk_status bind_kernel(kernel_store *store, const pk_value *args, size_t count, pk_value *out)
+{
+    *out = pk_nil();
+    signature declared = {0};
+    wanted_kernel wanted = {.list = &declared};
+    TRY(value_check_arity("bindkernel", count, 2, 3));
+    TRY(read_file_argument(args[0], &wanted));
+    text source = {0}, symbol = {0};
+    pk_status status = read_signature(args[1], count == 3 ? args[2] : pk_nil(), &source, &declared);
+    if (status == PK_OK) {
+        wanted.source = source.data;
+        /* Mangling misses templates, and lists that differ from the kernel's as they may. */
+        if (declared.is_cxx && mangle_symbol(&declared, &symbol) == PK_OK)
+            wanted.names[0] = symbol.data;
+        wanted.names[1] = declared.name;
+        status = bind_wanted(store, &wanted, out);
+    }
+    signature_free(&declared);
+    text_free(&symbol);
+    text_free(&source);
+    return status;
+}
