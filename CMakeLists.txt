@@ -44,14 +44,16 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h)
 if(NOT XXHASH_INCLUDE_DIR)
     message(FATAL_ERROR "xxhash.h is missing: install libxxhash-dev (xxhash-devel on Fedora)")
 endif()
+find_package(FFI REQUIRED)
 
 # The tests link these objects directly, to reach what the library hides.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS parser/*.c runtime/*.c)
 add_library(polykern_objects OBJECT ${library_sources})
 target_include_directories(polykern_objects PUBLIC include runtime ${PROJECT_SOURCE_DIR})
 target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(polykern_objects PUBLIC TCC::TCC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Threads::Threads ${CMAKE_DL_LIBS} m)
 include(StandIns)
+include(HostHeaders)
 
 add_library(polykern SHARED)
 target_link_libraries(polykern PRIVATE polykern_objects)

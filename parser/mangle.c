@@ -4,6 +4,8 @@
  * when it first appears, innermost type first. After that it is written as its slot. */
 #include "parser/mangle.h"
 
+#include "parser/lexer.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>

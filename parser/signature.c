@@ -1,5 +1,5 @@
 /* signature.c: reads signatures. Every error points at its place in the text. */
-#include "parser/signature.h"
+#include "parser/signature_reader.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -7,7 +7,7 @@
 #ifndef PARSER_SIGNATURE_H
 #define PARSER_SIGNATURE_H
 
-#include "parser/lexer.h"
+#include "core/text.h"
 
 enum { SIGNATURE_MAX_PARAMETERS = 32768 };
 
@@ -53,10 +53,6 @@ pk_status signature_parse_list(const char *source, signature *out);
 
 /* Reads a host function's "[cxx] name(parameters): result". */
 pk_status signature_parse_host(const char *source, signature *out);
-
-/* Reads "(parameters)", and then ": result" if out->is_host, and moves past them. The
- * caller frees *out, even on failure. */
-pk_status signature_read(lexer *, signature *out);
 
 void signature_free(signature *);
 

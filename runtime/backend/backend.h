@@ -74,9 +74,12 @@ typedef struct {
     /* No queued work may still use the memory. May block. */
     void (*free)(backend *, backend_ptr);
     /* Optional. Makes whole pages of host memory fit for `upload` and `download`,
-     * neither of which may then span two pinned ranges. `unpin` may block. */
+     * neither of which may then span two pinned ranges. `unpin` may block, and
+     * ignores an address at which no range starts. */
     pk_status (*pin)(backend *, void *host, size_t bytes);
     void (*unpin)(backend *, void *host);
+    /* Optional. Whether the bytes lie in one pinned range, which kernels can then address. */
+    bool (*is_pinned)(backend *, const void *host, size_t bytes);
 
     /* These may block. The image is borrowed for the call. A function lives as
      * long as its module, and accepts as much dynamic shared memory as fits. */
@@ -116,6 +119,8 @@ typedef struct {
     pk_status (*event_wait)(backend *, backend_event *, uint64_t timeout_ns, bool *done);
     /* Optional. Writes out what finished kernels have printed. May block. */
     void (*flush_output)(backend *);
+    /* Optional. Blocks until the device is idle, other libraries' work included. */
+    pk_status (*synchronize)(backend *);
 } backend_ops;
 
 /* The first member of each back end's own struct. */

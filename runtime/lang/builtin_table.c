@@ -1,6 +1,9 @@
 /* builtin_table.c: the members of CU, and those of their functions that are short. */
 #include "core/hooks.h"
 #include "kernel/bind_kernel.h"
+#include "kernel/host_bind.h"
+#include "kernel/host_build.h"
+#include "lang/bindall.h"
 #include "lang/builtin.h"
 #include "lang/device_array.h"
 
@@ -22,6 +25,17 @@ static pk_status builtin_buildkernel(lang *l, const pk_value *args, size_t count
 static pk_status builtin_buildmodule(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     return kernel_build_module(l->kernels, args, count, out);
+}
+
+static pk_status builtin_bind(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return host_bind(l->kernels, args, count, out);
+}
+
+static pk_status builtin_buildfunction(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)count;
+    return host_build(l->kernels, args[0], args[1], out);
 }
 
 /* Rekeys the rows of options_list() that GrCUDA has a name for. */
@@ -119,6 +133,9 @@ const builtin_def builtin_table[] = {
     {"buildkernel", 2, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
     {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
      builtin_buildmodule},
+    {"bind", 2, 3, "binds a host function of a shared library", builtin_bind},
+    {"bindall", 3, 3, "binds all that a NIDL file lists, in a namespace", bindall},
+    {"buildfunction", 2, 2, "compiles a host function from C source", builtin_buildfunction},
     {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
     {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},

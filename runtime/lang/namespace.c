@@ -1,6 +1,8 @@
 /* namespace.c: namespaces. Each retains the context, in which its members live. */
 #include "lang/namespace.h"
 
+#include "lang/deferred.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,12 +10,18 @@ typedef struct {
     pk_object base;
     lang *lang;
     scope *members;
+    scope own;
     char name[];
 } namespace_object;
 
 static void destroy(pk_object *object)
 {
-    pk_object *owner = ((namespace_object *)object)->lang->sched->owner;
+    namespace_object *self = (namespace_object *)object;
+    pk_object *owner = self->lang->sched->owner;
+    if (!sched_is_inherited(self->lang->sched)) {
+        scope_close(&self->own);
+        scope_destroy(&self->own);
+    }
     free(object);
     object_release(owner);
 }
@@ -25,7 +33,7 @@ static pk_status member(pk_object *object, const char *name, pk_value *out)
     pk_status status = scope_get(self->members, name, out);
     if (status == PK_ERR_NAME)
         return error_set(PK_ERR_NAME, "namespace %s has no member '%s'", self->name, name);
-    return status;
+    return status == PK_OK ? deferred_resolve(out) : status;
 }
 
 static pk_status member_names(pk_object *object, pk_value *out)
@@ -57,7 +65,8 @@ pk_status namespace_new(lang *l, const char *name, scope *members, pk_value *out
         return PK_ERR_MEMORY;
     object_retain(l->sched->owner);
     self->lang = l;
-    self->members = members;
+    self->own = SCOPE_INITIALIZER;
+    self->members = members ? members : &self->own;
     memcpy(self->name, name, name_size);
     *out = value_of(PK_OBJECT, self);
     return PK_OK;

@@ -96,14 +96,19 @@ def test_installed_command_finds_its_library(prefix):
 
 @pytest.mark.parametrize(
     ("hidden", "package"),
-    [("libtcc.h", "libtcc-dev"), ("xxhash.h", "libxxhash-dev"), ("cmocka.h", "libcmocka-dev")],
+    [
+        ("libtcc.h", "libtcc-dev"),
+        ("xxhash.h", "libxxhash-dev"),
+        ("ffi.h", "libffi-dev"),
+        ("cmocka.h", "libcmocka-dev"),
+    ],
 )
 def test_cmake_names_a_missing_package(hidden, package, tmp_path):
     require("cmake")
     # CMake searches only this folder for headers, and it has all but one.
     headers = tmp_path / "root" / "usr" / "include"
     headers.mkdir(parents=True)
-    for header in {"libtcc.h", "xxhash.h", "cmocka.h"} - {hidden}:
+    for header in {"libtcc.h", "xxhash.h", "ffi.h", "jansson.h", "cmocka.h"} - {hidden}:
         (headers / header).touch()
     options = [
         f"-DCMAKE_FIND_ROOT_PATH={tmp_path / 'root'}",

@@ -132,6 +132,11 @@ pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t coun
     return PK_ERR_COMPILE;
 }
 
+const char *jit_warnings(const jit_code *code)
+{
+    return text_string(&code->messages);
+}
+
 jit_function jit_find(jit_code *code, const char *name)
 {
     take_lock();

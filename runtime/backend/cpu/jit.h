@@ -18,6 +18,9 @@ typedef struct {
 /* Fails with PK_ERR_COMPILE and the compiler's messages. */
 pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t count, jit_code **out);
 
+/* The compiler's warnings, each after a newline. They live as long as the code. */
+const char *jit_warnings(const jit_code *);
+
 /* NULL if the code defines no such function. */
 jit_function jit_find(jit_code *, const char *name);
 

@@ -86,7 +86,7 @@ static void cuda_free(backend *self, backend_ptr address)
 static pk_status cuda_pin(backend *self, void *host, size_t bytes)
 {
     cuda_call call = cuda_begin(self);
-    STEP(call, host_register, host, bytes, DRIVER_REGISTER_PORTABLE);
+    STEP(call, host_register, host, bytes, DRIVER_REGISTER_PORTABLE | DRIVER_REGISTER_MAPPED);
     return cuda_end(&call, "pin host memory");
 }
 
@@ -95,6 +95,16 @@ static void cuda_unpin(backend *self, void *host)
     cuda_call call = cuda_begin(self);
     STEP(call, host_unregister, host);
     cuda_end_quietly(&call);
+}
+
+static bool cuda_is_pinned(backend *self, const void *host, size_t bytes)
+{
+    unsigned long long first = 0, last = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, pointer_attribute, &first, DRIVER_POINTER_BUFFER_ID, (uintptr_t)host);
+    STEP(call, pointer_attribute, &last, DRIVER_POINTER_BUFFER_ID, (uintptr_t)host + bytes - 1);
+    cuda_end_quietly(&call);
+    return call.result == DRIVER_OK && first == last;
 }
 
 /* ---- Modules ---- */
@@ -349,6 +359,14 @@ static void cuda_flush_output(backend *self)
     fflush(stdout);
 }
 
+static pk_status cuda_synchronize(backend *self)
+{
+    cuda_call call = cuda_begin(self);
+    if (call.result == DRIVER_OK)
+        call.result = call.api->context_synchronize();
+    return cuda_end(&call, "synchronise the device");
+}
+
 /* ---- Opening and closing ---- */
 
 static void cuda_close(backend *self)
@@ -364,6 +382,7 @@ static const backend_ops cuda_ops = {
     .free = cuda_free,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .is_pinned = cuda_is_pinned,
     .module_load = cuda_module_load,
     .module_unload = cuda_module_unload,
     .module_function = cuda_module_function,
@@ -383,6 +402,7 @@ static const backend_ops cuda_ops = {
     .queue_wait = cuda_queue_wait,
     .event_wait = cuda_event_wait,
     .flush_output = cuda_flush_output,
+    .synchronize = cuda_synchronize,
 };
 
 pk_status cuda_parameter_offset(backend *self, backend_function *function, size_t index,

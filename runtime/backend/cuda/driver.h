@@ -9,6 +9,7 @@
 
 #ifndef CUDA_VERSION
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option;
+typedef unsigned CUpointer_attribute;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -54,6 +55,8 @@ typedef struct CUevent_st *CUevent;
     X(DRIVER_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                  \
     X(DRIVER_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                       \
     X(DRIVER_EVENT_NO_TIMING, CU_EVENT_DISABLE_TIMING, 2)                                          \
+    X(DRIVER_POINTER_BUFFER_ID, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)                                 \
+    X(DRIVER_REGISTER_MAPPED, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                     \
     X(DRIVER_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, 1)                                    \
     X(DRIVER_LAUNCH_BUFFER, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                              \
     X(DRIVER_LAUNCH_BUFFER_SIZE, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
@@ -80,6 +83,8 @@ enum {
     X(context_current, cuCtxGetCurrent, (CUcontext *))                                             \
     X(context_push, cuCtxPushCurrent_v2, (CUcontext))                                              \
     X(context_pop, cuCtxPopCurrent_v2, (CUcontext *))                                              \
+    X(context_synchronize, cuCtxSynchronize, (void))                                               \
+    X(pointer_attribute, cuPointerGetAttribute, (void *, CUpointer_attribute, CUdeviceptr))        \
     X(alloc, cuMemAlloc_v2, (CUdeviceptr *, size_t))                                               \
     X(free, cuMemFree_v2, (CUdeviceptr))                                                           \
     X(host_register, cuMemHostRegister_v2, (void *, size_t, unsigned))                             \
