@@ -99,7 +99,7 @@ static pk_status compile(const unit_request *request, nvrtc_output *out)
     if (status == PK_OK)
         status = ask(request, &list, false, out);
     questions_free(&list);
-    return status == PK_ERR_COMPILE ? compile_log_explain(request) : status;
+    return status;
 }
 
 static pk_status add_named(const unit_request *request, const char *name, char *const *symbols,
@@ -218,7 +218,9 @@ pk_status unit_compile(const unit_request *request, unit *out)
 {
     *out = (unit){0};
     nvrtc_output compiled = {0};
-    TRY(compile(request, &compiled));
+    pk_status status = compile(request, &compiled);
+    if (status != PK_OK)
+        return status == PK_ERR_COMPILE ? compile_log_explain(request) : status;
     *out = (unit){.nvrtc_major = compiled.major,
                   .nvrtc_minor = compiled.minor,
                   .ptx = compiled.ptx,
@@ -227,7 +229,7 @@ pk_status unit_compile(const unit_request *request, unit *out)
     compiled.ptx = compiled.cubin = NULL;
 
     ptx_module *tree;
-    pk_status status = unit_parse_ptx(out->ptx, &tree);
+    status = unit_parse_ptx(out->ptx, &tree);
     if (status == PK_OK) {
         status = describe(request, &compiled, tree, out);
         ptx_free(tree);

@@ -227,7 +227,7 @@ static void number_threads(const block_state *block)
 
 static bool reserve(block_scratch *scratch, size_t size)
 {
-    if (scratch->size >= size)
+    if (scratch->memory && scratch->size >= size)
         return true;
     block_scratch_free(scratch);
     scratch->memory = aligned_alloc(SCRATCH_ALIGNMENT, size);
@@ -292,17 +292,18 @@ static void run_side_by_side(grid_run *run)
         raise_fault(run, "ran out of host memory for its blocks");
         return;
     }
-    for (u64 i = 0; i < run->block_count && prepare(&all[i].block, run, &all[i].scratch); i++)
-        start_block(&all[i].block, i);
-    for (bool any_live = true; any_live && !stopped(run);) {
+    u64 count = run->block_count, ready = 0;
+    for (; ready < count && prepare(&all[ready].block, run, &all[ready].scratch); ready++)
+        start_block(&all[ready].block, ready);
+    for (bool any_live = ready == count; any_live && !stopped(run);) {
         any_live = false;
-        for (u64 i = 0; i < run->block_count; i++) {
+        for (u64 i = 0; i < count; i++) {
             if (all[i].block.live_warps)
                 run_round(&all[i].block);
             any_live |= all[i].block.live_warps > 0;
         }
     }
-    for (u64 i = 0; i < run->block_count; i++)
+    for (u64 i = 0; i < count; i++)
         block_scratch_free(&all[i].scratch);
     free(all);
 }
