@@ -315,8 +315,8 @@ pk_status dependencies_record(const unit_request *request, dependency_list *out)
     scan(&self, request->source, strlen(request->source), here);
     follow_all(&self);
 
-    text *lists[] = {&self.folders, &self.definitions, &self.includes, &self.computed};
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    text *lists[] = {&self.folders, &self.definitions, &self.includes, &self.computed, NULL};
+    for (size_t i = 0; lists[i]; i++) {
         give_up_if(&self, lists[i]->failed);
         text_free(lists[i]);
     }
