@@ -118,6 +118,7 @@ def test_unknown_names_list_the_known(ctx):
         module.variable("nope")
 
 
+@pytest.mark.unaudited
 def test_each_launch_sees_the_constant_as_it_was_set(ctx):
     module = ctx.buildmodule(
         SLOW + "__constant__ int c; __global__ void slow(int *out) { linger(); *out = c; }"
@@ -130,6 +131,7 @@ def test_each_launch_sees_the_constant_as_it_was_set(ctx):
     assert [out[0] for out in outs] == [1, 2, 3]
 
 
+@pytest.mark.unaudited
 def test_launches_with_no_common_array_are_ordered_by_a_variable(ctx):
     source = """__global__ void next(int *out, bool waits) {
         static int tickets; if (waits) linger(); *out = ++tickets; }"""
@@ -150,6 +152,7 @@ def test_inference_outranks_the_signature_both_ways(ctx):
     assert b[0] == 5
 
 
+@pytest.mark.unaudited
 def test_pointer_stashed_in_a_variable_is_followed(ctx):
     module = ctx.buildmodule(
         SLOW
@@ -193,6 +196,10 @@ SUM = "__global__ void k(int *out) { *out = A + B; }"
     "keywords",
     [
         {"defines": ["A=(40 + 1)", "B=1"], "options": None},
+        {"defines": {"A": 41, "B": None}},
+        {"defines": {"A": "(40 + 1)", "B": True}},
+        {"defines": {"A": 41.5, "B": 0.5}},
+        {"defines": {}, "options": ["-DA=41", "-DB"]},
         {"defines": ["A=41", "B"]},
         {"defines": ("A=41",), "options": ["-DB=1", "--use_fast_math"]},
     ],

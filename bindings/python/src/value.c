@@ -8,7 +8,26 @@ enum { STACK_ARGUMENTS = 32 };
 
 /* ---- Calls ---- */
 
-static int keywords_in(PyObject *context, PyObject *names, PyObject *const *objects, pk_value *out)
+static int keywords_in(PyObject *context, PyObject *names, PyObject *const *objects, bool is_nested,
+                       pk_value *out);
+
+/* A dict that is a keyword's value becomes a record. NOLINTNEXTLINE(misc-no-recursion) */
+static int keyword_in(PyObject *context, PyObject *object, bool is_nested, pk_value *out)
+{
+    if (is_nested || !PyDict_Check(object))
+        return convert_in(context, object, out);
+    PyObject *keys = PyDict_Keys(object), *items = keys ? PyDict_Values(object) : NULL;
+    PyObject *names = items ? PyList_AsTuple(keys) : NULL;
+    int result = names ? keywords_in(context, names, PySequence_Fast_ITEMS(items), true, out) : -1;
+    Py_XDECREF(names);
+    Py_XDECREF(items);
+    Py_XDECREF(keys);
+    return result;
+}
+
+/* One level deep. NOLINTNEXTLINE(misc-no-recursion) */
+static int keywords_in(PyObject *context, PyObject *names, PyObject *const *objects, bool is_nested,
+                       pk_value *out)
 {
     size_t count = (size_t)PyTuple_GET_SIZE(names), done = 0;
     const char **texts = PyMem_Calloc(count, sizeof *texts);
@@ -17,7 +36,7 @@ static int keywords_in(PyObject *context, PyObject *names, PyObject *const *obje
     if (texts && values) {
         while (done < count &&
                (texts[done] = convert_text(PyTuple_GET_ITEM(names, done), "a keyword")) &&
-               convert_in(context, objects[done], &values[done]) == 0)
+               keyword_in(context, objects[done], is_nested, &values[done]) == 0)
             done++;
         if (done == count)
             result = errors_check(pk_record(texts, values, count, out));
@@ -50,7 +69,7 @@ static PyObject *call_with(PyObject *self, PyObject *const *args, size_t count, 
             break;
     }
     if (done == count &&
-        (!keywords || keywords_in(context, keywords, args + count, &values[count]) == 0)) {
+        (!keywords || keywords_in(context, keywords, args + count, false, &values[count]) == 0)) {
         pk_value out;
         pk_status status = pk_call(value_of(self), values, count + (keywords != NULL), &out);
         result = convert_result(context, status, &out);
