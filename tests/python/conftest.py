@@ -9,6 +9,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from audit import AuditedContext
 
 import polykern as pk
 
@@ -45,10 +46,14 @@ def cache_dir(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def ctx(cache_dir):
-    """A fresh context. Closing it reports any fault that the test did not see."""
+def ctx(request, cache_dir):
+    """A fresh context. Closing it reports any fault that the test did not see.
+
+    Unless the test is marked `unaudited`, every launch is waited for, and checked against what
+    inference said of it. Tests of ordering, timing and counters need the mark.
+    """
     with pk.Context(backend=default_backend()) as context:
-        yield context
+        yield context if request.node.get_closest_marker("unaudited") else AuditedContext(context)
 
 
 @pytest.fixture

@@ -144,6 +144,7 @@ def test_calls_are_ordered_with_kernels(ctx, lib):
     assert y.tolist() == [210 + 2000] * 4
 
 
+@pytest.mark.unaudited
 def test_array_that_is_only_read_stays_valid_on_the_device(ctx, lib):
     fill, x = ctx.buildkernel(FILL, "fill")(1, 4), ctx.eval("float[4]")
     fill(x, 2)
@@ -201,6 +202,7 @@ def test_device_pointer_is_the_device_copy(ctx, lib):
         ctx.bind(lib, "add(pointer, const device pointer, sint32): void")(x, x, 0)
 
 
+@pytest.mark.unaudited
 def test_threads_that_lend_in_opposite_orders_take_turns(ctx, lib):
     bump = ctx.bind(lib, "bump(pointer, pointer): void")
     a, b = ctx.eval("int[1]"), ctx.eval("int[1]")

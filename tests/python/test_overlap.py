@@ -1,4 +1,7 @@
-"""On a GPU, work overlaps exactly where the law allows. Each kernel here spins for 50 ms."""
+"""On a GPU, work overlaps exactly where the law allows. Each kernel here spins for 50 ms.
+
+Its input is declared a plain `pointer`: that it is only read is inferred.
+"""
 
 import statistics
 import time
@@ -6,10 +9,10 @@ import time
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.unaudited]
 
 SOURCE = r"""
-extern "C" __global__ void slow(int *out, const int *in, long long ns) {
+extern "C" __global__ void slow(int *out, int *in, long long ns) {
     long long start, now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start) :: "memory");
     do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) :: "memory");
@@ -21,7 +24,7 @@ extern "C" __global__ void slow(int *out, const int *in, long long ns) {
 
 @pytest.fixture
 def slow(ctx):
-    launch = ctx.buildkernel(SOURCE, "slow", "pointer, const pointer, sint64")(1, 1)
+    launch = ctx.buildkernel(SOURCE, "slow", "pointer, pointer, sint64")(1, 1)
     return lambda out, source, ms=50: launch(out, source, ms * 1_000_000)
 
 

@@ -1,0 +1,240 @@
+"""Access inference, against what kernels really do, kernels written to defeat it included."""
+
+import re
+import runpy
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+from audit import AuditedKernel
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+
+HELPERS = r"""
+typedef unsigned long long u64;
+__device__ __noinline__ void put(int *p, int v) { *p = v; }
+__device__ __noinline__ int get(const int *p) { return *p; }
+__device__ __noinline__ int *next(int *p) { return p + 1; }
+__device__ __noinline__ void descend(int *p, int n) { if (n) { descend(p + 1, n - 1); ++*p; } }
+struct Pair { int *p; int v; };
+__device__ __noinline__ void put_pair(Pair pair) { *pair.p = pair.v; }
+__device__ __noinline__ void put_twice(int *p, int v) { *p = 2 * v; }
+"""
+
+# Each body runs on one warp with `one` = 1, and writes `b`. The value is what a, b, c are called.
+PRECISE = ("in", "inout", "in")
+B_OR_C = ("in", "inout", "inout")
+CASES = {
+    "plain": ("*b = *a + *c;", PRECISE),
+    "const cast away": ("*const_cast<int *>((const int *)b) = *a;", PRECISE),
+    "loaded index": ("b[c[0] & 1] = __ldg(a);", PRECISE),
+    "atomic": ("atomicAdd(b, *a);", PRECISE),
+    "compare and swap": ("atomicCAS(b, 200, *a);", PRECISE),
+    "vector store": ("*(int4 *)b = *(int4 *)a;", PRECISE),
+    "memcpy": ("memcpy(b, a, 4 * one);", PRECISE),
+    "alignment mask": ("*(int *)(((u64)b + 15) & ~15ull) = *a;", PRECISE),
+    "selection": ("*(one ? b : c) = *a;", B_OR_C),
+    "swap in a loop": (
+        "int *p = c, *q = b; for (int i = 0; i < one; i++) { int *t = p; p = q; q = t; } *p = *a;",
+        B_OR_C,
+    ),
+    "inline asm": (
+        'asm volatile("{ .reg .b64 t; mov.b64 t, %0; st.u32 [t], %1; }" :: "l"(b), "r"(*a));',
+        PRECISE,
+    ),
+    "asm reduction": ('asm volatile("red.add.u32 [%0], 1;" :: "l"(b));', PRECISE),
+    "call": ("put(b, get(a) + get(c));", PRECISE),
+    "returned pointer": ("*next(b) = *a;", PRECISE),
+    "recursion": ("descend(b, one + *a % 2);", PRECISE),
+    "printf and assert": ('assert(*a); if (!one) printf("%p", c); *b = 1;', PRECISE),
+    # For the rest, any answer that is true will do.
+    "variable mask": ("*(int *)((u64)b & -(u64)one) = 1;", None),
+    "xor": ("*(int *)((((u64)b ^ (u64)c) * one) ^ (u64)c) = 1;", None),
+    "subtraction": ("c[(b - c) * one] = 1;", None),
+    "minimum": ("*(int *)min((u64)b, (u64)b + one) = 1;", None),
+    "halves": (
+        "unsigned low = (u64)b * one, high = ((u64)b >> 32) * one;"
+        "*(int *)((u64)high << 32 | low) = 1;",
+        None,
+    ),
+    "through a double": ("*(int *)(u64)((double)(u64)b * one) = 1;", None),
+    "bit by bit": (
+        "u64 p = 0; for (int i = 0; i < 64 * one; i++) if ((u64)b >> i & 1) p += 1ull << i;"
+        "*(int *)p = 1;",
+        None,
+    ),
+    "shuffle": ("*(int *)__shfl_sync(~0u, (u64)(threadIdx.x ? c : b), 0) = 1;", None),
+    "shared stash": (
+        "__shared__ int *s[32]; s[threadIdx.x] = b; __syncthreads(); *s[one] = 1;",
+        None,
+    ),
+    "local table": ("int *volatile t[] = {a, b, c}; *t[one] = 1;", None),
+    "global stash": ("*(int *volatile *)c = b; **(int *volatile *)c = 1;", None),
+    "struct in a call": ("put_pair({b, *a});", None),
+    "indirect call": ("void (*volatile f)(int *, int) = one ? put : put_twice; f(b, 1);", None),
+}
+
+
+def accesses(kernel):
+    return tuple(p.access for p in kernel.parameters if p.access)
+
+
+def ints(ctx, *values):
+    return [ctx.array(np.full(8, value, np.int32)) for value in values]
+
+
+NOT_ON_THE_CPU = {"indirect call"}
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(c, marks=[pytest.mark.gpu] * (c in NOT_ON_THE_CPU)) for c in CASES]
+)
+def test_write_is_found_however_the_pointer_travels(ctx, case):
+    body, expected = CASES[case]
+    source = f"{HELPERS} __global__ void k(int *a, int *b, int *c, int one) {{ {body} }}"
+    kernel = ctx.buildkernel(source, "k")
+    a, b, c = ints(ctx, 100, 200, 300)
+    kernel(1, 32)(a, b, c, 1)
+    assert "b" in kernel.changed
+    assert b.tolist() != [200] * 8
+    assert expected in (None, accesses(kernel))
+
+
+def test_audit_notices_a_write_to_an_in_parameter(ctx):
+    """The one way round inference is an offset that leaves the argument, which the law excludes."""
+    kernel = ctx.buildkernel("__global__ void k(int *a, int *b, int i) { b[i] = *a + 1; }", "k")
+    (whole,) = ints(ctx, 100)
+    with pytest.raises(AssertionError, match="wrote `in` parameter a"):
+        kernel(1, 1)(whole[:4], whole[4:], -4)
+
+
+@pytest.mark.gpu
+def test_wmma_store_is_a_write(ctx):
+    source = r"""
+    #include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(half *a, half *b, float *c) {
+        fragment<matrix_a, 16, 16, 16, half, row_major> x;
+        fragment<matrix_b, 16, 16, 16, half, row_major> y;
+        fragment<accumulator, 16, 16, 16, float> z;
+        fill_fragment(z, 0);
+        load_matrix_sync(x, a, 16);
+        load_matrix_sync(y, b, 16);
+        mma_sync(z, x, y, z);
+        store_matrix_sync(c, z, 16, mem_row_major);
+    }"""
+    kernel = ctx.buildkernel(source, "k")
+    a, b = (ctx.array(np.full(256, value, np.float16)) for value in (2, 3))
+    c = ctx.eval("float[256]")
+    kernel(1, 32)(a, b, c)
+    assert accesses(kernel) == ("in", "in", "inout")
+    assert c.tolist() == [96] * 256
+
+
+SLOW = r"""
+__device__ void pause(int ms) {
+    long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start) :: "memory");
+    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) :: "memory");
+    while (now - start < ms * 1000000ll);
+}
+__global__ void stash(int **table, int *x) { *table = x; }
+__global__ void add_through(int **table, int n, int ms) {
+    pause(ms);
+    for (int i = 0; i < n; i++) *table[i] += 1;
+}
+__global__ void add_at(unsigned long long address, int ms) { pause(ms); *(int *)address += 1; }
+__global__ void twice(int *x) { *x *= 2; }
+__global__ void write_const(const int *x, int ms) { pause(ms); *(int *)x += 1; }
+"""
+
+
+@pytest.mark.unaudited
+def test_table_of_pointers_is_current_and_ordered(ctx):
+    add_through, twice = (ctx.buildkernel(SLOW, name)(1, 1) for name in ("add_through", "twice"))
+    x, y, dropped = ints(ctx, 1, 2, 3)
+    table = ctx.array(np.array([x.pointer, y.pointer, dropped.pointer], np.uint64))
+    y[0] = 20
+    twice(x)
+    del dropped
+    (newcomer,) = ints(ctx, 7)
+    twice(newcomer)
+    add_through(table, 3, 50)
+    twice(x)
+    assert (x[0], y[0], newcomer[0]) == (6, 21, 14)
+    newcomer.copyFrom(table[2], 2)
+    assert newcomer.tolist()[:3] == [4, 3, 7]
+
+
+@pytest.mark.unaudited
+def test_pointer_stashed_by_an_earlier_launch_is_followed(ctx):
+    stash = ctx.buildkernel(SLOW, "stash")
+    table, (x,) = ctx.eval("uint64[1]"), ints(ctx, 5)
+    stash(1, 1)(table, x)
+    assert accesses(stash) == ("inout", "in")
+    x[0] = 10
+    ctx.buildkernel(SLOW, "add_through")(1, 1)(table, 1, 50)
+    assert x[0] == 11
+
+
+@pytest.mark.unaudited
+def test_address_passed_as_a_number_is_followed(ctx):
+    (x,) = ints(ctx, 5)
+    ctx.buildkernel(SLOW, "add_at")(1, 1)(x[2:].pointer, 50)
+    assert x.tolist()[:4] == [5, 5, 6, 5]
+
+
+@pytest.mark.unaudited
+def test_write_through_a_declared_const_pointer_is_kept(ctx):
+    kernel = ctx.buildkernel(SLOW, "write_const", "const pointer, sint32")
+    (x,) = ints(ctx, 5)
+    kernel(1, 1)(x, 20)(x, 0)
+    assert accesses(kernel) == ("inout",)
+    assert x[0] == 7
+
+
+@pytest.mark.unaudited
+def test_kernel_that_stays_in_its_arguments_ignores_escaped_arrays(ctx):
+    escaped, x = ints(ctx, 1, 2)
+    assert escaped.pointer
+    with escaped.mapped():
+        ctx.buildkernel(SLOW, "twice")(1, 1)(x)
+    assert x[0] == 4
+
+
+@pytest.mark.unaudited
+@pytest.mark.parametrize("path", sorted(BENCHMARKS.glob("kernels/*.cu")), ids=lambda p: p.stem)
+def test_read_only_parameters_of_the_workloads_are_in(ctx, path):
+    """Their authors' `const` is the ground truth, and inference never sees it."""
+    source = path.read_text()
+    names = re.findall(r"__global__ void\s+(\w+)", source)
+    assert names
+    for name in names:
+        for p in ctx.buildkernel(source, name).parameters:
+            if p.access:
+                assert (p.access == "in") == p.type.startswith("const "), f"{name}: {p.name}"
+
+
+@pytest.mark.unaudited
+@pytest.mark.parametrize(
+    ("program", "size"),
+    [("saxpy", 50), ("b1", 50), ("b5", 9), ("b6", 9), ("b7", 40), ("b8", 12), ("b9", 40), ("b10", 40)],
+)
+def test_workloads_leave_their_in_arrays_alone(ctx, monkeypatch, program, size):
+    kernels = []
+
+    def buildkernel(*args):
+        kernels.append(AuditedKernel(ctx, ctx.buildkernel(*args)))
+        return kernels[-1]
+
+    def evaluate(language, string):
+        return buildkernel if string == "buildkernel" else ctx.eval(string)
+
+    monkeypatch.setitem(sys.modules, "polyglot", types.SimpleNamespace(eval=evaluate))
+    monkeypatch.delitem(sys.modules, "harness", raising=False)
+    monkeypatch.syspath_prepend(BENCHMARKS / "grcuda")
+    monkeypatch.setattr(sys, "argv", [program, str(size)])
+    runpy.run_path(str(BENCHMARKS / "grcuda" / f"{program}.py"), run_name="__main__")
+    assert any(kernel.changed for kernel in kernels)
