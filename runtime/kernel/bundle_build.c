@@ -14,6 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Without a seed, NVRTC puts the process's id into the names of private symbols. */
+#define SEED_OPTION "-frandom-seed"
+
 /* The start of an entry in the build record. Its dependencies follow. */
 typedef struct {
     fingerprint request, code;
@@ -36,6 +39,7 @@ typedef struct {
 typedef struct {
     const options *settings;
     const bundle_plan *plan;
+    const char **options; /* the seed, then the plan's */
     text *sources;
     job *jobs; /* by source, then by architecture */
     size_t job_count;
@@ -146,6 +150,14 @@ static pk_status compile(const builder *self, job *work, unit *out)
     bool compiled;
     pk_status status =
         cache_compile_tracked(self->settings, &work->request, out, &compiled, &dependencies);
+    /* An older NVRTC lacks the option, and the user may have given it too. */
+    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), SEED_OPTION)) {
+        unit_request unseeded = work->request;
+        unseeded.options++;
+        unseeded.option_count--;
+        dependencies_free(&dependencies);
+        status = cache_compile_tracked(self->settings, &unseeded, out, &compiled, &dependencies);
+    }
     if (status == PK_OK)
         status = serialize(work, out, &dependencies);
     dependencies_free(&dependencies);
@@ -198,13 +210,19 @@ static pk_status plan_jobs(builder *self)
     const bundle_plan *plan = self->plan;
     self->sources = calloc(plan->source_count + 1, sizeof *self->sources);
     self->jobs = calloc(plan->source_count * plan->architecture_count + 1, sizeof *self->jobs);
-    if (!self->sources || !self->jobs)
+    self->options = (const char **)calloc(plan->common.option_count + 1, sizeof *self->options);
+    if (!self->sources || !self->jobs || !self->options)
         return error_no_memory();
+    self->options[0] = SEED_OPTION "=1";
+    for (size_t i = 0; i < plan->common.option_count; i++)
+        self->options[i + 1] = plan->common.options[i];
     for (size_t i = 0; i < plan->source_count; i++) {
         TRY(bundle_read_source(plan->paths[i], &self->sources[i]));
         for (size_t j = 0; j < plan->architecture_count; j++) {
             unit_request *request = &self->jobs[self->job_count++].request;
             *request = plan->common;
+            request->options = self->options;
+            request->option_count++;
             request->source = text_string(&self->sources[i]);
             request->path = plan->paths[i];
             request->architecture = plan->architectures[j];
@@ -314,6 +332,7 @@ static void builder_free(builder *self)
     }
     for (size_t i = 0; self->sources && i < self->plan->source_count; i++)
         text_free(&self->sources[i]);
+    free((void *)self->options);
     free(self->sources);
     free(self->jobs);
     free(self->old_codes);

@@ -145,6 +145,7 @@ def test_damaged_output_is_rebuilt(name):
 
 
 def test_output_depends_on_neither_place_nor_order(project, tmp_path, monkeypatch):
+    write(project, {"src/private.cu": "namespace { __global__ void k(int *x) { *x = 1; } }"})
     build("--arch", "80,90", "-j4")
     shutil.copytree("src", tmp_path / "elsewhere" / "src")
     monkeypatch.chdir(tmp_path / "elsewhere")
