@@ -23,7 +23,8 @@ enum { FLAG_MAY_SKIP = 1 };
 
 static uint64_t checksum(image_bytes file)
 {
-    return XXH64(file.data + AT_HEADER_SIZE, file.size - AT_HEADER_SIZE, 0);
+    const unsigned char *covered = file.data ? file.data + AT_HEADER_SIZE : NULL;
+    return covered ? XXH64(covered, file.size - AT_HEADER_SIZE, 0) : 0;
 }
 
 bool bundle_next(image_bytes *records, bundle_record *out)

@@ -57,7 +57,8 @@ def built(tmp_path_factory):
     def build(form):
         if not (folder / form).exists():
             command = [NVCC, *FLAGS[form], "k.cu", "-o", form]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            plain = {**os.environ, "LD_PRELOAD": ""}  # nvcc fails under a sanitizer's runtime
+            subprocess.run(command, cwd=folder, env=plain, check=True, capture_output=True)
         return folder / form
 
     return build
