@@ -5,14 +5,13 @@ import os
 import random
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from locations import COMMAND
 
 import polykern as pk
 
-COMMAND = Path(__file__).parents[2] / "build" / "bin" / "polykern"
 NVCC = shutil.which("nvcc", path=f"{os.environ.get('PATH', '')}:/usr/local/cuda/bin")
 pytestmark = pytest.mark.skipif(not NVCC, reason="needs nvcc")
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from locations import BUILD, COMMAND, ROOT
 
 import polykern as pk
 
-ROOT = Path(__file__).parents[2]
-COMMAND = ROOT / "build" / "bin" / "polykern"
 FIXTURE = ROOT / "tests" / "data" / "format1.pkb"
 
 FILES = {
@@ -214,7 +213,7 @@ def test_a_c_program_runs_the_embedded_table_without_nvrtc():
     build("--embed", "my-kernels.c")
     Path("k.pkb").unlink()
     Path("main.c").write_text(PROGRAM)
-    library = ROOT / "build" / "lib"
+    library = BUILD / "lib"
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT / 'include'}", f"-L{library}"]
     sources = ["main.c", "my-kernels.c"]
     subprocess.run(["cc", *sources, *flags, f"-Wl,-rpath,{library}", "-lpolykern"], check=True)

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from locations import COMMAND
 
 import polykern as pk
 
-COMMAND = Path(__file__).parents[2] / "build" / "bin" / "polykern"
 KERNEL = "__global__ void k(int *x) { *x = VALUE; }\n"
 SLOW = "#include <cuda_fp16.h>\n#include <cuda/std/tuple>\n"
 CHILD = """

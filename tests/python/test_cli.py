@@ -7,9 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from locations import BUILD, COMMAND, ROOT
 
-ROOT = Path(__file__).parents[2]
-COMMAND = ROOT / "build" / "bin" / "polykern"
 ENVIRONMENT = {**os.environ, "POLYKERN_BACKEND": "cpu"}
 POLICY = 'getoptions()["grcuda.DependencyPolicy"]'
 
@@ -190,7 +189,7 @@ def test_examples_run_on_the_default_back_end(name, printed):
 
 
 def test_the_installed_command_can_be_moved(tmp_path):
-    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", tmp_path / "a"], check=True)
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", tmp_path / "a"], check=True)
     moved = (tmp_path / "a").rename(tmp_path / "b") / "bin" / "polykern"
     assert subprocess.check_output([moved, "eval", "1"], env=ENVIRONMENT) == b"1\n"
     assert str(tmp_path / "b") in subprocess.check_output(["ldd", moved], text=True)

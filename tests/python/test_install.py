@@ -8,11 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from locations import BUILD, ROOT
 
 import polykern as pk
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(pk.__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "saxpy.c"
 EXAMPLE_OUTPUT = "y[999] = 3996\n"
 

@@ -3,16 +3,14 @@
 import itertools
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parents[2]
+from locations import COMMAND, ROOT
 
 
 def run(source):
     return subprocess.run(
-        [ROOT / "build" / "bin" / "polykern", "run", "--backend=cpu", "-"],
+        [COMMAND, "run", "--backend=cpu", "-"],
         input=source,
         capture_output=True,
         encoding="utf-8",
