@@ -220,7 +220,16 @@ def test_read_only_parameters_of_the_workloads_are_in(ctx, path):
 @pytest.mark.unaudited
 @pytest.mark.parametrize(
     ("program", "size"),
-    [("saxpy", 50), ("b1", 50), ("b5", 9), ("b6", 9), ("b7", 40), ("b8", 12), ("b9", 40), ("b10", 40)],
+    [
+        ("saxpy", 50),
+        ("b1", 50),
+        ("b5", 9),
+        ("b6", 9),
+        ("b7", 40),
+        ("b8", 12),
+        ("b9", 40),
+        ("b10", 40),
+    ],
 )
 def test_workloads_leave_their_in_arrays_alone(ctx, monkeypatch, program, size):
     kernels = []

@@ -1,5 +1,6 @@
 """bind and bindall: functions of shared libraries, and NIDL files."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -227,12 +228,20 @@ def test_function_fails_cleanly_once_its_context_is_closed(lib):
 # ---- Libraries and symbols ----
 
 
-def test_bare_name_is_for_the_loader_and_never_the_working_directory(ctx, lib, monkeypatch):
-    assert ctx.bind("libm.so.6", "pow(double, double): double")(2, 10) == 1024
-    monkeypatch.chdir(lib.parent)
-    with pytest.raises(pk.FileError, match=r"write \./libsample\.so"):
-        ctx.bind(lib.name, TOTAL)
-    assert ctx.bind(f"./{lib.name}", TOTAL)(None, 0) == 0
+def test_bare_name_is_for_the_loader_and_never_the_working_directory(lib, run_python):
+    source = f"""
+import polykern as pk
+print(pk.bind("libm.so.6", "pow(double, double): double")(2, 10))
+try:
+    pk.bind("{lib.name}", "{TOTAL}")
+except pk.FileError as error:
+    print("write ./{lib.name}" in str(error))
+print(pk.bind("./{lib.name}", "{TOTAL}")(None, 0))
+"""
+    # The loader reads its path once, at start, and takes an empty entry for the working directory.
+    folders = filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    result = run_python("-c", source, cwd=lib.parent, env={"LD_LIBRARY_PATH": ":".join(folders)})
+    assert result.stdout.split() == ["1024.0", "True", "0.0"], result.stderr
 
 
 @pytest.mark.parametrize(
