@@ -18,6 +18,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/polykern)
 
 install(TARGETS polykern EXPORT polykern INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/polykern.h TYPE INCLUDE)
+install(FILES NOTICE.md TYPE DOC)
+install(DIRECTORY licenses TYPE DOC)
 install(EXPORT polykern NAMESPACE polykern:: FILE polykernConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(polykernConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/polykernConfigVersion.cmake DESTINATION ${package_dir})

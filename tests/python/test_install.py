@@ -93,6 +93,16 @@ def test_installed_command_finds_its_library(prefix):
     assert run(prefix / "bin" / "polykern", "eval", "6 * 7") == "42\n"
 
 
+def check_notices(tree):
+    (notice,) = tree.rglob("polykern*/**/NOTICE.md")
+    for path in [ROOT / "NOTICE.md", *(ROOT / "licenses").iterdir()]:
+        assert (notice.parent / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
+
+
+def test_notices_are_installed(prefix):
+    check_notices(prefix)
+
+
 @pytest.mark.parametrize(
     ("hidden", "package"),
     [
@@ -138,5 +148,6 @@ def test_pip_install_works_outside_the_checkout(tmp_path):
 
     where = run(python, "-c", "import polykern; print(polykern.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(tmp_path / "venv")
+    check_notices(tmp_path / "venv")
     shutil.copy(ROOT / "examples" / "demo.py", tmp_path)
     assert "The set covers about 1.5" in run(python, "-m", "polykern", "demo.py", cwd=tmp_path)
