@@ -70,7 +70,8 @@ typedef struct {
     /* Unless this is known, the kernel may go through any address that was handed
      * out, so it counts as writing every such array. */
     bool stays_in_arguments;
-    bool prints; /* such launches keep their order */
+    bool spares_unknown_memory; /* though it leaves them, it writes nothing but arrays */
+    bool prints;                /* such launches keep their order */
 } array_launch_request;
 
 /* Brings the arrays to the device, stores their addresses and queues the launch.

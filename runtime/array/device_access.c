@@ -104,7 +104,8 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
     if (request->prints)
         accesses[count++] = (sched_access){&store->output, {0, 1}, true};
     if (!request->stays_in_arguments)
-        accesses[count++] = (sched_access){&store->unknown_memory, {0, 1}, true};
+        accesses[count++] =
+            (sched_access){&store->unknown_memory, {0, 1}, !request->spares_unknown_memory};
     for (buffer *b = first_reachable(store, request); b; b = b->next)
         accesses[count++] = (sched_access){&b->device->resource, buffer_whole(b), true};
     sched_task task = {.operation = TASK_LAUNCH,

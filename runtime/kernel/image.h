@@ -74,7 +74,7 @@ typedef struct {
     size_t kernel_count;
     cubin_variable *variables;
     size_t variable_count;
-    bool prints;
+    bool prints, uses_heap;
 } cubin;
 
 /* Checks that all which the headers promise is there. Free *out whatever this returns. */

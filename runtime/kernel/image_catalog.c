@@ -124,6 +124,7 @@ static pk_status describe_from_cubin(const cubin *binary, unit *out)
         const cubin_kernel *kernel = &binary->kernels[i];
         TRY(unit_add_kernel(out, kernel->symbol, kernel->slots, kernel->slot_count));
         out->kernels[i].prints = binary->prints;
+        out->kernels[i].spares_unknown_memory = !binary->uses_heap;
     }
     return PK_OK;
 }

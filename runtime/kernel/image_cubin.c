@@ -218,6 +218,7 @@ static pk_status read_symbol(const elf *e, const Elf64_Sym *symbol, size_t index
     const char *home = section_name(e, section_at(e, symbol->st_shndx));
     bool is_constant = strcmp(home, ".nv.constant3") == 0;
     out->prints |= strcmp(name, "vprintf") == 0;
+    out->uses_heap |= strcmp(name, "malloc") == 0 || strcmp(name, "free") == 0;
     if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_other & SYMBOL_IS_ENTRY) {
         cubin_kernel *kernel = &out->kernels[out->kernel_count++];
         kernel->symbol = name;

@@ -185,8 +185,11 @@ static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const
     launch.arg_count = (uint32_t)self->code.parameters.count;
     memset(packed, 0, launch.args_size);
 
-    array_launch_request request = {&self->function->scheduled, &launch, uses,
+    array_launch_request request = {&self->function->scheduled,
+                                    &launch,
+                                    uses,
                                     .stays_in_arguments = !self->code.leaves_arguments,
+                                    .spares_unknown_memory = self->code.spares_unknown_memory,
                                     .prints = self->code.prints};
     for (size_t i = 0; i < self->code.use_count; i++)
         uses[request.use_count++] =

@@ -54,7 +54,8 @@ typedef struct {
     parameter_list parameters; /* with their inferred accesses */
     unit_variable_use *uses;
     size_t use_count;
-    bool leaves_arguments; /* see access.h */
+    bool leaves_arguments;      /* see access.h */
+    bool spares_unknown_memory; /* on trust, for a cubin that has no heap; never stored */
     bool prints;
     bool syncs_grid;
     unit_resources resources;

@@ -47,6 +47,11 @@ FLAGS = {
 }
 
 
+def nvcc(folder, *arguments):
+    plain = {**os.environ, "LD_PRELOAD": ""}  # nvcc fails under a sanitizer's runtime
+    subprocess.run([NVCC, *arguments], cwd=folder, env=plain, check=True, capture_output=True)
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """Builds on first use. No name has an extension, since content tells the forms apart."""
@@ -55,9 +60,7 @@ def built(tmp_path_factory):
 
     def build(form):
         if not (folder / form).exists():
-            command = [NVCC, *FLAGS[form], "k.cu", "-o", form]
-            plain = {**os.environ, "LD_PRELOAD": ""}  # nvcc fails under a sanitizer's runtime
-            subprocess.run(command, cwd=folder, env=plain, check=True, capture_output=True)
+            nvcc(folder, *FLAGS[form], "k.cu", "-o", form)
         return folder / form
 
     return build
@@ -169,6 +172,38 @@ def test_a_cubin_for_another_gpu_is_refused(ctx, built):
         pytest.skip("needs a GPU other than sm_75")
     with pytest.raises(pk.UnsupportedError, match="sm_75, none of which runs"):
         ctx.bindkernel(built("other_cubin"), "count")
+
+
+SPAN = """
+extern "C" __global__ void span(long long *times, const long long *ns) {
+    long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start) :: "memory");
+    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) :: "memory");
+    while (now - start < *ns);
+    times[0] = start;
+    times[1] = now;
+}
+"""
+HEAP = "__global__ void take(void **out) { *out = malloc(8); }"
+
+
+@pytest.mark.gpu
+@pytest.mark.unaudited
+@pytest.mark.parametrize("obstacle", [None, "heap", "escaped array", "written input"])
+def test_cubin_launches_overlap_unless_they_may_share_memory(ctx, tmp_path, obstacle):
+    (tmp_path / "k.cu").write_text(SPAN + (HEAP if obstacle == "heap" else ""))
+    nvcc(tmp_path, *FLAGS["cubin"], "k.cu", "-o", "k.cubin")
+    declared = "pointer, pointer" if obstacle == "written input" else "pointer, const pointer"
+    span = ctx.bindkernel(tmp_path / "k.cubin", "span", declared)(1, 1)
+    first, second, other = (ctx.array([0, 0], np.int64) for _ in range(3))
+    ns = ctx.array([50_000_000], np.int64)
+    if obstacle == "escaped array":
+        assert other.pointer
+    for _ in range(2):  # the first round also allocates
+        span(first, ns)
+        span(second, ns)
+        ctx.synchronize()
+    assert (second[0] < first[1]) == (obstacle is None)
 
 
 def test_a_cubin_tells_sizes_and_resources(built):
