@@ -281,6 +281,10 @@ static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
     if (!request->path)
         text_add(&whole, "#line 1 \"" SOURCE_NAME "\"\n");
     text_add(&whole, source);
+    /* NVRTC ends no line at a lone CR, so one comment would swallow the rest. */
+    for (size_t i = 0; i < whole.length; i++)
+        if (whole.data[i] == '\r' && whole.data[i + 1] != '\n')
+            whole.data[i] = '\n';
     pk_status status = text_status(&whole);
     if (status == PK_OK)
         status = create_with_headers(request, text_string(&whole), out);

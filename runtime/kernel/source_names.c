@@ -18,7 +18,7 @@ static const char *skip_blanks(const char *at)
         if (isspace((unsigned char)*at) || *at == '\\') {
             at++;
         } else if (at[0] == '/' && at[1] == '/') {
-            at += strcspn(at, "\n");
+            at += strcspn(at, "\r\n");
         } else if (at[0] == '/' && at[1] == '*') {
             const char *end = strstr(at + 2, "*/");
             at = end ? end + 2 : at + strlen(at);

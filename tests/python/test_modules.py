@@ -268,6 +268,14 @@ def test_spelling_of_a_source_or_header_changes_nothing(ctx, tmp_path, respell):
     assert result_of(ctx, module.kernel("k")) == 42
 
 
+def test_a_lone_carriage_return_ends_a_line_of_a_source(ctx):
+    source = "// first\r#define N \\\r 42\r__global__ void k(int *out) // last\r{ *out = N; }\r"
+    kernel = ctx.buildkernel(source, "k")
+    assert (kernel.parameters[0].name, result_of(ctx, kernel)) == ("out", 42)
+    with pytest.raises(pk.CompileError, match=r"kernel\.cu\(5\)"):
+        ctx.buildkernel(source.replace("= N", "= M"), "k")
+
+
 def test_marked_headers_find_their_neighbours_and_are_not_mixed_up(ctx, tmp_path):
     for folder, macro, value in ("a", "A", 40), ("b", "B", 2):
         (tmp_path / folder).mkdir()
