@@ -233,9 +233,10 @@ pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
         if (hold->kind == HOLD_MAPPING)
             return error_set(PK_ERR_STATE, "the array is mapped for %s; unmap it first",
                              hold->access & PK_WRITE ? "writing" : "reading");
-        /* Only a callback, such as a signal handler, can meet its own thread's hold. */
+        /* Only a callback, such as a signal handler, or a host function meets its own hold. */
         if (pthread_equal(hold->thread, pthread_self()))
-            return error_set(PK_ERR_STATE, "the array is in use by the call that was interrupted");
+            return error_set(PK_ERR_STATE, "the array is in use further up this thread, by a host "
+                                           "function or by a call that was interrupted");
         TRY(sched_await_change(b->store->sched));
     }
 }
