@@ -1,5 +1,8 @@
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
-find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka)
+find_path(CMOCKA_INCLUDE_DIR cmocka.h)
+if(NOT CMOCKA_LIBRARY OR NOT CMOCKA_INCLUDE_DIR)
+    message(FATAL_ERROR "cmocka is missing: install libcmocka-dev (libcmocka-devel on Fedora)")
+endif()
 
 # Each test takes from these archives only the objects that it needs.
 add_library(polykern_internals STATIC $<TARGET_OBJECTS:polykern_objects>)

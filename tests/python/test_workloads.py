@@ -60,6 +60,12 @@ TOLERANCES = {
 CANCELLING = {"b8", "b9", "b10"}
 
 
+@pytest.fixture
+def cache_dir(tmp_path_factory, monkeypatch):
+    """One cache for the whole file, since every policy builds the same kernels."""
+    monkeypatch.setenv("POLYKERN_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "workloads"))
+
+
 def check_labels(labels, r1, r2):
     """A near-tie may go either way, so labels must follow exactly from the checked scores."""
     votes = r1.astype(np.float32) + r2.astype(np.float32)
