@@ -25,8 +25,9 @@ enum { BACKEND_ALIGNMENT = 256, BACKEND_WRITE_MAX = 64 };
 
 typedef struct {
     char name[128];
-    int architecture;   /* 90 for sm_90 */
-    bool runs_binaries; /* false: it needs PTX, and a cubin is of no use */
+    int architecture;    /* 90 for sm_90 */
+    bool runs_binaries;  /* false: it needs PTX, and a cubin is of no use */
+    bool is_host_memory; /* the host can dereference a backend_ptr */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];

@@ -260,6 +260,7 @@ pk_status cpu_backend_open(backend **out)
     device->base.info = (backend_info){
         .name = "CPU",
         .architecture = 80,
+        .is_host_memory = true,
         .memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
         .max_grid = {INT32_MAX, 65535, 65535},
         .max_block = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64},

@@ -2,16 +2,12 @@
 #include "backend/cpu/pool.h"
 
 #include "core/clock.h"
+#include "core/thread.h"
 
-#include <fenv.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* About what waking a helper costs. */
 #define ALONE_FOR (30 * MICROSECONDS)
-enum { THREAD_STACK = 8 << 20 };
 
 typedef struct pool_job {
     struct pool_job *next;
@@ -21,28 +17,6 @@ typedef struct pool_job {
     size_t helpers;
     bool listed;
 } pool_job;
-
-int pool_start_thread(pthread_t *thread, void *(*body)(void *), void *data)
-{
-    pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error)
-        return error;
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
-
-    /* A thread inherits its signal mask, and a rounding mode that the caller may have changed. */
-    sigset_t all, signals;
-    fenv_t environment;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &signals);
-    fegetenv(&environment);
-    fesetenv(FE_DFL_ENV);
-    error = pthread_create(thread, &attributes, body, data);
-    fesetenv(&environment);
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
-    pthread_attr_destroy(&attributes);
-    return error;
-}
 
 static bool has_blocks_left(const grid_run *run)
 {
@@ -82,22 +56,14 @@ static void *help(void *data)
     return NULL;
 }
 
-static size_t usable_cores(void)
-{
-    cpu_set_t set;
-    long count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
-                                                             : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 1 ? (size_t)count : 1;
-}
-
 /* With fewer helpers than hoped for, launches are only slower. */
 static void start_helpers(cpu_pool *pool)
 {
-    size_t cores = usable_cores();
+    size_t cores = thread_usable_cores();
     pool->started = true;
     pool->threads = calloc(cores, sizeof *pool->threads);
     while (pool->threads && pool->thread_count + 1 < cores &&
-           pool_start_thread(&pool->threads[pool->thread_count], help, pool) == 0)
+           thread_start(&pool->threads[pool->thread_count], help, pool) == 0)
         pool->thread_count++;
 }
 

@@ -24,7 +24,4 @@ void pool_destroy(cpu_pool *);
 /* Returns when every block has ended. */
 void pool_run(cpu_pool *, grid_run *, block_scratch *);
 
-/* Starts a thread with all signals blocked. Returns an errno value. */
-int pool_start_thread(pthread_t *, void *(*body)(void *), void *data);
-
 #endif

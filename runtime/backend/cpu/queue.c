@@ -6,6 +6,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/thread.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -142,7 +143,7 @@ pk_status queue_open(queue_set *set, cpu_queue **out)
 {
     pthread_mutex_lock(&set->lock);
     cpu_queue *q = unused_queue(set);
-    int error = q ? pool_start_thread(&q->thread, serve, q) : ENOMEM;
+    int error = q ? thread_start(&q->thread, serve, q) : ENOMEM;
     if (!error)
         q->in_use = true;
     pthread_mutex_unlock(&set->lock);

@@ -1,0 +1,72 @@
+/* thread.c: starts threads that stay out of the host's way, and says how many are of use. */
+#include "core/thread.h"
+
+#include <fenv.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { THREAD_STACK = 8 << 20 };
+
+int thread_start(pthread_t *thread, void *(*body)(void *), void *data)
+{
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error)
+        return error;
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+
+    /* A thread inherits its signal mask, and a rounding mode that the caller may have changed. */
+    sigset_t all, signals;
+    fenv_t environment;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &signals);
+    fegetenv(&environment);
+    fesetenv(FE_DFL_ENV);
+    error = pthread_create(thread, &attributes, body, data);
+    fesetenv(&environment);
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+/* The number at this place in a file's first line; not above 0 if there is none. */
+static long read_number(const char *path, int place)
+{
+    char line[64] = "", *rest = line;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    long number = 0;
+    if (fgets(line, sizeof line, file)) {
+        for (int i = 0; i <= place; i++)
+            number = strtol(rest, &rest, 10);
+    }
+    fclose(file);
+    return number;
+}
+
+/* A container sees its own cgroup at the root. 0 if there is no limit. */
+static long quota_in_cores(void)
+{
+    long quota = read_number("/sys/fs/cgroup/cpu.max", 0);
+    long period = read_number("/sys/fs/cgroup/cpu.max", 1);
+    if (quota <= 0) {
+        quota = read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
+        period = read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+    }
+    return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+}
+
+size_t thread_usable_cores(void)
+{
+    cpu_set_t set;
+    long count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
+                                                             : sysconf(_SC_NPROCESSORS_ONLN);
+    long quota = quota_in_cores();
+    if (quota && quota < count)
+        count = quota;
+    return count > 1 ? (size_t)count : 1;
+}

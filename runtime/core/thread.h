@@ -1,0 +1,14 @@
+/* thread.h: the library's own threads. */
+#ifndef CORE_THREAD_H
+#define CORE_THREAD_H
+
+#include <pthread.h>
+#include <stddef.h>
+
+/* Starts a thread with all signals blocked. Returns an errno value. */
+int thread_start(pthread_t *, void *(*body)(void *), void *data);
+
+/* How many threads can run at once, by the affinity mask and the cgroup's quota. */
+size_t thread_usable_cores(void);
+
+#endif
