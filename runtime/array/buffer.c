@@ -51,6 +51,7 @@ pk_status array_store_open(scheduler *s, array_store **out)
     store->sched = s;
     pool_open(&store->host, s, true);
     pool_open(&store->device, s, false);
+    crew_init(&store->crew);
     *out = store;
     return PK_OK;
 }
@@ -83,6 +84,11 @@ void array_store_close(array_store *store)
         object_release(&b->base);
     }
     void *token = hooks_before_wait(s->hooks);
+    crew_close(&store->crew);
+    if (store->direct.queue)
+        s->backend->ops->queue_destroy(s->backend, store->direct.queue);
+    if (store->direct.event)
+        s->backend->ops->event_destroy(s->backend, store->direct.event);
     pool_close(&store->device);
     pool_close(&store->host);
     hooks_after_wait(s->hooks, token);
@@ -93,6 +99,7 @@ void array_store_destroy(array_store *store)
     if (!store)
         return;
     sched_resource_free(&store->output);
+    sched_resource_free(&store->upload_order);
     sched_resource_free(&store->unknown_memory);
     free(store);
 }

@@ -7,8 +7,16 @@
 #define ARRAY_BUFFER_H
 
 #include "array/array.h"
+#include "array/crew.h"
 #include "array/pool.h"
 #include "array/validity.h"
+
+/* For transfers that use the user's own pinned memory. Made on first need. */
+typedef struct {
+    backend_queue *queue;
+    backend_event *event;
+    bool is_taken;
+} direct_queue;
 
 struct array_store {
     scheduler *sched;
@@ -19,6 +27,9 @@ struct array_store {
     /* What launches share outside any buffer: the order of their output, and the
      * memory behind pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
+    sched_resource upload_order; /* of long uploads: see coherence.c */
+    crew crew;
+    direct_queue direct;
 };
 
 typedef enum {
@@ -45,6 +56,17 @@ typedef struct {
     size_t run_limit;
 } host_windows;
 
+/* What ahead.c has learned of the way that a buffer is used. */
+typedef struct {
+    byte_range read;      /* what the host last read in bulk */
+    uint64_t period;      /* device writes between that read and the one before */
+    uint64_t writes;      /* device writes since */
+    uint64_t repeats;     /* how often in a row the period was the same */
+    unsigned doubt;       /* the repeats that a guess needs */
+    bool is_guess_open;   /* `read` was downloaded early, and neither used nor overwritten yet */
+    bool device_has_read; /* since the last early upload */
+} buffer_habits;
+
 struct buffer {
     pk_object base;
     array_store *store;
@@ -57,6 +79,7 @@ struct buffer {
     bool is_kept; /* its `pointer` was read, which counts as a reference until it is freed */
     bool is_module_variable; /* `device` is then no pool's; fixed, so it needs no lock */
     host_windows windows;
+    buffer_habits habits;
     /* Since the device last used the buffer: */
     unsigned small_writes, misses;
     byte_range last_fetch;
@@ -119,6 +142,24 @@ pk_status coherence_hold_host(buffer *, buffer_hold *);
 
 /* Waits until `range` is free for use and `validity` is exact. May unlock. */
 pk_status coherence_begin(buffer *, byte_range range, bool writes);
+
+/* Queues what `side`, VALID_HOST or VALID_DEVICE, lacks of `range`, but for the host's zeros.
+ * Both blocks exist, if anything is lacking. May unlock, and then stops early. */
+pk_status coherence_fill(buffer *, byte_range range, unsigned side);
+
+/* Queues one transfer between `piece` of the device copy and pinned memory. */
+pk_status coherence_submit_transfer(buffer *, byte_range piece, void *host, bool upload,
+                                    const sched_access *, size_t access_count);
+
+/* ---- ahead.c: transfers that start before they are asked for ---- */
+
+void ahead_note_read(buffer *, byte_range);  /* by the host, in bulk */
+void ahead_note_write(buffer *, byte_range); /* by the device */
+
+/* After the host has written the range, and after a launch was submitted. These may unlock,
+ * and fail only if they are interrupted. */
+pk_status ahead_upload(buffer *, byte_range);
+pk_status ahead_download(const array_launch_request *);
 
 /* ---- host_access.c: up to BACKEND_WRITE_MAX bytes. These take the lock themselves. ---- */
 

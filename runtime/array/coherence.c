@@ -14,7 +14,7 @@
 
 #include <string.h>
 
-enum { MAX_SPANS = 256 };
+enum { MAX_SPANS = 256, LONG_UPLOAD = 1 << 20, PIECES_AT_ONCE = 256 };
 
 /* Gives the buffer its host or device block. May unlock. */
 static pk_status ensure_block(buffer *b, pool *from, pool_block **slot)
@@ -48,18 +48,48 @@ static pk_status pin_missing(buffer *b, byte_range range, unsigned side)
     return PK_OK;
 }
 
-static pk_status submit_transfer(buffer *b, byte_range piece, bool upload)
+pk_status coherence_submit_transfer(buffer *b, byte_range piece, void *host, bool upload,
+                                    const sched_access *accesses, size_t access_count)
 {
-    sched_access accesses[] = {{&b->device->resource, piece, upload},
-                               {&b->host->resource, piece, !upload}};
     sched_task task = {.operation = upload ? TASK_UPLOAD : TASK_DOWNLOAD,
                        .accesses = accesses,
-                       .access_count = COUNT_OF(accesses),
+                       .access_count = access_count,
                        .to = b->device->address + piece.begin,
                        .from = b->device->address + piece.begin,
-                       .host = block_host(b->host) + piece.begin,
+                       .host = host,
                        .size = range_size(piece)};
     return sched_submit(b->store->sched, &task);
+}
+
+/* Long uploads share one link. Side by side they would all end late, so those that wait
+ * for nothing else take turns, and the first one's kernel runs during the second. */
+static bool takes_turns(buffer *b, byte_range stretch)
+{
+    scheduler *s = b->store->sched;
+    return range_size(stretch) >= LONG_UPLOAD &&
+           s->options->parent_stream_policy == PARENT_STREAM_DISJOINT &&
+           sched_is_ready(s, (sched_access){&b->device->resource, stretch, true}, true) &&
+           sched_is_ready(s, (sched_access){&b->host->resource, stretch, false}, true);
+}
+
+/* Queues as much of the stretch as the driver takes without blocking. Each piece claims the
+ * bytes of those before it too, which keeps them on one stream with no events between. */
+static pk_status submit_pieces(buffer *b, byte_range stretch, unsigned side)
+{
+    bool upload = side == VALID_DEVICE, is_ordered = upload && takes_turns(b, stretch);
+    byte_range rest = stretch;
+    for (int i = 0; i < PIECES_AT_ONCE && range_size(rest); i++) {
+        byte_range piece = pool_transfer_piece(b->host, rest), so_far = {stretch.begin, piece.end};
+        sched_access accesses[] = {{&b->device->resource, so_far, upload},
+                                   {&b->host->resource, so_far, !upload},
+                                   {&b->store->upload_order, {0, 1}, true}};
+        TRY(validity_reserve(&b->validity, 1));
+        TRY(coherence_submit_transfer(b, piece, block_host(b->host) + piece.begin, upload, accesses,
+                                      is_ordered ? 3 : 2));
+        validity_update(&b->validity, piece, VALID_ANY, side);
+        rest.begin = piece.end;
+    }
+    return PK_OK;
 }
 
 static pk_status submit_zero(buffer *b, byte_range range)
@@ -73,9 +103,7 @@ static pk_status submit_zero(buffer *b, byte_range range)
     return sched_submit(b->store->sched, &task);
 }
 
-/* Queues what `side` lacks of `range`, but for the host's zeros. Stops early if it
- * had to unlock, so that the caller's loop starts over. */
-static pk_status fill(buffer *b, byte_range range, unsigned side)
+pk_status coherence_fill(buffer *b, byte_range range, unsigned side)
 {
     scheduler *s = b->store->sched;
     uint64_t unlocks = s->unlocks;
@@ -89,15 +117,14 @@ static pk_status fill(buffer *b, byte_range range, unsigned side)
         TRY(sched_admit(s));
         if (s->unlocks != unlocks)
             break;
-        TRY(validity_reserve(&b->validity, 1));
         if (valid & VALID_ZERO) {
+            TRY(validity_reserve(&b->validity, 1));
             TRY(submit_zero(b, piece));
+            validity_update(&b->validity, piece, VALID_ANY, side);
         } else {
-            piece = pool_transfer_piece(b->host, piece);
-            range.begin = piece.end;
-            TRY(submit_transfer(b, piece, side == VALID_DEVICE));
+            TRY(submit_pieces(b, piece, side));
+            range.begin = piece.begin;
         }
-        validity_update(&b->validity, piece, VALID_ANY, side);
     }
     return PK_OK;
 }
@@ -142,7 +169,7 @@ static pk_status merge_spans(buffer *b)
         return PK_OK;
     TRY(ensure_block(b, &b->store->device, &b->device));
     if (s->unlocks == unlocks)
-        TRY(fill(b, whole, VALID_DEVICE));
+        TRY(coherence_fill(b, whole, VALID_DEVICE));
     if (s->unlocks != unlocks)
         return PK_OK;
     bool host_has_all = validity_covers(&b->validity, whole, VALID_HOST);
@@ -168,17 +195,19 @@ pk_status coherence_prepare_device(buffer *b, byte_range range, pk_access access
     const scheduler *s = b->store->sched;
     TRY(buffer_await_access(b, range, access & PK_WRITE));
     buffer_close_windows(b);
+    b->habits.device_has_read |= access & PK_READ;
     uint64_t unlocks = s->unlocks;
     TRY(ensure_block(b, &b->store->device, &b->device));
     if (s->unlocks != unlocks || !(access & PK_READ) ||
         validity_covers(&b->validity, range, VALID_DEVICE))
         return PK_OK;
-    return fill(b, range, VALID_DEVICE);
+    return coherence_fill(b, range, VALID_DEVICE);
 }
 
 void coherence_note_device_write(buffer *b, byte_range range)
 {
     validity_update(&b->validity, range, 0, VALID_DEVICE);
+    ahead_note_write(b, range);
 }
 
 static pk_status prepare_host(buffer *b, const buffer_hold *hold)
@@ -192,8 +221,10 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
 {
     scheduler *s = b->store->sched;
     bool reads = hold->access & PK_READ, writes = hold->access & PK_WRITE;
+    if (reads && hold->kind != HOLD_ELEMENT)
+        ahead_note_read(b, hold->range);
     if (reads)
-        TRY_UNTIL_STEADY(s, fill(b, hold->range, VALID_HOST));
+        TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
     buffer_end_run(b);

@@ -56,6 +56,18 @@ static bool walk_next(row_walk *walk)
     return false;
 }
 
+/* Moves a walk that has just started to its nth row. */
+static void walk_seek(row_walk *walk, int64_t nth)
+{
+    for (size_t d = 1; d < walk->rank; d++) {
+        const dimension *dim = &walk->dimensions[d];
+        walk->index[d] = nth % dim->count;
+        walk->to_offset += walk->index[d] * dim->to_stride;
+        walk->from_offset += walk->index[d] * dim->from_stride;
+        nth /= dim->count;
+    }
+}
+
 static void reverse_bytes(char *to, const char *from, size_t size)
 {
     for (size_t i = 0; i < size; i++)
@@ -71,7 +83,7 @@ static pk_value load(const layout *l, const char *at)
     return element_load(l->type, native);
 }
 
-static bool always_converts(pk_type to, pk_type from)
+bool layout_always_converts(pk_type to, pk_type from)
 {
     if (to == from || from == PK_TYPE_BOOL)
         return true;
@@ -81,7 +93,7 @@ static bool always_converts(pk_type to, pk_type from)
 
 pk_status layout_check_values(pk_type type, const layout *from)
 {
-    if (always_converts(type, from->type) || layout_count(from) == 0)
+    if (layout_always_converts(type, from->type) || layout_count(from) == 0)
         return PK_OK;
     row_walk walk;
     walk_start(&walk, from, from);
@@ -126,11 +138,9 @@ static void narrow_row(char *to, const char *from, dimension row)
     }
 }
 
-static void copy_row(const layout *to, const layout *from, const row_walk *walk)
+static void copy_row(const layout *to, const layout *from, char *target, const char *source,
+                     dimension row)
 {
-    char *target = to->data + walk->to_offset;
-    const char *source = from->data + walk->from_offset;
-    dimension row = walk->dimensions[0];
     size_t size = pk_type_size(to->type);
     if (to->type == from->type && to->is_swapped == from->is_swapped) {
         move_row(target, source, row, size);
@@ -162,6 +172,28 @@ void layout_copy_values(const layout *to, const layout *from)
     row_walk walk;
     walk_start(&walk, to, from);
     do
-        copy_row(to, from, &walk);
+        copy_row(to, from, to->data + walk.to_offset, from->data + walk.from_offset,
+                 walk.dimensions[0]);
     while (walk_next(&walk));
+}
+
+void layout_copy_part(const layout *whole, layout_part part, const layout *other, bool into_part)
+{
+    row_walk walk;
+    walk_start(&walk, whole, other);
+    dimension row = walk.dimensions[0];
+    int64_t skipped = (int64_t)part.first % row.count;
+    walk_seek(&walk, (int64_t)part.first / row.count);
+    for (int64_t left = (int64_t)part.count; left; skipped = 0, walk_next(&walk)) {
+        int64_t count = row.count - skipped < left ? row.count - skipped : left;
+        char *outside = other->data + walk.from_offset + skipped * row.from_stride;
+        if (into_part)
+            copy_row(whole, other, part.data, outside,
+                     (dimension){count, row.to_stride, row.from_stride});
+        else
+            copy_row(other, whole, outside, part.data,
+                     (dimension){count, row.from_stride, row.to_stride});
+        part.data += count * row.to_stride;
+        left -= count;
+    }
 }

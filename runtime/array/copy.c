@@ -2,8 +2,8 @@
  *
  * Every value is checked before the first is written, and the host's memory is
  * free again when a copy returns. */
-#include "array/buffer.h"
-#include "array/layout.h"
+#include "array/bypass.h"
+#include "array/staging.h"
 #include "core/hooks.h"
 
 #include <stdlib.h>
@@ -31,15 +31,16 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
     held.data = block_host(b->host) + inside->offset;
     bool is_long = layout_count(inside) >= LONG_COPY;
     void *token = is_long ? sched_step_out(s) : NULL;
-    pk_status status = PK_OK;
-    if (access & PK_WRITE)
-        layout_copy_values(&held, host);
-    else if ((status = layout_check_values(host->type, &held)) == PK_OK)
-        layout_copy_values(host, &held);
+    bool inward = access & PK_WRITE;
+    pk_status status = inward ? PK_OK : layout_check_values(host->type, &held);
+    if (status == PK_OK && is_long && layout_is_contiguous(inside))
+        staging_copy_in_place(inside, held.data, host, inward);
+    else if (status == PK_OK)
+        layout_copy_values(inward ? &held : host, inward ? host : &held);
     if (is_long)
         sched_step_in(s, token);
     buffer_drop_hold(b, &hold);
-    return status;
+    return inward ? ahead_upload(b, hold.range) : status;
 }
 
 static pk_status copy_through_host(const layout *inside, const layout *host, pk_access access)
@@ -68,8 +69,11 @@ static pk_status copy_in(const layout *to, const layout *from)
     /* The gaps of a strided view belong to other elements, and must be kept. */
     if (!layout_is_contiguous(to))
         return copy_through_host(to, from, PK_READ_WRITE);
-    if (range_size(range) > BACKEND_WRITE_MAX)
-        return copy_through_host(to, from, PK_WRITE);
+    if (range_size(range) > BACKEND_WRITE_MAX) {
+        bool done = false;
+        TRY(bypass_write(to, from, &done));
+        return done ? PK_OK : copy_through_host(to, from, PK_WRITE);
+    }
     char bytes[BACKEND_WRITE_MAX];
     layout small = *to;
     small.data = bytes;
@@ -77,24 +81,25 @@ static pk_status copy_in(const layout *to, const layout *from)
     return buffer_write(to->buffer, range.begin, range_size(range), bytes);
 }
 
-static bool same_bytes(const layout *a, const layout *b)
+static pk_status copy_out(const layout *to, const layout *from)
 {
-    return a->type == b->type &&
-           ((layout_is_packed(a, PK_ORDER_C) && layout_is_packed(b, PK_ORDER_C)) ||
-            (layout_is_packed(a, PK_ORDER_F) && layout_is_packed(b, PK_ORDER_F)));
+    bool done = false;
+    if (layout_is_contiguous(from) && layout_always_converts(to->type, from->type))
+        TRY(bypass_read(to, from, &done));
+    return done ? PK_OK : copy_through_host(from, to, PK_READ);
 }
 
 static pk_status copy_between(const layout *to, const layout *from)
 {
     bool done = false;
-    if (same_bytes(to, from))
+    if (layout_same_bytes(to, from))
         TRY(buffer_copy_on_device(to->buffer, to->offset, from->buffer, layout_range(from), &done));
     if (done)
         return PK_OK;
     /* A snapshot makes overlap harmless, and needs only one hold at a time. */
     layout snapshot;
     TRY(layout_allocate(&snapshot, to->type, to->shape, to->rank, layout_order(to)));
-    pk_status status = copy_through_host(from, &snapshot, PK_READ);
+    pk_status status = copy_out(&snapshot, from);
     if (status == PK_OK)
         status = copy_in(to, &snapshot);
     free(snapshot.data);
@@ -115,7 +120,7 @@ pk_status layout_copy(const layout *to, const layout *from)
     if (to->buffer)
         return from->buffer ? copy_between(to, from) : copy_in(to, from);
     if (from->buffer)
-        return copy_through_host(from, to, PK_READ);
+        return copy_out(to, from);
     TRY(layout_check_values(to->type, from));
     layout_copy_values(to, from);
     return PK_OK;

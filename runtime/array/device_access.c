@@ -143,7 +143,9 @@ static pk_status launch(array_store *store, const array_launch_request *request,
     pk_status status = submit_launch(store, request, accesses);
     if (accesses != on_stack)
         free(accesses);
-    return status == PK_OK ? sched_settle(store->sched) : status;
+    TRY(status);
+    TRY(ahead_download(request));
+    return sched_settle(store->sched);
 }
 
 pk_status array_launch(array_store *store, const array_launch_request *request, size_t *culprit)

@@ -116,6 +116,13 @@ bool layout_same_shape(const layout *a, const layout *b)
     return a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
 }
 
+bool layout_same_bytes(const layout *a, const layout *b)
+{
+    return a->type == b->type && a->is_swapped == b->is_swapped &&
+           ((layout_is_packed(a, PK_ORDER_C) && layout_is_packed(b, PK_ORDER_C)) ||
+            (layout_is_packed(a, PK_ORDER_F) && layout_is_packed(b, PK_ORDER_F)));
+}
+
 pk_order layout_order(const layout *l)
 {
     if (l->rank < 2 || layout_is_packed(l, PK_ORDER_C))

@@ -31,6 +31,9 @@ bool layout_is_packed(const layout *, pk_order);
 bool layout_is_contiguous(const layout *);
 bool layout_same_shape(const layout *, const layout *);
 
+/* Whether a copy between these equal shapes is one plain move of bytes. */
+bool layout_same_bytes(const layout *, const layout *);
+
 /* F if the first index varies fastest. */
 pk_order layout_order(const layout *);
 
@@ -49,11 +52,22 @@ pk_status layout_shape_error(const layout *to, const layout *from);
 
 /* ---- convert.c: both layouts are in host memory ---- */
 
+bool layout_always_converts(pk_type to, pk_type from);
+
 /* Whether every element of `from` converts to `type`. */
 pk_status layout_check_values(pk_type type, const layout *from);
 
 /* Copies between equal shapes. The values must have been checked. */
 void layout_copy_values(const layout *to, const layout *from);
+
+/* A run of a contiguous layout's elements, in the order of its storage, kept at `data`. */
+typedef struct {
+    char *data;
+    size_t first, count;
+} layout_part;
+
+/* As layout_copy_values(), for the elements of one part of `whole`. */
+void layout_copy_part(const layout *whole, layout_part, const layout *other, bool into_part);
 
 /* ---- copy.c: either may be in a buffer. These take the lock themselves. ---- */
 

@@ -92,7 +92,9 @@ pk_status pk_array_unmap(pk_value value)
     if (sched_is_inherited(s))
         return PK_OK;
     sched_enter_to_release(s);
+    bool was_written = m->is_mapped && m->hold.access & PK_WRITE;
     unmap(m);
+    pk_status status = was_written ? ahead_upload(m->array->buffer, m->hold.range) : PK_OK;
     sched_leave(s);
-    return PK_OK;
+    return status;
 }

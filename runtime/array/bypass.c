@@ -1,0 +1,207 @@
+/* bypass.c: chooses how bytes go straight between the user's memory and the device copy.
+ *
+ * Invariant: a large upload is never queued behind a kernel. So it ends in bounded time,
+ * and its ring holds up no other copy. If kernels still use the old contents, it goes to
+ * spare device memory, and a copy on the device follows them. */
+#include "array/bypass.h"
+
+#include "array/staging.h"
+#include "core/clock.h"
+
+/* Below this, the host copy is the cheaper way: it takes one transfer, which can start early. */
+enum { BYPASS_MIN = 2 << 20 };
+
+typedef enum { DECLINED, DEVICE_BUSY, COPIED } outcome;
+
+typedef struct {
+    const layout *inside, *host;
+    bool inward;
+    bool may_wait; /* for kernels that use the old contents */
+    outcome outcome;
+} bypass;
+
+static bool is_large(byte_range range)
+{
+    return range_size(range) >= BYPASS_MIN;
+}
+
+/* ---- Without a ring ---- */
+
+/* The user's memory must outlast this transfer, whatever interrupts or closes. So it runs on
+ * a queue with nothing else in it, and is waited for here, without the lock. */
+static pk_status transfer_pinned(const bypass *c, byte_range range)
+{
+    const buffer *b = c->inside->buffer;
+    backend *device = b->store->sched->backend;
+    const backend_ops *ops = device->ops;
+    direct_queue *direct = &b->store->direct;
+    backend_ptr address = b->device->address + range.begin;
+    if (!direct->queue)
+        TRY(ops->queue_create(device, &direct->queue));
+    if (!direct->event)
+        TRY(ops->event_create(device, &direct->event));
+    TRY(c->inward
+            ? ops->upload(device, direct->queue, address, c->host->data, range_size(range))
+            : ops->download(device, direct->queue, c->host->data, address, range_size(range)));
+    TRY(ops->event_record(device, direct->event, direct->queue));
+    for (bool done = false; !done;)
+        TRY(ops->event_wait(device, direct->event, SECONDS, &done));
+    return PK_OK;
+}
+
+static bool can_transfer_pinned(const bypass *c, byte_range range)
+{
+    const array_store *store = c->inside->buffer->store;
+    backend *device = store->sched->backend;
+    return is_large(range) && device->ops->is_pinned && !store->direct.is_taken &&
+           layout_same_bytes(c->inside, c->host) &&
+           device->ops->is_pinned(device, c->host->data, range_size(range));
+}
+
+/* No queued task conflicts with this copy. */
+static pk_status copy_directly(const bypass *c, byte_range range)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    bool in_place = s->backend->info.is_host_memory;
+    pk_status status = PK_OK;
+    b->store->direct.is_taken = !in_place;
+    void *token = sched_step_out(s);
+    if (in_place)
+        staging_copy_in_place(c->inside, block_host(b->device) + range.begin, c->host, c->inward);
+    else
+        status = transfer_pinned(c, range);
+    sched_step_in(s, token);
+    b->store->direct.is_taken = false;
+    TRY(sched_note_status(s, status));
+    *(c->inward ? &s->counters.bytes_uploaded : &s->counters.bytes_downloaded) += range_size(range);
+    if (!c->inward)
+        return PK_OK;
+    buffer_end_run(b);
+    TRY(validity_reserve(&b->validity, 1));
+    validity_update(&b->validity, range, 0, VALID_DEVICE);
+    return PK_OK;
+}
+
+/* ---- One attempt, with the lock ---- */
+
+static bool suits_write(buffer *b, byte_range range)
+{
+    scheduler *s = b->store->sched;
+    /* An array that only the host has used stays there. */
+    if (is_large(range))
+        return b->device || (!b->host && b->size < s->backend->info.memory_bytes);
+    return b->device && b->host &&
+           !sched_is_ready(s, (sched_access){&b->host->resource, range, true}, true);
+}
+
+static bool suits_read(const buffer *b, byte_range range)
+{
+    return validity_covers(&b->validity, range, VALID_DEVICE | VALID_ZERO) &&
+           !validity_covers(&b->validity, range, VALID_HOST | VALID_ZERO);
+}
+
+static pk_status prepare(const bypass *c, byte_range range, bool *suits)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    TRY(coherence_begin(b, range, c->inward));
+    *suits = !s->faulted && (c->inward ? suits_write(b, range) : suits_read(b, range));
+    if (!*suits)
+        return PK_OK;
+    TRY(sched_admit(s));
+    return coherence_prepare_device(b, range, c->inward ? PK_WRITE : PK_READ);
+}
+
+static pk_status copy_held(bypass *c, byte_range range)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    sched_access access = {&b->device->resource, range, c->inward};
+    if (c->inward && is_large(range) && !c->may_wait && !sched_is_ready(s, access, true)) {
+        c->outcome = DEVICE_BUSY;
+        return PK_OK;
+    }
+    bool in_place = is_large(range) && s->backend->info.is_host_memory;
+    bool is_pinned = can_transfer_pinned(c, range);
+    if (in_place || is_pinned || (c->inward && is_large(range)))
+        TRY(sched_wait(s, access));
+    if (in_place || (is_pinned && !b->store->direct.is_taken))
+        TRY(copy_directly(c, range));
+    else
+        TRY(staging_transfer(c->inside, c->host, c->inward));
+    c->outcome = COPIED;
+    return PK_OK;
+}
+
+static pk_status attempt_locked(bypass *c)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    buffer_hold hold = {.range = layout_range(c->inside),
+                        .access = c->inward ? PK_WRITE : PK_READ,
+                        .kind = HOLD_COPY};
+    bool suits = false;
+    TRY_UNTIL_STEADY(s, prepare(c, hold.range, &suits));
+    if (!suits)
+        return PK_OK;
+    buffer_add_hold(b, &hold);
+    pk_status status = copy_held(c, hold.range);
+    buffer_drop_hold(b, &hold);
+    return status == PK_OK && c->inward ? sched_settle(s) : status;
+}
+
+static pk_status attempt(bypass *c)
+{
+    scheduler *s = c->inside->buffer->store->sched;
+    c->outcome = DECLINED;
+    TRY(sched_enter(s));
+    pk_status status = attempt_locked(c);
+    sched_leave(s);
+    return status == PK_ERR_MEMORY ? PK_OK : status; /* the host copy may still have room */
+}
+
+/* ---- Choosing ---- */
+
+static pk_status write_through_spare(const layout *to, const layout *from, bool *done)
+{
+    array_store *store = to->buffer->store;
+    size_t size = range_size(layout_range(to));
+    if (size > store->device.cache_limit)
+        return PK_OK;
+    layout spare = *to;
+    spare.offset = 0;
+    TRY(buffer_new(store, size, 0, &spare.buffer));
+    bypass c = {.inside = &spare, .host = from, .inward = true};
+    pk_status status = attempt(&c);
+    if (status == PK_OK && c.outcome == COPIED)
+        status =
+            buffer_copy_on_device(to->buffer, to->offset, spare.buffer, layout_range(&spare), done);
+    object_release(&spare.buffer->base);
+    return status;
+}
+
+pk_status bypass_write(const layout *to, const layout *from, bool *done)
+{
+    bypass c = {.inside = to, .host = from, .inward = true};
+    TRY(attempt(&c));
+    *done = c.outcome == COPIED;
+    if (c.outcome != DEVICE_BUSY)
+        return PK_OK;
+    TRY(write_through_spare(to, from, done));
+    if (*done)
+        return PK_OK;
+    c.may_wait = true;
+    TRY(attempt(&c));
+    *done = c.outcome == COPIED;
+    return PK_OK;
+}
+
+pk_status bypass_read(const layout *to, const layout *from, bool *done)
+{
+    bypass c = {.inside = from, .host = to};
+    if (is_large(layout_range(from)))
+        TRY(attempt(&c));
+    *done = c.outcome == COPIED;
+    return PK_OK;
+}
