@@ -5,35 +5,10 @@ import math
 import numpy as np
 import pytest
 
+LIBC = ["stdint", "stddef", "math", "stdio", "stdlib", "string", "assert", "float", "limits"]
 STANDARD = [
-    *(
-        f"{n}.h"
-        for n in [
-            "stdint",
-            "stddef",
-            "math",
-            "stdio",
-            "stdlib",
-            "string",
-            "assert",
-            "float",
-            "limits",
-        ]
-    ),
-    *(
-        f"c{n}"
-        for n in [
-            "stdint",
-            "stddef",
-            "math",
-            "stdio",
-            "stdlib",
-            "string",
-            "assert",
-            "float",
-            "limits",
-        ]
-    ),
+    *(f"{name}.h" for name in LIBC),
+    *(f"c{name}" for name in LIBC),
     *["limits", "type_traits", "algorithm", "utility", "stdbool.h"],
 ]
 TOOLKIT = [
