@@ -12,8 +12,9 @@ add_executable(polykern_cli ${cli_sources})
 target_link_libraries(polykern_cli PRIVATE polykern ${JANSSON_LIBRARY})
 target_include_directories(polykern_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 
-# Relative, so that an installed tree can be moved.
+# Relative, so that an installed tree can be moved. The build tree gets the same path, since one
+# that CMake rewrites at install ends in an empty entry, which means the working directory.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(polykern_cli PROPERTIES OUTPUT_NAME polykern
-                                              INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+set_target_properties(polykern_cli PROPERTIES OUTPUT_NAME polykern BUILD_WITH_INSTALL_RPATH ON
+                                              INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/../lib")
 install(TARGETS polykern_cli RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
