@@ -103,7 +103,7 @@ pk_status value_no_member(const pk_object *object, const char *name);
 pk_status value_check_arity(const char *name, size_t count, size_t min, size_t max);
 pk_status value_check_index(int64_t index, int64_t length);
 
-pk_status value_string(const char *string, pk_value *out);
+pk_status value_string(const char *bytes, pk_value *out);
 /* Frees `t`, whatever it returns. */
 pk_status value_from_text(text *t, pk_value *out);
 
@@ -111,6 +111,6 @@ pk_status value_from_text(text *t, pk_value *out);
 pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
 
 /* The value of a record's field, borrowed; NULL if there is no such field. */
-const pk_value *value_field(pk_value record, const char *name);
+const pk_value *value_field(pk_value value, const char *name);
 
 #endif

@@ -213,7 +213,7 @@ static pk_status list(const cache_folder *folder, time_t abandoned, listing *out
 
 static listed_entry *entries_of(const listing *all)
 {
-    return (listed_entry *)(void *)all->entries.data;
+    return (listed_entry *)all->entries.data;
 }
 
 pk_status cache_folder_measure(const cache_folder *folder, cache_usage *out)
