@@ -27,6 +27,7 @@ foreach(source ${test_sources})
                          ENVIRONMENT "POLYKERN_CACHE=off;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endforeach()
 
+target_link_options(bulk_test PRIVATE LINKER:--wrap=thread_usable_cores)
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)
 
 # Only this test uses CUDA's headers, and it is skipped where there are none.

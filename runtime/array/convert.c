@@ -182,6 +182,8 @@ void layout_copy_part(const layout *whole, layout_part part, const layout *other
     row_walk walk;
     walk_start(&walk, whole, other);
     dimension row = walk.dimensions[0];
+    if (!row.count)
+        return;
     int64_t skipped = (int64_t)part.first % row.count;
     walk_seek(&walk, (int64_t)part.first / row.count);
     for (int64_t left = (int64_t)part.count; left; skipped = 0, walk_next(&walk)) {

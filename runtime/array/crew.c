@@ -8,6 +8,7 @@
 
 /* A helper stays awake this long, since copies come in runs and waking it is slow. */
 #define LINGER (200 * MICROSECONDS)
+#define LOCK_SPIN (10 * MICROSECONDS)
 #define RELAX (2 * MICROSECONDS)
 
 void crew_relax(void)
@@ -15,6 +16,23 @@ void crew_relax(void)
     for (uint64_t until = clock_now_ns() + RELAX; clock_now_ns() < until;)
         continue;
     sched_yield();
+}
+
+/* An invitation sends all helpers for the lock at once, and none keeps it long. */
+static void take_lock(crew *c)
+{
+    for (uint64_t until = clock_now_ns() + LOCK_SPIN; clock_now_ns() < until;) {
+        if (pthread_mutex_trylock(&c->lock) == 0)
+            return;
+    }
+    pthread_mutex_lock(&c->lock);
+}
+
+/* One that lingers will look at the jobs anyway. */
+static void wake_one(crew *c)
+{
+    if (!c->lingering)
+        pthread_cond_signal(&c->work);
 }
 
 bool crew_run_one(crew_job *job)
@@ -49,7 +67,7 @@ static void work_on(crew *c, crew_job *job)
 {
     /* Each helper wakes two more, which spares the job's owner the time. */
     for (int i = 0; i < 2 && needs_help(job); i++)
-        pthread_cond_signal(&c->work);
+        wake_one(c);
     for (uint64_t until = clock_now_ns() + LINGER; job->is_open;) {
         if (crew_run_one(job))
             until = clock_now_ns() + LINGER;
@@ -58,15 +76,25 @@ static void work_on(crew *c, crew_job *job)
         else
             break;
     }
+}
+
+static void leave_and_linger(crew *c, crew_job *job)
+{
+    unsigned seen = c->invitations;
     c->resting++;
+    c->lingering++;
     job->helpers--; /* after which the job may be gone */
+    for (uint64_t until = clock_now_ns() + LINGER;
+         c->invitations == seen && clock_now_ns() < until;)
+        crew_relax();
+    c->lingering--;
 }
 
 static void *help(void *data)
 {
     crew *c = data;
     pthread_setname_np(pthread_self(), "polykern-copy");
-    pthread_mutex_lock(&c->lock);
+    take_lock(c);
     while (!c->is_closing) {
         crew_job *job = neediest_job(c);
         if (!job) {
@@ -77,11 +105,8 @@ static void *help(void *data)
         c->resting--;
         pthread_mutex_unlock(&c->lock);
         work_on(c, job);
-        unsigned seen = c->invitations;
-        for (uint64_t until = clock_now_ns() + LINGER;
-             c->invitations == seen && clock_now_ns() < until;)
-            crew_relax();
-        pthread_mutex_lock(&c->lock);
+        leave_and_linger(c, job);
+        take_lock(c);
     }
     pthread_mutex_unlock(&c->lock);
     return NULL;
@@ -105,19 +130,19 @@ void crew_offer(crew *c, crew_job *job, size_t count)
     job->offered = count;
     if (!needs_help(job) || (c->is_started && !c->resting))
         return;
-    pthread_mutex_lock(&c->lock);
+    take_lock(c);
     if (!c->is_started)
         start_helpers(c);
     pthread_mutex_unlock(&c->lock);
     c->invitations++;
-    pthread_cond_signal(&c->work);
+    wake_one(c);
 }
 
 void crew_begin(crew *c, crew_job *job)
 {
     if (!job->most_helpers)
         return;
-    pthread_mutex_lock(&c->lock);
+    take_lock(c);
     job->is_open = true;
     job->next = c->jobs;
     c->jobs = job;
@@ -128,7 +153,7 @@ void crew_end(crew *c, crew_job *job)
 {
     if (!job->most_helpers)
         return;
-    pthread_mutex_lock(&c->lock);
+    take_lock(c);
     job->is_open = false;
     crew_job **link = &c->jobs;
     while (*link != job)
@@ -146,7 +171,7 @@ void crew_init(crew *c)
 
 void crew_close(crew *c)
 {
-    pthread_mutex_lock(&c->lock);
+    take_lock(c);
     c->is_closing = true;
     pthread_cond_broadcast(&c->work);
     pthread_mutex_unlock(&c->lock);

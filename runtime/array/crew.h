@@ -27,7 +27,8 @@ typedef struct {
     pthread_cond_t work;
     crew_job *jobs;
     atomic_uint invitations;
-    atomic_size_t resting; /* helpers that have no job */
+    atomic_size_t resting;   /* helpers that have no job */
+    atomic_size_t lingering; /* those of them that are awake */
     atomic_bool is_started;
     bool is_closing;
     size_t thread_count;

@@ -76,8 +76,36 @@ def test_a_large_copy_that_refuses_its_last_element_writes_none(ctx):
     assert not np.asarray(x).any()
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("length", [1000, 100_003, 1_000_003, 30_000_001])
+def test_helpers_start_late_rest_when_idle_and_spare_a_forked_child(run_python):
+    script = """
+import os, pathlib, time, numpy, polykern as pk
+
+def helpers():
+    tasks = pathlib.Path("/proc/self/task").glob("*/comm")
+    return sum(name.read_text().strip() == "polykern-copy" for name in tasks)
+
+pk.array(numpy.ones(1000))
+assert helpers() == 0
+x = pk.array(numpy.ones(1 << 20))
+time.sleep(0.3)
+start = time.process_time()
+time.sleep(0.3)
+assert time.process_time() - start < 0.1
+if os.fork() == 0:
+    try:
+        x.copyFrom(numpy.ones(1 << 20))
+    except pk.Error:
+        os._exit(0)
+    os._exit(1)
+assert os.wait()[1] == 0 and numpy.asarray(x).all()
+"""
+    result = run_python("-c", script)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "length", [1000, 100_003, 600_001, pytest.param(30_000_001, marks=pytest.mark.gpu)]
+)
 def test_threads_reuse_their_sources_at_once(ctx, length):
     twice = ctx.buildkernel(SOURCE, "twice")(256, 256)
     base = numbers((length,))

@@ -1,6 +1,7 @@
 """What Array and Context do with NumPy. The extension imports this on first need."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,12 @@ from numpy.typing import DTypeLike, NDArray
 from polykern import _core
 from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError
+
+
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: "numpy.dtype[Any]") -> str:
+    """NumPy takes longer to work out a name than a small array takes to copy."""
+    return dtype.name
 
 
 def dtype_of(self: Array) -> "numpy.dtype[Any] | str":
@@ -22,8 +29,8 @@ def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = No
         raise ArgumentValueError("NumPy gets a copy of an array; mapped() gives it without one")
     name = "float32" if self._type_name == "bfloat16" else self._type_name
     # Keeping the order makes it one plain copy.
-    column_major = abs(self.strides[0]) < abs(self.strides[-1])
-    result = numpy.empty(self.shape, name, order="F" if column_major else "C")
+    strides = self.strides
+    result = numpy.empty(self.shape, name, "F" if abs(strides[0]) < abs(strides[-1]) else "C")
     _core.read(self, result)
     return result if dtype is None else result.astype(dtype, copy=False)
 
@@ -52,7 +59,7 @@ def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -
     elif isinstance(data, (list, tuple)) and source.size:
         # NumPy may have rounded the elements to a common type.
         source = data
-    name = dtype if isinstance(dtype, str) else numpy.dtype(dtype).name
+    name = dtype if isinstance(dtype, str) else _name_of(numpy.dtype(dtype))
     result: Array = self.DeviceArray(name, *shape, order)
     result[...] = source
     return result
