@@ -1,6 +1,6 @@
 /* backend.h: one device, as the scheduler sees it.
  *
- * A back end allocates, copies, launches, and provides queues and events. It
+ * A back end allocates, copies, launches, and provides queues, events and graphs. It
  * decides nothing. A queue runs its work in order; separate queues run side by
  * side, ordered only by events.
  *
@@ -20,8 +20,13 @@ typedef struct backend_queue backend_queue;
 typedef struct backend_event backend_event;
 typedef struct backend_module backend_module;
 typedef struct backend_function backend_function;
+typedef struct backend_graph backend_graph;
 
 enum { BACKEND_ALIGNMENT = 256, BACKEND_WRITE_MAX = 64 };
+
+/* A GPU aligns a parameter by its address in a constant bank, where the parameters
+ * start at some multiple of this. Past it, offsets depend on the architecture. */
+enum { BACKEND_PORTABLE_ALIGNMENT = 16 };
 
 typedef struct {
     char name[128];
@@ -63,6 +68,29 @@ typedef struct {
     const uint32_t *arg_offsets;
 } backend_launch;
 
+typedef enum { NODE_LAUNCH, NODE_WRITE, NODE_ZERO } backend_node_kind;
+
+/* One step of a graph: a launch that is not cooperative, or a fill of `size` bytes at
+ * `to`. The bytes of a write are the BACKEND_WRITE_MAX at `launch.args`. */
+typedef struct {
+    backend_node_kind kind;
+    backend_launch launch;
+    backend_ptr to;
+    size_t size;
+} backend_node;
+
+/* Node `to` starts after node `from`, which has the lower index, has ended. */
+typedef struct {
+    uint16_t from, to;
+} backend_edge;
+
+/* The edges are sorted by `to`. */
+typedef struct {
+    const backend_node *nodes;
+    const backend_edge *edges;
+    size_t node_count, edge_count;
+} backend_plan;
+
 typedef struct backend backend;
 
 typedef struct {
@@ -94,6 +122,8 @@ typedef struct {
     /* Optional. The most blocks of this size that a cooperative launch can have. */
     pk_status (*resident_blocks)(backend *, backend_function *, uint32_t threads,
                                  uint32_t shared_bytes, uint32_t *out);
+    /* Optional. Where a parameter aligned past BACKEND_PORTABLE_ALIGNMENT really is. */
+    pk_status (*parameter_offset)(backend *, backend_function *, size_t index, uint32_t *offset);
 
     pk_status (*queue_create)(backend *, backend_queue **out);
     /* Blocks until the queue has drained. */
@@ -118,6 +148,22 @@ typedef struct {
     pk_status (*queue_wait)(backend *, backend_queue *, backend_event *);
     /* Blocks until the mark is reached or the time is up; 0 only asks. */
     pk_status (*event_wait)(backend *, backend_event *, uint64_t timeout_ns, bool *done);
+
+    /* Optional, and may block. Must succeed before a graph holds any node but launches.
+     * Only one thread calls it. */
+    pk_status (*prepare_fills)(backend *);
+    /* A graph is used by one thread at a time. It copies what it is given. */
+    pk_status (*graph_create)(backend *, const backend_plan *, backend_graph **out);
+    /* Runs that are already queued go on unchanged, after this and after a patch. */
+    void (*graph_destroy)(backend *, backend_graph *);
+    /* Replaces a node with one of the same kind. After a failure, the graph is only destroyed. */
+    pk_status (*graph_patch)(backend *, backend_graph *, size_t index, const backend_node *);
+    /* Queues the whole graph, or on failure none of it. A run is `timed` only once
+     * the time of the last such run has been read. */
+    pk_status (*graph_launch)(backend *, backend_queue *, backend_graph *, bool timed);
+    /* How long the timed run took on the device; false until it has ended. */
+    bool (*graph_time)(backend *, backend_graph *, uint64_t *ns);
+
     /* Optional. Writes out what finished kernels have printed. May block. */
     void (*flush_output)(backend *);
     /* Optional. Blocks until the device is idle, other libraries' work included. */

@@ -1,7 +1,6 @@
 /* kernel.c: makes kernel values, and gives their members.
  *
  * Each value has its own signature and launch count, and may share its program. */
-#include "backend/cuda/driver.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
 
@@ -194,8 +193,11 @@ static pk_status ask_offset(kernel *self, size_t index)
 {
     scheduler *sched = self->store->scheduler;
     TRY(sched_enter(sched));
-    pk_status status = cuda_parameter_offset(sched->backend, self->function->function, index,
-                                             &self->code.parameters.items[index].offset);
+    backend *device = sched->backend;
+    pk_status status = PK_OK;
+    if (device->ops->parameter_offset)
+        status = device->ops->parameter_offset(device, self->function->function, index,
+                                               &self->code.parameters.items[index].offset);
     sched_leave(sched);
     return status == PK_OK ? PK_OK
                            : error_prefix(status, "cannot call kernel '%s': ", self->code.name);
@@ -211,7 +213,7 @@ static pk_status lay_out(kernel *self)
         const parameter *p = &self->code.parameters.items[i];
         if (p->kind == PARAMETER_POINTER)
             self->most_uses++;
-        else if (p->alignment > CUDA_PORTABLE_ALIGNMENT)
+        else if (p->alignment > BACKEND_PORTABLE_ALIGNMENT)
             is_portable = false;
         if (!is_portable)
             TRY(ask_offset(self, i));

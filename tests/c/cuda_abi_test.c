@@ -64,8 +64,28 @@ static void types_are_what_stands_in_for_them(void **state)
     assert_same_type(CUfunction, struct CUfunc_st *);
     assert_same_type(CUstream, struct CUstream_st *);
     assert_same_type(CUevent, struct CUevent_st *);
+    assert_same_type(CUgraph, struct CUgraph_st *);
+    assert_same_type(CUgraphNode, struct CUgraphNode_st *);
+    assert_same_type(CUgraphExec, struct CUgraphExec_st *);
     assert_same_type(nvrtcResult, unsigned);
     assert_same_type(nvrtcProgram, struct _nvrtcProgram *);
+}
+
+#define assert_same_place(ours, theirs)                                                            \
+    assert_int_equal(offsetof(driver_kernel_node, ours), offsetof(CUDA_KERNEL_NODE_PARAMS, theirs))
+
+static void a_kernel_node_is_laid_out_as_nvidias(void **state)
+{
+    (void)state;
+    assert_int_equal(sizeof(driver_kernel_node), sizeof(CUDA_KERNEL_NODE_PARAMS));
+    assert_same_place(function, func);
+    assert_same_place(grid, gridDimX);
+    assert_same_place(block, blockDimX);
+    assert_same_place(shared_bytes, sharedMemBytes);
+    assert_same_place(each_argument, kernelParams);
+    assert_same_place(extra, extra);
+    assert_same_place(kernel, kern);
+    assert_same_place(context, ctx);
 }
 
 int main(void)
@@ -75,6 +95,7 @@ int main(void)
         cmocka_unit_test(functions_have_nvidias_types),
         cmocka_unit_test(symbols_are_the_current_entry_points),
         cmocka_unit_test(types_are_what_stands_in_for_them),
+        cmocka_unit_test(a_kernel_node_is_laid_out_as_nvidias),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,7 @@
  * missing transfer shows here as it would on a GPU. */
 #include "backend/backend.h"
 
-#include "backend/cpu/queue.h"
+#include "backend/cpu/graph.h"
 #include "core/error.h"
 
 #include <malloc.h>
@@ -119,12 +119,8 @@ static pk_status submit_bytes(backend_queue *queue, work_kind kind, void *to, co
 {
     if (!size)
         return PK_OK;
-    queue_work *work = malloc(sizeof *work + (carried ? size : 0));
-    if (!work)
-        return error_no_memory();
-    *work = (queue_work){.kind = kind, .bytes = {to, from, size}};
-    if (carried)
-        work->bytes.from = memcpy(work->payload, from, size);
+    queue_work *work = NULL;
+    TRY(work_of_bytes(kind, to, from, size, carried, &work));
     return queue_submit((cpu_queue *)queue, work);
 }
 
@@ -160,26 +156,9 @@ static pk_status zero(backend *b, backend_queue *q, backend_ptr to, size_t size)
 
 static pk_status launch(backend *b, backend_queue *q, const backend_launch *call)
 {
-    const cpu_kernel *kernel = (const cpu_kernel *)call->function;
-    if (call->args_size < kernel->args_size)
-        return error_set(PK_ERR_VALUE, "kernel '%s' takes %zu bytes of arguments, not %u",
-                         kernel->name, kernel->args_size, call->args_size);
-    queue_work *work = malloc(sizeof *work + call->args_size);
-    if (!work)
-        return error_no_memory();
-    work->kind = WORK_LAUNCH;
-    work->launch = (grid_run){
-        .kernel = kernel,
-        .grid_size = {call->grid[0], call->grid[1], call->grid[2]},
-        .block_size = {call->block[0], call->block[1], call->block[2]},
-        .dynamic_shared_size = call->shared_bytes,
-        .is_cooperative = call->is_cooperative,
-        .args = work->payload,
-        .fault = &queues_of(b)->fault,
-        .block_count = (u64)call->grid[0] * call->grid[1] * call->grid[2],
-    };
-    if (call->args_size)
-        memcpy(work->payload, call->args, call->args_size);
+    (void)b;
+    queue_work *work = NULL;
+    TRY(work_of_launch(call, &work));
     return queue_submit((cpu_queue *)q, work);
 }
 
@@ -208,6 +187,7 @@ static pk_status hold_queue(backend *b, backend_queue *q, backend_event *event)
     queue_work *work = malloc(sizeof *work);
     if (!work)
         return error_no_memory();
+    work->next = NULL;
     work->kind = WORK_WAIT;
     work->awaited = queue_read_mark(queues_of(b), (queue_mark *)event);
     return queue_submit((cpu_queue *)q, work);
@@ -247,6 +227,11 @@ static const backend_ops cpu_ops = {
     .event_record = record_event,
     .queue_wait = hold_queue,
     .event_wait = wait_for_event,
+    .graph_create = cpu_graph_create,
+    .graph_destroy = cpu_graph_destroy,
+    .graph_patch = cpu_graph_patch,
+    .graph_launch = cpu_graph_launch,
+    .graph_time = cpu_graph_time,
     .flush_output = flush_output,
 };
 

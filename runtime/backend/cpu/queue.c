@@ -68,7 +68,14 @@ static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
         memset(work->bytes.to, 0, work->bytes.size);
         break;
     case WORK_LAUNCH:
+        work->launch.fault = &set->fault;
         pool_run(&set->pool, &work->launch, scratch);
+        break;
+    case WORK_START:
+        work->watch->started = clock_now_ns();
+        break;
+    case WORK_STOP:
+        work->watch->elapsed = (clock_now_ns() - work->watch->started) | 1;
         break;
     case WORK_WAIT:
         pthread_mutex_lock(&set->lock);
@@ -107,7 +114,7 @@ static void *serve(void *data)
         pthread_mutex_unlock(&set->lock);
         if (!atomic_load(&set->fault.raised))
             perform(set, work, &scratch);
-        free(work);
+        work_free(work);
         pthread_mutex_lock(&set->lock);
         if (++q->completed >= q->first_awaited) {
             q->first_awaited = FOREVER;
@@ -131,11 +138,7 @@ static cpu_queue *unused_queue(queue_set *set)
                      .set = set,
                      .work = PTHREAD_COND_INITIALIZER,
                      .first_awaited = FOREVER};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&q->progress, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    thread_condition_init(&q->progress);
     return set->queues = q;
 }
 
@@ -170,10 +173,11 @@ pk_status queue_submit(cpu_queue *q, queue_work *work)
     pthread_mutex_lock(&q->set->lock);
     if (q->submitted - q->completed >= MAX_PENDING)
         wait_for((queue_mark){q, q->completed + MAX_PENDING / 16}, FOREVER);
-    work->next = NULL;
     *(q->first ? &q->last->next : &q->first) = work;
-    q->last = work;
-    q->submitted++;
+    for (; work; work = work->next) {
+        q->last = work;
+        q->submitted++;
+    }
     pthread_cond_signal(&q->work);
     return unlock_and_report(q->set);
 }

@@ -6,15 +6,7 @@
 #ifndef CPU_QUEUE_H
 #define CPU_QUEUE_H
 
-#include "backend/cpu/pool.h"
-
-typedef struct cpu_queue cpu_queue;
-
-/* All zeros is a mark already reached. */
-typedef struct {
-    cpu_queue *queue;
-    u64 count;
-} queue_mark;
+#include "backend/cpu/work.h"
 
 typedef struct {
     pthread_mutex_t lock; /* of all its queues and marks */
@@ -23,30 +15,13 @@ typedef struct {
     fault_record fault;
 } queue_set;
 
-typedef enum { WORK_COPY, WORK_ZERO, WORK_LAUNCH, WORK_WAIT } work_kind;
-
-typedef struct queue_work {
-    struct queue_work *next;
-    work_kind kind;
-    union {
-        struct {
-            void *to;
-            const void *from;
-            size_t size;
-        } bytes;
-        grid_run launch;
-        queue_mark awaited;
-    };
-    _Alignas(16) unsigned char payload[];
-} queue_work;
-
 void queue_set_init(queue_set *);
 void queue_set_destroy(queue_set *);
 
 pk_status queue_open(queue_set *, cpu_queue **out);
 void queue_close(cpu_queue *);
 
-/* Takes over the work, which came from malloc. Waits while the queue is very long. */
+/* Takes over a list of work. Waits while the queue is very long. */
 pk_status queue_submit(cpu_queue *, queue_work *);
 
 pk_status queue_record(cpu_queue *, queue_mark *out);

@@ -1,9 +1,9 @@
 /* cuda_backend.c: backend.h on the CUDA Driver API. Its handles are the driver's own.
  *
- * Invariant: a slot returns with the thread's current CUDA context as it found it.
  * The primary context is shared with the process's other CUDA libraries. It is
  * retained for good, since the last release would reset it. */
-#include "backend/cuda/driver.h"
+#include "backend/cuda/call.h"
+#include "backend/cuda/graph.h"
 #include "core/clock.h"
 #include "core/error.h"
 
@@ -16,54 +16,6 @@
 #define NAP_NS (50 * MICROSECONDS)
 
 enum { JIT_LOG_BYTES = 4096 };
-
-typedef struct {
-    backend base;
-    const driver_api *api;
-    CUcontext context;
-    CUstream idle_stream; /* never given work: see cuda_flush_output() */
-    uint32_t multiprocessors;
-} cuda_backend;
-
-/* One slot's use of the driver: cuda_begin(), any number of STEP(), then cuda_end(). */
-typedef struct {
-    const driver_api *api;
-    CUresult result; /* the first failure, after which steps are skipped */
-    bool pushed;
-} cuda_call;
-
-#define STEP(call, function, ...)                                                                  \
-    do {                                                                                           \
-        if ((call).result == DRIVER_OK)                                                            \
-            (call).result = (call).api->function(__VA_ARGS__);                                     \
-    } while (0)
-
-static cuda_call cuda_begin(backend *base)
-{
-    cuda_backend *self = (cuda_backend *)base;
-    cuda_call call = {.api = self->api};
-    CUcontext current = NULL;
-    STEP(call, context_current, &current);
-    if (current != self->context) {
-        call.result = call.api->context_push(self->context);
-        call.pushed = call.result == DRIVER_OK;
-    }
-    return call;
-}
-
-/* For slots that give things back, and have no way to report a failure. */
-static void cuda_end_quietly(const cuda_call *call)
-{
-    CUcontext popped;
-    if (call->pushed)
-        call->api->context_pop(&popped);
-}
-
-static pk_status cuda_end(const cuda_call *call, const char *doing)
-{
-    cuda_end_quietly(call);
-    return driver_check(call->api, call->result, doing);
-}
 
 /* ---- Memory ---- */
 
@@ -176,6 +128,21 @@ static pk_status cuda_resident_blocks(backend *self, backend_function *function,
     STEP(call, occupancy, &each, (CUfunction)function, (int)threads, shared_bytes);
     *out = (uint32_t)each * ((cuda_backend *)self)->multiprocessors;
     return cuda_end(&call, "count the blocks that can run at once");
+}
+
+static pk_status cuda_parameter_offset(backend *self, backend_function *function, size_t index,
+                                       uint32_t *offset)
+{
+    if (!((cuda_backend *)self)->api->function_parameter)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "a parameter aligned to more than %d bytes needs a driver for CUDA 12.4 "
+                         "or later",
+                         BACKEND_PORTABLE_ALIGNMENT);
+    size_t found = 0, size = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, function_parameter, (CUfunction)function, index, &found, &size);
+    *offset = (uint32_t)found;
+    return cuda_end(&call, "locate a parameter");
 }
 
 /* ---- Queues ---- */
@@ -372,6 +339,8 @@ static pk_status cuda_synchronize(backend *self)
 static void cuda_close(backend *self)
 {
     cuda_queue_destroy(self, (backend_queue *)((cuda_backend *)self)->idle_stream);
+    if (((cuda_backend *)self)->fills)
+        cuda_module_unload(self, (backend_module *)((cuda_backend *)self)->fills);
     free(self);
 }
 
@@ -388,6 +357,7 @@ static const backend_ops cuda_ops = {
     .module_function = cuda_module_function,
     .module_variable = cuda_module_variable,
     .resident_blocks = cuda_resident_blocks,
+    .parameter_offset = cuda_parameter_offset,
     .queue_create = cuda_queue_create,
     .queue_destroy = cuda_queue_destroy,
     .upload = cuda_upload,
@@ -401,26 +371,15 @@ static const backend_ops cuda_ops = {
     .event_record = cuda_event_record,
     .queue_wait = cuda_queue_wait,
     .event_wait = cuda_event_wait,
+    .prepare_fills = cuda_prepare_fills,
+    .graph_create = cuda_graph_create,
+    .graph_destroy = cuda_graph_destroy,
+    .graph_patch = cuda_graph_patch,
+    .graph_launch = cuda_graph_launch,
+    .graph_time = cuda_graph_time,
     .flush_output = cuda_flush_output,
     .synchronize = cuda_synchronize,
 };
-
-pk_status cuda_parameter_offset(backend *self, backend_function *function, size_t index,
-                                uint32_t *offset)
-{
-    if (self->ops != &cuda_ops)
-        return PK_OK;
-    if (!((cuda_backend *)self)->api->function_parameter)
-        return error_set(PK_ERR_UNSUPPORTED,
-                         "a parameter aligned to more than %d bytes needs a driver for CUDA 12.4 "
-                         "or later",
-                         CUDA_PORTABLE_ALIGNMENT);
-    size_t found = 0, size = 0;
-    cuda_call call = cuda_begin(self);
-    STEP(call, function_parameter, (CUfunction)function, index, &found, &size);
-    *offset = (uint32_t)found;
-    return cuda_end(&call, "locate a parameter");
-}
 
 static uint32_t attribute(cuda_call *call, CUdevice device, CUdevice_attribute which)
 {

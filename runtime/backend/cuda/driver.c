@@ -32,6 +32,9 @@ static pk_status resolve(void *library, driver_api *api)
     memcpy(&api->field, &address, sizeof address);
     DRIVER_OPTIONAL_SYMBOLS(X)
 #undef X
+    /* Before CUDA 12.8 there is only the first version, which takes the same arguments. */
+    if (!api->event_elapsed && (address = dlsym(library, "cuEventElapsedTime")))
+        memcpy(&api->event_elapsed, &address, sizeof address);
     return PK_OK;
 }
 

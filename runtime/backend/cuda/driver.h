@@ -17,7 +17,20 @@ typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct driver_kernel_node CUDA_KERNEL_NODE_PARAMS;
 #endif
+
+/* Laid out as CUDA_KERNEL_NODE_PARAMS. */
+typedef struct driver_kernel_node {
+    CUfunction function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **each_argument, **extra;
+    void *kernel;
+    CUcontext context;
+} driver_kernel_node;
 
 /* Ours, NVIDIA's, and the value. */
 #define DRIVER_CONSTANTS(X)                                                                        \
@@ -116,10 +129,21 @@ enum {
     X(event_create, cuEventCreate, (CUevent *, unsigned))                                          \
     X(event_destroy, cuEventDestroy_v2, (CUevent))                                                 \
     X(event_record, cuEventRecord, (CUevent, CUstream))                                            \
-    X(event_query, cuEventQuery, (CUevent))
+    X(event_query, cuEventQuery, (CUevent))                                                        \
+    X(graph_create, cuGraphCreate, (CUgraph *, unsigned))                                          \
+    X(graph_destroy, cuGraphDestroy, (CUgraph))                                                    \
+    X(graph_add, cuGraphAddKernelNode_v2,                                                          \
+      (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *))      \
+    X(graph_instantiate, cuGraphInstantiateWithFlags,                                              \
+      (CUgraphExec *, CUgraph, unsigned long long))                                                \
+    X(graph_patch, cuGraphExecKernelNodeSetParams_v2,                                              \
+      (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *))                                 \
+    X(graph_launch, cuGraphLaunch, (CUgraphExec, CUstream))                                        \
+    X(graph_release, cuGraphExecDestroy, (CUgraphExec))
 
 /* NULL where the driver is too old to have them. */
 #define DRIVER_OPTIONAL_SYMBOLS(X)                                                                 \
+    X(event_elapsed, cuEventElapsedTime_v2, (float *, CUevent, CUevent))                           \
     X(function_load, cuFuncLoad, (CUfunction))                                                     \
     X(function_parameter, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *))
 // clang-format on
@@ -142,13 +166,6 @@ pk_status driver_start(const driver_api *, bool *absent);
 
 /* The status for a result, with the message set if it is a failure. `doing` follows "cannot". */
 pk_status driver_check(const driver_api *, CUresult, const char *doing);
-
-/* A GPU aligns a parameter by its address in a constant bank, where the parameters
- * start at some multiple of this. Past it, offsets depend on the architecture. */
-enum { CUDA_PORTABLE_ALIGNMENT = 16 };
-
-/* Where the function's parameter really is. Leaves *offset alone on other back ends. */
-pk_status cuda_parameter_offset(backend *, backend_function *, size_t index, uint32_t *offset);
 
 /* cuda_backend_open() on a given driver, which outlives the back end. */
 pk_status cuda_backend_open_on(const driver_api *, backend **out, bool *absent);

@@ -1,0 +1,66 @@
+/* work.c: makes and frees the items of a queue. */
+#include "backend/cpu/work.h"
+
+#include "core/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+pk_status work_of_bytes(work_kind kind, void *to, const void *from, size_t size, bool carried,
+                        queue_work **out)
+{
+    queue_work *work = *out = malloc(sizeof *work + (carried ? size : 0));
+    if (!work)
+        return error_no_memory();
+    *work = (queue_work){.kind = kind, .bytes = {to, from, size}};
+    if (carried)
+        work->bytes.from = memcpy(work->payload, from, size);
+    return PK_OK;
+}
+
+pk_status work_of_launch(const backend_launch *call, queue_work **out)
+{
+    const cpu_kernel *kernel = (const cpu_kernel *)call->function;
+    if (call->args_size < kernel->args_size)
+        return error_set(PK_ERR_VALUE, "kernel '%s' takes %zu bytes of arguments, not %u",
+                         kernel->name, kernel->args_size, call->args_size);
+    queue_work *work = *out = malloc(sizeof *work + call->args_size);
+    if (!work)
+        return error_no_memory();
+    work->next = NULL;
+    work->kind = WORK_LAUNCH;
+    work->launch = (grid_run){
+        .kernel = kernel,
+        .grid_size = {call->grid[0], call->grid[1], call->grid[2]},
+        .block_size = {call->block[0], call->block[1], call->block[2]},
+        .dynamic_shared_size = call->shared_bytes,
+        .is_cooperative = call->is_cooperative,
+        .args = work->payload,
+        .block_count = (u64)call->grid[0] * call->grid[1] * call->grid[2],
+    };
+    if (call->args_size)
+        memcpy(work->payload, call->args, call->args_size);
+    return PK_OK;
+}
+
+pk_status work_of_stopwatch(work_kind kind, stopwatch *watch, queue_work **out)
+{
+    if (!(*out = malloc(sizeof **out)))
+        return error_no_memory();
+    **out = (queue_work){.kind = kind, .watch = watch};
+    watch->users++;
+    return PK_OK;
+}
+
+void stopwatch_release(stopwatch *watch)
+{
+    if (--watch->users == 0)
+        free(watch);
+}
+
+void work_free(queue_work *work)
+{
+    if (work->kind == WORK_START || work->kind == WORK_STOP)
+        stopwatch_release(work->watch);
+    free(work);
+}

@@ -1,0 +1,50 @@
+/* work.h: the items that a queue runs. Each is one allocation, and carries its data. */
+#ifndef CPU_WORK_H
+#define CPU_WORK_H
+
+#include "backend/backend.h"
+#include "backend/cpu/pool.h"
+
+typedef struct cpu_queue cpu_queue;
+
+/* All zeros is a mark already reached. */
+typedef struct {
+    cpu_queue *queue;
+    u64 count;
+} queue_mark;
+
+/* Shared by a graph and the items that start and stop it. */
+typedef struct {
+    atomic_uint users;
+    u64 started;
+    _Atomic u64 elapsed; /* 0 until it is stopped */
+} stopwatch;
+
+typedef enum { WORK_COPY, WORK_ZERO, WORK_LAUNCH, WORK_START, WORK_STOP, WORK_WAIT } work_kind;
+
+typedef struct queue_work {
+    struct queue_work *next;
+    work_kind kind;
+    union {
+        struct {
+            void *to;
+            const void *from;
+            size_t size;
+        } bytes;
+        grid_run launch;
+        stopwatch *watch;
+        queue_mark awaited;
+    };
+    _Alignas(16) unsigned char payload[];
+} queue_work;
+
+/* With `carried`, the item takes a copy of the bytes at `from`. */
+pk_status work_of_bytes(work_kind, void *to, const void *from, size_t size, bool carried,
+                        queue_work **out);
+pk_status work_of_launch(const backend_launch *, queue_work **out);
+pk_status work_of_stopwatch(work_kind, stopwatch *, queue_work **out);
+
+void work_free(queue_work *);
+void stopwatch_release(stopwatch *);
+
+#endif

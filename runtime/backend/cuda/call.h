@@ -1,0 +1,59 @@
+/* call.h: the CUDA back end's state, and how its slots call the driver.
+ *
+ * Invariant: a slot returns with the thread's current CUDA context as it found it. */
+#ifndef BACKEND_CUDA_CALL_H
+#define BACKEND_CUDA_CALL_H
+
+#include "backend/cuda/driver.h"
+
+typedef struct {
+    backend base;
+    const driver_api *api;
+    CUcontext context;
+    CUstream idle_stream; /* never given work: see cuda_flush_output() */
+    uint32_t multiprocessors;
+    CUmodule fills; /* NULL until cuda_prepare_fills() */
+    CUfunction write_kernel, zero_kernel;
+} cuda_backend;
+
+/* One slot's use of the driver: cuda_begin(), any number of STEP(), then cuda_end(). */
+typedef struct {
+    const driver_api *api;
+    CUresult result; /* the first failure, after which steps are skipped */
+    bool pushed;
+} cuda_call;
+
+#define STEP(call, function, ...)                                                                  \
+    do {                                                                                           \
+        if ((call).result == DRIVER_OK)                                                            \
+            (call).result = (call).api->function(__VA_ARGS__);                                     \
+    } while (0)
+
+static inline cuda_call cuda_begin(backend *base)
+{
+    cuda_backend *self = (cuda_backend *)base;
+    cuda_call call = {.api = self->api};
+    CUcontext current = NULL;
+    STEP(call, context_current, &current);
+    if (current != self->context) {
+        call.result = call.api->context_push(self->context);
+        call.pushed = call.result == DRIVER_OK;
+    }
+    return call;
+}
+
+/* For slots that give things back, and have no way to report a failure. */
+static inline void cuda_end_quietly(const cuda_call *call)
+{
+    CUcontext popped;
+    if (call->pushed)
+        call->api->context_pop(&popped);
+}
+
+static inline pk_status cuda_end(const cuda_call *call, const char *doing)
+{
+    cuda_end_quietly(call);
+    return driver_check(call->api, call->result, doing);
+}
+
+#endif
