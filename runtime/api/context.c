@@ -178,11 +178,15 @@ static pk_status stats(scheduler *s, pk_value *out)
     TRY(sched_enter(s));
     sched_counters counters = s->counters;
     sched_leave(s);
-    const char *names[] = {"launches",         "compiles", "bytes_uploaded",
+    const char *names[] = {"launches",         "replayed", "compiles", "bytes_uploaded",
                            "bytes_downloaded", "streams",  "events"};
-    pk_value values[] = {pk_uint(counters.launches),       pk_uint(counters.compiles),
-                         pk_uint(counters.bytes_uploaded), pk_uint(counters.bytes_downloaded),
-                         pk_uint(counters.streams),        pk_uint(counters.events)};
+    pk_value values[] = {pk_uint(counters.launches),
+                         pk_uint(counters.replayed),
+                         pk_uint(counters.compiles),
+                         pk_uint(counters.bytes_uploaded),
+                         pk_uint(counters.bytes_downloaded),
+                         pk_uint(counters.streams),
+                         pk_uint(counters.events)};
     return pk_record(names, values, COUNT_OF(names), out);
 }
 

@@ -33,7 +33,7 @@ static void release_memory(buffer *b)
     list_remove(b);
     pool_release(&b->store->host, b->host);
     if (b->is_module_variable) {
-        sched_resource_free(&b->device->resource);
+        sched_forget(b->store->sched, &b->device->resource);
         free(b->device);
     } else {
         pool_release(&b->store->device, b->device);

@@ -195,7 +195,8 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
 }
 
 /* A busy block makes its new owner wait for unrelated work, so it is taken only
- * when `desperate`, or when enough are cached that the host is far ahead. */
+ * when `desperate`, or when enough are cached that the host is far ahead. A replayed
+ * loop takes its own block back: its kernels are short, and its graph needs no patch. */
 static pool_block *take_cached(pool *p, size_t size, bool desperate)
 {
     pool_bin *bin = bin_for(p, size);
@@ -206,7 +207,7 @@ static pool_block *take_cached(pool *p, size_t size, bool desperate)
             continue;
         if (fitting++ == 0)
             before_oldest = previous;
-        if (is_idle(p, b, fitting == 1))
+        if (sched_is_looping(&b->resource) || is_idle(p, b, fitting == 1))
             return bin_take(p, bin, previous);
     }
     bool plenty = fitting >= 2 && (bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit);
@@ -227,9 +228,12 @@ void pool_release(pool *p, pool_block *block)
     pool_bin *bin = bin_for(p, block->size);
     block->region->owned--;
     block->is_fresh = false;
-    block->next = NULL;
-    *(bin->last ? &bin->last->next : &bin->first) = block;
-    bin->last = block;
+    pool_block **link =
+        bin->last && !sched_is_looping(&block->resource) ? &bin->last->next : &bin->first;
+    block->next = *link;
+    *link = block;
+    if (!block->next)
+        bin->last = block;
     bin->bytes += block->size;
     p->cached_bytes += block->size;
 }

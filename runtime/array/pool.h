@@ -22,7 +22,7 @@ typedef struct pool_block {
     bool is_fresh; /* host memory that came to its owner as zeros */
 } pool_block;
 
-/* Released blocks of about one size, oldest first. */
+/* Released blocks of about one size, oldest first, after those of replayed loops. */
 typedef struct {
     pool_block *first, *last;
     size_t bytes;

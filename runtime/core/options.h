@@ -9,6 +9,7 @@
 /* Each enum follows the order of its row's choices; the first is the default. */
 enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 enum { EXECUTION_ASYNC, EXECUTION_SYNC };
+enum { REPLAY_ON, REPLAY_OFF };
 enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
 enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
 enum { PARENT_STREAM_DISJOINT, PARENT_STREAM_SAME };
@@ -17,6 +18,7 @@ enum { CACHE_ON, CACHE_OFF };
 typedef struct {
     int backend;
     int execution;
+    int replay;
     int dependency_policy;
     int new_stream_policy;
     int parent_stream_policy;

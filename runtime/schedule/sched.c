@@ -6,6 +6,8 @@
 
 #include "core/clock.h"
 #include "core/hooks.h"
+#include "core/thread.h"
+#include "schedule/replay.h"
 #include "schedule/stream.h"
 #include "schedule/wait.h"
 
@@ -42,11 +44,7 @@ pk_status sched_open(scheduler *s, pk_object *owner, backend *device, const opti
                      .fork_generation = fork_generation,
                      .streams = streams};
     pthread_mutex_init(&s->lock, NULL);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&s->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    thread_condition_init(&s->changed);
     return PK_OK;
 }
 
@@ -57,6 +55,7 @@ static void wait_until_none_away(scheduler *s)
     while (s->away)
         pthread_cond_wait(&s->changed, &s->lock);
     pthread_mutex_unlock(&s->lock);
+    replay_stop_alarm(s);
     hooks_after_wait(s->hooks, token);
 }
 
@@ -75,6 +74,7 @@ pk_status sched_close(scheduler *s)
         return status;
     void *token = hooks_before_wait(s->hooks);
     stream_close_all(s);
+    replay_close(s);
     hooks_after_wait(s->hooks, token);
     return status;
 }

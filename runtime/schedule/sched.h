@@ -13,12 +13,13 @@
 #include <pthread.h>
 
 typedef struct {
-    uint64_t launches, compiles;
+    uint64_t launches, replayed, compiles;
     uint64_t bytes_uploaded, bytes_downloaded;
     uint64_t streams, events;
 } sched_counters;
 
 typedef struct stream_set stream_set;
+typedef struct replay replay;
 
 typedef struct {
     /* Fixed from sched_open() on, and readable without the lock. */
@@ -36,6 +37,7 @@ typedef struct {
     sched_counters counters;
 
     stream_set *streams;
+    replay *replay;        /* NULL until the first task that a graph could hold */
     sched_kernel *kernels; /* all that were ever launched */
     uint64_t flushed_launches;
     char *fault; /* the first report */
@@ -83,8 +85,18 @@ pk_status sched_check_fault(const scheduler *);
  * is far ahead of the device. May unlock. */
 pk_status sched_admit(scheduler *);
 
-/* Queues the task after every earlier one that it conflicts with. */
+/* Queues the task after every earlier one that it conflicts with. It may be
+ * held back for replay, for under a millisecond, or until something needs it. */
 pk_status sched_submit(scheduler *, const sched_task *);
+
+/* Hands the held tasks to the device. The waits below do this by themselves. */
+pk_status sched_flush(scheduler *);
+
+/* Whether the resource's latest use is part of a loop that is being replayed. */
+static inline bool sched_is_looping(const sched_resource *resource)
+{
+    return resource->held || resource->was_replayed;
+}
 
 /* Call after a run of submissions: under execution=sync, waits. May unlock. */
 pk_status sched_settle(scheduler *);
@@ -104,5 +116,8 @@ byte_range sched_widen(scheduler *, sched_access, byte_range within);
 
 /* Frees the history of a resource that no queued task uses. */
 void sched_resource_free(sched_resource *);
+
+/* The same for one that tasks may still use, though no later one will. */
+void sched_forget(scheduler *, sched_resource *);
 
 #endif

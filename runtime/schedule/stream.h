@@ -18,6 +18,8 @@ typedef struct marker {
 typedef struct {
     backend_queue *queue;
     uint64_t submitted;
+    uint64_t checked;                    /* `submitted` at the last look at its progress */
+    uint64_t last_bulk;                  /* its latest large transfer */
     uint64_t follows[SCHED_MAX_STREAMS]; /* the latest task of each stream that it waited for */
     marker *oldest, *newest;
     bool keeps_up; /* the device is running its tasks as fast as they come */
@@ -30,6 +32,7 @@ struct stream_set {
     unsigned count;
     unsigned rotation;    /* the next stream to share, when none is idle */
     uint32_t congested;   /* streams that are too far ahead of the device */
+    uint32_t with_bulk;   /* streams that may have a large transfer under way */
     uint64_t all_busy_at; /* when a search for an idle stream last failed */
     marker *spare;
     uint64_t finished[SCHED_MAX_STREAMS]; /* a lower bound */

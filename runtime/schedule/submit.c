@@ -5,6 +5,8 @@
  * when something is queued behind it and it could still be needed on its own,
  * unless the device is keeping up: then tasks are short, the extra wait is too,
  * and the host's time is what counts. */
+#include "schedule/submit.h"
+
 #include "schedule/stream.h"
 
 #include <string.h>
@@ -12,7 +14,9 @@
 enum {
     CHECK_INTERVAL = 32, /* tasks between two looks at a stream's progress */
     /* The driver blocks, uninterruptibly, at about 1,000 queued launches and events. */
-    MAX_BACKLOG = 12 * CHECK_INTERVAL
+    MAX_BACKLOG = 12 * CHECK_INTERVAL,
+    GRAPH_WEIGHT = 4, /* how many tasks a graph counts as */
+    BULK_BYTES = 1 << 20
 };
 
 /* Whether all that could depend on the stream's last task must follow `task` too. */
@@ -40,7 +44,8 @@ static pk_status check_progress(scheduler *s, unsigned index)
     stream *st = &set->streams[index];
     marker *unused = NULL;
     TRY(stream_marker(s, index, st->submitted, &unused));
-    uint64_t earlier = st->submitted - CHECK_INTERVAL;
+    uint64_t earlier = st->checked;
+    st->checked = st->submitted;
     if (earlier > set->finished[index])
         TRY(stream_poll(s, index, earlier, &st->keeps_up));
     if (st->submitted - set->finished[index] >= MAX_BACKLOG)
@@ -53,7 +58,7 @@ static pk_status mark_tail_if_useful(scheduler *s, unsigned index, const sched_t
     const stream *st = &s->streams->streams[index];
     if (st->submitted == s->streams->finished[index])
         return PK_OK;
-    if (st->submitted % CHECK_INTERVAL == 0)
+    if (st->submitted - st->checked >= CHECK_INTERVAL)
         return check_progress(s, index);
     if (st->keeps_up || supersedes_tail(st, next))
         return PK_OK;
@@ -75,6 +80,8 @@ static pk_status enqueue(backend *device, backend_queue *queue, const sched_task
         return ops->copy(device, queue, task->to, task->from, task->size);
     case TASK_WRITE:
         return ops->write(device, queue, task->to, task->host, task->size);
+    case TASK_GRAPH:
+        return ops->graph_launch(device, queue, task->graph, task->is_timed);
     case TASK_ZERO:
         break;
     }
@@ -89,29 +96,37 @@ static void note_launch(scheduler *s, sched_kernel *kernel, unsigned index, uint
         s->kernels = kernel;
     }
     kernel->last_launch[index] = number;
-    s->counters.launches++;
 }
 
 static void note_task(scheduler *s, unsigned index, const sched_task *task)
 {
     stream *st = &s->streams->streams[index];
-    uint64_t number = ++st->submitted;
+    bool is_graph = task->operation == TASK_GRAPH;
+    uint64_t number = st->submitted += is_graph ? GRAPH_WEIGHT : 1;
     st->tail_count = task->access_count;
     for (size_t i = 0; i < task->access_count; i++) {
-        history_add(task->accesses[i], index, number, task->operation == TASK_LAUNCH,
+        history_add(task->accesses[i], index, number, is_graph || task->operation == TASK_LAUNCH,
                     s->streams->finished);
+        task->accesses[i].resource->was_replayed = is_graph;
         if (i < STREAM_TAIL_ACCESSES)
             st->tail[i] = task->accesses[i];
     }
     if (task->operation == TASK_LAUNCH)
         note_launch(s, task->kernel, index, number);
-    else if (task->operation == TASK_DOWNLOAD)
-        s->counters.bytes_downloaded += task->size;
-    else if (task->operation == TASK_UPLOAD || task->operation == TASK_WRITE)
-        s->counters.bytes_uploaded += task->size;
+    for (size_t i = 0; i < task->member_count; i++) {
+        if (task->members[i]) {
+            note_launch(s, task->members[i], index, number);
+            s->counters.replayed++;
+        }
+    }
+    if ((task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD) &&
+        task->size >= BULK_BYTES) {
+        st->last_bulk = number;
+        s->streams->with_bulk |= 1U << index;
+    }
 }
 
-static pk_status submit(scheduler *s, const sched_task *task)
+pk_status submit_now(scheduler *s, const sched_task *task)
 {
     unsigned hazards = HAZARDS_REAL;
     if (task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST)
@@ -141,8 +156,24 @@ static pk_status submit(scheduler *s, const sched_task *task)
     return status;
 }
 
-pk_status sched_submit(scheduler *s, const sched_task *task)
+bool submit_awaits_bulk(scheduler *s, const sched_task *task)
 {
-    TRY(sched_check_fault(s));
-    return sched_note_status(s, submit(s, task));
+    stream_set *set = s->streams;
+    if (!set->with_bulk)
+        return false;
+    task_set needs;
+    task_set_clear(&needs);
+    for (size_t i = 0; i < task->access_count; i++)
+        history_collect(task->accesses[i], HAZARDS_REAL, set->finished, &needs);
+    for (uint32_t left = set->with_bulk; left;) {
+        unsigned index = take_stream(&left);
+        uint64_t bulk = set->streams[index].last_bulk;
+        bool done = bulk <= set->finished[index];
+        if (task_set_has(&needs, index) && needs.task[index] >= bulk &&
+            (stream_poll(s, index, bulk, &done) != PK_OK || !done))
+            return true;
+        if (done)
+            set->with_bulk &= ~(1U << index);
+    }
+    return false;
 }

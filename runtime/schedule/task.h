@@ -53,6 +53,8 @@ typedef struct sched_record sched_record;
 typedef struct {
     sched_record *records;
     uint32_t count, capacity;
+    uint16_t held;     /* not 0 if a task that is held for replay uses it: see batch.h */
+    bool was_replayed; /* the last task submitted on it was a graph */
 } sched_resource;
 
 typedef struct {
@@ -76,7 +78,8 @@ typedef enum {
     TASK_DOWNLOAD,
     TASK_COPY,
     TASK_WRITE,
-    TASK_ZERO
+    TASK_ZERO,
+    TASK_GRAPH /* only the scheduler makes these */
 } task_operation;
 
 /* Plain data, borrowed only until sched_submit() returns. */
@@ -87,6 +90,11 @@ typedef struct {
     /* TASK_LAUNCH */
     sched_kernel *kernel;
     const backend_launch *launch;
+    /* TASK_GRAPH. A member is NULL where a node is no launch. */
+    backend_graph *graph;
+    sched_kernel *const *members;
+    size_t member_count;
+    bool is_timed;
     /* The others. TASK_WRITE carries the bytes at `host` with it. */
     backend_ptr to, from;
     void *host;

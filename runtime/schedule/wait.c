@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/hooks.h"
+#include "schedule/replay.h"
 #include "schedule/stream.h"
 
 #define WAIT_SLICE (50 * MILLISECONDS)
@@ -21,19 +22,38 @@ pk_status wait_check_interrupt(scheduler *s)
     return interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
 }
 
-static pk_status wait_one_slice(scheduler *s, unsigned index, uint64_t task)
+static pk_status wait_once(scheduler *s, unsigned index, uint64_t task, uint64_t timeout_ns,
+                           bool *done)
 {
     marker *m = NULL;
     TRY(stream_marker(s, index, task, &m));
     m->users++;
-    bool done = false;
     void *token = sched_step_out(s);
-    pk_status status = s->backend->ops->event_wait(s->backend, m->event, WAIT_SLICE, &done);
+    pk_status status = s->backend->ops->event_wait(s->backend, m->event, timeout_ns, done);
     sched_step_in(s, token);
-    if (status == PK_OK && done)
+    if (status == PK_OK && *done)
         stream_retire(s, index, m->task);
     stream_drop_marker(s, m);
-    return status != PK_OK || done ? status : wait_check_interrupt(s);
+    return status;
+}
+
+static pk_status wait_one_slice(scheduler *s, unsigned index, uint64_t task)
+{
+    bool done = false;
+    TRY(wait_once(s, index, task, WAIT_SLICE, &done));
+    return done ? PK_OK : wait_check_interrupt(s);
+}
+
+pk_status wait_briefly_for_all(scheduler *s, uint64_t timeout_ns, bool *done)
+{
+    *done = true;
+    for (unsigned i = 0; *done && i < s->streams->count; i++) {
+        uint64_t last = s->streams->streams[i].submitted;
+        if (s->streams->finished[i] < last)
+            TRY(sched_note_status(s, wait_once(s, i, last, timeout_ns, done)));
+        TRY(sched_check_open(s));
+    }
+    return PK_OK;
 }
 
 static pk_status wait_for(scheduler *s, const task_set *needs, bool closing)
@@ -67,8 +87,10 @@ pk_status sched_wait(scheduler *s, sched_access access)
 {
     task_set needs;
     collect(s, access, &needs);
-    if (!needs.streams)
+    if (!needs.streams && !replay_conflicts(s, access))
         return PK_OK;
+    TRY(sched_flush(s));
+    collect(s, access, &needs);
     forget_pace(s);
     return wait_for(s, &needs, false);
 }
@@ -76,6 +98,7 @@ pk_status sched_wait(scheduler *s, sched_access access)
 static pk_status wait_all(scheduler *s, bool closing)
 {
     TRY(sched_check_fault(s));
+    TRY(sched_flush(s));
     task_set needs = {0};
     for (unsigned i = 0; i < s->streams->count; i++) {
         needs.streams |= 1U << i;
@@ -110,6 +133,7 @@ pk_status sched_settle(scheduler *s)
 pk_status sched_admit(scheduler *s)
 {
     TRY(sched_check_fault(s));
+    TRY(replay_set_up(s));
     stream_set *set = s->streams;
     if (!set->congested)
         return PK_OK;
@@ -125,6 +149,8 @@ pk_status sched_admit(scheduler *s)
 
 bool sched_is_ready(scheduler *s, sched_access access, bool poll)
 {
+    if (replay_conflicts(s, access))
+        return false;
     task_set needs;
     collect(s, access, &needs);
     for (uint32_t left = needs.streams; left;) {
@@ -140,5 +166,5 @@ bool sched_is_ready(scheduler *s, sched_access access, bool poll)
 
 byte_range sched_widen(scheduler *s, sched_access access, byte_range within)
 {
-    return history_widen(access, s->streams->finished, within);
+    return history_widen(access, s->streams->finished, replay_widen(s, access, within));
 }

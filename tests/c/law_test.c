@@ -5,15 +5,18 @@
 #include "api/context.h"
 #include "array/pool.h"
 #include "schedule/history.h"
+#include "support/fixture.h"
 #include "support/gpu.h"
 #include "support/law_program.h"
 #include "support/mix_kernel.h"
 #include "support/unruly_backend.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static unsigned dropped_hazards;
-static bool forgets_freed_memory;
+static bool forgets_freed_memory, ignores_graph_edges;
+static int64_t launches, replayed; /* in the context that was closed last */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 void __real_history_collect(sched_access, unsigned, const uint64_t *, task_set *);
@@ -39,12 +42,22 @@ void __wrap_pool_release(pool *p, pool_block *block)
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static const char *const policies[] = {
-    "execution=async",
     "execution=sync",
+    "replay=off",
+    "execution=async",
     "dependency_policy=no-const",
     "new_stream_policy=always-new",
     "parent_stream_policy=same-as-parent",
 };
+
+/* The first two policies rule replay out. */
+static void expect_replay_under(size_t policy)
+{
+    if (policy < 2)
+        assert_int_equal(replayed, 0);
+    else
+        assert_true(replayed > 0);
+}
 
 static uint32_t program_count(void)
 {
@@ -64,6 +77,8 @@ static uint32_t count_violations(pk_context *context, uint32_t programs, bool de
         violations += !holds;
     }
     pk_release(mix);
+    launches = context_stat(context, "launches");
+    replayed = context_stat(context, "replayed");
     assert_ok(pk_close(context));
     return violations;
 }
@@ -84,7 +99,17 @@ static void law_holds_in_any_order_under_every_policy(void **state)
         unruly_settings settings = {i, eagerness[i % COUNT_OF(eagerness)]};
         pk_context *context = open_unruly(policies[i / COUNT_OF(eagerness)], settings);
         assert_int_equal(count_violations(context, program_count(), false, true), 0);
+        expect_replay_under(i / COUNT_OF(eagerness));
     }
+}
+
+static void law_holds_when_graphs_fail(void **state)
+{
+    (void)state;
+    pk_context *context =
+        open_unruly(NULL, (unruly_settings){.eagerness = 70, .graph_failures = 3});
+    assert_int_equal(count_violations(context, program_count(), false, true), 0);
+    assert_true(replayed > 0);
 }
 
 static void law_holds_when_busy_memory_must_be_reused(void **state)
@@ -99,10 +124,11 @@ static void law_holds_when_busy_memory_must_be_reused(void **state)
 static void expect_violations(const char *edge)
 {
     enum { PROGRAMS = 60 };
-    pk_context *context = open_unruly(NULL, (unruly_settings){.eagerness = 20});
+    pk_context *context =
+        open_unruly(NULL, (unruly_settings){.eagerness = 20, .ignores_edges = ignores_graph_edges});
     uint32_t violations = count_violations(context, PROGRAMS, false, false);
     dropped_hazards = 0;
-    forgets_freed_memory = false;
+    forgets_freed_memory = ignores_graph_edges = false;
     print_message("without %s: %u of %d programs fail\n", edge, violations, PROGRAMS);
     assert_true(violations > 0);
 }
@@ -135,12 +161,22 @@ static void reusing_freed_memory_at_once_breaks_it(void **state)
     expect_violations("ordering the reuse of freed memory");
 }
 
+static void dropping_the_edges_inside_graphs_breaks_it(void **state)
+{
+    (void)state;
+    ignores_graph_edges = true;
+    expect_violations("the edges inside graphs");
+}
+
 static void check_real_backend(const char *choice)
 {
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         pk_context *context;
         assert_ok(pk_open((const char *[]){choice, policies[i], NULL}, NULL, &context));
         assert_int_equal(count_violations(context, program_count(), true, true), 0);
+        print_message("%s: %" PRId64 " of %" PRId64 " launches replayed\n", policies[i], replayed,
+                      launches);
+        expect_replay_under(i);
     }
 }
 
@@ -161,11 +197,13 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(law_holds_in_any_order_under_every_policy),
+        cmocka_unit_test(law_holds_when_graphs_fail),
         cmocka_unit_test(law_holds_when_busy_memory_must_be_reused),
         cmocka_unit_test(dropping_read_after_write_breaks_it),
         cmocka_unit_test(dropping_write_after_read_breaks_it),
         cmocka_unit_test(dropping_write_after_write_breaks_it),
         cmocka_unit_test(reusing_freed_memory_at_once_breaks_it),
+        cmocka_unit_test(dropping_the_edges_inside_graphs_breaks_it),
         cmocka_unit_test(law_holds_on_the_cpu),
         cmocka_unit_test(law_holds_on_the_gpu),
     };

@@ -97,14 +97,22 @@ static void chain_stays_on_one_stream_with_few_events(void **state)
     assert_in_range(fixture_stat(f, "events"), 1, 11);
 }
 
+static void expect_backlog(const char *option, size_t most)
+{
+    fixture *f = fixture_open((unruly_settings){0}, option, NULL);
+    pk_value x = fixture_array(f, 8);
+    for (int i = 0; i < 50000; i++) {
+        fixture_launch(f, x, x, 1);
+        assert_in_range(unruly_count(f->device).steps_queued, 1, most);
+    }
+    fixture_close(f);
+}
+
 static void host_that_outruns_the_device_is_slowed(void **state)
 {
-    fixture *f = *state;
-    pk_value x = fixture_array(f, 8);
-    for (int i = 0; i < 20000; i++) {
-        fixture_launch(f, x, x, 1);
-        assert_in_range(unruly_count(f->device).steps_queued, 1, 500);
-    }
+    (void)state;
+    expect_backlog("replay=off", 500);
+    expect_backlog("replay=on", 7500); /* 125 graphs of 60 */
 }
 
 static void small_write_between_launches_does_not_wait(void **state)
@@ -228,7 +236,7 @@ int main(void)
         cmocka_unit_test(sync_execution_finishes_each_launch_on_one_stream),
         cmocka_unit_test(idle_streams_are_reused_unless_a_policy_forbids),
         fixture_test(chain_stays_on_one_stream_with_few_events),
-        fixture_test(host_that_outruns_the_device_is_slowed),
+        cmocka_unit_test(host_that_outruns_the_device_is_slowed),
         fixture_test(small_write_between_launches_does_not_wait),
         fixture_test(long_run_of_writes_does_not_wait_and_uploads_once),
         fixture_test(fresh_array_is_never_transferred),

@@ -79,13 +79,18 @@ int64_t fixture_get(pk_value array, int64_t index)
     return element.as.i;
 }
 
-int64_t fixture_stat(fixture *f, const char *name)
+int64_t context_stat(pk_context *context, const char *name)
 {
     pk_value stats, counter;
-    assert_ok(pk_stats(f->context, &stats));
+    assert_ok(pk_stats(context, &stats));
     assert_ok(pk_member(stats, name, &counter));
     pk_release(stats);
     return counter.as.i;
+}
+
+int64_t fixture_stat(fixture *f, const char *name)
+{
+    return context_stat(f->context, name);
 }
 
 size_t fixture_launches_run(fixture *f)

@@ -36,6 +36,7 @@ pk_value fixture_slice(fixture *, pk_value array, int64_t start, int64_t count);
 void fixture_launch(fixture *, pk_value out, pk_value in, unsigned salt);
 
 int64_t fixture_get(pk_value array, int64_t index);
+int64_t context_stat(pk_context *, const char *name);
 int64_t fixture_stat(fixture *, const char *name);
 size_t fixture_launches_run(fixture *);
 

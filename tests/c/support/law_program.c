@@ -7,6 +7,7 @@
 #include "support/random.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum { ARRAYS = 5, STEPS = 150, MAX_LENGTH = 40000 };
 
@@ -19,8 +20,10 @@ typedef struct {
 typedef struct {
     pk_context *context;
     pk_value mix;
-    random_source random;
-    bool delays, agrees;
+    /* A loop rewinds `random` for each round, and takes what drifts from `drift`. */
+    random_source random, drift;
+    bool delays, agrees, values_drift, slices_drift;
+    int loop_depth;
     variable variables[ARRAYS];
     unsigned scratch[MAX_LENGTH];
 } program;
@@ -39,7 +42,7 @@ static int64_t below(program *p, int64_t bound)
 
 static unsigned any_number(program *p)
 {
-    return (unsigned)below(p, UINT32_MAX);
+    return (unsigned)random_below(p->values_drift ? &p->drift : &p->random, UINT32_MAX);
 }
 
 static variable *any_variable(program *p)
@@ -70,7 +73,7 @@ static view view_of(program *p, const variable *v, int64_t count, bool strided)
     if ((count - 1) * step >= v->length)
         step = 1;
     int64_t reach = count ? (count - 1) * step : 0;
-    int64_t start = below(p, v->length - reach);
+    int64_t start = random_below(p->slices_drift ? &p->drift : &p->random, v->length - reach);
     if (strided && below(p, 3) == 0) {
         start += reach;
         step = -step;
@@ -127,6 +130,8 @@ static void launch(program *p)
     mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
                                (int)a.count, (int)b.count, any_number(p)};
     unsigned delay_ns = below(p, 4) == 0 ? (unsigned)below(p, 300000) : 0;
+    if (p->loop_depth)
+        delay_ns /= 20; /* A graph of slow kernels would be set aside. */
     mix_on_host(&arguments);
     assert_ok(
         mix_launch(p->mix, out.array, a.array, b.array, arguments.salt, p->delays ? delay_ns : 0));
@@ -255,32 +260,95 @@ static void synchronize(program *p)
     assert_ok(pk_synchronize(p->context));
 }
 
-static const struct {
+typedef struct {
     int weight;
     void (*run)(program *);
-} actions[] = {
+} action;
+
+static void act(program *);
+static void loop(program *);
+
+static const action actions[] = {
     {160, launch},      {2, launch_many},    {25, read_one}, {40, write_one},
     {25, copy_in},      {4, copy_in_pieces}, {15, copy_out}, {20, loop_over_elements},
     {25, copy_between}, {15, use_mapped},    {30, replace},  {1, take_pointer},
-    {2, synchronize},
+    {2, synchronize},   {6, loop},
 };
+
+static const action loop_actions[] = {
+    {100, launch}, {12, write_one},   {4, read_one}, {8, replace},
+    {1, copy_in},  {1, copy_between}, {3, loop},
+};
+
+static void choose(program *p, const action *choices, size_t count)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += choices[i].weight;
+    size_t chosen = 0;
+    for (int64_t left = below(p, total); left >= choices[chosen].weight; chosen++)
+        left -= choices[chosen].weight;
+    choices[chosen].run(p);
+}
 
 static void act(program *p)
 {
-    int64_t total = 0;
-    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++)
-        total += actions[i].weight;
-    size_t chosen = 0;
-    for (int64_t left = below(p, total); left >= actions[chosen].weight; chosen++)
-        left -= actions[chosen].weight;
-    actions[chosen].run(p);
+    choose(p, actions, sizeof actions / sizeof *actions);
+}
+
+/* ---- Loops ---- */
+
+/* Does something else, and leaves the loop's own choices as they were. */
+static void interrupt(program *p)
+{
+    random_source kept = p->random;
+    p->random = random_seeded((uint32_t)random_below(&p->drift, UINT32_MAX));
+    if (below(p, 8) == 0)
+        usleep(1000);
+    else
+        act(p);
+    p->random = kept;
+}
+
+static void swap_two(program *p, int64_t first)
+{
+    variable *a = &p->variables[first], *b = &p->variables[(first + 1) % ARRAYS], kept = *a;
+    *a = *b;
+    *b = kept;
+}
+
+static void loop(program *p)
+{
+    if (p->loop_depth == 2)
+        return;
+    int64_t length = 1 + below(p, p->loop_depth ? 3 : 12);
+    int64_t steps = below(p, p->loop_depth ? 12 : 500); /* so the last round breaks off */
+    int64_t swapped = below(p, 3 * (int64_t)ARRAYS), interruptions = below(p, 3);
+    bool values_drifted = p->values_drift, slices_drifted = p->slices_drift;
+    p->values_drift |= below(p, 3) != 0;
+    p->slices_drift |= below(p, 4) == 0;
+    p->loop_depth++;
+    random_source start = p->random;
+    for (int64_t step = 0; step < steps; step++) {
+        if (step % length == 0) {
+            p->random = start;
+            if (swapped < ARRAYS)
+                swap_two(p, swapped);
+        }
+        if (random_below(&p->drift, 200) < interruptions)
+            interrupt(p);
+        choose(p, loop_actions, sizeof loop_actions / sizeof *loop_actions);
+    }
+    p->loop_depth--;
+    p->values_drift = values_drifted;
+    p->slices_drift = slices_drifted;
 }
 
 bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, bool delays)
 {
     program *p = malloc(sizeof *p);
     assert_non_null(p);
-    *p = (program){context, mix, random_seeded(seed), delays, .agrees = true};
+    *p = (program){context, mix, random_seeded(seed), random_seeded(~seed), delays, .agrees = true};
     for (int i = 0; i < ARRAYS; i++)
         create(p, &p->variables[i]);
     for (int step = 0; step < STEPS; step++)

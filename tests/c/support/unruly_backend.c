@@ -51,8 +51,9 @@ typedef struct {
     backend base;
     pthread_mutex_t lock;
     random_source random;
-    int eagerness;
-    bool stalled, faulted;
+    bool stalled, faulted, refuses_launches, has_fills;
+    unruly_settings settings;
+    uint64_t node_time;
     unruly_counters counters;
     stretch *allocations, *pins;
     size_t queue_count;
@@ -118,7 +119,7 @@ static void run_first(unruly *u, backend_queue *queue)
 static void run_some(unruly *u)
 {
     while (!u->stalled && u->counters.steps_queued &&
-           random_below(&u->random, 100) < u->eagerness) {
+           random_below(&u->random, 100) < u->settings.eagerness) {
         size_t i = (size_t)random_below(&u->random, (int64_t)u->queue_count);
         while (!u->queues[i].first || is_blocked(&u->queues[i]))
             i = (i + 1) % u->queue_count;
@@ -272,11 +273,8 @@ static void op_queue_destroy(backend *base, backend_queue *queue)
     pthread_mutex_unlock(&u->lock);
 }
 
-/* Ends the call that enter() began. */
-static pk_status push(unruly *u, backend_queue *queue, step model)
+static void append(unruly *u, backend_queue *queue, step model)
 {
-    if (u->faulted)
-        return leave(u);
     step *s = must_allocate(sizeof *s);
     *s = model;
     if (s->kind == STEP_COPY && !s->from)
@@ -285,6 +283,14 @@ static pk_status push(unruly *u, backend_queue *queue, step model)
     queue->last = s;
     queue->queued++;
     u->counters.steps_queued++;
+}
+
+/* Ends the call that enter() began. */
+static pk_status push(unruly *u, backend_queue *queue, step model)
+{
+    if (u->faulted)
+        return leave(u);
+    append(u, queue, model);
     run_some(u);
     pthread_mutex_unlock(&u->lock);
     return PK_OK;
@@ -327,11 +333,150 @@ static pk_status op_zero(backend *base, backend_queue *queue, backend_ptr to, si
     return push(enter(base), queue, (step){NULL, STEP_ZERO, pointer(to), NULL, size});
 }
 
-static pk_status op_launch(backend *base, backend_queue *queue, const backend_launch *launch)
+static step step_of_launch(const backend_launch *launch)
 {
     step s = {.kind = launch->function->kind};
     memcpy(&s.with.mix, launch->args, launch->args_size);
-    return push(enter(base), queue, s);
+    return s;
+}
+
+static pk_status op_launch(backend *base, backend_queue *queue, const backend_launch *launch)
+{
+    unruly *u = enter(base);
+    if (!u->refuses_launches)
+        return push(u, queue, step_of_launch(launch));
+    pthread_mutex_unlock(&u->lock);
+    return error_set(PK_ERR_MEMORY, "no memory to launch");
+}
+
+/* ---- Graphs ---- */
+
+enum { MAX_NODES = 256, MAX_EDGES = 8 * MAX_NODES };
+
+struct backend_graph {
+    size_t count, edge_count;
+    step steps[MAX_NODES];
+    backend_edge edges[MAX_EDGES];
+    backend_event timed_end;
+    uint64_t time;
+};
+
+/* If it gives true, the call that enter() began has ended. */
+static bool graph_call_fails(unruly *u)
+{
+    if (random_below(&u->random, 100) >= u->settings.graph_failures)
+        return false;
+    pthread_mutex_unlock(&u->lock);
+    error_format("the graph is broken");
+    return true;
+}
+
+static step step_of_node(unruly *u, const backend_node *node)
+{
+    if (node->kind == NODE_LAUNCH)
+        return step_of_launch(&node->launch);
+    if (!u->has_fills)
+        misuse(u, "a graph fills memory before prepare_fills");
+    step s = {NULL, node->kind == NODE_WRITE ? STEP_COPY : STEP_ZERO, pointer(node->to), NULL,
+              node->size};
+    if (node->kind == NODE_WRITE)
+        memcpy(s.with.bytes, node->launch.args, BACKEND_WRITE_MAX);
+    return s;
+}
+
+static pk_status op_prepare_fills(backend *base)
+{
+    unruly *u = enter(base);
+    u->has_fills = true;
+    return leave(u);
+}
+
+static pk_status op_graph_create(backend *base, const backend_plan *plan, backend_graph **out)
+{
+    unruly *u = enter(base);
+    if (graph_call_fails(u))
+        return PK_ERR_DRIVER;
+    backend_graph *graph = *out = must_allocate(sizeof *graph);
+    graph->count = plan->node_count;
+    for (size_t i = 0; i < graph->count; i++)
+        graph->steps[i] = step_of_node(u, &plan->nodes[i]);
+    graph->edge_count = u->settings.ignores_edges ? 0 : plan->edge_count;
+    memcpy(graph->edges, plan->edges, graph->edge_count * sizeof *plan->edges);
+    u->counters.graphs_built++;
+    u->counters.graphs_alive++;
+    pthread_mutex_unlock(&u->lock);
+    return PK_OK;
+}
+
+static void op_graph_destroy(backend *base, backend_graph *graph)
+{
+    unruly *u = enter(base);
+    u->counters.graphs_alive--;
+    free(graph);
+    pthread_mutex_unlock(&u->lock);
+}
+
+static pk_status op_graph_patch(backend *base, backend_graph *graph, size_t index,
+                                const backend_node *node)
+{
+    unruly *u = enter(base);
+    if (graph_call_fails(u))
+        return PK_ERR_DRIVER;
+    graph->steps[index] = step_of_node(u, node);
+    u->counters.patches++;
+    return leave(u);
+}
+
+/* Queues the nodes in an order of its own choosing, among those that the edges allow. */
+static void append_graph(unruly *u, backend_queue *queue, const backend_graph *graph)
+{
+    size_t waits[MAX_NODES] = {0}, ready[MAX_NODES], ready_count = 0;
+    for (size_t i = 0; i < graph->edge_count; i++)
+        waits[graph->edges[i].to]++;
+    for (size_t i = 0; i < graph->count; i++) {
+        if (!waits[i])
+            ready[ready_count++] = i;
+    }
+    while (ready_count) {
+        size_t *chosen = &ready[random_below(&u->random, (int64_t)ready_count)], node = *chosen;
+        *chosen = ready[--ready_count];
+        append(u, queue, graph->steps[node]);
+        for (const backend_edge *e = graph->edges; e < graph->edges + graph->edge_count; e++) {
+            if (e->from == node && --waits[e->to] == 0)
+                ready[ready_count++] = e->to;
+        }
+    }
+}
+
+static pk_status op_graph_launch(backend *base, backend_queue *queue, backend_graph *graph,
+                                 bool timed)
+{
+    unruly *u = enter(base);
+    if (u->faulted)
+        return leave(u);
+    if (graph_call_fails(u))
+        return PK_ERR_DRIVER;
+    append_graph(u, queue, graph);
+    if (timed) {
+        if (graph->timed_end.queue)
+            misuse(u, "a graph was timed again before its time was read");
+        graph->timed_end = (backend_event){queue, queue->queued};
+        graph->time = graph->count * u->node_time;
+    }
+    run_some(u);
+    pthread_mutex_unlock(&u->lock);
+    return PK_OK;
+}
+
+static bool op_graph_time(backend *base, backend_graph *graph, uint64_t *ns)
+{
+    unruly *u = enter(base);
+    bool is_known = is_reached(graph->timed_end);
+    if (is_known)
+        graph->timed_end.queue = NULL;
+    *ns = graph->time;
+    pthread_mutex_unlock(&u->lock);
+    return is_known;
 }
 
 /* ---- Events ---- */
@@ -380,7 +525,7 @@ static pk_status op_event_wait(backend *base, backend_event *event, uint64_t tim
 static void op_close(backend *base)
 {
     unruly *u = (unruly *)base;
-    if (u->allocations || u->pins || u->counters.misuses) {
+    if (u->allocations || u->pins || u->counters.graphs_alive || u->counters.misuses) {
         fprintf(stderr, "back end closed with memory still out, or after misuse\n");
         abort();
     }
@@ -411,6 +556,12 @@ static const backend_ops ops = {
     .event_record = op_event_record,
     .queue_wait = op_queue_wait,
     .event_wait = op_event_wait,
+    .prepare_fills = op_prepare_fills,
+    .graph_create = op_graph_create,
+    .graph_destroy = op_graph_destroy,
+    .graph_patch = op_graph_patch,
+    .graph_launch = op_graph_launch,
+    .graph_time = op_graph_time,
 };
 
 backend *unruly_open(unruly_settings settings)
@@ -426,7 +577,7 @@ backend *unruly_open(unruly_settings settings)
     };
     pthread_mutex_init(&u->lock, NULL);
     u->random = random_seeded(settings.seed);
-    u->eagerness = settings.eagerness;
+    u->settings = settings;
     return &u->base;
 }
 
@@ -436,6 +587,20 @@ unruly_counters unruly_count(backend *base)
     unruly_counters counters = u->counters;
     pthread_mutex_unlock(&u->lock);
     return counters;
+}
+
+void unruly_set_node_time(backend *base, uint64_t ns)
+{
+    unruly *u = enter(base);
+    u->node_time = ns;
+    pthread_mutex_unlock(&u->lock);
+}
+
+void unruly_refuse_launches(backend *base, bool refuses)
+{
+    unruly *u = enter(base);
+    u->refuses_launches = refuses;
+    pthread_mutex_unlock(&u->lock);
 }
 
 void unruly_stall(backend *base, bool stalled)

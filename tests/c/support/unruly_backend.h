@@ -11,10 +11,13 @@ typedef struct {
      * but what a wait depends on. */
     int eagerness;
     size_t memory_bytes; /* 0: plenty */
+    bool ignores_edges;  /* a graph's nodes then run in any order at all */
+    int graph_failures;  /* the chance, in percent, that a call on a graph fails */
 } unruly_settings;
 
 typedef struct {
     size_t launches_run, steps_queued, bytes_allocated;
+    size_t graphs_built, graphs_alive, patches;
     size_t misuses; /* breaches of backend.h's rules */
 } unruly_counters;
 
@@ -23,5 +26,11 @@ unruly_counters unruly_count(backend *);
 
 /* While stalled, nothing runs and every wait times out. */
 void unruly_stall(backend *, bool stalled);
+
+/* How long each node of a timed graph is said to take. */
+void unruly_set_node_time(backend *, uint64_t ns);
+
+/* While this is set, launches outside graphs fail for lack of memory. */
+void unruly_refuse_launches(backend *, bool refuses);
 
 #endif

@@ -1,0 +1,60 @@
+/* pattern.c: a task is known by its kernel and its rough size, so runs still match
+ * when scalars, shapes and addresses drift.
+ *
+ * A loop with no break in it is cut where the fingerprint of the last 32 tasks is the
+ * lowest of late. That depends on the tasks alone, so the cuts fall at the same place in
+ * every period, whatever came before the loop and however its loops nest. */
+#include "schedule/pattern.h"
+
+static uint64_t token_of(const sched_task *task)
+{
+    size_t bytes = 1;
+    for (size_t i = 0; i < task->access_count; i++)
+        bytes += range_size(task->accesses[i].range);
+    /* Sizes 16 times apart may differ in whether a graph pays. */
+    uint64_t magnitude = (uint64_t)__builtin_clzll(bytes) / 4;
+    uint64_t what = task->operation == TASK_LAUNCH ? (uintptr_t)task->launch->function
+                                                   : (uint64_t)task->operation;
+    return hash_step(hash_step(1, what), magnitude);
+}
+
+static uint32_t tag_of(uint64_t prefix)
+{
+    return (uint32_t)(prefix >> 32) | 1;
+}
+
+static void end_run(pattern *p)
+{
+    for (size_t i = 0; p->length >= RUN_SHORTEST && i + 1 < p->length; i++)
+        p->continued[p->prefixes[i] % PATTERN_SLOTS] = tag_of(p->prefixes[i]);
+    p->length = 0;
+}
+
+static bool is_lowest(const pattern *p)
+{
+    for (size_t i = 0; i < RUN_TARGET; i++) {
+        if (p->fingerprints[i] < p->fingerprint)
+            return false;
+    }
+    return true;
+}
+
+bool pattern_add(pattern *p, const sched_task *task)
+{
+    uint64_t token = token_of(task);
+    uint64_t prefix = hash_step(p->length ? p->prefixes[p->length - 1] : 1, token);
+    p->prefixes[p->length++] = prefix;
+    p->fingerprint = (p->fingerprint << 2) + token;
+    p->fingerprints[p->fingerprint_count++ % RUN_TARGET] = p->fingerprint;
+    if (p->length == RUN_LONGEST || (p->length >= RUN_TARGET && is_lowest(p))) {
+        end_run(p);
+        return false;
+    }
+    return p->continued[prefix % PATTERN_SLOTS] == tag_of(prefix);
+}
+
+void pattern_break(pattern *p)
+{
+    end_run(p);
+    p->fingerprint = 0;
+}

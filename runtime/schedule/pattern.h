@@ -1,0 +1,41 @@
+/* pattern.h: splits the tasks into runs, and remembers which runs it has seen.
+ *
+ * It only guesses when holding tasks back is worthwhile. A wrong guess costs time,
+ * and can never change a result. */
+#ifndef SCHEDULE_PATTERN_H
+#define SCHEDULE_PATTERN_H
+
+#include "schedule/task.h"
+
+enum {
+    RUN_SHORTEST = 3, /* a graph of fewer tasks gains too little */
+    /* Longer graphs are no faster. Many periods divide this, and so need no patches. */
+    RUN_TARGET = 60,
+    RUN_LONGEST = 240,
+    PATTERN_SLOTS = 16384
+};
+
+/* All zeros is one that has seen nothing. */
+typedef struct {
+    size_t length; /* of the present run */
+    uint64_t prefixes[RUN_LONGEST];
+    uint64_t fingerprints[RUN_TARGET]; /* of the latest tasks, each in its context; a ring */
+    uint64_t fingerprint;
+    size_t fingerprint_count;
+    uint32_t continued[PATTERN_SLOTS]; /* the prefixes that an earlier run went on from */
+} pattern;
+
+/* True if a run that began like this one had more tasks. A run that has grown long
+ * enough ends here, and gives false. */
+bool pattern_add(pattern *, const sched_task *);
+
+/* Something other than such a task has happened, and ends the run. */
+void pattern_break(pattern *);
+
+static inline uint64_t hash_step(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+#endif

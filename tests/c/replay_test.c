@@ -1,0 +1,296 @@
+/* replay_test.c: when launches are held and replayed, and when they are not.
+ * That replay keeps the sequential result is law_test's business. */
+#include "core/clock.h"
+#include "core/value.h"
+#include "schedule/graph_cache.h"
+#include "support/fixture.h"
+#include "support/gpu.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LENGTH = 8, WARM_UP = 8, ROUNDS = 20, ATTEMPTS = 50 };
+
+typedef struct {
+    fixture *f;
+    pk_value a, b;
+    unsigned round;
+} loop;
+
+typedef void loop_body(loop *);
+
+static loop loop_on(fixture *f)
+{
+    return (loop){f, fixture_array(f, LENGTH), fixture_array(f, LENGTH)};
+}
+
+static void run(loop *l, loop_body *body, int rounds)
+{
+    for (int i = 0; i < rounds; i++, l->round++) {
+        body(l);
+        assert_ok(pk_synchronize(l->f->context));
+    }
+}
+
+/* The share of launches that a warm loop replays. The best of several tries counts,
+ * since a busy machine makes the host pause. */
+static double replayed_share(loop *l, loop_body *body)
+{
+    double best = 0;
+    run(l, body, WARM_UP);
+    for (int attempt = 0; attempt < ATTEMPTS && best < 0.95; attempt++) {
+        int64_t launches = fixture_stat(l->f, "launches"),
+                replayed = fixture_stat(l->f, "replayed");
+        run(l, body, 1);
+        double share = (double)(fixture_stat(l->f, "replayed") - replayed) /
+                       (double)(fixture_stat(l->f, "launches") - launches);
+        best = share > best ? share : best;
+    }
+    return best;
+}
+
+static void chain(loop *l, int count, unsigned salt)
+{
+    for (int i = 0; i < count; i++)
+        fixture_launch(l->f, l->a, l->f->none, salt);
+}
+
+static void short_chain(loop *l)
+{
+    chain(l, 5, 2);
+}
+
+static void changing_scalars(loop *l)
+{
+    chain(l, 5, 2 * l->round);
+    assert_int_equal(fixture_get(l->a, 1), 2 * l->round + 1);
+}
+
+static void swapping_buffers(loop *l)
+{
+    for (int i = 0; i < 1000; i++)
+        fixture_launch(l->f, i % 2 ? l->a : l->b, i % 2 ? l->b : l->a, 1);
+}
+
+static void writing_and_reading(loop *l)
+{
+    for (int i = 0; i < 4; i++) {
+        assert_ok(pk_set(l->b, 0, pk_int(l->round)));
+        fixture_launch(l->f, l->a, l->b, 1);
+    }
+    fixture_get(l->a, 0);
+}
+
+static void nested_loops(loop *l)
+{
+    for (int outer = 0; outer < 100; outer++) {
+        chain(l, 10, 1);
+        assert_ok(pk_set(l->a, 0, pk_int(outer)));
+    }
+}
+
+static void with_temporaries(loop *l)
+{
+    for (int i = 0; i < 200; i++) {
+        pk_value temporary;
+        assert_ok(pk_array_new(l->f->context, PK_TYPE_UINT32, &(int64_t){LENGTH}, 1, PK_ORDER_C,
+                               &temporary));
+        fixture_launch(l->f, temporary, l->a, 1);
+        fixture_launch(l->f, l->a, temporary, 1);
+        pk_release(temporary);
+    }
+}
+
+static void expect_all_kinds_replayed(fixture *(*open)(void))
+{
+    loop_body *bodies[] = {short_chain,         changing_scalars, swapping_buffers,
+                           writing_and_reading, nested_loops,     with_temporaries};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        loop l = loop_on(open());
+        double share = replayed_share(&l, bodies[i]);
+        if (share < 0.9)
+            fail_msg("loop %zu: a share of %.2f was replayed", i, share);
+        fixture_close(l.f);
+    }
+}
+
+static fixture *open_eager(void)
+{
+    return fixture_open((unruly_settings){.eagerness = 100}, NULL, NULL);
+}
+
+static fixture *open_gpu(void)
+{
+    return fixture_open_real("backend=cuda");
+}
+
+static void loops_of_every_kind_are_replayed(void **state)
+{
+    (void)state;
+    expect_all_kinds_replayed(open_eager);
+}
+
+static void loops_of_every_kind_are_replayed_on_the_gpu(void **state)
+{
+    (void)state;
+    require_gpu();
+    expect_all_kinds_replayed(open_gpu);
+}
+
+static void only_what_changed_is_patched(void **state)
+{
+    loop l = loop_on(*state);
+    run(&l, short_chain, ROUNDS);
+    assert_true(fixture_stat(l.f, "replayed") > 0);
+    assert_int_equal(unruly_count(l.f->device).patches, 0);
+    run(&l, changing_scalars, ROUNDS);
+    assert_true(unruly_count(l.f->device).patches > 0);
+}
+
+static void slow_graphs_are_set_aside(void **state)
+{
+    loop l = loop_on(*state);
+    unruly_set_node_time(l.f->device, SECONDS);
+    run(&l, short_chain, 100);
+    assert_int_equal(fixture_stat(l.f, "replayed"), 5);
+}
+
+static void graphs_that_turn_slow_are_set_aside(void **state)
+{
+    loop l = loop_on(*state);
+    assert_true(replayed_share(&l, short_chain) > 0.9);
+    unruly_set_node_time(l.f->device, SECONDS);
+    run(&l, short_chain, 200);
+    assert_true(replayed_share(&l, short_chain) == 0);
+}
+
+static void the_cache_is_bounded_and_stops_thrashing(void **state)
+{
+    loop l = loop_on(*state);
+    for (int round = 0; round < 10; round++) {
+        for (int count = RUN_SHORTEST; count < RUN_TARGET; count++) {
+            for (int writes = 0; writes < 3; writes++) {
+                for (int i = 0; i < writes; i++)
+                    fixture_launch(l.f, l.b, l.f->none, 0);
+                chain(&l, count, 0);
+                assert_ok(pk_synchronize(l.f->context));
+            }
+        }
+    }
+    unruly_counters counters = unruly_count(l.f->device);
+    assert_int_equal(counters.graphs_alive, CACHED_GRAPHS);
+    assert_in_range(counters.graphs_built, CACHED_GRAPHS, 300); /* of 1,710 runs */
+}
+
+/* Leaves two launches of a known run of five held. */
+static void start_a_known_run(loop *l)
+{
+    run(l, short_chain, WARM_UP);
+    chain(l, 2, 40);
+}
+
+static void a_read_releases_what_is_held(void **state)
+{
+    loop l = loop_on(*state);
+    start_a_known_run(&l);
+    assert_int_equal(fixture_get(l.a, 0), 40);
+}
+
+static void a_pause_releases_what_is_held(void **state)
+{
+    (void)state;
+    uint64_t soonest = UINT64_MAX;
+    for (int attempt = 0; attempt < ATTEMPTS && soonest > MILLISECONDS; attempt++) {
+        loop l = loop_on(open_eager());
+        start_a_known_run(&l);
+        uint64_t start = clock_now_ns();
+        while (fixture_launches_run(l.f) < 5 * WARM_UP + 2 && clock_now_ns() - start < SECONDS)
+            usleep(20);
+        uint64_t delay = clock_now_ns() - start;
+        soonest = delay < soonest ? delay : soonest;
+        fixture_close(l.f);
+    }
+    assert_in_range(soonest, 0, MILLISECONDS);
+}
+
+static void a_host_that_keeps_pausing_is_seldom_delayed(void **state)
+{
+    (void)state;
+    loop l = loop_on(open_eager());
+    run(&l, short_chain, WARM_UP);
+    int delayed = 0;
+    for (int round = 0; round < 64; round++) {
+        size_t before = fixture_launches_run(l.f);
+        chain(&l, 1, 0);
+        delayed += fixture_launches_run(l.f) == before;
+        usleep(3000);
+        assert_ok(pk_synchronize(l.f->context));
+    }
+    assert_in_range(delayed, 0, 16);
+    fixture_close(l.f);
+}
+
+static void an_idle_context_never_wakes(void **state)
+{
+    loop l = loop_on(*state);
+    run(&l, short_chain, WARM_UP);
+    usleep(300000);
+    struct rusage before, after;
+    getrusage(RUSAGE_SELF, &before);
+    usleep(200000);
+    getrusage(RUSAGE_SELF, &after);
+    /* This thread's own sleep, and a sanitizer's thread. The alarm would add 400. */
+    assert_in_range(after.ru_nvcsw - before.ru_nvcsw, 0, 10);
+}
+
+/* Only a submission can meet the refusal. */
+static void closing_submits_what_is_held(void **state)
+{
+    (void)state;
+    pk_status status = PK_OK;
+    for (int attempt = 0; attempt < ATTEMPTS && status == PK_OK; attempt++) {
+        loop l = loop_on(open_eager());
+        start_a_known_run(&l);
+        unruly_refuse_launches(l.f->device, true);
+        status = pk_close(l.f->context);
+        l.f->context = NULL;
+        fixture_close(l.f);
+    }
+    assert_fails(status, PK_ERR_MEMORY, "an earlier launch of mix");
+}
+
+static void a_held_launch_that_is_refused_is_not_lost(void **state)
+{
+    fixture *f = *state;
+    loop l = loop_on(f);
+    pk_status status = PK_OK;
+    for (int attempt = 0; attempt < ATTEMPTS && status == PK_OK; attempt++) {
+        unruly_refuse_launches(f->device, false);
+        start_a_known_run(&l);
+        unruly_refuse_launches(f->device, true);
+        status = pk_synchronize(f->context);
+    }
+    assert_fails(status, PK_ERR_MEMORY, "an earlier launch of mix");
+    assert_fails(mix_launch(f->mix, l.a, f->none, f->none, 60, 0), PK_ERR_MEMORY, "no memory");
+    unruly_refuse_launches(f->device, false);
+    assert_int_equal(fixture_get(l.a, 0), 40);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(loops_of_every_kind_are_replayed),
+        fixture_test(only_what_changed_is_patched),
+        fixture_test(slow_graphs_are_set_aside),
+        fixture_test(graphs_that_turn_slow_are_set_aside),
+        fixture_test(the_cache_is_bounded_and_stops_thrashing),
+        fixture_test(a_read_releases_what_is_held),
+        cmocka_unit_test(a_pause_releases_what_is_held),
+        cmocka_unit_test(a_host_that_keeps_pausing_is_seldom_delayed),
+        fixture_test(an_idle_context_never_wakes),
+        cmocka_unit_test(closing_submits_what_is_held),
+        fixture_test(a_held_launch_that_is_refused_is_not_lost),
+        cmocka_unit_test(loops_of_every_kind_are_replayed_on_the_gpu),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
