@@ -7,9 +7,11 @@ if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
     message(FATAL_ERROR "jansson.h is missing: install libjansson-dev (jansson-devel on Fedora)")
 endif()
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/benchmarks ${PROJECT_BINARY_DIR}/benchmarks)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(polykern_cli ${cli_sources})
-target_link_libraries(polykern_cli PRIVATE polykern ${JANSSON_LIBRARY})
+target_link_libraries(polykern_cli PRIVATE polykern_bench polykern ${JANSSON_LIBRARY})
 target_include_directories(polykern_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 
 # Relative, so that an installed tree can be moved. The build tree gets the same path, since one

@@ -44,6 +44,7 @@ typedef struct {
 } command;
 
 extern const command eval_command, run_command, compile_command, inspect_command, cache_command;
+extern const command bench_command;
 
 /* ---- command_line.c ---- */
 

@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static const command *const commands[] = {&eval_command,    &run_command,   &compile_command,
-                                          &inspect_command, &cache_command, NULL};
+static const command *const commands[] = {
+    &eval_command,  &run_command, &compile_command, &inspect_command, &cache_command,
+    &bench_command, NULL};
 
 static const command *find_command(const char *name)
 {

@@ -1,0 +1,18 @@
+# The suite behind `polykern bench`. It carries its kernels and its Python worker within it.
+file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu suite/worker.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded})
+set(rows "")
+foreach(path IN LISTS embedded)
+    get_filename_component(name ${path} NAME)
+    file(READ ${path} digits HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
+    string(APPEND rows "{\"${name}\", (const unsigned char[]){${bytes}0}},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/bench_files.inc CONTENT "${rows}")
+
+file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c workloads/*.c)
+add_library(polykern_bench STATIC ${suite_sources})
+target_include_directories(polykern_bench PUBLIC .
+                           PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(polykern_bench SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
+target_link_libraries(polykern_bench PUBLIC ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)

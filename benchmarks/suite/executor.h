@@ -1,0 +1,43 @@
+/* executor.h: what carries out a plan for a contender. */
+#ifndef BENCH_EXECUTOR_H
+#define BENCH_EXECUTOR_H
+
+#include "suite/suite.h"
+
+/* One row of the report, in the making. */
+typedef struct {
+    const selection *selection;
+    json_t *options; /* polykern's, as they are in force */
+    const benchmark *benchmark;
+    const plan *plan;
+    contender_id contender;
+    memory_id memory;
+    void *state;                      /* the executor's */
+    const void *results[MAX_BUFFERS]; /* of the last run, until the next call */
+    json_t *counters;                 /* polykern's stats, or NULL */
+    json_t *versions;                 /* shared by all rows: an executor adds what it uses */
+    bool is_unavailable;              /* something is not installed, which is no failure */
+    char problem[1024];               /* empty while all is well */
+} trial;
+
+typedef struct {
+    /* Allocates arrays and builds kernels. `close` follows whatever this returns. */
+    bool (*open)(trial *);
+    /* Times one run, from before the first input is handed over until the results are on
+     * the host. */
+    bool (*run)(trial *, double *seconds);
+    void (*close)(trial *);
+    /* Optional: frees what was kept from one trial to the next. */
+    void (*finish)(void);
+} executor;
+
+extern const executor polykern_executor, driver_executor, python_executor;
+
+/* Keeps the first problem, and returns false. */
+__attribute__((format(printf, 2, 3))) bool trial_fail(trial *, const char *format, ...);
+
+/* The plan's kernels as PTX, so that a baseline runs the very same code. NULL on failure;
+ * otherwise the caller frees it. */
+char *trial_ptx(trial *);
+
+#endif

@@ -1,0 +1,85 @@
+/* report.c: the report, as a table for people. */
+#include "suite/suite.h"
+
+#include <string.h>
+
+#define ROW_FORMAT "%-12s %-6s %-7s %-16s"
+
+static void print_time(double seconds, FILE *out)
+{
+    static const char *const units[] = {"s ", "ms", "us", "ns"};
+    size_t unit = 0;
+    for (; seconds < 1 && unit + 1 < LENGTH(units); unit++)
+        seconds *= 1000;
+    fprintf(out, " %7.2f %s", seconds, units[unit]);
+}
+
+void report_print_row(const json_t *row, FILE *out)
+{
+    fprintf(out, ROW_FORMAT, text_at(row, "benchmark"), text_at(row, "size"),
+            text_at(row, "memory"), text_at(row, "contender"));
+    if (strcmp(text_at(row, "status"), "ok") != 0) {
+        fprintf(out, " %s: %s\n", text_at(row, "status"), text_at(row, "problem"));
+        return;
+    }
+    double median = number_at(row, "median"), units = number_at(row, "units");
+    double spread = number_at(row, "upper_quartile") - number_at(row, "lower_quartile");
+    print_time(median, out);
+    fprintf(out, " %6.1f%% %5.0f", 100 * spread / median, number_at(row, "runs"));
+    if (strcmp(text_at(row, "unit"), "byte") == 0) {
+        fprintf(out, " %7.2f GB/s", units / median / 1e9);
+    } else if (units > 0) {
+        print_time(median / units, out);
+        fprintf(out, "/%s", text_at(row, "unit"));
+    }
+    const json_t *counters = json_object_get(row, "counters");
+    if (number_at(counters, "replayed") > 0)
+        fprintf(out, "  %.0f%% replayed",
+                100 * number_at(counters, "replayed") / number_at(counters, "launches"));
+    fputc('\n', out);
+}
+
+size_t report_failures(const json_t *report)
+{
+    const json_t *rows = json_object_get(report, "rows");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        count += strcmp(text_at(json_array_get(rows, i), "status"), "failed") == 0;
+    return count;
+}
+
+static void print_targets(const json_t *targets, FILE *out)
+{
+    if (json_array_size(targets))
+        fprintf(out, "\n%-72s %6s %7s\n", "polykern's speed, as a multiple of another's", "Ratio",
+                "Target");
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        const json_t *target = json_array_get(targets, i);
+        fprintf(out, "%-72s %6.2f %7.2f  %s\n", text_at(target, "name"), number_at(target, "ratio"),
+                number_at(target, "target"),
+                json_is_true(json_object_get(target, "met")) ? "met" : "MISSED");
+    }
+}
+
+static bool shares(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+void report_print(const json_t *report, FILE *out)
+{
+    const json_t *rows = json_object_get(report, "rows");
+    fprintf(out, ROW_FORMAT " %10s %7s %5s\n", "Benchmark", "Size", "Memory", "Contender", "Median",
+            "Spread", "Runs");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i), *before = json_array_get(rows, i ? i - 1 : 0);
+        if (!shares(row, before, "benchmark") || !shares(row, before, "size"))
+            fputc('\n', out);
+        report_print_row(row, out);
+    }
+    print_targets(json_object_get(report, "targets"), out);
+    const char *gpu = text_at(json_object_get(report, "system"), "gpu");
+    fprintf(out, "\n%zu rows, %zu failed, in %.1f s on the %s back end%s%s\n",
+            json_array_size(rows), report_failures(report), number_at(report, "seconds"),
+            text_at(json_object_get(report, "options"), "backend"), *gpu ? ": " : "", gpu);
+}

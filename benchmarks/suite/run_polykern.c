@@ -1,0 +1,249 @@
+/* run_polykern.c: carries out a plan through polykern.h, as plain sequential calls.
+ *
+ * Each trial has a context of its own, so that no row profits from an earlier one. */
+#include "suite/executor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A launch, with its arguments made ahead. */
+typedef struct {
+    pk_value kernel;
+    pk_launch_config config;
+    pk_value arguments[MAX_ARGUMENTS];
+    bool has_variables;
+} call;
+
+enum { MAX_KERNELS = 32 };
+
+typedef struct {
+    pk_context *context;
+    pk_value module, arrays[MAX_BUFFERS], mappings[MAX_BUFFERS], kernels[MAX_KERNELS];
+    const char *kernel_names[MAX_KERNELS];
+    call *calls; /* one for each step */
+} state;
+
+static bool succeeds(trial *t, pk_status status)
+{
+    return status == PK_OK || trial_fail(t, "%s", pk_last_error());
+}
+
+/* Releases `callee`. */
+static bool call_with_text(trial *t, pk_value callee, const char *text, pk_value *out)
+{
+    pk_value string;
+    bool ok = succeeds(t, pk_string(text, strlen(text), &string)) &&
+              succeeds(t, pk_call(callee, &string, 1, out));
+    pk_release(string);
+    pk_release(callee);
+    return ok;
+}
+
+static bool open_module(trial *t, state *s)
+{
+    size_t count = 0;
+    while (t->selection->settings[count])
+        count++;
+    const char **settings = (const char **)host_alloc(count + 2, sizeof *settings);
+    memcpy((void *)settings, (const void *)t->selection->settings, count * sizeof *settings);
+    if (t->contender == POLYKERN_SYNC)
+        settings[count] = "execution=sync";
+    bool ok = succeeds(t, pk_open(settings, NULL, &s->context));
+    free((void *)settings);
+    pk_value build;
+    return ok && succeeds(t, pk_eval(s->context, "buildmodule", &build)) &&
+           call_with_text(t, build, t->plan->source, &s->module);
+}
+
+char *trial_ptx(trial *t)
+{
+    state s = {0};
+    pk_value ptx = pk_nil();
+    char *copy = NULL;
+    if (open_module(t, &s) && succeeds(t, pk_member(s.module, "ptx", &ptx))) {
+        size_t length = 0;
+        const char *text = pk_string_text(ptx, &length);
+        copy = memcpy(host_alloc(length + 1, 1), text ? text : "", length);
+    }
+    pk_release(ptx);
+    pk_release(s.module);
+    pk_close(s.context);
+    return copy;
+}
+
+static bool find_kernel(trial *t, state *s, const char *name, pk_value *out)
+{
+    for (size_t i = 0; i < MAX_KERNELS; i++) {
+        if (!s->kernel_names[i]) {
+            pk_value method;
+            if (!succeeds(t, pk_member(s->module, "kernel", &method)) ||
+                !call_with_text(t, method, name, &s->kernels[i]))
+                return false;
+            s->kernel_names[i] = name;
+        }
+        if (strcmp(s->kernel_names[i], name) == 0) {
+            *out = s->kernels[i];
+            return true;
+        }
+    }
+    return trial_fail(t, "the plan has more than %d kernels", MAX_KERNELS);
+}
+
+static bool prepare_calls(trial *t, state *s)
+{
+    for (size_t i = 0; i < t->plan->step_count; i++) {
+        const step *at = &t->plan->steps[i];
+        if (at->kind != STEP_LAUNCH)
+            continue;
+        call *c = &s->calls[i];
+        *c = (call){.config = {.size = sizeof c->config, .shared_bytes = at->shape.shared_bytes}};
+        memcpy(c->config.grid, at->shape.grid, sizeof c->config.grid);
+        memcpy(c->config.block, at->shape.block, sizeof c->config.block);
+        if (!find_kernel(t, s, at->kernel, &c->kernel))
+            return false;
+        for (size_t k = 0; k < at->argument_count; k++) {
+            const argument *a = &at->arguments[k];
+            c->has_variables |= a->kind == ARG_VARIABLE;
+            c->arguments[k] = a->kind == ARG_IN || a->kind == ARG_OUT ? s->arrays[a->index]
+                              : a->kind == ARG_INT                    ? pk_int((int64_t)a->number)
+                                                                      : pk_float(a->number);
+        }
+    }
+    return true;
+}
+
+static bool open_trial(trial *t)
+{
+    state *s = t->state = host_alloc(1, sizeof *s);
+    s->calls = host_alloc(t->plan->step_count, sizeof *s->calls);
+    bool ok = open_module(t, s);
+    for (int i = 0; ok && i < t->plan->buffer_count; i++) {
+        const buffer *b = &t->plan->buffers[i];
+        int64_t count = (int64_t)b->count;
+        ok = succeeds(t, pk_array_new(s->context, b->type, &count, 1, PK_ORDER_C, &s->arrays[i]));
+    }
+    return ok && prepare_calls(t, s);
+}
+
+static void unmap(state *s, int index)
+{
+    pk_release(s->mappings[index]);
+    s->mappings[index] = pk_nil();
+}
+
+/* In the pinned case, leaves each input in its array's mapped host copy. */
+static bool lay_out_inputs(trial *t, state *s)
+{
+    for (int i = 0; t->memory == PINNED && i < t->plan->buffer_count; i++) {
+        const buffer *b = &t->plan->buffers[i];
+        pk_memory memory = {.size = sizeof memory};
+        unmap(s, i);
+        if (!b->input)
+            continue;
+        if (!succeeds(t, pk_array_map(s->arrays[i], PK_WRITE, &memory, &s->mappings[i])))
+            return false;
+        host_copy(memory.data, b->input, b->bytes);
+    }
+    return true;
+}
+
+static pk_status transfer(trial *t, state *s, const step *at)
+{
+    const buffer *b = &t->plan->buffers[at->buffer];
+    pk_value array = s->arrays[b->index];
+    int64_t count = (int64_t)b->count;
+    pk_memory memory = {.size = sizeof memory, .type = b->type, .rank = 1, .shape = &count};
+    if (at->kind == STEP_UPLOAD && t->memory == PINNED) {
+        unmap(s, b->index);
+        return PK_OK;
+    }
+    if (at->kind == STEP_UPLOAD) {
+        memory.data = b->input;
+        return pk_array_write(array, &memory);
+    }
+    memory.data = b->output;
+    pk_status status = t->memory == PINNED
+                           ? pk_array_map(array, PK_READ, &memory, &s->mappings[b->index])
+                           : pk_array_read(array, &memory);
+    t->results[b->index] = memory.data;
+    return status;
+}
+
+static pk_status take_step(trial *t, state *s, const step *at, call *c, double *variables)
+{
+    static const int64_t first = 0;
+    switch (at->kind) {
+    case STEP_LAUNCH:
+        for (size_t k = 0; c->has_variables && k < at->argument_count; k++)
+            if (at->arguments[k].kind == ARG_VARIABLE)
+                c->arguments[k] = pk_float(variables[at->arguments[k].index]);
+        return pk_launch(c->kernel, &c->config, c->arguments, at->argument_count);
+    case STEP_UPLOAD:
+    case STEP_DOWNLOAD:
+        return transfer(t, s, at);
+    case STEP_ZERO:
+        return pk_array_set(s->arrays[at->buffer], &first, 1, pk_int(0));
+    case STEP_READ: {
+        pk_value value;
+        pk_status status = pk_array_get(s->arrays[at->buffer], &first, 1, &value);
+        variables[at->variable] = value.as.f;
+        return status;
+    }
+    case STEP_COMPUTE:
+        step_compute(at, variables);
+        return PK_OK;
+    default:
+        return PK_OK;
+    }
+}
+
+static bool run(trial *t, double *seconds)
+{
+    state *s = t->state;
+    const plan *p = t->plan;
+    if ((p->vary && !prepare_calls(t, s)) || !lay_out_inputs(t, s))
+        return false;
+    double variables[MAX_VARIABLES] = {0};
+    pk_status status = PK_OK;
+    double start = host_seconds();
+    for (size_t i = 0; status == PK_OK && i < p->step_count; i++)
+        status = take_step(t, s, &p->steps[i], &s->calls[i], variables);
+    *seconds = host_seconds() - start;
+    return succeeds(t, status) && succeeds(t, pk_synchronize(s->context));
+}
+
+static json_t *read_counters(pk_context *context)
+{
+    json_t *counters = json_object();
+    pk_value stats = pk_nil(), names = pk_nil(), name, value;
+    if (pk_stats(context, &stats) == PK_OK && pk_members(stats, &names) == PK_OK) {
+        for (int64_t i = 0; pk_get(names, i, &name) == PK_OK; i++) {
+            const char *text = pk_string_text(name, NULL);
+            if (pk_member(stats, text, &value) == PK_OK)
+                json_object_set_new(counters, text, json_integer(value.as.i));
+            pk_release(name);
+        }
+    }
+    pk_release(names);
+    pk_release(stats);
+    return counters;
+}
+
+static void close_trial(trial *t)
+{
+    state *s = t->state;
+    if (s->context)
+        t->counters = read_counters(s->context);
+    for (int i = 0; i < MAX_BUFFERS; i++) {
+        unmap(s, i);
+        pk_release(s->arrays[i]);
+    }
+    for (int i = 0; i < MAX_KERNELS; i++)
+        pk_release(s->kernels[i]);
+    pk_release(s->module);
+    succeeds(t, pk_close(s->context));
+    free(s->calls);
+    free(s);
+}
+
+const executor polykern_executor = {open_trial, run, close_trial};

@@ -1,0 +1,286 @@
+/* run_python.c: has worker.py carry out a plan, for the contenders that are Python.
+ *
+ * One worker serves the whole suite, since importing and starting a driver are slow. Requests and
+ * replies are lines of JSON on a socket pair, and arrays go through a file in memory. */
+#include "suite/executor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CHANNEL_FD = 3, ARRAYS_FD = 4, FIRST_FREE_FD = 5, PATIENCE_SECONDS = 300, ALIGNMENT = 64 };
+
+static struct {
+    pid_t process; /* 0 if there is none */
+    FILE *channel;
+    int arrays_fd;
+    char *arrays;
+    size_t array_bytes;
+} worker;
+
+/* ---- The process ---- */
+
+/* `relative` starts from the folder of this program. */
+static bool exists_nearby(const char *relative, char path[PATH_MAX])
+{
+    char program[PATH_MAX] = "";
+    char *slash = readlink("/proc/self/exe", program, PATH_MAX - 1) > 0 ? strrchr(program, '/') : 0;
+    if (slash)
+        *slash = '\0';
+    return slash && snprintf(path, PATH_MAX, "%s/%s", program, relative) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
+/* The package that belongs with this program, in a build tree or a wheel, and its interpreter. */
+static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
+{
+    bool has_python = false;
+    if (exists_nearby("../python/polykern", packages)) {
+        exists_nearby("../python", packages);
+        has_python = exists_nearby("../venv/bin/python3", python);
+    } else if (exists_nearby("__init__.py", packages)) {
+        exists_nearby("..", packages);
+        has_python = exists_nearby("../../../../bin/python3", python);
+    } else {
+        packages[0] = '\0';
+    }
+    if (!has_python)
+        snprintf(python, PATH_MAX, "python3");
+}
+
+/* Out of the way of the descriptors that the worker is given. */
+static int moved_up(int fd)
+{
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+    close(fd);
+    return moved;
+}
+
+static int spawn(const char *python, const char *packages, int channel)
+{
+    /* The working directory must not supply modules. */
+    const char *start = "import sys; sys.path[:] = filter(None, [sys.argv[1], *sys.path]); "
+                        "exec(compile(sys.argv[2], 'worker.py', 'exec'))";
+    const char *words[] = {python, "-c", start, packages, host_embedded("worker.py"), NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, channel, CHANNEL_FD);
+    posix_spawn_file_actions_adddup2(&actions, worker.arrays_fd, ARRAYS_FD);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int error =
+        posix_spawnp(&worker.process, python, &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+/* Returns how the worker ended, as waitpid() tells it. */
+static int stop_worker(void)
+{
+    int status = 0;
+    if (worker.channel)
+        fclose(worker.channel);
+    if (worker.process) {
+        kill(worker.process, SIGKILL);
+        waitpid(worker.process, &status, 0);
+    }
+    if (worker.arrays)
+        munmap(worker.arrays, worker.array_bytes);
+    if (worker.arrays_fd > 0)
+        close(worker.arrays_fd);
+    memset(&worker, 0, sizeof worker);
+    return status;
+}
+
+static bool start_worker(trial *t)
+{
+    char packages[PATH_MAX], found[PATH_MAX];
+    find_python(packages, found);
+    const char *python = t->selection->python ? t->selection->python : found;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return trial_fail(t, "cannot make a socket for Python: %s", strerror(errno));
+    struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    worker.channel = fdopen(ends[0], "r");
+    worker.arrays_fd = moved_up(memfd_create("polykern-bench", MFD_CLOEXEC));
+    int theirs = moved_up(ends[1]);
+    int error = worker.channel ? spawn(python, packages, theirs) : ENOMEM;
+    close(theirs);
+    if (!error)
+        return true;
+    worker.process = 0;
+    stop_worker();
+    t->is_unavailable = error == ENOENT;
+    return trial_fail(t, "cannot run %s: %s", python, strerror(error));
+}
+
+static bool send_line(const json_t *request)
+{
+    size_t length = json_dumpb(request, NULL, 0, JSON_COMPACT), sent = 0;
+    char *line = host_alloc(length + 1, 1);
+    json_dumpb(request, line, length, JSON_COMPACT);
+    line[length++] = '\n';
+    for (ssize_t count = 0; count >= 0 && sent<length; sent += count> 0 ? (size_t)count : 0)
+        count = send(fileno(worker.channel), line + sent, length - sent, MSG_NOSIGNAL);
+    free(line);
+    return sent == length;
+}
+
+/* Takes `request`. Gives the reply, or NULL once the trial has failed. */
+static json_t *ask(trial *t, json_t *request)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    bool answered = send_line(request) && getline(&line, &capacity, worker.channel) > 0;
+    json_t *reply = answered ? json_loads(line, 0, NULL) : NULL;
+    free(line);
+    json_decref(request);
+    if (!reply) {
+        int status = stop_worker();
+        trial_fail(t, "Python gave no answer, and ended with %s %d",
+                   WIFSIGNALED(status) ? "signal" : "status",
+                   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    } else if (json_object_get(reply, "problem")) {
+        t->is_unavailable = json_is_true(json_object_get(reply, "unavailable"));
+        trial_fail(t, "%s", text_at(reply, "problem"));
+        json_decref(reply);
+        /* A fault spoils a process's GPU context for good. */
+        if (!t->is_unavailable)
+            stop_worker();
+        return NULL;
+    }
+    return reply;
+}
+
+/* ---- The plan, as the worker takes it ---- */
+
+static json_t *describe_launch(const step *at)
+{
+    static const char *const kinds[] = {
+        [ARG_IN] = "array",      [ARG_OUT] = "array",      [ARG_INT] = "int32",
+        [ARG_FLOAT] = "float32", [ARG_DOUBLE] = "float64", [ARG_VARIABLE] = "variable"};
+    json_t *arguments = json_array();
+    for (const argument *a = at->arguments; a < at->arguments + at->argument_count; a++) {
+        json_t *value = a->kind == ARG_FLOAT || a->kind == ARG_DOUBLE
+                            ? json_real(a->number)
+                            : json_integer(a->kind == ARG_INT ? (int)a->number : a->index);
+        json_array_append_new(arguments, json_pack("[so]", kinds[a->kind], value));
+    }
+    const uint32_t *grid = at->shape.grid, *block = at->shape.block;
+    return json_pack("[ss[iii][iii]io]", "launch", at->kernel, grid[0], grid[1], grid[2], block[0],
+                     block[1], block[2], at->shape.shared_bytes, arguments);
+}
+
+static json_t *describe_steps(const plan *p)
+{
+    static const char *const kinds[] = {[STEP_UPLOAD] = "upload",
+                                        [STEP_DOWNLOAD] = "download",
+                                        [STEP_ZERO] = "zero",
+                                        [STEP_READ] = "read"};
+    json_t *steps = json_array();
+    for (size_t i = 0; i < p->step_count; i++) {
+        const step *at = &p->steps[i];
+        if (at->kind == STEP_LAUNCH)
+            json_array_append_new(steps, describe_launch(at));
+        else if (at->kind == STEP_COMPUTE)
+            json_array_append_new(steps, json_pack("[siis#i]", "compute", at->variable, at->left,
+                                                   &at->operation, 1, at->right));
+        else if (at->kind != STEP_MARK && at->kind != STEP_WAIT)
+            json_array_append_new(steps,
+                                  json_pack("[sii]", kinds[at->kind], at->buffer, at->variable));
+    }
+    return steps;
+}
+
+/* An array's place in the shared file brings its input first, and then each run's result. */
+static size_t place_bytes(const buffer *b)
+{
+    return b->input || b->expected ? (b->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : 0;
+}
+
+static bool reserve_arrays(trial *t)
+{
+    size_t needed = ALIGNMENT;
+    for (int i = 0; i < t->plan->buffer_count; i++)
+        needed += place_bytes(&t->plan->buffers[i]);
+    if (needed <= worker.array_bytes)
+        return true;
+    char *grown = ftruncate(worker.arrays_fd, (off_t)needed) != 0
+                      ? MAP_FAILED
+                      : mmap(NULL, needed, PROT_READ | PROT_WRITE, MAP_SHARED, worker.arrays_fd, 0);
+    if (grown == MAP_FAILED)
+        return trial_fail(t, "cannot share %zu bytes with Python: %s", needed, strerror(errno));
+    if (worker.arrays)
+        munmap(worker.arrays, worker.array_bytes);
+    worker.arrays = grown;
+    worker.array_bytes = needed;
+    return true;
+}
+
+static json_t *share_arrays(trial *t)
+{
+    json_t *arrays = json_array();
+    size_t offset = 0;
+    for (int i = 0; i < t->plan->buffer_count; i++) {
+        const buffer *b = &t->plan->buffers[i];
+        if (b->input)
+            host_copy(worker.arrays + offset, b->input, b->bytes);
+        t->results[i] = worker.arrays + offset;
+        json_array_append_new(arrays, json_pack("{sssIsIsbsb}", "type", pk_type_name(b->type),
+                                                "count", (json_int_t)b->count, "offset",
+                                                (json_int_t)offset, "is_input", b->input != NULL,
+                                                "is_output", b->expected != NULL));
+        offset += place_bytes(b);
+    }
+    return arrays;
+}
+
+/* ---- The executor ---- */
+
+static bool open_trial(trial *t)
+{
+    if ((!worker.process && !start_worker(t)) || !reserve_arrays(t))
+        return false;
+    const plan *p = t->plan;
+    json_t *reply =
+        ask(t, json_pack("{sssssssOsssIsoso}", "do", "open", "benchmark", t->benchmark->name,
+                         "contender", contender_names[t->contender], "options", t->options,
+                         "source", p->source, "n", (json_int_t)p->n, "arrays", share_arrays(t),
+                         "steps", describe_steps(p)));
+    json_object_update(t->versions, json_object_get(reply, "versions"));
+    json_decref(reply);
+    return reply != NULL;
+}
+
+static bool run(trial *t, double *seconds)
+{
+    json_t *steps = t->plan->vary ? describe_steps(t->plan) : json_null();
+    json_t *reply = ask(t, json_pack("{ssso}", "do", "run", "steps", steps));
+    *seconds = number_at(reply, "seconds");
+    json_decref(reply);
+    return reply != NULL;
+}
+
+static void close_trial(trial *t)
+{
+    if (!worker.process || t->is_unavailable)
+        return;
+    json_t *reply = ask(t, json_pack("{ss}", "do", "close"));
+    t->counters = json_incref(json_object_get(reply, "counters"));
+    json_decref(reply);
+}
+
+static void finish(void)
+{
+    stop_worker();
+}
+
+const executor python_executor = {open_trial, run, close_trial, finish};

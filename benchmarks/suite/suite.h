@@ -1,0 +1,74 @@
+/* suite.h: the benchmarks, the contenders, and a run of some of each. */
+#ifndef BENCH_SUITE_H
+#define BENCH_SUITE_H
+
+#include "suite/plan.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+typedef enum {
+    POLYKERN,
+    POLYKERN_SYNC,
+    DRIVER_STREAM,
+    DRIVER_STREAMS,
+    DRIVER_GRAPH,
+    POLYKERN_PYTHON,
+    CUPY,
+    CUDA_CORE,
+    NUMPY,
+    CONTENDER_COUNT
+} contender_id;
+
+#define BIT(number) (1U << (number))
+
+typedef enum { SMALL, LARGE, SIZE_COUNT } size_id;
+typedef enum { HOST, PINNED, MEMORY_COUNT } memory_id;
+
+extern const char *const contender_names[], *const size_names[], *const memory_names[];
+
+typedef struct {
+    const char *name, *summary;
+    void (*build)(plan *);
+    unsigned contenders, sizes; /* sets of BIT() */
+    /* What a micro-benchmark's time is divided by. NULL for a workload, which alone is also
+     * timed with pinned memory. */
+    const char *unit;
+} benchmark;
+
+/* Ends with a NULL name. */
+extern const benchmark benchmarks[];
+
+/* ---- Running ---- */
+
+typedef struct {
+    unsigned benchmarks, contenders, sizes, memories; /* sets of BIT(); 0 is all that apply */
+    int runs;                                         /* 0: as many as suit each row */
+    const char *python;                               /* NULL: look for one */
+    const char *const *settings;                      /* for pk_open() */
+} selection;
+
+/* Gives the report that docs/benchmarks.md describes, and shows progress on stderr. A row's
+ * failure is only recorded in it; this fails if no context opens. */
+pk_status suite_run(const selection *, json_t **report);
+
+/* The rows whose status is "failed". */
+size_t report_failures(const json_t *report);
+void report_print(const json_t *report, FILE *);
+void report_print_row(const json_t *row, FILE *);
+
+/* The ratios that polykern is held to, for those that the rows allow. */
+json_t *targets_judge(const json_t *rows);
+
+static inline const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static inline double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+#endif

@@ -1,0 +1,121 @@
+/* targets.c: the ratios that polykern is held to. Each is a speed, so higher is better. */
+#include "suite/suite.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    WITHOUT_GRAPHS = BIT(DRIVER_STREAM) | BIT(DRIVER_STREAMS),
+    HAND_WRITTEN = WITHOUT_GRAPHS | BIT(DRIVER_GRAPH)
+};
+
+typedef struct {
+    const char *benchmark;
+    size_id size;
+    memory_id memory;
+    contender_id ours;
+    unsigned rivals; /* the fastest of them counts */
+    double target;
+} comparison;
+
+static const comparison micro_comparisons[] = {
+    {"chain", SMALL, HOST, POLYKERN, BIT(DRIVER_GRAPH), 0.8},
+    {"chain", SMALL, HOST, POLYKERN, BIT(DRIVER_STREAM), 2},
+    {"chain", SMALL, HOST, POLYKERN_PYTHON, BIT(DRIVER_GRAPH), 0.8},
+    {"chain", SMALL, HOST, POLYKERN_PYTHON, BIT(DRIVER_STREAM), 2},
+    {"chain", SMALL, HOST, POLYKERN_PYTHON, BIT(CUPY), 3.5},
+    {"four-chains", SMALL, HOST, POLYKERN, BIT(DRIVER_GRAPH), 0.6},
+    {"no-repeat", SMALL, HOST, POLYKERN, BIT(DRIVER_STREAM), 1 / 1.1},
+    {"no-repeat", SMALL, HOST, POLYKERN_PYTHON, BIT(CUDA_CORE), 1},
+    {"launch-read", SMALL, HOST, POLYKERN, BIT(DRIVER_STREAM), 1 / 1.2},
+    {"element-set", SMALL, HOST, POLYKERN_PYTHON, BIT(NUMPY), 1},
+    {"element-get", SMALL, HOST, POLYKERN_PYTHON, BIT(NUMPY), 1},
+    {"copy-from", LARGE, HOST, POLYKERN_PYTHON, BIT(CUPY), 4},
+    {"copy-to", LARGE, HOST, POLYKERN_PYTHON, BIT(CUPY), 2.5},
+};
+
+static bool holds(const json_t *row, const char *key, const char *text)
+{
+    return strcmp(text_at(row, key), text) == 0;
+}
+
+/* 0 if that row has no time. */
+static double median_of(const json_t *rows, const comparison *c, contender_id contender)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        if (holds(row, "benchmark", c->benchmark) && holds(row, "size", size_names[c->size]) &&
+            holds(row, "memory", memory_names[c->memory]) &&
+            holds(row, "contender", contender_names[contender]))
+            return number_at(row, "median");
+    }
+    return 0;
+}
+
+/* 0 unless every contender in it has a time: the best of fewer would flatter. */
+static double ratio_of(const json_t *rows, const comparison *c, contender_id *best)
+{
+    double ours = median_of(rows, c, c->ours), theirs = INFINITY;
+    for (contender_id rival = 0; rival < CONTENDER_COUNT; rival++) {
+        if ((c->rivals & BIT(rival)) && median_of(rows, c, rival) < theirs) {
+            theirs = median_of(rows, c, rival);
+            *best = rival;
+        }
+    }
+    return ours > 0 ? theirs / ours : 0;
+}
+
+static void add(json_t *targets, json_t *name, double ratio, double target)
+{
+    json_array_append_new(targets, json_pack("{sosfsfsb}", "name", name, "ratio", ratio, "target",
+                                             target, "met", ratio >= target));
+}
+
+static void judge(json_t *targets, const json_t *rows, const comparison *c)
+{
+    contender_id best = c->ours;
+    double ratio = ratio_of(rows, c, &best);
+    if (ratio > 0)
+        add(targets,
+            json_sprintf("%s, %s, %s: %s against %s", c->benchmark, size_names[c->size],
+                         memory_names[c->memory], contender_names[c->ours], contender_names[best]),
+            ratio, c->target);
+}
+
+static void judge_mean(json_t *targets, const json_t *rows)
+{
+    double log_sum = 0;
+    int count = 0, possible = 0;
+    for (const benchmark *b = benchmarks; b->name; b++) {
+        for (size_id size = SMALL; !b->unit && size < SIZE_COUNT; size++, possible++) {
+            contender_id best;
+            comparison c = {b->name, size, HOST, POLYKERN_PYTHON, BIT(CUPY)};
+            double ratio = ratio_of(rows, &c, &best);
+            log_sum += ratio > 0 ? log(ratio) : 0;
+            count += ratio > 0;
+        }
+    }
+    if (count)
+        add(targets,
+            json_sprintf("geometric mean of %d of %d workloads: polykern-python against cupy",
+                         count, possible),
+            exp(log_sum / count), 3);
+}
+
+json_t *targets_judge(const json_t *rows)
+{
+    json_t *targets = json_array();
+    for (size_t i = 0; i < LENGTH(micro_comparisons); i++)
+        judge(targets, rows, &micro_comparisons[i]);
+    for (const benchmark *b = benchmarks; b->name; b++) {
+        if (b->unit)
+            continue;
+        double small = strcmp(b->name, "stencil") == 0 || strcmp(b->name, "b7") == 0 ? 1.5 : 1;
+        for (memory_id memory = HOST; memory < MEMORY_COUNT; memory++)
+            judge(targets, rows,
+                  &(comparison){b->name, SMALL, memory, POLYKERN, WITHOUT_GRAPHS, small});
+        judge(targets, rows, &(comparison){b->name, LARGE, PINNED, POLYKERN, HAND_WRITTEN, 0.95});
+    }
+    judge_mean(targets, rows);
+    return targets;
+}

@@ -1,0 +1,29 @@
+/* table.c: the benchmarks, in the order in which they run. */
+#include "suite/suite.h"
+#include "workloads/workloads.h"
+
+enum {
+    FROM_C = BIT(POLYKERN) | BIT(DRIVER_STREAM),
+    FROM_PYTHON = BIT(POLYKERN_PYTHON) | BIT(CUPY),
+    ELEMENTS = BIT(POLYKERN_PYTHON) | BIT(NUMPY),
+    WORKLOAD = FROM_C | FROM_PYTHON | BIT(POLYKERN_SYNC) | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH),
+    BOTH_SIZES = BIT(SMALL) | BIT(LARGE)
+};
+
+const benchmark benchmarks[] = {
+    {"chain", "A repeating chain of tiny kernels", build_chain,
+     FROM_C | FROM_PYTHON | BIT(DRIVER_GRAPH) | BIT(CUDA_CORE), BIT(SMALL), "launch"},
+    {"four-chains", "Four such chains, independent and interleaved", build_four_chains,
+     FROM_C | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH), BIT(SMALL), "launch"},
+    {"no-repeat", "Tiny kernels and their arrays, drawn at random", build_no_repeat,
+     FROM_C | FROM_PYTHON | BIT(CUDA_CORE), BIT(SMALL), "launch"},
+    {"launch-read", "A tiny kernel, then a read of one element", build_launch_read,
+     FROM_C | FROM_PYTHON, BIT(SMALL), "round"},
+    {"element-set", "x[i] = v in a Python loop", build_elements, ELEMENTS, BIT(SMALL), "element"},
+    {"element-get", "x[i] in a Python loop", build_elements, ELEMENTS, BIT(SMALL), "element"},
+    {"copy-from", "1 GiB from NumPy to the device", build_copy, FROM_PYTHON, BIT(LARGE), "byte"},
+    {"copy-to", "1 GiB from the device to NumPy", build_copy, FROM_PYTHON, BIT(LARGE), "byte"},
+    {NULL},
+};
+
+_Static_assert(LENGTH(benchmarks) <= 32, "a selection has a bit for each");

@@ -1,0 +1,10 @@
+/* workloads.h: each of these fills in a plan, with an answer worked out on the host. */
+#ifndef BENCH_WORKLOADS_H
+#define BENCH_WORKLOADS_H
+
+#include "suite/plan.h"
+
+void build_chain(plan *), build_four_chains(plan *), build_no_repeat(plan *);
+void build_launch_read(plan *), build_elements(plan *), build_copy(plan *);
+
+#endif
