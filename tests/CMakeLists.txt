@@ -30,6 +30,7 @@ endforeach()
 target_link_options(bulk_test PRIVATE LINKER:--wrap=thread_usable_cores)
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)
 target_include_directories(bench_abi_test PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
+target_link_libraries(bench_plan_test PRIVATE polykern_bench test_support)
 
 # Only these tests use CUDA's headers, and they are skipped where there are none.
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda

@@ -220,7 +220,7 @@ static void check_part(void *shared, size_t begin, size_t end)
     }
 }
 
-bool buffer_check(const buffer *b, const void *result, char *problem, size_t problem_size)
+bool plan_judge(const buffer *b, const void *result, char *problem, size_t problem_size)
 {
     check_job job = {b, result, b->count};
     host_parallel(b->count, HOST_GRAIN, check_part, &job);

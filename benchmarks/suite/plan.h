@@ -124,6 +124,6 @@ void plan_launch(plan *, int stream, const char *kernel, shape, const argument *
 void step_compute(const step *, double *variables);
 
 /* Describes the first wrong element of `result` and returns false, if there is one. */
-bool buffer_check(const buffer *, const void *result, char *problem, size_t problem_size);
+bool plan_judge(const buffer *, const void *result, char *problem, size_t problem_size);
 
 #endif

@@ -54,7 +54,7 @@ static bool run_once(trial *t, plan *p, unsigned number, double *seconds)
             host_copy(b->output, NULL, b->bytes);
     bool ok = runner->run(t, seconds);
     for (const buffer *b = p->buffers; ok && b < end; b++)
-        ok = !b->expected || buffer_check(b, t->results[b->index], t->problem, sizeof t->problem);
+        ok = !b->expected || plan_judge(b, t->results[b->index], t->problem, sizeof t->problem);
     return ok;
 }
 

@@ -6,5 +6,7 @@
 
 void build_chain(plan *), build_four_chains(plan *), build_no_repeat(plan *);
 void build_launch_read(plan *), build_elements(plan *), build_copy(plan *);
+void build_b1(plan *), build_b5(plan *), build_b6(plan *), build_b7(plan *), build_b8(plan *);
+void build_b9(plan *), build_b10(plan *), build_stencil(plan *);
 
 #endif
