@@ -382,8 +382,8 @@ def test_read_only_folder_still_serves_its_entries(build, cache_dir):
 def test_no_room_for_an_entry_only_loses_the_caching(cache_dir):
     script = f'buildkernel("{storing(1).strip()}", "k"); 1'
     limited = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", COMMAND, "eval", "--backend=cpu", script]
-    # ThreadSanitizer writes a file of its own at start, unless it has nowhere to put it.
-    environment = {**os.environ, "TMPDIR": str(cache_dir / "absent")}
+    # ThreadSanitizer crashes sh if preloaded, and writes a file unless it has nowhere to put it.
+    environment = {**os.environ, "LD_PRELOAD": "", "TMPDIR": str(cache_dir / "absent")}
     assert subprocess.check_output(limited, env=environment) == b"1\n"
     assert not entries(cache_dir)
 
