@@ -107,11 +107,19 @@ static cached_graph *copy_batch(const batch *b)
     return g;
 }
 
+static bool was_sighted(graph_cache *cache, uint64_t key)
+{
+    for (size_t i = 0; i < SIGHTINGS; i++) {
+        if (cache->sightings[i] == key)
+            return true;
+    }
+    cache->sightings[cache->sighting_count++ % SIGHTINGS] = key;
+    return false;
+}
+
 static cached_graph *build_if_due(graph_cache *cache, backend *device, const batch *b)
 {
-    uint64_t *sighting = &cache->sightings[b->key % SIGHTINGS];
-    bool is_due = *sighting == b->key && cache->debt < MAX_DEBT;
-    *sighting = b->key;
+    bool is_due = was_sighted(cache, b->key) && cache->debt < MAX_DEBT;
     repay(cache, b->count);
     cached_graph *g = is_due ? copy_batch(b) : NULL;
     if (!g)

@@ -4,7 +4,7 @@
 
 #include "schedule/batch.h"
 
-enum { CACHED_GRAPHS = 64, SIGHTINGS = 512 };
+enum { CACHED_GRAPHS = 64, SIGHTINGS = 128 };
 
 typedef struct cached_graph cached_graph;
 
@@ -12,7 +12,8 @@ typedef struct cached_graph cached_graph;
 typedef struct {
     uint64_t keys[CACHED_GRAPHS];
     cached_graph *graphs[CACHED_GRAPHS];
-    uint64_t sightings[SIGHTINGS]; /* the keys of batches that had no graph */
+    uint64_t sightings[SIGHTINGS]; /* the keys of the latest batches that had no graph; a ring */
+    size_t sighting_count;
     uint64_t uses;
     size_t debt; /* what building has cost and replay has not yet won back */
 } graph_cache;

@@ -6,6 +6,11 @@
  * every period, whatever came before the loop and however its loops nest. */
 #include "schedule/pattern.h"
 
+#include <string.h>
+
+/* More than the cached graphs can hold. At this many, 1 guess in 200 is a false one. */
+enum { MOST_PREFIXES = 2 * PATTERN_WORDS };
+
 static uint64_t token_of(const sched_task *task)
 {
     size_t bytes = 1;
@@ -18,15 +23,26 @@ static uint64_t token_of(const sched_task *task)
     return hash_step(hash_step(1, what), magnitude);
 }
 
-static uint32_t tag_of(uint64_t prefix)
+static uint64_t bits_of(uint64_t prefix)
 {
-    return (uint32_t)(prefix >> 32) | 1;
+    return UINT64_C(1) << (prefix >> 58) | UINT64_C(1) << (prefix >> 52 & 63);
+}
+
+static bool was_continued(const pattern *p, uint64_t prefix)
+{
+    return (p->continued[prefix % PATTERN_WORDS] & bits_of(prefix)) == bits_of(prefix);
 }
 
 static void end_run(pattern *p)
 {
-    for (size_t i = 0; p->length >= RUN_SHORTEST && i + 1 < p->length; i++)
-        p->continued[p->prefixes[i] % PATTERN_SLOTS] = tag_of(p->prefixes[i]);
+    if (p->continued_count > MOST_PREFIXES) {
+        memset(p->continued, 0, sizeof p->continued);
+        p->continued_count = 0;
+    }
+    for (size_t i = 0; p->length >= RUN_SHORTEST && i + 1 < p->length; i++) {
+        p->continued_count += !was_continued(p, p->prefixes[i]);
+        p->continued[p->prefixes[i] % PATTERN_WORDS] |= bits_of(p->prefixes[i]);
+    }
     p->length = 0;
 }
 
@@ -50,7 +66,7 @@ bool pattern_add(pattern *p, const sched_task *task)
         end_run(p);
         return false;
     }
-    return p->continued[prefix % PATTERN_SLOTS] == tag_of(prefix);
+    return was_continued(p, prefix);
 }
 
 void pattern_break(pattern *p)

@@ -12,7 +12,7 @@ enum {
     /* Longer graphs are no faster. Many periods divide this, and so need no patches. */
     RUN_TARGET = 60,
     RUN_LONGEST = 240,
-    PATTERN_SLOTS = 16384
+    PATTERN_WORDS = 8192
 };
 
 /* All zeros is one that has seen nothing. */
@@ -22,7 +22,10 @@ typedef struct {
     uint64_t fingerprints[RUN_TARGET]; /* of the latest tasks, each in its context; a ring */
     uint64_t fingerprint;
     size_t fingerprint_count;
-    uint32_t continued[PATTERN_SLOTS]; /* the prefixes that an earlier run went on from */
+    /* The prefixes that an earlier run went on from, as a Bloom filter: one prefix that
+     * pushed out another would spoil its run for good. */
+    uint64_t continued[PATTERN_WORDS];
+    size_t continued_count;
 } pattern;
 
 /* True if a run that began like this one had more tasks. A run that has grown long

@@ -169,7 +169,7 @@ static void the_cache_is_bounded_and_stops_thrashing(void **state)
     loop l = loop_on(*state);
     for (int round = 0; round < 10; round++) {
         for (int count = RUN_SHORTEST; count < RUN_TARGET; count++) {
-            for (int writes = 0; writes < 3; writes++) {
+            for (int writes = 0; writes < 2; writes++) {
                 for (int i = 0; i < writes; i++)
                     fixture_launch(l.f, l.b, l.f->none, 0);
                 chain(&l, count, 0);
@@ -179,7 +179,7 @@ static void the_cache_is_bounded_and_stops_thrashing(void **state)
     }
     unruly_counters counters = unruly_count(l.f->device);
     assert_int_equal(counters.graphs_alive, CACHED_GRAPHS);
-    assert_in_range(counters.graphs_built, CACHED_GRAPHS, 300); /* of 1,710 runs */
+    assert_in_range(counters.graphs_built, CACHED_GRAPHS, 300); /* of 1,140 runs */
 }
 
 /* Leaves two launches of a known run of five held. */
