@@ -33,7 +33,7 @@ typedef struct {
 
 #define IN(array) ((argument){ARG_IN, (array)->index})
 #define OUT(array) ((argument){ARG_OUT, (array)->index})
-#define INT(value) ((argument){ARG_INT, 0, (double)(value)})
+#define INT(value) ((argument){ARG_INT, 0, (double)(int64_t)(value)})
 #define FLOAT(value) ((argument){ARG_FLOAT, 0, (value)})
 #define DOUBLE(value) ((argument){ARG_DOUBLE, 0, (value)})
 #define VARIABLE(variable) ((argument){ARG_VARIABLE, (variable)})
