@@ -59,6 +59,9 @@ add_library(polykern SHARED)
 target_link_libraries(polykern PRIVATE polykern_objects)
 target_include_directories(polykern PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(polykern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# A search path that CMake rewrites at install ends in an empty entry: the working directory.
+set_target_properties(polykern PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                                          INSTALL_RPATH_USE_LINK_PATH ON)
 # Thread-exit and fork handlers point into the library, so dlclose must leave it mapped.
 target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 

@@ -198,8 +198,9 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = "--fdevice-syntax-only";
     if (goal.makes_cubin)
         options[count++] = "--ptxas-options=-v";
-    /* A hit in the driver's own cache would skip the assembler, and its report. */
-    if (goal.makes_cubin && (nvrtc.major > 12 || nvrtc.minor >= 9))
+    /* A hit in the driver's own cache would skip the assembler, and its report. And to reach
+     * that cache NVRTC starts the driver, which the CPU back end must not do. */
+    if (nvrtc.major > 12 || nvrtc.minor >= 9)
         options[count++] = "--no-cache";
     for (size_t i = 0; i < request->option_count; i++)
         options[count++] = request->options[i];

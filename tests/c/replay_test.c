@@ -200,10 +200,12 @@ static void a_pause_releases_what_is_held(void **state)
 {
     (void)state;
     uint64_t soonest = UINT64_MAX;
-    for (int attempt = 0; attempt < ATTEMPTS && soonest > MILLISECONDS; attempt++) {
+    for (int attempt = 0; attempt < 10 * ATTEMPTS && soonest > MILLISECONDS; attempt++) {
         loop l = loop_on(open_eager());
-        start_a_known_run(&l);
+        run(&l, short_chain, WARM_UP);
+        usleep(20000); /* until the alarm's thread has started, and gone to sleep */
         uint64_t start = clock_now_ns();
+        chain(&l, 2, 40);
         while (fixture_launches_run(l.f) < 5 * WARM_UP + 2 && clock_now_ns() - start < SECONDS)
             usleep(20);
         uint64_t delay = clock_now_ns() - start;

@@ -41,6 +41,7 @@ FLAGS = {
     "cubin": ["-cubin", "-arch=native"],
     "other_cubin": ["-cubin", "-arch=sm_75"],
     "fatbin": ["-fatbin", "-arch=native"],
+    "sm_75_fatbin": ["-fatbin", "-arch=sm_75"],  # with PTX, which -arch=native leaves out
     "ptx_fatbin": ["-fatbin", "-arch=compute_75"],
     "lz4_fatbin": ["-fatbin", "-arch=native", "--compress-mode=speed", "-Xfatbin=-compress-all"],
     "raw_fatbin": ["-fatbin", "-arch=native", "--no-compress"],
@@ -217,7 +218,7 @@ def test_a_cubin_tells_sizes_and_resources(built):
 
 
 def test_a_fatbin_joins_its_ptx_and_its_cubin(built):
-    plain = inspect(built("fatbin"))["plain"]
+    plain = inspect(built("sm_75_fatbin"))["plain"]
     assert plain["registers"] > 0
     assert plain["shared_bytes"] == 256
     assert [p["access"] for p in plain["parameters"]] == ["in", "inout", None]

@@ -90,7 +90,10 @@ def __getattr__(name: str) -> _typing.Any:
     # Tools probe modules for private names, which is no reason to start a driver.
     if name.startswith("_") or hasattr(Context, name):
         raise MemberError(f"module 'polykern' has no attribute '{name}'")
-    return getattr(_default.context(), name)
+    member = getattr(_default.context(), name)
+    # Coming here costs more than a launch, and the default context never changes.
+    globals()[name] = member
+    return member
 
 
 def __dir__() -> list[str]:
