@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { REPORT_VERSION = 1, MAX_WARM_UPS = 50, MAX_RUNS = 200 };
+enum { REPORT_VERSION = 1, MAX_WARM_UPS = 2000, MAX_RUNS = 5000 };
 
 /* A row goes on until it has had both its least number of runs and this much time. */
 static const double WARM_UP_SECONDS = 0.02, MEASURING_SECONDS = 0.06;

@@ -1,0 +1,143 @@
+"""polykern bench: every benchmark gives its right answer, and the command reports faithfully."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import polykern as pk
+
+COMMAND = Path(pk.__file__).parents[2] / "bin" / "polykern"
+CHART = Path(__file__).parents[2] / "benchmarks" / "chart.py"
+WORKLOADS = ["b1", "b5", "b6", "b7", "b8", "b9", "b10", "stencil"]
+MICRO = "chain four-chains no-repeat launch-read element-set element-get copy-from copy-to"
+
+
+def bench(*arguments, backend="cpu", env=()):
+    return subprocess.run(
+        [COMMAND, "bench", "--backend", backend, "--python", sys.executable, *arguments],
+        env={**os.environ, **dict(env)},
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+
+
+def report_of(*arguments, status=0, **options):
+    done = bench("--runs", "1", "--json", "-", *arguments, **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def column(report, *keys):
+    return [tuple(row[key] for key in keys) for row in report["rows"]]
+
+
+def test_every_small_workload_is_right_from_c_and_from_python():
+    report = report_of("workloads", "--size", "small")
+    ways = [("host", c) for c in ("polykern", "polykern-sync", "polykern-python")]
+    ways += [("pinned", c) for c in ("polykern", "polykern-sync")]
+    assert column(report, "benchmark", "memory", "contender", "status") == [
+        (name, *way, "ok") for name in WORKLOADS for way in ways
+    ]
+
+
+def test_every_large_workload_is_right():
+    report = report_of("workloads", "--size=large", "--contender=polykern", "--memory=pinned")
+    assert column(report, "benchmark", "status") == [(name, "ok") for name in WORKLOADS]
+
+
+def test_every_micro_benchmark_is_right():
+    report = report_of("micro")
+    assert set(column(report, "benchmark", "status")) == {(name, "ok") for name in MICRO.split()}
+    medians = {row[:2]: row[2] for row in column(report, "benchmark", "contender", "median")}
+    ratio = medians["element-set", "numpy"] / medians["element-set", "polykern-python"]
+    assert report["targets"][0]["ratio"] == pytest.approx(ratio, rel=1e-4)
+
+
+@pytest.mark.gpu
+def test_the_baselines_are_right():
+    contenders = "driver-stream,driver-streams,driver-graph"
+    report = report_of("--size", "small", "--contender", contenders, backend="cuda")
+    assert set(column(report, "contender", "status")) == {(c, "ok") for c in contenders.split(",")}
+
+
+def test_the_table_and_the_file_come_together_and_options_reach_both_languages(tmp_path):
+    path = tmp_path / "report.json"
+    done = bench("chain", "--runs", "5", "--execution", "sync", "--json", path)
+    report = json.loads(path.read_text())
+    assert (done.returncode, report["version"], report["options"]["execution"]) == (0, 1, "sync")
+    assert "[  2/2] chain" in done.stderr
+    assert done.stdout.count("/launch") == 2
+    for row in report["rows"]:
+        times = [row[k] for k in ("min", "lower_quartile", "median", "upper_quartile", "max")]
+        assert times == sorted(times) and times[0] > 0 and row["runs"] == 5
+        assert row["counters"]["launches"] == row["units"] * (row["warm_ups"] + row["runs"])
+
+
+def test_what_is_missing_is_not_run_and_is_no_failure(tmp_path):
+    chosen = ["chain", "--contender", "polykern,polykern-python,driver-graph"]
+    report = report_of(*chosen, "--python", tmp_path / "none")
+    assert column(report, "status") == [("ok",), ("not run",), ("not run",)]
+    assert report["rows"][1]["problem"] == "needs a GPU"
+    assert "No such file" in report["rows"][2]["problem"]
+
+    (tmp_path / "numpy.py").write_text("raise ImportError('not here')")
+    report = report_of("element-set", env={"PYTHONPATH": str(tmp_path)})
+    assert column(report, "problem") == [("cannot import numpy: not here",)] * 2
+
+
+def test_a_contender_that_dies_fails_its_own_rows_alone():
+    report = report_of("chain", "four-chains", "--python", "false", status=1)
+    assert column(report, "status") == [("ok",), ("failed",), ("ok",)]
+    assert "Python gave no answer" in report["rows"][1]["problem"]
+
+
+def test_a_wrong_result_fails_and_has_no_time(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import numpy; numpy.copyto = lambda *_: None")
+    chosen = ["b1", "--size", "small", "--contender", "polykern-python"]
+    (row,) = report_of(*chosen, status=1, env={"PYTHONPATH": str(tmp_path)})["rows"]
+    assert row["problem"].startswith("wrong result: total[0] is")
+    assert "median" not in row
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["b2"], 2, "unknown benchmark 'b2'; there are: micro workloads chain"),
+        (["--size", "small,huge"], 2, "unknown size 'huge'"),
+        (["--contender", "cuda"], 2, "unknown contender 'cuda'"),
+        (["--runs", "0"], 2, "--runs takes a number"),
+        (["--execution", "never"], 2, "never"),
+        (["chain", "--size", "large"], 2, "no benchmark has that size"),
+        (["--json", "/dev/null/report.json"], 1, "cannot write /dev/null/report.json"),
+    ],
+)
+def test_bad_arguments_are_refused_before_anything_runs(tmp_path, arguments, status, message):
+    earlier = tmp_path / "earlier.json"
+    earlier.write_text("kept")
+    done = bench("--json", earlier, *arguments)
+    assert (done.returncode, done.stdout, earlier.read_text()) == (status, "", "kept")
+    assert message in done.stderr and "[  1/" not in done.stderr
+
+
+def test_the_list_names_every_benchmark():
+    lines = bench("--list").stdout.splitlines()
+    assert [line.split()[0] for line in lines[::2]] == MICRO.split() + WORKLOADS
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer breaks matplotlib")
+def test_the_chart_shows_each_benchmark_and_refuses_another_version(tmp_path, run_python):
+    pytest.importorskip("matplotlib")
+    path, picture = tmp_path / "report.json", tmp_path / "chart.svg"
+    report = report_of("element-get", "b1", "--size", "small")
+    path.write_text(json.dumps(report))
+    assert run_python(CHART, path, "-o", picture).returncode == 0
+    assert all(word in picture.read_text() for word in ("element-get", "b1", "NumPy", "pinned"))
+
+    path.write_text(json.dumps({**report, "version": 2}))
+    assert "not a report of version 1" in run_python(CHART, path, "-o", picture).stderr
