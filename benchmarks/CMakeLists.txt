@@ -1,12 +1,11 @@
 # The suite behind `polykern bench`. It carries its kernels and its Python worker within it.
+include(Embed)
 file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu suite/worker.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded})
 set(rows "")
 foreach(path IN LISTS embedded)
     get_filename_component(name ${path} NAME)
-    file(READ ${path} digits HEX)
-    string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
-    string(APPEND rows "{\"${name}\", (const unsigned char[]){${bytes}0}},\n")
+    read_as_c_bytes(${path} bytes)
+    string(APPEND rows "{\"${name}\", (const unsigned char[]){${bytes}}},\n")
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/bench_files.inc CONTENT "${rows}")
 

@@ -1,11 +1,10 @@
 # Builds into the library the headers that buildfunction offers, and a list of the API's functions.
+include(Embed)
 set(host_generated ${PROJECT_BINARY_DIR}/generated/host)
 
 function(embed_host_header source name)
-    file(READ ${source} digits HEX)
-    string(REGEX REPLACE "(..)" "0x\\1,\n" bytes "${digits}")
-    file(CONFIGURE OUTPUT ${host_generated}/${name} CONTENT "${bytes}0\n")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    read_as_c_bytes(${source} bytes)
+    file(CONFIGURE OUTPUT ${host_generated}/${name} CONTENT "${bytes}\n")
 endfunction()
 
 embed_host_header(${PROJECT_SOURCE_DIR}/include/polykern.h api_header.inc)

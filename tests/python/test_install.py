@@ -151,3 +151,5 @@ def test_pip_install_works_outside_the_checkout(tmp_path):
     check_notices(tmp_path / "venv")
     shutil.copy(ROOT / "examples" / "demo.py", tmp_path)
     assert "The set covers about 1.5" in run(python, "-m", "polykern", "demo.py", cwd=tmp_path)
+    table = run(python.with_name("polykern"), "bench", "element-set", cwd=tmp_path)
+    assert table.count("/element") == 2
