@@ -66,6 +66,7 @@ set_target_properties(polykern PROPERTIES BUILD_WITH_INSTALL_RPATH ON
 target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 
 include(Install)
+include(LanguageBenchmark)
 add_subdirectory(bindings/cli)
 
 if(POLYKERN_PYTHON)

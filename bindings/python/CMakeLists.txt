@@ -26,6 +26,9 @@ foreach(module IN LISTS modules)
     configure_file(${module} ${package}/ COPYONLY)
 endforeach()
 
+language_benchmark(python PYTHONPATH=${PROJECT_BINARY_DIR}/python ${Python_EXECUTABLE}
+                   ${PROJECT_SOURCE_DIR}/benchmarks/languages/bench.py)
+
 if(SKBUILD)
     # A wheel cannot hold links, so the library's one name is its soname.
     get_target_property(soversion polykern SOVERSION)
