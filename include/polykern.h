@@ -197,7 +197,8 @@ typedef struct {
     /* Asked about every 50 ms of a wait, and between a script's statements. True
      * ends the call with PK_ERR_INTERRUPTED; queued work carries on. */
     bool (*interrupted)(void *user);
-    /* Memory ran out: release the values that are no longer reachable. */
+    /* Memory ran out, or what arrays hold has grown a lot since the last call: release
+     * the values that are no longer reachable, before returning. */
     void (*collect)(void *user);
     /* Receives what scripts print, in place of standard output. */
     pk_status (*print)(void *user, const char *text, size_t length);

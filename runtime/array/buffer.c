@@ -49,8 +49,8 @@ pk_status array_store_open(scheduler *s, array_store **out)
     if (!store)
         return error_no_memory();
     store->sched = s;
-    pool_open(&store->host, s, true);
-    pool_open(&store->device, s, false);
+    pool_open(&store->host, s, &store->pressure, true);
+    pool_open(&store->device, s, &store->pressure, false);
     crew_init(&store->crew);
     *out = store;
     return PK_OK;

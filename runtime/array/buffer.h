@@ -21,6 +21,7 @@ typedef struct {
 struct array_store {
     scheduler *sched;
     pool host, device;
+    pool_pressure pressure;
     /* Every buffer is on one of these lists. Escaped: its device address is out. */
     buffer *private_buffers, *escaped_buffers;
     size_t escaped_count, kept_bytes;

@@ -14,6 +14,7 @@
 #define SMALL_BLOCK (SLAB_SIZE / 8)
 #define PIN_GRANULE (8 * MIB)
 #define MAX_BUSY_BYTES (64 * MIB)
+#define MIN_GROWTH (512 * MIB) /* between collections */
 
 /* SLACK keeps a small overrun, which GrCUDA programs make, off the next block. */
 enum { SLACK = 512, CANDIDATES = 8 };
@@ -54,10 +55,11 @@ static pool_bin *bin_for(pool *p, size_t size)
     return &p->bins[(size_t)octave * 8 + (size >> (octave - 3) & 7)];
 }
 
-void pool_open(pool *p, scheduler *s, bool on_host)
+void pool_open(pool *p, scheduler *s, pool_pressure *pressure, bool on_host)
 {
     size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     p->sched = s;
+    p->pressure = pressure;
     p->on_host = on_host;
     p->cache_limit = (on_host ? host_bytes : s->backend->info.memory_bytes) / 16;
 }
@@ -218,6 +220,9 @@ void pool_release(pool *p, pool_block *block)
 {
     if (!block || --block->users)
         return;
+    p->pressure->held -= block->size;
+    if (p->pressure->least_held > p->pressure->held)
+        p->pressure->least_held = p->pressure->held;
     if (p->is_closed) {
         /* Only host blocks get here, and they are unpinned already. */
         pool_region *doomed = NULL;
@@ -322,19 +327,47 @@ static pk_status take_any(pool *p, size_t size, pool_block **out)
     return take_new(p, size, out);
 }
 
+/* A share of what is held, so that a program that keeps its arrays collects ever more rarely. */
+static size_t allowed_growth(const pool_pressure *pressure)
+{
+    return pressure->least_held / 2 > MIN_GROWTH ? pressure->least_held / 2 : MIN_GROWTH;
+}
+
+static pk_status collect_garbage(pool *p)
+{
+    scheduler *s = p->sched;
+    p->pressure->least_held = p->pressure->held;
+    s->unlocks++;
+    sched_leave(s);
+    s->hooks->collect(s->hooks->user);
+    sched_enter_to_release(s);
+    return sched_check_open(s);
+}
+
+/* Only a pool that would have to grow collects, so a loop that frees its own arrays never does. */
+static pk_status take_or_collect(pool *p, size_t size, pool_block **out)
+{
+    size_t allowed = allowed_growth(p->pressure);
+    if (p->pressure->held - p->pressure->least_held >= allowed) {
+        if ((*out = take_cached(p, size, false)))
+            return PK_OK;
+        pool_trim(p, allowed); /* or garbage of ever new sizes would pile up in the bins */
+        TRY(collect_garbage(p));
+    }
+    pk_status status = take_any(p, size, out);
+    if (status != PK_ERR_MEMORY)
+        return status;
+    TRY(collect_garbage(p));
+    return take_any(p, size, out);
+}
+
 pk_status pool_acquire(pool *p, size_t bytes, pool_block **out)
 {
     scheduler *s = p->sched;
     size_t size = block_size_for(bytes);
-    pk_status status = take_any(p, size, out);
-    if (status == PK_ERR_MEMORY && s->hooks->collect) {
-        s->unlocks++;
-        sched_leave(s);
-        s->hooks->collect(s->hooks->user);
-        sched_enter_to_release(s);
-        TRY(sched_check_open(s));
-        status = take_any(p, size, out);
-    }
+    pk_status status = s->hooks->collect ? take_or_collect(p, size, out) : take_any(p, size, out);
+    if (status == PK_OK)
+        p->pressure->held += (*out)->size;
     if (status == PK_ERR_MEMORY)
         return error_set(status, "out of %s memory: an array needs %zu bytes",
                          p->on_host ? "host" : "device", bytes);

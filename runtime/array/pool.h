@@ -28,8 +28,15 @@ typedef struct {
     size_t bytes;
 } pool_bin;
 
+/* The bytes that a context's two pools have handed out, which the host's collector cannot see. */
+typedef struct {
+    size_t held;
+    size_t least_held; /* since the last collection */
+} pool_pressure;
+
 typedef struct {
     scheduler *sched;
+    pool_pressure *pressure;
     bool on_host;
     bool is_pinning, is_closed;
     size_t cached_bytes, cache_limit;
@@ -43,13 +50,13 @@ static inline char *block_host(const pool_block *block)
     return (char *)(uintptr_t)block->address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-void pool_open(pool *, scheduler *, bool on_host);
+void pool_open(pool *, scheduler *, pool_pressure *, bool on_host);
 
 /* Follows sched_close(), without the lock. Host blocks that still have users stay
  * addressable until they are released. */
 void pool_close(pool *);
 
-/* A block with one user, and slack after `bytes`. May unlock. */
+/* A block with one user, and slack after `bytes`. May unlock, and run pk_hooks.collect. */
 pk_status pool_acquire(pool *, size_t bytes, pool_block **out);
 
 /* Drops one user. Accepts NULL. */

@@ -144,6 +144,25 @@ except MemoryError as error:
     assert output_of(source, env={"POLYKERN_BACKEND": "cpu"}) == "True\n"
 
 
+@pytest.mark.parametrize(("count", "growth"), [(1000, 0), (200, 500_000)])
+def test_arrays_dropped_in_cycles_stay_under_two_gigabytes(output_of, count, growth):
+    source = f"""
+import gc, polykern as pk
+def resident_kib(field):
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if field in line)
+gc.disable()
+pk.eval("int[1]")[0] = 1
+before = resident_kib("VmRSS")
+for i in range({count}):
+    cycle = [pk.DeviceArray("uint8", 64_000_000 + i * {growth})]
+    cycle.append(cycle)
+    with cycle[0].mapped("w") as view:
+        view[::4096] = 1
+print(resident_kib("VmHWM") - before)
+"""
+    assert 64_000 < int(output_of(source)) < 1_500_000
+
+
 def test_child_forked_before_first_use_works(output_of):
     source = """
 import os, polykern as pk
