@@ -52,6 +52,8 @@ add_library(polykern_objects OBJECT ${library_sources})
 target_include_directories(polykern_objects PUBLIC include runtime ${PROJECT_SOURCE_DIR})
 target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Threads::Threads ${CMAKE_DL_LIBS} m)
+# A launch makes many small calls, and none of them is to be interposed.
+target_compile_options(polykern_objects PRIVATE -fno-plt -fno-semantic-interposition)
 include(StandIns)
 include(HostHeaders)
 

@@ -58,6 +58,9 @@ pk_status coherence_submit_transfer(buffer *b, byte_range piece, void *host, boo
                        .from = b->device->address + piece.begin,
                        .host = host,
                        .size = range_size(piece)};
+    /* A ring's transfers must not be held back: their ends are being watched. */
+    task.is_reachable = b->host && host == block_host(b->host) + piece.begin &&
+                        pool_is_reachable(&b->store->host, b->host);
     return sched_submit(b->store->sched, &task);
 }
 

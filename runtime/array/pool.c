@@ -404,6 +404,15 @@ byte_range pool_transfer_piece(const pool_block *block, byte_range range)
     return range_intersect(range, (byte_range){range.begin, range.begin + room});
 }
 
+/* A longer region may be unpinned for a while, to be lent as one range. */
+bool pool_is_reachable(const pool *p, const pool_block *block)
+{
+    const backend *device = p->sched->backend;
+    const pool_region *region = block->region;
+    return device->info.reaches_host_memory &&
+           (!device->ops->pin || (region->size <= PIN_GRANULE && region->pins[0] == PINNED));
+}
+
 static void pin_granule(pool *p, pool_block *block, size_t granule)
 {
     backend *device = p->sched->backend;

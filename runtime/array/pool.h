@@ -71,6 +71,9 @@ bool pool_contains(const pool *, uint64_t address);
 /* Readies part of a host block for transfers. May unlock. */
 pk_status pool_pin(pool *, pool_block *, byte_range);
 
+/* Whether kernels can use a host block's memory, now and for good. */
+bool pool_is_reachable(const pool *, const pool_block *);
+
 /* The leading part of a host block's `range` that one transfer may cover. */
 byte_range pool_transfer_piece(const pool_block *, byte_range range);
 

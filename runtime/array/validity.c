@@ -62,6 +62,8 @@ bool validity_next_lacking(const validity *v, byte_range *rest, unsigned wanted,
 
 bool validity_covers(const validity *v, byte_range range, unsigned wanted)
 {
+    if (v->count == 1 && v->spans->valid & wanted)
+        return true;
     byte_range stretch;
     unsigned valid;
     return !validity_next_lacking(v, &range, wanted, &stretch, &valid);
@@ -97,7 +99,8 @@ static size_t split_at(validity *v, size_t offset)
 
 void validity_update(validity *v, byte_range range, unsigned keep, unsigned add)
 {
-    if (range.begin == range.end)
+    bool changes_nothing = v->count == 1 && ((v->spans->valid & keep) | add) == v->spans->valid;
+    if (changes_nothing || range.begin == range.end)
         return;
     size_t first = split_at(v, range.begin), end = split_at(v, range.end);
     for (size_t i = first; i < end; i++)

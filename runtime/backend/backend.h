@@ -30,9 +30,10 @@ enum { BACKEND_PORTABLE_ALIGNMENT = 16 };
 
 typedef struct {
     char name[128];
-    int architecture;    /* 90 for sm_90 */
-    bool runs_binaries;  /* false: it needs PTX, and a cubin is of no use */
-    bool is_host_memory; /* the host can dereference a backend_ptr */
+    int architecture;         /* 90 for sm_90 */
+    bool runs_binaries;       /* false: it needs PTX, and a cubin is of no use */
+    bool is_host_memory;      /* the host can dereference a backend_ptr */
+    bool reaches_host_memory; /* kernels can use pinned memory, at the host's own addresses */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];
@@ -68,14 +69,15 @@ typedef struct {
     const uint32_t *arg_offsets;
 } backend_launch;
 
-typedef enum { NODE_LAUNCH, NODE_WRITE, NODE_ZERO } backend_node_kind;
+typedef enum { NODE_LAUNCH, NODE_WRITE, NODE_ZERO, NODE_COPY } backend_node_kind;
 
 /* One step of a graph: a launch that is not cooperative, or a fill of `size` bytes at
- * `to`. The bytes of a write are the BACKEND_WRITE_MAX at `launch.args`. */
+ * `to`. The bytes of a write are the BACKEND_WRITE_MAX at `launch.args`. Either end of a
+ * copy may be pinned host memory, if the device `reaches_host_memory`. */
 typedef struct {
     backend_node_kind kind;
     backend_launch launch;
-    backend_ptr to;
+    backend_ptr to, from;
     size_t size;
 } backend_node;
 
@@ -156,7 +158,7 @@ typedef struct {
     pk_status (*graph_create)(backend *, const backend_plan *, backend_graph **out);
     /* Runs that are already queued go on unchanged, after this and after a patch. */
     void (*graph_destroy)(backend *, backend_graph *);
-    /* Replaces a node with one of the same kind. After a failure, the graph is only destroyed. */
+    /* Replaces a node with any other. After a failure, the graph is only destroyed. */
     pk_status (*graph_patch)(backend *, backend_graph *, size_t index, const backend_node *);
     /* Queues the whole graph, or on failure none of it. A run is `timed` only once
      * the time of the last such run has been read. */

@@ -16,8 +16,10 @@ static inline pk_status sized_read(void *to, size_t size, const void *from, size
         memcpy(&given, from, sizeof given);
     if (!from || given < released)
         return error_set(PK_ERR_VALUE, "%s.size is %zu: set it to sizeof(%s)", name, given, name);
-    memset(to, 0, size);
-    memcpy(to, from, given < size ? given : size);
+    if (given >= size)
+        memcpy(to, from, size); /* a fixed size, which launches depend on for speed */
+    else
+        memcpy(memset(to, 0, size), from, given);
     return PK_OK;
 }
 

@@ -52,6 +52,11 @@ bool alarm_is_set(const alarm_clock *a)
     return atomic_load_explicit(&a->deadline, memory_order_relaxed) != 0;
 }
 
+uint64_t alarm_time_since_set(const alarm_clock *a)
+{
+    return clock_now_ns() + a->delay_ns - a->deadline;
+}
+
 bool alarm_is_due(const alarm_clock *a)
 {
     uint64_t deadline = a->deadline;

@@ -20,6 +20,7 @@ void alarm_close(alarm_clock *);
 void alarm_set(alarm_clock *);
 void alarm_clear(alarm_clock *);
 bool alarm_is_set(const alarm_clock *);
+uint64_t alarm_time_since_set(const alarm_clock *);
 bool alarm_is_due(const alarm_clock *);
 
 #endif

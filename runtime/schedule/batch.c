@@ -6,14 +6,16 @@
 
 #include <string.h>
 
-#define LARGEST_ZERO ((size_t)1 << 30)
+/* Past these, the driver's own copies are worth their cost: they leave the kernels alone. */
+enum { LARGEST_TRANSFER = (256 << 10) - 1, LARGEST_FILL = 16 << 20 };
 
 bool batch_accepts(const sched_task *task)
 {
     if (task->operation == TASK_LAUNCH)
         return !task->launch->is_cooperative;
-    return task->size && (task->operation == TASK_WRITE ||
-                          (task->operation == TASK_ZERO && task->size <= LARGEST_ZERO));
+    if (task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD)
+        return task->is_reachable && task->size && task->size <= LARGEST_TRANSFER;
+    return task->size && task->size <= LARGEST_FILL;
 }
 
 /* ---- Accesses ---- */
@@ -128,28 +130,43 @@ static size_t args_size_of(const sched_task *task)
     return task->operation == TASK_WRITE ? BACKEND_WRITE_MAX : 0;
 }
 
+static backend_node node_of_fill(const sched_task *task, unsigned char *args)
+{
+    backend_node node = {NODE_COPY, .to = task->to, .from = task->from, .size = task->size};
+    if (task->operation == TASK_UPLOAD) {
+        node.from = (uintptr_t)task->host;
+    } else if (task->operation == TASK_DOWNLOAD) {
+        node.to = (uintptr_t)task->host;
+    } else if (task->operation == TASK_ZERO) {
+        node.kind = NODE_ZERO;
+    } else if (task->operation == TASK_WRITE) {
+        node.kind = NODE_WRITE;
+        node.launch.args_size = BACKEND_WRITE_MAX;
+        memcpy(memset(args, 0, BACKEND_WRITE_MAX), task->host, task->size);
+    }
+    return node;
+}
+
 static void add_node(batch *b, const sched_task *task)
 {
     backend_node *node = &b->nodes[b->count];
     unsigned char *args = b->args + b->args_size;
-    size_t args_size = args_size_of(task);
-    if (task->operation == TASK_LAUNCH) {
-        *node = (backend_node){NODE_LAUNCH, *task->launch};
+    bool is_launch = task->operation == TASK_LAUNCH;
+    if (is_launch) {
+        node->kind = NODE_LAUNCH;
+        node->launch = *task->launch;
+        node->to = node->from = node->size = 0;
         node->launch.arg_offsets = NULL; /* borrowed, and needed only by cooperative launches */
-        memcpy(args, task->launch->args, args_size);
+        memcpy(args, task->launch->args, task->launch->args_size);
     } else {
-        *node = (backend_node){task->operation == TASK_WRITE ? NODE_WRITE : NODE_ZERO,
-                               .launch.args_size = (uint32_t)args_size, .to = task->to,
-                               .size = task->size};
-        memset(args, 0, args_size);
-        if (args_size)
-            memcpy(args, task->host, task->size);
+        *node = node_of_fill(task, args);
         b->has_fills = true;
     }
     node->launch.args = args;
-    b->args_size += args_size;
-    b->kernels[b->count] = task->operation == TASK_LAUNCH ? task->kernel : NULL;
-    b->key = hash_step(b->key, (uintptr_t)node->launch.function + node->kind);
+    b->args_size += node->launch.args_size;
+    b->kernels[b->count] = is_launch ? task->kernel : NULL;
+    b->operations[b->count] = task->operation;
+    b->key = hash_step(b->key, (uintptr_t)node->launch.function + task->operation);
 }
 
 bool batch_add(batch *b, const sched_task *task, bool exclusive)
@@ -166,17 +183,37 @@ bool batch_add(batch *b, const sched_task *task, bool exclusive)
 
 sched_task batch_task(batch *b, size_t index)
 {
-    static const task_operation operations[] = {
-        [NODE_LAUNCH] = TASK_LAUNCH, [NODE_WRITE] = TASK_WRITE, [NODE_ZERO] = TASK_ZERO};
     const backend_node *node = &b->nodes[index];
-    return (sched_task){.operation = operations[node->kind],
-                        .accesses = b->accesses + b->first_access[index],
-                        .access_count = b->first_access[index + 1] - b->first_access[index],
-                        .kernel = b->kernels[index],
-                        .launch = &node->launch,
-                        .to = node->to,
-                        .host = (void *)node->launch.args,
-                        .size = node->size};
+    sched_task task = {.operation = b->operations[index],
+                       .accesses = b->accesses + b->first_access[index],
+                       .access_count = b->first_access[index + 1] - b->first_access[index]};
+    if (task.operation == TASK_LAUNCH) {
+        task.kernel = b->kernels[index];
+        task.launch = &node->launch;
+        return task;
+    }
+    uintptr_t host = task.operation == TASK_UPLOAD ? node->from : node->to;
+    task.host = (void *)host; /* NOLINT(performance-no-int-to-ptr) */
+    if (task.operation == TASK_WRITE)
+        task.host = (void *)node->launch.args;
+    task.to = node->to;
+    task.from = node->from;
+    task.size = node->size;
+    return task;
+}
+
+sized_kernel batch_kernel(batch *b, size_t index)
+{
+    sched_task task = batch_task(b, index);
+    return (sized_kernel){b->kernels[index], task_size_bit(&task)};
+}
+
+bool batch_has_one_end(const batch *b)
+{
+    size_t ancestors = 0;
+    for (size_t i = 0; i < TASK_MASK_WORDS; i++)
+        ancestors += (size_t)__builtin_popcountll(b->ancestors[b->count - 1].words[i]);
+    return ancestors == b->count - 1;
 }
 
 backend_plan batch_plan(const batch *b)

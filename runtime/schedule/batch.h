@@ -4,7 +4,11 @@
 #ifndef SCHEDULE_BATCH_H
 #define SCHEDULE_BATCH_H
 
+#include "core/clock.h"
 #include "schedule/pattern.h"
+
+/* Past this, the cost of a launch is under a tenth of its kernel's. */
+#define SHORT_KERNEL_NS (30 * MICROSECONDS)
 
 enum {
     BATCH_ACCESSES = 8 * RUN_LONGEST,
@@ -24,6 +28,11 @@ typedef struct {
     bool is_implied; /* by another, for all who come before or after the batch */
 } access_link;
 
+typedef struct {
+    sched_kernel *kernel; /* NULL for a fill */
+    uint16_t size_bit;
+} sized_kernel;
+
 /* All zeros is an empty one. */
 typedef struct {
     size_t count, access_count, edge_count, args_size;
@@ -31,6 +40,7 @@ typedef struct {
     bool has_fills;
     backend_node nodes[RUN_LONGEST];
     sched_kernel *kernels[RUN_LONGEST]; /* NULL for a fill */
+    task_operation operations[RUN_LONGEST];
     task_mask ancestors[RUN_LONGEST];
     uint16_t first_access[RUN_LONGEST + 1];
     backend_edge edges[BATCH_EDGES];
@@ -54,7 +64,11 @@ byte_range batch_widen(const batch *, sched_access, byte_range within);
 
 /* These borrow from the batch. */
 sched_task batch_task(batch *, size_t index);
+sized_kernel batch_kernel(batch *, size_t index);
 backend_plan batch_plan(const batch *);
+
+/* Whether the last task follows all the others. */
+bool batch_has_one_end(const batch *);
 
 /* Fills `summary` with the accesses of the batch as one task, and gives their count. */
 size_t batch_summarise(batch *);

@@ -5,13 +5,8 @@
  * device, and a slow one is set aside. */
 #include "schedule/graph_cache.h"
 
-#include "core/clock.h"
-
 #include <stdlib.h>
 #include <string.h>
-
-/* For each node. At this length, the cost of a launch is a tenth of its kernel's. */
-#define SLOW_NS (30 * MICROSECONDS)
 
 enum {
     TIMING_INTERVAL = 32, /* runs */
@@ -26,7 +21,7 @@ enum {
 struct cached_graph {
     backend_graph *graph;
     size_t slot, count, edge_count;
-    uint64_t last_use;
+    uint64_t last_use, ns;
     uint64_t rests_until;  /* 0 unless it was slow */
     unsigned untimed_runs; /* left before the next timed one */
     bool is_quick, is_being_timed;
@@ -107,19 +102,29 @@ static cached_graph *copy_batch(const batch *b)
     return g;
 }
 
-static bool was_sighted(graph_cache *cache, uint64_t key)
+static uint64_t *find_sighting(graph_cache *cache, uint64_t key)
 {
     for (size_t i = 0; i < SIGHTINGS; i++) {
         if (cache->sightings[i] == key)
-            return true;
+            return &cache->sightings[i];
     }
-    cache->sightings[cache->sighting_count++ % SIGHTINGS] = key;
-    return false;
+    return NULL;
+}
+
+void graph_cache_note_sighting(graph_cache *cache, uint64_t key)
+{
+    if (!find_sighting(cache, key))
+        cache->sightings[cache->sighting_count++ % SIGHTINGS] = key;
 }
 
 static cached_graph *build_if_due(graph_cache *cache, backend *device, const batch *b)
 {
-    bool is_due = was_sighted(cache, b->key) && cache->debt < MAX_DEBT;
+    uint64_t *sighting = find_sighting(cache, b->key);
+    bool is_due = sighting && cache->debt < MAX_DEBT;
+    if (is_due)
+        *sighting = 0;
+    else if (batch_has_one_end(b))
+        graph_cache_note_sighting(cache, b->key);
     repay(cache, b->count);
     cached_graph *g = is_due ? copy_batch(b) : NULL;
     if (!g)
@@ -145,7 +150,8 @@ static void read_time(backend *device, cached_graph *g)
     if (!device->ops->graph_time(device, g->graph, &ns))
         return;
     g->is_being_timed = false;
-    g->is_quick = ns <= g->count * SLOW_NS;
+    g->ns = ns;
+    g->is_quick = ns <= g->count * SHORT_KERNEL_NS;
     if (!g->is_quick)
         g->rests_until = clock_now_ns() + REST_FACTOR * ns;
 }
@@ -166,7 +172,8 @@ static bool same_shape(const backend_node *a, const backend_node *b)
 {
     return memcmp(a->launch.grid, b->launch.grid, sizeof a->launch.grid) == 0 &&
            memcmp(a->launch.block, b->launch.block, sizeof a->launch.block) == 0 &&
-           a->launch.shared_bytes == b->launch.shared_bytes && a->to == b->to && a->size == b->size;
+           a->launch.shared_bytes == b->launch.shared_bytes && a->to == b->to &&
+           a->from == b->from && a->size == b->size;
 }
 
 static bool patch(backend *device, cached_graph *g, const batch *b)
@@ -191,8 +198,12 @@ cached_graph *graph_cache_prepare(graph_cache *cache, backend *device, const bat
     if (!g && !(g = build_if_due(cache, device, b)))
         return NULL;
     g->last_use = ++cache->uses;
-    if (!pays(device, g))
+    if (!pays(device, g)) {
+        /* One with several ends is tried again only after another trial. */
+        if (!g->is_being_timed && !batch_has_one_end(b))
+            evict(cache, device, g->slot);
         return NULL;
+    }
     if (patch(device, g, b))
         return g;
     evict(cache, device, g->slot);
@@ -203,6 +214,11 @@ void graph_cache_describe(const cached_graph *g, sched_task *task)
 {
     task->graph = g->graph;
     task->is_timed = !g->is_being_timed;
+}
+
+uint64_t graph_cache_duration(const cached_graph *g)
+{
+    return g->ns;
 }
 
 void graph_cache_note_run(graph_cache *cache, backend *device, cached_graph *g, bool succeeded)

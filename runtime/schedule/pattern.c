@@ -13,14 +13,9 @@ enum { MOST_PREFIXES = 2 * PATTERN_WORDS };
 
 static uint64_t token_of(const sched_task *task)
 {
-    size_t bytes = 1;
-    for (size_t i = 0; i < task->access_count; i++)
-        bytes += range_size(task->accesses[i].range);
-    /* Sizes 16 times apart may differ in whether a graph pays. */
-    uint64_t magnitude = (uint64_t)__builtin_clzll(bytes) / 4;
     uint64_t what = task->operation == TASK_LAUNCH ? (uintptr_t)task->launch->function
                                                    : (uint64_t)task->operation;
-    return hash_step(hash_step(1, what), magnitude);
+    return hash_step(hash_step(1, what), task_size_bit(task));
 }
 
 static uint64_t bits_of(uint64_t prefix)
@@ -64,6 +59,7 @@ bool pattern_add(pattern *p, const sched_task *task)
     p->fingerprints[p->fingerprint_count++ % RUN_TARGET] = p->fingerprint;
     if (p->length == RUN_LONGEST || (p->length >= RUN_TARGET && is_lowest(p))) {
         end_run(p);
+        p->is_burst = true;
         return false;
     }
     return was_continued(p, prefix);
@@ -73,4 +69,5 @@ void pattern_break(pattern *p)
 {
     end_run(p);
     p->fingerprint = 0;
+    p->is_burst = false;
 }

@@ -8,7 +8,7 @@
 #include "schedule/task.h"
 
 enum {
-    RUN_SHORTEST = 3, /* a graph of fewer tasks gains too little */
+    RUN_SHORTEST = 2,
     /* Longer graphs are no faster. Many periods divide this, and so need no patches. */
     RUN_TARGET = 60,
     RUN_LONGEST = 240,
@@ -18,6 +18,7 @@ enum {
 /* All zeros is one that has seen nothing. */
 typedef struct {
     size_t length; /* of the present run */
+    bool is_burst; /* a run was cut for its length, and there has been no break since */
     uint64_t prefixes[RUN_LONGEST];
     uint64_t fingerprints[RUN_TARGET]; /* of the latest tasks, each in its context; a ring */
     uint64_t fingerprint;

@@ -5,10 +5,11 @@
  * by task. If that fails, the rest stays held, and the next flush tries again. */
 #include "schedule/replay.h"
 
-#include "core/clock.h"
 #include "schedule/alarm.h"
+#include "schedule/chain.h"
 #include "schedule/graph_cache.h"
 #include "schedule/submit.h"
+#include "schedule/trial.h"
 #include "schedule/wait.h"
 
 #include <stdlib.h>
@@ -16,24 +17,35 @@
 
 /* With the alarm's lateness and the submission, a held task starts within 1 ms. */
 #define LONGEST_HOLD (500 * MICROSECONDS)
+/* About what replay saves for each task, and a delay that is too short to matter. */
+#define TASK_GAIN (4 * MICROSECONDS)
+#define HARMLESS_DELAY (20 * MICROSECONDS)
 #define SET_UP_PATIENCE (100 * MICROSECONDS)
 #define SET_UP_INTERVAL (10 * MILLISECONDS)
 
 enum {
-    MOST_TIMEOUTS = 8,
+    HABITS = 256,
+    MOST_STRIKES = 8,
     FILL_DEMAND = 64 /* tasks that must have gone without the fill kernels before they load */
 };
 
 typedef enum { FILLS_UNUSED, FILLS_WANTED, FILLS_LOADING, FILLS_READY, FILLS_FAILED } fill_state;
+
+/* How runs that begin with one kind of task have fared. A host that works or sleeps in
+ * mid-run is only delayed by holding. */
+typedef struct {
+    uint8_t strikes, runs_to_skip;
+} habit;
 
 struct replay {
     pattern pattern;
     batch held;
     size_t sent; /* held tasks that went out before a submission failed */
     graph_cache graphs;
+    chain chain;
+    trial trial;
     alarm_clock *alarm;
-    /* A host that pauses in mid-run is only delayed by holding. */
-    unsigned timeouts, runs_to_skip;
+    habit habits[HABITS], *habit; /* the second is that of the held run */
     fill_state fills;
     size_t fill_demand;
     uint64_t next_set_up;
@@ -50,11 +62,10 @@ static bool has_fills_for(const scheduler *s, replay *r)
     return r->fills == FILLS_READY;
 }
 
-static bool send_as_graph(scheduler *s, replay *r)
+/* *duration is how long the graph is known to take, if it is used. */
+static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
 {
     batch *b = &r->held;
-    if (b->count < RUN_SHORTEST || r->sent || !has_fills_for(s, r))
-        return false;
     sched_task task = {.operation = TASK_GRAPH,
                        .accesses = b->summary,
                        .access_count = batch_summarise(b),
@@ -68,41 +79,81 @@ static bool send_as_graph(scheduler *s, replay *r)
         return false;
     graph_cache_describe(graph, &task);
     bool succeeded = submit_now(s, &task) == PK_OK;
+    if (succeeded)
+        *duration = graph_cache_duration(graph);
     graph_cache_note_run(&r->graphs, s->backend, graph, succeeded);
     return succeeded;
 }
 
-static pk_status send_one_by_one(scheduler *s, replay *r)
+static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
 {
     for (; r->sent < r->held.count; r->sent++) {
+        if (may_chain && (may_chain = chain_send(&r->chain, s, &r->held, r->sent))) {
+            r->sent += CHAIN_LENGTH - 1;
+            continue;
+        }
         sched_task task = batch_task(&r->held, r->sent);
+        const sched_kernel *kernel = r->held.kernels[r->sent];
         pk_status status = sched_note_status(s, submit_now(s, &task));
         if (status == PK_ERR_FAULT)
             return status;
         if (status != PK_OK)
             return error_prefix(status, "an earlier %s%s could not be queued yet: ",
-                                task.kernel ? "launch of " : "write",
-                                task.kernel ? task.kernel->name : "");
+                                kernel ? "launch of " : "copy", kernel ? kernel->name : "");
     }
     return PK_OK;
 }
 
-static pk_status flush(scheduler *s, replay *r)
+static void judge_trial(scheduler *s, replay *r, bool poll)
+{
+    if (trial_has_passed(&r->trial, s, poll))
+        graph_cache_note_sighting(&r->graphs, r->trial.key);
+}
+
+static pk_status send(scheduler *s, replay *r, uint64_t *duration)
+{
+    TRY(sched_check_fault(s));
+    if (r->held.count < RUN_SHORTEST || r->sent || !has_fills_for(s, r))
+        return send_in_order(s, r, false);
+    error_pause(); /* A graph that fails is no failure of the caller's. */
+    judge_trial(s, r, true);
+    bool is_sent = send_as_graph(s, r, duration);
+    error_resume();
+    if (is_sent)
+        return PK_OK;
+    bool is_on_trial = trial_begin(&r->trial, s, &r->held);
+    pk_status status = send_in_order(s, r, r->pattern.is_burst);
+    if (is_on_trial)
+        trial_end(&r->trial, s);
+    return status;
+}
+
+/* `lost` is how long the device could have worked beside the host, had nothing been held. */
+static void judge_holding(replay *r, uint64_t lost)
+{
+    habit *h = r->habit;
+    if (lost <= r->held.count * TASK_GAIN + HARMLESS_DELAY) {
+        h->strikes = 0;
+        return;
+    }
+    h->runs_to_skip = (uint8_t)((1U << h->strikes) - 1);
+    h->strikes += h->strikes < MOST_STRIKES;
+}
+
+typedef enum { RUN_ENDED, RUN_WAS_CUT, RUN_TIMED_OUT } flush_cause;
+
+static pk_status flush(scheduler *s, replay *r, flush_cause cause)
 {
     if (!r->held.count)
         return PK_OK;
-    if (r->alarm)
+    uint64_t delay = 0, duration = UINT64_MAX;
+    if (r->alarm && alarm_is_set(r->alarm)) {
+        /* While a long loop is held, the device is busy with its last run. */
+        delay = cause == RUN_WAS_CUT ? 0 : alarm_time_since_set(r->alarm);
         alarm_clear(r->alarm);
-    pk_status status = sched_check_fault(s);
-    if (status == PK_OK) {
-        error_pause(); /* A graph that fails is no failure of the caller's. */
-        bool replayed = send_as_graph(s, r);
-        error_resume();
-        if (replayed)
-            r->timeouts = 0;
-        else
-            status = send_one_by_one(s, r);
     }
+    pk_status status = send(s, r, &duration);
+    judge_holding(r, cause == RUN_TIMED_OUT ? UINT64_MAX : duration < delay ? duration : delay);
     if (status == PK_OK || status == PK_ERR_FAULT) {
         batch_clear(&r->held);
         r->sent = 0;
@@ -110,12 +161,22 @@ static pk_status flush(scheduler *s, replay *r)
     return status;
 }
 
+static pk_status end_run(scheduler *s, replay *r, flush_cause cause)
+{
+    pk_status status = flush(s, r, cause);
+    pattern_break(&r->pattern);
+    return status;
+}
+
 pk_status sched_flush(scheduler *s)
 {
-    if (!s->replay)
-        return PK_OK;
-    pattern_break(&s->replay->pattern);
-    return flush(s, s->replay);
+    return s->replay ? end_run(s, s->replay, RUN_ENDED) : PK_OK;
+}
+
+void replay_note_progress(scheduler *s)
+{
+    if (s->replay)
+        judge_trial(s, s->replay, false);
 }
 
 void sched_forget(scheduler *s, sched_resource *resource)
@@ -136,12 +197,9 @@ static void flush_when_overdue(void *data)
     scheduler *s = data;
     sched_enter_to_release(s);
     replay *r = s->replay;
-    if (r->alarm && alarm_is_due(r->alarm)) {
-        unsigned timeouts = r->timeouts;
-        sched_flush(s); /* The host's next call meets a failure again, and reports it. */
-        r->runs_to_skip = (1U << timeouts) - 1;
-        r->timeouts = timeouts + (timeouts < MOST_TIMEOUTS);
-    }
+    /* The host's next call meets a failure again, and reports it. */
+    if (r->alarm && alarm_is_due(r->alarm))
+        end_run(s, r, RUN_TIMED_OUT);
     sched_leave(s);
 }
 
@@ -149,8 +207,9 @@ static void flush_when_overdue(void *data)
 
 static bool may_begin_holding(scheduler *s, replay *r)
 {
-    if (r->runs_to_skip) {
-        r->runs_to_skip--;
+    r->habit = &r->habits[r->pattern.prefixes[0] % HABITS];
+    if (r->habit->runs_to_skip) {
+        r->habit->runs_to_skip--;
         return false;
     }
     if (!r->alarm && !s->closed)
@@ -164,23 +223,29 @@ static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
     if (r->held.count && !(r->alarm && alarm_is_set(r->alarm)))
         TRY(sched_flush(s));
     bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
-    bool goes_on = pattern_add(&r->pattern, task);
+    bool was_seen = pattern_add(&r->pattern, task), is_cut = r->pattern.length == 0;
+    /* A burst is held even if it is new, for the sake of the chain. */
+    bool goes_on = was_seen || (r->pattern.is_burst && !is_cut);
     bool exclusive =
         task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST;
     bool holds = is_holding || (begins_run && goes_on && may_begin_holding(s, r));
     if (!holds || !batch_add(&r->held, task, exclusive)) {
-        TRY(flush(s, r));
+        TRY(flush(s, r, RUN_WAS_CUT));
         return sched_note_status(s, submit_now(s, task));
     }
     if (!is_holding)
         alarm_set(r->alarm);
     /* The task is accepted: any failure but a fault leaves it held, for the next call. */
-    return !goes_on && flush(s, r) == PK_ERR_FAULT ? PK_ERR_FAULT : PK_OK;
+    pk_status status = goes_on ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
+    return status == PK_ERR_FAULT ? status : PK_OK;
 }
 
-static bool replays(const scheduler *s)
+static bool could_replay(const scheduler *s, const sched_task *task)
 {
-    return s->options->replay == REPLAY_ON && s->options->execution == EXECUTION_ASYNC;
+    if (task->operation != TASK_LAUNCH && s->replay && s->replay->fills == FILLS_FAILED)
+        return false;
+    return s->options->replay == REPLAY_ON && s->options->execution == EXECUTION_ASYNC &&
+           batch_accepts(task);
 }
 
 static void count_task(sched_counters *counters, const sched_task *task)
@@ -196,8 +261,7 @@ static void count_task(sched_counters *counters, const sched_task *task)
 pk_status sched_submit(scheduler *s, const sched_task *task)
 {
     TRY(sched_check_fault(s));
-    if (replays(s) && batch_accepts(task) &&
-        (s->replay || (s->replay = calloc(1, sizeof *s->replay)))) {
+    if (could_replay(s, task) && (s->replay || (s->replay = calloc(1, sizeof *s->replay)))) {
         TRY(hold_or_submit(s, s->replay, task));
     } else {
         TRY(sched_flush(s));
@@ -270,7 +334,9 @@ void replay_close(scheduler *s)
     if (r)
         batch_clear(&r->held);
     sched_leave(s);
-    if (r)
+    if (r) {
         graph_cache_close(&r->graphs, s->backend);
+        chain_close(&r->chain, s->backend);
+    }
     free(r);
 }

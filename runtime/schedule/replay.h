@@ -11,6 +11,9 @@ bool replay_conflicts(const scheduler *, sched_access);
 /* See sched_widen(). */
 byte_range replay_widen(const scheduler *, sched_access, byte_range within);
 
+/* Call after a wait. */
+void replay_note_progress(scheduler *);
+
 /* Does the slow set-up that replay has asked for, if now is a good time. May unlock. */
 pk_status replay_set_up(scheduler *);
 

@@ -113,7 +113,7 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
     }
     if (task->operation == TASK_LAUNCH)
         note_launch(s, task->kernel, index, number);
-    for (size_t i = 0; i < task->member_count; i++) {
+    for (size_t i = 0; is_graph && i < task->member_count; i++) {
         if (task->members[i]) {
             note_launch(s, task->members[i], index, number);
             s->counters.replayed++;

@@ -69,6 +69,7 @@ typedef struct sched_kernel {
     const char *name;
     struct sched_kernel *next;
     bool listed;
+    uint16_t short_sizes; /* the task_size_bit() of launches that were seen to be short */
     uint64_t last_launch[SCHED_MAX_STREAMS];
 } sched_kernel;
 
@@ -87,18 +88,34 @@ typedef struct {
     task_operation operation;
     const sched_access *accesses;
     size_t access_count;
-    /* TASK_LAUNCH */
-    sched_kernel *kernel;
-    const backend_launch *launch;
-    /* TASK_GRAPH. A member is NULL where a node is no launch. */
-    backend_graph *graph;
-    sched_kernel *const *members;
-    size_t member_count;
-    bool is_timed;
-    /* The others. TASK_WRITE carries the bytes at `host` with it. */
-    backend_ptr to, from;
-    void *host;
-    size_t size;
+    union {
+        struct { /* TASK_LAUNCH */
+            sched_kernel *kernel;
+            const backend_launch *launch;
+        };
+        struct { /* TASK_GRAPH. A member is NULL where a node is no launch. */
+            backend_graph *graph;
+            sched_kernel *const *members;
+            size_t member_count;
+            bool is_timed;
+        };
+        struct { /* The others. TASK_WRITE carries the bytes at `host` with it. */
+            backend_ptr to, from;
+            void *host;
+            size_t size;
+            bool is_reachable; /* a kernel could use the memory at `host` */
+        };
+    };
 } sched_task;
+
+/* One of 16 bits, by the bytes that the task touches. Sizes 16 times apart may differ in
+ * whether a graph pays. */
+static inline uint16_t task_size_bit(const sched_task *task)
+{
+    size_t bytes = 1;
+    for (size_t i = 0; i < task->access_count; i++)
+        bytes += range_size(task->accesses[i].range);
+    return (uint16_t)(1U << __builtin_clzll(bytes) / 4);
+}
 
 #endif

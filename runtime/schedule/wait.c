@@ -67,6 +67,7 @@ static pk_status wait_for(scheduler *s, const task_set *needs, bool closing)
                 TRY(sched_check_open(s));
         }
     }
+    replay_note_progress(s);
     return PK_OK;
 }
 

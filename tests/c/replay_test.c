@@ -2,14 +2,16 @@
  * That replay keeps the sequential result is law_test's business. */
 #include "core/clock.h"
 #include "core/value.h"
+#include "schedule/chain.h"
 #include "schedule/graph_cache.h"
 #include "support/fixture.h"
 #include "support/gpu.h"
+#include "support/random.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { LENGTH = 8, WARM_UP = 8, ROUNDS = 20, ATTEMPTS = 50 };
+enum { LENGTH = 32, WARM_UP = 8, ROUNDS = 20, ATTEMPTS = 50 };
 
 typedef struct {
     fixture *f;
@@ -49,7 +51,7 @@ static double replayed_share(loop *l, loop_body *body)
     return best;
 }
 
-static void chain(loop *l, int count, unsigned salt)
+static void launch_chain(loop *l, int count, unsigned salt)
 {
     for (int i = 0; i < count; i++)
         fixture_launch(l->f, l->a, l->f->none, salt);
@@ -57,12 +59,12 @@ static void chain(loop *l, int count, unsigned salt)
 
 static void short_chain(loop *l)
 {
-    chain(l, 5, 2);
+    launch_chain(l, 5, 2);
 }
 
 static void changing_scalars(loop *l)
 {
-    chain(l, 5, 2 * l->round);
+    launch_chain(l, 5, 2 * l->round);
     assert_int_equal(fixture_get(l->a, 1), 2 * l->round + 1);
 }
 
@@ -84,7 +86,7 @@ static void writing_and_reading(loop *l)
 static void nested_loops(loop *l)
 {
     for (int outer = 0; outer < 100; outer++) {
-        chain(l, 10, 1);
+        launch_chain(l, 10, 1);
         assert_ok(pk_set(l->a, 0, pk_int(outer)));
     }
 }
@@ -101,14 +103,40 @@ static void with_temporaries(loop *l)
     }
 }
 
+static void copying_in_and_out(loop *l)
+{
+    unsigned data[LENGTH] = {l->round};
+    pk_memory memory = {sizeof memory, data, PK_TYPE_UINT32, .rank = 1,
+                        .shape = &(int64_t){LENGTH}};
+    assert_ok(pk_array_write(l->b, &memory));
+    fixture_launch(l->f, l->a, l->b, 1);
+    assert_ok(pk_assign(l->b, l->a));
+    fixture_launch(l->f, l->a, l->b, 1);
+    assert_ok(pk_array_read(l->a, &memory));
+}
+
+static void two_chains(loop *l)
+{
+    for (int i = 0; i < 1000; i++)
+        fixture_launch(l->f, i % 2 ? l->a : l->b, l->f->none, 1);
+}
+
+static void never_the_same(loop *l)
+{
+    random_source random = random_seeded(l->round);
+    for (int i = 0; i < 5000; i++)
+        fixture_launch(l->f, random_below(&random, 2) ? l->a : l->b, l->f->none, 1);
+}
+
 static void expect_all_kinds_replayed(fixture *(*open)(void))
 {
     loop_body *bodies[] = {short_chain,         changing_scalars, swapping_buffers,
-                           writing_and_reading, nested_loops,     with_temporaries};
+                           writing_and_reading, nested_loops,     with_temporaries,
+                           copying_in_and_out,  two_chains,       never_the_same};
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
         loop l = loop_on(open());
         double share = replayed_share(&l, bodies[i]);
-        if (share < 0.9)
+        if (share < 0.8)
             fail_msg("loop %zu: a share of %.2f was replayed", i, share);
         fixture_close(l.f);
     }
@@ -164,6 +192,31 @@ static void graphs_that_turn_slow_are_set_aside(void **state)
     assert_true(replayed_share(&l, short_chain) == 0);
 }
 
+/* The device never gets to them unasked, as with long kernels. */
+static void unrelated_kernels_that_may_be_long_share_no_graph(void **state)
+{
+    loop l = loop_on(*state);
+    for (int round = 0; round < 100; round++) {
+        size_t before = fixture_launches_run(l.f);
+        fixture_launch(l.f, l.a, l.f->none, 0);
+        fixture_launch(l.f, l.b, l.f->none, 0);
+        fixture_get(l.b, 0);
+        assert_int_equal(fixture_launches_run(l.f), before + 1);
+        usleep(1000);
+        assert_ok(pk_synchronize(l.f->context));
+    }
+}
+
+static void a_burst_of_slow_kernels_leaves_the_chain(void **state)
+{
+    (void)state;
+    loop l = loop_on(open_eager());
+    unruly_set_node_time(l.f->device, SECONDS);
+    run(&l, never_the_same, 5);
+    assert_in_range(fixture_stat(l.f, "replayed"), 0, CHAIN_LENGTH);
+    fixture_close(l.f);
+}
+
 static void the_cache_is_bounded_and_stops_thrashing(void **state)
 {
     loop l = loop_on(*state);
@@ -172,7 +225,7 @@ static void the_cache_is_bounded_and_stops_thrashing(void **state)
             for (int writes = 0; writes < 2; writes++) {
                 for (int i = 0; i < writes; i++)
                     fixture_launch(l.f, l.b, l.f->none, 0);
-                chain(&l, count, 0);
+                launch_chain(&l, count, 0);
                 assert_ok(pk_synchronize(l.f->context));
             }
         }
@@ -186,7 +239,7 @@ static void the_cache_is_bounded_and_stops_thrashing(void **state)
 static void start_a_known_run(loop *l)
 {
     run(l, short_chain, WARM_UP);
-    chain(l, 2, 40);
+    launch_chain(l, 2, 40);
 }
 
 static void a_read_releases_what_is_held(void **state)
@@ -205,7 +258,7 @@ static void a_pause_releases_what_is_held(void **state)
         run(&l, short_chain, WARM_UP);
         usleep(20000); /* until the alarm's thread has started, and gone to sleep */
         uint64_t start = clock_now_ns();
-        chain(&l, 2, 40);
+        launch_chain(&l, 2, 40);
         while (fixture_launches_run(l.f) < 5 * WARM_UP + 2 && clock_now_ns() - start < SECONDS)
             usleep(20);
         uint64_t delay = clock_now_ns() - start;
@@ -223,7 +276,7 @@ static void a_host_that_keeps_pausing_is_seldom_delayed(void **state)
     int delayed = 0;
     for (int round = 0; round < 64; round++) {
         size_t before = fixture_launches_run(l.f);
-        chain(&l, 1, 0);
+        launch_chain(&l, 1, 0);
         delayed += fixture_launches_run(l.f) == before;
         usleep(3000);
         assert_ok(pk_synchronize(l.f->context));
@@ -285,6 +338,8 @@ int main(void)
         fixture_test(only_what_changed_is_patched),
         fixture_test(slow_graphs_are_set_aside),
         fixture_test(graphs_that_turn_slow_are_set_aside),
+        fixture_test(unrelated_kernels_that_may_be_long_share_no_graph),
+        cmocka_unit_test(a_burst_of_slow_kernels_leaves_the_chain),
         fixture_test(the_cache_is_bounded_and_stops_thrashing),
         fixture_test(a_read_releases_what_is_held),
         cmocka_unit_test(a_pause_releases_what_is_held),

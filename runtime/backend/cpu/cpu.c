@@ -245,6 +245,7 @@ pk_status cpu_backend_open(backend **out)
     device->base.info = (backend_info){
         .name = "CPU",
         .architecture = 80,
+        .reaches_host_memory = true,
         .is_host_memory = true,
         .memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
         .max_grid = {INT32_MAX, 65535, 65535},

@@ -61,8 +61,9 @@ static pk_status work_of_node(const backend_node *node, queue_work **out)
     if (node->kind == NODE_LAUNCH)
         return work_of_launch(&node->launch, out);
     bool is_write = node->kind == NODE_WRITE;
-    return work_of_bytes(is_write ? WORK_COPY : WORK_ZERO, cpu_pointer(node->to), node->launch.args,
-                         node->size, is_write, out);
+    return work_of_bytes(node->kind == NODE_ZERO ? WORK_ZERO : WORK_COPY, cpu_pointer(node->to),
+                         is_write ? node->launch.args : cpu_pointer(node->from), node->size,
+                         is_write, out);
 }
 
 static pk_status list_work(backend_graph *graph, bool timed, queue_work **link)

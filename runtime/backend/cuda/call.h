@@ -13,7 +13,7 @@ typedef struct {
     CUstream idle_stream; /* never given work: see cuda_flush_output() */
     uint32_t multiprocessors;
     CUmodule fills; /* NULL until cuda_prepare_fills() */
-    CUfunction write_kernel, zero_kernel;
+    CUfunction write_kernel, zero_kernel, copy_kernel;
 } cuda_backend;
 
 /* One slot's use of the driver: cuda_begin(), any number of STEP(), then cuda_end(). */

@@ -397,6 +397,7 @@ static pk_status open_device(cuda_backend *self, int ordinal)
     STEP(call, device_name, info->name, (int)sizeof info->name - 1, device);
     STEP(call, device_memory, &info->memory_bytes, device);
     info->runs_binaries = true;
+    info->reaches_host_memory = attribute(&call, device, DRIVER_REACHES_HOST);
     info->architecture = 10 * (int)attribute(&call, device, DRIVER_CAPABILITY_MAJOR);
     info->architecture += (int)attribute(&call, device, DRIVER_CAPABILITY_MINOR);
     self->multiprocessors = attribute(&call, device, DRIVER_MULTIPROCESSORS);

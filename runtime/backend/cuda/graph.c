@@ -1,61 +1,15 @@
 /* graph.c: graphs on the CUDA Driver API.
  *
- * Every node is a kernel, since only those can be patched freely. Writes and
- * zeroing therefore have two small kernels of their own. */
+ * Every node is a kernel, since only those can be patched freely. Writes, zeroing and
+ * copies therefore have small kernels of their own. */
 #include "backend/cuda/graph.h"
 
 #include "backend/cuda/call.h"
+#include "backend/cuda/fill_kernels.h"
 #include "core/error.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* polykern_write has a thread for each byte, and polykern_zero one for each ZERO_BYTES. */
-enum { ZERO_BYTES = 16, ZERO_THREADS = 256 };
-
-static const char fill_ptx[] = ".version 7.0\n"
-                               ".target sm_52\n"
-                               ".address_size 64\n"
-                               ".visible .entry polykern_write(.param .u64 to, .param .u64 size,\n"
-                               "                               .param .align 8 .b8 bytes[64]) {\n"
-                               "    .reg .b32 %thread, %byte;\n"
-                               "    .reg .b64 %index, %to, %from;\n"
-                               "    mov.u32 %thread, %tid.x;\n"
-                               "    cvt.u64.u32 %index, %thread;\n"
-                               "    ld.param.u64 %to, [to];\n"
-                               "    mov.u64 %from, bytes;\n"
-                               "    add.u64 %from, %from, %index;\n"
-                               "    add.u64 %to, %to, %index;\n"
-                               "    ld.param.u8 %byte, [%from];\n"
-                               "    st.global.u8 [%to], %byte;\n"
-                               "    ret;\n"
-                               "}\n"
-                               ".visible .entry polykern_zero(.param .u64 to, .param .u64 size) {\n"
-                               "    .reg .pred %ragged, %done;\n"
-                               "    .reg .b32 %block, %thread;\n"
-                               "    .reg .b64 %at, %end, %next, %low;\n"
-                               "    ld.param.u64 %at, [to];\n"
-                               "    ld.param.u64 %end, [size];\n"
-                               "    add.u64 %end, %end, %at;\n"
-                               "    mov.u32 %block, %ctaid.x;\n"
-                               "    mov.u32 %thread, %tid.x;\n"
-                               "    mad.wide.u32 %at, %block, 4096, %at;\n"
-                               "    mad.wide.u32 %at, %thread, 16, %at;\n"
-                               "    add.u64 %next, %at, 16;\n"
-                               "    and.b64 %low, %at, 15;\n"
-                               "    setp.ne.u64 %ragged, %low, 0;\n"
-                               "    setp.gt.or.u64 %ragged, %next, %end, %ragged;\n"
-                               "    min.u64 %end, %end, %next;\n"
-                               "    @%ragged bra BYTES;\n"
-                               "    st.global.v4.u32 [%at], {0, 0, 0, 0};\n"
-                               "    ret;\n"
-                               "BYTES:\n"
-                               "    setp.ge.u64 %done, %at, %end;\n"
-                               "    @%done ret;\n"
-                               "    st.global.u8 [%at], 0;\n"
-                               "    add.u64 %at, %at, 1;\n"
-                               "    bra BYTES;\n"
-                               "}\n";
 
 struct backend_graph {
     CUgraph graph; /* kept, since its nodes name what a patch replaces */
@@ -71,7 +25,10 @@ typedef struct {
     size_t args_size;
     struct {
         uint64_t to, size;
-        unsigned char bytes[BACKEND_WRITE_MAX];
+        union {
+            uint64_t from;
+            unsigned char bytes[BACKEND_WRITE_MAX];
+        };
     } fill;
 } node_description;
 
@@ -81,11 +38,12 @@ pk_status cuda_prepare_fills(backend *base)
     cuda_call call = cuda_begin(base);
     if (!self->fills)
         STEP(call, module_load, &self->fills, fill_ptx, 0, NULL, NULL);
-    STEP(call, module_function, &self->write_kernel, self->fills, "polykern_write");
-    STEP(call, module_function, &self->zero_kernel, self->fills, "polykern_zero");
-    if (call.api->function_load) {
-        STEP(call, function_load, self->write_kernel);
-        STEP(call, function_load, self->zero_kernel);
+    const char *names[] = {"polykern_write", "polykern_zero", "polykern_copy"};
+    CUfunction *kernels[] = {&self->write_kernel, &self->zero_kernel, &self->copy_kernel};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        STEP(call, module_function, kernels[i], self->fills, names[i]);
+        if (call.api->function_load)
+            STEP(call, function_load, *kernels[i]);
     }
     return cuda_end(&call, "load the kernels that fill memory");
 }
@@ -102,10 +60,12 @@ static backend_launch launch_of_fill(const cuda_backend *self, const backend_nod
         launch.block[0] = (uint32_t)node->size;
         launch.args_size = sizeof out->fill;
     } else {
-        launch.function = (backend_function *)self->zero_kernel;
-        launch.grid[0] = (uint32_t)((node->size - 1) / ZERO_BYTES / ZERO_THREADS + 1);
-        launch.block[0] = ZERO_THREADS;
-        launch.args_size = sizeof out->fill - BACKEND_WRITE_MAX;
+        bool copies = node->kind == NODE_COPY;
+        out->fill.from = node->from;
+        launch.function = (backend_function *)(copies ? self->copy_kernel : self->zero_kernel);
+        launch.grid[0] = (uint32_t)((node->size - 1) / THREAD_BYTES / BLOCK_THREADS + 1);
+        launch.block[0] = BLOCK_THREADS;
+        launch.args_size = (copies ? 3 : 2) * sizeof(uint64_t);
     }
     return launch;
 }

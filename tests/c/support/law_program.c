@@ -276,8 +276,8 @@ static const action actions[] = {
 };
 
 static const action loop_actions[] = {
-    {100, launch}, {12, write_one},   {4, read_one}, {8, replace},
-    {1, copy_in},  {1, copy_between}, {3, loop},
+    {100, launch}, {12, write_one}, {4, read_one},     {8, replace}, {4, copy_in},
+    {3, copy_out}, {2, use_mapped}, {4, copy_between}, {3, loop},
 };
 
 static void choose(program *p, const action *choices, size_t count)

@@ -364,11 +364,20 @@ struct backend_graph {
 /* If it gives true, the call that enter() began has ended. */
 static bool graph_call_fails(unruly *u)
 {
-    if (random_below(&u->random, 100) >= u->settings.graph_failures)
+    if (!u->refuses_launches && random_below(&u->random, 100) >= u->settings.graph_failures)
         return false;
     pthread_mutex_unlock(&u->lock);
     error_format("the graph is broken");
     return true;
+}
+
+static void require_reachable(unruly *u, const void *start, size_t size)
+{
+    const stretch *pin = u->pins;
+    while (pin && !stretch_holds(pin, start, size))
+        pin = pin->next;
+    if (!pin)
+        require_inside(u, u->allocations, start, size);
 }
 
 static step step_of_node(unruly *u, const backend_node *node)
@@ -377,8 +386,13 @@ static step step_of_node(unruly *u, const backend_node *node)
         return step_of_launch(&node->launch);
     if (!u->has_fills)
         misuse(u, "a graph fills memory before prepare_fills");
-    step s = {NULL, node->kind == NODE_WRITE ? STEP_COPY : STEP_ZERO, pointer(node->to), NULL,
+    step s = {NULL, node->kind == NODE_ZERO ? STEP_ZERO : STEP_COPY, pointer(node->to), NULL,
               node->size};
+    if (node->kind == NODE_COPY) {
+        s.from = pointer(node->from);
+        require_reachable(u, s.from, s.size);
+    }
+    require_reachable(u, s.to, s.size);
     if (node->kind == NODE_WRITE)
         memcpy(s.with.bytes, node->launch.args, BACKEND_WRITE_MAX);
     return s;
@@ -571,6 +585,7 @@ backend *unruly_open(unruly_settings settings)
     u->base.info = (backend_info){
         .name = "unruly",
         .architecture = 80,
+        .reaches_host_memory = true,
         .memory_bytes = settings.memory_bytes ? settings.memory_bytes : (size_t)1 << 40,
         .max_grid = {1, 1, 1},
         .max_block = {1, 1, 1},

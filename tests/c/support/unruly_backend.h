@@ -30,7 +30,7 @@ void unruly_stall(backend *, bool stalled);
 /* How long each node of a timed graph is said to take. */
 void unruly_set_node_time(backend *, uint64_t ns);
 
-/* While this is set, launches outside graphs fail for lack of memory. */
+/* While this is set, launches fail for lack of memory, and so do graphs. */
 void unruly_refuse_launches(backend *, bool refuses);
 
 #endif
