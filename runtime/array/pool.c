@@ -347,11 +347,10 @@ static pk_status collect_garbage(pool *p)
 /* Only a pool that would have to grow collects, so a loop that frees its own arrays never does. */
 static pk_status take_or_collect(pool *p, size_t size, pool_block **out)
 {
-    size_t allowed = allowed_growth(p->pressure);
-    if (p->pressure->held - p->pressure->least_held >= allowed) {
+    if (p->pressure->held - p->pressure->least_held >= allowed_growth(p->pressure)) {
         if ((*out = take_cached(p, size, false)))
             return PK_OK;
-        pool_trim(p, allowed); /* or garbage of ever new sizes would pile up in the bins */
+        pool_trim(p, 0); /* or garbage of ever new sizes would pile up in the bins */
         TRY(collect_garbage(p));
     }
     pk_status status = take_any(p, size, out);

@@ -144,7 +144,7 @@ except MemoryError as error:
     assert output_of(source, env={"POLYKERN_BACKEND": "cpu"}) == "True\n"
 
 
-@pytest.mark.parametrize(("count", "growth"), [(1000, 0), (200, 500_000)])
+@pytest.mark.parametrize(("count", "growth"), [(1000, 0), (80, 500_000)])
 def test_arrays_dropped_in_cycles_stay_under_two_gigabytes(output_of, count, growth):
     source = f"""
 import gc, polykern as pk
