@@ -315,7 +315,9 @@ typedef struct {
 } pk_launch_config;
 
 /* The same as kernel(grid, block, shared_bytes)(args...): checks every argument,
- * queues the launch and returns. */
+ * queues the launch and returns. A pointer parameter also takes a host value that
+ * has `memory`, which is copied to the device. If the kernel may write it, the call
+ * waits, and copies it back. */
 PK_API pk_status pk_launch(pk_value kernel, const pk_launch_config *config, const pk_value *args,
                            size_t count);
 

@@ -11,7 +11,7 @@
 
 static const object_class array_class;
 
-static pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
+pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
 {
     size_t dimensions = l->rank * sizeof(int64_t);
     array *a = object_new(&array_class, sizeof *a + 2 * dimensions);

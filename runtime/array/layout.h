@@ -95,6 +95,9 @@ pk_status array_describe(pk_object *self, text *out);
 
 /* ---- array.c ---- */
 
+/* Retains the layout's buffer. */
+pk_status array_from_layout(const layout *, bool is_view, pk_value *out);
+
 /* The array that a public function was given. */
 pk_status array_argument(pk_value, const char *function, array **out);
 

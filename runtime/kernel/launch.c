@@ -216,13 +216,8 @@ static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const
     return status == PK_OK || status == PK_ERR_FAULT ? status : blame_kernel(self, status);
 }
 
-static pk_status run(kernel *self, const backend_launch *shape, const pk_value *args, size_t count)
+pk_status launch_queue(kernel *self, const backend_launch *shape, const pk_value *args)
 {
-    /* As under GrCUDA, a launch counts even if its arguments are refused. */
-    atomic_fetch_add_explicit(&self->launch_count, 1, memory_order_relaxed);
-    if (count != self->code.parameters.count)
-        return refuse_count(self, count);
-
     if (self->args_size <= STACK_ARGS_BYTES && self->most_uses <= STACK_USES) {
         _Alignas(max_align_t) unsigned char packed[STACK_ARGS_BYTES];
         array_use uses[STACK_USES];
@@ -235,6 +230,21 @@ static pk_status run(kernel *self, const backend_launch *shape, const pk_value *
     free(uses);
     free(packed);
     return status;
+}
+
+static pk_status run(kernel *self, const backend_launch *shape, const pk_value *args, size_t count)
+{
+    /* As under GrCUDA, a launch counts even if its arguments are refused. */
+    atomic_fetch_add_explicit(&self->launch_count, 1, memory_order_relaxed);
+    if (count != self->code.parameters.count)
+        return refuse_count(self, count);
+    size_t at = 0;
+    while (at < count && args[at].tag != PK_HOST)
+        at++;
+    if (at == count)
+        return launch_queue(self, shape, args);
+    pk_status status = launch_with_guests(self, shape, args, &at);
+    return at < count ? blame_parameter(self, at, status) : status;
 }
 
 pk_status pk_launch(pk_value value, const pk_launch_config *config, const pk_value *args,

@@ -23,4 +23,12 @@ extern const object_class kernel_class;
 /* kernel(grid, block[, sharedBytes]): gives a configured kernel, whose call launches. */
 pk_status launch_configure(pk_object *, const pk_value *args, size_t count, pk_value *out);
 
+/* Packs an argument for each parameter, and queues the launch. */
+pk_status launch_queue(kernel *, const backend_launch *shape, const pk_value *args);
+
+/* The same where pointers may be given host buffers, which it copies in and, if the kernel may
+ * write them, back. *culprit is the index of one that is refused, and else the argument count. */
+pk_status launch_with_guests(kernel *, const backend_launch *shape, const pk_value *args,
+                             size_t *culprit);
+
 #endif

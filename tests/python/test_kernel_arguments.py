@@ -153,7 +153,8 @@ def test_wrong_pointer_is_refused_by_name(shared, mark):
             (shared.eval("double[4]"), "float32, not of float64"),
             (shared.eval("float[4]")[::2], "strided"),
             (4096, "needs a polykern array or null"),
-            (np.zeros(4, "f4"), "needs a polykern array or null"),
+            ([0.0] * 4, "needs a polykern array or null"),
+            (np.zeros(4, "f8"), "float32, not of float64"),
             (freed, "freed"),
             (other.eval("float[4]"), "context"),
         ]:
