@@ -154,7 +154,8 @@ PK_API pk_status pk_member(pk_value value, const char *name, pk_value *out);
 PK_API pk_status pk_members(pk_value value, pk_value *out);
 
 /* Indices start at 0 and are never negative. On an array of several dimensions
- * these work on the first, and pk_get() gives a view. */
+ * these work on the first, and pk_get() gives a view. A spec of Map has no length
+ * and is no PK_SEQUENCE, yet pk_get() works on it. */
 PK_API pk_status pk_length(pk_value sequence, int64_t *out);
 PK_API pk_status pk_get(pk_value sequence, int64_t index, pk_value *out);
 PK_API pk_status pk_set(pk_value sequence, int64_t index, pk_value item);

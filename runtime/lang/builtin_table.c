@@ -6,6 +6,8 @@
 #include "lang/bindall.h"
 #include "lang/builtin.h"
 #include "lang/device_array.h"
+#include "lang/map.h"
+#include "lang/shred.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -86,6 +88,12 @@ static pk_status builtin_len(lang *l, const pk_value *args, size_t count, pk_val
     return PK_OK;
 }
 
+static pk_status builtin_shred(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)l, (void)count;
+    return shred_new(args[0], out);
+}
+
 static pk_status write_line(const pk_hooks *hooks, const text *line)
 {
     if (hooks->print)
@@ -136,6 +144,9 @@ const builtin_def builtin_table[] = {
     {"bind", 2, 3, "binds a host function of a shared library", builtin_bind},
     {"bindall", 3, 3, "binds all that a NIDL file lists, in a namespace", bindall},
     {"buildfunction", 2, 2, "compiles a host function from C source", builtin_buildfunction},
+    {"Map", 1, SIZE_MAX, "wraps a function, whose arguments it works out from specs", map_function,
+     map_members},
+    {"shred", 1, 1, "sees a sequence of records as a record of sequences", builtin_shred},
     {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
     {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},

@@ -6,6 +6,7 @@
 
 #include "array/array.h"
 #include "core/element.h"
+#include "lang/spec.h"
 
 #include <inttypes.h>
 
@@ -90,6 +91,11 @@ pk_status subscript_get(pk_value target, const subscript *subscripts, size_t cou
     const char *name = pk_string_text(subscripts[0].parts[0], NULL);
     if (target.tag == PK_RECORD && name && count == 1 && !subscripts[0].is_slice)
         return pk_member(target, name, out);
+    if (spec_is(target) && count == 1 && !subscripts[0].is_slice) {
+        int64_t index;
+        TRY(element_integer(subscripts[0].parts[0], "an index", INT64_MIN, INT64_MAX, &index));
+        return pk_get(target, index, out);
+    }
 
     pk_range ranges[ARRAY_MAX_RANK] = {0};
     TRY(resolve(target, subscripts, count, ranges));

@@ -236,6 +236,13 @@ static int sequence_set(PyObject *self, PyObject *key, PyObject *item)
     return result;
 }
 
+/* A value with no length may still have elements, as Map's specs do. */
+static PyObject *unbounded_get(PyObject *self, PyObject *key)
+{
+    Py_ssize_t index = PyNumber_AsSsize_t(key, PyExc_IndexError);
+    return index == -1 && PyErr_Occurred() ? NULL : value_item(self, index);
+}
+
 /* ---- The types ---- */
 
 static void value_dealloc(PyObject *object)
@@ -269,6 +276,7 @@ PyTypeObject value_type = {
 
 static PySequenceMethods sequence_methods = {.sq_length = value_length, .sq_item = value_item};
 static PyMappingMethods subscript_methods = {value_length, sequence_get, sequence_set};
+static PyMappingMethods unbounded_methods = {.mp_subscript = unbounded_get};
 
 enum { ALL_TRAITS = PK_CALLABLE | PK_SEQUENCE };
 
@@ -284,6 +292,7 @@ int value_init(void)
             .tp_doc = value_type.tp_doc,
             .tp_flags = Py_TPFLAGS_DEFAULT,
             .tp_base = &value_type,
+            .tp_as_mapping = &unbounded_methods,
         };
         if (traits & PK_CALLABLE) {
             type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
