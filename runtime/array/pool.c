@@ -176,6 +176,13 @@ static void block_destroy(pool *p, pool_block *block, pool_region **doomed)
     free(block);
 }
 
+/* A replayed loop takes its own device block back: its kernels are short, and its graph then
+ * needs no patch. A host block would make the host wait for the last round. */
+static bool is_looping(const pool *p, const pool_block *block)
+{
+    return !p->on_host && sched_is_looping(&block->resource);
+}
+
 static bool is_idle(const pool *p, pool_block *block, bool poll)
 {
     return sched_is_ready(p->sched, (sched_access){&block->resource, {0, SIZE_MAX}, true}, poll);
@@ -197,8 +204,7 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
 }
 
 /* A busy block makes its new owner wait for unrelated work, so it is taken only
- * when `desperate`, or when enough are cached that the host is far ahead. A replayed
- * loop takes its own block back: its kernels are short, and its graph needs no patch. */
+ * when `desperate`, or when enough are cached that the host is far ahead. */
 static pool_block *take_cached(pool *p, size_t size, bool desperate)
 {
     pool_bin *bin = bin_for(p, size);
@@ -209,7 +215,7 @@ static pool_block *take_cached(pool *p, size_t size, bool desperate)
             continue;
         if (fitting++ == 0)
             before_oldest = previous;
-        if (sched_is_looping(&b->resource) || is_idle(p, b, fitting == 1))
+        if (is_looping(p, b) || is_idle(p, b, fitting == 1))
             return bin_take(p, bin, previous);
     }
     bool plenty = fitting >= 2 && (bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit);
@@ -233,8 +239,7 @@ void pool_release(pool *p, pool_block *block)
     pool_bin *bin = bin_for(p, block->size);
     block->region->owned--;
     block->is_fresh = false;
-    pool_block **link =
-        bin->last && !sched_is_looping(&block->resource) ? &bin->last->next : &bin->first;
+    pool_block **link = bin->last && !is_looping(p, block) ? &bin->last->next : &bin->first;
     block->next = *link;
     *link = block;
     if (!block->next)

@@ -221,6 +221,13 @@ backend_plan batch_plan(const batch *b)
     return (backend_plan){b->nodes, b->edges, b->count, b->edge_count};
 }
 
+void batch_forget(batch *b, sched_resource *resource)
+{
+    for (size_t link = resource->held; link; link = b->links[link - 1].older)
+        b->accesses[link - 1].resource = &b->forgotten;
+    resource->held = 0;
+}
+
 void batch_clear(batch *b)
 {
     for (size_t i = 0; i < b->access_count; i++)

@@ -38,6 +38,7 @@ typedef struct {
     size_t count, access_count, edge_count, args_size;
     uint64_t key; /* a hash of the kernels and the edges */
     bool has_fills;
+    sched_resource forgotten;
     backend_node nodes[RUN_LONGEST];
     sched_kernel *kernels[RUN_LONGEST]; /* NULL for a fill */
     task_operation operations[RUN_LONGEST];
@@ -72,6 +73,9 @@ bool batch_has_one_end(const batch *);
 
 /* Fills `summary` with the accesses of the batch as one task, and gives their count. */
 size_t batch_summarise(batch *);
+
+/* Lets go of a resource. The batch can then be asked about the others, but not be sent. */
+void batch_forget(batch *, sched_resource *);
 
 void batch_clear(batch *);
 

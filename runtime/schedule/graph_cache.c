@@ -21,7 +21,8 @@ enum {
 struct cached_graph {
     backend_graph *graph;
     size_t slot, count, edge_count;
-    uint64_t last_use, ns;
+    uint64_t last_use; /* a time */
+    uint64_t ns;
     uint64_t rests_until;  /* 0 unless it was slow */
     unsigned untimed_runs; /* left before the next timed one */
     bool is_quick, is_being_timed;
@@ -197,7 +198,11 @@ cached_graph *graph_cache_prepare(graph_cache *cache, backend *device, const bat
     cached_graph *g = find(cache, b);
     if (!g && !(g = build_if_due(cache, device, b)))
         return NULL;
-    g->last_use = ++cache->uses;
+    uint64_t now = clock_now_ns();
+    /* Its kernels may have turned long. If not, the host has the time to ask. */
+    if (now - g->last_use > 2 * g->count * SHORT_KERNEL_NS)
+        g->untimed_runs = 0;
+    g->last_use = now;
     if (!pays(device, g)) {
         /* One with several ends is tried again only after another trial. */
         if (!g->is_being_timed && !batch_has_one_end(b))

@@ -14,7 +14,6 @@ typedef struct {
     cached_graph *graphs[CACHED_GRAPHS];
     uint64_t sightings[SIGHTINGS]; /* the keys of batches that will get a graph next time; a ring */
     size_t sighting_count;
-    uint64_t uses;
     size_t debt; /* what building has cost and replay has not yet won back */
 } graph_cache;
 

@@ -2,7 +2,8 @@
  *
  * Invariant: held tasks are the latest in program order, and all else that reaches the
  * device, or waits for it, flushes them first. A batch with no fitting graph goes out task
- * by task. If that fails, the rest stays held, and the next flush tries again. */
+ * by task. If that fails, the rest stays held, and the next flush tries again. After a fault
+ * they stay held for good, so that what they would have written is never read. */
 #include "schedule/replay.h"
 
 #include "schedule/alarm.h"
@@ -154,7 +155,7 @@ static pk_status flush(scheduler *s, replay *r, flush_cause cause)
     }
     pk_status status = send(s, r, &duration);
     judge_holding(r, cause == RUN_TIMED_OUT ? UINT64_MAX : duration < delay ? duration : delay);
-    if (status == PK_OK || status == PK_ERR_FAULT) {
+    if (status == PK_OK) {
         batch_clear(&r->held);
         r->sent = 0;
     }
@@ -182,11 +183,12 @@ void replay_note_progress(scheduler *s)
 void sched_forget(scheduler *s, sched_resource *resource)
 {
     error_pause();
-    if (resource->held && sched_flush(s) != PK_OK && resource->held) {
-        /* The tasks cannot wait for another try, so what they would write is lost. */
+    if (resource->held && sched_flush(s) != PK_OK) {
+        /* With no history to order them by, the tasks cannot have another try. */
+        if (!s->faulted)
+            s->fault = strdup("a launch that had been accepted could not be queued");
         s->faulted = true;
-        s->fault = strdup("a launch that had been accepted could not be queued");
-        sched_flush(s);
+        batch_forget(&s->replay->held, resource);
     }
     error_resume();
     sched_resource_free(resource);

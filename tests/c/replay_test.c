@@ -183,6 +183,19 @@ static void slow_graphs_are_set_aside(void **state)
     assert_int_equal(fixture_stat(l.f, "replayed"), 5);
 }
 
+static void a_graph_that_keeps_the_host_waiting_is_timed_at_once(void **state)
+{
+    loop l = loop_on(*state);
+    assert_true(replayed_share(&l, short_chain) > 0.9);
+    unruly_set_node_time(l.f->device, SECONDS);
+    int64_t before = fixture_stat(l.f, "replayed");
+    for (int round = 0; round < 10; round++) {
+        usleep(1000);
+        run(&l, short_chain, 1);
+    }
+    assert_in_range(fixture_stat(l.f, "replayed") - before, 0, 5);
+}
+
 static void graphs_that_turn_slow_are_set_aside(void **state)
 {
     loop l = loop_on(*state);
@@ -331,12 +344,27 @@ static void a_held_launch_that_is_refused_is_not_lost(void **state)
     assert_int_equal(fixture_get(l.a, 0), 40);
 }
 
+static void what_a_fault_kept_from_running_is_never_read(void **state)
+{
+    (void)state;
+    loop l = loop_on(open_eager());
+    assert_true(replayed_share(&l, changing_scalars) > 0.9);
+    launch_chain(&l, 5, 0);
+    unruly_fault(l.f->device);
+    for (int again = 0; again < 3; again++) {
+        pk_value element;
+        assert_fails(pk_get(l.a, 1, &element), PK_ERR_FAULT, "trapped");
+    }
+    fixture_close(l.f);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loops_of_every_kind_are_replayed),
         fixture_test(only_what_changed_is_patched),
         fixture_test(slow_graphs_are_set_aside),
+        fixture_test(a_graph_that_keeps_the_host_waiting_is_timed_at_once),
         fixture_test(graphs_that_turn_slow_are_set_aside),
         fixture_test(unrelated_kernels_that_may_be_long_share_no_graph),
         cmocka_unit_test(a_burst_of_slow_kernels_leaves_the_chain),
@@ -346,6 +374,7 @@ int main(void)
         cmocka_unit_test(a_host_that_keeps_pausing_is_seldom_delayed),
         fixture_test(an_idle_context_never_wakes),
         cmocka_unit_test(closing_submits_what_is_held),
+        cmocka_unit_test(what_a_fault_kept_from_running_is_never_read),
         fixture_test(a_held_launch_that_is_refused_is_not_lost),
         cmocka_unit_test(loops_of_every_kind_are_replayed_on_the_gpu),
     };

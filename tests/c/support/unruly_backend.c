@@ -604,6 +604,13 @@ unruly_counters unruly_count(backend *base)
     return counters;
 }
 
+void unruly_fault(backend *base)
+{
+    unruly *u = enter(base);
+    u->faulted = true;
+    pthread_mutex_unlock(&u->lock);
+}
+
 void unruly_set_node_time(backend *base, uint64_t ns)
 {
     unruly *u = enter(base);

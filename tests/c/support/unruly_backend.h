@@ -27,6 +27,9 @@ unruly_counters unruly_count(backend *);
 /* While stalled, nothing runs and every wait times out. */
 void unruly_stall(backend *, bool stalled);
 
+/* As if a kernel had just failed. */
+void unruly_fault(backend *);
+
 /* How long each node of a timed graph is said to take. */
 void unruly_set_node_time(backend *, uint64_t ns);
 
