@@ -1,7 +1,6 @@
 """What `cmake --install` and `pip install .` lay down works away from the checkout."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -53,40 +52,57 @@ def prefix(tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-def test_example_builds_through_find_package(prefix, tmp_path):
-    shutil.copy(EXAMPLE, tmp_path)
+def from_manual(language):
+    return (ROOT / "docs" / "c-api.md").read_text().split(f"```{language}\n")[1].split("```")[0]
+
+
+@pytest.fixture(params=["example", "manual"])
+def app_output(request, tmp_path):
+    """Writes app.c into the test's folder, and gives what it should print."""
+    is_example = request.param == "example"
+    (tmp_path / "app.c").write_text(EXAMPLE.read_text() if is_example else from_manual("c"))
+    return EXAMPLE_OUTPUT if is_example else "31.5\n"
+
+
+def run_app(app, prefix, **variables):
+    """Also checks that the program does not so much as search the checkout for a library."""
+    result = attempt(app, cwd=app.parent, LD_DEBUG="libs", **variables)
+    assert result.returncode == 0, result.stderr
+    assert f"calling init: {prefix}/" in result.stderr
+    # NVRTC may come from the virtual environment, which lies in the build folder.
+    log = result.stderr.replace(sys.prefix, "")
+    assert f"{ROOT}/" not in log and f"{BUILD}/" not in log
+    return result.stdout
+
+
+def test_installed_descriptions_do_not_lead_to_the_checkout(prefix):
+    descriptions = [*prefix.rglob("polykern*.cmake"), *prefix.rglob("polykern.pc")]
+    assert len(descriptions) >= 3
+    for path in descriptions:
+        assert f"{ROOT}/" not in path.read_text() and f"{BUILD}/" not in path.read_text()
+
+
+def test_program_builds_through_find_package(app_output, prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.20)\n"
         "project(example C)\n"
-        f"find_package(polykern {pk.__version__} REQUIRED)\n"
-        "add_executable(saxpy saxpy.c)\n"
-        "target_link_libraries(saxpy PRIVATE polykern::polykern)\n"
+        f"find_package(polykern {pk.__version__} EXACT REQUIRED)\n"
+        "add_executable(app app.c)\n" + from_manual("cmake")
     )
-    run(*configure(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}"))
-    run("cmake", "--build", tmp_path / "build")
-    assert run(tmp_path / "build" / "saxpy") == EXAMPLE_OUTPUT
+    run(*configure(".", "build", f"-DCMAKE_PREFIX_PATH={prefix}"), cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    assert run_app(tmp_path / "build" / "app", prefix) == app_output
 
 
-@pytest.mark.parametrize("program", ["example", "manual"])
-def test_program_builds_through_pkg_config(program, prefix, tmp_path):
+def test_program_builds_through_pkg_config(app_output, prefix, tmp_path):
     require("pkg-config")
     (description,) = prefix.rglob("polykern.pc")
-
-    def ask(*questions):
-        answer = run("pkg-config", *questions, "polykern", PKG_CONFIG_PATH=str(description.parent))
-        return shlex.split(answer)
-
-    source, output = EXAMPLE, EXAMPLE_OUTPUT
-    if program == "manual":
-        source, output = tmp_path / "first.c", "31.5\n"
-        manual = (ROOT / "docs" / "c-api.md").read_text()
-        source.write_text(manual.split("```c\n")[1].split("```")[0])
-
-    assert ask("--modversion") == [pk.__version__]
-    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-    rpath = f"-Wl,-rpath,{ask('--variable=libdir')[0]}"
-    run("cc", *strict, source, "-o", tmp_path / "program", *ask("--cflags", "--libs"), rpath)
-    assert run(tmp_path / "program") == output
+    where = {"cwd": tmp_path, "PKG_CONFIG_PATH": str(description.parent)}
+    assert run("pkg-config", "--modversion", "polykern", **where) == f"{pk.__version__}\n"
+    strict = "-std=c99 -pedantic -Wall -Wextra -Werror"
+    run("sh", "-c", f"{from_manual('sh').strip()} {strict}", **where)
+    libraries = str(description.parents[1])
+    assert run_app(tmp_path / "a.out", prefix, LD_LIBRARY_PATH=libraries) == app_output
 
 
 def test_installed_command_finds_its_library(prefix):
