@@ -1,5 +1,6 @@
 """polykern as a guest in a Python process: imports, the GIL, Ctrl-C, exit and fork."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -144,6 +145,7 @@ except MemoryError as error:
     assert output_of(source, env={"POLYKERN_BACKEND": "cpu"}) == "True\n"
 
 
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer takes memory of its own")
 @pytest.mark.parametrize(("count", "growth"), [(1000, 0), (80, 500_000)])
 def test_arrays_dropped_in_cycles_stay_under_two_gigabytes(output_of, count, growth):
     source = f"""
