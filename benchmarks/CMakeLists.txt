@@ -15,3 +15,8 @@ target_include_directories(polykern_bench PUBLIC .
                            PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(polykern_bench SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
 target_link_libraries(polykern_bench PUBLIC ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_executable(bench_c languages/bench.c)
+target_link_libraries(bench_c PRIVATE polykern)
+set_target_properties(bench_c PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/languages)
+language_benchmark(c $<TARGET_FILE:bench_c>)

@@ -36,6 +36,15 @@ extern const executor polykern_executor, driver_executor, python_executor;
 /* Keeps the first problem, and returns false. */
 __attribute__((format(printf, 2, 3))) bool trial_fail(trial *, const char *format, ...);
 
+/* The fields of a row that tell of its times, which this sorts. */
+json_t *trial_summary(double *times, int count, int warm_ups);
+
+/* Takes `summary`, and leaves it out if the trial has a problem. */
+json_t *trial_row(const trial *, json_t *summary);
+
+/* Adds the chosen rows of the host languages. */
+void languages_run(trial common, json_t *rows);
+
 /* The plan's kernels as PTX, so that a baseline runs the very same code. NULL on failure;
  * otherwise the caller frees it. */
 char *trial_ptx(trial *);

@@ -112,3 +112,13 @@ const char *host_embedded(const char *name)
             return (const char *)embedded[i].text;
     return "";
 }
+
+bool host_exists_nearby(const char *relative, char path[PATH_MAX])
+{
+    char program[PATH_MAX] = "";
+    char *slash = readlink("/proc/self/exe", program, PATH_MAX - 1) > 0 ? strrchr(program, '/') : 0;
+    if (slash)
+        *slash = '\0';
+    return slash && snprintf(path, PATH_MAX, "%s/%s", program, relative) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}

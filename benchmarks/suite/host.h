@@ -2,6 +2,8 @@
 #ifndef BENCH_HOST_H
 #define BENCH_HOST_H
 
+#include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,5 +42,8 @@ static inline float random_unit(uint64_t seed, uint64_t index)
 
 /* A file of benchmarks/kernels, or worker.py, by its name. */
 const char *host_embedded(const char *name);
+
+/* `relative` starts from the folder of this program. */
+bool host_exists_nearby(const char *relative, char path[PATH_MAX]);
 
 #endif

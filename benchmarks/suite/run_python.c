@@ -28,27 +28,16 @@ static struct {
 
 /* ---- The process ---- */
 
-/* `relative` starts from the folder of this program. */
-static bool exists_nearby(const char *relative, char path[PATH_MAX])
-{
-    char program[PATH_MAX] = "";
-    char *slash = readlink("/proc/self/exe", program, PATH_MAX - 1) > 0 ? strrchr(program, '/') : 0;
-    if (slash)
-        *slash = '\0';
-    return slash && snprintf(path, PATH_MAX, "%s/%s", program, relative) < PATH_MAX &&
-           access(path, F_OK) == 0;
-}
-
 /* The package that belongs with this program, in a build tree or a wheel, and its interpreter. */
 static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
 {
     bool has_python = false;
-    if (exists_nearby("../python/polykern", packages)) {
-        exists_nearby("../python", packages);
-        has_python = exists_nearby("../venv/bin/python3", python);
-    } else if (exists_nearby("__init__.py", packages)) {
-        exists_nearby("..", packages);
-        has_python = exists_nearby("../../../../bin/python3", python);
+    if (host_exists_nearby("../python/polykern", packages)) {
+        host_exists_nearby("../python", packages);
+        has_python = host_exists_nearby("../venv/bin/python3", python);
+    } else if (host_exists_nearby("__init__.py", packages)) {
+        host_exists_nearby("..", packages);
+        has_python = host_exists_nearby("../../../../bin/python3", python);
     } else {
         packages[0] = '\0';
     }

@@ -12,9 +12,22 @@ static const double WARM_UP_SECONDS = 0.02, MEASURING_SECONDS = 0.06;
 
 const char *const size_names[] = {"small", "large", NULL};
 const char *const memory_names[] = {"host", "pinned", NULL};
-const char *const contender_names[] = {
-    "polykern",        "polykern-sync", "driver-stream", "driver-streams", "driver-graph",
-    "polykern-python", "cupy",          "cuda-core",     "numpy",          NULL};
+const char *const contender_names[] = {"polykern",
+                                       "polykern-sync",
+                                       "driver-stream",
+                                       "driver-streams",
+                                       "driver-graph",
+                                       "polykern-python",
+                                       "cupy",
+                                       "cuda-core",
+                                       "numpy",
+                                       "c",
+                                       "python",
+                                       "javascript",
+                                       "java",
+                                       "ruby",
+                                       "r",
+                                       NULL};
 
 static const struct {
     const executor *executor;
@@ -71,7 +84,7 @@ static double quantile(const double *sorted, int count, double fraction)
     return sorted[below] + (place - below) * (sorted[above] - sorted[below]);
 }
 
-static json_t *summarize(double *times, int count, int warm_ups)
+json_t *trial_summary(double *times, int count, int warm_ups)
 {
     qsort(times, (size_t)count, sizeof *times, compare_times);
     return json_pack("{sisisfsfsfsfsf}", "warm_ups", warm_ups, "runs", count, "median",
@@ -98,7 +111,7 @@ static json_t *measure(trial *t, plan *p)
     until = host_seconds() + MEASURING_SECONDS;
     for (; ok && count < most && (count < least || host_seconds() < until); count++)
         ok = run_once(t, p, (unsigned)(MAX_WARM_UPS + count), &times[count]);
-    json_t *summary = ok ? summarize(times, count, warm_ups) : NULL;
+    json_t *summary = ok ? trial_summary(times, count, warm_ups) : NULL;
     free(times);
     return summary;
 }
@@ -113,18 +126,9 @@ static json_t *message_of(const char *text)
     return message;
 }
 
-static json_t *run_trial(trial *t, plan *p)
+json_t *trial_row(const trial *t, json_t *summary)
 {
-    const executor *runner = contenders[t->contender].executor;
-    json_t *summary = NULL;
-    if (contenders[t->contender].needs_gpu && p->is_for_cpu) {
-        t->is_unavailable = true;
-        trial_fail(t, "needs a GPU");
-    } else {
-        if (runner->open(t))
-            summary = measure(t, p);
-        runner->close(t);
-    }
+    const plan *p = t->plan;
     const char *status = !t->problem[0] ? "ok" : t->is_unavailable ? "not run" : "failed";
     json_t *row = json_pack("{sssssssssIss}", "benchmark", t->benchmark->name, "size",
                             size_names[p->is_large], "memory", memory_names[t->memory], "contender",
@@ -143,20 +147,32 @@ static json_t *run_trial(trial *t, plan *p)
     return row;
 }
 
-/* ---- The suite ---- */
-
-static bool allows(unsigned set, size_t member)
+static json_t *run_trial(trial *t, plan *p)
 {
-    return !set || (set & BIT(member));
+    const executor *runner = contenders[t->contender].executor;
+    json_t *summary = NULL;
+    if (contenders[t->contender].needs_gpu && p->is_for_cpu) {
+        t->is_unavailable = true;
+        trial_fail(t, "needs a GPU");
+    } else {
+        if (runner->open(t))
+            summary = measure(t, p);
+        runner->close(t);
+    }
+    return trial_row(t, summary);
 }
+
+/* ---- The suite ---- */
 
 static bool is_chosen(const trial *t, size_id size, bool is_for_cpu)
 {
     const selection *s = t->selection;
     const benchmark *b = t->benchmark;
-    return allows(s->benchmarks, (size_t)(b - benchmarks)) && allows(b->sizes, size) &&
-           allows(s->sizes, size) && allows(s->memories, t->memory) &&
-           allows(b->contenders, t->contender) && allows(s->contenders, t->contender) &&
+    return selection_allows(s->benchmarks, (size_t)(b - benchmarks)) &&
+           selection_allows(b->sizes, size) && selection_allows(s->sizes, size) &&
+           selection_allows(s->memories, t->memory) &&
+           selection_allows(b->contenders, t->contender) &&
+           selection_allows(s->contenders, t->contender) &&
            (t->memory == HOST || (!b->unit && contenders[t->contender].takes_pinned)) &&
            (s->contenders || !is_for_cpu || !contenders[t->contender].needs_gpu);
 }
@@ -235,6 +251,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
     for (size_t i = 0; i < CONTENDER_COUNT; i++)
         if (contenders[i].executor->finish)
             contenders[i].executor->finish();
+    languages_run(common, rows);
     /* A folder says nothing about a measurement, and reports get published. */
     json_object_del(common.options, "cache_dir");
     *report = json_pack("{sisososfsoso}", "version", REPORT_VERSION, "system", common.versions,

@@ -17,7 +17,9 @@ typedef enum {
     CUPY,
     CUDA_CORE,
     NUMPY,
-    CONTENDER_COUNT
+    CONTENDER_COUNT,
+    /* The host languages follow, in contender_names alone. They carry out no plan. */
+    LANGUAGE_C = CONTENDER_COUNT
 } contender_id;
 
 #define BIT(number) (1U << (number))
@@ -39,6 +41,9 @@ typedef struct {
 /* Ends with a NULL name. */
 extern const benchmark benchmarks[];
 
+/* Stands for the host languages' programs, in a set of benchmarks. */
+enum { LANGUAGES = 31 };
+
 /* ---- Running ---- */
 
 typedef struct {
@@ -47,6 +52,11 @@ typedef struct {
     const char *python;                               /* NULL: look for one */
     const char *const *settings;                      /* for pk_open() */
 } selection;
+
+static inline bool selection_allows(unsigned set, size_t member)
+{
+    return !set || (set & BIT(member));
+}
 
 /* Gives the report that docs/benchmarks.md describes, and shows progress on stderr. A row's
  * failure is only recorded in it; this fails if no context opens. */

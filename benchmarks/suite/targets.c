@@ -56,7 +56,7 @@ static double median_of(const json_t *rows, const comparison *c, contender_id co
 static double ratio_of(const json_t *rows, const comparison *c, contender_id *best)
 {
     double ours = median_of(rows, c, c->ours), theirs = INFINITY;
-    for (contender_id rival = 0; rival < CONTENDER_COUNT; rival++) {
+    for (contender_id rival = 0; contender_names[rival]; rival++) {
         if ((c->rivals & BIT(rival)) && median_of(rows, c, rival) < theirs) {
             theirs = median_of(rows, c, rival);
             *best = rival;
@@ -117,5 +117,10 @@ json_t *targets_judge(const json_t *rows)
         judge(targets, rows, &(comparison){b->name, LARGE, PINNED, POLYKERN, HAND_WRITTEN, 0.95});
     }
     judge_mean(targets, rows);
+    for (contender_id language = LANGUAGE_C + 1; contender_names[language]; language++) {
+        judge(targets, rows, &(comparison){"copy-in", LARGE, HOST, language, BIT(LANGUAGE_C), 0.9});
+        judge(targets, rows,
+              &(comparison){"copy-out", LARGE, HOST, language, BIT(LANGUAGE_C), 0.9});
+    }
     return targets;
 }

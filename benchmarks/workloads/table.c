@@ -35,4 +35,4 @@ const benchmark benchmarks[] = {
     {NULL},
 };
 
-_Static_assert(LENGTH(benchmarks) <= 32, "a selection has a bit for each");
+_Static_assert(LENGTH(benchmarks) <= LANGUAGES, "a selection has a bit for each");

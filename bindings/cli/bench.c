@@ -39,15 +39,15 @@ static int choose(const char *what, const char *list, const char *const *names, 
 
 static int choose_benchmarks(const char *const *operands, unsigned *set)
 {
-    const char *names[MAX_NAMES] = {"micro", "workloads"};
-    enum { MICRO = 1, WORKLOADS = 2, GROUPS = 2 };
+    const char *names[MAX_NAMES] = {"micro", "workloads", "languages"};
+    enum { MICRO = 1, WORKLOADS = 2, HOST_LANGUAGES = 4, GROUPS = 3 };
     for (size_t i = 0; benchmarks[i].name; i++)
         names[GROUPS + i] = benchmarks[i].name;
     unsigned chosen = 0;
     for (; *operands; operands++)
         if (choose("benchmark", *operands, names, &chosen) != EXIT_SUCCESS)
             return EXIT_USAGE;
-    *set = chosen >> GROUPS;
+    *set = chosen >> GROUPS | (chosen & HOST_LANGUAGES ? BIT(LANGUAGES) : 0);
     for (size_t i = 0; benchmarks[i].name; i++)
         if (chosen & (benchmarks[i].unit ? MICRO : WORKLOADS))
             *set |= BIT(i);
@@ -87,6 +87,10 @@ static int list_benchmarks(void)
                 printf(" %s", contender_names[i]);
         putchar('\n');
     }
+    printf("%-12s %s\n%12s", "languages", "A launch, an element and a bulk copy from each", "");
+    for (int i = LANGUAGE_C; contender_names[i]; i++)
+        printf(" %s", contender_names[i]);
+    putchar('\n');
     return EXIT_SUCCESS;
 }
 

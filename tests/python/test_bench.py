@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,11 +15,13 @@ COMMAND = Path(pk.__file__).parents[2] / "bin" / "polykern"
 CHART = Path(__file__).parents[2] / "benchmarks" / "chart.py"
 WORKLOADS = ["b1", "b5", "b6", "b7", "b8", "b9", "b10", "stencil"]
 MICRO = "chain four-chains no-repeat launch-read element-set element-get copy-from copy-to"
+LANGUAGES = ["c", "python", "javascript", "java", "ruby", "r"]
+MEASURES = ["launch", "set", "get", "copy-in", "copy-out"]
 
 
-def bench(*arguments, backend="cpu", env=()):
+def bench(*arguments, backend="cpu", env=(), command=COMMAND):
     return subprocess.run(
-        [COMMAND, "bench", "--backend", backend, "--python", sys.executable, *arguments],
+        [command, "bench", "--backend", backend, "--python", sys.executable, *arguments],
         env={**os.environ, **dict(env)},
         capture_output=True,
         text=True,
@@ -57,6 +60,49 @@ def test_every_micro_benchmark_is_right():
     medians = {row[:2]: row[2] for row in column(report, "benchmark", "contender", "median")}
     ratio = medians["element-set", "numpy"] / medians["element-set", "polykern-python"]
     assert report["targets"][0]["ratio"] == pytest.approx(ratio, rel=1e-4)
+
+
+def test_every_language_that_is_built_reports_its_costs():
+    report = report_of("languages")
+    built = [name for name in LANGUAGES if (COMMAND.parents[1] / "languages" / name).exists()]
+    assert built[:2] == ["c", "python"]
+    assert column(report, "benchmark", "contender", "status") == [
+        (measure, name, "ok" if name in built else "not run")
+        for measure in MEASURES
+        for name in LANGUAGES
+    ]
+    medians = {(row["benchmark"], row["contender"]): row.get("median") for row in report["rows"]}
+    assert [(target["ratio"], target["target"]) for target in report["targets"]] == [
+        (pytest.approx(medians[measure, "c"] / medians[measure, name], rel=1e-4), 0.9)
+        for name in built[1:]
+        for measure in ("copy-in", "copy-out")
+    ]
+
+
+def test_a_languages_program_is_held_to_the_protocol(tmp_path):
+    for folder in ("bin", "languages"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "lib").symlink_to(COMMAND.parents[1] / "lib")
+    every = f"for n in 9 9 9 2; do for m in {' '.join(MEASURES)}; do echo $m $n; done; done"
+    scripts = {
+        "c": f'[ "$POLYKERN_EXECUTION $2" = "sync 4" ] && {every}',
+        "python": f"{every}; exit 3",
+        "javascript": "exec env no-such-runtime",
+        "java": "echo launch soon",
+        "ruby": "echo launch 1",
+    }
+    for name, script in scripts.items():
+        (tmp_path / "languages" / name).write_text(script)
+    command = shutil.copy(COMMAND, tmp_path / "bin")
+    rows = report_of("languages", "--execution=sync", status=1, command=command)["rows"]
+    assert [(row["status"], row.get("problem", row.get("max"))) for row in rows[:6]] == [
+        ("ok", 2),
+        ("failed", "its program ended with status 3"),
+        ("not run", "its runtime is missing"),
+        ("failed", "its program printed the unexpected line 'launch soon'"),
+        ("failed", "its program timed launch 1 times, not 4"),
+        ("not run", "its program was not built beside this command"),
+    ]
 
 
 @pytest.mark.gpu
@@ -108,7 +154,7 @@ def test_a_wrong_result_fails_and_has_no_time(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["b2"], 2, "unknown benchmark 'b2'; there are: micro workloads chain"),
+        (["b2"], 2, "unknown benchmark 'b2'; there are: micro workloads languages chain"),
         (["--size", "small,huge"], 2, "unknown size 'huge'"),
         (["--contender", "cuda"], 2, "unknown contender 'cuda'"),
         (["--runs", "0"], 2, "--runs takes a number"),
@@ -127,7 +173,7 @@ def test_bad_arguments_are_refused_before_anything_runs(tmp_path, arguments, sta
 
 def test_the_list_names_every_benchmark():
     lines = bench("--list").stdout.splitlines()
-    assert [line.split()[0] for line in lines[::2]] == MICRO.split() + WORKLOADS
+    assert [line.split()[0] for line in lines[::2]] == [*MICRO.split(), *WORKLOADS, "languages"]
 
 
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer breaks matplotlib")
