@@ -98,7 +98,8 @@ static bool find_own_file(char path[PATH_MAX])
                 snprintf(path, PATH_MAX, "%.*s", (int)strcspn(file, "\n"), file) < PATH_MAX;
     }
     fclose(maps);
-    return found;
+    /* Anyone might put something else where a deleted file's folders were. */
+    return found && !strstr(path, " (deleted)");
 }
 
 /* The library is in site-packages/polykern, PREFIX/lib, or a checkout's build/lib. */
