@@ -1,0 +1,1 @@
+"""PTX instruction forms, their inputs, and what a real GPU makes of them."""
