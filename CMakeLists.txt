@@ -80,3 +80,5 @@ if(POLYKERN_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+add_subdirectory(bindings/java) # after enable_testing(), since it adds its own tests

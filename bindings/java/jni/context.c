@@ -1,0 +1,79 @@
+/* context.c: opens and closes contexts, and answers their hooks. */
+#include "binding.h"
+
+#include <stdlib.h>
+
+/* A wait with an array pinned would hold up the garbage collector, so it ends at once. */
+static bool interrupted(void *user)
+{
+    (void)user;
+    JNIEnv *env = border_callback_env();
+    if (!env)
+        return true;
+    jboolean answer = (*env)->CallStaticBooleanMethod(env, java.native, java.is_interrupted);
+    return (*env)->ExceptionCheck(env) || answer;
+}
+
+static void collect(void *user)
+{
+    (void)user;
+    JNIEnv *env = memory_defers_collection() ? NULL : border_callback_env();
+    if (!env)
+        return;
+    (*env)->CallStaticVoidMethod(env, java.native, java.collect);
+    (*env)->ExceptionClear(env); /* The runtime goes on with the memory that there is. */
+}
+
+static pk_status print(void *user, const char *text, size_t length)
+{
+    (void)user;
+    JNIEnv *env = border_callback_env();
+    jbyteArray bytes = env ? border_bytes(env, text, length) : NULL;
+    if (!bytes)
+        return border_callback_failed();
+    (*env)->CallStaticVoidMethod(env, java.native, java.print, bytes);
+    (*env)->DeleteLocalRef(env, bytes);
+    return (*env)->ExceptionCheck(env) ? border_callback_failed() : PK_OK;
+}
+
+static pk_context *context_at(jlong address)
+{
+    return (pk_context *)(intptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+JNIEXPORT jlong JNICALL Java_polykern_Native_open(JNIEnv *env, jclass class, jobjectArray options)
+{
+    (void)class;
+    static const pk_hooks hooks = {
+        .size = sizeof hooks, .interrupted = interrupted, .collect = collect, .print = print};
+    jsize count = (*env)->GetArrayLength(env, options);
+    char **settings = calloc((size_t)count + 1, sizeof *settings);
+    bool complete = settings;
+    for (jsize i = 0; complete && i < count; i++) {
+        jobject option = (*env)->GetObjectArrayElement(env, options, i);
+        complete = (settings[i] = border_text(env, option));
+        (*env)->DeleteLocalRef(env, option);
+    }
+    pk_context *context = NULL;
+    border_check(env, complete ? pk_open((const char *const *)settings, &hooks, &context)
+                               : border_no_memory());
+    for (jsize i = 0; settings && i < count; i++)
+        free(settings[i]);
+    free(settings);
+    return (intptr_t)context;
+}
+
+JNIEXPORT void JNICALL Java_polykern_Native_close(JNIEnv *env, jclass class, jlong context)
+{
+    (void)class;
+    border_check(env, pk_close(context_at(context)));
+}
+
+pk_status context_operate(jint operation, jlong context, const pk_value *operands, pk_value *out)
+{
+    if (operation == NATIVE(EVAL))
+        return pk_eval(context_at(context), pk_string_text(operands[0], NULL), out);
+    if (operation == NATIVE(STATS))
+        return pk_stats(context_at(context), out);
+    return pk_synchronize(context_at(context));
+}

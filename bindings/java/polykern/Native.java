@@ -1,0 +1,145 @@
+package polykern;
+
+import java.nio.charset.StandardCharsets;
+import polykern.PolyglotException.Kind;
+
+/**
+ * The border with C: what Java calls there, and what is called from there.
+ *
+ * <p>A pk_value crosses as two longs, its tag and its bits. An array's tag carries its element type
+ * and rank as well. Text crosses as bytes, since JNI's own strings are not quite UTF-8.
+ */
+final class Native {
+    // As in polykern.h, which the C side checks.
+    static final int NIL = 0;
+    static final int BOOL = 1;
+    static final int INT = 2;
+    static final int UINT = 3;
+    static final int FLOAT = 4;
+    static final int STRING = 16;
+    static final int RECORD = 18;
+    static final int ARRAY = 19;
+    static final int HOST = 20;
+    static final int TYPE_BOOL = 0;
+    static final int TYPE_INT8 = 1;
+    static final int TYPE_UINT8 = 2;
+    static final int TYPE_INT16 = 3;
+    static final int TYPE_UINT16 = 4;
+    static final int TYPE_INT32 = 5;
+    static final int TYPE_INT64 = 7;
+    static final int TYPE_UINT64 = 8;
+    static final int TYPE_FLOAT32 = 11;
+    static final int TYPE_FLOAT64 = 12;
+    static final int MEMORY_READ_ONLY = 1;
+    static final int MEMORY_SWAPPED = 2;
+    static final int CALLABLE = 1;
+    static final int SEQUENCE = 2;
+
+    static final int MISSING = 15; // no pk_tag: what MEMBER gives if there is none
+    static final int TYPE_SHIFT = 32;
+    static final int RANK_SHIFT = 40;
+
+    // Operations. The first operand is the receiver, and a name is a string operand.
+    static final int CALL = 0;
+    static final int INVOKE = 1;
+    static final int MEMBER = 2;
+    static final int MEMBERS = 3;
+    static final int LENGTH = 4;
+    static final int GET = 5;
+    static final int SET = 6;
+    static final int SLICE = 7;
+    static final int ASSIGN = 8;
+    static final int DESCRIBE = 9;
+    static final int TRAITS = 10;
+    static final int RETAIN = 11;
+    static final int MAKE_LIST = 12;
+    static final int MAKE_RECORD = 13;
+    // The same, on a context.
+    static final int EVAL = 14;
+    static final int SYNCHRONIZE = 15;
+    static final int STATS = 16;
+
+    // What a Host can do.
+    static final int READS = 1;
+    static final int WRITES = 2;
+    static final int CALLS = 4;
+    static final int HAS_MEMORY = 8;
+    static final int HAS_MEMBERS = 16;
+
+    private static volatile boolean faultReported;
+
+    private Native() {
+    }
+
+    static native long open(byte[][] options);
+
+    static native void close(long context);
+
+    /** Borrows {@code count} operands, and leaves an owned result in the first one's place. */
+    static native void operate(int operation, long context, long[] operands, int count);
+
+    /**
+     * Invokes copyFrom or copyTo with the Java array of its first argument pinned. Returns false,
+     * to be tried again without that, if it had to wait or to collect garbage.
+     */
+    static native boolean copyPinned(long[] operands, int count, boolean intoArray);
+
+    /** The bits of an element of a one-dimensional array. */
+    static native long getElement(long array, long index);
+
+    static native void setElement(long array, long index, int tag, long bits);
+
+    static native void release(long object);
+
+    static native long newString(byte[] text);
+
+    static native byte[] stringBytes(long string);
+
+    static native byte[] typeName(int type);
+
+    static native long newHost(Host host, int abilities);
+
+    static native Host hostOf(long object);
+
+    static byte[] encode(String text) {
+        return text.getBytes(StandardCharsets.UTF_8);
+    }
+
+    static String decode(byte[] text) {
+        return new String(text, StandardCharsets.UTF_8);
+    }
+
+    /** For text that C reads up to its first NUL. */
+    static String checkNoNul(String text, String what) {
+        if (text.indexOf(0) >= 0) {
+            throw new PolyglotException(Kind.VALUE, what + " holds a NUL character");
+        }
+        return text;
+    }
+
+    static boolean wasFaultReported() {
+        return faultReported;
+    }
+
+    // ---- Called from C ----
+
+    private static void fail(int status, byte[] message) {
+        Kind kind = Kind.values()[status - 1];
+        if (kind == Kind.FAULT) {
+            faultReported = true;
+        }
+        throw new PolyglotException(kind, decode(message));
+    }
+
+    private static boolean isInterrupted() {
+        return Thread.currentThread().isInterrupted();
+    }
+
+    private static void collect() {
+        Reaper.collect();
+    }
+
+    private static void print(byte[] text) {
+        System.out.print(decode(text));
+    }
+}
