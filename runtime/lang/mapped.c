@@ -232,8 +232,8 @@ static pk_status find_names(mapped *self)
     size_t count = self->count + (self->result.tag != PK_NIL), room = 1;
     for (size_t i = 0; i < count; i++)
         room += spec_of(self->specs[i])->steps;
-    self->arguments.items = (const char **)calloc(room, sizeof(char *));
-    self->values.items = (const char **)calloc(room, sizeof(char *));
+    self->arguments = (name_set){(const char **)calloc(room, sizeof(char *)), 0};
+    self->values = (name_set){(const char **)calloc(room, sizeof(char *)), 0};
     if (!self->arguments.items || !self->values.items)
         return error_no_memory();
     name_add(&self->values, "return");

@@ -62,6 +62,7 @@ def test_every_micro_benchmark_is_right():
     assert report["targets"][0]["ratio"] == pytest.approx(ratio, rel=1e-4)
 
 
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer may crash sh")
 def test_every_language_that_is_built_reports_its_costs():
     report = report_of("languages")
     built = [name for name in LANGUAGES if (COMMAND.parents[1] / "languages" / name).exists()]
@@ -94,7 +95,8 @@ def test_a_languages_program_is_held_to_the_protocol(tmp_path):
     for name, script in scripts.items():
         (tmp_path / "languages" / name).write_text(script)
     command = shutil.copy(COMMAND, tmp_path / "bin")
-    rows = report_of("languages", "--execution=sync", status=1, command=command)["rows"]
+    plain = {"LD_PRELOAD": ""}  # which could crash sh
+    rows = report_of("languages", "--execution=sync", status=1, command=command, env=plain)["rows"]
     assert [(row["status"], row.get("problem", row.get("max"))) for row in rows[:6]] == [
         ("ok", 2),
         ("failed", "its program ended with status 3"),
