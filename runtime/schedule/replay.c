@@ -26,7 +26,8 @@
 
 enum {
     HABITS = 256,
-    MOST_STRIKES = 8,
+    FREE_STRIKES = 4, /* a run needs a few rounds to get its graph */
+    MOST_STRIKES = FREE_STRIKES + 8,
     FILL_DEMAND = 64 /* tasks that must have gone without the fill kernels before they load */
 };
 
@@ -56,7 +57,9 @@ struct replay {
 
 static bool has_fills_for(const scheduler *s, replay *r)
 {
-    if (!r->held.has_fills || !s->backend->ops->prepare_fills)
+    if (!s->backend->ops->prepare_fills)
+        r->fills = FILLS_READY;
+    if (!r->held.has_fills)
         return true;
     if (r->fills == FILLS_UNUSED && (r->fill_demand += r->held.count) >= FILL_DEMAND)
         r->fills = FILLS_WANTED;
@@ -137,7 +140,8 @@ static void judge_holding(replay *r, uint64_t lost)
         h->strikes = 0;
         return;
     }
-    h->runs_to_skip = (uint8_t)((1U << h->strikes) - 1);
+    if (h->strikes > FREE_STRIKES)
+        h->runs_to_skip = (uint8_t)((1U << (h->strikes - FREE_STRIKES)) - 1);
     h->strikes += h->strikes < MOST_STRIKES;
 }
 
@@ -154,7 +158,10 @@ static pk_status flush(scheduler *s, replay *r, flush_cause cause)
         alarm_clear(r->alarm);
     }
     pk_status status = send(s, r, &duration);
-    judge_holding(r, cause == RUN_TIMED_OUT ? UINT64_MAX : duration < delay ? duration : delay);
+    if (cause == RUN_TIMED_OUT)
+        judge_holding(r, UINT64_MAX);
+    else if (r->held.count < RUN_SHORTEST || !r->held.has_fills || r->fills != FILLS_UNUSED)
+        judge_holding(r, duration < delay ? duration : delay);
     if (status == PK_OK) {
         batch_clear(&r->held);
         r->sent = 0;

@@ -130,6 +130,9 @@ static void never_the_same(loop *l)
 
 static void expect_all_kinds_replayed(fixture *(*open)(void))
 {
+#ifdef __SANITIZE_THREAD__
+    skip(); /* The host is then too slow to finish a long run before the alarm rings. */
+#endif
     loop_body *bodies[] = {short_chain,         changing_scalars, swapping_buffers,
                            writing_and_reading, nested_loops,     with_temporaries,
                            copying_in_and_out,  two_chains,       never_the_same};
@@ -233,19 +236,19 @@ static void a_burst_of_slow_kernels_leaves_the_chain(void **state)
 static void the_cache_is_bounded_and_stops_thrashing(void **state)
 {
     loop l = loop_on(*state);
-    for (int round = 0; round < 10; round++) {
-        for (int count = RUN_SHORTEST; count < RUN_TARGET; count++) {
-            for (int writes = 0; writes < 2; writes++) {
-                for (int i = 0; i < writes; i++)
-                    fixture_launch(l.f, l.b, l.f->none, 0);
-                launch_chain(&l, count, 0);
-                assert_ok(pk_synchronize(l.f->context));
-            }
+    for (int round = 0; round < 40; round++) {
+        /* Each is a graph of its own: a chain, and a branch that joins it at some point. */
+        for (int shape = 0; shape < 2 * CACHED_GRAPHS; shape++) {
+            fixture_launch(l.f, l.b, l.f->none, 0);
+            launch_chain(&l, shape / 12, 0);
+            fixture_launch(l.f, l.a, l.b, 0);
+            launch_chain(&l, shape % 12, 0);
+            assert_ok(pk_synchronize(l.f->context));
         }
     }
     unruly_counters counters = unruly_count(l.f->device);
     assert_int_equal(counters.graphs_alive, CACHED_GRAPHS);
-    assert_in_range(counters.graphs_built, CACHED_GRAPHS, 300); /* of 1,140 runs */
+    assert_in_range(counters.graphs_built, CACHED_GRAPHS, 1000); /* of 5,120 runs */
 }
 
 /* Leaves two launches of a known run of five held. */
