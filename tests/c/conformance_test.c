@@ -1,6 +1,7 @@
 /* conformance_test.c: runs the cases that every host language shares, through polykern.h alone.
  * tests/conformance/README.md has the format. The expressions nest, so much here recurses.
  * NOLINTBEGIN(misc-no-recursion) */
+#include "core/error.h" /* for TRY */
 #include "support/check.h"
 
 #include <glob.h>
@@ -22,13 +23,6 @@ static pk_value kept[MAX_KEPT];
 static size_t kept_count;
 
 static pk_status evaluate(const json_t *expression, pk_value *out);
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        pk_status tried = (call);                                                                  \
-        if (tried != PK_OK)                                                                        \
-            return tried;                                                                          \
-    } while (0)
 
 /* The case owns every value until it ends. */
 static pk_status keep(pk_status status, const pk_value *value)
