@@ -5,7 +5,7 @@
 
 #include "backend/cuda/driver.h"
 #include "core/value.h"
-#include "kernel/nvrtc_api.h"
+#include "kernel/nvrtc_signals.h"
 #include "kernel/stand_ins.h"
 #include "kernel/toolkit.h"
 
@@ -212,7 +212,7 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = "-I";
         options[count++] = nvrtc.kit.includes[i];
     }
-    nvrtcResult result = nvrtc.api.compile(program, count, options);
+    nvrtcResult result = nvrtc_signals_compile(&nvrtc.api, program, count, options);
     free(options);
     return result == NVRTC_OK ? PK_OK : report_log(program, result);
 }

@@ -1,0 +1,46 @@
+/* nvrtc_signals.c: NVRTC takes three signals while it compiles, and gives them back with signal(),
+ * which loses their flags. Without SA_RESETHAND, Node.js answers Ctrl-C by spinning for ever. */
+#include "kernel/nvrtc_signals.h"
+
+#include "core/value.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+static const int taken[] = {SIGINT, SIGTERM, SIGXFSZ};
+
+/* Compiles may overlap, so the first saves and the last restores. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned compiles;
+static struct sigaction saved[COUNT_OF(taken)];
+
+static void save(void)
+{
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        sigaction(taken[i], NULL, &saved[i]);
+}
+
+/* A handler that the host has installed meanwhile stays. */
+static void restore(void)
+{
+    for (size_t i = 0; i < COUNT_OF(taken); i++) {
+        struct sigaction now;
+        if (sigaction(taken[i], NULL, &now) == 0 && now.sa_handler == saved[i].sa_handler)
+            sigaction(taken[i], &saved[i], NULL);
+    }
+}
+
+nvrtcResult nvrtc_signals_compile(const nvrtc_api *api, nvrtcProgram program, int count,
+                                  const char *const *options)
+{
+    pthread_mutex_lock(&lock);
+    if (compiles++ == 0)
+        save();
+    pthread_mutex_unlock(&lock);
+    nvrtcResult result = api->compile(program, count, options);
+    pthread_mutex_lock(&lock);
+    if (--compiles == 0)
+        restore();
+    pthread_mutex_unlock(&lock);
+    return result;
+}
