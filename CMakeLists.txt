@@ -70,6 +70,7 @@ target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 include(Install)
 include(LanguageBenchmark)
 add_subdirectory(bindings/cli)
+add_subdirectory(bindings/node)
 add_subdirectory(bindings/ruby)
 
 if(POLYKERN_PYTHON)

@@ -1,0 +1,12 @@
+// The addon's operations, which ../src implements. Each takes the token of a context first.
+'use strict';
+
+/** @type {import('./internal').Operations} */
+const addon = /** @type {any} */ ({});
+
+/** @param {import('./internal').Helpers} helpers */
+function start(helpers) {
+  Object.assign(addon, require('../native/polykern.node').start(helpers));
+}
+
+module.exports = { addon, start };

@@ -1,0 +1,26 @@
+// What the addon calls: to give results their JavaScript shape, and to use what it was lent.
+'use strict';
+
+const { addon } = require('./addon');
+const { lower } = require('./arguments');
+const { DeviceArray } = require('./array');
+const { failure, fromStatus } = require('./errors');
+const { wrapObject } = require('./object');
+
+/** @type {import('./internal').Helpers} */
+module.exports = {
+  error: fromStatus,
+  wrapArray: (owner, token, type, length) => new DeviceArray(owner, token, type, length),
+  wrapObject,
+  record: (/** @type {string[]} */ names, values) =>
+    Object.fromEntries(names.map((name, i) => [name, values[i]])),
+  get: (object, key) => lower(object[key]),
+  set(object, index, item) {
+    if (!Reflect.set(object, index, item)) throw failure('TYPE', 'the array is read-only');
+  },
+  has: (object, name) => name in object,
+  keys: (object) => addon.list(null, ...Object.keys(object)),
+  call: (callee, args) => lower(callee(...args)),
+  print: (text) => process.stdout.write(text),
+  nothing() {},
+};

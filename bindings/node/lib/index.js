@@ -1,0 +1,31 @@
+// The package's surface, which index.d.ts describes.
+'use strict';
+
+const { runInThisContext } = require('node:vm');
+const { addon, start } = require('./addon');
+const { Context } = require('./context');
+const { failure } = require('./errors');
+const { deferNamespace } = require('./object');
+
+start(require('./helpers'));
+process.on('exit', () => addon.finishAll(null));
+
+/** @type {Context | undefined} */
+let opened;
+const context = () => opened || (opened = new Context());
+
+// One assignment for each name, which is how `import` finds them.
+exports.Context = Context;
+exports.CU = deferNamespace(() => context().CU);
+exports.eval = (/** @type {string} */ source) => context().eval(source);
+exports.array = (/** @type {Parameters<Context['array']>} */ ...args) => context().array(...args);
+exports.synchronize = () => context().synchronize();
+exports.stats = () => context().stats();
+exports.Polyglot = {
+  /** @type {(language: string, source: string) => unknown} */
+  eval(language, source) {
+    if (language === 'grcuda') return context().eval(source);
+    if (language === 'js') return runInThisContext(source);
+    throw failure('UNSUPPORTED', `No language for id ${language} found`);
+  },
+};

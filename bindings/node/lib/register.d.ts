@@ -1,0 +1,5 @@
+import * as polykern from './index';
+
+declare global {
+  const Polyglot: typeof polykern.Polyglot;
+}

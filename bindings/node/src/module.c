@@ -1,0 +1,153 @@
+/* module.c: the addon's entry, the way in from JavaScript, and the end of a JavaScript thread. */
+#include "binding.h"
+
+enum { FEW_ARGUMENTS = 24 };
+
+static const struct {
+    const char *name;
+    operation *body;
+    size_t least; /* arguments after the context's token */
+} operations[] = {
+    {"open", context_open, 0},       {"close", context_close, 0},
+    {"eval", context_eval, 1},       {"synchronize", context_synchronize, 0},
+    {"stats", context_stats, 0},     {"options", context_options, 0},
+    {"call", value_call, 1},         {"finishAll", context_finish_all, 0},
+    {"invoke", value_invoke, 2},     {"member", value_member, 2},
+    {"members", value_members, 1},   {"length", value_length, 1},
+    {"get", value_get, 2},           {"set", value_set, 3},
+    {"slice", value_slice, 1},       {"assign", value_assign, 2},
+    {"describe", value_describe, 1}, {"read", value_read, 2},
+    {"list", value_list, 0},         {"record", value_record, 0},
+    {"readLater", reader_read, 2},   {"snapshot", reader_snapshot, 2},
+};
+
+enum { OPERATION_COUNT = sizeof operations / sizeof *operations };
+
+typedef struct {
+    binding *binding;
+    size_t operation;
+} entry;
+
+typedef struct {
+    binding binding;
+    entry entries[OPERATION_COUNT];
+} instance;
+
+pk_status helper_call(binding *b, helper which, const napi_value *args, size_t count,
+                      napi_value *out)
+{
+    napi_value function = NULL;
+    TRY_JS(napi_get_reference_value(b->env, b->helpers[which], &function));
+    if (napi_call_function(b->env, function, function, count, args, out) != napi_ok)
+        return errors_from_node("JavaScript threw an exception");
+    return PK_OK;
+}
+
+static pk_status perform(const entry *called, const napi_value *args, size_t count, napi_value *out)
+{
+    binding *b = called->binding;
+    if (count <= operations[called->operation].least)
+        return errors_fail(PK_ERR_TYPE, "too few arguments");
+    napi_value outer_owner = b->owner;
+    b->owner = args[0];
+    b->depth++;
+    pk_status status = operations[called->operation].body(b, args + 1, count - 1, out);
+    if (--b->depth == 0 && b->exposed)
+        host_forget_exposed(b);
+    b->owner = outer_owner;
+    return status;
+}
+
+static napi_value dispatch(napi_env env, napi_callback_info info)
+{
+    napi_value few[FEW_ARGUMENTS], *args = few, result = NULL;
+    size_t count = FEW_ARGUMENTS;
+    void *data = NULL;
+    if (napi_get_cb_info(env, info, &count, few, NULL, &data) != napi_ok)
+        return NULL;
+    if (count > FEW_ARGUMENTS && (args = calloc(count, sizeof(napi_value))))
+        napi_get_cb_info(env, info, &count, args, NULL, NULL);
+    const entry *called = data;
+    pk_status status = args ? perform(called, args, count, &result) : errors_no_memory();
+    if (args != few)
+        free(args);
+    if (status == PK_OK)
+        return result;
+    errors_throw(called->binding, status);
+    return NULL;
+}
+
+/* Hooks run newest first, so this precedes the end of the reader's channel, and all finalizers. */
+static void tear_down(void *data)
+{
+    binding *b = data;
+    b->is_ending = true;
+    reader_drain(b->reader, NULL);
+    token_release_all(b);
+    for (size_t i = 0; i < HELPER_COUNT; i++)
+        napi_delete_reference(b->env, b->helpers[i]);
+}
+
+/* Finalizers run newest first too, so this is the last. */
+static void free_instance(napi_env env, void *data, void *hint)
+{
+    (void)env, (void)hint;
+    instance *self = data;
+    reader_free(self->binding.reader);
+    free(self->binding.slots);
+    free(self);
+}
+
+static pk_status set_up(instance *self, napi_value helpers, napi_value *out)
+{
+    static const char *const helper_names[] = {
+#define X(id, name) name,
+        HELPERS(X)
+#undef X
+    };
+    binding *b = &self->binding;
+    napi_value function = NULL;
+    for (size_t i = 0; i < HELPER_COUNT; i++) {
+        TRY_JS(napi_get_named_property(b->env, helpers, helper_names[i], &function));
+        TRY_JS(napi_create_reference(b->env, function, 1, &b->helpers[i]));
+    }
+    TRY(reader_open(b));
+    TRY_JS(napi_add_env_cleanup_hook(b->env, tear_down, b));
+    TRY_JS(napi_create_object(b->env, out));
+    for (size_t i = 0; i < OPERATION_COUNT; i++) {
+        self->entries[i] = (entry){b, i};
+        TRY_JS(napi_create_function(b->env, operations[i].name, NAPI_AUTO_LENGTH, dispatch,
+                                    &self->entries[i], &function));
+        TRY_JS(napi_set_named_property(b->env, *out, operations[i].name, function));
+    }
+    return PK_OK;
+}
+
+/* Takes the helpers, and gives the operations. Each call has a state of its own, since test runners
+ * load a package afresh while its addon stays cached. The state lasts as long as the thread. */
+static napi_value start(napi_env env, napi_callback_info info)
+{
+    napi_value helpers = NULL, global = NULL, result = NULL;
+    size_t count = 1;
+    instance *self = calloc(1, sizeof *self);
+    if (!self || napi_get_cb_info(env, info, &count, &helpers, NULL, NULL) != napi_ok ||
+        napi_get_global(env, &global) != napi_ok ||
+        napi_add_finalizer(env, global, self, free_instance, NULL, NULL) != napi_ok) {
+        free(self);
+        napi_throw_error(env, NULL, "polykern's addon could not start");
+        return NULL;
+    }
+    self->binding.env = env;
+    self->binding.thread = pthread_self();
+    if (set_up(self, helpers, &result) != PK_OK)
+        napi_throw_error(env, NULL, pk_last_error());
+    return result;
+}
+
+NAPI_MODULE_INIT()
+{
+    napi_value function = NULL;
+    if (napi_create_function(env, "start", NAPI_AUTO_LENGTH, start, NULL, &function) == napi_ok)
+        napi_set_named_property(env, exports, "start", function);
+    return exports;
+}

@@ -1,0 +1,22 @@
+// What the declarations accept and refuse. `./dev lint` checks this file, and nothing runs it.
+import * as pk from 'polykern';
+
+export async function uses(context: pk.Context) {
+  const x = pk.array(new Float32Array(4));
+  const m = context.CU.DeviceArray<pk.DeviceArray<bigint>>('long', 2, 3, { order: 'F' });
+  pk.CU.buildkernel('', 'k', { defines: { N: 4 } })([1, 2], 32)(x, 1)(x, 2);
+  const numbers: number[] = [x[0], x.at(-1), ...x.at([0, 2]), await x.read(0), ...(await x.read())];
+  const bigints: bigint[] = [m[0][1], ...m.toArray()[0], ...m.toTypedArray(), ...(await m.read(1))];
+
+  // @ts-expect-error
+  x[0] = 'text';
+  // @ts-expect-error
+  m[0][0] + 1;
+  // @ts-expect-error
+  x.length = 0;
+  // @ts-expect-error
+  pk.CU.buildkernel('', 'k')(1);
+  // @ts-expect-error
+  pk.eval(1);
+  return [numbers, bigints];
+}
