@@ -305,6 +305,27 @@ PK_API pk_status pk_array_map(pk_value array, pk_access access, pk_memory *memor
                               pk_value *mapping);
 PK_API pk_status pk_array_unmap(pk_value mapping);
 
+/* ---- Sharing memory with other libraries ---- */
+
+struct DLManagedTensorVersioned; /* from DLPack's dlpack.h, version 1 */
+
+/* Neither function copies. `stream` is the CUstream on which the other library uses the
+ * memory, or NULL for the legacy default stream, and must exist for as long as the memory
+ * is shared. Until then every use of it here runs after the work so far on that stream,
+ * and before its later work. On the CPU back end tensors are in host memory, `stream` is
+ * ignored, and each such use has ended when its call returns. */
+
+/* The memory is shared, and stays valid past free() and pk_close(), until the tensor's
+ * deleter is called. Any thread may call that; it calls no hook. */
+PK_API pk_status pk_array_to_dlpack(pk_value array, void *stream,
+                                    struct DLManagedTensorVersioned **out);
+
+/* Takes over `tensor`, unless it fails. Its deleter is a callback, which runs once the
+ * array is released and no queued work uses it: in that release, or in a later exchange,
+ * pk_synchronize() or pk_close(). A tensor of rank 0 gives an array of one element. */
+PK_API pk_status pk_array_from_dlpack(pk_context *context, struct DLManagedTensorVersioned *tensor,
+                                      void *stream, pk_value *out);
+
 /* ---- Launches ---- */
 
 /* All six dimensions count: set the unused ones to 1. */

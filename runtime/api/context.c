@@ -18,6 +18,7 @@ struct pk_context {
     array_store *arrays;
     kernel_store *kernels;
     lang *lang;
+    bool keeps_backend; /* past pk_close(), for memory that other libraries hold */
 };
 
 #define QUOTE(token) #token
@@ -34,6 +35,8 @@ static void context_destroy(pk_object *object)
     lang_destroy(context->lang);
     kernel_store_destroy(context->kernels);
     array_store_destroy(context->arrays);
+    if (context->keeps_backend)
+        context->sched.backend->ops->close(context->sched.backend);
     sched_destroy(&context->sched);
     free(context);
 }
@@ -124,8 +127,10 @@ pk_status pk_close(pk_context *context)
     kernel_store_close(context->kernels);
     array_store_close(context->arrays);
     backend *device = context->sched.backend;
+    context->keeps_backend = array_store_has_exports(context->arrays);
     void *token = hooks_before_wait(&context->hooks);
-    device->ops->close(device);
+    if (!context->keeps_backend)
+        device->ops->close(device);
     hooks_after_wait(&context->hooks, token);
     error_resume();
     object_release(&context->base);
@@ -212,4 +217,12 @@ pk_status pk_array_new(pk_context *context, pk_type type, const int64_t *shape, 
     *out = pk_nil();
     TRY(borrow(context));
     return give_back(context, array_new(context->arrays, type, shape, rank, order, out));
+}
+
+pk_status pk_array_from_dlpack(pk_context *context, struct DLManagedTensorVersioned *tensor,
+                               void *stream, pk_value *out)
+{
+    *out = pk_nil();
+    TRY(borrow(context));
+    return give_back(context, array_from_dlpack(context->arrays, tensor, stream, out));
 }

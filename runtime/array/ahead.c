@@ -2,7 +2,7 @@
  *
  * A guess only adds a valid copy, so it never changes a result. Each bulk read allows one
  * early download, and each use on the device one early upload, which bounds the waste. */
-#include "array/buffer.h"
+#include "array/share.h"
 
 enum { EARLY_DOWNLOAD_MIN = 4 << 10, EARLY_UPLOAD_MIN = 256 << 10, MAX_DOUBT = 63 };
 
@@ -10,7 +10,7 @@ static bool may_guess(const buffer *b)
 {
     const scheduler *s = b->store->sched;
     return s->options->execution != EXECUTION_SYNC && !s->closed && !s->faulted && !b->is_freed &&
-           b->host && b->device;
+           b->host && b->device && !b->shares;
 }
 
 /* Whoever needs the bytes will meet any other failure again. */
@@ -24,6 +24,8 @@ static pk_status guess(buffer *b, byte_range range, unsigned side)
 
 pk_status ahead_upload(buffer *b, byte_range range)
 {
+    if (b->shares)
+        return share_publish(b, range);
     /* Behind a kernel, the upload would make the host's next write wait for that kernel. */
     if (range_size(range) < EARLY_UPLOAD_MIN || !b->habits.device_has_read || !may_guess(b) ||
         !sched_is_ready(b->store->sched, (sched_access){&b->device->resource, range, true}, true))

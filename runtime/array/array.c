@@ -83,7 +83,7 @@ pk_status array_export(const array *a, pk_memory *out)
     TRY(sized_read(&checked, sizeof checked, out, SIZE_THROUGH(pk_memory, strides), "pk_memory"));
     out->data = NULL;
     out->type = a->type;
-    out->flags = 0;
+    out->flags = a->buffer->is_read_only ? PK_MEMORY_READ_ONLY : 0;
     out->rank = a->rank;
     out->shape = a->shape;
     out->strides = a->strides;

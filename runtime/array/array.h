@@ -39,12 +39,20 @@ pk_status array_store_open(scheduler *, array_store **out);
 void array_store_close(array_store *);
 void array_store_destroy(array_store *);
 
+/* After array_store_close(): whether other libraries still hold device memory, for which the
+ * back end must stay open until array_store_destroy(). Accepts NULL. */
+bool array_store_has_exports(array_store *);
+
 /* Gives back what the pools hold beyond their limits. Needs the lock; may unlock. */
 void array_store_trim(array_store *);
 
 /* A new array of zeros: see pk_array_new(). */
 pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
                     pk_value *out);
+
+/* See pk_array_from_dlpack(). */
+pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, void *stream,
+                            pk_value *out);
 
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);

@@ -1,6 +1,7 @@
 /* buffer.c: a buffer's life, and who may use which of its bytes. */
 #include "array/buffer.h"
 
+#include "array/share.h"
 #include "core/hooks.h"
 
 #include <stdlib.h>
@@ -35,6 +36,8 @@ static void release_memory(buffer *b)
     if (b->is_module_variable) {
         sched_forget(b->store->sched, &b->device->resource);
         free(b->device);
+    } else if (b->is_imported) {
+        share_release_import(b->store, b->device);
     } else {
         pool_release(&b->store->device, b->device);
     }
@@ -58,6 +61,7 @@ pk_status array_store_open(scheduler *s, array_store **out)
 
 void array_store_trim(array_store *store)
 {
+    share_reap(store);
     pool_trim(&store->device, store->device.cache_limit);
     pool_trim(&store->host, store->host.cache_limit);
 }
@@ -92,6 +96,9 @@ void array_store_close(array_store *store)
     pool_close(&store->device);
     pool_close(&store->host);
     hooks_after_wait(s->hooks, token);
+    sched_enter_to_release(s);
+    share_reap(store);
+    sched_leave(s);
 }
 
 void array_store_destroy(array_store *store)
@@ -114,6 +121,8 @@ static void buffer_destroy(pk_object *object)
         return; /* The lock may have been held at the fork, and the memory is the parent's. */
     sched_enter_to_release(s);
     release_memory(b);
+    if (b->is_imported)
+        share_reap(b->store);
     sched_leave(s);
     validity_free(&b->validity);
     free(b);
@@ -161,6 +170,8 @@ pk_status buffer_free(buffer *b)
     if (status == PK_OK)
         release_memory(b);
     bool was_kept = status == PK_OK && b->is_kept;
+    if (b->is_imported)
+        share_reap(b->store);
     sched_leave(s);
     if (was_kept)
         object_release(&b->base);
@@ -263,6 +274,8 @@ void buffer_drop_hold(buffer *b, buffer_hold *hold)
     while (*link != hold)
         link = &(*link)->next;
     *link = hold->next;
+    if (b->shares)
+        share_distrust_host(b);
     sched_announce(b->store->sched);
 }
 

@@ -28,7 +28,9 @@ struct array_store {
     /* What launches share outside any buffer: the order of their output, and the
      * memory behind pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
-    sched_resource upload_order; /* of long uploads: see coherence.c */
+    sched_resource upload_order;  /* of long uploads: see coherence.c */
+    struct share_import *retired; /* released, but perhaps still in use by tasks */
+    size_t export_count;
     crew crew;
     direct_queue direct;
 };
@@ -78,7 +80,9 @@ struct buffer {
     buffer_hold *holds;
     bool is_freed, is_escaped;
     bool is_kept; /* its `pointer` was read, which counts as a reference until it is freed */
-    bool is_module_variable; /* `device` is then no pool's; fixed, so it needs no lock */
+    bool is_module_variable;        /* `device` is then no pool's; fixed, so it needs no lock */
+    bool is_imported, is_read_only; /* fixed too. `device` is then another library's memory */
+    size_t shares;                  /* its import, and the exports that are out: see share.h */
     host_windows windows;
     buffer_habits habits;
     /* Since the device last used the buffer: */
@@ -158,7 +162,7 @@ void ahead_note_read(buffer *, byte_range);  /* by the host, in bulk */
 void ahead_note_write(buffer *, byte_range); /* by the device */
 
 /* After the host has written the range, and after a launch was submitted. These may unlock,
- * and fail only if they are interrupted. */
+ * and fail only if they are interrupted, or if a shared buffer's bytes cannot be sent on. */
 pk_status ahead_upload(buffer *, byte_range);
 pk_status ahead_download(const array_launch_request *);
 

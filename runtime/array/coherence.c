@@ -189,6 +189,9 @@ static pk_status begin_once(buffer *b, byte_range range, bool writes)
 
 pk_status coherence_begin(buffer *b, byte_range range, bool writes)
 {
+    if (writes && b->is_read_only)
+        return error_set(PK_ERR_VALUE,
+                         "the array is read-only, as the tensor that it came from is");
     TRY_UNTIL_STEADY(b->store->sched, begin_once(b, range, writes));
     return PK_OK;
 }

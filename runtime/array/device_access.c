@@ -1,5 +1,5 @@
 /* device_access.c: tasks that use arrays on the device: launches and copies. */
-#include "array/buffer.h"
+#include "array/share.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -195,7 +195,7 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
     if (to->store != from->store || (to == from && range_overlaps(target, source)))
         return PK_OK;
     TRY(sched_enter(s));
-    *done = from->device && !s->faulted;
+    *done = from->device && !s->faulted && !share_aliases(to, target, from, source);
     pk_status status = *done ? copy(to, target, from, source) : PK_OK;
     sched_leave(s);
     return status;

@@ -3,7 +3,7 @@
  * A miss opens a window on the host copy, and accesses inside it cost a lock and a
  * comparison. Windows start small, so that y[0] moves little, and grow as misses
  * mount, so that a loop never pays for each element. */
-#include "array/buffer.h"
+#include "array/share.h"
 
 #include <string.h>
 
@@ -71,6 +71,8 @@ static inline void move(void *to, const void *from, size_t size)
 static pk_status read_after_miss(buffer *b, byte_range range, void *to)
 {
     TRY(coherence_begin(b, range, false));
+    if (b->shares)
+        return share_read(b, range, to);
     byte_range stretch;
     unsigned valid = validity_at(&b->validity, range.begin, &stretch);
     if (valid & VALID_ZERO && range_covers(stretch, range)) {
@@ -134,7 +136,7 @@ static pk_status write_as_task(buffer *b, byte_range range, const void *from)
     TRY(sched_submit(s, &task));
     b->small_writes++;
     /* Where it can, the host copy takes the value too, and reading it back is free. */
-    bool mirrored = host_is_free(b, range);
+    bool mirrored = !b->shares && host_is_free(b, range);
     if (mirrored)
         memcpy(block_host(b->host) + range.begin, bytes, range_size(range));
     validity_update(&b->validity, range, 0, VALID_DEVICE | (mirrored ? VALID_HOST : 0));
@@ -176,7 +178,7 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     TRY(coherence_begin(b, range, true));
     byte_range stretch;
     unsigned valid = validity_at(&b->validity, range.begin, &stretch);
-    if (goes_as_task(b, range, valid))
+    if (b->shares || goes_as_task(b, range, valid))
         return write_as_task(b, range, from);
     buffer_hold hold = {.range = range, .access = PK_WRITE, .kind = HOLD_ELEMENT};
     if (valid != VALID_HOST && can_take_surroundings(b, range, valid))

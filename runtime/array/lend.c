@@ -4,7 +4,7 @@
  * the order of their buffers' addresses, so that two calls cannot wait for each other. */
 #include "array/lend.h"
 
-#include "array/buffer.h"
+#include "array/share.h"
 #include "core/hooks.h"
 
 #include <stdlib.h>
@@ -263,6 +263,12 @@ static pk_status lend(array_store *store, const array_lend_request *request, cla
         if (c->is_held)
             buffer_drop_hold(c->buffer, &c->hold);
         pool_release(&store->host, c->host);
+    }
+    for (const claim *c = claims; c < claims + request->loan_count; c++) {
+        if (!c->is_held || !writes(c) || !c->buffer->shares)
+            continue;
+        pk_status sent = share_publish(c->buffer, c->hold.range);
+        status = status == PK_OK ? sent : status;
     }
     if (status == PK_OK && request->uses_device && !s->closed)
         status = sched_wait_all(s);

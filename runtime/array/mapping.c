@@ -2,8 +2,7 @@
  *
  * A mapping is a hold, until it is unmapped, and a user of the host block, until it
  * is released. So the memory stays addressable even past free() and pk_close(). */
-#include "array/buffer.h"
-#include "array/layout.h"
+#include "array/share.h"
 
 #include <stdlib.h>
 
@@ -29,7 +28,10 @@ static void mapping_destroy(pk_object *object)
     if (sched_is_inherited(store->sched))
         return;
     sched_enter_to_release(store->sched);
+    bool was_written = m->is_mapped && m->hold.access & PK_WRITE;
     unmap(m);
+    if (was_written && m->array->buffer->shares)
+        (void)share_publish(m->array->buffer, m->hold.range);
     pool_release(&store->host, m->block);
     sched_leave(store->sched);
     object_release(&m->array->base);

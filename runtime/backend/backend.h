@@ -93,6 +93,9 @@ typedef struct {
     size_t node_count, edge_count;
 } backend_plan;
 
+/* Which of two queues waits for the work that is now on the other. */
+typedef enum { FENCE_FOLLOW /* ours */, FENCE_LEAD /* the foreign one */ } backend_fence;
+
 typedef struct backend backend;
 
 typedef struct {
@@ -150,6 +153,12 @@ typedef struct {
     pk_status (*queue_wait)(backend *, backend_queue *, backend_event *);
     /* Blocks until the mark is reached or the time is up; 0 only asks. */
     pk_status (*event_wait)(backend *, backend_event *, uint64_t timeout_ns, bool *done);
+
+    /* Optional: without it, other libraries have no queues. `foreign` is the handle of one of
+     * theirs, or NULL for the default. It enqueues and returns; one thread at a time calls it. */
+    pk_status (*fence)(backend *, backend_queue *, void *foreign, backend_fence);
+    /* Optional. Fails unless the address, which another library gave, is on this device. */
+    pk_status (*check_memory)(backend *, backend_ptr);
 
     /* Optional, and may block. Must succeed before a graph holds any node but launches.
      * Only one thread calls it. */

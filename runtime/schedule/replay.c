@@ -8,6 +8,7 @@
 
 #include "schedule/alarm.h"
 #include "schedule/chain.h"
+#include "schedule/fence.h"
 #include "schedule/graph_cache.h"
 #include "schedule/submit.h"
 #include "schedule/trial.h"
@@ -270,7 +271,9 @@ static void count_task(sched_counters *counters, const sched_task *task)
 pk_status sched_submit(scheduler *s, const sched_task *task)
 {
     TRY(sched_check_fault(s));
-    if (could_replay(s, task) && (s->replay || (s->replay = calloc(1, sizeof *s->replay)))) {
+    if (s->partners && fence_is_needed(task)) {
+        TRY(fence_submit(s, task));
+    } else if (could_replay(s, task) && (s->replay || (s->replay = calloc(1, sizeof *s->replay)))) {
         TRY(hold_or_submit(s, s->replay, task));
     } else {
         TRY(sched_flush(s));

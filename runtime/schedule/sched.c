@@ -85,6 +85,7 @@ void sched_destroy(scheduler *s)
         return;
     pthread_cond_destroy(&s->changed);
     pthread_mutex_destroy(&s->lock);
+    sched_resource_free(&s->shared_memory);
     free(s->streams);
     free(s->fault);
 }

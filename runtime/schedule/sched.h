@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct stream_set stream_set;
 typedef struct replay replay;
+typedef struct sched_partner sched_partner;
 
 typedef struct {
     /* Fixed from sched_open() on, and readable without the lock. */
@@ -37,8 +38,10 @@ typedef struct {
     sched_counters counters;
 
     stream_set *streams;
-    replay *replay;        /* NULL until the first task that a graph could hold */
-    sched_kernel *kernels; /* all that were ever launched */
+    replay *replay;          /* NULL until the first task that a graph could hold */
+    sched_kernel *kernels;   /* all that were ever launched */
+    sched_partner *partners; /* see fence.h */
+    sched_resource shared_memory;
     uint64_t flushed_launches;
     char *fault; /* the first report */
     bool faulted;
@@ -98,7 +101,8 @@ static inline bool sched_is_looping(const sched_resource *resource)
     return resource->held || resource->was_replayed;
 }
 
-/* Call after a run of submissions: under execution=sync, waits. May unlock. */
+/* Call after a run of submissions: waits under execution=sync, and for tasks on memory that
+ * the host shares. May unlock. */
 pk_status sched_settle(scheduler *);
 
 /* Waits until the host may make this access. May unlock. */

@@ -82,6 +82,9 @@ static pk_status enqueue(backend *device, backend_queue *queue, const sched_task
         return ops->write(device, queue, task->to, task->host, task->size);
     case TASK_GRAPH:
         return ops->graph_launch(device, queue, task->graph, task->is_timed);
+    case TASK_FENCE:
+        return ops->fence ? ops->fence(device, queue, task->foreign_stream, task->direction)
+                          : PK_OK;
     case TASK_ZERO:
         break;
     }

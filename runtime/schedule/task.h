@@ -53,8 +53,9 @@ typedef struct sched_record sched_record;
 typedef struct {
     sched_record *records;
     uint32_t count, capacity;
-    uint16_t held;     /* not 0 if a task that is held for replay uses it: see batch.h */
-    bool was_replayed; /* the last task submitted on it was a graph */
+    uint16_t held;      /* not 0 if a task that is held for replay uses it: see batch.h */
+    bool was_replayed;  /* the last task submitted on it was a graph */
+    uint64_t shared_at; /* its device address while other libraries use it: see fence.h */
 } sched_resource;
 
 typedef struct {
@@ -80,7 +81,8 @@ typedef enum {
     TASK_COPY,
     TASK_WRITE,
     TASK_ZERO,
-    TASK_GRAPH /* only the scheduler makes these */
+    TASK_FENCE, /* only the scheduler makes these two */
+    TASK_GRAPH
 } task_operation;
 
 /* Plain data, borrowed only until sched_submit() returns. */
@@ -98,6 +100,10 @@ typedef struct {
             sched_kernel *const *members;
             size_t member_count;
             bool is_timed;
+        };
+        struct { /* TASK_FENCE */
+            void *foreign_stream;
+            backend_fence direction;
         };
         struct { /* The others. TASK_WRITE carries the bytes at `host` with it. */
             backend_ptr to, from;

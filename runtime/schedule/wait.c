@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/hooks.h"
+#include "schedule/fence.h"
 #include "schedule/replay.h"
 #include "schedule/stream.h"
 
@@ -86,6 +87,8 @@ static void collect(scheduler *s, sched_access access, task_set *needs)
 
 pk_status sched_wait(scheduler *s, sched_access access)
 {
+    if (access.resource->shared_at)
+        TRY(fence_bytes(s, access, FENCE_FOLLOW));
     task_set needs;
     collect(s, access, &needs);
     if (!needs.streams && !replay_conflicts(s, access))
@@ -128,7 +131,9 @@ pk_status wait_all_to_close(scheduler *s)
 
 pk_status sched_settle(scheduler *s)
 {
-    return s->options->execution == EXECUTION_SYNC ? sched_wait_all(s) : PK_OK;
+    if (s->options->execution == EXECUTION_SYNC)
+        return sched_wait_all(s);
+    return s->partners ? fence_settle(s) : PK_OK;
 }
 
 pk_status sched_admit(scheduler *s)

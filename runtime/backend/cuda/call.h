@@ -11,6 +11,7 @@ typedef struct {
     const driver_api *api;
     CUcontext context;
     CUstream idle_stream; /* never given work: see cuda_flush_output() */
+    CUevent fence_event;  /* NULL until the first fence */
     uint32_t multiprocessors;
     CUmodule fills; /* NULL until cuda_prepare_fills() */
     CUfunction write_kernel, zero_kernel, copy_kernel;

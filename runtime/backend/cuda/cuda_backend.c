@@ -59,6 +59,20 @@ static bool cuda_is_pinned(backend *self, const void *host, size_t bytes)
     return call.result == DRIVER_OK && first == last;
 }
 
+static pk_status cuda_check_memory(backend *self, backend_ptr address)
+{
+    int ordinal = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, pointer_attribute, &ordinal, DRIVER_POINTER_DEVICE, address);
+    pk_status status = cuda_end(&call, "find the tensor's memory");
+    if (status == PK_ERR_DRIVER)
+        return error_set(PK_ERR_VALUE, "the tensor's address is not in GPU memory");
+    if (status == PK_OK && ordinal != 0)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "the tensor is on GPU %d, and this context runs on GPU 0", ordinal);
+    return status;
+}
+
 /* ---- Modules ---- */
 
 static pk_status cuda_module_load(backend *self, const backend_image *image, backend_module **out)
@@ -316,6 +330,22 @@ static pk_status cuda_event_wait(backend *self, backend_event *event, uint64_t t
     return cuda_end(&call, "wait for an event");
 }
 
+/* A wait keeps the mark that its event had, so one event serves every fence. The per-thread
+ * default stream means another on each thread; the legacy one is ordered with them all. */
+static pk_status cuda_fence(backend *self, backend_queue *queue, void *foreign,
+                            backend_fence direction)
+{
+    CUevent *event = &((cuda_backend *)self)->fence_event;
+    CUstream ours = (CUstream)queue;
+    CUstream theirs = (uintptr_t)foreign > DRIVER_STREAM_PER_THREAD ? foreign : NULL;
+    cuda_call call = cuda_begin(self);
+    if (!*event)
+        STEP(call, event_create, event, DRIVER_EVENT_NO_TIMING);
+    STEP(call, event_record, *event, direction == FENCE_FOLLOW ? theirs : ours);
+    STEP(call, stream_wait, direction == FENCE_FOLLOW ? ours : theirs, *event, 0);
+    return cuda_end(&call, "order work with another library's stream");
+}
+
 /* The driver empties its printf buffer when any stream is synchronised, but not
  * when an event is queried. An idle stream does it without waiting for kernels. */
 static void cuda_flush_output(backend *self)
@@ -339,6 +369,8 @@ static pk_status cuda_synchronize(backend *self)
 static void cuda_close(backend *self)
 {
     cuda_queue_destroy(self, (backend_queue *)((cuda_backend *)self)->idle_stream);
+    if (((cuda_backend *)self)->fence_event)
+        cuda_event_destroy(self, (backend_event *)((cuda_backend *)self)->fence_event);
     if (((cuda_backend *)self)->fills)
         cuda_module_unload(self, (backend_module *)((cuda_backend *)self)->fills);
     free(self);
@@ -371,6 +403,8 @@ static const backend_ops cuda_ops = {
     .event_record = cuda_event_record,
     .queue_wait = cuda_queue_wait,
     .event_wait = cuda_event_wait,
+    .fence = cuda_fence,
+    .check_memory = cuda_check_memory,
     .prepare_fills = cuda_prepare_fills,
     .graph_create = cuda_graph_create,
     .graph_destroy = cuda_graph_destroy,

@@ -70,6 +70,7 @@ typedef struct driver_kernel_node {
     X(DRIVER_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                       \
     X(DRIVER_EVENT_NO_TIMING, CU_EVENT_DISABLE_TIMING, 2)                                          \
     X(DRIVER_POINTER_BUFFER_ID, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)                                 \
+    X(DRIVER_POINTER_DEVICE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                               \
     X(DRIVER_REGISTER_MAPPED, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                     \
     X(DRIVER_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, 1)                                    \
     X(DRIVER_LAUNCH_BUFFER, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                              \
@@ -80,6 +81,9 @@ enum {
     DRIVER_CONSTANTS(X)
 #undef X
 };
+
+/* CU_STREAM_PER_THREAD, which is a pointer. Below it are the legacy stream's two handles. */
+enum { DRIVER_STREAM_PER_THREAD = 2 };
 
 /* Spell out _v2: the bare names resolve to the old 32-bit entry points. */
 // clang-format off

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_QUEUES = 32 };
+enum { MAX_QUEUES = 40 };
 
 typedef enum { STEP_COPY, STEP_ZERO, STEP_MIX, STEP_CRASH, STEP_WAIT } step_kind;
 
@@ -536,6 +536,36 @@ static pk_status op_event_wait(backend *base, backend_event *event, uint64_t tim
     return status;
 }
 
+/* ---- Other libraries ---- */
+
+static pk_status op_fence(backend *base, backend_queue *queue, void *foreign,
+                          backend_fence direction)
+{
+    unruly *u = enter(base);
+    if (u->settings.dropped_fences >> direction & 1)
+        return leave(u);
+    backend_queue *first = direction == FENCE_FOLLOW ? foreign : queue;
+    backend_queue *second = direction == FENCE_FOLLOW ? queue : foreign;
+    return push(u, second, (step){.kind = STEP_WAIT, .with.mark = {first, first->queued}});
+}
+
+void *unruly_foreign_stream(backend *base)
+{
+    backend_queue *queue = NULL;
+    op_queue_create(base, &queue);
+    return queue;
+}
+
+void unruly_foreign_mix(backend *base, void *stream, const mix_arguments *mix)
+{
+    push(enter(base), stream, (step){.kind = STEP_MIX, .with.mix = *mix});
+}
+
+void unruly_foreign_finish(backend *base, void *stream)
+{
+    op_queue_destroy(base, stream);
+}
+
 static void op_close(backend *base)
 {
     unruly *u = (unruly *)base;
@@ -570,6 +600,7 @@ static const backend_ops ops = {
     .event_record = op_event_record,
     .queue_wait = op_queue_wait,
     .event_wait = op_event_wait,
+    .fence = op_fence,
     .prepare_fills = op_prepare_fills,
     .graph_create = op_graph_create,
     .graph_destroy = op_graph_destroy,

@@ -4,15 +4,17 @@
 #define SUPPORT_UNRULY_BACKEND_H
 
 #include "backend/backend.h"
+#include "support/mix_kernel.h"
 
 typedef struct {
     uint32_t seed;
     /* The chance, in percent, of running one more step unasked. At 0, nothing runs
      * but what a wait depends on. */
     int eagerness;
-    size_t memory_bytes; /* 0: plenty */
-    bool ignores_edges;  /* a graph's nodes then run in any order at all */
-    int graph_failures;  /* the chance, in percent, that a call on a graph fails */
+    size_t memory_bytes;     /* 0: plenty */
+    bool ignores_edges;      /* a graph's nodes then run in any order at all */
+    int graph_failures;      /* the chance, in percent, that a call on a graph fails */
+    unsigned dropped_fences; /* a bit for each backend_fence that does nothing */
 } unruly_settings;
 
 typedef struct {
@@ -35,5 +37,10 @@ void unruly_set_node_time(backend *, uint64_t ns);
 
 /* While this is set, launches fail for lack of memory, and so do graphs. */
 void unruly_refuse_launches(backend *, bool refuses);
+
+/* Another library's stream, a launch on it, and a wait for it. There is no default stream. */
+void *unruly_foreign_stream(backend *);
+void unruly_foreign_mix(backend *, void *stream, const mix_arguments *);
+void unruly_foreign_finish(backend *, void *stream);
 
 #endif

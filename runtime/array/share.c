@@ -1,0 +1,268 @@
+/* share.c: lends device memory to other libraries, and borrows theirs.
+ *
+ * Invariant: while a buffer is shared, its device copy is valid throughout, and its host copy
+ * nowhere, but for bytes that the host holds. The scheduler fences every task on it.
+ *
+ * Each import is a buffer of its own, even of memory that is here already. With no host copy
+ * to go stale, the scheduler's ordering by address is all that such aliases need. */
+#include "array/share.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct share_import {
+    pool_block block; /* first, and in no pool */
+    sched_partner partner;
+    void (*release)(void *owner);
+    void *owner;
+    struct share_import *next;
+};
+
+/* ---- Imports ---- */
+
+static void adopt(buffer *b, const share_offer *offer, struct share_import *import)
+{
+    *import = (struct share_import){
+        .block = {.size = b->size, .address = offer->addresses.end - b->size, .users = 1},
+        .partner = {.addresses = offer->addresses, .stream = offer->stream},
+        .release = offer->release,
+        .owner = offer->owner};
+    import->block.resource.shared_at = import->block.address;
+    fence_add_partner(b->store->sched, &import->partner);
+    b->device = &import->block;
+    b->is_imported = true;
+    b->is_read_only = offer->is_read_only;
+    b->shares = 1;
+    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE);
+    buffer_mark_escaped(b);
+}
+
+static pk_status check_and_adopt(buffer *b, const share_offer *offer)
+{
+    share_reap(b->store);
+    TRY(buffer_check_alive(b));
+    backend *device = b->store->sched->backend;
+    if (device->ops->check_memory)
+        TRY(device->ops->check_memory(device, offer->addresses.begin));
+    struct share_import *import = malloc(sizeof *import);
+    if (!import)
+        return error_no_memory();
+    adopt(b, offer, import);
+    return PK_OK;
+}
+
+pk_status share_import(array_store *store, const share_offer *offer, layout *l, pk_value *out)
+{
+    /* As in any other buffer, an offset is then aligned as its address is. */
+    uint64_t start = offer->addresses.begin / BACKEND_ALIGNMENT * BACKEND_ALIGNMENT;
+    TRY(buffer_new(store, offer->addresses.end - start, 0, &l->buffer));
+    l->offset -= start;
+    pk_status status = array_from_layout(l, false, out);
+    if (status == PK_OK && (status = sched_enter(store->sched)) == PK_OK) {
+        status = check_and_adopt(l->buffer, offer);
+        sched_leave(store->sched);
+    }
+    object_release(&l->buffer->base);
+    return value_keep_if(status, out);
+}
+
+/* The owner's allocator may hand the memory to any stream, so a fence is not enough. */
+void share_release_import(array_store *store, pool_block *block)
+{
+    struct share_import *import = (struct share_import *)block;
+    if (--block->users)
+        return;
+    fence_remove_partner(&import->partner);
+    struct share_import **link = &store->retired;
+    while (*link)
+        link = &(*link)->next;
+    *link = import;
+}
+
+static struct share_import *take_idle_imports(array_store *store)
+{
+    scheduler *s = store->sched;
+    struct share_import *idle = NULL;
+    bool polls = !s->closed; /* until one is busy: the later ones most likely are too */
+    for (struct share_import **link = &store->retired, *import; (import = *link);) {
+        sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
+        if (store->device.is_closed || sched_is_ready(s, all, polls)) {
+            *link = import->next;
+            import->next = idle;
+            idle = import;
+        } else {
+            polls = false;
+            link = &import->next;
+        }
+    }
+    return idle;
+}
+
+void share_reap(array_store *store)
+{
+    error_pause();
+    struct share_import *idle = take_idle_imports(store);
+    if (idle) {
+        store->sched->unlocks++;
+        sched_leave(store->sched);
+        for (struct share_import *import; (import = idle); free(import)) {
+            idle = import->next;
+            import->release(import->owner);
+            sched_resource_free(&import->block.resource);
+        }
+        sched_enter_to_release(store->sched);
+    }
+    error_resume();
+}
+
+/* ---- Exports ---- */
+
+static void withdraw(share_export *export)
+{
+    buffer *b = export->buffer;
+    fence_remove_partner(&export->partner);
+    b->store->export_count--;
+    if (--b->shares == 0)
+        export->block->resource.shared_at = 0;
+    if (b->is_imported)
+        share_release_import(b->store, export->block);
+    else
+        pool_release(&b->store->device, export->block);
+}
+
+static sched_access exported_bytes(const share_export *export)
+{
+    byte_range addresses = export->partner.addresses;
+    uint64_t start = export->block->address;
+    return (sched_access){
+        &export->block->resource, {addresses.begin - start, addresses.end - start}, true};
+}
+
+static pk_status prepare_export(buffer *b)
+{
+    TRY(sched_admit(b->store->sched));
+    return coherence_prepare_device(b, buffer_whole(b), PK_READ_WRITE);
+}
+
+static pk_status begin_export(buffer *b, byte_range range, void *stream, share_export *export)
+{
+    scheduler *s = b->store->sched;
+    share_reap(b->store);
+    TRY_UNTIL_STEADY(s, prepare_export(b));
+    uint64_t start = b->device->address;
+    *export = (share_export){
+        {.addresses = {start + range.begin, start + range.end}, .stream = stream}, b, b->device};
+    fence_add_partner(s, &export->partner);
+    b->device->resource.shared_at = start;
+    b->device->users++;
+    b->shares++;
+    b->store->export_count++;
+    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE);
+    buffer_mark_escaped(b);
+    /* The new partner must see the work of the others too. */
+    pk_status status = fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
+    if (status == PK_OK)
+        status = fence_bytes(s, exported_bytes(export), FENCE_LEAD);
+    if (status == PK_OK)
+        status = sched_settle(s);
+    if (status == PK_OK)
+        object_retain(&b->base);
+    else
+        withdraw(export);
+    return status;
+}
+
+pk_status share_begin_export(buffer *b, byte_range range, void *stream, share_export *out)
+{
+    if (b->is_module_variable)
+        return error_set(PK_ERR_UNSUPPORTED, "a module's variable cannot be shared; copy it first");
+    TRY(sched_enter(b->store->sched));
+    pk_status status = begin_export(b, range, stream, out);
+    sched_leave(b->store->sched);
+    return status;
+}
+
+void share_end_export(share_export *export)
+{
+    scheduler *s = export->buffer->store->sched;
+    if (sched_is_inherited(s))
+        return;
+    sched_enter_to_release(s);
+    /* The partner may have let go with work still queued, which the next use must follow. */
+    error_pause();
+    if (!s->closed)
+        (void)fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
+    error_resume();
+    withdraw(export);
+    sched_leave(s);
+    object_release(&export->buffer->base);
+}
+
+bool array_store_has_exports(array_store *store)
+{
+    if (!store)
+        return false;
+    sched_enter_to_release(store->sched);
+    bool has_exports = store->export_count > 0;
+    sched_leave(store->sched);
+    return has_exports;
+}
+
+/* ---- The host copy ---- */
+
+bool share_aliases(const buffer *b, byte_range range, const buffer *other, byte_range in_other)
+{
+    if (!b->shares || !other->shares || !b->device || !other->device)
+        return false;
+    uint64_t start = b->device->address, other_start = other->device->address;
+    return range_overlaps((byte_range){start + range.begin, start + range.end},
+                          (byte_range){other_start + in_other.begin, other_start + in_other.end});
+}
+
+/* The bytes from `at` on that are all held, or all not. */
+static byte_range stretch_by_holds(const buffer *b, size_t at, bool *is_held)
+{
+    byte_range stretch = {at, b->size};
+    for (const buffer_hold *hold = b->holds; hold; hold = hold->next) {
+        if ((*is_held = hold->range.begin <= at && at < hold->range.end))
+            return (byte_range){at, hold->range.end};
+        if (hold->range.begin > at && hold->range.begin < stretch.end)
+            stretch.end = hold->range.begin;
+    }
+    return stretch;
+}
+
+void share_distrust_host(buffer *b)
+{
+    for (size_t at = 0; at < b->size;) {
+        bool is_held = false;
+        byte_range same, stretch = stretch_by_holds(b, at, &is_held);
+        unsigned valid = validity_at(&b->validity, at, &same);
+        stretch = range_intersect(stretch, same);
+        if (!is_held && valid == (VALID_DEVICE | VALID_HOST)) {
+            /* A whole span changes without growing the list. */
+            bool has_room = validity_reserve(&b->validity, 1) == PK_OK;
+            validity_update(&b->validity, has_room ? stretch : same, 0, VALID_DEVICE);
+        }
+        at = stretch.end;
+    }
+}
+
+pk_status share_publish(buffer *b, byte_range range)
+{
+    scheduler *s = b->store->sched;
+    if (s->closed || b->is_freed)
+        return PK_OK;
+    TRY_UNTIL_STEADY(s, coherence_prepare_device(b, range, PK_READ));
+    share_distrust_host(b);
+    return sched_settle(s);
+}
+
+pk_status share_read(buffer *b, byte_range range, void *to)
+{
+    buffer_hold hold = {.range = range, .access = PK_READ, .kind = HOLD_ELEMENT};
+    TRY(coherence_hold_host(b, &hold));
+    memcpy(to, block_host(b->host) + range.begin, range_size(range));
+    buffer_drop_hold(b, &hold);
+    return PK_OK;
+}

@@ -1,0 +1,125 @@
+/* fence.c: puts each task on shared memory between two fences.
+ *
+ * A fence is a task that counts as writing the shared bytes, both in their own resource and,
+ * by address, in `shared_memory`. The second orders the uses of one piece of memory that
+ * came here twice, as two resources, whatever streams their partners have. */
+#include "schedule/fence.h"
+
+#include "schedule/submit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STACK_ACCESSES = 8 };
+
+void fence_add_partner(scheduler *s, sched_partner *partner)
+{
+    partner->link = &s->partners;
+    partner->next = s->partners;
+    if (partner->next)
+        partner->next->link = &partner->next;
+    s->partners = partner;
+}
+
+void fence_remove_partner(sched_partner *partner)
+{
+    *partner->link = partner->next;
+    if (partner->next)
+        partner->next->link = partner->link;
+}
+
+/* Gives the fence a pair of accesses for each shared one of `uses`, the second by address. */
+static void claim(scheduler *s, const sched_access *uses, size_t count, sched_access *pairs,
+                  sched_task *fence)
+{
+    *fence = (sched_task){.operation = TASK_FENCE, .accesses = pairs};
+    for (const sched_access *use = uses; use < uses + count; use++) {
+        uint64_t at = use->resource->shared_at;
+        if (!at)
+            continue;
+        byte_range addresses = {at + use->range.begin, at + use->range.end};
+        pairs[fence->access_count++] = (sched_access){use->resource, use->range, true};
+        pairs[fence->access_count++] = (sched_access){&s->shared_memory, addresses, true};
+    }
+}
+
+/* Of the fence's partners, one with the lowest stream above that of `last`, which may be NULL. */
+static const sched_partner *next_partner(const scheduler *s, const sched_task *fence,
+                                         const sched_partner *last)
+{
+    const sched_partner *best = NULL;
+    for (const sched_partner *p = s->partners; p; p = p->next) {
+        if ((last && (uintptr_t)p->stream <= (uintptr_t)last->stream) ||
+            (best && (uintptr_t)p->stream >= (uintptr_t)best->stream))
+            continue;
+        for (size_t i = 1; i < fence->access_count && best != p; i += 2) {
+            if (range_overlaps(fence->accesses[i].range, p->addresses))
+                best = p;
+        }
+    }
+    return best;
+}
+
+static pk_status fence_each_stream(scheduler *s, sched_task *fence, backend_fence direction)
+{
+    fence->direction = direction;
+    for (const sched_partner *p = NULL; (p = next_partner(s, fence, p));) {
+        fence->foreign_stream = p->stream;
+        TRY(sched_note_status(s, submit_now(s, fence)));
+    }
+    return PK_OK;
+}
+
+pk_status fence_bytes(scheduler *s, sched_access access, backend_fence direction)
+{
+    sched_access pair[2];
+    sched_task fence;
+    TRY(sched_check_fault(s));
+    TRY(sched_flush(s));
+    claim(s, &access, 1, pair, &fence);
+    return fence_each_stream(s, &fence, direction);
+}
+
+bool fence_is_needed(const sched_task *task)
+{
+    for (size_t i = 0; i < task->access_count; i++) {
+        if (task->accesses[i].resource->shared_at)
+            return true;
+    }
+    return false;
+}
+
+static pk_status submit_between(scheduler *s, const sched_task *task, sched_task *fence)
+{
+    TRY(sched_flush(s));
+    TRY(fence_each_stream(s, fence, FENCE_FOLLOW));
+    TRY(sched_note_status(s, submit_now(s, task)));
+    pk_status status = fence_each_stream(s, fence, FENCE_LEAD);
+    if (status == PK_OK || s->faulted)
+        return status;
+    /* The task cannot be taken back, and the partner would race with it. */
+    s->faulted = true;
+    s->fault = strdup(pk_last_error());
+    return sched_check_fault(s);
+}
+
+pk_status fence_submit(scheduler *s, const sched_task *task)
+{
+    sched_access on_stack[2 * STACK_ACCESSES], *pairs = on_stack;
+    if (task->access_count > STACK_ACCESSES &&
+        !(pairs = malloc(2 * task->access_count * sizeof *pairs)))
+        return error_no_memory();
+    sched_task fence;
+    claim(s, task->accesses, task->access_count, pairs, &fence);
+    pk_status status = submit_between(s, task, &fence);
+    if (pairs != on_stack)
+        free(pairs);
+    return status;
+}
+
+pk_status fence_settle(scheduler *s)
+{
+    if (s->backend->ops->fence)
+        return PK_OK;
+    return sched_wait(s, (sched_access){&s->shared_memory, {0, SIZE_MAX}, true});
+}

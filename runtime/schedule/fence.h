@@ -1,0 +1,30 @@
+/* fence.h: orders tasks against other libraries' work on memory that is shared with them.
+ * Every function needs the scheduler's lock. */
+#ifndef SCHEDULE_FENCE_H
+#define SCHEDULE_FENCE_H
+
+#include "schedule/sched.h"
+
+/* Another library may use these device addresses, at any time, on this stream of its own.
+ * The resources that hold them have `shared_at` set. */
+struct sched_partner {
+    sched_partner *next, **link;
+    byte_range addresses;
+    void *stream;
+};
+
+void fence_add_partner(scheduler *, sched_partner *);
+void fence_remove_partner(sched_partner *);
+
+/* Makes later tasks on the bytes follow what their partners have queued so far, or makes the
+ * partners' later work follow the tasks so far. */
+pk_status fence_bytes(scheduler *, sched_access, backend_fence);
+
+/* Whether the task uses a shared resource, and so must go through fence_submit(). */
+bool fence_is_needed(const sched_task *);
+pk_status fence_submit(scheduler *, const sched_task *);
+
+/* A partner with no stream is the host itself, which must wait instead. May unlock. */
+pk_status fence_settle(scheduler *);
+
+#endif
