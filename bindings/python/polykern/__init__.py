@@ -28,6 +28,7 @@ from polykern._errors import (
     MemberError,
     OutOfMemoryError,
     ParseError,
+    SharingError,
     StateError,
     UndefinedError,
     UnsupportedError,
@@ -49,12 +50,14 @@ __all__ = [
     "MemberError",
     "OutOfMemoryError",
     "ParseError",
+    "SharingError",
     "StateError",
     "UndefinedError",
     "UnsupportedError",
     "Value",
     "array",
     "eval",
+    "from_dlpack",
     "polyglot",
     "stats",
     "synchronize",
@@ -74,6 +77,15 @@ def array(data: object, dtype: object = None, *, order: str = "C") -> Array:
     Elements convert by value or are refused. order is "C" or "F", whatever the layout of data.
     """
     return _default.context().array(data, dtype, order=order)
+
+
+def from_dlpack(tensor: object, /) -> Array:
+    """Returns an array that shares the memory of a torch tensor, a CuPy array or the like.
+
+    tensor has __dlpack__ or __cuda_array_interface__, and is on the context's device. Every use of
+    the array is ordered, before and after, on the stream that is now current in that library.
+    """
+    return _default.context().from_dlpack(tensor)
 
 
 def synchronize() -> None:

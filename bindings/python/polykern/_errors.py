@@ -57,6 +57,10 @@ class UnsupportedError(Error, NotImplementedError):
     """The request is valid, but not available here."""
 
 
+class SharingError(Error, BufferError):
+    """Memory cannot be shared with another library, because of its device, type or layout."""
+
+
 # Tracebacks and pickles use the public names.
 for _class in (Error, *Error.__subclasses__()):
     _class.__module__ = "polykern"

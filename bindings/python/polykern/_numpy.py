@@ -47,6 +47,8 @@ def mapped(self: Array, mode: str = "rw") -> Iterator[NDArray[Any]]:
 
 
 def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -> Array:
+    if not isinstance(data, Array) and hasattr(data, "__cuda_array_interface__"):
+        data = self.from_dlpack(data)
     try:
         source: Any = data if isinstance(data, Array) else numpy.asarray(data)
     except ValueError as error:

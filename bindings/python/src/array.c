@@ -1,4 +1,4 @@
-/* array.c: the Array type. What needs NumPy is forwarded to polykern._numpy. */
+/* array.c: the Array type. What involves other libraries is forwarded to Python. */
 #include "binding.h"
 
 int array_read_layout(PyObject *self)
@@ -63,17 +63,37 @@ static PyObject *array_type_name(PyObject *self, void *Py_UNUSED(closure))
 
 static PyObject *array_dtype(PyObject *self, void *Py_UNUSED(closure))
 {
-    return module_forward("dtype_of", self, NULL, NULL);
+    return module_forward(HELPER_NUMPY, "dtype_of", self, NULL, NULL);
 }
 
 static PyObject *array_to_numpy(PyObject *self, PyObject *args, PyObject *keywords)
 {
-    return module_forward("to_numpy", self, args, keywords);
+    return module_forward(HELPER_NUMPY, "to_numpy", self, args, keywords);
 }
 
 static PyObject *array_mapped(PyObject *self, PyObject *args, PyObject *keywords)
 {
-    return module_forward("mapped", self, args, keywords);
+    return module_forward(HELPER_NUMPY, "mapped", self, args, keywords);
+}
+
+static PyObject *array_context(PyObject *self, void *Py_UNUSED(closure))
+{
+    return Py_NewRef(value_context(self));
+}
+
+static PyObject *array_to_dlpack(PyObject *self, PyObject *args, PyObject *keywords)
+{
+    return module_forward(HELPER_SHARING, "to_dlpack", self, args, keywords);
+}
+
+static PyObject *array_device(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return module_forward(HELPER_SHARING, "device_of", self, NULL, NULL);
+}
+
+static PyObject *array_cuda_interface(PyObject *self, void *Py_UNUSED(closure))
+{
+    return module_forward(HELPER_SHARING, "cuda_array_interface", self, NULL, NULL);
 }
 
 static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -112,7 +132,11 @@ static PyGetSetDef array_properties[] = {
     {"ndim", array_ndim, NULL, "The number of dimensions."},
     {"size", array_size, NULL, "The number of elements."},
     {"dtype", array_dtype, NULL, "The element type, as a NumPy dtype or the string 'bfloat16'."},
+    {"__cuda_array_interface__", array_cuda_interface, NULL,
+     "The array's GPU memory, in version 3. Reading this shares it, for as long as this object\n"
+     "lives, on the legacy default stream and on the current streams of torch and CuPy."},
     {"_type_name", array_type_name},
+    {"_context", array_context},
     {NULL},
 };
 
@@ -127,6 +151,12 @@ static PyMethodDef array_methods[] = {
      "StateError unless both only read. After it, the NumPy array's contents are unspecified."},
     {"__array__", WITH_KEYWORDS(array_to_numpy),
      "__array__($self, /, dtype=None, copy=None)\n--\n\nReturns a copy, as a NumPy array."},
+    {"__dlpack__", WITH_KEYWORDS(array_to_dlpack),
+     "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
+     "Returns a DLPack capsule, for another library's from_dlpack().\n\n"
+     "While that library holds the memory, every use of it here is ordered on the stream."},
+    {"__dlpack_device__", array_device, METH_NOARGS,
+     "__dlpack_device__($self, /)\n--\n\nReturns DLPack's device type and number."},
     {NULL},
 };
 

@@ -39,10 +39,17 @@ static inline int errors_check(pk_status status)
     return -1;
 }
 
+/* For an exchange of tensors, where Python expects a refusal to be a BufferError. */
+int errors_check_sharing(pk_status);
+
 /* ---- context.c ---- */
 
 extern PyTypeObject context_type;
 PyObject *context_finish_all(PyObject *module, PyObject *unused);
+
+/* pk_array_from_dlpack(), on a Context. */
+int context_import(PyObject *context, struct DLManagedTensorVersioned *, void *stream,
+                   pk_value *out);
 
 /* For Py_AtExit(): closes the contexts that outlived the interpreter. */
 void context_close_leftovers(void);
@@ -120,6 +127,13 @@ PyObject *buffer_read(PyObject *module, PyObject *args);
 /* False if the runtime has no type for the elements. `out` points into `view`. */
 bool buffer_describe(const Py_buffer *view, pk_memory *out);
 
+/* ---- exchange.c ---- */
+
+PyObject *exchange_export(PyObject *module, PyObject *args);
+PyObject *exchange_locate(PyObject *module, PyObject *capsule);
+PyObject *exchange_adopt_capsule(PyObject *module, PyObject *args);
+PyObject *exchange_adopt_address(PyObject *module, PyObject *args);
+
 /* ---- host.c ---- */
 
 void host_init(void);
@@ -147,7 +161,11 @@ const char *convert_text(PyObject *string, const char *what);
 
 /* ---- module.c ---- */
 
-/* Calls polykern._numpy.`name`(self, *args, **keywords). The last two may be NULL. */
-PyObject *module_forward(const char *name, PyObject *self, PyObject *args, PyObject *keywords);
+/* The parts of the package that the extension calls, each imported on first need. */
+typedef enum { HELPER_NUMPY, HELPER_SHARING } module_helper;
+
+/* Calls the helper's `name`(self, *args, **keywords). The last two may be NULL. */
+PyObject *module_forward(module_helper, const char *name, PyObject *self, PyObject *args,
+                         PyObject *keywords);
 
 #endif

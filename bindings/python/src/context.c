@@ -266,7 +266,23 @@ static PyObject *context_stats(PyObject *object, PyObject *Py_UNUSED(unused))
 
 static PyObject *context_array(PyObject *self, PyObject *args, PyObject *keywords)
 {
-    return module_forward("array", self, args, keywords);
+    return module_forward(HELPER_NUMPY, "array", self, args, keywords);
+}
+
+static PyObject *context_from_dlpack(PyObject *self, PyObject *args)
+{
+    return module_forward(HELPER_SHARING, "from_dlpack", self, args, NULL);
+}
+
+int context_import(PyObject *context, struct DLManagedTensorVersioned *tensor, void *stream,
+                   pk_value *out)
+{
+    context_object *self = (context_object *)context;
+    if (begin_use(self) < 0)
+        return -1;
+    int result = errors_check_sharing(pk_array_from_dlpack(self->handle, tensor, stream, out));
+    end_use(self, NULL);
+    return result;
 }
 
 static PyObject *context_enter(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -303,6 +319,9 @@ static PyMethodDef context_methods[] = {
     {"array", WITH_KEYWORDS(context_array),
      "array($self, /, data, dtype=None, *, order='C')\n--\n\n"
      "Returns a new array with the shape and elements of data. See polykern.array."},
+    {"from_dlpack", context_from_dlpack, METH_VARARGS,
+     "from_dlpack($self, tensor, /)\n--\n\n"
+     "Returns an array that shares the tensor's memory. See polykern.from_dlpack."},
     {"synchronize", context_synchronize, METH_NOARGS,
      "synchronize($self, /)\n--\n\nWaits for all queued work."},
     {"stats", context_stats, METH_NOARGS,

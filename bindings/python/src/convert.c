@@ -4,7 +4,7 @@
  * parameter is for the runtime to say. */
 #include "binding.h"
 
-static PyTypeObject *numpy_bool, *numpy_complex;
+static PyTypeObject *numpy_bool, *numpy_complex, *numpy_array;
 
 /* Spares a loop over NumPy's floats from finding out each time what they are. */
 static PyTypeObject *recent_float_type;
@@ -17,7 +17,10 @@ static void find_numpy_types(void)
         return;
     PyObject *boolean = PyDict_GetItemString(PyModule_GetDict(numpy), "bool_");
     PyObject *complex = PyDict_GetItemString(PyModule_GetDict(numpy), "complexfloating");
-    if (boolean && complex && PyType_Check(boolean) && PyType_Check(complex)) {
+    PyObject *array = PyDict_GetItemString(PyModule_GetDict(numpy), "ndarray");
+    if (boolean && complex && array && PyType_Check(boolean) && PyType_Check(complex) &&
+        PyType_Check(array)) {
+        numpy_array = (PyTypeObject *)Py_NewRef(array);
         numpy_bool = (PyTypeObject *)Py_NewRef(boolean);
         numpy_complex = (PyTypeObject *)Py_NewRef(complex);
     }
@@ -79,13 +82,44 @@ static int path_in(PyObject *path, pk_value *out)
     return result;
 }
 
-/* Arrays of other libraries convert to numbers too, so sequences are told apart first. */
+static bool is_tensor(PyObject *object)
+{
+    static PyObject *dlpack, *interface;
+    if (!interface) {
+        dlpack = PyUnicode_InternFromString("__dlpack__");
+        interface = dlpack ? PyUnicode_InternFromString("__cuda_array_interface__") : NULL;
+        PyErr_Clear();
+    }
+    return interface && !PyType_Check(object) &&
+           (PyObject_HasAttr(object, dlpack) || PyObject_HasAttr(object, interface));
+}
+
+static int tensor_in(PyObject *context, PyObject *tensor, pk_value *out)
+{
+    PyObject *args = PyTuple_Pack(1, tensor);
+    PyObject *stand_in =
+        args ? module_forward(HELPER_SHARING, "argument", context, args, NULL) : NULL;
+    int result = stand_in ? 0 : -1;
+    if (stand_in && Py_IS_TYPE(stand_in, &array_type))
+        *out = pk_retain(value_of(stand_in));
+    else if (stand_in)
+        result = host_wrap(context, stand_in, out);
+    Py_XDECREF(stand_in);
+    Py_XDECREF(args);
+    return result;
+}
+
+/* Arrays of other libraries convert to numbers too, so they are told apart first. */
 static int other_in(PyObject *context, PyObject *object, pk_value *out)
 {
-    if (PySequence_Check(object))
+    if (PyTuple_Check(object) || PyList_Check(object))
         return host_wrap(context, object, out);
     if (!numpy_bool)
         find_numpy_types();
+    if (!(numpy_array && PyObject_TypeCheck(object, numpy_array)) && is_tensor(object))
+        return tensor_in(context, object, out);
+    if (PySequence_Check(object))
+        return host_wrap(context, object, out);
     if (Py_IS_TYPE(object, numpy_bool)) {
         *out = pk_bool(PyObject_IsTrue(object) > 0);
         return 0;

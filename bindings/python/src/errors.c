@@ -53,6 +53,14 @@ void *errors_raise_member(pk_status status)
     return raise_last_error(status == PK_ERR_NAME ? "MemberError" : class_name(status));
 }
 
+int errors_check_sharing(pk_status status)
+{
+    if (status != PK_ERR_UNSUPPORTED)
+        return errors_check(status);
+    raise_last_error("SharingError");
+    return -1;
+}
+
 void *errors_format(pk_status status, const char *format, ...)
 {
     va_list args;

@@ -1,9 +1,14 @@
 /* module.c: the extension module polykern._core. Importing it touches no driver. */
 #include "binding.h"
 
-PyObject *module_forward(const char *name, PyObject *self, PyObject *args, PyObject *keywords)
+PyObject *module_forward(module_helper helper, const char *name, PyObject *self, PyObject *args,
+                         PyObject *keywords)
 {
-    PyObject *module = PyImport_ImportModule("polykern._numpy");
+    static const char *const names[] = {"polykern._numpy", "polykern._sharing"};
+    static PyObject *imported[sizeof names / sizeof *names];
+    if (!imported[helper])
+        imported[helper] = PyImport_ImportModule(names[helper]);
+    PyObject *module = imported[helper];
     PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
     PyObject *method = function ? PyMethod_New(function, self) : NULL;
     PyObject *result = NULL;
@@ -11,7 +16,6 @@ PyObject *module_forward(const char *name, PyObject *self, PyObject *args, PyObj
         result = args ? PyObject_Call(method, args, keywords) : PyObject_CallNoArgs(method);
     Py_XDECREF(method);
     Py_XDECREF(function);
-    Py_XDECREF(module);
     return result;
 }
 
@@ -25,6 +29,10 @@ static PyMethodDef functions[] = {
     {"options", module_options, METH_NOARGS, "Lists the options, with their defaults."},
     {"map", buffer_map, METH_VARARGS, "map(array, reads, writes): exposes the host copy."},
     {"read", buffer_read, METH_VARARGS, "read(array, target): fills a buffer of equal shape."},
+    {"export", exchange_export, METH_VARARGS, "Shares an array through a DLPack capsule."},
+    {"locate", exchange_locate, METH_O, "Gives a capsule's address, and whether it is read-only."},
+    {"adopt_capsule", exchange_adopt_capsule, METH_VARARGS, "Makes an array of a DLPack capsule."},
+    {"adopt_address", exchange_adopt_address, METH_VARARGS, "Makes an array of GPU memory."},
     {"finish_all", context_finish_all, METH_NOARGS, "Waits for the work of every open context."},
     {NULL},
 };

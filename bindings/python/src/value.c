@@ -101,17 +101,27 @@ static PyObject *value_call(PyObject *self, PyObject *const *args, size_t flagge
 
 /* ---- Members ---- */
 
-PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members)
+/* Asking Python instead would cost an exception for every member of the runtime's. */
+static bool belongs_to_type(PyObject *self, PyObject *name)
 {
-    PyObject *attribute = PyObject_GenericGetAttr(self, name);
-    if (attribute || !PyErr_ExceptionMatches(PyExc_AttributeError))
-        return attribute;
+    if (!PyUnicode_Check(name))
+        return true;
     /* Libraries probe for Python's special names, and expect nothing but an AttributeError. */
-    Py_ssize_t length = PyUnicode_GET_LENGTH(name);
+    Py_ssize_t length = PyUnicode_GetLength(name);
     if (length > 4 && PyUnicode_READ_CHAR(name, 0) == '_' &&
         PyUnicode_READ_CHAR(name, length - 1) == '_')
-        return NULL;
-    PyErr_Clear();
+        return true;
+    for (PyTypeObject *type = Py_TYPE(self); type != &PyBaseObject_Type; type = type->tp_base) {
+        if (PyDict_Contains(type->tp_dict, name))
+            return true;
+    }
+    return false;
+}
+
+PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members)
+{
+    if (belongs_to_type(self, name))
+        return PyObject_GenericGetAttr(self, name);
     const char *text = convert_text(name, "a member's name");
     if (!text)
         return NULL;

@@ -1,0 +1,192 @@
+"""DLPack and the CUDA array interface, both ways. The extension imports this on first need.
+
+The runtime orders all work on shared memory against one stream for each exchange. Neither
+protocol says which stream a library goes on to use, so torch and CuPy are asked directly.
+"""
+
+import math
+import sys
+import weakref
+from typing import Any, NamedTuple
+
+import numpy
+
+from polykern import _core
+from polykern._core import Array, Context
+from polykern._errors import ArgumentTypeError, ArgumentValueError, MemberError, SharingError
+
+_CPU, _CUDA, _CUDA_HOST = 1, 2, 3  # DLPack's device types
+_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}  # DLPack's, by NumPy's kind
+_VERSION = (1, 0)
+
+
+class _Stream(NamedTuple):
+    handle: int
+    owner: object = None  # CuPy destroys a stream along with its object
+
+
+_LEGACY = _Stream(1)
+
+
+def _torch_stream() -> _Stream | None:
+    cuda = sys.modules.get("torch.cuda")
+    if cuda is None or not cuda.is_initialized():
+        return None
+    if cuda.is_current_stream_capturing():
+        raise SharingError("memory cannot be shared while torch captures a CUDA graph")
+    return _Stream(cuda.current_stream().cuda_stream or _LEGACY.handle)
+
+
+def _cupy_stream() -> _Stream | None:
+    cuda = sys.modules.get("cupy.cuda")
+    if cuda is None:
+        return None
+    stream = cuda.get_current_stream()
+    return _Stream(stream.ptr, stream) if stream.ptr else _LEGACY
+
+
+def _is_instance(tensor: object, module: str, name: str) -> bool:
+    return isinstance(tensor, getattr(sys.modules.get(module), name, ()))
+
+
+def _current_stream_of(tensor: object) -> _Stream | None:
+    if _is_instance(tensor, "torch", "Tensor"):
+        return _torch_stream()
+    return _cupy_stream() if _is_instance(tensor, "cupy", "ndarray") else None
+
+
+# ---- Out ----
+
+
+def device_of(self: Array) -> tuple[int, int]:
+    return (_CUDA if self._context.backend == "cuda" else _CPU, 0)
+
+
+def _consumers_stream(self: Array, handle: int | None) -> _Stream:
+    # -1 leaves the ordering to the consumer, which cannot know the streams in use here.
+    if handle is None or handle == -1:
+        return _LEGACY
+    if not isinstance(handle, int):
+        raise ArgumentTypeError(f"the stream must be an int or None, not {type(handle).__name__}")
+    if handle < 0 or device_of(self)[0] == _CPU:
+        raise ArgumentValueError(f"{handle} is no stream of the {self._context.backend} back end")
+    current = _cupy_stream()
+    return current if current and current.handle == handle else _Stream(handle)
+
+
+def to_dlpack(
+    self: Array,
+    /,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
+    if dl_device is None or tuple(dl_device) == device_of(self):
+        consumer = _consumers_stream(self, stream)
+        source = self._context.array(self) if copy else self
+        return _core.export(source, *consumer, is_versioned, bool(copy))
+    if tuple(dl_device) != (_CPU, 0):
+        raise SharingError(f"the array is on device {device_of(self)}, not on {tuple(dl_device)}")
+    if copy is False:
+        raise SharingError("the array is on the GPU, and cannot reach the CPU without a copy")
+    with Context(backend="cpu") as host:
+        return _core.export(host.array(self), *_LEGACY, is_versioned, True)
+
+
+# The interface has no deleter: its consumer keeps the Array instead, and the Array these.
+_interface_exports: "weakref.WeakKeyDictionary[Array, dict[int, object]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def cuda_array_interface(self: Array) -> dict[str, Any]:
+    if device_of(self)[0] != _CUDA or self._type_name == "bfloat16":
+        raise MemberError("only a GPU array of a NumPy type has __cuda_array_interface__")
+    exports = _interface_exports.setdefault(self, {})
+    # Nothing says who is asking. A new export also orders its stream after the others' work.
+    for stream in filter(None, (_torch_stream(), _cupy_stream(), _LEGACY)):
+        exports[stream.handle] = _core.export(self, *stream, True, False)
+    dtype = numpy.dtype(self._type_name)
+    is_packed = self.strides == tuple(dtype.itemsize * n for n in _c_strides(self.shape))
+    return {
+        "version": 3,
+        "shape": self.shape,
+        "strides": None if is_packed or not self.size else self.strides,
+        "typestr": dtype.str,
+        "data": _core.locate(exports[_LEGACY.handle]),
+        "stream": _LEGACY.handle,
+    }
+
+
+def _c_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+# ---- In ----
+
+
+def _named_stream(interface: dict[str, Any]) -> _Stream:
+    return _Stream(interface.get("stream") or _LEGACY.handle)
+
+
+def _from_interface(context: Context, tensor: Any) -> Array:
+    interface = tensor.__cuda_array_interface__
+    dtype, shape = numpy.dtype(interface["typestr"]), tuple(interface["shape"])
+    if interface.get("mask") is not None:
+        raise SharingError("a masked array cannot be shared")
+    if dtype.kind not in _TYPE_CODES or not dtype.isnative or dtype.itemsize > 16:
+        raise SharingError(f"no element type matches the array's {dtype.str!r}")
+    strides = _c_strides(shape)
+    if (in_bytes := interface.get("strides")) is not None:
+        if len(in_bytes) != len(shape) or any(n % dtype.itemsize for n in in_bytes):
+            raise SharingError(f"the strides {in_bytes} do not step through whole elements")
+        strides = tuple(n // dtype.itemsize for n in in_bytes)
+    address, is_read_only = interface["data"]
+    return _core.adopt_address(
+        context,
+        address,
+        is_read_only,
+        _TYPE_CODES[dtype.kind],
+        8 * dtype.itemsize,
+        shape + strides,
+        _named_stream(interface).handle,
+        tensor,
+    )
+
+
+def _is_on_host(tensor: Any) -> bool:
+    return hasattr(tensor, "__dlpack__") and tensor.__dlpack_device__()[0] in (_CPU, _CUDA_HOST)
+
+
+def _capsule_of(tensor: Any, stream: int | None) -> object:
+    try:
+        return tensor.__dlpack__(stream=stream, max_version=_VERSION)
+    except TypeError:  # a producer from before DLPack 1.0
+        return tensor.__dlpack__(stream=stream)
+
+
+def _from_gpu(context: Context, tensor: Any) -> Array:
+    if not hasattr(tensor, "__dlpack__"):
+        return _from_interface(context, tensor)
+    if stream := _current_stream_of(tensor):
+        return _core.adopt_capsule(context, _capsule_of(tensor, -1), *stream)
+    stream = _named_stream(getattr(tensor, "__cuda_array_interface__", {}))
+    return _core.adopt_capsule(context, _capsule_of(tensor, stream.handle), stream.handle, tensor)
+
+
+def from_dlpack(self: Context, tensor: Any, /) -> Array:
+    if _is_on_host(tensor):
+        return _core.adopt_capsule(self, _capsule_of(tensor, None), *_LEGACY)
+    if not hasattr(tensor, "__dlpack__") and not hasattr(tensor, "__cuda_array_interface__"):
+        raise ArgumentTypeError(
+            f"a {type(tensor).__name__} has neither __dlpack__ nor __cuda_array_interface__"
+        )
+    return _from_gpu(self, tensor)
+
+
+def argument(self: Context, tensor: Any, /) -> object:
+    """What the runtime is given for a tensor: a shared array, or else a host buffer."""
+    return numpy.from_dlpack(tensor) if _is_on_host(tensor) else _from_gpu(self, tensor)
