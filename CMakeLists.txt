@@ -72,6 +72,7 @@ include(LanguageBenchmark)
 add_subdirectory(bindings/cli)
 add_subdirectory(bindings/node)
 add_subdirectory(bindings/ruby)
+add_subdirectory(bindings/r)
 
 if(POLYKERN_PYTHON)
     add_subdirectory(bindings/python)

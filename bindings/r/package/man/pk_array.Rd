@@ -1,0 +1,64 @@
+\name{pk_array}
+\alias{pk_array}
+\alias{pk_view}
+\alias{pk_type}
+\alias{[.pk_array}
+\alias{[<-.pk_array}
+\title{Arrays}
+\description{
+  An array holds elements that both R and kernels can use. It is a reference: a change made through
+  one variable shows through every other.
+}
+\usage{
+pk_array(data, type = NULL, order = "F", context = NULL)
+
+pk_view(x, ..., drop = TRUE)
+
+pk_type(x)
+
+\method{[}{pk_array}(x, i, j, ..., drop = TRUE)
+
+\method{[}{pk_array}(x, i, j, ...) <- value
+}
+\arguments{
+  \item{data}{A numeric, logical or raw vector, matrix or array to copy.}
+  \item{type}{An element type, such as \code{"float"} or \code{"int64"}. By default, that of
+    \code{data}.}
+  \item{order}{What a kernel sees: \code{"F"} is column-major, as in R, and \code{"C"} row-major.
+    Subscripts mean the same in both.}
+  \item{context}{A \code{\link{pk_context}}, or \code{NULL} for the default one.}
+  \item{x}{An array.}
+  \item{i, j, ...}{Positive, negative, logical or empty subscripts, or a matrix of them. A view
+    needs one for each dimension, with evenly spaced positions.}
+  \item{drop}{Whether dimensions of length one go. A view can be told for each dimension, and
+    keeps at least one.}
+  \item{value}{A vector or array, which is recycled; or a list of rows, which is broadcast.}
+}
+\details{
+  Unlike with R's own vectors, a subscript that is \code{NA} or past the end is an error. Elements
+  convert by value or are refused, and a refused assignment writes nothing. Only \code{"float64"}
+  holds \code{NA}.
+
+  \code{length}, \code{dim}, \code{[[}, \code{as.vector}, \code{as.matrix}, \code{as.array} and
+  \code{as.list} work as on R's own arrays. \code{x$copyFrom(v)} and \code{x$copyTo(v)} copy in
+  bulk. The latter assigns to the variable \code{v}, so no other variable changes.
+  \code{x$free()} releases the memory without waiting for the garbage collector.
+}
+\value{
+  \code{pk_array} gives a new array, \code{pk_view} one that shares the memory of \code{x}, and
+  \code{pk_type} the name of the element type.
+
+  \code{[} gives a copy, as an ordinary vector or array: logical for \code{"bool"}, integer for
+  the types up to \code{"int32"}, and otherwise double. A result with an element that this would
+  misread is widened: to double for \eqn{-2^{31}}{-2^31}, and to \code{\link{pk_int64}} from
+  \eqn{2^{53}}{2^53} up.
+}
+\examples{
+m <- pk_array(matrix(1:6, 2), "float")
+m[2, ] <- c(20, 40, 60)
+m[, -1]
+
+column <- pk_view(m, , 3)
+column[] <- 0
+as.matrix(m)
+}

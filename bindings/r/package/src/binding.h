@@ -1,0 +1,149 @@
+/* binding.h: what the files of the R binding share.
+ *
+ * R leaves a function by longjmp, on errors and interrupts alike. Two rules make that safe:
+ * every reference of ours belongs to a scope, and R is entered from a callback only through
+ * scope_guard(). So any function here may raise, unless its comment says otherwise. */
+#ifndef POLYKERN_R_BINDING_H
+#define POLYKERN_R_BINDING_H
+
+#define R_NO_REMAP
+#define STRICT_R_HEADERS
+#include <R.h>
+#include <Rinternals.h>
+#include <polykern.h>
+
+enum { MAX_RANK = 64 };
+
+/* From here up, a double no longer tells neighbouring integers apart. */
+#define EXACT_LIMIT (INT64_C(1) << 53)
+
+/* ---- scope.c ---- */
+
+void scope_init(void);
+
+/* Runs `body`, and releases what it came to own, however it ends. */
+SEXP scope_run(SEXP (*body)(void *), void *data);
+
+/* The same for a callback. It never raises: a jump waits for the next scope_check(). */
+pk_status scope_guard(SEXP (*body)(void *), void *data);
+
+/* Gives a reference to the innermost scope, and returns it. */
+pk_value scope_own(pk_value value);
+
+/* Must follow every call that can fail or call back. scope_result() also owns *result. */
+void scope_check(pk_status status);
+pk_value scope_result(pk_status status, const pk_value *result);
+
+__attribute__((noreturn, format(printf, 2, 3))) void scope_raise(pk_status status,
+                                                                 const char *format, ...);
+
+/* Calls a function of the package. `second` may be NULL. */
+SEXP package_call(const char *name, SEXP first, SEXP second);
+
+/* ---- text.c ---- */
+
+/* UTF-8 that lasts until the routine returns: of one CHARSXP, and of a vector of one string. */
+const char *text_in(SEXP string);
+const char *text_argument(SEXP vector, const char *what);
+
+SEXP text_out(const char *text, size_t length); /* a CHARSXP */
+void text_print(const char *text, size_t length);
+
+/* ---- vector.c ---- */
+
+/* An R vector's elements, as the runtime takes them. */
+typedef struct {
+    SEXP storage; /* the vector or a converted copy, for the caller to protect */
+    void *data;
+    pk_type type;
+} vector_elements;
+
+/* NA is refused unless `keeps_na`, which means that the elements go into float64. */
+vector_elements vector_in(SEXP vector, bool keeps_na);
+pk_value vector_element(vector_elements elements, R_xlen_t index);
+bool vector_has_na(SEXP vector);
+
+/* Fills in `strides` for R's order. */
+pk_memory vector_memory(vector_elements elements, size_t rank, const int64_t *shape,
+                        int64_t *strides);
+
+/* All elements of an array, in R's order and with no `dim`. */
+SEXP vector_read(pk_value array);
+SEXP vector_of_element(pk_value number, pk_type type);
+
+/* ---- int64.c ---- */
+
+vector_elements int64_in(SEXP digits);
+
+/* `bits` is a double vector that holds integers of `type`. It is converted in place if it can be.
+ */
+SEXP int64_out(SEXP bits, pk_type type);
+SEXP int64_canonical(SEXP digits);
+
+/* ---- convert.c ---- */
+
+/* The scope keeps the result of convert_in() alive; convert_out() borrows `value`. */
+pk_value convert_in(SEXP context, SEXP object);
+SEXP convert_out(SEXP context, pk_value value);
+
+/* ---- host.c ---- */
+
+void host_init(void);
+pk_value host_lend(SEXP context, SEXP object);
+pk_value host_lend_elements(SEXP context, SEXP vector, vector_elements elements, bool is_writable);
+
+/* The R object that `value` lends, or NULL. */
+SEXP host_object(pk_value value);
+
+/* ---- value.c ---- */
+
+void value_init(void);
+SEXP value_wrap(SEXP context, pk_value value);
+pk_value value_of(SEXP object);
+SEXP value_context(SEXP object);
+
+SEXP value_call(SEXP arguments);
+SEXP value_member(SEXP object, SEXP name);
+SEXP value_members(SEXP object);
+SEXP value_describe(SEXP object);
+SEXP value_length(SEXP object);
+SEXP value_item(SEXP object, SEXP position);
+
+/* ---- array.c ---- */
+
+pk_memory array_layout(pk_value array);
+R_xlen_t array_count(const pk_memory *layout);
+
+/* `source` is one element, or all of them in R's order; or what pk_assign() takes. */
+void array_store(SEXP context, pk_value array, SEXP source);
+
+SEXP array_shape(SEXP object);
+SEXP array_type(SEXP object);
+SEXP array_read(SEXP object);
+SEXP array_write(SEXP object, SEXP source);
+SEXP array_copy_from(SEXP object, SEXP source, SEXP count);
+SEXP array_copy_to(SEXP object, SEXP variable, SEXP frame, SEXP count);
+
+/* ---- index.c ---- */
+
+SEXP index_get(SEXP object, SEXP position);
+SEXP index_get_cell(SEXP object, SEXP row, SEXP column);
+SEXP index_set(SEXP object, SEXP position, SEXP item);
+SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item);
+SEXP index_range(SEXP positions, SEXP extent);
+SEXP index_slice(SEXP object, SEXP ranges);
+SEXP index_gather(SEXP object, SEXP positions);
+SEXP index_scatter(SEXP object, SEXP positions, SEXP source);
+
+/* ---- context.c ---- */
+
+pk_context *context_of(SEXP context);
+
+SEXP context_open(SEXP settings);
+SEXP context_close(SEXP context);
+SEXP context_eval(SEXP context, SEXP source);
+SEXP context_synchronize(SEXP context);
+SEXP context_stats(SEXP context);
+SEXP context_options(SEXP context);
+
+#endif

@@ -1,0 +1,117 @@
+/* convert.c: R objects as runtime values, and back.
+ *
+ * Numbers and strings cross exactly. Whether a number fits an element or a parameter is for the
+ * runtime to say. */
+#include "binding.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+/* R has no scalars. I() and `dim` say that a vector of one element is meant as a vector. */
+static bool is_scalar(SEXP vector)
+{
+    return XLENGTH(vector) == 1 && TYPEOF(vector) != RAWSXP && !Rf_isArray(vector) &&
+           !Rf_inherits(vector, "AsIs");
+}
+
+/* An integer too large for R's, such as an address, came out as a double and goes back as it was.
+ */
+static pk_value number_in(SEXP vector)
+{
+    pk_value number = vector_element(vector_in(vector, false), 0);
+    if (number.tag != PK_FLOAT)
+        return number;
+    double size = fabs(number.as.f);
+    bool was_integer = size > INT_MAX && size < (double)EXACT_LIMIT && size == floor(size);
+    return was_integer ? pk_int((int64_t)number.as.f) : number;
+}
+
+static pk_value string_in(SEXP string)
+{
+    const char *text = text_in(string);
+    pk_value result;
+    return scope_result(pk_string(text, strlen(text), &result), &result);
+}
+
+static pk_value complex_in(Rcomplex number)
+{
+    if (R_IsNA(number.r) || R_IsNA(number.i))
+        scope_raise(PK_ERR_VALUE, "NA cannot be passed as a complex number");
+    pk_value parts[] = {pk_float(number.r), pk_float(number.i)}, result;
+    return scope_result(pk_list(parts, 2, &result), &result);
+}
+
+static pk_value atomic_in(SEXP context, SEXP vector)
+{
+    if (TYPEOF(vector) == STRSXP && !Rf_inherits(vector, "pk_int64"))
+        return is_scalar(vector) ? string_in(STRING_ELT(vector, 0)) : host_lend(context, vector);
+    if (!is_scalar(vector))
+        return host_lend_elements(context, vector, vector_in(vector, false), false);
+    return TYPEOF(vector) == CPLXSXP ? complex_in(COMPLEX_ELT(vector, 0)) : number_in(vector);
+}
+
+pk_value convert_in(SEXP context, SEXP object)
+{
+    if (object == R_NilValue)
+        return pk_nil();
+    if (Rf_isVectorAtomic(object))
+        return atomic_in(context, object);
+    if (Rf_inherits(object, "pk_value"))
+        return value_of(object);
+    if (TYPEOF(object) != VECSXP && !Rf_isEnvironment(object) && !Rf_isFunction(object))
+        scope_raise(PK_ERR_TYPE, "an R object of type %s cannot be passed to polykern",
+                    Rf_type2char((SEXPTYPE)TYPEOF(object)));
+    return host_lend(context, object);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): R_CheckStack() bounds it. */
+
+static SEXP list_out(SEXP context, pk_value list)
+{
+    int64_t length = 0;
+    scope_check(pk_length(list, &length));
+    SEXP items = PROTECT(Rf_allocVector(VECSXP, length));
+    for (int64_t i = 0; i < length; i++) {
+        pk_value item;
+        SET_VECTOR_ELT(items, i, convert_out(context, scope_result(pk_get(list, i, &item), &item)));
+    }
+    UNPROTECT(1);
+    return items;
+}
+
+static SEXP record_out(SEXP context, pk_value record)
+{
+    pk_value item;
+    SEXP items = PROTECT(list_out(context, scope_result(pk_members(record, &item), &item)));
+    SEXP names = PROTECT(Rf_allocVector(STRSXP, XLENGTH(items)));
+    for (R_xlen_t i = 0; i < XLENGTH(items); i++) {
+        SET_STRING_ELT(names, i, STRING_ELT(VECTOR_ELT(items, i), 0));
+        scope_result(pk_member(record, CHAR(STRING_ELT(names, i)), &item), &item);
+        SET_VECTOR_ELT(items, i, convert_out(context, item));
+    }
+    Rf_setAttrib(items, R_NamesSymbol, names);
+    UNPROTECT(2);
+    return items;
+}
+
+SEXP convert_out(SEXP context, pk_value value)
+{
+    if (value.tag == PK_NIL)
+        return R_NilValue;
+    if (value.tag < PK_STRING)
+        return vector_of_element(value, PK_TYPE_INT32);
+    if (value.tag == PK_STRING) {
+        size_t length = 0;
+        const char *text = pk_string_text(value, &length);
+        return Rf_ScalarString(text_out(text, length));
+    }
+    if (value.tag == PK_LIST || value.tag == PK_RECORD) {
+        R_CheckStack();
+        return value.tag == PK_LIST ? list_out(context, value) : record_out(context, value);
+    }
+    SEXP lent = host_object(value);
+    return lent ? lent : value_wrap(context, value);
+}
+
+/* NOLINTEND(misc-no-recursion) */

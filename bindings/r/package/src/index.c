@@ -1,0 +1,180 @@
+/* index.c: the loops and fast paths behind `[` and `[<-`. R/subscripts.R has the rules.
+ *
+ * A position counts from 1, through all elements in R's order: the first index varies fastest. */
+#include "binding.h"
+
+enum { INTERRUPT_INTERVAL = 1 << 16 };
+
+static bool is_plain_numbers(SEXP vector)
+{
+    return (TYPEOF(vector) == INTSXP || TYPEOF(vector) == REALSXP) && !Rf_isObject(vector);
+}
+
+/* The index from 0, or -1 for anything that is not a position within `extent`, as NA is not. */
+static int64_t index_at(SEXP positions, R_xlen_t i, int64_t extent)
+{
+    double position =
+        TYPEOF(positions) == INTSXP ? INTEGER_ELT(positions, i) : REAL_ELT(positions, i);
+    return position >= 1 && position < (double)extent + 1 ? (int64_t)position - 1 : -1;
+}
+
+static int64_t single_index(SEXP position, int64_t extent)
+{
+    return is_plain_numbers(position) && XLENGTH(position) == 1 ? index_at(position, 0, extent)
+                                                                : -1;
+}
+
+static void unravel(const pk_memory *layout, int64_t index, int64_t *indices)
+{
+    for (size_t d = 0; d + 1 < layout->rank; d++) {
+        indices[d] = index % layout->shape[d];
+        index /= layout->shape[d];
+    }
+    indices[layout->rank - 1] = index;
+}
+
+/* ---- One element ---- */
+
+/* With no `column`, `row` is a position. */
+static bool locate(const pk_memory *layout, SEXP row, SEXP column, int64_t *indices)
+{
+    if (column) {
+        return layout->rank == 2 && (indices[0] = single_index(row, layout->shape[0])) >= 0 &&
+               (indices[1] = single_index(column, layout->shape[1])) >= 0;
+    }
+    int64_t index = single_index(row, array_count(layout));
+    if (index >= 0)
+        unravel(layout, index, indices);
+    return index >= 0;
+}
+
+/* NULL unless the subscripts plainly name one element. */
+static SEXP get(SEXP object, SEXP row, SEXP column)
+{
+    pk_value array = value_of(object), element;
+    pk_memory layout = array_layout(array);
+    int64_t indices[MAX_RANK];
+    if (!locate(&layout, row, column, indices))
+        return R_NilValue;
+    scope_check(pk_array_get(array, indices, layout.rank, &element));
+    return vector_of_element(element, layout.type);
+}
+
+/* FALSE, with nothing done, unless they do so and `item` is one element. */
+static SEXP set(SEXP object, SEXP row, SEXP column, SEXP item)
+{
+    pk_value array = value_of(object);
+    pk_memory layout = array_layout(array);
+    int64_t indices[MAX_RANK];
+    if (!Rf_isVectorAtomic(item) || XLENGTH(item) != 1 || !locate(&layout, row, column, indices))
+        return Rf_ScalarLogical(FALSE);
+    pk_value element = vector_element(vector_in(item, layout.type == PK_TYPE_FLOAT64), 0);
+    scope_check(pk_array_set(array, indices, layout.rank, element));
+    return Rf_ScalarLogical(TRUE);
+}
+
+SEXP index_get(SEXP object, SEXP position)
+{
+    return get(object, position, NULL);
+}
+
+SEXP index_get_cell(SEXP object, SEXP row, SEXP column)
+{
+    return get(object, row, column);
+}
+
+SEXP index_set(SEXP object, SEXP position, SEXP item)
+{
+    return set(object, position, NULL, item);
+}
+
+SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item)
+{
+    return set(object, row, column, item);
+}
+
+/* ---- Evenly spaced elements ---- */
+
+/* c(first index, count, step) if the positions are within `extent`, distinct and evenly spaced;
+ * else NULL. It does not expand a compact sequence such as 1:n. */
+SEXP index_range(SEXP positions, SEXP extent)
+{
+    if (!is_plain_numbers(positions))
+        return R_NilValue;
+    R_xlen_t count = XLENGTH(positions);
+    int64_t limit = (int64_t)Rf_asReal(extent);
+    int64_t first = count ? index_at(positions, 0, limit) : 0;
+    int64_t step = count > 1 ? index_at(positions, 1, limit) - first : 1;
+    for (R_xlen_t i = 0; i < count; i++) {
+        int64_t index = index_at(positions, i, limit);
+        if (index < 0 || step == 0 || index != first + i * step)
+            return R_NilValue;
+    }
+    SEXP range = Rf_allocVector(REALSXP, 3);
+    REAL(range)[0] = (double)first;
+    REAL(range)[1] = (double)count;
+    REAL(range)[2] = (double)step;
+    return range;
+}
+
+/* `ranges` has one of index_range()'s results for each dimension, end to end. */
+SEXP index_slice(SEXP object, SEXP ranges)
+{
+    pk_value array = value_of(object), view;
+    pk_range parts[MAX_RANK];
+    size_t rank = array_layout(array).rank;
+    if ((size_t)XLENGTH(ranges) != 3 * rank)
+        scope_raise(PK_ERR_INDEX, "incorrect number of dimensions");
+    const double *numbers = REAL_RO(ranges);
+    for (size_t d = 0; d < rank; d++, numbers += 3)
+        parts[d] = (pk_range){(int64_t)numbers[0], (int64_t)numbers[1], (int64_t)numbers[2]};
+    scope_result(pk_slice(array, parts, rank, &view), &view);
+    return convert_out(value_context(object), view);
+}
+
+/* ---- Scattered elements ---- */
+
+/* They pass through a packed array of their own type. So they convert as in a bulk copy, and a
+ * refused one is found before any is stored. */
+static pk_value new_packed(SEXP object, SEXP positions)
+{
+    int64_t count = XLENGTH(positions);
+    pk_type type = array_layout(value_of(object)).type;
+    pk_value packed;
+    pk_context *context = context_of(value_context(object));
+    return scope_result(pk_array_new(context, type, &count, 1, PK_ORDER_C, &packed), &packed);
+}
+
+static void move_elements(pk_value array, SEXP positions, pk_value packed, bool into_array)
+{
+    pk_memory layout = array_layout(array);
+    int64_t extent = array_count(&layout), indices[MAX_RANK];
+    for (int64_t i = 0, count = XLENGTH(positions); i < count; i++) {
+        pk_value element;
+        unravel(&layout, index_at(positions, i, extent), indices);
+        if (into_array) {
+            scope_check(pk_array_get(packed, &i, 1, &element));
+            scope_check(pk_array_set(array, indices, layout.rank, element));
+            continue;
+        }
+        scope_check(pk_array_get(array, indices, layout.rank, &element));
+        scope_check(pk_array_set(packed, &i, 1, element));
+        if ((i + 1) % INTERRUPT_INTERVAL == 0)
+            R_CheckUserInterrupt();
+    }
+}
+
+SEXP index_gather(SEXP object, SEXP positions)
+{
+    pk_value packed = new_packed(object, positions);
+    move_elements(value_of(object), positions, packed, false);
+    return vector_read(packed);
+}
+
+SEXP index_scatter(SEXP object, SEXP positions, SEXP source)
+{
+    pk_value packed = new_packed(object, positions);
+    array_store(value_context(object), packed, source);
+    move_elements(value_of(object), positions, packed, true);
+    return R_NilValue;
+}
