@@ -44,10 +44,15 @@ language_benchmark(ruby ${RUBY} -I ${ruby_build}/lib
 
 if(POLYKERN_TESTS)
     enable_testing()
+    add_library(ruby_exporter MODULE ${PROJECT_SOURCE_DIR}/tests/ruby/exporter.c)
+    target_include_directories(ruby_exporter SYSTEM PRIVATE ${ruby_headers})
+    set_target_properties(ruby_exporter PROPERTIES PREFIX "" OUTPUT_NAME exporter
+                                                   LIBRARY_OUTPUT_DIRECTORY ${ruby_build}/tests)
     file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/ruby/*_test.rb)
     foreach(test IN LISTS tests)
         get_filename_component(name ${test} NAME_WE)
-        add_test(NAME ruby_${name} COMMAND ${RUBY} -w -I ${ruby_build}/lib ${test})
+        add_test(NAME ruby_${name}
+                 COMMAND ${RUBY} -w -I ${ruby_build}/lib -I ${ruby_build}/tests ${test})
         set_tests_properties(ruby_${name} PROPERTIES LABELS ruby TIMEOUT 300 ENVIRONMENT
                              "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;LIBPOLYKERN=$<TARGET_FILE:polykern>")
     endforeach()

@@ -122,7 +122,7 @@ pk_value host_lend(context *, VALUE object);
 /* The object that `value` lends, or Qundef. */
 VALUE host_object(pk_value value);
 
-/* Unlocks the Strings that polykern has let go of. */
+/* Unlocks the Strings and closes the memory views that polykern has let go of. */
 void host_take_back(void);
 
 /* ---- buffer.c ---- */
@@ -141,5 +141,11 @@ const buffer *buffer_unwrap(VALUE object);
 
 /* Describes the String's bytes as they are now, or raises if they no longer fit the shape. */
 pk_memory buffer_memory(const buffer *);
+
+/* ---- memory_view.c ---- */
+
+/* Describes what `object` exports, until the result is closed; nil unless that is plain numbers. */
+VALUE memory_view_open(VALUE object, pk_memory *out);
+void memory_view_close(VALUE holder);
 
 #endif

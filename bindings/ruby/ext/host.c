@@ -11,13 +11,13 @@ enum { READS = 1, WRITES = 2, CALLS = 4, HAS_MEMORY = 8, COMBINATIONS = 16 };
 typedef struct loan {
     VALUE object;
     context *owner;
-    VALUE locked; /* a String, or nil */
+    VALUE held; /* a locked String, an open memory view, or nil */
     pk_memory memory;
     struct loan *next, **link;
 } loan;
 
 static pk_host_ops all_ops[COMBINATIONS];
-static loan *lent, *returned; /* the latter are over, but their Strings are still locked */
+static loan *lent, *returned; /* the latter are over, but still hold their memory */
 
 static void join(loan **list, loan *self)
 {
@@ -35,18 +35,24 @@ static void leave(loan *self)
         self->next->link = self->link;
 }
 
+static void mark_list(const loan *self)
+{
+    for (; self; self = self->next) {
+        rb_gc_mark(self->object);
+        rb_gc_mark(self->held);
+    }
+}
+
 static void mark_loans(void *unused)
 {
     (void)unused;
-    for (const loan *self = lent; self; self = self->next)
-        rb_gc_mark(self->object);
-    for (const loan *self = returned; self; self = self->next)
-        rb_gc_mark(self->object);
+    mark_list(lent);
+    mark_list(returned);
 }
 
 static bool locks(const loan *list, VALUE string)
 {
-    while (list && list->locked != string)
+    while (list && list->held != string)
         list = list->next;
     return list != NULL;
 }
@@ -62,24 +68,32 @@ static void host_release(void *data)
     loan *self = data;
     leave(self);
     context_release(self->owner);
-    if (NIL_P(self->locked))
+    if (NIL_P(self->held))
         free(self);
     else
         join(&returned, self);
+}
+
+static void take_back_string(VALUE string)
+{
+    ENC_CODERANGE_CLEAR(string);
+    if (!is_locked(string))
+        rb_str_unlocktmp(string);
 }
 
 void host_take_back(void)
 {
     while (returned) {
         loan *self = returned;
-        VALUE string = self->locked;
+        VALUE held = self->held;
         returned = self->next;
         if (returned)
             returned->link = &returned;
         free(self);
-        ENC_CODERANGE_CLEAR(string);
-        if (!is_locked(string))
-            rb_str_unlocktmp(string);
+        if (RB_TYPE_P(held, T_STRING))
+            take_back_string(held);
+        else
+            memory_view_close(held);
     }
 }
 
@@ -225,7 +239,7 @@ static pk_status host_memory(void *data, pk_memory *out)
     out->flags = memory->flags;
     out->rank = memory->rank;
     out->shape = memory->shape;
-    out->strides = NULL;
+    out->strides = memory->strides;
     return PK_OK;
 }
 
@@ -277,7 +291,7 @@ static unsigned abilities_of(VALUE object)
 }
 
 /* polykern may write to the bytes, and does so while other threads run. */
-static void lend_memory(loan *self, const buffer *bytes)
+static void lend_string(loan *self, const buffer *bytes)
 {
     bool is_writable = !OBJ_FROZEN(bytes->string);
     bool needs_lock = is_writable && !is_locked(bytes->string);
@@ -286,16 +300,20 @@ static void lend_memory(loan *self, const buffer *bytes)
     self->memory = buffer_memory(bytes);
     if (needs_lock)
         rb_str_locktmp(bytes->string);
-    self->locked = is_writable ? bytes->string : Qnil;
+    self->held = is_writable ? bytes->string : Qnil;
 }
 
 pk_value host_lend(context *owner, VALUE object)
 {
     const buffer *bytes = buffer_unwrap(object);
     unsigned abilities = bytes ? HAS_MEMORY : abilities_of(object);
-    loan terms = {.object = object, .owner = owner, .locked = Qnil};
+    loan terms = {.object = object, .owner = owner, .held = Qnil};
     if (bytes)
-        lend_memory(&terms, bytes);
+        lend_string(&terms, bytes);
+    else if (!RB_TYPE_P(object, T_ARRAY))
+        terms.held = memory_view_open(object, &terms.memory);
+    if (!NIL_P(terms.held))
+        abilities |= HAS_MEMORY;
     loan *self = malloc(sizeof *self);
     if (!self)
         rb_memerror();
