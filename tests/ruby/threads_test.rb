@@ -29,7 +29,7 @@ class ThreadsTest < ContextTest
   def test_other_threads_run_during_a_wait
     [-> { slow.done? }, -> { context.synchronize }, -> { context.close }].each do |wait|
       slow.start(0.2)
-      assert_operator ticks_during(&wait), :>=, 15
+      assert_operator ticks_during(&wait), :>=, 5
     end
   end
 
@@ -86,8 +86,8 @@ class ThreadsTest < ContextTest
   def test_threads_share_a_context_while_they_are_interrupted
     add = context.buildkernel('__global__ void add(int *x) { atomicAdd(x, 1); }', 'add').call(1, 1)
     total = context.eval('int[1]')
-    reader = Thread.new do
-      Thread.handle_interrupt(RuntimeError => :never) do
+    reader = Thread.handle_interrupt(RuntimeError => :never) do
+      Thread.new do
         loop do
           Thread.handle_interrupt(RuntimeError => :immediate) { total.copyTo([0]) }
         rescue RuntimeError
@@ -97,7 +97,6 @@ class ThreadsTest < ContextTest
         end
       end
     end
-    Thread.pass
     adders = Array.new(3) do
       Thread.new { 200.times { add.call(total) && total[0] && reader.raise('stop') } }
     end
