@@ -66,6 +66,27 @@ test('copies are row by row, whatever the order of storage', () => {
   assert.throws(() => pk.array(3), TypeError);
 });
 
+test('a long array of numbers converts as a short one does', () => {
+  const numbers = Array.from({ length: 100 }, (_, i) => i - 50);
+  const a = pk.array(numbers, 'long');
+  assert.deepEqual(a.toArray(), numbers.map(BigInt));
+  for (const bad of [0.5, 2 ** 53, '1', undefined]) {
+    assert.throws(() => a.copyFrom([...numbers.slice(1), bad]), { code: /PK_ERR_(VALUE|TYPE)/ });
+  }
+  assert.equal(a[0], -50n);
+  a.copyFrom([...numbers.slice(1), 2n ** 62n + 1n], undefined);
+  assert.equal(a[99], 2n ** 62n + 1n);
+});
+
+test('a row that is asked for again is current, and is gone once its array is freed', () => {
+  const m = pk.array([[1, 2], [3, 4]]);
+  assert.deepEqual([m[0][1], m[1][1], m[1][0]], [2, 4, 3]);
+  m.assign(7);
+  assert.equal(m[1][0], 7);
+  m.free();
+  assert.throws(() => m[1], { code: 'PK_ERR_STATE' });
+});
+
 test('each typed array keeps its type and its offset', () => {
   const classes = [
     Int8Array, Uint8Array, Int16Array, Uint16Array, Int32Array, Uint32Array,

@@ -10,6 +10,7 @@ const TOKEN = Symbol('token');
 
 /** A keyword's value may be a record too, as `defines` is. Deeper objects are lent. */
 const RECORD_DEPTH = 2;
+const WORTH_PACKING = 64;
 
 /** @type {(value: any) => unknown} */
 function lower(value) {
@@ -26,14 +27,15 @@ function lower(value) {
  * @type {(value: any) => boolean}
  */
 function isPlain(value) {
-  if (typeof value !== 'object' || value === null || value[TOKEN] !== undefined) return false;
   const prototype = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** @type {(value: any, depth: number) => unknown} */
 function lowerKeywords(value, depth) {
-  if (depth === 0 || !isPlain(value)) return lower(value);
+  const lowered = lower(value);
+  const isLent = lowered === value && typeof value === 'object' && value !== null;
+  if (depth === 0 || !isLent || !isPlain(value)) return lowered;
   const names = Object.keys(value).filter((name) => value[name] !== undefined);
   const values = names.map((name) => lowerKeywords(value[name], depth - 1));
   return addon.record(null, ...names, ...values);
@@ -48,6 +50,21 @@ function lowerArguments(args) {
   for (let i = 0; i < last; i++) args[i] = lower(args[i]);
   if (last >= 0) args[last] = lowerKeywords(args[last], RECORD_DEPTH);
   return args;
+}
+
+/**
+ * For a source of elements. Packing a long array of numbers here spares a callback for each.
+ * @type {(source: unknown) => unknown}
+ */
+function lowerSource(source) {
+  if (!Array.isArray(source) || source.length < WORTH_PACKING) return lower(source);
+  const packed = new Float64Array(source.length);
+  for (let i = 0; i < packed.length; i++) {
+    const item = source[i];
+    if (typeof item !== 'number') return source;
+    packed[i] = item;
+  }
+  return packed;
 }
 
 /** @type {(index: unknown) => number} */
@@ -73,4 +90,4 @@ function indexOf(name) {
   return Number.isNaN(index) && name !== 'NaN' ? undefined : checkIndex(index);
 }
 
-module.exports = { TOKEN, checkIndex, indexOf, lower, lowerArguments };
+module.exports = { TOKEN, checkIndex, indexOf, lower, lowerArguments, lowerSource };

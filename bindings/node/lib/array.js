@@ -4,7 +4,7 @@
 
 const { inspect } = require('node:util');
 const { addon } = require('./addon');
-const { TOKEN, checkIndex, indexOf, lower, lowerArguments } = require('./arguments');
+const { TOKEN, checkIndex, indexOf, lower, lowerSource } = require('./arguments');
 const { failure } = require('./errors');
 
 /**
@@ -19,6 +19,8 @@ const { failure } = require('./errors');
  * @property {number[]} [shape]
  * @property {State} [parent] What a view was cut from, unless a script cut it
  * @property {number[]} [ranges] How it was cut
+ * @property {unknown} [row] The row last asked for, which `m[i][j]` in a loop asks for again
+ * @property {number} rowIndex
  */
 
 /** @type {ElementType[]} In the order of pk_type. */
@@ -63,9 +65,12 @@ function withOrigin(view, parent, ranges) {
 
 /** @type {(state: State, index: number) => unknown} */
 function item(state, index) {
+  if (index === state.rowIndex) return state.row;
   const result = addon.get(state.owner, state.token, index);
   if (typeof result === 'number') return elementOf(state, result);
-  return typeof result === 'object' ? withOrigin(result, state, [index, 1, 0]) : result;
+  if (typeof result !== 'object') return result;
+  state.rowIndex = index;
+  return (state.row = withOrigin(result, state, [index, 1, 0]));
 }
 
 /** @type {(state: State, ranges: number[]) => any} */
@@ -104,6 +109,7 @@ function rangeOf(selector, length) {
  */
 function rangesOf(state, selectors) {
   const shape = shapeOf(state);
+  if (selectors.length === 1) return rangeOf(selectors[0], state.length);
   const ranges = [];
   for (let d = 0; d < selectors.length; d++) ranges.push(...rangeOf(selectors[d], shape[d] || 0));
   return ranges;
@@ -149,9 +155,9 @@ async function readLater(state) {
   return dense;
 }
 
-/** @type {(state: State, name: string, args: unknown[]) => void} */
-function invoke({ owner, token }, name, args) {
-  addon.invoke(owner, token, name, ...lowerArguments(args));
+/** @type {(state: State, method: string, other: unknown, count?: number) => void} */
+function copyWith({ owner, token }, method, other, count) {
+  addon.invoke(owner, token, method, other, ...(count === undefined ? [] : [count]));
 }
 
 // ---- The class ----
@@ -180,11 +186,8 @@ const missingProperties = {
 class DeviceArray {
   /** @param {Token} owner @param {Token} token @param {number} type @param {number} length */
   constructor(owner, token, type, length) {
-    this[STATE] = { owner, token, type: TYPES[type], length };
-  }
-
-  get [TOKEN]() {
-    return stateOf(this).token;
+    this[STATE] = { owner, token, type: TYPES[type], length, rowIndex: NaN };
+    this[TOKEN] = token;
   }
 
   get length() {
@@ -211,22 +214,24 @@ class DeviceArray {
 
   /** @param {unknown} source */
   assign(source) {
-    addon.assign(stateOf(this).owner, stateOf(this).token, lower(source));
+    addon.assign(stateOf(this).owner, stateOf(this).token, lowerSource(source));
     return this;
   }
 
-  /** @param {unknown[]} args */
-  copyFrom(...args) {
-    invoke(stateOf(this), 'copyFrom', args);
+  /** @param {unknown} source @param {number} [count] */
+  copyFrom(source, count) {
+    copyWith(stateOf(this), 'copyFrom', lowerSource(source), count);
   }
 
-  /** @param {unknown[]} args */
-  copyTo(...args) {
-    invoke(stateOf(this), 'copyTo', args);
+  /** @param {unknown} destination @param {number} [count] */
+  copyTo(destination, count) {
+    copyWith(stateOf(this), 'copyTo', lower(destination), count);
   }
 
   free() {
-    invoke(stateOf(this), 'free', []);
+    const state = stateOf(this);
+    addon.invoke(state.owner, state.token, 'free');
+    state.rowIndex = NaN;
   }
 
   toTypedArray() {
@@ -270,8 +275,10 @@ class DeviceArray {
   }
 }
 
-// With a writable STATE in front of the proxy, making an array springs no trap.
-Object.defineProperty(DeviceArray.prototype, STATE, { value: undefined, writable: true });
+// With these in front of the proxy, making an array springs no trap.
+for (const key of [STATE, TOKEN]) {
+  Object.defineProperty(DeviceArray.prototype, key, { value: undefined, writable: true });
+}
 Object.setPrototypeOf(DeviceArray.prototype, new Proxy({}, missingProperties));
 
 /**

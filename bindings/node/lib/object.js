@@ -35,6 +35,7 @@ function find({ owner, token, isSequence }, name) {
 
 /** @type {ProxyHandler<any>} */
 const handler = {
+  apply: undefined, // every call looks for this, and finds it soonest here
   get(target, key) {
     const handle = target[HANDLE];
     if (key === TOKEN) return handle.token;
