@@ -2,6 +2,7 @@
  * which loses their flags. Without SA_RESETHAND, Node.js answers Ctrl-C by spinning for ever. */
 #include "kernel/nvrtc_signals.h"
 
+#include "core/thread.h"
 #include "core/value.h"
 
 #include <pthread.h>
@@ -30,6 +31,31 @@ static void restore(void)
     }
 }
 
+typedef struct {
+    const nvrtc_api *api;
+    nvrtcProgram program;
+    int count;
+    const char *const *options;
+    nvrtcResult result;
+} compilation;
+
+static void *compile(void *data)
+{
+    compilation *c = data;
+    c->result = c->api->compile(c->program, c->count, c->options);
+    return NULL;
+}
+
+/* Deep templates overflow a stack of 1 MB, which is all that a Java thread has. */
+static void compile_on_large_stack(compilation *c)
+{
+    pthread_t thread;
+    if (thread_start(&thread, compile, c) == 0)
+        pthread_join(thread, NULL);
+    else
+        compile(c);
+}
+
 nvrtcResult nvrtc_signals_compile(const nvrtc_api *api, nvrtcProgram program, int count,
                                   const char *const *options)
 {
@@ -37,10 +63,11 @@ nvrtcResult nvrtc_signals_compile(const nvrtc_api *api, nvrtcProgram program, in
     if (compiles++ == 0)
         save();
     pthread_mutex_unlock(&lock);
-    nvrtcResult result = api->compile(program, count, options);
+    compilation c = {api, program, count, options};
+    compile_on_large_stack(&c);
     pthread_mutex_lock(&lock);
     if (--compiles == 0)
         restore();
     pthread_mutex_unlock(&lock);
-    return result;
+    return c.result;
 }

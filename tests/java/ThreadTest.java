@@ -109,6 +109,21 @@ class ThreadTest extends Fixture {
     }
 
     @Test
+    void deepTemplatesCompileOnAThreadWithASmallStack() throws Exception {
+        String source = """
+                template <int N> struct Depth { static const int value = Depth<N - 1>::value + 1; };
+                template <> struct Depth<0> { static const int value = 0; };
+                __global__ void put(int *x) { *x = Depth<190>::value; }""";
+        try (Context own = Context.newBuilder().option("cache", "off").build()) {
+            Value x = own.eval("int[1]");
+            CompletableFuture.runAsync(
+                    () -> own.eval("buildkernel").execute(source, "put").execute(1, 1).execute(x),
+                    task -> new Thread(null, task, "small", 512 << 10).start()).get();
+            assertEquals(190, x.getArrayElement(0).asInt());
+        }
+    }
+
+    @Test
     void aValueKeepsItsContextOpen() {
         Value x = Context.create().eval("int[2]").slice(1, 2);
         for (int round = 0; round < 3; round++) {
