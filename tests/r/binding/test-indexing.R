@@ -112,6 +112,13 @@ test_that("an array converts and prints as R's do", {
   expect_output(print(m), "freed")
 })
 
+test_that("arithmetic and summaries are those of the elements", {
+  model <- matrix(c(1, 4, 9, 16), 2)
+  m <- pk_array(model)
+  compute <- function(a) list(-a, 2 * a + a, a > 4, sqrt(a), max(a, a), mean(a), is.na(a), a[a > 4])
+  expect_identical(compute(m), compute(model))
+})
+
 test_that("lengths and positions may pass 2^31", {
   size <- 2^31 + 10
   x <- pk_eval("CU")$DeviceArray("uint8", size)

@@ -32,6 +32,9 @@ test_that("64-bit integers never round", {
   expect_identical(x[3], 5)
   expect_identical(pk_array(c(big[1], 2^53 - 1))[2], 2^53 - 1)
   expect_identical(big == "9007199254740993", c(TRUE, FALSE, FALSE))
+  big[3] <- 1e5
+  expect_identical(as.character(big[3]), "100000")
+  expect_refused(big[3] <- 2^60, "value")
   target <- numeric(3)
   expect_refused(x$copyTo(target), "value")
   expect_refused(as.double(x), "value", "exactly")
@@ -118,6 +121,24 @@ test_that("a kernel sees columns, vectors and a struct's bytes", {
   m <- pk_array(matrix(0L, 2, 2))
   expect_invisible(kernel(c(1, 1), 1)(m, writeBin(6:7, raw()), 8 + 9i))
   expect_identical(m[], matrix(c(0L, 7L, 9L, 0L), 2))
+})
+
+test_that("a kernel reads R's vectors, and is refused one that it may write", {
+  copy <- cu$buildkernel("__global__ void k(const int *a, int *b) { b[1] = a[1]; }", "k")(1, 1)
+  v <- c(3L, 4L)
+  x <- pk_array(integer(2))
+  copy(v, x)
+  expect_refused(copy(x, v), "value", "read-only")
+  v[2] <- 0L
+  expect_identical(x[], c(0L, 4L))
+})
+
+test_that("Map takes data frames, environments and the rows of a matrix", {
+  column <- cu$Map(sum, cu$Map$arg("table")$shred()$x$map(cu$DeviceArray$map("int")))
+  expect_identical(column(data.frame(x = 1:3)), 6L)
+  expect_identical(column(data.frame(x = 5)), 5L)
+  expect_identical(column(list(list2env(list(x = 2)), list(x = 7))), 9L)
+  expect_identical(cu$Map(c, cu$Map$arg("m")[2])(matrix(1:6, 2)), c(2L, 4L, 6L))
 })
 
 test_that("R's objects come back as themselves", {

@@ -49,16 +49,26 @@ read_selection <- function(x, indices, drop) {
   )
 }
 
+read_span <- function(x, i) {
+  view <- .Call(c_index_span, x, i)
+  if (!is.null(view)) .Call(c_array_read, view)
+}
+
+# The common subscripts take short cuts, each of which gives NULL where it does not apply.
 `[.pk_array` <- function(x, i, j, ..., drop = TRUE) {
-  count <- nargs() - 1L - !missing(drop)
-  element <- if (missing(i)) {
-    if (count <= 1L) with_shape(.Call(c_array_read, x), shape_of(x))
+  count <- nargs() - 1L
+  if (missing(i)) {
+    found <- if (count == 1L) with_shape(.Call(c_array_read, x), shape_of(x))
   } else if (count == 1L) {
-    .Call(c_index_get, x, i)
-  } else if (count == 2L && !missing(j) && missing(drop)) {
-    .Call(c_index_get_cell, x, i, j)
+    found <- .Call(c_index_get, x, i)
+    if (is.null(found)) found <- read_span(x, i)
+  } else {
+    found <- if (count == 2L && !missing(j)) .Call(c_index_get_cell, x, i, j)
   }
-  if (is.null(element)) read_selection(x, subscripts(count, i, j, ...), drop) else element
+  if (!is.null(found)) {
+    return(found)
+  }
+  read_selection(x, subscripts(max(count - !missing(drop), 1L), i, j, ...), drop)
 }
 
 single_positions <- function(x, indices) {
@@ -87,15 +97,25 @@ recycled <- function(value, count) {
   structure(rep_len(unclass(value), count), class = oldClass(value))
 }
 
+write_view <- function(view, value) {
+  shape <- shape_of(view)
+  is_alike <- inherits(value, "pk_array") && identical(shape_of(value), shape)
+  .Call(c_array_write, view, if (is_alike) value else recycled(value, prod(shape)))
+}
+
 write_selection <- function(x, indices, value) {
   selection <- select(indices, shape_of(x))
-  count <- prod(selection$counts)
   if (is.null(selection$ranges)) {
-    return(.Call(c_index_scatter, x, selection$positions, recycled(value, count)))
+    .Call(c_index_scatter, x, selection$positions, recycled(value, prod(selection$counts)))
+  } else {
+    write_view(view_of(x, selection$ranges, TRUE), value)
   }
-  view <- view_of(x, selection$ranges, TRUE)
-  is_alike <- inherits(value, "pk_array") && identical(shape_of(value), shape_of(view))
-  .Call(c_array_write, view, if (is_alike) value else recycled(value, count))
+}
+
+write_span <- function(x, i, value) {
+  view <- .Call(c_index_span, x, i)
+  if (!is.null(view)) write_view(view, value)
+  !is.null(view)
 }
 
 `[<-.pk_array` <- function(x, i, j, ..., value) {
@@ -103,7 +123,7 @@ write_selection <- function(x, indices, value) {
   is_done <- if (missing(i)) {
     FALSE
   } else if (count == 1L) {
-    .Call(c_index_set, x, i, value)
+    .Call(c_index_set, x, i, value) || write_span(x, i, value)
   } else {
     count == 2L && !missing(j) && .Call(c_index_set_cell, x, i, j, value)
   }
@@ -153,6 +173,11 @@ is_elements <- function(object) {
   )
 }
 
+print.pk_address <- function(x, ...) {
+  writeLines(paste0("<device address ", digits_of(x), ">"))
+  invisible(x)
+}
+
 complete_members <- function(x, pattern = "") grep(pattern, members_of(x), value = TRUE)
 
 # ---- As one of R's own ----
@@ -191,6 +216,24 @@ as.array.pk_array <- function(x, ...) `dim<-`(.Call(c_array_read, x), shape_of(x
 as.matrix.pk_array <- function(x, ...) {
   `dim<-`(.Call(c_array_read, x), if (length(dim(x)) == 2L) dim(x) else c(length(x), 1L))
 }
+
+# Arithmetic and summaries are R's own, on a copy.
+in_r <- function(operand) if (inherits(operand, "pk_array")) operand[] else operand
+
+Ops.pk_array <- function(e1, e2) {
+  operator <- match.fun(get(".Generic"))
+  if (missing(e2)) operator(e1[]) else operator(in_r(e1), in_r(e2))
+}
+
+Math.pk_array <- function(x, ...) match.fun(get(".Generic"))(x[], ...)
+
+Summary.pk_array <- function(..., na.rm) { # nolint: object_name_linter.
+  do.call(get(".Generic"), c(lapply(list(...), in_r), na.rm = na.rm))
+}
+
+mean.pk_array <- function(x, ...) mean(as.double(x), ...)
+
+is.na.pk_array <- function(x) is.na(x[])
 
 # A large array is shown by its edges, so that printing never fetches all of it.
 print.pk_array <- function(x, ...) {

@@ -16,6 +16,13 @@ pk_int64 <- function(x) {
 
 `[[.pk_int64` <- `[.pk_int64`
 
+`[<-.pk_int64` <- function(x, ..., value) {
+  value <- pk_int64(value)
+  NextMethod()
+}
+
+`[[<-.pk_int64` <- `[<-.pk_int64`
+
 rep.pk_int64 <- `[.pk_int64`
 
 c.pk_int64 <- function(...) pk_int64(unlist(lapply(list(...), pk_int64)))

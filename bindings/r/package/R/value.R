@@ -61,9 +61,11 @@ str.pk_value <- function(object, ...) cat("", format(object), "\n") # nolint: ob
 
 member_names <- function(object) as.list(setdiff(names(object), c("", NA)))
 
-# The member inside a list, since it may itself be NULL.
+# The member inside a list, since it may itself be NULL. A column of one row is still no scalar.
 find_member <- function(object, name) {
-  if (name %in% names(object)) list(object[[name]])
+  if (name %in% names(object)) {
+    list(if (is.data.frame(object) && nrow(object) == 1L) I(object[[name]]) else object[[name]])
+  }
 }
 
 row_of <- function(elements, row) {

@@ -40,7 +40,8 @@ pk_type(x)
   holds \code{NA}.
 
   \code{length}, \code{dim}, \code{[[}, \code{as.vector}, \code{as.matrix}, \code{as.array} and
-  \code{as.list} work as on R's own arrays. \code{x$copyFrom(v)} and \code{x$copyTo(v)} copy in
+  \code{as.list} work as on R's own arrays. Arithmetic and summaries work on a copy, and give
+  ordinary vectors. \code{x$copyFrom(v)} and \code{x$copyTo(v)} copy in
   bulk. The latter assigns to the variable \code{v}, so no other variable changes.
   \code{x$free()} releases the memory without waiting for the garbage collector.
 }

@@ -131,6 +131,7 @@ SEXP index_get_cell(SEXP object, SEXP row, SEXP column);
 SEXP index_set(SEXP object, SEXP position, SEXP item);
 SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item);
 SEXP index_range(SEXP positions, SEXP extent);
+SEXP index_span(SEXP object, SEXP positions);
 SEXP index_slice(SEXP object, SEXP ranges);
 SEXP index_gather(SEXP object, SEXP positions);
 SEXP index_scatter(SEXP object, SEXP positions, SEXP source);

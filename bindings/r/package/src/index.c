@@ -95,26 +95,47 @@ SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item)
 
 /* ---- Evenly spaced elements ---- */
 
-/* c(first index, count, step) if the positions are within `extent`, distinct and evenly spaced;
- * else NULL. It does not expand a compact sequence such as 1:n. */
-SEXP index_range(SEXP positions, SEXP extent)
+/* Whether the positions are within `extent`, distinct and evenly spaced. This does not expand a
+ * compact sequence such as 1:n. */
+static bool find_range(SEXP positions, int64_t extent, pk_range *range)
 {
     if (!is_plain_numbers(positions))
-        return R_NilValue;
+        return false;
     R_xlen_t count = XLENGTH(positions);
-    int64_t limit = (int64_t)Rf_asReal(extent);
-    int64_t first = count ? index_at(positions, 0, limit) : 0;
-    int64_t step = count > 1 ? index_at(positions, 1, limit) - first : 1;
+    int64_t first = count ? index_at(positions, 0, extent) : 0;
+    int64_t step = count > 1 ? index_at(positions, 1, extent) - first : 1;
     for (R_xlen_t i = 0; i < count; i++) {
-        int64_t index = index_at(positions, i, limit);
+        int64_t index = index_at(positions, i, extent);
         if (index < 0 || step == 0 || index != first + i * step)
-            return R_NilValue;
+            return false;
     }
-    SEXP range = Rf_allocVector(REALSXP, 3);
-    REAL(range)[0] = (double)first;
-    REAL(range)[1] = (double)count;
-    REAL(range)[2] = (double)step;
-    return range;
+    *range = (pk_range){first, count, step};
+    return true;
+}
+
+/* c(first index, count, step), or NULL. */
+SEXP index_range(SEXP positions, SEXP extent)
+{
+    pk_range range;
+    if (!find_range(positions, (int64_t)Rf_asReal(extent), &range))
+        return R_NilValue;
+    SEXP numbers = Rf_allocVector(REALSXP, 3);
+    REAL(numbers)[0] = (double)range.start;
+    REAL(numbers)[1] = (double)range.count;
+    REAL(numbers)[2] = (double)range.step;
+    return numbers;
+}
+
+/* The view for x[a:b] on one dimension, or NULL for any other subscript or array. */
+SEXP index_span(SEXP object, SEXP positions)
+{
+    pk_value array = value_of(object), view;
+    pk_memory layout = array_layout(array);
+    pk_range range;
+    if (layout.rank != 1 || !find_range(positions, layout.shape[0], &range))
+        return R_NilValue;
+    scope_result(pk_slice(array, &range, 1, &view), &view);
+    return convert_out(value_context(object), view);
 }
 
 /* `ranges` has one of index_range()'s results for each dimension, end to end. */

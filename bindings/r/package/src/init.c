@@ -28,6 +28,7 @@
     X(index_gather, 2)                                                                             \
     X(index_scatter, 3)                                                                            \
     X(index_slice, 2)                                                                              \
+    X(index_span, 2)                                                                               \
     X(value_describe, 1)                                                                           \
     X(value_item, 2)                                                                               \
     X(value_member, 2)                                                                             \
