@@ -31,6 +31,18 @@ static void loc_directive(reader *r)
     ptx_advance(r);
     r->source.file = ptx_count(r);
     r->source.line = ptx_count(r);
+    while (r->length && r->line == line && !ptx_at(r, "inlined_at"))
+        ptx_advance(r);
+    if (r->line == line && ptx_take(r, "inlined_at")) {
+        ptx_location call = {.file = ptx_count(r)};
+        call.line = ptx_count(r);
+        if (call.file == r->outer_file)
+            r->caller = call;
+    } else {
+        r->outer_file = r->source.file;
+    }
+    if (r->source.file == r->outer_file)
+        r->caller = (ptx_location){0};
     ptx_skip_rest_of_line(r, line);
 }
 
@@ -181,6 +193,7 @@ static void instruction(reader *r)
     r->body_end = &in->next;
     in->line = r->line;
     in->source = r->source;
+    in->caller = r->caller;
     if (ptx_take(r, "@"))
         in->guard = ptx_primary(r);
     const char *name = ptx_word(r);
@@ -260,7 +273,7 @@ static ptx_symbol *function(reader *r, bool is_extern)
     if (f->has_body) {
         r->variables_end = &f->variables;
         r->body_end = &f->body;
-        r->source = (ptx_location){0};
+        r->source = r->caller = (ptx_location){0};
         block(r);
     }
     ptx_close_scope(r);

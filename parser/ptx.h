@@ -46,7 +46,8 @@ struct ptx_instruction {
     ptx_instruction *next;
     int line;
     ptx_location source;
-    const char *opcode;      /* with its modifiers; NULL for a label */
+    ptx_location caller; /* if `source` was inlined from another file: the call that led there */
+    const char *opcode;  /* with its modifiers; NULL for a label */
     const ptx_symbol *label; /* .branchtargets and the like follow theirs as an opcode */
     ptx_operand *guard, *operands;
 };

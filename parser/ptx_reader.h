@@ -44,7 +44,8 @@ typedef struct {
     int line, depth;
     bool in_call;       /* parentheses make a list, even around one number */
     const scope *scope; /* NULL at module level */
-    ptx_location source;
+    ptx_location source, caller;
+    uint32_t outer_file; /* of the last line that was not inlined */
     use *uses;
     ptx_symbol **variables_end;
     ptx_instruction **body_end;

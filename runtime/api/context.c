@@ -58,7 +58,7 @@ static pk_status open_backend(options *settings, backend **out)
             error_warn("no GPU was found, so kernels run on the CPU (backend=cpu silences this)");
     }
     settings->backend = BACKEND_CPU;
-    return cpu_backend_open(out);
+    return cpu_backend_open(settings, out);
 }
 
 static pk_status configure(pk_context *context, const char *const *settings, const pk_hooks *hooks)

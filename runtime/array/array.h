@@ -66,8 +66,10 @@ pk_status array_over_device(array_store *, backend_ptr, pk_type, const int64_t *
 typedef struct {
     array *array;
     bool writes;
-    void *address; /* where in the packed arguments its device address goes; may be NULL */
-    bool escapes;  /* the kernel may store that address */
+    void *address;    /* where in the packed arguments its device address goes; may be NULL */
+    bool escapes;     /* the kernel may store that address */
+    uint16_t number;  /* of its parameter, from 1; 0 for a variable */
+    const char *name; /* likewise */
 } array_use;
 
 typedef struct {

@@ -148,7 +148,8 @@ static pk_status attempt_locked(bypass *c)
     buffer_add_hold(b, &hold);
     pk_status status = copy_held(c, hold.range);
     buffer_drop_hold(b, &hold);
-    return status == PK_OK && c->inward ? sched_settle(s) : status;
+    TRY(status);
+    return c->inward ? sched_settle(s) : sched_take_failure(s);
 }
 
 static pk_status attempt(bypass *c)

@@ -233,6 +233,8 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
         TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
+    if (reads)
+        TRY(sched_take_failure(s));
     buffer_end_run(b);
     if (clears)
         TRY(clear_host_zeros(b, hold->range));

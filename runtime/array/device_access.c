@@ -84,6 +84,48 @@ static pk_status prepare_launch(array_store *store, const array_launch_request *
     return prepare_escaped(store, request);
 }
 
+static backend_range range_of(const buffer *b, byte_range range)
+{
+    if (!range_size(range))
+        return (backend_range){0};
+    bool has_slack = range_size(range) == b->size && !b->is_module_variable;
+    return (backend_range){b->device->address + range.begin, range_size(range),
+                           has_slack ? POOL_SLACK : 0};
+}
+
+/* Submits the launch with the memory that it may use added to its arguments. */
+static pk_status submit_with_reach(array_store *store, const array_launch_request *request,
+                                   sched_task task)
+{
+    backend_launch launch = *request->launch;
+    size_t start = (launch.args_size + (size_t)7) / 8 * 8;
+    size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->escaped_count);
+    char *args = calloc(1, start + most * sizeof(backend_range) + sizeof(backend_reach));
+    if (!args)
+        return error_no_memory();
+    memcpy(args, launch.args, launch.args_size);
+    backend_range *ranges = (backend_range *)(args + start), *end = ranges;
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+        if (!use->number)
+            continue;
+        *end = range_of(use->array->buffer, use->array->range);
+        end->number = use->number;
+        end->offset = (uint16_t)((const char *)use->address - (const char *)launch.args);
+        memcpy(end->name, use->name, strnlen(use->name, sizeof end->name - 1));
+        end++;
+    }
+    for (buffer *b = first_reachable(store, request); b; b = b->next)
+        *end++ = range_of(b, buffer_whole(b));
+    *(backend_reach *)end = (backend_reach){(uint32_t)(end - ranges), request->stays_in_arguments};
+    launch.args = args;
+    launch.args_size = (uint32_t)((char *)end - args + sizeof(backend_reach));
+    launch.has_reach = true;
+    task.launch = &launch;
+    pk_status status = sched_submit(store->sched, &task);
+    free(args);
+    return status;
+}
+
 static pk_status submit_launch(array_store *store, const array_launch_request *request,
                                sched_access *accesses)
 {
@@ -113,7 +155,8 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
                        .access_count = count,
                        .kernel = request->kernel,
                        .launch = request->launch};
-    TRY(sched_submit(store->sched, &task));
+    TRY(store->sched->backend->info.checks_accesses ? submit_with_reach(store, request, task)
+                                                    : sched_submit(store->sched, &task));
     for (size_t i = 0; i < request->use_count; i++) {
         const array_use *use = &request->uses[i];
         note_device_use(use->array->buffer, use->array->range, use->writes);

@@ -187,6 +187,7 @@ static pk_status hold_device(claim *c)
     buffer_add_hold(b, &c->hold);
     c->is_held = true;
     TRY(sched_wait(s, (sched_access){&b->device->resource, c->hold.range, writes(c)}));
+    TRY(sched_take_failure(s));
     if (writes(c)) {
         TRY(validity_reserve(&b->validity, 1));
         coherence_note_device_write(b, c->hold.range);

@@ -16,8 +16,7 @@
 #define MAX_BUSY_BYTES (64 * MIB)
 #define MIN_GROWTH (512 * MIB) /* between collections */
 
-/* SLACK keeps a small overrun, which GrCUDA programs make, off the next block. */
-enum { SLACK = 512, CANDIDATES = 8 };
+enum { CANDIDATES = 8 };
 
 typedef enum { UNPINNED, PINNED, PIN_REFUSED } pin_state;
 
@@ -43,10 +42,10 @@ static unsigned log2_floor(size_t size)
 /* Eight sizes to each doubling, and never more than a slab wasted. */
 static size_t block_size_for(size_t bytes)
 {
-    size_t step = (size_t)1 << (log2_floor(bytes + SLACK) - 3);
+    size_t step = (size_t)1 << (log2_floor(bytes + POOL_SLACK) - 3);
     if (step < BACKEND_ALIGNMENT)
         step = BACKEND_ALIGNMENT;
-    return round_up(bytes + SLACK, step < SLAB_SIZE ? step : SLAB_SIZE);
+    return round_up(bytes + POOL_SLACK, step < SLAB_SIZE ? step : SLAB_SIZE);
 }
 
 static pool_bin *bin_for(pool *p, size_t size)

@@ -10,6 +10,9 @@
 
 enum { POOL_BINS = 64 * 8 };
 
+/* Keeps a small overrun, which GrCUDA programs make, off the next block. */
+enum { POOL_SLACK = 512 };
+
 typedef struct pool_region pool_region;
 
 typedef struct pool_block {

@@ -7,7 +7,8 @@
  * Threads: any slot may be called from any thread, and at the same time as any
  * other, but the caller never enqueues on one queue from two threads at once.
  * Faults: once a kernel has failed, every slot that reports on queued work gives
- * PK_ERR_FAULT, and the slots that free things still return. */
+ * PK_ERR_FAULT, and the slots that free things still return. A back end that has
+ * `take_failure` reports through that alone, and goes on working. */
 #ifndef BACKEND_H
 #define BACKEND_H
 
@@ -34,6 +35,7 @@ typedef struct {
     bool runs_binaries;       /* false: it needs PTX, and a cubin is of no use */
     bool is_host_memory;      /* the host can dereference a backend_ptr */
     bool reaches_host_memory; /* kernels can use pinned memory, at the host's own addresses */
+    bool checks_accesses;     /* it wants a backend_reach with each launch */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];
@@ -52,6 +54,19 @@ typedef struct {
     uint32_t static_shared_bytes;
 } backend_function_info;
 
+/* Memory that a launch may use. It may also stray into the `slack` bytes that follow. */
+typedef struct {
+    uint64_t address, size;
+    uint32_t slack;
+    uint16_t number, offset; /* of its parameter, which count from 1; 0 if it has none */
+    char name[40];
+} backend_range;
+
+typedef struct {
+    uint32_t range_count;
+    uint32_t stays_in_arguments; /* no number that it is given or reads is an address */
+} backend_reach;
+
 /* The caller has checked the shape against the limits, and none of it is 0. */
 typedef struct {
     backend_function *function;
@@ -62,6 +77,9 @@ typedef struct {
      * the last. The back end has taken its copy when `launch` returns. */
     uint32_t args_size;
     const void *args;
+    /* `args` goes on, from a multiple of 8 bytes, with backend_ranges and then their
+     * backend_reach. There they are copied and compared with the rest. */
+    bool has_reach;
     /* All blocks run at once, so that they can wait for each other. There are no more than
      * `resident_blocks` allows, and `arg_offsets` says where each parameter starts. */
     bool is_cooperative;
@@ -175,6 +193,8 @@ typedef struct {
     /* How long the timed run took on the device; false until it has ended. */
     bool (*graph_time)(backend *, backend_graph *, uint64_t *ns);
 
+    /* Optional. PK_ERR_FAULT, once, if launches have failed since the last call. */
+    pk_status (*take_failure)(backend *);
     /* Optional. Writes out what finished kernels have printed. May block. */
     void (*flush_output)(backend *);
     /* Optional. Blocks until the device is idle, other libraries' work included. */
@@ -190,6 +210,7 @@ struct backend {
 /* Where there is no driver or no GPU, as opposed to a broken one, this fails
  * with *absent set. */
 pk_status cuda_backend_open(backend **out, bool *absent);
-pk_status cpu_backend_open(backend **out);
+struct options;
+pk_status cpu_backend_open(const struct options *, backend **out);
 
 #endif

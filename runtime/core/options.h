@@ -13,15 +13,17 @@ enum { REPLAY_ON, REPLAY_OFF };
 enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
 enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
 enum { PARENT_STREAM_DISJOINT, PARENT_STREAM_SAME };
+enum { CHECK_DEFAULT, CHECK_STRICT };
 enum { CACHE_ON, CACHE_OFF };
 
-typedef struct {
+typedef struct options {
     int backend;
     int execution;
     int replay;
     int dependency_policy;
     int new_stream_policy;
     int parent_stream_policy;
+    int check;
     int cache;
     char cache_dir[PATH_MAX]; /* absolute; empty if the environment suggests none */
     uint64_t cache_limit;

@@ -204,8 +204,8 @@ static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const
         if (status != PK_OK)
             return blame_parameter(self, i, status);
         if (given)
-            uses[request.use_count++] =
-                (array_use){given, p->writes, packed + p->offset, p->escapes};
+            uses[request.use_count++] = (array_use){
+                given, p->writes, packed + p->offset, p->escapes, (uint16_t)(i + 1), p->name};
     }
 
     size_t culprit = request.use_count;

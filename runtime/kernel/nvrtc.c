@@ -22,7 +22,7 @@
 #define SOURCE_NAME "kernel.cu"
 #define PRELUDE_NAME "__pk_prelude.h"
 
-enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 10 + 2 * TOOLKIT_MAX_INCLUDES };
+enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 11 + 2 * TOOLKIT_MAX_INCLUDES };
 
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -175,6 +175,17 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
     return status;
 }
 
+static bool asks_for_lines(const nvrtc_request *request)
+{
+    static const char *const spellings[] = {"-lineinfo", "--generate-line-info", "-G",
+                                            "--device-debug"};
+    for (size_t i = 0; i < request->option_count; i++)
+        for (size_t k = 0; k < COUNT_OF(spellings); k++)
+            if (strcmp(request->options[i], spellings[k]) == 0)
+                return true;
+    return false;
+}
+
 static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request, target goal)
 {
     size_t most = MAX_OWN_OPTIONS + request->option_count + 2 * request->include_dir_count;
@@ -198,6 +209,9 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = "--fdevice-syntax-only";
     if (goal.makes_cubin)
         options[count++] = "--ptxas-options=-v";
+    /* The CPU back end names source lines in its reports. */
+    if (!request->for_gpu && !request->names_only && !asks_for_lines(request))
+        options[count++] = "-lineinfo";
     /* A hit in the driver's own cache would skip the assembler, and its report. And to reach
      * that cache NVRTC starts the driver, which the CPU back end must not do. */
     if (nvrtc.major > 12 || nvrtc.minor >= 9)

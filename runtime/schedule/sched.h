@@ -81,6 +81,13 @@ void sched_announce(scheduler *);
  * faulted, and gains the names of the kernels that were unfinished. */
 pk_status sched_note_status(scheduler *, pk_status);
 
+/* On a device that survives a kernel's failure, raises one that is not yet reported. Call it
+ * after a wait, before the host is given results. */
+static inline pk_status sched_take_failure(scheduler *s)
+{
+    return s->backend->ops->take_failure ? s->backend->ops->take_failure(s->backend) : PK_OK;
+}
+
 /* Fails, quoting the first report, if the context has faulted. */
 pk_status sched_check_fault(const scheduler *);
 

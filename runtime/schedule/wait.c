@@ -111,12 +111,12 @@ static pk_status wait_all(scheduler *s, bool closing)
     forget_pace(s);
     TRY(wait_for(s, &needs, closing));
     if (!s->backend->ops->flush_output || s->flushed_launches == s->counters.launches)
-        return PK_OK;
+        return sched_take_failure(s);
     s->flushed_launches = s->counters.launches;
     void *token = sched_step_out(s);
     s->backend->ops->flush_output(s->backend);
     sched_step_in(s, token);
-    return PK_OK;
+    return sched_take_failure(s);
 }
 
 pk_status sched_wait_all(scheduler *s)

@@ -178,22 +178,20 @@ static void memory_is_aligned_and_finite(void **state)
     assert_fails(d->ops->alloc(d->base, SIZE_MAX, &none), PK_ERR_MEMORY, "device");
 }
 
-static void a_fault_stops_the_other_queues_and_sticks(void **state)
+static void a_fault_is_reported_once_and_the_queue_goes_on(void **state)
 {
     test_device *d = *state;
-    backend_function *endless = device_compile(d, gated);
     backend_function *failing =
         device_compile(d, "extern \"C\" __global__ void k(long long n)"
                           "{ assert(blockIdx.x * 100 + threadIdx.x != n); }");
-    backend_ptr gate = device_buffer(d, NULL, 4);
-    backend_queue *other;
-    assert_ok(d->ops->queue_create(d->base, &other));
-    assert_ok(device_launch(d, other, endless, 50, 1, gate, gate));
+    int value = 7;
+    backend_ptr word = device_buffer(d, &value, sizeof value);
     assert_ok(device_launch(d, d->queue, failing, 9, 64, 737));
-    assert_fails(device_finish(d, other), PK_ERR_FAULT,
+    assert_ok(d->ops->zero(d->base, d->queue, word, sizeof value));
+    assert_fails(device_finish(d, d->queue), PK_ERR_FAULT,
                  "kernel 'k' failed an assertion in block (7, 0, 0), thread (37, 0, 0)");
-    assert_fails(d->ops->zero(d->base, d->queue, gate, 4), PK_ERR_FAULT, "threadIdx.x != n");
-    d->ops->queue_destroy(d->base, other);
+    device_read(d, &value, word, sizeof value);
+    assert_int_equal(value, 0);
 }
 
 int main(void)
@@ -206,7 +204,7 @@ int main(void)
         device_test(the_librarys_threads_block_signals),
         device_test(a_flood_of_launches_keeps_memory_flat),
         device_test(memory_is_aligned_and_finite),
-        device_test(a_fault_stops_the_other_queues_and_sticks),
+        device_test(a_fault_is_reported_once_and_the_queue_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

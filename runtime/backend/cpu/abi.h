@@ -87,6 +87,7 @@ typedef enum {
     s32 budget; /* below 0, the warp's turn is over */                                             \
     u32 index, block_index[3], block_size[3], grid_size[3], dynamic_shared_size;                   \
     u64 registers, args, globals, shared, shared_size, stacks, stack_size, now, workspace;         \
+    u64 windows; /* a cpu_window for each access_site */                                           \
     /* What each lane brings to a meeting or a barrier, and what it takes away. */                 \
     u64 value[32];                                                                                 \
     u32 members[32], selector[32], clamp[32], result[32], flag[32];
@@ -95,10 +96,15 @@ typedef struct {
     CPU_WARP_FIELDS
 } cpu_warp;
 
+/* An access that starts under `span` bytes after `start` is in bounds. */
+typedef struct {
+    u64 start, span;
+} cpu_window;
+
 /* Runs the warp until its turn is over or no lane is ready. */
 typedef void (*cpu_entry)(cpu_warp *);
 
-/* warp.c and block.c */
+/* warp.c, block.c and bounds.c. After a fault, or a 0 from cpu_admit, the caller returns. */
 #define CPU_CONTROL_HELPERS(X)                                                                     \
     X(void, cpu_park, (cpu_warp * w, u32 point, u32 lanes))                                        \
     X(u32, cpu_switch, (cpu_warp * w, u32 point, u32 lanes))                                       \
@@ -108,6 +114,7 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(void, cpu_exit, (cpu_warp * w, u32 lanes))                                                   \
     X(void, cpu_sleep, (cpu_warp * w, u32 ns))                                                     \
     X(void, cpu_read_clock, (cpu_warp * w))                                                        \
+    X(u32, cpu_admit, (cpu_warp * w, u32 site, u32 lane, u64 address))                             \
     X(void, cpu_fault, (cpu_warp * w, u32 lane, u32 kind, const char *where))                      \
     X(void, cpu_assert_failed, (cpu_warp * w, u32 lane, u64 condition, u64 file, u32 line))
 

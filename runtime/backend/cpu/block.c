@@ -9,12 +9,11 @@
 #include "core/error.h"
 
 #include <sched.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20, SHARED_SLACK = 4096 };
+enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20 };
 /* The system's timers cannot keep a shorter sleep. */
 #define SHORTEST_SLEEP (60 * MICROSECONDS)
 
@@ -33,25 +32,42 @@ typedef struct block_state {
     void *tick_data;
 } block_state;
 
-PRINTF_LIKE(2) static void raise_fault(const grid_run *run, const char *format, ...)
+grid_run *block_run_of(const cpu_warp *view)
 {
-    if (atomic_exchange(&run->fault->raised, true))
-        return;
-    char *message = run->fault->message;
-    int used = snprintf(message, FAULT_MESSAGE_MAX, "kernel '%.400s' ", run->kernel->name);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message + used, (size_t)(FAULT_MESSAGE_MAX - used), format, args);
-    va_end(args);
+    return ((const warp_state *)view)->block->run;
 }
 
-static void fault_in_thread(const warp_state *w, u32 lane, const char *what, const char *detail)
+static void raise_fault(grid_run *run, const char *what)
 {
-    const u32 *block = w->view.block_index, *size = w->view.block_size;
-    u32 thread = w->view.index * WARP_SIZE + lane;
-    raise_fault(w->block->run, "%s in block (%u, %u, %u), thread (%u, %u, %u): %s", what, block[0],
+    if (!atomic_exchange(&run->has_failed, true) &&
+        asprintf(&run->failure, "kernel '%.400s' %s", run->kernel->name, what) < 0)
+        run->failure = NULL;
+}
+
+static text in_thread(const cpu_warp *view, u32 lane, const char *what, const char *detail)
+{
+    const u32 *block = view->block_index, *size = view->block_size;
+    u32 thread = view->index * WARP_SIZE + lane;
+    text words = {0};
+    text_format(&words, "%s in block (%u, %u, %u), thread (%u, %u, %u): %s", what, block[0],
                 block[1], block[2], thread % size[0], thread / size[0] % size[1],
                 thread / size[0] / size[1], detail);
+    return words;
+}
+
+void block_fault(const cpu_warp *view, u32 lane, const char *what, const char *detail)
+{
+    text words = in_thread(view, lane, what, detail);
+    raise_fault(block_run_of(view), text_string(&words));
+    text_free(&words);
+}
+
+void block_warn(const cpu_warp *view, u32 lane, const char *what, const char *detail,
+                const char *advice)
+{
+    text words = in_thread(view, lane, what, detail);
+    error_warn("kernel '%s' %s. %s", block_run_of(view)->kernel->name, text_string(&words), advice);
+    text_free(&words);
 }
 
 void cpu_fault(cpu_warp *view, u32 lane, u32 kind, const char *where)
@@ -61,7 +77,7 @@ void cpu_fault(cpu_warp *view, u32 lane, u32 kind, const char *where)
         [FAULT_STACK] = "overflowed its stack",
         [FAULT_BRANCH] = "branched outside its table",
     };
-    fault_in_thread((warp_state *)view, lane, names[kind], where);
+    block_fault(view, lane, names[kind], where);
 }
 
 void cpu_assert_failed(cpu_warp *view, u32 lane, u64 condition, u64 file, u32 line)
@@ -69,7 +85,7 @@ void cpu_assert_failed(cpu_warp *view, u32 lane, u64 condition, u64 file, u32 li
     char detail[FAULT_MESSAGE_MAX / 2];
     snprintf(detail, sizeof detail, "%.200s:%u: %.280s", (const char *)cpu_pointer(file), line,
              (const char *)cpu_pointer(condition));
-    fault_in_thread((warp_state *)view, lane, "failed an assertion", detail);
+    block_fault(view, lane, "failed an assertion", detail);
 }
 
 static void open_if_complete(block_state *block, u32 number)
@@ -138,11 +154,11 @@ static void report_deadlock(const block_state *block)
         if (w->live && (!stuck || (w->meeting && !stuck->meeting)))
             stuck = w;
     if (stuck && stuck->meeting)
-        fault_in_thread(stuck, (u32)__builtin_ctz(stuck->meeting), "deadlocked",
-                        "the mask of a warp operation names lanes that never reach it");
+        block_fault(&stuck->view, (u32)__builtin_ctz(stuck->meeting), "deadlocked",
+                    "the mask of a warp operation names lanes that never reach it");
     else if (stuck)
-        fault_in_thread(stuck, (u32)__builtin_ctz(stuck->live), "deadlocked",
-                        "it waits at a barrier that other threads never reach");
+        block_fault(&stuck->view, (u32)__builtin_ctz(stuck->live), "deadlocked",
+                    "it waits at a barrier that other threads never reach");
 }
 
 static void sleep_until(u64 wake_ns)
@@ -156,7 +172,7 @@ static void sleep_until(u64 wake_ns)
 
 static bool stopped(const grid_run *run)
 {
-    return atomic_load_explicit(&run->fault->raised, memory_order_relaxed);
+    return atomic_load_explicit(&run->has_failed, memory_order_relaxed);
 }
 
 static void run_round(block_state *block)
@@ -235,21 +251,24 @@ static bool reserve(block_scratch *scratch, size_t size)
     return scratch->memory != NULL;
 }
 
-/* The scratch holds the warps, their registers, their stacks, then shared memory. */
+/* The scratch holds the warps, the windows, the registers, the stacks, then shared memory. */
 static bool lay_out(block_state *block, block_scratch *scratch)
 {
     const grid_run *run = block->run;
     const kernel_layout *layout = &run->kernel->layout;
     u64 count = block->warp_count, warp_stacks = WARP_SIZE * layout->stack_size;
     u64 shared_size = layout->dynamic_shared_offset + run->dynamic_shared_size;
-    u64 registers = cpu_align(count * sizeof(warp_state), SCRATCH_ALIGNMENT);
+    u64 windows = count * sizeof(warp_state),
+        windows_size = layout->site_count * sizeof(cpu_window);
+    u64 registers = cpu_align(windows + windows_size, SCRATCH_ALIGNMENT);
     u64 stacks = cpu_align(registers + count * layout->registers_size, SCRATCH_ALIGNMENT);
     u64 shared = cpu_align(stacks + count * warp_stacks, SCRATCH_ALIGNMENT);
-    if (!reserve(scratch, cpu_align(shared + shared_size + SHARED_SLACK, SCRATCH_ALIGNMENT)))
+    if (!reserve(scratch, cpu_align(shared + shared_size + 1, SCRATCH_ALIGNMENT)))
         return false;
 
     u64 base = (uintptr_t)scratch->memory;
     block->warps = scratch->memory;
+    memset(cpu_pointer(base + windows), 0, windows_size);
     for (u32 i = 0; i < count; i++) {
         cpu_warp *view = &block->warps[i].view;
         block->warps[i].block = block;
@@ -259,6 +278,7 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         memcpy(view->grid_size, run->grid_size, sizeof view->grid_size);
         view->dynamic_shared_size = run->dynamic_shared_size;
         view->registers = base + registers + i * layout->registers_size;
+        view->windows = base + windows;
         view->args = (uintptr_t)run->args;
         view->globals = run->kernel->globals;
         view->workspace = run->is_cooperative ? (uintptr_t)&run->workspace : 0;

@@ -5,28 +5,28 @@
 #ifndef CPU_BLOCK_H
 #define CPU_BLOCK_H
 
+#include "backend/backend.h"
 #include "backend/cpu/module.h"
 
 #include <stdatomic.h>
 
 enum { FAULT_MESSAGE_MAX = 1024 };
 
-/* The first failure on a device. Once it is raised, all kernels stop. The message
- * is whole by the time the launch that raised it has ended. */
-typedef struct {
-    atomic_bool raised;
-    char message[FAULT_MESSAGE_MAX];
-} fault_record;
-
 typedef struct grid_run {
-    const cpu_kernel *kernel;
+    cpu_kernel *kernel;
     u32 grid_size[3], block_size[3], dynamic_shared_size;
     bool is_cooperative; /* one thread runs all the blocks, by turns */
     u64 workspace;       /* the barrier that cooperative groups keep for a grid */
     const void *args;
-    fault_record *fault;
+    const backend_range *ranges; /* NULL if the launch did not say, and may go anywhere */
+    backend_reach reach;
+    bool is_strict;
     u64 block_count;
     _Atomic u64 next_block;
+    /* The first failure stops the launch. Its message is whole once the launch has ended,
+     * and stays NULL if there is no memory for it. */
+    atomic_bool has_failed;
+    char *failure;
 } grid_run;
 
 /* A thread's memory for the block that it runs. All zeros is empty. */
@@ -40,5 +40,12 @@ typedef struct {
 void block_run_all(grid_run *, block_scratch *, bool (*tick)(void *), void *tick_data);
 
 void block_scratch_free(block_scratch *);
+
+/* For the helpers that translated code calls. A report reads "kernel 'k' WHAT in block
+ * (0, 0, 0), thread (0, 0, 0): DETAIL". */
+grid_run *block_run_of(const cpu_warp *);
+void block_fault(const cpu_warp *, u32 lane, const char *what, const char *detail);
+void block_warn(const cpu_warp *, u32 lane, const char *what, const char *detail,
+                const char *advice);
 
 #endif

@@ -15,6 +15,7 @@
 
 typedef struct {
     backend base;
+    options options;
     queue_set queues;
     atomic_size_t allocated;
 } cpu_device;
@@ -198,6 +199,11 @@ static pk_status wait_for_event(backend *b, backend_event *event, uint64_t timeo
     return queue_await(queues_of(b), (queue_mark *)event, timeout_ns, done);
 }
 
+static pk_status take_failure(backend *b)
+{
+    return queue_take_failure(queues_of(b));
+}
+
 static void flush_output(backend *b)
 {
     (void)b;
@@ -232,10 +238,11 @@ static const backend_ops cpu_ops = {
     .graph_patch = cpu_graph_patch,
     .graph_launch = cpu_graph_launch,
     .graph_time = cpu_graph_time,
+    .take_failure = take_failure,
     .flush_output = flush_output,
 };
 
-pk_status cpu_backend_open(backend **out)
+pk_status cpu_backend_open(const options *settings, backend **out)
 {
     cpu_device *device = calloc(1, sizeof *device);
     *out = (backend *)device;
@@ -247,11 +254,13 @@ pk_status cpu_backend_open(backend **out)
         .architecture = 80,
         .reaches_host_memory = true,
         .is_host_memory = true,
+        .checks_accesses = true,
         .memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
         .max_grid = {INT32_MAX, 65535, 65535},
         .max_block = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64},
         .max_shared_bytes = MAX_SHARED_BYTES,
     };
-    queue_set_init(&device->queues);
+    device->options = *settings;
+    queue_set_init(&device->queues, &device->options);
     return PK_OK;
 }

@@ -2,6 +2,7 @@
 #include "backend/cpu/emit.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct phrase {
     struct phrase *next;
@@ -46,18 +47,28 @@ void emit_forget_phrases(translator *t)
     }
 }
 
-static const char *place(translator *t)
+/* NVRTC puts the working directory of its day before a name, so folders are left out. */
+static const char *file_of(const translator *t, ptx_location location)
 {
-    ptx_location source = t->instruction->source;
-    const char *file = source.line ? ptx_file_name(t->module, source.file) : NULL;
-    return file ? phrase(t, "%s:%u", file, source.line)
-                : phrase(t, "PTX line %d", t->instruction->line);
+    const char *path = location.line ? ptx_file_name(t->module, location.file) : NULL;
+    return path && strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+const char *emit_place(translator *t)
+{
+    ptx_location source = t->instruction->source, caller = t->instruction->caller;
+    const char *file = file_of(t, source);
+    const char *outer = file_of(t, caller);
+    if (!file)
+        return phrase(t, "PTX line %d", t->instruction->line);
+    return outer ? phrase(t, "%s:%u (in %s:%u)", outer, caller.line, file, source.line)
+                 : phrase(t, "%s:%u", file, source.line);
 }
 
 const char *emit_where(translator *t)
 {
     text escaped = {0};
-    for (const char *p = place(t); *p; p++)
+    for (const char *p = emit_place(t); *p; p++)
         text_format(&escaped, "\\%03o", (unsigned char)*p);
     const char *literal = phrase(t, "\"%s\"", escaped.failed ? "" : text_string(&escaped));
     text_free(&escaped);
@@ -73,7 +84,7 @@ void emit_fail(translator *t, pk_status status, const char *format, ...)
     va_start(args, format);
     text_vformat(&message, format, args);
     va_end(args);
-    t->status = error_set(status, "%s: %s", place(t), text_string(&message));
+    t->status = error_set(status, "%s: %s", emit_place(t), text_string(&message));
     text_free(&message);
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     u32 run, step; /* of its first use; 0 if it has none */
     bool lasting;  /* it has a place in the register file */
     bool numbered;
+    origin_set origins;
     u32 place; /* an offset in the register file, or the number of a variable */
 } register_info;
 
@@ -77,7 +78,8 @@ PRINTF_LIKE(2) void emit(translator *, const char *format, ...);
 /* A string that lasts to the end of the instruction. */
 PRINTF_LIKE(2) const char *phrase(translator *, const char *format, ...);
 void emit_forget_phrases(translator *);
-/* The instruction's place, as a C string literal. */
+/* The instruction's place, in words and as a C string literal. */
+const char *emit_place(translator *);
 const char *emit_where(translator *);
 
 PRINTF_LIKE(3) void emit_fail(translator *, pk_status, const char *format, ...);
@@ -113,7 +115,16 @@ void emit_move(translator *);
 const char *float_input(translator *, const ptx_operand *, scalar_type, u32 element);
 const char *float_output(translator *, const char *value, scalar_type);
 
+/* origins.c */
+void origins_trace(translator *);
+origin_set origins_of(translator *, const ptx_operand *);
+
 /* memory.c */
+/* Numbers an access through the operand `address`, for cpu_admit. */
+u32 memory_site(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
+/* Faults unless the lane may use `size` bytes, a power of two, at the host address in `at`,
+ * which was made from the operand `address`. */
+void memory_check(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
 void emit_load(translator *);
 void emit_store(translator *);
 void emit_atomic(translator *);

@@ -1,13 +1,47 @@
 /* memory.c: loads, stores and atomics.
  *
- * Every access gets its address from `locate`. An address in the shared space is
+ * Every access gets its address from `locate`, which checks it. An address in the shared space is
  * an offset in the block's shared memory; every other is a host address. */
 #include "backend/cpu/emit.h"
 
 #include <string.h>
 
-/* Sets the lane's `at` to the host address of an access. */
-static void locate(translator *t, const ptx_operand *address)
+u32 memory_site(translator *t, const ptx_operand *address, state_space space, u32 size, bool writes)
+{
+    kernel_layout *layout = t->layout;
+    if (t->final_pass) {
+        layout->sites[layout->site_count] =
+            (access_site){origins_of(t, address), space, size, writes, t->routine->variables_size,
+                          layout->places.length};
+        const char *place = emit_place(t);
+        text_append(&layout->places, place, strlen(place) + 1);
+    }
+    return layout->site_count++;
+}
+
+void memory_check(translator *t, const ptx_operand *address, state_space space, u32 size,
+                  bool writes)
+{
+    u32 site = memory_site(t, address, space, size, writes);
+    if (space == SPACE_LOCAL)
+        emit(t, "CHECK(%u, %u, IN_FRAMES(%d));\n", site, size,
+             (int)t->routine->variables_size - (int)size);
+    else
+        emit(t, "CHECK(%u, %u, IN_WINDOW(%u, at));\n", site, size, site);
+}
+
+/* Whether it names a variable, and a place in it that needs no check. */
+static bool is_within_variable(const ptx_symbol *symbol, const ptx_operand *offset, u32 size)
+{
+    if (!symbol || symbol->kind == PTX_REG || (offset && offset->kind != PTX_INTEGER))
+        return false;
+    u64 at = offset ? offset->bits : 0;
+    return at < symbol->size && at + size <= symbol->size &&
+           (symbol->kind == PTX_PARAM || (at | symbol->alignment) % size == 0);
+}
+
+/* Sets the lane's `at` to the host address of an access, and checks it. */
+static void locate(translator *t, const ptx_operand *address, u32 size, bool writes)
 {
     if (!address || address->kind != PTX_ADDRESS || !address->items || address->items->next) {
         emit_malformed(t);
@@ -25,6 +59,8 @@ static void locate(translator *t, const ptx_operand *address)
     if (offset)
         value = phrase(t, "(%s + %s)", value, operand_read(t, offset, type));
     emit(t, "at = %s%s;\n", shared ? "shared + " : "", value);
+    if (!is_within_variable(symbol, offset, size))
+        memory_check(t, address, shared ? SPACE_SHARED : t->op.space, size, writes);
 }
 
 /* Floats travel as bits. */
@@ -41,7 +77,7 @@ static void transfer(translator *t, const ptx_operand *address, const ptx_operan
         emit_unsupported(t);
         return;
     }
-    locate(t, address);
+    locate(t, address, type.bits / 8 * t->op.vector, store);
     if (store && t->op.ordering == ORDER_FENCED)
         emit(t, "cpu_fence();\n");
     bool is_vector = data && data->kind == PTX_VECTOR;
@@ -108,7 +144,7 @@ void emit_atomic(translator *t)
         return;
     }
     u32 first = opcode_is(form, "atom");
-    locate(t, operand_at(t, first));
+    locate(t, operand_at(t, first), type.bits / 8, true);
     const char *b = operand_read(t, operand_at(t, first + 1), type);
     const char *c =
         combination == COMBINE_CAS ? operand_read(t, operand_at(t, first + 2), type) : "0";

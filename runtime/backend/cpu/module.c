@@ -119,8 +119,10 @@ pk_status cpu_module_load(const char *ptx, cpu_module **out)
 
 static void kernel_free(cpu_kernel *kernel)
 {
-    if (kernel)
-        jit_free(kernel->code);
+    if (!kernel)
+        return;
+    jit_free(kernel->code);
+    translate_free_layout(&kernel->layout);
     free(kernel);
 }
 
@@ -161,8 +163,10 @@ static pk_status compile(const cpu_module *m, const ptx_symbol *entry, cpu_kerne
     cpu_kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return error_no_memory();
-    *kernel = (cpu_kernel){
-        .name = entry->name, .globals = (uintptr_t)m->globals, .max_threads = thread_limit(entry)};
+    *kernel = (cpu_kernel){.name = entry->name,
+                           .globals = (uintptr_t)m->globals,
+                           .globals_size = m->globals_size,
+                           .max_threads = thread_limit(entry)};
     for (const ptx_symbol *p = entry->params; p; p = p->next)
         kernel->args_size = p->offset + p->size;
 

@@ -8,16 +8,19 @@
 #include "backend/cpu/jit.h"
 #include "backend/cpu/translate.h"
 
+#include <stdatomic.h>
+
 typedef struct cpu_module cpu_module;
 
 typedef struct cpu_kernel {
     const char *name;
     cpu_entry entry;
     kernel_layout layout;
-    u64 globals; /* the address of the module's variables */
+    u64 globals, globals_size; /* the module's variables */
     size_t args_size;
     u32 max_threads;
     jit_code *code;
+    atomic_bool has_warned; /* of an access to slack */
 } cpu_kernel;
 
 pk_status cpu_module_load(const char *ptx, cpu_module **out);

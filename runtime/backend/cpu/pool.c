@@ -20,7 +20,7 @@ typedef struct pool_job {
 
 static bool has_blocks_left(const grid_run *run)
 {
-    return atomic_load(&run->next_block) < run->block_count && !atomic_load(&run->fault->raised);
+    return atomic_load(&run->next_block) < run->block_count && !atomic_load(&run->has_failed);
 }
 
 static pool_job *neediest_job(const cpu_pool *pool)

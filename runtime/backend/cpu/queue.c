@@ -1,7 +1,6 @@
 /* queue.c: runs queued work in order.
  *
- * After a fault the remaining work is dropped. The fault is reported only once
- * every queue has drained, so the caller may then free anything. */
+ * A launch that fails has harmed nothing but its own arrays, so the rest goes on. */
 #include "backend/cpu/queue.h"
 
 #include "core/clock.h"
@@ -9,6 +8,7 @@
 #include "core/thread.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,14 +48,36 @@ static bool wait_for(queue_mark mark, u64 deadline)
     return true;
 }
 
-/* Releases the lock, and returns the state of the device. */
-static pk_status unlock_and_report(queue_set *set)
+static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
 {
-    bool failed = atomic_load(&set->fault.raised);
-    for (cpu_queue *q = failed ? set->queues : NULL; q; q = q->next)
-        wait_for((queue_mark){q, q->submitted}, FOREVER);
+    run->is_strict = set->options->check == CHECK_STRICT;
+    pool_run(&set->pool, run, scratch);
+    if (!run->has_failed)
+        return;
+    pthread_mutex_lock(&set->lock);
+    if (set->failures++ == 0) {
+        set->failure = run->failure;
+        run->failure = NULL;
+    }
     pthread_mutex_unlock(&set->lock);
-    return failed ? error_set(PK_ERR_FAULT, "%s", set->fault.message) : PK_OK;
+}
+
+pk_status queue_take_failure(queue_set *set)
+{
+    if (!set->failures)
+        return PK_OK;
+    pthread_mutex_lock(&set->lock);
+    u64 count = atomic_exchange(&set->failures, 0);
+    char *message = set->failure;
+    set->failure = NULL;
+    pthread_mutex_unlock(&set->lock);
+    if (count)
+        error_format("%s", message ? message : "a kernel failed, with no memory left to say how");
+    if (count > 1)
+        error_format("%s. It was the first of %" PRIu64 " launches to fail", pk_last_error(),
+                     count);
+    free(message);
+    return count ? PK_ERR_FAULT : PK_OK;
 }
 
 static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
@@ -68,8 +90,7 @@ static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
         memset(work->bytes.to, 0, work->bytes.size);
         break;
     case WORK_LAUNCH:
-        work->launch.fault = &set->fault;
-        pool_run(&set->pool, &work->launch, scratch);
+        run_launch(set, &work->launch, scratch);
         break;
     case WORK_START:
         work->watch->started = clock_now_ns();
@@ -112,8 +133,7 @@ static void *serve(void *data)
     pthread_mutex_lock(&set->lock);
     for (queue_work *work; (work = take_work(q));) {
         pthread_mutex_unlock(&set->lock);
-        if (!atomic_load(&set->fault.raised))
-            perform(set, work, &scratch);
+        perform(set, work, &scratch);
         work_free(work);
         pthread_mutex_lock(&set->lock);
         if (++q->completed >= q->first_awaited) {
@@ -179,14 +199,16 @@ pk_status queue_submit(cpu_queue *q, queue_work *work)
         q->submitted++;
     }
     pthread_cond_signal(&q->work);
-    return unlock_and_report(q->set);
+    pthread_mutex_unlock(&q->set->lock);
+    return PK_OK;
 }
 
 pk_status queue_record(cpu_queue *q, queue_mark *out)
 {
     pthread_mutex_lock(&q->set->lock);
     *out = (queue_mark){q, q->submitted};
-    return unlock_and_report(q->set);
+    pthread_mutex_unlock(&q->set->lock);
+    return PK_OK;
 }
 
 queue_mark queue_read_mark(queue_set *set, const queue_mark *mark)
@@ -202,18 +224,20 @@ pk_status queue_await(queue_set *set, const queue_mark *mark, u64 timeout_ns, bo
     u64 deadline = timeout_ns > INT64_MAX ? FOREVER : timeout_ns ? clock_now_ns() + timeout_ns : 0;
     pthread_mutex_lock(&set->lock);
     *reached = wait_for(*mark, deadline);
-    return unlock_and_report(set);
+    pthread_mutex_unlock(&set->lock);
+    return PK_OK;
 }
 
-void queue_set_init(queue_set *set)
+void queue_set_init(queue_set *set, const options *settings)
 {
-    *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER, .options = settings};
     pool_init(&set->pool);
 }
 
 void queue_set_destroy(queue_set *set)
 {
     pool_destroy(&set->pool);
+    free(set->failure);
     for (cpu_queue *q = set->queues, *next; q; q = next) {
         next = q->next;
         pthread_cond_destroy(&q->work);

@@ -7,7 +7,6 @@ enum {
     MAX_CALL_DEPTH = 1000,
     MAX_REGISTERS = 1 << 22,
     MAX_ALIGNMENT = 1024,
-    FRAME_HEADER = 16,
     RECURSION_STACK = 64 << 10, /* CUDA's default is 1 KiB, but these frames are larger */
 };
 

@@ -4,6 +4,7 @@
  * in a call also finish it before those that wait for them go on. */
 #include "backend/cpu/emit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define SPELL_(...) #__VA_ARGS__
@@ -31,6 +32,11 @@ static const char macros[] =
     "#define STACK_END (w->stacks + (lane + 1) * w->stack_size)\n"
     "#define IS_SHARED(address) (address - shared < w->shared_size)\n"
     "#define IS_LOCAL(address) (address - w->stacks < 32 * w->stack_size)\n"
+    "#define IN_WINDOW(site, address) (address - windows[2 * site] < windows[2 * site + 1])\n"
+    "#define IN_FRAMES(used) (at - (w->stacks + lane * w->stack_size + FRAME_HEADER) < \\\n"
+    "    1u << 31 && at <= FRAME + used)\n"
+    "#define CHECK(site, size, known) \\\n"
+    "    if ((!(known) || at & (size - 1)) && !cpu_admit(w, site, lane, at)) return\n"
     "#define TAKE_IF(condition) taken |= bit & (0 - condition)\n"
     "#define WAIT(n) do { point = n; goto park; } while (0)\n"
     "#define GO(n) do { if (n < w->next) goto P##n; WAIT(n); } while (0)\n"
@@ -180,7 +186,7 @@ static void emit_block(translator *t, flow_block *block)
 
 static pk_status emit_pass(translator *t)
 {
-    t->point_count = 0;
+    t->point_count = t->layout->site_count = 0;
     for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
         for (u32 i = 0; i < t->routine->flow.order_count && !t->status; i++)
             emit_block(t, t->routine->flow.order[i]);
@@ -192,14 +198,17 @@ static pk_status assemble(const translator *t, text *out)
     TRY(text_status(&t->code));
     TRY(text_status(&t->cases));
     TRY(text_status(&t->constants));
+    TRY(text_status(&t->layout->places));
     for (size_t i = 0; i < COUNT(declarations); i++)
         text_add(out, declarations[i]);
     text_format(out, "enum { REGISTER_FRAME = %d, REGISTER_TID = %d, REGISTER_CARRY = %d };\n%s",
                 REGISTER_FRAME, REGISTER_TID, REGISTER_CARRY, macros);
+    text_format(out, "enum { FRAME_HEADER = %d };\n", FRAME_HEADER);
     text_format(out, "static const u64 constants[] = {\n%s0};\n", text_string(&t->constants));
     text_add(out, "void " TRANSLATED_ENTRY "(cpu_warp *w)\n{\n"
                   "u32 lanes, taken, lane, bit, point = 0;\n"
                   "u8 *lane4, *lane8;\n"
+                  "u64 *windows = (u64 *)w->windows;\n"
                   "u64 at, held, args = w->args, globals = w->globals, shared = w->shared;\n");
     for (u32 i = 0; i < t->variable_count; i++)
         text_format(out, "u64 v%u;\n", i);
@@ -214,12 +223,21 @@ static pk_status assemble(const translator *t, text *out)
 static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *offsets, text *out)
 {
     TRY(routines_collect(t, entry, offsets));
+    origins_trace(t);
     TRY(emit_pass(t));
     routines_allocate(t);
+    if (!(t->layout->sites = calloc(t->layout->site_count + 1, sizeof(access_site))))
+        return error_no_memory();
     t->final_pass = true;
     TRY(emit_pass(t));
     t->layout->start = t->symbols[entry->id].routine->flow.order[0]->point;
     return assemble(t, out);
+}
+
+void translate_free_layout(kernel_layout *layout)
+{
+    free(layout->sites);
+    text_free(&layout->places);
 }
 
 pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,

@@ -5,7 +5,7 @@
 #ifndef CPU_TRANSLATE_H
 #define CPU_TRANSLATE_H
 
-#include "backend/cpu/abi.h"
+#include "backend/cpu/bounds.h"
 #include "core/text.h"
 #include "parser/ptx.h"
 
@@ -21,7 +21,14 @@ typedef struct {
     u64 registers_size; /* of one warp */
     u64 stack_size;     /* of one thread */
     u64 static_shared_size, dynamic_shared_offset;
+
+    access_site *sites;
+    u32 site_count, origin_count;
+    access_origin origins[MAX_ORIGINS];
+    text places; /* strings, each with its NUL */
 } kernel_layout;
+
+void translate_free_layout(kernel_layout *);
 
 /* `global_offsets` places the module's variables, by symbol id. */
 pk_status translate_kernel(const ptx_module *, const ptx_symbol *entry, const u64 *global_offsets,

@@ -20,7 +20,7 @@ pk_status work_of_bytes(work_kind kind, void *to, const void *from, size_t size,
 
 pk_status work_of_launch(const backend_launch *call, queue_work **out)
 {
-    const cpu_kernel *kernel = (const cpu_kernel *)call->function;
+    cpu_kernel *kernel = (cpu_kernel *)call->function;
     if (call->args_size < kernel->args_size)
         return error_set(PK_ERR_VALUE, "kernel '%s' takes %zu bytes of arguments, not %u",
                          kernel->name, kernel->args_size, call->args_size);
@@ -40,6 +40,11 @@ pk_status work_of_launch(const backend_launch *call, queue_work **out)
     };
     if (call->args_size)
         memcpy(work->payload, call->args, call->args_size);
+    if (call->has_reach) {
+        const backend_reach *reach = (void *)(work->payload + call->args_size - sizeof *reach);
+        work->launch.reach = *reach;
+        work->launch.ranges = (const backend_range *)reach - reach->range_count;
+    }
     return PK_OK;
 }
 
@@ -62,5 +67,7 @@ void work_free(queue_work *work)
 {
     if (work->kind == WORK_START || work->kind == WORK_STOP)
         stopwatch_release(work->watch);
+    if (work->kind == WORK_LAUNCH)
+        free(work->launch.failure);
     free(work);
 }

@@ -2,6 +2,7 @@
 #include "support/cpu_device.h"
 
 #include "core/clock.h"
+#include "core/options.h"
 #include "kernel/nvrtc.h"
 
 #include <stdlib.h>
@@ -9,7 +10,9 @@
 int device_setup(void **state)
 {
     test_device *d = *state = calloc(1, sizeof *d);
-    if (!d || cpu_backend_open(&d->base) != PK_OK)
+    options settings;
+    options_default(&settings);
+    if (!d || cpu_backend_open(&settings, &d->base) != PK_OK)
         return -1;
     d->ops = d->base->ops;
     return d->ops->queue_create(d->base, &d->queue) == PK_OK ? 0 : -1;
@@ -64,7 +67,7 @@ pk_status device_finish(test_device *d, backend_queue *queue)
         status = d->ops->event_wait(d->base, event, 120 * SECONDS, &done);
     d->ops->event_destroy(d->base, event);
     assert_true(done || status != PK_OK);
-    return status;
+    return status == PK_OK ? d->ops->take_failure(d->base) : status;
 }
 
 backend_ptr device_buffer(test_device *d, const void *contents, size_t size)
