@@ -65,7 +65,7 @@ test('the web demo draws the set on loopback, and checks its query', async () =>
 test('the packed package runs its example, and loads nothing from the checkout', () => {
   const built = path.dirname(require.resolve('polykern/package.json'));
   const cwd = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'polykern-')));
-  const env = { ...process.env, NODE_PATH: '', LD_LIBRARY_PATH: '', npm_config_cache: `${cwd}/c` };
+  const env = { ...process.env, NODE_PATH: '', npm_config_cache: `${cwd}/c` };
   const flags = ['--offline', '--no-audit', '--no-fund', '--no-update-notifier', '--quiet'];
   const npm = (...args) => execFileSync('npm', [...args, ...flags], { cwd, env, encoding: 'utf8' });
   try {
