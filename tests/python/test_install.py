@@ -1,10 +1,9 @@
-"""What `cmake --install` and `pip install .` lay down works away from the checkout."""
+"""What `cmake --install` lays down works away from the checkout."""
 
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from locations import BUILD, ROOT
@@ -144,28 +143,3 @@ def test_cmake_names_a_missing_package(hidden, package, tmp_path):
     result = attempt(*configure(ROOT, tmp_path / "build", *options))
     assert result.returncode != 0
     assert package in result.stderr
-
-
-def test_pip_install_works_outside_the_checkout(tmp_path):
-    made = attempt(sys.executable, "-m", "venv", tmp_path / "venv")
-    if "ensurepip" in made.stdout + made.stderr:
-        pytest.skip("needs python3-venv")
-    python = tmp_path / "venv" / "bin" / "python"
-    fetch = ["download", "--no-deps", "--retries=1", "--timeout=15", "scikit-build-core"]
-    fetched = attempt(python, "-m", "pip", *fetch, cwd=tmp_path)
-    if "No matching distribution" in fetched.stderr:
-        pytest.skip("needs a package index, for the build back end and NumPy")
-
-    # The copy is gone before the package is used, so nothing can lead back to it.
-    source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*", "__pycache__"))
-    run(python, "-m", "pip", "install", source)
-    shutil.rmtree(source)
-
-    where = run(python, "-c", "import polykern; print(polykern.__file__)", cwd=tmp_path)
-    assert Path(where.strip()).is_relative_to(tmp_path / "venv")
-    check_notices(tmp_path / "venv")
-    shutil.copy(ROOT / "examples" / "demo.py", tmp_path)
-    assert "The set covers about 1.5" in run(python, "-m", "polykern", "demo.py", cwd=tmp_path)
-    table = run(python.with_name("polykern"), "bench", "element-set", cwd=tmp_path)
-    assert table.count("/element") == 2

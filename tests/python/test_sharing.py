@@ -101,7 +101,9 @@ def test_every_kind_of_host_access_goes_through(cpu, pair):
     assert view.tolist() == np.asarray(array).tolist() == [8, 20, 42, 40]
 
 
-@pytest.mark.parametrize("dtype", "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split())
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+)
 def test_types_and_strides_cross_both_ways(cpu, dtype):
     source = (np.arange(24) % 5).astype(dtype).reshape(4, 6)
     for key in np.s_[...], np.s_[::-1, 1::2], np.s_[2], np.s_[:0]:
