@@ -30,7 +30,10 @@ static void walk_start(row_walk *walk, const layout *to, const layout *from)
             sorted[at] = sorted[at - 1];
         sorted[at] = (dimension){to->shape[d], to->strides[d], from->strides[d]};
     }
-    *walk = (row_walk){.rank = 1, .dimensions = {count ? sorted[0] : (dimension){1, 0, 0}}};
+    walk->rank = 1;
+    walk->dimensions[0] = count ? sorted[0] : (dimension){1, 0, 0};
+    walk->to_offset = walk->from_offset = 0;
+    memset(walk->index, 0, count * sizeof *walk->index);
     for (size_t i = 1; i < count; i++) {
         dimension *inner = &walk->dimensions[walk->rank - 1];
         if (sorted[i].to_stride == inner->count * inner->to_stride &&

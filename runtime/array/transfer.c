@@ -155,7 +155,9 @@ static pk_status copy_to_nested(transfer *t, array *a, pk_value sequence)
 
 static pk_status run(array *a, bool into_array, const pk_value *args, size_t count)
 {
-    transfer t = {.into_array = into_array, .count_given = count > 1};
+    transfer t; /* zeroing its layouts would take as long as a small copy */
+    t.into_array = into_array;
+    t.count_given = count > 1;
     pk_value other = args[0];
     t.count = (int64_t)a->element_count;
     layout_of_array(a, &t.own);

@@ -9,33 +9,34 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an integer's low bytes come first");
 
+enum { MOST_NAMES = 4, LONGEST_NAME = 8 };
+
 static const struct {
-    const char *name;
-    const char *aliases; /* separated by single spaces */
+    char names[MOST_NAMES][LONGEST_NAME + 1]; /* its own, then the aliases */
     size_t size;
     int64_t min;
     uint64_t max; /* 0: not an integer */
 } types[] = {
-    [PK_TYPE_BOOL] = {"bool", "boolean", 1},
-    [PK_TYPE_INT8] = {"int8", "char sint8 char8", 1, INT8_MIN, INT8_MAX},
-    [PK_TYPE_UINT8] = {"uint8", "", 1, 0, UINT8_MAX},
-    [PK_TYPE_INT16] = {"int16", "short sint16", 2, INT16_MIN, INT16_MAX},
-    [PK_TYPE_UINT16] = {"uint16", "char16", 2, 0, UINT16_MAX},
-    [PK_TYPE_INT32] = {"int32", "int sint32 wchar", 4, INT32_MIN, INT32_MAX},
-    [PK_TYPE_UINT32] = {"uint32", "char32", 4, 0, UINT32_MAX},
-    [PK_TYPE_INT64] = {"int64", "long sint64 sll64", 8, INT64_MIN, INT64_MAX},
-    [PK_TYPE_UINT64] = {"uint64", "ull64", 8, 0, UINT64_MAX},
-    [PK_TYPE_FLOAT16] = {"float16", "half", 2},
-    [PK_TYPE_BFLOAT16] = {"bfloat16", "", 2},
-    [PK_TYPE_FLOAT32] = {"float32", "float", 4},
-    [PK_TYPE_FLOAT64] = {"float64", "double", 8},
+    [PK_TYPE_BOOL] = {{"bool", "boolean"}, 1},
+    [PK_TYPE_INT8] = {{"int8", "char", "sint8", "char8"}, 1, INT8_MIN, INT8_MAX},
+    [PK_TYPE_UINT8] = {{"uint8"}, 1, 0, UINT8_MAX},
+    [PK_TYPE_INT16] = {{"int16", "short", "sint16"}, 2, INT16_MIN, INT16_MAX},
+    [PK_TYPE_UINT16] = {{"uint16", "char16"}, 2, 0, UINT16_MAX},
+    [PK_TYPE_INT32] = {{"int32", "int", "sint32", "wchar"}, 4, INT32_MIN, INT32_MAX},
+    [PK_TYPE_UINT32] = {{"uint32", "char32"}, 4, 0, UINT32_MAX},
+    [PK_TYPE_INT64] = {{"int64", "long", "sint64", "sll64"}, 8, INT64_MIN, INT64_MAX},
+    [PK_TYPE_UINT64] = {{"uint64", "ull64"}, 8, 0, UINT64_MAX},
+    [PK_TYPE_FLOAT16] = {{"float16", "half"}, 2},
+    [PK_TYPE_BFLOAT16] = {{"bfloat16"}, 2},
+    [PK_TYPE_FLOAT32] = {{"float32", "float"}, 4},
+    [PK_TYPE_FLOAT64] = {{"float64", "double"}, 8},
 };
 
 enum { HALF_FRACTION_BITS = 10, BFLOAT_FRACTION_BITS = 7 };
 
 const char *pk_type_name(pk_type type)
 {
-    return (size_t)type < COUNT_OF(types) ? types[type].name : NULL;
+    return (size_t)type < COUNT_OF(types) ? types[type].names[0] : NULL;
 }
 
 size_t pk_type_size(pk_type type)
@@ -48,23 +49,18 @@ bool element_is_integer(pk_type type)
     return types[type].max != 0;
 }
 
-static bool among(const char *words, const char *name, size_t length)
-{
-    while (*words) {
-        size_t word = strcspn(words, " ");
-        if (word == length && memcmp(words, name, length) == 0)
-            return true;
-        words += word + (words[word] == ' ');
-    }
-    return false;
-}
-
 bool element_type_named(const char *name, size_t length, pk_type *out)
 {
+    char padded[LONGEST_NAME] = {0}; /* so that a comparison is of one word */
+    if (!length || length > LONGEST_NAME || !name[length - 1])
+        return false;
+    memcpy(padded, name, length);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (among(types[i].name, name, length) || among(types[i].aliases, name, length)) {
-            *out = (pk_type)i;
-            return true;
+        for (size_t n = 0; n < MOST_NAMES; n++) {
+            if (memcmp(types[i].names[n], padded, sizeof padded) == 0) {
+                *out = (pk_type)i;
+                return true;
+            }
         }
     }
     return false;
@@ -76,9 +72,10 @@ pk_status element_type_parse(const char *name, pk_type *out)
         return PK_OK;
     text names = {0};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        text_format(&names, "%s%s", i ? ", " : "", types[i].name);
-        if (*types[i].aliases)
-            text_format(&names, " (%s)", types[i].aliases);
+        text_format(&names, "%s%s", i ? ", " : "", types[i].names[0]);
+        for (size_t n = 1; n < MOST_NAMES && *types[i].names[n]; n++)
+            text_format(&names, "%s%s", n == 1 ? " (" : " ", types[i].names[n]);
+        text_add(&names, *types[i].names[1] ? ")" : "");
     }
     error_format("'%s' is no element type; the types are %s", name, text_string(&names));
     text_free(&names);
@@ -219,7 +216,7 @@ static pk_status to_double(pk_value value, const char *type_name, double *out)
 static pk_status store_integer(pk_type type, pk_value value, void *to)
 {
     uint64_t bits = 0;
-    TRY(to_integer(value, types[type].min, types[type].max, types[type].name, &bits));
+    TRY(to_integer(value, types[type].min, types[type].max, types[type].names[0], &bits));
     if (types[type].size == 4)
         STORE(uint32_t, to, bits);
     else
@@ -238,7 +235,7 @@ pk_status element_store(pk_type type, pk_value value, void *to)
         return PK_OK;
     }
     double number = 0;
-    TRY(to_double(value, types[type].name, &number));
+    TRY(to_double(value, types[type].names[0], &number));
     if (type == PK_TYPE_FLOAT32)
         STORE(float, to, number);
     else if (type == PK_TYPE_FLOAT64)

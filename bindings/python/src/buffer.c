@@ -18,11 +18,12 @@ enum { FORMAT_COUNT = sizeof formats / sizeof *formats };
 
 static bool find_type(const char *format, Py_ssize_t item_size, pk_type *out)
 {
-    for (size_t i = 0; strlen(format) == 1 && i < FORMAT_COUNT; i++) {
-        if (strchr(formats[i].letters, *format) &&
-            pk_type_size(formats[i].type) == (size_t)item_size) {
-            *out = formats[i].type;
-            return true;
+    for (size_t i = 0; format[0] && !format[1] && i < FORMAT_COUNT; i++) {
+        for (const char *letter = formats[i].letters; *letter; letter++) {
+            if (*letter == *format && pk_type_size(formats[i].type) == (size_t)item_size) {
+                *out = formats[i].type;
+                return true;
+            }
         }
     }
     return false;
