@@ -84,9 +84,8 @@ def build_packages(box, source):
     return next(box.folder.glob("dist/*.whl")), next(box.folder.glob("dist/*.tar.gz"))
 
 
-def check_installed(box, python, major):
+def check_with_extra(box, python, major):
     prefix = python.parents[1]
-    check_notices(prefix)
     assert box.run(python, "saxpy.py") == EXAMPLE_OUTPUT
     result, *regions = box.run(python, "-c", USES_HEADERS).splitlines()
     assert result == f"[127.0, {major}.0]"
@@ -105,7 +104,7 @@ def test_each_package_works_without_the_checkout_or_a_toolkit(tmp_path):
     for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]:
         box.run("git", "-C", source, "-c", "user.name=test", "-c", "user.email=", *step)
     wheel, sdist = build_packages(box, source)
-    from_git = box.install("git", f"polykern[cu13] @ git+{source.as_uri()}")
+    from_git = box.install("git", f"git+{source.as_uri()}")
     shutil.rmtree(source)
     from_sdist = box.install("sdist", f"{sdist}[cu12]")
     from_wheel = box.install("wheel", f"{wheel}[cu13]")
@@ -114,6 +113,11 @@ def test_each_package_works_without_the_checkout_or_a_toolkit(tmp_path):
         shutil.copy(ROOT / "examples" / example, tmp_path)
     assert "The set covers about 1.5" in box.run(from_wheel, "-m", "polykern", "demo.py")
     assert box.run(from_wheel.with_name("polykern"), "bench", "element-set").count("/element") == 2
-    for python, major in (from_git, 13), (from_sdist, 12), (from_wheel, 13):
-        check_installed(box, python, major)
+    check_with_extra(box, from_wheel, 13)
+    check_with_extra(box, from_sdist, 12)
+    box.environment["POLYKERN_CUDA_PATH"] = str(from_wheel.parents[1])  # it has no extra
+    for python in from_git, from_sdist, from_wheel:
+        check_notices(python.parents[1])
+    assert box.run(from_git, "saxpy.py") == EXAMPLE_OUTPUT
+    for python in from_sdist, from_wheel:
         shutil.rmtree(python.parents[1])  # NVRTC is large

@@ -87,6 +87,26 @@ print(len(ticks) - before)
     assert int(output_of(SLOW + source)) >= 5
 
 
+def test_ctrl_c_from_a_thread_that_runs_during_a_compile_is_raised(output_of):
+    source = """
+import os, signal, threading, polykern as pk
+signal.signal(signal.SIGINT, signal.default_int_handler)
+slow = '''
+template <int N, int M> __device__ float f(float x) {
+    if constexpr (N) return f<N - 1, 2 * M>(x) * f<N - 1, 2 * M + 1>(x + M);
+    return x + M;
+}
+__global__ void k(float *x) { *x = f<7, 1>(*x); }'''
+build, built = pk.buildkernel, []
+try:
+    threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
+    built.append(build(slow, "k"))
+except KeyboardInterrupt:
+    print(built, build(slow, "k").name)
+"""
+    assert output_of(source) == "[] k\n"
+
+
 def test_ctrl_c_ends_a_wait_and_loses_nothing(output_of):
     source = """
 signal.signal(signal.SIGINT, signal.default_int_handler)
