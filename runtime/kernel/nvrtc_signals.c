@@ -13,6 +13,7 @@ static const int taken[] = {SIGINT, SIGTERM, SIGXFSZ};
 /* Compiles may overlap, so the first saves and the last restores. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned compiles;
+static bool has_compiled;
 static struct sigaction saved[COUNT_OF(taken)];
 
 static void save(void)
@@ -56,12 +57,31 @@ static void compile_on_large_stack(compilation *c)
         compile(c);
 }
 
+/* In a process's first compile, NVRTC answers Ctrl-C with exit(4), unless it finds it ignored.
+ * So a compile that fails at its first line goes first, and for that moment it is. */
+static bool get_first_compile_over(const nvrtc_api *api, int count, const char *const *options)
+{
+    nvrtcProgram program;
+    if (api->create(&program, "#include </dev/null/missing>\n", NULL, 0, NULL, NULL) != NVRTC_OK)
+        return false;
+    struct sigaction before, after;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    nvrtcResult result = api->compile(program, count, options);
+    sigaction(SIGINT, &before, &after);
+    if (after.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &after, NULL); /* the host has installed it meanwhile */
+    api->destroy(&program);
+    return result == NVRTC_BAD_SOURCE;
+}
+
 nvrtcResult nvrtc_signals_compile(const nvrtc_api *api, nvrtcProgram program, int count,
                                   const char *const *options)
 {
     pthread_mutex_lock(&lock);
     if (compiles++ == 0)
         save();
+    if (!has_compiled)
+        has_compiled = get_first_compile_over(api, count, options);
     pthread_mutex_unlock(&lock);
     compilation c = {api, program, count, options};
     compile_on_large_stack(&c);

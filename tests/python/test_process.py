@@ -96,10 +96,10 @@ template <int N, int M> __device__ float f(float x) {
     if constexpr (N) return f<N - 1, 2 * M>(x) * f<N - 1, 2 * M + 1>(x + M);
     return x + M;
 }
-__global__ void k(float *x) { *x = f<7, 1>(*x); }'''
+__global__ void k(float *x) { *x = f<8, 1>(*x); }'''
 build, built = pk.buildkernel, []
 try:
-    threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.15, os.kill, [os.getpid(), signal.SIGINT]).start()
     built.append(build(slow, "k"))
 except KeyboardInterrupt:
     print(built, build(slow, "k").name)
