@@ -30,9 +30,11 @@ static pk_status check_use(const array_store *store, const array_use *use)
 }
 
 /* A kernel may write only part of an array, so old contents are always brought. */
-static pk_access access_of(bool writes)
+static pk_access access_of(const array_use *use)
 {
-    return writes ? PK_READ_WRITE : PK_READ;
+    if (!use->writes)
+        return PK_READ;
+    return use->overwrites && use->array->is_contiguous ? PK_WRITE : PK_READ_WRITE;
 }
 
 /* The first escaped buffer, if the launch may reach those. */
@@ -79,7 +81,7 @@ static pk_status prepare_launch(array_store *store, const array_launch_request *
     for (size_t i = 0; i < request->use_count; i++) {
         const array *a = request->uses[i].array;
         if (!is_empty(a))
-            TRY(coherence_prepare_device(a->buffer, a->range, access_of(request->uses[i].writes)));
+            TRY(coherence_prepare_device(a->buffer, a->range, access_of(&request->uses[i])));
     }
     return prepare_escaped(store, request);
 }
@@ -143,6 +145,8 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         if (use->address)
             memcpy(use->address, &address, sizeof address);
     }
+    if (request->stream)
+        accesses[count++] = (sched_access){request->stream, {0, 1}, true};
     if (request->prints)
         accesses[count++] = (sched_access){&store->output, {0, 1}, true};
     if (!request->stays_in_arguments)
@@ -150,13 +154,14 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
             (sched_access){&store->unknown_memory, {0, 1}, !request->spares_unknown_memory};
     for (buffer *b = first_reachable(store, request); b; b = b->next)
         accesses[count++] = (sched_access){&b->device->resource, buffer_whole(b), true};
-    sched_task task = {.operation = TASK_LAUNCH,
+    sched_task task = {.operation = request->call ? TASK_CALL : TASK_LAUNCH,
                        .accesses = accesses,
                        .access_count = count,
                        .kernel = request->kernel,
-                       .launch = request->launch};
-    TRY(store->sched->backend->info.checks_accesses ? submit_with_reach(store, request, task)
-                                                    : sched_submit(store->sched, &task));
+                       .launch = request->launch,
+                       .call = request->call};
+    bool needs_reach = !request->call && store->sched->backend->info.checks_accesses;
+    TRY(needs_reach ? submit_with_reach(store, request, task) : sched_submit(store->sched, &task));
     for (size_t i = 0; i < request->use_count; i++) {
         const array_use *use = &request->uses[i];
         note_device_use(use->array->buffer, use->array->range, use->writes);
@@ -175,12 +180,12 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
 
 static pk_status launch(array_store *store, const array_launch_request *request, size_t *culprit)
 {
-    const uint32_t *grid = request->launch->grid;
-    if (!grid[0] || !grid[1] || !grid[2])
+    const uint32_t *grid = request->call ? NULL : request->launch->grid;
+    if (grid && (!grid[0] || !grid[1] || !grid[2]))
         return check_uses(store, request, culprit);
     TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, culprit));
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
-    size_t most = request->use_count + 2 + (request->stays_in_arguments ? 0 : store->escaped_count);
+    size_t most = request->use_count + 3 + (request->stays_in_arguments ? 0 : store->escaped_count);
     if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
         return error_no_memory();
     pk_status status = submit_launch(store, request, accesses);
@@ -197,6 +202,35 @@ pk_status array_launch(array_store *store, const array_launch_request *request, 
     TRY(sched_enter(store->sched));
     pk_status status = launch(store, request, culprit);
     sched_leave(store->sched);
+    return status;
+}
+
+pk_status array_call(array_store *store, const array_call_request *call, size_t *culprit)
+{
+    array_use uses[ARRAY_CALL_MAX_USES + 1];
+    array_launch_request request = {
+        .kernel = call->kernel, .uses = uses, .stays_in_arguments = true, .call = &call->call};
+    size_t blamed = call->use_count;
+    culprit = culprit ? culprit : &blamed;
+    *culprit = call->use_count;
+    if (call->use_count > ARRAY_CALL_MAX_USES)
+        return error_set(PK_ERR_VALUE, "a call uses at most %d arrays", ARRAY_CALL_MAX_USES);
+    for (; request.use_count < call->use_count; request.use_count++)
+        uses[request.use_count] = call->uses[request.use_count];
+    /* A block from the pool keeps its history, so no two calls can use it at once. */
+    pk_value workspace = pk_nil();
+    if (call->workspace_size) {
+        int64_t size = (int64_t)call->workspace_size;
+        TRY(array_new(store, PK_TYPE_UINT8, &size, 1, PK_ORDER_C, &workspace));
+        uses[request.use_count++] =
+            (array_use){value_array(workspace), true, call->workspace, .overwrites = true};
+    } else if (call->workspace) {
+        memset(call->workspace, 0, sizeof(uint64_t));
+    }
+    pk_status status = array_launch(store, &request, culprit);
+    if (*culprit > call->use_count)
+        *culprit = call->use_count;
+    pk_release(workspace);
     return status;
 }
 

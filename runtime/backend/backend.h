@@ -87,6 +87,17 @@ typedef struct {
     const uint32_t *arg_offsets;
 } backend_launch;
 
+/* Work that a library does. On a GPU the body runs at once, with the device's context current,
+ * and queues its work on `stream`, a CUstream. Where the device `is_host_memory`, the queue's
+ * thread runs it in its turn, on a copy of the `size` bytes at `data`, and `stream` is NULL;
+ * a failure is then reported like a kernel's. */
+typedef pk_status backend_body(void *data, void *stream);
+typedef struct {
+    backend_body *body;
+    void *data;
+    size_t size;
+} backend_call;
+
 typedef enum { NODE_LAUNCH, NODE_WRITE, NODE_ZERO, NODE_COPY } backend_node_kind;
 
 /* One step of a graph: a launch that is not cooperative, or a fill of `size` bytes at
@@ -161,6 +172,8 @@ typedef struct {
     pk_status (*write)(backend *, backend_queue *, backend_ptr to, const void *from, size_t);
     pk_status (*zero)(backend *, backend_queue *, backend_ptr to, size_t);
     pk_status (*launch)(backend *, backend_queue *, const backend_launch *);
+    /* With no queue, this thread runs the body now, on `data` itself. */
+    pk_status (*call)(backend *, backend_queue *, const backend_call *);
 
     pk_status (*event_create)(backend *, backend_event **out);
     void (*event_destroy)(backend *, backend_event *);

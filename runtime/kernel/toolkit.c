@@ -1,4 +1,4 @@
-/* toolkit.c: the search for NVRTC.
+/* toolkit.c: the search for NVRTC, and for NVIDIA's other libraries.
  *
  * Invariant: only absolute paths are opened, so the working directory plays no part.
  * Headers are looked for beside the library that was found, so the two match. */
@@ -17,10 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct {
-    int major;
-    const char *soname;
-} versions[] = {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}};
+static const toolkit_version nvrtc_versions[] = {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}};
 
 /* Where a root may keep the library, as glob patterns. */
 static const char *const library_folders[] = {
@@ -28,9 +25,9 @@ static const char *const library_folders[] = {
     "lib",
     "targets/*/lib",
     "nvidia/cu13/lib",
-    "nvidia/cuda_nvrtc/lib",
+    "nvidia/*/lib",
     "lib/python3*/site-packages/nvidia/cu13/lib",
-    "lib/python3*/site-packages/nvidia/cuda_nvrtc/lib",
+    "lib/python3*/site-packages/nvidia/*/lib",
 };
 
 /* Where headers may be, from the library's folder, and a file that shows they are. */
@@ -127,6 +124,7 @@ void toolkit_add_usual_roots(toolkit_search *search)
 /* ---- The library ---- */
 
 typedef struct {
+    const toolkit_version *versions;
     int max_major;
     text tried; /* a line for each place */
     pk_status status;
@@ -142,7 +140,7 @@ static void *open_file(search_pass *pass, const char *path)
 
 static bool wanted(const search_pass *pass, size_t version)
 {
-    return versions[version].major <= pass->max_major;
+    return pass->versions[version].major <= pass->max_major;
 }
 
 static void *open_matching(search_pass *pass, const char *root, const char *folder,
@@ -174,9 +172,9 @@ static void *open_in_root(search_pass *pass, const char *root)
         return NULL;
     }
     void *library = NULL;
-    for (size_t v = 0; v < COUNT_OF(versions); v++)
+    for (size_t v = 0; v < TOOLKIT_VERSIONS; v++)
         for (size_t f = 0; f < COUNT_OF(library_folders) && wanted(pass, v) && !library; f++)
-            library = open_matching(pass, root, library_folders[f], versions[v].soname);
+            library = open_matching(pass, root, library_folders[f], pass->versions[v].soname);
     return library;
 }
 
@@ -184,12 +182,12 @@ static void *open_by_name(search_pass *pass)
 {
     text_add(&pass->tried, "\n  the loader's search path");
     void *library = NULL;
-    for (size_t v = 0; v < COUNT_OF(versions) && !library; v++) {
+    for (size_t v = 0; v < TOOLKIT_VERSIONS && !library; v++) {
         const char *why = NULL;
         if (wanted(pass, v))
-            library = loader_open(versions[v].soname, &why);
+            library = loader_open(pass->versions[v].soname, &why);
         if (why)
-            text_format(&pass->tried, "\n    %s: %s", versions[v].soname, why);
+            text_format(&pass->tried, "\n    %s: %s", pass->versions[v].soname, why);
     }
     return library;
 }
@@ -204,10 +202,10 @@ static void *locate_by_name(search_pass *pass)
         list->dls_cnt = size.dls_cnt;
         size_t count = dlinfo(program, RTLD_DI_SERINFO, list) == 0 ? size.dls_cnt : 0;
         const Dl_serpath *folders = list->dls_serpath;
-        for (size_t v = 0; v < COUNT_OF(versions); v++)
+        for (size_t v = 0; v < TOOLKIT_VERSIONS; v++)
             for (size_t f = 0; f < count && wanted(pass, v) && !found; f++)
                 if (*folders[f].dls_name == '/')
-                    found = open_matching(pass, folders[f].dls_name, ".", versions[v].soname);
+                    found = open_matching(pass, folders[f].dls_name, ".", pass->versions[v].soname);
     }
     free(list);
     if (program)
@@ -312,7 +310,7 @@ static void *open_best(const toolkit_search *search, search_pass *pass)
     if (library)
         return library;
     text_free(&pass->tried);
-    *pass = (search_pass){.max_major = INT_MAX, .located = pass->located};
+    *pass = (search_pass){pass->versions, INT_MAX, .located = pass->located};
     return open_first(search, pass);
 }
 
@@ -321,7 +319,7 @@ pk_status toolkit_locate(const toolkit_search *search, toolkit *out)
     *out = (toolkit){0};
     TRY(text_status(&search->roots));
     char file[PATH_MAX];
-    search_pass pass = {.located = file};
+    search_pass pass = {nvrtc_versions, .located = file};
     pk_status status =
         open_best(search, &pass) ? describe_file(out, file) : report_missing(search, &pass);
     if (status != PK_OK)
@@ -334,7 +332,7 @@ pk_status toolkit_find(const toolkit_search *search, toolkit *out)
 {
     *out = (toolkit){0};
     TRY(text_status(&search->roots));
-    search_pass pass = {0};
+    search_pass pass = {nvrtc_versions};
     out->library = open_best(search, &pass);
     pk_status status = out->library ? describe_library(out) : pass.status;
     if (status == PK_OK && !out->library)
@@ -343,6 +341,16 @@ pk_status toolkit_find(const toolkit_search *search, toolkit *out)
         toolkit_free(out);
     text_free(&pass.tried);
     return status;
+}
+
+void *toolkit_open(const toolkit_search *search, const toolkit_version versions[TOOLKIT_VERSIONS],
+                   text *tried)
+{
+    search_pass pass = {versions};
+    void *library = search->roots.failed ? NULL : open_best(search, &pass);
+    text_add(tried, text_string(&pass.tried));
+    text_free(&pass.tried);
+    return library;
 }
 
 void toolkit_free(toolkit *kit)

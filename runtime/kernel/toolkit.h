@@ -14,6 +14,14 @@ typedef struct {
     text identity; /* changes when the library or its headers are replaced */
 } toolkit;
 
+/* A library's file under one major version of CUDA. */
+typedef struct {
+    int major;
+    const char *soname;
+} toolkit_version;
+
+enum { TOOLKIT_VERSIONS = 2 };
+
 typedef struct {
     /* Each is a toolkit, a Python or conda environment, or a site-packages folder.
      * They are in order of preference, and each ends in a NUL. */
@@ -34,5 +42,9 @@ pk_status toolkit_find(const toolkit_search *, toolkit *out);
  * one that only the loader's cache knows of. */
 pk_status toolkit_locate(const toolkit_search *, toolkit *out);
 void toolkit_free(toolkit *);
+
+/* The same search for another library, newest version first. Gives dlopen()'s handle; or NULL,
+ * with a line for each place added to `tried`. */
+void *toolkit_open(const toolkit_search *, const toolkit_version[TOOLKIT_VERSIONS], text *tried);
 
 #endif

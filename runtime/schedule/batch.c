@@ -13,6 +13,8 @@ bool batch_accepts(const sched_task *task)
 {
     if (task->operation == TASK_LAUNCH)
         return !task->launch->is_cooperative;
+    if (task->operation == TASK_CALL)
+        return false;
     if (task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD)
         return task->is_reachable && task->size && task->size <= LARGEST_TRANSFER;
     return task->size && task->size <= LARGEST_FILL;

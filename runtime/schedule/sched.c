@@ -140,6 +140,20 @@ void sched_step_in(scheduler *s, void *token)
         pthread_cond_broadcast(&s->changed);
 }
 
+pk_status sched_call_now(scheduler *s, backend_body *body, void *data)
+{
+    TRY(sched_enter(s));
+    pk_status status = sched_check_fault(s);
+    if (status == PK_OK) {
+        void *token = sched_step_out(s);
+        status = s->backend->ops->call(s->backend, NULL, &(backend_call){body, data});
+        sched_step_in(s, token);
+        status = sched_note_status(s, status);
+    }
+    sched_leave(s);
+    return status;
+}
+
 void sched_announce(scheduler *s)
 {
     s->announcements++;

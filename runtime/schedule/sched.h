@@ -73,6 +73,10 @@ void sched_enter_to_release(scheduler *);
 void *sched_step_out(scheduler *);
 void sched_step_in(scheduler *, void *token);
 
+/* Runs a body on this thread, with the device's context current and no stream: for making a
+ * library's handles, which may block. Called without the lock. */
+pk_status sched_call_now(scheduler *, backend_body *, void *data);
+
 /* Sleeps until sched_announce(), or for a short while. May unlock. */
 pk_status sched_await_change(scheduler *);
 void sched_announce(scheduler *);

@@ -72,6 +72,8 @@ static pk_status enqueue(backend *device, backend_queue *queue, const sched_task
     switch (task->operation) {
     case TASK_LAUNCH:
         return ops->launch(device, queue, task->launch);
+    case TASK_CALL:
+        return ops->call(device, queue, task->call);
     case TASK_UPLOAD:
         return ops->upload(device, queue, task->to, task->host, task->size);
     case TASK_DOWNLOAD:
@@ -114,7 +116,7 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
         if (i < STREAM_TAIL_ACCESSES)
             st->tail[i] = task->accesses[i];
     }
-    if (task->operation == TASK_LAUNCH)
+    if (task->operation == TASK_LAUNCH || (task->operation == TASK_CALL && task->kernel))
         note_launch(s, task->kernel, index, number);
     for (size_t i = 0; is_graph && i < task->member_count; i++) {
         if (task->members[i]) {

@@ -76,6 +76,7 @@ typedef struct sched_kernel {
 
 typedef enum {
     TASK_LAUNCH,
+    TASK_CALL,
     TASK_UPLOAD,
     TASK_DOWNLOAD,
     TASK_COPY,
@@ -91,9 +92,10 @@ typedef struct {
     const sched_access *accesses;
     size_t access_count;
     union {
-        struct { /* TASK_LAUNCH */
+        struct { /* TASK_LAUNCH, and TASK_CALL, which needs no `kernel` */
             sched_kernel *kernel;
             const backend_launch *launch;
+            const backend_call *call;
         };
         struct { /* TASK_GRAPH. A member is NULL where a node is no launch. */
             backend_graph *graph;

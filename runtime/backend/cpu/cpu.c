@@ -163,6 +163,17 @@ static pk_status launch(backend *b, backend_queue *q, const backend_launch *call
     return queue_submit((cpu_queue *)q, work);
 }
 
+static pk_status call_library(backend *b, backend_queue *q, const backend_call *call)
+{
+    (void)b;
+    if (!q)
+        return call->body(call->data, NULL);
+    queue_work *work = NULL;
+    TRY(work_of_bytes(WORK_CALL, NULL, call->data, call->size, true, &work));
+    work->body = call->body;
+    return queue_submit((cpu_queue *)q, work);
+}
+
 static pk_status create_event(backend *b, backend_event **out)
 {
     (void)b;
@@ -228,6 +239,7 @@ static const backend_ops cpu_ops = {
     .write = write_bytes,
     .zero = zero,
     .launch = launch,
+    .call = call_library,
     .event_create = create_event,
     .event_destroy = destroy_event,
     .event_record = record_event,

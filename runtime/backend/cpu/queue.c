@@ -48,18 +48,32 @@ static bool wait_for(queue_mark mark, u64 deadline)
     return true;
 }
 
+/* Takes over *message, if this is the first failure. */
+static void note_failure(queue_set *set, char **message)
+{
+    pthread_mutex_lock(&set->lock);
+    if (set->failures++ == 0) {
+        set->failure = *message;
+        *message = NULL;
+    }
+    pthread_mutex_unlock(&set->lock);
+}
+
+static void run_call(queue_set *set, queue_work *work)
+{
+    if (work->body(work->payload, NULL) == PK_OK)
+        return;
+    char *message = strdup(pk_last_error());
+    note_failure(set, &message);
+    free(message);
+}
+
 static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
 {
     run->is_strict = set->options->check == CHECK_STRICT;
     pool_run(&set->pool, run, scratch);
-    if (!run->has_failed)
-        return;
-    pthread_mutex_lock(&set->lock);
-    if (set->failures++ == 0) {
-        set->failure = run->failure;
-        run->failure = NULL;
-    }
-    pthread_mutex_unlock(&set->lock);
+    if (run->has_failed)
+        note_failure(set, &run->failure);
 }
 
 pk_status queue_take_failure(queue_set *set)
@@ -91,6 +105,9 @@ static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
         break;
     case WORK_LAUNCH:
         run_launch(set, &work->launch, scratch);
+        break;
+    case WORK_CALL:
+        run_call(set, work);
         break;
     case WORK_START:
         work->watch->started = clock_now_ns();

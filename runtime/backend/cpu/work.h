@@ -20,7 +20,15 @@ typedef struct {
     _Atomic u64 elapsed; /* 0 until it is stopped */
 } stopwatch;
 
-typedef enum { WORK_COPY, WORK_ZERO, WORK_LAUNCH, WORK_START, WORK_STOP, WORK_WAIT } work_kind;
+typedef enum {
+    WORK_COPY,
+    WORK_ZERO,
+    WORK_LAUNCH,
+    WORK_CALL,
+    WORK_START,
+    WORK_STOP,
+    WORK_WAIT
+} work_kind;
 
 typedef struct queue_work {
     struct queue_work *next;
@@ -32,6 +40,7 @@ typedef struct queue_work {
             size_t size;
         } bytes;
         grid_run launch;
+        backend_body *body; /* its data is the payload */
         stopwatch *watch;
         queue_mark awaited;
     };

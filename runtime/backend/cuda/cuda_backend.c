@@ -270,6 +270,19 @@ static pk_status cuda_launch(backend *self, backend_queue *queue, const backend_
     return cuda_end(&call, "launch");
 }
 
+static pk_status cuda_call_library(backend *self, backend_queue *queue, const backend_call *work)
+{
+    cuda_call call = cuda_begin(self);
+    if (call.result != DRIVER_OK)
+        return cuda_end(&call, "call a library");
+    pk_status status = work->body(work->data, queue);
+    /* A library has no status of its own for an earlier kernel's fault. */
+    if (status != PK_OK && status != PK_ERR_FAULT)
+        STEP(call, stream_synchronize, ((cuda_backend *)self)->idle_stream);
+    TRY(cuda_end(&call, "call a library"));
+    return status;
+}
+
 /* ---- Events ---- */
 
 static pk_status cuda_event_create(backend *self, backend_event **out)
@@ -398,6 +411,7 @@ static const backend_ops cuda_ops = {
     .write = cuda_write,
     .zero = cuda_zero,
     .launch = cuda_launch,
+    .call = cuda_call_library,
     .event_create = cuda_event_create,
     .event_destroy = cuda_event_destroy,
     .event_record = cuda_event_record,
