@@ -22,7 +22,7 @@
 #define SOURCE_NAME "kernel.cu"
 #define PRELUDE_NAME "__pk_prelude.h"
 
-enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 11 + 2 * TOOLKIT_MAX_INCLUDES };
+enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 12 + 2 * TOOLKIT_MAX_INCLUDES };
 
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -127,8 +127,8 @@ pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 typedef struct {
     int architecture;
     bool makes_cubin;
-    bool is_cxx14, has_implicit_headers,
-        defaults_to_device; /* what a source may turn out to need */
+    /* What a source may turn out to need. */
+    bool is_cxx14, has_implicit_headers, defaults_to_device, has_int128;
 } target;
 
 static pk_status choose_target(const nvrtc_request *request, target *out)
@@ -203,6 +203,8 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = "--pre-include=" STAND_IN_IMPLICIT;
     if (goal.defaults_to_device)
         options[count++] = "--device-as-default-execution-space";
+    if (goal.has_int128)
+        options[count++] = "--device-int128";
     if (goal.is_cxx14)
         options[count++] = "--std=c++14";
     if (request->names_only && nvrtc.major >= 13)
@@ -343,10 +345,12 @@ static bool make_allowance(const char *log, target *goal)
     bool tries_headers = !goal->has_implicit_headers && stand_ins_would_help(log);
     bool tries_device =
         !goal->defaults_to_device && strstr(log, "without execution space annotations");
+    bool tries_int128 = !goal->has_int128 && strstr(log, "--device-int128");
+    goal->has_int128 |= tries_int128;
     goal->defaults_to_device |= tries_device;
     goal->is_cxx14 |= tries_cxx14;
     goal->has_implicit_headers |= tries_headers;
-    return tries_cxx14 || tries_headers || tries_device;
+    return tries_cxx14 || tries_headers || tries_device || tries_int128;
 }
 
 pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
