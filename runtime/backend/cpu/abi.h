@@ -43,7 +43,7 @@ typedef enum {
     EXACT_RECIPROCAL,
     EXACT_SQRT
 } cpu_exact_operation;
-typedef enum { FAULT_TRAP, FAULT_STACK, FAULT_BRANCH } cpu_fault_kind;
+typedef enum { FAULT_TRAP, FAULT_STACK, FAULT_BRANCH, FAULT_CALL, FAULT_FREE } cpu_fault_kind;
 typedef enum { BARRIER_WAIT, BARRIER_REDUCE, BARRIER_PASS } cpu_barrier_kind;
 
 /* How atomics and warp reductions combine two values. */
@@ -61,6 +61,7 @@ typedef enum {
     COMBINE_EXCHANGE,
     COMBINE_CAS,
     COMBINE_ADD_FLOAT,
+    COMBINE_ADD_FLUSHING, /* f32 in global memory */
     COMBINE_ADD_F16,
     COMBINE_ADD_BF16,
 } cpu_combination;
@@ -90,7 +91,8 @@ typedef enum {
     u64 windows; /* a cpu_window for each access_site */                                           \
     /* What each lane brings to a meeting or a barrier, and what it takes away. */                 \
     u64 value[32];                                                                                 \
-    u32 members[32], selector[32], clamp[32], result[32], flag[32];
+    u32 members[32], selector[32], clamp[32], result[32], flag[32];                                \
+    u32 fragments[33][32]; /* see tensor.h */
 
 typedef struct {
     CPU_WARP_FIELDS
@@ -110,6 +112,7 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(u32, cpu_switch, (cpu_warp * w, u32 point, u32 lanes))                                       \
     X(void, cpu_poll, (cpu_warp * w, u32 lanes, u32 cost))                                         \
     X(void, cpu_meet, (cpu_warp * w, u32 lanes, u32 meeting))                                      \
+    X(u32, cpu_gather, (cpu_warp * w, u32 lanes))                                                  \
     X(void, cpu_barrier, (cpu_warp * w, u32 lanes, u32 kind, u32 number, u32 threads))             \
     X(void, cpu_exit, (cpu_warp * w, u32 lanes))                                                   \
     X(void, cpu_sleep, (cpu_warp * w, u32 ns))                                                     \
@@ -122,6 +125,8 @@ typedef void (*cpu_entry)(cpu_warp *);
 #define CPU_FLOAT_HELPERS(X)                                                                       \
     X(f64, cpu_widen, (u32 bits, u32 format))                                                      \
     X(u32, cpu_narrow, (f64 value, u32 format, u32 rounding))                                      \
+    X(u32, cpu_round_tf32, (u32 bits, u32 stays_finite))                                           \
+    X(f64, cpu_finite, (f64 value, u32 format))                                                    \
     X(f32, cpu_round_f32, (f64 value, u32 rounding))                                               \
     X(f64, cpu_integral, (f64 value, u32 rounding))                                                \
     X(f64, cpu_fma_odd, (f64 a, f64 b, f64 c))                                                     \
@@ -130,13 +135,14 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(f64, cpu_from_integer, (u64 value, u32 is_signed, u32 format, u32 rounding))                 \
     X(u64, cpu_to_integer, (f64 value, u32 is_signed, u32 bits, u32 rounding, u64 if_nan))         \
     X(f64, cpu_flush, (f64 value, u32 format))                                                     \
+    X(f32, cpu_flush_result, (f32 value, f32 twice))                                               \
     X(f64, cpu_saturate, (f64 value))                                                              \
     X(f64, cpu_relu, (f64 value))                                                                  \
     X(f64, cpu_min, (f64 a, f64 b, u32 keep_nan))                                                  \
     X(f64, cpu_max, (f64 a, f64 b, u32 keep_nan))                                                  \
     X(u32, cpu_classify, (f64 value, u32 format))
 
-/* integers.c, atomics.c and print.c */
+/* integers.c, video.c, atomics.c and print.c */
 #define CPU_INTEGER_HELPERS(X)                                                                     \
     X(u64, cpu_divide, (u64 a, u64 b, u32 is_signed))                                              \
     X(u64, cpu_remainder, (u64 a, u64 b, u32 is_signed))                                           \
@@ -152,12 +158,23 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(u32, cpu_permute, (u32 a, u32 b, u32 selectors))                                             \
     X(u32, cpu_logic, (u32 a, u32 b, u32 c, u32 table))                                            \
     X(u32, cpu_dot, (u32 a, u32 b, u32 a_signed, u32 b_signed, u32 count))                         \
+    X(u32, cpu_video, (u64 plan, u32 a, u32 b, u32 c))                                             \
     X(u64, cpu_atomic, (u64 address, u32 combination, u32 bits, u64 b, u64 c))                     \
     X(void, cpu_fence, (void))                                                                     \
     X(void, cpu_copy_slots, (u64 to, u32 to_step, u64 from, u32 from_step, u32 size, u32 count))   \
     X(s32, cpu_printf, (u64 format, u64 args))
 
-#define CPU_HELPERS(X) CPU_CONTROL_HELPERS(X) CPU_FLOAT_HELPERS(X) CPU_INTEGER_HELPERS(X)
+/* tensor.c, async.c and heap.c */
+#define CPU_FEATURE_HELPERS(X)                                                                     \
+    X(void, cpu_multiply_matrices, (cpu_warp * w, u64 plan))                                       \
+    X(void, cpu_transpose_matrix, (cpu_warp * w))                                                  \
+    X(void, cpu_spread_rows, (cpu_warp * w, u32 count, u32 transposes))                            \
+    X(u64, cpu_arrive, (u64 address, u32 count, u32 drops))                                        \
+    X(u64, cpu_malloc, (cpu_warp * w, u64 size))                                                   \
+    X(u32, cpu_free, (cpu_warp * w, u64 address))
+
+#define CPU_HELPERS(X)                                                                             \
+    CPU_FEATURE_HELPERS(X) CPU_CONTROL_HELPERS(X) CPU_FLOAT_HELPERS(X) CPU_INTEGER_HELPERS(X)
 
 #define CPU_LIBM(X)                                                                                \
     X(f32, fmaf, (f32, f32, f32))                                                                  \

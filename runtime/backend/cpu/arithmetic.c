@@ -24,6 +24,10 @@ typedef struct {
 #define HIGH "cpu_multiply_high($1, $2, $S, $B)"
 #define PRODUCT_24 "cpu_extract($1, 0, 24, $S, 32) * cpu_extract($2, 0, 24, $S, 32)"
 #define CARRY_OUT(a, b, carry) "cpu_add_carry(" a ", " b ", " carry ", &CARRY, $B)"
+/* Each mode has four sets of selectors. */
+#define PERMUTE(sets) "cpu_permute($1, $2, (u64)" #sets " >> 16 * ($3 & 3))"
+/* Only in a word does a field's start or length count by its low byte alone. */
+#define SPAN " & ($B == 32 ? 0xffu : ~0u)"
 #define FUNNEL "((u64)$2 << 32 | $1)"
 
 static const rule rules[] = {
@@ -85,13 +89,19 @@ static const rule rules[] = {
      "(s32)cpu_find_top($1, $S) < 0 ? ~0u : $B - 1 - cpu_find_top($1, $S)"},
     {"fns", CLASS_INTEGER, "uuuu", "cpu_find_nth($1, $2, $3)"},
     {"brev", CLASS_INTEGER, "bb", "cpu_reverse($1, $B)"},
-    {"bfe", CLASS_INTEGER, "ttuu", "cpu_extract($1, $2, $3, $S, $B)"},
-    {"bfi", CLASS_INTEGER, "bbbuu", "cpu_insert($1, $2, $3, $4)"},
+    {"bfe", CLASS_INTEGER, "ttuu", "cpu_extract($1, $2" SPAN ", $3" SPAN ", $S, $B)"},
+    {"bfi", CLASS_INTEGER, "bbbuu", "cpu_insert($1, $2, $3" SPAN ", $4" SPAN ")"},
     {"bmsk.clamp", CLASS_INTEGER, "uuu", "$1 < 32 ? cpu_insert(~0u, 0, $1, $2 < 32 ? $2 : 32) : 0"},
     {"bmsk.wrap", CLASS_INTEGER, "uuu", "cpu_insert(~0u, 0, $1 & 31, $2 & 31)"},
     {"szext.clamp", CLASS_INTEGER, "ttu", "cpu_extract($1, 0, $2 < 32 ? $2 : 32, $S, 32)"},
     {"szext.wrap", CLASS_INTEGER, "ttu", "cpu_extract($1, 0, $2 & 31, $S, 32)"},
     {"prmt", CLASS_INTEGER, "uuuu", "cpu_permute($1, $2, $3)"},
+    {"prmt.f4e", CLASS_INTEGER, "uuuu", PERMUTE(0x6543543243213210)},
+    {"prmt.b4e", CLASS_INTEGER, "uuuu", PERMUTE(0x0123701267015670)},
+    {"prmt.rc8", CLASS_INTEGER, "uuuu", PERMUTE(0x3333222211110000)},
+    {"prmt.ecl", CLASS_INTEGER, "uuuu", PERMUTE(0x3333322232113210)},
+    {"prmt.ecr", CLASS_INTEGER, "uuuu", PERMUTE(0x3210221011100000)},
+    {"prmt.rc16", CLASS_INTEGER, "uuuu", PERMUTE(0x3232101032321010)},
     {"selp", CLASS_ANY, "bbbp", "$3 ? $1 : $2"},
     {"slct", CLASS_ANY, "bbbs", "$3 >= 0 ? $1 : $2"},
 
@@ -135,6 +145,9 @@ static const rule flushing_rules[] = {
 static const rule saturating_rules[] = {
     {"add", CLASS_SIGNED, "ttt", "cpu_clamp((s64)$1 + $2, 1, 1, $B)"},
     {"sub", CLASS_SIGNED, "ttt", "cpu_clamp((s64)$1 - $2, 1, 1, $B)"},
+    {"mad.hi", CLASS_SIGNED, "tttt", "cpu_clamp((s64)(s32)" HIGH " + $3, 1, 1, 32)"},
+    {"mad24.hi", CLASS_SIGNED, "tttt",
+     "cpu_clamp((s64)(s32)(" PRODUCT_24 " >> 16) + $3, 1, 1, 32)"},
 };
 
 static const rule *match(const opcode *op, const rule *table, size_t count)
@@ -194,6 +207,29 @@ static const char *placeholder(translator *t, char letter, const char *const *in
     }
 }
 
+static const char *expand(translator *t, const rule *r, const char *const *inputs)
+{
+    if (t->op.rounding != ROUND_NEAREST)
+        return phrase(t, "cpu_exact_%s(%d, %u, %s, %s, %s)", opcode_c_type(t->op.types[0]),
+                      r->exact - 1, t->op.rounding, inputs[0], inputs[1], inputs[2]);
+    const char *value = "", *rest = r->expression;
+    for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2)
+        value =
+            phrase(t, "%s%.*s%s", value, (int)(mark - rest), rest, placeholder(t, mark[1], inputs));
+    return phrase(t, "%s%s", value, rest);
+}
+
+/* Twice the result of a product or a quotient, or NULL. */
+static const char *doubled(translator *t, const rule *r, const char *const *inputs)
+{
+    bool inverts = r->exact == EXACT(RECIPROCAL);
+    if (!inverts && r->exact != EXACT(MUL) && r->exact != EXACT(FMA) && r->exact != EXACT(DIV))
+        return NULL;
+    const char *scaled[MAX_INPUTS] = {phrase(t, "(%s * %s)", inputs[0], inverts ? "0.5f" : "2"),
+                                      inputs[1], phrase(t, "(%s * 2)", inputs[2]), inputs[3]};
+    return expand(t, r, scaled);
+}
+
 /* The result for one element of the operands. */
 static const char *compute(translator *t, const rule *r, u32 element)
 {
@@ -204,21 +240,20 @@ static const char *compute(translator *t, const rule *r, u32 element)
         inputs[i - 1] = type.class & CLASS_FLOAT ? float_input(t, operand_at(t, i), type, element)
                                                  : operand_read(t, operand_at(t, i), type);
     }
-    const char *value = "", *rest = r->expression;
-    for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2)
-        value =
-            phrase(t, "%s%.*s%s", value, (int)(mark - rest), rest, placeholder(t, mark[1], inputs));
-    value = phrase(t, "%s%s", value, rest);
-    if (op->rounding != ROUND_NEAREST)
-        value = phrase(t, "cpu_exact_%s(%d, %u, %s, %s, %s)", opcode_c_type(op->types[0]),
-                       r->exact - 1, op->rounding, inputs[0], inputs[1], inputs[2]);
+    const char *value = expand(t, r, inputs);
     scalar_type result = type_for(op, r->operands[0]);
-    return result.class & CLASS_FLOAT ? float_output(t, value, result) : value;
+    if (!(result.class & CLASS_FLOAT))
+        return value;
+    return float_output(t, value, op->flush ? doubled(t, r, inputs) : NULL, result);
 }
 
 void emit_arithmetic(translator *t)
 {
     const opcode *op = &t->op;
+    if (op->form[0] == 'v') {
+        emit_video(t);
+        return;
+    }
     const rule *r = find_rule(op);
     if (!r || (op->rounding && (!r->exact || op->types[0].class == CLASS_HALF))) {
         emit_unsupported(t);

@@ -22,6 +22,11 @@ static u64 add_floats(u64 a, u64 b, u32 bits)
     return x.bits;
 }
 
+static u64 flushed(u64 single)
+{
+    return single & 0x7f800000 ? single : single & 0x80000000;
+}
+
 static u64 add_halves(u64 a, u64 b, u32 bits, cpu_format format)
 {
     u64 result = 0;
@@ -61,6 +66,8 @@ u64 cpu_combine(cpu_combination combination, u32 bits, u64 old, u64 b, u64 c)
         return old == b ? c : old;
     case COMBINE_ADD_FLOAT:
         return add_floats(old, b, bits);
+    case COMBINE_ADD_FLUSHING:
+        return flushed(add_floats(flushed(old), flushed(b), bits));
     case COMBINE_ADD_F16:
         return add_halves(old, b, bits, FORMAT_F16);
     case COMBINE_ADD_BF16:

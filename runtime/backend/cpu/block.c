@@ -76,6 +76,8 @@ void cpu_fault(cpu_warp *view, u32 lane, u32 kind, const char *where)
         [FAULT_TRAP] = "trapped",
         [FAULT_STACK] = "overflowed its stack",
         [FAULT_BRANCH] = "branched outside its table",
+        [FAULT_CALL] = "called through a pointer to no function of that type",
+        [FAULT_FREE] = "freed what malloc did not give, or what was already free,",
     };
     block_fault(view, lane, names[kind], where);
 }
@@ -214,6 +216,9 @@ static void start_block(block_state *block, u64 index)
         for (u32 lane = 0; lane < WARP_SIZE; lane++)
             frames[lane] = w->view.stacks + lane * w->view.stack_size;
     }
+    const kernel_layout *layout = &run->kernel->layout;
+    memset(cpu_pointer(block->warps->view.shared + layout->group_scratch), 0,
+           layout->group_scratch_size);
     memset(block->barriers, 0, sizeof block->barriers);
     block->live_warps = block->warp_count;
 }

@@ -6,6 +6,7 @@
 #define CPU_BLOCK_H
 
 #include "backend/backend.h"
+#include "backend/cpu/heap.h"
 #include "backend/cpu/module.h"
 
 #include <stdatomic.h>
@@ -18,6 +19,7 @@ typedef struct grid_run {
     bool is_cooperative; /* one thread runs all the blocks, by turns */
     u64 workspace;       /* the barrier that cooperative groups keep for a grid */
     const void *args;
+    cpu_heap *heap;
     const backend_range *ranges; /* NULL if the launch did not say, and may go anywhere */
     backend_reach reach;
     bool is_strict;

@@ -102,6 +102,9 @@ static void consider_global(search *s, const grid_run *run)
     const cpu_kernel *kernel = run->kernel;
     accept(s, (region){kernel->globals, kernel->globals_size, 0, "the module's variables"});
     accept(s, (region){(uintptr_t)&run->workspace, sizeof run->workspace, 0, "the grid's barrier"});
+    region allocation = {.kind = "an allocation on the heap"};
+    if (s->distance && heap_find(run->heap, s->address, &allocation.address, &allocation.size))
+        consider(s, allocation);
     if (!run->ranges)
         accept(s, (region){0, UINT64_MAX, 0, "memory"});
 }

@@ -95,9 +95,34 @@ const ptx_symbol *control_callee(const ptx_instruction *in)
     return target && target->symbol && target->symbol->kind == PTX_FUNC ? target->symbol : NULL;
 }
 
+bool control_is_indirect(const ptx_instruction *in)
+{
+    const ptx_operand *target = opcode_is(in->opcode, "call") ? call_target(in) : NULL;
+    return target && target->symbol && target->symbol->kind == PTX_REG;
+}
+
 static const ptx_operand *list_items(const ptx_operand *o)
 {
     return o && o->kind == PTX_LIST ? o->items : NULL;
+}
+
+static bool fits(const ptx_operand *actual, const ptx_symbol *formal)
+{
+    for (; formal && actual; formal = formal->next, actual = actual->next)
+        if (!actual->symbol || actual->symbol->size != formal->size)
+            return false;
+    return !formal && !actual;
+}
+
+const ptx_symbol *control_next_candidate(const translator *t, const ptx_instruction *in,
+                                         const ptx_symbol *previous)
+{
+    const ptx_symbol *f = previous ? previous->next : t->module->symbols;
+    while (f && !(f->has_body && t->symbols[f->id].is_pointed_to &&
+                  fits(list_items(in->operands), f->results) &&
+                  fits(list_items(call_target(in)->next), f->params)))
+        f = f->next;
+    return f;
 }
 
 static const char *parameter_address(translator *t, const ptx_operand *o, u64 size)
@@ -127,6 +152,12 @@ static void call_builtin(translator *t, const char *name)
     } else if (strcmp(name, "__assertfail") == 0) {
         emit(t, "cpu_assert_failed(w, lane, %s, %s, %s);\nreturn;\n", argument(t, 0, 64),
              argument(t, 1, 64), argument(t, 2, 32));
+    } else if (strcmp(name, "malloc") == 0) {
+        emit(t, "*(u64 *)%s = cpu_malloc(w, %s);\n", parameter_address(t, result, 8),
+             argument(t, 0, 64));
+    } else if (strcmp(name, "free") == 0) {
+        emit(t, "if (!cpu_free(w, %s)) ", argument(t, 0, 64));
+        fault(t, FAULT_FREE);
     } else {
         emit_fail(t, PK_ERR_UNSUPPORTED,
                   "the function '%s' is not in the module, and the CPU back end does not supply it",
@@ -169,34 +200,62 @@ static void keep_registers(translator *t, bool saving)
     }
 }
 
-void emit_call(translator *t)
+static void push_frame(translator *t, const routine *callee)
 {
-    const ptx_symbol *function = control_callee(t->instruction);
-    if (!function) {
-        emit_fail(t, PK_ERR_UNSUPPORTED,
-                  "the CPU back end does not support 'call' through a pointer");
-        return;
-    }
-    const routine *callee = t->symbols[function->id].routine;
-    if (!callee) {
-        call_builtin(t, function->name);
-        return;
-    }
     u64 frame_size = t->routine->frame_size;
-    emit_for_lanes(t, ACCESS_NONE);
     if (t->recursive) {
         emit(t, "if (FRAME + %" PRIu64 " > STACK_END) ", frame_size + callee->frame_size);
         fault(t, FAULT_STACK);
     }
-    pass(t, list_items(call_target(t->instruction)->next), function->params, true);
+    pass(t, list_items(call_target(t->instruction)->next), callee->symbol->params, true);
     keep_registers(t, true);
     emit(t, "FRAME += %" PRIu64 ";\n*(u32 *)FRAME = %u;\n", frame_size, t->resume);
-    emit_for_warp(t);
-    emit(t, "WAIT(%u);\n", callee->flow.order[0]->point);
+}
 
+static void pop_frame(translator *t, const ptx_symbol *function)
+{
     emit_point(t, t->resume);
     emit_for_lanes(t, ACCESS_NONE);
-    emit(t, "FRAME -= %" PRIu64 ";\n", frame_size);
+    emit(t, "FRAME -= %" PRIu64 ";\n", t->routine->frame_size);
     keep_registers(t, false);
     pass(t, list_items(t->instruction->operands), function->results, false);
+}
+
+/* Results come first in a frame, so all the candidates leave them in the same place. */
+static void call_through_pointer(translator *t)
+{
+    const ptx_instruction *in = t->instruction;
+    const ptx_symbol *first = control_next_candidate(t, in, NULL);
+    emit_for_lanes(t, ACCESS_NONE);
+    emit(t, "at = %s;\n", operand_read(t, call_target(in), TYPE_UNSIGNED(64)));
+    for (const ptx_symbol *f = first; f; f = control_next_candidate(t, in, f)) {
+        const routine *callee = t->symbols[f->id].routine;
+        emit(t, "if (at == %s) {\n", operand_symbol_address(t, f));
+        push_frame(t, callee);
+        emit(t, "cpu_park(w, %u, bit);\n} else ", callee->flow.order[0]->point);
+    }
+    fault(t, FAULT_CALL);
+    emit_for_warp(t);
+    emit(t, "goto others;\n");
+    if (first)
+        pop_frame(t, first);
+}
+
+void emit_call(translator *t)
+{
+    const ptx_symbol *function = control_callee(t->instruction);
+    if (control_is_indirect(t->instruction)) {
+        call_through_pointer(t);
+    } else if (!function) {
+        emit_malformed(t);
+    } else if (!t->symbols[function->id].routine) {
+        call_builtin(t, function->name);
+    } else {
+        const routine *callee = t->symbols[function->id].routine;
+        emit_for_lanes(t, ACCESS_NONE);
+        push_frame(t, callee);
+        emit_for_warp(t);
+        emit(t, "WAIT(%u);\n", callee->flow.order[0]->point);
+        pop_frame(t, function);
+    }
 }

@@ -1,6 +1,7 @@
 /* convert.c: moves, conversions and comparisons. */
 #include "backend/cpu/emit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_pair(scalar_type type)
@@ -8,10 +9,11 @@ static bool is_pair(scalar_type type)
     return type.class == CLASS_HALF && type.bits == 32;
 }
 
-/* In a conversion, .ftz is about the f32 side alone. */
+/* In a conversion, .ftz is about the f32 side alone, and one to halves ignores it. */
 static const char *flushed(translator *t, const char *value, scalar_type type)
 {
-    if (!t->op.flush || (type.class != CLASS_F32 && opcode_is(t->op.form, "cvt")))
+    bool is_exempt = type.class != CLASS_F32 || t->op.types[0].class == CLASS_HALF;
+    if (!t->op.flush || (is_exempt && opcode_is(t->op.form, "cvt")))
         return value;
     return phrase(t, "((%s)cpu_flush(%s, %u))", type.class == CLASS_F32 ? "f32" : "f64", value,
                   type.format);
@@ -25,13 +27,18 @@ const char *float_input(translator *t, const ptx_operand *o, scalar_type type, u
     return flushed(t, value, type);
 }
 
-const char *float_output(translator *t, const char *value, scalar_type type)
+const char *float_output(translator *t, const char *value, const char *twice, scalar_type type)
 {
-    value = flushed(t, value, type);
+    if (twice && t->op.flush && type.class == CLASS_F32)
+        value = phrase(t, "cpu_flush_result(%s, %s)", value, twice);
+    else
+        value = flushed(t, value, type);
     if (t->op.saturate)
         value = phrase(t, "cpu_saturate(%s)", value);
     if (t->op.relu)
         value = phrase(t, "cpu_relu(%s)", value);
+    if (t->op.stays_finite)
+        value = phrase(t, "cpu_finite(%s, %u)", value, type.format);
     if (type.class == CLASS_HALF)
         value = phrase(t, "cpu_narrow(%s, %u, %u)", value, type.format, t->op.rounding);
     return value;
@@ -42,11 +49,11 @@ static const char *integer_to_float(translator *t, scalar_type to, scalar_type f
     const char *value = operand_read(t, operand_at(t, 1), from);
     bool is_signed = from.class == CLASS_SIGNED;
     if (to.class != CLASS_HALF && t->op.rounding == ROUND_NEAREST && (is_signed || from.bits < 64))
-        return float_output(t, phrase(t, "(%s)(s64)%s", opcode_c_type(to), value), to);
+        return float_output(t, phrase(t, "(%s)(s64)%s", opcode_c_type(to), value), NULL, to);
     return float_output(
         t,
         phrase(t, "cpu_from_integer(%s, %d, %u, %u)", value, is_signed, to.format, t->op.rounding),
-        to);
+        NULL, to);
 }
 
 static const char *float_to_integer(translator *t, scalar_type to, scalar_type from)
@@ -57,14 +64,21 @@ static const char *float_to_integer(translator *t, scalar_type to, scalar_type f
                   t->op.rounding, to.bits == 64 || from.bits == 64, to.bits - 1);
 }
 
+static const char *to_single(translator *t, const char *value)
+{
+    if (t->op.rounding == ROUND_NEAREST)
+        return phrase(t, "(f32)%s", value);
+    return phrase(t, "cpu_round_f32(%s, %u)", value, t->op.rounding);
+}
+
 static const char *float_to_float(translator *t, scalar_type to, scalar_type from, u32 operand)
 {
     const char *value = float_input(t, operand_at(t, operand), from, 0);
     if (t->op.integral)
-        value = phrase(t, "cpu_integral(%s, %u)", value, t->op.rounding);
-    else if (to.class == CLASS_F32 && t->op.rounding != ROUND_NEAREST)
-        value = phrase(t, "cpu_round_f32(%s, %u)", value, t->op.rounding);
-    return float_output(t, value, to);
+        return float_output(t, phrase(t, "cpu_integral(%s, %u)", value, t->op.rounding), NULL, to);
+    if (to.class != CLASS_F32 || from.class != CLASS_F64)
+        return float_output(t, value, NULL, to);
+    return float_output(t, to_single(t, value), to_single(t, phrase(t, "(%s * 2)", value)), to);
 }
 
 static const char *integer_to_integer(translator *t, scalar_type to, scalar_type from)
@@ -76,10 +90,41 @@ static const char *integer_to_integer(translator *t, scalar_type to, scalar_type
                   to.class == CLASS_SIGNED, to.bits);
 }
 
+/* Two saturated integers, below whatever fits of the third operand. */
+static const char *packed(translator *t)
+{
+    const char *to = strstr(t->instruction->opcode, ".sat.");
+    u32 bits = to && to[5] ? (u32)strtoul(to + 6, NULL, 10) : 0;
+    if (bits < 2 || bits > 16) {
+        emit_unsupported(t);
+        return "0";
+    }
+    scalar_type from = {CLASS_SIGNED, 32};
+    const char *value = bits < 16 ? operand_read(t, operand_at(t, 3), TYPE_UNSIGNED(32)) : "0u";
+    for (u32 i = 1; i <= 2; i++)
+        value =
+            phrase(t, "(%s << %u | (cpu_clamp(%s, 1, %d, %u) & %u))", value, bits,
+                   operand_read(t, operand_at(t, i), from), to[5] == 's', bits, (1U << bits) - 1);
+    return value;
+}
+
+/* The conversions to types that no register has, or NULL. */
+static const char *to_word(translator *t)
+{
+    if (strcmp(t->op.form, "cvt.rna.tf32") == 0)
+        return phrase(t, "cpu_round_tf32(%s, %d)",
+                      operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(32)), t->op.stays_finite);
+    return strncmp(t->op.form, "cvt.pack", strlen("cvt.pack")) == 0 ? packed(t) : NULL;
+}
+
 void emit_convert(translator *t)
 {
     scalar_type to = t->op.types[0], from = t->op.types[1];
-    const char *value;
+    const char *value = to_word(t);
+    if (value) {
+        operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(32), value);
+        return;
+    }
     if (strcmp(t->op.form, "cvt") != 0 || !from.class || is_pair(from)) {
         emit_unsupported(t);
         return;
@@ -133,6 +178,12 @@ void emit_move(translator *t)
     } else {
         operand_write(t, to, type, operand_read(t, from, type));
     }
+}
+
+/* There are no caches to instruct, so any policy will do. */
+void emit_cache_policy(translator *t)
+{
+    operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), "0");
 }
 
 /* A test is an operator; "<>" and "<=>" are "less or greater" and "ordered". */

@@ -43,6 +43,7 @@ typedef struct {
     u64 offset;
     register_info *registers;
     routine *routine;
+    bool is_pointed_to; /* somewhere in the module */
 } symbol_info;
 
 typedef enum { ACCESS_NONE = 0, ACCESS_READ = 1, ACCESS_WRITE = 2 } lane_access;
@@ -106,14 +107,17 @@ const char *operand_symbol_address(translator *, const ptx_symbol *);
 
 /* The instructions, which translate.c lists. */
 
-/* arithmetic.c, convert.c */
+/* arithmetic.c, video.c, convert.c */
 void emit_arithmetic(translator *);
+void emit_video(translator *);
 void emit_convert(translator *);
 void emit_compare(translator *);
 void emit_move(translator *);
-/* One element of a float operand, as the instruction sees it; and the way back. */
+void emit_cache_policy(translator *);
+/* One element of a float operand, as the instruction sees it; and the way back. Where rounding
+ * may lift a result to the smallest normal number, .ftz needs `twice` that result as well. */
 const char *float_input(translator *, const ptx_operand *, scalar_type, u32 element);
-const char *float_output(translator *, const char *value, scalar_type);
+const char *float_output(translator *, const char *value, const char *twice, scalar_type);
 
 /* origins.c */
 void origins_trace(translator *);
@@ -125,6 +129,10 @@ u32 memory_site(translator *, const ptx_operand *address, state_space, u32 size,
 /* Faults unless the lane may use `size` bytes, a power of two, at the host address in `at`,
  * which was made from the operand `address`. */
 void memory_check(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
+/* Sets the lane's `at` to the host address of an access, and checks it. `beyond`, if given, is
+ * an expression for how many bytes after the operand's address it starts. */
+void memory_locate(translator *, const ptx_operand *address, state_space, const char *beyond,
+                   u32 size, bool writes);
 void emit_load(translator *);
 void emit_store(translator *);
 void emit_atomic(translator *);
@@ -132,6 +140,13 @@ void emit_address_conversion(translator *);
 void emit_space_test(translator *);
 /* The cpu_combination that a modifier such as ".min" means for a type, or -1. */
 int memory_combination(const char *modifier, scalar_type);
+
+/* matrices.c, async.c */
+void emit_matrix(translator *);
+void emit_matrix_load(translator *);
+void emit_matrix_move(translator *);
+void emit_async_copy(translator *);
+void emit_memory_barrier(translator *);
 
 /* sync.c */
 void emit_meeting(translator *);
@@ -151,6 +166,10 @@ void emit_latch(translator *);
 void emit_return(translator *);
 /* The function that a call names, or NULL. */
 const ptx_symbol *control_callee(const ptx_instruction *);
+bool control_is_indirect(const ptx_instruction *);
+/* The functions that a call through a pointer may reach, one by one. NULL starts and ends. */
+const ptx_symbol *control_next_candidate(const translator *, const ptx_instruction *,
+                                         const ptx_symbol *previous);
 
 /* routines.c */
 

@@ -20,6 +20,7 @@ static const struct {
 };
 
 enum { HALF_SIGN = 0x8000, HALF_NAN = 0x7fff };
+#define LEADING_ONE (UINT64_C(1) << 52)
 
 static u64 bits_of(f64 value)
 {
@@ -80,12 +81,37 @@ u32 cpu_narrow(f64 value, u32 format, u32 rounding)
     if (!isfinite(value))
         return isnan(value) ? HALF_NAN : sign | infinity;
     int fraction_bits = formats[format].precision - 1, lowest = formats[format].min_exponent;
-    int exponent = fabs(value) < formats[format].min_normal ? lowest : ilogb(value);
-    u32 units = (u32)fabs(cpu_integral(ldexp(value, fraction_bits - exponent), rounding));
-    u32 magnitude = ((u32)(exponent - lowest) << fraction_bits) + units;
+    int exponent = (int)(bits_of(value) >> 52 & 0x7ff) - 1023;
+    u64 digits = (bits_of(value) & (LEADING_ONE - 1)) | (exponent > -1023 ? LEADING_ONE : 0);
+    int dropped = 52 - fraction_bits + (exponent < lowest ? lowest - exponent : 0);
+    dropped = dropped < 60 ? dropped : 60;
+    u64 below = (UINT64_C(1) << dropped) - 1;
+    if (rounding == ROUND_NEAREST)
+        digits += below / 2 + (digits >> dropped & 1);
+    else if (rounds_away(rounding, sign))
+        digits += below;
+    u32 magnitude = (u32)(digits >> dropped);
+    if (exponent > lowest)
+        magnitude += (u32)(exponent - lowest) << fraction_bits;
     if (magnitude >= infinity)
         magnitude = infinity - (rounding != ROUND_NEAREST && !rounds_away(rounding, sign));
     return sign | magnitude;
+}
+
+f64 cpu_finite(f64 value, u32 format)
+{
+    f64 largest = cpu_widen(half_infinity(format) - 1, format);
+    return fabs(value) > largest ? copysign(largest, value) : value;
+}
+
+/* Ties go away from zero. */
+u32 cpu_round_tf32(u32 bits, u32 stays_finite)
+{
+    enum { UNIT = 1 << 13, INFINITE = 0x7f800000 };
+    if ((bits & INT32_MAX) < INFINITE)
+        bits += UNIT / 2;
+    bits -= bits % UNIT;
+    return stays_finite && (bits & INT32_MAX) == INFINITE ? bits - UNIT : bits;
 }
 
 f32 cpu_round_f32(f64 value, u32 rounding)
@@ -205,6 +231,12 @@ u64 cpu_to_integer(f64 value, u32 is_signed, u32 bits, u32 rounding, u64 if_nan)
 f64 cpu_flush(f64 value, u32 format)
 {
     return fabs(value) < formats[format].min_normal ? copysign(0, value) : value;
+}
+
+/* A result is too small if it would be so with no limit on the exponent, as `twice` it shows. */
+f32 cpu_flush_result(f32 value, f32 twice)
+{
+    return fabsf(twice) < 0x1p-125F ? copysignf(0, value) : value;
 }
 
 f64 cpu_saturate(f64 value)

@@ -44,7 +44,7 @@ static u32 poll_cost(const ptx_instruction *in)
     if (opcode_is(in->opcode, "atom"))
         return strstr(in->opcode, ".cas") || strstr(in->opcode, ".exch") ? POLL_COST_LOCK
                                                                          : POLL_COST_WATCH;
-    if (opcode_is(in->opcode, "nanosleep"))
+    if (opcode_is(in->opcode, "nanosleep") || opcode_is(in->opcode, "mbarrier"))
         return POLL_COST_LOCK;
     bool watches = opcode_is(in->opcode, "call") || opcode_is(in->opcode, "membar") ||
                    opcode_is(in->opcode, "fence") || flow_reads_clock(in) ||

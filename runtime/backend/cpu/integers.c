@@ -83,11 +83,9 @@ u64 cpu_reverse(u64 value, u32 bits)
 
 u64 cpu_extract(u64 value, u32 start, u32 length, u32 is_signed, u32 bits)
 {
-    start &= 0xff;
-    length &= 0xff;
     if (length == 0)
         return 0;
-    u32 end = start + length < bits ? start + length : bits;
+    u32 end = (u64)start + length < bits ? start + length : bits;
     u64 fill = is_signed && value >> (end - 1) & 1 ? UINT64_MAX : 0;
     if (start >= bits)
         return fill;
@@ -96,10 +94,9 @@ u64 cpu_extract(u64 value, u32 start, u32 length, u32 is_signed, u32 bits)
 
 u64 cpu_insert(u64 field, u64 into, u32 start, u32 length)
 {
-    start &= 0xff;
     if (start >= 64)
         return into;
-    u64 mask = low_ones(length & 0xff) << start;
+    u64 mask = low_ones(length) << start;
     return (into & ~mask) | (field << start & mask);
 }
 

@@ -1,7 +1,7 @@
 /* memory.c: loads, stores and atomics.
  *
- * Every access gets its address from `locate`, which checks it. An address in the shared space is
- * an offset in the block's shared memory; every other is a host address. */
+ * Every access gets its address from memory_locate, which checks it. An address in the shared space
+ * is an offset in the block's shared memory; every other is a host address. */
 #include "backend/cpu/emit.h"
 
 #include <string.h>
@@ -40,8 +40,8 @@ static bool is_within_variable(const ptx_symbol *symbol, const ptx_operand *offs
            (symbol->kind == PTX_PARAM || (at | symbol->alignment) % size == 0);
 }
 
-/* Sets the lane's `at` to the host address of an access, and checks it. */
-static void locate(translator *t, const ptx_operand *address, u32 size, bool writes)
+void memory_locate(translator *t, const ptx_operand *address, state_space space, const char *beyond,
+                   u32 size, bool writes)
 {
     if (!address || address->kind != PTX_ADDRESS || !address->items || address->items->next) {
         emit_malformed(t);
@@ -53,14 +53,16 @@ static void locate(translator *t, const ptx_operand *address, u32 size, bool wri
         base = base->items;
     }
     const ptx_symbol *symbol = base->symbol;
-    bool shared = t->op.space == SPACE_SHARED || (symbol && symbol->kind == PTX_SHARED);
+    bool shared = space == SPACE_SHARED || (symbol && symbol->kind == PTX_SHARED);
     scalar_type type = TYPE_UNSIGNED(shared ? 32 : 64);
     const char *value = operand_read(t, base, type);
     if (offset)
         value = phrase(t, "(%s + %s)", value, operand_read(t, offset, type));
     emit(t, "at = %s%s;\n", shared ? "shared + " : "", value);
-    if (!is_within_variable(symbol, offset, size))
-        memory_check(t, address, shared ? SPACE_SHARED : t->op.space, size, writes);
+    if (beyond)
+        emit(t, "at += %s;\n", beyond);
+    if (beyond || !is_within_variable(symbol, offset, size))
+        memory_check(t, address, shared ? SPACE_SHARED : space, size, writes);
 }
 
 /* Floats travel as bits. */
@@ -77,7 +79,7 @@ static void transfer(translator *t, const ptx_operand *address, const ptx_operan
         emit_unsupported(t);
         return;
     }
-    locate(t, address, type.bits / 8 * t->op.vector, store);
+    memory_locate(t, address, t->op.space, NULL, type.bits / 8 * t->op.vector, store);
     if (store && t->op.ordering == ORDER_FENCED)
         emit(t, "cpu_fence();\n");
     bool is_vector = data && data->kind == PTX_VECTOR;
@@ -144,11 +146,14 @@ void emit_atomic(translator *t)
         return;
     }
     u32 first = opcode_is(form, "atom");
-    locate(t, operand_at(t, first), type.bits / 8, true);
+    memory_locate(t, operand_at(t, first), t->op.space, NULL, type.bits / 8, true);
     const char *b = operand_read(t, operand_at(t, first + 1), type);
     const char *c =
         combination == COMBINE_CAS ? operand_read(t, operand_at(t, first + 2), type) : "0";
-    const char *call = phrase(t, "cpu_atomic(at, %d, %u, %s, %s)", combination, type.bits, b, c);
+    const char *how = phrase(t, "%d", combination);
+    if (t->op.types[0].class == CLASS_F32)
+        how = phrase(t, "IS_SHARED(at) ? %s : %d", how, COMBINE_ADD_FLUSHING);
+    const char *call = phrase(t, "cpu_atomic(at, %s, %u, %s, %s)", how, type.bits, b, c);
     if (first)
         operand_write(t, operand_at(t, 0), type, call);
     else
@@ -169,18 +174,29 @@ void emit_address_conversion(translator *t)
     operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), address);
 }
 
+/* Constants lie among the module's other variables. */
+static const char *is_constant(translator *t)
+{
+    const char *test = "0";
+    for (const ptx_symbol *v = t->module->symbols; v; v = v->next)
+        if (v->kind == PTX_CONST && !v->is_extern)
+            test = phrase(t, "%s | (at - %s < %zu)", test, operand_symbol_address(t, v),
+                          (size_t)v->size);
+    return test;
+}
+
 void emit_space_test(translator *t)
 {
-    static const char *const tests[] = {
-        [SPACE_GLOBAL] = "(IS_SHARED(at) | IS_LOCAL(at)) ^ 1",
-        [SPACE_SHARED] = "IS_SHARED(at)",
-        [SPACE_LOCAL] = "IS_LOCAL(at)",
-        [SPACE_PARAM] = NULL,
-    };
-    if (strchr(t->op.form, '.') || !tests[t->op.space]) {
+    state_space space = t->op.space;
+    if (strchr(t->op.form, '.') || space == SPACE_GENERIC || space == SPACE_PARAM) {
         emit_unsupported(t);
         return;
     }
     emit(t, "at = %s;\n", operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(64)));
-    operand_write(t, operand_at(t, 0), TYPE_PREDICATE, tests[t->op.space]);
+    const char *test = space == SPACE_SHARED  ? "IS_SHARED(at)"
+                       : space == SPACE_LOCAL ? "IS_LOCAL(at)"
+                                              : is_constant(t);
+    if (space == SPACE_GLOBAL)
+        test = phrase(t, "(IS_SHARED(at) | IS_LOCAL(at) | %s) ^ 1", test);
+    operand_write(t, operand_at(t, 0), TYPE_PREDICATE, test);
 }

@@ -34,7 +34,8 @@ static u64 evaluate(const cpu_module *m, const ptx_operand *o, u32 size)
 {
     switch (o->kind) {
     case PTX_NAME:
-        /* Calls through pointers are refused, so a function needs no address. */
+        if (o->symbol && o->symbol->kind == PTX_FUNC)
+            return translate_function_address(o->symbol);
         return o->symbol && is_stored(o->symbol) ? (uintptr_t)m->globals + m->offsets[o->symbol->id]
                                                  : 0;
     case PTX_SUM:

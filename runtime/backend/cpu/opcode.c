@@ -30,7 +30,18 @@ static const struct {
     {"f64", {CLASS_F64, 64, FORMAT_F64}},
 };
 
-typedef enum { HINT, ROUNDING, INTEGRAL, FLUSH, SATURATE, RELU, SPACE, ORDERING, VECTOR } field;
+typedef enum {
+    HINT,
+    ROUNDING,
+    INTEGRAL,
+    FLUSH,
+    SATURATE,
+    RELU,
+    FINITE,
+    SPACE,
+    ORDERING,
+    VECTOR
+} field;
 
 static const struct {
     const char *name;
@@ -48,6 +59,7 @@ static const struct {
     {"ftz", FLUSH},
     {"sat", SATURATE},
     {"relu", RELU},
+    {"satfinite", FINITE},
     {"global", SPACE, SPACE_GLOBAL},
     {"shared", SPACE, SPACE_SHARED},
     {"shared::cta", SPACE, SPACE_SHARED},
@@ -95,6 +107,7 @@ static void set_field(opcode *op, field which, u32 value)
     op->flush |= which == FLUSH;
     op->saturate |= which == SATURATE;
     op->relu |= which == RELU;
+    op->stays_finite |= which == FINITE;
     op->integral |= which == INTEGRAL;
     if (which == ROUNDING || which == INTEGRAL)
         op->rounding = value;

@@ -44,14 +44,14 @@ typedef enum {
 
 typedef enum { ORDER_WEAK, ORDER_RELAXED, ORDER_FENCED } memory_ordering;
 
-enum { MAX_TYPES = 3, MAX_FORM = 64 };
+enum { MAX_TYPES = 3, MAX_FORM = 96 };
 
 typedef struct {
     char form[MAX_FORM]; /* "mul.wide" for mul.wide.s32; empty if it makes no sense */
     scalar_type types[MAX_TYPES];
     cpu_rounding rounding;
     bool integral; /* .rni and the like */
-    bool flush, saturate, relu;
+    bool flush, saturate, relu, stays_finite;
     state_space space;
     memory_ordering ordering;
     u32 vector; /* 1 for a scalar */

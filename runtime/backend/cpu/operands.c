@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { GROUP_SCRATCH_BYTES = 288 };
+
 static const struct {
     const char *name, *value;
 } special_registers[] = {
@@ -122,6 +124,12 @@ u64 translate_literal(const ptx_operand *o, u32 width)
     return to.bits;
 }
 
+/* Even, as a pointer to a member function must be, and nowhere that memory can be. */
+u64 translate_function_address(const ptx_symbol *function)
+{
+    return (UINT64_C(1) << 62) + 16 * (function->id + 1);
+}
+
 /* Floats are read from a table of bits, since C cannot spell every one of them. */
 static const char *literal(translator *t, const ptx_operand *o, scalar_type type)
 {
@@ -146,6 +154,8 @@ const char *operand_symbol_address(translator *t, const ptx_symbol *symbol)
     };
     symbol_info *info = &t->symbols[symbol->id];
     kernel_layout *layout = t->layout;
+    if (symbol->kind == PTX_FUNC)
+        return phrase(t, "((u64)%" PRIu64 ")", translate_function_address(symbol));
     if (symbol->kind == PTX_SHARED && symbol->is_extern) {
         u64 start = layout->dynamic_shared_offset;
         layout->dynamic_shared_offset = cpu_align(start, symbol->alignment);
@@ -170,6 +180,10 @@ static const char *named_value(translator *t, const ptx_operand *o)
 {
     if (o->symbol)
         return operand_symbol_address(t, o->symbol);
+    if (strcmp(o->name, "%reserved_smem_offset_1") == 0) {
+        t->layout->group_scratch_size = GROUP_SCRATCH_BYTES;
+        return phrase(t, "%" PRIu64, t->layout->group_scratch);
+    }
     for (size_t i = 0; i < COUNT(special_registers); i++)
         if (strcmp(o->name, special_registers[i].name) == 0)
             return special_registers[i].value;

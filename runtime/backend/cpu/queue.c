@@ -71,6 +71,7 @@ static void run_call(queue_set *set, queue_work *work)
 static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
 {
     run->is_strict = set->options->check == CHECK_STRICT;
+    run->heap = &set->heap;
     pool_run(&set->pool, run, scratch);
     if (run->has_failed)
         note_failure(set, &run->failure);
@@ -248,12 +249,14 @@ pk_status queue_await(queue_set *set, const queue_mark *mark, u64 timeout_ns, bo
 void queue_set_init(queue_set *set, const options *settings)
 {
     *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER, .options = settings};
+    set->heap = HEAP_EMPTY;
     pool_init(&set->pool);
 }
 
 void queue_set_destroy(queue_set *set)
 {
     pool_destroy(&set->pool);
+    heap_destroy(&set->heap);
     free(set->failure);
     for (cpu_queue *q = set->queues, *next; q; q = next) {
         next = q->next;

@@ -13,6 +13,7 @@ typedef struct {
     pthread_mutex_t lock; /* of all its queues and marks */
     cpu_queue *queues;
     cpu_pool pool;
+    cpu_heap heap;
     const options *options;
     /* The launches that have failed since the last report, and what the first one said. */
     _Atomic u64 failures;

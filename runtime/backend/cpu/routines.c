@@ -75,11 +75,33 @@ static pk_status collect(translator *t, const ptx_symbol *function, routine ***e
         const ptx_symbol *callee = control_callee(in);
         if (callee && callee->has_body)
             TRY(collect(t, callee, end, depth + 1));
+        while (control_is_indirect(in) && (callee = control_next_candidate(t, in, callee)))
+            TRY(collect(t, callee, end, depth + 1));
     }
     r->open = false;
     **end = r;
     *end = &r->next;
     return PK_OK;
+}
+
+static void note_pointers(translator *t, const ptx_operand *o)
+{
+    for (; o; o = o->next) {
+        if (o->symbol && o->symbol->kind == PTX_FUNC)
+            t->symbols[o->symbol->id].is_pointed_to = true;
+        note_pointers(t, o->items);
+    }
+}
+
+/* One kernel may make a pointer, or an object with virtual functions, for another to use. */
+static void find_pointed_functions(translator *t)
+{
+    for (const ptx_symbol *s = t->module->symbols; s; s = s->next) {
+        note_pointers(t, s->initializer);
+        for (const ptx_instruction *in = s->body; in; in = in->next)
+            if (!opcode_is(in->opcode, "call"))
+                note_pointers(t, in->operands);
+    }
 }
 
 pk_status routines_collect(translator *t, const ptx_symbol *entry, const u64 *global_offsets)
@@ -89,6 +111,7 @@ pk_status routines_collect(translator *t, const ptx_symbol *entry, const u64 *gl
     for (const ptx_symbol *v = t->module->symbols; v; v = v->next)
         if ((v->kind == PTX_GLOBAL || v->kind == PTX_CONST) && !v->is_extern)
             t->symbols[v->id] = (symbol_info){HOME_GLOBALS, global_offsets[v->id]};
+    find_pointed_functions(t);
     t->frame_alignment = FRAME_HEADER;
     /* Rounded up at each use, this ends as the strictest alignment of the dynamic variables. */
     t->layout->dynamic_shared_offset = 16;
@@ -117,8 +140,9 @@ void routines_allocate(translator *t)
 {
     kernel_layout *layout = t->layout;
     layout->registers_size = REGISTERS_RESERVED;
-    layout->dynamic_shared_offset =
-        cpu_align(layout->static_shared_size, layout->dynamic_shared_offset);
+    layout->group_scratch = cpu_align(layout->static_shared_size, sizeof(u64));
+    layout->dynamic_shared_offset = cpu_align(layout->group_scratch + layout->group_scratch_size,
+                                              layout->dynamic_shared_offset);
     layout->stack_size = t->recursive ? RECURSION_STACK : 0;
     for (routine *r = t->routines; r; r = r->next) {
         u64 size = r->variables_size;

@@ -110,7 +110,8 @@ void emit_active_mask(translator *t)
 
 void emit_fence(translator *t)
 {
-    if (strchr(t->op.form, '.'))
+    const char *modifiers = strchr(t->op.form, '.');
+    if (modifiers && strcmp(modifiers, ".proxy.alias") != 0)
         emit_unsupported(t);
     emit_for_warp(t);
     emit(t, "cpu_fence();\n");

@@ -21,6 +21,8 @@ typedef struct {
     u64 registers_size; /* of one warp */
     u64 stack_size;     /* of one thread */
     u64 static_shared_size, dynamic_shared_offset;
+    /* Shared memory that starts as zeros, for the barriers of groups of several warps. */
+    u64 group_scratch, group_scratch_size;
 
     access_site *sites;
     u32 site_count, origin_count;
@@ -36,5 +38,6 @@ pk_status translate_kernel(const ptx_module *, const ptx_symbol *entry, const u6
 
 /* The bits of a number where `width` bits are wanted: floats change precision to fit. */
 u64 translate_literal(const ptx_operand *, u32 width);
+u64 translate_function_address(const ptx_symbol *);
 
 #endif

@@ -182,3 +182,14 @@ void cpu_meet(cpu_warp *view, u32 lanes, u32 meeting)
     w->held |= lanes;
     warp_settle_meetings(w);
 }
+
+/* A meeting of the whole warp. Returns whether these lanes were the last to come. */
+u32 cpu_gather(cpu_warp *view, u32 lanes)
+{
+    if (lanes == UINT32_MAX)
+        return true;
+    FOR_EACH_LANE (lane, lanes)
+        view->members[lane] = UINT32_MAX;
+    cpu_meet(view, lanes, MEET_SYNC);
+    return !(((warp_state *)view)->meeting & lanes);
+}
