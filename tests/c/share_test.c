@@ -24,9 +24,10 @@ static void count_deletion(dlpack_managed *managed)
 static void tensor_allocate(fixture *f, int64_t length, tensor *out)
 {
     backend_ptr address = 0;
-    assert_ok(f->device->ops->alloc(f->device, (size_t)length * 4, &address));
+    size_t bytes = ((size_t)length * 4 / BACKEND_ALIGNMENT + 1) * BACKEND_ALIGNMENT;
+    assert_ok(f->device->ops->alloc(f->device, bytes, &address));
     void *data = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-    memset(data, 0, (size_t)length * 4);
+    memset(data, 0, bytes);
     *out = (tensor){{.major = 1,
                      .deleter = count_deletion,
                      .tensor = {data, DLPACK_CUDA, 0, 1, {DLPACK_UINT, 32, 1}, &out->length}},

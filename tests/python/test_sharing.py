@@ -216,6 +216,27 @@ def test_streams_come_only_from_libraries_that_are_imported(monkeypatch):
     assert "torch" not in sys.modules
 
 
+def test_what_an_array_on_a_gpu_would_export(cpu, monkeypatch):
+    array = cpu.array(np.arange(6).reshape(2, 3), "int32")
+    view = np.from_dlpack(array)
+    monkeypatch.setattr(_sharing, "device_of", lambda array: (2, 0))
+    assert array.__cuda_array_interface__ == {
+        "version": 3,
+        "shape": (2, 3),
+        "strides": None,
+        "typestr": "<i4",
+        "data": (view.ctypes.data, False),
+        "stream": 1,
+    }
+    column = array[:, 1].__cuda_array_interface__
+    assert (column["strides"], column["data"][0]) == ((12,), view.ctypes.data + 4)
+    assert array[:0].__cuda_array_interface__["data"][0] == 0
+    copy = np.from_dlpack(array, device="cpu")
+    assert copy.tolist() == view.tolist() and not np.shares_memory(copy, view)
+    with pytest.raises(BufferError, match="without a copy"):
+        np.from_dlpack(array, device="cpu", copy=False)
+
+
 # ---- Lifetime ----
 
 
