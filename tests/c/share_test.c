@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { WORDS = 96, PARTNERS = 2, STEPS = 120, PROGRAMS = 200 };
+enum { WORDS = 96, PARTNERS = 2, STEPS = 120, CONTEXTS = 8, PROGRAMS = 25 /* in each */ };
 
 /* ---- Another library's tensor ---- */
 
@@ -219,12 +219,11 @@ static void take_step(program *p)
     pk_release(in.view);
 }
 
-static bool program_differs(uint32_t seed, unsigned dropped_fences)
+static bool program_differs(fixture *f, void *const *streams, uint32_t seed)
 {
-    unruly_settings settings = {seed, (int)(seed % 4 * 25), .dropped_fences = dropped_fences};
-    program p = {fixture_open(settings, NULL, NULL), random_seeded(seed)};
+    program p = {f, random_seeded(seed)};
     for (int i = 0; i < PARTNERS; i++)
-        p.partners[i].stream = unruly_foreign_stream(p.f->device);
+        p.partners[i].stream = streams[i];
     tensor foreign;
     tensor_allocate(p.f, WORDS, &foreign);
     p.array = seed % 3 ? pk_retain(fixture_array(p.f, WORDS))
@@ -243,27 +242,36 @@ static bool program_differs(uint32_t seed, unsigned dropped_fences)
     assert_ok(pk_synchronize(p.f->context));
     assert_int_equal(foreign.deletions, seed % 3 == 0);
     tensor_free(p.f, &foreign);
-    fixture_close(p.f);
     return p.differs;
+}
+
+/* The seed of the first program that differs, or -1. */
+static int64_t first_difference(unsigned dropped_fences)
+{
+    int64_t found = -1;
+    for (uint32_t n = 0; found < 0 && n < CONTEXTS; n++) {
+        unruly_settings settings = {n, (int)(n % 4 * 25), .dropped_fences = dropped_fences};
+        fixture *f = fixture_open(settings, NULL, NULL);
+        void *streams[PARTNERS] = {unruly_foreign_stream(f->device),
+                                   unruly_foreign_stream(f->device)};
+        for (uint32_t seed = n * PROGRAMS; found < 0 && seed < (n + 1) * PROGRAMS; seed++)
+            found = program_differs(f, streams, seed) ? (int64_t)seed : -1;
+        fixture_close(f);
+    }
+    return found;
 }
 
 static void programs_give_the_sequential_result(void **state)
 {
     (void)state;
-    for (uint32_t seed = 0; seed < PROGRAMS; seed++) {
-        if (program_differs(seed, 0))
-            fail_msg("the program of seed %u differs", seed);
-    }
+    assert_int_equal(first_difference(0), -1);
 }
 
 static void dropping_either_fence_changes_a_result(void **state)
 {
     (void)state;
-    for (backend_fence dropped = FENCE_FOLLOW; dropped <= FENCE_LEAD; dropped++) {
-        uint32_t seed = 0;
-        while (!program_differs(seed, 1U << dropped))
-            assert_true(++seed < PROGRAMS);
-    }
+    assert_true(first_difference(1U << FENCE_FOLLOW) >= 0);
+    assert_true(first_difference(1U << FENCE_LEAD) >= 0);
 }
 
 /* ---- Single behaviours ---- */

@@ -573,6 +573,8 @@ static void op_close(backend *base)
         fprintf(stderr, "back end closed with memory still out, or after misuse\n");
         abort();
     }
+    for (size_t i = 0; i < u->queue_count; i++) /* fences may be left on foreign ones */
+        run_until(u, (backend_event){&u->queues[i], u->queues[i].queued});
     pthread_mutex_destroy(&u->lock);
     free(u);
 }
