@@ -21,4 +21,22 @@ static inline bool hooks_interrupted(const pk_hooks *hooks)
     return hooks->interrupted && hooks->interrupted(hooks->user);
 }
 
+typedef struct hooks_watch {
+    struct hooks_watch *outer;
+    const pk_hooks *hooks;
+    void *token;
+    bool is_asking;
+} hooks_watch;
+
+/* Inside a wait, these bracket work that may be interrupted. They take the wait's token, and
+ * give back the one to end it with. */
+void hooks_watch_begin(hooks_watch *, const pk_hooks *, void *token);
+void *hooks_watch_end(hooks_watch *);
+
+/* Leaves the wait for a moment, to ask the host. False outside such work. */
+bool hooks_watch_poll(void);
+
+/* Whether this thread is inside such work, for these hooks. */
+bool hooks_are_watched(const pk_hooks *);
+
 #endif

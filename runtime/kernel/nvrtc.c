@@ -5,7 +5,7 @@
 
 #include "backend/cuda/driver.h"
 #include "core/value.h"
-#include "kernel/nvrtc_signals.h"
+#include "kernel/nvrtc_thread.h"
 #include "kernel/stand_ins.h"
 #include "kernel/toolkit.h"
 
@@ -55,6 +55,12 @@ static pk_status resolve(void)
     memcpy(&nvrtc.api.field, &address, sizeof address);
     NVRTC_SYMBOLS(X)
 #undef X
+#define X(result, field, symbol, params)                                                           \
+    address = dlsym(nvrtc.kit.library, #symbol);                                                   \
+    memcpy(&nvrtc.api.field, &address, sizeof address);
+    NVRTC_OPTIONAL_SYMBOLS(X)
+#undef X
+    nvrtc_thread_prepare(nvrtc.kit.library);
     TRY(check(nvrtc.api.version(&nvrtc.major, &nvrtc.minor)));
     TRY(check(nvrtc.api.architecture_count(&nvrtc.architecture_count)));
     if (nvrtc.architecture_count < 1 || nvrtc.architecture_count > MAX_ARCHITECTURES)
@@ -228,8 +234,11 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = "-I";
         options[count++] = nvrtc.kit.includes[i];
     }
-    nvrtcResult result = nvrtc_signals_compile(&nvrtc.api, program, count, options);
+    nvrtcResult result = NVRTC_OK;
+    bool has_ended = nvrtc_thread_compile(&nvrtc.api, program, count, options, &result);
     free(options);
+    if (!has_ended)
+        return error_set(PK_ERR_INTERRUPTED, "interrupted");
     return result == NVRTC_OK ? PK_OK : report_log(program, result);
 }
 
@@ -320,7 +329,8 @@ static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output
         status = run_compiler(program, request, goal);
     if (status == PK_OK)
         status = collect(program, request, goal, out);
-    nvrtc.api.destroy(&program);
+    if (status != PK_ERR_INTERRUPTED)
+        nvrtc.api.destroy(&program);
     return status;
 }
 

@@ -41,11 +41,17 @@ enum {
     X(nvrtcResult, ptx, nvrtcGetPTX, (nvrtcProgram, char *))                                       \
     X(nvrtcResult, cubin_size, nvrtcGetCUBINSize, (nvrtcProgram, size_t *))                        \
     X(nvrtcResult, cubin, nvrtcGetCUBIN, (nvrtcProgram, char *))
+
+/* NULL before NVRTC 12.8. */
+#define NVRTC_OPTIONAL_SYMBOLS(X)                                                                  \
+    X(nvrtcResult, set_flow_callback, nvrtcSetFlowCallback,                                        \
+      (nvrtcProgram, int (*)(void *, void *), void *))
 // clang-format on
 
 typedef struct {
 #define X(result, field, symbol, params) result(*field) params;
     NVRTC_SYMBOLS(X)
+    NVRTC_OPTIONAL_SYMBOLS(X)
 #undef X
 } nvrtc_api;
 

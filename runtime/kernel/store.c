@@ -5,6 +5,7 @@
  * A built entry stays to the end, since kernels and queued work point into it. */
 #include "kernel/store.h"
 
+#include "core/hooks.h"
 #include "kernel/cache.h"
 
 #define XXH_INLINE_ALL
@@ -146,9 +147,10 @@ static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, prog
     *bucket = entry;
 
     bool compiled = false;
-    void *waiting = sched_step_out(sched);
+    hooks_watch watch;
+    hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
     pk_status status = fill(sched, from, entry, &compiled);
-    sched_step_in(sched, waiting);
+    sched_step_in(sched, hooks_watch_end(&watch));
 
     if (status == PK_OK) {
         entry->is_built = true;

@@ -65,6 +65,9 @@ pk_status sched_close(scheduler *s)
     s->closed = true;
     sched_announce(s);
     pthread_mutex_unlock(&s->lock);
+    /* A signal handler that runs during a build would wait here for itself. */
+    if (hooks_are_watched(s->hooks))
+        return error_set(PK_ERR_INTERRUPTED, "the context was closed during one of its builds");
     wait_until_none_away(s);
 
     pthread_mutex_lock(&s->lock);

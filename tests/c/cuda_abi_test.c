@@ -6,7 +6,7 @@
 #include <nvrtc.h>
 #endif
 
-#if defined(CUDA_VERSION) && CUDA_VERSION >= 12040
+#if defined(CUDA_VERSION) && CUDA_VERSION >= 12080
 
 #include "backend/cuda/driver.h"
 #include "kernel/nvrtc_api.h"
@@ -37,6 +37,7 @@ static void functions_have_nvidias_types(void **state)
 #undef X
 #define X(result, field, symbol, params) assert_same_type(__typeof__(&symbol), result(*) params)
     NVRTC_SYMBOLS(X)
+    NVRTC_OPTIONAL_SYMBOLS(X)
 #undef X
 }
 

@@ -28,9 +28,8 @@ add_custom_command(
 add_custom_target(java_tests ALL DEPENDS compiled)
 add_dependencies(java_tests polykern_java)
 
-# NVRTC swaps some signal handlers while it compiles, which -Xcheck:jni would otherwise report.
 add_test(NAME java
-         COMMAND ${Java_JAVA_EXECUTABLE} -Xcheck:jni -XX:+AllowUserSignalHandlers
+         COMMAND ${Java_JAVA_EXECUTABLE} -Xcheck:jni
                  -XX:TieredStopAtLevel=1 -Dpolykern.jar=${jar} -Dpolykern.classes=${classes}
                  -cp ${jar}:${classes}${libraries} org.junit.platform.console.ConsoleLauncher
                  --scan-classpath ${classes} --fail-if-no-tests --disable-banner

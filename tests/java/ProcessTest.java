@@ -35,7 +35,7 @@ class ProcessTest {
     private Process start(String... arguments) throws IOException {
         List<String> command = new ArrayList<>(List.of(
                 System.getProperty("java.home") + "/bin/java", "-Xcheck:jni",
-                "-XX:+AllowUserSignalHandlers", "-XX:TieredStopAtLevel=1", "-Djava.io.tmpdir=tmp",
+                "-XX:TieredStopAtLevel=1", "-Djava.io.tmpdir=tmp",
                 "-cp", "polykern.jar:."));
         command.addAll(List.of(arguments));
         ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile())

@@ -107,6 +107,29 @@ except KeyboardInterrupt:
     assert output_of(source) == "[] k\n"
 
 
+def test_ctrl_c_ends_a_compile_at_once_even_if_its_handler_closes_the_context(output_of):
+    source = """
+import os, signal, threading, time, polykern as pk
+endless = 'constexpr long f(int n) { return n ? f(n - 1) + f(n - 1) : 1; }' + ''.join(
+    f'__global__ void k{i}(long *x) {{ *x = f(17) + {i}; }}' for i in range(20000))
+for closes in False, True:
+    context = pk.Context(cache="off")
+    def handler(*_):
+        if closes:
+            context.close()
+        raise KeyboardInterrupt
+    signal.signal(signal.SIGINT, handler)
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    began = time.perf_counter()
+    try:
+        context.buildmodule(endless)
+    except (KeyboardInterrupt, pk.Error):
+        print(time.perf_counter() - began < 3, flush=True)
+os._exit(0)  # A normal exit would wait for the compiler.
+"""
+    assert output_of(source) == "True\nTrue\n"
+
+
 def test_ctrl_c_ends_a_wait_and_loses_nothing(output_of):
     source = """
 signal.signal(signal.SIGINT, signal.default_int_handler)
