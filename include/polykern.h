@@ -196,7 +196,9 @@ typedef struct {
     void *(*before_wait)(void *user);
     void (*after_wait)(void *user, void *token);
     /* Asked about every 50 ms of a wait, and between a script's statements. True
-     * ends the call with PK_ERR_INTERRUPTED; queued work carries on. */
+     * ends the call with PK_ERR_INTERRUPTED; queued work carries on. On the CPU back
+     * end only, once a launch that the wait left queued has run for 3 s in all, it and
+     * the rest of them are stopped, and the next wait gives PK_ERR_FAULT. */
     bool (*interrupted)(void *user);
     /* Memory ran out, or what arrays hold has grown a lot since the last call: release
      * the values that are no longer reachable, before returning. */

@@ -248,7 +248,7 @@ static pk_status run_as_host(scheduler *s, const array_lend_request *request)
         sched_step_in(s, token);
         TRY(sched_note_status(s, status));
     }
-    return interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
+    return interrupted ? sched_raise_interrupt(s) : PK_OK;
 }
 
 static pk_status lend(array_store *store, const array_lend_request *request, claim *claims,

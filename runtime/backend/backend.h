@@ -208,6 +208,8 @@ typedef struct {
 
     /* Optional. PK_ERR_FAULT, once, if launches have failed since the last call. */
     pk_status (*take_failure)(backend *);
+    /* Optional. The host was interrupted: launches queued so far fail if they run for too long. */
+    void (*note_interrupt)(backend *);
     /* Optional. Writes out what finished kernels have printed. May block. */
     void (*flush_output)(backend *);
     /* Optional. Blocks until the device is idle, other libraries' work included. */

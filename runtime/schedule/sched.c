@@ -72,6 +72,7 @@ pk_status sched_close(scheduler *s)
 
     pthread_mutex_lock(&s->lock);
     pk_status status = s->faulted ? PK_OK : wait_all_to_close(s);
+    s->has_drained = status != PK_ERR_INTERRUPTED;
     pthread_mutex_unlock(&s->lock);
     if (status == PK_ERR_INTERRUPTED)
         return status;

@@ -35,6 +35,7 @@ typedef struct {
     uint64_t unlocks, announcements;
     unsigned away; /* threads between sched_step_out() and sched_step_in() */
     bool closed;
+    bool has_drained; /* closing has waited for all work, so the back end may be gone */
     sched_counters counters;
 
     stream_set *streams;
@@ -91,6 +92,9 @@ static inline pk_status sched_take_failure(scheduler *s)
 {
     return s->backend->ops->take_failure ? s->backend->ops->take_failure(s->backend) : PK_OK;
 }
+
+/* Gives PK_ERR_INTERRUPTED, and tells a device that can stop an endless kernel. */
+pk_status sched_raise_interrupt(scheduler *);
 
 /* Fails, quoting the first report, if the context has faulted. */
 pk_status sched_check_fault(const scheduler *);

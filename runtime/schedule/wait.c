@@ -13,6 +13,13 @@
 /* How far ahead of the device a host that was slowed stays. */
 enum { BACKLOG_AFTER_PAUSE = 256 };
 
+pk_status sched_raise_interrupt(scheduler *s)
+{
+    if (!s->has_drained && s->backend->ops->note_interrupt)
+        s->backend->ops->note_interrupt(s->backend);
+    return error_set(PK_ERR_INTERRUPTED, "interrupted");
+}
+
 pk_status wait_check_interrupt(scheduler *s)
 {
     /* Not a step out: a signal handler in the host may close this very context. */
@@ -20,7 +27,7 @@ pk_status wait_check_interrupt(scheduler *s)
     pthread_mutex_unlock(&s->lock);
     bool interrupted = hooks_interrupted(s->hooks);
     pthread_mutex_lock(&s->lock);
-    return interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
+    return interrupted ? sched_raise_interrupt(s) : PK_OK;
 }
 
 static pk_status wait_once(scheduler *s, unsigned index, uint64_t task, uint64_t timeout_ns,

@@ -133,7 +133,7 @@ os._exit(0)  # A normal exit would wait for the compiler.
 def test_ctrl_c_ends_a_wait_and_loses_nothing(output_of):
     source = """
 signal.signal(signal.SIGINT, signal.default_int_handler)
-start(1.5)
+start(0.8)
 threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
 began = time.perf_counter()
 try:

@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/heap.h"
+#include "backend/cpu/interrupt.h"
 #include "backend/cpu/module.h"
 
 #include <stdatomic.h>
@@ -23,6 +24,7 @@ typedef struct grid_run {
     const backend_range *ranges; /* NULL if the launch did not say, and may go anywhere */
     backend_reach reach;
     bool is_strict;
+    interrupt_watch interrupts;
     u64 block_count;
     _Atomic u64 next_block;
     /* The first failure stops the launch. Its message is whole once the launch has ended,

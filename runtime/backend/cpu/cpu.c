@@ -215,6 +215,11 @@ static pk_status take_failure(backend *b)
     return queue_take_failure(queues_of(b));
 }
 
+static void note_interrupt(backend *b)
+{
+    queues_of(b)->interrupts.era++;
+}
+
 static void flush_output(backend *b)
 {
     (void)b;
@@ -251,6 +256,7 @@ static const backend_ops cpu_ops = {
     .graph_launch = cpu_graph_launch,
     .graph_time = cpu_graph_time,
     .take_failure = take_failure,
+    .note_interrupt = note_interrupt,
     .flush_output = flush_output,
 };
 

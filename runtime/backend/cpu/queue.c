@@ -72,9 +72,13 @@ static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
 {
     run->is_strict = set->options->check == CHECK_STRICT;
     run->heap = &set->heap;
+    run->interrupts.started_ns = clock_now_ns();
     pool_run(&set->pool, run, scratch);
-    if (run->has_failed)
-        note_failure(set, &run->failure);
+    if (!run->has_failed)
+        return;
+    note_failure(set, &run->failure);
+    if (interrupt_is_due(&run->interrupts))
+        interrupt_give_up_the_rest(&run->interrupts);
 }
 
 pk_status queue_take_failure(queue_set *set)
@@ -213,6 +217,9 @@ pk_status queue_submit(cpu_queue *q, queue_work *work)
         wait_for((queue_mark){q, q->completed + MAX_PENDING / 16}, FOREVER);
     *(q->first ? &q->last->next : &q->first) = work;
     for (; work; work = work->next) {
+        if (work->kind == WORK_LAUNCH)
+            work->launch.interrupts =
+                (interrupt_watch){&q->set->interrupts, q->set->interrupts.era};
         q->last = work;
         q->submitted++;
     }

@@ -14,6 +14,7 @@ typedef struct {
     cpu_queue *queues;
     cpu_pool pool;
     cpu_heap heap;
+    interrupt_log interrupts;
     const options *options;
     /* The launches that have failed since the last report, and what the first one said. */
     _Atomic u64 failures;
