@@ -27,6 +27,11 @@ static void what_cannot_run_is_named(void **state)
         {HEAD ENTRY(".loc 1 12 3\ntex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [%d0, {%r0}];"),
          PK_ERR_UNSUPPORTED, "a.cu:12: the CPU back end does not support the instruction 'tex.1d"},
         {HEAD ENTRY("add.novel.s32 %r1, %r0, 1;"), PK_ERR_UNSUPPORTED, "'add.novel.s32'"},
+        {HEAD ENTRY(
+             "mma.sync.aligned.m32n8k4.row.col.f32.bf16.bf16.f32 {%r0}, {%r0}, {%r0}, {%r0};"),
+         PK_ERR_UNSUPPORTED, "'mma.sync.aligned.m32n8k4"},
+        {HEAD ENTRY("mbarrier.try_wait.b64 %r1, [%d0], %d1;"), PK_ERR_UNSUPPORTED, "try_wait"},
+        {HEAD ENTRY("cp.async.bulk.commit_group;"), PK_ERR_UNSUPPORTED, "'cp.async.bulk"},
         {HEAD ENTRY("mov.u32 %r1, %clusterid.x;"), PK_ERR_UNSUPPORTED, "%clusterid.x"},
         {HEAD ".extern .func f();" ENTRY("call f;"), PK_ERR_UNSUPPORTED, "function 'f'"},
         {HEAD ENTRY("add.s32 %r1, %r0;"), PK_ERR_COMPILE, "PTX line 8: wrong operands"},

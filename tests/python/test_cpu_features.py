@@ -290,8 +290,11 @@ def test_the_heap_runs_out_and_is_reused(ctx):
         }
         out[1] = !malloc(1ull << 40);
         free(nullptr);
+        void *odd = malloc(1), *aligned = __nv_aligned_device_malloc(8, 512);
+        out[2] = odd && aligned && (size_t)aligned % 512 == 0;
+        free(odd), free(aligned);
     }"""
-    assert run(ctx, source, (1, 1), np.zeros(2, np.int32))[0].tolist() == [40, 1]
+    assert run(ctx, source, (1, 1), np.zeros(3, np.int32))[0].tolist() == [40, 1, 1]
 
 
 def test_locks_pass_between_lanes_warps_and_blocks(ctx):
@@ -310,6 +313,41 @@ def test_locks_pass_between_lanes_warps_and_blocks(ctx):
     }"""
     _, total = run(ctx, source, (5, 96), np.zeros(1, np.int32), np.zeros(1, np.int32))
     assert total[0] == 5 * sum(range(70))
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "if (threadIdx.x == 0) while (*arrived < gridDim.x) {}",
+        "while (*arrived < gridDim.x) __nanosleep(100);",
+        "while (__syncthreads_or(*arrived < gridDim.x)) {}",
+        "while (__syncthreads_or(*arrived < gridDim.x)) __syncthreads();",
+    ],
+)
+def test_blocks_wait_for_later_blocks(ctx, wait):
+    source = """__global__ void k(volatile int *arrived, int *seen) {
+        if (threadIdx.x == 0) atomicAdd((int *)arrived, 1);
+        WAIT
+        __syncthreads();
+        seen[blockIdx.x] = *arrived;
+    }"""
+    _, seen = run(
+        ctx, source.replace("WAIT", wait), (40, 64), np.zeros(1, np.int32), np.zeros(40, np.int32)
+    )
+    assert seen.tolist() == [40] * 40
+
+
+def test_an_address_knows_its_space(ctx):
+    source = """
+    __constant__ int fixed[2];
+    __device__ int variable;
+    __noinline__ __device__ int space(const void *p) {
+        return __isConstant(p) ? 1 : __isGridConstant(p) ? 2 : __isGlobal(p) ? 3 : 0;
+    }
+    __global__ void k(int *const __grid_constant__ out) {
+        out[0] = space(fixed + out[0]), out[1] = space(&out), out[2] = space(&variable);
+    }"""
+    assert run(ctx, source, (1, 1), np.ones(3, np.int32))[0].tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@
 #include <string.h>
 
 enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20 };
+/* Blocks that seem to have waited this many rounds let later ones start, while memory allows. */
+enum { IDLE_PATIENCE = 1 << 10, WATCHING_PATIENCE = 1 << 15, MAX_RESIDENT_SCRATCH = 256 << 20 };
 /* The system's timers cannot keep a shorter sleep. */
 #define SHORTEST_SLEEP (60 * MICROSECONDS)
 
@@ -27,6 +29,8 @@ typedef struct block_state {
     grid_run *run;
     warp_state *warps;
     u32 thread_count, warp_count, live_warps;
+    /* Rounds in which a warp may have been waiting; and those in a row in which all may have. */
+    u32 watching_rounds, idle_rounds;
     barrier barriers[BARRIER_COUNT];
     bool (*tick)(void *);
     void *tick_data;
@@ -179,7 +183,7 @@ static bool stopped(const grid_run *run)
 
 static void run_round(block_state *block)
 {
-    bool ran = false;
+    bool ran = false, any_watches = false, all_watch = true;
     u64 first_wake = UINT64_MAX;
     if (interrupt_is_due(&block->run->interrupts))
         raise_fault(block->run, "was stopped by an interrupt, so its results are incomplete");
@@ -193,10 +197,15 @@ static void run_round(block_state *block)
         if (stopped(block->run))
             return;
         w->wake_ns = 0;
+        w->is_watching = false;
         w->view.budget = TURN_BUDGET;
         block->run->kernel->entry(&w->view);
         ran = true;
+        any_watches |= w->is_watching;
+        all_watch &= w->is_watching || w->wake_ns;
     }
+    block->watching_rounds += any_watches;
+    block->idle_rounds = all_watch ? block->idle_rounds + ran : 0;
     if (!ran && first_wake == UINT64_MAX)
         report_deadlock(block);
     else if (!ran)
@@ -223,7 +232,16 @@ static void start_block(block_state *block, u64 index)
            layout->group_scratch_size);
     memset(block->barriers, 0, sizeof block->barriers);
     block->live_warps = block->warp_count;
+    block->watching_rounds = block->idle_rounds = 0;
 }
+
+static bool seems_stuck(const block_state *block)
+{
+    return block->live_warps &&
+           (block->idle_rounds >= IDLE_PATIENCE || block->watching_rounds >= WATCHING_PATIENCE);
+}
+
+static void run_side_by_side(grid_run *run, block_state *first, u64 more);
 
 static void run_block(block_state *block, u64 index)
 {
@@ -232,6 +250,8 @@ static void run_block(block_state *block, u64 index)
         run_round(block);
         if (block->tick && !block->tick(block->tick_data))
             block->tick = NULL;
+        if (seems_stuck(block))
+            run_side_by_side(block->run, block, 0);
     }
 }
 
@@ -309,36 +329,65 @@ static bool prepare(block_state *block, grid_run *run, block_scratch *scratch)
     return false;
 }
 
-static void run_side_by_side(grid_run *run)
+typedef struct resident {
+    struct resident *next;
+    block_state block;
+    block_scratch scratch;
+} resident;
+
+/* Starts the next block at the end of a list. Returns the new end, or NULL. */
+static resident **admit(grid_run *run, resident **end)
 {
-    struct {
-        block_state block;
-        block_scratch scratch;
-    } *all = calloc(run->block_count, sizeof *all);
-    if (!all) {
+    u64 index = atomic_fetch_add(&run->next_block, 1);
+    if (index >= run->block_count)
+        return NULL;
+    resident *r = *end = calloc(1, sizeof *r);
+    if (!r)
         raise_fault(run, "ran out of host memory for its blocks");
+    if (!r || !prepare(&r->block, run, &r->scratch))
+        return NULL;
+    start_block(&r->block, index);
+    return &r->next;
+}
+
+static void take_turn(block_state *block, u64 *live, u64 *waiting)
+{
+    if (!block->live_warps)
         return;
-    }
-    u64 count = run->block_count, ready = 0;
-    for (; ready < count && prepare(&all[ready].block, run, &all[ready].scratch); ready++)
-        start_block(&all[ready].block, ready);
-    for (bool any_live = ready == count; any_live && !stopped(run);) {
-        any_live = false;
-        for (u64 i = 0; i < count; i++) {
-            if (all[i].block.live_warps)
-                run_round(&all[i].block);
-            any_live |= all[i].block.live_warps > 0;
+    run_round(block);
+    *live += block->live_warps > 0;
+    *waiting += seems_stuck(block);
+}
+
+/* Gives turns to `first`, if any, and `more` new blocks, until all have ended. Whenever they all
+ * seem to be waiting, as they would for a later block, as many again are started. */
+static void run_side_by_side(grid_run *run, block_state *first, u64 more)
+{
+    resident *all = NULL, **end = &all;
+    for (u64 live = 1; live && !stopped(run);) {
+        for (; more && end; more--)
+            end = admit(run, end);
+        u64 waiting = 0, memory = 0;
+        live = 0;
+        if (first)
+            take_turn(first, &live, &waiting);
+        for (resident *r = all; r; r = r->next) {
+            take_turn(&r->block, &live, &waiting);
+            memory += r->scratch.size;
         }
+        more = waiting == live && memory < MAX_RESIDENT_SCRATCH ? live : 0;
     }
-    for (u64 i = 0; i < count; i++)
-        block_scratch_free(&all[i].scratch);
-    free(all);
+    for (resident *next; all; all = next) {
+        next = all->next;
+        block_scratch_free(&all->scratch);
+        free(all);
+    }
 }
 
 void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), void *tick_data)
 {
     if (run->is_cooperative) {
-        run_side_by_side(run);
+        run_side_by_side(run, NULL, run->block_count);
         return;
     }
     block_state block = {.tick = tick, .tick_data = tick_data};

@@ -1,7 +1,7 @@
 /* block.h: runs the blocks of one launch, on however many threads call in.
  *
  * Blocks start in index order, and each stays on its thread to its end, so a
- * block may wait for any earlier one. */
+ * block may wait for any earlier one. One that keeps waiting has later ones started beside it. */
 #ifndef CPU_BLOCK_H
 #define CPU_BLOCK_H
 

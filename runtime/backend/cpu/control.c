@@ -152,9 +152,9 @@ static void call_builtin(translator *t, const char *name)
     } else if (strcmp(name, "__assertfail") == 0) {
         emit(t, "cpu_assert_failed(w, lane, %s, %s, %s);\nreturn;\n", argument(t, 0, 64),
              argument(t, 1, 64), argument(t, 2, 32));
-    } else if (strcmp(name, "malloc") == 0) {
-        emit(t, "*(u64 *)%s = cpu_malloc(w, %s);\n", parameter_address(t, result, 8),
-             argument(t, 0, 64));
+    } else if (strcmp(name, "malloc") == 0 || strcmp(name, "__cuda_syscall_aligned_malloc") == 0) {
+        emit(t, "*(u64 *)%s = cpu_malloc(w, %s, %s);\n", parameter_address(t, result, 8),
+             argument(t, 0, 64), name[0] == '_' ? argument(t, 1, 64) : "1");
     } else if (strcmp(name, "free") == 0) {
         emit(t, "if (!cpu_free(w, %s)) ", argument(t, 0, 64));
         fault(t, FAULT_FREE);

@@ -20,13 +20,15 @@ static u32 grains_for(u64 size)
 }
 
 /* The start of `count` free grains, at or after `from`; or GRAINS. */
-static u32 find_gap(const heap_pages *pages, u32 from, u32 count)
+static u32 find_gap(const heap_pages *pages, u32 from, u32 count, u64 alignment)
 {
     u32 start = from;
     for (u32 at = from; at < GRAINS;) {
         u32 owner = pages->owner[at];
         if (owner)
             start = at = owner - 1 + grains_for(pages->size[owner - 1]);
+        else if (at == start && ((uintptr_t)pages + (u64)at * GRAIN) & (alignment - 1))
+            start = ++at;
         else if (++at - start == count)
             return start;
     }
@@ -39,7 +41,7 @@ static void set_owner(heap_pages *pages, u32 first, u32 owner)
         pages->owner[first + i] = owner;
 }
 
-static u64 allocate(cpu_heap *heap, u32 size)
+static u64 allocate(cpu_heap *heap, u32 size, u64 alignment)
 {
     if (!heap->pages) {
         void *pages = mmap(NULL, sizeof *heap->pages, PROT_READ | PROT_WRITE,
@@ -48,8 +50,8 @@ static u64 allocate(cpu_heap *heap, u32 size)
             return 0;
         heap->pages = pages;
     }
-    u32 count = grains_for(size), first = find_gap(heap->pages, heap->cursor, count);
-    if (first == GRAINS && (first = find_gap(heap->pages, 0, count)) == GRAINS)
+    u32 count = grains_for(size), first = find_gap(heap->pages, heap->cursor, count, alignment);
+    if (first == GRAINS && (first = find_gap(heap->pages, 0, count, alignment)) == GRAINS)
         return 0;
     heap->cursor = first + count;
     heap->pages->size[first] = size;
@@ -65,11 +67,11 @@ static u32 grain_of(const cpu_heap *heap, u64 address)
     return owner ? owner - 1 : GRAINS;
 }
 
-u64 cpu_malloc(cpu_warp *w, u64 size)
+u64 cpu_malloc(cpu_warp *w, u64 size, u64 alignment)
 {
     cpu_heap *heap = block_run_of(w)->heap;
     pthread_mutex_lock(&heap->lock);
-    u64 address = size < HEAP_BYTES ? allocate(heap, (u32)size) : 0;
+    u64 address = size < HEAP_BYTES ? allocate(heap, (u32)size, alignment) : 0;
     pthread_mutex_unlock(&heap->lock);
     return address;
 }

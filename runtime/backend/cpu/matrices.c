@@ -83,7 +83,8 @@ static bool set_element(tensor_plan *plan, tensor_role role, tensor_element elem
 {
     plan->elements |= (u32)element << 4 * role;
     u32 bits = tensor_fragment_length(*plan, role) * tensor_element_bits(*plan, role);
-    return bits && bits % 32 == 0 && bits <= 32 * FRAGMENT_WORDS &&
+    return tensor_has_layout(*plan, role) && bits && bits % 32 == 0 &&
+           bits <= 32 * FRAGMENT_WORDS &&
            (role < ROLE_C || tensor_element_bits(*plan, role) >= 16) &&
            tensor_fragment_length(*plan, role) <= WARP_SIZE;
 }

@@ -174,12 +174,16 @@ void emit_address_conversion(translator *t)
     operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), address);
 }
 
-/* Constants lie among the module's other variables. */
-static const char *is_constant(translator *t)
+/* Constants and parameters have no window of their own, so each variable is tested. */
+static const char *is_in_variables(translator *t, ptx_symbol_kind kind)
 {
+    const routine *kernel = t->routines;
+    while (kernel->next)
+        kernel = kernel->next;
     const char *test = "0";
-    for (const ptx_symbol *v = t->module->symbols; v; v = v->next)
-        if (v->kind == PTX_CONST && !v->is_extern)
+    const ptx_symbol *v = kind == PTX_PARAM ? kernel->symbol->params : t->module->symbols;
+    for (; v; v = v->next)
+        if (v->kind == kind && !v->is_extern)
             test = phrase(t, "%s | (at - %s < %zu)", test, operand_symbol_address(t, v),
                           (size_t)v->size);
     return test;
@@ -188,14 +192,15 @@ static const char *is_constant(translator *t)
 void emit_space_test(translator *t)
 {
     state_space space = t->op.space;
-    if (strchr(t->op.form, '.') || space == SPACE_GENERIC || space == SPACE_PARAM) {
+    if (strchr(t->op.form, '.') || space == SPACE_GENERIC) {
         emit_unsupported(t);
         return;
     }
     emit(t, "at = %s;\n", operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(64)));
-    const char *test = space == SPACE_SHARED  ? "IS_SHARED(at)"
-                       : space == SPACE_LOCAL ? "IS_LOCAL(at)"
-                                              : is_constant(t);
+    const char *test = space == SPACE_SHARED ? "IS_SHARED(at)"
+                       : space == SPACE_LOCAL
+                           ? "IS_LOCAL(at)"
+                           : is_in_variables(t, space == SPACE_PARAM ? PTX_PARAM : PTX_CONST);
     if (space == SPACE_GLOBAL)
         test = phrase(t, "(IS_SHARED(at) | IS_LOCAL(at) | %s) ^ 1", test);
     operand_write(t, operand_at(t, 0), TYPE_PREDICATE, test);

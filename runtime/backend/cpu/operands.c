@@ -180,6 +180,8 @@ static const char *named_value(translator *t, const ptx_operand *o)
 {
     if (o->symbol)
         return operand_symbol_address(t, o->symbol);
+    if (strncmp(o->name, "%pm", strlen("%pm")) == 0) /* only a profiler starts these counters */
+        return "0";
     if (strcmp(o->name, "%reserved_smem_offset_1") == 0) {
         t->layout->group_scratch_size = GROUP_SCRATCH_BYTES;
         return phrase(t, "%" PRIu64, t->layout->group_scratch);

@@ -70,12 +70,25 @@ static tensor_place place_in_tiles(tensor_place size, u32 band, u32 run, u32 lan
                           (tile / down % across * 4 + lane % 4) * run + index % run};
 }
 
+static u32 run_length(tensor_plan plan, tensor_role role)
+{
+    u32 bits = tensor_element_bits(plan, role);
+    return role >= ROLE_C ? 2 : bits < 32 ? 32 / bits : 1;
+}
+
+bool tensor_has_layout(tensor_plan plan, tensor_role role)
+{
+    if (is_by_quad_pairs(plan))
+        return plan.m == 8 && plan.n == 8 && !plan.is_sparse;
+    u32 depth = role == ROLE_A ? tensor_size(plan, role).column : plan.k;
+    return role >= ROLE_C || depth % (4 * run_length(plan, role)) == 0;
+}
+
 tensor_place tensor_place_of(tensor_plan plan, tensor_role role, u32 lane, u32 index)
 {
     if (is_by_quad_pairs(plan))
         return place_in_quad_pair(plan, role, lane, index);
-    u32 bits = tensor_element_bits(plan, role);
-    u32 run = role >= ROLE_C ? 2 : bits < 32 ? 32 / bits : 1;
+    u32 run = run_length(plan, role);
     tensor_place size = tensor_size(plan, role);
     /* The hardware makes a wide product as the transpose of a tall one. */
     bool is_wide = plan.n == 32;

@@ -50,6 +50,8 @@ u32 tensor_element_bits(tensor_plan, tensor_role);
 tensor_place tensor_size(tensor_plan, tensor_role);
 /* How many different elements a fragment has. */
 u32 tensor_fragment_length(tensor_plan, tensor_role);
+/* Whether tiles cover the matrix, without which its elements have no places. */
+bool tensor_has_layout(tensor_plan, tensor_role);
 tensor_place tensor_place_of(tensor_plan, tensor_role, u32 lane, u32 index);
 
 #endif

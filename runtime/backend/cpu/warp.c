@@ -75,6 +75,7 @@ u32 cpu_switch(cpu_warp *view, u32 point, u32 lanes)
 void cpu_poll(cpu_warp *view, u32 lanes, u32 cost)
 {
     warp_state *w = (warp_state *)view;
+    w->is_watching = true;
     bool others_could_run = view->next != NO_POINT || w->deferred;
     w->polls = others_could_run ? w->polls + cost : 0;
     if (w->polls < POLL_LIMIT)

@@ -22,7 +22,8 @@ typedef struct {
     u32 meeting;  /* those in a meeting */
     u32 deferred; /* spinning, so the others go first */
     u32 polls;
-    u64 wake_ns; /* 0 unless asleep */
+    bool is_watching; /* in this turn, it went round a loop that may wait for another thread */
+    u64 wake_ns;      /* 0 unless asleep */
     u32 at_barrier[BARRIER_COUNT];
     u32 group_count;
     warp_group groups[WARP_SIZE]; /* highest point first */
