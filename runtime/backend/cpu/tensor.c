@@ -177,7 +177,7 @@ static void unpack(const cpu_warp *w, tensor_plan plan, tensor_role role, u32 te
     tensor_element element = tensor_element_of(plan, role);
     u32 bits = tensor_element_bits(plan, role), length = tensor_fragment_length(plan, role);
     u32 columns = role == ROLE_A ? plan.k : plan.n;
-    tensor_place places[WARP_SIZE];
+    tensor_place places[WARP_SIZE] = {0};
     index_places(plan, role, places);
     FOR_EACH_LANE (lane, team) {
         tensor_place first = tensor_place_of(plan, role, lane, 0);
@@ -196,7 +196,7 @@ static void pack(cpu_warp *w, tensor_plan plan, u32 team, const f64 *matrix)
 {
     u32(*words)[WARP_SIZE] = &w->fragments[ROLE_D * FRAGMENT_WORDS];
     u32 bits = tensor_element_bits(plan, ROLE_D), length = tensor_fragment_length(plan, ROLE_D);
-    tensor_place places[WARP_SIZE];
+    tensor_place places[WARP_SIZE] = {0};
     index_places(plan, ROLE_D, places);
     FOR_EACH_LANE (lane, team) {
         tensor_place first = tensor_place_of(plan, ROLE_D, lane, 0);
