@@ -88,8 +88,9 @@ static u32 on_one_part(video_plan plan, u32 a, u32 b, u32 c)
     bool overflows = bits == 32 && !is_signed && value > 0 && plan.first < LEFT;
     if (plan.saturates && !overflows)
         value = (s64)cpu_clamp((u64)value, bits == 32, is_signed, bits);
-    value =
-        apply(plan, plan.then, is_signed ? value : value & INT64_MAX, field(c, 0, 32, is_signed));
+    if (!is_signed && plan.then != ADD) /* a negative value then compares as a huge one */
+        value &= INT64_MAX;
+    value = apply(plan, plan.then, value, field(c, 0, 32, is_signed));
     return (u32)cpu_insert((u64)value, c, part_index(plan.d) * bits, bits);
 }
 
