@@ -169,7 +169,8 @@ static pk_status scan(const lexer *lx, token *next)
     if (*at <= ' ' || *at > '~')
         return fail_character(lx, at);
     next->kind = TOKEN_SYMBOL;
-    next->length = begins(at, "::") || begins(at, "..") ? 2 : 1;
+    bool is_comparison = at[1] == '=' && strchr("=!<>", *at);
+    next->length = is_comparison || begins(at, "::") || begins(at, "..") ? 2 : 1;
     return PK_OK;
 }
 

@@ -14,7 +14,7 @@ typedef enum {
     TOKEN_INTEGER, /* decimal or 0x, with no sign */
     TOKEN_FLOAT,
     TOKEN_STRING, /* with its quotes */
-    TOKEN_SYMBOL  /* "::", "..", or any one other ASCII punctuation mark */
+    TOKEN_SYMBOL  /* one of :: .. == != <= >=, or any one other ASCII punctuation mark */
 } token_kind;
 
 typedef struct {

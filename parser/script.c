@@ -347,48 +347,83 @@ static pk_status parse_chain(parser *p, node **out)
     return PK_OK;
 }
 
-/* unary = "-" unary | chain */
+/* Operators by precedence, from the loosest. Each level groups to the left. */
+enum { LEVEL_COMPARISON, LEVEL_COUNT = 6 };
+static const char *const levels[LEVEL_COUNT][7] = {
+    {"==", "!=", "<", "<=", ">", ">="}, {"|"}, {"^"}, {"&"}, {"+", "-"}, {"*", "/", "%"}};
+
+/* Moves past the present token, which is the node's text. */
+static pk_status parse_symbol(parser *p, node_kind kind, node **out)
+{
+    TRY(new_text_node(p, kind, p->lexer.token.start, p->lexer.token.length, out));
+    return advance(p);
+}
+
+static rule parse_unary;
+
+/* power = chain ["**" unary]
+ * The lexer gives two stars, as a signature needs them. */
+static pk_status parse_power(parser *p, node **out)
+{
+    TRY(parse_chain(p, out));
+    if (!continues(p) || !at(p, "*") || p->lexer.token.start[1] != '*')
+        return PK_OK;
+    node *operation;
+    p->lexer.token.length = 2;
+    TRY(wrap(p, NODE_ARITHMETIC, out));
+    TRY(deepen(p));
+    TRY(parse_symbol(p, NODE_OPERATOR, &operation));
+    adopt(*out, operation);
+    TRY(parse_child(p, parse_unary, operation));
+    p->depth--;
+    return PK_OK;
+}
+
+/* unary = ("-" | "~") unary | power */
 static pk_status parse_unary(parser *p, node **out)
 {
-    if (!at(p, "-"))
-        return parse_chain(p, out);
-    TRY(new_node(p, NODE_NEGATE, out));
+    if (!at(p, "-") && !at(p, "~"))
+        return parse_power(p, out);
     TRY(deepen(p));
-    TRY(advance(p));
+    TRY(parse_symbol(p, NODE_UNARY, out));
     TRY(parse_child(p, parse_unary, *out));
     p->depth--;
     return PK_OK;
 }
 
-/* One level of precedence, grouping to the left. */
-static pk_status parse_operators(parser *p, const char *const *operators, rule *parse_side,
-                                 node **out)
+/* LEVEL_COUNT if the present token is no binary operator. */
+static int level_at(const parser *p)
 {
-    TRY(parse_side(p, out));
-    for (bool is_first = true; continues(p) && at_any(p, operators); is_first = false) {
-        if (is_first)
+    int level = p->lexer.token.kind == TOKEN_SYMBOL && continues(p) ? 0 : LEVEL_COUNT;
+    while (level < LEVEL_COUNT && !at_any(p, levels[level]))
+        level++;
+    return level;
+}
+
+/* operators = unary {operator unary}, of level `loosest` or tighter.
+ * NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status parse_operators(parser *p, int loosest, node **out)
+{
+    TRY(parse_unary(p, out));
+    for (int level, last = LEVEL_COUNT; (level = level_at(p)) >= loosest && level < LEVEL_COUNT;
+         last = level) {
+        if (level != last)
             TRY(wrap(p, NODE_ARITHMETIC, out));
-        node *operation;
-        TRY(new_node(p, NODE_OPERATOR, &operation));
+        else if (level == LEVEL_COMPARISON)
+            return lexer_fail(&p->lexer, p->lexer.token.start,
+                              "comparisons do not chain: write (a < b) & (b < c)");
+        node *operation, *right;
+        TRY(parse_symbol(p, NODE_OPERATOR, &operation));
         adopt(*out, operation);
-        TRY(advance(p));
-        TRY(parse_child(p, parse_side, operation));
+        TRY(parse_operators(p, level + 1, &right));
+        adopt(operation, right);
     }
     return PK_OK;
 }
 
-/* product = unary {("*" | "/" | "%") unary} */
-static pk_status parse_product(parser *p, node **out)
-{
-    static const char *const operators[] = {"*", "/", "%", NULL};
-    return parse_operators(p, operators, parse_unary, out);
-}
-
-/* expression = product {("+" | "-") product} */
 static pk_status parse_expression(parser *p, node **out)
 {
-    static const char *const operators[] = {"+", "-", NULL};
-    return parse_operators(p, operators, parse_product, out);
+    return parse_operators(p, LEVEL_COMPARISON, out);
 }
 
 /* ---- Statements ---- */

@@ -1,7 +1,7 @@
 /* script.h: the syntax tree of a script. docs/language.md has the grammar.
  *
- * Runs of statements, operators and suffixes are lists, so only brackets and
- * minus signs deepen a tree, and SCRIPT_MAX_DEPTH bounds any recursion over it. */
+ * Runs of statements, operators and suffixes are lists, so only brackets, signs
+ * and powers deepen a tree, and SCRIPT_MAX_DEPTH bounds any recursion over it. */
 #ifndef PARSER_SCRIPT_H
 #define PARSER_SCRIPT_H
 
@@ -17,9 +17,9 @@ typedef enum {
     NODE_STRING,
     NODE_NAME,
     NODE_LIST,       /* items */
-    NODE_NEGATE,     /* operand */
+    NODE_UNARY,      /* operand; .text is the operator */
     NODE_ARITHMETIC, /* first operand, then a NODE_OPERATOR for each other */
-    NODE_OPERATOR,   /* right operand; *at is the operator */
+    NODE_OPERATOR,   /* right operand; .text is the operator */
     NODE_CHAIN,      /* operand, then suffixes: the next four kinds */
     NODE_CALL,       /* arguments, of which the last may be a NODE_RECORD */
     NODE_INDEX,      /* subscripts: expressions and NODE_SLICEs */

@@ -7,6 +7,7 @@
 #include "core/value.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Holds any PK_INT or PK_UINT, and their sums and quotients. */
 typedef __int128 wide;
@@ -57,19 +58,83 @@ static double apply_to_floats(char symbol, double left, double right)
     }
 }
 
-pk_status arithmetic_apply(char symbol, pk_value left, pk_value right, pk_value *out)
+static pk_status raise_integer(wide base, wide exponent, pk_value *out)
 {
-    if (!value_is_number(left) || !value_is_number(right))
-        return error_set(PK_ERR_TYPE, "'%c' needs two numbers (got %s and %s)", symbol,
-                         value_kind(left), value_kind(right));
-    if (left.tag != PK_FLOAT && right.tag != PK_FLOAT)
-        return apply_to_integers(symbol, to_wide(left), to_wide(right), out);
-    *out = pk_float(apply_to_floats(symbol, to_double(left), to_double(right)));
+    if (exponent < 0)
+        return error_set(PK_ERR_VALUE, "an integer cannot be raised to a negative integer power");
+    /* Past 64, only the exponent's parity can matter to a result that fits. */
+    int steps = (int)(exponent > 64 ? 64 + exponent % 2 : exponent);
+    for (*out = pk_int(1); steps > 0; steps--) {
+        if (apply_to_integers('*', out->as.i, base, out) != PK_OK) {
+            *out = pk_nil();
+            return error_set(PK_ERR_VALUE, "the result of '**' overflows a 64-bit integer");
+        }
+    }
     return PK_OK;
 }
 
-pk_status arithmetic_negate(pk_value operand, pk_value *out)
+/* Exact, since a long double holds every integer of 64 bits. */
+static bool compare(const char *symbol, pk_value left, pk_value right)
 {
+    long double a = left.tag == PK_FLOAT ? left.as.f : (long double)to_wide(left);
+    long double b = right.tag == PK_FLOAT ? right.as.f : (long double)to_wide(right);
+    if (*symbol == '!')
+        return a != b;
+    return (*symbol == '<' && a < b) || (*symbol == '>' && a > b) || (symbol[1] == '=' && a == b);
+}
+
+static bool has_bits(pk_value value)
+{
+    return value.tag == PK_BOOL || value.tag == PK_INT || value.tag == PK_UINT;
+}
+
+static pk_status apply_to_bits(char symbol, pk_value left, pk_value right, pk_value *out)
+{
+    if (!has_bits(left) || !has_bits(right))
+        return error_set(PK_ERR_TYPE, "'%c' needs integers or booleans (got %s and %s)", symbol,
+                         value_kind(left), value_kind(right));
+    wide a = to_wide(left), b = to_wide(right);
+    wide bits = symbol == '&' ? a & b : symbol == '|' ? a | b : a ^ b;
+    if (bits < INT64_MIN)
+        return error_set(PK_ERR_VALUE, "the result of '%c' overflows a 64-bit integer", symbol);
+    if (left.tag == PK_BOOL && right.tag == PK_BOOL)
+        *out = pk_bool(bits != 0);
+    else
+        *out = bits < 0 ? pk_int((int64_t)bits) : pk_uint((uint64_t)bits);
+    return PK_OK;
+}
+
+pk_status arithmetic_apply(lang *l, const char *symbol, pk_value left, pk_value right,
+                           pk_value *out)
+{
+    (void)l;
+    if (strchr("&|^", *symbol))
+        return apply_to_bits(*symbol, left, right, out);
+    if (!value_is_number(left) || !value_is_number(right))
+        return error_set(PK_ERR_TYPE, "'%s' needs two numbers (got %s and %s)", symbol,
+                         value_kind(left), value_kind(right));
+    bool is_power = symbol[1] == '*';
+    if (strchr("=!<>", *symbol))
+        *out = pk_bool(compare(symbol, left, right));
+    else if (left.tag != PK_FLOAT && right.tag != PK_FLOAT)
+        return is_power ? raise_integer(to_wide(left), to_wide(right), out)
+                        : apply_to_integers(*symbol, to_wide(left), to_wide(right), out);
+    else if (is_power)
+        *out = pk_float(pow(to_double(left), to_double(right)));
+    else
+        *out = pk_float(apply_to_floats(*symbol, to_double(left), to_double(right)));
+    return PK_OK;
+}
+
+pk_status arithmetic_unary(lang *l, const char *symbol, pk_value operand, pk_value *out)
+{
+    (void)l;
+    if (*symbol == '~' && !has_bits(operand))
+        return error_set(PK_ERR_TYPE, "'~' needs an integer or a boolean (got %s)",
+                         value_kind(operand));
+    if (*symbol == '~')
+        return apply_to_bits('^', operand, operand.tag == PK_BOOL ? pk_bool(true) : pk_int(-1),
+                             out);
     if (!value_is_number(operand))
         return error_set(PK_ERR_TYPE, "'-' needs a number (got %s)", value_kind(operand));
     if (operand.tag != PK_FLOAT)

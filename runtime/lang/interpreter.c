@@ -213,7 +213,7 @@ static pk_status evaluate_arithmetic(interpreter *in, const node *n, pk_value *o
         result = pk_nil();
         status = evaluate(in, step->first, &right);
         if (status == PK_OK)
-            status = blame(in, step, arithmetic_apply(*step->at, left, right, &result));
+            status = blame(in, step, arithmetic_apply(in->lang, step->text, left, right, &result));
         pk_release(left);
         pk_release(right);
     }
@@ -221,11 +221,11 @@ static pk_status evaluate_arithmetic(interpreter *in, const node *n, pk_value *o
     return status;
 }
 
-static pk_status evaluate_negation(interpreter *in, const node *n, pk_value *out)
+static pk_status evaluate_unary(interpreter *in, const node *n, pk_value *out)
 {
     pk_value operand = pk_nil();
     TRY(evaluate(in, n->first, &operand));
-    pk_status status = arithmetic_negate(operand, out);
+    pk_status status = arithmetic_unary(in->lang, n->text, operand, out);
     pk_release(operand);
     return status;
 }
@@ -264,8 +264,8 @@ static pk_status dispatch(interpreter *in, const node *n, pk_value *out)
         return evaluate_record(in, n, out);
     case NODE_KEYWORD:
         return evaluate(in, n->first, out);
-    case NODE_NEGATE:
-        return evaluate_negation(in, n, out);
+    case NODE_UNARY:
+        return evaluate_unary(in, n, out);
     case NODE_ARITHMETIC:
         return evaluate_arithmetic(in, n, out);
     case NODE_CHAIN:

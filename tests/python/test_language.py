@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from locations import COMMAND, ROOT
 
+import polykern as pk
+
 
 def run(source):
     return subprocess.run(
@@ -181,3 +183,30 @@ LONG = 300_000
 )
 def test_long_scripts_run(source):
     assert output(source) == str(LONG)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "-2 ** 2",
+        "2 ** 3 ** 2",
+        "2.0 ** -1 * 3",
+        "(-1) ** 1001",
+        "1 + 2 * 3 - 4 < 4",
+        "1 | 6 ^ 3 & 2 + 1 == 5",
+        "~5 & 0xFF",
+        "(1 <= 1) & (2 != 2.0)",
+        "9007199254740993 > 9007199254740992.0",
+    ],
+)
+def test_powers_comparisons_and_bits_are_as_in_python(ctx, source):
+    assert repr(ctx.eval(source)) == repr(eval(source))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("1 < 2 < 3", "do not chain"), ("2 ** 63", "overflows"), ("1.5 & 1", "needs integers")],
+)
+def test_misused_operators_say_why(ctx, source, message):
+    with pytest.raises(pk.Error, match=message):
+        ctx.eval(source)
