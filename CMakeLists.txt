@@ -56,6 +56,7 @@ target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Threads::Threads
 target_compile_options(polykern_objects PRIVATE -fno-plt -fno-semantic-interposition)
 include(StandIns)
 include(HostHeaders)
+include(Lanes)
 
 add_library(polykern SHARED)
 target_link_libraries(polykern PRIVATE polykern_objects)

@@ -14,6 +14,7 @@ enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
 enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
 enum { PARENT_STREAM_DISJOINT, PARENT_STREAM_SAME };
 enum { CHECK_DEFAULT, CHECK_STRICT };
+enum { CPU_COMPILER_AUTO, CPU_COMPILER_LIBTCC, CPU_COMPILER_SYSTEM };
 enum { CACHE_ON, CACHE_OFF };
 
 typedef struct options {
@@ -24,6 +25,8 @@ typedef struct options {
     int new_stream_policy;
     int parent_stream_policy;
     int check;
+    int cpu_compiler;
+    char cc[PATH_MAX]; /* absolute, or empty */
     int cache;
     char cache_dir[PATH_MAX]; /* absolute; empty if the environment suggests none */
     uint64_t cache_limit;

@@ -5,8 +5,9 @@
  * and they are the same still. */
 #include "kernel/cache.h"
 
+#include "core/cache_folder.h"
 #include "core/value.h"
-#include "kernel/cache_folder.h"
+#include "kernel/fingerprint.h"
 #include "kernel/nvrtc.h"
 
 #include <errno.h>

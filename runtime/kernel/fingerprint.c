@@ -5,17 +5,8 @@
 
 #include "kernel/nvrtc.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <link.h>
 #include <string.h>
-
-fingerprint fingerprint_bytes(const void *bytes, size_t size)
-{
-    XXH128_hash_t hash = XXH3_128bits(size ? bytes : "", size);
-    return (fingerprint){{hash.low64, hash.high64}};
-}
 
 /* ---- This build of polykern ---- */
 

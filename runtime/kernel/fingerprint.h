@@ -2,22 +2,12 @@
 #ifndef KERNEL_FINGERPRINT_H
 #define KERNEL_FINGERPRINT_H
 
+#include "core/digest.h"
 #include "kernel/unit.h"
-
-typedef struct {
-    uint64_t words[2];
-} fingerprint;
-
-fingerprint fingerprint_bytes(const void *bytes, size_t size);
 
 /* Covers the request, NVRTC, the toolkit's headers and this build of polykern. Until NVRTC
  * is loaded, it is for the copy that a search would try first: so file a result under
  * the fingerprint taken after its compile. Fails if there is no NVRTC. */
 pk_status fingerprint_request(const unit_request *, fingerprint *out);
-
-static inline bool fingerprint_equals(fingerprint a, fingerprint b)
-{
-    return a.words[0] == b.words[0] && a.words[1] == b.words[1];
-}
 
 #endif

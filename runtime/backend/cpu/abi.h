@@ -7,12 +7,22 @@
 
 #include <stdint.h>
 
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef int8_t s8;
+typedef int16_t s16;
 typedef uint32_t u32;
 typedef uint64_t u64;
 typedef int32_t s32;
 typedef int64_t s64;
 typedef float f32;
 typedef double f64;
+
+#include "backend/cpu/lane_ops.h"
+
+/* What arithmetic gives for NaN. */
+#define CPU_NAN32 0x7fffffffU
+#define CPU_NAN64 0xfff8000000000000U
 
 enum { WARP_SIZE = 32, MAX_BLOCK_THREADS = 1024, BARRIER_COUNT = 16 };
 
@@ -22,9 +32,10 @@ enum { NO_POINT = INT32_MAX };
 
 /* A register is 32 slots of 4 or 8 bytes. These come first in a warp's register file. */
 enum {
-    REGISTER_FRAME = 0,                             /* 8 bytes: the lane's stack frame */
-    REGISTER_TID = REGISTER_FRAME + 8 * WARP_SIZE,  /* x, y and z */
-    REGISTER_CARRY = REGISTER_TID + 12 * WARP_SIZE, /* of add.cc */
+    TID_SIZE = REGISTER_HEADER + 4 * WARP_SIZE,
+    REGISTER_FRAME = 0,                            /* 8 bytes: the lane's stack frame */
+    REGISTER_TID = REGISTER_FRAME + 8 * WARP_SIZE, /* a cpu_register for each axis */
+    REGISTER_CARRY = REGISTER_TID + 3 * TID_SIZE,  /* of add.cc */
     REGISTERS_RESERVED = REGISTER_CARRY + 4 * WARP_SIZE,
 };
 
@@ -85,6 +96,7 @@ typedef enum {
 #define CPU_WARP_FIELDS                                                                            \
     u32 active; /* the lanes that cpu_switch chose */                                              \
     u32 next;   /* the lowest point where other lanes are ready */                                 \
+    u32 lowest; /* the lowest where there are any, ready or not */                                 \
     s32 budget; /* below 0, the warp's turn is over */                                             \
     u32 index, block_index[3], block_size[3], grid_size[3], dynamic_shared_size;                   \
     u64 registers, args, globals, shared, shared_size, stacks, stack_size, now, workspace;         \

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20 };
+enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20, ROUNDS_TIMED_TOGETHER = 256 };
 /* Blocks that seem to have waited this many rounds let later ones start, while memory allows. */
 enum { IDLE_PATIENCE = 1 << 10, WATCHING_PATIENCE = 1 << 15, MAX_RESIDENT_SCRATCH = 256 << 20 };
 /* The system's timers cannot keep a shorter sleep. */
@@ -34,6 +34,8 @@ typedef struct block_state {
     barrier barriers[BARRIER_COUNT];
     bool (*tick)(void *);
     void *tick_data;
+    u32 rounds;
+    u64 timed_from; /* 0 unless the kernel's time is being counted */
 } block_state;
 
 grid_run *block_run_of(const cpu_warp *view)
@@ -181,8 +183,19 @@ static bool stopped(const grid_run *run)
     return atomic_load_explicit(&run->has_failed, memory_order_relaxed);
 }
 
+static void count_time(block_state *block)
+{
+    native_code *code = &block->run->kernel->native;
+    u64 now = native_is_watching(code) ? clock_now_ns() : 0;
+    if (now && block->timed_from)
+        native_note_time(code, now - block->timed_from);
+    block->timed_from = now;
+}
+
 static void run_round(block_state *block)
 {
+    if (block->rounds++ % ROUNDS_TIMED_TOGETHER == 0)
+        count_time(block);
     bool ran = false, any_watches = false, all_watch = true;
     u64 first_wake = UINT64_MAX;
     if (interrupt_is_due(&block->run->interrupts))
@@ -199,7 +212,7 @@ static void run_round(block_state *block)
         w->wake_ns = 0;
         w->is_watching = false;
         w->view.budget = TURN_BUDGET;
-        block->run->kernel->entry(&w->view);
+        block->run->kernel->native.entry(&w->view);
         ran = true;
         any_watches |= w->is_watching;
         all_watch &= w->is_watching || w->wake_ns;
@@ -255,16 +268,37 @@ static void run_block(block_state *block, u64 index)
     }
 }
 
+/* Lanes past the block's end go on counting, which keeps a short warp linear. */
 static void number_threads(const block_state *block)
 {
     const u32 *size = block->run->block_size;
     u32 position[3] = {0};
-    for (u32 thread = 0; thread < block->thread_count; thread++) {
-        u32 *tid = cpu_pointer(block->warps[thread / WARP_SIZE].view.registers + REGISTER_TID);
+    for (u32 i = 0; i < block->warp_count; i++) {
+        cpu_register *tid[3];
         for (u32 axis = 0; axis < 3; axis++)
-            tid[axis * WARP_SIZE + thread % WARP_SIZE] = position[axis];
-        for (u32 axis = 0; axis < 3 && ++position[axis] == size[axis]; axis++)
-            position[axis] = 0;
+            tid[axis] =
+                cpu_pointer(block->warps[i].view.registers + REGISTER_TID + axis * TID_SIZE);
+        bool is_one_row = position[0] + WARP_SIZE <= size[0] || size[1] * size[2] == 1;
+        for (u32 axis = 0; axis < 3; axis++) {
+            tid[axis]->base = position[axis];
+            tid[axis]->step = axis == 0;
+            tid[axis]->form = is_one_row ? FORM_BOTH : FORM_SPREAD;
+        }
+        if (is_one_row) {
+            u32 x = position[0], y = position[1], z = position[2];
+            for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+                tid[0]->lanes.narrow[lane] = x + lane;
+                tid[1]->lanes.narrow[lane] = y;
+                tid[2]->lanes.narrow[lane] = z;
+            }
+            position[0] += WARP_SIZE - 1;
+        }
+        for (u32 lane = is_one_row ? WARP_SIZE - 1 : 0; lane < WARP_SIZE; lane++) {
+            for (u32 axis = 0; axis < 3; axis++)
+                tid[axis]->lanes.narrow[lane] = position[axis];
+            for (u32 axis = 0; axis < 3 && ++position[axis] == size[axis]; axis++)
+                position[axis] = 0;
+        }
     }
 }
 
@@ -396,6 +430,7 @@ void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), 
     u64 index;
     while (!stopped(run) && (index = atomic_fetch_add(&run->next_block, 1)) < run->block_count)
         run_block(&block, index);
+    count_time(&block);
     if (scratch->size > SCRATCH_KEPT)
         block_scratch_free(scratch);
 }

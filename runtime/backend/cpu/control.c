@@ -25,9 +25,7 @@ void emit_branch(translator *t)
     } else if (!t->instruction->guard) {
         emit_go(t, to);
     } else {
-        emit_for_lanes(t, ACCESS_NONE);
-        emit(t, "TAKE_IF(%s);\n", operand_read(t, t->instruction->guard, TYPE_PREDICATE));
-        emit_for_warp(t);
+        vector_take_if(t, t->instruction->guard, false);
         emit(t, "BRANCH(%u);\n", flow_jump(t->block, to)->point);
     }
 }

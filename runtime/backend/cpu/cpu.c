@@ -16,6 +16,7 @@
 typedef struct {
     backend base;
     options options;
+    native_builder builder;
     queue_set queues;
     atomic_size_t allocated;
 } cpu_device;
@@ -28,6 +29,7 @@ static queue_set *queues_of(backend *b)
 static void device_close(backend *b)
 {
     queue_set_destroy(queues_of(b));
+    native_builder_destroy(&((cpu_device *)b)->builder);
     free(b);
 }
 
@@ -56,10 +58,9 @@ static pk_status device_alloc(backend *b, size_t bytes, backend_ptr *out)
 
 static pk_status load_module(backend *b, const backend_image *image, backend_module **out)
 {
-    (void)b;
     cpu_module *module = NULL;
     pk_status status =
-        image->ptx ? cpu_module_load(image->ptx, &module)
+        image->ptx ? cpu_module_load(image->ptx, &((cpu_device *)b)->builder, &module)
                    : error_set(PK_ERR_UNSUPPORTED, "the CPU back end needs PTX, not GPU binaries");
     *out = (backend_module *)module;
     return status;
@@ -279,6 +280,7 @@ pk_status cpu_backend_open(const options *settings, backend **out)
         .max_shared_bytes = MAX_SHARED_BYTES,
     };
     device->options = *settings;
+    native_builder_init(&device->builder, &device->options);
     queue_set_init(&device->queues, &device->options);
     return PK_OK;
 }

@@ -104,6 +104,8 @@ void emit_for_lanes(translator *t, lane_access access)
     if (access && t->run_access && (access | t->run_access) & ACCESS_WRITE)
         emit_for_warp(t);
     if (!t->in_run) {
+        t->run_start = t->code.length;
+        t->run_step = t->step;
         emit(t, "LANES {\n");
         t->in_run = true;
         t->run++;
@@ -112,16 +114,32 @@ void emit_for_lanes(translator *t, lane_access access)
     t->run_access |= access;
 }
 
+static void end_run(translator *t)
+{
+    emit(t, "}\n");
+    size_t run = t->code.length - t->run_start, added = t->before_run.length;
+    if (!added)
+        return;
+    text_append(&t->code, t->before_run.data, added);
+    if (!t->code.failed) {
+        char *start = t->code.data + t->run_start;
+        memmove(start + added, start, run);
+        memcpy(start, t->before_run.data, added);
+    }
+    t->before_run.length = 0;
+}
+
 void emit_for_warp(translator *t)
 {
     if (t->in_run)
-        emit(t, "}\n");
+        end_run(t);
     t->in_run = false;
     t->run_access = ACCESS_NONE;
 }
 
 void emit_point(translator *t, u32 point)
 {
+    t->stretch++;
     emit(t, "P%u:;\n", point);
     if (t->final_pass)
         text_format(&t->cases, "case %u: goto P%u;\n", point, point);

@@ -1,10 +1,10 @@
 /* emit.h: the translator's state, and what its parts share.
  *
- * Instructions in a row share one loop over the lanes, called a run, for as long
- * as no lane could tell: a store to memory that lanes share never joins a run
- * with another access to such memory. A register that never outlives a run is a
- * plain C variable. To learn that, and where jumps land, everything is emitted
- * twice, and the first text is thrown away.
+ * Common instructions are done for the whole warp at once: see vector.c. Others in a row
+ * share one loop over the lanes, called a run, for as long as no lane could tell: a store to
+ * memory that lanes share never joins a run with another access to such memory. To learn
+ * how long registers live, and where jumps land, everything is emitted twice, and the
+ * first text is thrown away.
  *
  * The first failure sticks, and until it is noticed, emitting goes on harmlessly. */
 #ifndef CPU_EMIT_H
@@ -17,11 +17,15 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef struct {
-    u32 run, step; /* of its first use; 0 if it has none */
-    bool lasting;  /* it has a place in the register file */
+    u32 step, stretch; /* of its first use; the step is 0 if it has none */
+    u32 run;           /* that holds all its uses; or 0 */
+    u32 last_step, mentions;
+    bool lasting; /* it has a place of its own in the register file */
     bool numbered;
     origin_set origins;
     u32 place; /* an offset in the register file, or the number of a variable */
+    u32 horizon;
+    u32 readied[2]; /* the last runs that read and wrote it */
 } register_info;
 
 typedef struct routine {
@@ -58,9 +62,12 @@ typedef struct {
     pk_status status;
 
     bool final_pass;
-    text code, cases, constants;
-    u32 point_count, constant_count, variable_count;
-    u32 run, step, run_variables;
+    text code, cases, constants, statics;
+    text before_run;       /* what readies its registers, which is known only at its end */
+    text mentions, berths; /* arrays that are registers.c's own */
+    u32 point_count, constant_count, variable_count, mask_count;
+    u32 run, stretch, step, run_step, run_variables;
+    size_t run_start; /* in `code` */
     bool in_run;
     lane_access run_access;
 
@@ -93,6 +100,35 @@ void emit_for_warp(translator *);
 void emit_point(translator *, u32 point);
 /* Lets other lanes run; these go on from the instruction's `resume`. */
 void emit_wait(translator *);
+
+/* registers.c */
+
+/* NULL unless the operand, which may be NULL, is a register. */
+register_info *register_of(const translator *, const ptx_operand *);
+bool register_is_predicate(const ptx_symbol *);
+u32 register_bits(const ptx_symbol *); /* of its slots */
+/* Between the passes, for one that lasts. */
+void register_place(translator *, const ptx_symbol *, register_info *);
+/* In a run. */
+const char *register_slot(translator *, const ptx_operand *, scalar_type, bool writing);
+void register_assign(translator *, const ptx_operand *, scalar_type, const char *value);
+/* Outside one: a cpu_register, or a predicate's mask. */
+const char *register_whole(translator *, const ptx_operand *, bool writing);
+const char *register_constant(translator *, u64 value, u32 bits);
+void register_set_mask(translator *, const ptx_operand *, const char *value);
+/* The lanes that carry out the instruction; and those that its result may overwrite. */
+const char *register_running(translator *);
+const char *register_write_mask(translator *, const ptx_operand *);
+
+/* vector.c */
+
+/* Emits nothing, and returns false, unless the warp can do the instruction as one. */
+bool vector_emit(translator *);
+/* Sets `taken` to the running lanes in which the predicate holds, or does not. */
+void vector_take_if(translator *, const ptx_operand *, bool inverted);
+/* The short way through a meeting that all live lanes reach together. If it returns true, it
+ * has opened an `else` for the long way. */
+bool vector_meet_at_once(translator *, int meeting);
 
 /* operands.c. Each takes NULL for an operand that is missing, and fails. */
 

@@ -241,6 +241,44 @@ pk_status flow_build(const ptx_symbol *function, flow_graph *g)
     return PK_OK;
 }
 
+static u32 later(u32 point, const flow_block *b)
+{
+    return b && b->end_point > point ? b->end_point : point;
+}
+
+/* Walks back from each read to the blocks that define the register. */
+u32 flow_horizon(const flow_mention *all, u32 last)
+{
+    u32 horizon = 0;
+    flow_block *pending = NULL;
+    for (u32 i = last; i; i = all[i - 1].previous) {
+        flow_block *b = all[i - 1].block;
+        horizon = later(horizon, b);
+        if (all[i - 1].defines) {
+            b->defined_for = last;
+        } else {
+            b->live_for = last;
+            b->pending = pending;
+            pending = b;
+        }
+    }
+    while (pending) {
+        const flow_block *b = pending;
+        pending = b->pending;
+        horizon = later(horizon, b->latch);
+        for (const flow_edge *edge = b->predecessors; edge; edge = edge->next_predecessor) {
+            flow_block *from = edge->from;
+            horizon = later(horizon, from);
+            if (from->defined_for == last || from->live_for == last)
+                continue;
+            from->live_for = last;
+            from->pending = pending;
+            pending = from;
+        }
+    }
+    return horizon;
+}
+
 void flow_free(flow_graph *g)
 {
     free(g->blocks);

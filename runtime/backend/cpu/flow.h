@@ -16,13 +16,15 @@ typedef struct flow_block {
     struct flow_block *header;    /* of a latch: where it jumps */
     struct flow_block *latch;     /* of a loop's header */
     u32 poll_cost;                /* of a latch: not 0 if the loop may wait for another thread */
-    u32 point;                    /* for the translator to fill in */
+    u32 point, end_point; /* for the translator to fill in: its first, and the next block's */
 
     /* The rest is flow.c's own. */
     struct flow_edge *successors, *predecessors, *unvisited;
     struct flow_block *parent, *loop, *seen_by;
     u32 entered, left; /* times in the depth-first search; 0 if it cannot be reached */
     u32 size, cursor;
+    u32 defined_for, live_for; /* the mentions that flow_horizon was last given */
+    struct flow_block *pending;
 } flow_block;
 
 typedef struct {
@@ -48,6 +50,17 @@ const ptx_operand *flow_branch_table(const flow_graph *, const ptx_instruction *
 
 /* Where a jump between two blocks goes first: the latch, if it is a back edge. */
 const flow_block *flow_jump(const flow_block *from, const flow_block *to);
+
+/* A block that names a register. Those of one register make a list. */
+typedef struct {
+    flow_block *block;
+    u32 previous; /* an index, plus 1; or 0 */
+    u32 step;
+    bool defines; /* the block overwrites the register before any read of it */
+} flow_mention;
+
+/* The point from which on no lane has a use for the register's value. `last` is as `previous`. */
+u32 flow_horizon(const flow_mention *all, u32 last);
 
 /* Whether it is the last instruction of its block. */
 bool flow_is_jump(const ptx_instruction *);

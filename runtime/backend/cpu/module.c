@@ -1,7 +1,8 @@
 /* module.c: lays out and initialises a module's variables, and compiles its kernels. */
 #include "backend/cpu/module.h"
 
-#include <math.h>
+#include "backend/cpu/prelude.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,17 +12,12 @@
 
 struct cpu_module {
     ptx_module *ptx;
+    native_builder *builder;
     u64 *offsets;         /* of variables, by symbol id */
     cpu_kernel **kernels; /* by symbol id */
     char *globals;
     u64 globals_size;
     pthread_mutex_t lock; /* of `kernels` */
-};
-
-static const jit_symbol helpers[] = {
-#define X(result, name, params) {#name, (jit_function)name},
-    CPU_HELPERS(X) CPU_LIBM(X)
-#undef X
 };
 
 static bool is_stored(const ptx_symbol *s)
@@ -104,12 +100,12 @@ static pk_status load(cpu_module *m, const char *ptx)
     return m->offsets && m->kernels ? create_variables(m) : error_no_memory();
 }
 
-pk_status cpu_module_load(const char *ptx, cpu_module **out)
+pk_status cpu_module_load(const char *ptx, native_builder *builder, cpu_module **out)
 {
     cpu_module *m = *out = malloc(sizeof *m);
     if (!m)
         return error_no_memory();
-    *m = (cpu_module){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *m = (cpu_module){.builder = builder, .lock = PTHREAD_MUTEX_INITIALIZER};
     pk_status status = load(m, ptx);
     if (status != PK_OK) {
         cpu_module_free(m);
@@ -122,6 +118,7 @@ static void kernel_free(cpu_kernel *kernel)
 {
     if (!kernel)
         return;
+    native_free(&kernel->native);
     jit_free(kernel->code);
     translate_free_layout(&kernel->layout);
     free(kernel);
@@ -159,6 +156,16 @@ static u32 thread_limit(const ptx_symbol *entry)
     return threads > 0 && threads < MAX_BLOCK_THREADS ? (u32)threads : MAX_BLOCK_THREADS;
 }
 
+static pk_status make_code(cpu_kernel *kernel)
+{
+    native_code *native = &kernel->native;
+    if (native->builder->options->cpu_compiler == CPU_COMPILER_SYSTEM)
+        return native_compile(native);
+    TRY(prelude_compile_with_libtcc(text_string(&native->source), &kernel->code));
+    native->entry = (cpu_entry)jit_find(kernel->code, TRANSLATED_ENTRY);
+    return PK_OK;
+}
+
 static pk_status compile(const cpu_module *m, const ptx_symbol *entry, cpu_kernel **out)
 {
     cpu_kernel *kernel = malloc(sizeof *kernel);
@@ -173,15 +180,13 @@ static pk_status compile(const cpu_module *m, const ptx_symbol *entry, cpu_kerne
 
     text source = {0};
     pk_status status = translate_kernel(m->ptx, entry, m->offsets, &source, &kernel->layout);
+    native_init(&kernel->native, m->builder, source);
     if (status == PK_OK)
-        status = jit_compile(text_string(&source), helpers, sizeof helpers / sizeof *helpers,
-                             &kernel->code);
-    text_free(&source);
+        status = make_code(kernel);
     if (status != PK_OK) {
         kernel_free(kernel);
         return error_prefix(status, "kernel '%s': ", entry->name);
     }
-    kernel->entry = (cpu_entry)jit_find(kernel->code, TRANSLATED_ENTRY);
     *out = kernel;
     return PK_OK;
 }

@@ -6,6 +6,7 @@
 #define CPU_MODULE_H
 
 #include "backend/cpu/jit.h"
+#include "backend/cpu/native.h"
 #include "backend/cpu/translate.h"
 
 #include <stdatomic.h>
@@ -14,7 +15,7 @@ typedef struct cpu_module cpu_module;
 
 typedef struct cpu_kernel {
     const char *name;
-    cpu_entry entry;
+    native_code native; /* has the entry */
     kernel_layout layout;
     u64 globals, globals_size; /* the module's variables */
     size_t args_size;
@@ -23,7 +24,7 @@ typedef struct cpu_kernel {
     atomic_bool has_warned; /* of an access to slack */
 } cpu_kernel;
 
-pk_status cpu_module_load(const char *ptx, cpu_module **out);
+pk_status cpu_module_load(const char *ptx, native_builder *, cpu_module **out);
 void cpu_module_free(cpu_module *);
 
 /* The module owns the kernel. */

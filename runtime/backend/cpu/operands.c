@@ -67,45 +67,13 @@ static const char *unavailable(translator *t, const char *name)
     return "0";
 }
 
-static u32 slot_bits(const ptx_symbol *reg)
+static bool fits(translator *t, const ptx_operand *o, scalar_type type)
 {
-    return reg->size > 4 ? 64 : 32;
-}
-
-static void note_use(const translator *t, register_info *info, bool writing)
-{
-    if (!info->run) {
-        info->run = t->run;
-        info->step = t->step;
-        info->lasting = !writing || t->instruction->guard;
-    } else if (info->run != t->run || (!writing && info->step == t->step)) {
-        info->lasting = true;
-    }
-}
-
-static const char *register_slot(translator *t, const ptx_operand *o, scalar_type type,
-                                 bool writing)
-{
-    register_info *registers = t->symbols[o->symbol->id].registers;
-    if (!registers || strchr(o->name, '.'))
-        return unavailable(t, o->name);
-    if (type.bits > slot_bits(o->symbol))
-        return malformed(t);
-    register_info *info = &registers[o->index];
-    if (!t->final_pass) {
-        note_use(t, info, writing);
-        return "";
-    }
-    if (info->lasting)
-        return phrase(t, "(*(%s *)(lane%u + %u))", opcode_c_type(type), slot_bits(o->symbol) / 8,
-                      info->place);
-    if (!info->numbered) {
-        info->numbered = true;
-        info->place = t->run_variables++;
-        if (t->run_variables > t->variable_count)
-            t->variable_count = t->run_variables;
-    }
-    return phrase(t, "(*(%s *)&v%u)", opcode_c_type(type), info->place);
+    if (!register_of(t, o))
+        unavailable(t, o->name);
+    else if (type.bits > register_bits(o->symbol))
+        malformed(t);
+    return t->status == PK_OK;
 }
 
 u64 translate_literal(const ptx_operand *o, u32 width)
@@ -202,7 +170,7 @@ const char *operand_read(translator *t, const ptx_operand *o, scalar_type type)
     if (!o || !type.class || (o->negated && type.class != CLASS_PREDICATE))
         return malformed(t);
     if (is_register(o)) {
-        const char *slot = register_slot(t, o, type, false);
+        const char *slot = fits(t, o, type) ? register_slot(t, o, type, false) : "0";
         return o->negated ? phrase(t, "(%s ^ 1)", slot) : slot;
     }
     switch (o->kind) {
@@ -226,12 +194,14 @@ void operand_write(translator *t, const ptx_operand *o, scalar_type type, const 
         emit(t, "(void)(%s);\n", value);
     } else if (!is_register(o) || !type.class) {
         emit_malformed(t);
-    } else if (type.bits < slot_bits(o->symbol) && type.class != CLASS_F32) {
+    } else if (!fits(t, o, type)) {
+        return;
+    } else if (type.bits < register_bits(o->symbol) && type.class != CLASS_F32) {
         scalar_type whole = {type.class == CLASS_SIGNED ? CLASS_SIGNED : CLASS_UNSIGNED,
-                             slot_bits(o->symbol)};
-        emit(t, "%s = (%s)(%s);\n", register_slot(t, o, whole, true), opcode_c_type(type), value);
+                             register_bits(o->symbol)};
+        register_assign(t, o, whole, phrase(t, "(%s)(%s)", opcode_c_type(type), value));
     } else {
-        emit(t, "%s = %s;\n", register_slot(t, o, type, true), value);
+        register_assign(t, o, type, value);
     }
 }
 

@@ -128,8 +128,7 @@ static u32 place_registers(translator *t, const routine *r, bool wide)
         for (u32 i = 0; registers && (v->size > 4) == wide && i < register_count(v); i++) {
             if (!registers[i].lasting)
                 continue;
-            registers[i].place = (u32)t->layout->registers_size;
-            t->layout->registers_size += (wide ? 8 : 4) * WARP_SIZE;
+            register_place(t, v, &registers[i]);
             count++;
         }
     }

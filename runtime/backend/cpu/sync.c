@@ -42,6 +42,7 @@ void emit_meeting(translator *t)
         return;
     }
     bool is_shuffle = opcode_is(t->op.form, "shfl"), is_vote = opcode_is(t->op.form, "vote");
+    bool has_shortcut = vector_meet_at_once(t, meeting);
     emit_for_lanes(t, ACCESS_NONE);
     if (meeting != MEET_SYNC)
         leave(t, "value", 1, is_vote ? TYPE_PREDICATE : TYPE_UNSIGNED(t->op.types[0].bits));
@@ -53,10 +54,15 @@ void emit_meeting(translator *t)
     emit_for_warp(t);
     emit(t, "cpu_meet(w, lanes, %d);\n", meeting);
     emit_wait(t);
-    if (meeting == MEET_SYNC)
-        return;
-    emit_for_lanes(t, ACCESS_NONE);
-    operand_write_pair(t, operand_at(t, 0), TYPE_UNSIGNED(32), "w->result[lane]", "w->flag[lane]");
+    if (meeting != MEET_SYNC) {
+        emit_for_lanes(t, ACCESS_NONE);
+        operand_write_pair(t, operand_at(t, 0), TYPE_UNSIGNED(32), "w->result[lane]",
+                           "w->flag[lane]");
+    }
+    if (has_shortcut) {
+        emit_for_warp(t);
+        emit(t, "}\n");
+    }
 }
 
 static const struct {

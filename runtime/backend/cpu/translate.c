@@ -7,43 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPELL_(...) #__VA_ARGS__
-#define SPELL(...) SPELL_(__VA_ARGS__)
-
-static const char *const declarations[] = {
-    "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;\n"
-    "typedef signed char s8; typedef short s16; typedef int s32;\n"
-    "typedef unsigned long long u64; typedef long long s64;\n"
-    "typedef float f32; typedef double f64;\n"
-    "typedef struct { " SPELL(CPU_WARP_FIELDS) " } cpu_warp;\n",
-#define X(result, name, params) #result " " #name #params ";\n",
-    CPU_HELPERS(X) CPU_LIBM(X)
-#undef X
-};
-
-/* The vocabulary of the emitters. In a run, lane4 and lane8 point to the lane's
- * slot in a register of that size at offset 0. */
-static const char macros[] =
-    "#define LANES for (taken = 0, lane = 0, bit = 1, lane4 = lane8 = (u8 *)w->registers; \\\n"
-    "    bit - 1 < lanes; lane++, bit += bit, lane4 += 4, lane8 += 8) if (lanes & bit)\n"
-    "#define FRAME (*(u64 *)(lane8 + REGISTER_FRAME))\n"
-    "#define TID(axis) (*(u32 *)(lane4 + (REGISTER_TID + 128 * axis)))\n"
-    "#define CARRY (*(u32 *)(lane4 + REGISTER_CARRY))\n"
-    "#define STACK_END (w->stacks + (lane + 1) * w->stack_size)\n"
-    "#define IS_SHARED(address) (address - shared < w->shared_size)\n"
-    "#define IS_LOCAL(address) (address - w->stacks < 32 * w->stack_size)\n"
-    "#define IN_WINDOW(site, address) (address - windows[2 * site] < windows[2 * site + 1])\n"
-    "#define IN_FRAMES(used) (at - (w->stacks + lane * w->stack_size + FRAME_HEADER) < \\\n"
-    "    1u << 31 && at <= FRAME + used)\n"
-    "#define CHECK(site, size, known) \\\n"
-    "    if ((!(known) || at & (size - 1)) && !cpu_admit(w, site, lane, at)) return\n"
-    "#define TAKE_IF(condition) taken |= bit & (0 - condition)\n"
-    "#define WAIT(n) do { point = n; goto park; } while (0)\n"
-    "#define GO(n) do { if (n < w->next) goto P##n; WAIT(n); } while (0)\n"
-    "#define REPEAT(n) do { if (--w->budget >= 0) goto P##n; WAIT(n); } while (0)\n"
-    "#define BRANCH(n) do { if (taken == lanes) GO(n); \\\n"
-    "    if (taken) { cpu_park(w, n, taken); lanes ^= taken; } } while (0)\n";
-
 typedef enum {
     EACH_LANE,  /* it joins a run */
     READS,      /* as that, and it reads memory */
@@ -142,9 +105,7 @@ static void emit_for_passing_lanes(translator *t, instruction_rule rule)
         return;
     }
     u32 after = t->point_count++;
-    emit_for_lanes(t, ACCESS_NONE);
-    emit(t, "TAKE_IF((%s ^ 1));\n", operand_read(t, guard, TYPE_PREDICATE));
-    emit_for_warp(t);
+    vector_take_if(t, guard, true);
     emit(t, "BRANCH(%u);\n", after);
     rule.emit(t);
     emit_for_warp(t);
@@ -164,7 +125,7 @@ static void emit_instruction(translator *t, const ptx_instruction *in)
         rule.emit(t);
     else if (rule.kind == WHOLE_WARP)
         emit_for_passing_lanes(t, rule);
-    else if (rule.emit)
+    else if (rule.emit && !vector_emit(t))
         emit_in_run(t, rule);
     emit_forget_phrases(t);
 }
@@ -195,10 +156,12 @@ static void emit_block(translator *t, flow_block *block)
 
 static pk_status emit_pass(translator *t)
 {
-    t->point_count = t->layout->site_count = 0;
+    t->point_count = t->step = t->layout->site_count = 0;
     for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
-        for (u32 i = 0; i < t->routine->flow.order_count && !t->status; i++)
+        for (u32 i = 0; i < t->routine->flow.order_count && !t->status; i++) {
             emit_block(t, t->routine->flow.order[i]);
+            t->routine->flow.order[i]->end_point = t->point_count;
+        }
     return t->status;
 }
 
@@ -208,19 +171,20 @@ static pk_status assemble(const translator *t, text *out)
     TRY(text_status(&t->cases));
     TRY(text_status(&t->constants));
     TRY(text_status(&t->layout->places));
-    for (size_t i = 0; i < COUNT(declarations); i++)
-        text_add(out, declarations[i]);
-    text_format(out, "enum { REGISTER_FRAME = %d, REGISTER_TID = %d, REGISTER_CARRY = %d };\n%s",
-                REGISTER_FRAME, REGISTER_TID, REGISTER_CARRY, macros);
-    text_format(out, "enum { FRAME_HEADER = %d };\n", FRAME_HEADER);
+    TRY(text_status(&t->statics));
+    TRY(text_status(&t->before_run));
+    TRY(text_status(&t->berths));
+    text_add(out, text_string(&t->statics));
     text_format(out, "static const u64 constants[] = {\n%s0};\n", text_string(&t->constants));
     text_add(out, "void " TRANSLATED_ENTRY "(cpu_warp *w)\n{\n"
                   "u32 lanes, taken, lane, bit, point = 0;\n"
-                  "u8 *lane4, *lane8;\n"
+                  "u8 *lane4, *lane8, *file = (u8 *)w->registers;\n"
                   "u64 *windows = (u64 *)w->windows;\n"
                   "u64 at, held, args = w->args, globals = w->globals, shared = w->shared;\n");
     for (u32 i = 0; i < t->variable_count; i++)
         text_format(out, "u64 v%u;\n", i);
+    for (u32 i = 0; i < t->mask_count; i++)
+        text_format(out, "u32 m%u;\n", i);
     text_format(out,
                 "others:\nlanes = 0;\n"
                 "park:\npoint = cpu_switch(w, point, lanes);\nlanes = w->active;\n"
@@ -234,11 +198,13 @@ static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *of
     TRY(routines_collect(t, entry, offsets));
     origins_trace(t);
     TRY(emit_pass(t));
+    TRY(text_status(&t->mentions));
     routines_allocate(t);
     if (!(t->layout->sites = calloc(t->layout->site_count + 1, sizeof(access_site))))
         return error_no_memory();
     t->final_pass = true;
     TRY(emit_pass(t));
+    t->layout->registers_size = cpu_align(t->layout->registers_size, REGISTER_HEADER);
     t->layout->start = t->symbols[entry->id].routine->flow.order[0]->point;
     return assemble(t, out);
 }
@@ -259,5 +225,9 @@ pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
     text_free(&t.code);
     text_free(&t.cases);
     text_free(&t.constants);
+    text_free(&t.statics);
+    text_free(&t.before_run);
+    text_free(&t.mentions);
+    text_free(&t.berths);
     return status;
 }

@@ -1,6 +1,6 @@
 /* translate.h: one PTX kernel, with the functions that it calls, as C.
  *
- * The C holds no addresses, and needs only the helpers in abi.h. It relies on
+ * The C holds no addresses, and needs only what prelude.c puts before it. It relies on
  * wrapping arithmetic, aliasing between types, and no contraction into fma. */
 #ifndef CPU_TRANSLATE_H
 #define CPU_TRANSLATE_H

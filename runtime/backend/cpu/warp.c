@@ -24,6 +24,8 @@ void cpu_park(cpu_warp *view, u32 point, u32 lanes)
     warp_state *w = (warp_state *)view;
     if (!lanes)
         return;
+    if (point < view->lowest)
+        view->lowest = point;
     if (point < view->next)
         view->next = point;
     u32 at = w->group_count;
@@ -66,6 +68,7 @@ u32 cpu_switch(cpu_warp *view, u32 point, u32 lanes)
     if (!group->lanes)
         for (w->group_count--; group < w->groups + w->group_count; group++)
             group[0] = group[1];
+    view->lowest = w->group_count ? w->groups[w->group_count - 1].point : NO_POINT;
     if (!w->group_count)
         w->polls = 0;
     return point;

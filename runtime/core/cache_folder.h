@@ -1,9 +1,9 @@
 /* cache_folder.h: a private folder of files named by key, which many processes share.
  * It knows nothing of what they hold. */
-#ifndef KERNEL_CACHE_FOLDER_H
-#define KERNEL_CACHE_FOLDER_H
+#ifndef CORE_CACHE_FOLDER_H
+#define CORE_CACHE_FOLDER_H
 
-#include "kernel/fingerprint.h"
+#include "core/digest.h"
 
 typedef struct {
     int descriptor; /* -1 unless it is open */

@@ -3,9 +3,10 @@
  * Invariant: only regular files of this user with our own names are read or removed, and
  * always through the descriptor of the folder that was checked. Locks only save work:
  * where the file system has none, entries are still whole. */
-#include "kernel/cache_folder.h"
+#include "core/cache_folder.h"
 
 #include "core/clock.h"
+#include "core/text.h"
 
 #include <dirent.h>
 #include <errno.h>

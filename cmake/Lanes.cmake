@@ -1,0 +1,21 @@
+# The CPU back end's whole-warp operations: as code for libtcc's output to call, and as text for
+# the system compiler.
+include(Embed)
+set(cpu_folder ${PROJECT_SOURCE_DIR}/runtime/backend/cpu)
+set(arrays "")
+foreach(name lane_ops lane_code)
+    read_as_c_bytes(${cpu_folder}/${name}.h bytes)
+    string(APPEND arrays "static const unsigned char ${name}_text[] = {${bytes}};\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/lane_texts.inc CONTENT "${arrays}")
+set_property(SOURCE ${cpu_folder}/prelude.c
+             PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+
+# They are part of a kernel, so they get a kernel's arithmetic, and no sanitizer: kernels may race.
+set_property(SOURCE ${cpu_folder}/lanes_portable.c ${cpu_folder}/lanes_avx2.c
+             PROPERTY COMPILE_OPTIONS -O3 -g1 -fwrapv -fno-strict-aliasing -ffp-contract=off
+                      -fno-math-errno -fno-trapping-math -fno-stack-protector -fno-sanitize=all)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_property(SOURCE ${cpu_folder}/lanes_avx2.c APPEND
+                 PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mbmi -mbmi2)
+endif()
