@@ -1,6 +1,6 @@
 # The suite behind `polykern bench`. It carries its kernels and its Python worker within it.
 include(Embed)
-file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu suite/worker.py)
+file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu baselines/* suite/worker.py)
 set(rows "")
 foreach(path IN LISTS embedded)
     get_filename_component(name ${path} NAME)

@@ -31,7 +31,8 @@ typedef struct {
     void (*finish)(void);
 } executor;
 
-extern const executor polykern_executor, driver_executor, python_executor;
+extern const executor polykern_executor, driver_executor, python_executor, openmp_executor,
+    pocl_executor;
 
 /* Keeps the first problem, and returns false. */
 __attribute__((format(printf, 2, 3))) bool trial_fail(trial *, const char *format, ...);

@@ -122,3 +122,15 @@ bool host_exists_nearby(const char *relative, char path[PATH_MAX])
     return slash && snprintf(path, PATH_MAX, "%s/%s", program, relative) < PATH_MAX &&
            access(path, F_OK) == 0;
 }
+
+bool host_find_program(const char *name, char path[PATH_MAX])
+{
+    for (const char *rest = getenv("PATH"); rest && *rest; rest += *rest == ':') {
+        int length = (int)strcspn(rest, ":");
+        if (*rest == '/' && snprintf(path, PATH_MAX, "%.*s/%s", length, rest, name) < PATH_MAX &&
+            access(path, X_OK) == 0)
+            return true;
+        rest += length;
+    }
+    return false;
+}

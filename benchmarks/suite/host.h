@@ -40,10 +40,13 @@ static inline float random_unit(uint64_t seed, uint64_t index)
     return (float)(random_bits(seed, index) >> 40) * 0x1p-24F;
 }
 
-/* A file of benchmarks/kernels, or worker.py, by its name. */
+/* A file of benchmarks/kernels or benchmarks/baselines, or worker.py, by its name. */
 const char *host_embedded(const char *name);
 
 /* `relative` starts from the folder of this program. */
 bool host_exists_nearby(const char *relative, char path[PATH_MAX]);
+
+/* Looks in the absolute folders of PATH. */
+bool host_find_program(const char *name, char path[PATH_MAX]);
 
 #endif

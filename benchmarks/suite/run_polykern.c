@@ -48,6 +48,10 @@ static bool open_module(trial *t, state *s)
     memcpy((void *)settings, (const void *)t->selection->settings, count * sizeof *settings);
     if (t->contender == POLYKERN_SYNC)
         settings[count] = "execution=sync";
+    if (t->contender == POLYKERN_CC)
+        settings[count] = "cpu_compiler=system";
+    if (t->contender == POLYKERN_LIBTCC)
+        settings[count] = "cpu_compiler=libtcc";
     bool ok = succeeds(t, pk_open(settings, NULL, &s->context));
     free((void *)settings);
     pk_value build;
@@ -116,7 +120,10 @@ static bool open_trial(trial *t)
 {
     state *s = t->state = host_alloc(1, sizeof *s);
     s->calls = host_alloc(t->plan->step_count, sizeof *s->calls);
-    bool ok = open_module(t, s);
+    char cc[PATH_MAX];
+    t->is_unavailable =
+        t->contender == POLYKERN_CC && !*text_at(t->options, "cc") && !host_find_program("cc", cc);
+    bool ok = t->is_unavailable ? trial_fail(t, "needs a C compiler") : open_module(t, s);
     for (int i = 0; ok && i < t->plan->buffer_count; i++) {
         const buffer *b = &t->plan->buffers[i];
         int64_t count = (int64_t)b->count;

@@ -21,6 +21,10 @@ const char *const contender_names[] = {"polykern",
                                        "cupy",
                                        "cuda-core",
                                        "numpy",
+                                       "polykern-cc",
+                                       "polykern-libtcc",
+                                       "openmp",
+                                       "pocl",
                                        "c",
                                        "python",
                                        "javascript",
@@ -31,7 +35,7 @@ const char *const contender_names[] = {"polykern",
 
 static const struct {
     const executor *executor;
-    bool needs_gpu, takes_pinned;
+    bool needs_gpu, takes_pinned, needs_cpu;
 } contenders[CONTENDER_COUNT] = {
     [POLYKERN] = {&polykern_executor, false, true},
     [POLYKERN_SYNC] = {&polykern_executor, false, true},
@@ -41,6 +45,10 @@ static const struct {
     [POLYKERN_PYTHON] = {&python_executor, false, false},
     [CUPY] = {&python_executor, true, false},
     [CUDA_CORE] = {&python_executor, true, false},
+    [POLYKERN_CC] = {&polykern_executor, .needs_cpu = true},
+    [POLYKERN_LIBTCC] = {&polykern_executor, .needs_cpu = true},
+    [OPENMP] = {&openmp_executor, .needs_cpu = true},
+    [POCL] = {&pocl_executor, .needs_cpu = true},
     [NUMPY] = {&python_executor, false, false},
 };
 
@@ -154,6 +162,9 @@ static json_t *run_trial(trial *t, plan *p)
     if (contenders[t->contender].needs_gpu && p->is_for_cpu) {
         t->is_unavailable = true;
         trial_fail(t, "needs a GPU");
+    } else if (contenders[t->contender].needs_cpu && !p->is_for_cpu) {
+        t->is_unavailable = true;
+        trial_fail(t, "needs --backend cpu");
     } else {
         if (runner->open(t))
             summary = measure(t, p);
@@ -174,7 +185,8 @@ static bool is_chosen(const trial *t, size_id size, bool is_for_cpu)
            selection_allows(b->contenders, t->contender) &&
            selection_allows(s->contenders, t->contender) &&
            (t->memory == HOST || (!b->unit && contenders[t->contender].takes_pinned)) &&
-           (s->contenders || !is_for_cpu || !contenders[t->contender].needs_gpu);
+           (s->contenders || !is_for_cpu || !contenders[t->contender].needs_gpu) &&
+           (s->contenders || !contenders[t->contender].needs_cpu || (is_for_cpu && size == LARGE));
 }
 
 /* Counts the chosen rows, and if `rows` is given also runs them. */
@@ -254,6 +266,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
     languages_run(common, rows);
     /* A folder says nothing about a measurement, and reports get published. */
     json_object_del(common.options, "cache_dir");
+    json_object_del(common.options, "cc");
     *report = json_pack("{sisososfsoso}", "version", REPORT_VERSION, "system", common.versions,
                         "options", common.options, "seconds", host_seconds() - start, "rows", rows,
                         "targets", targets_judge(rows));

@@ -17,6 +17,10 @@ typedef enum {
     CUPY,
     CUDA_CORE,
     NUMPY,
+    POLYKERN_CC,
+    POLYKERN_LIBTCC,
+    OPENMP,
+    POCL,
     CONTENDER_COUNT,
     /* The host languages follow, in contender_names alone. They carry out no plan. */
     LANGUAGE_C = CONTENDER_COUNT

@@ -82,14 +82,15 @@ static void judge(json_t *targets, const json_t *rows, const comparison *c)
             ratio, c->target);
 }
 
-static void judge_mean(json_t *targets, const json_t *rows)
+static void judge_mean(json_t *targets, const json_t *rows, size_id least, contender_id ours,
+                       contender_id rival, double target)
 {
     double log_sum = 0;
     int count = 0, possible = 0;
     for (const benchmark *b = benchmarks; b->name; b++) {
-        for (size_id size = SMALL; !b->unit && size < SIZE_COUNT; size++, possible++) {
+        for (size_id size = least; !b->unit && size < SIZE_COUNT; size++, possible++) {
             contender_id best;
-            comparison c = {b->name, size, HOST, POLYKERN_PYTHON, BIT(CUPY)};
+            comparison c = {b->name, size, HOST, ours, BIT(rival)};
             double ratio = ratio_of(rows, &c, &best);
             log_sum += ratio > 0 ? log(ratio) : 0;
             count += ratio > 0;
@@ -97,9 +98,9 @@ static void judge_mean(json_t *targets, const json_t *rows)
     }
     if (count)
         add(targets,
-            json_sprintf("geometric mean of %d of %d workloads: polykern-python against cupy",
-                         count, possible),
-            exp(log_sum / count), 3);
+            json_sprintf("geometric mean of %d of %d workloads: %s against %s", count, possible,
+                         contender_names[ours], contender_names[rival]),
+            exp(log_sum / count), target);
 }
 
 json_t *targets_judge(const json_t *rows)
@@ -115,8 +116,13 @@ json_t *targets_judge(const json_t *rows)
             judge(targets, rows,
                   &(comparison){b->name, SMALL, memory, POLYKERN, WITHOUT_GRAPHS, small});
         judge(targets, rows, &(comparison){b->name, LARGE, PINNED, POLYKERN, HAND_WRITTEN, 0.95});
+        judge(targets, rows,
+              &(comparison){b->name, LARGE, HOST, POLYKERN_CC, BIT(OPENMP), 1 / 3.0});
+        judge(targets, rows,
+              &(comparison){b->name, LARGE, HOST, POLYKERN_LIBTCC, BIT(OPENMP), 1 / 25.0});
     }
-    judge_mean(targets, rows);
+    judge_mean(targets, rows, SMALL, POLYKERN_PYTHON, CUPY, 3);
+    judge_mean(targets, rows, LARGE, POLYKERN_CC, OPENMP, 1 / 2.0);
     for (contender_id language = LANGUAGE_C + 1; contender_names[language]; language++) {
         judge(targets, rows, &(comparison){"copy-in", LARGE, HOST, language, BIT(LANGUAGE_C), 0.9});
         judge(targets, rows,

@@ -6,7 +6,9 @@ enum {
     FROM_C = BIT(POLYKERN) | BIT(DRIVER_STREAM),
     FROM_PYTHON = BIT(POLYKERN_PYTHON) | BIT(CUPY),
     ELEMENTS = BIT(POLYKERN_PYTHON) | BIT(NUMPY),
-    WORKLOAD = FROM_C | FROM_PYTHON | BIT(POLYKERN_SYNC) | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH),
+    ON_CPU = BIT(POLYKERN_CC) | BIT(POLYKERN_LIBTCC) | BIT(OPENMP),
+    WORKLOAD = FROM_C | FROM_PYTHON | BIT(POLYKERN_SYNC) | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH) |
+               ON_CPU,
     BOTH_SIZES = BIT(SMALL) | BIT(LARGE)
 };
 
@@ -23,15 +25,15 @@ const benchmark benchmarks[] = {
     {"element-get", "x[i] in a Python loop", build_elements, ELEMENTS, BIT(SMALL), "element"},
     {"copy-from", "1 GiB from NumPy to the device", build_copy, FROM_PYTHON, BIT(LARGE), "byte"},
     {"copy-to", "1 GiB from the device to NumPy", build_copy, FROM_PYTHON, BIT(LARGE), "byte"},
-    {"b1", "Difference of squares", build_b1, WORKLOAD, BOTH_SIZES},
-    {"b5", "Black-Scholes over 24 vectors", build_b5, WORKLOAD, BOTH_SIZES},
+    {"b1", "Difference of squares", build_b1, WORKLOAD | BIT(POCL), BOTH_SIZES},
+    {"b5", "Black-Scholes over 24 vectors", build_b5, WORKLOAD | BIT(POCL), BOTH_SIZES},
     {"b6", "A classifier ensemble", build_b6, WORKLOAD, BOTH_SIZES},
     {"b7", "HITS", build_b7, WORKLOAD, BOTH_SIZES},
     {"b8", "Image sharpening", build_b8, WORKLOAD, BOTH_SIZES},
     {"b9", "Sparse conjugate gradient", build_b9, WORKLOAD, BOTH_SIZES},
     {"b10", "A convolutional network with two towers", build_b10, WORKLOAD, BOTH_SIZES},
-    {"stencil", "1,000 steps of diffusion, swapping two buffers", build_stencil, WORKLOAD,
-     BOTH_SIZES},
+    {"stencil", "1,000 steps of diffusion, swapping two buffers", build_stencil,
+     WORKLOAD | BIT(POCL), BOTH_SIZES},
     {NULL},
 };
 

@@ -1,0 +1,168 @@
+/* run_openmp.c: carries out a plan with the plain C of baselines/plain.c.in.
+ *
+ * That is compiled here, for this machine, so the command itself needs no OpenMP. A C program
+ * works on its data where it lies, so no upload or download is timed. */
+#include "suite/executor.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SPELL_(...) #__VA_ARGS__
+#define SPELL(...) SPELL_(__VA_ARGS__)
+#define VALUE_UNION                                                                                \
+    union {                                                                                        \
+        void *pointer;                                                                             \
+        int integer;                                                                               \
+        double number;                                                                             \
+    }
+
+typedef VALUE_UNION value;
+typedef void (*caller)(const value *);
+
+typedef struct {
+    void *library, *arrays[MAX_BUFFERS];
+    caller *callers; /* one for each step */
+} state;
+
+/* Each function gets a caller that takes its arguments from an array. */
+static void write_source(const plan *p, FILE *out)
+{
+    fprintf(out, "%s\ntypedef " SPELL(VALUE_UNION) " value;\n", host_embedded("plain.c.in"));
+    for (const step *at = p->steps; at < p->steps + p->step_count; at++) {
+        if (at->kind != STEP_LAUNCH)
+            continue;
+        fprintf(out, "#ifndef HAS_%s\n#define HAS_%s\nvoid call_%s(const value *a) { %s(",
+                at->kernel, at->kernel, at->kernel, at->kernel);
+        for (size_t k = 0; k < at->argument_count; k++) {
+            argument_kind kind = at->arguments[k].kind;
+            fprintf(out, "%sa[%zu].%s", k ? ", " : "", k,
+                    kind <= ARG_OUT   ? "pointer"
+                    : kind == ARG_INT ? "integer"
+                                      : "number");
+        }
+        fputs("); }\n#endif\n", out);
+    }
+}
+
+static bool compile(trial *t, const char *source, const char *library)
+{
+    FILE *file = fopen(source, "wxe");
+    if (file)
+        write_source(t->plan, file);
+    if (!file || fclose(file) != 0)
+        return trial_fail(t, "cannot write %s", source);
+    char cc[PATH_MAX];
+    const char *named = text_at(t->options, "cc");
+    const char *words[] = {*named ? named : cc,
+                           "-O3",
+                           "-march=native",
+                           "-fopenmp",
+                           "-fPIC",
+                           "-fno-semantic-interposition",
+                           "-shared",
+                           "-o",
+                           library,
+                           source,
+                           "-lm",
+                           NULL};
+    pid_t child;
+    int status = 1;
+    if ((*named || host_find_program("cc", cc)) &&
+        posix_spawn(&child, words[0], NULL, NULL, (char *const *)words, environ) == 0)
+        waitpid(child, &status, 0);
+    t->is_unavailable = status != 0;
+    return status == 0 || trial_fail(t, "needs a C compiler with OpenMP");
+}
+
+static bool load(trial *t, state *s)
+{
+    const char *root = getenv("TMPDIR");
+    char folder[PATH_MAX], source[PATH_MAX + 16], library[PATH_MAX + 16];
+    snprintf(folder, sizeof folder, "%s/polykern-XXXXXX", root && *root == '/' ? root : "/tmp");
+    if (!mkdtemp(folder))
+        return trial_fail(t, "cannot make %s", folder);
+    snprintf(source, sizeof source, "%s/plain.c", folder);
+    snprintf(library, sizeof library, "%s/plain.so", folder);
+    /* OpenMP's threads outlive the trial, so its library must stay. */
+    if (compile(t, source, library) && !(s->library = dlopen(library, RTLD_NOW | RTLD_NODELETE)))
+        trial_fail(t, "%s", dlerror());
+    unlink(source);
+    unlink(library);
+    rmdir(folder);
+    return s->library != NULL;
+}
+
+static bool open_trial(trial *t)
+{
+    const plan *p = t->plan;
+    state *s = t->state = host_alloc(1, sizeof *s);
+    s->callers = (caller *)host_alloc(p->step_count, sizeof *s->callers);
+    for (int i = 0; i < p->buffer_count; i++)
+        t->results[i] = s->arrays[i] = host_alloc(p->buffers[i].bytes, 1);
+    if (!load(t, s))
+        return false;
+    for (size_t i = 0; i < p->step_count; i++) {
+        if (p->steps[i].kind != STEP_LAUNCH)
+            continue;
+        char name[64];
+        snprintf(name, sizeof name, "call_%s", p->steps[i].kernel);
+        void *address = dlsym(s->library, name);
+        memcpy((void *)&s->callers[i], (const void *)&address, sizeof address);
+    }
+    return true;
+}
+
+static void call(const state *s, const step *at, caller function, const double *variables)
+{
+    value values[MAX_ARGUMENTS];
+    for (size_t k = 0; k < at->argument_count; k++) {
+        const argument *a = &at->arguments[k];
+        if (a->kind <= ARG_OUT)
+            values[k].pointer = s->arrays[a->index];
+        else if (a->kind == ARG_INT)
+            values[k].integer = (int)a->number;
+        else
+            values[k].number = a->kind == ARG_VARIABLE ? variables[a->index] : a->number;
+    }
+    function(values);
+}
+
+static bool run(trial *t, double *seconds)
+{
+    const state *s = t->state;
+    const plan *p = t->plan;
+    for (int i = 0; i < p->buffer_count; i++)
+        if (p->buffers[i].input)
+            memcpy(s->arrays[i], p->buffers[i].input, p->buffers[i].bytes);
+    double variables[MAX_VARIABLES] = {0}, start = host_seconds();
+    for (size_t i = 0; i < p->step_count; i++) {
+        const step *at = &p->steps[i];
+        if (at->kind == STEP_LAUNCH)
+            call(s, at, s->callers[i], variables);
+        else if (at->kind == STEP_ZERO)
+            memset(s->arrays[at->buffer], 0, sizeof(float));
+        else if (at->kind == STEP_READ)
+            variables[at->variable] = *(const float *)s->arrays[at->buffer];
+        else if (at->kind == STEP_COMPUTE)
+            step_compute(at, variables);
+    }
+    *seconds = host_seconds() - start;
+    return true;
+}
+
+static void close_trial(trial *t)
+{
+    state *s = t->state;
+    for (int i = 0; i < MAX_BUFFERS; i++)
+        free(s->arrays[i]);
+    if (s->library)
+        dlclose(s->library);
+    free((void *)s->callers);
+    free(s);
+}
+
+const executor openmp_executor = {open_trial, run, close_trial};
