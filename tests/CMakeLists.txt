@@ -39,5 +39,6 @@ find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/c
           PATH_SUFFIXES include)
 if(CUDA_INCLUDE_DIR)
     target_include_directories(cuda_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+    target_include_directories(library_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
     target_include_directories(bench_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 endif()

@@ -17,6 +17,7 @@ struct pk_context {
     scheduler sched;
     array_store *arrays;
     kernel_store *kernels;
+    library_store *libraries;
     lang *lang;
     bool keeps_backend; /* past pk_close(), for memory that other libraries hold */
 };
@@ -33,6 +34,7 @@ static void context_destroy(pk_object *object)
 {
     pk_context *context = (pk_context *)object;
     lang_destroy(context->lang);
+    library_store_destroy(context->libraries);
     kernel_store_destroy(context->kernels);
     array_store_destroy(context->arrays);
     if (context->keeps_backend)
@@ -73,7 +75,9 @@ static pk_status open_layers(pk_context *context)
 {
     TRY(array_store_open(&context->sched, &context->arrays));
     TRY(kernel_store_open(&context->sched, context->arrays, &context->kernels));
-    return lang_open(&context->sched, context->arrays, context->kernels, &context->lang);
+    TRY(library_store_open(&context->sched, context->arrays, &context->libraries));
+    return lang_open(&context->sched, context->arrays, context->kernels, context->libraries,
+                     &context->lang);
 }
 
 pk_status context_open_on(backend *device, const char *const *settings, const pk_hooks *hooks,
@@ -124,6 +128,7 @@ pk_status pk_close(pk_context *context)
         return status; /* Running kernels still use the memory, so all of it stays. */
     error_pause();
     lang_close(context->lang);
+    library_store_close(context->libraries);
     kernel_store_close(context->kernels);
     array_store_close(context->arrays);
     backend *device = context->sched.backend;

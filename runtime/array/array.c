@@ -196,6 +196,16 @@ static pk_status slice(const array *a, const pk_range *ranges, size_t count, pk_
     return array_from_layout(&view, true, out);
 }
 
+pk_status array_flat_view(const array *a, size_t count, pk_value *out)
+{
+    layout view;
+    layout_of_array(a, &view);
+    view.rank = 1;
+    view.shape[0] = (int64_t)count;
+    view.strides[0] = (int64_t)a->element_size;
+    return array_from_layout(&view, true, out);
+}
+
 pk_status pk_slice(pk_value value, const pk_range *ranges, size_t count, pk_value *out)
 {
     array *a = NULL;

@@ -57,6 +57,18 @@ pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, vo
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);
 
+/* Fails if the array was freed, or belongs to another store. */
+pk_status array_check_usable(const array_store *, const array *);
+
+/* A view of one dimension, of the first `count` elements that a contiguous array stores. */
+pk_status array_flat_view(const array *, size_t count, pk_value *out);
+
+/* Copies raw bytes. Each side is a contiguous array or host buffer, or an address. */
+pk_status array_copy_bytes(array_store *, pk_value to, pk_value from, int64_t size);
+
+/* Starts to bring this many bytes, from the array's lowest on, to the device. */
+pk_status array_prefetch(array *, size_t size);
+
 /* A C-order array over device memory that belongs to a module: valid on the device
  * from the start, and never freed. Its maker releases it before closing the store. */
 pk_status array_over_device(array_store *, backend_ptr, pk_type, const int64_t *shape, size_t rank,

@@ -21,12 +21,23 @@ static bool is_empty(const array *a)
     return a->element_count == 0;
 }
 
+static pk_status check_store(const array_store *store, const array *a)
+{
+    if (a->buffer->store != store)
+        return error_set(PK_ERR_STATE, "the array belongs to another context");
+    return PK_OK;
+}
+
+pk_status array_check_usable(const array_store *store, const array *a)
+{
+    TRY(check_store(store, a));
+    return buffer_check(a->buffer);
+}
+
 static pk_status check_use(const array_store *store, const array_use *use)
 {
-    buffer *b = use->array->buffer;
-    if (b->store != store)
-        return error_set(PK_ERR_STATE, "the array belongs to another context");
-    return coherence_begin(b, use->array->range, use->writes);
+    TRY(check_store(store, use->array));
+    return coherence_begin(use->array->buffer, use->array->range, use->writes);
 }
 
 /* A kernel may write only part of an array, so old contents are always brought. */
@@ -274,6 +285,29 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
     TRY(sched_enter(s));
     *done = from->device && !s->faulted && !share_aliases(to, target, from, source);
     pk_status status = *done ? copy(to, target, from, source) : PK_OK;
+    sched_leave(s);
+    return status;
+}
+
+static pk_status prepare_prefetch(buffer *b, byte_range range)
+{
+    TRY(coherence_begin(b, range, false));
+    TRY(sched_admit(b->store->sched));
+    return coherence_prepare_device(b, range, PK_READ);
+}
+
+static pk_status prefetch(buffer *b, byte_range range)
+{
+    TRY_UNTIL_STEADY(b->store->sched, prepare_prefetch(b, range));
+    return sched_settle(b->store->sched);
+}
+
+pk_status array_prefetch(array *a, size_t size)
+{
+    scheduler *s = a->buffer->store->sched;
+    TRY(sched_enter(s));
+    pk_status status =
+        size ? prefetch(a->buffer, (byte_range){a->range.begin, a->range.begin + size}) : PK_OK;
     sched_leave(s);
     return status;
 }

@@ -84,6 +84,12 @@ pk_status layout_allocate(layout *out, pk_type, const int64_t *shape, size_t ran
  * *owned; of a flat sequence only the first `limit` are. */
 pk_status layout_of_value(pk_value, pk_type type, int64_t limit, layout *out, void **owned);
 
+/* ---- address.c ---- */
+
+/* Puts a packed layout of `size` bytes at an address: one that `pointer` gave, or else host
+ * memory. If that sets its buffer, the caller releases it. */
+pk_status layout_place_at(layout *, array_store *, pk_value address, size_t size);
+
 /* ---- transfer.c: the members copyFrom and copyTo ---- */
 
 pk_status transfer_copy_from(pk_object *self, const pk_value *args, size_t count, pk_value *out);

@@ -79,31 +79,17 @@ static pk_status pair_and_copy(transfer *t)
     return t->into_array ? layout_copy(&t->own, &t->other) : layout_copy(&t->other, &t->own);
 }
 
-/* An address is one that `pointer` gave, or else is trusted to be host memory. */
 static pk_status transfer_address(transfer *t, pk_value given)
 {
-    int64_t address = 0;
     size_t bytes = 0;
-    TRY(element_integer(given, "the address", t->count ? 1 : 0, INT64_MAX, &address));
     if (!t->count_given)
         t->count = t->count < t->own.shape[0] ? t->count : t->own.shape[0];
     TRY(layout_pack(&t->other, t->own.type, &t->count, 1, PK_ORDER_C, &bytes));
-    buffer *found = NULL;
-    size_t offset = 0;
-    TRY(buffer_at_address(t->own.buffer->store, (uint64_t)address, &found, &offset));
-    if (!found) {
-        t->other.data = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-        return pair_and_copy(t);
-    }
-    t->other.buffer = found;
-    t->other.offset = offset;
-    pk_status status = bytes <= found->size - offset
-                           ? pair_and_copy(t)
-                           : error_set(PK_ERR_VALUE,
-                                       "cannot copy %zu bytes: the array at that address ends "
-                                       "after %zu",
-                                       bytes, found->size - offset);
-    object_release(&found->base);
+    TRY(layout_place_at(&t->other, t->own.buffer->store, given, bytes));
+    buffer *found = t->other.buffer;
+    pk_status status = pair_and_copy(t);
+    if (found)
+        object_release(&found->base);
     return status;
 }
 

@@ -85,20 +85,25 @@ static const option_def table[] = {
      OPTION_BYTES},
 };
 
-/* GrCUDA's settings that make no difference here. A NULL value stands for any. */
-static const struct {
-    const char *name, *value;
-} without_effect[] = {
-    {"InputPrefetch"},     /* arguments are always copied ahead of their launch */
-    {"ForceStreamAttach"}, /* this and the next concern managed memory */
-    {"MemAdvisePolicy"},
+const fixed_option options_fixed[] = {
+    {"InputPrefetch", "true", true},      /* arguments are always copied ahead of their launch */
+    {"ForceStreamAttach", "false", true}, /* this and the next concern managed memory */
+    {"MemAdvisePolicy", "none", true},
     {"NumberOfGPUs", "1"},
-    {"DeviceSelectionPolicy"}, /* with one device, all of these choose it */
-    {"DataThreshold"},
-    {"BandwidthMatrix"},
+    {"DeviceSelectionPolicy", "single-gpu", true}, /* with one device, all of these choose it */
+    {"DataThreshold", "0.1", true},
+    {"BandwidthMatrix", "", true},
     {"EnableComputationTimers", "false"},
     {"ExportDAG", "false"},
+    {"CuBLASEnabled", "true", true}, /* a library costs nothing until it is called */
+    {"CuSPARSEEnabled", "true", true},
+    {"CuMLEnabled", "false", true},
     {"TensorRTEnabled", "false"},
+    {"CuBLASLibrary", "libcublas.so"},
+    {"CuSPARSELibrary", "libcusparse.so"},
+    {"CuMLLibrary", "libcuml.so"},
+    {"TensorRTLibrary", "libtrt.so"},
+    {NULL},
 };
 
 static const char grcuda_prefix[] = "grcuda.";
@@ -212,9 +217,9 @@ static void apply_grcuda(options *all, const char *name, size_t length, const ch
             error_warn("%s. Using %s.", pk_last_error(), choice_of(all, def));
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(without_effect); i++) {
-        if (is_named(without_effect[i].name, name, length) &&
-            (!without_effect[i].value || strcmp(without_effect[i].value, value) == 0))
+    for (const fixed_option *fixed = options_fixed; fixed->name; fixed++) {
+        if (is_named(fixed->name, name, length) &&
+            (fixed->takes_any || strcmp(fixed->value, value) == 0))
             return;
     }
     error_warn("ignoring %s%.*s=%s, which is not supported", grcuda_prefix, (int)length, name,

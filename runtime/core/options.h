@@ -32,6 +32,15 @@ typedef struct options {
     uint64_t cache_limit;
 } options;
 
+/* One of GrCUDA's options that is no choice here. */
+typedef struct {
+    const char *name, *value; /* the value that describes what polykern does */
+    bool takes_any;           /* another value would make no difference, and gets no warning */
+} fixed_option;
+
+/* Ends with a NULL name. */
+extern const fixed_option options_fixed[];
+
 void options_default(options *out);
 
 /* Defaults, then the environment, then `settings`: see pk_open(). */

@@ -9,6 +9,7 @@
 #include "core/element.h"
 #include "kernel/argument.h"
 #include "kernel/store.h"
+#include "schedule/user_stream.h"
 
 #include <ffi.h>
 #include <stdlib.h>
@@ -108,7 +109,8 @@ static pk_status store_pointer(host_call *call, const signature_parameter *decla
     array_loan loan = {.address = &to->address,
                        .writes = declared->passing != SIGNATURE_IN,
                        .on_device = declared->on_device};
-    if (value.tag == PK_NIL)
+    /* A stream passes as the default one, since the device is synchronised after the call. */
+    if (value.tag == PK_NIL || user_stream_of(value))
         return PK_OK;
     if (value.tag == PK_ARRAY) {
         parameter wanted = {

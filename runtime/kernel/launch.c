@@ -116,7 +116,7 @@ static pk_status read_shape(const kernel *self, const pk_value *args, size_t cou
 {
     if (count < 2 || count > 3)
         return error_set(PK_ERR_TYPE,
-                         "a launch is kernel(grid, block[, sharedBytes])(arguments), "
+                         "a launch is kernel(grid, block[, sharedBytes][, stream])(arguments), "
                          "and the first call has %zu value%s",
                          count, count == 1 ? "" : "s");
     TRY(read_extents(args[0], "grid", self->store->device.max_grid, out->grid));
@@ -173,10 +173,10 @@ static pk_status blame_use(const kernel *self, const array_use *uses, size_t cul
     return blame_parameter(self, parameter_at(self, offset), status);
 }
 
-static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const pk_value *args,
+static pk_status pack_and_queue(kernel *self, const launch_setting *setting, const pk_value *args,
                                 unsigned char *packed, array_use *uses)
 {
-    backend_launch launch = *shape;
+    backend_launch launch = setting->shape;
     launch.function = self->function->function;
     launch.args = packed;
     launch.args_size = self->args_size;
@@ -190,7 +190,8 @@ static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const
                                     uses,
                                     .stays_in_arguments = !self->code.leaves_arguments,
                                     .spares_unknown_memory = self->code.spares_unknown_memory,
-                                    .prints = self->code.prints};
+                                    .prints = self->code.prints,
+                                    .stream = setting->stream ? &setting->stream->order : NULL};
     for (size_t i = 0; i < self->code.use_count; i++)
         uses[request.use_count++] =
             (array_use){value_array(self->variables[i]), self->code.uses[i].writes, NULL,
@@ -216,23 +217,24 @@ static pk_status pack_and_queue(kernel *self, const backend_launch *shape, const
     return status == PK_OK || status == PK_ERR_FAULT ? status : blame_kernel(self, status);
 }
 
-pk_status launch_queue(kernel *self, const backend_launch *shape, const pk_value *args)
+pk_status launch_queue(kernel *self, const launch_setting *setting, const pk_value *args)
 {
     if (self->args_size <= STACK_ARGS_BYTES && self->most_uses <= STACK_USES) {
         _Alignas(max_align_t) unsigned char packed[STACK_ARGS_BYTES];
         array_use uses[STACK_USES];
-        return pack_and_queue(self, shape, args, packed, uses);
+        return pack_and_queue(self, setting, args, packed, uses);
     }
     unsigned char *packed = malloc(self->args_size + 1);
     array_use *uses = malloc((self->most_uses + 1) * sizeof *uses);
     pk_status status =
-        packed && uses ? pack_and_queue(self, shape, args, packed, uses) : error_no_memory();
+        packed && uses ? pack_and_queue(self, setting, args, packed, uses) : error_no_memory();
     free(uses);
     free(packed);
     return status;
 }
 
-static pk_status run(kernel *self, const backend_launch *shape, const pk_value *args, size_t count)
+static pk_status run(kernel *self, const launch_setting *setting, const pk_value *args,
+                     size_t count)
 {
     /* As under GrCUDA, a launch counts even if its arguments are refused. */
     atomic_fetch_add_explicit(&self->launch_count, 1, memory_order_relaxed);
@@ -242,8 +244,8 @@ static pk_status run(kernel *self, const backend_launch *shape, const pk_value *
     while (at < count && args[at].tag != PK_HOST)
         at++;
     if (at == count)
-        return launch_queue(self, shape, args);
-    pk_status status = launch_with_guests(self, shape, args, &at);
+        return launch_queue(self, setting, args);
+    pk_status status = launch_with_guests(self, setting, args, &at);
     return at < count ? blame_parameter(self, at, status) : status;
 }
 
@@ -257,11 +259,11 @@ pk_status pk_launch(pk_value value, const pk_launch_config *config, const pk_val
     pk_launch_config given;
     TRY(sized_read(&given, sizeof given, config, SIZE_THROUGH(pk_launch_config, shared_bytes),
                    "pk_launch_config"));
-    backend_launch shape = {.shared_bytes = given.shared_bytes};
-    memcpy(shape.grid, given.grid, sizeof shape.grid);
-    memcpy(shape.block, given.block, sizeof shape.block);
-    pk_status status = check_shape(self, &shape);
-    return status == PK_OK ? run(self, &shape, args, count) : blame_kernel(self, status);
+    launch_setting setting = {.shape.shared_bytes = given.shared_bytes};
+    memcpy(setting.shape.grid, given.grid, sizeof given.grid);
+    memcpy(setting.shape.block, given.block, sizeof given.block);
+    pk_status status = check_shape(self, &setting.shape);
+    return status == PK_OK ? run(self, &setting, args, count) : blame_kernel(self, status);
 }
 
 /* ---- Configured kernels ---- */
@@ -269,20 +271,31 @@ pk_status pk_launch(pk_value value, const pk_launch_config *config, const pk_val
 typedef struct {
     pk_object base;
     kernel *kernel;
-    backend_launch shape;
+    launch_setting setting;
 } configured_kernel;
 
 static void configured_destroy(pk_object *object)
 {
-    object_release(&((configured_kernel *)object)->kernel->base);
+    configured_kernel *self = (configured_kernel *)object;
+    if (self->setting.stream)
+        object_release(&self->setting.stream->base);
+    object_release(&self->kernel->base);
     free(object);
+}
+
+static pk_status check_stream(const kernel *self, const user_stream *stream)
+{
+    pk_status status = user_stream_check(stream, self->store->scheduler);
+    return status == PK_OK ? PK_OK : blame_kernel(self, status);
 }
 
 static pk_status configured_call(pk_object *object, const pk_value *args, size_t count,
                                  pk_value *out)
 {
     configured_kernel *self = (configured_kernel *)object;
-    TRY(run(self->kernel, &self->shape, args, count));
+    if (self->setting.stream)
+        TRY(check_stream(self->kernel, self->setting.stream));
+    TRY(run(self->kernel, &self->setting, args, count));
     object_retain(object);
     *out = value_of(PK_OBJECT, object);
     return PK_OK;
@@ -291,9 +304,10 @@ static pk_status configured_call(pk_object *object, const pk_value *args, size_t
 static pk_status configured_describe(pk_object *object, text *out)
 {
     const configured_kernel *self = (configured_kernel *)object;
-    const uint32_t *grid = self->shape.grid, *block = self->shape.block;
+    const backend_launch *shape = &self->setting.shape;
+    const uint32_t *grid = shape->grid, *block = shape->block;
     text_format(out, "kernel %s<<<(%u, %u, %u), (%u, %u, %u), %u>>>", self->kernel->code.name,
-                grid[0], grid[1], grid[2], block[0], block[1], block[2], self->shape.shared_bytes);
+                grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes);
     return PK_OK;
 }
 
@@ -308,8 +322,10 @@ pk_status launch_configure(pk_object *object, const pk_value *args, size_t count
 {
     kernel *self = (kernel *)object;
     TRY(store_check_open(self->store));
-    backend_launch shape = {0};
-    pk_status status = read_shape(self, args, count, &shape);
+    launch_setting setting = {.stream = count > 2 ? user_stream_of(args[count - 1]) : NULL};
+    if (setting.stream)
+        TRY(check_stream(self, setting.stream));
+    pk_status status = read_shape(self, args, count - (setting.stream != NULL), &setting.shape);
     if (status != PK_OK)
         return blame_kernel(self, status);
     configured_kernel *configured = object_new(&configured_class, sizeof *configured);
@@ -317,7 +333,9 @@ pk_status launch_configure(pk_object *object, const pk_value *args, size_t count
         return PK_ERR_MEMORY;
     object_retain(object);
     configured->kernel = self;
-    configured->shape = shape;
+    configured->setting = setting;
+    if (setting.stream)
+        object_retain(&setting.stream->base);
     *out = value_of(PK_OBJECT, configured);
     return PK_OK;
 }

@@ -3,6 +3,7 @@
 #define KERNEL_LAUNCH_H
 
 #include "kernel/store.h"
+#include "schedule/user_stream.h"
 
 /* Immutable but for `launch_count`. It retains the context. */
 typedef struct {
@@ -20,15 +21,21 @@ typedef struct {
 
 extern const object_class kernel_class;
 
-/* kernel(grid, block[, sharedBytes]): gives a configured kernel, whose call launches. */
+/* What the first of the two calls says. */
+typedef struct {
+    backend_launch shape;
+    user_stream *stream; /* optional */
+} launch_setting;
+
+/* kernel(grid, block[, sharedBytes][, stream]): gives a configured kernel, which launches. */
 pk_status launch_configure(pk_object *, const pk_value *args, size_t count, pk_value *out);
 
 /* Packs an argument for each parameter, and queues the launch. */
-pk_status launch_queue(kernel *, const backend_launch *shape, const pk_value *args);
+pk_status launch_queue(kernel *, const launch_setting *, const pk_value *args);
 
 /* The same where pointers may be given host buffers, which it copies in and, if the kernel may
  * write them, back. *culprit is the index of one that is refused, and else the argument count. */
-pk_status launch_with_guests(kernel *, const backend_launch *shape, const pk_value *args,
+pk_status launch_with_guests(kernel *, const launch_setting *, const pk_value *args,
                              size_t *culprit);
 
 #endif

@@ -12,7 +12,7 @@ static bool is_guest(const kernel *self, const pk_value *args, size_t index)
 }
 
 /* `replaced` and `guests` have room for every argument. */
-static pk_status launch(kernel *self, const backend_launch *shape, const pk_value *args,
+static pk_status launch(kernel *self, const launch_setting *setting, const pk_value *args,
                         pk_value *replaced, array_guest *guests, size_t *culprit)
 {
     size_t count = self->code.parameters.count, guest_count = 0, refused = 0;
@@ -22,7 +22,7 @@ static pk_status launch(kernel *self, const backend_launch *shape, const pk_valu
             guests[guest_count++] = (array_guest){args[i], p->writes, p->alignment};
     }
     if (!guest_count)
-        return launch_queue(self, shape, args);
+        return launch_queue(self, setting, args);
     pk_status status = array_admit_guests(self->store->arrays, guests, guest_count, &refused);
     for (size_t i = 0, guest = 0; i < count; i++) {
         replaced[i] = args[i];
@@ -33,7 +33,7 @@ static pk_status launch(kernel *self, const backend_launch *shape, const pk_valu
         replaced[i] = guests[guest++].array;
     }
     if (status == PK_OK)
-        status = launch_queue(self, shape, replaced);
+        status = launch_queue(self, setting, replaced);
     for (size_t i = 0; i < guest_count; i++) {
         if (status == PK_OK && guests[i].writes)
             status = array_write_back(&guests[i]);
@@ -42,13 +42,13 @@ static pk_status launch(kernel *self, const backend_launch *shape, const pk_valu
     return status;
 }
 
-pk_status launch_with_guests(kernel *self, const backend_launch *shape, const pk_value *args,
+pk_status launch_with_guests(kernel *self, const launch_setting *setting, const pk_value *args,
                              size_t *culprit)
 {
     size_t count = *culprit = self->code.parameters.count;
     pk_value *replaced = malloc(count * sizeof *replaced);
     array_guest *guests = malloc(count * sizeof *guests);
-    pk_status status = replaced && guests ? launch(self, shape, args, replaced, guests, culprit)
+    pk_status status = replaced && guests ? launch(self, setting, args, replaced, guests, culprit)
                                           : error_no_memory();
     free(guests);
     free(replaced);

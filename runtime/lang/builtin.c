@@ -29,6 +29,9 @@ static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_
     const builtin_def *def = self->def;
     TRY(lang_check(self->lang));
     TRY(value_check_arity(def->name, count, def->min_args, def->max_args));
+    if (def->in_library)
+        return library_invoke(def->in_library, &(library_request){self->lang->libraries, def->name,
+                                                                  args, count, out});
     if (!self->is_curried)
         return def->function(self->lang, args, count, out);
 

@@ -14,11 +14,18 @@ struct builtin_def {
     size_t min_args, max_args;
     const char *help;
     builtin_function *function;
-    const builtin_def *members; /* optional */
+    const builtin_def *members;   /* optional */
+    library_function *in_library; /* in place of `function` */
 };
 
 /* The members of CU. */
 extern const builtin_def builtin_table[];
+
+/* Those of them that concern devices and CUDA's runtime. */
+extern const builtin_def runtime_table[];
+
+/* BLAS and the like: each row is a namespace's name and its `members`. */
+extern const builtin_def library_namespaces[];
 
 /* The members of TOOLS. */
 extern const builtin_def tools_table[];

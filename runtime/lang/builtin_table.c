@@ -40,13 +40,16 @@ static pk_status builtin_buildfunction(lang *l, const pk_value *args, size_t cou
     return host_build(l->kernels, args[0], args[1], out);
 }
 
-/* Rekeys the rows of options_list() that GrCUDA has a name for. */
+/* Rekeys the rows of options_list() that GrCUDA has a name for, and adds its other options. */
 static pk_status grcuda_record(pk_value rows, pk_value *out)
 {
     int64_t row_count;
     TRY(pk_length(rows, &row_count));
-    char **names = (char **)calloc((size_t)row_count, sizeof *names);
-    pk_value *values = calloc((size_t)row_count, sizeof *values);
+    size_t most = (size_t)row_count;
+    for (const fixed_option *fixed = options_fixed; fixed->name; fixed++)
+        most++;
+    char **names = (char **)calloc(most, sizeof *names);
+    pk_value *values = calloc(most, sizeof *values);
     pk_status status = names && values ? PK_OK : error_no_memory();
     size_t count = 0;
     for (int64_t i = 0; i < row_count && status == PK_OK; i++) {
@@ -57,13 +60,21 @@ static pk_status grcuda_record(pk_value rows, pk_value *out)
         if (name && asprintf(&names[count], "grcuda.%s", name) < 0)
             status = error_no_memory();
         else if (name)
-            values[count++] = *value_field(row, "value"); /* `rows` keeps it alive */
+            values[count++] = pk_retain(*value_field(row, "value"));
         pk_release(row);
+    }
+    for (const fixed_option *fixed = options_fixed; fixed->name && status == PK_OK; fixed++) {
+        if (asprintf(&names[count], "grcuda.%s", fixed->name) < 0)
+            status = error_no_memory();
+        else
+            status = value_string(fixed->value, &values[count++]);
     }
     if (status == PK_OK)
         status = pk_record((const char *const *)names, values, count, out);
-    while (count > 0)
-        free(names[--count]);
+    while (count-- > 0) {
+        free(names[count]);
+        pk_release(values[count]);
+    }
     free((void *)names);
     free(values);
     return status;

@@ -14,23 +14,35 @@ static pk_status define_namespace(lang *l, const char *name, const builtin_def *
     pk_value value;
     TRY(namespace_new(l, name, members, &value));
     pk_status status = scope_set(&l->root, name, value);
+    if (status == PK_OK)
+        status = builtin_define(l, table, namespace_members(value));
     pk_release(value);
-    return status == PK_OK ? builtin_define(l, table, members) : status;
+    return status;
 }
 
-pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels, lang **out)
+static pk_status define_libraries(lang *l)
+{
+    for (const builtin_def *row = library_namespaces; row->name; row++)
+        TRY(define_namespace(l, row->name, row->members, NULL));
+    return builtin_define(l, runtime_table, &l->root);
+}
+
+pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels,
+                    library_store *libraries, lang **out)
 {
     *out = NULL;
     lang *l = malloc(sizeof *l);
     if (!l)
         return error_no_memory();
-    *l = (lang){.sched = sched, .arrays = arrays, .kernels = kernels};
+    *l = (lang){.sched = sched, .arrays = arrays, .kernels = kernels, .libraries = libraries};
     l->variables = SCOPE_INITIALIZER;
     l->root = SCOPE_INITIALIZER;
     l->tools = SCOPE_INITIALIZER;
     pk_status status = define_namespace(l, SCRIPT_ROOT_NAMESPACE, builtin_table, &l->root);
     if (status == PK_OK)
         status = define_namespace(l, "TOOLS", tools_table, &l->tools);
+    if (status == PK_OK)
+        status = define_libraries(l);
     if (status != PK_OK) {
         lang_close(l);
         lang_destroy(l);

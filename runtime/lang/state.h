@@ -10,6 +10,7 @@ struct lang {
     scheduler *sched;
     array_store *arrays;
     kernel_store *kernels;
+    library_store *libraries;
     scope variables;
     scope root; /* the members of CU, which variables hide */
     scope tools;

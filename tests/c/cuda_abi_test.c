@@ -8,6 +8,12 @@
 
 #if defined(CUDA_VERSION) && CUDA_VERSION >= 12080
 
+#if __has_include(<cudaProfiler.h>)
+#include <cudaProfiler.h>
+#else /* NVIDIA's wheels keep it in a package of its own */
+CUresult cuProfilerStart(void), cuProfilerStop(void);
+#endif
+
 #include "backend/cuda/driver.h"
 #include "kernel/nvrtc_api.h"
 

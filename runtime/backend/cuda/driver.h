@@ -98,6 +98,13 @@ enum { DRIVER_STREAM_PER_THREAD = 2 };
     X(device_memory, cuDeviceTotalMem_v2, (size_t *, CUdevice))                                    \
     X(device_attribute, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice))               \
     X(primary_retain, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice))                           \
+    X(primary_release, cuDevicePrimaryCtxRelease_v2, (CUdevice))                                   \
+    X(memory_info, cuMemGetInfo_v2, (size_t *, size_t *))                                          \
+    X(peer_possible, cuDeviceCanAccessPeer, (int *, CUdevice, CUdevice))                           \
+    X(peer_enable, cuCtxEnablePeerAccess, (CUcontext, unsigned))                                   \
+    X(peer_disable, cuCtxDisablePeerAccess, (CUcontext))                                           \
+    X(profiler_start, cuProfilerStart, (void))                                                     \
+    X(profiler_stop, cuProfilerStop, (void))                                                       \
     X(context_current, cuCtxGetCurrent, (CUcontext *))                                             \
     X(context_push, cuCtxPushCurrent_v2, (CUcontext))                                              \
     X(context_pop, cuCtxPopCurrent_v2, (CUcontext *))                                              \

@@ -2,6 +2,7 @@
  * A new feature joins the law's test as a row of `actions`. */
 #include "support/law_program.h"
 
+#include "array/buffer.h"
 #include "support/check.h"
 #include "support/mix_kernel.h"
 #include "support/random.h"
@@ -140,6 +141,35 @@ static void launch(program *p)
     pk_release(b.array);
 }
 
+static pk_status mix_as_library(void *data, void *stream)
+{
+    (void)stream;
+    mix_on_host(data);
+    return PK_OK;
+}
+
+/* The same routine as a library's call. A GPU has no such library, and launches instead. */
+static void call_library(program *p)
+{
+    array_store *store = value_array(p->variables[0].array)->buffer->store;
+    if (strcmp(store->sched->backend->ops->name, "cuda") == 0) {
+        launch(p);
+        return;
+    }
+    view out = any_view(p, false), a = any_view(p, false), b = any_view(p, false);
+    mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
+                               (int)a.count, (int)b.count, any_number(p)};
+    mix_on_host(&arguments);
+    array_use uses[] = {{value_array(out.array), true, (void *)&arguments.out},
+                        {value_array(a.array), false, (void *)&arguments.a},
+                        {value_array(b.array), false, (void *)&arguments.b}};
+    array_call_request request = {
+        {mix_as_library, &arguments, sizeof arguments}, uses, COUNT_OF(uses)};
+    assert_ok(array_call(store, &request, NULL));
+    for (size_t i = 0; i < COUNT_OF(uses); i++)
+        object_release(&uses[i].array->base);
+}
+
 static void launch_many(program *p)
 {
     for (int64_t n = below(p, 150); n > 0; n--)
@@ -269,15 +299,15 @@ static void act(program *);
 static void loop(program *);
 
 static const action actions[] = {
-    {160, launch},      {2, launch_many},    {25, read_one}, {40, write_one},
-    {25, copy_in},      {4, copy_in_pieces}, {15, copy_out}, {20, loop_over_elements},
-    {25, copy_between}, {15, use_mapped},    {30, replace},  {1, take_pointer},
-    {2, synchronize},   {6, loop},
+    {160, launch},      {2, launch_many},    {25, read_one},     {40, write_one},
+    {25, copy_in},      {4, copy_in_pieces}, {15, copy_out},     {20, loop_over_elements},
+    {25, copy_between}, {15, use_mapped},    {30, replace},      {1, take_pointer},
+    {2, synchronize},   {6, loop},           {20, call_library},
 };
 
 static const action loop_actions[] = {
     {100, launch}, {12, write_one}, {4, read_one},     {8, replace}, {4, copy_in},
-    {3, copy_out}, {2, use_mapped}, {4, copy_between}, {3, loop},
+    {3, copy_out}, {2, use_mapped}, {4, copy_between}, {3, loop},    {2, call_library},
 };
 
 static void choose(program *p, const action *choices, size_t count)

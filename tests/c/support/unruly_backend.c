@@ -11,7 +11,7 @@
 
 enum { MAX_QUEUES = 40 };
 
-typedef enum { STEP_COPY, STEP_ZERO, STEP_MIX, STEP_CRASH, STEP_WAIT } step_kind;
+typedef enum { STEP_COPY, STEP_ZERO, STEP_MIX, STEP_CALL, STEP_CRASH, STEP_WAIT } step_kind;
 
 /* Reached once `queue` has run this many steps. */
 struct backend_event {
@@ -30,6 +30,7 @@ typedef struct step {
         mix_arguments mix;
         backend_event mark;
     } with;
+    backend_body *body; /* its data is `with` */
 } step;
 
 struct backend_queue {
@@ -106,6 +107,8 @@ static void run_first(unruly *u, backend_queue *queue)
         memcpy(s->to, s->from, s->size);
     if (!u->faulted && s->kind == STEP_ZERO)
         memset(s->to, 0, s->size);
+    if (!u->faulted && s->kind == STEP_CALL)
+        s->body(&s->with, NULL);
     if (!u->faulted && s->kind == STEP_MIX) {
         mix_on_host(&s->with.mix);
         u->counters.launches_run++;
@@ -331,6 +334,17 @@ static pk_status op_write(backend *base, backend_queue *queue, backend_ptr to, c
 static pk_status op_zero(backend *base, backend_queue *queue, backend_ptr to, size_t size)
 {
     return push(enter(base), queue, (step){NULL, STEP_ZERO, pointer(to), NULL, size});
+}
+
+static pk_status op_call(backend *base, backend_queue *queue, const backend_call *call)
+{
+    if (!queue)
+        return call->body(call->data, NULL);
+    step s = {.kind = STEP_CALL, .body = call->body};
+    if (call->size > sizeof s.with)
+        return error_set(PK_ERR_UNSUPPORTED, "the call's data is too large for this back end");
+    memcpy(&s.with, call->data, call->size);
+    return push(enter(base), queue, s);
 }
 
 static step step_of_launch(const backend_launch *launch)
@@ -597,6 +611,7 @@ static const backend_ops ops = {
     .write = op_write,
     .zero = op_zero,
     .launch = op_launch,
+    .call = op_call,
     .event_create = op_event_create,
     .event_destroy = op_event_destroy,
     .event_record = op_event_record,

@@ -1,0 +1,107 @@
+/* address.c: raw addresses, and copies of raw bytes. */
+#include "array/buffer.h"
+#include "array/layout.h"
+#include "core/element.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Catches a wild number, or another library's device memory. A sandbox may forbid asking. */
+static bool is_unreadable(void *address)
+{
+    char byte;
+    struct iovec to = {&byte, 1}, from = {address, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
+}
+
+static void *host_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+pk_status layout_place_at(layout *l, array_store *store, pk_value given, size_t size)
+{
+    int64_t number = 0;
+    buffer *found = NULL;
+    size_t offset = 0;
+    TRY(element_integer(given, "the address", size ? 1 : 0, INT64_MAX, &number));
+    uint64_t address = (uint64_t)number;
+    TRY(buffer_at_address(store, address, &found, &offset));
+    if (!found) {
+        l->data = host_pointer(address);
+        if (size && (is_unreadable(l->data) || is_unreadable(host_pointer(address + size - 1))))
+            return error_set(PK_ERR_VALUE,
+                             "the %zu bytes at 0x%" PRIx64
+                             " are neither in an array nor in the host's memory",
+                             size, address);
+        return PK_OK;
+    }
+    size_t room = found->size - offset;
+    if (size > room) {
+        object_release(&found->base);
+        return error_set(PK_ERR_VALUE,
+                         "cannot copy %zu bytes: the array at that address ends after %zu", size,
+                         room);
+    }
+    l->buffer = found;
+    l->offset = offset;
+    return PK_OK;
+}
+
+static pk_status layout_of_dense(pk_value value, layout *out)
+{
+    pk_memory memory = {.size = sizeof memory};
+    if (value_array(value)) {
+        layout_of_array(value_array(value), out);
+        return PK_OK;
+    }
+    if (!value_has_memory(value))
+        return error_set(PK_ERR_TYPE,
+                         "needs an array, a buffer or an address, not a value of type %s",
+                         value_kind(value));
+    TRY(value_memory(value, &memory));
+    return layout_of_memory(&memory, out);
+}
+
+/* If this sets out->buffer, the caller releases it. */
+static pk_status find_bytes(array_store *store, pk_value value, int64_t count, layout *out)
+{
+    size_t size = 0;
+    TRY(layout_pack(out, PK_TYPE_UINT8, &count, 1, PK_ORDER_C, &size));
+    if (value_is_number(value))
+        return layout_place_at(out, store, value, size);
+    layout whole;
+    TRY(layout_of_dense(value, &whole));
+    size_t room = layout_count(&whole) * pk_type_size(whole.type);
+    if (!layout_is_contiguous(&whole))
+        return error_set(PK_ERR_VALUE, "needs contiguous memory, and this view is strided");
+    if (size > room)
+        return error_set(PK_ERR_VALUE, "cannot copy %zu bytes: it has only %zu", size, room);
+    out->buffer = whole.buffer;
+    out->offset = whole.offset;
+    out->data = whole.data;
+    out->is_read_only = whole.is_read_only;
+    if (out->buffer)
+        object_retain(&out->buffer->base);
+    return PK_OK;
+}
+
+pk_status array_copy_bytes(array_store *store, pk_value to, pk_value from, int64_t size)
+{
+    layout sides[2] = {{0}};
+    pk_status status = PK_OK;
+    for (size_t i = 0; i < 2 && status == PK_OK; i++) {
+        status = find_bytes(store, i ? from : to, size, &sides[i]);
+        if (status != PK_OK)
+            error_prepend("the %s: ", i ? "source" : "destination");
+    }
+    if (status == PK_OK)
+        status = layout_copy(&sides[0], &sides[1]);
+    for (size_t i = 0; i < 2; i++) {
+        if (sides[i].buffer)
+            object_release(&sides[i].buffer->base);
+    }
+    return status;
+}

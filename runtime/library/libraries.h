@@ -1,0 +1,48 @@
+/* libraries.h: CUDA's runtime calls, BLAS and SPARSE, as the layers above use them. */
+#ifndef LIBRARY_LIBRARIES_H
+#define LIBRARY_LIBRARIES_H
+
+#include "array/array.h"
+
+typedef struct library_store library_store; /* one context's handles */
+
+/* library_store_close() follows sched_close(), and library_store_destroy() follows when no value
+ * is left. Both accept NULL. */
+pk_status library_store_open(scheduler *, array_store *, library_store **out);
+void library_store_close(library_store *);
+void library_store_destroy(library_store *);
+
+/* One call of a builtin. Its arity has been checked. */
+typedef struct {
+    library_store *store;
+    const char *name; /* static; that of a BLAS or SPARSE routine holds its type's letter */
+    const pk_value *args;
+    size_t count;
+    pk_value *out;
+} library_request;
+
+typedef pk_status library_function(const library_request *);
+
+/* Submits held work, calls the function, and puts its name before an error. */
+pk_status library_invoke(library_function *, const library_request *);
+
+/* devices.c */
+library_function devices_list, devices_pick, devices_current, devices_count, devices_select,
+    devices_attribute, devices_can_access_peer, devices_enable_peer, devices_disable_peer;
+
+/* runtime_calls.c */
+library_function runtime_synchronize, runtime_reset, runtime_start_profiler, runtime_stop_profiler,
+    runtime_error_string, runtime_allocate, runtime_free, runtime_copy, runtime_prefetch,
+    runtime_advise, runtime_attach;
+
+/* streams.c */
+library_function streams_create, streams_destroy, streams_synchronize, streams_wait_event,
+    events_create, events_destroy, events_record, events_elapsed;
+
+/* blas.c and sparse.c */
+library_function blas_axpy, blas_gemv, blas_gemm, sparse_spmv, sparse_gemvi;
+
+/* For the libraries that GrCUDA has and polykern has not. */
+library_function library_refuse;
+
+#endif

@@ -1,0 +1,197 @@
+/* runtime_calls.c: the cuda* functions for memory and for the device as a whole.
+ *
+ * There is no managed memory and no raw allocation: both are arrays of bytes. */
+#include "core/element.h"
+#include "library/store.h"
+
+/* ---- The device ---- */
+
+static pk_status synchronize_others(void *data, void *stream)
+{
+    backend *device = data;
+    (void)stream;
+    return device->ops->synchronize ? device->ops->synchronize(device) : PK_OK;
+}
+
+/* Our own work is waited for first, where Ctrl-C can reach. */
+static pk_status wait_for_device(library_store *store, bool trims)
+{
+    scheduler *s = store->sched;
+    TRY(sched_enter(s));
+    pk_status status = sched_wait_all(s);
+    if (status == PK_OK && trims)
+        array_store_trim(store->arrays);
+    sched_leave(s);
+    return status == PK_OK ? sched_call_now(s, synchronize_others, s->backend) : status;
+}
+
+pk_status runtime_synchronize(const library_request *r)
+{
+    return wait_for_device(r->store, false);
+}
+
+/* The primary context is shared with the process's other libraries, so it is never reset. */
+pk_status runtime_reset(const library_request *r)
+{
+    return wait_for_device(r->store, true);
+}
+
+static pk_status start_profiler(void *data, void *stream)
+{
+    const driver_api *api = ((library_store *)data)->driver;
+    (void)stream;
+    return api ? driver_check(api, api->profiler_start(), "start the profiler") : PK_OK;
+}
+
+static pk_status stop_profiler(void *data, void *stream)
+{
+    const driver_api *api = ((library_store *)data)->driver;
+    (void)stream;
+    return api ? driver_check(api, api->profiler_stop(), "stop the profiler") : PK_OK;
+}
+
+pk_status runtime_start_profiler(const library_request *r)
+{
+    return sched_call_now(r->store->sched, start_profiler, r->store);
+}
+
+pk_status runtime_stop_profiler(const library_request *r)
+{
+    return sched_call_now(r->store->sched, stop_profiler, r->store);
+}
+
+/* The common codes, and those that the runtime has and the driver has not. The driver's other
+ * codes are the runtime's. */
+static const struct {
+    int code;
+    const char *meaning;
+} error_strings[] = {
+    {0, "no error"},
+    {1, "invalid argument"},
+    {2, "out of memory"},
+    {3, "initialization error"},
+    {9, "invalid configuration argument"},
+    {21, "invalid copy direction for memcpy"},
+    {35, "CUDA driver version is insufficient for CUDA runtime version"},
+    {98, "invalid device function"},
+    {100, "no CUDA-capable device is detected"},
+    {101, "invalid device ordinal"},
+    {400, "invalid resource handle"},
+    {600, "device not ready"},
+    {700, "an illegal memory access was encountered"},
+    {710, "device-side assert triggered"},
+    {719, "unspecified launch failure"},
+    {999, "unknown error"},
+};
+
+pk_status runtime_error_string(const library_request *r)
+{
+    const driver_api *api = r->store->driver;
+    const char *meaning = NULL;
+    int64_t code = 0;
+    TRY(element_integer(r->args[0], "the code", INT32_MIN, INT32_MAX, &code));
+    for (size_t i = 0; i < COUNT_OF(error_strings); i++) {
+        if (error_strings[i].code == code)
+            meaning = error_strings[i].meaning;
+    }
+    if (!meaning && api && api->error_string((CUresult)code, &meaning) != DRIVER_OK)
+        meaning = NULL;
+    return value_string(meaning ? meaning : "unrecognized error code", r->out);
+}
+
+/* ---- Memory ---- */
+
+static pk_status size_argument(pk_value value, int64_t most, int64_t *out)
+{
+    return element_integer(value, "the number of bytes", 0, most, out);
+}
+
+static pk_status check_array(const library_store *store, pk_value value)
+{
+    if (!value_array(value))
+        return error_set(PK_ERR_TYPE, "needs an array, not a value of type %s", value_kind(value));
+    return array_check_usable(store->arrays, value_array(value));
+}
+
+/* The first two arguments: an array, and a size within it. */
+static pk_status read_span(const library_request *r, int64_t *bytes)
+{
+    TRY(check_array(r->store, r->args[0]));
+    return size_argument(r->args[1], (int64_t)range_size(value_array(r->args[0])->range), bytes);
+}
+
+/* Tracking gives the order that the stream would, so it is only checked. */
+static pk_status check_stream_at(const library_request *r, size_t index)
+{
+    sched_resource *unused = NULL;
+    return index < r->count ? streams_argument(r->store, r->args[index], &unused) : PK_OK;
+}
+
+/* *is_host: it is cudaCpuDeviceId. */
+static pk_status read_location(library_store *store, pk_value value, bool *is_host)
+{
+    int64_t id = 0;
+    int ordinal = 0;
+    TRY(element_integer(value, "the device", -1, INT32_MAX, &id));
+    *is_host = id < 0;
+    return *is_host ? PK_OK : devices_argument(store, value, &ordinal);
+}
+
+pk_status runtime_allocate(const library_request *r)
+{
+    int64_t bytes = 0;
+    TRY(size_argument(r->args[0], INT64_MAX, &bytes));
+    return array_new(r->store->arrays, PK_TYPE_UINT8, &bytes, 1, PK_ORDER_C, r->out);
+}
+
+pk_status runtime_free(const library_request *r)
+{
+    pk_value method;
+    if (r->args[0].tag == PK_NIL)
+        return PK_OK;
+    TRY(check_array(r->store, r->args[0]));
+    TRY(pk_member(r->args[0], "free", &method));
+    pk_status status = pk_call(method, NULL, 0, r->out);
+    pk_release(method);
+    return status;
+}
+
+pk_status runtime_copy(const library_request *r)
+{
+    int64_t bytes = 0;
+    TRY(size_argument(r->args[2], INT64_MAX, &bytes));
+    TRY(check_stream_at(r, 3));
+    return array_copy_bytes(r->store->arrays, r->args[0], r->args[1], bytes);
+}
+
+pk_status runtime_prefetch(const library_request *r)
+{
+    int64_t bytes = 0;
+    bool is_host = false;
+    TRY(read_span(r, &bytes));
+    TRY(read_location(r->store, r->args[2], &is_host));
+    TRY(check_stream_at(r, 3));
+    return is_host ? PK_OK : array_prefetch(value_array(r->args[0]), (size_t)bytes);
+}
+
+/* This and the next concern managed memory, so they only check their arguments. */
+pk_status runtime_advise(const library_request *r)
+{
+    enum { LAST_ADVICE = 6 };
+    int64_t bytes = 0, advice = 0;
+    bool is_host = false;
+    TRY(read_span(r, &bytes));
+    TRY(element_integer(r->args[2], "the advice", 1, LAST_ADVICE, &advice));
+    return read_location(r->store, r->args[3], &is_host);
+}
+
+pk_status runtime_attach(const library_request *r)
+{
+    enum { LAST_FLAG = 4 };
+    int64_t flag = 0;
+    if (r->count == 1)
+        return check_array(r->store, r->args[0]);
+    TRY(check_stream_at(r, 0));
+    TRY(check_array(r->store, r->args[1]));
+    return r->count < 3 ? PK_OK : element_integer(r->args[2], "the flag", 1, LAST_FLAG, &flag);
+}

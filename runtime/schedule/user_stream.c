@@ -1,0 +1,42 @@
+/* user_stream.c: an explicit stream as a value, which retains the context. */
+#include "schedule/user_stream.h"
+
+#include <stdlib.h>
+
+static void destroy(pk_object *object)
+{
+    user_stream *self = (user_stream *)object;
+    scheduler *s = self->sched;
+    if (!sched_is_inherited(s)) {
+        sched_enter_to_release(s);
+        sched_forget(s, &self->order);
+        sched_leave(s);
+    }
+    free(self);
+    object_release(s->owner);
+}
+
+static const object_class stream_class = {.name = "stream", .destroy = destroy};
+
+pk_status user_stream_new(scheduler *s, pk_value *out)
+{
+    user_stream *self = object_new(&stream_class, sizeof *self);
+    if (!self)
+        return PK_ERR_MEMORY;
+    object_retain(s->owner);
+    self->sched = s;
+    *out = value_of(PK_OBJECT, self);
+    return PK_OK;
+}
+
+user_stream *user_stream_of(pk_value value)
+{
+    return value_as(value, &stream_class);
+}
+
+pk_status user_stream_check(const user_stream *self, const scheduler *s)
+{
+    if (self->sched != s)
+        return error_set(PK_ERR_STATE, "the stream belongs to another context");
+    return self->is_destroyed ? error_set(PK_ERR_STATE, "the stream was destroyed") : PK_OK;
+}
