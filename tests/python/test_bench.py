@@ -40,6 +40,10 @@ def column(report, *keys):
     return [tuple(row[key] for key in keys) for row in report["rows"]]
 
 
+def problems(report):
+    return [row.get("problem", "") for row in report["rows"]]
+
+
 def test_every_small_workload_is_right_from_c_and_from_python():
     report = report_of("workloads", "--size", "small")
     ways = [("host", c) for c in ("polykern", "polykern-sync", "polykern-python")]
@@ -52,6 +56,25 @@ def test_every_small_workload_is_right_from_c_and_from_python():
 def test_every_large_workload_is_right():
     report = report_of("workloads", "--size=large", "--contender=polykern", "--memory=pinned")
     assert column(report, "benchmark", "status") == [(name, "ok") for name in WORKLOADS]
+
+
+def test_the_cpus_baselines_are_right_and_set_its_targets():
+    report = report_of("workloads", "--size=large", "--contender=openmp,polykern-libtcc")
+    if "needs a C compiler with OpenMP" in problems(report):
+        pytest.skip("needs a C compiler with OpenMP")
+    medians = {row[:2]: row[2] for row in column(report, "benchmark", "contender", "median")}
+    assert [(target["ratio"], target["target"]) for target in report["targets"]] == [
+        (pytest.approx(medians[name, "openmp"] / medians[name, "polykern-libtcc"], rel=1e-4), 0.04)
+        for name in WORKLOADS
+    ]
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="PoCL is not clean under a sanitizer")
+def test_pocl_is_right(tmp_path):
+    report = report_of("--size=small", "--contender=pocl", env={"POCL_CACHE_DIR": str(tmp_path)})
+    if any("needs PoCL" in problem for problem in problems(report)):
+        pytest.skip("needs PoCL")
+    assert column(report, "benchmark", "status") == [(b, "ok") for b in ("b1", "b5", "stencil")]
 
 
 def test_every_micro_benchmark_is_right():

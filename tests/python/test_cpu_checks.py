@@ -1,4 +1,4 @@
-"""The CPU back end reports stray accesses, under both compilers, and goes on working."""
+"""The CPU back end reports stray accesses, and goes on working."""
 
 import numpy as np
 import pytest

@@ -110,11 +110,6 @@ typedef struct {
     CPU_WARP_FIELDS
 } cpu_warp;
 
-/* An access that starts under `span` bytes after `start` is in bounds. */
-typedef struct {
-    u64 start, span;
-} cpu_window;
-
 /* Runs the warp until its turn is over or no lane is ready. */
 typedef void (*cpu_entry)(cpu_warp *);
 

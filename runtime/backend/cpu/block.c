@@ -32,6 +32,7 @@ typedef struct block_state {
     /* Rounds in which a warp may have been waiting; and those in a row in which all may have. */
     u32 watching_rounds, idle_rounds;
     barrier barriers[BARRIER_COUNT];
+    u32 barriers_used; /* those from this one on are as new */
     bool (*tick)(void *);
     void *tick_data;
     u32 rounds;
@@ -128,6 +129,8 @@ void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
 {
     warp_state *w = (warp_state *)view;
     number %= BARRIER_COUNT;
+    if (number >= w->block->barriers_used)
+        w->block->barriers_used = number + 1;
     barrier *b = &w->block->barriers[number];
     b->expected = (threads + WARP_SIZE - 1) / WARP_SIZE;
     if (kind == BARRIER_PASS) {
@@ -150,7 +153,7 @@ void cpu_exit(cpu_warp *view, u32 lanes)
     w->live &= ~lanes;
     w->block->live_warps -= !w->live;
     warp_settle_meetings(w);
-    for (u32 number = 0; number < BARRIER_COUNT; number++)
+    for (u32 number = 0; number < w->block->barriers_used; number++)
         if (w->at_barrier[number] || w->block->barriers[number].arrived)
             arrive_if_whole(w, number);
 }
@@ -237,13 +240,14 @@ static void start_block(block_state *block, u64 index)
         warp_start(w, run->kernel->layout.start, left < WARP_SIZE ? (1U << left) - 1 : UINT32_MAX);
         memcpy(w->view.block_index, position, sizeof position);
         u64 *frames = cpu_pointer(w->view.registers + REGISTER_FRAME);
+        u64 stacks = w->view.stacks, stack_size = w->view.stack_size;
         for (u32 lane = 0; lane < WARP_SIZE; lane++)
-            frames[lane] = w->view.stacks + lane * w->view.stack_size;
+            frames[lane] = stacks + lane * stack_size;
     }
     const kernel_layout *layout = &run->kernel->layout;
     memset(cpu_pointer(block->warps->view.shared + layout->group_scratch), 0,
            layout->group_scratch_size);
-    memset(block->barriers, 0, sizeof block->barriers);
+    memset(block->barriers, 0, block->barriers_used * sizeof *block->barriers);
     block->live_warps = block->warp_count;
     block->watching_rounds = block->idle_rounds = 0;
 }

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
@@ -39,6 +40,18 @@ static void device_free(backend *b, backend_ptr memory)
     free(cpu_pointer(memory));
 }
 
+/* A grid-stride loop lands on another small page at every step. */
+static void *allocate(size_t bytes)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t alignment = bytes < HUGE_PAGE ? BACKEND_ALIGNMENT : HUGE_PAGE;
+    size_t size = cpu_align(bytes + !bytes, alignment);
+    void *memory = aligned_alloc(alignment, size);
+    if (memory && alignment == HUGE_PAGE)
+        madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
+}
+
 /* The system promises more memory than it has, so keep count. */
 static pk_status device_alloc(backend *b, size_t bytes, backend_ptr *out)
 {
@@ -46,7 +59,7 @@ static pk_status device_alloc(backend *b, size_t bytes, backend_ptr *out)
     size_t used = device->allocated, total = b->info.memory_bytes;
     void *memory = NULL;
     if (used < total && bytes < total - used)
-        memory = aligned_alloc(BACKEND_ALIGNMENT, cpu_align(bytes + 1, BACKEND_ALIGNMENT));
+        memory = allocate(bytes);
     *out = (uintptr_t)memory;
     if (!memory)
         return error_set(PK_ERR_MEMORY,

@@ -26,6 +26,11 @@
 #define LAST(first, step) ((s64)(first) + 31 * (s64)(s32)(step))
 #define STAYS(type, first, step) (LAST(first, step) == (s64)(type)LAST(first, step))
 
+/* Numbers that rise gently stay linear under a mask of low bits, or lose their differences in a
+ * shift, so long as there is no carry between the two parts. */
+#define KEEPS_LOW(a, sa, b) (!((b) & ((b) + 1)) && (sa) < 65536 && (b) - ((a) & (b)) >= 31 * (sa))
+#define SAME_HIGH(type, n) (!sc && c < (n) && sa < 65536 && a >> c == (type)(a + 31 * sa) >> c)
+
 #define BITS_FROM(i) 1U << (i), 2U << (i), 4U << (i), 8U << (i)
 static const u32 lane_bits[32] = {BITS_FROM(0),  BITS_FROM(4),  BITS_FROM(8),  BITS_FROM(12),
                                   BITS_FROM(16), BITS_FROM(20), BITS_FROM(24), BITS_FROM(28)};
@@ -250,26 +255,41 @@ INLINE u64 address64(const cpu_warp *w, u64 value, u64 offset)
     return value + offset;
 }
 
+INLINE cpu_window *window_of(const cpu_warp *w, u32 site)
+{
+    return (cpu_window *)w->windows + site;
+}
+
+/* A grid-stride loop leaps further than the processor's own prefetching follows. */
+INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
+{
+    cpu_window *window = window_of(w, site);
+    u64 ahead = start + 4 * (start - window->last_used);
+    window->last_used = start;
+    for (u32 line = 0; line < 32 * size; line += 64)
+        __builtin_prefetch((const void *)(ahead + line), 0, 2);
+}
+
 #define LOCATE(n)                                                                                  \
     /* Whether lanes `from` to `to` lie in the site's window, at *start + lane * *step. */         \
     INLINE u32 is_line##n(ACCESS_PARAMETERS, u32 from, u32 to, u64 *start, s64 *step)              \
     {                                                                                              \
         (void)lanes;                                                                               \
-        const u64 *window = (const u64 *)w->windows + 2 * site;                                    \
+        const cpu_window *window = window_of(w, site);                                             \
         *step = (s32)x->step;                                                                      \
         u64 first = address##n(w, BASE(u##n, x) + (u##n)(from * *step), offset);                   \
         *start = first - (u64)(from * *step);                                                      \
         return !(x->form & FORM_SPREAD) && (u##n)x->step == (u##n) * step &&                       \
-               first - window[0] < window[1] &&                                                    \
-               *start + (u64)(to * *step) - window[0] < window[1] &&                               \
+               first - window->start < window->span &&                                             \
+               *start + (u64)(to * *step) - window->start < window->span &&                        \
                !((first | (u64)*step) & (size - 1));                                               \
     }                                                                                              \
     /* Gives each running lane's address. */                                                       \
     OUTLINE u32 locate##n(ACCESS_PARAMETERS, u64 *restrict addresses)                              \
     {                                                                                              \
-        const u64 *window = (const u64 *)w->windows + 2 * site;                                    \
+        const cpu_window *window = window_of(w, site);                                             \
         const u##n *values = lanes##n(x);                                                          \
-        u64 start = window[0], last = window[1] - 1, stray = 0;                                    \
+        u64 start = window->start, last = window->span - 1, stray = 0;                             \
         for (u32 i = 0; i < 32; i++) {                                                             \
             u64 address = addresses[i] = address##n(w, values[i], offset), into = address - start; \
             u64 running = (u64)(s64)(lanes & lane_bits[i] ? -1 : 0);                               \
@@ -278,7 +298,7 @@ INLINE u64 address64(const cpu_warp *w, u64 value, u64 offset)
         for (u32 rest = stray || last >> 63 ? lanes : 0; rest; rest &= rest - 1) {                 \
             u32 lane = (u32)__builtin_ctz(rest);                                                   \
             u64 address = addresses[lane];                                                         \
-            if ((address - window[0] >= window[1] || address & (size - 1)) &&                      \
+            if ((address - window->start >= window->span || address & (size - 1)) &&               \
                 !cpu_admit(w, site, lane, address))                                                \
                 return 0;                                                                          \
         }                                                                                          \
@@ -338,6 +358,8 @@ LOCATE(64)
         s64 step;                                                                                  \
         if (!LIKELY(is_line##n(ACCESS_ARGUMENTS, 0, 31, &start, &step)))                           \
             return each_load_##M##_##bits##_##n(ACCESS_ARGUMENTS, d, mask);                        \
+        if (step == sizeof(M))                                                                     \
+            look_ahead(w, site, start, sizeof(M));                                                 \
         if (step)                                                                                  \
             line_load_##M##_##bits##_##n(d, start, step, mask);                                    \
         else                                                                                       \
@@ -360,6 +382,7 @@ LANE_LOADS(X)
                 return 0;                                                                          \
             EACH_RUNNING_LANE(*(M *)addresses[i] = (M)values[i])                                   \
         } else if (lanes == ALL && step == sizeof(M)) {                                            \
+            look_ahead(w, site, start, sizeof(M));                                                 \
             EACH_LANE((M *)start)[i] = (M)values[i];                                               \
         } else {                                                                                   \
             EACH_RUNNING_LANE(*(M *)(start + (u64)(i * step)) = (M)values[i])                      \

@@ -19,6 +19,13 @@ typedef struct {
     CPU_REGISTER_FIELDS
 } cpu_register;
 
+/* An access that starts under `span` bytes after `start` is in bounds. */
+#define CPU_WINDOW_FIELDS u64 start, span, last_used;
+
+typedef struct {
+    CPU_WINDOW_FIELDS
+} cpu_window;
+
 /* What holds the value: base and step, the lanes, or both. */
 enum { FORM_LINEAR = 0, FORM_SPREAD = 1, FORM_BOTH = 2 };
 enum { REGISTER_HEADER = 32 };
@@ -38,7 +45,7 @@ enum { REGISTER_HEADER = 32 };
       sa * b + a * sb)                                                                             \
     X(3, mad##n, "mad.lo.s" #n " mad.lo.u" #n, u##n, u##n, u##n, (a * b + c), !sa || !sb,          \
       sa * b + a * sb + sc)                                                                        \
-    X(2, and##n, "and.b" #n, u##n, u##n, u##n, (a & b), 0, 0)                                      \
+    X(2, and##n, "and.b" #n, u##n, u##n, u##n, (a & b), !sb && KEEPS_LOW(a, sa, b), sa)            \
     X(2, or ##n, "or.b" #n, u##n, u##n, u##n, a | b, 0, 0)                                         \
     X(2, xor##n, "xor.b" #n, u##n, u##n, u##n, a ^ b, 0, 0)                                        \
     X(1, abs##n, "abs.s" #n, u##n, u##n, u##n, (s##n)a < 0 ? 0 - a : a, 0, 0)                      \
@@ -52,9 +59,9 @@ enum { REGISTER_HEADER = 32 };
     X(2, rem_s##n, "rem.s" #n, s##n, s##n, s##n, !b ? -1 : b == -1 ? 0 : a % b, 0, 0)              \
     X(SHIFT, shl##n, "shl.b" #n, u##n, u##n, u32, c < n ? a << (c & (n - 1)) : 0, !sc && c < n,    \
       sa << (c & (n - 1)))                                                                         \
-    X(SHIFT, shr_u##n, "shr.u" #n " shr.b" #n, u##n, u##n, u32, c < n ? a >> (c & (n - 1)) : 0, 0, \
-      0)                                                                                           \
-    X(SHIFT, shr_s##n, "shr.s" #n, s##n, s##n, u32, a >> (c < n ? c : n - 1), 0, 0)
+    X(SHIFT, shr_u##n, "shr.u" #n " shr.b" #n, u##n, u##n, u32, c < n ? a >> (c & (n - 1)) : 0,    \
+      SAME_HIGH(u##n, n), 0)                                                                       \
+    X(SHIFT, shr_s##n, "shr.s" #n, s##n, s##n, u32, a >> (c < n ? c : n - 1), SAME_HIGH(s##n, n), 0)
 
 /* The widening of linear numbers is linear unless they wrap. */
 #define LANE_WIDENING_OPS(X, s)                                                                    \
@@ -81,7 +88,30 @@ enum { REGISTER_HEADER = 32 };
     X(1, u32_to_f##n, "cvt.rn.f" #n ".u32", f##n, u32, u32, (f##n)a, 0, 0)                         \
     X(1, s64_to_f##n, "cvt.rn.f" #n ".s64", f##n, s64, s64, (f##n)a, 0, 0)
 
+/* Registers of 16 bits have slots of 32, and only their low bits are read. */
+#define LANE_SHORT(X, inputs, name, opcodes, value)                                                \
+    X(inputs, name, opcodes, u32, u32, u32, value, 0, 0)
+#define LANE_SHORT_OPS(X)                                                                          \
+    LANE_SHORT(X, 1, from_u16, "mov.u16 mov.b16 mov.s16 cvt.u16.u32 cvt.u32.u16", (u16)a)          \
+    LANE_SHORT(X, 1, from_s16, "cvt.s32.s16", (s16)a)                                              \
+    LANE_SHORT(X, 1, from_u8, "cvt.u32.u8 cvt.u16.u8", (u8)a)                                      \
+    LANE_SHORT(X, 1, from_s8, "cvt.s32.s8 cvt.s16.s8", (s8)a)                                      \
+    LANE_SHORT(X, 2, add16, "add.s16 add.u16", (u16)(a + b))                                       \
+    LANE_SHORT(X, 2, sub16, "sub.s16 sub.u16", (u16)(a - b))                                       \
+    LANE_SHORT(X, 2, mul16, "mul.lo.s16 mul.lo.u16", (u16)(a * b))                                 \
+    LANE_SHORT(X, 2, and16, "and.b16", (u16)(a & b))                                               \
+    LANE_SHORT(X, 2, or16, "or.b16", (u16)(a | b))                                                 \
+    LANE_SHORT(X, 2, xor16, "xor.b16", (u16)(a ^ b))                                               \
+    LANE_SHORT(X, 2, shl16, "shl.b16", b < 16 ? (u16)(a << (b & 15)) : 0)                          \
+    LANE_SHORT(X, 2, shr_u16, "shr.u16 shr.b16", b < 16 ? (u16)a >> (b & 15) : 0)                  \
+    LANE_SHORT(X, 2, shr_s16, "shr.s16", (s16)a >> (b < 16 ? b : 15))                              \
+    LANE_SHORT(X, 2, mul_wide_u16, "mul.wide.u16", (u32)(u16)a *(u16)b)                            \
+    LANE_SHORT(X, 2, mul_wide_s16, "mul.wide.s16", (s16)a *(s16)b)                                 \
+    X(1, u16_to_u64, "cvt.u64.u16", u64, u32, u32, (u16)a, 0, 0)                                   \
+    X(1, u64_to_u16, "cvt.u16.u64", u32, u64, u64, (u16)a, 0, 0)
+
 #define LANE_OPS(X)                                                                                \
+    LANE_SHORT_OPS(X)                                                                              \
     LANE_INTEGER_OPS(X, 32)                                                                        \
     LANE_INTEGER_OPS(X, 64)                                                                        \
     LANE_WIDENING_OPS(X, s)                                                                        \

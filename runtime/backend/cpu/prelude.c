@@ -36,7 +36,7 @@ static const char macros[] =
     "#define STACK_END (w->stacks + (lane + 1) * w->stack_size)\n"
     "#define IS_SHARED(address) (address - shared < w->shared_size)\n"
     "#define IS_LOCAL(address) (address - w->stacks < 32 * w->stack_size)\n"
-    "#define IN_WINDOW(site, address) (address - windows[2 * site] < windows[2 * site + 1])\n"
+    "#define IN_WINDOW(site, address) (address - windows[site].start < windows[site].span)\n"
     "#define IN_FRAMES(used) (at - (w->stacks + lane * w->stack_size + FRAME_HEADER) < \\\n"
     "    1u << 31 && at <= FRAME + used)\n"
     "#define CHECK(site, size, known) \\\n"
@@ -122,11 +122,15 @@ pk_status prelude_compile_with_libtcc(const char *kernel, jit_code **out)
     size_t count = 0;
     text source = {0};
     add_common(&source);
-    text_format(&source,
-                "typedef struct { " SPELL(CPU_REGISTER_FIELDS) " } cpu_register;\n"
-                                                               "enum { FORM_SPREAD = %d, FORM_BOTH "
-                                                               "= %d, REGISTER_HEADER = %d };\n",
-                FORM_SPREAD, FORM_BOTH, REGISTER_HEADER);
+    text_format(
+        &source,
+        "typedef struct { " SPELL(
+            CPU_REGISTER_FIELDS) " } cpu_register;\n"
+                                 "typedef struct { " SPELL(
+                                     CPU_WINDOW_FIELDS) " } cpu_window;\n"
+                                                        "enum { FORM_SPREAD = %d, FORM_BOTH "
+                                                        "= %d, REGISTER_HEADER = %d };\n",
+        FORM_SPREAD, FORM_BOTH, REGISTER_HEADER);
     for (size_t i = 0; i < HELPER_COUNT; i++)
         text_format(&source, "%s %s%s;\n", prototypes[i].result, prototypes[i].name,
                     prototypes[i].params);

@@ -179,7 +179,7 @@ static pk_status assemble(const translator *t, text *out)
     text_add(out, "void " TRANSLATED_ENTRY "(cpu_warp *w)\n{\n"
                   "u32 lanes, taken, lane, bit, point = 0;\n"
                   "u8 *lane4, *lane8, *file = (u8 *)w->registers;\n"
-                  "u64 *windows = (u64 *)w->windows;\n"
+                  "cpu_window *windows = (cpu_window *)w->windows;\n"
                   "u64 at, held, args = w->args, globals = w->globals, shared = w->shared;\n");
     for (u32 i = 0; i < t->variable_count; i++)
         text_format(out, "u64 v%u;\n", i);

@@ -179,7 +179,7 @@ static bool move(translator *t)
 
 static bool choice(translator *t)
 {
-    u32 bits = t->op.types[0].bits;
+    u32 bits = t->op.types[0].bits == 16 ? 32 : t->op.types[0].bits;
     const ptx_operand *a = operand_at(t, 1), *b = operand_at(t, 2);
     if (!has_operands(t, 4) || bits < 32 || bits_of(t, operand_at(t, 0)) != bits ||
         !is_input(t, a, bits) || !is_input(t, b, bits) || !is_predicate(t, operand_at(t, 3)))
@@ -291,7 +291,7 @@ static bool read_address(const translator *t, transfer *m)
     if (m->is_parameter)
         return m->offset < symbol->size && m->offset + m->size * t->op.vector <= symbol->size;
     return t->op.space != SPACE_PARAM &&
-           (is_shared_by_lanes(symbol) || bits_of(t, m->base) == (m->is_shared ? 32 : 64));
+           (is_shared_by_lanes(symbol) || bits_of(t, m->base) >= (m->is_shared ? 32 : 64));
 }
 
 static bool read_data(const translator *t, transfer *m, bool stores)
@@ -315,11 +315,14 @@ static void transfer_element(translator *t, const transfer *m, const ptx_operand
     bool is_signed = !stores && t->op.types[0].class == CLASS_SIGNED;
     const char *type = phrase(t, "%c%u", is_signed ? 's' : 'u', 8 * m->size);
     u32 bits = is_number(data) ? (m->size == 8 ? 64 : 32) : bits_of(t, data);
-    u32 address_bits = m->is_shared ? 32 : 64, size = index ? m->size : m->size * t->op.vector;
+    u32 address_bits = m->is_shared && bits_of(t, m->base) != 64 ? 32 : 64,
+        size = index ? m->size : m->size * t->op.vector;
     bool is_named = !register_of(t, m->base);
     const char *offset = phrase(t, "%s + 0x%" PRIx64 "u",
                                 is_named ? operand_symbol_address(t, m->base->symbol) : "(u64)0",
                                 m->offset + (u64)index * m->size);
+    if (m->is_shared && address_bits == 64)
+        offset = phrase(t, "shared + %s", offset);
     if (m->is_parameter) {
         produce(t, phrase(t, "line%u", bits), data, phrase(t, "*(%s *)(%s), 0", type, offset));
         return;
