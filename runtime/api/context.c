@@ -73,6 +73,7 @@ static pk_status configure(pk_context *context, const char *const *settings, con
 
 static pk_status open_layers(pk_context *context)
 {
+    TRY(trace_open(&context->sched));
     TRY(array_store_open(&context->sched, &context->arrays));
     TRY(kernel_store_open(&context->sched, context->arrays, &context->kernels));
     TRY(library_store_open(&context->sched, context->arrays, &context->libraries));

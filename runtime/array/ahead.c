@@ -16,7 +16,7 @@ static bool may_guess(const buffer *b)
 /* Whoever needs the bytes will meet any other failure again. */
 static pk_status guess(buffer *b, byte_range range, unsigned side)
 {
-    pk_status status = coherence_fill(b, range, side);
+    pk_status status = coherence_fill(b, range, side, CAUSE_GUESSED);
     return status == PK_ERR_INTERRUPTED ? status : PK_OK;
 }
 

@@ -11,6 +11,27 @@
 
 static const object_class array_class;
 
+/* A buffer is known by the first array over it, which is made before any other thread has it. */
+static void describe_subject(const layout *l, sched_subject *subject)
+{
+    subject->type = pk_type_name(l->type);
+    subject->rank = l->rank;
+    for (size_t d = 0; d < l->rank && d < SUBJECT_RANK; d++)
+        subject->shape[d] = l->shape[d];
+}
+
+scheduler *array_scheduler(const array *a)
+{
+    return a->buffer->store->sched;
+}
+
+void array_give_name(const array *a, const char *name, recording *only)
+{
+    scheduler *s = array_scheduler(a);
+    if (only || (s->tracer && !a->is_view))
+        trace_name(s, only, &a->buffer->subject, name);
+}
+
 pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
 {
     size_t dimensions = l->rank * sizeof(int64_t);
@@ -18,6 +39,8 @@ pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
     if (!a)
         return PK_ERR_MEMORY;
     object_retain(&l->buffer->base);
+    if (!l->buffer->subject.type)
+        describe_subject(l, &l->buffer->subject);
     a->buffer = l->buffer;
     a->type = l->type;
     a->is_view = is_view;

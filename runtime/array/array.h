@@ -6,7 +6,7 @@
 #define ARRAY_H
 
 #include "core/value.h"
-#include "schedule/sched.h"
+#include "schedule/trace.h"
 
 enum { ARRAY_MAX_RANK = 64 };
 
@@ -53,6 +53,12 @@ pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, p
 /* See pk_array_from_dlpack(). */
 pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, void *stream,
                             pk_value *out);
+
+/* Names the array's buffer in one recording; or, with NULL, in each running one where it has
+ * no name yet, unless the array is a view. */
+void array_give_name(const array *, const char *name, recording *only);
+
+scheduler *array_scheduler(const array *);
 
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);

@@ -32,6 +32,10 @@ static void release_memory(buffer *b)
     b->store->escaped_count -= b->is_escaped;
     b->store->kept_bytes -= b->is_kept ? b->size : 0;
     list_remove(b);
+    if (b->host)
+        b->host->resource.subject = NULL;
+    if (b->device)
+        b->device->resource.subject = NULL;
     pool_release(&b->store->host, b->host);
     if (b->is_module_variable) {
         sched_forget(b->store->sched, &b->device->resource);
@@ -52,6 +56,10 @@ pk_status array_store_open(scheduler *s, array_store **out)
     if (!store)
         return error_no_memory();
     store->sched = s;
+    store->output_subject = (sched_subject){++store->subject_count, "printf"};
+    store->unknown_subject = (sched_subject){++store->subject_count, "memory behind pointers"};
+    store->output.subject = &store->output_subject;
+    store->unknown_memory.subject = &store->unknown_subject;
     pool_open(&store->host, s, &store->pressure, true);
     pool_open(&store->device, s, &store->pressure, false);
     crew_init(&store->crew);
@@ -142,13 +150,15 @@ static pk_status create(array_store *store, size_t size, backend_ptr adopted, bu
             free(b);
             return error_no_memory();
         }
-        *b->device = (pool_block){.size = size, .address = adopted};
+        *b->device =
+            (pool_block){.resource.subject = &b->subject, .size = size, .address = adopted};
         b->is_module_variable = true;
         validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE);
     }
     object_retain(store->sched->owner);
     b->store = store;
     b->size = size;
+    b->subject.number = ++store->subject_count;
     list_add(&store->private_buffers, b);
     *out = b;
     return PK_OK;

@@ -10,6 +10,7 @@
 #include "array/crew.h"
 #include "array/pool.h"
 #include "array/validity.h"
+#include "schedule/trace.h"
 
 /* For transfers that use the user's own pinned memory. Made on first need. */
 typedef struct {
@@ -28,6 +29,8 @@ struct array_store {
     /* What launches share outside any buffer: the order of their output, and the
      * memory behind pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
+    sched_subject output_subject, unknown_subject;
+    uint64_t subject_count;
     sched_resource upload_order;  /* of long uploads: see coherence.c */
     struct share_import *retired; /* released, but perhaps still in use by tasks */
     size_t export_count;
@@ -85,6 +88,7 @@ struct buffer {
     size_t shares;                  /* its import, and the exports that are out: see share.h */
     host_windows windows;
     buffer_habits habits;
+    sched_subject subject;
     /* Since the device last used the buffer: */
     unsigned small_writes, misses;
     byte_range last_fetch;
@@ -103,6 +107,13 @@ struct buffer {
 static inline byte_range buffer_whole(const buffer *b)
 {
     return (byte_range){0, b->size};
+}
+
+/* Tells recordings that the program uses these bytes on the host. */
+static inline void buffer_trace_host(buffer *b, byte_range range, pk_access access)
+{
+    if (b->store->sched->tracer)
+        trace_host_access(b->store->sched, &b->subject, range, access);
 }
 
 /* ---- buffer.c: life and holds ---- */
@@ -150,11 +161,11 @@ pk_status coherence_begin(buffer *, byte_range range, bool writes);
 
 /* Queues what `side`, VALID_HOST or VALID_DEVICE, lacks of `range`, but for the host's zeros.
  * Both blocks exist, if anything is lacking. May unlock, and then stops early. */
-pk_status coherence_fill(buffer *, byte_range range, unsigned side);
+pk_status coherence_fill(buffer *, byte_range range, unsigned side, transfer_cause);
 
 /* Queues one transfer between `piece` of the device copy and pinned memory. */
 pk_status coherence_submit_transfer(buffer *, byte_range piece, void *host, bool upload,
-                                    const sched_access *, size_t access_count);
+                                    transfer_cause, const sched_access *, size_t access_count);
 
 /* ---- ahead.c: transfers that start before they are asked for ---- */
 

@@ -66,14 +66,17 @@ static pk_status copy_directly(const bypass *c, byte_range range)
     bool in_place = s->backend->info.is_host_memory;
     pk_status status = PK_OK;
     b->store->direct.is_taken = !in_place;
+    trace_interval copying = trace_begin(s, HOST_COPIES, &b->subject);
     void *token = sched_step_out(s);
     if (in_place)
         staging_copy_in_place(c->inside, block_host(b->device) + range.begin, c->host, c->inward);
     else
         status = transfer_pinned(c, range);
     sched_step_in(s, token);
+    trace_end(s, &copying);
     b->store->direct.is_taken = false;
     TRY(sched_note_status(s, status));
+    trace_direct_transfer(s, &copying, c->inward, range_size(range));
     *(c->inward ? &s->counters.bytes_uploaded : &s->counters.bytes_downloaded) += range_size(range);
     if (!c->inward)
         return PK_OK;
@@ -149,6 +152,8 @@ static pk_status attempt_locked(bypass *c)
     pk_status status = copy_held(c, hold.range);
     buffer_drop_hold(b, &hold);
     TRY(status);
+    if (c->outcome == COPIED)
+        buffer_trace_host(b, hold.range, hold.access);
     return c->inward ? sched_settle(s) : sched_take_failure(s);
 }
 

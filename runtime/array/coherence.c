@@ -28,11 +28,13 @@ static pk_status ensure_block(buffer *b, pool *from, pool_block **slot)
                      pk_last_error(), b->store->kept_bytes);
     TRY(status);
     status = buffer_check_alive(b);
-    if (status != PK_OK || *slot)
+    if (status != PK_OK || *slot) {
         pool_release(from, block);
-    else
-        *slot = block;
-    return status;
+        return status;
+    }
+    block->resource.subject = &b->subject;
+    *slot = block;
+    return PK_OK;
 }
 
 /* Pins the host memory of the bytes that must cross to `side`. May unlock. */
@@ -49,7 +51,8 @@ static pk_status pin_missing(buffer *b, byte_range range, unsigned side)
 }
 
 pk_status coherence_submit_transfer(buffer *b, byte_range piece, void *host, bool upload,
-                                    const sched_access *accesses, size_t access_count)
+                                    transfer_cause cause, const sched_access *accesses,
+                                    size_t access_count)
 {
     sched_task task = {.operation = upload ? TASK_UPLOAD : TASK_DOWNLOAD,
                        .accesses = accesses,
@@ -57,7 +60,8 @@ pk_status coherence_submit_transfer(buffer *b, byte_range piece, void *host, boo
                        .to = b->device->address + piece.begin,
                        .from = b->device->address + piece.begin,
                        .host = host,
-                       .size = range_size(piece)};
+                       .size = range_size(piece),
+                       .cause = cause};
     /* A ring's transfers must not be held back: their ends are being watched. */
     task.is_reachable = b->host && host == block_host(b->host) + piece.begin &&
                         pool_is_reachable(&b->store->host, b->host);
@@ -77,7 +81,7 @@ static bool takes_turns(buffer *b, byte_range stretch)
 
 /* Queues as much of the stretch as the driver takes without blocking. Each piece claims the
  * bytes of those before it too, which keeps them on one stream with no events between. */
-static pk_status submit_pieces(buffer *b, byte_range stretch, unsigned side)
+static pk_status submit_pieces(buffer *b, byte_range stretch, unsigned side, transfer_cause cause)
 {
     bool upload = side == VALID_DEVICE, is_ordered = upload && takes_turns(b, stretch);
     byte_range rest = stretch;
@@ -87,8 +91,8 @@ static pk_status submit_pieces(buffer *b, byte_range stretch, unsigned side)
                                    {&b->host->resource, so_far, !upload},
                                    {&b->store->upload_order, {0, 1}, true}};
         TRY(validity_reserve(&b->validity, 1));
-        TRY(coherence_submit_transfer(b, piece, block_host(b->host) + piece.begin, upload, accesses,
-                                      is_ordered ? 3 : 2));
+        TRY(coherence_submit_transfer(b, piece, block_host(b->host) + piece.begin, upload, cause,
+                                      accesses, is_ordered ? 3 : 2));
         validity_update(&b->validity, piece, VALID_ANY, side);
         rest.begin = piece.end;
     }
@@ -106,7 +110,7 @@ static pk_status submit_zero(buffer *b, byte_range range)
     return sched_submit(b->store->sched, &task);
 }
 
-pk_status coherence_fill(buffer *b, byte_range range, unsigned side)
+pk_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_cause cause)
 {
     scheduler *s = b->store->sched;
     uint64_t unlocks = s->unlocks;
@@ -125,7 +129,7 @@ pk_status coherence_fill(buffer *b, byte_range range, unsigned side)
             TRY(submit_zero(b, piece));
             validity_update(&b->validity, piece, VALID_ANY, side);
         } else {
-            TRY(submit_pieces(b, piece, side));
+            TRY(submit_pieces(b, piece, side, cause));
             range.begin = piece.begin;
         }
     }
@@ -172,7 +176,7 @@ static pk_status merge_spans(buffer *b)
         return PK_OK;
     TRY(ensure_block(b, &b->store->device, &b->device));
     if (s->unlocks == unlocks)
-        TRY(coherence_fill(b, whole, VALID_DEVICE));
+        TRY(coherence_fill(b, whole, VALID_DEVICE, CAUSE_SCATTERED));
     if (s->unlocks != unlocks)
         return PK_OK;
     bool host_has_all = validity_covers(&b->validity, whole, VALID_HOST);
@@ -207,7 +211,7 @@ pk_status coherence_prepare_device(buffer *b, byte_range range, pk_access access
     if (s->unlocks != unlocks || !(access & PK_READ) ||
         validity_covers(&b->validity, range, VALID_DEVICE))
         return PK_OK;
-    return coherence_fill(b, range, VALID_DEVICE);
+    return coherence_fill(b, range, VALID_DEVICE, CAUSE_NEEDED);
 }
 
 void coherence_note_device_write(buffer *b, byte_range range)
@@ -230,7 +234,7 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
     if (reads && hold->kind != HOLD_ELEMENT)
         ahead_note_read(b, hold->range);
     if (reads)
-        TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST));
+        TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST, CAUSE_NEEDED));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
     if (reads)

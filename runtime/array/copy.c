@@ -30,6 +30,9 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
     layout held = *inside;
     held.data = block_host(b->host) + inside->offset;
     bool is_long = layout_count(inside) >= LONG_COPY;
+    buffer_trace_host(b, hold.range, access == PK_READ ? PK_READ : PK_WRITE);
+    trace_interval copying =
+        is_long ? trace_begin(s, HOST_COPIES, &b->subject) : (trace_interval){0};
     void *token = is_long ? sched_step_out(s) : NULL;
     bool inward = access & PK_WRITE;
     pk_status status = inward ? PK_OK : layout_check_values(host->type, &held);
@@ -39,6 +42,7 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
         layout_copy_values(inward ? &held : host, inward ? host : &held);
     if (is_long)
         sched_step_in(s, token);
+    trace_end(s, &copying);
     buffer_drop_hold(b, &hold);
     return inward ? ahead_upload(b, hold.range) : status;
 }

@@ -100,6 +100,8 @@ pk_status buffer_read(buffer *b, size_t offset, size_t size, void *to)
         move(to, block_host(b->host) + offset, size);
     else
         status = read_after_miss(b, range, to);
+    if (status == PK_OK)
+        buffer_trace_host(b, range, PK_READ);
     sched_leave(s);
     return status;
 }
@@ -205,6 +207,8 @@ pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
         move(block_host(b->host) + offset, from, size);
     else
         status = write_after_miss(b, range, from);
+    if (status == PK_OK)
+        buffer_trace_host(b, range, PK_WRITE);
     sched_leave(s);
     return status;
 }

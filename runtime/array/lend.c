@@ -200,6 +200,8 @@ static pk_status take(const array_lend_request *request, claim *c)
     if (!c->is_merged)
         TRY(c->on_device ? hold_device(c) : hold_host(c, request->uses_device));
     TRY(buffer_check_alive(c->buffer));
+    if (!c->is_merged)
+        buffer_trace_host(c->buffer, c->hold.range, c->hold.access);
     const pool_block *block = c->on_device ? c->buffer->device : c->buffer->host;
     *request->loans[c->loan].address = block->address + c->offset;
     return PK_OK;

@@ -50,6 +50,7 @@ static pk_status map(mapping *m, pk_access access)
         access = PK_READ_WRITE;
     m->hold = (buffer_hold){.range = a->range, .access = access, .kind = HOLD_MAPPING};
     TRY(coherence_hold_host(a->buffer, &m->hold));
+    buffer_trace_host(a->buffer, a->range, access);
     m->is_mapped = true;
     m->block = a->buffer->host;
     m->block->users++;

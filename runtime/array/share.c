@@ -28,6 +28,7 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
         .release = offer->release,
         .owner = offer->owner};
     import->block.resource.shared_at = import->block.address;
+    import->block.resource.subject = &b->subject;
     fence_add_partner(b->store->sched, &import->partner);
     b->device = &import->block;
     b->is_imported = true;

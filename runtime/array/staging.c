@@ -130,8 +130,8 @@ static pk_status queue_chunks(chunked_copy *c, size_t limit)
                                {&c->ring->resource, {c->ring->size, c->ring->size + 1}, true}};
     buffer_end_run(b);
     TRY(validity_reserve(&b->validity, 1));
-    TRY(coherence_submit_transfer(b, piece, c->memory + place.begin, c->inward, accesses,
-                                  COUNT_OF(accesses)));
+    TRY(coherence_submit_transfer(b, piece, c->memory + place.begin, c->inward, CAUSE_BULK_COPY,
+                                  accesses, COUNT_OF(accesses)));
     if (c->inward)
         validity_update(&b->validity, piece, 0, VALID_DEVICE);
     /* Asking now puts an event right behind the transfer, so that its end can be seen. */
@@ -185,11 +185,13 @@ static pk_status run_ring(chunked_copy *c)
     bool was_interrupted = false;
     for (;;) {
         TRY(sched_check_open(s));
+        trace_interval copying = trace_begin(s, HOST_COPIES, &c->inside->buffer->subject);
         void *token = sched_step_out(s);
         crew_begin(helpers, &c->job);
         pk_status status = run_while_busy(c, helpers);
         crew_end(helpers, &c->job);
         sched_step_in(s, token);
+        trace_end(s, &copying);
         TRY(status);
         if (c->retired == c->chunk_count)
             return was_interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;

@@ -19,6 +19,7 @@ typedef uint64_t backend_ptr;
 /* Each back end casts these to types of its own. */
 typedef struct backend_queue backend_queue;
 typedef struct backend_event backend_event;
+typedef struct backend_stamp backend_stamp;
 typedef struct backend_module backend_module;
 typedef struct backend_function backend_function;
 typedef struct backend_graph backend_graph;
@@ -184,6 +185,14 @@ typedef struct {
     pk_status (*queue_wait)(backend *, backend_queue *, backend_event *);
     /* Blocks until the mark is reached or the time is up; 0 only asks. */
     pk_status (*event_wait)(backend *, backend_event *, uint64_t timeout_ns, bool *done);
+
+    /* A stamp takes the device's time when its queue reaches it. It is recorded again only after
+     * it was read, and may be destroyed while it is queued. */
+    pk_status (*stamp_create)(backend *, backend_stamp **out);
+    void (*stamp_destroy)(backend *, backend_stamp *);
+    pk_status (*stamp_record)(backend *, backend_stamp *, backend_queue *);
+    /* False until both are reached. The time may be negative, and is good to about 7 digits. */
+    bool (*stamp_interval)(backend *, backend_stamp *from, backend_stamp *to, int64_t *ns);
 
     /* Optional: without it, other libraries have no queues. `foreign` is the handle of one of
      * theirs, or NULL for the default. It enqueues and returns; one thread at a time calls it. */

@@ -83,6 +83,18 @@ static const option_def table[] = {
      {NULL},
      "the most bytes that the cache keeps, as in 500M or 2G",
      OPTION_BYTES},
+    {"trace",
+     NULL,
+     FIELD(trace),
+     {NULL},
+     "a file for the whole run's timeline: Trace Event JSON, unless it ends in .svg, .txt or .dot",
+     OPTION_PATH},
+    {"export_dag",
+     "ExportDAG",
+     FIELD(export_dag),
+     {NULL},
+     "a file for the whole run's dependencies, for Graphviz",
+     OPTION_PATH},
 };
 
 const fixed_option options_fixed[] = {
@@ -94,7 +106,6 @@ const fixed_option options_fixed[] = {
     {"DataThreshold", "0.1", true},
     {"BandwidthMatrix", "", true},
     {"EnableComputationTimers", "false"},
-    {"ExportDAG", "false"},
     {"CuBLASEnabled", "true", true}, /* a library costs nothing until it is called */
     {"CuSPARSEEnabled", "true", true},
     {"CuMLEnabled", "false", true},
@@ -205,6 +216,23 @@ static pk_status assign(options *all, const option_def *def, const char *spellin
     return choose(all, def, spelling, value);
 }
 
+/* GrCUDA takes "false", or a path without its ending. */
+static void apply_export_dag(options *all, const char *value)
+{
+    *all->export_dag = '\0';
+    if (strcmp(value, "false") == 0)
+        return;
+    text path = {0};
+    text_format(&path, "%s%s", value, *value ? ".dot" : "");
+    if (strcmp(value, "true") == 0) {
+        error_warn("ExportDAG takes a path, as in ExportDAG=dag, which writes dag.dot");
+    } else if (read_path("ExportDAG", text_string(&path), all->export_dag) != PK_OK) {
+        *all->export_dag = '\0';
+        error_warn("%s", pk_last_error());
+    }
+    text_free(&path);
+}
+
 static void apply_grcuda(options *all, const char *name, size_t length, const char *value)
 {
     for (const option_def *def = table; def < table + COUNT_OF(table); def++) {
@@ -213,7 +241,9 @@ static void apply_grcuda(options *all, const char *name, size_t length, const ch
         if (def->field == FIELD(parent_stream_policy) &&
             (!strcmp(value, "multigpu-disjoint") || !strcmp(value, "multigpu-early-disjoint")))
             value = "disjoint"; /* what both come to on one device */
-        if (choose(all, def, def->grcuda, value) != PK_OK)
+        if (def->field == FIELD(export_dag))
+            apply_export_dag(all, value);
+        else if (choose(all, def, def->grcuda, value) != PK_OK)
             error_warn("%s. Using %s.", pk_last_error(), choice_of(all, def));
         return;
     }

@@ -30,6 +30,7 @@ typedef struct options {
     int cache;
     char cache_dir[PATH_MAX]; /* absolute; empty if the environment suggests none */
     uint64_t cache_limit;
+    char trace[PATH_MAX], export_dag[PATH_MAX]; /* absolute, or empty */
 } options;
 
 /* One of GrCUDA's options that is no choice here. */

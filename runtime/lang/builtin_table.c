@@ -7,6 +7,7 @@
 #include "lang/builtin.h"
 #include "lang/device_array.h"
 #include "lang/map.h"
+#include "lang/record.h"
 #include "lang/shred.h"
 
 #include <errno.h>
@@ -158,6 +159,8 @@ const builtin_def builtin_table[] = {
     {"Map", 1, SIZE_MAX, "wraps a function, whose arguments it works out from specs", map_function,
      map_members},
     {"shred", 1, 1, "sees a sequence of records as a record of sequences", builtin_shred},
+    {"record", 0, 0, "starts a recording of the schedule, with its DAG, timeline and summary",
+     record_start},
     {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
     {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},

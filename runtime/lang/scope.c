@@ -4,6 +4,8 @@
  * release may call the host, and the host may come back here. */
 #include "lang/scope.h"
 
+#include "array/array.h"
+
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +75,8 @@ pk_status scope_set(scope *s, const char *name, pk_value value)
     }
     pthread_mutex_unlock(&s->lock);
     pk_release(old);
+    if (value_array(value))
+        array_give_name(value_array(value), name, NULL);
     return entry ? PK_OK : error_no_memory();
 }
 

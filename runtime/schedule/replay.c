@@ -254,8 +254,13 @@ static bool could_replay(const scheduler *s, const sched_task *task)
 {
     if (task->operation != TASK_LAUNCH && s->replay && s->replay->fills == FILLS_FAILED)
         return false;
-    return s->options->replay == REPLAY_ON && s->options->execution == EXECUTION_ASYNC &&
-           batch_accepts(task);
+    return s->may_replay && batch_accepts(task);
+}
+
+void replay_suspend(scheduler *s, bool is_suspended)
+{
+    s->may_replay = !is_suspended && s->options->replay == REPLAY_ON &&
+                    s->options->execution == EXECUTION_ASYNC;
 }
 
 static void count_task(sched_counters *counters, const sched_task *task)

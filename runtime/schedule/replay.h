@@ -11,6 +11,9 @@ bool replay_conflicts(const scheduler *, sched_access);
 /* See sched_widen(). */
 byte_range replay_widen(const scheduler *, sched_access, byte_range within);
 
+/* While suspended, no further task is held. */
+void replay_suspend(scheduler *, bool is_suspended);
+
 /* Call after a wait. */
 void replay_note_progress(scheduler *);
 

@@ -9,6 +9,7 @@
 #include "core/thread.h"
 #include "schedule/replay.h"
 #include "schedule/stream.h"
+#include "schedule/trace.h"
 #include "schedule/wait.h"
 
 #include <stdlib.h>
@@ -43,6 +44,7 @@ pk_status sched_open(scheduler *s, pk_object *owner, backend *device, const opti
                      .hooks = hooks,
                      .fork_generation = fork_generation,
                      .streams = streams};
+    replay_suspend(s, false);
     pthread_mutex_init(&s->lock, NULL);
     thread_condition_init(&s->changed);
     return PK_OK;
@@ -77,10 +79,15 @@ pk_status sched_close(scheduler *s)
     if (status == PK_ERR_INTERRUPTED)
         return status;
     void *token = hooks_before_wait(s->hooks);
+    if (status != PK_OK)
+        error_pause();
+    pk_status saved = trace_close(s);
+    if (status != PK_OK)
+        error_resume();
     stream_close_all(s);
     replay_close(s);
     hooks_after_wait(s->hooks, token);
-    return status;
+    return status == PK_OK ? saved : status;
 }
 
 void sched_destroy(scheduler *s)

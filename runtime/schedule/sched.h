@@ -21,6 +21,7 @@ typedef struct {
 typedef struct stream_set stream_set;
 typedef struct replay replay;
 typedef struct sched_partner sched_partner;
+typedef struct tracer tracer;
 
 typedef struct {
     /* Fixed from sched_open() on, and readable without the lock. */
@@ -39,7 +40,9 @@ typedef struct {
     sched_counters counters;
 
     stream_set *streams;
-    replay *replay;          /* NULL until the first task that a graph could hold */
+    replay *replay; /* NULL until the first task that a graph could hold */
+    bool may_replay;
+    tracer *_Atomic tracer;  /* NULL unless someone is watching: see trace.h */
     sched_kernel *kernels;   /* all that were ever launched */
     sched_partner *partners; /* see fence.h */
     sched_resource shared_memory;

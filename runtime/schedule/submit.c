@@ -8,6 +8,7 @@
 #include "schedule/submit.h"
 
 #include "schedule/stream.h"
+#include "schedule/trace.h"
 
 #include <string.h>
 
@@ -93,6 +94,17 @@ static pk_status enqueue(backend *device, backend_queue *queue, const sched_task
     return ops->zero(device, queue, task->to, task->size);
 }
 
+__attribute__((cold)) static pk_status enqueue_watched(scheduler *s, unsigned index,
+                                                       const sched_task *task)
+{
+    stream *st = &s->streams->streams[index];
+    trace_before_task(s, st->queue, task);
+    pk_status status = enqueue(s->backend, st->queue, task);
+    /* Stamps fill the driver's queue too. */
+    st->submitted += trace_after_task(s, index, st->queue, status == PK_OK ? task : NULL);
+    return status;
+}
+
 static void note_launch(scheduler *s, sched_kernel *kernel, unsigned index, uint64_t number)
 {
     if (!kernel->listed) {
@@ -153,7 +165,7 @@ pk_status submit_now(scheduler *s, const sched_task *task)
         memcpy(followed, st->follows, sizeof followed);
     pk_status status = crosses ? stream_follow(s, index, &needs) : PK_OK;
     if (status == PK_OK)
-        status = enqueue(s->backend, st->queue, task);
+        status = s->tracer ? enqueue_watched(s, index, task) : enqueue(s->backend, st->queue, task);
     if (status == PK_OK)
         note_task(s, index, task);
     else if (crosses)

@@ -48,14 +48,25 @@ static inline byte_range range_stop_short(byte_range within, byte_range core, by
 
 typedef struct sched_record sched_record;
 
+enum { SUBJECT_RANK = 4 };
+
+/* What a resource holds, as a recording names it. */
+typedef struct {
+    uint64_t number;  /* unique in its context */
+    const char *type; /* static. NULL for scratch memory, which is no part of the program */
+    size_t rank;
+    int64_t shape[SUBJECT_RANK];
+} sched_subject;
+
 /* A stretch of memory, or anything else whose uses must be ordered. All zeros is
  * one that was never used; sched_resource_free() ends it. */
 typedef struct {
     sched_record *records;
     uint32_t count, capacity;
-    uint16_t held;      /* not 0 if a task that is held for replay uses it: see batch.h */
-    bool was_replayed;  /* the last task submitted on it was a graph */
-    uint64_t shared_at; /* its device address while other libraries use it: see fence.h */
+    uint16_t held;                /* not 0 if a task that is held for replay uses it: see batch.h */
+    bool was_replayed;            /* the last task submitted on it was a graph */
+    uint64_t shared_at;           /* its device address while other libraries use it: see fence.h */
+    const sched_subject *subject; /* optional */
 } sched_resource;
 
 typedef struct {
@@ -86,6 +97,15 @@ typedef enum {
     TASK_GRAPH
 } task_operation;
 
+/* Why bytes cross between host and device. */
+typedef enum {
+    CAUSE_NEEDED, /* by a task, or by a read on the host */
+    CAUSE_GUESSED,
+    CAUSE_BULK_COPY,
+    CAUSE_SCATTERED,
+    CAUSE_COUNT
+} transfer_cause;
+
 /* Plain data, borrowed only until sched_submit() returns. */
 typedef struct {
     task_operation operation;
@@ -112,6 +132,7 @@ typedef struct {
             void *host;
             size_t size;
             bool is_reachable; /* a kernel could use the memory at `host` */
+            transfer_cause cause;
         };
     };
 } sched_task;

@@ -7,6 +7,7 @@
 #include "schedule/fence.h"
 #include "schedule/replay.h"
 #include "schedule/stream.h"
+#include "schedule/trace.h"
 
 #define WAIT_SLICE (50 * MILLISECONDS)
 
@@ -64,7 +65,7 @@ pk_status wait_briefly_for_all(scheduler *s, uint64_t timeout_ns, bool *done)
     return PK_OK;
 }
 
-static pk_status wait_for(scheduler *s, const task_set *needs, bool closing)
+static pk_status wait_for_each(scheduler *s, const task_set *needs, bool closing)
 {
     for (uint32_t left = needs->streams; left;) {
         unsigned index = take_stream(&left);
@@ -77,6 +78,22 @@ static pk_status wait_for(scheduler *s, const task_set *needs, bool closing)
     }
     replay_note_progress(s);
     return PK_OK;
+}
+
+static pk_status wait_for(scheduler *s, const task_set *needs, bool closing, host_activity why,
+                          const sched_subject *subject)
+{
+    bool is_traced = false;
+    for (uint32_t left = s->tracer ? needs->streams : 0; left && !is_traced;) {
+        unsigned index = take_stream(&left);
+        is_traced = s->streams->finished[index] < needs->task[index];
+    }
+    if (!is_traced)
+        return wait_for_each(s, needs, closing);
+    trace_interval interval = trace_begin(s, why, subject);
+    pk_status status = wait_for_each(s, needs, closing);
+    trace_end(s, &interval);
+    return status;
 }
 
 /* The host is waiting, so the work that it queues next may be of another kind. */
@@ -103,7 +120,7 @@ pk_status sched_wait(scheduler *s, sched_access access)
     TRY(sched_flush(s));
     collect(s, access, &needs);
     forget_pace(s);
-    return wait_for(s, &needs, false);
+    return wait_for(s, &needs, false, HOST_AWAITS_ARRAY, access.resource->subject);
 }
 
 static pk_status wait_all(scheduler *s, bool closing)
@@ -116,7 +133,7 @@ static pk_status wait_all(scheduler *s, bool closing)
         needs.task[i] = s->streams->streams[i].submitted;
     }
     forget_pace(s);
-    TRY(wait_for(s, &needs, closing));
+    TRY(wait_for(s, &needs, closing, HOST_AWAITS_ALL, NULL));
     if (!s->backend->ops->flush_output || s->flushed_launches == s->counters.launches)
         return sched_take_failure(s);
     s->flushed_launches = s->counters.launches;
@@ -155,7 +172,7 @@ pk_status sched_admit(scheduler *s)
         unsigned index = take_stream(&left);
         needs.task[index] = set->streams[index].submitted - BACKLOG_AFTER_PAUSE;
     }
-    TRY(wait_for(s, &needs, false));
+    TRY(wait_for(s, &needs, false, HOST_AWAITS_ROOM, NULL));
     set->congested &= ~needs.streams;
     return PK_OK;
 }

@@ -5,6 +5,7 @@
 #include "backend/backend.h"
 
 #include "backend/cpu/graph.h"
+#include "backend/cpu/stamp.h"
 #include "core/error.h"
 
 #include <malloc.h>
@@ -264,6 +265,10 @@ static const backend_ops cpu_ops = {
     .event_record = record_event,
     .queue_wait = hold_queue,
     .event_wait = wait_for_event,
+    .stamp_create = cpu_stamp_create,
+    .stamp_destroy = cpu_stamp_destroy,
+    .stamp_record = cpu_stamp_record,
+    .stamp_interval = cpu_stamp_interval,
     .graph_create = cpu_graph_create,
     .graph_destroy = cpu_graph_destroy,
     .graph_patch = cpu_graph_patch,

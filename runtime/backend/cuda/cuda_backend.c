@@ -377,6 +377,42 @@ static pk_status cuda_synchronize(backend *self)
     return cuda_end(&call, "synchronise the device");
 }
 
+/* ---- Stamps: events that keep their time ---- */
+
+static pk_status cuda_stamp_create(backend *self, backend_stamp **out)
+{
+    CUevent event = NULL;
+    cuda_call call = cuda_begin(self);
+    STEP(call, event_create, &event, 0);
+    *out = (backend_stamp *)event;
+    return cuda_end(&call, "create a timed event");
+}
+
+static void cuda_stamp_destroy(backend *self, backend_stamp *stamp)
+{
+    cuda_event_destroy(self, (backend_event *)stamp);
+}
+
+static pk_status cuda_stamp_record(backend *self, backend_stamp *stamp, backend_queue *queue)
+{
+    return cuda_event_record(self, (backend_event *)stamp, queue);
+}
+
+static bool cuda_stamp_interval(backend *self, backend_stamp *from, backend_stamp *to, int64_t *ns)
+{
+    if (!((cuda_backend *)self)->api->event_elapsed)
+        return false;
+    float forward = 0, backward = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, event_elapsed, &forward, (CUevent)from, (CUevent)to);
+    /* The driver does not promise a negative time for events in the other order. */
+    if (forward == 0)
+        STEP(call, event_elapsed, &backward, (CUevent)to, (CUevent)from);
+    cuda_end_quietly(&call);
+    *ns = (int64_t)(((double)forward - backward) * 1e6);
+    return call.result == DRIVER_OK;
+}
+
 /* ---- Opening and closing ---- */
 
 static void cuda_close(backend *self)
@@ -417,6 +453,10 @@ static const backend_ops cuda_ops = {
     .event_record = cuda_event_record,
     .queue_wait = cuda_queue_wait,
     .event_wait = cuda_event_wait,
+    .stamp_create = cuda_stamp_create,
+    .stamp_destroy = cuda_stamp_destroy,
+    .stamp_record = cuda_stamp_record,
+    .stamp_interval = cuda_stamp_interval,
     .fence = cuda_fence,
     .check_memory = cuda_check_memory,
     .prepare_fills = cuda_prepare_fills,

@@ -11,7 +11,15 @@
 
 enum { MAX_QUEUES = 40 };
 
-typedef enum { STEP_COPY, STEP_ZERO, STEP_MIX, STEP_CALL, STEP_CRASH, STEP_WAIT } step_kind;
+typedef enum {
+    STEP_COPY,
+    STEP_ZERO,
+    STEP_MIX,
+    STEP_CALL,
+    STEP_CRASH,
+    STEP_WAIT,
+    STEP_STAMP
+} step_kind;
 
 /* Reached once `queue` has run this many steps. */
 struct backend_event {
@@ -32,6 +40,11 @@ typedef struct step {
     } with;
     backend_body *body; /* its data is `with` */
 } step;
+
+struct backend_stamp {
+    step *pending;
+    int64_t time;
+};
 
 struct backend_queue {
     step *first, *last;
@@ -55,6 +68,7 @@ typedef struct {
     bool stalled, faulted, refuses_launches, has_fills;
     unruly_settings settings;
     uint64_t node_time;
+    int64_t clock;
     unruly_counters counters;
     stretch *allocations, *pins;
     size_t queue_count;
@@ -113,6 +127,10 @@ static void run_first(unruly *u, backend_queue *queue)
         mix_on_host(&s->with.mix);
         u->counters.launches_run++;
     }
+    if (s->kind == STEP_STAMP && s->to)
+        *(backend_stamp *)s->to = (backend_stamp){.time = u->clock};
+    else if (s->kind != STEP_STAMP && s->kind != STEP_WAIT)
+        u->clock += UNRULY_STEP_NS;
     queue->first = s->next;
     queue->run++;
     u->counters.steps_queued--;
@@ -550,6 +568,43 @@ static pk_status op_event_wait(backend *base, backend_event *event, uint64_t tim
     return status;
 }
 
+/* ---- Stamps: each step of any queue takes UNRULY_STEP_NS ---- */
+
+static pk_status op_stamp_create(backend *base, backend_stamp **out)
+{
+    (void)base;
+    *out = must_allocate(sizeof **out);
+    return PK_OK;
+}
+
+static void op_stamp_destroy(backend *base, backend_stamp *stamp)
+{
+    unruly *u = enter(base);
+    if (stamp->pending)
+        stamp->pending->to = NULL;
+    free(stamp);
+    pthread_mutex_unlock(&u->lock);
+}
+
+static pk_status op_stamp_record(backend *base, backend_stamp *stamp, backend_queue *queue)
+{
+    unruly *u = enter(base);
+    if (stamp->pending)
+        misuse(u, "a stamp was recorded again before it was reached");
+    append(u, queue, (step){.kind = STEP_STAMP, .to = stamp});
+    stamp->pending = queue->last;
+    return leave(u);
+}
+
+static bool op_stamp_interval(backend *base, backend_stamp *from, backend_stamp *to, int64_t *ns)
+{
+    unruly *u = enter(base);
+    bool is_known = !from->pending && !to->pending && !u->faulted;
+    *ns = to->time - from->time;
+    pthread_mutex_unlock(&u->lock);
+    return is_known;
+}
+
 /* ---- Other libraries ---- */
 
 static pk_status op_fence(backend *base, backend_queue *queue, void *foreign,
@@ -617,6 +672,10 @@ static const backend_ops ops = {
     .event_record = op_event_record,
     .queue_wait = op_queue_wait,
     .event_wait = op_event_wait,
+    .stamp_create = op_stamp_create,
+    .stamp_destroy = op_stamp_destroy,
+    .stamp_record = op_stamp_record,
+    .stamp_interval = op_stamp_interval,
     .fence = op_fence,
     .prepare_fills = op_prepare_fills,
     .graph_create = op_graph_create,

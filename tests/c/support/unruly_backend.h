@@ -6,6 +6,9 @@
 #include "backend/backend.h"
 #include "support/mix_kernel.h"
 
+/* By its stamps, each launch, copy and fill takes this long. */
+enum { UNRULY_STEP_NS = 1000 };
+
 typedef struct {
     uint32_t seed;
     /* The chance, in percent, of running one more step unasked. At 0, nothing runs

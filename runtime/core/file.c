@@ -1,0 +1,83 @@
+/* file.c: writes beside the target, and renames. */
+#include "core/file.h"
+
+#include "core/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static pk_status refuse(const char *path, int cause)
+{
+    return error_set(PK_ERR_IO, "cannot write %s: %s", path, strerror(cause));
+}
+
+/* The path with links followed, to be freed. */
+static char *target_of(const char *path)
+{
+    char *target = realpath(path, NULL);
+    return target ? target : strdup(path);
+}
+
+/* Closes the stream. Gives 0 or an errno. */
+static int write_and_close(FILE *stream, const text *contents, bool syncs)
+{
+    bool written = fwrite(text_string(contents), 1, contents->length, stream) == contents->length &&
+                   fflush(stream) == 0 && (!syncs || fsync(fileno(stream)) == 0);
+    int cause = written ? 0 : errno;
+    return fclose(stream) == 0 || cause ? cause : errno;
+}
+
+static int write_beside(const char *target, const struct stat *old, const text *contents)
+{
+    const char *slash = strrchr(target, '/');
+    text draft = {0};
+    text_format(&draft, "%.*s.polykern-%d-%" PRIx64 ".tmp", slash ? (int)(slash + 1 - target) : 0,
+                target, (int)getpid(), clock_now_ns());
+    FILE *stream = draft.failed ? NULL : fopen(draft.data, "wbxe");
+    int cause = stream ? 0 : errno;
+    if (stream) {
+        if (old)
+            fchmod(fileno(stream), old->st_mode & 0777);
+        cause = write_and_close(stream, contents, true);
+        if (!cause && rename(draft.data, target) != 0)
+            cause = errno;
+        if (cause)
+            unlink(draft.data);
+    }
+    text_free(&draft);
+    return cause;
+}
+
+pk_status file_replace(const char *path, const text *contents)
+{
+    TRY(text_status(contents));
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    int cause = 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        FILE *stream = fopen(path, "wbe");
+        cause = stream ? write_and_close(stream, contents, false) : errno;
+    } else {
+        char *target = target_of(path);
+        cause = target ? write_beside(target, exists ? &old : NULL, contents) : ENOMEM;
+        free(target);
+    }
+    return cause ? refuse(path, cause) : PK_OK;
+}
+
+pk_status file_check_writable(const char *path)
+{
+    struct stat old;
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return S_ISDIR(old.st_mode) ? refuse(path, EISDIR) : PK_OK;
+    char *target = target_of(path);
+    int cause = !target ? ENOMEM : access(dirname(target), W_OK | X_OK) == 0 ? 0 : errno;
+    free(target);
+    return cause ? refuse(path, cause) : PK_OK;
+}

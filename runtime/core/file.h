@@ -1,0 +1,14 @@
+/* file.h: writes a whole file, so that a reader finds the old contents or the new. */
+#ifndef CORE_FILE_H
+#define CORE_FILE_H
+
+#include "core/text.h"
+
+/* Follows links, and keeps the permissions of a file that is there. A pipe or a terminal is
+ * written in place. Fails if `contents` ran out of memory. */
+pk_status file_replace(const char *path, const text *contents);
+
+/* Fails if file_replace() plainly would. */
+pk_status file_check_writable(const char *path);
+
+#endif

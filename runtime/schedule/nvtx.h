@@ -1,0 +1,14 @@
+/* nvtx.h: ranges for NVIDIA's profilers. Any thread may call these. */
+#ifndef SCHEDULE_NVTX_H
+#define SCHEDULE_NVTX_H
+
+#include <stdbool.h>
+
+/* Whether a profiler started this process, and takes ranges. The first call loads its library. */
+bool nvtx_attach(void);
+
+/* Only after nvtx_attach() has said yes. Ranges nest, on each thread. */
+void nvtx_push(const char *name);
+void nvtx_pop(void);
+
+#endif
