@@ -310,8 +310,14 @@ static pk_status member_is_freed(pk_object *self, pk_value *out)
 static pk_status unlisted_member(pk_object *self, const char *name, pk_value *out)
 {
     const array *a = (array *)self;
-    if (strcmp(name, "pointer") != 0)
-        return value_no_member(self, name);
+    if (strcmp(name, "pointer") != 0) {
+        const array_store *store = a->buffer->store;
+        pk_status status =
+            store->find_member
+                ? store->find_member(store->member_user, value_of(PK_ARRAY, self), name, out)
+                : PK_ERR_NAME;
+        return status == PK_ERR_NAME ? value_no_member(self, name) : status;
+    }
     uint64_t address = 0;
     TRY(buffer_escape(a->buffer, &address));
     *out = pk_uint(address + a->offset);

@@ -10,6 +10,7 @@
 #include "array/crew.h"
 #include "array/pool.h"
 #include "array/validity.h"
+#include "array/view.h"
 #include "schedule/trace.h"
 
 /* For transfers that use the user's own pinned memory. Made on first need. */
@@ -36,6 +37,8 @@ struct array_store {
     size_t export_count;
     crew crew;
     direct_queue direct;
+    view_member_finder *find_member; /* may be NULL */
+    void *member_user;
 };
 
 typedef enum {

@@ -7,6 +7,7 @@
 #include "core/hooks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A copy of this many elements lets go of the lock, and of the host's. */
 enum { LONG_COPY = 1 << 14 };
@@ -96,6 +97,10 @@ static pk_status copy_out(const layout *to, const layout *from)
 static pk_status copy_between(const layout *to, const layout *from)
 {
     bool done = false;
+    /* Python ends `x[a:b] += 1` by assigning the view to itself. */
+    if (to->buffer == from->buffer && to->offset == from->offset && to->type == from->type &&
+        memcmp(to->strides, from->strides, to->rank * sizeof *to->strides) == 0)
+        return buffer_check(to->buffer);
     if (layout_same_bytes(to, from))
         TRY(buffer_copy_on_device(to->buffer, to->offset, from->buffer, layout_range(from), &done));
     if (done)

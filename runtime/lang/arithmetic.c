@@ -107,7 +107,8 @@ static pk_status apply_to_bits(char symbol, pk_value left, pk_value right, pk_va
 pk_status arithmetic_apply(lang *l, const char *symbol, pk_value left, pk_value right,
                            pk_value *out)
 {
-    (void)l;
+    if (left.tag == PK_ARRAY || right.tag == PK_ARRAY)
+        return ops_operator(l->ops, symbol, (pk_value[]){left, right}, 2, out);
     if (strchr("&|^", *symbol))
         return apply_to_bits(*symbol, left, right, out);
     if (!value_is_number(left) || !value_is_number(right))
@@ -128,7 +129,8 @@ pk_status arithmetic_apply(lang *l, const char *symbol, pk_value left, pk_value 
 
 pk_status arithmetic_unary(lang *l, const char *symbol, pk_value operand, pk_value *out)
 {
-    (void)l;
+    if (operand.tag == PK_ARRAY)
+        return ops_operator(l->ops, symbol, &operand, 1, out);
     if (*symbol == '~' && !has_bits(operand))
         return error_set(PK_ERR_TYPE, "'~' needs an integer or a boolean (got %s)",
                          value_kind(operand));

@@ -5,6 +5,7 @@
 #include "lang/builtin.h"
 #include "lang/interpreter.h"
 #include "lang/namespace.h"
+#include "lang/operation_table.h"
 
 #include <stdlib.h>
 
@@ -43,11 +44,16 @@ pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels
         status = define_namespace(l, "TOOLS", tools_table, &l->tools);
     if (status == PK_OK)
         status = define_libraries(l);
+    if (status == PK_OK)
+        status = ops_open(kernels, &l->ops);
+    if (status == PK_OK)
+        status = builtin_define(l, operation_table, &l->root);
     if (status != PK_OK) {
         lang_close(l);
         lang_destroy(l);
         return status;
     }
+    view_extend_members(arrays, operation_method, l);
     *out = l;
     return PK_OK;
 }
@@ -57,6 +63,7 @@ void lang_close(lang *l)
     /* Another thread may have been changing a scope at the moment of a fork. */
     if (!l || sched_is_inherited(l->sched))
         return;
+    ops_close(l->ops);
     scope_close(&l->variables);
     scope_close(&l->root);
     scope_close(&l->tools);
@@ -66,6 +73,7 @@ void lang_destroy(lang *l)
 {
     if (!l)
         return;
+    ops_destroy(l->ops);
     scope_destroy(&l->variables);
     scope_destroy(&l->root);
     scope_destroy(&l->tools);

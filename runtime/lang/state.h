@@ -4,6 +4,7 @@
 
 #include "lang/lang.h"
 #include "lang/scope.h"
+#include "library/ops/ops.h"
 
 /* It stays in memory for as long as anything retains sched->owner. */
 struct lang {
@@ -11,6 +12,7 @@ struct lang {
     array_store *arrays;
     kernel_store *kernels;
     library_store *libraries;
+    ops *ops;
     scope variables;
     scope root; /* the members of CU, which variables hide */
     scope tools;

@@ -97,15 +97,16 @@ def to_dlpack(
 
 
 # The interface has no deleter: its consumer keeps the Array instead, and the Array these.
-_interface_exports: "weakref.WeakKeyDictionary[Array, dict[int, object]]" = (
-    weakref.WeakKeyDictionary()
-)
+# They go by id, since a weak dictionary would compare arrays with ==.
+_interface_exports: dict[int, dict[int, object]] = {}
 
 
 def cuda_array_interface(self: Array) -> dict[str, Any]:
     if device_of(self)[0] != _CUDA or self._type_name == "bfloat16":
         raise MemberError("only a GPU array of a NumPy type has __cuda_array_interface__")
-    exports = _interface_exports.setdefault(self, {})
+    if id(self) not in _interface_exports:
+        weakref.finalize(self, _interface_exports.pop, id(self), None).atexit = False
+    exports = _interface_exports.setdefault(id(self), {})
     # Nothing says who is asking. A new export also orders its stream after the others' work.
     for stream in filter(None, (_torch_stream(), _cupy_stream(), _LEGACY)):
         exports[stream.handle] = _core.export(self, *stream, True, False)

@@ -81,6 +81,12 @@ static PyObject *array_context(PyObject *self, void *Py_UNUSED(closure))
     return Py_NewRef(value_context(self));
 }
 
+/* Above NumPy's scalars, which then leave an operator to us, and below its arrays, which do not. */
+static PyObject *array_priority(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
+{
+    return PyFloat_FromDouble(-1);
+}
+
 static PyObject *array_to_dlpack(PyObject *self, PyObject *args, PyObject *keywords)
 {
     return module_forward(HELPER_SHARING, "to_dlpack", self, args, keywords);
@@ -112,7 +118,7 @@ static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
     return items;
 }
 
-static int array_truth(PyObject *self)
+int array_truth(PyObject *self)
 {
     const pk_memory *layout = array_layout(self);
     if (element_count(layout) != 1) {
@@ -135,6 +141,7 @@ static PyGetSetDef array_properties[] = {
     {"__cuda_array_interface__", array_cuda_interface, NULL,
      "The array's GPU memory, in version 3. Reading this shares it, for as long as this object\n"
      "lives, on the legacy default stream and on the current streams of torch and CuPy."},
+    {"__array_priority__", array_priority},
     {"_type_name", array_type_name},
     {"_context", array_context},
     {NULL},
@@ -170,7 +177,9 @@ PyTypeObject array_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_base = &value_type,
     .tp_iter = PySeqIter_New,
-    .tp_as_number = &(PyNumberMethods){.nb_bool = array_truth},
+    .tp_as_number = &operators_on_arrays,
+    .tp_richcompare = operators_compare,
+    .tp_hash = operators_hash,
     .tp_as_sequence = &(PySequenceMethods){.sq_length = value_length, .sq_item = value_item},
     .tp_as_mapping = &(PyMappingMethods){value_length, index_get, index_set},
     .tp_getset = array_properties,

@@ -107,11 +107,18 @@ typedef struct {
 
 extern PyTypeObject array_type;
 int array_read_layout(PyObject *self);
+int array_truth(PyObject *self);
 
 static inline const pk_memory *array_layout(PyObject *self)
 {
     return &((array_object *)self)->layout;
 }
+
+/* ---- operators.c ---- */
+
+extern PyNumberMethods operators_on_arrays;
+PyObject *operators_compare(PyObject *left, PyObject *right, int comparison);
+Py_hash_t operators_hash(PyObject *self);
 
 /* ---- index.c ---- */
 

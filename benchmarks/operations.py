@@ -1,0 +1,196 @@
+"""Times array operations against a device-to-device copy, CuPy and torch, and checks each result.
+
+    python benchmarks/operations.py [--elements N] [--side N]
+
+It needs a GPU, CuPy and torch. The exit status is 1 if a result is wrong or a target is missed.
+"""
+
+import argparse
+import importlib
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polykern as pk
+
+Work = Callable[[], Any]
+
+ROUNDS = 5
+ROUND_SECONDS = 0.008
+SLOW_SECONDS = 0.1  # a call that takes this long is timed once
+COPY_SHARE = 0.85
+NOISE = 0.01  # two timings this close count as equal
+EXPRESSION = "sum((a*a - b*b) * w)"
+
+
+@dataclass
+class Row:
+    name: str
+    seconds: float
+    rival: str
+    rival_seconds: float
+    least_speedup: float | None  # None for a row that has no target
+    copy_share: float | None = None
+
+    @property
+    def speedup(self) -> float:
+        return self.rival_seconds / self.seconds
+
+    @property
+    def is_met(self) -> bool:
+        if self.least_speedup is None:
+            return True
+        is_fast = self.speedup >= self.least_speedup
+        return is_fast and (self.copy_share is None or self.copy_share >= COPY_SHARE)
+
+    def __str__(self) -> str:
+        share = "" if self.copy_share is None else f"{self.copy_share:.0%} of copy"
+        verdict = "" if self.least_speedup is None else "met" if self.is_met else "MISSED"
+        return (
+            f"{self.name:<26}{self.seconds * 1e3:9.4f} ms {share:>13}  {self.rival:<10}"
+            f"{self.rival_seconds * 1e3:9.4f} ms {self.speedup:7.2f}x  {verdict}"
+        )
+
+
+class Bench:
+    def __init__(self, elements: int) -> None:
+        self.cupy: Any = importlib.import_module("cupy")
+        self.context = pk.Context(backend="cuda")
+        self.wrong: list[str] = []
+        self.ours = self.inputs(elements)
+        # Copies, since memory that is shared is also fenced.
+        self.theirs = [self.cupy.from_dlpack(x.copy()).copy() for x in self.ours]
+        a, b = self.theirs[0], self.cupy.empty_like(self.theirs[0])
+        (seconds,) = self.race(lambda: b.data.copy_from_device_async(a.data, a.nbytes))
+        self.copy_rate = 2 * a.nbytes / seconds
+
+    def inputs(self, elements: int) -> list[Any]:
+        return [
+            self.context.random.uniform(elements, seed=seed, dtype="float32", high=high)
+            for seed, high in enumerate([2, 1, 1])
+        ]
+
+    def once(self, work: Work, calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        self.context.synchronize()
+        self.cupy.cuda.Device().synchronize()
+        return (time.perf_counter() - start) / calls
+
+    def race(self, *works: Work) -> list[float]:
+        """The median seconds for a call of each. They take turns, to share any drift of clocks."""
+        for work in works:
+            self.once(work, 1)
+        times = [[self.once(work, 1)] for work in works]
+        for _ in range(ROUNDS):
+            for work, seen in zip(works, times, strict=True):
+                if seen[0] < SLOW_SECONDS:
+                    seen.append(self.once(work, max(1, int(ROUND_SECONDS / seen[0]))))
+        return [statistics.median(seen[1:] or seen) for seen in times]
+
+    def check(self, name: str, ours: Any, expected: Any, tolerance: float) -> None:
+        cupy = self.cupy
+        actual = cupy.from_dlpack(ours) if isinstance(ours, pk.Array) else cupy.asarray(ours)
+        expected = cupy.asarray(expected)
+        if expected.dtype.kind == "f":
+            is_close = cupy.allclose(actual, expected, rtol=tolerance, atol=0)
+        else:
+            is_close = cupy.array_equal(actual, expected)
+        if actual.shape != expected.shape or not is_close:
+            self.wrong.append(name)
+
+    def line(self, source: str, bytes_each: int, has_target: bool = True) -> Row:
+        """Runs the same line of Python on both libraries' arrays."""
+        code = compile(source, source, "eval")
+
+        def bind(library: Any, arrays: list[Any]) -> Work:
+            names = dict(zip("abw", arrays, strict=True))
+            names |= {"xp": library, "m": arrays[0].reshape(-1, 4096)}
+            return lambda: eval(code, names)
+
+        ours, theirs = bind(self.context, self.ours), bind(self.cupy, self.theirs)
+        is_sum = "sum" in source or "mean" in source or "dot" in source
+        self.check(source, ours(), theirs(), 1e-3 if is_sum else 1e-6)
+        seconds, rival = self.race(ours, theirs)
+        share = bytes_each * self.ours[0].size / seconds / self.copy_rate
+        return Row(source, seconds, "CuPy", rival, 1 - NOISE if has_target else None, share)
+
+    def lines(self) -> Iterator[Row]:
+        yield self.line("a + b", 12)
+        yield self.line("a * 2.5", 8)
+        yield self.line("a < b", 9)
+        yield self.line("xp.exp(a)", 8)
+        yield self.line("a.astype('float16')", 6)
+        yield self.line("float(a.sum())", 4)
+        yield self.line("float(a.mean())", 4)
+        yield self.line("float(a.max())", 4)
+        yield self.line("int(a.argmax())", 4)
+        yield self.line("float(a.dot(b))", 8)
+        yield self.line("a.sum(keepdims=True)", 4)
+        yield self.line("m + b[:4096]", 8, has_target=False)
+        yield self.line("m.sum(axis=0)", 4, has_target=False)
+        yield self.line("m.sum(axis=1)", 4, has_target=False)
+        yield self.line("a[1:] + b[:-1]", 12, has_target=False)
+
+    def fusion(self) -> Iterator[Row]:
+        def line(a: Any, b: Any, w: Any) -> Any:
+            return self.cupy.sum((a * a - b * b) * w)
+
+        ours, theirs = self.context.fuse(EXPRESSION), self.cupy.fuse(line)
+        a, b, w = self.theirs
+        self.check(EXPRESSION, ours(*self.ours), ((a * a - b * b) * w).sum(dtype="float64"), 1e-6)
+        seconds, plain, fused = self.race(
+            lambda: ours(*self.ours), lambda: float(line(a, b, w)), lambda: float(theirs(a, b, w))
+        )
+        yield Row(EXPRESSION, seconds, "CuPy", plain, 3, 3 * a.nbytes / seconds / self.copy_rate)
+        yield Row(EXPRESSION, seconds, "cupy.fuse", fused, 1 - NOISE)
+
+    def overhead(self) -> Iterator[Row]:
+        a, b, _ = self.inputs(1024)
+        c, d = (x[:1024] for x in self.theirs[:2])
+        seconds, rival = self.race(lambda: a + b, lambda: c + d)
+        yield Row("a + b, 1024 elements", seconds, "CuPy", rival, None)
+
+    def product(self, side: int, name: str) -> Row:
+        torch: Any = importlib.import_module("torch")
+        torch.set_float32_matmul_precision("highest")
+        a, b = (self.context.random.normal((side, side), seed=s, dtype=name) for s in (1, 2))
+        c, d = (torch.from_dlpack(x.copy()).clone() for x in (a, b))
+        actual, expected = torch.from_dlpack(a @ b).float(), (c @ d).float()
+        if not (actual - expected).norm() <= expected.norm() * (
+            1e-5 if name == "float32" else 5e-3
+        ):
+            self.wrong.append(f"matmul of {name}")
+        seconds, rival = self.race(lambda: a @ b, lambda: c @ d)
+        return Row(f"matmul {side} {name}", seconds, "torch", rival, 1 / 1.05)
+
+    def rows(self, side: int) -> Iterator[Row]:
+        yield from self.lines()
+        yield from self.fusion()
+        yield from self.overhead()
+        for name in ("float32", "float16", "bfloat16"):
+            yield self.product(side, name)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--elements", type=int, default=1 << 28, help="a multiple of 4096")
+    parser.add_argument("--side", type=int, default=8192, help="of the matrices")
+    arguments = parser.parse_args()
+    bench = Bench(arguments.elements)
+    print(f"a device-to-device copy moves {bench.copy_rate / 1e9:.0f} GB/s")
+    missed = 0
+    for row in bench.rows(arguments.side):
+        print(row, flush=True)
+        missed += not row.is_met
+    for name in bench.wrong:
+        print(f"WRONG RESULT: {name}")
+    return 1 if missed or bench.wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,72 @@
+/* view.c: makes and compares views, for array operations. */
+#include "array/view.h"
+
+#include "array/layout.h"
+#include "array/share.h"
+
+#include <string.h>
+
+pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides, size_t rank,
+                   pk_value *out)
+{
+    layout view;
+    layout_of_array(base, &view);
+    view.rank = rank;
+    memcpy(view.shape, shape, rank * sizeof *shape);
+    memcpy(view.strides, strides, rank * sizeof *strides);
+    TRY(buffer_check(base->buffer));
+    return array_from_layout(&view, true, out);
+}
+
+bool view_is_aligned(const array *a, size_t bytes)
+{
+    const buffer *b = a->buffer;
+    uint64_t start = 0;
+    if ((b->is_imported || b->is_module_variable) && !sched_is_inherited(b->store->sched)) {
+        sched_enter_to_release(b->store->sched);
+        start = b->device ? b->device->address : 0;
+        sched_leave(b->store->sched);
+    }
+    return (start + a->offset) % bytes == 0;
+}
+
+bool view_may_overlap(const array *a, const array *b)
+{
+    const buffer *first = a->buffer, *second = b->buffer;
+    if (first == second)
+        return range_overlaps(a->range, b->range);
+    scheduler *s = first->store->sched;
+    if (first->store != second->store || !(first->is_imported || second->is_imported) ||
+        sched_is_inherited(s))
+        return false;
+    sched_enter_to_release(s);
+    bool aliases = share_aliases(first, a->range, second, b->range);
+    sched_leave(s);
+    return aliases;
+}
+
+bool view_is_same(const array *a, const array *b)
+{
+    return a->buffer == b->buffer && a->offset == b->offset && a->type == b->type &&
+           a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0 &&
+           memcmp(a->strides, b->strides, a->rank * sizeof *a->strides) == 0;
+}
+
+void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,
+                        const int64_t *second, size_t second_rank)
+{
+    const char *one = strstr(format, "%s"), *two = strstr(one + 2, "%s");
+    text message = {0};
+    text_append(&message, format, (size_t)(one - format));
+    layout_describe_shape(first, first_rank, &message);
+    text_append(&message, one + 2, (size_t)(two - one - 2));
+    layout_describe_shape(second, second_rank, &message);
+    error_format("%s%s", text_string(&message), two + 2);
+    text_free(&message);
+}
+
+void view_extend_members(array_store *store, view_member_finder *find, void *user)
+{
+    store->find_member = find;
+    store->member_user = user;
+}

@@ -1,0 +1,30 @@
+/* view.h: what array operations need to know of views. None of these needs the lock. */
+#ifndef ARRAY_VIEW_H
+#define ARRAY_VIEW_H
+
+#include "array/array.h"
+
+/* Another view that starts at the same element. It must lie inside `base`'s range. */
+pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides, size_t rank,
+                   pk_value *out);
+
+/* Whether the first element's device address is a multiple of `bytes`, up to BACKEND_ALIGNMENT. */
+bool view_is_aligned(const array *, size_t bytes);
+
+/* Whether their ranges meet, in one buffer or in memory that another library shares. */
+bool view_may_overlap(const array *, const array *);
+
+/* Whether each index leads to the very same bytes in both. */
+bool view_is_same(const array *, const array *);
+
+/* PK_ERR_VALUE, with the two shapes in place of the format's two %s. */
+#define view_refuse_shapes(format, ...) (view_report_shapes(format, __VA_ARGS__), PK_ERR_VALUE)
+void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,
+                        const int64_t *second, size_t second_rank);
+
+/* The members that a layer above adds to every array of a store. PK_ERR_NAME, with no message,
+ * says that there is none such. Set once, before any array exists. */
+typedef pk_status view_member_finder(void *user, pk_value array, const char *name, pk_value *out);
+void view_extend_members(array_store *, view_member_finder *, void *user);
+
+#endif

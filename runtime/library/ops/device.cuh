@@ -1,0 +1,285 @@
+/* device.cuh: what every generated kernel is made of. It includes nothing, so it compiles quickly.
+ *
+ * generate.c puts BLOCK, RANK, KEPT, ARRAYS, WIDTH and UNROLL before it, and after it a struct
+ * that loads the inputs and computes one value. plan.h explains the dimensions. */
+#define INLINE __device__ __forceinline__
+
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+
+/* ---- Element types: how each is stored, and how any number becomes a value of it ---- */
+
+template <class T> struct Plain {
+    typedef T Stored;
+    typedef T Value;
+    static INLINE T load(T x)
+    {
+        return x;
+    }
+    static INLINE T store(T x)
+    {
+        return x;
+    }
+    template <class F> static INLINE T from(F x)
+    {
+        return (T)x;
+    }
+};
+
+struct t_bool : Plain<bool> {
+    typedef unsigned char Stored;
+};
+typedef Plain<signed char> t_int8;
+typedef Plain<unsigned char> t_uint8;
+typedef Plain<short> t_int16;
+typedef Plain<unsigned short> t_uint16;
+typedef Plain<int> t_int32;
+typedef Plain<u32> t_uint32;
+typedef Plain<i64> t_int64;
+typedef Plain<u64> t_uint64;
+struct t_float32 : Plain<float> {
+    enum { PRECISION = 24 };
+};
+typedef Plain<double> t_float64;
+
+/* The 16-bit floats are computed as float, and rounded after every operation. */
+struct t_float16 {
+    typedef unsigned short Stored;
+    typedef float Value;
+    enum { PRECISION = 11 };
+    static INLINE float load(Stored bits)
+    {
+        float x;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+        return x;
+    }
+    static INLINE Stored store(float x)
+    {
+        Stored bits;
+        asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+        return bits;
+    }
+    static INLINE float from(double x)
+    {
+        Stored bits;
+        asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(x));
+        return load(bits);
+    }
+    template <class F> static INLINE float from(F x)
+    {
+        return load(store((float)x));
+    }
+};
+
+struct t_bfloat16 {
+    typedef unsigned short Stored;
+    typedef float Value;
+    enum { PRECISION = 8 };
+    static INLINE float load(Stored bits)
+    {
+        return __uint_as_float((u32)bits << 16);
+    }
+    static INLINE Stored store(float rounded)
+    {
+        return __float_as_uint(rounded) >> 16;
+    }
+    template <class F> static INLINE float from(F x)
+    {
+        u32 bits = __float_as_uint((float)x);
+        return load(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    }
+};
+
+/* ---- Operations whose edge cases NumPy defines ---- */
+
+INLINE u32 U(int x)
+{
+    return x;
+}
+INLINE u32 U(u32 x)
+{
+    return x;
+}
+INLINE u64 U(i64 x)
+{
+    return x;
+}
+INLINE u64 U(u64 x)
+{
+    return x;
+}
+
+template <class T> INLINE bool is_negative(T x)
+{
+    return (T)-1 < (T)0 && (i64)x < 0;
+}
+template <class T> INLINE T lesser(T a, T b)
+{
+    return a < b || a != a ? a : b;
+}
+template <class T> INLINE T greater(T a, T b)
+{
+    return a > b || a != a ? a : b;
+}
+template <class T> INLINE T inverted(T x)
+{
+    return ~x;
+}
+INLINE bool inverted(bool x)
+{
+    return !x;
+}
+
+/* Has the sign of a - b. */
+template <class A, class B> INLINE int order(A a, B b)
+{
+    return is_negative(a) ? -1 : is_negative(b) ? 1 : ((u64)a > (u64)b) - ((u64)a < (u64)b);
+}
+
+template <class T> INLINE T shifted_left(T a, T b)
+{
+    return U(b) < 8 * sizeof a ? U(a) << b : 0;
+}
+template <class T> INLINE T shifted_right(T a, T b)
+{
+    return U(b) < 8 * sizeof a ? a >> b : is_negative(a) ? (T)-1 : (T)0;
+}
+
+template <class T> INLINE T int_quotient(T a, T b)
+{
+    if (b == 0 || (is_negative(b) && b == (T)-1))
+        return b ? 0 - U(a) : 0;
+    return a / b - (a % b != 0 && is_negative(a) != is_negative(b));
+}
+
+template <class T> INLINE T int_remainder(T a, T b)
+{
+    return b ? U(a) - U(int_quotient(a, b)) * U(b) : 0;
+}
+
+template <class T> INLINE T int_power(T base, T exponent)
+{
+    if (is_negative(exponent) && base != 1 && base != (T)-1)
+        return 0;
+    auto result = U((T)1), factor = U(base);
+    for (auto rest = U(exponent); rest; rest >>= 1, factor *= factor)
+        result *= rest & 1 ? factor : 1;
+    return result;
+}
+
+/* These are long, and one copy of each is enough. */
+template <class T> __device__ __noinline__ T any_power(T a, T b)
+{
+    return pow(a, b);
+}
+template <class T> INLINE T float_power(T a, T b)
+{
+    return b == 2 ? a * a : any_power(a, b);
+}
+
+template <class T> __device__ __noinline__ T float_remainder(T a, T b)
+{
+    T rest = fmod(a, b);
+    return rest == 0 ? copysign((T)0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+template <class T> __device__ __noinline__ T float_quotient(T a, T b)
+{
+    if (b == 0)
+        return a / b;
+    T rest = fmod(a, b), exact = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+    T whole = floor(exact);
+    return exact == 0 ? copysign((T)0, a / b) : whole + (exact - whole > (T)0.5);
+}
+
+/* ---- Walking the arrays ---- */
+
+struct Geometry {
+    u64 kept, reduced;
+    u64 lane_bits, lanes_are_adjacent, parts;
+    u64 shape[RANK];
+    i64 strides[ARRAYS][RANK];
+};
+
+struct Place {
+    u64 at[RANK];
+
+    /* Sets the dimensions from FIRST up to END. */
+    template <int FIRST, int END> INLINE void seek(const Geometry &g, u64 index)
+    {
+#pragma unroll
+        for (int d = END - 1; d > FIRST; d--) {
+            u64 outer = index / g.shape[d];
+            at[d] = index - outer * g.shape[d];
+            index = outer;
+        }
+        at[FIRST] = index;
+    }
+
+    template <int ARRAY, int END, bool IS_PACKED> INLINE i64 offset(const Geometry &g) const
+    {
+        i64 sum = IS_PACKED ? at[END - 1] : 0;
+#pragma unroll
+        for (int d = 0; d < END - IS_PACKED; d++)
+            sum += at[d] * g.strides[ARRAY][d];
+        return sum;
+    }
+};
+
+template <class T, int N> struct alignas(N * sizeof(T)) Pack {
+    T items[N];
+};
+
+/* N neighbouring elements of one input, or one that stands for them all. */
+template <class Type, int ARRAY, bool REPEATS, int N> struct Input {
+    typedef Pack<typename Type::Stored, REPEATS ? 1 : N> Loaded;
+    Loaded pack;
+
+    INLINE void load(const typename Type::Stored *data, const Geometry &g, const Place &place)
+    {
+        pack = *(const Loaded *)(data + place.offset<ARRAY, RANK, (WIDTH > 1 && !REPEATS)>(g));
+    }
+    INLINE typename Type::Value operator[](int k) const
+    {
+        return Type::load(pack.items[REPEATS ? 0 : k]);
+    }
+};
+
+/* ---- Element by element ---- */
+
+/* Every load comes before the first store, so all are in flight at once, and `out` may be an input.
+ */
+template <class Out, int N, int COUNT, class E>
+INLINE void map_packs(typename Out::Stored *out, const E &e, const Geometry &g, u64 first, u64 end)
+{
+    typedef Pack<typename Out::Stored, N> Result;
+    typename E::template Inputs<N> inputs[COUNT];
+    Place places[COUNT];
+#pragma unroll
+    for (int u = 0; u < COUNT; u++) {
+        if (first + u * BLOCK * N < end) {
+            places[u].template seek<0, RANK>(g, first + u * BLOCK * N);
+            e.load(inputs[u], g, places[u]);
+        }
+    }
+#pragma unroll
+    for (int u = 0; u < COUNT; u++) {
+        if (first + u * BLOCK * N < end) {
+            Result result;
+#pragma unroll
+            for (int k = 0; k < N; k++)
+                result.items[k] = Out::store(e.value(inputs[u], k, first + u * BLOCK * N + k));
+            *(Result *)(out + places[u].template offset<0, RANK, (WIDTH > 1)>(g)) = result;
+        }
+    }
+}
+
+template <class Out, class E> INLINE void map(typename Out::Stored *out, E e, const Geometry &g)
+{
+    u64 whole = g.kept / WIDTH * WIDTH;
+    u64 first = ((u64)blockIdx.x * UNROLL * BLOCK + threadIdx.x) * WIDTH;
+    map_packs<Out, WIDTH, UNROLL>(out, e, g, first, whole);
+    if (WIDTH > 1 && RANK == 1 && blockIdx.x == 0)
+        map_packs<Out, 1, 1>(out, e, g, whole + threadIdx.x, g.kept);
+}

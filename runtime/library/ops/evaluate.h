@@ -1,0 +1,38 @@
+/* evaluate.h: the one path from an expression and its inputs to a result. */
+#ifndef OPS_EVALUATE_H
+#define OPS_EVALUATE_H
+
+#include "library/ops/plan.h"
+#include "library/ops/state.h"
+
+/* All is borrowed. */
+typedef struct {
+    const char *name; /* of the kernel */
+    expression *expression;
+    const pk_value *inputs; /* operands, as ops.h has them */
+    size_t input_count;
+    uint64_t rankless; /* a bit for each input that is an array, but stands for one number */
+    pk_value out;      /* the array to fill; nil for a new one */
+    bool in_c_order;   /* whatever the order of the inputs */
+    pk_value axis;     /* of a reduction: nil for all, a number, or a sequence */
+    bool keeps_dimensions;
+} evaluation;
+
+/* Queues the work, and gives the result's array. One with no dimensions has the shape [1], and
+ * sets *is_rankless unless it is `out`. */
+pk_status evaluate_to_array(ops *, const evaluation *, pk_value *out, bool *is_rankless);
+
+/* The same, but a result with no dimensions is waited for, and given as a number. */
+pk_status evaluate(ops *, const evaluation *, pk_value *out);
+
+/* `source`, converted to `type`, in `into` or else in a new array. */
+pk_status evaluate_cast(ops *, pk_value source, pk_type, pk_value into, bool in_c_order,
+                        pk_value *out);
+
+/* Fails unless `given` is nil, or an array that can take a result of this type and shape. */
+pk_status evaluate_check_out(pk_value given, pk_type, const extents *);
+
+/* Replaces the array in *result, if there is one, with its first element. */
+pk_status evaluate_unwrap(pk_value *result);
+
+#endif

@@ -1,0 +1,135 @@
+/* table.h: every operation that an expression can hold, each as one row. */
+#ifndef OPS_TABLE_H
+#define OPS_TABLE_H
+
+#include "polykern.h"
+
+/* How an operation's types follow from those of its operands, which are first promoted. */
+typedef enum {
+    RULE_SAME,
+    RULE_NUMBER,   /* the same, but not for booleans */
+    RULE_NO_BOOL,  /* the same, with int8 for booleans */
+    RULE_BITS,     /* the same, but not for floats */
+    RULE_SHIFT,    /* both of the last two */
+    RULE_FLOAT,    /* the smallest float that holds them */
+    RULE_QUOTIENT, /* float64 for integers */
+    RULE_TEST,     /* a boolean */
+    RULE_COMPARE,  /* a boolean, and exact between any integers */
+    RULE_LOGICAL,  /* booleans in and out */
+    RULE_CHOICE,   /* a boolean, then the promoted ones */
+    RULE_TOTAL,    /* integers widen to 64 bits */
+    RULE_POSITION, /* int64 */
+    RULE_GIVEN     /* the term names its type */
+} type_rule;
+
+/* name, operator, operands, rule, CUDA for floats, CUDA for the rest if that differs.
+ * In the CUDA, $1 is an operand; device.cuh has the helpers. U() makes overflow wrap. */
+#define ELEMENTWISE_OPERATIONS(X)                                                                  \
+    X(add, "+", 2, SAME, "$1 + $2", "U($1) + U($2)")                                               \
+    X(subtract, "-", 2, NUMBER, "$1 - $2", "U($1) - U($2)")                                        \
+    X(multiply, "*", 2, SAME, "$1 * $2", "U($1) * U($2)")                                          \
+    X(divide, "/", 2, QUOTIENT, "$1 / $2", NULL)                                                   \
+    X(floor_divide, NULL, 2, NO_BOOL, "float_quotient($1, $2)", "int_quotient($1, $2)")            \
+    X(remainder, "%", 2, NO_BOOL, "float_remainder($1, $2)", "int_remainder($1, $2)")              \
+    X(power, "**", 2, NO_BOOL, "float_power($1, $2)", "int_power($1, $2)")                         \
+    X(negative, "-", 1, NUMBER, "-$1", "0 - U($1)")                                                \
+    X(abs, NULL, 1, SAME, "fabs($1)", "is_negative($1) ? 0 - U($1) : U($1)")                       \
+    X(sign, NULL, 1, NUMBER, "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)", "($1 > 0) - is_negative($1)")  \
+    X(square, NULL, 1, NO_BOOL, "$1 * $1", "U($1) * U($1)")                                        \
+    X(minimum, NULL, 2, SAME, "lesser($1, $2)", NULL)                                              \
+    X(maximum, NULL, 2, SAME, "greater($1, $2)", NULL)                                             \
+    X(clip, NULL, 3, SAME, "lesser(greater($1, $2), $3)", NULL)                                    \
+    X(where, NULL, 3, CHOICE, "$1 ? $2 : $3", NULL)                                                \
+    X(equal, "==", 2, COMPARE, "$1 == $2", NULL)                                                   \
+    X(not_equal, "!=", 2, COMPARE, "$1 != $2", NULL)                                               \
+    X(less, "<", 2, COMPARE, "$1 < $2", NULL)                                                      \
+    X(less_equal, "<=", 2, COMPARE, "$1 <= $2", NULL)                                              \
+    X(greater, ">", 2, COMPARE, "$1 > $2", NULL)                                                   \
+    X(greater_equal, ">=", 2, COMPARE, "$1 >= $2", NULL)                                           \
+    X(isnan, NULL, 1, TEST, "$1 != $1", "false")                                                   \
+    X(isinf, NULL, 1, TEST, "isinf($1)", "false")                                                  \
+    X(isfinite, NULL, 1, TEST, "isfinite($1)", "true")                                             \
+    X(logical_and, NULL, 2, LOGICAL, "$1 && $2", NULL)                                             \
+    X(logical_or, NULL, 2, LOGICAL, "$1 || $2", NULL)                                              \
+    X(logical_not, NULL, 1, LOGICAL, "!$1", NULL)                                                  \
+    X(bitwise_and, "&", 2, BITS, "$1 & $2", NULL)                                                  \
+    X(bitwise_or, "|", 2, BITS, "$1 | $2", NULL)                                                   \
+    X(bitwise_xor, "^", 2, BITS, "$1 ^ $2", NULL)                                                  \
+    X(invert, "~", 1, BITS, "inverted($1)", NULL)                                                  \
+    X(left_shift, NULL, 2, SHIFT, "shifted_left($1, $2)", NULL)                                    \
+    X(right_shift, NULL, 2, SHIFT, "shifted_right($1, $2)", NULL)                                  \
+    X(floor, NULL, 1, SAME, "floor($1)", "$1")                                                     \
+    X(ceil, NULL, 1, SAME, "ceil($1)", "$1")                                                       \
+    X(trunc, NULL, 1, SAME, "trunc($1)", "$1")                                                     \
+    X(rint, NULL, 1, FLOAT, "rint($1)", NULL)                                                      \
+    X(sqrt, NULL, 1, FLOAT, "sqrt($1)", NULL)                                                      \
+    X(cbrt, NULL, 1, FLOAT, "cbrt($1)", NULL)                                                      \
+    X(exp, NULL, 1, FLOAT, "exp($1)", NULL)                                                        \
+    X(exp2, NULL, 1, FLOAT, "exp2($1)", NULL)                                                      \
+    X(expm1, NULL, 1, FLOAT, "expm1($1)", NULL)                                                    \
+    X(log, NULL, 1, FLOAT, "log($1)", NULL)                                                        \
+    X(log2, NULL, 1, FLOAT, "log2($1)", NULL)                                                      \
+    X(log10, NULL, 1, FLOAT, "log10($1)", NULL)                                                    \
+    X(log1p, NULL, 1, FLOAT, "log1p($1)", NULL)                                                    \
+    X(sin, NULL, 1, FLOAT, "sin($1)", NULL)                                                        \
+    X(cos, NULL, 1, FLOAT, "cos($1)", NULL)                                                        \
+    X(tan, NULL, 1, FLOAT, "tan($1)", NULL)                                                        \
+    X(arcsin, NULL, 1, FLOAT, "asin($1)", NULL)                                                    \
+    X(arccos, NULL, 1, FLOAT, "acos($1)", NULL)                                                    \
+    X(arctan, NULL, 1, FLOAT, "atan($1)", NULL)                                                    \
+    X(arctan2, NULL, 2, FLOAT, "atan2($1, $2)", NULL)                                              \
+    X(sinh, NULL, 1, FLOAT, "sinh($1)", NULL)                                                      \
+    X(cosh, NULL, 1, FLOAT, "cosh($1)", NULL)                                                      \
+    X(tanh, NULL, 1, FLOAT, "tanh($1)", NULL)                                                      \
+    X(erf, NULL, 1, FLOAT, "erf($1)", NULL)                                                        \
+    X(hypot, NULL, 2, FLOAT, "hypot($1, $2)", NULL)                                                \
+    X(copysign, NULL, 2, FLOAT, "copysign($1, $2)", NULL)
+
+/* The same columns, but the CUDA names a reducer of device.cuh. $W is the operands' C type. */
+#define REDUCING_OPERATIONS(X)                                                                     \
+    X(sum, NULL, 1, TOTAL, "Sum<double>", "Sum<u64>")                                              \
+    X(prod, NULL, 1, TOTAL, "Product<double>", "Product<u64>")                                     \
+    X(mean, NULL, 1, QUOTIENT, "Mean", NULL)                                                       \
+    X(min, NULL, 1, SAME, "Extreme<$W, false>", NULL)                                              \
+    X(max, NULL, 1, SAME, "Extreme<$W, true>", NULL)                                               \
+    X(argmin, NULL, 1, POSITION, "Position<$W, false>", NULL)                                      \
+    X(argmax, NULL, 1, POSITION, "Position<$W, true>", NULL)                                       \
+    X(all, NULL, 1, LOGICAL, "Extreme<bool, false>", NULL)                                         \
+    X(any, NULL, 1, LOGICAL, "Extreme<bool, true>", NULL)                                          \
+    X(dot, NULL, 2, SAME, "Sum<double>", "Sum<u64>")
+
+/* Terms that no builtin is named after. $T is the result's type. */
+#define INNER_OPERATIONS(X)                                                                        \
+    X(input, NULL, 0, GIVEN, NULL, NULL)                                                           \
+    X(index, NULL, 0, GIVEN, "index", NULL)                                                        \
+    X(cast, NULL, 1, GIVEN, "$1", NULL)                                                            \
+    X(uniform, NULL, 2, GIVEN, "uniform<$T>($1, $2, index)", NULL)                                 \
+    X(normal, NULL, 2, GIVEN, "normal($T::Value(), $1, $2, index)", NULL)
+
+#define ALL_OPERATIONS(X) ELEMENTWISE_OPERATIONS(X) REDUCING_OPERATIONS(X) INNER_OPERATIONS(X)
+
+typedef enum {
+#define X(name, ...) OP_##name,
+    ALL_OPERATIONS(X)
+#undef X
+} operation;
+
+typedef struct {
+    const char *name, *symbol;
+    size_t arity;
+    type_rule rule;
+    const char *for_floats, *for_integers;
+} operation_def;
+
+extern const operation_def operations[];
+
+static inline bool operation_reduces(operation op)
+{
+    return op >= OP_sum && op < OP_input;
+}
+
+/* These find only operations that users can name, and set no error. */
+bool operation_named(const char *name, operation *out);
+bool operation_of_symbol(const char *symbol, size_t arity, operation *out);
+
+#endif
