@@ -234,7 +234,7 @@ pk_status array_call(array_store *store, const array_call_request *call, size_t 
         int64_t size = (int64_t)call->workspace_size;
         TRY(array_new(store, PK_TYPE_UINT8, &size, 1, PK_ORDER_C, &workspace));
         uses[request.use_count++] =
-            (array_use){value_array(workspace), true, call->workspace, .overwrites = true};
+            (array_use){(array *)workspace.as.object, true, call->workspace, .overwrites = true};
     } else if (call->workspace) {
         memset(call->workspace, 0, sizeof(uint64_t));
     }

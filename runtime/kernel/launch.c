@@ -114,6 +114,11 @@ static pk_status read_extents(pk_value value, const char *what, const uint32_t l
 static pk_status read_shape(const kernel *self, const pk_value *args, size_t count,
                             backend_launch *out)
 {
+    if (count == 4 && !user_stream_of(args[3]))
+        return error_set(PK_ERR_TYPE,
+                         "in kernel(grid, block, sharedBytes, stream), the last is a stream, "
+                         "not a value of type %s",
+                         value_kind(args[3]));
     if (count < 2 || count > 3)
         return error_set(PK_ERR_TYPE,
                          "a launch is kernel(grid, block[, sharedBytes][, stream])(arguments), "

@@ -10,8 +10,9 @@
 
 enum { LETTER_AT = sizeof "cublas" - 1 };
 
-/* cuBLAS's default for small work, and what it asks for on Hopper. */
-enum { VECTOR_WORKSPACE = 4 << 20, MATRIX_WORKSPACE = 32 << 20 };
+/* What cuBLAS asks for before Hopper, and from then on. The pool lends few large blocks at
+ * once, so small products, which can run side by side, take the first. */
+enum { SMALL_WORKSPACE = 4 << 20, LARGE_WORKSPACE = 32 << 20, LARGE_PRODUCT = 1 << 27 };
 
 struct blas_state {
     CUBLAS_SYMBOLS(NVIDIA_FIELD)
@@ -51,11 +52,11 @@ static pk_status run_cublas(const blas_call *c, struct cublasContext *handle)
     return check(state, result, "run the routine");
 }
 
-static size_t workspace_size(blas_routine routine)
+static size_t workspace_size(const blas_call *c)
 {
-    if (routine == BLAS_AXPY)
+    if (c->routine == BLAS_AXPY)
         return 0;
-    return routine == BLAS_GEMV ? VECTOR_WORKSPACE : MATRIX_WORKSPACE;
+    return (double)c->m * c->n * c->k > LARGE_PRODUCT ? LARGE_WORKSPACE : SMALL_WORKSPACE;
 }
 
 static pk_status run_on_gpu(void *data, void *stream)
@@ -65,8 +66,7 @@ static pk_status run_on_gpu(void *data, void *stream)
     /* In this order, since setting the stream forgets the workspace. */
     TRY(check(state, state->set_stream(state->handle, stream), "use the stream"));
     if (c->workspace)
-        TRY(check(state,
-                  state->set_workspace(state->handle, c->workspace, workspace_size(c->routine)),
+        TRY(check(state, state->set_workspace(state->handle, c->workspace, workspace_size(c)),
                   "use the workspace"));
     return run_cublas(c, state->handle);
 }
@@ -177,8 +177,7 @@ pk_status blas_submit(operands *o, blas_call *c)
         o->status = store_set_up(store, prepare, &(first_use){store, c});
     c->state = store->blas;
     backend_call call = {store->driver ? run_on_gpu : run_on_cpu, c, sizeof *c};
-    return operands_finish(o, call, store->driver ? workspace_size(c->routine) : 0,
-                           (void *)&c->workspace);
+    return operands_finish(o, call, store->driver ? workspace_size(c) : 0, (void *)&c->workspace);
 }
 
 /* ---- The routines ---- */
