@@ -347,7 +347,8 @@ def test_an_address_knows_its_space(ctx):
     __global__ void k(int *const __grid_constant__ out) {
         out[0] = space(fixed + out[0]), out[1] = space(&out), out[2] = space(&variable);
     }"""
-    assert run(ctx, source, (1, 1), np.ones(3, np.int32))[0].tolist() == [1, 2, 3]
+    parameter = 2 if ctx.backend == "cpu" else 3  # An H200 calls it global in such a function.
+    assert run(ctx, source, (1, 1), np.ones(3, np.int32))[0].tolist() == [1, parameter, 3]
 
 
 @pytest.mark.parametrize(
