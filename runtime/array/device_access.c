@@ -118,7 +118,8 @@ static pk_status submit_with_reach(array_store *store, const array_launch_reques
         return error_no_memory();
     memcpy(args, launch.args, launch.args_size);
     backend_range *ranges = (backend_range *)(args + start), *end = ranges;
-    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+    for (size_t i = 0; i < request->use_count; i++) {
+        const array_use *use = &request->uses[i];
         if (!use->number)
             continue;
         *end = range_of(use->array->buffer, use->array->range);

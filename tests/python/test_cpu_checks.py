@@ -99,9 +99,11 @@ def test_slack_is_tolerated_with_one_warning_unless_strict(capfd):
         assert capfd.readouterr().err.count("offset") == 1
         with pytest.raises(pk.FaultError, match="offset 544"):
             run(context, "add", x, 136)
-    with pk.Context(backend="cpu", check="strict") as context:
-        with pytest.raises(pk.FaultError, match="offset 32"):
-            run(context, "add", ints(context, 8), 8)
+    with (
+        pk.Context(backend="cpu", check="strict") as context,
+        pytest.raises(pk.FaultError, match="offset 32"),
+    ):
+        run(context, "add", ints(context, 8), 8)
 
 
 def test_pointers_of_unknown_origin_reach_only_what_was_handed_out(cpu):

@@ -142,9 +142,11 @@ def test_a_broken_compiler_leaves_libtcc_running(tmp_path, capfd, body, message)
     cc = str(script(tmp_path / "cc", body))
     with pk.Context(backend="cpu", cc=cc) as context:
         spin_until(context, lambda: message in capfd.readouterr().err)
-    with pk.Context(backend="cpu", cc=cc, cpu_compiler="system") as context:
-        with pytest.raises(pk.Error, match=message):
-            context.buildkernel(SPIN, "k")
+    with (
+        pk.Context(backend="cpu", cc=cc, cpu_compiler="system") as context,
+        pytest.raises(pk.Error, match=message),
+    ):
+        context.buildkernel(SPIN, "k")
 
 
 def test_closing_stops_a_compiler_that_hangs(tmp_path):
@@ -160,8 +162,10 @@ def test_the_working_directory_is_not_searched(tmp_path, monkeypatch):
     script(tmp_path / "cc", "exit 0")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", ":.")
-    with pk.Context(backend="cpu", cpu_compiler="system") as context:
-        with pytest.raises(pk.Error, match="there is no cc on PATH"):
-            context.buildkernel(SPIN, "k")
+    with (
+        pk.Context(backend="cpu", cpu_compiler="system") as context,
+        pytest.raises(pk.Error, match="there is no cc on PATH"),
+    ):
+        context.buildkernel(SPIN, "k")
     with pk.Context(backend="cpu") as context:
         spin_until(context, lambda: True)

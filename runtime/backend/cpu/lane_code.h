@@ -32,8 +32,13 @@
 #define SAME_HIGH(type, n) (!sc && c < (n) && sa < 65536 && a >> c == (type)(a + 31 * sa) >> c)
 
 #define BITS_FROM(i) 1U << (i), 2U << (i), 4U << (i), 8U << (i)
-static const u32 lane_bits[32] = {BITS_FROM(0),  BITS_FROM(4),  BITS_FROM(8),  BITS_FROM(12),
-                                  BITS_FROM(16), BITS_FROM(20), BITS_FROM(24), BITS_FROM(28)};
+#define LANE_BITS                                                                                  \
+    {                                                                                              \
+        BITS_FROM(0), BITS_FROM(4), BITS_FROM(8), BITS_FROM(12), BITS_FROM(16), BITS_FROM(20),     \
+            BITS_FROM(24), BITS_FROM(28)                                                           \
+    }
+static const u32 lane_bits[32] = LANE_BITS;
+static const u64 wide_lane_bits[32] = LANE_BITS;
 
 /* ---- Registers ---- */
 
@@ -284,18 +289,22 @@ INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
                *start + (u64)(to * *step) - window->start < window->span &&                        \
                !((first | (u64)*step) & (size - 1));                                               \
     }                                                                                              \
-    /* Gives each running lane's address. */                                                       \
+    /* Gives each lane's address. One that is not running takes that of one that is. */            \
     OUTLINE u32 locate##n(ACCESS_PARAMETERS, u64 *restrict addresses)                              \
     {                                                                                              \
         const cpu_window *window = window_of(w, site);                                             \
         const u##n *values = lanes##n(x);                                                          \
-        u64 start = window->start, last = window->span - 1, stray = 0;                             \
+        u64 start = window->start, last = window->span - 1, outside = last, all_bits = 0;          \
+        u##n stand_in = values[__builtin_ctz(lanes)];                                              \
         for (u32 i = 0; i < 32; i++) {                                                             \
-            u64 address = addresses[i] = address##n(w, values[i], offset), into = address - start; \
-            u64 running = (u64)(s64)(lanes & lane_bits[i] ? -1 : 0);                               \
-            stray |= running & ((into | (last - into)) >> 63 | (address & (size - 1)));            \
+            u64 value =                                                                            \
+                values[i] ^ ((values[i] ^ stand_in) & (wide_lane_bits[i] & lanes ? 0 : ~0ULL));    \
+            u64 address = addresses[i] = address##n(w, (u##n)value, offset);                       \
+            outside |= (address - start) | (last - (address - start));                             \
+            all_bits |= address;                                                                   \
         }                                                                                          \
-        for (u32 rest = stray || last >> 63 ? lanes : 0; rest; rest &= rest - 1) {                 \
+        for (u32 rest = outside >> 63 || all_bits & (size - 1) ? lanes : 0; rest;                  \
+             rest &= rest - 1) {                                                                   \
             u32 lane = (u32)__builtin_ctz(rest);                                                   \
             u64 address = addresses[lane];                                                         \
             if ((address - window->start >= window->span || address & (size - 1)) &&               \
@@ -319,6 +328,22 @@ LOCATE(64)
         statement;                                                                                 \
     }
 
+/* Whole vectors are stored, since the next instruction would stall on reading single lanes. */
+#define LISTED(i) addresses[i]
+#define SPACED(i) (start + (u64)((i)*step))
+#define FOUR(M, bits, at, i)                                                                       \
+    (u##bits) * (const M *)at(i), (u##bits) * (const M *)at(i + 1),                                \
+        (u##bits) * (const M *)at(i + 2), (u##bits) * (const M *)at(i + 3)
+#define VECTOR32(M, at, i) FOUR(M, 32, at, i), FOUR(M, 32, at, i + 4)
+#define VECTOR64(M, at, i) FOUR(M, 64, at, i)
+#define GATHER(M, bits, at)                                                                        \
+    typedef u##bits vector __attribute__((vector_size(32), aligned(8)));                           \
+    for (s64 i = 0; i < 32; i += 256 / bits)                                                       \
+        *(vector *)(out + i) = (vector)                                                            \
+        {                                                                                          \
+            VECTOR##bits(M, at, i)                                                                 \
+        }
+
 /* Lanes that are not running may load too, if that stays within the window. */
 #define X(M, bits, n)                                                                              \
     OUTLINE void line_load_##M##_##bits##_##n(cpu_register *d, u64 start, s64 step, u32 mask)      \
@@ -326,12 +351,7 @@ LOCATE(64)
         PRODUCE(                                                                                   \
             u##bits,                                                                               \
             if (step == sizeof(M)) { EACH_LANE out[i] = (u##bits)((const M *)start)[i]; } else {   \
-                const char *at = (const char *)start;                                              \
-                EACH_LANE                                                                          \
-                {                                                                                  \
-                    out[i] = (u##bits) * (const M *)at;                                            \
-                    at += step;                                                                    \
-                }                                                                                  \
+                GATHER(M, bits, SPACED);                                                           \
             });                                                                                    \
     }                                                                                              \
     OUTLINE u32 each_load_##M##_##bits##_##n(ACCESS_PARAMETERS, cpu_register *d, u32 mask)         \
@@ -347,9 +367,7 @@ LOCATE(64)
             u##bits,                                                                               \
             if (is_line) {                                                                         \
                 EACH_RUNNING_LANE(out[i] = (u##bits) * (const M *)(start + (u64)(i * step)))       \
-            } else if (lanes == ALL) {                                                             \
-                EACH_LANE out[i] = (u##bits) * (const M *)addresses[i];                            \
-            } else {EACH_RUNNING_LANE(out[i] = (u##bits) * (const M *)addresses[i])});             \
+            } else { GATHER(M, bits, LISTED); });                                                  \
         return 1;                                                                                  \
     }                                                                                              \
     LANE_API u32 lane_load_##M##_##bits##_##n(ACCESS_PARAMETERS, cpu_register *d, u32 mask)        \
@@ -404,7 +422,8 @@ OUTLINE u32 each_shuffle(cpu_register *d, INPUTS_3, u32 mode, u32 lanes)
     const u32 *selectors = lanes32(y), *clamps = lanes32(z), *given = lanes32(x);
     u32 values[32], sources[32], found = 0;
     for (s32 i = 0; i < 32; i++) {
-        s32 selector = selectors[i] & 31, segment = clamps[i] >> 8 & 31, first = i & segment;
+        s32 selector = (s32)(selectors[i] & 31), segment = (s32)(clamps[i] >> 8 & 31),
+            first = i & segment;
         s32 bound = first | ((s32)(clamps[i] & 31) & ~segment);
         s32 up = -(mode == MEET_UP);
         s32 source = (up & (i - selector)) | (-(mode == MEET_DOWN) & (i + selector)) |

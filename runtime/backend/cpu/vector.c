@@ -62,9 +62,10 @@ static bool is_input(const translator *t, const ptx_operand *o, u32 bits)
 
 static const char *input(translator *t, const ptx_operand *o, u32 bits)
 {
-    if (is_number(o))
-        return register_constant(t, translate_literal(o, bits) & UINT64_MAX >> (64 - bits), bits);
-    return register_whole(t, o, false);
+    if (!is_number(o))
+        return register_whole(t, o, false);
+    u64 value = translate_literal(o, bits);
+    return register_constant(t, bits == 32 ? (u32)value : value, bits);
 }
 
 static const char *predicate(translator *t, const ptx_operand *o)

@@ -40,7 +40,7 @@ pk_status work_of_launch(const backend_launch *call, queue_work **out)
     };
     if (call->args_size)
         memcpy(work->payload, call->args, call->args_size);
-    if (call->has_reach) {
+    if (call->has_reach && call->args_size >= sizeof(backend_reach)) {
         const backend_reach *reach = (void *)(work->payload + call->args_size - sizeof *reach);
         work->launch.reach = *reach;
         work->launch.ranges = (const backend_range *)reach - reach->range_count;
