@@ -42,7 +42,7 @@ static const builtin_def random_members[] = {
     {NULL},
 };
 
-/* The rows from FIRST_METHOD on take an array first. The operations check their own arguments. */
+/* The rows before FIRST_METHOD take no array. The operations check their own arguments. */
 enum { FIRST_METHOD = 3 };
 #define ELEMENTWISE_ROW(name, ...) {#name, 0, SIZE_MAX, "works element by element", builtin_##name},
 #define REDUCING_ROW(name, ...)                                                                    \
@@ -66,7 +66,7 @@ const builtin_def operation_table[] = {
     {NULL},
 };
 
-/* Element-wise operations are no methods, since NumPy would take those for its own protocol. */
+/* The methods end where the element-wise rows begin. */
 pk_status operation_method(void *user, pk_value self, const char *name, pk_value *out)
 {
     lang *l = user;

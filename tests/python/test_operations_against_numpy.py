@@ -98,7 +98,7 @@ def assert_same(actual, expected, tolerance=0):
     ("name", "dtype"),
     sample(
         EXACT,
-        ["int8", "float32", "uint64", "int32", "float16", "float64", "bool"],
+        TYPES if EXHAUSTIVE else ["int8", "float32", "uint64", "int32", "float16", "float64"],
         [
             *itertools.product(["floor_divide", "remainder"], ["int64", "uint8", "float32"]),
             *[("power", "int16"), ("abs", "int32"), ("add", "bool"), ("invert", "bool")],
@@ -112,7 +112,7 @@ def test_each_operation_on_every_pair_of_edge_values(cu, name, dtype):
     operands = [grid.ravel() for grid in np.meshgrid(*[edges(dtype)] * ufunc.nin)]
     if name == "power" and dtype not in FLOATS:
         operands[1] = operands[1].clip(0)
-    if name == "hypot" and dtype in FLOATS:
+    if name == "hypot" and dtype == "float64":
         # At the largest float, an error in the last bit is an overflow.
         operands = [operand / 2 for operand in operands]
     try:
@@ -212,7 +212,7 @@ def test_packs_end_anywhere(cu, dtype):
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    itertools.product(TYPES, TYPES)
+    list(itertools.product(TYPES, TYPES))
     if EXHAUSTIVE
     else [("float64", "float16"), ("float32", "int8"), ("int64", "uint8"), ("float16", "bool")],
 )

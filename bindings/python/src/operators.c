@@ -26,7 +26,8 @@ static PyObject *apply(const char *name, PyObject **interned, PyObject *left, Py
         Py_RETURN_NOTIMPLEMENTED;
     if (!*interned && !(*interned = PyUnicode_InternFromString(name)))
         return NULL;
-    PyObject *function = PyObject_GetAttr(value_context(is_array(left) ? left : right), *interned);
+    PyObject *function =
+        PyObject_GetAttr(value_context(is_array(left) || !right ? left : right), *interned);
     if (!function)
         return NULL;
     PyObject *args[] = {left, right, out};

@@ -107,17 +107,20 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
     return PK_OK;
 }
 
+pk_status arguments_unwrap(pk_value *result)
+{
+    pk_value holder = *result;
+    pk_status status = pk_get(holder, 0, result);
+    pk_release(holder);
+    return status;
+}
+
 static pk_status copy_in(array_store *store, pk_value source, pk_type type, const int64_t *shape,
                          size_t rank, pk_value *out)
 {
     TRY(array_new(store, type, rank ? shape : &(int64_t){1}, rank ? rank : 1, PK_ORDER_C, out));
     TRY(value_keep_if(pk_assign(*out, source), out));
-    if (rank)
-        return PK_OK;
-    pk_value holder = *out;
-    pk_status status = pk_get(holder, 0, out);
-    pk_release(holder);
-    return status;
+    return rank ? PK_OK : arguments_unwrap(out);
 }
 
 pk_status arguments_operand(array_store *store, pk_value value, pk_value *out)

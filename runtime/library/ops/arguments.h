@@ -15,6 +15,9 @@ pk_status arguments_operand(array_store *, pk_value, pk_value *out);
 /* The same, but it must have dimensions. */
 pk_status arguments_array(array_store *, pk_value, pk_value *out);
 
+/* Replaces an owned array with its first element. */
+pk_status arguments_unwrap(pk_value *result);
+
 /* These leave *out as it is for nil. */
 pk_status arguments_type(pk_value, unsigned *out);
 pk_status arguments_flag(pk_value, const char *name, bool *out);

@@ -63,7 +63,7 @@ static double count_range(const pk_value *range, bool is_whole)
     if (!is_whole)
         return ceil((to_double(range[STOP]) - to_double(range[START])) / to_double(range[STEP]));
     wide step = to_wide(range[STEP]), span = to_wide(range[STOP]) - to_wide(range[START]);
-    wide count = (span + step - (step > 0 ? 1 : -1)) / step;
+    wide count = step ? (span + step - (step > 0 ? 1 : -1)) / step : 0;
     return (double)count;
 }
 

@@ -164,20 +164,12 @@ pk_status evaluate_to_array(ops *o, const evaluation *job, pk_value *out, bool *
     return value_keep_if(status, out);
 }
 
-pk_status evaluate_unwrap(pk_value *result)
-{
-    pk_value holder = *result;
-    pk_status status = pk_get(holder, 0, result);
-    pk_release(holder);
-    return status;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion) */
 pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
 {
     bool is_rankless;
     TRY(evaluate_to_array(o, job, out, &is_rankless));
-    return is_rankless ? evaluate_unwrap(out) : PK_OK;
+    return is_rankless ? arguments_unwrap(out) : PK_OK;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

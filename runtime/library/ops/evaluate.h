@@ -32,7 +32,4 @@ pk_status evaluate_cast(ops *, pk_value source, pk_type, pk_value into, bool in_
 /* Fails unless `given` is nil, or an array that can take a result of this type and shape. */
 pk_status evaluate_check_out(pk_value given, pk_type, const extents *);
 
-/* Replaces the array in *result, if there is one, with its first element. */
-pk_status evaluate_unwrap(pk_value *result);
-
 #endif

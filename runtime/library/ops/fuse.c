@@ -270,7 +270,7 @@ static pk_status run_stages(const fused *f, const pk_value *args, size_t count, 
     for (size_t number = 1; number < f->stage_count; number++)
         pk_release(results[number]);
     *out = results[0];
-    return status == PK_OK && rankless & 1 ? evaluate_unwrap(out) : status;
+    return status == PK_OK && rankless & 1 ? arguments_unwrap(out) : status;
 }
 
 static pk_status fused_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)

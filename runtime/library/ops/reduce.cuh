@@ -191,10 +191,18 @@ INLINE void merge(typename Out::Stored *out, const typename R::State *partials, 
 {
     Share my(g);
     typename R::State state = R::start();
-    if (my.row < g.kept) {
-#pragma unroll 4
-        for (u32 i = my.lane; i < (u32)g.parts; i += my.lanes)
-            state = R::merge(state, partials[my.row * g.parts + i]);
+    /* Few threads run this, so its time is that of a load, once for each batch. */
+    const int BATCH = sizeof state > 8 ? 8 : 16;
+    const u32 parts = my.row < g.kept ? g.parts : 0;
+#pragma unroll 1
+    for (u32 first = my.lane; first < parts; first += BATCH * my.lanes) {
+        typename R::State batch[BATCH];
+#pragma unroll
+        for (int u = 0; u < BATCH; u++)
+            batch[u] = partials[my.row * parts + min(first + u * my.lanes, parts - 1)];
+#pragma unroll
+        for (int u = 0; u < BATCH; u++)
+            state = R::merge(state, first + u * my.lanes < parts ? batch[u] : R::start());
     }
     conclude<R, Result, Out, false>(out, nullptr, g, my, state);
 }

@@ -97,8 +97,8 @@ static bool find_strides(const array *a, const extents *shape, int64_t *strides)
 static pk_status reshape(ops *o, pk_value source, pk_value sizes, pk_value *out)
 {
     const array *a = value_array(source);
-    extents shape;
-    int64_t strides[ARRAY_MAX_RANK];
+    extents shape = {.rank = 0};
+    int64_t strides[ARRAY_MAX_RANK] = {0};
     TRY(arguments_sizes(sizes, "a size", -1, &shape));
     TRY(complete_shape(a, &shape));
     if (find_strides(a, &shape, strides))
