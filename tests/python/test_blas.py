@@ -1,6 +1,7 @@
 """BLAS and SPARSE, held to NumPy and SciPy on whichever back end is in use."""
 
 import ctypes.util
+import importlib.util
 import itertools
 import threading
 from pathlib import Path
@@ -412,6 +413,56 @@ def test_threads_share_the_libraries_from_their_first_call():
         for thread in threads:
             thread.join()
     assert not failures
+
+
+@pytest.mark.gpu
+def test_long_products_on_many_streams_share_no_workspace(cu):
+    """Few outputs and a long k make cuBLAS split the sums, through its workspace."""
+    z, n, k = Numbers(cu, "S"), 64, 100_000
+    a = z.new(n, k)
+    stored, outputs = z.send(a), [cu.DeviceArray("float", n * n) for _ in range(24)]
+    for i, c in enumerate(outputs):
+        cu.BLAS.cublasSgemm(0, 1, n, n, k - i, 1, stored, n, stored, n, 0, c, n)
+    whole = a @ a.T
+    for i, c in enumerate(outputs):
+        z.check(c, whole - a[:, k - i :] @ a[:, k - i :].T, i)
+
+
+@pytest.mark.gpu
+def test_a_call_after_a_fault_reports_the_fault(run_python):
+    script = """
+import time, polykern as pk
+crash = pk.buildkernel("__global__ void crash(float *x) { *x = 1; __trap(); }", "crash")
+x, y = pk.eval("float[4]"), pk.eval("float[4]")
+pk.BLAS.cublasSaxpy(4, x, x, 1, y, 1)
+crash(1, 1)(x)
+time.sleep(0.3)
+try:
+    pk.BLAS.cublasSaxpy(4, x, x, 1, y, 1)
+    pk.synchronize()
+except pk.FaultError as fault:
+    print(fault)
+"""
+    done = run_python("-c", script)
+    assert done.returncode == 0 and "crash" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+def test_torchs_copy_of_cublas_is_used_and_a_reset_spares_torch(run_python):
+    script = """
+import torch, polykern as pk
+t = torch.arange(4.0, device="cuda").reshape(2, 2)
+square = t @ t
+a, c = pk.from_dlpack(t), pk.eval("float[2][2]")
+pk.BLAS.cublasSgemm(0, 0, 2, 2, 2, 1, a, 2, a, 2, 0, c, 2)
+pk.cudaDeviceReset()
+assert c.tolist() == square.tolist() == (t @ t).tolist(), c
+copies = {line.split()[-1] for line in open("/proc/self/maps") if "/libcublas.so" in line}
+assert len(copies) == 1, copies
+"""
+    done = run_python("-c", script)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("call", ["ML::cumlSpDbscanFit(1, 2)", "CU::TRT.createInferRuntime()"])
