@@ -11,7 +11,11 @@ from locations import ROOT
 
 import polykern as pk
 
-CPU_OPTIONS = {"libtcc": {}}
+CPU_OPTIONS = {
+    "libtcc": {"cpu_compiler": "libtcc", "check": "strict"},
+    "system": {"cpu_compiler": "system", "check": "strict"},
+    "races": {"cpu_compiler": "libtcc", "check": "race"},
+}
 
 
 def build(context, name):

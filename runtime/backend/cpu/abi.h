@@ -121,6 +121,7 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(void, cpu_meet, (cpu_warp * w, u32 lanes, u32 meeting))                                      \
     X(u32, cpu_gather, (cpu_warp * w, u32 lanes))                                                  \
     X(void, cpu_barrier, (cpu_warp * w, u32 lanes, u32 kind, u32 number, u32 threads))             \
+    X(void, cpu_watched_fence, (cpu_warp * w, u32 lanes))                                          \
     X(void, cpu_exit, (cpu_warp * w, u32 lanes))                                                   \
     X(void, cpu_sleep, (cpu_warp * w, u32 ns))                                                     \
     X(void, cpu_read_clock, (cpu_warp * w))                                                        \

@@ -28,6 +28,7 @@ typedef struct {
 typedef struct block_state {
     grid_run *run;
     warp_state *warps;
+    race_watch *races;
     u32 thread_count, warp_count, live_warps;
     /* Rounds in which a warp may have been waiting; and those in a row in which all may have. */
     u32 watching_rounds, idle_rounds;
@@ -102,8 +103,12 @@ static void open_if_complete(block_state *block, u32 number)
     barrier *b = &block->barriers[number];
     if (!b->arrived || b->arrived < (b->expected ? b->expected : block->live_warps))
         return;
+    if (block->races && !b->expected)
+        order_settle(races_order(block->races));
     FOR_EACH_LANE (index, b->waiting) {
         warp_state *w = &block->warps[index];
+        if (block->races && b->expected)
+            order_depart(races_order(block->races), index, w->at_barrier[number], number);
         FOR_EACH_LANE (lane, b->voters ? w->at_barrier[number] : 0) {
             w->view.result[lane] = b->votes;
             w->view.flag[lane] = b->votes == b->voters;
@@ -133,6 +138,8 @@ void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
         w->block->barriers_used = number + 1;
     barrier *b = &w->block->barriers[number];
     b->expected = (threads + WARP_SIZE - 1) / WARP_SIZE;
+    if (w->races && threads)
+        order_arrive(races_order(w->races), view->index, lanes, number);
     if (kind == BARRIER_PASS) {
         b->arrived += (lanes & w->live & (0 - w->live)) != 0; /* its first lane speaks for a warp */
         open_if_complete(w->block, number);
@@ -150,6 +157,8 @@ void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
 void cpu_exit(cpu_warp *view, u32 lanes)
 {
     warp_state *w = (warp_state *)view;
+    if (w->races)
+        races_judge_last_store(w->races);
     w->live &= ~lanes;
     w->block->live_warps -= !w->live;
     warp_settle_meetings(w);
@@ -248,6 +257,8 @@ static void start_block(block_state *block, u64 index)
     memset(cpu_pointer(block->warps->view.shared + layout->group_scratch), 0,
            layout->group_scratch_size);
     memset(block->barriers, 0, block->barriers_used * sizeof *block->barriers);
+    if (block->races)
+        races_start_block(block->races, layout->group_scratch, layout->group_scratch_size);
     block->live_warps = block->warp_count;
     block->watching_rounds = block->idle_rounds = 0;
 }
@@ -331,12 +342,19 @@ static bool lay_out(block_state *block, block_scratch *scratch)
     if (!reserve(scratch, cpu_align(shared + shared_size + 1, SCRATCH_ALIGNMENT)))
         return false;
 
+    races_free(scratch->races);
+    block->races = scratch->races = NULL;
+    if (layout->watches_races &&
+        !(block->races = scratch->races = races_create(block->warp_count, shared_size)))
+        return false;
+
     u64 base = (uintptr_t)scratch->memory;
     block->warps = scratch->memory;
     memset(cpu_pointer(base + windows), 0, windows_size);
     for (u32 i = 0; i < count; i++) {
         cpu_warp *view = &block->warps[i].view;
         block->warps[i].block = block;
+        block->warps[i].races = block->races;
         view->index = i;
         view->next = NO_POINT;
         memcpy(view->block_size, run->block_size, sizeof view->block_size);
@@ -442,5 +460,6 @@ void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), 
 void block_scratch_free(block_scratch *scratch)
 {
     free(scratch->memory);
+    races_free(scratch->races);
     *scratch = (block_scratch){0};
 }

@@ -9,6 +9,7 @@
 #include "backend/cpu/heap.h"
 #include "backend/cpu/interrupt.h"
 #include "backend/cpu/module.h"
+#include "backend/cpu/races.h"
 
 #include <stdatomic.h>
 
@@ -37,6 +38,7 @@ typedef struct grid_run {
 typedef struct {
     void *memory;
     size_t size;
+    race_watch *races;
 } block_scratch;
 
 /* Returns when no block is left to start. `tick`, if given, is called every so

@@ -3,6 +3,7 @@
  * Each site has a window on the memory that it used last, which the translated code tests
  * for itself. Windows start empty at each launch, and only this file opens them. */
 #include "backend/cpu/block.h"
+#include "backend/cpu/warp.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -179,6 +180,9 @@ u32 cpu_admit(cpu_warp *w, u32 site, u32 lane, u64 address)
     find_region(&s, w, lane);
     bool is_aligned = address % s.site->size == 0;
     if (is_aligned && s.distance == 0) {
+        race_watch *races = ((warp_state *)w)->races;
+        if (races && (address - w->shared < w->shared_size || s.site->traits & SITE_ATOMIC))
+            return races_admit(races, w, lane, s.site, address);
         if (!s.best.is_one_lanes)
             ((cpu_window *)cpu_pointer(w->windows))[site] =
                 (cpu_window){s.best.address, s.best.size - s.site->size + 1};

@@ -3,6 +3,7 @@
  * Every access gets its address from memory_locate, which checks it. An address in the shared space
  * is an offset in the block's shared memory; every other is a host address. */
 #include "backend/cpu/emit.h"
+#include "backend/cpu/races.h"
 
 #include <string.h>
 
@@ -10,9 +11,13 @@ u32 memory_site(translator *t, const ptx_operand *address, state_space space, u3
 {
     kernel_layout *layout = t->layout;
     if (t->final_pass) {
-        layout->sites[layout->site_count] =
-            (access_site){origins_of(t, address), space, size, writes, t->routine->variables_size,
-                          layout->places.length};
+        layout->sites[layout->site_count] = (access_site){origins_of(t, address),
+                                                          space,
+                                                          size,
+                                                          writes,
+                                                          t->routine->variables_size,
+                                                          layout->places.length,
+                                                          races_traits(&t->op)};
         const char *place = emit_place(t);
         text_append(&layout->places, place, strlen(place) + 1);
     }
@@ -61,7 +66,8 @@ void memory_locate(translator *t, const ptx_operand *address, state_space space,
     emit(t, "at = %s%s;\n", shared ? "shared + " : "", value);
     if (beyond)
         emit(t, "at += %s;\n", beyond);
-    if (beyond || !is_within_variable(symbol, offset, size))
+    bool is_watched = t->layout->watches_races && (shared || !symbol || symbol->kind != PTX_PARAM);
+    if (beyond || is_watched || !is_within_variable(symbol, offset, size))
         memory_check(t, address, shared ? SPACE_SHARED : space, size, writes);
 }
 

@@ -179,7 +179,9 @@ static pk_status compile(const cpu_module *m, const ptx_symbol *entry, cpu_kerne
         kernel->args_size = p->offset + p->size;
 
     text source = {0};
-    pk_status status = translate_kernel(m->ptx, entry, m->offsets, &source, &kernel->layout);
+    bool watches_races = m->builder->options->check == CHECK_RACE;
+    pk_status status =
+        translate_kernel(m->ptx, entry, m->offsets, watches_races, &source, &kernel->layout);
     native_init(&kernel->native, m->builder, source);
     if (status == PK_OK)
         status = make_code(kernel);

@@ -121,6 +121,8 @@ void emit_fence(translator *t)
         emit_unsupported(t);
     emit_for_warp(t);
     emit(t, "cpu_fence();\n");
+    if (t->layout->watches_races)
+        emit(t, "cpu_watched_fence(w, lanes);\n");
 }
 
 void emit_sleep(translator *t)

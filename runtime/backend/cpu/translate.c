@@ -216,9 +216,10 @@ void translate_free_layout(kernel_layout *layout)
 }
 
 pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
-                           const u64 *global_offsets, text *source, kernel_layout *layout)
+                           const u64 *global_offsets, bool watches_races, text *source,
+                           kernel_layout *layout)
 {
-    *layout = (kernel_layout){0};
+    *layout = (kernel_layout){.watches_races = watches_races};
     translator t = {.module = module, .layout = layout};
     pk_status status = translate(&t, entry, global_offsets, source);
     routines_free(&t);

@@ -17,6 +17,7 @@ enum { MAX_SHARED_BYTES = 163 << 10, MAX_STATIC_SHARED_BYTES = 48 << 10 };
 enum { MAX_STACK_BYTES = 512 << 10 };
 
 typedef struct {
+    bool watches_races;
     u32 start;          /* the first point */
     u64 registers_size; /* of one warp */
     u64 stack_size;     /* of one thread */
@@ -34,7 +35,7 @@ void translate_free_layout(kernel_layout *);
 
 /* `global_offsets` places the module's variables, by symbol id. */
 pk_status translate_kernel(const ptx_module *, const ptx_symbol *entry, const u64 *global_offsets,
-                           text *source, kernel_layout *);
+                           bool watches_races, text *source, kernel_layout *);
 
 /* The bits of a number where `width` bits are wanted: floats change precision to fit. */
 u64 translate_literal(const ptx_operand *, u32 width);

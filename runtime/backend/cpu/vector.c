@@ -363,7 +363,9 @@ bool vector_emit(translator *t)
     if (t->recursive || (guard && !is_predicate(t, guard)))
         return false;
     if (is_form(t, "ld") || is_form(t, "ldu") || is_form(t, "st"))
-        return load_or_store(t, is_form(t, "st"));
+        return (!t->layout->watches_races || t->op.space == SPACE_GLOBAL ||
+                t->op.space == SPACE_PARAM) &&
+               load_or_store(t, is_form(t, "st"));
     if (t->op.types[0].class == CLASS_PREDICATE)
         return logic(t);
     if (opcode_is(t->op.form, "setp"))
@@ -391,7 +393,7 @@ bool vector_meet_at_once(translator *t, int meeting)
 {
     bool shuffles = meeting >= MEET_UP && meeting <= MEET_INDEX;
     const ptx_operand *to = operand_at(t, 0), *members = operand_at(t, shuffles ? 4 : 0);
-    if (t->recursive || t->instruction->guard ||
+    if (t->recursive || t->layout->watches_races || t->instruction->guard ||
         !(shuffles ? is_shuffle(t) : meeting == MEET_SYNC && is_input(t, members, 32)))
         return false;
     emit_for_warp(t);

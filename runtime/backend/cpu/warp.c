@@ -3,6 +3,7 @@
  * Lanes meet by naming the same members, even from different instructions. */
 #include "backend/cpu/warp.h"
 
+#include "backend/cpu/races.h"
 #include "core/clock.h"
 
 #include <string.h>
@@ -161,6 +162,8 @@ static void end_meeting(warp_state *w, u32 present)
             view->flag[lane] = result != 0;
         }
     }
+    if (w->races)
+        order_meet(races_order(w->races), view->index, present);
     w->meeting &= ~present;
     w->held &= ~present;
 }

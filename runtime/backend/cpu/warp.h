@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     cpu_warp view; /* first, since translated code hands this back */
     struct block_state *block;
+    struct race_watch *races; /* NULL unless check=race */
     u32 live;
     u32 held;     /* waiting in a meeting or at a barrier */
     u32 meeting;  /* those in a meeting */
