@@ -5,6 +5,7 @@
 
 #include "backend/cuda/driver.h"
 #include "core/value.h"
+#include "kernel/host_code.h"
 #include "kernel/nvrtc_thread.h"
 #include "kernel/stand_ins.h"
 #include "kernel/toolkit.h"
@@ -135,6 +136,7 @@ typedef struct {
     bool makes_cubin;
     /* What a source may turn out to need. */
     bool is_cxx14, has_implicit_headers, defaults_to_device, has_int128;
+    char *device_source; /* if it has host code: a copy, from which that is taken out */
 } target;
 
 static pk_status choose_target(const nvrtc_request *request, target *out)
@@ -273,7 +275,7 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
     return PK_OK;
 }
 
-static pk_status create_with_headers(const nvrtc_request *request, const char *source,
+static pk_status create_with_headers(const nvrtc_request *request, target goal, const char *source,
                                      nvrtcProgram *out)
 {
     size_t most = 1 + STAND_IN_MAX;
@@ -285,7 +287,7 @@ static pk_status create_with_headers(const nvrtc_request *request, const char *s
     const char **texts = names + most;
     names[0] = PRELUDE_NAME;
     texts[0] = request->prelude ? request->prelude : "";
-    size_t count = 1 + stand_ins_list(request, names + 1, texts + 1);
+    size_t count = 1 + stand_ins_list(request, goal.device_source != NULL, names + 1, texts + 1);
     for (size_t at = 0; at < request->headers_size; count++) {
         names[count] = request->headers + at;
         at += strlen(names[count]) + 1;
@@ -298,9 +300,9 @@ static pk_status create_with_headers(const nvrtc_request *request, const char *s
     return check(result);
 }
 
-static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
+static pk_status create_program(const nvrtc_request *request, target goal, nvrtcProgram *out)
 {
-    const char *source = request->source;
+    const char *source = goal.device_source ? goal.device_source : request->source;
     if (strncmp(source, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         source += strlen(BYTE_ORDER_MARK);
     text whole = {0};
@@ -313,7 +315,7 @@ static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
             whole.data[i] = '\n';
     pk_status status = text_status(&whole);
     if (status == PK_OK)
-        status = create_with_headers(request, text_string(&whole), out);
+        status = create_with_headers(request, goal, text_string(&whole), out);
     text_free(&whole);
     return status;
 }
@@ -321,7 +323,7 @@ static pk_status create_program(const nvrtc_request *request, nvrtcProgram *out)
 static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output *out)
 {
     nvrtcProgram program;
-    TRY(create_program(request, &program));
+    TRY(create_program(request, goal, &program));
     pk_status status = PK_OK;
     for (size_t i = 0; i < request->name_count && status == PK_OK; i++)
         status = check(nvrtc.api.add_name(program, request->names[i]));
@@ -354,13 +356,24 @@ static bool make_allowance(const char *log, target *goal)
     bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log);
     bool tries_headers = !goal->has_implicit_headers && stand_ins_would_help(log);
     bool tries_device =
-        !goal->defaults_to_device && strstr(log, "without execution space annotations");
+        !goal->defaults_to_device && (strstr(log, "without execution space annotations") ||
+                                      strstr(log, "without memory space annotations"));
     bool tries_int128 = !goal->has_int128 && strstr(log, "--device-int128");
     goal->has_int128 |= tries_int128;
     goal->defaults_to_device |= tries_device;
     goal->is_cxx14 |= tries_cxx14;
     goal->has_implicit_headers |= tries_headers;
     return tries_cxx14 || tries_headers || tries_device || tries_int128;
+}
+
+/* The last resort, as it may hide an error: treats the source as a program for nvcc. */
+static bool drop_host_code(const nvrtc_request *request, const char *log, target *goal)
+{
+    bool is_first_try = !goal->device_source;
+    if (is_first_try && (stand_ins_miss_host_header(log) || host_code_is_present(request->source)))
+        goal->device_source = strdup(request->source);
+    const char *name = request->path ? request->path : SOURCE_NAME;
+    return goal->device_source && (host_code_blank(goal->device_source, name, log) || is_first_try);
 }
 
 pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
@@ -372,7 +385,9 @@ pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
     pk_status status;
     do
         status = compile(request, goal, out);
-    while (status == PK_ERR_COMPILE && make_allowance(pk_last_error(), &goal));
+    while (status == PK_ERR_COMPILE && (make_allowance(pk_last_error(), &goal) ||
+                                        drop_host_code(request, pk_last_error(), &goal)));
+    free(goal.device_source);
     if (status != PK_OK)
         nvrtc_output_free(out);
     return status;

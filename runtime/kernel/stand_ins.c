@@ -29,7 +29,64 @@ static const struct {
     {"utility", algorithm_text}, {"cub/cub.cuh", cub_text},
     {"cuda.h", cuda_text},       {STAND_IN_IMPLICIT, implicit_text},
 };
-_Static_assert(COUNT_OF(headers) <= STAND_IN_MAX, "callers make room for that many");
+
+static const char *const host_headers[] = {
+    "array",
+    "atomic",
+    "bitset",
+    "cctype",
+    "cerrno",
+    "chrono",
+    "cinttypes",
+    "complex",
+    "cstdarg",
+    "ctime",
+    "deque",
+    "exception",
+    "fstream",
+    "functional",
+    "iomanip",
+    "iostream",
+    "iterator",
+    "list",
+    "map",
+    "memory",
+    "mutex",
+    "numeric",
+    "queue",
+    "random",
+    "set",
+    "sstream",
+    "stack",
+    "stdexcept",
+    "string",
+    "thread",
+    "tuple",
+    "unordered_map",
+    "unordered_set",
+    "vector",
+    "ctype.h",
+    "errno.h",
+    "fcntl.h",
+    "getopt.h",
+    "inttypes.h",
+    "malloc.h",
+    "memory.h",
+    "omp.h",
+    "pthread.h",
+    "stdarg.h",
+    "sys/stat.h",
+    "sys/time.h",
+    "sys/types.h",
+    "time.h",
+    "unistd.h",
+    "cublas_v2.h",
+    "cuda_profiler_api.h",
+    "thrust/device_vector.h",
+    "thrust/host_vector.h",
+};
+_Static_assert(COUNT_OF(headers) + COUNT_OF(host_headers) <= STAND_IN_MAX,
+               "callers make room for that many");
 
 static bool has_file(const char *folder, size_t length, const char *name)
 {
@@ -54,7 +111,21 @@ static bool user_has(const nvrtc_request *request, const char *name)
                  : has_file(".", 1, name);
 }
 
-size_t stand_ins_list(const nvrtc_request *request, const char **names, const char **texts)
+bool stand_ins_miss_host_header(const char *log)
+{
+    static const char complaint[] = "cannot open source file \"";
+    const char *missing = strstr(log, complaint);
+    for (size_t i = 0; missing && i < COUNT_OF(host_headers); i++) {
+        const char *name = missing + strlen(complaint);
+        size_t length = strlen(host_headers[i]);
+        if (strncmp(name, host_headers[i], length) == 0 && name[length] == '"')
+            return true;
+    }
+    return false;
+}
+
+size_t stand_ins_list(const nvrtc_request *request, bool for_host_code, const char **names,
+                      const char **texts)
 {
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
@@ -62,6 +133,12 @@ size_t stand_ins_list(const nvrtc_request *request, const char **names, const ch
             continue;
         names[count] = headers[i].name;
         texts[count++] = (const char *)headers[i].text;
+    }
+    for (size_t i = 0; for_host_code && i < COUNT_OF(host_headers); i++) {
+        if (user_has(request, host_headers[i]))
+            continue;
+        names[count] = host_headers[i];
+        texts[count++] = (const char *)implicit_text;
     }
     return count;
 }
