@@ -11,6 +11,8 @@ from locations import ROOT
 
 import polykern as pk
 
+# Compiling is nearly all of the cost, so the workers and the sanitizer runs share one cache.
+CACHE = ROOT / "build" / "corpus-cache"
 CPU_OPTIONS = {
     "libtcc": {"cpu_compiler": "libtcc", "check": "strict"},
     "system": {"cpu_compiler": "system", "check": "strict"},
@@ -30,14 +32,13 @@ def run(case, context, module):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """Gives a context and a file's module in it. All share one cache, so NVRTC sees a file once."""
-    cache = tmp_path_factory.mktemp("corpus")
+def built():
+    """Gives a context and a file's module in it."""
     with contextlib.ExitStack() as contexts:
 
         @functools.cache
         def get(name, **options):
-            context = contexts.enter_context(pk.Context(cache_dir=str(cache), **options))
+            context = contexts.enter_context(pk.Context(cache_dir=str(CACHE), **options))
             return context, build(context, name)
 
         yield get

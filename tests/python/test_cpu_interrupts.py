@@ -91,11 +91,12 @@ SCRIPTS = {
 }
 
 
-@pytest.mark.parametrize("compiler", ["libtcc"])
+@pytest.mark.parametrize("compiler", ["libtcc", "system"])
 def test_an_endless_kernel_is_stopped(run_python, compiler):
     def run(name):
         source = START + textwrap.dedent(SCRIPTS[name][0])
-        result = run_python("-c", source, env={"POLYKERN_BACKEND": "cpu"}, timeout=60)
+        options = {"POLYKERN_BACKEND": "cpu", "POLYKERN_CPU_COMPILER": compiler}
+        result = run_python("-c", source, env=options, timeout=60)
         assert result.returncode == 0, result.stderr
         return result.stdout
 

@@ -54,9 +54,10 @@ SOURCE = "".join(
 )
 
 
-@pytest.fixture(scope="module", params=["libtcc", "system"])
+@pytest.fixture(scope="module")
 def watched(request):
-    with pk.Context(backend="cpu", check="race", cpu_compiler=request.param) as context:
+    compiler = getattr(request, "param", "libtcc")
+    with pk.Context(backend="cpu", check="race", cpu_compiler=compiler) as context:
         yield context, context.buildmodule(SOURCE)
 
 
@@ -65,6 +66,7 @@ def run(context, module, name, blocks=1):
     context.synchronize()
 
 
+@pytest.mark.parametrize("watched", ["libtcc", "system"], indirect=True)
 def test_a_report_names_both_lines_both_threads_and_the_offset(watched):
     with pytest.raises(pk.FaultError) as caught:
         run(*watched, "read_after_write")
