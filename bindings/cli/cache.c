@@ -44,29 +44,14 @@ static void print_removed(pk_value removed)
     printf(" from %s\n", pk_string_text(field(removed, "folder"), NULL));
 }
 
-/* The cache is the same for every back end, so no GPU is started for it. */
-static pk_status open_on_cpu(const char *const *settings, pk_context **out)
-{
-    size_t count = 0;
-    while (settings[count])
-        count++;
-    const char **all = (const char **)calloc(count + 2, sizeof *all);
-    if (all) {
-        all[0] = "backend=cpu";
-        memcpy((void *)(all + 1), (const void *)settings, count * sizeof *all);
-    }
-    pk_status status = pk_open(all ? all : settings, NULL, out);
-    free((void *)all);
-    return status;
-}
-
 static int run(const char *const *operands, const char *const *settings)
 {
     bool clears = operands[0] != NULL;
     if (clears && strcmp(operands[0], "clear") != 0)
         return report(EXIT_USAGE, "cache takes 'clear' or nothing, not '%s'", operands[0]);
     pk_context *context;
-    pk_status status = open_on_cpu(settings, &context);
+    /* The cache is the same for every back end, so no GPU is started for it. */
+    pk_status status = option_open_with(settings, "backend=cpu", &context);
     if (status != PK_OK)
         return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
 

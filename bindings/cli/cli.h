@@ -44,7 +44,7 @@ typedef struct {
 } command;
 
 extern const command eval_command, run_command, compile_command, inspect_command, cache_command;
-extern const command bench_command;
+extern const command doctor_command, bench_command;
 
 /* ---- command_line.c ---- */
 
@@ -65,6 +65,9 @@ int option_report_unknown(const char *word, int length);
 
 /* Returns an exit status. */
 int option_print_help(void);
+
+/* pk_open(), with one more setting that outranks the others. */
+pk_status option_open_with(const char *const *settings, const char *forced, pk_context **out);
 
 /* ---- help.c ---- */
 

@@ -6,8 +6,8 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &eval_command,  &run_command, &compile_command, &inspect_command, &cache_command,
-    &bench_command, NULL};
+    &eval_command,  &run_command,   &compile_command, &inspect_command,
+    &cache_command, &bench_command, &doctor_command,  NULL};
 
 static const command *find_command(const char *name)
 {

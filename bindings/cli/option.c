@@ -72,3 +72,18 @@ int option_print_help(void)
     pk_release(rows);
     return EXIT_SUCCESS;
 }
+
+pk_status option_open_with(const char *const *settings, const char *forced, pk_context **out)
+{
+    size_t count = 0;
+    while (settings[count])
+        count++;
+    const char **all = (const char **)calloc(count + 2, sizeof *all);
+    if (all) {
+        memcpy((void *)all, (const void *)settings, count * sizeof *all);
+        all[count] = forced;
+    }
+    pk_status status = pk_open(all ? all : settings, NULL, out);
+    free((void *)all);
+    return status;
+}

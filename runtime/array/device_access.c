@@ -271,6 +271,8 @@ static pk_status copy(buffer *to, byte_range target, buffer *from, byte_range so
                        .from = from->device->address + source.begin,
                        .size = range_size(source)};
     TRY(sched_submit(s, &task));
+    if (!from->subject.type) /* spare memory, through which the host is writing */
+        buffer_trace_host(to, target, PK_WRITE);
     note_device_use(to, target, true);
     return sched_settle(s);
 }

@@ -217,7 +217,9 @@ pk_status staging_transfer(const layout *inside, const layout *host, bool inward
         status = pool_pin(pinned, c.ring, (byte_range){0, size});
     if (status == PK_OK) {
         c.memory = block_host(c.ring);
+        c.ring->resource.subject = &inside->buffer->subject;
         status = run_ring(&c);
+        c.ring->resource.subject = NULL;
     }
     pool_release(pinned, c.ring);
     return status;

@@ -183,13 +183,13 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
     return status;
 }
 
-static bool asks_for_lines(const nvrtc_request *request)
+bool nvrtc_asks_for_lines(const char *const *options, size_t count)
 {
     static const char *const spellings[] = {"-lineinfo", "--generate-line-info", "-G",
                                             "--device-debug"};
-    for (size_t i = 0; i < request->option_count; i++)
+    for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < COUNT_OF(spellings); k++)
-            if (strcmp(request->options[i], spellings[k]) == 0)
+            if (strcmp(options[i], spellings[k]) == 0)
                 return true;
     return false;
 }
@@ -220,7 +220,8 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
     if (goal.makes_cubin)
         options[count++] = "--ptxas-options=-v";
     /* The CPU back end names source lines in its reports. */
-    if (!request->for_gpu && !request->names_only && !asks_for_lines(request))
+    if (!request->for_gpu && !request->names_only &&
+        !nvrtc_asks_for_lines(request->options, request->option_count))
         options[count++] = "-lineinfo";
     /* A hit in the driver's own cache would skip the assembler, and its report. And to reach
      * that cache NVRTC starts the driver, which the CPU back end must not do. */

@@ -39,6 +39,9 @@ typedef struct {
 pk_status nvrtc_compile(const nvrtc_request *, nvrtc_output *out);
 void nvrtc_output_free(nvrtc_output *);
 
+/* Whether these options already put source lines in the code. */
+bool nvrtc_asks_for_lines(const char *const *options, size_t count);
+
 /* The toolkit in use, which lasts for ever. If none is loaded yet, and unless `must_load`,
  * it is the one that loading would try first. */
 pk_status nvrtc_toolkit(bool must_load, const toolkit **out);

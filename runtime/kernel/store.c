@@ -7,6 +7,8 @@
 
 #include "core/hooks.h"
 #include "kernel/cache.h"
+#include "kernel/nvrtc.h"
+#include "schedule/nvtx.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -200,11 +202,24 @@ pk_status store_compile(kernel_store *store, const unit_request *request, bool i
     unit_request own = *request;
     own.architecture = store->device.architecture;
     own.for_gpu = store->device.runs_binaries;
+    const char **with_lines = NULL;
+    if (own.for_gpu && nvtx_is_under_profiler() &&
+        !nvrtc_asks_for_lines(own.options, own.option_count)) {
+        if (!(with_lines = (const char **)calloc(own.option_count + 1, sizeof *with_lines)))
+            return error_no_memory();
+        for (size_t i = 0; i < own.option_count; i++)
+            with_lines[i] = own.options[i];
+        with_lines[own.option_count++] = "-lineinfo";
+        own.options = with_lines;
+    }
     XXH128_hash_t key = key_of(&own);
     mix(&key, &is_private, sizeof is_private);
-    TRY(sched_enter(store->scheduler));
-    pk_status status = find_or_build(store, key, (origin){.request = &own}, is_private, out);
-    sched_leave(store->scheduler);
+    pk_status status = sched_enter(store->scheduler);
+    if (status == PK_OK) {
+        status = find_or_build(store, key, (origin){.request = &own}, is_private, out);
+        sched_leave(store->scheduler);
+    }
+    free((void *)with_lines);
     return status;
 }
 

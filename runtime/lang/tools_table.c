@@ -2,6 +2,7 @@
 #include "kernel/bundle_tools.h"
 #include "kernel/cache.h"
 #include "lang/builtin.h"
+#include "lang/survey.h"
 
 static pk_status tool_cacheinfo(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
@@ -32,6 +33,7 @@ const builtin_def tools_table[] = {
     {"cacheinfo", 0, 0, "gives the disk cache's folder, entries and size", tool_cacheinfo},
     {"clearcache", 0, 0, "empties the disk cache, and tells what it removed", tool_clearcache},
     {"compile", 1, 1, "does the work of `polykern compile`", tool_compile},
+    {"survey", 0, 0, "tells what `polykern doctor` finds on this machine", survey_machine},
     {"inspect", 1, 1, "does the work of `polykern inspect`", tool_inspect},
     {NULL},
 };

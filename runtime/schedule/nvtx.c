@@ -80,6 +80,12 @@ bool nvtx_attach(void)
     return is_attached;
 }
 
+bool nvtx_is_under_profiler(void)
+{
+    return secure_getenv("NVTX_INJECTION64_PATH") || secure_getenv("CUDA_INJECTION64_PATH") ||
+           secure_getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR");
+}
+
 void nvtx_push(const char *name)
 {
     ((int (*)(const char *))functions[MODULE_CORE][CORE_PUSH])(name);

@@ -12,7 +12,8 @@ enum {
     MAX_ITEMS = 100000, /* of spans, of nodes, and of arrays */
     MAX_USES = 10 * MAX_ITEMS,
     MAX_HOST_RANGES = 64, /* in one node; past that they take in the gaps between them */
-    MAX_NAME = 200
+    MAX_NAME = 200,
+    LEAST_TIME_PER_DRIFT = 10000 /* two clocks differ by 100 parts in a million at most */
 };
 
 /* After this long, the two clocks are matched afresh at the next pause of the device. */
@@ -287,34 +288,45 @@ static bool is_stamped(const span *s)
     return s->is_timed && s->lane < LANE_DIRECT;
 }
 
+/* What is added to the device's times, as it was found for those from `since` on. */
+typedef struct {
+    int64_t shift, since;
+    bool is_known;
+} clock_match;
+
 /* No task starts before it is queued, and one that finds the device idle starts at once. So the
  * least shift that puts every start after its queuing lays the device's clock on the host's.
- * Gives the first span that was left for another stretch. */
-static span *align_stretch(recording *r, span *first)
+ * A stretch ends only at a task that was queued after all before it had ended, which it gives. */
+static span *align_stretch(recording *r, span *first, clock_match *match)
 {
-    int64_t shift = INT64_MIN, busy_until = first->device_time;
+    int64_t busy_until = first->device_time, shift = INT64_MIN;
+    if (match->is_known)
+        shift = match->shift - (first->device_time - match->since) / LEAST_TIME_PER_DRIFT;
     span *end = first;
     for (; end < r->spans.items + r->spans.count; end++) {
         if (!is_stamped(end))
             continue;
-        if (end->device_time > busy_until + PAUSE &&
-            end->device_time > first->device_time + CLOCKS_DRIFT_AFTER)
+        int64_t queued = (int64_t)(end->queued_at - r->started_at);
+        if (end->device_time > first->device_time + CLOCKS_DRIFT_AFTER &&
+            end->device_time > busy_until && queued > busy_until + shift + PAUSE)
             break;
-        int64_t least = (int64_t)(end->queued_at - r->started_at) - end->device_time;
-        shift = least > shift ? least : shift;
+        if (queued - end->device_time > shift)
+            shift = queued - end->device_time;
         if (end->device_time + end->duration > busy_until)
             busy_until = end->device_time + end->duration;
     }
     for (span *s = first; s < end; s++)
         s->begin = is_stamped(s) ? s->device_time + shift : 0;
+    *match = (clock_match){shift, first->device_time, true};
     return end;
 }
 
 int64_t recording_align(recording *r)
 {
+    clock_match match = {0};
     for (size_t i = 0; i < r->spans.count;) {
         span *s = &r->spans.items[i];
-        i = is_stamped(s) ? (size_t)(align_stretch(r, s) - r->spans.items) : i + 1;
+        i = is_stamped(s) ? (size_t)(align_stretch(r, s, &match) - r->spans.items) : i + 1;
     }
     int64_t ends[LANE_DIRECT] = {0}, last = 0;
     for (size_t i = 0; i < r->spans.count; i++) {

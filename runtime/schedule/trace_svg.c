@@ -12,7 +12,8 @@ enum {
     TOP = 400,
     ROW = 280,
     BAR = 220,
-    LETTER = 62, /* about the width of one */
+    LETTER = 60, /* about the width of one */
+    FEWEST_LETTERS = 5,
     THINNEST = 8,
     MOST_TICKS = 10
 };
@@ -100,6 +101,20 @@ static void draw_axes(const picture *p)
     }
 }
 
+/* False if too little of it would be left. */
+static bool shorten(text *label, size_t room)
+{
+    if (label->length <= room)
+        return true;
+    if (room < FEWEST_LETTERS)
+        return false;
+    label->length = room - 2;
+    while ((label->data[label->length] & 0xc0) == 0x80) /* inside a character */
+        label->length--;
+    text_add(label, "…");
+    return true;
+}
+
 static void draw_span(picture *p, const span *s)
 {
     int x = x_of(p, s->begin), end = x_of(p, s->begin + s->duration), top = p->tops[s->lane];
@@ -117,7 +132,7 @@ static void draw_span(picture *p, const span *s)
                 width > 4 * THINNEST ? " stroke=\"#fff\" stroke-width=\"8\"" : "");
     text label = {0};
     put_span(&label, p->recording, s, AS_PLAIN);
-    if ((int)label.length * LETTER < width) {
+    if (shorten(&label, (size_t)width / LETTER)) {
         text_format(p->out, "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">", x + width / 2,
                     top + 150);
         put_quoted(p->out, text_string(&label), AS_XML);

@@ -71,7 +71,7 @@ void put_span(text *out, const recording *r, const span *s, quoting how)
     }
     text_add(out, kind == KIND_HOST ? activity_name(s->activity) : operation_name(s->operation));
     if (kind == KIND_HOST && s->activity == HOST_AWAITS_ARRAY)
-        text_add(out, s->array ? " for" : " for a bulk copy");
+        text_add(out, s->array ? " for" : " for a stream");
     else if (s->array && (kind == KIND_HOST || s->operation == TASK_COPY))
         text_add(out, kind == KIND_HOST ? " of" : " to");
     if (s->array) {

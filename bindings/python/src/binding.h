@@ -169,7 +169,7 @@ const char *convert_text(PyObject *string, const char *what);
 /* ---- module.c ---- */
 
 /* The parts of the package that the extension calls, each imported on first need. */
-typedef enum { HELPER_NUMPY, HELPER_SHARING } module_helper;
+typedef enum { HELPER_NUMPY, HELPER_SHARING, HELPER_NOTEBOOK } module_helper;
 
 /* Calls the helper's `name`(self, *args, **keywords). The last two may be NULL. */
 PyObject *module_forward(module_helper, const char *name, PyObject *self, PyObject *args,

@@ -4,7 +4,8 @@
 PyObject *module_forward(module_helper helper, const char *name, PyObject *self, PyObject *args,
                          PyObject *keywords)
 {
-    static const char *const names[] = {"polykern._numpy", "polykern._sharing"};
+    static const char *const names[] = {"polykern._numpy", "polykern._sharing",
+                                        "polykern._notebook"};
     static PyObject *imported[sizeof names / sizeof *names];
     if (!imported[helper])
         imported[helper] = PyImport_ImportModule(names[helper]);

@@ -265,7 +265,13 @@ static void value_dealloc(PyObject *object)
     Py_TYPE(object)->tp_free(object);
 }
 
+static PyObject *value_html(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return module_forward(HELPER_NOTEBOOK, "html_of", self, NULL, NULL);
+}
+
 static PyMethodDef value_methods[] = {
+    {"_repr_html_", value_html, METH_NOARGS, "Shows a recording in a notebook; else None."},
     {"__dir__", value_dir, METH_NOARGS, "Lists the value's members."},
     {NULL},
 };

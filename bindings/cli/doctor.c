@@ -1,0 +1,99 @@
+/* doctor.c: polykern doctor. Only the kernel at the end decides the exit status. */
+#include "cli.h"
+#include "values.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { NAME_WIDTH = 10, VERDICT_WIDTH = 9, THREADS = 64 };
+
+static const char trial[] =
+    "source = \"__global__ void square(int *x) { x[threadIdx.x] = threadIdx.x * threadIdx.x; }\"\n"
+    "x = int[64]\n"
+    "buildkernel(source, \"square\")(1, len(x))(x)\n"
+    "x\n";
+
+static void print_row(const char *name, const char *verdict, const char *lines)
+{
+    printf("%-*s%-*s", NAME_WIDTH, name, VERDICT_WIDTH, verdict);
+    for (; *lines; lines++) {
+        putchar(*lines);
+        if (*lines == '\n')
+            printf("%*s", NAME_WIDTH + VERDICT_WIDTH, "");
+    }
+    putchar('\n');
+    fflush(stdout); /* so that it shows, should a broken driver hang the next step */
+}
+
+/* On the CPU, which opens even where the driver is broken. */
+static int print_survey(const char *const *settings)
+{
+    pk_context *context;
+    pk_status status = option_open_with(settings, "backend=cpu", &context);
+    if (status != PK_OK)
+        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
+    printf("polykern %s\n\n", pk_version());
+    pk_value rows;
+    int exit_status = EXIT_SUCCESS;
+    if (pk_eval(context, "TOOLS::survey()", &rows) != PK_OK)
+        exit_status = report(EXIT_FAILURE, "%s", pk_last_error());
+    for (int64_t i = 0; i < length_of(rows); i++) {
+        pk_value row = item(rows, i);
+        print_row(text_field(row, "name"), field(row, "found").as.i ? "ok" : "missing",
+                  text_field(row, "report"));
+    }
+    pk_release(rows);
+    pk_close(context);
+    return exit_status;
+}
+
+/* Gives what went wrong, or NULL. */
+static const char *run_trial(pk_context *context)
+{
+    pk_value squares, square;
+    const char *problem = pk_eval(context, trial, &squares) == PK_OK ? NULL : pk_last_error();
+    for (int64_t i = 0; i < THREADS && !problem; i++) {
+        if (pk_get(squares, i, &square) != PK_OK)
+            problem = pk_last_error();
+        else if (square.as.i != i * i)
+            problem = "it ran, and gave a wrong result";
+    }
+    pk_release(squares);
+    return problem;
+}
+
+static bool is_on_gpu(pk_context *context)
+{
+    pk_value rows;
+    bool found = false;
+    pk_options(context, &rows);
+    for (int64_t i = 0; i < length_of(rows); i++)
+        found |= strcmp(text_field(item(rows, i), "name"), "backend") == 0 &&
+                 strcmp(text_field(item(rows, i), "value"), "cuda") == 0;
+    pk_release(rows);
+    return found;
+}
+
+static int run(const char *const *operands, const char *const *settings)
+{
+    (void)operands;
+    int exit_status = print_survey(settings);
+    if (exit_status != EXIT_SUCCESS)
+        return exit_status;
+    /* A cached kernel would prove nothing about NVRTC. */
+    pk_context *context = NULL;
+    const char *problem = option_open_with(settings, "cache=off", &context) == PK_OK
+                              ? run_trial(context)
+                              : pk_last_error();
+    if (problem)
+        print_row("kernel", "FAILED", problem);
+    else
+        print_row("kernel", "ok",
+                  is_on_gpu(context) ? "compiled, and ran on the GPU"
+                                     : "compiled, and ran on the CPU");
+    pk_close(context);
+    return problem ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const command doctor_command = {
+    "doctor", "", 0, 0, "Check the driver, NVRTC and the rest, then run a kernel.", run};

@@ -1,0 +1,45 @@
+"""Shows a recording in Jupyter: its timeline, its summary and its DAG."""
+
+import html
+import shutil
+import subprocess
+
+from polykern._core import Array, Value
+
+# Graphviz takes minutes over thousands of nodes, and nobody could read the result.
+_MOST_LINES = 1000
+_PATIENCE_SECONDS = 20
+
+
+def _draw(dag: str) -> str:
+    program = shutil.which("dot")
+    if dag.count("\n") > _MOST_LINES:
+        return '<p>The DAG is too large to draw here. Use <code>save("dag.dot")</code>.</p>'
+    problem = "Install Graphviz to see the DAG drawn."
+    if program:
+        try:
+            drawn = subprocess.run(
+                [program, "-Tsvg"],
+                input=dag,
+                capture_output=True,
+                encoding="utf-8",
+                timeout=_PATIENCE_SECONDS,
+                check=True,
+            ).stdout
+            return drawn[drawn.index("<svg") :]
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            problem = f"Graphviz could not draw the DAG: {error}"
+    return f"<p>{html.escape(problem)}</p><pre>{html.escape(dag)}</pre>"
+
+
+def html_of(value: Value) -> str | None:
+    if isinstance(value, Array) or not {"dag", "svg", "device_time"} <= set(dir(value)):
+        return None
+    parts = [
+        value.svg(),
+        f"<pre>{html.escape(value.summary())}</pre>",
+        _draw(value.dag()),
+    ]
+    # Or the notebook would typeset a name with dollars in it as a formula.
+    classes = "tex2jax_ignore mathjax_ignore"
+    return "".join(f'<div class="{classes}" style="overflow:auto">{p}</div>' for p in parts)
