@@ -111,3 +111,14 @@ def test_static_and_dynamic_shared_memory_pass_48_kib_together(ctx):
     out = ctx.DeviceArray("int", 1)
     ctx.buildkernel(source, "k")(1, 1, 49152)(out, 49152 // 4 - 1)
     assert out[0] == 3
+
+
+def test_thrusts_complex_numbers_compute(ctx):
+    source = """#include <thrust/complex.h>
+    __global__ void k(thrust::complex<float> z, float *out) {
+        z *= thrust::conj(z) + 1.0f;
+        out[0] = z.real(), out[1] = z.imag(), out[2] = thrust::norm(z);
+    }"""
+    out = ctx.eval("float[3]")
+    ctx.buildkernel(source, "k")(1, 1)(3 + 4j, out)
+    assert out.tolist() == [28, 4, 800]
