@@ -17,7 +17,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A look in the cache takes some milliseconds, and a compile about a second. */
+/* A look in the cache takes some milliseconds, and a compile a few seconds. */
 #define LOOK_AFTER (10 * MILLISECONDS)
 #define COMPILE_AFTER (300 * MILLISECONDS)
 #define NEVER UINT64_MAX
