@@ -77,7 +77,7 @@ static bool find_strides(const array *a, const extents *shape, int64_t *strides)
     size_t old = a->rank;
     int64_t left = 1, stride = (int64_t)a->element_size;
     for (size_t d = shape->rank; d--;) {
-        int64_t size = shape->sizes[d] ? shape->sizes[d] : 1;
+        int64_t size = shape->sizes[d] > 0 ? shape->sizes[d] : 1;
         while (a->element_count && left % size) {
             if (!old--)
                 return false;
