@@ -21,6 +21,8 @@
 #define LOOK_AFTER (10 * MILLISECONDS)
 #define COMPILE_AFTER (300 * MILLISECONDS)
 #define NEVER UINT64_MAX
+/* Past this many bytes of C, compiles grow to minutes. */
+enum { MAX_AUTOMATIC_SOURCE = 128 << 10 };
 
 /* ---- An entry: this head, the library, and a checksum of both ---- */
 
@@ -232,7 +234,8 @@ void native_note_time(native_code *code, u64 ns)
 
 void native_init(native_code *code, native_builder *b, text source)
 {
-    bool is_automatic = b->options->cpu_compiler == CPU_COMPILER_AUTO;
+    bool is_automatic =
+        b->options->cpu_compiler == CPU_COMPILER_AUTO && source.length <= MAX_AUTOMATIC_SOURCE;
     *code =
         (native_code){.builder = b, .source = source, .review = is_automatic ? LOOK_AFTER : NEVER};
 }
