@@ -10,7 +10,18 @@ from locations import COMMAND
 
 import polykern as pk
 
-CHECKS = "driver GPUs NVRTC headers cuBLAS cuSPARSE OpenBLAS compiler cache kernel".split()
+CHECKS = [
+    "driver",
+    "GPUs",
+    "NVRTC",
+    "headers",
+    "cuBLAS",
+    "cuSPARSE",
+    "OpenBLAS",
+    "compiler",
+    "cache",
+    "kernel",
+]
 
 
 def polykern(*arguments, **env):
