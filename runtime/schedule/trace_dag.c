@@ -7,6 +7,7 @@
 
 enum {
     MAX_EDGES = 1000000,
+    GROUP = 128,
     /* Bounds the search for a longer way round. Giving up only keeps an edge that is true. */
     SEARCH_STEPS = 4096
 };
@@ -24,7 +25,14 @@ typedef struct {
     uint32_t found_in, reached_in;
 } node_state;
 
-typedef LIST(node_use) use_list;
+/* Uses that follow each other are often neighbours, so most groups can be skipped by their hull. */
+typedef struct {
+    LIST(node_use) uses;
+    LIST(byte_range) hulls; /* one for each GROUP of uses */
+    size_t dead;            /* uses whose range is NOWHERE */
+} use_list;
+
+static const byte_range NOWHERE = {SIZE_MAX, 0};
 
 typedef struct {
     LIST(edge) edges;
@@ -49,11 +57,40 @@ static int compare_edges(const void *a, const void *b)
     return (first->from > second->from) - (first->from < second->from);
 }
 
+static void remember(builder *b, use_list *list, node_use use)
+{
+    size_t group = list->uses.count / GROUP;
+    if ((group < list->hulls.count || LIST_ADD(list->hulls, SIZE_MAX, NOWHERE)) &&
+        LIST_ADD(list->uses, MAX_EDGES, use))
+        list->hulls.items[group] = range_hull(list->hulls.items[group], use.range);
+    else
+        b->is_cut_short = true;
+}
+
+static void clear(use_list *list)
+{
+    list->uses.count = list->hulls.count = list->dead = 0;
+}
+
+/* The first use from `index` on that overlaps the range, or else the count. */
+static size_t next_overlap(const use_list *list, size_t index, byte_range range)
+{
+    while (index < list->uses.count) {
+        if (!range_overlaps(list->hulls.items[index / GROUP], range))
+            index += GROUP - index % GROUP;
+        else if (range_overlaps(list->uses.items[index].range, range))
+            return index;
+        else
+            index++;
+    }
+    return list->uses.count;
+}
+
 static void find_conflicts(builder *b, const node_use *use, const use_list *earlier, hazard why)
 {
-    for (size_t i = 0; i < earlier->count; i++) {
-        const node_use *old = &earlier->items[i];
-        if (!range_overlaps(old->range, use->range) || b->nodes[old->node].found_in == b->visit)
+    for (size_t i = 0; (i = next_overlap(earlier, i, use->range)) < earlier->uses.count; i++) {
+        const node_use *old = &earlier->uses.items[i];
+        if (b->nodes[old->node].found_in == b->visit)
             continue;
         b->nodes[old->node].found_in = b->visit;
         b->is_cut_short |=
@@ -96,17 +133,24 @@ static void drop_implied(builder *b, size_t first)
 
 static void overwrite(builder *b, use_list *list, byte_range written)
 {
-    for (size_t i = list->count; i-- > 0;) {
-        node_use before = list->items[i], after = before;
-        if (!range_overlaps(before.range, written))
-            continue;
+    for (size_t i = 0; (i = next_overlap(list, i, written)) < list->uses.count; i++) {
+        node_use before = list->uses.items[i], after = before;
         before.range.end = written.begin;
         after.range.begin = written.end;
-        list->items[i] = list->items[--list->count];
+        list->uses.items[i].range = NOWHERE;
+        list->dead++;
         if (before.range.begin < before.range.end)
-            b->is_cut_short |= !LIST_ADD(*list, MAX_EDGES, before);
+            remember(b, list, before);
         if (after.range.begin < after.range.end)
-            b->is_cut_short |= !LIST_ADD(*list, MAX_EDGES, after);
+            remember(b, list, after);
+    }
+    size_t count = list->uses.count;
+    if (2 * list->dead <= count)
+        return;
+    clear(list);
+    for (size_t i = 0; i < count; i++) {
+        if (list->uses.items[i].range.end)
+            remember(b, list, list->uses.items[i]);
     }
 }
 
@@ -128,7 +172,7 @@ static void add_edges(builder *b, const node_use *uses, const node_use *end)
     for (const node_use *use = uses; use < end; use++) {
         for (int writes = 0; use->writes && writes < 2; writes++)
             overwrite(b, &b->live[writes], use->range);
-        b->is_cut_short |= !LIST_ADD(b->live[use->writes], MAX_EDGES, *use);
+        remember(b, &b->live[use->writes], *use);
     }
 }
 
@@ -136,8 +180,10 @@ static void build(builder *b, node_use *uses, size_t count)
 {
     qsort(uses, count, sizeof *uses, compare_uses);
     for (size_t first = 0, end = 0; first < count && !b->is_cut_short; first = end) {
-        if (first && uses[first].array != uses[first - 1].array)
-            b->live[0].count = b->live[1].count = 0;
+        if (first && uses[first].array != uses[first - 1].array) {
+            clear(&b->live[0]);
+            clear(&b->live[1]);
+        }
         while (end < count && compare_uses(&uses[first], &uses[end]) == 0)
             end++;
         add_edges(b, uses + first, uses + end);
@@ -211,6 +257,8 @@ void view_dag(recording *r, text *out)
     free(b.nodes);
     free(b.edges.items);
     free(b.stack.items);
-    free(b.live[0].items);
-    free(b.live[1].items);
+    for (int writes = 0; writes < 2; writes++) {
+        free(b.live[writes].uses.items);
+        free(b.live[writes].hulls.items);
+    }
 }

@@ -111,14 +111,14 @@ def test_dag_has_each_hazard_once_whatever_has_finished(ctx, add, waits):
     ]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_dag_of_slices_is_the_least_that_orders_all_conflicts(ctx, add, seed):
+@pytest.mark.parametrize(("seed", "length"), [(0, 8), (1, 20), (2, 20), (3, 400), (4, 1000)])
+def test_dag_of_slices_is_the_least_that_orders_all_conflicts(ctx, add, seed, length):
     chance = random.Random(seed)
     recording = ctx.record()
-    x, ancestors, expected, uses = ctx.eval("float[24]"), [], [], []
-    for i in range(60):
+    x, ancestors, expected, uses = ctx.eval(f"float[{length + 4}]"), [], [], []
+    for i in range(60 + length // 2):
         out, source = (
-            set(range(b := chance.randrange(20), b + chance.randint(1, 4))) for _ in "ab"
+            set(range(b := chance.randrange(length), b + chance.randint(1, 4))) for _ in "ab"
         )
         add(x[min(out) : max(out) + 1], x[min(source) : max(source) + 1])
         parents = {j for j, (w, r) in enumerate(uses) if out & (w | r) or source & w}
