@@ -52,7 +52,7 @@ static unsigned digit_value(char c)
 /* ---- Tokens ---- */
 
 /* Moves next->start past blanks and comments. */
-static pk_status skip_blanks(const lexer *lx, token *next)
+static pk_status skip_blanks(lexer *lx, token *next)
 {
     const char *at = next->start;
     for (;;) {
@@ -66,7 +66,7 @@ static pk_status skip_blanks(const lexer *lx, token *next)
         } else if (begins(at, "/*")) {
             const char *opening = at;
             for (at += 2; !begins(at, "*/"); at++) {
-                if (*at == '\0')
+                if ((lx->ran_out = *at == '\0'))
                     return lexer_fail(lx, opening, "this comment has no closing */");
                 next->starts_line |= is_line_end(*at);
             }
@@ -107,11 +107,11 @@ static pk_status scan_number(const lexer *lx, token *next)
     return PK_OK;
 }
 
-static pk_status scan_raw_string(const lexer *lx, token *next)
+static pk_status scan_raw_string(lexer *lx, token *next)
 {
     const char *at = next->start + 3;
     for (; !begins(at, TRIPLE_QUOTE); at++) {
-        if (*at == '\0')
+        if ((lx->ran_out = *at == '\0'))
             return lexer_fail(lx, next->start, "this string has no closing " TRIPLE_QUOTE);
     }
     /* The last three of a run of quotes close it, so the text may end in one. */
@@ -119,7 +119,7 @@ static pk_status scan_raw_string(const lexer *lx, token *next)
     return PK_OK;
 }
 
-static pk_status scan_string(const lexer *lx, token *next)
+static pk_status scan_string(lexer *lx, token *next)
 {
     next->kind = TOKEN_STRING;
     if (begins(next->start, TRIPLE_QUOTE))
@@ -153,7 +153,7 @@ static pk_status fail_character(const lexer *lx, const char *at)
                       is_curly_quote ? "; strings take straight quotes (\")" : "");
 }
 
-static pk_status scan(const lexer *lx, token *next)
+static pk_status scan(lexer *lx, token *next)
 {
     const char *at = next->start;
     if (is_digit(*at) || (*at == '.' && is_digit(at[1])))
@@ -179,7 +179,7 @@ pk_status lexer_next(lexer *lx)
     const char *previous_end = lx->token.start + lx->token.length;
     token next = {.kind = TOKEN_END, .start = previous_end};
     TRY(skip_blanks(lx, &next));
-    if (*next.start == '\0')
+    if ((lx->ran_out = *next.start == '\0'))
         next.start = previous_end;
     else
         TRY(scan(lx, &next));

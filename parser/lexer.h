@@ -26,7 +26,8 @@ typedef struct {
 
 typedef struct {
     const char *source;
-    token token; /* the present one */
+    token token;  /* the present one */
+    bool ran_out; /* it met the end of the text, perhaps inside a comment or raw string */
 } lexer;
 
 /* Reads the first token. `source` is NUL-terminated, and outlives the lexer. */

@@ -1,7 +1,7 @@
 /* script.h: the syntax tree of a script. docs/language.md has the grammar.
  *
- * Runs of statements, operators and suffixes are lists, so only brackets, signs
- * and powers deepen a tree, and SCRIPT_MAX_DEPTH bounds any recursion over it. */
+ * Runs of statements, operators and suffixes are lists, so only brackets, signs,
+ * powers and blocks deepen a tree, and SCRIPT_MAX_DEPTH bounds any recursion over it. */
 #ifndef PARSER_SCRIPT_H
 #define PARSER_SCRIPT_H
 
@@ -20,15 +20,25 @@ typedef enum {
     NODE_UNARY,      /* operand; .text is the operator */
     NODE_ARITHMETIC, /* first operand, then a NODE_OPERATOR for each other */
     NODE_OPERATOR,   /* right operand; .text is the operator */
-    NODE_CHAIN,      /* operand, then suffixes: the next four kinds */
+    NODE_NOT,        /* operand */
+    NODE_AND,        /* operands */
+    NODE_OR,         /* operands */
+    NODE_CHAIN,      /* operand, then suffixes: the next five kinds */
     NODE_CALL,       /* arguments, of which the last may be a NODE_RECORD */
     NODE_INDEX,      /* subscripts: expressions and NODE_SLICEs */
+    NODE_INSTANCE,   /* <text>, a template's arguments */
     NODE_MEMBER,     /* .text */
     NODE_QUALIFIED,  /* ::text */
     NODE_RECORD,     /* NODE_KEYWORDs */
     NODE_KEYWORD,    /* value */
     NODE_SLICE,      /* start, stop, step; nil where left out */
-    NODE_ASSIGN      /* target (a name, or a chain that ends in an index), value */
+    NODE_ASSIGN,     /* target (a name, or a chain that ends in an index), value */
+    NODE_BLOCK,      /* statements */
+    NODE_IF,         /* a condition and its block for each branch, then perhaps a last block */
+    NODE_WHILE,      /* condition, block */
+    NODE_FOR,        /* a sequence or two bounds, block; .text is the variable */
+    NODE_BREAK,
+    NODE_CONTINUE
 } node_kind;
 
 typedef struct node node;
@@ -46,6 +56,7 @@ struct node {
 typedef struct {
     node *statements; /* the first; NULL if there is none */
     node *newest;
+    bool is_unfinished; /* it failed at its very end, where more text could mend it */
 } script;
 
 /* The tree points into `source`. On failure there is nothing to free. */

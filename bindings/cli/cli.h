@@ -86,9 +86,17 @@ int report_script_error(const char *name);
 /* From here on, Ctrl-C ends the process with EXIT_INTERRUPTED. */
 void session_catch_interrupts(void);
 
-/* Runs `source` in a context of its own, and waits for the work that it queued.
- * `name` prefixes errors, and may be NULL. Returns an exit status. */
+/* Calls what the expression `function` gives. `out` may be NULL. */
+pk_status session_call(pk_context *, const char *function, const pk_value *args, size_t count,
+                       pk_value *out);
+
+/* Sets a variable. */
+pk_status session_assign(pk_context *, const char *name, pk_value);
+
+/* Runs `source` in a context of its own, and waits for the work that it queued. `name` prefixes
+ * errors; if it is NULL, the value is printed. `arguments` ends with NULL. Returns an exit status.
+ */
 int session_run(const char *const *settings, const char *name, const char *source,
-                bool prints_value);
+                const char *const *arguments);
 
 #endif

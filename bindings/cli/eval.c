@@ -3,7 +3,7 @@
 
 static int run(const char *const *operands, const char *const *settings)
 {
-    return session_run(settings, NULL, operands[0], true);
+    return session_run(settings, NULL, operands[0], operands + 1);
 }
 
 const command eval_command = {"eval", "EXPR", 1, 1, "Evaluate EXPR and print its value.", run};

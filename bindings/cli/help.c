@@ -27,7 +27,7 @@ int help_print(const command *const *commands, const command *chosen)
              "Runs CUDA kernels as plain sequential calls, on a GPU or without one.\n\n"
              "Commands:");
         for (const command *const *row = commands; *row; row++)
-            printf("  %-7s %-9s %s\n", (*row)->name, (*row)->usage, (*row)->summary);
+            printf("  %-7s %-13s %s\n", (*row)->name, (*row)->usage, (*row)->summary);
     }
     puts("\nOptions, as --name=value, --name value, or POLYKERN_NAME in the environment:");
     int status = option_print_help();

@@ -46,10 +46,10 @@ static int run(const char *const *operands, const char *const *settings)
     if (!is_stdin)
         fclose(file);
     if (status == EXIT_SUCCESS)
-        status = session_run(settings, name, source ? source : "", false);
+        status = session_run(settings, name, source ? source : "", operands + 1);
     free(source);
     return status;
 }
 
-const command run_command = {"run", "FILE", 1, 1, "Run the script in FILE; - is standard input.",
-                             run};
+const command run_command = {
+    "run", "FILE [ARG...]", 1, SIZE_MAX, "Run the script in FILE; - is standard input.", run};

@@ -3,10 +3,12 @@
  * While a script runs, the first Ctrl-C asks it to stop through the `interrupted`
  * hook. A second one, or one at any other time, ends the process at once. */
 #include "cli.h"
+#include "values.h"
 
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static atomic_bool script_is_running, was_interrupted;
@@ -35,14 +37,38 @@ static bool interrupted(void *user)
     return was_interrupted;
 }
 
-/* As the builtin would, so that `eval X` and `print(X)` agree. */
-static pk_status print_value(pk_context *context, pk_value value)
+pk_status session_call(pk_context *context, const char *function, const pk_value *args,
+                       size_t count, pk_value *out)
 {
-    pk_value print, nothing;
-    pk_status status = pk_eval(context, "::print", &print);
+    pk_value callee, result = pk_nil();
+    pk_status status = pk_eval(context, function, &callee);
     if (status == PK_OK)
-        status = pk_call(print, &value, 1, &nothing);
-    pk_release(print);
+        status = pk_call(callee, args, count, &result);
+    pk_release(callee);
+    if (out)
+        *out = result;
+    else
+        pk_release(result);
+    return status;
+}
+
+pk_status session_assign(pk_context *context, const char *name, pk_value value)
+{
+    pk_value args[] = {pk_nil(), value};
+    pk_status status = pk_string(name, strlen(name), &args[0]);
+    if (status == PK_OK)
+        status = session_call(context, "::TOOLS::assign", args, 2, NULL);
+    pk_release(args[0]);
+    return status;
+}
+
+static pk_status define_arguments(pk_context *context, const char *const *arguments)
+{
+    pk_value list;
+    pk_status status = list_of_strings(arguments, &list);
+    if (status == PK_OK)
+        status = session_assign(context, "args", list);
+    pk_release(list);
     return status;
 }
 
@@ -53,13 +79,13 @@ static pk_status run_to_end(pk_context *context, const char *source, bool prints
     if (status == PK_OK)
         status = pk_synchronize(context);
     if (status == PK_OK && prints_value && value.tag != PK_NIL)
-        status = print_value(context, value);
+        status = session_call(context, "::print", &value, 1, NULL);
     pk_release(value);
     return status;
 }
 
 int session_run(const char *const *settings, const char *name, const char *source,
-                bool prints_value)
+                const char *const *arguments)
 {
     const pk_hooks hooks = {.size = sizeof hooks, .interrupted = interrupted};
     pk_context *context;
@@ -70,7 +96,9 @@ int session_run(const char *const *settings, const char *name, const char *sourc
     }
 
     script_is_running = true;
-    status = run_to_end(context, source, prints_value);
+    status = define_arguments(context, arguments);
+    if (status == PK_OK)
+        status = run_to_end(context, source, !name);
     script_is_running = false;
     if (was_interrupted) {
         /* Closing would wait for the very kernel that the user gave up on. */

@@ -4,6 +4,9 @@
 
 #include "polykern.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* Lists and records own their contents, so these two may lend them. Both give
  * nil where there is nothing. */
 static inline pk_value item(pk_value list, int64_t index)
@@ -32,6 +35,27 @@ static inline int64_t length_of(pk_value list)
 {
     int64_t length;
     return pk_length(list, &length) == PK_OK ? length : 0;
+}
+
+/* `strings` ends with NULL. */
+static inline pk_status list_of_strings(const char *const *strings, pk_value *out)
+{
+    size_t count = 0;
+    while (strings[count])
+        count++;
+    *out = pk_nil();
+    pk_value *items = calloc(count + 1, sizeof *items);
+    if (!items)
+        return pk_fail(PK_ERR_MEMORY, "out of memory");
+    pk_status status = PK_OK;
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = pk_string(strings[i], strlen(strings[i]), &items[i]);
+    if (status == PK_OK)
+        status = pk_list(items, count, out);
+    while (count > 0)
+        pk_release(items[--count]);
+    free(items);
+    return status;
 }
 
 #endif

@@ -25,15 +25,17 @@ static char *target_of(const char *path)
 }
 
 /* Closes the stream. Gives 0 or an errno. */
-static int write_and_close(FILE *stream, const text *contents, bool syncs)
+static int write_and_close(FILE *stream, const text *parts, size_t count, bool syncs)
 {
-    bool written = fwrite(text_string(contents), 1, contents->length, stream) == contents->length &&
-                   fflush(stream) == 0 && (!syncs || fsync(fileno(stream)) == 0);
+    bool written = true;
+    for (const text *part = parts; part < parts + count && written; part++)
+        written = fwrite(text_string(part), 1, part->length, stream) == part->length;
+    written = written && fflush(stream) == 0 && (!syncs || fsync(fileno(stream)) == 0);
     int cause = written ? 0 : errno;
     return fclose(stream) == 0 || cause ? cause : errno;
 }
 
-static int write_beside(const char *target, const struct stat *old, const text *contents)
+static int write_beside(const char *target, const struct stat *old, const text *parts, size_t count)
 {
     const char *slash = strrchr(target, '/');
     text draft = {0};
@@ -44,7 +46,7 @@ static int write_beside(const char *target, const struct stat *old, const text *
     if (stream) {
         if (old)
             fchmod(fileno(stream), old->st_mode & 0777);
-        cause = write_and_close(stream, contents, true);
+        cause = write_and_close(stream, parts, count, true);
         if (!cause && rename(draft.data, target) != 0)
             cause = errno;
         if (cause)
@@ -57,15 +59,20 @@ static int write_beside(const char *target, const struct stat *old, const text *
 pk_status file_replace(const char *path, const text *contents)
 {
     TRY(text_status(contents));
+    return file_replace_parts(path, contents, 1);
+}
+
+pk_status file_replace_parts(const char *path, const text *parts, size_t count)
+{
     struct stat old;
     bool exists = stat(path, &old) == 0;
     int cause = 0;
     if (exists && !S_ISREG(old.st_mode)) {
         FILE *stream = fopen(path, "wbe");
-        cause = stream ? write_and_close(stream, contents, false) : errno;
+        cause = stream ? write_and_close(stream, parts, count, false) : errno;
     } else {
         char *target = target_of(path);
-        cause = target ? write_beside(target, exists ? &old : NULL, contents) : ENOMEM;
+        cause = target ? write_beside(target, exists ? &old : NULL, parts, count) : ENOMEM;
         free(target);
     }
     return cause ? refuse(path, cause) : PK_OK;

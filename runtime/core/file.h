@@ -8,6 +8,9 @@
  * written in place. Fails if `contents` ran out of memory. */
 pk_status file_replace(const char *path, const text *contents);
 
+/* The same for parts that follow one another, none of which ran out of memory. */
+pk_status file_replace_parts(const char *path, const text *parts, size_t count);
+
 /* Fails if file_replace() plainly would. */
 pk_status file_check_writable(const char *path);
 

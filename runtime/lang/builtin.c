@@ -100,6 +100,12 @@ static pk_status builtin_new(lang *l, const builtin_def *def, pk_value *out)
     return PK_OK;
 }
 
+const builtin_def *builtin_row(pk_value value)
+{
+    const builtin *self = value_as(value, &builtin_class);
+    return self ? self->def : NULL;
+}
+
 pk_status builtin_curry(lang *l, const builtin_def *def, pk_value first, pk_value *out)
 {
     TRY(builtin_new(l, def, out));

@@ -32,6 +32,9 @@ extern const builtin_def tools_table[];
 
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);
 
+/* The row behind a builtin; NULL for any other value. */
+const builtin_def *builtin_row(pk_value);
+
 /* A function that calls def->function with `first` ahead of its own arguments.
  * The row's arity does not count `first`. */
 pk_status builtin_curry(lang *, const builtin_def *def, pk_value first, pk_value *out);

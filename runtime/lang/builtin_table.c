@@ -1,16 +1,19 @@
 /* builtin_table.c: the members of CU, and those of their functions that are short. */
-#include "core/hooks.h"
 #include "kernel/bind_kernel.h"
 #include "kernel/host_bind.h"
 #include "kernel/host_build.h"
 #include "lang/bindall.h"
 #include "lang/builtin.h"
+#include "lang/console.h"
 #include "lang/device_array.h"
+#include "lang/help.h"
 #include "lang/map.h"
+#include "lang/npy.h"
 #include "lang/record.h"
+#include "lang/show.h"
 #include "lang/shred.h"
+#include "lang/string_tools.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,44 +109,6 @@ static pk_status builtin_shred(lang *l, const pk_value *args, size_t count, pk_v
     return shred_new(args[0], out);
 }
 
-static pk_status write_line(const pk_hooks *hooks, const text *line)
-{
-    if (hooks->print)
-        return hooks->print(hooks->user, line->data, line->length);
-    /* Flushed, so that the line keeps its place among what the host and kernels write. */
-    void *wait_token = hooks_before_wait(hooks);
-    bool written = fwrite(line->data, 1, line->length, stdout) == line->length && !fflush(stdout);
-    int cause = errno;
-    hooks_after_wait(hooks, wait_token);
-    if (!written)
-        return error_set(PK_ERR_IO, "cannot write to standard output: %s", strerror(cause));
-    return PK_OK;
-}
-
-static pk_status builtin_print(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    (void)out;
-    text line = {0};
-    pk_status status = PK_OK;
-    for (size_t i = 0; i < count && status == PK_OK; i++) {
-        if (i > 0)
-            text_add(&line, " ");
-        size_t length;
-        const char *string = pk_string_text(args[i], &length);
-        if (string)
-            text_append(&line, string, length);
-        else
-            status = value_describe(args[i], &line);
-    }
-    text_add(&line, "\n");
-    if (status == PK_OK)
-        status = text_status(&line);
-    if (status == PK_OK)
-        status = write_line(l->sched->hooks, &line);
-    text_free(&line);
-    return status;
-}
-
 const builtin_def builtin_table[] = {
     /* name, least and most arguments, help, function, members */
     {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
@@ -163,6 +128,15 @@ const builtin_def builtin_table[] = {
      record_start},
     {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
-    {"print", 0, SIZE_MAX, "writes its arguments on one line", builtin_print},
+    {"print", 0, SIZE_MAX, "writes its arguments on one line", console_print},
+    {"show", 1, 1, "draws a vector as a plot, or a matrix as a heat map", show_array},
+    {"load", 1, 1, "reads an array from a .npy file", npy_load},
+    {"save", 2, 2, "writes a .npy file, given its path and an array", npy_save},
+    {"input", 0, 0, "gives the next line of standard input, or nil at its end", console_input},
+    {"str", 0, SIZE_MAX, "joins its arguments into one string", strings_join},
+    {"split", 1, 2, "cuts a string at blanks, or at each separator", strings_split},
+    {"number", 1, 1, "reads a number from a string", strings_number},
+    {"fail", 1, SIZE_MAX, "raises an error, with its arguments as the message", strings_fail},
+    {"help", 0, 1, "describes a builtin or a value, or lists the builtins", help_print},
     {NULL},
 };

@@ -1,302 +1,150 @@
-/* interpreter.c: walks a script's tree, left to right.
+/* interpreter.c: runs statements, branches and loops.
  *
- * Invariant: every function is given *out as nil, and leaves it nil on failure.
- * Lists of nodes are walked in loops, so the stack grows only with the nesting. */
+ * Invariant: the host is asked about Ctrl-C between statements and in every turn of a loop. */
 #include "lang/interpreter.h"
 
 #include "core/element.h"
 #include "core/hooks.h"
-#include "lang/arithmetic.h"
-#include "lang/device_array.h"
-#include "lang/namespace.h"
-#include "lang/subscript.h"
+#include "lang/evaluate.h"
 #include "parser/diagnostic.h"
 
-#include <stdlib.h>
-#include <string.h>
+enum { STEPS_BETWEEN_PAUSES = 1 << 16 };
 
-typedef struct {
-    lang *lang;
-    const char *failed_at;
-} interpreter;
+static pk_status run_statements(interpreter *, const node *first, pk_value *out);
 
-static pk_status evaluate(interpreter *, const node *, pk_value *out);
-
-/* A failure points at the innermost node that claims it. */
-static pk_status blame(interpreter *in, const node *n, pk_status status)
+static pk_status step(interpreter *in)
 {
-    if (status != PK_OK && !in->failed_at)
-        in->failed_at = n->at;
+    const pk_hooks *hooks = in->lang->sched->hooks;
+    if (++in->steps % STEPS_BETWEEN_PAUSES == 0) {
+        /* Lets the host's other threads run, one of which may close the context. */
+        hooks_after_wait(hooks, hooks_before_wait(hooks));
+        TRY(lang_check(in->lang));
+    }
+    return hooks_interrupted(hooks) ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
+}
+
+static pk_status run_block(interpreter *in, const node *block)
+{
+    pk_value last = pk_nil();
+    pk_status status = run_statements(in, block->first, &last);
+    pk_release(last);
     return status;
 }
 
-/* ---- Names and array expressions ---- */
-
-/* PK_ERR_NAME comes with no message. */
-static pk_status look_up(interpreter *in, const char *name, pk_value *out)
+static pk_status run_if(interpreter *in, const node *n)
 {
-    pk_status status = scope_get(&in->lang->variables, name, out);
-    return status == PK_ERR_NAME ? scope_get(&in->lang->root, name, out) : status;
+    const node *branch = n->first;
+    for (; branch && branch->kind != NODE_BLOCK; branch = branch->next->next) {
+        bool holds;
+        TRY(evaluate_condition(in, branch, &holds));
+        if (holds)
+            return run_block(in, branch->next);
+    }
+    return branch ? run_block(in, branch) : PK_OK;
 }
 
-static pk_status evaluate_name(interpreter *in, const char *name, pk_value *out)
+static pk_status run_turn(interpreter *in, const node *loop, bool *goes_on)
 {
-    pk_status status = look_up(in, name, out);
-    if (status != PK_ERR_NAME)
-        return status;
-    pk_type type;
-    if (element_type_named(name, strlen(name), &type))
-        return error_set(
-            PK_ERR_NAME,
-            "'%s' is an element type: write %s[10] for an array, or \"%s\" for its name", name,
-            name, name);
-    return error_set(PK_ERR_NAME, "unknown name '%s'", name);
+    TRY(step(in));
+    TRY(run_block(in, loop->last));
+    *goes_on = !in->jump || in->jump->kind == NODE_CONTINUE;
+    in->jump = NULL;
+    return PK_OK;
 }
 
-static bool holds_sizes(const node *suffix)
+static pk_status run_while(interpreter *in, const node *loop)
 {
-    if (!suffix || suffix->kind != NODE_INDEX)
-        return false;
-    const node *item = suffix->first;
-    while (item && item->kind != NODE_SLICE)
-        item = item->next;
-    return item == NULL;
-}
-
-static pk_status add_sizes(interpreter *in, const node *suffix, device_array_shape *shape)
-{
-    for (const node *item = suffix->first; item; item = item->next) {
-        pk_value size = pk_nil();
-        TRY(evaluate(in, item, &size));
-        pk_status status = device_array_add_size(shape, size);
-        pk_release(size);
-        TRY(blame(in, item, status));
+    for (bool goes_on = true; goes_on;) {
+        TRY(evaluate_condition(in, loop->first, &goes_on));
+        if (goes_on)
+            TRY(run_turn(in, loop, &goes_on));
     }
     return PK_OK;
 }
 
-/* T[e][e]...: moves *suffix past the sizes, but not past `end`. */
-static pk_status evaluate_array(interpreter *in, const char *type_name, const node **suffix,
-                                const node *end, pk_value *out)
+/* Over the items of `sequence`, or over the numbers themselves if it is nil. */
+static pk_status run_turns(interpreter *in, const node *loop, pk_value sequence, int64_t start,
+                           int64_t stop)
 {
-    pk_type type;
-    if (element_type_parse(type_name, &type) != PK_OK)
-        return error_prefix(PK_ERR_NAME, "no variable is named '%s', and ", type_name);
-    device_array_shape shape = {.rank = 0};
-    for (; *suffix != end && holds_sizes(*suffix); *suffix = (*suffix)->next)
-        TRY(add_sizes(in, *suffix, &shape));
-    return array_new(in->lang->arrays, type, shape.sizes, shape.rank, PK_ORDER_C, out);
-}
-
-/* ---- Lists, records and calls ---- */
-
-/* *items points into the list. */
-static pk_status evaluate_children(interpreter *in, const node *parent, pk_value **items,
-                                   pk_value *out)
-{
-    pk_status status = value_new_list(parent->child_count, items, out);
-    size_t i = 0;
-    for (const node *child = parent->first; child && status == PK_OK; child = child->next)
-        status = evaluate(in, child, &(*items)[i++]);
-    return value_keep_if(status, out);
-}
-
-static pk_status evaluate_record(interpreter *in, const node *record, pk_value *out)
-{
-    const char **names = (const char **)calloc(record->child_count, sizeof *names);
-    if (!names)
-        return error_no_memory();
-    size_t count = 0;
-    for (const node *keyword = record->first; keyword; keyword = keyword->next)
-        names[count++] = keyword->text;
-    pk_value list = pk_nil(), *values;
-    pk_status status = evaluate_children(in, record, &values, &list);
-    if (status == PK_OK)
-        status = pk_record(names, values, count, out);
-    pk_release(list);
-    free((void *)names);
-    return status;
-}
-
-static pk_status apply_call(interpreter *in, pk_value callee, const node *call, pk_value *out)
-{
-    pk_value list, *args;
-    TRY(evaluate_children(in, call, &args, &list));
-    pk_status status = pk_call(callee, args, call->child_count, out);
-    pk_release(list);
-    return status;
-}
-
-/* ---- Subscripts ---- */
-
-static pk_status evaluate_subscript(interpreter *in, const node *n, subscript *out)
-{
-    out->is_slice = n->kind == NODE_SLICE;
-    if (!out->is_slice)
-        return evaluate(in, n, &out->parts[0]);
-    pk_value *part = out->parts;
-    for (const node *child = n->first; child; child = child->next)
-        TRY(evaluate(in, child, part++));
+    bool goes_on = true;
+    for (int64_t i = start; i < stop && goes_on; i++) {
+        pk_value item = pk_int(i);
+        if (sequence.tag != PK_NIL)
+            TRY(pk_get(sequence, i, &item));
+        pk_status status = scope_set(&in->lang->variables, loop->text, item);
+        pk_release(item);
+        TRY(status);
+        TRY(run_turn(in, loop, &goes_on));
+    }
     return PK_OK;
 }
 
-/* Reads target[...] into *out, or, given an `assigned` expression, writes it. */
-static pk_status apply_index(interpreter *in, pk_value target, const node *index,
-                             const node *assigned, pk_value *out)
+static pk_status evaluate_bound(interpreter *in, const node *n, int64_t *out)
 {
-    subscript *subscripts = calloc(index->child_count, sizeof *subscripts);
-    if (!subscripts)
-        return error_no_memory();
+    pk_value bound = pk_nil();
+    TRY(evaluate_node(in, n, &bound));
+    pk_status status = element_integer(bound, "a range's bound", INT64_MIN, INT64_MAX, out);
+    pk_release(bound);
+    return blame(in, n, status);
+}
+
+static pk_status run_for(interpreter *in, const node *loop)
+{
+    int64_t start = 0, stop = 0;
+    pk_value sequence = pk_nil();
     pk_status status = PK_OK;
-    size_t count = 0;
-    for (const node *child = index->first; child && status == PK_OK; child = child->next)
-        status = evaluate_subscript(in, child, &subscripts[count++]);
-    pk_value item = pk_nil();
-    if (status == PK_OK && assigned)
-        status = evaluate(in, assigned, &item);
-    if (status == PK_OK)
-        status = assigned ? subscript_set(target, subscripts, count, item)
-                          : subscript_get(target, subscripts, count, out);
-    pk_release(item);
-    for (size_t i = 0; i < count; i++) {
-        for (size_t part = 0; part < SLICE_PARTS; part++)
-            pk_release(subscripts[i].parts[part]);
-    }
-    free(subscripts);
-    return status;
-}
-
-/* ---- Chains and operators ---- */
-
-static pk_status apply_suffix(interpreter *in, pk_value target, const node *suffix, pk_value *out)
-{
-    if (suffix->kind == NODE_CALL)
-        return apply_call(in, target, suffix, out);
-    if (suffix->kind == NODE_INDEX)
-        return apply_index(in, target, suffix, NULL, out);
-    if (suffix->kind == NODE_QUALIFIED && !namespace_members(target))
-        return error_set(PK_ERR_TYPE, "'::' needs a namespace on its left (got %s)",
-                         value_kind(target));
-    return pk_member(target, suffix->text, out);
-}
-
-/* Applies the suffixes before `end`, which is NULL for all of them. */
-static pk_status evaluate_chain(interpreter *in, const node *chain, const node *end, pk_value *out)
-{
-    const node *operand = chain->first, *suffix = operand->next;
-    pk_value value = pk_nil();
-    pk_status status;
-    if (operand->kind == NODE_NAME && suffix != end && holds_sizes(suffix)) {
-        /* Variables hide types, so that a new type breaks no script. */
-        status = look_up(in, operand->text, &value);
-        if (status == PK_ERR_NAME)
-            status = evaluate_array(in, operand->text, &suffix, end, &value);
+    if (loop->first->next != loop->last) {
+        TRY(evaluate_bound(in, loop->first, &start));
+        TRY(evaluate_bound(in, loop->first->next, &stop));
     } else {
-        status = evaluate(in, operand, &value);
+        TRY(evaluate_node(in, loop->first, &sequence));
+        status = pk_traits(sequence) & PK_SEQUENCE
+                     ? pk_length(sequence, &stop)
+                     : error_set(PK_ERR_TYPE,
+                                 "'for' needs a list, an array or a range such as 0..n (got %s)",
+                                 value_kind(sequence));
     }
-    for (; suffix && suffix != end && status == PK_OK; suffix = suffix->next) {
-        pk_value target = value;
-        value = pk_nil();
-        status = blame(in, suffix, apply_suffix(in, target, suffix, &value));
-        pk_release(target);
-    }
-    *out = value;
+    if (blame(in, loop->first, status) == PK_OK)
+        status = run_turns(in, loop, sequence, start, stop);
+    pk_release(sequence);
     return status;
 }
 
-static pk_status evaluate_arithmetic(interpreter *in, const node *n, pk_value *out)
+static pk_status run_statement(interpreter *in, const node *n, pk_value *out)
 {
-    pk_value result = pk_nil();
-    pk_status status = evaluate(in, n->first, &result);
-    for (const node *step = n->first->next; step && status == PK_OK; step = step->next) {
-        pk_value left = result, right = pk_nil();
-        result = pk_nil();
-        status = evaluate(in, step->first, &right);
-        if (status == PK_OK)
-            status = blame(in, step, arithmetic_apply(in->lang, step->text, left, right, &result));
-        pk_release(left);
-        pk_release(right);
-    }
-    *out = result;
-    return status;
-}
-
-static pk_status evaluate_unary(interpreter *in, const node *n, pk_value *out)
-{
-    pk_value operand = pk_nil();
-    TRY(evaluate(in, n->first, &operand));
-    pk_status status = arithmetic_unary(in->lang, n->text, operand, out);
-    pk_release(operand);
-    return status;
-}
-
-/* ---- Statements ---- */
-
-static pk_status assign(interpreter *in, const node *target, const node *assigned)
-{
-    pk_value value = pk_nil();
-    pk_status status;
-    if (target->kind == NODE_NAME) {
-        TRY(evaluate(in, assigned, &value));
-        status = scope_set(&in->lang->variables, target->text, value);
-    } else {
-        TRY(evaluate_chain(in, target, target->last, &value));
-        status = blame(in, target->last, apply_index(in, value, target->last, assigned, NULL));
-    }
-    pk_release(value);
-    return status;
-}
-
-static pk_status dispatch(interpreter *in, const node *n, pk_value *out)
-{
-    pk_value *items;
     switch (n->kind) {
-    case NODE_SCALAR:
-        *out = n->scalar;
+    case NODE_IF:
+        return run_if(in, n);
+    case NODE_WHILE:
+        return run_while(in, n);
+    case NODE_FOR:
+        return run_for(in, n);
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+        in->jump = n;
         return PK_OK;
-    case NODE_STRING:
-        return value_string(n->text, out);
-    case NODE_NAME:
-        return evaluate_name(in, n->text, out);
-    case NODE_LIST:
-        return evaluate_children(in, n, &items, out);
-    case NODE_RECORD:
-        return evaluate_record(in, n, out);
-    case NODE_KEYWORD:
-        return evaluate(in, n->first, out);
-    case NODE_UNARY:
-        return evaluate_unary(in, n, out);
-    case NODE_ARITHMETIC:
-        return evaluate_arithmetic(in, n, out);
-    case NODE_CHAIN:
-        return evaluate_chain(in, n, NULL, out);
-    case NODE_ASSIGN:
-        return assign(in, n->first, n->last);
-    default: /* The other kinds are read by their parents. */
-        return error_set(PK_ERR_SYNTAX, "this is not an expression");
+    default:
+        return evaluate_node(in, n, out);
     }
 }
 
-static pk_status evaluate(interpreter *in, const node *n, pk_value *out)
+static pk_status run_statements(interpreter *in, const node *first, pk_value *out)
 {
-    return blame(in, n, dispatch(in, n, out));
+    for (const node *statement = first; statement && !in->jump; statement = statement->next) {
+        pk_release(*out);
+        *out = pk_nil();
+        if (statement != first)
+            TRY(blame(in, statement, step(in)));
+        TRY(blame(in, statement, run_statement(in, statement, out)));
+    }
+    return PK_OK;
 }
 
 pk_status interpreter_run(lang *l, const script *parsed, const char *source, pk_value *out)
 {
     interpreter in = {.lang = l};
-    for (const node *statement = parsed->statements; statement; statement = statement->next) {
-        pk_release(*out);
-        *out = pk_nil();
-        pk_status status;
-        if (statement != parsed->statements && hooks_interrupted(l->sched->hooks))
-            status = blame(&in, statement, error_set(PK_ERR_INTERRUPTED, "interrupted"));
-        else
-            status = evaluate(&in, statement, out);
-        if (status != PK_OK) {
-            diagnostic_locate(source, in.failed_at);
-            return status;
-        }
-    }
-    return PK_OK;
+    pk_status status = run_statements(&in, parsed->statements, out);
+    if (status != PK_OK)
+        diagnostic_locate(source, in.failed_at);
+    return status;
 }

@@ -71,7 +71,8 @@ static void errors_say_where_and_what(void **state)
 static void nesting_is_limited(void **state)
 {
     (void)state;
-    const char *openers[] = {"(", "[", "-", "f(", "x[", "f(k=", "x[:"};
+    const char *openers[] = {
+        "(", "[", "-", "f(", "x[", "f(k=", "x[:", "{a:", "not ", "k<<<", "if a {", "for i in a {"};
     for (size_t i = 0; i < sizeof openers / sizeof *openers; i++) {
         text source = {0};
         repeat(&source, openers[i], 100000);
@@ -83,9 +84,11 @@ static void nesting_is_limited(void **state)
 static void every_prefix_of_a_script_parses_or_is_refused(void **state)
 {
     (void)state;
-    const char *whole = "x = float[2][0x3] /* é */; x[-1, ::2] = [1.5e3, \"\\u00e9日\"]\r\n"
-                        "::f(\"\"\"a\"\"\", k=-(1 % 2)).m::n // end";
-    assert_int_equal(count_statements(whole), 3);
+    const char *whole =
+        "x = float[2][0x3] /* é */; x[-1, ::2] = [1.5e3, \"\\u00e9日\"]\r\n"
+        "::f(\"\"\"a\"\"\", k=-(1 % 2)).m::n // end\n"
+        "for i in 0..2 { if not a or b { k<int><<<1, 2>>>({a: 1}) } else { break } }";
+    assert_int_equal(count_statements(whole), 4);
     for (size_t length = 0; length < strlen(whole); length++) {
         char *prefix = strndup(whole, length);
         script parsed;

@@ -1,0 +1,23 @@
+/* npy_header.h: the text in a .npy file that says what follows, a Python dictionary. */
+#ifndef PARSER_NPY_HEADER_H
+#define PARSER_NPY_HEADER_H
+
+#include "core/text.h"
+
+enum { NPY_MAX_RANK = 64 };
+
+typedef struct {
+    pk_type type;
+    bool is_big_endian;
+    pk_order order;
+    size_t rank;
+    int64_t shape[NPY_MAX_RANK];
+} npy_header;
+
+/* PK_ERR_UNSUPPORTED for a type that arrays lack, and PK_ERR_VALUE for damage. */
+pk_status npy_header_parse(const char *source, npy_header *out);
+
+/* Appends it as NumPy writes it, without the padding. */
+pk_status npy_header_format(const npy_header *, text *out);
+
+#endif
