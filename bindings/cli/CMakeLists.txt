@@ -11,7 +11,7 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/benchmarks ${PROJECT_BINARY_DIR}/benchmar
 
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(polykern_cli ${cli_sources})
-target_link_libraries(polykern_cli PRIVATE polykern_bench polykern ${JANSSON_LIBRARY})
+target_link_libraries(polykern_cli PRIVATE polykern_bench polykern ${JANSSON_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(polykern_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 
 # Relative, so that an installed tree can be moved. The build tree gets the same path, since one

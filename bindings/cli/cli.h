@@ -44,7 +44,7 @@ typedef struct {
 } command;
 
 extern const command eval_command, run_command, compile_command, inspect_command, cache_command;
-extern const command doctor_command, bench_command;
+extern const command repl_command, doctor_command, bench_command;
 
 /* ---- command_line.c ---- */
 
@@ -81,10 +81,26 @@ __attribute__((format(printf, 2, 3))) int report(int exit_status, const char *fo
 /* pk_last_error(), as a fault in the script `name`, which may be NULL. */
 int report_script_error(const char *name);
 
+/* ---- run.c ---- */
+
+/* Reads a text file; "-" is standard input. *source is NULL for an empty one, and is to be freed
+ * whatever the exit status that this returns. */
+int run_read_file(const char *path, char **source);
+
 /* ---- session.c ---- */
 
 /* From here on, Ctrl-C ends the process with EXIT_INTERRUPTED. */
 void session_catch_interrupts(void);
+
+/* While this is on, Ctrl-C never ends the process: it only stops the call that is running. */
+void session_survive_interrupts(bool survives);
+
+/* Whether Ctrl-C was pressed since the last call. */
+bool session_take_interrupt(void);
+
+/* Both return an exit status. `arguments` ends with NULL, and becomes `args`. */
+int session_open(const char *const *settings, const char *const *arguments, pk_context **out);
+int session_close(pk_context *);
 
 /* Calls what the expression `function` gives. `out` may be NULL. */
 pk_status session_call(pk_context *, const char *function, const pk_value *args, size_t count,

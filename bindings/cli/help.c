@@ -23,7 +23,7 @@ int help_print(const command *const *commands, const command *chosen)
                chosen->summary);
         print_flags(chosen->flags);
     } else {
-        puts("Usage: polykern COMMAND [OPTIONS]\n\n"
+        puts("Usage: polykern [COMMAND] [OPTIONS]\n\n"
              "Runs CUDA kernels as plain sequential calls, on a GPU or without one.\n\n"
              "Commands:");
         for (const command *const *row = commands; *row; row++)

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static const command *const commands[] = {
-    &eval_command,  &run_command,   &compile_command, &inspect_command,
-    &cache_command, &bench_command, &doctor_command,  NULL};
+static const command *const commands[] = {&repl_command,    &eval_command,    &run_command,
+                                          &compile_command, &inspect_command, &cache_command,
+                                          &bench_command,   &doctor_command,  NULL};
 
 static const command *find_command(const char *name)
 {
@@ -30,7 +30,7 @@ static int dispatch(const command_line *line)
         return EXIT_SUCCESS;
     }
     if (!chosen)
-        return report(EXIT_USAGE, "a command is needed, as in 'polykern run FILE'");
+        return repl_command.run(line->operands, (const char *const *)line->settings);
 
     size_t count = line->operand_count - 1;
     if (count < chosen->min_operands)

@@ -34,19 +34,29 @@ static int read_script(FILE *file, const char *name, char **source)
     return EXIT_SUCCESS;
 }
 
-static int run(const char *const *operands, const char *const *settings)
+static const char *name_of(const char *path)
 {
-    bool is_stdin = strcmp(operands[0], "-") == 0;
-    const char *name = is_stdin ? "<stdin>" : operands[0];
-    FILE *file = is_stdin ? stdin : fopen(name, "rb");
+    return strcmp(path, "-") == 0 ? "<stdin>" : path;
+}
+
+int run_read_file(const char *path, char **source)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "rb");
     if (!file)
-        return report(EXIT_FAILURE, "cannot read %s: %s", name, strerror(errno));
-    char *source = NULL;
-    int status = read_script(file, name, &source);
+        return report(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
+    int status = read_script(file, name_of(path), source);
     if (!is_stdin)
         fclose(file);
+    return status;
+}
+
+static int run(const char *const *operands, const char *const *settings)
+{
+    char *source = NULL;
+    int status = run_read_file(operands[0], &source);
     if (status == EXIT_SUCCESS)
-        status = session_run(settings, name, source ? source : "", operands + 1);
+        status = session_run(settings, name_of(operands[0]), source ? source : "", operands + 1);
     free(source);
     return status;
 }

@@ -1,7 +1,8 @@
 /* session.c: one context, from open to close, and Ctrl-C.
  *
  * While a script runs, the first Ctrl-C asks it to stop through the `interrupted`
- * hook. A second one, or one at any other time, ends the process at once. */
+ * hook. A second one, or one at any other time, ends the process at once,
+ * except at the REPL. */
 #include "cli.h"
 #include "values.h"
 
@@ -11,12 +12,17 @@
 #include <string.h>
 #include <unistd.h>
 
-static atomic_bool script_is_running, was_interrupted;
+enum { POLLS_IN_A_SECOND = 20 };
+
+static atomic_bool script_is_running, was_interrupted, survives_interrupts;
+static int polls_until_notice; /* of the last wait; 0 if none is due */
 
 static void on_interrupt(int signal_number)
 {
     (void)signal_number;
-    if (!script_is_running || atomic_exchange(&was_interrupted, true))
+    if (survives_interrupts)
+        was_interrupted = true;
+    else if (!script_is_running || atomic_exchange(&was_interrupted, true))
         _exit(EXIT_INTERRUPTED);
 }
 
@@ -31,9 +37,21 @@ void session_catch_interrupts(void)
     sigaction(SIGINT, &action, NULL);
 }
 
+void session_survive_interrupts(bool survives)
+{
+    survives_interrupts = survives;
+}
+
+bool session_take_interrupt(void)
+{
+    return atomic_exchange(&was_interrupted, false);
+}
+
 static bool interrupted(void *user)
 {
     (void)user;
+    if (polls_until_notice > 0 && --polls_until_notice == 0)
+        report(EXIT_SUCCESS, "waiting for kernels that still run; Ctrl-C leaves at once");
     return was_interrupted;
 }
 
@@ -84,27 +102,42 @@ static pk_status run_to_end(pk_context *context, const char *source, bool prints
     return status;
 }
 
+int session_open(const char *const *settings, const char *const *arguments, pk_context **out)
+{
+    const pk_hooks hooks = {.size = sizeof hooks, .interrupted = interrupted};
+    pk_status status = pk_open(settings, &hooks, out);
+    bool is_bad_option = status == PK_ERR_NAME || status == PK_ERR_VALUE;
+    if (status == PK_OK && define_arguments(*out, arguments) == PK_OK)
+        return EXIT_SUCCESS;
+    int exit_status = report(is_bad_option ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
+    pk_close(*out);
+    return exit_status;
+}
+
+int session_close(pk_context *context)
+{
+    fflush(stdout);
+    polls_until_notice = survives_interrupts ? POLLS_IN_A_SECOND : 0;
+    survives_interrupts = was_interrupted = false;
+    return pk_close(context) == PK_OK ? EXIT_SUCCESS : report_script_error(NULL);
+}
+
 int session_run(const char *const *settings, const char *name, const char *source,
                 const char *const *arguments)
 {
-    const pk_hooks hooks = {.size = sizeof hooks, .interrupted = interrupted};
     pk_context *context;
-    pk_status status = pk_open(settings, &hooks, &context);
-    if (status != PK_OK) {
-        bool is_bad_option = status == PK_ERR_NAME || status == PK_ERR_VALUE;
-        return report(is_bad_option ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
-    }
+    int exit_status = session_open(settings, arguments, &context);
+    if (exit_status != EXIT_SUCCESS)
+        return exit_status;
 
     script_is_running = true;
-    status = define_arguments(context, arguments);
-    if (status == PK_OK)
-        status = run_to_end(context, source, !name);
+    pk_status status = run_to_end(context, source, !name);
     script_is_running = false;
     if (was_interrupted) {
         /* Closing would wait for the very kernel that the user gave up on. */
         _exit(report(EXIT_INTERRUPTED, "interrupted"));
     }
-    int exit_status = status == PK_OK ? EXIT_SUCCESS : report_script_error(name);
+    exit_status = status == PK_OK ? EXIT_SUCCESS : report_script_error(name);
     if (pk_close(context) != PK_OK)
         exit_status = report_script_error(name);
     return exit_status;

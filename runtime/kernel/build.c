@@ -139,6 +139,18 @@ static pk_status module_ptx(pk_object *object, pk_value *out)
     return value_string(self->program->code->ptx, out);
 }
 
+static pk_status module_kernels(pk_object *object, pk_value *out)
+{
+    module *self = (module *)object;
+    TRY(store_check_open(self->store));
+    const unit *code = self->program->code;
+    pk_value *names = NULL;
+    pk_status status = value_new_list(code->kernel_count, &names, out);
+    for (size_t i = 0; i < code->kernel_count && status == PK_OK; i++)
+        status = value_string(code->kernels[i].name, &names[i]);
+    return value_keep_if(status, out);
+}
+
 static pk_status module_describe(pk_object *object, text *out)
 {
     const unit *code = ((module *)object)->program->code;
@@ -159,6 +171,7 @@ static void module_destroy(pk_object *object)
 static const member_def module_members[] = {
     {"kernel", NULL, module_kernel, 1, 2},
     {"variable", NULL, module_variable, 1, 1},
+    {"kernels", module_kernels},
     {"ptx", module_ptx},
     {NULL},
 };

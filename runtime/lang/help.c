@@ -5,14 +5,21 @@
 #include "lang/namespace.h"
 #include "lang/suggest.h"
 
-static void add_row(const builtin_def *row, text *out)
+static void add_arity(const builtin_def *row, text *out)
 {
-    text_format(out, "%s: %s.\nIt takes %zu", row->name, row->help, row->min_args);
+    text_format(out, "It takes %zu", row->min_args);
     if (row->max_args == SIZE_MAX)
         text_add(out, " or more");
     else if (row->max_args != row->min_args)
         text_format(out, " to %zu", row->max_args);
     text_add(out, row->min_args == 1 && row->max_args == 1 ? " argument.\n" : " arguments.\n");
+}
+
+static void add_row(const builtin_def *row, text *out)
+{
+    text_format(out, "%s: %s.\n", row->name, row->help);
+    if (row->min_args > 0 || row->max_args != SIZE_MAX) /* Else the function itself judges. */
+        add_arity(row, out);
     for (const builtin_def *member = row->members; member && member->name; member++)
         text_format(out, "  %s.%s: %s\n", row->name, member->name, member->help);
 }

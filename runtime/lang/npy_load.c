@@ -30,6 +30,8 @@ static pk_status read_some(reader *r, void *to, size_t size, size_t *got)
         if (*got && hooks_interrupted(r->hooks))
             return error_set(PK_ERR_INTERRUPTED, "interrupted");
         void *wait_token = hooks_before_wait(r->hooks);
+        /* The analyzer loses track of *got.
+         * NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions) */
         *got += fread((char *)to + *got, 1, MIN(size - *got, NPY_CHUNK), r->file);
         int cause = ferror(r->file) ? errno : 0;
         hooks_after_wait(r->hooks, wait_token);

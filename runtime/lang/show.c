@@ -87,11 +87,11 @@ static int level_of(const picture *p, long double number, int levels)
 /* ---- Plots ---- */
 
 /* Sets the dots of one column, from level `from` to level `to`. */
-static void draw_stroke(uint8_t dots[PLOT_LINES][MAX_WIDTH], int64_t x, int from, int to)
+static void draw_stroke(uint8_t dots[PLOT_LINES][MAX_WIDTH], size_t x, int from, int to)
 {
     static const uint8_t bits[DOTS_ACROSS][DOTS_DOWN] = {{1, 2, 4, 64}, {8, 16, 32, 128}};
     for (int level = MIN(from, to); level <= MAX(from, to); level++) {
-        int y = PLOT_DOTS - 1 - level;
+        size_t y = (size_t)(PLOT_DOTS - 1 - level);
         dots[y / DOTS_DOWN][x / DOTS_ACROSS] |= bits[x % DOTS_ACROSS][y % DOTS_DOWN];
     }
 }
@@ -110,7 +110,7 @@ static void draw_plot(const picture *p, text *out)
             low = MIN(low, level_of(p, before->most, PLOT_DOTS) + 1);
             high = MAX(high, level_of(p, before->least, PLOT_DOTS) - 1);
         }
-        draw_stroke(dots, x, low, high);
+        draw_stroke(dots, (size_t)x, low, high);
     }
     for (int line = 0; line < PLOT_LINES; line++) {
         if (line == 0 || line == PLOT_LINES - 1)

@@ -124,7 +124,6 @@ def test_a_bare_grcuda_flag_takes_no_argument_and_an_unknown_one_only_warns():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "a command is needed"),
         (["walk"], "unknown command 'walk'"),
         (["eval"], "eval needs EXPR"),
         (["eval", "1", "2"], "unexpected argument '2'"),

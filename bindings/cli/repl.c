@@ -1,0 +1,127 @@
+/* repl.c: polykern repl. Gathers lines into entries: statements, CUDA or a :command.
+ *
+ * Invariant: no error and no Ctrl-C ends the session, or loses what it has defined. */
+#include "repl.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+void *repl_checked(void *memory)
+{
+    if (!memory)
+        exit(report(EXIT_FAILURE, "out of memory"));
+    return memory;
+}
+
+char *repl_format(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *result = NULL;
+    int length = vasprintf(&result, format, args);
+    va_end(args);
+    return repl_checked(length < 0 ? NULL : result);
+}
+
+static void check(repl *r, pk_status status)
+{
+    fflush(stdout);
+    if (status == PK_OK)
+        return;
+    r->has_failed = true;
+    const char *label = terminal_has_colour(stderr) ? "\033[1;31merror:\033[0m" : "error:";
+    if (status == PK_ERR_INTERRUPTED)
+        fputs("\ninterrupted; kernels that were queued run on\n", stderr);
+    else
+        fprintf(stderr, "%s %s\n", label, pk_last_error());
+}
+
+pk_status repl_evaluate(repl *r, const char *source)
+{
+    pk_value value;
+    pk_status status = pk_eval(r->context, source, &value);
+    if (status == PK_OK)
+        status = repl_print(value);
+    pk_release(value);
+    return status;
+}
+
+static bool is_unfinished(repl *r, const char *source)
+{
+    pk_value text, answer = pk_nil();
+    if (pk_string(source, strlen(source), &text) == PK_OK)
+        session_call(r->context, "::TOOLS::unfinished", &text, 1, &answer);
+    pk_release(text);
+    return answer.as.i != 0;
+}
+
+/* Acts on as much of `entry` as is whole, and returns the rest. */
+static const char *take(repl *r, const char *entry)
+{
+    while (skim_is_cuda(entry)) {
+        const char *end = skim_declaration_end(entry);
+        if (!end)
+            return entry;
+        paste_add(&r->pasted, entry, (size_t)(end - entry));
+        entry = end;
+    }
+    const char *start = entry + strspn(entry, BLANKS);
+    bool is_command = start[0] == ':' && start[1] != ':';
+    const char *script = !is_command ? entry : strncmp(start, ":time ", 6) == 0 ? start + 6 : "";
+    if (is_unfinished(r, script))
+        return entry;
+    /* A comment or an empty line does not end a paste. */
+    if (skim_declaration_end(entry) != entry)
+        check(r, paste_build(&r->pasted, r->context));
+    check(r, is_command ? repl_run_command(r, start) : repl_evaluate(r, entry));
+    return "";
+}
+
+static void converse(repl *r)
+{
+    char *entry = repl_format("%s", "");
+    line_outcome outcome = LINE_READ;
+    while (outcome != LINE_END && !r->quits) {
+        if (!*entry && !editor_has_input())
+            check(r, paste_build(&r->pasted, r->context));
+        session_take_interrupt();
+        char *line;
+        outcome = editor_read(*entry ? "... " : "pk> ", &line);
+        if (outcome == LINE_CANCELLED)
+            *entry = '\0';
+        if (outcome != LINE_READ)
+            continue;
+        char *joined = repl_format("%s%s\n", entry, line);
+        free(entry);
+        entry = repl_format("%s", take(r, joined));
+        free(joined);
+        free(line);
+    }
+    check(r, paste_build(&r->pasted, r->context));
+    if (*entry)
+        check(r, pk_fail(PK_ERR_SYNTAX, "the input ends in the middle of an entry"));
+    free(entry);
+}
+
+static int run(const char *const *operands, const char *const *settings)
+{
+    repl r = {0};
+    int exit_status = session_open(settings, operands, &r.context);
+    if (exit_status != EXIT_SUCCESS)
+        return exit_status;
+    check(&r, session_call(r.context, "::record", NULL, 0, &r.recording));
+    editor_open(r.context);
+    bool is_interactive = editor_is_interactive();
+    if (is_interactive)
+        printf("polykern %s. Paste a kernel, or type :help. Ctrl-D leaves.\n", pk_version());
+    session_survive_interrupts(is_interactive);
+    converse(&r);
+    editor_close();
+    paste_forget(&r.pasted);
+    pk_release(r.recording);
+    exit_status = session_close(r.context);
+    return r.has_failed && !is_interactive ? EXIT_FAILURE : exit_status;
+}
+
+const command repl_command = {
+    "repl", "", 0, 0, "Read statements and kernels at a prompt. The default.", run};

@@ -1,0 +1,170 @@
+/* repl_print.c: values at the prompt. Arrays are laid out as NumPy does: in aligned rows, with
+ * only the ends of each axis of a large one. */
+#include "repl.h"
+#include "values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_RANK = 64, SHOWN_WHOLE = 1000, EDGE_ITEMS = 3, MOST_SHOWN = 5000, DIGITS_SIZE = 32 };
+
+typedef struct {
+    pk_value array;
+    pk_memory layout;
+    int64_t indices[MAX_RANK];
+    bool is_cut, writes; /* The first pass only measures. */
+    int width, column, room, shown;
+} printer;
+
+static void format_element(pk_value element, pk_type type, char digits[DIGITS_SIZE])
+{
+    if (element.tag == PK_BOOL)
+        snprintf(digits, DIGITS_SIZE, "%s", element.as.i ? "true" : "false");
+    else if (element.tag == PK_INT)
+        snprintf(digits, DIGITS_SIZE, "%" PRId64, element.as.i);
+    else if (element.tag == PK_UINT)
+        snprintf(digits, DIGITS_SIZE, "%" PRIu64, element.as.u);
+    else
+        snprintf(digits, DIGITS_SIZE, "%.*g",
+                 type == PK_TYPE_FLOAT64   ? 9
+                 : type == PK_TYPE_FLOAT32 ? 7
+                                           : 4,
+                 element.as.f);
+    if (element.tag == PK_FLOAT && !strpbrk(digits, ".en"))
+        memcpy(digits + strlen(digits), ".0", sizeof ".0");
+}
+
+static void put(printer *p, int width, const char *text)
+{
+    if (p->writes)
+        p->column += printf("%*s", width, text);
+}
+
+static void separate(printer *p, size_t depth)
+{
+    bool is_innermost = depth + 1 == p->layout.rank;
+    if (is_innermost && p->column + p->width + 3 + (int)depth < p->room) {
+        put(p, 0, ", ");
+        return;
+    }
+    put(p, 0, depth + 2 < p->layout.rank ? ",\n\n" : ",\n");
+    p->column = 0;
+    put(p, (int)depth + 1, "");
+}
+
+static pk_status walk(printer *p, size_t depth)
+{
+    if (depth == p->layout.rank) {
+        pk_value element;
+        char digits[DIGITS_SIZE];
+        pk_status status = pk_array_get(p->array, p->indices, depth, &element);
+        format_element(element, p->layout.type, digits);
+        p->width = (int)strlen(digits) > p->width ? (int)strlen(digits) : p->width;
+        p->shown++;
+        put(p, p->width, digits);
+        return status;
+    }
+    int64_t length = p->layout.shape[depth];
+    pk_status status = PK_OK;
+    put(p, 0, "[");
+    for (int64_t i = 0; i < length && status == PK_OK; i++) {
+        if (i > 0)
+            separate(p, depth);
+        if (p->shown >= MOST_SHOWN || (p->is_cut && i == EDGE_ITEMS && length > 2 * EDGE_ITEMS)) {
+            put(p, 0, "...");
+            i = p->shown >= MOST_SHOWN ? length - 1 : length - EDGE_ITEMS - 1;
+            continue;
+        }
+        p->indices[depth] = i;
+        status = walk(p, depth + 1);
+    }
+    put(p, 0, "]");
+    return status;
+}
+
+static void print_type(const pk_memory *layout)
+{
+    fputs(pk_type_name(layout->type), stdout);
+    for (size_t i = 0; i < layout->rank; i++)
+        printf("[%" PRId64 "]", layout->shape[i]);
+}
+
+static pk_status print_array(printer *p)
+{
+    double count = 1;
+    for (size_t i = 0; i < p->layout.rank; i++)
+        count *= (double)p->layout.shape[i];
+    p->is_cut = count > SHOWN_WHOLE;
+    pk_status status = count > 0 ? walk(p, 0) : PK_OK;
+    if (status != PK_OK)
+        return status;
+    print_type(&p->layout);
+    putchar('\n');
+    p->writes = true;
+    p->shown = 0;
+    status = count > 0 ? walk(p, 0) : PK_OK;
+    puts(count > 0 ? "" : "[]");
+    return status;
+}
+
+/* Its first line, cut to `limit` bytes if that is not 0. */
+static pk_status print_description(pk_value value, int limit)
+{
+    pk_value description;
+    pk_status status = pk_describe(value, &description);
+    size_t length;
+    const char *text = pk_string_text(description, &length);
+    bool is_cut = limit && length > (size_t)limit;
+    while (is_cut && limit > 0 && (text[limit] & 0xC0) == 0x80)
+        limit--;
+    if (status == PK_OK)
+        printf("%.*s%s\n", is_cut ? limit : (int)length, text, is_cut ? "..." : "");
+    pk_release(description);
+    return status;
+}
+
+/* A launch gives its configured kernel back, which is of no interest at a prompt. */
+static bool is_launch(pk_value value)
+{
+    pk_value description = pk_nil();
+    bool is = value.tag == PK_OBJECT && pk_describe(value, &description) == PK_OK &&
+              strstr(pk_string_text(description, NULL), "<<<(");
+    pk_release(description);
+    return is;
+}
+
+pk_status repl_print(pk_value value)
+{
+    if (value.tag == PK_NIL || is_launch(value))
+        return PK_OK;
+    printer p = {value, {.size = sizeof p.layout}, .room = terminal_width()};
+    if (value.tag == PK_ARRAY && pk_array_layout(value, &p.layout) == PK_OK)
+        return print_array(&p);
+    return print_description(value, 0);
+}
+
+/* It reads no elements, so that it waits for no kernel. */
+pk_status repl_print_variables(pk_context *context)
+{
+    pk_value names;
+    pk_status status = session_call(context, "::TOOLS::variables", NULL, 0, &names);
+    for (int64_t i = 0; i < length_of(names) && status == PK_OK; i++) {
+        const char *name = pk_string_text(item(names, i), NULL);
+        pk_value value;
+        pk_memory layout = {.size = sizeof layout};
+        if (pk_eval(context, name, &value) != PK_OK)
+            continue;
+        printf("%-12s ", name);
+        if (value.tag == PK_LIST || value.tag == PK_RECORD) {
+            puts(value.tag == PK_LIST ? "list" : "record");
+        } else if (value.tag == PK_ARRAY && pk_array_layout(value, &layout) == PK_OK) {
+            print_type(&layout);
+            putchar('\n');
+        } else {
+            status = print_description(value, 62);
+        }
+        pk_release(value);
+    }
+    pk_release(names);
+    return status;
+}
