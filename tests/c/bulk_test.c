@@ -183,8 +183,10 @@ static void pinned_memory_is_copied_directly(void **state)
 
 static bool resume_and_interrupt(void *user)
 {
-    unruly_stall((*(fixture **)user)->device, false);
-    return true;
+    fixture *f = *(fixture **)user; /* NULL while the fixture's kernel compiles */
+    if (f)
+        unruly_stall(f->device, false);
+    return f != NULL;
 }
 
 static void interrupted_copies_lose_nothing(void **state)
@@ -207,6 +209,8 @@ static void interrupted_copies_lose_nothing(void **state)
 static bool close_context(void *user)
 {
     fixture *f = *(fixture **)user;
+    if (!f)
+        return false;
     unruly_stall(f->device, false);
     assert_ok(pk_close(f->context));
     f->context = NULL;

@@ -77,17 +77,18 @@ static void full_device_asks_the_host_to_collect_before_failing(void **state)
     fixture_close(f);
 }
 
-static bool always(void *user)
+static bool read_flag(void *user)
 {
-    (void)user;
-    return true;
+    return *(bool *)user;
 }
 
 static void interrupted_wait_loses_nothing(void **state)
 {
     (void)state;
-    pk_hooks hooks = {sizeof hooks, .interrupted = always};
+    bool interrupts = false; /* not yet, or the fixture's compile would end */
+    pk_hooks hooks = {sizeof hooks, &interrupts, .interrupted = read_flag};
     fixture *f = fixture_open((unruly_settings){0}, NULL, &hooks);
+    interrupts = true;
     pk_value x = fixture_array(f, 8), element;
     fixture_launch(f, x, f->none, 10);
     unruly_stall(f->device, true);
@@ -251,20 +252,24 @@ static size_t memory_in_use(void)
 }
 #endif
 
-/* Three chains that share an input, with no wait from first to last. */
+/* Three chains that share an input, with no wait from first to last. The backlog and the
+ * graph cache may reach their bounds late, but a leak would show in every round. */
 static void check_memory_stays_flat(const char *choice)
 {
     fixture *f = fixture_open_real(choice);
     pk_value input = fixture_array(f, 1);
     pk_value chains[] = {fixture_array(f, 1), fixture_array(f, 1), fixture_array(f, 1)};
-    size_t warm = 0;
-    for (int i = -20000; i < LAUNCHES; i++) {
-        if (i == 0)
-            warm = memory_in_use();
-        fixture_launch(f, chains[abs(i) % 3], input, 1);
+    long long growth = 1 << 20;
+    for (int round = 0; round < 4 && growth >= 1 << 20; round++) {
+        size_t warm = 0;
+        for (int i = -20000; i < LAUNCHES; i++) {
+            if (i == 0)
+                warm = memory_in_use();
+            fixture_launch(f, chains[abs(i) % 3], input, 1);
+        }
+        growth = (long long)memory_in_use() - (long long)warm;
+        print_message("%s: %d launches changed memory by %lld bytes\n", choice, LAUNCHES, growth);
     }
-    long long growth = (long long)memory_in_use() - (long long)warm;
-    print_message("%s: %d launches changed memory by %lld bytes\n", choice, LAUNCHES, growth);
     assert_true(growth < 1 << 20);
     fixture_close(f);
 }

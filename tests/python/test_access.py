@@ -212,8 +212,9 @@ def test_kernel_that_stays_in_its_arguments_ignores_escaped_arrays(ctx):
 def test_read_only_parameters_of_the_workloads_are_in(ctx, path):
     """Their authors' `const` is the ground truth, and inference never sees it."""
     source = path.read_text()
-    names = re.findall(r"__global__ void\s+(\w+)", source)
-    assert names
+    written, by_macro = r'^(?:extern "C" )?__global__ void\s+(\w+)', r"^[A-Z]+\((\w+),"
+    names = re.findall(written, source, re.M) + re.findall(by_macro, source, re.M)
+    assert len(names) >= source.count("__global__")
     for name in names:
         for p in ctx.buildkernel(source, name).parameters:
             if p.access:
