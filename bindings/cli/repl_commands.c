@@ -1,5 +1,6 @@
 /* repl_commands.c: the entries that start with a colon. Each is a row and a function. */
 #include "repl.h"
+#include "values.h"
 
 #include <libgen.h>
 #include <string.h>
@@ -86,6 +87,8 @@ static pk_status time_entry(repl *r, const char *source)
         status = repl_print(value);
     if (status == PK_OK && (status = pk_member(recording, "device_time", &seconds)) == PK_OK)
         printf("device %.3f ms, wall %.3f ms\n", seconds.as.f * 1e3, elapsed * 1e3);
+    if (status == PK_OK && field(recording, "dropped").as.i > 0)
+        puts("(the recording filled up, so the device time may leave out some of the work)");
     pk_release(value);
     pk_release(recording);
     return status;

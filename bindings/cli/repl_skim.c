@@ -73,6 +73,8 @@ static piece after_group(piece p, const char *opening, const char *closing)
 bool skim_is_cuda(const char *source)
 {
     piece first = piece_at(source), second = after(first);
+    if (first.is_cut && !*first.start) /* An open comment, perhaps on a directive: read on. */
+        return true;
     if (*first.start == '#')
         return is_one_of(piece_at(first.start + 1), "include define undef if ifdef ifndef pragma ");
     if (is_one_of(first, "__global__ __device__ __host__ __constant__ __forceinline__ __inline__ "

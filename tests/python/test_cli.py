@@ -158,8 +158,13 @@ print("ready")
 
 @pytest.mark.parametrize(
     "source",
-    ['print("ready")\n' * 100_000, ENDLESS_KERNEL + "print(x[1])", ENDLESS_KERNEL],
-    ids=["printing", "reading", "finishing"],
+    [
+        'print("ready")\n' * 100_000,
+        ENDLESS_KERNEL + "print(x[1])",
+        ENDLESS_KERNEL,
+        'print("ready"); while true { }',
+    ],
+    ids=["printing", "reading", "finishing", "looping"],
 )
 def test_ctrl_c_exits_with_130(tmp_path, source):
     (tmp_path / "a.pk").write_text(source)

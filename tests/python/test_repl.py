@@ -209,7 +209,9 @@ __device__ int f(int a) { return 1; }
 __device__ int f(float a) { return 10; }
 __global__ void k(int *x) { *x = f(0) + f(0.f); }
 x = int[1]; k<<<1, 1>>>(x); x[0]
-__device__ int g() { return 2; }
+#define TWO 2 /* a comment
+  that goes on */
+__device__ int g() { return TWO; }
 __device__ int f(int renamed) { return g(); }
 k<<<1, 1>>>(x); x[0]
 const = 3; const
