@@ -84,12 +84,25 @@ static pk_status check_uses(const array_store *store, const array_launch_request
     return PK_OK;
 }
 
+/* The state of every array in a loop of launches: there is nothing to check or to bring. */
+static bool is_resident(const array_store *store, const buffer *b)
+{
+    return b->store == store && b->device && !b->holds && !b->is_read_only &&
+           b->habits.device_has_read && b->validity.count == 1 &&
+           b->validity.spans->valid & VALID_DEVICE && !b->windows.readable.end &&
+           !b->windows.writable.end && !b->windows.run_limit;
+}
+
 static pk_status prepare_launch(array_store *store, const array_launch_request *request,
                                 size_t *culprit)
 {
-    TRY(check_uses(store, request, culprit));
+    bool all_resident = !store->sched->closed;
+    for (size_t i = 0; all_resident && i < request->use_count; i++)
+        all_resident = is_resident(store, request->uses[i].array->buffer);
+    if (!all_resident)
+        TRY(check_uses(store, request, culprit));
     TRY(sched_admit(store->sched));
-    for (size_t i = 0; i < request->use_count; i++) {
+    for (size_t i = 0; !all_resident && i < request->use_count; i++) {
         const array *a = request->uses[i].array;
         if (!is_empty(a))
             TRY(coherence_prepare_device(a->buffer, a->range, access_of(&request->uses[i])));
