@@ -326,7 +326,7 @@ static pk_status take_any(pool *p, size_t size, pool_block **out)
     }
     if (!p->cached_bytes)
         return status;
-    TRY(sched_wait_all(p->sched));
+    TRY(sched_drain(p->sched));
     pool_trim(p, 0);
     return take_new(p, size, out);
 }

@@ -126,7 +126,8 @@ pk_status sched_settle(scheduler *);
 /* Waits until the host may make this access. May unlock. */
 pk_status sched_wait(scheduler *, sched_access);
 
-/* Waits for all queued work. May unlock. */
+/* Wait for all queued work. The second then calls sched_take_failure(). May unlock. */
+pk_status sched_drain(scheduler *);
 pk_status sched_wait_all(scheduler *);
 
 /* Whether the host could make this access now. Asks the device if `poll`. */

@@ -135,22 +135,29 @@ static pk_status wait_all(scheduler *s, bool closing)
     forget_pace(s);
     TRY(wait_for(s, &needs, closing, HOST_AWAITS_ALL, NULL));
     if (!s->backend->ops->flush_output || s->flushed_launches == s->counters.launches)
-        return sched_take_failure(s);
+        return PK_OK;
     s->flushed_launches = s->counters.launches;
     void *token = sched_step_out(s);
     s->backend->ops->flush_output(s->backend);
     sched_step_in(s, token);
-    return sched_take_failure(s);
+    return PK_OK;
 }
 
-pk_status sched_wait_all(scheduler *s)
+pk_status sched_drain(scheduler *s)
 {
     return wait_all(s, false);
 }
 
+pk_status sched_wait_all(scheduler *s)
+{
+    TRY(sched_drain(s));
+    return sched_take_failure(s);
+}
+
 pk_status wait_all_to_close(scheduler *s)
 {
-    return wait_all(s, true);
+    TRY(wait_all(s, true));
+    return sched_take_failure(s);
 }
 
 pk_status sched_settle(scheduler *s)

@@ -91,6 +91,21 @@ def test_reading_a_result_raises_once_and_later_launches_have_run(cpu, count):
     assert x[1] == 32
 
 
+def test_running_out_of_memory_neither_takes_a_fault_nor_makes_it_last():
+    with pk.Context(backend="cpu") as context:
+        add = context.buildkernel(SOURCE, "add")(1, 1)
+        x, cached = ints(context, 8), ints(context, 8)
+        add(cached, 0)
+        add(x, 1000)
+        cached.free()
+        with pytest.raises(MemoryError):
+            add(context.DeviceArray("int", 1 << 42), 0)
+        with pytest.raises(pk.FaultError, match="offset 4000"):
+            context.synchronize()
+        add(x, 1)
+        assert x[1] == 1
+
+
 def test_slack_is_tolerated_with_one_warning_unless_strict(capfd):
     with pk.Context(backend="cpu") as context:
         x = ints(context, 8)
