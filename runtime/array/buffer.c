@@ -70,6 +70,8 @@ pk_status array_store_open(scheduler *s, array_store **out)
 void array_store_trim(array_store *store)
 {
     share_reap(store);
+    if (store->sched->closed) /* by a deleter, or by another thread meanwhile */
+        return;
     pool_trim(&store->device, store->device.cache_limit);
     pool_trim(&store->host, store->host.cache_limit);
 }

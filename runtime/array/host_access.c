@@ -85,6 +85,8 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
     TRY(coherence_hold_host(b, &hold));
     move(to, block_host(b->host) + range.begin, range_size(range));
     buffer_drop_hold(b, &hold);
+    if (b->shares) /* exported while the lock was free */
+        return PK_OK;
     validity_at(&b->validity, range.begin, &stretch);
     b->windows.readable = unhindered(b, range, range_hull(stretch, range), false);
     return PK_OK;
@@ -190,6 +192,8 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     TRY(coherence_hold_host(b, &hold));
     move(block_host(b->host) + range.begin, from, range_size(range));
     buffer_drop_hold(b, &hold);
+    if (b->shares) /* exported while the lock was free */
+        return share_publish(b, hold.range);
     open_write_window(b, range);
     return PK_OK;
 }

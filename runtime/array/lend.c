@@ -189,6 +189,7 @@ static pk_status hold_device(claim *c)
     TRY(sched_wait(s, (sched_access){&b->device->resource, c->hold.range, writes(c)}));
     TRY(sched_take_failure(s));
     if (writes(c)) {
+        buffer_end_run(b); /* one that another thread began must keep its room in the list */
         TRY(validity_reserve(&b->validity, 1));
         coherence_note_device_write(b, c->hold.range);
     }

@@ -356,6 +356,76 @@ static void export_outlives_its_context(void **state)
     held->deleter(held);
 }
 
+static void close_fixture_context(dlpack_managed *managed)
+{
+    fixture *f = managed->manager;
+    tensor_free(f, (tensor *)managed);
+    count_deletion(managed);
+    assert_ok(pk_close(f->context));
+    f->context = NULL;
+}
+
+static void deleter_may_close_the_context(void **state)
+{
+    fixture *f = *state;
+    tensor t;
+    tensor_allocate(f, 4, &t);
+    t.managed.manager = f;
+    t.managed.deleter = close_fixture_context;
+    pk_value array = import(f, &t.managed, unruly_foreign_stream(f->device));
+    fixture_launch(f, fixture_array(f, 4), array, 10);
+    pk_release(array);
+    assert_ok(pk_synchronize(f->context));
+    assert_int_equal(t.deletions, 1);
+}
+
+/* Stands for a thread that exports an array while another has let go of the lock. */
+typedef struct {
+    pk_value array;
+    void *stream;
+    dlpack_managed *held;
+} exporter;
+
+static void *export_once(void *user)
+{
+    exporter *other = user;
+    pk_value array = other->array;
+    other->array = pk_nil();
+    if (array.tag != PK_NIL)
+        other->held = export(array, other->stream);
+    return NULL;
+}
+
+static void end_wait(void *user, void *token)
+{
+    (void)user, (void)token;
+}
+
+static void export_during_an_element_access_is_honoured(void **state)
+{
+    (void)state;
+    for (int writes = 0; writes < 2; writes++) {
+        exporter other = {0};
+        pk_hooks hooks = {sizeof hooks, &other, .before_wait = export_once, .after_wait = end_wait};
+        fixture *f = fixture_open((unruly_settings){0}, NULL, &hooks);
+        pk_value array = fixture_array(f, 4);
+        if (!writes)
+            fixture_launch(f, array, f->none, 10);
+        other = (exporter){array, unruly_foreign_stream(f->device)};
+        if (writes)
+            assert_ok(pk_set(array, 1, pk_int(11)));
+        else
+            assert_int_equal(fixture_get(array, 1), 11);
+        assert_non_null(other.held);
+        assert_ok(pk_synchronize(f->context));
+        assert_int_equal(((unsigned *)other.held->tensor.data)[1], 11);
+        foreign_fill(f, other.stream, other.held, 50);
+        assert_int_equal(fixture_get(array, 1), 51);
+        other.held->deleter(other.held);
+        fixture_close(f);
+    }
+}
+
 static void refused_tensor_stays_with_its_caller(void **state)
 {
     fixture *f = *state;
@@ -390,6 +460,8 @@ int main(void)
         fixture_test(exported_memory_is_reused_only_after_the_partners_work),
         fixture_test(large_copies_are_fenced_too),
         fixture_test(export_outlives_its_context),
+        fixture_test(deleter_may_close_the_context),
+        cmocka_unit_test(export_during_an_element_access_is_honoured),
         fixture_test(refused_tensor_stays_with_its_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
