@@ -104,12 +104,26 @@ static bool suits_read(const buffer *b, byte_range range)
            !validity_covers(&b->validity, range, VALID_HOST | VALID_ZERO);
 }
 
+/* On the CPU, the user's memory may be another library's view of these very bytes. */
+static bool overlaps_itself(const bypass *c, byte_range range)
+{
+    const buffer *b = c->inside->buffer;
+    if (!b->shares || !b->store->sched->backend->info.is_host_memory)
+        return false;
+    layout host = *c->host;
+    host.offset = (uintptr_t)host.data; /* so that layout_range() gives addresses */
+    uint64_t start = b->device->address;
+    return range_overlaps(layout_range(&host),
+                          (byte_range){start + range.begin, start + range.end});
+}
+
 static pk_status prepare(const bypass *c, byte_range range, bool *suits)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->store->sched;
     TRY(coherence_begin(b, range, c->inward));
-    *suits = !s->faulted && (c->inward ? suits_write(b, range) : suits_read(b, range));
+    *suits = !s->faulted && !overlaps_itself(c, range) &&
+             (c->inward ? suits_write(b, range) : suits_read(b, range));
     if (!*suits)
         return PK_OK;
     TRY(sched_admit(s));

@@ -114,7 +114,7 @@ static backend_range range_of(const buffer *b, byte_range range)
 {
     if (!range_size(range))
         return (backend_range){0};
-    bool has_slack = range_size(range) == b->size && !b->is_module_variable;
+    bool has_slack = range_size(range) == b->size && !b->is_module_variable && !b->is_imported;
     return (backend_range){b->device->address + range.begin, range_size(range),
                            has_slack ? POOL_SLACK : 0};
 }

@@ -3,6 +3,7 @@
  * Invariant: no routine is queued until every argument has passed. */
 #include "library/operands.h"
 
+#include "array/view.h"
 #include "core/element.h"
 #include "kernel/argument.h"
 #include "library/nvidia_api.h"
@@ -144,8 +145,7 @@ void operands_output(operands *o, size_t index, const char *name, uint64_t count
     array_use *output = &o->uses[o->use_count - 1];
     output->writes = true;
     for (array_use *input = o->uses; input < output && o->status == PK_OK; input++) {
-        if (input->array->buffer == output->array->buffer &&
-            range_overlaps(input->array->range, output->array->range))
+        if (view_may_overlap(input->array, output->array))
             o->status = replace_with_copy(o, input);
     }
 }

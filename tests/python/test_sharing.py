@@ -132,6 +132,34 @@ def test_overlapping_imports_alias(cpu, run):
     assert low[:3].tolist() == [0, 1, 3]
 
 
+@pytest.mark.parametrize("count", [200, 1 << 21])
+@pytest.mark.parametrize("inward", [True, False])
+def test_copy_with_the_other_librarys_view_may_overlap(cpu, count, inward):
+    view = np.arange(count, dtype="i4")
+    array = cpu.from_dlpack(view)
+    if inward:
+        array[1:].copyFrom(view[:-1])
+    else:
+        array[:-1].copyTo(view[1:])
+    assert np.array_equal(view[1:], np.arange(count - 1))
+
+
+def test_library_reads_an_input_first_that_is_its_output_imported_again(cpu):
+    view = np.arange(70 * 70, dtype="f8") % 7
+    square = view.reshape(70, 70).copy()
+    a, c = cpu.from_dlpack(view), cpu.from_dlpack(view)
+    cpu.BLAS.cublasDgemm(0, 0, 70, 70, 70, 1, a, 70, a, 70, 0, c, 70)
+    assert np.array_equal(view.reshape(70, 70), square @ square)
+
+
+def test_import_has_no_slack_for_a_kernel_to_overrun(cpu, run):
+    view = np.from_dlpack(cpu.DeviceArray("int", 8))
+    run("step", cpu.from_dlpack(view[:4]), 5)
+    with pytest.raises(pk.FaultError, match="out of bounds"):
+        cpu.synchronize()
+    assert view.tolist() == [1] * 4 + [0] * 4
+
+
 def test_alignment_is_that_of_the_address(cpu, run):
     view = np.from_dlpack(cpu.DeviceArray("int", 8))
     run("wide", cpu.from_dlpack(view[4:]))
