@@ -4,6 +4,7 @@
 #include "support/fixture.h"
 #include "support/random.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { WORDS = 96, PARTNERS = 2, STEPS = 120, CONTEXTS = 8, PROGRAMS = 25 /* in each */ };
@@ -416,7 +417,8 @@ static void export_during_an_element_access_is_honoured(void **state)
             assert_ok(pk_set(array, 1, pk_int(11)));
         else
             assert_int_equal(fixture_get(array, 1), 11);
-        assert_non_null(other.held);
+        if (!other.held)
+            abort(); /* the access never let go of the lock */
         assert_ok(pk_synchronize(f->context));
         assert_int_equal(((unsigned *)other.held->tensor.data)[1], 11);
         foreign_fill(f, other.stream, other.held, 50);
