@@ -208,6 +208,12 @@ const pk_value *value_field(pk_value value, const char *name)
     return NULL;
 }
 
+const char *value_field_name(pk_value value, size_t index)
+{
+    const container *record = (container *)value.as.object;
+    return value.tag == PK_RECORD && index < record->count ? record_name(record, index) : NULL;
+}
+
 static pk_status record_member(pk_object *object, const char *name, pk_value *out)
 {
     const pk_value *field = value_field(value_of(PK_RECORD, object), name);

@@ -110,6 +110,8 @@ pk_status value_from_text(text *t, pk_value *out);
 /* A list of nils. Its maker stores owned values in *items before sharing it. */
 pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
 
+/* The name of a record's field, borrowed; NULL if there is no such field. */
+const char *value_field_name(pk_value, size_t index);
 /* The value of a record's field, borrowed; NULL if there is no such field. */
 const pk_value *value_field(pk_value value, const char *name);
 

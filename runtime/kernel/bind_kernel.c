@@ -7,6 +7,7 @@
 #include "kernel/bundle.h"
 #include "kernel/image_catalog.h"
 #include "kernel/store.h"
+#include "kernel/words.h"
 #include "parser/mangle.h"
 
 #include <stdlib.h>
@@ -31,23 +32,13 @@ typedef struct {
     text sources, others; /* for messages */
 } findings;
 
-static bool same_but_for_spaces(const char *a, const char *b)
-{
-    for (;; a++, b++) {
-        a += strspn(a, " \t");
-        b += strspn(b, " \t");
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
-}
-
 static const char *find_name(const unit *code, const char *name)
 {
     name += strncmp(name, "::", 2) == 0 ? 2 : 0;
     for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
         if (strcmp(k->symbol, name) == 0)
             return k->symbol;
-        if (same_but_for_spaces(k->name, name))
+        if (words_same_but_for_spaces(k->name, name))
             return k->name;
     }
     return NULL;

@@ -3,6 +3,7 @@
  * Each value has its own signature and launch count, and may share its program. */
 #include "kernel/declared.h"
 #include "kernel/launch.h"
+#include "kernel/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -101,19 +102,9 @@ const object_class kernel_class = {
 
 /* ---- Choosing a unit's kernel ---- */
 
-static bool same_but_for_spaces(const char *a, const char *b)
-{
-    for (;; a++, b++) {
-        a += strspn(a, " \t");
-        b += strspn(b, " \t");
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
-}
-
 static bool answers_to(const unit_kernel *candidate, const char *name)
 {
-    return same_but_for_spaces(candidate->name, name) || strcmp(candidate->symbol, name) == 0;
+    return words_same_but_for_spaces(candidate->name, name) || strcmp(candidate->symbol, name) == 0;
 }
 
 static pk_status refuse_unknown(const unit *code, const char *name)

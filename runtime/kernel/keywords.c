@@ -57,20 +57,10 @@ typedef pk_status field_reader(const char *name, pk_value, keywords *out);
 
 static pk_status read_fields(pk_value record, field_reader *read, keywords *out)
 {
-    pk_value names;
-    int64_t count = 0;
-    TRY(pk_members(record, &names));
-    pk_status status = pk_length(names, &count);
-    for (int64_t i = 0; i < count && status == PK_OK; i++) {
-        pk_value name;
-        if ((status = pk_get(names, i, &name)) != PK_OK)
-            break;
-        const char *string = pk_string_text(name, &(size_t){0});
-        status = read(string, *value_field(record, string), out);
-        pk_release(name);
-    }
-    pk_release(names);
-    return status;
+    const char *name;
+    for (size_t i = 0; (name = value_field_name(record, i)); i++)
+        TRY(read(name, *value_field(record, name), out));
+    return PK_OK;
 }
 
 static pk_status spell_value(pk_value value, text *out)

@@ -41,6 +41,7 @@ static const struct {
     {"cub/cub.cuh", cub_text},
     {"thrust/complex.h", thrust_complex_text},
     {"cuda.h", cuda_text},
+    {"cuda_profiler_api.h", stddef_text},
     {STAND_IN_IMPLICIT, implicit_text},
 };
 
@@ -95,7 +96,6 @@ static const char *const host_headers[] = {
     "time.h",
     "unistd.h",
     "cublas_v2.h",
-    "cuda_profiler_api.h",
     "thrust/device_vector.h",
     "thrust/host_vector.h",
 };
@@ -113,7 +113,8 @@ static bool has_file(const char *folder, size_t length, const char *name)
 static bool user_has(const nvrtc_request *request, const char *name)
 {
     /* Users do name the toolkit's own folders, whose copies of these NVRTC cannot compile. */
-    if (strcmp(name, "cuda.h") == 0 || strcmp(name, "cub/cub.cuh") == 0)
+    if (strcmp(name, "cuda.h") == 0 || strcmp(name, "cub/cub.cuh") == 0 ||
+        strcmp(name, "cuda_profiler_api.h") == 0)
         return false;
     for (size_t i = 0; i < request->include_dir_count; i++)
         if (has_file(request->include_dirs[i], strlen(request->include_dirs[i]), name))
@@ -164,7 +165,7 @@ bool stand_ins_would_help(const char *log)
         "INFINITY", "NAN\"",  "HUGE_VAL", "M_",      "FLT_",     "DBL_",    "INT",
         "UINT",     "LONG_",  "ULONG_",   "LLONG_",  "ULLONG_",  "SHRT_",   "USHRT_",
         "CHAR_",    "UCHAR_", "SIZE_MAX", "int8_t",  "int16_t",  "int32_t", "int64_t",
-        "intptr_t", "uint",   "ushort\"", "ulong\"", "offsetof",
+        "intptr_t", "uint",   "ushort\"", "ulong\"", "offsetof", "ssize_t",
     };
     for (const char *at = log; (at = strstr(at, complaint));) {
         at += strlen(complaint);

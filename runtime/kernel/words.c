@@ -90,3 +90,13 @@ word word_skip(word w)
     } while (depth && w.length);
     return w;
 }
+
+bool words_same_but_for_spaces(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " \t");
+        b += strspn(b, " \t");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}

@@ -22,4 +22,7 @@ bool word_is_mark(word, const char *marks);
 bool word_is_among(word, const char *words);
 bool word_is_identifier(word);
 
+/* Compares two spellings of a name, such as "k<int, 2>" and "k<int,2>". */
+bool words_same_but_for_spaces(const char *, const char *);
+
 #endif

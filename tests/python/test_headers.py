@@ -79,6 +79,17 @@ def test_what_nvcc_includes_unasked_is_there_or_may_be_defined(ctx):
     assert out[0] == 3
 
 
+@pytest.mark.parametrize(
+    "host_code", ["", "\nint main() { cudaProfilerStart(); }"], ids=["kernel", "program"]
+)
+def test_ssize_t_and_the_profilers_header(ctx, host_code):
+    source = """#include <cuda_profiler_api.h>
+    __global__ void k(long *out) { ssize_t n = -1; *out = n * sizeof n; }"""
+    out = ctx.DeviceArray("long", 1)
+    ctx.buildkernel(source + host_code, "k")(1, 1)(out)
+    assert out[0] == -8
+
+
 def test_host_function_beside_a_kernel_is_no_error(ctx):
     source = """int blocks_for(int n) { return (n + 127) / 128; }
     __global__ void k(int *out) { *out = 1; }"""

@@ -11,4 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
+typedef long ssize_t;
+
 #endif

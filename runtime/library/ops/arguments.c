@@ -32,24 +32,6 @@ static pk_status bind_keyword(pk_value record, const char *keyword, const char *
     return PK_OK;
 }
 
-static pk_status bind_keywords(pk_value record, const char *const *names, size_t positional,
-                               pk_value *slots)
-{
-    pk_value keywords;
-    int64_t count = 0;
-    TRY(pk_members(record, &keywords));
-    pk_status status = pk_length(keywords, &count);
-    for (int64_t i = 0; i < count && status == PK_OK; i++) {
-        pk_value keyword;
-        status = pk_get(keywords, i, &keyword);
-        if (status == PK_OK)
-            status = bind_keyword(record, pk_string_text(keyword, NULL), names, positional, slots);
-        pk_release(keyword);
-    }
-    pk_release(keywords);
-    return status;
-}
-
 pk_status arguments_bind(const pk_value *args, size_t count, const char *const *names,
                          size_t required, pk_value *slots)
 {
@@ -59,8 +41,9 @@ pk_status arguments_bind(const pk_value *args, size_t count, const char *const *
     if (positional > total)
         return error_set(PK_ERR_TYPE, "%zu arguments are too many; the limit is %zu", positional,
                          total);
-    if (positional < count)
-        TRY(bind_keywords(args[positional], names, positional, slots));
+    const char *keyword;
+    for (size_t i = 0; positional < count && (keyword = value_field_name(args[positional], i)); i++)
+        TRY(bind_keyword(args[positional], keyword, names, positional, slots));
     for (size_t i = positional; i < required; i++) {
         if (slots[i].tag == PK_NIL)
             return error_set(PK_ERR_TYPE, "the argument '%s' is missing", names[i]);
