@@ -117,13 +117,19 @@ void operands_indices(operands *o, size_t index, const char *name, pk_type type,
 void operands_scalar(operands *o, size_t index, const char *name, void *address)
 {
     pk_value given = o->request->args[index], holder = pk_nil();
-    if (o->status != PK_OK || !value_is_number(given)) {
+    /* A host's complex number arrives as a list of two. */
+    int64_t length = 0;
+    bool is_complex = given.tag == PK_LIST && pk_length(given, &length) == PK_OK && length == 2;
+    if (o->status != PK_OK || !(is_complex || value_is_number(given))) {
         operands_input(o, index, name, 1, address);
         return;
     }
-    pk_status status = new_like(o, part_type(o), parts(o), &holder);
+    pk_status status =
+        is_complex && parts(o) == 1
+            ? error_set(PK_ERR_TYPE, "this routine is real, and takes no complex number")
+            : new_like(o, part_type(o), parts(o), &holder);
     if (status == PK_OK)
-        status = pk_set(holder, 0, given);
+        status = is_complex ? pk_assign(holder, given) : pk_set(holder, 0, given);
     add_use(o, status, name, holder, address);
 }
 

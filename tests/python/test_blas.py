@@ -139,6 +139,14 @@ def test_an_input_that_is_also_the_output_is_read_first(cu):
     assert list(x) == [2, 7, 10, 13]
 
 
+def test_a_complex_routine_takes_a_complex_number(cu):
+    x, y = cu.array([1, 2], "float"), cu.eval("float[2]")
+    cu.BLAS.cublasCaxpy(1, 3 + 1j, x, 1, y, 1)
+    assert list(y) == [1, 7]
+    with pytest.raises(TypeError, match="alpha: this routine is real"):
+        cu.BLAS.cublasSaxpy(1, 1j, x, 1, y, 1)
+
+
 def test_only_the_elements_in_use_are_moved_and_inputs_stay_valid_on_the_host(cu):
     x, y = cu.array(np.ones(2000, np.float32)), cu.eval("float[2000]")
     alpha = cu.array([2], "float")

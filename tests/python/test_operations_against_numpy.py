@@ -112,9 +112,6 @@ def test_each_operation_on_every_pair_of_edge_values(cu, name, dtype):
     operands = [grid.ravel() for grid in np.meshgrid(*[edges(dtype)] * ufunc.nin)]
     if name == "power" and dtype not in FLOATS:
         operands[1] = operands[1].clip(0)
-    if name == "hypot" and dtype == "float64":
-        # At the largest float, an error in the last bit is an overflow.
-        operands = [operand / 2 for operand in operands]
     try:
         expected = ufunc(*operands)
     except TypeError:

@@ -168,6 +168,14 @@ template <class T> INLINE T int_power(T base, T exponent)
     return result;
 }
 
+/* An error in hypot's last bit would make the largest float infinite. A side below 2^-27 of
+ * the other adds nothing. */
+template <class T> INLINE T float_hypot(T a, T b)
+{
+    T longer = fmax(fabs(a), fabs(b));
+    return fmin(fabs(a), fabs(b)) < longer * (T)7e-9 ? longer : hypot(a, b);
+}
+
 /* These are long, and one copy of each is enough. */
 template <class T> __device__ __noinline__ T any_power(T a, T b)
 {

@@ -82,7 +82,7 @@ typedef enum {
     X(cosh, NULL, 1, FLOAT, "cosh($1)", NULL)                                                      \
     X(tanh, NULL, 1, FLOAT, "tanh($1)", NULL)                                                      \
     X(erf, NULL, 1, FLOAT, "erf($1)", NULL)                                                        \
-    X(hypot, NULL, 2, FLOAT, "hypot($1, $2)", NULL)                                                \
+    X(hypot, NULL, 2, FLOAT, "float_hypot($1, $2)", NULL)                                          \
     X(copysign, NULL, 2, FLOAT, "copysign($1, $2)", NULL)
 
 /* The same columns, but the CUDA names a reducer of device.cuh. $W is the operands' C type. */
