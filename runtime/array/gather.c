@@ -29,6 +29,22 @@ static pk_status layout_of_dense(pk_value value, layout *out)
     return layout_of_memory(&memory, out);
 }
 
+static pk_status refuse_depth(void)
+{
+    return error_set(PK_ERR_VALUE, "sequences are nested more than %d deep", ARRAY_MAX_RANK);
+}
+
+static pk_status append_dense_shape(pk_value row, int64_t *shape, size_t *rank)
+{
+    layout dense;
+    TRY(layout_of_dense(row, &dense));
+    if (*rank + dense.rank > ARRAY_MAX_RANK)
+        return refuse_depth();
+    for (size_t i = 0; i < dense.rank; i++)
+        shape[(*rank)++] = dense.shape[i];
+    return PK_OK;
+}
+
 /* A nested sequence has the shape of its first elements. */
 static pk_status find_shape(pk_value value, int64_t *shape, size_t *rank)
 {
@@ -37,13 +53,14 @@ static pk_status find_shape(pk_value value, int64_t *shape, size_t *rank)
     for (*rank = 0; status == PK_OK && is_sequence(value);) {
         pk_value first = pk_nil();
         if (*rank == ARRAY_MAX_RANK)
-            status =
-                error_set(PK_ERR_VALUE, "sequences are nested more than %d deep", ARRAY_MAX_RANK);
+            status = refuse_depth();
         else if ((status = pk_length(value, &shape[*rank])) == PK_OK && shape[(*rank)++] > 0)
             status = pk_get(value, 0, &first);
         pk_release(value);
         value = first;
     }
+    if (status == PK_OK && is_dense(value))
+        status = append_dense_shape(value, shape, rank);
     pk_release(value);
     return status;
 }

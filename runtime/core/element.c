@@ -156,19 +156,23 @@ pk_value element_load(pk_type type, const void *from)
     return pk_nil();
 }
 
+/* Here and below, `type_name` is NULL for a size, an index or the like. */
 static pk_status refuse(pk_value number, const char *why, const char *type_name)
 {
     text shown = {0};
     value_describe(number, &shown);
-    error_format("%s %s, as %s needs", text_string(&shown), why, type_name);
+    text_format(&shown, " %s", why);
+    if (type_name)
+        text_format(&shown, ", as %s needs", type_name);
+    error_format("%s", text_string(&shown));
     text_free(&shown);
     return PK_ERR_VALUE;
 }
 
 static pk_status refuse_kind(pk_value value, const char *needed, const char *type_name)
 {
-    return error_set(PK_ERR_TYPE, "%s needs %s, not a value of type %s", type_name, needed,
-                     value_kind(value));
+    return error_set(PK_ERR_TYPE, "%s needs %s, not a value of type %s",
+                     type_name ? type_name : "it", needed, value_kind(value));
 }
 
 /* Gives the number's two's-complement bits. */
@@ -250,8 +254,8 @@ pk_status element_store(pk_type type, pk_value value, void *to)
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out)
 {
     uint64_t bits = 0;
-    pk_status status = value.tag == PK_BOOL ? refuse_kind(value, "a number", "it")
-                                            : to_integer(value, min, (uint64_t)max, "it", &bits);
+    pk_status status = value.tag == PK_BOOL ? refuse_kind(value, "a number", NULL)
+                                            : to_integer(value, min, (uint64_t)max, NULL, &bits);
     if (status != PK_OK)
         return error_prefix(status, "%s: ", what);
     *out = (int64_t)bits;

@@ -302,3 +302,25 @@ def test_polyglot_knows_other_languages_once_registered():
         polyglot.eval(language="shout", string="a")
     polyglot.register("shout", str.upper)
     assert polyglot.eval(language="shout", string="a") == "A"
+
+
+def test_a_record_reads_like_a_mapping(ctx):
+    options = ctx.getoptions()
+    assert options["grcuda.NumberOfGPUs"] == dict(options)["grcuda.NumberOfGPUs"] == "1"
+    assert list(options) == options.keys() and "grcuda.ExecutionPolicy" in options
+    assert ctx.getdevice(0).properties["warpSize"] == 32
+    with pytest.raises(pk.UndefinedError, match="absent"):
+        options["absent"]
+    with pytest.raises(pk.ArgumentTypeError, match="a member's name, not tuple"):
+        options[1, 2]
+
+
+def test_in_searches_every_element(ctx):
+    matrix = ctx.array([[1, 2], [3, 4]])
+    assert 4 in matrix and 5 not in matrix and 4 not in matrix[0]
+
+
+def test_rows_may_be_buffers_that_are_no_sequences(ctx):
+    matrix = ctx.eval("int[2][3]")
+    matrix[...] = [pickle.PickleBuffer(np.arange(i, i + 3)) for i in (1, 4)]
+    assert matrix.tolist() == [[1, 2, 3], [4, 5, 6]]

@@ -97,7 +97,7 @@ def test_properties_have_cudas_names_and_numbers(cu):
 
 def test_getoptions_has_all_of_grcudas(cu):
     options = cu.getoptions()
-    assert len(property_names(options)) == 21
+    assert len(dict(options)) == 21
     assert getattr(options, "grcuda.NumberOfGPUs") == "1"
     assert getattr(options, "grcuda.CuMLEnabled") == "false"
 

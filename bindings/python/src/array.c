@@ -118,6 +118,15 @@ static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
     return items;
 }
 
+/* Python's own search would compare whole rows with the item. */
+static int array_contains(PyObject *self, PyObject *item)
+{
+    PyObject *copy = module_forward(HELPER_NUMPY, "to_numpy", self, NULL, NULL);
+    int found = copy ? PySequence_Contains(copy, item) : -1;
+    Py_XDECREF(copy);
+    return found;
+}
+
 int array_truth(PyObject *self)
 {
     const pk_memory *layout = array_layout(self);
@@ -180,7 +189,9 @@ PyTypeObject array_type = {
     .tp_as_number = &operators_on_arrays,
     .tp_richcompare = operators_compare,
     .tp_hash = operators_hash,
-    .tp_as_sequence = &(PySequenceMethods){.sq_length = value_length, .sq_item = value_item},
+    .tp_as_sequence = &(PySequenceMethods){.sq_length = value_length,
+                                           .sq_item = value_item,
+                                           .sq_contains = array_contains},
     .tp_as_mapping = &(PyMappingMethods){value_length, index_get, index_set},
     .tp_getset = array_properties,
     .tp_methods = array_methods,

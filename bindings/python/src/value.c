@@ -1,7 +1,7 @@
 /* value.c: any runtime value as a Python object, through the value protocol alone.
  *
  * Python tells what an object can do from its type, so Value has one subtype
- * for each combination of traits. */
+ * for each combination of traits, and one for records. */
 #include "binding.h"
 
 enum { STACK_ARGUMENTS = 32 };
@@ -246,11 +246,37 @@ static int sequence_set(PyObject *self, PyObject *key, PyObject *item)
     return result;
 }
 
-/* A value with no length may still have elements, as Map's specs do. */
+/* A value with no length may still have elements, as Map's specs do. A str names a member. */
 static PyObject *unbounded_get(PyObject *self, PyObject *key)
 {
+    if (PyUnicode_Check(key)) {
+        const char *name = convert_text(key, "a member's name");
+        pk_value member;
+        return name ? convert_result(value_context(self), pk_member(value_of(self), name, &member),
+                                     &member)
+                    : NULL;
+    }
+    if (!PyIndex_Check(key))
+        return errors_format(PK_ERR_TYPE, "an index must be an integer or a member's name, not %s",
+                             Py_TYPE(key)->tp_name);
     Py_ssize_t index = PyNumber_AsSsize_t(key, PyExc_IndexError);
     return index == -1 && PyErr_Occurred() ? NULL : value_item(self, index);
+}
+
+/* ---- Records ---- */
+
+static PyObject *record_keys(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    pk_value names;
+    return convert_result(value_context(self), pk_members(value_of(self), &names), &names);
+}
+
+static PyObject *record_iterate(PyObject *self)
+{
+    PyObject *keys = record_keys(self, NULL);
+    PyObject *iterator = keys ? PyObject_GetIter(keys) : NULL;
+    Py_XDECREF(keys);
+    return iterator;
 }
 
 /* ---- The types ---- */
@@ -294,6 +320,21 @@ static PySequenceMethods sequence_methods = {.sq_length = value_length, .sq_item
 static PyMappingMethods subscript_methods = {value_length, sequence_get, sequence_set};
 static PyMappingMethods unbounded_methods = {.mp_subscript = unbounded_get};
 
+static PyMethodDef record_methods[] = {
+    {"keys", record_keys, METH_NOARGS, "Lists the record's names, so that dict() takes it."},
+    {NULL},
+};
+
+static PyTypeObject record_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "polykern.Value",
+    .tp_doc = "A record of the runtime. Its fields are attributes, and dict() copies them.",
+    .tp_base = &value_type,
+    .tp_as_mapping = &unbounded_methods,
+    .tp_iter = record_iterate,
+    .tp_methods = record_methods,
+};
+
 enum { ALL_TRAITS = PK_CALLABLE | PK_SEQUENCE };
 
 static PyTypeObject subtypes[ALL_TRAITS + 1]; /* by traits */
@@ -323,13 +364,14 @@ int value_init(void)
         if (PyType_Ready(type) < 0)
             return -1;
     }
-    return 0;
+    return PyType_Ready(&record_type);
 }
 
 PyObject *value_wrap(PyObject *context, pk_value value)
 {
-    PyTypeObject *type =
-        value.tag == PK_ARRAY ? &array_type : &subtypes[pk_traits(value) & ALL_TRAITS];
+    PyTypeObject *type = value.tag == PK_ARRAY    ? &array_type
+                         : value.tag == PK_RECORD ? &record_type
+                                                  : &subtypes[pk_traits(value) & ALL_TRAITS];
     value_object *self = (value_object *)type->tp_alloc(type, 0);
     if (!self) {
         pk_release(value);
