@@ -106,6 +106,17 @@ class ArraysTest < ContextTest
     assert_fails(:type, 'Array') { Polykern::Buffer.new([], :int8) }
   end
 
+  def test_keywords_choose_the_runtimes_reduction
+    matrix = context.array([[1, 2], [3, 4]], :int32)
+    columns = %i[sum min max].map { |name| matrix.public_send(name, axis: 0).to_a }
+    assert_equal [[4, 6], [1, 2], [3, 4]], columns
+    assert_equal [13, 2], [matrix[0].sum(10), matrix[0].min { |a, b| b <=> a }]
+  end
+
+  def test_random_is_a_function_and_holds_functions
+    assert_equal context.random([3], seed: 1).to_a, context.random.uniform([3], seed: 1).to_a
+  end
+
   private
 
   # Ruby 3.1 starts some negative steps at the wrong element, so the steps are taken here.

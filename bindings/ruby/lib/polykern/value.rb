@@ -13,8 +13,8 @@ module Polykern
 
     private
 
-    # A callable member is called, as `array.free` must be. One named like a constant is read unless
-    # it is given arguments, as in `cu.DeviceArray.map`.
+    # A callable member is called, as `array.free` must be. One that is named like a constant, or
+    # holds functions, is read unless it has arguments: `cu.DeviceArray.map`, `cu.random.normal`.
     def method_missing(name, *args, **keywords)
       return super if name.start_with?('to_')
 
@@ -25,7 +25,12 @@ module Polykern
       member.call(*args, **keywords)
     end
 
-    def acts?(name, member) = member.is_a?(Value) && member.callable? && !name.match?(/\A[A-Z]/)
+    def acts?(name, member)
+      function?(member) && !name.match?(/\A[A-Z]/) &&
+        member.members.none? { |inner| function?(member[inner]) }
+    end
+
+    def function?(member) = member.is_a?(Value) && member.callable?
 
     # Ruby probes for `to_ary` and the like, and some values have a member of every name.
     def respond_to_missing?(name, _include_private)
@@ -39,6 +44,13 @@ module Polykern
   class DeviceArray
     # The elements as nested Arrays.
     def to_a = shape.size == 1 ? super : map(&:to_a)
+
+    # Enumerable has these names too, but takes no keywords.
+    %i[sum min max].each do |name|
+      define_method(name) do |*args, **keywords, &block|
+        keywords.empty? ? super(*args, &block) : self[name].call(*args, **keywords)
+      end
+    end
 
     # These two are the runtime's, but take a String as packed elements of this array's type.
     # rubocop:disable Naming/MethodName
