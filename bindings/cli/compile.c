@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct {
     char **paths;
@@ -28,7 +29,8 @@ static int add_source(source_list *sources, const char *path)
 static int visit(FTS *walk, FTSENT *entry, source_list *sources)
 {
     const char *dot = strrchr(entry->fts_name, '.');
-    bool is_source = dot && strcmp(dot, ".cu") == 0, is_operand = entry->fts_level == FTS_ROOTLEVEL;
+    bool is_source = dot && strcasecmp(dot, ".cu") == 0,
+         is_operand = entry->fts_level == FTS_ROOTLEVEL;
     if (!is_operand && entry->fts_name[0] == '.') {
         fts_set(walk, entry, FTS_SKIP);
         return EXIT_SUCCESS;

@@ -203,7 +203,7 @@ static pk_status read_signature(pk_value head, pk_value list, text *source, sign
 {
     const char *string;
     TRY(read_string(head, "name", &string));
-    const char *mark = strstr(string, ".cu:");
+    const char *mark = strcasestr(string, ".cu:");
     if (mark) {
         text_append(source, string, (size_t)(mark - string) + strlen(".cu"));
         TRY(text_status(source));

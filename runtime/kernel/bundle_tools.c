@@ -13,6 +13,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MAX_ARCHITECTURES = 64 };
 
@@ -242,7 +243,7 @@ static pk_status inspect_source(const options *settings, const bundle_plan *plan
 static bool names_source(const char *path)
 {
     const char *dot = strrchr(path, '.');
-    return dot && (strcmp(dot, ".cu") == 0 || strcmp(dot, ".cuh") == 0);
+    return dot && (strcasecmp(dot, ".cu") == 0 || strcasecmp(dot, ".cuh") == 0);
 }
 
 static pk_status inspect(const options *settings, const bundle_plan *plan, const char *path,

@@ -170,6 +170,13 @@ def test_a_name_in_two_sources_must_be_qualified(ctx, project):
     assert [scaled(ctx, name=f"{name}:scale") for name in ("scale.cu", "b/scale.cu")] == [2, 9]
 
 
+def test_a_source_may_end_in_capitals(ctx, project):
+    write(project, {"src/other.CU": FILES["scale.cu"]})
+    build()
+    assert scaled(ctx, name="other.CU:scale") == 2
+    assert "scale" in polykern("inspect", "src/other.CU").stdout
+
+
 def test_a_template_that_is_never_instantiated_is_pointed_out(project):
     write(project, {"t.cu": "template <class T> __global__ void k(T *) {}"})
     assert "explicit instantiation" in polykern("compile", "t.cu", "-o", "t.pkb").stderr
