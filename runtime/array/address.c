@@ -50,21 +50,6 @@ pk_status layout_place_at(layout *l, array_store *store, pk_value given, size_t 
     return PK_OK;
 }
 
-static pk_status layout_of_dense(pk_value value, layout *out)
-{
-    pk_memory memory = {.size = sizeof memory};
-    if (value_array(value)) {
-        layout_of_array(value_array(value), out);
-        return PK_OK;
-    }
-    if (!value_has_memory(value))
-        return error_set(PK_ERR_TYPE,
-                         "needs an array, a buffer or an address, not a value of type %s",
-                         value_kind(value));
-    TRY(value_memory(value, &memory));
-    return layout_of_memory(&memory, out);
-}
-
 /* If this sets out->buffer, the caller releases it. */
 static pk_status find_bytes(array_store *store, pk_value value, int64_t count, layout *out)
 {
@@ -72,6 +57,10 @@ static pk_status find_bytes(array_store *store, pk_value value, int64_t count, l
     TRY(layout_pack(out, PK_TYPE_UINT8, &count, 1, PK_ORDER_C, &size));
     if (value_is_number(value))
         return layout_place_at(out, store, value, size);
+    if (!value_array(value) && !value_has_memory(value))
+        return error_set(PK_ERR_TYPE,
+                         "needs an array, a buffer or an address, not a value of type %s",
+                         value_kind(value));
     layout whole;
     TRY(layout_of_dense(value, &whole));
     size_t room = layout_count(&whole) * pk_type_size(whole.type);

@@ -18,7 +18,7 @@ static bool is_sequence(pk_value value)
     return pk_traits(value) & PK_SEQUENCE;
 }
 
-static pk_status layout_of_dense(pk_value value, layout *out)
+pk_status layout_of_dense(pk_value value, layout *out)
 {
     if (value_array(value)) {
         layout_of_array(value_array(value), out);

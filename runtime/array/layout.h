@@ -20,6 +20,8 @@ void layout_of_array(const array *, layout *out);
 
 /* Checks what a host handed in. */
 pk_status layout_of_memory(const pk_memory *, layout *out);
+/* Of an array, or of a host's buffer. */
+pk_status layout_of_dense(pk_value, layout *out);
 
 /* Sets the type, shape and packed strides, and gives the size in bytes. Refuses
  * shapes that are negative or too large. */

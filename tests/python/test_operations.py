@@ -246,3 +246,11 @@ def test_indices_have_64_bits(cu):
     assert x.reshape(-1, 1024)[::-1, 1:].argmax() == 1021
     assert x.reshape(-1, 1024).sum(axis=1)[-1] == 2050
     x.free()
+
+
+def test_rows_that_are_arrays_keep_their_type(cu):
+    row = np.arange(3, dtype=np.float32)
+    result = cu.add([cu.array(row), row], 1)
+    assert (result.dtype, result.tolist()) == (np.float32, [[1, 2, 3]] * 2)
+    with pytest.raises(ValueError, match="element 1"):
+        cu.add([row, row[:2]], 1)

@@ -1,6 +1,7 @@
 /* arguments.c: keywords, operands, types, shapes and axes. */
 #include "library/ops/arguments.h"
 
+#include "array/layout.h"
 #include "core/element.h"
 
 #include <inttypes.h>
@@ -63,6 +64,24 @@ static bool is_sequence(pk_value value)
     return value.tag != PK_STRING && pk_traits(value) & PK_SEQUENCE;
 }
 
+static pk_status refuse_rank(void)
+{
+    return error_set(PK_ERR_VALUE, "an array has at most %d dimensions", ARRAY_MAX_RANK);
+}
+
+/* A row that is an array or a buffer has a type of its own, so no element is read. */
+static pk_status survey_dense(pk_value row, size_t depth, extents *shape, unsigned *type)
+{
+    layout dense;
+    TRY(layout_of_dense(row, &dense));
+    if (depth + dense.rank > ARRAY_MAX_RANK)
+        return refuse_rank();
+    for (; shape->rank >= depth && shape->rank < depth + dense.rank; shape->rank++)
+        shape->sizes[shape->rank] = dense.shape[shape->rank - depth];
+    *type = *type == NO_TYPE ? dense.type : type_promote(*type, dense.type);
+    return PK_OK;
+}
+
 /* Finds the type of nested sequences, and their shape from the first item at each depth.
  * The rank bounds the depth. NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *type)
@@ -71,11 +90,13 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
         *type = *type == NO_TYPE ? type_of_input(value) : type_promote(*type, type_of_input(value));
         return PK_OK;
     }
+    if (value.tag == PK_ARRAY || value_has_memory(value))
+        return survey_dense(value, depth, shape, type);
     if (!is_sequence(value))
         return error_set(PK_ERR_TYPE, "an operand must be an array or a number (got %s)",
                          value_kind(value));
     if (depth == ARRAY_MAX_RANK)
-        return error_set(PK_ERR_VALUE, "an array has at most %d dimensions", ARRAY_MAX_RANK);
+        return refuse_rank();
     int64_t length;
     TRY(pk_length(value, &length));
     if (depth == shape->rank)
@@ -186,7 +207,7 @@ pk_status arguments_sizes(pk_value value, const char *what, int64_t least, exten
     int64_t length;
     TRY(pk_length(value, &length));
     if (length > ARRAY_MAX_RANK)
-        return error_set(PK_ERR_VALUE, "an array has at most %d dimensions", ARRAY_MAX_RANK);
+        return refuse_rank();
     out->rank = (size_t)length;
     for (int64_t i = 0; i < length; i++) {
         pk_value item;
