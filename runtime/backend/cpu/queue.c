@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PENDING = 1 << 14 };
+enum { MAX_PENDING = 1 << 15 }; /* more than the scheduler admits, graphs included */
 #define FOREVER UINT64_MAX
 /* A stream of small launches should not pay for a wake-up each. */
 #define LINGER (20 * MICROSECONDS)
