@@ -3,7 +3,7 @@
 include(Embed)
 set(cpu_folder ${PROJECT_SOURCE_DIR}/runtime/backend/cpu)
 set(arrays "")
-foreach(name lane_ops lane_code)
+foreach(name lane_ops lane_vectors lane_code lane_memory)
     read_as_c_bytes(${cpu_folder}/${name}.h bytes)
     string(APPEND arrays "static const unsigned char ${name}_text[] = {${bytes}};\n")
 endforeach()

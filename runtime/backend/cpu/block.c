@@ -237,6 +237,14 @@ static void run_round(block_state *block)
         sleep_until(first_wake);
 }
 
+static void empty_stacks(const cpu_warp *view)
+{
+    u64 *frames = cpu_pointer(view->registers + REGISTER_FRAME);
+    u64 stacks = view->stacks, stack_size = view->stack_size;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++)
+        frames[lane] = stacks + lane * stack_size;
+}
+
 static void start_block(block_state *block, u64 index)
 {
     const grid_run *run = block->run;
@@ -248,10 +256,8 @@ static void start_block(block_state *block, u64 index)
         u32 left = block->thread_count - i * WARP_SIZE;
         warp_start(w, run->kernel->layout.start, left < WARP_SIZE ? (1U << left) - 1 : UINT32_MAX);
         memcpy(w->view.block_index, position, sizeof position);
-        u64 *frames = cpu_pointer(w->view.registers + REGISTER_FRAME);
-        u64 stacks = w->view.stacks, stack_size = w->view.stack_size;
-        for (u32 lane = 0; lane < WARP_SIZE; lane++)
-            frames[lane] = stacks + lane * stack_size;
+        if (run->kernel->layout.makes_calls) /* a thread may have exited inside one */
+            empty_stacks(&w->view);
     }
     const kernel_layout *layout = &run->kernel->layout;
     memset(cpu_pointer(block->warps->view.shared + layout->group_scratch), 0,
@@ -369,6 +375,7 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         view->shared_size = shared_size;
         view->stacks = base + stacks + i * warp_stacks;
         view->stack_size = layout->stack_size;
+        empty_stacks(view);
     }
     number_threads(block);
     return true;

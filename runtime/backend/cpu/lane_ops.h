@@ -1,6 +1,6 @@
 /* lane_ops.h: the instructions that a warp does as one, in place of a loop over its lanes.
  *
- * This file and lane_code.h are compiled into the library, where libtcc's code calls them,
+ * The lane_*.h files are compiled into the library, where libtcc's code calls them,
  * and are also handed as text to the system compiler, which inlines them. */
 #ifndef CPU_LANE_OPS_H
 #define CPU_LANE_OPS_H

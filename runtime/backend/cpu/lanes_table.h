@@ -3,7 +3,11 @@
 #include "backend/cpu/lanes.h"
 
 #define LANE_API static
+/* In this order, as the system compiler gets them. */
+#include "backend/cpu/lane_vectors.h"
+
 #include "backend/cpu/lane_code.h"
+#include "backend/cpu/lane_memory.h"
 
 #define ROW(name) {#name, (jit_function)(name)},
 #define OPERATION(inputs, name, ...) ROW(lane_##name)

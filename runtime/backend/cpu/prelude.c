@@ -165,6 +165,8 @@ void prelude_for_system_compiler(const char *kernel, text *out)
                   "#define sqrt __builtin_sqrt\n#define fabs __builtin_fabs\n"
                   "#define LANE_API INLINE\n");
     text_add(out, (const char *)lane_ops_text);
+    text_add(out, (const char *)lane_vectors_text);
     text_add(out, (const char *)lane_code_text);
+    text_add(out, (const char *)lane_memory_text);
     text_add(out, kernel);
 }

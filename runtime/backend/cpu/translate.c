@@ -205,6 +205,7 @@ static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *of
     t->final_pass = true;
     TRY(emit_pass(t));
     t->layout->registers_size = cpu_align(t->layout->registers_size, REGISTER_HEADER);
+    t->layout->makes_calls = t->routines->next != NULL;
     t->layout->start = t->symbols[entry->id].routine->flow.order[0]->point;
     return assemble(t, out);
 }

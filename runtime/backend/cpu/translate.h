@@ -17,6 +17,7 @@ enum { MAX_SHARED_BYTES = 163 << 10, MAX_STATIC_SHARED_BYTES = 48 << 10 };
 enum { MAX_STACK_BYTES = 512 << 10 };
 
 typedef struct {
+    bool makes_calls;
     bool watches_races;
     u32 start;          /* the first point */
     u64 registers_size; /* of one warp */

@@ -53,6 +53,14 @@ static int ready_group(const warp_state *w, int end)
 u32 cpu_switch(cpu_warp *view, u32 point, u32 lanes)
 {
     warp_state *w = (warp_state *)view;
+    /* Most often, these lanes have caught up with the only others. */
+    if (w->group_count == 1 && (w->groups[0].point == point || !lanes) &&
+        !(w->held | w->deferred) && view->budget >= 0) {
+        view->active = lanes | w->groups[0].lanes;
+        view->next = view->lowest = NO_POINT;
+        w->group_count = w->polls = 0;
+        return w->groups[0].point;
+    }
     cpu_park(view, point, lanes);
     int chosen = ready_group(w, (int)w->group_count);
     if (chosen < 0)
