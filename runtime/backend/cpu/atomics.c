@@ -88,6 +88,11 @@ u64 cpu_combine(cpu_combination combination, u32 bits, u64 old, u64 b, u64 c)
 
 u64 cpu_atomic(u64 address, u32 combination, u32 bits, u64 b, u64 c)
 {
+    /* Counters are contended, and this fetches their cache line only once. */
+    if (combination == COMBINE_ADD && bits == 32)
+        return __atomic_fetch_add((u32 *)cpu_pointer(address), (u32)b, __ATOMIC_SEQ_CST);
+    if (combination == COMBINE_ADD && bits == 64)
+        return __atomic_fetch_add((u64 *)cpu_pointer(address), b, __ATOMIC_SEQ_CST);
     if (bits == 16)
         RETURN_UPDATED(uint16_t);
     if (bits == 32)

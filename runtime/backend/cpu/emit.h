@@ -16,7 +16,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-typedef struct {
+typedef struct register_info {
     u32 step, stretch; /* of its first use; the step is 0 if it has none */
     u32 run;           /* that holds all its uses; or 0 */
     u32 last_step, mentions;
@@ -26,6 +26,14 @@ typedef struct {
     u32 place; /* an offset in the register file, or the number of a variable */
     u32 horizon;
     u32 readied[2]; /* the last runs that read and wrote it */
+
+    /* copies.c fills these in, unless the kernel is recursive. */
+    u32 occurrences, writes;
+    const ptx_instruction *first_in, *needless_move;
+    const flow_block *written_in;
+    bool is_written_above;
+    struct register_info *original; /* which is used in its place; or NULL */
+    const ptx_operand *number;      /* the only value that it ever has; or NULL */
 } register_info;
 
 typedef struct routine {
@@ -75,6 +83,7 @@ typedef struct {
     routine *routine;
     const flow_block *block;
     const ptx_instruction *instruction;
+    const ptx_instruction *absorbed; /* a later one, which it has done as well */
     opcode op;
     u32 resume; /* a point kept for lanes that wait in the middle of it */
     struct phrase *phrases;
@@ -120,6 +129,12 @@ void register_set_mask(translator *, const ptx_operand *, const char *value);
 const char *register_running(translator *);
 const char *register_write_mask(translator *, const ptx_operand *);
 
+/* copies.c */
+
+void copies_find(translator *);
+/* Deals with the instruction, and returns true, if it is a move that need not be made. */
+bool copies_skip_move(translator *);
+
 /* vector.c */
 
 /* Emits nothing, and returns false, unless the warp can do the instruction as one. */
@@ -133,6 +148,7 @@ bool vector_meet_at_once(translator *, int meeting);
 /* operands.c. Each takes NULL for an operand that is missing, and fails. */
 
 const ptx_operand *operand_at(const translator *, u32 index);
+bool operand_is_number(const ptx_operand *);
 const char *operand_read(translator *, const ptx_operand *, scalar_type);
 void operand_write(translator *, const ptx_operand *, scalar_type, const char *value);
 /* Writes "a" or "a|predicate". */

@@ -69,6 +69,8 @@ enum { REGISTER_HEADER = 32 };
       STAYS(s##32, a, sa), (s32)sa)                                                                \
     X(2, mul_wide_##s, "mul.wide." #s "32", s##64, s##32, s##32, ((s##64)a * b),                   \
       !sb && STAYS(s##32, a, sa), (s64)(s32)sa * b)                                                \
+    X(3, mad_wide_##s, "", s##64, s##32, s##64, ((s##64)a * b + c), !sb && STAYS(s##32, a, sa),    \
+      (s64)(s32)sa * b + sc)                                                                       \
     X(2, mul_high_##s, "mul.hi." #s "32", s##32, s##32, s##32, ((s##64)a * b) >> 32, 0, 0)
 
 /* A result that is NaN is one fixed NaN, since compilers differ in which operand's they keep. */
@@ -120,6 +122,7 @@ enum { REGISTER_HEADER = 32 };
     LANE_FLOAT_OPS(X, 64)                                                                          \
     X(1, low_half, "cvt.u32.u64 cvt.s32.s64 cvt.u32.s64 cvt.s32.u64", u32, u64, u64, (u32)a, 1,    \
       sa)                                                                                          \
+    X(3, shl_add64, "", u64, u64, u64, (a << (b & 63)) + c, !sb, (sa << (b & 63)) + sc)            \
     X(1, high_half, "", u32, u64, u64, (u32)(a >> 32), 0, 0)                                       \
     X(2, join_halves, "", u64, u32, u32, (u64)b << 32 | a, 0, 0)                                   \
     X(1, f32_to_f64, "cvt.f64.f32", f64, f32, f32, tidy64(a), 0, 0)                                \

@@ -76,6 +76,11 @@ static bool fits(translator *t, const ptx_operand *o, scalar_type type)
     return t->status == PK_OK;
 }
 
+bool operand_is_number(const ptx_operand *o)
+{
+    return o && (o->kind == PTX_INTEGER || o->kind == PTX_FLOAT32 || o->kind == PTX_FLOAT64);
+}
+
 u64 translate_literal(const ptx_operand *o, u32 width)
 {
     union {

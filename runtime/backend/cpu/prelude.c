@@ -8,8 +8,8 @@
 #include "backend/cpu/lanes.h"
 #include "lane_texts.inc"
 
+#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SPELL_(...) #__VA_ARGS__
@@ -118,8 +118,6 @@ static const char *lane_parameters(const char *name)
 
 pk_status prelude_compile_with_libtcc(const char *kernel, jit_code **out)
 {
-    const jit_symbol *lanes = lane_functions();
-    size_t count = 0;
     text source = {0};
     add_common(&source);
     text_format(
@@ -134,19 +132,14 @@ pk_status prelude_compile_with_libtcc(const char *kernel, jit_code **out)
     for (size_t i = 0; i < HELPER_COUNT; i++)
         text_format(&source, "%s %s%s;\n", prototypes[i].result, prototypes[i].name,
                     prototypes[i].params);
-    for (; lanes[count].name; count++)
-        text_format(&source, "u32 %s(%s);\n", lanes[count].name,
-                    lane_parameters(lanes[count].name));
+    /* A call by name would go through a stub, which is a second jump. */
+    for (const jit_symbol *f = lane_functions(); f->name; f++)
+        text_format(&source, "#define %s ((u32 (*)(%s))0x%" PRIxPTR "ull)\n", f->name,
+                    lane_parameters(f->name), (uintptr_t)f->address);
     text_add(&source, kernel);
-
-    jit_symbol *symbols = malloc(sizeof helpers + count * sizeof *symbols);
-    pk_status status = symbols ? text_status(&source) : error_no_memory();
-    if (status == PK_OK) {
-        memcpy(symbols, helpers, sizeof helpers);
-        memcpy(symbols + HELPER_COUNT, lanes, count * sizeof *symbols);
-        status = jit_compile(text_string(&source), symbols, HELPER_COUNT + count, out);
-    }
-    free(symbols);
+    pk_status status = text_status(&source);
+    if (status == PK_OK)
+        status = jit_compile(text_string(&source), helpers, HELPER_COUNT, out);
     text_free(&source);
     return status;
 }

@@ -29,7 +29,8 @@ u32 register_bits(const ptx_symbol *reg)
 register_info *register_of(const translator *t, const ptx_operand *o)
 {
     register_info *registers = o && o->symbol ? t->symbols[o->symbol->id].registers : NULL;
-    return registers && !strchr(o->name, '.') ? &registers[o->index] : NULL;
+    register_info *info = registers && !strchr(o->name, '.') ? &registers[o->index] : NULL;
+    return info && info->original ? info->original : info;
 }
 
 static void note_use(translator *t, register_info *info, bool writing)
@@ -165,6 +166,9 @@ void register_assign(translator *t, const ptx_operand *o, scalar_type type, cons
 const char *register_whole(translator *t, const ptx_operand *o, bool writing)
 {
     register_info *info = register_of(t, o);
+    u32 bits = register_bits(o->symbol);
+    if (info->number)
+        return register_constant(t, translate_literal(info->number, bits), bits);
     if (!use(t, o->symbol, info, writing))
         return "";
     if (register_is_predicate(o->symbol))
@@ -178,11 +182,19 @@ const char *register_running(translator *t)
     return guard ? phrase(t, "(lanes & %s)", register_whole(t, guard, false)) : "lanes";
 }
 
+/* Until a kernel's second point, no lane can be waiting. */
+static bool is_at_start(const translator *t)
+{
+    return t->routine->symbol->kind == PTX_ENTRY && t->block == t->routine->flow.order[0] &&
+           !t->block->latch && t->point_count == t->block->point + 1;
+}
+
 const char *register_write_mask(translator *t, const ptx_operand *o)
 {
     const register_info *info = register_of(t, o);
     const ptx_operand *guard = t->instruction->guard;
-    const char *mask = info->lasting ? phrase(t, "SPARING(%u)", info->horizon) : "~0u";
+    const char *mask =
+        info->lasting && !is_at_start(t) ? phrase(t, "SPARING(%u)", info->horizon) : "~0u";
     return guard ? phrase(t, "%s & (%s | ~lanes)", mask, register_whole(t, guard, false)) : mask;
 }
 
@@ -197,6 +209,7 @@ void register_set_mask(translator *t, const ptx_operand *o, const char *value)
 
 const char *register_constant(translator *t, u64 value, u32 bits)
 {
+    value &= UINT64_MAX >> (64 - bits);
     const char *name = phrase(t, "K%u_%" PRIx64 "_", bits, value);
     if (t->final_pass && !strstr(text_string(&t->statics), name))
         text_format(&t->statics, "CONSTANT(%s, %s, 0x%" PRIx64 "u);\n", name,

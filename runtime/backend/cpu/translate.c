@@ -125,7 +125,7 @@ static void emit_instruction(translator *t, const ptx_instruction *in)
         rule.emit(t);
     else if (rule.kind == WHOLE_WARP)
         emit_for_passing_lanes(t, rule);
-    else if (rule.emit && !vector_emit(t))
+    else if (rule.emit && !copies_skip_move(t) && !vector_emit(t))
         emit_in_run(t, rule);
     emit_forget_phrases(t);
 }
@@ -145,7 +145,7 @@ static void emit_block(translator *t, flow_block *block)
     }
     bool falls_through = true;
     for (const ptx_instruction *in = block->first; in != block->end && !t->status; in = in->next) {
-        if (in->opcode && in->opcode[0] != '.')
+        if (in->opcode && in->opcode[0] != '.' && in != t->absorbed)
             emit_instruction(t, in);
         falls_through = in->guard || !flow_is_jump(in);
     }
@@ -156,6 +156,7 @@ static void emit_block(translator *t, flow_block *block)
 
 static pk_status emit_pass(translator *t)
 {
+    t->absorbed = NULL;
     t->point_count = t->step = t->layout->site_count = 0;
     for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
         for (u32 i = 0; i < t->routine->flow.order_count && !t->status; i++) {
@@ -197,6 +198,7 @@ static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *of
 {
     TRY(routines_collect(t, entry, offsets));
     origins_trace(t);
+    copies_find(t);
     TRY(emit_pass(t));
     TRY(text_status(&t->mentions));
     routines_allocate(t);

@@ -39,11 +39,6 @@ static const operation operations[] = {LANE_OPS(X)};
 
 /* ---- Operands ---- */
 
-static bool is_number(const ptx_operand *o)
-{
-    return o && (o->kind == PTX_INTEGER || o->kind == PTX_FLOAT32 || o->kind == PTX_FLOAT64);
-}
-
 static bool is_predicate(const translator *t, const ptx_operand *o)
 {
     return register_of(t, o) && register_is_predicate(o->symbol);
@@ -57,20 +52,18 @@ static u32 bits_of(const translator *t, const ptx_operand *o)
 
 static bool is_input(const translator *t, const ptx_operand *o, u32 bits)
 {
-    return is_number(o) || bits_of(t, o) == bits;
+    return operand_is_number(o) || bits_of(t, o) == bits;
 }
 
 static const char *input(translator *t, const ptx_operand *o, u32 bits)
 {
-    if (!is_number(o))
-        return register_whole(t, o, false);
-    u64 value = translate_literal(o, bits);
-    return register_constant(t, bits == 32 ? (u32)value : value, bits);
+    return operand_is_number(o) ? register_constant(t, translate_literal(o, bits), bits)
+                                : register_whole(t, o, false);
 }
 
 static const char *predicate(translator *t, const ptx_operand *o)
 {
-    return is_number(o) ? (o->bits ? "~0u" : "0u") : register_whole(t, o, false);
+    return operand_is_number(o) ? (o->bits ? "~0u" : "0u") : register_whole(t, o, false);
 }
 
 static bool has_operands(const translator *t, u32 count)
@@ -111,12 +104,55 @@ static bool listed_operation(translator *t)
     return true;
 }
 
+/* The next instruction, if it is an addition, and the only use of this one's result. */
+static const ptx_instruction *sum_of_result(const translator *t, const ptx_operand **other)
+{
+    const register_info *result = register_of(t, operand_at(t, 0));
+    const ptx_instruction *in = t->instruction->next;
+    while (in != t->block->end && in->opcode && in->opcode[0] == '.')
+        in = in->next;
+    if (in == t->block->end || !in->opcode || strcmp(in->opcode, "add.s64") != 0 || in->guard ||
+        t->instruction->guard || result->occurrences != 2 || bits_of(t, in->operands) != 64)
+        return NULL;
+    const ptx_operand *a = in->operands->next, *b = a ? a->next : NULL;
+    if (!is_input(t, a, 64) || !is_input(t, b, 64) || b->next)
+        return NULL;
+    *other = register_of(t, a) == result ? b : register_of(t, b) == result ? a : NULL;
+    return *other ? in : NULL;
+}
+
+/* An element's address is a scaling and then an addition, which take one pass over the lanes. */
+static bool element_address(translator *t)
+{
+    const char *word = t->instruction->opcode;
+    const char *name = strcmp(word, "shl.b64") == 0        ? "shl_add64"
+                       : strcmp(word, "mul.wide.s32") == 0 ? "mad_wide_s"
+                       : strcmp(word, "mul.wide.u32") == 0 ? "mad_wide_u"
+                                                           : NULL;
+    u32 bits = opcode_is(word, "shl") ? 64 : 32;
+    const ptx_operand *index = operand_at(t, 1), *scale = operand_at(t, 2), *base = NULL;
+    if (!name || !has_operands(t, 3) || bits_of(t, operand_at(t, 0)) != 64 ||
+        !is_input(t, index, bits) || scale->kind != PTX_INTEGER ||
+        (bits == 64 && scale->bits >= 64))
+        return false;
+    const ptx_instruction *sum = sum_of_result(t, &base);
+    if (!sum)
+        return false;
+    emit_for_warp(t);
+    produce(
+        t, name, sum->operands,
+        phrase(t, "%s, %s, %s", input(t, index, bits), input(t, scale, bits), input(t, base, 64)));
+    t->absorbed = sum;
+    return true;
+}
+
 static bool is_two_halves(const translator *t, const ptx_operand *o, bool may_be_numbers)
 {
     u32 count = 0;
     for (const ptx_operand *half = o->kind == PTX_VECTOR ? o->items : NULL; half;
          half = half->next, count++)
-        if (bits_of(t, half) ? half->symbol->size != 4 : !may_be_numbers || !is_number(half))
+        if (bits_of(t, half) ? half->symbol->size != 4
+                             : !may_be_numbers || !operand_is_number(half))
             return false;
     return count == 2;
 }
@@ -203,10 +239,11 @@ static bool logic(translator *t)
     size_t i = 0;
     while (i < COUNT(rules) && !is_form(t, rules[i].form))
         i++;
-    if (i == COUNT(rules) || !has_operands(t, rules[i].count) || is_number(operand_at(t, 0)))
+    if (i == COUNT(rules) || !has_operands(t, rules[i].count) ||
+        operand_is_number(operand_at(t, 0)))
         return false;
     for (const ptx_operand *o = operand_at(t, 0); o; o = o->next)
-        if (!is_predicate(t, o) && !is_number(o))
+        if (!is_predicate(t, o) && !operand_is_number(o))
             return false;
     emit_for_warp(t);
     const char *left = rules[i].count == 3 ? predicate(t, operand_at(t, 1)) : "";
@@ -299,11 +336,11 @@ static bool read_data(const translator *t, transfer *m, bool stores)
 {
     if (m->data->kind != PTX_VECTOR)
         return t->op.vector == 1 &&
-               (bits_of(t, m->data) >= 8 * m->size || (stores && is_number(m->data)));
+               (bits_of(t, m->data) >= 8 * m->size || (stores && operand_is_number(m->data)));
     u32 count = 0;
     m->data = m->data->items;
     for (const ptx_operand *o = m->data; o; o = o->next, count++)
-        if ((bits_of(t, o) < 8 * m->size && !(stores && is_number(o))) ||
+        if ((bits_of(t, o) < 8 * m->size && !(stores && operand_is_number(o))) ||
             (register_of(t, o) && register_of(t, o) == register_of(t, m->base)))
             return false;
     return count == t->op.vector;
@@ -315,7 +352,7 @@ static void transfer_element(translator *t, const transfer *m, const ptx_operand
 {
     bool is_signed = !stores && t->op.types[0].class == CLASS_SIGNED;
     const char *type = phrase(t, "%c%u", is_signed ? 's' : 'u', 8 * m->size);
-    u32 bits = is_number(data) ? (m->size == 8 ? 64 : 32) : bits_of(t, data);
+    u32 bits = operand_is_number(data) ? (m->size == 8 ? 64 : 32) : bits_of(t, data);
     u32 address_bits = m->is_shared && bits_of(t, m->base) != 64 ? 32 : 64,
         size = index ? m->size : m->size * t->op.vector;
     bool is_named = !register_of(t, m->base);
@@ -372,7 +409,7 @@ bool vector_emit(translator *t)
         return comparison(t);
     if (is_form(t, "selp"))
         return choice(t);
-    return listed_operation(t) || (is_form(t, "mov") && move(t));
+    return element_address(t) || listed_operation(t) || (is_form(t, "mov") && move(t));
 }
 
 /* ---- Meetings ---- */
