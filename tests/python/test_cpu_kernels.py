@@ -189,3 +189,60 @@ def test_printf_formats_its_arguments(run_python):
     script = f"import polykern as pk; pk.buildkernel({source!r}, 'k', 'sint32')(1, 2)(7)"
     result = run_python("-c", script + "; pk.synchronize()")
     assert result.stdout == "-7| 1.75|ab  |1099511627776|z|0xff|7%\n" * 2, result.stderr
+
+
+def test_a_copy_keeps_its_value_when_its_source_moves_on(ctx):
+    source = r"""
+    __global__ void k(int *out) {
+        int before, last, swapped;
+        asm volatile(R"({
+            .reg .s32 a, b, spare, n, square, previous, kept, seven;
+            .reg .pred more, first;
+            mov.s32 a, %3; mov.s32 b, 100; mov.s32 n, 0; mov.s32 %0, -1;
+        again:
+            mul.lo.s32 square, n, n;
+            setp.eq.s32 first, n, 0;
+            @!first mov.s32 %0, previous;
+            mov.s32 previous, square;
+            mov.s32 spare, a; mov.s32 a, b; mov.s32 b, spare;
+            mov.s32 kept, n;
+            add.s32 n, n, 1;
+            mov.s32 seven, 7;
+            setp.le.s32 more, n, %3;
+            @more bra again;
+            popc.b32 %1, seven;
+            mad.lo.s32 %1, kept, seven, %1;
+            mov.s32 %2, a;
+        })" : "=r"(before), "=r"(last), "=r"(swapped) : "r"(threadIdx.x));
+        out[threadIdx.x] = before, out[40 + threadIdx.x] = last, out[80 + threadIdx.x] = swapped;
+    }"""
+    (out,) = run(ctx, source, (1, 40), np.zeros((3, 40), np.int32))
+    t = np.arange(40)
+    expected = [np.where(t, (t - 1) ** 2, -1), 7 * t + 3, np.where(t % 2, t, 100)]
+    np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("int", np.int32), ("unsigned", np.uint32), ("long long", np.int64), ("size_t", np.uint64)],
+)
+def test_rising_and_falling_indices_cross_a_limit_at_the_right_lane(ctx, name, dtype):
+    source = f"""typedef {name} T;
+    __global__ void k(T *starts, T *limits, int *out) {{
+        T start = starts[blockIdx.x], limit = limits[blockIdx.y];
+        T up = start + threadIdx.x, down = start - threadIdx.x;
+        out[(blockIdx.y * gridDim.x + blockIdx.x) * 32 + threadIdx.x] =
+            (up < limit) + 2 * (up <= limit) + 4 * (up == limit) +
+            8 * (down < limit) + 16 * (down <= limit) + 32 * (down == limit);
+    }}"""
+    near = np.array([-33, -32, -31, -5, -1, 0, 1, 9, 30, 31, 32]).astype(dtype)
+    edges = np.concatenate([near, near + dtype(64), near + dtype(np.iinfo(dtype).max)])
+    count = len(edges)
+    out = np.zeros((count, count, 32), np.int32)
+    *_, out = run(ctx, source, ((count, count), 32), edges, edges, out)
+    lanes, limit = np.arange(32, dtype=dtype), edges[:, None, None]
+    up, down = (
+        (index < limit) + 2 * (index <= limit) + 4 * (index == limit)
+        for index in (edges[:, None] + lanes, edges[:, None] - lanes)
+    )
+    np.testing.assert_array_equal(out, up + 8 * down)

@@ -1,4 +1,4 @@
-/* lane_code.h: the bodies of lane_ops.h. Whoever includes it defines LANE_API.
+/* lane_code.h: the arithmetic of lane_ops.h. It needs LANE_API defined, and lane_vectors.h.
  *
  * A result is written in the lanes of `mask`, and the others keep their values. Lanes that
  * are not running compute too, so nothing here may trap on any input. Each operation has a
@@ -186,6 +186,13 @@ SELECT(64)
 #define COMPARISON(type, name, test, decided)                                                      \
     OUTLINE u32 each_##name##_##type(INPUTS_2)                                                     \
     {                                                                                              \
+        s64 a0, a1, b0, b1, gain = (s64)(s32)x->step - (s32)y->step;                               \
+        /* At the edge of a range, lines cross at one lane, and the others lie on either side. */  \
+        if ((type)0.5 == 0 && !((x->form | y->form) & FORM_SPREAD) && (gain == 1 || gain == -1) && \
+            ENDS(type, x, a0, a1) && ENDS(type, y, b0, b1) && (u64)((b0 - a0) * gain) < 32) {      \
+            u32 level = 1U << (b0 - a0) * gain, below = gain > 0 ? level - 1 : 0 - 2 * level;      \
+            return (0 test 1 ? below : 0) | (0 test 0 ? level : 0);                                \
+        }                                                                                          \
         const type *as = LANES_OF(type, x), *bs = LANES_OF(type, y);                               \
         u32 found = 0;                                                                             \
         FIND_LANES(type, as, test, bs);                                                            \

@@ -101,13 +101,20 @@ LOCATE(64)
         (u##bits) * (const M *)at(i + 2), (u##bits) * (const M *)at(i + 3)
 #define VECTOR32(M, at, i) FOUR(M, 32, at, i), FOUR(M, 32, at, i + 4)
 #define VECTOR64(M, at, i) FOUR(M, 64, at, i)
+#define GATHER_INTO(to, M, bits, at)                                                               \
+    for (s64 i = 0; i < 32; i += 256 / (bits)) {                                                   \
+        typedef u##bits vector __attribute__((vector_size(32), aligned(8)));                       \
+        *(vector *)((to) + i) = (vector){VECTOR##bits(M, at, i)};                                  \
+    }
+/* Widening is cheaper afterwards, on whole vectors. */
 #define GATHER(M, bits, at)                                                                        \
-    typedef u##bits vector __attribute__((vector_size(32), aligned(8)));                           \
-    for (s64 i = 0; i < 32; i += 256 / bits)                                                       \
-        *(vector *)(out + i) = (vector)                                                            \
-        {                                                                                          \
-            VECTOR##bits(M, at, i)                                                                 \
-        }
+    if (sizeof(M) == 4 && (bits) == 64) {                                                          \
+        u32 narrow[32];                                                                            \
+        GATHER_INTO(narrow, M, 32, at)                                                             \
+        EACH_LANE out[i] = (u##bits)(M)narrow[i];                                                  \
+    } else {                                                                                       \
+        GATHER_INTO(out, M, bits, at)                                                              \
+    }
 
 /* Lanes that are not running may load too, if that stays within the window. */
 #define X(M, bits, n)                                                                              \

@@ -8,8 +8,9 @@
 /* Most integers are linear across a warp: lane i holds base + i * step, wrapping as the
  * register does. Those are computed once for all lanes, and their addresses checked once. */
 #define CPU_REGISTER_FIELDS                                                                        \
-    u64 base, step;                                                                                \
-    u32 form, unused[3];                                                                           \
+    u64 base;                                                                                      \
+    u32 form; /* in between, or compilers move those two as a vector, which stalls */              \
+    u64 step, unused;                                                                              \
     union {                                                                                        \
         u32 narrow[32];                                                                            \
         u64 wide[32]; /* a narrow register ends before the second half of this */                  \

@@ -1,4 +1,4 @@
-/* lanes_table.h: compiles lane_code.h, and lists it in the array named LANES_TABLE. */
+/* lanes_table.h: compiles the lane functions, and lists them in the array named LANES_TABLE. */
 #include "backend/cpu/abi.h"
 #include "backend/cpu/lanes.h"
 

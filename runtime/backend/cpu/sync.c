@@ -82,7 +82,10 @@ static void arrive(translator *t, cpu_barrier_kind kind, const char *result)
 {
     u32 reduces = result != NULL;
     bool counted = operand_at(t, 1 + 2 * reduces) != NULL;
-    emit_for_lanes(t, ACCESS_NONE);
+    if (!reduces && !counted && operand_is_number(operand_at(t, 0)))
+        emit_for_warp(t); /* __syncthreads reads no register */
+    else
+        emit_for_lanes(t, ACCESS_NONE);
     emit(t, "at = %s;\n", operand_read(t, operand_at(t, reduces), TYPE_UNSIGNED(32)));
     if (counted)
         emit(t, "held = %s;\n", operand_read(t, operand_at(t, reduces + 1), TYPE_UNSIGNED(32)));

@@ -112,10 +112,11 @@ static const ptx_instruction *sum_of_result(const translator *t, const ptx_opera
     while (in != t->block->end && in->opcode && in->opcode[0] == '.')
         in = in->next;
     if (in == t->block->end || !in->opcode || strcmp(in->opcode, "add.s64") != 0 || in->guard ||
-        t->instruction->guard || result->occurrences != 2 || bits_of(t, in->operands) != 64)
+        t->instruction->guard || result->occurrences != 2 || !in->operands ||
+        bits_of(t, in->operands) != 64)
         return NULL;
     const ptx_operand *a = in->operands->next, *b = a ? a->next : NULL;
-    if (!is_input(t, a, 64) || !is_input(t, b, 64) || b->next)
+    if (!b || !is_input(t, a, 64) || !is_input(t, b, 64) || b->next)
         return NULL;
     *other = register_of(t, a) == result ? b : register_of(t, b) == result ? a : NULL;
     return *other ? in : NULL;
