@@ -1,12 +1,15 @@
 /* Bulk copies, at sizes that reach the ring, the crew and the early transfers. */
 #include "api/context.h"
 #include "array/buffer.h"
+#include "core/clock.h"
 #include "support/fixture.h"
 #include "support/gpu.h"
 #include "support/random.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* In elements. VAST goes more than once around the ring. */
 enum { SMALL = 2000, MEDIUM = 100003, LARGE = 800003, VAST = 13500001 };
@@ -321,13 +324,13 @@ typedef struct {
     bool is_right;
 } program;
 
-static bool run_step(const program *p, random_source *random, pk_value view, unsigned *model,
+static bool run_step(const program *p, int64_t kind, random_source *random, pk_value view, unsigned *model,
                      int64_t count)
 {
     unsigned salt = (unsigned)random_below(random, 1000), *data = NULL;
     pk_value mapping;
     pk_memory memory = {sizeof memory};
-    switch (random_below(random, 6)) {
+    switch (kind) {
     case 0:
         data = numbers(count, salt);
         memcpy(model, data, (size_t)count * sizeof *model);
@@ -364,8 +367,11 @@ static void *run_program(void *data)
     for (int step = 0; p->is_right && step < 40; step++) {
         const pk_range *range = &views[random_below(&random, COUNT_OF(views))];
         pk_value view;
+        int64_t kind = random_below(&random, 6);
         p->is_right = pk_slice(p->x, range, 1, &view) == PK_OK &&
-                      run_step(p, &random, view, model + range->start, range->count);
+                      run_step(p, kind, &random, view, model + range->start, range->count);
+        if (!p->is_right)
+            fprintf(stderr, "program %u, step %d of kind %d on view %d is wrong. Last error: %s\n", p->seed, step, (int)kind, (int)(range - views), pk_last_error());
         pk_release(view);
     }
     p->is_right = p->is_right && holds(p->x, model, LARGE);
@@ -390,14 +396,25 @@ static void check_programs(fixture *f, uint32_t seed)
     fixture_close(f);
 }
 
+/* Runs wherever the lock is freed, so that other threads get in there even on one core. */
+static void *dawdle(void *user)
+{
+    (void)user;
+    usleep((unsigned)(clock_now_ns() / 64 % 500));
+    return NULL;
+}
+
 static void programs_give_the_sequential_result_in_any_order(void **state)
 {
     static const char *const policies[] = {NULL, NULL, NULL, "execution=sync",
                                            "parent_stream_policy=same-as-parent"};
     (void)state;
-    for (uint32_t i = 0; i < COUNT_OF(policies); i++)
-        check_programs(fixture_open((unruly_settings){i, (int)i % 3 * 35}, policies[i], NULL),
-                       3 * i);
+    static const pk_hooks hooks = {sizeof hooks, .before_wait = dawdle};
+    const char *given = getenv("BULK_PROGRAMS");
+    for (uint32_t i = 0; i < (given ? strtoul(given, NULL, 10) : COUNT_OF(policies)); i++) {
+        unruly_settings settings = {i, (int)i % 3 * 35};
+        check_programs(fixture_open(settings, policies[i % COUNT_OF(policies)], &hooks), 3 * i);
+    }
 }
 
 static void programs_give_the_sequential_result_on_the_cpu(void **state)
