@@ -155,6 +155,9 @@ pk_status coherence_prepare_device(buffer *, byte_range, pk_access access);
 /* After such a task was submitted. */
 void coherence_note_device_write(buffer *, byte_range);
 
+/* Gives the buffer its host block. May unlock. */
+pk_status coherence_ensure_host(buffer *);
+
 /* Adds the hold and waits until the host may use its bytes. The caller has set its
  * range, access and kind, and drops it afterwards unless this fails. May unlock. */
 pk_status coherence_hold_host(buffer *, buffer_hold *);

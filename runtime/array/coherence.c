@@ -220,10 +220,15 @@ void coherence_note_device_write(buffer *b, byte_range range)
     ahead_note_write(b, range);
 }
 
+pk_status coherence_ensure_host(buffer *b)
+{
+    return ensure_block(b, &b->store->host, &b->host);
+}
+
 static pk_status prepare_host(buffer *b, const buffer_hold *hold)
 {
     TRY(coherence_begin(b, hold->range, hold->access & PK_WRITE));
-    return ensure_block(b, &b->store->host, &b->host);
+    return coherence_ensure_host(b);
 }
 
 /* With the hold in place no other thread can undo this work, however long it waits. */

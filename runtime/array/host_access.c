@@ -68,6 +68,9 @@ static inline void move(void *to, const void *from, size_t size)
 
 /* ---- Reads ---- */
 
+/* NOLINTBEGIN(misc-no-recursion): an access starts over once, when the host block is made.
+ * That frees the lock, and a window chosen before could by then reach into another's mapping. */
+
 static pk_status read_after_miss(buffer *b, byte_range range, void *to)
 {
     TRY(coherence_begin(b, range, false));
@@ -78,6 +81,10 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
     if (valid & VALID_ZERO && range_covers(stretch, range)) {
         memset(to, 0, range_size(range));
         return PK_OK;
+    }
+    if (!b->host) {
+        TRY(coherence_ensure_host(b));
+        return read_after_miss(b, range, to);
     }
     buffer_hold hold = {.range = range, .access = PK_READ, .kind = HOLD_ELEMENT};
     if (!(valid & VALID_HOST))
@@ -184,6 +191,10 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     unsigned valid = validity_at(&b->validity, range.begin, &stretch);
     if (b->shares || goes_as_task(b, range, valid))
         return write_as_task(b, range, from);
+    if (!b->host) {
+        TRY(coherence_ensure_host(b));
+        return write_after_miss(b, range, from);
+    }
     buffer_hold hold = {.range = range, .access = PK_WRITE, .kind = HOLD_ELEMENT};
     if (valid != VALID_HOST && can_take_surroundings(b, range, valid))
         hold.range = choose_window(b, range, stretch, valid, true);
@@ -197,6 +208,8 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     open_write_window(b, range);
     return PK_OK;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
 {

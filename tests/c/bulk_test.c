@@ -324,8 +324,8 @@ typedef struct {
     bool is_right;
 } program;
 
-static bool run_step(const program *p, int64_t kind, random_source *random, pk_value view, unsigned *model,
-                     int64_t count)
+static bool run_step(const program *p, int64_t kind, random_source *random, pk_value view,
+                     unsigned *model, int64_t count)
 {
     unsigned salt = (unsigned)random_below(random, 1000), *data = NULL;
     pk_value mapping;
@@ -371,7 +371,8 @@ static void *run_program(void *data)
         p->is_right = pk_slice(p->x, range, 1, &view) == PK_OK &&
                       run_step(p, kind, &random, view, model + range->start, range->count);
         if (!p->is_right)
-            fprintf(stderr, "program %u, step %d of kind %d on view %d is wrong. Last error: %s\n", p->seed, step, (int)kind, (int)(range - views), pk_last_error());
+            fprintf(stderr, "program %u, step %d of kind %d on view %d is wrong. Last error: %s\n",
+                    p->seed, step, (int)kind, (int)(range - views), pk_last_error());
         pk_release(view);
     }
     p->is_right = p->is_right && holds(p->x, model, LARGE);
@@ -394,6 +395,41 @@ static void check_programs(fixture *f, uint32_t seed)
     for (size_t i = 0; i < COUNT_OF(programs); i++)
         assert_true(programs[i].is_right);
     fixture_close(f);
+}
+
+typedef struct {
+    pk_value view, mapping;
+} neighbour;
+
+/* Stands for another thread, which gets in while the lock is free. */
+static void *map_neighbour_once(void *user)
+{
+    neighbour *n = user;
+    pk_value view = n->view;
+    n->view = pk_nil();
+    if (view.tag != PK_NIL)
+        assert_ok(pk_array_map(view, PK_READ_WRITE, &(pk_memory){sizeof(pk_memory)}, &n->mapping));
+    return NULL;
+}
+
+static void an_element_is_no_conflict_with_a_mapping_made_beside_it_meanwhile(void **state)
+{
+    (void)state;
+    for (int reads = 0; reads < 2; reads++) {
+        neighbour n = {0};
+        pk_hooks hooks = {sizeof hooks, &n, .before_wait = map_neighbour_once};
+        fixture *f = fixture_open((unruly_settings){0}, NULL, &hooks);
+        pk_value x = fixture_array(f, 16);
+        if (reads)
+            fixture_launch(f, x, f->none, 10);
+        n.view = fixture_slice(f, x, 8, 8);
+        if (!reads)
+            assert_ok(pk_set(x, 7, pk_int(17)));
+        assert_int_equal(fixture_get(x, 7), 17);
+        assert_int_equal(n.mapping.tag, PK_OBJECT);
+        pk_release(n.mapping);
+        fixture_close(f);
+    }
 }
 
 /* Runs wherever the lock is freed, so that other threads get in there even on one core. */
@@ -445,6 +481,7 @@ int main(int argc, char **argv)
         fixture_test(wasted_downloads_stop_until_the_pattern_is_steady),
         cmocka_unit_test(upload_starts_when_a_mapping_ends_if_kernels_used_the_last),
         fixture_test(pieces_of_one_transfer_share_a_stream),
+        cmocka_unit_test(an_element_is_no_conflict_with_a_mapping_made_beside_it_meanwhile),
         cmocka_unit_test(programs_give_the_sequential_result_in_any_order),
         cmocka_unit_test(programs_give_the_sequential_result_on_the_cpu),
         cmocka_unit_test(programs_give_the_sequential_result_on_the_gpu),
