@@ -1,0 +1,23 @@
+/* bandwidth.h: GrCUDA's table of transfer rates, a CSV file. Device -1 is the host.
+ *
+ *     From,To,Bandwidth
+ *     -1,0,11.2
+ *     0,1,48.3 */
+#ifndef PARSER_BANDWIDTH_H
+#define PARSER_BANDWIDTH_H
+
+#include "core/error.h"
+
+enum { BANDWIDTH_DEVICES = 8 };
+
+/* In GB/s, and 0 where the file says nothing. A link has one rate: the mean of the directions
+ * that are given. */
+typedef struct {
+    double host[BANDWIDTH_DEVICES];
+    double peer[BANDWIDTH_DEVICES][BANDWIDTH_DEVICES];
+} bandwidth_table;
+
+/* Skips the rows of later devices. On failure *out is zero, and the message names the line. */
+pk_status bandwidth_parse(const char *bytes, size_t size, bandwidth_table *out);
+
+#endif
