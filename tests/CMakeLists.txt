@@ -16,6 +16,20 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC c ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(test_support PUBLIC polykern_internals ${CMOCKA_LIBRARY})
 
+# The stand-in for libcuda. Of mix_kernel.c it keeps only the kernel.
+file(GLOB fake_cuda_sources CONFIGURE_DEPENDS c/fake_cuda/*.c)
+add_library(fake_cuda SHARED ${fake_cuda_sources} c/support/mix_kernel.c)
+target_include_directories(fake_cuda PRIVATE
+                           $<TARGET_PROPERTY:test_support,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(fake_cuda PRIVATE -ffunction-sections)
+target_link_options(fake_cuda PRIVATE LINKER:--gc-sections,-Bsymbolic)
+target_link_libraries(fake_cuda PRIVATE Threads::Threads)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fake_cuda)
+set_property(SOURCE c/support/fake_driver.c PROPERTY COMPILE_DEFINITIONS
+             FAKE_CUDA_PATH="$<TARGET_FILE:fake_cuda>")
+add_dependencies(test_support fake_cuda)
+
 file(GLOB test_sources CONFIGURE_DEPENDS c/*_test.c)
 foreach(source ${test_sources})
     get_filename_component(name ${source} NAME_WE)
@@ -28,6 +42,7 @@ foreach(source ${test_sources})
 endforeach()
 
 target_link_options(bulk_test PRIVATE LINKER:--wrap=thread_usable_cores)
+target_link_options(driver_test PRIVATE LINKER:--wrap=dlsym)
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)
 target_include_directories(bench_abi_test PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
 target_link_libraries(bench_plan_test PRIVATE polykern_bench test_support)

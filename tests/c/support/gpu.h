@@ -5,16 +5,23 @@
 #include "backend/backend.h"
 #include "support/check.h"
 
-/* Skips the test where there is no GPU, and fails it where the driver is broken. */
-static inline void require_gpu(void)
+/* Fails the test where the driver is broken. */
+static inline bool has_gpu(void)
 {
     backend *device = NULL;
     bool absent = false;
     pk_status status = cuda_backend_open(&device, &absent);
     if (absent)
-        skip();
+        return false;
     assert_ok(status);
     device->ops->close(device);
+    return true;
+}
+
+static inline void require_gpu(void)
+{
+    if (!has_gpu())
+        skip();
 }
 
 #endif

@@ -40,6 +40,15 @@ static const char source[] =
     "    *out = salt;\n"
     "    __trap();\n"
     "}\n";
+
+static const char faulty_source[] =
+    "extern \"C\" __global__ void stray(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "    out[-(1LL << 42)] = salt;\n"
+    "}\n"
+    "extern \"C\" __global__ void insist(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "    *out = salt;\n"
+    "    assert(out_count < 0);\n"
+    "}\n";
 /* clang-format on */
 
 static const char signature[] =
@@ -57,7 +66,7 @@ void mix_on_host(const mix_arguments *m)
 
 pk_value mix_build(pk_context *context, const char *name)
 {
-    const char *texts[] = {source, name, signature};
+    const char *texts[] = {strstr(faulty_source, name) ? faulty_source : source, name, signature};
     pk_value buildkernel, args[3], kernel;
     for (int i = 0; i < 3; i++)
         assert_ok(pk_string(texts[i], strlen(texts[i]), &args[i]));

@@ -19,7 +19,8 @@ typedef struct {
 
 void mix_on_host(const mix_arguments *);
 
-/* Builds `mix`, or `crash`, which has the same parameters and faults. */
+/* Builds `mix`, or a kernel with the same parameters that faults: `crash` traps, `stray` writes to
+ * an illegal address, and `insist` fails an assert. */
 pk_value mix_build(pk_context *, const char *name);
 
 /* The arrays are uint32, of one dimension. */

@@ -1,0 +1,340 @@
+/* kernels.c: modules, their kernels, and launches of those, alone or as a graph. */
+#include "fake_cuda/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct CUmod_st {
+    handle base;
+};
+
+struct CUfunc_st {
+    handle base;
+    CUmodule module;
+    const struct kernel_row *kernel;
+};
+
+/* ---- The kernels ---- */
+
+static bool reaches_all(const step *s, CUcontext context)
+{
+    for (size_t i = 0; i < STEP_USES; i++) {
+        if (s->uses[i].size && !memory_is_reachable(context, s->uses[i])) {
+            misuse(DRIVER_OK, "an earlier kernel was given memory that its GPU cannot reach");
+            return false;
+        }
+    }
+    return true;
+}
+
+static CUresult run_mix(const step *s, CUcontext context)
+{
+    if (!reaches_all(s, context))
+        return DRIVER_ILLEGAL_ADDRESS;
+    mix_on_host(&s->with.mix);
+    return DRIVER_OK;
+}
+
+static CUresult run_fill(const step *s, CUcontext context)
+{
+    if (!reaches_all(s, context))
+        return DRIVER_ILLEGAL_ADDRESS;
+    if (s->uses[1].size)
+        memcpy(s->uses[0].start, s->uses[1].start, s->uses[0].size);
+    else if (s->uses[0].size <= sizeof s->with.bytes)
+        memcpy(s->uses[0].start, s->with.bytes, s->uses[0].size);
+    else
+        memset(s->uses[0].start, 0, s->uses[0].size);
+    return DRIVER_OK;
+}
+
+static CUresult run_fault(const step *s, CUcontext context)
+{
+    (void)context;
+    return s->with.fault;
+}
+
+static step read_mix(const void *arguments, size_t size)
+{
+    step s = {.run = run_mix};
+    const mix_arguments *m = memcpy(&s.with.mix, arguments, size);
+    s.uses[0] = span_at((uintptr_t)m->out, (size_t)m->out_count * sizeof *m->out);
+    s.uses[1] = span_at((uintptr_t)m->a, (size_t)m->a_count * sizeof *m->a);
+    s.uses[2] = span_at((uintptr_t)m->b, (size_t)m->b_count * sizeof *m->b);
+    return s;
+}
+
+/* Each fill takes an address and a size. A copy's source, or a write's bytes, come next. */
+static step read_fill(const void *arguments, size_t size)
+{
+    struct {
+        uint64_t to, size;
+        union {
+            uint64_t from;
+            unsigned char bytes[BACKEND_WRITE_MAX];
+        };
+    } given = {.bytes = {0}};
+    memcpy(&given, arguments, size);
+    step s = {.run = run_fill, .uses = {span_at(given.to, given.size)}};
+    memcpy(s.with.bytes, given.bytes, sizeof given.bytes);
+    if (size == 3 * sizeof(uint64_t))
+        s.uses[1] = span_at(given.from, given.size);
+    return s;
+}
+
+static const struct kernel_row {
+    const char *name;
+    step (*read_arguments)(const void *, size_t);
+    CUresult fault;
+} kernels[] = {
+    {"mix", read_mix},
+    {"polykern_write", read_fill},
+    {"polykern_zero", read_fill},
+    {"polykern_copy", read_fill},
+    {"crash", .fault = DRIVER_LAUNCH_FAILED},
+    {"stray", .fault = DRIVER_ILLEGAL_ADDRESS},
+    {"insist", .fault = DRIVER_ASSERT},
+    {NULL},
+};
+
+/* ---- Modules ---- */
+
+static bool is_loaded(CUfunction function)
+{
+    return handle_is(function, FUNCTION) && handle_is(function->module, MODULE);
+}
+
+#define REQUIRE_OWN_MODULE(module)                                                                 \
+    REQUIRE(handle_is(module, MODULE) && (module)->base.owner == context_current(),                \
+            INVALID_HANDLE, "that is no module of the current context")
+
+#define REQUIRE_OWN_FUNCTION(function)                                                             \
+    REQUIRE(is_loaded(function) && (function)->base.owner == context_current(), INVALID_HANDLE,    \
+            "that is no loaded function of the current context")
+
+CUresult cuModuleLoadDataEx(CUmodule *out, const void *image, unsigned option_count,
+                            CUjit_option *options, void **values)
+{
+    ENTER(CALL_WORK);
+    REQUIRE(image && (!option_count || (options && values)), INVALID_VALUE, "an argument is NULL");
+    if (fake_cuda.machine.load_result == DRIVER_OK)
+        *out = handle_new(MODULE, sizeof **out);
+    return fake_cuda.machine.load_result;
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    ENTER(CALL_RELEASE);
+    REQUIRE_OWN_MODULE(module);
+    handle_destroy(module);
+    return sticky_fault;
+}
+
+CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
+{
+    ENTER(CALL_WORK);
+    REQUIRE_OWN_MODULE(module);
+    CUfunction function = *out = handle_new(FUNCTION, sizeof **out);
+    fake_cuda.alive--; /* It goes with its module. */
+    function->module = module;
+    function->kernel = kernels;
+    while (function->kernel->name && strcmp(function->kernel->name, name) != 0)
+        function->kernel++;
+    return DRIVER_OK;
+}
+
+/* It reads no code, so it hides every variable, as the assembler may. */
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
+{
+    ENTER(CALL_WORK);
+    (void)address, (void)size, (void)name;
+    REQUIRE_OWN_MODULE(module);
+    return DRIVER_NOT_FOUND;
+}
+
+CUresult cuFuncLoad(CUfunction function)
+{
+    ENTER(CALL_WORK);
+    REQUIRE_OWN_FUNCTION(function);
+    return DRIVER_OK;
+}
+
+CUresult cuFuncGetAttribute(int *out, CUfunction_attribute which, CUfunction function)
+{
+    *out = which == DRIVER_FUNCTION_MAX_THREADS ? 1024 : 0;
+    return cuFuncLoad(function);
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value)
+{
+    (void)which, (void)value;
+    return cuFuncLoad(function);
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, CUfunction function, int threads,
+                                                     size_t shared_bytes)
+{
+    (void)shared_bytes;
+    *out = 2048 / threads;
+    return cuFuncLoad(function);
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+{
+    ENTER(CALL_WORK);
+    (void)function, (void)index, (void)offset, (void)size;
+    return misuse(INVALID_VALUE, "the stand-in knows no kernel's parameters");
+}
+
+/* ---- Launches ---- */
+
+static CUresult read_launch(const driver_kernel_node *launch, step *out)
+{
+    REQUIRE_OWN_FUNCTION(launch->function);
+    for (size_t axis = 0; axis < 3; axis++)
+        REQUIRE(launch->grid[axis] && launch->block[axis], INVALID_VALUE, "a dimension is 0");
+    const struct kernel_row *kernel = launch->function->kernel;
+    *out = (step){.run = run_fault, .with.fault = kernel->fault};
+    if (!kernel->read_arguments)
+        return DRIVER_OK;
+    void *const *extra = launch->extra;
+    REQUIRE(extra && (uintptr_t)extra[0] == DRIVER_LAUNCH_BUFFER &&
+                (uintptr_t)extra[2] == DRIVER_LAUNCH_BUFFER_SIZE && !extra[4],
+            INVALID_VALUE, "the arguments are not one packed buffer");
+    *out = kernel->read_arguments(extra[1], *(size_t *)extra[3]);
+    return DRIVER_OK;
+}
+
+static CUresult launch_steps(const step *steps, size_t count, CUstream stream)
+{
+    REQUIRE((stream = stream_find(stream)), INVALID_HANDLE, "that is no stream");
+    REQUIRE(stream->base.owner == context_current(), INVALID_HANDLE,
+            "the kernel and the stream are of different contexts");
+    for (size_t i = 0; i < count; i++)
+        stream_push(stream, steps[i]);
+    fake_cuda.launches[stream->base.owner->ordinal] += count;
+    return DRIVER_OK;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **each_argument, void **extra)
+{
+    ENTER(CALL_WORK);
+    driver_kernel_node launch = {function,
+                                 {grid_x, grid_y, grid_z},
+                                 {block_x, block_y, block_z},
+                                 shared_bytes,
+                                 each_argument,
+                                 extra};
+    step s;
+    CUresult result = read_launch(&launch, &s);
+    return result == DRIVER_OK ? launch_steps(&s, 1, stream) : result;
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                   unsigned grid_z, unsigned block_x, unsigned block_y,
+                                   unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                   void **each_argument)
+{
+    return cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                          stream, each_argument, NULL);
+}
+
+/* ---- Graphs. Nodes run in the order of their making, and a node's handle is its number. ---- */
+
+struct CUgraph_st {
+    handle base;
+    size_t count;
+    step *nodes;
+    CUgraph origin; /* of a runnable one */
+};
+
+#define REQUIRE_OWN_GRAPH(graph, kind)                                                             \
+    REQUIRE(handle_is(graph, kind) && (graph)->base.owner == context_current(), INVALID_VALUE,     \
+            "that is no graph of the current context")
+
+static bool has_node(CUgraph graph, CUgraphNode node)
+{
+    return (uintptr_t)node - 1 < graph->count;
+}
+
+CUresult cuGraphCreate(CUgraph *out, unsigned flags)
+{
+    ENTER(CALL_WORK);
+    REQUIRE(flags == 0, INVALID_VALUE, "the flags must be 0");
+    *out = handle_new(GRAPH, sizeof **out);
+    return DRIVER_OK;
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *out, CUgraph graph, const CUgraphNode *parents,
+                                 size_t parent_count, const driver_kernel_node *launch)
+{
+    ENTER(CALL_WORK);
+    REQUIRE_OWN_GRAPH(graph, GRAPH);
+    for (size_t i = 0; i < parent_count; i++) {
+        REQUIRE(has_node(graph, parents[i]), INVALID_VALUE, "a parent is not in the graph");
+        for (size_t j = 0; j < i; j++)
+            REQUIRE(parents[j] != parents[i], INVALID_VALUE, "a parent is listed twice");
+    }
+    if (!(graph->nodes = reallocarray(graph->nodes, graph->count + 1, sizeof *graph->nodes)))
+        abort();
+    CUresult result = read_launch(launch, &graph->nodes[graph->count]);
+    if (result == DRIVER_OK)
+        *out = (CUgraphNode)(uintptr_t)++graph->count; /* NOLINT(performance-no-int-to-ptr) */
+    return result;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned long long flags)
+{
+    ENTER(CALL_WORK);
+    (void)flags;
+    REQUIRE_OWN_GRAPH(graph, GRAPH);
+    CUgraph runnable = handle_new(RUNNABLE_GRAPH, sizeof *runnable);
+    size_t size = graph->count * sizeof *graph->nodes;
+    runnable->nodes = memcpy(must_allocate(size), graph->nodes, size);
+    runnable->count = graph->count;
+    runnable->origin = graph;
+    *out = (CUgraphExec)runnable;
+    return DRIVER_OK;
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec runnable, CUgraphNode node,
+                                           const driver_kernel_node *launch)
+{
+    ENTER(CALL_WORK);
+    CUgraph graph = (CUgraph)runnable;
+    REQUIRE_OWN_GRAPH(graph, RUNNABLE_GRAPH);
+    REQUIRE(handle_is(graph->origin, GRAPH) && has_node(graph, node), INVALID_VALUE,
+            "the node is gone, or never was in the graph");
+    return read_launch(launch, &graph->nodes[(uintptr_t)node - 1]);
+}
+
+CUresult cuGraphLaunch(CUgraphExec runnable, CUstream stream)
+{
+    ENTER(CALL_WORK);
+    CUgraph graph = (CUgraph)runnable;
+    REQUIRE_OWN_GRAPH(graph, RUNNABLE_GRAPH);
+    fake_cuda.graph_launches++;
+    return launch_steps(graph->nodes, graph->count, stream);
+}
+
+static CUresult destroy_graph(CUgraph graph, handle_kind kind)
+{
+    REQUIRE(handle_is(graph, kind), INVALID_VALUE, "that is no graph");
+    free(graph->nodes);
+    handle_destroy(graph);
+    return sticky_fault;
+}
+
+CUresult cuGraphDestroy(CUgraph graph)
+{
+    ENTER(CALL_RELEASE);
+    return destroy_graph(graph, GRAPH);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec runnable)
+{
+    ENTER(CALL_RELEASE);
+    return destroy_graph((CUgraph)runnable, RUNNABLE_GRAPH);
+}

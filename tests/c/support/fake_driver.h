@@ -1,0 +1,13 @@
+/* fake_driver.h: puts the stand-in in libcuda's place, for the rest of the process. */
+#ifndef SUPPORT_FAKE_DRIVER_H
+#define SUPPORT_FAKE_DRIVER_H
+
+#include "fake_cuda/fake_cuda.h"
+
+/* Call it in a child process, before anything loads the driver. */
+fake_driver *fake_driver_install(fake_machine);
+
+/* No rule was broken, all was given back, and this thread has no current context. */
+void fake_driver_assert_clean(void);
+
+#endif
