@@ -5,7 +5,9 @@
 
 #include "kernel/bind_check.h"
 #include "kernel/bundle.h"
+#include "kernel/file_copy.h"
 #include "kernel/image_catalog.h"
+#include "kernel/recipe.h"
 #include "kernel/store.h"
 #include "kernel/words.h"
 #include "parser/mangle.h"
@@ -116,17 +118,24 @@ static pk_status find_in(image_bytes bytes, const backend_info *device, const wa
 
 /* ---- Binding ---- */
 
-static pk_status load(kernel_store *store, findings *found, const signature *list, pk_value *out)
+static pk_status load(kernel_store *store, const wanted_kernel *wanted, findings *found,
+                      const recipe *origin, pk_value *out)
 {
-    TRY(bind_check_addresses(&found->code, found->name, list));
-    char *name = strdup(found->name); /* the store takes the unit */
-    if (!name)
-        return error_no_memory();
+    TRY(bind_check_addresses(&found->code, found->name, wanted->list));
+    text full_name = {0}; /* a copy, since the store takes the unit */
+    if (wanted->source)
+        text_format(&full_name, "%s:", wanted->source);
+    size_t name_offset = full_name.length;
+    text_add(&full_name, found->name);
     program *code;
-    pk_status status = store_load(store, &found->code, &code);
+    pk_status status = text_status(&full_name);
     if (status == PK_OK)
-        status = store_kernel(store, code, name, list, out);
-    free(name);
+        status = store_load(store, &found->code, &code);
+    if (status == PK_OK)
+        status = store_kernel(store, code, full_name.data + name_offset, wanted->list, out);
+    if (status == PK_OK)
+        status = recipe_attach(origin, full_name.data, wanted->list, out);
+    text_free(&full_name);
     return status;
 }
 
@@ -135,21 +144,25 @@ static pk_status bind_wanted(kernel_store *store, const wanted_kernel *wanted, p
     TRY(sched_enter(store->scheduler));
     text path = {0}, contents = {0};
     findings found = {0};
+    recipe origin = {0};
     void *wait_token = sched_step_out(store->scheduler);
     pk_status status = wanted->path ? bundle_resolve_path(wanted->path, &path) : PK_OK;
     if (status == PK_OK && wanted->path)
         status = image_read_file(path.data, &contents);
     bool was_read = status == PK_OK;
+    image_bytes file = wanted->path ? image_of_text(&contents) : wanted->memory;
     if (was_read)
-        status = find_in(wanted->path ? image_of_text(&contents) : wanted->memory, &store->device,
-                         wanted, &found);
+        status = find_in(file, &store->device, wanted, &found);
+    if (status == PK_OK)
+        status = file_copy_of(file, &origin.file);
     sched_step_in(store->scheduler, wait_token);
     sched_leave(store->scheduler);
 
     if (status == PK_OK)
-        status = load(store, &found, wanted->list, out);
+        status = load(store, wanted, &found, &origin, out);
     if (status != PK_OK && was_read)
         error_prepend("%s: ", wanted->path ? path.data : "the file in memory");
+    recipe_free(&origin);
     findings_free(&found);
     text_free(&contents);
     text_free(&path);

@@ -1,5 +1,6 @@
 /* build.c: the builtins buildkernel and buildmodule, and the module value. */
 #include "kernel/keywords.h"
+#include "kernel/recipe.h"
 #include "kernel/store.h"
 
 #include <stdlib.h>
@@ -46,6 +47,7 @@ pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, 
     *out = pk_nil();
     keywords given = {0};
     signature declared = {0};
+    recipe origin = {0};
     unit_request request;
     program *loaded = NULL;
     pk_status status = blame("buildkernel", read_request(args, &count, false, &given, &request));
@@ -60,7 +62,12 @@ pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, 
     if (status == PK_OK)
         status = store_compile(store, &request, false, &loaded);
     if (status == PK_OK)
+        status = recipe_from_request(&request, args[0], &origin);
+    if (status == PK_OK)
         status = store_kernel(store, loaded, name, &declared, out);
+    if (status == PK_OK)
+        status = recipe_attach(&origin, name, &declared, out);
+    recipe_free(&origin);
     signature_free(&declared);
     keywords_free(&given);
     return status;
@@ -73,6 +80,7 @@ typedef struct {
     pk_object base;
     kernel_store *store;
     program *program;
+    recipe origin;
 } module;
 
 static pk_status module_kernel(pk_object *object, const pk_value *args, size_t count, pk_value *out)
@@ -84,6 +92,8 @@ static pk_status module_kernel(pk_object *object, const pk_value *args, size_t c
         blame("kernel", read_signature(args[0], count == 2 ? args[1] : pk_nil(), &declared));
     if (status == PK_OK)
         status = store_kernel(self->store, self->program, declared.name, &declared, out);
+    if (status == PK_OK)
+        status = recipe_attach(&self->origin, declared.name, &declared, out);
     if (status == PK_ERR_NAME && declared.name && strpbrk(declared.name, "<("))
         error_format("%s\n  a template's instance must be compiled with its module: "
                      "buildmodule(source, kernels=[\"%s\"])",
@@ -164,6 +174,7 @@ static pk_status module_describe(pk_object *object, text *out)
 static void module_destroy(pk_object *object)
 {
     pk_object *context = ((module *)object)->store->scheduler->owner;
+    recipe_free(&((module *)object)->origin);
     free(object);
     object_release(context);
 }
@@ -183,6 +194,19 @@ static const object_class module_class = {
     .describe = module_describe,
 };
 
+static pk_status module_new(kernel_store *store, program *loaded, const unit_request *request,
+                            pk_value source, pk_value *out)
+{
+    module *self = object_new(&module_class, sizeof *self);
+    if (!self)
+        return PK_ERR_MEMORY;
+    object_retain(store->scheduler->owner);
+    self->store = store;
+    self->program = loaded;
+    *out = value_of(PK_OBJECT, self);
+    return value_keep_if(recipe_from_request(request, source, &self->origin), out);
+}
+
 pk_status kernel_build_module(kernel_store *store, const pk_value *args, size_t count,
                               pk_value *out)
 {
@@ -195,14 +219,8 @@ pk_status kernel_build_module(kernel_store *store, const pk_value *args, size_t 
         status = value_check_arity("buildmodule", count, 1, 1);
     if (status == PK_OK)
         status = store_compile(store, &request, true, &loaded);
+    if (status == PK_OK)
+        status = module_new(store, loaded, &request, args[0], out);
     keywords_free(&given);
-    TRY(status);
-    module *self = object_new(&module_class, sizeof *self);
-    if (!self)
-        return PK_ERR_MEMORY;
-    object_retain(store->scheduler->owner);
-    self->store = store;
-    self->program = loaded;
-    *out = value_of(PK_OBJECT, self);
-    return PK_OK;
+    return status;
 }

@@ -3,10 +3,16 @@
  * Each value has its own signature and launch count, and may share its program. */
 #include "kernel/declared.h"
 #include "kernel/launch.h"
+#include "kernel/recipe.h"
 #include "kernel/words.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct {
+    kernel base; /* all that a launch needs */
+    recipe origin;
+} kernel_value;
 
 /* ---- Members ---- */
 
@@ -62,6 +68,15 @@ static pk_status get_parameters(pk_object *object, pk_value *out)
     return value_keep_if(status, out);
 }
 
+static pk_status unlisted_member(pk_object *object, const char *name, pk_value *out)
+{
+    if (strcmp(name, RECIPE_MEMBER) != 0)
+        return value_no_member(object, name);
+    const kernel_value *self = (kernel_value *)object;
+    TRY(store_check_open(self->base.store));
+    return recipe_record(&self->origin, self->base.program->code, &self->base.code, out);
+}
+
 static pk_status kernel_describe(pk_object *object, text *out)
 {
     const kernel *self = (kernel *)object;
@@ -80,6 +95,7 @@ static void kernel_destroy(pk_object *object)
     free(self->variables);
     free(self->offsets);
     unit_kernel_free(&self->code);
+    recipe_free(&((kernel_value *)object)->origin);
     free(self);
     object_release(context);
 }
@@ -96,6 +112,7 @@ const object_class kernel_class = {
     .name = "kernel",
     .destroy = kernel_destroy,
     .members = kernel_members,
+    .member = unlisted_member,
     .call = launch_configure,
     .describe = kernel_describe,
 };
@@ -243,7 +260,7 @@ pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
     const signature *list = declared && declared->has_list ? declared : NULL;
     size_t index = 0;
     TRY(choose(loaded->code, name, list, &index));
-    kernel *self = object_new(&kernel_class, sizeof *self);
+    kernel *self = object_new(&kernel_class, sizeof(kernel_value));
     if (!self)
         return PK_ERR_MEMORY;
     object_retain(store->scheduler->owner);
@@ -251,4 +268,11 @@ pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
     self->program = loaded;
     *out = value_of(PK_OBJECT, self);
     return value_keep_if(set_up(self, index, list), out);
+}
+
+pk_status recipe_attach(const recipe *code, const char *name, const signature *declared,
+                        pk_value *value)
+{
+    kernel_value *self = value_as(*value, &kernel_class);
+    return value_keep_if(recipe_for_kernel(code, name, declared, &self->origin), value);
 }

@@ -4,6 +4,7 @@
  * that reduction is then a stage of its own, whose result is an input of a later one. */
 #include "core/element.h"
 #include "kernel/keywords.h"
+#include "kernel/recipe.h"
 #include "library/ops/arguments.h"
 #include "library/ops/evaluate.h"
 #include "parser/diagnostic.h"
@@ -292,6 +293,13 @@ static pk_status fused_parameters(pk_object *object, pk_value *out)
     return value_keep_if(status, out);
 }
 
+static pk_status unlisted_member(pk_object *object, const char *name, pk_value *out)
+{
+    return strcmp(name, RECIPE_MEMBER) == 0
+               ? recipe_record_of_expression(((fused *)object)->text, out)
+               : value_no_member(object, name);
+}
+
 static pk_status fused_describe(pk_object *object, text *out)
 {
     text_format(out, "<fused %s>", ((fused *)object)->text);
@@ -317,6 +325,7 @@ static const object_class fused_class = {
     .name = "fused expression",
     .destroy = fused_destroy,
     .members = fused_members,
+    .member = unlisted_member,
     .call = fused_call,
     .describe = fused_describe,
 };

@@ -1,0 +1,141 @@
+/* recipe.c: keeps what a kernel was made from, and spells it as a record.
+ *
+ * Invariant: no recipe names a file. Source is preferred, since it suits any GPU; but a header
+ * may be missing or differ elsewhere, so then the compiled code goes instead, as a bundle. */
+#include "kernel/recipe.h"
+
+#include "kernel/bundle.h"
+#include "kernel/dependency.h"
+#include "kernel/file_copy.h"
+
+#include <string.h>
+
+/* ---- Keeping ---- */
+
+static pk_status list_of(const char *const *strings, size_t count, pk_value *out)
+{
+    pk_value *items = NULL;
+    pk_status status = count ? value_new_list(count, &items, out) : PK_OK;
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = value_string(strings[i], &items[i]);
+    return status;
+}
+
+static bool may_read_own_headers(const unit_request *request)
+{
+    if (request->include_dir_count)
+        return true;
+    dependency_list files;
+    bool may = dependencies_record(request, &files) != PK_OK || files.is_unreliable;
+    for (size_t i = 0; i < files.count; i++)
+        may |= files.items[i].state.kind == DEPENDENCY_HEADER && files.items[i].state.exists;
+    dependencies_free(&files);
+    return may;
+}
+
+pk_status recipe_from_request(const unit_request *request, pk_value source, recipe *out)
+{
+    *out = (recipe){.is_module = request->wants_all};
+    if (may_read_own_headers(request))
+        return PK_OK;
+    out->source = pk_retain(source);
+    TRY(list_of(request->options, request->option_count, &out->options));
+    return out->is_module ? list_of(request->kernels, request->kernel_count, &out->kernels) : PK_OK;
+}
+
+pk_status recipe_for_kernel(const recipe *code, const char *name, const signature *declared,
+                            recipe *out)
+{
+    *out = (recipe){.source = pk_retain(code->source),
+                    .file = pk_retain(code->file),
+                    .options = pk_retain(code->options),
+                    .kernels = pk_retain(code->kernels),
+                    .is_module = code->is_module};
+    TRY(value_string(name, &out->name));
+    if (!declared || !declared->has_list)
+        return PK_OK;
+    text list = {0};
+    text_add(&list, "(");
+    signature_describe_list(declared, &list);
+    text_add(&list, ")");
+    return value_from_text(&list, &out->parameters);
+}
+
+void recipe_free(recipe *self)
+{
+    pk_value parts[] = {self->source,     self->file,    self->name,
+                        self->parameters, self->options, self->kernels};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        pk_release(parts[i]);
+    *self = (recipe){0};
+}
+
+/* ---- Spelling ---- */
+
+static pk_status record_of(const char *builder, image_bytes code, const recipe *rest, pk_value *out)
+{
+    static const char *const names[] = {"builder",    "code",    "name",
+                                        "parameters", "options", "kernels"};
+    pk_value fields[] = {{0}, {0}, rest->name, rest->parameters, rest->options, rest->kernels};
+    pk_status status = value_string(builder, &fields[0]);
+    if (status == PK_OK)
+        status = pk_string((const char *)code.data, code.size, &fields[1]);
+    if (status == PK_OK)
+        status = pk_record(names, fields, COUNT_OF(names), out);
+    pk_release(fields[0]);
+    pk_release(fields[1]);
+    return status;
+}
+
+static pk_status write_bundle(const unit *code, text *out)
+{
+    static const unsigned char source_name[] = "kernel.cu";
+    text body = {0};
+    bundle_add_number(&body, (uint64_t)code->architecture, 4);
+    bundle_add_number(&body,
+                      (code->ptx ? BUNDLE_HAS_PTX : 0) | (code->cubin ? BUNDLE_HAS_CUBIN : 0), 4);
+    pk_status status = unit_write(code, &body);
+    bundle_begin(out, BUNDLE_MAGIC);
+    bundle_add(out, BUNDLE_SOURCE, (image_bytes){source_name, sizeof source_name});
+    bundle_add(out, BUNDLE_CODE, image_of_text(&body));
+    text_free(&body);
+    return status == PK_OK ? bundle_end(out) : status;
+}
+
+static pk_status record_of_unit(const recipe *self, const unit *loaded, const char *symbol,
+                                pk_value *out)
+{
+    text bundle = {0};
+    recipe rest = {.parameters = self->parameters};
+    pk_status status = write_bundle(loaded, &bundle);
+    if (status == PK_OK)
+        status = value_string(symbol, &rest.name);
+    if (status == PK_OK)
+        status = record_of("bindkernel", image_of_text(&bundle), &rest, out);
+    pk_release(rest.name);
+    text_free(&bundle);
+    return status;
+}
+
+pk_status recipe_record(const recipe *self, const unit *loaded, const unit_kernel *code,
+                        pk_value *out)
+{
+    if (self->is_module && code->use_count)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "it uses its module's variable '%s', whose contents would stay behind; "
+                         "pass that data as an argument, or build the module where it is to run",
+                         loaded->variables[code->uses[0].variable].name);
+    if (self->file.tag != PK_NIL)
+        return record_of("bindkernel", file_copy_bytes(self->file), self, out);
+    if (self->source.tag == PK_NIL)
+        return record_of_unit(self, loaded, code->symbol, out);
+    image_bytes source;
+    source.data = (const unsigned char *)pk_string_text(self->source, &source.size);
+    return record_of(self->is_module ? "buildmodule" : "buildkernel", source, self, out);
+}
+
+pk_status recipe_record_of_expression(const char *expression, pk_value *out)
+{
+    return record_of("fuse", (image_bytes){(const unsigned char *)expression, strlen(expression)},
+                     &(recipe){0}, out);
+}
