@@ -13,14 +13,6 @@ int array_read_layout(PyObject *self)
     return -1;
 }
 
-static size_t element_count(const pk_memory *layout)
-{
-    size_t count = 1;
-    for (size_t i = 0; i < layout->rank; i++)
-        count *= (size_t)layout->shape[i];
-    return count;
-}
-
 static PyObject *tuple_of(const int64_t *numbers, size_t count)
 {
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);
@@ -53,7 +45,7 @@ static PyObject *array_ndim(PyObject *self, void *Py_UNUSED(closure))
 
 static PyObject *array_size(PyObject *self, void *Py_UNUSED(closure))
 {
-    return PyLong_FromSize_t(element_count(array_layout(self)));
+    return PyLong_FromSize_t(array_element_count(array_layout(self)));
 }
 
 static PyObject *array_type_name(PyObject *self, void *Py_UNUSED(closure))
@@ -76,9 +68,9 @@ static PyObject *array_mapped(PyObject *self, PyObject *args, PyObject *keywords
     return module_forward(HELPER_NUMPY, "mapped", self, args, keywords);
 }
 
-static PyObject *array_context(PyObject *self, void *Py_UNUSED(closure))
+static PyObject *array_sizeof(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    return Py_NewRef(value_context(self));
+    return PyLong_FromSize_t(sizeof(array_object) + array_byte_count(array_layout(self)));
 }
 
 /* Above NumPy's scalars, which then leave an operator to us, and below its arrays, which do not. */
@@ -130,9 +122,9 @@ static int array_contains(PyObject *self, PyObject *item)
 int array_truth(PyObject *self)
 {
     const pk_memory *layout = array_layout(self);
-    if (element_count(layout) != 1) {
+    if (array_element_count(layout) != 1) {
         errors_format(PK_ERR_VALUE, "an array of %zu elements is neither true nor false",
-                      element_count(layout));
+                      array_element_count(layout));
         return -1;
     }
     PyObject *item = value_item(self, 0);
@@ -152,7 +144,6 @@ static PyGetSetDef array_properties[] = {
      "lives, on the legacy default stream and on the current streams of torch and CuPy."},
     {"__array_priority__", array_priority},
     {"_type_name", array_type_name},
-    {"_context", array_context},
     {NULL},
 };
 
@@ -171,6 +162,7 @@ static PyMethodDef array_methods[] = {
      "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
      "Returns a DLPack capsule, for another library's from_dlpack().\n\n"
      "While that library holds the memory, every use of it here is ordered on the stream."},
+    {"__sizeof__", array_sizeof, METH_NOARGS, "Counts the elements once, wherever they are."},
     {"__dlpack_device__", array_device, METH_NOARGS,
      "__dlpack_device__($self, /)\n--\n\nReturns DLPack's device type and number."},
     {NULL},

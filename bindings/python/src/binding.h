@@ -114,6 +114,28 @@ static inline const pk_memory *array_layout(PyObject *self)
     return &((array_object *)self)->layout;
 }
 
+static inline size_t array_element_count(const pk_memory *layout)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < layout->rank; i++)
+        count *= (size_t)layout->shape[i];
+    return count;
+}
+
+static inline size_t array_byte_count(const pk_memory *layout)
+{
+    return array_element_count(layout) * pk_type_size(layout->type);
+}
+
+/* ---- pickling.c ---- */
+
+/* Python's __reduce_ex__, __copy__ and __deepcopy__, and Dask's __dask_tokenize__. */
+PyObject *pickling_reduce(PyObject *self, PyObject *args);
+PyObject *pickling_copy(PyObject *self, PyObject *memo);
+PyObject *pickling_token(PyObject *self, PyObject *unused);
+
+PyObject *pickling_recipe(PyObject *module, PyObject *args);
+
 /* ---- operators.c ---- */
 
 extern PyNumberMethods operators_on_arrays;
@@ -130,6 +152,8 @@ int index_set(PyObject *array, PyObject *key, PyObject *item);
 extern PyTypeObject mapping_type;
 PyObject *buffer_map(PyObject *module, PyObject *args);
 PyObject *buffer_read(PyObject *module, PyObject *args);
+PyObject *buffer_map_bytes(PyObject *module, PyObject *args);
+PyObject *buffer_write_bytes(PyObject *module, PyObject *args);
 
 /* False if the runtime has no type for the elements. `out` points into `view`. */
 bool buffer_describe(const Py_buffer *view, pk_memory *out);
@@ -163,13 +187,19 @@ static inline PyObject *convert_result(PyObject *context, pk_status status, cons
     return status == PK_OK ? convert_out(context, *value) : errors_raise(status);
 }
 
+typedef PyObject *member_converter(PyObject *context, pk_value, const char *name);
+member_converter convert_member;
+
+/* A dict of the record's fields. */
+PyObject *convert_record(PyObject *context, pk_value record, member_converter *);
+
 /* UTF-8 for a runtime call that takes no length, and so no NUL. */
 const char *convert_text(PyObject *string, const char *what);
 
 /* ---- module.c ---- */
 
 /* The parts of the package that the extension calls, each imported on first need. */
-typedef enum { HELPER_NUMPY, HELPER_SHARING, HELPER_NOTEBOOK } module_helper;
+typedef enum { HELPER_NUMPY, HELPER_SHARING, HELPER_NOTEBOOK, HELPER_PICKLING } module_helper;
 
 /* Calls the helper's `name`(self, *args, **keywords). The last two may be NULL. */
 PyObject *module_forward(module_helper, const char *name, PyObject *self, PyObject *args,

@@ -79,6 +79,23 @@ PyObject *buffer_read(PyObject *Py_UNUSED(module), PyObject *args)
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
+PyObject *buffer_write_bytes(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *array = NULL;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(args, "O!y*", &array_type, &array, &view))
+        return NULL;
+    pk_memory memory = *array_layout(array);
+    memory.data = view.buf;
+    if ((size_t)view.len == array_byte_count(&memory))
+        errors_check(pk_array_write(value_of(array), &memory));
+    else
+        errors_format(PK_ERR_VALUE, "the array needs %zu bytes, and its buffer has %zd",
+                      array_byte_count(&memory), view.len);
+    PyBuffer_Release(&view);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 /* ---- Mappings, coming out ---- */
 
 /* Whatever views the memory holds this object, and so keeps the memory addressable. */
@@ -88,8 +105,29 @@ typedef struct {
     pk_value mapping;
     pk_memory memory;
     bool read_only;
-    char format[2];
+    char format[2]; /* empty: the elements are shown as one row of bytes */
 } mapping_object;
+
+static PyObject *mapping_new(PyObject *array, pk_access access, char format)
+{
+    mapping_object *self = (mapping_object *)mapping_type.tp_alloc(&mapping_type, 0);
+    if (!self)
+        return NULL;
+    self->array = Py_NewRef(array);
+    self->memory.size = sizeof self->memory;
+    self->read_only = !(access & PK_WRITE);
+    self->format[0] = format;
+    if (errors_check(pk_array_map(value_of(array), access, &self->memory, &self->mapping)) < 0)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+PyObject *buffer_map_bytes(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *array = NULL;
+    return PyArg_ParseTuple(args, "O!", &array_type, &array) ? mapping_new(array, PK_READ, 0)
+                                                             : NULL;
+}
 
 PyObject *buffer_map(PyObject *Py_UNUSED(module), PyObject *args)
 {
@@ -106,17 +144,8 @@ PyObject *buffer_map(PyObject *Py_UNUSED(module), PyObject *args)
                              "NumPy has no %s, so this array cannot be mapped; numpy.asarray() "
                              "gives a float32 copy",
                              pk_type_name(layout->type));
-    mapping_object *self = (mapping_object *)mapping_type.tp_alloc(&mapping_type, 0);
-    if (!self)
-        return NULL;
-    self->array = Py_NewRef(array);
-    self->memory.size = sizeof self->memory;
-    self->read_only = !writes;
-    self->format[0] = formats[row].letters[0];
     pk_access access = (reads ? PK_READ : 0) | (writes ? PK_WRITE : 0);
-    if (errors_check(pk_array_map(value_of(array), access, &self->memory, &self->mapping)) < 0)
-        Py_CLEAR(self);
-    return (PyObject *)self;
+    return mapping_new(array, access, formats[row].letters[0]);
 }
 
 static void mapping_dealloc(PyObject *object)
@@ -131,6 +160,9 @@ static int mapping_get_buffer(PyObject *object, Py_buffer *view, int flags)
 {
     mapping_object *self = (mapping_object *)object;
     const pk_memory *memory = &self->memory;
+    Py_ssize_t bytes = (Py_ssize_t)array_byte_count(memory);
+    if (!self->format[0])
+        return PyBuffer_FillInfo(view, object, memory->data, bytes, self->read_only, flags);
     bool plain =
         (flags & ~PyBUF_WRITABLE) != PyBUF_FULL_RO && (flags & ~PyBUF_WRITABLE) != PyBUF_RECORDS_RO;
     if (plain || (self->read_only && (flags & PyBUF_WRITABLE))) {
@@ -138,15 +170,11 @@ static int mapping_get_buffer(PyObject *object, Py_buffer *view, int flags)
         PyErr_SetString(PyExc_BufferError, plain ? "a mapping may be strided" : "it is read-only");
         return -1;
     }
-    Py_ssize_t item_size = (Py_ssize_t)pk_type_size(memory->type);
-    size_t bytes = (size_t)item_size;
-    for (size_t i = 0; i < memory->rank; i++)
-        bytes *= (size_t)memory->shape[i];
     *view = (Py_buffer){
         .obj = Py_NewRef(object),
         .buf = memory->data,
-        .len = (Py_ssize_t)bytes,
-        .itemsize = item_size,
+        .len = bytes,
+        .itemsize = (Py_ssize_t)pk_type_size(memory->type),
         .readonly = self->read_only,
         .format = self->format,
         .ndim = (int)memory->rank,

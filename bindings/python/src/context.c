@@ -234,24 +234,6 @@ static PyObject *context_synchronize(PyObject *object, PyObject *Py_UNUSED(unuse
     return end_use(self, none_if(errors_check(pk_synchronize(self->handle))));
 }
 
-static PyObject *dict_of(PyObject *context, pk_value record)
-{
-    pk_value value;
-    PyObject *names = convert_result(context, pk_members(record, &value), &value);
-    PyObject *dict = names ? PyDict_New() : NULL;
-    for (Py_ssize_t i = 0; dict && i < PyList_GET_SIZE(names); i++) {
-        PyObject *name = PyList_GET_ITEM(names, i);
-        const char *text = PyUnicode_AsUTF8(name);
-        PyObject *item =
-            text ? convert_result(context, pk_member(record, text, &value), &value) : NULL;
-        if (!item || PyDict_SetItem(dict, name, item) < 0)
-            Py_CLEAR(dict);
-        Py_XDECREF(item);
-    }
-    Py_XDECREF(names);
-    return dict;
-}
-
 static PyObject *context_stats(PyObject *object, PyObject *Py_UNUSED(unused))
 {
     context_object *self = (context_object *)object;
@@ -259,7 +241,8 @@ static PyObject *context_stats(PyObject *object, PyObject *Py_UNUSED(unused))
         return NULL;
     pk_value record;
     pk_status status = pk_stats(self->handle, &record);
-    PyObject *result = status == PK_OK ? dict_of(object, record) : errors_raise(status);
+    PyObject *result =
+        status == PK_OK ? convert_record(object, record, convert_member) : errors_raise(status);
     pk_release(record);
     return end_use(self, result);
 }
@@ -329,6 +312,7 @@ static PyMethodDef context_methods[] = {
     {"close", context_close, METH_NOARGS,
      "close($self, /)\n--\n\n"
      "Finishes queued work and frees the context's memory. Closing twice is harmless."},
+    {"__reduce_ex__", pickling_reduce, METH_VARARGS},
     {"__enter__", context_enter, METH_NOARGS},
     {"__exit__", context_close, METH_VARARGS},
     {"__dir__", context_dir, METH_NOARGS},

@@ -214,6 +214,29 @@ PyObject *convert_out(PyObject *context, pk_value value)
     }
 }
 
+PyObject *convert_member(PyObject *context, pk_value value, const char *name)
+{
+    pk_value member;
+    return convert_result(context, pk_member(value, name, &member), &member);
+}
+
+PyObject *convert_record(PyObject *context, pk_value record, member_converter *convert)
+{
+    pk_value value;
+    PyObject *names = convert_result(context, pk_members(record, &value), &value);
+    PyObject *dict = names ? PyDict_New() : NULL;
+    for (Py_ssize_t i = 0; dict && i < PyList_GET_SIZE(names); i++) {
+        PyObject *name = PyList_GET_ITEM(names, i);
+        const char *text = PyUnicode_AsUTF8(name);
+        PyObject *item = text ? convert(context, record, text) : NULL;
+        if (!item || PyDict_SetItem(dict, name, item) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(item);
+    }
+    Py_XDECREF(names);
+    return dict;
+}
+
 const char *convert_text(PyObject *string, const char *what)
 {
     if (!PyUnicode_Check(string))

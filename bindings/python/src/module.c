@@ -5,7 +5,7 @@ PyObject *module_forward(module_helper helper, const char *name, PyObject *self,
                          PyObject *keywords)
 {
     static const char *const names[] = {"polykern._numpy", "polykern._sharing",
-                                        "polykern._notebook"};
+                                        "polykern._notebook", "polykern._pickling"};
     static PyObject *imported[sizeof names / sizeof *names];
     if (!imported[helper])
         imported[helper] = PyImport_ImportModule(names[helper]);
@@ -30,6 +30,9 @@ static PyMethodDef functions[] = {
     {"options", module_options, METH_NOARGS, "Lists the options, with their defaults."},
     {"map", buffer_map, METH_VARARGS, "map(array, reads, writes): exposes the host copy."},
     {"read", buffer_read, METH_VARARGS, "read(array, target): fills a buffer of equal shape."},
+    {"map_bytes", buffer_map_bytes, METH_VARARGS, "Exposes a packed array's host copy, to read."},
+    {"write_bytes", buffer_write_bytes, METH_VARARGS, "Fills a packed array from its bytes."},
+    {"recipe", pickling_recipe, METH_VARARGS, "Says how to make a value again; else None."},
     {"export", exchange_export, METH_VARARGS, "Shares an array through a DLPack capsule."},
     {"locate", exchange_locate, METH_O, "Gives a capsule's address, and whether it is read-only."},
     {"adopt_capsule", exchange_adopt_capsule, METH_VARARGS, "Makes an array of a DLPack capsule."},

@@ -296,7 +296,18 @@ static PyObject *value_html(PyObject *self, PyObject *Py_UNUSED(unused))
     return module_forward(HELPER_NOTEBOOK, "html_of", self, NULL, NULL);
 }
 
+static PyObject *value_get_context(PyObject *self, void *Py_UNUSED(closure))
+{
+    return Py_NewRef(value_context(self));
+}
+
+static PyGetSetDef value_properties[] = {{"_context", value_get_context}, {NULL}};
+
 static PyMethodDef value_methods[] = {
+    {"__reduce_ex__", pickling_reduce, METH_VARARGS, "Pickles an array or a kernel."},
+    {"__copy__", pickling_copy, METH_NOARGS, "Copies an array; a function is its own copy."},
+    {"__deepcopy__", pickling_copy, METH_O, "The same as __copy__."},
+    {"__dask_tokenize__", pickling_token, METH_NOARGS, "Identifies the value by its contents."},
     {"_repr_html_", value_html, METH_NOARGS, "Shows a recording in a notebook; else None."},
     {"__dir__", value_dir, METH_NOARGS, "Lists the value's members."},
     {NULL},
@@ -314,6 +325,7 @@ PyTypeObject value_type = {
     .tp_getattro = value_getattr,
     .tp_repr = value_repr,
     .tp_methods = value_methods,
+    .tp_getset = value_properties,
 };
 
 static PySequenceMethods sequence_methods = {.sq_length = value_length, .sq_item = value_item};

@@ -1,0 +1,157 @@
+"""Pickling and copying values. The extension imports this on first need.
+
+Every pickle is the call `load(version, kind, *fields)`, and people store them: so that function
+keeps its name and its module, and goes on reading each version that was ever written.
+
+    array       type name, shape, "C" or "F", the packed little-endian elements
+    kernel      builder, code, name, parameters, options, kernels: see runtime/kernel/recipe.h
+    configured  kernel, grid, block, shared bytes
+"""
+
+import functools
+import hashlib
+import pickle
+import uuid
+from typing import Any
+
+from polykern import _core, _default
+from polykern._core import Array, Context, Value
+from polykern._errors import ArgumentTypeError, UnsupportedError
+
+_VERSION = 1
+
+# ---- Arrays ----
+
+
+def _order_of(array: Array) -> str:
+    steps = [abs(step) for step, n in zip(array.strides, array.shape, strict=True) if n > 1]
+    if len(steps) < 2:
+        steps = [abs(step) for step in array.strides]
+    return "F" if steps[0] < steps[-1] else "C"
+
+
+def _blank_like(array: Array) -> Array:
+    blank: Array = array._context.DeviceArray(array._type_name, *array.shape, _order_of(array))
+    return blank
+
+
+def _copy_of_array(array: Array) -> Array:
+    copy = _blank_like(array)
+    copy[...] = array
+    return copy
+
+
+def _is_packed(array: Array) -> bool:
+    steps = zip(array.strides, _blank_like(array).strides, array.shape, strict=True)
+    return all(actual == packed for actual, packed, n in steps if n > 1)
+
+
+def _array_state(array: Array, protocol: int) -> tuple[Any, ...]:
+    mapping = _core.map_bytes(array if _is_packed(array) else _copy_of_array(array))
+    # A Pickler keeps its buffers, so staying mapped would lock the array. The mapping still
+    # holds the host copy, which changes only after the array is written.
+    try:
+        data = pickle.PickleBuffer(mapping) if protocol >= 5 else bytes(mapping)
+    finally:
+        mapping.unmap()
+    return "array", array._type_name, array.shape, _order_of(array), data
+
+
+def _load_array(type_name: str, shape: tuple[int, ...], order: str, data: object) -> Array:
+    array: Array = _default.context().DeviceArray(type_name, *shape, order)
+    _core.write_bytes(array, data)
+    return array
+
+
+# ---- Kernels ----
+
+
+def _kernel_state(value: Value) -> tuple[Any, ...]:
+    try:
+        recipe = _core.recipe(value)
+    except UnsupportedError as error:
+        raise ArgumentTypeError(f"cannot pickle {value!r}: {error}") from None
+    if recipe is None:
+        raise ArgumentTypeError(
+            f"cannot pickle {value!r:.100}: only arrays, kernels and fused expressions can be "
+            "pickled, so make it in the process that needs it"
+        )
+    if "kernel" in recipe:
+        shape = tuple(recipe["grid"]), tuple(recipe["block"]), recipe["shared_bytes"]
+        return "configured", recipe["kernel"], *shape
+    names = (recipe[field] for field in ("builder", "code", "name", "parameters"))
+    return "kernel", *names, tuple(recipe["options"] or ()), tuple(recipe["kernels"] or ())
+
+
+# A context keeps what it has compiled until it closes, so a limit here would free little.
+@functools.cache
+def _load_kernel(
+    builder: str,
+    code: bytes,
+    name: str | None,
+    parameters: str | None,
+    options: tuple[str, ...],
+    kernels: tuple[str, ...],
+) -> Any:
+    context = _default.context()
+    if builder == "bindkernel":
+        return context.bindkernel(code, name, parameters)
+    source = code.decode(errors="replace")
+    if builder == "fuse":
+        return context.fuse(source)
+    if builder == "buildkernel":
+        return context.buildkernel(source, name, parameters, options=options)
+    return context.buildmodule(source, options=options, kernels=kernels).kernel(name, parameters)
+
+
+def _load_configured(kernel: Value, *launch_shape: object) -> Any:
+    return kernel(*launch_shape)
+
+
+# ---- What pickle, copy and Dask call ----
+
+
+def _state(value: Value, protocol: int) -> tuple[Any, ...]:
+    return _array_state(value, protocol) if isinstance(value, Array) else _kernel_state(value)
+
+
+def reduce(self: Value | Context, protocol: int) -> tuple[Any, ...]:
+    if isinstance(self, Context):
+        raise ArgumentTypeError("cannot pickle or copy a Context: each process opens its own")
+    return load, (_VERSION, *_state(self, protocol))
+
+
+def load(version: int, *state: Any) -> Any:
+    if version > _VERSION:
+        raise UnsupportedError(
+            f"the pickle has format {version}, and polykern {_core.version} reads up to format "
+            f"{_VERSION}: use a newer polykern"
+        )
+    loaders: dict[str, Any] = {
+        "array": _load_array,
+        "kernel": _load_kernel,
+        "configured": _load_configured,
+    }
+    return loaders[state[0]](*state[1:])
+
+
+def copy_of(self: Value) -> Value:
+    if isinstance(self, Array):
+        return _copy_of_array(self)
+    if callable(self):
+        return self
+    raise ArgumentTypeError(f"cannot copy {self!r:.100}: only arrays and functions can be copied")
+
+
+def token_of(self: Value) -> object:
+    try:
+        state = _state(self, 5)
+    except ArgumentTypeError:
+        return uuid.uuid4().hex  # as Dask does for whatever it cannot pickle
+    digest = hashlib.sha256()
+    for field in state:
+        if isinstance(field, (bytes, pickle.PickleBuffer)):
+            digest.update(field)
+        else:
+            digest.update(repr(token_of(field) if isinstance(field, Value) else field).encode())
+    return "polykern", digest.hexdigest()
