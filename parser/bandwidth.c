@@ -17,6 +17,7 @@ enum { PLACES = 1 + BANDWIDTH_DEVICES }; /* the host, and then the devices */
 typedef struct {
     locale_t plain;
     size_t columns[FIELDS], width, row_count;
+    char decimal_mark; /* 0 until a number has one */
     double rates[PLACES][PLACES];
 } reading;
 
@@ -32,38 +33,44 @@ static bool read_number(const reading *r, const char *cell, double *out)
     return end != digits && !*end && !digits[strspn(digits, "0123456789+-.eE")] && isfinite(*out);
 }
 
-/* More may follow the name, as in "Bandwidth (GB/s)". */
-static bool is_heading(const reading *r, const char *cell, const char *name)
+/* CSV_COLUMNS if there is none. More may follow the name, as in "Bandwidth (GB/s)". */
+static size_t column_of(const reading *r, const csv_row *header, size_t field)
 {
-    size_t length = strlen(name);
-    return strncasecmp_l(cell, name, length, r->plain) == 0 && strchr(" ([_", cell[length]);
+    size_t length = strlen(field_names[field]), i = 0;
+    while (i < CSV_COLUMNS &&
+           (strncasecmp_l(header->cells[i], field_names[field], length, r->plain) != 0 ||
+            !strchr(" ([_", header->cells[i][length])))
+        i++;
+    return i;
+}
+
+static bool names_every_field(const reading *r, const csv_row *row)
+{
+    return column_of(r, row, FROM) < CSV_COLUMNS && column_of(r, row, TO) < CSV_COLUMNS &&
+           column_of(r, row, RATE) < CSV_COLUMNS;
 }
 
 /* Three columns under other names are in GrCUDA's order, since GrCUDA ignores the header. */
 static pk_status read_header(reading *r, const csv_row *row)
 {
     const char *missing = NULL;
-    size_t found = 0;
+    bool is_in_order = row->count == FIELDS;
     for (size_t field = 0; field < FIELDS; field++) {
-        size_t i = 0;
-        while (i < CSV_COLUMNS && !is_heading(r, row->cells[i], field_names[field]))
-            i++;
-        if (i < CSV_COLUMNS) {
-            r->columns[field] = i;
-            found++;
-        } else if (!missing) {
+        size_t column = column_of(r, row, field);
+        if (column < CSV_COLUMNS)
+            r->columns[field] = column;
+        else if (!missing)
             missing = field_names[field];
-        }
+        is_in_order &= r->columns[field] == field;
     }
     r->width = row->count;
-    bool is_in_order = r->columns[FROM] == FROM && r->columns[TO] == TO && r->columns[RATE] == RATE;
-    if (found < FIELDS && !(is_in_order && row->count == FIELDS))
+    if (missing && !is_in_order)
         return error_set(PK_ERR_SYNTAX, "no column is named %s: expected From,To,Bandwidth",
                          missing);
     return PK_OK;
 }
 
-static pk_status read_field(const reading *r, const csv_row *row, size_t field, double *out)
+static pk_status read_field(reading *r, const csv_row *row, size_t field, double *out)
 {
     const char *cell = row->cells[r->columns[field]], *name = field_names[field];
     if (!*cell)
@@ -74,6 +81,15 @@ static pk_status read_field(const reading *r, const csv_row *row, size_t field, 
     if (field != RATE && !(is_number && *out >= -1 && *out == floor(*out)))
         return error_set(PK_ERR_SYNTAX,
                          "%s must be a device's number, or -1 for the host, not '%s'", name, cell);
+    /* With both marks in a file, one of them groups thousands. */
+    const char *mark = strpbrk(cell, ".,");
+    if (mark && r->decimal_mark && *mark != r->decimal_mark)
+        return error_set(PK_ERR_SYNTAX,
+                         "'%s' has '%c', and earlier numbers have '%c': use one decimal mark, and "
+                         "no other separator",
+                         cell, *mark, r->decimal_mark);
+    if (mark)
+        r->decimal_mark = *mark;
     return PK_OK;
 }
 
@@ -90,18 +106,37 @@ static pk_status read_link(reading *r, const csv_row *row)
     return PK_OK;
 }
 
+static bool looks_like_a_link(const reading *r, const csv_row *row)
+{
+    size_t first = 0;
+    while (first + 1 < CSV_COLUMNS && !row->cells[first][0])
+        first++;
+    double number;
+    return read_number(r, row->cells[first], &number) || read_number(r, row->cells[RATE], &number);
+}
+
+/* Leaves `row` at the first one after the header, if there is one. Titles may precede it. */
+static pk_status find_header(reading *r, csv_reader *file, csv_row *row)
+{
+    csv_row last = {0};
+    TRY(csv_next(file, row));
+    while (row->count && !looks_like_a_link(r, row) && !names_every_field(r, &last)) {
+        last = *row;
+        TRY(csv_next(file, row));
+    }
+    pk_status status = last.count ? read_header(r, &last) : PK_OK;
+    return status == PK_OK ? PK_OK : error_prefix(status, "line %zu: ", last.line);
+}
+
 static pk_status read_rows(reading *r, csv_reader *file)
 {
-    for (bool is_first = true;; is_first = false) {
-        csv_row row;
-        double number;
-        TRY(csv_next(file, &row));
-        if (!row.count)
-            break;
-        bool is_header = is_first && !read_number(r, row.cells[0], &number);
-        pk_status status = is_header ? read_header(r, &row) : read_link(r, &row);
+    csv_row row;
+    TRY(find_header(r, file, &row));
+    while (row.count) {
+        pk_status status = read_link(r, &row);
         if (status != PK_OK)
             return error_prefix(status, "line %zu: ", row.line);
+        TRY(csv_next(file, &row));
     }
     if (!r->row_count)
         return error_set(PK_ERR_SYNTAX, "it has no rates: expected From,To,Bandwidth, and then "

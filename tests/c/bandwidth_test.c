@@ -33,15 +33,16 @@ static void every_spelling_gives_the_same_table(void **state)
         "\xEF\xBB\xBF" PLAIN "\x1A",
         "From,To,Bandwidth\r\n-1,0,11.25\r\n0,1,40\r\n1,0,50.5",
         "From,To,Bandwidth\r-1,0,11.25\r0,1,40\r1,0,50.5\r",
-        "\"From\",\"To\",\"Bandwidth\"\n\"-1\",\"0\",\"11,25\"\n0, \"1\" ,40\n1,0,\"50.5\"\n",
+        "\"From\",\"To\",\"Bandwidth\"\n\"-1\",\"0\",\"11,25\"\n0, \"1\" ,40\n1,0,\"50,5\"\n",
         ";;\nFrom;To;Bandwidth;;\n-1;0;11,25;;\n;;;;\n0;1;40,00\n1,0;0,0;5,05E+01\n;;\n",
         "\t\nFrom\tTo\tBandwidth\n\xE2\x88\x92"
-        "1\t0\t11,25\xC2\xA0\n0\t1\t40\n1\t0\t50.5\n",
-        "sep=|\r\nFrom|To|Bandwidth\r\n-1|0|11,25\r\n0|1|40\r\n1|0|50.5\r\n",
+        "1\t0\t11,25\xC2\xA0\n0\t1\t40\n1\t0\t50,5\n",
+        "sep=|\r\nFrom|To|Bandwidth\r\n-1|0|11,25\r\n0|1|40\r\n1|0|50,5\r\n",
         "\"SEP=,\"\n" PLAIN,
         "BANDWIDTH (GB/s), to ,from\n11.25,0,-1\n40,1,0\n50.5,0,1\n",
         ",Total,From,To,Bandwidth,Note\n0,,-1,0,11.25,\"a \"\"b\"\",\nc\"\n1,,0,1,40,caf\xE9\n"
         "2,,1,0,50.5\n",
+        "Links of node 3,,\nMeasured,2024\n\n" PLAIN,
         "src,dst,GB/s\n" ROWS,
         PLAIN "8,0,1\n-1,8,1\n0,1e30,1\n",
     };
@@ -89,6 +90,8 @@ static void an_error_names_the_line_and_the_cause(void **state)
         {PLAIN "-2,1,3\n", "line 5: From must be a device's number, or -1 for the host, not '-2'"},
         {PLAIN "0,1.5,3\n", "line 5: To must be a device's number"},
         {PLAIN "0,1,-3\n", "line 5: Bandwidth must be a number of GB/s, not '-3'"},
+        {PLAIN "0,1,\"1,250\"\n", "line 5: '1,250' has ',', and earlier numbers have '.'"},
+        {"From,To,Bandwidth\nhost,0,3\n" ROWS, "line 2: From must be a device's number"},
         {PLAIN "0,1,nan\n", "not 'nan'"},
         {PLAIN "0,1,1e999\n", "not '1e999'"},
         {PLAIN "0,1,0x10\n", "not '0x10'"},
