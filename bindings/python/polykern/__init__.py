@@ -102,6 +102,8 @@ def __getattr__(name: str) -> _typing.Any:
     # Tools probe modules for private names, which is no reason to start a driver.
     if name.startswith("_") or hasattr(Context, name):
         raise MemberError(f"module 'polykern' has no attribute '{name}'")
+    if name == "dask":  # `from polykern import dask` asks here first
+        raise MemberError("polykern.dask is a module, which needs `import polykern.dask`")
     member = getattr(_default.context(), name)
     # Coming here costs more than a launch, and the default context never changes.
     globals()[name] = member

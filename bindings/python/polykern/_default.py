@@ -19,6 +19,10 @@ def context(**options: str) -> Context:
     return _context
 
 
+def is_open() -> bool:
+    return _context is not None
+
+
 def _renew_lock() -> None:
     """A thread that held the lock at a fork does not exist in the child."""
     global _opening
