@@ -10,6 +10,7 @@ import pytest
 from conftest import default_backend
 
 import polykern as pk
+from polykern import _pickling
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -84,6 +85,17 @@ def check_each_worker_builds_once(client, twice):
     result = pkd.map_blocks(twice, size, da.from_array(STOCK, chunks=10_000))
     np.testing.assert_array_equal(result.compute(), 2 * STOCK)
     assert list(counters(client, "compiles").values()) == [1, 1]
+
+
+def check_the_scheduler_builds_nothing(client, ctx):
+    """It runs in this process, where unpickling a kernel would show in the cache."""
+    source = "__global__ void k(int n, const int *t, int *x, int *y) { EACH y[i] = t[x[i]++]; }"
+    kernel = ctx.buildkernel(source + " " * 100_000, "k", defines=[EACH])
+    before = _pickling._load_kernel.cache_info()
+    table, x = np.arange(100, 150, dtype=np.int32), da.arange(50, dtype=np.int32, chunks=7)
+    results = client.gather(client.compute(pkd.map_blocks(kernel, size, table, x, np.int32)))
+    np.testing.assert_array_equal(results, [np.arange(1, 51), table])
+    assert _pickling._load_kernel.cache_info() == before
 
 
 def check_blocks_stay_on_the_device(client, twice):
@@ -167,6 +179,7 @@ def test_a_cluster_runs_a_workload_and_survives_a_killed_worker(client, ctx, tmp
 
     check_gpus(client)
     check_each_worker_builds_once(client, twice)
+    check_the_scheduler_builds_nothing(client, ctx)
     check_blocks_stay_on_the_device(client, twice)
     check_a_killed_worker_changes_nothing(client, price)
     check_gpus(client)  # the replacement has the dead worker's
