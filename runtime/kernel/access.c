@@ -14,8 +14,14 @@
 
 #define EVERY_ORIGIN (~(origin_set)0)
 
-typedef struct {
+struct access_analysis {
     taint_flow flow;
+    access_report report;
+    access_report initial; /* the variables that initializers name */
+};
+
+typedef struct {
+    taint_flow *flow;
     origin_set written, escaped;
     bool reads_unknown, writes_unknown, syncs_grid;
 } findings;
@@ -60,9 +66,9 @@ static void note_write(findings *found, const ptx_instruction *in, taint_value a
         return;
     for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
         if (operand->kind != PTX_ADDRESS)
-            found->escaped |= taint_of(&found->flow, operand).origins;
+            found->escaped |= taint_of(found->flow, operand).origins;
         else if (taint_opcode_is(in->opcode, "cp"))
-            found->escaped |= found->flow.scratch.origins;
+            found->escaped |= found->flow->scratch.origins;
     }
 }
 
@@ -79,7 +85,7 @@ static void examine(findings *found, const ptx_instruction *in)
         address_role role = role_of(in->opcode, nth++);
         if (role == ADDRESS_IN_SCRATCH)
             continue;
-        taint_value address = taint_of(&found->flow, operand);
+        taint_value address = taint_of(found->flow, operand);
         if (role == ADDRESS_READ)
             found->reads_unknown |= is_unknown(operand, address);
         else
@@ -98,41 +104,49 @@ static bool is_variable(const ptx_symbol *symbol)
     return symbol && (symbol->kind == PTX_GLOBAL || symbol->kind == PTX_CONST);
 }
 
+static void add_use(access_report *out, const ptx_symbol *variable, unsigned char use)
+{
+    if (!out->uses[variable->id])
+        out->variables[out->variable_count++] = variable;
+    out->uses[variable->id] |= use;
+}
+
 /* The reader bounds how deep operands nest. NOLINTNEXTLINE(misc-no-recursion) */
-static void escape_named(const ptx_operand *initializer, unsigned char *uses)
+static void escape_named(const ptx_operand *initializer, access_report *out)
 {
     for (; initializer; initializer = initializer->next) {
         if (is_variable(initializer->symbol))
-            uses[initializer->symbol->id] |= ACCESS_READS | ACCESS_ESCAPES;
-        escape_named(initializer->items, uses);
+            add_use(out, initializer->symbol, ACCESS_READS | ACCESS_ESCAPES);
+        escape_named(initializer->items, out);
     }
 }
 
-static void report_variables(const findings *found, bool knows_nothing, unsigned char *uses)
+static void report_variables(access_analysis *a, const findings *found, bool knows_nothing)
 {
-    const ptx_symbol *all = found->flow.module->symbols;
-    bool uses_any = false;
-    for (const ptx_symbol *s = all; s; s = s->next) {
-        const taint_symbol *known = &found->flow.symbols[s->id];
-        if (is_variable(s) && (known->is_reached || knows_nothing)) {
-            uses[s->id] = use_of(found, known->origin ? known->origin : EVERY_ORIGIN);
-            uses_any = true;
-        }
+    const taint_flow *f = &a->flow;
+    access_report *out = &a->report;
+    for (size_t i = 0; i < f->variable_count; i++)
+        add_use(out, f->variables[i], use_of(found, f->symbols[f->variables[i]->id].origin));
+    for (const ptx_symbol *s = f->module->symbols; s && knows_nothing; s = s->next) {
+        if (is_variable(s))
+            add_use(out, s, use_of(found, EVERY_ORIGIN));
     }
     /* An address in an initializer is out from the start, for whoever reads it there. */
-    for (const ptx_symbol *s = all; s && uses_any; s = s->next)
-        escape_named(s->initializer, uses);
-    for (const ptx_symbol *s = all; s; s = s->next) {
-        if (s->kind == PTX_GLOBAL && uses[s->id] && found->writes_unknown)
-            uses[s->id] |= ACCESS_WRITES;
-        else if (s->kind == PTX_CONST)
-            uses[s->id] &= (unsigned char)~ACCESS_WRITES;
+    for (size_t i = 0; out->variable_count && i < a->initial.variable_count; i++)
+        add_use(out, a->initial.variables[i], ACCESS_READS | ACCESS_ESCAPES);
+    for (size_t i = 0; i < out->variable_count; i++) {
+        const ptx_symbol *s = out->variables[i];
+        if (s->kind == PTX_CONST)
+            out->uses[s->id] &= (unsigned char)~ACCESS_WRITES;
+        else if (found->writes_unknown)
+            out->uses[s->id] |= ACCESS_WRITES;
     }
 }
 
-static void report(findings *found, const ptx_symbol *entry, access_report *out)
+static void report(access_analysis *a, findings *found, const ptx_symbol *entry)
 {
-    const taint_flow *f = &found->flow;
+    const taint_flow *f = &a->flow;
+    access_report *out = &a->report;
     for (size_t i = 0; i < f->function_count; i++) {
         for (const ptx_instruction *in = f->functions[i]->body; in; in = in->next) {
             if (in->opcode)
@@ -148,25 +162,57 @@ static void report(findings *found, const ptx_symbol *entry, access_report *out)
     if (found->writes_unknown)
         found->written = EVERY_ORIGIN;
     for (const ptx_symbol *p = entry->params; p; p = p->next) {
-        if (f->symbols[p->id].origin)
-            out->uses[p->id] = use_of(found, f->symbols[p->id].origin);
+        origin_set origin = f->symbols[p->id].origin;
+        out->uses[p->id] = origin ? use_of(found, origin) : 0;
     }
-    report_variables(found, knows_nothing, out->uses);
+    report_variables(a, found, knows_nothing);
     out->leaves_arguments = found->reads_unknown || found->writes_unknown;
     out->prints = f->prints;
     out->syncs_grid = found->syncs_grid;
 }
 
-pk_status access_infer(const ptx_module *module, const ptx_symbol *entry, const bool *is_pointer,
-                       access_report *out)
+const access_report *access_infer(access_analysis *a, const ptx_symbol *entry,
+                                  const bool *is_pointer)
 {
-    findings found = {0};
-    *out = (access_report){0};
-    pk_status status = taint_solve(&found.flow, module, entry, is_pointer);
-    if (status == PK_OK && !(out->uses = calloc(module->symbol_count + 1, 1)))
-        status = error_no_memory();
-    if (status == PK_OK)
-        report(&found, entry, out);
-    taint_free(&found.flow);
-    return status;
+    while (a->report.variable_count)
+        a->report.uses[a->report.variables[--a->report.variable_count]->id] = 0;
+    taint_solve(&a->flow, entry, is_pointer);
+    report(a, &(findings){&a->flow}, entry);
+    return &a->report;
+}
+
+static pk_status allocate_report(const ptx_module *module, access_report *out)
+{
+    out->uses = calloc(module->symbol_count + 1, 1);
+    out->variables =
+        (const ptx_symbol **)calloc(module->symbol_count + 1, sizeof(const ptx_symbol *));
+    return out->uses && out->variables ? PK_OK : error_no_memory();
+}
+
+static void free_report(access_report *self)
+{
+    free(self->uses);
+    free((void *)self->variables);
+}
+
+pk_status access_open(const ptx_module *module, access_analysis **out)
+{
+    access_analysis *a = *out = calloc(1, sizeof *a);
+    if (!a)
+        return error_no_memory();
+    TRY(allocate_report(module, &a->report));
+    TRY(allocate_report(module, &a->initial));
+    for (const ptx_symbol *s = module->symbols; s; s = s->next)
+        escape_named(s->initializer, &a->initial);
+    return taint_open(&a->flow, module);
+}
+
+void access_close(access_analysis *a)
+{
+    if (!a)
+        return;
+    taint_free(&a->flow);
+    free_report(&a->report);
+    free_report(&a->initial);
+    free(a);
 }

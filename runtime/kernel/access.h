@@ -15,14 +15,22 @@ typedef struct {
     /* ACCESS_ bits for each symbol, by its id: for the entry's pointer parameters,
      * and for the module's .global and .const variables. 0 is a variable not used. */
     unsigned char *uses;
+    const ptx_symbol **variables; /* those that are used, in no order */
+    size_t variable_count;
     bool leaves_arguments; /* it goes through a pointer of unknown origin */
     bool prints;
     bool syncs_grid; /* it must be launched cooperatively */
 } access_report;
 
+/* What the kernels of one module share. Close it whatever opening returns. */
+typedef struct access_analysis access_analysis;
+
+pk_status access_open(const ptx_module *, access_analysis **out);
+void access_close(access_analysis *);
+
 /* `is_pointer` has an item for each of the entry's parameters. An address in any other
- * parameter counts as one of unknown origin. The caller frees out->uses. */
-pk_status access_infer(const ptx_module *, const ptx_symbol *entry, const bool *is_pointer,
-                       access_report *out);
+ * parameter counts as one of unknown origin. The report lasts until the next call. */
+const access_report *access_infer(access_analysis *, const ptx_symbol *entry,
+                                  const bool *is_pointer);
 
 #endif

@@ -91,6 +91,8 @@ static void grow(taint_flow *f, taint_value *node, taint_value value)
 {
     taint_value grown = either(*node, value);
     f->changed |= grown.origins != node->origins || grown.flags != node->flags;
+    if (node != &f->scratch && !node->origins && !node->flags && (grown.origins || grown.flags))
+        f->filled[f->filled_count++] = node;
     *node = grown;
 }
 
@@ -114,8 +116,10 @@ static taint_value taint_of_name(taint_flow *f, const ptx_operand *operand)
         return (taint_value){ORIGIN_SCRATCH};
     case PTX_GLOBAL:
     case PTX_CONST:
-        if (!known->origin)
+        if (!known->is_reached) {
             known->origin = new_origin(f);
+            f->variables[f->variable_count++] = symbol;
+        }
         known->is_reached = true;
         return (taint_value){known->origin};
     default:
@@ -324,35 +328,52 @@ static void number_nodes(taint_flow *f, const ptx_symbol *list, size_t *count)
     }
 }
 
-static pk_status allocate(taint_flow *f, const ptx_symbol *entry)
+pk_status taint_open(taint_flow *f, const ptx_module *module)
 {
-    size_t nodes = 0, functions = 1;
-    if (!(f->symbols = calloc(f->module->symbol_count + 1, sizeof *f->symbols)))
+    *f = (taint_flow){.module = module};
+    size_t nodes = 0, listed = 1;
+    if (!(f->symbols = calloc(module->symbol_count + 1, sizeof *f->symbols)))
         return error_no_memory();
-    for (const ptx_symbol *s = f->module->symbols; s; s = s->next) {
-        if (s != entry && s->kind != PTX_FUNC)
-            continue;
-        functions++;
+    for (const ptx_symbol *s = module->symbols; s; s = s->next) {
+        listed++;
         number_nodes(f, s->params, &nodes);
         number_nodes(f, s->results, &nodes);
         number_nodes(f, s->variables, &nodes);
     }
     f->nodes = calloc(nodes + 1, sizeof *f->nodes);
-    f->functions = (const ptx_symbol **)calloc(functions, sizeof(const ptx_symbol *));
-    return f->nodes && f->functions ? PK_OK : error_no_memory();
+    f->filled = (taint_value **)calloc(nodes + 1, sizeof(taint_value *));
+    f->functions = (const ptx_symbol **)calloc(listed, sizeof(const ptx_symbol *));
+    f->variables =
+        (const ptx_symbol **)calloc(module->symbol_count + 1, sizeof(const ptx_symbol *));
+    return f->nodes && f->filled && f->functions && f->variables ? PK_OK : error_no_memory();
 }
 
-pk_status taint_solve(taint_flow *f, const ptx_module *module, const ptx_symbol *entry,
-                      const bool *is_pointer)
+static void forget_symbol(taint_flow *f, const ptx_symbol *symbol)
 {
-    *f = (taint_flow){.module = module};
-    TRY(allocate(f, entry));
+    f->symbols[symbol->id].is_reached = false;
+    f->symbols[symbol->id].origin = 0;
+}
+
+static void forget_last_kernel(taint_flow *f)
+{
+    for (size_t i = 0; i < f->filled_count; i++)
+        *f->filled[i] = (taint_value){0};
+    for (size_t i = 0; i < f->function_count; i++)
+        forget_symbol(f, f->functions[i]);
+    for (size_t i = 0; i < f->variable_count; i++)
+        forget_symbol(f, f->variables[i]);
+    *f = (taint_flow){f->module, f->symbols, f->nodes, f->filled, f->functions, f->variables};
+}
+
+void taint_solve(taint_flow *f, const ptx_symbol *entry, const bool *is_pointer)
+{
+    forget_last_kernel(f);
     for (const ptx_symbol *p = entry->params; p; p = p->next) {
         origin_set origin = *is_pointer++ ? new_origin(f) : 0;
         taint_value *node = node_of(f, p, 0);
         f->symbols[p->id].origin = origin;
         if (node)
-            *node = origin ? (taint_value){origin} : foreign;
+            grow(f, node, origin ? (taint_value){origin} : foreign);
     }
     reach(f, entry);
     for (int pass = 0; f->changed && pass < MAX_PASSES; pass++) {
@@ -363,12 +384,13 @@ pk_status taint_solve(taint_flow *f, const ptx_module *module, const ptx_symbol 
         }
     }
     f->gave_up = f->changed;
-    return PK_OK;
 }
 
 void taint_free(taint_flow *f)
 {
     free(f->symbols);
     free(f->nodes);
+    free((void *)f->filled);
     free((void *)f->functions);
+    free((void *)f->variables);
 }

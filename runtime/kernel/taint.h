@@ -36,21 +36,25 @@ typedef struct {
     bool is_reached;              /* a function that may run, or a variable that is named */
 } taint_symbol;
 
+/* It serves one kernel after another, each at a cost that the rest of the module adds nothing to.
+ */
 typedef struct {
     const ptx_module *module;
     taint_symbol *symbols; /* by id */
     taint_value *nodes;    /* registers, and the parameters of functions and calls */
-    taint_value scratch;   /* all that was stored in scratch memory */
-    const ptx_symbol **functions;
-    size_t function_count, origin_count;
+    taint_value **filled;  /* the nodes that hold anything */
+    const ptx_symbol **functions, **variables; /* those reached; the first function is the kernel */
+    size_t filled_count, function_count, variable_count, origin_count;
+    taint_value scratch; /* all that was stored in scratch memory */
     bool has_unknown_call, has_indirect_call, prints;
     bool changed, gave_up;
 } taint_flow;
 
 /* Free the flow whatever this returns. */
-pk_status taint_solve(taint_flow *, const ptx_module *, const ptx_symbol *entry,
-                      const bool *is_pointer);
+pk_status taint_open(taint_flow *, const ptx_module *);
 void taint_free(taint_flow *);
+
+void taint_solve(taint_flow *, const ptx_symbol *entry, const bool *is_pointer);
 
 /* All that the operand's registers and symbols may hold. */
 taint_value taint_of(taint_flow *, const ptx_operand *);

@@ -57,20 +57,22 @@ static bool is_variable(const ptx_symbol *symbol)
            symbol->size && !is_toolkit_constant(symbol->name);
 }
 
-static bool has_kernel(const unit *self, const char *symbol)
+static bool is_among(const unit_kernel *kernels, size_t count, const char *symbol)
 {
-    for (size_t i = 0; i < self->kernel_count; i++)
-        if (strcmp(self->kernels[i].symbol, symbol) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(kernels[i].symbol, symbol) == 0)
             return true;
     return false;
 }
 
 pk_status unit_add_contents(unit *self, const ptx_module *tree, bool wants_kernels)
 {
+    size_t named = self->kernel_count;
     for (const ptx_symbol *s = tree->symbols; s; s = s->next) {
         if (is_variable(s))
             TRY(unit_add_variable(self, s->name, s->size, s->kind == PTX_CONST));
-        else if (wants_kernels && unit_is_kernel(s) && !has_kernel(self, s->name))
+        else if (wants_kernels && unit_is_kernel(s) && ptx_find(tree, s->name) == s &&
+                 !is_among(self->kernels, named, s->name))
             TRY(unit_append_kernel(self, s));
     }
     return PK_OK;
@@ -84,24 +86,58 @@ static bool may_be_pointer(const parameter *p)
            (p->kind == PARAMETER_UNTYPED && p->size == sizeof(uint64_t));
 }
 
-static pk_status note_variables(const unit *self, const ptx_module *tree, const unsigned char *uses,
+typedef struct {
+    const ptx_module *tree;
+    access_analysis *analysis;
+    uint32_t *variable_at; /* by symbol id: its index in the unit, plus 1 */
+} inference;
+
+/* Close it whatever this returns. */
+static pk_status inference_open(const unit *self, const ptx_module *tree, inference *out)
+{
+    *out = (inference){tree, NULL, calloc(tree->symbol_count + 1, sizeof *out->variable_at)};
+    if (!out->variable_at)
+        return error_no_memory();
+    for (uint32_t i = 0; i < self->variable_count; i++) {
+        const ptx_symbol *variable = ptx_find(tree, self->variables[i].symbol);
+        if (variable)
+            out->variable_at[variable->id] = i + 1;
+    }
+    return access_open(tree, &out->analysis);
+}
+
+static void inference_close(inference *in)
+{
+    access_close(in->analysis);
+    free(in->variable_at);
+}
+
+static int by_variable(const void *a, const void *b)
+{
+    uint32_t x = ((const unit_variable_use *)a)->variable,
+             y = ((const unit_variable_use *)b)->variable;
+    return (x > y) - (x < y);
+}
+
+static pk_status note_variables(const inference *in, const access_report *report,
                                 unit_kernel *kernel)
 {
     free(kernel->uses);
     kernel->use_count = 0;
-    if (!(kernel->uses = calloc(self->variable_count + 1, sizeof *kernel->uses)))
+    if (!(kernel->uses = calloc(report->variable_count + 1, sizeof *kernel->uses)))
         return error_no_memory();
-    for (uint32_t i = 0; i < self->variable_count; i++) {
-        const ptx_symbol *variable = ptx_find(tree, self->variables[i].symbol);
-        unsigned use = variable ? uses[variable->id] : 0;
-        if (use)
-            kernel->uses[kernel->use_count++] =
-                (unit_variable_use){i, use & ACCESS_WRITES, use & ACCESS_ESCAPES};
+    for (size_t i = 0; i < report->variable_count; i++) {
+        size_t id = report->variables[i]->id;
+        unsigned use = report->uses[id];
+        if (in->variable_at[id])
+            kernel->uses[kernel->use_count++] = (unit_variable_use){
+                in->variable_at[id] - 1, use & ACCESS_WRITES, use & ACCESS_ESCAPES};
     }
+    qsort(kernel->uses, kernel->use_count, sizeof *kernel->uses, by_variable);
     return PK_OK;
 }
 
-static pk_status note_report(const unit *self, const ptx_module *tree, const ptx_symbol *entry,
+static pk_status note_report(const inference *in, const ptx_symbol *entry,
                              const access_report *report, unit_kernel *kernel)
 {
     parameter *p = kernel->parameters.items;
@@ -113,12 +149,12 @@ static pk_status note_report(const unit *self, const ptx_module *tree, const ptx
     kernel->leaves_arguments = report->leaves_arguments;
     kernel->prints = report->prints;
     kernel->syncs_grid = report->syncs_grid;
-    return note_variables(self, tree, report->uses, kernel);
+    return note_variables(in, report, kernel);
 }
 
-static pk_status infer(const unit *self, const ptx_module *tree, unit_kernel *kernel)
+static pk_status infer(const inference *in, unit_kernel *kernel)
 {
-    const ptx_symbol *entry = ptx_find(tree, kernel->symbol);
+    const ptx_symbol *entry = ptx_find(in->tree, kernel->symbol);
     size_t count = 0;
     for (const ptx_symbol *slot = entry ? entry->params : NULL; slot; slot = slot->next)
         count++;
@@ -129,20 +165,20 @@ static pk_status infer(const unit *self, const ptx_module *tree, unit_kernel *ke
         return error_no_memory();
     for (size_t i = 0; i < count; i++)
         is_pointer[i] = may_be_pointer(&kernel->parameters.items[i]);
-    access_report report = {0};
-    pk_status status = access_infer(tree, entry, is_pointer, &report);
-    if (status == PK_OK)
-        status = note_report(self, tree, entry, &report, kernel);
-    free(report.uses);
+    const access_report *report = access_infer(in->analysis, entry, is_pointer);
     free(is_pointer);
-    return status;
+    return note_report(in, entry, report, kernel);
 }
 
 pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
 {
     ptx_module *tree;
     TRY(unit_parse_ptx(self->ptx, &tree));
-    pk_status status = infer(self, tree, kernel);
+    inference in;
+    pk_status status = inference_open(self, tree, &in);
+    if (status == PK_OK)
+        status = infer(&in, kernel);
+    inference_close(&in);
     ptx_free(tree);
     return status;
 }
@@ -162,17 +198,24 @@ static uint32_t static_shared_bytes(const ptx_symbol *entry)
     return (uint32_t)bytes;
 }
 
+static pk_status finish_kernel(const inference *in, const char *source, unit_kernel *kernel)
+{
+    TRY(unit_name_parameters(source, kernel));
+    TRY(infer(in, kernel));
+    kernel->resources.shared_bytes = static_shared_bytes(ptx_find(in->tree, kernel->symbol));
+    return PK_OK;
+}
+
 pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
 {
     const char *number = tree->target ? strpbrk(tree->target, "0123456789") : NULL;
     self->architecture = number ? (int)strtol(number, NULL, 10) : 0;
-    for (size_t i = 0; i < self->kernel_count; i++) {
-        unit_kernel *kernel = &self->kernels[i];
-        TRY(unit_name_parameters(source, kernel));
-        TRY(infer(self, tree, kernel));
-        kernel->resources.shared_bytes = static_shared_bytes(ptx_find(tree, kernel->symbol));
-    }
-    return PK_OK;
+    inference in;
+    pk_status status = inference_open(self, tree, &in);
+    for (size_t i = 0; i < self->kernel_count && status == PK_OK; i++)
+        status = finish_kernel(&in, source, &self->kernels[i]);
+    inference_close(&in);
+    return status;
 }
 
 pk_status unit_from_ptx(const char *ptx, unit *out)

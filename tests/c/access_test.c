@@ -24,8 +24,11 @@ static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
     const ptx_symbol *entry = ptx_find(module, "k");
     bool is_pointer[80] = {false};
     memset(is_pointer, true, (size_t)pointers);
-    access_report report;
-    assert_ok(access_infer(module, entry, is_pointer, &report));
+    access_analysis *analysis;
+    assert_ok(access_open(module, &analysis));
+    /* What it found before, for other parameters, must leave no trace. */
+    access_infer(analysis, entry, (bool[sizeof is_pointer]){false});
+    access_report report = *access_infer(analysis, entry, is_pointer);
     text found = {0};
     for (const ptx_symbol *p = entry->params; p && pointers-- > 0; p = p->next)
         describe_use(report.uses[p->id], &found);
@@ -40,7 +43,7 @@ static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
     found.data[found.length - 1] = '\0';
     assert_string_equal(found.data, expected);
     text_free(&found);
-    free(report.uses);
+    access_close(analysis);
     ptx_free(module);
 }
 
