@@ -187,9 +187,18 @@ pk_status lexer_next(lexer *lx)
     return PK_OK;
 }
 
+pk_status lexer_check_size(const char *source)
+{
+    enum { MAX_MIB = 64 };
+    if (strnlen(source, (MAX_MIB << 20) + 1) > MAX_MIB << 20)
+        return error_set(PK_ERR_VALUE, "the source is longer than %d MiB", MAX_MIB);
+    return PK_OK;
+}
+
 pk_status lexer_start(lexer *lx, const char *source)
 {
     *lx = (lexer){.source = source, .token.start = source};
+    TRY(lexer_check_size(source));
     return lexer_next(lx);
 }
 

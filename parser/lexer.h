@@ -30,6 +30,9 @@ typedef struct {
     bool ran_out; /* it met the end of the text, perhaps inside a comment or raw string */
 } lexer;
 
+/* Fails for a source past the limit that holds for every language, C and CUDA included. */
+pk_status lexer_check_size(const char *source);
+
 /* Reads the first token. `source` is NUL-terminated, and outlives the lexer. */
 pk_status lexer_start(lexer *, const char *source);
 

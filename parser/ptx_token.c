@@ -1,4 +1,5 @@
 /* ptx_token.c: the PTX reader's tokens and storage. A token is a span of the text. */
+#include "core/stack.h"
 #include "parser/ptx_reader.h"
 
 #include <ctype.h>
@@ -162,5 +163,7 @@ uint32_t ptx_count(reader *r)
 void ptx_descend(reader *r)
 {
     if (++r->depth > MAX_DEPTH)
-        ptx_expected(r, "shallower nesting");
+        ptx_expected(r, "nesting at most 128 deep");
+    if (stack_check(0) != PK_OK)
+        ptx_expected(r, "nesting that this thread's stack has room for");
 }

@@ -5,6 +5,7 @@
 #ifndef PARSER_SCRIPT_READER_H
 #define PARSER_SCRIPT_READER_H
 
+#include "core/stack.h"
 #include "parser/lexer.h"
 #include "parser/script.h"
 
@@ -113,7 +114,7 @@ static inline pk_status deepen(parser *p)
     if (++p->depth > SCRIPT_MAX_DEPTH)
         return lexer_fail(&p->lexer, p->lexer.token.start, "this is nested more than %d deep",
                           SCRIPT_MAX_DEPTH);
-    return PK_OK;
+    return stack_check(0);
 }
 
 #endif

@@ -34,7 +34,7 @@ static const signature_type handle_type = {"value", SIGNATURE_HANDLE, "8pk_value
 static const char *const directions[] = {
     [SIGNATURE_IN] = "in", [SIGNATURE_OUT] = "out", [SIGNATURE_INOUT] = "inout"};
 
-enum { TYPE_COUNT = sizeof types / sizeof types[0] };
+enum { TYPE_COUNT = sizeof types / sizeof types[0], MAX_NAME_BYTES = 16384 };
 
 static pk_status fail_unknown_type(const lexer *lx)
 {
@@ -252,6 +252,8 @@ static pk_status parse_named(const char *source, signature *out)
     const char *close = *start == '(' ? memrchr(start, ')', length) : NULL;
     if (close && (close == start + length - 1 || (close[1] == ':' && close[2] != ':')))
         return lexer_expected(&lx, "a name");
+    if (length > MAX_NAME_BYTES)
+        return lexer_fail(&lx, start, "a name has at most %d bytes", MAX_NAME_BYTES);
     if (!(out->name = strndup(start, length)))
         return error_no_memory();
     lx.token.length = (size_t)(end - start);

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* As much as pk_eval() takes. A pipe may never end. */
+enum { MAX_BYTES = 64 << 20 };
+
 /* `start` ends at the file's first NUL byte. */
 static int report_not_text(const char *name, const char *start, size_t length)
 {
@@ -21,15 +24,18 @@ static int report_not_text(const char *name, const char *start, size_t length)
 /* *source is NULL for an empty file. The caller frees it, whatever the status. */
 static int read_script(FILE *file, const char *name, char **source)
 {
-    size_t capacity = 0;
-    ssize_t length = getdelim(source, &capacity, '\0', file);
-    if (ferror(file) || (length < 0 && !feof(file)))
+    /* Only the pages that are read into take memory. */
+    size_t length =
+        (*source = calloc(MAX_BYTES + 2, 1)) ? fread(*source, 1, MAX_BYTES + 1, file) : 0;
+    if (!*source || ferror(file))
         return report(EXIT_FAILURE, "cannot read %s: %s", name, strerror(errno));
-    if (length < 0) {
+    if (strlen(*source) < length)
+        return report_not_text(name, *source, strlen(*source) + 1);
+    if (length > MAX_BYTES)
+        return report(EXIT_FAILURE, "%s is longer than %d MiB", name, MAX_BYTES >> 20);
+    if (length == 0) {
         free(*source);
         *source = NULL;
-    } else if ((*source)[length - 1] == '\0') {
-        return report_not_text(name, *source, (size_t)length);
     }
     return EXIT_SUCCESS;
 }

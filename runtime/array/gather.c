@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define MAX_ITEMS (INT64_C(1) << 32)
+
 static bool is_dense(pk_value value)
 {
     return value_array(value) || value_has_memory(value);
@@ -45,13 +47,27 @@ static pk_status append_dense_shape(pk_value row, int64_t *shape, size_t *rank)
     return PK_OK;
 }
 
+/* A few lists that share their rows, or one range, can stand for more than could ever be read. */
+static pk_status check_item_count(const int64_t *shape, size_t levels)
+{
+    int64_t items = 1;
+    for (size_t i = 0; i < levels; i++) {
+        if (__builtin_mul_overflow(items, shape[i], &items) || items > MAX_ITEMS)
+            return error_set(PK_ERR_VALUE, "a sequence has at most %" PRId64 " items in all",
+                             MAX_ITEMS);
+    }
+    return PK_OK;
+}
+
 /* A nested sequence has the shape of its first elements. */
-static pk_status find_shape(pk_value value, int64_t *shape, size_t *rank)
+static pk_status find_shape(pk_value value, int64_t limit, int64_t *shape, size_t *rank)
 {
     pk_status status = PK_OK;
+    size_t itemized_levels = 0;
     value = pk_retain(value);
     for (*rank = 0; status == PK_OK && is_sequence(value);) {
         pk_value first = pk_nil();
+        itemized_levels += !is_dense(value);
         if (*rank == ARRAY_MAX_RANK)
             status = refuse_depth();
         else if ((status = pk_length(value, &shape[*rank])) == PK_OK && shape[(*rank)++] > 0)
@@ -62,7 +78,17 @@ static pk_status find_shape(pk_value value, int64_t *shape, size_t *rank)
     if (status == PK_OK && is_dense(value))
         status = append_dense_shape(value, shape, rank);
     pk_release(value);
-    return status;
+    TRY(status);
+    if (*rank == 1 && shape[0] > limit)
+        shape[0] = limit;
+    return check_item_count(shape, itemized_levels);
+}
+
+pk_status layout_check_sequence(pk_value value)
+{
+    int64_t shape[ARRAY_MAX_RANK];
+    size_t rank;
+    return find_shape(value, INT64_MAX, shape, &rank);
 }
 
 static pk_status gather_dense(const layout *all, size_t depth, char *at, pk_value value)
@@ -107,9 +133,7 @@ pk_status layout_of_value(pk_value value, pk_type type, int64_t limit, layout *o
         return layout_of_dense(value, out);
     int64_t shape[ARRAY_MAX_RANK];
     size_t rank = 0;
-    TRY(find_shape(value, shape, &rank));
-    if (rank == 1 && shape[0] > limit)
-        shape[0] = limit;
+    TRY(find_shape(value, limit, shape, &rank));
     TRY(layout_allocate(out, type, shape, rank, PK_ORDER_C));
     pk_status status = gather(out, 0, out->data, value);
     if (status == PK_OK)

@@ -81,6 +81,9 @@ pk_status layout_allocate(layout *out, pk_type, const int64_t *shape, size_t ran
 
 /* ---- gather.c ---- */
 
+/* Fails for a nested sequence that is too deep, or has too many items to be read one by one. */
+pk_status layout_check_sequence(pk_value);
+
 /* Finds the elements of an array, a host buffer, a number or a nested sequence. The
  * last two are converted to `type`, into memory that the caller frees through
  * *owned; of a flat sequence only the first `limit` are. */

@@ -9,15 +9,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREAD_STACK = 8 << 20 };
+enum { THREAD_STACK = 8 << 20, DEEP_STACK = 256 << 20 };
 
-int thread_start(pthread_t *thread, void *(*body)(void *), void *data)
+static int start(pthread_t *thread, size_t stack, void *(*body)(void *), void *data)
 {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
     if (error)
         return error;
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    pthread_attr_setstacksize(&attributes, stack);
 
     /* A thread inherits its signal mask, and a rounding mode that the caller may have changed. */
     sigset_t all, signals;
@@ -31,6 +31,16 @@ int thread_start(pthread_t *thread, void *(*body)(void *), void *data)
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
     pthread_attr_destroy(&attributes);
     return error;
+}
+
+int thread_start(pthread_t *thread, void *(*body)(void *), void *data)
+{
+    return start(thread, THREAD_STACK, body, data);
+}
+
+int thread_start_deep(pthread_t *thread, void *(*body)(void *), void *data)
+{
+    return start(thread, DEEP_STACK, body, data) == 0 ? 0 : thread_start(thread, body, data);
 }
 
 void thread_condition_init(pthread_cond_t *condition)

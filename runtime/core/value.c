@@ -1,6 +1,8 @@
 /* value.c: reference counts, and the value protocol's dispatch on object classes. */
 #include "core/value.h"
 
+#include "core/stack.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -132,8 +134,9 @@ pk_status pk_call(pk_value callee, const pk_value *args, size_t count, pk_value 
     const object_class *class = class_of(callee);
     /* `out` may point at one of the arguments. */
     pk_value result = pk_nil();
-    pk_status status = class->call ? class->call(callee.as.object, args, count, &result)
-                                   : lacks(callee, "cannot be called");
+    pk_status status = class->call ? stack_check(0) : lacks(callee, "cannot be called");
+    if (status == PK_OK)
+        status = class->call(callee.as.object, args, count, &result);
     *out = result;
     return status;
 }
@@ -180,6 +183,8 @@ pk_status pk_length(pk_value sequence, int64_t *out)
 {
     const object_class *class = class_of(sequence);
     *out = 0;
+    /* Every walk of nested sequences, a binding's included, comes here at each level. */
+    TRY(stack_check(0));
     return class->length ? class->length(sequence.as.object, out)
                          : lacks(sequence, "has no length");
 }

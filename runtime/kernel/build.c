@@ -2,6 +2,7 @@
 #include "kernel/keywords.h"
 #include "kernel/recipe.h"
 #include "kernel/store.h"
+#include "parser/lexer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +40,10 @@ static pk_status read_request(const pk_value *args, size_t *count, bool is_modul
     if (*count > 1 && args[*count - 1].tag == PK_RECORD)
         TRY(keywords_read(args[--*count], is_module, given));
     keywords_apply(given, out);
-    return *count ? keywords_read_string(args[0], "source", &out->source) : PK_OK;
+    if (*count == 0)
+        return PK_OK;
+    TRY(keywords_read_string(args[0], "source", &out->source));
+    return lexer_check_size(out->source); /* before the search of the caches copies it */
 }
 
 pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, pk_value *out)

@@ -9,6 +9,7 @@
 #include "kernel/host_function.h"
 #include "kernel/host_link.h"
 #include "kernel/host_source.h"
+#include "kernel/source_limits.h"
 #include "kernel/store.h"
 
 #include <stdlib.h>
@@ -125,6 +126,7 @@ static pk_status link_function(text *prepared, const signature *declared, bool i
 
 static pk_status compile(const char *source, signature *declared, host_code *out)
 {
+    TRY(source_limits_check(source));
     text prepared = {0};
     host_source_prepare(source, takes_values(declared), &prepared);
     text_add(&prepared, "#line 1 \"" OUR_FILE "\"\n");

@@ -7,6 +7,7 @@
 
 #include "array/lend.h"
 #include "core/element.h"
+#include "core/stack.h"
 #include "kernel/argument.h"
 #include "kernel/store.h"
 #include "schedule/user_stream.h"
@@ -208,6 +209,7 @@ static pk_status function_call(pk_object *object, const pk_value *args, size_t c
     host_function *self = (host_function *)object;
     TRY(store_check_open(self->store));
     TRY(value_check_arity(self->declared.name, count, self->declared.count, self->declared.count));
+    TRY(stack_check(count * sizeof(slot))); /* libffi puts the arguments there */
     host_call call = {.function = self,
                       .slots = calloc(count + 1, sizeof *call.slots),
                       .pointers = (void **)calloc(count + 1, sizeof *call.pointers),

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static bool starts_with(image_bytes bytes, const char *magic)
 {
@@ -32,11 +33,17 @@ pk_status image_read_file(const char *path, text *out)
     FILE *file = fopen(path, "rbe");
     if (!file)
         return error_set(PK_ERR_IO, "cannot read %s: %s", path, strerror(errno));
+    struct stat about;
+    bool fits = fstat(fileno(file), &about) != 0 || about.st_size <= IMAGE_MAX_BYTES;
     char block[16384];
-    while (!feof(file) && !ferror(file) && !out->failed && out->length <= IMAGE_MAX_BYTES)
+    while (fits && !feof(file) && !ferror(file) && !out->failed) {
         text_append(out, block, fread(block, 1, sizeof block, file));
-    int cause = ferror(file) ? errno : out->length > IMAGE_MAX_BYTES ? EFBIG : 0;
+        fits = out->length <= IMAGE_MAX_BYTES;
+    }
+    int cause = ferror(file) ? errno : 0;
     fclose(file);
+    if (!fits)
+        return error_set(PK_ERR_IO, "cannot read %s: compiled code must be under 2 GiB", path);
     if (cause)
         return error_set(PK_ERR_IO, "cannot read %s: %s", path, strerror(cause));
     return text_status(out);

@@ -4,15 +4,16 @@
 #include "kernel/nvrtc.h"
 
 #include "backend/cuda/driver.h"
+#include "core/process_lock.h"
 #include "core/value.h"
 #include "kernel/host_code.h"
 #include "kernel/nvrtc_thread.h"
+#include "kernel/source_limits.h"
 #include "kernel/stand_ins.h"
 #include "kernel/toolkit.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@
 
 enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 12 + 2 * TOOLKIT_MAX_INCLUDES };
 
-static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
+static process_lock load_lock = PROCESS_LOCK("loading NVRTC");
 
 /* Fixed once `is_loaded` is set. */
 static struct {
@@ -97,10 +98,10 @@ static pk_status load(void)
 
 static pk_status load_once(void)
 {
-    pthread_mutex_lock(&load_lock);
+    TRY(process_lock_take(&load_lock));
     pk_status status = nvrtc.is_loaded ? PK_OK : load();
     nvrtc.is_loaded = status == PK_OK;
-    pthread_mutex_unlock(&load_lock);
+    process_lock_drop(&load_lock);
     return status;
 }
 
@@ -120,9 +121,9 @@ static const toolkit *locate_once(void)
 
 pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 {
-    pthread_mutex_lock(&load_lock);
+    TRY(process_lock_take(&load_lock));
     *out = nvrtc.is_loaded || must_load ? NULL : locate_once();
-    pthread_mutex_unlock(&load_lock);
+    process_lock_drop(&load_lock);
     if (*out)
         return PK_OK;
     *out = &nvrtc.kit;
@@ -381,13 +382,16 @@ pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
 {
     *out = (nvrtc_output){0};
     target goal;
+    TRY(source_limits_check(request->source));
     TRY(load_once());
     TRY(choose_target(request, &goal));
+    TRY(nvrtc_thread_enter());
     pk_status status;
     do
         status = compile(request, goal, out);
     while (status == PK_ERR_COMPILE && (make_allowance(pk_last_error(), &goal) ||
                                         drop_host_code(request, pk_last_error(), &goal)));
+    nvrtc_thread_leave();
     free(goal.device_source);
     if (status != PK_OK)
         nvrtc_output_free(out);

@@ -8,6 +8,7 @@
 #include "core/clock.h"
 #include "core/hooks.h"
 #include "core/imports.h"
+#include "core/process_lock.h"
 #include "core/thread.h"
 
 #include <signal.h>
@@ -48,13 +49,13 @@ typedef struct {
     const char *options[]; /* followed by their text */
 } compilation;
 
-static atomic_int abandoned_count;
-static _Atomic pid_t abandoned_in;
+static process_activity compiling = {"compiling a kernel"};
+static process_activity abandoned = {"ending a compile that was interrupted"};
 
 /* NVRTC's own exit handlers must not run under a compile. */
 static void await_abandoned(void)
 {
-    while (abandoned_count > 0 && abandoned_in == getpid())
+    while (process_activity_is_under_way(&abandoned))
         usleep(1000);
 }
 
@@ -62,7 +63,7 @@ static void discard(compilation *c)
 {
     c->api->destroy(&c->program);
     free(c);
-    abandoned_count--;
+    process_activity_end(&abandoned);
 }
 
 static int is_cancelled(void *data, void *reserved)
@@ -120,12 +121,22 @@ static bool ends_soon(pthread_t thread)
 static void abandon(compilation *c, pthread_t thread)
 {
     pthread_detach(thread);
-    if (atomic_exchange(&abandoned_in, getpid()) != getpid())
-        abandoned_count = 0; /* those of a parent process are not here */
-    abandoned_count++;
+    process_activity_begin(&abandoned); /* nvrtc_thread_enter() found that it would succeed */
     atexit(await_abandoned); /* each time, to come before the handlers that NVRTC has added */
     if (atomic_exchange(&c->state, ABANDONED) == FINISHED)
         discard(c);
+}
+
+pk_status nvrtc_thread_enter(void)
+{
+    TRY(process_activity_begin(&abandoned));
+    process_activity_end(&abandoned);
+    return process_activity_begin(&compiling);
+}
+
+void nvrtc_thread_leave(void)
+{
+    process_activity_end(&compiling);
 }
 
 bool nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram program, int count,
@@ -136,7 +147,7 @@ bool nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram program, int count,
     if (!c)
         return true;
     pthread_t thread;
-    bool has_thread = thread_start(&thread, compile_aside, c) == 0;
+    bool has_thread = thread_start_deep(&thread, compile_aside, c) == 0;
     if (!has_thread)
         compile(c);
     while (has_thread && !ends_soon(thread)) {

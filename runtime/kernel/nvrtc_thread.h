@@ -2,6 +2,7 @@
 #ifndef KERNEL_NVRTC_THREAD_H
 #define KERNEL_NVRTC_THREAD_H
 
+#include "core/error.h"
 #include "kernel/nvrtc_api.h"
 
 #include <stdbool.h>
@@ -13,5 +14,9 @@ void nvrtc_thread_prepare(void *library);
  * caller's, and is destroyed when the compiler lets go of it. */
 bool nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram, int count, const char *const *options,
                           nvrtcResult *result);
+
+/* These bracket every use of NVRTC, which has locks of its own that fork() may have copied held. */
+pk_status nvrtc_thread_enter(void);
+void nvrtc_thread_leave(void);
 
 #endif

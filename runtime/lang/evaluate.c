@@ -5,6 +5,7 @@
 #include "lang/evaluate.h"
 
 #include "core/element.h"
+#include "core/stack.h"
 #include "lang/arithmetic.h"
 #include "lang/device_array.h"
 #include "lang/namespace.h"
@@ -318,6 +319,7 @@ static pk_status assign(interpreter *in, const node *target, const node *assigne
 static pk_status dispatch(interpreter *in, const node *n, pk_value *out)
 {
     pk_value *items;
+    TRY(n->child_count ? stack_check(0) : PK_OK);
     switch (n->kind) {
     case NODE_SCALAR:
         *out = n->scalar;

@@ -2,6 +2,7 @@
  * All that a call changes is in its own frame, so calls may nest and run in several threads. */
 #include "lang/mapped.h"
 
+#include "core/stack.h"
 #include "lang/shred.h"
 #include "lang/spec.h"
 
@@ -145,6 +146,7 @@ static pk_status apply(const frame *f, const spec *s, const pk_value *operands, 
     static _Thread_local unsigned nesting;
     if (nesting == MAX_NESTING)
         return error_set(PK_ERR_VALUE, "mapped functions and their specs nest too deep");
+    TRY(stack_check(0));
     pk_value list, *values = NULL;
     TRY(value_new_list(count, &values, &list));
     nesting++;

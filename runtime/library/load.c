@@ -2,11 +2,11 @@
 #include "library/load.h"
 
 #include "backend/cuda/driver.h"
+#include "core/process_lock.h"
 #include "core/value.h"
 #include "kernel/toolkit.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
 typedef struct {
@@ -30,7 +30,7 @@ static const library_def libraries[] = {
 };
 // clang-format on
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static process_lock lock = PROCESS_LOCK("loading a maths library");
 static void *handles[COUNT_OF(libraries)];
 
 static void *find(const toolkit_version versions[TOOLKIT_VERSIONS], int driver_major, text *tried)
@@ -71,10 +71,10 @@ static pk_status open_library(const library_def *def, void **out)
 
 pk_status library_load(library_id id, const library_symbol *symbols, size_t count)
 {
-    pthread_mutex_lock(&lock);
+    TRY(process_lock_take(&lock));
     pk_status status = handles[id] ? PK_OK : open_library(&libraries[id], &handles[id]);
     void *handle = handles[id];
-    pthread_mutex_unlock(&lock);
+    process_lock_drop(&lock);
     TRY(status);
     for (size_t i = 0; i < count; i++) {
         void *address = dlsym(handle, symbols[i].name);

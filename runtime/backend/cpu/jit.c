@@ -2,6 +2,7 @@
 #include "backend/cpu/jit.h"
 
 #include "core/text.h"
+#include "core/thread.h"
 
 #include <libtcc.h>
 #include <pthread.h>
@@ -86,6 +87,10 @@ static void prepare(void)
 static void keep_message(void *messages, const char *message)
 {
     text_format(messages, "\n%s", message);
+    /* libtcc's buffer is short, and the cause comes last. */
+    if (strstr(message, "In file included") && !strstr(message, "error: ") &&
+        !strstr(message, "warning: "))
+        text_add(messages, "...\nthe rest is cut off, as the includes nest too deep");
 }
 
 static void add_symbols(TCCState *state, const jit_symbol *symbols, size_t count)
@@ -115,16 +120,37 @@ static bool build(jit_code *code, const char *source, const jit_symbol *symbols,
 #endif
 }
 
+typedef struct {
+    jit_code *code;
+    const char *source;
+    const jit_symbol *symbols;
+    size_t count;
+    bool is_built;
+} build_job;
+
+static void *run_job(void *data)
+{
+    build_job *job = data;
+    take_lock();
+    job->is_built = build(job->code, job->source, job->symbols, job->count);
+    drop_lock();
+    return NULL;
+}
+
 pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t count, jit_code **out)
 {
     jit_code *code = *out = calloc(1, sizeof *code);
     if (!code)
         return error_no_memory();
     pthread_once(&prepared, prepare);
-    take_lock();
-    bool built = build(code, source, symbols, count);
-    drop_lock();
-    if (built)
+    /* libtcc recurses as deep as the source nests, and the caller's stack may be small. */
+    build_job job = {code, source, symbols, count};
+    pthread_t thread;
+    if (thread_start_deep(&thread, run_job, &job) == 0)
+        pthread_join(thread, NULL);
+    else
+        run_job(&job);
+    if (job.is_built)
         return PK_OK;
     error_format("the C compiler failed:%s", text_string(&code->messages));
     jit_free(code);

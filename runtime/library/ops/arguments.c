@@ -99,8 +99,10 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
         return refuse_rank();
     int64_t length;
     TRY(pk_length(value, &length));
-    if (depth == shape->rank)
+    if (depth == shape->rank && *type == NO_TYPE)
         shape->sizes[shape->rank++] = length;
+    if (depth >= shape->rank || length != shape->sizes[depth])
+        return PK_OK; /* The copy will name the ragged row. */
     for (int64_t i = 0; i < length; i++) {
         pk_value item;
         TRY(pk_get(value, i, &item));
@@ -143,6 +145,7 @@ pk_status arguments_operand(array_store *store, pk_value value, pk_value *out)
     }
     extents shape = {.rank = 0};
     unsigned type = NO_TYPE;
+    TRY(layout_check_sequence(value));
     TRY(survey(value, 0, &shape, &type));
     return copy_in(store, value, type == NO_TYPE ? PK_TYPE_FLOAT64 : type, shape.sizes, shape.rank,
                    out);
