@@ -46,6 +46,9 @@ const char *host_embedded(const char *name);
 /* `relative` starts from the folder of this program. */
 bool host_exists_nearby(const char *relative, char path[PATH_MAX]);
 
+/* Keeps the programs that are started, and those that they start, out of the working directory. */
+void host_drop_relative_paths(void);
+
 /* Looks in the absolute folders of PATH. */
 bool host_find_program(const char *name, char path[PATH_MAX]);
 

@@ -71,9 +71,14 @@ static bool compile(trial *t, const char *source, const char *library)
                            NULL};
     pid_t child;
     int status = 1;
+    /* The linker looks for some libraries in its working directory. */
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, "/");
     if ((*named || host_find_program("cc", cc)) &&
-        posix_spawn(&child, words[0], NULL, NULL, (char *const *)words, environ) == 0)
+        posix_spawn(&child, words[0], &actions, NULL, (char *const *)words, environ) == 0)
         waitpid(child, &status, 0);
+    posix_spawn_file_actions_destroy(&actions);
     t->is_unavailable = status != 0;
     return status == 0 || trial_fail(t, "needs a C compiler with OpenMP");
 }

@@ -248,6 +248,7 @@ static pk_status read_options(const char *const *settings, json_t *options)
 
 pk_status suite_run(const selection *chosen, json_t **report)
 {
+    host_drop_relative_paths();
     double start = host_seconds();
     trial common = {.selection = chosen, .options = json_object()};
     pk_status status = read_options(chosen->settings, common.options);

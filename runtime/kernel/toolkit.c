@@ -1,6 +1,7 @@
 /* toolkit.c: the search for NVRTC, and for NVIDIA's other libraries.
  *
- * Invariant: only absolute paths are opened, so the working directory plays no part.
+ * Invariant: only absolute paths are opened, so the working directory plays no part. Nor do
+ * other users, though a root that is guessed, or a folder beside one, may be /tmp.
  * Headers are looked for beside the library that was found, so the two match. */
 #include "kernel/toolkit.h"
 
@@ -121,6 +122,25 @@ void toolkit_add_usual_roots(toolkit_search *search)
     search->use_loader = true;
 }
 
+/* Whether, past its first `trusted` characters, a path goes through what another user has left in a
+ * folder that is open to all, such as /tmp. */
+static bool is_planted(const char *path, size_t trusted)
+{
+    char part[PATH_MAX];
+    for (const char *slash = path + trusted; *slash; slash = strchrnul(slash + 1, '/')) {
+        struct stat folder, entry;
+        snprintf(part, sizeof part, "%.*s/", (int)(slash - path), path);
+        if (stat(part, &folder) != 0 || !(folder.st_mode & S_IWOTH) ||
+            strncmp(slash, "/../", 4) == 0)
+            continue;
+        snprintf(part, sizeof part, "%.*s", (int)(strchrnul(slash + 1, '/') - path), path);
+        if (lstat(part, &entry) == 0 && entry.st_uid != 0 && entry.st_uid != geteuid() &&
+            entry.st_uid != folder.st_uid)
+            return true;
+    }
+    return false;
+}
+
 /* ---- The library ---- */
 
 typedef struct {
@@ -147,16 +167,18 @@ static void *open_matching(search_pass *pass, const char *root, const char *fold
                            const char *soname)
 {
     text pattern = {0};
-    for (; *root; root++)
-        text_format(&pattern, "%s%c", strchr("*?[\\", *root) ? "\\" : "", *root);
+    for (const char *c = root; *c; c++)
+        text_format(&pattern, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
     text_format(&pattern, "/%s/%s", folder, soname);
     glob_t found = {0};
     if (pattern.failed || glob(text_string(&pattern), 0, NULL, &found) == GLOB_NOSPACE)
         pass->status = error_no_memory();
     void *library = NULL;
     for (size_t i = 0; i < found.gl_pathc && !library; i++) {
-        library = open_file(pass, found.gl_pathv[i]);
-        if (!library && !pass->located)
+        const char *file = found.gl_pathv[i];
+        if (is_planted(file, strnlen(file, strlen(root))))
+            text_format(&pass->tried, "\n    %s (skipped: another user put it there)", file);
+        else if (!(library = open_file(pass, file)) && !pass->located)
             text_format(&pass->tried, "\n    %s", dlerror());
     }
     globfree(&found);
@@ -234,7 +256,7 @@ static pk_status add_headers(toolkit *kit, const char *library_folder)
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s/%s", library_folder, header_folders[i].folder,
                      header_folders[i].marker) >= PATH_MAX ||
-            access(path, F_OK) != 0)
+            access(path, F_OK) != 0 || is_planted(path, strlen(library_folder)))
             continue;
         path[strlen(path) - strlen(header_folders[i].marker)] = '\0';
         if (!(kit->includes[kit->include_count] = realpath(path, NULL)))

@@ -108,6 +108,28 @@ static void finds_cuda_12_wheels_with_their_own_headers(void **state)
     assert_string_equal(found.includes[0], in_top("nvidia/cuda_runtime/include"));
 }
 
+static void what_another_user_left_in_a_shared_folder_is_passed_over(void **state)
+{
+    (void)state;
+    add_library("lib/libnvrtc.so.13");
+    add_library("mine/lib/libnvrtc.so.13");
+    add_file("include/cuda_fp16.h");
+    uid_t other = geteuid() + 1;
+    if (chown("lib", other, other) != 0 || chown("include", other, other) != 0)
+        skip(); /* Only root can give files away. */
+    toolkit_add_root(&search, top);
+    assert_finds("lib", 1);
+    toolkit_free(&found);
+
+    assert_int_equal(chmod(top, 01777), 0);
+    assert_fails(toolkit_find(&search, &found), PK_ERR_DRIVER, "another user put it there");
+    assert_fails(toolkit_locate(&search, &found), PK_ERR_DRIVER, "another user put it there");
+    toolkit_add_root(&search, in_top("mine"));
+    assert_finds("mine/lib", 0);
+    assert_int_equal(chown("include", geteuid(), getegid()), 0);
+    assert_finds("mine/lib", 1);
+}
+
 static void follows_condas_link_to_the_headers(void **state)
 {
     (void)state;
@@ -185,6 +207,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(finds_cuda_13_wheels_in_an_environment),
         TEST(finds_cuda_12_wheels_with_their_own_headers),
+        TEST(what_another_user_left_in_a_shared_folder_is_passed_over),
         TEST(follows_condas_link_to_the_headers),
         TEST(first_root_wins_unless_it_is_newer_than_the_driver),
         TEST(own_variable_comes_first),

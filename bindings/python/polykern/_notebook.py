@@ -1,6 +1,7 @@
 """Shows a recording in Jupyter: its timeline, its summary and its DAG."""
 
 import html
+import os
 import shutil
 import subprocess
 
@@ -12,7 +13,8 @@ _PATIENCE_SECONDS = 20
 
 
 def _draw(dag: str) -> str:
-    program = shutil.which("dot")
+    # A relative entry of PATH, or an empty one, would lead to the working directory.
+    program = shutil.which("dot", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
     if dag.count("\n") > _MOST_LINES:
         return '<p>The DAG is too large to draw here. Use <code>save("dag.dot")</code>.</p>'
     problem = "Install Graphviz to see the DAG drawn."

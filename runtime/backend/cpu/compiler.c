@@ -1,7 +1,8 @@
 /* compiler.c: runs the system compiler as a child process.
  *
  * No shell is involved, and nothing is found through the working directory: the child gets
- * absolute paths, an environment made here, and a private folder for its files. */
+ * absolute paths, an environment made here, and a private folder for its files. It runs in the
+ * root folder, since the linker looks in its own working directory for libgcc_s. */
 #include "backend/cpu/compiler.h"
 
 #include "core/clock.h"
@@ -59,7 +60,8 @@ static text safe_search_path(void)
 }
 
 /* Returns an errno value. Its own process group lets all its children be stopped with it. */
-static int start(const char *const *words, const char *folder, int output, pid_t *child)
+static int start(const char *const *words, const char *folder, int output, int lifeline,
+                 pid_t *child)
 {
     text path = safe_search_path(), temporary = {0};
     text_format(&temporary, "TMPDIR=%s", folder);
@@ -76,6 +78,8 @@ static int start(const char *const *words, const char *folder, int output, pid_t
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, lifeline, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addchdir_np(&actions, "/");
     int error = path.failed || temporary.failed
                     ? ENOMEM
                     : posix_spawn(child, words[0], &actions, &attributes, (char *const *)words,
@@ -85,6 +89,20 @@ static int start(const char *const *words, const char *folder, int output, pid_t
     text_free(&temporary);
     text_free(&path);
     return error;
+}
+
+/* The group holds this end of a pipe, and the kernel kills it when the other end closes: however
+ * the host ends, the compiler ends too. PR_SET_PDEATHSIG would spare the compiler's children. */
+static void tie_to_host(int lifeline, pid_t group)
+{
+    if (fcntl(lifeline, F_SETOWN, -group) == 0 && fcntl(lifeline, F_SETSIG, SIGKILL) == 0)
+        fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
+static void close_if_open(int file)
+{
+    if (file >= 0)
+        close(file);
 }
 
 /* Whether it reached the end. */
@@ -114,20 +132,25 @@ static pk_status run(const compiler *cc, const char *const *extra, const char *f
     while (*extra)
         words[count++] = *extra++;
 
-    int ends[2], status = 0;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_set(PK_ERR_IO, "cannot run %s: %s", cc->path, strerror(errno));
+    int ends[2] = {-1, -1}, lifeline[2] = {-1, -1}, status = 0;
     pid_t child = 0;
-    int error = start(words, folder, ends[1], &child);
-    close(ends[1]);
+    int error = pipe2(ends, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0
+                    ? start(words, folder, ends[1], lifeline[0], &child)
+                    : errno;
+    if (!error)
+        tie_to_host(lifeline[0], child);
+    close_if_open(lifeline[0]);
+    close_if_open(ends[1]);
     bool has_ended = !error && read_all(ends[0], MAX_OUTPUT, cancelled, output);
-    close(ends[0]);
-    if (error)
-        return error_set(PK_ERR_IO, "cannot run %s: %s", cc->path, strerror(error));
-    if (!has_ended)
+    close_if_open(ends[0]);
+    if (!error && !has_ended)
         kill(-child, SIGKILL);
     /* If the host reaps children itself, the status is lost, and the output must speak. */
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    if (!error)
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    close_if_open(lifeline[1]);
+    if (error)
+        return error_set(PK_ERR_IO, "cannot run %s: %s", cc->path, strerror(error));
     if (!has_ended)
         return error_set(PK_ERR_COMPILE, "%s did not finish", cc->path);
     if (status != 0)
@@ -214,8 +237,7 @@ static pk_status build_in(const compiler *cc, const char *folder, const text *so
     TRY(status);
     int file = open(output, O_RDONLY | O_CLOEXEC);
     bool is_read = file >= 0 && read_all(file, SIZE_MAX, cancelled, library);
-    if (file >= 0)
-        close(file);
+    close_if_open(file);
     return is_read ? text_status(library)
                    : error_set(PK_ERR_COMPILE, "%s made no library", cc->path);
 }
