@@ -319,7 +319,7 @@ static pk_status assign(interpreter *in, const node *target, const node *assigne
 static pk_status dispatch(interpreter *in, const node *n, pk_value *out)
 {
     pk_value *items;
-    TRY(n->child_count ? stack_check(0) : PK_OK);
+    TRY(stack_check(0));
     switch (n->kind) {
     case NODE_SCALAR:
         *out = n->scalar;
