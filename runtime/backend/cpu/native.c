@@ -219,7 +219,8 @@ static native_code **link_to(native_builder *b, const native_code *code)
 void native_note_time(native_code *code, u64 ns)
 {
     u64 due = code->review;
-    if ((code->spent += ns) < due || !atomic_compare_exchange_strong(&code->review, &due, NEVER))
+    u64 spent = atomic_fetch_add(&code->spent, ns) + ns;
+    if (spent < due || !atomic_compare_exchange_strong(&code->review, &due, NEVER))
         return;
     native_builder *b = code->builder;
     pthread_mutex_lock(&b->lock);
