@@ -7,6 +7,7 @@
 
 #include "core/cache_folder.h"
 #include "core/value.h"
+#include "kernel/cache_entry.h"
 #include "kernel/fingerprint.h"
 #include "kernel/nvrtc.h"
 
@@ -14,18 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* ---- An entry: this head, the dependencies, the unit, and a checksum of all three ---- */
-
-#define MAGIC "pkcache"
-enum { FORMAT_VERSION = 1 };
-
-typedef struct {
-    char magic[sizeof MAGIC];
-    uint64_t version;
-    fingerprint key;
-    uint64_t dependency_bytes;
-} entry_head;
 
 typedef struct {
     const unit_request *request;
@@ -36,55 +25,25 @@ typedef struct {
     bool compiled;
 } job;
 
-static bool decode(job *self, const char *bytes, size_t size)
-{
-    entry_head head;
-    fingerprint checksum;
-    if (size < sizeof head + sizeof checksum)
-        return false;
-    size -= sizeof checksum;
-    memcpy(&head, bytes, sizeof head);
-    memcpy(&checksum, bytes + size, sizeof checksum);
-    if (memcmp(head.magic, MAGIC, sizeof MAGIC) != 0 || head.version != FORMAT_VERSION ||
-        !fingerprint_equals(head.key, self->key) || head.dependency_bytes > size - sizeof head ||
-        !fingerprint_equals(checksum, fingerprint_bytes(bytes, size)))
-        return false;
-    size_t unit_start = sizeof head + head.dependency_bytes;
-    if (dependencies_read(bytes + sizeof head, head.dependency_bytes, self->dependencies) != PK_OK)
-        return false;
-    if (dependencies_are_current(self->dependencies) &&
-        unit_read(bytes + unit_start, size - unit_start, self->result) == PK_OK)
-        return true;
-    dependencies_free(self->dependencies);
-    return false;
-}
-
-static pk_status encode(const job *self, text *out)
-{
-    entry_head head = {MAGIC, FORMAT_VERSION, self->key};
-    text_append(out, (const char *)&head, sizeof head);
-    TRY(dependencies_write(self->dependencies, out));
-    head.dependency_bytes = out->length - sizeof head;
-    memcpy(out->data, &head, sizeof head);
-    TRY(unit_write(self->result, out));
-    fingerprint checksum = fingerprint_bytes(out->data, out->length);
-    text_append(out, (const char *)&checksum, sizeof checksum);
-    return text_status(out);
-}
-
 static bool fetch(job *self)
 {
     size_t size = 0;
     char *bytes = cache_folder_read(&self->folder, self->key, &size);
-    bool is_found = bytes && decode(self, bytes, size);
+    bool is_found =
+        bytes && cache_entry_read(bytes, size, self->key, self->dependencies, self->result);
     free(bytes);
-    return is_found;
+    if (is_found && dependencies_are_current(self->dependencies))
+        return true;
+    dependencies_free(self->dependencies);
+    unit_free(self->result);
+    return false;
 }
 
 static void keep(const job *self)
 {
     text entry = {0};
-    if (!self->dependencies->is_unreliable && encode(self, &entry) == PK_OK)
+    if (!self->dependencies->is_unreliable &&
+        cache_entry_write(self->key, self->dependencies, self->result, &entry) == PK_OK)
         cache_folder_write(&self->folder, self->key, entry.data, entry.length);
     text_free(&entry);
 }
