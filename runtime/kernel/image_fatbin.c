@@ -27,6 +27,15 @@ enum {
 enum { KIND_PTX = 1, KIND_CUBIN = 2 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_GPU = 0x100000, FLAG_FAMILY = 0x200000 };
 
+/* No more is allocated than the packed bytes could give. */
+static bool can_unpack_to_its_size(const fatbin_entry *entry)
+{
+    enum { LZ4_BEST_RATIO = 255, ZSTD_BEST_RATIO = 32768 };
+    uint64_t ratio = entry->flags & FLAG_ZSTD ? ZSTD_BEST_RATIO : LZ4_BEST_RATIO;
+    return entry->unpacked_size <= IMAGE_MAX_BYTES &&
+           entry->unpacked_size <= ratio * entry->stored.size;
+}
+
 /* Takes one entry from the front. One of another kind, such as LTO IR, is not counted. */
 static pk_status read_entry(image_bytes *rest, fatbin_entry *out, size_t *count)
 {
@@ -48,7 +57,7 @@ static pk_status read_entry(image_bytes *rest, fatbin_entry *out, size_t *count)
     };
     if (flags & (FLAG_LZ4 | FLAG_ZSTD) &&
         (!image_part(padded, 0, image_number(*rest, ENTRY_PACKED_SIZE, 4), &out->stored) ||
-         out->unpacked_size > IMAGE_MAX_BYTES))
+         !can_unpack_to_its_size(out)))
         return damaged("a compressed entry has impossible sizes");
     *count += kind == KIND_PTX || kind == KIND_CUBIN;
     image_part(*rest, start + padded.size, rest->size - start - padded.size, rest);

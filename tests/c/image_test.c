@@ -60,6 +60,36 @@ static void unknown_record_is_skipped_only_if_it_says_so(void **state)
     assert_non_null(strstr(pk_last_error(), "newer polykern"));
 }
 
+/* One compressed entry, of 8 bytes. */
+static pk_status read_fatbin_that_claims(uint64_t unpacked_size, uint64_t codec_flag)
+{
+    enum { ENTRY_HEADER = 64, PACKED = 8 };
+    uint64_t file[] = {
+        0x00100001BA55ED50,
+        ENTRY_HEADER + PACKED,
+        (uint64_t)ENTRY_HEADER << 32 | 1,
+        PACKED,
+        PACKED,
+        [7] = codec_flag,
+        [9] = unpacked_size,
+        0,
+    };
+    catalog contents;
+    pk_status status = catalog_read((image_bytes){(unsigned char *)file, sizeof file}, &contents);
+    catalog_free(&contents);
+    return status;
+}
+
+static void fatbin_cannot_claim_more_than_its_bytes_could_give(void **state)
+{
+    (void)state;
+    enum { LZ4 = 0x2000, ZSTD = 0x8000 };
+    assert_ok(read_fatbin_that_claims(2000, LZ4));
+    assert_ok(read_fatbin_that_claims(200000, ZSTD));
+    assert_fails(read_fatbin_that_claims(200000, LZ4), PK_ERR_VALUE, "impossible sizes");
+    assert_fails(read_fatbin_that_claims(2000000000, ZSTD), PK_ERR_VALUE, "impossible sizes");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -67,6 +97,7 @@ int main(void)
         cmocka_unit_test(ptx_runs_on_any_later_gpu_but_yields_to_a_cubin),
         cmocka_unit_test(suffixes_narrow_where_code_runs),
         cmocka_unit_test(unknown_record_is_skipped_only_if_it_says_so),
+        cmocka_unit_test(fatbin_cannot_claim_more_than_its_bytes_could_give),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
