@@ -13,6 +13,9 @@ typedef enum {
     PARAMETER_UNTYPED /* `size` bytes, of which only a declared signature can say more */
 } parameter_kind;
 
+/* Of one kernel's packed arguments. A GPU takes 32 KiB at most. */
+enum { PARAMETERS_MAX_BYTES = 1 << 20 };
+
 /* A set of pk_types. */
 typedef uint32_t type_set;
 #define TYPE_SET(type) ((type_set)1 << (type))

@@ -255,8 +255,12 @@ static pk_status make_room(const ptx_symbol *entry, size_t *count, demangled_typ
                            parameter_list *out)
 {
     *count = 0;
-    for (const ptx_symbol *slot = entry->params; slot; slot = slot->next)
-        ++*count;
+    *types = NULL;
+    *out = (parameter_list){0};
+    for (const ptx_symbol *slot = entry->params; slot; slot = slot->next, ++*count)
+        if (slot->offset + slot->size > PARAMETERS_MAX_BYTES)
+            return error_set(PK_ERR_COMPILE, "the parameters of '%s' take more than %d bytes",
+                             entry->name, PARAMETERS_MAX_BYTES);
     *out = (parameter_list){calloc(*count + 1, sizeof *out->items)};
     *types = calloc(*count + 1, sizeof **types);
     return out->items && *types ? PK_OK : error_no_memory();

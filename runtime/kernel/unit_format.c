@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define MAGIC "PKUNIT\r\n"
-enum { MAGIC_SIZE = 8, FORMAT_VERSION = 1, MAX_ARGS_BYTES = 1 << 20 };
+enum { MAGIC_SIZE = 8, FORMAT_VERSION = 1 };
 
 enum { TAG_END, TAG_TARGET, TAG_PTX, TAG_CUBIN, TAG_VARIABLE, TAG_KERNEL };
 /* A reader skips a section that it does not know, unless its tag has this bit. */
@@ -276,7 +276,7 @@ static void get_parameter(reader *r, parameter *p, uint64_t *end)
     p->is_reference = flags & 8;
     require(r, p->offset >= *end && has_its_size(p));
     *end = (uint64_t)p->offset + p->size;
-    require(r, *end <= MAX_ARGS_BYTES);
+    require(r, *end <= PARAMETERS_MAX_BYTES);
 }
 
 static void get_kernel(reader *r, size_t variable_count, unit_kernel *k)

@@ -188,7 +188,7 @@ static bool is_shared_by_lanes(const ptx_symbol *symbol)
 static bool move_name(translator *t, const ptx_operand *to, const ptx_operand *from, u32 bits)
 {
     const char *name = from->name;
-    if (from->kind != PTX_NAME || from->negated || bits_of(t, to) != bits)
+    if (from->kind != PTX_NAME || from->negated || !bits || bits_of(t, to) != bits)
         return false;
     bool is_tid = !from->symbol && bits == 32 && starts_with(name, "%tid.") && name[5] &&
                   strchr("xyz", name[5]) && !name[6];
