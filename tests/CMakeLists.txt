@@ -57,3 +57,5 @@ if(CUDA_INCLUDE_DIR)
     target_include_directories(library_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
     target_include_directories(bench_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 endif()
+
+add_subdirectory(fuzz)

@@ -1,0 +1,66 @@
+/* Compiled files and cache entries. Checksums are put right first, so the readers behind them
+ * see the damage. The files that a list of dependencies names are never looked at. */
+#include "target.h"
+
+#include "kernel/bundle.h"
+#include "kernel/cache_entry.h"
+#include "kernel/image_report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUNDLE_HEADER_BYTES = 32 };
+
+static void read_cache_entry(const uint8_t *data, size_t size)
+{
+    char *entry = fuzz_copy(data, size);
+    if (size >= sizeof(fingerprint)) {
+        fingerprint checksum = fingerprint_bytes(entry, size - sizeof checksum);
+        memcpy(entry + size - sizeof checksum, &checksum, sizeof checksum);
+    }
+    dependency_list dependencies;
+    unit code;
+    if (cache_entry_read(entry, size, (fingerprint){{0}}, &dependencies, &code))
+        fuzz_check_unit(&code);
+    dependencies_free(&dependencies);
+    unit_free(&code);
+    free(entry);
+}
+
+static void choose_for(const catalog *file, const backend_info *device)
+{
+    for (size_t first = 0; first < file->count; first = catalog_source_end(file, first)) {
+        unit code;
+        if (ACCEPTS(catalog_choose(file, first, device, &code))) {
+            REQUIRE(code.ptx || device->runs_binaries);
+            fuzz_check_unit(&code);
+        }
+        unit_free(&code);
+    }
+}
+
+static void read_image(image_bytes bytes)
+{
+    catalog file;
+    if (ACCEPTS(catalog_read(bytes, &file))) {
+        choose_for(&file, &(backend_info){.name = "CPU", .architecture = 80});
+        choose_for(&file,
+                   &(backend_info){.name = "GPU", .architecture = 80, .runs_binaries = true});
+        pk_value report = pk_nil();
+        ACCEPTS(image_report_file(bytes, &report));
+        pk_release(report);
+    }
+    catalog_free(&file);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    read_cache_entry(data, size);
+    uint8_t *file = fuzz_copy(data, size);
+    image_bytes bytes = {file, size};
+    if (image_kind_of(bytes) == IMAGE_BUNDLE && size >= BUNDLE_HEADER_BYTES)
+        REQUIRE(bundle_end(&(text){(char *)file, size, size}) == PK_OK);
+    read_image(bytes);
+    free(file);
+    return 0;
+}

@@ -1,0 +1,1 @@
+../../../data/format1.pkb

@@ -1,0 +1,148 @@
+/* Expressions and scripts: the parser, the interpreter, and `fuse`.
+ *
+ * A script gets only the builtins that stay inside its context, few steps and little memory.
+ * Array operations are planned and their source is generated, but nothing is compiled. */
+#include "target.h"
+
+#include "array/layout.h"
+#include "kernel/cache.h"
+#include "lang/namespace.h"
+#include "lang/operation_table.h"
+#include "lang/string_tools.h"
+#include "library/ops/run.h"
+#include "parser/script.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_STEPS = 100, MAX_ELEMENTS = 1 << 14, MAX_STRING_BYTES = 1 << 14 };
+
+/* ---- What the linker puts in the library's way ---- */
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+#define WRAP(name) __typeof__(name) __wrap_##name, __real_##name
+WRAP(cache_compile_tracked);
+WRAP(run_expression);
+WRAP(array_new);
+WRAP(strings_join);
+WRAP(layout_place_at);
+
+pk_status __wrap_cache_compile_tracked(const options *settings, const unit_request *request,
+                                       unit *out, bool *compiled, dependency_list *dependencies)
+{
+    (void)settings, (void)request;
+    *out = (unit){0};
+    *dependencies = (dependency_list){0};
+    *compiled = false;
+    return error_set(PK_ERR_COMPILE, "nothing is compiled here");
+}
+
+pk_status __wrap_run_expression(ops *o, const char *name, const expression *e,
+                                const pk_value *inputs, size_t count, const plan *p)
+{
+    pk_status status = __real_run_expression(o, name, e, inputs, count, p);
+    return status == PK_ERR_COMPILE ? PK_OK : status;
+}
+
+static pk_status refuse_if(bool is_too_large, pk_value *made)
+{
+    return value_keep_if(is_too_large ? error_no_memory() : PK_OK, made);
+}
+
+pk_status __wrap_array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+                           pk_order order, pk_value *out)
+{
+    TRY(__real_array_new(store, type, shape, rank, order, out));
+    return refuse_if(value_array(*out)->element_count > MAX_ELEMENTS, out);
+}
+
+pk_status __wrap_strings_join(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    TRY(__real_strings_join(l, args, count, out));
+    return refuse_if(strlen(pk_string_text(*out, NULL)) > MAX_STRING_BYTES, out);
+}
+
+/* A script may copy to any address, by design. */
+pk_status __wrap_layout_place_at(layout *place, array_store *store, pk_value address, size_t size)
+{
+    (void)place, (void)store, (void)address, (void)size;
+    return error_set(PK_ERR_VALUE, "no address is taken here");
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* ---- The context ---- */
+
+static bool stays_inside(const char *name)
+{
+    static const char *const names[] = {"CU",   "DeviceArray", "Map",   "shred",  "len",  "print",
+                                        "show", "str",         "split", "number", "fail", "help"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    for (const builtin_def *row = operation_table; row->name; row++)
+        if (strcmp(name, row->name) == 0)
+            return true;
+    return false;
+}
+
+static void remove_other_builtins(pk_context *context)
+{
+    pk_value root, names, name;
+    int64_t count;
+    REQUIRE(pk_eval(context, SCRIPT_ROOT_NAMESPACE, &root) == PK_OK);
+    scope *members = namespace_members(root);
+    REQUIRE(scope_names(members, &names) == PK_OK && pk_length(names, &count) == PK_OK);
+    for (int64_t i = 0; i < count; i++) {
+        REQUIRE(pk_get(names, i, &name) == PK_OK);
+        if (!stays_inside(pk_string_text(name, NULL)))
+            REQUIRE(scope_set(members, pk_string_text(name, NULL), pk_nil()) == PK_OK);
+        pk_release(name);
+    }
+    pk_release(names);
+    pk_release(root);
+}
+
+static bool has_run_too_long(void *steps_left)
+{
+    return --*(int *)steps_left < 0;
+}
+
+static void run(const char *source)
+{
+    int steps_left = INT32_MAX;
+    pk_context *context = fuzz_open_context(has_run_too_long, &steps_left);
+    remove_other_builtins(context);
+    steps_left = MAX_STEPS;
+    pk_value result;
+    if (!ACCEPTS(pk_eval(context, source, &result)))
+        REQUIRE(result.tag == PK_NIL);
+    pk_release(result);
+    steps_left = INT32_MAX;
+    REQUIRE(pk_close(context) == PK_OK);
+}
+
+/* ---- The tree ---- */
+
+/* The parser bounds its depth. NOLINTNEXTLINE(misc-no-recursion) */
+static size_t check_nodes(const node *first, const char *source, const char *end)
+{
+    size_t count = 0;
+    for (const node *n = first; n; n = n->next, count++) {
+        REQUIRE(n->at >= source && n->at <= end);
+        REQUIRE(check_nodes(n->first, source, end) == n->child_count);
+    }
+    return count;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *source = fuzz_string(data, size);
+    script parsed;
+    if (ACCEPTS(script_parse(source, &parsed))) {
+        check_nodes(parsed.statements, source, source + strlen(source));
+        script_free(&parsed);
+        run(source);
+    }
+    free(source);
+    return 0;
+}
