@@ -94,6 +94,26 @@ class MemoryTest extends Fixture {
     }
 
     @Test
+    void aStructArrivesAsItsBytesPaddingIncluded() {
+        Value run = context.eval("buildkernel").execute("""
+                struct S { char c; double d; };
+                __global__ void k(char a, S s, double *out) { *out = a + s.c + s.d; }""", "k")
+                .execute(1, 1);
+        Value out = context.eval("double[1]");
+        ByteBuffer s = ByteBuffer.allocate(16).order(ByteOrder.nativeOrder());
+        run.execute(100, s.put(0, (byte) 20).putDouble(8, 0.5), out);
+        assertEquals(120.5, out.getArrayElement(0).asDouble());
+        assertFails(Kind.VALUE, "not 9", () -> run.execute(100, new byte[9], out));
+    }
+
+    @Test
+    void anArrayThatContainsItselfIsRefused() {
+        Object[] cycle = new Object[1];
+        cycle[0] = cycle;
+        assertFails(Kind.VALUE, "64 deep", () -> context.eval("int[1]").assign(cycle));
+    }
+
+    @Test
     void emptyMemoryIsFine() {
         for (IntBuffer buffer : everyKindOfBuffer(0)) {
             assertEquals(0, array("int", buffer).getArraySize());

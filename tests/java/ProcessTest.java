@@ -89,6 +89,11 @@ class ProcessTest {
     }
 
     @Test
+    void aKernelsOutputArrivesWithoutAWait() throws Exception {
+        assertEquals("here", outputOf("Scenario", "print"));
+    }
+
+    @Test
     void aSignalEndsAProgramWhoseKernelNeverWould() throws Exception {
         Process process = start("Scenario", "endless");
         try {

@@ -23,6 +23,9 @@ final class Scenario {
                 System.out.println("started");
                 Context.getDefault().synchronize();
             }
+            case "print" -> Context.getDefault().eval("buildkernel")
+                    .execute("__global__ void k() { printf(\"here\"); }", "k")
+                    .execute(1, 1).execute();
             case "drop" -> dropArrays();
             case "maps" -> {
                 Context.getDefault();

@@ -167,6 +167,34 @@ test('kernels are functions with members, and take keywords from any realm', () 
   assert.throws(() => configured(...new Array(100).fill(x)), /not 100/);
 });
 
+test('a struct arrives as its bytes, padding included', () => {
+  const source = `struct S { char c; double d; };
+    __global__ void k(char a, S s, double *out) { *out = a + s.c + s.d; }`;
+  const run = pk.CU.buildkernel(source, 'k')(1, 1);
+  const [s, out] = [new DataView(new ArrayBuffer(16)), pk.eval('double[1]')];
+  s.setInt8(0, 20);
+  s.setFloat64(8, 0.5, true);
+  run(100, s, out);
+  assert.equal(out[0], 120.5);
+  assert.throws(() => run(100, new ArrayBuffer(9), out), /16 bytes, padding included, not 9/);
+});
+
+test('a short destination is refused untouched', () => {
+  const target = new Int32Array(3);
+  assert.throws(() => ramp(4).copyTo(target), /has only/);
+  assert.deepEqual(target, new Int32Array(3));
+});
+
+test('what contains itself, or nests without end, is refused', () => {
+  const [list, record] = [[], {}];
+  list.push(list);
+  record.a = record;
+  assert.throws(() => pk.array(list), /deep|dimensions/);
+  assert.throws(() => ramp(1).copyFrom(list), /deep/);
+  assert.throws(() => pk.CU.buildkernel('', 'k', { defines: record }), TypeError);
+  assert.throws(() => pk.eval('deep = []; for i in 0..100000 { deep = [deep] }; deep'), /deep/);
+});
+
 test('a context checks its options and its source', () => {
   const context = new pk.Context({ backend: 'cpu', execution: undefined });
   assert.equal(context.backend, 'cpu');

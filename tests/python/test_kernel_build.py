@@ -1,5 +1,6 @@
 """buildkernel: its forms, declared signatures, errors, and building only once."""
 
+import ctypes
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -123,6 +124,14 @@ def test_same_source_is_compiled_once(ctx):
     assert ctx.stats()["compiles"] == 2
 
 
+def test_same_source_is_loaded_once(ctx):
+    source = "__device__ int calls; __global__ void k(int *out) { *out = ++calls; }"
+    out = ctx.eval("int[1]")
+    for kernel in [ctx.buildkernel(source, "k") for _ in range(1000)][::100]:
+        kernel(1, 1)(out)
+    assert out[0] == 10  # Each load would have had a counter of its own.
+
+
 def together(work):
     barrier = threading.Barrier(8)
 
@@ -140,6 +149,26 @@ def test_threads_share_one_compile(ctx):
     assert together(lambda: ctx.buildkernel(source, "add")(2, 32)(total)) == [None] * 8
     assert total[0] == 8 * 64
     assert ctx.stats()["compiles"] == 1
+
+
+@pytest.mark.gpu
+def test_threads_keep_their_own_cuda_contexts(ctx):
+    driver, total = ctypes.CDLL("libcuda.so.1"), ctx.eval("int[1]")
+    source = "__global__ void add(int *total) { atomicAdd(total, 1); }"
+    turns = iter(range(8))
+
+    def launch():
+        own, current = ctypes.c_void_p(), ctypes.c_void_p()
+        if next(turns) % 4 == 0:
+            assert driver.cuCtxCreate_v2(ctypes.byref(own), 0, 0) == 0
+        ctx.buildkernel(source, "add")(2, 32)(total)
+        assert total[0] > 0
+        assert driver.cuCtxGetCurrent(ctypes.byref(current)) == 0
+        assert current.value == own.value
+        assert not own or driver.cuCtxDestroy_v2(own) == 0
+
+    assert together(launch) == [None] * 8
+    assert total[0] == 8 * 64
 
 
 def test_threads_each_see_a_failed_build(ctx):

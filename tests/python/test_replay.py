@@ -7,6 +7,8 @@ import time
 import numpy as np
 import pytest
 
+import polykern as pk
+
 pytestmark = pytest.mark.unaudited
 
 SOURCE = r"""
@@ -67,6 +69,24 @@ def test_a_burst_that_never_repeats_keeps_its_order(ctx, kernel):
     np.testing.assert_array_equal([np.asarray(a) for a in arrays], model)
     if ctx.backend == "cuda":  # The CPU's kernels take too long for a chain.
         assert replayed(ctx) > 1000
+
+
+def test_swapping_buffers_and_a_changing_scalar_give_one_result_with_replay_on_and_off():
+    source = """__global__ void step(const unsigned *from, unsigned *to, unsigned salt) {
+        to[threadIdx.x] = from[(threadIdx.x + 1) % 32] * 3 + salt + threadIdx.x; }"""
+    expected = np.zeros(32, np.uint32)
+    for salt in range(3000):
+        expected = np.roll(expected, -1) * 3 + salt + np.arange(32, dtype=np.uint32)
+    for replay in "on", "off":
+        with pk.Context(replay=replay) as context:
+            step = context.buildkernel(source, "step")(1, 32)
+            a, b = context.eval("uint32[32]"), context.eval("uint32[32]")
+            for salt in range(3000):
+                step(a, b, salt)
+                a, b = b, a
+            assert a.tolist() == expected.tolist()
+            if replay == "off" or context.backend == "cuda":  # The CPU may find graphs too slow.
+                assert (replayed(context) > 0) == (replay == "on")
 
 
 def test_copies_of_any_size_and_alignment_travel_in_graphs(ctx, kernel):

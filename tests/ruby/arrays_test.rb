@@ -83,6 +83,32 @@ class ArraysTest < ContextTest
     assert_equal "\1" * 4, target
   end
 
+  def test_a_short_string_is_not_written
+    target = "\1" * 7
+    assert_raises(Polykern::Error) { context.eval('int[2]').copyTo(target) }
+    assert_equal "\1" * 7, target
+  end
+
+  def test_a_buffer_is_the_bytes_of_a_struct_with_its_padding
+    source = 'struct S { char c; double d; };' \
+             '__global__ void k(char a, S s, double *x) { *x = a + s.c + s.d; }'
+    run = context.buildkernel(source, 'k').call(1, 1)
+    out = context.eval('double[1]')
+    padded, packed = %w[cx7d cd].map { Polykern::Buffer.new([20, 0.5].pack(_1), :uint8) }
+    run.call(100, padded, out)
+    assert_equal [120.5], out.to_a
+    assert_fails(:value, 'not 9') { run.call(100, packed, out) }
+  end
+
+  def test_what_contains_itself_or_nests_without_end_is_refused
+    list = [].tap { _1 << _1 }
+    record = {}.tap { _1[:a] = _1 }
+    assert_raises(Polykern::Error) { context.array(list, :int32) }
+    assert_raises(Polykern::Error) { context.buildkernel('', 'k', defines: record) }
+    deep = 'x = []; for i in 0..200000 { x = [x] }; x'
+    assert_raises(Polykern::Error, SystemStackError) { context.eval(deep) }
+  end
+
   def test_a_string_is_locked_only_during_the_call
     bytes = [1, 2].pack('l*')
     row = Polykern::Buffer.new(bytes, :int32)

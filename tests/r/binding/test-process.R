@@ -123,6 +123,14 @@ test_that("an interrupt ends a wait, and R exits silently with work in flight", 
   expect_identical(process$out, c("interrupt", "TRUE", "1"))
 })
 
+test_that("a kernel's output arrives without a wait", {
+  process <- run_code({
+    pk_eval("CU")$buildkernel("__global__ void k() { printf(\"here\\n\"); }", "k")(1, 1)()
+  })
+  expect_clean_exit(process)
+  expect_identical(process$out, "here")
+})
+
 test_that("a forked child is refused its parent's values", {
   x <- pk_array(1:2)
   child <- parallel::mcparallel(tryCatch(x[1], pk_error = function(error) error$kind))

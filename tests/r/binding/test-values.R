@@ -121,6 +121,16 @@ test_that("a kernel sees columns, vectors and a struct's bytes", {
   m <- pk_array(matrix(0L, 2, 2))
   expect_invisible(kernel(c(1, 1), 1)(m, writeBin(6:7, raw()), 8 + 9i))
   expect_identical(m[], matrix(c(0L, 7L, 9L, 0L), 2))
+  expect_refused(kernel(1, 1)(m, raw(9), 0i), "value", "not 9")
+})
+
+test_that("a short destination, and a list nested too deep, are refused", {
+  target <- numeric(2)
+  expect_refused(pk_array(c(1, 2, 3))$copyTo(target), "value", "has only")
+  expect_identical(target, numeric(2))
+  deep <- 1
+  for (i in 1:1000) deep <- list(deep)
+  expect_refused(pk_array(1)$copyFrom(deep), "value", "64 deep")
 })
 
 test_that("a kernel reads R's vectors, and is refused one that it may write", {

@@ -39,12 +39,13 @@ module Polykern
 
     def initialize_copy(_) = raise(ArgumentTypeError, 'a context cannot be copied')
 
-    def shape_of(data)
+    def shape_of(data, depth = 1)
       return data.shape if data.is_a?(DeviceArray)
       raise ArgumentTypeError, "an array cannot be made of #{data.class}" unless data.is_a?(Array)
+      raise ArgumentValueError, 'Arrays are nested more than 64 deep' if depth > 64
 
       nested = data.first.is_a?(Array) || data.first.is_a?(DeviceArray)
-      nested ? [data.size, *shape_of(data.first)] : [data.size]
+      nested ? [data.size, *shape_of(data.first, depth + 1)] : [data.size]
     end
 
     def method_missing(name, ...)
