@@ -69,6 +69,11 @@ void error_prepend(const char *format, ...)
     store(&message);
 }
 
+pk_status error_if_kept(pk_status status)
+{
+    return message_lost && !pauses ? PK_ERR_MEMORY : status;
+}
+
 void error_warn(const char *format, ...)
 {
     text message = {0};

@@ -18,6 +18,9 @@ PRINTF_LIKE(1) void error_prepend(const char *format, ...);
 #define error_prefix(status, ...) (error_prepend(__VA_ARGS__), (status))
 #define error_no_memory() error_set(PK_ERR_MEMORY, "out of host memory")
 
+/* For a failure whose message callers parse: PK_ERR_MEMORY if that could not be kept. */
+pk_status error_if_kept(pk_status);
+
 /* Writes "polykern: ..." and a newline to stderr. */
 PRINTF_LIKE(1) void error_warn(const char *format, ...);
 

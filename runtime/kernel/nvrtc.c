@@ -174,7 +174,7 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
         for (size = strlen(log); size && log[size - 1] == '\n'; size--)
             log[size - 1] = '\0';
         if (result == NVRTC_BAD_SOURCE || result == NVRTC_BAD_OPTION) {
-            status = error_set(PK_ERR_COMPILE, "%s", log);
+            status = error_if_kept(error_set(PK_ERR_COMPILE, "%s", log));
         } else {
             status = check(result);
             error_format("%s\n%s", pk_last_error(), log);

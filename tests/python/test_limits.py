@@ -187,3 +187,26 @@ for kib in [*range(32, 160, 2), *range(160, 1024, 32)]:
 """
     outcomes = run_capped(run_python, INPUTS + source).splitlines()
     assert (outcomes[0], outcomes[-1], len(set(outcomes))) == ("stack", "served", 2)
+
+
+def test_the_c_compiler_does_not_end_a_process_that_is_short_of_memory(run_python):
+    source = """
+def build(code):
+    try:
+        print(pk.buildfunction(code, "f(): sint32")(), end=" ")
+    except MemoryError:
+        print("refused", end=" ")
+build("static char huge[1 << 30]; int f(void) { return huge[5]; }")
+hoard = []
+for size in 1 << 20, 1 << 14:
+    try:
+        while True:
+            hoard.append(bytes(size))
+    except MemoryError:
+        pass
+del hoard[-8:]
+build("int f(void) { return 7; }")
+hoard.clear()
+build("int f(void) { return 7; }")
+"""
+    assert run_capped(run_python, source, mib=64).split() == ["refused", "refused", "7"]

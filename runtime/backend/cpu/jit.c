@@ -9,10 +9,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 struct jit_code {
     TCCState *state;
     text messages;
+    void *image; /* NULL where libtcc holds it */
+    size_t image_size;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -102,22 +105,50 @@ static void add_symbols(TCCState *state, const jit_symbol *symbols, size_t count
     }
 }
 
-static bool build(jit_code *code, const char *source, const jit_symbol *symbols, size_t count)
+static void *map_memory(size_t size)
 {
-    TCCState *state = code->state = tcc_new();
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* libtcc ends the process if an allocation fails, so it starts only where ample memory is left. */
+static bool has_room_to_compile(const char *source)
+{
+    enum { BASE_BYTES = 8 << 20, BYTES_PER_CHARACTER = 16 };
+    size_t size = BASE_BYTES + BYTES_PER_CHARACTER * strlen(source);
+    void *room = map_memory(size);
+    return room && munmap(room, size) == 0;
+}
+
+static pk_status relocate(jit_code *code)
+{
+#ifdef TCC_RELOCATE_AUTO
+    /* A short source can ask for a huge image, so that is not left for libtcc to allocate. */
+    int size = tcc_relocate(code->state, NULL);
+    if (size < 0)
+        return PK_ERR_COMPILE;
+    code->image_size = (size_t)size + 1;
+    if (!(code->image = map_memory(code->image_size)))
+        return PK_ERR_MEMORY;
+    return tcc_relocate(code->state, code->image) < 0 ? PK_ERR_COMPILE : PK_OK;
+#else /* since 0.9.28 */
+    return tcc_relocate(code->state) < 0 ? PK_ERR_COMPILE : PK_OK;
+#endif
+}
+
+/* It may run on a thread of its own, so it sets no message. */
+static pk_status build(jit_code *code, const char *source, const jit_symbol *symbols, size_t count)
+{
+    TCCState *state = code->state = has_room_to_compile(source) ? tcc_new() : NULL;
     if (!state)
-        return false;
+        return PK_ERR_MEMORY;
     tcc_set_error_func(state, &code->messages, keep_message);
     tcc_set_options(state, "-nostdlib -nostdinc");
     if (tcc_set_output_type(state, TCC_OUTPUT_MEMORY) < 0 || tcc_compile_string(state, source) < 0)
-        return false;
+        return PK_ERR_COMPILE;
     add_symbols(state, compiler_support, sizeof compiler_support / sizeof *compiler_support);
     add_symbols(state, symbols, count);
-#ifdef TCC_RELOCATE_AUTO
-    return tcc_relocate(state, TCC_RELOCATE_AUTO) >= 0;
-#else /* since 0.9.28 */
-    return tcc_relocate(state) >= 0;
-#endif
+    return relocate(code);
 }
 
 typedef struct {
@@ -125,14 +156,14 @@ typedef struct {
     const char *source;
     const jit_symbol *symbols;
     size_t count;
-    bool is_built;
+    pk_status status;
 } build_job;
 
 static void *run_job(void *data)
 {
     build_job *job = data;
     take_lock();
-    job->is_built = build(job->code, job->source, job->symbols, job->count);
+    job->status = build(job->code, job->source, job->symbols, job->count);
     drop_lock();
     return NULL;
 }
@@ -150,12 +181,15 @@ pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t coun
         pthread_join(thread, NULL);
     else
         run_job(&job);
-    if (job.is_built)
+    if (job.status == PK_OK && !code->messages.failed)
         return PK_OK;
-    error_format("the C compiler failed:%s", text_string(&code->messages));
+    pk_status status =
+        job.status == PK_ERR_MEMORY || code->messages.failed
+            ? error_no_memory()
+            : error_set(job.status, "the C compiler failed:%s", text_string(&code->messages));
     jit_free(code);
     *out = NULL;
-    return PK_ERR_COMPILE;
+    return error_if_kept(status);
 }
 
 const char *jit_warnings(const jit_code *code)
@@ -181,6 +215,8 @@ void jit_free(jit_code *code)
     if (code->state)
         tcc_delete(code->state);
     drop_lock();
+    if (code->image)
+        munmap(code->image, code->image_size);
     text_free(&code->messages);
     free(code);
 }
