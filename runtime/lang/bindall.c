@@ -1,7 +1,7 @@
 /* bindall.c: puts what a NIDL file declares into a namespace.
  *
  * Invariant: every name is checked before any is added, and the context's lock is held
- * across both, so a call that is refused leaves nothing behind. */
+ * across both, so a call that fails leaves nothing behind. */
 #include "lang/bindall.h"
 
 #include "core/hooks.h"
@@ -107,7 +107,7 @@ static pk_status anchor_file(binding *b, const char *file)
 
 /* ---- Registering, under the lock ---- */
 
-/* Borrowed, since members are never removed before the context closes; nil if absent. */
+/* Borrowed, since only a failed call removes members, and only its own; nil if absent. */
 static pk_value find(pk_value space, const char *name)
 {
     pk_value found = pk_nil();
@@ -168,12 +168,8 @@ static pk_status add_namespace(const binding *b, size_t depth, pk_value *space)
     return PK_OK;
 }
 
-static pk_status register_all(binding *b, pk_value space, pk_value *out)
+static pk_status add_all(binding *b, pk_value space, size_t depth, pk_value *out)
 {
-    size_t depth = 0;
-    TRY(descend(b, &space, &depth));
-    if (depth == b->depth)
-        TRY(check_names(b, space));
     for (; depth < b->depth; depth++)
         TRY(add_namespace(b, depth, &space));
     for (size_t i = 0; i < b->nidl.count; i++) {
@@ -184,6 +180,20 @@ static pk_status register_all(binding *b, pk_value space, pk_value *out)
     }
     *out = pk_retain(space);
     return PK_OK;
+}
+
+static pk_status register_all(binding *b, pk_value space, pk_value *out)
+{
+    size_t depth = 0;
+    TRY(descend(b, &space, &depth));
+    if (depth == b->depth)
+        TRY(check_names(b, space));
+    scope *members = namespace_members(space);
+    size_t count = members->count;
+    pk_status status = add_all(b, space, depth, out);
+    if (status != PK_OK)
+        scope_truncate(members, count);
+    return status;
 }
 
 static pk_status bind_all(binding *b, const pk_value *args, pk_value *out)

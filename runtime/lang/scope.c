@@ -102,6 +102,23 @@ static void free_entry(void *entry)
     free(entry);
 }
 
+void scope_truncate(scope *s, size_t count)
+{
+    pthread_mutex_lock(&s->lock);
+    scope_entry *removed = s->newest;
+    for (; s->count > count; s->count--) {
+        tdelete(s->newest, &s->tree, compare_names);
+        s->newest = s->newest->older;
+    }
+    const scope_entry *kept = s->newest;
+    pthread_mutex_unlock(&s->lock);
+    while (removed != kept) {
+        scope_entry *entry = removed;
+        removed = entry->older;
+        free_entry(entry);
+    }
+}
+
 void scope_close(scope *s)
 {
     pthread_mutex_lock(&s->lock);

@@ -31,6 +31,9 @@ pk_status scope_get(scope *, const char *name, pk_value *out);
 /* Adds or replaces. `value` is borrowed. */
 pk_status scope_set(scope *, const char *name, pk_value value);
 
+/* Removes all but the `count` oldest names. */
+void scope_truncate(scope *, size_t count);
+
 /* A list of the names, oldest first. */
 pk_status scope_names(scope *, pk_value *out);
 

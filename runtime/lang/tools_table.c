@@ -54,7 +54,10 @@ static pk_status tool_unfinished(lang *l, const pk_value *args, size_t count, pk
     const char *source;
     TRY(keywords_read_string(args[0], "source", &source));
     script parsed;
-    if (script_parse(source, &parsed) == PK_OK)
+    pk_status status = script_parse(source, &parsed);
+    if (status == PK_ERR_MEMORY)
+        return status;
+    if (status == PK_OK)
         script_free(&parsed);
     *out = pk_bool(parsed.is_unfinished);
     return PK_OK;
