@@ -1,0 +1,76 @@
+/* trial.h: one run of a scenario, in a process of its own, in which one planned call fails.
+ *
+ * A scenario repeats each call that fails, and goes on. So it shows that the failure changed
+ * nothing, and that the context still works. */
+#ifndef INJECTION_TRIAL_H
+#define INJECTION_TRIAL_H
+
+#include "injection/failure.h"
+#include "support/check.h"
+
+enum { MAX_OPTIONS = 4, MAX_TEXTS = 256 };
+
+typedef struct {
+    const char *name;
+    void (*run)(void);         /* or else: */
+    const char *const *script; /* see scripts.c */
+    int gpu_count;             /* of the stand-in; 0 for the CPU back end */
+    const char *options[MAX_OPTIONS];
+    bool compiles; /* so that its runs are slow */
+} scenario;
+
+/* Each ends in a row with no name. */
+extern const scenario api_scenarios[], script_scenarios[];
+
+/* What runs with no failure have shown, in memory that all the processes share. */
+typedef struct {
+    uint64_t calls;
+    census lasting; /* blocks that the process keeps for good */
+    uint64_t text_hashes[MAX_TEXTS];
+} baseline;
+
+typedef struct {
+    const scenario *scenario;
+    failure_plan plan; /* with no `nth`, the trial fills in the baseline */
+    baseline *baseline;
+} trial;
+
+/* The body of a child process, given a trial. It writes files in the working folder. */
+void trial_run(void *data);
+
+/* ---- For scenarios ---- */
+
+extern pk_context *context;
+
+/* The failure may strike from here on. */
+void trial_arm(void);
+
+/* Opens `context`, unless the scenario is beginning again. */
+void trial_open(void);
+
+/* Makes the call until it succeeds. Where the host gives up instead, this does not return. */
+#define MUST(call)                                                                                 \
+    while (trial_must_repeat((call), #call)) {                                                     \
+    }
+bool trial_must_repeat(pk_status, const char *call);
+
+/* The error must be the planned failure's, and must say so. */
+void trial_accept_error(pk_status, const char *call);
+
+/* A launch on the CPU failed while it ran, which leaves its arrays as they happen to be. The
+ * scenario then begins again. */
+bool trial_has_lost_a_launch(void);
+
+/* The value is released when the scenario ends. */
+pk_value trial_keep(pk_value);
+
+/* Called before the kept values go, however the scenario ends. */
+void trial_at_end(void (*)(void));
+
+/* The text, and all that was printed since the last failure or such call, must be the same in
+ * every run. */
+void trial_expect_usual(const char *text, const char *source);
+
+void script_run(const char *const *statements);
+
+#endif
