@@ -7,7 +7,9 @@
 #include "core/hooks.h"
 #include "core/sized.h"
 #include "lang/lang.h"
+#include "schedule/topology.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct pk_context {
@@ -38,7 +40,7 @@ static void context_destroy(pk_object *object)
     kernel_store_destroy(context->kernels);
     array_store_destroy(context->arrays);
     if (context->keeps_backend)
-        context->sched.backend->ops->close(context->sched.backend);
+        topology_close(&context->sched);
     sched_destroy(&context->sched);
     free(context);
 }
@@ -73,6 +75,11 @@ static pk_status configure(pk_context *context, const char *const *settings, con
 
 static pk_status open_layers(pk_context *context)
 {
+    context->options.devices = (int)topology_count(&context->options, context->sched.backend);
+    void *token = hooks_before_wait(&context->hooks);
+    pk_status status = topology_open(&context->sched);
+    hooks_after_wait(&context->hooks, token);
+    TRY(status);
     TRY(trace_open(&context->sched));
     TRY(array_store_open(&context->sched, &context->arrays));
     TRY(kernel_store_open(&context->sched, context->arrays, &context->kernels));
@@ -132,11 +139,10 @@ pk_status pk_close(pk_context *context)
     library_store_close(context->libraries);
     kernel_store_close(context->kernels);
     array_store_close(context->arrays);
-    backend *device = context->sched.backend;
     context->keeps_backend = array_store_has_exports(context->arrays);
     void *token = hooks_before_wait(&context->hooks);
     if (!context->keeps_backend)
-        device->ops->close(device);
+        topology_close(&context->sched);
     hooks_after_wait(&context->hooks, token);
     error_resume();
     object_release(&context->base);
@@ -189,16 +195,35 @@ static pk_status stats(scheduler *s, pk_value *out)
     TRY(sched_enter(s));
     sched_counters counters = s->counters;
     sched_leave(s);
-    const char *names[] = {"launches",         "replayed", "compiles", "bytes_uploaded",
-                           "bytes_downloaded", "streams",  "events"};
-    pk_value values[] = {pk_uint(counters.launches),
-                         pk_uint(counters.replayed),
-                         pk_uint(counters.compiles),
-                         pk_uint(counters.bytes_uploaded),
-                         pk_uint(counters.bytes_downloaded),
-                         pk_uint(counters.streams),
-                         pk_uint(counters.events)};
-    return pk_record(names, values, COUNT_OF(names), out);
+    const struct {
+        const char *name;
+        uint64_t value;
+    } totals[] = {{"launches", counters.launches},
+                  {"replayed", counters.replayed},
+                  {"compiles", counters.compiles},
+                  {"bytes_uploaded", counters.bytes_uploaded},
+                  {"bytes_downloaded", counters.bytes_downloaded},
+                  {"streams", counters.streams},
+                  {"events", counters.events},
+                  {"bytes_between_devices", counters.bytes_between_devices},
+                  {"bytes_evicted", counters.bytes_evicted}};
+    enum { MOST = COUNT_OF(totals) + (size_t)2 * MAX_DEVICES };
+    const char *names[MOST];
+    char spelled[MOST][32];
+    pk_value values[MOST];
+    size_t count = 0;
+    for (; count < COUNT_OF(totals); count++) {
+        names[count] = totals[count].name;
+        values[count] = pk_uint(totals[count].value);
+    }
+    for (unsigned i = 0; s->device_count > 1 && i < 2 * s->device_count; i++, count++) {
+        snprintf(spelled[count], sizeof *spelled, "device%u_%s", i / 2,
+                 i % 2 ? "bytes" : "launches");
+        names[count] = spelled[count];
+        values[count] =
+            pk_uint(i % 2 ? counters.loads[i / 2].bytes : counters.loads[i / 2].launches);
+    }
+    return pk_record(names, values, count, out);
 }
 
 pk_status pk_stats(pk_context *context, pk_value *out)

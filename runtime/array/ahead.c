@@ -10,7 +10,7 @@ static bool may_guess(const buffer *b)
 {
     const scheduler *s = b->store->sched;
     return s->options->execution != EXECUTION_SYNC && !s->closed && !s->faulted && !b->is_freed &&
-           b->host && b->device && !b->shares;
+           b->host && !b->shares;
 }
 
 /* Whoever needs the bytes will meet any other failure again. */
@@ -26,13 +26,16 @@ pk_status ahead_upload(buffer *b, byte_range range)
 {
     if (b->shares)
         return share_publish(b, range);
-    /* Behind a kernel, the upload would make the host's next write wait for that kernel. */
+    /* With several devices, only the launch will tell which. Behind a kernel, the upload would
+     * make the host's next write wait for that kernel. */
+    scheduler *s = b->store->sched;
     if (range_size(range) < EARLY_UPLOAD_MIN || !b->habits.device_has_read || !may_guess(b) ||
-        !sched_is_ready(b->store->sched, (sched_access){&b->device->resource, range, true}, true))
+        s->device_count > 1 || !replica_covers(b->replicas, range) ||
+        !sched_is_ready(s, replica_access(b->replicas, range, true), true))
         return PK_OK;
     b->habits.device_has_read = false;
     buffer_close_windows(b);
-    return guess(b, range, VALID_DEVICE);
+    return guess(b, range, VALID_DEVICE_0);
 }
 
 /* ---- Downloads ---- */

@@ -72,8 +72,9 @@ pk_status array_flat_view(const array *, size_t count, pk_value *out);
 /* Copies raw bytes. Each side is a contiguous array or host buffer, or an address. */
 pk_status array_copy_bytes(array_store *, pk_value to, pk_value from, int64_t size);
 
-/* Starts to bring this many bytes, from the array's lowest on, to the device. */
-pk_status array_prefetch(array *, size_t size);
+/* Starts to bring this many bytes, from the array's lowest on, to the device; or to device 0 if
+ * the context has no such one. */
+pk_status array_prefetch(array *, size_t size, unsigned device);
 
 /* A C-order array over device memory that belongs to a module: valid on the device
  * from the start, and never freed. Its maker releases it before closing the store. */
@@ -105,7 +106,7 @@ typedef struct {
     sched_resource *stream;     /* optional: tasks that name the same one keep their order */
 } array_launch_request;
 
-/* Brings the arrays to the device, stores their addresses and queues the launch.
+/* Chooses a device, brings the arrays there, stores their addresses and queues the launch.
  * If one array is to blame for a failure (freed, mapped, of another context),
  * *culprit is its index in `uses`; otherwise it is `use_count`. A grid with no
  * blocks is checked in the same way, and queues nothing. */

@@ -22,7 +22,55 @@ static void list_remove(buffer *b)
         b->next->link = b->link;
 }
 
-/* Queued work may still use the blocks: the pool orders their next owner after it. */
+/* ---- Memory. Queued work may still use a block: the pool orders its next owner after that. ----
+ */
+
+void buffer_add_replica(buffer *b, unsigned device, pool_block *block, byte_range extent)
+{
+    replica *r = &b->replicas[device];
+    *r = (replica){block, extent, b, .last_use = b->store->use_count};
+    block->resource.subject = &b->subject;
+    block->resource.origin = extent.begin;
+    if (block->region)
+        replica_list(r, &b->store->devices[device].ring);
+}
+
+void buffer_drop_replica(buffer *b, unsigned device)
+{
+    replica *r = &b->replicas[device];
+    if (!r->block)
+        return;
+    replica_unlist(r);
+    r->block->resource.subject = NULL;
+    if (b->is_module_variable) {
+        sched_forget(b->store->sched, &r->block->resource);
+        free(r->block);
+    } else if (b->is_imported) {
+        share_release_import(b->store, r->block);
+    } else {
+        pool_release(&b->store->devices[device].pool, r->block);
+    }
+    r->block = NULL;
+}
+
+bool buffer_find_device(const buffer *b, byte_range range, unsigned *device)
+{
+    const replica *latest = NULL;
+    for (unsigned i = 0; i < (buffer_is_fixed(b) ? 1 : b->store->sched->device_count); i++) {
+        const replica *r = &b->replicas[i];
+        if (!replica_covers(r, range))
+            continue;
+        bool has_all = validity_covers(&b->validity, range, valid_on(i) | VALID_ZERO);
+        if (has_all || !latest || r->last_use > latest->last_use) {
+            latest = r;
+            *device = i;
+        }
+        if (has_all)
+            break;
+    }
+    return latest != NULL;
+}
+
 static void release_memory(buffer *b)
 {
     if (b->is_freed)
@@ -34,25 +82,17 @@ static void release_memory(buffer *b)
     list_remove(b);
     if (b->host)
         b->host->resource.subject = NULL;
-    if (b->device)
-        b->device->resource.subject = NULL;
     pool_release(&b->store->host, b->host);
-    if (b->is_module_variable) {
-        sched_forget(b->store->sched, &b->device->resource);
-        free(b->device);
-    } else if (b->is_imported) {
-        share_release_import(b->store, b->device);
-    } else {
-        pool_release(&b->store->device, b->device);
-    }
-    b->host = b->device = NULL;
+    b->host = NULL;
+    for (unsigned i = 0; i < b->store->sched->device_count; i++)
+        buffer_drop_replica(b, i);
 }
 
 /* ---- The store ---- */
 
 pk_status array_store_open(scheduler *s, array_store **out)
 {
-    array_store *store = calloc(1, sizeof *store);
+    array_store *store = calloc(1, sizeof *store + s->device_count * sizeof *store->devices);
     if (!store)
         return error_no_memory();
     store->sched = s;
@@ -60,8 +100,12 @@ pk_status array_store_open(scheduler *s, array_store **out)
     store->unknown_subject = (sched_subject){++store->subject_count, "memory behind pointers"};
     store->output.subject = &store->output_subject;
     store->unknown_memory.subject = &store->unknown_subject;
-    pool_open(&store->host, s, &store->pressure, true);
-    pool_open(&store->device, s, &store->pressure, false);
+    pool_open(&store->host, s, &store->pressure, NULL);
+    for (unsigned i = 0; i < s->device_count; i++) {
+        store_device *device = &store->devices[i];
+        pool_open(&device->pool, s, &store->pressure, s->devices[i]);
+        device->ring.older = device->ring.newer = &device->ring;
+    }
     crew_init(&store->crew);
     *out = store;
     return PK_OK;
@@ -70,10 +114,21 @@ pk_status array_store_open(scheduler *s, array_store **out)
 void array_store_trim(array_store *store)
 {
     share_reap(store);
-    if (store->sched->closed) /* by a deleter, or by another thread meanwhile */
-        return;
-    pool_trim(&store->device, store->device.cache_limit);
-    pool_trim(&store->host, store->host.cache_limit);
+    /* A deleter, or another thread meanwhile, may close the context. */
+    for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
+        pool_trim(&store->devices[i].pool, store->devices[i].pool.cache_limit);
+    if (!store->sched->closed)
+        pool_trim(&store->host, store->host.cache_limit);
+}
+
+static void close_device(store_device *self)
+{
+    backend *device = self->pool.device;
+    if (self->direct.queue)
+        device->ops->queue_destroy(device, self->direct.queue);
+    if (self->direct.event)
+        device->ops->event_destroy(device, self->direct.event);
+    pool_close(&self->pool);
 }
 
 void array_store_close(array_store *store)
@@ -99,11 +154,8 @@ void array_store_close(array_store *store)
     }
     void *token = hooks_before_wait(s->hooks);
     crew_close(&store->crew);
-    if (store->direct.queue)
-        s->backend->ops->queue_destroy(s->backend, store->direct.queue);
-    if (store->direct.event)
-        s->backend->ops->event_destroy(s->backend, store->direct.event);
-    pool_close(&store->device);
+    for (unsigned i = 0; i < s->device_count; i++)
+        close_device(&store->devices[i]);
     pool_close(&store->host);
     hooks_after_wait(s->hooks, token);
     sched_enter_to_release(s);
@@ -116,7 +168,8 @@ void array_store_destroy(array_store *store)
     if (!store)
         return;
     sched_resource_free(&store->output);
-    sched_resource_free(&store->upload_order);
+    for (unsigned i = 0; i < store->sched->device_count; i++)
+        sched_resource_free(&store->devices[i].upload_order);
     sched_resource_free(&store->unknown_memory);
     free(store);
 }
@@ -143,22 +196,25 @@ static const object_class buffer_class = {.name = "buffer", .destroy = buffer_de
 
 static pk_status create(array_store *store, size_t size, backend_ptr adopted, buffer **out)
 {
-    buffer *b = object_new(&buffer_class, sizeof *b);
+    buffer *b =
+        object_new(&buffer_class, sizeof *b + store->sched->device_count * sizeof *b->replicas);
     if (!b)
         return PK_ERR_MEMORY;
     validity_init(&b->validity, size);
+    b->store = store;
     if (adopted) {
-        if (!(b->device = malloc(sizeof *b->device))) {
+        pool_block *block = malloc(sizeof *block);
+        if (!block) {
             free(b);
             return error_no_memory();
         }
-        *b->device =
-            (pool_block){.resource.subject = &b->subject, .size = size, .address = adopted};
+        *block = (pool_block){.size = size, .address = adopted};
+        buffer_add_replica(b, 0, block, (byte_range){0, size});
         b->is_module_variable = true;
-        validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE);
+        validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE_0);
     }
     object_retain(store->sched->owner);
-    b->store = store;
+    store->created_bytes += size;
     b->size = size;
     b->subject.number = ++store->subject_count;
     list_add(&store->private_buffers, b);
@@ -190,6 +246,17 @@ pk_status buffer_free(buffer *b)
     return status;
 }
 
+void buffer_release_with_lock(buffer *b)
+{
+    scheduler *s = b->store->sched;
+    if (object_release_unless_last(&b->base))
+        return;
+    s->unlocks++;
+    sched_leave(s);
+    object_release(&b->base);
+    sched_enter_to_release(s);
+}
+
 pk_status buffer_check_alive(const buffer *b)
 {
     TRY(sched_check_open(b->store->sched));
@@ -210,6 +277,7 @@ void buffer_mark_escaped(buffer *b)
         return;
     b->is_escaped = true;
     b->store->escaped_count++;
+    replica_unlist(&b->replicas[0]);
     list_remove(b);
     list_add(&b->store->escaped_buffers, b);
 }
@@ -217,7 +285,7 @@ void buffer_mark_escaped(buffer *b)
 static buffer *find_escaped(array_store *store, uint64_t address, size_t *offset)
 {
     for (buffer *b = store->escaped_buffers; b; b = b->next) {
-        *offset = address - b->device->address;
+        *offset = address - buffer_fixed_block(b)->address;
         if (*offset < b->size && object_retain_if_alive(&b->base))
             return b;
     }
@@ -228,7 +296,7 @@ pk_status buffer_at_address(array_store *store, uint64_t address, buffer **out, 
 {
     TRY(sched_enter(store->sched));
     *out = find_escaped(store, address, offset);
-    bool is_stray = !*out && pool_contains(&store->device, address);
+    bool is_stray = !*out && pool_contains(&store->devices[0].pool, address);
     sched_leave(store->sched);
     return is_stray ? error_set(PK_ERR_VALUE,
                                 "the address is on the device, but in no array: was it freed?")
@@ -251,6 +319,13 @@ byte_range buffer_avoid_holds(const buffer *b, byte_range range, byte_range with
     return within;
 }
 
+/* Only a callback, such as a signal handler, or a host function meets its own hold. */
+pk_status buffer_refuse_reentry(void)
+{
+    return error_set(PK_ERR_STATE, "the array is in use further up this thread, by a host "
+                                   "function or by a call that was interrupted");
+}
+
 pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
 {
     for (;;) {
@@ -263,10 +338,8 @@ pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
         if (hold->kind == HOLD_MAPPING)
             return error_set(PK_ERR_STATE, "the array is mapped for %s; unmap it first",
                              hold->access & PK_WRITE ? "writing" : "reading");
-        /* Only a callback, such as a signal handler, or a host function meets its own hold. */
         if (pthread_equal(hold->thread, pthread_self()))
-            return error_set(PK_ERR_STATE, "the array is in use further up this thread, by a host "
-                                           "function or by a call that was interrupted");
+            return buffer_refuse_reentry();
         TRY(sched_await_change(b->store->sched));
     }
 }

@@ -9,6 +9,7 @@
 #include "array/array.h"
 #include "array/crew.h"
 #include "array/pool.h"
+#include "array/replica.h"
 #include "array/validity.h"
 #include "array/view.h"
 #include "schedule/trace.h"
@@ -20,10 +21,22 @@ typedef struct {
     bool is_taken;
 } direct_queue;
 
+/* What the store keeps for each device. */
+typedef struct {
+    pool pool;
+    replica ring;                /* only the head: after it comes the least recently used */
+    sched_resource upload_order; /* of long uploads: see coherence.c */
+    direct_queue direct;
+} store_device;
+
 struct array_store {
     scheduler *sched;
-    pool host, device;
+    pool host;
     pool_pressure pressure;
+    uint64_t use_count; /* the clock of `replica.last_use` */
+    /* See room.c. */
+    struct room_demand *evicting;
+    size_t created_bytes, created_at_collection;
     /* Every buffer is on one of these lists. Escaped: its device address is out. */
     buffer *private_buffers, *escaped_buffers;
     size_t escaped_count, kept_bytes;
@@ -32,13 +45,12 @@ struct array_store {
     sched_resource output, unknown_memory;
     sched_subject output_subject, unknown_subject;
     uint64_t subject_count;
-    sched_resource upload_order;  /* of long uploads: see coherence.c */
     struct share_import *retired; /* released, but perhaps still in use by tasks */
     size_t export_count;
     crew crew;
-    direct_queue direct;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;
+    store_device devices[];
 };
 
 typedef enum {
@@ -81,20 +93,25 @@ struct buffer {
     array_store *store;
     buffer **link, *next;
     size_t size;
-    pool_block *host, *device; /* each NULL until it is needed */
+    pool_block *host; /* NULL until it is needed */
     validity validity;
     buffer_hold *holds;
     bool is_freed, is_escaped;
     bool is_kept; /* its `pointer` was read, which counts as a reference until it is freed */
-    bool is_module_variable;        /* `device` is then no pool's; fixed, so it needs no lock */
-    bool is_imported, is_read_only; /* fixed too. `device` is then another library's memory */
-    size_t shares;                  /* its import, and the exports that are out: see share.h */
+    bool is_module_variable;        /* its block is then no pool's; fixed, so it needs no lock */
+    bool is_imported, is_read_only; /* fixed too. The block is then another library's memory */
+    bool is_oversized; /* it once found no room whole, and now gets only what is needed */
+    /* For locate.c, each a device plus 1, or 0: where it was written whole and is yet to be read,
+     * and where its first reader has been. */
+    uint8_t producer, consumer;
+    size_t shares; /* its import, and the exports that are out: see share.h */
     host_windows windows;
     buffer_habits habits;
     sched_subject subject;
     /* Since the device last used the buffer: */
     unsigned small_writes, misses;
     byte_range last_fetch;
+    replica replicas[];
 };
 
 /* Repeats `step`, an expression that may unlock, until it has run without. */
@@ -112,6 +129,27 @@ static inline byte_range buffer_whole(const buffer *b)
     return (byte_range){0, b->size};
 }
 
+/* Such a buffer is whole on device 0, stays where it is there, and is used nowhere else. */
+static inline bool buffer_is_fixed(const buffer *b)
+{
+    return b->is_escaped || b->is_module_variable;
+}
+
+/* The block of a fixed buffer; NULL once it is freed. */
+static inline pool_block *buffer_fixed_block(const buffer *b)
+{
+    return b->replicas[0].block;
+}
+
+/* Marks the replica as used by the task that `array_store.use_count` stands for. */
+static inline void buffer_touch(buffer *b, unsigned device)
+{
+    replica *r = &b->replicas[device];
+    r->last_use = b->store->use_count;
+    if (r->newer)
+        replica_list(r, &b->store->devices[device].ring);
+}
+
 /* Tells recordings that the program uses these bytes on the host. */
 static inline void buffer_trace_host(buffer *b, byte_range range, pk_access access)
 {
@@ -127,11 +165,26 @@ pk_status buffer_free(buffer *);
 pk_status buffer_check(buffer *); /* as buffer_check_alive() */
 
 pk_status buffer_check_alive(const buffer *);
+
+/* Drops a reference. May unlock. */
+void buffer_release_with_lock(buffer *);
+
+/* The first takes over a block of the device's pool. Neither changes `validity`. */
+void buffer_add_replica(buffer *, unsigned device, pool_block *, byte_range extent);
+void buffer_drop_replica(buffer *, unsigned device);
+
+/* Of the devices whose replicas cover the range, one where all of it is valid or zero, and else
+ * the last to be used. False if there is none. */
+bool buffer_find_device(const buffer *, byte_range, unsigned *device);
+
 /* The widest part of `within`, around `range`, that conflicts with no hold. */
 byte_range buffer_avoid_holds(const buffer *, byte_range range, byte_range within, bool writes);
 
 /* Fails if the bytes are freed or mapped; waits for other threads' copies. May unlock. */
 pk_status buffer_await_access(buffer *, byte_range, bool writes);
+
+/* The error for meeting a hold of this very thread. */
+pk_status buffer_refuse_reentry(void);
 
 void buffer_add_hold(buffer *, buffer_hold *);
 void buffer_drop_hold(buffer *, buffer_hold *);
@@ -148,12 +201,12 @@ pk_status buffer_at_address(array_store *, uint64_t address, buffer **out, size_
 
 /* ---- coherence.c: moving bytes between the copies ---- */
 
-/* Readies the device copy for a task. With PK_READ in `access`, queues what makes
+/* Readies a replica for a task. With PK_READ in `access`, queues what makes
  * the range valid there. May unlock. */
-pk_status coherence_prepare_device(buffer *, byte_range, pk_access access);
+pk_status coherence_prepare_device(buffer *, unsigned device, byte_range, pk_access access);
 
 /* After such a task was submitted. */
-void coherence_note_device_write(buffer *, byte_range);
+void coherence_note_device_write(buffer *, unsigned device, byte_range);
 
 /* Gives the buffer its host block. May unlock. */
 pk_status coherence_ensure_host(buffer *);
@@ -165,13 +218,14 @@ pk_status coherence_hold_host(buffer *, buffer_hold *);
 /* Waits until `range` is free for use and `validity` is exact. May unlock. */
 pk_status coherence_begin(buffer *, byte_range range, bool writes);
 
-/* Queues what `side`, VALID_HOST or VALID_DEVICE, lacks of `range`, but for the host's zeros.
- * Both blocks exist, if anything is lacking. May unlock, and then stops early. */
+/* Queues what `side`, VALID_HOST or a valid_on(), lacks of `range`, but for the host's zeros.
+ * That side has memory for it. May unlock, and then stops early. */
 pk_status coherence_fill(buffer *, byte_range range, unsigned side, transfer_cause);
 
-/* Queues one transfer between `piece` of the device copy and pinned memory. */
-pk_status coherence_submit_transfer(buffer *, byte_range piece, void *host, bool upload,
-                                    transfer_cause, const sched_access *, size_t access_count);
+/* Queues one transfer between `piece` of a replica and pinned memory. */
+pk_status coherence_submit_transfer(buffer *, unsigned device, byte_range piece, void *host,
+                                    bool upload, transfer_cause, const sched_access *,
+                                    size_t access_count);
 
 /* ---- ahead.c: transfers that start before they are asked for ---- */
 
@@ -193,7 +247,7 @@ pk_status buffer_write(buffer *, size_t offset, size_t size, const void *from);
 /* Queues a copy if the source is in use on the device; *done says whether it did. */
 pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range, bool *done);
 
-/* Makes the device copy current, and gives its address. */
+/* Makes the copy on device 0 current, and gives its address. */
 pk_status buffer_escape(buffer *, uint64_t *address);
 
 #endif

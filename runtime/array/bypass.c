@@ -5,6 +5,7 @@
  * spare device memory, and a copy on the device follows them. */
 #include "array/bypass.h"
 
+#include "array/room.h"
 #include "array/staging.h"
 #include "core/clock.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     const layout *inside, *host;
     bool inward;
     bool may_wait; /* for kernels that use the old contents */
+    unsigned device;
     outcome outcome;
 } bypass;
 
@@ -25,17 +27,26 @@ static bool is_large(byte_range range)
     return range_size(range) >= BYPASS_MIN;
 }
 
+static const replica *replica_of(const bypass *c)
+{
+    return &c->inside->buffer->replicas[c->device];
+}
+
 /* ---- Without a ring ---- */
+
+static direct_queue *direct_of(const bypass *c)
+{
+    return &c->inside->buffer->store->devices[c->device].direct;
+}
 
 /* The user's memory must outlast this transfer, whatever interrupts or closes. So it runs on
  * a queue with nothing else in it, and is waited for here, without the lock. */
 static pk_status transfer_pinned(const bypass *c, byte_range range)
 {
-    const buffer *b = c->inside->buffer;
-    backend *device = b->store->sched->backend;
+    backend *device = c->inside->buffer->store->sched->devices[c->device];
     const backend_ops *ops = device->ops;
-    direct_queue *direct = &b->store->direct;
-    backend_ptr address = b->device->address + range.begin;
+    direct_queue *direct = direct_of(c);
+    backend_ptr address = replica_address(replica_of(c), range.begin);
     if (!direct->queue)
         TRY(ops->queue_create(device, &direct->queue));
     if (!direct->event)
@@ -51,9 +62,8 @@ static pk_status transfer_pinned(const bypass *c, byte_range range)
 
 static bool can_transfer_pinned(const bypass *c, byte_range range)
 {
-    const array_store *store = c->inside->buffer->store;
-    backend *device = store->sched->backend;
-    return is_large(range) && device->ops->is_pinned && !store->direct.is_taken &&
+    backend *device = c->inside->buffer->store->sched->devices[c->device];
+    return is_large(range) && device->ops->is_pinned && !direct_of(c)->is_taken &&
            layout_same_bytes(c->inside, c->host) &&
            device->ops->is_pinned(device, c->host->data, range_size(range));
 }
@@ -65,16 +75,18 @@ static pk_status copy_directly(const bypass *c, byte_range range)
     scheduler *s = b->store->sched;
     bool in_place = s->backend->info.is_host_memory;
     pk_status status = PK_OK;
-    b->store->direct.is_taken = !in_place;
+    direct_of(c)->is_taken = !in_place;
     trace_interval copying = trace_begin(s, HOST_COPIES, &b->subject);
+    const replica *r = replica_of(c);
     void *token = sched_step_out(s);
     if (in_place)
-        staging_copy_in_place(c->inside, block_host(b->device) + range.begin, c->host, c->inward);
+        staging_copy_in_place(c->inside, block_host(r->block) + (range.begin - r->extent.begin),
+                              c->host, c->inward);
     else
         status = transfer_pinned(c, range);
     sched_step_in(s, token);
     trace_end(s, &copying);
-    b->store->direct.is_taken = false;
+    direct_of(c)->is_taken = false;
     TRY(sched_note_status(s, status));
     trace_direct_transfer(s, &copying, c->inward, range_size(range));
     *(c->inward ? &s->counters.bytes_uploaded : &s->counters.bytes_downloaded) += range_size(range);
@@ -82,25 +94,31 @@ static pk_status copy_directly(const bypass *c, byte_range range)
         return PK_OK;
     buffer_end_run(b);
     TRY(validity_reserve(&b->validity, 1));
-    validity_update(&b->validity, range, 0, VALID_DEVICE);
+    validity_update(&b->validity, range, 0, valid_on(c->device));
     return PK_OK;
 }
 
 /* ---- One attempt, with the lock ---- */
 
-static bool suits_write(buffer *b, byte_range range)
+static bool suits_write(buffer *b, byte_range range, unsigned *device)
 {
     scheduler *s = b->store->sched;
-    /* An array that only the host has used stays there. */
-    if (is_large(range))
-        return b->device || (!b->host && b->size < s->backend->info.memory_bytes);
-    return b->device && b->host &&
-           !sched_is_ready(s, (sched_access){&b->host->resource, range, true}, true);
+    *device = 0;
+    bool is_there = buffer_find_device(b, range, device);
+    if (!is_large(range))
+        return is_there && b->host &&
+               !sched_is_ready(s, (sched_access){&b->host->resource, range, true}, true);
+    /* With several devices, only a launch will tell which. */
+    if (s->device_count > 1)
+        return buffer_is_fixed(b);
+    /* An array that only the host has used stays there, and so does one that would evict. */
+    return is_there || (!b->host && !b->replicas[0].block && room_is_free(b->store, 0, b->size));
 }
 
-static bool suits_read(const buffer *b, byte_range range)
+static bool suits_read(const buffer *b, byte_range range, unsigned *device)
 {
-    return validity_covers(&b->validity, range, VALID_DEVICE | VALID_ZERO) &&
+    return buffer_find_device(b, range, device) &&
+           validity_covers(&b->validity, range, valid_on(*device) | VALID_ZERO) &&
            !validity_covers(&b->validity, range, VALID_HOST | VALID_ZERO);
 }
 
@@ -112,29 +130,29 @@ static bool overlaps_itself(const bypass *c, byte_range range)
         return false;
     layout host = *c->host;
     host.offset = (uintptr_t)host.data; /* so that layout_range() gives addresses */
-    uint64_t start = b->device->address;
+    uint64_t start = buffer_fixed_block(b)->address;
     return range_overlaps(layout_range(&host),
                           (byte_range){start + range.begin, start + range.end});
 }
 
-static pk_status prepare(const bypass *c, byte_range range, bool *suits)
+static pk_status prepare(bypass *c, byte_range range, bool *suits)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->store->sched;
     TRY(coherence_begin(b, range, c->inward));
     *suits = !s->faulted && !overlaps_itself(c, range) &&
-             (c->inward ? suits_write(b, range) : suits_read(b, range));
+             (c->inward ? suits_write(b, range, &c->device) : suits_read(b, range, &c->device));
     if (!*suits)
         return PK_OK;
     TRY(sched_admit(s));
-    return coherence_prepare_device(b, range, c->inward ? PK_WRITE : PK_READ);
+    return coherence_prepare_device(b, c->device, range, c->inward ? PK_WRITE : PK_READ);
 }
 
 static pk_status copy_held(bypass *c, byte_range range)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->store->sched;
-    sched_access access = {&b->device->resource, range, c->inward};
+    sched_access access = replica_access(replica_of(c), range, c->inward);
     if (c->inward && is_large(range) && !c->may_wait && !sched_is_ready(s, access, true)) {
         c->outcome = DEVICE_BUSY;
         return PK_OK;
@@ -143,10 +161,10 @@ static pk_status copy_held(bypass *c, byte_range range)
     bool is_pinned = can_transfer_pinned(c, range);
     if (in_place || is_pinned || (c->inward && is_large(range)))
         TRY(sched_wait(s, access));
-    if (in_place || (is_pinned && !b->store->direct.is_taken))
+    if (in_place || (is_pinned && !direct_of(c)->is_taken))
         TRY(copy_directly(c, range));
     else
-        TRY(staging_transfer(c->inside, c->host, c->inward));
+        TRY(staging_transfer(c->inside, c->device, c->host, c->inward));
     c->outcome = COPIED;
     return PK_OK;
 }
@@ -162,6 +180,8 @@ static pk_status attempt_locked(bypass *c)
     TRY_UNTIL_STEADY(s, prepare(c, hold.range, &suits));
     if (!suits)
         return PK_OK;
+    b->store->use_count++;
+    buffer_touch(b, c->device);
     buffer_add_hold(b, &hold);
     pk_status status = copy_held(c, hold.range);
     buffer_drop_hold(b, &hold);
@@ -187,7 +207,7 @@ static pk_status write_through_spare(const layout *to, const layout *from, bool 
 {
     array_store *store = to->buffer->store;
     size_t size = range_size(layout_range(to));
-    if (size > store->device.cache_limit)
+    if (size > store->devices[0].pool.cache_limit)
         return PK_OK;
     layout spare = *to;
     spare.offset = 0;

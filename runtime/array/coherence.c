@@ -1,64 +1,49 @@
-/* coherence.c: keeps a buffer's host and device copies coherent.
+/* coherence.c: keeps a buffer's host copy and its replicas coherent.
  *
  * Invariant: every byte is valid somewhere or is still zero. Validity is in program
  * order: it changes when a task is queued, and the scheduler sees to it that whoever
  * relies on it waits for that task.
  *
- *   state        to use it on the device   to use it on the host
- *   zero         clear it there            clear it there
- *   host only    upload                    -
- *   device only  -                         download
+ *   valid on         to use it on a device              to use it on the host
+ *   none (zero)      clear it there                     clear it there
+ *   the host         upload                             -
+ *   another device   copy it over, or else relay it     download
  *
  * A write then leaves only the writer's copy valid. */
-#include "array/buffer.h"
+#include "array/room.h"
+#include "schedule/topology.h"
 
 #include <string.h>
 
 enum { MAX_SPANS = 256, LONG_UPLOAD = 1 << 20, PIECES_AT_ONCE = 256 };
 
-/* Gives the buffer its host or device block. May unlock. */
-static pk_status ensure_block(buffer *b, pool *from, pool_block **slot)
+pk_status coherence_ensure_host(buffer *b)
 {
-    if (*slot)
+    if (b->host)
         return PK_OK;
     pool_block *block = NULL;
-    pk_status status = pool_acquire(from, b->size, &block);
-    if (status == PK_ERR_MEMORY && b->store->kept_bytes)
-        error_format("%s; %zu bytes are in arrays whose pointer was read, which stay until free()",
-                     pk_last_error(), b->store->kept_bytes);
-    TRY(status);
-    status = buffer_check_alive(b);
-    if (status != PK_OK || *slot) {
-        pool_release(from, block);
+    TRY(pool_acquire(&b->store->host, b->size, &block));
+    pk_status status = buffer_check_alive(b);
+    if (status != PK_OK || b->host) {
+        pool_release(&b->store->host, block);
         return status;
     }
     block->resource.subject = &b->subject;
-    *slot = block;
+    b->host = block;
     return PK_OK;
 }
 
-/* Pins the host memory of the bytes that must cross to `side`. May unlock. */
-static pk_status pin_missing(buffer *b, byte_range range, unsigned side)
-{
-    const scheduler *s = b->store->sched;
-    uint64_t unlocks = s->unlocks;
-    byte_range stretch;
-    unsigned valid;
-    while (s->unlocks == unlocks &&
-           validity_next_lacking(&b->validity, &range, side | VALID_ZERO, &stretch, &valid))
-        TRY(pool_pin(&b->store->host, b->host, stretch));
-    return PK_OK;
-}
-
-pk_status coherence_submit_transfer(buffer *b, byte_range piece, void *host, bool upload,
-                                    transfer_cause cause, const sched_access *accesses,
+pk_status coherence_submit_transfer(buffer *b, unsigned device, byte_range piece, void *host,
+                                    bool upload, transfer_cause cause, const sched_access *accesses,
                                     size_t access_count)
 {
+    uint64_t address = replica_address(&b->replicas[device], piece.begin);
     sched_task task = {.operation = upload ? TASK_UPLOAD : TASK_DOWNLOAD,
+                       .device = device,
                        .accesses = accesses,
                        .access_count = access_count,
-                       .to = b->device->address + piece.begin,
-                       .from = b->device->address + piece.begin,
+                       .to = address,
+                       .from = address,
                        .host = host,
                        .size = range_size(piece),
                        .cause = cause};
@@ -70,44 +55,84 @@ pk_status coherence_submit_transfer(buffer *b, byte_range piece, void *host, boo
 
 /* Long uploads share one link. Side by side they would all end late, so those that wait
  * for nothing else take turns, and the first one's kernel runs during the second. */
-static bool takes_turns(buffer *b, byte_range stretch)
+static bool takes_turns(buffer *b, const replica *r, byte_range stretch)
 {
     scheduler *s = b->store->sched;
     return range_size(stretch) >= LONG_UPLOAD &&
-           s->options->parent_stream_policy == PARENT_STREAM_DISJOINT &&
-           sched_is_ready(s, (sched_access){&b->device->resource, stretch, true}, true) &&
+           s->options->parent_stream_policy != PARENT_STREAM_SAME &&
+           sched_is_ready(s, replica_access(r, stretch, true), true) &&
            sched_is_ready(s, (sched_access){&b->host->resource, stretch, false}, true);
 }
 
-/* Queues as much of the stretch as the driver takes without blocking. Each piece claims the
- * bytes of those before it too, which keeps them on one stream with no events between. */
-static pk_status submit_pieces(buffer *b, byte_range stretch, unsigned side, transfer_cause cause)
+/* Queues as much of the stretch as the driver takes without blocking, unless it must unlock. Each
+ * piece claims the bytes of those before it too, which keeps them on one stream with no events
+ * between. */
+static pk_status submit_pieces(buffer *b, unsigned device, byte_range stretch, bool upload,
+                               transfer_cause cause)
 {
-    bool upload = side == VALID_DEVICE, is_ordered = upload && takes_turns(b, stretch);
+    const scheduler *s = b->store->sched;
+    uint64_t unlocks = s->unlocks;
+    TRY(coherence_ensure_host(b));
+    TRY(pool_pin(&b->store->host, b->host, stretch));
+    if (s->unlocks != unlocks)
+        return PK_OK;
+    replica *r = &b->replicas[device];
+    bool is_ordered = upload && takes_turns(b, r, stretch);
+    r->was_uploaded |= upload;
     byte_range rest = stretch;
     for (int i = 0; i < PIECES_AT_ONCE && range_size(rest); i++) {
         byte_range piece = pool_transfer_piece(b->host, rest), so_far = {stretch.begin, piece.end};
-        sched_access accesses[] = {{&b->device->resource, so_far, upload},
+        sched_access accesses[] = {replica_access(r, so_far, upload),
                                    {&b->host->resource, so_far, !upload},
-                                   {&b->store->upload_order, {0, 1}, true}};
+                                   {&b->store->devices[device].upload_order, {0, 1}, true}};
         TRY(validity_reserve(&b->validity, 1));
-        TRY(coherence_submit_transfer(b, piece, block_host(b->host) + piece.begin, upload, cause,
-                                      accesses, is_ordered ? 3 : 2));
-        validity_update(&b->validity, piece, VALID_ANY, side);
+        TRY(coherence_submit_transfer(b, device, piece, block_host(b->host) + piece.begin, upload,
+                                      cause, accesses, is_ordered ? 3 : 2));
+        validity_update(&b->validity, piece, VALID_ANY, upload ? valid_on(device) : VALID_HOST);
         rest.begin = piece.end;
     }
     return PK_OK;
 }
 
-static pk_status submit_zero(buffer *b, byte_range range)
+/* From a peer's replica, or with zeros if `source` is the device itself. */
+static pk_status submit_on_device(buffer *b, unsigned device, unsigned source, byte_range range)
 {
-    sched_access access = {&b->device->resource, range, true};
-    sched_task task = {.operation = TASK_ZERO,
-                       .accesses = &access,
-                       .access_count = 1,
-                       .to = b->device->address + range.begin,
-                       .size = range_size(range)};
-    return sched_submit(b->store->sched, &task);
+    const replica *to = &b->replicas[device], *from = &b->replicas[source];
+    sched_access accesses[] = {replica_access(to, range, true), replica_access(from, range, false)};
+    sched_task task = {.operation = source == device ? TASK_ZERO : TASK_PEER_COPY,
+                       .device = device,
+                       .accesses = accesses,
+                       .access_count = source == device ? 1 : 2,
+                       .to = replica_address(to, range.begin),
+                       .from = source == device ? 0 : replica_address(from, range.begin),
+                       .size = range_size(range),
+                       .source = source};
+    TRY(validity_reserve(&b->validity, 1));
+    TRY(sched_submit(b->store->sched, &task));
+    validity_update(&b->validity, range, VALID_ANY, valid_on(device));
+    return PK_OK;
+}
+
+/* Takes one step towards making the stretch valid on the device, over the fastest link. */
+static pk_status bring(buffer *b, unsigned device, byte_range stretch, unsigned valid,
+                       transfer_cause cause)
+{
+    const scheduler *s = b->store->sched;
+    if (valid & VALID_ZERO)
+        return submit_on_device(b, device, device, stretch);
+    unsigned source = FROM_HOST;
+    uint32_t rate = valid & VALID_HOST ? s->links[FROM_HOST][device] : 0;
+    for (unsigned peer = 0; peer < s->device_count; peer++) {
+        if (valid & valid_on(peer) && s->links[peer][device] > rate) {
+            source = peer;
+            rate = s->links[peer][device];
+        }
+    }
+    if (source != FROM_HOST)
+        return submit_on_device(b, device, source, stretch);
+    if (valid & VALID_HOST)
+        return submit_pieces(b, device, stretch, true, cause);
+    return submit_pieces(b, first_device_of(valid), stretch, false, CAUSE_RELAYED);
 }
 
 pk_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_cause cause)
@@ -115,23 +140,14 @@ pk_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_ca
     scheduler *s = b->store->sched;
     uint64_t unlocks = s->unlocks;
     buffer_end_run(b); /* a run that another thread began must keep its room in the list */
-    unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : VALID_DEVICE;
-    TRY(pin_missing(b, range, side));
-    byte_range piece;
-    unsigned valid;
-    while (s->unlocks == unlocks &&
-           validity_next_lacking(&b->validity, &range, enough, &piece, &valid)) {
+    unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : side, valid;
+    for (byte_range piece; s->unlocks == unlocks &&
+                           validity_next_lacking(&b->validity, &range, enough, &piece, &valid);
+         range.begin = piece.begin) {
         TRY(sched_admit(s));
-        if (s->unlocks != unlocks)
-            break;
-        if (valid & VALID_ZERO) {
-            TRY(validity_reserve(&b->validity, 1));
-            TRY(submit_zero(b, piece));
-            validity_update(&b->validity, piece, VALID_ANY, side);
-        } else {
-            TRY(submit_pieces(b, piece, side, cause));
-            range.begin = piece.begin;
-        }
+        if (s->unlocks == unlocks)
+            TRY(side == VALID_HOST ? submit_pieces(b, first_device_of(valid), piece, false, cause)
+                                   : bring(b, first_device_of(side), piece, valid, cause));
     }
     return PK_OK;
 }
@@ -155,32 +171,51 @@ static sched_access host_write(buffer *b, byte_range range)
     return (sched_access){&b->host->resource, range, true};
 }
 
+/* Its block may have come from the pool with a transfer still under way. May unlock. */
+static pk_status merge_on_host(buffer *b)
+{
+    scheduler *s = b->store->sched;
+    byte_range whole = buffer_whole(b), rest = whole, zeros;
+    uint64_t unlocks = s->unlocks;
+    unsigned valid;
+    TRY(coherence_ensure_host(b));
+    if (s->unlocks == unlocks)
+        TRY(coherence_fill(b, whole, VALID_HOST, CAUSE_SCATTERED));
+    while (s->unlocks == unlocks &&
+           validity_next_lacking(&b->validity, &rest, VALID_HOST, &zeros, &valid))
+        TRY(sched_wait(s, host_write(b, zeros)));
+    if (s->unlocks != unlocks)
+        return PK_OK;
+    TRY(clear_host_zeros(b, whole));
+    validity_update(&b->validity, whole, 0, VALID_HOST);
+    return PK_OK;
+}
+
 /* Brings an overlong validity list down to one span, without waiting for the device:
- * on the host if all is there and the host is the one using it, and else on the device.
- * Held bytes must keep their host copy, so a buffer with holds waits for its turn.
+ * on the host if all is there and the host is the one using it, and else on a device that has
+ * room for it all. Held bytes must keep their host copy, so a buffer with holds waits for its turn.
  * May unlock. */
 static pk_status merge_spans(buffer *b)
 {
     scheduler *s = b->store->sched;
     byte_range whole = buffer_whole(b);
     uint64_t unlocks = s->unlocks;
+    unsigned device = 0;
     buffer_close_windows(b);
-    if (b->host && (!b->device || b->misses) &&
+    bool has_device = buffer_find_device(b, whole, &device);
+    if (b->host && (!has_device || b->misses) && !b->shares &&
         validity_covers(&b->validity, whole, VALID_HOST | VALID_ZERO) &&
-        sched_is_ready(s, host_write(b, whole), true)) {
-        TRY(clear_host_zeros(b, whole));
-        validity_update(&b->validity, whole, 0, VALID_HOST);
-        return PK_OK;
-    }
+        sched_is_ready(s, host_write(b, whole), true))
+        return merge_on_host(b);
     if (s->faulted)
         return PK_OK;
-    TRY(ensure_block(b, &b->store->device, &b->device));
-    if (s->unlocks == unlocks)
-        TRY(coherence_fill(b, whole, VALID_DEVICE, CAUSE_SCATTERED));
+    if (!has_device)
+        return merge_on_host(b);
+    TRY(coherence_fill(b, whole, valid_on(device), CAUSE_SCATTERED));
     if (s->unlocks != unlocks)
         return PK_OK;
     bool host_has_all = validity_covers(&b->validity, whole, VALID_HOST);
-    validity_update(&b->validity, whole, host_has_all ? VALID_HOST : 0, VALID_DEVICE);
+    validity_update(&b->validity, whole, host_has_all ? VALID_HOST : 0, valid_on(device));
     return PK_OK;
 }
 
@@ -200,29 +235,24 @@ pk_status coherence_begin(buffer *b, byte_range range, bool writes)
     return PK_OK;
 }
 
-pk_status coherence_prepare_device(buffer *b, byte_range range, pk_access access)
+pk_status coherence_prepare_device(buffer *b, unsigned device, byte_range range, pk_access access)
 {
     const scheduler *s = b->store->sched;
     TRY(buffer_await_access(b, range, access & PK_WRITE));
     buffer_close_windows(b);
     b->habits.device_has_read |= access & PK_READ;
     uint64_t unlocks = s->unlocks;
-    TRY(ensure_block(b, &b->store->device, &b->device));
+    TRY(room_make_for(b, device, range));
     if (s->unlocks != unlocks || !(access & PK_READ) ||
-        validity_covers(&b->validity, range, VALID_DEVICE))
+        validity_covers(&b->validity, range, valid_on(device)))
         return PK_OK;
-    return coherence_fill(b, range, VALID_DEVICE, CAUSE_NEEDED);
+    return coherence_fill(b, range, valid_on(device), CAUSE_NEEDED);
 }
 
-void coherence_note_device_write(buffer *b, byte_range range)
+void coherence_note_device_write(buffer *b, unsigned device, byte_range range)
 {
-    validity_update(&b->validity, range, 0, VALID_DEVICE);
+    validity_update(&b->validity, range, 0, valid_on(device));
     ahead_note_write(b, range);
-}
-
-pk_status coherence_ensure_host(buffer *b)
-{
-    return ensure_block(b, &b->store->host, &b->host);
 }
 
 static pk_status prepare_host(buffer *b, const buffer_hold *hold)

@@ -1,4 +1,6 @@
 /* device_access.c: tasks that use arrays on the device: launches and copies. */
+#include "array/locate.h"
+#include "array/room.h"
 #include "array/share.h"
 
 #include <stdlib.h>
@@ -6,10 +8,11 @@
 
 enum { STACK_ACCESSES = 32 };
 
-static void note_device_use(buffer *b, byte_range range, bool writes)
+static void note_device_use(buffer *b, unsigned device, byte_range range, bool writes)
 {
     if (writes)
-        coherence_note_device_write(b, range);
+        coherence_note_device_write(b, device, range);
+    buffer_touch(b, device);
     b->small_writes = b->misses = 0;
     b->last_fetch = (byte_range){0};
 }
@@ -61,13 +64,8 @@ static pk_status prepare_escaped(array_store *store, const array_launch_request 
         /* One whose last reference is going must not be waited on; nor is it reachable. */
         if (!object_retain_if_alive(&b->base))
             continue;
-        pk_status status = coherence_prepare_device(b, buffer_whole(b), PK_READ_WRITE);
-        if (!object_release_unless_last(&b->base)) {
-            store->sched->unlocks++;
-            sched_leave(store->sched);
-            object_release(&b->base);
-            sched_enter_to_release(store->sched);
-        }
+        pk_status status = coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
+        buffer_release_with_lock(b);
         if (status != PK_OK)
             return error_prefix(status, "the kernel may reach an array whose pointer was taken: ");
         if (store->sched->unlocks != unlocks)
@@ -85,37 +83,77 @@ static pk_status check_uses(const array_store *store, const array_launch_request
 }
 
 /* The state of every array in a loop of launches: there is nothing to check or to bring. */
-static bool is_resident(const array_store *store, const buffer *b)
+static bool is_resident(const array_store *store, const buffer *b, unsigned device)
 {
-    return b->store == store && b->device && !b->holds && !b->is_read_only &&
+    return b->store == store && b->replicas[device].block && !b->holds && !b->is_read_only &&
            b->habits.device_has_read && b->validity.count == 1 &&
-           b->validity.spans->valid & VALID_DEVICE && !b->windows.readable.end &&
+           b->validity.spans->valid & valid_on(device) && !b->windows.readable.end &&
            !b->windows.writable.end && !b->windows.run_limit;
 }
 
-static pk_status prepare_launch(array_store *store, const array_launch_request *request,
-                                size_t *culprit)
+/* An address that may be stored must stay good for the whole array. */
+static room_need need_of(const array_use *use)
 {
+    buffer *b = use->array->buffer;
+    return (room_need){b, use->escapes ? buffer_whole(b) : use->array->range};
+}
+
+static pk_status make_room(array_store *store, const array_launch_request *request, unsigned device)
+{
+    room_need on_stack[STACK_ACCESSES], *needs = on_stack;
+    if (request->use_count > STACK_ACCESSES &&
+        !(needs = malloc(request->use_count * sizeof *needs)))
+        return error_no_memory();
+    size_t count = 0;
+    bool are_met = true;
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+        if (is_empty(use->array))
+            continue;
+        room_need need = needs[count++] = need_of(use);
+        are_met &= replica_covers(&need.buffer->replicas[device], need.range);
+    }
+    pk_status status = are_met ? PK_OK : room_make(store, device, needs, count);
+    if (needs != on_stack)
+        free(needs);
+    return status;
+}
+
+static pk_status bring_uses(array_store *store, const array_launch_request *request,
+                            unsigned device)
+{
+    uint64_t unlocks = store->sched->unlocks;
+    TRY(make_room(store, request, device));
+    for (size_t i = 0; i < request->use_count && store->sched->unlocks == unlocks; i++) {
+        const array *a = request->uses[i].array;
+        if (!is_empty(a))
+            TRY(coherence_prepare_device(a->buffer, device, a->range,
+                                         access_of(&request->uses[i])));
+    }
+    return PK_OK;
+}
+
+static pk_status prepare_launch(array_store *store, const array_launch_request *request,
+                                unsigned *device, size_t *culprit)
+{
+    if (*device && locate_is_fixed(store, request)) /* since the lock was free */
+        *device = 0;
     bool all_resident = !store->sched->closed;
     for (size_t i = 0; all_resident && i < request->use_count; i++)
-        all_resident = is_resident(store, request->uses[i].array->buffer);
+        all_resident = is_resident(store, request->uses[i].array->buffer, *device);
     if (!all_resident)
         TRY(check_uses(store, request, culprit));
     TRY(sched_admit(store->sched));
-    for (size_t i = 0; !all_resident && i < request->use_count; i++) {
-        const array *a = request->uses[i].array;
-        if (!is_empty(a))
-            TRY(coherence_prepare_device(a->buffer, a->range, access_of(&request->uses[i])));
-    }
+    if (!all_resident)
+        TRY(bring_uses(store, request, *device));
     return prepare_escaped(store, request);
 }
 
-static backend_range range_of(const buffer *b, byte_range range)
+static backend_range range_of(const buffer *b, unsigned device, byte_range range)
 {
     if (!range_size(range))
         return (backend_range){0};
     bool has_slack = range_size(range) == b->size && !b->is_module_variable && !b->is_imported;
-    return (backend_range){b->device->address + range.begin, range_size(range),
+    return (backend_range){replica_address(&b->replicas[device], range.begin), range_size(range),
                            has_slack ? POOL_SLACK : 0};
 }
 
@@ -123,7 +161,7 @@ static backend_range range_of(const buffer *b, byte_range range)
 static pk_status submit_with_reach(array_store *store, const array_launch_request *request,
                                    sched_task task)
 {
-    backend_launch launch = *request->launch;
+    backend_launch launch = *task.launch;
     size_t start = (launch.args_size + (size_t)7) / 8 * 8;
     size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->escaped_count);
     char *args = calloc(1, start + most * sizeof(backend_range) + sizeof(backend_reach));
@@ -135,14 +173,14 @@ static pk_status submit_with_reach(array_store *store, const array_launch_reques
         const array_use *use = &request->uses[i];
         if (!use->number)
             continue;
-        *end = range_of(use->array->buffer, use->array->range);
+        *end = range_of(use->array->buffer, task.device, use->array->range);
         end->number = use->number;
         end->offset = (uint16_t)((const char *)use->address - (const char *)launch.args);
         memcpy(end->name, use->name, strnlen(use->name, sizeof end->name - 1));
         end++;
     }
     for (buffer *b = first_reachable(store, request); b; b = b->next)
-        *end++ = range_of(b, buffer_whole(b));
+        *end++ = range_of(b, 0, buffer_whole(b));
     *(backend_reach *)end = (backend_reach){(uint32_t)(end - ranges), request->stays_in_arguments};
     launch.args = args;
     launch.args_size = (uint32_t)((char *)end - args + sizeof(backend_reach));
@@ -154,7 +192,7 @@ static pk_status submit_with_reach(array_store *store, const array_launch_reques
 }
 
 static pk_status submit_launch(array_store *store, const array_launch_request *request,
-                               sched_access *accesses)
+                               unsigned device, sched_access *accesses)
 {
     size_t count = 0;
     for (size_t i = 0; i < request->use_count; i++) {
@@ -162,8 +200,9 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         const array *a = use->array;
         uint64_t address = 0;
         if (!is_empty(a)) {
-            address = a->buffer->device->address + a->offset;
-            accesses[count++] = (sched_access){&a->buffer->device->resource, a->range, use->writes};
+            const replica *r = &a->buffer->replicas[device];
+            address = replica_address(r, a->offset);
+            accesses[count++] = replica_access(r, a->range, use->writes);
             if (use->writes && range_size(a->range) < a->buffer->size)
                 TRY(validity_reserve(&a->buffer->validity, request->use_count));
         }
@@ -178,22 +217,32 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         accesses[count++] =
             (sched_access){&store->unknown_memory, {0, 1}, !request->spares_unknown_memory};
     for (buffer *b = first_reachable(store, request); b; b = b->next)
-        accesses[count++] = (sched_access){&b->device->resource, buffer_whole(b), true};
+        accesses[count++] = replica_access(b->replicas, buffer_whole(b), true);
     sched_task task = {.operation = request->call ? TASK_CALL : TASK_LAUNCH,
+                       .device = device,
                        .accesses = accesses,
                        .access_count = count,
                        .kernel = request->kernel,
                        .launch = request->launch,
                        .call = request->call};
+    backend_launch elsewhere;
+    if (device) {
+        elsewhere = *request->launch;
+        elsewhere.function = request->kernel->functions[device];
+        task.launch = &elsewhere;
+    }
     bool needs_reach = !request->call && store->sched->backend->info.checks_accesses;
     TRY(needs_reach ? submit_with_reach(store, request, task) : sched_submit(store->sched, &task));
+    if (store->sched->placement)
+        locate_note_launch(store, request, device);
+    store->use_count++;
     for (size_t i = 0; i < request->use_count; i++) {
         const array_use *use = &request->uses[i];
-        note_device_use(use->array->buffer, use->array->range, use->writes);
+        note_device_use(use->array->buffer, device, use->array->range, use->writes);
     }
     for (buffer *b = first_reachable(store, request); b; b = b->next) {
         buffer_close_windows(b);
-        note_device_use(b, buffer_whole(b), true);
+        note_device_use(b, 0, buffer_whole(b), true);
     }
     /* Only now: the loop above is for buffers that were made valid on the device whole. */
     for (size_t i = 0; i < request->use_count; i++) {
@@ -208,12 +257,17 @@ static pk_status launch(array_store *store, const array_launch_request *request,
     const uint32_t *grid = request->call ? NULL : request->launch->grid;
     if (grid && (!grid[0] || !grid[1] || !grid[2]))
         return check_uses(store, request, culprit);
-    TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, culprit));
+    unsigned device = 0;
+    if (store->sched->placement) {
+        TRY_UNTIL_STEADY(store->sched, check_uses(store, request, culprit));
+        device = locate_choose(store, request);
+    }
+    TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, &device, culprit));
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
     size_t most = request->use_count + 3 + (request->stays_in_arguments ? 0 : store->escaped_count);
     if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
         return error_no_memory();
-    pk_status status = submit_launch(store, request, accesses);
+    pk_status status = submit_launch(store, request, device, accesses);
     if (accesses != on_stack)
         free(accesses);
     TRY(status);
@@ -261,74 +315,106 @@ pk_status array_call(array_store *store, const array_call_request *call, size_t 
 
 /* ---- Copies ---- */
 
-static pk_status prepare_copy(buffer *to, byte_range target, buffer *from, byte_range source)
+typedef struct {
+    buffer *to, *from;
+    byte_range target, source;
+    unsigned device;
+} device_copy;
+
+static pk_status prepare_copy(device_copy *c)
 {
-    TRY(coherence_begin(to, target, true));
-    TRY(coherence_begin(from, source, false));
-    TRY(sched_admit(to->store->sched));
-    TRY(coherence_prepare_device(from, source, PK_READ));
-    return coherence_prepare_device(to, target, PK_WRITE);
+    TRY(coherence_begin(c->to, c->target, true));
+    TRY(coherence_begin(c->from, c->source, false));
+    TRY(sched_admit(c->to->store->sched));
+    if (buffer_is_fixed(c->to) || buffer_is_fixed(c->from))
+        c->device = 0;
+    const room_need needs[] = {{c->from, c->source}, {c->to, c->target}};
+    uint64_t unlocks = c->to->store->sched->unlocks;
+    TRY(room_make(c->to->store, c->device, needs, COUNT_OF(needs)));
+    if (c->to->store->sched->unlocks == unlocks)
+        TRY(coherence_prepare_device(c->from, c->device, c->source, PK_READ));
+    if (c->to->store->sched->unlocks == unlocks)
+        TRY(coherence_prepare_device(c->to, c->device, c->target, PK_WRITE));
+    return PK_OK;
 }
 
-static pk_status copy(buffer *to, byte_range target, buffer *from, byte_range source)
+static pk_status copy(device_copy *c)
 {
-    scheduler *s = to->store->sched;
-    TRY_UNTIL_STEADY(s, prepare_copy(to, target, from, source));
-    TRY(validity_reserve(&to->validity, 1));
-    sched_access accesses[] = {{&from->device->resource, source, false},
-                               {&to->device->resource, target, true}};
+    scheduler *s = c->to->store->sched;
+    TRY_UNTIL_STEADY(s, prepare_copy(c));
+    TRY(validity_reserve(&c->to->validity, 1));
+    const replica *to = &c->to->replicas[c->device], *from = &c->from->replicas[c->device];
+    sched_access accesses[] = {replica_access(from, c->source, false),
+                               replica_access(to, c->target, true)};
     sched_task task = {.operation = TASK_COPY,
+                       .device = c->device,
                        .accesses = accesses,
                        .access_count = COUNT_OF(accesses),
-                       .to = to->device->address + target.begin,
-                       .from = from->device->address + source.begin,
-                       .size = range_size(source)};
+                       .to = replica_address(to, c->target.begin),
+                       .from = replica_address(from, c->source.begin),
+                       .size = range_size(c->source)};
     TRY(sched_submit(s, &task));
-    if (!from->subject.type) /* spare memory, through which the host is writing */
-        buffer_trace_host(to, target, PK_WRITE);
-    note_device_use(to, target, true);
-    return sched_settle(s);
+    if (!c->from->subject.type) /* spare memory, through which the host is writing */
+        buffer_trace_host(c->to, c->target, PK_WRITE);
+    c->to->store->use_count++;
+    buffer_touch(c->from, c->device);
+    note_device_use(c->to, c->device, c->target, true);
+    return PK_OK;
 }
 
 pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range source,
                                 bool *done)
 {
     scheduler *s = to->store->sched;
-    byte_range target = {to_offset, to_offset + range_size(source)};
+    device_copy c = {to, from, {to_offset, to_offset + range_size(source)}, source};
     *done = false;
-    if (to->store != from->store || (to == from && range_overlaps(target, source)))
+    if (to->store != from->store || (to == from && range_overlaps(c.target, source)))
         return PK_OK;
     TRY(sched_enter(s));
-    *done = from->device && !s->faulted && !share_aliases(to, target, from, source);
-    pk_status status = *done ? copy(to, target, from, source) : PK_OK;
+    pk_status status = PK_OK;
+    if (buffer_find_device(from, source, &c.device) && !s->faulted &&
+        !share_aliases(to, c.target, from, source))
+        *done = (status = copy(&c)) == PK_OK;
+    if (*done)
+        status = sched_settle(s);
+    else if (status == PK_ERR_MEMORY) /* the host copies may still have room */
+        status = PK_OK;
     sched_leave(s);
     return status;
 }
 
-static pk_status prepare_prefetch(buffer *b, byte_range range)
+static pk_status prepare_prefetch(buffer *b, unsigned device, byte_range range)
 {
     TRY(coherence_begin(b, range, false));
     TRY(sched_admit(b->store->sched));
-    return coherence_prepare_device(b, range, PK_READ);
+    return coherence_prepare_device(b, buffer_is_fixed(b) ? 0 : device, range, PK_READ);
 }
 
-static pk_status prefetch(buffer *b, byte_range range)
+static pk_status prefetch(buffer *b, unsigned device, byte_range range)
 {
-    TRY_UNTIL_STEADY(b->store->sched, prepare_prefetch(b, range));
+    TRY_UNTIL_STEADY(b->store->sched, prepare_prefetch(b, device, range));
     return sched_settle(b->store->sched);
 }
 
-pk_status array_prefetch(array *a, size_t size)
+pk_status array_prefetch(array *a, size_t size, unsigned device)
 {
     scheduler *s = a->buffer->store->sched;
+    byte_range range = {a->range.begin, a->range.begin + size};
     TRY(sched_enter(s));
     pk_status status =
-        size ? prefetch(a->buffer, (byte_range){a->range.begin, a->range.begin + size}) : PK_OK;
+        size ? prefetch(a->buffer, device < s->device_count ? device : 0, range) : PK_OK;
     sched_leave(s);
     return status;
 }
 
 /* ---- Addresses ---- */
+
+/* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
+static pk_status prepare_escape(buffer *b)
+{
+    TRY(room_make_for(b, 0, buffer_whole(b)));
+    return coherence_prepare_device(b, 0, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ);
+}
 
 static pk_status escape(buffer *b, uint64_t *address)
 {
@@ -336,10 +422,7 @@ static pk_status escape(buffer *b, uint64_t *address)
     *address = 0;
     if (!b->size)
         return PK_OK;
-    /* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
-    TRY_UNTIL_STEADY(
-        b->store->sched,
-        coherence_prepare_device(b, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ));
+    TRY_UNTIL_STEADY(b->store->sched, prepare_escape(b));
     buffer_mark_escaped(b);
     /* The address may now be the only thing that refers to the array, in a table of them. */
     if (!b->is_kept) {
@@ -347,7 +430,7 @@ static pk_status escape(buffer *b, uint64_t *address)
         b->store->kept_bytes += b->size;
         object_retain(&b->base);
     }
-    *address = b->device->address;
+    *address = buffer_fixed_block(b)->address;
     return PK_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     byte_range addresses;
     size_t group;   /* the first guest that shares its buffer */
     bool is_repeat; /* of an earlier guest, element for element */
-} placement;
+} guest_place;
 
 static pk_status read_source(const array_guest *guest, layout *out)
 {
@@ -87,7 +87,7 @@ static bool visit_bytes(const layout *l, byte_range within, unsigned char *bits,
 }
 
 /* The columns of a matrix interleave, but have no byte in common. */
-static pk_status check_disjoint(const placement *a, const placement *b)
+static pk_status check_disjoint(const guest_place *a, const guest_place *b)
 {
     byte_range common = range_intersect(a->addresses, b->addresses);
     unsigned char *bits = calloc(range_size(common) / 8 + 1, 1);
@@ -102,7 +102,7 @@ static pk_status check_disjoint(const placement *a, const placement *b)
                 : PK_OK;
 }
 
-static void join(placement *places, size_t count, size_t a, size_t b)
+static void join(guest_place *places, size_t count, size_t a, size_t b)
 {
     size_t kept = a < b ? a : b, gone = a < b ? b : a;
     for (size_t i = 0; i < count; i++) {
@@ -111,9 +111,9 @@ static void join(placement *places, size_t count, size_t a, size_t b)
     }
 }
 
-static pk_status find_group(const array_guest *guests, placement *places, size_t index)
+static pk_status find_group(const array_guest *guests, guest_place *places, size_t index)
 {
-    placement *own = &places[index];
+    guest_place *own = &places[index];
     TRY(read_source(&guests[index], &own->host));
     if (guests[index].writes)
         TRY(check_writable(&own->host));
@@ -142,7 +142,7 @@ static pk_status pack(const layout *host, layout *out, size_t *bytes)
 }
 
 /* The host address that the group's buffer starts at, which aligns its most demanding guest. */
-static pk_status measure_group(const array_guest *guests, const placement *places, size_t count,
+static pk_status measure_group(const array_guest *guests, const guest_place *places, size_t count,
                                size_t group, byte_range *out)
 {
     size_t strictest = group;
@@ -161,7 +161,7 @@ static pk_status measure_group(const array_guest *guests, const placement *place
     return PK_OK;
 }
 
-static pk_status copy_in(array_guest *guest, const placement *place, buffer *b, size_t start)
+static pk_status copy_in(array_guest *guest, const guest_place *place, buffer *b, size_t start)
 {
     layout inside;
     size_t bytes = 0;
@@ -172,7 +172,7 @@ static pk_status copy_in(array_guest *guest, const placement *place, buffer *b, 
     return place->is_repeat ? PK_OK : layout_copy(&inside, &place->host);
 }
 
-static pk_status admit(array_store *store, array_guest *guests, placement *places, size_t count,
+static pk_status admit(array_store *store, array_guest *guests, guest_place *places, size_t count,
                        size_t *culprit)
 {
     for (*culprit = 0; *culprit < count; ++*culprit)
@@ -199,7 +199,7 @@ static pk_status admit(array_store *store, array_guest *guests, placement *place
 pk_status array_admit_guests(array_store *store, array_guest *guests, size_t count, size_t *culprit)
 {
     *culprit = 0;
-    placement *places = malloc(count * sizeof *places);
+    guest_place *places = malloc(count * sizeof *places);
     pk_status status = places ? admit(store, guests, places, count, culprit) : error_no_memory();
     free(places);
     return status;

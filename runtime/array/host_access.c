@@ -31,6 +31,11 @@ static byte_range window_around(buffer *b, byte_range range)
     return range_hull(range, (byte_range){begin, begin + size});
 }
 
+static bool is_only_on_devices(unsigned valid)
+{
+    return !(valid & (VALID_HOST | VALID_ZERO));
+}
+
 /* Widens `range`, inside its stretch of one validity, as far as adds no waiting. */
 static byte_range choose_window(buffer *b, byte_range range, byte_range stretch, unsigned valid,
                                 bool writes)
@@ -40,8 +45,8 @@ static byte_range choose_window(buffer *b, byte_range range, byte_range stretch,
         return range;
     byte_range window = range_intersect(window_around(b, range), stretch);
     window = buffer_avoid_holds(b, range, window, writes);
-    if (valid == VALID_DEVICE)
-        window = sched_widen(s, (sched_access){&b->device->resource, range, false}, window);
+    if (is_only_on_devices(valid))
+        window = replica_widen(s, &b->replicas[first_device_of(valid)], range, window);
     if (b->host)
         window = sched_widen(s, (sched_access){&b->host->resource, range, writes}, window);
     b->last_fetch = window;
@@ -123,25 +128,27 @@ static bool host_is_free(buffer *b, byte_range range)
            sched_is_ready(b->store->sched, (sched_access){&b->host->resource, range, true}, true);
 }
 
-static pk_status prepare_write_task(buffer *b, byte_range range)
+static pk_status prepare_write_task(buffer *b, unsigned *device, byte_range range)
 {
     TRY(sched_admit(b->store->sched));
-    return coherence_prepare_device(b, range, PK_WRITE);
+    *device = buffer_is_fixed(b) ? 0 : *device; /* it may have escaped while the lock was free */
+    return coherence_prepare_device(b, *device, range, PK_WRITE);
 }
 
 /* Queues the write in order, so that the host need not wait for anything. */
-static pk_status write_as_task(buffer *b, byte_range range, const void *from)
+static pk_status write_as_task(buffer *b, unsigned device, byte_range range, const void *from)
 {
     scheduler *s = b->store->sched;
-    TRY_UNTIL_STEADY(s, prepare_write_task(b, range));
+    TRY_UNTIL_STEADY(s, prepare_write_task(b, &device, range));
     TRY(validity_reserve(&b->validity, 1));
     unsigned char bytes[BACKEND_WRITE_MAX];
     memcpy(bytes, from, range_size(range));
-    sched_access access = {&b->device->resource, range, true};
+    sched_access access = replica_access(&b->replicas[device], range, true);
     sched_task task = {.operation = TASK_WRITE,
+                       .device = device,
                        .accesses = &access,
                        .access_count = 1,
-                       .to = b->device->address + range.begin,
+                       .to = replica_address(&b->replicas[device], range.begin),
                        .host = bytes,
                        .size = range_size(range)};
     TRY(sched_submit(s, &task));
@@ -150,25 +157,26 @@ static pk_status write_as_task(buffer *b, byte_range range, const void *from)
     bool mirrored = !b->shares && host_is_free(b, range);
     if (mirrored)
         memcpy(block_host(b->host) + range.begin, bytes, range_size(range));
-    validity_update(&b->validity, range, 0, VALID_DEVICE | (mirrored ? VALID_HOST : 0));
+    validity_update(&b->validity, range, 0, valid_on(device) | (mirrored ? VALID_HOST : 0));
     return sched_settle(s);
 }
 
-static bool goes_as_task(buffer *b, byte_range range, unsigned valid)
+static bool goes_as_task(buffer *b, byte_range range, unsigned valid, unsigned *device)
 {
-    if (!b->device || b->store->sched->faulted || b->small_writes >= SMALL_WRITES)
+    if (b->store->sched->faulted || b->small_writes >= SMALL_WRITES ||
+        !buffer_find_device(b, range, device))
         return false;
-    return valid & VALID_DEVICE || (b->host && !host_is_free(b, range));
+    return valid & valid_on(*device) || (b->host && !host_is_free(b, range));
 }
 
 /* Whether the host can take the bytes around `range` without waiting for a kernel. */
 static bool can_take_surroundings(buffer *b, byte_range range, unsigned valid)
 {
-    if (valid != VALID_DEVICE)
+    if (!is_only_on_devices(valid))
         return true;
     scheduler *s = b->store->sched;
     if (b->misses >= SCATTERED_WRITES && !s->faulted &&
-        sched_is_ready(s, (sched_access){&b->device->resource, range, false}, true))
+        sched_is_ready(s, replica_access(&b->replicas[first_device_of(valid)], range, false), true))
         return true;
     b->misses++;
     return false;
@@ -189,8 +197,9 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     TRY(coherence_begin(b, range, true));
     byte_range stretch;
     unsigned valid = validity_at(&b->validity, range.begin, &stretch);
-    if (b->shares || goes_as_task(b, range, valid))
-        return write_as_task(b, range, from);
+    unsigned device = 0;
+    if (b->shares || goes_as_task(b, range, valid, &device))
+        return write_as_task(b, device, range, from);
     if (!b->host) {
         TRY(coherence_ensure_host(b));
         return write_after_miss(b, range, from);

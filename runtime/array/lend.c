@@ -4,6 +4,7 @@
  * the order of their buffers' addresses, so that two calls cannot wait for each other. */
 #include "array/lend.h"
 
+#include "array/room.h"
 #include "array/share.h"
 #include "core/hooks.h"
 
@@ -176,7 +177,9 @@ static pk_status prepare_device(const claim *c)
 {
     TRY(coherence_begin(c->buffer, c->hold.range, writes(c)));
     TRY(sched_admit(c->buffer->store->sched));
-    return coherence_prepare_device(c->buffer, c->hold.range, c->hold.access);
+    /* Whole, since the hold keeps a window from moving to the next claim's bytes. */
+    TRY(room_make_for(c->buffer, 0, buffer_whole(c->buffer)));
+    return coherence_prepare_device(c->buffer, 0, c->hold.range, c->hold.access);
 }
 
 static pk_status hold_device(claim *c)
@@ -186,12 +189,12 @@ static pk_status hold_device(claim *c)
     TRY_UNTIL_STEADY(s, prepare_device(c));
     buffer_add_hold(b, &c->hold);
     c->is_held = true;
-    TRY(sched_wait(s, (sched_access){&b->device->resource, c->hold.range, writes(c)}));
+    TRY(sched_wait(s, replica_access(b->replicas, c->hold.range, writes(c))));
     TRY(sched_take_failure(s));
     if (writes(c)) {
         buffer_end_run(b); /* one that another thread began must keep its room in the list */
         TRY(validity_reserve(&b->validity, 1));
-        coherence_note_device_write(b, c->hold.range);
+        coherence_note_device_write(b, 0, c->hold.range);
     }
     return PK_OK;
 }
@@ -203,7 +206,7 @@ static pk_status take(const array_lend_request *request, claim *c)
     TRY(buffer_check_alive(c->buffer));
     if (!c->is_merged)
         buffer_trace_host(c->buffer, c->hold.range, c->hold.access);
-    const pool_block *block = c->on_device ? c->buffer->device : c->buffer->host;
+    const pool_block *block = c->on_device ? c->buffer->replicas[0].block : c->buffer->host;
     *request->loans[c->loan].address = block->address + c->offset;
     return PK_OK;
 }

@@ -11,12 +11,11 @@
 
 #define MIB ((size_t)1 << 20)
 #define SLAB_SIZE (2 * MIB)
-#define SMALL_BLOCK (SLAB_SIZE / 8)
 #define PIN_GRANULE (8 * MIB)
 #define MAX_BUSY_BYTES (64 * MIB)
 #define MIN_GROWTH (512 * MIB) /* between collections */
 
-enum { CANDIDATES = 8 };
+enum { CANDIDATES = 8, BLOCKS_IN_SLAB = 8 /* at least */, SLABS_IN_CAPACITY = 64 };
 
 typedef enum { UNPINNED, PINNED, PIN_REFUSED } pin_state;
 
@@ -39,11 +38,12 @@ static unsigned log2_floor(size_t size)
     return 63U - (unsigned)__builtin_clzll(size);
 }
 
-/* Eight sizes to each doubling, and never more than a slab wasted. */
-static size_t block_size_for(size_t bytes)
+/* Eight sizes to each doubling, and never more than a slab wasted. Under a limit, arrays that
+ * add up to it must fit. */
+static size_t block_size_for(const pool *p, size_t bytes)
 {
     size_t step = (size_t)1 << (log2_floor(bytes + POOL_SLACK) - 3);
-    if (step < BACKEND_ALIGNMENT)
+    if (step < BACKEND_ALIGNMENT || p->limit != SIZE_MAX)
         step = BACKEND_ALIGNMENT;
     return round_up(bytes + POOL_SLACK, step < SLAB_SIZE ? step : SLAB_SIZE);
 }
@@ -54,13 +54,18 @@ static pool_bin *bin_for(pool *p, size_t size)
     return &p->bins[(size_t)octave * 8 + (size >> (octave - 3) & 7)];
 }
 
-void pool_open(pool *p, scheduler *s, pool_pressure *pressure, bool on_host)
+void pool_open(pool *p, scheduler *s, pool_pressure *pressure, backend *device)
 {
     size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     p->sched = s;
     p->pressure = pressure;
-    p->on_host = on_host;
-    p->cache_limit = (on_host ? host_bytes : s->backend->info.memory_bytes) / 16;
+    p->device = device ? device : s->backend;
+    p->on_host = !device;
+    p->physical_bytes = device ? device->info.memory_bytes : host_bytes;
+    p->cache_limit = p->physical_bytes / 16;
+    p->limit = device && s->options->memory_limit ? s->options->memory_limit : SIZE_MAX;
+    for (p->slab_size = SLAB_SIZE; p->slab_size > pool_capacity(p) / SLABS_IN_CAPACITY;)
+        p->slab_size /= 2;
 }
 
 /* ---- Regions. Making and destroying one is done without the lock. ---- */
@@ -77,7 +82,7 @@ static char *region_host(const pool_region *region)
 
 static pk_status region_make(const pool *p, size_t size, pool_region **out)
 {
-    backend *device = p->sched->backend;
+    backend *device = p->device;
     uint64_t address = 0;
     void *host = MAP_FAILED;
     if (p->on_host) {
@@ -105,7 +110,7 @@ static pk_status region_make(const pool *p, size_t size, pool_region **out)
 
 static void region_unpin(const pool *p, pool_region *region)
 {
-    backend *device = p->sched->backend;
+    backend *device = p->device;
     for (size_t i = 0; i < granule_count(p, region->size); i++) {
         if (region->pins[i] == PINNED)
             device->ops->unpin(device, region_host(region) + i * PIN_GRANULE);
@@ -122,7 +127,7 @@ static void regions_destroy(const pool *p, pool_region *doomed)
             region_unpin(p, region);
             munmap(region_host(region), region->size);
         } else {
-            p->sched->backend->ops->free(p->sched->backend, region->address);
+            p->device->ops->free(p->device, region->address);
         }
         free(region);
     }
@@ -170,6 +175,7 @@ bool pool_contains(const pool *p, uint64_t address)
 static void block_destroy(pool *p, pool_block *block, pool_region **doomed)
 {
     block->region->owned--;
+    p->charged -= block->size - POOL_SLACK;
     region_release(p, block->region, doomed);
     sched_resource_free(&block->resource);
     free(block);
@@ -203,10 +209,9 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
 }
 
 /* A busy block makes its new owner wait for unrelated work, so it is taken only
- * when `desperate`, or when enough are cached that the host is far ahead. */
-static pool_block *take_cached(pool *p, size_t size, bool desperate)
+ * if `depth` are cached; and for more than one, only if the host is far ahead. */
+static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, size_t depth)
 {
-    pool_bin *bin = bin_for(p, size);
     pool_block *previous = NULL, *before_oldest = NULL;
     size_t fitting = 0;
     for (pool_block *b = bin->first; b && fitting < CANDIDATES; previous = b, b = b->next) {
@@ -217,8 +222,8 @@ static pool_block *take_cached(pool *p, size_t size, bool desperate)
         if (is_looping(p, b) || is_idle(p, b, fitting == 1))
             return bin_take(p, bin, previous);
     }
-    bool plenty = fitting >= 2 && (bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit);
-    return plenty || (fitting && desperate) ? bin_take(p, bin, before_oldest) : NULL;
+    bool plenty = depth == 1 || bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit;
+    return plenty && fitting >= depth ? bin_take(p, bin, before_oldest) : NULL;
 }
 
 void pool_release(pool *p, pool_block *block)
@@ -282,14 +287,17 @@ static pk_status add_region(pool *p, size_t size, pool_region **out)
 
 static pk_status take_new(pool *p, size_t size, pool_block **out)
 {
-    pool_block *block = calloc(1, sizeof *block);
+    size_t charge = size - POOL_SLACK;
+    pool_block *block = charge <= p->limit - p->charged ? calloc(1, sizeof *block) : NULL;
     if (!block)
         return error_no_memory();
-    bool is_small = size <= SMALL_BLOCK;
+    p->charged += charge;
+    bool is_small = size <= p->slab_size / BLOCKS_IN_SLAB;
     pool_region *region = p->slab, *doomed = NULL;
     if (!is_small || !region || region->size - region->used < size) {
-        pk_status status = add_region(p, is_small ? SLAB_SIZE : size, &region);
+        pk_status status = add_region(p, is_small ? p->slab_size : size, &region);
         if (status != PK_OK) {
+            p->charged -= charge;
             free(block);
             return status;
         }
@@ -312,23 +320,18 @@ static pk_status take_new(pool *p, size_t size, pool_block **out)
     return PK_OK;
 }
 
-static pk_status take_any(pool *p, size_t size, pool_block **out)
+/* The largest block that serves when memory is short. Slabs that cannot be given back may hold
+ * a much larger one than is needed. */
+static size_t loosest_fit(const pool *p, size_t size)
 {
-    if ((*out = take_cached(p, size, false)))
-        return PK_OK;
-    pk_status status = take_new(p, size, out);
-    if (status != PK_ERR_MEMORY)
-        return status;
-    /* The slabs that cannot be given back may hold a larger block. */
-    for (size_t fit = size; fit == size || fit <= SMALL_BLOCK; fit += BACKEND_ALIGNMENT) {
-        if ((*out = take_cached(p, fit, true)))
-            return PK_OK;
-    }
-    if (!p->cached_bytes)
-        return status;
-    TRY(sched_drain(p->sched));
-    pool_trim(p, 0);
-    return take_new(p, size, out);
+    size_t in_slab = p->slab_size / BLOCKS_IN_SLAB;
+    return size + size / 2 > in_slab ? size + size / 2 : in_slab;
+}
+
+bool pool_would_fit(const pool *p, const pool_block *block, size_t bytes)
+{
+    size_t size = block_size_for(p, bytes);
+    return size <= block->size && block->size <= loosest_fit(p, size);
 }
 
 /* A share of what is held, so that a program that keeps its arrays collects ever more rarely. */
@@ -337,9 +340,11 @@ static size_t allowed_growth(const pool_pressure *pressure)
     return pressure->least_held / 2 > MIN_GROWTH ? pressure->least_held / 2 : MIN_GROWTH;
 }
 
-static pk_status collect_garbage(pool *p)
+pk_status pool_collect(pool *p)
 {
     scheduler *s = p->sched;
+    if (!s->hooks->collect)
+        return PK_OK;
     p->pressure->least_held = p->pressure->held;
     s->unlocks++;
     sched_leave(s);
@@ -348,33 +353,72 @@ static pk_status collect_garbage(pool *p)
     return sched_check_open(s);
 }
 
-/* Only a pool that would have to grow collects, so a loop that frees its own arrays never does. */
-static pk_status take_or_collect(pool *p, size_t size, pool_block **out)
+static pk_status take_any(pool *p, size_t size, size_t depth, pool_block **out)
 {
-    if (p->pressure->held - p->pressure->least_held >= allowed_growth(p->pressure)) {
-        if ((*out = take_cached(p, size, false)))
-            return PK_OK;
+    pool_bin *bin = bin_for(p, size);
+    if ((*out = take_cached(p, bin, size, depth)))
+        return PK_OK;
+    /* Only a pool that would have to grow collects, so a loop that frees its arrays never does. */
+    if (p->sched->hooks->collect &&
+        p->pressure->held - p->pressure->least_held >= allowed_growth(p->pressure)) {
         pool_trim(p, 0); /* or garbage of ever new sizes would pile up in the bins */
-        TRY(collect_garbage(p));
+        TRY(pool_collect(p));
+        if ((*out = take_cached(p, bin, size, depth)))
+            return PK_OK;
     }
-    pk_status status = take_any(p, size, out);
-    if (status != PK_ERR_MEMORY)
+    pk_status status = take_new(p, size, out);
+    for (; status == PK_ERR_MEMORY && bin <= bin_for(p, loosest_fit(p, size)); bin++) {
+        if ((*out = take_cached(p, bin, size, 1)))
+            return PK_OK;
+    }
+    return status;
+}
+
+pk_status pool_take(pool *p, size_t bytes, size_t depth, pool_block **out)
+{
+    pk_status status = take_any(p, block_size_for(p, bytes), depth ? depth : 2, out);
+    if (status == PK_OK)
+        p->pressure->held += (*out)->size;
+    return sched_note_status(p->sched, status);
+}
+
+size_t pool_shortfall(const pool *p, size_t bytes)
+{
+    size_t charge = block_size_for(p, bytes) - POOL_SLACK, left = p->limit - p->charged;
+    return charge > left ? charge - left : charge + !charge;
+}
+
+pk_status pool_reclaim(pool *p, size_t bytes)
+{
+    size_t cached = p->cached_bytes, wanted = bytes < SIZE_MAX ? pool_shortfall(p, bytes) : bytes;
+    pool_trim(p, 0);
+    TRY(sched_check_open(p->sched));
+    if (!p->cached_bytes || (cached > p->cached_bytes && cached - p->cached_bytes >= wanted))
+        return PK_OK;
+    TRY(sched_drain(p->sched));
+    pool_trim(p, 0);
+    return sched_check_open(p->sched);
+}
+
+static pk_status take_or_reclaim(pool *p, size_t bytes, pool_block **out)
+{
+    pk_status status = pool_take(p, bytes, 0, out);
+    if (status != PK_ERR_MEMORY || !p->cached_bytes)
         return status;
-    TRY(collect_garbage(p));
-    return take_any(p, size, out);
+    TRY(pool_reclaim(p, SIZE_MAX));
+    return pool_take(p, bytes, 0, out);
 }
 
 pk_status pool_acquire(pool *p, size_t bytes, pool_block **out)
 {
-    scheduler *s = p->sched;
-    size_t size = block_size_for(bytes);
-    pk_status status = s->hooks->collect ? take_or_collect(p, size, out) : take_any(p, size, out);
-    if (status == PK_OK)
-        p->pressure->held += (*out)->size;
+    pk_status status = take_or_reclaim(p, bytes, out);
+    if (status == PK_ERR_MEMORY && p->sched->hooks->collect) {
+        TRY(pool_collect(p));
+        status = take_or_reclaim(p, bytes, out);
+    }
     if (status == PK_ERR_MEMORY)
-        return error_set(status, "out of %s memory: an array needs %zu bytes",
-                         p->on_host ? "host" : "device", bytes);
-    return sched_note_status(s, status);
+        return error_set(status, "out of host memory: an array needs %zu bytes", bytes);
+    return status;
 }
 
 void pool_close(pool *p)
@@ -410,7 +454,7 @@ byte_range pool_transfer_piece(const pool_block *block, byte_range range)
 /* A longer region may be unpinned for a while, to be lent as one range. */
 bool pool_is_reachable(const pool *p, const pool_block *block)
 {
-    const backend *device = p->sched->backend;
+    const backend *device = p->device;
     const pool_region *region = block->region;
     return device->info.reaches_host_memory &&
            (!device->ops->pin || (region->size <= PIN_GRANULE && region->pins[0] == PINNED));
@@ -418,7 +462,7 @@ bool pool_is_reachable(const pool *p, const pool_block *block)
 
 static void pin_granule(pool *p, pool_block *block, size_t granule)
 {
-    backend *device = p->sched->backend;
+    backend *device = p->device;
     pool_region *region = block->region;
     size_t offset = granule * PIN_GRANULE, rest = region->size - offset;
     p->is_pinning = true;
@@ -434,7 +478,7 @@ static void pin_granule(pool *p, pool_block *block, size_t granule)
 
 pk_status pool_pin(pool *p, pool_block *block, byte_range range)
 {
-    if (!p->sched->backend->ops->pin)
+    if (!p->device->ops->pin)
         return PK_OK;
     size_t granule = offset_in_region(block, range.begin) / PIN_GRANULE;
     size_t last = offset_in_region(block, range.end - 1) / PIN_GRANULE;

@@ -31,7 +31,7 @@ typedef struct {
     size_t bytes;
 } pool_bin;
 
-/* The bytes that a context's two pools have handed out, which the host's collector cannot see. */
+/* The bytes that a context's pools have handed out, which the host's collector cannot see. */
 typedef struct {
     size_t held;
     size_t least_held; /* since the last collection */
@@ -40,9 +40,12 @@ typedef struct {
 typedef struct {
     scheduler *sched;
     pool_pressure *pressure;
+    backend *device; /* for a pool on the host, the one that pins */
     bool on_host;
     bool is_pinning, is_closed;
-    size_t cached_bytes, cache_limit;
+    size_t cached_bytes, cache_limit, physical_bytes, slab_size;
+    /* All blocks but for their slack, cached or not; and the most of that, or SIZE_MAX. */
+    size_t charged, limit;
     pool_region *regions;
     pool_region *slab; /* where small blocks are being cut from */
     pool_bin bins[POOL_BINS];
@@ -53,14 +56,34 @@ static inline char *block_host(const pool_block *block)
     return (char *)(uintptr_t)block->address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-void pool_open(pool *, scheduler *, pool_pressure *, bool on_host);
+static inline size_t pool_capacity(const pool *p)
+{
+    return p->limit < p->physical_bytes ? p->limit : p->physical_bytes;
+}
+
+/* On the host if `device` is NULL. */
+void pool_open(pool *, scheduler *, pool_pressure *, backend *device);
 
 /* Follows sched_close(), without the lock. Host blocks that still have users stay
  * addressable until they are released. */
 void pool_close(pool *);
 
-/* A block with one user, and slack after `bytes`. May unlock, and run pk_hooks.collect. */
+/* A host block with one user, and slack after `bytes`. May unlock, and run pk_hooks.collect. */
 pk_status pool_acquire(pool *, size_t bytes, pool_block **out);
+
+/* The steps of pool_acquire(), for a device, which has other ways to free memory. All may unlock.
+ * The first never waits for the device. It takes a busy block rather than grow only if `depth` are
+ * cached, or two for 0. The second gives back cached blocks until `bytes` might fit, and waits for
+ * them if it must. */
+pk_status pool_take(pool *, size_t bytes, size_t depth, pool_block **out);
+pk_status pool_reclaim(pool *, size_t bytes);
+pk_status pool_collect(pool *);
+
+/* After pool_take() has failed: about how much must be given back. */
+size_t pool_shortfall(const pool *, size_t bytes);
+
+/* Whether pool_take() would settle for this block, if it could get no other. */
+bool pool_would_fit(const pool *, const pool_block *, size_t bytes);
 
 /* Drops one user. Accepts NULL. */
 void pool_release(pool *, pool_block *);

@@ -28,13 +28,12 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
         .release = offer->release,
         .owner = offer->owner};
     import->block.resource.shared_at = import->block.address;
-    import->block.resource.subject = &b->subject;
     fence_add_partner(b->store->sched, &import->partner);
-    b->device = &import->block;
+    buffer_add_replica(b, 0, &import->block, buffer_whole(b));
     b->is_imported = true;
     b->is_read_only = offer->is_read_only;
     b->shares = 1;
-    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE);
+    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
     buffer_mark_escaped(b);
 }
 
@@ -87,7 +86,7 @@ static struct share_import *take_idle_imports(array_store *store)
     bool polls = !s->closed; /* until one is busy: the later ones most likely are too */
     for (struct share_import **link = &store->retired, *import; (import = *link);) {
         sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
-        if (store->device.is_closed || sched_is_ready(s, all, polls)) {
+        if (store->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
             *link = import->next;
             import->next = idle;
             idle = import;
@@ -128,7 +127,7 @@ static void withdraw(share_export *export)
     if (b->is_imported)
         share_release_import(b->store, export->block);
     else
-        pool_release(&b->store->device, export->block);
+        pool_release(&b->store->devices[0].pool, export->block);
 }
 
 static sched_access exported_bytes(const share_export *export)
@@ -142,7 +141,7 @@ static sched_access exported_bytes(const share_export *export)
 static pk_status prepare_export(buffer *b)
 {
     TRY(sched_admit(b->store->sched));
-    return coherence_prepare_device(b, buffer_whole(b), PK_READ_WRITE);
+    return coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
 }
 
 static pk_status begin_export(buffer *b, byte_range range, void *stream, share_export *export)
@@ -150,15 +149,16 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     scheduler *s = b->store->sched;
     share_reap(b->store);
     TRY_UNTIL_STEADY(s, prepare_export(b));
-    uint64_t start = b->device->address;
+    pool_block *block = buffer_fixed_block(b);
+    uint64_t start = block->address;
     *export = (share_export){
-        {.addresses = {start + range.begin, start + range.end}, .stream = stream}, b, b->device};
+        {.addresses = {start + range.begin, start + range.end}, .stream = stream}, b, block};
     fence_add_partner(s, &export->partner);
-    b->device->resource.shared_at = start;
-    b->device->users++;
+    block->resource.shared_at = start;
+    block->users++;
     b->shares++;
     b->store->export_count++;
-    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE);
+    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
     buffer_mark_escaped(b);
     /* The new partner must see the work of the others too. */
     pk_status status = fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
@@ -213,9 +213,10 @@ bool array_store_has_exports(array_store *store)
 
 bool share_aliases(const buffer *b, byte_range range, const buffer *other, byte_range in_other)
 {
-    if (!b->shares || !other->shares || !b->device || !other->device)
+    if (!b->shares || !other->shares || b->is_freed || other->is_freed)
         return false;
-    uint64_t start = b->device->address, other_start = other->device->address;
+    uint64_t start = buffer_fixed_block(b)->address,
+             other_start = buffer_fixed_block(other)->address;
     return range_overlaps((byte_range){start + range.begin, start + range.end},
                           (byte_range){other_start + in_other.begin, other_start + in_other.end});
 }
@@ -240,10 +241,10 @@ void share_distrust_host(buffer *b)
         byte_range same, stretch = stretch_by_holds(b, at, &is_held);
         unsigned valid = validity_at(&b->validity, at, &same);
         stretch = range_intersect(stretch, same);
-        if (!is_held && valid == (VALID_DEVICE | VALID_HOST)) {
+        if (!is_held && valid == (VALID_DEVICE_0 | VALID_HOST)) {
             /* A whole span changes without growing the list. */
             bool has_room = validity_reserve(&b->validity, 1) == PK_OK;
-            validity_update(&b->validity, has_room ? stretch : same, 0, VALID_DEVICE);
+            validity_update(&b->validity, has_room ? stretch : same, 0, VALID_DEVICE_0);
         }
         at = stretch.end;
     }
@@ -254,7 +255,7 @@ pk_status share_publish(buffer *b, byte_range range)
     scheduler *s = b->store->sched;
     if (s->closed || b->is_freed)
         return PK_OK;
-    TRY_UNTIL_STEADY(s, coherence_prepare_device(b, range, PK_READ));
+    TRY_UNTIL_STEADY(s, coherence_prepare_device(b, 0, range, PK_READ));
     share_distrust_host(b);
     return sched_settle(s);
 }

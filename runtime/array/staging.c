@@ -33,6 +33,7 @@ typedef struct {
     size_t chunk_size, chunk_count, slot_count;
     crew_job job;
     /* Only with a ring: */
+    unsigned device;
     pool_block *ring;
     atomic_size_t copied[RING_SLOTS]; /* 1 + the last chunk that the crew finished there */
     size_t queued, offered, retired;  /* chunks given to the device, to the crew, and back */
@@ -125,15 +126,15 @@ static pk_status queue_chunks(chunked_copy *c, size_t limit)
     byte_range piece = range_hull(chunk_in_buffer(c, first), chunk_in_buffer(c, last));
     byte_range place = range_hull(chunk_in_memory(c, first), chunk_in_memory(c, last));
     /* Every transfer claims to write a byte past the ring, which keeps them on one stream. */
-    sched_access accesses[] = {{&b->device->resource, piece, c->inward},
+    sched_access accesses[] = {replica_access(&b->replicas[c->device], piece, c->inward),
                                {&c->ring->resource, place, !c->inward},
                                {&c->ring->resource, {c->ring->size, c->ring->size + 1}, true}};
     buffer_end_run(b);
     TRY(validity_reserve(&b->validity, 1));
-    TRY(coherence_submit_transfer(b, piece, c->memory + place.begin, c->inward, CAUSE_BULK_COPY,
-                                  accesses, COUNT_OF(accesses)));
+    TRY(coherence_submit_transfer(b, c->device, piece, c->memory + place.begin, c->inward,
+                                  CAUSE_BULK_COPY, accesses, COUNT_OF(accesses)));
     if (c->inward)
-        validity_update(&b->validity, piece, 0, VALID_DEVICE);
+        validity_update(&b->validity, piece, 0, valid_on(c->device));
     /* Asking now puts an event right behind the transfer, so that its end can be seen. */
     if (!c->inward || first + c->slot_count < c->chunk_count)
         sched_is_ready(sched_of(c), crew_access(c, first), true);
@@ -204,10 +205,10 @@ static pk_status run_ring(chunked_copy *c)
     }
 }
 
-pk_status staging_transfer(const layout *inside, const layout *host, bool inward)
+pk_status staging_transfer(const layout *inside, unsigned device, const layout *host, bool inward)
 {
     pool *pinned = &inside->buffer->store->host;
-    chunked_copy c = {.inside = inside, .host = host, .inward = inward};
+    chunked_copy c = {.inside = inside, .host = host, .inward = inward, .device = device};
     divide(&c);
     c.slot_count = smaller(c.chunk_count, RING_SLOTS);
     /* Rings come in few sizes, so that they are reused. */

@@ -12,9 +12,9 @@
  * sched_step_out() and sched_step_in(). */
 void staging_copy_in_place(const layout *inside, char *memory, const layout *host, bool inward);
 
-/* Goes through pinned memory to or from the device copy. An upload may still be queued on
+/* Goes through pinned memory to or from the replica. An upload may still be queued on
  * return, and one that has begun is finished before an interrupt is reported. Needs the
  * lock; may unlock. */
-pk_status staging_transfer(const layout *inside, const layout *host, bool inward);
+pk_status staging_transfer(const layout *inside, unsigned device, const layout *host, bool inward);
 
 #endif

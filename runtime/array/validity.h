@@ -5,7 +5,24 @@
 #include "schedule/task.h"
 
 /* VALID_ZERO says that the bytes were never written, so no copy need hold them. */
-enum { VALID_HOST = 1, VALID_DEVICE = 2, VALID_ZERO = 4, VALID_ANY = 7 };
+enum { VALID_HOST = 1, VALID_ZERO = 2, VALID_DEVICE_0 = 4, VALID_ANY = (4 << MAX_DEVICES) - 1 };
+
+static inline unsigned valid_on(unsigned device)
+{
+    return (unsigned)VALID_DEVICE_0 << device;
+}
+
+/* A bit for each device, from device 0 on. */
+static inline unsigned devices_of(unsigned valid)
+{
+    return valid / VALID_DEVICE_0;
+}
+
+/* There is at least one. */
+static inline unsigned first_device_of(unsigned valid)
+{
+    return (unsigned)__builtin_ctz(devices_of(valid));
+}
 
 enum { VALIDITY_INLINE_SPANS = 4 };
 

@@ -24,7 +24,7 @@ bool view_is_aligned(const array *a, size_t bytes)
     uint64_t start = 0;
     if ((b->is_imported || b->is_module_variable) && !sched_is_inherited(b->store->sched)) {
         sched_enter_to_release(b->store->sched);
-        start = b->device ? b->device->address : 0;
+        start = buffer_fixed_block(b) ? buffer_fixed_block(b)->address : 0;
         sched_leave(b->store->sched);
     }
     return (start + a->offset) % bytes == 0;

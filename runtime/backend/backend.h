@@ -37,6 +37,7 @@ typedef struct {
     bool is_host_memory;      /* the host can dereference a backend_ptr */
     bool reaches_host_memory; /* kernels can use pinned memory, at the host's own addresses */
     bool checks_accesses;     /* it wants a backend_reach with each launch */
+    unsigned physical_count;  /* of the machine's devices of this kind; 0 if all are logical */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];
@@ -132,6 +133,12 @@ typedef struct {
     const char *name;
     /* All queues, events, modules and memory have been given back. */
     void (*close)(backend *);
+    /* Optional: without it, this one serves for all of a context's devices. Numbers past the
+     * last physical device start over. A queue can wait for another device's event, and pinned
+     * memory is pinned for all; every other handle and address stays with its own device. */
+    pk_status (*open_another)(backend *, unsigned number, backend **out);
+    /* With `open_another`. Whether `copy_from_peer` can now read that device's memory. */
+    bool (*connect_peer)(backend *, backend *source);
 
     /* Aligned to BACKEND_ALIGNMENT, with unspecified contents. */
     pk_status (*alloc)(backend *, size_t bytes, backend_ptr *out);
@@ -170,6 +177,8 @@ typedef struct {
     pk_status (*upload)(backend *, backend_queue *, backend_ptr to, const void *from, size_t);
     pk_status (*download)(backend *, backend_queue *, void *to, backend_ptr from, size_t);
     pk_status (*copy)(backend *, backend_queue *, backend_ptr to, backend_ptr from, size_t);
+    pk_status (*copy_from_peer)(backend *, backend_queue *, backend_ptr to, backend *source,
+                                backend_ptr from, size_t);
     pk_status (*write)(backend *, backend_queue *, backend_ptr to, const void *from, size_t);
     pk_status (*zero)(backend *, backend_queue *, backend_ptr to, size_t);
     pk_status (*launch)(backend *, backend_queue *, const backend_launch *);

@@ -88,3 +88,25 @@ pk_status file_check_writable(const char *path)
     free(target);
     return cause ? refuse(path, cause) : PK_OK;
 }
+
+pk_status file_read(const char *path, size_t most, text *out)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return error_set(PK_ERR_IO, "cannot read %s: %s", path, strerror(errno));
+    struct stat about;
+    bool fits = fstat(fileno(file), &about) != 0 || (uint64_t)about.st_size <= most;
+    char block[16384];
+    while (fits && !feof(file) && !ferror(file) && !out->failed) {
+        text_append(out, block, fread(block, 1, sizeof block, file));
+        fits = out->length <= most;
+    }
+    int cause = ferror(file) ? errno : 0;
+    fclose(file);
+    if (!fits)
+        return error_set(PK_ERR_IO, "cannot read %s: it is over the limit of %zu bytes", path,
+                         most);
+    if (cause)
+        return error_set(PK_ERR_IO, "cannot read %s: %s", path, strerror(cause));
+    return text_status(out);
+}

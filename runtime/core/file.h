@@ -1,8 +1,11 @@
-/* file.h: writes a whole file, so that a reader finds the old contents or the new. */
+/* file.h: reads a whole file, or writes one so that a reader finds the old contents or the new. */
 #ifndef CORE_FILE_H
 #define CORE_FILE_H
 
 #include "core/text.h"
+
+/* Appends the contents, unless they are over `most` bytes. The message names the file. */
+pk_status file_read(const char *path, size_t most, text *out);
 
 /* Follows links, and keeps the permissions of a file that is there. A pipe or a terminal is
  * written in place. Fails if `contents` ran out of memory. */

@@ -14,12 +14,14 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { MAX_CHOICES = 4 };
+enum { MAX_CHOICES = 7, NUMBER_SIZE = 32 };
 
 typedef enum {
-    OPTION_CHOICE, /* an int: the index of the choice */
-    OPTION_PATH,   /* a char[PATH_MAX], made absolute */
-    OPTION_BYTES,  /* a uint64_t, given as 4096, 64K or 2GiB */
+    OPTION_CHOICE,   /* an int: the index of the choice */
+    OPTION_PATH,     /* a char[PATH_MAX], made absolute */
+    OPTION_BYTES,    /* a uint64_t, given as 4096, 64K or 2GiB */
+    OPTION_DEVICES,  /* an int up to MAX_DEVICES, or "all" */
+    OPTION_FRACTION, /* an int out of WHOLE_FRACTION, given as 0.25 */
 } option_kind;
 
 typedef struct {
@@ -62,8 +64,38 @@ static const option_def table[] = {
     {"parent_stream_policy",
      "RetrieveParentStreamPolicy",
      FIELD(parent_stream_policy),
-     {"disjoint", "same-as-parent"},
-     "whether the children of one task get separate streams"},
+     {"multigpu-early-disjoint", "disjoint", "same-as-parent", "multigpu-disjoint"},
+     "whether the children of one task get separate streams, and may leave its device"},
+    {"devices",
+     "NumberOfGPUs",
+     FIELD(devices),
+     {NULL},
+     "how many devices run kernels, or all; those past the last GPU are logical",
+     OPTION_DEVICES},
+    {"device_policy",
+     "DeviceSelectionPolicy",
+     FIELD(device_policy),
+     {"balanced", "single-gpu", "round-robin", "stream-aware", "min-transfer-size",
+      "minmin-transfer-time", "minmax-transfer-time"},
+     "how a launch gets its device; balanced weighs bytes to move against work queued"},
+    {"data_threshold",
+     "DataThreshold",
+     FIELD(data_threshold),
+     {NULL},
+     "the share of a launch's bytes that a device must exceed under the min* policies",
+     OPTION_FRACTION},
+    {"bandwidth_matrix",
+     "BandwidthMatrix",
+     FIELD(bandwidth_matrix),
+     {NULL},
+     "a CSV file of the links' rates, as polykern doctor --bandwidth writes it",
+     OPTION_PATH},
+    {"memory_limit",
+     NULL,
+     FIELD(memory_limit),
+     {NULL},
+     "the most bytes of arrays on each device, as in 500M or 2G; 0 is no limit",
+     OPTION_BYTES},
     {"check",
      NULL,
      FIELD(check),
@@ -100,21 +132,12 @@ static const option_def table[] = {
 const fixed_option options_fixed[] = {
     {"InputPrefetch", "true", true},      /* arguments are always copied ahead of their launch */
     {"ForceStreamAttach", "false", true}, /* this and the next concern managed memory */
-    {"MemAdvisePolicy", "none", true},
-    {"NumberOfGPUs", "1"},
-    {"DeviceSelectionPolicy", "single-gpu", true}, /* with one device, all of these choose it */
-    {"DataThreshold", "0.1", true},
-    {"BandwidthMatrix", "", true},
-    {"EnableComputationTimers", "false"},
+    {"MemAdvisePolicy", "none", true},     {"EnableComputationTimers", "false"},
     {"CuBLASEnabled", "true", true}, /* a library costs nothing until it is called */
-    {"CuSPARSEEnabled", "true", true},
-    {"CuMLEnabled", "false", true},
-    {"TensorRTEnabled", "false"},
-    {"CuBLASLibrary", "libcublas.so"},
-    {"CuSPARSELibrary", "libcusparse.so"},
-    {"CuMLLibrary", "libcuml.so"},
-    {"TensorRTLibrary", "libtrt.so"},
-    {NULL},
+    {"CuSPARSEEnabled", "true", true},     {"CuMLEnabled", "false", true},
+    {"TensorRTEnabled", "false"},          {"CuBLASLibrary", "libcublas.so"},
+    {"CuSPARSELibrary", "libcusparse.so"}, {"CuMLLibrary", "libcuml.so"},
+    {"TensorRTLibrary", "libtrt.so"},      {NULL},
 };
 
 static const char grcuda_prefix[] = "grcuda.";
@@ -125,11 +148,6 @@ static const char size_units[] = "BKMGT";
 static void *field_of(options *all, const option_def *def)
 {
     return (char *)all + def->field;
-}
-
-static const char *choice_of(options *all, const option_def *def)
-{
-    return def->choices[*(int *)field_of(all, def)];
 }
 
 /* Dashes and underscores are the same. */
@@ -206,6 +224,32 @@ static pk_status read_bytes(const char *spelling, const char *value, uint64_t *o
     return PK_OK;
 }
 
+static pk_status read_devices(const char *spelling, const char *value, int *out)
+{
+    bool is_digit = *value >= '1' && *value <= '0' + MAX_DEVICES && !value[1];
+    if (!is_digit && strcmp(value, "all") != 0)
+        return error_set(PK_ERR_VALUE, "'%s' is no value for %s; it takes 1 to %d, or all", value,
+                         spelling, MAX_DEVICES);
+    *out = is_digit ? *value - '0' : ALL_DEVICES;
+    return PK_OK;
+}
+
+/* By hand, since the host may have set a locale with a decimal comma. */
+static pk_status read_fraction(const char *spelling, const char *value, int *out)
+{
+    const char *at = value;
+    int sum = *at == '0' || *at == '1' ? (*at++ - '0') * WHOLE_FRACTION : 0;
+    at += *at == '.';
+    for (int place = WHOLE_FRACTION / 10; strchr(value, '.') && *at >= '0' && *at <= '9';
+         place /= 10)
+        sum += (*at++ - '0') * place;
+    if (*at || !strpbrk(value, "0123456789") || sum > WHOLE_FRACTION)
+        return error_set(PK_ERR_VALUE, "'%s' is no value for %s; it takes a decimal from 0 to 1",
+                         value, spelling);
+    *out = sum;
+    return PK_OK;
+}
+
 static pk_status assign(options *all, const option_def *def, const char *spelling,
                         const char *value)
 {
@@ -213,7 +257,40 @@ static pk_status assign(options *all, const option_def *def, const char *spellin
         return read_path(spelling, value, field_of(all, def));
     if (def->kind == OPTION_BYTES)
         return read_bytes(spelling, value, field_of(all, def));
-    return choose(all, def, spelling, value);
+    if (def->kind == OPTION_FRACTION)
+        return read_fraction(spelling, value, field_of(all, def));
+    if (def->kind == OPTION_CHOICE)
+        return choose(all, def, spelling, value);
+    TRY(read_devices(spelling, value, &all->devices));
+    all->wants_physical = false;
+    return PK_OK;
+}
+
+/* The value, as assign() would take it. */
+static const char *spell(options *all, const option_def *def, char out[NUMBER_SIZE])
+{
+    if (def->kind == OPTION_CHOICE)
+        return def->choices[*(int *)field_of(all, def)];
+    if (def->kind == OPTION_PATH)
+        return field_of(all, def);
+    if (def->kind == OPTION_BYTES) {
+        uint64_t count = *(uint64_t *)field_of(all, def);
+        const char *unit = size_units;
+        for (; count && count % 1024 == 0 && unit[1]; unit++)
+            count /= 1024;
+        snprintf(out, NUMBER_SIZE, "%" PRIu64 "%.*s", count, unit != size_units, unit);
+        return out;
+    }
+    int number = *(int *)field_of(all, def);
+    if (def->kind == OPTION_DEVICES) {
+        snprintf(out, NUMBER_SIZE, "%d", number);
+        return number == ALL_DEVICES ? "all" : out;
+    }
+    int end =
+        snprintf(out, NUMBER_SIZE, "%d.%06d", number / WHOLE_FRACTION, number % WHOLE_FRACTION);
+    while (out[end - 1] == '0' && out[end - 2] != '.')
+        out[--end] = '\0';
+    return out;
 }
 
 /* GrCUDA takes "false", or a path without its ending. */
@@ -233,19 +310,39 @@ static void apply_export_dag(options *all, const char *value)
     text_free(&path);
 }
 
+/* GrCUDA clamps the number. */
+static pk_status apply_gpu_count(options *all, const char *value)
+{
+    char *end = NULL;
+    long count = strtol(value, &end, 10);
+    if (end == value || *end)
+        return error_set(PK_ERR_VALUE, "NumberOfGPUs takes a whole number, not '%s'", value);
+    all->devices = count < 1 ? 1 : count > MAX_DEVICES ? MAX_DEVICES : (int)count;
+    all->wants_physical = true;
+    return PK_OK;
+}
+
+static void apply_leniently(options *all, const option_def *def, const char *value)
+{
+    char number[NUMBER_SIZE];
+    if (def->field == FIELD(export_dag)) {
+        apply_export_dag(all, value);
+    } else if (def->field == FIELD(bandwidth_matrix) && access(value, R_OK) != 0) {
+        error_warn("ignoring BandwidthMatrix, since '%s' cannot be read: %s", value,
+                   strerror(errno));
+    } else if ((def->kind == OPTION_DEVICES ? apply_gpu_count(all, value)
+                                            : assign(all, def, def->grcuda, value)) != PK_OK) {
+        error_warn("%s. Using %s.", pk_last_error(), spell(all, def, number));
+    }
+}
+
 static void apply_grcuda(options *all, const char *name, size_t length, const char *value)
 {
     for (const option_def *def = table; def < table + COUNT_OF(table); def++) {
-        if (!is_named(def->grcuda, name, length))
-            continue;
-        if (def->field == FIELD(parent_stream_policy) &&
-            (!strcmp(value, "multigpu-disjoint") || !strcmp(value, "multigpu-early-disjoint")))
-            value = "disjoint"; /* what both come to on one device */
-        if (def->field == FIELD(export_dag))
-            apply_export_dag(all, value);
-        else if (choose(all, def, def->grcuda, value) != PK_OK)
-            error_warn("%s. Using %s.", pk_last_error(), choice_of(all, def));
-        return;
+        if (is_named(def->grcuda, name, length)) {
+            apply_leniently(all, def, value);
+            return;
+        }
     }
     for (const fixed_option *fixed = options_fixed; fixed->name; fixed++) {
         if (is_named(fixed->name, name, length) &&
@@ -305,7 +402,8 @@ static bool place_under(const char *variable, const char *rest, char out[PATH_MA
 
 void options_default(options *out)
 {
-    *out = (options){.cache_limit = UINT64_C(1) << 30};
+    *out = (options){
+        .devices = 1, .data_threshold = WHOLE_FRACTION / 10, .cache_limit = UINT64_C(1) << 30};
     if (!place_under("XDG_CACHE_HOME", "polykern", out->cache_dir))
         place_under("HOME", ".cache/polykern", out->cache_dir);
 }
@@ -332,27 +430,11 @@ static pk_status list_choices(const option_def *def, pk_value *out)
     return value_keep_if(status, out);
 }
 
-/* The value, as assign() would take it. */
-static const char *spell(options *all, const option_def *def, char *buffer, size_t size)
-{
-    if (def->kind == OPTION_CHOICE)
-        return choice_of(all, def);
-    if (def->kind == OPTION_PATH)
-        return field_of(all, def);
-    uint64_t count = *(uint64_t *)field_of(all, def);
-    const char *unit = size_units;
-    for (; count && count % 1024 == 0 && unit[1]; unit++)
-        count /= 1024;
-    snprintf(buffer, size, "%" PRIu64 "%.*s", count, unit != size_units, unit);
-    return buffer;
-}
-
 static pk_status describe_option(options *all, const option_def *def, pk_value *out)
 {
     const char *names[] = {"name", "value", "help", "grcuda", "choices"};
-    char number[32];
-    const char *strings[] = {def->name, spell(all, def, number, sizeof number), def->help,
-                             def->grcuda};
+    char number[NUMBER_SIZE];
+    const char *strings[] = {def->name, spell(all, def, number), def->help, def->grcuda};
     pk_value fields[COUNT_OF(names)] = {{0}};
     pk_status status = list_choices(def, &fields[COUNT_OF(strings)]);
     for (size_t i = 0; status == PK_OK && i < COUNT_OF(strings); i++) {

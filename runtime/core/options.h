@@ -12,10 +12,26 @@ enum { EXECUTION_ASYNC, EXECUTION_SYNC };
 enum { REPLAY_ON, REPLAY_OFF };
 enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
 enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
-enum { PARENT_STREAM_DISJOINT, PARENT_STREAM_SAME };
+enum {
+    PARENT_STREAM_EARLY_DISJOINT,
+    PARENT_STREAM_DISJOINT,
+    PARENT_STREAM_SAME,
+    PARENT_STREAM_MULTI_DISJOINT
+};
+enum {
+    DEVICE_BALANCED,
+    DEVICE_SINGLE,
+    DEVICE_ROUND_ROBIN,
+    DEVICE_STREAM_AWARE,
+    DEVICE_MIN_SIZE,
+    DEVICE_MINMIN_TIME,
+    DEVICE_MINMAX_TIME
+};
 enum { CHECK_DEFAULT, CHECK_STRICT, CHECK_RACE };
 enum { CPU_COMPILER_AUTO, CPU_COMPILER_LIBTCC, CPU_COMPILER_SYSTEM };
 enum { CACHE_ON, CACHE_OFF };
+
+enum { MAX_DEVICES = 8, ALL_DEVICES = 0, WHOLE_FRACTION = 1000000 };
 
 typedef struct options {
     int backend;
@@ -24,6 +40,12 @@ typedef struct options {
     int dependency_policy;
     int new_stream_policy;
     int parent_stream_policy;
+    int devices;
+    bool wants_physical; /* no more `devices` than there are GPUs, as under GrCUDA */
+    int device_policy;
+    int data_threshold; /* out of WHOLE_FRACTION */
+    char bandwidth_matrix[PATH_MAX];
+    uint64_t memory_limit; /* 0: none */
     int check;
     int cpu_compiler;
     char cc[PATH_MAX]; /* absolute, or empty */

@@ -1,13 +1,11 @@
 /* image.c: tells compiled files apart by content, and holds CUDA's rules of compatibility. */
 #include "kernel/image.h"
 
+#include "core/file.h"
 #include "kernel/bundle.h"
 
 #include <elf.h>
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool starts_with(image_bytes bytes, const char *magic)
 {
@@ -30,23 +28,7 @@ image_kind image_kind_of(image_bytes bytes)
 
 pk_status image_read_file(const char *path, text *out)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return error_set(PK_ERR_IO, "cannot read %s: %s", path, strerror(errno));
-    struct stat about;
-    bool fits = fstat(fileno(file), &about) != 0 || about.st_size <= IMAGE_MAX_BYTES;
-    char block[16384];
-    while (fits && !feof(file) && !ferror(file) && !out->failed) {
-        text_append(out, block, fread(block, 1, sizeof block, file));
-        fits = out->length <= IMAGE_MAX_BYTES;
-    }
-    int cause = ferror(file) ? errno : 0;
-    fclose(file);
-    if (!fits)
-        return error_set(PK_ERR_IO, "cannot read %s: compiled code must be under 2 GiB", path);
-    if (cause)
-        return error_set(PK_ERR_IO, "cannot read %s: %s", path, strerror(cause));
-    return text_status(out);
+    return file_read(path, IMAGE_MAX_BYTES, out);
 }
 
 bool image_part(image_bytes whole, uint64_t offset, uint64_t size, image_bytes *out)

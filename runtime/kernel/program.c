@@ -3,23 +3,58 @@
  * A look-up may block, so it runs outside the lock; if two race, the first to end stands. */
 #include "kernel/program.h"
 
+#include "schedule/topology.h"
+
 #include <stdlib.h>
 
-pk_status program_load(backend *device, const unit *code, program *out)
+static void unload_modules(const scheduler *sched, program *self)
+{
+    for (unsigned i = 0; i < sched->device_count; i++) {
+        if (self->modules[i])
+            sched->backend->ops->module_unload(sched->devices[i], self->modules[i]);
+        self->modules[i] = NULL;
+    }
+}
+
+/* On every device now, so that no launch has to wait for a load. */
+static pk_status load_modules(const scheduler *sched, const backend_image *image, program *self)
+{
+    for (unsigned i = 0; i < sched->device_count; i++) {
+        backend_module *module = NULL;
+        if (topology_owner(sched, i) == i)
+            TRY(sched->backend->ops->module_load(sched->devices[i], image, &module));
+        self->modules[i] = module;
+    }
+    return PK_OK;
+}
+
+pk_status program_load(const scheduler *sched, const unit *code, program *out)
 {
     *out = (program){.code = code,
                      .functions = calloc(code->kernel_count + 1, sizeof *out->functions),
                      .variables = calloc(code->variable_count + 1, sizeof *out->variables)};
     backend_image image = {code->ptx, code->cubin, code->cubin_size};
-    pk_status status = out->functions && out->variables
-                           ? device->ops->module_load(device, &image, &out->module)
-                           : error_no_memory();
+    pk_status status =
+        out->functions && out->variables ? load_modules(sched, &image, out) : error_no_memory();
     if (status == PK_OK)
         return PK_OK;
     if (code->nvrtc_major)
         error_prepend("code compiled by NVRTC %d.%d: ", code->nvrtc_major, code->nvrtc_minor);
+    unload_modules(sched, out);
     program_free(out);
     return status;
+}
+
+static pk_status find_everywhere(const scheduler *sched, const program *self, const char *symbol,
+                                 program_function *out)
+{
+    for (unsigned i = sched->device_count; i-- > 0;) {
+        TRY(sched->backend->ops->module_function(sched->devices[i],
+                                                 self->modules[topology_owner(sched, i)], symbol,
+                                                 &out->scheduled.functions[i], &out->limits));
+    }
+    out->function = out->scheduled.functions[0];
+    return PK_OK;
 }
 
 pk_status program_find_function(scheduler *sched, program *self, size_t index,
@@ -32,8 +67,7 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
     if (!slot->function) {
         program_function found = {.scheduled.name = wanted->name};
         void *token = sched_step_out(sched);
-        status = sched->backend->ops->module_function(sched->backend, self->module, wanted->symbol,
-                                                      &found.function, &found.limits);
+        status = find_everywhere(sched, self, wanted->symbol, &found);
         sched_step_in(sched, token);
         if (status == PK_OK && !slot->function)
             *slot = found;
@@ -51,7 +85,7 @@ static pk_status make_variable(backend *device, array_store *arrays, const progr
     pk_status status = PK_ERR_NAME;
     if (device->ops->module_variable)
         status =
-            device->ops->module_variable(device, self->module, wanted->symbol, &address, &size);
+            device->ops->module_variable(device, self->modules[0], wanted->symbol, &address, &size);
     if (status != PK_OK && status != PK_ERR_NAME)
         return status;
     out->has_address = status == PK_OK && size >= wanted->size;
@@ -86,14 +120,13 @@ pk_status program_find_variable(scheduler *sched, array_store *arrays, program *
     return status;
 }
 
-void program_unload(backend *device, program *self)
+void program_unload(const scheduler *sched, program *self)
 {
-    if (!self->module)
+    if (!self->modules[0])
         return;
     for (size_t i = 0; i < self->code->variable_count; i++)
         pk_release(self->variables[i].array);
-    device->ops->module_unload(device, self->module);
-    self->module = NULL;
+    unload_modules(sched, self);
 }
 
 void program_free(program *self)

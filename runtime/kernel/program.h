@@ -1,4 +1,4 @@
-/* program.h: a unit, loaded on a context's device. It has variables of its own.
+/* program.h: a unit, loaded on a context's devices. It has variables of its own, on device 0.
  *
  * Its functions and variables are looked up when they are first wanted. */
 #ifndef KERNEL_PROGRAM_H
@@ -9,7 +9,7 @@
 
 /* Fixed once `function` is set, but for `scheduled`, which the context's lock guards. */
 typedef struct {
-    backend_function *function;
+    backend_function *function; /* on device 0 */
     backend_function_info limits;
     sched_kernel scheduled;
 } program_function;
@@ -21,21 +21,21 @@ typedef struct {
 
 typedef struct {
     const unit *code;
-    backend_module *module;
-    program_function *functions; /* one for each of the unit's kernels */
+    backend_module *modules[MAX_DEVICES]; /* NULL for a device that is not its topology_owner() */
+    program_function *functions;          /* one for each of the unit's kernels */
     program_variable *variables;
 } program;
 
 /* Slow, and needs no lock. The unit outlives the program. On failure *out is all zeros. */
-pk_status program_load(backend *, const unit *, program *out);
+pk_status program_load(const scheduler *, const unit *, program *out);
 
 /* These take the lock. The function lives as long as the program; the array is retained. */
 pk_status program_find_function(scheduler *, program *, size_t index, program_function **out);
 pk_status program_find_variable(scheduler *, array_store *, program *, size_t index,
                                 program_variable *out);
 
-/* Gives back the module and the variables. The rest stays readable until program_free(). */
-void program_unload(backend *, program *);
+/* Gives back the modules and the variables. The rest stays readable until program_free(). */
+void program_unload(const scheduler *, program *);
 void program_free(program *);
 
 #endif

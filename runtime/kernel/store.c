@@ -43,7 +43,7 @@ void kernel_store_close(kernel_store *store)
         return;
     for (size_t i = 0; i < STORE_BUCKETS; i++)
         for (store_entry *entry = store->buckets[i]; entry; entry = entry->next)
-            program_unload(store->scheduler->backend, &entry->program);
+            program_unload(store->scheduler, &entry->program);
 }
 
 void kernel_store_destroy(kernel_store *store)
@@ -135,7 +135,7 @@ static pk_status fill(const scheduler *sched, origin from, store_entry *entry, b
         entry->code = *from.given;
         *from.given = (unit){0};
     }
-    return program_load(sched->backend, from.shared ? from.shared : &entry->code, &entry->program);
+    return program_load(sched, from.shared ? from.shared : &entry->code, &entry->program);
 }
 
 static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, program **out)

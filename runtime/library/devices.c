@@ -1,6 +1,7 @@
 /* devices.c: the visible devices, their properties, and peer access.
  *
- * A context runs on device 0 alone; the others can be asked about. The CPU back end has one. */
+ * A context runs on the first few; the others can be asked about. Past the last GPU, and on the CPU
+ * back end, they are logical ones. */
 #include "core/element.h"
 #include "core/thread.h"
 #include "library/attribute_names.h"
@@ -13,11 +14,27 @@
 
 /* ---- Asking the back end ---- */
 
+static pk_status count_gpus(const driver_api *api, int *out)
+{
+    return driver_check(api, api->device_count(out), "count the GPUs");
+}
+
 static pk_status count_devices(const library_store *store, int *out)
 {
-    const driver_api *api = store->driver;
-    *out = 1;
-    return api ? driver_check(api, api->device_count(out), "count the GPUs") : PK_OK;
+    *out = 0;
+    if (store->driver)
+        TRY(count_gpus(store->driver, out));
+    if (*out < (int)store->sched->device_count)
+        *out = (int)store->sched->device_count;
+    return PK_OK;
+}
+
+static pk_status current_device(const library_store *store, int *out)
+{
+    TRY(sched_enter(store->sched));
+    *out = (int)store->sched->current_device;
+    sched_leave(store->sched);
+    return PK_OK;
 }
 
 pk_status devices_argument(library_store *store, pk_value value, int *ordinal)
@@ -35,7 +52,9 @@ pk_status devices_argument(library_store *store, pk_value value, int *ordinal)
 
 static pk_status find_gpu(const driver_api *api, int ordinal, CUdevice *out)
 {
-    return driver_check(api, api->device_get(out, ordinal), "find the GPU");
+    int count = 0;
+    TRY(count_gpus(api, &count));
+    return driver_check(api, api->device_get(out, count ? ordinal % count : 0), "find the GPU");
 }
 
 /* What the CPU back end has no counterpart of is 0. */
@@ -247,7 +266,9 @@ static pk_status device_is_current(pk_object *object, const pk_value *args, size
                                    pk_value *out)
 {
     (void)args, (void)count;
-    *out = pk_bool(((device *)object)->ordinal == 0);
+    int current = 0;
+    TRY(current_device(((device *)object)->store, &current));
+    *out = pk_bool(((device *)object)->ordinal == current);
     return PK_OK;
 }
 
@@ -300,7 +321,9 @@ pk_status devices_pick(const library_request *r)
 
 pk_status devices_current(const library_request *r)
 {
-    *r->out = pk_int(0);
+    int current = 0;
+    TRY(current_device(r->store, &current));
+    *r->out = pk_int(current);
     return PK_OK;
 }
 
@@ -318,8 +341,15 @@ pk_status devices_select(const library_request *r)
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     int ordinal = 0;
     TRY(devices_argument(r->store, r->args[0], &ordinal));
-    if (ordinal && !atomic_flag_test_and_set(&warned))
-        error_warn("a context stays on device 0; CUDA_VISIBLE_DEVICES says which GPU that is");
+    scheduler *s = r->store->sched;
+    TRY(sched_enter(s));
+    bool is_ours = (unsigned)ordinal < s->device_count;
+    s->current_device = is_ours ? (unsigned)ordinal : s->current_device;
+    sched_leave(s);
+    if (!is_ours && !atomic_flag_test_and_set(&warned))
+        error_warn("the context does not run on device %d: see the option `devices`, and "
+                   "CUDA_VISIBLE_DEVICES",
+                   ordinal);
     return PK_OK;
 }
 
@@ -337,14 +367,15 @@ pk_status devices_can_access_peer(const library_request *r)
 {
     const driver_api *api = r->store->driver;
     int ordinals[2], can = 0;
-    CUdevice gpus[2];
+    CUdevice gpus[2] = {0};
     for (size_t i = 0; i < 2; i++)
         TRY(devices_argument(r->store, r->args[i], &ordinals[i]));
-    if (ordinals[0] != ordinals[1]) {
-        for (size_t i = 0; i < 2; i++)
-            TRY(find_gpu(api, ordinals[i], &gpus[i]));
+    for (size_t i = 0; api && i < 2; i++)
+        TRY(find_gpu(api, ordinals[i], &gpus[i]));
+    if (gpus[0] != gpus[1])
         TRY(driver_check(api, api->peer_possible(&can, gpus[0], gpus[1]), "ask about the peer"));
-    }
+    else
+        can = ordinals[0] != ordinals[1];
     *r->out = pk_int(can);
     return PK_OK;
 }
@@ -367,8 +398,13 @@ static pk_status set_peer_access(const library_request *r, bool enables)
 {
     question q = {r->store, 0, enables};
     TRY(devices_argument(r->store, r->args[0], &q.ordinal));
-    if (q.ordinal == 0)
-        return error_set(PK_ERR_VALUE, "device 0 is the context's own, and so no peer");
+    int current = 0;
+    TRY(current_device(r->store, &current));
+    if (q.ordinal == current)
+        return error_set(PK_ERR_VALUE, "device %d is the current one, and so no peer", current);
+    /* The context has connected its own devices already, and relies on that. */
+    if ((unsigned)q.ordinal < r->store->sched->device_count)
+        return PK_OK;
     return sched_call_now(r->store->sched, change_peer_access, &q);
 }
 

@@ -127,14 +127,13 @@ static pk_status check_stream_at(const library_request *r, size_t index)
     return index < r->count ? streams_argument(r->store, r->args[index], &unused) : PK_OK;
 }
 
-/* *is_host: it is cudaCpuDeviceId. */
-static pk_status read_location(library_store *store, pk_value value, bool *is_host)
+/* *ordinal is -1 for cudaCpuDeviceId. */
+static pk_status read_location(library_store *store, pk_value value, int *ordinal)
 {
     int64_t id = 0;
-    int ordinal = 0;
     TRY(element_integer(value, "the device", -1, INT32_MAX, &id));
-    *is_host = id < 0;
-    return *is_host ? PK_OK : devices_argument(store, value, &ordinal);
+    *ordinal = -1;
+    return id < 0 ? PK_OK : devices_argument(store, value, ordinal);
 }
 
 pk_status runtime_allocate(const library_request *r)
@@ -167,11 +166,12 @@ pk_status runtime_copy(const library_request *r)
 pk_status runtime_prefetch(const library_request *r)
 {
     int64_t bytes = 0;
-    bool is_host = false;
+    int ordinal = 0;
     TRY(read_span(r, &bytes));
-    TRY(read_location(r->store, r->args[2], &is_host));
+    TRY(read_location(r->store, r->args[2], &ordinal));
     TRY(check_stream_at(r, 3));
-    return is_host ? PK_OK : array_prefetch(value_array(r->args[0]), (size_t)bytes);
+    return ordinal < 0 ? PK_OK
+                       : array_prefetch(value_array(r->args[0]), (size_t)bytes, (unsigned)ordinal);
 }
 
 /* This and the next concern managed memory, so they only check their arguments. */
@@ -179,10 +179,10 @@ pk_status runtime_advise(const library_request *r)
 {
     enum { LAST_ADVICE = 6 };
     int64_t bytes = 0, advice = 0;
-    bool is_host = false;
+    int ordinal = 0;
     TRY(read_span(r, &bytes));
     TRY(element_integer(r->args[2], "the advice", 1, LAST_ADVICE, &advice));
-    return read_location(r->store, r->args[3], &is_host);
+    return read_location(r->store, r->args[3], &ordinal);
 }
 
 pk_status runtime_attach(const library_request *r)

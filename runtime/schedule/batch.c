@@ -13,7 +13,7 @@ bool batch_accepts(const sched_task *task)
 {
     if (task->operation == TASK_LAUNCH)
         return !task->launch->is_cooperative;
-    if (task->operation == TASK_CALL)
+    if (task->operation == TASK_CALL || task->operation == TASK_PEER_COPY)
         return false;
     if (task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD)
         return task->is_reachable && task->size && task->size <= LARGEST_TRANSFER;
@@ -187,6 +187,7 @@ sched_task batch_task(batch *b, size_t index)
 {
     const backend_node *node = &b->nodes[index];
     sched_task task = {.operation = b->operations[index],
+                       .device = b->device,
                        .accesses = b->accesses + b->first_access[index],
                        .access_count = b->first_access[index + 1] - b->first_access[index]};
     if (task.operation == TASK_LAUNCH) {

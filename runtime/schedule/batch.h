@@ -36,7 +36,8 @@ typedef struct {
 /* All zeros is an empty one. */
 typedef struct {
     size_t count, access_count, edge_count, args_size;
-    uint64_t key; /* a hash of the kernels and the edges */
+    uint64_t key;    /* a hash of the kernels and the edges */
+    unsigned device; /* of all its tasks */
     bool has_fills;
     sched_resource forgotten;
     backend_node nodes[RUN_LONGEST];

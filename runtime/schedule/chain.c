@@ -68,11 +68,13 @@ static pk_status load(chain *c, backend *device, const backend_node *nodes)
 
 bool chain_send(chain *c, scheduler *s, batch *b, size_t first)
 {
-    if (b->count - first < CHAIN_LENGTH || !all_are_short(b, first) || !pays(c, s->backend))
+    backend *device = s->devices[b->device];
+    if (b->count - first < CHAIN_LENGTH || !all_are_short(b, first) || !pays(c, device))
         return false;
-    pk_status status = load(c, s->backend, b->nodes + first);
+    pk_status status = load(c, device, b->nodes + first);
     size_t begin = b->first_access[first], end = b->first_access[first + CHAIN_LENGTH];
     sched_task task = {.operation = TASK_GRAPH,
+                       .device = b->device,
                        .accesses = b->accesses + begin,
                        .access_count = end - begin,
                        .graph = c->graph,
@@ -80,7 +82,7 @@ bool chain_send(chain *c, scheduler *s, batch *b, size_t first)
                        .member_count = CHAIN_LENGTH,
                        .is_timed = !c->is_being_timed};
     if (status != PK_OK || submit_now(s, &task) != PK_OK) {
-        chain_close(c, s->backend);
+        chain_close(c, device);
         c->rests_until = clock_now_ns() + REST_AFTER_FAILURE;
         return false;
     }

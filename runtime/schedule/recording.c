@@ -39,9 +39,10 @@ bool list_grow(void *items, size_t *capacity, size_t count, size_t item_size)
 const char *operation_name(task_operation operation)
 {
     static const char *const names[] = {
-        [TASK_LAUNCH] = "launch",     [TASK_CALL] = "library call", [TASK_UPLOAD] = "upload",
-        [TASK_DOWNLOAD] = "download", [TASK_COPY] = "copy",         [TASK_WRITE] = "write",
-        [TASK_ZERO] = "zero",         [TASK_FENCE] = "fence",       [TASK_GRAPH] = "replay"};
+        [TASK_LAUNCH] = "launch",      [TASK_CALL] = "library call", [TASK_UPLOAD] = "upload",
+        [TASK_DOWNLOAD] = "download",  [TASK_COPY] = "copy",         [TASK_WRITE] = "write",
+        [TASK_ZERO] = "zero",          [TASK_FENCE] = "fence",       [TASK_GRAPH] = "replay",
+        [TASK_PEER_COPY] = "peer copy"};
     return names[operation];
 }
 
@@ -170,7 +171,10 @@ static bool add_node(recording *r, const sched_task *task)
     if (!added.name || !LIST_ADD(r->nodes, MAX_ITEMS, added))
         return false;
     for (const sched_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
-        node_use use = {use_array(r, a->resource->subject), (uint32_t)r->nodes.count, a->range,
+        size_t origin = a->resource->origin;
+        node_use use = {use_array(r, a->resource->subject),
+                        (uint32_t)r->nodes.count,
+                        {origin + a->range.begin, origin + a->range.end},
                         a->writes};
         if (r->is_full || (use.array && !LIST_ADD(r->uses, MAX_USES, use)))
             return false;
@@ -200,6 +204,7 @@ void recording_add_task(recording *r, const sched_task *task, unsigned stream, u
 {
     size_t nodes = r->nodes.count, uses = r->uses.count;
     span added = {.lane = stream, .operation = task->operation, .queued_at = queued_at};
+    r->lane_devices[stream] = task->device;
     if (!r->is_full && add_task(r, task, added))
         return;
     r->nodes.count = nodes;
@@ -288,8 +293,14 @@ static bool is_stamped(const span *s)
     return s->is_timed && s->lane < LANE_DIRECT;
 }
 
+static bool is_by_clock(const recording *r, const span *s, unsigned clock)
+{
+    return is_stamped(s) && clock == (r->has_one_clock ? 0 : r->lane_devices[s->lane]);
+}
+
 /* What is added to the device's times, as it was found for those from `since` on. */
 typedef struct {
+    unsigned clock;
     int64_t shift, since;
     bool is_known;
 } clock_match;
@@ -304,7 +315,7 @@ static span *align_stretch(recording *r, span *first, clock_match *match)
         shift = match->shift - (first->device_time - match->since) / LEAST_TIME_PER_DRIFT;
     span *end = first;
     for (; end < r->spans.items + r->spans.count; end++) {
-        if (!is_stamped(end))
+        if (!is_by_clock(r, end, match->clock))
             continue;
         int64_t queued = (int64_t)(end->queued_at - r->started_at);
         if (end->device_time > first->device_time + CLOCKS_DRIFT_AFTER &&
@@ -315,18 +326,23 @@ static span *align_stretch(recording *r, span *first, clock_match *match)
         if (end->device_time + end->duration > busy_until)
             busy_until = end->device_time + end->duration;
     }
-    for (span *s = first; s < end; s++)
-        s->begin = is_stamped(s) ? s->device_time + shift : 0;
-    *match = (clock_match){shift, first->device_time, true};
+    for (span *s = first; s < end; s++) {
+        if (is_by_clock(r, s, match->clock))
+            s->begin = s->device_time + shift;
+    }
+    *match = (clock_match){match->clock, shift, first->device_time, true};
     return end;
 }
 
 int64_t recording_align(recording *r)
 {
-    clock_match match = {0};
-    for (size_t i = 0; i < r->spans.count;) {
-        span *s = &r->spans.items[i];
-        i = is_stamped(s) ? (size_t)(align_stretch(r, s, &match) - r->spans.items) : i + 1;
+    for (unsigned clock = 0; clock < (r->has_several_devices ? MAX_DEVICES : 1); clock++) {
+        clock_match match = {clock};
+        for (size_t i = 0; i < r->spans.count;) {
+            span *s = &r->spans.items[i];
+            i = is_by_clock(r, s, clock) ? (size_t)(align_stretch(r, s, &match) - r->spans.items)
+                                         : i + 1;
+        }
     }
     int64_t ends[LANE_DIRECT] = {0}, last = 0;
     for (size_t i = 0; i < r->spans.count; i++) {

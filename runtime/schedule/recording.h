@@ -64,6 +64,8 @@ bool list_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 struct recording {
     recording *next;
     const char *device;
+    bool has_several_devices, has_one_clock;
+    unsigned lane_devices[LANE_DIRECT];
     uint64_t started_at, stopped_at, first_serial;
     LIST(span) spans;
     LIST(node) nodes;

@@ -44,9 +44,10 @@ struct replay {
     pattern pattern;
     batch held;
     size_t sent; /* held tasks that went out before a submission failed */
-    graph_cache graphs;
-    chain chain;
+    graph_cache graphs[MAX_DEVICES];
+    chain chains[MAX_DEVICES];
     trial trial;
+    unsigned trial_device;
     alarm_clock *alarm;
     habit habits[HABITS], *habit; /* the second is that of the held run */
     fill_state fills;
@@ -71,7 +72,9 @@ static bool has_fills_for(const scheduler *s, replay *r)
 static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
 {
     batch *b = &r->held;
+    graph_cache *graphs = &r->graphs[b->device];
     sched_task task = {.operation = TASK_GRAPH,
+                       .device = b->device,
                        .accesses = b->summary,
                        .access_count = batch_summarise(b),
                        .members = b->kernels,
@@ -79,21 +82,22 @@ static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
     /* Apart, the tasks whose inputs have arrived can run while the rest is copied. */
     if (submit_awaits_bulk(s, &task))
         return false;
-    cached_graph *graph = graph_cache_prepare(&r->graphs, s->backend, b);
+    cached_graph *graph = graph_cache_prepare(graphs, s->devices[b->device], b);
     if (!graph)
         return false;
     graph_cache_describe(graph, &task);
     bool succeeded = submit_now(s, &task) == PK_OK;
     if (succeeded)
         *duration = graph_cache_duration(graph);
-    graph_cache_note_run(&r->graphs, s->backend, graph, succeeded);
+    graph_cache_note_run(graphs, s->devices[b->device], graph, succeeded);
     return succeeded;
 }
 
 static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
 {
     for (; r->sent < r->held.count; r->sent++) {
-        if (may_chain && (may_chain = chain_send(&r->chain, s, &r->held, r->sent))) {
+        if (may_chain &&
+            (may_chain = chain_send(&r->chains[r->held.device], s, &r->held, r->sent))) {
             r->sent += CHAIN_LENGTH - 1;
             continue;
         }
@@ -112,7 +116,7 @@ static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
 static void judge_trial(scheduler *s, replay *r, bool poll)
 {
     if (trial_has_passed(&r->trial, s, poll))
-        graph_cache_note_sighting(&r->graphs, r->trial.key);
+        graph_cache_note_sighting(&r->graphs[r->trial_device], r->trial.key);
 }
 
 static pk_status send(scheduler *s, replay *r, uint64_t *duration)
@@ -128,8 +132,10 @@ static pk_status send(scheduler *s, replay *r, uint64_t *duration)
         return PK_OK;
     bool is_on_trial = trial_begin(&r->trial, s, &r->held);
     pk_status status = send_in_order(s, r, r->pattern.is_burst);
-    if (is_on_trial)
+    if (is_on_trial) {
         trial_end(&r->trial, s);
+        r->trial_device = r->held.device;
+    }
     return status;
 }
 
@@ -230,8 +236,9 @@ static bool may_begin_holding(scheduler *s, replay *r)
 static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
 {
     /* The alarm is cleared by a flush, so tasks that are held without it have failed one. */
-    if (r->held.count && !(r->alarm && alarm_is_set(r->alarm)))
+    if (task->device != r->held.device || (r->held.count && !(r->alarm && alarm_is_set(r->alarm))))
         TRY(sched_flush(s));
+    r->held.device = task->device;
     bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
     bool was_seen = pattern_add(&r->pattern, task), is_cut = r->pattern.length == 0;
     /* A burst is held even if it is new, for the sake of the chain. */
@@ -271,6 +278,9 @@ static void count_task(sched_counters *counters, const sched_task *task)
         counters->bytes_downloaded += task->size;
     else if (task->operation == TASK_UPLOAD || task->operation == TASK_WRITE)
         counters->bytes_uploaded += task->size;
+    if (task->operation == TASK_PEER_COPY ||
+        (task->operation == TASK_DOWNLOAD && task->cause == CAUSE_RELAYED))
+        counters->bytes_between_devices += task->size;
 }
 
 pk_status sched_submit(scheduler *s, const sched_task *task)
@@ -293,6 +303,11 @@ pk_status sched_submit(scheduler *s, const sched_task *task)
 bool replay_conflicts(const scheduler *s, sched_access access)
 {
     return access.resource->held && batch_conflicts(&s->replay->held, access);
+}
+
+bool replay_holds_on(const scheduler *s, unsigned device)
+{
+    return s->replay && s->replay->held.count && s->replay->held.device == device;
 }
 
 byte_range replay_widen(const scheduler *s, sched_access access, byte_range within)
@@ -322,7 +337,8 @@ pk_status replay_set_up(scheduler *s)
     }
     void *token = sched_step_out(s);
     error_pause();
-    status = s->backend->ops->prepare_fills(s->backend);
+    for (unsigned i = 0; status == PK_OK && i < s->device_count; i++)
+        status = s->backend->ops->prepare_fills(s->devices[i]);
     error_resume();
     sched_step_in(s, token);
     r->fills = status == PK_OK ? FILLS_READY : FILLS_FAILED;
@@ -351,9 +367,9 @@ void replay_close(scheduler *s)
     if (r)
         batch_clear(&r->held);
     sched_leave(s);
-    if (r) {
-        graph_cache_close(&r->graphs, s->backend);
-        chain_close(&r->chain, s->backend);
+    for (unsigned i = 0; r && i < s->device_count; i++) {
+        graph_cache_close(&r->graphs[i], s->devices[i]);
+        chain_close(&r->chains[i], s->devices[i]);
     }
     free(r);
 }

@@ -8,6 +8,9 @@
 /* Whether a held task must come before this access. */
 bool replay_conflicts(const scheduler *, sched_access);
 
+/* Whether any task is held for that device. */
+bool replay_holds_on(const scheduler *, unsigned device);
+
 /* See sched_widen(). */
 byte_range replay_widen(const scheduler *, sched_access, byte_range within);
 

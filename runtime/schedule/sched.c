@@ -40,6 +40,8 @@ pk_status sched_open(scheduler *s, pk_object *owner, backend *device, const opti
         return error_no_memory();
     *s = (scheduler){.owner = owner,
                      .backend = device,
+                     .devices = {device},
+                     .device_count = 1,
                      .options = settings,
                      .hooks = hooks,
                      .fork_generation = fork_generation,
@@ -98,6 +100,7 @@ void sched_destroy(scheduler *s)
     pthread_mutex_destroy(&s->lock);
     sched_resource_free(&s->shared_memory);
     free(s->streams);
+    free(s->placement);
     free(s->fault);
 }
 

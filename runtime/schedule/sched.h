@@ -16,9 +16,14 @@ typedef struct {
     uint64_t launches, replayed, compiles;
     uint64_t bytes_uploaded, bytes_downloaded;
     uint64_t streams, events;
+    uint64_t bytes_between_devices, bytes_evicted;
+    struct {
+        uint64_t launches, bytes;
+    } loads[MAX_DEVICES]; /* kept only where there are several */
 } sched_counters;
 
 typedef struct stream_set stream_set;
+typedef struct placement placement;
 typedef struct replay replay;
 typedef struct sched_partner sched_partner;
 typedef struct tracer tracer;
@@ -26,7 +31,11 @@ typedef struct tracer tracer;
 typedef struct {
     /* Fixed from sched_open() on, and readable without the lock. */
     pk_object *owner; /* the context: a value that retains it keeps all this in memory */
-    backend *backend;
+    backend *backend; /* device 0, which alone runs libraries and shares memory */
+    backend *devices[MAX_DEVICES]; /* see topology.h */
+    unsigned device_count;
+    /* In bytes a microsecond. From the host is at [MAX_DEVICES], and 0 means no direct link. */
+    uint32_t links[MAX_DEVICES + 1][MAX_DEVICES];
     const options *options;
     const pk_hooks *hooks;
     unsigned fork_generation;
@@ -40,7 +49,9 @@ typedef struct {
     sched_counters counters;
 
     stream_set *streams;
-    replay *replay; /* NULL until the first task that a graph could hold */
+    placement *placement;    /* NULL with one device */
+    unsigned current_device; /* as cudaSetDevice has it */
+    replay *replay;          /* NULL until the first task that a graph could hold */
     bool may_replay;
     tracer *_Atomic tracer;  /* NULL unless someone is watching: see trace.h */
     sched_kernel *kernels;   /* all that were ever launched */

@@ -13,15 +13,16 @@ enum { FREELY_CREATED_STREAMS = 8 };
 
 /* ---- Markers ---- */
 
-static pk_status take_spare_marker(scheduler *s, marker **out)
+static pk_status take_spare_marker(scheduler *s, unsigned device, marker **out)
 {
-    marker *m = s->streams->spare;
+    marker *m = s->streams->spare[device];
     if (m) {
-        s->streams->spare = m->newer;
+        s->streams->spare[device] = m->newer;
     } else {
         if (!(m = malloc(sizeof *m)))
             return error_no_memory();
-        pk_status status = s->backend->ops->event_create(s->backend, &m->event);
+        m->device = device;
+        pk_status status = s->backend->ops->event_create(s->devices[device], &m->event);
         if (status != PK_OK) {
             free(m);
             return status;
@@ -36,15 +37,15 @@ void stream_drop_marker(scheduler *s, marker *m)
 {
     if (--m->users)
         return;
-    m->newer = s->streams->spare;
-    s->streams->spare = m;
+    m->newer = s->streams->spare[m->device];
+    s->streams->spare[m->device] = m;
 }
 
 static pk_status mark_tail(scheduler *s, stream *st)
 {
     marker *m = NULL;
-    TRY(take_spare_marker(s, &m));
-    pk_status status = s->backend->ops->event_record(s->backend, m->event, st->queue);
+    TRY(take_spare_marker(s, st->device, &m));
+    pk_status status = s->backend->ops->event_record(s->devices[st->device], m->event, st->queue);
     if (status != PK_OK) {
         stream_drop_marker(s, m);
         return status;
@@ -109,7 +110,7 @@ pk_status stream_poll(scheduler *s, unsigned index, uint64_t task, bool *done)
         return PK_OK;
     marker *m = NULL;
     TRY(stream_marker(s, index, task, &m));
-    TRY(s->backend->ops->event_wait(s->backend, m->event, 0, done));
+    TRY(s->backend->ops->event_wait(s->devices[m->device], m->event, 0, done));
     if (*done)
         stream_retire(s, index, m->task);
     return PK_OK;
@@ -125,7 +126,7 @@ pk_status stream_follow(scheduler *s, unsigned index, const task_set *needs)
             continue;
         marker *m = NULL;
         TRY(stream_marker(s, other, task, &m));
-        TRY(s->backend->ops->queue_wait(s->backend, st->queue, m->event));
+        TRY(s->backend->ops->queue_wait(s->devices[st->device], st->queue, m->event));
         st->follows[other] = m->task;
     }
     return PK_OK;
@@ -133,89 +134,111 @@ pk_status stream_follow(scheduler *s, unsigned index, const task_set *needs)
 
 /* ---- Choosing ---- */
 
-static pk_status create_stream(scheduler *s, unsigned *index)
+static unsigned count_on(const stream_set *set, unsigned device)
+{
+    return (unsigned)__builtin_popcount(set->of_device[device]);
+}
+
+static pk_status create_stream(scheduler *s, unsigned device, unsigned *index)
 {
     stream_set *set = s->streams;
-    TRY(s->backend->ops->queue_create(s->backend, &set->streams[set->count].queue));
+    TRY(s->backend->ops->queue_create(s->devices[device], &set->streams[set->count].queue));
     *index = set->count++;
+    set->streams[*index].device = device;
+    set->of_device[device] |= 1U << *index;
     s->counters.streams++;
     return PK_OK;
 }
 
-static bool find_idle(const stream_set *set, unsigned *index)
+static bool find_idle(const stream_set *set, unsigned device, unsigned *index)
 {
-    for (*index = 0; *index < set->count; ++*index) {
+    for (uint32_t left = set->of_device[device]; left;) {
+        *index = take_stream(&left);
         if (set->finished[*index] == set->streams[*index].submitted)
             return true;
     }
     return false;
 }
 
-static pk_status poll_for_idle(scheduler *s, unsigned *index, bool *found)
+pk_status stream_poll_device(scheduler *s, unsigned device)
+{
+    for (uint32_t left = s->streams->of_device[device]; left;) {
+        unsigned index = take_stream(&left);
+        bool done;
+        TRY(stream_poll(s, index, s->streams->streams[index].submitted, &done));
+    }
+    return PK_OK;
+}
+
+static pk_status poll_for_idle(scheduler *s, unsigned device, unsigned *index, bool *found)
 {
     stream_set *set = s->streams;
     *found = false;
-    if (set->count < FREELY_CREATED_STREAMS ||
-        clock_now_ns() - set->all_busy_at < IDLE_SEARCH_INTERVAL)
+    if (clock_now_ns() - set->all_busy_at < IDLE_SEARCH_INTERVAL)
         return PK_OK;
-    for (unsigned i = 0; i < set->count; i++) {
-        bool done;
-        TRY(stream_poll(s, i, set->streams[i].submitted, &done));
-    }
-    *found = find_idle(set, index);
+    TRY(stream_poll_device(s, device));
+    *found = find_idle(set, device, index);
     if (!*found)
         set->all_busy_at = clock_now_ns();
     return PK_OK;
 }
 
 /* A stream on which, if possible, nothing is in the task's way. */
-static pk_status choose_unrelated(scheduler *s, unsigned *index)
+static pk_status choose_unrelated(scheduler *s, unsigned device, unsigned *index)
 {
     stream_set *set = s->streams;
+    unsigned count = count_on(set, device);
+    bool has_all = (count + 1) * s->device_count > SCHED_MAX_STREAMS;
     if (s->options->new_stream_policy == NEW_STREAM_REUSE) {
-        bool found = find_idle(set, index);
-        if (!found)
-            TRY(poll_for_idle(s, index, &found));
+        bool found = find_idle(set, device, index);
+        if (!found && (has_all || count >= FREELY_CREATED_STREAMS))
+            TRY(poll_for_idle(s, device, index, &found));
         if (found)
             return PK_OK;
     }
-    if (set->count < SCHED_MAX_STREAMS)
-        return create_stream(s, index);
-    *index = set->rotation++ % SCHED_MAX_STREAMS;
+    if (!has_all)
+        return create_stream(s, device, index);
+    uint32_t left = set->of_device[device];
+    for (unsigned turn = set->rotations[device]++ % count; turn; turn--)
+        take_stream(&left);
+    *index = take_stream(&left);
     return PK_OK;
 }
 
-pk_status stream_choose(scheduler *s, const task_set *needs, unsigned *index)
+pk_status stream_choose(scheduler *s, unsigned device, const task_set *needs, unsigned *index)
 {
     const stream_set *set = s->streams;
+    uint32_t own = set->of_device[device], parents = needs->streams & own;
+    if (!own)
+        return create_stream(s, device, index);
     if (s->options->execution == EXECUTION_SYNC) {
-        *index = 0;
-        return set->count ? PK_OK : create_stream(s, index);
+        *index = take_stream(&own);
+        return PK_OK;
     }
-    if (needs->streams && s->options->parent_stream_policy == PARENT_STREAM_SAME) {
-        *index = needs->first;
+    if (parents && s->options->parent_stream_policy == PARENT_STREAM_SAME) {
+        *index = parents >> needs->first & 1 ? needs->first : take_stream(&parents);
         return PK_OK;
     }
     /* Behind a parent that ends its stream, the task waits for nothing extra. */
-    for (uint32_t left = needs->streams; left;) {
-        *index = take_stream(&left);
+    while (parents) {
+        *index = take_stream(&parents);
         if (needs->task[*index] == set->streams[*index].submitted)
             return PK_OK;
     }
-    return choose_unrelated(s, index);
+    return choose_unrelated(s, device, index);
 }
 
 void stream_close_all(scheduler *s)
 {
     stream_set *set = s->streams;
     for (unsigned i = 0; i < set->count; i++) {
-        s->backend->ops->queue_destroy(s->backend, set->streams[i].queue);
+        s->backend->ops->queue_destroy(stream_backend(s, i), set->streams[i].queue);
         drop_markers_through(s, &set->streams[i], UINT64_MAX);
     }
-    while (set->spare) {
-        marker *m = set->spare;
-        set->spare = m->newer;
-        s->backend->ops->event_destroy(s->backend, m->event);
-        free(m);
+    for (unsigned device = 0; device < s->device_count; device++) {
+        for (marker *m; (m = set->spare[device]); free(m)) {
+            set->spare[device] = m->newer;
+            s->backend->ops->event_destroy(s->devices[device], m->event);
+        }
     }
 }

@@ -12,11 +12,13 @@ typedef struct marker {
     struct marker *older, *newer;
     backend_event *event;
     uint64_t task;
+    unsigned device;
     unsigned users; /* its stream, and each thread that waits on it */
 } marker;
 
 typedef struct {
     backend_queue *queue;
+    unsigned device;
     uint64_t submitted;
     uint64_t checked;                    /* `submitted` at the last look at its progress */
     uint64_t last_bulk;                  /* its latest large transfer */
@@ -30,14 +32,20 @@ typedef struct {
 
 struct stream_set {
     unsigned count;
-    unsigned rotation;    /* the next stream to share, when none is idle */
-    uint32_t congested;   /* streams that are too far ahead of the device */
-    uint32_t with_bulk;   /* streams that may have a large transfer under way */
-    uint64_t all_busy_at; /* when a search for an idle stream last failed */
-    marker *spare;
+    unsigned rotations[MAX_DEVICES]; /* the next stream to share, when none is idle */
+    uint32_t congested;              /* streams that are too far ahead of the device */
+    uint32_t with_bulk;              /* streams that may have a large transfer under way */
+    uint64_t all_busy_at;            /* when a search for an idle stream last failed */
+    uint32_t of_device[MAX_DEVICES]; /* each has an equal share of the streams */
+    marker *spare[MAX_DEVICES];
     uint64_t finished[SCHED_MAX_STREAMS]; /* a lower bound */
     stream streams[SCHED_MAX_STREAMS];
 };
+
+static inline backend *stream_backend(const scheduler *s, unsigned index)
+{
+    return s->devices[s->streams->streams[index].device];
+}
 
 /* The earliest marker at or after an unfinished task, recorded now if there is none. */
 pk_status stream_marker(scheduler *, unsigned index, uint64_t task, marker **out);
@@ -49,11 +57,14 @@ void stream_retire(scheduler *, unsigned index, uint64_t task);
 /* Asks the device whether a task has ended. */
 pk_status stream_poll(scheduler *, unsigned index, uint64_t task, bool *done);
 
+/* The same for the last task of each of a device's streams. */
+pk_status stream_poll_device(scheduler *, unsigned device);
+
 /* Holds the stream's later tasks until all of `needs` have ended. */
 pk_status stream_follow(scheduler *, unsigned index, const task_set *needs);
 
-/* Where a task with these needs should run. */
-pk_status stream_choose(scheduler *, const task_set *needs, unsigned *index);
+/* Where on the device a task with these needs should run. */
+pk_status stream_choose(scheduler *, unsigned device, const task_set *needs, unsigned *index);
 
 /* Gives back every queue and event. Called without the lock; blocks. */
 void stream_close_all(scheduler *);

@@ -67,8 +67,9 @@ static pk_status mark_tail_if_useful(scheduler *s, unsigned index, const sched_t
     return stream_marker(s, index, st->submitted, &unused);
 }
 
-static pk_status enqueue(backend *device, backend_queue *queue, const sched_task *task)
+static pk_status enqueue(const scheduler *s, backend_queue *queue, const sched_task *task)
 {
+    backend *device = s->devices[task->device];
     const backend_ops *ops = device->ops;
     switch (task->operation) {
     case TASK_LAUNCH:
@@ -79,6 +80,11 @@ static pk_status enqueue(backend *device, backend_queue *queue, const sched_task
         return ops->upload(device, queue, task->to, task->host, task->size);
     case TASK_DOWNLOAD:
         return ops->download(device, queue, task->host, task->from, task->size);
+    case TASK_PEER_COPY:
+        if (s->devices[task->source] != device)
+            return ops->copy_from_peer(device, queue, task->to, s->devices[task->source],
+                                       task->from, task->size);
+        /* fall through */
     case TASK_COPY:
         return ops->copy(device, queue, task->to, task->from, task->size);
     case TASK_WRITE:
@@ -99,7 +105,7 @@ __attribute__((cold)) static pk_status enqueue_watched(scheduler *s, unsigned in
 {
     stream *st = &s->streams->streams[index];
     trace_before_task(s, st->queue, task);
-    pk_status status = enqueue(s->backend, st->queue, task);
+    pk_status status = enqueue(s, st->queue, task);
     /* Stamps fill the driver's queue too. */
     st->submitted += trace_after_task(s, index, st->queue, status == PK_OK ? task : NULL);
     return status;
@@ -136,7 +142,8 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
             s->counters.replayed++;
         }
     }
-    if ((task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD) &&
+    if ((task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD ||
+         task->operation == TASK_PEER_COPY) &&
         task->size >= BULK_BYTES) {
         st->last_bulk = number;
         s->streams->with_bulk |= 1U << index;
@@ -155,7 +162,7 @@ pk_status submit_now(scheduler *s, const sched_task *task)
         history_collect(task->accesses[i], hazards, s->streams->finished, &needs);
     }
     unsigned index = 0;
-    TRY(stream_choose(s, &needs, &index));
+    TRY(stream_choose(s, task->device, &needs, &index));
     TRY(mark_tail_if_useful(s, index, task));
     stream *st = &s->streams->streams[index];
     /* A wait with no task behind it would be trusted by stream_retire(). */
@@ -165,7 +172,7 @@ pk_status submit_now(scheduler *s, const sched_task *task)
         memcpy(followed, st->follows, sizeof followed);
     pk_status status = crosses ? stream_follow(s, index, &needs) : PK_OK;
     if (status == PK_OK)
-        status = s->tracer ? enqueue_watched(s, index, task) : enqueue(s->backend, st->queue, task);
+        status = s->tracer ? enqueue_watched(s, index, task) : enqueue(s, st->queue, task);
     if (status == PK_OK)
         note_task(s, index, task);
     else if (crosses)

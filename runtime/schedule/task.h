@@ -3,6 +3,7 @@
 #define SCHEDULE_TASK_H
 
 #include "backend/backend.h"
+#include "core/options.h"
 
 enum { SCHED_MAX_STREAMS = 32 };
 
@@ -67,6 +68,7 @@ typedef struct {
     bool was_replayed;            /* the last task submitted on it was a graph */
     uint64_t shared_at;           /* its device address while other libraries use it: see fence.h */
     const sched_subject *subject; /* optional */
+    size_t origin;                /* where in the subject its first byte is */
 } sched_resource;
 
 typedef struct {
@@ -75,10 +77,11 @@ typedef struct {
     bool writes;
 } sched_access;
 
-/* A kernel, as a fault report needs it. Its owner zeroes it, sets `name`, and
- * keeps both alive until the scheduler has closed. */
+/* A kernel, as placement and a fault report need it. Its owner zeroes it, sets the first two
+ * members, and keeps all alive until the scheduler has closed. */
 typedef struct sched_kernel {
     const char *name;
+    backend_function *functions[MAX_DEVICES]; /* none for a library's routine */
     struct sched_kernel *next;
     bool listed;
     uint16_t short_sizes; /* the task_size_bit() of launches that were seen to be short */
@@ -91,6 +94,7 @@ typedef enum {
     TASK_UPLOAD,
     TASK_DOWNLOAD,
     TASK_COPY,
+    TASK_PEER_COPY,
     TASK_WRITE,
     TASK_ZERO,
     TASK_FENCE, /* only the scheduler makes these two */
@@ -103,12 +107,15 @@ typedef enum {
     CAUSE_GUESSED,
     CAUSE_BULK_COPY,
     CAUSE_SCATTERED,
+    CAUSE_EVICTED,
+    CAUSE_RELAYED, /* to a device that is no peer of the source */
     CAUSE_COUNT
 } transfer_cause;
 
 /* Plain data, borrowed only until sched_submit() returns. */
 typedef struct {
     task_operation operation;
+    unsigned device;
     const sched_access *accesses;
     size_t access_count;
     union {
@@ -133,6 +140,7 @@ typedef struct {
             size_t size;
             bool is_reachable; /* a kernel could use the memory at `host` */
             transfer_cause cause;
+            unsigned source; /* the device of a TASK_PEER_COPY's `from` */
         };
     };
 } sched_task;

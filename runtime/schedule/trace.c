@@ -7,6 +7,7 @@
 #include "schedule/nvtx.h"
 #include "schedule/recording.h"
 #include "schedule/replay.h"
+#include "schedule/topology.h"
 #include "schedule/trace_files.h"
 
 #include <stdlib.h>
@@ -20,25 +21,32 @@ typedef struct timing {
     struct timing *next;
     backend_stamp *start, *end;
     uint64_t serial;
+    unsigned clock;
 } timing;
+
+/* Only the stamps of one back end can be compared. */
+typedef struct {
+    timing *spare, *base;
+    int64_t base_time;
+} device_clock;
 
 struct tracer {
     recording *recordings;
     bool has_nvtx;
     uint64_t serial; /* of the next span */
-    timing *oldest, *newest, *spare;
+    timing *oldest, *newest;
     timing *open; /* between the two hooks of a task */
     uint64_t opened_at;
-    timing *base;
-    int64_t base_time;
+    device_clock clocks[MAX_DEVICES];
     unsigned unread;
 };
 
 /* ---- Stamps ---- */
 
-static void destroy_timings(backend *device, timing *t)
+static void destroy_timings(const scheduler *s, timing *t)
 {
     for (timing *next; t; t = next) {
+        backend *device = s->devices[t->clock];
         next = t->next;
         if (t->start)
             device->ops->stamp_destroy(device, t->start);
@@ -48,22 +56,27 @@ static void destroy_timings(backend *device, timing *t)
     }
 }
 
-static timing *take_timing(tracer *self, backend *device)
+static timing *take_timing(const scheduler *s, unsigned clock)
 {
+    device_clock *self = &s->tracer->clocks[clock];
+    backend *device = s->devices[clock];
     timing *t = self->spare;
     if (t) {
         self->spare = t->next;
         t->next = NULL;
         return t;
     }
-    if ((t = calloc(1, sizeof *t)) && device->ops->stamp_create(device, &t->start) == PK_OK &&
+    if (!(t = calloc(1, sizeof *t)))
+        return NULL;
+    t->clock = clock;
+    if (device->ops->stamp_create(device, &t->start) == PK_OK &&
         device->ops->stamp_create(device, &t->end) == PK_OK)
         return t;
-    destroy_timings(device, t);
+    destroy_timings(s, t);
     return NULL;
 }
 
-static void retire(tracer *self, timing *t, int64_t since_base)
+static void retire(device_clock *self, timing *t, int64_t since_base)
 {
     t->next = NULL;
     if (!self->base || since_base > LONGEST_BASE) {
@@ -81,18 +94,19 @@ static void retire(tracer *self, timing *t, int64_t since_base)
 bool trace_read_times(scheduler *s)
 {
     tracer *self = s->tracer;
-    backend *device = s->backend;
     self->unread = 0;
     for (timing *t; (t = self->oldest);) {
+        backend *device = s->devices[t->clock];
+        device_clock *clock = &self->clocks[t->clock];
         int64_t duration = 0, since_base = 0;
         if (!device->ops->stamp_interval(device, t->start, t->end, &duration) ||
-            (self->base &&
-             !device->ops->stamp_interval(device, self->base->start, t->start, &since_base)))
+            (clock->base &&
+             !device->ops->stamp_interval(device, clock->base->start, t->start, &since_base)))
             return false;
         for (recording *r = self->recordings; r; r = r->next)
-            recording_set_time(r, t->serial, self->base_time + since_base, duration);
+            recording_set_time(r, t->serial, clock->base_time + since_base, duration);
         self->oldest = t->next;
-        retire(self, t, since_base);
+        retire(clock, t, since_base);
     }
     return true;
 }
@@ -110,17 +124,17 @@ static bool has_room(const tracer *self)
 void trace_before_task(scheduler *s, backend_queue *queue, const sched_task *task)
 {
     tracer *self = s->tracer;
-    backend *device = s->backend;
+    backend *device = s->devices[task->device];
     if (self->has_nvtx)
         nvtx_push(task_name(task));
     if (task->operation == TASK_FENCE || !has_room(self))
         return;
     if (++self->unread >= TASKS_BETWEEN_READINGS)
         trace_read_times(s);
-    self->open = take_timing(self, device);
+    self->open = take_timing(s, topology_owner(s, task->device));
     self->opened_at = clock_now_ns();
     if (self->open && device->ops->stamp_record(device, self->open->start, queue) != PK_OK) {
-        destroy_timings(device, self->open);
+        destroy_timings(s, self->open);
         self->open = NULL;
     }
 }
@@ -131,12 +145,12 @@ unsigned trace_after_task(scheduler *s, unsigned stream, backend_queue *queue,
     tracer *self = s->tracer;
     timing *t = self->open;
     self->open = NULL;
-    if (t && task && s->backend->ops->stamp_record(s->backend, t->end, queue) == PK_OK) {
+    if (t && task && s->backend->ops->stamp_record(s->devices[t->clock], t->end, queue) == PK_OK) {
         t->serial = self->serial;
         *(self->oldest ? &self->newest->next : &self->oldest) = t;
         self->newest = t;
     } else {
-        destroy_timings(s->backend, t);
+        destroy_timings(s, t);
         t = NULL;
     }
     if (self->has_nvtx)
@@ -220,9 +234,11 @@ static void tidy_if_unwatched(scheduler *s)
     if (!self || self->recordings)
         return;
     replay_suspend(s, false);
-    destroy_timings(s->backend, self->oldest);
-    destroy_timings(s->backend, self->spare);
-    destroy_timings(s->backend, self->base);
+    destroy_timings(s, self->oldest);
+    for (unsigned i = 0; i < s->device_count; i++) {
+        destroy_timings(s, self->clocks[i].spare);
+        destroy_timings(s, self->clocks[i].base);
+    }
     *self = (tracer){.has_nvtx = self->has_nvtx};
     if (!self->has_nvtx) {
         s->tracer = NULL;
@@ -251,6 +267,8 @@ static pk_status start(scheduler *s, recording **out)
         tidy_if_unwatched(s);
         return error_no_memory();
     }
+    r->has_several_devices = s->device_count > 1;
+    r->has_one_clock = !s->backend->ops->open_another;
     r->next = s->tracer->recordings;
     s->tracer->recordings = r;
     replay_suspend(s, true);

@@ -96,7 +96,7 @@ static void draw_axes(const picture *p)
         if (!p->tops[lane])
             continue;
         text_format(p->out, "<text x=\"100\" y=\"%d\">", p->tops[lane] + 150);
-        put_lane(p->out, lane);
+        put_lane(p->out, p->recording, lane);
         text_add(p->out, "</text>\n");
     }
 }

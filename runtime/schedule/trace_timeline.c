@@ -67,7 +67,7 @@ void view_timeline(recording *r, text *out)
             is_named[s->lane] = true;
             open_event(out, "M", s->lane);
             text_add(out, "\"name\":\"thread_name\",\"args\":{\"name\":\"");
-            put_lane(out, s->lane);
+            put_lane(out, r, s->lane);
             text_add(out, "\"}}");
         }
         put_event(out, r, s);

@@ -29,7 +29,7 @@ const char *reason_of_span(const span *);
 void put_quoted(text *, const char *string, quoting);
 void put_array(text *, const recording *, uint32_t array, quoting);
 void put_span(text *, const recording *, const span *, quoting);
-void put_lane(text *, unsigned lane);
+void put_lane(text *, const recording *, unsigned lane);
 void put_shape(text *, const node *); /* nothing, unless it is a launch */
 void put_duration(text *, int64_t ns);
 void put_bytes(text *, uint64_t bytes);

@@ -10,7 +10,7 @@ span_kind kind_of_span(const span *s)
         return KIND_HOST;
     if (s->operation == TASK_LAUNCH || s->operation == TASK_CALL)
         return KIND_KERNEL;
-    if (s->operation == TASK_UPLOAD || s->operation == TASK_WRITE)
+    if (s->operation == TASK_UPLOAD || s->operation == TASK_WRITE || s->operation == TASK_PEER_COPY)
         return KIND_UPLOAD;
     return s->operation == TASK_DOWNLOAD ? KIND_DOWNLOAD : KIND_FILL;
 }
@@ -23,7 +23,11 @@ const char *reason_of_span(const span *s)
                            "to the device, ahead of a likely use"},
         [CAUSE_BULK_COPY] = {"to the host, in a bulk copy", "to the device, in a bulk copy"},
         [CAUSE_SCATTERED] = {"to the host, to join scattered ranges",
-                             "to the device, to join scattered ranges"}};
+                             "to the device, to join scattered ranges"},
+        [CAUSE_EVICTED] = {"to the host, to make room"},
+        [CAUSE_RELAYED] = {"to the host, on the way to another device"}};
+    if (s->operation == TASK_PEER_COPY)
+        return "to the device, from another";
     if (s->operation == TASK_WRITE)
         return "to the device, as element writes";
     if (s->operation == TASK_ZERO)
@@ -80,9 +84,11 @@ void put_span(text *out, const recording *r, const span *s, quoting how)
     }
 }
 
-void put_lane(text *out, unsigned lane)
+void put_lane(text *out, const recording *r, unsigned lane)
 {
-    if (lane < LANE_DIRECT)
+    if (lane < LANE_DIRECT && r->has_several_devices)
+        text_format(out, "dev %u / %u", r->lane_devices[lane], lane);
+    else if (lane < LANE_DIRECT)
         text_format(out, "stream %u", lane);
     else if (lane <= LANE_HOST)
         text_add(out, lane == LANE_HOST ? "host" : "direct");

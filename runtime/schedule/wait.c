@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/hooks.h"
 #include "schedule/fence.h"
+#include "schedule/placement.h"
 #include "schedule/replay.h"
 #include "schedule/stream.h"
 #include "schedule/trace.h"
@@ -38,7 +39,8 @@ static pk_status wait_once(scheduler *s, unsigned index, uint64_t task, uint64_t
     TRY(stream_marker(s, index, task, &m));
     m->users++;
     void *token = sched_step_out(s);
-    pk_status status = s->backend->ops->event_wait(s->backend, m->event, timeout_ns, done);
+    pk_status status =
+        s->backend->ops->event_wait(s->devices[m->device], m->event, timeout_ns, done);
     sched_step_in(s, token);
     if (status == PK_OK && *done)
         stream_retire(s, index, m->task);
@@ -77,6 +79,8 @@ static pk_status wait_for_each(scheduler *s, const task_set *needs, bool closing
         }
     }
     replay_note_progress(s);
+    if (s->placement)
+        placement_note_wait(s);
     return PK_OK;
 }
 

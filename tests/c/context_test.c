@@ -71,7 +71,8 @@ static void full_device_asks_the_host_to_collect_before_failing(void **state)
     assert_int_equal(garbage.tag, PK_NIL);
 
     assert_ok(pk_set(too_much, 0, pk_int(3)));
-    assert_fails(mix_launch(f->mix, too_much, fits, fits, 0, 0), PK_ERR_MEMORY, "8000000 bytes");
+    assert_fails(mix_launch(f->mix, too_much, fits, fits, 0, 0), PK_ERR_MEMORY,
+                 "need 16000000 bytes at once, and the device has 10485760");
     assert_int_equal(fixture_get(too_much, 0), 3);
     assert_int_equal(fixture_get(fits, 0), 10);
     fixture_close(f);
@@ -174,7 +175,7 @@ static void *run_programs(void *argument)
     team *t = argument;
     uint32_t first = 1000 + 10 * t->started++;
     for (uint32_t seed = first; seed < first + 4; seed++)
-        t->failures += !law_program_holds(t->f->context, t->f->mix, seed, false);
+        t->failures += !law_program_holds(t->f->context, t->f->mix, seed, 0);
     return NULL;
 }
 

@@ -42,7 +42,7 @@ static void assert_law_holds(const char *option)
 {
     fixture *f = fixture_open_real(option);
     for (uint32_t seed = 0; seed < 3; seed++)
-        assert_true(law_program_holds(f->context, f->mix, seed, false));
+        assert_true(law_program_holds(f->context, f->mix, seed, 0));
     fixture_close(f);
 }
 

@@ -1,7 +1,7 @@
 /* The law: every program gives the result of running its calls one after another.
  *
- * LAW_PROGRAMS sets how many programs each configuration runs. The linker routes two
- * internal functions through this file, so that it can break the scheduler on purpose. */
+ * The linker routes two internal functions through this file, so that it can break the scheduler
+ * on purpose. */
 #include "api/context.h"
 #include "array/pool.h"
 #include "schedule/history.h"
@@ -12,7 +12,6 @@
 #include "support/unruly_backend.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static unsigned dropped_hazards;
 static bool forgets_freed_memory, ignores_graph_edges;
@@ -59,19 +58,13 @@ static void expect_replay_under(size_t policy)
         assert_true(replayed > 0);
 }
 
-static uint32_t program_count(void)
-{
-    const char *given = getenv("LAW_PROGRAMS");
-    return given ? (uint32_t)strtoul(given, NULL, 10) : 60;
-}
-
 /* Runs the programs one after another, and closes the context. */
 static uint32_t count_violations(pk_context *context, uint32_t programs, bool delays, bool report)
 {
     pk_value mix = mix_build(context, "mix");
     uint32_t violations = 0;
     for (uint32_t seed = 0; seed < programs; seed++) {
-        bool holds = law_program_holds(context, mix, seed, delays);
+        bool holds = law_program_holds(context, mix, seed, delays ? LAW_DELAYS : 0);
         if (!holds && report)
             print_error("program %u differs from the sequential model\n", seed);
         violations += !holds;
@@ -98,7 +91,7 @@ static void law_holds_in_any_order_under_every_policy(void **state)
     for (uint32_t i = 0; i < COUNT_OF(policies) * COUNT_OF(eagerness); i++) {
         unruly_settings settings = {i, eagerness[i % COUNT_OF(eagerness)]};
         pk_context *context = open_unruly(policies[i / COUNT_OF(eagerness)], settings);
-        assert_int_equal(count_violations(context, program_count(), false, true), 0);
+        assert_int_equal(count_violations(context, law_program_count(), false, true), 0);
         expect_replay_under(i / COUNT_OF(eagerness));
     }
 }
@@ -108,7 +101,7 @@ static void law_holds_when_graphs_fail(void **state)
     (void)state;
     pk_context *context =
         open_unruly(NULL, (unruly_settings){.eagerness = 70, .graph_failures = 3});
-    assert_int_equal(count_violations(context, program_count(), false, true), 0);
+    assert_int_equal(count_violations(context, law_program_count(), false, true), 0);
     assert_true(replayed > 0);
 }
 
@@ -117,7 +110,7 @@ static void law_holds_when_busy_memory_must_be_reused(void **state)
     (void)state;
     for (int eagerness = 0; eagerness <= 40; eagerness += 20) {
         pk_context *context = open_unruly(NULL, (unruly_settings){1, eagerness, 4 << 20});
-        assert_int_equal(count_violations(context, program_count(), false, true), 0);
+        assert_int_equal(count_violations(context, law_program_count(), false, true), 0);
     }
 }
 
@@ -173,7 +166,7 @@ static void check_real_backend(const char *choice)
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         pk_context *context;
         assert_ok(pk_open((const char *[]){choice, policies[i], NULL}, NULL, &context));
-        assert_int_equal(count_violations(context, program_count(), true, true), 0);
+        assert_int_equal(count_violations(context, law_program_count(), true, true), 0);
         print_message("%s: %" PRId64 " of %" PRId64 " launches replayed\n", policies[i], replayed,
                       launches);
         expect_replay_under(i);

@@ -198,9 +198,10 @@ static void refused_load_names_both_versions(void **state)
 {
     (void)state;
     backend old = {&(backend_ops){.module_load = refuse_load}};
+    scheduler s = {.backend = &old, .devices = {&old}, .device_count = 1};
     program loaded;
     assert_ok(build("__global__ void k() {}", "k"));
-    assert_fails(program_load(&old, &compiled, &loaded), PK_ERR_DRIVER, "compiled by NVRTC 1");
+    assert_fails(program_load(&s, &compiled, &loaded), PK_ERR_DRIVER, "compiled by NVRTC 1");
     assert_non_null(strstr(pk_last_error(), "for CUDA 12.0"));
 }
 

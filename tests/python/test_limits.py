@@ -85,7 +85,7 @@ REFUSED = {
     "ptx('mov.b32 %r, ' + nest('(', '1', ')', MANY) + ';')": "at most 128 deep",
     "ptx('.reg .b32 %q<2000000000>;')": "more than 4194304 registers",
     "ptx('.local .b64 huge[4294967296][4294967296];')": "line 3",
-    "pk.bindkernel(sparse_file(1 << 31), 'k')": "under 2 GiB",
+    "pk.bindkernel(sparse_file(1 << 31), 'k')": "over the limit of 2147483647 bytes",
     "pk.eval('int' + '[1]' * 65)": "at most 64 dimensions",
     "pk.eval('int[4294967296][4294967296]')": "overflows",
     "pk.eval('int[1000000000][1] + int[1][1000000000]')": "overflows",

@@ -17,6 +17,21 @@ def test_unknown_value_lists_the_values():
         pk.Context(execution="fast")
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "hint"),
+    [
+        ("devices", 0, "1 to 8, or all"),
+        ("devices", 9, "1 to 8, or all"),
+        ("data_threshold", 1.5, "from 0 to 1"),
+        ("data_threshold", "0,5", "from 0 to 1"),
+        ("memory_limit", "-1", "memory_limit"),
+    ],
+)
+def test_a_number_out_of_range_says_what_it_takes(name, value, hint):
+    with pytest.raises(ValueError, match=hint):
+        pk.Context(**{name: value})
+
+
 def test_environment_sets_an_option_and_is_checked(run_python):
     show = SHOW.format("ExecutionPolicy")
     assert run_python("-c", show, env={"POLYKERN_EXECUTION": "sync"}).stdout == "sync\n"
@@ -33,11 +48,15 @@ def test_environment_sets_an_option_and_is_checked(run_python):
         (
             "--grcuda.RetrieveParentStreamPolicy=multigpu-disjoint",
             "RetrieveParentStreamPolicy",
-            "disjoint",
+            "multigpu-disjoint",
             "",
         ),
         ("--grcuda.InputPrefetch", "ExecutionPolicy", "sync", ""),
-        ("--grcuda.NumberOfGPUs=4", "ExecutionPolicy", "sync", "ignoring grcuda.NumberOfGPUs=4"),
+        ("--grcuda.NumberOfGPUs=-4", "NumberOfGPUs", "1", ""),
+        ("--grcuda.NumberOfGPUs=many", "NumberOfGPUs", "1", "whole number, not 'many'"),
+        ("--grcuda.DataThreshold=.25", "DataThreshold", "0.25", ""),
+        ("--grcuda.BandwidthMatrix=nowhere.csv", "BandwidthMatrix", "", "ignoring BandwidthMatrix"),
+        ("--grcuda.TensorRTEnabled=true", "ExecutionPolicy", "sync", "ignoring grcuda.TensorRT"),
     ],
 )
 def test_flags_outrank_the_environment_and_grcuda_ones_only_warn(

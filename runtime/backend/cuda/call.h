@@ -9,6 +9,7 @@
 typedef struct {
     backend base;
     const driver_api *api;
+    CUdevice gpu;
     CUcontext context;
     CUstream idle_stream; /* never given work: see cuda_flush_output() */
     CUevent fence_event;  /* NULL until the first fence */

@@ -69,7 +69,7 @@ static pk_status cuda_check_memory(backend *self, backend_ptr address)
         return error_set(PK_ERR_VALUE, "the tensor's address is not in GPU memory");
     if (status == PK_OK && ordinal != 0)
         return error_set(PK_ERR_UNSUPPORTED,
-                         "the tensor is on GPU %d, and this context runs on GPU 0", ordinal);
+                         "the tensor is on GPU %d, and memory is shared only on GPU 0", ordinal);
     return status;
 }
 
@@ -202,6 +202,15 @@ static pk_status cuda_copy(backend *self, backend_queue *queue, backend_ptr to, 
     cuda_call call = cuda_begin(self);
     STEP(call, copy, to, from, bytes, (CUstream)queue);
     return cuda_end(&call, "copy on the device");
+}
+
+static pk_status cuda_copy_from_peer(backend *self, backend_queue *queue, backend_ptr to,
+                                     backend *source, backend_ptr from, size_t bytes)
+{
+    cuda_call call = cuda_begin(self);
+    STEP(call, copy_peer, to, ((cuda_backend *)self)->context, from,
+         ((cuda_backend *)source)->context, bytes, (CUstream)queue);
+    return cuda_end(&call, "copy between devices");
 }
 
 /* The bytes travel as the values of fills, one for each run of equal words. A copy
@@ -425,9 +434,28 @@ static void cuda_close(backend *self)
     free(self);
 }
 
+/* Access stays enabled for good, since other libraries may have come to rely on it. */
+static bool cuda_connect_peer(backend *base, backend *source)
+{
+    const cuda_backend *self = (cuda_backend *)base, *peer = (cuda_backend *)source;
+    if (self->context == peer->context)
+        return true;
+    int is_possible = 0;
+    cuda_call call = cuda_begin(base);
+    STEP(call, peer_possible, &is_possible, self->gpu, peer->gpu);
+    if (is_possible)
+        STEP(call, peer_enable, peer->context, 0);
+    cuda_end_quietly(&call);
+    return is_possible && (call.result == DRIVER_OK || call.result == DRIVER_PEER_ALREADY_ENABLED);
+}
+
+static pk_status cuda_open_another(backend *, unsigned number, backend **out);
+
 static const backend_ops cuda_ops = {
     .name = "cuda",
     .close = cuda_close,
+    .open_another = cuda_open_another,
+    .connect_peer = cuda_connect_peer,
     .alloc = cuda_alloc,
     .free = cuda_free,
     .pin = cuda_pin,
@@ -444,6 +472,7 @@ static const backend_ops cuda_ops = {
     .upload = cuda_upload,
     .download = cuda_download,
     .copy = cuda_copy,
+    .copy_from_peer = cuda_copy_from_peer,
     .write = cuda_write,
     .zero = cuda_zero,
     .launch = cuda_launch,
@@ -476,12 +505,16 @@ static uint32_t attribute(cuda_call *call, CUdevice device, CUdevice_attribute w
     return (uint32_t)value;
 }
 
-static pk_status open_device(cuda_backend *self, int ordinal)
+static pk_status open_device(cuda_backend *self, unsigned number)
 {
     backend_info *info = &self->base.info;
     CUdevice device = 0;
+    int count = 0;
     cuda_call call = {.api = self->api};
-    STEP(call, device_get, &device, ordinal);
+    STEP(call, device_count, &count);
+    STEP(call, device_get, &device, count ? (int)number % count : 0);
+    self->gpu = device;
+    info->physical_count = (unsigned)count;
     STEP(call, device_name, info->name, (int)sizeof info->name - 1, device);
     STEP(call, device_memory, &info->memory_bytes, device);
     info->runs_binaries = true;
@@ -503,21 +536,31 @@ static pk_status open_device(cuda_backend *self, int ordinal)
     return PK_OK;
 }
 
-pk_status cuda_backend_open_on(const driver_api *api, backend **out, bool *absent)
+static pk_status open_numbered(const driver_api *api, unsigned number, backend **out)
 {
-    *out = NULL;
-    TRY(driver_start(api, absent));
     cuda_backend *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
     self->base.ops = &cuda_ops;
     self->api = api;
-    pk_status status = open_device(self, 0);
+    pk_status status = open_device(self, number);
     if (status == PK_OK)
         *out = &self->base;
     else
         free(self);
     return status;
+}
+
+static pk_status cuda_open_another(backend *self, unsigned number, backend **out)
+{
+    return open_numbered(((cuda_backend *)self)->api, number, out);
+}
+
+pk_status cuda_backend_open_on(const driver_api *api, backend **out, bool *absent)
+{
+    *out = NULL;
+    TRY(driver_start(api, absent));
+    return open_numbered(api, 0, out);
 }
 
 pk_status cuda_backend_open(backend **out, bool *absent)

@@ -44,6 +44,7 @@ typedef struct driver_kernel_node {
     X(DRIVER_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                 \
     X(DRIVER_ILLEGAL_ADDRESS, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                     \
     X(DRIVER_LAUNCH_TIMEOUT, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                       \
+    X(DRIVER_PEER_ALREADY_ENABLED, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)                    \
     X(DRIVER_ASSERT, CUDA_ERROR_ASSERT, 710)                                                       \
     X(DRIVER_STACK_ERROR, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                    \
     X(DRIVER_ILLEGAL_INSTRUCTION, CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                             \
@@ -117,6 +118,8 @@ enum { DRIVER_STREAM_PER_THREAD = 2 };
     X(upload, cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream))                 \
     X(download, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream))                     \
     X(copy, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream))                    \
+    X(copy_peer, cuMemcpyPeerAsync,                                                                \
+      (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream))                          \
     X(set8, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream))                       \
     X(set16, cuMemsetD16Async, (CUdeviceptr, unsigned short, size_t, CUstream))                    \
     X(set32, cuMemsetD32Async, (CUdeviceptr, unsigned, size_t, CUstream))                          \

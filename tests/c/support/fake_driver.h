@@ -4,7 +4,7 @@
 
 #include "fake_cuda/fake_cuda.h"
 
-/* Call it in a child process, before anything loads the driver. */
+/* Call it before anything loads the driver. */
 fake_driver *fake_driver_install(fake_machine);
 
 /* No rule was broken, all was given back, and this thread has no current context. */

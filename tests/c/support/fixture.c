@@ -4,13 +4,13 @@
 
 #include <stdlib.h>
 
-static fixture *fixture_on(backend *device, const char *option, const pk_hooks *hooks)
+static fixture *fixture_on(backend *device, const char *const *settings, const pk_hooks *hooks)
 {
     fixture *f = calloc(1, sizeof *f);
     if (!f)
         abort();
     f->device = device;
-    assert_ok(context_open_on(device, (const char *[]){option, NULL}, hooks, &f->context));
+    assert_ok(context_open_on(device, settings, hooks, &f->context));
     f->mix = fixture_keep(f, mix_build(f->context, "mix"));
     f->none = fixture_array(f, 0);
     return f;
@@ -18,12 +18,17 @@ static fixture *fixture_on(backend *device, const char *option, const pk_hooks *
 
 fixture *fixture_open(unruly_settings settings, const char *option, const pk_hooks *hooks)
 {
-    return fixture_on(unruly_open(settings), option, hooks);
+    return fixture_on(unruly_open(settings), (const char *[]){option, NULL}, hooks);
 }
 
 fixture *fixture_open_real(const char *option)
 {
-    return fixture_on(NULL, option, NULL);
+    return fixture_open_with((const char *[]){option, NULL});
+}
+
+fixture *fixture_open_with(const char *const *settings)
+{
+    return fixture_on(NULL, settings, NULL);
 }
 
 void fixture_close(fixture *f)

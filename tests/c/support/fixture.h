@@ -19,6 +19,8 @@ typedef struct {
 fixture *fixture_open(unruly_settings, const char *option, const pk_hooks *hooks);
 /* On "backend=cpu" or "backend=cuda"; `device` is NULL. */
 fixture *fixture_open_real(const char *option);
+/* The same, with a list of options that ends in NULL. */
+fixture *fixture_open_with(const char *const *settings);
 /* The test may have closed the context, and set it to NULL. */
 void fixture_close(fixture *);
 

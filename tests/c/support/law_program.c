@@ -7,10 +7,11 @@
 #include "support/mix_kernel.h"
 #include "support/random.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { ARRAYS = 5, STEPS = 150, MAX_LENGTH = 40000 };
+enum { ARRAYS = 5, STEPS = 150, MAX_LENGTH = LAW_LONGEST_BYTES / sizeof(unsigned), TINY = 40 };
 
 typedef struct {
     pk_value array;
@@ -23,7 +24,8 @@ typedef struct {
     pk_value mix;
     /* A loop rewinds `random` for each round, and takes what drifts from `drift`. */
     random_source random, drift;
-    bool delays, agrees, values_drift, slices_drift;
+    unsigned traits;
+    bool agrees, values_drift, slices_drift;
     int loop_depth;
     variable variables[ARRAYS];
     unsigned scratch[MAX_LENGTH];
@@ -54,8 +56,10 @@ static variable *any_variable(program *p)
 static void create(program *p, variable *v)
 {
     /* Tiny, about a window, and many windows; few sizes, so that blocks are reused. */
-    static const int64_t lengths[] = {1, 6, 6, 40, 40, 1500, 1500, MAX_LENGTH};
+    static const int64_t lengths[] = {1, 6, 6, TINY, TINY, 1500, 1500, MAX_LENGTH};
     v->length = lengths[below(p, sizeof lengths / sizeof *lengths)];
+    if (p->traits & LAW_LARGE_ARRAYS && below(p, 4))
+        v->length = below(p, 4) ? MAX_LENGTH : MAX_LENGTH / 3;
     v->model = calloc((size_t)v->length, sizeof *v->model);
     assert_non_null(v->model);
     assert_ok(pk_array_new(p->context, PK_TYPE_UINT32, &v->length, 1, PK_ORDER_C, &v->array));
@@ -89,6 +93,14 @@ static view any_view(program *p, bool may_stride)
     const variable *v = any_variable(p);
     int64_t count = below(p, 3) == 0 ? v->length : below(p, v->length + 1);
     return view_of(p, v, count, may_stride && below(p, 3) == 0);
+}
+
+static view any_argument(program *p)
+{
+    if (!(p->traits & LAW_SHORT_ARGUMENTS))
+        return any_view(p, false);
+    const variable *v = any_variable(p);
+    return view_of(p, v, below(p, v->length / 8 + 2), false);
 }
 
 static void expect(program *p, unsigned actual, unsigned model)
@@ -127,15 +139,15 @@ static void read_view(program *p, view v)
 
 static void launch(program *p)
 {
-    view out = any_view(p, false), a = any_view(p, false), b = any_view(p, false);
+    view out = any_argument(p), a = any_argument(p), b = any_argument(p);
     mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
                                (int)a.count, (int)b.count, any_number(p)};
     unsigned delay_ns = below(p, 4) == 0 ? (unsigned)below(p, 300000) : 0;
     if (p->loop_depth)
         delay_ns /= 20; /* A graph of slow kernels would be set aside. */
     mix_on_host(&arguments);
-    assert_ok(
-        mix_launch(p->mix, out.array, a.array, b.array, arguments.salt, p->delays ? delay_ns : 0));
+    assert_ok(mix_launch(p->mix, out.array, a.array, b.array, arguments.salt,
+                         p->traits & LAW_DELAYS ? delay_ns : 0));
     pk_release(out.array);
     pk_release(a.array);
     pk_release(b.array);
@@ -156,7 +168,7 @@ static void call_library(program *p)
         launch(p);
         return;
     }
-    view out = any_view(p, false), a = any_view(p, false), b = any_view(p, false);
+    view out = any_argument(p), a = any_argument(p), b = any_argument(p);
     mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
                                (int)a.count, (int)b.count, any_number(p)};
     mix_on_host(&arguments);
@@ -281,8 +293,10 @@ static void replace(program *p)
 
 static void take_pointer(program *p)
 {
+    const variable *v = any_variable(p);
     pk_value address;
-    assert_ok(pk_member(any_variable(p)->array, "pointer", &address));
+    if (!(p->traits & LAW_LARGE_ARRAYS) || v->length <= TINY)
+        assert_ok(pk_member(v->array, "pointer", &address));
 }
 
 static void synchronize(program *p)
@@ -374,11 +388,11 @@ static void loop(program *p)
     p->slices_drift = slices_drifted;
 }
 
-bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, bool delays)
+bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, unsigned traits)
 {
     program *p = malloc(sizeof *p);
     assert_non_null(p);
-    *p = (program){context, mix, random_seeded(seed), random_seeded(~seed), delays, .agrees = true};
+    *p = (program){context, mix, random_seeded(seed), random_seeded(~seed), traits, .agrees = true};
     for (int i = 0; i < ARRAYS; i++)
         create(p, &p->variables[i]);
     for (int step = 0; step < STEPS; step++)
@@ -390,4 +404,10 @@ bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, bool de
     bool agrees = p->agrees;
     free(p);
     return agrees;
+}
+
+uint32_t law_program_count(void)
+{
+    const char *given = getenv("LAW_PROGRAMS");
+    return given ? (uint32_t)strtoul(given, NULL, 10) : 60;
 }

@@ -4,8 +4,20 @@
 
 #include "polykern.h"
 
+typedef enum {
+    LAW_DELAYS = 1, /* some launches are slow */
+    /* Most arrays have LAW_LONGEST_BYTES, and only tiny ones give out their addresses. */
+    LAW_LARGE_ARRAYS = 2,
+    LAW_SHORT_ARGUMENTS = 4, /* no launch takes over an eighth of LAW_LONGEST_BYTES in one slice */
+} law_trait;
+
+enum { LAW_LONGEST_BYTES = 160000 };
+
 /* Runs the program that `seed` names, with `mix` from mix_kernel.h. False if any
- * value that it read differed from the model's. With `delays`, some launches are slow. */
-bool law_program_holds(pk_context *, pk_value mix, uint32_t seed, bool delays);
+ * value that it read differed from the model's. */
+bool law_program_holds(pk_context *, pk_value mix, uint32_t seed, unsigned traits);
+
+/* How many programs a configuration should run: LAW_PROGRAMS, or else 60. */
+uint32_t law_program_count(void);
 
 #endif

@@ -1,0 +1,117 @@
+/* locate.c: describes launches to placement, and remembers which device wanted each result.
+ *
+ * Nothing tells that two independent launches will be joined by a third. So the first join moves
+ * one result, and from then on the launch that writes it is drawn to the join's device. */
+#include "array/locate.h"
+
+bool locate_is_fixed(const array_store *store, const array_launch_request *request)
+{
+    /* Libraries have their handles there; and each device has its own heap and printf buffer. */
+    if (request->call || request->prints || request->launch->is_cooperative ||
+        (!request->stays_in_arguments && (store->escaped_count || !request->spares_unknown_memory)))
+        return true;
+    for (size_t i = 0; i < request->use_count; i++) {
+        if (request->uses[i].escapes || buffer_is_fixed(request->uses[i].array->buffer))
+            return true;
+    }
+    return false;
+}
+
+static bool is_whole(const array *a)
+{
+    return range_size(a->range) == a->buffer->size;
+}
+
+static void add_stretches(const scheduler *s, placement_query *q, const array_use *use,
+                          unsigned arriving)
+{
+    const array *a = use->array;
+    for (size_t at = a->range.begin; at < a->range.end;) {
+        byte_range stretch;
+        unsigned valid = validity_at(&a->buffer->validity, at, &stretch);
+        placement_stretch part = {range_size(range_intersect(stretch, a->range)),
+                                  .writes = use->writes};
+        if (!(valid & VALID_ZERO) && !use->overwrites) {
+            part.devices = devices_of(valid);
+            part.on_host = valid & VALID_HOST;
+            part.arriving = part.on_host && !use->writes ? arriving : 0;
+        }
+        placement_add_stretch(s, q, part);
+        at = stretch.end;
+    }
+}
+
+static void add_use(const scheduler *s, placement_query *q, const array_use *use)
+{
+    const array *a = use->array;
+    const buffer *b = a->buffer;
+    unsigned arriving = 0;
+    for (unsigned device = 0; device < s->device_count; device++) {
+        const replica *r = &b->replicas[device];
+        if (!r->block || !range_overlaps(r->extent, a->range))
+            continue;
+        byte_range shared = range_intersect(r->extent, a->range);
+        placement_add_access(s, q, device, replica_access(r, shared, use->writes));
+        if (range_overlaps(r->written, a->range) && !use->overwrites)
+            placement_add_input(s, q, device, r->writer);
+        arriving |= (unsigned)placement_is_recent(s, r->uploader) << device;
+    }
+    add_stretches(s, q, use, arriving);
+    /* Slices are how a program asks for one array to be spread. */
+    if (use->writes && b->consumer && is_whole(a))
+        placement_add_consumer(s, q, b->consumer - 1U, b->size);
+}
+
+unsigned locate_choose(array_store *store, const array_launch_request *request)
+{
+    scheduler *s = store->sched;
+    placement_begin(s);
+    if (locate_is_fixed(store, request))
+        return 0;
+    placement_query q = {0};
+    for (size_t i = 0; i < request->use_count; i++) {
+        if (request->uses[i].array->element_count)
+            add_use(s, &q, &request->uses[i]);
+    }
+    return placement_choose(s, &q);
+}
+
+static void note_read(buffer *b, unsigned device)
+{
+    if (!b->producer)
+        return;
+    unsigned producer = b->producer - 1U;
+    b->producer = 0;
+    b->consumer = (uint8_t)(producer == device && !b->consumer ? 0 : device + 1);
+    if (producer != device)
+        placement_reassign(b->store->sched, b->replicas[producer].writer, producer, device);
+}
+
+static void note_write(const array *a, unsigned device, placement_ticket ticket)
+{
+    buffer *b = a->buffer;
+    b->replicas[device].written = a->range;
+    b->replicas[device].writer = ticket;
+    b->producer = (uint8_t)(is_whole(a) ? device + 1 : 0);
+    if (b->consumer != device + 1)
+        b->consumer = 0;
+}
+
+void locate_note_launch(array_store *store, const array_launch_request *request, unsigned device)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < request->use_count; i++)
+        bytes += range_size(request->uses[i].array->range);
+    placement_ticket ticket = placement_note_launch(store->sched, device, bytes);
+    for (size_t i = 0; i < request->use_count; i++) {
+        const array *a = request->uses[i].array;
+        replica *r = &a->buffer->replicas[device];
+        if (r->was_uploaded)
+            r->uploader = ticket;
+        r->was_uploaded = false;
+        if (a->element_count && request->uses[i].writes)
+            note_write(a, device, ticket);
+        else if (a->element_count)
+            note_read(a->buffer, device);
+    }
+}
