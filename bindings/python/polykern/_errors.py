@@ -8,6 +8,10 @@ class Error(Exception):
 class ParseError(Error, SyntaxError):
     """An expression or a signature is malformed."""
 
+    # Dask pickles errors with tblib, which would otherwise skip __init__ and lose the message.
+    def __reduce__(self) -> "str | tuple[object, ...]":
+        return super().__reduce__()
+
 
 class UndefinedError(Error, NameError):
     """There is no such variable, kernel or symbol."""
