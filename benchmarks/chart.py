@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 REPORT_VERSION = 1
+UNDRAWN_GROUPS = ("multi-gpu", "eviction")
 Row = dict[str, Any]
 
 # polykern is in blues, hand-written CUDA in greys, and the Python libraries in warm colors.
@@ -54,7 +55,8 @@ def make_panels(rows: list[Row]) -> list[Panel]:
             f"Workloads, {size}, from pinned or mapped memory", "the best by hand", by_hand, {}
         )
     for row in rows:
-        if row["status"] == "ok" and row["contender"] in CONTENDERS:
+        is_drawn = row["contender"] in CONTENDERS and row.get("group") not in UNDRAWN_GROUPS
+        if row["status"] == "ok" and is_drawn:
             panel = panels["micro" if "unit" in row else f"{row['size']} {row['memory']}"]
             panel.groups.setdefault(row["benchmark"], []).append(row)
     return [panel for panel in panels.values() if panel.groups]

@@ -7,7 +7,8 @@
 /* One row of the report, in the making. */
 typedef struct {
     const selection *selection;
-    json_t *options; /* polykern's, as they are in force */
+    json_t *options;             /* polykern's, as they are in force */
+    const char *several_devices; /* the setting that multi-GPU rows start from, or NULL */
     const benchmark *benchmark;
     const plan *plan;
     contender_id contender;
@@ -29,6 +30,8 @@ typedef struct {
     void (*close)(trial *);
     /* Optional: frees what was kept from one trial to the next. */
     void (*finish)(void);
+    /* Optional: polykern's stats so far, for the caller to release. */
+    json_t *(*count)(const trial *);
 } executor;
 
 extern const executor polykern_executor, driver_executor, python_executor, openmp_executor,

@@ -173,7 +173,7 @@ static void run_language(const trial *common, json_t *const *rows_by_measure)
     for (size_t i = 0; i < MEASURE_COUNT; i++) {
         const measure *m = &run.measures[i];
         if (selection_allows(chosen->sizes, m->size)) {
-            run.trial.benchmark = &(benchmark){.name = m->name, .unit = m->unit};
+            run.trial.benchmark = &(benchmark){m->name, .group = HOST_LANGUAGES, .unit = m->unit};
             size_t n = (size_t)m->n, units = m->size == LARGE ? n * sizeof(double) : n;
             run.trial.plan = &(plan){.is_large = m->size == LARGE, .n = n, .units = units};
             json_t *row = trial_row(

@@ -51,6 +51,15 @@ buffer *plan_floats(plan *p, const char *name, size_t count)
     return plan_buffer(p, name, PK_TYPE_FLOAT32, count);
 }
 
+buffer *plan_slice(plan *p, const buffer *whole, size_t part, size_t parts)
+{
+    assert(whole->count % parts == 0);
+    buffer *slice = plan_buffer(p, whole->name, whole->type, whole->count / parts);
+    slice->whole = whole;
+    slice->first = part * slice->count;
+    return slice;
+}
+
 void *plan_input(buffer *b)
 {
     return b->input = host_alloc(b->bytes, 1);

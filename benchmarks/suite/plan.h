@@ -8,19 +8,21 @@
 #include "polykern.h"
 #include "suite/host.h"
 
-enum { MAX_BUFFERS = 64, MAX_ARGUMENTS = 8, MAX_STREAMS = 8, MAX_VARIABLES = 8 };
+enum { MAX_BUFFERS = 128, MAX_ARGUMENTS = 8, MAX_STREAMS = 8, MAX_VARIABLES = 8 };
 
 /* In the expected values of an int32 array: rounding may decide this element. */
 #define ANY_INT32 INT32_MIN
 
-typedef struct {
+typedef struct buffer {
     const char *name;
     int index;
     pk_type type; /* float32, float64, int32 or uint32 */
     size_t count, bytes;
-    void *input;               /* NULL unless it is uploaded */
-    void *expected, *output;   /* NULL unless it is downloaded; `output` is where to */
-    double absolute, relative; /* the error allowed is their sum */
+    void *input;                /* NULL unless it is uploaded */
+    void *expected, *output;    /* NULL unless it is downloaded; `output` is where to */
+    double absolute, relative;  /* the error allowed is their sum */
+    const struct buffer *whole; /* NULL unless it is a slice of that */
+    size_t first;               /* a slice's place there */
 } buffer;
 
 typedef enum { ARG_IN, ARG_OUT, ARG_INT, ARG_FLOAT, ARG_DOUBLE, ARG_VARIABLE } argument_kind;
@@ -69,6 +71,9 @@ typedef struct plan {
     bool is_large, is_for_cpu;
     size_t n;     /* the problem's size, as the benchmark defines it */
     size_t units; /* launches or elements in a run, where time is reported for each */
+    /* If it is not 0, polykern gets one device with this many bytes. Each run then has new
+     * arrays for its results, whose old contents would otherwise be uploaded. */
+    size_t memory_limit;
     char *source;
     buffer buffers[MAX_BUFFERS];
     int buffer_count, stream_count;
@@ -90,6 +95,9 @@ void plan_include(plan *, const char *file);
 
 buffer *plan_buffer(plan *, const char *name, pk_type, size_t count);
 buffer *plan_floats(plan *, const char *name, size_t count);
+
+/* Part `part` of `parts` equal ones. Only polykern's rows from C can take slices. */
+buffer *plan_slice(plan *, const buffer *whole, size_t part, size_t parts);
 
 /* Each returns zeroed elements for the caller to fill in. */
 void *plan_input(buffer *);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define ROW_FORMAT "%-12s %-6s %-7s %-16s"
+#define ROW_FORMAT "%-12s %-6s %-7s %-20s"
 
 static void print_time(double seconds, FILE *out)
 {
@@ -12,6 +12,36 @@ static void print_time(double seconds, FILE *out)
     for (; seconds < 1 && unit + 1 < LENGTH(units); unit++)
         seconds *= 1000;
     fprintf(out, " %7.2f %s", seconds, units[unit]);
+}
+
+static void print_bytes(const json_t *traffic, const char *key, const char *label, FILE *out)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
+    double bytes = number_at(traffic, key);
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < LENGTH(units); unit++)
+        bytes /= 1024;
+    fprintf(out, " %6.*f %-3s %s", unit ? 1 : 0, bytes, units[unit], label);
+}
+
+static void print_traffic(const json_t *row, FILE *out)
+{
+    const json_t *traffic = json_object_get(row, "traffic");
+    const json_t *load = json_object_get(traffic, "load");
+    print_bytes(traffic, "bytes_uploaded", "up,", out);
+    if (!json_array_size(load)) {
+        print_bytes(traffic, "bytes_downloaded", "down,", out);
+        print_bytes(traffic, "bytes_evicted", "evicted", out);
+        return;
+    }
+    print_bytes(traffic, "bytes_between_devices", "between devices,", out);
+    print_bytes(json_object_get(row, "first_traffic"), "bytes_between_devices", "at first; load",
+                out);
+    double total = 0;
+    for (size_t i = 0; i < json_array_size(load); i++)
+        total += json_number_value(json_array_get(load, i));
+    for (size_t i = 0; i < json_array_size(load); i++)
+        fprintf(out, " %3.0f%%", 100 * json_number_value(json_array_get(load, i)) / total);
 }
 
 void report_print_row(const json_t *row, FILE *out)
@@ -32,6 +62,8 @@ void report_print_row(const json_t *row, FILE *out)
         print_time(median / units, out);
         fprintf(out, "/%s", text_at(row, "unit"));
     }
+    if (json_object_get(row, "traffic"))
+        print_traffic(row, out);
     const json_t *counters = json_object_get(row, "counters");
     if (number_at(counters, "replayed") > 0)
         fprintf(out, "  %.0f%% replayed",
@@ -51,7 +83,8 @@ size_t report_failures(const json_t *report)
 static void print_targets(const json_t *targets, FILE *out)
 {
     if (json_array_size(targets))
-        fprintf(out, "\n%-72s %6s %7s\n", "polykern's speed, as a multiple of another's", "Ratio",
+        fprintf(out, "\n%-72s %6s %7s\n",
+                "polykern's speed as a multiple of another's, or the share named", "Ratio",
                 "Target");
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);

@@ -39,19 +39,39 @@ static bool call_with_text(trial *t, pk_value callee, const char *text, pk_value
     return ok;
 }
 
+enum { SETTING_SIZE = 64, OWN_SETTINGS = 4 };
+
+/* What the contender adds to the user's settings, or NULL. */
+static const char *setting_of(contender_id contender, char space[SETTING_SIZE])
+{
+    if (contender >= SINGLE_GPU) {
+        snprintf(space, SETTING_SIZE, "device_policy=%s", contender_names[contender]);
+        return space;
+    }
+    return contender == POLYKERN_SYNC     ? "execution=sync"
+           : contender == POLYKERN_CC     ? "cpu_compiler=system"
+           : contender == POLYKERN_LIBTCC ? "cpu_compiler=libtcc"
+                                          : NULL;
+}
+
 static bool open_module(trial *t, state *s)
 {
     size_t count = 0;
     while (t->selection->settings[count])
         count++;
-    const char **settings = (const char **)host_alloc(count + 2, sizeof *settings);
-    memcpy((void *)settings, (const void *)t->selection->settings, count * sizeof *settings);
-    if (t->contender == POLYKERN_SYNC)
-        settings[count] = "execution=sync";
-    if (t->contender == POLYKERN_CC)
-        settings[count] = "cpu_compiler=system";
-    if (t->contender == POLYKERN_LIBTCC)
-        settings[count] = "cpu_compiler=libtcc";
+    const char **settings = (const char **)host_alloc(count + OWN_SETTINGS + 1, sizeof *settings);
+    const char **next = settings; /* later ones win */
+    char limit[SETTING_SIZE], own[SETTING_SIZE];
+    if (t->benchmark->group == MULTI_GPU && t->several_devices)
+        *next++ = t->several_devices;
+    for (size_t i = 0; i < count; i++)
+        *next++ = t->selection->settings[i];
+    if (t->plan->memory_limit) {
+        snprintf(limit, sizeof limit, "memory_limit=%zu", t->plan->memory_limit);
+        *next++ = limit;
+        *next++ = "devices=1";
+    }
+    *next = setting_of(t->contender, own);
     bool ok = succeeds(t, pk_open(settings, NULL, &s->context));
     free((void *)settings);
     pk_value build;
@@ -116,6 +136,46 @@ static bool prepare_calls(trial *t, state *s)
     return true;
 }
 
+static bool new_array(trial *t, const state *s, pk_type type, size_t count, pk_value *out)
+{
+    return succeeds(t,
+                    pk_array_new(s->context, type, &(int64_t){(int64_t)count}, 1, PK_ORDER_C, out));
+}
+
+static bool new_slice(trial *t, pk_value whole, size_t first, size_t count, pk_value *out)
+{
+    return succeeds(t, pk_slice(whole, &(pk_range){(int64_t)first, (int64_t)count, 1}, 1, out));
+}
+
+/* A slice goes with its whole. */
+static bool is_result(const buffer *b)
+{
+    return (b->whole ? b->whole : b)->expected != NULL;
+}
+
+/* Makes the results' arrays, or the others. For POLYKERN_SLICES they lie end to end in one. */
+static bool make_arrays(trial *t, state *s, bool results)
+{
+    const buffer *start = t->plan->buffers, *end = start + t->plan->buffer_count;
+    size_t total = 0, first = 0;
+    for (const buffer *b = start; b < end; b++)
+        total += is_result(b) == results ? b->count : 0;
+    pk_value all = pk_nil();
+    bool is_joined = t->contender == POLYKERN_SLICES;
+    bool ok = !is_joined || new_array(t, s, start->type, total, &all);
+    for (const buffer *b = start; ok && b < end; b++) {
+        if (is_result(b) != results)
+            continue;
+        pk_value *out = &s->arrays[b->index];
+        ok = is_joined  ? new_slice(t, all, first, b->count, out)
+             : b->whole ? new_slice(t, s->arrays[b->whole->index], b->first, b->count, out)
+                        : new_array(t, s, b->type, b->count, out);
+        first += b->count;
+    }
+    pk_release(all);
+    return ok;
+}
+
 static bool open_trial(trial *t)
 {
     state *s = t->state = host_alloc(1, sizeof *s);
@@ -124,12 +184,7 @@ static bool open_trial(trial *t)
     t->is_unavailable =
         t->contender == POLYKERN_CC && !*text_at(t->options, "cc") && !host_find_program("cc", cc);
     bool ok = t->is_unavailable ? trial_fail(t, "needs a C compiler") : open_module(t, s);
-    for (int i = 0; ok && i < t->plan->buffer_count; i++) {
-        const buffer *b = &t->plan->buffers[i];
-        int64_t count = (int64_t)b->count;
-        ok = succeeds(t, pk_array_new(s->context, b->type, &count, 1, PK_ORDER_C, &s->arrays[i]));
-    }
-    return ok && prepare_calls(t, s);
+    return ok && make_arrays(t, s, false) && make_arrays(t, s, true) && prepare_calls(t, s);
 }
 
 static void unmap(state *s, int index)
@@ -138,18 +193,40 @@ static void unmap(state *s, int index)
     s->mappings[index] = pk_nil();
 }
 
+/* Maps the array's host copy, and fills it with the input, or else spoils it. */
+static bool fill_mapped(trial *t, state *s, const buffer *b)
+{
+    pk_memory memory = {.size = sizeof memory};
+    if (!succeeds(t, pk_array_map(s->arrays[b->index], PK_WRITE, &memory, &s->mappings[b->index])))
+        return false;
+    host_copy(memory.data, b->input, b->bytes);
+    return true;
+}
+
+/* The old ones are spoiled, since the new ones will get their memory. */
+static bool renew_results(trial *t, state *s)
+{
+    for (int i = 0; i < t->plan->buffer_count; i++) {
+        if (!is_result(&t->plan->buffers[i]))
+            continue;
+        unmap(s, i);
+        if (t->results[i] && !fill_mapped(t, s, &t->plan->buffers[i]))
+            return false;
+        unmap(s, i);
+        pk_release(s->arrays[i]);
+        s->arrays[i] = pk_nil();
+    }
+    return make_arrays(t, s, true) && prepare_calls(t, s);
+}
+
 /* In the pinned case, leaves each input in its array's mapped host copy. */
 static bool lay_out_inputs(trial *t, state *s)
 {
     for (int i = 0; t->memory == PINNED && i < t->plan->buffer_count; i++) {
         const buffer *b = &t->plan->buffers[i];
-        pk_memory memory = {.size = sizeof memory};
         unmap(s, i);
-        if (!b->input)
-            continue;
-        if (!succeeds(t, pk_array_map(s->arrays[i], PK_WRITE, &memory, &s->mappings[i])))
+        if (b->input && !fill_mapped(t, s, b))
             return false;
-        host_copy(memory.data, b->input, b->bytes);
     }
     return true;
 }
@@ -208,7 +285,8 @@ static bool run(trial *t, double *seconds)
 {
     state *s = t->state;
     const plan *p = t->plan;
-    if ((p->vary && !prepare_calls(t, s)) || !lay_out_inputs(t, s))
+    if ((p->vary && !prepare_calls(t, s)) || (p->memory_limit && !renew_results(t, s)) ||
+        !lay_out_inputs(t, s))
         return false;
     double variables[MAX_VARIABLES] = {0};
     pk_status status = PK_OK;
@@ -219,11 +297,12 @@ static bool run(trial *t, double *seconds)
     return succeeds(t, status) && succeeds(t, pk_synchronize(s->context));
 }
 
-static json_t *read_counters(pk_context *context)
+static json_t *read_counters(const trial *t)
 {
+    const state *s = t->state;
     json_t *counters = json_object();
     pk_value stats = pk_nil(), names = pk_nil(), name, value;
-    if (pk_stats(context, &stats) == PK_OK && pk_members(stats, &names) == PK_OK) {
+    if (pk_stats(s->context, &stats) == PK_OK && pk_members(stats, &names) == PK_OK) {
         for (int64_t i = 0; pk_get(names, i, &name) == PK_OK; i++) {
             const char *text = pk_string_text(name, NULL);
             if (pk_member(stats, text, &value) == PK_OK)
@@ -240,7 +319,7 @@ static void close_trial(trial *t)
 {
     state *s = t->state;
     if (s->context)
-        t->counters = read_counters(s->context);
+        t->counters = read_counters(t);
     for (int i = 0; i < MAX_BUFFERS; i++) {
         unmap(s, i);
         pk_release(s->arrays[i]);
@@ -253,4 +332,4 @@ static void close_trial(trial *t)
     free(s);
 }
 
-const executor polykern_executor = {open_trial, run, close_trial};
+const executor polykern_executor = {open_trial, run, close_trial, .count = read_counters};

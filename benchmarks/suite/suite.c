@@ -12,6 +12,8 @@ static const double WARM_UP_SECONDS = 0.02, MEASURING_SECONDS = 0.06;
 
 const char *const size_names[] = {"small", "large", NULL};
 const char *const memory_names[] = {"host", "pinned", NULL};
+const char *const group_names[] = {"workloads", "micro",    "languages",
+                                   "multi-gpu", "eviction", NULL};
 const char *const contender_names[] = {"polykern",
                                        "polykern-sync",
                                        "driver-stream",
@@ -25,6 +27,13 @@ const char *const contender_names[] = {"polykern",
                                        "polykern-libtcc",
                                        "openmp",
                                        "pocl",
+                                       "polykern-slices",
+                                       "single-gpu",
+                                       "round-robin",
+                                       "stream-aware",
+                                       "min-transfer-size",
+                                       "minmin-transfer-time",
+                                       "minmax-transfer-time",
                                        "c",
                                        "python",
                                        "javascript",
@@ -50,6 +59,13 @@ static const struct {
     [OPENMP] = {&openmp_executor, .needs_cpu = true},
     [POCL] = {&pocl_executor, .needs_cpu = true},
     [NUMPY] = {&python_executor, false, false},
+    [POLYKERN_SLICES] = {&polykern_executor, false, true},
+    [SINGLE_GPU] = {&polykern_executor},
+    [ROUND_ROBIN] = {&polykern_executor},
+    [STREAM_AWARE] = {&polykern_executor},
+    [MIN_TRANSFER_SIZE] = {&polykern_executor},
+    [MINMIN_TRANSFER_TIME] = {&polykern_executor},
+    [MINMAX_TRANSFER_TIME] = {&polykern_executor},
 };
 
 bool trial_fail(trial *t, const char *format, ...)
@@ -101,6 +117,14 @@ json_t *trial_summary(double *times, int count, int warm_ups)
                      times[count - 1]);
 }
 
+/* NULL unless the row reports its traffic. */
+static json_t *count_so_far(const trial *t)
+{
+    const executor *runner = contenders[t->contender].executor;
+    bool is_wanted = t->benchmark->group == MULTI_GPU || t->benchmark->group == EVICTION;
+    return is_wanted && runner->count ? runner->count(t) : NULL;
+}
+
 /* NULL if a run failed. */
 static json_t *measure(trial *t, plan *p)
 {
@@ -111,15 +135,25 @@ static json_t *measure(trial *t, plan *p)
     int most = asked ? asked : MAX_RUNS;
     double *times = host_alloc((size_t)most, sizeof *times);
     bool ok = run_once(t, p, (unsigned)warm_ups++, &times[0]);
+    json_t *after_first = count_so_far(t);
 
     /* The first run allocates, so its time does not count as warming up. */
     double until = host_seconds() + (is_long ? 0 : WARM_UP_SECONDS);
     while (ok && warm_ups < MAX_WARM_UPS && (warm_ups < least_warm_ups || host_seconds() < until))
         ok = run_once(t, p, (unsigned)warm_ups++, &times[0]);
+    json_t *when_warm = count_so_far(t);
     until = host_seconds() + MEASURING_SECONDS;
     for (; ok && count < most && (count < least || host_seconds() < until); count++)
         ok = run_once(t, p, (unsigned)(MAX_WARM_UPS + count), &times[count]);
     json_t *summary = ok ? trial_summary(times, count, warm_ups) : NULL;
+    json_t *at_end = count_so_far(t);
+    if (summary && at_end) {
+        json_object_set_new(summary, "traffic", traffic_between(when_warm, at_end, count));
+        json_object_set_new(summary, "first_traffic", traffic_between(NULL, after_first, 1));
+    }
+    json_decref(after_first);
+    json_decref(when_warm);
+    json_decref(at_end);
     free(times);
     return summary;
 }
@@ -141,6 +175,9 @@ json_t *trial_row(const trial *t, json_t *summary)
     json_t *row = json_pack("{sssssssssIss}", "benchmark", t->benchmark->name, "size",
                             size_names[p->is_large], "memory", memory_names[t->memory], "contender",
                             contender_names[t->contender], "n", (json_int_t)p->n, "status", status);
+    json_object_set_new(row, "group", json_string(group_names[t->benchmark->group]));
+    if (p->memory_limit && contenders[t->contender].executor == &polykern_executor)
+        json_object_set_new(row, "memory_limit", json_integer((json_int_t)p->memory_limit));
     if (t->benchmark->unit) {
         json_object_set_new(row, "unit", json_string(t->benchmark->unit));
         json_object_set_new(row, "units", json_integer((json_int_t)p->units));
@@ -184,7 +221,8 @@ static bool is_chosen(const trial *t, size_id size, bool is_for_cpu)
            selection_allows(s->memories, t->memory) &&
            selection_allows(b->contenders, t->contender) &&
            selection_allows(s->contenders, t->contender) &&
-           (t->memory == HOST || (!b->unit && contenders[t->contender].takes_pinned)) &&
+           (b->group == WORKLOADS || (t->memory == PINNED) == (b->group == EVICTION)) &&
+           (t->memory == HOST || contenders[t->contender].takes_pinned) &&
            (s->contenders || !is_for_cpu || !contenders[t->contender].needs_gpu) &&
            (s->contenders || !contenders[t->contender].needs_cpu || (is_for_cpu && size == LARGE));
 }
@@ -246,6 +284,19 @@ static pk_status read_options(const char *const *settings, json_t *options)
     return pk_close(context);
 }
 
+/* Every GPU, or logical devices where there is at most one. The user's settings outrank it. */
+static const char *choose_several_devices(const trial *t)
+{
+    if (getenv("POLYKERN_DEVICES"))
+        return NULL;
+    pk_context *context = NULL;
+    pk_value count = pk_int(0);
+    if (pk_open(t->selection->settings, NULL, &context) == PK_OK)
+        pk_eval(context, "cudaGetDeviceCount()", &count);
+    pk_close(context);
+    return count.as.i > 1 ? "devices=all" : "devices=4";
+}
+
 pk_status suite_run(const selection *chosen, json_t **report)
 {
     host_drop_relative_paths();
@@ -259,6 +310,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
     }
     common.versions =
         json_pack("{sssi}", "polykern", pk_version(), "processors", host_processors());
+    common.several_devices = choose_several_devices(&common);
     json_t *rows = json_array();
     visit_rows(common, rows, visit_rows(common, NULL, 0));
     for (size_t i = 0; i < CONTENDER_COUNT; i++)
@@ -268,6 +320,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
     /* A folder says nothing about a measurement, and reports get published. */
     json_object_del(common.options, "cache_dir");
     json_object_del(common.options, "cc");
+    json_object_del(common.options, "bandwidth_matrix");
     *report = json_pack("{sisososfsoso}", "version", REPORT_VERSION, "system", common.versions,
                         "options", common.options, "seconds", host_seconds() - start, "rows", rows,
                         "targets", targets_judge(rows));

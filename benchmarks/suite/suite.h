@@ -21,6 +21,14 @@ typedef enum {
     POLYKERN_LIBTCC,
     OPENMP,
     POCL,
+    POLYKERN_SLICES,
+    /* polykern under GrCUDA's device policies, whose names they have. */
+    SINGLE_GPU,
+    ROUND_ROBIN,
+    STREAM_AWARE,
+    MIN_TRANSFER_SIZE,
+    MINMIN_TRANSFER_TIME,
+    MINMAX_TRANSFER_TIME,
     CONTENDER_COUNT,
     /* The host languages follow, in contender_names alone. They carry out no plan. */
     LANGUAGE_C = CONTENDER_COUNT
@@ -31,15 +39,19 @@ typedef enum {
 typedef enum { SMALL, LARGE, SIZE_COUNT } size_id;
 typedef enum { HOST, PINNED, MEMORY_COUNT } memory_id;
 
-extern const char *const contender_names[], *const size_names[], *const memory_names[];
+/* Workloads are timed with both kinds of memory, eviction with pinned, and the rest with the
+ * host's. */
+typedef enum { WORKLOADS, MICRO, HOST_LANGUAGES, MULTI_GPU, EVICTION, GROUP_COUNT } group_id;
+
+extern const char *const contender_names[], *const size_names[], *const memory_names[],
+                                                                     *const group_names[];
 
 typedef struct {
     const char *name, *summary;
     void (*build)(plan *);
     unsigned contenders, sizes; /* sets of BIT() */
-    /* What a micro-benchmark's time is divided by. NULL for a workload, which alone is also
-     * timed with pinned memory. */
-    const char *unit;
+    group_id group;
+    const char *unit; /* what the time is divided by, or NULL */
 } benchmark;
 
 /* Ends with a NULL name. */
@@ -70,6 +82,13 @@ pk_status suite_run(const selection *, json_t **report);
 size_t report_failures(const json_t *report);
 void report_print(const json_t *report, FILE *);
 void report_print_row(const json_t *row, FILE *);
+
+/* The bytes that a run moved and each device's load, from polykern's counters around `runs` of
+ * them. `before` is NULL for a new context. */
+json_t *traffic_between(const json_t *before, const json_t *after, int runs);
+
+/* How far from the mean load the furthest device is, as a share of that mean. */
+double traffic_imbalance(const json_t *traffic);
 
 /* The ratios that polykern is held to, for those that the rows allow. */
 json_t *targets_judge(const json_t *rows);

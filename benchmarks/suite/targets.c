@@ -1,4 +1,5 @@
-/* targets.c: the ratios that polykern is held to. Each is a speed, so higher is better. */
+/* targets.c: the ratios that polykern is held to. Each is a speed or a share, and higher is better.
+ */
 #include "suite/suite.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ typedef struct {
     double target;
 } comparison;
 
-static const comparison micro_comparisons[] = {
+static const comparison comparisons[] = {
     {"chain", SMALL, HOST, POLYKERN, BIT(DRIVER_GRAPH), 0.8},
     {"chain", SMALL, HOST, POLYKERN, BIT(DRIVER_STREAM), 2},
     {"chain", SMALL, HOST, POLYKERN_PYTHON, BIT(DRIVER_GRAPH), 0.8},
@@ -32,6 +33,8 @@ static const comparison micro_comparisons[] = {
     {"element-get", SMALL, HOST, POLYKERN_PYTHON, BIT(NUMPY), 1},
     {"copy-from", LARGE, HOST, POLYKERN_PYTHON, BIT(CUPY), 4},
     {"copy-to", LARGE, HOST, POLYKERN_PYTHON, BIT(CUPY), 2.5},
+    {"eviction", LARGE, PINNED, POLYKERN, BIT(DRIVER_STREAMS), 0.7},
+    {"eviction", LARGE, PINNED, POLYKERN_SLICES, BIT(DRIVER_STREAMS), 0.7},
 };
 
 static bool holds(const json_t *row, const char *key, const char *text)
@@ -88,7 +91,7 @@ static void judge_mean(json_t *targets, const json_t *rows, size_id least, conte
     double log_sum = 0;
     int count = 0, possible = 0;
     for (const benchmark *b = benchmarks; b->name; b++) {
-        for (size_id size = least; !b->unit && size < SIZE_COUNT; size++, possible++) {
+        for (size_id size = least; b->group == WORKLOADS && size < SIZE_COUNT; size++, possible++) {
             contender_id best;
             comparison c = {b->name, size, HOST, ours, BIT(rival)};
             double ratio = ratio_of(rows, &c, &best);
@@ -103,13 +106,32 @@ static void judge_mean(json_t *targets, const json_t *rows, size_id least, conte
             exp(log_sum / count), target);
 }
 
+/* Partitions that share nothing should stay apart, and spread evenly. */
+static void judge_placement(json_t *targets, const json_t *row)
+{
+    const json_t *traffic = json_object_get(row, "traffic");
+    size_t devices = json_array_size(json_object_get(traffic, "load"));
+    if (devices < 2 || !holds(row, "contender", contender_names[POLYKERN]) ||
+        !(holds(row, "benchmark", "b1m") || holds(row, "benchmark", "b5m")))
+        return;
+    const char *name = text_at(row, "benchmark"), *size = text_at(row, "size");
+    double with_host =
+        number_at(traffic, "bytes_uploaded") + number_at(traffic, "bytes_downloaded");
+    add(targets,
+        json_sprintf("%s, %s, %zu devices: bytes moved that are not between devices", name, size,
+                     devices),
+        with_host / (with_host + number_at(traffic, "bytes_between_devices")), 1);
+    add(targets, json_sprintf("%s, %s, %zu devices: evenness of the load", name, size, devices),
+        1 - traffic_imbalance(traffic), 0.9);
+}
+
 json_t *targets_judge(const json_t *rows)
 {
     json_t *targets = json_array();
-    for (size_t i = 0; i < LENGTH(micro_comparisons); i++)
-        judge(targets, rows, &micro_comparisons[i]);
+    for (size_t i = 0; i < LENGTH(comparisons); i++)
+        judge(targets, rows, &comparisons[i]);
     for (const benchmark *b = benchmarks; b->name; b++) {
-        if (b->unit)
+        if (b->group != WORKLOADS)
             continue;
         double small = strcmp(b->name, "stencil") == 0 || strcmp(b->name, "b7") == 0 ? 1.5 : 1;
         for (memory_id memory = HOST; memory < MEMORY_COUNT; memory++)
@@ -121,6 +143,8 @@ json_t *targets_judge(const json_t *rows)
         judge(targets, rows,
               &(comparison){b->name, LARGE, HOST, POLYKERN_LIBTCC, BIT(OPENMP), 1 / 25.0});
     }
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        judge_placement(targets, json_array_get(rows, i));
     judge_mean(targets, rows, SMALL, POLYKERN_PYTHON, CUPY, 3);
     judge_mean(targets, rows, LARGE, POLYKERN_CC, OPENMP, 1 / 2.0);
     for (contender_id language = LANGUAGE_C + 1; contender_names[language]; language++) {

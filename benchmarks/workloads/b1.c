@@ -1,7 +1,7 @@
 /* b1.c: difference of squares. Two roots and a join. n is the length of each vector.
  *
  * The inputs are random: with GrCUDA's 1 / (i + 1), all but the first elements are too small
- * for a mistake in them to show. */
+ * for a mistake in them to show. b1m is the same on each partition, with arrays of its own. */
 #include "workloads/workloads.h"
 
 enum { PARTS = 64 };
@@ -23,11 +23,8 @@ static void sum_parts(void *shared, size_t begin, size_t end)
     }
 }
 
-void build_b1(plan *p)
+static buffer *add_difference(plan *p, size_t n)
 {
-    size_t n = plan_size(p, 10000, 80000000, 1000, 1000000);
-    plan_include(p, "b1.cu");
-    plan_include(p, "reduce.cu");
     buffer *x = plan_random(p, "x", n, 0, 1), *y = plan_random(p, "y", n, 0, 2);
     buffer *x1 = plan_floats(p, "x1", n), *y1 = plan_floats(p, "y1", n);
     buffer *total = plan_floats(p, "total", 1);
@@ -41,7 +38,6 @@ void build_b1(plan *p)
     plan_zero(p, 0, total);
     plan_wait(p, 0, x_is_squared);
     LAUNCH(p, 0, "sum_differences", line, OUT(total), IN(x1), IN(y1), INT(n));
-    plan_download(p, 0, total);
 
     reference r = {x->input, y->input, n};
     host_parallel(PARTS, 1, sum_parts, &r);
@@ -49,4 +45,28 @@ void build_b1(plan *p)
     for (int part = 0; part < PARTS; part++)
         sum += r.sums[part];
     *(float *)plan_expect(total, 0, 5e-5) = (float)sum;
+    return total;
+}
+
+static void build(plan *p, size_t partitions)
+{
+    plan_include(p, "b1.cu");
+    plan_include(p, "reduce.cu");
+    buffer *totals[PARTITIONS];
+    for (size_t k = 0; k < partitions; k++)
+        totals[k] = add_difference(p, p->n / partitions);
+    for (size_t k = 0; k < partitions; k++)
+        plan_download(p, 0, totals[k]);
+}
+
+void build_b1(plan *p)
+{
+    plan_size(p, 10000, 80000000, 1000, 1000000);
+    build(p, 1);
+}
+
+void build_b1m(plan *p)
+{
+    plan_size(p, 16000, 32000000, 1600, 1000000);
+    build(p, PARTITIONS);
 }

@@ -1,9 +1,9 @@
-/* b5.c: Black-Scholes prices. Independent launches. n is the length of each of 24 vectors. */
+/* b5.c: Black-Scholes prices. Independent launches. n is the length of each vector. */
 #include "workloads/workloads.h"
 
 #include <math.h>
 
-enum { VECTORS = 24 };
+enum { VECTORS = 24, CHUNKS = 32, LIMITS_OF_DATA = 4 };
 enum { UPLOADING, PRICING, DOWNLOADING };
 static const double RATE = 0.08, VOLATILITY = 0.3, YEARS = 1, STRIKE = 60;
 
@@ -28,15 +28,15 @@ static void draw_and_price(void *shared, size_t begin, size_t end)
     }
 }
 
-void build_b5(plan *p)
+static void build(plan *p, int vectors)
 {
-    size_t n = plan_size(p, 1000, 1500000, 100, 20000);
+    size_t n = p->n;
     plan_include(p, "b5.cu");
-    buffer *prices[VECTORS];
-    size_t priced[VECTORS];
+    buffer *prices[CHUNKS];
+    size_t priced[CHUNKS];
     /* Large vectors go down a pipeline, which keeps the link busy both ways. For small ones its
      * events would cost more than they gain, so each stays on one stream. */
-    for (int k = 0; k < VECTORS; k++) {
+    for (int k = 0; k < vectors; k++) {
         buffer *spots = plan_buffer(p, "spots", PK_TYPE_FLOAT64, n);
         prices[k] = plan_buffer(p, "prices", PK_TYPE_FLOAT64, n);
         /* The kernel's polynomial is within 7.5e-8 of the distribution function. */
@@ -51,9 +51,28 @@ void build_b5(plan *p)
                DOUBLE(STRIKE));
         priced[k] = p->is_large ? plan_mark(p, PRICING) : 0;
     }
-    for (int k = 0; k < VECTORS; k++) {
+    for (int k = 0; k < vectors; k++) {
         if (p->is_large)
             plan_wait(p, DOWNLOADING, priced[k]);
         plan_download(p, p->is_large ? DOWNLOADING : k % MAX_STREAMS, prices[k]);
     }
+}
+
+void build_b5(plan *p)
+{
+    plan_size(p, 1000, 1500000, 100, 20000);
+    build(p, VECTORS);
+}
+
+void build_b5m(plan *p)
+{
+    plan_size(p, 1000, 750000, 100, 20000);
+    build(p, VECTORS);
+}
+
+void build_eviction(plan *p)
+{
+    p->units = 2 * sizeof(double) * CHUNKS * plan_size(p, 0, 1 << 22, 0, 1 << 13);
+    p->memory_limit = p->units / LIMITS_OF_DATA;
+    build(p, CHUNKS);
 }

@@ -9,22 +9,28 @@ enum {
     ON_CPU = BIT(POLYKERN_CC) | BIT(POLYKERN_LIBTCC) | BIT(OPENMP),
     WORKLOAD = FROM_C | FROM_PYTHON | BIT(POLYKERN_SYNC) | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH) |
                ON_CPU,
+    EACH_POLICY = BIT(POLYKERN) | BIT(SINGLE_GPU) | BIT(ROUND_ROBIN) | BIT(STREAM_AWARE) |
+                  BIT(MIN_TRANSFER_SIZE) | BIT(MINMIN_TRANSFER_TIME) | BIT(MINMAX_TRANSFER_TIME),
     BOTH_SIZES = BIT(SMALL) | BIT(LARGE)
 };
 
 const benchmark benchmarks[] = {
     {"chain", "A repeating chain of tiny kernels", build_chain,
-     FROM_C | FROM_PYTHON | BIT(DRIVER_GRAPH) | BIT(CUDA_CORE), BIT(SMALL), "launch"},
+     FROM_C | FROM_PYTHON | BIT(DRIVER_GRAPH) | BIT(CUDA_CORE), BIT(SMALL), MICRO, "launch"},
     {"four-chains", "Four such chains, independent and interleaved", build_four_chains,
-     FROM_C | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH), BIT(SMALL), "launch"},
+     FROM_C | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH), BIT(SMALL), MICRO, "launch"},
     {"no-repeat", "Tiny kernels and their arrays, drawn at random", build_no_repeat,
-     FROM_C | FROM_PYTHON | BIT(CUDA_CORE), BIT(SMALL), "launch"},
+     FROM_C | FROM_PYTHON | BIT(CUDA_CORE), BIT(SMALL), MICRO, "launch"},
     {"launch-read", "A tiny kernel, then a read of one element", build_launch_read,
-     FROM_C | FROM_PYTHON, BIT(SMALL), "round"},
-    {"element-set", "x[i] = v in a Python loop", build_elements, ELEMENTS, BIT(SMALL), "element"},
-    {"element-get", "x[i] in a Python loop", build_elements, ELEMENTS, BIT(SMALL), "element"},
-    {"copy-from", "1 GiB from NumPy to the device", build_copy, FROM_PYTHON, BIT(LARGE), "byte"},
-    {"copy-to", "1 GiB from the device to NumPy", build_copy, FROM_PYTHON, BIT(LARGE), "byte"},
+     FROM_C | FROM_PYTHON, BIT(SMALL), MICRO, "round"},
+    {"element-set", "x[i] = v in a Python loop", build_elements, ELEMENTS, BIT(SMALL), MICRO,
+     "element"},
+    {"element-get", "x[i] in a Python loop", build_elements, ELEMENTS, BIT(SMALL), MICRO,
+     "element"},
+    {"copy-from", "1 GiB from NumPy to the device", build_copy, FROM_PYTHON, BIT(LARGE), MICRO,
+     "byte"},
+    {"copy-to", "1 GiB from the device to NumPy", build_copy, FROM_PYTHON, BIT(LARGE), MICRO,
+     "byte"},
     {"b1", "Difference of squares", build_b1, WORKLOAD | BIT(POCL), BOTH_SIZES},
     {"b5", "Black-Scholes over 24 vectors", build_b5, WORKLOAD | BIT(POCL), BOTH_SIZES},
     {"b6", "A classifier ensemble", build_b6, WORKLOAD, BOTH_SIZES},
@@ -34,7 +40,18 @@ const benchmark benchmarks[] = {
     {"b10", "A convolutional network with two towers", build_b10, WORKLOAD, BOTH_SIZES},
     {"stencil", "1,000 steps of diffusion, swapping two buffers", build_stencil,
      WORKLOAD | BIT(POCL), BOTH_SIZES},
+    {"b1m", "b1 in 16 partitions, on several devices", build_b1m, EACH_POLICY, BOTH_SIZES,
+     MULTI_GPU},
+    {"b5m", "b5 on several devices", build_b5m, EACH_POLICY, BOTH_SIZES, MULTI_GPU},
+    {"b6m", "b6 in 16 partitions, on several devices", build_b6m, EACH_POLICY, BOTH_SIZES,
+     MULTI_GPU},
+    {"b9m", "Dense conjugate gradient in 16 partitions, on several devices", build_b9m, EACH_POLICY,
+     BOTH_SIZES, MULTI_GPU},
+    {"b11m", "A dense matrix in 16 partitions times a vector, on several devices", build_b11m,
+     EACH_POLICY, BOTH_SIZES, MULTI_GPU},
+    {"eviction", "Black-Scholes over 4 times the memory limit", build_eviction,
+     BIT(POLYKERN) | BIT(POLYKERN_SLICES) | BIT(DRIVER_STREAMS), BIT(LARGE), EVICTION, "byte"},
     {NULL},
 };
 
-_Static_assert(LENGTH(benchmarks) <= LANGUAGES, "a selection has a bit for each");
+_Static_assert(GROUP_COUNT + LENGTH(benchmarks) <= LANGUAGES, "a selection has a bit for each");

@@ -39,17 +39,18 @@ static int choose(const char *what, const char *list, const char *const *names, 
 
 static int choose_benchmarks(const char *const *operands, unsigned *set)
 {
-    const char *names[MAX_NAMES] = {"micro", "workloads", "languages"};
-    enum { MICRO = 1, WORKLOADS = 2, HOST_LANGUAGES = 4, GROUPS = 3 };
+    enum { GROUPS = EVICTION }; /* which has one benchmark, of its own name */
+    const char *names[MAX_NAMES] = {NULL};
+    memcpy((void *)names, (const void *)group_names, GROUPS * sizeof *names);
     for (size_t i = 0; benchmarks[i].name; i++)
         names[GROUPS + i] = benchmarks[i].name;
     unsigned chosen = 0;
     for (; *operands; operands++)
         if (choose("benchmark", *operands, names, &chosen) != EXIT_SUCCESS)
             return EXIT_USAGE;
-    *set = chosen >> GROUPS | (chosen & HOST_LANGUAGES ? BIT(LANGUAGES) : 0);
+    *set = chosen >> GROUPS | (chosen & BIT(HOST_LANGUAGES) ? BIT(LANGUAGES) : 0);
     for (size_t i = 0; benchmarks[i].name; i++)
-        if (chosen & (benchmarks[i].unit ? MICRO : WORKLOADS))
+        if (benchmarks[i].group != EVICTION && (chosen & BIT(benchmarks[i].group)))
             *set |= BIT(i);
     return EXIT_SUCCESS;
 }

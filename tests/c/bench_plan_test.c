@@ -20,11 +20,15 @@ static void learn(knowledge *to, const knowledge *from)
 }
 
 typedef struct {
+    const buffer *buffers;
     knowledge streams[MAX_STREAMS], host, writes[MAX_BUFFERS], uses[MAX_BUFFERS];
 } tracker;
 
+/* A slice counts as its whole. */
 static bool is_ordered(tracker *t, const step *at, size_t number, int array, bool writes)
 {
+    if (t->buffers[array].whole)
+        array = t->buffers[array].whole->index;
     const knowledge *needed = writes ? &t->uses[array] : &t->writes[array];
     for (int s = 0; s < MAX_STREAMS; s++)
         if (needed->done[s] > t->streams[at->stream].done[s])
@@ -38,7 +42,7 @@ static bool is_ordered(tracker *t, const step *at, size_t number, int array, boo
 /* The number, from 1, of the first step that races with an earlier one; 0 if none does. */
 static size_t first_race(const plan *p)
 {
-    tracker t = {0};
+    tracker t = {p->buffers};
     knowledge *after = host_alloc(p->step_count, sizeof *after);
     size_t number = 0;
     bool ok = true;
