@@ -287,7 +287,8 @@ static pk_status read_options(const char *const *settings, json_t *options)
 /* Every GPU, or logical devices where there is at most one. The user's settings outrank it. */
 static const char *choose_several_devices(const trial *t)
 {
-    if (getenv("POLYKERN_DEVICES"))
+    const char *given = getenv("POLYKERN_DEVICES");
+    if (given && *given)
         return NULL;
     pk_context *context = NULL;
     pk_value count = pk_int(0);

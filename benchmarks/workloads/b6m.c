@@ -99,8 +99,8 @@ void build_b6m(plan *p)
     draw_and_classify(&s);
 
     const ensemble *e = &s.ensemble;
-    const buffer *inputs[] = {e->bayes, e->ridge, e->intercept, e->r1, e->r2};
-    for (size_t i = 0; i < LENGTH(inputs); i++)
+    const buffer *inputs[] = {e->bayes, e->ridge, e->intercept, e->r1, e->r2, NULL};
+    for (size_t i = 0; inputs[i]; i++)
         plan_upload(p, 0, inputs[i]);
     add_statistics(p, &s);
     for (size_t k = 0; k < PARTITIONS; k++) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,9 @@ import polykern as pk
 COMMAND = Path(pk.__file__).parents[2] / "bin" / "polykern"
 CHART = Path(__file__).parents[2] / "benchmarks" / "chart.py"
 WORKLOADS = ["b1", "b5", "b6", "b7", "b8", "b9", "b10", "stencil"]
+MULTI_GPU = ["b1m", "b5m", "b6m", "b9m", "b11m"]
+POLICIES = ["polykern", "single-gpu", "round-robin", "stream-aware", "min-transfer-size"]
+POLICIES += ["minmin-transfer-time", "minmax-transfer-time"]
 MICRO = "chain four-chains no-repeat launch-read element-set element-get copy-from copy-to"
 LANGUAGES = ["c", "python", "javascript", "java", "ruby", "r"]
 MEASURES = ["launch", "set", "get", "copy-in", "copy-out"]
@@ -56,6 +60,46 @@ def test_every_small_workload_is_right_from_c_and_from_python():
 def test_every_large_workload_is_right():
     report = report_of("workloads", "--size=large", "--contender=polykern", "--memory=pinned")
     assert column(report, "benchmark", "status") == [(name, "ok") for name in WORKLOADS]
+
+
+@pytest.mark.parametrize("devices", [2, 4])
+def test_every_policy_is_right_and_the_default_keeps_partitions_apart_and_even(devices):
+    policies = POLICIES[:3] if "LD_PRELOAD" in os.environ else POLICIES  # sanitizers are slow
+    chosen = ["--size=small", f"--devices={devices}", "--contender", ",".join(policies)]
+    report = report_of("multi-gpu", *chosen)
+    assert column(report, "benchmark", "contender", "status") == [
+        (name, policy, "ok") for name in MULTI_GPU for policy in policies
+    ]
+    traffic = {row[:2]: row[2] for row in column(report, "benchmark", "contender", "traffic")}
+    launches = {"b1m": 48, "b5m": 24, "b6m": 87, "b9m": 1085, "b11m": 32}
+    for (name, policy), run in traffic.items():
+        assert (len(run["load"]), sum(run["launches"])) == (devices, launches[name])
+        if policy == "single-gpu":
+            assert (run["launches"][0], run["bytes_between_devices"]) == (launches[name], 0)
+    assert traffic["b1m", "round-robin"]["bytes_between_devices"] > 0
+    for name in ("b1m", "b5m"):
+        run = traffic[name, "polykern"]
+        assert run["bytes_between_devices"] == 0
+        assert run["load"] == [pytest.approx(sum(run["load"]) / devices, rel=0.1)] * devices
+    assert [target["met"] for target in report["targets"]] == [True] * 4
+
+
+def test_a_poor_placement_misses_its_targets_and_the_table_shows_why():
+    chosen = ["b1m", "--size=small", "--contender=polykern"]
+    moved, even = report_of(*chosen, "--device-policy=round-robin")["targets"]
+    assert (moved["met"], even["name"]) == (False, "b1m, small, 4 devices: evenness of the load")
+    table = bench(*chosen, "--device-policy=single-gpu", env={"POLYKERN_DEVICES": "2"}).stdout
+    assert re.search(r" 0 B +between devices, +0 B +at first; load 100% +0%", table)
+    assert re.search(r"2 devices: evenness of the load +0.00 +0.90 +MISSED", table)
+
+
+def test_both_forms_of_eviction_are_right_and_move_each_byte_once():
+    report = report_of("eviction", "--devices=2")
+    assert column(report, "contender", "status") == [("polykern", "ok"), ("polykern-slices", "ok")]
+    for data, limit, run in column(report, "units", "memory_limit", "traffic"):
+        assert data == 4 * limit
+        assert run["bytes_uploaded"] == run["bytes_downloaded"] == data // 2
+        assert run["bytes_evicted"] >= data // 2 - limit
 
 
 def test_the_cpus_baselines_are_right_and_set_its_targets():
@@ -179,7 +223,7 @@ def test_a_wrong_result_fails_and_has_no_time(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["b2"], 2, "unknown benchmark 'b2'; there are: micro workloads languages chain"),
+        (["b2"], 2, "unknown benchmark 'b2'; there are: workloads micro languages multi-gpu chain"),
         (["--size", "small,huge"], 2, "unknown size 'huge'"),
         (["--contender", "cuda"], 2, "unknown contender 'cuda'"),
         (["--runs", "0"], 2, "--runs takes a number"),
@@ -198,7 +242,8 @@ def test_bad_arguments_are_refused_before_anything_runs(tmp_path, arguments, sta
 
 def test_the_list_names_every_benchmark():
     lines = bench("--list").stdout.splitlines()
-    assert [line.split()[0] for line in lines[::2]] == [*MICRO.split(), *WORKLOADS, "languages"]
+    names = [*MICRO.split(), *WORKLOADS, *MULTI_GPU, "eviction", "languages"]
+    assert [line.split()[0] for line in lines[::2]] == names
 
 
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer breaks matplotlib")
