@@ -13,6 +13,12 @@ static const char trial[] =
     "buildkernel(source, \"square\")(1, len(x))(x)\n"
     "x\n";
 
+static const flag_def flags[] = {
+    {"bandwidth", 0, NULL,
+     "only measure the devices' links, and print the CSV or write it to FILE"},
+    {NULL},
+};
+
 static void print_row(const char *name, const char *verdict, const char *lines)
 {
     printf("%-*s%-*s", NAME_WIDTH, name, VERDICT_WIDTH, verdict);
@@ -74,9 +80,8 @@ static bool is_on_gpu(pk_context *context)
     return found;
 }
 
-static int run(const char *const *operands, const char *const *settings)
+static int check_machine(const char *const *settings)
 {
-    (void)operands;
     int exit_status = print_survey(settings);
     if (exit_status != EXIT_SUCCESS)
         return exit_status;
@@ -95,5 +100,54 @@ static int run(const char *const *operands, const char *const *settings)
     return problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Writes to standard output if `path` is NULL. */
+static pk_status write_bandwidth(pk_context *context, const char *path)
+{
+    pk_value file = pk_nil(), rates = pk_nil();
+    pk_status status = path ? pk_string(path, strlen(path), &file) : PK_OK;
+    if (status == PK_OK)
+        status = session_call(context, "TOOLS::bandwidth", &file, path != NULL, &rates);
+    if (status == PK_OK && !path)
+        fputs(pk_string_text(rates, NULL), stdout);
+    pk_release(rates);
+    pk_release(file);
+    return status;
+}
+
+static int measure_bandwidth(const char *const *settings, const char *path)
+{
+    /* A default, which the environment and the command line both outrank. */
+    const char *devices = getenv("POLYKERN_DEVICES");
+    setenv("POLYKERN_DEVICES", "all", !devices || !*devices);
+    /* The file that is about to be replaced may be missing, or damaged. */
+    unsetenv("POLYKERN_BANDWIDTH_MATRIX");
+    pk_context *context;
+    pk_status status = pk_open(settings, NULL, &context);
+    if (status != PK_OK)
+        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
+    int exit_status = EXIT_SUCCESS;
+    if (write_bandwidth(context, path && strcmp(path, "-") != 0 ? path : NULL) != PK_OK)
+        exit_status = report(EXIT_FAILURE, "%s", pk_last_error());
+    pk_close(context);
+    return exit_status;
+}
+
+static int run(const command_line *line)
+{
+    const char *const *settings = (const char *const *)line->settings;
+    const char *path = line->operands[1];
+    if (command_line_flag(line, "bandwidth"))
+        return measure_bandwidth(settings, path);
+    if (path)
+        return report(EXIT_USAGE, "unexpected argument '%s': only --bandwidth takes a file", path);
+    return check_machine(settings);
+}
+
 const command doctor_command = {
-    "doctor", "", 0, 0, "Check the driver, NVRTC and the rest, then run a kernel.", run};
+    .name = "doctor",
+    .usage = "[FILE]",
+    .max_operands = 1,
+    .summary = "Check the driver, NVRTC and the rest, then run a kernel.",
+    .flags = flags,
+    .run_line = run,
+};

@@ -1,10 +1,12 @@
 /* tools_table.c: the members of TOOLS, which do the work of the `polykern` command. */
+#include "core/file.h"
 #include "kernel/bundle_tools.h"
 #include "kernel/cache.h"
 #include "kernel/keywords.h"
 #include "lang/builtin.h"
 #include "lang/survey.h"
 #include "parser/script.h"
+#include "schedule/link_rates.h"
 
 #include <string.h>
 
@@ -30,6 +32,21 @@ static pk_status tool_inspect(lang *l, const pk_value *args, size_t count, pk_va
 {
     (void)count;
     return bundle_tool_inspect(l->kernels, args[0], out);
+}
+
+static pk_status tool_bandwidth(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    const char *path = NULL;
+    if (count) {
+        TRY(keywords_read_string(args[0], "path", &path));
+        TRY(file_check_writable(path));
+    }
+    text rates = {0};
+    pk_status status = link_rates_measure(l->sched, &rates);
+    if (status == PK_OK)
+        status = path ? file_replace(path, &rates) : value_string(text_string(&rates), out);
+    text_free(&rates);
+    return status;
 }
 
 static pk_status tool_assign(lang *l, const pk_value *args, size_t count, pk_value *out)
@@ -69,6 +86,7 @@ const builtin_def tools_table[] = {
     {"clearcache", 0, 0, "empties the disk cache, and tells what it removed", tool_clearcache},
     {"compile", 1, 1, "does the work of `polykern compile`", tool_compile},
     {"survey", 0, 0, "tells what `polykern doctor` finds on this machine", survey_machine},
+    {"bandwidth", 0, 1, "does the work of `polykern doctor --bandwidth`", tool_bandwidth},
     {"inspect", 1, 1, "does the work of `polykern inspect`", tool_inspect},
     {"assign", 2, 2, "sets a variable, given its name and a value", tool_assign},
     {"variables", 0, 0, "lists the names of the variables", tool_variables},

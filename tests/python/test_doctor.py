@@ -67,6 +67,46 @@ def test_bad_option_is_a_usage_error():
     assert polykern("doctor", "--backend=abacus").returncode == 2
 
 
+def links_in(csv):
+    header, *rows = (line.split(",") for line in csv.splitlines())
+    assert header == ["From", "To", "Bandwidth"]
+    assert all(0 < float(rate) < 100_000 for _, _, rate in rows)
+    return [(int(source), int(target)) for source, target, _ in rows]
+
+
+def test_bandwidth_has_a_row_for_each_link():
+    pairs = [(a, b) for a in range(-1, 3) for b in range(3) if a != b]
+    assert links_in(polykern("doctor", "--bandwidth", "--devices=3").stdout) == pairs
+    assert links_in(polykern("doctor", "--bandwidth", "-", POLYKERN_DEVICES="3").stdout) == pairs
+    assert links_in(polykern("doctor", "--bandwidth", "--backend=cpu").stdout) == [(-1, 0)]
+
+
+def test_bandwidth_replaces_a_damaged_file_with_one_that_a_context_reads(tmp_path):
+    path = tmp_path / "links.csv"
+    path.write_text("From,To,Bandwidth\n-1,0,fast\n")
+    env = {"POLYKERN_BANDWIDTH_MATRIX": str(path), "POLYKERN_DEVICES": "2"}
+    assert "line 2: Bandwidth must be a number" in polykern("eval", "1", **env).stderr
+    done = polykern("doctor", "--bandwidth", path, **env)
+    assert (done.returncode, done.stdout, os.listdir(tmp_path)) == (0, "", ["links.csv"])
+    assert links_in(path.read_text()) == [(-1, 0), (-1, 1), (0, 1), (1, 0)]
+    assert polykern("eval", "1", **env).stdout == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["{}/links.csv"], 2, "only --bandwidth takes a file"),
+        (["--bandwidth", "{}/links.csv", "--devices=none"], 2, "'none'"),
+        (["--bandwidth", "{}/absent/links.csv"], 1, "absent/links.csv"),
+    ],
+)
+def test_bandwidth_that_fails_keeps_the_old_file(tmp_path, arguments, status, message):
+    (tmp_path / "links.csv").write_text("kept")
+    done = polykern("doctor", *(word.format(tmp_path) for word in arguments))
+    assert (done.returncode, (tmp_path / "links.csv").read_text()) == (status, "kept")
+    assert message in done.stderr
+
+
 def test_every_command_has_help_and_version():
     listed = polykern("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
     names = re.findall(r"^  (\w+)", listed, re.M)
