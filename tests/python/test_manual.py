@@ -1,4 +1,4 @@
-"""The examples of docs/python.md run, in order, and print what their comments say."""
+"""The examples of the manual run, in order, and print what their comments say."""
 
 import importlib.util
 import re
@@ -6,15 +6,24 @@ import re
 import pytest
 from locations import ROOT
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
 
-
-@pytest.mark.parametrize("with_torch", [False, pytest.param(True, marks=pytest.mark.gpu)])
-def test_examples_print_what_they_say(run_python, with_torch):
-    if with_torch and not importlib.util.find_spec("torch"):
-        pytest.skip("needs torch")
-    program = "".join(code for code in EXAMPLES if with_torch or "import torch" not in code)
+def assert_prints_what_it_says(run_python, page, leaving_out=None):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    program = "".join(code for code in examples if not leaving_out or leaving_out not in code)
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", program, re.MULTILINE)
     result = run_python("-c", program)
     assert (result.returncode, result.stderr) == (0, "")
     assert promised and result.stdout.splitlines() == promised
+
+
+@pytest.mark.parametrize("with_torch", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_python_examples(run_python, with_torch):
+    if with_torch and not importlib.util.find_spec("torch"):
+        pytest.skip("needs torch")
+    assert_prints_what_it_says(run_python, "python.md", None if with_torch else "import torch")
+
+
+def test_scaling_examples(run_python):
+    if not importlib.util.find_spec("distributed"):
+        pytest.skip("needs Dask")
+    assert_prints_what_it_says(run_python, "scaling.md")
