@@ -1,12 +1,45 @@
 /* address.c: raw addresses, and copies of raw bytes. */
-#include "array/buffer.h"
 #include "array/layout.h"
+#include "array/room.h"
 #include "core/element.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+/* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
+static pk_status prepare_escape(buffer *b)
+{
+    TRY(room_make_for(b, 0, buffer_whole(b)));
+    return coherence_prepare_device(b, 0, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ);
+}
+
+static pk_status escape(buffer *b, uint64_t *address)
+{
+    TRY(buffer_check_alive(b));
+    *address = 0;
+    if (!b->size)
+        return PK_OK;
+    TRY_UNTIL_STEADY(b->store->sched, prepare_escape(b));
+    buffer_mark_escaped(b);
+    /* The address may now be the only thing that refers to the array, in a table of them. */
+    if (!b->is_kept) {
+        b->is_kept = true;
+        b->store->kept_bytes += b->size;
+        object_retain(&b->base);
+    }
+    *address = buffer_fixed_block(b)->address;
+    return PK_OK;
+}
+
+pk_status buffer_escape(buffer *b, uint64_t *address)
+{
+    TRY(sched_enter(b->store->sched));
+    pk_status status = escape(b, address);
+    sched_leave(b->store->sched);
+    return status;
+}
 
 /* Catches a wild number, or another library's device memory. A sandbox may forbid asking. */
 static bool is_unreadable(void *address)

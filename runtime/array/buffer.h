@@ -208,6 +208,15 @@ pk_status coherence_prepare_device(buffer *, unsigned device, byte_range, pk_acc
 /* After such a task was submitted. */
 void coherence_note_device_write(buffer *, unsigned device, byte_range);
 
+static inline void buffer_note_device_use(buffer *b, unsigned device, byte_range range, bool writes)
+{
+    if (writes)
+        coherence_note_device_write(b, device, range);
+    buffer_touch(b, device);
+    b->small_writes = b->misses = 0;
+    b->last_fetch = (byte_range){0};
+}
+
 /* Gives the buffer its host block. May unlock. */
 pk_status coherence_ensure_host(buffer *);
 
@@ -242,7 +251,7 @@ pk_status ahead_download(const array_launch_request *);
 pk_status buffer_read(buffer *, size_t offset, size_t size, void *to);
 pk_status buffer_write(buffer *, size_t offset, size_t size, const void *from);
 
-/* ---- device_access.c. These take the lock themselves. ---- */
+/* ---- device_copy.c and address.c. These take the lock themselves. ---- */
 
 /* Queues a copy if the source is in use on the device; *done says whether it did. */
 pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range, bool *done);

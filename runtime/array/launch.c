@@ -1,23 +1,11 @@
-/* device_access.c: tasks that use arrays on the device: launches and copies. */
+/* launch.c: brings the arrays of a launch or a library call to its device, and queues it. */
 #include "array/locate.h"
 #include "array/room.h"
-#include "array/share.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { STACK_ACCESSES = 32 };
-
-static void note_device_use(buffer *b, unsigned device, byte_range range, bool writes)
-{
-    if (writes)
-        coherence_note_device_write(b, device, range);
-    buffer_touch(b, device);
-    b->small_writes = b->misses = 0;
-    b->last_fetch = (byte_range){0};
-}
-
-/* ---- Launches ---- */
 
 static bool is_empty(const array *a)
 {
@@ -238,11 +226,11 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
     store->use_count++;
     for (size_t i = 0; i < request->use_count; i++) {
         const array_use *use = &request->uses[i];
-        note_device_use(use->array->buffer, device, use->array->range, use->writes);
+        buffer_note_device_use(use->array->buffer, device, use->array->range, use->writes);
     }
     for (buffer *b = first_reachable(store, request); b; b = b->next) {
         buffer_close_windows(b);
-        note_device_use(b, 0, buffer_whole(b), true);
+        buffer_note_device_use(b, 0, buffer_whole(b), true);
     }
     /* Only now: the loop above is for buffers that were made valid on the device whole. */
     for (size_t i = 0; i < request->use_count; i++) {
@@ -310,134 +298,5 @@ pk_status array_call(array_store *store, const array_call_request *call, size_t 
     if (*culprit > call->use_count)
         *culprit = call->use_count;
     pk_release(workspace);
-    return status;
-}
-
-/* ---- Copies ---- */
-
-typedef struct {
-    buffer *to, *from;
-    byte_range target, source;
-    unsigned device;
-} device_copy;
-
-static pk_status prepare_copy(device_copy *c)
-{
-    TRY(coherence_begin(c->to, c->target, true));
-    TRY(coherence_begin(c->from, c->source, false));
-    TRY(sched_admit(c->to->store->sched));
-    if (buffer_is_fixed(c->to) || buffer_is_fixed(c->from))
-        c->device = 0;
-    const room_need needs[] = {{c->from, c->source}, {c->to, c->target}};
-    uint64_t unlocks = c->to->store->sched->unlocks;
-    TRY(room_make(c->to->store, c->device, needs, COUNT_OF(needs)));
-    if (c->to->store->sched->unlocks == unlocks)
-        TRY(coherence_prepare_device(c->from, c->device, c->source, PK_READ));
-    if (c->to->store->sched->unlocks == unlocks)
-        TRY(coherence_prepare_device(c->to, c->device, c->target, PK_WRITE));
-    return PK_OK;
-}
-
-static pk_status copy(device_copy *c)
-{
-    scheduler *s = c->to->store->sched;
-    TRY_UNTIL_STEADY(s, prepare_copy(c));
-    TRY(validity_reserve(&c->to->validity, 1));
-    const replica *to = &c->to->replicas[c->device], *from = &c->from->replicas[c->device];
-    sched_access accesses[] = {replica_access(from, c->source, false),
-                               replica_access(to, c->target, true)};
-    sched_task task = {.operation = TASK_COPY,
-                       .device = c->device,
-                       .accesses = accesses,
-                       .access_count = COUNT_OF(accesses),
-                       .to = replica_address(to, c->target.begin),
-                       .from = replica_address(from, c->source.begin),
-                       .size = range_size(c->source)};
-    TRY(sched_submit(s, &task));
-    if (!c->from->subject.type) /* spare memory, through which the host is writing */
-        buffer_trace_host(c->to, c->target, PK_WRITE);
-    c->to->store->use_count++;
-    buffer_touch(c->from, c->device);
-    note_device_use(c->to, c->device, c->target, true);
-    return PK_OK;
-}
-
-pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range source,
-                                bool *done)
-{
-    scheduler *s = to->store->sched;
-    device_copy c = {to, from, {to_offset, to_offset + range_size(source)}, source};
-    *done = false;
-    if (to->store != from->store || (to == from && range_overlaps(c.target, source)))
-        return PK_OK;
-    TRY(sched_enter(s));
-    pk_status status = PK_OK;
-    if (buffer_find_device(from, source, &c.device) && !s->faulted &&
-        !share_aliases(to, c.target, from, source))
-        *done = (status = copy(&c)) == PK_OK;
-    if (*done)
-        status = sched_settle(s);
-    else if (status == PK_ERR_MEMORY) /* the host copies may still have room */
-        status = PK_OK;
-    sched_leave(s);
-    return status;
-}
-
-static pk_status prepare_prefetch(buffer *b, unsigned device, byte_range range)
-{
-    TRY(coherence_begin(b, range, false));
-    TRY(sched_admit(b->store->sched));
-    return coherence_prepare_device(b, buffer_is_fixed(b) ? 0 : device, range, PK_READ);
-}
-
-static pk_status prefetch(buffer *b, unsigned device, byte_range range)
-{
-    TRY_UNTIL_STEADY(b->store->sched, prepare_prefetch(b, device, range));
-    return sched_settle(b->store->sched);
-}
-
-pk_status array_prefetch(array *a, size_t size, unsigned device)
-{
-    scheduler *s = a->buffer->store->sched;
-    byte_range range = {a->range.begin, a->range.begin + size};
-    TRY(sched_enter(s));
-    pk_status status =
-        size ? prefetch(a->buffer, device < s->device_count ? device : 0, range) : PK_OK;
-    sched_leave(s);
-    return status;
-}
-
-/* ---- Addresses ---- */
-
-/* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
-static pk_status prepare_escape(buffer *b)
-{
-    TRY(room_make_for(b, 0, buffer_whole(b)));
-    return coherence_prepare_device(b, 0, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ);
-}
-
-static pk_status escape(buffer *b, uint64_t *address)
-{
-    TRY(buffer_check_alive(b));
-    *address = 0;
-    if (!b->size)
-        return PK_OK;
-    TRY_UNTIL_STEADY(b->store->sched, prepare_escape(b));
-    buffer_mark_escaped(b);
-    /* The address may now be the only thing that refers to the array, in a table of them. */
-    if (!b->is_kept) {
-        b->is_kept = true;
-        b->store->kept_bytes += b->size;
-        object_retain(&b->base);
-    }
-    *address = buffer_fixed_block(b)->address;
-    return PK_OK;
-}
-
-pk_status buffer_escape(buffer *b, uint64_t *address)
-{
-    TRY(sched_enter(b->store->sched));
-    pk_status status = escape(b, address);
-    sched_leave(b->store->sched);
     return status;
 }
