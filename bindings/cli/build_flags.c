@@ -113,26 +113,11 @@ void request_add_build_flags(request *self, const command_line *line)
     add_list(self, "include_dirs", &folders);
 }
 
-/* The tools launch nothing, so no GPU is started for them. */
-static pk_status open_on_cpu(char *const *settings, pk_context **out)
-{
-    size_t count = 0;
-    while (settings[count])
-        count++;
-    const char **all = (const char **)calloc(count + 2, sizeof *all);
-    if (!all)
-        return pk_fail(PK_ERR_MEMORY, "out of memory");
-    all[0] = "backend=cpu";
-    memcpy((void *)(all + 1), (const void *)settings, count * sizeof *all);
-    pk_status status = pk_open(all, NULL, out);
-    free((void *)all);
-    return status;
-}
-
 static int call_tool(char *const *settings, const char *name, pk_value argument, pk_value *out)
 {
     pk_context *context = NULL;
-    pk_status status = open_on_cpu(settings, &context);
+    /* The tools launch nothing, so no GPU is started for them. */
+    pk_status status = option_open_with((const char *const *)settings, "backend=cpu", &context);
     if (status != PK_OK)
         return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
     pk_value tool;

@@ -1,18 +1,10 @@
 /* cache.c: polykern cache [clear]. */
 #include "cli.h"
+#include "values.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-
-/* The record owns its fields, so this may lend them. */
-static pk_value field(pk_value record, const char *name)
-{
-    pk_value value;
-    pk_member(record, name, &value);
-    pk_release(value);
-    return value;
-}
 
 static void print_size(const char *before, int64_t bytes, const char *after)
 {

@@ -79,11 +79,12 @@ pk_status option_open_with(const char *const *settings, const char *forced, pk_c
     while (settings[count])
         count++;
     const char **all = (const char **)calloc(count + 2, sizeof *all);
-    if (all) {
-        memcpy((void *)all, (const void *)settings, count * sizeof *all);
-        all[count] = forced;
-    }
-    pk_status status = pk_open(all ? all : settings, NULL, out);
+    *out = NULL;
+    if (!all)
+        return pk_fail(PK_ERR_MEMORY, "out of memory");
+    memcpy((void *)all, (const void *)settings, count * sizeof *all);
+    all[count] = forced;
+    pk_status status = pk_open(all, NULL, out);
     free((void *)all);
     return status;
 }

@@ -13,11 +13,13 @@
 void *repl_checked(void *memory);
 __attribute__((format(printf, 1, 2))) char *repl_format(const char *format, ...);
 
-/* ---- repl_editor.c: lines from standard input ---- */
+/* ---- repl_complete.c ---- */
 
 /* Calls `offer` with each way to finish the last name of `line`. */
 typedef void offer_function(const char *name);
 void repl_complete(pk_context *, const char *line, offer_function *offer);
+
+/* ---- repl_editor.c: lines from standard input ---- */
 
 typedef enum { LINE_READ, LINE_CANCELLED, LINE_END } line_outcome;
 
@@ -36,8 +38,9 @@ bool terminal_has_colour(FILE *);
 
 /* ---- repl_history.c ---- */
 
-/* Gives the saved lines to `enter`, oldest first. Returns the file to append to, or NULL. */
 enum { HISTORY_LINES = 1000 };
+
+/* Gives the saved lines to `enter`, oldest first. Returns the file to append to, or NULL. */
 FILE *history_open(void (*enter)(const char *line));
 
 /* ---- repl_skim.c: CUDA C++, read just enough to tell declarations apart ---- */

@@ -107,7 +107,7 @@ static pk_status print_array(printer *p)
     return status;
 }
 
-/* Its first line, cut to `limit` bytes if that is not 0. */
+/* Cut to `limit` bytes if that is not 0. */
 static pk_status print_description(pk_value value, int limit)
 {
     pk_value description;

@@ -265,6 +265,11 @@ def test_inspect_tells_the_same_of_a_source_and_of_its_bundle():
     assert "    in     const float* x\n" in polykern("inspect", "k.pkb").stdout
 
 
+def test_the_tools_need_no_gpu_whatever_the_back_end(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "scale" in polykern("inspect", "--backend=cuda", "--arch=80", "src/scale.cu").stdout
+
+
 def test_inspect_shows_spills(project):
     source = """__global__ void __launch_bounds__(1024, 2) k(volatile float *x) {
         float kept[64];
