@@ -111,10 +111,7 @@ static pk_status device_array_map(lang *l, const pk_value *args, size_t count, p
         return PK_OK;
     }
     TRY(array_new(l->arrays, type, &length, 1, PK_ORDER_C, out));
-    /* Between arrays, copyFrom would move bytes where values are meant. */
-    pk_status status =
-        source ? pk_assign(*out, args[1]) : array_copy_from(value_array(*out), args[1]);
-    return value_keep_if(status, out);
+    return value_keep_if(array_copy_from(value_array(*out), args[1]), out);
 }
 
 const builtin_def device_array_members[] = {

@@ -31,7 +31,7 @@ unsigned operands_operation(operands *, size_t index, const char *name);
 void operands_input(operands *, size_t index, const char *name, uint64_t count, void *address);
 void operands_indices(operands *, size_t index, const char *name, pk_type, uint64_t count,
                       void *address);
-/* An array, or else a real number. */
+/* An array, or else a number, which may be complex. */
 void operands_scalar(operands *, size_t index, const char *name, void *address);
 /* Comes last. An input that overlaps it is replaced by a copy. */
 void operands_output(operands *, size_t index, const char *name, uint64_t count, void *address);

@@ -13,7 +13,8 @@ static pk_status synchronize_others(void *data, void *stream)
     return device->ops->synchronize ? device->ops->synchronize(device) : PK_OK;
 }
 
-/* Our own work is waited for first, where Ctrl-C can reach. */
+/* Our own work is waited for first, where Ctrl-C can reach. Other libraries share memory only on
+ * device 0. */
 static pk_status wait_for_device(library_store *store, bool trims)
 {
     scheduler *s = store->sched;

@@ -85,7 +85,7 @@ typedef enum {
     X(hypot, NULL, 2, FLOAT, "float_hypot($1, $2)", NULL)                                          \
     X(copysign, NULL, 2, FLOAT, "copysign($1, $2)", NULL)
 
-/* The same columns, but the CUDA names a reducer of device.cuh. $W is the operands' C type. */
+/* The same columns, but the CUDA names a reducer of reduce.cuh. $W is the operands' C type. */
 #define REDUCING_OPERATIONS(X)                                                                     \
     X(sum, NULL, 1, TOTAL, "Sum<double>", "Sum<u64>")                                              \
     X(prod, NULL, 1, TOTAL, "Product<double>", "Product<u64>")                                     \
