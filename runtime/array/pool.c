@@ -153,13 +153,26 @@ static void region_release(pool *p, pool_region *region, pool_region **doomed)
     *doomed = region;
 }
 
+static void *step_out(pool *p)
+{
+    p->threads_away++;
+    return sched_step_out(p->sched);
+}
+
+static void step_in(pool *p, void *token)
+{
+    sched_step_in(p->sched, token);
+    p->threads_away--;
+    sched_announce(p->sched);
+}
+
 static void destroy_stepping_out(pool *p, pool_region *doomed)
 {
     if (!doomed)
         return;
-    void *token = sched_step_out(p->sched);
+    void *token = step_out(p);
     regions_destroy(p, doomed);
-    sched_step_in(p->sched, token);
+    step_in(p, token);
 }
 
 bool pool_contains(const pool *p, uint64_t address)
@@ -250,6 +263,7 @@ void pool_release(pool *p, pool_block *block)
         bin->last = block;
     bin->bytes += block->size;
     p->cached_bytes += block->size;
+    p->releases++;
 }
 
 void pool_trim(pool *p, size_t keep)
@@ -277,9 +291,9 @@ static pk_status add_region(pool *p, size_t size, pool_region **out)
 {
     pool_trim(p, p->cache_limit);
     TRY(sched_check_open(p->sched));
-    void *token = sched_step_out(p->sched);
+    void *token = step_out(p);
     pk_status status = region_make(p, size, out);
-    sched_step_in(p->sched, token);
+    step_in(p, token);
     if (status == PK_OK)
         region_link(p, *out);
     return status;

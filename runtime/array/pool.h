@@ -46,6 +46,8 @@ typedef struct {
     size_t cached_bytes, cache_limit, physical_bytes, slab_size;
     /* All blocks but for their slack, cached or not; and the most of that, or SIZE_MAX. */
     size_t charged, limit;
+    size_t threads_away; /* making or destroying a region, whose memory is on no list meanwhile */
+    uint64_t releases;
     pool_region *regions;
     pool_region *slab; /* where small blocks are being cut from */
     pool_bin bins[POOL_BINS];

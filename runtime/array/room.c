@@ -225,13 +225,24 @@ static pk_status free_some(demand *m, size_t bytes, size_t *stuck)
     if (found)
         return PK_OK;
     if (p->cached_bytes > *stuck) {
+        uint64_t releases = p->releases;
         TRY(pool_reclaim(p, bytes));
-        *stuck = p->cached_bytes;
+        /* What other threads released meanwhile has not been tried. */
+        if (!m->has_started_over || p->releases == releases)
+            *stuck = p->cached_bytes;
         return PK_OK;
     }
     if (!m->has_collected)
         return collect(m);
+    m->must_wait |= p->threads_away > 0;
     return m->must_wait ? PK_OK : refuse(m);
+}
+
+/* A finalizer or a signal handler on the evicting thread cannot wait for it. */
+static const demand *rival_of(const demand *m)
+{
+    const demand *evicting = m->store->evicting;
+    return evicting && !pthread_equal(evicting->thread, m->thread) ? evicting : NULL;
 }
 
 /* *out stays NULL if the demand must wait. */
@@ -239,13 +250,17 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
 {
     array_store *store = m->store;
     for (size_t stuck = 0;;) {
+        /* A last attempt has the device to itself, or it could fail for what others take. */
+        const demand *rival = rival_of(m);
+        if (rival && rival->has_started_over && rival->device == m->device) {
+            m->must_wait = true;
+            return PK_OK;
+        }
         pk_status status = pool_take(m->pool, bytes, is_window ? WINDOW_DEPTH : 0, out);
         if (status != PK_ERR_MEMORY)
             return status;
         *out = NULL;
-        /* A finalizer or a signal handler on the evicting thread cannot wait for it. */
-        if (store->evicting && !pthread_equal(store->evicting->thread, m->thread))
-            m->must_wait = true;
+        m->must_wait |= rival_of(m) != NULL;
         if (m->must_wait)
             return PK_OK;
         if (!store->evicting)

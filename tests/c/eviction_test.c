@@ -3,6 +3,7 @@
 #include "support/law_program.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 enum { LENGTH = 1 << 18, BYTES = LENGTH * sizeof(unsigned), THREADS = 4 };
 
@@ -151,6 +152,49 @@ static void threads_evict_each_others_arrays(void **state)
     }
 }
 
+static sem_t is_allocating, may_go_on;
+static _Thread_local enum { CARRY_ON, PAUSE, RESUME_OTHER } at_next_wait;
+
+static void *take_turns(void *user)
+{
+    if (at_next_wait == PAUSE) {
+        sem_post(&is_allocating);
+        sem_wait(&may_go_on);
+    } else if (at_next_wait == RESUME_OTHER) {
+        sem_post(&may_go_on);
+    }
+    at_next_wait = CARRY_ON;
+    return user;
+}
+
+static void *allocate_slowly(void *argument)
+{
+    fixture *f = argument;
+    pk_value array = fixture_array(f, LENGTH);
+    at_next_wait = PAUSE;
+    fixture_launch(f, array, f->none, 0);
+    return NULL;
+}
+
+static void memory_that_another_thread_is_allocating_is_waited_for(void **state)
+{
+    (void)state;
+    static const pk_hooks hooks = {sizeof hooks, .before_wait = take_turns};
+    fixture *f = fixture_open((unruly_settings){0}, "memory_limit=3M", &hooks);
+    pk_value all = fixture_array(f, 3 * (int64_t)LENGTH);
+    fixture_launch(f, f->none, f->none, 0); /* so that the next wait is for memory */
+    sem_init(&is_allocating, 0, 0);
+    sem_init(&may_go_on, 0, 0);
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, allocate_slowly, f), 0);
+    sem_wait(&is_allocating);
+    at_next_wait = RESUME_OTHER;
+    fixture_launch(f, all, f->none, 10);
+    pthread_join(other, NULL);
+    assert_int_equal(fixture_get(all, 0), 10);
+    fixture_close(f);
+}
+
 int main(void)
 {
 #define limit_test(test) cmocka_unit_test_setup_teardown(test, set_up, fixture_tear_down)
@@ -162,6 +206,7 @@ int main(void)
         limit_test(an_array_whose_address_is_out_is_never_evicted),
         limit_test(a_mapped_array_is_evicted_and_stays_mapped),
         cmocka_unit_test(threads_evict_each_others_arrays),
+        cmocka_unit_test(memory_that_another_thread_is_allocating_is_waited_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
