@@ -312,6 +312,89 @@ static void use_replay(void)
     end();
 }
 
+/* So that a scenario cannot drift away from what it is for. */
+static void assert_some(const char *counter)
+{
+    pk_value stats;
+    MUST(pk_stats(context, &stats));
+    assert_true(member(trial_keep(stats), counter).as.u > 0);
+}
+
+static void use_devices(void)
+{
+    begin();
+    view a = create(40), b = create(1500), c = create(6);
+    copy_in(a);
+    launch(b, a, world.none);
+    launch(c, b, a);
+    launch(slice(b, 0, 700, 1), c, a);
+    launch(slice(b, 700, 800, 1), c, a);
+    set(b, 699);
+    launch(a, b, c);
+    assign(slice(b, 680, 40, 1), a);
+    get(b, 700);
+    view dropped = create(40);
+    launch(dropped, a, b);
+    launch(c, dropped, c);
+    free_last();
+    member(c.array, "pointer");
+    launch(a, c, b);
+    end();
+    assert_some("bytes_between_devices");
+}
+
+/* Each of two loops stays on a device of its own. */
+static void use_replay_on_devices(void)
+{
+    begin();
+    view a = create(40), b = create(40);
+    for (int round = 0; round < 24; round++) {
+        launch(a, world.none, world.none);
+        launch(b, world.none, world.none);
+    }
+    launch(a, b, world.none);
+    end();
+    assert_some("device1_launches");
+}
+
+/* A device has room for three arrays of PART elements. */
+enum { PART = 2000, SMALL_GPU = 30000 };
+#define SMALL_LIMIT "memory_limit=26000"
+
+static void use_eviction(void)
+{
+    begin();
+    view arrays[5];
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        arrays[i] = create(PART);
+    copy_in(arrays[0]);
+    for (size_t i = 1; i < COUNT_OF(arrays); i++)
+        launch(arrays[i], arrays[i - 1], world.none);
+    set(arrays[4], 7);
+    launch(arrays[0], arrays[1], arrays[2]);
+    assign(arrays[3], arrays[0]);
+    use_mapped(slice(arrays[3], 0, 90, 1), PK_READ_WRITE);
+    member(arrays[1].array, "pointer");
+    launch(arrays[4], arrays[3], world.none);
+    free_last();
+    launch(arrays[2], arrays[0], arrays[1]);
+    end();
+    assert_some("bytes_evicted");
+}
+
+static void use_windows(void)
+{
+    begin();
+    view whole = create(5 * (int64_t)PART), small = create(40);
+    copy_in(slice(whole, 100, 2 * (int64_t)PART, 1));
+    for (int64_t i = 0; i < 4; i++)
+        launch(slice(whole, i * PART, PART + 100, 1), small, world.none);
+    get(whole, PART);
+    launch(small, slice(whole, 0, PART, 1), slice(whole, PART, PART, 1));
+    end();
+    assert_some("bytes_evicted");
+}
+
 static pk_status host_memory(void *self, pk_memory *out)
 {
     *out = scratch_memory(self);
@@ -358,6 +441,11 @@ static void use_host_values(void)
 #define ON_BOTH(name, run, ...)                                                                    \
     {name " on the CPU", run, .options = {__VA_ARGS__}},                                           \
     {name " on a GPU", run, .gpu_count = 1, .options = {__VA_ARGS__}}
+#define ON_SEVERAL(name, run, ...)                                                                 \
+    {name " on the CPU", run, .options = {"devices=2", __VA_ARGS__}},                              \
+    {name " on peers", run, .gpu_count = 2, .has_peers = true, .options = {"devices=2", __VA_ARGS__}}, \
+    {name " on GPUs that are no peers", run, .gpu_count = 2, .options = {"devices=2", __VA_ARGS__}}
+#define IN_TURN "device_policy=round-robin"
 
 const scenario api_scenarios[] = {
     ON_BOTH("opening", open_and_close, NULL),
@@ -370,6 +458,15 @@ const scenario api_scenarios[] = {
     ON_BOTH("replay", use_replay, NULL),
     ON_BOTH("host values", use_host_values, NULL),
     ON_BOTH("a traced run", use_streams, "trace=run.json", "export_dag=run.dot"),
+    ON_SEVERAL("several devices: opening", open_and_close, NULL),
+    ON_SEVERAL("several devices: taking turns", use_devices, IN_TURN),
+    ON_SEVERAL("several devices: loops", use_replay_on_devices, NULL),
+    ON_SEVERAL("several devices: eviction", use_eviction, IN_TURN, SMALL_LIMIT),
+    {"several devices: a traced run", use_devices, .gpu_count = 2, .has_peers = true,
+     .options = {"devices=3", IN_TURN, "trace=run.json", "export_dag=run.dot"}},
+    ON_BOTH("eviction at a limit", use_eviction, SMALL_LIMIT),
+    ON_BOTH("eviction of windows", use_windows, SMALL_LIMIT),
+    {"eviction from a full GPU", use_eviction, .gpu_count = 1, .gpu_bytes = SMALL_GPU},
     {NULL},
 };
 // clang-format on

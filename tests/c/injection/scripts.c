@@ -36,6 +36,7 @@ static void write_files(void)
                           "  .reg .b64 %to;\n  .reg .b32 %value;\n"
                           "  ld.param.u64 %to, [to];\n  ld.param.u32 %value, [value];\n"
                           "  st.global.u32 [%to], %value;\n  ret;\n}\n");
+    write_file("links.csv", "From,To,Bandwidth\n0,1,50\n-1,1,10\n");
     write_file("maths.nidl", "chostfuncs {\n  cbrt(x: double): double\n"
                              "  fmax(a: double, b: double): double\n}\n");
 }
@@ -92,6 +93,10 @@ const scenario script_scenarios[] = {
     {"a kernel from the cache, on a GPU", .gpu_count = 1, SCRIPT(arm,
         "scale = buildkernel(\"" SCALE "\", \"scale\", \"pointer, const pointer, float\")",
         "str(scale, scale.parameters[1].access)")},
+    {"several devices: a kernel from the cache", .gpu_count = 2,
+        .options = {"devices=2", "bandwidth_matrix=links.csv"}, SCRIPT(arm,
+        "scale = buildkernel(\"" SCALE "\", \"scale\")", "scale(1, 4)(float[4], float[4], 1)",
+        "scale(1, 4)(float[4], float[4], 1)", "len(getdevices()) == 2")},
     {"a kernel that compiles", .options = {"cache_dir=cold"}, .compiles = true, SCRIPT(
         "TOOLS::clearcache()",
         "source = \"#include \\\"factor.h\\\"\\ntemplate <class T> __global__ void k(T *y, const T *x) { *y = *x * FACTOR; }\"",

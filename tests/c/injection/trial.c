@@ -176,7 +176,8 @@ void trial_run(void *data)
     const scenario *s = now.plan.scenario;
     const int files = open_files();
     if (s->gpu_count)
-        fake_driver_install((fake_machine){s->gpu_count, .allows_peer_access = s->gpu_count == 2})
+        fake_driver_install((fake_machine){s->gpu_count, .memory_bytes = s->gpu_bytes,
+                                           .allows_peer_access = s->has_peers})
             ->inject = failure_of_driver_call;
     allocator_watch();
     if (setjmp(now.start) != GIVE_UP) {

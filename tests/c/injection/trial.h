@@ -15,6 +15,8 @@ typedef struct {
     void (*run)(void);         /* or else: */
     const char *const *script; /* see scripts.c */
     int gpu_count;             /* of the stand-in; 0 for the CPU back end */
+    bool has_peers;            /* its GPUs can copy to each other */
+    size_t gpu_bytes;          /* 0: plenty */
     const char *options[MAX_OPTIONS];
     bool compiles; /* so that its runs are slow */
 } scenario;
