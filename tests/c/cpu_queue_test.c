@@ -52,12 +52,21 @@ static void a_copy_passes_a_kernel_that_fills_the_pool(void **state)
     test_device *d = *state;
     backend_function *kernel = device_compile(d, gated);
     backend_ptr gate = device_buffer(d, NULL, 4), count = device_buffer(d, NULL, 4);
+    backend_ptr seven = device_buffer(d, &(int){7}, sizeof(int));
     backend_queue *busy;
+    backend_event *end;
     assert_ok(d->ops->queue_create(d->base, &busy));
+    assert_ok(d->ops->event_create(d->base, &end));
     assert_ok(device_launch(d, busy, kernel, 1000, 1, gate, count));
-    assert_int_equal(read_int(d, count), 0);
+    /* Not `count` itself: ThreadSanitizer cannot see that the gate orders the kernel's writes. */
+    assert_int_equal(read_int(d, seven), 7);
+    bool done;
+    assert_ok(d->ops->event_record(d->base, end, busy));
+    assert_ok(d->ops->event_wait(d->base, end, 0, &done));
+    assert_false(done);
     open_gate(d, gate);
     d->ops->queue_destroy(d->base, busy);
+    d->ops->event_destroy(d->base, end);
     assert_int_equal(read_int(d, count), 1000);
 }
 

@@ -48,7 +48,9 @@ typedef struct {
 static void check_setting(survey *s, const char *const *settings, unsigned traits)
 {
     fixture *f = fixture_open_with(settings);
-    for (uint32_t left = law_program_count() / 30 + 1; left; left--, s->seed++) {
+    /* One program alone may stay within a limit. */
+    uint32_t least = s->seed + law_program_count() / 30 + 1, most = least + 10;
+    for (; s->seed < (traits && !fixture_stat(f, "bytes_evicted") ? most : least); s->seed++) {
         if (!law_program_holds(f->context, f->mix, s->seed, s->traits | traits))
             fail_msg("program %u differs from the sequential model under %s %s %s %s", s->seed,
                      settings[0], settings[1], settings[2], settings[3]);
