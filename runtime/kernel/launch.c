@@ -8,9 +8,11 @@
 #include "core/element.h"
 #include "core/sized.h"
 #include "kernel/argument.h"
+#include "kernel/recipe.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { STACK_ARGS_BYTES = 4096, STACK_USES = 64 };
 
@@ -316,9 +318,22 @@ static pk_status configured_describe(pk_object *object, text *out)
     return PK_OK;
 }
 
+static pk_status configured_member(pk_object *object, const char *name, pk_value *out)
+{
+    const configured_kernel *self = (configured_kernel *)object;
+    if (strcmp(name, RECIPE_MEMBER) != 0)
+        return value_no_member(object, name);
+    if (self->setting.stream)
+        return error_set(
+            PK_ERR_UNSUPPORTED,
+            "its stream belongs to this context; configure the kernel where it is to run");
+    return recipe_record_of_launch(value_of(PK_OBJECT, self->kernel), &self->setting.shape, out);
+}
+
 static const object_class configured_class = {
     .name = "configured kernel",
     .destroy = configured_destroy,
+    .member = configured_member,
     .call = configured_call,
     .describe = configured_describe,
 };

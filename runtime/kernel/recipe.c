@@ -139,3 +139,26 @@ pk_status recipe_record_of_expression(const char *expression, pk_value *out)
     return record_of("fuse", (image_bytes){(const unsigned char *)expression, strlen(expression)},
                      &(recipe){0}, out);
 }
+
+static pk_status list_of_extents(const uint32_t extents[3], pk_value *out)
+{
+    pk_value *items;
+    TRY(value_new_list(3, &items, out));
+    for (int axis = 0; axis < 3; axis++)
+        items[axis] = pk_int(extents[axis]);
+    return PK_OK;
+}
+
+pk_status recipe_record_of_launch(pk_value kernel, const backend_launch *shape, pk_value *out)
+{
+    static const char *const names[] = {"kernel", "grid", "block", "shared_bytes"};
+    pk_value fields[] = {kernel, {0}, {0}, pk_int(shape->shared_bytes)};
+    pk_status status = list_of_extents(shape->grid, &fields[1]);
+    if (status == PK_OK)
+        status = list_of_extents(shape->block, &fields[2]);
+    if (status == PK_OK)
+        status = pk_record(names, fields, COUNT_OF(names), out);
+    pk_release(fields[1]);
+    pk_release(fields[2]);
+    return status;
+}

@@ -38,6 +38,7 @@ void recipe_free(recipe *);
 pk_status recipe_record(const recipe *, const unit *loaded, const unit_kernel *, pk_value *out);
 
 pk_status recipe_record_of_expression(const char *expression, pk_value *out);
+pk_status recipe_record_of_launch(pk_value kernel, const backend_launch *shape, pk_value *out);
 
 /* ---- kernel.c ---- */
 

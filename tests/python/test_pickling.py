@@ -145,6 +145,18 @@ def test_a_kernel_keeps_its_options_and_signature_and_builds_once(ctx):
     assert pk.stats()["compiles"] - before <= 1  # the disk cache may have it
 
 
+def test_a_configured_kernel_keeps_its_shape_unless_it_has_a_stream(ctx):
+    kernel = ctx.buildkernel(FILL, "fill<float>", defines={"FACTOR": 31})
+    configured = kernel((1, 2, 3), (2, 1, 4), 64)
+    twin = round_trip(configured)
+    assert repr(twin) == repr(configured)
+    x = pk.array([0, 0, 0], "float32")
+    round_trip(kernel(1, 2))(x, 2)
+    assert x.tolist() == [62, 62, 0]
+    with pytest.raises(pk.ArgumentTypeError, match="cannot pickle .*its stream"):
+        pickle.dumps(kernel(1, 2, ctx.cudaStreamCreate()))
+
+
 def test_a_kernel_from_a_script_and_one_with_no_parameters(ctx):
     kernel = ctx.eval('buildkernel("__global__ void nothing() {}", "nothing()")')
     assert round_trip(kernel).parameters == []
