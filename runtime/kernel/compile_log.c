@@ -48,7 +48,9 @@ static void sort_log(const char *log, sorted_log *out)
         } else if (strncmp(log, PROBE_PREFIX, strlen(PROBE_PREFIX)) != 0 &&
                    !contains(log, line, " detected in the compilation of ")) {
             text_append(&out->about_source, log, length);
-            out->source_has_errors |= contains(log, line, "error");
+            /* A warning may quote a name or a path that has the word in it. */
+            out->source_has_errors |=
+                contains(log, line, "error") && !contains(log, line, ": warning");
         }
     }
     text *kept = &out->about_source;

@@ -181,6 +181,7 @@ static void wrong_name_lists_the_kernels(void **state)
     assert_null(strstr(pk_last_error(), "__pk_"));
     assert_fails(build("__device__ int v;", "&v"), PK_ERR_NAME, "it is no function");
     assert_fails(build(source, "later"), PK_ERR_NAME, "not defined");
+    assert_fails(build("__global__ void a() { int error; }", "b"), PK_ERR_NAME, "kernels are: a");
 }
 
 static void compile_error_shows_only_the_users_lines(void **state)
