@@ -352,10 +352,20 @@ static bool needs_cxx14(const char *log)
     return false;
 }
 
-/* Whether another try, with the goal as this leaves it, may do better. */
-static bool make_allowance(const char *log, target *goal)
+static bool chooses_dialect(const nvrtc_request *request)
 {
-    bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log);
+    for (size_t i = 0; i < request->option_count; i++) {
+        const char *option = request->options[i];
+        if (strncmp(option + strspn(option, "-"), "std", strlen("std")) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether another try, with the goal as this leaves it, may do better. */
+static bool make_allowance(const nvrtc_request *request, const char *log, target *goal)
+{
+    bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log) && !chooses_dialect(request);
     bool tries_headers = !goal->has_implicit_headers && stand_ins_would_help(log);
     bool tries_device =
         !goal->defaults_to_device && (strstr(log, "without execution space annotations") ||
@@ -389,7 +399,7 @@ pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
     pk_status status;
     do
         status = compile(request, goal, out);
-    while (status == PK_ERR_COMPILE && (make_allowance(pk_last_error(), &goal) ||
+    while (status == PK_ERR_COMPILE && (make_allowance(request, pk_last_error(), &goal) ||
                                         drop_host_code(request, pk_last_error(), &goal)));
     nvrtc_thread_leave();
     free(goal.device_source);

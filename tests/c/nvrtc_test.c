@@ -68,6 +68,18 @@ static void cxx14_and_cxx17_both_compile(void **state)
     assert_fails(compile("__global__ void k() { register int a = oops; }"), PK_ERR_COMPILE, "oops");
 }
 
+static void chosen_dialect_is_kept(void **state)
+{
+    (void)state;
+    nvrtc_request request = {.source = "__global__ void k(int *x) { register int a = 1; *x = a; }",
+                             .options = (const char *[]){"-std=c++17"},
+                             .option_count = 1,
+                             .architecture = 80};
+    nvrtc_output out;
+    assert_fails(nvrtc_compile(&request, &out), PK_ERR_COMPILE, "register");
+    assert_null(strstr(pk_last_error(), "c++14"));
+}
+
 static void byte_order_mark_and_crlf_are_harmless(void **state)
 {
     (void)state;
@@ -89,6 +101,7 @@ int main(void)
         cmocka_unit_test(gpu_older_than_nvrtc_is_refused),
         cmocka_unit_test(log_has_the_lines_of_the_source),
         cmocka_unit_test(cxx14_and_cxx17_both_compile),
+        cmocka_unit_test(chosen_dialect_is_kept),
         cmocka_unit_test(byte_order_mark_and_crlf_are_harmless),
         cmocka_unit_test(toolkit_headers_need_no_flags),
     };
