@@ -115,7 +115,6 @@ static pk_status read_group(reader *r)
     const char *keyword = lx->token.start;
     TRY(lexer_next(lx));
     text_free(&r->prefix);
-    r->prefix = (text){0};
     if (lx->token.kind == TOKEN_NAME)
         TRY(read_namespace(r));
     TRY(lexer_expect(lx, "{", NULL));

@@ -83,7 +83,7 @@ static void put_number(char *to, uint64_t number, size_t width)
         to[i] = (char)(number >> 8 * i);
 }
 
-void bundle_add_number(text *out, uint64_t number, size_t width)
+static void add_number(text *out, uint64_t number, size_t width)
 {
     char bytes[sizeof number];
     put_number(bytes, number, width);
@@ -101,10 +101,17 @@ void bundle_begin(text *out, const char *magic)
 
 void bundle_add(text *out, uint32_t kind, image_bytes body)
 {
-    bundle_add_number(out, kind, 4);
-    bundle_add_number(out, 0, 4);
-    bundle_add_number(out, body.size, 8);
+    add_number(out, kind, 4);
+    add_number(out, 0, 4);
+    add_number(out, body.size, 8);
     text_append(out, (const char *)body.data, body.size);
+}
+
+pk_status bundle_write_code(const unit *code, text *out)
+{
+    add_number(out, (uint64_t)code->architecture, 4);
+    add_number(out, (code->ptx ? BUNDLE_HAS_PTX : 0) | (code->cubin ? BUNDLE_HAS_CUBIN : 0), 4);
+    return unit_write(code, out);
 }
 
 pk_status bundle_end(text *out)

@@ -38,8 +38,8 @@ void bundle_begin(text *out, const char *magic);
 void bundle_add(text *out, uint32_t kind, image_bytes body);
 pk_status bundle_end(text *out);
 
-/* Appends a little-endian number of `width` bytes. */
-void bundle_add_number(text *out, uint64_t number, size_t width);
+/* Appends the body of a BUNDLE_CODE record. */
+pk_status bundle_write_code(const unit *, text *out);
 
 /* Appends `path`, and BUNDLE_IN_FOLDER if it names a folder. */
 pk_status bundle_resolve_path(const char *path, text *out);

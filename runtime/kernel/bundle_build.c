@@ -134,10 +134,7 @@ static bool reuse(const builder *self, job *work, unit *out)
 
 static pk_status serialize(job *work, const unit *code, const dependency_list *dependencies)
 {
-    bundle_add_number(&work->code, (uint64_t)code->architecture, 4);
-    bundle_add_number(&work->code,
-                      (code->ptx ? BUNDLE_HAS_PTX : 0) | (code->cubin ? BUNDLE_HAS_CUBIN : 0), 4);
-    TRY(unit_write(code, &work->code));
+    TRY(bundle_write_code(code, &work->code));
     stamp made = {.code = fingerprint_bytes(work->code.data, work->code.length)};
     TRY(fingerprint_request(&work->request, &made.request));
     text_append(&work->entry, (const char *)&made, sizeof made);

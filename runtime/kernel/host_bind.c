@@ -69,7 +69,7 @@ static pk_status bind_owned(kernel_store *store, const char *library, signature 
                             pk_value *out)
 {
     text symbol = {0};
-    host_code code = {0};
+    native_code code = {0};
     pk_status status = mangle_symbol(declared, &symbol);
     if (status == PK_OK) {
         void *token = hooks_before_wait(store->scheduler->hooks);

@@ -102,7 +102,7 @@ static pk_status refuse_implicit_declarations(const jit_code *code)
 }
 
 static pk_status link_function(text *prepared, const signature *declared, bool is_checked,
-                               host_code *out)
+                               native_code *out)
 {
     if (!is_checked)
         host_check_declare(declared, prepared);
@@ -124,7 +124,7 @@ static pk_status link_function(text *prepared, const signature *declared, bool i
     return PK_OK;
 }
 
-static pk_status compile(const char *source, signature *declared, host_code *out)
+static pk_status compile(const char *source, signature *declared, native_code *out)
 {
     TRY(source_limits_check(source));
     text prepared = {0};
@@ -146,7 +146,7 @@ static pk_status build(kernel_store *store, const char *source, signature *decla
         return error_set(PK_ERR_VALUE,
                          "buildfunction compiles C, so '%s%s' cannot name its function",
                          declared->is_cxx ? "cxx " : "", declared->name);
-    host_code code = {0};
+    native_code code = {0};
     void *token = hooks_before_wait(store->scheduler->hooks);
     pk_status status = compile(source, declared, &code);
     hooks_after_wait(store->scheduler->hooks, token);

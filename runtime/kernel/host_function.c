@@ -23,7 +23,7 @@ typedef struct {
     pk_object base;
     kernel_store *store;
     signature declared;
-    host_code code;
+    native_code code;
     ffi_cif interface;
     ffi_type *types[];
 } host_function;
@@ -292,7 +292,8 @@ static ffi_type *type_for_ffi(const signature_parameter *declared)
     return kind == SIGNATURE_HANDLE ? &handle_type : &ffi_type_void;
 }
 
-pk_status host_function_new(kernel_store *store, signature *declared, host_code code, pk_value *out)
+pk_status host_function_new(kernel_store *store, signature *declared, native_code code,
+                            pk_value *out)
 {
     host_function *self =
         object_new(&function_class, sizeof *self + declared->count * sizeof(ffi_type *));

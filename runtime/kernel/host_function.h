@@ -10,11 +10,11 @@ typedef struct {
     jit_function address;
     jit_code *compiled; /* NULL for a library's function, which may use the device itself */
     bool calls_back;    /* into polykern; so does any function that takes or gives a `value` */
-} host_code;
+} native_code;
 
 /* Takes over code.compiled, whatever it returns. On success it takes over *declared too,
  * and leaves it all zeros. */
-pk_status host_function_new(kernel_store *, signature *declared, host_code code, pk_value *out);
+pk_status host_function_new(kernel_store *, signature *declared, native_code code, pk_value *out);
 
 /* The text of an argument that must be a string with no NUL. `what` starts the message. */
 pk_status host_string_argument(pk_value, const char *what, const char **out);

@@ -91,10 +91,7 @@ static pk_status write_bundle(const unit *code, text *out)
 {
     static const unsigned char source_name[] = "kernel.cu";
     text body = {0};
-    bundle_add_number(&body, (uint64_t)code->architecture, 4);
-    bundle_add_number(&body,
-                      (code->ptx ? BUNDLE_HAS_PTX : 0) | (code->cubin ? BUNDLE_HAS_CUBIN : 0), 4);
-    pk_status status = unit_write(code, &body);
+    pk_status status = bundle_write_code(code, &body);
     bundle_begin(out, BUNDLE_MAGIC);
     bundle_add(out, BUNDLE_SOURCE, (image_bytes){source_name, sizeof source_name});
     bundle_add(out, BUNDLE_CODE, image_of_text(&body));
