@@ -7,6 +7,16 @@ export async function uses(context: pk.Context) {
   pk.CU.buildkernel('', 'k', { defines: { N: 4 } })([1, 2], 32)(x, 1)(x, 2);
   const numbers: number[] = [x[0], x.at(-1), ...x.at([0, 2]), await x.read(0), ...(await x.read())];
   const bigints: bigint[] = [m[0][1], ...m.toArray()[0], ...m.toTypedArray(), ...(await m.read(1))];
+  numbers.push(x.sum(), x.reshape(2, 2).max({ axis: 0 })[0], x.copy().fill(1)[0]);
+  bigints.push(m.T[2][1]);
+
+  const own = new pk.Context({ devices: 2, memory_limit: '1G', data_threshold: 0.25 });
+  numbers.push(own.stats().device1_launches);
+  const built = own.CU.buildmodule('');
+  const kernel = built.kernel(built.kernels[0]);
+  const stream: object = own.CU.cudaStreamCreate();
+  kernel(1, 32, stream)(x);
+  kernel(1, 32, 0, stream)(x);
 
   // @ts-expect-error
   x[0] = 'text';
@@ -16,6 +26,8 @@ export async function uses(context: pk.Context) {
   x.length = 0;
   // @ts-expect-error
   pk.CU.buildkernel('', 'k')(1);
+  // @ts-expect-error
+  x.summ();
   // @ts-expect-error
   pk.eval(1);
   return [numbers, bigints];

@@ -24,6 +24,9 @@ type Leaf<T> = T extends DeviceArray<infer Item> ? Leaf<Item> : T;
 type Nested<T> = T extends DeviceArray<infer Item> ? Nested<Item>[] : T;
 type DenseOf<T> = Dense<Leaf<T> extends bigint ? bigint : number>;
 
+/** Takes an array operation's arguments after the array. A last object literal holds keywords. */
+type Method<Result> = (...args: unknown[]) => Result;
+
 /**
  * An array that kernels use, or a view of one. `T` is what an index gives: a number, a bigint for
  * the 64-bit integer types, a boolean, or a row.
@@ -62,6 +65,25 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   read(...selectors: Selector[]): Promise<any>;
   /** Gives the memory back now, rather than when the array is collected. */
   free(): void;
+
+  // Array operations. Those that give `any` give a number if no dimension is left, else an array.
+  readonly T: DeviceArray<T>;
+  transpose: Method<DeviceArray<T>>;
+  copy: Method<DeviceArray<T>>;
+  fill(value: number | bigint | boolean): DeviceArray<T>;
+  reshape: Method<DeviceArray<any>>;
+  astype: Method<DeviceArray<any>>;
+  sum: Method<any>;
+  prod: Method<any>;
+  mean: Method<any>;
+  min: Method<any>;
+  max: Method<any>;
+  all: Method<any>;
+  any: Method<any>;
+  argmin: Method<any>;
+  argmax: Method<any>;
+  dot: Method<any>;
+  matmul: Method<any>;
 }
 
 /** Checks its arguments, queues a launch and returns. */
@@ -72,7 +94,8 @@ export interface ConfiguredKernel {
 export type Extent = number | readonly number[];
 
 export interface Kernel {
-  (grid: Extent, block: Extent, sharedBytes?: number): ConfiguredKernel;
+  (grid: Extent, block: Extent, sharedBytes?: number, stream?: object): ConfiguredKernel;
+  (grid: Extent, block: Extent, stream: object): ConfiguredKernel;
   readonly name: string;
   readonly ptx: string;
   readonly launchCount: number;
@@ -88,6 +111,7 @@ export interface BuildKeywords {
 export interface Module {
   kernel(name: string, parameters?: string): Kernel;
   variable<T = number>(name: string): DeviceArray<T>;
+  readonly kernels: string[];
   readonly ptx: string;
 }
 
