@@ -190,6 +190,15 @@ test_that("contexts are separate, and take options", {
   expect_output(print(context), "closed")
 })
 
+test_that("a number reaches an option in full, however the session prints numbers", {
+  before <- options(digits = 1, OutDec = ",")
+  context <- tryCatch(pk_context(data_threshold = 0.125, devices = 2, memory_limit = 2e9),
+                      finally = options(before))
+  on.exit(close(context))
+  expect_identical(context$getoptions()$grcuda.DataThreshold, "0.125")
+  expect_identical(pk_stats(context)$device1_launches, 0)
+})
+
 test_that("a value that was saved and restored says so", {
   restored <- unserialize(serialize(list(pk_array(1:2), same), NULL))
   expect_refused(restored[[1]][1], "state", "restored")

@@ -14,7 +14,9 @@ setting <- function(name, value) {
   if (!is.atomic(value) || length(value) != 1L || is.na(value)) {
     raise("type", "the option ", name, " needs one string, number or logical")
   }
-  paste0(name, "=", if (is.logical(value)) tolower(value) else format(value, scientific = FALSE))
+  # Left to itself, format() would follow the session's `digits` and `OutDec`.
+  text <- format(value, digits = 15, scientific = FALSE, decimal.mark = ".")
+  paste0(name, "=", if (is.logical(value)) tolower(text) else text)
 }
 
 pk_context <- function(...) {
