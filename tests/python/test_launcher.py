@@ -71,7 +71,9 @@ def test_missing_script_is_named(run_python, arguments, hint):
 
 
 def test_help_lists_the_options(run_python):
-    assert "--backend=auto|cuda|cpu" in run_python("-m", "polykern", "--help").stdout
+    listed = run_python("-m", "polykern", "--help").stdout
+    assert "--backend=auto|cuda|cpu" in listed and "(default: auto)" in listed
+    assert "--bandwidth-matrix=VALUE" in listed and "(default: )" not in listed
     assert run_python("-m", "polykern", "--version").stdout == f"polykern {pk.__version__}\n"
 
 

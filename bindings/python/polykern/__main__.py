@@ -24,7 +24,8 @@ def _print_help() -> None:
         print(f"  --{option.name.replace('_', '-')}={'|'.join(option.choices) or 'VALUE'}")
         if option.grcuda:
             print(f"  --grcuda.{option.grcuda}=...")
-        print(f"        {option.help} (default: {option.value})")
+        default = f" (default: {option.value})" if option.value else ""
+        print(f"        {option.help}{default}")
     print("  --help\n  --version")
 
 
