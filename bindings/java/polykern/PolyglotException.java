@@ -8,7 +8,7 @@ public final class PolyglotException extends RuntimeException {
     public enum Kind { // In the order of pk_status, from 1.
         /** A malformed script or signature. */
         SYNTAX,
-        /** No such variable, member, symbol or language. */
+        /** No such variable, member or symbol. */
         NAME,
         /** The wrong kind or number of values. */
         TYPE,
