@@ -2,7 +2,6 @@
 #ifndef BENCH_HOST_H
 #define BENCH_HOST_H
 
-#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -42,14 +41,5 @@ static inline float random_unit(uint64_t seed, uint64_t index)
 
 /* A file of benchmarks/kernels or benchmarks/baselines, or worker.py, by its name. */
 const char *host_embedded(const char *name);
-
-/* `relative` starts from the folder of this program. */
-bool host_exists_nearby(const char *relative, char path[PATH_MAX]);
-
-/* Keeps the programs that are started, and those that they start, out of the working directory. */
-void host_drop_relative_paths(void);
-
-/* Looks in the absolute folders of PATH. */
-bool host_find_program(const char *name, char path[PATH_MAX]);
 
 #endif

@@ -1,6 +1,7 @@
 /* languages.c: runs each host language's program, and makes rows of the times that it prints.
  * benchmarks/languages/README.md has the protocol. */
 #include "suite/executor.h"
+#include "suite/path.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -92,7 +93,7 @@ static bool run_program(language_run *run, FILE *output)
     trial *t = &run->trial;
     char relative[64], script[PATH_MAX];
     snprintf(relative, sizeof relative, "../languages/%s", contender_names[t->contender]);
-    if ((t->is_unavailable = !host_exists_nearby(relative, script)))
+    if ((t->is_unavailable = !path_exists_nearby(relative, script)))
         return trial_fail(t, "its program was not built beside this command");
     int ends[2], status = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)

@@ -3,6 +3,7 @@
  * That is compiled here, for this machine, so the command itself needs no OpenMP. A C program
  * works on its data where it lies, so no upload or download is timed. */
 #include "suite/executor.h"
+#include "suite/path.h"
 
 #include <dlfcn.h>
 #include <spawn.h>
@@ -75,7 +76,7 @@ static bool compile(trial *t, const char *source, const char *library)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, "/");
-    if ((*named || host_find_program("cc", cc)) &&
+    if ((*named || path_find_program("cc", cc)) &&
         posix_spawn(&child, words[0], &actions, NULL, (char *const *)words, environ) == 0)
         waitpid(child, &status, 0);
     posix_spawn_file_actions_destroy(&actions);

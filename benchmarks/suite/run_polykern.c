@@ -2,6 +2,7 @@
  *
  * Each trial has a context of its own, so that no row profits from an earlier one. */
 #include "suite/executor.h"
+#include "suite/path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -182,7 +183,7 @@ static bool open_trial(trial *t)
     s->calls = host_alloc(t->plan->step_count, sizeof *s->calls);
     char cc[PATH_MAX];
     t->is_unavailable =
-        t->contender == POLYKERN_CC && !*text_at(t->options, "cc") && !host_find_program("cc", cc);
+        t->contender == POLYKERN_CC && !*text_at(t->options, "cc") && !path_find_program("cc", cc);
     bool ok = t->is_unavailable ? trial_fail(t, "needs a C compiler") : open_module(t, s);
     return ok && make_arrays(t, s, false) && make_arrays(t, s, true) && prepare_calls(t, s);
 }

@@ -3,6 +3,7 @@
  * One worker serves the whole suite, since importing and starting a driver are slow. Requests and
  * replies are lines of JSON on a socket pair, and arrays go through a file in memory. */
 #include "suite/executor.h"
+#include "suite/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,12 +33,12 @@ static struct {
 static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
 {
     bool has_python = false;
-    if (host_exists_nearby("../python/polykern", packages)) {
-        host_exists_nearby("../python", packages);
-        has_python = host_exists_nearby("../venv/bin/python3", python);
-    } else if (host_exists_nearby("__init__.py", packages)) {
-        host_exists_nearby("..", packages);
-        has_python = host_exists_nearby("../../../../bin/python3", python);
+    if (path_exists_nearby("../python/polykern", packages)) {
+        path_exists_nearby("../python", packages);
+        has_python = path_exists_nearby("../venv/bin/python3", python);
+    } else if (path_exists_nearby("__init__.py", packages)) {
+        path_exists_nearby("..", packages);
+        has_python = path_exists_nearby("../../../../bin/python3", python);
     } else {
         packages[0] = '\0';
     }
@@ -117,8 +118,12 @@ static bool send_line(const json_t *request)
     char *line = host_alloc(length + 1, 1);
     json_dumpb(request, line, length, JSON_COMPACT);
     line[length++] = '\n';
-    for (ssize_t count = 0; count >= 0 && sent<length; sent += count> 0 ? (size_t)count : 0)
-        count = send(fileno(worker.channel), line + sent, length - sent, MSG_NOSIGNAL);
+    while (sent < length) {
+        ssize_t count = send(fileno(worker.channel), line + sent, length - sent, MSG_NOSIGNAL);
+        if (count < 0)
+            break;
+        sent += (size_t)count;
+    }
     free(line);
     return sent == length;
 }

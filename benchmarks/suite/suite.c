@@ -1,5 +1,6 @@
 /* suite.c: runs the chosen rows, checks the result of every run, and gathers the report. */
 #include "suite/executor.h"
+#include "suite/path.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -298,9 +299,18 @@ static const char *choose_several_devices(const trial *t)
     return count.as.i > 1 ? "devices=all" : "devices=4";
 }
 
+/* A path says nothing about a measurement, and reports get published. */
+static void drop_paths(json_t *options)
+{
+    static const char *const names[] = {"bandwidth_matrix", "cache_dir", "cc", "export_dag",
+                                        "trace"};
+    for (size_t i = 0; i < LENGTH(names); i++)
+        json_object_del(options, names[i]);
+}
+
 pk_status suite_run(const selection *chosen, json_t **report)
 {
-    host_drop_relative_paths();
+    path_drop_relative_folders();
     double start = host_seconds();
     trial common = {.selection = chosen, .options = json_object()};
     pk_status status = read_options(chosen->settings, common.options);
@@ -318,10 +328,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
         if (contenders[i].executor->finish)
             contenders[i].executor->finish();
     languages_run(common, rows);
-    /* A folder says nothing about a measurement, and reports get published. */
-    json_object_del(common.options, "cache_dir");
-    json_object_del(common.options, "cc");
-    json_object_del(common.options, "bandwidth_matrix");
+    drop_paths(common.options);
     *report = json_pack("{sisososfsoso}", "version", REPORT_VERSION, "system", common.versions,
                         "options", common.options, "seconds", host_seconds() - start, "rows", rows,
                         "targets", targets_judge(rows));

@@ -1,5 +1,4 @@
-/* targets.c: the ratios that polykern is held to. Each is a speed or a share, and higher is better.
- */
+/* targets.c: the ratios that polykern is held to. Each is a speed or a share; higher is better. */
 #include "suite/suite.h"
 
 #include <math.h>

@@ -194,6 +194,13 @@ def test_the_table_and_the_file_come_together_and_options_reach_both_languages(t
         assert row["counters"]["launches"] == row["units"] * (row["warm_ups"] + row["runs"])
 
 
+def test_a_report_holds_no_path(tmp_path):
+    paths = [f"--trace={tmp_path}/run.json", f"--export-dag={tmp_path}/run.dot"]
+    report = report_of("chain", "--contender=polykern", *paths)
+    assert (tmp_path / "run.json").exists()
+    assert [value for value in report["options"].values() if "/" in value] == []
+
+
 def test_what_is_missing_is_not_run_and_is_no_failure(tmp_path):
     chosen = ["chain", "--contender", "polykern,polykern-python,driver-graph"]
     report = report_of(*chosen, "--python", tmp_path / "none")
