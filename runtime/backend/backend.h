@@ -177,11 +177,12 @@ typedef struct {
     pk_status (*upload)(backend *, backend_queue *, backend_ptr to, const void *from, size_t);
     pk_status (*download)(backend *, backend_queue *, void *to, backend_ptr from, size_t);
     pk_status (*copy)(backend *, backend_queue *, backend_ptr to, backend_ptr from, size_t);
-    pk_status (*copy_from_peer)(backend *, backend_queue *, backend_ptr to, backend *source,
-                                backend_ptr from, size_t);
     pk_status (*write)(backend *, backend_queue *, backend_ptr to, const void *from, size_t);
     pk_status (*zero)(backend *, backend_queue *, backend_ptr to, size_t);
     pk_status (*launch)(backend *, backend_queue *, const backend_launch *);
+    /* With `open_another`: a `copy` from a device that `connect_peer` has accepted. */
+    pk_status (*copy_from_peer)(backend *, backend_queue *, backend_ptr to, backend *source,
+                                backend_ptr from, size_t);
     /* With no queue, this thread runs the body now, on `data` itself. */
     pk_status (*call)(backend *, backend_queue *, const backend_call *);
 

@@ -115,6 +115,7 @@ static void what_is_only_read_is_sent_to_each_device_once(void **state)
 
 static void check_route(bool has_peers)
 {
+    bool shares_gpu = driver->machine.gpu_count == 1;
     driver->machine.allows_peer_access = has_peers;
     fixture *f = OPEN("devices=2", "device_policy=round-robin");
     pk_value x = fixture_array(f, LENGTH), y = fixture_array(f, 1);
@@ -126,7 +127,7 @@ static void check_route(bool has_peers)
     for (unsigned i = 0; i < 48; i++)
         expected = expected * 31 + 6 + i;
     assert_int_equal(fixture_get(y, 0), expected);
-    assert_int_equal(driver->peer_copies, has_peers);
+    assert_int_equal(driver->peer_copies, has_peers && !shares_gpu);
     fixture_close(f);
 }
 
@@ -134,6 +135,13 @@ static void bytes_go_from_peer_to_peer_or_else_through_the_host(void **state)
 {
     (void)state;
     check_route(false);
+    check_route(true);
+}
+
+static void logical_devices_copy_within_their_gpu(void **state)
+{
+    (void)state;
+    driver->machine.gpu_count = 1;
     check_route(true);
 }
 
@@ -298,6 +306,7 @@ int main(void)
         devices_test(slices_of_one_array_run_side_by_side),
         devices_test(what_is_only_read_is_sent_to_each_device_once),
         devices_test(bytes_go_from_peer_to_peer_or_else_through_the_host),
+        devices_test(logical_devices_copy_within_their_gpu),
         devices_test(each_policy_places_a_join_by_its_own_rule),
         devices_test(parent_policies_keep_a_child_with_its_parents),
         devices_test(a_slow_link_in_the_bandwidth_file_moves_a_join),

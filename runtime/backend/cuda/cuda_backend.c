@@ -204,12 +204,15 @@ static pk_status cuda_copy(backend *self, backend_queue *queue, backend_ptr to, 
     return cuda_end(&call, "copy on the device");
 }
 
+/* Logical devices on one GPU share its context, and a peer copy is defined only between two. */
 static pk_status cuda_copy_from_peer(backend *self, backend_queue *queue, backend_ptr to,
                                      backend *source, backend_ptr from, size_t bytes)
 {
+    CUcontext ours = ((cuda_backend *)self)->context, theirs = ((cuda_backend *)source)->context;
+    if (ours == theirs)
+        return cuda_copy(self, queue, to, from, bytes);
     cuda_call call = cuda_begin(self);
-    STEP(call, copy_peer, to, ((cuda_backend *)self)->context, from,
-         ((cuda_backend *)source)->context, bytes, (CUstream)queue);
+    STEP(call, copy_peer, to, ours, from, theirs, bytes, (CUstream)queue);
     return cuda_end(&call, "copy between devices");
 }
 

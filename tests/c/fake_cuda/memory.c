@@ -215,6 +215,7 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
     ENTER(CALL_WORK);
     step copy = {.run = run_copy, .uses = {span_at(to, size), span_at(from, size)}};
     REQUIRE((stream = stream_find(stream)), INVALID_HANDLE, "that is no stream");
+    REQUIRE(to_context != from_context, INVALID_CONTEXT, "the copy is not between two contexts");
     REQUIRE(is_on(to_context, copy.uses[0]) && is_on(from_context, copy.uses[1]), INVALID_VALUE,
             "an end is not in one allocation of the context given for it");
     stream_push(stream, copy);
