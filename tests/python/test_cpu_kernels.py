@@ -191,6 +191,17 @@ def test_printf_formats_its_arguments(run_python):
     assert result.stdout == "-7| 1.75|ab  |1099511627776|z|0xff|7%\n" * 2, result.stderr
 
 
+def test_printf_takes_widths_and_precisions_from_its_arguments(run_python):
+    source = r"""__global__ void k(int n) { printf("%*d|%.*f|%.*s\n", n, 7, n, 0.5, n, "abcd"); }"""
+    script = f"""import polykern as pk
+with pk.Context(backend="cpu") as ctx:
+    for n in (3, -3):
+        ctx.buildkernel({source!r}, "k")(1, 1)(n)
+        ctx.synchronize()"""
+    result = run_python("-c", script)
+    assert result.stdout == "  7|0.500|abc\n7  |0.500000|abcd\n", result.stderr
+
+
 def test_a_copy_keeps_its_value_when_its_source_moves_on(ctx):
     source = r"""
     __global__ void k(int *out) {

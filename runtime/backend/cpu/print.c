@@ -28,14 +28,17 @@ static u64 take(arguments *args, size_t size)
     return value;
 }
 
-/* A width or a precision. */
-static const char *copy_number(const char *p, text *conversion, arguments *args)
+/* A width, or after the `prefix` "." a precision. A negative precision counts as none. */
+static const char *copy_number(const char *prefix, const char *p, text *conversion, arguments *args)
 {
     if (*p == '*') {
-        text_format(conversion, "%d", (s32)take(args, 4) % MAX_WIDTH);
+        s32 number = (s32)take(args, 4);
+        if (number >= 0 || !*prefix)
+            text_format(conversion, "%s%d", prefix, number % MAX_WIDTH);
         return p + 1;
     }
     size_t digits = strspn(p, "0123456789");
+    text_add(conversion, prefix);
     text_append(conversion, p, digits < MAX_DIGITS ? digits : MAX_DIGITS);
     return p + digits;
 }
@@ -67,11 +70,9 @@ static const char *convert(text *out, const char *start, arguments *args)
     text conversion = {0};
     const char *p = start + 1 + strspn(start + 1, "#0- +");
     text_append(&conversion, start, (size_t)(p - start));
-    p = copy_number(p, &conversion, args);
-    if (*p == '.') {
-        text_add(&conversion, ".");
-        p = copy_number(p + 1, &conversion, args);
-    }
+    p = copy_number("", p, &conversion, args);
+    if (*p == '.')
+        p = copy_number(".", p + 1, &conversion, args);
     size_t shorts = strspn(p, "h"), longs = shorts ? 0 : strspn(p, "lzjt");
     p += shorts + longs;
     char kind = *p;
