@@ -27,7 +27,7 @@ bool view_is_aligned(const array *a, size_t bytes)
         start = buffer_fixed_block(b) ? buffer_fixed_block(b)->address : 0;
         sched_leave(b->store->sched);
     }
-    return (start + a->offset) % bytes == 0;
+    return ((start + a->offset) & (bytes - 1)) == 0;
 }
 
 bool view_may_overlap(const array *a, const array *b)

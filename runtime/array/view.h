@@ -8,7 +8,8 @@
 pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides, size_t rank,
                    pk_value *out);
 
-/* Whether the first element's device address is a multiple of `bytes`, up to BACKEND_ALIGNMENT. */
+/* Whether the first element's device address is a multiple of `bytes`, a power of two up to
+ * BACKEND_ALIGNMENT. */
 bool view_is_aligned(const array *, size_t bytes);
 
 /* Whether their ranges meet, in one buffer or in memory that another library shares. */

@@ -1,6 +1,7 @@
 /* argument.c: checks and converts one argument. Numbers follow core/element.h. */
 #include "kernel/argument.h"
 
+#include "array/view.h"
 #include "core/element.h"
 
 #include <inttypes.h>
@@ -35,11 +36,15 @@ pk_status argument_array(const parameter *p, pk_value value, array **out)
         return error_set(PK_ERR_VALUE, "needs contiguous memory, and this view is strided: "
                                        "pass a copy of it");
     /* A misaligned access is a fault, which would cost the process its GPU. */
-    if (given->offset & (p->alignment - 1) && given->element_count)
+    if (!given->element_count || view_is_aligned(given, p->alignment))
+        return PK_OK;
+    if (given->offset & (p->alignment - 1))
         return error_set(PK_ERR_VALUE,
                          "needs memory aligned to %u bytes, and this view starts at byte %zu",
                          p->alignment, given->offset);
-    return PK_OK;
+    return error_set(PK_ERR_VALUE,
+                     "needs memory aligned to %u bytes: declare the variable with __align__(%u)",
+                     p->alignment, p->alignment);
 }
 
 /* ---- Host memory ---- */

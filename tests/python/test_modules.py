@@ -288,3 +288,23 @@ def test_marked_headers_find_their_neighbours_and_are_not_mixed_up(ctx, tmp_path
 def test_module_error_has_the_users_line(ctx):
     with pytest.raises(pk.Error, match=r'kernel.cu\(3\): error: identifier "oops"'):
         ctx.buildmodule("#include <math.h>\n\n__global__ void k() { oops; }")
+
+
+def test_a_variable_is_refused_where_it_is_not_aligned(ctx):
+    module = ctx.buildmodule(
+        "__device__ float t[8];"
+        "__device__ float before, u[8];"
+        "__global__ void k(float4 *v) { v->w = 1; }"
+        "__global__ void keep() { t[0] = u[0] = before; }"
+    )
+    run = module.kernel("k")(1, 1)
+    for name in "t", "u":
+        variable, accepted = module.variable(name), []
+        for start in range(4):
+            try:
+                run(variable[start : start + 4])
+            except pk.ArgumentValueError as error:
+                assert "aligned to 16 bytes" in str(error)
+            else:
+                accepted.append(start + 3)
+        assert len(accepted) == 1 and list(np.flatnonzero(np.array(variable))) == accepted

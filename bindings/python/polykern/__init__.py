@@ -82,7 +82,7 @@ def array(data: object, dtype: object = None, *, order: str = "C") -> Array:
 def from_dlpack(tensor: object, /) -> Array:
     """Returns an array that shares the memory of a torch tensor, a CuPy array or the like.
 
-    tensor has __dlpack__ or __cuda_array_interface__, and is on the context's device. Every use of
+    tensor has __dlpack__ or __cuda_array_interface__, and is on device 0. Every use of
     the array is ordered, before and after, on the stream that is now current in that library.
     """
     return _default.context().from_dlpack(tensor)
