@@ -161,9 +161,9 @@ static const rule *match(const opcode *op, const rule *table, size_t count)
 static const rule *find_rule(const opcode *op)
 {
     if (op->types[0].class & CLASS_INTEGER && (op->saturate || op->relu))
-        return op->relu ? NULL : match(op, saturating_rules, COUNT(saturating_rules));
-    const rule *r = op->flush ? match(op, flushing_rules, COUNT(flushing_rules)) : NULL;
-    return r ? r : match(op, rules, COUNT(rules));
+        return op->relu ? NULL : match(op, saturating_rules, COUNT_OF(saturating_rules));
+    const rule *r = op->flush ? match(op, flushing_rules, COUNT_OF(flushing_rules)) : NULL;
+    return r ? r : match(op, rules, COUNT_OF(rules));
 }
 
 static scalar_type type_for(const opcode *op, char letter)

@@ -113,7 +113,7 @@ void emit_async_copy(translator *t)
     /* The last adds an arrival to those that a barrier expects, and then makes it. */
     static const char *const without_effect[] = {"cp.async.commit_group", "cp.async.wait_group",
                                                  "cp.async.wait_all", "cp.async.mbarrier.arrive"};
-    for (size_t i = 0; i < COUNT(without_effect); i++)
+    for (size_t i = 0; i < COUNT_OF(without_effect); i++)
         if (strcmp(t->op.form, without_effect[i]) == 0)
             return;
     if (strcmp(t->op.form, "cp.async") == 0) {

@@ -187,7 +187,7 @@ static void keep_registers(translator *t, bool saving)
     if (!t->recursive || r->symbol->kind == PTX_ENTRY)
         return;
     u64 offset = r->variables_size;
-    for (u32 i = 0; i < COUNT(r->saved); i++) {
+    for (u32 i = 0; i < COUNT_OF(r->saved); i++) {
         u32 size = 4U << i;
         const char *stack = phrase(t, "FRAME + %" PRIu64 ", %u", offset, size);
         const char *file =

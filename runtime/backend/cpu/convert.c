@@ -214,7 +214,7 @@ static const char *test_element(translator *t, const char *test, scalar_type typ
 /* NULL unless `modifiers` starts with a comparison's name. */
 static const char *compare(translator *t, const char *modifiers, scalar_type type, u32 element)
 {
-    for (size_t i = 0; i < COUNT(comparisons); i++)
+    for (size_t i = 0; i < COUNT_OF(comparisons); i++)
         if (opcode_is(modifiers, comparisons[i].name)) {
             const char *test = test_element(t, comparisons[i].test, type, element);
             return comparisons[i].inverted ? phrase(t, "(%s ^ 1)", test) : test;

@@ -13,8 +13,7 @@
 #include "backend/cpu/flow.h"
 #include "backend/cpu/opcode.h"
 #include "backend/cpu/translate.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
+#include "core/value.h"
 
 typedef struct register_info {
     u32 step, stretch; /* of its first use; the step is 0 if it has none */

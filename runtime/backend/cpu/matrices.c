@@ -21,7 +21,7 @@ static bool read_type(modifiers *m, const char *word)
 {
     static const char *const names[] = {"f16", "bf16", "tf32", "f32", "f64", "s32",
                                         "s8",  "u8",   "s4",   "u4",  "b1"};
-    for (u32 i = 0; i < COUNT(names) && m->type_count < ROLE_COUNT; i++)
+    for (u32 i = 0; i < COUNT_OF(names) && m->type_count < ROLE_COUNT; i++)
         if (opcode_is(word, names[i])) {
             m->types[m->type_count++] = i;
             return true;
@@ -33,8 +33,8 @@ static bool read_shape(tensor_plan *plan, const char *word)
 {
     static const u32 depths[] = {4, 8, 16, 32, 64, 128, 256};
     static const u32 faces[][2] = {{8, 8}, {16, 8}, {16, 16}, {32, 8}, {8, 32}};
-    for (size_t i = 0; word[0] == 'm' && i < COUNT(depths) * COUNT(faces); i++) {
-        const u32 *face = faces[i % COUNT(faces)], depth = depths[i / COUNT(faces)];
+    for (size_t i = 0; word[0] == 'm' && i < COUNT_OF(depths) * COUNT_OF(faces); i++) {
+        const u32 *face = faces[i % COUNT_OF(faces)], depth = depths[i / COUNT_OF(faces)];
         char name[32];
         snprintf(name, sizeof name, "m%un%uk%u", face[0], face[1], depth);
         if (opcode_is(word, name)) {
@@ -52,7 +52,7 @@ static bool read_word(modifiers *m, const char *word)
     static const char *const said_elsewhere[] = {
         "mma", "load", "store", "a",  "b",  "c",         "d",      "sync",   "aligned",    "popc",
         "and", "rn",   "rz",    "rm", "rp", "satfinite", "global", "shared", "shared::cta"};
-    for (size_t i = 0; i < COUNT(said_elsewhere); i++)
+    for (size_t i = 0; i < COUNT_OF(said_elsewhere); i++)
         if (opcode_is(word, said_elsewhere[i]))
             return true;
     if (opcode_is(word, "row") || opcode_is(word, "col"))

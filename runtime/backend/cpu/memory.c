@@ -135,7 +135,7 @@ int memory_combination(const char *modifier, scalar_type type)
     };
     if (type.class == CLASS_HALF && strcmp(modifier, ".add") == 0)
         return type.format == FORMAT_F16 ? COMBINE_ADD_F16 : COMBINE_ADD_BF16;
-    for (size_t i = 0; i < COUNT(combinations); i++)
+    for (size_t i = 0; i < COUNT_OF(combinations); i++)
         if (combinations[i].classes & type.class && strcmp(modifier, combinations[i].modifier) == 0)
             return (int)combinations[i].combination;
     return -1;

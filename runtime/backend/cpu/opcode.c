@@ -1,9 +1,9 @@
 /* opcode.c: the types and common modifiers of PTX. */
 #include "backend/cpu/opcode.h"
 
-#include <string.h>
+#include "core/value.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
+#include <string.h>
 
 static const struct {
     const char *name;
@@ -121,12 +121,12 @@ static void set_field(opcode *op, field which, u32 value)
 
 static bool absorb(opcode *op, const char *word, size_t length, size_t *type_count)
 {
-    for (size_t i = 0; i < COUNT(types) && *type_count < MAX_TYPES; i++)
+    for (size_t i = 0; i < COUNT_OF(types) && *type_count < MAX_TYPES; i++)
         if (spells(word, length, types[i].name)) {
             op->types[(*type_count)++] = types[i].type;
             return true;
         }
-    for (size_t i = 0; i < COUNT(modifiers); i++)
+    for (size_t i = 0; i < COUNT_OF(modifiers); i++)
         if (spells(word, length, modifiers[i].name)) {
             set_field(op, modifiers[i].field, modifiers[i].value);
             return true;

@@ -159,7 +159,7 @@ static const char *named_value(translator *t, const ptx_operand *o)
         t->layout->group_scratch_size = GROUP_SCRATCH_BYTES;
         return phrase(t, "%" PRIu64, t->layout->group_scratch);
     }
-    for (size_t i = 0; i < COUNT(special_registers); i++)
+    for (size_t i = 0; i < COUNT_OF(special_registers); i++)
         if (strcmp(o->name, special_registers[i].name) == 0)
             return special_registers[i].value;
     return unavailable(t, o->name);

@@ -145,7 +145,7 @@ void routines_allocate(translator *t)
     layout->stack_size = t->recursive ? RECURSION_STACK : 0;
     for (routine *r = t->routines; r; r = r->next) {
         u64 size = r->variables_size;
-        for (u32 wide = 0; wide < COUNT(r->saved); wide++) {
+        for (u32 wide = 0; wide < COUNT_OF(r->saved); wide++) {
             r->saved[wide].offset = (u32)layout->registers_size;
             r->saved[wide].count = place_registers(t, r, wide);
             if (t->recursive && r->symbol->kind != PTX_ENTRY)

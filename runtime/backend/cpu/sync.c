@@ -20,7 +20,7 @@ static const struct {
 static int find_meeting(const opcode *op)
 {
     static const char reduction[] = "redux.sync";
-    for (size_t i = 0; i < COUNT(meetings); i++)
+    for (size_t i = 0; i < COUNT_OF(meetings); i++)
         if (strcmp(op->form, meetings[i].form) == 0)
             return (int)meetings[i].meeting;
     if (strncmp(op->form, reduction, strlen(reduction)) != 0 || op->types[0].class & CLASS_FLOAT)
@@ -103,7 +103,7 @@ static void arrive(translator *t, cpu_barrier_kind kind, const char *result)
 void emit_barrier(translator *t)
 {
     const char *modifiers = t->op.form + strcspn(t->op.form, ".");
-    for (size_t i = 0; i < COUNT(barriers); i++)
+    for (size_t i = 0; i < COUNT_OF(barriers); i++)
         if (strcmp(modifiers, barriers[i].modifiers) == 0) {
             arrive(t, barriers[i].kind, barriers[i].result);
             return;

@@ -67,7 +67,7 @@ static const instruction_rule instructions[] = {
 
 static instruction_rule find_instruction(const char *name)
 {
-    for (size_t i = 0; i < COUNT(instructions); i++)
+    for (size_t i = 0; i < COUNT_OF(instructions); i++)
         if (opcode_is(name, instructions[i].name))
             return instructions[i];
     return (instruction_rule){name, EACH_LANE, emit_arithmetic};

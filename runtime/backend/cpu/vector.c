@@ -88,9 +88,9 @@ static bool listed_operation(translator *t)
 {
     const char *word = phrase(t, " %s ", t->instruction->opcode);
     const operation *op = operations;
-    while (op < operations + COUNT(operations) && !strstr(op->opcodes, word))
+    while (op < operations + COUNT_OF(operations) && !strstr(op->opcodes, word))
         op++;
-    if (op == operations + COUNT(operations) || !has_operands(t, op->count) ||
+    if (op == operations + COUNT_OF(operations) || !has_operands(t, op->count) ||
         bits_of(t, operand_at(t, 0)) != op->bits[0])
         return false;
     for (u32 i = 1; i < op->count; i++)
@@ -238,9 +238,9 @@ static bool logic(translator *t)
         u32 count;
     } rules[] = {{"and", "&", 3}, {"or", "|", 3}, {"xor", "^", 3}, {"not", "~", 2}, {"mov", "", 2}};
     size_t i = 0;
-    while (i < COUNT(rules) && !is_form(t, rules[i].form))
+    while (i < COUNT_OF(rules) && !is_form(t, rules[i].form))
         i++;
-    if (i == COUNT(rules) || !has_operands(t, rules[i].count) ||
+    if (i == COUNT_OF(rules) || !has_operands(t, rules[i].count) ||
         operand_is_number(operand_at(t, 0)))
         return false;
     for (const ptx_operand *o = operand_at(t, 0); o; o = o->next)
@@ -274,9 +274,9 @@ static bool comparison(translator *t)
     const char *form =
         type.class & CLASS_INTEGER && is_form(t, "setp.ne") ? "setp.neu" : t->op.form;
     size_t i = 0;
-    while (i < COUNT(rules) && strcmp(form, rules[i].form) != 0)
+    while (i < COUNT_OF(rules) && strcmp(form, rules[i].form) != 0)
         i++;
-    if (i == COUNT(rules) || !has_operands(t, 3) || t->op.flush || type.bits < 32 ||
+    if (i == COUNT_OF(rules) || !has_operands(t, 3) || t->op.flush || type.bits < 32 ||
         !(type.class & (CLASS_INTEGER | CLASS_F32 | CLASS_F64)) ||
         !is_predicate(t, operand_at(t, 0)) || !is_input(t, operand_at(t, 1), type.bits) ||
         !is_input(t, operand_at(t, 2), type.bits))

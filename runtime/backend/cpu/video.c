@@ -120,7 +120,7 @@ static bool read_name(video_plan *plan, const char *form)
 {
     size_t length = strcspn(form, ".24");
     plan->elements = form[length] == '2' ? 2 : form[length] == '4' ? 4 : 1;
-    for (u32 i = 0; i < COUNT(names); i++)
+    for (u32 i = 0; i < COUNT_OF(names); i++)
         if (strncmp(form, names[i], length) == 0 && !names[i][length]) {
             plan->first = i;
             return true;
@@ -131,7 +131,7 @@ static bool read_name(video_plan *plan, const char *form)
 static bool read_modifier(video_plan *plan, const char *word)
 {
     static const char *const orders[] = {"lt", "eq", "le", "gt", "ne", "ge"};
-    for (u32 i = 0; i < COUNT(orders); i++)
+    for (u32 i = 0; i < COUNT_OF(orders); i++)
         if (opcode_is(word, orders[i])) {
             plan->outcomes = i + 1;
             return true;
