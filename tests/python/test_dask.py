@@ -286,3 +286,8 @@ def test_gpus_are_listed_by_nvidia_smi(claim):
 def test_claiming_too_late_is_an_error(claim):
     first = "from polykern import _default; _default.context(backend='cpu')"
     assert "register GpuPerWorker before the first task" in claim("0,1", first=first)
+
+
+def test_another_users_lock_folder_is_refused(claim):
+    first = "import os; uid = os.getuid(); os.getuid = lambda: uid + 1"
+    assert "belongs to another user" in claim("0,1", first=first)

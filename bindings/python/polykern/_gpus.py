@@ -53,6 +53,8 @@ def _visible() -> list[str]:
 def _lock_least_used(names: list[str]) -> tuple[str, IO[str]]:
     folder = Path(tempfile.gettempdir(), f"polykern-gpus-{os.getuid()}-{socket.gethostname()}")
     folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise StateError(f"{folder} belongs to another user: remove it, or set TMPDIR")
     sharers = 0
     while True:
         for name in names:
