@@ -56,7 +56,8 @@ static void print_row(pk_value row)
         fputs("=VALUE", stdout);
     for (int64_t i = 0; i < length_of(choices); i++)
         printf("%c%s", i == 0 ? '=' : '|', pk_string_text(item(choices, i), NULL));
-    printf("\n      %s\n      Default: %s.", text_field(row, "help"), text_field(row, "value"));
+    const char *value = text_field(row, "value");
+    printf("\n      %s\n      Default: %s.", text_field(row, "help"), *value ? value : "none");
     if (*text_field(row, "grcuda"))
         printf(" In GrCUDA: --grcuda.%s.", text_field(row, "grcuda"));
     putchar('\n');
