@@ -78,6 +78,8 @@ static void release_memory(buffer *b)
     b->is_freed = true;
     b->windows = (host_windows){0};
     b->store->escaped_count -= b->is_escaped;
+    if (b->is_escaped)
+        range_tree_remove(&b->store->escaped_addresses, &b->addresses);
     b->store->kept_bytes -= b->is_kept ? b->size : 0;
     list_remove(b);
     if (b->host)
@@ -96,6 +98,7 @@ pk_status array_store_open(scheduler *s, array_store **out)
     if (!store)
         return error_no_memory();
     store->sched = s;
+    store->retired_end = &store->retired;
     store->output_subject = (sched_subject){++store->subject_count, "printf"};
     store->unknown_subject = (sched_subject){++store->subject_count, "memory behind pointers"};
     store->output.subject = &store->output_subject;
@@ -280,16 +283,41 @@ void buffer_mark_escaped(buffer *b)
     replica_unlist(&b->replicas[0]);
     list_remove(b);
     list_add(&b->store->escaped_buffers, b);
+    uint64_t start = buffer_fixed_block(b)->address;
+    range_tree_add(&b->store->escaped_addresses, &b->addresses,
+                   (byte_range){start, start + b->size});
 }
 
+typedef struct {
+    uint64_t older_than; /* a subject's number */
+    buffer *newest;
+} escaped_search;
+
+static bool consider_escaped(range_node *node, void *data)
+{
+    escaped_search *search = data;
+    buffer *b = (buffer *)((char *)node - offsetof(buffer, addresses));
+    if (b->subject.number < search->older_than &&
+        (!search->newest || b->subject.number > search->newest->subject.number))
+        search->newest = b;
+    return false;
+}
+
+/* Imports may overlap, and then the newest that is alive has the address. */
 static buffer *find_escaped(array_store *store, uint64_t address, size_t *offset)
 {
-    for (buffer *b = store->escaped_buffers; b; b = b->next) {
-        *offset = address - buffer_fixed_block(b)->address;
-        if (*offset < b->size && object_retain_if_alive(&b->base))
+    for (uint64_t older_than = UINT64_MAX;;) {
+        escaped_search search = {older_than};
+        range_tree_find(store->escaped_addresses, (byte_range){address, address + 1},
+                        consider_escaped, &search);
+        buffer *b = search.newest;
+        if (!b)
+            return NULL;
+        *offset = address - b->addresses.range.begin;
+        if (object_retain_if_alive(&b->base))
             return b;
+        older_than = b->subject.number;
     }
-    return NULL;
 }
 
 pk_status buffer_at_address(array_store *store, uint64_t address, buffer **out, size_t *offset)
@@ -305,17 +333,23 @@ pk_status buffer_at_address(array_store *store, uint64_t address, buffer **out, 
 
 /* ---- Holds ---- */
 
-static bool conflicts(const buffer_hold *hold, byte_range range, bool writes)
+static bool is_writing(range_node *hold, void *unused)
 {
-    return (writes || hold->access & PK_WRITE) && range_overlaps(hold->range, range);
+    (void)unused;
+    return ((buffer_hold *)hold)->access & PK_WRITE;
+}
+
+static const buffer_hold *find_conflict(const buffer *b, byte_range range, bool writes)
+{
+    if (!b->holds)
+        return NULL;
+    return (buffer_hold *)range_tree_find(b->holds, range, writes ? NULL : is_writing, NULL);
 }
 
 byte_range buffer_avoid_holds(const buffer *b, byte_range range, byte_range within, bool writes)
 {
-    for (const buffer_hold *hold = b->holds; hold; hold = hold->next) {
-        if (conflicts(hold, within, writes))
-            within = range_stop_short(within, range, hold->range);
-    }
+    for (const buffer_hold *hold; (hold = find_conflict(b, within, writes));)
+        within = range_stop_short(within, range, hold->range);
     return within;
 }
 
@@ -330,9 +364,7 @@ pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
 {
     for (;;) {
         TRY(buffer_check_alive(b));
-        const buffer_hold *hold = b->holds;
-        while (hold && !conflicts(hold, range, writes))
-            hold = hold->next;
+        const buffer_hold *hold = find_conflict(b, range, writes);
         if (!hold)
             return PK_OK;
         if (hold->kind == HOLD_MAPPING)
@@ -349,16 +381,12 @@ void buffer_add_hold(buffer *b, buffer_hold *hold)
     if (hold->kind != HOLD_ELEMENT)
         buffer_close_windows(b);
     hold->thread = pthread_self();
-    hold->next = b->holds;
-    b->holds = hold;
+    range_tree_add(&b->holds, &hold->node, hold->range);
 }
 
 void buffer_drop_hold(buffer *b, buffer_hold *hold)
 {
-    buffer_hold **link = &b->holds;
-    while (*link != hold)
-        link = &(*link)->next;
-    *link = hold->next;
+    range_tree_remove(&b->holds, &hold->node);
     if (b->shares)
         share_distrust_host(b);
     sched_announce(b->store->sched);

@@ -12,6 +12,7 @@
 #include "array/replica.h"
 #include "array/validity.h"
 #include "array/view.h"
+#include "schedule/range_tree.h"
 #include "schedule/trace.h"
 
 /* For transfers that use the user's own pinned memory. Made on first need. */
@@ -39,13 +40,14 @@ struct array_store {
     size_t created_bytes, created_at_collection;
     /* Every buffer is on one of these lists. Escaped: its device address is out. */
     buffer *private_buffers, *escaped_buffers;
+    range_node *escaped_addresses;
     size_t escaped_count, kept_bytes;
     /* What launches share outside any buffer: the order of their output, and the
      * memory behind pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
     sched_subject output_subject, unknown_subject;
     uint64_t subject_count;
-    struct share_import *retired; /* released, but perhaps still in use by tasks */
+    struct share_import *retired, **retired_end; /* released, but perhaps still in use by tasks */
     size_t export_count;
     crew crew;
     view_member_finder *find_member; /* may be NULL */
@@ -60,8 +62,8 @@ typedef enum {
 } hold_kind;
 
 /* The host is using these bytes of the host copy. */
-typedef struct buffer_hold {
-    struct buffer_hold *next;
+typedef struct {
+    range_node node; /* first */
     byte_range range;
     pk_access access;
     hold_kind kind;
@@ -95,7 +97,7 @@ struct buffer {
     size_t size;
     pool_block *host; /* NULL until it is needed */
     validity validity;
-    buffer_hold *holds;
+    range_node *holds;
     bool is_freed, is_escaped;
     bool is_kept; /* its `pointer` was read, which counts as a reference until it is freed */
     bool is_module_variable;        /* its block is then no pool's; fixed, so it needs no lock */
@@ -111,6 +113,7 @@ struct buffer {
     /* Since the device last used the buffer: */
     unsigned small_writes, misses;
     byte_range last_fetch;
+    range_node addresses; /* on the device, once it has escaped */
     replica replicas[];
 };
 

@@ -100,14 +100,19 @@ static bool next_unsaved(const buffer *b, unsigned device, byte_range *rest, byt
 
 /* A finished mapping uses only the host copy. Other holds may use the replica, or be on their way
  * to bytes that a download would overwrite. */
-static const buffer_hold *obstacle_to_eviction(const buffer *b, unsigned device)
+static bool is_obstacle(range_node *node, void *data)
 {
-    for (const buffer_hold *hold = b->holds; hold; hold = hold->next) {
-        byte_range rest = hold->range, unsaved;
-        if (hold->kind != HOLD_MAPPING || next_unsaved(b, device, &rest, &unsaved))
-            return hold;
-    }
-    return NULL;
+    const buffer_hold *hold = (buffer_hold *)node;
+    const replica *r = data;
+    byte_range rest = hold->range, unsaved;
+    return hold->kind != HOLD_MAPPING ||
+           next_unsaved(r->owner, (unsigned)(r - r->owner->replicas), &rest, &unsaved);
+}
+
+static const buffer_hold *obstacle_to_eviction(buffer *b, unsigned device)
+{
+    return (buffer_hold *)range_tree_find(b->holds, buffer_whole(b), is_obstacle,
+                                          &b->replicas[device]);
 }
 
 /* The system promises more memory than it has, and kills whoever then uses it. */

@@ -24,11 +24,10 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
 {
     *import = (struct share_import){
         .block = {.size = b->size, .address = offer->addresses.end - b->size, .users = 1},
-        .partner = {.addresses = offer->addresses, .stream = offer->stream},
         .release = offer->release,
         .owner = offer->owner};
     import->block.resource.shared_at = import->block.address;
-    fence_add_partner(b->store->sched, &import->partner);
+    fence_add_partner(b->store->sched, &import->partner, offer->addresses, offer->stream);
     buffer_add_replica(b, 0, &import->block, buffer_whole(b));
     b->is_imported = true;
     b->is_read_only = offer->is_read_only;
@@ -72,11 +71,9 @@ void share_release_import(array_store *store, pool_block *block)
     struct share_import *import = (struct share_import *)block;
     if (--block->users)
         return;
-    fence_remove_partner(&import->partner);
-    struct share_import **link = &store->retired;
-    while (*link)
-        link = &(*link)->next;
-    *link = import;
+    fence_remove_partner(store->sched, &import->partner);
+    *store->retired_end = import;
+    store->retired_end = &import->next;
 }
 
 static struct share_import *take_idle_imports(array_store *store)
@@ -84,7 +81,8 @@ static struct share_import *take_idle_imports(array_store *store)
     scheduler *s = store->sched;
     struct share_import *idle = NULL;
     bool polls = !s->closed; /* until one is busy: the later ones most likely are too */
-    for (struct share_import **link = &store->retired, *import; (import = *link);) {
+    struct share_import **link = &store->retired;
+    for (struct share_import *import; (import = *link);) {
         sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
         if (store->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
             *link = import->next;
@@ -95,6 +93,7 @@ static struct share_import *take_idle_imports(array_store *store)
             link = &import->next;
         }
     }
+    store->retired_end = link;
     return idle;
 }
 
@@ -120,7 +119,7 @@ void share_reap(array_store *store)
 static void withdraw(share_export *export)
 {
     buffer *b = export->buffer;
-    fence_remove_partner(&export->partner);
+    fence_remove_partner(b->store->sched, &export->partner);
     b->store->export_count--;
     if (--b->shares == 0)
         export->block->resource.shared_at = 0;
@@ -132,7 +131,7 @@ static void withdraw(share_export *export)
 
 static sched_access exported_bytes(const share_export *export)
 {
-    byte_range addresses = export->partner.addresses;
+    byte_range addresses = export->partner.addresses.range;
     uint64_t start = export->block->address;
     return (sched_access){
         &export->block->resource, {addresses.begin - start, addresses.end - start}, true};
@@ -151,9 +150,9 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     TRY_UNTIL_STEADY(s, prepare_export(b));
     pool_block *block = buffer_fixed_block(b);
     uint64_t start = block->address;
-    *export = (share_export){
-        {.addresses = {start + range.begin, start + range.end}, .stream = stream}, b, block};
-    fence_add_partner(s, &export->partner);
+    *export = (share_export){.buffer = b, .block = block};
+    fence_add_partner(s, &export->partner, (byte_range){start + range.begin, start + range.end},
+                      stream);
     block->resource.shared_at = start;
     block->users++;
     b->shares++;
@@ -225,12 +224,10 @@ bool share_aliases(const buffer *b, byte_range range, const buffer *other, byte_
 static byte_range stretch_by_holds(const buffer *b, size_t at, bool *is_held)
 {
     byte_range stretch = {at, b->size};
-    for (const buffer_hold *hold = b->holds; hold; hold = hold->next) {
-        if ((*is_held = hold->range.begin <= at && at < hold->range.end))
-            return (byte_range){at, hold->range.end};
-        if (hold->range.begin > at && hold->range.begin < stretch.end)
-            stretch.end = hold->range.begin;
-    }
+    const range_node *hold = range_tree_find(b->holds, stretch, NULL, NULL);
+    *is_held = hold && hold->range.begin <= at;
+    if (hold)
+        stretch.end = *is_held ? hold->range.end : hold->range.begin;
     return stretch;
 }
 

@@ -12,20 +12,15 @@
 
 enum { STACK_ACCESSES = 8 };
 
-void fence_add_partner(scheduler *s, sched_partner *partner)
+void fence_add_partner(scheduler *s, sched_partner *partner, byte_range addresses, void *stream)
 {
-    partner->link = &s->partners;
-    partner->next = s->partners;
-    if (partner->next)
-        partner->next->link = &partner->next;
-    s->partners = partner;
+    partner->stream = stream;
+    range_tree_add(&s->partners, &partner->addresses, addresses);
 }
 
-void fence_remove_partner(sched_partner *partner)
+void fence_remove_partner(scheduler *s, sched_partner *partner)
 {
-    *partner->link = partner->next;
-    if (partner->next)
-        partner->next->link = partner->link;
+    range_tree_remove(&s->partners, &partner->addresses);
 }
 
 /* Gives the fence a pair of accesses for each shared one of `uses`, the second by address. */
@@ -43,21 +38,28 @@ static void claim(scheduler *s, const sched_access *uses, size_t count, sched_ac
     }
 }
 
+typedef struct {
+    const sched_partner *last, *best;
+} partner_search;
+
+static bool consider_partner(range_node *node, void *data)
+{
+    partner_search *search = data;
+    const sched_partner *p = (sched_partner *)node;
+    if ((!search->last || (uintptr_t)p->stream > (uintptr_t)search->last->stream) &&
+        (!search->best || (uintptr_t)p->stream < (uintptr_t)search->best->stream))
+        search->best = p;
+    return false;
+}
+
 /* Of the fence's partners, one with the lowest stream above that of `last`, which may be NULL. */
 static const sched_partner *next_partner(const scheduler *s, const sched_task *fence,
                                          const sched_partner *last)
 {
-    const sched_partner *best = NULL;
-    for (const sched_partner *p = s->partners; p; p = p->next) {
-        if ((last && (uintptr_t)p->stream <= (uintptr_t)last->stream) ||
-            (best && (uintptr_t)p->stream >= (uintptr_t)best->stream))
-            continue;
-        for (size_t i = 1; i < fence->access_count && best != p; i += 2) {
-            if (range_overlaps(fence->accesses[i].range, p->addresses))
-                best = p;
-        }
-    }
-    return best;
+    partner_search search = {last};
+    for (size_t i = 1; i < fence->access_count; i += 2)
+        range_tree_find(s->partners, fence->accesses[i].range, consider_partner, &search);
+    return search.best;
 }
 
 static pk_status fence_each_stream(scheduler *s, sched_task *fence, backend_fence direction)

@@ -3,18 +3,18 @@
 #ifndef SCHEDULE_FENCE_H
 #define SCHEDULE_FENCE_H
 
+#include "schedule/range_tree.h"
 #include "schedule/sched.h"
 
 /* Another library may use these device addresses, at any time, on this stream of its own.
  * The resources that hold them have `shared_at` set. */
-struct sched_partner {
-    sched_partner *next, **link;
-    byte_range addresses;
+typedef struct {
+    range_node addresses; /* first */
     void *stream;
-};
+} sched_partner;
 
-void fence_add_partner(scheduler *, sched_partner *);
-void fence_remove_partner(sched_partner *);
+void fence_add_partner(scheduler *, sched_partner *, byte_range addresses, void *stream);
+void fence_remove_partner(scheduler *, sched_partner *);
 
 /* Makes later tasks on the bytes follow what their partners have queued so far, or makes the
  * partners' later work follow the tasks so far. */

@@ -25,7 +25,6 @@ typedef struct {
 typedef struct stream_set stream_set;
 typedef struct placement placement;
 typedef struct replay replay;
-typedef struct sched_partner sched_partner;
 typedef struct tracer tracer;
 
 typedef struct {
@@ -53,9 +52,9 @@ typedef struct {
     unsigned current_device; /* as cudaSetDevice has it */
     replay *replay;          /* NULL until the first task that a graph could hold */
     bool may_replay;
-    tracer *_Atomic tracer;  /* NULL unless someone is watching: see trace.h */
-    sched_kernel *kernels;   /* all that were ever launched */
-    sched_partner *partners; /* see fence.h */
+    tracer *_Atomic tracer;      /* NULL unless someone is watching: see trace.h */
+    sched_kernel *kernels;       /* all that were ever launched */
+    struct range_node *partners; /* see fence.h */
     sched_resource shared_memory;
     uint64_t flushed_launches;
     char *fault; /* the first report */
