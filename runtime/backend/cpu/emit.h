@@ -65,11 +65,13 @@ typedef struct {
     symbol_info *symbols; /* by id */
     routine *routines;
     bool recursive;
+    bool origins_gave_up;
     u64 frame_alignment, register_count;
     pk_status status;
 
     bool final_pass;
     text code, cases, constants, statics;
+    void *static_names;    /* for tsearch() */
     text before_run;       /* what readies its registers, which is known only at its end */
     text mentions, berths; /* arrays that are registers.c's own */
     u32 point_count, constant_count, variable_count, mask_count;

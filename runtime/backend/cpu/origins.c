@@ -4,6 +4,10 @@
  * large but never too small. Too large a set only lets a stray access go unreported. */
 #include "backend/cpu/emit.h"
 
+enum {
+    MAX_PASSES = 100
+}; /* each takes an origin at least one step against the order of the code */
+
 static origin_set origin_for(translator *t, access_origin origin)
 {
     kernel_layout *layout = t->layout;
@@ -26,6 +30,8 @@ static register_info *wide_register(const translator *t, const ptx_operand *o)
 
 origin_set origins_of(translator *t, const ptx_operand *o)
 {
+    if (t->origins_gave_up)
+        return ORIGIN_UNKNOWN;
     const register_info *info = wide_register(t, o);
     if (info)
         return info->origins;
@@ -69,10 +75,12 @@ static bool propagate(translator *t, const ptx_instruction *in)
 
 void origins_trace(translator *t)
 {
-    for (bool changed = true; changed;) {
+    bool changed = true;
+    for (int pass = 0; changed && pass < MAX_PASSES; pass++) {
         changed = false;
         for (const routine *r = t->routines; r; r = r->next)
             for (const ptx_instruction *in = r->symbol->body; in; in = in->next)
                 changed |= propagate(t, in);
     }
+    t->origins_gave_up = changed;
 }

@@ -9,6 +9,8 @@
 #include "backend/cpu/emit.h"
 
 #include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A place for temporaries. */
@@ -207,11 +209,28 @@ void register_set_mask(translator *t, const ptx_operand *o, const char *value)
         emit(t, "%s = %s;\n", mask, value);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static bool is_new_static(translator *t, const char *name)
+{
+    if (tfind(name, &t->static_names, compare_names))
+        return false;
+    char *copy = strdup(name);
+    if (!copy || !tsearch(copy, &t->static_names, compare_names)) {
+        free(copy);
+        t->statics.failed = true;
+    }
+    return true;
+}
+
 const char *register_constant(translator *t, u64 value, u32 bits)
 {
     value &= UINT64_MAX >> (64 - bits);
     const char *name = phrase(t, "K%u_%" PRIx64 "_", bits, value);
-    if (t->final_pass && !strstr(text_string(&t->statics), name))
+    if (t->final_pass && is_new_static(t, name))
         text_format(&t->statics, "CONSTANT(%s, %s, 0x%" PRIx64 "u);\n", name,
                     bits == 32 ? "narrow" : "wide", value);
     return phrase(t, "&%s", name);

@@ -4,6 +4,7 @@
  * in a call also finish it before those that wait for them go on. */
 #include "backend/cpu/emit.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -230,6 +231,7 @@ pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
     text_free(&t.cases);
     text_free(&t.constants);
     text_free(&t.statics);
+    tdestroy(t.static_names, free);
     text_free(&t.before_run);
     text_free(&t.mentions);
     text_free(&t.berths);
