@@ -115,6 +115,22 @@ static void host_that_outruns_the_device_is_slowed(void **state)
     expect_backlog("replay=on", 7500); /* 125 graphs of 60 */
 }
 
+/* Readers of one array, each with a new output, spread over every stream. */
+static void host_that_outruns_the_device_with_unrelated_work_is_slowed(void **state)
+{
+    (void)state;
+    fixture *f = fixture_open((unruly_settings){0}, "replay=off", NULL);
+    pk_value in = fixture_array(f, 1);
+    for (int i = 0; i < 30000; i++) {
+        pk_value out;
+        assert_ok(pk_array_new(f->context, PK_TYPE_UINT32, &(int64_t){1}, 1, PK_ORDER_C, &out));
+        fixture_launch(f, out, in, 1);
+        pk_release(out);
+        assert_in_range(unruly_count(f->device).steps_queued, 1, 32 * 1000);
+    }
+    fixture_close(f);
+}
+
 static void small_write_between_launches_does_not_wait(void **state)
 {
     fixture *f = *state;
@@ -237,6 +253,7 @@ int main(void)
         cmocka_unit_test(idle_streams_are_reused_unless_a_policy_forbids),
         fixture_test(chain_stays_on_one_stream_with_few_events),
         cmocka_unit_test(host_that_outruns_the_device_is_slowed),
+        cmocka_unit_test(host_that_outruns_the_device_with_unrelated_work_is_slowed),
         fixture_test(small_write_between_launches_does_not_wait),
         fixture_test(long_run_of_writes_does_not_wait_and_uploads_once),
         fixture_test(fresh_array_is_never_transferred),
