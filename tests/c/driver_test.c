@@ -1,6 +1,7 @@
 /* driver_test.c: drivers that are old, broken or shutting down, played by the stand-in.
  *
  * The linker routes dlsym() through this file, so that the driver can lack any symbol. */
+#include "abi/dlpack.h"
 #include "backend/cuda/driver.h"
 #include "core/value.h"
 #include "support/child.h"
@@ -8,6 +9,7 @@
 #include "support/fixture.h"
 #include "support/law_program.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,12 +129,72 @@ static void without_a_gpu_auto_takes_the_cpu_and_says_so_once(void **state)
     }
 }
 
+/* ---- Threads ---- */
+
+enum { THREADS = 8, LAUNCHES_IN_THREAD = 20 };
+
+typedef struct {
+    fixture *f;
+    pk_value total;
+    const driver_api *api;
+    CUcontext own; /* may be NULL */
+    pthread_barrier_t *start;
+} launcher;
+
+static void *launch_under_own_context(void *data)
+{
+    const launcher *self = data;
+    if (self->own)
+        assert_int_equal(self->api->context_push(self->own), 0);
+    pthread_barrier_wait(self->start);
+    for (int i = 0; i < LAUNCHES_IN_THREAD; i++) {
+        CUcontext current = NULL;
+        fixture_launch(self->f, self->total, self->f->none, 1); /* x becomes 3x + 1 */
+        if (i % 4 == 3)
+            fixture_get(self->total, 0);
+        assert_int_equal(self->api->context_current(&current), 0);
+        assert_ptr_equal(current, self->own);
+    }
+    return NULL;
+}
+
+static void launch_from_threads(void *unused)
+{
+    (void)unused;
+    fake_driver_install((fake_machine){.gpu_count = 2});
+    fixture *f = fixture_open_real("backend=cuda");
+    pthread_barrier_t start;
+    pthread_barrier_init(&start, NULL, THREADS);
+    launcher without = {f, fixture_array(f, 1), .start = &start};
+    bool absent;
+    assert_ok(driver_load(&without.api, &absent));
+    launcher with = without;
+    assert_int_equal(with.api->primary_retain(&with.own, 1), 0);
+
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        assert_int_equal(
+            pthread_create(&threads[i], NULL, launch_under_own_context, i % 2 ? &with : &without),
+            0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    unsigned expected = 0;
+    for (int i = 0; i < THREADS * LAUNCHES_IN_THREAD; i++)
+        expected = 3 * expected + 1;
+    assert_int_equal(fixture_get(with.total, 0), expected);
+    assert_int_equal(with.api->primary_release(1), 0);
+    fixture_close(f);
+    fake_driver_assert_clean();
+}
+
 /* ---- Exit ---- */
 
 static struct {
     fake_driver *driver;
     fixture *f;
     pk_value x;
+    dlpack_managed *exported, imported;
+    int deletions;
 } left;
 
 static void ignore_all(void)
@@ -178,6 +240,40 @@ static void exit_is_silent_though_the_driver_has_shut_down(void **state)
         child_must_pass_silently(exit_in_mid_loop, (void *)&handlers[i]);
 }
 
+static void count_deletion(dlpack_managed *managed)
+{
+    (void)managed;
+    left.deletions++;
+}
+
+static void *delete_export(void *unused)
+{
+    left.exported->deleter(left.exported);
+    return unused;
+}
+
+static void close_and_delete(void)
+{
+    pthread_t thread;
+    release_and_close();
+    assert_int_equal(pthread_create(&thread, NULL, delete_export, NULL), 0);
+    pthread_join(thread, NULL);
+    assert_int_equal(left.deletions, 1);
+}
+
+/* Another library has taken an array, and lent it back to a kernel that has yet to run. */
+static void exit_with_memory_shared(void *unused)
+{
+    (void)unused;
+    exit_in_mid_loop(&(void (*)(void)){close_and_delete});
+    pk_value lent;
+    assert_ok(pk_array_to_dlpack(left.x, NULL, &left.exported));
+    left.imported = *left.exported;
+    left.imported.deleter = count_deletion;
+    assert_ok(pk_array_from_dlpack(left.f->context, &left.imported, NULL, &lent));
+    fixture_launch(left.f, fixture_keep(left.f, lent), left.f->none, 0);
+}
+
 #define CHILD_TEST(name, body)                                                                     \
     static void name(void **state)                                                                 \
     {                                                                                              \
@@ -189,6 +285,8 @@ CHILD_TEST(a_missing_symbol_is_named_and_the_cpu_still_works, lack_each_symbol)
 CHILD_TEST(a_driver_for_cuda_12_0_is_enough, lack_the_optional_symbols)
 CHILD_TEST(a_driver_too_old_for_the_code_names_both_versions, be_older_than_nvrtc)
 CHILD_TEST(a_driver_that_did_not_start_is_tried_again, fail_to_start_and_recover)
+CHILD_TEST(threads_keep_their_own_cuda_contexts, launch_from_threads)
+CHILD_TEST(a_deleter_runs_once_at_exit, exit_with_memory_shared)
 
 int main(void)
 {
@@ -199,6 +297,8 @@ int main(void)
         cmocka_unit_test(a_driver_that_did_not_start_is_tried_again),
         cmocka_unit_test(without_a_gpu_auto_takes_the_cpu_and_says_so_once),
         cmocka_unit_test(exit_is_silent_though_the_driver_has_shut_down),
+        cmocka_unit_test(a_deleter_runs_once_at_exit),
+        cmocka_unit_test(threads_keep_their_own_cuda_contexts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

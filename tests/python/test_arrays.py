@@ -112,6 +112,14 @@ def test_elements_past_two_to_the_31_are_reached(ctx):
     assert np.asarray(x[2**31 + 3 :]).tolist() == [0, 3, 4, 0, 7]
 
 
+@pytest.mark.unaudited
+def test_a_kernel_reaches_elements_past_two_to_the_31(ctx):
+    x = ctx.DeviceArray("int8", 2**31 + 8)
+    x[-1] = 7
+    ctx.buildkernel("__global__ void k(char *x) { x[6] = x[7] + 1; }", "k")(1, 1)(x[2**31 :])
+    assert (x[-2], x[-1], x[6]) == (8, 7, 0)
+
+
 @pytest.mark.parametrize("shape", [(2**32, 2**32), (2**62,), (2**21,) * 3, (-1,), (1,) * 65])
 def test_impossible_shape_is_refused(ctx, shape):
     with pytest.raises(pk.Error):
