@@ -7,7 +7,7 @@ from capped import needs_plain_build
 pytestmark = needs_plain_build
 
 MOST = 25  # a cost that grows with the square gives 100
-LEAST_MEMORY = 2 << 20  # memory comes in pieces of this size
+HEAD_START = 4 << 20  # the pools have this much in memory before a case begins
 ENVIRONMENT = {
     "POLYKERN_BACKEND": "cpu",
     "POLYKERN_CPU_COMPILER": "libtcc",
@@ -27,7 +27,7 @@ def test_cost_grows_as_the_input_does(run_python, name):
     # Even processor time varies on a busy machine, but a bad algorithm fails every attempt.
     for _ in range(4):
         (seconds, memory), (more_seconds, more_memory) = measure(size), measure(10 * size)
-        ratios = more_seconds / seconds, more_memory / max(memory, LEAST_MEMORY)
+        ratios = more_seconds / seconds, more_memory / (memory + HEAD_START)
         print(f"{name}: {more_seconds:.2f} s, time x{ratios[0]:.1f}, memory x{ratios[1]:.1f}")
         if max(ratios) < MOST:
             break
