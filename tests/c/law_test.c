@@ -4,6 +4,7 @@
  * on purpose. */
 #include "api/context.h"
 #include "array/pool.h"
+#include "core/clock.h"
 #include "schedule/history.h"
 #include "support/fixture.h"
 #include "support/gpu.h"
@@ -13,9 +14,15 @@
 
 #include <inttypes.h>
 
+#define PATIENCE (20 * SECONDS)
+
 static unsigned dropped_hazards;
 static bool forgets_freed_memory, ignores_graph_edges;
 static int64_t launches, replayed; /* in the context that was closed last */
+
+/* What programs must go on to show. Replay needs a host that is not kept waiting, so on a busy
+ * machine it takes more of them. */
+typedef enum { SEEK_NOTHING, SEEK_REPLAY, SEEK_VIOLATION } goal;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 void __real_history_collect(sched_access, unsigned, const uint64_t *, task_set *);
@@ -49,31 +56,42 @@ static const char *const policies[] = {
     "parent_stream_policy=same-as-parent",
 };
 
-/* The first two policies rule replay out. */
-static void expect_replay_under(size_t policy)
+static bool is_met(goal sought, pk_context *context, uint32_t violations)
 {
-    if (policy < 2)
-        assert_int_equal(replayed, 0);
-    else
-        assert_true(replayed > 0);
+    if (sought == SEEK_REPLAY)
+        return context_stat(context, "replayed") > 0;
+    return sought == SEEK_NOTHING || violations > 0;
 }
 
-/* Runs the programs one after another, and closes the context. */
-static uint32_t count_violations(pk_context *context, uint32_t programs, bool delays, bool report)
+/* Runs at least so many programs one after another, and closes the context. */
+static uint32_t count_violations(pk_context *context, uint32_t programs, unsigned traits,
+                                 goal sought)
 {
     pk_value mix = mix_build(context, "mix");
     uint32_t violations = 0;
-    for (uint32_t seed = 0; seed < programs; seed++) {
-        bool holds = law_program_holds(context, mix, seed, delays ? LAW_DELAYS : 0);
-        if (!holds && report)
+    uint64_t deadline = 0;
+    for (uint32_t seed = 0;
+         seed < programs || (!is_met(sought, context, violations) && clock_now_ns() < deadline);
+         seed++) {
+        bool holds = law_program_holds(context, mix, seed, traits);
+        if (!holds && sought != SEEK_VIOLATION)
             print_error("program %u differs from the sequential model\n", seed);
         violations += !holds;
+        if (seed < programs)
+            deadline = clock_now_ns() + PATIENCE;
     }
     pk_release(mix);
     launches = context_stat(context, "launches");
     replayed = context_stat(context, "replayed");
     assert_ok(pk_close(context));
     return violations;
+}
+
+static void check_policy(pk_context *context, size_t policy, unsigned traits)
+{
+    goal sought = policy < 2 ? SEEK_NOTHING : SEEK_REPLAY; /* The first two rule replay out. */
+    assert_int_equal(count_violations(context, law_program_count(), traits, sought), 0);
+    assert_int_equal(replayed > 0, sought == SEEK_REPLAY);
 }
 
 static pk_context *open_unruly(const char *policy, unruly_settings settings)
@@ -91,8 +109,7 @@ static void law_holds_in_any_order_under_every_policy(void **state)
     for (uint32_t i = 0; i < COUNT_OF(policies) * COUNT_OF(eagerness); i++) {
         unruly_settings settings = {i, eagerness[i % COUNT_OF(eagerness)]};
         pk_context *context = open_unruly(policies[i / COUNT_OF(eagerness)], settings);
-        assert_int_equal(count_violations(context, law_program_count(), false, true), 0);
-        expect_replay_under(i / COUNT_OF(eagerness));
+        check_policy(context, i / COUNT_OF(eagerness), 0);
     }
 }
 
@@ -101,7 +118,7 @@ static void law_holds_when_graphs_fail(void **state)
     (void)state;
     pk_context *context =
         open_unruly(NULL, (unruly_settings){.eagerness = 70, .graph_failures = 3});
-    assert_int_equal(count_violations(context, law_program_count(), false, true), 0);
+    assert_int_equal(count_violations(context, law_program_count(), 0, SEEK_REPLAY), 0);
     assert_true(replayed > 0);
 }
 
@@ -110,7 +127,7 @@ static void law_holds_when_busy_memory_must_be_reused(void **state)
     (void)state;
     for (int eagerness = 0; eagerness <= 40; eagerness += 20) {
         pk_context *context = open_unruly(NULL, (unruly_settings){1, eagerness, 4 << 20});
-        assert_int_equal(count_violations(context, law_program_count(), false, true), 0);
+        assert_int_equal(count_violations(context, law_program_count(), 0, SEEK_NOTHING), 0);
     }
 }
 
@@ -119,7 +136,7 @@ static void expect_violations(const char *edge)
     enum { PROGRAMS = 60 };
     pk_context *context =
         open_unruly(NULL, (unruly_settings){.eagerness = 20, .ignores_edges = ignores_graph_edges});
-    uint32_t violations = count_violations(context, PROGRAMS, false, false);
+    uint32_t violations = count_violations(context, PROGRAMS, 0, SEEK_VIOLATION);
     dropped_hazards = 0;
     forgets_freed_memory = ignores_graph_edges = false;
     print_message("without %s: %u of %d programs fail\n", edge, violations, PROGRAMS);
@@ -166,10 +183,9 @@ static void check_real_backend(const char *choice)
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         pk_context *context;
         assert_ok(pk_open((const char *[]){choice, policies[i], NULL}, NULL, &context));
-        assert_int_equal(count_violations(context, law_program_count(), true, true), 0);
+        check_policy(context, i, LAW_DELAYS);
         print_message("%s: %" PRId64 " of %" PRId64 " launches replayed\n", policies[i], replayed,
                       launches);
-        expect_replay_under(i);
     }
 }
 

@@ -1,10 +1,10 @@
 /* ptx_test.c: the PTX reader. */
-#include "core/clock.h"
 #include "core/text.h"
 #include "parser/ptx.h"
 #include "support/check.h"
 
 #include <string.h>
+#include <time.h>
 
 static const char source[] =
     ".version 8.0\n.target sm_80\n"
@@ -107,9 +107,9 @@ static void many_scopes_and_labels_are_read_in_linear_time(void **state)
     for (int n = 0; n < 100000; n++)
         text_format(&body, "L%d: { .reg .b32 t; mov.b32 t, t; bra L%d; }\n", n, n / 2);
     ptx_error error;
-    uint64_t start = clock_now_ns();
+    clock_t start = clock();
     ptx_module *m = read_body(text_string(&body), &error);
-    assert_true(clock_now_ns() - start < 20 * SECONDS); /* a quadratic reader takes minutes */
+    assert_true(clock() - start < 20 * CLOCKS_PER_SEC); /* a quadratic reader takes minutes */
     assert_non_null(m);
     ptx_free(m);
     text_free(&body);

@@ -1,5 +1,7 @@
 /* replay_test.c: when launches are held and replayed, and when they are not.
- * That replay keeps the sequential result is law_test's business. */
+ * That replay keeps the sequential result is law_test's business.
+ *
+ * What is held depends on the host's pace, so all but the last few tests run on a steady clock. */
 #include "core/clock.h"
 #include "core/value.h"
 #include "schedule/chain.h"
@@ -7,6 +9,7 @@
 #include "support/fixture.h"
 #include "support/gpu.h"
 #include "support/random.h"
+#include "support/steady_clock.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -35,7 +38,7 @@ static void run(loop *l, loop_body *body, int rounds)
 }
 
 /* The share of launches that a warm loop replays. The best of several tries counts,
- * since a busy machine makes the host pause. */
+ * since on the real clock a busy machine makes the host pause. */
 static double replayed_share(loop *l, loop_body *body)
 {
     double best = 0;
@@ -130,9 +133,6 @@ static void never_the_same(loop *l)
 
 static void expect_all_kinds_replayed(fixture *(*open)(void))
 {
-#ifdef __SANITIZE_THREAD__
-    skip(); /* The host is then too slow to finish a long run before the alarm rings. */
-#endif
     loop_body *bodies[] = {short_chain,         changing_scalars, swapping_buffers,
                            writing_and_reading, nested_loops,     with_temporaries,
                            copying_in_and_out,  two_chains,       never_the_same};
@@ -163,6 +163,9 @@ static void loops_of_every_kind_are_replayed(void **state)
 
 static void loops_of_every_kind_are_replayed_on_the_gpu(void **state)
 {
+#ifdef __SANITIZE_THREAD__
+    skip(); /* The host is then too slow to finish a long run before the alarm rings. */
+#endif
     (void)state;
     require_gpu();
     expect_all_kinds_replayed(open_gpu);
@@ -193,7 +196,7 @@ static void a_graph_that_keeps_the_host_waiting_is_timed_at_once(void **state)
     unruly_set_node_time(l.f->device, SECONDS);
     int64_t before = fixture_stat(l.f, "replayed");
     for (int round = 0; round < 10; round++) {
-        usleep(1000);
+        steady_clock_pause(MILLISECONDS);
         run(&l, short_chain, 1);
     }
     assert_in_range(fixture_stat(l.f, "replayed") - before, 0, 5);
@@ -218,7 +221,7 @@ static void unrelated_kernels_that_may_be_long_share_no_graph(void **state)
         fixture_launch(l.f, l.b, l.f->none, 0);
         fixture_get(l.b, 0);
         assert_int_equal(fixture_launches_run(l.f), before + 1);
-        usleep(1000);
+        steady_clock_pause(MILLISECONDS);
         assert_ok(pk_synchronize(l.f->context));
     }
 }
@@ -256,6 +259,8 @@ static void start_a_known_run(loop *l)
 {
     run(l, short_chain, WARM_UP);
     launch_chain(l, 2, 40);
+    assert_int_equal(unruly_count(l->f->device).steps_queued, 0);
+    assert_int_equal(fixture_launches_run(l->f), 5 * WARM_UP);
 }
 
 static void a_read_releases_what_is_held(void **state)
@@ -294,10 +299,10 @@ static void a_host_that_keeps_pausing_is_seldom_delayed(void **state)
         size_t before = fixture_launches_run(l.f);
         launch_chain(&l, 1, 0);
         delayed += fixture_launches_run(l.f) == before;
-        usleep(3000);
+        steady_clock_pause(3 * MILLISECONDS);
         assert_ok(pk_synchronize(l.f->context));
     }
-    assert_in_range(delayed, 0, 16);
+    assert_in_range(delayed, 1, 16);
     fixture_close(l.f);
 }
 
@@ -305,43 +310,38 @@ static void an_idle_context_never_wakes(void **state)
 {
     loop l = loop_on(*state);
     run(&l, short_chain, WARM_UP);
-    usleep(300000);
-    struct rusage before, after;
-    getrusage(RUSAGE_SELF, &before);
-    usleep(200000);
-    getrusage(RUSAGE_SELF, &after);
     /* This thread's own sleep, and a sanitizer's thread. The alarm would add 400. */
-    assert_in_range(after.ru_nvcsw - before.ru_nvcsw, 0, 10);
+    enum { FEW = 10 };
+    long wakings = FEW + 1;
+    for (int attempt = 0; attempt < ATTEMPTS && wakings > FEW; attempt++) {
+        struct rusage before, after;
+        getrusage(RUSAGE_SELF, &before);
+        usleep(200000);
+        getrusage(RUSAGE_SELF, &after);
+        wakings = after.ru_nvcsw - before.ru_nvcsw;
+    }
+    assert_in_range(wakings, 0, FEW);
 }
 
 /* Only a submission can meet the refusal. */
 static void closing_submits_what_is_held(void **state)
 {
     (void)state;
-    pk_status status = PK_OK;
-    for (int attempt = 0; attempt < ATTEMPTS && status == PK_OK; attempt++) {
-        loop l = loop_on(open_eager());
-        start_a_known_run(&l);
-        unruly_refuse_launches(l.f->device, true);
-        status = pk_close(l.f->context);
-        l.f->context = NULL;
-        fixture_close(l.f);
-    }
-    assert_fails(status, PK_ERR_MEMORY, "an earlier launch of mix");
+    loop l = loop_on(open_eager());
+    start_a_known_run(&l);
+    unruly_refuse_launches(l.f->device, true);
+    assert_fails(pk_close(l.f->context), PK_ERR_MEMORY, "an earlier launch of mix");
+    l.f->context = NULL;
+    fixture_close(l.f);
 }
 
 static void a_held_launch_that_is_refused_is_not_lost(void **state)
 {
     fixture *f = *state;
     loop l = loop_on(f);
-    pk_status status = PK_OK;
-    for (int attempt = 0; attempt < ATTEMPTS && status == PK_OK; attempt++) {
-        unruly_refuse_launches(f->device, false);
-        start_a_known_run(&l);
-        unruly_refuse_launches(f->device, true);
-        status = pk_synchronize(f->context);
-    }
-    assert_fails(status, PK_ERR_MEMORY, "an earlier launch of mix");
+    start_a_known_run(&l);
+    unruly_refuse_launches(f->device, true);
+    assert_fails(pk_synchronize(f->context), PK_ERR_MEMORY, "an earlier launch of mix");
     assert_fails(mix_launch(f->mix, l.a, f->none, f->none, 60, 0), PK_ERR_MEMORY, "no memory");
     unruly_refuse_launches(f->device, false);
     assert_int_equal(fixture_get(l.a, 0), 40);
@@ -361,9 +361,23 @@ static void what_a_fault_kept_from_running_is_never_read(void **state)
     fixture_close(l.f);
 }
 
+static int start_steady_clock(void **state)
+{
+    (void)state;
+    steady_clock_start();
+    return 0;
+}
+
+static int stop_steady_clock(void **state)
+{
+    (void)state;
+    steady_clock_stop();
+    return 0;
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest steady[] = {
         cmocka_unit_test(loops_of_every_kind_are_replayed),
         fixture_test(only_what_changed_is_patched),
         fixture_test(slow_graphs_are_set_aside),
@@ -373,13 +387,16 @@ int main(void)
         cmocka_unit_test(a_burst_of_slow_kernels_leaves_the_chain),
         fixture_test(the_cache_is_bounded_and_stops_thrashing),
         fixture_test(a_read_releases_what_is_held),
-        cmocka_unit_test(a_pause_releases_what_is_held),
         cmocka_unit_test(a_host_that_keeps_pausing_is_seldom_delayed),
-        fixture_test(an_idle_context_never_wakes),
         cmocka_unit_test(closing_submits_what_is_held),
         cmocka_unit_test(what_a_fault_kept_from_running_is_never_read),
         fixture_test(a_held_launch_that_is_refused_is_not_lost),
+    };
+    const struct CMUnitTest real_time[] = {
+        cmocka_unit_test(a_pause_releases_what_is_held),
+        fixture_test(an_idle_context_never_wakes),
         cmocka_unit_test(loops_of_every_kind_are_replayed_on_the_gpu),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(steady, start_steady_clock, stop_steady_clock);
+    return failures + cmocka_run_group_tests(real_time, NULL, NULL);
 }
