@@ -122,23 +122,22 @@ static void the_timer_tells_real_time_and_idle_threads_sleep(void **state)
     assert_true(processor_time() - before < 20 * MILLISECONDS);
 }
 
-/* The signals that a thread of the library blocks; 0 for any other thread. */
-static unsigned long long blocked_by(const char *thread)
+/* False unless the thread is one of the library's. */
+static bool read_blocked_signals(const char *thread, unsigned long long *blocked)
 {
     char line[300];
     snprintf(line, sizeof line, "/proc/self/task/%s/status", thread);
     FILE *status = fopen(line, "r");
     if (!status)
-        return 0;
+        return false;
     bool ours = false;
-    unsigned long long blocked = 0;
     while (fgets(line, sizeof line, status)) {
         ours |= strncmp(line, "Name:\tpolykern", 14) == 0;
-        if (ours && strncmp(line, "SigBlk:", 7) == 0)
-            blocked = strtoull(line + 7, NULL, 16);
+        if (strncmp(line, "SigBlk:", 7) == 0)
+            *blocked = strtoull(line + 7, NULL, 16);
     }
     fclose(status);
-    return blocked;
+    return ours;
 }
 
 static void the_librarys_threads_block_signals(void **state)
@@ -150,9 +149,11 @@ static void the_librarys_threads_block_signals(void **state)
     DIR *threads = opendir("/proc/self/task");
     int found = 0;
     for (const struct dirent *thread; threads && (thread = readdir(threads));) {
-        unsigned long long blocked = blocked_by(thread->d_name);
-        found += blocked != 0;
-        assert_true(!blocked || (blocked >> (SIGINT - 1) & blocked >> (SIGTERM - 1) & 1));
+        unsigned long long blocked = 0;
+        if (!read_blocked_signals(thread->d_name, &blocked))
+            continue;
+        found++;
+        assert_true(blocked >> (SIGINT - 1) & blocked >> (SIGTERM - 1) & 1);
     }
     if (threads)
         closedir(threads);
