@@ -1,6 +1,5 @@
 /* bench_abi_test.c: holds the baselines' own Driver API declarations to NVIDIA's header. */
 #include "support/check.h"
-#include "support/gpu.h"
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>

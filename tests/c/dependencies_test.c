@@ -1,5 +1,6 @@
 /* dependencies_test.c: which changes to files make a recorded list stale. */
 #include "support/check.h"
+#include "support/folder.h"
 
 #include "core/value.h"
 #include "kernel/dependencies.h"
@@ -7,7 +8,6 @@
 #include "kernel/nvrtc.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,17 +26,11 @@ static int enter_new_folder(void **state)
            mkdir("second/sub", 0700);
 }
 
-static int remove_one(const char *path, const struct stat *about, int kind, struct FTW *walk)
-{
-    (void)about, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static int remove_folder(void **state)
 {
     (void)state;
     dependencies_free(&list);
-    return chdir("/") || nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+    return folder_leave_and_remove(folder);
 }
 
 static void put(const char *path, const char *contents)
@@ -240,7 +234,7 @@ int main(void)
     const toolkit *kit;
     if (nvrtc_toolkit(false, &kit) != PK_OK) {
         puts(pk_last_error());
-        return 77;
+        return EXIT_SKIPPED;
     }
     const struct CMUnitTest tests[] = {
         TEST(every_spelling_of_an_include_is_followed),

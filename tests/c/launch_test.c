@@ -1,5 +1,5 @@
 /* launch_test.c: pk_launch, and builds that race, through the embedding API. */
-#include "support/check.h"
+#include "support/fixture.h"
 
 #include <pthread.h>
 
@@ -95,11 +95,7 @@ static void threads_share_one_compile_and_lose_no_launch(void **state)
         assert_int_equal(results[i], PK_OK);
     assert_int_equal(read_total(), THREADS * LAUNCHES * 6);
 
-    pk_value stats, compiles;
-    assert_ok(pk_stats(context, &stats));
-    assert_ok(pk_member(stats, "compiles", &compiles));
-    assert_int_equal(compiles.as.i, 1);
-    pk_release(stats);
+    assert_int_equal(context_stat(context, "compiles"), 1);
 }
 
 int main(void)

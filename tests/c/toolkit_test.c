@@ -3,9 +3,9 @@
 #include "backend/cuda/loader.h"
 #include "kernel/toolkit.h"
 #include "support/check.h"
+#include "support/folder.h"
 
 #include <dlfcn.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,19 +64,13 @@ static int set_up(void **state)
     return ok ? chdir(top) : -1;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static int tear_down(void **state)
 {
     (void)state;
     toolkit_free(&found);
     text_free(&search.roots);
     search = (toolkit_search){0};
-    return chdir("/") || nftw(top, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return folder_leave_and_remove(top);
 }
 
 static void assert_finds(const char *folder, size_t include_count)
