@@ -4,15 +4,16 @@ import re
 import runpy
 import sys
 import types
-from pathlib import Path
 
 import numpy as np
 import pytest
 from audit import AuditedKernel
+from locations import ROOT
+from timing import PAUSE
 
 import polykern as pk
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+BENCHMARKS = ROOT / "benchmarks"
 
 HELPERS = r"""
 typedef unsigned long long u64;
@@ -87,12 +88,7 @@ def ints(ctx, *values):
     return [ctx.array(np.full(8, value, np.int32)) for value in values]
 
 
-NOT_ON_THE_CPU = {"indirect call"}
-
-
-@pytest.mark.parametrize(
-    "case", [pytest.param(c, marks=[pytest.mark.gpu] * (c in NOT_ON_THE_CPU)) for c in CASES]
-)
+@pytest.mark.parametrize("case", CASES)
 def test_write_is_found_however_the_pointer_travels(ctx, case):
     body, expected = CASES[case]
     source = f"{HELPERS} __global__ void k(int *a, int *b, int *c, int one) {{ {body} }}"
@@ -113,7 +109,6 @@ def test_audit_notices_a_write_to_an_in_parameter(ctx):
         kernel(1, 1)(whole[:4], whole[4:], -4)
 
 
-@pytest.mark.gpu
 def test_wmma_store_is_a_write(ctx):
     source = r"""
     #include <mma.h>
@@ -136,22 +131,19 @@ def test_wmma_store_is_a_write(ctx):
     assert c.tolist() == [96] * 256
 
 
-SLOW = r"""
-__device__ void pause(int ms) {
-    long long start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start) :: "memory");
-    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) :: "memory");
-    while (now - start < ms * 1000000ll);
-}
+SLOW = (
+    PAUSE
+    + """
 __global__ void stash(int **table, int *x) { *table = x; }
 __global__ void add_through(int **table, int n, int ms) {
-    pause(ms);
+    pause(ms * 1000000ll);
     for (int i = 0; i < n; i++) *table[i] += 1;
 }
-__global__ void add_at(unsigned long long address, int ms) { pause(ms); *(int *)address += 1; }
+__global__ void add_at(size_t address, int ms) { pause(ms * 1000000ll); *(int *)address += 1; }
 __global__ void twice(int *x) { *x *= 2; }
-__global__ void write_const(const int *x, int ms) { pause(ms); *(int *)x += 1; }
+__global__ void write_const(const int *x, int ms) { pause(ms * 1000000ll); *(int *)x += 1; }
 """
+)
 
 
 @pytest.mark.unaudited

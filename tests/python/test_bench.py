@@ -6,14 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from locations import COMMAND, ROOT
 
-import polykern as pk
-
-COMMAND = Path(pk.__file__).parents[2] / "bin" / "polykern"
-CHART = Path(__file__).parents[2] / "benchmarks" / "chart.py"
+CHART = ROOT / "benchmarks" / "chart.py"
 WORKLOADS = ["b1", "b5", "b6", "b7", "b8", "b9", "b10", "stencil"]
 MULTI_GPU = ["b1m", "b5m", "b6m", "b9m", "b11m"]
 POLICIES = ["polykern", "single-gpu", "round-robin", "stream-aware", "min-transfer-size"]

@@ -429,7 +429,8 @@ def cuda_lib(tmp_path_factory):
     source.write_text(CUDA_LIBRARY)
     path = source.with_suffix(".so")
     flags = ["-shared", "-Xcompiler", "-fPIC", "-arch=native"]
-    subprocess.run([tool("nvcc"), *flags, source, "-o", path], check=True)
+    plain = {**os.environ, "LD_PRELOAD": ""}  # nvcc fails under a sanitizer's runtime
+    subprocess.run([tool("nvcc"), *flags, source, "-o", path], env=plain, check=True)
     return path
 
 

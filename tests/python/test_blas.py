@@ -3,7 +3,7 @@
 import ctypes.util
 import importlib.util
 import itertools
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -404,23 +404,12 @@ def test_calls_run_between_the_kernels_that_they_depend_on(cu, kernels):
 
 
 def test_threads_share_the_libraries_from_their_first_call():
-    failures = []
     with pk.Context() as context:
         module = context.buildmodule(KERNELS)
         launches = module.kernel("ramp")(1, 32), module.kernel("add")(1, 32)
 
-        def work(seed):
-            try:
-                run_pipeline(context, launches, seed, 6)
-            except (AssertionError, pk.Error) as failure:
-                failures.append(failure)
-
-        threads = [threading.Thread(target=work, args=(seed,)) for seed in range(4)]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-    assert not failures
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda seed: run_pipeline(context, launches, seed, 6), range(4)))
 
 
 @pytest.mark.gpu

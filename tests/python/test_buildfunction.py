@@ -4,13 +4,13 @@ import math
 import re
 import threading
 import time
-from pathlib import Path
 
 import pytest
+from locations import ROOT
 
 import polykern as pk
 
-STAND_INS = Path(__file__).parents[2] / "runtime" / "kernel" / "host_libc.inc"
+STAND_INS = ROOT / "runtime" / "kernel" / "host_libc.inc"
 FILL = "__global__ void fill(float *x, float v) { x[threadIdx.x] += v; }"
 NORM = """#include <math.h>
 /* Länge × 1 */

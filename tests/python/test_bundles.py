@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from locations import BUILD, COMMAND, ROOT
+from command import run_command
+from locations import BUILD, ROOT
 
 import polykern as pk
 
@@ -63,14 +64,7 @@ def project(tmp_path, monkeypatch):
 
 def polykern(*arguments, status=0):
     """With the cache off, so that whatever is not rebuilt is the command's own doing."""
-    done = subprocess.run(
-        [COMMAND, *arguments],
-        env={**os.environ, "POLYKERN_CACHE": "off"},
-        capture_output=True,
-        encoding="utf-8",
-        timeout=300,
-        check=False,
-    )
+    done = run_command(*arguments, env={"POLYKERN_CACHE": "off"})
     assert done.returncode == status, done.stderr
     return done
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from command import run_command
 from locations import COMMAND
 
 import polykern as pk
@@ -74,8 +75,8 @@ def entries(folder):
     return set(folder.glob("*.pkunit"))
 
 
-def command(*arguments, **options):
-    done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, **options)
+def command(*arguments):
+    done = run_command(*arguments)
     return done.returncode, done.stdout + done.stderr
 
 

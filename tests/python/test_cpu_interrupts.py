@@ -4,12 +4,11 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from timing import INTERRUPT
 
 START = '''
-import os, signal, threading, time
 import polykern as pk
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
 module = pk.buildmodule("""extern "C" {
 __global__ void count(unsigned *x) { auto n = x[1]; while (n != 1) n = n * n * 2 + 2; x[1] = n; }
 __global__ void watch(volatile unsigned *x) { while (x[1] == 0) __nanosleep(100000); }
@@ -18,13 +17,6 @@ __global__ void nap(unsigned *x) { for (int i = 0; i < 3300; i++) __nanosleep(10
 }""")
 count, watch, set_, nap = (module.kernel(name) for name in ("count", "watch", "set", "nap"))
 x = pk.eval("uint32[2]")
-
-def interrupt(wait, after=0.1):
-    threading.Timer(after, os.kill, [os.getpid(), signal.SIGINT]).start()
-    try:
-        wait()
-    except KeyboardInterrupt:
-        print("interrupted")
 
 def report(wait):
     try:
@@ -94,9 +86,9 @@ SCRIPTS = {
 @pytest.mark.parametrize("compiler", ["libtcc", "system"])
 def test_an_endless_kernel_is_stopped(run_python, compiler):
     def run(name):
-        source = START + textwrap.dedent(SCRIPTS[name][0])
+        source = INTERRUPT + START + textwrap.dedent(SCRIPTS[name][0])
         options = {"POLYKERN_BACKEND": "cpu", "POLYKERN_CPU_COMPILER": compiler}
-        result = run_python("-c", source, env=options, timeout=60)
+        result = run_python("-c", source, env=options)
         assert result.returncode == 0, result.stderr
         return result.stdout
 

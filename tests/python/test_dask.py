@@ -1,6 +1,7 @@
 """polykern.dask in one process, on Dask's local schedulers."""
 
 import functools
+import importlib
 import operator
 import os
 import subprocess
@@ -15,7 +16,7 @@ import polykern as pk
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
-pkd = pytest.importorskip("polykern.dask")
+pkd = importlib.import_module("polykern.dask")
 
 SOURCE = """
 #define EACH(i, n) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += 1 << 30)

@@ -1,20 +1,21 @@
 """polykern.dask on a cluster of worker processes, which listen on the loopback address alone."""
 
+import importlib
 import operator
 import os
 import signal
-import time
 
 import numpy as np
 import pytest
 from conftest import default_backend
+from timing import PATIENCE_SECONDS, repeat_until
 
 import polykern as pk
 from polykern import _pickling
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
-pkd = pytest.importorskip("polykern.dask")
+pkd = importlib.import_module("polykern.dask")
 
 pytestmark = pytest.mark.unaudited
 
@@ -31,8 +32,6 @@ TWICE = "__global__ void twice(int n, double *x) { EACH x[i] *= 2; }"
 EACH = "EACH=int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n)"
 STOCK = np.linspace(10, 100, 100_003)
 STRIKES = (30, 45, 60, 75)
-PATIENCE_SECONDS = 240
-
 size = operator.attrgetter("size")
 
 
@@ -54,13 +53,6 @@ def counters(client, name):
 
 def total_of(client, name):
     return sum(counters(client, name).values())
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def check_gpus(client):
@@ -142,7 +134,7 @@ def check_a_killed_worker_changes_nothing(client, price):
     result = future.result(PATIENCE_SECONDS)
     assert type(result) is np.ndarray
     np.testing.assert_allclose(result, expected_total(), rtol=1e-9, atol=1e-9)
-    wait_until(lambda: len(set(client.nthreads()) - {victim}) == 2)
+    repeat_until(lambda: len(set(client.nthreads()) - {victim}) == 2, pause=0.05)
 
 
 @pytest.fixture

@@ -2,11 +2,10 @@
 
 import os
 import re
-import subprocess
 
 import pytest
+from command import run_command
 from conftest import default_backend
-from locations import COMMAND
 
 import polykern as pk
 
@@ -25,8 +24,7 @@ CHECKS = [
 
 
 def polykern(*arguments, **env):
-    env = {**os.environ, **env}
-    return subprocess.run([COMMAND, *arguments], env=env, capture_output=True, text=True)
+    return run_command(*arguments, env=env)
 
 
 def doctor(*arguments, **env):

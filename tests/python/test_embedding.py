@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from locations import BUILD
+from timing import endless_source
 
 import polykern as pk
 
@@ -41,7 +42,7 @@ def test_eight_threads_launch_on_shared_arrays_while_contexts_come_and_go():
         assert total.tolist() == [9 * 60] * 64
 
 
-# A thread is held inside `use`, where it reads the pipe `gate`, while the process forks.
+# A thread is held inside `use`, where it opens the pipe `gate`, while the process forks.
 FORK = """
 import os, signal, threading, polykern as pk
 def attempt(use):
@@ -105,7 +106,7 @@ def test_fork_while_a_library_loads_never_hangs(fork_during, tmp_path, library, 
 
 @forks_with_threads
 def test_fork_during_a_compile_refuses_the_child_a_compile(fork_during, tmp_path):
-    held = f"""kernel(context, '#include "{tmp_path}/gate"')"""
+    held = f"kernel(context, {endless_source(tmp_path / 'gate')!r})"
     assert "while another thread was compiling" in fork_during(held, "kernel(context)")
 
 

@@ -2,23 +2,16 @@
 
 import itertools
 import re
-import subprocess
 
 import pytest
-from locations import COMMAND, ROOT
+from command import run_command
+from locations import ROOT
 
 import polykern as pk
 
 
 def run(source):
-    return subprocess.run(
-        [COMMAND, "run", "--backend=cpu", "-"],
-        input=source,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-        check=False,
-    )
+    return run_command("run", "--backend=cpu", "-", input=source)
 
 
 def output(source):

@@ -5,10 +5,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from locations import ROOT
 
 import polykern as pk
 
-HEADER = Path(__file__).parents[2] / "include" / "polykern.h"
+HEADER = ROOT / "include" / "polykern.h"
 
 
 def run(*command):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from timing import repeat_until
 
 import polykern as pk
 
@@ -148,7 +149,7 @@ def test_sizes_and_numbers_need_no_new_kernel_and_loops_are_replayed(cu):
         assert y[63] == 63
 
     # A busy machine makes the host pause, and replay then backs off for a while.
-    assert any(counted(cu, "replayed", loop) > 0 for _ in range(20))
+    repeat_until(lambda: counted(cu, "replayed", loop) > 0)
 
 
 def test_inputs_are_only_read_and_nothing_else_is_touched(cu):

@@ -1,39 +1,27 @@
 """polykern as a guest in a Python process: imports, the GIL, Ctrl-C, exit and fork."""
 
 import os
-from pathlib import Path
 
 import pytest
+from locations import ROOT
+from timing import INTERRUPT, PAUSE, endless_source
 
-# start(seconds) queues a kernel that takes about that long, and then writes x[0].
-SLOW = '''
+SPIN = PAUSE + "__global__ void spin(unsigned *x, long long ns) { pause(ns); x[0] = 1; }"
+
+# start(seconds) queues a kernel that takes that long, and then writes x[0].
+SLOW = f"""
 import os, signal, sys, threading, time
 import polykern as pk
 
-spin = pk.buildkernel("""
-__global__ void spin(unsigned *x, long long rounds) {
-    unsigned state = x[0];
-    for (long long i = 0; i < rounds; i++) state = state * state + 12345u;
-    x[0] = state | 1;
-}""", "spin", "pointer, sint64")(1, 1)
+spin = pk.buildkernel({SPIN!r}, "spin")(1, 1)
 x = pk.eval("uint32[1]")
-
-def time_of(rounds):
-    began = time.perf_counter()
-    spin(x, rounds)
-    pk.synchronize()
-    return time.perf_counter() - began
-
-rounds = 1000
-time_of(rounds)
-while min(time_of(rounds), time_of(rounds)) < 0.02:
-    rounds *= 4
-rate = rounds / time_of(rounds)
+spin(x, 0)
+pk.synchronize()
 
 def start(seconds):
     x[0] = 0
-    spin(x, int(rate * seconds))
-'''
+    spin(x, int(seconds * 1e9))
+"""
 
 
 @pytest.fixture
@@ -79,7 +67,7 @@ def tick():
         time.sleep(0.005)
         ticks.append(1)
 threading.Thread(target=tick, daemon=True).start()
-start(0.5)
+start(1)
 before = len(ticks)
 {wait}
 print(len(ticks) - before)
@@ -107,42 +95,41 @@ except KeyboardInterrupt:
     assert output_of(source) == "[] k\n"
 
 
-def test_ctrl_c_ends_a_compile_at_once_even_if_its_handler_closes_the_context(output_of):
-    source = """
-import os, signal, threading, time, polykern as pk
-endless = 'constexpr long f(int n) { return n ? f(n - 1) + f(n - 1) : 1; }' + ''.join(
-    f'__global__ void k{i}(long *x) {{ *x = f(17) + {i}; }}' for i in range(20000))
-for closes in False, True:
-    context = pk.Context(cache="off")
-    def handler(*_):
-        if closes:
-            context.close()
-        raise KeyboardInterrupt
-    signal.signal(signal.SIGINT, handler)
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-    began = time.perf_counter()
-    try:
-        context.buildmodule(endless)
-    except (KeyboardInterrupt, pk.Error):
-        print(time.perf_counter() - began < 3, flush=True)
+@pytest.mark.parametrize("closes", [False, True])
+def test_ctrl_c_ends_an_endless_compile_even_if_its_handler_closes_the_context(
+    output_of, tmp_path, closes
+):
+    os.mkfifo(tmp_path / "gate")
+    source = f"""
+import os, signal, threading, polykern as pk
+context = pk.Context(cache="off")
+def handler(*_):
+    if {closes}:
+        context.close()
+    raise KeyboardInterrupt
+def press_ctrl_c():
+    os.open("gate", os.O_WRONLY)
+    os.kill(os.getpid(), signal.SIGINT)
+signal.signal(signal.SIGINT, handler)
+threading.Thread(target=press_ctrl_c).start()
+try:
+    context.buildmodule({endless_source(tmp_path / "gate")!r})
+except (KeyboardInterrupt, pk.Error) as error:
+    print(repr(error), flush=True)
 os._exit(0)  # A normal exit would wait for the compiler.
 """
-    assert output_of(source) == "True\nTrue\n"
+    assert ("closed" if closes else "KeyboardInterrupt") in output_of(source, cwd=tmp_path)
 
 
 def test_ctrl_c_ends_a_wait_and_loses_nothing(output_of):
     source = """
-signal.signal(signal.SIGINT, signal.default_int_handler)
-start(0.8)
-threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+start(2)
 began = time.perf_counter()
-try:
-    x[0]
-except KeyboardInterrupt:
-    interrupted = time.perf_counter()
-print(x[0] & 1, interrupted - began < time.perf_counter() - interrupted)
+interrupt(lambda: x[0], after=0.05)
+interrupted = time.perf_counter()
+print(x[0], interrupted - began < time.perf_counter() - interrupted)
 """
-    assert output_of(SLOW + source) == "1 True\n"
+    assert output_of(INTERRUPT + SLOW + source) == "interrupted\n1 True\n"
 
 
 @pytest.mark.parametrize(
@@ -165,7 +152,7 @@ def test_exit_with_work_in_flight_is_silent(output_of, ending):
 
 
 def test_exit_handler_older_than_the_import_can_read_results(output_of):
-    source = f"import atexit; atexit.register(lambda: print(x[0] & 1))\n{SLOW}\nstart(0.1)"
+    source = f"import atexit; atexit.register(lambda: print(x[0]))\n{SLOW}\nstart(0.1)"
     assert output_of(source) == "1\n"
 
 
@@ -230,12 +217,12 @@ if os.fork() == 0:
             print("fork" in str(error))
 else:
     assert os.wait()[1] == 0
-    print(x[0] & 1)
+    print(x[0])
 """
     assert output_of(SLOW + source).split() == ["True"] * 4 + ["1"]
 
 
 def test_the_example_runs(run_python):
-    result = run_python(Path(__file__).parents[2] / "examples" / "saxpy.py")
+    result = run_python(ROOT / "examples" / "saxpy.py")
     assert (result.returncode, result.stderr) == (0, "")
     assert "y[-1] = 1999.0" in result.stdout

@@ -10,6 +10,7 @@ import termios
 import time
 
 import pytest
+from command import run_command
 from locations import COMMAND, ROOT
 
 ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
@@ -83,15 +84,7 @@ def start(tmp_path):
 
 
 def piped(text, **options):
-    done = subprocess.run(
-        [COMMAND, "repl"],
-        input=text,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=60,
-        check=False,
-        **options,
-    )
+    done = run_command("repl", input=text, **options)
     return done.returncode, done.stdout, done.stderr
 
 

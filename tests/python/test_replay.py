@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from timing import repeat_until
 
 import polykern as pk
 
@@ -91,41 +92,49 @@ def test_swapping_buffers_and_a_changing_scalar_give_one_result_with_replay_on_a
 
 def test_copies_of_any_size_and_alignment_travel_in_graphs(ctx, kernel):
     count = kernel("count")(1, 1)
-    model = np.zeros(12000, np.uint8)
-    a, other = ctx.array(model), ctx.DeviceArray("uint8", model.size)
-    draw = np.random.default_rng(1)
-    for _ in range(600):
-        unit = draw.choice([1, 4, 16])
-        start, to, size = unit * draw.integers([0, 0, 256 // unit], [99, 99, 4000 // unit])
-        data = draw.integers(0, 255, size, np.uint8)
-        view, copy = a[start : start + size], other[to : to + size]
-        out = np.empty_like(data)
-        view.copyFrom(data)
-        count(view, 1)
-        copy.copyFrom(view)
-        copy.copyTo(out)
-        data[0] += 1
-        model[start : start + size] = data
-        np.testing.assert_array_equal(out, data)
-    np.testing.assert_array_equal(a, model)
-    assert replayed(ctx) > 0
+
+    def check():
+        model = np.zeros(12000, np.uint8)
+        a, other = ctx.array(model), ctx.DeviceArray("uint8", model.size)
+        draw = np.random.default_rng(1)
+        for _ in range(600):
+            unit = draw.choice([1, 4, 16])
+            start, to, size = unit * draw.integers([0, 0, 256 // unit], [99, 99, 4000 // unit])
+            data = draw.integers(0, 255, size, np.uint8)
+            view, copy = a[start : start + size], other[to : to + size]
+            out = np.empty_like(data)
+            view.copyFrom(data)
+            count(view, 1)
+            copy.copyFrom(view)
+            copy.copyTo(out)
+            data[0] += 1
+            model[start : start + size] = data
+            np.testing.assert_array_equal(out, data)
+        np.testing.assert_array_equal(a, model)
+        return replayed(ctx) > 0
+
+    repeat_until(check)
 
 
 def test_temporaries_of_any_size_start_as_zeros(ctx, kernel):
     count = kernel("count")(1, 32)
-    sizes = [1 + 37 * i % 200 for i in range(400)]
-    results = []
-    for size in sizes:
-        temporary = ctx.DeviceArray("uint8", size + 32)
-        count(temporary[size:], 32)
-        count(temporary, 32)
-        results.append(np.asarray(temporary))
-    for size, result in zip(sizes, results, strict=True):
-        expected = np.zeros(size + 32, np.uint8)
-        expected[size:] += 1
-        expected[:32] += 1
-        np.testing.assert_array_equal(result, expected)
-    assert replayed(ctx) > 0
+
+    def check():
+        sizes = [1 + 37 * i % 200 for i in range(400)]
+        results = []
+        for size in sizes:
+            temporary = ctx.DeviceArray("uint8", size + 32)
+            count(temporary[size:], 32)
+            count(temporary, 32)
+            results.append(np.asarray(temporary))
+        for size, result in zip(sizes, results, strict=True):
+            expected = np.zeros(size + 32, np.uint8)
+            expected[size:] += 1
+            expected[:32] += 1
+            np.testing.assert_array_equal(result, expected)
+        return replayed(ctx) > 0
+
+    repeat_until(check)
 
 
 @pytest.mark.gpu

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from timing import PAUSE
 
 import polykern as pk
 
-SOURCE = """
+SOURCE = (
+    PAUSE
+    + """
 __global__ void step(unsigned *x, unsigned v) { x[0] = x[0] * 31 + v; }
 __global__ void copy(const unsigned *from, unsigned *to) { to[0] = from[0]; }
-__global__ void slow(unsigned *x, int rounds) {
-    unsigned v = 1;
-    for (int i = 0; i < rounds; i++) v = v * v + i;
-    x[0] = v | 1;
-}"""
+__global__ void slow(unsigned *x) { pause(20000000); x[0] = 1; }"""
+)
 
 
 @pytest.fixture(scope="module")
@@ -31,17 +31,10 @@ def module(cu):
 
 
 @pytest.fixture(scope="module")
-def slow(cu, module):
-    """Launches, on a stream, a kernel that takes some tens of milliseconds."""
-    kernel, x = module.kernel("slow"), cu.eval("uint32[1]")
-    rounds = 1000
-    while True:
-        start = time.perf_counter()
-        kernel(1, 1)(x, rounds)
-        cu.synchronize()
-        if time.perf_counter() - start > 0.02 and rounds > 10_000:
-            return lambda stream, out: kernel(1, 1, stream)(out, rounds)
-        rounds *= 2
+def slow(module):
+    """Launches, on a stream, a kernel that takes 20 ms."""
+    kernel = module.kernel("slow")
+    return lambda stream, out: kernel(1, 1, stream)(out)
 
 
 # ---- Devices ----

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command import run_command
 from conftest import default_backend
-from locations import COMMAND, ROOT
+from locations import ROOT
+from timing import repeat_until
 
 import polykern as pk
 
@@ -80,8 +82,8 @@ def texts(svg):
 
 
 def command(*arguments, env=(), **options):
-    env = {**os.environ, "POLYKERN_BACKEND": default_backend(), **dict(env)}
-    return subprocess.run([COMMAND, *arguments], env=env, capture_output=True, text=True, **options)
+    env = {"POLYKERN_BACKEND": default_backend(), **dict(env)}
+    return run_command(*arguments, env=env, **options)
 
 
 # ---- The DAG ----
@@ -211,7 +213,7 @@ def test_replay_rests_while_any_recording_runs(ctx, add):
             ctx.synchronize()
         return ctx.stats()["replayed"] > before
 
-    assert any(replays(10) for _ in range(200))
+    repeat_until(lambda: replays(10))
     outer, inner = ctx.record(), ctx.record()
     assert not replays(10)
     inner.stop()
@@ -219,7 +221,7 @@ def test_replay_rests_while_any_recording_runs(ctx, add):
     assert len(spans(inner.timeline(), "kernel")) == 200
     assert len(spans(outer.timeline(), "kernel")) == 400
     del outer
-    assert any(replays(10) for _ in range(200))
+    repeat_until(lambda: replays(10))
 
 
 def test_long_recording_keeps_its_beginning_and_says_what_it_dropped(ctx, add):

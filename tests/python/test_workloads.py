@@ -1,12 +1,12 @@
 """Programs in GrCUDA's idiom give NumPy's results, in full, under every policy."""
 
 import importlib
-from pathlib import Path
 
 import numpy as np
 import pytest
+from locations import ROOT
 
-PROGRAMS = Path(__file__).parents[2] / "benchmarks" / "grcuda"
+PROGRAMS = ROOT / "benchmarks" / "grcuda"
 REPETITIONS = 2
 
 # The small size and the large one. Few are whole warps or blocks, so that the edges count.
