@@ -78,7 +78,8 @@ def test_a_notebook_runs_no_program_of_the_working_directory(ctx, decoys, monkey
 
 
 def test_the_benchmarks_run_no_program_of_the_working_directory(decoys):
-    environment = {**os.environ, **with_relative_entries("PATH")}
+    # ThreadSanitizer crashes sh if preloaded.
+    environment = {**os.environ, **with_relative_entries("PATH"), "LD_PRELOAD": ""}
     command = [COMMAND, "bench", "--backend=cpu", "--runs=1", "--contender=c", "languages"]
     result = subprocess.run(command, cwd=decoys, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

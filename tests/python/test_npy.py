@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import re
 import subprocess
 
@@ -137,7 +138,8 @@ def test_a_failed_save_keeps_the_old_file(path):
     path.write_bytes(GOOD)
     limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"]
     command = [*limited, COMMAND, "eval", "--backend=cpu", f'save("{path}", float[100000])']
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    plain = {**os.environ, "LD_PRELOAD": ""}  # ThreadSanitizer crashes sh if preloaded
+    done = subprocess.run(command, env=plain, capture_output=True, text=True, check=False)
     assert (done.returncode, "File too large" in done.stderr) == (1, True)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], GOOD)
 
