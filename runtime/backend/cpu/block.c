@@ -224,7 +224,9 @@ static void run_round(block_state *block)
         w->wake_ns = 0;
         w->is_watching = false;
         w->view.budget = TURN_BUDGET;
-        block->run->kernel->native.entry(&w->view);
+        /* GCC 12 makes a call through an atomic pointer with a plain load. */
+        cpu_entry entry = block->run->kernel->native.entry;
+        entry(&w->view);
         ran = true;
         any_watches |= w->is_watching;
         all_watch &= w->is_watching || w->wake_ns;
