@@ -135,13 +135,13 @@ static bool absorb(opcode *op, const char *word, size_t length, size_t *type_cou
     return is_cache_hint;
 }
 
-opcode opcode_decode(const char *text)
+opcode opcode_decode(const char *spelling)
 {
     opcode op = {.vector = 1};
     size_t used = 0, type_count = 0;
-    for (const char *p = text; *p;) {
+    for (const char *p = spelling; *p;) {
         size_t length = 1 + strcspn(p + 1, ".");
-        if (p == text || !absorb(&op, p + 1, length - 1, &type_count)) {
+        if (p == spelling || !absorb(&op, p + 1, length - 1, &type_count)) {
             if (used + length >= MAX_FORM)
                 return (opcode){.vector = 1};
             memcpy(op.form + used, p, length);
@@ -152,9 +152,9 @@ opcode opcode_decode(const char *text)
     return op;
 }
 
-bool opcode_is(const char *text, const char *name)
+bool opcode_is(const char *spelling, const char *name)
 {
-    return text && spells(text, strcspn(text, "."), name);
+    return spelling && spells(spelling, strcspn(spelling, "."), name);
 }
 
 const char *opcode_c_type(scalar_type type)

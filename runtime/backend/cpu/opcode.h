@@ -57,10 +57,10 @@ typedef struct {
     u32 vector; /* 1 for a scalar */
 } opcode;
 
-opcode opcode_decode(const char *text);
+opcode opcode_decode(const char *spelling);
 
 /* Whether the part before the first dot is `name`. */
-bool opcode_is(const char *text, const char *name);
+bool opcode_is(const char *spelling, const char *name);
 
 /* The type that generated C holds such a value in. */
 const char *opcode_c_type(scalar_type);
