@@ -95,13 +95,15 @@ struct buffer {
     array_store *store;
     buffer **link, *next;
     size_t size;
-    pool_block *host; /* NULL until it is needed */
+    /* Fixed, so they need no lock. They have a word to themselves: a compiler may load all of it.
+     */
+    bool is_module_variable;        /* its block is then no pool's */
+    bool is_imported, is_read_only; /* the block is then another library's memory */
+    pool_block *host;               /* NULL until it is needed */
     validity validity;
     range_node *holds;
     bool is_freed, is_escaped;
-    bool is_kept; /* its `pointer` was read, which counts as a reference until it is freed */
-    bool is_module_variable;        /* its block is then no pool's; fixed, so it needs no lock */
-    bool is_imported, is_read_only; /* fixed too. The block is then another library's memory */
+    bool is_kept;      /* its `pointer` was read, which counts as a reference until it is freed */
     bool is_oversized; /* it once found no room whole, and now gets only what is needed */
     /* For locate.c, each a device plus 1, or 0: where it was written whole and is yet to be read,
      * and where its first reader has been. */
