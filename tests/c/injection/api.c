@@ -364,7 +364,8 @@ enum { PART = 2000, SMALL_GPU = 30000 };
 static void use_eviction(void)
 {
     begin();
-    view arrays[5];
+    /* It is small, since it stays on the device even if the scenario begins again. */
+    view kept = create(40), arrays[5];
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         arrays[i] = create(PART);
     copy_in(arrays[0]);
@@ -374,8 +375,8 @@ static void use_eviction(void)
     launch(arrays[0], arrays[1], arrays[2]);
     assign(arrays[3], arrays[0]);
     use_mapped(slice(arrays[3], 0, 90, 1), PK_READ_WRITE);
-    member(arrays[1].array, "pointer");
-    launch(arrays[4], arrays[3], world.none);
+    member(kept.array, "pointer");
+    launch(arrays[4], arrays[3], kept);
     free_last();
     launch(arrays[2], arrays[0], arrays[1]);
     end();
