@@ -12,9 +12,11 @@ set_property(SOURCE ${cpu_folder}/prelude.c
              PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
 # They are part of a kernel, so they get a kernel's arithmetic, and no sanitizer: kernels may race.
+# Atomic counters for coverage would make them many times slower.
 set_property(SOURCE ${cpu_folder}/lanes_portable.c ${cpu_folder}/lanes_avx2.c
              PROPERTY COMPILE_OPTIONS -O3 -g1 -fwrapv -fno-strict-aliasing -ffp-contract=off
-                      -fno-math-errno -fno-trapping-math -fno-stack-protector -fno-sanitize=all)
+                      -fno-math-errno -fno-trapping-math -fno-stack-protector -fno-sanitize=all
+                      -fprofile-update=single)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_property(SOURCE ${cpu_folder}/lanes_avx2.c APPEND
                  PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mbmi -mbmi2)

@@ -8,6 +8,12 @@
 
 #include <inttypes.h>
 
+#ifdef __SANITIZE_THREAD__
+enum { SETTING_STRIDE = 13 }; /* The threads are the same in each, and all would take minutes. */
+#else
+enum { SETTING_STRIDE = 1 };
+#endif
+
 static const char *const counts[] = {"devices=1", "devices=2", "devices=3", "devices=4"};
 
 static const char *const device_policies[] = {
@@ -69,7 +75,7 @@ static void check_setting(survey *s, const char *const *settings, unsigned trait
 static void check_all_settings(survey *s)
 {
     enum { PAIRS = COUNT_OF(device_policies) * COUNT_OF(parent_policies) };
-    for (size_t i = 0; i < PAIRS * COUNT_OF(counts); i++) {
+    for (size_t i = 0; i < PAIRS * COUNT_OF(counts); i += SETTING_STRIDE) {
         const char *settings[] = {counts[i / PAIRS],
                                   device_policies[i % PAIRS / COUNT_OF(parent_policies)],
                                   parent_policies[i % COUNT_OF(parent_policies)],

@@ -11,7 +11,7 @@ from locations import ROOT
 
 import polykern as pk
 
-# Compiling is nearly all of the cost, so the workers and the sanitizer runs share one cache.
+# Compiling is nearly all of the cost, so the workers and later runs share one cache.
 CACHE = ROOT / "build" / "corpus-cache"
 CPU_OPTIONS = {
     "libtcc": {"cpu_compiler": "libtcc", "check": "strict"},
