@@ -42,8 +42,10 @@ static pk_status check(nvrtcResult result)
 {
     if (result == NVRTC_OK)
         return PK_OK;
-    return error_set(result == NVRTC_NO_MEMORY ? PK_ERR_MEMORY : PK_ERR_DRIVER,
-                     "NVRTC in %s failed: %s", nvrtc.kit.folder, nvrtc.api.error_string(result));
+    if (result == NVRTC_NO_MEMORY)
+        return error_set(PK_ERR_MEMORY, "NVRTC ran out of host memory");
+    return error_set(PK_ERR_DRIVER, "NVRTC in %s failed: %s", nvrtc.kit.folder,
+                     nvrtc.api.error_string(result));
 }
 
 /* ---- Loading ---- */

@@ -9,6 +9,7 @@
 #include "core/value.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <glob.h>
 #include <limits.h>
 #include <link.h>
@@ -295,7 +296,8 @@ static pk_status describe_file(toolkit *kit, const char *file)
     TRY(add_headers(kit, kit->folder));
     char real[PATH_MAX], real_folder[PATH_MAX];
     if (!realpath(file, real))
-        return error_set(PK_ERR_DRIVER, "cannot locate NVRTC: %s has gone", file);
+        return errno == ENOMEM ? error_no_memory()
+                               : error_set(PK_ERR_DRIVER, "cannot locate NVRTC: %s has gone", file);
     /* conda links lib/libnvrtc.so.N to targets/<platform>/lib, and keeps the headers there. */
     memcpy(real_folder, real, strlen(real) + 1);
     if (kit->include_count == 0 && go_up(real_folder))
