@@ -131,14 +131,23 @@ static void law_holds_when_busy_memory_must_be_reused(void **state)
     }
 }
 
+static void restore_edges(void)
+{
+    dropped_hazards = 0;
+    forgets_freed_memory = ignores_graph_edges = false;
+}
+
 static void expect_violations(const char *edge)
 {
     enum { PROGRAMS = 60 };
+#ifdef __SANITIZE_THREAD__
+    restore_edges();
+    skip(); /* A dropped edge is a race with the thread that sends held launches. */
+#endif
     pk_context *context =
         open_unruly(NULL, (unruly_settings){.eagerness = 20, .ignores_edges = ignores_graph_edges});
     uint32_t violations = count_violations(context, PROGRAMS, 0, SEEK_VIOLATION);
-    dropped_hazards = 0;
-    forgets_freed_memory = ignores_graph_edges = false;
+    restore_edges();
     print_message("without %s: %u of %d programs fail\n", edge, violations, PROGRAMS);
     assert_true(violations > 0);
 }
