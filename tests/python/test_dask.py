@@ -19,7 +19,7 @@ distributed = pytest.importorskip("distributed")
 pkd = importlib.import_module("polykern.dask")
 
 SOURCE = """
-#define EACH(i, n) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += 1 << 30)
+#define EACH(i, n) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i = n)
 __global__ void saxpy(int n, float a, const float *x, float *y) { EACH(i, n) y[i] += a * x[i]; }
 __global__ void divide(int n, const int *x, int *quotient, double *rest) {
     EACH(i, n) { quotient[i] = x[i] / 7; rest[i] = x[i] % 7; }
