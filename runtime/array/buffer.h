@@ -30,11 +30,20 @@ typedef struct {
     direct_queue direct;
 } store_device;
 
+/* What locate.c knows of the latest launches. The kernels are only compared, and may be gone. */
+typedef struct {
+    const sched_kernel *latest[2]; /* oldest first */
+    const sched_kernel *joined[2]; /* two in a row, whose results the next launch read */
+    unsigned latest_device;
+    bool expects_join;
+} join_memory;
+
 struct array_store {
     scheduler *sched;
     pool host;
     pool_pressure pressure;
     uint64_t use_count; /* the clock of `replica.last_use` */
+    join_memory joins;
     /* See room.c. */
     struct room_demand *evicting;
     size_t created_bytes, created_at_collection;

@@ -1,7 +1,8 @@
 /* locate.c: describes launches to placement, and remembers which device wanted each result.
  *
  * Nothing tells that two independent launches will be joined by a third. So the first join moves
- * one result, and from then on the launch that writes it is drawn to the join's device. */
+ * one result, and from then on the launch that writes it is drawn to the join's device. So is
+ * the second of the same two kernels, when they next run in a row on other arrays. */
 #include "array/locate.h"
 
 bool locate_is_fixed(const array_store *store, const array_launch_request *request)
@@ -41,7 +42,14 @@ static void add_stretches(const scheduler *s, placement_query *q, const array_us
     }
 }
 
-static void add_use(const scheduler *s, placement_query *q, const array_use *use)
+static bool completes_pair(const join_memory *m, const array_launch_request *request)
+{
+    return !m->expects_join && m->joined[0] && m->joined[0] == m->latest[1] &&
+           m->joined[1] == request->kernel;
+}
+
+/* `consumer` is as in a buffer, for those that have none. */
+static void add_use(const scheduler *s, placement_query *q, const array_use *use, unsigned consumer)
 {
     const array *a = use->array;
     const buffer *b = a->buffer;
@@ -58,8 +66,9 @@ static void add_use(const scheduler *s, placement_query *q, const array_use *use
     }
     add_stretches(s, q, use, arriving);
     /* Slices are how a program asks for one array to be spread. */
-    if (use->writes && b->consumer && is_whole(a))
-        placement_add_consumer(s, q, b->consumer - 1U, b->size);
+    consumer = b->consumer ? b->consumer : consumer;
+    if (use->writes && consumer && is_whole(a))
+        placement_add_consumer(s, q, consumer - 1, b->size);
 }
 
 unsigned locate_choose(array_store *store, const array_launch_request *request)
@@ -69,9 +78,10 @@ unsigned locate_choose(array_store *store, const array_launch_request *request)
     if (locate_is_fixed(store, request))
         return 0;
     placement_query q = {0};
+    unsigned consumer = completes_pair(&store->joins, request) ? store->joins.latest_device + 1 : 0;
     for (size_t i = 0; i < request->use_count; i++) {
         if (request->uses[i].array->element_count)
-            add_use(s, &q, &request->uses[i]);
+            add_use(s, &q, &request->uses[i], consumer);
     }
     return placement_choose(s, &q);
 }
@@ -97,12 +107,38 @@ static void note_write(const array *a, unsigned device, placement_ticket ticket)
         b->consumer = 0;
 }
 
+/* Whether the launch is the first to read what the one `age` launches before it wrote. */
+static bool takes_result(const array_launch_request *request, placement_ticket ticket, unsigned age)
+{
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+        const buffer *b = use->array->buffer;
+        if (!use->writes && b->producer &&
+            b->replicas[b->producer - 1].writer.serial + age == ticket.serial)
+            return true;
+    }
+    return false;
+}
+
+static void note_pairs(join_memory *m, const array_launch_request *request, unsigned device,
+                       placement_ticket ticket)
+{
+    bool joins = takes_result(request, ticket, 1) && takes_result(request, ticket, 2);
+    bool expects_join = !joins && completes_pair(m, request);
+    for (size_t i = 0; i < 2 && (joins || m->expects_join); i++)
+        m->joined[i] = joins ? m->latest[i] : NULL;
+    m->expects_join = expects_join;
+    m->latest[0] = m->latest[1];
+    m->latest[1] = joins ? NULL : request->kernel; /* the next pair starts after a join */
+    m->latest_device = device;
+}
+
 void locate_note_launch(array_store *store, const array_launch_request *request, unsigned device)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < request->use_count; i++)
         bytes += range_size(request->uses[i].array->range);
     placement_ticket ticket = placement_note_launch(store->sched, device, bytes);
+    note_pairs(&store->joins, request, device, ticket);
     for (size_t i = 0; i < request->use_count; i++) {
         const array *a = request->uses[i].array;
         replica *r = &a->buffer->replicas[device];

@@ -76,6 +76,30 @@ static void independent_chains_spread_and_stay(void **state)
     fixture_close(f);
 }
 
+static void only_the_first_of_many_like_joins_moves_a_result(void **state)
+{
+    (void)state;
+    fixture *f = OPEN("devices=4");
+    for (int i = 0; i < 8; i++) {
+        pk_value left = fixture_array(f, LENGTH), right = fixture_array(f, LENGTH);
+        fixture_launch(f, left, f->none, 1);
+        fixture_launch(f, right, f->none, 2);
+        launch_where(f, 4, fixture_array(f, LENGTH), left, right);
+    }
+    assert_int_equal(fixture_stat(f, "bytes_between_devices"), BYTES);
+    for (unsigned device = 0; device < 4; device++)
+        assert_in_range(launches_on(f, device), 5, 7);
+
+    /* A pair that nothing joins ends the habit. */
+    unsigned devices = 0;
+    for (int i = 0; i < 3 + 4; i++) {
+        unsigned device = launch_where(f, 4, fixture_array(f, LENGTH), f->none, f->none);
+        devices |= (unsigned)(i >= 3) << device;
+    }
+    assert_true(__builtin_popcount(devices) >= 3);
+    fixture_close(f);
+}
+
 static void slices_of_one_array_run_side_by_side(void **state)
 {
     (void)state;
@@ -303,6 +327,7 @@ int main(void)
 #define devices_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         devices_test(independent_chains_spread_and_stay),
+        devices_test(only_the_first_of_many_like_joins_moves_a_result),
         devices_test(slices_of_one_array_run_side_by_side),
         devices_test(what_is_only_read_is_sent_to_each_device_once),
         devices_test(bytes_go_from_peer_to_peer_or_else_through_the_host),
