@@ -385,8 +385,9 @@ def test_no_room_for_an_entry_only_loses_the_caching(cache_dir):
     limited = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", COMMAND, "eval", "--backend=cpu", script]
     # ThreadSanitizer crashes sh if preloaded, and writes a file unless it has nowhere to put it.
     environment = {**os.environ, "LD_PRELOAD": "", "TMPDIR": str(cache_dir / "absent")}
-    environment["GCOV_PREFIX"] = os.devnull  # and so does a build that counts lines
-    assert subprocess.check_output(limited, env=environment) == b"1\n"
+    # So does a build that counts lines, which then complains on a stderr that may be a file.
+    environment["GCOV_PREFIX"] = os.devnull
+    assert subprocess.check_output(limited, env=environment, stderr=subprocess.PIPE) == b"1\n"
     assert not entries(cache_dir)
 
 
