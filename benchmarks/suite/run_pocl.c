@@ -90,7 +90,7 @@ static bool open_trial(trial *t)
     s->kernels = (handle *)host_alloc(p->step_count, sizeof *s->kernels);
     handle device = find_device();
     if ((t->is_unavailable = !device))
-        return trial_fail(t, "needs PoCL (pocl-opencl-icd on Debian)");
+        return trial_fail(t, "needs PoCL (pocl-opencl-icd, ocl-icd-libopencl1 on Debian)");
     const char *source = host_embedded("kernels.cl");
     int error = 0;
     s->context = cl.CreateContext(NULL, 1, &device, NULL, NULL, &error);
