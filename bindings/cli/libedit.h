@@ -25,8 +25,13 @@ typedef struct {
     X(CC_REDISPLAY, 8)                                                                             \
     X(EL_EDITOR, 2)                                                                                \
     X(EL_BIND, 4)                                                                                  \
-    X(EL_ADDFN, 9) X(EL_HIST, 10) X(EL_GETCFN, 13) X(EL_PROMPT_ESC, 21) X(H_SETSIZE, 1)            \
-        X(H_ENTER, 10) X(H_SETUNIQUE, 20)
+    X(EL_ADDFN, 9)                                                                                 \
+    X(EL_HIST, 10)                                                                                 \
+    X(EL_GETCFN, 13)                                                                               \
+    X(EL_PROMPT_ESC, 21)                                                                           \
+    X(H_SETSIZE, 1)                                                                                \
+    X(H_ENTER, 10)                                                                                 \
+    X(H_SETUNIQUE, 20)
 
 #define X(name, value) LIB_##name = (value),
 enum { LIBEDIT_CONSTANTS(X) };
