@@ -10,6 +10,8 @@ target_link_libraries(polykern_internals PUBLIC
                       $<TARGET_PROPERTY:polykern_objects,INTERFACE_LINK_LIBRARIES>)
 target_include_directories(polykern_internals PUBLIC
                            $<TARGET_PROPERTY:polykern_objects,INTERFACE_INCLUDE_DIRECTORIES>)
+# Brings jit.c's stand-in for stderr, which gcov's runtime needs in a test that never prints.
+target_link_options(polykern_internals INTERFACE LINKER:--undefined=__wrap_stderr)
 
 file(GLOB support_sources CONFIGURE_DEPENDS c/support/*.c)
 add_library(test_support STATIC ${support_sources})
