@@ -22,7 +22,8 @@ bool view_is_aligned(const array *a, size_t bytes)
 {
     const buffer *b = a->buffer;
     uint64_t start = 0;
-    if ((b->is_imported || b->is_module_variable) && !sched_is_inherited(b->store->sched)) {
+    /* Every other buffer, an import too, starts at a multiple of BACKEND_ALIGNMENT. */
+    if (b->is_module_variable && !sched_is_inherited(b->store->sched)) {
         sched_enter_to_release(b->store->sched);
         start = buffer_fixed_block(b) ? buffer_fixed_block(b)->address : 0;
         sched_leave(b->store->sched);
