@@ -5,8 +5,8 @@
 #include "core/value.h"
 #include "injection/trial.h"
 #include "support/child.h"
+#include "support/folder.h"
 
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,12 +64,6 @@ static void every_failure_is_survived(void **state)
     assert_int_equal(bad_runs, 0);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
-{
-    (void)about, (void)kind, (void)place;
-    return remove(path);
-}
-
 int main(int argc, char **argv)
 {
 #ifdef __SANITIZE_THREAD__
@@ -91,5 +85,5 @@ int main(int argc, char **argv)
         cmocka_set_test_filter(argv[1]);
     int failures = _cmocka_run_group_tests("injection", tests, count, NULL, NULL);
     print_message("%" PRIu64 " runs\n", total_runs);
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0 || failures;
+    return folder_leave_and_remove(folder) != 0 || failures;
 }
