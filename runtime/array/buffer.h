@@ -8,6 +8,7 @@
 
 #include "array/array.h"
 #include "array/crew.h"
+#include "array/launch.h"
 #include "array/pool.h"
 #include "array/replica.h"
 #include "array/validity.h"

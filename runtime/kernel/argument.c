@@ -3,6 +3,7 @@
 
 #include "array/view.h"
 #include "core/element.h"
+#include "kernel/struct_argument.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -65,37 +66,6 @@ static pk_value load_element(const pk_memory *memory, int64_t index)
     return element_load(memory->type, bytes);
 }
 
-static pk_status store_bytes(const parameter *p, const pk_memory *memory, unsigned char *to)
-{
-    uint64_t size = pk_type_size(memory->type);
-    bool is_contiguous = true;
-    for (size_t axis = memory->rank; axis--;) {
-        if (memory->strides && memory->shape[axis] > 1 && memory->strides[axis] != (int64_t)size)
-            is_contiguous = false;
-        if (__builtin_mul_overflow(size, (uint64_t)memory->shape[axis], &size))
-            size = UINT64_MAX;
-    }
-    if (size != p->size)
-        return error_set(PK_ERR_VALUE, "needs %u bytes, padding included, not %" PRIu64, p->size,
-                         size);
-    if (!is_contiguous || memory->flags & PK_MEMORY_SWAPPED)
-        return error_set(PK_ERR_VALUE, "needs contiguous bytes, in this machine's byte order");
-    memcpy(to, memory->data, p->size);
-    return PK_OK;
-}
-
-static pk_status store_struct(const parameter *p, pk_value value, unsigned char *to)
-{
-    if (!is_host_memory(value))
-        return error_set(PK_ERR_TYPE,
-                         "needs the struct's %u bytes, in a host buffer or record, "
-                         "not a value of type %s",
-                         p->size, value_kind(value));
-    pk_memory memory = {.size = sizeof memory};
-    TRY(value_memory(value, &memory));
-    return store_bytes(p, &memory, to);
-}
-
 /* ---- Numbers ---- */
 
 static pk_status store_scalar(const parameter *p, pk_value value, unsigned char *to)
@@ -156,7 +126,7 @@ static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *
         pk_memory memory = {.size = sizeof memory};
         TRY(value_memory(value, &memory));
         if (memory.flags & PK_MEMORY_RECORD)
-            return store_bytes(p, &memory, to);
+            return struct_store_bytes(p, &memory, to);
         if (memory.rank == 1)
             return store_elements(p, &memory, to);
     }
@@ -173,5 +143,5 @@ pk_status argument_store(const parameter *p, pk_value value, unsigned char *to)
 {
     if (p->kind == PARAMETER_SCALAR)
         return store_scalar(p, value, to);
-    return p->kind == PARAMETER_STRUCT ? store_struct(p, value, to) : store_lanes(p, value, to);
+    return p->kind == PARAMETER_STRUCT ? struct_store(p, value, to) : store_lanes(p, value, to);
 }

@@ -5,6 +5,7 @@
  * of its own unless the kernel syncs its grid. */
 #include "kernel/launch.h"
 
+#include "array/launch.h"
 #include "core/element.h"
 #include "core/sized.h"
 #include "kernel/argument.h"

@@ -4,6 +4,7 @@
 #ifndef LIBRARY_OPERANDS_H
 #define LIBRARY_OPERANDS_H
 
+#include "array/launch.h"
 #include "library/number.h"
 #include "library/store.h"
 

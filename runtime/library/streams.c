@@ -3,6 +3,7 @@
  * An event owns an array of one element. Recording it is a task on the stream that writes the
  * array, and waiting for it is one that reads it, so the scheduler supplies the order. On the CPU
  * the element is the time of the record; on a GPU an event of the driver keeps that. */
+#include "array/launch.h"
 #include "core/clock.h"
 #include "library/store.h"
 #include "schedule/user_stream.h"

@@ -4,6 +4,7 @@
  * and TF32 is not used. */
 #include "library/ops/gemm.h"
 
+#include "array/launch.h"
 #include "array/view.h"
 #include "library/load.h"
 #include "library/ops/expression.h"

@@ -4,6 +4,7 @@
  * What a launch reads and writes is what access inference found, as for any kernel. */
 #include "library/ops/run.h"
 
+#include "array/launch.h"
 #include "library/ops/generate.h"
 
 #define XXH_INLINE_ALL

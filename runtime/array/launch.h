@@ -1,0 +1,58 @@
+/* launch.h: queues a kernel or a library's routine on arrays.
+ * These functions take the context's lock themselves. */
+#ifndef ARRAY_LAUNCH_H
+#define ARRAY_LAUNCH_H
+
+#include "array/array.h"
+
+/* One contiguous array that a launch uses: an argument, or a module's variable. */
+typedef struct {
+    array *array;
+    bool writes;
+    void *address;    /* where in the packed arguments its device address goes; may be NULL */
+    bool escapes;     /* the kernel may store that address */
+    uint16_t number;  /* of its parameter, from 1; 0 for a variable */
+    const char *name; /* likewise */
+    bool overwrites;  /* it `writes` every element and reads none, so old contents may go */
+} array_use;
+
+typedef struct {
+    sched_kernel *kernel;
+    const backend_launch *launch;
+    const array_use *uses;
+    size_t use_count;
+    /* Unless this is known, the kernel may go through any address that was handed
+     * out, so it counts as writing every such array. */
+    bool stays_in_arguments;
+    bool spares_unknown_memory; /* though it leaves them, it writes nothing but arrays */
+    bool prints;                /* such launches keep their order */
+    const backend_call *call;   /* in place of `launch`: see array_call() */
+    sched_resource *stream;     /* optional: tasks that name the same one keep their order */
+} array_launch_request;
+
+/* Chooses a device, brings the arrays there, stores their addresses and queues the launch.
+ * If one array is to blame for a failure (freed, mapped, of another context),
+ * *culprit is its index in `uses`; otherwise it is `use_count`. A grid with no
+ * blocks is checked in the same way, and queues nothing. */
+pk_status array_launch(array_store *, const array_launch_request *, size_t *culprit);
+
+typedef struct {
+    backend_call call;
+    const array_use *uses; /* each `address` points into call.data; views may be strided */
+    size_t use_count;
+    /* Device memory for this call alone, aligned to BACKEND_ALIGNMENT and not cleared. Its
+     * address, or 0 if the size is, goes to `workspace`, which also points into call.data. */
+    size_t workspace_size;
+    void *workspace;
+    sched_kernel *kernel; /* optional: names the call in a fault's report */
+} array_call_request;
+
+enum { ARRAY_CALL_MAX_USES = 8 };
+
+/* Like array_launch(), for a library's routine that touches only `uses`. It is never held for
+ * replay. On a GPU the body runs with the context's lock held: it must not call back into
+ * polykern, and no two run at once, so one handle of a library serves a whole context.
+ * `culprit` may be NULL. */
+pk_status array_call(array_store *, const array_call_request *, size_t *culprit);
+
+#endif
