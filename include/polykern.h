@@ -205,6 +205,9 @@ typedef struct {
     void (*collect)(void *user);
     /* Receives what scripts print, in place of standard output. */
     pk_status (*print)(void *user, const char *text, size_t length);
+    /* Gives the seed for each draw of random numbers that names none. Without this,
+     * seeds come from the system. */
+    pk_status (*random_seed)(void *user, uint64_t *out);
 } pk_hooks;
 
 /* `options` is a NULL-terminated list of "name=value" strings, which outrank
@@ -260,7 +263,9 @@ typedef enum { PK_ORDER_C = 0, PK_ORDER_F = 1 } pk_order;
 enum {
     PK_MEMORY_READ_ONLY = 1,
     PK_MEMORY_SWAPPED = 2, /* elements are in the other byte order */
-    PK_MEMORY_RECORD = 4   /* the bytes of one struct, as uint8, and not an array */
+    PK_MEMORY_RECORD = 4,  /* the bytes of one struct, as uint8, and not an array */
+    /* The host's language stores its matrices by columns, so kernels are meant to see them so. */
+    PK_MEMORY_BY_COLUMNS = 8
 };
 
 /* Elements in host memory. */
