@@ -13,7 +13,7 @@
 #include "array/replica.h"
 #include "array/validity.h"
 #include "array/view.h"
-#include "schedule/range_tree.h"
+#include "core/range_tree.h"
 #include "schedule/trace.h"
 
 /* For transfers that use the user's own pinned memory. Made on first need. */

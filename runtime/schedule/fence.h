@@ -3,7 +3,7 @@
 #ifndef SCHEDULE_FENCE_H
 #define SCHEDULE_FENCE_H
 
-#include "schedule/range_tree.h"
+#include "core/range_tree.h"
 #include "schedule/sched.h"
 
 /* Another library may use these device addresses, at any time, on this stream of its own.

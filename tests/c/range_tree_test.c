@@ -1,5 +1,5 @@
 /* range_tree_test.c: the tree finds what a plain search of the same ranges does. */
-#include "schedule/range_tree.h"
+#include "core/range_tree.h"
 #include "support/check.h"
 #include "support/random.h"
 

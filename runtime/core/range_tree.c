@@ -1,7 +1,7 @@
 /* range_tree.c: an interval tree, balanced as a treap whose priorities are hashes of addresses.
  *
  * Recursion is as deep as the tree. NOLINTBEGIN(misc-no-recursion) */
-#include "schedule/range_tree.h"
+#include "core/range_tree.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -1,9 +1,9 @@
 /* range_tree.h: a set of ranges, which may overlap, where each step costs the log of their number.
  * A tree is a pointer to its root, and NULL is empty. Its owner guards it. */
-#ifndef SCHEDULE_RANGE_TREE_H
-#define SCHEDULE_RANGE_TREE_H
+#ifndef CORE_RANGE_TREE_H
+#define CORE_RANGE_TREE_H
 
-#include "schedule/task.h"
+#include "core/range.h"
 
 /* Lies inside the thing that has the range, so that adding it cannot fail. */
 typedef struct range_node {
