@@ -1,4 +1,5 @@
 /* address.c: raw addresses, and copies of raw bytes. */
+#include "array/escape.h"
 #include "array/layout.h"
 #include "array/room.h"
 #include "core/element.h"
@@ -22,13 +23,8 @@ static pk_status escape(buffer *b, uint64_t *address)
     if (!b->size)
         return PK_OK;
     TRY_UNTIL_STEADY(b->store->sched, prepare_escape(b));
-    buffer_mark_escaped(b);
-    /* The address may now be the only thing that refers to the array, in a table of them. */
-    if (!b->is_kept) {
-        b->is_kept = true;
-        b->store->kept_bytes += b->size;
-        object_retain(&b->base);
-    }
+    escape_begin(b);
+    escape_keep(b); /* The address may now be all that refers to the array, in a table of them. */
     *address = buffer_fixed_block(b)->address;
     return PK_OK;
 }
@@ -61,7 +57,7 @@ pk_status layout_place_at(layout *l, array_store *store, pk_value given, size_t 
     size_t offset = 0;
     TRY(element_integer(given, "the address", size ? 1 : 0, INT64_MAX, &number));
     uint64_t address = (uint64_t)number;
-    TRY(buffer_at_address(store, address, &found, &offset));
+    TRY(escape_find_address(store, address, &found, &offset));
     if (!found) {
         l->data = host_pointer(address);
         if (size && (is_unreadable(l->data) || is_unreadable(host_pointer(address + size - 1))))

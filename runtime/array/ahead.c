@@ -16,7 +16,9 @@ static bool may_guess(const buffer *b)
 /* Whoever needs the bytes will meet any other failure again. */
 static pk_status guess(buffer *b, byte_range range, unsigned side)
 {
+    scheduler *s = b->store->sched;
     pk_status status = coherence_fill(b, range, side, CAUSE_GUESSED);
+    s->fault_was_seen &= status != PK_ERR_FAULT;
     return status == PK_ERR_INTERRUPTED ? status : PK_OK;
 }
 

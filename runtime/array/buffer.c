@@ -1,6 +1,9 @@
 /* buffer.c: a buffer's life, and who may use which of its bytes. */
 #include "array/buffer.h"
 
+#include "array/escape.h"
+#include "array/holders.h"
+#include "array/room.h"
 #include "array/share.h"
 #include "core/hooks.h"
 
@@ -22,6 +25,12 @@ static void list_remove(buffer *b)
         b->next->link = b->link;
 }
 
+void buffer_move_to(buffer *b, buffer **list)
+{
+    list_remove(b);
+    list_add(list, b);
+}
+
 /* ---- Memory. Queued work may still use a block: the pool orders its next owner after that. ----
  */
 
@@ -31,6 +40,9 @@ void buffer_add_replica(buffer *b, unsigned device, pool_block *block, byte_rang
     *r = (replica){block, extent, b, .last_use = b->store->use_count};
     block->resource.subject = &b->subject;
     block->resource.origin = extent.begin;
+    if (block->zeros_at != range_size(extent))
+        block->zeros_at = 0;
+    r->has_own_slack = block->zeros_at || !block->region || extent.end < b->size;
     if (block->region)
         replica_list(r, &b->store->devices[device].ring);
 }
@@ -77,10 +89,7 @@ static void release_memory(buffer *b)
         return;
     b->is_freed = true;
     b->windows = (host_windows){0};
-    b->store->escaped_count -= b->is_escaped;
-    if (b->is_escaped)
-        range_tree_remove(&b->store->escaped_addresses, &b->addresses);
-    b->store->kept_bytes -= b->is_kept ? b->size : 0;
+    escape_forget(b);
     list_remove(b);
     if (b->host)
         b->host->resource.subject = NULL;
@@ -98,6 +107,8 @@ pk_status array_store_open(scheduler *s, array_store **out)
     if (!store)
         return error_no_memory();
     store->sched = s;
+    s->free_memory = room_free_for_driver;
+    s->memory_owner = store;
     store->retired_end = &store->retired;
     store->output_subject = (sched_subject){++store->subject_count, "printf"};
     store->unknown_subject = (sched_subject){++store->subject_count, "memory behind pointers"};
@@ -116,12 +127,22 @@ pk_status array_store_open(scheduler *s, array_store **out)
 
 void array_store_trim(array_store *store)
 {
+    holders_collect(store);
     share_reap(store);
     /* A deleter, or another thread meanwhile, may close the context. */
     for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
-        pool_trim(&store->devices[i].pool, store->devices[i].pool.cache_limit);
+        pool_shrink(&store->devices[i].pool);
     if (!store->sched->closed)
-        pool_trim(&store->host, store->host.cache_limit);
+        pool_shrink(&store->host);
+}
+
+void array_store_empty_pools(array_store *store)
+{
+    array_store_trim(store);
+    for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
+        pool_trim(&store->devices[i].pool, 0);
+    if (!store->sched->closed)
+        pool_trim(&store->host, 0);
 }
 
 static void close_device(store_device *self)
@@ -142,6 +163,8 @@ void array_store_close(array_store *store)
     sched_enter_to_release(s);
     while (store->private_buffers)
         release_memory(store->private_buffers);
+    while (store->grouped_buffers)
+        escape_leave_group(store->grouped_buffers);
     buffer *kept = NULL;
     for (buffer *b; (b = store->escaped_buffers);) {
         release_memory(b);
@@ -155,6 +178,9 @@ void array_store_close(array_store *store)
         kept = b->next;
         object_release(&b->base);
     }
+    sched_enter_to_release(s);
+    holders_collect(store);
+    sched_leave(s);
     void *token = hooks_before_wait(s->hooks);
     crew_close(&store->crew);
     for (unsigned i = 0; i < s->device_count; i++)
@@ -174,6 +200,8 @@ void array_store_destroy(array_store *store)
     for (unsigned i = 0; i < store->sched->device_count; i++)
         sched_resource_free(&store->devices[i].upload_order);
     sched_resource_free(&store->unknown_memory);
+    sched_resource_free(&store->group);
+    reach_forget_before(&store->reach, UINT64_MAX);
     free(store);
 }
 
@@ -211,7 +239,7 @@ static pk_status create(array_store *store, size_t size, backend_ptr adopted, bu
             free(b);
             return error_no_memory();
         }
-        *block = (pool_block){.size = size, .address = adopted};
+        *block = (pool_block){.resource.address = adopted, .size = size, .address = adopted};
         buffer_add_replica(b, 0, block, (byte_range){0, size});
         b->is_module_variable = true;
         validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE_0);
@@ -274,63 +302,6 @@ pk_status buffer_check(buffer *b)
     return status;
 }
 
-void buffer_mark_escaped(buffer *b)
-{
-    if (b->is_escaped)
-        return;
-    b->is_escaped = true;
-    b->store->escaped_count++;
-    replica_unlist(&b->replicas[0]);
-    list_remove(b);
-    list_add(&b->store->escaped_buffers, b);
-    uint64_t start = buffer_fixed_block(b)->address;
-    range_tree_add(&b->store->escaped_addresses, &b->addresses,
-                   (byte_range){start, start + b->size});
-}
-
-typedef struct {
-    uint64_t older_than; /* a subject's number */
-    buffer *newest;
-} escaped_search;
-
-static bool consider_escaped(range_node *node, void *data)
-{
-    escaped_search *search = data;
-    buffer *b = (buffer *)((char *)node - offsetof(buffer, addresses));
-    if (b->subject.number < search->older_than &&
-        (!search->newest || b->subject.number > search->newest->subject.number))
-        search->newest = b;
-    return false;
-}
-
-/* Imports may overlap, and then the newest that is alive has the address. */
-static buffer *find_escaped(array_store *store, uint64_t address, size_t *offset)
-{
-    for (uint64_t older_than = UINT64_MAX;;) {
-        escaped_search search = {older_than};
-        range_tree_find(store->escaped_addresses, (byte_range){address, address + 1},
-                        consider_escaped, &search);
-        buffer *b = search.newest;
-        if (!b)
-            return NULL;
-        *offset = address - b->addresses.range.begin;
-        if (object_retain_if_alive(&b->base))
-            return b;
-        older_than = b->subject.number;
-    }
-}
-
-pk_status buffer_at_address(array_store *store, uint64_t address, buffer **out, size_t *offset)
-{
-    TRY(sched_enter(store->sched));
-    *out = find_escaped(store, address, offset);
-    bool is_stray = !*out && pool_contains(&store->devices[0].pool, address);
-    sched_leave(store->sched);
-    return is_stray ? error_set(PK_ERR_VALUE,
-                                "the address is on the device, but in no array: was it freed?")
-                    : PK_OK;
-}
-
 /* ---- Holds ---- */
 
 static bool is_writing(range_node *hold, void *unused)
@@ -364,6 +335,7 @@ pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
 {
     for (;;) {
         TRY(buffer_check_alive(b));
+        escape_ungroup(b);
         const buffer_hold *hold = find_conflict(b, range, writes);
         if (!hold)
             return PK_OK;

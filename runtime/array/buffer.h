@@ -39,6 +39,13 @@ typedef struct {
     bool expects_join;
 } join_memory;
 
+/* See holders.h. */
+typedef struct {
+    buffer *buffers; /* each is retained, and has pointees or is one */
+    size_t weight, weight_after_collection;
+    uint64_t version;
+} holder_graph;
+
 struct array_store {
     scheduler *sched;
     pool host;
@@ -47,11 +54,15 @@ struct array_store {
     join_memory joins;
     /* See room.c. */
     struct room_demand *evicting;
-    size_t created_bytes, created_at_collection;
-    /* Every buffer is on one of these lists. Escaped: its device address is out. */
-    buffer *private_buffers, *escaped_buffers;
+    size_t created_bytes, created_at_collection, charged_at_library_call;
+    /* Every buffer is on one of these lists. See escape.h. */
+    buffer *private_buffers, *escaped_buffers, *grouped_buffers;
     range_node *escaped_addresses;
-    size_t escaped_count, kept_bytes;
+    size_t listed_count; /* of `escaped_buffers` */
+    size_t kept_bytes;
+    sched_resource group;
+    reach_set reach; /* the grouped buffers, for a device that checks accesses */
+    holder_graph holders;
     /* What launches share outside any buffer: the order of their output, and the
      * memory behind pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
@@ -77,6 +88,7 @@ typedef struct {
     byte_range range;
     pk_access access;
     hold_kind kind;
+    bool is_for_writing; /* it reads only to keep the bytes that are not written */
     pthread_t thread;
 } buffer_hold;
 
@@ -112,9 +124,11 @@ struct buffer {
     pool_block *host;               /* NULL until it is needed */
     validity validity;
     range_node *holds;
-    bool is_freed, is_escaped;
-    bool is_kept;      /* its `pointer` was read, which counts as a reference until it is freed */
-    bool is_oversized; /* it once found no room whole, and now gets only what is needed */
+    bool is_freed, is_escaped, is_grouped;
+    bool is_kept;         /* see escape_keep(), which counts as a reference until it is freed */
+    bool is_stored;       /* a kernel has stored its address, and an array may still hold that */
+    bool was_left_mapped; /* see mapping.c */
+    bool is_oversized;    /* it once found no room whole, and now gets only what is needed */
     /* For locate.c, each a device plus 1, or 0: where it was written whole and is yet to be read,
      * and where its first reader has been. */
     uint8_t producer, consumer;
@@ -126,6 +140,12 @@ struct buffer {
     unsigned small_writes, misses;
     byte_range last_fetch;
     range_node addresses; /* on the device, once it has escaped */
+    reach_entry *reach_entry;
+    /* For holders.c. The first is a tsearch() tree of buffers. */
+    void *pointees;
+    buffer *next_in_graph, *next_to_visit;
+    bool is_in_graph, is_reached;
+    uint64_t version, inherited_version; /* of its pointees, and of those last copied to it */
     replica replicas[];
 };
 
@@ -174,12 +194,16 @@ static inline void buffer_trace_host(buffer *b, byte_range range, pk_access acce
 
 /* ---- buffer.c: life and holds ---- */
 
+void array_store_empty_pools(array_store *);
+
 /* These three take the lock themselves. */
 pk_status buffer_new(array_store *, size_t size, backend_ptr adopted, buffer **out);
 pk_status buffer_free(buffer *);
 pk_status buffer_check(buffer *); /* as buffer_check_alive() */
 
 pk_status buffer_check_alive(const buffer *);
+
+void buffer_move_to(buffer *, buffer **list);
 
 /* Drops a reference. May unlock. */
 void buffer_release_with_lock(buffer *);
@@ -208,17 +232,14 @@ void buffer_drop_hold(buffer *, buffer_hold *);
 void buffer_end_run(buffer *);
 void buffer_close_windows(buffer *);
 
-void buffer_mark_escaped(buffer *);
-
-/* The escaped buffer that holds a device address, retained; NULL for a host address.
- * Fails for device memory that is in no such buffer. Takes the lock itself. */
-pk_status buffer_at_address(array_store *, uint64_t address, buffer **out, size_t *offset);
-
 /* ---- coherence.c: moving bytes between the copies ---- */
 
 /* Readies a replica for a task. With PK_READ in `access`, queues what makes
  * the range valid there. May unlock. */
 pk_status coherence_prepare_device(buffer *, unsigned device, byte_range, pk_access access);
+
+/* Queues zeros for the slack after a replica, unless it has had them. */
+pk_status coherence_clear_slack(buffer *, unsigned device);
 
 /* After such a task was submitted. */
 void coherence_note_device_write(buffer *, unsigned device, byte_range);

@@ -6,6 +6,7 @@
 #include "array/bypass.h"
 
 #include "array/room.h"
+#include "array/spoiled.h"
 #include "array/staging.h"
 #include "core/clock.h"
 
@@ -92,6 +93,7 @@ static pk_status copy_directly(const bypass *c, byte_range range)
     *(c->inward ? &s->counters.bytes_uploaded : &s->counters.bytes_downloaded) += range_size(range);
     if (!c->inward)
         return PK_OK;
+    spoil_clear(spoiled_map(b), access_addresses(replica_access(r, range, true)));
     buffer_end_run(b);
     TRY(validity_reserve(&b->validity, 1));
     validity_update(&b->validity, range, 0, valid_on(c->device));
@@ -117,7 +119,7 @@ static bool suits_write(buffer *b, byte_range range, unsigned *device)
 
 static bool suits_read(const buffer *b, byte_range range, unsigned *device)
 {
-    return buffer_find_device(b, range, device) &&
+    return !b->pointees && buffer_find_device(b, range, device) &&
            validity_covers(&b->validity, range, valid_on(*device) | VALID_ZERO) &&
            !validity_covers(&b->validity, range, VALID_HOST | VALID_ZERO);
 }
@@ -161,6 +163,10 @@ static pk_status copy_held(bypass *c, byte_range range)
     bool is_pinned = can_transfer_pinned(c, range);
     if (in_place || is_pinned || (c->inward && is_large(range)))
         TRY(sched_wait(s, access));
+    if (!c->inward) {
+        TRY(sched_flush(s)); /* A held launch may yet be refused. */
+        TRY(spoiled_check_device(b, c->device, range));
+    }
     if (in_place || (is_pinned && !direct_of(c)->is_taken))
         TRY(copy_directly(c, range));
     else
@@ -188,7 +194,7 @@ static pk_status attempt_locked(bypass *c)
     TRY(status);
     if (c->outcome == COPIED)
         buffer_trace_host(b, hold.range, hold.access);
-    return c->inward ? sched_settle(s) : sched_take_failure(s);
+    return c->inward ? sched_settle(s) : PK_OK;
 }
 
 static pk_status attempt(bypass *c)

@@ -10,7 +10,10 @@
  *   another device   copy it over, or else relay it     download
  *
  * A write then leaves only the writer's copy valid. */
+#include "array/escape.h"
+#include "array/holders.h"
 #include "array/room.h"
+#include "array/spoiled.h"
 #include "schedule/topology.h"
 
 #include <string.h>
@@ -97,19 +100,42 @@ static pk_status submit_pieces(buffer *b, unsigned device, byte_range stretch, b
 /* From a peer's replica, or with zeros if `source` is the device itself. */
 static pk_status submit_on_device(buffer *b, unsigned device, unsigned source, byte_range range)
 {
-    const replica *to = &b->replicas[device], *from = &b->replicas[source];
-    sched_access accesses[] = {replica_access(to, range, true), replica_access(from, range, false)};
+    replica *to = &b->replicas[device], *from = &b->replicas[source];
+    bool clears_slack = source == device && !to->has_own_slack && range_covers(range, to->extent);
+    byte_range written = {range.begin, range.end + (clears_slack ? POOL_SLACK : 0)};
+    sched_access accesses[] = {replica_access(to, written, true),
+                               replica_access(from, range, false)};
     sched_task task = {.operation = source == device ? TASK_ZERO : TASK_PEER_COPY,
                        .device = device,
                        .accesses = accesses,
                        .access_count = source == device ? 1 : 2,
                        .to = replica_address(to, range.begin),
                        .from = source == device ? 0 : replica_address(from, range.begin),
-                       .size = range_size(range),
+                       .size = range_size(written),
                        .source = source};
     TRY(validity_reserve(&b->validity, 1));
     TRY(sched_submit(b->store->sched, &task));
     validity_update(&b->validity, range, VALID_ANY, valid_on(device));
+    if (clears_slack)
+        replica_note_cleared_slack(to);
+    return PK_OK;
+}
+
+/* The task claims the elements too. That puts it after an earlier owner's overruns, and before
+ * every launch on this one. */
+pk_status coherence_clear_slack(buffer *b, unsigned device)
+{
+    replica *r = &b->replicas[device];
+    if (r->has_own_slack)
+        return PK_OK;
+    sched_access all = {&r->block->resource, {0, range_size(r->extent) + POOL_SLACK}, true};
+    TRY(sched_submit(b->store->sched, &(sched_task){.operation = TASK_ZERO,
+                                                    .device = device,
+                                                    .accesses = &all,
+                                                    .access_count = 1,
+                                                    .to = replica_address(r, r->extent.end),
+                                                    .size = POOL_SLACK}));
+    replica_note_cleared_slack(r);
     return PK_OK;
 }
 
@@ -139,6 +165,7 @@ pk_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_ca
 {
     scheduler *s = b->store->sched;
     uint64_t unlocks = s->unlocks;
+    escape_ungroup(b);
     buffer_end_run(b); /* a run that another thread began must keep its room in the list */
     unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : side, valid;
     for (byte_range piece; s->unlocks == unlocks &&
@@ -161,6 +188,7 @@ static pk_status clear_host_zeros(buffer *b, byte_range range)
         TRY(validity_reserve(&b->validity, 1));
         if (!b->host->is_fresh)
             memset(block_host(b->host) + stretch.begin, 0, range_size(stretch));
+        spoil_clear(spoiled_map(b), host_addresses(b, stretch));
         validity_update(&b->validity, stretch, VALID_ANY, VALID_HOST);
     }
     return PK_OK;
@@ -266,17 +294,17 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
 {
     scheduler *s = b->store->sched;
     bool reads = hold->access & PK_READ, writes = hold->access & PK_WRITE;
-    if (reads && hold->kind != HOLD_ELEMENT)
+    if (reads && hold->kind != HOLD_ELEMENT && !hold->is_for_writing)
         ahead_note_read(b, hold->range);
     if (reads)
         TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST, CAUSE_NEEDED));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
-    if (reads)
-        TRY(sched_take_failure(s));
     buffer_end_run(b);
     if (clears)
         TRY(clear_host_zeros(b, hold->range));
+    if (reads)
+        holders_note_host_read(b, hold->range);
     if (writes) {
         TRY(validity_reserve(&b->validity, 1));
         validity_update(&b->validity, hold->range, 0, VALID_HOST);

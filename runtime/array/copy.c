@@ -3,6 +3,7 @@
  * Every value is checked before the first is written, and the host's memory is
  * free again when a copy returns. */
 #include "array/bypass.h"
+#include "array/spoiled.h"
 #include "array/staging.h"
 #include "core/hooks.h"
 
@@ -34,9 +35,13 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
     buffer_trace_host(b, hold.range, access == PK_READ ? PK_READ : PK_WRITE);
     trace_interval copying =
         is_long ? trace_begin(s, HOST_COPIES, &b->subject) : (trace_interval){0};
-    void *token = is_long ? sched_step_out(s) : NULL;
     bool inward = access & PK_WRITE;
-    pk_status status = inward ? PK_OK : layout_check_values(host->type, &held);
+    if (inward)
+        spoiled_clear(inside);
+    pk_status status = inward ? PK_OK : spoiled_check(inside);
+    void *token = is_long ? sched_step_out(s) : NULL;
+    if (status == PK_OK && !inward)
+        status = layout_check_values(host->type, &held);
     if (status == PK_OK && is_long && layout_is_contiguous(inside))
         staging_copy_in_place(inside, held.data, host, inward);
     else if (status == PK_OK)

@@ -1,4 +1,5 @@
 /* device_copy.c: copies that the host does not wait for: between buffers, and prefetches. */
+#include "array/holders.h"
 #include "array/room.h"
 #include "array/share.h"
 
@@ -30,6 +31,7 @@ static pk_status copy(device_copy *c)
     scheduler *s = c->to->store->sched;
     TRY_UNTIL_STEADY(s, prepare_copy(c));
     TRY(validity_reserve(&c->to->validity, 1));
+    TRY(holders_note_copy(c->to, c->from));
     const replica *to = &c->to->replicas[c->device], *from = &c->from->replicas[c->device];
     sched_access accesses[] = {replica_access(from, c->source, false),
                                replica_access(to, c->target, true)};

@@ -4,6 +4,7 @@
  * comparison. Windows start small, so that y[0] moves little, and grow as misses
  * mount, so that a loop never pays for each element. */
 #include "array/share.h"
+#include "array/spoiled.h"
 
 #include <string.h>
 
@@ -53,11 +54,14 @@ static byte_range choose_window(buffer *b, byte_range range, byte_range stretch,
     return window;
 }
 
-/* The part of `within`, around a range just used, that no copy or hold stands in the way of. */
+/* The part of `within`, around a range just used, that no copy, hold or spoiled byte stands in the
+ * way of. */
 static byte_range unhindered(buffer *b, byte_range range, byte_range within, bool writes)
 {
     within = buffer_avoid_holds(b, range, within, writes);
-    return sched_widen(b->store->sched, (sched_access){&b->host->resource, range, writes}, within);
+    within =
+        sched_widen(b->store->sched, (sched_access){&b->host->resource, range, writes}, within);
+    return spoiled_avoid(b, range, within);
 }
 
 /* Every host copy of an element goes through here, to get a fixed-size move. */
@@ -97,7 +101,9 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
     TRY(coherence_hold_host(b, &hold));
     move(to, block_host(b->host) + range.begin, range_size(range));
     buffer_drop_hold(b, &hold);
-    if (b->shares) /* exported while the lock was free */
+    TRY(spoil_check(spoiled_map(b), host_addresses(b, range)));
+    /* It was exported while the lock was free, or each read must be searched for addresses. */
+    if (b->shares || b->pointees)
         return PK_OK;
     validity_at(&b->validity, range.begin, &stretch);
     b->windows.readable = unhindered(b, range, range_hull(stretch, range), false);
@@ -155,8 +161,10 @@ static pk_status write_as_task(buffer *b, unsigned device, byte_range range, con
     b->small_writes++;
     /* Where it can, the host copy takes the value too, and reading it back is free. */
     bool mirrored = !b->shares && host_is_free(b, range);
-    if (mirrored)
+    if (mirrored) {
         memcpy(block_host(b->host) + range.begin, bytes, range_size(range));
+        spoil_clear(spoiled_map(b), host_addresses(b, range));
+    }
     validity_update(&b->validity, range, 0, valid_on(device) | (mirrored ? VALID_HOST : 0));
     return sched_settle(s);
 }
@@ -211,10 +219,12 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
         hold.access = PK_READ_WRITE;
     TRY(coherence_hold_host(b, &hold));
     move(block_host(b->host) + range.begin, from, range_size(range));
+    spoil_clear(spoiled_map(b), host_addresses(b, range));
     buffer_drop_hold(b, &hold);
     if (b->shares) /* exported while the lock was free */
         return share_publish(b, hold.range);
-    open_write_window(b, range);
+    if (!b->pointees)
+        open_write_window(b, range);
     return PK_OK;
 }
 

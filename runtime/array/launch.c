@@ -1,6 +1,11 @@
 /* launch.c: brings the arrays of a launch or a library call to its device, and queues it. */
+#include "array/escape.h"
+#include "array/holders.h"
 #include "array/locate.h"
 #include "array/room.h"
+#include "array/spoiled.h"
+#include "schedule/fence.h"
+#include "schedule/refusal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,19 +50,34 @@ static buffer *first_reachable(const array_store *store, const array_launch_requ
     return request->stays_in_arguments ? NULL : store->escaped_buffers;
 }
 
+/* A recording and the tracking of spoiled bytes both need an access for each array. */
+static bool lists_all(const scheduler *s)
+{
+    return s->tracer || refusal_is_tracked(s);
+}
+
 static pk_status prepare_escaped(array_store *store, const array_launch_request *request)
 {
-    uint64_t unlocks = store->sched->unlocks;
-    for (buffer *b = first_reachable(store, request); b; b = b->next) {
+    scheduler *s = store->sched;
+    uint64_t unlocks = s->unlocks;
+    if (request->stays_in_arguments)
+        return PK_OK;
+    if (store->grouped_buffers)
+        TRY(sched_flush(s)); /* which may spoil bytes */
+    while (store->grouped_buffers && lists_all(s))
+        escape_leave_group(store->grouped_buffers);
+    for (buffer *b = store->escaped_buffers; b; b = b->next) {
         /* One whose last reference is going must not be waited on; nor is it reachable. */
         if (!object_retain_if_alive(&b->base))
             continue;
         pk_status status = coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
+        if (status == PK_OK && s->unlocks == unlocks)
+            status = coherence_clear_slack(b, 0);
         buffer_release_with_lock(b);
         if (status != PK_OK)
             return error_prefix(status, "the kernel may reach an array whose pointer was taken: ");
-        if (store->sched->unlocks != unlocks)
-            return sched_check_open(store->sched);
+        if (s->unlocks != unlocks)
+            return sched_check_open(s);
     }
     return PK_OK;
 }
@@ -74,7 +94,7 @@ static pk_status check_uses(const array_store *store, const array_launch_request
 static bool is_resident(const array_store *store, const buffer *b, unsigned device)
 {
     return b->store == store && b->replicas[device].block && !b->holds && !b->is_read_only &&
-           b->habits.device_has_read && b->validity.count == 1 &&
+           !b->is_grouped && b->habits.device_has_read && b->validity.count == 1 &&
            b->validity.spans->valid & valid_on(device) && !b->windows.readable.end &&
            !b->windows.writable.end && !b->windows.run_limit;
 }
@@ -136,80 +156,179 @@ static pk_status prepare_launch(array_store *store, const array_launch_request *
     return prepare_escaped(store, request);
 }
 
-static backend_range range_of(const buffer *b, unsigned device, byte_range range)
+/* ---- What a device that checks accesses is told ---- */
+
+static backend_range range_of(const buffer *b, unsigned device, byte_range range, bool writes)
 {
     if (!range_size(range))
         return (backend_range){0};
     bool has_slack = range_size(range) == b->size && !b->is_module_variable && !b->is_imported;
     return (backend_range){replica_address(&b->replicas[device], range.begin), range_size(range),
-                           has_slack ? POOL_SLACK : 0};
+                           has_slack ? POOL_SLACK : 0, .writes = writes};
 }
 
-/* Submits the launch with the memory that it may use added to its arguments. */
-static pk_status submit_with_reach(array_store *store, const array_launch_request *request,
-                                   sched_task task)
+static backend_range range_of_use(const array_launch_request *request, const array_use *use,
+                                  unsigned device)
 {
-    backend_launch launch = *task.launch;
-    size_t start = (launch.args_size + (size_t)7) / 8 * 8;
-    size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->escaped_count);
+    backend_range range = range_of(use->array->buffer, device, use->array->range, use->writes);
+    range.overwrites = access_of(use) == PK_WRITE;
+    range.is_variable = !request->call && !use->number;
+    if (request->call || range.is_variable)
+        return range;
+    range.number = use->number;
+    range.offset = (uint16_t)((const char *)use->address - (const char *)request->launch->args);
+    memcpy(range.name, use->name, strnlen(use->name, sizeof range.name - 1));
+    return range;
+}
+
+/* Submits the task with the memory that it may use, which follows a launch's arguments. */
+static pk_status submit_with_ranges(array_store *store, const array_launch_request *request,
+                                    sched_task task)
+{
+    size_t start = task.call ? 0 : (task.launch->args_size + (size_t)7) / 8 * 8;
+    size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->listed_count);
     char *args = calloc(1, start + most * sizeof(backend_range) + sizeof(backend_reach));
     if (!args)
         return error_no_memory();
-    memcpy(args, launch.args, launch.args_size);
     backend_range *ranges = (backend_range *)(args + start), *end = ranges;
-    for (size_t i = 0; i < request->use_count; i++) {
-        const array_use *use = &request->uses[i];
-        if (!use->number)
-            continue;
-        *end = range_of(use->array->buffer, task.device, use->array->range);
-        end->number = use->number;
-        end->offset = (uint16_t)((const char *)use->address - (const char *)launch.args);
-        memcpy(end->name, use->name, strnlen(use->name, sizeof end->name - 1));
-        end++;
-    }
+    for (size_t i = 0; i < request->use_count; i++)
+        *end++ = range_of_use(request, &request->uses[i], task.device);
     for (buffer *b = first_reachable(store, request); b; b = b->next)
-        *end++ = range_of(b, 0, buffer_whole(b));
-    *(backend_reach *)end = (backend_reach){(uint32_t)(end - ranges), request->stays_in_arguments};
-    launch.args = args;
-    launch.args_size = (uint32_t)((char *)end - args + sizeof(backend_reach));
-    launch.has_reach = true;
-    task.launch = &launch;
+        *end++ = range_of(b, 0, buffer_whole(b), true);
+    backend_reach *reach = (backend_reach *)end;
+    *reach = (backend_reach){(uint32_t)(end - ranges), request->stays_in_arguments};
+    if (!request->stays_in_arguments && escape_uses_group(store)) {
+        reach->others = &store->reach;
+        reach->version = store->reach.version;
+    }
+    backend_launch launch;
+    backend_call call;
+    if (task.call) {
+        call = (backend_call){task.call->body, task.call->data, task.call->size, ranges,
+                              reach->range_count};
+        task.call = &call;
+    } else {
+        launch = *task.launch;
+        launch.args = memcpy(args, launch.args, launch.args_size);
+        launch.args_size = (uint32_t)((char *)(reach + 1) - args);
+        launch.has_reach = true;
+        task.launch = &launch;
+    }
     pk_status status = sched_submit(store->sched, &task);
     free(args);
     return status;
 }
 
+/* ---- Submitting ---- */
+
+static bool may_change(const array_use *use)
+{
+    return use->writes || use->is_marked_const;
+}
+
+/* Stores the array's address among the arguments. */
+static pk_status add_use(const array_launch_request *request, const array_use *use, unsigned device,
+                         sched_access **end)
+{
+    const array *a = use->array;
+    uint64_t address = 0;
+    if (!is_empty(a)) {
+        const replica *r = &a->buffer->replicas[device];
+        if (request->may_overrun && !r->has_own_slack)
+            TRY(coherence_clear_slack(a->buffer, device));
+        if (request->may_overrun && may_change(use))
+            r->block->zeros_at = 0;
+        if (may_change(use) && range_size(a->range) < a->buffer->size)
+            TRY(validity_reserve(&a->buffer->validity, request->use_count));
+        address = replica_address(r, a->offset);
+        sched_access *access = (*end)++;
+        *access = replica_access(r, a->range, may_change(use));
+        access->is_output = use->writes;
+        access->overwrites = access_of(use) == PK_WRITE;
+        access->is_marked_const = use->is_marked_const;
+    }
+    if (use->address)
+        memcpy(use->address, &address, sizeof address);
+    return PK_OK;
+}
+
+enum { OTHER_ACCESSES = 4 }; /* that add_others() adds beside those of escaped buffers */
+
+static void add_others(array_store *store, const array_launch_request *request, sched_access **end)
+{
+    if (request->stream)
+        *(*end)++ = (sched_access){request->stream, {0, 1}, true};
+    if (request->prints)
+        *(*end)++ = (sched_access){&store->output, {0, 1}, true};
+    if (request->stays_in_arguments)
+        return;
+    *(*end)++ = (sched_access){&store->unknown_memory, {0, 1}, !request->spares_unknown_memory};
+    if (escape_uses_group(store))
+        *(*end)++ = (sched_access){&store->group, {0, 1}, true};
+    for (buffer *b = store->escaped_buffers; b; b = b->next) {
+        buffer_fixed_block(b)->zeros_at = 0;
+        **end = replica_access(b->replicas, buffer_whole(b), true);
+        (*end)++->is_output = true;
+    }
+}
+
+static pk_status fence_foreign(array_store *store, const array_launch_request *request,
+                               backend_fence direction)
+{
+    for (size_t i = 0; i < request->foreign_count; i++)
+        TRY(fence_stream(store->sched, &store->unknown_memory, request->foreign_streams[i],
+                         direction));
+    return PK_OK;
+}
+
+static void note_escapes(const array_launch_request *request)
+{
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+        if (!use->escapes || is_empty(use->array))
+            continue;
+        buffer *b = use->array->buffer;
+        escape_begin(b);
+        b->is_stored |= b->is_in_graph;
+        /* The address may have gone where nothing follows it, such as the device's heap. */
+        if (!request->stays_in_arguments && !request->is_opaque)
+            escape_keep(b);
+    }
+}
+
+static void note_launch(array_store *store, const array_launch_request *request, unsigned device)
+{
+    if (store->sched->placement)
+        locate_note_launch(store, request, device);
+    store->use_count++;
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++)
+        buffer_note_device_use(use->array->buffer, device, use->array->range, may_change(use));
+    for (buffer *b = first_reachable(store, request); b; b = b->next) {
+        buffer_close_windows(b);
+        buffer_note_device_use(b, 0, buffer_whole(b), true);
+    }
+    if (!request->stays_in_arguments && escape_uses_group(store) && !lists_all(store->sched))
+        escape_group_the_rest(store);
+}
+
 static pk_status submit_launch(array_store *store, const array_launch_request *request,
                                unsigned device, sched_access *accesses)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < request->use_count; i++) {
-        const array_use *use = &request->uses[i];
-        const array *a = use->array;
-        uint64_t address = 0;
-        if (!is_empty(a)) {
-            const replica *r = &a->buffer->replicas[device];
-            address = replica_address(r, a->offset);
-            accesses[count++] = replica_access(r, a->range, use->writes);
-            if (use->writes && range_size(a->range) < a->buffer->size)
-                TRY(validity_reserve(&a->buffer->validity, request->use_count));
-        }
-        if (use->address)
-            memcpy(use->address, &address, sizeof address);
+    sched_access *end = accesses;
+    bool escapes = false, reads_holder = false;
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+        TRY(add_use(request, use, device, &end));
+        escapes |= use->escapes;
+        reads_holder |= use->array->buffer->pointees != NULL;
     }
-    if (request->stream)
-        accesses[count++] = (sched_access){request->stream, {0, 1}, true};
-    if (request->prints)
-        accesses[count++] = (sched_access){&store->output, {0, 1}, true};
-    if (!request->stays_in_arguments)
-        accesses[count++] =
-            (sched_access){&store->unknown_memory, {0, 1}, !request->spares_unknown_memory};
-    for (buffer *b = first_reachable(store, request); b; b = b->next)
-        accesses[count++] = replica_access(b->replicas, buffer_whole(b), true);
+    add_others(store, request, &end);
+    if (escapes || reads_holder)
+        TRY(holders_note_launch(request));
     sched_task task = {.operation = request->call ? TASK_CALL : TASK_LAUNCH,
                        .device = device,
+                       .is_urgent = request->foreign_count ||
+                                    (!request->stays_in_arguments && escape_uses_group(store)),
                        .accesses = accesses,
-                       .access_count = count,
+                       .access_count = (size_t)(end - accesses),
                        .kernel = request->kernel,
                        .launch = request->launch,
                        .call = request->call};
@@ -219,48 +338,89 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         elsewhere.function = request->kernel->functions[device];
         task.launch = &elsewhere;
     }
-    bool needs_reach = !request->call && store->sched->backend->info.checks_accesses;
-    TRY(needs_reach ? submit_with_reach(store, request, task) : sched_submit(store->sched, &task));
-    if (store->sched->placement)
-        locate_note_launch(store, request, device);
-    store->use_count++;
-    for (size_t i = 0; i < request->use_count; i++) {
-        const array_use *use = &request->uses[i];
-        buffer_note_device_use(use->array->buffer, device, use->array->range, use->writes);
+    TRY(fence_foreign(store, request, FENCE_FOLLOW));
+    TRY(store->sched->backend->info.checks_accesses ? submit_with_ranges(store, request, task)
+                                                    : sched_submit(store->sched, &task));
+    note_launch(store, request, device);
+    /* Only now: until here, every escaped buffer was made valid on the device whole. */
+    if (escapes)
+        note_escapes(request);
+    return fence_foreign(store, request, FENCE_LEAD);
+}
+
+static pk_status submit_prepared(array_store *store, const array_launch_request *request,
+                                 unsigned device)
+{
+    sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
+    size_t most = request->use_count + OTHER_ACCESSES +
+                  (request->stays_in_arguments ? 0 : store->listed_count);
+    if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
+        return error_no_memory();
+    pk_status status = submit_launch(store, request, device, accesses);
+    if (accesses != on_stack)
+        free(accesses);
+    return status;
+}
+
+/* A library that ran out of memory halfway may have changed its outputs already. */
+static bool can_repeat(const array_launch_request *request)
+{
+    for (size_t i = 0; request->call && i < request->use_count; i++) {
+        if (access_of(&request->uses[i]) == PK_READ_WRITE)
+            return false;
+    }
+    return true;
+}
+
+static pk_status prepare_call(array_store *store, const array_launch_request *request,
+                              unsigned *device, size_t *culprit)
+{
+    TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, device, culprit));
+    return room_leave_for_library(store, request);
+}
+
+/* Another library reads shared memory with no check, so the launch itself must say it is spoiled.
+ */
+static pk_status check_shared_outputs(array_store *store, const array_launch_request *request)
+{
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
+        buffer *b = use->array->buffer;
+        if (use->writes && b->shares && !b->is_freed && use->array->is_contiguous)
+            TRY(spoiled_check_device(b, 0, use->array->range));
     }
     for (buffer *b = first_reachable(store, request); b; b = b->next) {
-        buffer_close_windows(b);
-        buffer_note_device_use(b, 0, buffer_whole(b), true);
-    }
-    /* Only now: the loop above is for buffers that were made valid on the device whole. */
-    for (size_t i = 0; i < request->use_count; i++) {
-        if (request->uses[i].escapes && !is_empty(request->uses[i].array))
-            buffer_mark_escaped(request->uses[i].array->buffer);
+        if (b->shares)
+            TRY(spoiled_check_device(b, 0, buffer_whole(b)));
     }
     return PK_OK;
 }
 
 static pk_status launch(array_store *store, const array_launch_request *request, size_t *culprit)
 {
+    scheduler *s = store->sched;
     const uint32_t *grid = request->call ? NULL : request->launch->grid;
     if (grid && (!grid[0] || !grid[1] || !grid[2]))
         return check_uses(store, request, culprit);
-    unsigned device = 0;
-    if (store->sched->placement) {
-        TRY_UNTIL_STEADY(store->sched, check_uses(store, request, culprit));
+    unsigned device = 0, round = 0;
+    if (s->placement) {
+        TRY_UNTIL_STEADY(s, check_uses(store, request, culprit));
         device = locate_choose(store, request);
     }
-    TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, &device, culprit));
-    sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
-    size_t most = request->use_count + 3 + (request->stays_in_arguments ? 0 : store->escaped_count);
-    if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
-        return error_no_memory();
-    pk_status status = submit_launch(store, request, device, accesses);
-    if (accesses != on_stack)
-        free(accesses);
+    if (!can_repeat(request))
+        TRY(prepare_call(store, request, &device, culprit));
+    pk_status status;
+    do {
+        TRY_UNTIL_STEADY(s, prepare_launch(store, request, &device, culprit));
+        status = submit_prepared(store, request, device);
+    } while (status == PK_ERR_MEMORY && can_repeat(request) &&
+             sched_should_retry(s, &status, &round));
     TRY(status);
     TRY(ahead_download(request));
-    return sched_settle(store->sched);
+    TRY(sched_settle(s));
+    if (store->holders.buffers)
+        holders_collect_if_due(store);
+    return s->partners && !spoil_is_empty(&s->spoiled) ? check_shared_outputs(store, request)
+                                                       : PK_OK;
 }
 
 pk_status array_launch(array_store *store, const array_launch_request *request, size_t *culprit)

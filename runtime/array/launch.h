@@ -9,12 +9,25 @@
 typedef struct {
     array *array;
     bool writes;
-    void *address;    /* where in the packed arguments its device address goes; may be NULL */
-    bool escapes;     /* the kernel may store that address */
-    uint16_t number;  /* of its parameter, from 1; 0 for a variable */
-    const char *name; /* likewise */
-    bool overwrites;  /* it `writes` every element and reads none, so old contents may go */
+    void *address;       /* where in the packed arguments its device address goes; may be NULL */
+    bool escapes;        /* the kernel may store that address */
+    uint16_t number;     /* of its parameter, from 1; 0 for a variable */
+    const char *name;    /* likewise */
+    bool overwrites;     /* it `writes` every element and reads none, so old contents may go */
+    bool takes_any_type; /* its parameter does, or it is a variable */
+    /* The code is not known, and a signature says that it only reads. Launches that say so may
+     * overlap, but no other copy of the array is trusted afterwards. */
+    bool is_marked_const;
 } array_use;
+
+/* Whether addresses are likely to be kept in it: as 64-bit integers, or in the bytes of structs. */
+static inline bool array_use_suits_addresses(const array_use *use)
+{
+    pk_type type = use->array->type;
+    bool is_bytes = type == PK_TYPE_INT8 || type == PK_TYPE_UINT8;
+    return range_size(use->array->range) >= sizeof(uint64_t) &&
+           (type == PK_TYPE_INT64 || type == PK_TYPE_UINT64 || (is_bytes && use->takes_any_type));
+}
 
 typedef struct {
     sched_kernel *kernel;
@@ -28,6 +41,11 @@ typedef struct {
     bool prints;                /* such launches keep their order */
     const backend_call *call;   /* in place of `launch`: see array_call() */
     sched_resource *stream;     /* optional: tasks that name the same one keep their order */
+    bool may_overrun;           /* it is a user's kernel, and may stray into an array's slack */
+    bool is_opaque;             /* it has no PTX, so what it is said to do is a guess */
+    /* Other libraries' streams, with which it is ordered as if it shared their memory. */
+    void *const *foreign_streams;
+    size_t foreign_count;
 } array_launch_request;
 
 /* Chooses a device, brings the arrays there, stores their addresses and queues the launch.

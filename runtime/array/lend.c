@@ -4,8 +4,11 @@
  * the order of their buffers' addresses, so that two calls cannot wait for each other. */
 #include "array/lend.h"
 
+#include "array/escape.h"
+#include "array/holders.h"
 #include "array/room.h"
 #include "array/share.h"
+#include "array/spoiled.h"
 #include "core/hooks.h"
 
 #include <stdlib.h>
@@ -32,7 +35,7 @@ static pk_status locate(array_store *store, const array_loan *loan, claim *c)
     c->on_device = loan->on_device;
     c->hold = (buffer_hold){.access = loan->writes ? PK_READ_WRITE : PK_READ, .kind = HOLD_COPY};
     if (!a) {
-        TRY(buffer_at_address(store, *loan->address, &c->buffer, &c->offset));
+        TRY(escape_find_address(store, *loan->address, &c->buffer, &c->offset));
         if (c->buffer)
             c->hold.range = buffer_whole(c->buffer);
         return PK_OK;
@@ -168,6 +171,7 @@ static pk_status hold_host(claim *c, bool uses_device)
     TRY(coherence_hold_host(b, &c->hold));
     c->is_held = true;
     TRY(buffer_check_alive(b));
+    TRY(spoil_check(spoiled_map(b), host_addresses(b, c->hold.range)));
     c->host = b->host;
     c->host->users++;
     return uses_device && b->store->sched->backend->ops->is_pinned ? pin_whole(b) : PK_OK;
@@ -190,7 +194,10 @@ static pk_status hold_device(claim *c)
     buffer_add_hold(b, &c->hold);
     c->is_held = true;
     TRY(sched_wait(s, replica_access(b->replicas, c->hold.range, writes(c))));
-    TRY(sched_take_failure(s));
+    TRY(buffer_check_alive(b));
+    TRY(spoiled_check_device(b, 0, c->hold.range));
+    holders_keep_pointees(b);
+    b->replicas[0].block->zeros_at = 0;
     if (writes(c)) {
         buffer_end_run(b); /* one that another thread began must keep its room in the list */
         TRY(validity_reserve(&b->validity, 1));
@@ -278,7 +285,7 @@ static pk_status lend(array_store *store, const array_lend_request *request, cla
         status = status == PK_OK ? sent : status;
     }
     if (status == PK_OK && request->uses_device && !s->closed)
-        status = sched_wait_all(s);
+        status = sched_drain(s);
     sched_leave(s);
     return status;
 }

@@ -9,7 +9,9 @@ bool locate_is_fixed(const array_store *store, const array_launch_request *reque
 {
     /* Libraries have their handles there; and each device has its own heap and printf buffer. */
     if (request->call || request->prints || request->launch->is_cooperative ||
-        (!request->stays_in_arguments && (store->escaped_count || !request->spares_unknown_memory)))
+        request->foreign_count ||
+        (!request->stays_in_arguments &&
+         (store->escaped_addresses || !request->spares_unknown_memory)))
         return true;
     for (size_t i = 0; i < request->use_count; i++) {
         if (request->uses[i].escapes || buffer_is_fixed(request->uses[i].array->buffer))

@@ -5,15 +5,20 @@
  * array's memory can outlive the device. */
 #include "array/pool.h"
 
+#include "core/clock.h"
+#include "core/machine.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 #define SLAB_SIZE (2 * MIB)
 #define PIN_GRANULE (8 * MIB)
 #define MAX_BUSY_BYTES (64 * MIB)
 #define MIN_GROWTH (512 * MIB) /* between collections */
+#define IDLE_BYTES (64 * MIB)  /* what a pool may always keep */
+#define IDLE_TIME (1 * SECONDS)
+#define LONGEST_ROUND (30 * SECONDS) /* of a loop whose blocks are kept for it */
 
 enum { CANDIDATES = 8, BLOCKS_IN_SLAB = 8 /* at least */, SLABS_IN_CAPACITY = 64 };
 
@@ -56,12 +61,11 @@ static pool_bin *bin_for(pool *p, size_t size)
 
 void pool_open(pool *p, scheduler *s, pool_pressure *pressure, backend *device)
 {
-    size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     p->sched = s;
     p->pressure = pressure;
     p->device = device ? device : s->backend;
     p->on_host = !device;
-    p->physical_bytes = device ? device->info.memory_bytes : host_bytes;
+    p->physical_bytes = device ? device->info.memory_bytes : machine_memory_bytes();
     p->cache_limit = p->physical_bytes / 16;
     p->limit = device && s->options->memory_limit ? s->options->memory_limit : SIZE_MAX;
     for (p->slab_size = SLAB_SIZE; p->slab_size > pool_capacity(p) / SLABS_IN_CAPACITY;)
@@ -123,6 +127,7 @@ static void regions_destroy(const pool *p, pool_region *doomed)
     while (doomed) {
         pool_region *region = doomed;
         doomed = region->next;
+        spoil_clear(&p->sched->spoiled, range_at(region->address, region->size));
         if (p->on_host) {
             region_unpin(p, region);
             munmap(region_host(region), region->size);
@@ -239,6 +244,8 @@ static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, size_t depth
     return plenty && fitting >= depth ? bin_take(p, bin, before_oldest) : NULL;
 }
 
+static void watch_if_over_bound(pool *);
+
 void pool_release(pool *p, pool_block *block)
 {
     if (!block || --block->users)
@@ -264,28 +271,107 @@ void pool_release(pool *p, pool_block *block)
     bin->bytes += block->size;
     p->cached_bytes += block->size;
     p->releases++;
+    block->released_at = clock_now_ns();
+    watch_if_over_bound(p);
 }
 
-void pool_trim(pool *p, size_t keep)
+/* ---- Giving memory back ---- */
+
+typedef enum { TRIM_ANY, TRIM_UNWANTED, TRIM_LONG_IDLE } trim_choice;
+
+static bool may_give_back(const pool *p, const pool_bin *bin, pool_block *block, trim_choice choice)
+{
+    uint64_t patience = choice == TRIM_ANY ? 0 : bin->patience;
+    if (choice == TRIM_LONG_IDLE && !patience)
+        patience = IDLE_TIME;
+    /* Part of a slab cannot be given back, so such a block is worth more in its bin. */
+    return !block->region->owned &&
+           (!patience || clock_now_ns() - block->released_at >= patience) &&
+           is_idle(p, block, true);
+}
+
+/* Gives the regions to destroy. */
+static pool_region *take_surplus(pool *p, size_t keep, trim_choice choice)
 {
     pool_region *doomed = NULL;
     for (size_t i = POOL_BINS; p->cached_bytes > keep && i-- > 0;) {
         pool_bin *bin = &p->bins[i];
         pool_block *previous = NULL, *block;
         while (p->cached_bytes > keep && (block = previous ? previous->next : bin->first)) {
-            /* Part of a slab cannot be given back, so such a block is worth more in its bin. */
-            if (block->region->owned || !is_idle(p, block, true))
+            if (!may_give_back(p, bin, block, choice)) {
                 previous = block;
-            else
-                block_destroy(p, bin_take(p, bin, previous), &doomed);
+                continue;
+            }
+            bin->given_back_after = block->released_at;
+            bin->given_back_size = block->size;
+            block_destroy(p, bin_take(p, bin, previous), &doomed);
+            bin->patience = bin->first ? bin->patience : 0;
         }
     }
     if (p->slab && p->slab->users == 1) {
         region_release(p, p->slab, &doomed);
         p->slab = NULL;
     }
-    destroy_stepping_out(p, doomed);
+    return doomed;
 }
+
+void pool_trim(pool *p, size_t keep)
+{
+    destroy_stepping_out(p, take_surplus(p, keep, TRIM_ANY));
+}
+
+static size_t idle_bound(const pool *p)
+{
+    return p->cache_limit < IDLE_BYTES ? p->cache_limit : IDLE_BYTES;
+}
+
+void pool_shrink(pool *p)
+{
+    destroy_stepping_out(p, take_surplus(p, idle_bound(p), TRIM_UNWANTED));
+}
+
+/* The bin must grow. If a block that was given back would have done, its like are kept longer. */
+static void learn_patience(pool_bin *bin, size_t size)
+{
+    uint64_t gap =
+        bin->given_back_size >= size ? clock_now_ns() - bin->given_back_after : UINT64_MAX;
+    if (gap < LONGEST_ROUND)
+        bin->patience = 2 * gap > IDLE_TIME ? 2 * gap : IDLE_TIME;
+    bin->given_back_size = 0;
+}
+
+static void shrink_when_idle(void *data)
+{
+    pool *p = data;
+    scheduler *s = p->sched;
+    sched_enter_to_release(s);
+    alarm_clear(p->alarm);
+    /* A GPU frees memory only once it is idle, and may hold up launches until then. */
+    bool is_good_time = !s->closed && (p->device->info.is_host_memory || sched_is_idle(s));
+    pool_region *doomed = is_good_time ? take_surplus(p, idle_bound(p), TRIM_LONG_IDLE) : NULL;
+    if (doomed) {
+        p->threads_away++;
+        sched_step_out_silently(s);
+        regions_destroy(p, doomed);
+        sched_step_in_silently(s);
+        p->threads_away--;
+        sched_announce(s);
+    }
+    watch_if_over_bound(p);
+    sched_leave(s);
+}
+
+static void watch_if_over_bound(pool *p)
+{
+    if (p->cached_bytes <= IDLE_BYTES || p->sched->closed || p->sched->faulted)
+        return;
+    if (!p->alarm)
+        p->alarm = alarm_open(IDLE_TIME / 2, shrink_when_idle, p);
+    if (p->alarm && !alarm_is_set(p->alarm))
+        alarm_set(p->alarm);
+}
+
+/* ---- Acquiring ---- */
 
 static pk_status add_region(pool *p, size_t size, pool_region **out)
 {
@@ -321,7 +407,8 @@ static pk_status take_new(pool *p, size_t size, pool_block **out)
             region->users++;
         }
     }
-    *block = (pool_block){.region = region,
+    *block = (pool_block){.resource.address = region->address + region->used,
+                          .region = region,
                           .size = size,
                           .address = region->address + region->used,
                           .users = 1,
@@ -349,9 +436,10 @@ bool pool_would_fit(const pool *p, const pool_block *block, size_t bytes)
 }
 
 /* A share of what is held, so that a program that keeps its arrays collects ever more rarely. */
-static size_t allowed_growth(const pool_pressure *pressure)
+static size_t allowed_growth(const pool *p)
 {
-    return pressure->least_held / 2 > MIN_GROWTH ? pressure->least_held / 2 : MIN_GROWTH;
+    size_t least = p->physical_bytes / 8 < MIN_GROWTH ? p->physical_bytes / 8 : MIN_GROWTH;
+    return p->pressure->least_held / 2 > least ? p->pressure->least_held / 2 : least;
 }
 
 pk_status pool_collect(pool *p)
@@ -374,12 +462,13 @@ static pk_status take_any(pool *p, size_t size, size_t depth, pool_block **out)
         return PK_OK;
     /* Only a pool that would have to grow collects, so a loop that frees its arrays never does. */
     if (p->sched->hooks->collect &&
-        p->pressure->held - p->pressure->least_held >= allowed_growth(p->pressure)) {
+        p->pressure->held - p->pressure->least_held >= allowed_growth(p)) {
         pool_trim(p, 0); /* or garbage of ever new sizes would pile up in the bins */
         TRY(pool_collect(p));
         if ((*out = take_cached(p, bin, size, depth)))
             return PK_OK;
     }
+    learn_patience(bin, size);
     pk_status status = take_new(p, size, out);
     for (; status == PK_ERR_MEMORY && bin <= bin_for(p, loosest_fit(p, size)); bin++) {
         if ((*out = take_cached(p, bin, size, 1)))
@@ -438,6 +527,7 @@ pk_status pool_acquire(pool *p, size_t bytes, pool_block **out)
 void pool_close(pool *p)
 {
     pool_region *doomed = NULL;
+    alarm_close(p->alarm); /* The scheduler is closed, so nothing opens or sets it any more. */
     /* Until `is_closed`, other threads can only add to the bins, so the list stands still. */
     for (pool_region *region = p->regions; region; region = region->next)
         region_unpin(p, region);

@@ -6,6 +6,7 @@
 #ifndef ARRAY_POOL_H
 #define ARRAY_POOL_H
 
+#include "schedule/alarm.h"
 #include "schedule/sched.h"
 
 enum { POOL_BINS = 64 * 8 };
@@ -21,6 +22,8 @@ typedef struct pool_block {
     struct pool_block *next;
     size_t size;
     uint64_t address; /* a backend_ptr, or a host address */
+    uint64_t released_at;
+    size_t zeros_at; /* where POOL_SLACK bytes are known to be zeros; else 0 */
     unsigned users;
     bool is_fresh; /* host memory that came to its owner as zeros */
 } pool_block;
@@ -29,6 +32,10 @@ typedef struct pool_block {
 typedef struct {
     pool_block *first, *last;
     size_t bytes;
+    /* How long its blocks stay cached, once one that was given back proved to be needed again. */
+    uint64_t patience;
+    uint64_t given_back_after; /* the release of the last block that was given back */
+    size_t given_back_size;
 } pool_bin;
 
 /* The bytes that a context's pools have handed out, which the host's collector cannot see. */
@@ -48,6 +55,7 @@ typedef struct {
     size_t charged, limit;
     size_t threads_away; /* making or destroying a region, whose memory is on no list meanwhile */
     uint64_t releases;
+    alarm_clock *alarm; /* set while too much is cached */
     pool_region *regions;
     pool_region *slab; /* where small blocks are being cut from */
     pool_bin bins[POOL_BINS];
@@ -92,6 +100,10 @@ void pool_release(pool *, pool_block *);
 
 /* Gives back idle blocks until at most `keep` bytes are cached. May unlock. */
 void pool_trim(pool *, size_t keep);
+
+/* The same down to a small bound, but it spares blocks that a loop keeps coming back for. A pool
+ * also does this by itself, to blocks that have been idle for a second. May unlock. */
+void pool_shrink(pool *);
 
 /* Whether the address is in memory that the pool has, in use or not. */
 bool pool_contains(const pool *, uint64_t address);

@@ -18,12 +18,19 @@ typedef struct replica {
     /* For placement: the last launch that wrote it, and the last that had it uploaded. */
     byte_range written;
     placement_ticket writer, uploader;
-    bool was_uploaded; /* for the launch that is being prepared */
+    bool was_uploaded;  /* for the launch that is being prepared */
+    bool has_own_slack; /* nothing of another array's follows the buffer's end */
 } replica;
 
 static inline bool replica_covers(const replica *r, byte_range range)
 {
     return r->block && range_covers(r->extent, range);
+}
+
+static inline void replica_note_cleared_slack(replica *r)
+{
+    r->has_own_slack = true;
+    r->block->zeros_at = range_size(r->extent);
 }
 
 /* These take offsets in the buffer. */

@@ -7,13 +7,16 @@
  * arguments for ever. It gives up that turn before it waits for another thread. */
 #include "array/room.h"
 
+#include "array/holders.h"
+
 #include <inttypes.h>
 
 enum {
     /* The busy blocks that may gather before one is reused: then the transfers of the next
      * window overlap those of the last. */
     WINDOW_DEPTH = 6,
-    LEAST_GARBAGE = 32 << 20
+    LEAST_GARBAGE = 32 << 20,
+    LIBRARY_RESERVE = 256 << 20
 };
 
 typedef struct room_demand {
@@ -213,7 +216,9 @@ static pk_status collect(demand *m)
 {
     m->has_collected = true;
     m->store->created_at_collection = m->store->created_bytes;
-    return pool_collect(m->pool);
+    TRY(pool_collect(m->pool));
+    holders_collect(m->store);
+    return sched_check_open(m->store->sched);
 }
 
 /* One step towards a block. *stuck is what the pool could not give back, since it shares slabs
@@ -351,4 +356,48 @@ pk_status room_make(array_store *store, unsigned device, const room_need *needs,
     }
     TRY(status);
     return m.must_wait ? sched_await_change(store->sched) : PK_OK;
+}
+
+/* ---- Memory for the driver itself: code, local variables and libraries ---- */
+
+static pk_status free_on_device(array_store *store, unsigned device, size_t bytes, bool *has_freed)
+{
+    demand m = {store, device, &store->devices[device].pool, .thread = pthread_self()};
+    size_t charged = m.pool->charged;
+    TRY(pool_reclaim(m.pool, SIZE_MAX));
+    if (m.pool->charged + bytes > charged && garbage_is_likely(&m))
+        TRY(collect(&m));
+    size_t stuck = m.pool->cached_bytes;
+    for (bool found = true;
+         found && m.pool->charged + stuck + bytes > charged + m.pool->cached_bytes;) {
+        TRY(evict_some(&m, 0, m.pool->cached_bytes + 1, &found));
+        *has_freed |= found;
+    }
+    TRY(pool_reclaim(m.pool, SIZE_MAX));
+    *has_freed |= m.pool->charged < charged;
+    return PK_OK;
+}
+
+pk_status room_free_for_driver(void *owner, size_t bytes, bool *has_freed)
+{
+    array_store *store = owner;
+    for (unsigned device = 0; device < store->sched->device_count; device++)
+        TRY(free_on_device(store, device, bytes, has_freed));
+    return PK_OK;
+}
+
+pk_status room_leave_for_library(array_store *store, const array_launch_request *request)
+{
+    backend *device = store->sched->backend;
+    const pool *p = &store->devices[0].pool;
+    if (!device->ops->free_bytes || store->charged_at_library_call == p->charged)
+        return PK_OK;
+    bool has_freed = false;
+    if (device->ops->free_bytes(device) < LIBRARY_RESERVE) {
+        for (size_t i = 0; i < request->use_count; i++)
+            buffer_touch(request->uses[i].array->buffer, 0);
+        TRY(free_on_device(store, 0, LIBRARY_RESERVE, &has_freed));
+    }
+    store->charged_at_library_call = p->charged;
+    return PK_OK;
 }

@@ -22,6 +22,13 @@ static inline pk_status room_make_for(buffer *b, unsigned device, byte_range ran
                : room_make(b->store, device, &(room_need){b, range}, 1);
 }
 
+/* See scheduler.free_memory. It gives each device's memory back to the driver, evicting if that
+ * comes to less than `bytes`. */
+pk_status room_free_for_driver(void *store, size_t bytes, bool *has_freed);
+
+/* Makes sure, if evicting can, that a library has some memory to load its code in. May unlock. */
+pk_status room_leave_for_library(array_store *, const array_launch_request *);
+
 /* Whether this many more bytes would most likely evict nothing. */
 bool room_is_free(const array_store *, unsigned device, size_t bytes);
 

@@ -7,6 +7,10 @@
  * to go stale, the scheduler's ordering by address is all that such aliases need. */
 #include "array/share.h"
 
+#include "array/escape.h"
+#include "array/holders.h"
+#include "array/spoiled.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,14 +30,14 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
         .block = {.size = b->size, .address = offer->addresses.end - b->size, .users = 1},
         .release = offer->release,
         .owner = offer->owner};
-    import->block.resource.shared_at = import->block.address;
+    import->block.resource = (sched_resource){.is_shared = true, .address = import->block.address};
     fence_add_partner(b->store->sched, &import->partner, offer->addresses, offer->stream);
     buffer_add_replica(b, 0, &import->block, buffer_whole(b));
     b->is_imported = true;
     b->is_read_only = offer->is_read_only;
     b->shares = 1;
     validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
-    buffer_mark_escaped(b);
+    escape_begin(b);
 }
 
 static pk_status check_and_adopt(buffer *b, const share_offer *offer)
@@ -85,6 +89,10 @@ static struct share_import *take_idle_imports(array_store *store)
     for (struct share_import *import; (import = *link);) {
         sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
         if (store->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
+            /* Its owner may write it unseen from now on, unless it is still shared here. */
+            byte_range addresses = import->partner.addresses.range;
+            if (!range_tree_find(store->escaped_addresses, addresses, NULL, NULL))
+                spoil_clear(&s->spoiled, addresses);
             *link = import->next;
             import->next = idle;
             idle = import;
@@ -122,7 +130,8 @@ static void withdraw(share_export *export)
     fence_remove_partner(b->store->sched, &export->partner);
     b->store->export_count--;
     if (--b->shares == 0)
-        export->block->resource.shared_at = 0;
+        export->block->resource.is_shared = false;
+    escape_end_if_unneeded(b);
     if (b->is_imported)
         share_release_import(b->store, export->block);
     else
@@ -153,12 +162,12 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     *export = (share_export){.buffer = b, .block = block};
     fence_add_partner(s, &export->partner, (byte_range){start + range.begin, start + range.end},
                       stream);
-    block->resource.shared_at = start;
+    block->resource.is_shared = true;
     block->users++;
     b->shares++;
     b->store->export_count++;
     validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
-    buffer_mark_escaped(b);
+    escape_begin(b);
     /* The new partner must see the work of the others too. */
     pk_status status = fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
     if (status == PK_OK)
@@ -166,10 +175,14 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     if (status == PK_OK)
         status = sched_settle(s);
     if (status == PK_OK)
-        object_retain(&b->base);
-    else
+        status = spoil_check(&s->spoiled, export->partner.addresses.range);
+    if (status != PK_OK) {
         withdraw(export);
-    return status;
+        return status;
+    }
+    holders_keep_pointees(b);
+    object_retain(&b->base);
+    return PK_OK;
 }
 
 pk_status share_begin_export(buffer *b, byte_range range, void *stream, share_export *out)
@@ -263,5 +276,5 @@ pk_status share_read(buffer *b, byte_range range, void *to)
     TRY(coherence_hold_host(b, &hold));
     memcpy(to, block_host(b->host) + range.begin, range_size(range));
     buffer_drop_hold(b, &hold);
-    return PK_OK;
+    return spoil_check(spoiled_map(b), host_addresses(b, range));
 }

@@ -129,6 +129,8 @@ static pk_status queue_chunks(chunked_copy *c, size_t limit)
     sched_access accesses[] = {replica_access(&b->replicas[c->device], piece, c->inward),
                                {&c->ring->resource, place, !c->inward},
                                {&c->ring->resource, {c->ring->size, c->ring->size + 1}, true}};
+    if (c->inward)
+        spoil_clear(&sched_of(c)->spoiled, access_addresses(accesses[1]));
     buffer_end_run(b);
     TRY(validity_reserve(&b->validity, 1));
     TRY(coherence_submit_transfer(b, c->device, piece, c->memory + place.begin, c->inward,

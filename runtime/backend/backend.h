@@ -7,12 +7,13 @@
  * Threads: any slot may be called from any thread, and at the same time as any
  * other, but the caller never enqueues on one queue from two threads at once.
  * Faults: once a kernel has failed, every slot that reports on queued work gives
- * PK_ERR_FAULT, and the slots that free things still return. A back end that has
- * `take_failure` reports through that alone, and goes on working. */
+ * PK_ERR_FAULT, and the slots that free things still return. A back end that
+ * `checks_accesses` reports through `spoiled` instead, and goes on working. */
 #ifndef BACKEND_H
 #define BACKEND_H
 
-#include "polykern.h"
+#include "backend/reach.h"
+#include "backend/spoil.h"
 
 typedef uint64_t backend_ptr;
 
@@ -36,7 +37,7 @@ typedef struct {
     bool runs_binaries;       /* false: it needs PTX, and a cubin is of no use */
     bool is_host_memory;      /* the host can dereference a backend_ptr */
     bool reaches_host_memory; /* kernels can use pinned memory, at the host's own addresses */
-    bool checks_accesses;     /* it wants a backend_reach with each launch */
+    bool checks_accesses;     /* it wants the backend_ranges of each launch and call */
     unsigned physical_count;  /* of the machine's devices of this kind; 0 if all are logical */
     size_t memory_bytes;
     uint32_t max_grid[3];
@@ -54,6 +55,7 @@ typedef struct {
 typedef struct {
     uint32_t max_threads; /* in one block */
     uint32_t static_shared_bytes;
+    bool has_clusters;
 } backend_function_info;
 
 /* Memory that a launch may use. It may also stray into the `slack` bytes that follow. */
@@ -61,12 +63,22 @@ typedef struct {
     uint64_t address, size;
     uint32_t slack;
     uint16_t number, offset; /* of its parameter, which count from 1; 0 if it has none */
-    char name[40];
+    bool writes, overwrites; /* the second: it writes every byte, and reads none */
+    bool is_variable;        /* of the kernel's module */
+    char name[37];
 } backend_range;
+
+static inline byte_range backend_addresses(const backend_range *range)
+{
+    return range_at(range->address, range->size);
+}
 
 typedef struct {
     uint32_t range_count;
     uint32_t stays_in_arguments; /* no number that it is given or reads is an address */
+    /* Optional: more memory that it may use. Launches that name a set never run side by side. */
+    reach_set *others;
+    uint64_t version;
 } backend_reach;
 
 /* The caller has checked the shape against the limits, and none of it is 0. */
@@ -98,6 +110,8 @@ typedef struct {
     backend_body *body;
     void *data;
     size_t size;
+    const backend_range *ranges;
+    uint32_t range_count;
 } backend_call;
 
 typedef enum { NODE_LAUNCH, NODE_WRITE, NODE_ZERO, NODE_COPY } backend_node_kind;
@@ -144,6 +158,8 @@ typedef struct {
     pk_status (*alloc)(backend *, size_t bytes, backend_ptr *out);
     /* No queued work may still use the memory. May block. */
     void (*free)(backend *, backend_ptr);
+    /* Optional. What all the device's users have left; SIZE_MAX if it cannot be learned. */
+    size_t (*free_bytes)(backend *);
     /* Optional. Makes whole pages of host memory fit for `upload` and `download`,
      * neither of which may then span two pinned ranges. `unpin` may block, and
      * ignores an address at which no range starts. */
@@ -205,7 +221,8 @@ typedef struct {
     bool (*stamp_interval)(backend *, backend_stamp *from, backend_stamp *to, int64_t *ns);
 
     /* Optional: without it, other libraries have no queues. `foreign` is the handle of one of
-     * theirs, or NULL for the default. It enqueues and returns; one thread at a time calls it. */
+     * theirs, or NULL for the default. It enqueues and returns; one thread at a time calls it.
+     * PK_ERR_STATE refuses to follow a stream that is capturing a graph. */
     pk_status (*fence)(backend *, backend_queue *, void *foreign, backend_fence);
     /* Optional. Fails unless the address, which another library gave, is on this device. */
     pk_status (*check_memory)(backend *, backend_ptr);
@@ -217,7 +234,8 @@ typedef struct {
     pk_status (*graph_create)(backend *, const backend_plan *, backend_graph **out);
     /* Runs that are already queued go on unchanged, after this and after a patch. */
     void (*graph_destroy)(backend *, backend_graph *);
-    /* Replaces a node with any other. After a failure, the graph is only destroyed. */
+    /* Replaces a node with any other; but if either has clusters, only with a launch of the same
+     * function. After a failure, the graph is only destroyed. */
     pk_status (*graph_patch)(backend *, backend_graph *, size_t index, const backend_node *);
     /* Queues the whole graph, or on failure none of it. A run is `timed` only once
      * the time of the last such run has been read. */
@@ -225,8 +243,6 @@ typedef struct {
     /* How long the timed run took on the device; false until it has ended. */
     bool (*graph_time)(backend *, backend_graph *, uint64_t *ns);
 
-    /* Optional. PK_ERR_FAULT, once, if launches have failed since the last call. */
-    pk_status (*take_failure)(backend *);
     /* Optional. The host was interrupted: launches queued so far fail if they run for too long. */
     void (*note_interrupt)(backend *);
     /* Optional. Writes out what finished kernels have printed. May block. */
@@ -239,6 +255,7 @@ typedef struct {
 struct backend {
     const backend_ops *ops;
     backend_info info;
+    spoil_map *spoiled; /* its user sets this, before it queues any work */
 };
 
 /* Where there is no driver or no GPU, as opposed to a broken one, this fails

@@ -94,3 +94,8 @@ void error_resume(void)
 {
     pauses--;
 }
+
+bool error_is_paused(void)
+{
+    return pauses > 0;
+}

@@ -27,6 +27,7 @@ PRINTF_LIKE(1) void error_warn(const char *format, ...);
 /* While paused, this thread's message stays as it is. Pauses nest. */
 void error_pause(void);
 void error_resume(void);
+bool error_is_paused(void);
 
 /* Returns a failure from a function that has nothing to clean up. */
 #define TRY(call)                                                                                  \

@@ -10,6 +10,11 @@ typedef struct {
     size_t begin, end;
 } byte_range;
 
+static inline byte_range range_at(size_t begin, size_t size)
+{
+    return (byte_range){begin, begin + size};
+}
+
 static inline bool range_overlaps(byte_range a, byte_range b)
 {
     return a.begin < b.end && b.begin < a.end;

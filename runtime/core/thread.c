@@ -1,11 +1,11 @@
 /* thread.c: starts threads that stay out of the host's way, and says how many are of use. */
 #include "core/thread.h"
 
+#include "core/machine.h"
+
 #include <fenv.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -52,30 +52,14 @@ void thread_condition_init(pthread_cond_t *condition)
     pthread_condattr_destroy(&monotonic);
 }
 
-/* The number at this place in a file's first line; not above 0 if there is none. */
-static long read_number(const char *path, int place)
-{
-    char line[64] = "", *rest = line;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    long number = 0;
-    if (fgets(line, sizeof line, file)) {
-        for (int i = 0; i <= place; i++)
-            number = strtol(rest, &rest, 10);
-    }
-    fclose(file);
-    return number;
-}
-
 /* A container sees its own cgroup at the root. 0 if there is no limit. */
 static long quota_in_cores(void)
 {
-    long quota = read_number("/sys/fs/cgroup/cpu.max", 0);
-    long period = read_number("/sys/fs/cgroup/cpu.max", 1);
+    long quota = machine_read_number("/sys/fs/cgroup/cpu.max", 0);
+    long period = machine_read_number("/sys/fs/cgroup/cpu.max", 1);
     if (quota <= 0) {
-        quota = read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
-        period = read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+        quota = machine_read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
+        period = machine_read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
     }
     return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
 }

@@ -199,11 +199,13 @@ static pk_status pack_and_queue(kernel *self, const launch_setting *setting, con
                                     .stays_in_arguments = !self->code.leaves_arguments,
                                     .spares_unknown_memory = self->code.spares_unknown_memory,
                                     .prints = self->code.prints,
+                                    .may_overrun = true,
+                                    .is_opaque = !self->program->code->ptx,
                                     .stream = setting->stream ? &setting->stream->order : NULL};
     for (size_t i = 0; i < self->code.use_count; i++)
         uses[request.use_count++] =
             (array_use){value_array(self->variables[i]), self->code.uses[i].writes, NULL,
-                        self->code.uses[i].escapes};
+                        self->code.uses[i].escapes, .takes_any_type = true};
     for (size_t i = 0; i < self->code.parameters.count; i++) {
         const parameter *p = &self->code.parameters.items[i];
         array *given = NULL;
@@ -213,8 +215,13 @@ static pk_status pack_and_queue(kernel *self, const launch_setting *setting, con
         if (status != PK_OK)
             return blame_parameter(self, i, status);
         if (given)
-            uses[request.use_count++] = (array_use){
-                given, p->writes, packed + p->offset, p->escapes, (uint16_t)(i + 1), p->name};
+            uses[request.use_count++] = (array_use){given,
+                                                    p->writes,
+                                                    packed + p->offset,
+                                                    p->escapes,
+                                                    (uint16_t)(i + 1),
+                                                    p->name,
+                                                    .takes_any_type = p->array_types == EVERY_TYPE};
     }
 
     size_t culprit = request.use_count;

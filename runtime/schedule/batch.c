@@ -105,6 +105,7 @@ static void add_accesses(batch *b, const sched_task *task, bool exclusive)
     for (size_t i = 0; i < task->access_count; i++) {
         accesses[i] = task->accesses[i];
         accesses[i].writes |= exclusive;
+        accesses[i].is_marked_const = false; /* The summary could not keep the two kinds apart. */
         find_parents(b, accesses[i], &parents);
     }
     for (size_t i = 0; i < task->access_count; i++)

@@ -17,11 +17,13 @@ void chain_close(chain *c, backend *device)
     *c = (chain){0};
 }
 
-static bool all_are_short(batch *b, size_t first)
+/* A patch changes a node's kernel but not its clusters, so kernels that have those stay out. */
+static bool all_fit(batch *b, size_t first)
 {
     for (size_t i = first; i < first + CHAIN_LENGTH; i++) {
         sized_kernel task = batch_kernel(b, i);
-        if (task.kernel && !(task.kernel->short_sizes & task.size_bit))
+        if (task.kernel &&
+            (task.kernel->has_clusters || !(task.kernel->short_sizes & task.size_bit)))
             return false;
     }
     return true;
@@ -69,7 +71,7 @@ static pk_status load(chain *c, backend *device, const backend_node *nodes)
 bool chain_send(chain *c, scheduler *s, batch *b, size_t first)
 {
     backend *device = s->devices[b->device];
-    if (b->count - first < CHAIN_LENGTH || !all_are_short(b, first) || !pays(c, device))
+    if (b->count - first < CHAIN_LENGTH || !all_fit(b, first) || !pays(c, device))
         return false;
     pk_status status = load(c, device, b->nodes + first);
     size_t begin = b->first_access[first], end = b->first_access[first + CHAIN_LENGTH];

@@ -34,14 +34,16 @@ pk_status sched_note_status(scheduler *s, pk_status status)
                      pk_last_error(), text_string(&suspects));
     text_free(&suspects);
     s->faulted = true;
+    s->fault_was_seen = !error_is_paused();
     s->fault = strdup(pk_last_error());
     return PK_ERR_FAULT;
 }
 
-pk_status sched_check_fault(const scheduler *s)
+pk_status sched_check_fault(scheduler *s)
 {
     if (!s->faulted)
         return PK_OK;
+    s->fault_was_seen |= !error_is_paused();
     return error_set(PK_ERR_FAULT,
                      "the device and the data on it were lost to an earlier fault: %s",
                      s->fault ? s->fault : "(no memory was left for its report)");

@@ -29,10 +29,9 @@ static void claim(scheduler *s, const sched_access *uses, size_t count, sched_ac
 {
     *fence = (sched_task){.operation = TASK_FENCE, .accesses = pairs};
     for (const sched_access *use = uses; use < uses + count; use++) {
-        uint64_t at = use->resource->shared_at;
-        if (!at)
+        if (!use->resource->is_shared)
             continue;
-        byte_range addresses = {at + use->range.begin, at + use->range.end};
+        byte_range addresses = access_addresses(*use);
         pairs[fence->access_count++] = (sched_access){use->resource, use->range, true};
         pairs[fence->access_count++] = (sched_access){&s->shared_memory, addresses, true};
     }
@@ -85,10 +84,34 @@ pk_status fence_bytes(scheduler *s, sched_access access, backend_fence direction
 bool fence_is_needed(const sched_task *task)
 {
     for (size_t i = 0; i < task->access_count; i++) {
-        if (task->accesses[i].resource->shared_at)
+        if (task->accesses[i].resource->is_shared)
             return true;
     }
     return false;
+}
+
+/* The task before a leading fence cannot be taken back, and the partner would race with it. */
+static pk_status require_lead(scheduler *s, pk_status status)
+{
+    if (status == PK_OK || s->faulted)
+        return status;
+    s->faulted = true;
+    s->fault = strdup(pk_last_error());
+    return sched_check_fault(s);
+}
+
+pk_status fence_stream(scheduler *s, sched_resource *resource, void *stream,
+                       backend_fence direction)
+{
+    sched_task fence = {.operation = TASK_FENCE,
+                        .accesses = &(sched_access){resource, {0, 1}, true},
+                        .access_count = 1,
+                        .foreign_stream = stream,
+                        .direction = direction};
+    TRY(sched_check_fault(s));
+    TRY(sched_flush(s));
+    pk_status status = sched_note_status(s, submit_now(s, &fence));
+    return direction == FENCE_LEAD ? require_lead(s, status) : status;
 }
 
 static pk_status submit_between(scheduler *s, const sched_task *task, sched_task *fence)
@@ -96,13 +119,7 @@ static pk_status submit_between(scheduler *s, const sched_task *task, sched_task
     TRY(sched_flush(s));
     TRY(fence_each_stream(s, fence, FENCE_FOLLOW));
     TRY(sched_note_status(s, submit_now(s, task)));
-    pk_status status = fence_each_stream(s, fence, FENCE_LEAD);
-    if (status == PK_OK || s->faulted)
-        return status;
-    /* The task cannot be taken back, and the partner would race with it. */
-    s->faulted = true;
-    s->fault = strdup(pk_last_error());
-    return sched_check_fault(s);
+    return require_lead(s, fence_each_stream(s, fence, FENCE_LEAD));
 }
 
 pk_status fence_submit(scheduler *s, const sched_task *task)

@@ -7,7 +7,7 @@
 #include "schedule/sched.h"
 
 /* Another library may use these device addresses, at any time, on this stream of its own.
- * The resources that hold them have `shared_at` set. */
+ * The resources that hold them have `is_shared` set. */
 typedef struct {
     range_node addresses; /* first */
     void *stream;
@@ -19,6 +19,9 @@ void fence_remove_partner(scheduler *, sched_partner *);
 /* Makes later tasks on the bytes follow what their partners have queued so far, or makes the
  * partners' later work follow the tasks so far. */
 pk_status fence_bytes(scheduler *, sched_access, backend_fence);
+
+/* The same for one stream, and the tasks that use a resource which is no memory. */
+pk_status fence_stream(scheduler *, sched_resource *, void *stream, backend_fence);
 
 /* Whether the task uses a shared resource, and so must go through fence_submit(). */
 bool fence_is_needed(const sched_task *);

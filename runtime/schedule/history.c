@@ -17,13 +17,15 @@ struct sched_record {
     byte_range range;
     uint64_t task;
     unsigned stream;
-    bool writes, is_launch;
+    bool writes, is_launch, is_marked_const;
 };
 
 static bool is_hazard(const sched_record *earlier, sched_access access, unsigned hazards,
                       const uint64_t *finished)
 {
     unsigned kind = 1U << (2 * access.writes + earlier->writes);
+    if (access.is_marked_const && earlier->is_marked_const)
+        kind = HAZARD_READ_AFTER_READ;
     return (hazards & kind) && earlier->task > finished[earlier->stream];
 }
 
@@ -84,10 +86,12 @@ static void fold(sched_resource *resource)
     for (uint32_t i = 0; i < resource->count; i++) {
         sched_record record = resource->records[i];
         sched_record **slot = &merged[record.stream][record.writes];
-        if (*slot)
+        if (*slot) {
             record.range = range_hull(record.range, (*slot)->range);
-        else
+            record.is_marked_const &= (*slot)->is_marked_const;
+        } else {
             *slot = &resource->records[kept++];
+        }
         **slot = record; /* A stream's records are in order, so this one is the latest. */
     }
     resource->count = kept;
@@ -100,16 +104,27 @@ void history_add(sched_access access, unsigned stream, uint64_t task, bool is_la
     uint32_t kept = 0;
     for (uint32_t i = 0; i < resource->count; i++) {
         const sched_record *old = &resource->records[i];
-        bool replaced = range_covers(access.range, old->range) &&
-                        (access.writes || (!old->writes && old->stream == stream));
+        bool is_alike =
+            old->writes == access.writes && old->is_marked_const == access.is_marked_const;
+        bool replaced =
+            range_covers(access.range, old->range) &&
+            ((access.writes && !access.is_marked_const) || (is_alike && old->stream == stream));
         if (!replaced && old->task > finished[old->stream])
             resource->records[kept++] = *old;
     }
     resource->count = kept;
     if (kept == MAX_RECORDS)
         fold(resource);
-    resource->records[resource->count++] =
-        (sched_record){access.range, task, stream, access.writes, is_launch};
+    resource->records[resource->count++] = (sched_record){
+        access.range, task, stream, access.writes, is_launch, access.is_marked_const};
+}
+
+void history_inherit(sched_resource *resource, const sched_resource *from, const uint64_t *finished)
+{
+    const sched_record *last = &from->records[from->count - 1];
+    /* This replaces every record, so it needs no more room. */
+    history_add((sched_access){resource, {0, SIZE_MAX}, true}, last->stream, last->task,
+                last->is_launch, finished);
 }
 
 void sched_resource_free(sched_resource *resource)

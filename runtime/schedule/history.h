@@ -57,4 +57,7 @@ pk_status history_reserve(sched_resource *, size_t count);
 void history_add(sched_access, unsigned stream, uint64_t task, bool is_launch,
                  const uint64_t *finished);
 
+/* See sched_inherit(). */
+void history_inherit(sched_resource *, const sched_resource *from, const uint64_t *finished);
+
 #endif

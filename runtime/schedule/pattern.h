@@ -36,10 +36,4 @@ bool pattern_add(pattern *, const sched_task *);
 /* Something other than such a task has happened, and ends the run. */
 void pattern_break(pattern *);
 
-static inline uint64_t hash_step(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 #endif

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 
 #define CHANGE_SLICE (50 * MILLISECONDS)
+#define FIRST_EVICTION ((size_t)128 << 20)
 
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 static int fork_handler_error;
@@ -46,6 +47,7 @@ pk_status sched_open(scheduler *s, pk_object *owner, backend *device, const opti
                      .hooks = hooks,
                      .fork_generation = fork_generation,
                      .streams = streams};
+    device->spoiled = &s->spoiled;
     replay_suspend(s, false);
     pthread_mutex_init(&s->lock, NULL);
     thread_condition_init(&s->changed);
@@ -75,7 +77,7 @@ pk_status sched_close(scheduler *s)
     wait_until_none_away(s);
 
     pthread_mutex_lock(&s->lock);
-    pk_status status = s->faulted ? PK_OK : wait_all_to_close(s);
+    pk_status status = wait_all_to_close(s);
     s->has_drained = status != PK_ERR_INTERRUPTED;
     pthread_mutex_unlock(&s->lock);
     if (status == PK_ERR_INTERRUPTED)
@@ -102,6 +104,7 @@ void sched_destroy(scheduler *s)
     free(s->streams);
     free(s->placement);
     free(s->fault);
+    spoil_free(&s->spoiled);
 }
 
 bool sched_is_inherited(const scheduler *s)
@@ -138,34 +141,72 @@ void sched_leave(scheduler *s)
     pthread_mutex_unlock(&s->lock);
 }
 
-void *sched_step_out(scheduler *s)
+void sched_step_out_silently(scheduler *s)
 {
     s->away++;
     s->unlocks++;
     pthread_mutex_unlock(&s->lock);
+}
+
+void sched_step_in_silently(scheduler *s)
+{
+    pthread_mutex_lock(&s->lock);
+    if (--s->away == 0 && s->closed)
+        pthread_cond_broadcast(&s->changed);
+}
+
+void *sched_step_out(scheduler *s)
+{
+    sched_step_out_silently(s);
     return hooks_before_wait(s->hooks);
 }
 
 void sched_step_in(scheduler *s, void *token)
 {
     hooks_after_wait(s->hooks, token);
-    pthread_mutex_lock(&s->lock);
-    if (--s->away == 0 && s->closed)
-        pthread_cond_broadcast(&s->changed);
+    sched_step_in_silently(s);
+}
+
+bool sched_should_retry(scheduler *s, pk_status *status, unsigned *round)
+{
+    const backend_info *device = &s->backend->info;
+    size_t bytes = FIRST_EVICTION << *round;
+    /* On the CPU, an evicted array would need the very memory that has run out. */
+    if (*status != PK_ERR_MEMORY || s->closed || device->is_host_memory ||
+        (*round && bytes / 2 > device->memory_bytes))
+        return false;
+    ++*round;
+    bool has_freed = false;
+    pk_status freeing = s->free_memory(s->memory_owner, bytes, &has_freed);
+    if (freeing != PK_OK)
+        *status = freeing;
+    return freeing == PK_OK && has_freed;
+}
+
+static pk_status call_once(scheduler *s, const backend_call *call)
+{
+    TRY(sched_check_fault(s));
+    void *token = sched_step_out(s);
+    pk_status status = s->backend->ops->call(s->backend, NULL, call);
+    sched_step_in(s, token);
+    return sched_note_status(s, status);
 }
 
 pk_status sched_call_now(scheduler *s, backend_body *body, void *data)
 {
     TRY(sched_enter(s));
-    pk_status status = sched_check_fault(s);
-    if (status == PK_OK) {
-        void *token = sched_step_out(s);
-        status = s->backend->ops->call(s->backend, NULL, &(backend_call){body, data});
-        sched_step_in(s, token);
-        status = sched_note_status(s, status);
-    }
+    pk_status status;
+    unsigned round = 0;
+    do
+        status = call_once(s, &(backend_call){body, data});
+    while (sched_should_retry(s, &status, &round));
     sched_leave(s);
     return status;
+}
+
+void sched_inherit(scheduler *s, sched_resource *resource, const sched_resource *from)
+{
+    history_inherit(resource, from, s->streams->finished);
 }
 
 void sched_announce(scheduler *s)

@@ -58,7 +58,11 @@ typedef struct {
     sched_resource shared_memory;
     uint64_t flushed_launches;
     char *fault; /* the first report */
-    bool faulted;
+    bool faulted, fault_was_seen;
+    spoil_map spoiled; /* has a lock of its own */
+    /* Set by the layer that owns memory: see sched_should_retry(). */
+    pk_status (*free_memory)(void *owner, size_t bytes, bool *has_freed);
+    void *memory_owner;
 } scheduler;
 
 /* These three are called without the lock. The arguments of sched_open() must
@@ -87,8 +91,18 @@ void sched_enter_to_release(scheduler *);
 void *sched_step_out(scheduler *);
 void sched_step_in(scheduler *, void *token);
 
+/* The same for a thread of polykern's own, of which the host is told nothing. */
+void sched_step_out_silently(scheduler *);
+void sched_step_in_silently(scheduler *);
+
+/* Whether to repeat a driver call that gave *status. If that says that memory ran out, this evicts
+ * arrays, more in each round, until none is left. *round starts at 0. May unlock, and may replace
+ * *status with a failure of its own. */
+bool sched_should_retry(scheduler *, pk_status *status, unsigned *round);
+
 /* Runs a body on this thread, with the device's context current and no stream: for making a
- * library's handles, which may block. Called without the lock. */
+ * library's handles, which may block. It runs again if it ran out of memory. Called without the
+ * lock. */
 pk_status sched_call_now(scheduler *, backend_body *, void *data);
 
 /* Sleeps until sched_announce(), or for a short while. May unlock. */
@@ -99,18 +113,11 @@ void sched_announce(scheduler *);
  * faulted, and gains the names of the kernels that were unfinished. */
 pk_status sched_note_status(scheduler *, pk_status);
 
-/* On a device that survives a kernel's failure, raises one that is not yet reported. Call it
- * after a wait, before the host is given results. */
-static inline pk_status sched_take_failure(scheduler *s)
-{
-    return s->backend->ops->take_failure ? s->backend->ops->take_failure(s->backend) : PK_OK;
-}
-
 /* Gives PK_ERR_INTERRUPTED, and tells a device that can stop an endless kernel. */
 pk_status sched_raise_interrupt(scheduler *);
 
 /* Fails, quoting the first report, if the context has faulted. */
-pk_status sched_check_fault(const scheduler *);
+pk_status sched_check_fault(scheduler *);
 
 /* Call before a run of submissions: fails after a fault, and slows a host that
  * is far ahead of the device. May unlock. */
@@ -136,16 +143,24 @@ pk_status sched_settle(scheduler *);
 /* Waits until the host may make this access. May unlock. */
 pk_status sched_wait(scheduler *, sched_access);
 
-/* Wait for all queued work. The second then calls sched_take_failure(). May unlock. */
+/* Wait for all queued work. The second then raises the failures that nobody has seen, so it is
+ * only for a wait that the user asked for. May unlock. */
 pk_status sched_drain(scheduler *);
 pk_status sched_wait_all(scheduler *);
 
 /* Whether the host could make this access now. Asks the device if `poll`. */
 bool sched_is_ready(scheduler *, sched_access, bool poll);
 
+/* Whether all submitted tasks have ended. Asks the device. */
+bool sched_is_idle(scheduler *);
+
 /* The widest part of `within`, around access.range, over which that access would
  * wait for no more than it does now. */
 byte_range sched_widen(scheduler *, sched_access, byte_range within);
+
+/* Makes later uses of a resource follow the last task on `from`, as if that had written all of it.
+ * No held task uses either, and a task has used the resource before. */
+void sched_inherit(scheduler *, sched_resource *, const sched_resource *from);
 
 /* Frees the history of a resource that no queued task uses. */
 void sched_resource_free(sched_resource *);

@@ -196,8 +196,9 @@ static pk_status choose_unrelated(scheduler *s, unsigned device, unsigned *index
         if (found)
             return PK_OK;
     }
-    if (!has_all)
-        return create_stream(s, device, index);
+    pk_status status = has_all ? PK_ERR_MEMORY : create_stream(s, device, index);
+    if (status != PK_ERR_MEMORY) /* On a full device, the streams that there are will do. */
+        return status;
     uint32_t left = set->of_device[device];
     for (unsigned turn = set->rotations[device]++ % count; turn; turn--)
         take_stream(&left);

@@ -7,6 +7,7 @@
  * and the host's time is what counts. */
 #include "schedule/submit.h"
 
+#include "schedule/refusal.h"
 #include "schedule/stream.h"
 #include "schedule/trace.h"
 
@@ -31,7 +32,7 @@ static bool supersedes_tail(const stream *st, const sched_task *task)
         for (size_t j = 0; !covered && j < task->access_count; j++) {
             const sched_access *next = &task->accesses[j];
             covered = next->resource == old->resource && range_covers(next->range, old->range) &&
-                      (next->writes || !old->writes);
+                      ((next->writes && !next->is_marked_const) || !old->writes);
         }
         if (!covered)
             return false;
@@ -121,6 +122,16 @@ static void note_launch(scheduler *s, sched_kernel *kernel, unsigned index, uint
     kernel->last_launch[index] = number;
 }
 
+static void note_accepted(const sched_task *task)
+{
+    sched_kernel *kernel = task->kernel;
+    uint64_t shape = task_shape_key(task);
+    if (kernel->accepted_shape != shape)
+        kernel->accepted_on = 0;
+    kernel->accepted_shape = shape;
+    kernel->accepted_on |= (uint8_t)(1U << task->device);
+}
+
 static void note_task(scheduler *s, unsigned index, const sched_task *task)
 {
     stream *st = &s->streams->streams[index];
@@ -136,6 +147,10 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
     }
     if (task->operation == TASK_LAUNCH || (task->operation == TASK_CALL && task->kernel))
         note_launch(s, task->kernel, index, number);
+    if (task->operation == TASK_LAUNCH)
+        note_accepted(task);
+    if (refusal_is_tracked(s))
+        refusal_note_task(s, task);
     for (size_t i = 0; is_graph && i < task->member_count; i++) {
         if (task->members[i]) {
             note_launch(s, task->members[i], index, number);
@@ -152,6 +167,8 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
 
 pk_status submit_now(scheduler *s, const sched_task *task)
 {
+    if (refusal_is_tracked(s) && refusal_skips(s, task))
+        return PK_OK;
     unsigned hazards = HAZARDS_REAL;
     if (task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST)
         hazards |= HAZARD_READ_AFTER_READ;

@@ -27,7 +27,8 @@ typedef struct {
     uint32_t count, capacity;
     uint16_t held;                /* not 0 if a task that is held for replay uses it: see batch.h */
     bool was_replayed;            /* the last task submitted on it was a graph */
-    uint64_t shared_at;           /* its device address while other libraries use it: see fence.h */
+    bool is_shared;               /* other libraries use it: see fence.h */
+    uint64_t address;             /* of its first byte; 0 if it is no memory */
     const sched_subject *subject; /* optional */
     size_t origin;                /* where in the subject its first byte is */
 } sched_resource;
@@ -36,16 +37,30 @@ typedef struct {
     sched_resource *resource;
     byte_range range;
     bool writes;
+    /* For a launch or a call. Unlike `writes`, no policy changes these. */
+    bool is_output, overwrites; /* the second: it writes every byte, and reads none */
+    /* It `writes`, but is said not to: it need not follow others of which that is said. */
+    bool is_marked_const;
 } sched_access;
 
-/* A kernel, as placement and a fault report need it. Its owner zeroes it, sets the first two
- * members, and keeps all alive until the scheduler has closed. */
+static inline byte_range access_addresses(sched_access access)
+{
+    return range_at(access.resource->address + access.range.begin, range_size(access.range));
+}
+
+/* A kernel, as placement and a fault report need it. Its owner zeroes it, sets the members
+ * before `next`, and keeps all alive until sched_forget_kernel(), or the scheduler's closing. */
 typedef struct sched_kernel {
     const char *name;
     backend_function *functions[MAX_DEVICES]; /* none for a library's routine */
+    /* It is launched in clusters. A graph's node keeps those of its first kernel for good. */
+    bool has_clusters;
+    bool may_refuse_shapes; /* the device may have rules for it that were not checked */
     struct sched_kernel *next;
     bool listed;
-    uint16_t short_sizes; /* the task_size_bit() of launches that were seen to be short */
+    uint8_t accepted_on;     /* a bit for each device that has taken a launch of it... */
+    uint64_t accepted_shape; /* ...with this task_shape_key() */
+    uint16_t short_sizes;    /* the task_size_bit() of launches that were seen to be short */
     uint64_t last_launch[SCHED_MAX_STREAMS];
 } sched_kernel;
 
@@ -77,6 +92,7 @@ typedef enum {
 typedef struct {
     task_operation operation;
     unsigned device;
+    bool is_urgent; /* it is never held for replay */
     const sched_access *accesses;
     size_t access_count;
     union {
@@ -105,6 +121,25 @@ typedef struct {
         };
     };
 } sched_task;
+
+static inline uint64_t hash_step(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+/* Equal for launches of a kernel that a device either takes or refuses alike. */
+static inline uint64_t task_shape_key(const sched_task *task)
+{
+    if (!task->kernel->may_refuse_shapes)
+        return 0;
+    uint64_t key = hash_step(1, task->launch->shared_bytes);
+    for (size_t axis = 0; axis < 3; axis++) {
+        key = hash_step(key, task->launch->block[axis]);
+        key = hash_step(key, task->kernel->has_clusters ? task->launch->grid[axis] : 0);
+    }
+    return key;
+}
 
 /* One of 16 bits, by the bytes that the task touches. Sizes 16 times apart may differ in
  * whether a graph pays. */

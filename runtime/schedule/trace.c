@@ -288,7 +288,7 @@ pk_status trace_catch_up(scheduler *s, recording *r, bool stops)
     if (sched_is_inherited(s))
         return sched_enter(s);
     sched_enter_to_release(s);
-    pk_status status = r->stopped_at || s->faulted || s->closed ? PK_OK : sched_wait_all(s);
+    pk_status status = r->stopped_at || s->faulted || s->closed ? PK_OK : sched_drain(s);
     if (!r->stopped_at)
         trace_read_times(s);
     if (stops && status != PK_ERR_INTERRUPTED)

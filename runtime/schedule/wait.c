@@ -115,7 +115,7 @@ static void collect(scheduler *s, sched_access access, task_set *needs)
 
 pk_status sched_wait(scheduler *s, sched_access access)
 {
-    if (access.resource->shared_at)
+    if (access.resource->is_shared)
         TRY(fence_bytes(s, access, FENCE_FOLLOW));
     task_set needs;
     collect(s, access, &needs);
@@ -155,20 +155,23 @@ pk_status sched_drain(scheduler *s)
 pk_status sched_wait_all(scheduler *s)
 {
     TRY(sched_drain(s));
-    return sched_take_failure(s);
+    return spoil_raise_unseen(&s->spoiled, true);
 }
 
 pk_status wait_all_to_close(scheduler *s)
 {
+    if (s->faulted)
+        return s->fault_was_seen ? PK_OK : sched_check_fault(s);
     TRY(wait_all(s, true));
-    return sched_take_failure(s);
+    return spoil_raise_unseen(&s->spoiled, true);
 }
 
 pk_status sched_settle(scheduler *s)
 {
-    if (s->options->execution == EXECUTION_SYNC)
-        return sched_wait_all(s);
-    return s->partners ? fence_settle(s) : PK_OK;
+    if (s->options->execution != EXECUTION_SYNC)
+        return s->partners ? fence_settle(s) : PK_OK;
+    TRY(sched_drain(s));
+    return spoil_raise_unseen(&s->spoiled, false);
 }
 
 pk_status sched_admit(scheduler *s)
@@ -199,6 +202,17 @@ bool sched_is_ready(scheduler *s, sched_access access, bool poll)
         bool done = false;
         /* A failure here is left for the next submission or wait to report. */
         if (!poll || s->faulted || stream_poll(s, index, needs.task[index], &done) != PK_OK ||
+            !done)
+            return false;
+    }
+    return true;
+}
+
+bool sched_is_idle(scheduler *s)
+{
+    for (unsigned i = 0; i < s->streams->count; i++) {
+        bool done = false;
+        if (s->faulted || stream_poll(s, i, s->streams->streams[i].submitted, &done) != PK_OK ||
             !done)
             return false;
     }

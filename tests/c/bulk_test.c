@@ -312,7 +312,8 @@ static void pieces_of_one_transfer_share_a_stream(void **state)
     fixture_launch(f, x, f->none, 0);
     map_and_unmap(x, PK_READ);
     assert_int_equal(fixture_stat(f, "streams"), 1);
-    assert_in_range(fixture_stat(f, "events"), 1, 3);
+    /* After the upload, the clearing of the slack, the launch and the download. */
+    assert_in_range(fixture_stat(f, "events"), 1, 4);
 }
 
 /* ---- Random programs, on several threads at once ---- */

@@ -72,6 +72,7 @@ static CUresult copy_args(void **extra)
     X(context_current, (CUcontext *out), *out = fake.contexts[fake.depth], 0)                      \
     X(context_push, (CUcontext c), fake.contexts[++fake.depth] = c, fake.pushes++, 0)              \
     X(context_pop, (CUcontext *out), *out = fake.contexts[fake.depth--], 0)                        \
+    X(exchange_capture_mode, (CUstreamCaptureMode *mode), *mode = 0, 0)                            \
     X(alloc, (CUdeviceptr *out, size_t bytes), work())                                             \
     X(set8, (CUdeviceptr to, unsigned char v, size_t n, CUstream s), fill(to, &v, 1, n))           \
     X(set16, (CUdeviceptr to, unsigned short v, size_t n, CUstream s), fill(to, &v, 2, n))         \

@@ -330,21 +330,30 @@ static void closing_submits_what_is_held(void **state)
     loop l = loop_on(open_eager());
     start_a_known_run(&l);
     unruly_refuse_launches(l.f->device, true);
-    assert_fails(pk_close(l.f->context), PK_ERR_MEMORY, "an earlier launch of mix");
+    assert_fails(pk_close(l.f->context), PK_ERR_FAULT, "an earlier launch of mix");
     l.f->context = NULL;
     fixture_close(l.f);
 }
 
-static void a_held_launch_that_is_refused_is_not_lost(void **state)
+static void a_held_launch_that_is_refused_spoils_its_output_alone(void **state)
 {
     fixture *f = *state;
     loop l = loop_on(f);
+    pk_value derived = fixture_array(f, LENGTH), element;
     start_a_known_run(&l);
     unruly_refuse_launches(f->device, true);
-    assert_fails(pk_synchronize(f->context), PK_ERR_MEMORY, "an earlier launch of mix");
-    assert_fails(mix_launch(f->mix, l.a, f->none, f->none, 60, 0), PK_ERR_MEMORY, "no memory");
+    assert_fails(pk_synchronize(f->context), PK_ERR_FAULT, "refused an earlier launch of mix");
+    assert_fails(mix_launch(f->mix, l.b, f->none, f->none, 60, 0), PK_ERR_MEMORY, "no memory");
     unruly_refuse_launches(f->device, false);
-    assert_int_equal(fixture_get(l.a, 0), 40);
+    assert_ok(pk_synchronize(f->context));
+
+    fixture_launch(f, l.b, f->none, 60);
+    fixture_launch(f, derived, l.a, 0);
+    assert_int_equal(fixture_get(l.b, 0), 60);
+    assert_fails(pk_get(l.a, 0, &element), PK_ERR_FAULT, "no memory to launch");
+    assert_fails(pk_get(derived, 0, &element), PK_ERR_FAULT, "no memory to launch");
+    assert_ok(pk_assign(l.a, l.b));
+    assert_int_equal(fixture_get(l.a, 0), 60);
 }
 
 static void what_a_fault_kept_from_running_is_never_read(void **state)
@@ -390,7 +399,7 @@ int main(void)
         cmocka_unit_test(a_host_that_keeps_pausing_is_seldom_delayed),
         cmocka_unit_test(closing_submits_what_is_held),
         cmocka_unit_test(what_a_fault_kept_from_running_is_never_read),
-        fixture_test(a_held_launch_that_is_refused_is_not_lost),
+        fixture_test(a_held_launch_that_is_refused_spoils_its_output_alone),
     };
     const struct CMUnitTest real_time[] = {
         cmocka_unit_test(a_pause_releases_what_is_held),

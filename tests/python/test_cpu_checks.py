@@ -48,7 +48,7 @@ def test_a_report_names_kernel_line_block_thread_parameter_and_offset(cpu):
         "kernel 'put' wrote out of bounds in block (0, 0, 0), thread (40, 0, 0): kernel.cu:5: "
         "4 bytes at offset 160 of parameter 2 'y', which has 160 bytes"
     )
-    assert not np.asarray(x)[40:].any()
+    assert not np.asarray(x[40:]).any()
 
 
 @pytest.mark.parametrize(
@@ -80,17 +80,6 @@ def test_a_null_or_empty_argument_has_no_bytes(cpu):
         run(cpu, "add", ints(cpu, 0), 0)
 
 
-@pytest.mark.parametrize("count", [8, 1 << 20])
-def test_reading_a_result_raises_once_and_later_launches_have_run(cpu, count):
-    module = cpu.buildmodule(SOURCE)
-    x, y = ints(cpu, count), ints(cpu, 8)
-    module.kernel("get")((1, 2), 1)(x, y, 1000)
-    module.kernel("add")(1, 32)(x, 1)
-    with pytest.raises(pk.FaultError, match=r"read out of bounds in block \(0, 1, 0\)"):
-        np.asarray(x)
-    assert x[1] == 32
-
-
 def test_running_out_of_memory_neither_takes_a_fault_nor_makes_it_last():
     with pk.Context(backend="cpu") as context:
         add = context.buildkernel(SOURCE, "add")(1, 1)
@@ -102,6 +91,7 @@ def test_running_out_of_memory_neither_takes_a_fault_nor_makes_it_last():
             add(context.DeviceArray("int", 1 << 42), 0)
         with pytest.raises(pk.FaultError, match="offset 4000"):
             context.synchronize()
+        x[:] = 0
         add(x, 1)
         assert x[1] == 1
 

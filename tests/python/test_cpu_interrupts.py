@@ -45,9 +45,11 @@ SCRIPTS = {
             set_(1, 1)(x)
         interrupt(lambda: x[0])
         report(pk.synchronize)
-        print(x[0])
+        report(lambda: x[0])
         """,
-        f"interrupted\nkernel 'watch' {STOPPED}. It was the first of 200 launches to fail\n0\n",
+        f"interrupted\nkernel 'watch' {STOPPED}. It was the first of 200 launches to fail\n"
+        f"kernel 'set' {STOPPED}. It was the first of 100 launches to fail. These elements depend "
+        "on that launch, and cannot be read until they are overwritten\n",
     ),
     "a kernel past the limit stops at once": (
         """

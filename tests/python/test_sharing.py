@@ -154,9 +154,8 @@ def test_library_reads_an_input_first_that_is_its_output_imported_again(cpu):
 
 def test_import_has_no_slack_for_a_kernel_to_overrun(cpu, run):
     view = np.from_dlpack(cpu.DeviceArray("int", 8))
-    run("step", cpu.from_dlpack(view[:4]), 5)
     with pytest.raises(pk.FaultError, match="out of bounds"):
-        cpu.synchronize()
+        run("step", cpu.from_dlpack(view[:4]), 5)
     assert view.tolist() == [1] * 4 + [0] * 4
 
 

@@ -5,10 +5,10 @@
 #ifndef CPU_BLOCK_H
 #define CPU_BLOCK_H
 
-#include "backend/backend.h"
 #include "backend/cpu/heap.h"
 #include "backend/cpu/interrupt.h"
 #include "backend/cpu/module.h"
+#include "backend/cpu/outcome.h"
 #include "backend/cpu/races.h"
 
 #include <stdatomic.h>
@@ -22,8 +22,7 @@ typedef struct grid_run {
     u64 workspace;       /* the barrier that cooperative groups keep for a grid */
     const void *args;
     cpu_heap *heap;
-    const backend_range *ranges; /* NULL if the launch did not say, and may go anywhere */
-    backend_reach reach;
+    task_outcome outcome; /* has the memory that it may use */
     bool is_strict;
     interrupt_watch interrupts;
     u64 block_count;
@@ -46,6 +45,9 @@ typedef struct {
 void block_run_all(grid_run *, block_scratch *, bool (*tick)(void *), void *tick_data);
 
 void block_scratch_free(block_scratch *);
+
+/* Whether the kernel has a store that may go elsewhere than to its arguments and variables. */
+bool bounds_may_write_elsewhere(const grid_run *);
 
 /* For the helpers that translated code calls. A report reads "kernel 'k' WHAT in block
  * (0, 0, 0), thread (0, 0, 0): DETAIL". */

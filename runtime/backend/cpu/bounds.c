@@ -63,9 +63,9 @@ static region region_of_range(const backend_range *range)
 
 static const backend_range *range_of_parameter(const grid_run *run, u64 offset)
 {
-    for (u32 i = 0; i < run->reach.range_count; i++)
-        if (run->ranges[i].number && run->ranges[i].offset == offset)
-            return &run->ranges[i];
+    for (u32 i = 0; i < run->outcome.reach.range_count; i++)
+        if (run->outcome.ranges[i].number && run->outcome.ranges[i].offset == offset)
+            return &run->outcome.ranges[i];
     return NULL;
 }
 
@@ -85,28 +85,51 @@ static bool consider_origins(search *s, const grid_run *run)
             consider(s, (region){run->kernel->globals + origin->offset, origin->size, 0, "variable",
                                  origin->name});
         else /* A number, which may be an index or an address. */
-            is_known &= run->reach.stays_in_arguments;
+            is_known &= run->outcome.reach.stays_in_arguments;
         any |= range || origin->name;
     }
     return is_known && any;
+}
+
+bool bounds_may_write_elsewhere(const grid_run *run)
+{
+    const kernel_layout *layout = &run->kernel->layout;
+    for (u32 i = 0; i < layout->site_count; i++) {
+        const access_site *site = &layout->sites[i];
+        bool is_global = site->space == SPACE_GLOBAL || site->space == SPACE_GENERIC;
+        if (site->writes && is_global && !consider_origins(&(search){site}, run))
+            return true;
+    }
+    return false;
+}
+
+static void consider_entry(const reach_entry *entry, void *data)
+{
+    byte_range addresses = entry->addresses.range;
+    consider(data, region_of_range(
+                       &(backend_range){addresses.begin, range_size(addresses), entry->slack}));
 }
 
 static void consider_global(search *s, const grid_run *run)
 {
     if (consider_origins(s, run))
         return;
-    for (u32 i = 0; i < run->reach.range_count; i++) {
-        region r = region_of_range(&run->ranges[i]);
-        if (distance_to(s, r) <= NEARBY)
+    for (u32 i = 0; i < run->outcome.reach.range_count; i++) {
+        region r = region_of_range(&run->outcome.ranges[i]);
+        if (!run->outcome.ranges[i].is_variable && distance_to(s, r) <= NEARBY)
             consider(s, r);
     }
+    const backend_reach *reach = &run->outcome.reach;
+    if (reach->others && s->distance)
+        reach_visit(reach->others, reach->version,
+                    range_at(s->address - NEARBY, (size_t)2 * NEARBY), consider_entry, s);
     const cpu_kernel *kernel = run->kernel;
     accept(s, (region){kernel->globals, kernel->globals_size, 0, "the module's variables"});
     accept(s, (region){(uintptr_t)&run->workspace, sizeof run->workspace, 0, "the grid's barrier"});
     region allocation = {.kind = "an allocation on the heap"};
     if (s->distance && heap_find(run->heap, s->address, &allocation.address, &allocation.size))
         consider(s, allocation);
-    if (!run->ranges)
+    if (!run->outcome.ranges)
         accept(s, (region){0, UINT64_MAX, 0, "memory"});
 }
 
@@ -173,17 +196,38 @@ static bool is_in_slack(const search *s)
     return s->best.slack && distance_to(s, widened) == 0;
 }
 
+/* A read of a spoiled byte stops the launch, whose outputs then share its cause. */
+static bool admit_near_spoiled(grid_run *run, const access_site *site, u64 address)
+{
+    spoil_map *map = run->outcome.map;
+    if (site->writes && !(site->traits & SITE_UPDATES)) {
+        spoil_clear(map, range_at(address, site->size));
+        return true;
+    }
+    spoil_cause *cause = spoil_find(map, range_at(address, site->size));
+    if (cause && !atomic_exchange(&run->has_failed, true))
+        run->outcome.inherited = cause;
+    else
+        spoil_release(map, cause);
+    return !cause;
+}
+
 u32 cpu_admit(cpu_warp *w, u32 site, u32 lane, u64 address)
 {
-    const grid_run *run = block_run_of(w);
+    grid_run *run = block_run_of(w);
     search s = {&run->kernel->layout.sites[site], address, .distance = UINT64_MAX};
     find_region(&s, w, lane);
     bool is_aligned = address % s.site->size == 0;
     if (is_aligned && s.distance == 0) {
         race_watch *races = ((warp_state *)w)->races;
+        /* No window opens on spoiled memory, so that every access to it comes here. */
+        bool is_clean =
+            !range_size(spoil_first(run->outcome.map, range_at(s.best.address, s.best.size)));
+        if (!is_clean && !admit_near_spoiled(run, s.site, address))
+            return false;
         if (races && (address - w->shared < w->shared_size || s.site->traits & SITE_ATOMIC))
             return races_admit(races, w, lane, s.site, address);
-        if (!s.best.is_one_lanes)
+        if (is_clean && !s.best.is_one_lanes)
             ((cpu_window *)cpu_pointer(w->windows))[site] =
                 (cpu_window){s.best.address, s.best.size - s.site->size + 1};
         return true;
@@ -199,7 +243,10 @@ u32 cpu_admit(cpu_warp *w, u32 site, u32 lane, u64 address)
     describe(&s, run, detail, sizeof detail);
     if (is_tolerated)
         block_warn(w, lane, offence, detail,
-                   "The slack after the array made that harmless; check=strict refuses it");
+                   s.site->writes ? "That value is in no element: fix the kernel's bounds check. "
+                                    "check=strict makes this a fault"
+                                  : "That is no element, so the result may be wrong: fix the "
+                                    "kernel's bounds check. check=strict makes this a fault");
     else
         block_fault(w, lane, offence, detail);
     return is_tolerated;

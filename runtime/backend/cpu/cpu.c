@@ -7,13 +7,15 @@
 #include "backend/cpu/graph.h"
 #include "backend/cpu/stamp.h"
 #include "core/error.h"
+#include "core/machine.h"
 
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 typedef struct {
     backend base;
@@ -37,14 +39,17 @@ static void device_close(backend *b)
 
 static void device_free(backend *b, backend_ptr memory)
 {
-    ((cpu_device *)b)->allocated -= malloc_usable_size(cpu_pointer(memory));
+    size_t size = malloc_usable_size(cpu_pointer(memory));
+    ((cpu_device *)b)->allocated -= size;
+    /* malloc would keep these pages for itself. Such a block starts on a page. */
+    if (memory % HUGE_PAGE == 0)
+        madvise(cpu_pointer(memory), size / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
     free(cpu_pointer(memory));
 }
 
 /* A grid-stride loop lands on another small page at every step. */
 static void *allocate(size_t bytes)
 {
-    enum { HUGE_PAGE = 2 << 20 };
     size_t alignment = bytes < HUGE_PAGE ? BACKEND_ALIGNMENT : HUGE_PAGE;
     size_t size = cpu_align(bytes + !bytes, alignment);
     void *memory = aligned_alloc(alignment, size);
@@ -184,8 +189,7 @@ static pk_status call_library(backend *b, backend_queue *q, const backend_call *
     if (!q)
         return call->body(call->data, NULL);
     queue_work *work = NULL;
-    TRY(work_of_bytes(WORK_CALL, NULL, call->data, call->size, true, &work));
-    work->body = call->body;
+    TRY(work_of_call(call, &work));
     return queue_submit((cpu_queue *)q, work);
 }
 
@@ -223,11 +227,6 @@ static pk_status hold_queue(backend *b, backend_queue *q, backend_event *event)
 static pk_status wait_for_event(backend *b, backend_event *event, uint64_t timeout_ns, bool *done)
 {
     return queue_await(queues_of(b), (queue_mark *)event, timeout_ns, done);
-}
-
-static pk_status take_failure(backend *b)
-{
-    return queue_take_failure(queues_of(b));
 }
 
 static void note_interrupt(backend *b)
@@ -274,7 +273,6 @@ static const backend_ops cpu_ops = {
     .graph_patch = cpu_graph_patch,
     .graph_launch = cpu_graph_launch,
     .graph_time = cpu_graph_time,
-    .take_failure = take_failure,
     .note_interrupt = note_interrupt,
     .flush_output = flush_output,
 };
@@ -292,13 +290,13 @@ pk_status cpu_backend_open(const options *settings, backend **out)
         .reaches_host_memory = true,
         .is_host_memory = true,
         .checks_accesses = true,
-        .memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
+        .memory_bytes = machine_memory_bytes(),
         .max_grid = {INT32_MAX, 65535, 65535},
         .max_block = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64},
         .max_shared_bytes = MAX_SHARED_BYTES,
     };
     device->options = *settings;
     native_builder_init(&device->builder, &device->options);
-    queue_set_init(&device->queues, &device->options);
+    queue_set_init(&device->queues, &device->base, &device->options);
     return PK_OK;
 }

@@ -35,10 +35,12 @@ void memory_check(translator *t, const ptx_operand *address, state_space space, 
         emit(t, "CHECK(%u, %u, IN_WINDOW(%u, at));\n", site, size, site);
 }
 
-/* Whether it names a variable, and a place in it that needs no check. */
+/* Whether it names a variable, and a place in it that needs no check. A global one may be spoiled.
+ */
 static bool is_within_variable(const ptx_symbol *symbol, const ptx_operand *offset, u32 size)
 {
-    if (!symbol || symbol->kind == PTX_REG || (offset && offset->kind != PTX_INTEGER))
+    if (!symbol || symbol->kind == PTX_REG || symbol->kind == PTX_GLOBAL ||
+        (offset && offset->kind != PTX_INTEGER))
         return false;
     u64 at = offset ? offset->bits : 0;
     return at < symbol->size && at + size <= symbol->size &&

@@ -1,6 +1,6 @@
 /* queue.c: runs queued work in order.
  *
- * A launch that fails has harmed nothing but its own arrays, so the rest goes on. */
+ * A launch that fails spoils nothing but its own outputs, so the rest goes on. */
 #include "backend/cpu/queue.h"
 
 #include "core/clock.h"
@@ -8,7 +8,6 @@
 #include "core/thread.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,24 +47,13 @@ static bool wait_for(queue_mark mark, u64 deadline)
     return true;
 }
 
-/* Takes over *message, if this is the first failure. */
-static void note_failure(queue_set *set, char **message)
+static void run_call(const queue_set *set, queue_work *work)
 {
-    pthread_mutex_lock(&set->lock);
-    if (set->failures++ == 0) {
-        set->failure = *message;
-        *message = NULL;
-    }
-    pthread_mutex_unlock(&set->lock);
-}
-
-static void run_call(queue_set *set, queue_work *work)
-{
-    if (work->body(work->payload, NULL) == PK_OK)
-        return;
-    char *message = strdup(pk_last_error());
-    note_failure(set, &message);
-    free(message);
+    task_outcome *outcome = &work->call.outcome;
+    outcome->map = set->device->spoiled;
+    bool has_failed =
+        outcome_begin(outcome, false) && work->call.body(work->payload, NULL) != PK_OK;
+    outcome_end(outcome, has_failed, pk_last_error(), true);
 }
 
 static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
@@ -73,30 +61,14 @@ static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
     run->is_strict = set->options->check == CHECK_STRICT;
     run->heap = &set->heap;
     run->interrupts.started_ns = clock_now_ns();
-    pool_run(&set->pool, run, scratch);
-    if (!run->has_failed)
-        return;
-    note_failure(set, &run->failure);
-    if (interrupt_is_due(&run->interrupts))
+    run->outcome.map = set->device->spoiled;
+    if (outcome_begin(&run->outcome, true))
+        pool_run(&set->pool, run, scratch);
+    bool spoils = run->has_failed || run->outcome.inherited;
+    outcome_end(&run->outcome, run->has_failed, run->failure,
+                spoils && bounds_may_write_elsewhere(run));
+    if (run->has_failed && interrupt_is_due(&run->interrupts))
         interrupt_give_up_the_rest(&run->interrupts);
-}
-
-pk_status queue_take_failure(queue_set *set)
-{
-    if (!set->failures)
-        return PK_OK;
-    pthread_mutex_lock(&set->lock);
-    u64 count = atomic_exchange(&set->failures, 0);
-    char *message = set->failure;
-    set->failure = NULL;
-    pthread_mutex_unlock(&set->lock);
-    if (count)
-        error_format("%s", message ? message : "a kernel failed, with no memory left to say how");
-    if (count > 1)
-        error_format("%s. It was the first of %" PRIu64 " launches to fail", pk_last_error(),
-                     count);
-    free(message);
-    return count ? PK_ERR_FAULT : PK_OK;
 }
 
 static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
@@ -104,9 +76,12 @@ static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
     switch (work->kind) {
     case WORK_COPY:
         memcpy(work->bytes.to, work->bytes.from, work->bytes.size);
+        spoil_copy(set->device->spoiled, (uintptr_t)work->bytes.to, (uintptr_t)work->bytes.from,
+                   work->bytes.size);
         break;
     case WORK_ZERO:
         memset(work->bytes.to, 0, work->bytes.size);
+        spoil_clear(set->device->spoiled, range_at((uintptr_t)work->bytes.to, work->bytes.size));
         break;
     case WORK_LAUNCH:
         run_launch(set, &work->launch, scratch);
@@ -253,9 +228,9 @@ pk_status queue_await(queue_set *set, const queue_mark *mark, u64 timeout_ns, bo
     return PK_OK;
 }
 
-void queue_set_init(queue_set *set, const options *settings)
+void queue_set_init(queue_set *set, const backend *device, const options *settings)
 {
-    *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER, .options = settings};
+    *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER, .device = device, .options = settings};
     set->heap = HEAP_EMPTY;
     pool_init(&set->pool);
 }
@@ -264,7 +239,6 @@ void queue_set_destroy(queue_set *set)
 {
     pool_destroy(&set->pool);
     heap_destroy(&set->heap);
-    free(set->failure);
     for (cpu_queue *q = set->queues, *next; q; q = next) {
         next = q->next;
         pthread_cond_destroy(&q->work);

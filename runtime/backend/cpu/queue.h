@@ -16,12 +16,10 @@ typedef struct {
     cpu_heap heap;
     interrupt_log interrupts;
     const options *options;
-    /* The launches that have failed since the last report, and what the first one said. */
-    _Atomic u64 failures;
-    char *failure;
+    const backend *device;
 } queue_set;
 
-void queue_set_init(queue_set *, const options *);
+void queue_set_init(queue_set *, const backend *, const options *);
 void queue_set_destroy(queue_set *);
 
 pk_status queue_open(queue_set *, cpu_queue **out);
@@ -33,8 +31,5 @@ pk_status queue_submit(cpu_queue *, queue_work *);
 pk_status queue_record(cpu_queue *, queue_mark *out);
 queue_mark queue_read_mark(queue_set *, const queue_mark *);
 pk_status queue_await(queue_set *, const queue_mark *, u64 timeout_ns, bool *reached);
-
-/* See backend_ops.take_failure. */
-pk_status queue_take_failure(queue_set *);
 
 #endif

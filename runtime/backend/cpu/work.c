@@ -36,15 +36,34 @@ pk_status work_of_launch(const backend_launch *call, queue_work **out)
         .dynamic_shared_size = call->shared_bytes,
         .is_cooperative = call->is_cooperative,
         .args = work->payload,
+        .outcome.thread = pthread_self(),
         .block_count = (u64)call->grid[0] * call->grid[1] * call->grid[2],
     };
     if (call->args_size)
         memcpy(work->payload, call->args, call->args_size);
     if (call->has_reach && call->args_size >= sizeof(backend_reach)) {
         const backend_reach *reach = (void *)(work->payload + call->args_size - sizeof *reach);
-        work->launch.reach = *reach;
-        work->launch.ranges = (const backend_range *)reach - reach->range_count;
+        work->launch.outcome.reach = *reach;
+        work->launch.outcome.ranges = (const backend_range *)reach - reach->range_count;
     }
+    return PK_OK;
+}
+
+pk_status work_of_call(const backend_call *call, queue_work **out)
+{
+    size_t start = cpu_align(call->size, _Alignof(backend_range));
+    queue_work *work = *out =
+        malloc(sizeof *work + start + call->range_count * sizeof *call->ranges);
+    if (!work)
+        return error_no_memory();
+    backend_range *ranges = (backend_range *)(work->payload + start);
+    *work = (queue_work){
+        .kind = WORK_CALL,
+        .call = {call->body,
+                 {.ranges = ranges, .reach = {call->range_count}, .thread = pthread_self()}}};
+    memcpy(work->payload, call->data, call->size);
+    for (uint32_t i = 0; i < call->range_count; i++)
+        ranges[i] = call->ranges[i];
     return PK_OK;
 }
 

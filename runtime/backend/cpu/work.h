@@ -40,7 +40,10 @@ typedef struct queue_work {
             size_t size;
         } bytes;
         grid_run launch;
-        backend_body *body; /* its data is the payload */
+        struct {
+            backend_body *body; /* its data is the payload, which the ranges follow */
+            task_outcome outcome;
+        } call;
         stopwatch *watch;
         queue_mark awaited;
     };
@@ -51,6 +54,7 @@ typedef struct queue_work {
 pk_status work_of_bytes(work_kind, void *to, const void *from, size_t size, bool carried,
                         queue_work **out);
 pk_status work_of_launch(const backend_launch *, queue_work **out);
+pk_status work_of_call(const backend_call *, queue_work **out);
 pk_status work_of_stopwatch(work_kind, stopwatch *, queue_work **out);
 
 void work_free(queue_work *);

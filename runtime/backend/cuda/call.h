@@ -1,6 +1,7 @@
 /* call.h: the CUDA back end's state, and how its slots call the driver.
  *
- * Invariant: a slot returns with the thread's current CUDA context as it found it. */
+ * Invariant: a slot returns with the thread's current CUDA context, and its mode of stream
+ * capture, as it found them. */
 #ifndef BACKEND_CUDA_CALL_H
 #define BACKEND_CUDA_CALL_H
 
@@ -22,7 +23,8 @@ typedef struct {
 typedef struct {
     const driver_api *api;
     CUresult result; /* the first failure, after which steps are skipped */
-    bool pushed;
+    bool pushed, is_relaxed;
+    CUstreamCaptureMode capture_mode; /* the thread's own, while `is_relaxed` */
 } cuda_call;
 
 #define STEP(call, function, ...)                                                                  \
@@ -31,7 +33,8 @@ typedef struct {
             (call).result = (call).api->function(__VA_ARGS__);                                     \
     } while (0)
 
-static inline cuda_call cuda_begin(backend *base)
+/* For a slot that only queues work on a stream of ours, which is safe beside any capture. */
+static inline cuda_call cuda_begin_queuing(backend *base)
 {
     cuda_backend *self = (cuda_backend *)base;
     cuda_call call = {.api = self->api};
@@ -44,10 +47,23 @@ static inline cuda_call cuda_begin(backend *base)
     return call;
 }
 
+/* While another library captures a graph, on any thread, the driver by default refuses calls that
+ * may wait, and ends that capture. Ours never wait for a capturing stream, so they opt out. */
+static inline cuda_call cuda_begin(backend *base)
+{
+    cuda_call call = cuda_begin_queuing(base);
+    call.capture_mode = DRIVER_CAPTURE_RELAXED;
+    call.is_relaxed = call.api->exchange_capture_mode(&call.capture_mode) == DRIVER_OK;
+    return call;
+}
+
 /* For slots that give things back, and have no way to report a failure. */
 static inline void cuda_end_quietly(const cuda_call *call)
 {
     CUcontext popped;
+    CUstreamCaptureMode mode = call->capture_mode;
+    if (call->is_relaxed)
+        call->api->exchange_capture_mode(&mode);
     if (call->pushed)
         call->api->context_pop(&popped);
 }

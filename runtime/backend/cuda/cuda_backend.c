@@ -15,7 +15,7 @@
 #define SPIN_NS (2 * MILLISECONDS)
 #define NAP_NS (50 * MICROSECONDS)
 
-enum { JIT_LOG_BYTES = 4096 };
+enum { JIT_LOG_BYTES = 4096, FIRST_WITH_CLUSTERS = 90, NEARLY_FULL = 256 << 20 };
 
 /* ---- Memory ---- */
 
@@ -33,6 +33,15 @@ static void cuda_free(backend *self, backend_ptr address)
     cuda_call call = cuda_begin(self);
     STEP(call, free, address);
     cuda_end_quietly(&call);
+}
+
+static size_t cuda_free_bytes(backend *self)
+{
+    size_t left = 0, total = 0;
+    cuda_call call = cuda_begin(self);
+    STEP(call, memory_info, &left, &total);
+    cuda_end_quietly(&call);
+    return call.result == DRIVER_OK ? left : SIZE_MAX;
 }
 
 static pk_status cuda_pin(backend *self, void *host, size_t bytes)
@@ -103,7 +112,7 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
                                       backend_function **out, backend_function_info *info)
 {
     CUfunction function = NULL;
-    int max_threads = 0, static_shared = 0;
+    int max_threads = 0, static_shared = 0, needs_clusters = 0, cluster_width = 0;
     cuda_call call = cuda_begin(self);
     STEP(call, module_function, &function, (CUmodule)module, symbol);
     /* Loading may wait for running kernels, which a launch must never do. */
@@ -113,8 +122,13 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
     STEP(call, function_get, &static_shared, DRIVER_FUNCTION_STATIC_SHARED, function);
     STEP(call, function_set, function, DRIVER_FUNCTION_DYNAMIC_SHARED,
          (int)self->info.max_shared_bytes - static_shared);
+    if (self->info.architecture >= FIRST_WITH_CLUSTERS) {
+        STEP(call, function_get, &needs_clusters, DRIVER_FUNCTION_NEEDS_CLUSTERS, function);
+        STEP(call, function_get, &cluster_width, DRIVER_FUNCTION_CLUSTER_WIDTH, function);
+    }
     *out = (backend_function *)function;
-    *info = (backend_function_info){(uint32_t)max_threads, (uint32_t)static_shared};
+    *info = (backend_function_info){(uint32_t)max_threads, (uint32_t)static_shared,
+                                    needs_clusters || cluster_width};
     pk_status status = cuda_end(&call, "load the kernel");
     if (call.result == DRIVER_NOT_FOUND)
         return error_set(PK_ERR_NAME, "the module has no kernel '%s'", symbol);
@@ -199,7 +213,7 @@ static pk_status cuda_download(backend *self, backend_queue *queue, void *to, ba
 static pk_status cuda_copy(backend *self, backend_queue *queue, backend_ptr to, backend_ptr from,
                            size_t bytes)
 {
-    cuda_call call = cuda_begin(self);
+    cuda_call call = cuda_begin_queuing(self);
     STEP(call, copy, to, from, bytes, (CUstream)queue);
     return cuda_end(&call, "copy on the device");
 }
@@ -222,7 +236,7 @@ static pk_status cuda_copy_from_peer(backend *self, backend_queue *queue, backen
 static pk_status cuda_write(backend *self, backend_queue *queue, backend_ptr to, const void *from,
                             size_t bytes)
 {
-    cuda_call call = cuda_begin(self);
+    cuda_call call = cuda_begin_queuing(self);
     for (const unsigned char *next = from; bytes;) {
         size_t width = 4;
         while (to % width || bytes < width)
@@ -247,7 +261,7 @@ static pk_status cuda_write(backend *self, backend_queue *queue, backend_ptr to,
 
 static pk_status cuda_zero(backend *self, backend_queue *queue, backend_ptr to, size_t bytes)
 {
-    cuda_call call = cuda_begin(self);
+    cuda_call call = cuda_begin_queuing(self);
     STEP(call, set8, to, 0, bytes, (CUstream)queue);
     return cuda_end(&call, "clear device memory");
 }
@@ -276,7 +290,7 @@ static pk_status cuda_launch(backend *self, backend_queue *queue, const backend_
     void *packed[] = {(void *)DRIVER_LAUNCH_BUFFER, (void *)launch->args,
                       (void *)DRIVER_LAUNCH_BUFFER_SIZE, &size, NULL};
     const uint32_t *grid = launch->grid, *block = launch->block;
-    cuda_call call = cuda_begin(self);
+    cuda_call call = cuda_begin_queuing(self);
     STEP(call, launch, (CUfunction)launch->function, grid[0], grid[1], grid[2], block[0], block[1],
          block[2], launch->shared_bytes, (CUstream)queue, NULL, size ? packed : NULL);
     return cuda_end(&call, "launch");
@@ -292,6 +306,9 @@ static pk_status cuda_call_library(backend *self, backend_queue *queue, const ba
     if (status != PK_OK && status != PK_ERR_FAULT)
         STEP(call, stream_synchronize, ((cuda_backend *)self)->idle_stream);
     TRY(cuda_end(&call, "call a library"));
+    /* Nor does it always say that memory ran out, when it cannot load its code. */
+    if (status == PK_ERR_DRIVER && cuda_free_bytes(self) < NEARLY_FULL)
+        return error_prefix(PK_ERR_MEMORY, "the device's memory is full: ");
     return status;
 }
 
@@ -315,14 +332,14 @@ static void cuda_event_destroy(backend *self, backend_event *event)
 
 static pk_status cuda_event_record(backend *self, backend_event *event, backend_queue *queue)
 {
-    cuda_call call = cuda_begin(self);
+    cuda_call call = cuda_begin_queuing(self);
     STEP(call, event_record, (CUevent)event, (CUstream)queue);
     return cuda_end(&call, "record an event");
 }
 
 static pk_status cuda_queue_wait(backend *self, backend_queue *queue, backend_event *event)
 {
-    cuda_call call = cuda_begin(self);
+    cuda_call call = cuda_begin_queuing(self);
     STEP(call, stream_wait, (CUstream)queue, (CUevent)event, 0);
     return cuda_end(&call, "make a stream wait for an event");
 }
@@ -355,6 +372,17 @@ static pk_status cuda_event_wait(backend *self, backend_event *event, uint64_t t
     return cuda_end(&call, "wait for an event");
 }
 
+/* The legacy stream counts as capturing while any stream that it synchronises with does. */
+static bool is_capturing(cuda_call *call, CUstream stream)
+{
+    CUstreamCaptureStatus status = 0;
+    STEP(*call, stream_is_capturing, stream, &status);
+    if (call->result != DRIVER_CAPTURE_IMPLICIT)
+        return call->result == DRIVER_OK && status;
+    call->result = DRIVER_OK;
+    return true;
+}
+
 /* A wait keeps the mark that its event had, so one event serves every fence. The per-thread
  * default stream means another on each thread; the legacy one is ordered with them all. */
 static pk_status cuda_fence(backend *self, backend_queue *queue, void *foreign,
@@ -364,11 +392,22 @@ static pk_status cuda_fence(backend *self, backend_queue *queue, void *foreign,
     CUstream ours = (CUstream)queue;
     CUstream theirs = (uintptr_t)foreign > DRIVER_STREAM_PER_THREAD ? foreign : NULL;
     cuda_call call = cuda_begin(self);
-    if (!*event)
-        STEP(call, event_create, event, DRIVER_EVENT_NO_TIMING);
-    STEP(call, event_record, *event, direction == FENCE_FOLLOW ? theirs : ours);
-    STEP(call, stream_wait, direction == FENCE_FOLLOW ? ours : theirs, *event, 0);
-    return cuda_end(&call, "order work with another library's stream");
+    bool captures = is_capturing(&call, theirs);
+    if (!captures) {
+        if (!*event)
+            STEP(call, event_create, event, DRIVER_EVENT_NO_TIMING);
+        STEP(call, event_record, *event, direction == FENCE_FOLLOW ? theirs : ours);
+        STEP(call, stream_wait, direction == FENCE_FOLLOW ? ours : theirs, *event, 0);
+    } else if (direction == FENCE_LEAD) {
+        /* Another thread began the capture just now, and our task is queued already. */
+        STEP(call, stream_synchronize, ours);
+    }
+    TRY(cuda_end(&call, "order work with another library's stream"));
+    if (captures && direction == FENCE_FOLLOW)
+        return error_set(PK_ERR_STATE,
+                         "this uses memory of another library, whose stream is capturing a CUDA "
+                         "graph; polykern's work cannot be captured, so do it before or after");
+    return PK_OK;
 }
 
 /* The driver empties its printf buffer when any stream is synchronised, but not
@@ -461,6 +500,7 @@ static const backend_ops cuda_ops = {
     .connect_peer = cuda_connect_peer,
     .alloc = cuda_alloc,
     .free = cuda_free,
+    .free_bytes = cuda_free_bytes,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
     .is_pinned = cuda_is_pinned,

@@ -98,6 +98,7 @@ static bool is_sticky(CUresult result)
     switch (result) {
     case DRIVER_ECC_UNCORRECTABLE:
     case DRIVER_NVLINK_UNCORRECTABLE:
+    case DRIVER_CONTAINED:
     case DRIVER_ILLEGAL_ADDRESS:
     case DRIVER_LAUNCH_TIMEOUT:
     case DRIVER_ASSERT:
@@ -107,6 +108,9 @@ static bool is_sticky(CUresult result)
     case DRIVER_INVALID_ADDRESS_SPACE:
     case DRIVER_INVALID_PC:
     case DRIVER_LAUNCH_FAILED:
+    case DRIVER_TENSOR_MEMORY_LEAK:
+    case DRIVER_MPS_CLIENT_TERMINATED:
+    case DRIVER_EXTERNAL_DEVICE:
         return true;
     default:
         return false;

@@ -9,7 +9,7 @@
 
 #ifndef CUDA_VERSION
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option;
-typedef unsigned CUpointer_attribute;
+typedef unsigned CUpointer_attribute, CUstreamCaptureMode, CUstreamCaptureStatus;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -40,6 +40,7 @@ typedef struct driver_kernel_node {
     X(DRIVER_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                                                 \
     X(DRIVER_ECC_UNCORRECTABLE, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                                 \
     X(DRIVER_NVLINK_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                           \
+    X(DRIVER_CONTAINED, CUDA_ERROR_CONTAINED, 226)                                                 \
     X(DRIVER_NOT_FOUND, CUDA_ERROR_NOT_FOUND, 500)                                                 \
     X(DRIVER_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                 \
     X(DRIVER_ILLEGAL_ADDRESS, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                     \
@@ -52,6 +53,11 @@ typedef struct driver_kernel_node {
     X(DRIVER_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                         \
     X(DRIVER_INVALID_PC, CUDA_ERROR_INVALID_PC, 718)                                               \
     X(DRIVER_LAUNCH_FAILED, CUDA_ERROR_LAUNCH_FAILED, 719)                                         \
+    X(DRIVER_TENSOR_MEMORY_LEAK, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                               \
+    X(DRIVER_MPS_CLIENT_TERMINATED, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                         \
+    X(DRIVER_CAPTURE_IMPLICIT, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                            \
+    X(DRIVER_EXTERNAL_DEVICE, CUDA_ERROR_EXTERNAL_DEVICE, 911)                                     \
+    X(DRIVER_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                   \
     X(DRIVER_MAX_BLOCK_X, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                                  \
     X(DRIVER_MAX_BLOCK_Y, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 3)                                  \
     X(DRIVER_MAX_BLOCK_Z, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 4)                                  \
@@ -66,6 +72,8 @@ typedef struct driver_kernel_node {
     X(DRIVER_FUNCTION_MAX_THREADS, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                     \
     X(DRIVER_FUNCTION_STATIC_SHARED, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                       \
     X(DRIVER_FUNCTION_DYNAMIC_SHARED, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)          \
+    X(DRIVER_FUNCTION_NEEDS_CLUSTERS, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET, 10)              \
+    X(DRIVER_FUNCTION_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 11)                 \
     X(DRIVER_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                  \
     X(DRIVER_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                  \
     X(DRIVER_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                       \
@@ -141,6 +149,8 @@ enum { DRIVER_STREAM_PER_THREAD = 2 };
     X(stream_destroy, cuStreamDestroy_v2, (CUstream))                                              \
     X(stream_synchronize, cuStreamSynchronize, (CUstream))                                         \
     X(stream_wait, cuStreamWaitEvent, (CUstream, CUevent, unsigned))                               \
+    X(stream_is_capturing, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))               \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))           \
     X(event_create, cuEventCreate, (CUevent *, unsigned))                                          \
     X(event_destroy, cuEventDestroy_v2, (CUevent))                                                 \
     X(event_record, cuEventRecord, (CUevent, CUstream))                                            \

@@ -137,7 +137,7 @@ pk_status cuda_graph_patch(backend *base, backend_graph *graph, size_t index,
                            const backend_node *node)
 {
     node_description description;
-    cuda_call call = cuda_begin(base);
+    cuda_call call = cuda_begin_queuing(base);
     STEP(call, graph_patch, graph->runnable, graph->nodes[index],
          describe(base, node, &description));
     return cuda_end(&call, "patch a graph");

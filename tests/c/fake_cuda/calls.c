@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 fake_driver fake_cuda = {.machine.gpu_count = 1};
 CUresult sticky_fault;
@@ -20,12 +21,39 @@ static CUresult injected_failure(void)
     return result;
 }
 
+static _Thread_local CUstreamCaptureMode capture_mode;
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    CUstreamCaptureMode old = capture_mode;
+    capture_mode = *mode;
+    *mode = old;
+    return DRIVER_OK;
+}
+
+static bool would_end_a_capture(const char *name)
+{
+    static const char *const safe[] = {"cuCtxGet",          "cuCtxPush",
+                                       "cuCtxPop",          "cuDevice",
+                                       "cuLaunch",          "cuEventRecord",
+                                       "cuStreamWaitEvent", "cuMemset",
+                                       "cuMemcpy",          "cuGraphExecKernelNodeSetParams"};
+    if (!fake_cuda.capturing_stream || capture_mode == DRIVER_CAPTURE_RELAXED)
+        return false;
+    for (size_t i = 0; i < sizeof safe / sizeof *safe; i++) {
+        if (strncmp(name, safe[i], strlen(safe[i])) == 0)
+            return false;
+    }
+    return true;
+}
+
 CUresult call_enter(call_kind kind, const char *name)
 {
     pthread_mutex_lock(&lock);
     running_call = name;
     fake_cuda.calls_after_shutdown += life == DEINITIALIZED;
     REQUIRE(life != NOT_INITIALIZED, NOT_INITIALIZED, "cuInit() has not succeeded");
+    REQUIRE(!would_end_a_capture(name), CAPTURE_UNSUPPORTED, "another library is capturing");
     if (life != DRIVER_OK || kind == CALL_BOOKKEEPING)
         return life;
     REQUIRE(kind == CALL_QUESTION || context_current(), INVALID_CONTEXT, "no context is current");

@@ -36,6 +36,8 @@ typedef struct {
     /* If set, each call that gives nothing back first asks this for a result to fail with.
      * The result of a kernel's fault stays, as the real one does. */
     unsigned (*inject)(void);
+    /* If set, another library is capturing this stream, in the global mode. */
+    void *_Atomic capturing_stream;
 
     atomic_size_t misuses;
     atomic_size_t alive; /* handles, allocations and pinned ranges */

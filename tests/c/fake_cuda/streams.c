@@ -71,6 +71,8 @@ static void run_until(mark m)
 
 void stream_push(CUstream stream, step model)
 {
+    if (stream == fake_cuda.capturing_stream)
+        misuse(DRIVER_OK, "the work was captured, and did not run");
     run_some(); /* first, since a call that queues its work cannot also report that work's fault */
     step *added = must_allocate(sizeof *added);
     *added = model;
@@ -140,6 +142,13 @@ CUresult cuStreamSynchronize(CUstream stream)
     REQUIRE((stream = stream_find(stream)), INVALID_HANDLE, "that is no stream");
     stream_finish(stream);
     return sticky_fault;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *out)
+{
+    ENTER(CALL_WORK);
+    *out = stream && stream == fake_cuda.capturing_stream;
+    return DRIVER_OK;
 }
 
 CUresult cuCtxSynchronize(void)

@@ -15,6 +15,7 @@ int device_setup(void **state)
     if (!d || cpu_backend_open(&settings, &d->base) != PK_OK)
         return -1;
     d->ops = d->base->ops;
+    d->base->spoiled = &d->spoiled;
     return d->ops->queue_create(d->base, &d->queue) == PK_OK ? 0 : -1;
 }
 
@@ -27,6 +28,7 @@ int device_teardown(void **state)
     while (d->buffer_count)
         d->ops->free(d->base, d->buffers[--d->buffer_count]);
     d->ops->close(d->base);
+    spoil_free(&d->spoiled);
     free(d);
     return 0;
 }
@@ -67,7 +69,7 @@ pk_status device_finish(test_device *d, backend_queue *queue)
         status = d->ops->event_wait(d->base, event, 120 * SECONDS, &done);
     d->ops->event_destroy(d->base, event);
     assert_true(done || status != PK_OK);
-    return status == PK_OK ? d->ops->take_failure(d->base) : status;
+    return status == PK_OK ? spoil_raise_unseen(&d->spoiled, true) : status;
 }
 
 backend_ptr device_buffer(test_device *d, const void *contents, size_t size)

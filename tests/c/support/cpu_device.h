@@ -11,6 +11,7 @@ enum { DEVICE_MAX_OBJECTS = 64 };
 typedef struct {
     backend *base;
     const backend_ops *ops;
+    spoil_map spoiled;
     backend_queue *queue;
     backend_module *modules[DEVICE_MAX_OBJECTS];
     backend_ptr buffers[DEVICE_MAX_OBJECTS];

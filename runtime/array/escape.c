@@ -1,0 +1,135 @@
+/* escape.c: moves buffers between the store's lists: private, escaped and grouped.
+ *
+ * Invariant: the last task on a grouped buffer was a launch that wrote `array_store.group`. */
+#include "array/escape.h"
+
+/* A launch lists this many of the escaped buffers that it was not given. */
+enum { LISTED = 16 };
+
+void escape_begin(buffer *b)
+{
+    if (b->is_escaped)
+        return;
+    b->is_escaped = true;
+    b->store->listed_count++;
+    replica_unlist(&b->replicas[0]);
+    buffer_move_to(b, &b->store->escaped_buffers);
+    range_tree_add(&b->store->escaped_addresses, &b->addresses,
+                   range_at(buffer_fixed_block(b)->address, b->size));
+}
+
+void escape_forget(buffer *b)
+{
+    if (!b->is_escaped)
+        return;
+    escape_ungroup(b);
+    b->is_escaped = false;
+    b->store->listed_count--;
+    b->store->kept_bytes -= b->is_kept ? b->size : 0;
+    range_tree_remove(&b->store->escaped_addresses, &b->addresses);
+}
+
+void escape_end_if_unneeded(buffer *b)
+{
+    if (!b->is_escaped || b->shares || b->is_kept || b->is_stored || b->is_module_variable)
+        return;
+    escape_forget(b);
+    buffer_move_to(b, &b->store->private_buffers);
+    replica_list(&b->replicas[0], &b->store->devices[0].ring);
+}
+
+void escape_keep(buffer *b)
+{
+    if (b->is_kept || !b->is_escaped)
+        return;
+    b->is_kept = true;
+    b->store->kept_bytes += b->size;
+    object_retain(&b->base);
+}
+
+/* ---- The group ---- */
+
+bool escape_uses_group(const array_store *store)
+{
+    return store->grouped_buffers || store->listed_count > LISTED;
+}
+
+static void join_group(buffer *b)
+{
+    array_store *store = b->store;
+    if (store->sched->backend->info.checks_accesses &&
+        !(b->reach_entry =
+              reach_add(&store->reach, b->addresses.range, b->is_module_variable ? 0 : POOL_SLACK)))
+        return;
+    b->is_grouped = true;
+    store->listed_count--;
+    buffer_move_to(b, &store->grouped_buffers);
+}
+
+void escape_leave_group(buffer *b)
+{
+    array_store *store = b->store;
+    sched_inherit(store->sched, &buffer_fixed_block(b)->resource, &store->group);
+    if (b->reach_entry)
+        reach_remove(&store->reach, b->reach_entry);
+    b->reach_entry = NULL;
+    b->is_grouped = false;
+    store->listed_count++;
+    buffer_move_to(b, &store->escaped_buffers);
+}
+
+/* Shared buffers stay listed, since each needs its fences. */
+void escape_group_the_rest(array_store *store)
+{
+    size_t kept = 0;
+    for (buffer *b = store->escaped_buffers, *next; b; b = next) {
+        next = b->next;
+        if (!b->shares && !b->holds && ++kept > LISTED)
+            join_group(b);
+    }
+}
+
+/* ---- Finding an address ---- */
+
+typedef struct {
+    uint64_t older_than; /* a subject's number */
+    buffer *newest;
+} escaped_search;
+
+static bool consider_escaped(range_node *node, void *data)
+{
+    escaped_search *search = data;
+    buffer *b = (buffer *)((char *)node - offsetof(buffer, addresses));
+    if (b->subject.number < search->older_than &&
+        (!search->newest || b->subject.number > search->newest->subject.number))
+        search->newest = b;
+    return false;
+}
+
+/* Imports may overlap, and then the newest that is alive has the address. */
+buffer *escape_find(array_store *store, uint64_t address, size_t *offset)
+{
+    for (uint64_t older_than = UINT64_MAX;;) {
+        escaped_search search = {older_than};
+        range_tree_find(store->escaped_addresses, (byte_range){address, address + 1},
+                        consider_escaped, &search);
+        buffer *b = search.newest;
+        if (!b)
+            return NULL;
+        *offset = address - b->addresses.range.begin;
+        if (object_retain_if_alive(&b->base))
+            return b;
+        older_than = b->subject.number;
+    }
+}
+
+pk_status escape_find_address(array_store *store, uint64_t address, buffer **out, size_t *offset)
+{
+    TRY(sched_enter(store->sched));
+    *out = escape_find(store, address, offset);
+    bool is_stray = !*out && pool_contains(&store->devices[0].pool, address);
+    sched_leave(store->sched);
+    return is_stray ? error_set(PK_ERR_VALUE,
+                                "the address is on the device, but in no array: was it freed?")
+                    : PK_OK;
+}

@@ -1,0 +1,45 @@
+/* escape.h: buffers whose device address is out. Private to this folder.
+ *
+ * A launch that leaves its arguments counts as writing every such buffer. It lists those that were
+ * used lately, each with an access of its own. The others are *grouped*: only the device has their
+ * contents, and one resource stands for them all, so the launch costs no more for their number.
+ * Any other use of a buffer takes it out of the group first.
+ *
+ * Every function needs the scheduler's lock, unless it says otherwise. */
+#ifndef ARRAY_ESCAPE_H
+#define ARRAY_ESCAPE_H
+
+#include "array/buffer.h"
+
+/* The buffer is whole on device 0. It stays there until nothing has its address. */
+void escape_begin(buffer *);
+void escape_end_if_unneeded(buffer *);
+
+/* For a buffer that is being freed. */
+void escape_forget(buffer *);
+
+/* The host has the address, so the buffer lives until it is freed or the context closes. */
+void escape_keep(buffer *);
+
+void escape_leave_group(buffer *);
+
+static inline void escape_ungroup(buffer *b)
+{
+    if (b->is_grouped)
+        escape_leave_group(b);
+}
+
+/* Whether the next launch that leaves its arguments must write `array_store.group`. Such a launch
+ * is never held for replay. */
+bool escape_uses_group(const array_store *);
+
+/* Follows the submission of such a launch. */
+void escape_group_the_rest(array_store *);
+
+/* The escaped buffer that holds a device address, retained; or NULL. */
+buffer *escape_find(array_store *, uint64_t address, size_t *offset);
+
+/* The same, but it fails for device memory that is in no such buffer. Takes the lock itself. */
+pk_status escape_find_address(array_store *, uint64_t address, buffer **out, size_t *offset);
+
+#endif

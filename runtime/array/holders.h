@@ -1,0 +1,26 @@
+/* holders.h: keeps an array alive while another could hold its address. Private to this folder.
+ *
+ * When a kernel may store an argument's address, the arrays that it may store it in become
+ * *holders*, and the argument their *pointee*. What is computed or copied from a holder holds the
+ * same. The graph retains all these buffers, and drops those that the host cannot reach through it.
+ *
+ * Every function needs the scheduler's lock. */
+#ifndef ARRAY_HOLDERS_H
+#define ARRAY_HOLDERS_H
+
+#include "array/buffer.h"
+
+/* Call these before the task is submitted. */
+pk_status holders_note_launch(const array_launch_request *);
+pk_status holders_note_copy(buffer *to, buffer *from);
+
+/* The host may keep an address for any time. The first looks for them in the host copy, and the
+ * second is for a holder that is read where it cannot be searched. */
+void holders_note_host_read(buffer *, byte_range);
+void holders_keep_pointees(buffer *);
+
+/* Drops what cannot be reached. The second does so only once the graph has doubled. May unlock. */
+void holders_collect(array_store *);
+void holders_collect_if_due(array_store *);
+
+#endif

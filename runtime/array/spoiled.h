@@ -1,0 +1,31 @@
+/* spoiled.h: the host's side of backend/spoil.h. Private to this folder.
+ *
+ * The host checks what it reads and clears what it writes, once it has waited for those bytes.
+ * Every function needs the scheduler's lock. */
+#ifndef ARRAY_SPOILED_H
+#define ARRAY_SPOILED_H
+
+#include "array/buffer.h"
+#include "array/layout.h"
+
+static inline spoil_map *spoiled_map(const buffer *b)
+{
+    return &b->store->sched->spoiled;
+}
+
+static inline byte_range host_addresses(const buffer *b, byte_range range)
+{
+    return range_at(b->host->address + range.begin, range_size(range));
+}
+
+/* For a layout in a buffer's host copy. The gaps between its elements do not count. */
+pk_status spoiled_check(const layout *);
+void spoiled_clear(const layout *);
+
+/* For a contiguous range of a replica. */
+pk_status spoiled_check_device(buffer *, unsigned device, byte_range);
+
+/* `within` if none of it is spoiled in the host copy, and else `range`. */
+byte_range spoiled_avoid(const buffer *, byte_range range, byte_range within);
+
+#endif
