@@ -189,6 +189,7 @@ sched_task batch_task(batch *b, size_t index)
     const backend_node *node = &b->nodes[index];
     sched_task task = {.operation = b->operations[index],
                        .device = b->device,
+                       .was_held = true,
                        .accesses = b->accesses + b->first_access[index],
                        .access_count = b->first_access[index + 1] - b->first_access[index]};
     if (task.operation == TASK_LAUNCH) {

@@ -9,30 +9,26 @@ static bool runs_code(const sched_task *task)
     return task->operation == TASK_LAUNCH || task->operation == TASK_CALL;
 }
 
-static uint64_t target_of(const sched_task *task)
-{
-    return task->operation == TASK_DOWNLOAD ? (uintptr_t)task->host : task->to;
-}
-
 static void spoil_outputs(scheduler *s, const sched_task *task, spoil_cause *cause)
 {
-    for (size_t i = 0; runs_code(task) && i < task->access_count; i++) {
+    for (size_t i = 0; i < task->access_count; i++) {
         if (task->accesses[i].is_output)
             spoil_mark(&s->spoiled, access_addresses(task->accesses[i]), cause);
     }
-    if (!runs_code(task))
-        spoil_mark(&s->spoiled, range_at(target_of(task), task->size), cause);
     spoil_release(&s->spoiled, cause);
 }
 
-void refusal_record(scheduler *s, const sched_task *task)
+pk_status refusal_record(scheduler *s, const sched_task *task, pk_status status)
 {
+    /* The CPU fails to queue a launch only while the host is out of memory. */
+    if (!task->was_held || task->operation != TASK_LAUNCH || status == PK_ERR_FAULT ||
+        s->backend->info.checks_accesses)
+        return status;
     char message[1024];
-    bool is_launch = task->operation == TASK_LAUNCH;
-    snprintf(message, sizeof message, "the device refused an earlier %s%.400s: %.500s",
-             is_launch ? "launch of " : "copy", is_launch ? task->kernel->name : "",
-             error_is_paused() ? "it may have run out of memory" : pk_last_error());
+    snprintf(message, sizeof message, "the driver refused an earlier launch of %.400s: %.500s",
+             task->kernel->name, error_is_paused() ? "its reason was not kept" : pk_last_error());
     spoil_outputs(s, task, spoil_report(&s->spoiled, message, pthread_self(), NULL));
+    return PK_OK;
 }
 
 bool refusal_affects(scheduler *s, const sched_task *task)
@@ -71,9 +67,11 @@ void refusal_note_task(scheduler *s, const sched_task *task)
         spoil_copy(&s->spoiled, task->to, (uintptr_t)task->host, task->size);
         break;
     case TASK_DOWNLOAD:
+        spoil_copy(&s->spoiled, (uintptr_t)task->host, task->from, task->size);
+        break;
     case TASK_COPY:
     case TASK_PEER_COPY:
-        spoil_copy(&s->spoiled, target_of(task), task->from, task->size);
+        spoil_copy(&s->spoiled, task->to, task->from, task->size);
         break;
     case TASK_WRITE:
     case TASK_ZERO:

@@ -1,4 +1,4 @@
-/* refusal.h: what becomes of a task that the device refuses after its call has returned.
+/* refusal.h: what becomes of a launch that the driver refuses after its call has returned.
  *
  * Its outputs are spoiled, and so is what later tasks compute from them: see backend/spoil.h.
  * Every function needs the scheduler's lock. */
@@ -7,8 +7,9 @@
 
 #include "schedule/sched.h"
 
-/* Spoils the outputs of a task that has just failed to be submitted. */
-void refusal_record(scheduler *, const sched_task *);
+/* The back end has just failed to queue the task. If that is a refusal, which would come again,
+ * this spoils its outputs and gives PK_OK. Otherwise it passes the status on. */
+pk_status refusal_record(scheduler *, const sched_task *, pk_status);
 
 /* Whether the scheduler must follow spoiled bytes from task to task. The CPU does so itself. */
 static inline bool refusal_is_tracked(const scheduler *s)

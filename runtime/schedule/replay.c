@@ -2,8 +2,9 @@
  *
  * Invariant: held tasks are the latest in program order, and all else that reaches the
  * device, or waits for it, flushes them first. A batch with no fitting graph goes out task
- * by task, and one that the device then refuses spoils its outputs. After a fault they stay held
- * for good, so that what they would have written is never read. */
+ * by task. A launch that the driver then refuses spoils its outputs: see refusal.h. After any other
+ * failure the rest stays held, and the next flush tries again. After a fault they stay held for
+ * good, so that what they would have written is never read. */
 #include "schedule/replay.h"
 
 #include "schedule/alarm.h"
@@ -16,6 +17,7 @@
 #include "schedule/wait.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* With the alarm's lateness and the submission, a held task starts within 1 ms. */
 #define LONGEST_HOLD (500 * MICROSECONDS)
@@ -43,6 +45,7 @@ typedef struct {
 struct replay {
     pattern pattern;
     batch held;
+    size_t sent; /* held tasks that went out before a submission failed */
     graph_cache graphs[MAX_DEVICES];
     chain chains[MAX_DEVICES];
     trial trial;
@@ -94,17 +97,20 @@ static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
 
 static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
 {
-    for (size_t next = 0; next < r->held.count; next++) {
-        if (may_chain && (may_chain = chain_send(&r->chains[r->held.device], s, &r->held, next))) {
-            next += CHAIN_LENGTH - 1;
+    for (; r->sent < r->held.count; r->sent++) {
+        if (may_chain &&
+            (may_chain = chain_send(&r->chains[r->held.device], s, &r->held, r->sent))) {
+            r->sent += CHAIN_LENGTH - 1;
             continue;
         }
-        sched_task task = batch_task(&r->held, next);
+        sched_task task = batch_task(&r->held, r->sent);
+        const sched_kernel *kernel = r->held.kernels[r->sent];
         pk_status status = sched_note_status(s, submit_now(s, &task));
         if (status == PK_ERR_FAULT)
             return status;
         if (status != PK_OK)
-            refusal_record(s, &task);
+            return error_prefix(status, "an earlier %s%s could not be queued yet: ",
+                                kernel ? "launch of " : "copy", kernel ? kernel->name : "");
     }
     return PK_OK;
 }
@@ -118,7 +124,7 @@ static void judge_trial(scheduler *s, replay *r, bool poll)
 static pk_status send(scheduler *s, replay *r, uint64_t *duration)
 {
     TRY(sched_check_fault(s));
-    if (r->held.count < RUN_SHORTEST || !has_fills_for(s, r))
+    if (r->held.count < RUN_SHORTEST || r->sent || !has_fills_for(s, r))
         return send_in_order(s, r, false);
     error_pause(); /* A graph that fails is no failure of the caller's. */
     judge_trial(s, r, true);
@@ -165,8 +171,10 @@ static pk_status flush(scheduler *s, replay *r, flush_cause cause)
         judge_holding(r, UINT64_MAX);
     else if (r->held.count < RUN_SHORTEST || !r->held.has_fills || r->fills != FILLS_UNUSED)
         judge_holding(r, duration < delay ? duration : delay);
-    if (status == PK_OK)
+    if (status == PK_OK) {
         batch_clear(&r->held);
+        r->sent = 0;
+    }
     return status;
 }
 
@@ -191,8 +199,13 @@ void replay_note_progress(scheduler *s)
 void sched_forget(scheduler *s, sched_resource *resource)
 {
     error_pause();
-    if (resource->held && sched_flush(s) != PK_OK)
+    if (resource->held && sched_flush(s) != PK_OK) {
+        /* With no history to order them by, the tasks cannot have another try. */
+        if (!s->faulted)
+            s->fault = strdup("a launch that had been accepted could not be queued");
+        s->faulted = true;
         batch_forget(&s->replay->held, resource);
+    }
     error_resume();
     sched_resource_free(resource);
 }
@@ -202,7 +215,7 @@ static void flush_when_overdue(void *data)
     scheduler *s = data;
     sched_enter_to_release(s);
     replay *r = s->replay;
-    /* A fault is left for the host's next call to report. */
+    /* The host's next call meets a failure again, and reports it. */
     bool was_seen = s->fault_was_seen;
     if (r->alarm && alarm_is_due(r->alarm))
         end_run(s, r, RUN_TIMED_OUT);
@@ -234,7 +247,8 @@ static bool was_accepted_before(const sched_task *task)
 
 static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
 {
-    if (task->device != r->held.device)
+    /* The alarm is cleared by a flush, so tasks that are held without it have failed one. */
+    if (task->device != r->held.device || (r->held.count && !(r->alarm && alarm_is_set(r->alarm))))
         TRY(sched_flush(s));
     r->held.device = task->device;
     bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
@@ -250,7 +264,9 @@ static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
     }
     if (!is_holding)
         alarm_set(r->alarm);
-    return goes_on ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
+    /* The task is accepted: any failure but a fault leaves it held, for the next call. */
+    pk_status status = goes_on ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
+    return status == PK_ERR_FAULT ? status : PK_OK;
 }
 
 static bool could_replay(scheduler *s, const sched_task *task)

@@ -188,13 +188,14 @@ pk_status submit_now(scheduler *s, const sched_task *task)
     if (crosses)
         memcpy(followed, st->follows, sizeof followed);
     pk_status status = crosses ? stream_follow(s, index, &needs) : PK_OK;
-    if (status == PK_OK)
+    bool is_ready = status == PK_OK;
+    if (is_ready)
         status = s->tracer ? enqueue_watched(s, index, task) : enqueue(s, st->queue, task);
     if (status == PK_OK)
         note_task(s, index, task);
     else if (crosses)
         memcpy(st->follows, followed, sizeof followed);
-    return status;
+    return status != PK_OK && is_ready ? refusal_record(s, task, status) : status;
 }
 
 bool submit_awaits_bulk(scheduler *s, const sched_task *task)

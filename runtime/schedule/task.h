@@ -93,6 +93,7 @@ typedef struct {
     task_operation operation;
     unsigned device;
     bool is_urgent; /* it is never held for replay */
+    bool was_held;  /* so its call has returned */
     const sched_access *accesses;
     size_t access_count;
     union {

@@ -343,7 +343,6 @@ static void a_held_launch_that_is_refused_spoils_its_output_alone(void **state)
     start_a_known_run(&l);
     unruly_refuse_launches(f->device, true);
     assert_fails(pk_synchronize(f->context), PK_ERR_FAULT, "refused an earlier launch of mix");
-    assert_fails(mix_launch(f->mix, l.b, f->none, f->none, 60, 0), PK_ERR_MEMORY, "no memory");
     unruly_refuse_launches(f->device, false);
     assert_ok(pk_synchronize(f->context));
 

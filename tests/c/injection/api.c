@@ -40,7 +40,7 @@ static void assert_scratch_holds(view v)
 /* Even once the host has given up, an array gives its right values or an error. */
 static void check_all_arrays(void)
 {
-    for (size_t i = 0; i < world.array_count && !trial_has_lost_a_launch(); i++) {
+    for (size_t i = 0; i < world.array_count; i++) {
         pk_memory to = scratch_memory(&world.arrays[i]);
         pk_status status = pk_array_read(world.arrays[i].array, &to);
         if (status == PK_OK)

@@ -55,15 +55,18 @@ void trial_accept_error(pk_status status, const char *call)
 {
     const char *message = pk_last_error();
     bool is_clear = false;
+    bool is_refusal = status == PK_ERR_FAULT && strstr(message, "refused an earlier launch");
     if (now.plan.plan.mode == STICKY)
         is_clear = status == PK_ERR_FAULT && strstr(message, "illegal memory access");
     else if (status == PK_ERR_MEMORY || status == PK_ERR_IO || status == PK_ERR_FAULT)
-        is_clear = strstr(message, "memory");
+        is_clear = strstr(message, "memory") || is_refusal;
     else if (status == PK_ERR_DRIVER)
         is_clear = strstr(message, "unknown error");
     if (!is_clear || !failure_has_struck())
         fail_msg("%s gave status %d: %s", call, status, message);
-    now.has_lost_a_launch |= status == PK_ERR_FAULT && !now.plan.scenario->gpu_count;
+    now.has_lost_a_launch |=
+        status == PK_ERR_FAULT && now.plan.plan.mode != STICKY &&
+        (is_refusal || strstr(message, "a launch failed") || !now.plan.scenario->gpu_count);
 }
 
 bool trial_must_repeat(pk_status status, const char *call)
@@ -80,11 +83,6 @@ bool trial_must_repeat(pk_status status, const char *call)
     if (now.has_lost_a_launch)
         longjmp(now.start, BEGIN_AGAIN);
     return true;
-}
-
-bool trial_has_lost_a_launch(void)
-{
-    return now.has_lost_a_launch;
 }
 
 /* ---- Texts ---- */
@@ -175,10 +173,10 @@ void trial_run(void *data)
     now.plan = *(trial *)data;
     const scenario *s = now.plan.scenario;
     const int files = open_files();
-    if (s->gpu_count)
-        fake_driver_install((fake_machine){s->gpu_count, .memory_bytes = s->gpu_bytes,
-                                           .allows_peer_access = s->has_peers})
-            ->inject = failure_of_driver_call;
+    /* Even with no GPU, so that the machine's own driver never starts, and opens files. */
+    fake_driver_install((fake_machine){s->gpu_count, .memory_bytes = s->gpu_bytes,
+                                       .allows_peer_access = s->has_peers})
+        ->inject = failure_of_driver_call;
     allocator_watch();
     if (setjmp(now.start) != GIVE_UP) {
         release_kept();

@@ -59,10 +59,6 @@ bool trial_must_repeat(pk_status, const char *call);
 /* The error must be the planned failure's, and must say so. */
 void trial_accept_error(pk_status, const char *call);
 
-/* A launch on the CPU failed while it ran, which leaves its arrays as they happen to be. The
- * scenario then begins again. */
-bool trial_has_lost_a_launch(void);
-
 /* The value is released when the scenario ends. */
 pk_value trial_keep(pk_value);
 
