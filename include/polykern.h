@@ -264,7 +264,8 @@ enum {
     PK_MEMORY_READ_ONLY = 1,
     PK_MEMORY_SWAPPED = 2, /* elements are in the other byte order */
     PK_MEMORY_RECORD = 4,  /* the bytes of one struct, as uint8, and not an array */
-    /* The host's language stores its matrices by columns, so kernels are meant to see them so. */
+    /* Its order is declared as PK_ORDER_F, as for a language whose matrices lie by columns. Without
+     * this, kernels see rows, and refuse memory that is packed by columns. */
     PK_MEMORY_BY_COLUMNS = 8
 };
 
@@ -279,7 +280,7 @@ typedef struct {
     const int64_t *strides; /* in bytes, of any sign or 0; NULL means C order */
 } pk_memory;
 
-/* A new array of zeros. It takes no memory until it is used. */
+/* A new array of zeros. It takes no memory until it is used. Kernels see it in `order`. */
 PK_API pk_status pk_array_new(pk_context *context, pk_type type, const int64_t *shape, size_t rank,
                               pk_order order, pk_value *out);
 

@@ -43,8 +43,10 @@ pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
         describe_subject(l, &l->buffer->subject);
     a->buffer = l->buffer;
     a->type = l->type;
+    a->order = l->order;
     a->is_view = is_view;
-    a->is_contiguous = layout_is_contiguous(l);
+    a->is_in_order = layout_is_in_order(l);
+    a->is_contiguous = a->is_in_order || layout_is_contiguous(l);
     a->element_size = pk_type_size(l->type);
     a->element_count = layout_count(l);
     a->offset = a->element_count ? l->offset : 0;
@@ -74,10 +76,35 @@ static pk_status create(array_store *store, backend_ptr device, pk_type type, co
     return status;
 }
 
+pk_status array_read_order(pk_value argument, pk_order *out)
+{
+    size_t length;
+    const char *letter = pk_string_text(argument, &length);
+    if (!letter)
+        return error_set(PK_ERR_TYPE, "the order must be \"C\" or \"F\" (got %s)",
+                         value_kind(argument));
+    if (length != 1 || strspn(letter, "CcFf") != 1)
+        return error_set(PK_ERR_VALUE, "the order must be \"C\" or \"F\", not \"%.40s\"", letter);
+    *out = *letter == 'F' || *letter == 'f' ? PK_ORDER_F : PK_ORDER_C;
+    return PK_OK;
+}
+
 pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
                     pk_order order, pk_value *out)
 {
     return create(store, 0, type, shape, rank, order, out);
+}
+
+pk_status array_new_stored_by_columns(array_store *store, pk_type type, const int64_t *shape,
+                                      size_t rank, pk_value *out)
+{
+    TRY(array_new(store, type, shape, rank, PK_ORDER_F, out));
+    array *a = value_array(*out); /* No other thread has it yet. */
+    layout l;
+    layout_of_array(a, &l);
+    a->order = l.order = PK_ORDER_C;
+    a->is_in_order = layout_is_in_order(&l);
+    return PK_OK;
 }
 
 pk_status array_over_device(array_store *store, backend_ptr device, pk_type type,
@@ -106,7 +133,8 @@ pk_status array_export(const array *a, pk_memory *out)
     TRY(sized_read(&checked, sizeof checked, out, SIZE_THROUGH(pk_memory, strides), "pk_memory"));
     out->data = NULL;
     out->type = a->type;
-    out->flags = a->buffer->is_read_only ? PK_MEMORY_READ_ONLY : 0;
+    out->flags = (a->buffer->is_read_only ? PK_MEMORY_READ_ONLY : 0) |
+                 (a->order == PK_ORDER_F ? PK_MEMORY_BY_COLUMNS : 0);
     out->rank = a->rank;
     out->shape = a->shape;
     out->strides = a->strides;
@@ -283,6 +311,11 @@ static pk_status member_shape(pk_object *self, pk_value *out)
     return PK_OK;
 }
 
+static pk_status member_order(pk_object *self, pk_value *out)
+{
+    return value_string(((array *)self)->order == PK_ORDER_F ? "F" : "C", out);
+}
+
 static pk_status member_free(pk_object *self, const pk_value *args, size_t count, pk_value *out)
 {
     const array *a = (array *)self;
@@ -327,6 +360,7 @@ static pk_status unlisted_member(pk_object *self, const char *name, pk_value *ou
 static const member_def array_members[] = {
     {"length", .get = member_length},
     {"shape", .get = member_shape},
+    {"order", .get = member_order},
     {"isMemoryFreed", .get = member_is_freed},
     {"free", .call = member_free},
     {"copyFrom", .call = transfer_copy_from, 1, 2},

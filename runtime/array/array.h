@@ -1,6 +1,7 @@
 /* array.h: arrays, as the layers above use them.
  *
- * An array is an immutable view (type, shape, strides, offset) of a buffer.
+ * An array is an immutable view (type, shape, strides, offset) of a buffer. Its order is declared,
+ * and never inferred from its strides, so that equal arrays look the same to a kernel.
  * These functions take the context's lock themselves, unless they say otherwise. */
 #ifndef ARRAY_H
 #define ARRAY_H
@@ -17,8 +18,10 @@ typedef struct {
     pk_object base;
     buffer *buffer;
     pk_type type;
+    pk_order order; /* in which it is taken flat, as by a kernel */
     bool is_view;
     bool is_contiguous; /* `range` holds just its elements, in C or F order */
+    bool is_in_order;   /* the same, and in `order` */
     size_t element_size;
     size_t element_count;
     size_t offset;    /* of the element whose indices are all 0 */
@@ -46,9 +49,16 @@ bool array_store_has_exports(array_store *);
 /* Gives back what the pools hold beyond their limits. Needs the lock; may unlock. */
 void array_store_trim(array_store *);
 
+/* From "C" or "F", in either case. */
+pk_status array_read_order(pk_value, pk_order *out);
+
 /* A new array of zeros: see pk_array_new(). */
 pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
                     pk_value *out);
+
+/* The same, with Fortran's strides but the order C, as a transposed view has. */
+pk_status array_new_stored_by_columns(array_store *, pk_type, const int64_t *shape, size_t rank,
+                                      pk_value *out);
 
 /* See pk_array_from_dlpack(). */
 pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, void *stream,

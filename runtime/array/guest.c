@@ -48,7 +48,7 @@ static pk_status check_writable(const layout *host)
 static bool are_equal(const layout *a, const layout *b)
 {
     return a->data == b->data && a->type == b->type && a->is_swapped == b->is_swapped &&
-           layout_same_shape(a, b) &&
+           a->order == b->order && layout_same_shape(a, b) &&
            memcmp(a->strides, b->strides, a->rank * sizeof *a->strides) == 0;
 }
 
@@ -56,7 +56,7 @@ static bool are_equal(const layout *a, const layout *b)
 static bool keep_their_distance(const layout *a, const layout *b)
 {
     size_t size = pk_type_size(a->type);
-    if (!layout_is_contiguous(a) || !layout_is_contiguous(b) || a->is_swapped != b->is_swapped)
+    if (!layout_is_in_order(a) || !layout_is_in_order(b) || a->is_swapped != b->is_swapped)
         return false;
     return !a->is_swapped || (size == pk_type_size(b->type) && (a->offset - b->offset) % size == 0);
 }
@@ -115,6 +115,9 @@ static pk_status find_group(const array_guest *guests, guest_place *places, size
 {
     guest_place *own = &places[index];
     TRY(read_source(&guests[index], &own->host));
+    /* Its owner may mean rows or columns, and the wrong guess would give wrong values. */
+    if (own->host.order == PK_ORDER_C && layout_is_contiguous(&own->host))
+        TRY(layout_check_in_order(&own->host));
     if (guests[index].writes)
         TRY(check_writable(&own->host));
     own->addresses = layout_range(&own->host);
@@ -137,8 +140,7 @@ static pk_status find_group(const array_guest *guests, guest_place *places, size
 
 static pk_status pack(const layout *host, layout *out, size_t *bytes)
 {
-    pk_order order = layout_is_packed(host, PK_ORDER_F) ? PK_ORDER_F : PK_ORDER_C;
-    return layout_pack(out, host->type, host->shape, host->rank, order, bytes);
+    return layout_pack(out, host->type, host->shape, host->rank, host->order, bytes);
 }
 
 /* The host address that the group's buffer starts at, which aligns its most demanding guest. */

@@ -11,9 +11,10 @@ typedef struct {
     pk_value array;     /* arrives nil; the caller releases it, whatever happens */
 } array_guest;
 
-/* Gives each guest a contiguous array with its elements: in Fortran order if that is how they
- * lie, and else in C order. Guests alias there as they do on the host, except that one
- * which is strided shares memory only with its equals. On failure, *culprit is a guest's index. */
+/* Gives each guest a contiguous array with its elements, in the order that its host declares. One
+ * that is packed in the other order is refused. Guests alias there as they do on the host, except
+ * that a strided one shares memory only with its equals. On failure, *culprit is a guest's index.
+ */
 pk_status array_admit_guests(array_store *, array_guest *, size_t count, size_t *culprit);
 
 /* Waits for the array's elements, and stores them in the source. */

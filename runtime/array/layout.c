@@ -14,6 +14,7 @@ void layout_of_array(const array *a, layout *out)
     out->offset = a->offset;
     out->data = NULL;
     out->type = a->type;
+    out->order = a->order;
     out->is_swapped = out->is_read_only = false;
     out->rank = a->rank;
     memcpy(out->shape, a->shape, a->rank * sizeof *a->shape);
@@ -50,6 +51,7 @@ pk_status layout_pack(layout *l, pk_type type, const int64_t *shape, size_t rank
     l->offset = 0;
     l->data = NULL;
     l->type = type;
+    l->order = order;
     l->is_swapped = l->is_read_only = false;
     l->rank = rank;
     int64_t stride = (int64_t)pk_type_size(type);
@@ -81,6 +83,7 @@ pk_status layout_of_memory(const pk_memory *given, layout *out)
     if (memory.strides)
         memcpy(out->strides, memory.strides, memory.rank * sizeof *out->strides);
     out->data = memory.data;
+    out->order = memory.flags & PK_MEMORY_BY_COLUMNS ? PK_ORDER_F : PK_ORDER_C;
     out->is_swapped = memory.flags & PK_MEMORY_SWAPPED && pk_type_size(memory.type) > 1;
     out->is_read_only = memory.flags & PK_MEMORY_READ_ONLY;
     return PK_OK;
@@ -109,6 +112,26 @@ bool layout_is_packed(const layout *l, pk_order order)
 bool layout_is_contiguous(const layout *l)
 {
     return layout_is_packed(l, PK_ORDER_C) || layout_is_packed(l, PK_ORDER_F);
+}
+
+bool layout_is_in_order(const layout *l)
+{
+    return layout_is_packed(l, l->order);
+}
+
+pk_status layout_check_in_order(const layout *l)
+{
+    if (layout_is_in_order(l))
+        return PK_OK;
+    if (l->rank == 1)
+        return error_set(PK_ERR_VALUE,
+                         "needs contiguous memory, and this view is strided: pass a copy of it");
+    bool is_transposed = l->order == PK_ORDER_C && layout_is_contiguous(l);
+    return error_set(PK_ERR_VALUE,
+                     "needs contiguous %s. To be read by rows, pass a copy in C order: a.copy(). "
+                     "To be read by columns, declare that: polykern's copy(a, order=\"F\")",
+                     is_transposed ? "rows, and this array is transposed or in Fortran order"
+                                   : "memory, and this view is strided");
 }
 
 bool layout_same_shape(const layout *a, const layout *b)

@@ -10,6 +10,7 @@ typedef struct {
     size_t offset;
     char *data;
     pk_type type;
+    pk_order order; /* as declared: see array.h */
     bool is_swapped, is_read_only;
     size_t rank;
     int64_t shape[ARRAY_MAX_RANK];
@@ -23,7 +24,7 @@ pk_status layout_of_memory(const pk_memory *, layout *out);
 /* Of an array, or of a host's buffer. */
 pk_status layout_of_dense(pk_value, layout *out);
 
-/* Sets the type, shape and packed strides, and gives the size in bytes. Refuses
+/* Sets the type, order, shape and packed strides, and gives the size in bytes. Refuses
  * shapes that are negative or too large. */
 pk_status layout_pack(layout *, pk_type, const int64_t *shape, size_t rank, pk_order,
                       size_t *bytes);
@@ -31,13 +32,17 @@ pk_status layout_pack(layout *, pk_type, const int64_t *shape, size_t rank, pk_o
 size_t layout_count(const layout *);
 bool layout_is_packed(const layout *, pk_order);
 bool layout_is_contiguous(const layout *);
+bool layout_is_in_order(const layout *); /* packed in its own order */
 bool layout_same_shape(const layout *, const layout *);
 
 /* Whether a copy between these equal shapes is one plain move of bytes. */
 bool layout_same_bytes(const layout *, const layout *);
 
-/* F if the first index varies fastest. */
+/* F if the first index varies fastest, whatever order was declared. */
 pk_order layout_order(const layout *);
+
+/* Fails, and says what to pass instead, unless layout_is_in_order(). */
+pk_status layout_check_in_order(const layout *);
 
 /* From its lowest byte in the buffer to its highest. */
 byte_range layout_range(const layout *);

@@ -1,7 +1,7 @@
 /* transfer.c: copyFrom and copyTo, which pair an array's elements with another value's.
  *
  * Equal shapes pair by index. Otherwise one side is taken flat, as under GrCUDA:
- * the array in the order of its storage. */
+ * the array in its declared order. */
 #include "array/buffer.h"
 #include "array/layout.h"
 #include "core/element.h"
@@ -55,14 +55,14 @@ static pk_status pair(transfer *t)
                          " elements of %s and %zu single bytes: view the bytes as %s first",
                          t->count, pk_type_name(own->type), layout_count(other),
                          pk_type_name(own->type));
-    pk_order order = layout_order(own->rank == 1 && other->buffer ? other : own);
+    pk_order order = (own->rank == 1 ? other : own)->order;
     if (all_own && other->rank == 1) {
         layout_unflatten(other, own, order);
         return PK_OK;
     }
     if (!can_flatten(own, order))
-        return error_set(PK_ERR_VALUE, "a strided view of several dimensions is copied whole, and "
-                                       "with something flat or of its own shape");
+        return error_set(PK_ERR_VALUE, "a strided or transposed view of several dimensions is "
+                                       "copied whole, and with something flat or of its own shape");
     flatten(own, t->count);
     if ((size_t)t->count == layout_count(other))
         layout_unflatten(own, other, order);

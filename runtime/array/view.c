@@ -11,6 +11,7 @@ pk_status view_new(const array *base, const int64_t *shape, const int64_t *strid
 {
     layout view;
     layout_of_array(base, &view);
+    view.order = PK_ORDER_C;
     view.rank = rank;
     memcpy(view.shape, shape, rank * sizeof *shape);
     memcpy(view.strides, strides, rank * sizeof *strides);

@@ -4,7 +4,8 @@
 
 #include "array/array.h"
 
-/* Another view that starts at the same element. It must lie inside `base`'s range. */
+/* Another view that starts at the same element, with the order C. It must lie inside `base`'s
+ * range. */
 pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides, size_t rank,
                    pk_value *out);
 

@@ -1,6 +1,7 @@
 /* argument.c: checks and converts one argument. Numbers follow core/element.h. */
 #include "kernel/argument.h"
 
+#include "array/layout.h"
 #include "array/view.h"
 #include "core/element.h"
 #include "kernel/struct_argument.h"
@@ -22,6 +23,14 @@ static pk_status refuse_element_type(const parameter *p, const array *given)
     return PK_ERR_TYPE;
 }
 
+/* Not inlined, so that a launch needs no stack for the layout. */
+__attribute__((noinline)) static pk_status refuse_layout(const array *given)
+{
+    layout elements;
+    layout_of_array(given, &elements);
+    return layout_check_in_order(&elements);
+}
+
 pk_status argument_array(const parameter *p, pk_value value, array **out)
 {
     array *given = *out = value_array(value);
@@ -33,9 +42,8 @@ pk_status argument_array(const parameter *p, pk_value value, array **out)
     }
     if (!(p->array_types & TYPE_SET(given->type)))
         return refuse_element_type(p, given);
-    if (!given->is_contiguous)
-        return error_set(PK_ERR_VALUE, "needs contiguous memory, and this view is strided: "
-                                       "pass a copy of it");
+    if (!given->is_in_order)
+        return refuse_layout(given);
     /* A misaligned access is a fault, which would cost the process its GPU. */
     if (!given->element_count || view_is_aligned(given, p->alignment))
         return PK_OK;

@@ -5,6 +5,7 @@
  * call the host. */
 #include "kernel/host_function.h"
 
+#include "array/layout.h"
 #include "array/lend.h"
 #include "core/element.h"
 #include "core/stack.h"
@@ -71,35 +72,23 @@ static type_set array_types(const signature_type *pointee)
     return types;
 }
 
-static bool is_packed(const pk_memory *memory, pk_order order)
-{
-    int64_t stride = (int64_t)pk_type_size(memory->type);
-    for (size_t i = 0; memory->strides && i < memory->rank; i++) {
-        size_t axis = order == PK_ORDER_F ? i : memory->rank - 1 - i;
-        if ((memory->shape[axis] > 1 && memory->strides[axis] != stride) ||
-            __builtin_mul_overflow(stride, memory->shape[axis], &stride))
-            return false;
-    }
-    return true;
-}
-
 /* The host's own buffer, such as a NumPy array, is passed in place. */
 static pk_status store_host_buffer(const signature_parameter *declared, pk_value value, slot *to)
 {
-    pk_memory memory = {.size = sizeof memory};
-    TRY(value_memory(value, &memory));
+    layout memory;
+    TRY(layout_of_dense(value, &memory));
     if (declared->on_device)
         return error_set(PK_ERR_TYPE, "needs device memory, which this %s is not",
                          value_kind(value));
     if (!(array_types(declared->type) & TYPE_SET(memory.type)))
         return error_set(PK_ERR_TYPE, "needs elements of %s, not of %s",
                          pk_type_name(declared->type->element), pk_type_name(memory.type));
-    if (memory.flags & PK_MEMORY_READ_ONLY && declared->passing != SIGNATURE_IN)
+    if (memory.is_read_only && declared->passing != SIGNATURE_IN)
         return error_set(PK_ERR_VALUE, "may be written, and this %s is read-only",
                          value_kind(value));
-    if (memory.flags & PK_MEMORY_SWAPPED ||
-        !(is_packed(&memory, PK_ORDER_C) || is_packed(&memory, PK_ORDER_F)))
+    if (memory.is_swapped)
         return error_set(PK_ERR_VALUE, "needs contiguous memory, in this machine's byte order");
+    TRY(layout_check_in_order(&memory));
     to->address = (uintptr_t)memory.data;
     return PK_OK;
 }

@@ -4,8 +4,6 @@
 
 #include "core/element.h"
 
-#include <string.h>
-
 pk_status device_array_add_size(device_array_shape *shape, pk_value size)
 {
     if (shape->rank == ARRAY_MAX_RANK)
@@ -40,15 +38,7 @@ static pk_status read_order(pk_value argument, pk_order *out)
             return error_set(PK_ERR_TYPE, "the only keyword of DeviceArray is 'order'");
         argument = *order;
     }
-    size_t length;
-    const char *letter = pk_string_text(argument, &length);
-    if (!letter)
-        return error_set(PK_ERR_TYPE, "the order must be \"C\" or \"F\" (got %s)",
-                         value_kind(argument));
-    if (length != 1 || strspn(letter, "CcFf") != 1)
-        return error_set(PK_ERR_VALUE, "the order must be \"C\" or \"F\", not \"%.40s\"", letter);
-    *out = *letter == 'F' || *letter == 'f' ? PK_ORDER_F : PK_ORDER_C;
-    return PK_OK;
+    return array_read_order(argument, out);
 }
 
 pk_status device_array_new(lang *l, const pk_value *args, size_t count, pk_value *out)

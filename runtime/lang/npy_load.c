@@ -152,7 +152,10 @@ static pk_status read_value(lang *l, reader *r, pk_value *out)
         *out = element_load(header->type, element);
         return PK_OK;
     }
-    TRY(array_new(l->arrays, header->type, header->shape, header->rank, header->order, out));
+    /* NumPy saves any transposed view by columns, so such a file declares no order. */
+    TRY(header->order == PK_ORDER_F
+            ? array_new_stored_by_columns(l->arrays, header->type, header->shape, header->rank, out)
+            : array_new(l->arrays, header->type, header->shape, header->rank, PK_ORDER_C, out));
     pk_memory memory = {.size = sizeof memory};
     pk_value mapping;
     pk_status status = pk_array_map(*out, PK_WRITE, &memory, &mapping);

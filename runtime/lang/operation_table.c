@@ -54,7 +54,7 @@ const builtin_def operation_table[] = {
     {"random", 1, SIZE_MAX, "makes an array of uniform random numbers", builtin_uniform,
      random_members},
     {"astype", 0, SIZE_MAX, "converts an array to another element type", builtin_astype},
-    {"copy", 0, SIZE_MAX, "copies an array, in C order", builtin_copy},
+    {"copy", 0, SIZE_MAX, "copies an array, in C order unless order=\"F\"", builtin_copy},
     {"fill", 0, SIZE_MAX, "stores one number in every element", builtin_fill},
     {"matmul", 0, SIZE_MAX, "multiplies matrices", builtin_matmul},
     {"reshape", 0, SIZE_MAX, "gives an array's elements in another shape", builtin_reshape},

@@ -23,15 +23,8 @@ _VERSION = 1
 # ---- Arrays ----
 
 
-def _order_of(array: Array) -> str:
-    steps = [abs(step) for step, n in zip(array.strides, array.shape, strict=True) if n > 1]
-    if len(steps) < 2:
-        steps = [abs(step) for step in array.strides]
-    return "F" if steps[0] < steps[-1] else "C"
-
-
 def _blank_like(array: Array) -> Array:
-    blank: Array = array._context.DeviceArray(array._type_name, *array.shape, _order_of(array))
+    blank: Array = array._context.DeviceArray(array._type_name, *array.shape, array.order)
     return blank
 
 
@@ -54,7 +47,7 @@ def _array_state(array: Array, protocol: int) -> tuple[Any, ...]:
         data = pickle.PickleBuffer(mapping) if protocol >= 5 else bytes(mapping)
     finally:
         mapping.unmap()
-    return "array", array._type_name, array.shape, _order_of(array), data
+    return "array", array._type_name, array.shape, array.order, data
 
 
 def _load_array(type_name: str, shape: tuple[int, ...], order: str, data: object) -> Array:

@@ -122,9 +122,9 @@ pk_status arguments_unwrap(pk_value *result)
 }
 
 static pk_status copy_in(array_store *store, pk_value source, pk_type type, const int64_t *shape,
-                         size_t rank, pk_value *out)
+                         size_t rank, pk_order order, pk_value *out)
 {
-    TRY(array_new(store, type, rank ? shape : &(int64_t){1}, rank ? rank : 1, PK_ORDER_C, out));
+    TRY(array_new(store, type, rank ? shape : &(int64_t){1}, rank ? rank : 1, order, out));
     TRY(value_keep_if(pk_assign(*out, source), out));
     return rank ? PK_OK : arguments_unwrap(out);
 }
@@ -141,14 +141,15 @@ pk_status arguments_operand(array_store *store, pk_value value, pk_value *out)
         TRY(value_memory(value, &memory));
         if (memory.flags & PK_MEMORY_RECORD)
             return error_set(PK_ERR_TYPE, "an operand must be an array or a number, not a struct");
-        return copy_in(store, value, memory.type, memory.shape, memory.rank, out);
+        return copy_in(store, value, memory.type, memory.shape, memory.rank,
+                       memory.flags & PK_MEMORY_BY_COLUMNS ? PK_ORDER_F : PK_ORDER_C, out);
     }
     extents shape = {.rank = 0};
     unsigned type = NO_TYPE;
     TRY(layout_check_sequence(value));
     TRY(survey(value, 0, &shape, &type));
     return copy_in(store, value, type == NO_TYPE ? PK_TYPE_FLOAT64 : type, shape.sizes, shape.rank,
-                   out);
+                   PK_ORDER_C, out);
 }
 
 pk_status arguments_array(array_store *store, pk_value value, pk_value *out)

@@ -29,8 +29,8 @@ pk_status ops_fill(ops *o, const pk_value *args, size_t count, pk_value *out)
         return error_set(PK_ERR_TYPE, "only an array can be filled (got %s)", value_kind(slots[0]));
     char element[ELEMENT_MAX_SIZE];
     TRY(element_store(target->type, slots[1], element));
-    return evaluate_cast(o, element_load(target->type, element), target->type, slots[0], false,
-                         out);
+    return evaluate_cast(o, element_load(target->type, element), target->type, slots[0],
+                         RESULT_AS_INPUTS, out);
 }
 
 /* Fills a new array with `inputs[0] + inputs[1] * source`, the last term so far. */

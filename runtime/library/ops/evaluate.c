@@ -103,7 +103,9 @@ static pk_status find_target(ops *o, const evaluation *job, const pk_value *inpu
         *out = pk_retain(job->out);
         return PK_OK;
     }
-    pk_order order = reduces || job->in_c_order ? PK_ORDER_C : plan_order(inputs, job->input_count);
+    pk_order order = job->order == RESULT_IN_F_ORDER ? PK_ORDER_F : PK_ORDER_C;
+    if (job->order == RESULT_AS_INPUTS)
+        order = plan_order(inputs, job->input_count);
     return array_new(o->arrays, root->type, shape->rank ? shape->sizes : &(int64_t){1},
                      shape->rank ? shape->rank : 1, order, out);
 }
@@ -119,7 +121,7 @@ static pk_status copy_overlaps(ops *o, const evaluation *job, pk_value *inputs)
         if (!a || !view_may_overlap(a, target) || (!reduces && view_is_same(a, target)))
             continue;
         pk_value copy = pk_nil();
-        TRY(evaluate_cast(o, inputs[i], a->type, pk_nil(), false, &copy));
+        TRY(evaluate_cast(o, inputs[i], a->type, pk_nil(), RESULT_AS_INPUTS, &copy));
         pk_release(inputs[i]);
         inputs[i] = copy;
     }
@@ -173,11 +175,11 @@ pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-pk_status evaluate_cast(ops *o, pk_value source, pk_type type, pk_value into, bool in_c_order,
+pk_status evaluate_cast(ops *o, pk_value source, pk_type type, pk_value into, result_order order,
                         pk_value *out)
 {
     expression e;
     e.count = 0;
     expression_add(&e, OP_cast, &(uint8_t){expression_input(&e, 0)}, type);
-    return evaluate(o, &(evaluation){"copy", &e, &source, 1, .out = into, in_c_order}, out);
+    return evaluate(o, &(evaluation){"copy", &e, &source, 1, .out = into, order}, out);
 }

@@ -5,6 +5,9 @@
 #include "library/ops/plan.h"
 #include "library/ops/state.h"
 
+/* Of a new result. */
+typedef enum { RESULT_AS_INPUTS, RESULT_IN_C_ORDER, RESULT_IN_F_ORDER } result_order;
+
 /* All is borrowed. */
 typedef struct {
     const char *name; /* of the kernel */
@@ -13,8 +16,8 @@ typedef struct {
     size_t input_count;
     uint64_t rankless; /* a bit for each input that is an array, but stands for one number */
     pk_value out;      /* the array to fill; nil for a new one */
-    bool in_c_order;   /* whatever the order of the inputs */
-    pk_value axis;     /* of a reduction: nil for all, a number, or a sequence */
+    result_order order;
+    pk_value axis; /* of a reduction: nil for all, a number, or a sequence */
     bool keeps_dimensions;
 } evaluation;
 
@@ -26,7 +29,7 @@ pk_status evaluate_to_array(ops *, const evaluation *, pk_value *out, bool *is_r
 pk_status evaluate(ops *, const evaluation *, pk_value *out);
 
 /* `source`, converted to `type`, in `into` or else in a new array. */
-pk_status evaluate_cast(ops *, pk_value source, pk_type, pk_value into, bool in_c_order,
+pk_status evaluate_cast(ops *, pk_value source, pk_type, pk_value into, result_order,
                         pk_value *out);
 
 /* Fails unless `given` is nil, or an array that can take a result of this type and shape. */

@@ -4,7 +4,7 @@
 #include "library/ops/evaluate.h"
 #include "library/ops/gemm.h"
 
-enum { MAX_HELD = 12 };
+enum { MAX_HELD = 16 };
 
 /* One product. It holds every array that it makes, to the end. */
 typedef struct {
@@ -126,7 +126,7 @@ static pk_status prepare_matrix(product *p, array *a, pk_type type, gemm_matrix 
 {
     if (a->type == type && describe(a, out))
         return PK_OK;
-    TRY(evaluate_cast(p->ops, value_of(PK_ARRAY, a), type, pk_nil(), true, hold(p)));
+    TRY(evaluate_cast(p->ops, value_of(PK_ARRAY, a), type, pk_nil(), RESULT_IN_C_ORDER, hold(p)));
     describe(last_held(p), out);
     return PK_OK;
 }
@@ -162,30 +162,58 @@ static bool takes_directly(const product *p, const array *target, pk_type type)
            !view_may_overlap(target, p->b);
 }
 
-static pk_status multiply(product *p, pk_value into, pk_value *out)
+static pk_status transpose(product *p, array **matrix)
 {
-    TRY(find_shapes(p));
-    if (!p->result.rank) {
-        pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b), pk_nil(), into};
-        return ops_call(p->ops, OP_dot, args, COUNT_OF(args), out);
-    }
-    TRY(evaluate_check_out(into, p->type, &p->result));
+    TRY(ops_transpose(p->ops, (pk_value[]){value_of(PK_ARRAY, *matrix)}, 1, hold(p)));
+    *matrix = last_held(p);
+    return PK_OK;
+}
+
+/* A product is computed by rows. The columns of a @ b are the rows of b.T @ a.T. */
+static pk_status swap_sides(product *p, array **target)
+{
+    array *a = p->a;
+    p->a = p->b;
+    p->b = a;
+    TRY(transpose(p, &p->a));
+    TRY(transpose(p, &p->b));
+    TRY(transpose(p, target));
+    return find_shapes(p);
+}
+
+static pk_status multiply_into(product *p, array *target)
+{
+    if (target->order == PK_ORDER_F && p->a->rank == 2 && p->b->rank == 2)
+        TRY(swap_sides(p, &target));
     TRY(stack_matrices(p, &p->a, p->m, p->k));
     TRY(stack_matrices(p, &p->b, p->k, p->n));
     pk_type work = p->type;
     bool has_library = false;
     if (suits_library(p))
         TRY(gemm_prepare(p->ops, p->type, &work, &has_library));
-    array *c = value_array(into);
-    if (!c || work != p->type || !takes_directly(p, c, work)) {
+    array *c = target;
+    if (work != p->type || !takes_directly(p, c, work)) {
         TRY(array_new(p->ops->arrays, work, p->result.sizes, p->result.rank, PK_ORDER_C, hold(p)));
         c = last_held(p);
     }
     TRY(has_library ? call_library(p, c) : reduce(p, c));
-    if (work != p->type || (into.tag != PK_NIL && c != value_array(into)))
-        return evaluate_cast(p->ops, value_of(PK_ARRAY, c), p->type, into, true, out);
-    *out = pk_retain(value_of(PK_ARRAY, c));
-    return PK_OK;
+    return c == target ? PK_OK
+                       : evaluate_cast(p->ops, value_of(PK_ARRAY, c), p->type,
+                                       value_of(PK_ARRAY, target), RESULT_AS_INPUTS, hold(p));
+}
+
+static pk_status multiply(product *p, pk_value into, pk_value *out)
+{
+    TRY(find_shapes(p));
+    pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b), pk_nil(), into};
+    if (!p->result.rank)
+        return ops_call(p->ops, OP_dot, args, COUNT_OF(args), out);
+    TRY(evaluate_check_out(into, p->type, &p->result));
+    *out = pk_retain(into);
+    if (into.tag == PK_NIL)
+        TRY(array_new(p->ops->arrays, p->type, p->result.sizes, p->result.rank, plan_order(args, 2),
+                      out));
+    return value_keep_if(multiply_into(p, value_array(*out)), out);
 }
 
 /* `slots` are the operands and `out`. */

@@ -100,16 +100,23 @@ pk_status ops_astype(ops *o, const pk_value *args, size_t count, pk_value *out)
     TRY(arguments_type(slots[1], &type));
     if (type == NO_TYPE)
         return error_set(PK_ERR_TYPE, "the argument 'dtype' is missing");
-    return evaluate_cast(o, slots[0], type, slots[2], false, out);
+    return evaluate_cast(o, slots[0], type, slots[2], RESULT_AS_INPUTS, out);
 }
 
 pk_status ops_copy(ops *o, const pk_value *args, size_t count, pk_value *out)
 {
-    static const char *const names[] = {"a", "out", NULL};
+    static const char *const names[] = {"a", "out", "order", NULL};
     pk_value slots[COUNT_OF(names)], source;
+    pk_order order = PK_ORDER_C;
     TRY(arguments_bind(args, count, names, 1, slots));
+    if (slots[2].tag != PK_NIL && slots[1].tag != PK_NIL)
+        return error_set(PK_ERR_TYPE, "'out' has an order of its own, so leave out 'order'");
+    if (slots[2].tag != PK_NIL)
+        TRY(array_read_order(slots[2], &order));
     TRY(arguments_array(o->arrays, slots[0], &source));
-    pk_status status = evaluate_cast(o, source, type_of_input(source), slots[1], true, out);
+    pk_status status =
+        evaluate_cast(o, source, type_of_input(source), slots[1],
+                      order == PK_ORDER_F ? RESULT_IN_F_ORDER : RESULT_IN_C_ORDER, out);
     pk_release(source);
     return status;
 }

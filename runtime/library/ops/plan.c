@@ -36,16 +36,11 @@ pk_order plan_order(const pk_value *inputs, size_t count)
     pk_order order = PK_ORDER_C;
     for (size_t i = 0; i < count; i++) {
         const array *a = value_array(inputs[i]);
-        int64_t previous = 0;
-        for (size_t d = 0; a && d < a->rank; d++) {
-            if (a->shape[d] < 2)
-                continue;
-            if (imaxabs(a->strides[d]) < previous)
-                return PK_ORDER_C;
-            if (previous)
-                order = PK_ORDER_F;
-            previous = imaxabs(a->strides[d]);
-        }
+        if (!a || !a->rank)
+            continue;
+        if (a->order == PK_ORDER_C)
+            return PK_ORDER_C;
+        order = PK_ORDER_F;
     }
     return order;
 }

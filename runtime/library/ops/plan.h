@@ -40,7 +40,7 @@ typedef struct {
 /* Widens `shape` to take in another, by NumPy's rule. */
 pk_status plan_broadcast(extents *shape, const int64_t *other, size_t rank);
 
-/* The order in which a new result lies as the arrays among its inputs do. */
+/* Of a new result: F if the inputs that have dimensions all have that order, and there is one. */
 pk_order plan_order(const pk_value *inputs, size_t count);
 
 /* The caller has set `arrays` and their count. The inputs broadcast to `shape`. The result has

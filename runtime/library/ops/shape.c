@@ -104,7 +104,7 @@ static pk_status reshape(ops *o, pk_value source, pk_value sizes, pk_value *out)
     if (find_strides(a, &shape, strides))
         return view_new(a, shape.sizes, strides, shape.rank, out);
     pk_value copy;
-    TRY(evaluate_cast(o, source, a->type, pk_nil(), true, &copy));
+    TRY(evaluate_cast(o, source, a->type, pk_nil(), RESULT_IN_C_ORDER, &copy));
     find_strides(value_array(copy), &shape, strides);
     pk_status status = view_new(value_array(copy), shape.sizes, strides, shape.rank, out);
     pk_release(copy);
