@@ -136,6 +136,13 @@ PK_API pk_status pk_string(const char *text, size_t length, pk_value *out);
  * no string. `length` may be NULL. */
 PK_API const char *pk_string_text(pk_value value, size_t *length);
 
+/* A PK_OBJECT for the complex parameters of kernels and BLAS. It is no sequence. */
+PK_API pk_status pk_complex(double real, double imaginary, pk_value *out);
+
+/* The real and the imaginary part, which live as long as the value; NULL if `value` is no
+ * complex number. */
+PK_API const double *pk_complex_parts(pk_value value);
+
 /* Lists and records are immutable, and retain what they are given. */
 PK_API pk_status pk_list(const pk_value *items, size_t count, pk_value *out);
 PK_API pk_status pk_record(const char *const *names, const pk_value *values, size_t count,
@@ -208,6 +215,10 @@ typedef struct {
     /* Gives the seed for each draw of random numbers that names none. Without this,
      * seeds come from the system. */
     pk_status (*random_seed)(void *user, uint64_t *out);
+    /* A result with no dimensions, such as a sum, reaches the host as an array of rank 0, with no
+     * wait. Otherwise it is read first, and arrives as a number: from pk_eval() and pk_call(), as
+     * an argument of a callback, and inside their lists and records. */
+    bool takes_rank_0;
 } pk_hooks;
 
 /* `options` is a NULL-terminated list of "name=value" strings, which outrank
@@ -257,6 +268,10 @@ typedef enum {
  * a number that is no pk_type. */
 PK_API const char *pk_type_name(pk_type type);
 PK_API size_t pk_type_size(pk_type type);
+
+/* The number that one element holds, such as a scalar of NumPy. It differs from any other number
+ * only in array operations, where it keeps `type`. Nil if that is no pk_type. */
+PK_API pk_value pk_typed_number(pk_type type, const void *element);
 
 typedef enum { PK_ORDER_C = 0, PK_ORDER_F = 1 } pk_order;
 

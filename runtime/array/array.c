@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const object_class array_class;
+static const object_class array_class, rank_0_class;
 
 /* A buffer is known by the first array over it, which is made before any other thread has it. */
 static void describe_subject(const layout *l, sched_subject *subject)
@@ -25,6 +25,11 @@ scheduler *array_scheduler(const array *a)
     return a->buffer->store->sched;
 }
 
+bool array_belongs_to(const array *a, const array_store *store)
+{
+    return a->buffer->store == store;
+}
+
 void array_give_name(const array *a, const char *name, recording *only)
 {
     scheduler *s = array_scheduler(a);
@@ -35,7 +40,7 @@ void array_give_name(const array *a, const char *name, recording *only)
 pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
 {
     size_t dimensions = l->rank * sizeof(int64_t);
-    array *a = object_new(&array_class, sizeof *a + 2 * dimensions);
+    array *a = object_new(l->rank ? &array_class : &rank_0_class, sizeof *a + 2 * dimensions);
     if (!a)
         return PK_ERR_MEMORY;
     object_retain(&l->buffer->base);
@@ -65,8 +70,6 @@ static pk_status create(array_store *store, backend_ptr device, pk_type type, co
     layout l;
     size_t bytes = 0;
     *out = pk_nil();
-    if (!rank)
-        return error_set(PK_ERR_VALUE, "an array needs at least one dimension");
     if (order != PK_ORDER_C && order != PK_ORDER_F)
         return error_set(PK_ERR_VALUE, "%d is no pk_order", (int)order);
     TRY(layout_pack(&l, type, shape, rank, order, &bytes));
@@ -91,6 +94,15 @@ pk_status array_read_order(pk_value argument, pk_order *out)
 
 pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
                     pk_order order, pk_value *out)
+{
+    *out = pk_nil();
+    if (!rank)
+        return error_set(PK_ERR_VALUE, "an array needs at least one dimension");
+    return create(store, 0, type, shape, rank, order, out);
+}
+
+pk_status array_new_result(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+                           pk_order order, pk_value *out)
 {
     return create(store, 0, type, shape, rank, order, out);
 }
@@ -357,6 +369,7 @@ static pk_status unlisted_member(pk_object *self, const char *name, pk_value *ou
     return PK_OK;
 }
 
+/* An array of rank 0 has all but the first. */
 static const member_def array_members[] = {
     {"length", .get = member_length},
     {"shape", .get = member_shape},
@@ -376,3 +389,34 @@ static const object_class array_class = {.name = "array",
                                          .get = array_get,
                                          .set = array_set,
                                          .describe = array_describe};
+
+/* ---- Arrays of rank 0, which are no sequences ---- */
+
+static pk_status rank_0_number(pk_object *self, pk_value *out)
+{
+    const array *a = (array *)self;
+    char bytes[ELEMENT_MAX_SIZE];
+    TRY(buffer_read(a->buffer, a->offset, a->element_size, bytes));
+    *out = pk_typed_number(a->type, bytes);
+    return PK_OK;
+}
+
+static bool rank_0_host_takes(pk_object *self)
+{
+    return array_scheduler((array *)self)->hooks->takes_rank_0;
+}
+
+static pk_status rank_0_describe(pk_object *self, text *out)
+{
+    pk_value number = pk_nil();
+    TRY(rank_0_number(self, &number));
+    return value_describe(number, out);
+}
+
+static const object_class rank_0_class = {.name = "0-d array",
+                                          .destroy = array_destroy,
+                                          .members = array_members + 1,
+                                          .member = unlisted_member,
+                                          .describe = rank_0_describe,
+                                          .number = rank_0_number,
+                                          .host_takes = rank_0_host_takes};

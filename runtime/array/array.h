@@ -56,7 +56,11 @@ pk_status array_read_order(pk_value, pk_order *out);
 pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
                     pk_value *out);
 
-/* The same, with Fortran's strides but the order C, as a transposed view has. */
+/* The same, but `rank` may be 0. */
+pk_status array_new_result(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
+                           pk_value *out);
+
+/* As array_new(), with Fortran's strides but the order C, as a transposed view has. */
 pk_status array_new_stored_by_columns(array_store *, pk_type, const int64_t *shape, size_t rank,
                                       pk_value *out);
 
@@ -69,6 +73,7 @@ pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, vo
 void array_give_name(const array *, const char *name, recording *only);
 
 scheduler *array_scheduler(const array *);
+bool array_belongs_to(const array *, const array_store *);
 
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);

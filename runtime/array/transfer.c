@@ -118,7 +118,7 @@ static pk_status copy_to_nested(transfer *t, array *a, pk_value sequence)
 {
     int64_t length = 0;
     TRY(pk_length(sequence, &length));
-    if (a->rank == 1 || t->count_given || length != a->shape[0])
+    if (a->rank <= 1 || t->count_given || length != a->shape[0])
         return copy_to_sequence(t, sequence);
     for (int64_t i = 0; i < length; i++) {
         pk_value target, row = pk_nil();
@@ -147,6 +147,8 @@ static pk_status run(array *a, bool into_array, const pk_value *args, size_t cou
     pk_value other = args[0];
     t.count = (int64_t)a->element_count;
     layout_of_array(a, &t.own);
+    if (!a->rank)
+        flatten(&t.own, 1);
     if (t.count_given)
         TRY(element_integer(args[1], "the number of elements", 0, t.count, &t.count));
     if (other.tag == PK_INT || other.tag == PK_UINT)

@@ -1,4 +1,5 @@
-/* collections.c: strings, lists and records. All are immutable, so they form no cycles. */
+/* collections.c: strings, complex numbers, lists and records. All are immutable, so they form no
+ * cycles. */
 #include "core/value.h"
 
 #include <stdlib.h>
@@ -7,6 +8,11 @@
 /* A description shows this many items of a list, and lists this deep. */
 enum { SHOWN_ITEMS = 100, SHOWN_DEPTH = 16 };
 
+static void plain_destroy(pk_object *object)
+{
+    free(object);
+}
+
 /* ---- Strings ---- */
 
 typedef struct {
@@ -14,11 +20,6 @@ typedef struct {
     size_t length;
     char bytes[];
 } string;
-
-static void string_destroy(pk_object *object)
-{
-    free(object);
-}
 
 static pk_status string_describe(pk_object *object, text *out)
 {
@@ -42,7 +43,7 @@ static pk_status string_describe(pk_object *object, text *out)
 }
 
 static const object_class string_class = {
-    .name = "string", .destroy = string_destroy, .describe = string_describe};
+    .name = "string", .destroy = plain_destroy, .describe = string_describe};
 
 pk_status pk_string(const char *bytes, size_t length, pk_value *out)
 {
@@ -82,6 +83,45 @@ pk_status value_from_text(text *t, pk_value *out)
     return status;
 }
 
+/* ---- Complex numbers ---- */
+
+typedef struct {
+    pk_object base;
+    double parts[2];
+} complex_number;
+
+/* As the pair that a script would write. */
+static pk_status complex_describe(pk_object *object, text *out)
+{
+    for (size_t i = 0; i < 2; i++) {
+        text_add(out, i ? ", " : "[");
+        value_describe_float(((complex_number *)object)->parts[i], false, out);
+    }
+    text_add(out, "]");
+    return PK_OK;
+}
+
+static const object_class complex_class = {
+    .name = "complex number", .destroy = plain_destroy, .describe = complex_describe};
+
+pk_status pk_complex(double real, double imaginary, pk_value *out)
+{
+    *out = pk_nil();
+    complex_number *number = object_new(&complex_class, sizeof *number);
+    if (!number)
+        return PK_ERR_MEMORY;
+    number->parts[0] = real;
+    number->parts[1] = imaginary;
+    *out = value_of(PK_OBJECT, number);
+    return PK_OK;
+}
+
+const double *pk_complex_parts(pk_value value)
+{
+    const complex_number *number = value_as(value, &complex_class);
+    return number ? number->parts : NULL;
+}
+
 /* ---- Lists and records ---- */
 
 /* A record's items are its values, then as many names. */
@@ -89,6 +129,7 @@ typedef struct container {
     pk_object base;
     struct container *next_dying;
     size_t count, stored;
+    bool holds_rank_0; /* at any depth */
     pk_value items[];
 } container;
 
@@ -154,6 +195,33 @@ static pk_status container_new(const object_class *class, pk_tag tag, size_t cou
     return PK_OK;
 }
 
+bool value_holds_rank_0(pk_value value)
+{
+    bool is_container = value.tag == PK_LIST || value.tag == PK_RECORD;
+    return is_container ? ((container *)value.as.object)->holds_rank_0 : value_is_rank_0(value);
+}
+
+void value_finish_container(pk_value value)
+{
+    container *c = (container *)value.as.object;
+    for (size_t i = 0; i < c->count; i++)
+        c->holds_rank_0 |= value_holds_rank_0(c->items[i]);
+}
+
+pk_status value_map_items(pk_value value, pk_status (*replace)(pk_value *item), pk_value *out)
+{
+    const container *c = (container *)value.as.object;
+    TRY(container_new(c->base.class, value.tag, c->count, out));
+    container *copy = (container *)out->as.object;
+    pk_status status = PK_OK;
+    for (size_t i = 0; status == PK_OK && i < c->stored; i++) {
+        copy->items[i] = pk_retain(c->items[i]);
+        status = i < c->count ? replace(&copy->items[i]) : PK_OK;
+    }
+    value_finish_container(*out);
+    return value_keep_if(status, out);
+}
+
 static pk_status list_length(pk_object *object, int64_t *out)
 {
     *out = (int64_t)((container *)object)->count;
@@ -192,6 +260,8 @@ pk_status pk_list(const pk_value *items, size_t count, pk_value *out)
     pk_status status = value_new_list(count, &slots, &list);
     for (size_t i = 0; status == PK_OK && i < count; i++)
         slots[i] = pk_retain(items[i]);
+    if (status == PK_OK)
+        value_finish_container(list);
     *out = list;
     return status;
 }
@@ -249,6 +319,8 @@ pk_status pk_record(const char *const *names, const pk_value *values, size_t cou
         record->items[i] = pk_retain(values[i]);
         status = value_string(names[i], &record->items[count + i]);
     }
+    if (status == PK_OK)
+        value_finish_container(result);
     *out = result;
     return value_keep_if(status, out);
 }

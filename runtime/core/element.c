@@ -156,6 +156,48 @@ pk_value element_load(pk_type type, const void *from)
     return pk_nil();
 }
 
+/* A number's type is kept in its `reserved` field, above a pattern that no host sets by chance. */
+enum { TYPED_NUMBER = 0x54595000 };
+
+pk_value pk_typed_number(pk_type type, const void *element)
+{
+    pk_value number = element_load(type, element);
+    if (number.tag != PK_NIL)
+        number.reserved = TYPED_NUMBER + (uint32_t)type;
+    return number;
+}
+
+bool element_type_of(pk_value number, pk_type *out)
+{
+    uint32_t type = number.reserved - TYPED_NUMBER;
+    if (type < COUNT_OF(types))
+        *out = (pk_type)type;
+    return type < COUNT_OF(types);
+}
+
+pk_value element_load_from(const pk_memory *memory, int64_t byte_offset)
+{
+    size_t size = pk_type_size(memory->type);
+    const unsigned char *from = (const unsigned char *)memory->data + byte_offset;
+    unsigned char bytes[ELEMENT_MAX_SIZE] = {0};
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = from[memory->flags & PK_MEMORY_SWAPPED ? size - 1 - i : i];
+    return pk_typed_number(memory->type, bytes);
+}
+
+pk_status element_unwrap(pk_value *value)
+{
+    if (value_is_rank_0(*value))
+        return value->as.object->class->number(value->as.object, value);
+    if (value->tag != PK_HOST || !value_has_memory(*value))
+        return PK_OK;
+    pk_memory memory;
+    TRY(value_memory(*value, &memory));
+    if (memory.rank == 0 && memory.data && !(memory.flags & PK_MEMORY_RECORD))
+        *value = element_load_from(&memory, 0);
+    return PK_OK;
+}
+
 /* Here and below, `type_name` is NULL for a size, an index or the like. */
 static pk_status refuse(pk_value number, const char *why, const char *type_name)
 {
@@ -228,8 +270,22 @@ static pk_status store_integer(pk_type type, pk_value value, void *to)
     return PK_OK;
 }
 
+/* Apart from element_store(), so that its argument can stay in registers.
+ * A number is no handle, so this recurses once. NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status store_handle(pk_type type, pk_value value, void *to)
+{
+    TRY(element_unwrap(&value));
+    if (!value_is_handle(value))
+        return element_store(type, value, to);
+    return refuse_kind(value, type == PK_TYPE_BOOL ? "true or false" : "a number",
+                       types[type].names[0]);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
 pk_status element_store(pk_type type, pk_value value, void *to)
 {
+    if (value_is_handle(value))
+        return store_handle(type, value, to);
     if (element_is_integer(type))
         return store_integer(type, value, to);
     if (type == PK_TYPE_BOOL) {
@@ -254,6 +310,8 @@ pk_status element_store(pk_type type, pk_value value, void *to)
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out)
 {
     uint64_t bits = 0;
+    if (value_is_handle(value))
+        TRY(element_unwrap(&value));
     pk_status status = value.tag == PK_BOOL ? refuse_kind(value, "a number", NULL)
                                             : to_integer(value, min, (uint64_t)max, NULL, &bits);
     if (status != PK_OK)

@@ -23,7 +23,15 @@ bool element_is_integer(pk_type type);
 /* The addresses need no alignment. A refused store writes nothing, and its
  * message reads "1.5 is not a whole number, as int32 needs", ready for a prefix. */
 pk_value element_load(pk_type type, const void *from);
+pk_value element_load_from(const pk_memory *, int64_t byte_offset); /* typed; in its byte order */
 pk_status element_store(pk_type type, pk_value value, void *to);
+
+/* The type that pk_typed_number() gave a number. False for any other value. */
+bool element_type_of(pk_value number, pk_type *out);
+
+/* Replaces a borrowed array or host buffer of rank 0 with its typed number, which may wait. Leaves
+ * any other value as it is. element_store() and element_integer() do this themselves. */
+pk_status element_unwrap(pk_value *value);
 
 /* The same rule for a size, index or count. `what` starts the message; `max` is not
  * negative. */

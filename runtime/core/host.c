@@ -2,8 +2,8 @@
  *
  * Each value carries a class of its own, with just the slots that the host
  * filled in, so the protocol treats it like any other object. */
+#include "core/outgoing.h"
 #include "core/sized.h"
-#include "core/value.h"
 
 #include <stdlib.h>
 
@@ -40,7 +40,11 @@ static pk_status host_get(pk_object *object, int64_t index, pk_value *out)
 static pk_status host_set(pk_object *object, int64_t index, pk_value item)
 {
     const host_value *host = (host_value *)object;
-    return host->ops->set(host->self, index, item);
+    pk_value given = pk_retain(item);
+    TRY(outgoing_convert(&given));
+    pk_status status = host->ops->set(host->self, index, given);
+    pk_release(given);
+    return status;
 }
 
 static pk_status host_member(pk_object *object, const char *name, pk_value *out)
@@ -55,10 +59,32 @@ static pk_status host_members(pk_object *object, pk_value *out)
     return host->ops->members(host->self, out);
 }
 
+static pk_status call_converted(const host_value *host, const pk_value *args, size_t count,
+                                pk_value *out)
+{
+    pk_value list, *given = NULL;
+    pk_status status = value_new_list(count, &given, &list);
+    for (size_t i = 0; status == PK_OK && i < count; i++) {
+        given[i] = pk_retain(args[i]);
+        status = outgoing_convert(&given[i]);
+    }
+    if (status == PK_OK)
+        status = host->ops->call(host->self, given, count, out);
+    pk_release(list);
+    return status;
+}
+
 static pk_status host_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     const host_value *host = (host_value *)object;
-    return host->ops->call(host->self, args, count, out);
+    bool converts = false;
+    for (size_t i = 0; i < count; i++)
+        converts |= value_holds_rank_0(args[i]);
+    bool was_native = outgoing_set_native(false);
+    pk_status status = converts ? call_converted(host, args, count, out)
+                                : host->ops->call(host->self, args, count, out);
+    outgoing_set_native(was_native);
+    return status;
 }
 
 static pk_status host_memory(pk_object *object, pk_memory *out)

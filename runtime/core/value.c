@@ -1,6 +1,7 @@
 /* value.c: reference counts, and the value protocol's dispatch on object classes. */
 #include "core/value.h"
 
+#include "core/outgoing.h"
 #include "core/stack.h"
 
 #include <inttypes.h>
@@ -129,7 +130,7 @@ static pk_status lacks(pk_value value, const char *what)
     return error_set(PK_ERR_TYPE, "a value of type %s %s", value_kind(value), what);
 }
 
-pk_status pk_call(pk_value callee, const pk_value *args, size_t count, pk_value *out)
+pk_status value_call(pk_value callee, const pk_value *args, size_t count, pk_value *out)
 {
     const object_class *class = class_of(callee);
     /* `out` may point at one of the arguments. */
@@ -139,6 +140,12 @@ pk_status pk_call(pk_value callee, const pk_value *args, size_t count, pk_value 
         status = class->call(callee.as.object, args, count, &result);
     *out = result;
     return status;
+}
+
+pk_status pk_call(pk_value callee, const pk_value *args, size_t count, pk_value *out)
+{
+    TRY(value_call(callee, args, count, out));
+    return outgoing_convert(out);
 }
 
 static pk_status no_member(const object_class *class, const char *name)

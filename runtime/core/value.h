@@ -36,6 +36,10 @@ typedef struct {
     pk_status (*set)(pk_object *, int64_t index, pk_value item);
     pk_status (*memory)(pk_object *, pk_memory *out);
     pk_status (*describe)(pk_object *, text *out);
+    /* Only arrays of rank 0 have these. The first waits for the element, and gives a typed
+     * number. The second is pk_hooks.takes_rank_0, of the array's context. */
+    pk_status (*number)(pk_object *, pk_value *out);
+    bool (*host_takes)(pk_object *);
 } object_class;
 
 /* The first member of every object. */
@@ -83,6 +87,14 @@ static inline void *value_as(pk_value value, const object_class *class)
     return value_is_handle(value) && value.as.object->class == class ? value.as.object : NULL;
 }
 
+static inline bool value_is_rank_0(pk_value value)
+{
+    return value.tag == PK_ARRAY && value.as.object->class->number;
+}
+
+/* pk_call() for the runtime's own use: a result of rank 0 stays an array. */
+pk_status value_call(pk_value callee, const pk_value *args, size_t count, pk_value *out);
+
 /* For messages: "integer", "string", "array". */
 const char *value_kind(pk_value value);
 
@@ -107,8 +119,16 @@ pk_status value_string(const char *bytes, pk_value *out);
 /* Frees `t`, whatever it returns. */
 pk_status value_from_text(text *t, pk_value *out);
 
-/* A list of nils. Its maker stores owned values in *items before sharing it. */
+/* A list of nils. Its maker stores owned values in *items before sharing it. If they may be or
+ * hold arrays of rank 0, and the list may reach a host, it then calls value_finish_container(). */
 pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
+void value_finish_container(pk_value);
+
+/* Whether it is an array of rank 0, or a list or record with one at any depth. */
+bool value_holds_rank_0(pk_value);
+
+/* A copy of a list or record, in which `replace` has exchanged each owned item for another. */
+pk_status value_map_items(pk_value, pk_status (*replace)(pk_value *item), pk_value *out);
 
 /* The name of a record's field, borrowed; NULL if there is no such field. */
 const char *value_field_name(pk_value, size_t index);

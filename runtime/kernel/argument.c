@@ -56,34 +56,12 @@ pk_status argument_array(const parameter *p, pk_value value, array **out)
                      p->alignment, p->alignment);
 }
 
-/* ---- Host memory ---- */
-
-static bool is_host_memory(pk_value value)
-{
-    return value.tag == PK_HOST && value_has_memory(value);
-}
-
-static pk_value load_element(const pk_memory *memory, int64_t index)
-{
-    size_t size = pk_type_size(memory->type);
-    int64_t stride = memory->rank && memory->strides ? memory->strides[0] : (int64_t)size;
-    const unsigned char *from = (const unsigned char *)memory->data + index * stride;
-    unsigned char bytes[ELEMENT_MAX_SIZE];
-    for (size_t i = 0; i < size; i++)
-        bytes[i] = from[memory->flags & PK_MEMORY_SWAPPED ? size - 1 - i : i];
-    return element_load(memory->type, bytes);
-}
-
 /* ---- Numbers ---- */
 
 static pk_status store_scalar(const parameter *p, pk_value value, unsigned char *to)
 {
-    if (is_host_memory(value)) {
-        pk_memory memory = {.size = sizeof memory};
-        TRY(value_memory(value, &memory));
-        if (memory.rank == 0 && !(memory.flags & PK_MEMORY_RECORD))
-            value = load_element(&memory, 0);
-    }
+    if (value_is_handle(value))
+        TRY(element_unwrap(&value));
     if (p->takes_bits && value.tag != PK_BOOL) {
         int64_t bit;
         TRY(element_integer(value, "as a bool", 0, 1, &bit));
@@ -123,14 +101,28 @@ static pk_status store_sequence(const parameter *p, pk_value value, unsigned cha
 static pk_status store_elements(const parameter *p, const pk_memory *memory, unsigned char *to)
 {
     TRY(check_lanes(p, memory->shape[0]));
+    int64_t stride = memory->strides ? memory->strides[0] : (int64_t)pk_type_size(memory->type);
     for (uint32_t lane = 0; lane < p->lanes; lane++)
-        TRY(store_lane(p, lane, load_element(memory, lane), to));
+        TRY(store_lane(p, lane, element_load_from(memory, lane * stride), to));
     return PK_OK;
+}
+
+/* cuComplex is float2, so any pair of floats takes a complex number. */
+static bool takes_complex(const parameter *p)
+{
+    return p->kind == PARAMETER_COMPLEX ||
+           (p->lanes == 2 && p->element != PK_TYPE_BOOL && !element_is_integer(p->element));
 }
 
 static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *to)
 {
-    if (is_host_memory(value)) {
+    TRY(element_unwrap(&value));
+    const double *parts = pk_complex_parts(value);
+    if (parts && takes_complex(p)) {
+        TRY(store_lane(p, 0, pk_float(parts[0]), to));
+        return store_lane(p, 1, pk_float(parts[1]), to);
+    }
+    if (value.tag == PK_HOST && value_has_memory(value)) {
         pk_memory memory = {.size = sizeof memory};
         TRY(value_memory(value, &memory));
         if (memory.flags & PK_MEMORY_RECORD)

@@ -8,6 +8,7 @@
 #include "array/layout.h"
 #include "array/lend.h"
 #include "core/element.h"
+#include "core/outgoing.h"
 #include "core/stack.h"
 #include "kernel/argument.h"
 #include "kernel/store.h"
@@ -128,8 +129,8 @@ static pk_status store_argument(host_call *call, size_t index, pk_value value)
     if (declared->type->kind == SIGNATURE_STRING)
         return value.tag == PK_NIL ? PK_OK : host_string_argument(value, "it", &to->string);
     if (declared->type->kind == SIGNATURE_HANDLE) {
-        to->value = value;
-        return PK_OK;
+        to->value = pk_retain(value);
+        return outgoing_convert(&to->value);
     }
     parameter wanted = {.kind = PARAMETER_SCALAR, .element = declared->type->element, .lanes = 1};
     return argument_store(&wanted, value, to->number);
@@ -203,8 +204,15 @@ static pk_status function_call(pk_object *object, const pk_value *args, size_t c
                       .slots = calloc(count + 1, sizeof *call.slots),
                       .pointers = (void **)calloc(count + 1, sizeof *call.pointers),
                       .loans = calloc(count + 1, sizeof *call.loans)};
+    bool was_native = outgoing_set_native(true);
     pk_status status = call.slots && call.pointers && call.loans ? convert_and_run(&call, args)
                                                                  : error_no_memory();
+    outgoing_set_native(was_native);
+    for (size_t i = 0; call.slots && i < count; i++) {
+        const signature_parameter *declared = &self->declared.parameters[i];
+        if (declared->passing == SIGNATURE_VALUE && declared->type->kind == SIGNATURE_HANDLE)
+            pk_release(call.slots[i].value);
+    }
     free(call.slots);
     free((void *)call.pointers);
     free(call.loans);

@@ -52,7 +52,7 @@ static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_
 {
     pk_value bound;
     TRY(target(object, &bound));
-    return pk_call(bound, args, count, out);
+    return value_call(bound, args, count, out);
 }
 
 static pk_status member(pk_object *object, const char *name, pk_value *out)

@@ -88,6 +88,8 @@ static pk_status evaluate_children(interpreter *in, const node *parent, pk_value
     size_t i = 0;
     for (const node *child = parent->first; child && status == PK_OK; child = child->next)
         status = evaluate_node(in, child, &(*items)[i++]);
+    if (status == PK_OK)
+        value_finish_container(*out);
     return value_keep_if(status, out);
 }
 
@@ -112,7 +114,7 @@ static pk_status apply_call(interpreter *in, pk_value callee, const node *call, 
 {
     pk_value list, *args;
     TRY(evaluate_children(in, call, &args, &list));
-    pk_status status = pk_call(callee, args, call->child_count, out);
+    pk_status status = value_call(callee, args, call->child_count, out);
     pk_release(list);
     return status;
 }

@@ -2,6 +2,7 @@
  *
  * Invariant: the scopes hold values that retain the context. lang_close() empties
  * them, which breaks every such cycle, CU's with itself included. */
+#include "core/outgoing.h"
 #include "lang/builtin.h"
 #include "lang/interpreter.h"
 #include "lang/namespace.h"
@@ -91,6 +92,8 @@ pk_status lang_eval(lang *l, const char *source, pk_value *out)
     pk_status status = script_parse(source, &parsed);
     if (status == PK_OK)
         status = interpreter_run(l, &parsed, source, out);
+    if (status == PK_OK)
+        status = outgoing_convert(out);
     script_free(&parsed);
     object_release(owner);
     return status;

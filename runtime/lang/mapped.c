@@ -112,13 +112,13 @@ static pk_status take_step(const frame *f, const spec *s, const pk_value *operan
     case SPEC_ELEMENT:
         return checked_get(operands[0], s->key.as.i, out);
     case SPEC_MAP:
-        return pk_call(s->function, operands, 1, out);
+        return value_call(s->function, operands, 1, out);
     case SPEC_SHRED:
         return shred_new(operands[0], out);
     case SPEC_SIZE:
         return common_length(operands, s->count, out);
     case SPEC_STORE:
-        TRY(pk_call(s->function, operands, s->count, out));
+        TRY(value_call(s->function, operands, s->count, out));
         store(f, spec_name(s), *out);
         return PK_OK;
     case SPEC_LOAD:
@@ -154,7 +154,7 @@ static pk_status apply(const frame *f, const spec *s, const pk_value *operands, 
     for (size_t i = 0; i < count && status == PK_OK; i++)
         status = evaluate(f, spec_of(operands[i]), &values[i]);
     if (status == PK_OK && !s)
-        status = pk_call(f->self->function, values, count, out);
+        status = value_call(f->self->function, values, count, out);
     else if (status == PK_OK && (status = take_step(f, s, values, out)) != PK_OK)
         status = blame(status, s);
     nesting--;

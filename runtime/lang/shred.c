@@ -2,6 +2,8 @@
  * Nothing is copied: a column reads its source each time. */
 #include "lang/shred.h"
 
+#include "core/outgoing.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +34,8 @@ static pk_status wrap(const object_class *class, pk_value source, const char *na
     self->depth = inner ? inner->depth + 1 : 1;
     memcpy(self->name, name, size);
     *out = value_of(PK_OBJECT, self);
-    return PK_OK;
+    /* A host reads columns with pk_get(), which converts nothing. */
+    return value_keep_if(outgoing_convert(&self->source), out);
 }
 
 static void destroy(pk_object *object)
@@ -88,7 +91,7 @@ static const object_class shredded_class = {
 
 pk_status shred_new(pk_value source, pk_value *out)
 {
-    if (!value_is_handle(source) || source.tag == PK_STRING)
+    if (!value_is_handle(source) || source.tag == PK_STRING || value_is_rank_0(source))
         return error_set(PK_ERR_TYPE, "shred takes a sequence or a record (got %s)",
                          value_kind(source));
     if (!value_as(source, &shredded_class))

@@ -82,6 +82,8 @@ static pk_status copy_range(pk_value sequence, pk_range range, pk_value *out)
     pk_status status = value_new_list((size_t)range.count, &items, out);
     for (int64_t i = 0; i < range.count && status == PK_OK; i++)
         status = pk_get(sequence, range.start + i * range.step, &items[i]);
+    if (status == PK_OK)
+        value_finish_container(*out);
     return value_keep_if(status, out);
 }
 

@@ -114,22 +114,38 @@ void operands_indices(operands *o, size_t index, const char *name, pk_type type,
     add_array(o, index, name, type, 1, count, address);
 }
 
+/* Whether the routine can read this array where it is, with no wait. */
+static bool is_usable_in_place(const operands *o, const array *a)
+{
+    return parts(o) == 1 && a->type == part_type(o) &&
+           array_belongs_to(a, o->request->store->arrays);
+}
+
+static pk_status hold_scalar(const operands *o, pk_value given, pk_value *out)
+{
+    if (!value_is_number(given) && parts(o) == 1)
+        return error_set(PK_ERR_TYPE, "this routine is real, and takes no complex number");
+    TRY(new_like(o, part_type(o), parts(o), out));
+    const double *complex_parts = pk_complex_parts(given);
+    if (!complex_parts)
+        return given.tag == PK_LIST ? pk_assign(*out, given) : pk_set(*out, 0, given);
+    return pk_array_write(*out, &(pk_memory){sizeof(pk_memory), (void *)complex_parts,
+                                             PK_TYPE_FLOAT64, .rank = 1, &(int64_t){2}});
+}
+
 void operands_scalar(operands *o, size_t index, const char *name, void *address)
 {
     pk_value given = o->request->args[index], holder = pk_nil();
-    /* A host's complex number arrives as a list of two. */
+    if (o->status == PK_OK && !(value_array(given) && is_usable_in_place(o, value_array(given))))
+        o->status = element_unwrap(&given);
+    /* A script writes a complex number as a list of two. */
     int64_t length = 0;
-    bool is_complex = given.tag == PK_LIST && pk_length(given, &length) == PK_OK && length == 2;
-    if (o->status != PK_OK || !(is_complex || value_is_number(given))) {
+    bool is_pair = given.tag == PK_LIST && pk_length(given, &length) == PK_OK && length == 2;
+    if (o->status != PK_OK || !(is_pair || pk_complex_parts(given) || value_is_number(given))) {
         operands_input(o, index, name, 1, address);
         return;
     }
-    pk_status status =
-        is_complex && parts(o) == 1
-            ? error_set(PK_ERR_TYPE, "this routine is real, and takes no complex number")
-            : new_like(o, part_type(o), parts(o), &holder);
-    if (status == PK_OK)
-        status = is_complex ? pk_assign(holder, given) : pk_set(holder, 0, given);
+    pk_status status = hold_scalar(o, given, &holder);
     add_use(o, status, name, holder, address);
 }
 

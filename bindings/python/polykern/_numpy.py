@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy
@@ -11,6 +12,9 @@ from numpy.typing import DTypeLike, NDArray
 from polykern import _core
 from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError
+
+_MOST_DIMENSIONS = 64
+_FLAT = (str, bytes, bytearray, memoryview, range)
 
 
 @functools.lru_cache(maxsize=64)
@@ -29,7 +33,7 @@ def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = No
         raise ArgumentValueError("NumPy gets a copy of an array; mapped() gives it without one")
     name = "float32" if self._type_name == "bfloat16" else self._type_name
     # Keeping the order makes it one plain copy.
-    strides = self.strides
+    strides = self.strides or (0,)
     result = numpy.empty(self.shape, name, "F" if abs(strides[0]) < abs(strides[-1]) else "C")
     _core.read(self, result)
     return result if dtype is None else result.astype(dtype, copy=False)
@@ -46,15 +50,41 @@ def mapped(self: Array, mode: str = "rw") -> Iterator[NDArray[Any]]:
         mapping.unmap()
 
 
+def blank(context: Context, type_name: str, shape: tuple[int, ...], order: str) -> Array:
+    """Like DeviceArray, but the shape may have no dimensions."""
+    made: Array = context.DeviceArray(type_name, *(shape or (1,)), order)
+    return made if shape else made.reshape(())
+
+
+def _holds(data: object, kind: type, depth: int = 0) -> bool:
+    """Whether data is of this kind, or nested sequences hold one."""
+    if isinstance(data, kind):
+        return True
+    if not isinstance(data, Sequence) or isinstance(data, _FLAT):
+        return False
+    if depth == _MOST_DIMENSIONS:
+        raise ArgumentValueError(f"sequences are nested more than {depth} deep")
+    may_hold = any(issubclass(each, (kind, Sequence)) for each in set(map(type, data)))
+    return may_hold and any(_holds(item, kind, depth + 1) for item in data)
+
+
+def refuse_masks(data: object) -> None:
+    """NumPy drops masks when it converts a list, and so does DLPack."""
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", None)
+    if masked and _holds(data, masked):
+        raise ArgumentTypeError(_core.masks_refusal)
+
+
 def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -> Array:
     if not isinstance(data, Array) and hasattr(data, "__cuda_array_interface__"):
         data = self.from_dlpack(data)
+    refuse_masks(data)
     try:
-        source: Any = data if isinstance(data, Array) else numpy.asarray(data)
+        source: Any = data if isinstance(data, Array) else numpy.asanyarray(data)
     except ValueError as error:
         raise ArgumentValueError(f"the data is no array: {error}") from error
     shape = source.shape
-    if not shape:
+    if not shape and not isinstance(data, Array):
         raise ArgumentTypeError(f"an array needs a sequence, not one {type(data).__name__}")
     if dtype is None:
         dtype = source.dtype
@@ -62,6 +92,6 @@ def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -
         # NumPy may have rounded the elements to a common type.
         source = data
     name = dtype if isinstance(dtype, str) else _name_of(numpy.dtype(dtype))
-    result: Array = self.DeviceArray(name, *shape, order)
+    result = blank(self, name, shape, order)
     result[...] = source
     return result

@@ -1,7 +1,8 @@
 """Pickling and copying values. The extension imports this on first need.
 
-Every pickle is the call `load(version, kind, *fields)`, and people store them: so that function
-keeps its name and its module, and goes on reading each version that was ever written.
+Every pickle but that of a 0-d array is the call `load(version, kind, *fields)`, and people store
+them: so that function keeps its name and its module, and goes on reading each version that was
+ever written.
 
     array       type name, shape, "C" or "F", the packed little-endian elements
     kernel      builder, code, name, parameters, options, kernels: see runtime/kernel/recipe.h
@@ -14,7 +15,7 @@ import pickle
 import uuid
 from typing import Any
 
-from polykern import _core, _default
+from polykern import _core, _default, _numpy
 from polykern._core import Array, Context, Value
 from polykern._errors import ArgumentTypeError, UnsupportedError
 
@@ -24,8 +25,7 @@ _VERSION = 1
 
 
 def _blank_like(array: Array) -> Array:
-    blank: Array = array._context.DeviceArray(array._type_name, *array.shape, array.order)
-    return blank
+    return _numpy.blank(array._context, array._type_name, array.shape, array.order)
 
 
 def _copy_of_array(array: Array) -> Array:
@@ -111,6 +111,9 @@ def _state(value: Value, protocol: int) -> tuple[Any, ...]:
 def reduce(self: Value | Context, protocol: int) -> tuple[Any, ...]:
     if isinstance(self, Context):
         raise ArgumentTypeError("cannot pickle or copy a Context: each process opens its own")
+    if isinstance(self, Array) and not self.ndim:
+        # As NumPy's scalar, so that a process can take a worker's sum without opening a context.
+        return _numpy.to_numpy(self).dtype.type, (self.item(),)
     return load, (_VERSION, *_state(self, protocol))
 
 

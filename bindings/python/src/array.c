@@ -1,16 +1,29 @@
 /* array.c: the Array type. What involves other libraries is forwarded to Python. */
 #include "binding.h"
 
-int array_read_layout(PyObject *self)
+PyObject *array_wrap(PyObject *context, pk_value value)
 {
-    pk_memory *layout = &((array_object *)self)->layout;
-    layout->size = sizeof *layout;
-    if (errors_check(pk_array_layout(value_of(self), layout)) < 0)
-        return -1;
-    if (layout->rank >= 1 && layout->rank <= PyBUF_MAX_NDIM)
-        return 0;
-    errors_format(PK_ERR_UNSUPPORTED, "Python cannot take an array of rank %zu", layout->rank);
-    return -1;
+    pk_memory layout = {.size = sizeof layout};
+    pk_status status = pk_array_layout(value, &layout);
+    if (status == PK_OK && layout.rank > PyBUF_MAX_NDIM)
+        status = pk_fail(PK_ERR_UNSUPPORTED, "the array has too many dimensions for Python");
+    if (status != PK_OK) {
+        pk_release(value);
+        return errors_raise(status);
+    }
+    PyObject *self =
+        value_wrap_as(layout.rank ? &array_type : scalar_type_for(layout.type), context, value);
+    if (self)
+        ((array_object *)self)->layout = layout;
+    return self;
+}
+
+PyObject *array_first(PyObject *self)
+{
+    static const int64_t zeros[PyBUF_MAX_NDIM];
+    pk_value element;
+    pk_status status = pk_array_get(value_of(self), zeros, array_layout(self)->rank, &element);
+    return convert_result(value_context(self), status, &element);
 }
 
 static PyObject *tuple_of(const int64_t *numbers, size_t count)
@@ -96,6 +109,8 @@ static PyObject *array_cuda_interface(PyObject *self, void *Py_UNUSED(closure))
 
 static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
 {
+    if (!array_layout(self)->rank)
+        return array_first(self);
     Py_ssize_t length = value_length(self);
     PyObject *items = length < 0 ? NULL : PyList_New(length);
     for (Py_ssize_t i = 0; items && i < length; i++) {
@@ -127,7 +142,7 @@ int array_truth(PyObject *self)
                       array_element_count(layout));
         return -1;
     }
-    PyObject *item = value_item(self, 0);
+    PyObject *item = array_first(self);
     int truth = item ? PyObject_IsTrue(item) : -1;
     Py_XDECREF(item);
     return truth;

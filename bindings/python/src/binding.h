@@ -87,6 +87,7 @@ static inline PyObject *value_context(PyObject *self)
 
 /* Takes over the handle `value`, even on failure. */
 PyObject *value_wrap(PyObject *context, pk_value value);
+PyObject *value_wrap_as(PyTypeObject *, PyObject *context, pk_value value);
 
 /* Finds `name` in the type of `self`, or else among the members of `members`. */
 PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members);
@@ -102,12 +103,22 @@ int value_index(PyObject *key, int64_t length, int64_t *out);
 
 typedef struct {
     value_object base;
-    pk_memory layout; /* of rank 1 to PyBUF_MAX_NDIM */
+    pk_memory layout; /* of rank PyBUF_MAX_NDIM at most */
 } array_object;
 
 extern PyTypeObject array_type;
-int array_read_layout(PyObject *self);
 int array_truth(PyObject *self);
+
+/* Takes over `value`, even on failure. */
+PyObject *array_wrap(PyObject *context, pk_value value);
+
+/* The element whose indices are all 0, as a Python number. */
+PyObject *array_first(PyObject *self);
+
+static inline bool array_check(PyObject *object)
+{
+    return PyObject_TypeCheck(object, &array_type);
+}
 
 static inline const pk_memory *array_layout(PyObject *self)
 {
@@ -126,6 +137,32 @@ static inline size_t array_byte_count(const pk_memory *layout)
 {
     return array_element_count(layout) * pk_type_size(layout->type);
 }
+
+/* ---- scalar.c ---- */
+
+int scalar_init(void);
+
+/* The subtype of Array for rank 0. */
+PyTypeObject *scalar_type_for(pk_type);
+
+static inline bool scalar_check(PyObject *object)
+{
+    return Py_TYPE(object)->tp_base == &array_type;
+}
+
+/* ---- numpy_types.c: these raise nothing ---- */
+
+/* False unless it is a real or boolean scalar. The first is quicker, and knows only the type that
+ * was read last. */
+bool numpy_read_recent_scalar(PyObject *object, pk_value *out);
+bool numpy_read_scalar(PyObject *object, pk_value *out);
+
+#define MASKS_REFUSAL                                                                              \
+    "polykern takes no masked array: pass a.filled(value), or a.data to drop the mask"
+
+bool numpy_is_complex(PyObject *object);
+bool numpy_is_array(PyObject *object);
+bool numpy_is_masked(PyObject *array); /* takes what numpy_is_array() accepts */
 
 /* ---- pickling.c ---- */
 

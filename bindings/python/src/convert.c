@@ -4,28 +4,6 @@
  * parameter is for the runtime to say. */
 #include "binding.h"
 
-static PyTypeObject *numpy_bool, *numpy_complex, *numpy_array;
-
-/* Spares a loop over NumPy's floats from finding out each time what they are. */
-static PyTypeObject *recent_float_type;
-
-/* No NumPy scalar can exist before the program imports NumPy, so this never does. */
-static void find_numpy_types(void)
-{
-    PyObject *numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
-    if (!numpy || !PyModule_Check(numpy))
-        return;
-    PyObject *boolean = PyDict_GetItemString(PyModule_GetDict(numpy), "bool_");
-    PyObject *complex = PyDict_GetItemString(PyModule_GetDict(numpy), "complexfloating");
-    PyObject *array = PyDict_GetItemString(PyModule_GetDict(numpy), "ndarray");
-    if (boolean && complex && array && PyType_Check(boolean) && PyType_Check(complex) &&
-        PyType_Check(array)) {
-        numpy_array = (PyTypeObject *)Py_NewRef(array);
-        numpy_bool = (PyTypeObject *)Py_NewRef(boolean);
-        numpy_complex = (PyTypeObject *)Py_NewRef(complex);
-    }
-}
-
 static int integer_in(PyObject *integer, pk_value *out)
 {
     int overflow = 0;
@@ -60,8 +38,7 @@ static int complex_in(PyObject *object, pk_value *out)
     Py_complex number = PyComplex_AsCComplex(object);
     if (number.real == -1 && PyErr_Occurred())
         return -1;
-    pk_value parts[] = {pk_float(number.real), pk_float(number.imag)};
-    return errors_check(pk_list(parts, 2, out));
+    return errors_check(pk_complex(number.real, number.imag, out));
 }
 
 static int string_in(PyObject *string, pk_value *out)
@@ -100,7 +77,7 @@ static int tensor_in(PyObject *context, PyObject *tensor, pk_value *out)
     PyObject *stand_in =
         args ? module_forward(HELPER_SHARING, "argument", context, args, NULL) : NULL;
     int result = stand_in ? 0 : -1;
-    if (stand_in && Py_IS_TYPE(stand_in, &array_type))
+    if (stand_in && array_check(stand_in))
         *out = pk_retain(value_of(stand_in));
     else if (stand_in)
         result = host_wrap(context, stand_in, out);
@@ -109,31 +86,34 @@ static int tensor_in(PyObject *context, PyObject *tensor, pk_value *out)
     return result;
 }
 
+static int ndarray_in(PyObject *context, PyObject *array, pk_value *out)
+{
+    if (!numpy_is_masked(array))
+        return host_wrap(context, array, out);
+    errors_format(PK_ERR_TYPE, MASKS_REFUSAL);
+    return -1;
+}
+
 /* Arrays of other libraries convert to numbers too, so they are told apart first. */
 static int other_in(PyObject *context, PyObject *object, pk_value *out)
 {
     if (PyTuple_Check(object) || PyList_Check(object))
         return host_wrap(context, object, out);
-    if (!numpy_bool)
-        find_numpy_types();
-    if (!(numpy_array && PyObject_TypeCheck(object, numpy_array)) && is_tensor(object))
+    if (numpy_is_array(object))
+        return ndarray_in(context, object, out);
+    if (numpy_read_scalar(object, out))
+        return 0;
+    if (is_tensor(object))
         return tensor_in(context, object, out);
     if (PySequence_Check(object))
         return host_wrap(context, object, out);
-    if (Py_IS_TYPE(object, numpy_bool)) {
-        *out = pk_bool(PyObject_IsTrue(object) > 0);
-        return 0;
-    }
     if (PyIndex_Check(object))
         return index_in(object, out);
-    if (PyComplex_Check(object) || (numpy_complex && PyObject_TypeCheck(object, numpy_complex)))
+    if (PyComplex_Check(object) || numpy_is_complex(object))
         return complex_in(object, out);
     const PyNumberMethods *number = Py_TYPE(object)->tp_as_number;
-    if (number && number->nb_float) {
-        if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE))
-            recent_float_type = Py_TYPE(object);
+    if (number && number->nb_float)
         return float_in(object, out);
-    }
     if (PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__"))
         return path_in(object, out);
     return host_wrap(context, object, out);
@@ -148,8 +128,8 @@ int convert_in(PyObject *context, PyObject *object, pk_value *out)
         *out = pk_bool(object == Py_True);
     else if (PyLong_Check(object))
         return integer_in(object, out);
-    else if (Py_IS_TYPE(object, recent_float_type))
-        return float_in(object, out);
+    else if (numpy_read_recent_scalar(object, out))
+        return 0;
     else if (PyUnicode_Check(object))
         return string_in(object, out);
     else if (PyObject_TypeCheck(object, &value_type))
@@ -181,6 +161,7 @@ static PyObject *list_out(PyObject *context, pk_value list)
 static PyObject *handle_out(PyObject *context, pk_value value)
 {
     PyObject *result = NULL;
+    const double *parts = NULL;
     if (value.tag == PK_STRING) {
         size_t length = 0;
         const char *text = pk_string_text(value, &length);
@@ -189,6 +170,8 @@ static PyObject *handle_out(PyObject *context, pk_value value)
         result = list_out(context, value);
     } else if (value.tag == PK_HOST && (result = host_object(value))) {
         Py_INCREF(result);
+    } else if (value.tag == PK_OBJECT && (parts = pk_complex_parts(value))) {
+        result = PyComplex_FromDoubles(parts[0], parts[1]);
     } else {
         return value_wrap(context, value);
     }

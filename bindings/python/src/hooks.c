@@ -69,4 +69,5 @@ const pk_hooks hooks_for_python = {
     .interrupted = interrupted,
     .collect = collect,
     .print = print,
+    .takes_rank_0 = true,
 };

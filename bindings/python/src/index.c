@@ -19,6 +19,11 @@ static int64_t plain_index(PyObject *key, int64_t length)
     return index < 0 ? index + length : index;
 }
 
+static int64_t first_index(PyObject *key, const pk_memory *layout)
+{
+    return layout->rank ? plain_index(key, layout->shape[0]) : -1;
+}
+
 /* Whether `key` names one element, with a plain index for each dimension. */
 static bool plain_element(PyObject *key, const pk_memory *layout, int64_t *indices)
 {
@@ -95,7 +100,7 @@ static PyObject *get_selection(PyObject *array, PyObject *key)
 
 PyObject *index_get(PyObject *array, PyObject *key)
 {
-    int64_t index = plain_index(key, array_layout(array)->shape[0]);
+    int64_t index = first_index(key, array_layout(array));
     return index >= 0 ? value_item(array, index) : get_selection(array, key);
 }
 
@@ -108,6 +113,8 @@ static int set_selection(PyObject *array, PyObject *key, pk_value source)
     selection chosen;
     if (read_selection(layout, key, &chosen) < 0)
         return -1;
+    if (!layout->rank)
+        return errors_check(pk_assign(value_of(array), source));
     if (chosen.is_element)
         chosen.ranges[0].step = 1; /* to get a view of the element, not its value */
     pk_value view;
@@ -127,7 +134,7 @@ int index_set(PyObject *array, PyObject *key, PyObject *item)
     if (convert_in(value_context(array), item, &source) < 0)
         return -1;
     const pk_memory *layout = array_layout(array);
-    int64_t index = plain_index(key, layout->shape[0]);
+    int64_t index = first_index(key, layout);
     if (index >= 0 && source.tag < PK_STRING && layout->rank == 1)
         return errors_check(pk_set(value_of(array), index, source));
     int result = set_selection(array, key, source);

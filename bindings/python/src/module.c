@@ -57,11 +57,12 @@ PyMODINIT_FUNC PyInit__core(void)
     /* If Python's table is full, a leaked context stays open, but with its work finished. */
     (void)Py_AtExit(context_close_leftovers);
     PyObject *module = PyModule_Create(&definition);
-    if (module &&
-        (errors_init() < 0 || PyModule_AddType(module, &value_type) < 0 || value_init() < 0 ||
-         PyModule_AddType(module, &array_type) < 0 || PyModule_AddType(module, &mapping_type) < 0 ||
-         PyModule_AddType(module, &context_type) < 0 ||
-         PyModule_AddStringConstant(module, "version", pk_version()) < 0))
+    if (module && (errors_init() < 0 || PyModule_AddType(module, &value_type) < 0 ||
+                   value_init() < 0 || PyModule_AddType(module, &array_type) < 0 ||
+                   scalar_init() < 0 || PyModule_AddType(module, &mapping_type) < 0 ||
+                   PyModule_AddType(module, &context_type) < 0 ||
+                   PyModule_AddStringConstant(module, "masks_refusal", MASKS_REFUSAL) < 0 ||
+                   PyModule_AddStringConstant(module, "version", pk_version()) < 0))
         Py_CLEAR(module);
     return module;
 }

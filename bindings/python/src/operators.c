@@ -1,33 +1,45 @@
 /* operators.c: Python's operators on arrays, each a call of the builtin that NumPy would name. */
 #include "binding.h"
 
-static bool is_array(PyObject *object)
-{
-    return Py_IS_TYPE(object, &array_type);
-}
+typedef struct {
+    const char *name;      /* of the builtin */
+    binaryfunc on_numbers; /* the same operator on Python's own values */
+    int comparison;        /* in its place, if that is NULL */
+    PyObject *interned;    /* keeps the name from one call to the next */
+} operation;
 
 /* Anything else gets its own turn, and `==` falls back on identity. */
 static bool is_operand(PyObject *object)
 {
-    if (is_array(object) || PyFloat_Check(object) || PyLong_Check(object))
+    if (Py_IS_TYPE(object, &array_type) || PyFloat_Check(object) || PyLong_Check(object))
         return true;
-    /* The runtime would see a complex number as a list of two. */
-    if (PyUnicode_Check(object) || PyComplex_Check(object) ||
-        strncmp(Py_TYPE(object)->tp_name, "numpy.c", strlen("numpy.c")) == 0)
-        return false;
-    return PyNumber_Check(object) || PySequence_Check(object);
+    return !PyUnicode_Check(object) && (PyNumber_Check(object) || PySequence_Check(object));
 }
 
-/* `right` and `out` may be NULL. *interned keeps the name from one call to the next. */
-static PyObject *apply(const char *name, PyObject **interned, PyObject *left, PyObject *right,
-                       PyObject *out)
+/* Whether an array of rank 0 meets this on the device. */
+static bool is_device_operand(PyObject *object)
 {
-    if (!is_operand(left) || (right && !is_operand(right)))
-        Py_RETURN_NOTIMPLEMENTED;
-    if (!*interned && !(*interned = PyUnicode_InternFromString(name)))
+    if (array_check(object) || PyFloat_Check(object) || numpy_read_scalar(object, &(pk_value){0}))
+        return true;
+    if (!PyLong_Check(object))
+        return false;
+    int overflow = 0;
+    PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (!overflow || PyLong_AsUnsignedLongLong(object) != ULLONG_MAX || !PyErr_Occurred())
+        return true;
+    PyErr_Clear();
+    return false;
+}
+
+/* `right` and `out` may be NULL. */
+static PyObject *call_builtin(operation *op, PyObject *left, PyObject *right, PyObject *out)
+{
+    if (!op->interned && !(op->interned = PyUnicode_InternFromString(op->name)))
         return NULL;
-    PyObject *function =
-        PyObject_GetAttr(value_context(is_array(left) || !right ? left : right), *interned);
+    /* One of rank 0 can join an array of another context. */
+    bool is_left = !right || !array_check(right) ||
+                   (array_check(left) && (array_layout(left)->rank || !array_layout(right)->rank));
+    PyObject *function = PyObject_GetAttr(value_context(is_left ? left : right), op->interned);
     if (!function)
         return NULL;
     PyObject *args[] = {left, right, out};
@@ -38,45 +50,103 @@ static PyObject *apply(const char *name, PyObject **interned, PyObject *left, Py
     return result;
 }
 
+static PyObject *as_number(PyObject *object)
+{
+    return scalar_check(object) ? array_first(object) : Py_NewRef(object);
+}
+
+/* For an array of rank 0 with a Fraction, a complex number, a tensor and so on. */
+static PyObject *apply_to_number(const operation *op, PyObject *left, PyObject *right)
+{
+    /* A NumPy array goes by the element type, and a list repeats itself through __index__. */
+    PyObject *other = scalar_check(left) ? right : left;
+    if (numpy_is_array(other) || PyList_Check(other) || other == Py_None)
+        Py_RETURN_NOTIMPLEMENTED;
+    PyObject *a = as_number(left), *b = a ? as_number(right) : NULL, *result = NULL;
+    if (b)
+        result = op->on_numbers ? op->on_numbers(a, b) : PyObject_RichCompare(a, b, op->comparison);
+    Py_XDECREF(a);
+    Py_XDECREF(b);
+    return result;
+}
+
+static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_in_place)
+{
+    if ((scalar_check(left) && !is_device_operand(right)) ||
+        (scalar_check(right) && !is_device_operand(left)))
+        return apply_to_number(op, left, right);
+    if (!is_operand(left) || !is_operand(right))
+        Py_RETURN_NOTIMPLEMENTED;
+    /* As with a number, `total += x` must change nothing that another name holds. */
+    return call_builtin(op, left, right, is_in_place && !scalar_check(left) ? left : NULL);
+}
+
 #define UNARY(name)                                                                                \
     static PyObject *operator_##name(PyObject *self)                                               \
     {                                                                                              \
-        static PyObject *interned;                                                                 \
-        return apply(#name, &interned, self, NULL, NULL);                                          \
+        static operation op = {#name};                                                             \
+        return call_builtin(&op, self, NULL, NULL);                                                \
     }
 
-#define BINARY(name)                                                                               \
-    static PyObject *name##_interned;                                                              \
+#define BINARY(name, on_numbers)                                                                   \
+    static operation name##_operation = {#name, on_numbers};                                       \
     static PyObject *operator_##name(PyObject *left, PyObject *right)                              \
     {                                                                                              \
-        return apply(#name, &name##_interned, left, right, NULL);                                  \
+        return apply(&name##_operation, left, right, false);                                       \
     }                                                                                              \
     static PyObject *in_place_##name(PyObject *left, PyObject *right)                              \
     {                                                                                              \
-        return apply(#name, &name##_interned, left, right, left);                                  \
+        return apply(&name##_operation, left, right, true);                                        \
     }
 
+static PyObject *power_of_numbers(PyObject *base, PyObject *exponent)
+{
+    return PyNumber_Power(base, exponent, Py_None);
+}
+
 UNARY(negative)
-UNARY(copy)
 UNARY(abs)
 UNARY(invert)
-BINARY(add)
-BINARY(subtract)
-BINARY(multiply)
-BINARY(divide)
-BINARY(floor_divide)
-BINARY(remainder)
-BINARY(power)
-BINARY(matmul)
-BINARY(bitwise_and)
-BINARY(bitwise_or)
-BINARY(bitwise_xor)
-BINARY(left_shift)
-BINARY(right_shift)
+BINARY(add, PyNumber_Add)
+BINARY(subtract, PyNumber_Subtract)
+BINARY(multiply, PyNumber_Multiply)
+BINARY(divide, PyNumber_TrueDivide)
+BINARY(floor_divide, PyNumber_FloorDivide)
+BINARY(remainder, PyNumber_Remainder)
+BINARY(power, power_of_numbers)
+BINARY(matmul, PyNumber_MatrixMultiply)
+BINARY(bitwise_and, PyNumber_And)
+BINARY(bitwise_or, PyNumber_Or)
+BINARY(bitwise_xor, PyNumber_Xor)
+BINARY(left_shift, PyNumber_Lshift)
+BINARY(right_shift, PyNumber_Rshift)
+
+/* Unlike copy(), a conversion keeps the order, as every other operator does. */
+static PyObject *operator_positive(PyObject *self)
+{
+    return PyObject_CallMethod(self, "astype", "s", pk_type_name(array_layout(self)->type));
+}
+
+static PyObject *operator_divmod(PyObject *left, PyObject *right)
+{
+    PyObject *quotient = operator_floor_divide(left, right);
+    if (!quotient || quotient == Py_NotImplemented)
+        return quotient;
+    return Py_BuildValue("NN", quotient, operator_remainder(left, right));
+}
 
 static PyObject *raise_to(PyObject *left, PyObject *right, PyObject *modulus)
 {
-    return modulus == Py_None ? operator_power(left, right) : Py_NewRef(Py_NotImplemented);
+    if (modulus == Py_None)
+        return operator_power(left, right);
+    if (!scalar_check(left) && !scalar_check(right) && !scalar_check(modulus))
+        Py_RETURN_NOTIMPLEMENTED;
+    PyObject *a = as_number(left), *b = a ? as_number(right) : NULL;
+    PyObject *c = b ? as_number(modulus) : NULL, *result = c ? PyNumber_Power(a, b, c) : NULL;
+    Py_XDECREF(a);
+    Py_XDECREF(b);
+    Py_XDECREF(c);
+    return result;
 }
 
 static PyObject *raise_in_place(PyObject *left, PyObject *right, PyObject *modulus)
@@ -86,11 +156,11 @@ static PyObject *raise_in_place(PyObject *left, PyObject *right, PyObject *modul
 
 PyObject *operators_compare(PyObject *left, PyObject *right, int comparison)
 {
-    static const char *const names[] = {
-        [Py_LT] = "less",      [Py_LE] = "less_equal", [Py_EQ] = "equal",
-        [Py_NE] = "not_equal", [Py_GT] = "greater",    [Py_GE] = "greater_equal"};
-    static PyObject *interned[Py_GE + 1];
-    return apply(names[comparison], &interned[comparison], left, right, NULL);
+    static operation comparisons[] = {
+        [Py_LT] = {"less", NULL, Py_LT},    [Py_LE] = {"less_equal", NULL, Py_LE},
+        [Py_EQ] = {"equal", NULL, Py_EQ},   [Py_NE] = {"not_equal", NULL, Py_NE},
+        [Py_GT] = {"greater", NULL, Py_GT}, [Py_GE] = {"greater_equal", NULL, Py_GE}};
+    return apply(&comparisons[comparison], left, right, false);
 }
 
 /* By identity, so arrays serve as keys although `==` compares elements. */
@@ -102,7 +172,7 @@ Py_hash_t operators_hash(PyObject *self)
 PyNumberMethods operators_on_arrays = {
     .nb_bool = array_truth,
     .nb_negative = operator_negative,
-    .nb_positive = operator_copy,
+    .nb_positive = operator_positive,
     .nb_absolute = operator_abs,
     .nb_invert = operator_invert,
     .nb_add = operator_add,
@@ -111,6 +181,7 @@ PyNumberMethods operators_on_arrays = {
     .nb_true_divide = operator_divide,
     .nb_floor_divide = operator_floor_divide,
     .nb_remainder = operator_remainder,
+    .nb_divmod = operator_divmod,
     .nb_power = raise_to,
     .nb_matrix_multiply = operator_matmul,
     .nb_and = operator_bitwise_and,

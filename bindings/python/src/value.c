@@ -184,9 +184,11 @@ PyObject *value_item(PyObject *self, Py_ssize_t index)
 
 int value_index(PyObject *key, int64_t length, int64_t *out)
 {
-    if (!PyIndex_Check(key) || PyBool_Check(key) || PySequence_Check(key)) {
+    bool is_array = scalar_check(key);
+    if (!PyIndex_Check(key) || PyBool_Check(key) || PySequence_Check(key) ||
+        (is_array && array_layout(key)->type == PK_TYPE_BOOL)) {
         errors_format(PK_ERR_TYPE, "an index must be an integer or a slice, not %s",
-                      Py_TYPE(key)->tp_name);
+                      is_array ? pk_type_name(array_layout(key)->type) : Py_TYPE(key)->tp_name);
         return -1;
     }
     Py_ssize_t index = PyNumber_AsSsize_t(key, NULL);
@@ -379,11 +381,8 @@ int value_init(void)
     return PyType_Ready(&record_type);
 }
 
-PyObject *value_wrap(PyObject *context, pk_value value)
+PyObject *value_wrap_as(PyTypeObject *type, PyObject *context, pk_value value)
 {
-    PyTypeObject *type = value.tag == PK_ARRAY    ? &array_type
-                         : value.tag == PK_RECORD ? &record_type
-                                                  : &subtypes[pk_traits(value) & ALL_TRAITS];
     value_object *self = (value_object *)type->tp_alloc(type, 0);
     if (!self) {
         pk_release(value);
@@ -392,7 +391,14 @@ PyObject *value_wrap(PyObject *context, pk_value value)
     self->value = value;
     self->context = Py_NewRef(context);
     self->call = value_call;
-    if (type == &array_type && array_read_layout((PyObject *)self) < 0)
-        Py_CLEAR(self);
     return (PyObject *)self;
+}
+
+PyObject *value_wrap(PyObject *context, pk_value value)
+{
+    if (value.tag == PK_ARRAY)
+        return array_wrap(context, value);
+    return value_wrap_as(value.tag == PK_RECORD ? &record_type
+                                                : &subtypes[pk_traits(value) & ALL_TRAITS],
+                         context, value);
 }

@@ -70,9 +70,9 @@ static pk_value string_in(VALUE text)
 
 static pk_value complex_in(VALUE number)
 {
-    pk_value value, parts[] = {pk_float(NUM2DBL(rb_complex_real(number))),
-                               pk_float(NUM2DBL(rb_complex_imag(number)))};
-    errors_check(pk_list(parts, 2, &value));
+    pk_value value;
+    double real = NUM2DBL(rb_complex_real(number)), imaginary = NUM2DBL(rb_complex_imag(number));
+    errors_check(pk_complex(real, imaginary, &value));
     return value;
 }
 
@@ -198,7 +198,10 @@ static VALUE list_out(context *owner, pk_value list)
 static VALUE handle_out(context *owner, pk_value value)
 {
     VALUE object = Qundef;
-    if (value.tag == PK_STRING) {
+    const double *parts = pk_complex_parts(value);
+    if (parts) {
+        object = rb_dbl_complex_new(parts[0], parts[1]);
+    } else if (value.tag == PK_STRING) {
         size_t length = 0;
         const char *text = pk_string_text(value, &length);
         object = rb_utf8_str_new(text, (long)length);

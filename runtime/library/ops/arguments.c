@@ -113,25 +113,19 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
     return PK_OK;
 }
 
-pk_status arguments_unwrap(pk_value *result)
-{
-    pk_value holder = *result;
-    pk_status status = pk_get(holder, 0, result);
-    pk_release(holder);
-    return status;
-}
-
 static pk_status copy_in(array_store *store, pk_value source, pk_type type, const int64_t *shape,
                          size_t rank, pk_order order, pk_value *out)
 {
-    TRY(array_new(store, type, rank ? shape : &(int64_t){1}, rank ? rank : 1, order, out));
-    TRY(value_keep_if(pk_assign(*out, source), out));
-    return rank ? PK_OK : arguments_unwrap(out);
+    TRY(array_new(store, type, shape, rank, order, out));
+    return value_keep_if(pk_assign(*out, source), out);
 }
 
 pk_status arguments_operand(array_store *store, pk_value value, pk_value *out)
 {
     *out = pk_nil();
+    if (value.tag == PK_HOST ||
+        (value_is_rank_0(value) && !array_belongs_to(value_array(value), store)))
+        TRY(element_unwrap(&value));
     if (value.tag == PK_ARRAY || is_scalar(value)) {
         *out = pk_retain(value);
         return PK_OK;
@@ -195,6 +189,7 @@ pk_status arguments_type(pk_value value, unsigned *out)
 
 pk_status arguments_flag(pk_value value, const char *name, bool *out)
 {
+    TRY(element_unwrap(&value));
     if (value.tag == PK_BOOL)
         *out = value.as.i != 0;
     else if (value.tag != PK_NIL)

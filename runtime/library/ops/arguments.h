@@ -9,14 +9,12 @@
 pk_status arguments_bind(const pk_value *args, size_t count, const char *const *names,
                          size_t required, pk_value *slots);
 
-/* An array, a number or a boolean, owned. Host buffers and sequences are copied to arrays. */
+/* An array, a number or a boolean, owned. Host buffers and sequences are copied to arrays. A buffer
+ * of rank 0, or such an array of another context, becomes a typed number. */
 pk_status arguments_operand(array_store *, pk_value, pk_value *out);
 
-/* The same, but it must have dimensions. */
+/* The same, but it must be an array. */
 pk_status arguments_array(array_store *, pk_value, pk_value *out);
-
-/* Replaces an owned array with its first element. */
-pk_status arguments_unwrap(pk_value *result);
 
 /* These leave *out as it is for nil. */
 pk_status arguments_type(pk_value, unsigned *out);

@@ -5,11 +5,12 @@
 
 #include <math.h>
 
-static pk_status check_number(pk_value value, const char *name)
+static pk_status read_number(pk_value *value, const char *name)
 {
-    if (value_is_number(value))
+    TRY(element_unwrap(value));
+    if (value_is_number(*value))
         return PK_OK;
-    return error_set(PK_ERR_TYPE, "'%s' must be a number (got %s)", name, value_kind(value));
+    return error_set(PK_ERR_TYPE, "'%s' must be a number (got %s)", name, value_kind(*value));
 }
 
 static double to_double(pk_value number)
@@ -27,10 +28,14 @@ pk_status ops_fill(ops *o, const pk_value *args, size_t count, pk_value *out)
     const array *target = value_array(slots[0]);
     if (!target)
         return error_set(PK_ERR_TYPE, "only an array can be filled (got %s)", value_kind(slots[0]));
-    char element[ELEMENT_MAX_SIZE];
-    TRY(element_store(target->type, slots[1], element));
-    return evaluate_cast(o, element_load(target->type, element), target->type, slots[0],
-                         RESULT_AS_INPUTS, out);
+    pk_value value = slots[1];
+    /* An array of the same type needs no check, and so no wait. */
+    if (!value_is_rank_0(value) || value_array(value)->type != target->type) {
+        char element[ELEMENT_MAX_SIZE];
+        TRY(element_store(target->type, value, element));
+        value = element_load(target->type, element);
+    }
+    return evaluate_cast(o, value, target->type, slots[0], RESULT_AS_INPUTS, out);
 }
 
 /* Fills a new array with `inputs[0] + inputs[1] * source`, the last term so far. */
@@ -42,7 +47,7 @@ static pk_status create_scaled(ops *o, evaluation job, pk_type type, const exten
     operands[0] = expression_add(e, OP_multiply, operands, NO_TYPE);
     operands[1] = expression_input(e, 0);
     expression_add(e, OP_cast, &(uint8_t){expression_add(e, OP_add, operands, NO_TYPE)}, type);
-    TRY(array_new(o->arrays, type, shape->sizes, shape->rank, PK_ORDER_C, &job.out));
+    TRY(array_new_result(o->arrays, type, shape->sizes, shape->rank, PK_ORDER_C, &job.out));
     pk_status status = evaluate(o, &job, out);
     pk_release(job.out);
     return status;
@@ -93,7 +98,7 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
     for (size_t i = START; i <= STEP; i++) {
         if (range[i].tag == PK_NIL && i != STOP)
             range[i] = pk_int(i == STEP);
-        TRY(check_number(range[i], names[i]));
+        TRY(read_number(&range[i], names[i]));
         is_whole &= range[i].tag != PK_FLOAT;
     }
     unsigned type = is_whole ? PK_TYPE_INT64 : PK_TYPE_FLOAT64;
@@ -139,7 +144,7 @@ static pk_status draw(ops *o, operation op, const char *const *names, const pk_v
     for (size_t i = FIRST; i <= SECOND; i++) {
         if (slots[i].tag == PK_NIL)
             continue;
-        TRY(check_number(slots[i], names[i]));
+        TRY(read_number(&slots[i], names[i]));
         bounds[i - FIRST] = to_double(slots[i]);
     }
     double scale = op == OP_uniform ? bounds[1] - bounds[0] : bounds[1];

@@ -18,7 +18,7 @@ static pk_status broadcast_inputs(const evaluation *job, const pk_value *inputs,
     out->rank = 0;
     for (size_t i = 0; i < job->input_count; i++) {
         const array *a = value_array(inputs[i]);
-        if (a && !(job->rankless >> i & 1))
+        if (a)
             TRY(plan_broadcast(out, a->shape, a->rank));
     }
     int64_t count = 1;
@@ -50,7 +50,8 @@ static pk_status reduce_shape(const evaluation *job, const pk_value *inputs, sha
 {
     operation op = expression_root(job->expression)->op;
     bool is_position = operations[op].rule == RULE_POSITION;
-    if (is_position && job->axis.tag != PK_NIL && !value_is_number(job->axis))
+    if (is_position && job->axis.tag != PK_NIL && !value_is_number(job->axis) &&
+        !value_is_rank_0(job->axis))
         return error_set(PK_ERR_TYPE, "the axis must be one number (got %s)",
                          value_kind(job->axis));
     TRY(arguments_axes(job->axis, s->walked.rank, &s->axes, NULL));
@@ -72,7 +73,7 @@ pk_status evaluate_check_out(pk_value given, pk_type type, const extents *result
         return PK_OK;
     if (!target)
         return error_set(PK_ERR_TYPE, "'out' must be an array (got %s)", value_kind(given));
-    bool fits = target->rank == (result->rank ? result->rank : 1);
+    bool fits = target->rank == result->rank || (target->rank == 1 && !result->rank);
     for (size_t d = 0; fits && d < target->rank; d++) {
         fits = target->shape[d] == (result->rank ? result->sizes[d] : 1);
         if (target->shape[d] > 1 && !target->strides[d] && target->element_count)
@@ -97,7 +98,6 @@ static pk_status find_target(ops *o, const evaluation *job, const pk_value *inpu
     else if (given)
         TRY(plan_broadcast(&s->walked, given->shape, given->rank));
     const extents *shape = reduces ? &s->result : &s->walked;
-    s->result.rank = shape->rank;
     TRY(evaluate_check_out(job->out, root->type, shape));
     if (given) {
         *out = pk_retain(job->out);
@@ -106,8 +106,7 @@ static pk_status find_target(ops *o, const evaluation *job, const pk_value *inpu
     pk_order order = job->order == RESULT_IN_F_ORDER ? PK_ORDER_F : PK_ORDER_C;
     if (job->order == RESULT_AS_INPUTS)
         order = plan_order(inputs, job->input_count);
-    return array_new(o->arrays, root->type, shape->rank ? shape->sizes : &(int64_t){1},
-                     shape->rank ? shape->rank : 1, order, out);
+    return array_new_result(o->arrays, root->type, shape->sizes, shape->rank, order, out);
 }
 
 /* A thread reads an element before it writes that same one, so only other overlaps need a copy.
@@ -143,7 +142,7 @@ static pk_status run(ops *o, const evaluation *job, const pk_value *inputs, cons
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-pk_status evaluate_to_array(ops *o, const evaluation *job, pk_value *out, bool *is_rankless)
+pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
 {
     pk_value inputs[MAX_INPUTS];
     size_t owned = 0;
@@ -160,18 +159,9 @@ pk_status evaluate_to_array(ops *o, const evaluation *job, pk_value *out, bool *
         status = copy_overlaps(o, job, inputs);
     if (status == PK_OK)
         status = run(o, job, inputs, &s, value_array(*out));
-    *is_rankless = status == PK_OK && !s.result.rank && job->out.tag == PK_NIL;
     while (owned)
         pk_release(inputs[--owned]);
     return value_keep_if(status, out);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
-pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
-{
-    bool is_rankless;
-    TRY(evaluate_to_array(o, job, out, &is_rankless));
-    return is_rankless ? arguments_unwrap(out) : PK_OK;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

@@ -14,18 +14,14 @@ typedef struct {
     expression *expression;
     const pk_value *inputs; /* operands, as ops.h has them */
     size_t input_count;
-    uint64_t rankless; /* a bit for each input that is an array, but stands for one number */
-    pk_value out;      /* the array to fill; nil for a new one */
+    pk_value out; /* the array to fill; nil for a new one */
     result_order order;
     pk_value axis; /* of a reduction: nil for all, a number, or a sequence */
     bool keeps_dimensions;
 } evaluation;
 
-/* Queues the work, and gives the result's array. One with no dimensions has the shape [1], and
- * sets *is_rankless unless it is `out`. */
-pk_status evaluate_to_array(ops *, const evaluation *, pk_value *out, bool *is_rankless);
-
-/* The same, but a result with no dimensions is waited for, and given as a number. */
+/* Queues the work, and gives the result's array, which may have rank 0. It waits only to check an
+ * integer exponent that is not a host's number. */
 pk_status evaluate(ops *, const evaluation *, pk_value *out);
 
 /* `source`, converted to `type`, in `into` or else in a new array. */

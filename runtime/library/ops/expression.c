@@ -61,6 +61,9 @@ pk_type type_promote(pk_type a, pk_type b)
 
 pk_type type_of_input(pk_value input)
 {
+    pk_type own;
+    if (element_type_of(input, &own))
+        return own;
     switch (input.tag) {
     case PK_ARRAY:
         return value_array(input)->type;
@@ -187,8 +190,9 @@ static pk_status check_numbers(const expression *e, const term *t, const pk_valu
 static pk_status resolve(const expression *e, term *t, const pk_value *inputs)
 {
     if (t->op == OP_input) {
-        t->type = (uint8_t)type_of_input(inputs[t->args[0]]);
-        t->is_weak = inputs[t->args[0]].tag != PK_ARRAY;
+        pk_value input = inputs[t->args[0]];
+        t->type = (uint8_t)type_of_input(input);
+        t->is_weak = input.tag != PK_ARRAY && !element_type_of(input, &(pk_type){0});
         return PK_OK;
     }
     t->work = (uint8_t)work_type(e, t);

@@ -15,7 +15,7 @@ typedef struct {
     /* expression_resolve() sets the rest. */
     uint8_t type;
     uint8_t work; /* what the operands are converted to; NO_TYPE leaves them as they are */
-    bool is_weak; /* made of host numbers alone, so it takes the type of what it meets */
+    bool is_weak; /* made of untyped host numbers alone, so it takes the type of what it meets */
 } term;
 
 /* The last term is the result, and no other is a reduction. */
@@ -44,7 +44,7 @@ static inline bool type_is_float(pk_type type)
 bool type_is_signed_integer(pk_type);
 pk_type type_promote(pk_type, pk_type);
 
-/* A host number counts as the widest of its kind. */
+/* An untyped host number counts as the widest of its kind. */
 pk_type type_of_input(pk_value);
 
 /* Fails unless NumPy's "same_kind" rule lets a result be stored in this type. */

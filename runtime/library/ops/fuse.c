@@ -231,9 +231,8 @@ static pk_status read_text(fused *f)
 
 /* ---- The callable ---- */
 
-/* Stores a stage's array in results[number], and marks it in *rankless if it is one number. */
-static pk_status run_stage(const fused *f, size_t number, const pk_value *args, pk_value *results,
-                           uint64_t *rankless)
+/* Stores a stage's array in results[number]. */
+static pk_status run_stage(const fused *f, size_t number, const pk_value *args, pk_value *results)
 {
     const stage *s = f->stages[number];
     expression e;
@@ -248,13 +247,8 @@ static pk_status run_stage(const fused *f, size_t number, const pk_value *args, 
         inputs[i] = from->value;
         if (from->origin != FROM_LITERAL)
             inputs[i] = (from->origin == FROM_STAGE ? results : args)[from->value.as.i];
-        if (from->origin == FROM_STAGE)
-            job.rankless |= (*rankless >> from->value.as.i & 1) << i;
     }
-    bool is_rankless;
-    TRY(evaluate_to_array(f->ops, &job, &results[number], &is_rankless));
-    *rankless |= (uint64_t)is_rankless << number;
-    return PK_OK;
+    return evaluate(f->ops, &job, &results[number]);
 }
 
 static pk_status run_stages(const fused *f, const pk_value *args, size_t count, pk_value *out)
@@ -264,14 +258,13 @@ static pk_status run_stages(const fused *f, const pk_value *args, size_t count, 
                          f->name_count, f->name_count == 1 ? "" : "s");
     pk_value slots[MAX_INPUTS + 1], results[MAX_STAGES] = {0};
     TRY(arguments_bind(args, count, (const char *const *)f->names, f->name_count, slots));
-    uint64_t rankless = 0;
     pk_status status = PK_OK;
     for (size_t number = f->stage_count; status == PK_OK && number--;)
-        status = run_stage(f, number, slots, results, &rankless);
+        status = run_stage(f, number, slots, results);
     for (size_t number = 1; number < f->stage_count; number++)
         pk_release(results[number]);
     *out = results[0];
-    return status == PK_OK && rankless & 1 ? arguments_unwrap(out) : status;
+    return status;
 }
 
 static pk_status fused_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)

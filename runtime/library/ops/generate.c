@@ -79,7 +79,7 @@ static void add_term(const recipe *r, size_t number, text *out)
 {
     const term *t = &r->terms[number];
     text_format(out, "        const auto v%zu = ", number);
-    if (t->op == OP_input && !t->is_weak) {
+    if (t->op == OP_input && is_array(r, t->args[0])) {
         text_format(out, "in.x%u[k];\n", t->args[0]);
         return;
     }

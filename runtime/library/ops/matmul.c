@@ -225,6 +225,8 @@ static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
     if (status == PK_OK)
         status = arguments_array(o->arrays, slots[1], hold(&p));
     p.b = last_held(&p);
+    if (status == PK_OK && (!p.a->rank || !p.b->rank))
+        status = error_set(PK_ERR_TYPE, "this needs an array, not one number");
     if (status == PK_OK && is_dot && p.a->rank > 1 && p.b->rank > 2)
         status =
             error_set(PK_ERR_VALUE, "a dot of stacked matrices needs an axis; see also matmul");
@@ -248,6 +250,8 @@ pk_status ops_dot(ops *o, const pk_value *args, size_t count, pk_value *out)
     static const char *const names[] = {"a", "b", "axis", "out", "keepdims", NULL};
     pk_value slots[COUNT_OF(names)];
     TRY(arguments_bind(args, count, names, 2, slots));
+    if (value_array(slots[2]) && value_array(slots[2])->rank) /* NumPy's third is `out`. */
+        return error_set(PK_ERR_TYPE, "the third argument is the axis: give 'out' by name");
     if (slots[2].tag != PK_NIL || slots[4].tag != PK_NIL)
         return ops_call(o, OP_dot, args, count, out);
     slots[2] = slots[3];

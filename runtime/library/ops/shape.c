@@ -54,7 +54,7 @@ pk_status ops_transpose(ops *o, const pk_value *args, size_t count, pk_value *ou
 static pk_status complete_shape(const array *a, extents *shape)
 {
     int64_t known = 1, count = (int64_t)a->element_count, *unknown = NULL;
-    bool fits = shape->rank > 0, is_empty = false;
+    bool fits = true, is_empty = false;
     for (int64_t *size = shape->sizes; fits && size < shape->sizes + shape->rank; size++) {
         is_empty |= *size == 0;
         if (*size < 0 && !unknown)
