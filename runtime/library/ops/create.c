@@ -3,7 +3,10 @@
 #include "library/ops/arguments.h"
 #include "library/ops/evaluate.h"
 
+#include <errno.h>
 #include <math.h>
+#include <string.h>
+#include <unistd.h>
 
 static pk_status read_number(pk_value *value, const char *name)
 {
@@ -128,42 +131,75 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
 
 /* ---- random ---- */
 
+enum { SHAPE, SEED, TYPE, FIRST, SECOND, SLOT_COUNT };
+
+/* NumPy's first two arguments are the distribution's, so a second one here is likely a mistake. */
+static pk_status check_only_shape(operation op, const char *const *names, const pk_value *args,
+                                  size_t count)
+{
+    if (count - (count && args[count - 1].tag == PK_RECORD) <= 1)
+        return PK_OK;
+    const char *name = operations[op].name;
+    return error_set(PK_ERR_TYPE,
+                     "only the shape goes by position, and the rest are keywords: write "
+                     "%s(shape, %s=..., %s=...), or %s(shape, seed=...)",
+                     name, names[FIRST], names[SECOND], name);
+}
+
+/* Gives the offset and the scale of the standard distribution. */
+static pk_status read_distribution(operation op, const char *const *names, pk_value *slots,
+                                   pk_type type, pk_value *out)
+{
+    double given[] = {0, 1};
+    for (size_t i = FIRST; i <= SECOND; i++) {
+        if (slots[i].tag == PK_NIL)
+            continue;
+        TRY(read_number(&slots[i], names[i]));
+        given[i - FIRST] = to_double(slots[i]);
+    }
+    out[0] = pk_float(given[0]);
+    out[1] = pk_float(op == OP_uniform ? given[1] - given[0] : given[1]);
+    if (out[1].as.f < 0)
+        return error_set(PK_ERR_VALUE, "'%s' is below %s", names[SECOND],
+                         op == OP_uniform ? "'low'" : "0");
+    char width[ELEMENT_MAX_SIZE];
+    TRY(element_store(type, out[1], width));
+    if (op == OP_uniform && !isfinite(element_load(type, width).as.f))
+        return error_set(PK_ERR_VALUE, "high - low is not finite as a %s", pk_type_name(type));
+    return PK_OK;
+}
+
+/* No state is kept, so a forked process cannot repeat its parent's draws. */
+static pk_status find_seed(const pk_hooks *hooks, pk_value given, uint64_t *out)
+{
+    if (given.tag != PK_NIL) {
+        pk_status status = element_store(PK_TYPE_UINT64, given, out);
+        return status == PK_OK ? PK_OK : error_prefix(status, "the seed: ");
+    }
+    if (hooks->random_seed)
+        return hooks->random_seed(hooks->user, out);
+    if (getentropy(out, sizeof *out) != 0)
+        return error_set(PK_ERR_IO, "the system gave no seed: %s", strerror(errno));
+    return PK_OK;
+}
+
 static pk_status draw(ops *o, operation op, const char *const *names, const pk_value *args,
                       size_t count, pk_value *out)
 {
-    enum { SHAPE, SEED, TYPE, FIRST, SECOND, SLOT_COUNT };
-    pk_value slots[SLOT_COUNT];
+    pk_value slots[SLOT_COUNT], inputs[3];
     extents shape;
     unsigned type = PK_TYPE_FLOAT64;
+    TRY(check_only_shape(op, names, args, count));
     TRY(arguments_bind(args, count, names, 1, slots));
     TRY(arguments_sizes(slots[SHAPE], "a size", 0, &shape));
     TRY(arguments_type(slots[TYPE], &type));
     if (!type_is_float(type))
         return error_set(PK_ERR_TYPE, "random numbers are floats, not %s", pk_type_name(type));
-    double bounds[] = {0, 1};
-    for (size_t i = FIRST; i <= SECOND; i++) {
-        if (slots[i].tag == PK_NIL)
-            continue;
-        TRY(read_number(&slots[i], names[i]));
-        bounds[i - FIRST] = to_double(slots[i]);
-    }
-    double scale = op == OP_uniform ? bounds[1] - bounds[0] : bounds[1];
-    if (scale < 0)
-        return error_set(PK_ERR_VALUE, "'%s' is below %s", names[SECOND],
-                         op == OP_uniform ? "'low'" : "0");
-    /* Seeded draws have stream 0, so no other repeats one of them. */
-    int64_t seed = 0, stream = 0;
-    if (slots[SEED].tag == PK_NIL)
-        stream = (int64_t)atomic_fetch_add(&o->unseeded_draws, 1) + 1;
-    else if (element_store(PK_TYPE_UINT64, slots[SEED], &seed) != PK_OK)
-        return error_prefix(value_is_number(slots[SEED]) ? PK_ERR_VALUE : PK_ERR_TYPE,
-                            "the seed: ");
-    pk_value inputs[] = {pk_float(bounds[0]), pk_float(scale), pk_int(seed), pk_int(stream)};
+    TRY(read_distribution(op, names, slots, type, inputs));
+    inputs[2] = pk_int(0); /* Every seed travels as an int64, so that all share one kernel. */
+    TRY(find_seed(o->kernels->scheduler->hooks, slots[SEED], &inputs[2].as.u));
     expression e = {.count = 0};
-    uint8_t key[2];
-    key[0] = expression_input(&e, 2);
-    key[1] = expression_input(&e, 3);
-    expression_add(&e, op, key, type);
+    expression_add(&e, op, &(uint8_t){expression_input(&e, 2)}, type);
     return create_scaled(o, (evaluation){operations[op].name, &e, inputs, COUNT_OF(inputs)}, type,
                          &shape, out);
 }

@@ -27,17 +27,38 @@ template <class T> struct Plain {
     }
 };
 
+template <class T> struct Integer : Plain<T> {
+    template <class F> static INLINE T from(F x)
+    {
+        return (T)x;
+    }
+    /* C++ leaves a float outside the range undefined. Here it saturates, and NaN gives 0. */
+    template <class F> static INLINE T saturate(F x)
+    {
+        const T lowest = (T)-1 < (T)0 ? (T)(1ULL << (8 * sizeof(T) - 1)) : (T)0, highest = ~lowest;
+        return x >= (F)highest ? highest : x > (F)lowest ? (T)x : x == x ? lowest : (T)0;
+    }
+    static INLINE T from(float x)
+    {
+        return saturate(x);
+    }
+    static INLINE T from(double x)
+    {
+        return saturate(x);
+    }
+};
+
 struct t_bool : Plain<bool> {
     typedef unsigned char Stored;
 };
-typedef Plain<signed char> t_int8;
-typedef Plain<unsigned char> t_uint8;
-typedef Plain<short> t_int16;
-typedef Plain<unsigned short> t_uint16;
-typedef Plain<int> t_int32;
-typedef Plain<u32> t_uint32;
-typedef Plain<i64> t_int64;
-typedef Plain<u64> t_uint64;
+typedef Integer<signed char> t_int8;
+typedef Integer<unsigned char> t_uint8;
+typedef Integer<short> t_int16;
+typedef Integer<unsigned short> t_uint16;
+typedef Integer<int> t_int32;
+typedef Integer<u32> t_uint32;
+typedef Integer<i64> t_int64;
+typedef Integer<u64> t_uint64;
 struct t_float32 : Plain<float> {
     enum { PRECISION = 24 };
 };
@@ -158,10 +179,9 @@ template <class T> INLINE T int_remainder(T a, T b)
     return b ? U(a) - U(int_quotient(a, b)) * U(b) : 0;
 }
 
+/* The host has refused negative exponents. */
 template <class T> INLINE T int_power(T base, T exponent)
 {
-    if (is_negative(exponent) && base != 1 && base != (T)-1)
-        return 0;
     auto result = U((T)1), factor = U(base);
     for (auto rest = U(exponent); rest; rest >>= 1, factor *= factor)
         result *= rest & 1 ? factor : 1;

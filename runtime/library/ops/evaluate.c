@@ -141,6 +141,44 @@ static pk_status run(ops *o, const evaluation *job, const pk_value *inputs, cons
     return run_expression(o, job->name, job->expression, inputs, job->input_count, &p);
 }
 
+/* Waits for the least value of one term, over all the elements. */
+static pk_status find_least(ops *o, const evaluation *job, const pk_value *inputs, uint8_t number,
+                            pk_value *out)
+{
+    expression e = *job->expression;
+    e.count = number + 1U;
+    expression_add(&e, OP_min, &number, NO_TYPE);
+    evaluation part = {"min", &e, inputs, job->input_count};
+    shapes s;
+    pk_value least = pk_nil();
+    TRY(expression_resolve(&e, inputs));
+    TRY(find_target(o, &part, inputs, &s, &least));
+    pk_status status = run(o, &part, inputs, &s, value_array(least));
+    if (status == PK_OK)
+        status = pk_array_get(least, NULL, 0, out);
+    pk_release(least);
+    return status;
+}
+
+/* No integer is the right answer for a negative exponent, so it is refused, as in NumPy. */
+static pk_status check_exponents(ops *o, const evaluation *job, const pk_value *inputs,
+                                 const extents *walked)
+{
+    for (size_t d = 0; d < walked->rank; d++) {
+        if (!walked->sizes[d])
+            return PK_OK;
+    }
+    for (size_t i = 0; i < job->expression->count; i++) {
+        const term *t = &job->expression->terms[i];
+        pk_value least = pk_nil();
+        if (!t->exponent_is_unchecked)
+            continue;
+        TRY(find_least(o, job, inputs, t->args[1], &least));
+        TRY(expression_check_exponent(least));
+    }
+    return PK_OK;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
 pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
 {
@@ -155,6 +193,8 @@ pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
         status = expression_resolve(job->expression, inputs);
     if (status == PK_OK)
         status = find_target(o, job, inputs, &s, out);
+    if (status == PK_OK)
+        status = check_exponents(o, job, inputs, &s.walked);
     if (status == PK_OK)
         status = copy_overlaps(o, job, inputs);
     if (status == PK_OK)

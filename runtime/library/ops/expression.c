@@ -168,45 +168,116 @@ static pk_status check_kind(const term *t)
     return PK_OK;
 }
 
-/* A host integer must fit the integer type that it takes. */
-static pk_status check_numbers(const expression *e, const term *t, const pk_value *inputs)
+/* ---- Host integers, which are checked before anything runs ---- */
+
+static bool raise_exactly(int64_t base, int64_t exponent, int64_t *out)
+{
+    /* Past 64, only the exponent's parity can matter to a result that fits. */
+    *out = 1;
+    for (int64_t left = exponent > 64 ? 64 + exponent % 2 : exponent; left > 0; left--) {
+        if (__builtin_mul_overflow(*out, base, out))
+            return false;
+    }
+    return true;
+}
+
+/* What an operator makes of two integers. False if that overflows. */
+static bool compute(operation op, int64_t a, int64_t b, int64_t *out)
+{
+    switch (op) {
+    case OP_add:
+        return !__builtin_add_overflow(a, b, out);
+    case OP_subtract:
+        return !__builtin_sub_overflow(a, b, out);
+    case OP_multiply:
+        return !__builtin_mul_overflow(a, b, out);
+    case OP_negative:
+        return !__builtin_sub_overflow(0, a, out);
+    case OP_power:
+        return raise_exactly(a, b, out);
+    case OP_remainder:
+        *out = b == 0 || b == -1 ? 0 : a % b;
+        *out += *out && (*out < 0) != (b < 0) ? b : 0;
+        return true;
+    case OP_bitwise_and:
+        *out = a & b;
+        return true;
+    case OP_bitwise_or:
+        *out = a | b;
+        return true;
+    default:
+        *out = op == OP_invert ? ~a : a ^ b;
+        return true;
+    }
+}
+
+/* An integer stays weak only if the host knows its value, and so can see that it fits what it
+ * meets. As in NumPy, that is so for operators, while a function gives an int64. */
+static pk_status fold(term *t, const pk_value *known, pk_value *out)
+{
+    const operation_def *def = &operations[t->op];
+    pk_value a = known[t->args[0]], b = known[t->args[def->arity - 1]];
+    t->is_weak = def->symbol && a.tag == PK_INT && b.tag == PK_INT;
+    if (!t->is_weak)
+        return PK_OK;
+    *out = pk_int(0);
+    if (!compute(t->op, a.as.i, b.as.i, &out->as.i))
+        return error_set(PK_ERR_VALUE, "the result of '%s' overflows a 64-bit integer",
+                         def->symbol);
+    return PK_OK;
+}
+
+/* A weak integer must fit the integer type that it takes. */
+static pk_status check_numbers(const expression *e, const term *t, const pk_value *known)
 {
     const operation_def *def = &operations[t->op];
     if (t->work == NO_TYPE || !element_is_integer(t->work))
         return PK_OK;
     for (size_t i = def->rule == RULE_CHOICE; i < def->arity; i++) {
-        const term *operand = &e->terms[t->args[i]];
-        if (operand->op != OP_input || !operand->is_weak)
-            continue;
-        pk_value number = inputs[operand->args[0]];
         char scratch[ELEMENT_MAX_SIZE];
-        TRY(element_store(t->work, number, scratch));
-        if (t->op == OP_power && i == 1 && number.tag == PK_INT && number.as.i < 0)
-            return error_set(PK_ERR_VALUE, "an integer cannot be raised to a negative power");
+        if (e->terms[t->args[i]].is_weak && known[t->args[i]].tag != PK_NIL)
+            TRY(element_store(t->work, known[t->args[i]], scratch));
     }
+    return t->op == OP_power ? expression_check_exponent(known[t->args[1]]) : PK_OK;
+}
+
+pk_status expression_check_exponent(pk_value least)
+{
+    if (least.tag == PK_INT && least.as.i < 0)
+        return error_set(PK_ERR_VALUE, "an integer cannot be raised to a negative power");
     return PK_OK;
 }
 
-static pk_status resolve(const expression *e, term *t, const pk_value *inputs)
+/* `known` has the value of each term that is a host's number, or a weak integer; else nil. */
+static pk_status resolve(expression *e, size_t number, const pk_value *inputs, pk_value *known)
 {
+    term *t = &e->terms[number];
+    known[number] = pk_nil();
     if (t->op == OP_input) {
         pk_value input = inputs[t->args[0]];
         t->type = (uint8_t)type_of_input(input);
         t->is_weak = input.tag != PK_ARRAY && !element_type_of(input, &(pk_type){0});
+        if (input.tag != PK_ARRAY)
+            known[number] = input;
         return PK_OK;
     }
     t->work = (uint8_t)work_type(e, t);
     t->type = t->wanted == NO_TYPE ? (uint8_t)result_type(t) : t->wanted;
-    t->is_weak = t->wanted == NO_TYPE;
+    t->is_weak = t->wanted == NO_TYPE && number + 1 < e->count;
     for (size_t i = 0; i < operations[t->op].arity; i++)
         t->is_weak &= e->terms[t->args[i]].is_weak;
+    t->exponent_is_unchecked = t->op == OP_power && element_is_integer(t->work) &&
+                               type_is_signed_integer(e->terms[t->args[1]].type) &&
+                               known[t->args[1]].tag == PK_NIL;
     TRY(check_kind(t));
-    return check_numbers(e, t, inputs);
+    TRY(check_numbers(e, t, known));
+    return t->is_weak && element_is_integer(t->type) ? fold(t, known, &known[number]) : PK_OK;
 }
 
 pk_status expression_resolve(expression *e, const pk_value *inputs)
 {
+    pk_value known[MAX_TERMS];
     for (size_t i = 0; i < e->count; i++)
-        TRY(resolve(e, &e->terms[i], inputs));
+        TRY(resolve(e, i, inputs, known));
     return PK_OK;
 }

@@ -16,6 +16,7 @@ typedef struct {
     uint8_t type;
     uint8_t work; /* what the operands are converted to; NO_TYPE leaves them as they are */
     bool is_weak; /* made of untyped host numbers alone, so it takes the type of what it meets */
+    bool exponent_is_unchecked; /* of an integer's power: only the device can tell its sign */
 } term;
 
 /* The last term is the result, and no other is a reduction. */
@@ -35,6 +36,9 @@ static inline const term *expression_root(const expression *e)
 
 /* Types every term. Each input is an array, a number or a boolean. */
 pk_status expression_resolve(expression *, const pk_value *inputs);
+
+/* Fails if the least exponent of an integer's power is negative. Accepts nil. */
+pk_status expression_check_exponent(pk_value least);
 
 static inline bool type_is_float(pk_type type)
 {

@@ -1,12 +1,12 @@
 /* random.cuh: random numbers, after device.cuh.
  *
- * An element depends on the seed, the stream and its own index alone. No approximate instruction
+ * An element depends on the seed and its own index alone. No approximate instruction
  * is used, so every device gives the same bits. */
 
 /* Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". */
-INLINE uint4 philox(u64 seed, u64 stream, u64 block)
+INLINE uint4 philox(u64 seed, u64 block)
 {
-    uint4 c = {(u32)block, (u32)(block >> 32), (u32)stream, (u32)(stream >> 32)};
+    uint4 c = {(u32)block, (u32)(block >> 32), 0, 0};
     u32 k0 = seed, k1 = seed >> 32;
 #pragma unroll
     for (int round = 0; round < 10; round++, k0 += 0x9E3779B9, k1 += 0xBB67AE85) {
@@ -26,15 +26,15 @@ INLINE double fraction(u32 low, u32 high)
     return (((u64)high << 32 | low) >> 11) * (1.0 / (1ULL << 53));
 }
 
-template <class Type> INLINE typename Type::Value uniform(u64 seed, u64 stream, u64 index)
+template <class Type> INLINE typename Type::Value uniform(u64 seed, u64 index)
 {
-    uint4 r = philox(seed, stream, index / 4);
+    uint4 r = philox(seed, index / 4);
     return fraction<Type::PRECISION>(index & 2 ? (index & 1 ? r.w : r.z) : (index & 1 ? r.y : r.x));
 }
 
-template <> INLINE double uniform<t_float64>(u64 seed, u64 stream, u64 index)
+template <> INLINE double uniform<t_float64>(u64 seed, u64 index)
 {
-    uint4 r = philox(seed, stream, index / 2);
+    uint4 r = philox(seed, index / 2);
     return index & 1 ? fraction(r.z, r.w) : fraction(r.x, r.y);
 }
 
@@ -51,17 +51,17 @@ INLINE double portable_log(double x)
 }
 
 /* Box and Muller's method: neighbours share a radius and an angle. */
-INLINE float normal(float, u64 seed, u64 stream, u64 index)
+INLINE float normal(float, u64 seed, u64 index)
 {
-    uint4 r = philox(seed, stream, index / 4);
+    uint4 r = philox(seed, index / 4);
     float sine, cosine, above_zero = ((index & 2 ? r.z : r.x) + 0.5f) * (1.0f / (1ULL << 32));
     sincospif(2 * fraction<24>(index & 2 ? r.w : r.y), &sine, &cosine);
     return sqrtf(-2 * logf(above_zero)) * (index & 1 ? sine : cosine);
 }
 
-INLINE double normal(double, u64 seed, u64 stream, u64 index)
+INLINE double normal(double, u64 seed, u64 index)
 {
-    uint4 r = philox(seed, stream, index / 2);
+    uint4 r = philox(seed, index / 2);
     double sine, cosine;
     sincospi(2 * fraction(r.z, r.w), &sine, &cosine);
     return sqrt(-2 * portable_log(1 - fraction(r.x, r.y))) * (index & 1 ? sine : cosine);

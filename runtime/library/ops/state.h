@@ -15,7 +15,6 @@ struct ops {
     array_store *arrays;
     _Atomic(generated *) buckets[OPS_BUCKETS]; /* entries are only ever added */
     _Atomic(gemm_library *) gemm;              /* NULL until it is needed */
-    atomic_uint_least64_t unseeded_draws;
 };
 
 #endif

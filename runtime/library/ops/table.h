@@ -103,8 +103,8 @@ typedef enum {
     X(input, NULL, 0, GIVEN, NULL, NULL)                                                           \
     X(index, NULL, 0, GIVEN, "index", NULL)                                                        \
     X(cast, NULL, 1, GIVEN, "$1", NULL)                                                            \
-    X(uniform, NULL, 2, GIVEN, "uniform<$T>($1, $2, index)", NULL)                                 \
-    X(normal, NULL, 2, GIVEN, "normal($T::Value(), $1, $2, index)", NULL)
+    X(uniform, NULL, 1, GIVEN, "uniform<$T>($1, index)", NULL)                                     \
+    X(normal, NULL, 1, GIVEN, "normal($T::Value(), $1, index)", NULL)
 
 #define ALL_OPERATIONS(X) ELEMENTWISE_OPERATIONS(X) REDUCING_OPERATIONS(X) INNER_OPERATIONS(X)
 
