@@ -142,9 +142,13 @@ class Bench:
 
         ours, theirs = self.context.fuse(EXPRESSION), self.cupy.fuse(line)
         a, b, w = self.theirs
-        self.check(EXPRESSION, ours(*self.ours), ((a * a - b * b) * w).sum(dtype="float64"), 1e-6)
+        self.check(
+            EXPRESSION, float(ours(*self.ours)), ((a * a - b * b) * w).sum(dtype="float64"), 1e-6
+        )
         seconds, plain, fused = self.race(
-            lambda: ours(*self.ours), lambda: float(line(a, b, w)), lambda: float(theirs(a, b, w))
+            lambda: float(ours(*self.ours)),
+            lambda: float(line(a, b, w)),
+            lambda: float(theirs(a, b, w)),
         )
         yield Row(EXPRESSION, seconds, "CuPy", plain, 3, 3 * a.nbytes / seconds / self.copy_rate)
         yield Row(EXPRESSION, seconds, "cupy.fuse", fused, 1 - NOISE)

@@ -143,7 +143,7 @@ pk_status repl_print(pk_value value)
     return print_description(value, 0);
 }
 
-/* It reads no elements, so that it waits for no kernel. */
+/* It reads no elements, so that it waits only for a result with no dimensions. */
 pk_status repl_print_variables(pk_context *context)
 {
     pk_value names;

@@ -12,6 +12,7 @@
 typedef struct {
     pk_context *context;
     text printed;
+    uint64_t seeds_given;
     bool print_fails, is_interrupted;
 } fixture;
 
@@ -29,11 +30,21 @@ static bool interrupted(void *user)
     return ((fixture *)user)->is_interrupted;
 }
 
+static pk_status next_seed(void *user, uint64_t *out)
+{
+    fixture *f = user;
+    *out = ++f->seeds_given;
+    return f->seeds_given < 3 ? PK_OK : pk_fail(PK_ERR_HOST, "no seed is left");
+}
+
 static int set_up(void **state)
 {
     fixture *f = *state = calloc(1, sizeof *f);
-    pk_hooks hooks = {
-        .size = sizeof hooks, .user = f, .print = capture, .interrupted = interrupted};
+    pk_hooks hooks = {.size = sizeof hooks,
+                      .user = f,
+                      .print = capture,
+                      .interrupted = interrupted,
+                      .random_seed = next_seed};
     return !f || pk_open((const char *[]){"backend=cpu", NULL}, &hooks, &f->context) != PK_OK;
 }
 
@@ -188,6 +199,79 @@ static void threads_share_variables(void **state)
     assert_int_equal(failures, 0);
 }
 
+static void only_an_unseeded_draw_asks_the_hook(void **state)
+{
+    fixture *f = *state;
+    pk_value value;
+    assert_true(eval(f, "all(random(3) == random(3, seed=1))").as.i);
+    assert_true(eval(f, "all(random(3) == random(3, seed=2))").as.i);
+    assert_fails(pk_eval(f->context, "random(3)", &value), PK_ERR_HOST, "no seed is left");
+}
+
+static pk_status keep_item(void *self, int64_t index, pk_value item)
+{
+    ((pk_value *)self)[index] = item;
+    return PK_OK;
+}
+
+static pk_status give_item(void *self, int64_t index, pk_value *out)
+{
+    *out = ((pk_value *)self)[index];
+    return PK_OK;
+}
+
+static pk_status one_item(void *self, int64_t *out)
+{
+    (void)self;
+    *out = 1;
+    return PK_OK;
+}
+
+static void assign(fixture *f, const char *name, pk_value value)
+{
+    pk_value setter = eval(f, "TOOLS::assign"), args[] = {pk_nil(), value}, result;
+    assert_ok(pk_string(name, strlen(name), &args[0]));
+    assert_ok(pk_call(setter, args, 2, &result));
+    pk_release(setter);
+    pk_release(args[0]);
+    pk_release(value);
+}
+
+static void a_typed_number_goes_in_and_a_plain_one_comes_out(void **state)
+{
+    static const pk_host_ops ops = {sizeof ops, .length = one_item, give_item, keep_item};
+    fixture *f = *state;
+    pk_value items[] = {pk_typed_number(PK_TYPE_INT16, &(int16_t){300})}, list;
+    assert_ok(pk_host(&ops, items, &list));
+    assign(f, "host", list);
+    eval(f, "host[0] = max(uint8[2] + host[0])");
+    assert_memory_equal(items, (pk_value[]){pk_int(300)}, sizeof items);
+    assert_int_equal(pk_typed_number((pk_type)99, items).tag, PK_NIL);
+}
+
+static pk_status describe_memory(void *self, pk_memory *out)
+{
+    *out = *(pk_memory *)self;
+    return PK_OK;
+}
+
+static void memory_that_is_declared_by_columns_is_seen_so(void **state)
+{
+    static const pk_host_ops ops = {sizeof ops, .memory = describe_memory};
+    fixture *f = *state;
+    int32_t elements[] = {0, 1, 2, 3, 4, 5};
+    pk_memory matrix = {sizeof matrix,     elements,         PK_TYPE_INT32, PK_MEMORY_BY_COLUMNS, 2,
+                        (int64_t[]){2, 3}, (int64_t[]){4, 8}};
+    pk_value value;
+    assert_ok(pk_host(&ops, &matrix, &value));
+    assign(f, "m", value);
+    eval(f, "k = buildkernel(\"__global__ void k(int *m) { m[0] = m[1]; }\", \"k\")(1, 1)");
+    assert_int_equal(eval(f, "r = add(m, 10); k(r); k(m); r[0, 0]").as.i, 11);
+    assert_int_equal(elements[0], 1);
+    matrix.flags = 0;
+    assert_fails(pk_eval(f->context, "k(m)", &value), PK_ERR_VALUE, "in Fortran order");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -201,6 +285,9 @@ int main(void)
         TEST(values_fail_cleanly_after_close),
         TEST(values_fail_cleanly_after_fork),
         TEST(threads_share_variables),
+        TEST(only_an_unseeded_draw_asks_the_hook),
+        TEST(a_typed_number_goes_in_and_a_plain_one_comes_out),
+        TEST(memory_that_is_declared_by_columns_is_seen_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

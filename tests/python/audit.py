@@ -8,10 +8,7 @@ import polykern as pk
 def device_bytes(context, array):
     """Read through a copy on the device: the host copy of an `in` array is never refreshed."""
     context.synchronize()
-    order = "F" if array.ndim > 1 and array.strides[0] < array.strides[-1] else "C"
-    copy = context.DeviceArray(str(array.dtype), *array.shape, order)
-    copy[...] = array
-    return np.asarray(copy).tobytes()
+    return np.asarray(context.array(array, order=array.order)).tobytes()
 
 
 class AuditedKernel:

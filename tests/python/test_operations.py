@@ -82,6 +82,16 @@ def test_host_integers_are_weak_but_compare_exactly(cu):
         ('arange(300, dtype="int8")', ValueError, "299 is not in the range"),
         ('random(3, dtype="int")', TypeError, "floats"),
         ("random(3, seed=-1)", ValueError, "seed"),
+        ("random.normal(5, 2)", TypeError, r"normal\(shape, mean=..., std=...\), or .*seed="),
+        ("random.uniform(0, 1, 5)", TypeError, r"uniform\(shape, low=..., high=...\)"),
+        ('random(2, 3, dtype="float")', TypeError, "only the shape goes by position"),
+        ('random(3, dtype="half", low=-6e4, high=6e4)', ValueError, "not finite as a float16"),
+        ("dot(float[1][2], float[2], float[1])", TypeError, "give 'out' by name"),
+        ("2 ** arange(-1, 2)", ValueError, "negative power"),
+        ('fuse("1 + a ** (b - 1)")(2, arange(3))', ValueError, "negative power"),
+        ('fuse("a ** -b")(int[2], 1)', ValueError, "negative power"),
+        ('fuse("minimum(a, 2 * b)")(uint8[2], 200)', ValueError, "400 is not in the range"),
+        ('fuse("a * 2**70")(float[2])', ValueError, "overflows"),
         ('fuse("a // b")', pk.ParseError, "floor_divide"),
         ('fuse("a[0]")', pk.ParseError, "can be fused"),
         ('fuse("")', pk.ParseError, "one expression"),
@@ -183,12 +193,6 @@ def test_reductions_and_products_may_overwrite_their_operands(cu):
     assert_array_equal(np.asarray(x), a)
 
 
-def test_results_follow_fortran_order(cu):
-    _, x = ramp(cu, 3, 4)
-    assert (x.T * 2.0).strides == (4, 16)
-    assert x.T.copy().strides == (12, 4)
-
-
 def test_bfloat16_rounds_to_nearest_even(cu):
     x = cu.array([1, 1, 256, np.nan, np.inf], "bfloat16")
     y = x + cu.array([2**-8, 3 * 2**-8, 1, 0, 0], "bfloat16")
@@ -220,6 +224,45 @@ def test_a_seed_fixes_each_element_whatever_the_shape(cu):
     assert cu.random.normal((2, 3), seed=2**64 - 1).reshape(-1).tolist() == long[:6]
     assert cu.random.normal(21, seed=1).tolist() != long
     assert cu.random(3).tolist() != cu.random(3).tolist()
+
+
+UNSEEDED = """
+import os, polykern as pk
+
+def draw():
+    with pk.Context(backend="cpu") as context:
+        print(context.random(1)[0], flush=True)
+
+draw()
+for _ in range(2):
+    if not os.fork():
+        draw()
+        os._exit(0)
+    os.wait()
+draw()
+"""
+
+
+def test_unseeded_draws_differ_between_processes_contexts_and_forks(run_python):
+    draws = [line for _ in range(2) for line in run_python("-c", UNSEEDED).stdout.split()]
+    assert len(set(draws)) == 8
+
+
+def test_host_integers_are_computed_exactly_in_fuse(cu):
+    x = cu.array([1, 2], "uint8")
+    folded = cu.fuse("x + (-(a - 9) * 2**2 % -7 + 6 & ~1 | a ^ 1)")(x, 5)
+    assert (folded.dtype, folded.tolist()) == ("uint8", [5, 6])
+    assert cu.fuse("x * abs(a)")(x, -200).tolist() == [200, 400]
+
+
+def test_only_a_signed_exponent_on_the_device_is_checked(cu):
+    x = cu.array([0, 3], "int64")
+    assert (2**x).tolist() == [1, 8]
+    assert (2 ** x[:0]).tolist() == []
+    assert counted(cu, "launches", lambda: x**2) == 1
+    with pytest.raises(ValueError, match="negative power"):
+        x **= x - 1
+    assert x.tolist() == [0, 3]
 
 
 @pytest.mark.gpu

@@ -86,7 +86,7 @@ def views(draw, name, shape, elements=None):
 
 def assert_same(actual, expected, tolerance=0):
     expected = np.asarray(expected)
-    actual = np.asarray(actual, None if expected.ndim else expected.dtype)
+    actual = np.asarray(actual)
     if tolerance and expected.dtype.kind == "f":
         info = np.finfo(expected.dtype)
         assert_allclose(actual, expected, tolerance * info.eps, info.tiny, strict=True)
@@ -216,10 +216,27 @@ def test_packs_end_anywhere(cu, dtype):
 @few
 @given(data=st.data())
 def test_casts(cu, source, target, data):
-    # What a float outside an integer type becomes is undefined, in NumPy too.
+    # What a float outside an integer type becomes is undefined in NumPy.
     inside = st.floats(0, 127, width=16) if source in FLOATS and target in INTEGERS else None
     a = data.draw(hnp.arrays(source, st.integers(2, 40), elements=inside))
     assert_same(cu.array(a).astype(np.dtype(target)), a.astype(target))
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    list(itertools.product(FLOATS, INTEGERS))
+    if EXHAUSTIVE
+    else [("float32", "int8"), ("float16", "uint8"), ("float32", "int32"), ("float64", "int64"),
+          ("float64", "uint64")],
+)  # fmt: skip
+def test_floats_saturate_as_integers_and_nan_gives_zero(cu, source, target):
+    info = np.iinfo(target)
+    ends = np.array([info.min, info.max], "float64").astype(source)
+    a = np.concatenate(
+        [edges(source), ends, *(np.nextafter(ends, way) for way in (-np.inf, np.inf))]
+    )
+    expected = [0 if math.isnan(v) else int(min(max(v, info.min), info.max)) for v in a.tolist()]
+    assert cu.array(a).astype(target).tolist() == expected
 
 
 @settings(max_examples=40, database=None)

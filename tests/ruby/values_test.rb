@@ -30,9 +30,20 @@ class ValuesTest < ContextTest
 
   def test_other_numbers_and_sequences
     assert_equal [0.25, 1e300], copy_of([1/4r, 1e300])
-    assert_equal [1, 2], copy_of(Complex(1, 2))
     assert_equal [1, 2, 3], copy_of(1..3)
     assert_equal [0, 1, 4], copy_of(Computed.new(3) { |index| index**2 })
+  end
+
+  def test_a_complex_number_is_no_list
+    number = Complex(3, 4)
+    pair = context.eval('double[2]')
+    assert_fails(:type, 'complex number') { context.abs(number) }
+    assert_fails(:type, 'complex number') { context.sum([number, number]) }
+    assert_fails(:type, 'complex number') { pair[0..] = number }
+    assert_fails(:type, 'complex number') { copy_of(number) }
+    context.BLAS.cublasZaxpy(1, number, context.array([0, 1], :double), 1, pair, 1)
+    assert_equal [-4, 3], pair.to_a
+    assert_equal number, context.Map(->(same) { same }, context.Map.arg('z')).call(number)
   end
 
   def test_text_in_any_encoding_arrives_as_utf8

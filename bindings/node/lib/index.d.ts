@@ -38,6 +38,7 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   readonly length: number;
   readonly shape: number[];
   readonly type: ElementType;
+  readonly order: 'C' | 'F';
   readonly isMemoryFreed: boolean;
   /** The device address of the first element. Reading it keeps the array until `free()`. */
   readonly pointer: number | bigint;
