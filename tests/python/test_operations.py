@@ -199,6 +199,8 @@ def test_bfloat16_rounds_to_nearest_even(cu):
     assert y.dtype == "bfloat16"
     assert_array_equal(np.asarray(y), [1, 1 + 2**-6, 256, np.nan, np.inf])
     assert (x + cu.DeviceArray("float16", 1)).dtype == "float32"
+    near_ties = [1 + 2**-8 + 2**-40, -1 - 3 * 2**-8 + 2**-40, 1 + 2**-8]
+    assert cu.astype(near_ties, "bfloat16").tolist() == [1 + 2**-7, -1 - 2**-7, 1]
 
 
 def test_uniform_numbers_are_philox(cu):

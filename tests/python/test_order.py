@@ -56,9 +56,9 @@ def evaluate(cu):
             "xp.add(f, f, out=m * 0)",
         ]),
         *((source, "F") for source in [
-            "f", "f[:, 1:]", "f * 1", "+f", "f * f.sum()", "f - f.sum(axis=0)", "copy.copy(f[::-1])",
+            "f", "f[:, 1:]", "f * 1", "+f", "f * f.sum()", "f - f.sum(axis=0)",
             "f.astype('float32')", "f[:, :1] * f[:1]", "f[:, :2] @ f", "m.T.copy(order='F')",
-            "xp.add(m, m, out=f * 0)", "xp.matmul(m[:, :2], m, out=f * 0)",
+            "xp.add(m, m, out=f * 0)", "xp.matmul(m[:, :2], m, out=f * 0)", "copy.copy(f[::-1])",
             "xp.array(np.stack([h, h + 1]), order='F').sum(axis=0)",
             "xp.array(np.stack([h, h + 1]), order='F')[:, :, :2] @ f",
         ]),

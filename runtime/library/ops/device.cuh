@@ -105,10 +105,19 @@ struct t_bfloat16 {
     {
         return __float_as_uint(rounded) >> 16;
     }
+    static INLINE float from(float x)
+    {
+        u32 bits = __float_as_uint(x);
+        return load(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    }
+    /* Rounding to float first can make a tie that x was not, so that is undone. */
     template <class F> static INLINE float from(F x)
     {
         u32 bits = __float_as_uint((float)x);
-        return load(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+        double excess = fabs((double)x) - fabs((double)(float)x);
+        if ((bits & 0xffff) == 0x8000)
+            bits += (excess > 0) - (excess < 0);
+        return from(__uint_as_float(bits));
     }
 };
 
