@@ -93,8 +93,7 @@ static pk_status find_bytes(array_store *store, pk_value value, int64_t count, l
     layout whole;
     TRY(layout_of_dense(value, &whole));
     size_t room = layout_count(&whole) * pk_type_size(whole.type);
-    if (!layout_is_contiguous(&whole))
-        return error_set(PK_ERR_VALUE, "needs contiguous memory, and this view is strided");
+    TRY(layout_check_in_order(&whole));
     if (size > room)
         return error_set(PK_ERR_VALUE, "cannot copy %zu bytes: it has only %zu", size, room);
     out->buffer = whole.buffer;

@@ -1,6 +1,7 @@
 /* keywords.c: reads options, defines, include_dirs and kernels. A null value is as none. */
 #include "kernel/keywords.h"
 
+#include "core/element.h"
 #include "core/value.h"
 
 #include <math.h>
@@ -66,6 +67,7 @@ static pk_status read_fields(pk_value record, field_reader *read, keywords *out)
 static pk_status spell_value(pk_value value, text *out)
 {
     const char *string;
+    TRY(element_unwrap(&value));
     if (value.tag == PK_BOOL) {
         text_add(out, value.as.i ? "1" : "0"); /* which #if understands too */
     } else if (value_is_number(value) && (value.tag != PK_FLOAT || isfinite(value.as.f))) {

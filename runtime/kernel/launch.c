@@ -94,6 +94,8 @@ static pk_status read_extents(pk_value value, const char *what, const uint32_t l
                               uint32_t out[3])
 {
     out[1] = out[2] = 1;
+    if (value_is_handle(value))
+        TRY(element_unwrap(&value));
     if (value_is_number(value))
         return read_extent(value, what, 0, limits, out);
     if (value.tag == PK_STRING || !(pk_traits(value) & PK_SEQUENCE))
