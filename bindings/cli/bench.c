@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MAX_RUNS = 100000, MAX_NAMES = 40 };
 
@@ -132,6 +133,13 @@ static bool can_write(const char *path)
     return file != NULL;
 }
 
+/* As in the library, a number after the dot is no extension. */
+static bool has_other_extension(const char *path)
+{
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    return dot && dot != name && dot[strspn(dot, ".0123456789_-")] && strcasecmp(dot, ".json") != 0;
+}
+
 static int run(const command_line *line)
 {
     selection chosen;
@@ -141,6 +149,8 @@ static int run(const command_line *line)
     if (command_line_flag(line, "list"))
         return list_benchmarks();
     const char *path = command_line_flag(line, "json");
+    if (path && has_other_extension(path))
+        return report(EXIT_USAGE, "cannot write %s: the report is saved as .json", path);
     if (path && strcmp(path, "-") != 0 && !can_write(path))
         return cannot_write(path);
 

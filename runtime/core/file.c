@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -87,6 +88,26 @@ pk_status file_check_writable(const char *path)
     int cause = !target ? ENOMEM : access(dirname(target), W_OK | X_OK) == 0 ? 0 : errno;
     free(target);
     return cause ? refuse(path, cause) : PK_OK;
+}
+
+const char *file_extension(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return dot && dot != name && dot[strspn(dot, ".0123456789_-")] ? dot : "";
+}
+
+pk_status file_check_extension(const char *path, const char *content, const char *fitting)
+{
+    const char *extension = file_extension(path);
+    size_t length = strlen(extension);
+    for (const char *dot = fitting; length && (dot = strchr(dot, '.')); dot++) {
+        if (strcspn(dot, ", ") == length && strncasecmp(dot, extension, length) == 0)
+            return PK_OK;
+    }
+    return length ? error_set(PK_ERR_VALUE, "cannot write %s: %s is saved as %s, not as %s", path,
+                              content, fitting, extension)
+                  : PK_OK;
 }
 
 pk_status file_read(const char *path, size_t most, text *out)

@@ -17,4 +17,12 @@ pk_status file_replace_parts(const char *path, const text *parts, size_t count);
 /* Fails if file_replace() plainly would. */
 pk_status file_check_writable(const char *path);
 
+/* From the last dot of the file's name, or else "". A number, as in "step_0.5", is no
+ * extension. */
+const char *file_extension(const char *path);
+
+/* Fails unless the path has no extension, or one that `fitting` lists, in either case. Both strings
+ * go into the message: "the DAG" and ".dot or .gv". */
+pk_status file_check_extension(const char *path, const char *content, const char *fitting);
+
 #endif

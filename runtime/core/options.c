@@ -119,13 +119,13 @@ static const option_def table[] = {
      NULL,
      FIELD(trace),
      {NULL},
-     "a file for the whole run's timeline: Trace Event JSON, unless it ends in .svg, .txt or .dot",
+     "a file for the whole run's recording: .json (Trace Event), .svg, .txt or .dot",
      OPTION_PATH},
     {"export_dag",
      "ExportDAG",
      FIELD(export_dag),
      {NULL},
-     "a file for the whole run's dependencies, for Graphviz",
+     "a .dot file for the whole run's dependencies, for Graphviz",
      OPTION_PATH},
 };
 

@@ -67,6 +67,7 @@ pk_status npy_save(lang *l, const pk_value *args, size_t count, pk_value *out)
     (void)count, (void)out;
     const char *path;
     TRY(keywords_read_string(args[0], "path", &path));
+    TRY(file_check_extension(path, "an array", ".npy"));
     pk_value value = args[1];
     if (value_array(value))
         return save_array(l, path, value);

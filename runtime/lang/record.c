@@ -71,8 +71,10 @@ static pk_status save(pk_object *object, const pk_value *args, size_t count, pk_
     recorder *self = (recorder *)object;
     const char *path = NULL;
     TRY(read_string(args[0], "path", &path));
+    trace_view *view;
+    TRY(trace_view_for(path, &view));
     text contents = {0};
-    pk_status status = trace_render(self->sched, self->recording, trace_view_for(path), &contents);
+    pk_status status = trace_render(self->sched, self->recording, view, &contents);
     if (status == PK_OK) {
         void *token = hooks_before_wait(self->sched->hooks);
         status = file_replace(path, &contents);

@@ -15,25 +15,26 @@ typedef struct whole_run {
     struct whole_run *next;
     scheduler *sched;
     recording *recording;
+    trace_view *view; /* for the option `trace` */
 } whole_run;
 
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t runs_lock = PTHREAD_MUTEX_INITIALIZER;
 static whole_run *runs;
 
-trace_view *trace_view_for(const char *path)
+pk_status trace_view_for(const char *path, trace_view **out)
 {
     static const struct {
-        const char *ending;
+        const char *extension;
         trace_view *view;
-    } endings[] = {
+    } others[] = {
         {".dot", view_dag}, {".gv", view_dag}, {".svg", view_svg}, {".txt", view_summary}};
-    const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < COUNT_OF(endings); i++) {
-        if (strcasecmp(ending, endings[i].ending) == 0)
-            return endings[i].view;
+    *out = view_timeline;
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (strcasecmp(file_extension(path), others[i].extension) == 0)
+            *out = others[i].view;
     }
-    return view_timeline;
+    return file_check_extension(path, "a recording", ".json, .svg, .txt, .dot or .gv");
 }
 
 pk_status trace_render(scheduler *s, recording *r, trace_view *view, text *out)
@@ -60,7 +61,7 @@ static pk_status write_view(recording *r, trace_view *view, const char *path)
 static pk_status write_files(const whole_run *run)
 {
     const options *settings = run->sched->options;
-    pk_status first = write_view(run->recording, trace_view_for(settings->trace), settings->trace);
+    pk_status first = write_view(run->recording, run->view, settings->trace);
     pk_status second = write_view(run->recording, view_dag, settings->export_dag);
     return second == PK_OK ? first : second;
 }
@@ -110,6 +111,9 @@ pk_status trace_files_open(scheduler *s)
     if (!*paths[0] && !*paths[1])
         return PK_OK;
     /* Better to learn it now than after the run. */
+    trace_view *view;
+    TRY(trace_view_for(paths[0], &view));
+    TRY(file_check_extension(paths[1], "the DAG", ".dot or .gv"));
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         TRY(*paths[i] ? file_check_writable(paths[i]) : PK_OK);
     whole_run *run = calloc(1, sizeof *run);
@@ -121,6 +125,7 @@ pk_status trace_files_open(scheduler *s)
     pthread_once(&handlers_once, add_handlers);
     pthread_mutex_lock(&runs_lock);
     run->sched = s;
+    run->view = view;
     run->next = runs;
     runs = run;
     pthread_mutex_unlock(&runs_lock);

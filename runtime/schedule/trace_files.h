@@ -4,8 +4,8 @@
 
 #include "schedule/trace_views.h"
 
-/* By the path's ending; the Trace Event format for any that is unknown. */
-trace_view *trace_view_for(const char *path);
+/* By the path's extension, which must be a view's. With none, it is the Trace Event format. */
+pk_status trace_view_for(const char *path, trace_view **out);
 
 /* Waits for queued work, unless the view needs no times, and appends the view. */
 pk_status trace_render(scheduler *, recording *, trace_view *, text *out);

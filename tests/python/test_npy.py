@@ -144,6 +144,13 @@ def test_a_failed_save_keeps_the_old_file(path):
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], GOOD)
 
 
+@pytest.mark.parametrize("name", ["A.NPY", "plain", "step_0.5", ".hidden", "v1.x/plain"])
+def test_a_name_may_have_the_extension_in_any_case_or_none(ctx, tmp_path, name):
+    (tmp_path / "v1.x").mkdir()
+    ctx.save(tmp_path / name, 7)
+    assert np.load(tmp_path / name) == 7
+
+
 def test_saving_keeps_a_link_and_the_permissions(ctx, path, tmp_path):
     path.touch(0o600)
     (tmp_path / "link").symlink_to(path)
@@ -159,6 +166,10 @@ def test_saving_keeps_a_link_and_the_permissions(ctx, path, tmp_path):
         ('save(int[1], "a.npy")', "path"),
         ('save("absent/a.npy", 1)', "No such file"),
         ('save(".", 1)', "directory"),
+        ('save("x.csv", int[2])', r"x\.csv: an array is saved as \.npy, not as \.csv"),
+        ('save("x.npy.GZ", 1)', r"not as \.GZ"),
+        ('save("x.npz", int[2])', r"not as \.npz"),
+        ('save("x.np", int[2])', r"not as \.np\b"),
         ('x = int[1]; x.free(); save("a.npy", x)', "freed"),
         ('load("absent.npy")', "No such file"),
         ('load(".")', "directory"),

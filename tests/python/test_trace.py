@@ -288,6 +288,7 @@ def test_notebook_without_graphviz_shows_the_dag_as_text(ctx, odd_recording, mon
 
 def test_save_goes_by_the_ending_and_replaces_whole_files(odd_recording, tmp_path):
     views = {"a.dot": "dag", "a.json": "timeline", "a.svg": "svg", "a.txt": "summary"}
+    views |= {"b.GV": "dag", "b.Json": "timeline", "b.SVG": "svg", "plain": "timeline"}
     (tmp_path / "a.dot").write_text("old")
     with open(tmp_path / "a.dot") as reader:
         for file, view in views.items():
@@ -297,6 +298,21 @@ def test_save_goes_by_the_ending_and_replaces_whole_files(odd_recording, tmp_pat
     with pytest.raises(OSError, match="cannot write .*nowhere/a.json: No such file"):
         odd_recording.save(str(tmp_path / "nowhere/a.json"))
     assert sorted(os.listdir(tmp_path)) == sorted(views)
+
+
+def test_an_extension_that_no_view_fits_is_refused(odd_recording, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.png").write_text("kept")
+    with pytest.raises(ValueError, match=r"saved as \.json, .* or \.gv, not as \.png"):
+        odd_recording.save("t.png")
+    with pytest.raises(ValueError, match=r"not as \.PDF"):
+        pk.Context(backend="cpu", trace="t.PDF", export_dag="t.dot")
+    with pytest.raises(ValueError, match=r"the DAG is saved as \.dot or \.gv, not as \.svg"):
+        pk.Context(backend="cpu", trace="t.json", export_dag="t.svg")
+    assert "not as .html" in command("repl", input=":trace t.html", cwd=tmp_path).stderr
+    monkeypatch.setenv("POLYKERN_TRACE", "t.png")
+    assert command("eval", "1", cwd=tmp_path).returncode == 2
+    assert (os.listdir(), (tmp_path / "t.png").read_text()) == (["t.png"], "kept")
 
 
 def test_bad_arguments_are_named(ctx):
