@@ -231,6 +231,12 @@ PK_API pk_status pk_open(const char *const *options, const pk_hooks *hooks, pk_c
  * values meanwhile, but must not start a call with the handle. Accepts NULL. */
 PK_API pk_status pk_close(pk_context *context);
 
+/* For when no caller is left to take a failure: at exit, or before closing a context that
+ * the host has dropped. Waits for queued work, and leaves the context open. Unless it is
+ * interrupted, a failure is a fault that no call has reported. That is printed to stderr,
+ * and the process will exit with 1 in place of 0. An inherited context gives PK_OK. */
+PK_API pk_status pk_finish(pk_context *context);
+
 /* Runs `source` and gives the value of its last statement. Variables last as
  * long as the context. "CU" gives the namespace of all builtins. */
 PK_API pk_status pk_eval(pk_context *context, const char *source, pk_value *out);
@@ -245,6 +251,10 @@ PK_API pk_status pk_stats(pk_context *context, pk_value *out);
  * `grcuda` (GrCUDA's name, or nil), and the list `choices`. The values are those
  * in force, or the defaults if `context` is NULL. */
 PK_API pk_status pk_options(pk_context *context, pk_value *out);
+
+/* A record of what CU holds in a new context. It opens none. Each field has a builtin's path
+ * as its name, such as "sum" or "random.normal", and what pk_describe() says of it. */
+PK_API pk_status pk_builtins(pk_value *out);
 
 /* ---- Arrays ---- */
 

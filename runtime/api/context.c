@@ -4,6 +4,7 @@
  * value is released, so that using one fails cleanly. */
 #include "api/context.h"
 
+#include "core/exit_status.h"
 #include "core/hooks.h"
 #include "core/sized.h"
 #include "lang/lang.h"
@@ -11,6 +12,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct pk_context {
     pk_object base;
@@ -188,6 +190,32 @@ pk_status pk_synchronize(pk_context *context)
 {
     TRY(borrow(context));
     return give_back(context, synchronize(context));
+}
+
+static pk_status finish(scheduler *s)
+{
+    if (sched_is_inherited(s))
+        return PK_OK;
+    TRY(sched_enter(s));
+    /* A lost device fails every call, whether or not its fault has been seen. */
+    pk_status status = s->faulted && s->fault_was_seen ? PK_OK : sched_wait_all(s);
+    /* Under the lock, so that no thread finds the fault gone and exits before it counts. */
+    if (status != PK_OK && status != PK_ERR_INTERRUPTED && !s->closed) {
+        error_warn("%s", pk_last_error());
+        /* The host has seen the interrupt that stopped a kernel. */
+        if (strstr(pk_last_error(), BACKEND_STOPPED))
+            status = PK_ERR_INTERRUPTED;
+        else
+            exit_status_fail();
+    }
+    sched_leave(s);
+    return status;
+}
+
+pk_status pk_finish(pk_context *context)
+{
+    TRY(borrow(context));
+    return give_back(context, finish(&context->sched));
 }
 
 static pk_status stats(scheduler *s, pk_value *out)

@@ -15,6 +15,9 @@
 #include "backend/reach.h"
 #include "backend/spoil.h"
 
+/* In the message of a launch that failed because of `note_interrupt`. */
+#define BACKEND_STOPPED "was stopped by an interrupt, so its results are incomplete"
+
 typedef uint64_t backend_ptr;
 
 /* Each back end casts these to types of its own. */

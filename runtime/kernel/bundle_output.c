@@ -5,6 +5,7 @@
 #include "kernel/bundle.h"
 
 #include "core/clock.h"
+#include "core/file.h"
 #include "core/value.h"
 
 #include <errno.h>
@@ -104,7 +105,12 @@ pk_status bundle_check_outputs(const char *path, const char *deps_path, const ch
         return error_set(PK_ERR_VALUE, "the bundle and its C table cannot both be %s", embed_path);
     TRY(check_is_ours(path, BUNDLE_MAGIC));
     TRY(check_is_ours(deps_path, BUNDLE_DEPS_MAGIC));
-    return embed_path ? check_is_ours(embed_path, TABLE_START) : PK_OK;
+    TRY(file_check_extension(path, "a bundle", ".pkb"));
+    if (!embed_path)
+        return PK_OK;
+    TRY(check_is_ours(embed_path, TABLE_START));
+    return file_check_extension(embed_path, "a bundle's C table",
+                                ".c, .cc, .cpp, .cxx, .cu, .h, .hpp or .inc");
 }
 
 typedef struct {

@@ -245,6 +245,20 @@ static pk_status function_name(pk_object *object, pk_value *out)
     return value_string(self->declared.name, out);
 }
 
+/* For a host that has no scalars, and must know where one number stands for a buffer. */
+static pk_status unlisted_member(pk_object *object, const char *name, pk_value *out)
+{
+    const signature *declared = &((host_function *)object)->declared;
+    if (strcmp(name, "_pointers") != 0)
+        return value_no_member(object, name);
+    pk_value *items; /* whether each parameter is one, and then whether the result is */
+    TRY(value_new_list(declared->count + 1, &items, out));
+    for (size_t i = 0; i < declared->count; i++)
+        items[i] = pk_bool(declared->parameters[i].passing != SIGNATURE_VALUE);
+    items[declared->count] = pk_bool(declared->result.passing != SIGNATURE_VALUE);
+    return PK_OK;
+}
+
 static void function_destroy(pk_object *object)
 {
     host_function *self = (host_function *)object;
@@ -261,6 +275,7 @@ static const object_class function_class = {
     .name = "function",
     .destroy = function_destroy,
     .members = function_members,
+    .member = unlisted_member,
     .call = function_call,
     .describe = function_describe,
 };

@@ -39,6 +39,7 @@ static pk_status tool_bandwidth(lang *l, const pk_value *args, size_t count, pk_
     const char *path = NULL;
     if (count) {
         TRY(keywords_read_string(args[0], "path", &path));
+        TRY(file_check_extension(path, "the table of rates", ".csv"));
         TRY(file_check_writable(path));
     }
     text rates = {0};

@@ -58,6 +58,20 @@ class ProcessTest {
         return output;
     }
 
+    private void assertFaultEndsWith(int status, String... arguments) throws Exception {
+        assertEquals(status, start(arguments).waitFor());
+        String errors = Files.readString(folder.resolve("stderr"));
+        assertTrue(errors.startsWith("polykern: ") && errors.contains("trap"), errors);
+    }
+
+    @Test
+    void faultThatNobodySawTurnsSuccessIntoFailure() throws Exception {
+        assertFaultEndsWith(1, "Scenario", "fault");
+        assertFaultEndsWith(1, "Scenario", "fault-dropped");
+        assertFaultEndsWith(1, "Scenario", "fault-exit", "0");
+        assertFaultEndsWith(3, "Scenario", "fault-exit", "3");
+    }
+
     @Test
     void theJarRunsTheExample() throws Exception {
         assertEquals("y[999] = 1999.0\ny[:4] = [1.0, 3.0, 5.0, 7.0]\n", outputOf("Saxpy"));

@@ -26,6 +26,15 @@ final class Scenario {
             case "print" -> Context.getDefault().eval("buildkernel")
                     .execute("__global__ void k() { printf(\"here\"); }", "k")
                     .execute(1, 1).execute();
+            case "fault" -> crash(Context.getDefault());
+            case "fault-exit" -> {
+                crash(Context.getDefault());
+                System.exit(Integer.parseInt(arguments[1]));
+            }
+            case "fault-dropped" -> {
+                crash(Context.create());
+                System.gc();
+            }
             case "drop" -> dropArrays();
             case "maps" -> {
                 Context.getDefault();
@@ -39,6 +48,11 @@ final class Scenario {
         Context context = Context.getDefault();
         context.eval("buildkernel").execute(Fixture.SLOW, "slow").execute(1, 1)
                 .execute(context.eval("int[1]"), milliseconds);
+    }
+
+    private static void crash(Context context) {
+        context.eval("buildkernel").execute("__global__ void k() { __trap(); }", "k")
+                .execute(1, 1).execute();
     }
 
     private static void dropArrays() throws IOException {

@@ -113,3 +113,20 @@ test('the package can be imported, and loaded afresh, without opening a context'
   const env = { ...process.env, POLYKERN_BACKEND: 'one that no context opens with' };
   assert.equal(runNode(['--input-type=module', '-e', script], { env }), 'object function 3\n');
 });
+
+test('a fault that nobody saw is printed, and turns a status of 0 into 1', () => {
+  const start = `const pk = require('polykern');
+    const crash = ({ CU }) => CU.buildkernel('__global__ void k() { __trap(); }', 'k')(1, 1)();`;
+  for (const [ending, status, reports] of [
+    ['crash(pk)', 1, 1],
+    ['crash(pk); process.exit(0)', 1, 1],
+    ['crash(new pk.Context()); gc(); setTimeout(() => {}, 20)', 1, 1],
+    ['crash(pk); process.exitCode = 3', 3, 1],
+    ['crash(pk); try { pk.synchronize(); } catch {}', 0, 0],
+  ]) {
+    const args = ['--expose-gc', '-e', start + ending];
+    const child = spawnSync(process.execPath, args, { encoding: 'utf8' });
+    const found = child.stderr.match(/^polykern: (?!no GPU)/gm) || [];
+    assert.deepEqual([child.status, found.length], [status, reports], ending);
+  }
+});

@@ -234,6 +234,7 @@ def test_a_wrong_result_fails_and_has_no_time(tmp_path):
         (["--execution", "never"], 2, "never"),
         (["chain", "--size", "large"], 2, "no benchmark has that size"),
         (["--json", "/dev/null/report.json"], 1, "cannot write /dev/null/report.json"),
+        (["--json", "/dev/null/report.csv"], 2, "the report is saved as .json"),
     ],
 )
 def test_bad_arguments_are_refused_before_anything_runs(tmp_path, arguments, status, message):

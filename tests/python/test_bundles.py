@@ -201,6 +201,9 @@ def test_sources_may_come_from_any_editor(ctx, project):
         (["src/factor.h", "-o", "k"], 2, "no .cu file"),
         (["src", "-o", "src/scale.cu"], 1, "will not replace"),
         (["src", "-o", "k", "--embed", "src/factor.h"], 1, "will not replace"),
+        (["src", "-o", "k.cubin"], 1, "a bundle is saved as .pkb, not as .cubin"),
+        (["src", "-o", "new/k.PTX"], 1, "not as .PTX"),
+        (["src", "-o", "k.pkb", "--embed", "k.o"], 1, "C table is saved as .c, "),
     ],
 )
 def test_a_bad_command_writes_nothing(arguments, status, complaint):

@@ -285,7 +285,7 @@ def test_gpus_are_listed_by_nvidia_smi(claim):
 
 
 def test_claiming_too_late_is_an_error(claim):
-    first = "from polykern import _default; _default.context(backend='cpu')"
+    first = "from polykern import _default; _default.options['backend'] = 'cpu'; _default.context()"
     assert "register GpuPerWorker before the first task" in claim("0,1", first=first)
 
 

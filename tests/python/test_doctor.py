@@ -96,6 +96,7 @@ def test_bandwidth_replaces_a_damaged_file_with_one_that_a_context_reads(tmp_pat
         (["{}/links.csv"], 2, "only --bandwidth takes a file"),
         (["--bandwidth", "{}/links.csv", "--devices=none"], 2, "'none'"),
         (["--bandwidth", "{}/absent/links.csv"], 1, "absent/links.csv"),
+        (["--bandwidth", "{}/links.json"], 1, "saved as .csv, not as .json"),
     ],
 )
 def test_bandwidth_that_fails_keeps_the_old_file(tmp_path, arguments, status, message):

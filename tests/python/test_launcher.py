@@ -48,6 +48,25 @@ def test_options_reach_the_default_context(launch, option):
     assert launch(source, options=[option, "--grcuda.InputPrefetch"]).stdout == "sync\n"
 
 
+def test_options_start_no_driver_and_reach_a_forked_child(launch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """
+import os, polyglot
+cu = polyglot.eval(language="grcuda", string="CU")
+os.chdir("/")
+if os.fork():
+    os.wait()
+    print("libcuda" in open("/proc/self/maps").read())
+else:
+    options = cu.getoptions()
+    print(options["grcuda.ExecutionPolicy"], options["grcuda.ExportDAG"])
+"""
+    options = ["--backend=auto", "--execution=sync", "--grcuda.ExportDAG=dag", "--grcuda.Other=1"]
+    result = launch(source, options=options)
+    assert result.stdout == f"sync {tmp_path}/dag.dot\nFalse\n"
+    assert result.stderr.count("grcuda.Other") == 1 and result.stderr.count("no GPU") <= 1
+
+
 def test_unknown_grcuda_option_only_warns(launch):
     result = launch("print('ran')", options=["--grcuda.Nothing=1"])
     assert (result.returncode, result.stdout) == (0, "ran\n")
@@ -55,7 +74,8 @@ def test_unknown_grcuda_option_only_warns(launch):
 
 
 @pytest.mark.parametrize(
-    ("option", "hint"), [("--speed=1", "backend"), ("--execution=x", "async"), ("-x", "usage")]
+    ("option", "hint"),
+    [("--speed=1", "backend"), ("--execution=x", "async"), ("--backend=x", "cpu"), ("-x", "usage")],
 )
 def test_bad_option_stops_before_the_script(launch, option, hint):
     result = launch("print('ran')", options=[option])

@@ -1,6 +1,7 @@
 """polykern as a guest in a Python process: imports, the GIL, Ctrl-C, exit and fork."""
 
 import os
+import re
 
 import pytest
 from locations import ROOT
@@ -195,6 +196,46 @@ print(resident_kib("VmHWM") - before)
     assert 64_000 < int(output_of(source)) < 1_500_000
 
 
+CRASH = """
+import atexit, gc, multiprocessing, os, sys, polykern as pk
+def crash(context=pk):
+    context.buildkernel("__global__ void doomed() { __trap(); }", "doomed")(1, 1)()
+    return context
+def in_child(target):
+    child = multiprocessing.get_context("fork").Process(target=target)
+    child.start()
+    child.join()
+    print(child.exitcode, end="")
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "output"),
+    [
+        ("crash(); print('flushed', end='')", 1, "flushed"),
+        ("kept = crash(pk.Context()); sys.exit(0)", 1, ""),
+        ("crash(pk.Context()); gc.collect(); print('on', end='')", 1, "on"),
+        ("crash(); sys.exit(3)", 3, ""),
+        ("atexit.register(crash)", 1, ""),
+        ("in_child(crash)", 0, "1"),
+        ("in_child(lambda: crash() and sys.exit(3))", 0, "3"),
+        ("crash(pk.Context()); in_child(int)", 1, "0"),
+        ("crash(pk.Context()); os.fork() or sys.exit(); print(os.wait()[1], end='')", 1, "0"),
+    ],
+)
+def test_a_fault_that_nobody_saw_is_printed_and_fails_its_process(
+    run_python, ending, status, output
+):
+    result = run_python("-W", "ignore:This process", "-c", CRASH + ending)
+    assert (result.returncode, result.stdout) == (status, output), result.stderr
+    assert re.fullmatch(r"polykern: .*doomed.*\n", result.stderr)
+
+
+def test_a_fault_that_was_caught_leaves_the_exit_silent(output_of):
+    source = "try:\n    crash().synchronize()\nexcept pk.FaultError:\n    print('seen')"
+    assert output_of(CRASH + source) == "seen\n"
+
+
 def test_child_forked_before_first_use_works(output_of):
     source = """
 import os, polykern as pk
@@ -206,11 +247,12 @@ else:
     assert output_of(source) == "[0, 0]\n"
 
 
-def test_child_forked_after_first_use_gets_errors(output_of):
+def test_child_is_refused_inherited_values_and_spares_its_parent(output_of):
     source = """
+context = pk.Context()
 start(0.3)
 if os.fork() == 0:
-    for use in (lambda: x[0], lambda: spin(x, 1), pk.synchronize, lambda: pk.eval("int[1]")):
+    for use in (lambda: x[0], lambda: spin(x, 1), context.synchronize, lambda: context.eval("1")):
         try:
             use()
         except pk.StateError as error:

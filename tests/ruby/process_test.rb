@@ -108,17 +108,36 @@ class ProcessTest < Minitest::Test
     assert_equal "[0, 0]\n", output_of("Process.wait(fork { p Polykern.eval('int[2]').to_a })")
   end
 
-  def test_a_child_forked_later_gets_errors_and_spares_its_parent
-    assert_equal ":state\n:state\ntrue\ntrue\n", output_of(<<~RUBY)
+  def test_a_child_forked_later_gets_its_own_default_context_and_spares_its_parent
+    own = Polykern.context.backend == 'cpu' ? '[0]' : ':driver'
+    assert_equal ":state\n#{own}\ntrue\ntrue\n", output_of(<<~RUBY)
+      inherited = Polykern.context
       #{SLOW}; slow.start(0.2)
       waiter = Thread.new { slow.done? }
       Thread.pass until waiter.stop?
       child = fork do
         slow.done? rescue p $!.kind
-        Polykern.eval('1') rescue p $!.kind
-        Polykern.context.close
+        p((Polykern.DeviceArray('int', 1).to_a rescue $!.kind))
+        inherited.close
       end
       p Process.wait2(child).last.success?, waiter.value
     RUBY
+  end
+
+  {
+    'at_exit' => ['crash.call(Polykern)', 1, 1],
+    'in_a_dropped_context' =>
+      ['Thread.new { crash.call(Polykern::Context.new) && nil }.join; GC.start', 1, 1],
+    'with_a_status_of_its_own' => ['crash.call(Polykern); exit 3', 3, 1],
+    'that_was_rescued' => ['crash.call(Polykern); Polykern.synchronize rescue nil', 0, 0]
+  }.each do |name, (ending, status, reports)|
+    define_method("test_the_exit_status_of_a_fault_#{name}") do
+      _, errors, process = run_ruby('--disable-gems', '-r', 'polykern', '-e', <<~RUBY)
+        source = '__global__ void k() { __trap(); }'
+        crash = ->(context) { context.buildkernel(source, 'k').call(1, 1).call }
+        #{ending}
+      RUBY
+      assert_equal [status, reports], [process.exitstatus, errors.scan(/^polykern: /).size]
+    end
   end
 end

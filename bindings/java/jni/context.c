@@ -63,6 +63,12 @@ JNIEXPORT jlong JNICALL Java_polykern_Native_open(JNIEnv *env, jclass class, job
     return (intptr_t)context;
 }
 
+JNIEXPORT void JNICALL Java_polykern_Native_finish(JNIEnv *env, jclass class, jlong context)
+{
+    (void)env, (void)class;
+    pk_finish(context_at(context));
+}
+
 JNIEXPORT void JNICALL Java_polykern_Native_close(JNIEnv *env, jclass class, jlong context)
 {
     (void)class;

@@ -66,12 +66,13 @@ final class Native {
     static final int HAS_MEMORY = 8;
     static final int HAS_MEMBERS = 16;
 
-    private static volatile boolean faultReported;
-
     private Native() {
     }
 
     static native long open(byte[][] options);
+
+    /** Waits, prints a fault that nobody saw, and makes the process fail for it. Never throws. */
+    static native void finish(long context);
 
     static native void close(long context);
 
@@ -117,18 +118,10 @@ final class Native {
         return text;
     }
 
-    static boolean wasFaultReported() {
-        return faultReported;
-    }
-
     // ---- Called from C ----
 
     private static void fail(int status, byte[] message) {
-        Kind kind = Kind.values()[status - 1];
-        if (kind == Kind.FAULT) {
-            faultReported = true;
-        }
-        throw new PolyglotException(kind, decode(message));
+        throw new PolyglotException(Kind.values()[status - 1], decode(message));
     }
 
     private static boolean isInterrupted() {

@@ -30,7 +30,7 @@ final class Session {
             Native.close(ended);
         });
         OPEN.add(this);
-        CLEANER.register(owner, () -> reportFailure(handle::close));
+        CLEANER.register(owner, this::discard);
     }
 
     Value run(Operands operands, int operation) {
@@ -73,19 +73,21 @@ final class Session {
         boolean isSignalled = Thread.getAllStackTraces().keySet().stream()
                 .anyMatch(thread -> thread.getName().matches("SIG[A-Z]+ handler"));
         if (!isSignalled) {
-            OPEN.forEach(session -> reportFailure(() -> session.whileOpen(session::synchronize)));
+            OPEN.forEach(Session::finish);
         }
     }
 
-    /** For when no caller is left to take a failure. */
-    private static void reportFailure(Runnable action) {
-        boolean isOldNews = Native.wasFaultReported();
+    /** This and the next are for when no caller is left to take a failure. */
+    private void finish() {
+        whileOpen(() -> Native.finish(handle.pointer()));
+    }
+
+    private void discard() {
         try {
-            action.run();
+            finish();
+            handle.close();
         } catch (PolyglotException failure) {
-            if (failure.getKind() != Kind.FAULT || !isOldNews) {
-                System.err.println("polykern: " + failure.getMessage());
-            }
+            System.err.println("polykern: " + failure.getMessage());
         }
     }
 }

@@ -74,12 +74,6 @@ pk_status context_of_owner(binding *b, pk_context **out)
 }
 
 /* A read that was asked for earlier comes earlier, and gives its value. */
-static pk_status finish(binding *b, pk_context *context)
-{
-    reader_drain(b->reader, context);
-    return pk_close(context);
-}
-
 pk_status context_close(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)args, (void)count, (void)out;
@@ -87,18 +81,17 @@ pk_status context_close(binding *b, const napi_value *args, size_t count, napi_v
     if (context_of_owner(b, &context) != PK_OK)
         return PK_OK;
     token_slot(b, b->owner)->context = NULL;
-    return finish(b, context);
-}
-
-static void report(pk_status status)
-{
-    if (status != PK_OK && status != PK_ERR_INTERRUPTED)
-        fprintf(stderr, "polykern: %s\n", pk_last_error());
+    reader_drain(b->reader, context);
+    return pk_close(context);
 }
 
 void context_close_unasked(binding *b, pk_context *context)
 {
-    report(finish(b, context));
+    reader_drain(b->reader, context);
+    pk_finish(context);
+    pk_status status = pk_close(context);
+    if (status != PK_OK && status != PK_ERR_INTERRUPTED)
+        fprintf(stderr, "polykern: %s\n", pk_last_error());
 }
 
 /* process.exit() skips the clean-up that closes contexts. This closes nothing either, because later
@@ -109,7 +102,7 @@ pk_status context_finish_all(binding *b, const napi_value *args, size_t count, n
     reader_drain(b->reader, NULL);
     for (size_t i = 0; i < b->slot_count; i++) {
         if (b->slots[i].context)
-            report(pk_synchronize(b->slots[i].context));
+            pk_finish(b->slots[i].context);
     }
     return PK_OK;
 }

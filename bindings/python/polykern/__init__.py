@@ -8,13 +8,14 @@
     print(x[0])              # waits for the kernel
 
 The members of the namespace CU, such as `buildkernel` and `DeviceArray`, are attributes of this
-module. They and the functions below use a default context, which opens on first use.
+module. They and the functions below use a default context, which opens at the first call.
+A child of fork() opens its own.
 """
 
-import atexit as _atexit
+import os as _os
 import typing as _typing
 
-from polykern import _core, _default, polyglot
+from polykern import _core, _default, _exit, polyglot
 from polykern._core import Array, Context, Value
 from polykern._errors import (
     ArgumentTypeError,
@@ -66,7 +67,7 @@ __all__ = [
 
 def eval(source: str, /) -> _typing.Any:
     """Runs source, such as "float[1000]", and returns the value of its last statement."""
-    return _default.context().eval(source)
+    return _default.evaluate(source)
 
 
 def array(data: object, dtype: object = None, *, order: str = "C") -> Array:
@@ -98,24 +99,33 @@ def stats() -> dict[str, int]:
     return _default.context().stats()
 
 
+# The names that bindall has added to CU, and that were asked for here.
+_added: list[str] = []
+
+
 def __getattr__(name: str) -> _typing.Any:
-    # Tools probe modules for private names, which is no reason to start a driver.
-    if name.startswith("_") or hasattr(Context, name):
-        raise MemberError(f"module 'polykern' has no attribute '{name}'")
-    if name == "dask":  # `from polykern import dask` asks here first
+    if name in _default.builtins:
+        member = _default.builtins[name]
+    elif name == "dask":  # `from polykern import dask` asks here first
         raise MemberError("polykern.dask is a module, which needs `import polykern.dask`")
-    member = getattr(_default.context(), name)
-    # Coming here costs more than a launch, and the default context never changes.
-    globals()[name] = member
+    elif name.startswith("_") or hasattr(Context, name) or not _default.is_open():
+        raise MemberError(f"module 'polykern' has no attribute '{name}'")
+    else:
+        member = getattr(_default.context(), name)
+        _added.append(name)
+    globals()[name] = member  # Coming here costs more than a launch.
     return member
 
 
 def __dir__() -> list[str]:
-    try:
-        members = set(dir(_default.context())) - set(dir(Context))
-    except Error:
-        members = set()
+    members = set(dir(_default.builtins["CU"])) - set(dir(_core.Builtin))
     return sorted({*__all__, "__version__", *members})
 
 
-_atexit.register(_core.finish_all)
+def _forget_added() -> None:
+    while _added:
+        globals().pop(_added.pop(), None)
+
+
+_os.register_at_fork(after_in_child=_forget_added)
+_exit.register()

@@ -1,21 +1,52 @@
-"""The default context. It opens on first use, so that importing touches no driver."""
+"""The default context and its builtins.
 
+It opens on first use, so that neither importing nor naming a builtin touches a driver. A child of
+fork() opens its own, and the builtins follow.
+"""
+
+import operator
 import os
 import threading
+from typing import Any
 
-from polykern._core import Context
+from polykern._core import Builtin, Context
+
+# What it opens with, beyond the environment.
+options: dict[str, str] = {}
 
 _context: Context | None = None
 _opening = threading.RLock()
+_inherited: list[Context] = []  # A call that forked may still be using one.
 
 
-def context(**options: str) -> Context:
-    """Returns the default context. The options count only in the call that opens it."""
+def _make_builtins() -> tuple[dict[str, Builtin], dict[str, Builtin]]:
+    by_path = {}
+    members: dict[str, dict[str, Builtin]] = {}
+    for path, description in Builtin._descriptions().items():
+        owner, _, name = path.rpartition(".")
+        by_path[path] = Builtin(path, description, members.setdefault(path, {}))
+        members.setdefault(owner or "CU", {})[name] = by_path[path]
+    return by_path, members["CU"]
+
+
+_by_path, builtins = _make_builtins()
+_by_source = {
+    source: builtin
+    for path, builtin in _by_path.items()
+    for name in (path, path.replace(".", "::"))
+    for source in (name, f"CU::{name}")
+}
+
+
+def context() -> Context:
     global _context
     if _context is None:
         with _opening:
             if _context is None:
-                _context = Context(**options)
+                opened = Context(**options)
+                for path, builtin in _by_path.items():
+                    builtin._bind(operator.attrgetter(path)(opened))
+                _context = opened
     return _context
 
 
@@ -23,10 +54,23 @@ def is_open() -> bool:
     return _context is not None
 
 
-def _renew_lock() -> None:
+def evaluate(source: str) -> Any:
+    """A source that only names a builtin, as "CU" does, gives the one that follows a fork."""
+    builtin = _by_source.get(source) if isinstance(source, str) else None
+    if builtin is None or (_context and source.partition(".")[0] in _context.TOOLS.variables()):
+        return (_context or context()).eval(source)
+    return builtin
+
+
+def _start_afresh() -> None:
     """A thread that held the lock at a fork does not exist in the child."""
-    global _opening
+    global _context, _opening
     _opening = threading.RLock()
+    if _context is not None:
+        _inherited.append(_context)
+    _context = None
+    for builtin in _by_path.values():
+        builtin._bind(None)
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+os.register_at_fork(after_in_child=_start_afresh)

@@ -11,11 +11,12 @@ ever written.
 
 import functools
 import hashlib
+import os
 import pickle
 import uuid
 from typing import Any
 
-from polykern import _core, _default, _numpy
+from polykern import _core, _default, _numpy, _pools
 from polykern._core import Array, Context, Value
 from polykern._errors import ArgumentTypeError, UnsupportedError
 
@@ -97,6 +98,9 @@ def _load_kernel(
     return context.buildmodule(source, options=options, kernels=kernels).kernel(name, parameters)
 
 
+os.register_at_fork(after_in_child=_load_kernel.cache_clear)
+
+
 def _load_configured(kernel: Value, *launch_shape: object) -> Any:
     return kernel(*launch_shape)
 
@@ -117,6 +121,7 @@ def reduce(self: Value | Context, protocol: int) -> tuple[Any, ...]:
     return load, (_VERSION, *_state(self, protocol))
 
 
+@_pools.deferring_errors
 def load(version: int, *state: Any) -> Any:
     if version > _VERSION:
         raise UnsupportedError(

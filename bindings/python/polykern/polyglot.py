@@ -12,10 +12,6 @@ __all__ = ["eval", "register"]
 _python_variables: dict[str, _Any] = {}
 
 
-def _eval_grcuda(source: str) -> _Any:
-    return _default.context().eval(source)
-
-
 def _eval_python(source: str) -> _Any:
     import ast
 
@@ -28,7 +24,10 @@ def _eval_python(source: str) -> _Any:
     return _builtins.eval(compile(ast.Expression(result), "<polyglot>", "eval"), _python_variables)
 
 
-_languages: dict[str, _Callable[[str], _Any]] = {"grcuda": _eval_grcuda, "python": _eval_python}
+_languages: dict[str, _Callable[[str], _Any]] = {
+    "grcuda": _default.evaluate,
+    "python": _eval_python,
+}
 
 
 def eval(language: str, string: str) -> _Any:

@@ -99,6 +99,13 @@ PyObject *value_item(PyObject *self, Py_ssize_t index);
 /* Reads an index into `length` items, counting negative ones from the end. */
 int value_index(PyObject *key, int64_t length, int64_t *out);
 
+/* ---- builtin.c ---- */
+
+extern PyTypeObject builtin_type;
+
+/* Opens the default context, after which value_of() works on the builtin. */
+int builtin_open(PyObject *self);
+
 /* ---- array.c ---- */
 
 typedef struct {

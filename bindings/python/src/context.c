@@ -16,6 +16,7 @@ typedef struct context_object {
 } context_object;
 
 static context_object *open_contexts;
+static pid_t failed_process; /* in which pk_finish() found a fault */
 
 /* ---- Closing ---- */
 
@@ -37,12 +38,20 @@ static int end_handle(context_object *self)
     return errors_check(pk_close(handle));
 }
 
-/* For when no caller is left to take a failure. */
+/* These two are for when no caller is left to take a failure. */
+static void finish(pk_context *handle)
+{
+    pk_status status = handle ? pk_finish(handle) : PK_OK;
+    if (status != PK_OK && status != PK_ERR_INTERRUPTED)
+        failed_process = getpid();
+}
+
 static void end_handle_unasked(context_object *self)
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    if (end_handle(self) < 0)
+    finish(self->handle);
+    if (end_handle(self) < 0 || PyErr_Occurred())
         PyErr_WriteUnraisable((PyObject *)&context_type);
     PyErr_Restore(type, value, traceback);
 }
@@ -89,8 +98,9 @@ static PyObject *context_close(PyObject *object, PyObject *Py_UNUSED(unused))
     return end_use(self, none_if(errors_check(pk_synchronize(self->handle))));
 }
 
-/* Runs among Python's exit handlers, where a fault can still be shown. It closes nothing, because
- * later handlers, finalizers and daemon threads may yet use their values. */
+/* Runs among Python's exit handlers, where Ctrl-C still works. It closes nothing, because later
+ * handlers, finalizers and daemon threads may yet use their values. Gives whether this process has
+ * had a fault that nobody saw. */
 PyObject *context_finish_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     PyObject *contexts = PyList_New(0);
@@ -105,13 +115,13 @@ PyObject *context_finish_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
         if (self->closed)
             continue;
         self->users++;
-        pk_status status = pk_synchronize(self->handle);
-        if (status != PK_ERR_STATE && errors_check(status) < 0)
+        finish(self->handle);
+        if (PyErr_Occurred())
             PyErr_WriteUnraisable((PyObject *)self);
         end_use(self, NULL);
     }
     Py_DECREF(contexts);
-    Py_RETURN_NONE;
+    return PyBool_FromLong(failed_process == getpid());
 }
 
 void context_close_leftovers(void)
@@ -120,6 +130,7 @@ void context_close_leftovers(void)
     if (hooks_detach() > 0)
         return;
     for (; open_contexts; open_contexts = open_contexts->next) {
+        finish(open_contexts->handle);
         if (pk_close(open_contexts->handle) != PK_OK)
             fprintf(stderr, "polykern: %s\n", pk_last_error());
     }
@@ -247,6 +258,15 @@ static PyObject *context_stats(PyObject *object, PyObject *Py_UNUSED(unused))
     return end_use(self, result);
 }
 
+static PyObject *context_options(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    context_object *self = (context_object *)object;
+    if (check_open(self) < 0)
+        return NULL;
+    pk_value rows;
+    return convert_result(object, pk_options(self->handle, &rows), &rows);
+}
+
 static PyObject *context_array(PyObject *self, PyObject *args, PyObject *keywords)
 {
     return module_forward(HELPER_NUMPY, "array", self, args, keywords);
@@ -312,6 +332,7 @@ static PyMethodDef context_methods[] = {
     {"close", context_close, METH_NOARGS,
      "close($self, /)\n--\n\n"
      "Finishes queued work and frees the context's memory. Closing twice is harmless."},
+    {"_options", context_options, METH_NOARGS, "Lists the options in force."},
     {"__reduce_ex__", pickling_reduce, METH_VARARGS},
     {"__enter__", context_enter, METH_NOARGS},
     {"__exit__", context_close, METH_VARARGS},

@@ -132,6 +132,8 @@ int convert_in(PyObject *context, PyObject *object, pk_value *out)
         return 0;
     else if (PyUnicode_Check(object))
         return string_in(object, out);
+    else if (Py_IS_TYPE(object, &builtin_type) && builtin_open(object) < 0)
+        return -1;
     else if (PyObject_TypeCheck(object, &value_type))
         *out = pk_retain(value_of(object));
     else if (object != Py_None)

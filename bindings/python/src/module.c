@@ -61,6 +61,7 @@ PyMODINIT_FUNC PyInit__core(void)
                    value_init() < 0 || PyModule_AddType(module, &array_type) < 0 ||
                    scalar_init() < 0 || PyModule_AddType(module, &mapping_type) < 0 ||
                    PyModule_AddType(module, &context_type) < 0 ||
+                   PyModule_AddType(module, &builtin_type) < 0 ||
                    PyModule_AddStringConstant(module, "masks_refusal", MASKS_REFUSAL) < 0 ||
                    PyModule_AddStringConstant(module, "version", pk_version()) < 0))
         Py_CLEAR(module);

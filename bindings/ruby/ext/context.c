@@ -52,7 +52,7 @@ static pk_status run_synchronize(operation *op)
 }
 
 /* What a child of fork() inherited is the parent's to finish. */
-static pk_status run_finish(operation *op)
+static pk_status run_wait(operation *op)
 {
     pk_status status = run_synchronize(op);
     return status == PK_ERR_STATE ? PK_OK : status;
@@ -75,7 +75,20 @@ static pk_status run_close(operation *op)
     return pk_close(take_handle(op->owner));
 }
 
-/* For when no caller is left to take a failure. */
+/* The next three are for when no caller is left to take a failure. pk_finish() prints its own. */
+static pk_status run_finish(operation *op)
+{
+    pk_finish(op->owner->handle);
+    return PK_OK;
+}
+
+static pk_status run_discard(operation *op)
+{
+    pk_context *handle = take_handle(op->owner);
+    pk_finish(handle);
+    return pk_close(handle);
+}
+
 static VALUE run_unasked(VALUE data)
 {
     if (operation_try(DATA_OF(operation, data)) != PK_OK)
@@ -106,7 +119,7 @@ static context *first_due(void)
 void context_sweep(void)
 {
     for (context *self; (self = first_due());)
-        run_on(self, run_close);
+        run_on(self, run_discard);
 }
 
 static VALUE context_close(VALUE object)
@@ -116,7 +129,7 @@ static VALUE context_close(VALUE object)
         return Qnil;
     self->closed = true;
     /* Waiting for the suspended operations could deadlock, since one may be this thread's. */
-    operation op = {.run = self->suspended ? run_finish : run_close, .owner = self};
+    operation op = {.run = self->suspended ? run_wait : run_close, .owner = self};
     pk_status status = operation_try(&op);
     VALUE failure = status == PK_OK ? Qnil : errors_last(status);
     host_take_back();
@@ -167,7 +180,7 @@ static void close_leftovers(ruby_vm_t *vm)
 {
     (void)vm;
     while (open_contexts) {
-        pk_status status = pk_close(take_handle(open_contexts));
+        pk_status status = run_discard(&(operation){.owner = open_contexts});
         if (status != PK_OK && status != PK_ERR_INTERRUPTED)
             fprintf(stderr, "polykern: %s\n", pk_last_error());
     }

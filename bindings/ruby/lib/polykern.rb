@@ -13,7 +13,12 @@ module Polykern
 
   class << self
     # The default context, which opens on first use with the options in POLYKERN_* variables.
-    def context = @context || @opening.synchronize { @context ||= Context.new }
+    # A child of fork opens its own.
+    def context
+      opened || @opening.synchronize do
+        opened || Context.new.tap { |context| @opened = [context, Process.pid] }
+      end
+    end
 
     def eval(source) = context.eval(source)
     def array(data, type, order: 'C') = context.array(data, type, order:)
@@ -22,11 +27,13 @@ module Polykern
 
     private
 
+    def opened = (@opened.first if @opened&.last == Process.pid)
+
     def method_missing(name, ...)
       name.start_with?('to_') ? super : context.public_send(name, ...)
     end
 
     # Asking is no reason to load a driver.
-    def respond_to_missing?(name, _include_private) = @context ? @context.respond_to?(name) : false
+    def respond_to_missing?(name, _include_private) = opened ? opened.respond_to?(name) : false
   end
 end

@@ -211,7 +211,7 @@ static void run_round(block_state *block)
     bool ran = false, any_watches = false, all_watch = true;
     u64 first_wake = UINT64_MAX;
     if (interrupt_is_due(&block->run->interrupts))
-        raise_fault(block->run, "was stopped by an interrupt, so its results are incomplete");
+        raise_fault(block->run, BACKEND_STOPPED);
     for (warp_state *w = block->warps; w < block->warps + block->warp_count; w++) {
         if (!(w->live & ~w->held))
             continue;

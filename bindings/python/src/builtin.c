@@ -1,0 +1,161 @@
+/* builtin.c: a builtin of the default context, whichever context that is.
+ *
+ * Invariant: it is bound exactly while the default context is open, and is then that context's
+ * value, with no step in between. polykern/_default.py binds it, and unbinds it after a fork. */
+#include "binding.h"
+
+typedef struct {
+    value_object base; /* while unbound, nil in the context None */
+    PyObject *path, *description;
+    PyObject *members; /* a dict of those that are builtins too */
+} builtin_object;
+
+static bool is_bound(PyObject *self)
+{
+    return value_of(self).tag != PK_NIL;
+}
+
+int builtin_open(PyObject *self)
+{
+    if (is_bound(self))
+        return 0;
+    PyObject *module = PyImport_ImportModule("polykern._default");
+    Py_XDECREF(module ? PyObject_CallMethod(module, "context", NULL) : NULL);
+    Py_XDECREF(module);
+    if (!PyErr_Occurred() && !is_bound(self))
+        errors_format(PK_ERR_STATE, "the default context is still opening");
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static PyObject *open_and_call(PyObject *self, PyObject *const *args, size_t flagged_count,
+                               PyObject *keywords)
+{
+    if (builtin_open(self) < 0)
+        return NULL;
+    return ((value_object *)self)->call(self, args, flagged_count, keywords);
+}
+
+static PyObject *builtin_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    PyObject *path, *description, *members;
+    if (!PyArg_ParseTuple(args, "UUO!", &path, &description, &PyDict_Type, &members))
+        return NULL;
+    builtin_object *self = (builtin_object *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    self->base.context = Py_NewRef(Py_None);
+    self->base.call = open_and_call;
+    self->path = Py_NewRef(path);
+    self->description = Py_NewRef(description);
+    self->members = Py_NewRef(members);
+    return (PyObject *)self;
+}
+
+static void builtin_dealloc(PyObject *object)
+{
+    builtin_object *self = (builtin_object *)object;
+    Py_DECREF(self->path);
+    Py_DECREF(self->description);
+    Py_DECREF(self->members);
+    value_type.tp_dealloc(object);
+}
+
+static PyObject *builtin_bind(PyObject *object, PyObject *target)
+{
+    value_object *self = (value_object *)object;
+    value_object bound = {.context = Py_None, .call = open_and_call};
+    if (PyObject_TypeCheck(target, &value_type))
+        bound = *(value_object *)target;
+    pk_value old = self->value;
+    self->value = pk_retain(bound.value);
+    self->call = bound.call;
+    Py_SETREF(self->context, Py_NewRef(bound.context));
+    pk_release(old);
+    Py_RETURN_NONE;
+}
+
+/* bindall can add to a namespace, but only to that of an open context. */
+static PyObject *builtin_getattr(PyObject *object, PyObject *name)
+{
+    const builtin_object *self = (builtin_object *)object;
+    PyObject *member = PyDict_GetItemWithError(self->members, name);
+    if (member || PyErr_Occurred())
+        return Py_XNewRef(member);
+    return is_bound(object) ? value_type.tp_getattro(object, name)
+                            : PyObject_GenericGetAttr(object, name);
+}
+
+static PyObject *builtin_subscript(PyObject *self, PyObject *name)
+{
+    PyObject *member = PyDict_GetItemWithError(((builtin_object *)self)->members, name);
+    if (member || PyErr_Occurred())
+        return Py_XNewRef(member);
+    PyObject *plain =
+        builtin_open(self) < 0 ? NULL : value_wrap(value_context(self), pk_retain(value_of(self)));
+    member = plain ? PyObject_GetItem(plain, name) : NULL;
+    Py_XDECREF(plain);
+    return member;
+}
+
+static PyObject *builtin_dir(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    if (is_bound(self))
+        return value_directory(self, value_context(self), value_of(self));
+    return PyDict_Keys(((builtin_object *)self)->members);
+}
+
+static PyObject *builtin_repr(PyObject *self)
+{
+    return Py_NewRef(((builtin_object *)self)->description);
+}
+
+/* A string makes pickle store a name in the module, as for Python's own functions. */
+static PyObject *builtin_reduce(PyObject *self, PyObject *Py_UNUSED(protocol))
+{
+    return Py_NewRef(((builtin_object *)self)->path);
+}
+
+static PyObject *builtin_module(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
+{
+    return PyUnicode_FromString("polykern");
+}
+
+static PyObject *builtin_descriptions(PyObject *Py_UNUSED(none), PyObject *Py_UNUSED(unused))
+{
+    pk_value record;
+    if (errors_check(pk_builtins(&record)) < 0)
+        return NULL;
+    PyObject *descriptions = convert_record(Py_None, record, convert_member);
+    pk_release(record);
+    return descriptions;
+}
+
+static PyMethodDef builtin_methods[] = {
+    {"_descriptions", builtin_descriptions, METH_NOARGS | METH_STATIC, "Gives each, by its path."},
+    {"_bind", builtin_bind, METH_O, "Stands for this value from here on, or for none."},
+    {"__reduce_ex__", builtin_reduce, METH_O, "Pickles it by name."},
+    {"__dir__", builtin_dir, METH_NOARGS, "Lists its members."},
+    {NULL},
+};
+
+static PyGetSetDef builtin_properties[] = {{"__module__", builtin_module}, {NULL}};
+
+static PyMappingMethods builtin_mapping = {.mp_subscript = builtin_subscript};
+
+PyTypeObject builtin_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "polykern._core.Builtin",
+    .tp_doc = "A function or namespace of the default context, which opens at the first call.",
+    .tp_basicsize = sizeof(builtin_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_base = &value_type,
+    .tp_new = builtin_new,
+    .tp_dealloc = builtin_dealloc,
+    .tp_vectorcall_offset = offsetof(value_object, call),
+    .tp_call = PyVectorcall_Call,
+    .tp_getattro = builtin_getattr,
+    .tp_as_mapping = &builtin_mapping,
+    .tp_repr = builtin_repr,
+    .tp_methods = builtin_methods,
+    .tp_getset = builtin_properties,
+};
