@@ -69,7 +69,10 @@ operations <- list(
   call = function(callee, ...) callee(...),
   keywords = function(callee, record, ...) do.call(callee, c(list(...), record)),
   member = member,
-  invoke = function(value, name, ...) do.call(value[[name]], list(...)),
+  invoke = function(value, name, ...) {
+    result <- do.call(value[[name]], list(...))
+    if (name %in% c("argmin", "argmax")) result - 1L else result
+  },
   length = function(sequence) NROW(sequence),
   get = get_item,
   set = function(array, ...) {

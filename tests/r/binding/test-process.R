@@ -137,3 +137,38 @@ test_that("a forked child is refused its parent's values", {
   expect_identical(parallel::mccollect(child)[[1]], "state")
   expect_identical(x[2], 2L)
 })
+
+test_that("naming builtins opens no context, so children of mclapply can use them", {
+  process <- run_code({
+    cu <- eval.polyglot("grcuda", "CU")
+    create <- cu$DeviceArray
+    stopifnot("normal" %in% names(cu$random), grepl("zeros", format(create)))
+    writeLines(format(length(dir("/proc/self/task"))))
+    work <- function(n) length(create("int", n)) + cu$len(pk_array(1:10))
+    writeLines(format(unlist(parallel::mclapply(1:2, work, mc.cores = 2))))
+  }, "OPENBLAS_NUM_THREADS=1")
+  expect_clean_exit(process)
+  expect_identical(process$out, c("1", "11", "12"))
+})
+
+test_that("a child gets a default context of its own, if the back end allows one", {
+  create <- cu$DeviceArray
+  create("int", 1)
+  child <- parallel::mcparallel(tryCatch(create("int", 2)[], pk_error = function(error) error$kind))
+  expected <- if (endsWith(backend, "cpu")) integer(2) else "driver"
+  expect_identical(parallel::mccollect(child)[[1]], expected)
+})
+
+test_that("a fault that nobody saw is printed, and turns a status of 0 into 1", {
+  outcome <- function(ending) {
+    process <- run_lines(c(
+      "library(polykern)", "source <- '__global__ void k() { __trap(); }'",
+      "crash <- function(cu = pk_eval('CU')) invisible(cu$buildkernel(source, 'k')(1, 1)())", ending
+    ))
+    c(process$status, sum(startsWith(process$err, "polykern: ")))
+  }
+  expect_identical(outcome("crash()"), c(1L, 1L))
+  expect_identical(outcome("crash(pk_context()); invisible(gc())"), c(1L, 1L))
+  expect_identical(outcome("crash(); quit(status = 3)"), c(3L, 1L))
+  expect_identical(outcome("crash(); try(pk_synchronize(), silent = TRUE)"), c(0L, 0L))
+})

@@ -115,6 +115,29 @@ test_that("one number is an element, and only `pointer` is an address", {
   expect_identical(cu$DeviceArray$map("float", I(5))[], 5)
 })
 
+test_that("to a host function's pointer, one number is a vector and an address is marked", {
+  code <- "int at(const int *x, int i) { return x[i]; }
+    const int *next(const int *x) { return x + 1; }
+    void clear(int *x) { *x = 0; }"
+  at <- cu$buildfunction(code, "at(x: in pointer sint32, i: sint32): sint32")
+  following <- cu$buildfunction(code, "next(x: in pointer sint32): pointer")
+  v <- c(5L, 6L)
+  expect_identical(c(at(8L, 0), at(pk_array(v)$pointer + 4, 0), at(following(v), 0)), c(8L, 6L, 6L))
+  expect_identical(at(pk_address(as.double(following(v))), 0), 6L)
+  expect_refused(at(3e9, 0), "type", "float64")
+  expect_refused(cu$buildfunction(code, "clear(x: out pointer sint32): void")(8L), "value",
+                 "read-only")
+})
+
+test_that("a kernel and a host function see an R matrix by columns", {
+  second <- cu$buildfunction("int second(const int *m) { return m[1]; }",
+                             "second(m: in pointer sint32): sint32")
+  copy <- cu$buildkernel("__global__ void k(const int *a, int *b) { b[1] = a[1]; }", "k")(1, 1)
+  x <- pk_array(integer(2))
+  copy(matrix(1:6, 2), x)
+  expect_identical(c(second(matrix(1:6, 2)), x[2]), c(2L, 2L))
+})
+
 test_that("a kernel sees columns, vectors and a struct's bytes", {
   kernel <- cu$buildkernel("struct pair { int a, b; };
     __global__ void k(int *m, pair p, float2 f) { m[1] = p.b; m[2] = f.y; }", "k")

@@ -1,11 +1,11 @@
-# Arrays: making them, indexing, and converting them to R's vectors.
+# Arrays: making them, indexing, and their members.
 
 shape_of <- function(x) .Call(c_array_shape, x)
 
 pk_type <- function(x) .Call(c_array_type, x)
 
 natural_type <- function(data) {
-  if (inherits(data, "pk_array")) {
+  if (isS4(data) && inherits(data, "pk_array")) {
     pk_type(data)
   } else if (inherits(data, c("pk_int64", "integer64"))) {
     "int64"
@@ -50,25 +50,28 @@ read_selection <- function(x, indices, drop) {
 }
 
 read_span <- function(x, i) {
-  view <- .Call(c_index_span, x, i)
+  view <- if (isS4(x)) .Call(c_index_span, x, i)
   if (!is.null(view)) .Call(c_array_read, view)
 }
 
 # The common subscripts take short cuts, each of which gives NULL where it does not apply.
 `[.pk_array` <- function(x, i, j, ..., drop = TRUE) {
-  count <- nargs() - 1L
-  if (missing(i)) {
-    found <- if (count == 1L) with_shape(.Call(c_array_read, x), shape_of(x))
-  } else if (count == 1L) {
-    found <- .Call(c_index_get, x, i)
-    if (is.null(found)) found <- read_span(x, i)
-  } else {
-    found <- if (count == 2L && !missing(j)) .Call(c_index_get_cell, x, i, j)
+  found <- if (missing(i)) {
+    if (nargs() == 2L) in_r(x)
+  } else if (nargs() == 2L) {
+    .Call(c_index_get, x, i)
+  } else if (nargs() == 3L && !missing(j)) {
+    .Call(c_index_get_cell, x, i, j)
   }
+  if (is.null(found) && nargs() == 2L && !missing(i)) found <- read_span(x, i)
   if (!is.null(found)) {
     return(found)
   }
-  read_selection(x, subscripts(max(count - !missing(drop), 1L), i, j, ...), drop)
+  indices <- subscripts(max(nargs() - 1L - !missing(drop), 1L), i, j, ...)
+  if (!isS4(x)) {
+    return(do.call(`[`, c(list(in_r(x)), indices, drop = drop)))
+  }
+  read_selection(x, indices, drop)
 }
 
 single_positions <- function(x, indices) {
@@ -77,6 +80,9 @@ single_positions <- function(x, indices) {
 }
 
 `[[.pk_array` <- function(x, i, ...) {
+  if (!isS4(x)) {
+    return(in_r(x)[[i, ...]])
+  }
   element <- if (nargs() == 2L) {
     if (is.character(i)) `$.pk_array`(x, i) else .Call(c_index_get, x, i)
   }
@@ -118,23 +124,59 @@ write_span <- function(x, i, value) {
   !is.null(view)
 }
 
+# Code that was written for R's vectors assigns to its argument, and counts on the caller's staying
+# as it was. So in a package that does not name polykern, an assignment changes a copy.
+expects_arrays <- function(top) {
+  if (!isNamespace(top)) {
+    return(TRUE)
+  }
+  key <- paste0("expects_arrays:", getNamespaceName(top))
+  if (is.null(session[[key]])) {
+    path <- if (isBaseNamespace(top)) system.file() else getNamespaceInfo(top, "path")
+    file <- file.path(path, "DESCRIPTION")
+    fields <- c("Package", "Depends", "Imports", "Suggests", "Enhances")
+    session[[key]] <- !isTRUE(file.exists(file)) ||
+      any(grepl("(^|[,\\s])polykern($|[,(\\s])", read.dcf(file, fields), perl = TRUE))
+  }
+  session[[key]]
+}
+
+# Dispatch sets this in a method's frame, and it costs less than parent.frame().
+.GenericCallEnv <- globalenv() # nolint: object_name_linter.
+
+assign_to_copy <- function(assign, x, indices, value) {
+  do.call(assign, c(lapply(c(list(x), indices), in_r), list(value = in_r(value))), quote = TRUE)
+}
+
 `[<-.pk_array` <- function(x, i, j, ..., value) {
-  count <- nargs() - 2L
   is_done <- if (missing(i)) {
     FALSE
-  } else if (count == 1L) {
-    .Call(c_index_set, x, i, value) || write_span(x, i, value)
+  } else if (nargs() == 3L) {
+    .Call(c_index_set, x, i, value, .GenericCallEnv)
   } else {
-    count == 2L && !missing(j) && .Call(c_index_set_cell, x, i, j, value)
+    nargs() == 4L && !missing(j) && .Call(c_index_set_cell, x, i, j, value, .GenericCallEnv)
   }
-  if (!is_done) write_selection(x, subscripts(max(count, 1L), i, j, ...), value)
+  if (is_done) {
+    return(x)
+  }
+  count <- max(nargs() - 2L, 1L)
+  if (!.Call(c_index_writes, x, .GenericCallEnv)) {
+    return(assign_to_copy(`[<-`, x, subscripts(count, i, j, ...), value))
+  }
+  if (count > 1L || missing(i) || !write_span(x, i, value)) {
+    write_selection(x, subscripts(count, i, j, ...), value)
+  }
   x
 }
 
 `[[<-.pk_array` <- function(x, i, ..., value) {
-  if (nargs() != 3L || !.Call(c_index_set, x, i, value)) {
-    write_selection(x, single_positions(x, list(i, ...)), value)
+  if (nargs() == 3L && .Call(c_index_set, x, i, value, .GenericCallEnv)) {
+    return(x)
   }
+  if (!.Call(c_index_writes, x, .GenericCallEnv)) {
+    return(assign_to_copy(`[[<-`, x, list(i, ...), value))
+  }
+  write_selection(x, single_positions(x, list(i, ...)), value)
   x
 }
 
@@ -168,81 +210,20 @@ is_elements <- function(object) {
   switch(name,
     copyFrom = function(other, n = NULL) invisible(.Call(c_array_copy_from, x, other, n)),
     copyTo = copy_to(x),
-    pointer = structure(.Call(c_value_member, x, name), class = "pk_address"),
-    .Call(c_value_member, x, name)
+    pointer = pk_address(.Call(c_value_member, x, name)),
+    method_counting_from_one(.Call(c_value_member, x, name), x, name)
   )
 }
 
+pk_address <- function(x) {
+  if (inherits(x, "pk_int64")) {
+    return(structure(x, class = c("pk_address", "pk_int64")))
+  }
+  if (!is.numeric(x) || length(x) != 1L) raise("type", "an address is one number")
+  structure(as.double(x), class = "pk_address")
+}
+
 print.pk_address <- function(x, ...) {
-  writeLines(paste0("<device address ", digits_of(x), ">"))
-  invisible(x)
-}
-
-complete_members <- function(x, pattern = "") grep(pattern, members_of(x), value = TRUE)
-
-# ---- As one of R's own ----
-
-dim.pk_array <- function(x) {
-  shape <- shape_of(x)
-  if (length(shape) == 1L) NULL else if (max(shape) < 2^31) as.integer(shape) else shape
-}
-
-length.pk_array <- function(x) prod(shape_of(x))
-
-names.pk_array <- function(x) NULL
-
-as.vector.pk_array <- function(x, mode = "any") {
-  elements <- .Call(c_array_read, x)
-  if (mode == "any") {
-    return(elements)
-  }
-  if (inherits(elements, "pk_int64") && mode != "character") {
-    if (mode != "list") raise("value", "this array has integers that no R number holds exactly")
-    return(lapply(unclass(elements), pk_int64))
-  }
-  as.vector(elements, mode)
-}
-
-as.double.pk_array <- function(x, ...) as.vector(x, "double")
-
-as.integer.pk_array <- function(x, ...) as.vector(x, "integer")
-
-as.logical.pk_array <- function(x, ...) as.vector(x, "logical")
-
-as.list.pk_array <- function(x, ...) as.vector(x, "list")
-
-as.array.pk_array <- function(x, ...) `dim<-`(.Call(c_array_read, x), shape_of(x))
-
-as.matrix.pk_array <- function(x, ...) {
-  `dim<-`(.Call(c_array_read, x), if (length(dim(x)) == 2L) dim(x) else c(length(x), 1L))
-}
-
-# Arithmetic and summaries are R's own, on a copy.
-in_r <- function(operand) if (inherits(operand, "pk_array")) operand[] else operand
-
-Ops.pk_array <- function(e1, e2) {
-  operator <- match.fun(get(".Generic"))
-  if (missing(e2)) operator(e1[]) else operator(in_r(e1), in_r(e2))
-}
-
-Math.pk_array <- function(x, ...) match.fun(get(".Generic"))(x[], ...)
-
-Summary.pk_array <- function(..., na.rm) { # nolint: object_name_linter.
-  do.call(get(".Generic"), c(lapply(list(...), in_r), na.rm = na.rm))
-}
-
-mean.pk_array <- function(x, ...) mean(as.double(x), ...)
-
-is.na.pk_array <- function(x) is.na(x[])
-
-# A large array is shown by its edges, so that printing never fetches all of it.
-print.pk_array <- function(x, ...) {
-  elements <- tryCatch(if (length(x) <= 1000) x[], pk_state_error = function(error) NULL)
-  if (is.null(elements)) {
-    return(NextMethod())
-  }
-  cat("<polykern array: ", pk_type(x), ", ", paste(digits_of(shape_of(x)), collapse = " x "), ">\n",
-      sep = "")
-  print(elements, ...)
+  writeLines(paste0("<address ", if (is.character(x)) x else digits_of(x), ">"))
   invisible(x)
 }

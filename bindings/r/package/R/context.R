@@ -2,11 +2,19 @@
 
 session <- new.env(parent = emptyenv())
 
+# A child of a fork, as in mclapply, cannot use its parent's.
+session$process <- 0L
+has_default <- function() session$process == Sys.getpid()
+
 context_or_default <- function(context) {
   if (!is.null(context)) {
     return(context)
   }
-  if (is.null(session$context)) session$context <- pk_context()
+  if (!has_default()) {
+    session$context <- pk_context()
+    session$bound <- new.env(parent = emptyenv())
+    session$process <- Sys.getpid()
+  }
   session$context
 }
 
@@ -28,7 +36,14 @@ pk_context <- function(...) {
 }
 
 pk_eval <- function(source, context = NULL) {
+  if (is.null(context) && !has_default() && isTRUE(source %in% names(session$builtins))) {
+    return(session$builtins[[source]])
+  }
   result <- .Call(c_context_eval, context_or_default(context), source)
+  name <- builtin_name(result)
+  if (!is.null(name)) {
+    result <- if (is.null(context)) session$builtins[[name]] else counting_from_one(result, name)
+  }
   if (is.null(result)) invisible() else result
 }
 

@@ -1,21 +1,26 @@
 # Kernels, functions, namespaces and the runtime's other values; and what it asks of R's own.
 
+# src/value.c gives the result its attributes, in place.
 callable <- function(handle) {
   self <- function(...) {
     result <- .External(c_value_call, handle, ...)
     # A symbol stands for the callee, which is what a launch returns.
     if (is.symbol(result)) invisible(self) else if (is.null(result)) invisible() else result
   }
-  attr(self, "pk_handle") <- handle
-  oldClass(self) <- c("pk_value", "function")
   self
 }
 
-`$.pk_value` <- function(x, name) .Call(c_value_member, x, name)
+member_of <- function(x, name) {
+  member <- .Call(c_value_member, x, name)
+  is_counting <- !is.null(counters[[name]]) && identical(builtin_name(member), name)
+  if (is_counting) counting_from_one(member, name) else member
+}
+
+`$.pk_value` <- member_of
 
 `[[.pk_value` <- function(x, i) {
   if (is.character(i)) {
-    return(.Call(c_value_member, x, i))
+    return(member_of(x, i))
   }
   extent <- .Call(c_value_length, x)
   .Call(c_value_item, x, single_position(i, if (is.null(extent)) 2^53 else extent))
@@ -38,8 +43,15 @@ members_of <- function(x) as.character(.Call(c_value_members, x))
 
 names.pk_value <- function(x) members_of(x)
 
+complete_members <- function(x, pattern = "") {
+  grep(pattern, if (inherits(x, "pk_array")) members_of(x) else names(x), value = TRUE)
+}
+
 as.list.pk_value <- function(x, ...) {
-  if (is.null(.Call(c_value_length, x))) sapply(names(x), `[[`, x = x, simplify = FALSE) else x[]
+  if (!is.null(.Call(c_value_length, x))) {
+    return(x[])
+  }
+  sapply(names(x), function(name) x[[name]], simplify = FALSE)
 }
 
 # A debugger shows values whatever state they are in.
@@ -55,7 +67,12 @@ print.pk_value <- function(x, ...) {
   invisible(x)
 }
 
-str.pk_value <- function(object, ...) cat("", format(object), "\n") # nolint: object_name_linter.
+str.pk_value <- function(object, ...) { # nolint: object_name_linter.
+  if (is.atomic(object)) {
+    return(utils::str(in_r(object), ...))
+  }
+  cat("", if (isS4(object)) format.pk_value(object) else format(object), "\n")
+}
 
 # ---- Called from src/host.c ----
 

@@ -4,6 +4,8 @@
 \alias{pk_type}
 \alias{[.pk_array}
 \alias{[<-.pk_array}
+\alias{coerce,pk_array,logical-method}
+\alias{show,pk_array-method}
 \title{Arrays}
 \description{
   An array holds elements that both R and kernels can use. It is a reference: a change made through
@@ -40,8 +42,12 @@ pk_type(x)
   holds \code{NA}.
 
   \code{length}, \code{dim}, \code{[[}, \code{as.vector}, \code{as.matrix}, \code{as.array} and
-  \code{as.list} work as on R's own arrays. Arithmetic and summaries work on a copy, and give
-  ordinary vectors. \code{x$copyFrom(v)} and \code{x$copyTo(v)} copy in
+  \code{as.list} work as on R's own arrays. Arithmetic, summaries and R's other functions
+  work on a copy, and give ordinary vectors; one that refuses an array takes \code{x[]}. An
+  assignment writes the array in your own code, and in a package whose \file{DESCRIPTION} names
+  polykern. In any other package it changes a copy.
+
+  \code{x$copyFrom(v)} and \code{x$copyTo(v)} copy in
   bulk. The latter assigns to the variable \code{v}, so no other variable changes.
   \code{x$free()} releases the memory without waiting for the garbage collector.
 }

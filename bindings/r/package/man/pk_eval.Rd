@@ -26,7 +26,11 @@ eval.polyglot(languageId, code, path)
   and returns at once; reading an array waits for the kernels that write it.
 
   Vectors, lists, environments and functions are lent to a call without a copy, and are never
-  changed by it. A vector of one element is a scalar, unless it is wrapped in \code{\link{I}}.
+  changed by it. A vector of one element is a scalar, unless it is wrapped in \code{\link{I}} or goes to
+  a host function's pointer.
+
+  In calls from R, axes and positions count from 1. In a script they count from 0. Random numbers
+  with no seed follow \code{\link{set.seed}}.
 }
 \value{
   The value of the last statement. Lists and records come out as lists, arrays as

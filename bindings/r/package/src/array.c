@@ -40,7 +40,8 @@ SEXP array_read(SEXP object)
 void array_store(SEXP context, pk_value array, SEXP source)
 {
     /* Not a data frame, whose columns would be taken for rows. */
-    if (TYPEOF(source) == EXTPTRSXP || (TYPEOF(source) == VECSXP && !Rf_isObject(source))) {
+    if (TYPEOF(source) == S4SXP || TYPEOF(source) == EXTPTRSXP ||
+        (TYPEOF(source) == VECSXP && !Rf_isObject(source))) {
         scope_check(pk_assign(array, convert_in(context, source)));
         return;
     }

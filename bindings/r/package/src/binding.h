@@ -101,6 +101,7 @@ void value_init(void);
 SEXP value_wrap(SEXP context, pk_value value);
 pk_value value_of(SEXP object);
 SEXP value_context(SEXP object);
+SEXP value_is_same(SEXP object, SEXP other);
 
 SEXP value_call(SEXP arguments);
 SEXP value_member(SEXP object, SEXP name);
@@ -128,8 +129,9 @@ SEXP array_copy_to(SEXP object, SEXP variable, SEXP frame, SEXP count);
 
 SEXP index_get(SEXP object, SEXP position);
 SEXP index_get_cell(SEXP object, SEXP row, SEXP column);
-SEXP index_set(SEXP object, SEXP position, SEXP item);
-SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item);
+SEXP index_set(SEXP object, SEXP position, SEXP item, SEXP caller);
+SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item, SEXP caller);
+SEXP index_writes(SEXP object, SEXP caller);
 SEXP index_range(SEXP positions, SEXP extent);
 SEXP index_span(SEXP object, SEXP positions);
 SEXP index_slice(SEXP object, SEXP ranges);
@@ -146,5 +148,6 @@ SEXP context_eval(SEXP context, SEXP source);
 SEXP context_synchronize(SEXP context);
 SEXP context_stats(SEXP context);
 SEXP context_options(SEXP context);
+SEXP context_builtins(SEXP unused);
 
 #endif

@@ -47,8 +47,29 @@ static pk_status print(void *user, const char *text, size_t length)
     return scope_guard(print_in_r, &(output){text, length});
 }
 
-static const pk_hooks hooks = {
-    .size = sizeof hooks, .interrupted = interrupted, .collect = collect, .print = print};
+/* R's generators promise no more than 16 good bits in a number. */
+static SEXP seed_in_r(void *data)
+{
+    uint64_t *seed = data;
+    GetRNGstate();
+    for (int i = 0; i < 4; i++)
+        *seed = *seed << 16 | (uint64_t)(unif_rand() * 65536);
+    PutRNGstate();
+    return R_NilValue;
+}
+
+static pk_status random_seed(void *user, uint64_t *out)
+{
+    (void)user;
+    *out = 0;
+    return scope_guard(seed_in_r, out);
+}
+
+static const pk_hooks hooks = {.size = sizeof hooks,
+                               .interrupted = interrupted,
+                               .collect = collect,
+                               .print = print,
+                               .random_seed = random_seed};
 
 /* ---- Opening and closing ---- */
 
@@ -83,6 +104,8 @@ SEXP context_close(SEXP context)
 /* No caller is left to take a fault that nothing has reported. */
 static void finalize(SEXP context)
 {
+    if (address_of(context))
+        pk_finish(address_of(context));
     pk_status status = end(context);
     scope_check(PK_OK);
     if (status != PK_OK)
@@ -132,4 +155,11 @@ SEXP context_options(SEXP context)
 {
     pk_value result;
     return convert_out(context, scope_result(pk_options(context_of(context), &result), &result));
+}
+
+SEXP context_builtins(SEXP unused)
+{
+    (void)unused;
+    pk_value result;
+    return convert_out(R_NilValue, scope_result(pk_builtins(&result), &result));
 }

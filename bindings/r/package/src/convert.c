@@ -23,7 +23,8 @@ static pk_value number_in(SEXP vector)
     if (number.tag != PK_FLOAT)
         return number;
     double size = fabs(number.as.f);
-    bool was_integer = size > INT_MAX && size < (double)EXACT_LIMIT && size == floor(size);
+    bool is_whole = size < (double)EXACT_LIMIT && size == floor(size);
+    bool was_integer = is_whole && (size > INT_MAX || Rf_inherits(vector, "pk_address"));
     return was_integer ? pk_int((int64_t)number.as.f) : number;
 }
 
@@ -57,7 +58,9 @@ pk_value convert_in(SEXP context, SEXP object)
         return pk_nil();
     if (Rf_isVectorAtomic(object))
         return atomic_in(context, object);
-    if (Rf_inherits(object, "pk_value"))
+    /* A function that counts from 1 does so in R, so the runtime must call it there. */
+    if (TYPEOF(object) == S4SXP ||
+        (Rf_inherits(object, "pk_value") && !Rf_inherits(object, "pk_counting")))
         return value_of(object);
     if (TYPEOF(object) != VECSXP && !Rf_isEnvironment(object) && !Rf_isFunction(object))
         scope_raise(PK_ERR_TYPE, "an R object of type %s cannot be passed to polykern",

@@ -228,7 +228,7 @@ pk_value host_lend_elements(SEXP context, SEXP vector, vector_elements elements,
         self->dimensions[d] = dim == R_NilValue ? XLENGTH(vector) : INTEGER_ELT(dim, (R_xlen_t)d);
     self->elements = elements;
     self->memory = vector_memory(elements, rank, self->dimensions, self->dimensions + rank);
-    self->memory.flags = is_writable ? 0 : PK_MEMORY_READ_ONLY;
+    self->memory.flags |= is_writable ? 0 : PK_MEMORY_READ_ONLY;
     UNPROTECT(1);
     return result;
 }

@@ -33,6 +33,21 @@ static void unravel(const pk_memory *layout, int64_t index, int64_t *indices)
     indices[layout->rank - 1] = index;
 }
 
+/* ---- Whose assignment it is ---- */
+
+/* Whether an assignment that is evaluated in `caller` writes the array itself. */
+static bool writes(SEXP object, SEXP caller)
+{
+    SEXP top = Rf_topenv(R_NilValue, caller);
+    return TYPEOF(object) == S4SXP &&
+           (top == R_GlobalEnv || Rf_asLogical(package_call("expects_arrays", top, NULL)));
+}
+
+SEXP index_writes(SEXP object, SEXP caller)
+{
+    return Rf_ScalarLogical(writes(object, caller));
+}
+
 /* ---- One element ---- */
 
 /* With no `column`, `row` is a position. */
@@ -51,6 +66,8 @@ static bool locate(const pk_memory *layout, SEXP row, SEXP column, int64_t *indi
 /* NULL unless the subscripts plainly name one element. */
 static SEXP get(SEXP object, SEXP row, SEXP column)
 {
+    if (TYPEOF(object) != S4SXP)
+        return R_NilValue;
     pk_value array = value_of(object), element;
     pk_memory layout = array_layout(array);
     int64_t indices[MAX_RANK];
@@ -60,9 +77,11 @@ static SEXP get(SEXP object, SEXP row, SEXP column)
     return vector_of_element(element, layout.type);
 }
 
-/* FALSE, with nothing done, unless they do so and `item` is one element. */
-static SEXP set(SEXP object, SEXP row, SEXP column, SEXP item)
+/* FALSE, with nothing done, unless they do so, `item` is one element, and the caller writes. */
+static SEXP set(SEXP object, SEXP row, SEXP column, SEXP item, SEXP caller)
 {
+    if (!writes(object, caller))
+        return Rf_ScalarLogical(FALSE);
     pk_value array = value_of(object);
     pk_memory layout = array_layout(array);
     int64_t indices[MAX_RANK];
@@ -83,14 +102,14 @@ SEXP index_get_cell(SEXP object, SEXP row, SEXP column)
     return get(object, row, column);
 }
 
-SEXP index_set(SEXP object, SEXP position, SEXP item)
+SEXP index_set(SEXP object, SEXP position, SEXP item, SEXP caller)
 {
-    return set(object, position, NULL, item);
+    return set(object, position, NULL, item, caller);
 }
 
-SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item)
+SEXP index_set_cell(SEXP object, SEXP row, SEXP column, SEXP item, SEXP caller)
 {
-    return set(object, row, column, item);
+    return set(object, row, column, item, caller);
 }
 
 /* ---- Evenly spaced elements ---- */

@@ -13,15 +13,19 @@
     X(index_get, 2)                                                                                \
     X(index_get_cell, 3)                                                                           \
     X(index_range, 2)                                                                              \
-    X(index_set, 3)                                                                                \
-    X(index_set_cell, 4)                                                                           \
+    X(index_set, 4)                                                                                \
+    X(index_set_cell, 5)                                                                           \
+    X(index_writes, 2)                                                                             \
     X(int64_canonical, 1)                                                                          \
+    X(value_context, 1)                                                                            \
+    X(value_is_same, 2)                                                                            \
     X(value_length, 1)
 
 #define SCOPED_ROUTINES(X)                                                                         \
     X(array_copy_from, 3)                                                                          \
     X(array_copy_to, 4)                                                                            \
     X(array_write, 2)                                                                              \
+    X(context_builtins, 1)                                                                         \
     X(context_eval, 2)                                                                             \
     X(context_options, 1)                                                                          \
     X(context_stats, 1)                                                                            \

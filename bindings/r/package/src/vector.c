@@ -117,6 +117,7 @@ pk_memory vector_memory(vector_elements elements, size_t rank, const int64_t *sh
     return (pk_memory){.size = sizeof(pk_memory),
                        .data = elements.data,
                        .type = elements.type,
+                       .flags = PK_MEMORY_BY_COLUMNS,
                        .rank = rank,
                        .shape = shape,
                        .strides = strides};
