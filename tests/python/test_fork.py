@@ -218,6 +218,9 @@ with fork.Pool(1) as pool:
 
 
 @pytest.mark.parametrize("kind", [pk.Error, *pk.Error.__subclasses__()])
-def test_every_error_survives_pickling(kind):
+@pytest.mark.parametrize("as_in_dask", [False, True])
+def test_every_error_survives_pickling(kind, as_in_dask):
+    if as_in_dask:
+        pytest.importorskip("tblib.pickling_support").install(kind)
     loaded = pickle.loads(pickle.dumps(kind("the cause")))
     assert (type(loaded), str(loaded)) == (kind, "the cause")

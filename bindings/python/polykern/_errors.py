@@ -4,13 +4,14 @@
 class Error(Exception):
     """The base of every failure that polykern reports."""
 
+    # Dask has every error pickled by tblib, which would otherwise skip __init__. That loses a
+    # ParseError's message, and cannot make an OutOfMemoryError at all.
+    def __reduce__(self) -> "str | tuple[object, ...]":
+        return super().__reduce__()
+
 
 class ParseError(Error, SyntaxError):
     """An expression or a signature is malformed."""
-
-    # Dask pickles errors with tblib, which would otherwise skip __init__ and lose the message.
-    def __reduce__(self) -> "str | tuple[object, ...]":
-        return super().__reduce__()
 
 
 class UndefinedError(Error, NameError):
