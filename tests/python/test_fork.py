@@ -80,7 +80,8 @@ assert isinstance(buildkernel, pk.Value) and "compiles" in repr(buildkernel)
 assert "default context" in pydoc.render_doc(pk) and inspect.getmembers(pk)
 print(len(os.listdir("/proc/self/task")), outcome(pk.len, []))
 """
-    assert lines_of(source, {"POLYKERN_BACKEND": "broken"}) == ["1 ArgumentValueError"]
+    env = {"POLYKERN_BACKEND": "broken", "OPENBLAS_NUM_THREADS": "1"}
+    assert lines_of(source, env) == ["1 ArgumentValueError"]
 
 
 def test_a_builtin_is_an_argument_before_its_first_call_and_a_variable_hides_it(lines_of):
