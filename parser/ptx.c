@@ -358,3 +358,9 @@ const char *ptx_file_name(const ptx_module *m, uint32_t file)
             return f->name;
     return NULL;
 }
+
+int ptx_architecture(const ptx_module *m)
+{
+    const char *number = strpbrk(m->target, "0123456789");
+    return number ? (int)strtol(number, NULL, 10) : 0;
+}

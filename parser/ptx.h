@@ -111,4 +111,14 @@ const ptx_symbol *ptx_find(const ptx_module *, const char *name);
 /* The name that .file gave this number, as written between the quotes; or NULL. */
 const char *ptx_file_name(const ptx_module *, uint32_t file);
 
+/* 90 for sm_90; 0 if the target has no number. */
+int ptx_architecture(const ptx_module *);
+
+/* Whether the opcode, which may be NULL, is `name` with or without further modifiers. */
+bool ptx_opcode_is(const char *opcode, const char *name);
+
+/* Where the opcode has this modifier, or NULL. ".shared" is found in "ld.shared::cta.u32", and
+ * ".global" is not found in "tensormap.replace.tile.global_address". */
+const char *ptx_modifier(const char *opcode, const char *modifier);
+
 #endif

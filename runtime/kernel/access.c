@@ -26,16 +26,31 @@ typedef struct {
     bool reads_unknown, writes_unknown, syncs_grid;
 } findings;
 
-static bool is_unknown(const ptx_operand *address, taint_value value)
+static bool has_all(taint_value value, unsigned flags)
+{
+    return (value.flags & flags) == flags;
+}
+
+static bool is_unknown(const ptx_instruction *in, const ptx_operand *address, taint_value value)
 {
     /* [handle, coordinates] is a texture, a surface or a tensor map. */
-    bool is_opaque = address->items && address->items->next;
-    unsigned rebased = TAINT_FOREIGN | TAINT_CANCELS; /* as in p + (loaded - p) */
-    return is_opaque || !value.origins || value.flags & (TAINT_BASELESS | TAINT_REBASES) ||
-           (value.flags & rebased) == rebased;
+    if (address->items && address->items->next)
+        return true;
+    /* Global memory is not where a scratch address alone leads. */
+    if (value.origins == ORIGIN_SCRATCH && ptx_modifier(in->opcode, ".global"))
+        return true;
+    /* The last two are as in p + (loaded - p). */
+    return !value.origins || value.flags & (TAINT_BASELESS | TAINT_REBASES) ||
+           has_all(value, TAINT_FOREIGN | TAINT_CANCELS) ||
+           has_all(value, TAINT_IN_SCRATCH | TAINT_CANCELS_SCRATCH);
 }
 
 typedef enum { ADDRESS_WRITTEN, ADDRESS_READ, ADDRESS_IN_SCRATCH } address_role;
+
+static bool is_copy(const char *opcode)
+{
+    return ptx_opcode_is(opcode, "cp") || ptx_opcode_is(opcode, "tensormap.cp_fenceproxy");
+}
 
 /* `nth` counts the instruction's address operands. */
 static address_role role_of(const char *opcode, int nth)
@@ -45,12 +60,12 @@ static address_role role_of(const char *opcode, int nth)
     static const char *const reads[] = {"ld",  "ldu",  "prefetch", "prefetchu", "wmma.load",
                                         "tex", "tld4", "suld",     "ldmatrix"};
     for (size_t i = 0; i < sizeof reads / sizeof *reads; i++) {
-        if (taint_opcode_is(opcode, reads[i]))
+        if (ptx_opcode_is(opcode, reads[i]))
             return ADDRESS_READ;
     }
-    /* cp.async names its destination's space first: cp.async.ca.shared.global [to], [from] */
-    const char *shared = strstr(opcode, ".shared"), *global = strstr(opcode, ".global");
-    if (!taint_opcode_is(opcode, "cp.async") || !shared || !global)
+    /* A copy names its destination's space first: cp.async.ca.shared.global [to], [from] */
+    const char *shared = ptx_modifier(opcode, ".shared"), *global = ptx_modifier(opcode, ".global");
+    if (!is_copy(opcode) || !shared || !global)
         return ADDRESS_WRITTEN;
     if (shared < global)
         return nth == 1 ? ADDRESS_READ : ADDRESS_IN_SCRATCH;
@@ -67,19 +82,32 @@ static void note_write(findings *found, const ptx_instruction *in, taint_value a
     for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
         if (operand->kind != PTX_ADDRESS)
             found->escaped |= taint_of(found->flow, operand).origins;
-        else if (taint_opcode_is(in->opcode, "cp"))
+        else if (is_copy(in->opcode))
             found->escaped |= found->flow->scratch.origins;
     }
+}
+
+/* Reading the barrier's address is no sync: this_grid() does that too. Unoptimized code keeps the
+ * address on the stack, among others, so there the toolkit's barrier is known by its opcode. */
+static bool arrives_at_grid_barrier(const taint_flow *f, const ptx_instruction *in,
+                                    taint_value address)
+{
+    if (!f->finds_grid_barrier ||
+        !(ptx_opcode_is(in->opcode, "atom") || ptx_opcode_is(in->opcode, "red")))
+        return false;
+    /* Before sm_70 the toolkit uses a plain atomicAdd. */
+    if (address.flags & TAINT_GRID_BARRIER || ptx_architecture(f->module) < 70)
+        return true;
+    if (!ptx_modifier(in->opcode, ".release") || !ptx_modifier(in->opcode, ".gpu"))
+        return false;
+    const char *file = in->source.line ? ptx_file_name(f->module, in->source.file) : NULL;
+    return !file || !strstr(file, "/cuda/std/"); /* cuda::atomic has that opcode too */
 }
 
 static void examine(findings *found, const ptx_instruction *in)
 {
     int nth = 0;
     for (const ptx_operand *operand = in->operands; operand; operand = operand->next) {
-        /* The driver leaves the address of the grid's barrier in these two. */
-        if (operand->kind == PTX_NAME &&
-            (strcmp(operand->name, "%envreg1") == 0 || strcmp(operand->name, "%envreg2") == 0))
-            found->syncs_grid = true;
         if (operand->kind != PTX_ADDRESS)
             continue;
         address_role role = role_of(in->opcode, nth++);
@@ -87,9 +115,10 @@ static void examine(findings *found, const ptx_instruction *in)
             continue;
         taint_value address = taint_of(found->flow, operand);
         if (role == ADDRESS_READ)
-            found->reads_unknown |= is_unknown(operand, address);
+            found->reads_unknown |= is_unknown(in, operand, address);
         else
-            note_write(found, in, address, is_unknown(operand, address));
+            note_write(found, in, address, is_unknown(in, operand, address));
+        found->syncs_grid |= arrives_at_grid_barrier(found->flow, in, address);
     }
 }
 

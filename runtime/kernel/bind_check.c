@@ -9,8 +9,7 @@
 
 static bool is(const ptx_instruction *at, const char *opcode)
 {
-    return at->opcode && strncmp(at->opcode, opcode, strlen(opcode)) == 0 && at->operands &&
-           at->operands->next;
+    return ptx_opcode_is(at->opcode, opcode) && at->operands && at->operands->next;
 }
 
 static bool same_register(const ptx_operand *a, const ptx_operand *b)

@@ -17,25 +17,20 @@ enum {
 
 static const taint_value number = {0, TAINT_BASELESS};
 static const taint_value foreign = {0, TAINT_BASELESS | TAINT_FOREIGN | TAINT_MAY_POINT};
-
-bool taint_opcode_is(const char *opcode, const char *name)
-{
-    size_t length = strlen(name);
-    return strncmp(opcode, name, length) == 0 &&
-           (opcode[length] == '.' || opcode[length] == ':' || opcode[length] == '\0');
-}
+static const taint_value scratch_address = {ORIGIN_SCRATCH, TAINT_IN_SCRATCH};
 
 bool taint_stays_in_scratch(const char *opcode)
 {
-    return !strstr(opcode, ".global") &&
-           (strstr(opcode, ".shared") || strstr(opcode, ".local") || strstr(opcode, ".param"));
+    return !ptx_modifier(opcode, ".global") &&
+           (ptx_modifier(opcode, ".shared") || ptx_modifier(opcode, ".local") ||
+            ptx_modifier(opcode, ".param"));
 }
 
 static bool is_64_bits_wide(const char *opcode)
 {
     size_t length = strlen(opcode);
-    return (length > 2 && strcmp(opcode + length - 2, "64") == 0) || strstr(opcode, ".b128") ||
-           strstr(opcode, ".wide");
+    return (length > 2 && strcmp(opcode + length - 2, "64") == 0) ||
+           ptx_modifier(opcode, ".b128") || ptx_modifier(opcode, ".wide");
 }
 
 static taint_value either(taint_value a, taint_value b)
@@ -43,20 +38,22 @@ static taint_value either(taint_value a, taint_value b)
     return (taint_value){a.origins | b.origins, a.flags | b.flags};
 }
 
+static taint_value without(taint_value value, unsigned flags)
+{
+    return (taint_value){value.origins, value.flags & ~flags};
+}
+
 /* A sum has a base if either term always has. */
 static taint_value sum(taint_value a, taint_value b)
 {
-    taint_value result = either(a, b);
-    if (!(a.flags & b.flags & TAINT_BASELESS))
-        result.flags &= ~(unsigned)TAINT_BASELESS;
-    return result;
+    return without(either(a, b), a.flags & b.flags & TAINT_BASELESS ? 0 : TAINT_BASELESS);
 }
 
 static taint_value mangled(taint_value value)
 {
     value.flags |= TAINT_BASELESS | (value.origins & ~ORIGIN_SCRATCH ? TAINT_CANCELS : 0);
-    value.flags &= ~(unsigned)(TAINT_MAY_POINT | TAINT_REBASES);
-    return value;
+    value.flags |= value.flags & TAINT_IN_SCRATCH ? TAINT_CANCELS_SCRATCH : 0;
+    return without(value, TAINT_MAY_POINT | TAINT_REBASES | TAINT_IN_SCRATCH);
 }
 
 /* Less an address, a pointer is only a distance, which may be added to any other. */
@@ -64,8 +61,11 @@ static taint_value difference(taint_value a, taint_value b)
 {
     if (!b.origins && !(b.flags & TAINT_MAY_POINT))
         return sum(a, mangled(b));
-    taint_value distance = mangled(either(a, b));
-    distance.flags |= b.flags & TAINT_MAY_POINT ? TAINT_REBASES : 0;
+    /* Where both have a base, the distance can only lead to one of their origins. */
+    bool are_based = !((a.flags | b.flags) & TAINT_BASELESS);
+    taint_value distance = mangled(without(either(a, b), are_based ? TAINT_IN_SCRATCH : 0));
+    bool is_from_number = !a.origins && a.flags & ~b.flags & TAINT_BASELESS;
+    distance.flags |= b.flags & TAINT_MAY_POINT || is_from_number ? TAINT_REBASES : 0;
     return distance;
 }
 
@@ -96,11 +96,20 @@ static void grow(taint_flow *f, taint_value *node, taint_value value)
     *node = grown;
 }
 
+static taint_value taint_of_special_register(taint_flow *f, const char *name)
+{
+    /* In a cooperative launch, these two hold the address of the grid's barrier. */
+    if (strcmp(name, "%envreg1") != 0 && strcmp(name, "%envreg2") != 0)
+        return number;
+    f->finds_grid_barrier = true;
+    return either(number, (taint_value){0, TAINT_GRID_BARRIER});
+}
+
 static taint_value taint_of_name(taint_flow *f, const ptx_operand *operand)
 {
     const ptx_symbol *symbol = operand->symbol;
     if (!symbol)
-        return number; /* a special register */
+        return taint_of_special_register(f, operand->name);
     taint_symbol *known = &f->symbols[symbol->id];
     const taint_value *node = node_of(f, symbol, operand->index);
     switch (symbol->kind) {
@@ -110,10 +119,10 @@ static taint_value taint_of_name(taint_flow *f, const ptx_operand *operand)
         /* With its address taken, its value can be loaded like any scratch memory. */
         if (node)
             grow(f, &f->scratch, *node);
-        return (taint_value){ORIGIN_SCRATCH};
+        return scratch_address;
     case PTX_LOCAL:
     case PTX_SHARED:
-        return (taint_value){ORIGIN_SCRATCH};
+        return scratch_address;
     case PTX_GLOBAL:
     case PTX_CONST:
         if (!known->is_reached) {
@@ -161,7 +170,7 @@ static void assign(taint_flow *f, const ptx_operand *target, taint_value value)
 /* The parameter that `[name]` or `[name+8]` is in; else NULL. */
 static taint_value *parameter_at(taint_flow *f, const char *opcode, const ptx_operand *address)
 {
-    if (!strstr(opcode, ".param"))
+    if (!ptx_modifier(opcode, ".param"))
         return NULL;
     while (address && address->kind != PTX_NAME)
         address = address->items;
@@ -190,8 +199,8 @@ static void follow_memory(taint_flow *f, const ptx_instruction *in, const ptx_op
     }
     taint_of(f, address);
     taint_value loaded = foreign;
-    if (!strstr(in->opcode, ".global") && !strstr(in->opcode, ".const")) {
-        grow(f, &f->scratch, stored);
+    if (!ptx_modifier(in->opcode, ".global") && !ptx_modifier(in->opcode, ".const")) {
+        grow(f, &f->scratch, without(stored, TAINT_GRID_BARRIER));
         loaded = either(loaded, f->scratch);
     }
     if (result)
@@ -273,34 +282,41 @@ static bool is_alignment_mask(const ptx_operand *operand)
     return operand && operand->kind == PTX_INTEGER && ~operand->bits < 4096;
 }
 
+/* A remainder or a few low bits are too small to cancel an address. */
+static bool gives_small_number(const char *opcode, const ptx_operand *second)
+{
+    return ptx_opcode_is(opcode, "rem") || (ptx_opcode_is(opcode, "and") && second &&
+                                            second->kind == PTX_INTEGER && second->bits < 1 << 24);
+}
+
 static taint_value computed(taint_flow *f, const char *opcode, const ptx_operand *first)
 {
     const ptx_operand *second = first ? first->next : NULL, *third = second ? second->next : NULL;
     taint_value a = taint_of(f, first), b = taint_of(f, second);
     if (first && first->kind != PTX_VECTOR &&
-        (taint_opcode_is(opcode, "mov") || taint_opcode_is(opcode, "cvta")))
+        (ptx_opcode_is(opcode, "mov") || ptx_opcode_is(opcode, "cvta")))
         return a;
-    if (taint_opcode_is(opcode, "selp"))
+    if (ptx_opcode_is(opcode, "selp"))
         return either(a, b);
-    if (taint_opcode_is(opcode, "add"))
+    if (ptx_opcode_is(opcode, "add"))
         return sum(a, b);
-    if (taint_opcode_is(opcode, "sub"))
+    if (ptx_opcode_is(opcode, "sub"))
         return difference(a, b);
-    if (taint_opcode_is(opcode, "mad"))
+    if (ptx_opcode_is(opcode, "mad"))
         return sum(mangled(either(a, b)), taint_of(f, third));
-    if (taint_opcode_is(opcode, "and") && is_alignment_mask(second))
+    if (ptx_opcode_is(opcode, "and") && is_alignment_mask(second))
         return a;
     taint_value all = number;
     for (const ptx_operand *operand = first; operand; operand = operand->next)
         all = either(all, taint_of(f, operand));
-    return mangled(all);
+    return without(mangled(all), gives_small_number(opcode, second) ? TAINT_CANCELS_SCRATCH : 0);
 }
 
 static void follow(taint_flow *f, const ptx_instruction *in)
 {
     if (!in->opcode || !in->operands)
         return;
-    if (taint_opcode_is(in->opcode, "call")) {
+    if (ptx_opcode_is(in->opcode, "call")) {
         follow_call(f, in->operands);
         return;
     }

@@ -19,9 +19,15 @@ enum {
     TAINT_FOREIGN = 2,
     /* An origin's address may have been subtracted, or worse, in making it. */
     TAINT_CANCELS = 4,
-    /* These two last only while the value is neither scaled nor otherwise mangled. */
-    TAINT_MAY_POINT = 8, /* it may be a foreign address, intact */
-    TAINT_REBASES = 16   /* such an address may have been subtracted */
+    /* A scratch address may have been subtracted, or worse, from something with no origin.
+     * Added to another scratch address, the result can point anywhere. */
+    TAINT_CANCELS_SCRATCH = 8,
+    /* It may come from the address of the grid's barrier, other than through memory. */
+    TAINT_GRID_BARRIER = 16,
+    /* These last only while the value is neither scaled nor otherwise mangled. */
+    TAINT_MAY_POINT = 32,  /* it may be a foreign address, intact */
+    TAINT_REBASES = 64,    /* it may be a foreign address less another, or the reverse */
+    TAINT_IN_SCRATCH = 128 /* it may be a scratch address plus an offset */
 };
 
 typedef struct {
@@ -46,7 +52,7 @@ typedef struct {
     const ptx_symbol **functions, **variables; /* those reached; the first function is the kernel */
     size_t filled_count, function_count, variable_count, origin_count;
     taint_value scratch; /* all that was stored in scratch memory */
-    bool has_unknown_call, has_indirect_call, prints;
+    bool has_unknown_call, has_indirect_call, prints, finds_grid_barrier;
     bool changed, gave_up;
 } taint_flow;
 
@@ -58,9 +64,6 @@ void taint_solve(taint_flow *, const ptx_symbol *entry, const bool *is_pointer);
 
 /* All that the operand's registers and symbols may hold. */
 taint_value taint_of(taint_flow *, const ptx_operand *);
-
-/* Whether the opcode is `name`, with or without further modifiers. */
-bool taint_opcode_is(const char *opcode, const char *name);
 
 /* Whether the instruction's addresses can only be in scratch memory. */
 bool taint_stays_in_scratch(const char *opcode);

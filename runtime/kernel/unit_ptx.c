@@ -208,8 +208,7 @@ static pk_status finish_kernel(const inference *in, const char *source, unit_ker
 
 pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
 {
-    const char *number = tree->target ? strpbrk(tree->target, "0123456789") : NULL;
-    self->architecture = number ? (int)strtol(number, NULL, 10) : 0;
+    self->architecture = ptx_architecture(tree);
     inference in;
     pk_status status = inference_open(self, tree, &in);
     for (size_t i = 0; i < self->kernel_count && status == PK_OK; i++)

@@ -47,15 +47,23 @@ static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
     ptx_free(module);
 }
 
-static void expect(const char *source, int pointers, const char *expected)
+/* `option` may be NULL. */
+static void expect_with(const char *option, const char *source, int pointers, const char *expected)
 {
     nvrtc_request request = {.source = source,
+                             .options = &option,
+                             .option_count = option != NULL,
                              .prelude = "#define KERNEL extern \"C\" __global__ void k\n",
                              .architecture = 90};
     nvrtc_output compiled;
     assert_ok(nvrtc_compile(&request, &compiled));
     expect_of_ptx(compiled.ptx, pointers, expected);
     nvrtc_output_free(&compiled);
+}
+
+static void expect(const char *source, int pointers, const char *expected)
+{
+    expect_with(NULL, source, pointers, expected);
 }
 
 static void loaded_indices_and_scratch_memory_stay_inside(void **state)
@@ -107,6 +115,42 @@ static void rebasing_on_an_argument_does_not_hide_the_origin(void **state)
            "w r");
 }
 
+/* Runs ACCESS on `to`, which is `p` in the array `s`, moved by the distance D. */
+#define MOVED(SPACE, D, ACCESS)                                                                    \
+    "typedef unsigned long long u64; KERNEL(int *x, u64 out, int n) {" SPACE " int s[64];"         \
+    " s[n] = *x; u64 d = " D "; for (int *p = s; p < s + n; p++) {"                                \
+    " int *to = (int *)((u64)p + d);" ACCESS "; } *x = s[n / 2]; }"
+
+static void rebasing_on_scratch_memory_does_not_hide_the_origin(void **state)
+{
+    (void)state;
+    static const char *const sources[] = {
+        MOVED("__shared__", "out - (u64)s", "*to = *p"),
+        MOVED("__shared__", "out - (u64)s", "*p = *to"),
+        MOVED("__shared__", "out - (u64)s", "atomicAdd(to, *p)"),
+        MOVED("", "out - (u64)s", "*to = *p"),
+        MOVED("__shared__", "((int *)out - s) * 4 * n", "*to = *p"),
+        MOVED("__shared__", "out + ~(u64)s + 1", "*to = *p"),
+        MOVED("__shared__", "0x7f0000000000 - (u64)s", "*to = *p"),
+        MOVED("__shared__", "out", "__stcg(to, *p)"),
+    };
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        expect(sources[i], 1, "w leaves");
+        expect_with("-G", sources[i], 1, "w leaves");
+    }
+}
+
+static void arithmetic_within_scratch_memory_stays_inside(void **state)
+{
+    (void)state;
+    const char *source =
+        "KERNEL(float *o, float *x, int n) { __shared__ float s[64], t[64];"
+        " float *p = s + threadIdx.x, *q = (float *)((char *)t + (16 - (size_t)t % 16) % 16);"
+        " *p = x[n]; q[p - s + n] = *p; __syncthreads(); o[p - s + n] = q[1] + x[q - t]; }";
+    expect(source, 2, "w r");
+    expect_with("-G", source, 2, "w r");
+}
+
 static void printf_and_assert_are_known(void **state)
 {
     (void)state;
@@ -125,12 +169,27 @@ static void variables_count_as_buffers(void **state)
            1, "w target=r! link=r leaves");
 }
 
-static void grid_sync_is_noticed(void **state)
+#define GRID(body)                                                                                 \
+    "#include <cooperative_groups.h>\n#include <cuda/atomic>\nusing namespace cooperative_groups;" \
+    "__device__ __noinline__ void arrive(grid_group &g) { g.barrier_wait(g.barrier_arrive()); }"   \
+    "KERNEL(unsigned *x) { grid_group g = this_grid();" body "}"
+
+static void only_a_grid_sync_is_taken_for_one(void **state)
 {
     (void)state;
-    expect("#include <cooperative_groups.h>\n"
-           "KERNEL(int *x) { cooperative_groups::this_grid().sync(); }",
+    expect(GRID("g.sync();"), 1, "w leaves syncs");
+    expect(GRID("arrive(g);"), 1, "w leaves syncs");
+    expect_with("-G", GRID("sync(g);"), 1, "w leaves syncs");
+    expect("KERNEL(int *x) { unsigned high, low;"
+           " asm(\"mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;\" : \"=r\"(high), \"=r\"(low));"
+           " atomicAdd((int *)((size_t)high << 32 | low) + 1, 1); }",
            1, "w leaves syncs");
+    expect(GRID("atomicAdd(x, g.is_valid());"), 1, "w");
+    expect_with("-G", GRID("this_thread_block().sync(); atomicAdd(x + g.thread_rank(), 1);"), 1,
+                "w leaves");
+    expect(GRID("cuda::atomic_ref<unsigned, cuda::thread_scope_device> total(*x);"
+                "total.fetch_add(g.is_valid(), cuda::memory_order_release);"),
+           1, "w");
 }
 
 #define SHARED_ADDRESS "__shared__ alignas(16) int s[4]; unsigned at = __cvta_generic_to_shared(s);"
@@ -147,6 +206,20 @@ static void asynchronous_copies_write_only_their_destination(void **state)
            2, "w r");
 }
 
+static void address_in_a_tensor_map_escapes_with_the_map(void **state)
+{
+    (void)state;
+    expect_of_ptx(".version 8.3\n.target sm_90a\n.address_size 64\n"
+                  ".entry k(.param .u64 map, .param .u64 x) {\n"
+                  ".reg .b64 %r<2>; .shared .align 128 .b8 s[128];\n"
+                  "ld.param.u64 %r0, [map]; ld.param.u64 %r1, [x];\n"
+                  "tensormap.replace.tile.global_address.shared::cta.b1024.b64 [s], %r1;\n"
+                  "tensormap.replace.tile.global_dim.shared::cta.b1024.b32 [s], 0, 64;\n"
+                  "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
+                  ".sync.aligned [%r0], [s], 128; ret; }",
+                  2, "w r!");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,7 +229,10 @@ int main(void)
         cmocka_unit_test(rebasing_on_an_argument_does_not_hide_the_origin),
         cmocka_unit_test(printf_and_assert_are_known),
         cmocka_unit_test(variables_count_as_buffers),
-        cmocka_unit_test(grid_sync_is_noticed),
+        cmocka_unit_test(rebasing_on_scratch_memory_does_not_hide_the_origin),
+        cmocka_unit_test(arithmetic_within_scratch_memory_stays_inside),
+        cmocka_unit_test(only_a_grid_sync_is_taken_for_one),
+        cmocka_unit_test(address_in_a_tensor_map_escapes_with_the_map),
         cmocka_unit_test(asynchronous_copies_write_only_their_destination),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
