@@ -7,6 +7,7 @@
 #include "core/process_lock.h"
 #include "core/value.h"
 #include "kernel/host_code.h"
+#include "kernel/nvrtc_exit.h"
 #include "kernel/nvrtc_thread.h"
 #include "kernel/source_limits.h"
 #include "kernel/stand_ins.h"
@@ -91,18 +92,24 @@ static pk_status load(void)
     text_free(&search.roots);
     if (status == PK_OK)
         status = resolve();
-    if (status == PK_OK)
-        load_builtins();
-    else
+    if (status != PK_OK) {
         toolkit_free(&nvrtc.kit);
-    return status;
+        return status;
+    }
+    load_builtins();
+    nvrtc_exit_prepare(nvrtc.kit.library);
+    return PK_OK;
 }
 
 static pk_status load_once(void)
 {
     TRY(process_lock_take(&load_lock));
-    pk_status status = nvrtc.is_loaded ? PK_OK : load();
-    nvrtc.is_loaded = status == PK_OK;
+    pk_status status = PK_OK;
+    if (!nvrtc.is_loaded && (status = nvrtc_use_begin()) == PK_OK) {
+        status = load();
+        nvrtc.is_loaded = status == PK_OK;
+        nvrtc_use_end();
+    }
     process_lock_drop(&load_lock);
     return status;
 }
@@ -197,7 +204,8 @@ bool nvrtc_asks_for_lines(const char *const *options, size_t count)
     return false;
 }
 
-static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request, target goal)
+/* Sets *program to NULL if it is lost, and the use of NVRTC with it. */
+static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *request, target goal)
 {
     size_t most = MAX_OWN_OPTIONS + request->option_count + 2 * request->include_dir_count;
     const char **options = malloc(most * sizeof *options);
@@ -241,11 +249,11 @@ static pk_status run_compiler(nvrtcProgram program, const nvrtc_request *request
         options[count++] = nvrtc.kit.includes[i];
     }
     nvrtcResult result = NVRTC_OK;
-    bool has_ended = nvrtc_thread_compile(&nvrtc.api, program, count, options, &result);
+    pk_status status = nvrtc_thread_compile(&nvrtc.api, *program, count, options, &result);
     free(options);
-    if (!has_ended)
-        return error_set(PK_ERR_INTERRUPTED, "interrupted");
-    return result == NVRTC_OK ? PK_OK : report_log(program, result);
+    if (status != PK_OK)
+        *program = NULL;
+    return status != PK_OK || result == NVRTC_OK ? status : report_log(*program, result);
 }
 
 static pk_status collect(nvrtcProgram program, const nvrtc_request *request, target goal,
@@ -326,17 +334,23 @@ static pk_status create_program(const nvrtc_request *request, target goal, nvrtc
 
 static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output *out)
 {
+    TRY(nvrtc_use_begin());
     nvrtcProgram program;
-    TRY(create_program(request, goal, &program));
-    pk_status status = PK_OK;
+    pk_status status = create_program(request, goal, &program);
+    if (status != PK_OK) {
+        nvrtc_use_end();
+        return status;
+    }
     for (size_t i = 0; i < request->name_count && status == PK_OK; i++)
         status = check(nvrtc.api.add_name(program, request->names[i]));
     if (status == PK_OK)
-        status = run_compiler(program, request, goal);
+        status = run_compiler(&program, request, goal);
     if (status == PK_OK)
         status = collect(program, request, goal, out);
-    if (status != PK_ERR_INTERRUPTED)
+    if (program) {
         nvrtc.api.destroy(&program);
+        nvrtc_use_end();
+    }
     return status;
 }
 
@@ -397,13 +411,11 @@ pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
     TRY(source_limits_check(request->source));
     TRY(load_once());
     TRY(choose_target(request, &goal));
-    TRY(nvrtc_thread_enter());
     pk_status status;
     do
         status = compile(request, goal, out);
     while (status == PK_ERR_COMPILE && (make_allowance(request, pk_last_error(), &goal) ||
                                         drop_host_code(request, pk_last_error(), &goal)));
-    nvrtc_thread_leave();
     free(goal.device_source);
     if (status != PK_OK)
         nvrtc_output_free(out);

@@ -8,14 +8,13 @@
 #include "core/clock.h"
 #include "core/hooks.h"
 #include "core/imports.h"
-#include "core/process_lock.h"
 #include "core/thread.h"
+#include "kernel/nvrtc_exit.h"
 
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define POLL_INTERVAL (50 * MILLISECONDS)
 
@@ -49,27 +48,16 @@ typedef struct {
     const char *options[]; /* followed by their text */
 } compilation;
 
-static process_activity compiling = {"compiling a kernel"};
-static process_activity abandoned = {"ending a compile that was interrupted"};
-
-/* NVRTC's own exit handlers must not run under a compile. */
-static void await_abandoned(void)
-{
-    while (process_activity_is_under_way(&abandoned))
-        usleep(1000);
-}
-
 static void discard(compilation *c)
 {
     c->api->destroy(&c->program);
     free(c);
-    process_activity_end(&abandoned);
 }
 
 static int is_cancelled(void *data, void *reserved)
 {
     (void)reserved;
-    return ((compilation *)data)->state == ABANDONED;
+    return ((compilation *)data)->state == ABANDONED || nvrtc_exit_has_begun();
 }
 
 static void compile(compilation *c)
@@ -82,12 +70,14 @@ static void compile(compilation *c)
     is_compiling = false;
 }
 
+/* It takes over the caller's use of NVRTC, so that the caller may ask the host about Ctrl-C. */
 static void *compile_aside(void *data)
 {
     compilation *c = data;
     compile(c);
     if (atomic_exchange(&c->state, FINISHED) == ABANDONED)
         discard(c);
+    nvrtc_use_end();
     return NULL;
 }
 
@@ -118,45 +108,33 @@ static bool ends_soon(pthread_t thread)
     return pthread_timedjoin_np(thread, NULL, &until) == 0;
 }
 
-static void abandon(compilation *c, pthread_t thread)
+static pk_status abandon(compilation *c, pthread_t thread)
 {
     pthread_detach(thread);
-    process_activity_begin(&abandoned); /* nvrtc_thread_enter() found that it would succeed */
-    atexit(await_abandoned); /* each time, to come before the handlers that NVRTC has added */
-    if (atomic_exchange(&c->state, ABANDONED) == FINISHED)
+    if (atomic_exchange(&c->state, ABANDONED) == FINISHED && nvrtc_use_begin() == PK_OK) {
         discard(c);
+        nvrtc_use_end();
+    }
+    return error_set(PK_ERR_INTERRUPTED, "interrupted");
 }
 
-pk_status nvrtc_thread_enter(void)
-{
-    TRY(process_activity_begin(&abandoned));
-    process_activity_end(&abandoned);
-    return process_activity_begin(&compiling);
-}
-
-void nvrtc_thread_leave(void)
-{
-    process_activity_end(&compiling);
-}
-
-bool nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram program, int count,
-                          const char *const *options, nvrtcResult *result)
+pk_status nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram program, int count,
+                               const char *const *options, nvrtcResult *result)
 {
     compilation *c = copy_request(api, program, count, options);
     *result = NVRTC_NO_MEMORY;
     if (!c)
-        return true;
+        return PK_OK;
     pthread_t thread;
     bool has_thread = thread_start_deep(&thread, compile_aside, c) == 0;
-    if (!has_thread)
+    if (!has_thread) {
         compile(c);
-    while (has_thread && !ends_soon(thread)) {
-        if (hooks_watch_poll()) {
-            abandon(c, thread);
-            return false;
-        }
+        nvrtc_use_end();
     }
+    while (has_thread && !ends_soon(thread))
+        if (hooks_watch_poll())
+            return abandon(c, thread);
     *result = c->result;
     free(c);
-    return true;
+    return nvrtc_use_begin();
 }
