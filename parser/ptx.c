@@ -292,7 +292,7 @@ static void module(reader *r)
     ptx_require(r, ".target");
     m->target = ptx_word(r);
     while (ptx_take(r, ","))
-        ptx_word(r);
+        m->is_debug |= strcmp(ptx_word(r), "debug") == 0;
     for (ptx_symbol **end = &m->symbols; r->length;) {
         bool is_extern = ptx_take(r, ".extern");
         if (ptx_take(r, ".visible") || ptx_take(r, ".weak") || ptx_take(r, ".common"))

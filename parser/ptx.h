@@ -90,6 +90,7 @@ struct ptx_symbol {
 
 typedef struct {
     const char *version, *target;
+    bool is_debug;       /* it was compiled with -G */
     ptx_symbol *symbols; /* a prototype and its definition are both listed */
     size_t symbol_count;
     struct ptx_storage *storage;

@@ -23,6 +23,7 @@ struct access_analysis {
 typedef struct {
     taint_flow *flow;
     origin_set written, escaped;
+    origin_set changed; /* see ACCESS_CHANGED */
     bool reads_unknown, writes_unknown, syncs_grid;
 } findings;
 
@@ -154,21 +155,30 @@ static void report_variables(access_analysis *a, const findings *found, bool kno
 {
     const taint_flow *f = &a->flow;
     access_report *out = &a->report;
-    for (size_t i = 0; i < f->variable_count; i++)
-        add_use(out, f->variables[i], use_of(found, f->symbols[f->variables[i]->id].origin));
+    for (size_t i = 0; i < f->variable_count; i++) {
+        origin_set origin = f->symbols[f->variables[i]->id].origin;
+        add_use(out, f->variables[i],
+                use_of(found, origin) | ACCESS_NAMED |
+                    (found->changed & origin ? ACCESS_CHANGED : 0));
+    }
     for (const ptx_symbol *s = f->module->symbols; s && knows_nothing; s = s->next) {
         if (is_variable(s))
             add_use(out, s, use_of(found, EVERY_ORIGIN));
     }
     /* An address in an initializer is out from the start, for whoever reads it there. */
     for (size_t i = 0; out->variable_count && i < a->initial.variable_count; i++)
-        add_use(out, a->initial.variables[i], ACCESS_READS | ACCESS_ESCAPES);
+        add_use(out, a->initial.variables[i],
+                ACCESS_READS | ACCESS_ESCAPES | ACCESS_NAMED |
+                    (found->writes_unknown ? ACCESS_CHANGED : 0));
     for (size_t i = 0; i < out->variable_count; i++) {
         const ptx_symbol *s = out->variables[i];
         if (s->kind == PTX_CONST)
             out->uses[s->id] &= (unsigned char)~ACCESS_WRITES;
         else if (found->writes_unknown)
             out->uses[s->id] |= ACCESS_WRITES;
+        /* A table of virtual functions is constant too, though it is in global memory. */
+        if (s->kind == PTX_CONST || strncmp(s->name, "_ZT", 3) == 0)
+            out->uses[s->id] &= (unsigned char)~ACCESS_CHANGED;
     }
 }
 
@@ -188,6 +198,7 @@ static void report(access_analysis *a, findings *found, const ptx_symbol *entry)
     found->writes_unknown |= knows_nothing;
     if (knows_nothing)
         found->escaped = EVERY_ORIGIN;
+    found->changed = found->written | found->escaped;
     if (found->writes_unknown)
         found->written = EVERY_ORIGIN;
     for (const ptx_symbol *p = entry->params; p; p = p->next) {

@@ -8,7 +8,11 @@
 enum {
     ACCESS_READS = 1,
     ACCESS_WRITES = 2,
-    ACCESS_ESCAPES = 4 /* the address may be stored, for a later launch to find */
+    ACCESS_ESCAPES = 4, /* the address may be stored, for a later launch to find */
+    /* For variables. These say whether a second copy of one could be told from the first, so they
+     * leave out what is only assumed of an unknown address. */
+    ACCESS_NAMED = 8,   /* the code finds its address in the module */
+    ACCESS_CHANGED = 16 /* and writes through that address, or stores it */
 };
 
 typedef struct {

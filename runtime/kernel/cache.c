@@ -57,7 +57,7 @@ static pk_status compile(job *self)
     TRY(dependencies_record(self->request, self->dependencies));
     TRY(unit_compile(self->request, self->result));
     dependencies_confirm(self->dependencies);
-    self->compiled = true;
+    self->compiled = !self->request->compiled;
     return PK_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "kernel/dependencies.h"
 
 /* As unit_compile(), which it calls only if the cache lacks the result; *compiled says
- * whether it did. A fault of the cache is never an error. */
+ * whether that made code. A fault of the cache is never an error. */
 pk_status cache_compile(const options *, const unit_request *, unit *out, bool *compiled);
 
 /* Also tells what the unit depends on, even if the cache is off. */

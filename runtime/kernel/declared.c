@@ -81,7 +81,7 @@ static bool agrees(const signature_parameter *declared, const parameter *real)
     if (is_number(declared))
         return real->kind == PARAMETER_SCALAR && same_kind_of_number(type->element, real->element);
     return real->kind == PARAMETER_POINTER &&
-           (type->kind != SIGNATURE_NUMBER || real->array_types == EVERY_TYPE ||
+           (type->kind != SIGNATURE_NUMBER || real->array_types & TYPE_SET(type->element) ||
             same_kind_of_number(type->element, real->element));
 }
 

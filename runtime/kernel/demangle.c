@@ -113,6 +113,16 @@ static void remember(reader *r, type component)
     r->seen[r->seen_count++] = component;
 }
 
+static bool is_anonymous(const char *name)
+{
+    return strncmp(name, "_GLOBAL__N", strlen("_GLOBAL__N")) == 0;
+}
+
+static bool is_file_scope(const char *name)
+{
+    return strncmp(name, "_INTERNAL_", strlen("_INTERNAL_")) == 0;
+}
+
 /* source-name := LENGTH CHARACTERS */
 static bool read_identifier(reader *r, const char **out)
 {
@@ -120,9 +130,9 @@ static bool read_identifier(reader *r, const char **out)
     size_t length = strtoul(take_digits(r), NULL, 10);
     if (length == 0 || strnlen(r->at, length) < length)
         return false;
-    bool is_anonymous = strncmp(r->at, "_GLOBAL__N", strlen("_GLOBAL__N")) == 0;
-    bool is_file_scope = strncmp(r->at, "_INTERNAL_", strlen("_INTERNAL_")) == 0;
-    *out = is_file_scope ? "" : is_anonymous ? "(anonymous)" : spell(r, "%.*s", (int)length, r->at);
+    *out = is_file_scope(r->at)  ? ""
+           : is_anonymous(r->at) ? "(anonymous)"
+                                 : spell(r, "%.*s", (int)length, r->at);
     r->at += length;
     return true;
 }
@@ -375,4 +385,28 @@ pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types
         drop_anonymous_namespaces(*name);
     r.out_of_memory |= !*name;
     return end(&r);
+}
+
+/* Past the name of a private scope, if one starts here; else NULL. */
+static const char *skip_private_scope(const char *at)
+{
+    char *name;
+    size_t length = isdigit((unsigned char)*at) ? strtoul(at, &name, 10) : 0;
+    return length && (is_anonymous(name) || is_file_scope(name)) && strnlen(name, length) == length
+               ? name + length
+               : NULL;
+}
+
+bool demangle_same_symbol(const char *a, const char *b)
+{
+    while (*a && *b) {
+        const char *rest_of_a = skip_private_scope(a), *rest_of_b = skip_private_scope(b);
+        if (rest_of_a && rest_of_b) {
+            a = rest_of_a;
+            b = rest_of_b;
+        } else if (*a++ != *b++) {
+            return false;
+        }
+    }
+    return *a == *b;
 }

@@ -21,4 +21,8 @@ pk_status demangle_parameters(const char *symbol, demangled_type *types, size_t 
  * this reader. `count` may be 0. */
 pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types, size_t count);
 
+/* Whether two compiles of one source mean the same thing by these symbols. The names that they
+ * make up for private scopes may differ. */
+bool demangle_same_symbol(const char *, const char *);
+
 #endif

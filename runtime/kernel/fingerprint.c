@@ -62,16 +62,19 @@ static void add_list(text *all, const char *const *strings, size_t count)
         add_string(all, strings[i]);
 }
 
-_Static_assert(sizeof(unit_request) == 10 * sizeof(size_t), "add the new member below");
+_Static_assert(sizeof(unit_request) == 11 * sizeof(size_t), "add the new member below");
 
 static void add_request(text *all, const unit_request *request)
 {
     add_string(all, request->source);
     add_string(all, request->path);
-    add_list(all, request->kernels, request->kernel_count);
+    add_list(all, request->kernels, request->may_lack_kernels ? 0 : request->kernel_count);
     add_list(all, request->options, request->option_count);
     add_list(all, request->include_dirs, request->include_dir_count);
-    text_format(all, " %d %d %d", request->wants_all, request->architecture, request->for_gpu);
+    add_string(all, request->compiled ? request->compiled->ptx : NULL);
+    text_format(all, " %d %d %d %d %d %d", request->wants_all, request->lists_all,
+                request->wants_layouts, request->may_lack_kernels, request->architecture,
+                request->for_gpu);
 }
 
 pk_status fingerprint_request(const unit_request *request, fingerprint *out)

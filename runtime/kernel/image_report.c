@@ -104,6 +104,8 @@ pk_status image_report_file(image_bytes bytes, pk_value *out)
         const catalog_entry *entry = &file.entries[i];
         unit code;
         if ((status = catalog_unit(entry, &code)) == PK_OK)
+            status = unit_revise(&code);
+        if (status == PK_OK)
             status = report_unit(&code, entry->source, catalog_target(entry), &items[i]);
         unit_free(&code);
     }

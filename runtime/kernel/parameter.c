@@ -4,6 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+pk_status parameter_set_layout(parameter *p, const text *layout, bool is_whole)
+{
+    TRY(text_status(layout));
+    free(p->layout);
+    p->layout = strdup(text_string(layout));
+    p->has_whole_layout = is_whole;
+    return p->layout ? PK_OK : error_no_memory();
+}
+
+bool parameter_lacks_layout(const parameter *p)
+{
+    return p->kind == PARAMETER_STRUCT && !p->has_whole_layout;
+}
+
 pk_status parameters_copy(const parameter_list *from, parameter_list *out)
 {
     *out = (parameter_list){calloc(from->count + 1, sizeof *out->items)};
@@ -14,7 +28,8 @@ pk_status parameters_copy(const parameter_list *from, parameter_list *out)
         *copy = from->items[i];
         copy->name = strdup(copy->name);
         copy->type = strdup(copy->type);
-        if (!copy->name || !copy->type)
+        copy->layout = copy->layout ? strdup(copy->layout) : NULL;
+        if (!copy->name || !copy->type || (from->items[i].layout && !copy->layout))
             return error_no_memory();
     }
     return PK_OK;
@@ -25,6 +40,7 @@ void parameters_free(parameter_list *list)
     for (size_t i = 0; i < list->count; i++) {
         free(list->items[i].name);
         free(list->items[i].type);
+        free(list->items[i].layout);
     }
     free(list->items);
     *list = (parameter_list){0};

@@ -31,12 +31,22 @@ typedef struct {
     uint32_t alignment; /* of a value, or of what a pointer points to */
     bool takes_bits;    /* a bool that was declared an integer takes 0 and 1 */
 
+    /* Structs, vectors and complex numbers. */
+    char *layout;          /* see fields.h; NULL if it is unknown */
+    bool has_whole_layout; /* else it has only the fields that the code loads, with no names */
+
     /* Pointers. */
     type_set array_types;
     bool is_reference;
     bool reads, writes;
     bool escapes; /* the kernel may store the address */
 } parameter;
+
+/* Copies the layout. */
+pk_status parameter_set_layout(parameter *, const text *layout, bool is_whole);
+
+/* Whether it is a struct of which debug information could tell more. */
+bool parameter_lacks_layout(const parameter *);
 
 typedef struct {
     parameter *items;

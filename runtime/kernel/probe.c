@@ -5,8 +5,9 @@
  * cannot be spelled is therefore still passed safely, as a struct. */
 #include "kernel/probe.h"
 
-#include "core/value.h"
+#include "core/element.h"
 #include "kernel/demangle.h"
+#include "kernel/named_types.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -76,13 +77,14 @@ static pk_status check_names(const text names[PROBE_NAME_COUNT])
     return PK_OK;
 }
 
-/* A variable is probed as the parameter that would point to it. */
+/* A variable is probed as the parameter that would point to it. The compiler refuses decltype of
+ * a __managed__ variable itself. */
 pk_status probe_variable_names(const char *variable, text names[PROBE_NAME_COUNT])
 {
     text_add(&names[PROBE_KERNEL], "__pk_types<void>");
-    text_format(&names[PROBE_FACTS], "__pk_facts<__pk_kernel<decltype(::%s) *>::__pk_rows>",
+    text_format(&names[PROBE_FACTS], "__pk_facts<__pk_kernel<decltype(&::%s)>::__pk_rows>",
                 variable);
-    text_format(&names[PROBE_TYPES], "__pk_types<void(decltype(::%s) *)>", variable);
+    text_format(&names[PROBE_TYPES], "__pk_types<void(decltype(&::%s))>", variable);
     return check_names(names);
 }
 
@@ -114,83 +116,21 @@ static bool read_facts(const char **at, facts *out)
 
 /* ---- What a base type holds ---- */
 
-typedef struct {
-    parameter_kind kind;
-    pk_type element;
-    uint32_t lanes;
-} contents;
-
-static const contents opaque = {PARAMETER_STRUCT};
-
-static const struct {
-    const char *name;
-    pk_type element;
-} lane_types[] = {
-    {"char", PK_TYPE_INT8},      {"uchar", PK_TYPE_UINT8},
-    {"short", PK_TYPE_INT16},    {"ushort", PK_TYPE_UINT16},
-    {"int", PK_TYPE_INT32},      {"uint", PK_TYPE_UINT32},
-    {"long", PK_TYPE_INT64},     {"ulong", PK_TYPE_UINT64},
-    {"longlong", PK_TYPE_INT64}, {"ulonglong", PK_TYPE_UINT64},
-    {"float", PK_TYPE_FLOAT32},  {"double", PK_TYPE_FLOAT64},
-    {"__half", PK_TYPE_FLOAT16}, {"__nv_bfloat16", PK_TYPE_BFLOAT16},
-};
-
-static const char *after(const char *string, const char *prefix)
+static type_contents contents_of(const facts *known, const char *name)
 {
-    return strncmp(string, prefix, strlen(prefix)) == 0 ? string + strlen(prefix) : NULL;
-}
-
-/* The argument and what follows it, if `name` is complex<...> of any namespace. */
-static const char *complex_argument(const char *name)
-{
-    const char *last = name;
-    for (const char *at = name; *at && *at != '<'; at++)
-        if (*at == ':')
-            last = at + 1;
-    return after(last, "complex<");
-}
-
-static contents contents_of_struct(const char *name)
-{
-    if (strcmp(name, "dim3") == 0)
-        return (contents){PARAMETER_VECTOR, PK_TYPE_UINT32, 3};
-    const char *argument = complex_argument(name);
-    for (size_t i = 0; i < COUNT_OF(lane_types); i++) {
-        pk_type element = lane_types[i].element;
-        const char *rest = after(argument ? argument : name, lane_types[i].name);
-        if (!rest)
-            continue;
-        if (argument && strcmp(rest, ">") == 0)
-            return (contents){PARAMETER_COMPLEX, element, 2};
-        if (!argument && !*rest && after(name, "__"))
-            return (contents){PARAMETER_SCALAR, element, 1};
-        if (!argument && *rest >= '1' && *rest <= '4' &&
-            (!rest[1] || strcmp(rest, "4_16a") == 0 || strcmp(rest, "4_32a") == 0))
-            return (contents){PARAMETER_VECTOR, element, (uint32_t)(*rest - '0')};
-    }
-    return opaque;
-}
-
-static contents contents_of(const facts *known, const char *name)
-{
-    static const pk_type integers[][2] = {
-        [1] = {PK_TYPE_UINT8, PK_TYPE_INT8},
-        [2] = {PK_TYPE_UINT16, PK_TYPE_INT16},
-        [4] = {PK_TYPE_UINT32, PK_TYPE_INT32},
-        [8] = {PK_TYPE_UINT64, PK_TYPE_INT64},
-    };
-    contents found = {PARAMETER_SCALAR, PK_TYPE_BOOL, 1};
+    static const type_contents opaque = {PARAMETER_STRUCT};
+    type_contents found = {PARAMETER_SCALAR, PK_TYPE_BOOL, 1};
     if (known->base == BASE_OTHER)
-        found = name ? contents_of_struct(name) : opaque;
+        found = name ? named_type_contents(name) : opaque;
     else if (known->base == BASE_FLOAT)
         found.element = known->size == 4 ? PK_TYPE_FLOAT32 : PK_TYPE_FLOAT64;
-    else if (known->base != BASE_BOOL && known->size < COUNT_OF(integers))
-        found.element = integers[known->size][known->base == BASE_SIGNED];
+    else if (known->base != BASE_BOOL)
+        fields_integer_type(known->size, known->base == BASE_SIGNED, &found.element);
     /* A user's own type may have a name like one of these. */
     return found.lanes * pk_type_size(found.element) == known->size ? found : opaque;
 }
 
-static type_set array_types_for(const facts *known, contents base)
+static type_set array_types_for(const facts *known, type_contents base)
 {
     if (base.kind == PARAMETER_STRUCT)
         return EVERY_TYPE;
@@ -205,7 +145,7 @@ static type_set array_types_for(const facts *known, contents base)
 static pk_status make_parameter(const facts *known, const demangled_type *type,
                                 const ptx_symbol *slot, parameter *out)
 {
-    contents base = contents_of(known, type->base);
+    type_contents base = contents_of(known, type->base);
     *out = (parameter){
         .kind = base.kind,
         .offset = (uint32_t)slot->offset,
@@ -232,7 +172,7 @@ static pk_status make_parameter(const facts *known, const demangled_type *type,
     if (slot->size != (known->passing == BY_VALUE ? known->size : sizeof(uint64_t)))
         return error_set(PK_ERR_UNSUPPORTED, "a parameter of type %s has an unexpected size, %u",
                          out->type, out->size);
-    return PK_OK;
+    return named_type_refine(out);
 }
 
 static pk_status make_parameters(const char *fact_list, const demangled_type *types,
@@ -292,7 +232,7 @@ pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *en
 /* ---- Variables ---- */
 
 /* `spelling` is like "float(*)[4][2]". A vector's components are one more axis. */
-static void shape_variable(const char *spelling, contents base, unit_variable *v)
+static void shape_variable(const char *spelling, type_contents base, unit_variable *v)
 {
     if (base.kind == PARAMETER_STRUCT || v->size % pk_type_size(base.element))
         return;
@@ -328,39 +268,39 @@ pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variab
 
 /* ---- From a symbol alone ---- */
 
-static const struct {
-    const char *name;
-    int base;
-    unsigned size;
-} fundamental_types[] = {
-    {"bool", BASE_BOOL, 1},          {"char", BASE_SIGNED, 1},
-    {"signed char", BASE_SIGNED, 1}, {"unsigned char", BASE_UNSIGNED, 1},
-    {"short", BASE_SIGNED, 2},       {"unsigned short", BASE_UNSIGNED, 2},
-    {"int", BASE_SIGNED, 4},         {"unsigned int", BASE_UNSIGNED, 4},
-    {"long", BASE_SIGNED, 8},        {"unsigned long", BASE_UNSIGNED, 8},
-    {"long long", BASE_SIGNED, 8},   {"unsigned long long", BASE_UNSIGNED, 8},
-    {"float", BASE_FLOAT, 4},        {"double", BASE_FLOAT, 8},
-    {"wchar_t", BASE_SIGNED, 4},     {"char8_t", BASE_UNSIGNED, 1},
-    {"char16_t", BASE_UNSIGNED, 2},  {"char32_t", BASE_UNSIGNED, 4},
-};
+/* False unless the base type's name tells all about it. */
+static bool read_base(const demangled_type *type, facts *out)
+{
+    pk_type element, twin;
+    if (type->indirections > 1) {
+        *out = (facts){.base = BASE_ADDRESS, .size = 8, .alignment = 8};
+        return true;
+    }
+    if (!named_type_element(type->base, &element)) {
+        *out = (facts){.alignment = 1};
+        return strcmp(type->base, "void") == 0;
+    }
+    uint64_t size = pk_type_size(element);
+    *out =
+        (facts){.is_plain_char = strcmp(type->base, "char") == 0, .size = size, .alignment = size};
+    if (element_is_integer(element))
+        out->base =
+            fields_integer_type(size, true, &twin) && twin == element ? BASE_SIGNED : BASE_UNSIGNED;
+    else
+        out->base = element == PK_TYPE_BOOL ? BASE_BOOL : BASE_FLOAT;
+    return true;
+}
 
 static facts guess_base(const demangled_type *type, const ptx_symbol *slot)
 {
-    if (type->indirections > 1)
-        return (facts){.base = BASE_ADDRESS, .size = 8, .alignment = 8};
-    for (size_t i = 0; i < COUNT_OF(fundamental_types); i++)
-        if (strcmp(type->base, fundamental_types[i].name) == 0)
-            return (facts){.base = fundamental_types[i].base,
-                           .is_plain_char = strcmp(type->base, "char") == 0,
-                           .size = fundamental_types[i].size,
-                           .alignment = fundamental_types[i].size};
     if (!type->indirections) {
-        bool is_enum = strcmp(slot->type, ".b8") != 0; /* a struct is an array of bytes */
+        /* A struct is an array of bytes. */
+        bool is_enum = strcmp(slot->type, ".b8") != 0 && slot->type[1] != 'f';
         return (facts){.base = is_enum ? BASE_SIGNED : BASE_OTHER,
                        .size = slot->size,
                        .alignment = slot->alignment};
     }
-    contents base = contents_of_struct(type->base);
+    type_contents base = named_type_contents(type->base);
     if (base.kind == PARAMETER_STRUCT)
         return (facts){.alignment = 1};
     uint64_t lane = pk_type_size(base.element), size = lane * base.lanes;
@@ -381,7 +321,7 @@ static pk_status make_untyped(const ptx_symbol *slot, parameter *out)
         out->element = slot->element_size == 4 ? PK_TYPE_FLOAT32 : PK_TYPE_FLOAT64;
         out->lanes = 1;
         text_add(&spelling, slot->element_size == 4 ? "float" : "double");
-    } else if (after(slot->type, ".u") || after(slot->type, ".s")) {
+    } else if (slot->type[1] == 'u' || slot->type[1] == 's') {
         text_add(&spelling, slot->type);
     } else {
         text_format(&spelling, "byte[%u]", out->size);
@@ -390,28 +330,35 @@ static pk_status make_untyped(const ptx_symbol *slot, parameter *out)
     return text_status(&spelling);
 }
 
-static pk_status guess_parameter(const demangled_type *type, const ptx_symbol *slot, parameter *out)
+static pk_status guess_parameter(const demangled_type *type, const ptx_symbol *slot, parameter *out,
+                                 bool *is_exact)
 {
+    facts known;
+    *is_exact = type->spelling && read_base(type, &known);
     if (!type->spelling)
         return make_untyped(slot, out);
-    facts known = guess_base(type, slot);
+    if (!*is_exact)
+        known = guess_base(type, slot);
     known.passing = !type->indirections ? BY_VALUE : type->is_reference ? BY_REFERENCE : BY_POINTER;
     if (slot->size != (type->indirections ? sizeof(uint64_t) : known.size))
         return make_untyped(slot, out);
     return make_parameter(&known, type, slot, out);
 }
 
-pk_status probe_symbol(const ptx_symbol *entry, char **name, parameter_list *out)
+pk_status probe_symbol(const ptx_symbol *entry, unit_kernel *kernel)
 {
     size_t count;
     demangled_type *types;
-    *name = NULL;
-    pk_status status = make_room(entry, &count, &types, out);
+    parameter_list *list = &kernel->parameters;
+    pk_status status = make_room(entry, &count, &types, list);
     if (status == PK_OK)
-        status = demangle_symbol(entry->name, name, types, count);
+        status = demangle_symbol(entry->name, &kernel->name, types, count);
+    kernel->is_typed = true;
     for (const ptx_symbol *slot = entry->params; slot && status == PK_OK; slot = slot->next) {
-        size_t index = out->count++;
-        status = guess_parameter(&types[index], slot, &out->items[index]);
+        size_t index = list->count++;
+        bool is_exact;
+        status = guess_parameter(&types[index], slot, &list->items[index], &is_exact);
+        kernel->is_typed &= is_exact && list->items[index].kind != PARAMETER_UNTYPED;
     }
     free_types(types, count);
     return status;

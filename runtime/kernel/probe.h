@@ -28,7 +28,7 @@ pk_status probe_variable_names(const char *variable, text names[PROBE_NAME_COUNT
 pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variable *);
 
 /* With no compiler at hand: a kernel's name and parameters, as far as its symbol tells them.
- * Free *name and *out whatever this returns. */
-pk_status probe_symbol(const ptx_symbol *entry, char **name, parameter_list *out);
+ * Free the kernel whatever this returns. */
+pk_status probe_symbol(const ptx_symbol *entry, unit_kernel *);
 
 #endif

@@ -9,6 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char **unit_request_add_option(unit_request *request, const char *option)
+{
+    const char **options = (const char **)calloc(request->option_count + 1, sizeof *options);
+    if (!options)
+        return NULL;
+    for (size_t i = 0; i < request->option_count; i++)
+        options[i] = request->options[i];
+    options[request->option_count++] = option;
+    request->options = options;
+    return options;
+}
+
 void unit_kernel_free(unit_kernel *self)
 {
     free(self->name);
@@ -47,6 +59,26 @@ void unit_free(unit *self)
     *self = (unit){0};
 }
 
+unit_kernel *unit_find_symbol(const unit *self, const char *symbol)
+{
+    /* An exact match comes first: linked code may have private scopes of several sources. */
+    for (size_t i = 0; i < self->kernel_count; i++)
+        if (strcmp(self->kernels[i].symbol, symbol) == 0)
+            return &self->kernels[i];
+    for (size_t i = 0; i < self->kernel_count; i++)
+        if (demangle_same_symbol(self->kernels[i].symbol, symbol))
+            return &self->kernels[i];
+    return NULL;
+}
+
+bool unit_kernel_lacks_layout(const unit_kernel *self)
+{
+    for (size_t i = 0; i < self->parameters.count; i++)
+        if (parameter_lacks_layout(&self->parameters.items[i]))
+            return true;
+    return false;
+}
+
 pk_status unit_add_variable(unit *self, const char *symbol, uint64_t size, bool is_constant)
 {
     if (size > INT64_MAX)
@@ -73,8 +105,7 @@ pk_status unit_append_kernel(unit *self, const ptx_symbol *entry)
     self->kernels = all;
     unit_kernel *added = &all[self->kernel_count++];
     *added = (unit_kernel){.symbol = strdup(entry->name)};
-    return added->symbol ? probe_symbol(entry, &added->name, &added->parameters)
-                         : error_no_memory();
+    return added->symbol ? probe_symbol(entry, added) : error_no_memory();
 }
 
 pk_status unit_name_parameters(const char *source, unit_kernel *self)
@@ -91,6 +122,7 @@ pk_status unit_name_parameters(const char *source, unit_kernel *self)
             text_append(&name, names[i].start, names[i].length);
         else
             text_format(&name, "param%zu", i + 1);
+        free(self->parameters.items[i].name);
         self->parameters.items[i].name = name.data;
         status = text_status(&name);
     }

@@ -7,13 +7,21 @@
 
 #include "kernel/parameter.h"
 
+typedef struct unit unit;
+
 /* All but `source` and `architecture` may be zero. */
 typedef struct {
     const char *source;
     const char *path; /* of the source: named in messages, and "header.h" is sought beside it */
     const char *const *kernels; /* C++ expressions, such as "a::k<int>" */
     size_t kernel_count;
-    bool wants_all;             /* also every other kernel defined, and the variables' types */
+    bool wants_all;     /* also every other kernel defined, the variables' types, and all layouts */
+    bool lists_all;     /* also every other kernel, as far as its symbol describes it */
+    bool wants_layouts; /* of the structs that the named kernels take; of all, if none is named */
+    bool may_lack_kernels; /* a cache may answer with what it made for other names */
+    /* If set, no code is made. The result is a copy of this earlier one, in which the kernel
+     * that is named, or else every kernel, is described in full. */
+    const unit *compiled;
     const char *const *options; /* as NVRTC takes them; a define is "-DN=4" */
     size_t option_count;
     const char *const *include_dirs;
@@ -21,6 +29,9 @@ typedef struct {
     int architecture; /* 90 for sm_90 */
     bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
 } unit_request;
+
+/* Gives the request's new list of options, which the caller frees; NULL if memory ran out. */
+const char **unit_request_add_option(unit_request *, const char *option);
 
 enum { UNIT_MAX_RANK = 8 };
 
@@ -38,6 +49,7 @@ typedef struct {
 typedef struct {
     uint32_t variable; /* an index into the unit's variables */
     bool writes, escapes;
+    bool is_named, is_changed; /* see access.h */
 } unit_variable_use;
 
 /* What the assembler reported. Only `shared_bytes` is known without a cubin. */
@@ -52,6 +64,7 @@ typedef struct {
     char *name; /* in C++, without parameters: "a::k<int>". Overloads share one. */
     char *symbol;
     parameter_list parameters; /* with their inferred accesses */
+    bool is_typed;             /* the compiler could tell no more of their types, layouts aside */
     unit_variable_use *uses;
     size_t use_count;
     bool leaves_arguments;      /* see access.h */
@@ -61,7 +74,11 @@ typedef struct {
     unit_resources resources;
 } unit_kernel;
 
-typedef struct {
+/* It rises when a description made from the same PTX would differ. */
+enum { UNIT_REVISION = 1 };
+
+struct unit {
+    uint32_t revision; /* of the analysis that described the PTX */
     int architecture;
     int nvrtc_major, nvrtc_minor; /* 0 if another compiler made it */
     char *ptx;                    /* either of the two may be NULL */
@@ -71,9 +88,15 @@ typedef struct {
     size_t kernel_count;
     unit_variable *variables;
     size_t variable_count;
-} unit;
+};
 
 void unit_free(unit *);
+
+/* The first kernel with this symbol, which may come from another compile; or NULL. */
+unit_kernel *unit_find_symbol(const unit *, const char *symbol);
+
+/* Whether it takes a struct whose whole layout is not known. */
+bool unit_kernel_lacks_layout(const unit_kernel *);
 
 /* A copy that owns its parts. Free *out whatever this returns. */
 pk_status unit_kernel_copy(const unit_kernel *, unit_kernel *out);
@@ -91,6 +114,9 @@ pk_status unit_from_ptx(const char *ptx, unit *out);
 
 /* Infers a kernel's accesses anew from the unit's PTX, once its parameters have been typed. */
 pk_status unit_infer_again(const unit *, unit_kernel *);
+
+/* Brings a stored unit's description up to UNIT_REVISION, if it has PTX. */
+pk_status unit_revise(unit *);
 
 /* Where a parameter lies in the packed arguments. */
 typedef struct {

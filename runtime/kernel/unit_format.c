@@ -95,7 +95,10 @@ static void put_parameter(text *out, const parameter *p)
     put32(out, p->lanes);
     put32(out, p->alignment);
     put32(out, p->array_types);
-    put32(out, p->reads | p->writes << 1 | p->escapes << 2 | p->is_reference << 3);
+    put32(out, p->reads | p->writes << 1 | p->escapes << 2 | p->is_reference << 3 |
+                   (p->layout != NULL) << 4 | p->has_whole_layout << 5);
+    if (p->layout)
+        put_string(out, p->layout);
     end_block(out, start);
 }
 
@@ -104,7 +107,7 @@ static void put_kernel(text *out, const unit_kernel *k)
     size_t start = begin_section(out, TAG_KERNEL);
     put_string(out, k->name);
     put_string(out, k->symbol);
-    put32(out, k->leaves_arguments | k->prints << 1 | k->syncs_grid << 2);
+    put32(out, k->leaves_arguments | k->prints << 1 | k->syncs_grid << 2 | k->is_typed << 3);
     put32(out, k->resources.registers);
     put32(out, k->resources.shared_bytes);
     put32(out, k->resources.stack_bytes);
@@ -116,7 +119,8 @@ static void put_kernel(text *out, const unit_kernel *k)
     put32(out, k->use_count);
     for (size_t i = 0; i < k->use_count; i++) {
         put32(out, k->uses[i].variable);
-        put32(out, k->uses[i].writes << 1 | k->uses[i].escapes << 2);
+        put32(out, k->uses[i].writes << 1 | k->uses[i].escapes << 2 | k->uses[i].is_named << 3 |
+                       k->uses[i].is_changed << 4);
     }
     end_block(out, start);
 }
@@ -129,6 +133,7 @@ pk_status unit_write(const unit *self, text *out)
     put32(out, (uint32_t)self->architecture);
     put32(out, (uint32_t)self->nvrtc_major);
     put32(out, (uint32_t)self->nvrtc_minor);
+    put32(out, self->revision);
     end_block(out, start);
     if (self->ptx)
         put_bytes_section(out, TAG_PTX, self->ptx, strlen(self->ptx));
@@ -274,6 +279,8 @@ static void get_parameter(reader *r, parameter *p, uint64_t *end)
     p->writes = flags & 2;
     p->escapes = flags & 4;
     p->is_reference = flags & 8;
+    p->layout = flags & 16 ? get_string(r) : NULL;
+    p->has_whole_layout = p->layout && flags & 32;
     require(r, p->offset >= *end && has_its_size(p));
     *end = (uint64_t)p->offset + p->size;
     require(r, *end <= PARAMETERS_MAX_BYTES);
@@ -287,6 +294,7 @@ static void get_kernel(reader *r, size_t variable_count, unit_kernel *k)
     k->leaves_arguments = flags & 1;
     k->prints = flags & 2;
     k->syncs_grid = flags & 4;
+    k->is_typed = flags & 8;
     k->resources.registers = get32(r);
     k->resources.shared_bytes = get32(r);
     k->resources.stack_bytes = get32(r);
@@ -304,7 +312,8 @@ static void get_kernel(reader *r, size_t variable_count, unit_kernel *k)
     while (k->uses && k->use_count < count) {
         uint32_t variable = get32(r), use = get32(r);
         require(r, variable < variable_count);
-        k->uses[k->use_count++] = (unit_variable_use){variable, use & 2, use & 4};
+        k->uses[k->use_count++] =
+            (unit_variable_use){variable, use & 2, use & 4, use & 8, use & 16};
     }
 }
 
@@ -327,6 +336,7 @@ static void get_section(reader *r, uint32_t tag, unit *self)
         self->architecture = (int)get32(r);
         self->nvrtc_major = (int)get32(r);
         self->nvrtc_minor = (int)get32(r);
+        self->revision = r->left >= 4 ? get32(r) : 0;
     } else if (tag == TAG_PTX) {
         if (require(r, !self->ptx))
             self->ptx = copy_string(r);

@@ -3,6 +3,8 @@
 
 #include "core/value.h"
 #include "kernel/access.h"
+#include "kernel/fields_find.h"
+#include "kernel/named_types.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -130,8 +132,9 @@ static pk_status note_variables(const inference *in, const access_report *report
         size_t id = report->variables[i]->id;
         unsigned use = report->uses[id];
         if (in->variable_at[id])
-            kernel->uses[kernel->use_count++] = (unit_variable_use){
-                in->variable_at[id] - 1, use & ACCESS_WRITES, use & ACCESS_ESCAPES};
+            kernel->uses[kernel->use_count++] =
+                (unit_variable_use){in->variable_at[id] - 1, use & ACCESS_WRITES,
+                                    use & ACCESS_ESCAPES, use & ACCESS_NAMED, use & ACCESS_CHANGED};
     }
     qsort(kernel->uses, kernel->use_count, sizeof *kernel->uses, by_variable);
     return PK_OK;
@@ -148,7 +151,9 @@ static pk_status note_report(const inference *in, const ptx_symbol *entry,
     }
     kernel->leaves_arguments = report->leaves_arguments;
     kernel->prints = report->prints;
-    kernel->syncs_grid = report->syncs_grid;
+    /* What ruled a sync out before may have known more than this PTX shows. */
+    bool was_inferred = kernel->uses != NULL;
+    kernel->syncs_grid = report->syncs_grid && (kernel->syncs_grid || !was_inferred);
     return note_variables(in, report, kernel);
 }
 
@@ -170,15 +175,22 @@ static pk_status infer(const inference *in, unit_kernel *kernel)
     return note_report(in, entry, report, kernel);
 }
 
+static pk_status infer_each(const unit *self, const ptx_module *tree, unit_kernel *kernels,
+                            size_t count)
+{
+    inference in;
+    pk_status status = inference_open(self, tree, &in);
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = infer(&in, &kernels[i]);
+    inference_close(&in);
+    return status;
+}
+
 pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
 {
     ptx_module *tree;
     TRY(unit_parse_ptx(self->ptx, &tree));
-    inference in;
-    pk_status status = inference_open(self, tree, &in);
-    if (status == PK_OK)
-        status = infer(&in, kernel);
-    inference_close(&in);
+    pk_status status = infer_each(self, tree, kernel, 1);
     ptx_free(tree);
     return status;
 }
@@ -198,22 +210,38 @@ static uint32_t static_shared_bytes(const ptx_symbol *entry)
     return (uint32_t)bytes;
 }
 
-static pk_status finish_kernel(const inference *in, const char *source, unit_kernel *kernel)
+static pk_status analyze(unit *self, const ptx_module *tree)
 {
-    TRY(unit_name_parameters(source, kernel));
-    TRY(infer(in, kernel));
-    kernel->resources.shared_bytes = static_shared_bytes(ptx_find(in->tree, kernel->symbol));
-    return PK_OK;
+    self->revision = UNIT_REVISION;
+    TRY(infer_each(self, tree, self->kernels, self->kernel_count));
+    if (tree->is_debug)
+        TRY(fields_from_debug(self->ptx, self));
+    return fields_from_loads(tree, self);
 }
 
 pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
 {
     self->architecture = ptx_architecture(tree);
-    inference in;
-    pk_status status = inference_open(self, tree, &in);
-    for (size_t i = 0; i < self->kernel_count && status == PK_OK; i++)
-        status = finish_kernel(&in, source, &self->kernels[i]);
-    inference_close(&in);
+    TRY(analyze(self, tree));
+    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+        TRY(unit_name_parameters(source, k));
+        if (!k->resources.shared_bytes)
+            k->resources.shared_bytes = static_shared_bytes(ptx_find(tree, k->symbol));
+    }
+    return PK_OK;
+}
+
+pk_status unit_revise(unit *self)
+{
+    if (!self->ptx || self->revision >= UNIT_REVISION)
+        return PK_OK;
+    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++)
+        for (size_t i = 0; i < k->parameters.count; i++)
+            TRY(named_type_refine(&k->parameters.items[i]));
+    ptx_module *tree;
+    TRY(unit_parse_ptx(self->ptx, &tree));
+    pk_status status = analyze(self, tree);
+    ptx_free(tree);
     return status;
 }
 

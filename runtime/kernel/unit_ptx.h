@@ -17,7 +17,7 @@ pk_status unit_add_contents(unit *, const ptx_module *, bool wants_kernels);
 /* Names parameters from the source, which may be "", or else by their places. */
 pk_status unit_name_parameters(const char *source, unit_kernel *);
 
-/* Names every kernel's parameters, and infers its accesses. */
+/* Names every kernel's parameters, and finds the accesses and layouts that the PTX shows. */
 pk_status unit_finish(unit *, const ptx_module *, const char *source);
 
 #endif

@@ -16,12 +16,12 @@ static void describe_use(unsigned use, text *out)
 }
 
 /* "r w! table=r leaves": each of the first `pointers` parameters, each variable, each flag. */
-static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
+static void expect_of_entry(const char *ptx, const char *name, int pointers, const char *expected)
 {
     ptx_error error;
     ptx_module *module = ptx_read(ptx, &error);
     assert_non_null(module);
-    const ptx_symbol *entry = ptx_find(module, "k");
+    const ptx_symbol *entry = ptx_find(module, name);
     bool is_pointer[80] = {false};
     memset(is_pointer, true, (size_t)pointers);
     access_analysis *analysis;
@@ -47,16 +47,28 @@ static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
     ptx_free(module);
 }
 
+static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
+{
+    expect_of_entry(ptx, "k", pointers, expected);
+}
+
 /* `option` may be NULL. */
-static void expect_with(const char *option, const char *source, int pointers, const char *expected)
+static nvrtc_output compile(const char *option, const char *source)
 {
     nvrtc_request request = {.source = source,
+                             .prelude = "#define NAMED(name) extern \"C\" __global__ void name\n"
+                                        "#define KERNEL NAMED(k)\n",
                              .options = &option,
                              .option_count = option != NULL,
-                             .prelude = "#define KERNEL extern \"C\" __global__ void k\n",
                              .architecture = 90};
     nvrtc_output compiled;
     assert_ok(nvrtc_compile(&request, &compiled));
+    return compiled;
+}
+
+static void expect_with(const char *option, const char *source, int pointers, const char *expected)
+{
+    nvrtc_output compiled = compile(option, source);
     expect_of_ptx(compiled.ptx, pointers, expected);
     nvrtc_output_free(&compiled);
 }
@@ -169,27 +181,34 @@ static void variables_count_as_buffers(void **state)
            1, "w target=r! link=r leaves");
 }
 
-#define GRID(body)                                                                                 \
-    "#include <cooperative_groups.h>\n#include <cuda/atomic>\nusing namespace cooperative_groups;" \
-    "__device__ __noinline__ void arrive(grid_group &g) { g.barrier_wait(g.barrier_arrive()); }"   \
-    "KERNEL(unsigned *x) { grid_group g = this_grid();" body "}"
-
 static void only_a_grid_sync_is_taken_for_one(void **state)
 {
     (void)state;
-    expect(GRID("g.sync();"), 1, "w leaves syncs");
-    expect(GRID("arrive(g);"), 1, "w leaves syncs");
-    expect_with("-G", GRID("sync(g);"), 1, "w leaves syncs");
-    expect("KERNEL(int *x) { unsigned high, low;"
-           " asm(\"mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;\" : \"=r\"(high), \"=r\"(low));"
-           " atomicAdd((int *)((size_t)high << 32 | low) + 1, 1); }",
-           1, "w leaves syncs");
-    expect(GRID("atomicAdd(x, g.is_valid());"), 1, "w");
-    expect_with("-G", GRID("this_thread_block().sync(); atomicAdd(x + g.thread_rank(), 1);"), 1,
-                "w leaves");
-    expect(GRID("cuda::atomic_ref<unsigned, cuda::thread_scope_device> total(*x);"
-                "total.fetch_add(g.is_valid(), cuda::memory_order_release);"),
-           1, "w");
+    const char *source =
+        "#include <cooperative_groups.h>\n#include <cuda/atomic>\n"
+        "using namespace cooperative_groups;"
+        "__device__ __noinline__ void wait(grid_group &g) { g.sync(); }"
+        "NAMED(syncs)(int *x) { sync(this_grid()); }"
+        "NAMED(calls)(int *x) { grid_group g = this_grid(); wait(g); }"
+        "NAMED(arrives)(int *x) { this_grid().barrier_arrive(); }"
+        "NAMED(by_hand)(int *x) { unsigned high, low;"
+        " asm(\"mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;\" : \"=r\"(high), \"=r\"(low));"
+        " atomicAdd((int *)((size_t)high << 32 | low) + 1, 1); }"
+        "NAMED(ranks)(int *x) { this_thread_block().sync();"
+        " atomicAdd(x + this_grid().thread_rank(), this_grid().is_valid()); }"
+        "NAMED(releases)(unsigned *x) { cuda::atomic_ref<unsigned, cuda::thread_scope_device>(*x)"
+        ".fetch_add(this_grid().is_valid(), cuda::memory_order_release); }";
+    nvrtc_output optimized = compile(NULL, source), debug = compile("-G", source);
+    static const char *const syncing[] = {"syncs", "calls", "arrives", "by_hand"};
+    for (size_t i = 0; i < sizeof syncing / sizeof *syncing; i++) {
+        expect_of_entry(optimized.ptx, syncing[i], 1, "w leaves syncs");
+        expect_of_entry(debug.ptx, syncing[i], 1, "w leaves syncs");
+    }
+    expect_of_entry(optimized.ptx, "ranks", 1, "w");
+    expect_of_entry(optimized.ptx, "releases", 1, "w");
+    expect_of_entry(debug.ptx, "ranks", 1, "w leaves");
+    nvrtc_output_free(&optimized);
+    nvrtc_output_free(&debug);
 }
 
 #define SHARED_ADDRESS "__shared__ alignas(16) int s[4]; unsigned at = __cvta_generic_to_shared(s);"

@@ -195,3 +195,34 @@ def test_reference_is_never_null(shared):
     assert x[0] == 3
     with pytest.raises(TypeError, match="needs a polykern array, not"):
         run(None)
+
+
+BYTES = {"int8", "uint8"}
+CARRIERS = {
+    **{f"__nv_fp8_{form}": BYTES for form in ("e4m3", "e5m2")},
+    "__nv_fp8x2_e4m3": BYTES | {"int16", "uint16"},
+    "__nv_fp8x4_e5m2": BYTES | {"int32", "uint32"},
+    "__half_raw": BYTES | {"int16", "uint16", "float16"},
+    "__nv_bfloat162_raw": BYTES | {"int16", "uint16", "bfloat16"},
+    "__nv_bfloat162": {"bfloat16"},
+    "unsigned __int128": BYTES | {"int64", "uint64"},
+    "cuda::atomic<int, cuda::thread_scope_device>": {"int32"},
+    "cuda::std::atomic<double>": {"float64"},
+}
+
+
+def test_number_that_is_a_struct_underneath_takes_only_what_carries_it(shared):
+    source = "#include <cuda_fp8.h>\n#include <cuda/atomic>\n" + "".join(
+        f"__global__ void k{i}(const {c_type} *x) {{}}" for i, c_type in enumerate(CARRIERS)
+    )
+    module = shared.buildmodule(source)
+    types = set().union(*CARRIERS.values(), {"bool", "float32"})
+    arrays = {name: shared.DeviceArray(name, 16) for name in types}
+    for i, (c_type, carriers) in enumerate(CARRIERS.items()):
+        for kernel in module.kernel(f"k{i}"), shared.bindkernel(module.ptx.encode(), f"k{i}"):
+            for name in carriers:
+                kernel(1, 1)(arrays[name])
+            for name in types - carriers:
+                with pytest.raises(TypeError, match=f"not of {name}"):
+                    kernel(1, 1)(arrays[name])
+                    pytest.fail(f"{c_type}* took {name}")

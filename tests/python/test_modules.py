@@ -73,6 +73,16 @@ def test_variables_have_their_own_types_and_shapes(ctx):
     assert list(module.variable("a::counts")) == [7, 11]
 
 
+def test_managed_variable_costs_nothing_its_type():
+    source = """__managed__ short counts[3]; __device__ float scale;
+    __device__ struct Shy { int i; void operator&() = delete; } shy;
+    extern "C" __global__ void k(float *x) { *x = counts[1] * scale; }"""
+    with pk.Context(backend="cpu") as context:  # A GPU would allocate managed memory.
+        module = context.buildmodule(source)
+        assert module.kernel("k").parameters[0].type == "float*"
+        assert [module.variable(v).dtype for v in ("counts", "scale")] == ["int16", "float32"]
+
+
 def test_variable_and_kernel_outlive_the_module_value(ctx):
     module = ctx.buildmodule(SOURCE)
     table, look_up = module.variable("table"), module.kernel("look_up")
@@ -187,6 +197,20 @@ def test_grid_syncs_and_too_large_a_grid_is_refused(ctx):
     rotate(40, 64)(x, 3)
     rotate(40, 64)(x, 1)
     assert np.array_equal(x, np.roll(np.arange(40 * 64), -280))
+
+
+@pytest.mark.unaudited
+def test_debug_build_is_cooperative_only_if_it_syncs_its_grid(ctx):
+    source = """#include <cooperative_groups.h>
+    using namespace cooperative_groups;
+    __device__ void wait(thread_group group) { group.sync(); }
+    __global__ void rank(int *x) { wait(this_thread_block()); *x = this_grid().size(); }
+    __global__ void syncs(int *x) { wait(this_grid()); *x = 7; }"""
+    rank, syncs = (ctx.buildkernel(source, name, options=["-G"]) for name in ("rank", "syncs"))
+    rank(1_000_000, 64)
+    with pytest.raises(ValueError, match="syncs its grid"):
+        syncs(1_000_000, 64)
+    assert (result_of(ctx, rank), result_of(ctx, syncs)) == (1, 7)
 
 
 SUM = "__global__ void k(int *out) { *out = A + B; }"

@@ -62,9 +62,24 @@ static pk_status host_set(void *data, int64_t index, pk_value value)
     return result < 0 ? errors_from_callback() : PK_OK;
 }
 
+/* The runtime asks a record for its fields before it passes one for a struct. */
+static PyObject *layout_of(PyObject *record)
+{
+    static PyObject *function;
+    if (!function) {
+        PyObject *module = PyImport_ImportModule("polykern._records");
+        function = module ? PyObject_GetAttrString(module, "layout_of") : NULL;
+        Py_XDECREF(module);
+    }
+    return function ? PyObject_CallOneArg(function, record) : NULL;
+}
+
 static pk_status host_member(void *data, const char *name, pk_value *out)
 {
     const host *self = data;
+    bool is_record = self->abilities & HAS_MEMORY && self->memory.flags & PK_MEMORY_RECORD;
+    if (is_record && strcmp(name, "_layout") == 0)
+        return give(self, layout_of(self->object), out);
     bool keyed = self->abilities & HAS_KEYS;
     PyObject *member = keyed ? PyMapping_GetItemString(self->object, name)
                              : PyObject_GetAttrString(self->object, name);
