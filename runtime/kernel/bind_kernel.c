@@ -113,7 +113,9 @@ static pk_status find_in(image_bytes bytes, const backend_info *device, const wa
         }
     }
     catalog_free(&file);
-    return status == PK_OK ? judge(wanted, out) : status;
+    TRY(status);
+    TRY(judge(wanted, out));
+    return unit_revise(&out->code);
 }
 
 /* ---- Binding ---- */
@@ -122,17 +124,18 @@ static pk_status load(kernel_store *store, const wanted_kernel *wanted, findings
                       const recipe *origin, pk_value *out)
 {
     TRY(bind_check_addresses(&found->code, found->name, wanted->list));
-    text full_name = {0}; /* a copy, since the store takes the unit */
+    const unit_kernel *chosen = NULL;
+    TRY(kernel_choose(&found->code, found->name, wanted->list, &chosen));
+    text full_name = {0};
     if (wanted->source)
         text_format(&full_name, "%s:", wanted->source);
-    size_t name_offset = full_name.length;
     text_add(&full_name, found->name);
     program *code;
     pk_status status = text_status(&full_name);
     if (status == PK_OK)
         status = store_load(store, &found->code, &code);
     if (status == PK_OK)
-        status = store_kernel(store, code, full_name.data + name_offset, wanted->list, out);
+        status = store_described_kernel(store, code, chosen, wanted->list, out);
     if (status == PK_OK)
         status = recipe_attach(origin, full_name.data, wanted->list, out);
     text_free(&full_name);

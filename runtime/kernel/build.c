@@ -1,7 +1,7 @@
 /* build.c: the builtins buildkernel and buildmodule, and the module value. */
 #include "kernel/keywords.h"
 #include "kernel/recipe.h"
-#include "kernel/store.h"
+#include "kernel/source_kernel.h"
 #include "parser/lexer.h"
 
 #include <stdlib.h>
@@ -53,24 +53,18 @@ pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, 
     signature declared = {0};
     recipe origin = {0};
     unit_request request;
-    program *loaded = NULL;
     pk_status status = blame("buildkernel", read_request(args, &count, false, &given, &request));
     if (status == PK_OK)
         status = value_check_arity("buildkernel", count, 2, 3);
     if (status == PK_OK)
         status = blame("buildkernel",
                        read_signature(args[1], count == 3 ? args[2] : pk_nil(), &declared));
-    const char *name = declared.name;
-    request.kernels = &name;
-    request.kernel_count = 1;
     if (status == PK_OK)
-        status = store_compile(store, &request, false, &loaded);
+        status = source_kernel(store, &request, &declared, out);
     if (status == PK_OK)
-        status = recipe_from_request(&request, args[0], &origin);
+        status = value_keep_if(recipe_from_request(&request, args[0], &origin), out);
     if (status == PK_OK)
-        status = store_kernel(store, loaded, name, &declared, out);
-    if (status == PK_OK)
-        status = recipe_attach(&origin, name, &declared, out);
+        status = recipe_attach(&origin, declared.name, &declared, out);
     recipe_free(&origin);
     signature_free(&declared);
     keywords_free(&given);

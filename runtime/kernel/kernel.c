@@ -159,18 +159,24 @@ static int fitness(const unit_kernel *candidate, const char *name, const signatu
            (list && declared_fits(list, &candidate->parameters, true));
 }
 
-static pk_status choose(const unit *code, const char *name, const signature *list, size_t *out)
+static const signature *list_of(const signature *declared)
+{
+    return declared && declared->has_list ? declared : NULL;
+}
+
+pk_status kernel_choose(const unit *code, const char *name, const signature *declared,
+                        const unit_kernel **out)
 {
     int best = 0;
     bool is_tied = false;
     for (size_t i = 0; i < code->kernel_count; i++) {
-        int score = fitness(&code->kernels[i], name, list);
+        int score = fitness(&code->kernels[i], name, list_of(declared));
         if (score > best) {
             best = score;
             is_tied = false;
-            *out = i;
+            *out = &code->kernels[i];
         } else if (score && score == best) {
-            is_tied |= strcmp(code->kernels[i].symbol, code->kernels[*out].symbol) != 0;
+            is_tied |= strcmp(code->kernels[i].symbol, (*out)->symbol) != 0;
         }
     }
     if (!best)
@@ -244,22 +250,21 @@ static pk_status find_variables(kernel *self)
     return PK_OK;
 }
 
-static pk_status set_up(kernel *self, size_t index, const signature *list)
+static pk_status set_up(kernel *self, const unit_kernel *described, const signature *list)
 {
-    TRY(unit_kernel_copy(&self->program->code->kernels[index], &self->code));
+    const unit *code = self->program->code;
+    size_t index = (size_t)(unit_find_symbol(code, described->symbol) - code->kernels);
+    TRY(unit_kernel_copy(described, &self->code));
     TRY(apply_signature(self, list));
     TRY(program_find_function(self->store->scheduler, self->program, index, &self->function));
     TRY(lay_out(self));
     return find_variables(self);
 }
 
-pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
-                       const signature *declared, pk_value *out)
+pk_status store_described_kernel(kernel_store *store, program *loaded, const unit_kernel *described,
+                                 const signature *declared, pk_value *out)
 {
     *out = pk_nil();
-    const signature *list = declared && declared->has_list ? declared : NULL;
-    size_t index = 0;
-    TRY(choose(loaded->code, name, list, &index));
     kernel *self = object_new(&kernel_class, sizeof(kernel_value));
     if (!self)
         return PK_ERR_MEMORY;
@@ -267,7 +272,16 @@ pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
     self->store = store;
     self->program = loaded;
     *out = value_of(PK_OBJECT, self);
-    return value_keep_if(set_up(self, index, list), out);
+    return value_keep_if(set_up(self, described, list_of(declared)), out);
+}
+
+pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
+                       const signature *declared, pk_value *out)
+{
+    const unit_kernel *chosen = NULL;
+    *out = pk_nil();
+    TRY(kernel_choose(loaded->code, name, declared, &chosen));
+    return store_described_kernel(store, loaded, chosen, declared, out);
 }
 
 pk_status recipe_attach(const recipe *code, const char *name, const signature *declared,

@@ -32,10 +32,12 @@ pk_status program_load(const scheduler *sched, const unit *code, program *out)
 {
     *out = (program){.code = code,
                      .functions = calloc(code->kernel_count + 1, sizeof *out->functions),
-                     .variables = calloc(code->variable_count + 1, sizeof *out->variables)};
+                     .variables = calloc(code->variable_count + 1, sizeof *out->variables),
+                     .claims = calloc(code->variable_count + 1, sizeof *out->claims)};
     backend_image image = {code->ptx, code->cubin, code->cubin_size};
-    pk_status status =
-        out->functions && out->variables ? load_modules(sched, &image, out) : error_no_memory();
+    pk_status status = out->functions && out->variables && out->claims
+                           ? load_modules(sched, &image, out)
+                           : error_no_memory();
     if (status == PK_OK)
         return PK_OK;
     if (code->nvrtc_major)
@@ -133,5 +135,6 @@ void program_free(program *self)
 {
     free(self->functions);
     free(self->variables);
+    free(self->claims);
     *self = (program){0};
 }

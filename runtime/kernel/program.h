@@ -19,11 +19,19 @@ typedef struct {
     bool has_address; /* else the array only orders the kernels that use the variable */
 } program_variable;
 
+/* What the kernels that buildkernel has given out do with a variable. */
 typedef struct {
+    bool is_named, is_changed;
+} program_claim;
+
+typedef struct program {
     const unit *code;
     backend_module *modules[MAX_DEVICES]; /* NULL for a device that is not its topology_owner() */
     program_function *functions;          /* one for each of the unit's kernels */
     program_variable *variables;
+    /* The context's lock guards these two. */
+    program_claim *claims; /* one for each variable */
+    struct program *next;  /* borrowed: the same source again, with another template instance */
 } program;
 
 /* Slow, and needs no lock. The unit outlives the program. On failure *out is all zeros. */

@@ -8,6 +8,7 @@
 #include "kernel/dependency.h"
 #include "kernel/file_copy.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* ---- Keeping ---- */
@@ -87,26 +88,35 @@ static pk_status record_of(const char *builder, image_bytes code, const recipe *
     return status;
 }
 
-static pk_status write_bundle(const unit *code, text *out)
+/* The unit may describe the kernel only in part, so the kernel's own description goes instead. */
+static pk_status write_bundle(unit code, const unit_kernel *described, text *out)
 {
     static const unsigned char source_name[] = "kernel.cu";
+    unit_kernel *kernels = calloc(code.kernel_count, sizeof *kernels);
+    if (!kernels)
+        return error_no_memory();
+    for (size_t i = 0; i < code.kernel_count; i++)
+        kernels[i] =
+            strcmp(code.kernels[i].symbol, described->symbol) == 0 ? *described : code.kernels[i];
+    code.kernels = kernels;
     text body = {0};
-    pk_status status = bundle_write_code(code, &body);
+    pk_status status = bundle_write_code(&code, &body);
     bundle_begin(out, BUNDLE_MAGIC);
     bundle_add(out, BUNDLE_SOURCE, (image_bytes){source_name, sizeof source_name});
     bundle_add(out, BUNDLE_CODE, image_of_text(&body));
     text_free(&body);
+    free(kernels);
     return status == PK_OK ? bundle_end(out) : status;
 }
 
-static pk_status record_of_unit(const recipe *self, const unit *loaded, const char *symbol,
+static pk_status record_of_unit(const recipe *self, const unit *loaded, const unit_kernel *code,
                                 pk_value *out)
 {
     text bundle = {0};
     recipe rest = {.parameters = self->parameters};
-    pk_status status = write_bundle(loaded, &bundle);
+    pk_status status = write_bundle(*loaded, code, &bundle);
     if (status == PK_OK)
-        status = value_string(symbol, &rest.name);
+        status = value_string(code->symbol, &rest.name);
     if (status == PK_OK)
         status = record_of("bindkernel", image_of_text(&bundle), &rest, out);
     pk_release(rest.name);
@@ -125,7 +135,7 @@ pk_status recipe_record(const recipe *self, const unit *loaded, const unit_kerne
     if (self->file.tag != PK_NIL)
         return record_of("bindkernel", file_copy_bytes(self->file), self, out);
     if (self->source.tag == PK_NIL)
-        return record_of_unit(self, loaded, code->symbol, out);
+        return record_of_unit(self, loaded, code, out);
     image_bytes source;
     source.data = (const unsigned char *)pk_string_text(self->source, &source.size);
     return record_of(self->is_module ? "buildmodule" : "buildkernel", source, self, out);

@@ -2,7 +2,8 @@
  *
  * Invariant: an entry that is not `is_built` has exactly one thread building it,
  * outside the lock. Others that want it wait; if the build fails, the entry goes.
- * A built entry stays to the end, since kernels and queued work point into it. */
+ * A built entry stays to the end, since kernels and queued work point into it.
+ * Each program belongs to the entry that holds it, and to nothing else. */
 #include "kernel/store.h"
 
 #include "core/hooks.h"
@@ -13,17 +14,19 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct store_entry {
     store_entry *next;
     XXH128_hash_t key; /* of everything that the program was built from */
+    uint64_t id;       /* for the keys of the entries that add to this one */
     bool is_built;
     bool is_hidden; /* from look-ups: it is private, or a header has changed */
     dependency_list dependencies;
-    unit code; /* empty in a private entry, whose program uses another's */
-    program program;
+    unit code;       /* empty in a private entry, whose program uses another's */
+    program program; /* all zeros if the entry is only a description */
 };
 
 pk_status kernel_store_open(scheduler *sched, array_store *arrays, kernel_store **out)
@@ -86,24 +89,44 @@ static void mix_strings(XXH128_hash_t *key, const char *const *strings, size_t c
         mix(key, strings[i], strlen(strings[i]));
 }
 
-static XXH128_hash_t key_of(const unit_request *request)
+static XXH128_hash_t key_of(const unit_request *request, const store_entry *parent)
 {
-    XXH128_hash_t key = {.low64 = request->wants_all};
+    const bool flags[] = {request->wants_all, request->lists_all, request->wants_layouts,
+                          request->compiled != NULL};
+    XXH128_hash_t key = XXH3_128bits(flags, sizeof flags);
     mix_strings(&key, &request->source, 1);
     mix_strings(&key, &request->path, request->path != NULL);
-    mix_strings(&key, request->kernels, request->kernel_count);
+    if (parent)
+        mix(&key, &parent->id, sizeof parent->id);
+    if (parent || !request->lists_all)
+        mix_strings(&key, request->kernels, request->kernel_count);
     mix_strings(&key, request->options, request->option_count);
     mix_strings(&key, request->include_dirs, request->include_dir_count);
     return key;
 }
 
+/* Descriptions are left out, so units that differ only in those share one program. */
+static XXH128_hash_t key_of_code(const unit *code)
+{
+    XXH128_hash_t key = {0};
+    mix_strings(&key, (const char *const *)&code->ptx, code->ptx != NULL);
+    mix(&key, code->cubin, code->cubin_size);
+    for (size_t i = 0; i < code->kernel_count; i++)
+        mix_strings(&key, (const char *const *)&code->kernels[i].symbol, 1);
+    for (size_t i = 0; i < code->variable_count; i++)
+        mix_strings(&key, (const char *const *)&code->variables[i].symbol, 1);
+    return key;
+}
+
 /* ---- The table. These need the lock, and may unlock. ---- */
 
-/* One of these gives an entry's unit. */
 typedef struct {
+    /* One of these gives an entry's unit. */
     const unit_request *request;
     unit *given;
     const unit *shared;
+
+    program *first; /* if set, the entry's program joins its list */
 } origin;
 
 static store_entry *find(kernel_store *store, XXH128_hash_t key)
@@ -135,17 +158,20 @@ static pk_status fill(const scheduler *sched, origin from, store_entry *entry, b
         entry->code = *from.given;
         *from.given = (unit){0};
     }
+    if (from.request && from.request->compiled)
+        return PK_OK;
     return program_load(sched, from.shared ? from.shared : &entry->code, &entry->program);
 }
 
-static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, program **out)
+static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
 {
     scheduler *sched = store->scheduler;
     store_entry **bucket = &store->buckets[key.low64 % STORE_BUCKETS];
     store_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return error_no_memory();
-    *entry = (store_entry){.next = *bucket, .key = key, .is_hidden = from.shared != NULL};
+    *entry = (store_entry){
+        .next = *bucket, .key = key, .id = store->entries_made++, .is_hidden = from.shared != NULL};
     *bucket = entry;
 
     bool compiled = false;
@@ -157,7 +183,12 @@ static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, prog
     if (status == PK_OK) {
         entry->is_built = true;
         sched->counters.compiles += compiled;
-        *out = &entry->program;
+        *out = entry;
+        program *last = from.first;
+        while (last && last->next)
+            last = last->next;
+        if (last)
+            last->next = &entry->program;
     } else {
         discard(store, entry);
     }
@@ -165,30 +196,53 @@ static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, prog
     return status;
 }
 
-static bool is_current(scheduler *sched, const store_entry *entry)
+/* Where the headers cannot be tracked, only a compile tells whether they have changed. */
+static pk_status compiles_alike(const scheduler *sched, const store_entry *entry,
+                                unit_request request, bool *out)
 {
-    if (!entry->dependencies.count)
-        return !entry->dependencies.is_unreliable;
-    void *waiting = sched_step_out(sched);
-    bool result = dependencies_are_current(&entry->dependencies);
-    sched_step_in(sched, waiting);
-    return result;
+    request.kernels = (const char *const *)&entry->code.kernels[0].name;
+    unit again;
+    bool compiled;
+    pk_status status = cache_compile(sched->options, &request, &again, &compiled);
+    *out = status == PK_OK && strcmp(again.ptx, entry->code.ptx) == 0;
+    unit_free(&again);
+    return status == PK_ERR_COMPILE || status == PK_ERR_NAME ? PK_OK : status;
+}
+
+static pk_status check_current(scheduler *sched, const store_entry *entry,
+                               const unit_request *request, bool *out)
+{
+    /* A new program would have variables of its own, so it is worth a compile to avoid one. */
+    bool compares = entry->dependencies.is_unreliable && entry->program.code &&
+                    request->lists_all && entry->code.variable_count;
+    *out = !entry->dependencies.is_unreliable;
+    if (!compares && !entry->dependencies.count)
+        return PK_OK;
+    hooks_watch watch;
+    hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+    pk_status status = compares ? compiles_alike(sched, entry, *request, out) : PK_OK;
+    if (!compares)
+        *out = dependencies_are_current(&entry->dependencies);
+    sched_step_in(sched, hooks_watch_end(&watch));
+    sched->counters.compiles += compares;
+    return status;
 }
 
 static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin from, bool is_private,
-                               program **out)
+                               store_entry **out)
 {
     for (store_entry *entry; (entry = find(store, key));) {
         if (!entry->is_built) {
             TRY(sched_await_change(store->scheduler));
             continue;
         }
-        bool is_usable = is_current(store->scheduler, entry);
+        bool is_usable;
+        TRY(check_current(store->scheduler, entry, from.request, &is_usable));
         TRY(sched_check_open(store->scheduler));
         if (is_usable && is_private && entry->code.variable_count)
             return build(store, key, (origin){.shared = &entry->code}, out);
         if (is_usable) {
-            *out = &entry->program;
+            *out = entry;
             return PK_OK;
         }
         entry->is_hidden = true;
@@ -196,43 +250,75 @@ static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin fr
     return build(store, key, from, out);
 }
 
-pk_status store_compile(kernel_store *store, const unit_request *request, bool is_private,
-                        program **out)
+/* ---- Requests. These take the lock. ---- */
+
+static pk_status obtain(kernel_store *store, XXH128_hash_t key, origin from, bool is_private,
+                        store_entry **out)
 {
-    unit_request own = *request;
+    TRY(sched_enter(store->scheduler));
+    pk_status status = find_or_build(store, key, from, is_private, out);
+    sched_leave(store->scheduler);
+    return status;
+}
+
+static const store_entry *owner_of(const program *loaded)
+{
+    return (const store_entry *)((const char *)loaded - offsetof(store_entry, program));
+}
+
+/* `parent` is the program that the result adds to, or NULL. */
+static pk_status compile(kernel_store *store, unit_request own, program *parent, bool is_private,
+                         store_entry **out)
+{
     own.architecture = store->device.architecture;
     own.for_gpu = store->device.runs_binaries;
     const char **with_lines = NULL;
     if (own.for_gpu && nvtx_is_under_profiler() &&
         !nvrtc_asks_for_lines(own.options, own.option_count)) {
-        if (!(with_lines = (const char **)calloc(own.option_count + 1, sizeof *with_lines)))
+        if (!(with_lines = unit_request_add_option(&own, "-lineinfo")))
             return error_no_memory();
-        for (size_t i = 0; i < own.option_count; i++)
-            with_lines[i] = own.options[i];
-        with_lines[own.option_count++] = "-lineinfo";
-        own.options = with_lines;
     }
-    XXH128_hash_t key = key_of(&own);
+    XXH128_hash_t key = key_of(&own, parent ? owner_of(parent) : NULL);
     mix(&key, &is_private, sizeof is_private);
-    pk_status status = sched_enter(store->scheduler);
-    if (status == PK_OK) {
-        status = find_or_build(store, key, (origin){.request = &own}, is_private, out);
-        sched_leave(store->scheduler);
-    }
+    origin from = {.request = &own, .first = own.compiled ? NULL : parent};
+    pk_status status = obtain(store, key, from, is_private, out);
     free((void *)with_lines);
     return status;
 }
 
+pk_status store_compile(kernel_store *store, const unit_request *request, bool is_private,
+                        program **out)
+{
+    store_entry *entry = NULL;
+    TRY(compile(store, *request, NULL, is_private, &entry));
+    *out = &entry->program;
+    return PK_OK;
+}
+
+pk_status store_compile_later(kernel_store *store, const unit_request *request, program *first,
+                              program **out)
+{
+    store_entry *entry = NULL;
+    TRY(compile(store, *request, first, false, &entry));
+    *out = &entry->program;
+    return PK_OK;
+}
+
+pk_status store_describe(kernel_store *store, const unit_request *request, program *loaded,
+                         const unit **out)
+{
+    unit_request own = *request;
+    own.compiled = loaded->code;
+    store_entry *entry = NULL;
+    TRY(compile(store, own, loaded, false, &entry));
+    *out = &entry->code;
+    return PK_OK;
+}
+
 pk_status store_load(kernel_store *store, unit *code, program **out)
 {
-    text bytes = {0};
-    pk_status status = unit_write(code, &bytes);
-    XXH128_hash_t key = XXH3_128bits(text_string(&bytes), bytes.length);
-    text_free(&bytes);
-    if (status == PK_OK && (status = sched_enter(store->scheduler)) == PK_OK) {
-        status = find_or_build(store, key, (origin){.given = code}, false, out);
-        sched_leave(store->scheduler);
-    }
-    unit_free(code);
-    return status;
+    store_entry *entry = NULL;
+    TRY(obtain(store, key_of_code(code), (origin){.given = code}, false, &entry));
+    *out = &entry->program;
+    return PK_OK;
 }

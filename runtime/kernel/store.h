@@ -16,21 +16,41 @@ struct kernel_store {
     array_store *arrays;
     backend_info device; /* a copy, since values outlive the back end */
     atomic_bool closed;
-    store_entry *buckets[STORE_BUCKETS]; /* guarded by the context's lock */
+    /* The context's lock guards these two. */
+    store_entry *buckets[STORE_BUCKETS];
+    uint64_t entries_made;
 };
 
 /* Compiles for the store's device, whatever the request says, and loads the result; or finds
  * that it has done so, and that no header has changed since. With `is_private` the program
- * shares its variables with no other. It lives as long as the store. Takes the lock. */
+ * shares its variables with no other. It lives as long as the store. Takes the lock.
+ * With `lists_all` a source has one such program, whichever kernel was named first. */
 pk_status store_compile(kernel_store *, const unit_request *, bool is_private, program **out);
 
-/* Loads a unit, unless one with the same code and kernels is loaded already. It takes *code
- * over and empties it, whatever it returns. The program lives as long as the store. */
+/* The same for a kernel that `first`, the program of this source, lacks. The result is in the
+ * list that starts at first->next. */
+pk_status store_compile_later(kernel_store *, const unit_request *, program *first, program **out);
+
+/* A fuller description of the kernels in a program of this source: see unit_request.compiled.
+ * It loads nothing, and lives as long as the store. */
+pk_status store_describe(kernel_store *, const unit_request *, program *, const unit **out);
+
+/* Loads a unit, unless one with the same code and symbols is loaded already. Free *code whatever
+ * this returns: the store may have taken its parts over. The program lives as long as the store. */
 pk_status store_load(kernel_store *, unit *code, program **out);
 
-/* A new kernel value. `name` is a kernel's C++ name or its symbol; if there is none such,
- * PK_ERR_NAME lists those there are. `declared` may be NULL, and its own name is ignored.
- * Its list chooses among overloads, and is required if a parameter is PARAMETER_UNTYPED. */
+/* `name` is a kernel's C++ name or its symbol; if there is none such, PK_ERR_NAME lists those
+ * there are. `declared` may be NULL, and its own name is ignored. Its list chooses among
+ * overloads. */
+pk_status kernel_choose(const unit *, const char *name, const signature *declared,
+                        const unit_kernel **out);
+
+/* A new kernel value, from a description of one of the program's kernels, which is copied.
+ * A list in `declared` is required if a parameter is PARAMETER_UNTYPED. */
+pk_status store_described_kernel(kernel_store *, program *, const unit_kernel *,
+                                 const signature *declared, pk_value *out);
+
+/* Both steps, with the program's own unit. */
 pk_status store_kernel(kernel_store *, program *, const char *name, const signature *declared,
                        pk_value *out);
 

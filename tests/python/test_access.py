@@ -181,6 +181,26 @@ def test_address_passed_as_a_number_is_followed(ctx):
     assert x.tolist()[:4] == [5, 5, 6, 5]
 
 
+MOVE = """typedef unsigned long long u64;
+__global__ void move(u64 out, int n) {
+    __shared__ char s[64];
+    s[threadIdx.x] = 7;
+    __syncthreads();
+    u64 d = out - (u64)s;
+    for (char *p = s + threadIdx.x; p < s + n; p += blockDim.x) *(char *)((u64)p + d) = *p;
+}"""
+
+
+@pytest.mark.unaudited
+def test_write_relative_to_shared_memory_is_followed(ctx):
+    """The bundle holds the same kernel, stored as one that stays in its arguments."""
+    bundle = ROOT / "tests" / "data" / "revision0.pkb"
+    for kernel in ctx.buildkernel(MOVE, "move"), ctx.bindkernel(bundle, "move"):
+        x = ctx.array(np.ones(64, "int8"))
+        kernel(1, 64)(x.pointer, 64)
+        assert x.tolist() == [7] * 64
+
+
 @pytest.mark.unaudited
 def test_write_through_a_declared_const_pointer_is_kept(ctx):
     kernel = ctx.buildkernel(SLOW, "write_const", "const pointer, sint32")

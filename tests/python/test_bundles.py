@@ -278,3 +278,12 @@ def test_inspect_shows_spills(project):
     (kernel,) = report["units"][0]["kernels"]
     assert 0 < kernel["registers"] <= 32
     assert min(kernel["spill_store_bytes"], kernel["spill_load_bytes"], kernel["stack_bytes"]) > 0
+
+
+def test_bundle_of_an_earlier_revision_is_described_anew(ctx):
+    kernel = ctx.bindkernel(FIXTURE.with_name("revision0.pkb"), "widen")
+    out = ctx.eval("int[1]")
+    with pytest.raises(TypeError, match="int8 or uint8, not of float32"):
+        kernel(1, 1)(ctx.eval("float[1]"), out)
+    kernel(1, 1)(ctx.array([64], "uint8"), out)
+    assert out[0] == 64

@@ -1,0 +1,165 @@
+/* source_kernel.c: finds the program of a source that a kernel is to run in.
+ *
+ * A source's first compile holds all its kernels, except the instances of templates that are named
+ * later. Each of those needs another program, which has its own copy of every variable.
+ *
+ * Invariant: if a kernel that was given out changes a variable, all that were given out and name
+ * it are in one program. So only a variable that keeps its initial value is ever used twice. */
+#include "kernel/source_kernel.h"
+
+#include "kernel/demangle.h"
+#include "kernel/words.h"
+
+#include <string.h>
+
+typedef struct {
+    kernel_store *store;
+    unit_request request; /* which names the kernel */
+    const char *name;
+    program *first;
+} search;
+
+/* ---- Describing ---- */
+
+/* NULL if no kernel has the name, or if several have. */
+static const unit_kernel *find_name(const unit *code, const char *name)
+{
+    const unit_kernel *found = NULL;
+    for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
+        if (!words_same_but_for_spaces(k->name, name))
+            continue;
+        if (found && strcmp(found->symbol, k->symbol) != 0)
+            return NULL;
+        found = found ? found : k;
+    }
+    return found;
+}
+
+static bool is_described(const unit_kernel *k)
+{
+    return k && k->is_typed && !unit_kernel_lacks_layout(k);
+}
+
+/* One pass describes all of a program's kernels. Layouts cost another, so they wait until a
+ * kernel turns out to need one. */
+static pk_status describe_all(const search *s, program *in, const unit_kernel **k)
+{
+    unit_request request = s->request;
+    request.kernel_count = 0;
+    for (int pass = 0; pass < 2 && *k && !is_described(*k); pass++) {
+        const unit *described;
+        request.wants_layouts = unit_kernel_lacks_layout(*k);
+        TRY(store_describe(s->store, &request, in, &described));
+        *k = find_name(described, s->name);
+    }
+    return PK_OK;
+}
+
+/* PK_ERR_NAME if the program lacks the kernel. */
+static pk_status describe(const search *s, program *in, const unit_kernel **out)
+{
+    *out = find_name(in->code, s->name);
+    TRY(describe_all(s, in, out));
+    if (is_described(*out))
+        return PK_OK;
+    const unit *described; /* only the compiler can tell what the name means */
+    TRY(store_describe(s->store, &s->request, in, &described));
+    *out = &described->kernels[0];
+    return PK_OK;
+}
+
+/* ---- Claiming variables. These need the lock. ---- */
+
+static bool conflicts(const program *other, const char *symbol, const unit_variable_use *use)
+{
+    for (size_t i = 0; i < other->code->variable_count; i++) {
+        const program_claim *claim = &other->claims[i];
+        if (claim->is_named && (claim->is_changed || use->is_changed) &&
+            demangle_same_symbol(other->code->variables[i].symbol, symbol))
+            return true;
+    }
+    return false;
+}
+
+/* Gives the variable that keeps the kernel from running in this program, or NULL. */
+static const unit_variable *claim_variables(const search *s, program *in, const unit_kernel *k)
+{
+    const unit_variable_use *end = k->uses + k->use_count;
+    for (const unit_variable_use *use = k->uses; use < end; use++) {
+        const unit_variable *variable = &in->code->variables[use->variable];
+        for (const program *other = s->first; other && use->is_named; other = other->next)
+            if (other != in && conflicts(other, variable->symbol, use))
+                return variable;
+    }
+    for (const unit_variable_use *use = k->uses; use < end; use++) {
+        in->claims[use->variable].is_named |= use->is_named;
+        in->claims[use->variable].is_changed |= use->is_changed;
+    }
+    return NULL;
+}
+
+static pk_status claim_oldest(const search *s, const char *symbol, program **out)
+{
+    const unit_variable *obstacle = NULL;
+    for (*out = s->first; *out; *out = (*out)->next) {
+        const unit_kernel *k = unit_find_symbol((*out)->code, symbol);
+        if (k && !(obstacle = claim_variables(s, *out, k)))
+            return PK_OK;
+    }
+    return error_set(PK_ERR_UNSUPPORTED,
+                     "kernel '%s' cannot share the variable '%s' with the kernels that were built "
+                     "from this source before it\n"
+                     "  a template's instances must be compiled together: instantiate them in the "
+                     "source, or name them in buildmodule(source, kernels=[...])",
+                     s->name, obstacle ? obstacle->name : "");
+}
+
+/* ---- Choosing a program ---- */
+
+/* Gives a program that has the kernel, and the kernel as described for that program. */
+static pk_status locate(const search *s, program **in, const unit_kernel **out)
+{
+    TRY(sched_enter(s->store->scheduler));
+    program *listing = s->first;
+    while (!find_name(listing->code, s->name) && listing->next)
+        listing = listing->next;
+    sched_leave(s->store->scheduler);
+    if (find_name(listing->code, s->name))
+        return describe(s, *in = listing, out);
+    if (!strchr(s->name, '<')) {
+        pk_status status = describe(s, *in = s->first, out);
+        if (status != PK_ERR_NAME) /* A cast or a macro may name an instance too. */
+            return status;
+    }
+    TRY(store_compile_later(s->store, &s->request, s->first, in));
+    return describe(s, *in, out);
+}
+
+static pk_status choose(const search *s, program **in, const unit_kernel **out)
+{
+    program *found_in;
+    TRY(locate(s, &found_in, out));
+    TRY(sched_enter(s->store->scheduler));
+    pk_status status = claim_oldest(s, (*out)->symbol, in);
+    sched_leave(s->store->scheduler);
+    return status == PK_OK && *in != found_in ? describe(s, *in, out) : status;
+}
+
+pk_status source_kernel(kernel_store *store, const unit_request *request, const signature *declared,
+                        pk_value *out)
+{
+    search s = {store, *request, declared->name};
+    s.request.kernels = &s.name;
+    s.request.kernel_count = 1;
+    s.request.lists_all = s.request.wants_layouts = true;
+    unit_request first = s.request;
+    first.may_lack_kernels = !strchr(s.name, '<');
+    TRY(store_compile(store, &first, false, &s.first));
+
+    program *chosen = NULL;
+    const unit_kernel *described = NULL;
+    TRY(choose(&s, &chosen, &described));
+    unit_kernel named = *described;
+    named.name = declared->name;
+    return store_described_kernel(store, chosen, &named, declared, out);
+}
