@@ -106,8 +106,19 @@ static pk_status define(pk_context *context, const char *name, pk_value kernel, 
     return status;
 }
 
-static pk_status define_plain(pk_context *context, pk_value module, const char *news)
+static bool has_template(const char *source)
 {
+    bool is_template = false;
+    for (char *name; !is_template && (name = skim_next_kernel(&source, &is_template));)
+        free(name);
+    return is_template;
+}
+
+/* Instances come from buildkernel, so kernels that share variables with them must too. */
+static pk_status define_plain(pk_context *context, pk_value module, pk_value source,
+                              pk_value keywords, const char *news)
+{
+    bool builds_each = has_template(pk_string_text(source, NULL));
     pk_value names, finder = pk_nil();
     pk_status status = pk_member(module, "kernels", &names);
     if (status == PK_OK)
@@ -117,7 +128,9 @@ static pk_status define_plain(pk_context *context, pk_value module, const char *
         const char *spelling = pk_string_text(full_name, NULL), *colon = strrchr(spelling, ':');
         if (strchr(spelling, '<'))
             continue;
-        if (pk_call(finder, &full_name, 1, &kernel) == PK_OK)
+        pk_value parts[] = {source, full_name, keywords};
+        if ((builds_each ? session_call(context, "::buildkernel", parts, PART_COUNT, &kernel)
+                         : pk_call(finder, &full_name, 1, &kernel)) == PK_OK)
             status = define(context, colon ? colon + 1 : spelling, kernel, news);
         else /* An overload, say, which should not cost the others. */
             report(EXIT_SUCCESS, "%s is left undefined: %s", spelling, pk_last_error());
@@ -150,10 +163,24 @@ static pk_status define_templates(pk_context *context, pk_value source, pk_value
     return status;
 }
 
+/* Other keywords give buildkernel other variables, which each paste must have. */
+static pk_status fresh_keywords(pk_value folders, pk_value *out)
+{
+    static unsigned pastes;
+    char *define = repl_format("POLYKERN_PASTE=%u", pastes++);
+    pk_value fields[] = {folders, pk_nil()};
+    pk_status status = list_of_strings((const char *[]){define, NULL}, &fields[1]);
+    if (status == PK_OK)
+        status = pk_record((const char *[]){"include_dirs", "defines"}, fields, 2, out);
+    pk_release(fields[1]);
+    free(define);
+    return status;
+}
+
 pk_status kernels_define(pk_context *context, const char *source, const char *news,
                          const char *folder)
 {
-    pk_value folders, args[2] = {{0}}, module = pk_nil();
+    pk_value folders, args[2] = {{0}}, module = pk_nil(), keywords = pk_nil();
     pk_status status = list_of_strings((const char *[]){folder, NULL}, &folders);
     if (status == PK_OK)
         status = pk_string(source, strlen(source), &args[0]);
@@ -162,9 +189,12 @@ pk_status kernels_define(pk_context *context, const char *source, const char *ne
     if (status == PK_OK)
         status = session_call(context, "::buildmodule", args, 2, &module);
     if (status == PK_OK)
-        status = define_plain(context, module, news);
+        status = fresh_keywords(folders, &keywords);
     if (status == PK_OK)
-        status = define_templates(context, args[0], args[1], news);
+        status = define_plain(context, module, args[0], keywords, news);
+    if (status == PK_OK)
+        status = define_templates(context, args[0], keywords, news);
+    pk_release(keywords);
     pk_release(module);
     pk_release(args[1]);
     pk_release(args[0]);

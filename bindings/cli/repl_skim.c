@@ -82,7 +82,7 @@ bool skim_is_cuda(const char *source)
         return true;
     /* These could be variables, but then no such thing would follow. */
     if (is_one_of(first, "template "))
-        return is_one_of(second, "< ");
+        return is_one_of(second, "< __global__ ");
     if (is_one_of(first, "extern static inline struct class enum union typedef using namespace "
                          "constexpr const void "))
         return (is_name(second) && !is_one_of(second, "and or ")) || *second.start == '"' ||

@@ -126,7 +126,7 @@ static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *
         pk_memory memory = {.size = sizeof memory};
         TRY(value_memory(value, &memory));
         if (memory.flags & PK_MEMORY_RECORD)
-            return struct_store_bytes(p, &memory, to);
+            return struct_store(p, value, to);
         if (memory.rank == 1)
             return store_elements(p, &memory, to);
     }

@@ -17,7 +17,7 @@
 
 #define ADVICE "; raw bytes are passed unchecked"
 
-pk_status struct_store_bytes(const parameter *p, const pk_memory *memory, unsigned char *to)
+static pk_status copy_bytes(const parameter *p, const pk_memory *memory, unsigned char *to)
 {
     uint64_t size = pk_type_size(memory->type);
     bool is_contiguous = true;
@@ -130,7 +130,7 @@ pk_status struct_store(const parameter *p, pk_value value, unsigned char *to)
                          p->size, value_kind(value));
     pk_memory memory = {.size = sizeof memory};
     TRY(value_memory(value, &memory));
-    TRY(struct_store_bytes(p, &memory, to));
+    TRY(copy_bytes(p, &memory, to));
     if (memory.flags & PK_MEMORY_RECORD)
         return check_record(p, value, &memory, to);
     bool is_bytes = memory.type == PK_TYPE_UINT8 || memory.type == PK_TYPE_INT8;

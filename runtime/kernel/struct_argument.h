@@ -4,10 +4,8 @@
 
 #include "kernel/parameter.h"
 
-/* For a PARAMETER_STRUCT. `to` is its bytes, which are zero. May call the host. */
+/* For a PARAMETER_STRUCT, or for a record that stands for a vector or a complex number.
+ * `to` is the parameter's bytes, which are zero. May call the host. */
 pk_status struct_store(const parameter *, pk_value, unsigned char *to);
-
-/* Copies host memory that has just the parameter's size. */
-pk_status struct_store_bytes(const parameter *, const pk_memory *, unsigned char *to);
 
 #endif

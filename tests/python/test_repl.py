@@ -266,3 +266,17 @@ def test_the_session_in_the_readme_is_real():
     assert printed.splitlines() == [
         line for line in session if not line.startswith(("pk> ", "... "))
     ]
+
+
+def test_an_instance_shares_the_pasted_variables_or_is_refused():
+    entries = """__device__ int value;
+__global__ void set(int to) { value = to; }
+template <class T> __global__ void get(T *x) { *x = value; }
+x = int[1]
+set<<<1, 1>>>(41); get<int><<<1, 1>>>(x)
+template __global__ void get<int>(int *);
+set<<<1, 1>>>(42); get<int><<<1, 1>>>(x); x[0]
+"""
+    result = run_command("repl", input=entries)
+    assert "cannot share the variable 'value'" in result.stderr
+    assert result.stdout.split()[-1] == "42"

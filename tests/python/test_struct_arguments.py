@@ -99,6 +99,9 @@ ACCEPTED = [
     ("Bits", structure((5, -3), BITS, c.BigEndianStructure), "H", (5 | 29 << 5,)),
     ("Derived", structure((1, 2, 3), [("n", c.c_float)], CPair), "2fI", (1, 2, 3)),
     ("Derived", structure((CPair(1, 2), 3), [("base", CPair), ("n", c.c_int)]), "2fI", (1, 2, 3)),
+    ("float2", record((1, 2), "i4,>f4"), "2f", (1, 2)),
+    ("float2", record((2, 1), [("y", "f4"), ("x", "f4")]), "2f", (1, 2)),
+    ("Complex", record((1, 2), [("real", "i4"), ("imag", "i4")]), "2f", (1, 2)),
     ("Packed", np.array([1, 2, 3, 4], "u1"), "4B", (1, 2, 3, 4)),
     ("Wide", np.array([5, -1], "i8"), "2q", (5, -1)),
 ]
@@ -117,6 +120,7 @@ REFUSED = [
     ("Tagged", record((1, 2), [("tag", "i4"), ("f", "i4")]), "union"),
     ("Tagged", record((1, 2), [("tag", "i4"), ("f", ">f4")]), "union"),
     ("Bits", record((8, 0), "i2,i2"), "field 'low': .*range 0 to 7"),
+    ("Complex", record((2, 1), [("imag", "f4"), ("real", "f4")]), "in the place of 're'"),
     ("Packed", np.array([2], "f4"), "it needs uint32"),
     ("Wide", np.array([1, 2], "f8"), "it needs uint64"),
 ]
