@@ -39,8 +39,8 @@ static pk_value complex_in(Rcomplex number)
 {
     if (R_IsNA(number.r) || R_IsNA(number.i))
         scope_raise(PK_ERR_VALUE, "NA cannot be passed as a complex number");
-    pk_value parts[] = {pk_float(number.r), pk_float(number.i)}, result;
-    return scope_result(pk_list(parts, 2, &result), &result);
+    pk_value result;
+    return scope_result(pk_complex(number.r, number.i, &result), &result);
 }
 
 static pk_value atomic_in(SEXP context, SEXP vector)
@@ -113,6 +113,9 @@ SEXP convert_out(SEXP context, pk_value value)
         R_CheckStack();
         return value.tag == PK_LIST ? list_out(context, value) : record_out(context, value);
     }
+    const double *parts = pk_complex_parts(value);
+    if (parts)
+        return Rf_ScalarComplex((Rcomplex){.r = parts[0], .i = parts[1]});
     SEXP lent = host_object(value);
     return lent ? lent : value_wrap(context, value);
 }
