@@ -161,14 +161,16 @@ class Step:
         return Operand(tasks, sample, (type_name, array.chunks))
 
     def whole(self, data: Any, is_written: bool) -> Operand:
+        is_fortran = isinstance(data, numpy.ndarray) and numpy.isfortran(data)
         if not isinstance(data, Array):
-            is_fortran = isinstance(data, numpy.ndarray) and numpy.isfortran(data)
-            data = self.context.array(data, order="F" if is_fortran else "C")
+            data = self.context.array(data)
         pickled = self.share(pickle.dumps(data, protocol=5))
         key = f"polykern-array-{tokenize(pickled.key)}"
         self.tasks[key] = Task(key, pickle.loads, pickled)
         value = Task(None, _pickling.copy_of, TaskRef(key)) if is_written else TaskRef(key)
         sample = self.context.DeviceArray(data._type_name, *data.shape)
+        if is_fortran:  # so that a kernel refuses it, as it does outside Dask
+            sample = self.context.DeviceArray(data._type_name, *data.shape[::-1]).T
         return Operand([value] * len(self.chunks), sample)
 
     def operand(self, arg: Any, access: str | None) -> Operand:

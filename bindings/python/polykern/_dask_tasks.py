@@ -29,7 +29,7 @@ def of_shape(block: Array, shape: tuple[int, ...]) -> Array:
 
 
 def number(block: Any) -> Any:
-    return numpy.asarray(block)[()]
+    return numpy.asanyarray(block)[()]
 
 
 def launch(code: bytes, shape: tuple[Any, ...], outputs: tuple[int, ...], *args: Any) -> Any:
