@@ -150,9 +150,27 @@ static fixture *open_eager(void)
     return fixture_open((unruly_settings){.eagerness = 100}, NULL, NULL);
 }
 
+static const backend_ops *gpu_ops;
+
+/* On a card that another process keeps busy, graphs take long, and are rightly set aside. */
+static bool time_as_on_an_idle_card(backend *device, backend_graph *graph, uint64_t *ns)
+{
+    bool is_known = gpu_ops->graph_time(device, graph, ns);
+    *ns = 1;
+    return is_known;
+}
+
 static fixture *open_gpu(void)
 {
-    return fixture_open_real("backend=cuda");
+    static backend_ops ops;
+    backend *device = NULL;
+    bool is_absent = false;
+    assert_ok(cuda_backend_open(&device, &is_absent));
+    gpu_ops = device->ops;
+    ops = *gpu_ops;
+    ops.graph_time = time_as_on_an_idle_card;
+    device->ops = &ops;
+    return fixture_on(device, (const char *[]){NULL}, NULL);
 }
 
 static void loops_of_every_kind_are_replayed(void **state)

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static fixture *fixture_on(backend *device, const char *const *settings, const pk_hooks *hooks)
+fixture *fixture_on(backend *device, const char *const *settings, const pk_hooks *hooks)
 {
     fixture *f = calloc(1, sizeof *f);
     if (!f)

@@ -15,6 +15,8 @@ typedef struct {
     pk_value kept[64];
 } fixture;
 
+/* It takes over the device. `settings` ends in NULL. */
+fixture *fixture_on(backend *device, const char *const *settings, const pk_hooks *hooks);
 /* `option` and `hooks` may be NULL. */
 fixture *fixture_open(unruly_settings, const char *option, const pk_hooks *hooks);
 /* On "backend=cpu" or "backend=cuda"; `device` is NULL. */
