@@ -26,7 +26,7 @@ extern "C" {
 #endif
 
 #define PK_VERSION_MAJOR 0
-#define PK_VERSION_MINOR 1
+#define PK_VERSION_MINOR 2
 #define PK_VERSION_PATCH 0
 
 #define PK_API __attribute__((visibility("default")))
@@ -205,7 +205,7 @@ typedef struct {
     /* Asked about every 50 ms of a wait, and between a script's statements. True
      * ends the call with PK_ERR_INTERRUPTED; queued work carries on. On the CPU back
      * end only, once a launch that the wait left queued has run for 3 s in all, it and
-     * the rest of them are stopped, and the next wait gives PK_ERR_FAULT. */
+     * the rest of them are stopped, which counts as their fault. */
     bool (*interrupted)(void *user);
     /* Memory ran out, or what arrays hold has grown a lot since the last call: release
      * the values that are no longer reachable, before returning. */
@@ -219,6 +219,10 @@ typedef struct {
      * wait. Otherwise it is read first, and arrives as a number: from pk_eval() and pk_call(), as
      * an argument of a callback, and inside their lists and records. */
     bool takes_rank_0;
+    /* Asked before a launch that may follow an address into another library's GPU memory. Gives the
+     * CUstreams that are current in such libraries: the launch runs after their work so far, and
+     * before their later work. *count arrives as the room in `streams`. */
+    pk_status (*current_streams)(void *user, void **streams, size_t *count);
 } pk_hooks;
 
 /* `options` is a NULL-terminated list of "name=value" strings, which outrank
@@ -241,7 +245,8 @@ PK_API pk_status pk_finish(pk_context *context);
  * long as the context. "CU" gives the namespace of all builtins. */
 PK_API pk_status pk_eval(pk_context *context, const char *source, pk_value *out);
 
-/* Waits for all queued work. */
+/* Waits for all queued work, and reports a fault that no earlier call has. Then gives back the
+ * memory that is not likely to be needed again. */
 PK_API pk_status pk_synchronize(pk_context *context);
 
 /* A record of integer counters. It may gain members. */
@@ -328,15 +333,19 @@ PK_API pk_status pk_array_read(pk_value array, const pk_memory *to);
 typedef enum { PK_READ = 1, PK_WRITE = 2, PK_READ_WRITE = 3 } pk_access;
 
 /* Exposes the array's host copy. Until it is unmapped, any other use of those
- * bytes gives PK_ERR_STATE, unless both only read. With PK_WRITE alone the old
- * contents are not fetched, so every element must be written.
+ * bytes gives PK_ERR_STATE, unless both only read. Elements that are not written keep
+ * their values, whatever the access. Only PK_WRITE can map what a fault has spoiled.
  *
  * The caller sets memory->size, and owns *mapping. The memory stays addressable
- * until *mapping is released, with unspecified contents once it is unmapped.
- * Releasing unmaps too, and unmapping twice is harmless. */
+ * until *mapping is released, and never shows another array's bytes. Releasing unmaps
+ * too, and unmapping twice is harmless. */
 PK_API pk_status pk_array_map(pk_value array, pk_access access, pk_memory *memory,
                               pk_value *mapping);
+
+/* Later writes to the memory do not change the array, for which a mapping that writes is copied.
+ * The second copies nothing, and is for a host that writes no more. */
 PK_API pk_status pk_array_unmap(pk_value mapping);
+PK_API pk_status pk_array_unmap_in_place(pk_value mapping);
 
 /* ---- Sharing memory with other libraries ---- */
 
@@ -361,7 +370,8 @@ PK_API pk_status pk_array_from_dlpack(pk_context *context, struct DLManagedTenso
 
 /* ---- Launches ---- */
 
-/* All six dimensions count: set the unused ones to 1. */
+/* All six dimensions count: set the unused ones to 1. A grid whose x or y is 0 runs nothing.
+ * One whose z is 0 is refused, as having been left unset. */
 typedef struct {
     size_t size;
     uint32_t grid[3];

@@ -245,7 +245,11 @@ static void function_directive(reader *r, ptx_symbol *f)
     if (ptx_at(r, ".maxntid"))
         values = f->max_threads;
     else if (ptx_at(r, ".reqntid"))
-        values = f->required_threads;
+        values = f->rules.block;
+    else if (ptx_at(r, ".reqnctapercluster"))
+        values = f->rules.cluster;
+    f->rules.needs_clusters |= ptx_at(r, ".explicitcluster");
+    f->rules.grid_counts_clusters |= ptx_at(r, ".blocksareclusters");
     ptx_advance(r);
     if (!is_digit(*r->token))
         return;

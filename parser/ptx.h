@@ -64,6 +64,13 @@ typedef enum {
     PTX_ENTRY,
 } ptx_symbol_kind;
 
+/* What a kernel requires of its launches. Sizes that are not given are all 0. */
+typedef struct {
+    uint32_t block[3], cluster[3];
+    bool needs_clusters;
+    bool grid_counts_clusters; /* and not blocks */
+} ptx_launch_rules;
+
 struct ptx_symbol {
     ptx_symbol *next;
     ptx_symbol_kind kind;
@@ -85,7 +92,8 @@ struct ptx_symbol {
     ptx_symbol *results, *params;
     ptx_symbol *variables; /* of all its scopes */
     ptx_instruction *body;
-    uint32_t max_threads[3], required_threads[3]; /* all 0 if not given */
+    uint32_t max_threads[3]; /* all 0 if not given */
+    ptx_launch_rules rules;
 };
 
 typedef struct {

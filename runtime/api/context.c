@@ -180,8 +180,10 @@ static pk_status synchronize(pk_context *context)
     TRY(sched_enter(&context->sched));
     pk_status status = sched_wait_all(&context->sched);
     /* Freeing waits for the device, so this is when it costs least. */
-    if (status == PK_OK)
+    if (status == PK_OK) {
+        kernel_store_trim(context->kernels);
         array_store_trim(context->arrays);
+    }
     sched_leave(&context->sched);
     return status;
 }

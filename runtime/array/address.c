@@ -9,6 +9,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum { ADDRESS_BITS = 57 };
+
 /* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
 static pk_status prepare_escape(buffer *b)
 {
@@ -35,6 +37,21 @@ pk_status buffer_escape(buffer *b, uint64_t *address)
     pk_status status = escape(b, address);
     sched_leave(b->store->sched);
     return status;
+}
+
+bool array_store_is_foreign(array_store *store, uint64_t address)
+{
+    backend *device = store->sched->backend;
+    if (address < UINT32_MAX || address >> ADDRESS_BITS || sched_enter(store->sched) != PK_OK)
+        return false;
+    error_pause();
+    bool is_foreign =
+        device->ops->check_memory &&
+        !range_tree_find(store->escaped_addresses, range_at(address, 1), NULL, NULL) &&
+        device->ops->check_memory(device, address) == PK_OK;
+    error_resume();
+    sched_leave(store->sched);
+    return is_foreign;
 }
 
 /* Catches a wild number, or another library's device memory. A sandbox may forbid asking. */

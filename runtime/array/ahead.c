@@ -24,20 +24,29 @@ static pk_status guess(buffer *b, byte_range range, unsigned side)
 
 /* ---- Uploads ---- */
 
-pk_status ahead_upload(buffer *b, byte_range range)
+static pk_status upload_if_due(buffer *b, byte_range range)
 {
-    if (b->shares)
-        return share_publish(b, range);
     /* With several devices, only the launch will tell which. Behind a kernel, the upload would
      * make the host's next write wait for that kernel. */
     scheduler *s = b->store->sched;
     if (range_size(range) < EARLY_UPLOAD_MIN || !b->habits.device_has_read || !may_guess(b) ||
-        s->device_count > 1 || !replica_covers(b->replicas, range) ||
+        range_tree_find(b->holds, range, NULL, NULL) || s->device_count > 1 ||
+        !replica_covers(b->replicas, range) ||
         !sched_is_ready(s, replica_access(b->replicas, range, true), true))
         return PK_OK;
-    b->habits.device_has_read = false;
     buffer_close_windows(b);
-    return guess(b, range, VALID_DEVICE_0);
+    uint64_t unlocks = s->unlocks;
+    TRY(guess(b, range, VALID_DEVICE_0));
+    b->habits.device_has_read = s->unlocks != unlocks; /* as by pinning: then it is still due */
+    return PK_OK;
+}
+
+pk_status ahead_upload(buffer *b, byte_range range)
+{
+    if (b->shares)
+        return share_publish(b, range);
+    TRY_UNTIL_STEADY(b->store->sched, upload_if_due(b, range));
+    return PK_OK;
 }
 
 /* ---- Downloads ---- */

@@ -46,8 +46,12 @@ void array_store_destroy(array_store *);
  * back end must stay open until array_store_destroy(). Accepts NULL. */
 bool array_store_has_exports(array_store *);
 
-/* Gives back what the pools hold beyond their limits. Needs the lock; may unlock. */
+/* Give back the idle memory that no loop seems to need, or all of it. Need the lock; may unlock. */
 void array_store_trim(array_store *);
+void array_store_empty_pools(array_store *);
+
+/* Whether the number is an address in another library's GPU memory. */
+bool array_store_is_foreign(array_store *, uint64_t address);
 
 /* From "C" or "F", in either case. */
 pk_status array_read_order(pk_value, pk_order *out);
@@ -95,5 +99,11 @@ pk_status array_prefetch(array *, size_t size, unsigned device);
  * from the start, and never freed. Its maker releases it before closing the store. */
 pk_status array_over_device(array_store *, backend_ptr, pk_type, const int64_t *shape, size_t rank,
                             pk_value *out);
+
+/* Whether no task uses such an array, and nothing refers to it but its maker. Needs the lock. */
+bool array_variable_is_idle(const array *);
+
+/* Its maker's release, before the memory goes. Accepts nil. */
+void array_end_variable(pk_value);
 
 #endif

@@ -277,6 +277,31 @@ pk_status buffer_free(buffer *b)
     return status;
 }
 
+bool array_variable_is_idle(const array *a)
+{
+    buffer *b = a->buffer;
+    escape_ungroup(b);
+    sched_access all = {&buffer_fixed_block(b)->resource, {0, SIZE_MAX}, true};
+    return a->base.references == 1 && b->base.references == 1U + b->is_in_graph &&
+           !(b->is_in_graph && b->is_stored) && sched_is_ready(b->store->sched, all, true);
+}
+
+void array_end_variable(pk_value value)
+{
+    const array *a = value_array(value);
+    if (!a)
+        return;
+    buffer *b = a->buffer;
+    scheduler *s = b->store->sched;
+    sched_enter_to_release(s);
+    if (!s->closed) {
+        spoil_clear(&s->spoiled, range_at(buffer_fixed_block(b)->address, b->size));
+        release_memory(b);
+    }
+    sched_leave(s);
+    pk_release(value);
+}
+
 void buffer_release_with_lock(buffer *b)
 {
     scheduler *s = b->store->sched;

@@ -58,8 +58,8 @@ struct array_store {
     /* Every buffer is on one of these lists. See escape.h. */
     buffer *private_buffers, *escaped_buffers, *grouped_buffers;
     range_node *escaped_addresses;
-    size_t listed_count; /* of `escaped_buffers` */
-    size_t kept_bytes;
+    size_t listed_count;             /* of `escaped_buffers` */
+    size_t kept_bytes, kept_holders; /* the second counts those whose type suits addresses */
     sched_resource group;
     reach_set reach; /* the grouped buffers, for a device that checks accesses */
     holder_graph holders;
@@ -145,6 +145,7 @@ struct buffer {
     void *pointees;
     buffer *next_in_graph, *next_to_visit;
     bool is_in_graph, is_reached;
+    bool has_inferred_pointees; /* and not only those that a kernel with no PTX may have stored */
     uint64_t version, inherited_version; /* of its pointees, and of those last copied to it */
     replica replicas[];
 };
@@ -193,8 +194,6 @@ static inline void buffer_trace_host(buffer *b, byte_range range, pk_access acce
 }
 
 /* ---- buffer.c: life and holds ---- */
-
-void array_store_empty_pools(array_store *);
 
 /* These three take the lock themselves. */
 pk_status buffer_new(array_store *, size_t size, backend_ptr adopted, buffer **out);

@@ -3,8 +3,16 @@
  * Invariant: the last task on a grouped buffer was a launch that wrote `array_store.group`. */
 #include "array/escape.h"
 
+#include <string.h>
+
 /* A launch lists this many of the escaped buffers that it was not given. */
 enum { LISTED = 16 };
+
+/* By the type of the first array over it: 64-bit integers, or the bytes of structs. */
+static bool suits_addresses(const buffer *b)
+{
+    return strstr(b->subject.type, "int64") || strstr(b->subject.type, "int8");
+}
 
 void escape_begin(buffer *b)
 {
@@ -26,6 +34,7 @@ void escape_forget(buffer *b)
     b->is_escaped = false;
     b->store->listed_count--;
     b->store->kept_bytes -= b->is_kept ? b->size : 0;
+    b->store->kept_holders -= b->is_kept && suits_addresses(b);
     range_tree_remove(&b->store->escaped_addresses, &b->addresses);
 }
 
@@ -44,6 +53,7 @@ void escape_keep(buffer *b)
         return;
     b->is_kept = true;
     b->store->kept_bytes += b->size;
+    b->store->kept_holders += suits_addresses(b);
     object_retain(&b->base);
 }
 

@@ -57,6 +57,18 @@ static void visit_pointees(const buffer *holder, void (*visit)(buffer *, void *)
     twalk_r(holder->pointees, visit_node, &(visitor){visit, data});
 }
 
+static void keep_node(void *unused)
+{
+    (void)unused;
+}
+
+static void drop_pointees(buffer *b)
+{
+    tdestroy(b->pointees, keep_node);
+    b->pointees = NULL;
+    b->inherited_version = 0;
+}
+
 /* ---- Adding to the graph ---- */
 
 typedef struct {
@@ -75,6 +87,7 @@ pk_status holders_note_copy(buffer *to, buffer *from)
 {
     if (!from->pointees || to == from || to->inherited_version == from->version)
         return PK_OK;
+    to->has_inferred_pointees |= from->has_inferred_pointees;
     inheritance self = {to};
     visit_pointees(from, inherit_one, &self);
     if (self.status == PK_OK)
@@ -82,7 +95,8 @@ pk_status holders_note_copy(buffer *to, buffer *from)
     return self.status;
 }
 
-static pk_status link_pair(const array_use *output, const array_use *other, bool may_store)
+static pk_status link_pair(const array_launch_request *request, const array_use *output,
+                           const array_use *other, bool may_store)
 {
     buffer *holder = output->array->buffer, *b = other->array->buffer;
     if (array_use_suits_addresses(output))
@@ -90,22 +104,27 @@ static pk_status link_pair(const array_use *output, const array_use *other, bool
     if (!may_store || !other->escapes || !other->array->element_count)
         return PK_OK;
     TRY(add_pointee(holder, b));
+    holder->has_inferred_pointees |= !request->is_opaque;
     /* Through the holder, a later kernel can put its other pointees' addresses in this one. */
-    return array_use_suits_addresses(other) ? add_pointee(b, holder) : PK_OK;
+    if (!array_use_suits_addresses(other))
+        return PK_OK;
+    b->has_inferred_pointees |= !request->is_opaque;
+    return add_pointee(b, holder);
 }
 
 pk_status holders_note_launch(const array_launch_request *request)
 {
     const array_use *uses = request->uses, *end = uses + request->use_count;
-    /* If no output suits an address, the kernel may have cast one to fit. */
-    bool has_suitable = false;
+    /* If no output suits an address, the kernel may have cast one to fit. But of one that leaves
+     * its arguments, inference says that it stores an address whenever it cannot tell. */
+    bool has_suitable = !request->stays_in_arguments;
     for (const array_use *use = uses; use < end; use++)
         has_suitable |= use->writes && array_use_suits_addresses(use);
     for (const array_use *output = uses; output < end; output++) {
         bool may_store = !has_suitable || array_use_suits_addresses(output) ||
                          (output->takes_any_type && !request->is_opaque);
         for (const array_use *other = uses; output->writes && other < end; other++)
-            TRY(link_pair(output, other, may_store));
+            TRY(link_pair(request, output, other, may_store));
     }
     return PK_OK;
 }
@@ -128,6 +147,9 @@ void holders_note_host_read(buffer *b, byte_range range)
         escape_keep(found);
         object_release(&found->base); /* Keeping it has added a reference, or had before. */
     }
+    /* Most such holders are counters, which would otherwise keep every input that they met. */
+    if (!b->has_inferred_pointees && range_covers(range, buffer_whole(b)))
+        drop_pointees(b);
 }
 
 static void keep_one(buffer *pointee, void *unused)
@@ -156,17 +178,6 @@ static void reach_pointee(buffer *pointee, void *to_visit)
 {
     pointee->is_stored = true;
     reach(pointee, to_visit);
-}
-
-static void keep_node(void *unused)
-{
-    (void)unused;
-}
-
-static void drop_pointees(buffer *b)
-{
-    tdestroy(b->pointees, keep_node);
-    b->pointees = NULL;
 }
 
 static void mark(holder_graph *graph)

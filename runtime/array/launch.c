@@ -30,16 +30,21 @@ pk_status array_check_usable(const array_store *store, const array *a)
     return buffer_check(a->buffer);
 }
 
+static bool may_change(const array_use *use)
+{
+    return use->writes || (use->is_marked_const && !use->array->buffer->is_read_only);
+}
+
 static pk_status check_use(const array_store *store, const array_use *use)
 {
     TRY(check_store(store, use->array));
-    return coherence_begin(use->array->buffer, use->array->range, use->writes);
+    return coherence_begin(use->array->buffer, use->array->range, may_change(use));
 }
 
 /* A kernel may write only part of an array, so old contents are always brought. */
 static pk_access access_of(const array_use *use)
 {
-    if (!use->writes)
+    if (!may_change(use))
         return PK_READ;
     return use->overwrites && use->array->is_contiguous ? PK_WRITE : PK_READ_WRITE;
 }
@@ -221,11 +226,6 @@ static pk_status submit_with_ranges(array_store *store, const array_launch_reque
 
 /* ---- Submitting ---- */
 
-static bool may_change(const array_use *use)
-{
-    return use->writes || use->is_marked_const;
-}
-
 /* Stores the array's address among the arguments. */
 static pk_status add_use(const array_launch_request *request, const array_use *use, unsigned device,
                          sched_access **end)
@@ -245,7 +245,7 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
         *access = replica_access(r, a->range, may_change(use));
         access->is_output = use->writes;
         access->overwrites = access_of(use) == PK_WRITE;
-        access->is_marked_const = use->is_marked_const;
+        access->is_marked_const = access->writes && !use->writes;
     }
     if (use->address)
         memcpy(use->address, &address, sizeof address);
@@ -281,16 +281,17 @@ static pk_status fence_foreign(array_store *store, const array_launch_request *r
     return PK_OK;
 }
 
-static void note_escapes(const array_launch_request *request)
+static void note_escapes(const array_store *store, const array_launch_request *request)
 {
+    /* An address may have gone into an array that the kernel reached through another. */
+    bool may_go_unseen = !request->stays_in_arguments && !request->is_opaque && store->kept_holders;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         if (!use->escapes || is_empty(use->array))
             continue;
         buffer *b = use->array->buffer;
         escape_begin(b);
         b->is_stored |= b->is_in_graph;
-        /* The address may have gone where nothing follows it, such as the device's heap. */
-        if (!request->stays_in_arguments && !request->is_opaque)
+        if (may_go_unseen)
             escape_keep(b);
     }
 }
@@ -344,7 +345,7 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
     note_launch(store, request, device);
     /* Only now: until here, every escaped buffer was made valid on the device whole. */
     if (escapes)
-        note_escapes(request);
+        note_escapes(store, request);
     return fence_foreign(store, request, FENCE_LEAD);
 }
 

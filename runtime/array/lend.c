@@ -264,6 +264,18 @@ static pk_status run_as_host(scheduler *s, const array_lend_request *request)
     return interrupted ? sched_raise_interrupt(s) : PK_OK;
 }
 
+/* Nothing has checked that a library's function keeps to `in`, so only the copy that it was given
+ * stays valid. */
+static void distrust_other_copies(const claim *c)
+{
+    buffer *b = c->buffer;
+    if (b->is_freed || b->shares || range_tree_find(b->holds, c->hold.range, NULL, NULL))
+        return;
+    buffer_close_windows(b);
+    if (validity_reserve(&b->validity, 1) == PK_OK)
+        validity_update(&b->validity, c->hold.range, 0, c->on_device ? VALID_DEVICE_0 : VALID_HOST);
+}
+
 static pk_status lend(array_store *store, const array_lend_request *request, claim *claims,
                       size_t *culprit)
 {
@@ -276,6 +288,8 @@ static pk_status lend(array_store *store, const array_lend_request *request, cla
     for (claim *c = claims; c < claims + request->loan_count; c++) {
         if (c->is_held)
             buffer_drop_hold(c->buffer, &c->hold);
+        if (c->is_held && status == PK_OK && request->uses_device && !writes(c))
+            distrust_other_copies(c);
         pool_release(&store->host, c->host);
     }
     for (const claim *c = claims; c < claims + request->loan_count; c++) {

@@ -42,6 +42,51 @@ void spoiled_clear(const layout *l)
     visit_elements(l, true);
 }
 
+/* As a float or a double, it is a NaN that no arithmetic gives. */
+static const unsigned char pattern[] = {0xe1, 0xc3, 0xf5, 0x7f};
+
+/* The next spoiled stretch of *rest, which holds offsets in the buffer. */
+static bool next_spoiled(const buffer *b, byte_range *rest, byte_range *stretch)
+{
+    byte_range found = spoil_first(spoiled_map(b), host_addresses(b, *rest));
+    *stretch = range_at(found.begin - b->host->address, range_size(found));
+    rest->begin = stretch->end;
+    return range_size(found) > 0;
+}
+
+void spoiled_fill_with_pattern(buffer *b, byte_range rest)
+{
+    unsigned char *bytes = (unsigned char *)block_host(b->host);
+    for (byte_range stretch; next_spoiled(b, &rest, &stretch);) {
+        for (size_t at = stretch.begin; at < stretch.end; at++)
+            bytes[at] = pattern[at % sizeof pattern];
+    }
+}
+
+static bool has_pattern(const buffer *b, byte_range range)
+{
+    const unsigned char *bytes = (unsigned char *)block_host(b->host);
+    for (size_t at = range.begin; at < range.end; at++) {
+        if (bytes[at] != pattern[at % sizeof pattern])
+            return false;
+    }
+    return true;
+}
+
+/* Small elements are judged a few together, since one alone may well be written with the pattern.
+ */
+void spoiled_clear_written(buffer *b, byte_range rest, size_t element_size)
+{
+    size_t step = element_size > sizeof pattern ? element_size : sizeof pattern;
+    for (byte_range stretch; next_spoiled(b, &rest, &stretch);) {
+        for (size_t at = stretch.begin; at < stretch.end; at += step) {
+            byte_range group = range_intersect(range_at(at, step), stretch);
+            if (!has_pattern(b, group))
+                spoil_clear(spoiled_map(b), host_addresses(b, group));
+        }
+    }
+}
+
 pk_status spoiled_check_device(buffer *b, unsigned device, byte_range range)
 {
     return spoil_check(spoiled_map(b),

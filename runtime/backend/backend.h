@@ -172,10 +172,11 @@ typedef struct {
     bool (*is_pinned)(backend *, const void *host, size_t bytes);
 
     /* These may block. The image is borrowed for the call. A function lives as
-     * long as its module, and accepts as much dynamic shared memory as fits. */
+     * long as its module, and accepts as much dynamic shared memory as fits. Its `name` is for
+     * messages, and outlives it. */
     pk_status (*module_load)(backend *, const backend_image *, backend_module **out);
     void (*module_unload)(backend *, backend_module *);
-    pk_status (*module_function)(backend *, backend_module *, const char *symbol,
+    pk_status (*module_function)(backend *, backend_module *, const char *symbol, const char *name,
                                  backend_function **out, backend_function_info *info);
     /* Optional. PK_ERR_NAME if the loaded code does not show such a variable. */
     pk_status (*module_variable)(backend *, backend_module *, const char *symbol, backend_ptr *out,

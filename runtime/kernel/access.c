@@ -151,6 +151,13 @@ static void escape_named(const ptx_operand *initializer, access_report *out)
     }
 }
 
+/* Tables of virtual functions, string literals and __func__ are constant, though global. */
+static bool is_constant(const ptx_symbol *s)
+{
+    return s->kind == PTX_CONST || strncmp(s->name, "_ZT", 3) == 0 ||
+           strncmp(s->name, "$str", 4) == 0 || strncmp(s->name, "__unnamed_", 10) == 0;
+}
+
 static void report_variables(access_analysis *a, const findings *found, bool knows_nothing)
 {
     const taint_flow *f = &a->flow;
@@ -172,13 +179,10 @@ static void report_variables(access_analysis *a, const findings *found, bool kno
                     (found->writes_unknown ? ACCESS_CHANGED : 0));
     for (size_t i = 0; i < out->variable_count; i++) {
         const ptx_symbol *s = out->variables[i];
-        if (s->kind == PTX_CONST)
-            out->uses[s->id] &= (unsigned char)~ACCESS_WRITES;
+        if (is_constant(s))
+            out->uses[s->id] &= (unsigned char)~(ACCESS_WRITES | ACCESS_CHANGED);
         else if (found->writes_unknown)
             out->uses[s->id] |= ACCESS_WRITES;
-        /* A table of virtual functions is constant too, though it is in global memory. */
-        if (s->kind == PTX_CONST || strncmp(s->name, "_ZT", 3) == 0)
-            out->uses[s->id] &= (unsigned char)~ACCESS_CHANGED;
     }
 }
 
@@ -195,7 +199,7 @@ static void report(access_analysis *a, findings *found, const ptx_symbol *entry)
     /* printf takes its arguments from scratch memory, and %s reads through one. */
     found->reads_unknown |= f->prints && f->scratch.flags & TAINT_MAY_POINT;
     bool knows_nothing = f->has_unknown_call || f->gave_up;
-    found->writes_unknown |= knows_nothing;
+    found->writes_unknown |= knows_nothing || f->may_write_anywhere;
     if (knows_nothing)
         found->escaped = EVERY_ORIGIN;
     found->changed = found->written | found->escaped;

@@ -130,7 +130,7 @@ static pk_status load(kernel_store *store, const wanted_kernel *wanted, findings
     if (wanted->source)
         text_format(&full_name, "%s:", wanted->source);
     text_add(&full_name, found->name);
-    program *code;
+    program *code = NULL;
     pk_status status = text_status(&full_name);
     if (status == PK_OK)
         status = store_load(store, &found->code, &code);
@@ -138,6 +138,7 @@ static pk_status load(kernel_store *store, const wanted_kernel *wanted, findings
         status = store_described_kernel(store, code, chosen, wanted->list, out);
     if (status == PK_OK)
         status = recipe_attach(origin, full_name.data, wanted->list, out);
+    store_release(store, code, false);
     text_free(&full_name);
     return status;
 }

@@ -172,6 +172,7 @@ static pk_status module_describe(pk_object *object, text *out)
 static void module_destroy(pk_object *object)
 {
     pk_object *context = ((module *)object)->store->scheduler->owner;
+    store_release(((module *)object)->store, ((module *)object)->program, false);
     recipe_free(&((module *)object)->origin);
     free(object);
     object_release(context);
@@ -201,6 +202,7 @@ static pk_status module_new(kernel_store *store, program *loaded, const unit_req
     object_retain(store->scheduler->owner);
     self->store = store;
     self->program = loaded;
+    store_retain(store, loaded);
     *out = value_of(PK_OBJECT, self);
     return value_keep_if(recipe_from_request(request, source, &self->origin), out);
 }
@@ -219,6 +221,7 @@ pk_status kernel_build_module(kernel_store *store, const pk_value *args, size_t 
         status = store_compile(store, &request, true, &loaded);
     if (status == PK_OK)
         status = module_new(store, loaded, &request, args[0], out);
+    store_release(store, loaded, false);
     keywords_free(&given);
     return status;
 }

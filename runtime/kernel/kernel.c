@@ -90,8 +90,12 @@ static void kernel_destroy(pk_object *object)
 {
     kernel *self = (kernel *)object;
     pk_object *context = self->store->scheduler->owner;
-    for (size_t i = 0; self->variables && i < self->code.use_count; i++)
+    bool has_changed_variables = false;
+    for (size_t i = 0; self->variables && i < self->code.use_count; i++) {
+        has_changed_variables |= self->launch_count && self->code.uses[i].writes;
         pk_release(self->variables[i]);
+    }
+    store_release(self->store, self->program, has_changed_variables);
     free(self->variables);
     free(self->offsets);
     unit_kernel_free(&self->code);
@@ -271,6 +275,7 @@ pk_status store_described_kernel(kernel_store *store, program *loaded, const uni
     object_retain(store->scheduler->owner);
     self->store = store;
     self->program = loaded;
+    store_retain(store, loaded);
     *out = value_of(PK_OBJECT, self);
     return value_keep_if(set_up(self, described, list_of(declared)), out);
 }

@@ -13,6 +13,9 @@ pk_status kernel_store_open(scheduler *, array_store *, kernel_store **out);
 void kernel_store_close(kernel_store *);
 void kernel_store_destroy(kernel_store *);
 
+/* Unloads the modules that nothing uses, but for the latest few. Needs the lock; may unlock. */
+void kernel_store_trim(kernel_store *);
+
 /* The builtin buildkernel(source, name, parameters) and its other forms. */
 pk_status kernel_build(kernel_store *, const pk_value *args, size_t count, pk_value *out);
 

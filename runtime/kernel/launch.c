@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_ARGS_BYTES = 4096, STACK_USES = 64 };
+enum { STACK_ARGS_BYTES = 4096, STACK_USES = 64, FOREIGN_STREAMS = 8 };
 
 /* ---- Shapes ---- */
 
@@ -59,6 +59,26 @@ static pk_status check_resident(const kernel *self, const backend_launch *shape,
                      blocks, limit);
 }
 
+static pk_status check_rules(const ptx_launch_rules *rules, const backend_launch *shape)
+{
+    const uint32_t *block = rules->block, *cluster = rules->cluster, *given = shape->block;
+    if (block[0] && memcmp(block, given, sizeof rules->block) != 0)
+        return error_set(PK_ERR_VALUE,
+                         "its block must be (%u, %u, %u), as the kernel declares, not (%u, %u, %u)",
+                         block[0], block[1], block[2], given[0], given[1], given[2]);
+    if (rules->needs_clusters && !cluster[0])
+        return error_set(PK_ERR_VALUE, "it needs clusters, and does not say of what size: "
+                                       "give __cluster_dims__ its arguments");
+    for (int axis = 0; axis < 3 && !rules->grid_counts_clusters; axis++) {
+        if (cluster[axis] && shape->grid[axis] % cluster[axis])
+            return error_set(
+                PK_ERR_VALUE,
+                "the grid's %c size is %u, and must be a multiple of the cluster's, %u",
+                "xyz"[axis], shape -> grid[axis], cluster[axis]);
+    }
+    return PK_OK;
+}
+
 static pk_status check_shape(const kernel *self, const backend_launch *shape)
 {
     const backend_info *device = &self->store->device;
@@ -70,6 +90,7 @@ static pk_status check_shape(const kernel *self, const backend_launch *shape)
             return refuse_extent("block", axis, shape->block[axis], device->max_block[axis]);
         threads *= shape->block[axis];
     }
+    TRY(check_rules(&self->function->rules, shape));
     uint32_t max_threads = self->function->limits.max_threads;
     if (threads == 0 || threads > max_threads)
         return error_set(PK_ERR_VALUE,
@@ -183,6 +204,53 @@ static pk_status blame_use(const kernel *self, const array_use *uses, size_t cul
     return blame_parameter(self, parameter_at(self, offset), status);
 }
 
+/* Code with no PTX may store any argument's address, if it has somewhere to put one. */
+static void guess_accesses(array_use *uses, size_t count)
+{
+    bool has_room = false;
+    for (size_t i = 0; i < count; i++)
+        has_room |= uses[i].writes && array_use_suits_addresses(&uses[i]);
+    for (size_t i = 0; i < count; i++) {
+        uses[i].is_marked_const = !uses[i].writes && uses[i].number;
+        uses[i].escapes |= has_room && uses[i].number;
+    }
+}
+
+static bool is_given_foreign_address(const kernel *self, const unsigned char *packed)
+{
+    for (size_t i = 0; i < self->code.parameters.count; i++) {
+        const parameter *p = &self->code.parameters.items[i];
+        uint64_t word = 0;
+        for (size_t at = 0; p->kind != PARAMETER_POINTER && at + sizeof word <= p->size;
+             at += sizeof word) {
+            memcpy(&word, packed + p->offset + at, sizeof word);
+            if (array_store_is_foreign(self->store->arrays, word))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Nothing says whose memory an address is in, so the launch is ordered with every library that the
+ * host knows. If one is among its arguments, the default stream stands for the other libraries. */
+static pk_status find_foreign_streams(const kernel *self, array_launch_request *request,
+                                      void *streams[FOREIGN_STREAMS])
+{
+    const pk_hooks *hooks = self->store->scheduler->hooks;
+    bool is_given = is_given_foreign_address(self, request->launch->args);
+    bool may_reach = is_given || !request->is_opaque;
+    for (size_t i = 0; i < request->use_count; i++)
+        may_reach |= array_use_suits_addresses(&request->uses[i]);
+    size_t count = may_reach && hooks->current_streams ? FOREIGN_STREAMS - 1 : 0;
+    if (count)
+        TRY(hooks->current_streams(hooks->user, streams, &count));
+    if (is_given)
+        streams[count++] = NULL;
+    request->foreign_streams = streams;
+    request->foreign_count = count;
+    return PK_OK;
+}
+
 static pk_status pack_and_queue(kernel *self, const launch_setting *setting, const pk_value *args,
                                 unsigned char *packed, array_use *uses)
 {
@@ -225,6 +293,12 @@ static pk_status pack_and_queue(kernel *self, const launch_setting *setting, con
                                                     p->name,
                                                     .takes_any_type = p->array_types == EVERY_TYPE};
     }
+
+    if (request.is_opaque)
+        guess_accesses(uses, request.use_count);
+    void *streams[FOREIGN_STREAMS];
+    if (!request.stays_in_arguments && !self->store->device.is_host_memory)
+        TRY(find_foreign_streams(self, &request, streams));
 
     size_t culprit = request.use_count;
     pk_status status = array_launch(self->store->arrays, &request, &culprit);
@@ -276,6 +350,11 @@ pk_status pk_launch(pk_value value, const pk_launch_config *config, const pk_val
     pk_launch_config given;
     TRY(sized_read(&given, sizeof given, config, SIZE_THROUGH(pk_launch_config, shared_bytes),
                    "pk_launch_config"));
+    if (!given.grid[2] || !given.block[2])
+        return blame_kernel(self, error_set(PK_ERR_VALUE,
+                                            "the %s's z size is 0: set the unused dimensions of "
+                                            "pk_launch_config, y and z, to 1",
+                                            given.grid[2] ? "block" : "grid"));
     launch_setting setting = {.shape.shared_bytes = given.shared_bytes};
     memcpy(setting.shape.grid, given.grid, sizeof given.grid);
     memcpy(setting.shape.block, given.block, sizeof given.block);

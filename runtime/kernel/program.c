@@ -6,6 +6,7 @@
 #include "schedule/topology.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void unload_modules(const scheduler *sched, program *self)
 {
@@ -28,6 +29,25 @@ static pk_status load_modules(const scheduler *sched, const backend_image *image
     return PK_OK;
 }
 
+/* Few modules have any, so the others are not read. The back end judges PTX that is malformed. */
+static pk_status read_launch_rules(program *self)
+{
+    const char *ptx = self->code->ptx;
+    if (!ptx || !(strstr(ptx, ".reqn") || strstr(ptx, ".explicitcluster")))
+        return PK_OK;
+    ptx_error error;
+    ptx_module *module = ptx_read(ptx, &error);
+    if (!module)
+        return error.out_of_memory ? error_no_memory() : PK_OK;
+    for (size_t i = 0; i < self->code->kernel_count; i++) {
+        const ptx_symbol *entry = ptx_find(module, self->code->kernels[i].symbol);
+        if (entry)
+            self->functions[i].rules = entry->rules;
+    }
+    ptx_free(module);
+    return PK_OK;
+}
+
 pk_status program_load(const scheduler *sched, const unit *code, program *out)
 {
     *out = (program){.code = code,
@@ -35,9 +55,10 @@ pk_status program_load(const scheduler *sched, const unit *code, program *out)
                      .variables = calloc(code->variable_count + 1, sizeof *out->variables),
                      .claims = calloc(code->variable_count + 1, sizeof *out->claims)};
     backend_image image = {code->ptx, code->cubin, code->cubin_size};
-    pk_status status = out->functions && out->variables && out->claims
-                           ? load_modules(sched, &image, out)
-                           : error_no_memory();
+    pk_status status = out->functions && out->variables && out->claims ? read_launch_rules(out)
+                                                                       : error_no_memory();
+    if (status == PK_OK)
+        status = load_modules(sched, &image, out);
     if (status == PK_OK)
         return PK_OK;
     if (code->nvrtc_major)
@@ -51,11 +72,13 @@ static pk_status find_everywhere(const scheduler *sched, const program *self, co
                                  program_function *out)
 {
     for (unsigned i = sched->device_count; i-- > 0;) {
-        TRY(sched->backend->ops->module_function(sched->devices[i],
-                                                 self->modules[topology_owner(sched, i)], symbol,
-                                                 &out->scheduled.functions[i], &out->limits));
+        TRY(sched->backend->ops->module_function(
+            sched->devices[i], self->modules[topology_owner(sched, i)], symbol, out->scheduled.name,
+            &out->scheduled.functions[i], &out->limits));
     }
     out->function = out->scheduled.functions[0];
+    out->scheduled.has_clusters = out->limits.has_clusters;
+    out->scheduled.may_refuse_shapes = out->limits.has_clusters || !self->code->ptx;
     return PK_OK;
 }
 
@@ -67,10 +90,13 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
     TRY(sched_enter(sched));
     pk_status status = PK_OK;
     if (!slot->function) {
-        program_function found = {.scheduled.name = wanted->name};
-        void *token = sched_step_out(sched);
-        status = find_everywhere(sched, self, wanted->symbol, &found);
-        sched_step_in(sched, token);
+        program_function found = {.rules = slot->rules, .scheduled.name = wanted->name};
+        unsigned round = 0;
+        do {
+            void *token = sched_step_out(sched);
+            status = find_everywhere(sched, self, wanted->symbol, &found);
+            sched_step_in(sched, token);
+        } while (sched_should_retry(sched, &status, &round));
         if (status == PK_OK && !slot->function)
             *slot = found;
     }
@@ -94,7 +120,9 @@ static pk_status make_variable(backend *device, array_store *arrays, const progr
     if (out->has_address)
         return array_over_device(arrays, address, wanted->element, wanted->shape, wanted->rank,
                                  &out->array);
-    const backend_ptr nowhere = UINT64_MAX - 1;
+    /* No memory has this address, and no other variable does. */
+    const backend_ptr nowhere =
+        (uintptr_t)&self->variables[wanted - self->code->variables] | UINT64_C(1) << 63;
     return array_over_device(arrays, nowhere, PK_TYPE_UINT8, &(int64_t){1}, 1, &out->array);
 }
 
@@ -122,12 +150,26 @@ pk_status program_find_variable(scheduler *sched, array_store *arrays, program *
     return status;
 }
 
+bool program_retire(scheduler *sched, program *self)
+{
+    for (size_t i = 0; self->code && i < self->code->kernel_count; i++) {
+        if (!sched_forget_kernel(sched, &self->functions[i].scheduled))
+            return false;
+    }
+    for (size_t i = 0; self->code && i < self->code->variable_count; i++) {
+        const array *variable = value_array(self->variables[i].array);
+        if (variable && !array_variable_is_idle(variable))
+            return false;
+    }
+    return true;
+}
+
 void program_unload(const scheduler *sched, program *self)
 {
     if (!self->modules[0])
         return;
     for (size_t i = 0; i < self->code->variable_count; i++)
-        pk_release(self->variables[i].array);
+        array_end_variable(self->variables[i].array);
     unload_modules(sched, self);
 }
 

@@ -6,11 +6,13 @@
 
 #include "array/array.h"
 #include "kernel/unit.h"
+#include "parser/ptx.h"
 
 /* Fixed once `function` is set, but for `scheduled`, which the context's lock guards. */
 typedef struct {
     backend_function *function; /* on device 0 */
     backend_function_info limits;
+    ptx_launch_rules rules; /* from the load on */
     sched_kernel scheduled;
 } program_function;
 
@@ -41,6 +43,10 @@ pk_status program_load(const scheduler *, const unit *, program *out);
 pk_status program_find_function(scheduler *, program *, size_t index, program_function **out);
 pk_status program_find_variable(scheduler *, array_store *, program *, size_t index,
                                 program_variable *out);
+
+/* Whether its work has ended and nobody has its variables. If so, the scheduler has
+ * forgotten its kernels, and it can be unloaded. Needs the lock. */
+bool program_retire(scheduler *, program *);
 
 /* Gives back the modules and the variables. The rest stays readable until program_free(). */
 void program_unload(const scheduler *, program *);

@@ -158,8 +158,12 @@ pk_status source_kernel(kernel_store *store, const unit_request *request, const 
 
     program *chosen = NULL;
     const unit_kernel *described = NULL;
-    TRY(choose(&s, &chosen, &described));
-    unit_kernel named = *described;
-    named.name = declared->name;
-    return store_described_kernel(store, chosen, &named, declared, out);
+    pk_status status = choose(&s, &chosen, &described);
+    if (status == PK_OK) {
+        unit_kernel named = *described;
+        named.name = declared->name;
+        status = store_described_kernel(store, chosen, &named, declared, out);
+    }
+    store_release(store, s.first, false);
+    return status;
 }

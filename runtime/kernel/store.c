@@ -2,32 +2,16 @@
  *
  * Invariant: an entry that is not `is_built` has exactly one thread building it,
  * outside the lock. Others that want it wait; if the build fails, the entry goes.
- * A built entry stays to the end, since kernels and queued work point into it.
+ * A built entry stays while it has users, and then until store_unload.c takes it.
  * Each program belongs to the entry that holds it, and to nothing else. */
-#include "kernel/store.h"
-
 #include "core/hooks.h"
 #include "kernel/cache.h"
 #include "kernel/nvrtc.h"
+#include "kernel/store_entry.h"
 #include "schedule/nvtx.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct store_entry {
-    store_entry *next;
-    XXH128_hash_t key; /* of everything that the program was built from */
-    uint64_t id;       /* for the keys of the entries that add to this one */
-    bool is_built;
-    bool is_hidden; /* from look-ups: it is private, or a header has changed */
-    dependency_list dependencies;
-    unit code;       /* empty in a private entry, whose program uses another's */
-    program program; /* all zeros if the entry is only a description */
-};
 
 pk_status kernel_store_open(scheduler *sched, array_store *arrays, kernel_store **out)
 {
@@ -55,10 +39,7 @@ void kernel_store_destroy(kernel_store *store)
         while (store->buckets[i]) {
             store_entry *entry = store->buckets[i];
             store->buckets[i] = entry->next;
-            program_free(&entry->program);
-            unit_free(&entry->code);
-            dependencies_free(&entry->dependencies);
-            free(entry);
+            store_entry_free(entry);
         }
     }
     free(store);
@@ -124,9 +105,10 @@ typedef struct {
     /* One of these gives an entry's unit. */
     const unit_request *request;
     unit *given;
-    const unit *shared;
+    store_entry *shared;
 
-    program *first; /* if set, the entry's program joins its list */
+    program *parent; /* optional: the program that the entry adds to */
+    bool is_private;
 } origin;
 
 static store_entry *find(kernel_store *store, XXH128_hash_t key)
@@ -135,17 +117,6 @@ static store_entry *find(kernel_store *store, XXH128_hash_t key)
     while (entry && (entry->is_hidden || !XXH128_isEqual(entry->key, key)))
         entry = entry->next;
     return entry;
-}
-
-static void discard(kernel_store *store, store_entry *entry)
-{
-    store_entry **link = &store->buckets[entry->key.low64 % STORE_BUCKETS];
-    while (*link != entry)
-        link = &(*link)->next;
-    *link = entry->next;
-    unit_free(&entry->code);
-    dependencies_free(&entry->dependencies);
-    free(entry);
 }
 
 /* Runs outside the lock. */
@@ -158,9 +129,41 @@ static pk_status fill(const scheduler *sched, origin from, store_entry *entry, b
         entry->code = *from.given;
         *from.given = (unit){0};
     }
-    if (from.request && from.request->compiled)
-        return PK_OK;
-    return program_load(sched, from.shared ? from.shared : &entry->code, &entry->program);
+    return PK_OK;
+}
+
+static pk_status load(scheduler *sched, const unit *code, program *out)
+{
+    pk_status status;
+    unsigned round = 0;
+    do {
+        TRY(sched_check_open(sched));
+        hooks_watch watch;
+        hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+        status = program_load(sched, code, out);
+        sched_step_in(sched, hooks_watch_end(&watch));
+    } while (sched_should_retry(sched, &status, &round));
+    return status;
+}
+
+/* The entry's builder is its first user. */
+static void finish(kernel_store *store, origin from, store_entry *entry)
+{
+    entry->is_built = true;
+    entry->is_private = from.is_private;
+    entry->root = from.parent ? store_entry_of(from.parent)->root : entry;
+    entry->root->users++;
+    if ((entry->code_owner = from.shared))
+        store_entry_use(store, from.shared);
+    if (!from.parent)
+        return;
+    entry->next_of_root = entry->root->next_of_root;
+    entry->root->next_of_root = entry;
+    program *last = from.parent;
+    while (last->next)
+        last = last->next;
+    if (entry->program.code)
+        last->next = &entry->program;
 }
 
 static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
@@ -180,17 +183,16 @@ static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, stor
     pk_status status = fill(sched, from, entry, &compiled);
     sched_step_in(sched, hooks_watch_end(&watch));
 
+    if (status == PK_OK && !(from.request && from.request->compiled)) {
+        kernel_store_trim(store);
+        status = load(sched, from.shared ? &from.shared->code : &entry->code, &entry->program);
+    }
     if (status == PK_OK) {
-        entry->is_built = true;
         sched->counters.compiles += compiled;
-        *out = entry;
-        program *last = from.first;
-        while (last && last->next)
-            last = last->next;
-        if (last)
-            last->next = &entry->program;
+        finish(store, from, *out = entry);
     } else {
-        discard(store, entry);
+        store_entry_unlink(store, entry);
+        store_entry_free(entry);
     }
     sched_announce(sched);
     return status;
@@ -228,7 +230,7 @@ static pk_status check_current(scheduler *sched, const store_entry *entry,
     return status;
 }
 
-static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin from, bool is_private,
+static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin from,
                                store_entry **out)
 {
     for (store_entry *entry; (entry = find(store, key));) {
@@ -236,34 +238,34 @@ static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin fr
             TRY(sched_await_change(store->scheduler));
             continue;
         }
-        bool is_usable;
-        TRY(check_current(store->scheduler, entry, from.request, &is_usable));
-        TRY(sched_check_open(store->scheduler));
-        if (is_usable && is_private && entry->code.variable_count)
-            return build(store, key, (origin){.shared = &entry->code}, out);
-        if (is_usable) {
+        bool is_usable = false;
+        store_entry_use(store, entry);
+        pk_status status = check_current(store->scheduler, entry, from.request, &is_usable);
+        if (status == PK_OK)
+            status = sched_check_open(store->scheduler);
+        if (status == PK_OK && is_usable && !(from.is_private && entry->code.variable_count)) {
             *out = entry;
             return PK_OK;
         }
-        entry->is_hidden = true;
+        if (status == PK_OK && is_usable)
+            status = build(store, key, (origin){.shared = entry, .is_private = true}, out);
+        else if (status == PK_OK)
+            entry->is_hidden = true;
+        store_entry_drop(store, entry);
+        if (status != PK_OK || is_usable)
+            return status;
     }
     return build(store, key, from, out);
 }
 
 /* ---- Requests. These take the lock. ---- */
 
-static pk_status obtain(kernel_store *store, XXH128_hash_t key, origin from, bool is_private,
-                        store_entry **out)
+static pk_status obtain(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
 {
     TRY(sched_enter(store->scheduler));
-    pk_status status = find_or_build(store, key, from, is_private, out);
+    pk_status status = find_or_build(store, key, from, out);
     sched_leave(store->scheduler);
     return status;
-}
-
-static const store_entry *owner_of(const program *loaded)
-{
-    return (const store_entry *)((const char *)loaded - offsetof(store_entry, program));
 }
 
 /* `parent` is the program that the result adds to, or NULL. */
@@ -278,10 +280,10 @@ static pk_status compile(kernel_store *store, unit_request own, program *parent,
         if (!(with_lines = unit_request_add_option(&own, "-lineinfo")))
             return error_no_memory();
     }
-    XXH128_hash_t key = key_of(&own, parent ? owner_of(parent) : NULL);
+    XXH128_hash_t key = key_of(&own, parent ? store_entry_of(parent) : NULL);
     mix(&key, &is_private, sizeof is_private);
-    origin from = {.request = &own, .first = own.compiled ? NULL : parent};
-    pk_status status = obtain(store, key, from, is_private, out);
+    origin from = {.request = &own, .parent = parent, .is_private = is_private};
+    pk_status status = obtain(store, key, from, out);
     free((void *)with_lines);
     return status;
 }
@@ -300,6 +302,7 @@ pk_status store_compile_later(kernel_store *store, const unit_request *request, 
 {
     store_entry *entry = NULL;
     TRY(compile(store, *request, first, false, &entry));
+    store_release(store, first, false); /* The caller's use of `first` covers it. */
     *out = &entry->program;
     return PK_OK;
 }
@@ -311,6 +314,7 @@ pk_status store_describe(kernel_store *store, const unit_request *request, progr
     own.compiled = loaded->code;
     store_entry *entry = NULL;
     TRY(compile(store, own, loaded, false, &entry));
+    store_release(store, loaded, false);
     *out = &entry->code;
     return PK_OK;
 }
@@ -318,7 +322,7 @@ pk_status store_describe(kernel_store *store, const unit_request *request, progr
 pk_status store_load(kernel_store *store, unit *code, program **out)
 {
     store_entry *entry = NULL;
-    TRY(obtain(store, key_of_code(code), (origin){.given = code}, false, &entry));
+    TRY(obtain(store, key_of_code(code), (origin){.given = code}, &entry));
     *out = &entry->program;
     return PK_OK;
 }

@@ -63,6 +63,10 @@ static taint_value difference(taint_value a, taint_value b)
         return sum(a, mangled(b));
     /* Where both have a base, the distance can only lead to one of their origins. */
     bool are_based = !((a.flags | b.flags) & TAINT_BASELESS);
+    /* Within one array, it is an index. */
+    if (are_based && a.origins == b.origins && a.origins != ORIGIN_SCRATCH &&
+        !(a.origins & (a.origins - 1)) && !((a.flags | b.flags) & TAINT_CANCELS))
+        return (taint_value){0, TAINT_BASELESS | ((a.flags | b.flags) & TAINT_FOREIGN)};
     taint_value distance = mangled(without(either(a, b), are_based ? TAINT_IN_SCRATCH : 0));
     bool is_from_number = !a.origins && a.flags & ~b.flags & TAINT_BASELESS;
     distance.flags |= b.flags & TAINT_MAY_POINT || is_from_number ? TAINT_REBASES : 0;
@@ -229,16 +233,38 @@ static taint_value passed(taint_flow *f, const ptx_operand *argument)
     return node ? *node : taint_of(f, argument);
 }
 
-static void follow_unknown_call(taint_flow *f, const ptx_symbol *callee)
+static void follow_external_call(taint_flow *f, const char *name)
 {
-    if (callee && strcmp(callee->name, "vprintf") == 0)
+    if (strcmp(name, "vprintf") == 0)
         f->prints = true;
-    else if (!callee || strcmp(callee->name, "__assertfail") != 0)
+    else if (strcmp(name, "malloc") == 0 || strcmp(name, "free") == 0)
+        f->may_write_anywhere = true;
+    else if (strcmp(name, "__assertfail") != 0)
         f->has_unknown_call = true;
-    /* A call through a pointer may run any function, with its printing and grid syncs. */
-    for (const ptx_symbol *s = f->module->symbols; s && !callee; s = s->next) {
-        if (s->kind == PTX_FUNC)
-            reach(f, s);
+}
+
+static bool accepts(const ptx_symbol *function, const ptx_operand *arguments)
+{
+    const ptx_symbol *p = function->params;
+    for (; p && arguments; p = p->next)
+        arguments = arguments->next;
+    return !p && !arguments;
+}
+
+static void enter(taint_flow *f, const ptx_symbol *callee, const ptx_operand *arguments,
+                  const ptx_operand *results)
+{
+    reach(f, callee);
+    for (const ptx_symbol *p = callee->params; p && arguments; p = p->next) {
+        taint_value *node = node_of(f, p, 0);
+        if (node)
+            grow(f, node, passed(f, arguments));
+        arguments = arguments->next;
+    }
+    for (const ptx_symbol *r = callee->results; results; results = results->next) {
+        const taint_value *node = node_of(f, r, 0);
+        assign(f, results, node ? *node : foreign);
+        r = r ? r->next : NULL;
     }
 }
 
@@ -255,24 +281,21 @@ static void follow_call(taint_flow *f, const ptx_operand *operand)
     const ptx_symbol *callee = NULL;
     if (operand->symbol && operand->symbol->kind == PTX_FUNC)
         callee = definition_of(f, operand->symbol);
-    bool is_known = callee && callee->has_body;
-    if (is_known)
-        reach(f, callee);
-    else if (callee || !f->has_indirect_call)
-        follow_unknown_call(f, callee);
-    f->has_indirect_call |= !callee;
-
-    for (const ptx_symbol *p = is_known ? callee->params : NULL; p && arguments; p = p->next) {
-        taint_value *node = node_of(f, p, 0);
-        if (node)
-            grow(f, node, passed(f, arguments));
-        arguments = arguments->next;
+    if (callee && callee->has_body) {
+        enter(f, callee, arguments, results);
+        return;
     }
-    for (const ptx_symbol *r = is_known ? callee->results : NULL; results;
-         results = results->next) {
-        const taint_value *node = node_of(f, r, 0);
-        assign(f, results, node ? *node : foreign);
-        r = r ? r->next : NULL;
+    for (const ptx_operand *result = results; result; result = result->next)
+        assign(f, result, foreign);
+    if (callee) {
+        follow_external_call(f, callee->name);
+        return;
+    }
+    /* A call through a pointer may run any function of the module that fits. */
+    f->may_write_anywhere = true;
+    for (const ptx_symbol *s = f->module->symbols; s; s = s->next) {
+        if (s->kind == PTX_FUNC && s->has_body && accepts(s, arguments))
+            enter(f, s, arguments, results);
     }
 }
 

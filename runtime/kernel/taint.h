@@ -51,8 +51,10 @@ typedef struct {
     taint_value **filled;  /* the nodes that hold anything */
     const ptx_symbol **functions, **variables; /* those reached; the first function is the kernel */
     size_t filled_count, function_count, variable_count, origin_count;
-    taint_value scratch; /* all that was stored in scratch memory */
-    bool has_unknown_call, has_indirect_call, prints, finds_grid_barrier;
+    taint_value scratch;     /* all that was stored in scratch memory */
+    bool has_unknown_call;   /* which may also store any address */
+    bool may_write_anywhere; /* it uses the heap, or calls through a pointer */
+    bool prints, finds_grid_barrier;
     bool changed, gave_up;
 } taint_flow;
 

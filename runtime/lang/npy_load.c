@@ -162,7 +162,7 @@ static pk_status read_value(lang *l, reader *r, pk_value *out)
     if (status == PK_OK)
         status = read_data(r, memory.data);
     if (status == PK_OK)
-        status = pk_array_unmap(mapping);
+        status = pk_array_unmap_in_place(mapping);
     pk_release(mapping);
     return value_keep_if(status, out);
 }

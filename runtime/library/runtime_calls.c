@@ -15,26 +15,26 @@ static pk_status synchronize_others(void *data, void *stream)
 
 /* Our own work is waited for first, where Ctrl-C can reach. Other libraries share memory only on
  * device 0. */
-static pk_status wait_for_device(library_store *store, bool trims)
+static pk_status wait_for_device(library_store *store, void (*trim)(array_store *))
 {
     scheduler *s = store->sched;
     TRY(sched_enter(s));
     pk_status status = sched_wait_all(s);
-    if (status == PK_OK && trims)
-        array_store_trim(store->arrays);
+    if (status == PK_OK)
+        trim(store->arrays);
     sched_leave(s);
     return status == PK_OK ? sched_call_now(s, synchronize_others, s->backend) : status;
 }
 
 pk_status runtime_synchronize(const library_request *r)
 {
-    return wait_for_device(r->store, false);
+    return wait_for_device(r->store, array_store_trim);
 }
 
 /* The primary context is shared with the process's other libraries, so it is never reset. */
 pk_status runtime_reset(const library_request *r)
 {
-    return wait_for_device(r->store, true);
+    return wait_for_device(r->store, array_store_empty_pools);
 }
 
 static pk_status start_profiler(void *data, void *stream)

@@ -47,6 +47,16 @@ void graph_cache_close(graph_cache *cache, backend *device)
         evict(cache, device, slot);
 }
 
+void graph_cache_forget(graph_cache *cache, backend *device, const backend_function *function)
+{
+    for (size_t slot = 0; slot < CACHED_GRAPHS; slot++) {
+        for (size_t i = 0; cache->graphs[slot] && i < cache->graphs[slot]->count; i++) {
+            if (cache->graphs[slot]->nodes[i].launch.function == function)
+                evict(cache, device, slot);
+        }
+    }
+}
+
 static void repay(graph_cache *cache, size_t amount)
 {
     cache->debt -= amount < cache->debt ? amount : cache->debt;

@@ -210,6 +210,16 @@ void sched_forget(scheduler *s, sched_resource *resource)
     sched_resource_free(resource);
 }
 
+void replay_forget_kernel(scheduler *s, const sched_kernel *kernel)
+{
+    replay *r = s->replay;
+    for (unsigned i = 0; r && i < s->device_count; i++) {
+        graph_cache_forget(&r->graphs[i], s->devices[i], kernel->functions[i]);
+        chain_close(&r->chains[i], s->devices[i]);
+        r->trial.deadline = 0;
+    }
+}
+
 static void flush_when_overdue(void *data)
 {
     scheduler *s = data;

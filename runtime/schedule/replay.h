@@ -17,6 +17,9 @@ byte_range replay_widen(const scheduler *, sched_access, byte_range within);
 /* While suspended, no further task is held. */
 void replay_suspend(scheduler *, bool is_suspended);
 
+/* Drops the graphs that may hold the kernel. No task is held. */
+void replay_forget_kernel(scheduler *, const sched_kernel *);
+
 /* Call after a wait. */
 void replay_note_progress(scheduler *);
 

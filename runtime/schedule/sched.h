@@ -162,6 +162,10 @@ byte_range sched_widen(scheduler *, sched_access, byte_range within);
  * No held task uses either, and a task has used the resource before. */
 void sched_inherit(scheduler *, sched_resource *, const sched_resource *from);
 
+/* Drops every reference to a kernel that will not be launched again. False if it cannot yet, since
+ * a launch of it has not ended. */
+bool sched_forget_kernel(scheduler *, sched_kernel *);
+
 /* Frees the history of a resource that no queued task uses. */
 void sched_resource_free(sched_resource *);
 

@@ -219,6 +219,27 @@ bool sched_is_idle(scheduler *s)
     return true;
 }
 
+bool sched_forget_kernel(scheduler *s, sched_kernel *kernel)
+{
+    if (!kernel->listed) /* Its first launch is never held. */
+        return true;
+    if (s->faulted || sched_flush(s) != PK_OK)
+        return false;
+    for (unsigned i = 0; i < s->streams->count; i++) {
+        bool done = false;
+        if (stream_poll(s, i, kernel->last_launch[i], &done) != PK_OK || !done)
+            return false;
+    }
+    replay_forget_kernel(s, kernel);
+    sched_kernel **link = &s->kernels;
+    while (*link != kernel)
+        link = &(*link)->next;
+    *link = kernel->next;
+    kernel->listed = false;
+    kernel->accepted_on = 0;
+    return true;
+}
+
 byte_range sched_widen(scheduler *s, sched_access access, byte_range within)
 {
     return history_widen(access, s->streams->finished, replay_widen(s, access, within));

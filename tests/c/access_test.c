@@ -110,7 +110,7 @@ static void unknown_origin_leaves_the_arguments(void **state)
     expect("struct S { float *p; }; KERNEL(float *x, S s) { *s.p = *x; }", 1, "w leaves");
     expect("KERNEL(float *o, float *x, float **t, int c) { *o = *(c ? x : *t); }", 3,
            "w r r leaves");
-    expect("KERNEL(float *x, float **t) { *t = (float *)malloc(4); }", 2, "w! w! leaves");
+    expect("KERNEL(float *x, float **t) { *t = (float *)malloc(4); }", 2, "w w leaves");
 }
 
 static void rebasing_on_an_argument_does_not_hide_the_origin(void **state)

@@ -199,6 +199,11 @@ static void results_map_to_statuses(void **state)
     assert_fails(device->ops->alloc(device, 1, &address), PK_ERR_FAULT, "700");
     assert_fails(device->ops->event_wait(device, NULL, SECONDS, &done), PK_ERR_FAULT, "700");
     assert_false(done);
+    static const int sticky[] = {226, 721, 810, 911};
+    for (size_t i = 0; i < sizeof sticky / sizeof *sticky; i++) {
+        fake.result = sticky[i];
+        assert_int_equal(device->ops->alloc(device, 1, &address), PK_ERR_FAULT);
+    }
     fake.result = 222;
     backend_module *module;
     assert_fails(device->ops->module_load(device, &(backend_image){""}, &module), PK_ERR_DRIVER,
@@ -230,13 +235,13 @@ static void function_gets_all_the_shared_memory_that_fits(void **state)
     (void)state;
     backend_function *function;
     backend_function_info info;
-    assert_ok(device->ops->module_function(device, NULL, "k", &function, &info));
+    assert_ok(device->ops->module_function(device, NULL, "k", "k", &function, &info));
     assert_int_equal(info.max_threads, 512);
     assert_int_equal(info.static_shared_bytes, STATIC_SHARED);
     assert_int_equal(fake.dynamic_shared, SHARED_LIMIT - STATIC_SHARED);
     fake.result = DRIVER_NOT_FOUND;
-    assert_fails(device->ops->module_function(device, NULL, "k", &function, &info), PK_ERR_NAME,
-                 "'k'");
+    assert_fails(device->ops->module_function(device, NULL, "k", "k", &function, &info),
+                 PK_ERR_NAME, "'k'");
 }
 
 static void launch_passes_the_packed_buffer(void **state)

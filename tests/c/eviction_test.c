@@ -195,6 +195,23 @@ static void memory_that_another_thread_is_allocating_is_waited_for(void **state)
     fixture_close(f);
 }
 
+static void a_loop_that_synchronises_each_round_keeps_its_memory(void **state)
+{
+    fixture *f = *state;
+    size_t allocations = 0;
+    for (int round = 0; round < 8; round++) {
+        pk_value large;
+        assert_ok(
+            pk_array_new(f->context, PK_TYPE_UINT32, &(int64_t){20 << 20}, 1, PK_ORDER_C, &large));
+        fixture_launch(f, large, f->none, 0);
+        pk_release(large);
+        assert_ok(pk_synchronize(f->context));
+        if (round == 3)
+            allocations = unruly_count(f->device).allocations;
+    }
+    assert_int_equal(unruly_count(f->device).allocations, allocations);
+}
+
 int main(void)
 {
 #define limit_test(test) cmocka_unit_test_setup_teardown(test, set_up, fixture_tear_down)
@@ -205,6 +222,7 @@ int main(void)
         limit_test(a_launch_that_cannot_fit_says_what_it_needs_and_loses_nothing),
         limit_test(an_array_whose_address_is_out_is_never_evicted),
         limit_test(a_mapped_array_is_evicted_and_stays_mapped),
+        fixture_test(a_loop_that_synchronises_each_round_keeps_its_memory),
         cmocka_unit_test(threads_evict_each_others_arrays),
         cmocka_unit_test(memory_that_another_thread_is_allocating_is_waited_for),
     };

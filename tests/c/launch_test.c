@@ -52,6 +52,10 @@ static void checks_its_kernel_shape_and_arguments(void **state)
     assert_fails(pk_launch(kernel, &empty, args, 2), PK_ERR_VALUE, "0 threads");
     assert_fails(pk_launch(kernel, &wide, args, 2), PK_ERR_VALUE, "the limit is 1024");
     assert_fails(pk_launch(kernel, &large, args, 2), PK_ERR_VALUE, "shared memory");
+    pk_launch_config x_alone = {sizeof x_alone, .grid = {32}, .block = {5, 1, 1}};
+    assert_fails(pk_launch(kernel, &x_alone, args, 2), PK_ERR_VALUE, "y and z, to 1");
+    x_alone = (pk_launch_config){sizeof x_alone, .grid = {32, 1, 1}, .block = {5}};
+    assert_fails(pk_launch(kernel, &x_alone, args, 2), PK_ERR_VALUE, "y and z, to 1");
     assert_fails(pk_launch(kernel, &good, args, 1), PK_ERR_TYPE, "takes 2 arguments");
     assert_ok(pk_launch(kernel, &good, args, 2));
     assert_int_equal(read_total(), 60);

@@ -131,6 +131,38 @@ static void law_holds_when_busy_memory_must_be_reused(void **state)
     }
 }
 
+static void law_holds_when_the_driver_refuses_launches(void **state)
+{
+    (void)state;
+    for (int eagerness = 0; eagerness <= 70; eagerness += 35) {
+        uint64_t before = law_spoiled_reads();
+        pk_context *context = open_unruly(NULL, (unruly_settings){2, eagerness});
+        assert_int_equal(count_violations(context, law_program_count(), LAW_REFUSALS, SEEK_REPLAY),
+                         0);
+        print_message("%" PRIu64 " reads were of spoiled elements\n", law_spoiled_reads() - before);
+    }
+    assert_true(law_spoiled_reads() > 0);
+}
+
+/* Three of the five arrays fit, and the driver needs the room of one. */
+static void law_holds_when_the_driver_needs_memory_on_a_full_device(void **state)
+{
+    (void)state;
+    backend *device = unruly_open(
+        (unruly_settings){3, 30, 4 * LAW_LONGEST_BYTES, .driver_bytes = LAW_LONGEST_BYTES / 2});
+    pk_context *context;
+    assert_ok(context_open_on(device, NULL, NULL, &context));
+    pk_value mix = mix_build(context, "mix");
+    for (uint32_t seed = 0; seed < law_program_count() + 10; seed++)
+        assert_true(law_program_holds(context, mix, seed,
+                                      LAW_LARGE_ARRAYS | LAW_SHORT_ARGUMENTS | LAW_NEW_KERNELS));
+    unruly_counters counters = unruly_count(device);
+    assert_true(counters.driver_shortages > 0);
+    assert_in_range(counters.modules_alive, 1, 100);
+    pk_release(mix);
+    assert_ok(pk_close(context));
+}
+
 static void restore_edges(void)
 {
     dropped_hazards = 0;
@@ -204,6 +236,22 @@ static void law_holds_on_the_cpu(void **state)
     check_real_backend("backend=cpu");
 }
 
+static void law_holds_on_the_cpu_when_kernels_fault(void **state)
+{
+    (void)state;
+    static const char *const settings[] = {"execution=async", "execution=sync", "devices=3",
+                                           "memory_limit=490000"};
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        uint64_t before = law_spoiled_reads();
+        pk_context *context;
+        assert_ok(pk_open((const char *[]){"backend=cpu", settings[i], NULL}, NULL, &context));
+        unsigned traits = LAW_FAULTS | (i == 3 ? LAW_LARGE_ARRAYS : 0);
+        assert_int_equal(count_violations(context, law_program_count() / 2, traits, SEEK_NOTHING),
+                         0);
+        assert_true(law_spoiled_reads() > before);
+    }
+}
+
 static void law_holds_on_the_gpu(void **state)
 {
     (void)state;
@@ -217,12 +265,15 @@ int main(int argc, char **argv)
         cmocka_unit_test(law_holds_in_any_order_under_every_policy),
         cmocka_unit_test(law_holds_when_graphs_fail),
         cmocka_unit_test(law_holds_when_busy_memory_must_be_reused),
+        cmocka_unit_test(law_holds_when_the_driver_refuses_launches),
+        cmocka_unit_test(law_holds_when_the_driver_needs_memory_on_a_full_device),
         cmocka_unit_test(dropping_read_after_write_breaks_it),
         cmocka_unit_test(dropping_write_after_read_breaks_it),
         cmocka_unit_test(dropping_write_after_write_breaks_it),
         cmocka_unit_test(reusing_freed_memory_at_once_breaks_it),
         cmocka_unit_test(dropping_the_edges_inside_graphs_breaks_it),
         cmocka_unit_test(law_holds_on_the_cpu),
+        cmocka_unit_test(law_holds_on_the_cpu_when_kernels_fault),
         cmocka_unit_test(law_holds_on_the_gpu),
     };
     if (argc > 1)

@@ -145,13 +145,12 @@ def test_calls_are_ordered_with_kernels(ctx, lib):
     assert y.tolist() == [210 + 2000] * 4
 
 
-@pytest.mark.unaudited
-def test_array_that_is_only_read_stays_valid_on_the_device(ctx, lib):
+def test_a_write_to_an_in_pointer_reaches_the_device(ctx, lib):
     fill, x = ctx.buildkernel(FILL, "fill")(1, 4), ctx.eval("float[4]")
     fill(x, 2)
-    assert ctx.bind(lib, TOTAL)(x, 4) == 8
-    fill(x, 2)
-    assert (x[0], ctx.stats()["bytes_uploaded"]) == (4, 0)
+    ctx.bind(lib, ADD.replace("inout", "in"))(x, x, 4)
+    fill(x, 1)
+    assert x.tolist() == [5] * 4
 
 
 def test_views_and_one_array_twice(ctx, lib):

@@ -176,7 +176,7 @@ def test_a_cubin_for_another_gpu_is_refused(ctx, built):
 
 
 SPAN = """
-extern "C" __global__ void span(long long *times, const long long *ns) {
+extern "C" __global__ void span(double *times, const int *ns) {
     long long start, now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start) :: "memory");
     do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) :: "memory");
@@ -196,8 +196,8 @@ def test_cubin_launches_overlap_unless_they_may_share_memory(ctx, tmp_path, obst
     nvcc(tmp_path, *FLAGS["cubin"], "k.cu", "-o", "k.cubin")
     declared = "pointer, pointer" if obstacle == "written input" else "pointer, const pointer"
     span = ctx.bindkernel(tmp_path / "k.cubin", "span", declared)(1, 1)
-    first, second, other = (ctx.array([0, 0], np.int64) for _ in range(3))
-    ns = ctx.array([50_000_000], np.int64)
+    first, second, other = (ctx.array([0, 0], np.float64) for _ in range(3))
+    ns = ctx.array([50_000_000], np.int32)
     if obstacle == "escaped array":
         assert other.pointer
     for _ in range(2):  # the first round also allocates
@@ -205,6 +205,32 @@ def test_cubin_launches_overlap_unless_they_may_share_memory(ctx, tmp_path, obst
         span(second, ns)
         ctx.synchronize()
     assert (second[0] < first[1]) == (obstacle is None)
+
+
+OPAQUE = """
+extern "C" __global__ void bump(const float *x) { ++*(float *)x; }
+extern "C" __global__ void keep(float **table, float *x) { *table = x; }
+extern "C" __global__ void follow(float **table) { ++**table; }
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.unaudited
+def test_a_cubin_leaves_no_stale_copy(ctx, tmp_path):
+    (tmp_path / "k.cu").write_text(OPAQUE)
+    nvcc(tmp_path, *FLAGS["cubin"], "k.cu", "-o", "k.cubin")
+    signatures = {"bump": "const pointer", "keep": "pointer, const pointer", "follow": "pointer"}
+    bump, keep, follow = (
+        ctx.bindkernel(tmp_path / "k.cubin", *s)(1, 1) for s in signatures.items()
+    )
+    x, table = floats(ctx, 1), ctx.eval("long[1]")
+    for expected in (2, 3):
+        bump(x)
+        assert x[0] == expected
+    keep(table, x)
+    for expected in (3, 4, 5):
+        assert x[0] == expected
+        follow(table)
 
 
 def test_a_cubin_tells_sizes_and_resources(built):

@@ -357,13 +357,14 @@ def test_gemvi_checks_its_arguments(cu):
         ({5: [1, 0], 16: COO}, "rowIdx must be sorted"),
     ],
 )
-def test_the_cpu_reports_a_bad_index_and_writes_nothing(change, message):
+def test_the_cpu_reports_a_bad_index_and_spoils_the_output(change, message):
     with pk.Context(backend="cpu") as context:
         arguments = two_by_three(context, change)
         context.SPARSE.cusparseSpMV(*arguments)
         with pytest.raises(pk.FaultError, match=message):
             context.synchronize()
-        assert list(arguments[14]) == [7, 7]
+        with pytest.raises(pk.FaultError, match=message):
+            list(arguments[14])
 
 
 # ---- Among kernels ----

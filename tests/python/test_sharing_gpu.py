@@ -5,6 +5,7 @@ Every step pauses before it touches memory, and no two steps commute, so a missi
 
 import gc
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -232,3 +233,89 @@ with cupy.cuda.Stream(non_blocking=True):
 """
     result = run_python("-c", program)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+BY_ADDRESS = """
+__global__ void step(long long address, long long add) {
+    long long *x = (long long *)address;
+    x[threadIdx.x] = 3 * x[threadIdx.x] + add;
+}
+__global__ void through(long long **table, long long add) {
+    table[0][threadIdx.x] = 3 * table[0][threadIdx.x] + add;
+}
+"""
+
+
+@pytest.mark.parametrize("on_side", [False, True])
+@pytest.mark.parametrize("way", ["step", "through"])
+def test_a_launch_given_a_tensors_address_is_ordered_with_torch(gpu, steps, torch, way, on_side):
+    launch = gpu.buildkernel(BY_ADDRESS, way)(1, N)
+    with torch.cuda.stream(torch.cuda.Stream() if on_side else torch.cuda.default_stream()):
+        x = torch_zeros(torch)
+        given = x.data_ptr() if way == "step" else gpu.array([x.data_ptr()], np.int64)
+        for _ in range(12):
+            steps.torch(torch, x)
+            launch(given, steps._note("polykern"))
+        steps.check(x)
+
+
+def test_a_launch_given_an_address_is_ordered_with_cupy(gpu, steps, cupy):
+    launch = gpu.buildkernel(BY_ADDRESS, "step")(1, N)
+    with cupy.cuda.Stream(non_blocking=True):
+        x = cupy.zeros(N, np.int64)
+        for _ in range(12):
+            steps.cupy(cupy, x)
+            launch(x.data.ptr, steps._note("polykern"))
+        steps.check(x)
+
+
+# ---- Captures ----
+
+
+def use_everything(gpu, steps):
+    x = gpu.eval("long[4000000]")
+    for _ in range(12):
+        steps.polykern(x, 0)
+    steps.check(x[:N])
+    gpu.buildkernel(BY_ADDRESS, "through")(1, N)(gpu.array([x.pointer], np.int64), 0)
+    matrix = gpu.array(np.ones((64, 64), "f"))
+    assert (matrix @ matrix).sum() == 64**3
+    x.free()
+    gpu.synchronize()
+    time.sleep(2.5)  # Idle pools shrink meanwhile.
+
+
+def test_work_on_another_thread_disturbs_no_capture(gpu, steps, torch):
+    t, graph = torch_zeros(torch), torch.cuda.CUDAGraph()
+    t.add_(1)
+    with ThreadPoolExecutor(1) as pool, torch.cuda.graph(graph):
+        t.add_(1)
+        pool.submit(use_everything, gpu, steps).result()
+        t.add_(1)
+    graph.replay()
+    assert t[0].item() == 3
+
+
+@pytest.mark.parametrize("way", ["argument", "import", "address"])
+def test_work_on_a_capturing_stream_is_refused(gpu, steps, torch, way):
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    by_address = gpu.buildkernel(BY_ADDRESS, "step")(1, N)
+    with torch.cuda.stream(stream):
+        t = torch_zeros(torch)
+        given = gpu.from_dlpack(t) if way == "import" else t
+
+        def launch(add):
+            return (
+                by_address(t.data_ptr(), add) if way == "address" else steps.launch(given, add, 0)
+            )
+
+        launch(1)
+        t.add_(1)
+        with torch.cuda.graph(graph, stream=stream):
+            with pytest.raises(pk.StateError, match="capturing a CUDA graph"):
+                launch(100)
+            t.add_(1)
+        graph.replay()
+        launch(2)
+        assert t[0].item() == 11
+    gpu.synchronize()

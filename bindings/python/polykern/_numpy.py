@@ -14,6 +14,7 @@ from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError
 
 _MOST_DIMENSIONS = 64
+_CHEAP_COPY = 1 << 16  # bytes
 _FLAT = (str, bytes, bytearray, memoryview, range)
 
 
@@ -44,10 +45,19 @@ def mapped(self: Array, mode: str = "rw") -> Iterator[NDArray[Any]]:
     if mode not in ("r", "w", "rw"):
         raise ArgumentValueError(f"the mode must be 'r', 'w' or 'rw', not {mode!r}")
     mapping = _core.map(self, "r" in mode, "w" in mode)
+    # NumPy makes whatever is sliced from the view refer to `base`, and `unshared` shows how many
+    # references a local variable counts as.
+    base = numpy.asarray(mapping)
+    view, unshared = base.view(), base.view()
     try:
-        yield numpy.asarray(mapping)
+        yield view
     finally:
-        mapping.unmap()
+        slices = sys.getrefcount(base) - sys.getrefcount(unshared) - 2
+        holders = sys.getrefcount(view) - sys.getrefcount(unshared)
+        view.flags.writeable = base.flags.writeable = False
+        # One holder is the name after `as`. Any other alias is still writable, and must be left
+        # with memory of its own, at the price of a copy.
+        mapping.unmap(slices > 0 or holders > (view.nbytes > _CHEAP_COPY))
 
 
 def blank(context: Context, type_name: str, shape: tuple[int, ...], order: str) -> Array:

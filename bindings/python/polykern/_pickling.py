@@ -47,7 +47,7 @@ def _array_state(array: Array, protocol: int) -> tuple[Any, ...]:
     try:
         data = pickle.PickleBuffer(mapping) if protocol >= 5 else bytes(mapping)
     finally:
-        mapping.unmap()
+        mapping.unmap(False)
     return "array", array._type_name, array.shape, array.order, data
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from polykern import _core
+from polykern import _core, _numpy
 from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError, MemberError, SharingError
 
@@ -43,6 +43,11 @@ def _cupy_stream() -> _Stream | None:
         return None
     stream = cuda.get_current_stream()
     return _Stream(stream.ptr, stream) if stream.ptr else _LEGACY
+
+
+def current_streams(_: object, /) -> list[int]:
+    """For a launch that may reach a tensor by its address alone."""
+    return list({stream.handle for stream in (_torch_stream(), _cupy_stream()) if stream})
 
 
 def _is_instance(tensor: object, module: str, name: str) -> bool:
@@ -101,15 +106,39 @@ def to_dlpack(
 _interface_exports: dict[int, dict[int, object]] = {}
 
 
+class _DataKey(str):
+    """The key "data" of an interface, which learns when someone looks the address up.
+
+    Only then do the exports pass to the Array. So hasattr(), or a debugger, shares nothing once it
+    has dropped the dict.
+    """
+
+    array: "weakref.ref[Array]"
+    exports: dict[int, object]
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        is_equal = str.__eq__(self, other) is True
+        if is_equal and (array := self.array()) is not None:
+            if id(array) not in _interface_exports:
+                weakref.finalize(array, _interface_exports.pop, id(array), None).atexit = False
+            _interface_exports.setdefault(id(array), {}).update(self.exports)
+            self.exports = {}
+        return is_equal
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, ("data",)
+
+
 def cuda_array_interface(self: Array) -> dict[str, Any]:
     if device_of(self)[0] != _CUDA or self._type_name == "bfloat16":
         raise MemberError("only a GPU array of a NumPy type has __cuda_array_interface__")
-    if id(self) not in _interface_exports:
-        weakref.finalize(self, _interface_exports.pop, id(self), None).atexit = False
-    exports = _interface_exports.setdefault(id(self), {})
+    key = _DataKey("data")
+    key.array, key.exports = weakref.ref(self), {}
     # Nothing says who is asking. A new export also orders its stream after the others' work.
     for stream in filter(None, (_torch_stream(), _cupy_stream(), _LEGACY)):
-        exports[stream.handle] = _core.export(self, *stream, True, False)
+        key.exports[stream.handle] = _core.export(self, *stream, True, False)
     dtype = numpy.dtype(self._type_name)
     is_packed = self.strides == tuple(dtype.itemsize * n for n in _c_strides(self.shape))
     return {
@@ -117,7 +146,7 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
         "shape": self.shape,
         "strides": None if is_packed or not self.size else self.strides,
         "typestr": dtype.str,
-        "data": _core.locate(exports[_LEGACY.handle]),
+        key: _core.locate(key.exports[_LEGACY.handle]),
         "stream": _LEGACY.handle,
     }
 
@@ -179,6 +208,7 @@ def _from_gpu(context: Context, tensor: Any) -> Array:
 
 
 def from_dlpack(self: Context, tensor: Any, /) -> Array:
+    _numpy.refuse_masks(tensor)
     if _is_on_host(tensor):
         return _core.adopt_capsule(self, _capsule_of(tensor, None), *_LEGACY)
     if not hasattr(tensor, "__dlpack__") and not hasattr(tensor, "__cuda_array_interface__"):

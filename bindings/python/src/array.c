@@ -155,7 +155,7 @@ static PyGetSetDef array_properties[] = {
     {"size", array_size, NULL, "The number of elements."},
     {"dtype", array_dtype, NULL, "The element type, as a NumPy dtype or the string 'bfloat16'."},
     {"__cuda_array_interface__", array_cuda_interface, NULL,
-     "The array's GPU memory, in version 3. Reading this shares it, for as long as this object\n"
+     "The array's GPU memory, in version 3. Looking up its data shares it while this object\n"
      "lives, on the legacy default stream and on the current streams of torch and CuPy."},
     {"__array_priority__", array_priority},
     {"_type_name", array_type_name},
@@ -168,9 +168,9 @@ static PyMethodDef array_methods[] = {
     {"mapped", WITH_KEYWORDS(array_mapped),
      "mapped($self, /, mode='rw')\n--\n\n"
      "Returns a context manager that gives the array's host copy as a NumPy array.\n\n"
-     "The mode is 'r', 'w' or 'rw'. With 'w' the old contents are not fetched, so every\n"
-     "element must be written. Inside the block, any other use of those elements raises\n"
-     "StateError unless both only read. After it, the NumPy array's contents are unspecified."},
+     "The mode is 'r', 'w' or 'rw'. Elements that are not written keep their values. Inside\n"
+     "the block, any other use of those elements raises StateError unless both only read.\n"
+     "After it, the NumPy array is read-only, and does not follow the array."},
     {"__array__", WITH_KEYWORDS(array_to_numpy),
      "__array__($self, /, dtype=None, copy=None)\n--\n\nReturns a copy, as a NumPy array."},
     {"__dlpack__", WITH_KEYWORDS(array_to_dlpack),

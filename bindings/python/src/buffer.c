@@ -184,14 +184,16 @@ static int mapping_get_buffer(PyObject *object, Py_buffer *view, int flags)
     return 0;
 }
 
-static PyObject *mapping_unmap(PyObject *object, PyObject *Py_UNUSED(unused))
+static PyObject *mapping_unmap(PyObject *object, PyObject *may_be_written)
 {
-    pk_status status = pk_array_unmap(((mapping_object *)object)->mapping);
+    pk_value mapping = ((mapping_object *)object)->mapping;
+    pk_status status =
+        may_be_written == Py_False ? pk_array_unmap_in_place(mapping) : pk_array_unmap(mapping);
     return status == PK_OK ? Py_NewRef(Py_None) : errors_raise(status);
 }
 
 static PyMethodDef mapping_methods[] = {
-    {"unmap", mapping_unmap, METH_NOARGS, "Hands the memory back to the array."},
+    {"unmap", mapping_unmap, METH_O, "Ends it. With True, it may still be written afterwards."},
     {NULL},
 };
 

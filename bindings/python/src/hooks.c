@@ -62,6 +62,23 @@ static pk_status print(void *Py_UNUSED(user), const char *text, size_t length)
     return result < 0 ? errors_from_callback() : PK_OK;
 }
 
+/* Most programs have neither library, and then no Python code runs. */
+static pk_status current_streams(void *Py_UNUSED(user), void **streams, size_t *count)
+{
+    size_t room = *count;
+    *count = 0;
+    if (detached)
+        return PK_OK;
+    PyObject *modules = PyImport_GetModuleDict();
+    if (!PyDict_GetItemString(modules, "torch") && !PyDict_GetItemString(modules, "cupy"))
+        return PK_OK;
+    PyObject *handles = module_forward(HELPER_SHARING, "current_streams", modules, NULL, NULL);
+    for (; handles && *count < room && *count < (size_t)PyList_GET_SIZE(handles); ++*count)
+        streams[*count] = PyLong_AsVoidPtr(PyList_GET_ITEM(handles, *count));
+    Py_XDECREF(handles);
+    return PyErr_Occurred() ? errors_from_callback() : PK_OK;
+}
+
 const pk_hooks hooks_for_python = {
     .size = sizeof(pk_hooks),
     .before_wait = before_wait,
@@ -70,4 +87,5 @@ const pk_hooks hooks_for_python = {
     .collect = collect,
     .print = print,
     .takes_rank_0 = true,
+    .current_streams = current_streams,
 };

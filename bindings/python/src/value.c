@@ -158,6 +158,12 @@ static PyObject *value_dir(PyObject *self, PyObject *Py_UNUSED(unused))
     return value_directory(self, value_context(self), value_of(self));
 }
 
+static PyObject *value_str(PyObject *self)
+{
+    pk_value text;
+    return convert_result(value_context(self), pk_describe(value_of(self), &text), &text);
+}
+
 /* Debuggers and tracebacks show values whatever state they are in. */
 static PyObject *value_repr(PyObject *self)
 {
@@ -326,6 +332,7 @@ PyTypeObject value_type = {
     .tp_dealloc = value_dealloc,
     .tp_getattro = value_getattr,
     .tp_repr = value_repr,
+    .tp_str = value_str,
     .tp_methods = value_methods,
     .tp_getset = value_properties,
 };

@@ -92,12 +92,13 @@ static void unload_module(backend *b, backend_module *module)
 }
 
 static pk_status find_function(backend *b, backend_module *module, const char *symbol,
-                               backend_function **out, backend_function_info *info)
+                               const char *name, backend_function **out,
+                               backend_function_info *info)
 {
     (void)b;
     cpu_kernel *kernel;
     *out = NULL;
-    TRY(cpu_module_kernel((cpu_module *)module, symbol, &kernel));
+    TRY(cpu_module_kernel((cpu_module *)module, symbol, name, &kernel));
     *out = (backend_function *)kernel;
     *info = (backend_function_info){kernel->max_threads, (u32)kernel->layout.static_shared_size};
     return PK_OK;

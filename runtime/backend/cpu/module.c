@@ -151,7 +151,7 @@ pk_status cpu_module_variable(const cpu_module *m, const char *name, u64 *addres
 
 static u32 thread_limit(const ptx_symbol *entry)
 {
-    const u32 *size = entry->required_threads[0] ? entry->required_threads : entry->max_threads;
+    const u32 *size = entry->rules.block[0] ? entry->rules.block : entry->max_threads;
     double threads = (double)size[0] * size[1] * size[2];
     return threads > 0 && threads < MAX_BLOCK_THREADS ? (u32)threads : MAX_BLOCK_THREADS;
 }
@@ -166,12 +166,18 @@ static pk_status make_code(cpu_kernel *kernel)
     return PK_OK;
 }
 
-static pk_status compile(const cpu_module *m, const ptx_symbol *entry, cpu_kernel **out)
+static pk_status compile(const cpu_module *m, const ptx_symbol *entry, const char *name,
+                         cpu_kernel **out)
 {
+    const uint32_t *cluster = entry->rules.cluster;
+    if (entry->rules.grid_counts_clusters && (u64)cluster[0] * cluster[1] * cluster[2] > 1)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "kernel '%s': its grid counts clusters, which the CPU back end lacks",
+                         name);
     cpu_kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return error_no_memory();
-    *kernel = (cpu_kernel){.name = entry->name,
+    *kernel = (cpu_kernel){.name = name,
                            .globals = (uintptr_t)m->globals,
                            .globals_size = m->globals_size,
                            .max_threads = thread_limit(entry)};
@@ -187,20 +193,21 @@ static pk_status compile(const cpu_module *m, const ptx_symbol *entry, cpu_kerne
         status = make_code(kernel);
     if (status != PK_OK) {
         kernel_free(kernel);
-        return error_prefix(status, "kernel '%s': ", entry->name);
+        return error_prefix(status, "kernel '%s': ", name);
     }
     *out = kernel;
     return PK_OK;
 }
 
-pk_status cpu_module_kernel(cpu_module *m, const char *name, cpu_kernel **out)
+pk_status cpu_module_kernel(cpu_module *m, const char *symbol, const char *name, cpu_kernel **out)
 {
-    const ptx_symbol *entry = ptx_find(m->ptx, name);
+    const ptx_symbol *entry = ptx_find(m->ptx, symbol);
     *out = NULL;
     if (!entry || entry->kind != PTX_ENTRY || !entry->has_body)
-        return error_set(PK_ERR_NAME, "the module has no kernel named '%s'", name);
+        return error_set(PK_ERR_NAME, "the module has no kernel named '%s'", symbol);
     pthread_mutex_lock(&m->lock);
-    pk_status status = m->kernels[entry->id] ? PK_OK : compile(m, entry, &m->kernels[entry->id]);
+    pk_status status =
+        m->kernels[entry->id] ? PK_OK : compile(m, entry, name, &m->kernels[entry->id]);
     *out = m->kernels[entry->id];
     pthread_mutex_unlock(&m->lock);
     return status;

@@ -27,8 +27,8 @@ typedef struct cpu_kernel {
 pk_status cpu_module_load(const char *ptx, native_builder *, cpu_module **out);
 void cpu_module_free(cpu_module *);
 
-/* The module owns the kernel. */
-pk_status cpu_module_kernel(cpu_module *, const char *name, cpu_kernel **out);
+/* The module owns the kernel. `name` is for messages, and outlives it. */
+pk_status cpu_module_kernel(cpu_module *, const char *symbol, const char *name, cpu_kernel **out);
 
 pk_status cpu_module_variable(const cpu_module *, const char *name, u64 *address, size_t *size);
 

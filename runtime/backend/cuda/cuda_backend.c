@@ -109,7 +109,8 @@ static void cuda_module_unload(backend *self, backend_module *module)
 }
 
 static pk_status cuda_module_function(backend *self, backend_module *module, const char *symbol,
-                                      backend_function **out, backend_function_info *info)
+                                      const char *name, backend_function **out,
+                                      backend_function_info *info)
 {
     CUfunction function = NULL;
     int max_threads = 0, static_shared = 0, needs_clusters = 0, cluster_width = 0;
@@ -131,7 +132,7 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
                                     needs_clusters || cluster_width};
     pk_status status = cuda_end(&call, "load the kernel");
     if (call.result == DRIVER_NOT_FOUND)
-        return error_set(PK_ERR_NAME, "the module has no kernel '%s'", symbol);
+        return error_set(PK_ERR_NAME, "the module has no kernel '%s'", name);
     return status;
 }
 

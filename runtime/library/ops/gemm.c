@@ -212,6 +212,20 @@ static pk_status describe(gemm_call *call, int nth, const gemm_matrix *matrix, i
                                 sizeof transposes));
 }
 
+static void forget_descriptions(gemm_call *call)
+{
+    for (size_t i = 0; i < COUNT_OF(call->layouts); i++) {
+        if (call->layouts[i])
+            call->library->layout_destroy(call->layouts[i]);
+        call->layouts[i] = NULL;
+    }
+    if (call->limits)
+        call->library->limits_destroy(call->limits);
+    if (call->product)
+        call->library->product_destroy(call->product);
+    call->limits = call->product = NULL;
+}
+
 /* Choosing may load code, so it is done before the call, without the lock. */
 static pk_status choose_algorithm(void *data, void *stream)
 {
@@ -222,6 +236,7 @@ static pk_status choose_algorithm(void *data, void *stream)
     bool is_double = call->type == PK_TYPE_FLOAT64;
     const uint64_t workspace = WORKSPACE_BYTES;
     const uint32_t reductions = LT_REDUCE_IN_COMPUTE_TYPE;
+    forget_descriptions(call); /* of an attempt that ran out of memory */
     TRY(check(l->product_create(&call->product, is_double ? LT_COMPUTE_64F : LT_COMPUTE_32F,
                                 is_double ? LT_FLOAT64 : LT_FLOAT32)));
     TRY(check(l->limits_create(&call->limits)));
@@ -250,18 +265,6 @@ static pk_status multiply_on_gpu(void *data, void *stream)
         call->addresses[1], call->layouts[1], zero, call->addresses[2], call->layouts[2],
         call->addresses[2], call->layouts[2], call->choice.algorithm, call->workspace,
         call->choice.workspace_size, stream));
-}
-
-static void forget_descriptions(const gemm_call *call)
-{
-    for (size_t i = 0; i < COUNT_OF(call->layouts); i++) {
-        if (call->layouts[i])
-            call->library->layout_destroy(call->layouts[i]);
-    }
-    if (call->limits)
-        call->library->limits_destroy(call->limits);
-    if (call->product)
-        call->library->product_destroy(call->product);
 }
 
 pk_status gemm_queue(ops *o, const gemm_problem *p)

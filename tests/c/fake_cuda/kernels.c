@@ -88,6 +88,7 @@ static const struct kernel_row {
     CUresult fault;
 } kernels[] = {
     {"mix", read_mix},
+    {"mix_in_pairs", read_mix},
     {"polykern_write", read_fill},
     {"polykern_zero", read_fill},
     {"polykern_copy", read_fill},

@@ -63,8 +63,8 @@ unsigned failure_of_driver_call(void)
 #define SLOTS(X)                                                                                   \
     X(alloc, (b, c, d), size_t c, backend_ptr *d)                                                  \
     X(module_load, (b, c, d), const backend_image *c, backend_module **d)                          \
-    X(module_function, (b, c, d, e, f),                                                            \
-      backend_module *c, const char *d, backend_function **e, backend_function_info *f)            \
+    X(module_function, (b, c, d, e, f, g),                                                            \
+      backend_module *c, const char *d, const char *e, backend_function **f, backend_function_info *g)            \
     X(module_variable, (b, c, d, e, f), backend_module *c, const char *d, backend_ptr *e, size_t *f)\
     X(resident_blocks, (b, c, d, e, f), backend_function *c, uint32_t d, uint32_t e, uint32_t *f)  \
     X(queue_create, (b, c), backend_queue **c)                                                     \

@@ -41,7 +41,7 @@ pk_status device_load_ptx(test_device *d, const char *ptx, backend_function **ou
     if (status != PK_OK)
         return status;
     d->modules[d->module_count++] = module;
-    return d->ops->module_function(d->base, module, "k", out, &(backend_function_info){0});
+    return d->ops->module_function(d->base, module, "k", "k", out, &(backend_function_info){0});
 }
 
 backend_function *device_compile(test_device *d, const char *cuda)

@@ -7,15 +7,18 @@
 #include "support/mix_kernel.h"
 #include "support/random.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+enum { LAW_FAILURES = LAW_FAULTS | LAW_REFUSALS };
 enum { ARRAYS = 5, STEPS = 150, MAX_LENGTH = LAW_LONGEST_BYTES / sizeof(unsigned), TINY = 40 };
 
 typedef struct {
     pk_value array;
     unsigned *model;
+    unsigned char *spoiled;
     int64_t length;
 } variable;
 
@@ -28,13 +31,19 @@ typedef struct {
     bool agrees, values_drift, slices_drift;
     int loop_depth;
     variable variables[ARRAYS];
+    pk_value mix_in_pairs, crash;
+    bool has_failures; /* since the last synchronisation */
     unsigned scratch[MAX_LENGTH];
+    unsigned char scratch_spoiled[MAX_LENGTH];
 } program;
+
+static _Atomic uint64_t spoiled_reads;
 
 /* Element i of `array` is model[i * step]. */
 typedef struct {
     pk_value array;
     unsigned *model;
+    unsigned char *spoiled;
     int64_t count, step;
 } view;
 
@@ -61,7 +70,8 @@ static void create(program *p, variable *v)
     if (p->traits & LAW_LARGE_ARRAYS && below(p, 4))
         v->length = below(p, 4) ? MAX_LENGTH : MAX_LENGTH / 3;
     v->model = calloc((size_t)v->length, sizeof *v->model);
-    assert_non_null(v->model);
+    v->spoiled = calloc((size_t)v->length, 1);
+    assert_true(v->model && v->spoiled);
     assert_ok(pk_array_new(p->context, PK_TYPE_UINT32, &v->length, 1, PK_ORDER_C, &v->array));
 }
 
@@ -69,6 +79,7 @@ static void destroy(variable *v)
 {
     pk_release(v->array);
     free(v->model);
+    free(v->spoiled);
 }
 
 /* A view of exactly `count` elements, which must fit. */
@@ -83,7 +94,8 @@ static view view_of(program *p, const variable *v, int64_t count, bool strided)
         start += reach;
         step = -step;
     }
-    view result = {.model = v->model + start, .count = count, .step = step};
+    view result = {
+        .model = v->model + start, .spoiled = v->spoiled + start, .count = count, .step = step};
     assert_ok(pk_slice(v->array, &(pk_range){start, count, step}, 1, &result.array));
     return result;
 }
@@ -108,16 +120,36 @@ static void expect(program *p, unsigned actual, unsigned model)
     p->agrees &= actual == model;
 }
 
+static bool is_spoiled(view v)
+{
+    for (int64_t i = 0; i < v.count; i++) {
+        if (v.spoiled[i * v.step])
+            return true;
+    }
+    return false;
+}
+
+/* Gives whether the read has succeeded, which it must unless it was of something spoiled. */
+static bool expect_read(program *p, pk_status status, bool of_spoiled)
+{
+    if (status != PK_ERR_FAULT)
+        assert_ok(status);
+    p->agrees &= (status == PK_ERR_FAULT) == of_spoiled;
+    spoiled_reads += of_spoiled;
+    return status == PK_OK;
+}
+
 static void read_element(program *p, const variable *v, int64_t i)
 {
     pk_value element;
-    assert_ok(pk_get(v->array, i, &element));
-    expect(p, (unsigned)element.as.i, v->model[i]);
+    if (expect_read(p, pk_get(v->array, i, &element), v->spoiled[i]))
+        expect(p, (unsigned)element.as.i, v->model[i]);
 }
 
 static void write_element(program *p, variable *v, int64_t i)
 {
     v->model[i] = any_number(p);
+    v->spoiled[i] = false;
     assert_ok(pk_set(v->array, i, pk_int(v->model[i])));
 }
 
@@ -129,13 +161,31 @@ static pk_memory scratch_memory(program *p, const int64_t *count)
 static void read_view(program *p, view v)
 {
     pk_memory to = scratch_memory(p, &v.count);
-    assert_ok(pk_array_read(v.array, &to));
-    for (int64_t i = 0; i < v.count; i++)
+    bool has_read = expect_read(p, pk_array_read(v.array, &to), is_spoiled(v));
+    for (int64_t i = 0; has_read && i < v.count; i++)
         expect(p, p->scratch[i], v.model[i * v.step]);
     pk_release(v.array);
 }
 
 /* ---- Actions ---- */
+
+static array_store *store_of(const program *p)
+{
+    return value_array(p->variables[0].array)->buffer->store;
+}
+
+static void spoil(view v)
+{
+    memset(v.spoiled, true, (size_t)v.count);
+}
+
+/* The CPU sees which elements a kernel reads. Elsewhere it counts as reading all. */
+static bool reads_spoiled(const program *p, view v)
+{
+    if (!(p->traits & LAW_FAILURES))
+        return false;
+    return p->traits & LAW_FAULTS ? mix_reads_any(v.spoiled, (int)v.count) : is_spoiled(v);
+}
 
 static void launch(program *p)
 {
@@ -145,12 +195,34 @@ static void launch(program *p)
     unsigned delay_ns = below(p, 4) == 0 ? (unsigned)below(p, 300000) : 0;
     if (p->loop_depth)
         delay_ns /= 20; /* A graph of slow kernels would be set aside. */
+    if (reads_spoiled(p, out) || reads_spoiled(p, a) || reads_spoiled(p, b))
+        spoil(out);
     mix_on_host(&arguments);
-    assert_ok(mix_launch(p->mix, out.array, a.array, b.array, arguments.salt,
-                         p->traits & LAW_DELAYS ? delay_ns : 0));
+    bool in_pairs = below(p, 24) == 0;
+    assert_ok(mix_launch_blocks(in_pairs ? p->mix_in_pairs : p->mix, 1 + in_pairs, out.array,
+                                a.array, b.array, arguments.salt,
+                                p->traits & LAW_DELAYS ? delay_ns : 0));
     pk_release(out.array);
     pk_release(a.array);
     pk_release(b.array);
+}
+
+/* A launch that is refused at its call changes nothing. Any other failure spoils its output. */
+static void fail_to_launch(program *p)
+{
+    if (!(p->traits & LAW_FAILURES))
+        return;
+    view out = any_argument(p), a = any_argument(p);
+    bool traps = p->traits & LAW_FAULTS;
+    pk_status status =
+        mix_launch(traps ? p->crash : p->mix, out.array, a.array, a.array, 0, MIX_REFUSED);
+    if (status != (traps ? PK_ERR_FAULT : PK_ERR_DRIVER))
+        assert_ok(status);
+    if (status != PK_ERR_DRIVER)
+        spoil(out);
+    p->has_failures = true;
+    pk_release(out.array);
+    pk_release(a.array);
 }
 
 static pk_status mix_as_library(void *data, void *stream)
@@ -163,7 +235,7 @@ static pk_status mix_as_library(void *data, void *stream)
 /* The same routine as a library's call. A GPU has no such library, and launches instead. */
 static void call_library(program *p)
 {
-    array_store *store = value_array(p->variables[0].array)->buffer->store;
+    array_store *store = store_of(p);
     if (strcmp(store->sched->backend->ops->name, "cuda") == 0) {
         launch(p);
         return;
@@ -171,6 +243,8 @@ static void call_library(program *p)
     view out = any_argument(p), a = any_argument(p), b = any_argument(p);
     mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
                                (int)a.count, (int)b.count, any_number(p)};
+    if (is_spoiled(out) || is_spoiled(a) || is_spoiled(b))
+        spoil(out);
     mix_on_host(&arguments);
     array_use uses[] = {{value_array(out.array), true, (void *)&arguments.out},
                         {value_array(a.array), false, (void *)&arguments.a},
@@ -218,8 +292,10 @@ static void loop_over_elements(program *p)
 static void write_view(program *p, view v)
 {
     unsigned first = any_number(p);
-    for (int64_t i = 0; i < v.count; i++)
+    for (int64_t i = 0; i < v.count; i++) {
         v.model[i * v.step] = p->scratch[i] = first + (unsigned)i;
+        v.spoiled[i * v.step] = false;
+    }
     pk_memory from = scratch_memory(p, &v.count);
     assert_ok(pk_array_write(v.array, &from));
     memset(p->scratch, 0xee, (size_t)v.count * sizeof *p->scratch); /* the snapshot was taken */
@@ -250,11 +326,18 @@ static void copy_between(program *p)
     int64_t count = below(p, 1 + (target->length < source->length ? target : source)->length);
     view to = view_of(p, target, count, below(p, 4) == 0);
     view from = view_of(p, source, count, below(p, 4) == 0);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         p->scratch[i] = from.model[i * from.step];
-    for (int64_t i = 0; i < count; i++)
+        p->scratch_spoiled[i] = from.spoiled[i * from.step];
+    }
+    /* A copy through the host is a read. One on the device carries spoiled elements along. */
+    pk_status status = pk_assign(to.array, from.array);
+    if (status != PK_OK)
+        expect_read(p, status, is_spoiled(from));
+    for (int64_t i = 0; status == PK_OK && i < count; i++) {
         to.model[i * to.step] = p->scratch[i];
-    assert_ok(pk_assign(to.array, from.array));
+        to.spoiled[i * to.step] = p->scratch_spoiled[i];
+    }
     pk_release(to.array);
     pk_release(from.array);
 }
@@ -265,13 +348,22 @@ static void use_mapped(program *p)
     pk_access access = (pk_access)(1 + below(p, 3));
     pk_memory memory = {sizeof memory};
     pk_value mapping;
-    assert_ok(pk_array_map(v.array, access, &memory, &mapping));
+    bool is_mapped = expect_read(p, pk_array_map(v.array, access, &memory, &mapping),
+                                 access & PK_READ && is_spoiled(v));
     unsigned *elements = memory.data, first = any_number(p);
-    for (int64_t i = 0; i < v.count; i++) {
-        if (access & PK_READ)
+    int64_t written = access & PK_WRITE ? (below(p, 2) ? v.count : v.count / 2) : 0;
+    for (int64_t i = 0; is_mapped && i < v.count; i++) {
+        if (!v.spoiled[i * v.step])
             expect(p, elements[i * v.step], v.model[i * v.step]);
-        if (access & PK_WRITE)
+        if (i < written) {
             elements[i * v.step] = v.model[i * v.step] = first + (unsigned)i;
+            v.spoiled[i * v.step] = false;
+        }
+    }
+    if (below(p, 4) == 0 && is_mapped) {
+        assert_ok(pk_array_unmap(mapping));
+        for (int64_t i = 0; i < written; i++)
+            elements[i * v.step] = 0xdead; /* too late to count */
     }
     pk_release(mapping);
     pk_release(v.array);
@@ -301,7 +393,40 @@ static void take_pointer(program *p)
 
 static void synchronize(program *p)
 {
-    assert_ok(pk_synchronize(p->context));
+    pk_status status = pk_synchronize(p->context);
+    if (status != PK_ERR_FAULT || !p->has_failures)
+        assert_ok(status);
+    p->has_failures = false;
+}
+
+static pk_status memory_of_text(void *code, pk_memory *out)
+{
+    static int64_t length;
+    length = (int64_t)strlen(code);
+    *out = (pk_memory){out->size, code, PK_TYPE_UINT8, .rank = 1, .shape = &length};
+    return PK_OK;
+}
+
+/* A comment makes the code another, which must be loaded afresh. */
+static void replace_kernel(program *p)
+{
+    static const pk_host_ops text_ops = {sizeof text_ops, "text", free, .memory = memory_of_text};
+    static const char signature[] = "mix(" MIX_SIGNATURE ")";
+    static unsigned serial;
+    if (!(p->traits & LAW_NEW_KERNELS))
+        return;
+    pk_value ptx, bindkernel, args[2];
+    char *code = NULL;
+    assert_ok(pk_member(p->mix_in_pairs, "ptx", &ptx));
+    assert_true(asprintf(&code, "%s// %u\n", pk_string_text(ptx, NULL), serial++) > 0);
+    assert_ok(pk_host(&text_ops, code, &args[0]));
+    assert_ok(pk_string(signature, strlen(signature), &args[1]));
+    assert_ok(pk_eval(p->context, "bindkernel", &bindkernel));
+    pk_release(p->mix);
+    assert_ok(pk_call(bindkernel, args, 2, &p->mix));
+    pk_value used[] = {ptx, bindkernel, args[0], args[1]};
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        pk_release(used[i]);
 }
 
 typedef struct {
@@ -313,10 +438,11 @@ static void act(program *);
 static void loop(program *);
 
 static const action actions[] = {
-    {160, launch},      {2, launch_many},    {25, read_one},     {40, write_one},
-    {25, copy_in},      {4, copy_in_pieces}, {15, copy_out},     {20, loop_over_elements},
-    {25, copy_between}, {15, use_mapped},    {30, replace},      {1, take_pointer},
-    {2, synchronize},   {6, loop},           {20, call_library},
+    {160, launch},        {2, launch_many},    {25, read_one},     {40, write_one},
+    {25, copy_in},        {4, copy_in_pieces}, {15, copy_out},     {20, loop_over_elements},
+    {25, copy_between},   {15, use_mapped},    {30, replace},      {1, take_pointer},
+    {2, synchronize},     {6, loop},           {20, call_library}, {4, fail_to_launch},
+    {12, replace_kernel},
 };
 
 static const action loop_actions[] = {
@@ -349,6 +475,8 @@ static void interrupt(program *p)
     p->random = random_seeded((uint32_t)random_below(&p->drift, UINT32_MAX));
     if (below(p, 8) == 0)
         usleep(1000);
+    else if (p->traits & LAW_FAILURES && below(p, 3) == 0)
+        fail_to_launch(p);
     else
         act(p);
     p->random = kept;
@@ -392,7 +520,11 @@ bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, unsigne
 {
     program *p = malloc(sizeof *p);
     assert_non_null(p);
-    *p = (program){context, mix, random_seeded(seed), random_seeded(~seed), traits, .agrees = true};
+    *p = (program){context, pk_retain(mix), random_seeded(seed), random_seeded(~seed),
+                   traits,  .agrees = true};
+    p->mix_in_pairs = mix_build(context, "mix_in_pairs");
+    if (traits & LAW_FAULTS)
+        p->crash = mix_build(context, "crash");
     for (int i = 0; i < ARRAYS; i++)
         create(p, &p->variables[i]);
     for (int step = 0; step < STEPS; step++)
@@ -401,9 +533,19 @@ bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, unsigne
         read_view(p, view_of(p, v, v->length, false));
         destroy(v);
     }
+    if (p->has_failures)
+        synchronize(p);
+    pk_release(p->mix);
+    pk_release(p->mix_in_pairs);
+    pk_release(p->crash);
     bool agrees = p->agrees;
     free(p);
     return agrees;
+}
+
+uint64_t law_spoiled_reads(void)
+{
+    return spoiled_reads;
 }
 
 uint32_t law_program_count(void)

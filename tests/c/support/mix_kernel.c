@@ -31,10 +31,24 @@ static const char source[] =
     "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(ns) :: \"memory\");\n"
     "    return ns;\n"
     "}\n"
-    "extern \"C\" __global__ void mix(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "__device__ void mix_on_cluster_of(unsigned blocks, " SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "#if __CUDA_ARCH__ >= 900\n"
+    "#define IN_PAIRS __cluster_dims__(2, 1, 1)\n"
+    "    salt += __clusterSizeInBlocks() - blocks;\n"
+    "#else\n"
+    "#define IN_PAIRS\n"
+    "#endif\n"
     "    if (delay_ns)\n"
     "        for (unsigned long long start = now(); now() - start < delay_ns;) {}\n"
     "    " SOURCE(MIX_BODY) "\n"
+    "}\n"
+    "#define ARGUMENTS out, a, b, out_count, a_count, b_count, salt, delay_ns\n"
+    "extern \"C\" __global__ void mix(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "    mix_on_cluster_of(1, ARGUMENTS);\n"
+    "}\n"
+    "extern \"C\" __global__ void IN_PAIRS mix_in_pairs(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
+    "    if (blockIdx.x == 0)\n"
+    "        mix_on_cluster_of(2, ARGUMENTS);\n"
     "}\n"
     "extern \"C\" __global__ void crash(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
     "    *out = salt;\n"
@@ -51,9 +65,6 @@ static const char faulty_source[] =
     "}\n";
 /* clang-format on */
 
-static const char signature[] =
-    "pointer, const pointer, const pointer, sint32, sint32, sint32, uint32, uint32";
-
 static void mix(PARAMETERS)
 {
     MIX_BODY
@@ -64,9 +75,19 @@ void mix_on_host(const mix_arguments *m)
     mix(m->out, m->a, m->b, m->out_count, m->a_count, m->b_count, m->salt);
 }
 
+bool mix_reads_any(const unsigned char *marks, int count)
+{
+    for (int i = 0; i < SAMPLES(count); i++) {
+        if (marks[SAMPLE(i, count)])
+            return true;
+    }
+    return false;
+}
+
 pk_value mix_build(pk_context *context, const char *name)
 {
-    const char *texts[] = {strstr(faulty_source, name) ? faulty_source : source, name, signature};
+    const char *texts[] = {strstr(faulty_source, name) ? faulty_source : source, name,
+                           MIX_SIGNATURE};
     pk_value buildkernel, args[3], kernel;
     for (int i = 0; i < 3; i++)
         assert_ok(pk_string(texts[i], strlen(texts[i]), &args[i]));
@@ -88,8 +109,14 @@ static pk_value length_of(pk_value array)
 pk_status mix_launch(pk_value kernel, pk_value out, pk_value a, pk_value b, unsigned salt,
                      unsigned delay_ns)
 {
-    static const pk_launch_config one_thread = {sizeof one_thread, {1, 1, 1}, {1, 1, 1}};
+    return mix_launch_blocks(kernel, 1, out, a, b, salt, delay_ns);
+}
+
+pk_status mix_launch_blocks(pk_value kernel, uint32_t blocks, pk_value out, pk_value a, pk_value b,
+                            unsigned salt, unsigned delay_ns)
+{
+    const pk_launch_config shape = {sizeof shape, {blocks, 1, 1}, {1, 1, 1}};
     pk_value args[] = {
         out, a, b, length_of(out), length_of(a), length_of(b), pk_int(salt), pk_int(delay_ns)};
-    return pk_launch(kernel, &one_thread, args, sizeof args / sizeof *args);
+    return pk_launch(kernel, &shape, args, sizeof args / sizeof *args);
 }

@@ -17,14 +17,27 @@ typedef struct {
     unsigned delay_ns; /* before it touches memory; only a real device waits */
 } mix_arguments;
 
+#define MIX_SIGNATURE                                                                              \
+    "pointer, const pointer, const pointer, sint32, sint32, sint32, uint32, uint32"
+
 void mix_on_host(const mix_arguments *);
 
-/* Builds `mix`, or a kernel with the same parameters that faults: `crash` traps, `stray` writes to
+/* Whether `mix` reads one of the elements that are marked, in an argument of this length. */
+bool mix_reads_any(const unsigned char *marks, int count);
+
+/* As `delay_ns`, it makes the unruly back end refuse the launch. */
+#define MIX_REFUSED UINT32_MAX
+
+/* Builds `mix`; `mix_in_pairs`, which does the same on a cluster of two blocks where there are
+ * clusters; or a kernel with the same parameters that faults: `crash` traps, `stray` writes to
  * an illegal address, and `insist` fails an assert. */
 pk_value mix_build(pk_context *, const char *name);
 
 /* The arrays are uint32, of one dimension. */
 pk_status mix_launch(pk_value kernel, pk_value out, pk_value a, pk_value b, unsigned salt,
                      unsigned delay_ns);
+
+pk_status mix_launch_blocks(pk_value kernel, uint32_t blocks, pk_value out, pk_value a, pk_value b,
+                            unsigned salt, unsigned delay_ns);
 
 #endif

@@ -39,6 +39,7 @@ typedef struct step {
         backend_event mark;
     } with;
     backend_body *body; /* its data is `with` */
+    const backend_function *function;
 } step;
 
 struct backend_stamp {
@@ -53,6 +54,13 @@ struct backend_queue {
 
 struct backend_function {
     step_kind kind;
+    bool has_clusters, was_launched, is_unloaded;
+};
+
+/* None is freed before the back end closes, so that a late use shows. */
+struct backend_module {
+    backend_module *older;
+    backend_function functions[3];
 };
 
 typedef struct stretch {
@@ -71,6 +79,7 @@ typedef struct {
     int64_t clock;
     unruly_counters counters;
     stretch *allocations, *pins;
+    backend_module *modules;
     size_t queue_count;
     backend_queue queues[MAX_QUEUES];
 } unruly;
@@ -117,6 +126,8 @@ static void run_first(unruly *u, backend_queue *queue)
 {
     step *s = queue->first;
     u->faulted |= s->kind == STEP_CRASH;
+    if (s->function && s->function->is_unloaded && !u->faulted)
+        misuse(u, "a kernel ran after its module was unloaded");
     if (!u->faulted && s->kind == STEP_COPY)
         memcpy(s->to, s->from, s->size);
     if (!u->faulted && s->kind == STEP_ZERO)
@@ -224,6 +235,7 @@ static pk_status op_alloc(backend *base, size_t bytes, backend_ptr *out)
         memset(memory, 0xa5, bytes);
         stretch_add(&u->allocations, memory, bytes);
         u->counters.bytes_allocated += bytes;
+        u->counters.allocations++;
     }
     pthread_mutex_unlock(&u->lock);
     *out = (uintptr_t)memory;
@@ -255,25 +267,47 @@ static void op_unpin(backend *base, void *host)
 
 /* ---- Modules ---- */
 
+static bool is_short(unruly *u)
+{
+    bool result =
+        u->base.info.memory_bytes - u->counters.bytes_allocated < u->settings.driver_bytes;
+    u->counters.driver_shortages += result;
+    return result;
+}
+
 static pk_status op_module_load(backend *base, const backend_image *image, backend_module **out)
 {
     (void)image;
-    *out = (backend_module *)base;
-    return PK_OK;
+    unruly *u = enter(base);
+    bool lacks_memory = is_short(u);
+    if (!lacks_memory) {
+        *out = must_allocate(sizeof **out);
+        **out = (backend_module){u->modules, {{STEP_MIX}, {STEP_MIX, true}, {STEP_CRASH}}};
+        u->modules = *out;
+        u->counters.modules_alive++;
+    }
+    pthread_mutex_unlock(&u->lock);
+    return lacks_memory ? error_set(PK_ERR_MEMORY, "no memory to load a module") : PK_OK;
 }
 
 static void op_module_unload(backend *base, backend_module *module)
 {
-    (void)base, (void)module;
+    unruly *u = enter(base);
+    for (size_t i = 0; i < sizeof module->functions / sizeof *module->functions; i++)
+        module->functions[i].is_unloaded = true;
+    u->counters.modules_alive--;
+    pthread_mutex_unlock(&u->lock);
 }
 
 static pk_status op_module_function(backend *base, backend_module *module, const char *symbol,
-                                    backend_function **out, backend_function_info *info)
+                                    const char *name, backend_function **out,
+                                    backend_function_info *info)
 {
-    static backend_function mix = {STEP_MIX}, crash = {STEP_CRASH};
-    (void)base, (void)module;
-    *out = strcmp(symbol, "mix") == 0 ? &mix : &crash;
-    *info = (backend_function_info){.max_threads = 1};
+    (void)base, (void)name;
+    *out = &module->functions[strcmp(symbol, "mix") == 0            ? 0
+                              : strcmp(symbol, "mix_in_pairs") == 0 ? 1
+                                                                    : 2];
+    *info = (backend_function_info){.max_threads = 1, .has_clusters = (*out)->has_clusters};
     return PK_OK;
 }
 
@@ -367,18 +401,27 @@ static pk_status op_call(backend *base, backend_queue *queue, const backend_call
 
 static step step_of_launch(const backend_launch *launch)
 {
-    step s = {.kind = launch->function->kind};
+    step s = {.kind = launch->function->kind, .function = launch->function};
     memcpy(&s.with.mix, launch->args, launch->args_size);
     return s;
+}
+
+static bool is_refused(const backend_launch *launch)
+{
+    return launch->function && step_of_launch(launch).with.mix.delay_ns == MIX_REFUSED;
 }
 
 static pk_status op_launch(backend *base, backend_queue *queue, const backend_launch *launch)
 {
     unruly *u = enter(base);
-    if (!u->refuses_launches)
+    bool lacks_memory = u->refuses_launches || (!launch->function->was_launched && is_short(u));
+    if (!lacks_memory && !is_refused(launch)) {
+        launch->function->was_launched = true;
         return push(u, queue, step_of_launch(launch));
+    }
     pthread_mutex_unlock(&u->lock);
-    return error_set(PK_ERR_MEMORY, "no memory to launch");
+    return lacks_memory ? error_set(PK_ERR_MEMORY, "no memory to launch")
+                        : error_set(PK_ERR_DRIVER, "the launch is invalid");
 }
 
 /* ---- Graphs ---- */
@@ -394,9 +437,12 @@ struct backend_graph {
 };
 
 /* If it gives true, the call that enter() began has ended. */
-static bool graph_call_fails(unruly *u)
+static bool graph_call_fails(unruly *u, const backend_node *nodes, size_t count)
 {
-    if (!u->refuses_launches && random_below(&u->random, 100) >= u->settings.graph_failures)
+    bool refuses = u->refuses_launches;
+    for (size_t i = 0; i < count; i++)
+        refuses |= is_refused(&nodes[i].launch);
+    if (!refuses && random_below(&u->random, 100) >= u->settings.graph_failures)
         return false;
     pthread_mutex_unlock(&u->lock);
     error_format("the graph is broken");
@@ -440,7 +486,7 @@ static pk_status op_prepare_fills(backend *base)
 static pk_status op_graph_create(backend *base, const backend_plan *plan, backend_graph **out)
 {
     unruly *u = enter(base);
-    if (graph_call_fails(u))
+    if (graph_call_fails(u, plan->nodes, plan->node_count))
         return PK_ERR_DRIVER;
     backend_graph *graph = *out = must_allocate(sizeof *graph);
     graph->count = plan->node_count;
@@ -466,8 +512,13 @@ static pk_status op_graph_patch(backend *base, backend_graph *graph, size_t inde
                                 const backend_node *node)
 {
     unruly *u = enter(base);
-    if (graph_call_fails(u))
+    if (graph_call_fails(u, node, 1))
         return PK_ERR_DRIVER;
+    const backend_function *old = graph->steps[index].function, *new = node->launch.function;
+    if (old != new && ((old && old->has_clusters) || (new &&new->has_clusters)))
+        misuse(u, "a patch changed a node's clusters");
+    if (old && old->is_unloaded)
+        misuse(u, "a graph outlived the module of one of its kernels");
     graph->steps[index] = step_of_node(u, node);
     u->counters.patches++;
     return leave(u);
@@ -500,7 +551,7 @@ static pk_status op_graph_launch(backend *base, backend_queue *queue, backend_gr
     unruly *u = enter(base);
     if (u->faulted)
         return leave(u);
-    if (graph_call_fails(u))
+    if (graph_call_fails(u, NULL, 0))
         return PK_ERR_DRIVER;
     append_graph(u, queue, graph);
     if (timed) {
@@ -638,12 +689,15 @@ void unruly_foreign_finish(backend *base, void *stream)
 static void op_close(backend *base)
 {
     unruly *u = (unruly *)base;
-    if (u->allocations || u->pins || u->counters.graphs_alive || u->counters.misuses) {
+    if (u->allocations || u->pins || u->counters.graphs_alive || u->counters.modules_alive ||
+        u->counters.misuses) {
         fprintf(stderr, "back end closed with memory still out, or after misuse\n");
         abort();
     }
     for (size_t i = 0; i < u->queue_count; i++) /* fences may be left on foreign ones */
         run_until(u, (backend_event){&u->queues[i], u->queues[i].queued});
+    for (backend_module *module; (module = u->modules); free(module))
+        u->modules = module->older;
     pthread_mutex_destroy(&u->lock);
     free(u);
 }
@@ -694,7 +748,7 @@ backend *unruly_open(unruly_settings settings)
         .architecture = 80,
         .reaches_host_memory = true,
         .memory_bytes = settings.memory_bytes ? settings.memory_bytes : (size_t)1 << 40,
-        .max_grid = {1, 1, 1},
+        .max_grid = {2, 1, 1},
         .max_block = {1, 1, 1},
     };
     pthread_mutex_init(&u->lock, NULL);

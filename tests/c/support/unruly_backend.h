@@ -18,10 +18,12 @@ typedef struct {
     bool ignores_edges;      /* a graph's nodes then run in any order at all */
     int graph_failures;      /* the chance, in percent, that a call on a graph fails */
     unsigned dropped_fences; /* a bit for each backend_fence that does nothing */
+    size_t driver_bytes;     /* must be free to load a module, and for a kernel's first launch */
 } unruly_settings;
 
 typedef struct {
     size_t launches_run, steps_queued, bytes_allocated;
+    size_t allocations, modules_alive, driver_shortages;
     size_t graphs_built, graphs_alive, patches;
     size_t misuses; /* breaches of backend.h's rules */
 } unruly_counters;
