@@ -16,7 +16,7 @@ static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
 static driver_api loaded_api;
 static bool is_loaded;
 static atomic_int cuda_version;
-static _Atomic pid_t started_in;
+static _Atomic pid_t started_in, found_none_in;
 
 static pk_status resolve(void *library, driver_api *api)
 {
@@ -73,7 +73,8 @@ pk_status driver_start(const driver_api *api, bool *absent)
         return error_set(PK_ERR_DRIVER, "CUDA cannot be used after fork() once the parent has "
                                         "used it: start the child as a new program");
     int count = 0, version = 0;
-    CUresult result = api->init(0);
+    /* A child cannot start the driver even if its parent found no GPU. */
+    CUresult result = found_none_in && found_none_in != getpid() ? DRIVER_NO_DEVICE : api->init(0);
     if (result == DRIVER_OK)
         result = api->device_count(&count);
     if (result == DRIVER_STUB_LIBRARY) {
@@ -82,6 +83,7 @@ pk_status driver_start(const driver_api *api, bool *absent)
     }
     if (result == DRIVER_NO_DEVICE || (result == DRIVER_OK && count == 0)) {
         *absent = true;
+        found_none_in = found_none_in ? found_none_in : getpid();
         return error_set(PK_ERR_DRIVER, "the NVIDIA driver sees no GPU");
     }
     if (result == DRIVER_OK)
