@@ -59,9 +59,12 @@ static pk_status check_resident(const kernel *self, const backend_launch *shape,
                      blocks, limit);
 }
 
-static pk_status check_rules(const ptx_launch_rules *rules, const backend_launch *shape)
+static pk_status apply_rules(const ptx_launch_rules *rules, backend_launch *shape)
 {
     const uint32_t *block = rules->block, *cluster = rules->cluster, *given = shape->block;
+    /* To the driver, a block of 1 stands for what __block_size__ declares. */
+    if (rules->grid_counts_clusters && block[0] && given[0] == 1 && given[1] == 1 && given[2] == 1)
+        memcpy(shape->block, block, sizeof shape->block);
     if (block[0] && memcmp(block, given, sizeof rules->block) != 0)
         return error_set(PK_ERR_VALUE,
                          "its block must be (%u, %u, %u), as the kernel declares, not (%u, %u, %u)",
@@ -70,18 +73,20 @@ static pk_status check_rules(const ptx_launch_rules *rules, const backend_launch
         return error_set(PK_ERR_VALUE, "it needs clusters, and does not say of what size: "
                                        "give __cluster_dims__ its arguments");
     for (int axis = 0; axis < 3 && !rules->grid_counts_clusters; axis++) {
-        if (cluster[axis] && shape->grid[axis] % cluster[axis])
+        uint32_t extent = shape->grid[axis];
+        if (cluster[axis] && extent % cluster[axis])
             return error_set(
                 PK_ERR_VALUE,
                 "the grid's %c size is %u, and must be a multiple of the cluster's, %u",
-                "xyz"[axis], shape -> grid[axis], cluster[axis]);
+                "xyz"[axis], extent, cluster[axis]);
     }
     return PK_OK;
 }
 
-static pk_status check_shape(const kernel *self, const backend_launch *shape)
+static pk_status check_shape(const kernel *self, backend_launch *shape)
 {
     const backend_info *device = &self->store->device;
+    TRY(apply_rules(&self->function->rules, shape));
     uint64_t threads = 1;
     for (int axis = 0; axis < 3; axis++) {
         if (shape->grid[axis] > device->max_grid[axis])
@@ -90,7 +95,6 @@ static pk_status check_shape(const kernel *self, const backend_launch *shape)
             return refuse_extent("block", axis, shape->block[axis], device->max_block[axis]);
         threads *= shape->block[axis];
     }
-    TRY(check_rules(&self->function->rules, shape));
     uint32_t max_threads = self->function->limits.max_threads;
     if (threads == 0 || threads > max_threads)
         return error_set(PK_ERR_VALUE,

@@ -426,11 +426,11 @@ def test_exception_in_the_block_unmaps(ctx):
 def test_mapped_memory_outlives_the_array_and_the_context(ctx):
     x = ctx.eval("int[4000000]")
     with x.mapped() as view:
-        pass
+        alias = view[:]
     x.free()
     ctx.close()
     del x
-    view[:] = 1
+    alias[:] = 1
     assert view.sum() == 4000000
 
 

@@ -1,11 +1,10 @@
-"""What the driver allocates by itself still finds room on a GPU that arrays have filled.
-
-This takes the whole card, so it runs only where nothing else does: not under pytest-xdist.
-"""
+"""Tests that fill or measure the whole card, and so do not run under pytest-xdist."""
 
 import os
 
 import pytest
+
+import polykern as pk
 
 pytestmark = [
     pytest.mark.gpu,
@@ -54,3 +53,15 @@ print([a[0] for a in arrays] == list(range(1, len(arrays) + 1)))
 def test_the_driver_finds_room_on_a_full_gpu(run_python):
     result = run_python("-c", PROGRAM, timeout=300)
     assert result.stdout.split() == ["True"] * 5, result.stderr
+
+
+def test_a_shared_card_gets_its_memory_back():
+    cupy = pytest.importorskip("cupy")
+    with pk.Context() as context:
+        context.eval("float[4]").fill(1)[0]
+        before = cupy.cuda.runtime.memGetInfo()[0]
+        arrays = [context.eval("float[67108864]").fill(1) for _ in range(12)]
+        context.synchronize()
+        del arrays
+        context.synchronize()
+        assert before - cupy.cuda.runtime.memGetInfo()[0] < 128 << 20

@@ -69,6 +69,16 @@ def test_a_launch_against_the_rules_is_refused_at_the_call(hopper, directive, go
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("block", [1, 8])
+def test_block_size_declares_the_block_and_makes_the_grid_count_clusters(hopper, block):
+    directive = ".blocksareclusters .reqntid 8, 1, 1 .reqnctapercluster 2, 1, 1"
+    ptx = PTX.format(directive=directive).replace("8.0", "9.0")
+    x = hopper.eval("int[1]")
+    hopper.bindkernel(ptx.encode(), "k", "pointer")(3, block)(x)
+    assert x[0] == 3 * 2 * 8
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("repeats", [False, True])
 @pytest.mark.parametrize("names", [["plain", "bounded", "two", "four"], list(KINDS)])
 def test_no_attribute_passes_from_one_launch_to_another(hopper, names, repeats):

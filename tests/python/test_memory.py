@@ -221,19 +221,6 @@ def test_idle_pools_shrink(run_python, step, most):
     assert int(result.stdout) < most
 
 
-@pytest.mark.gpu
-def test_a_shared_card_gets_its_memory_back():
-    cupy = pytest.importorskip("cupy")
-    with pk.Context() as context:
-        context.eval("float[4]").fill(1)[0]
-        before = cupy.cuda.runtime.memGetInfo()[0]
-        arrays = [context.eval("float[67108864]").fill(1) for _ in range(12)]
-        context.synchronize()
-        del arrays
-        context.synchronize()
-        assert before - cupy.cuda.runtime.memGetInfo()[0] < 128 << 20
-
-
 # ---- Kernels and modules ----
 
 ADD = 'extern "C" __global__ void k(float *x) { *x += 1; }'

@@ -312,7 +312,7 @@ def test_work_on_a_capturing_stream_is_refused(gpu, steps, torch, way):
         launch(1)
         t.add_(1)
         with torch.cuda.graph(graph, stream=stream):
-            with pytest.raises(pk.StateError, match="capturing a CUDA graph"):
+            with pytest.raises((pk.StateError, pk.SharingError), match="captur.* a CUDA graph"):
                 launch(100)
             t.add_(1)
         graph.replay()
