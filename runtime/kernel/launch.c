@@ -245,6 +245,7 @@ static pk_status find_foreign_streams(const kernel *self, array_launch_request *
     bool may_reach = is_given || !request->is_opaque;
     for (size_t i = 0; i < request->use_count; i++)
         may_reach |= array_use_suits_addresses(&request->uses[i]);
+    request->spares_unknown_memory &= !may_reach;
     size_t count = may_reach && hooks->current_streams ? FOREIGN_STREAMS - 1 : 0;
     if (count)
         TRY(hooks->current_streams(hooks->user, streams, &count));
