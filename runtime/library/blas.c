@@ -214,6 +214,8 @@ pk_status blas_gemv(const library_request *request)
     operands_input(&o, 6, "x", vector_span(c.op_a ? c.m : c.n, c.ldb), (void *)&c.b);
     operands_scalar(&o, 8, "beta", (void *)&c.beta);
     operands_output(&o, 9, "y", vector_span(c.op_a ? c.n : c.m, c.ldc), (void *)&c.c);
+    if (c.ldc == 1)
+        operands_note_beta(&o, 8);
     return blas_submit(&o, &c);
 }
 
@@ -237,5 +239,7 @@ pk_status blas_gemm(const library_request *request)
     operands_input(&o, 8, "B", matrix_span(b_rows, b_columns, c.ldb), (void *)&c.b);
     operands_scalar(&o, 10, "beta", (void *)&c.beta);
     operands_output(&o, 11, "C", matrix_span(c.m, c.n, c.ldc), (void *)&c.c);
+    if (c.ldc == c.m && c.k)
+        operands_note_beta(&o, 10);
     return blas_submit(&o, &c);
 }

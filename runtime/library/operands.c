@@ -172,6 +172,14 @@ void operands_output(operands *o, size_t index, const char *name, uint64_t count
     }
 }
 
+void operands_note_beta(operands *o, size_t index)
+{
+    pk_value beta = o->request->args[index];
+    if (o->status == PK_OK)
+        o->uses[o->use_count - 1].overwrites =
+            (beta.tag == PK_INT && beta.as.i == 0) || (beta.tag == PK_FLOAT && beta.as.f == 0);
+}
+
 /* ---- Queueing ---- */
 
 static pk_status submit(operands *o, backend_call call, size_t workspace_size, void *workspace)

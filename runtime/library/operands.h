@@ -37,6 +37,9 @@ void operands_scalar(operands *, size_t index, const char *name, void *address);
 /* Comes last. An input that overlaps it is replaced by a copy. */
 void operands_output(operands *, size_t index, const char *name, uint64_t count, void *address);
 
+/* For an output with no gaps, all of which is computed. A beta of 0 then leaves it unread. */
+void operands_note_beta(operands *, size_t index);
+
 /* Queues the call, unless a reader failed, its body is NULL or the output is empty. It releases
  * the views in any case, and gives the routine's result, which is 0. */
 pk_status operands_finish(operands *, backend_call, size_t workspace_size, void *workspace);
