@@ -42,7 +42,7 @@ typedef struct {
 /* See holders.h. */
 typedef struct {
     buffer *buffers; /* each is retained, and has pointees or is one */
-    size_t weight, weight_after_collection;
+    size_t weight, weight_after_collection, weight_after_search;
     uint64_t version;
 } holder_graph;
 
@@ -58,8 +58,8 @@ struct array_store {
     /* Every buffer is on one of these lists. See escape.h. */
     buffer *private_buffers, *escaped_buffers, *grouped_buffers;
     range_node *escaped_addresses;
-    size_t listed_count;             /* of `escaped_buffers` */
-    size_t kept_bytes, kept_holders; /* the second counts those whose type suits addresses */
+    size_t listed_count; /* of `escaped_buffers` */
+    size_t kept_bytes;
     sched_resource group;
     reach_set reach; /* the grouped buffers, for a device that checks accesses */
     holder_graph holders;
@@ -145,7 +145,8 @@ struct buffer {
     void *pointees;
     buffer *next_in_graph, *next_to_visit;
     bool is_in_graph, is_reached;
-    bool has_inferred_pointees; /* and not only those that a kernel with no PTX may have stored */
+    bool is_table;                       /* it was used as an array that is meant for addresses */
+    bool has_hidden_pointees;            /* which a search of its contents may not find */
     uint64_t version, inherited_version; /* of its pointees, and of those last copied to it */
     replica replicas[];
 };

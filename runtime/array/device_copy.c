@@ -2,6 +2,7 @@
 #include "array/holders.h"
 #include "array/room.h"
 #include "array/share.h"
+#include "array/spoiled.h"
 
 typedef struct {
     buffer *to, *from;
@@ -48,7 +49,15 @@ static pk_status copy(device_copy *c)
     c->to->store->use_count++;
     buffer_touch(c->from, c->device);
     buffer_note_device_use(c->to, c->device, c->target, true);
+    holders_keep_if_shared(c->to);
     return PK_OK;
+}
+
+/* Another library reads shared memory with no check, so the copy itself must say it is spoiled. */
+static pk_status settle(const device_copy *c)
+{
+    TRY(sched_settle(c->to->store->sched));
+    return c->to->shares && !c->to->is_freed ? spoiled_check_device(c->to, 0, c->target) : PK_OK;
 }
 
 pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range source,
@@ -65,7 +74,7 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
         !share_aliases(to, c.target, from, source))
         *done = (status = copy(&c)) == PK_OK;
     if (*done)
-        status = sched_settle(s);
+        status = settle(&c);
     else if (status == PK_ERR_MEMORY) /* the host copies may still have room */
         status = PK_OK;
     sched_leave(s);

@@ -3,16 +3,8 @@
  * Invariant: the last task on a grouped buffer was a launch that wrote `array_store.group`. */
 #include "array/escape.h"
 
-#include <string.h>
-
 /* A launch lists this many of the escaped buffers that it was not given. */
 enum { LISTED = 16 };
-
-/* By the type of the first array over it: 64-bit integers, or the bytes of structs. */
-static bool suits_addresses(const buffer *b)
-{
-    return strstr(b->subject.type, "int64") || strstr(b->subject.type, "int8");
-}
 
 void escape_begin(buffer *b)
 {
@@ -34,7 +26,6 @@ void escape_forget(buffer *b)
     b->is_escaped = false;
     b->store->listed_count--;
     b->store->kept_bytes -= b->is_kept ? b->size : 0;
-    b->store->kept_holders -= b->is_kept && suits_addresses(b);
     range_tree_remove(&b->store->escaped_addresses, &b->addresses);
 }
 
@@ -53,7 +44,6 @@ void escape_keep(buffer *b)
         return;
     b->is_kept = true;
     b->store->kept_bytes += b->size;
-    b->store->kept_holders += suits_addresses(b);
     object_retain(&b->base);
 }
 
@@ -114,6 +104,14 @@ static bool consider_escaped(range_node *node, void *data)
         (!search->newest || b->subject.number > search->newest->subject.number))
         search->newest = b;
     return false;
+}
+
+buffer *escape_find_near(const array_store *store, uint64_t address)
+{
+    escaped_search search = {UINT64_MAX};
+    range_tree_find(store->escaped_addresses, range_at(address - POOL_SLACK / 2, POOL_SLACK),
+                    consider_escaped, &search);
+    return search.newest;
 }
 
 /* Imports may overlap, and then the newest that is alive has the address. */

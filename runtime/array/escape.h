@@ -36,6 +36,9 @@ bool escape_uses_group(const array_store *);
 /* Follows the submission of such a launch. */
 void escape_group_the_rest(array_store *);
 
+/* The one that a stored address stands for, which may lie a little outside it. Not retained. */
+buffer *escape_find_near(const array_store *, uint64_t address);
+
 /* The escaped buffer that holds a device address, retained; or NULL. */
 buffer *escape_find(array_store *, uint64_t address, size_t *offset);
 

@@ -9,7 +9,10 @@
 #include <string.h>
 
 /* In bytes. A buffer weighs its size, and also costs time in launches and collections. */
-enum { BUFFER_WEIGHT = 256 << 10, LEAST_GROWTH = 16 << 20 };
+enum { BUFFER_WEIGHT = 256 << 10, LEAST_GROWTH = 16 << 20, MOST_RIVAL_TASKS = 64 };
+
+/* Most numbers lie outside the range of addresses, and need no look-up. */
+enum { WORD = sizeof(uint64_t), LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 57 };
 
 static int compare(const void *a, const void *b)
 {
@@ -87,7 +90,8 @@ pk_status holders_note_copy(buffer *to, buffer *from)
 {
     if (!from->pointees || to == from || to->inherited_version == from->version)
         return PK_OK;
-    to->has_inferred_pointees |= from->has_inferred_pointees;
+    to->is_table |= from->is_table;
+    to->has_hidden_pointees |= from->has_hidden_pointees;
     inheritance self = {to};
     visit_pointees(from, inherit_one, &self);
     if (self.status == PK_OK)
@@ -95,20 +99,27 @@ pk_status holders_note_copy(buffer *to, buffer *from)
     return self.status;
 }
 
+static bool is_table(const array_launch_request *request, const array_use *use)
+{
+    return array_use_suits_addresses(use) || (use->takes_any_type && !request->is_opaque);
+}
+
 static pk_status link_pair(const array_launch_request *request, const array_use *output,
                            const array_use *other, bool may_store)
 {
     buffer *holder = output->array->buffer, *b = other->array->buffer;
-    if (array_use_suits_addresses(output))
+    if (is_table(request, output) || (b->is_table && output->array->type == other->array->type))
         TRY(holders_note_copy(holder, b));
     if (!may_store || !other->escapes || !other->array->element_count)
         return PK_OK;
     TRY(add_pointee(holder, b));
-    holder->has_inferred_pointees |= !request->is_opaque;
+    holder->is_table |= is_table(request, output);
+    holder->has_hidden_pointees |= request->hides_addresses;
     /* Through the holder, a later kernel can put its other pointees' addresses in this one. */
     if (!array_use_suits_addresses(other))
         return PK_OK;
-    b->has_inferred_pointees |= !request->is_opaque;
+    b->is_table = true;
+    b->has_hidden_pointees |= request->hides_addresses;
     return add_pointee(b, holder);
 }
 
@@ -121,8 +132,7 @@ pk_status holders_note_launch(const array_launch_request *request)
     for (const array_use *use = uses; use < end; use++)
         has_suitable |= use->writes && array_use_suits_addresses(use);
     for (const array_use *output = uses; output < end; output++) {
-        bool may_store = !has_suitable || array_use_suits_addresses(output) ||
-                         (output->takes_any_type && !request->is_opaque);
+        bool may_store = !has_suitable || is_table(request, output);
         for (const array_use *other = uses; output->writes && other < end; other++)
             TRY(link_pair(request, output, other, may_store));
     }
@@ -133,7 +143,6 @@ pk_status holders_note_launch(const array_launch_request *request)
 
 void holders_note_host_read(buffer *b, byte_range range)
 {
-    enum { WORD = sizeof(uint64_t) };
     if (!b->pointees)
         return;
     for (size_t at = range.begin / WORD * WORD; at < range.end && at + WORD <= b->size;
@@ -147,9 +156,6 @@ void holders_note_host_read(buffer *b, byte_range range)
         escape_keep(found);
         object_release(&found->base); /* Keeping it has added a reference, or had before. */
     }
-    /* Most such holders are counters, which would otherwise keep every input that they met. */
-    if (!b->has_inferred_pointees && range_covers(range, buffer_whole(b)))
-        drop_pointees(b);
 }
 
 static void keep_one(buffer *pointee, void *unused)
@@ -161,6 +167,12 @@ static void keep_one(buffer *pointee, void *unused)
 void holders_keep_pointees(buffer *b)
 {
     visit_pointees(b, keep_one, NULL);
+}
+
+void holders_keep_if_shared(buffer *b)
+{
+    if (b->shares && b->is_table)
+        holders_keep_pointees(b);
 }
 
 /* ---- Collecting ---- */
@@ -192,7 +204,10 @@ static void mark(holder_graph *graph)
     }
     for (buffer *b; (b = to_visit);) {
         to_visit = b->next_to_visit;
+        bool is_held_by_another = b->is_stored;
         visit_pointees(b, reach_pointee, (void *)&to_visit);
+        if (b->is_module_variable) /* Its own address in it must not keep its module loaded. */
+            b->is_stored = is_held_by_another;
     }
 }
 
@@ -218,14 +233,135 @@ void holders_collect(array_store *store)
         }
     }
     graph->weight_after_collection = graph->weight;
+    if (graph->weight < graph->weight_after_search)
+        graph->weight_after_search = graph->weight;
     for (buffer *b; (b = dropped);) {
         dropped = b->next_in_graph;
         buffer_release_with_lock(b);
     }
 }
 
-void holders_collect_if_due(array_store *store)
+/* ---- Searching ---- */
+
+static bool is_searched(const buffer *b)
 {
-    if (store->holders.weight > 2 * store->holders.weight_after_collection + LEAST_GROWTH)
+    return (b->pointees || b->is_table) && !b->has_hidden_pointees && !b->is_freed && !b->shares &&
+           !b->holds;
+}
+
+static pk_status start_download(buffer *b)
+{
+    uint64_t unlocks = b->store->sched->unlocks;
+    TRY(coherence_ensure_host(b));
+    return b->store->sched->unlocks == unlocks
+               ? coherence_fill(b, buffer_whole(b), VALID_HOST, CAUSE_SEARCHED)
+               : PK_OK;
+}
+
+static pk_status await_download(buffer *b)
+{
+    return sched_wait(b->store->sched, (sched_access){&b->host->resource, buffer_whole(b), false});
+}
+
+/* Stops at the first step that unlocks. */
+static pk_status for_each_searched(array_store *store, pk_status (*step)(buffer *))
+{
+    uint64_t unlocks = store->sched->unlocks;
+    for (buffer *b = store->holders.buffers; b; b = b->next_in_graph) {
+        if (!is_searched(b))
+            continue;
+        object_retain(&b->base);
+        pk_status status = step(b);
+        buffer_release_with_lock(b);
+        if (status != PK_OK || store->sched->unlocks != unlocks)
+            return status;
+    }
+    return PK_OK;
+}
+
+/* An address may move from one holder to another, so all must be seen at the same moment. Other
+ * threads can keep that from happening. */
+static pk_status download_all(array_store *store, bool *is_done)
+{
+    const scheduler *s = store->sched;
+    for (uint64_t start = store->use_count;
+         !*is_done && store->use_count - start <= MOST_RIVAL_TASKS;) {
+        uint64_t unlocks = s->unlocks;
+        TRY(sched_check_open(s));
+        TRY(for_each_searched(store, start_download));
+        if (s->unlocks == unlocks)
+            TRY(for_each_searched(store, await_download));
+        *is_done = s->unlocks == unlocks;
+    }
+    return PK_OK;
+}
+
+static pk_status add_pointees_in(buffer *b, byte_range range)
+{
+    const char *bytes = block_host(b->host);
+    for (size_t at = range.begin / WORD * WORD; at < range.end && at + WORD <= b->size;
+         at += WORD) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + at, WORD);
+        buffer *found =
+            word >> ADDRESS_BITS || word < LOWEST_ADDRESS ? NULL : escape_find_near(b->store, word);
+        if (found && found->is_in_graph)
+            TRY(add_pointee(b, found));
+    }
+    return PK_OK;
+}
+
+/* With no memory for the new pointees, it keeps the old ones. */
+static void search(buffer *b)
+{
+    void *old = b->pointees;
+    b->pointees = NULL;
+    pk_status status = PK_OK;
+    for (byte_range same = {0}; same.end < b->size && status == PK_OK;) {
+        if (validity_at(&b->validity, same.end, &same) & VALID_HOST)
+            status = add_pointees_in(b, same);
+    }
+    tdestroy(status == PK_OK ? old : b->pointees, keep_node);
+    b->pointees = status == PK_OK ? b->pointees : old;
+    b->inherited_version = 0;
+}
+
+/* As in link_pair(). */
+static void link_back(buffer *pointee, void *holder)
+{
+    if (pointee->is_table && add_pointee(pointee, holder) != PK_OK)
+        holders_keep_pointees(holder);
+}
+
+pk_status holders_collect_fully(array_store *store)
+{
+    holder_graph *graph = &store->holders;
+    holders_collect(store);
+    bool is_done = false;
+    pk_status status = download_all(store, &is_done);
+    if (is_done) {
+        for (buffer *b = graph->buffers; b; b = b->next_in_graph) {
+            buffer_end_run(b);
+            if (is_searched(b))
+                search(b);
+        }
+        mark(graph);
+        for (buffer *b = graph->buffers; b; b = b->next_in_graph) {
+            if (b->is_reached)
+                visit_pointees(b, link_back, b);
+        }
         holders_collect(store);
+    }
+    graph->weight_after_search = graph->weight;
+    return status == PK_ERR_MEMORY ? PK_OK : status;
+}
+
+pk_status holders_collect_if_due(array_store *store)
+{
+    const holder_graph *graph = &store->holders;
+    if (graph->weight > 2 * graph->weight_after_collection + LEAST_GROWTH)
+        holders_collect(store);
+    return graph->weight_after_collection > 2 * graph->weight_after_search + LEAST_GROWTH
+               ? holders_collect_fully(store)
+               : PK_OK;
 }

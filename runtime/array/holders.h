@@ -3,6 +3,8 @@
  * When a kernel may store an argument's address, the arrays that it may store it in become
  * *holders*, and the argument their *pointee*. What is computed or copied from a holder holds the
  * same. The graph retains all these buffers, and drops those that the host cannot reach through it.
+ * It does not see an address being overwritten, so once it has grown it is rebuilt from a search
+ * of the holders' contents.
  *
  * Every function needs the scheduler's lock. */
 #ifndef ARRAY_HOLDERS_H
@@ -14,13 +16,16 @@
 pk_status holders_note_launch(const array_launch_request *);
 pk_status holders_note_copy(buffer *to, buffer *from);
 
-/* The host may keep an address for any time. The first looks for them in the host copy, and the
- * second is for a holder that is read where it cannot be searched. */
+/* The host may keep an address for any time. The first looks for them in the host copy. The
+ * others are for a holder that a host function or another library reads, unseen. */
 void holders_note_host_read(buffer *, byte_range);
 void holders_keep_pointees(buffer *);
+void holders_keep_if_shared(buffer *);
 
-/* Drops what cannot be reached. The second does so only once the graph has doubled. May unlock. */
+/* These drop what cannot be reached, and may unlock. The second also searches, for which it waits
+ * for the device. The third does either once the graph has doubled. */
 void holders_collect(array_store *);
-void holders_collect_if_due(array_store *);
+pk_status holders_collect_fully(array_store *);
+pk_status holders_collect_if_due(array_store *);
 
 #endif

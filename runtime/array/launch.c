@@ -284,7 +284,8 @@ static pk_status fence_foreign(array_store *store, const array_launch_request *r
 static void note_escapes(const array_store *store, const array_launch_request *request)
 {
     /* An address may have gone into an array that the kernel reached through another. */
-    bool may_go_unseen = !request->stays_in_arguments && !request->is_opaque && store->kept_holders;
+    bool may_go_unseen =
+        !request->stays_in_arguments && request->hides_addresses && store->kept_bytes;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         if (!use->escapes || is_empty(use->array))
             continue;
@@ -346,6 +347,8 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
     /* Only now: until here, every escaped buffer was made valid on the device whole. */
     if (escapes)
         note_escapes(store, request);
+    for (size_t i = 0; (escapes || reads_holder) && i < request->use_count; i++)
+        holders_keep_if_shared(request->uses[i].array->buffer);
     return fence_foreign(store, request, FENCE_LEAD);
 }
 
@@ -380,13 +383,16 @@ static pk_status prepare_call(array_store *store, const array_launch_request *re
     return room_leave_for_library(store, request);
 }
 
-/* Another library reads shared memory with no check, so the launch itself must say it is spoiled.
- */
-static pk_status check_shared_outputs(array_store *store, const array_launch_request *request)
+/* Another library reads shared memory with no check, so a launch that spoils any must say so
+ * itself. `marks` is the map's count from before the launch. */
+static pk_status check_shared_outputs(array_store *store, const array_launch_request *request,
+                                      uint64_t marks)
 {
+    if (store->sched->spoiled.marks == marks)
+        return PK_OK;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         buffer *b = use->array->buffer;
-        if (use->writes && b->shares && !b->is_freed && use->array->is_contiguous)
+        if (use->writes && b->shares && !b->is_freed)
             TRY(spoiled_check_device(b, 0, use->array->range));
     }
     for (buffer *b = first_reachable(store, request); b; b = b->next) {
@@ -403,6 +409,7 @@ static pk_status launch(array_store *store, const array_launch_request *request,
     if (grid && (!grid[0] || !grid[1] || !grid[2]))
         return check_uses(store, request, culprit);
     unsigned device = 0, round = 0;
+    uint64_t marks = atomic_load_explicit(&s->spoiled.marks, memory_order_relaxed);
     if (s->placement) {
         TRY_UNTIL_STEADY(s, check_uses(store, request, culprit));
         device = locate_choose(store, request);
@@ -419,8 +426,8 @@ static pk_status launch(array_store *store, const array_launch_request *request,
     TRY(ahead_download(request));
     TRY(sched_settle(s));
     if (store->holders.buffers)
-        holders_collect_if_due(store);
-    return s->partners && !spoil_is_empty(&s->spoiled) ? check_shared_outputs(store, request)
+        TRY(holders_collect_if_due(store));
+    return s->partners && !spoil_is_empty(&s->spoiled) ? check_shared_outputs(store, request, marks)
                                                        : PK_OK;
 }
 

@@ -38,6 +38,7 @@ typedef struct {
      * out, so it counts as writing every such array. */
     bool stays_in_arguments;
     bool spares_unknown_memory; /* though it leaves them, it writes nothing but arrays */
+    bool hides_addresses;       /* a search of its outputs may not find those that it stores */
     bool prints;                /* such launches keep their order */
     const backend_call *call;   /* in place of `launch`: see array_call() */
     sched_resource *stream;     /* optional: tasks that name the same one keep their order */

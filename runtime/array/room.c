@@ -84,8 +84,13 @@ static pk_status refuse(const demand *m)
                  buffers == 1 ? "" : " at once",
                  capacity == m->pool->limit ? "memory_limit is" : "the device has", capacity);
     if (m->store->kept_bytes && m->device == 0)
-        error_format("%s; %zu bytes are in arrays whose pointer was read, which stay until free()",
+        error_format("%s; %zu bytes are in arrays whose pointer was read or may be anywhere, "
+                     "which stay until free()",
                      pk_last_error(), m->store->kept_bytes);
+    else if (m->store->holders.buffers && m->device == 0)
+        error_format("%s; arrays whose address a kernel has stored stay while another array may "
+                     "hold it, or until free()",
+                     pk_last_error());
     else if (bytes <= capacity)
         error_format("%s; the rest is in use, and cannot be evicted", pk_last_error());
     return PK_ERR_MEMORY;
@@ -217,7 +222,7 @@ static pk_status collect(demand *m)
     m->has_collected = true;
     m->store->created_at_collection = m->store->created_bytes;
     TRY(pool_collect(m->pool));
-    holders_collect(m->store);
+    TRY(holders_collect_fully(m->store));
     return sched_check_open(m->store->sched);
 }
 

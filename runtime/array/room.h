@@ -24,7 +24,7 @@ static inline pk_status room_make_for(buffer *b, unsigned device, byte_range ran
 
 /* See scheduler.free_memory. It gives each device's memory back to the driver, evicting if that
  * comes to less than `bytes`. */
-pk_status room_free_for_driver(void *store, size_t bytes, bool *has_freed);
+pk_status room_free_for_driver(void *owner, size_t bytes, bool *has_freed);
 
 /* Makes sure, if evicting can, that a library has some memory to load its code in. May unlock. */
 pk_status room_leave_for_library(array_store *, const array_launch_request *);

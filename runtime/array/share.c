@@ -180,7 +180,7 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
         withdraw(export);
         return status;
     }
-    holders_keep_pointees(b);
+    holders_keep_if_shared(b);
     object_retain(&b->base);
     return PK_OK;
 }

@@ -189,6 +189,7 @@ void spoil_mark(spoil_map *map, byte_range addresses, spoil_cause *cause)
     pthread_mutex_lock(&map->lock);
     clear(map, addresses);
     add_span(map, addresses, cause);
+    map->marks++;
     pthread_mutex_unlock(&map->lock);
 }
 

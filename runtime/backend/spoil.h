@@ -35,6 +35,7 @@ enum { SPOIL_SPARES = 16 };
 typedef struct spoil_map {
     pthread_mutex_t lock;
     atomic_size_t span_count;
+    _Atomic uint64_t marks;      /* calls of spoil_mark() so far */
     range_node *spans;           /* disjoint */
     spoil_cause *_Atomic unseen; /* oldest first */
     /* A launch may have failed for lack of memory, so recording that must need none. */

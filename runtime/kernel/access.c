@@ -24,7 +24,7 @@ typedef struct {
     taint_flow *flow;
     origin_set written, escaped;
     origin_set changed; /* see ACCESS_CHANGED */
-    bool reads_unknown, writes_unknown, syncs_grid;
+    bool reads_unknown, writes_unknown, hides_addresses, syncs_grid;
 } findings;
 
 static bool has_all(taint_value value, unsigned flags)
@@ -81,10 +81,13 @@ static void note_write(findings *found, const ptx_instruction *in, taint_value a
     if (!unknown && address.origins == ORIGIN_SCRATCH)
         return;
     for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
-        if (operand->kind != PTX_ADDRESS)
-            found->escaped |= taint_of(found->flow, operand).origins;
-        else if (is_copy(in->opcode))
-            found->escaped |= found->flow->scratch.origins;
+        if (operand->kind == PTX_ADDRESS && !is_copy(in->opcode))
+            continue;
+        taint_value stored =
+            operand->kind == PTX_ADDRESS ? found->flow->scratch : taint_of(found->flow, operand);
+        found->escaped |= stored.origins;
+        found->hides_addresses |=
+            (stored.flags & (TAINT_ENCODED | (unknown ? TAINT_INTACT : 0))) != 0;
     }
 }
 
@@ -211,6 +214,7 @@ static void report(access_analysis *a, findings *found, const ptx_symbol *entry)
     }
     report_variables(a, found, knows_nothing);
     out->leaves_arguments = found->reads_unknown || found->writes_unknown;
+    out->hides_addresses = found->hides_addresses || knows_nothing;
     out->prints = f->prints;
     out->syncs_grid = found->syncs_grid;
 }

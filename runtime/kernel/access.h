@@ -22,6 +22,7 @@ typedef struct {
     const ptx_symbol **variables; /* those that are used, in no order */
     size_t variable_count;
     bool leaves_arguments; /* it goes through a pointer of unknown origin */
+    bool hides_addresses;  /* it may store one encoded, or through such a pointer */
     bool prints;
     bool syncs_grid; /* it must be launched cooperatively */
 } access_report;

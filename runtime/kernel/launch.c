@@ -273,6 +273,7 @@ static pk_status pack_and_queue(kernel *self, const launch_setting *setting, con
                                     uses,
                                     .stays_in_arguments = !self->code.leaves_arguments,
                                     .spares_unknown_memory = self->code.spares_unknown_memory,
+                                    .hides_addresses = self->code.hides_addresses,
                                     .prints = self->code.prints,
                                     .may_overrun = true,
                                     .is_opaque = !self->program->code->ptx,

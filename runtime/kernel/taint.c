@@ -53,7 +53,8 @@ static taint_value mangled(taint_value value)
 {
     value.flags |= TAINT_BASELESS | (value.origins & ~ORIGIN_SCRATCH ? TAINT_CANCELS : 0);
     value.flags |= value.flags & TAINT_IN_SCRATCH ? TAINT_CANCELS_SCRATCH : 0;
-    return without(value, TAINT_MAY_POINT | TAINT_REBASES | TAINT_IN_SCRATCH);
+    value.flags |= value.flags & TAINT_INTACT ? TAINT_ENCODED : 0;
+    return without(value, TAINT_MAY_POINT | TAINT_REBASES | TAINT_IN_SCRATCH | TAINT_INTACT);
 }
 
 /* Less an address, a pointer is only a distance, which may be added to any other. */
@@ -134,7 +135,7 @@ static taint_value taint_of_name(taint_flow *f, const ptx_operand *operand)
             f->variables[f->variable_count++] = symbol;
         }
         known->is_reached = true;
-        return (taint_value){known->origin};
+        return (taint_value){known->origin, TAINT_INTACT};
     default:
         return number;
     }
@@ -207,8 +208,11 @@ static void follow_memory(taint_flow *f, const ptx_instruction *in, const ptx_op
         grow(f, &f->scratch, without(stored, TAINT_GRID_BARRIER));
         loaded = either(loaded, f->scratch);
     }
+    /* Piece by piece, an address can only be copied. */
+    if (!is_64_bits_wide(in->opcode))
+        loaded = mangled(without(loaded, TAINT_INTACT));
     if (result)
-        assign(f, result, is_64_bits_wide(in->opcode) ? loaded : mangled(loaded));
+        assign(f, result, loaded);
 }
 
 static const ptx_symbol *definition_of(taint_flow *f, const ptx_symbol *function)
@@ -332,7 +336,13 @@ static taint_value computed(taint_flow *f, const char *opcode, const ptx_operand
     taint_value all = number;
     for (const ptx_operand *operand = first; operand; operand = operand->next)
         all = either(all, taint_of(f, operand));
-    return without(mangled(all), gives_small_number(opcode, second) ? TAINT_CANCELS_SCRATCH : 0);
+    if (gives_small_number(opcode, second)) {
+        bool is_alignment = second && second->kind == PTX_INTEGER && second->bits <= 128;
+        return without(mangled(all), TAINT_CANCELS_SCRATCH | (is_alignment ? TAINT_ENCODED : 0));
+    }
+    /* Arithmetic on doubles encodes no address, though they may share scratch memory with one. */
+    bool is_on_floats = ptx_modifier(opcode, ".f64") && !ptx_opcode_is(opcode, "cvt");
+    return mangled(without(all, is_on_floats ? TAINT_INTACT : 0));
 }
 
 static void follow(taint_flow *f, const ptx_instruction *in)
@@ -412,7 +422,7 @@ void taint_solve(taint_flow *f, const ptx_symbol *entry, const bool *is_pointer)
         taint_value *node = node_of(f, p, 0);
         f->symbols[p->id].origin = origin;
         if (node)
-            grow(f, node, origin ? (taint_value){origin} : foreign);
+            grow(f, node, origin ? (taint_value){origin, TAINT_INTACT} : foreign);
     }
     reach(f, entry);
     for (int pass = 0; f->changed && pass < MAX_PASSES; pass++) {

@@ -24,10 +24,13 @@ enum {
     TAINT_CANCELS_SCRATCH = 8,
     /* It may come from the address of the grid's barrier, other than through memory. */
     TAINT_GRID_BARRIER = 16,
+    /* An origin's address may have gone into it by arithmetic that makes it look like none. */
+    TAINT_ENCODED = 256,
     /* These last only while the value is neither scaled nor otherwise mangled. */
-    TAINT_MAY_POINT = 32,  /* it may be a foreign address, intact */
-    TAINT_REBASES = 64,    /* it may be a foreign address less another, or the reverse */
-    TAINT_IN_SCRATCH = 128 /* it may be a scratch address plus an offset */
+    TAINT_MAY_POINT = 32,   /* it may be a foreign address, intact */
+    TAINT_REBASES = 64,     /* it may be a foreign address less another, or the reverse */
+    TAINT_IN_SCRATCH = 128, /* it may be a scratch address plus an offset */
+    TAINT_INTACT = 512      /* it may be an origin's address plus an offset */
 };
 
 typedef struct {

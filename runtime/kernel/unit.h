@@ -67,8 +67,8 @@ typedef struct {
     bool is_typed;             /* the compiler could tell no more of their types, layouts aside */
     unit_variable_use *uses;
     size_t use_count;
-    bool leaves_arguments;      /* see access.h */
-    bool spares_unknown_memory; /* on trust, for a cubin that has no heap; never stored */
+    bool leaves_arguments, hides_addresses; /* see access.h */
+    bool spares_unknown_memory; /* a guess, for a cubin that has no heap; never stored */
     bool prints;
     bool syncs_grid;
     unit_resources resources;

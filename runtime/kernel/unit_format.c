@@ -107,7 +107,8 @@ static void put_kernel(text *out, const unit_kernel *k)
     size_t start = begin_section(out, TAG_KERNEL);
     put_string(out, k->name);
     put_string(out, k->symbol);
-    put32(out, k->leaves_arguments | k->prints << 1 | k->syncs_grid << 2 | k->is_typed << 3);
+    put32(out, k->leaves_arguments | k->prints << 1 | k->syncs_grid << 2 | k->is_typed << 3 |
+                   k->hides_addresses << 4);
     put32(out, k->resources.registers);
     put32(out, k->resources.shared_bytes);
     put32(out, k->resources.stack_bytes);
@@ -295,6 +296,7 @@ static void get_kernel(reader *r, size_t variable_count, unit_kernel *k)
     k->prints = flags & 2;
     k->syncs_grid = flags & 4;
     k->is_typed = flags & 8;
+    k->hides_addresses = flags & 16;
     k->resources.registers = get32(r);
     k->resources.shared_bytes = get32(r);
     k->resources.stack_bytes = get32(r);

@@ -150,6 +150,7 @@ static pk_status note_report(const inference *in, const ptx_symbol *entry,
         p->escapes = report->uses[slot->id] & ACCESS_ESCAPES;
     }
     kernel->leaves_arguments = report->leaves_arguments;
+    kernel->hides_addresses = report->hides_addresses;
     kernel->prints = report->prints;
     /* What ruled a sync out before may have known more than this PTX shows. */
     bool was_inferred = kernel->uses != NULL;

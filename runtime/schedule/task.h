@@ -84,7 +84,8 @@ typedef enum {
     CAUSE_BULK_COPY,
     CAUSE_SCATTERED,
     CAUSE_EVICTED,
-    CAUSE_RELAYED, /* to a device that is no peer of the source */
+    CAUSE_SEARCHED, /* for stored addresses */
+    CAUSE_RELAYED,  /* to a device that is no peer of the source */
     CAUSE_COUNT
 } transfer_cause;
 

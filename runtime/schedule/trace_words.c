@@ -25,6 +25,7 @@ const char *reason_of_span(const span *s)
         [CAUSE_SCATTERED] = {"to the host, to join scattered ranges",
                              "to the device, to join scattered ranges"},
         [CAUSE_EVICTED] = {"to the host, to make room"},
+        [CAUSE_SEARCHED] = {"to the host, to find which arrays it still points to"},
         [CAUSE_RELAYED] = {"to the host, on the way to another device"}};
     if (s->operation == TASK_PEER_COPY)
         return "to the device, from another";

@@ -4,8 +4,6 @@ import random
 
 import pytest
 
-import polykern as pk
-
 pytestmark = pytest.mark.unaudited
 
 PTX = """.version 8.0

@@ -10,9 +10,10 @@ import polykern as pk
 pytestmark = pytest.mark.unaudited
 
 SOURCE = """
-__global__ void total(const float *x, float *out) { atomicAdd(out, x[threadIdx.x + 256 * blockIdx.x]); }
-__global__ void set(float *x, float value) { x[threadIdx.x + 256 * blockIdx.x] = value; }
-__global__ void through(float **table, float *out) { atomicAdd(out, table[0][threadIdx.x + 256 * blockIdx.x]); }
+#define I (threadIdx.x + 256 * blockIdx.x)
+__global__ void total(const float *x, float *out) { atomicAdd(out, x[I]); }
+__global__ void set(float *x, float value) { x[I] = value; }
+__global__ void through(float **table, float *out) { atomicAdd(out, table[0][I]); }
 struct P { const float *p; };
 __global__ void first(P s, float *out) { *out = *s.p; }
 """
@@ -231,19 +232,23 @@ def resident():
     return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 10
 x, ptx = pk.eval("float[1]"), pk.buildkernel({ADD!r}, "k").ptx
 def kernel(i):
-    return pk.bindkernel(ptx.replace("0f3F800000", "0f%08X" % (0x3F800000 + i)).encode(), "k", "pointer")
+    code = ptx.replace("0f3F800000", "0f%08X" % (0x3F800000 + i))
+    return pk.bindkernel(code.encode(), "k", "pointer")
 def module(i):
     return pk.buildmodule({COUNT!r}).kernel("k")
+def storing(i):
+    source = "__device__ float v; __global__ void k(float **t) {{ v = 1; *t = &v; }}"
+    return lambda *_: lambda _: pk.buildmodule(source).kernel("k")(1, 1)(pk.eval("long[1]"))
 """
 
 
 @sanitized
-@pytest.mark.parametrize("build", ["kernel", "module"])
+@pytest.mark.parametrize("build", ["kernel", "module", "storing"])
 def test_dropped_code_is_unloaded(run_python, build):
     loop = f"""
 for i in range(400):
     {build}(i)(1, 1)(x)
-    x[0]
+    pk.synchronize()
     if i == 200:
         before = resident()
 print(resident() - before)"""
