@@ -245,8 +245,9 @@ PK_API pk_status pk_finish(pk_context *context);
  * long as the context. "CU" gives the namespace of all builtins. */
 PK_API pk_status pk_eval(pk_context *context, const char *source, pk_value *out);
 
-/* Waits for all queued work, and reports a fault that no earlier call has. Then gives back the
- * memory that is not likely to be needed again. */
+/* Waits for all queued work, and reports a fault that no earlier call has: on the CPU back end, of
+ * this thread's launches, or of any if it is the process's main thread. Then gives back the memory
+ * that is not likely to be needed again. */
 PK_API pk_status pk_synchronize(pk_context *context);
 
 /* A record of integer counters. It may gain members. */

@@ -200,7 +200,9 @@ static pk_status finish(scheduler *s)
         return PK_OK;
     TRY(sched_enter(s));
     /* A lost device fails every call, whether or not its fault has been seen. */
-    pk_status status = s->faulted && s->fault_was_seen ? PK_OK : sched_wait_all(s);
+    pk_status status = s->faulted && s->fault_was_seen ? PK_OK : sched_drain(s);
+    if (status == PK_OK)
+        status = spoil_raise_unseen(&s->spoiled, true);
     /* Under the lock, so that no thread finds the fault gone and exits before it counts. */
     if (status != PK_OK && status != PK_ERR_INTERRUPTED && !s->closed) {
         error_warn("%s", pk_last_error());

@@ -175,7 +175,7 @@ static pk_status expose(mapping *m, pk_access access)
     layout_of_array(m->array, &elements);
     TRY(buffer_check_alive(b));
     if (access == PK_WRITE)
-        spoiled_fill_with_pattern(b, m->hold.range);
+        spoiled_fill_with_pattern(b, m->hold.range, m->array->element_size);
     else
         TRY(spoiled_check(&elements));
     if (access & PK_WRITE && b->was_left_mapped && range_size(m->hold.range) <= b->size / 2)

@@ -42,8 +42,17 @@ void spoiled_clear(const layout *l)
     visit_elements(l, true);
 }
 
-/* As a float or a double, it is a NaN that no arithmetic gives. */
-static const unsigned char pattern[] = {0xe1, 0xc3, 0xf5, 0x7f};
+enum { GROUP = 4 }; /* bytes, which a write gives the pattern only once in billions of times */
+
+/* As a float or a double, it is a NaN that no arithmetic gives. Small elements get one that varies,
+ * so that no plain data matches it more often than by chance. */
+static unsigned char pattern_at(size_t at, size_t element_size)
+{
+    static const unsigned char nan[GROUP] = {0xe1, 0xc3, 0xf5, 0x7f};
+    uint64_t mixed = (at + 1) * 0x9e3779b97f4a7c15U;
+    return element_size >= GROUP ? nan[at % GROUP]
+                                 : (unsigned char)((mixed ^ mixed >> 29) * mixed >> 56);
+}
 
 /* The next spoiled stretch of *rest, which holds offsets in the buffer. */
 static bool next_spoiled(const buffer *b, byte_range *rest, byte_range *stretch)
@@ -54,34 +63,47 @@ static bool next_spoiled(const buffer *b, byte_range *rest, byte_range *stretch)
     return range_size(found) > 0;
 }
 
-void spoiled_fill_with_pattern(buffer *b, byte_range rest)
+void spoiled_fill_with_pattern(buffer *b, byte_range rest, size_t element_size)
 {
     unsigned char *bytes = (unsigned char *)block_host(b->host);
     for (byte_range stretch; next_spoiled(b, &rest, &stretch);) {
         for (size_t at = stretch.begin; at < stretch.end; at++)
-            bytes[at] = pattern[at % sizeof pattern];
+            bytes[at] = pattern_at(at, element_size);
     }
 }
 
-static bool has_pattern(const buffer *b, byte_range range)
+static bool has_pattern(const buffer *b, byte_range range, size_t element_size)
 {
     const unsigned char *bytes = (unsigned char *)block_host(b->host);
     for (size_t at = range.begin; at < range.end; at++) {
-        if (bytes[at] != pattern[at % sizeof pattern])
+        if (bytes[at] != pattern_at(at, element_size))
             return false;
     }
     return true;
 }
 
-/* Small elements are judged a few together, since one alone may well be written with the pattern.
- */
+/* One small element may well be written with the pattern, so they are judged in groups. But if
+ * more match within written groups than chance explains, the host has skipped elements. */
+static size_t bytes_judged_at_once(const buffer *b, byte_range stretch, size_t size)
+{
+    size_t written = 0, matches = 0;
+    for (size_t at = stretch.begin; size < GROUP && at < stretch.end; at += GROUP) {
+        byte_range group = range_intersect(range_at(at, GROUP), stretch);
+        if (has_pattern(b, group, size))
+            continue;
+        for (size_t i = group.begin; i < group.end; i += size, written++)
+            matches += has_pattern(b, range_intersect(range_at(i, size), group), size);
+    }
+    return size >= GROUP || matches > (size == 1) + written / 16 ? size : GROUP;
+}
+
 void spoiled_clear_written(buffer *b, byte_range rest, size_t element_size)
 {
-    size_t step = element_size > sizeof pattern ? element_size : sizeof pattern;
     for (byte_range stretch; next_spoiled(b, &rest, &stretch);) {
+        size_t step = bytes_judged_at_once(b, stretch, element_size);
         for (size_t at = stretch.begin; at < stretch.end; at += step) {
             byte_range group = range_intersect(range_at(at, step), stretch);
-            if (!has_pattern(b, group))
+            if (!has_pattern(b, group, element_size))
                 spoil_clear(spoiled_map(b), host_addresses(b, group));
         }
     }

@@ -24,7 +24,7 @@ void spoiled_clear(const layout *);
 
 /* For a mapping that writes. Nothing tells which of its elements the host overwrites, so spoiled
  * ones are filled with a pattern first, and stay spoiled if that is still there at the end. */
-void spoiled_fill_with_pattern(buffer *, byte_range);
+void spoiled_fill_with_pattern(buffer *, byte_range, size_t element_size);
 void spoiled_clear_written(buffer *, byte_range, size_t element_size);
 
 /* For a contiguous range of a replica. */

@@ -51,7 +51,7 @@ pk_status streams_synchronize(const library_request *r)
     TRY(sched_enter(s));
     pk_status status = sched_wait(s, (sched_access){order, {0, 1}, true});
     if (status == PK_OK)
-        status = spoil_raise_unseen(&s->spoiled, true);
+        status = sched_raise_unseen(s);
     sched_leave(s);
     return status == PK_OK ? sched_call_now(s, flush_output, s->backend) : status;
 }

@@ -148,6 +148,9 @@ pk_status sched_wait(scheduler *, sched_access);
 pk_status sched_drain(scheduler *);
 pk_status sched_wait_all(scheduler *);
 
+/* Raises the unseen failures of this thread's launches. The process's main thread gets all. */
+pk_status sched_raise_unseen(scheduler *);
+
 /* Whether the host could make this access now. Asks the device if `poll`. */
 bool sched_is_ready(scheduler *, sched_access, bool poll);
 

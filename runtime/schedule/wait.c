@@ -10,6 +10,8 @@
 #include "schedule/stream.h"
 #include "schedule/trace.h"
 
+#include <unistd.h>
+
 #define WAIT_SLICE (50 * MILLISECONDS)
 
 /* How far ahead of the device a host that was slowed stays. */
@@ -152,10 +154,15 @@ pk_status sched_drain(scheduler *s)
     return wait_all(s, false);
 }
 
+pk_status sched_raise_unseen(scheduler *s)
+{
+    return s->spoiled.unseen ? spoil_raise_unseen(&s->spoiled, gettid() == getpid()) : PK_OK;
+}
+
 pk_status sched_wait_all(scheduler *s)
 {
     TRY(sched_drain(s));
-    return spoil_raise_unseen(&s->spoiled, true);
+    return sched_raise_unseen(s);
 }
 
 pk_status wait_all_to_close(scheduler *s)

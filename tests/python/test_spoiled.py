@@ -1,8 +1,10 @@
 """A fault on the CPU stays on the bytes that it spoiled, and reaches no other read."""
 
+import contextlib
 import copy
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ __global__ void reset(float value) { total = value; }
 __global__ void report(float *x) { *x = total; }
 __global__ void scale(float *x) { *x = 3 * factor[0]; }
 __global__ void scatter(float **table, int at) { table[0][at] = 1; }
+__global__ void allocate(float **table) { *(*table = (float *)malloc(4)) = 5; }
 __global__ void gather(float *const *table, float *x, int at) { *x = table[0][at]; }
 """
 FAULT = "kernel 'put' wrote out of bounds"
@@ -49,6 +52,8 @@ class Machine:
 def machine():
     with pk.Context(backend="cpu") as context:
         yield Machine(context)
+        with contextlib.suppress(pk.FaultError):  # of those that were overwritten unseen
+            context.synchronize()
 
 
 def enter(mapping):
@@ -162,7 +167,7 @@ def test_neighbours_inputs_and_recycled_memory_are_spared(machine):
     machine.spoil(x[16:32])
     machine.run("set", x[32:], 32)
     assert (x[15], x[32], machine.input[0]) == (4, 2, 1)
-    raises(lambda: x[16])
+    raises(x[16:].tolist)
     del x
     assert machine.new(64).tolist() == [0] * 64
     assert (machine.context.array(np.ones(64, "f")) + 1).tolist() == [2] * 64
@@ -241,6 +246,77 @@ def test_a_launch_on_shared_memory_raises_by_itself(machine):
     machine.context.synchronize()
     theirs[:] = 3
     assert machine.context.from_dlpack(theirs)[0] == 3
+
+
+SHARED_WRITES = {
+    "copy": lambda c, x, to: to[0].copyFrom(x),
+    "assignment": lambda c, x, to: to.__setitem__(0, x),
+    "cudaMemcpy": lambda c, x, to: c.cudaMemcpy(to, x, 16),
+    "strided output": lambda c, x, to: c.add(x, 1, to[:, 0]),
+}
+
+
+@pytest.mark.parametrize("write", SHARED_WRITES)
+def test_spoiled_bytes_reach_no_other_library_unseen(write):
+    with pk.Context(backend="cpu") as context:
+        x, to = Machine(context).spoiled(4), context.from_dlpack(np.zeros((4, 4), "f"))
+        raises(lambda: SHARED_WRITES[write](context, x, to))
+
+
+def test_a_spoiled_export_fails_no_unrelated_launch():
+    with pk.Context(backend="cpu") as context:
+        m = Machine(context)
+        exported, x = m.new(4), m.new(4)
+        tensor = np.from_dlpack(exported)
+        raises(lambda: m.spoil(exported))
+        m.run("scatter", context.array([x.pointer]), 0)
+        assert (x[0], tensor.shape) == (1, (4,))
+
+
+def test_the_heap_is_spoiled_until_it_is_allocated_anew():
+    with pk.Context(backend="cpu") as context:
+        m = Machine(context)
+        table, x = context.eval("long[1]"), m.new(1)
+        m.run("allocate", table, shape=(1, 1))
+        m.run("scatter", table.copy(), 1 << 28)
+        m.run("gather", table, x, 0)
+        raises(x.tolist, "kernel 'scatter'")
+        m.run("allocate", table, shape=(1, 1))
+        m.run("gather", table, x, 0)
+        assert x[0] == 5
+
+
+def test_blas_with_a_beta_of_zero_overwrites(machine):
+    x, y, ones = machine.spoiled(4), machine.spoiled(2), machine.input
+    machine.context.BLAS.cublasSgemm(0, 0, 2, 2, 2, 1, ones, 2, ones, 2, 0, x, 2)
+    machine.context.BLAS.cublasSgemv(0, 2, 2, 1, ones, 2, ones, 1, 0.0, y, 1)
+    assert x.tolist() + y.tolist() == [2] * 6
+
+
+@pytest.mark.parametrize("type_", ["uint8", "int16"])
+@pytest.mark.parametrize("rows", [2, 5000])
+def test_a_mapping_clears_small_elements_one_by_one(machine, type_, rows):
+    image = machine.spoiled(rows, 4).astype(type_)
+    with image.mapped("w") as view:
+        view[:, 3] = 127
+    raises(image[:, :3].tolist)
+    for values in (127, np.random.default_rng(1).integers(256, size=(rows, 4))):
+        image = machine.spoiled(rows, 4).astype(type_)
+        with image.mapped("w") as view:
+            view[:] = values
+        assert (np.asarray(image) == values).all()
+
+
+def test_synchronize_raises_only_a_workers_own_faults_and_all_on_the_main_thread():
+    with pk.Context(backend="cpu") as context, ThreadPoolExecutor(1) as worker:
+        m = Machine(context)
+        m.spoiled(4)
+        worker.submit(context.synchronize).result()
+        raises(context.synchronize)
+        worker.submit(m.spoiled, 4).result()
+        raises(worker.submit(context.synchronize).result)
+        worker.submit(m.spoiled, 4).result()
+        raises(context.synchronize)
 
 
 def test_an_unseen_fault_is_raised_once_by_a_wait_or_by_closing():

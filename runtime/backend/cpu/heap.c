@@ -73,6 +73,8 @@ u64 cpu_malloc(cpu_warp *w, u64 size, u64 alignment)
     pthread_mutex_lock(&heap->lock);
     u64 address = size < HEAP_BYTES ? allocate(heap, (u32)size, alignment) : 0;
     pthread_mutex_unlock(&heap->lock);
+    if (address)
+        spoil_clear(block_run_of(w)->outcome.map, range_at(address, size));
     return address;
 }
 
@@ -99,6 +101,14 @@ bool heap_find(cpu_heap *heap, u64 address, u64 *start, u64 *size)
     }
     pthread_mutex_unlock(&heap->lock);
     return first < GRAINS;
+}
+
+byte_range heap_addresses(cpu_heap *heap)
+{
+    pthread_mutex_lock(&heap->lock);
+    byte_range addresses = range_at((uintptr_t)heap->pages, heap->pages ? HEAP_BYTES : 0);
+    pthread_mutex_unlock(&heap->lock);
+    return addresses;
 }
 
 void heap_destroy(cpu_heap *heap)

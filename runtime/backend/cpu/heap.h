@@ -5,6 +5,7 @@
 #define CPU_HEAP_H
 
 #include "backend/cpu/abi.h"
+#include "core/range.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -18,6 +19,9 @@ typedef struct {
 #define HEAP_EMPTY ((cpu_heap){.lock = PTHREAD_MUTEX_INITIALIZER})
 
 void heap_destroy(cpu_heap *);
+
+/* Empty until the first malloc. */
+byte_range heap_addresses(cpu_heap *);
 
 /* The allocation that an address is in, or lies just after. */
 bool heap_find(cpu_heap *, u64 address, u64 *start, u64 *size);

@@ -49,6 +49,8 @@ void outcome_end(task_outcome *self, bool has_failed, const char *message, bool 
         if (range->writes && (range->number || range->is_variable || writes_elsewhere))
             spoil_mark(self->map, backend_addresses(range), self->inherited);
     }
+    if (self->inherited && writes_elsewhere)
+        spoil_mark(self->map, self->heap, self->inherited);
     if (self->inherited && self->reach.others && writes_elsewhere)
         reach_visit(self->reach.others, self->reach.version, (byte_range){0, SIZE_MAX}, spoil_entry,
                     self);

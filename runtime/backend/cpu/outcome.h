@@ -11,6 +11,7 @@ typedef struct {
     spoil_map *map;
     const backend_range *ranges; /* NULL if the task did not say, and may go anywhere */
     backend_reach reach;
+    byte_range heap;        /* which a kernel reaches by address alone */
     pthread_t thread;       /* that submitted it */
     spoil_cause *inherited; /* of a spoiled byte that it read */
     spoil_cause *earlier;   /* that had spoiled its outputs before it began */

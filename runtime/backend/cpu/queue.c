@@ -65,6 +65,8 @@ static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
     if (outcome_begin(&run->outcome, true))
         pool_run(&set->pool, run, scratch);
     bool spoils = run->has_failed || run->outcome.inherited;
+    if (spoils)
+        run->outcome.heap = heap_addresses(run->heap);
     outcome_end(&run->outcome, run->has_failed, run->failure,
                 spoils && bounds_may_write_elsewhere(run));
     if (run->has_failed && interrupt_is_due(&run->interrupts))
