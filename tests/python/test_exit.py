@@ -33,7 +33,9 @@ def ending_of(run_python):
 
 @pytest.mark.parametrize("leave", ["", "ctypes.CDLL(None).exit(0)"])
 def test_exit_during_a_load_or_a_compile(ending_of, leave):
-    waits = [LOADING.format(delay) for delay in (0.002, 0.004, 0.007, 0.02, 0.04, 0.1)]
+    # Unguarded, about one normal exit in five crashes once the compiles have begun.
+    delays = [0.002, 0.004, 0.007, 0.02, *(ms / 1000 for ms in range(40, 101, 60 if leave else 2))]
+    waits = [LOADING.format(delay) for delay in delays]
     with ThreadPoolExecutor(2) as pool:
         assert set(pool.map(lambda wait: ending_of(wait, leave), waits)) == {(0, "")}
 
