@@ -50,7 +50,33 @@ static pk_status await_host_block(buffer *b)
     return sched_await_change(b->store->sched);
 }
 
-/* On success, *block becomes the old one. Other mappings stay in that, and are copied back. */
+static bool is_writing(const mapping *m)
+{
+    return m->is_mapped && m->hold.access & PK_WRITE && !m->array->buffer->is_freed;
+}
+
+static bool is_write(range_node *hold, void *unused)
+{
+    (void)unused;
+    return ((buffer_hold *)hold)->kind == HOLD_MAPPING &&
+           is_writing((mapping *)((char *)hold - offsetof(mapping, hold)));
+}
+
+/* Mappings stay in the old block. Those that write are copied when they end, and not while another
+ * thread may be writing. */
+static void copy_unless_mapped_for_writing(buffer *b, const pool_block *old, byte_range rest)
+{
+    while (rest.begin < rest.end) {
+        const range_node *mapped = range_tree_find(b->holds, rest, is_write, NULL);
+        size_t end = mapped ? mapped->range.begin : rest.end;
+        if (end > rest.begin)
+            memcpy(block_host(b->host) + rest.begin, block_host(old) + rest.begin,
+                   end - rest.begin);
+        rest.begin = mapped ? mapped->range.end : rest.end;
+    }
+}
+
+/* On success, *block becomes the old one. */
 static pk_status move_host_copy(buffer *b, pool_block **block)
 {
     scheduler *s = b->store->sched;
@@ -66,17 +92,12 @@ static pk_status move_host_copy(buffer *b, pool_block **block)
     for (byte_range same = {0}; same.end < b->size;) {
         if (!(validity_at(&b->validity, same.end, &same) & VALID_HOST))
             continue;
-        memcpy(block_host(b->host) + same.begin, block_host(old) + same.begin, range_size(same));
+        copy_unless_mapped_for_writing(b, old, same);
         spoil_copy(&s->spoiled, b->host->address + same.begin, old->address + same.begin,
                    range_size(same));
     }
     b->was_left_mapped = true;
     return PK_OK;
-}
-
-static bool is_writing(const mapping *m)
-{
-    return m->is_mapped && m->hold.access & PK_WRITE && !m->array->buffer->is_freed;
 }
 
 /* May unlock. */
