@@ -11,6 +11,7 @@
 #include "support/random.h"
 #include "support/steady_clock.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -37,8 +38,7 @@ static void run(loop *l, loop_body *body, int rounds)
     }
 }
 
-/* The share of launches that a warm loop replays. The best of several tries counts,
- * since on the real clock a busy machine makes the host pause. */
+/* The share of launches that a warm loop replays, in the best of several rounds. */
 static double replayed_share(loop *l, loop_body *body)
 {
     double best = 0;
@@ -152,12 +152,27 @@ static fixture *open_eager(void)
 
 static const backend_ops *gpu_ops;
 
-/* On a card that another process keeps busy, graphs take long, and are rightly set aside. */
-static bool time_as_on_an_idle_card(backend *device, backend_graph *graph, uint64_t *ns)
+/* On a card that another process keeps busy, all work takes long, and graphs are rightly set aside.
+ * So these two wait while the steady clock stands still, and the card seems quick. */
+static bool time_as_if_quick(backend *device, backend_graph *graph, uint64_t *ns)
 {
-    bool is_known = gpu_ops->graph_time(device, graph, ns);
+    while (!gpu_ops->graph_time(device, graph, ns))
+        sched_yield();
     *ns = 1;
-    return is_known;
+    return true;
+}
+
+static pk_status wait_as_if_quick(backend *device, backend_event *event, uint64_t timeout_ns,
+                                  bool *done)
+{
+    (void)timeout_ns;
+    pk_status status;
+    steady_clock_hold(true);
+    do
+        status = gpu_ops->event_wait(device, event, 0, done);
+    while (status == PK_OK && !*done);
+    steady_clock_hold(false);
+    return status;
 }
 
 static fixture *open_gpu(void)
@@ -168,7 +183,8 @@ static fixture *open_gpu(void)
     assert_ok(cuda_backend_open(&device, &is_absent));
     gpu_ops = device->ops;
     ops = *gpu_ops;
-    ops.graph_time = time_as_on_an_idle_card;
+    ops.graph_time = time_as_if_quick;
+    ops.event_wait = wait_as_if_quick;
     device->ops = &ops;
     return fixture_on(device, (const char *[]){NULL}, NULL);
 }
@@ -181,9 +197,6 @@ static void loops_of_every_kind_are_replayed(void **state)
 
 static void loops_of_every_kind_are_replayed_on_the_gpu(void **state)
 {
-#ifdef __SANITIZE_THREAD__
-    skip(); /* The host is then too slow to finish a long run before the alarm rings. */
-#endif
     (void)state;
     require_gpu();
     expect_all_kinds_replayed(open_gpu);
@@ -405,6 +418,7 @@ int main(void)
 {
     const struct CMUnitTest steady[] = {
         cmocka_unit_test(loops_of_every_kind_are_replayed),
+        cmocka_unit_test(loops_of_every_kind_are_replayed_on_the_gpu),
         fixture_test(only_what_changed_is_patched),
         fixture_test(slow_graphs_are_set_aside),
         fixture_test(a_graph_that_keeps_the_host_waiting_is_timed_at_once),
@@ -421,7 +435,6 @@ int main(void)
     const struct CMUnitTest real_time[] = {
         cmocka_unit_test(a_pause_releases_what_is_held),
         fixture_test(an_idle_context_never_wakes),
-        cmocka_unit_test(loops_of_every_kind_are_replayed_on_the_gpu),
     };
     int failures = cmocka_run_group_tests(steady, start_steady_clock, stop_steady_clock);
     return failures + cmocka_run_group_tests(real_time, NULL, NULL);

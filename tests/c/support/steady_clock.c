@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 enum { LOOK_NS = 100 };
 
@@ -21,6 +20,11 @@ void steady_clock_stop(void)
 {
     steady_now = 0;
     moves_time = false;
+}
+
+void steady_clock_hold(bool is_held)
+{
+    moves_time = !is_held;
 }
 
 void steady_clock_pause(uint64_t ns)
