@@ -40,7 +40,8 @@ static void spoil_entry(const reach_entry *entry, void *data)
     spoil_mark(self->map, entry->addresses.range, self->inherited);
 }
 
-void outcome_end(task_outcome *self, bool has_failed, const char *message, bool writes_elsewhere)
+void outcome_end(task_outcome *self, bool has_failed, const char *message, bool writes_elsewhere,
+                 byte_range heap)
 {
     if (has_failed && !self->inherited)
         self->inherited = spoil_report(self->map, message, self->thread, self->earlier);
@@ -50,7 +51,7 @@ void outcome_end(task_outcome *self, bool has_failed, const char *message, bool 
             spoil_mark(self->map, backend_addresses(range), self->inherited);
     }
     if (self->inherited && writes_elsewhere)
-        spoil_mark(self->map, self->heap, self->inherited);
+        spoil_mark(self->map, heap, self->inherited);
     if (self->inherited && self->reach.others && writes_elsewhere)
         reach_visit(self->reach.others, self->reach.version, (byte_range){0, SIZE_MAX}, spoil_entry,
                     self);

@@ -11,7 +11,6 @@ typedef struct {
     spoil_map *map;
     const backend_range *ranges; /* NULL if the task did not say, and may go anywhere */
     backend_reach reach;
-    byte_range heap;        /* which a kernel reaches by address alone */
     pthread_t thread;       /* that submitted it */
     spoil_cause *inherited; /* of a spoiled byte that it read */
     spoil_cause *earlier;   /* that had spoiled its outputs before it began */
@@ -20,8 +19,9 @@ typedef struct {
 /* False if the task must not run, since an input whose reads will not be seen is spoiled. */
 bool outcome_begin(task_outcome *, bool sees_accesses);
 
-/* `message` is for a task that has failed, and may be NULL. Unless it `writes_elsewhere`, arrays
- * that it reached by address alone are spared. */
-void outcome_end(task_outcome *, bool has_failed, const char *message, bool writes_elsewhere);
+/* `message` is for a task that has failed, and may be NULL. Unless it `writes_elsewhere`, the
+ * heap and the arrays that it reached by address alone are spared. */
+void outcome_end(task_outcome *, bool has_failed, const char *message, bool writes_elsewhere,
+                 byte_range heap);
 
 #endif

@@ -53,7 +53,7 @@ static void run_call(const queue_set *set, queue_work *work)
     outcome->map = set->device->spoiled;
     bool has_failed =
         outcome_begin(outcome, false) && work->call.body(work->payload, NULL) != PK_OK;
-    outcome_end(outcome, has_failed, pk_last_error(), true);
+    outcome_end(outcome, has_failed, pk_last_error(), true, (byte_range){0});
 }
 
 static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
@@ -65,10 +65,9 @@ static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
     if (outcome_begin(&run->outcome, true))
         pool_run(&set->pool, run, scratch);
     bool spoils = run->has_failed || run->outcome.inherited;
-    if (spoils)
-        run->outcome.heap = heap_addresses(run->heap);
     outcome_end(&run->outcome, run->has_failed, run->failure,
-                spoils && bounds_may_write_elsewhere(run));
+                spoils && bounds_may_write_elsewhere(run),
+                spoils ? heap_addresses(run->heap) : (byte_range){0});
     if (run->has_failed && interrupt_is_due(&run->interrupts))
         interrupt_give_up_the_rest(&run->interrupts);
 }
