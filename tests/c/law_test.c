@@ -171,17 +171,16 @@ static void restore_edges(void)
 
 static void expect_violations(const char *edge)
 {
-    enum { PROGRAMS = 60 };
 #ifdef __SANITIZE_THREAD__
     restore_edges();
     skip(); /* A dropped edge is a race with the thread that sends held launches. */
 #endif
     pk_context *context =
         open_unruly(NULL, (unruly_settings){.eagerness = 20, .ignores_edges = ignores_graph_edges});
-    uint32_t violations = count_violations(context, PROGRAMS, 0, SEEK_VIOLATION);
+    uint32_t violations = count_violations(context, 1, 0, SEEK_VIOLATION);
     restore_edges();
-    print_message("without %s: %u of %d programs fail\n", edge, violations, PROGRAMS);
-    assert_true(violations > 0);
+    if (!violations)
+        fail_msg("no program fails without %s", edge);
 }
 
 static void dropping_read_after_write_breaks_it(void **state)

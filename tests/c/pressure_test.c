@@ -1,5 +1,5 @@
-/* pressure_test.c: when the runtime runs the host's collector. Mapping an array gives it memory,
- * which costs nothing while it is not touched. */
+/* pressure_test.c: when the runtime runs the host's collector. Writing an element gives an array
+ * all its memory, which costs nothing while it is not touched. */
 #include "support/check.h"
 
 enum { MAX_ARRAYS = 256, ARRAY_BYTES = 64 << 20, ARRAYS_PER_COLLECTION = 8 };
@@ -28,12 +28,10 @@ static void collect(void *user)
 static void add_arrays(heap *h, size_t count)
 {
     while (count--) {
-        pk_value array, mapping;
-        pk_memory memory = {.size = sizeof memory};
+        pk_value array;
         assert_ok(pk_array_new(h->context, PK_TYPE_UINT8, &(int64_t){ARRAY_BYTES}, 1, PK_ORDER_C,
                                &array));
-        assert_ok(pk_array_map(array, PK_WRITE, &memory, &mapping));
-        pk_release(mapping);
+        assert_ok(pk_set(array, 0, pk_int(1)));
         assert_true(h->count < MAX_ARRAYS);
         h->arrays[h->count++] = array;
     }

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import pickle
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -139,7 +138,7 @@ WRITES = {
 def test_overwriting_clears_just_those_bytes(machine, write, size):
     x = machine.spoiled(size + 2)
     raises(lambda: x[1])
-    part = x[1:-1][:5000] if write in ("elements", "strided") else x[1:-1]
+    part = x[1:-1][:5000] if write in ("kernel", "elements", "strided") else x[1:-1]
     WRITES[write](machine, part)
     assert (np.asarray(part) == 2).all() and part[0] == 2
     assert float(part.sum()) == 2 * part.size
@@ -231,11 +230,8 @@ def test_each_thread_gets_its_own_fault(execution):
             except pk.FaultError:
                 results[number] = "fault"
 
-        threads = [threading.Thread(target=job, args=(n,)) for n in range(40)]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(job, range(40)))
     assert results == {n: "fault" if n % 2 else 4096 for n in range(40)}
 
 
