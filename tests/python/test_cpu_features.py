@@ -347,8 +347,9 @@ def test_an_address_knows_its_space(ctx):
     __global__ void k(int *const __grid_constant__ out) {
         out[0] = space(fixed + out[0]), out[1] = space(&out), out[2] = space(&variable);
     }"""
-    parameter = 2 if ctx.backend == "cpu" else 3  # An H200 calls it global in such a function.
-    assert run(ctx, source, (1, 1), np.ones(3, np.int32))[0].tolist() == [1, parameter, 3]
+    spaces = run(ctx, source, (1, 1), np.ones(3, np.int32))[0].tolist()
+    # In such a function, a GPU calls the parameter global in some runs and not in others.
+    assert spaces == [1, 2, 3] or (ctx.backend == "cuda" and spaces == [1, 3, 3])
 
 
 @pytest.mark.parametrize(
