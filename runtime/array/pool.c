@@ -222,6 +222,7 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
     bin->bytes -= block->size;
     p->cached_bytes -= block->size;
     block->users = 1;
+    block->is_ring = false;
     block->region->owned++;
     return block;
 }
@@ -282,7 +283,7 @@ typedef enum { TRIM_ANY, TRIM_UNWANTED, TRIM_LONG_IDLE } trim_choice;
 static bool may_give_back(const pool *p, const pool_bin *bin, pool_block *block, trim_choice choice)
 {
     uint64_t patience = choice == TRIM_ANY ? 0 : bin->patience;
-    if (choice == TRIM_LONG_IDLE && !patience)
+    if (!patience && (choice == TRIM_LONG_IDLE || (choice == TRIM_UNWANTED && block->is_ring)))
         patience = IDLE_TIME;
     /* Part of a slab cannot be given back, so such a block is worth more in its bin. */
     return !block->region->owned &&
@@ -299,6 +300,8 @@ static pool_region *take_surplus(pool *p, size_t keep, trim_choice choice)
         pool_block *previous = NULL, *block;
         while (p->cached_bytes > keep && (block = previous ? previous->next : bin->first)) {
             if (!may_give_back(p, bin, block, choice)) {
+                /* Other sizes need not go in place of what a loop keeps. */
+                keep += choice == TRIM_ANY ? 0 : block->size;
                 previous = block;
                 continue;
             }

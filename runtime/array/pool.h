@@ -26,6 +26,7 @@ typedef struct pool_block {
     size_t zeros_at; /* where POOL_SLACK bytes are known to be zeros; else 0 */
     unsigned users;
     bool is_fresh; /* host memory that came to its owner as zeros */
+    bool is_ring; /* of a bulk copy: those are few and slow to pin, so it is kept until long idle */
 } pool_block;
 
 /* Released blocks of about one size, oldest first, after those of replayed loops. */

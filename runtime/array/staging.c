@@ -219,6 +219,7 @@ pk_status staging_transfer(const layout *inside, unsigned device, const layout *
     if (status == PK_OK)
         status = pool_pin(pinned, c.ring, (byte_range){0, size});
     if (status == PK_OK) {
+        c.ring->is_ring = true;
         c.memory = block_host(c.ring);
         c.ring->resource.subject = &inside->buffer->subject;
         status = run_ring(&c);

@@ -304,6 +304,37 @@ static void upload_starts_when_a_mapping_ends_if_kernels_used_the_last(void **st
     fixture_close(f);
 }
 
+static size_t pins;
+static __typeof__(((backend_ops *)NULL)->pin) real_pin;
+
+static pk_status count_pin(backend *device, void *host, size_t bytes)
+{
+    pins++;
+    return real_pin(device, host, bytes);
+}
+
+static void synchronising_keeps_the_rings_pinned(void **state)
+{
+    static backend_ops ops;
+    fixture *f = *state;
+    ops = *f->device->ops;
+    real_pin = ops.pin;
+    ops.pin = count_pin;
+    f->device->ops = &ops;
+    enum { WORDS = 12 << 20 }; /* a ring of the largest size */
+    unsigned *data = calloc(WORDS, sizeof *data);
+    pk_memory memory = {sizeof memory, data, PK_TYPE_UINT32, 0, 1, &(int64_t){WORDS}};
+    pk_value arrays[] = {fixture_array(f, WORDS), fixture_array(f, WORDS)};
+    for (int round = 0; round < 2; round++) {
+        pins = 0;
+        for (size_t i = 0; i < COUNT_OF(arrays); i++)
+            assert_ok(pk_array_write(arrays[i], &memory));
+        assert_ok(pk_synchronize(f->context));
+        assert_int_equal(pins > 0, round == 0);
+    }
+    free(data);
+}
+
 static void pieces_of_one_transfer_share_a_stream(void **state)
 {
     fixture *f = *state;
@@ -481,6 +512,7 @@ int main(int argc, char **argv)
         fixture_test(download_follows_the_last_write_before_a_read),
         fixture_test(wasted_downloads_stop_until_the_pattern_is_steady),
         cmocka_unit_test(upload_starts_when_a_mapping_ends_if_kernels_used_the_last),
+        fixture_test(synchronising_keeps_the_rings_pinned),
         fixture_test(pieces_of_one_transfer_share_a_stream),
         cmocka_unit_test(an_element_is_no_conflict_with_a_mapping_made_beside_it_meanwhile),
         cmocka_unit_test(programs_give_the_sequential_result_in_any_order),
