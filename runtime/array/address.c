@@ -9,8 +9,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { ADDRESS_BITS = 57 };
-
 /* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
 static pk_status prepare_escape(buffer *b)
 {

@@ -11,6 +11,8 @@
 
 #include "array/buffer.h"
 
+enum { ADDRESS_BITS = 57 }; /* no address has more */
+
 /* The buffer is whole on device 0. It stays there until nothing has its address. */
 void escape_begin(buffer *);
 void escape_end_if_unneeded(buffer *);

@@ -75,13 +75,7 @@ static bool visit_bytes(const layout *l, byte_range within, unsigned char *bits,
             else if (bits[byte / 8] >> byte % 8 & 1)
                 return true;
         }
-        for (size_t d = l->rank; d--;) {
-            at += (size_t)l->strides[d];
-            if (++index[d] < l->shape[d])
-                break;
-            at -= (size_t)(l->strides[d] * l->shape[d]);
-            index[d] = 0;
-        }
+        at += (size_t)layout_step(l, index);
     }
     return false;
 }

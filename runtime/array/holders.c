@@ -12,7 +12,7 @@
 enum { BUFFER_WEIGHT = 256 << 10, LEAST_GROWTH = 16 << 20, MOST_RIVAL_TASKS = 64 };
 
 /* Most numbers lie outside the range of addresses, and need no look-up. */
-enum { WORD = sizeof(uint64_t), LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 57 };
+enum { WORD = sizeof(uint64_t), LOWEST_ADDRESS = 1 << 16 };
 
 static int compare(const void *a, const void *b)
 {

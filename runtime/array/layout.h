@@ -47,6 +47,19 @@ pk_status layout_check_in_order(const layout *);
 /* From its lowest byte in the buffer to its highest. */
 byte_range layout_range(const layout *);
 
+/* Moves `index` on to the next element in C order, and gives the bytes from the one before. */
+static inline int64_t layout_step(const layout *l, int64_t *index)
+{
+    int64_t bytes = 0;
+    for (size_t d = l->rank; d--;) {
+        if (++index[d] < l->shape[d])
+            return bytes + l->strides[d];
+        bytes -= l->strides[d] * (l->shape[d] - 1);
+        index[d] = 0;
+    }
+    return bytes;
+}
+
 /* Lays a layout of rank 1 out in the shape of `like`, in this order. */
 void layout_unflatten(layout *, const layout *like, pk_order);
 

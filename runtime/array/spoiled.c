@@ -21,13 +21,7 @@ static pk_status visit_elements(const layout *l, bool clears)
     uint64_t at = l->buffer->host->address + l->offset;
     for (size_t left = layout_count(l); left; left--) {
         TRY(visit(map, range_at(at, pk_type_size(l->type)), clears));
-        for (size_t d = l->rank; d--;) {
-            at += (uint64_t)l->strides[d];
-            if (++index[d] < l->shape[d])
-                break;
-            at -= (uint64_t)(l->strides[d] * l->shape[d]);
-            index[d] = 0;
-        }
+        at += (uint64_t)layout_step(l, index);
     }
     return PK_OK;
 }
