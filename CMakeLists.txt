@@ -54,7 +54,7 @@ target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR}
 target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Threads::Threads ${CMAKE_DL_LIBS} m)
 # A launch makes many small calls, and none of them is to be interposed.
 target_compile_options(polykern_objects PRIVATE -fno-plt -fno-semantic-interposition)
-include(StandIns)
+include(CudaHeaders)
 include(HostHeaders)
 include(Lanes)
 

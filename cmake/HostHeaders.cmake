@@ -8,7 +8,7 @@ function(embed_host_header source name)
 endfunction()
 
 embed_host_header(${PROJECT_SOURCE_DIR}/include/polykern.h api_header.inc)
-embed_host_header(${PROJECT_SOURCE_DIR}/runtime/kernel/host_libc.inc libc_headers.inc)
+embed_host_header(${PROJECT_SOURCE_DIR}/runtime/hostfn/host_libc.inc libc_headers.inc)
 
 file(READ ${PROJECT_SOURCE_DIR}/include/polykern.h api_header)
 string(REGEX MATCHALL "\nPK_API [^(]*" api_functions "${api_header}")

@@ -4,20 +4,20 @@ include(Embed)
 set(cpu_folder ${PROJECT_SOURCE_DIR}/runtime/backend/cpu)
 set(arrays "")
 foreach(name lane_ops lane_vectors lane_code lane_memory)
-    read_as_c_bytes(${cpu_folder}/${name}.h bytes)
+    read_as_c_bytes(${cpu_folder}/device/${name}.h bytes)
     string(APPEND arrays "static const unsigned char ${name}_text[] = {${bytes}};\n")
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/lane_texts.inc CONTENT "${arrays}")
-set_property(SOURCE ${cpu_folder}/prelude.c
+set_property(SOURCE ${cpu_folder}/jit/prelude.c
              PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
 # They are part of a kernel, so they get a kernel's arithmetic, and no sanitizer: kernels may race.
 # Atomic counters for coverage would make them many times slower.
-set_property(SOURCE ${cpu_folder}/lanes_portable.c ${cpu_folder}/lanes_avx2.c
+set_property(SOURCE ${cpu_folder}/device/lanes_portable.c ${cpu_folder}/device/lanes_avx2.c
              PROPERTY COMPILE_OPTIONS -O3 -g1 -fwrapv -fno-strict-aliasing -ffp-contract=off
                       -fno-math-errno -fno-trapping-math -fno-stack-protector -fno-sanitize=all
                       -fprofile-update=single)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    set_property(SOURCE ${cpu_folder}/lanes_avx2.c APPEND
+    set_property(SOURCE ${cpu_folder}/device/lanes_avx2.c APPEND
                  PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mbmi -mbmi2)
 endif()

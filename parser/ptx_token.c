@@ -1,5 +1,5 @@
 /* ptx_token.c: the PTX reader's tokens and storage. A token is a span of the text. */
-#include "core/stack.h"
+#include "core/os/stack.h"
 #include "parser/ptx_reader.h"
 
 #include <ctype.h>

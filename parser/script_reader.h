@@ -5,7 +5,7 @@
 #ifndef PARSER_SCRIPT_READER_H
 #define PARSER_SCRIPT_READER_H
 
-#include "core/stack.h"
+#include "core/os/stack.h"
 #include "parser/lexer.h"
 #include "parser/script.h"
 

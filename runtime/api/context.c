@@ -4,11 +4,11 @@
  * value is released, so that using one fails cleanly. */
 #include "api/context.h"
 
-#include "core/exit_status.h"
 #include "core/hooks.h"
+#include "core/os/exit_status.h"
 #include "core/sized.h"
 #include "lang/lang.h"
-#include "schedule/topology.h"
+#include "schedule/devices/topology.h"
 
 #include <stdio.h>
 #include <stdlib.h>

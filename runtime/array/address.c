@@ -1,7 +1,7 @@
 /* address.c: raw addresses, and copies of raw bytes. */
 #include "array/escape.h"
 #include "array/layout.h"
-#include "array/room.h"
+#include "array/memory/evict.h"
 #include "core/element.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* array.c: the array value: making one, taking views, elements and members.
  *
  * Invariant: an array's fields never change, and its elements lie inside its buffer. */
-#include "array/buffer.h"
 #include "array/layout.h"
+#include "array/memory/buffer.h"
 #include "core/element.h"
 #include "core/sized.h"
 

@@ -7,7 +7,7 @@
 #define ARRAY_H
 
 #include "core/value.h"
-#include "schedule/trace.h"
+#include "schedule/trace/trace.h"
 
 enum { ARRAY_MAX_RANK = 64 };
 

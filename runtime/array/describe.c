@@ -1,6 +1,6 @@
 /* describe.c: an array as a line of text, with only the ends of a long one. */
-#include "array/buffer.h"
 #include "array/layout.h"
+#include "array/memory/buffer.h"
 #include "core/element.h"
 
 enum { EDGE_ITEMS = 3, SHOWN_WHOLE = 100, MAX_TEXT = 4096 };

@@ -9,7 +9,7 @@
 #ifndef ARRAY_ESCAPE_H
 #define ARRAY_ESCAPE_H
 
-#include "array/buffer.h"
+#include "array/memory/buffer.h"
 
 enum { ADDRESS_BITS = 57 }; /* no address has more */
 

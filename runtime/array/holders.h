@@ -10,7 +10,7 @@
 #ifndef ARRAY_HOLDERS_H
 #define ARRAY_HOLDERS_H
 
-#include "array/buffer.h"
+#include "array/memory/buffer.h"
 
 /* Call these before the task is submitted. */
 pk_status holders_note_launch(const array_launch_request *);

@@ -3,7 +3,7 @@
  * A miss opens a window on the host copy, and accesses inside it cost a lock and a
  * comparison. Windows start small, so that y[0] moves little, and grow as misses
  * mount, so that a loop never pays for each element. */
-#include "array/share.h"
+#include "array/interop/share.h"
 #include "array/spoiled.h"
 
 #include <string.h>

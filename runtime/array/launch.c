@@ -2,7 +2,7 @@
 #include "array/escape.h"
 #include "array/holders.h"
 #include "array/locate.h"
-#include "array/room.h"
+#include "array/memory/evict.h"
 #include "array/spoiled.h"
 #include "schedule/fence.h"
 #include "schedule/refusal.h"

@@ -3,7 +3,7 @@
 #ifndef ARRAY_LOCATE_H
 #define ARRAY_LOCATE_H
 
-#include "array/buffer.h"
+#include "array/memory/buffer.h"
 
 /* The arrays have been checked. */
 unsigned locate_choose(array_store *, const array_launch_request *);

@@ -5,8 +5,8 @@
 #ifndef ARRAY_SPOILED_H
 #define ARRAY_SPOILED_H
 
-#include "array/buffer.h"
 #include "array/layout.h"
+#include "array/memory/buffer.h"
 
 static inline spoil_map *spoiled_map(const buffer *b)
 {

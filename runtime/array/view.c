@@ -1,8 +1,8 @@
 /* view.c: makes and compares views, for array operations. */
 #include "array/view.h"
 
+#include "array/interop/share.h"
 #include "array/layout.h"
-#include "array/share.h"
 
 #include <string.h>
 

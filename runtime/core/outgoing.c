@@ -1,7 +1,7 @@
 /* outgoing.c: decides whether a host gets arrays of rank 0, or their numbers. */
 #include "core/outgoing.h"
 
-#include "core/stack.h"
+#include "core/os/stack.h"
 
 static _Thread_local bool goes_to_native_code;
 

@@ -1,8 +1,8 @@
 /* value.c: reference counts, and the value protocol's dispatch on object classes. */
 #include "core/value.h"
 
+#include "core/os/stack.h"
 #include "core/outgoing.h"
-#include "core/stack.h"
 
 #include <inttypes.h>
 #include <stdio.h>

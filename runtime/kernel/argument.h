@@ -4,7 +4,7 @@
 #define KERNEL_ARGUMENT_H
 
 #include "array/array.h"
-#include "kernel/parameter.h"
+#include "compile/types/parameter.h"
 
 /* For a pointer. *out is the array, borrowed, or NULL for a null pointer. */
 pk_status argument_array(const parameter *, pk_value, array **out);

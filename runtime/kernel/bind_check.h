@@ -2,7 +2,7 @@
 #ifndef KERNEL_BIND_CHECK_H
 #define KERNEL_BIND_CHECK_H
 
-#include "kernel/unit.h"
+#include "compile/unit.h"
 #include "parser/signature.h"
 
 /* Refuses a signature that declares a number where the kernel `symbol` plainly takes an

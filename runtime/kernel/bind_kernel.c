@@ -3,13 +3,13 @@
  * Invariant: a name that two sources of a bundle define is never guessed at. */
 #include "kernel/bind_kernel.h"
 
+#include "compile/image/bundle.h"
+#include "compile/image/file_copy.h"
+#include "compile/image/image_catalog.h"
+#include "compile/words.h"
 #include "kernel/bind_check.h"
-#include "kernel/bundle.h"
-#include "kernel/file_copy.h"
-#include "kernel/image_catalog.h"
+#include "kernel/programs.h"
 #include "kernel/recipe.h"
-#include "kernel/store.h"
-#include "kernel/words.h"
 #include "parser/mangle.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* build.c: the builtins buildkernel and buildmodule, and the module value. */
-#include "kernel/keywords.h"
+#include "compile/keywords.h"
 #include "kernel/recipe.h"
 #include "kernel/source_kernel.h"
 #include "parser/lexer.h"

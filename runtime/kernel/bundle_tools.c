@@ -2,13 +2,13 @@
 #include "kernel/bundle_tools.h"
 
 #include "backend/cuda/driver.h"
+#include "compile/cache/cache.h"
+#include "compile/image/bundle.h"
+#include "compile/image/bundle_build.h"
+#include "compile/image/image_report.h"
 #include "core/element.h"
 #include "core/hooks.h"
-#include "kernel/bundle.h"
-#include "kernel/bundle_build.h"
-#include "kernel/cache.h"
-#include "kernel/image_report.h"
-#include "kernel/store.h"
+#include "kernel/programs.h"
 
 #include <sched.h>
 #include <stdlib.h>

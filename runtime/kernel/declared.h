@@ -2,7 +2,7 @@
 #ifndef KERNEL_DECLARED_H
 #define KERNEL_DECLARED_H
 
-#include "kernel/parameter.h"
+#include "compile/types/parameter.h"
 #include "parser/signature.h"
 
 /* Refuses a signature whose count or kinds differ from the kernel's, and shows both.

@@ -1,10 +1,10 @@
 /* kernel.c: makes kernel values, and gives their members.
  *
  * Each value has its own signature and launch count, and may share its program. */
+#include "compile/words.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
 #include "kernel/recipe.h"
-#include "kernel/words.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef KERNEL_LAUNCH_H
 #define KERNEL_LAUNCH_H
 
-#include "kernel/store.h"
+#include "kernel/programs.h"
 #include "schedule/user_stream.h"
 
 /* Immutable but for `launch_count`. It retains the context. */

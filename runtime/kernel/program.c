@@ -3,7 +3,7 @@
  * A look-up may block, so it runs outside the lock; if two race, the first to end stands. */
 #include "kernel/program.h"
 
-#include "schedule/topology.h"
+#include "schedule/devices/topology.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #define KERNEL_PROGRAM_H
 
 #include "array/array.h"
-#include "kernel/unit.h"
+#include "compile/unit.h"
 #include "parser/ptx.h"
 
 /* Fixed once `function` is set, but for `scheduled`, which the context's lock guards. */

@@ -4,9 +4,9 @@
  * may be missing or differ elsewhere, so then the compiled code goes instead, as a bundle. */
 #include "kernel/recipe.h"
 
-#include "kernel/bundle.h"
-#include "kernel/dependency.h"
-#include "kernel/file_copy.h"
+#include "compile/cache/dependency.h"
+#include "compile/image/bundle.h"
+#include "compile/image/file_copy.h"
 
 #include <stdlib.h>
 #include <string.h>

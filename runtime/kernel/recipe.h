@@ -11,8 +11,8 @@
 #ifndef KERNEL_RECIPE_H
 #define KERNEL_RECIPE_H
 
+#include "compile/image/image.h"
 #include "core/value.h"
-#include "kernel/image.h"
 #include "parser/signature.h"
 
 #define RECIPE_MEMBER "_recipe"

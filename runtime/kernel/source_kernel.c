@@ -7,8 +7,8 @@
  * it are in one program. So only a variable that keeps its initial value is ever used twice. */
 #include "kernel/source_kernel.h"
 
-#include "kernel/demangle.h"
-#include "kernel/words.h"
+#include "compile/types/demangle.h"
+#include "compile/words.h"
 
 #include <string.h>
 

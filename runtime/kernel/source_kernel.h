@@ -2,7 +2,7 @@
 #ifndef KERNEL_SOURCE_KERNEL_H
 #define KERNEL_SOURCE_KERNEL_H
 
-#include "kernel/store.h"
+#include "kernel/programs.h"
 
 /* A new value for the kernel that `declared` names. The request has the source and the keywords.
  * Fails with PK_ERR_UNSUPPORTED if the kernel would need a second copy of a variable. */

@@ -4,9 +4,9 @@
  * same values, or is refused. */
 #include "kernel/struct_argument.h"
 
+#include "compile/types/fields_match.h"
 #include "core/element.h"
 #include "core/value.h"
-#include "kernel/fields_match.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

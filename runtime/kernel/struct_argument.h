@@ -2,7 +2,7 @@
 #ifndef KERNEL_STRUCT_ARGUMENT_H
 #define KERNEL_STRUCT_ARGUMENT_H
 
-#include "kernel/parameter.h"
+#include "compile/types/parameter.h"
 
 /* For a PARAMETER_STRUCT, or for a record that stands for a vector or a complex number.
  * `to` is the parameter's bytes, which are zero. May call the host. */

@@ -2,7 +2,7 @@
 #include "lang/console.h"
 
 #include "core/hooks.h"
-#include "lang/string_tools.h"
+#include "lang/builtins/string_tools.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -5,9 +5,9 @@
 #include "lang/evaluate.h"
 
 #include "core/element.h"
-#include "core/stack.h"
+#include "core/os/stack.h"
 #include "lang/arithmetic.h"
-#include "lang/device_array.h"
+#include "lang/builtins/device_array.h"
 #include "lang/namespace.h"
 #include "lang/subscript.h"
 #include "lang/suggest.h"

@@ -4,9 +4,9 @@
  * them, which breaks every such cycle, CU's with itself included. */
 #include "core/outgoing.h"
 #include "lang/builtin.h"
+#include "lang/builtins/operation_table.h"
 #include "lang/interpreter.h"
 #include "lang/namespace.h"
-#include "lang/operation_table.h"
 
 #include <stdlib.h>
 

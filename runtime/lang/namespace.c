@@ -1,7 +1,7 @@
 /* namespace.c: namespaces. Each retains the context, in which its members live. */
 #include "lang/namespace.h"
 
-#include "lang/deferred.h"
+#include "lang/builtins/deferred.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 
 #include "lang/lang.h"
 #include "lang/scope.h"
-#include "library/ops/ops.h"
+#include "ops/ops.h"
 
 /* It stays in memory for as long as anything retains sched->owner. */
 struct lang {

@@ -3,9 +3,9 @@
  * A context runs on the first few; the others can be asked about. Past the last GPU, and on the CPU
  * back end, they are logical ones. */
 #include "core/element.h"
-#include "core/thread.h"
+#include "core/os/thread.h"
 #include "library/attribute_names.h"
-#include "library/store.h"
+#include "library/state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #include "library/load.h"
 
 #include "backend/cuda/driver.h"
-#include "core/process_lock.h"
+#include "compile/nvrtc/toolkit.h"
+#include "core/os/process_lock.h"
 #include "core/value.h"
-#include "kernel/toolkit.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 
 #include "array/launch.h"
 #include "library/number.h"
-#include "library/store.h"
+#include "library/state.h"
 
 typedef struct {
     const library_request *request;

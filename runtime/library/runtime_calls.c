@@ -2,7 +2,7 @@
  *
  * There is no managed memory and no raw allocation: both are arrays of bytes. */
 #include "core/element.h"
-#include "library/store.h"
+#include "library/state.h"
 
 /* ---- The device ---- */
 

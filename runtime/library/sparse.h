@@ -4,7 +4,7 @@
 
 #include "library/number.h"
 #include "library/nvidia_api.h"
-#include "library/store.h"
+#include "library/state.h"
 
 /* The first two are GrCUDA's numbers. In the last, A is dense and x is sparse. */
 typedef enum { SPARSE_COO, SPARSE_CSR, SPARSE_VECTOR } sparse_format;

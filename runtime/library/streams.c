@@ -4,8 +4,8 @@
  * array, and waiting for it is one that reads it, so the scheduler supplies the order. On the CPU
  * the element is the time of the record; on a GPU an event of the driver keeps that. */
 #include "array/launch.h"
-#include "core/clock.h"
-#include "library/store.h"
+#include "core/os/clock.h"
+#include "library/state.h"
 #include "schedule/user_stream.h"
 
 #include <stdlib.h>

@@ -4,12 +4,12 @@
  * the host, so a finalizer on any thread can always take it. */
 #include "schedule/sched.h"
 
-#include "core/clock.h"
 #include "core/hooks.h"
-#include "core/thread.h"
-#include "schedule/replay.h"
+#include "core/os/clock.h"
+#include "core/os/thread.h"
+#include "schedule/replay/replay.h"
 #include "schedule/stream.h"
-#include "schedule/trace.h"
+#include "schedule/trace/trace.h"
 #include "schedule/wait.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  * Invariant: a stream's markers are in task order, and none is known finished. */
 #include "schedule/stream.h"
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <stdlib.h>
 

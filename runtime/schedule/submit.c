@@ -9,7 +9,7 @@
 
 #include "schedule/refusal.h"
 #include "schedule/stream.h"
-#include "schedule/trace.h"
+#include "schedule/trace/trace.h"
 
 #include <string.h>
 

@@ -2,13 +2,13 @@
  * conflicts with, with the lock free, in slices short enough to notice Ctrl-C. */
 #include "schedule/wait.h"
 
-#include "core/clock.h"
 #include "core/hooks.h"
+#include "core/os/clock.h"
+#include "schedule/devices/placement.h"
 #include "schedule/fence.h"
-#include "schedule/placement.h"
-#include "schedule/replay.h"
+#include "schedule/replay/replay.h"
 #include "schedule/stream.h"
-#include "schedule/trace.h"
+#include "schedule/trace/trace.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* What inference reports beyond in and inout, and for code that only newer GPUs run.
  * tests/python/test_access.py holds it to what kernels really do. */
-#include "kernel/access.h"
-#include "kernel/nvrtc.h"
+#include "compile/nvrtc/nvrtc.h"
+#include "ptx/access.h"
 #include "support/check.h"
 
 #include "core/text.h"

@@ -1,7 +1,7 @@
 /* Bulk copies, at sizes that reach the ring, the crew and the early transfers. */
 #include "api/context.h"
-#include "array/buffer.h"
-#include "core/clock.h"
+#include "array/memory/buffer.h"
+#include "core/os/clock.h"
 #include "support/fixture.h"
 #include "support/gpu.h"
 #include "support/random.h"

@@ -1,5 +1,5 @@
 /* cpu_queue_test.c: the CPU back end's queues, events, threads and memory. */
-#include "core/clock.h"
+#include "core/os/clock.h"
 #include "support/cpu_device.h"
 
 #include <dirent.h>

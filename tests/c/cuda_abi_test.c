@@ -15,7 +15,7 @@ CUresult cuProfilerStart(void), cuProfilerStop(void);
 #endif
 
 #include "backend/cuda/driver.h"
-#include "kernel/nvrtc_api.h"
+#include "compile/nvrtc/nvrtc_api.h"
 
 #define QUOTE(token) #token
 #define EXPANDED(token) QUOTE(token)

@@ -1,6 +1,6 @@
 /* cuda_backend_test.c: the CUDA back end's own logic, on a fake driver. */
 #include "backend/cuda/driver.h"
-#include "core/clock.h"
+#include "core/os/clock.h"
 #include "kernel/launch.h"
 #include "support/check.h"
 

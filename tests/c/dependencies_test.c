@@ -2,10 +2,10 @@
 #include "support/check.h"
 #include "support/folder.h"
 
+#include "compile/cache/dependencies.h"
+#include "compile/cache/fingerprint.h"
+#include "compile/nvrtc/nvrtc.h"
 #include "core/value.h"
-#include "kernel/dependencies.h"
-#include "kernel/fingerprint.h"
-#include "kernel/nvrtc.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* image_test.c: which code a GPU gets, and how a bundle grows. No GPU is needed. */
-#include "kernel/bundle.h"
-#include "kernel/image_catalog.h"
+#include "compile/image/bundle.h"
+#include "compile/image/image_catalog.h"
 #include "support/check.h"
 
 #include <string.h>

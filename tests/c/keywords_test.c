@@ -1,6 +1,6 @@
 /* keywords_test.c: defines that come as a record. */
+#include "compile/keywords.h"
 #include "core/value.h"
-#include "kernel/keywords.h"
 #include "support/check.h"
 
 #include <math.h>

@@ -3,8 +3,8 @@
  * The linker routes two internal functions through this file, so that it can break the scheduler
  * on purpose. */
 #include "api/context.h"
-#include "array/pool.h"
-#include "core/clock.h"
+#include "array/memory/pool.h"
+#include "core/os/clock.h"
 #include "schedule/history.h"
 #include "support/fixture.h"
 #include "support/gpu.h"

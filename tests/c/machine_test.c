@@ -1,5 +1,5 @@
 /* machine_test.c: a container's memory limit, read from made-up control groups. */
-#include "core/machine.h"
+#include "core/os/machine.h"
 #include "support/check.h"
 #include "support/folder.h"
 

@@ -1,5 +1,5 @@
 /* nvrtc_test.c: compiling with the NVRTC of this machine. */
-#include "kernel/nvrtc.h"
+#include "compile/nvrtc/nvrtc.h"
 #include "support/check.h"
 
 #include <string.h>

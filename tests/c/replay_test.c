@@ -2,10 +2,10 @@
  * That replay keeps the sequential result is law_test's business.
  *
  * What is held depends on the host's pace, so all but the last few tests run on a steady clock. */
-#include "core/clock.h"
+#include "core/os/clock.h"
 #include "core/value.h"
-#include "schedule/chain.h"
-#include "schedule/graph_cache.h"
+#include "schedule/replay/chain.h"
+#include "schedule/replay/graph_cache.h"
 #include "support/fixture.h"
 #include "support/gpu.h"
 #include "support/random.h"

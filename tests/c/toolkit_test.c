@@ -1,7 +1,7 @@
 /* toolkit_test.c: the search for NVRTC, in folders laid out as each installer does.
  * A copy of the C maths library stands in for NVRTC. */
 #include "backend/cuda/loader.h"
-#include "kernel/toolkit.h"
+#include "compile/nvrtc/toolkit.h"
 #include "support/check.h"
 #include "support/folder.h"
 

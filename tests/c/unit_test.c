@@ -1,6 +1,6 @@
 /* unit_test.c: units from source, from PTX alone, and as bytes. */
+#include "compile/unit.h"
 #include "kernel/declared.h"
-#include "kernel/unit.h"
 #include "support/check.h"
 
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * see the damage. The files that a list of dependencies names are never looked at. */
 #include "target.h"
 
-#include "kernel/bundle.h"
-#include "kernel/cache_entry.h"
-#include "kernel/image_report.h"
+#include "compile/cache/cache_entry.h"
+#include "compile/image/bundle.h"
+#include "compile/image/image_report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "target.h"
 
 #include "backend/cpu/module.h"
-#include "kernel/unit_ptx.h"
+#include "compile/unit_ptx.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
 #include "mutate.h"
 #include "target.h"
 
-#include "kernel/image.h"
+#include "compile/image/image.h"
 
 #include <fcntl.h>
 #include <stdio.h>

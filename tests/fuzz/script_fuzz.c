@@ -5,11 +5,11 @@
 #include "target.h"
 
 #include "array/layout.h"
-#include "kernel/cache.h"
+#include "compile/cache/cache.h"
+#include "lang/builtins/operation_table.h"
+#include "lang/builtins/string_tools.h"
 #include "lang/namespace.h"
-#include "lang/operation_table.h"
-#include "lang/string_tools.h"
-#include "library/ops/run.h"
+#include "ops/run.h"
 #include "parser/script.h"
 
 #include <stdlib.h>

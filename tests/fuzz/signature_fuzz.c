@@ -1,8 +1,8 @@
 /* Signatures in their three forms, NIDL files, and symbols, mangled and demangled. */
 #include "target.h"
 
+#include "compile/types/demangle.h"
 #include "core/value.h"
-#include "kernel/demangle.h"
 #include "parser/mangle.h"
 #include "parser/nidl.h"
 

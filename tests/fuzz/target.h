@@ -2,7 +2,7 @@
 #ifndef FUZZ_TARGET_H
 #define FUZZ_TARGET_H
 
-#include "kernel/unit.h"
+#include "compile/unit.h"
 
 /* Tries one input, and aborts if a promise is broken. Returns 0. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

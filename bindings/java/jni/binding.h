@@ -11,7 +11,7 @@
 
 #define NATIVE(name) polykern_Native_##name
 
-/* ---- border.c ---- */
+/* ---- marshal.c ---- */
 
 typedef struct {
     JavaVM *vm;

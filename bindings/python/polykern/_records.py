@@ -1,4 +1,4 @@
-"""The fields of NumPy records and ctypes structures, as runtime/kernel/fields.h describes them.
+"""The fields of NumPy records and ctypes structures, as runtime/compile/types/fields.h describes them.
 
 The extension imports this when a record is first passed for a struct.
 """

@@ -18,7 +18,7 @@ typedef int64_t s64;
 typedef float f32;
 typedef double f64;
 
-#include "backend/cpu/lane_ops.h"
+#include "backend/cpu/device/lane_ops.h"
 
 /* What arithmetic gives for NaN. */
 #define CPU_NAN32 0x7fffffffU

@@ -7,7 +7,7 @@
 #include "backend/cpu/graph.h"
 #include "backend/cpu/stamp.h"
 #include "core/error.h"
-#include "core/machine.h"
+#include "core/os/machine.h"
 
 #include <malloc.h>
 #include <stdio.h>

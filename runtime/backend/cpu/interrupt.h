@@ -5,7 +5,7 @@
 #ifndef CPU_INTERRUPT_H
 #define CPU_INTERRUPT_H
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

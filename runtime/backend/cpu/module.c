@@ -1,7 +1,7 @@
 /* module.c: lays out and initialises a module's variables, and compiles its kernels. */
 #include "backend/cpu/module.h"
 
-#include "backend/cpu/prelude.h"
+#include "backend/cpu/jit/prelude.h"
 
 #include <pthread.h>
 #include <stdlib.h>

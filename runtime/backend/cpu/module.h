@@ -5,9 +5,9 @@
 #ifndef CPU_MODULE_H
 #define CPU_MODULE_H
 
-#include "backend/cpu/jit.h"
-#include "backend/cpu/native.h"
-#include "backend/cpu/translate.h"
+#include "backend/cpu/codegen/translate.h"
+#include "backend/cpu/jit/jit.h"
+#include "backend/cpu/jit/native.h"
 
 #include <stdatomic.h>
 

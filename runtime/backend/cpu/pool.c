@@ -1,8 +1,8 @@
 /* pool.c: helper threads, started by the first launch that is long enough. */
 #include "backend/cpu/pool.h"
 
-#include "core/clock.h"
-#include "core/thread.h"
+#include "core/os/clock.h"
+#include "core/os/thread.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #ifndef CPU_POOL_H
 #define CPU_POOL_H
 
-#include "backend/cpu/block.h"
+#include "backend/cpu/device/block.h"
 
 #include <pthread.h>
 

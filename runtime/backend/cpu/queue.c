@@ -3,9 +3,9 @@
  * A launch that fails spoils nothing but its own outputs, so the rest goes on. */
 #include "backend/cpu/queue.h"
 
-#include "core/clock.h"
 #include "core/error.h"
-#include "core/thread.h"
+#include "core/os/clock.h"
+#include "core/os/thread.h"
 
 #include <errno.h>
 #include <sched.h>

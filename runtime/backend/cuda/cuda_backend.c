@@ -4,8 +4,8 @@
  * retained for good, since the last release would reset it. */
 #include "backend/cuda/call.h"
 #include "backend/cuda/graph.h"
-#include "core/clock.h"
 #include "core/error.h"
+#include "core/os/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>

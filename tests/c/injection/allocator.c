@@ -1,5 +1,5 @@
 /* allocator.c: the linker routes here all that takes host memory, to fail it and to list it. */
-#include "backend/cpu/jit.h"
+#include "backend/cpu/jit/jit.h"
 #include "core/error.h"
 #include "injection/failure.h"
 

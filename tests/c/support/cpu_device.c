@@ -1,9 +1,9 @@
 /* cpu_device.c: the fixture of the CPU back end's tests. */
 #include "support/cpu_device.h"
 
-#include "core/clock.h"
+#include "compile/nvrtc/nvrtc.h"
 #include "core/options.h"
-#include "kernel/nvrtc.h"
+#include "core/os/clock.h"
 
 #include <stdlib.h>
 

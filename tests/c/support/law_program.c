@@ -2,7 +2,7 @@
  * A new feature joins the law's test as a row of `actions`. */
 #include "support/law_program.h"
 
-#include "array/buffer.h"
+#include "array/memory/buffer.h"
 #include "support/check.h"
 #include "support/mix_kernel.h"
 #include "support/random.h"

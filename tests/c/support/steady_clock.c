@@ -1,6 +1,6 @@
 #include "support/steady_clock.h"
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

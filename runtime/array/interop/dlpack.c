@@ -1,0 +1,167 @@
+/* dlpack.c: arrays as DLPack tensors, and tensors as arrays. share.c keeps the two in order. */
+#include "abi/dlpack.h"
+
+#include "array/interop/share.h"
+#include "array/layout.h"
+
+#include <stdlib.h>
+
+static const uint8_t type_codes[] = {
+    [PK_TYPE_BOOL] = DLPACK_BOOL,       [PK_TYPE_INT8] = DLPACK_INT,
+    [PK_TYPE_UINT8] = DLPACK_UINT,      [PK_TYPE_INT16] = DLPACK_INT,
+    [PK_TYPE_UINT16] = DLPACK_UINT,     [PK_TYPE_INT32] = DLPACK_INT,
+    [PK_TYPE_UINT32] = DLPACK_UINT,     [PK_TYPE_INT64] = DLPACK_INT,
+    [PK_TYPE_UINT64] = DLPACK_UINT,     [PK_TYPE_FLOAT16] = DLPACK_FLOAT,
+    [PK_TYPE_BFLOAT16] = DLPACK_BFLOAT, [PK_TYPE_FLOAT32] = DLPACK_FLOAT,
+    [PK_TYPE_FLOAT64] = DLPACK_FLOAT,
+};
+
+static dlpack_type describe_type(pk_type type)
+{
+    return (dlpack_type){type_codes[type], (uint8_t)(8 * pk_type_size(type)), 1};
+}
+
+static int32_t device_type(const array_store *store)
+{
+    return store->sched->backend->info.is_host_memory ? DLPACK_CPU : DLPACK_CUDA;
+}
+
+/* ---- Out ---- */
+
+typedef struct {
+    dlpack_managed managed;
+    share_export export; /* unused if there is no element */
+    int64_t dimensions[];
+} exported_tensor;
+
+static void delete_export(dlpack_managed *managed)
+{
+    exported_tensor *self = managed->manager;
+    if (self->export.buffer)
+        share_end_export(&self->export);
+    free(self);
+}
+
+pk_status pk_array_to_dlpack(pk_value value, void *stream, dlpack_managed **out)
+{
+    array *a = NULL;
+    *out = NULL;
+    TRY(array_argument(value, __func__, &a));
+    exported_tensor *self = calloc(1, sizeof *self + 2 * a->rank * sizeof *self->dimensions);
+    if (!self)
+        return error_no_memory();
+    buffer *b = a->buffer;
+    pk_status status =
+        a->element_count ? share_begin_export(b, a->range, stream, &self->export) : buffer_check(b);
+    if (status != PK_OK) {
+        free(self);
+        return status;
+    }
+    for (size_t d = 0; d < a->rank; d++) {
+        self->dimensions[d] = a->shape[d];
+        self->dimensions[a->rank + d] = a->strides[d] / (int64_t)a->element_size;
+    }
+    /* Consumers are known to ignore `byte_offset`. */
+    self->managed = (dlpack_managed){
+        .major = DLPACK_MAJOR,
+        .manager = self,
+        .deleter = delete_export,
+        .flags = b->is_read_only ? DLPACK_READ_ONLY : 0,
+        .tensor = {.data = a->element_count ? block_host(self->export.block) + a->offset : NULL,
+                   .device_type = device_type(b->store),
+                   .rank = (int32_t)a->rank,
+                   .type = describe_type(a->type),
+                   .shape = self->dimensions,
+                   .strides = self->dimensions + a->rank}};
+    *out = &self->managed;
+    return PK_OK;
+}
+
+/* ---- In ---- */
+
+static void delete_import(void *owner)
+{
+    dlpack_managed *managed = owner;
+    if (managed->deleter)
+        managed->deleter(managed);
+}
+
+static pk_status check_device(const array_store *store, const dlpack_tensor *tensor)
+{
+    int32_t type = tensor->device_type;
+    bool is_host = type == DLPACK_CPU || type == DLPACK_CUDA_HOST;
+    bool is_gpu = type == DLPACK_CUDA || type == DLPACK_CUDA_MANAGED;
+    bool wants_host = device_type(store) == DLPACK_CPU;
+    if (wants_host ? is_host : is_gpu && tensor->device_id == 0)
+        return PK_OK;
+    const char *own = wants_host ? "the CPU" : "GPU 0";
+    if (is_host)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "the tensor is in host memory, and this context runs on %s: copy it", own);
+    if (is_gpu)
+        return error_set(PK_ERR_UNSUPPORTED, "the tensor is on GPU %d, and this context runs on %s",
+                         tensor->device_id, own);
+    return error_set(PK_ERR_UNSUPPORTED,
+                     "the tensor is on DLPack's device type %d, and this context runs on %s", type,
+                     own);
+}
+
+static pk_status read_type(dlpack_type given, pk_type *out)
+{
+    for (*out = 0; *out < COUNT_OF(type_codes); ++*out) {
+        dlpack_type known = describe_type(*out);
+        if (known.code == given.code && known.bits == given.bits && given.lanes == 1)
+            return PK_OK;
+    }
+    return error_set(PK_ERR_UNSUPPORTED,
+                     "no element type matches the tensor's (DLPack code %u, %u bits, %u lanes): "
+                     "view it as integers or real numbers",
+                     given.code, given.bits, given.lanes);
+}
+
+/* Leaves the first element's address in out->offset. */
+static pk_status read_layout(const dlpack_tensor *tensor, layout *out)
+{
+    static const int64_t one = 1;
+    pk_type type = PK_TYPE_BOOL;
+    size_t bytes = 0;
+    TRY(read_type(tensor->type, &type));
+    TRY(layout_pack(out, type, tensor->rank ? tensor->shape : &one,
+                    tensor->rank ? (size_t)tensor->rank : 1, PK_ORDER_C, &bytes));
+    out->offset = (uintptr_t)tensor->data + tensor->byte_offset;
+    if (!bytes)
+        return PK_OK;
+    int64_t size = (int64_t)pk_type_size(type), reach = 0;
+    if (!tensor->data || out->offset % (size_t)size)
+        return error_set(PK_ERR_VALUE, "the tensor's address is %s",
+                         tensor->data ? "not a multiple of its element size" : "NULL");
+    for (int32_t d = 0; tensor->strides && d < tensor->rank; d++) {
+        if (out->shape[d] > 1 &&
+            (__builtin_mul_overflow(tensor->strides[d], size, &out->strides[d]) ||
+             __builtin_mul_overflow(out->strides[d], out->shape[d], &reach)))
+            return error_set(PK_ERR_VALUE, "the tensor's strides overflow");
+    }
+    return PK_OK;
+}
+
+pk_status array_from_dlpack(array_store *store, dlpack_managed *managed, void *stream,
+                            pk_value *out)
+{
+    if (!managed)
+        return error_set(PK_ERR_VALUE, "the tensor is NULL");
+    if (managed->major != DLPACK_MAJOR)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "the tensor is of DLPack %u.%u, and polykern reads %d.x", managed->major,
+                         managed->minor, DLPACK_MAJOR);
+    layout l;
+    TRY(check_device(store, &managed->tensor));
+    TRY(read_layout(&managed->tensor, &l));
+    if (!layout_count(&l)) {
+        TRY(array_new(store, l.type, l.shape, l.rank, PK_ORDER_C, out));
+        delete_import(managed);
+        return PK_OK;
+    }
+    share_offer offer = {layout_range(&l), stream, managed->flags & DLPACK_READ_ONLY, delete_import,
+                         managed};
+    return share_import(store, &offer, &l, out);
+}

@@ -1,0 +1,280 @@
+/* share.c: lends device memory to other libraries, and borrows theirs.
+ *
+ * Invariant: while a buffer is shared, its device copy is valid throughout, and its host copy
+ * nowhere, but for bytes that the host holds. The scheduler fences every task on it.
+ *
+ * Each import is a buffer of its own, even of memory that is here already. With no host copy
+ * to go stale, the scheduler's ordering by address is all that such aliases need. */
+#include "array/interop/share.h"
+
+#include "array/escape.h"
+#include "array/holders.h"
+#include "array/spoiled.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct share_import {
+    pool_block block; /* first, and in no pool */
+    sched_partner partner;
+    void (*release)(void *owner);
+    void *owner;
+    struct share_import *next;
+};
+
+/* ---- Imports ---- */
+
+static void adopt(buffer *b, const share_offer *offer, struct share_import *import)
+{
+    *import = (struct share_import){
+        .block = {.size = b->size, .address = offer->addresses.end - b->size, .users = 1},
+        .release = offer->release,
+        .owner = offer->owner};
+    import->block.resource = (sched_resource){.is_shared = true, .address = import->block.address};
+    fence_add_partner(b->store->sched, &import->partner, offer->addresses, offer->stream);
+    buffer_add_replica(b, 0, &import->block, buffer_whole(b));
+    b->is_imported = true;
+    b->is_read_only = offer->is_read_only;
+    b->shares = 1;
+    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
+    escape_begin(b);
+}
+
+static pk_status check_and_adopt(buffer *b, const share_offer *offer)
+{
+    share_reap(b->store);
+    TRY(buffer_check_alive(b));
+    backend *device = b->store->sched->backend;
+    if (device->ops->check_memory)
+        TRY(device->ops->check_memory(device, offer->addresses.begin));
+    struct share_import *import = malloc(sizeof *import);
+    if (!import)
+        return error_no_memory();
+    adopt(b, offer, import);
+    return PK_OK;
+}
+
+pk_status share_import(array_store *store, const share_offer *offer, layout *l, pk_value *out)
+{
+    /* As in any other buffer, an offset is then aligned as its address is. */
+    uint64_t start = offer->addresses.begin / BACKEND_ALIGNMENT * BACKEND_ALIGNMENT;
+    TRY(buffer_new(store, offer->addresses.end - start, 0, &l->buffer));
+    l->offset -= start;
+    pk_status status = array_from_layout(l, false, out);
+    if (status == PK_OK && (status = sched_enter(store->sched)) == PK_OK) {
+        status = check_and_adopt(l->buffer, offer);
+        sched_leave(store->sched);
+    }
+    object_release(&l->buffer->base);
+    return value_keep_if(status, out);
+}
+
+/* The owner's allocator may hand the memory to any stream, so a fence is not enough. */
+void share_release_import(array_store *store, pool_block *block)
+{
+    struct share_import *import = (struct share_import *)block;
+    if (--block->users)
+        return;
+    fence_remove_partner(store->sched, &import->partner);
+    *store->retired_end = import;
+    store->retired_end = &import->next;
+}
+
+static struct share_import *take_idle_imports(array_store *store)
+{
+    scheduler *s = store->sched;
+    struct share_import *idle = NULL;
+    bool polls = !s->closed; /* until one is busy: the later ones most likely are too */
+    struct share_import **link = &store->retired;
+    for (struct share_import *import; (import = *link);) {
+        sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
+        if (store->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
+            /* Its owner may write it unseen from now on, unless it is still shared here. */
+            byte_range addresses = import->partner.addresses.range;
+            if (!range_tree_find(store->escaped_addresses, addresses, NULL, NULL))
+                spoil_clear(&s->spoiled, addresses);
+            *link = import->next;
+            import->next = idle;
+            idle = import;
+        } else {
+            polls = false;
+            link = &import->next;
+        }
+    }
+    store->retired_end = link;
+    return idle;
+}
+
+void share_reap(array_store *store)
+{
+    error_pause();
+    struct share_import *idle = take_idle_imports(store);
+    if (idle) {
+        store->sched->unlocks++;
+        sched_leave(store->sched);
+        for (struct share_import *import; (import = idle); free(import)) {
+            idle = import->next;
+            import->release(import->owner);
+            sched_resource_free(&import->block.resource);
+        }
+        sched_enter_to_release(store->sched);
+    }
+    error_resume();
+}
+
+/* ---- Exports ---- */
+
+static void withdraw(share_export *export)
+{
+    buffer *b = export->buffer;
+    fence_remove_partner(b->store->sched, &export->partner);
+    b->store->export_count--;
+    if (--b->shares == 0)
+        export->block->resource.is_shared = false;
+    escape_end_if_unneeded(b);
+    if (b->is_imported)
+        share_release_import(b->store, export->block);
+    else
+        pool_release(&b->store->devices[0].pool, export->block);
+}
+
+static sched_access exported_bytes(const share_export *export)
+{
+    byte_range addresses = export->partner.addresses.range;
+    uint64_t start = export->block->address;
+    return (sched_access){
+        &export->block->resource, {addresses.begin - start, addresses.end - start}, true};
+}
+
+static pk_status prepare_export(buffer *b)
+{
+    TRY(sched_admit(b->store->sched));
+    return coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
+}
+
+static pk_status begin_export(buffer *b, byte_range range, void *stream, share_export *export)
+{
+    scheduler *s = b->store->sched;
+    share_reap(b->store);
+    TRY_UNTIL_STEADY(s, prepare_export(b));
+    pool_block *block = buffer_fixed_block(b);
+    uint64_t start = block->address;
+    *export = (share_export){.buffer = b, .block = block};
+    fence_add_partner(s, &export->partner, (byte_range){start + range.begin, start + range.end},
+                      stream);
+    block->resource.is_shared = true;
+    block->users++;
+    b->shares++;
+    b->store->export_count++;
+    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
+    escape_begin(b);
+    /* The new partner must see the work of the others too. */
+    pk_status status = fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
+    if (status == PK_OK)
+        status = fence_bytes(s, exported_bytes(export), FENCE_LEAD);
+    if (status == PK_OK)
+        status = sched_settle(s);
+    if (status == PK_OK)
+        status = spoil_check(&s->spoiled, export->partner.addresses.range);
+    if (status != PK_OK) {
+        withdraw(export);
+        return status;
+    }
+    holders_keep_if_shared(b);
+    object_retain(&b->base);
+    return PK_OK;
+}
+
+pk_status share_begin_export(buffer *b, byte_range range, void *stream, share_export *out)
+{
+    if (b->is_module_variable)
+        return error_set(PK_ERR_UNSUPPORTED, "a module's variable cannot be shared; copy it first");
+    TRY(sched_enter(b->store->sched));
+    pk_status status = begin_export(b, range, stream, out);
+    sched_leave(b->store->sched);
+    return status;
+}
+
+void share_end_export(share_export *export)
+{
+    scheduler *s = export->buffer->store->sched;
+    if (sched_is_inherited(s))
+        return;
+    sched_enter_to_release(s);
+    /* The partner may have let go with work still queued, which the next use must follow. */
+    error_pause();
+    if (!s->closed)
+        (void)fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
+    error_resume();
+    withdraw(export);
+    sched_leave(s);
+    object_release(&export->buffer->base);
+}
+
+bool array_store_has_exports(array_store *store)
+{
+    if (!store)
+        return false;
+    sched_enter_to_release(store->sched);
+    bool has_exports = store->export_count > 0;
+    sched_leave(store->sched);
+    return has_exports;
+}
+
+/* ---- The host copy ---- */
+
+bool share_aliases(const buffer *b, byte_range range, const buffer *other, byte_range in_other)
+{
+    if (!b->shares || !other->shares || b->is_freed || other->is_freed)
+        return false;
+    uint64_t start = buffer_fixed_block(b)->address,
+             other_start = buffer_fixed_block(other)->address;
+    return range_overlaps((byte_range){start + range.begin, start + range.end},
+                          (byte_range){other_start + in_other.begin, other_start + in_other.end});
+}
+
+/* The bytes from `at` on that are all held, or all not. */
+static byte_range stretch_by_holds(const buffer *b, size_t at, bool *is_held)
+{
+    byte_range stretch = {at, b->size};
+    const range_node *hold = range_tree_find(b->holds, stretch, NULL, NULL);
+    *is_held = hold && hold->range.begin <= at;
+    if (hold)
+        stretch.end = *is_held ? hold->range.end : hold->range.begin;
+    return stretch;
+}
+
+void share_distrust_host(buffer *b)
+{
+    for (size_t at = 0; at < b->size;) {
+        bool is_held = false;
+        byte_range same, stretch = stretch_by_holds(b, at, &is_held);
+        unsigned valid = validity_at(&b->validity, at, &same);
+        stretch = range_intersect(stretch, same);
+        if (!is_held && valid == (VALID_DEVICE_0 | VALID_HOST)) {
+            /* A whole span changes without growing the list. */
+            bool has_room = validity_reserve(&b->validity, 1) == PK_OK;
+            validity_update(&b->validity, has_room ? stretch : same, 0, VALID_DEVICE_0);
+        }
+        at = stretch.end;
+    }
+}
+
+pk_status share_publish(buffer *b, byte_range range)
+{
+    scheduler *s = b->store->sched;
+    if (s->closed || b->is_freed)
+        return PK_OK;
+    TRY_UNTIL_STEADY(s, coherence_prepare_device(b, 0, range, PK_READ));
+    share_distrust_host(b);
+    return sched_settle(s);
+}
+
+pk_status share_read(buffer *b, byte_range range, void *to)
+{
+    buffer_hold hold = {.range = range, .access = PK_READ, .kind = HOLD_ELEMENT};
+    TRY(coherence_hold_host(b, &hold));
+    memcpy(to, block_host(b->host) + range.begin, range_size(range));
+    buffer_drop_hold(b, &hold);
+    return spoil_check(spoiled_map(b), host_addresses(b, range));
+}

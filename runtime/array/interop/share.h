@@ -1,0 +1,53 @@
+/* share.h: buffers whose device copy another library uses too. Private to this folder.
+ * Every function needs the scheduler's lock, unless it says otherwise. */
+#ifndef ARRAY_INTEROP_SHARE_H
+#define ARRAY_INTEROP_SHARE_H
+
+#include "array/layout.h"
+#include "array/memory/buffer.h"
+#include "schedule/fence.h"
+
+/* Bytes of a buffer that another library holds. */
+typedef struct {
+    sched_partner partner;
+    buffer *buffer;    /* retained */
+    pool_block *block; /* in use, even past free() and pk_close() */
+} share_export;
+
+/* Memory that another library owns. */
+typedef struct {
+    byte_range addresses; /* not empty */
+    void *stream;
+    bool is_read_only;
+    /* Called once no task uses the memory, with no lock held. */
+    void (*release)(void *owner);
+    void *owner;
+} share_offer;
+
+/* These three take the lock themselves. Ending an export neither waits nor calls a hook. */
+pk_status share_begin_export(buffer *, byte_range, void *stream, share_export *out);
+void share_end_export(share_export *);
+/* The layout's offset is an address. On failure `release` is not called. */
+pk_status share_import(array_store *, const share_offer *, layout *, pk_value *out);
+
+/* In place of pool_release(), for the device block of an imported buffer. */
+void share_release_import(array_store *, pool_block *);
+
+/* Gives back the released imports that no task uses any more. May unlock. */
+void share_reap(array_store *);
+
+/* Whether the two ranges of different buffers are the same memory. */
+bool share_aliases(const buffer *, byte_range, const buffer *other, byte_range in_other);
+
+/* ---- For buffers with `shares` ---- */
+
+/* Leaves only the device copy valid, wherever it is valid and nothing is held. */
+void share_distrust_host(buffer *);
+
+/* Sends on what the host has written under a hold that it has now dropped. May unlock. */
+pk_status share_publish(buffer *, byte_range);
+
+/* Reads a few bytes, and opens no window. May unlock. */
+pk_status share_read(buffer *, byte_range, void *to);
+
+#endif

@@ -1,0 +1,406 @@
+/* buffer.c: a buffer's life, and who may use which of its bytes. */
+#include "array/memory/buffer.h"
+
+#include "array/escape.h"
+#include "array/holders.h"
+#include "array/interop/share.h"
+#include "array/memory/evict.h"
+#include "core/hooks.h"
+
+#include <stdlib.h>
+
+static void list_add(buffer **list, buffer *b)
+{
+    b->link = list;
+    b->next = *list;
+    if (b->next)
+        b->next->link = &b->next;
+    *list = b;
+}
+
+static void list_remove(buffer *b)
+{
+    *b->link = b->next;
+    if (b->next)
+        b->next->link = b->link;
+}
+
+void buffer_move_to(buffer *b, buffer **list)
+{
+    list_remove(b);
+    list_add(list, b);
+}
+
+/* ---- Memory. Queued work may still use a block: the pool orders its next owner after that. ----
+ */
+
+void buffer_add_replica(buffer *b, unsigned device, pool_block *block, byte_range extent)
+{
+    replica *r = &b->replicas[device];
+    *r = (replica){block, extent, b, .last_use = b->store->use_count};
+    block->resource.subject = &b->subject;
+    block->resource.origin = extent.begin;
+    if (block->zeros_at != range_size(extent))
+        block->zeros_at = 0;
+    r->has_own_slack = block->zeros_at || !block->region || extent.end < b->size;
+    if (block->region)
+        replica_list(r, &b->store->devices[device].ring);
+}
+
+void buffer_drop_replica(buffer *b, unsigned device)
+{
+    replica *r = &b->replicas[device];
+    if (!r->block)
+        return;
+    replica_unlist(r);
+    r->block->resource.subject = NULL;
+    if (b->is_module_variable) {
+        sched_forget(b->store->sched, &r->block->resource);
+        free(r->block);
+    } else if (b->is_imported) {
+        share_release_import(b->store, r->block);
+    } else {
+        pool_release(&b->store->devices[device].pool, r->block);
+    }
+    r->block = NULL;
+}
+
+bool buffer_find_device(const buffer *b, byte_range range, unsigned *device)
+{
+    const replica *latest = NULL;
+    for (unsigned i = 0; i < (buffer_is_fixed(b) ? 1 : b->store->sched->device_count); i++) {
+        const replica *r = &b->replicas[i];
+        if (!replica_covers(r, range))
+            continue;
+        bool has_all = validity_covers(&b->validity, range, valid_on(i) | VALID_ZERO);
+        if (has_all || !latest || r->last_use > latest->last_use) {
+            latest = r;
+            *device = i;
+        }
+        if (has_all)
+            break;
+    }
+    return latest != NULL;
+}
+
+static void release_memory(buffer *b)
+{
+    if (b->is_freed)
+        return;
+    b->is_freed = true;
+    b->windows = (host_windows){0};
+    escape_forget(b);
+    list_remove(b);
+    if (b->host)
+        b->host->resource.subject = NULL;
+    pool_release(&b->store->host, b->host);
+    b->host = NULL;
+    for (unsigned i = 0; i < b->store->sched->device_count; i++)
+        buffer_drop_replica(b, i);
+}
+
+/* ---- The store ---- */
+
+pk_status array_store_open(scheduler *s, array_store **out)
+{
+    array_store *store = calloc(1, sizeof *store + s->device_count * sizeof *store->devices);
+    if (!store)
+        return error_no_memory();
+    store->sched = s;
+    s->free_memory = room_free_for_driver;
+    s->memory_owner = store;
+    store->retired_end = &store->retired;
+    store->output_subject = (sched_subject){++store->subject_count, "printf"};
+    store->unknown_subject = (sched_subject){++store->subject_count, "memory behind pointers"};
+    store->output.subject = &store->output_subject;
+    store->unknown_memory.subject = &store->unknown_subject;
+    pool_open(&store->host, s, &store->pressure, NULL);
+    for (unsigned i = 0; i < s->device_count; i++) {
+        store_device *device = &store->devices[i];
+        pool_open(&device->pool, s, &store->pressure, s->devices[i]);
+        device->ring.older = device->ring.newer = &device->ring;
+    }
+    crew_init(&store->crew);
+    *out = store;
+    return PK_OK;
+}
+
+void array_store_trim(array_store *store)
+{
+    holders_collect(store);
+    share_reap(store);
+    /* A deleter, or another thread meanwhile, may close the context. */
+    for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
+        pool_shrink(&store->devices[i].pool);
+    if (!store->sched->closed)
+        pool_shrink(&store->host);
+}
+
+void array_store_empty_pools(array_store *store)
+{
+    array_store_trim(store);
+    for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
+        pool_trim(&store->devices[i].pool, 0);
+    if (!store->sched->closed)
+        pool_trim(&store->host, 0);
+}
+
+static void close_device(store_device *self)
+{
+    backend *device = self->pool.device;
+    if (self->direct.queue)
+        device->ops->queue_destroy(device, self->direct.queue);
+    if (self->direct.event)
+        device->ops->event_destroy(device, self->direct.event);
+    pool_close(&self->pool);
+}
+
+void array_store_close(array_store *store)
+{
+    if (!store)
+        return;
+    scheduler *s = store->sched;
+    sched_enter_to_release(s);
+    while (store->private_buffers)
+        release_memory(store->private_buffers);
+    while (store->grouped_buffers)
+        escape_leave_group(store->grouped_buffers);
+    buffer *kept = NULL;
+    for (buffer *b; (b = store->escaped_buffers);) {
+        release_memory(b);
+        if (b->is_kept) {
+            b->next = kept;
+            kept = b;
+        }
+    }
+    sched_leave(s);
+    for (buffer *b; (b = kept);) {
+        kept = b->next;
+        object_release(&b->base);
+    }
+    sched_enter_to_release(s);
+    holders_collect(store);
+    sched_leave(s);
+    void *token = hooks_before_wait(s->hooks);
+    crew_close(&store->crew);
+    for (unsigned i = 0; i < s->device_count; i++)
+        close_device(&store->devices[i]);
+    pool_close(&store->host);
+    hooks_after_wait(s->hooks, token);
+    sched_enter_to_release(s);
+    share_reap(store);
+    sched_leave(s);
+}
+
+void array_store_destroy(array_store *store)
+{
+    if (!store)
+        return;
+    sched_resource_free(&store->output);
+    for (unsigned i = 0; i < store->sched->device_count; i++)
+        sched_resource_free(&store->devices[i].upload_order);
+    sched_resource_free(&store->unknown_memory);
+    sched_resource_free(&store->group);
+    reach_forget_before(&store->reach, UINT64_MAX);
+    free(store);
+}
+
+/* ---- Buffers ---- */
+
+static void buffer_destroy(pk_object *object)
+{
+    buffer *b = (buffer *)object;
+    scheduler *s = b->store->sched;
+    if (sched_is_inherited(s))
+        return; /* The lock may have been held at the fork, and the memory is the parent's. */
+    sched_enter_to_release(s);
+    release_memory(b);
+    if (b->is_imported)
+        share_reap(b->store);
+    sched_leave(s);
+    validity_free(&b->validity);
+    free(b);
+    object_release(s->owner);
+}
+
+static const object_class buffer_class = {.name = "buffer", .destroy = buffer_destroy};
+
+static pk_status create(array_store *store, size_t size, backend_ptr adopted, buffer **out)
+{
+    buffer *b =
+        object_new(&buffer_class, sizeof *b + store->sched->device_count * sizeof *b->replicas);
+    if (!b)
+        return PK_ERR_MEMORY;
+    validity_init(&b->validity, size);
+    b->store = store;
+    if (adopted) {
+        pool_block *block = malloc(sizeof *block);
+        if (!block) {
+            free(b);
+            return error_no_memory();
+        }
+        *block = (pool_block){.resource.address = adopted, .size = size, .address = adopted};
+        buffer_add_replica(b, 0, block, (byte_range){0, size});
+        b->is_module_variable = true;
+        validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE_0);
+    }
+    object_retain(store->sched->owner);
+    store->created_bytes += size;
+    b->size = size;
+    b->subject.number = ++store->subject_count;
+    list_add(&store->private_buffers, b);
+    *out = b;
+    return PK_OK;
+}
+
+pk_status buffer_new(array_store *store, size_t size, backend_ptr adopted, buffer **out)
+{
+    TRY(sched_enter(store->sched));
+    pk_status status = create(store, size, adopted, out);
+    sched_leave(store->sched);
+    return status;
+}
+
+pk_status buffer_free(buffer *b)
+{
+    scheduler *s = b->store->sched;
+    TRY(sched_enter(s));
+    pk_status status = buffer_await_access(b, buffer_whole(b), true);
+    if (status == PK_OK)
+        release_memory(b);
+    bool was_kept = status == PK_OK && b->is_kept;
+    if (b->is_imported)
+        share_reap(b->store);
+    sched_leave(s);
+    if (was_kept)
+        object_release(&b->base);
+    return status;
+}
+
+bool array_variable_is_idle(const array *a)
+{
+    buffer *b = a->buffer;
+    escape_ungroup(b);
+    sched_access all = {&buffer_fixed_block(b)->resource, {0, SIZE_MAX}, true};
+    return a->base.references == 1 && b->base.references == 1U + b->is_in_graph &&
+           !(b->is_in_graph && b->is_stored) && sched_is_ready(b->store->sched, all, true);
+}
+
+void array_end_variable(pk_value value)
+{
+    const array *a = value_array(value);
+    if (!a)
+        return;
+    buffer *b = a->buffer;
+    scheduler *s = b->store->sched;
+    sched_enter_to_release(s);
+    if (!s->closed) {
+        spoil_clear(&s->spoiled, range_at(buffer_fixed_block(b)->address, b->size));
+        release_memory(b);
+    }
+    sched_leave(s);
+    pk_release(value);
+}
+
+void buffer_release_with_lock(buffer *b)
+{
+    scheduler *s = b->store->sched;
+    if (object_release_unless_last(&b->base))
+        return;
+    s->unlocks++;
+    sched_leave(s);
+    object_release(&b->base);
+    sched_enter_to_release(s);
+}
+
+pk_status buffer_check_alive(const buffer *b)
+{
+    TRY(sched_check_open(b->store->sched));
+    return b->is_freed ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
+}
+
+pk_status buffer_check(buffer *b)
+{
+    TRY(sched_enter(b->store->sched));
+    pk_status status = buffer_check_alive(b);
+    sched_leave(b->store->sched);
+    return status;
+}
+
+/* ---- Holds ---- */
+
+static bool is_writing(range_node *hold, void *unused)
+{
+    (void)unused;
+    return ((buffer_hold *)hold)->access & PK_WRITE;
+}
+
+static const buffer_hold *find_conflict(const buffer *b, byte_range range, bool writes)
+{
+    if (!b->holds)
+        return NULL;
+    return (buffer_hold *)range_tree_find(b->holds, range, writes ? NULL : is_writing, NULL);
+}
+
+byte_range buffer_avoid_holds(const buffer *b, byte_range range, byte_range within, bool writes)
+{
+    for (const buffer_hold *hold; (hold = find_conflict(b, within, writes));)
+        within = range_stop_short(within, range, hold->range);
+    return within;
+}
+
+/* Only a callback, such as a signal handler, or a host function meets its own hold. */
+pk_status buffer_refuse_reentry(void)
+{
+    return error_set(PK_ERR_STATE, "the array is in use further up this thread, by a host "
+                                   "function or by a call that was interrupted");
+}
+
+pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
+{
+    for (;;) {
+        TRY(buffer_check_alive(b));
+        escape_ungroup(b);
+        const buffer_hold *hold = find_conflict(b, range, writes);
+        if (!hold)
+            return PK_OK;
+        if (hold->kind == HOLD_MAPPING)
+            return error_set(PK_ERR_STATE, "the array is mapped for %s; unmap it first",
+                             hold->access & PK_WRITE ? "writing" : "reading");
+        if (pthread_equal(hold->thread, pthread_self()))
+            return buffer_refuse_reentry();
+        TRY(sched_await_change(b->store->sched));
+    }
+}
+
+void buffer_add_hold(buffer *b, buffer_hold *hold)
+{
+    if (hold->kind != HOLD_ELEMENT)
+        buffer_close_windows(b);
+    hold->thread = pthread_self();
+    range_tree_add(&b->holds, &hold->node, hold->range);
+}
+
+void buffer_drop_hold(buffer *b, buffer_hold *hold)
+{
+    range_tree_remove(&b->holds, &hold->node);
+    if (b->shares)
+        share_distrust_host(b);
+    sched_announce(b->store->sched);
+}
+
+/* ---- Windows ---- */
+
+void buffer_end_run(buffer *b)
+{
+    if (!b->windows.run_limit)
+        return;
+    b->windows.run_limit = 0;
+    validity_update(&b->validity, b->windows.writable, 0, VALID_HOST); /* reserved at its start */
+}
+
+void buffer_close_windows(buffer *b)
+{
+    buffer_end_run(b);
+    b->windows = (host_windows){0};
+}

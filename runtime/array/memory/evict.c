@@ -1,0 +1,408 @@
+/* evict.c: when a device is full, its least recently used replicas go.
+ *
+ * An eviction waits for nothing: it queues the download of what only that device has, and puts
+ * the block in the pool, which orders the next owner behind it.
+ *
+ * Invariant: one thread at a time evicts, so two launches cannot take turns evicting each other's
+ * arguments for ever. It gives up that turn before it waits for another thread. */
+#include "array/memory/evict.h"
+
+#include "array/holders.h"
+
+#include <inttypes.h>
+
+enum {
+    /* The busy blocks that may gather before one is reused: then the transfers of the next
+     * window overlap those of the last. */
+    WINDOW_DEPTH = 6,
+    LEAST_GARBAGE = 32 << 20,
+    LIBRARY_RESERVE = 256 << 20
+};
+
+typedef struct room_demand {
+    array_store *store;
+    unsigned device;
+    pool *pool;
+    const room_need *needs;
+    size_t count;
+    pthread_t thread;
+    bool takes_windows; /* the needs' whole buffers do not fit together */
+    bool has_collected, has_started_over;
+    bool must_wait; /* for another thread */
+} demand;
+
+bool room_is_free(const array_store *store, unsigned device, size_t bytes)
+{
+    const pool *p = &store->devices[device].pool;
+    size_t used = p->charged > p->cached_bytes ? p->charged - p->cached_bytes : 0;
+    return used + bytes <= p->limit && used + bytes < p->physical_bytes - p->physical_bytes / 8;
+}
+
+/* ---- What is needed ---- */
+
+static bool is_needed(const demand *m, const buffer *b, size_t before)
+{
+    for (size_t i = 0; i < before; i++) {
+        if (m->needs[i].buffer == b)
+            return true;
+    }
+    return false;
+}
+
+static byte_range window_of(const demand *m, const buffer *b)
+{
+    byte_range hull = {SIZE_MAX, 0};
+    for (size_t i = 0; i < m->count; i++) {
+        if (m->needs[i].buffer == b)
+            hull = range_hull(hull, m->needs[i].range);
+    }
+    hull.begin -= hull.begin % BACKEND_ALIGNMENT;
+    return hull;
+}
+
+/* Of the buffers, or else of their windows; memory that is not the pool's does not count. */
+static size_t total_bytes(const demand *m, bool are_whole, size_t *buffer_count)
+{
+    size_t total = 0;
+    *buffer_count = 0;
+    for (size_t i = 0; i < m->count; i++) {
+        const buffer *b = m->needs[i].buffer;
+        if (is_needed(m, b, i) || b->is_imported || b->is_module_variable)
+            continue;
+        size_t size = are_whole || b->is_escaped ? b->size : range_size(window_of(m, b));
+        total = size < SIZE_MAX / 2 - total ? total + size : SIZE_MAX / 2;
+        ++*buffer_count;
+    }
+    return total;
+}
+
+static pk_status refuse(const demand *m)
+{
+    size_t buffers = 0, bytes = total_bytes(m, false, &buffers), capacity = pool_capacity(m->pool);
+    error_format("out of device memory: %s %zu bytes%s, and %s %zu",
+                 buffers == 1 ? "an array needs" : "the arrays need", bytes,
+                 buffers == 1 ? "" : " at once",
+                 capacity == m->pool->limit ? "memory_limit is" : "the device has", capacity);
+    if (m->store->kept_bytes && m->device == 0)
+        error_format("%s; %zu bytes are in arrays whose pointer was read or may be anywhere, "
+                     "which stay until free()",
+                     pk_last_error(), m->store->kept_bytes);
+    else if (m->store->holders.buffers && m->device == 0)
+        error_format("%s; arrays whose address a kernel has stored stay while another array may "
+                     "hold it, or until free()",
+                     pk_last_error());
+    else if (bytes <= capacity)
+        error_format("%s; the rest is in use, and cannot be evicted", pk_last_error());
+    return PK_ERR_MEMORY;
+}
+
+/* ---- Evicting ---- */
+
+/* The next stretch of *rest that only this device has. */
+static bool next_unsaved(const buffer *b, unsigned device, byte_range *rest, byte_range *stretch)
+{
+    unsigned valid = 0;
+    return validity_next_lacking(&b->validity, rest, VALID_ANY & ~valid_on(device), stretch,
+                                 &valid);
+}
+
+/* A finished mapping uses only the host copy. Other holds may use the replica, or be on their way
+ * to bytes that a download would overwrite. */
+static bool is_obstacle(range_node *node, void *data)
+{
+    const buffer_hold *hold = (buffer_hold *)node;
+    const replica *r = data;
+    byte_range rest = hold->range, unsaved;
+    return hold->kind != HOLD_MAPPING ||
+           next_unsaved(r->owner, (unsigned)(r - r->owner->replicas), &rest, &unsaved);
+}
+
+static const buffer_hold *obstacle_to_eviction(buffer *b, unsigned device)
+{
+    return (buffer_hold *)range_tree_find(b->holds, buffer_whole(b), is_obstacle,
+                                          &b->replicas[device]);
+}
+
+/* The system promises more memory than it has, and kills whoever then uses it. */
+static bool host_has_room(const buffer *b, unsigned device)
+{
+    const pool *host = &b->store->host;
+    byte_range rest = buffer_whole(b), unsaved;
+    return b->host || !next_unsaved(b, device, &rest, &unsaved) ||
+           host->charged + b->size < host->physical_bytes + host->cached_bytes;
+}
+
+/* May unlock, and then the replica may still be there. */
+static pk_status save_and_drop(buffer *b, unsigned device)
+{
+    scheduler *s = b->store->sched;
+    uint64_t unlocks = s->unlocks;
+    buffer_close_windows(b);
+    for (byte_range rest = buffer_whole(b), unsaved; next_unsaved(b, device, &rest, &unsaved);) {
+        pk_status status = coherence_ensure_host(b);
+        if (status == PK_OK && s->unlocks == unlocks)
+            status = coherence_fill(b, unsaved, VALID_HOST, CAUSE_EVICTED);
+        if (status != PK_OK || s->unlocks != unlocks)
+            return b->is_freed ? sched_check_open(s) : status;
+    }
+    validity_update(&b->validity, buffer_whole(b), ~valid_on(device), 0);
+    s->counters.bytes_evicted += range_size(b->replicas[device].extent);
+    buffer_drop_replica(b, device);
+    return PK_OK;
+}
+
+static pk_status evict(const demand *m, buffer *b)
+{
+    /* One whose last reference is going has nothing to save. */
+    if (!object_retain_if_alive(&b->base)) {
+        buffer_drop_replica(b, m->device);
+        return PK_OK;
+    }
+    pk_status status = save_and_drop(b, m->device);
+    buffer_release_with_lock(b);
+    return status == PK_OK ? sched_check_open(m->store->sched) : status;
+}
+
+/* The least recently used; of a launch's arguments, first one whose block would do. *is_transient
+ * says that another thread stands in the way of some, and that this one is in nobody's way. */
+static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
+{
+    replica *head = &m->store->devices[m->device].ring, *oldest = NULL;
+    bool holds_some = false;
+    *is_transient = false;
+    /* On the CPU, the host copy would need the very memory that has run out. */
+    if (m->store->sched->backend->info.is_host_memory && m->pool->limit == SIZE_MAX)
+        return NULL;
+    for (replica *r = head->newer; r != head; r = r->newer) {
+        if (oldest && r->last_use != oldest->last_use)
+            break;
+        const buffer_hold *hold = obstacle_to_eviction(r->owner, m->device);
+        holds_some |= hold && pthread_equal(hold->thread, m->thread);
+        *is_transient = (*is_transient || hold) && !holds_some;
+        if (hold || is_needed(m, r->owner, m->count) || !host_has_room(r->owner, m->device))
+            continue;
+        if (pool_would_fit(m->pool, r->block, bytes))
+            return r;
+        oldest = oldest ? oldest : r;
+    }
+    return oldest;
+}
+
+/* Evicts until that makes a difference, or it unlocks. */
+static pk_status evict_some(demand *m, size_t bytes, size_t wanted_in_pool, bool *found)
+{
+    const scheduler *s = m->store->sched;
+    uint64_t unlocks = s->unlocks;
+    *found = false;
+    for (replica *r; (r = choose_victim(m, bytes, &m->must_wait));) {
+        bool fits = pool_would_fit(m->pool, r->block, bytes);
+        *found = true;
+        m->must_wait = false;
+        TRY(evict(m, r->owner));
+        if (fits || s->unlocks != unlocks || m->pool->cached_bytes >= wanted_in_pool)
+            break;
+    }
+    m->must_wait &= !*found;
+    return PK_OK;
+}
+
+/* ---- Acquiring ---- */
+
+/* Collecting is slow, so a program whose live arrays overflow the device does it seldom. */
+static bool garbage_is_likely(const demand *m)
+{
+    const array_store *store = m->store;
+    size_t made = store->created_bytes - store->created_at_collection;
+    return !store->created_at_collection ||
+           (made >= LEAST_GARBAGE && made >= pool_capacity(m->pool) / 2);
+}
+
+static pk_status collect(demand *m)
+{
+    m->has_collected = true;
+    m->store->created_at_collection = m->store->created_bytes;
+    TRY(pool_collect(m->pool));
+    TRY(holders_collect_fully(m->store));
+    return sched_check_open(m->store->sched);
+}
+
+/* One step towards a block. *stuck is what the pool could not give back, since it shares slabs
+ * with live blocks. Gives PK_ERR_MEMORY once nothing is left to try. */
+static pk_status free_some(demand *m, size_t bytes, size_t *stuck)
+{
+    pool *p = m->pool;
+    size_t wanted = 2 * *stuck + pool_shortfall(p, bytes);
+    bool found = false;
+    if (!m->has_collected && p->cached_bytes < wanted && garbage_is_likely(m))
+        return collect(m);
+    if (p->cached_bytes < wanted)
+        TRY(evict_some(m, bytes, wanted, &found));
+    if (found)
+        return PK_OK;
+    if (p->cached_bytes > *stuck) {
+        uint64_t releases = p->releases;
+        TRY(pool_reclaim(p, bytes));
+        /* What other threads released meanwhile has not been tried. */
+        if (!m->has_started_over || p->releases == releases)
+            *stuck = p->cached_bytes;
+        return PK_OK;
+    }
+    if (!m->has_collected)
+        return collect(m);
+    m->must_wait |= p->threads_away > 0;
+    return m->must_wait ? PK_OK : refuse(m);
+}
+
+/* A finalizer or a signal handler on the evicting thread cannot wait for it. */
+static const demand *rival_of(const demand *m)
+{
+    const demand *evicting = m->store->evicting;
+    return evicting && !pthread_equal(evicting->thread, m->thread) ? evicting : NULL;
+}
+
+/* *out stays NULL if the demand must wait. */
+static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **out)
+{
+    array_store *store = m->store;
+    for (size_t stuck = 0;;) {
+        /* A last attempt has the device to itself, or it could fail for what others take. */
+        const demand *rival = rival_of(m);
+        if (rival && rival->has_started_over && rival->device == m->device) {
+            m->must_wait = true;
+            return PK_OK;
+        }
+        pk_status status = pool_take(m->pool, bytes, is_window ? WINDOW_DEPTH : 0, out);
+        if (status != PK_ERR_MEMORY)
+            return status;
+        *out = NULL;
+        m->must_wait |= rival_of(m) != NULL;
+        if (m->must_wait)
+            return PK_OK;
+        if (!store->evicting)
+            store->evicting = m;
+        TRY(free_some(m, bytes, &stuck));
+        TRY(sched_check_open(store->sched));
+    }
+}
+
+/* Evicts a replica of the demand's own. *is_gone: else try again, unless the demand must wait. */
+static pk_status vacate(demand *m, buffer *b, bool *is_gone)
+{
+    const buffer_hold *hold = obstacle_to_eviction(b, m->device);
+    if (hold && pthread_equal(hold->thread, m->thread))
+        return buffer_refuse_reentry();
+    m->must_wait = hold != NULL;
+    if (!hold)
+        TRY(evict(m, b));
+    *is_gone = !b->replicas[m->device].block;
+    return PK_OK;
+}
+
+static pk_status place(demand *m, buffer *b)
+{
+    replica *r = &b->replicas[m->device];
+    bool is_gone = !r->block;
+    if (!is_gone)
+        TRY(vacate(m, b, &is_gone));
+    if (!is_gone)
+        return PK_OK;
+    b->is_oversized |= m->has_started_over;
+    byte_range extent = m->takes_windows || b->is_oversized ? window_of(m, b) : buffer_whole(b);
+    pool_block *block = NULL;
+    TRY(acquire(m, range_size(extent), range_size(extent) < b->size, &block));
+    if (block && !b->is_freed && !r->block)
+        buffer_add_replica(b, m->device, block, extent);
+    else
+        pool_release(m->pool, block);
+    return PK_OK;
+}
+
+static pk_status meet(demand *m)
+{
+    for (size_t i = 0, met = 0; met < m->count && !m->must_wait; i = (i + 1) % m->count) {
+        buffer *b = m->needs[i].buffer;
+        TRY(buffer_check_alive(b));
+        met++;
+        if (!replica_covers(&b->replicas[m->device], m->needs[i].range)) {
+            met = 0;
+            TRY(place(m, b));
+        }
+    }
+    return PK_OK;
+}
+
+/* The demand's own replicas may be larger than it needs, or keep slabs from being given back. */
+static pk_status start_over(demand *m)
+{
+    m->has_started_over = m->takes_windows = true;
+    for (size_t i = 0; i < m->count && !m->must_wait; i++) {
+        buffer *b = m->needs[i].buffer;
+        bool is_gone = false;
+        while (!is_gone && b->replicas[m->device].newer && !obstacle_to_eviction(b, m->device))
+            TRY(vacate(m, b, &is_gone));
+    }
+    TRY(pool_reclaim(m->pool, SIZE_MAX));
+    return meet(m);
+}
+
+pk_status room_make(array_store *store, unsigned device, const room_need *needs, size_t count)
+{
+    demand m = {store, device, &store->devices[device].pool, needs, count, pthread_self()};
+    size_t buffers = 0;
+    m.takes_windows = total_bytes(&m, true, &buffers) > pool_capacity(m.pool);
+    if (m.takes_windows && total_bytes(&m, false, &buffers) > pool_capacity(m.pool))
+        return refuse(&m);
+    pk_status status = meet(&m);
+    if (status == PK_ERR_MEMORY)
+        status = start_over(&m);
+    if (store->evicting == &m) {
+        store->evicting = NULL;
+        sched_announce(store->sched);
+    }
+    TRY(status);
+    return m.must_wait ? sched_await_change(store->sched) : PK_OK;
+}
+
+/* ---- Memory for the driver itself: code, local variables and libraries ---- */
+
+static pk_status free_on_device(array_store *store, unsigned device, size_t bytes, bool *has_freed)
+{
+    demand m = {store, device, &store->devices[device].pool, .thread = pthread_self()};
+    size_t charged = m.pool->charged;
+    TRY(pool_reclaim(m.pool, SIZE_MAX));
+    if (m.pool->charged + bytes > charged && garbage_is_likely(&m))
+        TRY(collect(&m));
+    size_t stuck = m.pool->cached_bytes;
+    for (bool found = true;
+         found && m.pool->charged + stuck + bytes > charged + m.pool->cached_bytes;) {
+        TRY(evict_some(&m, 0, m.pool->cached_bytes + 1, &found));
+        *has_freed |= found;
+    }
+    TRY(pool_reclaim(m.pool, SIZE_MAX));
+    *has_freed |= m.pool->charged < charged;
+    return PK_OK;
+}
+
+pk_status room_free_for_driver(void *owner, size_t bytes, bool *has_freed)
+{
+    array_store *store = owner;
+    for (unsigned device = 0; device < store->sched->device_count; device++)
+        TRY(free_on_device(store, device, bytes, has_freed));
+    return PK_OK;
+}
+
+pk_status room_leave_for_library(array_store *store, const array_launch_request *request)
+{
+    backend *device = store->sched->backend;
+    const pool *p = &store->devices[0].pool;
+    if (!device->ops->free_bytes || store->charged_at_library_call == p->charged)
+        return PK_OK;
+    bool has_freed = false;
+    if (device->ops->free_bytes(device) < LIBRARY_RESERVE) {
+        for (size_t i = 0; i < request->use_count; i++)
+            buffer_touch(request->uses[i].array->buffer, 0);
+        TRY(free_on_device(store, 0, LIBRARY_RESERVE, &has_freed));
+    }
+    store->charged_at_library_call = p->charged;
+    return PK_OK;
+}

@@ -1,0 +1,121 @@
+/* pool.h: host and device memory, kept for reuse.
+ *
+ * A block keeps its access history while it lies in the pool. So its next owner is
+ * ordered after the last one's work like any other task, and releasing never waits.
+ * Every function needs the scheduler's lock, unless it says otherwise. */
+#ifndef ARRAY_MEMORY_POOL_H
+#define ARRAY_MEMORY_POOL_H
+
+#include "schedule/replay/alarm.h"
+#include "schedule/sched.h"
+
+enum { POOL_BINS = 64 * 8 };
+
+/* Keeps a small overrun, which GrCUDA programs make, off the next block. */
+enum { POOL_SLACK = 512 };
+
+typedef struct pool_region pool_region;
+
+typedef struct pool_block {
+    sched_resource resource;
+    pool_region *region;
+    struct pool_block *next;
+    size_t size;
+    uint64_t address; /* a backend_ptr, or a host address */
+    uint64_t released_at;
+    size_t zeros_at; /* where POOL_SLACK bytes are known to be zeros; else 0 */
+    unsigned users;
+    bool is_fresh; /* host memory that came to its owner as zeros */
+    bool is_ring; /* of a bulk copy: those are few and slow to pin, so it is kept until long idle */
+} pool_block;
+
+/* Released blocks of about one size, oldest first, after those of replayed loops. */
+typedef struct {
+    pool_block *first, *last;
+    size_t bytes;
+    /* How long its blocks stay cached, once one that was given back proved to be needed again. */
+    uint64_t patience;
+    uint64_t given_back_after; /* the release of the last block that was given back */
+    size_t given_back_size;
+} pool_bin;
+
+/* The bytes that a context's pools have handed out, which the host's collector cannot see. */
+typedef struct {
+    size_t held;
+    size_t least_held; /* since the last collection */
+} pool_pressure;
+
+typedef struct {
+    scheduler *sched;
+    pool_pressure *pressure;
+    backend *device; /* for a pool on the host, the one that pins */
+    bool on_host;
+    bool is_pinning, is_closed;
+    size_t cached_bytes, cache_limit, physical_bytes, slab_size;
+    /* All blocks but for their slack, cached or not; and the most of that, or SIZE_MAX. */
+    size_t charged, limit;
+    size_t threads_away; /* making or destroying a region, whose memory is on no list meanwhile */
+    uint64_t releases;
+    alarm_clock *alarm; /* set while too much is cached */
+    pool_region *regions;
+    pool_region *slab; /* where small blocks are being cut from */
+    pool_bin bins[POOL_BINS];
+} pool;
+
+static inline char *block_host(const pool_block *block)
+{
+    return (char *)(uintptr_t)block->address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static inline size_t pool_capacity(const pool *p)
+{
+    return p->limit < p->physical_bytes ? p->limit : p->physical_bytes;
+}
+
+/* On the host if `device` is NULL. */
+void pool_open(pool *, scheduler *, pool_pressure *, backend *device);
+
+/* Follows sched_close(), without the lock. Host blocks that still have users stay
+ * addressable until they are released. */
+void pool_close(pool *);
+
+/* A host block with one user, and slack after `bytes`. May unlock, and run pk_hooks.collect. */
+pk_status pool_acquire(pool *, size_t bytes, pool_block **out);
+
+/* The steps of pool_acquire(), for a device, which has other ways to free memory. All may unlock.
+ * The first never waits for the device. It takes a busy block rather than grow only if `depth` are
+ * cached, or two for 0. The second gives back cached blocks until `bytes` might fit, and waits for
+ * them if it must. */
+pk_status pool_take(pool *, size_t bytes, size_t depth, pool_block **out);
+pk_status pool_reclaim(pool *, size_t bytes);
+pk_status pool_collect(pool *);
+
+/* After pool_take() has failed: about how much must be given back. */
+size_t pool_shortfall(const pool *, size_t bytes);
+
+/* Whether pool_take() would settle for this block, if it could get no other. */
+bool pool_would_fit(const pool *, const pool_block *, size_t bytes);
+
+/* Drops one user. Accepts NULL. */
+void pool_release(pool *, pool_block *);
+
+/* Gives back idle blocks until at most `keep` bytes are cached. May unlock. */
+void pool_trim(pool *, size_t keep);
+
+/* The same down to a small bound, but it spares blocks that a loop keeps coming back for. A pool
+ * also does this by itself, to blocks that have been idle for a second. May unlock. */
+void pool_shrink(pool *);
+
+/* Whether the address is in memory that the pool has, in use or not. */
+bool pool_contains(const pool *, uint64_t address);
+
+/* Readies part of a host block for transfers. May unlock. */
+pk_status pool_pin(pool *, pool_block *, byte_range);
+
+/* Whether kernels can use a host block's memory, now and for good. */
+bool pool_is_reachable(const pool *, const pool_block *);
+
+/* The leading part of a host block's `range` that one transfer may cover. */
+byte_range pool_transfer_piece(const pool_block *, byte_range range);
+
+#endif

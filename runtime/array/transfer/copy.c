@@ -1,0 +1,176 @@
+/* copy.c: bulk copies into, out of and between buffers.
+ *
+ * Every value is checked before the first is written, and the host's memory is
+ * free again when a copy returns. */
+#include "array/spoiled.h"
+#include "array/transfer/direct_transfer.h"
+#include "array/transfer/staging.h"
+#include "core/hooks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A copy of this many elements lets go of the lock, and of the host's. */
+enum { LONG_COPY = 1 << 14 };
+
+pk_status layout_allocate(layout *out, pk_type type, const int64_t *shape, size_t rank,
+                          pk_order order)
+{
+    size_t bytes = 0;
+    TRY(layout_pack(out, type, shape, rank, order, &bytes));
+    out->data = malloc(bytes ? bytes : 1);
+    return out->data ? PK_OK : error_no_memory();
+}
+
+/* Copies between a buffer's host copy and `host`. Needs the lock. */
+static pk_status copy_held(const layout *inside, const layout *host, pk_access access)
+{
+    buffer *b = inside->buffer;
+    scheduler *s = b->store->sched;
+    buffer_hold hold = {.range = layout_range(inside), .access = access, .kind = HOLD_COPY};
+    TRY(coherence_hold_host(b, &hold));
+    layout held = *inside;
+    held.data = block_host(b->host) + inside->offset;
+    bool is_long = layout_count(inside) >= LONG_COPY;
+    buffer_trace_host(b, hold.range, access == PK_READ ? PK_READ : PK_WRITE);
+    trace_interval copying =
+        is_long ? trace_begin(s, HOST_COPIES, &b->subject) : (trace_interval){0};
+    bool inward = access & PK_WRITE;
+    if (inward)
+        spoiled_clear(inside);
+    pk_status status = inward ? PK_OK : spoiled_check(inside);
+    void *token = is_long ? sched_step_out(s) : NULL;
+    if (status == PK_OK && !inward)
+        status = layout_check_values(host->type, &held);
+    if (status == PK_OK && is_long && layout_is_contiguous(inside))
+        staging_copy_in_place(inside, held.data, host, inward);
+    else if (status == PK_OK)
+        layout_copy_values(inward ? &held : host, inward ? host : &held);
+    if (is_long)
+        sched_step_in(s, token);
+    trace_end(s, &copying);
+    buffer_drop_hold(b, &hold);
+    return inward ? ahead_upload(b, hold.range) : status;
+}
+
+static pk_status copy_through_host(const layout *inside, const layout *host, pk_access access)
+{
+    scheduler *s = inside->buffer->store->sched;
+    TRY(sched_enter(s));
+    pk_status status = copy_held(inside, host, access);
+    sched_leave(s);
+    return status;
+}
+
+static pk_status check_values(const pk_hooks *hooks, pk_type type, const layout *from)
+{
+    if (type == from->type || layout_count(from) < LONG_COPY)
+        return layout_check_values(type, from);
+    void *token = hooks_before_wait(hooks);
+    pk_status status = layout_check_values(type, from);
+    hooks_after_wait(hooks, token);
+    return status;
+}
+
+static pk_status copy_in(const layout *to, const layout *from)
+{
+    TRY(check_values(to->buffer->store->sched->hooks, to->type, from));
+    byte_range range = layout_range(to);
+    /* The gaps of a strided view belong to other elements, and must be kept. */
+    if (!layout_is_contiguous(to))
+        return copy_through_host(to, from, PK_READ_WRITE);
+    if (range_size(range) > BACKEND_WRITE_MAX) {
+        bool done = false;
+        TRY(bypass_write(to, from, &done));
+        return done ? PK_OK : copy_through_host(to, from, PK_WRITE);
+    }
+    char bytes[BACKEND_WRITE_MAX];
+    layout small = *to;
+    small.data = bytes;
+    layout_copy_values(&small, from);
+    return buffer_write(to->buffer, range.begin, range_size(range), bytes);
+}
+
+static pk_status copy_out(const layout *to, const layout *from)
+{
+    bool done = false;
+    if (layout_is_contiguous(from) && layout_always_converts(to->type, from->type))
+        TRY(bypass_read(to, from, &done));
+    return done ? PK_OK : copy_through_host(from, to, PK_READ);
+}
+
+static pk_status copy_between(const layout *to, const layout *from)
+{
+    bool done = false;
+    /* Python ends `x[a:b] += 1` by assigning the view to itself. */
+    if (to->buffer == from->buffer && to->offset == from->offset && to->type == from->type &&
+        memcmp(to->strides, from->strides, to->rank * sizeof *to->strides) == 0)
+        return buffer_check(to->buffer);
+    if (layout_same_bytes(to, from))
+        TRY(buffer_copy_on_device(to->buffer, to->offset, from->buffer, layout_range(from), &done));
+    if (done)
+        return PK_OK;
+    /* A snapshot makes overlap harmless, and needs only one hold at a time. */
+    layout snapshot;
+    TRY(layout_allocate(&snapshot, to->type, to->shape, to->rank, layout_order(to)));
+    pk_status status = copy_out(&snapshot, from);
+    if (status == PK_OK)
+        status = copy_in(to, &snapshot);
+    free(snapshot.data);
+    return status;
+}
+
+pk_status layout_copy(const layout *to, const layout *from)
+{
+    if (!layout_same_shape(to, from))
+        return layout_shape_error(to, from);
+    if (to->is_read_only)
+        return error_set(PK_ERR_VALUE, "cannot copy into memory that is read-only");
+    if (layout_count(to) == 0) {
+        if (to->buffer)
+            TRY(buffer_check(to->buffer));
+        return from->buffer ? buffer_check(from->buffer) : PK_OK;
+    }
+    if (to->buffer)
+        return from->buffer ? copy_between(to, from) : copy_in(to, from);
+    if (from->buffer)
+        return copy_out(to, from);
+    TRY(layout_check_values(to->type, from));
+    layout_copy_values(to, from);
+    return PK_OK;
+}
+
+pk_status pk_array_write(pk_value value, const pk_memory *from)
+{
+    array *a = NULL;
+    layout inside, host;
+    TRY(array_argument(value, __func__, &a));
+    TRY(layout_of_memory(from, &host));
+    layout_of_array(a, &inside);
+    return layout_copy(&inside, &host);
+}
+
+pk_status pk_array_read(pk_value value, const pk_memory *to)
+{
+    array *a = NULL;
+    layout inside, host;
+    TRY(array_argument(value, __func__, &a));
+    TRY(layout_of_memory(to, &host));
+    layout_of_array(a, &inside);
+    return layout_copy(&host, &inside);
+}
+
+pk_status pk_assign(pk_value value, pk_value source)
+{
+    array *a = NULL;
+    layout to, from;
+    void *owned = NULL;
+    TRY(array_argument(value, __func__, &a));
+    TRY(layout_of_value(source, a->type, INT64_MAX, &from, &owned));
+    layout_of_array(a, &to);
+    pk_status status = layout_broadcast(&from, &to);
+    if (status == PK_OK)
+        status = layout_copy(&to, &from);
+    free(owned);
+    return status;
+}

@@ -1,0 +1,182 @@
+/* copy_threads.c: helpers join a job under the lock, and then claim its pieces without it. */
+#include "array/transfer/copy_threads.h"
+
+#include "core/os/clock.h"
+#include "core/os/thread.h"
+
+#include <sched.h>
+
+/* A helper stays awake this long, since copies come in runs and waking it is slow. */
+#define LINGER (200 * MICROSECONDS)
+#define LOCK_SPIN (10 * MICROSECONDS)
+#define RELAX (2 * MICROSECONDS)
+
+void crew_relax(void)
+{
+    for (uint64_t until = clock_now_ns() + RELAX; clock_now_ns() < until;)
+        continue;
+    sched_yield();
+}
+
+/* An invitation sends all helpers for the lock at once, and none keeps it long. */
+static void take_lock(crew *c)
+{
+    for (uint64_t until = clock_now_ns() + LOCK_SPIN; clock_now_ns() < until;) {
+        if (pthread_mutex_trylock(&c->lock) == 0)
+            return;
+    }
+    pthread_mutex_lock(&c->lock);
+}
+
+/* One that lingers will look at the jobs anyway. */
+static void wake_one(crew *c)
+{
+    if (!c->lingering)
+        pthread_cond_signal(&c->work);
+}
+
+bool crew_run_one(crew_job *job)
+{
+    size_t piece = job->claimed;
+    while (piece < job->offered) {
+        if (atomic_compare_exchange_weak(&job->claimed, &piece, piece + 1)) {
+            job->run(job->data, piece);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool needs_help(const crew_job *job)
+{
+    return job->helpers < job->most_helpers && job->claimed < job->offered;
+}
+
+static crew_job *neediest_job(const crew *c)
+{
+    crew_job *best = NULL;
+    for (crew_job *job = c->jobs; job; job = job->next) {
+        if (needs_help(job) && (!best || job->helpers < best->helpers))
+            best = job;
+    }
+    return best;
+}
+
+/* The caller has counted itself among the job's helpers. */
+static void work_on(crew *c, crew_job *job)
+{
+    /* Each helper wakes two more, which spares the job's owner the time. */
+    for (int i = 0; i < 2 && needs_help(job); i++)
+        wake_one(c);
+    for (uint64_t until = clock_now_ns() + LINGER; job->is_open;) {
+        if (crew_run_one(job))
+            until = clock_now_ns() + LINGER;
+        else if (clock_now_ns() < until)
+            crew_relax();
+        else
+            break;
+    }
+}
+
+static void leave_and_linger(crew *c, crew_job *job)
+{
+    unsigned seen = c->invitations;
+    c->resting++;
+    c->lingering++;
+    job->helpers--; /* after which the job may be gone */
+    for (uint64_t until = clock_now_ns() + LINGER;
+         c->invitations == seen && clock_now_ns() < until;)
+        crew_relax();
+    c->lingering--;
+}
+
+static void *help(void *data)
+{
+    crew *c = data;
+    pthread_setname_np(pthread_self(), "polykern-copy");
+    take_lock(c);
+    while (!c->is_closing) {
+        crew_job *job = neediest_job(c);
+        if (!job) {
+            pthread_cond_wait(&c->work, &c->lock);
+            continue;
+        }
+        job->helpers++;
+        c->resting--;
+        pthread_mutex_unlock(&c->lock);
+        work_on(c, job);
+        leave_and_linger(c, job);
+        take_lock(c);
+    }
+    pthread_mutex_unlock(&c->lock);
+    return NULL;
+}
+
+/* With fewer helpers than hoped for, copies are only slower. */
+static void start_helpers(crew *c)
+{
+    size_t cores = thread_usable_cores();
+    while (c->thread_count + 1 < cores && c->thread_count < CREW_MAX_HELPERS &&
+           thread_start(&c->threads[c->thread_count], help, c) == 0)
+        c->thread_count++;
+    c->resting = c->thread_count;
+    c->is_started = true;
+}
+
+void crew_offer(crew *c, crew_job *job, size_t count)
+{
+    if (count == job->offered)
+        return;
+    job->offered = count;
+    if (!needs_help(job) || (c->is_started && !c->resting))
+        return;
+    take_lock(c);
+    if (!c->is_started)
+        start_helpers(c);
+    pthread_mutex_unlock(&c->lock);
+    c->invitations++;
+    wake_one(c);
+}
+
+void crew_begin(crew *c, crew_job *job)
+{
+    if (!job->most_helpers)
+        return;
+    take_lock(c);
+    job->is_open = true;
+    job->next = c->jobs;
+    c->jobs = job;
+    pthread_mutex_unlock(&c->lock);
+}
+
+void crew_end(crew *c, crew_job *job)
+{
+    if (!job->most_helpers)
+        return;
+    take_lock(c);
+    job->is_open = false;
+    crew_job **link = &c->jobs;
+    while (*link != job)
+        link = &(*link)->next;
+    *link = job->next;
+    pthread_mutex_unlock(&c->lock);
+    while (job->helpers)
+        crew_relax();
+}
+
+void crew_init(crew *c)
+{
+    *c = (crew){.lock = PTHREAD_MUTEX_INITIALIZER, .work = PTHREAD_COND_INITIALIZER};
+}
+
+void crew_close(crew *c)
+{
+    take_lock(c);
+    c->is_closing = true;
+    pthread_cond_broadcast(&c->work);
+    pthread_mutex_unlock(&c->lock);
+    for (size_t i = 0; i < c->thread_count; i++)
+        pthread_join(c->threads[i], NULL);
+    pthread_cond_destroy(&c->work);
+    pthread_mutex_destroy(&c->lock);
+}

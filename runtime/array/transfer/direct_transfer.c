@@ -1,0 +1,253 @@
+/* direct_transfer.c: chooses how bytes go straight between the user's memory and the device copy.
+ *
+ * Invariant: a large upload is never queued behind a kernel. So it ends in bounded time,
+ * and its ring holds up no other copy. If kernels still use the old contents, it goes to
+ * spare device memory, and a copy on the device follows them. */
+#include "array/transfer/direct_transfer.h"
+
+#include "array/memory/evict.h"
+#include "array/spoiled.h"
+#include "array/transfer/staging.h"
+#include "core/os/clock.h"
+
+/* Below this, the host copy is the cheaper way: it takes one transfer, which can start early. */
+enum { BYPASS_MIN = 2 << 20 };
+
+typedef enum { DECLINED, DEVICE_BUSY, COPIED } outcome;
+
+typedef struct {
+    const layout *inside, *host;
+    bool inward;
+    bool may_wait; /* for kernels that use the old contents */
+    unsigned device;
+    outcome outcome;
+} bypass;
+
+static bool is_large(byte_range range)
+{
+    return range_size(range) >= BYPASS_MIN;
+}
+
+static const replica *replica_of(const bypass *c)
+{
+    return &c->inside->buffer->replicas[c->device];
+}
+
+/* ---- Without a ring ---- */
+
+static direct_queue *direct_of(const bypass *c)
+{
+    return &c->inside->buffer->store->devices[c->device].direct;
+}
+
+/* The user's memory must outlast this transfer, whatever interrupts or closes. So it runs on
+ * a queue with nothing else in it, and is waited for here, without the lock. */
+static pk_status transfer_pinned(const bypass *c, byte_range range)
+{
+    backend *device = c->inside->buffer->store->sched->devices[c->device];
+    const backend_ops *ops = device->ops;
+    direct_queue *direct = direct_of(c);
+    backend_ptr address = replica_address(replica_of(c), range.begin);
+    if (!direct->queue)
+        TRY(ops->queue_create(device, &direct->queue));
+    if (!direct->event)
+        TRY(ops->event_create(device, &direct->event));
+    TRY(c->inward
+            ? ops->upload(device, direct->queue, address, c->host->data, range_size(range))
+            : ops->download(device, direct->queue, c->host->data, address, range_size(range)));
+    TRY(ops->event_record(device, direct->event, direct->queue));
+    for (bool done = false; !done;)
+        TRY(ops->event_wait(device, direct->event, SECONDS, &done));
+    return PK_OK;
+}
+
+static bool can_transfer_pinned(const bypass *c, byte_range range)
+{
+    backend *device = c->inside->buffer->store->sched->devices[c->device];
+    return is_large(range) && device->ops->is_pinned && !direct_of(c)->is_taken &&
+           layout_same_bytes(c->inside, c->host) &&
+           device->ops->is_pinned(device, c->host->data, range_size(range));
+}
+
+/* No queued task conflicts with this copy. */
+static pk_status copy_directly(const bypass *c, byte_range range)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    bool in_place = s->backend->info.is_host_memory;
+    pk_status status = PK_OK;
+    direct_of(c)->is_taken = !in_place;
+    trace_interval copying = trace_begin(s, HOST_COPIES, &b->subject);
+    const replica *r = replica_of(c);
+    void *token = sched_step_out(s);
+    if (in_place)
+        staging_copy_in_place(c->inside, block_host(r->block) + (range.begin - r->extent.begin),
+                              c->host, c->inward);
+    else
+        status = transfer_pinned(c, range);
+    sched_step_in(s, token);
+    trace_end(s, &copying);
+    direct_of(c)->is_taken = false;
+    TRY(sched_note_status(s, status));
+    trace_direct_transfer(s, &copying, c->inward, range_size(range));
+    *(c->inward ? &s->counters.bytes_uploaded : &s->counters.bytes_downloaded) += range_size(range);
+    if (!c->inward)
+        return PK_OK;
+    spoil_clear(spoiled_map(b), access_addresses(replica_access(r, range, true)));
+    buffer_end_run(b);
+    TRY(validity_reserve(&b->validity, 1));
+    validity_update(&b->validity, range, 0, valid_on(c->device));
+    return PK_OK;
+}
+
+/* ---- One attempt, with the lock ---- */
+
+static bool suits_write(buffer *b, byte_range range, unsigned *device)
+{
+    scheduler *s = b->store->sched;
+    *device = 0;
+    bool is_there = buffer_find_device(b, range, device);
+    if (!is_large(range))
+        return is_there && b->host &&
+               !sched_is_ready(s, (sched_access){&b->host->resource, range, true}, true);
+    /* With several devices, only a launch will tell which. */
+    if (s->device_count > 1)
+        return buffer_is_fixed(b);
+    /* An array that only the host has used stays there, and so does one that would evict. */
+    return is_there || (!b->host && !b->replicas[0].block && room_is_free(b->store, 0, b->size));
+}
+
+static bool suits_read(const buffer *b, byte_range range, unsigned *device)
+{
+    return !b->pointees && buffer_find_device(b, range, device) &&
+           validity_covers(&b->validity, range, valid_on(*device) | VALID_ZERO) &&
+           !validity_covers(&b->validity, range, VALID_HOST | VALID_ZERO);
+}
+
+/* On the CPU, the user's memory may be another library's view of these very bytes. */
+static bool overlaps_itself(const bypass *c, byte_range range)
+{
+    const buffer *b = c->inside->buffer;
+    if (!b->shares || !b->store->sched->backend->info.is_host_memory)
+        return false;
+    layout host = *c->host;
+    host.offset = (uintptr_t)host.data; /* so that layout_range() gives addresses */
+    uint64_t start = buffer_fixed_block(b)->address;
+    return range_overlaps(layout_range(&host),
+                          (byte_range){start + range.begin, start + range.end});
+}
+
+static pk_status prepare(bypass *c, byte_range range, bool *suits)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    TRY(coherence_begin(b, range, c->inward));
+    *suits = !s->faulted && !overlaps_itself(c, range) &&
+             (c->inward ? suits_write(b, range, &c->device) : suits_read(b, range, &c->device));
+    if (!*suits)
+        return PK_OK;
+    TRY(sched_admit(s));
+    return coherence_prepare_device(b, c->device, range, c->inward ? PK_WRITE : PK_READ);
+}
+
+static pk_status copy_held(bypass *c, byte_range range)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    sched_access access = replica_access(replica_of(c), range, c->inward);
+    if (c->inward && is_large(range) && !c->may_wait && !sched_is_ready(s, access, true)) {
+        c->outcome = DEVICE_BUSY;
+        return PK_OK;
+    }
+    bool in_place = is_large(range) && s->backend->info.is_host_memory;
+    bool is_pinned = can_transfer_pinned(c, range);
+    if (in_place || is_pinned || (c->inward && is_large(range)))
+        TRY(sched_wait(s, access));
+    if (!c->inward) {
+        TRY(sched_flush(s)); /* A held launch may yet be refused. */
+        TRY(spoiled_check_device(b, c->device, range));
+    }
+    if (in_place || (is_pinned && !direct_of(c)->is_taken))
+        TRY(copy_directly(c, range));
+    else
+        TRY(staging_transfer(c->inside, c->device, c->host, c->inward));
+    c->outcome = COPIED;
+    return PK_OK;
+}
+
+static pk_status attempt_locked(bypass *c)
+{
+    buffer *b = c->inside->buffer;
+    scheduler *s = b->store->sched;
+    buffer_hold hold = {.range = layout_range(c->inside),
+                        .access = c->inward ? PK_WRITE : PK_READ,
+                        .kind = HOLD_COPY};
+    bool suits = false;
+    TRY_UNTIL_STEADY(s, prepare(c, hold.range, &suits));
+    if (!suits)
+        return PK_OK;
+    b->store->use_count++;
+    buffer_touch(b, c->device);
+    buffer_add_hold(b, &hold);
+    pk_status status = copy_held(c, hold.range);
+    buffer_drop_hold(b, &hold);
+    TRY(status);
+    if (c->outcome == COPIED)
+        buffer_trace_host(b, hold.range, hold.access);
+    return c->inward ? sched_settle(s) : PK_OK;
+}
+
+static pk_status attempt(bypass *c)
+{
+    scheduler *s = c->inside->buffer->store->sched;
+    c->outcome = DECLINED;
+    TRY(sched_enter(s));
+    pk_status status = attempt_locked(c);
+    sched_leave(s);
+    return status == PK_ERR_MEMORY ? PK_OK : status; /* the host copy may still have room */
+}
+
+/* ---- Choosing ---- */
+
+static pk_status write_through_spare(const layout *to, const layout *from, bool *done)
+{
+    array_store *store = to->buffer->store;
+    size_t size = range_size(layout_range(to));
+    if (size > store->devices[0].pool.cache_limit)
+        return PK_OK;
+    layout spare = *to;
+    spare.offset = 0;
+    TRY(buffer_new(store, size, 0, &spare.buffer));
+    bypass c = {.inside = &spare, .host = from, .inward = true};
+    pk_status status = attempt(&c);
+    if (status == PK_OK && c.outcome == COPIED)
+        status =
+            buffer_copy_on_device(to->buffer, to->offset, spare.buffer, layout_range(&spare), done);
+    object_release(&spare.buffer->base);
+    return status;
+}
+
+pk_status bypass_write(const layout *to, const layout *from, bool *done)
+{
+    bypass c = {.inside = to, .host = from, .inward = true};
+    TRY(attempt(&c));
+    *done = c.outcome == COPIED;
+    if (c.outcome != DEVICE_BUSY)
+        return PK_OK;
+    TRY(write_through_spare(to, from, done));
+    if (*done)
+        return PK_OK;
+    c.may_wait = true;
+    TRY(attempt(&c));
+    *done = c.outcome == COPIED;
+    return PK_OK;
+}
+
+pk_status bypass_read(const layout *to, const layout *from, bool *done)
+{
+    bypass c = {.inside = from, .host = to};
+    if (is_large(layout_range(from)))
+        TRY(attempt(&c));
+    *done = c.outcome == COPIED;
+    return PK_OK;
+}

@@ -1,0 +1,42 @@
+/* bounds.h: what the translator records of each access, so that it can be checked and named. */
+#ifndef CPU_CHECK_BOUNDS_H
+#define CPU_CHECK_BOUNDS_H
+
+#include "backend/cpu/codegen/opcode.h"
+
+#include <stddef.h>
+
+/* A bit for each of a kernel's origins. */
+typedef u64 origin_set;
+enum { MAX_ORIGINS = 63 };
+#define ORIGIN_UNKNOWN ((origin_set)1 << MAX_ORIGINS)
+
+/* A module variable, or with no name, the parameter at `offset`. */
+typedef struct {
+    const char *name;
+    u64 offset, size;
+} access_origin;
+
+/* What check=race needs to know of an access. */
+enum {
+    SITE_ATOMIC = 1,      /* or volatile: it may meet others of its kind */
+    SITE_UPDATES = 2,     /* it reads what it writes */
+    SITE_PUBLISHES = 4,   /* as a write, it may hand a lock or data to another thread */
+    SITE_IN_LOCKSTEP = 8, /* it counts on the lanes of its warp running together */
+    SITE_PLAIN_STORE = 16,
+};
+
+typedef struct {
+    origin_set origins;
+    state_space space;
+    u32 size; /* a power of two, to which the address must be aligned */
+    bool writes;
+    u64 frame_used; /* by the variables of the function that it is in */
+    size_t place;   /* an offset in the layout's `places` */
+    unsigned traits;
+} access_site;
+
+/* A thread's stack starts with this many bytes that are no variable's. */
+enum { FRAME_HEADER = 16 };
+
+#endif

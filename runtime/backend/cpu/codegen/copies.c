@@ -1,0 +1,146 @@
+/* copies.c: finds the registers that only stand for a number or for another register.
+ *
+ * NVRTC leaves its moves for the GPU's assembler to remove. Here each would cost a pass over
+ * the lanes. An instruction writes registers in its first operand alone. */
+#include "backend/cpu/codegen/emit.h"
+
+#include <string.h>
+
+/* How many instructions after a move are searched for the uses of its result. */
+enum { REACH = 64 };
+
+static u32 count_in(const translator *t, const ptx_operand *o, const register_info *reg)
+{
+    u32 count = register_of(t, o) == reg;
+    for (const ptx_operand *item = o->items; item; item = item->next)
+        count += count_in(t, item, reg);
+    return count;
+}
+
+static const ptx_operand *result_of(const ptx_instruction *in)
+{
+    return in->operands && in->operands->kind != PTX_ADDRESS ? in->operands : NULL;
+}
+
+static void tally(translator *t, const ptx_operand *o, const ptx_instruction *in, bool writes)
+{
+    register_info *info = register_of(t, o);
+    if (info && !info->occurrences++)
+        info->first_in = in;
+    if (info && writes) {
+        info->writes++;
+        info->written_in = t->block;
+    }
+    for (const ptx_operand *item = o->items; item; item = item->next)
+        tally(t, item, in, writes);
+}
+
+static void tally_operands(translator *t, const ptx_instruction *in)
+{
+    for (const ptx_operand *o = in->operands; o; o = o->next)
+        tally(t, o, in, o == result_of(in));
+}
+
+static bool is_whole_register(const translator *t, const ptx_operand *o, u32 bits)
+{
+    return register_of(t, o) && !register_is_predicate(o->symbol) && !o->negated &&
+           8 * o->symbol->size == bits;
+}
+
+/* The width of an unconditional move of one value to a register; otherwise 0. */
+static u32 bits_moved(const translator *t, const ptx_instruction *in)
+{
+    if (!opcode_is(in->opcode, "mov") && strcmp(in->opcode, "cvta.to.global.u64") != 0)
+        return 0;
+    opcode op = opcode_decode(in->opcode);
+    u32 bits = op.types[0].bits;
+    const ptx_operand *to = in->operands;
+    bool is_plain = op.form[0] && op.vector == 1 && (bits == 32 || bits == 64) && !in->guard &&
+                    to && to->next && !to->next->next;
+    return is_plain && is_whole_register(t, to, bits) ? bits : 0;
+}
+
+/* Whether every use of the copy follows in the same block, before its source changes. */
+static bool is_used_up(const translator *t, const ptx_instruction *move, const register_info *copy,
+                       const register_info *source)
+{
+    u32 left = copy->occurrences - 1, distance = 0;
+    for (const ptx_instruction *in = move->next; left && in != t->block->end; in = in->next) {
+        if (distance++ == REACH || (result_of(in) && count_in(t, result_of(in), source)))
+            return false;
+        for (const ptx_operand *o = in->operands; o; o = o->next)
+            left -= count_in(t, o, copy);
+    }
+    return !left;
+}
+
+static void consider_move(translator *t, const ptx_instruction *in)
+{
+    u32 bits = bits_moved(t, in);
+    register_info *copy = bits ? register_of(t, in->operands) : NULL;
+    if (!copy || copy->writes != 1 || copy->first_in != in)
+        return;
+    const ptx_operand *from = in->operands->next;
+    if (operand_is_number(from)) {
+        copy->number = from;
+        copy->needless_move = in;
+        return;
+    }
+    register_info *source = is_whole_register(t, from, bits) ? register_of(t, from) : NULL;
+    if (!source || source == copy)
+        return;
+    const flow_block *entry = t->routine->flow.order[0];
+    bool is_direct = source == &t->symbols[from->symbol->id].registers[from->index];
+    bool never_changes =
+        source->number || (source->writes == 1 && source->written_in == entry && !entry->latch);
+    bool changes_with_copy = is_direct && source->writes == 1 && source->written_in == t->block &&
+                             source->is_written_above;
+    if (never_changes || changes_with_copy || is_used_up(t, in, copy, source)) {
+        copy->original = source;
+        copy->needless_move = in;
+    }
+}
+
+static void visit_move(translator *t, const ptx_instruction *in)
+{
+    consider_move(t, in);
+    register_info *result = register_of(t, result_of(in));
+    if (result)
+        result->is_written_above = true;
+}
+
+static void each_instruction(translator *t, void (*visit)(translator *, const ptx_instruction *))
+{
+    for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
+        for (u32 i = 0; i < t->routine->flow.order_count; i++) {
+            t->block = t->routine->flow.order[i];
+            for (const ptx_instruction *in = t->block->first; in != t->block->end; in = in->next)
+                if (in->opcode && in->opcode[0] != '.')
+                    visit(t, in);
+        }
+}
+
+void copies_find(translator *t)
+{
+    if (t->recursive)
+        return;
+    each_instruction(t, tally_operands);
+    each_instruction(t, visit_move);
+}
+
+bool copies_skip_move(translator *t)
+{
+    const ptx_operand *to = t->instruction->operands;
+    const register_info *info =
+        register_of(t, to) ? &t->symbols[to->symbol->id].registers[to->index] : NULL;
+    if (!info || info->needless_move != t->instruction)
+        return false;
+    if (info->original)
+        return true;
+    /* A loop over the lanes still reads a number from its register. */
+    u32 bits = register_bits(to->symbol);
+    emit_for_warp(t);
+    if (t->final_pass && info->lasting)
+        emit(t, "lane_mov%u(R(%u), %s, ~0u);\n", bits, info->place, register_whole(t, to, false));
+    return true;
+}

@@ -1,0 +1,235 @@
+/* emit.h: the translator's state, and what its parts share.
+ *
+ * Common instructions are done for the whole warp at once: see vector.c. Others in a row
+ * share one loop over the lanes, called a run, for as long as no lane could tell: a store to
+ * memory that lanes share never joins a run with another access to such memory. To learn
+ * how long registers live, and where jumps land, everything is emitted twice, and the
+ * first text is thrown away.
+ *
+ * The first failure sticks, and until it is noticed, emitting goes on harmlessly. */
+#ifndef CPU_CODEGEN_EMIT_H
+#define CPU_CODEGEN_EMIT_H
+
+#include "backend/cpu/codegen/flow.h"
+#include "backend/cpu/codegen/opcode.h"
+#include "backend/cpu/codegen/translate.h"
+#include "core/value.h"
+
+typedef struct register_info {
+    u32 step, stretch; /* of its first use; the step is 0 if it has none */
+    u32 run;           /* that holds all its uses; or 0 */
+    u32 last_step, mentions;
+    bool lasting; /* it has a place of its own in the register file */
+    bool numbered;
+    origin_set origins;
+    u32 place; /* an offset in the register file, or the number of a variable */
+    u32 horizon;
+    u32 readied[2]; /* the last runs that read and wrote it */
+
+    /* copies.c fills these in, unless the kernel is recursive. */
+    u32 occurrences, writes;
+    const ptx_instruction *first_in, *needless_move;
+    const flow_block *written_in;
+    bool is_written_above;
+    struct register_info *original; /* which is used in its place; or NULL */
+    const ptx_operand *number;      /* the only value that it ever has; or NULL */
+} register_info;
+
+typedef struct routine {
+    struct routine *next; /* callees come before their callers */
+    const ptx_symbol *symbol;
+    flow_graph flow;
+    bool open;          /* its callees are being collected */
+    u64 variables_size; /* a frame starts with the point to return to, then these */
+    u64 frame_size;
+    struct {
+        u32 offset, count;
+    } saved[2]; /* its lasting registers of 4 and of 8 bytes */
+} routine;
+
+typedef enum { HOME_NONE, HOME_ARGS, HOME_FRAME, HOME_SHARED, HOME_GLOBALS } symbol_home;
+
+typedef struct {
+    symbol_home home;
+    u64 offset;
+    register_info *registers;
+    routine *routine;
+    bool is_pointed_to; /* somewhere in the module */
+} symbol_info;
+
+typedef enum { ACCESS_NONE = 0, ACCESS_READ = 1, ACCESS_WRITE = 2 } lane_access;
+
+typedef struct {
+    const ptx_module *module;
+    kernel_layout *layout;
+    symbol_info *symbols; /* by id */
+    routine *routines;
+    bool recursive;
+    bool origins_gave_up;
+    u64 frame_alignment, register_count;
+    pk_status status;
+
+    bool final_pass;
+    text code, cases, constants, statics;
+    void *static_names;    /* for tsearch() */
+    text before_run;       /* what readies its registers, which is known only at its end */
+    text mentions, berths; /* arrays that are registers.c's own */
+    u32 point_count, constant_count, variable_count, mask_count;
+    u32 run, stretch, step, run_step, run_variables;
+    size_t run_start; /* in `code` */
+    bool in_run;
+    lane_access run_access;
+
+    /* The instruction at hand. */
+    routine *routine;
+    const flow_block *block;
+    const ptx_instruction *instruction;
+    const ptx_instruction *absorbed; /* a later one, which it has done as well */
+    opcode op;
+    u32 resume; /* a point kept for lanes that wait in the middle of it */
+    struct phrase *phrases;
+} translator;
+
+/* emit.c */
+
+PRINTF_LIKE(2) void emit(translator *, const char *format, ...);
+/* A string that lasts to the end of the instruction. */
+PRINTF_LIKE(2) const char *phrase(translator *, const char *format, ...);
+void emit_forget_phrases(translator *);
+/* The instruction's place, in words and as a C string literal. */
+const char *emit_place(translator *);
+const char *emit_where(translator *);
+
+PRINTF_LIKE(3) void emit_fail(translator *, pk_status, const char *format, ...);
+void emit_unsupported(translator *);
+void emit_malformed(translator *);
+
+/* What follows is done by each running lane, until emit_for_warp. */
+void emit_for_lanes(translator *, lane_access);
+void emit_for_warp(translator *);
+void emit_point(translator *, u32 point);
+/* Lets other lanes run; these go on from the instruction's `resume`. */
+void emit_wait(translator *);
+
+/* registers.c */
+
+/* NULL unless the operand, which may be NULL, is a register. */
+register_info *register_of(const translator *, const ptx_operand *);
+bool register_is_predicate(const ptx_symbol *);
+u32 register_bits(const ptx_symbol *); /* of its slots */
+/* Between the passes, for one that lasts. */
+void register_place(translator *, const ptx_symbol *, register_info *);
+/* In a run. */
+const char *register_slot(translator *, const ptx_operand *, scalar_type, bool writing);
+void register_assign(translator *, const ptx_operand *, scalar_type, const char *value);
+/* Outside one: a cpu_register, or a predicate's mask. */
+const char *register_whole(translator *, const ptx_operand *, bool writing);
+const char *register_constant(translator *, u64 value, u32 bits);
+void register_set_mask(translator *, const ptx_operand *, const char *value);
+/* The lanes that carry out the instruction; and those that its result may overwrite. */
+const char *register_running(translator *);
+const char *register_write_mask(translator *, const ptx_operand *);
+
+/* copies.c */
+
+void copies_find(translator *);
+/* Deals with the instruction, and returns true, if it is a move that need not be made. */
+bool copies_skip_move(translator *);
+
+/* vector.c */
+
+/* Emits nothing, and returns false, unless the warp can do the instruction as one. */
+bool vector_emit(translator *);
+/* Sets `taken` to the running lanes in which the predicate holds, or does not. */
+void vector_take_if(translator *, const ptx_operand *, bool inverted);
+/* The short way through a meeting that all live lanes reach together. If it returns true, it
+ * has opened an `else` for the long way. */
+bool vector_meet_at_once(translator *, int meeting);
+
+/* operands.c. Each takes NULL for an operand that is missing, and fails. */
+
+const ptx_operand *operand_at(const translator *, u32 index);
+bool operand_is_number(const ptx_operand *);
+const char *operand_read(translator *, const ptx_operand *, scalar_type);
+void operand_write(translator *, const ptx_operand *, scalar_type, const char *value);
+/* Writes "a" or "a|predicate". */
+void operand_write_pair(translator *, const ptx_operand *, scalar_type, const char *value,
+                        const char *flag);
+/* Shared variables give an offset, and all others a host address. */
+const char *operand_symbol_address(translator *, const ptx_symbol *);
+
+/* The instructions, which translate.c lists. */
+
+/* arithmetic.c, video.c, convert.c */
+void emit_arithmetic(translator *);
+void emit_video(translator *);
+void emit_convert(translator *);
+void emit_compare(translator *);
+void emit_move(translator *);
+void emit_cache_policy(translator *);
+/* One element of a float operand, as the instruction sees it; and the way back. Where rounding
+ * may lift a result to the smallest normal number, .ftz needs `twice` that result as well. */
+const char *float_input(translator *, const ptx_operand *, scalar_type, u32 element);
+const char *float_output(translator *, const char *value, const char *twice, scalar_type);
+
+/* origins.c */
+void origins_trace(translator *);
+origin_set origins_of(translator *, const ptx_operand *);
+
+/* memory.c */
+/* Numbers an access through the operand `address`, for cpu_admit. */
+u32 memory_site(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
+/* Faults unless the lane may use `size` bytes, a power of two, at the host address in `at`,
+ * which was made from the operand `address`. */
+void memory_check(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
+/* Sets the lane's `at` to the host address of an access, and checks it. `beyond`, if given, is
+ * an expression for how many bytes after the operand's address it starts. */
+void memory_locate(translator *, const ptx_operand *address, state_space, const char *beyond,
+                   u32 size, bool writes);
+void emit_load(translator *);
+void emit_store(translator *);
+void emit_atomic(translator *);
+void emit_address_conversion(translator *);
+void emit_space_test(translator *);
+/* The cpu_combination that a modifier such as ".min" means for a type, or -1. */
+int memory_combination(const char *modifier, scalar_type);
+
+/* matrices.c, async.c */
+void emit_matrix(translator *);
+void emit_matrix_load(translator *);
+void emit_matrix_move(translator *);
+void emit_async_copy(translator *);
+void emit_memory_barrier(translator *);
+
+/* sync.c */
+void emit_meeting(translator *);
+void emit_barrier(translator *);
+void emit_active_mask(translator *);
+void emit_fence(translator *);
+void emit_sleep(translator *);
+
+/* control.c */
+void emit_branch(translator *);
+void emit_indexed_branch(translator *);
+void emit_exit(translator *);
+void emit_trap(translator *);
+void emit_call(translator *);
+void emit_go(translator *, const flow_block *to);
+void emit_latch(translator *);
+void emit_return(translator *);
+/* The function that a call names, or NULL. */
+const ptx_symbol *control_callee(const ptx_instruction *);
+bool control_is_indirect(const ptx_instruction *);
+/* The functions that a call through a pointer may reach, one by one. NULL starts and ends. */
+const ptx_symbol *control_next_candidate(const translator *, const ptx_instruction *,
+                                         const ptx_symbol *previous);
+
+/* routines.c */
+
+/* Collects the kernel's functions and places their variables. */
+pk_status routines_collect(translator *, const ptx_symbol *entry, const u64 *global_offsets);
+/* Between the passes: places registers and sizes the frames. */
+void routines_allocate(translator *);
+void routines_free(translator *);
+
+#endif

@@ -1,0 +1,215 @@
+/* memory.c: loads, stores and atomics.
+ *
+ * Every access gets its address from memory_locate, which checks it. An address in the shared space
+ * is an offset in the block's shared memory; every other is a host address. */
+#include "backend/cpu/check/races.h"
+#include "backend/cpu/codegen/emit.h"
+
+#include <string.h>
+
+u32 memory_site(translator *t, const ptx_operand *address, state_space space, u32 size, bool writes)
+{
+    kernel_layout *layout = t->layout;
+    if (t->final_pass) {
+        layout->sites[layout->site_count] = (access_site){origins_of(t, address),
+                                                          space,
+                                                          size,
+                                                          writes,
+                                                          t->routine->variables_size,
+                                                          layout->places.length,
+                                                          races_traits(&t->op)};
+        const char *place = emit_place(t);
+        text_append(&layout->places, place, strlen(place) + 1);
+    }
+    return layout->site_count++;
+}
+
+void memory_check(translator *t, const ptx_operand *address, state_space space, u32 size,
+                  bool writes)
+{
+    u32 site = memory_site(t, address, space, size, writes);
+    if (space == SPACE_LOCAL)
+        emit(t, "CHECK(%u, %u, IN_FRAMES(%d));\n", site, size,
+             (int)t->routine->variables_size - (int)size);
+    else
+        emit(t, "CHECK(%u, %u, IN_WINDOW(%u, at));\n", site, size, site);
+}
+
+/* Whether it names a variable, and a place in it that needs no check. A global one may be spoiled.
+ */
+static bool is_within_variable(const ptx_symbol *symbol, const ptx_operand *offset, u32 size)
+{
+    if (!symbol || symbol->kind == PTX_REG || symbol->kind == PTX_GLOBAL ||
+        (offset && offset->kind != PTX_INTEGER))
+        return false;
+    u64 at = offset ? offset->bits : 0;
+    return at < symbol->size && at + size <= symbol->size &&
+           (symbol->kind == PTX_PARAM || (at | symbol->alignment) % size == 0);
+}
+
+void memory_locate(translator *t, const ptx_operand *address, state_space space, const char *beyond,
+                   u32 size, bool writes)
+{
+    if (!address || address->kind != PTX_ADDRESS || !address->items || address->items->next) {
+        emit_malformed(t);
+        return;
+    }
+    const ptx_operand *base = address->items, *offset = NULL;
+    if (base->kind == PTX_SUM) {
+        offset = base->items->next;
+        base = base->items;
+    }
+    const ptx_symbol *symbol = base->symbol;
+    bool shared = space == SPACE_SHARED || (symbol && symbol->kind == PTX_SHARED);
+    scalar_type type = TYPE_UNSIGNED(shared ? 32 : 64);
+    const char *value = operand_read(t, base, type);
+    if (offset)
+        value = phrase(t, "(%s + %s)", value, operand_read(t, offset, type));
+    emit(t, "at = %s%s;\n", shared ? "shared + " : "", value);
+    if (beyond)
+        emit(t, "at += %s;\n", beyond);
+    bool is_watched = t->layout->watches_races && (shared || !symbol || symbol->kind != PTX_PARAM);
+    if (beyond || is_watched || !is_within_variable(symbol, offset, size))
+        memory_check(t, address, shared ? SPACE_SHARED : space, size, writes);
+}
+
+/* Floats travel as bits. */
+static scalar_type moved_type(const translator *t)
+{
+    scalar_type type = t->op.types[0];
+    return type.class & CLASS_FLOAT ? TYPE_UNSIGNED(type.bits) : type;
+}
+
+static void transfer(translator *t, const ptx_operand *address, const ptx_operand *data, bool store)
+{
+    scalar_type type = moved_type(t);
+    if (strchr(t->op.form, '.') || !type.class) {
+        emit_unsupported(t);
+        return;
+    }
+    memory_locate(t, address, t->op.space, NULL, type.bits / 8 * t->op.vector, store);
+    if (store && t->op.ordering == ORDER_FENCED)
+        emit(t, "cpu_fence();\n");
+    bool is_vector = data && data->kind == PTX_VECTOR;
+    const ptx_operand *item = is_vector ? data->items : data;
+    for (u32 i = 0; i < t->op.vector; i++, item = is_vector && item ? item->next : NULL) {
+        const char *element = phrase(t, "((%s%s *)at)[%u]", t->op.ordering ? "volatile " : "",
+                                     opcode_c_type(type), i);
+        if (store)
+            emit(t, "%s = %s;\n", element, operand_read(t, item, type));
+        else
+            operand_write(t, item, type, element);
+    }
+    if (!store && t->op.ordering == ORDER_FENCED)
+        emit(t, "cpu_fence();\n");
+}
+
+void emit_load(translator *t)
+{
+    transfer(t, operand_at(t, 1), operand_at(t, 0), false);
+}
+
+void emit_store(translator *t)
+{
+    transfer(t, operand_at(t, 0), operand_at(t, 1), true);
+}
+
+int memory_combination(const char *modifier, scalar_type type)
+{
+    static const struct {
+        const char *modifier;
+        unsigned classes;
+        cpu_combination combination;
+    } combinations[] = {
+        {".add", CLASS_INTEGER, COMBINE_ADD},
+        {".add", CLASS_F32 | CLASS_F64, COMBINE_ADD_FLOAT},
+        {".and", CLASS_INTEGER, COMBINE_AND},
+        {".or", CLASS_INTEGER, COMBINE_OR},
+        {".xor", CLASS_INTEGER, COMBINE_XOR},
+        {".min", CLASS_UNSIGNED, COMBINE_MIN},
+        {".max", CLASS_UNSIGNED, COMBINE_MAX},
+        {".min", CLASS_SIGNED, COMBINE_MIN_SIGNED},
+        {".max", CLASS_SIGNED, COMBINE_MAX_SIGNED},
+        {".inc", CLASS_INTEGER, COMBINE_INC},
+        {".dec", CLASS_INTEGER, COMBINE_DEC},
+        {".exch", CLASS_INTEGER, COMBINE_EXCHANGE},
+        {".cas", CLASS_INTEGER, COMBINE_CAS},
+    };
+    if (type.class == CLASS_HALF && strcmp(modifier, ".add") == 0)
+        return type.format == FORMAT_F16 ? COMBINE_ADD_F16 : COMBINE_ADD_BF16;
+    for (size_t i = 0; i < COUNT_OF(combinations); i++)
+        if (combinations[i].classes & type.class && strcmp(modifier, combinations[i].modifier) == 0)
+            return (int)combinations[i].combination;
+    return -1;
+}
+
+/* atom, and red, which has no result. */
+void emit_atomic(translator *t)
+{
+    const char *form = t->op.form;
+    int combination = memory_combination(form + strcspn(form, "."), t->op.types[0]);
+    scalar_type type = TYPE_UNSIGNED(t->op.types[0].bits);
+    if (combination < 0 || t->op.vector > 1 || type.bits < 16) {
+        emit_unsupported(t);
+        return;
+    }
+    u32 first = opcode_is(form, "atom");
+    memory_locate(t, operand_at(t, first), t->op.space, NULL, type.bits / 8, true);
+    const char *b = operand_read(t, operand_at(t, first + 1), type);
+    const char *c =
+        combination == COMBINE_CAS ? operand_read(t, operand_at(t, first + 2), type) : "0";
+    const char *how = phrase(t, "%d", combination);
+    if (t->op.types[0].class == CLASS_F32)
+        how = phrase(t, "IS_SHARED(at) ? %s : %d", how, COMBINE_ADD_FLUSHING);
+    const char *call = phrase(t, "cpu_atomic(at, %s, %u, %s, %s)", how, type.bits, b, c);
+    if (first)
+        operand_write(t, operand_at(t, 0), type, call);
+    else
+        emit(t, "%s;\n", call);
+}
+
+void emit_address_conversion(translator *t)
+{
+    bool to_space = strcmp(t->op.form, "cvta.to") == 0;
+    if ((!to_space && strcmp(t->op.form, "cvta") != 0) || t->op.types[0].bits != 64) {
+        emit_unsupported(t);
+        return;
+    }
+    const char *address = operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(64));
+    if (t->op.space == SPACE_SHARED)
+        address =
+            to_space ? phrase(t, "%s - shared", address) : phrase(t, "shared + (s32)%s", address);
+    operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), address);
+}
+
+/* Constants and parameters have no window of their own, so each variable is tested. */
+static const char *is_in_variables(translator *t, ptx_symbol_kind kind)
+{
+    const routine *kernel = t->routines;
+    while (kernel->next)
+        kernel = kernel->next;
+    const char *test = "0";
+    const ptx_symbol *v = kind == PTX_PARAM ? kernel->symbol->params : t->module->symbols;
+    for (; v; v = v->next)
+        if (v->kind == kind && !v->is_extern)
+            test = phrase(t, "%s | (at - %s < %zu)", test, operand_symbol_address(t, v),
+                          (size_t)v->size);
+    return test;
+}
+
+void emit_space_test(translator *t)
+{
+    state_space space = t->op.space;
+    if (strchr(t->op.form, '.') || space == SPACE_GENERIC) {
+        emit_unsupported(t);
+        return;
+    }
+    emit(t, "at = %s;\n", operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(64)));
+    const char *test = space == SPACE_SHARED ? "IS_SHARED(at)"
+                       : space == SPACE_LOCAL
+                           ? "IS_LOCAL(at)"
+                           : is_in_variables(t, space == SPACE_PARAM ? PTX_PARAM : PTX_CONST);
+    if (space == SPACE_GLOBAL)
+        test = phrase(t, "(IS_SHARED(at) | IS_LOCAL(at) | %s) ^ 1", test);
+    operand_write(t, operand_at(t, 0), TYPE_PREDICATE, test);
+}

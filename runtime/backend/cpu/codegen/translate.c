@@ -1,0 +1,239 @@
+/* translate.c: walks a kernel's blocks, and hands each instruction to its emitter.
+ *
+ * Points are numbered in the order of the output, with callees first, so lanes
+ * in a call also finish it before those that wait for them go on. */
+#include "backend/cpu/codegen/emit.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum {
+    EACH_LANE,  /* it joins a run */
+    READS,      /* as that, and it reads memory */
+    WRITES,     /* as that, and it writes memory */
+    WHOLE_WARP, /* it sees only the lanes that pass its guard, and they may wait */
+    BRANCHES,   /* it deals with its guard itself */
+} instruction_kind;
+
+typedef struct {
+    const char *name;
+    instruction_kind kind;
+    void (*emit)(translator *); /* NULL if it changes nothing here */
+} instruction_rule;
+
+/* Whatever is not here is looked up in arithmetic.c. */
+static const instruction_rule instructions[] = {
+    {"mov", EACH_LANE, emit_move},
+    {"cvt", EACH_LANE, emit_convert},
+    {"set", EACH_LANE, emit_compare},
+    {"setp", EACH_LANE, emit_compare},
+    {"createpolicy", EACH_LANE, emit_cache_policy},
+    {"cvta", EACH_LANE, emit_address_conversion},
+    {"isspacep", EACH_LANE, emit_space_test},
+    {"ld", READS, emit_load},
+    {"ldu", READS, emit_load},
+    {"st", WRITES, emit_store},
+    {"atom", WRITES, emit_atomic},
+    {"red", WRITES, emit_atomic},
+    {"cp", WRITES, emit_async_copy},
+    {"mbarrier", WRITES, emit_memory_barrier},
+    {"applypriority"},
+    {"discard"},
+    {"prefetch"},
+    {"prefetchu"},
+    {"pmevent"},
+    {"shfl", WHOLE_WARP, emit_meeting},
+    {"vote", WHOLE_WARP, emit_meeting},
+    {"match", WHOLE_WARP, emit_meeting},
+    {"redux", WHOLE_WARP, emit_meeting},
+    {"bar", WHOLE_WARP, emit_barrier},
+    {"barrier", WHOLE_WARP, emit_barrier},
+    {"mma", WHOLE_WARP, emit_matrix},
+    {"wmma", WHOLE_WARP, emit_matrix},
+    {"ldmatrix", WHOLE_WARP, emit_matrix_load},
+    {"movmatrix", WHOLE_WARP, emit_matrix_move},
+    {"activemask", WHOLE_WARP, emit_active_mask},
+    {"membar", WHOLE_WARP, emit_fence},
+    {"fence", WHOLE_WARP, emit_fence},
+    {"nanosleep", WHOLE_WARP, emit_sleep},
+    {"call", WHOLE_WARP, emit_call},
+    {"brx", WHOLE_WARP, emit_indexed_branch},
+    {"exit", WHOLE_WARP, emit_exit},
+    {"trap", WHOLE_WARP, emit_trap},
+    {"brkpt", WHOLE_WARP, emit_trap},
+    {"bra", BRANCHES, emit_branch},
+    {"ret", BRANCHES, emit_branch},
+};
+
+static instruction_rule find_instruction(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(instructions); i++)
+        if (opcode_is(name, instructions[i].name))
+            return instructions[i];
+    return (instruction_rule){name, EACH_LANE, emit_arithmetic};
+}
+
+static lane_access access_of(const translator *t, instruction_kind kind)
+{
+    state_space space = t->op.space;
+    if (kind == EACH_LANE || space == SPACE_LOCAL || space == SPACE_PARAM || space == SPACE_CONST)
+        return ACCESS_NONE;
+    return kind == READS ? ACCESS_READ : ACCESS_WRITE;
+}
+
+static void emit_in_run(translator *t, instruction_rule rule)
+{
+    const ptx_operand *guard = t->instruction->guard;
+    if (flow_reads_clock(t->instruction)) {
+        emit_for_warp(t);
+        emit(t, "cpu_read_clock(w);\n");
+    }
+    emit_for_lanes(t, access_of(t, rule.kind));
+    if (guard)
+        emit(t, "if (%s) {\n", operand_read(t, guard, TYPE_PREDICATE));
+    rule.emit(t);
+    if (guard)
+        emit(t, "}\n");
+}
+
+static void emit_for_passing_lanes(translator *t, instruction_rule rule)
+{
+    const ptx_operand *guard = t->instruction->guard;
+    t->resume = t->point_count++;
+    if (!guard) {
+        rule.emit(t);
+        return;
+    }
+    u32 after = t->point_count++;
+    vector_take_if(t, guard, true);
+    emit(t, "BRANCH(%u);\n", after);
+    rule.emit(t);
+    emit_for_warp(t);
+    emit(t, "GO(%u);\n", after);
+    emit_point(t, after);
+}
+
+static void emit_instruction(translator *t, const ptx_instruction *in)
+{
+    instruction_rule rule = find_instruction(in->opcode);
+    t->instruction = in;
+    t->op = opcode_decode(in->opcode);
+    t->step++;
+    if (!t->op.form[0])
+        emit_unsupported(t);
+    else if (rule.kind == BRANCHES)
+        rule.emit(t);
+    else if (rule.kind == WHOLE_WARP)
+        emit_for_passing_lanes(t, rule);
+    else if (rule.emit && !copies_skip_move(t) && !vector_emit(t))
+        emit_in_run(t, rule);
+    emit_forget_phrases(t);
+}
+
+static void emit_block(translator *t, flow_block *block)
+{
+    t->block = block;
+    block->point = t->point_count++;
+    emit_point(t, block->point);
+    if (block->header) {
+        emit_latch(t);
+        return;
+    }
+    if (!block->following) {
+        emit_return(t);
+        return;
+    }
+    bool falls_through = true;
+    for (const ptx_instruction *in = block->first; in != block->end && !t->status; in = in->next) {
+        if (in->opcode && in->opcode[0] != '.' && in != t->absorbed)
+            emit_instruction(t, in);
+        falls_through = in->guard || !flow_is_jump(in);
+    }
+    if (falls_through)
+        emit_go(t, block->following);
+    emit_for_warp(t);
+}
+
+static pk_status emit_pass(translator *t)
+{
+    t->absorbed = NULL;
+    t->point_count = t->step = t->layout->site_count = 0;
+    for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
+        for (u32 i = 0; i < t->routine->flow.order_count && !t->status; i++) {
+            emit_block(t, t->routine->flow.order[i]);
+            t->routine->flow.order[i]->end_point = t->point_count;
+        }
+    return t->status;
+}
+
+static pk_status assemble(const translator *t, text *out)
+{
+    TRY(text_status(&t->code));
+    TRY(text_status(&t->cases));
+    TRY(text_status(&t->constants));
+    TRY(text_status(&t->layout->places));
+    TRY(text_status(&t->statics));
+    TRY(text_status(&t->before_run));
+    TRY(text_status(&t->berths));
+    text_add(out, text_string(&t->statics));
+    text_format(out, "static const u64 constants[] = {\n%s0};\n", text_string(&t->constants));
+    text_add(out, "void " TRANSLATED_ENTRY "(cpu_warp *w)\n{\n"
+                  "u32 lanes, taken, lane, bit, point = 0;\n"
+                  "u8 *lane4, *lane8, *file = (u8 *)w->registers;\n"
+                  "cpu_window *windows = (cpu_window *)w->windows;\n"
+                  "u64 at, held, args = w->args, globals = w->globals, shared = w->shared;\n");
+    for (u32 i = 0; i < t->variable_count; i++)
+        text_format(out, "u64 v%u;\n", i);
+    for (u32 i = 0; i < t->mask_count; i++)
+        text_format(out, "u32 m%u;\n", i);
+    text_format(out,
+                "others:\nlanes = 0;\n"
+                "park:\npoint = cpu_switch(w, point, lanes);\nlanes = w->active;\n"
+                "switch (point) {\n%sdefault: return;\n}\n%s}\n",
+                text_string(&t->cases), text_string(&t->code));
+    return text_status(out);
+}
+
+static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *offsets, text *out)
+{
+    TRY(routines_collect(t, entry, offsets));
+    origins_trace(t);
+    copies_find(t);
+    TRY(emit_pass(t));
+    TRY(text_status(&t->mentions));
+    routines_allocate(t);
+    if (!(t->layout->sites = calloc(t->layout->site_count + 1, sizeof(access_site))))
+        return error_no_memory();
+    t->final_pass = true;
+    TRY(emit_pass(t));
+    t->layout->registers_size = cpu_align(t->layout->registers_size, REGISTER_HEADER);
+    t->layout->makes_calls = t->routines->next != NULL;
+    t->layout->start = t->symbols[entry->id].routine->flow.order[0]->point;
+    return assemble(t, out);
+}
+
+void translate_free_layout(kernel_layout *layout)
+{
+    free(layout->sites);
+    text_free(&layout->places);
+}
+
+pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
+                           const u64 *global_offsets, bool watches_races, text *source,
+                           kernel_layout *layout)
+{
+    *layout = (kernel_layout){.watches_races = watches_races};
+    translator t = {.module = module, .layout = layout};
+    pk_status status = translate(&t, entry, global_offsets, source);
+    routines_free(&t);
+    text_free(&t.code);
+    text_free(&t.cases);
+    text_free(&t.constants);
+    text_free(&t.statics);
+    tdestroy(t.static_names, free);
+    text_free(&t.before_run);
+    text_free(&t.mentions);
+    text_free(&t.berths);
+    return status;
+}

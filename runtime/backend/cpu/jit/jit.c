@@ -1,0 +1,222 @@
+/* jit.c: the only user of libtcc, which has global state: every call holds one lock. */
+#include "backend/cpu/jit/jit.h"
+
+#include "core/os/thread.h"
+#include "core/text.h"
+
+#include <libtcc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+struct jit_code {
+    TCCState *state;
+    text messages;
+    void *image; /* NULL where libtcc holds it */
+    size_t image_size;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+
+#ifdef POLYKERN_STATIC_TCC
+/* The linker points every use of libc's variables here, the rest of polykern's
+ * included; FindTCC.cmake says why. They keep their values from load time, so code
+ * that wants the present environment must use __environ. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+extern FILE *__real_stdout, *__real_stderr;
+extern char **__real_environ;
+FILE *__wrap_stdout, *__wrap_stderr;
+char **__wrap_environ;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+__attribute__((constructor(101))) static void fill_stand_ins(void)
+{
+    __wrap_stdout = __real_stdout;
+    __wrap_stderr = __real_stderr;
+    __wrap_environ = __real_environ;
+}
+#endif
+
+static float unsigned_to_float(uint64_t value)
+{
+    return (float)value;
+}
+
+static double unsigned_to_double(uint64_t value)
+{
+    return (double)value;
+}
+
+static uint64_t float_to_unsigned(float value)
+{
+    return (uint64_t)value;
+}
+
+static uint64_t double_to_unsigned(double value)
+{
+    return (uint64_t)value;
+}
+
+/* What tcc's code expects from its own run-time library, which may not be installed. */
+static const jit_symbol compiler_support[] = {
+    {"memset", (jit_function)memset},
+    {"memcpy", (jit_function)memcpy},
+    {"memmove", (jit_function)memmove},
+    {"__floatundisf", (jit_function)unsigned_to_float},
+    {"__floatundidf", (jit_function)unsigned_to_double},
+    {"__fixunssfdi", (jit_function)float_to_unsigned},
+    {"__fixunsdfdi", (jit_function)double_to_unsigned},
+};
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A child of fork() must not inherit the lock from a thread that it lacks. */
+static void prepare(void)
+{
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+static void keep_message(void *messages, const char *message)
+{
+    text_format(messages, "\n%s", message);
+    /* libtcc's buffer is short, and the cause comes last. */
+    if (strstr(message, "In file included") && !strstr(message, "error: ") &&
+        !strstr(message, "warning: "))
+        text_add(messages, "...\nthe rest is cut off, as the includes nest too deep");
+}
+
+static void add_symbols(TCCState *state, const jit_symbol *symbols, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *address;
+        memcpy(&address, &symbols[i].address, sizeof address);
+        tcc_add_symbol(state, symbols[i].name, address);
+    }
+}
+
+static void *map_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* libtcc ends the process if an allocation fails, so it starts only where ample memory is left. */
+static bool has_room_to_compile(const char *source)
+{
+    enum { BASE_BYTES = 8 << 20, BYTES_PER_CHARACTER = 16 };
+    size_t size = BASE_BYTES + BYTES_PER_CHARACTER * strlen(source);
+    void *room = map_memory(size);
+    return room && munmap(room, size) == 0;
+}
+
+static pk_status relocate(jit_code *code)
+{
+#ifdef TCC_RELOCATE_AUTO
+    /* A short source can ask for a huge image, so that is not left for libtcc to allocate. */
+    int size = tcc_relocate(code->state, NULL);
+    if (size < 0)
+        return PK_ERR_COMPILE;
+    code->image_size = (size_t)size + 1;
+    if (!(code->image = map_memory(code->image_size)))
+        return PK_ERR_MEMORY;
+    return tcc_relocate(code->state, code->image) < 0 ? PK_ERR_COMPILE : PK_OK;
+#else /* since 0.9.28 */
+    return tcc_relocate(code->state) < 0 ? PK_ERR_COMPILE : PK_OK;
+#endif
+}
+
+/* It may run on a thread of its own, so it sets no message. */
+static pk_status build(jit_code *code, const char *source, const jit_symbol *symbols, size_t count)
+{
+    TCCState *state = code->state = has_room_to_compile(source) ? tcc_new() : NULL;
+    if (!state)
+        return PK_ERR_MEMORY;
+    tcc_set_error_func(state, &code->messages, keep_message);
+    tcc_set_options(state, "-nostdlib -nostdinc");
+    if (tcc_set_output_type(state, TCC_OUTPUT_MEMORY) < 0 || tcc_compile_string(state, source) < 0)
+        return PK_ERR_COMPILE;
+    add_symbols(state, compiler_support, sizeof compiler_support / sizeof *compiler_support);
+    add_symbols(state, symbols, count);
+    return relocate(code);
+}
+
+typedef struct {
+    jit_code *code;
+    const char *source;
+    const jit_symbol *symbols;
+    size_t count;
+    pk_status status;
+} build_job;
+
+static void *run_job(void *data)
+{
+    build_job *job = data;
+    take_lock();
+    job->status = build(job->code, job->source, job->symbols, job->count);
+    drop_lock();
+    return NULL;
+}
+
+pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t count, jit_code **out)
+{
+    jit_code *code = *out = calloc(1, sizeof *code);
+    if (!code)
+        return error_no_memory();
+    pthread_once(&prepared, prepare);
+    /* libtcc recurses as deep as the source nests, and the caller's stack may be small. */
+    build_job job = {code, source, symbols, count};
+    pthread_t thread;
+    if (thread_start_deep(&thread, run_job, &job) == 0)
+        pthread_join(thread, NULL);
+    else
+        run_job(&job);
+    if (job.status == PK_OK && !code->messages.failed)
+        return PK_OK;
+    pk_status status =
+        job.status == PK_ERR_MEMORY || code->messages.failed
+            ? error_no_memory()
+            : error_set(job.status, "the C compiler failed:%s", text_string(&code->messages));
+    jit_free(code);
+    *out = NULL;
+    return error_if_kept(status);
+}
+
+const char *jit_warnings(const jit_code *code)
+{
+    return text_string(&code->messages);
+}
+
+jit_function jit_find(jit_code *code, const char *name)
+{
+    take_lock();
+    void *address = tcc_get_symbol(code->state, name);
+    drop_lock();
+    jit_function function;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+void jit_free(jit_code *code)
+{
+    if (!code)
+        return;
+    take_lock();
+    if (code->state)
+        tcc_delete(code->state);
+    drop_lock();
+    if (code->image)
+        munmap(code->image, code->image_size);
+    text_free(&code->messages);
+    free(code);
+}

@@ -1,9 +1,0 @@
-/* lanes_avx2.c: lane_code.h again, which the build compiles for x86's wider vectors. */
-#include "backend/cpu/lanes.h"
-
-#ifdef __AVX2__
-#define LANES_TABLE lanes_avx2
-#include "backend/cpu/lanes_table.h"
-#else
-const jit_symbol lanes_avx2[] = {{0}};
-#endif

@@ -1,0 +1,180 @@
+/* cache.c: answers a request from disk, or compiles it and keeps the result.
+ *
+ * Invariant: an entry is filed under the fingerprint of the tools that really made it, with
+ * headers that were the same before and after its compile. It is used only if it is whole
+ * and they are the same still. */
+#include "compile/cache/cache.h"
+
+#include "compile/cache/cache_entry.h"
+#include "compile/cache/fingerprint.h"
+#include "compile/nvrtc/nvrtc.h"
+#include "core/os/cache_folder.h"
+#include "core/value.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const unit_request *request;
+    cache_folder folder;
+    fingerprint key;
+    unit *result;
+    dependency_list *dependencies;
+    bool compiled;
+} job;
+
+static bool fetch(job *self)
+{
+    size_t size = 0;
+    char *bytes = cache_folder_read(&self->folder, self->key, &size);
+    bool is_found =
+        bytes && cache_entry_read(bytes, size, self->key, self->dependencies, self->result);
+    free(bytes);
+    if (is_found && dependencies_are_current(self->dependencies))
+        return true;
+    dependencies_free(self->dependencies);
+    unit_free(self->result);
+    return false;
+}
+
+static void keep(const job *self)
+{
+    text entry = {0};
+    if (!self->dependencies->is_unreliable &&
+        cache_entry_write(self->key, self->dependencies, self->result, &entry) == PK_OK)
+        cache_folder_write(&self->folder, self->key, entry.data, entry.length);
+    text_free(&entry);
+}
+
+/* ---- Compiling ---- */
+
+static pk_status compile(job *self)
+{
+    const toolkit *kit;
+    TRY(nvrtc_toolkit(true, &kit));
+    TRY(dependencies_record(self->request, self->dependencies));
+    TRY(unit_compile(self->request, self->result));
+    dependencies_confirm(self->dependencies);
+    self->compiled = !self->request->compiled;
+    return PK_OK;
+}
+
+static pk_status fetch_or_compile(job *self)
+{
+    if (fetch(self))
+        return PK_OK;
+    /* The copy of NVRTC that the key assumed may fail to load, and another take its place. */
+    const toolkit *kit;
+    fingerprint assumed = self->key;
+    TRY(nvrtc_toolkit(true, &kit));
+    TRY(fingerprint_request(self->request, &self->key));
+    if (!fingerprint_equals(assumed, self->key) && fetch(self))
+        return PK_OK;
+    TRY(compile(self));
+    keep(self);
+    return PK_OK;
+}
+
+static pk_status go_through_folder(job *self)
+{
+    if (fetch(self))
+        return PK_OK;
+    fingerprint claimed = self->key;
+    int claim = cache_folder_claim(&self->folder, claimed);
+    pk_status status = fetch_or_compile(self);
+    cache_folder_release(&self->folder, claimed, claim);
+    return status;
+}
+
+static pk_status open_folder(const options *settings, bool creates, cache_folder *out)
+{
+    if (*settings->cache_dir)
+        return cache_folder_open(settings->cache_dir, settings->cache_limit, creates, out);
+    return error_set(PK_ERR_IO, "there is no folder: set HOME, XDG_CACHE_HOME or cache_dir");
+}
+
+static bool can_use_cache(const options *settings, job *self)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (settings->cache == CACHE_OFF)
+        return false;
+    pk_status status = open_folder(settings, true, &self->folder);
+    if (status == PK_ERR_STATE && !atomic_flag_test_and_set(&warned))
+        error_warn("compiled kernels are not kept: %s", pk_last_error());
+    return status == PK_OK && fingerprint_request(self->request, &self->key) == PK_OK;
+}
+
+pk_status cache_compile_tracked(const options *settings, const unit_request *request, unit *out,
+                                bool *compiled, dependency_list *dependencies)
+{
+    *out = (unit){0};
+    *dependencies = (dependency_list){0};
+    job self = {request, {.descriptor = -1}, .result = out, .dependencies = dependencies};
+    pk_status status = can_use_cache(settings, &self) ? go_through_folder(&self) : compile(&self);
+    cache_folder_close(&self.folder);
+    if (status != PK_OK)
+        dependencies_free(dependencies);
+    *compiled = self.compiled;
+    return status;
+}
+
+pk_status cache_compile(const options *settings, const unit_request *request, unit *out,
+                        bool *compiled)
+{
+    dependency_list dependencies;
+    pk_status status = cache_compile_tracked(settings, request, out, compiled, &dependencies);
+    dependencies_free(&dependencies);
+    return status;
+}
+
+/* ---- Showing and clearing ---- */
+
+/* The folder is made on first use, so until then its nearest ancestor decides. */
+static pk_status check_writable(const char *folder)
+{
+    char path[PATH_MAX];
+    memcpy(path, folder, strlen(folder) + 1);
+    while (eaccess(*path ? path : "/", W_OK | X_OK) != 0) {
+        char *slash = strrchr(path, '/');
+        if (errno != ENOENT || !slash)
+            return error_set(PK_ERR_IO, "cannot write to %s: %s", folder, strerror(errno));
+        *slash = '\0';
+    }
+    return PK_OK;
+}
+
+static pk_status survey(const options *settings, bool clears, cache_usage *out)
+{
+    cache_folder folder = {.descriptor = -1};
+    pk_status status = open_folder(settings, false, &folder);
+    if (status == PK_OK)
+        status = clears ? cache_folder_clear(&folder, out) : cache_folder_measure(&folder, out);
+    cache_folder_close(&folder);
+    return status == PK_ERR_NAME ? PK_OK : status;
+}
+
+pk_status cache_report(const options *settings, bool clears, pk_value *out)
+{
+    cache_usage usage = {0};
+    pk_status health = survey(settings, clears, &usage);
+    if (health != PK_OK && clears)
+        return error_prefix(PK_ERR_IO, "cannot clear the cache: ");
+    if (settings->cache == CACHE_OFF)
+        health = error_set(PK_ERR_STATE, "the option cache is off");
+    else if (health == PK_OK)
+        health = check_writable(settings->cache_dir);
+
+    const char *names[] = {"folder", "problem", "entries", "bytes", "limit"};
+    pk_value fields[] = {pk_nil(), pk_nil(), pk_int((int64_t)usage.entries),
+                         pk_int((int64_t)usage.bytes), pk_int((int64_t)settings->cache_limit)};
+    pk_status status = health == PK_OK ? PK_OK : value_string(pk_last_error(), &fields[1]);
+    if (status == PK_OK && *settings->cache_dir)
+        status = value_string(settings->cache_dir, &fields[0]);
+    if (status == PK_OK)
+        status = pk_record(names, fields, COUNT_OF(names), out);
+    pk_release(fields[0]);
+    pk_release(fields[1]);
+    return status;
+}

@@ -1,0 +1,37 @@
+/* dependencies.h: the files that decide what a compile gives, and whether they still would.
+ *
+ * A list holds every header that the source might read, under any condition, and every place
+ * where a new file would shadow one. The toolkit's own headers are not listed: they are
+ * part of fingerprint_request(). All zeros is an empty list. None of these needs a lock. */
+#ifndef COMPILE_CACHE_DEPENDENCIES_H
+#define COMPILE_CACHE_DEPENDENCIES_H
+
+#include "compile/unit.h"
+#include "core/text.h"
+
+typedef struct dependency dependency;
+
+typedef struct {
+    dependency *items;
+    size_t count, capacity;
+    bool is_unreliable; /* something may be missing, so the list is never current */
+} dependency_list;
+
+/* Call this before the compile, and dependencies_confirm() after it. */
+pk_status dependencies_record(const unit_request *, dependency_list *out);
+
+/* Makes the list unreliable if any of its files was touched since it was recorded. */
+void dependencies_confirm(dependency_list *);
+
+/* Whether the same request would read the same text now. Usually one stat() an item. */
+bool dependencies_are_current(const dependency_list *);
+
+/* Appends to `out`. The bytes carry a version, but no checksum. */
+pk_status dependencies_write(const dependency_list *, text *out);
+
+/* Safe on any bytes. Fails with PK_ERR_VALUE if they are damaged or of another version. */
+pk_status dependencies_read(const void *bytes, size_t size, dependency_list *out);
+
+void dependencies_free(dependency_list *);
+
+#endif

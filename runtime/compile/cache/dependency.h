@@ -1,0 +1,38 @@
+/* dependency.h: one item of a dependency list, for the files that make and check lists. */
+#ifndef COMPILE_CACHE_DEPENDENCY_H
+#define COMPILE_CACHE_DEPENDENCY_H
+
+#include "compile/cache/dependencies.h"
+#include "compile/cache/fingerprint.h"
+
+typedef enum {
+    DEPENDENCY_HEADER,         /* known by its text */
+    DEPENDENCY_TOOLKIT_HEADER, /* by its size and time, and never read */
+    DEPENDENCY_FOLDER,         /* by those of its names that might shadow the toolkit's */
+    DEPENDENCY_KIND_COUNT,
+} dependency_kind;
+
+/* Stored as it is, so it has no padding. */
+typedef struct {
+    fingerprint contents;
+    fingerprint stamp; /* of the inode, size and times */
+    uint32_t kind;
+    uint16_t exists;
+    uint16_t is_settled; /* old enough that any change would alter the stamp */
+} dependency_state;
+
+struct dependency {
+    char *path;
+    /* In a folder's path, what starts here is its place below the include folder. */
+    uint32_t subfolder;
+    dependency_state state;
+};
+
+/* Fills in the state, given its kind. `contents` gets a header's text, or a folder's names,
+ * each ending in a NUL. False if the file is there but cannot be judged. */
+bool dependency_observe(dependency *, text *contents);
+
+/* Copies the path, of `length` bytes. */
+pk_status dependencies_add(dependency_list *, const dependency *, size_t length);
+
+#endif

@@ -1,0 +1,57 @@
+/* bundle.h: the file that `polykern compile` writes. docs/ahead-of-time.md has the format.
+ *
+ * It is a checksummed list of records, as is the build record that is kept beside it. */
+#ifndef COMPILE_IMAGE_BUNDLE_H
+#define COMPILE_IMAGE_BUNDLE_H
+
+#include "compile/image/image.h"
+
+/* A transfer in text mode changes these bytes. */
+#define BUNDLE_MAGIC "\x89PKB\r\n\x1a\n"
+#define BUNDLE_DEPS_MAGIC "\x89PKD\r\n\x1a\n"
+
+/* The bundle that a folder stands for. */
+#define BUNDLE_IN_FOLDER "kernels.pkb"
+
+typedef enum {
+    BUNDLE_SOURCE = 1, /* a name and a NUL; the code after it is this source's */
+    BUNDLE_CODE = 2,   /* the architecture, the forms, and a unit */
+    BUNDLE_KINDS_END,
+} bundle_record_kind;
+
+enum { BUNDLE_HAS_PTX = 1, BUNDLE_HAS_CUBIN = 2 };
+enum { BUNDLE_CODE_ARCHITECTURE = 0, BUNDLE_CODE_FORMS = 4, BUNDLE_CODE_UNIT = 8 };
+
+typedef struct {
+    uint32_t kind;
+    image_bytes body;
+} bundle_record;
+
+/* Checks the version, the checksum and the extent of every record. */
+pk_status bundle_open(image_bytes file, const char *magic, image_bytes *records);
+
+/* Takes one from the front; false at the end. */
+bool bundle_next(image_bytes *records, bundle_record *out);
+
+/* Write a file into `out`, which starts empty. */
+void bundle_begin(text *out, const char *magic);
+void bundle_add(text *out, uint32_t kind, image_bytes body);
+pk_status bundle_end(text *out);
+
+/* Appends the body of a BUNDLE_CODE record. */
+pk_status bundle_write_code(const unit *, text *out);
+
+/* Appends `path`, and BUNDLE_IN_FOLDER if it names a folder. */
+pk_status bundle_resolve_path(const char *path, text *out);
+
+/* ---- bundle_output.c ---- */
+
+/* Fails if any path holds a file that `polykern compile` did not write.
+ * `embed_path` may be NULL. */
+pk_status bundle_check_outputs(const char *path, const char *deps_path, const char *embed_path);
+
+/* Each file is replaced whole, after all have been written, and only if it differs. */
+pk_status bundle_save(const char *path, const text *bundle, const char *deps_path, const text *deps,
+                      const char *embed_path);
+
+#endif

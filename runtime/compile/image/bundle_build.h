@@ -1,0 +1,36 @@
+/* bundle_build.h: compiles sources into a bundle, and again only where they changed. */
+#ifndef COMPILE_IMAGE_BUNDLE_BUILD_H
+#define COMPILE_IMAGE_BUNDLE_BUILD_H
+
+#include "compile/unit.h"
+#include "core/options.h"
+
+typedef struct {
+    const char *const *paths, *const *names; /* of the sources: on disk, and in the bundle */
+    size_t source_count;
+    const int *architectures; /* ascending */
+    size_t architecture_count;
+    bool needs_cubins;   /* false: PTX will do for a GPU that is newer than NVRTC */
+    unit_request common; /* all but the source, its path and the architecture */
+    size_t thread_count;
+    const char *output, *embed; /* `embed` may be NULL */
+} bundle_plan;
+
+/* Free `path` and `warnings` whatever bundle_build() returns. */
+typedef struct {
+    text path;
+    text warnings; /* each ends in a newline */
+    size_t kernels;
+    size_t built, reused; /* units: a source has one for each architecture */
+} bundle_outcome;
+
+/* Slow, and needs no lock. If any source fails, no file changes. */
+pk_status bundle_build(const options *, const bundle_plan *, bundle_outcome *out);
+
+/* Fails if NVRTC fell back to an older architecture, and the plan does not allow that. */
+pk_status bundle_check_unit(const bundle_plan *, const unit_request *, const unit *);
+
+/* Appends a source file's text. The message names the file. */
+pk_status bundle_read_source(const char *path, text *out);
+
+#endif

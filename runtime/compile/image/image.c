@@ -1,0 +1,83 @@
+/* image.c: tells compiled files apart by content, and holds CUDA's rules of compatibility. */
+#include "compile/image/image.h"
+
+#include "compile/image/bundle.h"
+#include "core/os/file.h"
+
+#include <elf.h>
+#include <string.h>
+
+static bool starts_with(image_bytes bytes, const char *magic)
+{
+    return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
+}
+
+image_kind image_kind_of(image_bytes bytes)
+{
+    if (starts_with(bytes, BUNDLE_MAGIC))
+        return IMAGE_BUNDLE;
+    if (starts_with(bytes, ELFMAG))
+        return IMAGE_CUBIN;
+    if (starts_with(bytes, "\x50\xED\x55\xBA"))
+        return IMAGE_FATBIN;
+    /* NVRTC ends its PTX with a NUL, which programs often save with it. */
+    while (bytes.size && bytes.data[bytes.size - 1] == '\0')
+        bytes.size--;
+    return bytes.size && memchr(bytes.data, '\0', bytes.size) ? IMAGE_OTHER : IMAGE_TEXT;
+}
+
+pk_status image_read_file(const char *path, text *out)
+{
+    return file_read(path, IMAGE_MAX_BYTES, out);
+}
+
+bool image_part(image_bytes whole, uint64_t offset, uint64_t size, image_bytes *out)
+{
+    bool fits = offset <= whole.size && size <= whole.size - offset;
+    *out = fits ? (image_bytes){whole.data + offset, size} : (image_bytes){whole.data, 0};
+    return fits;
+}
+
+uint64_t image_number(image_bytes bytes, uint64_t offset, size_t width)
+{
+    image_bytes part;
+    image_part(bytes, offset, width, &part);
+    uint64_t number = 0;
+    while (part.size)
+        number = number << 8 | part.data[--part.size];
+    return number;
+}
+
+int image_rank(image_target target, const backend_info *device)
+{
+    enum { TIER = 1 << 16 };
+    if (target.number <= 0 || target.number >= TIER)
+        return 0;
+    bool is_later = target.number > device->architecture;
+    /* The CPU back end reads any PTX, and names the instructions that it lacks. */
+    if (!device->runs_binaries)
+        return !target.is_ptx ? 0 : is_later ? TIER - target.number : TIER + target.number;
+
+    bool keeps_to_family = !target.is_ptx || target.suffix == 'f';
+    if (is_later || (target.suffix == 'a' && target.number != device->architecture) ||
+        (keeps_to_family && target.number / 10 != device->architecture / 10))
+        return 0;
+    return 2 * ((target.is_ptx ? 0 : TIER) + target.number) + (target.suffix != 0);
+}
+
+void image_describe_target(image_target target, text *out)
+{
+    text_format(out, "%s_%d%.1s", target.is_ptx ? "compute" : "sm", target.number, &target.suffix);
+}
+
+pk_status image_refuse_targets(const char *targets, const backend_info *device)
+{
+    if (!device->runs_binaries)
+        return error_set(PK_ERR_UNSUPPORTED,
+                         "it has only machine code for a GPU (%s), and the CPU back end needs "
+                         "PTX: build it with 'polykern compile' or 'nvcc -ptx'",
+                         targets);
+    return error_set(PK_ERR_UNSUPPORTED,
+                     "it has code for %s, none of which runs on %s: build it for sm_%d", targets,
+                     device->name, device->architecture);
+}

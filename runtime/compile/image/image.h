@@ -1,0 +1,100 @@
+/* image.h: the bytes of compiled files, and which of their code suits a device.
+ *
+ * Nothing here trusts a file. Messages are ready for a prefix that names it. */
+#ifndef COMPILE_IMAGE_IMAGE_H
+#define COMPILE_IMAGE_IMAGE_H
+
+#include "backend/backend.h"
+#include "compile/unit.h"
+
+enum { IMAGE_MAX_BYTES = INT32_MAX };
+
+typedef struct {
+    const unsigned char *data;
+    size_t size;
+} image_bytes;
+
+typedef enum { IMAGE_TEXT, IMAGE_CUBIN, IMAGE_FATBIN, IMAGE_BUNDLE, IMAGE_OTHER } image_kind;
+
+image_kind image_kind_of(image_bytes);
+
+/* Appends the file's contents. The message names the file. */
+pk_status image_read_file(const char *path, text *out);
+
+static inline image_bytes image_of_text(const text *contents)
+{
+    return (image_bytes){(const unsigned char *)text_string(contents), contents->length};
+}
+
+/* False if the part does not lie within the whole. */
+bool image_part(image_bytes whole, uint64_t offset, uint64_t size, image_bytes *out);
+
+/* A little-endian number of `width` bytes; 0 if it does not lie within the bytes. */
+uint64_t image_number(image_bytes, uint64_t offset, size_t width);
+
+#define image_damaged(format, ...)                                                                 \
+    error_set(PK_ERR_VALUE, "the " format " is damaged or cut short: " __VA_ARGS__)
+
+/* ---- Architectures ---- */
+
+typedef struct {
+    int number;  /* 90 for sm_90 */
+    char suffix; /* 'a': for that GPU alone; 'f': for its family; else 0 */
+    bool is_ptx;
+} image_target;
+
+/* How well the code suits the device: more is better, and 0 means that it cannot run. */
+int image_rank(image_target, const backend_info *device);
+
+/* Appends "sm_90a" or "compute_80". */
+void image_describe_target(image_target, text *out);
+
+/* Fails, saying what the file has and what the device needs. */
+pk_status image_refuse_targets(const char *targets, const backend_info *device);
+
+/* ---- image_cubin.c ---- */
+
+typedef struct {
+    const char *symbol;
+    unit_slot *slots; /* one for each parameter */
+    size_t slot_count;
+    uint32_t registers, shared_bytes, stack_bytes;
+} cubin_kernel;
+
+typedef struct {
+    const char *symbol;
+    uint64_t size;
+    bool is_constant;
+} cubin_variable;
+
+/* Its strings point into the bytes that it was read from. */
+typedef struct {
+    image_target target;
+    cubin_kernel *kernels;
+    size_t kernel_count;
+    cubin_variable *variables;
+    size_t variable_count;
+    bool prints, uses_heap;
+} cubin;
+
+/* Checks that all which the headers promise is there. Free *out whatever this returns. */
+pk_status cubin_read(image_bytes, cubin *out);
+void cubin_free(cubin *);
+
+const cubin_kernel *cubin_find(const cubin *, const char *symbol);
+
+/* ---- image_fatbin.c ---- */
+
+typedef struct {
+    image_target target;
+    image_bytes stored;
+    uint64_t flags, unpacked_size;
+} fatbin_entry;
+
+/* Lists the PTX and the cubins. The caller frees *entries whatever this returns. */
+pk_status fatbin_read(image_bytes, fatbin_entry **entries, size_t *count);
+
+/* Appends the entry's code. PK_ERR_UNSUPPORTED: it cannot be decompressed here. */
+pk_status fatbin_unpack(const fatbin_entry *, text *out);
+
+#endif

@@ -1,0 +1,326 @@
+/* image_catalog.c: turns PTX, cubins, fatbins and bundles into units.
+ *
+ * Invariant: a cubin gets its accesses from PTX only if that was compiled for the very same
+ * architecture, since code under another __CUDA_ARCH__ may write other things. */
+#include "compile/image/image_catalog.h"
+
+#include "compile/image/bundle.h"
+#include "parser/ptx.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_present(const fatbin_entry *form)
+{
+    return form->stored.data != NULL;
+}
+
+static pk_status reserve(catalog *self, const char *format, size_t count)
+{
+    self->format = format;
+    self->entries = calloc(count + 1, sizeof *self->entries);
+    return self->entries ? PK_OK : error_no_memory();
+}
+
+/* ---- PTX ---- */
+
+/* The driver takes only ASCII, even in comments. */
+static pk_status unpack_ptx(const fatbin_entry *form, text *out)
+{
+    TRY(fatbin_unpack(form, out));
+    const char *from = text_string(out);
+    if (strncmp(from, "\xEF\xBB\xBF", 3) == 0)
+        from += 3;
+    size_t length = 0;
+    for (; *from; from++)
+        if (from[0] != '\r' || from[1] != '\n')
+            out->data[length++] = (char)(*from == '\r' ? '\n' : *from & 0x80 ? '?' : *from);
+    if (out->data)
+        out->data[out->length = length] = '\0';
+    return PK_OK;
+}
+
+static pk_status read_ptx_target(const char *ptx, image_target *out)
+{
+    if (!strstr(ptx, ".version"))
+        return error_set(PK_ERR_VALUE, "%s",
+                         !*ptx ? "it is empty"
+                               : "it is text, but no PTX; CUDA source needs buildkernel or "
+                                 "'polykern compile'");
+    ptx_error error;
+    ptx_module *tree = ptx_read(ptx, &error);
+    if (!tree)
+        return error_set(error.out_of_memory ? PK_ERR_MEMORY : PK_ERR_VALUE,
+                         "the PTX is damaged or cut short, at line %d: %s", error.line,
+                         error.message);
+    const char *digits = tree->target ? strchr(tree->target, '_') : NULL;
+    char *end = NULL;
+    unsigned long number = digits ? strtoul(digits + 1, &end, 10) : 0;
+    bool is_known = number > 0 && number <= UINT16_MAX;
+    if (is_known)
+        *out = (image_target){(int)number, (char)(*end == 'a' || *end == 'f' ? *end : 0), true};
+    ptx_free(tree);
+    return is_known ? PK_OK : error_set(PK_ERR_VALUE, "the PTX has no .target such as sm_80");
+}
+
+static pk_status list_ptx(image_bytes bytes, catalog *out)
+{
+    TRY(reserve(out, "ptx", 1));
+    fatbin_entry *form = &out->entries[out->count++].ptx;
+    form->stored = bytes;
+    text ptx = {0};
+    pk_status status = unpack_ptx(form, &ptx);
+    if (status == PK_OK)
+        status = read_ptx_target(text_string(&ptx), &form->target);
+    text_free(&ptx);
+    return status;
+}
+
+static pk_status unit_of_ptx(const fatbin_entry *form, unit *out)
+{
+    text ptx = {0};
+    pk_status status = unpack_ptx(form, &ptx);
+    if (status == PK_OK)
+        status = unit_from_ptx(text_string(&ptx), out);
+    text_free(&ptx);
+    return status;
+}
+
+/* ---- Cubins ---- */
+
+static pk_status list_cubin(image_bytes bytes, catalog *out)
+{
+    TRY(reserve(out, "cubin", 1));
+    cubin binary;
+    pk_status status = cubin_read(bytes, &binary);
+    out->entries[out->count++].cubin = (fatbin_entry){binary.target, bytes};
+    cubin_free(&binary);
+    return status;
+}
+
+static bool describes(const unit *code, const cubin *binary)
+{
+    if (!code->ptx || code->kernel_count != binary->kernel_count)
+        return false;
+    for (size_t i = 0; i < code->kernel_count; i++) {
+        const parameter_list *parameters = &code->kernels[i].parameters;
+        const cubin_kernel *twin = cubin_find(binary, code->kernels[i].symbol);
+        if (!twin || twin->slot_count != parameters->count)
+            return false;
+        for (size_t j = 0; j < parameters->count; j++)
+            if (twin->slots[j].size != parameters->items[j].size)
+                return false;
+    }
+    return true;
+}
+
+static pk_status describe_from_cubin(const cubin *binary, unit *out)
+{
+    for (size_t i = 0; i < binary->variable_count; i++) {
+        const cubin_variable *variable = &binary->variables[i];
+        TRY(unit_add_variable(out, variable->symbol, variable->size, variable->is_constant));
+    }
+    for (size_t i = 0; i < binary->kernel_count; i++) {
+        const cubin_kernel *kernel = &binary->kernels[i];
+        TRY(unit_add_kernel(out, kernel->symbol, kernel->slots, kernel->slot_count));
+        out->kernels[i].prints = binary->prints;
+        out->kernels[i].spares_unknown_memory = !binary->uses_heap;
+    }
+    return PK_OK;
+}
+
+/* *out is the unit of the PTX beside the cubin, or empty. */
+static pk_status add_cubin(const fatbin_entry *form, unit *out)
+{
+    text bytes = {0};
+    cubin binary = {0};
+    pk_status status = fatbin_unpack(form, &bytes);
+    if (status == PK_OK)
+        status = cubin_read(image_of_text(&bytes), &binary);
+    if (status == PK_OK && !describes(out, &binary)) {
+        unit_free(out);
+        status = describe_from_cubin(&binary, out);
+    }
+    for (size_t i = 0; i < out->kernel_count && status == PK_OK; i++) {
+        const cubin_kernel *twin = cubin_find(&binary, out->kernels[i].symbol);
+        out->kernels[i].resources =
+            (unit_resources){twin->registers, twin->shared_bytes, twin->stack_bytes};
+    }
+    cubin_free(&binary);
+    out->architecture = form->target.number;
+    out->cubin = bytes.data;
+    out->cubin_size = bytes.length;
+    return status;
+}
+
+/* ---- Containers ---- */
+
+static void add_form(catalog *self, const fatbin_entry *form)
+{
+    catalog_entry *entry = self->entries;
+    for (; entry < self->entries + self->count; entry++) {
+        image_target other = catalog_target(entry);
+        if (other.number == form->target.number && other.suffix == form->target.suffix &&
+            !is_present(form->target.is_ptx ? &entry->ptx : &entry->cubin))
+            break;
+    }
+    self->count += entry == self->entries + self->count;
+    *(form->target.is_ptx ? &entry->ptx : &entry->cubin) = *form;
+}
+
+static pk_status list_fatbin(image_bytes bytes, catalog *out)
+{
+    fatbin_entry *forms;
+    size_t count;
+    pk_status status = fatbin_read(bytes, &forms, &count);
+    if (status == PK_OK)
+        status = reserve(out, "fatbin", count);
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        add_form(out, &forms[i]);
+    free(forms);
+    return status;
+}
+
+static pk_status list_code(const char *source, image_bytes body, catalog_entry *out)
+{
+    uint64_t number = image_number(body, BUNDLE_CODE_ARCHITECTURE, 4);
+    uint64_t forms = image_number(body, BUNDLE_CODE_FORMS, 4);
+    image_bytes stored;
+    if (!source || number > UINT16_MAX ||
+        !image_part(body, BUNDLE_CODE_UNIT, body.size - BUNDLE_CODE_UNIT, &stored) ||
+        !(forms & (BUNDLE_HAS_PTX | BUNDLE_HAS_CUBIN)))
+        return image_damaged("bundle", "a record of code makes no sense");
+    *out = (catalog_entry){.source = source, .is_unit = true};
+    if (forms & BUNDLE_HAS_PTX)
+        out->ptx = (fatbin_entry){{(int)number, 0, true}, stored};
+    if (forms & BUNDLE_HAS_CUBIN)
+        out->cubin = (fatbin_entry){{(int)number, 0, false}, stored};
+    return PK_OK;
+}
+
+static pk_status list_bundle(image_bytes bytes, catalog *out)
+{
+    image_bytes records;
+    TRY(bundle_open(bytes, BUNDLE_MAGIC, &records));
+    size_t count = 0;
+    bundle_record record;
+    for (image_bytes rest = records; bundle_next(&rest, &record);)
+        count += record.kind == BUNDLE_CODE;
+    TRY(reserve(out, "bundle", count));
+    const char *source = NULL;
+    while (bundle_next(&records, &record)) {
+        if (record.kind == BUNDLE_SOURCE)
+            source = memchr(record.body.data, 0, record.body.size) ? (const char *)record.body.data
+                                                                   : NULL;
+        else if (record.kind == BUNDLE_CODE)
+            TRY(list_code(source, record.body, &out->entries[out->count++]));
+    }
+    return PK_OK;
+}
+
+static pk_status unit_of_record(const catalog_entry *entry, unit *out)
+{
+    image_bytes stored = is_present(&entry->ptx) ? entry->ptx.stored : entry->cubin.stored;
+    TRY(unit_read(stored.data, stored.size, out));
+    if (!is_present(&entry->cubin)) {
+        free(out->cubin);
+        out->cubin = NULL;
+        out->cubin_size = 0;
+    }
+    if (!out->cubin)
+        return out->ptx ? PK_OK : image_damaged("bundle", "a unit has no code");
+    cubin binary;
+    pk_status status = cubin_read((image_bytes){out->cubin, out->cubin_size}, &binary);
+    cubin_free(&binary);
+    return status;
+}
+
+/* ---- The catalog ---- */
+
+pk_status catalog_read(image_bytes bytes, catalog *out)
+{
+    *out = (catalog){0};
+    switch (image_kind_of(bytes)) {
+    case IMAGE_BUNDLE:
+        return list_bundle(bytes, out);
+    case IMAGE_FATBIN:
+        return list_fatbin(bytes, out);
+    case IMAGE_CUBIN:
+        return list_cubin(bytes, out);
+    case IMAGE_TEXT:
+        return list_ptx(bytes, out);
+    default:
+        return error_set(PK_ERR_VALUE, "it is no bundle, cubin or fatbin, nor PTX in UTF-8");
+    }
+}
+
+void catalog_free(catalog *self)
+{
+    free(self->entries);
+    *self = (catalog){0};
+}
+
+image_target catalog_target(const catalog_entry *entry)
+{
+    return is_present(&entry->cubin) ? entry->cubin.target : entry->ptx.target;
+}
+
+size_t catalog_source_end(const catalog *self, size_t first)
+{
+    size_t end = first;
+    while (end < self->count && self->entries[end].source == self->entries[first].source)
+        end++;
+    return end;
+}
+
+pk_status catalog_unit(const catalog_entry *entry, unit *out)
+{
+    *out = (unit){0};
+    pk_status status = PK_OK;
+    if (entry->is_unit)
+        status = unit_of_record(entry, out);
+    else if (is_present(&entry->ptx))
+        status = unit_of_ptx(&entry->ptx, out);
+    /* A cubin runs even where its PTX cannot be had. */
+    if (!entry->is_unit && is_present(&entry->cubin) &&
+        (status == PK_OK || status == PK_ERR_UNSUPPORTED))
+        status = add_cubin(&entry->cubin, out);
+    if (status != PK_OK)
+        unit_free(out);
+    return status;
+}
+
+static pk_status refuse(const catalog *self, size_t first, const backend_info *device)
+{
+    text targets = {0};
+    for (size_t i = first, end = catalog_source_end(self, first); i < end; i++) {
+        const fatbin_entry *forms[] = {&self->entries[i].cubin, &self->entries[i].ptx};
+        for (size_t j = 0; j < 2; j++) {
+            if (!is_present(forms[j]))
+                continue;
+            text_add(&targets, targets.length ? ", " : "");
+            image_describe_target(forms[j]->target, &targets);
+        }
+    }
+    pk_status status = image_refuse_targets(text_string(&targets), device);
+    text_free(&targets);
+    return status;
+}
+
+pk_status catalog_choose(const catalog *self, size_t first, const backend_info *device, unit *out)
+{
+    *out = (unit){0};
+    catalog_entry best = {0};
+    int best_rank = 0;
+    for (size_t i = first, end = catalog_source_end(self, first); i < end; i++) {
+        catalog_entry entry = self->entries[i];
+        if (!image_rank(entry.cubin.target, device))
+            entry.cubin = (fatbin_entry){0};
+        int rank = image_rank(catalog_target(&entry), device);
+        if (rank > best_rank) {
+            best = entry;
+            best_rank = rank;
+        }
+    }
+    return best_rank ? catalog_unit(&best, out) : refuse(self, first, device);
+}

@@ -1,0 +1,38 @@
+/* image_catalog.h: any compiled file, as a list of the units that can be made from it.
+ * Messages are ready for a prefix that names the file. */
+#ifndef COMPILE_IMAGE_IMAGE_CATALOG_H
+#define COMPILE_IMAGE_IMAGE_CATALOG_H
+
+#include "compile/image/image.h"
+#include "compile/unit.h"
+
+/* One source's code for one architecture. A form that it lacks has no `stored.data`. */
+typedef struct {
+    const char *source; /* its name in a bundle, where a source's entries share one pointer */
+    fatbin_entry ptx, cubin;
+    bool is_unit; /* both forms are stored as one unit */
+} catalog_entry;
+
+/* It points into the bytes that it was read from. */
+typedef struct {
+    const char *format; /* "bundle", "ptx", "cubin" or "fatbin" */
+    catalog_entry *entries;
+    size_t count;
+} catalog;
+
+/* Free *out whatever this returns. */
+pk_status catalog_read(image_bytes, catalog *out);
+void catalog_free(catalog *);
+
+/* The index after the last entry of the source that entry `first` belongs to. */
+size_t catalog_source_end(const catalog *, size_t first);
+
+/* The unit that suits the device best, among the entries of one source. */
+pk_status catalog_choose(const catalog *, size_t first, const backend_info *device, unit *out);
+
+pk_status catalog_unit(const catalog_entry *, unit *out);
+
+/* The cubin's, if it has one. */
+image_target catalog_target(const catalog_entry *);
+
+#endif

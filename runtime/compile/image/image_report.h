@@ -1,0 +1,15 @@
+/* image_report.h: what `polykern inspect` shows, as values. */
+#ifndef COMPILE_IMAGE_IMAGE_REPORT_H
+#define COMPILE_IMAGE_IMAGE_REPORT_H
+
+#include "compile/image/image_catalog.h"
+
+/* Each gives a record of `format` and `units`: docs/ahead-of-time.md lists the fields. */
+pk_status image_report_file(image_bytes, pk_value *out);
+pk_status image_report_compiled(const unit *, size_t count, pk_value *out);
+
+/* A record that takes over its `fields`, or releases them if `status` is a failure. */
+pk_status image_report_record(pk_status status, const char *const *names, pk_value *fields,
+                              size_t count, pk_value *out);
+
+#endif

@@ -1,0 +1,29 @@
+/* keywords.h: the keyword arguments that say how to compile. */
+#ifndef COMPILE_KEYWORDS_H
+#define COMPILE_KEYWORDS_H
+
+#include "compile/unit.h"
+
+typedef struct {
+    char **items;
+    size_t count;
+} string_list;
+
+/* All zeros is none given. */
+typedef struct {
+    string_list options; /* defines among them */
+    string_list include_dirs;
+    string_list kernels;
+} keywords;
+
+/* `kernels` is a keyword only if `is_module`. Free *out whatever this returns. */
+pk_status keywords_read(pk_value record, bool is_module, keywords *out);
+
+/* The request borrows the lists. */
+void keywords_apply(const keywords *, unit_request *);
+void keywords_free(keywords *);
+
+/* A string with no NUL in it, borrowed. `what` is for the message. */
+pk_status keywords_read_string(pk_value, const char *what, const char **out);
+
+#endif

@@ -1,0 +1,58 @@
+/* bom_headers.c: NVRTC finds a header in memory only by the very words of an #include.
+ * So each tail of a marked header's path that fits no other header leads to the whole path. */
+#include "compile/nvrtc/bom_headers.h"
+
+#include "compile/cache/dependency.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static bool ends_with(const char *path, const char *tail)
+{
+    size_t length = strlen(path), size = strlen(tail);
+    return length >= size && strcmp(path + length - size, tail) == 0 &&
+           (length == size || path[length - size - 1] == '/');
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static bool fits_another(const dependency_list *list, const char *path, const char *tail)
+{
+    for (const dependency *d = list->items; d < list->items + list->count; d++)
+        if (d->state.exists && ends_with(d->path, tail) && !is_same_file(d->path, path))
+            return true;
+    return false;
+}
+
+static void add_header(const dependency_list *list, const char *path, const char *body, text *out)
+{
+    text_append(out, path, strlen(path) + 1);
+    text_append(out, body, strlen(body) + 1);
+    for (const char *tail = path; (tail = strchr(tail, '/'));) {
+        if (fits_another(list, path, ++tail))
+            return;
+        text_append(out, tail, strlen(tail) + 1);
+        text_format(out, "#include \"%s\"\n", path);
+        text_append(out, "", 1);
+    }
+}
+
+pk_status marked_headers_collect(const unit_request *request, text *out)
+{
+    dependency_list list = {0};
+    pk_status status = dependencies_record(request, &list);
+    for (size_t i = 0; i < list.count && status == PK_OK; i++) {
+        dependency header = list.items[i];
+        text contents = {0};
+        if (header.state.kind == DEPENDENCY_HEADER && dependency_observe(&header, &contents) &&
+            strncmp(text_string(&contents), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            add_header(&list, header.path, contents.data + strlen(BYTE_ORDER_MARK), out);
+        text_free(&contents);
+    }
+    dependencies_free(&list);
+    return status == PK_OK ? text_status(out) : status;
+}

@@ -1,0 +1,131 @@
+/* nvrtc_exit.c: keeps NVRTC's static destructors from running under a compile.
+ *
+ * Invariant: the handler here runs before every exit handler of NVRTC's. When it returns, no
+ * thread of polykern's runs in NVRTC, and none will again. */
+#include "compile/nvrtc/nvrtc_exit.h"
+
+#include "core/os/clock.h"
+#include "core/os/imports.h"
+#include "core/os/process_lock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* NVRTC notices a cancellation only between its passes, which can be minutes apart. */
+#define PATIENCE (1 * SECONDS)
+
+static process_activity in_use = {"compiling a kernel"};
+static atomic_bool has_begun, main_is_exiting;
+static _Atomic(void *) nvrtc_library;
+static _Thread_local bool is_exiting_thread;
+
+/* ---- Stopping a compile that does not end. These replace NVRTC's imports. ---- */
+
+static void stop_unless_exiting(void)
+{
+    while (!is_exiting_thread)
+        pause();
+}
+
+static void *malloc_stand_in(size_t size)
+{
+    stop_unless_exiting();
+    return malloc(size);
+}
+
+/* The compile may still read this memory before it stops. */
+static void free_stand_in(void *memory)
+{
+    (void)memory;
+    stop_unless_exiting();
+}
+
+/* The compile may have stopped with the lock held. */
+static int lock_stand_in(pthread_mutex_t *mutex)
+{
+    (void)mutex;
+    stop_unless_exiting();
+    return 0;
+}
+
+/* ---- Exit ---- */
+
+static void await_load(void)
+{
+    while (!nvrtc_library && process_activity_is_under_way(&in_use))
+        usleep(1000);
+}
+
+static void end_uses(void)
+{
+    is_exiting_thread = has_begun = true;
+    await_load();
+    uint64_t deadline = clock_now_ns() + PATIENCE;
+    while (process_activity_is_under_way(&in_use) && clock_now_ns() < deadline)
+        usleep(1000);
+    if (!nvrtc_library || !process_activity_is_under_way(&in_use))
+        return;
+    imports_redirect(nvrtc_library, "malloc", (any_function)malloc_stand_in);
+    imports_redirect(nvrtc_library, "free", (any_function)free_stand_in);
+    imports_redirect(nvrtc_library, "pthread_mutex_lock", (any_function)lock_stand_in);
+}
+
+static void end_loads(void *unused)
+{
+    (void)unused;
+    is_exiting_thread = main_is_exiting = true;
+    await_load();
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): this is how C++ registers a thread_local. */
+extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribute__((weak));
+extern void *__dso_handle;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* NVRTC registers destructors as it loads, so no exit handler can stay ahead of those. But exit()
+ * begins with the destructors of its own thread. */
+__attribute__((constructor)) static void watch_main_thread(void)
+{
+    if (__cxa_thread_atexit_impl && gettid() == getpid())
+        __cxa_thread_atexit_impl(end_loads, NULL, (void *)&__dso_handle);
+}
+
+/* A compile registers more destructors, which would run before end_uses(). They are dropped. */
+static int atexit_stand_in(void (*destructor)(void *), void *object, void *library)
+{
+    (void)destructor, (void)object, (void)library;
+    return 0;
+}
+
+static void add_handler(void)
+{
+    atexit(end_uses);
+}
+
+void nvrtc_exit_prepare(void *library)
+{
+    imports_redirect(library, "__cxa_atexit", (any_function)atexit_stand_in);
+    add_handler();
+    nvrtc_library = library;
+}
+
+bool nvrtc_exit_has_begun(void)
+{
+    return has_begun;
+}
+
+pk_status nvrtc_use_begin(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_handler); /* for an exit while NVRTC is being loaded */
+    TRY(process_activity_begin(&in_use));
+    if (!has_begun && (!main_is_exiting || is_exiting_thread || nvrtc_library))
+        return PK_OK;
+    process_activity_end(&in_use);
+    return error_set(PK_ERR_STATE, "nothing can be compiled: the process is exiting");
+}
+
+void nvrtc_use_end(void)
+{
+    process_activity_end(&in_use);
+}

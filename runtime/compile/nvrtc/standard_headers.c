@@ -1,0 +1,177 @@
+/* standard_headers.c: the table of built-in headers. */
+#include "compile/nvrtc/standard_headers.h"
+
+#include "core/value.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The build makes an array NAME_text of each headers/NAME.cuh. */
+#include "stand_in_texts.inc"
+
+static const struct {
+    const char *name;
+    const unsigned char *text;
+} headers[] = {
+    {"assert.h", assert_text},
+    {"cassert", assert_text},
+    {"float.h", float_text},
+    {"cfloat", float_text},
+    {"limits.h", climits_text},
+    {"climits", climits_text},
+    {"math.h", math_text},
+    {"cmath", math_text},
+    {"stddef.h", stddef_text},
+    {"cstddef", stddef_text},
+    {"stdint.h", stdint_text},
+    {"cstdint", stdint_text},
+    {"stdio.h", stdio_text},
+    {"cstdio", stdio_text},
+    {"stdlib.h", stdlib_text},
+    {"cstdlib", stdlib_text},
+    {"string.h", string_text},
+    {"cstring", string_text},
+    {"stdbool.h", stddef_text},
+    {"algorithm", algorithm_text},
+    {"limits", limits_text},
+    {"type_traits", type_traits_text},
+    {"utility", algorithm_text},
+    {"cub/cub.cuh", cub_text},
+    {"thrust/complex.h", thrust_complex_text},
+    {"cuda.h", cuda_text},
+    {"cuda_profiler_api.h", stddef_text},
+    {STAND_IN_IMPLICIT, implicit_text},
+};
+
+static const char *const host_headers[] = {
+    "array",
+    "atomic",
+    "bitset",
+    "cctype",
+    "cerrno",
+    "chrono",
+    "cinttypes",
+    "complex",
+    "cstdarg",
+    "ctime",
+    "deque",
+    "exception",
+    "fstream",
+    "functional",
+    "iomanip",
+    "iostream",
+    "iterator",
+    "list",
+    "map",
+    "memory",
+    "mutex",
+    "numeric",
+    "queue",
+    "random",
+    "set",
+    "sstream",
+    "stack",
+    "stdexcept",
+    "string",
+    "thread",
+    "tuple",
+    "unordered_map",
+    "unordered_set",
+    "vector",
+    "ctype.h",
+    "errno.h",
+    "fcntl.h",
+    "getopt.h",
+    "inttypes.h",
+    "malloc.h",
+    "memory.h",
+    "omp.h",
+    "pthread.h",
+    "stdarg.h",
+    "sys/stat.h",
+    "sys/time.h",
+    "sys/types.h",
+    "time.h",
+    "unistd.h",
+    "cublas_v2.h",
+    "thrust/device_vector.h",
+    "thrust/host_vector.h",
+};
+_Static_assert(COUNT_OF(headers) + COUNT_OF(host_headers) <= STAND_IN_MAX,
+               "callers make room for that many");
+
+static bool has_file(const char *folder, size_t length, const char *name)
+{
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, name) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
+/* NVRTC prefers a header in memory to any file. */
+static bool user_has(const nvrtc_request *request, const char *name)
+{
+    /* Users do name the toolkit's own folders, whose copies of these NVRTC cannot compile. */
+    if (strcmp(name, "cuda.h") == 0 || strcmp(name, "cub/cub.cuh") == 0 ||
+        strcmp(name, "cuda_profiler_api.h") == 0)
+        return false;
+    for (size_t i = 0; i < request->include_dir_count; i++)
+        if (has_file(request->include_dirs[i], strlen(request->include_dirs[i]), name))
+            return true;
+    if (!request->path)
+        return false;
+    const char *slash = strrchr(request->path, '/');
+    return slash ? has_file(request->path, (size_t)(slash - request->path), name)
+                 : has_file(".", 1, name);
+}
+
+bool stand_ins_miss_host_header(const char *log)
+{
+    static const char complaint[] = "cannot open source file \"";
+    const char *missing = strstr(log, complaint);
+    for (size_t i = 0; missing && i < COUNT_OF(host_headers); i++) {
+        const char *name = missing + strlen(complaint);
+        size_t length = strlen(host_headers[i]);
+        if (strncmp(name, host_headers[i], length) == 0 && name[length] == '"')
+            return true;
+    }
+    return false;
+}
+
+size_t stand_ins_list(const nvrtc_request *request, bool for_host_code, const char **names,
+                      const char **texts)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        if (user_has(request, headers[i].name))
+            continue;
+        names[count] = headers[i].name;
+        texts[count++] = (const char *)headers[i].text;
+    }
+    for (size_t i = 0; for_host_code && i < COUNT_OF(host_headers); i++) {
+        if (user_has(request, host_headers[i]))
+            continue;
+        names[count] = host_headers[i];
+        texts[count++] = (const char *)implicit_text;
+    }
+    return count;
+}
+
+bool stand_ins_would_help(const char *log)
+{
+    static const char complaint[] = "error: identifier \"";
+    static const char *const beginnings[] = {
+        "INFINITY", "NAN\"",  "HUGE_VAL", "M_",      "FLT_",     "DBL_",    "INT",
+        "UINT",     "LONG_",  "ULONG_",   "LLONG_",  "ULLONG_",  "SHRT_",   "USHRT_",
+        "CHAR_",    "UCHAR_", "SIZE_MAX", "int8_t",  "int16_t",  "int32_t", "int64_t",
+        "intptr_t", "uint",   "ushort\"", "ulong\"", "offsetof", "ssize_t",
+    };
+    for (const char *at = log; (at = strstr(at, complaint));) {
+        at += strlen(complaint);
+        for (size_t i = 0; i < COUNT_OF(beginnings); i++)
+            if (strncmp(at, beginnings[i], strlen(beginnings[i])) == 0)
+                return true;
+    }
+    return strstr(log, "error: namespace \"std\" has no member") != NULL;
+}

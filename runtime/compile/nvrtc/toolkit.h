@@ -1,0 +1,50 @@
+/* toolkit.h: finds NVRTC, and the CUDA headers that belong with it. */
+#ifndef COMPILE_NVRTC_TOOLKIT_H
+#define COMPILE_NVRTC_TOOLKIT_H
+
+#include "core/text.h"
+
+enum { TOOLKIT_MAX_INCLUDES = 8 };
+
+typedef struct {
+    void *library; /* from dlopen() */
+    char *folder;  /* the library's */
+    char *includes[TOOLKIT_MAX_INCLUDES];
+    size_t include_count;
+    text identity; /* changes when the library or its headers are replaced */
+} toolkit;
+
+/* A library's file under one major version of CUDA. */
+typedef struct {
+    int major;
+    const char *soname;
+} toolkit_version;
+
+enum { TOOLKIT_VERSIONS = 2 };
+
+typedef struct {
+    /* Each is a toolkit, a Python or conda environment, or a site-packages folder.
+     * They are in order of preference, and each ends in a NUL. */
+    text roots;
+    bool use_loader; /* try the loader's search path last */
+    /* An NVRTC up to this CUDA major version outranks any newer one. 0: no preference. */
+    int driver_major;
+} toolkit_search;
+
+/* Adds the places that the environment and this library's own location suggest. */
+void toolkit_add_usual_roots(toolkit_search *);
+void toolkit_add_root(toolkit_search *, const char *folder);
+
+/* The error lists each place tried, and the command that installs NVRTC. */
+pk_status toolkit_find(const toolkit_search *, toolkit *out);
+
+/* Describes the copy that toolkit_find() would try first, and loads nothing. It misses
+ * one that only the loader's cache knows of. */
+pk_status toolkit_locate(const toolkit_search *, toolkit *out);
+void toolkit_free(toolkit *);
+
+/* The same search for another library, newest version first. Gives dlopen()'s handle; or NULL,
+ * with a line for each place added to `tried`. */
+void *toolkit_open(const toolkit_search *, const toolkit_version[TOOLKIT_VERSIONS], text *tried);
+
+#endif

@@ -1,0 +1,52 @@
+/* source_limits.c: bounds how deep a source's syntax tree can be, without parsing it.
+ *
+ * NVRTC and libtcc recurse in this process with no bound of their own. A tree is no deeper than
+ * the tokens of the statements that are open at once, and thread_start_deep() has room for those.
+ */
+#include "compile/source_limits.h"
+
+#include "compile/words.h"
+#include "parser/lexer.h"
+
+#include <stdlib.h>
+
+enum { MAX_BRACKETS = 4096, MAX_OPEN_TOKENS = 100000 };
+
+static size_t line_of(const char *source, word w)
+{
+    size_t line = 1;
+    for (; source < w.start; source++)
+        line += *source == '\n';
+    return line;
+}
+
+/* `outer` has, for each depth, the open tokens up to and including its bracket. */
+static pk_status check_depth(const char *source, uint32_t outer[MAX_BRACKETS + 1])
+{
+    uint32_t depth = 0, open_tokens = 0;
+    for (word w = word_first(source); w.length; w = word_next(w)) {
+        if (++open_tokens > MAX_OPEN_TOKENS)
+            return error_set(PK_ERR_VALUE, "line %zu: a statement has more than %d tokens",
+                             line_of(source, w), MAX_OPEN_TOKENS);
+        if (word_is_mark(w, "([{")) {
+            if (depth == MAX_BRACKETS)
+                return error_set(PK_ERR_VALUE, "line %zu: brackets are nested more than %d deep",
+                                 line_of(source, w), MAX_BRACKETS);
+            outer[++depth] = open_tokens;
+        } else if (depth && word_is_mark(w, ")]}")) {
+            open_tokens = outer[depth--];
+        }
+        if (word_is_mark(w, ";,}#") && !word_is(word_next(w), "else"))
+            open_tokens = outer[depth];
+    }
+    return PK_OK;
+}
+
+pk_status source_limits_check(const char *source)
+{
+    TRY(lexer_check_size(source));
+    uint32_t *outer = calloc(MAX_BRACKETS + 1, sizeof *outer);
+    pk_status status = outer ? check_depth(source, outer) : error_no_memory();
+    free(outer);
+    return status;
+}

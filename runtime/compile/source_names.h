@@ -1,0 +1,22 @@
+/* source_names.h: the names of kernels and parameters, which only the source has.
+ *
+ * This skims C++ without preprocessing it, so it may miss what a macro makes.
+ * What it finds serves messages and `parameters`, and never decides anything. */
+#ifndef COMPILE_SOURCE_NAMES_H
+#define COMPILE_SOURCE_NAMES_H
+
+#include "core/text.h"
+
+typedef struct {
+    const char *start; /* in the source */
+    size_t length;     /* 0 if the name is unknown */
+} source_name;
+
+/* `kernel` is a C++ expression, such as "a::k<int>". Fills in `count` names. */
+void source_parameter_names(const char *source, const char *kernel, source_name *names,
+                            size_t count);
+
+/* Appends the kernels' names, with commas between. */
+void source_list_kernels(const char *source, text *out);
+
+#endif

@@ -1,0 +1,43 @@
+/* fields.h: where the numbers of a struct lie. It describes a parameter, or a host's record.
+ *
+ * A layout is kept as text, with a line for each field: docs/kernels.md has the format. Nested
+ * structs are flattened. So a record that is declared like its parameter has the same text. */
+#ifndef COMPILE_TYPES_FIELDS_H
+#define COMPILE_TYPES_FIELDS_H
+
+#include "core/text.h"
+
+/* These numbers are stored. */
+enum {
+    FIELD_SWAPPED = 1,
+    FIELD_TAKES_BITS = 2, /* an integer of either sign is its bits: an enum, a pointer, an fp8 */
+    FIELD_IN_UNION = 4,
+    FIELD_RAW = 8, /* a record's bytes, which stand unchecked for whatever lies there */
+};
+
+/* `count` numbers in a row. */
+typedef struct {
+    uint32_t offset;
+    pk_type element;
+    uint32_t count;
+    uint32_t first_bit, bit_count; /* of a bit-field, from the element's lowest; else 0 */
+    uint32_t flags;
+    const char *name; /* "points.0.x"; empty if it has none */
+} struct_field;
+
+/* Appends the field's line. */
+void fields_add(text *layout, const struct_field *);
+
+typedef struct {
+    struct_field *items;
+    size_t count;
+} field_list;
+
+/* Safe on any text: it fails unless every field lies within `size` bytes. The caller frees
+ * out->items whatever this returns. */
+pk_status fields_read(const char *layout, uint32_t size, field_list *out);
+
+/* The integer type of this width. False if there is none. */
+bool fields_integer_type(uint64_t size, bool is_signed, pk_type *out);
+
+#endif

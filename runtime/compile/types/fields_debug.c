@@ -1,0 +1,201 @@
+/* fields_debug.c: flattens the types in debug information into layouts.
+ *
+ * Invariant: a layout is whole or absent. Each step gives false for a type that it cannot place. */
+#include "compile/types/demangle.h"
+#include "compile/types/fields.h"
+#include "compile/types/fields_find.h"
+#include "compile/types/named_types.h"
+#include "parser/dwarf.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Damaged information may have cycles. */
+enum { MAX_DEPTH = 64, MAX_STEPS = 1 << 17, MAX_NAME = 1024 };
+
+typedef struct {
+    const dwarf *info;
+    text layout;
+    text name; /* of the field in hand */
+    uint32_t size, steps;
+} walk;
+
+typedef struct {
+    uint64_t offset;
+    uint32_t flags, depth;
+} place;
+
+static bool add_value(walk *, const dwarf_entry *type, uint64_t count, place);
+
+/* The entry's type, without typedefs and qualifiers; or NULL. */
+static const dwarf_entry *type_of(const dwarf *info, const dwarf_entry *entry)
+{
+    for (int i = 0; i < MAX_DEPTH && (entry = dwarf_type(info, entry)); i++)
+        if (entry->tag != DWARF_TYPEDEF && entry->tag != DWARF_CONST &&
+            entry->tag != DWARF_VOLATILE && entry->tag != DWARF_RESTRICT)
+            return entry;
+    return NULL;
+}
+
+/* Fills in the element, count and flags. An enum's entry does not tell its sign. */
+static bool as_numbers(const dwarf_entry *type, struct_field *out)
+{
+    *out = (struct_field){.element = PK_TYPE_UINT64, .count = 1, .flags = FIELD_TAKES_BITS};
+    if (type->tag == DWARF_POINTER || type->tag == DWARF_REFERENCE)
+        return true;
+    if (type->tag == DWARF_ENUM)
+        return fields_integer_type(type->size, false, &out->element);
+    if (type->tag != DWARF_BASE_TYPE)
+        return named_type_numbers(type->name, out);
+    if (type->size == 2 * sizeof(uint64_t))
+        return named_type_numbers("__int128", out);
+    out->flags = strcmp(type->name, "char") == 0 ? FIELD_TAKES_BITS : 0;
+    if (type->encoding != DWARF_BOOL && type->encoding != DWARF_FLOAT)
+        return fields_integer_type(
+            type->size, type->encoding == DWARF_SIGNED || type->encoding == DWARF_SIGNED_CHAR,
+            &out->element);
+    out->element = type->encoding == DWARF_BOOL ? PK_TYPE_BOOL
+                   : type->size == 4            ? PK_TYPE_FLOAT32
+                                                : PK_TYPE_FLOAT64;
+    return pk_type_size(out->element) == type->size;
+}
+
+static bool add_field(walk *w, struct_field field, uint64_t count, place at)
+{
+    count *= field.count;
+    if (at.offset + count * pk_type_size(field.element) > w->size || w->name.length > MAX_NAME)
+        return false;
+    field.offset = (uint32_t)at.offset;
+    field.count = (uint32_t)count;
+    field.flags |= at.flags;
+    field.name = text_string(&w->name);
+    fields_add(&w->layout, &field);
+    return true;
+}
+
+static bool add_bit_field(walk *w, const dwarf_entry *member, const dwarf_entry *type, place at)
+{
+    struct_field field;
+    if (!type || !as_numbers(type, &field) || pk_type_size(field.element) != member->size ||
+        member->bit_count > 8 * member->size ||
+        member->bit_offset > 8 * member->size - member->bit_count)
+        return false;
+    field.bit_count = (uint32_t)member->bit_count;
+    field.first_bit = (uint32_t)(8 * member->size - member->bit_offset - member->bit_count);
+    return add_field(w, field, 1, at);
+}
+
+static void shorten_name(walk *w, size_t length)
+{
+    if (length < w->name.length)
+        w->name.data[w->name.length = length] = '\0';
+}
+
+/* NOLINTBEGIN(misc-no-recursion): add_value() bounds the depth. */
+
+static bool add_member(walk *w, const dwarf_entry *member, place at)
+{
+    /* NVIDIA's compiler lists a base class as a member, with a name like __b_4Base. */
+    bool is_base = member->tag == DWARF_INHERITANCE || strncmp(member->name, "__b_", 4) == 0;
+    if (member->bit_count && !*member->name)
+        return true; /* padding */
+    if (member->offset > w->size)
+        return false;
+    size_t length = w->name.length;
+    if (!is_base && *member->name)
+        text_format(&w->name, "%s%s", length ? "." : "", member->name);
+    at.offset += member->offset;
+    const dwarf_entry *type = type_of(w->info, member);
+    bool ok = member->bit_count ? add_bit_field(w, member, type, at) : add_value(w, type, 1, at);
+    shorten_name(w, length);
+    return ok;
+}
+
+static bool add_members(walk *w, const dwarf_entry *type, place at)
+{
+    at.flags |= type->tag == DWARF_UNION ? FIELD_IN_UNION : 0;
+    for (const dwarf_entry *m = NULL; (m = dwarf_child(w->info, type, m));) {
+        bool is_stored = m->tag == DWARF_INHERITANCE || (m->tag == DWARF_MEMBER && m->has_offset);
+        if (++w->steps > MAX_STEPS || (is_stored && !add_member(w, m, at)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_array(walk *w, const dwarf_entry *type, uint64_t count, place at)
+{
+    for (const dwarf_entry *d = NULL; (d = dwarf_child(w->info, type, d));)
+        if (d->tag == DWARF_DIMENSION && (d->count > w->size || (count *= d->count) > w->size))
+            return false;
+    return !count || add_value(w, type_of(w->info, type), count, at);
+}
+
+/* `count` values in a row. The type may be NULL. */
+static bool add_value(walk *w, const dwarf_entry *type, uint64_t count, place at)
+{
+    struct_field field;
+    if (!type || ++at.depth > MAX_DEPTH || ++w->steps > MAX_STEPS)
+        return false;
+    if (as_numbers(type, &field))
+        return add_field(w, field, count, at);
+    if (type->tag == DWARF_ARRAY)
+        return add_array(w, type, count, at);
+    bool ok = (type->tag == DWARF_STRUCT || type->tag == DWARF_CLASS || type->tag == DWARF_UNION) &&
+              type->size && type->size <= w->size;
+    for (uint64_t i = 0, length = w->name.length; ok && i < count; i++, at.offset += type->size) {
+        if (count > 1)
+            text_format(&w->name, ".%" PRIu64, i);
+        ok = add_members(w, type, at);
+        shorten_name(w, length);
+    }
+    return ok;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+static pk_status find_layout(const dwarf *info, const dwarf_entry *type, parameter *p)
+{
+    walk w = {info, .size = p->size};
+    pk_status status = PK_OK;
+    if (type && type->size == p->size && add_value(&w, type, 1, (place){0}))
+        status = w.name.failed ? error_no_memory() : parameter_set_layout(p, &w.layout, true);
+    text_free(&w.layout);
+    text_free(&w.name);
+    return status;
+}
+
+static const dwarf_entry *next_parameter(const dwarf *info, const dwarf_entry *function,
+                                         const dwarf_entry *at)
+{
+    while ((at = dwarf_child(info, function, at)) && at->tag != DWARF_PARAMETER)
+        continue;
+    return at;
+}
+
+static pk_status find_layouts(const dwarf *info, const dwarf_entry *function, parameter_list *list)
+{
+    const dwarf_entry *at = NULL;
+    size_t count = 0;
+    while ((at = next_parameter(info, function, at)))
+        count++;
+    for (size_t i = 0; count == list->count && (at = next_parameter(info, function, at)); i++)
+        if (parameter_lacks_layout(&list->items[i]))
+            TRY(find_layout(info, type_of(info, at), &list->items[i]));
+    return PK_OK;
+}
+
+pk_status fields_from_debug(const char *ptx, unit *self)
+{
+    dwarf info;
+    pk_status status = dwarf_read(ptx, &info);
+    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+        for (size_t i = 0; i < info.count && status == PK_OK; i++) {
+            const dwarf_entry *entry = &info.entries[i];
+            if (entry->tag == DWARF_FUNCTION && demangle_same_symbol(entry->symbol, k->symbol))
+                status = find_layouts(&info, entry, &k->parameters);
+        }
+    }
+    dwarf_free(&info);
+    return status;
+}

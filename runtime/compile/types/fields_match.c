@@ -1,0 +1,261 @@
+/* fields_match.c: decides which given field stands for which wanted one, and converts it.
+ *
+ * Invariant: two fields are never paired if either one's name says that it belongs elsewhere. */
+#include "compile/types/fields_match.h"
+
+#include "core/element.h"
+#include "core/value.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static uint32_t width_of(const struct_field *f)
+{
+    return (uint32_t)pk_type_size(f->element);
+}
+
+static uint32_t end_of(const struct_field *f)
+{
+    return f->offset + f->count * width_of(f);
+}
+
+/* ---- Names, whose parts are separated by dots ---- */
+
+/* "real" and "imag" count as "re" and "im". */
+static size_t significant_length(const char *part)
+{
+    size_t length = strcspn(part, ".");
+    return length == 4 && (memcmp(part, "real", 4) == 0 || memcmp(part, "imag", 4) == 0) ? 2
+                                                                                         : length;
+}
+
+static bool same_part(const char *a, const char *b)
+{
+    size_t length = significant_length(a);
+    return length == significant_length(b) && memcmp(a, b, length) == 0;
+}
+
+static const char *next_part(const char *part)
+{
+    const char *dot = strchr(part, '.');
+    return dot ? dot + 1 : NULL;
+}
+
+static const char *last_part(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+/* Whether the list has `name` with `other` in place of its `part`, whatever follows that. */
+static bool has_sibling(const field_list *list, const char *name, const char *part,
+                        const char *other)
+{
+    size_t parent = (size_t)(part - name);
+    for (size_t i = 0; i < list->count; i++)
+        if (strncmp(list->items[i].name, name, parent) == 0 &&
+            same_part(list->items[i].name + parent, other))
+            return true;
+    return false;
+}
+
+static bool names_clash(const field_match *m, const char *given, const char *wanted)
+{
+    if (!*given || !*wanted || strcmp(given, wanted) == 0)
+        return false;
+    for (const char *g = given, *w = wanted; g && w; g = next_part(g), w = next_part(w))
+        if (!same_part(g, w) &&
+            (has_sibling(&m->wanted, wanted, w, g) || has_sibling(&m->given, given, g, w)))
+            return true;
+    /* One side may be nested where the other is flat. */
+    const char *g = last_part(given), *w = last_part(wanted);
+    return !same_part(g, w) && has_sibling(&m->wanted, wanted, w, g);
+}
+
+/* ---- In place ---- */
+
+static bool is_whole_number(pk_type type)
+{
+    return type == PK_TYPE_BOOL || element_is_integer(type);
+}
+
+/* Whether `given` has the number that is wanted at this offset. */
+static bool supplies(const field_match *m, const struct_field *given, const struct_field *wanted,
+                     uint32_t offset)
+{
+    if (offset < given->offset || offset >= end_of(given))
+        return false;
+    uint32_t width = width_of(wanted);
+    bool is_alike = given->element == wanted->element ||
+                    (wanted->flags & FIELD_TAKES_BITS && is_whole_number(given->element));
+    bool lies_alike = width_of(given) == width && given->offset % width == wanted->offset % width &&
+                      given->first_bit == wanted->first_bit &&
+                      given->bit_count == wanted->bit_count && !(given->flags & FIELD_SWAPPED);
+    return (given->flags & FIELD_RAW || (is_alike && lies_alike)) &&
+           !names_clash(m, given->name, wanted->name);
+}
+
+static bool is_supplied(const field_match *m, const struct_field *wanted)
+{
+    for (uint32_t offset = wanted->offset; offset < end_of(wanted);) {
+        const struct_field *given = m->given.items, *end = given + m->given.count;
+        while (given < end && !supplies(m, given, wanted, offset))
+            given++;
+        if (given == end)
+            return false;
+        offset = end_of(given);
+    }
+    return true;
+}
+
+static bool is_wanted(const field_match *m, const struct_field *given)
+{
+    for (const struct_field *w = m->wanted.items; w < m->wanted.items + m->wanted.count; w++) {
+        uint32_t offset = w->offset > given->offset ? w->offset : given->offset;
+        if (offset < end_of(w) && supplies(m, given, w, offset))
+            return true;
+    }
+    return false;
+}
+
+/* A union's member may be left out, if whatever is given in its place is another member. */
+static bool may_be_left_out(const field_match *m, const struct_field *wanted)
+{
+    for (const struct_field *g = m->given.items; g < m->given.items + m->given.count; g++)
+        if (g->offset < end_of(wanted) && wanted->offset < end_of(g) && !is_wanted(m, g))
+            return false;
+    return wanted->flags & FIELD_IN_UNION;
+}
+
+const struct_field *fields_match_in_place(const field_match *m)
+{
+    for (const struct_field *w = m->wanted.items; w < m->wanted.items + m->wanted.count; w++)
+        if (!is_supplied(m, w) && !may_be_left_out(m, w))
+            return w;
+    return NULL;
+}
+
+/* ---- One number ---- */
+
+static uint32_t bits_of(const struct_field *f)
+{
+    return f->bit_count ? f->bit_count : 8 * width_of(f);
+}
+
+static uint64_t mask_of(const struct_field *f)
+{
+    return UINT64_MAX >> (64 - bits_of(f));
+}
+
+static bool is_signed(const struct_field *f)
+{
+    pk_type twin;
+    return fields_integer_type(width_of(f), true, &twin) && twin == f->element;
+}
+
+static pk_value load(const struct_field *f, const unsigned char *from, uint32_t index)
+{
+    uint32_t width = width_of(f);
+    uint64_t bits = 0;
+    memcpy(&bits, from + f->offset + (size_t)index * width, width);
+    if (f->flags & FIELD_SWAPPED)
+        bits = __builtin_bswap64(bits) >> (64 - 8 * width);
+    bits = bits >> f->first_bit & mask_of(f);
+    if (is_signed(f) && bits > mask_of(f) / 2)
+        bits |= ~mask_of(f);
+    return element_load(f->element, &bits);
+}
+
+static pk_status to_bits(const struct_field *f, bool takes_bits, pk_value value, uint64_t *out)
+{
+    uint64_t max = f->element == PK_TYPE_BOOL ? 1 : mask_of(f) >> (is_signed(f) && !takes_bits);
+    int64_t min = is_signed(f) || takes_bits ? -(int64_t)(mask_of(f) / 2) - 1 : 0;
+    if (value.tag == PK_FLOAT) {
+        int64_t whole;
+        TRY(element_integer(value, "as an integer", INT64_MIN, INT64_MAX, &whole));
+        value = pk_int(whole);
+    }
+    *out = value.as.u;
+    if (value.tag == PK_INT && value.as.i < 0 ? value.as.i >= min : value.as.u <= max)
+        return PK_OK;
+    return error_set(PK_ERR_VALUE, "the value is not in the range %" PRId64 " to %" PRIu64, min,
+                     max);
+}
+
+static pk_status store(const struct_field *f, const struct_field *given, pk_value value,
+                       unsigned char *to)
+{
+    bool is_float = !is_whole_number(f->element), gives_float = value.tag == PK_FLOAT;
+    bool takes_bits = f->flags & FIELD_TAKES_BITS || given->flags & FIELD_RAW;
+    /* Hosts with no 16-bit floats keep their bits in integers, so those could mean either. */
+    bool is_in_doubt =
+        is_float ? width_of(f) == 2 && !gives_float && !takes_bits : takes_bits && gives_float;
+    if (is_in_doubt || (given->flags & FIELD_RAW && width_of(f) > 1))
+        return error_set(PK_ERR_TYPE, "needs %s, not %s",
+                         is_float || !gives_float ? pk_type_name(f->element) : "an integer",
+                         given->flags & FIELD_RAW ? "bytes" : pk_type_name(given->element));
+    if (is_float && (gives_float || !takes_bits))
+        return element_store(f->element, value, to);
+    uint64_t bits, word = 0;
+    TRY(to_bits(f, takes_bits, value, &bits));
+    memcpy(&word, to, width_of(f));
+    word |= (bits & mask_of(f)) << f->first_bit;
+    memcpy(to, &word, width_of(f));
+    return PK_OK;
+}
+
+/* ---- Whole structs ---- */
+
+static const struct_field *find_namesake(const field_list *list, const struct_field *f)
+{
+    for (const struct_field *other = list->items; other < list->items + list->count; other++)
+        if (other->count == f->count && strcmp(other->name, f->name) == 0)
+            return other;
+    return NULL;
+}
+
+/* A base class may have a field of the same name as the derived one. */
+static bool all_are_named(const field_match *m)
+{
+    for (const struct_field *w = m->wanted.items; w < m->wanted.items + m->wanted.count; w++)
+        if (!find_namesake(&m->given, w) || find_namesake(&m->wanted, w) != w)
+            return false;
+    return true;
+}
+
+static uint64_t count_numbers(const field_list *list)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        count += list->items[i].count;
+    return count;
+}
+
+pk_status fields_convert(const field_match *m, const unsigned char *from, unsigned char *to)
+{
+    bool by_name = all_are_named(m);
+    uint64_t given_count = count_numbers(&m->given), wanted_count = count_numbers(&m->wanted);
+    if (!by_name && given_count != wanted_count)
+        return error_set(PK_ERR_TYPE,
+                         "needs fields with the struct's names, or its %" PRIu64
+                         " numbers in order, not %" PRIu64,
+                         wanted_count, given_count);
+    const struct_field *given = m->given.items;
+    uint32_t index = 0;
+    for (const struct_field *w = m->wanted.items; w < m->wanted.items + m->wanted.count; w++) {
+        if (by_name)
+            given = find_namesake(&m->given, w);
+        for (uint32_t i = 0; i < w->count; i++) {
+            if ((!i || !index) && names_clash(m, given->name, w->name))
+                return error_set(PK_ERR_TYPE, "the field '%s' is given in the place of '%s'",
+                                 given->name, w->name);
+            pk_status status =
+                store(w, given, load(given, from, index), to + w->offset + (size_t)i * width_of(w));
+            if (status != PK_OK)
+                return *w->name ? error_prefix(status, "field '%s': ", w->name) : status;
+            index = (index + 1) % given->count;
+            given += index == 0;
+        }
+    }
+    return PK_OK;
+}

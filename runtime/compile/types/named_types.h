@@ -1,0 +1,28 @@
+/* named_types.h: the types that are known by their names. */
+#ifndef COMPILE_TYPES_NAMED_TYPES_H
+#define COMPILE_TYPES_NAMED_TYPES_H
+
+#include "compile/types/fields.h"
+#include "compile/types/parameter.h"
+
+typedef struct {
+    parameter_kind kind;
+    pk_type element;
+    uint32_t lanes;
+} type_contents;
+
+/* For __half, float3, complex<T> and the like. Any other name gives PARAMETER_STRUCT. */
+type_contents named_type_contents(const char *name);
+
+/* For a number of C++, such as "unsigned int". False for any other name. */
+bool named_type_element(const char *name, pk_type *out);
+
+/* For a number that is a struct underneath, or has no pk_type, such as __nv_fp8_e4m3: fills in
+ * the element, count and flags that it is stored as. False for any other name. */
+bool named_type_numbers(const char *name, struct_field *out);
+
+/* Adds what the parameter's `type` tells: which arrays can carry such a number, or the layout
+ * of a value. */
+pk_status named_type_refine(parameter *);
+
+#endif

@@ -1,0 +1,34 @@
+/* probe.h: has the compiler tell a kernel's parameter types.
+ *
+ * The probe is two templates that are declared and never defined. The symbols of
+ * their specialisations carry the answer, and they add no code. */
+#ifndef COMPILE_TYPES_PROBE_H
+#define COMPILE_TYPES_PROBE_H
+
+#include "compile/unit.h"
+#include "parser/ptx.h"
+
+/* Name expressions, and the symbols that they give. */
+enum { PROBE_KERNEL, PROBE_FACTS, PROBE_TYPES, PROBE_NAME_COUNT };
+
+/* Goes before the source. Every name that it declares starts with PROBE_PREFIX. */
+extern const char probe_prelude[];
+#define PROBE_PREFIX "__pk_"
+
+/* The expressions to ask the compiler about. Free `names` whatever this returns. */
+pk_status probe_names(const char *kernel, text names[PROBE_NAME_COUNT]);
+
+/* Reads the answer, with the layout that `entry` has. Every pointer `writes`, and
+ * the names are left NULL. Free *out whatever this returns. */
+pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *entry,
+                     parameter_list *out);
+
+/* The same for a variable: the expressions, and the type and shape that their symbols give. */
+pk_status probe_variable_names(const char *variable, text names[PROBE_NAME_COUNT]);
+pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variable *);
+
+/* With no compiler at hand: a kernel's name and parameters, as far as its symbol tells them.
+ * Free the kernel whatever this returns. */
+pk_status probe_symbol(const ptx_symbol *entry, unit_kernel *);
+
+#endif

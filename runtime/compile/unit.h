@@ -1,0 +1,142 @@
+/* unit.h: the result of one compile for one architecture. It belongs to no device.
+ *
+ * A unit owns all that it points to, which comes from malloc(). All zeros is an empty
+ * one, and a function that makes one leaves it so on failure. None of these needs a lock. */
+#ifndef COMPILE_UNIT_H
+#define COMPILE_UNIT_H
+
+#include "compile/types/parameter.h"
+
+typedef struct unit unit;
+
+/* All but `source` and `architecture` may be zero. */
+typedef struct {
+    const char *source;
+    const char *path; /* of the source: named in messages, and "header.h" is sought beside it */
+    const char *const *kernels; /* C++ expressions, such as "a::k<int>" */
+    size_t kernel_count;
+    bool wants_all;     /* also every other kernel defined, the variables' types, and all layouts */
+    bool lists_all;     /* also every other kernel, as far as its symbol describes it */
+    bool wants_layouts; /* of the structs that the named kernels take; of all, if none is named */
+    bool may_lack_kernels; /* a cache may answer with what it made for other names */
+    /* If set, no code is made. The result is a copy of this earlier one, in which the kernel
+     * that is named, or else every kernel, is described in full. */
+    const unit *compiled;
+    const char *const *options; /* as NVRTC takes them; a define is "-DN=4" */
+    size_t option_count;
+    const char *const *include_dirs;
+    size_t include_dir_count;
+    int architecture; /* 90 for sm_90 */
+    bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
+} unit_request;
+
+/* Gives the request's new list of options, which the caller frees; NULL if memory ran out. */
+const char **unit_request_add_option(unit_request *, const char *option);
+
+enum { UNIT_MAX_RANK = 8 };
+
+/* A __device__ or __constant__ variable. The constants of the toolkit's headers are left out. */
+typedef struct {
+    char *name; /* "a::table" */
+    char *symbol;
+    uint64_t size;
+    bool is_constant;
+    pk_type element; /* PK_TYPE_UINT8 for a struct, and where the type is unknown */
+    uint32_t rank;   /* at least 1: a scalar has one element */
+    int64_t shape[UNIT_MAX_RANK];
+} unit_variable;
+
+typedef struct {
+    uint32_t variable; /* an index into the unit's variables */
+    bool writes, escapes;
+    bool is_named, is_changed; /* see access.h */
+} unit_variable_use;
+
+/* What the assembler reported. Only `shared_bytes` is known without a cubin. */
+typedef struct {
+    uint32_t registers;
+    uint32_t shared_bytes; /* static */
+    uint32_t stack_bytes;
+    uint32_t spill_store_bytes, spill_load_bytes;
+} unit_resources;
+
+typedef struct {
+    char *name; /* in C++, without parameters: "a::k<int>". Overloads share one. */
+    char *symbol;
+    parameter_list parameters; /* with their inferred accesses */
+    bool is_typed;             /* the compiler could tell no more of their types, layouts aside */
+    unit_variable_use *uses;
+    size_t use_count;
+    bool leaves_arguments, hides_addresses; /* see access.h */
+    bool spares_unknown_memory; /* a guess, for a cubin that has no heap; never stored */
+    bool prints;
+    bool syncs_grid;
+    unit_resources resources;
+} unit_kernel;
+
+/* It rises when a description made from the same PTX would differ. */
+enum { UNIT_REVISION = 1 };
+
+struct unit {
+    uint32_t revision; /* of the analysis that described the PTX */
+    int architecture;
+    int nvrtc_major, nvrtc_minor; /* 0 if another compiler made it */
+    char *ptx;                    /* either of the two may be NULL */
+    void *cubin;
+    size_t cubin_size;
+    unit_kernel *kernels;
+    size_t kernel_count;
+    unit_variable *variables;
+    size_t variable_count;
+};
+
+void unit_free(unit *);
+
+/* The first kernel with this symbol, which may come from another compile; or NULL. */
+unit_kernel *unit_find_symbol(const unit *, const char *symbol);
+
+/* Whether it takes a struct whose whole layout is not known. */
+bool unit_kernel_lacks_layout(const unit_kernel *);
+
+/* A copy that owns its parts. Free *out whatever this returns. */
+pk_status unit_kernel_copy(const unit_kernel *, unit_kernel *out);
+void unit_kernel_free(unit_kernel *);
+
+/* ---- Making one ---- */
+
+/* Slow. The kernels that were named come first, in order. Fails with PK_ERR_COMPILE and
+ * NVRTC's log, with PK_ERR_NAME for a name that is no kernel, or with PK_ERR_DRIVER. */
+pk_status unit_compile(const unit_request *, unit *out);
+
+/* Every kernel and variable of the text, which is copied. Types come from a mangled name;
+ * the parameters of an extern "C" kernel are PARAMETER_UNTYPED until a signature is declared. */
+pk_status unit_from_ptx(const char *ptx, unit *out);
+
+/* Infers a kernel's accesses anew from the unit's PTX, once its parameters have been typed. */
+pk_status unit_infer_again(const unit *, unit_kernel *);
+
+/* Brings a stored unit's description up to UNIT_REVISION, if it has PTX. */
+pk_status unit_revise(unit *);
+
+/* Where a parameter lies in the packed arguments. */
+typedef struct {
+    uint32_t offset, size;
+} unit_slot;
+
+/* These two describe code that has no PTX, typed as unit_from_ptx() would. The kernel
+ * leaves its arguments, prints, and writes all that a signature does not declare `in`.
+ * Add the variables first, since it uses them all. The new item is the unit's last. */
+pk_status unit_add_variable(unit *, const char *symbol, uint64_t size, bool is_constant);
+pk_status unit_add_kernel(unit *, const char *symbol, const unit_slot *, size_t slot_count);
+
+/* ---- As bytes: docs/kernels.md has the format ---- */
+
+/* Appends to `out`. */
+pk_status unit_write(const unit *, text *out);
+
+/* Safe on any bytes, which need no alignment and are not kept. It detects no change that
+ * leaves a well-formed unit: the container has the checksum. Fails with PK_ERR_VALUE if
+ * they are damaged, and with PK_ERR_UNSUPPORTED if they need a newer polykern. */
+pk_status unit_read(const void *bytes, size_t size, unit *out);
+
+#endif

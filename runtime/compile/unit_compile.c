@@ -1,0 +1,358 @@
+/* unit_compile.c: from source to a unit.
+ *
+ * Kernels that the request names are probed by the compile itself. The other kernels and
+ * the variables are known only from its PTX, so a second pass, for names only, probes those.
+ * What that pass cannot name, such as an overload, keeps the types that its symbol gives.
+ * A further pass, with -G, runs only where a struct's layout is wanted. */
+#include "compile/compile_log.h"
+#include "compile/nvrtc/bom_headers.h"
+#include "compile/types/fields_find.h"
+#include "compile/types/probe.h"
+#include "compile/unit_ptx.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What to ask the compiler about one kernel or variable. */
+typedef struct {
+    text names[PROBE_NAME_COUNT];
+    unit_kernel *kernel;
+    unit_variable *variable;
+} question;
+
+typedef struct {
+    question *items;
+    size_t count;
+} question_list;
+
+static pk_status questions_reserve(size_t most, question_list *out)
+{
+    *out = (question_list){calloc(most + 1, sizeof *out->items)};
+    return out->items ? PK_OK : error_no_memory();
+}
+
+static void question_free(question *q)
+{
+    for (size_t i = 0; i < PROBE_NAME_COUNT; i++)
+        text_free(&q->names[i]);
+}
+
+static void questions_free(question_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        question_free(&list->items[i]);
+    free(list->items);
+}
+
+static pk_status ask(const unit_request *request, const question_list *list, bool names_only,
+                     nvrtc_output *out)
+{
+    size_t count = list->count * PROBE_NAME_COUNT;
+    const char **names = calloc(count + 1, sizeof *names);
+    if (!names)
+        return error_no_memory();
+    for (size_t i = 0; i < count; i++)
+        names[i] = text_string(&list->items[i / PROBE_NAME_COUNT].names[i % PROBE_NAME_COUNT]);
+    nvrtc_request job = {
+        .source = request->source,
+        .path = request->path,
+        .prelude = probe_prelude,
+        .names = names,
+        .name_count = count,
+        .options = request->options,
+        .option_count = request->option_count,
+        .include_dirs = request->include_dirs,
+        .include_dir_count = request->include_dir_count,
+        .architecture = request->architecture,
+        .for_gpu = request->for_gpu,
+        .names_only = names_only,
+    };
+    pk_status status = nvrtc_compile(&job, out);
+    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), BYTE_ORDER_MARK)) {
+        text headers = {0};
+        status = marked_headers_collect(request, &headers);
+        job.headers = headers.data;
+        job.headers_size = headers.length;
+        if (status == PK_OK)
+            status = nvrtc_compile(&job, out);
+        text_free(&headers);
+    }
+    free(names);
+    return status;
+}
+
+/* On failure the kernel is as it was. */
+static pk_status read_parameters(char *const *symbols, const ptx_module *tree, unit_kernel *kernel)
+{
+    parameter_list found;
+    pk_status status = probe_read(symbols, ptx_find(tree, kernel->symbol), &found);
+    parameters_free(status == PK_OK ? &kernel->parameters : &found);
+    if (status != PK_OK)
+        return error_prefix(status, "cannot call kernel '%s': ", kernel->name);
+    kernel->parameters = found;
+    kernel->is_typed = true;
+    return PK_OK;
+}
+
+/* ---- The kernels that were named ---- */
+
+static pk_status compile(const unit_request *request, bool names_only, nvrtc_output *out)
+{
+    question_list list;
+    TRY(questions_reserve(request->kernel_count, &list));
+    pk_status status = PK_OK;
+    for (size_t i = 0; i < request->kernel_count && status == PK_OK; i++)
+        status = probe_names(request->kernels[i], list.items[list.count++].names);
+    if (status == PK_OK)
+        status = ask(request, &list, names_only, out);
+    questions_free(&list);
+    return status;
+}
+
+/* Puts the kernel at `index`. Its entry under its own name stays, if the unit has one. */
+static pk_status add_named(const unit_request *request, size_t index, char *const *symbols,
+                           const ptx_module *tree, unit *self)
+{
+    const char *name = request->kernels[index], *symbol = symbols[PROBE_KERNEL];
+    const unit_kernel *listed = request->lists_all ? unit_find_symbol(self, symbol) : NULL;
+    const ptx_symbol *entry = ptx_find(tree, listed ? listed->symbol : symbol);
+    if (!unit_is_kernel(entry))
+        return compile_log_refuse_name(request->source, name, "it is declared, but not defined");
+    size_t at = listed ? (size_t)(listed - self->kernels) : 0;
+    if (!listed || strcmp(listed->name, name) != 0) {
+        TRY(unit_append_kernel(self, entry));
+        at = self->kernel_count - 1;
+    }
+    unit_kernel named = self->kernels[at];
+    self->kernels[at] = self->kernels[index];
+    free(named.name);
+    named.name = strdup(name);
+    self->kernels[index] = named;
+    return named.name ? read_parameters(symbols, tree, &self->kernels[index]) : error_no_memory();
+}
+
+/* ---- The rest ---- */
+
+/* A name that fits two kernels would have the answer be about the wrong one. */
+static bool is_overloaded(const unit *self, const unit_kernel *kernel)
+{
+    for (const unit_kernel *other = self->kernels; other < self->kernels + self->kernel_count;
+         other++)
+        if (other != kernel && strcmp(other->name, kernel->name) == 0)
+            return true;
+    return false;
+}
+
+static bool was_demangled(const char *name)
+{
+    return strncmp(name, "_Z", 2) != 0;
+}
+
+static pk_status list_the_rest(unit *self, bool wants_variables, question_list *list)
+{
+    for (size_t i = 0; i < self->kernel_count; i++) {
+        unit_kernel *kernel = &self->kernels[i];
+        if (kernel->is_typed || !was_demangled(kernel->name) || is_overloaded(self, kernel))
+            continue;
+        question *q = &list->items[list->count++];
+        q->kernel = kernel;
+        TRY(probe_names(kernel->name, q->names));
+    }
+    for (size_t i = 0; i < self->variable_count && wants_variables; i++) {
+        if (!was_demangled(self->variables[i].name))
+            continue;
+        question *q = &list->items[list->count++];
+        q->variable = &self->variables[i];
+        TRY(probe_variable_names(q->variable->name, q->names));
+    }
+    return PK_OK;
+}
+
+/* False if the log blames none. */
+static bool drop_blamed(const char *log, question_list *list)
+{
+    size_t kept = 0, count = list->count;
+    for (size_t i = 0; i < count; i++) {
+        bool is_blamed = false;
+        for (size_t j = 0; j < PROBE_NAME_COUNT; j++)
+            is_blamed |= compile_log_blames(log, text_string(&list->items[i].names[j]));
+        if (is_blamed)
+            question_free(&list->items[i]);
+        else
+            list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
+    return kept < count;
+}
+
+static pk_status take_answers(const question_list *list, char *const *symbols,
+                              const ptx_module *tree)
+{
+    for (size_t i = 0; i < list->count; i++, symbols += PROBE_NAME_COUNT) {
+        const question *q = &list->items[i];
+        pk_status status = q->kernel ? read_parameters(symbols, tree, q->kernel)
+                                     : probe_read_variable(symbols, q->variable);
+        /* A parameter that cannot be passed must not cost the other kernels. */
+        if (status != PK_OK && status != PK_ERR_UNSUPPORTED)
+            return status;
+    }
+    return PK_OK;
+}
+
+/* One question that the compiler rejects must not cost the others their answers. If the log does
+ * not say which it is, each half is asked apart. Frees the questions, but not their array.
+ * NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status answer(const unit_request *request, const ptx_module *tree, question_list list)
+{
+    pk_status status = PK_OK;
+    for (bool asks = list.count; asks;) {
+        nvrtc_output answers = {0};
+        status = ask(request, &list, true, &answers);
+        asks = status == PK_ERR_COMPILE && drop_blamed(pk_last_error(), &list) && list.count;
+        if (status == PK_OK)
+            status = take_answers(&list, answers.symbols, tree);
+        nvrtc_output_free(&answers);
+    }
+    if (status == PK_ERR_COMPILE && list.count > 1) {
+        size_t half = list.count / 2;
+        status = answer(request, tree, (question_list){list.items, half});
+        list = (question_list){list.items + half, list.count - half};
+        if (status == PK_OK)
+            return answer(request, tree, list);
+    }
+    for (size_t i = 0; i < list.count; i++)
+        question_free(&list.items[i]);
+    return status == PK_ERR_COMPILE ? PK_OK : status;
+}
+
+static pk_status probe_the_rest(const unit_request *request, const ptx_module *tree, unit *self)
+{
+    question_list list;
+    TRY(questions_reserve(self->kernel_count + self->variable_count, &list));
+    pk_status status = list_the_rest(self, request->wants_all, &list);
+    if (status == PK_OK) {
+        status = answer(request, tree, list);
+        list.count = 0;
+    }
+    questions_free(&list);
+    return status;
+}
+
+/* ---- What only a compile with other options shows ---- */
+
+/* Hands the PTX to `use`. A source that does not compile with this option teaches nothing. */
+static pk_status compile_with(const unit_request *request, const char *option,
+                              pk_status (*use)(const char *ptx, unit *), unit *self)
+{
+    unit_request changed = *request;
+    const char **options = unit_request_add_option(&changed, option);
+    if (!options)
+        return error_no_memory();
+    changed.for_gpu = false;
+    nvrtc_output compiled = {0};
+    pk_status status = compile(&changed, false, &compiled);
+    if (status == PK_OK)
+        status = use(compiled.ptx, self);
+    nvrtc_output_free(&compiled);
+    free((void *)options);
+    return status == PK_ERR_COMPILE ? PK_OK : status;
+}
+
+static bool needs_layouts(const unit_request *request, const unit *self)
+{
+    size_t count =
+        request->wants_all || !request->kernel_count ? self->kernel_count : request->kernel_count;
+    for (size_t i = 0; i < count; i++)
+        if (unit_kernel_lacks_layout(&self->kernels[i]))
+            return request->wants_all || request->wants_layouts;
+    return false;
+}
+
+/* Unoptimized code has every branch of thread_group::sync(), the grid's included. */
+static pk_status rule_out_grid_syncs(const char *optimized_ptx, unit *self)
+{
+    unit optimized;
+    TRY(unit_from_ptx(optimized_ptx, &optimized));
+    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+        const unit_kernel *twin = unit_find_symbol(&optimized, k->symbol);
+        k->syncs_grid &= !twin || twin->syncs_grid;
+    }
+    unit_free(&optimized);
+    return PK_OK;
+}
+
+static bool syncs_any_grid(const unit *self)
+{
+    for (size_t i = 0; i < self->kernel_count; i++)
+        if (self->kernels[i].syncs_grid)
+            return true;
+    return false;
+}
+
+/* ---- Whole units ---- */
+
+static pk_status describe(const unit_request *request, const nvrtc_output *compiled,
+                          const ptx_module *tree, unit *self)
+{
+    if (request->lists_all && !request->compiled)
+        TRY(unit_add_contents(self, tree, true));
+    for (size_t i = 0; i < request->kernel_count; i++)
+        TRY(add_named(request, i, compiled->symbols + i * PROBE_NAME_COUNT, tree, self));
+    if (!request->lists_all)
+        TRY(unit_add_contents(self, tree, request->wants_all));
+    if (request->wants_all || (request->compiled && !request->kernel_count))
+        TRY(probe_the_rest(request, tree, self));
+    TRY(unit_finish(self, tree, request->source));
+    for (size_t i = 0; i < self->kernel_count && !request->compiled; i++)
+        compile_log_resources(compiled->log, self->kernels[i].symbol, &self->kernels[i].resources);
+    if (tree->is_debug)
+        return syncs_any_grid(self) ? compile_with(request, "--dopt=on", rule_out_grid_syncs, self)
+                                    : PK_OK;
+    return needs_layouts(request, self) ? compile_with(request, "-G", fields_from_debug, self)
+                                        : PK_OK;
+}
+
+static pk_status copy_unit(const unit *from, unit *out)
+{
+    text bytes = {0};
+    pk_status status = unit_write(from, &bytes);
+    if (status == PK_OK)
+        status = unit_read(bytes.data, bytes.length, out);
+    text_free(&bytes);
+    return status;
+}
+
+static pk_status take_code(const unit_request *request, nvrtc_output *compiled, unit *out)
+{
+    if (request->compiled)
+        return copy_unit(request->compiled, out);
+    *out = (unit){.nvrtc_major = compiled->major,
+                  .nvrtc_minor = compiled->minor,
+                  .ptx = compiled->ptx,
+                  .cubin = compiled->cubin,
+                  .cubin_size = compiled->cubin_size};
+    compiled->ptx = compiled->cubin = NULL;
+    return PK_OK;
+}
+
+pk_status unit_compile(const unit_request *request, unit *out)
+{
+    *out = (unit){0};
+    nvrtc_output compiled = {0};
+    pk_status status = PK_OK;
+    if (!request->compiled || request->kernel_count)
+        status = compile(request, request->compiled != NULL, &compiled);
+    if (status != PK_OK)
+        return status == PK_ERR_COMPILE ? compile_log_explain(request) : status;
+    ptx_module *tree = NULL;
+    status = take_code(request, &compiled, out);
+    if (status == PK_OK)
+        status = unit_parse_ptx(out->ptx, &tree);
+    if (status == PK_OK)
+        status = describe(request, &compiled, tree, out);
+    if (status != PK_OK)
+        unit_free(out);
+    ptx_free(tree);
+    nvrtc_output_free(&compiled);
+    return status;
+}

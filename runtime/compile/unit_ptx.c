@@ -1,0 +1,262 @@
+/* unit_ptx.c: finds a unit's kernels and variables in its PTX, and what each kernel touches. */
+#include "compile/unit_ptx.h"
+
+#include "compile/types/fields_find.h"
+#include "compile/types/named_types.h"
+#include "core/value.h"
+#include "ptx/access.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+pk_status unit_parse_ptx(const char *ptx, ptx_module **out)
+{
+    ptx_error error;
+    if ((*out = ptx_read(ptx, &error)))
+        return PK_OK;
+    if (error.out_of_memory)
+        return error_no_memory();
+    return error_set(PK_ERR_COMPILE, "cannot read the PTX, at line %d: %s", error.line,
+                     error.message);
+}
+
+bool unit_is_kernel(const ptx_symbol *symbol)
+{
+    return symbol && symbol->kind == PTX_ENTRY && symbol->has_body;
+}
+
+static bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+/* String literals, the math library's tables, and the thousand constants that libcu++ emits.
+ * Nothing writes them, so no launch needs ordering by them. */
+static bool is_toolkit_constant(const char *symbol)
+{
+    static const char *const plain[] = {"$", "__unnamed_", "__cudart_", "__const_$"};
+    static const char *const namespaces[] = {
+        "4cuda3std", "4cuda3__4", "18cooperative_groups", "3cub", "6thrust", "2nv6target", "St"};
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        if (starts_with(symbol, plain[i]))
+            return true;
+    if (!starts_with(symbol, "_ZN"))
+        return false;
+    const char *name = symbol + strlen("_ZN");
+    char *first;
+    size_t length = strtoul(name, &first, 10);
+    if (starts_with(first, "_INTERNAL_"))
+        name = first + strnlen(first, length);
+    for (size_t i = 0; i < COUNT_OF(namespaces); i++)
+        if (starts_with(name, namespaces[i]))
+            return true;
+    return false;
+}
+
+static bool is_variable(const ptx_symbol *symbol)
+{
+    return (symbol->kind == PTX_GLOBAL || symbol->kind == PTX_CONST) && !symbol->is_extern &&
+           symbol->size && !is_toolkit_constant(symbol->name);
+}
+
+static bool is_among(const unit_kernel *kernels, size_t count, const char *symbol)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(kernels[i].symbol, symbol) == 0)
+            return true;
+    return false;
+}
+
+pk_status unit_add_contents(unit *self, const ptx_module *tree, bool wants_kernels)
+{
+    size_t named = self->kernel_count;
+    for (const ptx_symbol *s = tree->symbols; s; s = s->next) {
+        if (is_variable(s))
+            TRY(unit_add_variable(self, s->name, s->size, s->kind == PTX_CONST));
+        else if (wants_kernels && unit_is_kernel(s) && ptx_find(tree, s->name) == s &&
+                 !is_among(self->kernels, named, s->name))
+            TRY(unit_append_kernel(self, s));
+    }
+    return PK_OK;
+}
+
+/* ---- Accesses ---- */
+
+static bool may_be_pointer(const parameter *p)
+{
+    return p->kind == PARAMETER_POINTER ||
+           (p->kind == PARAMETER_UNTYPED && p->size == sizeof(uint64_t));
+}
+
+typedef struct {
+    const ptx_module *tree;
+    access_analysis *analysis;
+    uint32_t *variable_at; /* by symbol id: its index in the unit, plus 1 */
+} inference;
+
+/* Close it whatever this returns. */
+static pk_status inference_open(const unit *self, const ptx_module *tree, inference *out)
+{
+    *out = (inference){tree, NULL, calloc(tree->symbol_count + 1, sizeof *out->variable_at)};
+    if (!out->variable_at)
+        return error_no_memory();
+    for (uint32_t i = 0; i < self->variable_count; i++) {
+        const ptx_symbol *variable = ptx_find(tree, self->variables[i].symbol);
+        if (variable)
+            out->variable_at[variable->id] = i + 1;
+    }
+    return access_open(tree, &out->analysis);
+}
+
+static void inference_close(inference *in)
+{
+    access_close(in->analysis);
+    free(in->variable_at);
+}
+
+static int by_variable(const void *a, const void *b)
+{
+    uint32_t x = ((const unit_variable_use *)a)->variable,
+             y = ((const unit_variable_use *)b)->variable;
+    return (x > y) - (x < y);
+}
+
+static pk_status note_variables(const inference *in, const access_report *report,
+                                unit_kernel *kernel)
+{
+    free(kernel->uses);
+    kernel->use_count = 0;
+    if (!(kernel->uses = calloc(report->variable_count + 1, sizeof *kernel->uses)))
+        return error_no_memory();
+    for (size_t i = 0; i < report->variable_count; i++) {
+        size_t id = report->variables[i]->id;
+        unsigned use = report->uses[id];
+        if (in->variable_at[id])
+            kernel->uses[kernel->use_count++] =
+                (unit_variable_use){in->variable_at[id] - 1, use & ACCESS_WRITES,
+                                    use & ACCESS_ESCAPES, use & ACCESS_NAMED, use & ACCESS_CHANGED};
+    }
+    qsort(kernel->uses, kernel->use_count, sizeof *kernel->uses, by_variable);
+    return PK_OK;
+}
+
+static pk_status note_report(const inference *in, const ptx_symbol *entry,
+                             const access_report *report, unit_kernel *kernel)
+{
+    parameter *p = kernel->parameters.items;
+    for (const ptx_symbol *slot = entry->params; slot; slot = slot->next, p++) {
+        p->reads = report->uses[slot->id] & ACCESS_READS;
+        p->writes = report->uses[slot->id] & ACCESS_WRITES;
+        p->escapes = report->uses[slot->id] & ACCESS_ESCAPES;
+    }
+    kernel->leaves_arguments = report->leaves_arguments;
+    kernel->hides_addresses = report->hides_addresses;
+    kernel->prints = report->prints;
+    /* What ruled a sync out before may have known more than this PTX shows. */
+    bool was_inferred = kernel->uses != NULL;
+    kernel->syncs_grid = report->syncs_grid && (kernel->syncs_grid || !was_inferred);
+    return note_variables(in, report, kernel);
+}
+
+static pk_status infer(const inference *in, unit_kernel *kernel)
+{
+    const ptx_symbol *entry = ptx_find(in->tree, kernel->symbol);
+    size_t count = 0;
+    for (const ptx_symbol *slot = entry ? entry->params : NULL; slot; slot = slot->next)
+        count++;
+    if (!unit_is_kernel(entry) || count != kernel->parameters.count)
+        return error_set(PK_ERR_VALUE, "kernel '%s' does not match its PTX", kernel->name);
+    bool *is_pointer = calloc(count + 1, sizeof *is_pointer);
+    if (!is_pointer)
+        return error_no_memory();
+    for (size_t i = 0; i < count; i++)
+        is_pointer[i] = may_be_pointer(&kernel->parameters.items[i]);
+    const access_report *report = access_infer(in->analysis, entry, is_pointer);
+    free(is_pointer);
+    return note_report(in, entry, report, kernel);
+}
+
+static pk_status infer_each(const unit *self, const ptx_module *tree, unit_kernel *kernels,
+                            size_t count)
+{
+    inference in;
+    pk_status status = inference_open(self, tree, &in);
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = infer(&in, &kernels[i]);
+    inference_close(&in);
+    return status;
+}
+
+pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
+{
+    ptx_module *tree;
+    TRY(unit_parse_ptx(self->ptx, &tree));
+    pk_status status = infer_each(self, tree, kernel, 1);
+    ptx_free(tree);
+    return status;
+}
+
+/* ---- Whole units ---- */
+
+static uint32_t static_shared_bytes(const ptx_symbol *entry)
+{
+    uint64_t bytes = 0;
+    for (const ptx_symbol *v = entry->variables; v; v = v->next) {
+        if (v->kind != PTX_SHARED)
+            continue;
+        if (v->alignment)
+            bytes += (v->alignment - bytes % v->alignment) % v->alignment;
+        bytes += v->size;
+    }
+    return (uint32_t)bytes;
+}
+
+static pk_status analyze(unit *self, const ptx_module *tree)
+{
+    self->revision = UNIT_REVISION;
+    TRY(infer_each(self, tree, self->kernels, self->kernel_count));
+    if (tree->is_debug)
+        TRY(fields_from_debug(self->ptx, self));
+    return fields_from_loads(tree, self);
+}
+
+pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
+{
+    self->architecture = ptx_architecture(tree);
+    TRY(analyze(self, tree));
+    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+        TRY(unit_name_parameters(source, k));
+        if (!k->resources.shared_bytes)
+            k->resources.shared_bytes = static_shared_bytes(ptx_find(tree, k->symbol));
+    }
+    return PK_OK;
+}
+
+pk_status unit_revise(unit *self)
+{
+    if (!self->ptx || self->revision >= UNIT_REVISION)
+        return PK_OK;
+    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++)
+        for (size_t i = 0; i < k->parameters.count; i++)
+            TRY(named_type_refine(&k->parameters.items[i]));
+    ptx_module *tree;
+    TRY(unit_parse_ptx(self->ptx, &tree));
+    pk_status status = analyze(self, tree);
+    ptx_free(tree);
+    return status;
+}
+
+pk_status unit_from_ptx(const char *ptx, unit *out)
+{
+    *out = (unit){0};
+    ptx_module *tree;
+    TRY(unit_parse_ptx(ptx, &tree));
+    out->ptx = strdup(ptx);
+    pk_status status = out->ptx ? unit_add_contents(out, tree, true) : error_no_memory();
+    if (status == PK_OK)
+        status = unit_finish(out, tree, "");
+    if (status != PK_OK)
+        unit_free(out);
+    ptx_free(tree);
+    return status;
+}

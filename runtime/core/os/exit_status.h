@@ -1,0 +1,8 @@
+/* exit_status.h: makes the process fail for an error that no caller could take. */
+#ifndef CORE_OS_EXIT_STATUS_H
+#define CORE_OS_EXIT_STATUS_H
+
+/* From here on, exit(0) ends this process with 1. It may be called while the process exits. */
+void exit_status_fail(void);
+
+#endif

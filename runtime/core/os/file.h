@@ -1,0 +1,28 @@
+/* file.h: reads a whole file, or writes one so that a reader finds the old contents or the new. */
+#ifndef CORE_OS_FILE_H
+#define CORE_OS_FILE_H
+
+#include "core/text.h"
+
+/* Appends the contents, unless they are over `most` bytes. The message names the file. */
+pk_status file_read(const char *path, size_t most, text *out);
+
+/* Follows links, and keeps the permissions of a file that is there. A pipe or a terminal is
+ * written in place. Fails if `contents` ran out of memory. */
+pk_status file_replace(const char *path, const text *contents);
+
+/* The same for parts that follow one another, none of which ran out of memory. */
+pk_status file_replace_parts(const char *path, const text *parts, size_t count);
+
+/* Fails if file_replace() plainly would. */
+pk_status file_check_writable(const char *path);
+
+/* From the last dot of the file's name, or else "". A number, as in "step_0.5", is no
+ * extension. */
+const char *file_extension(const char *path);
+
+/* Fails unless the path has no extension, or one that `fitting` lists, in either case. Both strings
+ * go into the message: "the DAG" and ".dot or .gv". */
+pk_status file_check_extension(const char *path, const char *content, const char *fitting);
+
+#endif

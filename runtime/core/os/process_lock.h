@@ -1,0 +1,39 @@
+/* process_lock.h: guards for what the whole process shares, which fork() may copy half done.
+ *
+ * The child has no thread to finish such work, or to unlock. So there these fail, and never wait.
+ */
+#ifndef CORE_OS_PROCESS_LOCK_H
+#define CORE_OS_PROCESS_LOCK_H
+
+#include "core/error.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Something that any number of threads may do at once. */
+typedef struct {
+    const char *doing;      /* "loading NVRTC" */
+    _Atomic uint64_t state; /* a process, and how many of its threads are at it */
+} process_activity;
+
+/* PK_ERR_STATE if a thread was at it when this process was forked. */
+pk_status process_activity_begin(process_activity *);
+void process_activity_end(process_activity *);
+
+/* Whether a thread of this very process is at it. */
+bool process_activity_is_under_way(const process_activity *);
+
+/* Something that one thread does at a time. */
+typedef struct {
+    process_activity activity;
+    pthread_mutex_t mutex;
+} process_lock;
+
+// clang-format off
+#define PROCESS_LOCK(doing) {{doing}, PTHREAD_MUTEX_INITIALIZER}
+// clang-format on
+
+pk_status process_lock_take(process_lock *);
+void process_lock_drop(process_lock *);
+
+#endif

@@ -1,0 +1,153 @@
+/* host_check.c: refuses a signature through which a function would be called wrongly.
+ *
+ * Numbers must be of one size, kind and sign. Pointers must point to such numbers, unless
+ * either side says void. */
+#include "hostfn/host_check.h"
+
+#include "core/value.h"
+
+#include <string.h>
+
+typedef struct {
+    char *base; /* "unsigned long", "struct point" */
+    size_t stars;
+    bool is_const; /* the base */
+} c_type;
+
+static bool skip_word(char **at, const char *word)
+{
+    bool found = strncmp(*at, word, strlen(word)) == 0;
+    *at += found ? strlen(word) : 0;
+    return found;
+}
+
+/* Cuts `at` after the base. */
+static c_type read_type(char *at)
+{
+    c_type type = {0};
+    for (;;) {
+        if (skip_word(&at, "const "))
+            type.is_const = true;
+        else if (!skip_word(&at, " ") && !skip_word(&at, "static ") && !skip_word(&at, "extern ") &&
+                 !skip_word(&at, "inline ") && !skip_word(&at, "volatile "))
+            break;
+    }
+    type.base = at;
+    size_t length = strcspn(at, "*(");
+    bool is_function = strstr(at, ")(") != NULL;
+    for (const char *c = at + length; *c; c++)
+        type.stars += *c == '*';
+    type.stars += is_function; /* it points to no element */
+    while (length && at[length - 1] == ' ')
+        length--;
+    at[length] = '\0';
+    return type;
+}
+
+static bool is_number(const char *base, pk_type element)
+{
+    static const struct {
+        const char *name;
+        pk_type element;
+    } numbers[] = {
+        {"_Bool", PK_TYPE_BOOL},
+        {"char", PK_TYPE_INT8},
+        {"signed char", PK_TYPE_INT8},
+        {"unsigned char", PK_TYPE_UINT8},
+        {"short", PK_TYPE_INT16},
+        {"unsigned short", PK_TYPE_UINT16},
+        {"unsigned short", PK_TYPE_FLOAT16},
+        {"unsigned short", PK_TYPE_BFLOAT16},
+        {"int", PK_TYPE_INT32},
+        {"unsigned int", PK_TYPE_UINT32},
+        {"long", PK_TYPE_INT64},
+        {"long long", PK_TYPE_INT64},
+        {"unsigned long", PK_TYPE_UINT64},
+        {"unsigned long long", PK_TYPE_UINT64},
+        {"float", PK_TYPE_FLOAT32},
+        {"double", PK_TYPE_FLOAT64},
+    };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (numbers[i].element == element && strcmp(numbers[i].name, base) == 0)
+            return true;
+    return strncmp(base, "enum ", strlen("enum ")) == 0 &&
+           (element == PK_TYPE_INT32 || element == PK_TYPE_UINT32);
+}
+
+static bool agrees(const signature_parameter *declared, c_type real)
+{
+    signature_kind kind = declared->type->kind;
+    size_t stars = declared->passing != SIGNATURE_VALUE;
+    bool is_void = strcmp(real.base, "void") == 0;
+    if (stars && real.stars && (kind == SIGNATURE_VOID || (is_void && real.stars == 1)))
+        return true;
+    if (kind == SIGNATURE_STRING)
+        return real.stars == stars + 1 && is_number(real.base, PK_TYPE_INT8);
+    if (real.stars != stars)
+        return false;
+    if (kind == SIGNATURE_NUMBER)
+        return is_number(real.base, declared->type->element);
+    return kind == SIGNATURE_VOID ? is_void : strcmp(real.base, "struct <anonymous>") == 0;
+}
+
+/* The ',' or ')' that ends the parameter at `at`; NULL if the text ends first. */
+static char *end_of_parameter(char *at)
+{
+    for (size_t depth = 0; *at; at++) {
+        if (!depth && (*at == ',' || *at == ')'))
+            return at;
+        depth += *at == '(';
+        depth -= *at == ')';
+    }
+    return NULL;
+}
+
+static pk_status check_parameters(char *at, signature *declared, bool *is_complete)
+{
+    size_t count = 0;
+    *is_complete = *at == ')';
+    for (char *end; !*is_complete && (end = end_of_parameter(at)); at = end + 1, count++) {
+        *is_complete = *end == ')';
+        *end = '\0';
+        if (count == declared->count)
+            return error_set(PK_ERR_TYPE, "it has too few parameters");
+        signature_parameter *parameter = &declared->parameters[count];
+        c_type real = read_type(at);
+        if (!agrees(parameter, real))
+            return error_set(PK_ERR_TYPE, "parameter %zu differs", count + 1);
+        if (parameter->passing == SIGNATURE_IN && !real.is_const)
+            parameter->passing = SIGNATURE_INOUT;
+    }
+    if (*is_complete && count < declared->count)
+        return error_set(PK_ERR_TYPE, "it has too many parameters");
+    return PK_OK;
+}
+
+pk_status host_check_type(char *type, signature *declared, bool *is_complete)
+{
+    char *middle = strstr(type, "(*)(");
+    if (!middle || middle != strchr(type, '('))
+        return error_set(PK_ERR_TYPE, "that is no function, or its result is of no signature type");
+    *middle = '\0';
+    if (!agrees(&declared->result, read_type(type)))
+        return error_set(PK_ERR_TYPE, "the result differs");
+    return check_parameters(middle + strlen("(*)("), declared, is_complete);
+}
+
+static void declare_type(const signature_parameter *declared, text *out)
+{
+    text_format(out, "%s%s%s", declared->type->c_name,
+                declared->passing == SIGNATURE_IN ? " const" : "",
+                declared->passing == SIGNATURE_VALUE ? "" : " *");
+}
+
+void host_check_declare(const signature *declared, text *out)
+{
+    declare_type(&declared->result, out);
+    text_format(out, " %s(", declared->name);
+    for (size_t i = 0; i < declared->count; i++) {
+        text_add(out, i ? ", " : "");
+        declare_type(&declared->parameters[i], out);
+    }
+    text_add(out, declared->count ? ");" : "void);");
+}

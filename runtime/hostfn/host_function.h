@@ -1,0 +1,25 @@
+/* host_function.h: native code as a callable value. */
+#ifndef HOSTFN_HOST_FUNCTION_H
+#define HOSTFN_HOST_FUNCTION_H
+
+#include "backend/cpu/jit/jit.h"
+#include "kernel/kernel.h"
+#include "parser/signature.h"
+
+typedef struct {
+    jit_function address;
+    jit_code *compiled; /* NULL for a library's function, which may use the device itself */
+    bool calls_back;    /* into polykern; so does any function that takes or gives a `value` */
+} native_code;
+
+/* Takes over code.compiled, whatever it returns. On success it takes over *declared too,
+ * and leaves it all zeros. */
+pk_status host_function_new(kernel_store *, signature *declared, native_code code, pk_value *out);
+
+/* The text of an argument that must be a string with no NUL. `what` starts the message. */
+pk_status host_string_argument(pk_value, const char *what, const char **out);
+
+/* Appends "f(x: in pointer float): void". */
+void host_describe_signature(const signature *, text *out);
+
+#endif

@@ -1,0 +1,328 @@
+/* programs.c: the table of a context's programs.
+ *
+ * Invariant: an entry that is not `is_built` has exactly one thread building it,
+ * outside the lock. Others that want it wait; if the build fails, the entry goes.
+ * A built entry stays while it has users, and then until programs_unload.c takes it.
+ * Each program belongs to the entry that holds it, and to nothing else. */
+#include "compile/cache/cache.h"
+#include "compile/nvrtc/nvrtc.h"
+#include "core/hooks.h"
+#include "kernel/programs_entry.h"
+#include "schedule/trace/nvtx.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+pk_status kernel_store_open(scheduler *sched, array_store *arrays, kernel_store **out)
+{
+    kernel_store *store = *out = calloc(1, sizeof *store);
+    if (!store)
+        return error_no_memory();
+    store->scheduler = sched;
+    store->arrays = arrays;
+    store->device = sched->backend->info;
+    return PK_OK;
+}
+
+void kernel_store_close(kernel_store *store)
+{
+    if (!store || atomic_exchange(&store->closed, true) || sched_is_inherited(store->scheduler))
+        return;
+    for (size_t i = 0; i < STORE_BUCKETS; i++)
+        for (store_entry *entry = store->buckets[i]; entry; entry = entry->next)
+            program_unload(store->scheduler, &entry->program);
+}
+
+void kernel_store_destroy(kernel_store *store)
+{
+    for (size_t i = 0; store && i < STORE_BUCKETS; i++) {
+        while (store->buckets[i]) {
+            store_entry *entry = store->buckets[i];
+            store->buckets[i] = entry->next;
+            store_entry_free(entry);
+        }
+    }
+    free(store);
+}
+
+pk_status store_check_open(kernel_store *store)
+{
+    if (!atomic_load_explicit(&store->closed, memory_order_relaxed) &&
+        !sched_is_inherited(store->scheduler))
+        return PK_OK;
+    TRY(sched_enter(store->scheduler)); /* which says why not */
+    sched_leave(store->scheduler);
+    return PK_OK;
+}
+
+/* ---- Keys ---- */
+
+static void mix(XXH128_hash_t *key, const void *bytes, size_t size)
+{
+    XXH128_hash_t parts[] = {*key, XXH3_128bits(bytes, size)};
+    *key = XXH3_128bits(parts, sizeof parts);
+}
+
+static void mix_strings(XXH128_hash_t *key, const char *const *strings, size_t count)
+{
+    mix(key, &count, sizeof count);
+    for (size_t i = 0; i < count; i++)
+        mix(key, strings[i], strlen(strings[i]));
+}
+
+static XXH128_hash_t key_of(const unit_request *request, const store_entry *parent)
+{
+    const bool flags[] = {request->wants_all, request->lists_all, request->wants_layouts,
+                          request->compiled != NULL};
+    XXH128_hash_t key = XXH3_128bits(flags, sizeof flags);
+    mix_strings(&key, &request->source, 1);
+    mix_strings(&key, &request->path, request->path != NULL);
+    if (parent)
+        mix(&key, &parent->id, sizeof parent->id);
+    if (parent || !request->lists_all)
+        mix_strings(&key, request->kernels, request->kernel_count);
+    mix_strings(&key, request->options, request->option_count);
+    mix_strings(&key, request->include_dirs, request->include_dir_count);
+    return key;
+}
+
+/* Descriptions are left out, so units that differ only in those share one program. */
+static XXH128_hash_t key_of_code(const unit *code)
+{
+    XXH128_hash_t key = {0};
+    mix_strings(&key, (const char *const *)&code->ptx, code->ptx != NULL);
+    mix(&key, code->cubin, code->cubin_size);
+    for (size_t i = 0; i < code->kernel_count; i++)
+        mix_strings(&key, (const char *const *)&code->kernels[i].symbol, 1);
+    for (size_t i = 0; i < code->variable_count; i++)
+        mix_strings(&key, (const char *const *)&code->variables[i].symbol, 1);
+    return key;
+}
+
+/* ---- The table. These need the lock, and may unlock. ---- */
+
+typedef struct {
+    /* One of these gives an entry's unit. */
+    const unit_request *request;
+    unit *given;
+    store_entry *shared;
+
+    program *parent; /* optional: the program that the entry adds to */
+    bool is_private;
+} origin;
+
+static store_entry *find(kernel_store *store, XXH128_hash_t key)
+{
+    store_entry *entry = store->buckets[key.low64 % STORE_BUCKETS];
+    while (entry && (entry->is_hidden || !XXH128_isEqual(entry->key, key)))
+        entry = entry->next;
+    return entry;
+}
+
+/* Runs outside the lock. */
+static pk_status fill(const scheduler *sched, origin from, store_entry *entry, bool *compiled)
+{
+    if (from.request)
+        TRY(cache_compile_tracked(sched->options, from.request, &entry->code, compiled,
+                                  &entry->dependencies));
+    if (from.given) {
+        entry->code = *from.given;
+        *from.given = (unit){0};
+    }
+    return PK_OK;
+}
+
+static pk_status load(scheduler *sched, const unit *code, program *out)
+{
+    pk_status status;
+    unsigned round = 0;
+    do {
+        TRY(sched_check_open(sched));
+        hooks_watch watch;
+        hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+        status = program_load(sched, code, out);
+        sched_step_in(sched, hooks_watch_end(&watch));
+    } while (sched_should_retry(sched, &status, &round));
+    return status;
+}
+
+/* The entry's builder is its first user. */
+static void finish(kernel_store *store, origin from, store_entry *entry)
+{
+    entry->is_built = true;
+    entry->is_private = from.is_private;
+    entry->root = from.parent ? store_entry_of(from.parent)->root : entry;
+    entry->root->users++;
+    if ((entry->code_owner = from.shared))
+        store_entry_use(store, from.shared);
+    if (!from.parent)
+        return;
+    entry->next_of_root = entry->root->next_of_root;
+    entry->root->next_of_root = entry;
+    program *last = from.parent;
+    while (last->next)
+        last = last->next;
+    if (entry->program.code)
+        last->next = &entry->program;
+}
+
+static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
+{
+    scheduler *sched = store->scheduler;
+    store_entry **bucket = &store->buckets[key.low64 % STORE_BUCKETS];
+    store_entry *entry = malloc(sizeof *entry);
+    if (!entry)
+        return error_no_memory();
+    *entry = (store_entry){
+        .next = *bucket, .key = key, .id = store->entries_made++, .is_hidden = from.shared != NULL};
+    *bucket = entry;
+
+    bool compiled = false;
+    hooks_watch watch;
+    hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+    pk_status status = fill(sched, from, entry, &compiled);
+    sched_step_in(sched, hooks_watch_end(&watch));
+
+    if (status == PK_OK && !(from.request && from.request->compiled)) {
+        kernel_store_trim(store);
+        status = load(sched, from.shared ? &from.shared->code : &entry->code, &entry->program);
+    }
+    if (status == PK_OK) {
+        sched->counters.compiles += compiled;
+        finish(store, from, *out = entry);
+    } else {
+        store_entry_unlink(store, entry);
+        store_entry_free(entry);
+    }
+    sched_announce(sched);
+    return status;
+}
+
+/* Where the headers cannot be tracked, only a compile tells whether they have changed. */
+static pk_status compiles_alike(const scheduler *sched, const store_entry *entry,
+                                unit_request request, bool *out)
+{
+    request.kernels = (const char *const *)&entry->code.kernels[0].name;
+    unit again;
+    bool compiled;
+    pk_status status = cache_compile(sched->options, &request, &again, &compiled);
+    *out = status == PK_OK && strcmp(again.ptx, entry->code.ptx) == 0;
+    unit_free(&again);
+    return status == PK_ERR_COMPILE || status == PK_ERR_NAME ? PK_OK : status;
+}
+
+static pk_status check_current(scheduler *sched, const store_entry *entry,
+                               const unit_request *request, bool *out)
+{
+    /* A new program would have variables of its own, so it is worth a compile to avoid one. */
+    bool compares = entry->dependencies.is_unreliable && entry->program.code &&
+                    request->lists_all && entry->code.variable_count;
+    *out = !entry->dependencies.is_unreliable;
+    if (!compares && !entry->dependencies.count)
+        return PK_OK;
+    hooks_watch watch;
+    hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+    pk_status status = compares ? compiles_alike(sched, entry, *request, out) : PK_OK;
+    if (!compares)
+        *out = dependencies_are_current(&entry->dependencies);
+    sched_step_in(sched, hooks_watch_end(&watch));
+    sched->counters.compiles += compares;
+    return status;
+}
+
+static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin from,
+                               store_entry **out)
+{
+    for (store_entry *entry; (entry = find(store, key));) {
+        if (!entry->is_built) {
+            TRY(sched_await_change(store->scheduler));
+            continue;
+        }
+        bool is_usable = false;
+        store_entry_use(store, entry);
+        pk_status status = check_current(store->scheduler, entry, from.request, &is_usable);
+        if (status == PK_OK)
+            status = sched_check_open(store->scheduler);
+        if (status == PK_OK && is_usable && !(from.is_private && entry->code.variable_count)) {
+            *out = entry;
+            return PK_OK;
+        }
+        if (status == PK_OK && is_usable)
+            status = build(store, key, (origin){.shared = entry, .is_private = true}, out);
+        else if (status == PK_OK)
+            entry->is_hidden = true;
+        store_entry_drop(store, entry);
+        if (status != PK_OK || is_usable)
+            return status;
+    }
+    return build(store, key, from, out);
+}
+
+/* ---- Requests. These take the lock. ---- */
+
+static pk_status obtain(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
+{
+    TRY(sched_enter(store->scheduler));
+    pk_status status = find_or_build(store, key, from, out);
+    sched_leave(store->scheduler);
+    return status;
+}
+
+/* `parent` is the program that the result adds to, or NULL. */
+static pk_status compile(kernel_store *store, unit_request own, program *parent, bool is_private,
+                         store_entry **out)
+{
+    own.architecture = store->device.architecture;
+    own.for_gpu = store->device.runs_binaries;
+    const char **with_lines = NULL;
+    if (own.for_gpu && nvtx_is_under_profiler() &&
+        !nvrtc_asks_for_lines(own.options, own.option_count)) {
+        if (!(with_lines = unit_request_add_option(&own, "-lineinfo")))
+            return error_no_memory();
+    }
+    XXH128_hash_t key = key_of(&own, parent ? store_entry_of(parent) : NULL);
+    mix(&key, &is_private, sizeof is_private);
+    origin from = {.request = &own, .parent = parent, .is_private = is_private};
+    pk_status status = obtain(store, key, from, out);
+    free((void *)with_lines);
+    return status;
+}
+
+pk_status store_compile(kernel_store *store, const unit_request *request, bool is_private,
+                        program **out)
+{
+    store_entry *entry = NULL;
+    TRY(compile(store, *request, NULL, is_private, &entry));
+    *out = &entry->program;
+    return PK_OK;
+}
+
+pk_status store_compile_later(kernel_store *store, const unit_request *request, program *first,
+                              program **out)
+{
+    store_entry *entry = NULL;
+    TRY(compile(store, *request, first, false, &entry));
+    store_release(store, first, false); /* The caller's use of `first` covers it. */
+    *out = &entry->program;
+    return PK_OK;
+}
+
+pk_status store_describe(kernel_store *store, const unit_request *request, program *loaded,
+                         const unit **out)
+{
+    unit_request own = *request;
+    own.compiled = loaded->code;
+    store_entry *entry = NULL;
+    TRY(compile(store, own, loaded, false, &entry));
+    store_release(store, loaded, false);
+    *out = &entry->code;
+    return PK_OK;
+}
+
+pk_status store_load(kernel_store *store, unit *code, program **out)
+{
+    store_entry *entry = NULL;
+    TRY(obtain(store, key_of_code(code), (origin){.given = code}, &entry));
+    *out = &entry->program;
+    return PK_OK;
+}

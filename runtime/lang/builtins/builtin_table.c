@@ -1,0 +1,142 @@
+/* builtin_table.c: the members of CU, and those of their functions that are short. */
+#include "hostfn/host_bind.h"
+#include "hostfn/host_build.h"
+#include "kernel/bind_kernel.h"
+#include "lang/builtin.h"
+#include "lang/builtins/bindall.h"
+#include "lang/builtins/device_array.h"
+#include "lang/builtins/help.h"
+#include "lang/builtins/npy.h"
+#include "lang/builtins/record.h"
+#include "lang/builtins/show.h"
+#include "lang/builtins/string_tools.h"
+#include "lang/console.h"
+#include "lang/map/map.h"
+#include "lang/map/shred.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pk_status builtin_bindkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return bind_kernel(l->kernels, args, count, out);
+}
+
+static pk_status builtin_buildkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return kernel_build(l->kernels, args, count, out);
+}
+
+static pk_status builtin_buildmodule(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return kernel_build_module(l->kernels, args, count, out);
+}
+
+static pk_status builtin_bind(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    return host_bind(l->kernels, args, count, out);
+}
+
+static pk_status builtin_buildfunction(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)count;
+    return host_build(l->kernels, args[0], args[1], out);
+}
+
+/* Rekeys the rows of options_list() that GrCUDA has a name for, and adds its other options. */
+static pk_status grcuda_record(pk_value rows, pk_value *out)
+{
+    int64_t row_count;
+    TRY(pk_length(rows, &row_count));
+    size_t most = (size_t)row_count;
+    for (const fixed_option *fixed = options_fixed; fixed->name; fixed++)
+        most++;
+    char **names = (char **)calloc(most, sizeof *names);
+    pk_value *values = calloc(most, sizeof *values);
+    pk_status status = names && values ? PK_OK : error_no_memory();
+    size_t count = 0;
+    for (int64_t i = 0; i < row_count && status == PK_OK; i++) {
+        pk_value row;
+        status = pk_get(rows, i, &row);
+        const char *name =
+            status == PK_OK ? pk_string_text(*value_field(row, "grcuda"), NULL) : NULL;
+        if (name && asprintf(&names[count], "grcuda.%s", name) < 0)
+            status = error_no_memory();
+        else if (name)
+            values[count++] = pk_retain(*value_field(row, "value"));
+        pk_release(row);
+    }
+    for (const fixed_option *fixed = options_fixed; fixed->name && status == PK_OK; fixed++) {
+        if (asprintf(&names[count], "grcuda.%s", fixed->name) < 0)
+            status = error_no_memory();
+        else
+            status = value_string(fixed->value, &values[count++]);
+    }
+    if (status == PK_OK)
+        status = pk_record((const char *const *)names, values, count, out);
+    while (count-- > 0) {
+        free(names[count]);
+        pk_release(values[count]);
+    }
+    free((void *)names);
+    free(values);
+    return status;
+}
+
+static pk_status builtin_getoptions(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)args, (void)count;
+    pk_value rows;
+    TRY(options_list(l->sched->options, &rows));
+    pk_status status = grcuda_record(rows, out);
+    pk_release(rows);
+    return status;
+}
+
+static pk_status builtin_len(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)l, (void)count;
+    int64_t length;
+    TRY(pk_length(args[0], &length));
+    *out = pk_int(length);
+    return PK_OK;
+}
+
+static pk_status builtin_shred(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)l, (void)count;
+    return shred_new(args[0], out);
+}
+
+const builtin_def builtin_table[] = {
+    /* name, least and most arguments, help, function, members */
+    {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
+     device_array_new, device_array_members},
+    {"bindkernel", 2, 3, "loads a kernel from a bundle, PTX, a cubin or a fatbin",
+     builtin_bindkernel},
+    {"buildkernel", 2, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
+    {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
+     builtin_buildmodule},
+    {"bind", 2, 3, "binds a host function of a shared library", builtin_bind},
+    {"bindall", 3, 3, "binds all that a NIDL file lists, in a namespace", bindall},
+    {"buildfunction", 2, 2, "compiles a host function from C source", builtin_buildfunction},
+    {"Map", 1, SIZE_MAX, "wraps a function, whose arguments it works out from specs", map_function,
+     map_members},
+    {"shred", 1, 1, "sees a sequence of records as a record of sequences", builtin_shred},
+    {"record", 0, 0, "starts a recording of the schedule, with its DAG, timeline and summary",
+     record_start},
+    {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
+    {"len", 1, 1, "gives the length of a list or an array", builtin_len},
+    {"print", 0, SIZE_MAX, "writes its arguments on one line", console_print},
+    {"show", 1, 1, "draws a vector as a plot, or a matrix as a heat map", show_array},
+    {"load", 1, 1, "reads an array from a .npy file", npy_load},
+    {"save", 2, 2, "writes a .npy file, given its path and an array", npy_save},
+    {"input", 0, 0, "gives the next line of standard input, or nil at its end", console_input},
+    {"str", 0, SIZE_MAX, "joins its arguments into one string", strings_join},
+    {"split", 1, 2, "cuts a string at blanks, or at each separator", strings_split},
+    {"number", 1, 1, "reads a number from a string", strings_number},
+    {"fail", 1, SIZE_MAX, "raises an error, with its arguments as the message", strings_fail},
+    {"help", 0, 1, "describes a builtin or a value, or lists the builtins", help_print},
+    {NULL},
+};

@@ -1,0 +1,110 @@
+/* deferred.c: binds on first use.
+ *
+ * A namespace hands out only what these stand for. A script meets one itself when it names
+ * a member of CU with no qualifier, so calls and members are passed on. */
+#include "lang/builtins/deferred.h"
+
+#include "hostfn/host_bind.h"
+#include "kernel/bind_kernel.h"
+#include "parser/mangle.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    pk_object base;
+    lang *lang;
+    pk_value file;
+    signature declared;
+    _Atomic(pk_object *) bound;
+} deferred;
+
+static pk_status bind_now(const deferred *self, pk_value *out)
+{
+    const char *file = pk_string_text(self->file, NULL);
+    if (self->declared.is_host)
+        return host_bind_declared(self->lang->kernels, file, &self->declared, out);
+    text symbol = {0};
+    pk_status status = mangle_symbol(&self->declared, &symbol);
+    if (status == PK_OK)
+        status = bind_kernel_symbol(self->lang->kernels, file, text_string(&symbol),
+                                    &self->declared, out);
+    text_free(&symbol);
+    return status;
+}
+
+/* *out is borrowed from the object. */
+static pk_status target(pk_object *object, pk_value *out)
+{
+    deferred *self = (deferred *)object;
+    TRY(lang_check(self->lang));
+    if (!atomic_load(&self->bound)) {
+        pk_value made = pk_nil();
+        pk_object *none = NULL;
+        TRY(bind_now(self, &made));
+        if (!atomic_compare_exchange_strong(&self->bound, &none, made.as.object))
+            pk_release(made); /* another thread was first */
+    }
+    *out = value_of(PK_OBJECT, atomic_load(&self->bound));
+    return PK_OK;
+}
+
+static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    pk_value bound;
+    TRY(target(object, &bound));
+    return value_call(bound, args, count, out);
+}
+
+static pk_status member(pk_object *object, const char *name, pk_value *out)
+{
+    pk_value bound;
+    TRY(target(object, &bound));
+    return pk_member(bound, name, out);
+}
+
+static pk_status describe(pk_object *object, text *out)
+{
+    const signature *declared = &((deferred *)object)->declared;
+    text_format(out, "<%s %s>", declared->is_host ? "function" : "kernel", declared->name);
+    return PK_OK;
+}
+
+static void destroy(pk_object *object)
+{
+    deferred *self = (deferred *)object;
+    pk_object *owner = self->lang->sched->owner;
+    object_release(atomic_load(&self->bound));
+    pk_release(self->file);
+    signature_free(&self->declared);
+    free(self);
+    object_release(owner);
+}
+
+static const object_class deferred_class = {
+    .name = "function", .destroy = destroy, .call = call, .member = member, .describe = describe};
+
+pk_status deferred_new(lang *l, pk_value file, signature *declared, pk_value *out)
+{
+    deferred *self = object_new(&deferred_class, sizeof *self);
+    if (!self)
+        return PK_ERR_MEMORY;
+    object_retain(l->sched->owner);
+    self->lang = l;
+    self->file = pk_retain(file);
+    self->declared = *declared;
+    *declared = (signature){0};
+    *out = value_of(PK_OBJECT, self);
+    return PK_OK;
+}
+
+pk_status deferred_resolve(pk_value *value)
+{
+    pk_object *object = value_as(*value, &deferred_class);
+    if (!object)
+        return PK_OK;
+    pk_value bound = pk_nil();
+    pk_status status = target(object, &bound);
+    *value = pk_retain(bound);
+    object_release(object);
+    return status;
+}

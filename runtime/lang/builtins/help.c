@@ -1,0 +1,81 @@
+/* help.c: describes builtins from their table rows, so that a new row needs nothing here. */
+#include "lang/builtins/help.h"
+
+#include "lang/console.h"
+#include "lang/namespace.h"
+#include "lang/suggest.h"
+
+static void add_arity(const builtin_def *row, text *out)
+{
+    text_format(out, "It takes %zu", row->min_args);
+    if (row->max_args == SIZE_MAX)
+        text_add(out, " or more");
+    else if (row->max_args != row->min_args)
+        text_format(out, " to %zu", row->max_args);
+    text_add(out, row->min_args == 1 && row->max_args == 1 ? " argument.\n" : " arguments.\n");
+}
+
+static void add_row(const builtin_def *row, text *out)
+{
+    text_format(out, "%s: %s.\n", row->name, row->help);
+    if (row->min_args > 0 || row->max_args != SIZE_MAX) /* Else the function itself judges. */
+        add_arity(row, out);
+    for (const builtin_def *member = row->members; member && member->name; member++)
+        text_format(out, "  %s.%s: %s\n", row->name, member->name, member->help);
+}
+
+/* Reads a namespace's scope itself, and no other value's members: either could start work. */
+static pk_status add_members(pk_value owner, text *out)
+{
+    scope *members = namespace_members(owner);
+    pk_value names, name;
+    int64_t count = 0;
+    TRY(pk_members(owner, &names));
+    pk_status status = pk_length(names, &count);
+    for (int64_t i = 0; i < count && (status = pk_get(names, i, &name)) == PK_OK; i++) {
+        const char *spelling = pk_string_text(name, NULL);
+        pk_value member;
+        if (spelling && !members) {
+            text_format(out, "%s%s%s", i ? ", " : "Members: ", spelling, i + 1 < count ? "" : "\n");
+        } else if (spelling && scope_get(members, spelling, &member) == PK_OK) {
+            const builtin_def *row = builtin_row(member);
+            text_format(out, "  %-22s %s\n", spelling, row ? row->help : value_kind(member));
+            pk_release(member);
+        }
+        pk_release(name);
+    }
+    pk_release(names);
+    return status;
+}
+
+static pk_status add_help(pk_value topic, text *out)
+{
+    const builtin_def *row = builtin_row(topic);
+    if (row) {
+        add_row(row, out);
+        return PK_OK;
+    }
+    TRY(value_describe(topic, out));
+    text_add(out, "\n");
+    return add_members(topic, out);
+}
+
+pk_status help_print(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)out;
+    const char *name = count ? pk_string_text(args[0], NULL) : "CU";
+    pk_value topic = name ? pk_nil() : pk_retain(args[0]);
+    pk_status status = name ? scope_get(&l->root, name, &topic) : PK_OK;
+    if (status == PK_ERR_NAME) {
+        error_format("no builtin is named '%s'", name);
+        suggest_name(l, name);
+    }
+    text page = {0};
+    if (status == PK_OK)
+        status = add_help(topic, &page);
+    if (status == PK_OK)
+        status = console_write(l, &page);
+    text_free(&page);
+    pk_release(topic);
+    return status;
+}

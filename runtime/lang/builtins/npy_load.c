@@ -1,0 +1,185 @@
+/* npy_load.c: reads a .npy file straight into a new array's host copy.
+ *
+ * Invariant: a file that is too short for its header is refused before its array takes memory. */
+#include "compile/keywords.h"
+#include "core/element.h"
+#include "core/hooks.h"
+#include "lang/builtins/npy.h"
+#include "parser/npy_header.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+enum { LONGEST_HEADER = 1 << 20 };
+
+typedef struct {
+    const pk_hooks *hooks;
+    FILE *file;
+    npy_header header;
+    size_t data_size;
+} reader;
+
+/* *got is less than `size` only at the end of the file. */
+static pk_status read_some(reader *r, void *to, size_t size, size_t *got)
+{
+    for (*got = 0; *got < size && !feof(r->file);) {
+        if (*got && hooks_interrupted(r->hooks))
+            return error_set(PK_ERR_INTERRUPTED, "interrupted");
+        void *wait_token = hooks_before_wait(r->hooks);
+        /* The analyzer loses track of *got.
+         * NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions) */
+        *got += fread((char *)to + *got, 1, MIN(size - *got, NPY_CHUNK), r->file);
+        int cause = ferror(r->file) ? errno : 0;
+        hooks_after_wait(r->hooks, wait_token);
+        if (cause == EINTR && hooks_interrupted(r->hooks))
+            return error_set(PK_ERR_INTERRUPTED, "interrupted");
+        if (cause == EINTR)
+            clearerr(r->file);
+        else if (cause)
+            return error_set(PK_ERR_IO, "%s", strerror(cause));
+    }
+    return PK_OK;
+}
+
+static pk_status check_whole(const char *part, size_t got, size_t size)
+{
+    if (got < size)
+        return error_set(PK_ERR_VALUE, "it is cut short: its %s has %zu of %zu bytes", part, got,
+                         size);
+    return PK_OK;
+}
+
+static pk_status read_part(reader *r, const char *part, void *to, size_t size)
+{
+    size_t got;
+    TRY(read_some(r, to, size, &got));
+    return check_whole(part, got, size);
+}
+
+static pk_status read_header_size(reader *r, uint32_t *size)
+{
+    unsigned char opening[NPY_OPENING_SIZE] = {0};
+    size_t got;
+    TRY(read_some(r, opening, sizeof opening, &got));
+    if (memcmp(opening, "PK\3\4", 4) == 0)
+        return error_set(PK_ERR_VALUE, "it is a zip archive, as .npz files are: unzip it first");
+    if (got == 0 || memcmp(opening, NPY_MAGIC, MIN(got, NPY_MAGIC_SIZE)) != 0)
+        return error_set(PK_ERR_VALUE, got ? "it is no .npy file" : "it is empty");
+    TRY(check_whole("opening", got, sizeof opening));
+    unsigned major = opening[NPY_MAGIC_SIZE], minor = opening[NPY_MAGIC_SIZE + 1];
+    if (major < 1 || major > 3 || minor != 0)
+        return error_set(PK_ERR_UNSUPPORTED, "its format is version %u.%u; 1.0 to 3.0 are known",
+                         major, minor);
+    *size = 0;
+    TRY(read_part(r, "header's size", size, major == 1 ? 2 : 4));
+    if (*size > LONGEST_HEADER)
+        return error_set(PK_ERR_VALUE, "its header is damaged: it claims %u bytes",
+                         (unsigned)*size);
+    return PK_OK;
+}
+
+static pk_status read_header(reader *r)
+{
+    uint32_t size;
+    TRY(read_header_size(r, &size));
+    char *source = calloc((size_t)size + 1, 1);
+    if (!source)
+        return error_no_memory();
+    pk_status status = read_part(r, "header", source, size);
+    if (status == PK_OK && strlen(source) != size)
+        status = error_set(PK_ERR_VALUE, "its header is damaged: it has a NUL byte");
+    if (status == PK_OK)
+        status = npy_header_parse(source, &r->header);
+    free(source);
+    return status;
+}
+
+static pk_status measure_data(reader *r)
+{
+    r->data_size = pk_type_size(r->header.type);
+    for (size_t i = 0; i < r->header.rank; i++) {
+        if (__builtin_mul_overflow(r->data_size, r->header.shape[i], &r->data_size))
+            return error_set(PK_ERR_VALUE, "its header is damaged: no array has so large a shape");
+    }
+    struct stat about;
+    if (fstat(fileno(r->file), &about) != 0 || !S_ISREG(about.st_mode))
+        return PK_OK;
+    return check_whole("data", (size_t)MAX(about.st_size - ftello(r->file), 0), r->data_size);
+}
+
+static void swap_bytes(unsigned char *data, size_t size, size_t width)
+{
+    for (unsigned char *element = data; element < data + size; element += width) {
+        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+            unsigned char byte = element[low];
+            element[low] = element[high];
+            element[high] = byte;
+        }
+    }
+}
+
+static pk_status read_data(reader *r, unsigned char *data)
+{
+    TRY(read_part(r, "data", data, r->data_size));
+    void *wait_token = hooks_before_wait(r->hooks);
+    if (r->header.is_big_endian)
+        swap_bytes(data, r->data_size, pk_type_size(r->header.type));
+    for (size_t i = 0; r->header.type == PK_TYPE_BOOL && i < r->data_size; i++)
+        data[i] = data[i] != 0;
+    hooks_after_wait(r->hooks, wait_token);
+
+    /* NumPy can save several arrays to one file. Anything else means that the shape is wrong. */
+    char next[NPY_MAGIC_SIZE] = {0};
+    size_t got;
+    TRY(read_some(r, next, sizeof next, &got));
+    if (got && memcmp(next, NPY_MAGIC, sizeof next) != 0)
+        return error_set(PK_ERR_VALUE, "it is damaged: it has more data than its shape holds");
+    return PK_OK;
+}
+
+static pk_status read_value(lang *l, reader *r, pk_value *out)
+{
+    const npy_header *header = &r->header;
+    TRY(read_header(r));
+    TRY(measure_data(r));
+    if (header->rank == 0) {
+        unsigned char element[ELEMENT_MAX_SIZE] = {0};
+        TRY(read_data(r, element));
+        *out = element_load(header->type, element);
+        return PK_OK;
+    }
+    /* NumPy saves any transposed view by columns, so such a file declares no order. */
+    TRY(header->order == PK_ORDER_F
+            ? array_new_stored_by_columns(l->arrays, header->type, header->shape, header->rank, out)
+            : array_new(l->arrays, header->type, header->shape, header->rank, PK_ORDER_C, out));
+    pk_memory memory = {.size = sizeof memory};
+    pk_value mapping;
+    pk_status status = pk_array_map(*out, PK_WRITE, &memory, &mapping);
+    if (status == PK_OK)
+        status = read_data(r, memory.data);
+    if (status == PK_OK)
+        status = pk_array_unmap_in_place(mapping);
+    pk_release(mapping);
+    return value_keep_if(status, out);
+}
+
+pk_status npy_load(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)count;
+    const char *path;
+    TRY(keywords_read_string(args[0], "path", &path));
+    reader r = {.hooks = l->sched->hooks};
+    void *wait_token = hooks_before_wait(r.hooks); /* A pipe waits for its writer. */
+    r.file = fopen(path, "rbe");
+    int cause = errno;
+    hooks_after_wait(r.hooks, wait_token);
+    pk_status status =
+        r.file ? read_value(l, &r, out) : error_set(PK_ERR_IO, "%s", strerror(cause));
+    if (r.file)
+        fclose(r.file);
+    return status == PK_OK ? PK_OK : error_prefix(status, "cannot load %s: ", path);
+}

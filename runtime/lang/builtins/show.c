@@ -1,0 +1,239 @@
+/* show.c: draws a vector as a plot and a matrix as a heat map, in characters.
+ *
+ * Invariant: every element is looked at, so a plot misses no spike and the range is exact. */
+#include "lang/builtins/show.h"
+
+#include "core/element.h"
+#include "core/hooks.h"
+#include "lang/console.h"
+#include "parser/utf8.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    MAX_WIDTH = 64,
+    MIN_WIDTH = 8,
+    MARGIN = 12, /* for a plot's labels and axis */
+    PLOT_LINES = 8,
+    DOTS_ACROSS = 2, /* in one Braille character */
+    DOTS_DOWN = 4,
+    PLOT_DOTS = PLOT_LINES * DOTS_DOWN,
+    MAP_PIXELS_DOWN = 48, /* two to a line, which makes them square */
+    MAX_ZOOM = 4,
+    BRAILLE = 0x2800,
+    ELEMENTS_BETWEEN_CHECKS = 1 << 20
+};
+
+/* What is known of the finite elements that fall on one spot. */
+typedef struct {
+    double least, most;
+    long double sum;
+    int64_t count;
+} cell;
+
+typedef struct {
+    int64_t length, breadth; /* of the array; a vector is one row */
+    int64_t rows, columns;   /* of `cells`, and at most the array's */
+    cell *cells, all;
+    int64_t width; /* in characters */
+    bool has_colour;
+} picture;
+
+static void add_to_cell(cell *c, double number)
+{
+    c->least = c->count ? fmin(c->least, number) : number;
+    c->most = c->count ? fmax(c->most, number) : number;
+    c->sum += number;
+    c->count++;
+}
+
+static pk_status gather(const pk_hooks *hooks, const pk_memory *memory, picture *p)
+{
+    int64_t seen = 0;
+    for (int64_t i = 0; i < p->length; i++) {
+        const char *row = (const char *)memory->data + i * memory->strides[0];
+        cell *cells = p->cells + i * p->rows / p->length * p->columns;
+        for (int64_t j = 0; j < p->breadth; j++) {
+            if (++seen % ELEMENTS_BETWEEN_CHECKS == 0 && hooks_interrupted(hooks))
+                return error_set(PK_ERR_INTERRUPTED, "interrupted");
+            pk_value v = element_load(memory->type, row + j * memory->strides[memory->rank - 1]);
+            double number = v.tag == PK_FLOAT  ? v.as.f
+                            : v.tag == PK_UINT ? (double)v.as.u
+                                               : (double)v.as.i;
+            if (isfinite(number)) {
+                add_to_cell(&cells[j * p->columns / p->breadth], number);
+                add_to_cell(&p->all, number);
+            }
+        }
+    }
+    return PK_OK;
+}
+
+/* Which of `levels` equal steps, from the least element to the greatest, holds `number`. */
+static int level_of(const picture *p, long double number, int levels)
+{
+    long double span = (long double)p->all.most - p->all.least;
+    int level = span > 0 ? (int)((number - p->all.least) / span * levels) : levels / 2;
+    return MAX(0, MIN(level, levels - 1));
+}
+
+/* ---- Plots ---- */
+
+/* Sets the dots of one column, from level `from` to level `to`. */
+static void draw_stroke(uint8_t dots[PLOT_LINES][MAX_WIDTH], size_t x, int from, int to)
+{
+    static const uint8_t bits[DOTS_ACROSS][DOTS_DOWN] = {{1, 2, 4, 64}, {8, 16, 32, 128}};
+    for (int level = MIN(from, to); level <= MAX(from, to); level++) {
+        size_t y = (size_t)(PLOT_DOTS - 1 - level);
+        dots[y / DOTS_DOWN][x / DOTS_ACROSS] |= bits[x % DOTS_ACROSS][y % DOTS_DOWN];
+    }
+}
+
+static void draw_plot(const picture *p, text *out)
+{
+    uint8_t dots[PLOT_LINES][MAX_WIDTH] = {{0}};
+    int64_t across = p->width * DOTS_ACROSS;
+    for (int64_t x = 0; x < across; x++) {
+        const cell *c = &p->cells[x * p->columns / across];
+        const cell *before = &p->cells[MAX(x - 1, 0) * p->columns / across];
+        if (!c->count)
+            continue;
+        int low = level_of(p, c->least, PLOT_DOTS), high = level_of(p, c->most, PLOT_DOTS);
+        if (before->count) { /* Joins the two. */
+            low = MIN(low, level_of(p, before->most, PLOT_DOTS) + 1);
+            high = MAX(high, level_of(p, before->least, PLOT_DOTS) - 1);
+        }
+        draw_stroke(dots, (size_t)x, low, high);
+    }
+    for (int line = 0; line < PLOT_LINES; line++) {
+        if (line == 0 || line == PLOT_LINES - 1)
+            text_format(out, "%*.3g ┤", MARGIN - 2, line ? p->all.least : p->all.most);
+        else
+            text_format(out, "%*s │", MARGIN - 2, "");
+        int64_t used = p->width;
+        while (used > 0 && !dots[line][used - 1])
+            used--;
+        text_add(out, p->has_colour ? "\033[36m" : "");
+        for (int64_t x = 0; x < used; x++)
+            utf8_append(out, dots[line][x] ? BRAILLE + dots[line][x] : ' ');
+        text_add(out, p->has_colour ? "\033[0m\n" : "\n");
+    }
+    text_format(out, "%*s0%*" PRId64 "\n", MARGIN, "", (int)p->width - 1, p->breadth - 1);
+}
+
+/* ---- Heat maps ---- */
+
+/* Of a terminal's 256 colours: from dark purple through green to yellow, ever lighter. */
+static const int palette[] = {53, 54, 60, 61, 25, 31, 30, 36, 35, 71, 77, 113, 149, 184, 220, 226};
+static const char *const shades[] = {"·", "░", "▒", "▓", "█"};
+enum { COLOURS = COUNT_OF(palette), SHADES = COUNT_OF(shades), MISSING_COLOUR = 244 };
+
+static int colour_of(const picture *p, const cell *c)
+{
+    return c->count ? palette[level_of(p, c->sum / c->count, COLOURS)] : MISSING_COLOUR;
+}
+
+/* One character shows two pixels: in colour each by itself, and else their mean. */
+static void draw_pixels(const picture *p, const cell *upper, const cell *lower, text *out)
+{
+    int64_t count = upper->count + lower->count;
+    if (p->has_colour)
+        text_format(out, "\033[38;5;%d;48;5;%dm▀", colour_of(p, upper), colour_of(p, lower));
+    else
+        text_add(out, count ? shades[level_of(p, (upper->sum + lower->sum) / count, SHADES)] : "?");
+}
+
+static void draw_map(const picture *p, text *out)
+{
+    int64_t zoom = MIN(MIN(p->width / p->columns, MAP_PIXELS_DOWN / p->rows), MAX_ZOOM);
+    zoom -= zoom > 1 ? zoom % 2 : 0; /* so that no character straddles two rows */
+    int64_t down = p->rows * zoom;
+    for (int64_t y = 0; y < down; y += 2) {
+        const cell *upper = p->cells + y / zoom * p->columns;
+        const cell *lower = p->cells + MIN(y + 1, down - 1) / zoom * p->columns;
+        for (int64_t x = 0; x < p->columns * zoom; x++)
+            draw_pixels(p, upper + x / zoom, lower + x / zoom, out);
+        text_add(out, p->has_colour ? "\033[0m\n" : "\n");
+    }
+    text_format(out, "%.3g ", p->all.least);
+    for (int i = 0; p->has_colour && i < COLOURS; i++)
+        text_format(out, "\033[38;5;%dm█\033[0m", palette[i]);
+    for (int i = 0; !p->has_colour && i < SHADES; i++)
+        text_add(out, shades[i]);
+    text_format(out, " %.3g\n", p->all.most);
+}
+
+/* ---- The builtin ---- */
+
+static void fit_to_terminal(const pk_hooks *hooks, bool is_matrix, picture *p)
+{
+    /* Where a host takes the output, there is no telling what shows it. */
+    bool is_terminal = !hooks->print && isatty(STDOUT_FILENO);
+    const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
+    p->has_colour = is_terminal && !(no_colour && *no_colour) && term && strcmp(term, "dumb") != 0;
+    struct winsize window;
+    p->width = MAX_WIDTH;
+    if (is_terminal && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col)
+        p->width = MAX(MIN_WIDTH, MIN(MAX_WIDTH, window.ws_col - (is_matrix ? 0 : MARGIN)));
+    if (!is_matrix) {
+        p->rows = 1;
+        p->columns = MIN(p->breadth, p->width * DOTS_ACROSS);
+        return;
+    }
+    /* Keeps the proportions, short of making a sliver. */
+    double scale = fmin(1, fmin((double)p->width / (double)p->breadth,
+                                (double)MAP_PIXELS_DOWN / (double)p->length));
+    p->rows = MAX(llround(scale * (double)p->length), MIN(p->length, MIN_WIDTH));
+    p->columns = MAX(llround(scale * (double)p->breadth), MIN(p->breadth, MIN_WIDTH));
+}
+
+static pk_status survey(lang *l, pk_value value, picture *p)
+{
+    pk_memory memory = {.size = sizeof memory};
+    pk_value mapping;
+    TRY(pk_array_map(value, PK_READ, &memory, &mapping));
+    pk_status status = PK_OK;
+    if (p->length && p->breadth) {
+        fit_to_terminal(l->sched->hooks, memory.rank == 2, p);
+        p->cells = calloc((size_t)(p->rows * p->columns), sizeof *p->cells);
+        status = p->cells ? gather(l->sched->hooks, &memory, p) : error_no_memory();
+    }
+    pk_release(mapping);
+    return status;
+}
+
+pk_status show_array(lang *l, const pk_value *args, size_t count, pk_value *out)
+{
+    (void)count, (void)out;
+    const array *a = value_array(args[0]);
+    if (!a)
+        return error_set(PK_ERR_TYPE, "show needs an array (got %s)", value_kind(args[0]));
+    if (a->rank != 1 && a->rank != 2)
+        return error_set(PK_ERR_VALUE,
+                         "show draws a vector or a matrix, not %zu dimensions: "
+                         "pick a part, as in show(a[0])",
+                         a->rank);
+    picture p = {.length = a->rank == 2 ? a->shape[0] : 1, .breadth = a->shape[a->rank - 1]};
+    pk_status status = survey(l, args[0], &p);
+    text drawing = {0};
+    if (status == PK_OK && p.all.count)
+        (a->rank == 2 ? draw_map : draw_plot)(&p, &drawing);
+    free(p.cells);
+    size_t left_out = a->element_count - (size_t)p.all.count;
+    if (left_out)
+        text_format(&drawing, "(not drawn: %zu of %zu, which are NaN or infinite)\n", left_out,
+                    a->element_count);
+    if (!a->element_count)
+        text_add(&drawing, "(no elements)\n");
+    if (status == PK_OK)
+        status = console_write(l, &drawing);
+    text_free(&drawing);
+    return status;
+}

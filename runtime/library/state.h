@@ -1,0 +1,46 @@
+/* state.h: what a context keeps for its libraries. Private to this folder. */
+#ifndef LIBRARY_STATE_H
+#define LIBRARY_STATE_H
+
+#include "backend/cuda/driver.h"
+#include "library/libraries.h"
+
+enum { STORE_MAX_ROUTINES = 32, STORE_SCRATCH_BYTES = 1024 };
+
+typedef struct blas_state blas_state;
+typedef struct sparse_state sparse_state;
+typedef struct event_timer event_timer;
+
+struct library_store {
+    scheduler *sched;
+    array_store *arrays;
+    const driver_api *driver; /* NULL on the CPU back end */
+
+    /* Guarded by the context's lock. */
+    sched_kernel routines[STORE_MAX_ROUTINES];
+    event_timer *timers, *spare_timers;
+
+    /* Held for set-up that may block, with the context's lock free. A state is published once it
+     * is complete, and stays until the store closes. */
+    pthread_mutex_t set_up;
+    backend_ptr scratch; /* device memory for calls whose result is not wanted */
+    _Atomic(blas_state *) blas;
+    _Atomic(sparse_state *) sparse;
+};
+
+/* Runs the body through sched_call_now(), holding `set_up`. On a GPU, `scratch` exists. */
+pk_status store_set_up(library_store *, backend_body *, void *data);
+
+/* What stands for the routine in a fault's report. `name` is static. */
+sched_kernel *store_routine(library_store *, const char *name);
+
+/* Each gives back what its file made, with the device's context current. */
+void blas_close(library_store *);
+void sparse_close(library_store *);
+void events_close(library_store *);
+
+/* Arguments that several files take. */
+pk_status devices_argument(library_store *, pk_value, int *ordinal);
+pk_status streams_argument(library_store *, pk_value, sched_resource **order);
+
+#endif

@@ -1,0 +1,30 @@
+/* arguments.h: reads what the operations are called with. */
+#ifndef OPS_ARGUMENTS_H
+#define OPS_ARGUMENTS_H
+
+#include "ops/plan.h"
+
+/* Sorts positional arguments and keywords into `slots`, one for each of `names`, which ends in
+ * NULL. Those after the first `required` are nil if left out. The slots borrow. */
+pk_status arguments_bind(const pk_value *args, size_t count, const char *const *names,
+                         size_t required, pk_value *slots);
+
+/* An array, a number or a boolean, owned. Host buffers and sequences are copied to arrays. A buffer
+ * of rank 0, or such an array of another context, becomes a typed number. */
+pk_status arguments_operand(array_store *, pk_value, pk_value *out);
+
+/* The same, but it must be an array. */
+pk_status arguments_array(array_store *, pk_value, pk_value *out);
+
+/* These leave *out as it is for nil. */
+pk_status arguments_type(pk_value, unsigned *out);
+pk_status arguments_flag(pk_value, const char *name, bool *out);
+
+/* A number or a sequence of them, each `least` or more. */
+pk_status arguments_sizes(pk_value, const char *what, int64_t least, extents *out);
+
+/* A bit for each axis that is named, or for all if it is nil. `listed` may be NULL; otherwise it
+ * gets the named ones in order, none negative. */
+pk_status arguments_axes(pk_value, size_t rank, uint64_t *out, extents *listed);
+
+#endif

@@ -1,0 +1,57 @@
+/* expression.h: what one generated kernel computes, and NumPy's rules for its types. */
+#ifndef OPS_EXPRESSION_H
+#define OPS_EXPRESSION_H
+
+#include "array/array.h"
+#include "ops/table.h"
+
+enum { MAX_TERMS = 255, MAX_INPUTS = 48, NO_TYPE = 255 };
+
+/* All bytes, so that terms serve as a key. */
+typedef struct {
+    uint8_t op;
+    uint8_t args[3]; /* earlier terms; for OP_input, the input's number */
+    uint8_t wanted;  /* the result's type, or NO_TYPE to follow the rule */
+    /* expression_resolve() sets the rest. */
+    uint8_t type;
+    uint8_t work; /* what the operands are converted to; NO_TYPE leaves them as they are */
+    bool is_weak; /* made of untyped host numbers alone, so it takes the type of what it meets */
+    bool exponent_is_unchecked; /* of an integer's power: only the device can tell its sign */
+} term;
+
+/* The last term is the result, and no other is a reduction. */
+typedef struct {
+    size_t count;
+    term terms[MAX_TERMS];
+} expression;
+
+/* These give the new term's number. The caller sees to it that there is room. */
+uint8_t expression_add(expression *, operation, const uint8_t *args, unsigned wanted);
+uint8_t expression_input(expression *, size_t number);
+
+static inline const term *expression_root(const expression *e)
+{
+    return &e->terms[e->count - 1];
+}
+
+/* Types every term. Each input is an array, a number or a boolean. */
+pk_status expression_resolve(expression *, const pk_value *inputs);
+
+/* Fails if the least exponent of an integer's power is negative. Accepts nil. */
+pk_status expression_check_exponent(pk_value least);
+
+static inline bool type_is_float(pk_type type)
+{
+    return type >= PK_TYPE_FLOAT16;
+}
+
+bool type_is_signed_integer(pk_type);
+pk_type type_promote(pk_type, pk_type);
+
+/* An untyped host number counts as the widest of its kind. */
+pk_type type_of_input(pk_value);
+
+/* Fails unless NumPy's "same_kind" rule lets a result be stored in this type. */
+pk_status type_check_store(pk_type result, pk_type stored);
+
+#endif

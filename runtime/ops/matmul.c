@@ -1,0 +1,259 @@
+/* matmul.c: NumPy's matmul and dot. Floats go to a library; the rest is a generated reduction. */
+#include "array/view.h"
+#include "ops/arguments.h"
+#include "ops/evaluate.h"
+#include "ops/gemm.h"
+
+enum { MAX_HELD = 16 };
+
+/* One product. It holds every array that it makes, to the end. */
+typedef struct {
+    ops *ops;
+    array *a, *b; /* first as given; then views of shape batch + [m, k], and batch + [k, n] */
+    extents batch, result;
+    int64_t m, n, k;
+    pk_type type;
+    pk_value held[MAX_HELD];
+    size_t held_count;
+} product;
+
+/* A place for one more array. */
+static pk_value *hold(product *p)
+{
+    return &p->held[p->held_count++];
+}
+
+static array *last_held(const product *p)
+{
+    return value_array(p->held[p->held_count - 1]);
+}
+
+static size_t batch_rank(const array *a)
+{
+    return a->rank > 2 ? a->rank - 2 : 0;
+}
+
+static pk_status find_shapes(product *p)
+{
+    const array *a = p->a, *b = p->b;
+    p->m = a->rank > 1 ? a->shape[a->rank - 2] : 1;
+    p->k = a->shape[a->rank - 1];
+    p->n = b->rank > 1 ? b->shape[b->rank - 1] : 1;
+    if (b->shape[batch_rank(b)] != p->k)
+        return view_refuse_shapes("shapes %s and %s do not fit for a matrix product", a->shape,
+                                  a->rank, b->shape, b->rank);
+    TRY(plan_broadcast(&p->batch, a->shape, batch_rank(a)));
+    TRY(plan_broadcast(&p->batch, b->shape, batch_rank(b)));
+    if (p->batch.rank + 3 > ARRAY_MAX_RANK)
+        return error_set(PK_ERR_VALUE, "the operands have too many dimensions");
+    p->result = p->batch;
+    if (a->rank > 1)
+        p->result.sizes[p->result.rank++] = p->m;
+    if (b->rank > 1)
+        p->result.sizes[p->result.rank++] = p->n;
+    p->type = type_promote(a->type, b->type);
+    return PK_OK;
+}
+
+/* Views *a as the whole batch, and then `count` more dimensions. */
+static pk_status stack(product *p, array **a, const int64_t *sizes, const int64_t *steps,
+                       size_t count)
+{
+    extents shape = p->batch;
+    int64_t strides[ARRAY_MAX_RANK] = {0};
+    for (size_t own = batch_rank(*a), d = 0; d < own; d++)
+        strides[shape.rank - own + d] = (*a)->shape[d] == 1 ? 0 : (*a)->strides[d];
+    for (size_t i = 0; i < count; i++) {
+        strides[shape.rank] = steps[i];
+        shape.sizes[shape.rank++] = sizes[i];
+    }
+    TRY(view_new(*a, shape.sizes, strides, shape.rank, hold(p)));
+    *a = last_held(p);
+    return PK_OK;
+}
+
+/* A vector has the same step both ways, since one of them is never taken. */
+static pk_status stack_matrices(product *p, array **a, int64_t rows, int64_t columns)
+{
+    int64_t steps[] = {(*a)->strides[batch_rank(*a)], (*a)->strides[(*a)->rank - 1]};
+    return stack(p, a, (int64_t[]){rows, columns}, steps, 2);
+}
+
+/* ---- As a reduction ---- */
+
+static pk_status reduce(product *p, array *c)
+{
+    const int64_t *a_steps = p->a->strides + p->batch.rank,
+                  *b_steps = p->b->strides + p->batch.rank;
+    int64_t sizes[] = {p->m, p->n, p->k}, size = (int64_t)c->element_size;
+    TRY(stack(p, &p->a, sizes, (int64_t[]){a_steps[0], 0, a_steps[1]}, 3));
+    TRY(stack(p, &p->b, sizes, (int64_t[]){0, b_steps[1], b_steps[0]}, 3));
+    int64_t strides[ARRAY_MAX_RANK];
+    for (size_t d = p->batch.rank + 2; d--; size *= p->a->shape[d])
+        strides[d] = size;
+    TRY(view_new(c, p->a->shape, strides, p->batch.rank + 2, hold(p)));
+    pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b), pk_int(-1),
+                       value_of(PK_ARRAY, last_held(p))};
+    return ops_call(p->ops, OP_dot, args, COUNT_OF(args), hold(p));
+}
+
+/* ---- By a library ---- */
+
+/* False unless the rows or the columns are contiguous, and the batch has one even step. */
+static bool describe(array *a, gemm_matrix *out)
+{
+    size_t batch = a->rank - 2;
+    int64_t size = (int64_t)a->element_size, matrices = 1;
+    *out = (gemm_matrix){a};
+    for (size_t d = batch; d--; matrices *= a->shape[d]) {
+        if (a->shape[d] > 1 && matrices == 1)
+            out->batch_stride = a->strides[d] / size;
+        if (a->shape[d] > 1 && a->strides[d] != out->batch_stride * matrices * size)
+            return false;
+    }
+    for (int by_columns = 0; by_columns < 2 && out->batch_stride >= 0; by_columns++) {
+        size_t inner = batch + !by_columns, outer = batch + by_columns;
+        out->is_column_major = by_columns;
+        out->leading = a->shape[outer] > 1 ? a->strides[outer] / size : a->shape[inner];
+        if ((a->shape[inner] == 1 || a->strides[inner] == size) &&
+            out->leading >= a->shape[inner] && out->leading <= INT32_MAX)
+            return true;
+    }
+    return false;
+}
+
+static pk_status prepare_matrix(product *p, array *a, pk_type type, gemm_matrix *out)
+{
+    if (a->type == type && describe(a, out))
+        return PK_OK;
+    TRY(evaluate_cast(p->ops, value_of(PK_ARRAY, a), type, pk_nil(), RESULT_IN_C_ORDER, hold(p)));
+    describe(last_held(p), out);
+    return PK_OK;
+}
+
+static pk_status call_library(product *p, array *c)
+{
+    gemm_problem problem = {.c = {c, false, p->n, p->m * p->n}, p->m, p->n, p->k};
+    problem.batches = (int64_t)c->element_count / (p->m * p->n);
+    TRY(prepare_matrix(p, p->a, c->type, &problem.a));
+    TRY(prepare_matrix(p, p->b, c->type, &problem.b));
+    return gemm_queue(p->ops, &problem);
+}
+
+static bool suits_library(const product *p)
+{
+    double batches = 1;
+    for (size_t d = 0; d < p->batch.rank; d++)
+        batches *= (double)p->batch.sizes[d];
+    return type_is_float(p->type) && p->m && p->n && p->k && batches > 0 &&
+           (p->m | p->n | p->k) <= INT32_MAX && batches <= INT32_MAX;
+}
+
+/* ---- The builtins ---- */
+
+static bool takes_directly(const product *p, const array *target, pk_type type)
+{
+    int64_t size = (int64_t)target->element_size;
+    for (size_t d = target->rank; d--; size *= target->shape[d]) {
+        if (target->shape[d] > 1 && target->strides[d] != size)
+            return false;
+    }
+    return target->type == type && !view_may_overlap(target, p->a) &&
+           !view_may_overlap(target, p->b);
+}
+
+static pk_status transpose(product *p, array **matrix)
+{
+    TRY(ops_transpose(p->ops, (pk_value[]){value_of(PK_ARRAY, *matrix)}, 1, hold(p)));
+    *matrix = last_held(p);
+    return PK_OK;
+}
+
+/* A product is computed by rows. The columns of a @ b are the rows of b.T @ a.T. */
+static pk_status swap_sides(product *p, array **target)
+{
+    array *a = p->a;
+    p->a = p->b;
+    p->b = a;
+    TRY(transpose(p, &p->a));
+    TRY(transpose(p, &p->b));
+    TRY(transpose(p, target));
+    return find_shapes(p);
+}
+
+static pk_status multiply_into(product *p, array *target)
+{
+    if (target->order == PK_ORDER_F && p->a->rank == 2 && p->b->rank == 2)
+        TRY(swap_sides(p, &target));
+    TRY(stack_matrices(p, &p->a, p->m, p->k));
+    TRY(stack_matrices(p, &p->b, p->k, p->n));
+    pk_type work = p->type;
+    bool has_library = false;
+    if (suits_library(p))
+        TRY(gemm_prepare(p->ops, p->type, &work, &has_library));
+    array *c = target;
+    if (work != p->type || !takes_directly(p, c, work)) {
+        TRY(array_new(p->ops->arrays, work, p->result.sizes, p->result.rank, PK_ORDER_C, hold(p)));
+        c = last_held(p);
+    }
+    TRY(has_library ? call_library(p, c) : reduce(p, c));
+    return c == target ? PK_OK
+                       : evaluate_cast(p->ops, value_of(PK_ARRAY, c), p->type,
+                                       value_of(PK_ARRAY, target), RESULT_AS_INPUTS, hold(p));
+}
+
+static pk_status multiply(product *p, pk_value into, pk_value *out)
+{
+    TRY(find_shapes(p));
+    pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b), pk_nil(), into};
+    if (!p->result.rank)
+        return ops_call(p->ops, OP_dot, args, COUNT_OF(args), out);
+    TRY(evaluate_check_out(into, p->type, &p->result));
+    *out = pk_retain(into);
+    if (into.tag == PK_NIL)
+        TRY(array_new(p->ops->arrays, p->type, p->result.sizes, p->result.rank, plan_order(args, 2),
+                      out));
+    return value_keep_if(multiply_into(p, value_array(*out)), out);
+}
+
+/* `slots` are the operands and `out`. */
+static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
+{
+    product p = {o};
+    pk_status status = arguments_array(o->arrays, slots[0], hold(&p));
+    p.a = last_held(&p);
+    if (status == PK_OK)
+        status = arguments_array(o->arrays, slots[1], hold(&p));
+    p.b = last_held(&p);
+    if (status == PK_OK && (!p.a->rank || !p.b->rank))
+        status = error_set(PK_ERR_TYPE, "this needs an array, not one number");
+    if (status == PK_OK && is_dot && p.a->rank > 1 && p.b->rank > 2)
+        status =
+            error_set(PK_ERR_VALUE, "a dot of stacked matrices needs an axis; see also matmul");
+    if (status == PK_OK)
+        status = multiply(&p, slots[2], out);
+    while (p.held_count)
+        pk_release(p.held[--p.held_count]);
+    return status;
+}
+
+pk_status ops_matmul(ops *o, const pk_value *args, size_t count, pk_value *out)
+{
+    static const char *const names[] = {"a", "b", "out", NULL};
+    pk_value slots[COUNT_OF(names)];
+    TRY(arguments_bind(args, count, names, 2, slots));
+    return run(o, slots, false, out);
+}
+
+pk_status ops_dot(ops *o, const pk_value *args, size_t count, pk_value *out)
+{
+    static const char *const names[] = {"a", "b", "axis", "out", "keepdims", NULL};
+    pk_value slots[COUNT_OF(names)];
+    TRY(arguments_bind(args, count, names, 2, slots));
+    if (value_array(slots[2]) && value_array(slots[2])->rank) /* NumPy's third is `out`. */
+        return error_set(PK_ERR_TYPE, "the third argument is the axis: give 'out' by name");
+    if (slots[2].tag != PK_NIL || slots[4].tag != PK_NIL)
+        return ops_call(o, OP_dot, args, count, out);
+    slots[2] = slots[3];
+    return run(o, slots, true, out);
+}

@@ -1,0 +1,31 @@
+/* ops.h: array operations, as the language uses them. docs/operations.md has their meaning.
+ *
+ * An operand is an array, a number, a boolean, or a host buffer or nested sequence, which is
+ * copied. Keywords come as a last argument that is a record. Any thread may call these. */
+#ifndef OPS_OPS_H
+#define OPS_OPS_H
+
+#include "kernel/kernel.h"
+#include "ops/table.h"
+
+typedef struct ops ops; /* one context's generated kernels */
+
+/* ops_close() follows sched_close(). ops_destroy() follows when no value is left. Both accept
+ * NULL. */
+pk_status ops_open(kernel_store *, ops **out);
+void ops_close(ops *);
+void ops_destroy(ops *);
+
+/* An element-wise operation or a reduction: its operands, then `out` and the like. */
+pk_status ops_call(ops *, operation, const pk_value *args, size_t count, pk_value *out);
+
+/* The operation that a script's operator stands for, such as "<=", on one operand or two. */
+pk_status ops_operator(ops *, const char *symbol, const pk_value *operands, size_t count,
+                       pk_value *out);
+
+/* The builtins of these names. */
+typedef pk_status ops_function(ops *, const pk_value *args, size_t count, pk_value *out);
+ops_function ops_fuse, ops_astype, ops_copy, ops_fill, ops_arange, ops_uniform, ops_normal,
+    ops_transpose, ops_reshape, ops_dot, ops_matmul;
+
+#endif

@@ -1,0 +1,398 @@
+/* replay.c: holds back runs of tasks that have come before, to submit each as one graph.
+ *
+ * Invariant: held tasks are the latest in program order, and all else that reaches the
+ * device, or waits for it, flushes them first. A batch with no fitting graph goes out task
+ * by task. A launch that the driver then refuses spoils its outputs: see refusal.h. After any other
+ * failure the rest stays held, and the next flush tries again. After a fault they stay held for
+ * good, so that what they would have written is never read. */
+#include "schedule/replay/replay.h"
+
+#include "schedule/fence.h"
+#include "schedule/refusal.h"
+#include "schedule/replay/alarm.h"
+#include "schedule/replay/chain.h"
+#include "schedule/replay/graph_cache.h"
+#include "schedule/replay/timed_batch.h"
+#include "schedule/submit.h"
+#include "schedule/wait.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* With the alarm's lateness and the submission, a held task starts within 1 ms. */
+#define LONGEST_HOLD (500 * MICROSECONDS)
+/* About what replay saves for each task, and a delay that is too short to matter. */
+#define TASK_GAIN (4 * MICROSECONDS)
+#define HARMLESS_DELAY (20 * MICROSECONDS)
+#define SET_UP_PATIENCE (100 * MICROSECONDS)
+#define SET_UP_INTERVAL (10 * MILLISECONDS)
+
+enum {
+    HABITS = 256,
+    FREE_STRIKES = 4, /* a run needs a few rounds to get its graph */
+    MOST_STRIKES = FREE_STRIKES + 8,
+    FILL_DEMAND = 64 /* tasks that must have gone without the fill kernels before they load */
+};
+
+typedef enum { FILLS_UNUSED, FILLS_WANTED, FILLS_LOADING, FILLS_READY, FILLS_FAILED } fill_state;
+
+/* How runs that begin with one kind of task have fared. A host that works or sleeps in
+ * mid-run is only delayed by holding. */
+typedef struct {
+    uint8_t strikes, runs_to_skip;
+} habit;
+
+struct replay {
+    pattern pattern;
+    batch held;
+    size_t sent; /* held tasks that went out before a submission failed */
+    graph_cache graphs[MAX_DEVICES];
+    chain chains[MAX_DEVICES];
+    trial trial;
+    unsigned trial_device;
+    alarm_clock *alarm;
+    habit habits[HABITS], *habit; /* the second is that of the held run */
+    fill_state fills;
+    size_t fill_demand;
+    uint64_t next_set_up;
+};
+
+/* ---- Flushing ---- */
+
+static bool has_fills_for(const scheduler *s, replay *r)
+{
+    if (!s->backend->ops->prepare_fills)
+        r->fills = FILLS_READY;
+    if (!r->held.has_fills)
+        return true;
+    if (r->fills == FILLS_UNUSED && (r->fill_demand += r->held.count) >= FILL_DEMAND)
+        r->fills = FILLS_WANTED;
+    return r->fills == FILLS_READY;
+}
+
+/* *duration is how long the graph is known to take, if it is used. */
+static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
+{
+    batch *b = &r->held;
+    graph_cache *graphs = &r->graphs[b->device];
+    sched_task task = {.operation = TASK_GRAPH,
+                       .device = b->device,
+                       .accesses = b->summary,
+                       .access_count = batch_summarise(b),
+                       .members = b->kernels,
+                       .member_count = b->count};
+    /* Apart, the tasks whose inputs have arrived can run while the rest is copied. */
+    if (submit_awaits_bulk(s, &task))
+        return false;
+    cached_graph *graph = graph_cache_prepare(graphs, s->devices[b->device], b);
+    if (!graph)
+        return false;
+    graph_cache_describe(graph, &task);
+    bool succeeded = submit_now(s, &task) == PK_OK;
+    if (succeeded)
+        *duration = graph_cache_duration(graph);
+    graph_cache_note_run(graphs, s->devices[b->device], graph, succeeded);
+    return succeeded;
+}
+
+static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
+{
+    for (; r->sent < r->held.count; r->sent++) {
+        if (may_chain &&
+            (may_chain = chain_send(&r->chains[r->held.device], s, &r->held, r->sent))) {
+            r->sent += CHAIN_LENGTH - 1;
+            continue;
+        }
+        sched_task task = batch_task(&r->held, r->sent);
+        const sched_kernel *kernel = r->held.kernels[r->sent];
+        pk_status status = sched_note_status(s, submit_now(s, &task));
+        if (status == PK_ERR_FAULT)
+            return status;
+        if (status != PK_OK)
+            return error_prefix(status, "an earlier %s%s could not be queued yet: ",
+                                kernel ? "launch of " : "copy", kernel ? kernel->name : "");
+    }
+    return PK_OK;
+}
+
+static void judge_trial(scheduler *s, replay *r, bool poll)
+{
+    if (trial_has_passed(&r->trial, s, poll))
+        graph_cache_note_sighting(&r->graphs[r->trial_device], r->trial.key);
+}
+
+static pk_status send(scheduler *s, replay *r, uint64_t *duration)
+{
+    TRY(sched_check_fault(s));
+    if (r->held.count < RUN_SHORTEST || r->sent || !has_fills_for(s, r))
+        return send_in_order(s, r, false);
+    error_pause(); /* A graph that fails is no failure of the caller's. */
+    judge_trial(s, r, true);
+    bool is_sent = send_as_graph(s, r, duration);
+    error_resume();
+    if (is_sent)
+        return PK_OK;
+    bool is_on_trial = trial_begin(&r->trial, s, &r->held);
+    pk_status status = send_in_order(s, r, r->pattern.is_burst);
+    if (is_on_trial) {
+        trial_end(&r->trial, s);
+        r->trial_device = r->held.device;
+    }
+    return status;
+}
+
+/* `lost` is how long the device could have worked beside the host, had nothing been held. */
+static void judge_holding(replay *r, uint64_t lost)
+{
+    habit *h = r->habit;
+    if (lost <= r->held.count * TASK_GAIN + HARMLESS_DELAY) {
+        h->strikes = 0;
+        return;
+    }
+    if (h->strikes > FREE_STRIKES)
+        h->runs_to_skip = (uint8_t)((1U << (h->strikes - FREE_STRIKES)) - 1);
+    h->strikes += h->strikes < MOST_STRIKES;
+}
+
+typedef enum { RUN_ENDED, RUN_WAS_CUT, RUN_TIMED_OUT } flush_cause;
+
+static pk_status flush(scheduler *s, replay *r, flush_cause cause)
+{
+    if (!r->held.count)
+        return PK_OK;
+    uint64_t delay = 0, duration = UINT64_MAX;
+    if (r->alarm && alarm_is_set(r->alarm)) {
+        /* While a long loop is held, the device is busy with its last run. */
+        delay = cause == RUN_WAS_CUT ? 0 : alarm_time_since_set(r->alarm);
+        alarm_clear(r->alarm);
+    }
+    pk_status status = send(s, r, &duration);
+    if (cause == RUN_TIMED_OUT)
+        judge_holding(r, UINT64_MAX);
+    else if (r->held.count < RUN_SHORTEST || !r->held.has_fills || r->fills != FILLS_UNUSED)
+        judge_holding(r, duration < delay ? duration : delay);
+    if (status == PK_OK) {
+        batch_clear(&r->held);
+        r->sent = 0;
+    }
+    return status;
+}
+
+static pk_status end_run(scheduler *s, replay *r, flush_cause cause)
+{
+    pk_status status = flush(s, r, cause);
+    pattern_break(&r->pattern);
+    return status;
+}
+
+pk_status sched_flush(scheduler *s)
+{
+    return s->replay ? end_run(s, s->replay, RUN_ENDED) : PK_OK;
+}
+
+void replay_note_progress(scheduler *s)
+{
+    if (s->replay)
+        judge_trial(s, s->replay, false);
+}
+
+void sched_forget(scheduler *s, sched_resource *resource)
+{
+    error_pause();
+    if (resource->held && sched_flush(s) != PK_OK) {
+        /* With no history to order them by, the tasks cannot have another try. */
+        if (!s->faulted)
+            s->fault = strdup("a launch that had been accepted could not be queued");
+        s->faulted = true;
+        batch_forget(&s->replay->held, resource);
+    }
+    error_resume();
+    sched_resource_free(resource);
+}
+
+void replay_forget_kernel(scheduler *s, const sched_kernel *kernel)
+{
+    replay *r = s->replay;
+    for (unsigned i = 0; r && i < s->device_count; i++) {
+        graph_cache_forget(&r->graphs[i], s->devices[i], kernel->functions[i]);
+        chain_close(&r->chains[i], s->devices[i]);
+        r->trial.deadline = 0;
+    }
+}
+
+static void flush_when_overdue(void *data)
+{
+    scheduler *s = data;
+    sched_enter_to_release(s);
+    replay *r = s->replay;
+    /* The host's next call meets a failure again, and reports it. */
+    bool was_seen = s->fault_was_seen;
+    if (r->alarm && alarm_is_due(r->alarm))
+        end_run(s, r, RUN_TIMED_OUT);
+    s->fault_was_seen = was_seen;
+    sched_leave(s);
+}
+
+/* ---- Holding ---- */
+
+static bool may_begin_holding(scheduler *s, replay *r)
+{
+    r->habit = &r->habits[r->pattern.prefixes[0] % HABITS];
+    if (r->habit->runs_to_skip) {
+        r->habit->runs_to_skip--;
+        return false;
+    }
+    if (!r->alarm && !s->closed)
+        r->alarm = alarm_open(LONGEST_HOLD, flush_when_overdue, s);
+    return r->alarm != NULL;
+}
+
+/* A launch that the device may refuse is submitted at once, so that its own call fails. The first
+ * launch of a kernel can need memory for its local variables. */
+static bool was_accepted_before(const sched_task *task)
+{
+    return task->operation != TASK_LAUNCH || (task->kernel->accepted_on >> task->device & 1 &&
+                                              task->kernel->accepted_shape == task_shape_key(task));
+}
+
+static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
+{
+    /* The alarm is cleared by a flush, so tasks that are held without it have failed one. */
+    if (task->device != r->held.device || (r->held.count && !(r->alarm && alarm_is_set(r->alarm))))
+        TRY(sched_flush(s));
+    r->held.device = task->device;
+    bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
+    bool was_seen = pattern_add(&r->pattern, task), is_cut = r->pattern.length == 0;
+    /* A burst is held even if it is new, for the sake of the chain. */
+    bool goes_on = was_seen || (r->pattern.is_burst && !is_cut);
+    bool exclusive =
+        task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST;
+    bool holds = is_holding || (begins_run && goes_on && may_begin_holding(s, r));
+    if (!holds || !was_accepted_before(task) || !batch_add(&r->held, task, exclusive)) {
+        TRY(flush(s, r, RUN_WAS_CUT));
+        return sched_note_status(s, submit_now(s, task));
+    }
+    if (!is_holding)
+        alarm_set(r->alarm);
+    /* The task is accepted: any failure but a fault leaves it held, for the next call. */
+    pk_status status = goes_on ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
+    return status == PK_ERR_FAULT ? status : PK_OK;
+}
+
+static bool could_replay(scheduler *s, const sched_task *task)
+{
+    if (task->operation != TASK_LAUNCH && s->replay && s->replay->fills == FILLS_FAILED)
+        return false;
+    return s->may_replay && !task->is_urgent && batch_accepts(task) &&
+           !(refusal_is_tracked(s) && refusal_affects(s, task));
+}
+
+void replay_suspend(scheduler *s, bool is_suspended)
+{
+    s->may_replay = !is_suspended && s->options->replay == REPLAY_ON &&
+                    s->options->execution == EXECUTION_ASYNC;
+}
+
+static void count_task(sched_counters *counters, const sched_task *task)
+{
+    if (task->operation == TASK_LAUNCH)
+        counters->launches++;
+    else if (task->operation == TASK_DOWNLOAD)
+        counters->bytes_downloaded += task->size;
+    else if (task->operation == TASK_UPLOAD || task->operation == TASK_WRITE)
+        counters->bytes_uploaded += task->size;
+    if (task->operation == TASK_PEER_COPY ||
+        (task->operation == TASK_DOWNLOAD && task->cause == CAUSE_RELAYED))
+        counters->bytes_between_devices += task->size;
+}
+
+pk_status sched_submit(scheduler *s, const sched_task *task)
+{
+    TRY(sched_check_fault(s));
+    if (s->partners && fence_is_needed(task)) {
+        TRY(fence_submit(s, task));
+    } else if (could_replay(s, task) && (s->replay || (s->replay = calloc(1, sizeof *s->replay)))) {
+        TRY(hold_or_submit(s, s->replay, task));
+    } else {
+        TRY(sched_flush(s));
+        TRY(sched_note_status(s, submit_now(s, task)));
+    }
+    count_task(&s->counters, task);
+    return PK_OK;
+}
+
+/* ---- Questions ---- */
+
+bool replay_conflicts(const scheduler *s, sched_access access)
+{
+    return access.resource->held && batch_conflicts(&s->replay->held, access);
+}
+
+bool replay_holds_on(const scheduler *s, unsigned device)
+{
+    return s->replay && s->replay->held.count && s->replay->held.device == device;
+}
+
+byte_range replay_widen(const scheduler *s, sched_access access, byte_range within)
+{
+    if (!access.resource->held)
+        return within;
+    const batch *b = &s->replay->held;
+    return batch_conflicts(b, access) ? access.range : batch_widen(b, access, within);
+}
+
+/* ---- Life ---- */
+
+/* Loading the fill kernels waits for all that is running, so it needs an idle device.
+ * One that replay would help is idle as soon as the host lets up. */
+pk_status replay_set_up(scheduler *s)
+{
+    replay *r = s->replay;
+    if (!r || r->fills != FILLS_WANTED || r->held.count || clock_now_ns() < r->next_set_up)
+        return PK_OK;
+    r->fills = FILLS_LOADING;
+    bool is_idle = false;
+    pk_status status = wait_briefly_for_all(s, SET_UP_PATIENCE, &is_idle);
+    if (status != PK_OK || !is_idle) {
+        r->fills = FILLS_WANTED;
+        r->next_set_up = clock_now_ns() + SET_UP_INTERVAL;
+        return status;
+    }
+    void *token = sched_step_out(s);
+    error_pause();
+    for (unsigned i = 0; status == PK_OK && i < s->device_count; i++)
+        status = s->backend->ops->prepare_fills(s->devices[i]);
+    error_resume();
+    sched_step_in(s, token);
+    r->fills = status == PK_OK ? FILLS_READY : FILLS_FAILED;
+    return sched_check_open(s);
+}
+
+void replay_stop_alarm(scheduler *s)
+{
+    alarm_clock *alarm = NULL;
+    sched_enter_to_release(s);
+    if (s->replay) {
+        alarm = s->replay->alarm;
+        s->replay->alarm = NULL;
+        if (alarm)
+            alarm_clear(alarm);
+    }
+    sched_leave(s);
+    alarm_close(alarm);
+}
+
+void replay_close(scheduler *s)
+{
+    sched_enter_to_release(s);
+    replay *r = s->replay;
+    s->replay = NULL;
+    if (r)
+        batch_clear(&r->held);
+    sched_leave(s);
+    for (unsigned i = 0; r && i < s->device_count; i++) {
+        graph_cache_close(&r->graphs[i], s->devices[i]);
+        chain_close(&r->chains[i], s->devices[i]);
+    }
+    free(r);
+}

@@ -1,0 +1,63 @@
+/* trace.h: tells recordings and NVIDIA's profilers what the scheduler does.
+ *
+ * While nobody watches, `scheduler.tracer` is NULL, and testing that is the whole cost. Watching
+ * never fails the program: what cannot be noted is counted as dropped. Every function needs the
+ * scheduler's lock, unless it says otherwise. */
+#ifndef SCHEDULE_TRACE_TRACE_H
+#define SCHEDULE_TRACE_TRACE_H
+
+#include "schedule/sched.h"
+
+typedef struct recording recording;
+
+/* ---- Life. These take the lock themselves. ---- */
+
+/* Starts what the options and the environment ask for. */
+pk_status trace_open(scheduler *);
+
+/* After the last wait. Stops every recording, and writes the files that the options name. */
+pk_status trace_close(scheduler *);
+
+/* Several recordings may run at once, and replay is suspended while any does. */
+pk_status trace_start(scheduler *, recording **out);
+
+/* Waits for the queued work, if the recording runs, so that its times are known. */
+pk_status trace_catch_up(scheduler *, recording *, bool stops);
+
+/* Stops it if need be, without waiting, and frees it. */
+void trace_discard(scheduler *, recording *);
+
+/* See array_give_name(). */
+void trace_name(scheduler *, recording *only, const sched_subject *, const char *name);
+
+/* ---- Hooks, for when there is a tracer ---- */
+
+/* These bracket the back end's call. The second takes NULL if that failed, and gives the number
+ * of stamps that went with the task. */
+void trace_before_task(scheduler *, backend_queue *, const sched_task *);
+unsigned trace_after_task(scheduler *, unsigned stream, backend_queue *, const sched_task *);
+
+void trace_host_access(scheduler *, const sched_subject *, byte_range, pk_access);
+
+/* Gives the recordings the times of finished tasks. False if some have not finished. */
+bool trace_read_times(scheduler *);
+
+/* ---- Hooks that need no such test ---- */
+
+typedef enum { HOST_AWAITS_ARRAY, HOST_AWAITS_ALL, HOST_AWAITS_ROOM, HOST_COPIES } host_activity;
+
+/* All zeros is one that nobody watched. */
+typedef struct {
+    uint64_t began;
+    host_activity activity;
+    sched_subject subject;
+} trace_interval;
+
+/* These bracket the host's time, on one thread. The subject may be NULL. */
+trace_interval trace_begin(scheduler *, host_activity, const sched_subject *);
+void trace_end(scheduler *, const trace_interval *);
+
+/* A transfer that was no task, and lasted as long as the interval. */
+void trace_direct_transfer(scheduler *, const trace_interval *, bool upload, size_t bytes);
+
+#endif
