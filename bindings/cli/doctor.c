@@ -32,7 +32,7 @@ static void print_row(const char *name, const char *verdict, const char *lines)
 }
 
 /* On the CPU, which opens even where the driver is broken. */
-static int print_survey(const char *const *settings)
+static int print_report(const char *const *settings)
 {
     pk_context *context;
     pk_status status = option_open_with(settings, "backend=cpu", &context);
@@ -82,7 +82,7 @@ static bool is_on_gpu(pk_context *context)
 
 static int check_machine(const char *const *settings)
 {
-    int exit_status = print_survey(settings);
+    int exit_status = print_report(settings);
     if (exit_status != EXIT_SUCCESS)
         return exit_status;
     /* A cached kernel would prove nothing about NVRTC. */

@@ -19,9 +19,9 @@ struct pk_context {
     options options;
     pk_hooks hooks;
     scheduler sched;
-    array_store *arrays;
-    kernel_store *kernels;
-    library_store *libraries;
+    array_context *arrays;
+    kernel_context *kernels;
+    library_context *libraries;
     lang *lang;
     bool keeps_backend; /* past pk_close(), for memory that other libraries hold */
 };
@@ -38,9 +38,9 @@ static void context_destroy(pk_object *object)
 {
     pk_context *context = (pk_context *)object;
     lang_destroy(context->lang);
-    library_store_destroy(context->libraries);
-    kernel_store_destroy(context->kernels);
-    array_store_destroy(context->arrays);
+    library_context_destroy(context->libraries);
+    kernel_context_destroy(context->kernels);
+    array_context_destroy(context->arrays);
     if (context->keeps_backend)
         topology_close(&context->sched);
     sched_destroy(&context->sched);
@@ -83,9 +83,9 @@ static pk_status open_layers(pk_context *context)
     hooks_after_wait(&context->hooks, token);
     TRY(status);
     TRY(trace_open(&context->sched));
-    TRY(array_store_open(&context->sched, &context->arrays));
-    TRY(kernel_store_open(&context->sched, context->arrays, &context->kernels));
-    TRY(library_store_open(&context->sched, context->arrays, &context->libraries));
+    TRY(array_context_open(&context->sched, &context->arrays));
+    TRY(kernel_context_open(&context->sched, context->arrays, &context->kernels));
+    TRY(library_context_open(&context->sched, context->arrays, &context->libraries));
     return lang_open(&context->sched, context->arrays, context->kernels, context->libraries,
                      &context->lang);
 }
@@ -138,10 +138,10 @@ pk_status pk_close(pk_context *context)
         return status; /* Running kernels still use the memory, so all of it stays. */
     error_pause();
     lang_close(context->lang);
-    library_store_close(context->libraries);
-    kernel_store_close(context->kernels);
-    array_store_close(context->arrays);
-    context->keeps_backend = array_store_has_exports(context->arrays);
+    library_context_close(context->libraries);
+    kernel_context_close(context->kernels);
+    array_context_close(context->arrays);
+    context->keeps_backend = array_context_has_exports(context->arrays);
     void *token = hooks_before_wait(&context->hooks);
     if (!context->keeps_backend)
         topology_close(&context->sched);
@@ -181,8 +181,8 @@ static pk_status synchronize(pk_context *context)
     pk_status status = sched_wait_all(&context->sched);
     /* Freeing waits for the device, so this is when it costs least. */
     if (status == PK_OK) {
-        kernel_store_trim(context->kernels);
-        array_store_trim(context->arrays);
+        kernel_context_trim(context->kernels);
+        array_context_trim(context->arrays);
     }
     sched_leave(&context->sched);
     return status;

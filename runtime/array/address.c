@@ -12,7 +12,7 @@
 /* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
 static pk_status prepare_escape(buffer *b)
 {
-    TRY(room_make_for(b, 0, buffer_whole(b)));
+    TRY(evict_to_fit_one(b, 0, buffer_whole(b)));
     return coherence_prepare_device(b, 0, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ);
 }
 
@@ -22,7 +22,7 @@ static pk_status escape(buffer *b, uint64_t *address)
     *address = 0;
     if (!b->size)
         return PK_OK;
-    TRY_UNTIL_STEADY(b->store->sched, prepare_escape(b));
+    TRY_UNTIL_STEADY(b->arrays->sched, prepare_escape(b));
     escape_begin(b);
     escape_keep(b); /* The address may now be all that refers to the array, in a table of them. */
     *address = buffer_fixed_block(b)->address;
@@ -31,24 +31,24 @@ static pk_status escape(buffer *b, uint64_t *address)
 
 pk_status buffer_escape(buffer *b, uint64_t *address)
 {
-    TRY(sched_enter(b->store->sched));
+    TRY(sched_enter(b->arrays->sched));
     pk_status status = escape(b, address);
-    sched_leave(b->store->sched);
+    sched_leave(b->arrays->sched);
     return status;
 }
 
-bool array_store_is_foreign(array_store *store, uint64_t address)
+bool array_context_is_foreign(array_context *arrays, uint64_t address)
 {
-    backend *device = store->sched->backend;
-    if (address < UINT32_MAX || address >> ADDRESS_BITS || sched_enter(store->sched) != PK_OK)
+    backend *device = arrays->sched->backend;
+    if (address < UINT32_MAX || address >> ADDRESS_BITS || sched_enter(arrays->sched) != PK_OK)
         return false;
     error_pause();
     bool is_foreign =
         device->ops->check_memory &&
-        !range_tree_find(store->escaped_addresses, range_at(address, 1), NULL, NULL) &&
+        !range_tree_find(arrays->escaped_addresses, range_at(address, 1), NULL, NULL) &&
         device->ops->check_memory(device, address) == PK_OK;
     error_resume();
-    sched_leave(store->sched);
+    sched_leave(arrays->sched);
     return is_foreign;
 }
 
@@ -65,14 +65,14 @@ static void *host_pointer(uint64_t address)
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-pk_status layout_place_at(layout *l, array_store *store, pk_value given, size_t size)
+pk_status layout_place_at(layout *l, array_context *arrays, pk_value given, size_t size)
 {
     int64_t number = 0;
     buffer *found = NULL;
     size_t offset = 0;
     TRY(element_integer(given, "the address", size ? 1 : 0, INT64_MAX, &number));
     uint64_t address = (uint64_t)number;
-    TRY(escape_find_address(store, address, &found, &offset));
+    TRY(escape_find_address(arrays, address, &found, &offset));
     if (!found) {
         l->data = host_pointer(address);
         if (size && (is_unreadable(l->data) || is_unreadable(host_pointer(address + size - 1))))
@@ -95,12 +95,12 @@ pk_status layout_place_at(layout *l, array_store *store, pk_value given, size_t 
 }
 
 /* If this sets out->buffer, the caller releases it. */
-static pk_status find_bytes(array_store *store, pk_value value, int64_t count, layout *out)
+static pk_status find_bytes(array_context *arrays, pk_value value, int64_t count, layout *out)
 {
     size_t size = 0;
     TRY(layout_pack(out, PK_TYPE_UINT8, &count, 1, PK_ORDER_C, &size));
     if (value_is_number(value))
-        return layout_place_at(out, store, value, size);
+        return layout_place_at(out, arrays, value, size);
     if (!value_array(value) && !value_has_memory(value))
         return error_set(PK_ERR_TYPE,
                          "needs an array, a buffer or an address, not a value of type %s",
@@ -120,12 +120,12 @@ static pk_status find_bytes(array_store *store, pk_value value, int64_t count, l
     return PK_OK;
 }
 
-pk_status array_copy_bytes(array_store *store, pk_value to, pk_value from, int64_t size)
+pk_status array_copy_bytes(array_context *arrays, pk_value to, pk_value from, int64_t size)
 {
     layout sides[2] = {{0}};
     pk_status status = PK_OK;
     for (size_t i = 0; i < 2 && status == PK_OK; i++) {
-        status = find_bytes(store, i ? from : to, size, &sides[i]);
+        status = find_bytes(arrays, i ? from : to, size, &sides[i]);
         if (status != PK_OK)
             error_prepend("the %s: ", i ? "source" : "destination");
     }

@@ -22,12 +22,12 @@ static void describe_subject(const layout *l, sched_subject *subject)
 
 scheduler *array_scheduler(const array *a)
 {
-    return a->buffer->store->sched;
+    return a->buffer->arrays->sched;
 }
 
-bool array_belongs_to(const array *a, const array_store *store)
+bool array_belongs_to(const array *a, const array_context *arrays)
 {
-    return a->buffer->store == store;
+    return a->buffer->arrays == arrays;
 }
 
 void array_give_name(const array *a, const char *name, recording *only)
@@ -64,8 +64,8 @@ pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
 }
 
 /* `device` is memory to adopt, or 0. */
-static pk_status create(array_store *store, backend_ptr device, pk_type type, const int64_t *shape,
-                        size_t rank, pk_order order, pk_value *out)
+static pk_status create(array_context *arrays, backend_ptr device, pk_type type,
+                        const int64_t *shape, size_t rank, pk_order order, pk_value *out)
 {
     layout l;
     size_t bytes = 0;
@@ -73,7 +73,7 @@ static pk_status create(array_store *store, backend_ptr device, pk_type type, co
     if (order != PK_ORDER_C && order != PK_ORDER_F)
         return error_set(PK_ERR_VALUE, "%d is no pk_order", (int)order);
     TRY(layout_pack(&l, type, shape, rank, order, &bytes));
-    TRY(buffer_new(store, bytes, device, &l.buffer));
+    TRY(buffer_new(arrays, bytes, device, &l.buffer));
     pk_status status = array_from_layout(&l, false, out);
     object_release(&l.buffer->base);
     return status;
@@ -92,25 +92,25 @@ pk_status array_read_order(pk_value argument, pk_order *out)
     return PK_OK;
 }
 
-pk_status array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+pk_status array_new(array_context *arrays, pk_type type, const int64_t *shape, size_t rank,
                     pk_order order, pk_value *out)
 {
     *out = pk_nil();
     if (!rank)
         return error_set(PK_ERR_VALUE, "an array needs at least one dimension");
-    return create(store, 0, type, shape, rank, order, out);
+    return create(arrays, 0, type, shape, rank, order, out);
 }
 
-pk_status array_new_result(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+pk_status array_new_result(array_context *arrays, pk_type type, const int64_t *shape, size_t rank,
                            pk_order order, pk_value *out)
 {
-    return create(store, 0, type, shape, rank, order, out);
+    return create(arrays, 0, type, shape, rank, order, out);
 }
 
-pk_status array_new_stored_by_columns(array_store *store, pk_type type, const int64_t *shape,
+pk_status array_new_stored_by_columns(array_context *arrays, pk_type type, const int64_t *shape,
                                       size_t rank, pk_value *out)
 {
-    TRY(array_new(store, type, shape, rank, PK_ORDER_F, out));
+    TRY(array_new(arrays, type, shape, rank, PK_ORDER_F, out));
     array *a = value_array(*out); /* No other thread has it yet. */
     layout l;
     layout_of_array(a, &l);
@@ -119,10 +119,10 @@ pk_status array_new_stored_by_columns(array_store *store, pk_type type, const in
     return PK_OK;
 }
 
-pk_status array_over_device(array_store *store, backend_ptr device, pk_type type,
+pk_status array_over_device(array_context *arrays, backend_ptr device, pk_type type,
                             const int64_t *shape, size_t rank, pk_value *out)
 {
-    return create(store, device, type, shape, rank, PK_ORDER_C, out);
+    return create(arrays, device, type, shape, rank, PK_ORDER_C, out);
 }
 
 static void array_destroy(pk_object *self)
@@ -342,7 +342,7 @@ static pk_status member_free(pk_object *self, const pk_value *args, size_t count
 static pk_status member_is_freed(pk_object *self, pk_value *out)
 {
     const buffer *b = ((array *)self)->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     if (sched_is_inherited(s))
         return sched_enter(s);
     sched_enter_to_release(s);
@@ -356,10 +356,10 @@ static pk_status unlisted_member(pk_object *self, const char *name, pk_value *ou
 {
     const array *a = (array *)self;
     if (strcmp(name, "pointer") != 0) {
-        const array_store *store = a->buffer->store;
+        const array_context *arrays = a->buffer->arrays;
         pk_status status =
-            store->find_member
-                ? store->find_member(store->member_user, value_of(PK_ARRAY, self), name, out)
+            arrays->find_member
+                ? arrays->find_member(arrays->member_user, value_of(PK_ARRAY, self), name, out)
                 : PK_ERR_NAME;
         return status == PK_ERR_NAME ? value_no_member(self, name) : status;
     }

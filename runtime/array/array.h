@@ -11,7 +11,7 @@
 
 enum { ARRAY_MAX_RANK = 64 };
 
-typedef struct array_store array_store; /* one context's buffers and pools */
+typedef struct array_context array_context; /* one context's buffers and pools */
 typedef struct buffer buffer;
 
 typedef struct {
@@ -36,40 +36,40 @@ static inline array *value_array(pk_value value)
     return value.tag == PK_ARRAY ? (array *)value.as.object : NULL;
 }
 
-/* array_store_close() follows sched_close(), and frees every array's memory.
- * array_store_destroy() follows when no value is left. Both accept NULL. */
-pk_status array_store_open(scheduler *, array_store **out);
-void array_store_close(array_store *);
-void array_store_destroy(array_store *);
+/* array_context_close() follows sched_close(), and frees every array's memory.
+ * array_context_destroy() follows when no value is left. Both accept NULL. */
+pk_status array_context_open(scheduler *, array_context **out);
+void array_context_close(array_context *);
+void array_context_destroy(array_context *);
 
-/* After array_store_close(): whether other libraries still hold device memory, for which the
- * back end must stay open until array_store_destroy(). Accepts NULL. */
-bool array_store_has_exports(array_store *);
+/* After array_context_close(): whether other libraries still hold device memory, for which the
+ * back end must stay open until array_context_destroy(). Accepts NULL. */
+bool array_context_has_exports(array_context *);
 
 /* Give back the idle memory that no loop seems to need, or all of it. Need the lock; may unlock. */
-void array_store_trim(array_store *);
-void array_store_empty_pools(array_store *);
+void array_context_trim(array_context *);
+void array_context_empty_pools(array_context *);
 
 /* Whether the number is an address in another library's GPU memory. */
-bool array_store_is_foreign(array_store *, uint64_t address);
+bool array_context_is_foreign(array_context *, uint64_t address);
 
 /* From "C" or "F", in either case. */
 pk_status array_read_order(pk_value, pk_order *out);
 
 /* A new array of zeros: see pk_array_new(). */
-pk_status array_new(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
+pk_status array_new(array_context *, pk_type, const int64_t *shape, size_t rank, pk_order,
                     pk_value *out);
 
 /* The same, but `rank` may be 0. */
-pk_status array_new_result(array_store *, pk_type, const int64_t *shape, size_t rank, pk_order,
+pk_status array_new_result(array_context *, pk_type, const int64_t *shape, size_t rank, pk_order,
                            pk_value *out);
 
 /* As array_new(), with Fortran's strides but the order C, as a transposed view has. */
-pk_status array_new_stored_by_columns(array_store *, pk_type, const int64_t *shape, size_t rank,
+pk_status array_new_stored_by_columns(array_context *, pk_type, const int64_t *shape, size_t rank,
                                       pk_value *out);
 
 /* See pk_array_from_dlpack(). */
-pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, void *stream,
+pk_status array_from_dlpack(array_context *, struct DLManagedTensorVersioned *, void *stream,
                             pk_value *out);
 
 /* Names the array's buffer in one recording; or, with NULL, in each running one where it has
@@ -77,19 +77,19 @@ pk_status array_from_dlpack(array_store *, struct DLManagedTensorVersioned *, vo
 void array_give_name(const array *, const char *name, recording *only);
 
 scheduler *array_scheduler(const array *);
-bool array_belongs_to(const array *, const array_store *);
+bool array_belongs_to(const array *, const array_context *);
 
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);
 
 /* Fails if the array was freed, or belongs to another store. */
-pk_status array_check_usable(const array_store *, const array *);
+pk_status array_check_usable(const array_context *, const array *);
 
 /* A view of one dimension, of the first `count` elements that a contiguous array stores. */
 pk_status array_flat_view(const array *, size_t count, pk_value *out);
 
 /* Copies raw bytes. Each side is a contiguous array or host buffer, or an address. */
-pk_status array_copy_bytes(array_store *, pk_value to, pk_value from, int64_t size);
+pk_status array_copy_bytes(array_context *, pk_value to, pk_value from, int64_t size);
 
 /* Starts to bring this many bytes, from the array's lowest on, to the device; or to device 0 if
  * the context has no such one. */
@@ -97,8 +97,8 @@ pk_status array_prefetch(array *, size_t size, unsigned device);
 
 /* A C-order array over device memory that belongs to a module: valid on the device
  * from the start, and never freed. Its maker releases it before closing the store. */
-pk_status array_over_device(array_store *, backend_ptr, pk_type, const int64_t *shape, size_t rank,
-                            pk_value *out);
+pk_status array_over_device(array_context *, backend_ptr, pk_type, const int64_t *shape,
+                            size_t rank, pk_value *out);
 
 /* Whether no task uses such an array, and nothing refers to it but its maker. Needs the lock. */
 bool array_variable_is_idle(const array *);

@@ -1,6 +1,6 @@
 /* escape.c: moves buffers between the store's lists: private, escaped and grouped.
  *
- * Invariant: the last task on a grouped buffer was a launch that wrote `array_store.group`. */
+ * Invariant: the last task on a grouped buffer was a launch that wrote `array_context.group`. */
 #include "array/escape.h"
 
 /* A launch lists this many of the escaped buffers that it was not given. */
@@ -11,10 +11,10 @@ void escape_begin(buffer *b)
     if (b->is_escaped)
         return;
     b->is_escaped = true;
-    b->store->listed_count++;
+    b->arrays->listed_count++;
     replica_unlist(&b->replicas[0]);
-    buffer_move_to(b, &b->store->escaped_buffers);
-    range_tree_add(&b->store->escaped_addresses, &b->addresses,
+    buffer_move_to(b, &b->arrays->escaped_buffers);
+    range_tree_add(&b->arrays->escaped_addresses, &b->addresses,
                    range_at(buffer_fixed_block(b)->address, b->size));
 }
 
@@ -24,9 +24,9 @@ void escape_forget(buffer *b)
         return;
     escape_ungroup(b);
     b->is_escaped = false;
-    b->store->listed_count--;
-    b->store->kept_bytes -= b->is_kept ? b->size : 0;
-    range_tree_remove(&b->store->escaped_addresses, &b->addresses);
+    b->arrays->listed_count--;
+    b->arrays->kept_bytes -= b->is_kept ? b->size : 0;
+    range_tree_remove(&b->arrays->escaped_addresses, &b->addresses);
 }
 
 void escape_end_if_unneeded(buffer *b)
@@ -34,8 +34,8 @@ void escape_end_if_unneeded(buffer *b)
     if (!b->is_escaped || b->shares || b->is_kept || b->is_stored || b->is_module_variable)
         return;
     escape_forget(b);
-    buffer_move_to(b, &b->store->private_buffers);
-    replica_list(&b->replicas[0], &b->store->devices[0].ring);
+    buffer_move_to(b, &b->arrays->private_buffers);
+    replica_list(&b->replicas[0], &b->arrays->devices[0].ring);
 }
 
 void escape_keep(buffer *b)
@@ -43,46 +43,46 @@ void escape_keep(buffer *b)
     if (b->is_kept || !b->is_escaped)
         return;
     b->is_kept = true;
-    b->store->kept_bytes += b->size;
+    b->arrays->kept_bytes += b->size;
     object_retain(&b->base);
 }
 
 /* ---- The group ---- */
 
-bool escape_uses_group(const array_store *store)
+bool escape_uses_group(const array_context *arrays)
 {
-    return store->grouped_buffers || store->listed_count > LISTED;
+    return arrays->grouped_buffers || arrays->listed_count > LISTED;
 }
 
 static void join_group(buffer *b)
 {
-    array_store *store = b->store;
-    if (store->sched->backend->info.checks_accesses &&
-        !(b->reach_entry =
-              reach_add(&store->reach, b->addresses.range, b->is_module_variable ? 0 : POOL_SLACK)))
+    array_context *arrays = b->arrays;
+    if (arrays->sched->backend->info.checks_accesses &&
+        !(b->reach_entry = reach_add(&arrays->reach, b->addresses.range,
+                                     b->is_module_variable ? 0 : POOL_SLACK)))
         return;
     b->is_grouped = true;
-    store->listed_count--;
-    buffer_move_to(b, &store->grouped_buffers);
+    arrays->listed_count--;
+    buffer_move_to(b, &arrays->grouped_buffers);
 }
 
 void escape_leave_group(buffer *b)
 {
-    array_store *store = b->store;
-    sched_inherit(store->sched, &buffer_fixed_block(b)->resource, &store->group);
+    array_context *arrays = b->arrays;
+    sched_inherit(arrays->sched, &buffer_fixed_block(b)->resource, &arrays->group);
     if (b->reach_entry)
-        reach_remove(&store->reach, b->reach_entry);
+        reach_remove(&arrays->reach, b->reach_entry);
     b->reach_entry = NULL;
     b->is_grouped = false;
-    store->listed_count++;
-    buffer_move_to(b, &store->escaped_buffers);
+    arrays->listed_count++;
+    buffer_move_to(b, &arrays->escaped_buffers);
 }
 
 /* Shared buffers stay listed, since each needs its fences. */
-void escape_group_the_rest(array_store *store)
+void escape_group_the_rest(array_context *arrays)
 {
     size_t kept = 0;
-    for (buffer *b = store->escaped_buffers, *next; b; b = next) {
+    for (buffer *b = arrays->escaped_buffers, *next; b; b = next) {
         next = b->next;
         if (!b->shares && !b->holds && ++kept > LISTED)
             join_group(b);
@@ -106,20 +106,20 @@ static bool consider_escaped(range_node *node, void *data)
     return false;
 }
 
-buffer *escape_find_near(const array_store *store, uint64_t address)
+buffer *escape_find_near(const array_context *arrays, uint64_t address)
 {
     escaped_search search = {UINT64_MAX};
-    range_tree_find(store->escaped_addresses, range_at(address - POOL_SLACK / 2, POOL_SLACK),
+    range_tree_find(arrays->escaped_addresses, range_at(address - POOL_SLACK / 2, POOL_SLACK),
                     consider_escaped, &search);
     return search.newest;
 }
 
 /* Imports may overlap, and then the newest that is alive has the address. */
-buffer *escape_find(array_store *store, uint64_t address, size_t *offset)
+buffer *escape_find(array_context *arrays, uint64_t address, size_t *offset)
 {
     for (uint64_t older_than = UINT64_MAX;;) {
         escaped_search search = {older_than};
-        range_tree_find(store->escaped_addresses, (byte_range){address, address + 1},
+        range_tree_find(arrays->escaped_addresses, (byte_range){address, address + 1},
                         consider_escaped, &search);
         buffer *b = search.newest;
         if (!b)
@@ -131,12 +131,12 @@ buffer *escape_find(array_store *store, uint64_t address, size_t *offset)
     }
 }
 
-pk_status escape_find_address(array_store *store, uint64_t address, buffer **out, size_t *offset)
+pk_status escape_find_address(array_context *arrays, uint64_t address, buffer **out, size_t *offset)
 {
-    TRY(sched_enter(store->sched));
-    *out = escape_find(store, address, offset);
-    bool is_stray = !*out && pool_contains(&store->devices[0].pool, address);
-    sched_leave(store->sched);
+    TRY(sched_enter(arrays->sched));
+    *out = escape_find(arrays, address, offset);
+    bool is_stray = !*out && pool_contains(&arrays->devices[0].pool, address);
+    sched_leave(arrays->sched);
     return is_stray ? error_set(PK_ERR_VALUE,
                                 "the address is on the device, but in no array: was it freed?")
                     : PK_OK;

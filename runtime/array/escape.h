@@ -31,20 +31,20 @@ static inline void escape_ungroup(buffer *b)
         escape_leave_group(b);
 }
 
-/* Whether the next launch that leaves its arguments must write `array_store.group`. Such a launch
+/* Whether the next launch that leaves its arguments must write `array_context.group`. Such a launch
  * is never held for replay. */
-bool escape_uses_group(const array_store *);
+bool escape_uses_group(const array_context *);
 
 /* Follows the submission of such a launch. */
-void escape_group_the_rest(array_store *);
+void escape_group_the_rest(array_context *);
 
 /* The one that a stored address stands for, which may lie a little outside it. Not retained. */
-buffer *escape_find_near(const array_store *, uint64_t address);
+buffer *escape_find_near(const array_context *, uint64_t address);
 
 /* The escaped buffer that holds a device address, retained; or NULL. */
-buffer *escape_find(array_store *, uint64_t address, size_t *offset);
+buffer *escape_find(array_context *, uint64_t address, size_t *offset);
 
 /* The same, but it fails for device memory that is in no such buffer. Takes the lock itself. */
-pk_status escape_find_address(array_store *, uint64_t address, buffer **out, size_t *offset);
+pk_status escape_find_address(array_context *, uint64_t address, buffer **out, size_t *offset);
 
 #endif

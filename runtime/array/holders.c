@@ -21,7 +21,7 @@ static int compare(const void *a, const void *b)
 
 static void add_to_graph(buffer *b)
 {
-    holder_graph *graph = &b->store->holders;
+    holder_graph *graph = &b->arrays->holders;
     if (b->is_in_graph)
         return;
     b->is_in_graph = true;
@@ -37,7 +37,7 @@ static pk_status add_pointee(buffer *holder, buffer *pointee)
         return PK_OK;
     if (!tsearch(pointee, &holder->pointees, compare))
         return error_no_memory();
-    holder->version = ++holder->store->holders.version;
+    holder->version = ++holder->arrays->holders.version;
     add_to_graph(holder);
     add_to_graph(pointee);
     return PK_OK;
@@ -150,7 +150,7 @@ void holders_note_host_read(buffer *b, byte_range range)
         uint64_t word = 0;
         size_t offset = 0;
         memcpy(&word, block_host(b->host) + at, WORD);
-        buffer *found = escape_find(b->store, word, &offset);
+        buffer *found = escape_find(b->arrays, word, &offset);
         if (!found)
             continue;
         escape_keep(found);
@@ -211,9 +211,9 @@ static void mark(holder_graph *graph)
     }
 }
 
-void holders_collect(array_store *store)
+void holders_collect(array_context *arrays)
 {
-    holder_graph *graph = &store->holders;
+    holder_graph *graph = &arrays->holders;
     buffer *dropped = NULL;
     mark(graph);
     for (buffer **link = &graph->buffers, *b; (b = *link);) {
@@ -251,29 +251,29 @@ static bool is_searched(const buffer *b)
 
 static pk_status start_download(buffer *b)
 {
-    uint64_t unlocks = b->store->sched->unlocks;
+    uint64_t unlocks = b->arrays->sched->unlocks;
     TRY(coherence_ensure_host(b));
-    return b->store->sched->unlocks == unlocks
+    return b->arrays->sched->unlocks == unlocks
                ? coherence_fill(b, buffer_whole(b), VALID_HOST, CAUSE_SEARCHED)
                : PK_OK;
 }
 
 static pk_status await_download(buffer *b)
 {
-    return sched_wait(b->store->sched, (sched_access){&b->host->resource, buffer_whole(b), false});
+    return sched_wait(b->arrays->sched, (sched_access){&b->host->resource, buffer_whole(b), false});
 }
 
 /* Stops at the first step that unlocks. */
-static pk_status for_each_searched(array_store *store, pk_status (*step)(buffer *))
+static pk_status for_each_searched(array_context *arrays, pk_status (*step)(buffer *))
 {
-    uint64_t unlocks = store->sched->unlocks;
-    for (buffer *b = store->holders.buffers; b; b = b->next_in_graph) {
+    uint64_t unlocks = arrays->sched->unlocks;
+    for (buffer *b = arrays->holders.buffers; b; b = b->next_in_graph) {
         if (!is_searched(b))
             continue;
         object_retain(&b->base);
         pk_status status = step(b);
         buffer_release_with_lock(b);
-        if (status != PK_OK || store->sched->unlocks != unlocks)
+        if (status != PK_OK || arrays->sched->unlocks != unlocks)
             return status;
     }
     return PK_OK;
@@ -281,16 +281,16 @@ static pk_status for_each_searched(array_store *store, pk_status (*step)(buffer 
 
 /* An address may move from one holder to another, so all must be seen at the same moment. Other
  * threads can keep that from happening. */
-static pk_status download_all(array_store *store, bool *is_done)
+static pk_status download_all(array_context *arrays, bool *is_done)
 {
-    const scheduler *s = store->sched;
-    for (uint64_t start = store->use_count;
-         !*is_done && store->use_count - start <= MOST_RIVAL_TASKS;) {
+    const scheduler *s = arrays->sched;
+    for (uint64_t start = arrays->use_count;
+         !*is_done && arrays->use_count - start <= MOST_RIVAL_TASKS;) {
         uint64_t unlocks = s->unlocks;
         TRY(sched_check_open(s));
-        TRY(for_each_searched(store, start_download));
+        TRY(for_each_searched(arrays, start_download));
         if (s->unlocks == unlocks)
-            TRY(for_each_searched(store, await_download));
+            TRY(for_each_searched(arrays, await_download));
         *is_done = s->unlocks == unlocks;
     }
     return PK_OK;
@@ -303,8 +303,9 @@ static pk_status add_pointees_in(buffer *b, byte_range range)
          at += WORD) {
         uint64_t word = 0;
         memcpy(&word, bytes + at, WORD);
-        buffer *found =
-            word >> ADDRESS_BITS || word < LOWEST_ADDRESS ? NULL : escape_find_near(b->store, word);
+        buffer *found = word >> ADDRESS_BITS || word < LOWEST_ADDRESS
+                            ? NULL
+                            : escape_find_near(b->arrays, word);
         if (found && found->is_in_graph)
             TRY(add_pointee(b, found));
     }
@@ -333,12 +334,12 @@ static void link_back(buffer *pointee, void *holder)
         holders_keep_pointees(holder);
 }
 
-pk_status holders_collect_fully(array_store *store)
+pk_status holders_collect_fully(array_context *arrays)
 {
-    holder_graph *graph = &store->holders;
-    holders_collect(store);
+    holder_graph *graph = &arrays->holders;
+    holders_collect(arrays);
     bool is_done = false;
-    pk_status status = download_all(store, &is_done);
+    pk_status status = download_all(arrays, &is_done);
     if (is_done) {
         for (buffer *b = graph->buffers; b; b = b->next_in_graph) {
             buffer_end_run(b);
@@ -350,18 +351,18 @@ pk_status holders_collect_fully(array_store *store)
             if (b->is_reached)
                 visit_pointees(b, link_back, b);
         }
-        holders_collect(store);
+        holders_collect(arrays);
     }
     graph->weight_after_search = graph->weight;
     return status == PK_ERR_MEMORY ? PK_OK : status;
 }
 
-pk_status holders_collect_if_due(array_store *store)
+pk_status holders_collect_if_due(array_context *arrays)
 {
-    const holder_graph *graph = &store->holders;
+    const holder_graph *graph = &arrays->holders;
     if (graph->weight > 2 * graph->weight_after_collection + LEAST_GROWTH)
-        holders_collect(store);
+        holders_collect(arrays);
     return graph->weight_after_collection > 2 * graph->weight_after_search + LEAST_GROWTH
-               ? holders_collect_fully(store)
+               ? holders_collect_fully(arrays)
                : PK_OK;
 }

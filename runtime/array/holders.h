@@ -24,8 +24,8 @@ void holders_keep_if_shared(buffer *);
 
 /* These drop what cannot be reached, and may unlock. The second also searches, for which it waits
  * for the device. The third does either once the graph has doubled. */
-void holders_collect(array_store *);
-pk_status holders_collect_fully(array_store *);
-pk_status holders_collect_if_due(array_store *);
+void holders_collect(array_context *);
+pk_status holders_collect_fully(array_context *);
+pk_status holders_collect_if_due(array_context *);
 
 #endif

@@ -41,7 +41,7 @@ static bool is_only_on_devices(unsigned valid)
 static byte_range choose_window(buffer *b, byte_range range, byte_range stretch, unsigned valid,
                                 bool writes)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     if (!range_covers(stretch, range))
         return range;
     byte_range window = range_intersect(window_around(b, range), stretch);
@@ -60,7 +60,7 @@ static byte_range unhindered(buffer *b, byte_range range, byte_range within, boo
 {
     within = buffer_avoid_holds(b, range, within, writes);
     within =
-        sched_widen(b->store->sched, (sched_access){&b->host->resource, range, writes}, within);
+        sched_widen(b->arrays->sched, (sched_access){&b->host->resource, range, writes}, within);
     return spoiled_avoid(b, range, within);
 }
 
@@ -112,7 +112,7 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
 
 pk_status buffer_read(buffer *b, size_t offset, size_t size, void *to)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     byte_range range = {offset, offset + size};
     pk_status status = PK_OK;
     TRY(sched_enter(s));
@@ -131,12 +131,12 @@ pk_status buffer_read(buffer *b, size_t offset, size_t size, void *to)
 static bool host_is_free(buffer *b, byte_range range)
 {
     return b->host &&
-           sched_is_ready(b->store->sched, (sched_access){&b->host->resource, range, true}, true);
+           sched_is_ready(b->arrays->sched, (sched_access){&b->host->resource, range, true}, true);
 }
 
 static pk_status prepare_write_task(buffer *b, unsigned *device, byte_range range)
 {
-    TRY(sched_admit(b->store->sched));
+    TRY(sched_admit(b->arrays->sched));
     *device = buffer_is_fixed(b) ? 0 : *device; /* it may have escaped while the lock was free */
     return coherence_prepare_device(b, *device, range, PK_WRITE);
 }
@@ -144,7 +144,7 @@ static pk_status prepare_write_task(buffer *b, unsigned *device, byte_range rang
 /* Queues the write in order, so that the host need not wait for anything. */
 static pk_status write_as_task(buffer *b, unsigned device, byte_range range, const void *from)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     TRY_UNTIL_STEADY(s, prepare_write_task(b, &device, range));
     TRY(validity_reserve(&b->validity, 1));
     unsigned char bytes[BACKEND_WRITE_MAX];
@@ -171,7 +171,7 @@ static pk_status write_as_task(buffer *b, unsigned device, byte_range range, con
 
 static bool goes_as_task(buffer *b, byte_range range, unsigned valid, unsigned *device)
 {
-    if (b->store->sched->faulted || b->small_writes >= SMALL_WRITES ||
+    if (b->arrays->sched->faulted || b->small_writes >= SMALL_WRITES ||
         !buffer_find_device(b, range, device))
         return false;
     return valid & valid_on(*device) || (b->host && !host_is_free(b, range));
@@ -182,7 +182,7 @@ static bool can_take_surroundings(buffer *b, byte_range range, unsigned valid)
 {
     if (!is_only_on_devices(valid))
         return true;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     if (b->misses >= SCATTERED_WRITES && !s->faulted &&
         sched_is_ready(s, replica_access(&b->replicas[first_device_of(valid)], range, false), true))
         return true;
@@ -232,7 +232,7 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
 
 pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     host_windows *windows = &b->windows;
     byte_range range = {offset, offset + size};
     pk_status status = PK_OK;

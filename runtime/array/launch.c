@@ -17,16 +17,16 @@ static bool is_empty(const array *a)
     return a->element_count == 0;
 }
 
-static pk_status check_store(const array_store *store, const array *a)
+static pk_status check_store(const array_context *arrays, const array *a)
 {
-    if (a->buffer->store != store)
+    if (a->buffer->arrays != arrays)
         return error_set(PK_ERR_STATE, "the array belongs to another context");
     return PK_OK;
 }
 
-pk_status array_check_usable(const array_store *store, const array *a)
+pk_status array_check_usable(const array_context *arrays, const array *a)
 {
-    TRY(check_store(store, a));
+    TRY(check_store(arrays, a));
     return buffer_check(a->buffer);
 }
 
@@ -35,9 +35,9 @@ static bool may_change(const array_use *use)
     return use->writes || (use->is_marked_const && !use->array->buffer->is_read_only);
 }
 
-static pk_status check_use(const array_store *store, const array_use *use)
+static pk_status check_use(const array_context *arrays, const array_use *use)
 {
-    TRY(check_store(store, use->array));
+    TRY(check_store(arrays, use->array));
     return coherence_begin(use->array->buffer, use->array->range, may_change(use));
 }
 
@@ -50,9 +50,9 @@ static pk_access access_of(const array_use *use)
 }
 
 /* The first escaped buffer, if the launch may reach those. */
-static buffer *first_reachable(const array_store *store, const array_launch_request *request)
+static buffer *first_reachable(const array_context *arrays, const array_launch_request *request)
 {
-    return request->stays_in_arguments ? NULL : store->escaped_buffers;
+    return request->stays_in_arguments ? NULL : arrays->escaped_buffers;
 }
 
 /* A recording and the tracking of spoiled bytes both need an access for each array. */
@@ -61,17 +61,17 @@ static bool lists_all(const scheduler *s)
     return s->tracer || refusal_is_tracked(s);
 }
 
-static pk_status prepare_escaped(array_store *store, const array_launch_request *request)
+static pk_status prepare_escaped(array_context *arrays, const array_launch_request *request)
 {
-    scheduler *s = store->sched;
+    scheduler *s = arrays->sched;
     uint64_t unlocks = s->unlocks;
     if (request->stays_in_arguments)
         return PK_OK;
-    if (store->grouped_buffers)
+    if (arrays->grouped_buffers)
         TRY(sched_flush(s)); /* which may spoil bytes */
-    while (store->grouped_buffers && lists_all(s))
-        escape_leave_group(store->grouped_buffers);
-    for (buffer *b = store->escaped_buffers; b; b = b->next) {
+    while (arrays->grouped_buffers && lists_all(s))
+        escape_leave_group(arrays->grouped_buffers);
+    for (buffer *b = arrays->escaped_buffers; b; b = b->next) {
         /* One whose last reference is going must not be waited on; nor is it reachable. */
         if (!object_retain_if_alive(&b->base))
             continue;
@@ -87,33 +87,34 @@ static pk_status prepare_escaped(array_store *store, const array_launch_request 
     return PK_OK;
 }
 
-static pk_status check_uses(const array_store *store, const array_launch_request *request,
+static pk_status check_uses(const array_context *arrays, const array_launch_request *request,
                             size_t *culprit)
 {
     for (*culprit = 0; *culprit < request->use_count; ++*culprit)
-        TRY(check_use(store, &request->uses[*culprit]));
+        TRY(check_use(arrays, &request->uses[*culprit]));
     return PK_OK;
 }
 
 /* The state of every array in a loop of launches: there is nothing to check or to bring. */
-static bool is_resident(const array_store *store, const buffer *b, unsigned device)
+static bool is_resident(const array_context *arrays, const buffer *b, unsigned device)
 {
-    return b->store == store && b->replicas[device].block && !b->holds && !b->is_read_only &&
-           !b->is_grouped && b->habits.device_has_read && b->validity.count == 1 &&
+    return b->arrays == arrays && b->replicas[device].block && !b->holds && !b->is_read_only &&
+           !b->is_grouped && b->prefetch.device_has_read && b->validity.count == 1 &&
            b->validity.spans->valid & valid_on(device) && !b->windows.readable.end &&
            !b->windows.writable.end && !b->windows.run_limit;
 }
 
 /* An address that may be stored must stay good for the whole array. */
-static room_need need_of(const array_use *use)
+static replica_need need_of(const array_use *use)
 {
     buffer *b = use->array->buffer;
-    return (room_need){b, use->escapes ? buffer_whole(b) : use->array->range};
+    return (replica_need){b, use->escapes ? buffer_whole(b) : use->array->range};
 }
 
-static pk_status make_room(array_store *store, const array_launch_request *request, unsigned device)
+static pk_status make_room(array_context *arrays, const array_launch_request *request,
+                           unsigned device)
 {
-    room_need on_stack[STACK_ACCESSES], *needs = on_stack;
+    replica_need on_stack[STACK_ACCESSES], *needs = on_stack;
     if (request->use_count > STACK_ACCESSES &&
         !(needs = malloc(request->use_count * sizeof *needs)))
         return error_no_memory();
@@ -122,21 +123,21 @@ static pk_status make_room(array_store *store, const array_launch_request *reque
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         if (is_empty(use->array))
             continue;
-        room_need need = needs[count++] = need_of(use);
+        replica_need need = needs[count++] = need_of(use);
         are_met &= replica_covers(&need.buffer->replicas[device], need.range);
     }
-    pk_status status = are_met ? PK_OK : room_make(store, device, needs, count);
+    pk_status status = are_met ? PK_OK : evict_to_fit(arrays, device, needs, count);
     if (needs != on_stack)
         free(needs);
     return status;
 }
 
-static pk_status bring_uses(array_store *store, const array_launch_request *request,
+static pk_status bring_uses(array_context *arrays, const array_launch_request *request,
                             unsigned device)
 {
-    uint64_t unlocks = store->sched->unlocks;
-    TRY(make_room(store, request, device));
-    for (size_t i = 0; i < request->use_count && store->sched->unlocks == unlocks; i++) {
+    uint64_t unlocks = arrays->sched->unlocks;
+    TRY(make_room(arrays, request, device));
+    for (size_t i = 0; i < request->use_count && arrays->sched->unlocks == unlocks; i++) {
         const array *a = request->uses[i].array;
         if (!is_empty(a))
             TRY(coherence_prepare_device(a->buffer, device, a->range,
@@ -145,20 +146,20 @@ static pk_status bring_uses(array_store *store, const array_launch_request *requ
     return PK_OK;
 }
 
-static pk_status prepare_launch(array_store *store, const array_launch_request *request,
+static pk_status prepare_launch(array_context *arrays, const array_launch_request *request,
                                 unsigned *device, size_t *culprit)
 {
-    if (*device && locate_is_fixed(store, request)) /* since the lock was free */
+    if (*device && locate_is_fixed(arrays, request)) /* since the lock was free */
         *device = 0;
-    bool all_resident = !store->sched->closed;
+    bool all_resident = !arrays->sched->closed;
     for (size_t i = 0; all_resident && i < request->use_count; i++)
-        all_resident = is_resident(store, request->uses[i].array->buffer, *device);
+        all_resident = is_resident(arrays, request->uses[i].array->buffer, *device);
     if (!all_resident)
-        TRY(check_uses(store, request, culprit));
-    TRY(sched_admit(store->sched));
+        TRY(check_uses(arrays, request, culprit));
+    TRY(sched_admit(arrays->sched));
     if (!all_resident)
-        TRY(bring_uses(store, request, *device));
-    return prepare_escaped(store, request);
+        TRY(bring_uses(arrays, request, *device));
+    return prepare_escaped(arrays, request);
 }
 
 /* ---- What a device that checks accesses is told ---- */
@@ -187,24 +188,24 @@ static backend_range range_of_use(const array_launch_request *request, const arr
 }
 
 /* Submits the task with the memory that it may use, which follows a launch's arguments. */
-static pk_status submit_with_ranges(array_store *store, const array_launch_request *request,
+static pk_status submit_with_ranges(array_context *arrays, const array_launch_request *request,
                                     sched_task task)
 {
     size_t start = task.call ? 0 : (task.launch->args_size + (size_t)7) / 8 * 8;
-    size_t most = request->use_count + (request->stays_in_arguments ? 0 : store->listed_count);
+    size_t most = request->use_count + (request->stays_in_arguments ? 0 : arrays->listed_count);
     char *args = calloc(1, start + most * sizeof(backend_range) + sizeof(backend_reach));
     if (!args)
         return error_no_memory();
     backend_range *ranges = (backend_range *)(args + start), *end = ranges;
     for (size_t i = 0; i < request->use_count; i++)
         *end++ = range_of_use(request, &request->uses[i], task.device);
-    for (buffer *b = first_reachable(store, request); b; b = b->next)
+    for (buffer *b = first_reachable(arrays, request); b; b = b->next)
         *end++ = range_of(b, 0, buffer_whole(b), true);
     backend_reach *reach = (backend_reach *)end;
     *reach = (backend_reach){(uint32_t)(end - ranges), request->stays_in_arguments};
-    if (!request->stays_in_arguments && escape_uses_group(store)) {
-        reach->others = &store->reach;
-        reach->version = store->reach.version;
+    if (!request->stays_in_arguments && escape_uses_group(arrays)) {
+        reach->others = &arrays->reach;
+        reach->version = arrays->reach.version;
     }
     backend_launch launch;
     backend_call call;
@@ -219,7 +220,7 @@ static pk_status submit_with_ranges(array_store *store, const array_launch_reque
         launch.has_reach = true;
         task.launch = &launch;
     }
-    pk_status status = sched_submit(store->sched, &task);
+    pk_status status = sched_submit(arrays->sched, &task);
     free(args);
     return status;
 }
@@ -254,38 +255,39 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
 
 enum { OTHER_ACCESSES = 4 }; /* that add_others() adds beside those of escaped buffers */
 
-static void add_others(array_store *store, const array_launch_request *request, sched_access **end)
+static void add_others(array_context *arrays, const array_launch_request *request,
+                       sched_access **end)
 {
     if (request->stream)
         *(*end)++ = (sched_access){request->stream, {0, 1}, true};
     if (request->prints)
-        *(*end)++ = (sched_access){&store->output, {0, 1}, true};
+        *(*end)++ = (sched_access){&arrays->output, {0, 1}, true};
     if (request->stays_in_arguments)
         return;
-    *(*end)++ = (sched_access){&store->unknown_memory, {0, 1}, !request->spares_unknown_memory};
-    if (escape_uses_group(store))
-        *(*end)++ = (sched_access){&store->group, {0, 1}, true};
-    for (buffer *b = store->escaped_buffers; b; b = b->next) {
+    *(*end)++ = (sched_access){&arrays->unknown_memory, {0, 1}, !request->spares_unknown_memory};
+    if (escape_uses_group(arrays))
+        *(*end)++ = (sched_access){&arrays->group, {0, 1}, true};
+    for (buffer *b = arrays->escaped_buffers; b; b = b->next) {
         buffer_fixed_block(b)->zeros_at = 0;
         **end = replica_access(b->replicas, buffer_whole(b), true);
         (*end)++->is_output = true;
     }
 }
 
-static pk_status fence_foreign(array_store *store, const array_launch_request *request,
+static pk_status fence_foreign(array_context *arrays, const array_launch_request *request,
                                backend_fence direction)
 {
     for (size_t i = 0; i < request->foreign_count; i++)
-        TRY(fence_stream(store->sched, &store->unknown_memory, request->foreign_streams[i],
+        TRY(fence_stream(arrays->sched, &arrays->unknown_memory, request->foreign_streams[i],
                          direction));
     return PK_OK;
 }
 
-static void note_escapes(const array_store *store, const array_launch_request *request)
+static void note_escapes(const array_context *arrays, const array_launch_request *request)
 {
     /* An address may have gone into an array that the kernel reached through another. */
     bool may_go_unseen =
-        !request->stays_in_arguments && request->hides_addresses && store->kept_bytes;
+        !request->stays_in_arguments && request->hides_addresses && arrays->kept_bytes;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         if (!use->escapes || is_empty(use->array))
             continue;
@@ -297,22 +299,22 @@ static void note_escapes(const array_store *store, const array_launch_request *r
     }
 }
 
-static void note_launch(array_store *store, const array_launch_request *request, unsigned device)
+static void note_launch(array_context *arrays, const array_launch_request *request, unsigned device)
 {
-    if (store->sched->placement)
-        locate_note_launch(store, request, device);
-    store->use_count++;
+    if (arrays->sched->placement)
+        locate_note_launch(arrays, request, device);
+    arrays->use_count++;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++)
         buffer_note_device_use(use->array->buffer, device, use->array->range, may_change(use));
-    for (buffer *b = first_reachable(store, request); b; b = b->next) {
+    for (buffer *b = first_reachable(arrays, request); b; b = b->next) {
         buffer_close_windows(b);
         buffer_note_device_use(b, 0, buffer_whole(b), true);
     }
-    if (!request->stays_in_arguments && escape_uses_group(store) && !lists_all(store->sched))
-        escape_group_the_rest(store);
+    if (!request->stays_in_arguments && escape_uses_group(arrays) && !lists_all(arrays->sched))
+        escape_group_the_rest(arrays);
 }
 
-static pk_status submit_launch(array_store *store, const array_launch_request *request,
+static pk_status submit_launch(array_context *arrays, const array_launch_request *request,
                                unsigned device, sched_access *accesses)
 {
     sched_access *end = accesses;
@@ -322,13 +324,13 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         escapes |= use->escapes;
         reads_holder |= use->array->buffer->pointees != NULL;
     }
-    add_others(store, request, &end);
+    add_others(arrays, request, &end);
     if (escapes || reads_holder)
         TRY(holders_note_launch(request));
     sched_task task = {.operation = request->call ? TASK_CALL : TASK_LAUNCH,
                        .device = device,
                        .is_urgent = request->foreign_count ||
-                                    (!request->stays_in_arguments && escape_uses_group(store)),
+                                    (!request->stays_in_arguments && escape_uses_group(arrays)),
                        .accesses = accesses,
                        .access_count = (size_t)(end - accesses),
                        .kernel = request->kernel,
@@ -340,27 +342,27 @@ static pk_status submit_launch(array_store *store, const array_launch_request *r
         elsewhere.function = request->kernel->functions[device];
         task.launch = &elsewhere;
     }
-    TRY(fence_foreign(store, request, FENCE_FOLLOW));
-    TRY(store->sched->backend->info.checks_accesses ? submit_with_ranges(store, request, task)
-                                                    : sched_submit(store->sched, &task));
-    note_launch(store, request, device);
+    TRY(fence_foreign(arrays, request, FENCE_FOLLOW));
+    TRY(arrays->sched->backend->info.checks_accesses ? submit_with_ranges(arrays, request, task)
+                                                     : sched_submit(arrays->sched, &task));
+    note_launch(arrays, request, device);
     /* Only now: until here, every escaped buffer was made valid on the device whole. */
     if (escapes)
-        note_escapes(store, request);
+        note_escapes(arrays, request);
     for (size_t i = 0; (escapes || reads_holder) && i < request->use_count; i++)
         holders_keep_if_shared(request->uses[i].array->buffer);
-    return fence_foreign(store, request, FENCE_LEAD);
+    return fence_foreign(arrays, request, FENCE_LEAD);
 }
 
-static pk_status submit_prepared(array_store *store, const array_launch_request *request,
+static pk_status submit_prepared(array_context *arrays, const array_launch_request *request,
                                  unsigned device)
 {
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
     size_t most = request->use_count + OTHER_ACCESSES +
-                  (request->stays_in_arguments ? 0 : store->listed_count);
+                  (request->stays_in_arguments ? 0 : arrays->listed_count);
     if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
         return error_no_memory();
-    pk_status status = submit_launch(store, request, device, accesses);
+    pk_status status = submit_launch(arrays, request, device, accesses);
     if (accesses != on_stack)
         free(accesses);
     return status;
@@ -376,71 +378,72 @@ static bool can_repeat(const array_launch_request *request)
     return true;
 }
 
-static pk_status prepare_call(array_store *store, const array_launch_request *request,
+static pk_status prepare_call(array_context *arrays, const array_launch_request *request,
                               unsigned *device, size_t *culprit)
 {
-    TRY_UNTIL_STEADY(store->sched, prepare_launch(store, request, device, culprit));
-    return room_leave_for_library(store, request);
+    TRY_UNTIL_STEADY(arrays->sched, prepare_launch(arrays, request, device, culprit));
+    return evict_for_library(arrays, request);
 }
 
 /* Another library reads shared memory with no check, so a launch that spoils any must say so
  * itself. `marks` is the map's count from before the launch. */
-static pk_status check_shared_outputs(array_store *store, const array_launch_request *request,
+static pk_status check_shared_outputs(array_context *arrays, const array_launch_request *request,
                                       uint64_t marks)
 {
-    if (store->sched->spoiled.marks == marks)
+    if (arrays->sched->spoiled.marks == marks)
         return PK_OK;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         buffer *b = use->array->buffer;
         if (use->writes && b->shares && !b->is_freed)
             TRY(spoiled_check_device(b, 0, use->array->range));
     }
-    for (buffer *b = first_reachable(store, request); b; b = b->next) {
+    for (buffer *b = first_reachable(arrays, request); b; b = b->next) {
         if (b->shares)
             TRY(spoiled_check_device(b, 0, buffer_whole(b)));
     }
     return PK_OK;
 }
 
-static pk_status launch(array_store *store, const array_launch_request *request, size_t *culprit)
+static pk_status launch(array_context *arrays, const array_launch_request *request, size_t *culprit)
 {
-    scheduler *s = store->sched;
+    scheduler *s = arrays->sched;
     const uint32_t *grid = request->call ? NULL : request->launch->grid;
     if (grid && (!grid[0] || !grid[1] || !grid[2]))
-        return check_uses(store, request, culprit);
+        return check_uses(arrays, request, culprit);
     unsigned device = 0, round = 0;
     uint64_t marks = atomic_load_explicit(&s->spoiled.marks, memory_order_relaxed);
     if (s->placement) {
-        TRY_UNTIL_STEADY(s, check_uses(store, request, culprit));
-        device = locate_choose(store, request);
+        TRY_UNTIL_STEADY(s, check_uses(arrays, request, culprit));
+        device = locate_choose(arrays, request);
     }
     if (!can_repeat(request))
-        TRY(prepare_call(store, request, &device, culprit));
+        TRY(prepare_call(arrays, request, &device, culprit));
     pk_status status;
     do {
-        TRY_UNTIL_STEADY(s, prepare_launch(store, request, &device, culprit));
-        status = submit_prepared(store, request, device);
+        TRY_UNTIL_STEADY(s, prepare_launch(arrays, request, &device, culprit));
+        status = submit_prepared(arrays, request, device);
     } while (status == PK_ERR_MEMORY && can_repeat(request) &&
              sched_should_retry(s, &status, &round));
     TRY(status);
-    TRY(ahead_download(request));
+    TRY(prefetch_download(request));
     TRY(sched_settle(s));
-    if (store->holders.buffers)
-        TRY(holders_collect_if_due(store));
-    return s->partners && !spoil_is_empty(&s->spoiled) ? check_shared_outputs(store, request, marks)
-                                                       : PK_OK;
+    if (arrays->holders.buffers)
+        TRY(holders_collect_if_due(arrays));
+    return s->partners && !spoil_is_empty(&s->spoiled)
+               ? check_shared_outputs(arrays, request, marks)
+               : PK_OK;
 }
 
-pk_status array_launch(array_store *store, const array_launch_request *request, size_t *culprit)
+pk_status array_launch(array_context *arrays, const array_launch_request *request, size_t *culprit)
 {
     *culprit = request->use_count;
-    TRY(sched_enter(store->sched));
-    pk_status status = launch(store, request, culprit);
-    sched_leave(store->sched);
+    TRY(sched_enter(arrays->sched));
+    pk_status status = launch(arrays, request, culprit);
+    sched_leave(arrays->sched);
     return status;
 }
 
-pk_status array_call(array_store *store, const array_call_request *call, size_t *culprit)
+pk_status array_call(array_context *arrays, const array_call_request *call, size_t *culprit)
 {
     array_use uses[ARRAY_CALL_MAX_USES + 1];
     array_launch_request request = {
@@ -456,13 +459,13 @@ pk_status array_call(array_store *store, const array_call_request *call, size_t 
     pk_value workspace = pk_nil();
     if (call->workspace_size) {
         int64_t size = (int64_t)call->workspace_size;
-        TRY(array_new(store, PK_TYPE_UINT8, &size, 1, PK_ORDER_C, &workspace));
+        TRY(array_new(arrays, PK_TYPE_UINT8, &size, 1, PK_ORDER_C, &workspace));
         uses[request.use_count++] =
             (array_use){(array *)workspace.as.object, true, call->workspace, .overwrites = true};
     } else if (call->workspace) {
         memset(call->workspace, 0, sizeof(uint64_t));
     }
-    pk_status status = array_launch(store, &request, culprit);
+    pk_status status = array_launch(arrays, &request, culprit);
     if (*culprit > call->use_count)
         *culprit = call->use_count;
     pk_release(workspace);

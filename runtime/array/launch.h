@@ -53,7 +53,7 @@ typedef struct {
  * If one array is to blame for a failure (freed, mapped, of another context),
  * *culprit is its index in `uses`; otherwise it is `use_count`. A grid with no
  * blocks is checked in the same way, and queues nothing. */
-pk_status array_launch(array_store *, const array_launch_request *, size_t *culprit);
+pk_status array_launch(array_context *, const array_launch_request *, size_t *culprit);
 
 typedef struct {
     backend_call call;
@@ -72,6 +72,6 @@ enum { ARRAY_CALL_MAX_USES = 8 };
  * replay. On a GPU the body runs with the context's lock held: it must not call back into
  * polykern, and no two run at once, so one handle of a library serves a whole context.
  * `culprit` may be NULL. */
-pk_status array_call(array_store *, const array_call_request *, size_t *culprit);
+pk_status array_call(array_context *, const array_call_request *, size_t *culprit);
 
 #endif

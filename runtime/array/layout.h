@@ -111,7 +111,7 @@ pk_status layout_of_value(pk_value, pk_type type, int64_t limit, layout *out, vo
 
 /* Puts a packed layout of `size` bytes at an address: one that `pointer` gave, or else host
  * memory. If that sets its buffer, the caller releases it. */
-pk_status layout_place_at(layout *, array_store *, pk_value given, size_t size);
+pk_status layout_place_at(layout *, array_context *, pk_value given, size_t size);
 
 /* ---- transfer.c: the members copyFrom and copyTo ---- */
 

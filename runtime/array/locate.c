@@ -5,13 +5,13 @@
  * the second of the same two kernels, when they next run in a row on other arrays. */
 #include "array/locate.h"
 
-bool locate_is_fixed(const array_store *store, const array_launch_request *request)
+bool locate_is_fixed(const array_context *arrays, const array_launch_request *request)
 {
     /* Libraries have their handles there; and each device has its own heap and printf buffer. */
     if (request->call || request->prints || request->launch->is_cooperative ||
         request->foreign_count ||
         (!request->stays_in_arguments &&
-         (store->escaped_addresses || !request->spares_unknown_memory)))
+         (arrays->escaped_addresses || !request->spares_unknown_memory)))
         return true;
     for (size_t i = 0; i < request->use_count; i++) {
         if (request->uses[i].escapes || buffer_is_fixed(request->uses[i].array->buffer))
@@ -73,14 +73,15 @@ static void add_use(const scheduler *s, placement_query *q, const array_use *use
         placement_add_consumer(s, q, consumer - 1, b->size);
 }
 
-unsigned locate_choose(array_store *store, const array_launch_request *request)
+unsigned locate_choose(array_context *arrays, const array_launch_request *request)
 {
-    scheduler *s = store->sched;
+    scheduler *s = arrays->sched;
     placement_begin(s);
-    if (locate_is_fixed(store, request))
+    if (locate_is_fixed(arrays, request))
         return 0;
     placement_query q = {0};
-    unsigned consumer = completes_pair(&store->joins, request) ? store->joins.latest_device + 1 : 0;
+    unsigned consumer =
+        completes_pair(&arrays->joins, request) ? arrays->joins.latest_device + 1 : 0;
     for (size_t i = 0; i < request->use_count; i++) {
         if (request->uses[i].array->element_count)
             add_use(s, &q, &request->uses[i], consumer);
@@ -96,7 +97,7 @@ static void note_read(buffer *b, unsigned device)
     b->producer = 0;
     b->consumer = (uint8_t)(producer == device && !b->consumer ? 0 : device + 1);
     if (producer != device)
-        placement_reassign(b->store->sched, b->replicas[producer].writer, producer, device);
+        placement_reassign(b->arrays->sched, b->replicas[producer].writer, producer, device);
 }
 
 static void note_write(const array *a, unsigned device, placement_ticket ticket)
@@ -134,13 +135,13 @@ static void note_pairs(join_memory *m, const array_launch_request *request, unsi
     m->latest_device = device;
 }
 
-void locate_note_launch(array_store *store, const array_launch_request *request, unsigned device)
+void locate_note_launch(array_context *arrays, const array_launch_request *request, unsigned device)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < request->use_count; i++)
         bytes += range_size(request->uses[i].array->range);
-    placement_ticket ticket = placement_note_launch(store->sched, device, bytes);
-    note_pairs(&store->joins, request, device, ticket);
+    placement_ticket ticket = placement_note_launch(arrays->sched, device, bytes);
+    note_pairs(&arrays->joins, request, device, ticket);
     for (size_t i = 0; i < request->use_count; i++) {
         const array *a = request->uses[i].array;
         replica *r = &a->buffer->replicas[device];

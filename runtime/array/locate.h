@@ -6,12 +6,12 @@
 #include "array/memory/buffer.h"
 
 /* The arrays have been checked. */
-unsigned locate_choose(array_store *, const array_launch_request *);
+unsigned locate_choose(array_context *, const array_launch_request *);
 
 /* Call once the launch is queued. */
-void locate_note_launch(array_store *, const array_launch_request *, unsigned device);
+void locate_note_launch(array_context *, const array_launch_request *, unsigned device);
 
 /* Whether the launch can run only on device 0. */
-bool locate_is_fixed(const array_store *, const array_launch_request *);
+bool locate_is_fixed(const array_context *, const array_launch_request *);
 
 #endif

@@ -10,7 +10,7 @@
 
 static inline spoil_map *spoiled_map(const buffer *b)
 {
-    return &b->store->sched->spoiled;
+    return &b->arrays->sched->spoiled;
 }
 
 static inline byte_range host_addresses(const buffer *b, byte_range range)

@@ -24,10 +24,10 @@ bool view_is_aligned(const array *a, size_t bytes)
     const buffer *b = a->buffer;
     uint64_t start = 0;
     /* Every other buffer, an import too, starts at a multiple of BACKEND_ALIGNMENT. */
-    if (b->is_module_variable && !sched_is_inherited(b->store->sched)) {
-        sched_enter_to_release(b->store->sched);
+    if (b->is_module_variable && !sched_is_inherited(b->arrays->sched)) {
+        sched_enter_to_release(b->arrays->sched);
         start = buffer_fixed_block(b) ? buffer_fixed_block(b)->address : 0;
-        sched_leave(b->store->sched);
+        sched_leave(b->arrays->sched);
     }
     return ((start + a->offset) & (bytes - 1)) == 0;
 }
@@ -37,8 +37,8 @@ bool view_may_overlap(const array *a, const array *b)
     const buffer *first = a->buffer, *second = b->buffer;
     if (first == second)
         return range_overlaps(a->range, b->range);
-    scheduler *s = first->store->sched;
-    if (first->store != second->store || !(first->is_imported || second->is_imported) ||
+    scheduler *s = first->arrays->sched;
+    if (first->arrays != second->arrays || !(first->is_imported || second->is_imported) ||
         sched_is_inherited(s))
         return false;
     sched_enter_to_release(s);
@@ -67,8 +67,8 @@ void view_report_shapes(const char *format, const int64_t *first, size_t first_r
     text_free(&message);
 }
 
-void view_extend_members(array_store *store, view_member_finder *find, void *user)
+void view_extend_members(array_context *arrays, view_member_finder *find, void *user)
 {
-    store->find_member = find;
-    store->member_user = user;
+    arrays->find_member = find;
+    arrays->member_user = user;
 }

@@ -27,6 +27,6 @@ void view_report_shapes(const char *format, const int64_t *first, size_t first_r
 /* The members that a layer above adds to every array of a store. PK_ERR_NAME, with no message,
  * says that there is none such. Set once, before any array exists. */
 typedef pk_status view_member_finder(void *user, pk_value array, const char *name, pk_value *out);
-void view_extend_members(array_store *, view_member_finder *, void *user);
+void view_extend_members(array_context *, view_member_finder *, void *user);
 
 #endif

@@ -65,36 +65,37 @@ static pk_status find(const char *library, const signature *declared, const char
 }
 
 /* On success it takes over *declared. */
-static pk_status bind_owned(kernel_store *store, const char *library, signature *declared,
+static pk_status bind_owned(kernel_context *kernels, const char *library, signature *declared,
                             pk_value *out)
 {
     text symbol = {0};
     native_code code = {0};
     pk_status status = mangle_symbol(declared, &symbol);
     if (status == PK_OK) {
-        void *token = hooks_before_wait(store->scheduler->hooks);
+        void *token = hooks_before_wait(kernels->scheduler->hooks);
         status = find(library, declared, text_string(&symbol), &code.address);
-        hooks_after_wait(store->scheduler->hooks, token);
+        hooks_after_wait(kernels->scheduler->hooks, token);
     }
     text_free(&symbol);
-    return status == PK_OK ? host_function_new(store, declared, code, out) : status;
+    return status == PK_OK ? host_function_new(kernels, declared, code, out) : status;
 }
 
 /* Frees `source`. */
-static pk_status bind_text(kernel_store *store, const char *library, text *source, pk_value *out)
+static pk_status bind_text(kernel_context *kernels, const char *library, text *source,
+                           pk_value *out)
 {
     signature declared = {0};
     pk_status status = text_status(source);
     if (status == PK_OK)
         status = signature_parse_host(text_string(source), &declared);
     if (status == PK_OK)
-        status = bind_owned(store, library, &declared, out);
+        status = bind_owned(kernels, library, &declared, out);
     signature_free(&declared);
     text_free(source);
     return status;
 }
 
-pk_status host_bind(kernel_store *store, const pk_value *args, size_t count, pk_value *out)
+pk_status host_bind(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)
 {
     const char *library, *head, *rest = "";
     TRY(host_string_argument(args[0], "bind: the library", &library));
@@ -104,14 +105,14 @@ pk_status host_bind(kernel_store *store, const pk_value *args, size_t count, pk_
         TRY(host_string_argument(args[2], "bind: the signature", &rest));
     text source = {0};
     text_format(&source, "%s%s", head, rest);
-    return bind_text(store, library, &source, out);
+    return bind_text(kernels, library, &source, out);
 }
 
-pk_status host_bind_declared(kernel_store *store, const char *library, const signature *declared,
-                             pk_value *out)
+pk_status host_bind_declared(kernel_context *kernels, const char *library,
+                             const signature *declared, pk_value *out)
 {
     text source = {0};
     text_add(&source, declared->is_cxx ? "cxx " : "");
     host_describe_signature(declared, &source);
-    return bind_text(store, library, &source, out);
+    return bind_text(kernels, library, &source, out);
 }

@@ -5,10 +5,10 @@
 #include "hostfn/host_function.h"
 
 /* The builtin bind(library, signature), and bind(library, name, "(parameters): result"). */
-pk_status host_bind(kernel_store *, const pk_value *args, size_t count, pk_value *out);
+pk_status host_bind(kernel_context *, const pk_value *args, size_t count, pk_value *out);
 
 /* Loads the library now. `declared` is borrowed. Call it without the context's lock. */
-pk_status host_bind_declared(kernel_store *, const char *library, const signature *declared,
+pk_status host_bind_declared(kernel_context *, const char *library, const signature *declared,
                              pk_value *out);
 
 #endif

@@ -140,30 +140,32 @@ static pk_status compile(const char *source, signature *declared, native_code *o
     return status;
 }
 
-static pk_status build(kernel_store *store, const char *source, signature *declared, pk_value *out)
+static pk_status build(kernel_context *kernels, const char *source, signature *declared,
+                       pk_value *out)
 {
     if (declared->is_cxx || declared->name[strspn(declared->name, NAME_CHARACTERS)])
         return error_set(PK_ERR_VALUE,
                          "buildfunction compiles C, so '%s%s' cannot name its function",
                          declared->is_cxx ? "cxx " : "", declared->name);
     native_code code = {0};
-    void *token = hooks_before_wait(store->scheduler->hooks);
+    void *token = hooks_before_wait(kernels->scheduler->hooks);
     pk_status status = compile(source, declared, &code);
-    hooks_after_wait(store->scheduler->hooks, token);
+    hooks_after_wait(kernels->scheduler->hooks, token);
     if (status == PK_OK)
-        return host_function_new(store, declared, code, out);
+        return host_function_new(kernels, declared, code, out);
     jit_free(code.compiled);
     return status;
 }
 
-pk_status host_build(kernel_store *store, pk_value source, pk_value signature_text, pk_value *out)
+pk_status host_build(kernel_context *kernels, pk_value source, pk_value signature_text,
+                     pk_value *out)
 {
     const char *code, *spelled;
     TRY(host_string_argument(source, "buildfunction: the source", &code));
     TRY(host_string_argument(signature_text, "buildfunction: the signature", &spelled));
     signature declared;
     TRY(signature_parse_host(spelled, &declared));
-    pk_status status = build(store, code, &declared, out);
+    pk_status status = build(kernels, code, &declared, out);
     signature_free(&declared);
     return status;
 }

@@ -23,7 +23,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are read as l
 
 typedef struct {
     pk_object base;
-    kernel_store *store;
+    kernel_context *kernels;
     signature declared;
     native_code code;
     ffi_cif interface;
@@ -41,9 +41,9 @@ typedef union {
 typedef struct {
     host_function *function;
     slot *slots, result;
-    void **pointers; /* to the slots */
-    array_loan *loans;
-    size_t loan_count;
+    void **values; /* to the slots */
+    native_pointer *pointers;
+    size_t pointer_count;
     pk_value returned;
     pk_status returned_status;
 } host_call;
@@ -97,16 +97,16 @@ static pk_status store_host_buffer(const signature_parameter *declared, pk_value
 static pk_status store_pointer(host_call *call, const signature_parameter *declared, pk_value value,
                                slot *to)
 {
-    array_loan loan = {.address = &to->address,
-                       .writes = declared->passing != SIGNATURE_IN,
-                       .on_device = declared->on_device};
+    native_pointer pointer = {.address = &to->address,
+                              .writes = declared->passing != SIGNATURE_IN,
+                              .on_device = declared->on_device};
     /* A stream passes as the default one, since the device is synchronised after the call. */
     if (value.tag == PK_NIL || user_stream_of(value))
         return PK_OK;
     if (value.tag == PK_ARRAY) {
         parameter wanted = {
             .kind = PARAMETER_POINTER, .array_types = array_types(declared->type), .alignment = 1};
-        TRY(argument_array(&wanted, value, &loan.array));
+        TRY(argument_array(&wanted, value, &pointer.array));
     } else if (value.tag == PK_INT || value.tag == PK_UINT) {
         TRY(element_store(PK_TYPE_UINT64, value, &to->address));
     } else if (value_has_memory(value)) {
@@ -116,14 +116,14 @@ static pk_status store_pointer(host_call *call, const signature_parameter *decla
                          "needs an array, a buffer, an address or null, not a value of type %s",
                          value_kind(value));
     }
-    call->loans[call->loan_count++] = loan;
+    call->pointers[call->pointer_count++] = pointer;
     return PK_OK;
 }
 
 static pk_status store_argument(host_call *call, size_t index, pk_value value)
 {
     const signature_parameter *declared = &call->function->declared.parameters[index];
-    slot *to = call->pointers[index] = &call->slots[index];
+    slot *to = call->values[index] = &call->slots[index];
     if (declared->passing != SIGNATURE_VALUE)
         return store_pointer(call, declared, value, to);
     if (declared->type->kind == SIGNATURE_STRING)
@@ -167,7 +167,7 @@ static void run(void *user)
 {
     host_call *call = user;
     host_function *self = call->function;
-    ffi_call(&self->interface, self->code.address, &call->result, call->pointers);
+    ffi_call(&self->interface, self->code.address, &call->result, call->values);
     call->returned_status = load_result(&self->declared.result, &call->result, &call->returned);
 }
 
@@ -179,34 +179,34 @@ static pk_status convert_and_run(host_call *call, const pk_value *args)
         if (status != PK_OK)
             return blame(self, i, status);
     }
-    array_lend_request request = {.loans = call->loans,
-                                  .loan_count = call->loan_count,
-                                  .run = run,
-                                  .user = call,
-                                  .uses_device = !self->code.compiled,
-                                  .calls_back = self->code.calls_back};
+    native_call request = {.pointers = call->pointers,
+                           .pointer_count = call->pointer_count,
+                           .run = run,
+                           .user = call,
+                           .uses_device = !self->code.compiled,
+                           .calls_back = self->code.calls_back};
     size_t culprit;
-    pk_status status = array_lend(self->store->arrays, &request, &culprit);
+    pk_status status = native_call_run(self->kernels->arrays, &request, &culprit);
     if (status == PK_OK)
         return call->returned_status;
-    if (culprit < call->loan_count)
-        return blame(self, (size_t)((slot *)call->loans[culprit].address - call->slots), status);
+    if (culprit < call->pointer_count)
+        return blame(self, (size_t)((slot *)call->pointers[culprit].address - call->slots), status);
     return error_prefix(status, "%s: ", self->declared.name);
 }
 
 static pk_status function_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     host_function *self = (host_function *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     TRY(value_check_arity(self->declared.name, count, self->declared.count, self->declared.count));
     TRY(stack_check(count * sizeof(slot))); /* libffi puts the arguments there */
     host_call call = {.function = self,
                       .slots = calloc(count + 1, sizeof *call.slots),
-                      .pointers = (void **)calloc(count + 1, sizeof *call.pointers),
-                      .loans = calloc(count + 1, sizeof *call.loans)};
+                      .values = (void **)calloc(count + 1, sizeof *call.values),
+                      .pointers = calloc(count + 1, sizeof *call.pointers)};
     bool was_native = outgoing_set_native(true);
-    pk_status status = call.slots && call.pointers && call.loans ? convert_and_run(&call, args)
-                                                                 : error_no_memory();
+    pk_status status = call.slots && call.values && call.pointers ? convert_and_run(&call, args)
+                                                                  : error_no_memory();
     outgoing_set_native(was_native);
     for (size_t i = 0; call.slots && i < count; i++) {
         const signature_parameter *declared = &self->declared.parameters[i];
@@ -214,8 +214,8 @@ static pk_status function_call(pk_object *object, const pk_value *args, size_t c
             pk_release(call.slots[i].value);
     }
     free(call.slots);
-    free((void *)call.pointers);
-    free(call.loans);
+    free((void *)call.values);
+    free(call.pointers);
     *out = call.returned;
     return value_keep_if(status, out);
 }
@@ -241,7 +241,7 @@ static pk_status function_describe(pk_object *object, text *out)
 static pk_status function_name(pk_object *object, pk_value *out)
 {
     host_function *self = (host_function *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     return value_string(self->declared.name, out);
 }
 
@@ -262,7 +262,7 @@ static pk_status unlisted_member(pk_object *object, const char *name, pk_value *
 static void function_destroy(pk_object *object)
 {
     host_function *self = (host_function *)object;
-    pk_object *owner = self->store->scheduler->owner;
+    pk_object *owner = self->kernels->scheduler->owner;
     jit_free(self->code.compiled);
     signature_free(&self->declared);
     free(self);
@@ -304,7 +304,7 @@ static ffi_type *type_for_ffi(const signature_parameter *declared)
     return kind == SIGNATURE_HANDLE ? &handle_type : &ffi_type_void;
 }
 
-pk_status host_function_new(kernel_store *store, signature *declared, native_code code,
+pk_status host_function_new(kernel_context *kernels, signature *declared, native_code code,
                             pk_value *out)
 {
     host_function *self =
@@ -313,8 +313,8 @@ pk_status host_function_new(kernel_store *store, signature *declared, native_cod
         jit_free(code.compiled);
         return PK_ERR_MEMORY;
     }
-    object_retain(store->scheduler->owner);
-    self->store = store;
+    object_retain(kernels->scheduler->owner);
+    self->kernels = kernels;
     self->code = code;
     *out = value_of(PK_OBJECT, self);
 

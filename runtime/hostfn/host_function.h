@@ -14,7 +14,7 @@ typedef struct {
 
 /* Takes over code.compiled, whatever it returns. On success it takes over *declared too,
  * and leaves it all zeros. */
-pk_status host_function_new(kernel_store *, signature *declared, native_code code, pk_value *out);
+pk_status host_function_new(kernel_context *, signature *declared, native_code code, pk_value *out);
 
 /* The text of an argument that must be a string with no NUL. `what` starts the message. */
 pk_status host_string_argument(pk_value, const char *what, const char **out);

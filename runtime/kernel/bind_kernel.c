@@ -120,7 +120,7 @@ static pk_status find_in(image_bytes bytes, const backend_info *device, const wa
 
 /* ---- Binding ---- */
 
-static pk_status load(kernel_store *store, const wanted_kernel *wanted, findings *found,
+static pk_status load(kernel_context *kernels, const wanted_kernel *wanted, findings *found,
                       const recipe *origin, pk_value *out)
 {
     TRY(bind_check_addresses(&found->code, found->name, wanted->list));
@@ -133,37 +133,37 @@ static pk_status load(kernel_store *store, const wanted_kernel *wanted, findings
     program *code = NULL;
     pk_status status = text_status(&full_name);
     if (status == PK_OK)
-        status = store_load(store, &found->code, &code);
+        status = programs_load(kernels, &found->code, &code);
     if (status == PK_OK)
-        status = store_described_kernel(store, code, chosen, wanted->list, out);
+        status = kernel_from_description(kernels, code, chosen, wanted->list, out);
     if (status == PK_OK)
         status = recipe_attach(origin, full_name.data, wanted->list, out);
-    store_release(store, code, false);
+    programs_release(kernels, code, false);
     text_free(&full_name);
     return status;
 }
 
-static pk_status bind_wanted(kernel_store *store, const wanted_kernel *wanted, pk_value *out)
+static pk_status bind_wanted(kernel_context *kernels, const wanted_kernel *wanted, pk_value *out)
 {
-    TRY(sched_enter(store->scheduler));
+    TRY(sched_enter(kernels->scheduler));
     text path = {0}, contents = {0};
     findings found = {0};
     recipe origin = {0};
-    void *wait_token = sched_step_out(store->scheduler);
+    void *wait_token = sched_step_out(kernels->scheduler);
     pk_status status = wanted->path ? bundle_resolve_path(wanted->path, &path) : PK_OK;
     if (status == PK_OK && wanted->path)
         status = image_read_file(path.data, &contents);
     bool was_read = status == PK_OK;
     image_bytes file = wanted->path ? image_of_text(&contents) : wanted->memory;
     if (was_read)
-        status = find_in(file, &store->device, wanted, &found);
+        status = find_in(file, &kernels->device, wanted, &found);
     if (status == PK_OK)
         status = file_copy_of(file, &origin.file);
-    sched_step_in(store->scheduler, wait_token);
-    sched_leave(store->scheduler);
+    sched_step_in(kernels->scheduler, wait_token);
+    sched_leave(kernels->scheduler);
 
     if (status == PK_OK)
-        status = load(store, wanted, &found, &origin, out);
+        status = load(kernels, wanted, &found, &origin, out);
     if (status != PK_OK && was_read)
         error_prepend("%s: ", wanted->path ? path.data : "the file in memory");
     recipe_free(&origin);
@@ -173,11 +173,11 @@ static pk_status bind_wanted(kernel_store *store, const wanted_kernel *wanted, p
     return status;
 }
 
-pk_status bind_kernel_symbol(kernel_store *store, const char *path, const char *symbol,
+pk_status bind_kernel_symbol(kernel_context *kernels, const char *path, const char *symbol,
                              const signature *declared, pk_value *out)
 {
     *out = pk_nil();
-    return bind_wanted(store, &(wanted_kernel){.path = path, .names = {symbol}, .list = declared},
+    return bind_wanted(kernels, &(wanted_kernel){.path = path, .names = {symbol}, .list = declared},
                        out);
 }
 
@@ -241,7 +241,7 @@ static pk_status read_signature(pk_value head, pk_value list, text *source, sign
     return PK_OK;
 }
 
-pk_status bind_kernel(kernel_store *store, const pk_value *args, size_t count, pk_value *out)
+pk_status bind_kernel(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)
 {
     *out = pk_nil();
     signature declared = {0};
@@ -256,7 +256,7 @@ pk_status bind_kernel(kernel_store *store, const pk_value *args, size_t count, p
         if (declared.is_cxx && mangle_symbol(&declared, &symbol) == PK_OK)
             wanted.names[0] = symbol.data;
         wanted.names[1] = declared.name;
-        status = bind_wanted(store, &wanted, out);
+        status = bind_wanted(kernels, &wanted, out);
     }
     signature_free(&declared);
     text_free(&symbol);

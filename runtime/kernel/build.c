@@ -46,7 +46,7 @@ static pk_status read_request(const pk_value *args, size_t *count, bool is_modul
     return lexer_check_size(out->source); /* before the search of the caches copies it */
 }
 
-pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, pk_value *out)
+pk_status kernel_build(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)
 {
     *out = pk_nil();
     keywords given = {0};
@@ -60,7 +60,7 @@ pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, 
         status = blame("buildkernel",
                        read_signature(args[1], count == 3 ? args[2] : pk_nil(), &declared));
     if (status == PK_OK)
-        status = source_kernel(store, &request, &declared, out);
+        status = source_kernel(kernels, &request, &declared, out);
     if (status == PK_OK)
         status = value_keep_if(recipe_from_request(&request, args[0], &origin), out);
     if (status == PK_OK)
@@ -76,7 +76,7 @@ pk_status kernel_build(kernel_store *store, const pk_value *args, size_t count, 
 /* Immutable. It retains the context. */
 typedef struct {
     pk_object base;
-    kernel_store *store;
+    kernel_context *kernels;
     program *program;
     recipe origin;
 } module;
@@ -84,12 +84,12 @@ typedef struct {
 static pk_status module_kernel(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     module *self = (module *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     signature declared = {0};
     pk_status status =
         blame("kernel", read_signature(args[0], count == 2 ? args[1] : pk_nil(), &declared));
     if (status == PK_OK)
-        status = store_kernel(self->store, self->program, declared.name, &declared, out);
+        status = kernel_from_program(self->kernels, self->program, declared.name, &declared, out);
     if (status == PK_OK)
         status = recipe_attach(&self->origin, declared.name, &declared, out);
     if (status == PK_ERR_NAME && declared.name && strpbrk(declared.name, "<("))
@@ -119,14 +119,14 @@ static pk_status module_variable(pk_object *object, const pk_value *args, size_t
     module *self = (module *)object;
     const unit *code = self->program->code;
     const char *name;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     TRY(blame("variable", keywords_read_string(args[0], "name", &name)));
     for (size_t i = 0; i < code->variable_count; i++) {
         if (strcmp(code->variables[i].name, name) != 0 &&
             strcmp(code->variables[i].symbol, name) != 0)
             continue;
         program_variable found;
-        TRY(program_find_variable(self->store->scheduler, self->store->arrays, self->program, i,
+        TRY(program_find_variable(self->kernels->scheduler, self->kernels->arrays, self->program, i,
                                   &found));
         *out = found.array;
         if (found.has_address)
@@ -143,14 +143,14 @@ static pk_status module_variable(pk_object *object, const pk_value *args, size_t
 static pk_status module_ptx(pk_object *object, pk_value *out)
 {
     module *self = (module *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     return value_string(self->program->code->ptx, out);
 }
 
 static pk_status module_kernels(pk_object *object, pk_value *out)
 {
     module *self = (module *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     const unit *code = self->program->code;
     pk_value *names = NULL;
     pk_status status = value_new_list(code->kernel_count, &names, out);
@@ -171,8 +171,8 @@ static pk_status module_describe(pk_object *object, text *out)
 
 static void module_destroy(pk_object *object)
 {
-    pk_object *context = ((module *)object)->store->scheduler->owner;
-    store_release(((module *)object)->store, ((module *)object)->program, false);
+    pk_object *context = ((module *)object)->kernels->scheduler->owner;
+    programs_release(((module *)object)->kernels, ((module *)object)->program, false);
     recipe_free(&((module *)object)->origin);
     free(object);
     object_release(context);
@@ -193,21 +193,21 @@ static const object_class module_class = {
     .describe = module_describe,
 };
 
-static pk_status module_new(kernel_store *store, program *loaded, const unit_request *request,
+static pk_status module_new(kernel_context *kernels, program *loaded, const unit_request *request,
                             pk_value source, pk_value *out)
 {
     module *self = object_new(&module_class, sizeof *self);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(store->scheduler->owner);
-    self->store = store;
+    object_retain(kernels->scheduler->owner);
+    self->kernels = kernels;
     self->program = loaded;
-    store_retain(store, loaded);
+    programs_retain(kernels, loaded);
     *out = value_of(PK_OBJECT, self);
     return value_keep_if(recipe_from_request(request, source, &self->origin), out);
 }
 
-pk_status kernel_build_module(kernel_store *store, const pk_value *args, size_t count,
+pk_status kernel_build_module(kernel_context *kernels, const pk_value *args, size_t count,
                               pk_value *out)
 {
     *out = pk_nil();
@@ -218,10 +218,10 @@ pk_status kernel_build_module(kernel_store *store, const pk_value *args, size_t 
     if (status == PK_OK)
         status = value_check_arity("buildmodule", count, 1, 1);
     if (status == PK_OK)
-        status = store_compile(store, &request, true, &loaded);
+        status = programs_compile(kernels, &request, true, &loaded);
     if (status == PK_OK)
-        status = module_new(store, loaded, &request, args[0], out);
-    store_release(store, loaded, false);
+        status = module_new(kernels, loaded, &request, args[0], out);
+    programs_release(kernels, loaded, false);
     keywords_free(&given);
     return status;
 }

@@ -200,16 +200,16 @@ static pk_status compile(const scheduler *sched, const bundle_plan *plan, pk_val
     return image_report_record(status, names, fields, COUNT_OF(names), out);
 }
 
-pk_status bundle_tool_compile(kernel_store *store, pk_value request, pk_value *out)
+pk_status bundle_tool_compile(kernel_context *kernels, pk_value request, pk_value *out)
 {
     tool_request self = {0};
     pk_status status = read_common(request, &self);
     if (status == PK_OK)
         status = read_plan(request, &self);
     if (status == PK_OK)
-        status = read_architectures(field(request, "architectures"), &store->device, &self);
+        status = read_architectures(field(request, "architectures"), &kernels->device, &self);
     if (status == PK_OK)
-        status = compile(store->scheduler, &self.plan, out);
+        status = compile(kernels->scheduler, &self.plan, out);
     request_free(&self);
     return status;
 }
@@ -256,9 +256,9 @@ static pk_status inspect(const options *settings, const bundle_plan *plan, const
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", path);
 }
 
-pk_status bundle_tool_inspect(kernel_store *store, pk_value request, pk_value *out)
+pk_status bundle_tool_inspect(kernel_context *kernels, pk_value request, pk_value *out)
 {
-    const scheduler *sched = store->scheduler;
+    const scheduler *sched = kernels->scheduler;
     tool_request self = {0};
     text path = {0}, contents = {0};
     const char *given = NULL;
@@ -268,7 +268,7 @@ pk_status bundle_tool_inspect(kernel_store *store, pk_value request, pk_value *o
     if (status == PK_OK)
         status = bundle_resolve_path(given, &path);
     if (status == PK_OK && names_source(path.data))
-        status = read_architectures(field(request, "architectures"), &store->device, &self);
+        status = read_architectures(field(request, "architectures"), &kernels->device, &self);
     if (status == PK_OK) {
         void *wait_token = hooks_before_wait(sched->hooks);
         status = inspect(sched->options, &self.plan, path.data, &contents, out);

@@ -9,9 +9,9 @@
 
 /* Also takes the lists `paths` and `names`, and `output`, `embed` and `jobs`. Gives a record
  * of `output`, `warnings`, and the counts `kernels`, `built` and `reused`. */
-pk_status bundle_tool_compile(kernel_store *, pk_value request, pk_value *out);
+pk_status bundle_tool_compile(kernel_context *, pk_value request, pk_value *out);
 
 /* Also takes `path`. Gives what image_report.h describes. */
-pk_status bundle_tool_inspect(kernel_store *, pk_value request, pk_value *out);
+pk_status bundle_tool_inspect(kernel_context *, pk_value request, pk_value *out);
 
 #endif

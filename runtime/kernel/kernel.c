@@ -19,14 +19,14 @@ typedef struct {
 static pk_status get_name(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     return value_string(self->code.name, out);
 }
 
 static pk_status get_ptx(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     const char *ptx = self->program->code->ptx;
     return ptx ? value_string(ptx, out) : PK_OK;
 }
@@ -34,7 +34,7 @@ static pk_status get_ptx(pk_object *object, pk_value *out)
 static pk_status get_launch_count(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     *out = pk_uint(atomic_load_explicit(&self->launch_count, memory_order_relaxed));
     return PK_OK;
 }
@@ -59,7 +59,7 @@ static pk_status parameter_record(const parameter *p, pk_value *out)
 static pk_status get_parameters(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     pk_value *items;
     TRY(value_new_list(self->code.parameters.count, &items, out));
     pk_status status = PK_OK;
@@ -73,7 +73,7 @@ static pk_status unlisted_member(pk_object *object, const char *name, pk_value *
     if (strcmp(name, RECIPE_MEMBER) != 0)
         return value_no_member(object, name);
     const kernel_value *self = (kernel_value *)object;
-    TRY(store_check_open(self->base.store));
+    TRY(kernel_context_check_open(self->base.kernels));
     return recipe_record(&self->origin, self->base.program->code, &self->base.code, out);
 }
 
@@ -89,13 +89,13 @@ static pk_status kernel_describe(pk_object *object, text *out)
 static void kernel_destroy(pk_object *object)
 {
     kernel *self = (kernel *)object;
-    pk_object *context = self->store->scheduler->owner;
+    pk_object *context = self->kernels->scheduler->owner;
     bool has_changed_variables = false;
     for (size_t i = 0; self->variables && i < self->code.use_count; i++) {
         has_changed_variables |= self->launch_count && self->code.uses[i].writes;
         pk_release(self->variables[i]);
     }
-    store_release(self->store, self->program, has_changed_variables);
+    programs_release(self->kernels, self->program, has_changed_variables);
     free(self->variables);
     free(self->offsets);
     unit_kernel_free(&self->code);
@@ -209,7 +209,7 @@ static pk_status apply_signature(kernel *self, const signature *list)
 /* PTX has the offsets, except from an over-aligned value on, where only the driver does. */
 static pk_status ask_offset(kernel *self, size_t index)
 {
-    scheduler *sched = self->store->scheduler;
+    scheduler *sched = self->kernels->scheduler;
     TRY(sched_enter(sched));
     backend *device = sched->backend;
     pk_status status = PK_OK;
@@ -247,7 +247,7 @@ static pk_status find_variables(kernel *self)
         return error_no_memory();
     for (size_t i = 0; i < self->code.use_count; i++) {
         program_variable found;
-        TRY(program_find_variable(self->store->scheduler, self->store->arrays, self->program,
+        TRY(program_find_variable(self->kernels->scheduler, self->kernels->arrays, self->program,
                                   self->code.uses[i].variable, &found));
         self->variables[i] = found.array;
     }
@@ -260,33 +260,34 @@ static pk_status set_up(kernel *self, const unit_kernel *described, const signat
     size_t index = (size_t)(unit_find_symbol(code, described->symbol) - code->kernels);
     TRY(unit_kernel_copy(described, &self->code));
     TRY(apply_signature(self, list));
-    TRY(program_find_function(self->store->scheduler, self->program, index, &self->function));
+    TRY(program_find_function(self->kernels->scheduler, self->program, index, &self->function));
     TRY(lay_out(self));
     return find_variables(self);
 }
 
-pk_status store_described_kernel(kernel_store *store, program *loaded, const unit_kernel *described,
-                                 const signature *declared, pk_value *out)
+pk_status kernel_from_description(kernel_context *kernels, program *loaded,
+                                  const unit_kernel *described, const signature *declared,
+                                  pk_value *out)
 {
     *out = pk_nil();
     kernel *self = object_new(&kernel_class, sizeof(kernel_value));
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(store->scheduler->owner);
-    self->store = store;
+    object_retain(kernels->scheduler->owner);
+    self->kernels = kernels;
     self->program = loaded;
-    store_retain(store, loaded);
+    programs_retain(kernels, loaded);
     *out = value_of(PK_OBJECT, self);
     return value_keep_if(set_up(self, described, list_of(declared)), out);
 }
 
-pk_status store_kernel(kernel_store *store, program *loaded, const char *name,
-                       const signature *declared, pk_value *out)
+pk_status kernel_from_program(kernel_context *kernels, program *loaded, const char *name,
+                              const signature *declared, pk_value *out)
 {
     const unit_kernel *chosen = NULL;
     *out = pk_nil();
     TRY(kernel_choose(loaded->code, name, declared, &chosen));
-    return store_described_kernel(store, loaded, chosen, declared, out);
+    return kernel_from_description(kernels, loaded, chosen, declared, out);
 }
 
 pk_status recipe_attach(const recipe *code, const char *name, const signature *declared,

@@ -5,21 +5,21 @@
 #include "array/array.h"
 #include "schedule/sched.h"
 
-typedef struct kernel_store kernel_store; /* one context's loaded modules */
+typedef struct kernel_context kernel_context; /* one context's loaded modules */
 
-/* kernel_store_close() follows sched_close(), and unloads the modules.
- * kernel_store_destroy() follows when no value is left. Both accept NULL. */
-pk_status kernel_store_open(scheduler *, array_store *, kernel_store **out);
-void kernel_store_close(kernel_store *);
-void kernel_store_destroy(kernel_store *);
+/* kernel_context_close() follows sched_close(), and unloads the modules.
+ * kernel_context_destroy() follows when no value is left. Both accept NULL. */
+pk_status kernel_context_open(scheduler *, array_context *, kernel_context **out);
+void kernel_context_close(kernel_context *);
+void kernel_context_destroy(kernel_context *);
 
 /* Unloads the modules that nothing uses, but for the latest few. Needs the lock; may unlock. */
-void kernel_store_trim(kernel_store *);
+void kernel_context_trim(kernel_context *);
 
 /* The builtin buildkernel(source, name, parameters) and its other forms. */
-pk_status kernel_build(kernel_store *, const pk_value *args, size_t count, pk_value *out);
+pk_status kernel_build(kernel_context *, const pk_value *args, size_t count, pk_value *out);
 
 /* The builtin buildmodule(source). Both take keywords, as a last argument that is a record. */
-pk_status kernel_build_module(kernel_store *, const pk_value *args, size_t count, pk_value *out);
+pk_status kernel_build_module(kernel_context *, const pk_value *args, size_t count, pk_value *out);
 
 #endif

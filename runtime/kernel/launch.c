@@ -28,7 +28,7 @@ static pk_status refuse_extent(const char *what, int axis, uint64_t extent, uint
 static pk_status check_shared(const kernel *self, uint64_t bytes)
 {
     uint32_t fixed = self->function->limits.static_shared_bytes;
-    uint32_t limit = self->store->device.max_shared_bytes;
+    uint32_t limit = self->kernels->device.max_shared_bytes;
     if (bytes + fixed <= limit)
         return PK_OK;
     return error_set(PK_ERR_VALUE,
@@ -40,7 +40,7 @@ static pk_status check_shared(const kernel *self, uint64_t bytes)
 /* A kernel that syncs its grid needs all of its blocks running at once. */
 static pk_status check_resident(const kernel *self, const backend_launch *shape, uint32_t threads)
 {
-    scheduler *sched = self->store->scheduler;
+    scheduler *sched = self->kernels->scheduler;
     uint64_t blocks = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
     uint32_t limit = 0;
     TRY(sched_enter(sched));
@@ -85,7 +85,7 @@ static pk_status apply_rules(const ptx_launch_rules *rules, backend_launch *shap
 
 static pk_status check_shape(const kernel *self, backend_launch *shape)
 {
-    const backend_info *device = &self->store->device;
+    const backend_info *device = &self->kernels->device;
     TRY(apply_rules(&self->function->rules, shape));
     uint64_t threads = 1;
     for (int axis = 0; axis < 3; axis++) {
@@ -154,8 +154,8 @@ static pk_status read_shape(const kernel *self, const pk_value *args, size_t cou
                          "a launch is kernel(grid, block[, sharedBytes][, stream])(arguments), "
                          "and the first call has %zu value%s",
                          count, count == 1 ? "" : "s");
-    TRY(read_extents(args[0], "grid", self->store->device.max_grid, out->grid));
-    TRY(read_extents(args[1], "block", self->store->device.max_block, out->block));
+    TRY(read_extents(args[0], "grid", self->kernels->device.max_grid, out->grid));
+    TRY(read_extents(args[1], "block", self->kernels->device.max_block, out->block));
     if (count == 3) {
         int64_t bytes;
         TRY(element_integer(args[2], "shared memory", 0, INT64_MAX, &bytes));
@@ -228,7 +228,7 @@ static bool is_given_foreign_address(const kernel *self, const unsigned char *pa
         for (size_t at = 0; p->kind != PARAMETER_POINTER && at + sizeof word <= p->size;
              at += sizeof word) {
             memcpy(&word, packed + p->offset + at, sizeof word);
-            if (array_store_is_foreign(self->store->arrays, word))
+            if (array_context_is_foreign(self->kernels->arrays, word))
                 return true;
         }
     }
@@ -240,7 +240,7 @@ static bool is_given_foreign_address(const kernel *self, const unsigned char *pa
 static pk_status find_foreign_streams(const kernel *self, array_launch_request *request,
                                       void *streams[FOREIGN_STREAMS])
 {
-    const pk_hooks *hooks = self->store->scheduler->hooks;
+    const pk_hooks *hooks = self->kernels->scheduler->hooks;
     bool is_given = is_given_foreign_address(self, request->launch->args);
     bool may_reach = is_given || !request->is_opaque;
     for (size_t i = 0; i < request->use_count; i++)
@@ -303,11 +303,11 @@ static pk_status pack_and_queue(kernel *self, const launch_setting *setting, con
     if (request.is_opaque)
         guess_accesses(uses, request.use_count);
     void *streams[FOREIGN_STREAMS];
-    if (!request.stays_in_arguments && !self->store->device.is_host_memory)
+    if (!request.stays_in_arguments && !self->kernels->device.is_host_memory)
         TRY(find_foreign_streams(self, &request, streams));
 
     size_t culprit = request.use_count;
-    pk_status status = array_launch(self->store->arrays, &request, &culprit);
+    pk_status status = array_launch(self->kernels->arrays, &request, &culprit);
     if (status != PK_OK && culprit < request.use_count)
         return blame_use(self, uses, culprit, packed, status);
     /* A fault comes from earlier work, and names its own suspects. */
@@ -342,7 +342,7 @@ static pk_status run(kernel *self, const launch_setting *setting, const pk_value
         at++;
     if (at == count)
         return launch_queue(self, setting, args);
-    pk_status status = launch_with_guests(self, setting, args, &at);
+    pk_status status = launch_with_host_arguments(self, setting, args, &at);
     return at < count ? blame_parameter(self, at, status) : status;
 }
 
@@ -387,7 +387,7 @@ static void configured_destroy(pk_object *object)
 
 static pk_status check_stream(const kernel *self, const user_stream *stream)
 {
-    pk_status status = user_stream_check(stream, self->store->scheduler);
+    pk_status status = user_stream_check(stream, self->kernels->scheduler);
     return status == PK_OK ? PK_OK : blame_kernel(self, status);
 }
 
@@ -436,7 +436,7 @@ static const object_class configured_class = {
 pk_status launch_configure(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     kernel *self = (kernel *)object;
-    TRY(store_check_open(self->store));
+    TRY(kernel_context_check_open(self->kernels));
     launch_setting setting = {.stream = count > 2 ? user_stream_of(args[count - 1]) : NULL};
     if (setting.stream)
         TRY(check_stream(self, setting.stream));

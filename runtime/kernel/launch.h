@@ -8,7 +8,7 @@
 /* Immutable but for `launch_count`. It retains the context. */
 typedef struct {
     pk_object base;
-    kernel_store *store;
+    kernel_context *kernels;
     program *program;
     program_function *function;
     unit_kernel code;    /* the unit's, with the declared signature applied */
@@ -35,7 +35,7 @@ pk_status launch_queue(kernel *, const launch_setting *, const pk_value *args);
 
 /* The same where pointers may be given host buffers, which it copies in and, if the kernel may
  * write them, back. *culprit is the index of one that is refused, and else the argument count. */
-pk_status launch_with_guests(kernel *, const launch_setting *, const pk_value *args,
-                             size_t *culprit);
+pk_status launch_with_host_arguments(kernel *, const launch_setting *, const pk_value *args,
+                                     size_t *culprit);
 
 #endif

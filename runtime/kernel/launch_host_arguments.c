@@ -13,17 +13,17 @@ static bool is_guest(const kernel *self, const pk_value *args, size_t index)
 
 /* `replaced` and `guests` have room for every argument. */
 static pk_status launch(kernel *self, const launch_setting *setting, const pk_value *args,
-                        pk_value *replaced, array_guest *guests, size_t *culprit)
+                        pk_value *replaced, host_argument *guests, size_t *culprit)
 {
     size_t count = self->code.parameters.count, guest_count = 0, refused = 0;
     for (size_t i = 0; i < count; i++) {
         const parameter *p = &self->code.parameters.items[i];
         if (is_guest(self, args, i))
-            guests[guest_count++] = (array_guest){args[i], p->writes, p->alignment};
+            guests[guest_count++] = (host_argument){args[i], p->writes, p->alignment};
     }
     if (!guest_count)
         return launch_queue(self, setting, args);
-    pk_status status = array_admit_guests(self->store->arrays, guests, guest_count, &refused);
+    pk_status status = host_arguments_copy_in(self->kernels->arrays, guests, guest_count, &refused);
     for (size_t i = 0, guest = 0; i < count; i++) {
         replaced[i] = args[i];
         if (!is_guest(self, args, i))
@@ -36,18 +36,18 @@ static pk_status launch(kernel *self, const launch_setting *setting, const pk_va
         status = launch_queue(self, setting, replaced);
     for (size_t i = 0; i < guest_count; i++) {
         if (status == PK_OK && guests[i].writes)
-            status = array_write_back(&guests[i]);
+            status = host_argument_copy_back(&guests[i]);
         pk_release(guests[i].array);
     }
     return status;
 }
 
-pk_status launch_with_guests(kernel *self, const launch_setting *setting, const pk_value *args,
-                             size_t *culprit)
+pk_status launch_with_host_arguments(kernel *self, const launch_setting *setting,
+                                     const pk_value *args, size_t *culprit)
 {
     size_t count = *culprit = self->code.parameters.count;
     pk_value *replaced = malloc(count * sizeof *replaced);
-    array_guest *guests = malloc(count * sizeof *guests);
+    host_argument *guests = malloc(count * sizeof *guests);
     pk_status status = replaced && guests ? launch(self, setting, args, replaced, guests, culprit)
                                           : error_no_memory();
     free(guests);

@@ -105,7 +105,7 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
 }
 
 /* The assembler may hide or drop a variable that is private to the code. */
-static pk_status make_variable(backend *device, array_store *arrays, const program *self,
+static pk_status make_variable(backend *device, array_context *arrays, const program *self,
                                const unit_variable *wanted, program_variable *out)
 {
     backend_ptr address = 0;
@@ -126,8 +126,8 @@ static pk_status make_variable(backend *device, array_store *arrays, const progr
     return array_over_device(arrays, nowhere, PK_TYPE_UINT8, &(int64_t){1}, 1, &out->array);
 }
 
-pk_status program_find_variable(scheduler *sched, array_store *arrays, program *self, size_t index,
-                                program_variable *out)
+pk_status program_find_variable(scheduler *sched, array_context *arrays, program *self,
+                                size_t index, program_variable *out)
 {
     program_variable *slot = &self->variables[index], made = {0};
     TRY(sched_enter(sched));

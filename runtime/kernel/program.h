@@ -41,7 +41,7 @@ pk_status program_load(const scheduler *, const unit *, program *out);
 
 /* These take the lock. The function lives as long as the program; the array is retained. */
 pk_status program_find_function(scheduler *, program *, size_t index, program_function **out);
-pk_status program_find_variable(scheduler *, array_store *, program *, size_t index,
+pk_status program_find_variable(scheduler *, array_context *, program *, size_t index,
                                 program_variable *out);
 
 /* Whether its work has ended and nobody has its variables. If so, the scheduler has

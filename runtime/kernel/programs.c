@@ -13,45 +13,46 @@
 #include <stdlib.h>
 #include <string.h>
 
-pk_status kernel_store_open(scheduler *sched, array_store *arrays, kernel_store **out)
+pk_status kernel_context_open(scheduler *sched, array_context *arrays, kernel_context **out)
 {
-    kernel_store *store = *out = calloc(1, sizeof *store);
-    if (!store)
+    kernel_context *kernels = *out = calloc(1, sizeof *kernels);
+    if (!kernels)
         return error_no_memory();
-    store->scheduler = sched;
-    store->arrays = arrays;
-    store->device = sched->backend->info;
+    kernels->scheduler = sched;
+    kernels->arrays = arrays;
+    kernels->device = sched->backend->info;
     return PK_OK;
 }
 
-void kernel_store_close(kernel_store *store)
+void kernel_context_close(kernel_context *kernels)
 {
-    if (!store || atomic_exchange(&store->closed, true) || sched_is_inherited(store->scheduler))
+    if (!kernels || atomic_exchange(&kernels->closed, true) ||
+        sched_is_inherited(kernels->scheduler))
         return;
-    for (size_t i = 0; i < STORE_BUCKETS; i++)
-        for (store_entry *entry = store->buckets[i]; entry; entry = entry->next)
-            program_unload(store->scheduler, &entry->program);
+    for (size_t i = 0; i < PROGRAM_BUCKETS; i++)
+        for (program_entry *entry = kernels->buckets[i]; entry; entry = entry->next)
+            program_unload(kernels->scheduler, &entry->program);
 }
 
-void kernel_store_destroy(kernel_store *store)
+void kernel_context_destroy(kernel_context *kernels)
 {
-    for (size_t i = 0; store && i < STORE_BUCKETS; i++) {
-        while (store->buckets[i]) {
-            store_entry *entry = store->buckets[i];
-            store->buckets[i] = entry->next;
-            store_entry_free(entry);
+    for (size_t i = 0; kernels && i < PROGRAM_BUCKETS; i++) {
+        while (kernels->buckets[i]) {
+            program_entry *entry = kernels->buckets[i];
+            kernels->buckets[i] = entry->next;
+            program_entry_free(entry);
         }
     }
-    free(store);
+    free(kernels);
 }
 
-pk_status store_check_open(kernel_store *store)
+pk_status kernel_context_check_open(kernel_context *kernels)
 {
-    if (!atomic_load_explicit(&store->closed, memory_order_relaxed) &&
-        !sched_is_inherited(store->scheduler))
+    if (!atomic_load_explicit(&kernels->closed, memory_order_relaxed) &&
+        !sched_is_inherited(kernels->scheduler))
         return PK_OK;
-    TRY(sched_enter(store->scheduler)); /* which says why not */
-    sched_leave(store->scheduler);
+    TRY(sched_enter(kernels->scheduler)); /* which says why not */
+    sched_leave(kernels->scheduler);
     return PK_OK;
 }
 
@@ -70,7 +71,7 @@ static void mix_strings(XXH128_hash_t *key, const char *const *strings, size_t c
         mix(key, strings[i], strlen(strings[i]));
 }
 
-static XXH128_hash_t key_of(const unit_request *request, const store_entry *parent)
+static XXH128_hash_t key_of(const unit_request *request, const program_entry *parent)
 {
     const bool flags[] = {request->wants_all, request->lists_all, request->wants_layouts,
                           request->compiled != NULL};
@@ -105,22 +106,22 @@ typedef struct {
     /* One of these gives an entry's unit. */
     const unit_request *request;
     unit *given;
-    store_entry *shared;
+    program_entry *shared;
 
     program *parent; /* optional: the program that the entry adds to */
     bool is_private;
 } origin;
 
-static store_entry *find(kernel_store *store, XXH128_hash_t key)
+static program_entry *find(kernel_context *kernels, XXH128_hash_t key)
 {
-    store_entry *entry = store->buckets[key.low64 % STORE_BUCKETS];
+    program_entry *entry = kernels->buckets[key.low64 % PROGRAM_BUCKETS];
     while (entry && (entry->is_hidden || !XXH128_isEqual(entry->key, key)))
         entry = entry->next;
     return entry;
 }
 
 /* Runs outside the lock. */
-static pk_status fill(const scheduler *sched, origin from, store_entry *entry, bool *compiled)
+static pk_status fill(const scheduler *sched, origin from, program_entry *entry, bool *compiled)
 {
     if (from.request)
         TRY(cache_compile_tracked(sched->options, from.request, &entry->code, compiled,
@@ -147,14 +148,14 @@ static pk_status load(scheduler *sched, const unit *code, program *out)
 }
 
 /* The entry's builder is its first user. */
-static void finish(kernel_store *store, origin from, store_entry *entry)
+static void finish(kernel_context *kernels, origin from, program_entry *entry)
 {
     entry->is_built = true;
     entry->is_private = from.is_private;
-    entry->root = from.parent ? store_entry_of(from.parent)->root : entry;
+    entry->root = from.parent ? program_entry_of(from.parent)->root : entry;
     entry->root->users++;
     if ((entry->code_owner = from.shared))
-        store_entry_use(store, from.shared);
+        program_entry_use(kernels, from.shared);
     if (!from.parent)
         return;
     entry->next_of_root = entry->root->next_of_root;
@@ -166,15 +167,17 @@ static void finish(kernel_store *store, origin from, store_entry *entry)
         last->next = &entry->program;
 }
 
-static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
+static pk_status build(kernel_context *kernels, XXH128_hash_t key, origin from, program_entry **out)
 {
-    scheduler *sched = store->scheduler;
-    store_entry **bucket = &store->buckets[key.low64 % STORE_BUCKETS];
-    store_entry *entry = malloc(sizeof *entry);
+    scheduler *sched = kernels->scheduler;
+    program_entry **bucket = &kernels->buckets[key.low64 % PROGRAM_BUCKETS];
+    program_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return error_no_memory();
-    *entry = (store_entry){
-        .next = *bucket, .key = key, .id = store->entries_made++, .is_hidden = from.shared != NULL};
+    *entry = (program_entry){.next = *bucket,
+                             .key = key,
+                             .id = kernels->entries_made++,
+                             .is_hidden = from.shared != NULL};
     *bucket = entry;
 
     bool compiled = false;
@@ -184,22 +187,22 @@ static pk_status build(kernel_store *store, XXH128_hash_t key, origin from, stor
     sched_step_in(sched, hooks_watch_end(&watch));
 
     if (status == PK_OK && !(from.request && from.request->compiled)) {
-        kernel_store_trim(store);
+        kernel_context_trim(kernels);
         status = load(sched, from.shared ? &from.shared->code : &entry->code, &entry->program);
     }
     if (status == PK_OK) {
         sched->counters.compiles += compiled;
-        finish(store, from, *out = entry);
+        finish(kernels, from, *out = entry);
     } else {
-        store_entry_unlink(store, entry);
-        store_entry_free(entry);
+        program_entry_unlink(kernels, entry);
+        program_entry_free(entry);
     }
     sched_announce(sched);
     return status;
 }
 
 /* Where the headers cannot be tracked, only a compile tells whether they have changed. */
-static pk_status compiles_alike(const scheduler *sched, const store_entry *entry,
+static pk_status compiles_alike(const scheduler *sched, const program_entry *entry,
                                 unit_request request, bool *out)
 {
     request.kernels = (const char *const *)&entry->code.kernels[0].name;
@@ -211,7 +214,7 @@ static pk_status compiles_alike(const scheduler *sched, const store_entry *entry
     return status == PK_ERR_COMPILE || status == PK_ERR_NAME ? PK_OK : status;
 }
 
-static pk_status check_current(scheduler *sched, const store_entry *entry,
+static pk_status check_current(scheduler *sched, const program_entry *entry,
                                const unit_request *request, bool *out)
 {
     /* A new program would have variables of its own, so it is worth a compile to avoid one. */
@@ -230,99 +233,100 @@ static pk_status check_current(scheduler *sched, const store_entry *entry,
     return status;
 }
 
-static pk_status find_or_build(kernel_store *store, XXH128_hash_t key, origin from,
-                               store_entry **out)
+static pk_status find_or_build(kernel_context *kernels, XXH128_hash_t key, origin from,
+                               program_entry **out)
 {
-    for (store_entry *entry; (entry = find(store, key));) {
+    for (program_entry *entry; (entry = find(kernels, key));) {
         if (!entry->is_built) {
-            TRY(sched_await_change(store->scheduler));
+            TRY(sched_await_change(kernels->scheduler));
             continue;
         }
         bool is_usable = false;
-        store_entry_use(store, entry);
-        pk_status status = check_current(store->scheduler, entry, from.request, &is_usable);
+        program_entry_use(kernels, entry);
+        pk_status status = check_current(kernels->scheduler, entry, from.request, &is_usable);
         if (status == PK_OK)
-            status = sched_check_open(store->scheduler);
+            status = sched_check_open(kernels->scheduler);
         if (status == PK_OK && is_usable && !(from.is_private && entry->code.variable_count)) {
             *out = entry;
             return PK_OK;
         }
         if (status == PK_OK && is_usable)
-            status = build(store, key, (origin){.shared = entry, .is_private = true}, out);
+            status = build(kernels, key, (origin){.shared = entry, .is_private = true}, out);
         else if (status == PK_OK)
             entry->is_hidden = true;
-        store_entry_drop(store, entry);
+        program_entry_drop(kernels, entry);
         if (status != PK_OK || is_usable)
             return status;
     }
-    return build(store, key, from, out);
+    return build(kernels, key, from, out);
 }
 
 /* ---- Requests. These take the lock. ---- */
 
-static pk_status obtain(kernel_store *store, XXH128_hash_t key, origin from, store_entry **out)
+static pk_status obtain(kernel_context *kernels, XXH128_hash_t key, origin from,
+                        program_entry **out)
 {
-    TRY(sched_enter(store->scheduler));
-    pk_status status = find_or_build(store, key, from, out);
-    sched_leave(store->scheduler);
+    TRY(sched_enter(kernels->scheduler));
+    pk_status status = find_or_build(kernels, key, from, out);
+    sched_leave(kernels->scheduler);
     return status;
 }
 
 /* `parent` is the program that the result adds to, or NULL. */
-static pk_status compile(kernel_store *store, unit_request own, program *parent, bool is_private,
-                         store_entry **out)
+static pk_status compile(kernel_context *kernels, unit_request own, program *parent,
+                         bool is_private, program_entry **out)
 {
-    own.architecture = store->device.architecture;
-    own.for_gpu = store->device.runs_binaries;
+    own.architecture = kernels->device.architecture;
+    own.for_gpu = kernels->device.runs_binaries;
     const char **with_lines = NULL;
     if (own.for_gpu && nvtx_is_under_profiler() &&
         !nvrtc_asks_for_lines(own.options, own.option_count)) {
         if (!(with_lines = unit_request_add_option(&own, "-lineinfo")))
             return error_no_memory();
     }
-    XXH128_hash_t key = key_of(&own, parent ? store_entry_of(parent) : NULL);
+    XXH128_hash_t key = key_of(&own, parent ? program_entry_of(parent) : NULL);
     mix(&key, &is_private, sizeof is_private);
     origin from = {.request = &own, .parent = parent, .is_private = is_private};
-    pk_status status = obtain(store, key, from, out);
+    pk_status status = obtain(kernels, key, from, out);
     free((void *)with_lines);
     return status;
 }
 
-pk_status store_compile(kernel_store *store, const unit_request *request, bool is_private,
-                        program **out)
+pk_status programs_compile(kernel_context *kernels, const unit_request *request, bool is_private,
+                           program **out)
 {
-    store_entry *entry = NULL;
-    TRY(compile(store, *request, NULL, is_private, &entry));
+    program_entry *entry = NULL;
+    TRY(compile(kernels, *request, NULL, is_private, &entry));
     *out = &entry->program;
     return PK_OK;
 }
 
-pk_status store_compile_later(kernel_store *store, const unit_request *request, program *first,
-                              program **out)
+pk_status programs_compile_later(kernel_context *kernels, const unit_request *request,
+                                 program *first, program **out)
 {
-    store_entry *entry = NULL;
-    TRY(compile(store, *request, first, false, &entry));
-    store_release(store, first, false); /* The caller's use of `first` covers it. */
+    program_entry *entry = NULL;
+    TRY(compile(kernels, *request, first, false, &entry));
+    programs_release(kernels, first, false); /* The caller's use of `first` covers it. */
     *out = &entry->program;
     return PK_OK;
 }
 
-pk_status store_describe(kernel_store *store, const unit_request *request, program *loaded,
-                         const unit **out)
+pk_status programs_describe(kernel_context *kernels, const unit_request *request, program *loaded,
+                            const unit **out)
 {
     unit_request own = *request;
     own.compiled = loaded->code;
-    store_entry *entry = NULL;
-    TRY(compile(store, own, loaded, false, &entry));
-    store_release(store, loaded, false);
+    program_entry *entry = NULL;
+    TRY(compile(kernels, own, loaded, false, &entry));
+    programs_release(kernels, loaded, false);
     *out = &entry->code;
     return PK_OK;
 }
 
-pk_status store_load(kernel_store *store, unit *code, program **out)
+pk_status programs_load(kernel_context *kernels, unit *code, program **out)
 {
-    store_entry *entry = NULL;
-    TRY(obtain(store, key_of_code(code), (origin){.given = code}, &entry));
+    program_entry *entry = NULL;
+    TRY(obtain(kernels, key_of_code(code), (origin){.given = code}, &entry));
     *out = &entry->program;
     return PK_OK;
 }

@@ -10,8 +10,8 @@
 
 #include <stddef.h>
 
-struct store_entry {
-    store_entry *next;
+struct program_entry {
+    program_entry *next;
     XXH128_hash_t key; /* of everything that the program was built from */
     uint64_t id;       /* for the keys of the entries that add to this one */
     bool is_built;
@@ -21,26 +21,26 @@ struct store_entry {
     program program; /* all zeros if the entry is only a description */
 
     /* The entries that add to one go with it, and follow it in a list. */
-    store_entry *root, *next_of_root;
+    program_entry *root, *next_of_root;
     /* Only in a root: */
-    store_entry *code_owner;    /* whose unit a private entry uses, as one of its users */
-    store_entry *older, *newer; /* among the unused */
+    program_entry *code_owner;    /* whose unit a private entry uses, as one of its users */
+    program_entry *older, *newer; /* among the unused */
     size_t users;
     bool is_private;
     bool has_state; /* a launch may have changed its variables */
 };
 
-static inline store_entry *store_entry_of(const program *loaded)
+static inline program_entry *program_entry_of(const program *loaded)
 {
-    return (store_entry *)((const char *)loaded - offsetof(store_entry, program));
+    return (program_entry *)((const char *)loaded - offsetof(program_entry, program));
 }
 
 /* These need the lock. */
-void store_entry_use(kernel_store *, store_entry *);
-void store_entry_drop(kernel_store *, store_entry *);
-void store_entry_unlink(kernel_store *, store_entry *);
+void program_entry_use(kernel_context *, program_entry *);
+void program_entry_drop(kernel_context *, program_entry *);
+void program_entry_unlink(kernel_context *, program_entry *);
 
 /* Its program is not loaded. */
-void store_entry_free(store_entry *);
+void program_entry_free(program_entry *);
 
 #endif

@@ -13,7 +13,7 @@
 #include <string.h>
 
 typedef struct {
-    kernel_store *store;
+    kernel_context *kernels;
     unit_request request; /* which names the kernel */
     const char *name;
     program *first;
@@ -49,7 +49,7 @@ static pk_status describe_all(const search *s, program *in, const unit_kernel **
     for (int pass = 0; pass < 2 && *k && !is_described(*k); pass++) {
         const unit *described;
         request.wants_layouts = unit_kernel_lacks_layout(*k);
-        TRY(store_describe(s->store, &request, in, &described));
+        TRY(programs_describe(s->kernels, &request, in, &described));
         *k = find_name(described, s->name);
     }
     return PK_OK;
@@ -63,7 +63,7 @@ static pk_status describe(const search *s, program *in, const unit_kernel **out)
     if (is_described(*out))
         return PK_OK;
     const unit *described; /* only the compiler can tell what the name means */
-    TRY(store_describe(s->store, &s->request, in, &described));
+    TRY(programs_describe(s->kernels, &s->request, in, &described));
     *out = &described->kernels[0];
     return PK_OK;
 }
@@ -119,11 +119,11 @@ static pk_status claim_oldest(const search *s, const char *symbol, program **out
 /* Gives a program that has the kernel, and the kernel as described for that program. */
 static pk_status locate(const search *s, program **in, const unit_kernel **out)
 {
-    TRY(sched_enter(s->store->scheduler));
+    TRY(sched_enter(s->kernels->scheduler));
     program *listing = s->first;
     while (!find_name(listing->code, s->name) && listing->next)
         listing = listing->next;
-    sched_leave(s->store->scheduler);
+    sched_leave(s->kernels->scheduler);
     if (find_name(listing->code, s->name))
         return describe(s, *in = listing, out);
     if (!strchr(s->name, '<')) {
@@ -131,7 +131,7 @@ static pk_status locate(const search *s, program **in, const unit_kernel **out)
         if (status != PK_ERR_NAME) /* A cast or a macro may name an instance too. */
             return status;
     }
-    TRY(store_compile_later(s->store, &s->request, s->first, in));
+    TRY(programs_compile_later(s->kernels, &s->request, s->first, in));
     return describe(s, *in, out);
 }
 
@@ -139,22 +139,22 @@ static pk_status choose(const search *s, program **in, const unit_kernel **out)
 {
     program *found_in;
     TRY(locate(s, &found_in, out));
-    TRY(sched_enter(s->store->scheduler));
+    TRY(sched_enter(s->kernels->scheduler));
     pk_status status = claim_oldest(s, (*out)->symbol, in);
-    sched_leave(s->store->scheduler);
+    sched_leave(s->kernels->scheduler);
     return status == PK_OK && *in != found_in ? describe(s, *in, out) : status;
 }
 
-pk_status source_kernel(kernel_store *store, const unit_request *request, const signature *declared,
-                        pk_value *out)
+pk_status source_kernel(kernel_context *kernels, const unit_request *request,
+                        const signature *declared, pk_value *out)
 {
-    search s = {store, *request, declared->name};
+    search s = {kernels, *request, declared->name};
     s.request.kernels = &s.name;
     s.request.kernel_count = 1;
     s.request.lists_all = s.request.wants_layouts = true;
     unit_request first = s.request;
     first.may_lack_kernels = !strchr(s.name, '<');
-    TRY(store_compile(store, &first, false, &s.first));
+    TRY(programs_compile(kernels, &first, false, &s.first));
 
     program *chosen = NULL;
     const unit_kernel *described = NULL;
@@ -162,8 +162,8 @@ pk_status source_kernel(kernel_store *store, const unit_request *request, const 
     if (status == PK_OK) {
         unit_kernel named = *described;
         named.name = declared->name;
-        status = store_described_kernel(store, chosen, &named, declared, out);
+        status = kernel_from_description(kernels, chosen, &named, declared, out);
     }
-    store_release(store, s.first, false);
+    programs_release(kernels, s.first, false);
     return status;
 }

@@ -6,7 +6,7 @@
 
 /* A new value for the kernel that `declared` names. The request has the source and the keywords.
  * Fails with PK_ERR_UNSUPPORTED if the kernel would need a second copy of a variable. */
-pk_status source_kernel(kernel_store *, const unit_request *, const signature *declared,
+pk_status source_kernel(kernel_context *, const unit_request *, const signature *declared,
                         pk_value *out);
 
 #endif

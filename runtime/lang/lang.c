@@ -29,8 +29,8 @@ static pk_status define_libraries(lang *l)
     return builtin_define(l, runtime_table, &l->root);
 }
 
-pk_status lang_open(scheduler *sched, array_store *arrays, kernel_store *kernels,
-                    library_store *libraries, lang **out)
+pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *kernels,
+                    library_context *libraries, lang **out)
 {
     *out = NULL;
     lang *l = malloc(sizeof *l);

@@ -10,7 +10,7 @@ typedef struct lang lang; /* one context's variables and namespaces */
 /* lang_close() releases every value that the language holds, since those keep
  * the context in memory. lang_destroy() follows when no value is left. Both
  * accept NULL. */
-pk_status lang_open(scheduler *, array_store *, kernel_store *, library_store *, lang **out);
+pk_status lang_open(scheduler *, array_context *, kernel_context *, library_context *, lang **out);
 void lang_close(lang *);
 void lang_destroy(lang *);
 

@@ -9,9 +9,9 @@
 /* It stays in memory for as long as anything retains sched->owner. */
 struct lang {
     scheduler *sched;
-    array_store *arrays;
-    kernel_store *kernels;
-    library_store *libraries;
+    array_context *arrays;
+    kernel_context *kernels;
+    library_context *libraries;
     ops *ops;
     scope variables;
     scope root; /* the members of CU, which variables hide */

@@ -101,24 +101,24 @@ static pk_status start_cublas(blas_state *state)
     return open_handle(state, &state->rehearsal_handle);
 }
 
-void blas_close(library_store *store)
+void blas_close(library_context *libraries)
 {
-    if (store->blas)
-        close_handles(store->blas);
+    if (libraries->blas)
+        close_handles(libraries->blas);
 }
 
 /* ---- Setting up ---- */
 
-static pk_status open_state(library_store *store)
+static pk_status open_state(library_context *libraries)
 {
     blas_state *state = calloc(1, sizeof *state);
     if (!state)
         return error_no_memory();
-    if (!store->driver)
+    if (!libraries->driver)
         blas_load_openblas(&state->openblas);
-    pk_status status = store->driver ? start_cublas(state) : PK_OK;
+    pk_status status = libraries->driver ? start_cublas(state) : PK_OK;
     if (status == PK_OK) {
-        store->blas = state;
+        libraries->blas = state;
         return PK_OK;
     }
     close_handles(state);
@@ -127,7 +127,7 @@ static pk_status open_state(library_store *store)
 }
 
 typedef struct {
-    library_store *store;
+    library_context *libraries;
     const blas_call *call;
 } first_use;
 
@@ -141,20 +141,20 @@ static unsigned rehearsal_bit(const blas_call *c)
 static pk_status prepare(void *data, void *stream)
 {
     const first_use *use = data;
-    library_store *store = use->store;
+    library_context *libraries = use->libraries;
     (void)stream;
-    if (!store->blas)
-        TRY(open_state(store));
-    blas_state *state = store->blas;
-    if (store->driver) {
-        char *in = (char *)(uintptr_t)store->scratch; /* NOLINT(performance-no-int-to-ptr) */
+    if (!libraries->blas)
+        TRY(open_state(libraries));
+    blas_state *state = libraries->blas;
+    if (libraries->driver) {
+        char *in = (char *)(uintptr_t)libraries->scratch; /* NOLINT(performance-no-int-to-ptr) */
         blas_call tiny = {state,           use->call->routine,
                           use->call->type, .m = 2,
                           .n = 2,          .k = 2,
                           .lda = 2,        .ldb = 2,
                           .ldc = 2,        .alpha = in,
                           .a = in,         .b = in,
-                          .beta = in,      .c = in + STORE_SCRATCH_BYTES / 2};
+                          .beta = in,      .c = in + LIBRARY_SCRATCH_BYTES / 2};
         TRY(run_cublas(&tiny, state->rehearsal_handle));
     }
     state->rehearsed |= rehearsal_bit(use->call);
@@ -171,13 +171,14 @@ static pk_status run_on_cpu(void *data, void *stream)
 
 pk_status blas_submit(operands *o, blas_call *c)
 {
-    library_store *store = o->request->store;
+    library_context *libraries = o->request->libraries;
     c->type = o->type;
-    if (o->status == PK_OK && !(store->blas && store->blas->rehearsed & rehearsal_bit(c)))
-        o->status = store_set_up(store, prepare, &(first_use){store, c});
-    c->state = store->blas;
-    backend_call call = {store->driver ? run_on_gpu : run_on_cpu, c, sizeof *c};
-    return operands_finish(o, call, store->driver ? workspace_size(c) : 0, (void *)&c->workspace);
+    if (o->status == PK_OK && !(libraries->blas && libraries->blas->rehearsed & rehearsal_bit(c)))
+        o->status = library_set_up(libraries, prepare, &(first_use){libraries, c});
+    c->state = libraries->blas;
+    backend_call call = {libraries->driver ? run_on_gpu : run_on_cpu, c, sizeof *c};
+    return operands_finish(o, call, libraries->driver ? workspace_size(c) : 0,
+                           (void *)&c->workspace);
 }
 
 /* ---- The routines ---- */

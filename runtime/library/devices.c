@@ -19,29 +19,29 @@ static pk_status count_gpus(const driver_api *api, int *out)
     return driver_check(api, api->device_count(out), "count the GPUs");
 }
 
-static pk_status count_devices(const library_store *store, int *out)
+static pk_status count_devices(const library_context *libraries, int *out)
 {
     *out = 0;
-    if (store->driver)
-        TRY(count_gpus(store->driver, out));
-    if (*out < (int)store->sched->device_count)
-        *out = (int)store->sched->device_count;
+    if (libraries->driver)
+        TRY(count_gpus(libraries->driver, out));
+    if (*out < (int)libraries->sched->device_count)
+        *out = (int)libraries->sched->device_count;
     return PK_OK;
 }
 
-static pk_status current_device(const library_store *store, int *out)
+static pk_status current_device(const library_context *libraries, int *out)
 {
-    TRY(sched_enter(store->sched));
-    *out = (int)store->sched->current_device;
-    sched_leave(store->sched);
+    TRY(sched_enter(libraries->sched));
+    *out = (int)libraries->sched->current_device;
+    sched_leave(libraries->sched);
     return PK_OK;
 }
 
-pk_status devices_argument(library_store *store, pk_value value, int *ordinal)
+pk_status devices_argument(library_context *libraries, pk_value value, int *ordinal)
 {
     int count = 0;
     int64_t given = 0;
-    TRY(count_devices(store, &count));
+    TRY(count_devices(libraries, &count));
     TRY(element_integer(value, "the device", INT64_MIN, INT64_MAX, &given));
     if (given < 0 || given >= count)
         return error_set(PK_ERR_VALUE, "there is no device %" PRId64 "; the last is %d", given,
@@ -97,7 +97,7 @@ static int cpu_attribute(const backend_info *info, int number)
 }
 
 typedef struct {
-    const library_store *store;
+    const library_context *libraries;
     int ordinal, number;
     pk_value *out;
 } question;
@@ -105,7 +105,7 @@ typedef struct {
 static pk_status ask_attribute(void *data, void *stream)
 {
     const question *q = data;
-    const driver_api *api = q->store->driver;
+    const driver_api *api = q->libraries->driver;
     CUdevice gpu = 0;
     int value = 0;
     (void)stream;
@@ -114,7 +114,7 @@ static pk_status ask_attribute(void *data, void *stream)
         TRY(driver_check(api, api->device_attribute(&value, (CUdevice_attribute)q->number, gpu),
                          "read the attribute"));
     } else {
-        value = cpu_attribute(&q->store->sched->backend->info, q->number);
+        value = cpu_attribute(&q->libraries->sched->backend->info, q->number);
     }
     *q->out = pk_int(value);
     return PK_OK;
@@ -123,12 +123,12 @@ static pk_status ask_attribute(void *data, void *stream)
 static pk_status ask_name(void *data, void *stream)
 {
     const question *q = data;
-    const driver_api *api = q->store->driver;
+    const driver_api *api = q->libraries->driver;
     char name[256] = "";
     CUdevice gpu = 0;
     (void)stream;
     if (!api)
-        return value_string(q->store->sched->backend->info.name, q->out);
+        return value_string(q->libraries->sched->backend->info.name, q->out);
     TRY(find_gpu(api, q->ordinal, &gpu));
     TRY(driver_check(api, api->device_name(name, (int)sizeof name - 1, gpu), "name the GPU"));
     return value_string(name, q->out);
@@ -137,8 +137,8 @@ static pk_status ask_name(void *data, void *stream)
 static pk_status ask_total_memory(void *data, void *stream)
 {
     const question *q = data;
-    const driver_api *api = q->store->driver;
-    size_t bytes = q->store->sched->backend->info.memory_bytes;
+    const driver_api *api = q->libraries->driver;
+    size_t bytes = q->libraries->sched->backend->info.memory_bytes;
     CUdevice gpu = 0;
     (void)stream;
     if (api) {
@@ -171,8 +171,8 @@ static pk_status ask_free_memory(void *data, void *stream)
     const question *q = data;
     size_t bytes = (size_t)sysconf(_SC_AVPHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     (void)stream;
-    if (q->store->driver)
-        TRY(free_gpu_memory(q->store->driver, q->ordinal, &bytes));
+    if (q->libraries->driver)
+        TRY(free_gpu_memory(q->libraries->driver, q->ordinal, &bytes));
     *q->out = pk_uint(bytes);
     return PK_OK;
 }
@@ -181,7 +181,7 @@ static pk_status ask_free_memory(void *data, void *stream)
 
 typedef struct {
     pk_object base;
-    library_store *store;
+    library_context *libraries;
     int ordinal;
 } device;
 
@@ -192,14 +192,14 @@ static const struct {
                         {"totalDeviceMemory", ask_total_memory},
                         {"freeDeviceMemory", ask_free_memory}};
 
-static pk_status device_new(const object_class *class, library_store *store, int ordinal,
+static pk_status device_new(const object_class *class, library_context *libraries, int ordinal,
                             pk_value *out)
 {
     device *self = object_new(class, sizeof *self);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(store->sched->owner);
-    self->store = store;
+    object_retain(libraries->sched->owner);
+    self->libraries = libraries;
     self->ordinal = ordinal;
     *out = value_of(PK_OBJECT, self);
     return PK_OK;
@@ -207,7 +207,7 @@ static pk_status device_new(const object_class *class, library_store *store, int
 
 static void device_destroy(pk_object *object)
 {
-    pk_object *owner = ((device *)object)->store->sched->owner;
+    pk_object *owner = ((device *)object)->libraries->sched->owner;
     free(object);
     object_release(owner);
 }
@@ -215,14 +215,14 @@ static void device_destroy(pk_object *object)
 static pk_status property(pk_object *object, const char *name, pk_value *out)
 {
     const device *self = (device *)object;
-    question q = {self->store, self->ordinal, 0, out};
+    question q = {self->libraries, self->ordinal, 0, out};
     for (size_t i = 0; i < COUNT_OF(other_properties); i++) {
         if (strcmp(other_properties[i].name, name) == 0)
-            return sched_call_now(self->store->sched, other_properties[i].ask, &q);
+            return sched_call_now(self->libraries->sched, other_properties[i].ask, &q);
     }
     for (; (size_t)q.number < COUNT_OF(attribute_names); q.number++) {
         if (attribute_names[q.number] && strcmp(attribute_names[q.number], name) == 0)
-            return sched_call_now(self->store->sched, ask_attribute, &q);
+            return sched_call_now(self->libraries->sched, ask_attribute, &q);
     }
     return error_set(PK_ERR_NAME, "a device has no property '%s'", name);
 }
@@ -259,7 +259,7 @@ static pk_status device_id(pk_object *object, pk_value *out)
 static pk_status device_properties(pk_object *object, pk_value *out)
 {
     const device *self = (device *)object;
-    return device_new(&properties_class, self->store, self->ordinal, out);
+    return device_new(&properties_class, self->libraries, self->ordinal, out);
 }
 
 static pk_status device_is_current(pk_object *object, const pk_value *args, size_t count,
@@ -267,7 +267,7 @@ static pk_status device_is_current(pk_object *object, const pk_value *args, size
 {
     (void)args, (void)count;
     int current = 0;
-    TRY(current_device(((device *)object)->store, &current));
+    TRY(current_device(((device *)object)->libraries, &current));
     *out = pk_bool(((device *)object)->ordinal == current);
     return PK_OK;
 }
@@ -279,7 +279,7 @@ static pk_status device_set_current(pk_object *object, const pk_value *args, siz
     pk_value id = pk_int(self->ordinal);
     (void)args, (void)count;
     return library_invoke(devices_select,
-                          &(library_request){self->store, "setCurrent", &id, 1, out});
+                          &(library_request){self->libraries, "setCurrent", &id, 1, out});
 }
 
 static pk_status device_describe(pk_object *object, text *out)
@@ -305,24 +305,24 @@ pk_status devices_list(const library_request *r)
 {
     int count = 0;
     pk_value *items = NULL;
-    TRY(count_devices(r->store, &count));
+    TRY(count_devices(r->libraries, &count));
     pk_status status = value_new_list((size_t)count, &items, r->out);
     for (int i = 0; i < count && status == PK_OK; i++)
-        status = device_new(&device_class, r->store, i, &items[i]);
+        status = device_new(&device_class, r->libraries, i, &items[i]);
     return value_keep_if(status, r->out);
 }
 
 pk_status devices_pick(const library_request *r)
 {
     int ordinal = 0;
-    TRY(devices_argument(r->store, r->args[0], &ordinal));
-    return device_new(&device_class, r->store, ordinal, r->out);
+    TRY(devices_argument(r->libraries, r->args[0], &ordinal));
+    return device_new(&device_class, r->libraries, ordinal, r->out);
 }
 
 pk_status devices_current(const library_request *r)
 {
     int current = 0;
-    TRY(current_device(r->store, &current));
+    TRY(current_device(r->libraries, &current));
     *r->out = pk_int(current);
     return PK_OK;
 }
@@ -330,7 +330,7 @@ pk_status devices_current(const library_request *r)
 pk_status devices_count(const library_request *r)
 {
     int count = 0;
-    TRY(count_devices(r->store, &count));
+    TRY(count_devices(r->libraries, &count));
     *r->out = pk_int(count);
     return PK_OK;
 }
@@ -340,8 +340,8 @@ pk_status devices_select(const library_request *r)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     int ordinal = 0;
-    TRY(devices_argument(r->store, r->args[0], &ordinal));
-    scheduler *s = r->store->sched;
+    TRY(devices_argument(r->libraries, r->args[0], &ordinal));
+    scheduler *s = r->libraries->sched;
     TRY(sched_enter(s));
     bool is_ours = (unsigned)ordinal < s->device_count;
     s->current_device = is_ours ? (unsigned)ordinal : s->current_device;
@@ -358,18 +358,18 @@ pk_status devices_attribute(const library_request *r)
     enum { MAX_ATTRIBUTE = 255 };
     int64_t number = 0;
     TRY(element_integer(r->args[0], "the attribute", 1, MAX_ATTRIBUTE, &number));
-    question q = {r->store, 0, (int)number, r->out};
-    TRY(devices_argument(r->store, r->args[1], &q.ordinal));
-    return sched_call_now(r->store->sched, ask_attribute, &q);
+    question q = {r->libraries, 0, (int)number, r->out};
+    TRY(devices_argument(r->libraries, r->args[1], &q.ordinal));
+    return sched_call_now(r->libraries->sched, ask_attribute, &q);
 }
 
 pk_status devices_can_access_peer(const library_request *r)
 {
-    const driver_api *api = r->store->driver;
+    const driver_api *api = r->libraries->driver;
     int ordinals[2], can = 0;
     CUdevice gpus[2] = {0};
     for (size_t i = 0; i < 2; i++)
-        TRY(devices_argument(r->store, r->args[i], &ordinals[i]));
+        TRY(devices_argument(r->libraries, r->args[i], &ordinals[i]));
     for (size_t i = 0; api && i < 2; i++)
         TRY(find_gpu(api, ordinals[i], &gpus[i]));
     if (gpus[0] != gpus[1])
@@ -384,7 +384,7 @@ pk_status devices_can_access_peer(const library_request *r)
 static pk_status change_peer_access(void *data, void *stream)
 {
     const question *q = data;
-    const driver_api *api = q->store->driver;
+    const driver_api *api = q->libraries->driver;
     CUdevice gpu = 0;
     CUcontext peer = NULL;
     (void)stream;
@@ -396,16 +396,16 @@ static pk_status change_peer_access(void *data, void *stream)
 
 static pk_status set_peer_access(const library_request *r, bool enables)
 {
-    question q = {r->store, 0, enables};
-    TRY(devices_argument(r->store, r->args[0], &q.ordinal));
+    question q = {r->libraries, 0, enables};
+    TRY(devices_argument(r->libraries, r->args[0], &q.ordinal));
     int current = 0;
-    TRY(current_device(r->store, &current));
+    TRY(current_device(r->libraries, &current));
     if (q.ordinal == current)
         return error_set(PK_ERR_VALUE, "device %d is the current one, and so no peer", current);
     /* The context has connected its own devices already, and relies on that. */
-    if ((unsigned)q.ordinal < r->store->sched->device_count)
+    if ((unsigned)q.ordinal < r->libraries->sched->device_count)
         return PK_OK;
-    return sched_call_now(r->store->sched, change_peer_access, &q);
+    return sched_call_now(r->libraries->sched, change_peer_access, &q);
 }
 
 pk_status devices_enable_peer(const library_request *r)

@@ -4,17 +4,17 @@
 
 #include "array/array.h"
 
-typedef struct library_store library_store; /* one context's handles */
+typedef struct library_context library_context; /* one context's handles */
 
-/* library_store_close() follows sched_close(), and library_store_destroy() follows when no value
- * is left. Both accept NULL. */
-pk_status library_store_open(scheduler *, array_store *, library_store **out);
-void library_store_close(library_store *);
-void library_store_destroy(library_store *);
+/* library_context_close() follows sched_close(), and library_context_destroy() follows when no
+ * value is left. Both accept NULL. */
+pk_status library_context_open(scheduler *, array_context *, library_context **out);
+void library_context_close(library_context *);
+void library_context_destroy(library_context *);
 
 /* One call of a builtin. Its arity has been checked. */
 typedef struct {
-    library_store *store;
+    library_context *libraries;
     const char *name; /* static; that of a BLAS or SPARSE routine holds its type's letter */
     const pk_value *args;
     size_t count;

@@ -75,14 +75,14 @@ static pk_status view_of(const operands *o, pk_value value, pk_type type, uint32
     if (given->element_count / lanes < count)
         return error_set(PK_ERR_VALUE, "needs %" PRIu64 " elements, and the array has %zu",
                          count * lanes, given->element_count);
-    TRY(array_check_usable(o->request->store->arrays, given));
+    TRY(array_check_usable(o->request->libraries->arrays, given));
     return array_flat_view(given, count * lanes, view);
 }
 
 static pk_status new_like(const operands *o, pk_type type, size_t count, pk_value *out)
 {
     int64_t length = (int64_t)count;
-    return array_new(o->request->store->arrays, type, &length, 1, PK_ORDER_C, out);
+    return array_new(o->request->libraries->arrays, type, &length, 1, PK_ORDER_C, out);
 }
 
 /* Takes over the view, if there is one. */
@@ -118,7 +118,7 @@ void operands_indices(operands *o, size_t index, const char *name, pk_type type,
 static bool is_usable_in_place(const operands *o, const array *a)
 {
     return parts(o) == 1 && a->type == part_type(o) &&
-           array_belongs_to(a, o->request->store->arrays);
+           array_belongs_to(a, o->request->libraries->arrays);
 }
 
 static pk_status hold_scalar(const operands *o, pk_value given, pk_value *out)
@@ -184,14 +184,14 @@ void operands_note_beta(operands *o, size_t index)
 
 static pk_status submit(operands *o, backend_call call, size_t workspace_size, void *workspace)
 {
-    library_store *store = o->request->store;
+    library_context *libraries = o->request->libraries;
     if (!call.body || !o->uses[o->use_count - 1].array->element_count)
         return PK_OK;
     array_call_request request = {call,         o->uses,
                                   o->use_count, workspace_size,
-                                  workspace,    store_routine(store, o->request->name)};
+                                  workspace,    library_routine(libraries, o->request->name)};
     size_t culprit = 0;
-    pk_status status = array_call(store->arrays, &request, &culprit);
+    pk_status status = array_call(libraries->arrays, &request, &culprit);
     if (status != PK_OK && culprit < o->use_count)
         return error_prefix(status, "%s: ", o->uses[culprit].name);
     return status;

@@ -15,50 +15,50 @@ static pk_status synchronize_others(void *data, void *stream)
 
 /* Our own work is waited for first, where Ctrl-C can reach. Other libraries share memory only on
  * device 0. */
-static pk_status wait_for_device(library_store *store, void (*trim)(array_store *))
+static pk_status wait_for_device(library_context *libraries, void (*trim)(array_context *))
 {
-    scheduler *s = store->sched;
+    scheduler *s = libraries->sched;
     TRY(sched_enter(s));
     pk_status status = sched_wait_all(s);
     if (status == PK_OK)
-        trim(store->arrays);
+        trim(libraries->arrays);
     sched_leave(s);
     return status == PK_OK ? sched_call_now(s, synchronize_others, s->backend) : status;
 }
 
 pk_status runtime_synchronize(const library_request *r)
 {
-    return wait_for_device(r->store, array_store_trim);
+    return wait_for_device(r->libraries, array_context_trim);
 }
 
 /* The primary context is shared with the process's other libraries, so it is never reset. */
 pk_status runtime_reset(const library_request *r)
 {
-    return wait_for_device(r->store, array_store_empty_pools);
+    return wait_for_device(r->libraries, array_context_empty_pools);
 }
 
 static pk_status start_profiler(void *data, void *stream)
 {
-    const driver_api *api = ((library_store *)data)->driver;
+    const driver_api *api = ((library_context *)data)->driver;
     (void)stream;
     return api ? driver_check(api, api->profiler_start(), "start the profiler") : PK_OK;
 }
 
 static pk_status stop_profiler(void *data, void *stream)
 {
-    const driver_api *api = ((library_store *)data)->driver;
+    const driver_api *api = ((library_context *)data)->driver;
     (void)stream;
     return api ? driver_check(api, api->profiler_stop(), "stop the profiler") : PK_OK;
 }
 
 pk_status runtime_start_profiler(const library_request *r)
 {
-    return sched_call_now(r->store->sched, start_profiler, r->store);
+    return sched_call_now(r->libraries->sched, start_profiler, r->libraries);
 }
 
 pk_status runtime_stop_profiler(const library_request *r)
 {
-    return sched_call_now(r->store->sched, stop_profiler, r->store);
+    return sched_call_now(r->libraries->sched, stop_profiler, r->libraries);
 }
 
 /* The common codes, and those that the runtime has and the driver has not. The driver's other
@@ -87,7 +87,7 @@ static const struct {
 
 pk_status runtime_error_string(const library_request *r)
 {
-    const driver_api *api = r->store->driver;
+    const driver_api *api = r->libraries->driver;
     const char *meaning = NULL;
     int64_t code = 0;
     TRY(element_integer(r->args[0], "the code", INT32_MIN, INT32_MAX, &code));
@@ -107,17 +107,17 @@ static pk_status size_argument(pk_value value, int64_t most, int64_t *out)
     return element_integer(value, "the number of bytes", 0, most, out);
 }
 
-static pk_status check_array(const library_store *store, pk_value value)
+static pk_status check_array(const library_context *libraries, pk_value value)
 {
     if (!value_array(value))
         return error_set(PK_ERR_TYPE, "needs an array, not a value of type %s", value_kind(value));
-    return array_check_usable(store->arrays, value_array(value));
+    return array_check_usable(libraries->arrays, value_array(value));
 }
 
 /* The first two arguments: an array, and a size within it. */
 static pk_status read_span(const library_request *r, int64_t *bytes)
 {
-    TRY(check_array(r->store, r->args[0]));
+    TRY(check_array(r->libraries, r->args[0]));
     return size_argument(r->args[1], (int64_t)range_size(value_array(r->args[0])->range), bytes);
 }
 
@@ -125,23 +125,23 @@ static pk_status read_span(const library_request *r, int64_t *bytes)
 static pk_status check_stream_at(const library_request *r, size_t index)
 {
     sched_resource *unused = NULL;
-    return index < r->count ? streams_argument(r->store, r->args[index], &unused) : PK_OK;
+    return index < r->count ? streams_argument(r->libraries, r->args[index], &unused) : PK_OK;
 }
 
 /* *ordinal is -1 for cudaCpuDeviceId. */
-static pk_status read_location(library_store *store, pk_value value, int *ordinal)
+static pk_status read_location(library_context *libraries, pk_value value, int *ordinal)
 {
     int64_t id = 0;
     TRY(element_integer(value, "the device", -1, INT32_MAX, &id));
     *ordinal = -1;
-    return id < 0 ? PK_OK : devices_argument(store, value, ordinal);
+    return id < 0 ? PK_OK : devices_argument(libraries, value, ordinal);
 }
 
 pk_status runtime_allocate(const library_request *r)
 {
     int64_t bytes = 0;
     TRY(size_argument(r->args[0], INT64_MAX, &bytes));
-    return array_new(r->store->arrays, PK_TYPE_UINT8, &bytes, 1, PK_ORDER_C, r->out);
+    return array_new(r->libraries->arrays, PK_TYPE_UINT8, &bytes, 1, PK_ORDER_C, r->out);
 }
 
 pk_status runtime_free(const library_request *r)
@@ -149,7 +149,7 @@ pk_status runtime_free(const library_request *r)
     pk_value method;
     if (r->args[0].tag == PK_NIL)
         return PK_OK;
-    TRY(check_array(r->store, r->args[0]));
+    TRY(check_array(r->libraries, r->args[0]));
     TRY(pk_member(r->args[0], "free", &method));
     pk_status status = pk_call(method, NULL, 0, r->out);
     pk_release(method);
@@ -161,7 +161,7 @@ pk_status runtime_copy(const library_request *r)
     int64_t bytes = 0;
     TRY(size_argument(r->args[2], INT64_MAX, &bytes));
     TRY(check_stream_at(r, 3));
-    return array_copy_bytes(r->store->arrays, r->args[0], r->args[1], bytes);
+    return array_copy_bytes(r->libraries->arrays, r->args[0], r->args[1], bytes);
 }
 
 pk_status runtime_prefetch(const library_request *r)
@@ -169,7 +169,7 @@ pk_status runtime_prefetch(const library_request *r)
     int64_t bytes = 0;
     int ordinal = 0;
     TRY(read_span(r, &bytes));
-    TRY(read_location(r->store, r->args[2], &ordinal));
+    TRY(read_location(r->libraries, r->args[2], &ordinal));
     TRY(check_stream_at(r, 3));
     return ordinal < 0 ? PK_OK
                        : array_prefetch(value_array(r->args[0]), (size_t)bytes, (unsigned)ordinal);
@@ -183,7 +183,7 @@ pk_status runtime_advise(const library_request *r)
     int ordinal = 0;
     TRY(read_span(r, &bytes));
     TRY(element_integer(r->args[2], "the advice", 1, LAST_ADVICE, &advice));
-    return read_location(r->store, r->args[3], &ordinal);
+    return read_location(r->libraries, r->args[3], &ordinal);
 }
 
 pk_status runtime_attach(const library_request *r)
@@ -191,8 +191,8 @@ pk_status runtime_attach(const library_request *r)
     enum { LAST_FLAG = 4 };
     int64_t flag = 0;
     if (r->count == 1)
-        return check_array(r->store, r->args[0]);
+        return check_array(r->libraries, r->args[0]);
     TRY(check_stream_at(r, 0));
-    TRY(check_array(r->store, r->args[1]));
+    TRY(check_array(r->libraries, r->args[1]));
     return r->count < 3 ? PK_OK : element_integer(r->args[2], "the flag", 1, LAST_FLAG, &flag);
 }

@@ -26,14 +26,14 @@ static pk_status scale_only(operands *o, const sparse_call *c)
 
 static pk_status submit(operands *o, sparse_call *c)
 {
-    library_store *store = o->request->store;
+    library_context *libraries = o->request->libraries;
     c->name = o->request->name;
     c->type = o->type;
     if (!c->nnz)
         return scale_only(o, c);
-    if (o->status == PK_OK && store->driver && sparse_y_length(c))
-        o->status = sparse_prepare_gpu(store, c);
-    backend_call call = {store->driver ? sparse_run_on_gpu : sparse_run_on_cpu, c, sizeof *c};
+    if (o->status == PK_OK && libraries->driver && sparse_y_length(c))
+        o->status = sparse_prepare_gpu(libraries, c);
+    backend_call call = {libraries->driver ? sparse_run_on_gpu : sparse_run_on_cpu, c, sizeof *c};
     return operands_finish(o, call, c->workspace_size, (void *)&c->workspace);
 }
 

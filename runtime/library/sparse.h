@@ -34,7 +34,7 @@ static inline int64_t sparse_y_length(const sparse_call *c)
 }
 
 /* sparse_gpu.c: loads cuSPARSE, and sets `state` and `workspace_size`. Called without the lock. */
-pk_status sparse_prepare_gpu(library_store *, sparse_call *);
+pk_status sparse_prepare_gpu(library_context *, sparse_call *);
 backend_body sparse_run_on_gpu;
 
 /* sparse_cpu.c: checks every index before it writes. */

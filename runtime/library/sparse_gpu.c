@@ -109,14 +109,14 @@ static pk_status start_cusparse(sparse_state *state)
     return open_handle(state, &state->sizing_handle);
 }
 
-static pk_status open_state(library_store *store)
+static pk_status open_state(library_context *libraries)
 {
     sparse_state *state = calloc(1, sizeof *state);
     if (!state)
         return error_no_memory();
     pk_status status = start_cusparse(state);
     if (status == PK_OK) {
-        store->sparse = state;
+        libraries->sparse = state;
         return PK_OK;
     }
     close_handles(state);
@@ -124,10 +124,10 @@ static pk_status open_state(library_store *store)
     return status;
 }
 
-void sparse_close(library_store *store)
+void sparse_close(library_context *libraries)
 {
-    if (store->sparse)
-        close_handles(store->sparse);
+    if (libraries->sparse)
+        close_handles(libraries->sparse);
 }
 
 static pk_status size_gemvi(const sparse_call *c, size_t *size)
@@ -143,7 +143,7 @@ static pk_status size_gemvi(const sparse_call *c, size_t *size)
 }
 
 typedef struct {
-    library_store *store;
+    library_context *libraries;
     sparse_call *call;
 } preparation;
 
@@ -151,14 +151,15 @@ static pk_status prepare(void *data, void *stream)
 {
     const preparation *p = data;
     (void)stream;
-    if (!p->store->sparse)
-        TRY(open_state(p->store));
-    p->call->state = p->store->sparse;
+    if (!p->libraries->sparse)
+        TRY(open_state(p->libraries));
+    p->call->state = p->libraries->sparse;
     /* The addresses are not known yet, and nothing is read through them. */
     sparse_call c = *p->call;
-    char *scratch = (char *)(uintptr_t)p->store->scratch; /* NOLINT(performance-no-int-to-ptr) */
+    char *scratch =
+        (char *)(uintptr_t)p->libraries->scratch; /* NOLINT(performance-no-int-to-ptr) */
     c.row_indices = c.indices = c.alpha = c.a = c.x = c.beta = scratch;
-    c.y = scratch + STORE_SCRATCH_BYTES / 2;
+    c.y = scratch + LIBRARY_SCRATCH_BYTES / 2;
     size_t size = 0;
     TRY(c.format == SPARSE_VECTOR ? size_gemvi(&c, &size)
                                   : spmv(&c, c.state->sizing_handle, false, &size));
@@ -166,7 +167,7 @@ static pk_status prepare(void *data, void *stream)
     return PK_OK;
 }
 
-pk_status sparse_prepare_gpu(library_store *store, sparse_call *c)
+pk_status sparse_prepare_gpu(library_context *libraries, sparse_call *c)
 {
-    return store_set_up(store, prepare, &(preparation){store, c});
+    return library_set_up(libraries, prepare, &(preparation){libraries, c});
 }

@@ -6,20 +6,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-pk_status library_store_open(scheduler *sched, array_store *arrays, library_store **out)
+pk_status library_context_open(scheduler *sched, array_context *arrays, library_context **out)
 {
     const driver_api *driver = NULL;
     bool absent = false;
     *out = NULL;
     if (strcmp(sched->backend->ops->name, "cuda") == 0)
         TRY(driver_load(&driver, &absent));
-    library_store *store = *out = calloc(1, sizeof *store);
-    if (!store)
+    library_context *libraries = *out = calloc(1, sizeof *libraries);
+    if (!libraries)
         return error_no_memory();
-    store->sched = sched;
-    store->arrays = arrays;
-    store->driver = driver;
-    pthread_mutex_init(&store->set_up, NULL);
+    libraries->sched = sched;
+    libraries->arrays = arrays;
+    libraries->driver = driver;
+    pthread_mutex_init(&libraries->set_up, NULL);
     return PK_OK;
 }
 
@@ -32,30 +32,30 @@ static pk_status close_all(void *data, void *stream)
     return PK_OK;
 }
 
-void library_store_close(library_store *store)
+void library_context_close(library_context *libraries)
 {
-    if (!store || !store->driver)
+    if (!libraries || !libraries->driver)
         return;
-    backend *device = store->sched->backend;
-    void *token = hooks_before_wait(store->sched->hooks);
-    device->ops->call(device, NULL, &(backend_call){close_all, store});
-    if (store->scratch)
-        device->ops->free(device, store->scratch);
-    hooks_after_wait(store->sched->hooks, token);
+    backend *device = libraries->sched->backend;
+    void *token = hooks_before_wait(libraries->sched->hooks);
+    device->ops->call(device, NULL, &(backend_call){close_all, libraries});
+    if (libraries->scratch)
+        device->ops->free(device, libraries->scratch);
+    hooks_after_wait(libraries->sched->hooks, token);
 }
 
-void library_store_destroy(library_store *store)
+void library_context_destroy(library_context *libraries)
 {
-    if (!store)
+    if (!libraries)
         return;
-    free(store->blas);
-    free(store->sparse);
-    pthread_mutex_destroy(&store->set_up);
-    free(store);
+    free(libraries->blas);
+    free(libraries->sparse);
+    pthread_mutex_destroy(&libraries->set_up);
+    free(libraries);
 }
 
 typedef struct {
-    library_store *store;
+    library_context *libraries;
     backend_body *body;
     void *data;
 } set_up_step;
@@ -63,40 +63,40 @@ typedef struct {
 static pk_status run_set_up(void *data, void *stream)
 {
     const set_up_step *step = data;
-    library_store *store = step->store;
-    backend *device = store->sched->backend;
-    pthread_mutex_lock(&store->set_up);
+    library_context *libraries = step->libraries;
+    backend *device = libraries->sched->backend;
+    pthread_mutex_lock(&libraries->set_up);
     pk_status status = PK_OK;
-    if (store->driver && !store->scratch)
-        status = device->ops->alloc(device, STORE_SCRATCH_BYTES, &store->scratch);
+    if (libraries->driver && !libraries->scratch)
+        status = device->ops->alloc(device, LIBRARY_SCRATCH_BYTES, &libraries->scratch);
     if (status == PK_OK)
         status = step->body(step->data, stream);
-    pthread_mutex_unlock(&store->set_up);
+    pthread_mutex_unlock(&libraries->set_up);
     return status;
 }
 
-pk_status store_set_up(library_store *store, backend_body *body, void *data)
+pk_status library_set_up(library_context *libraries, backend_body *body, void *data)
 {
-    return sched_call_now(store->sched, run_set_up, &(set_up_step){store, body, data});
+    return sched_call_now(libraries->sched, run_set_up, &(set_up_step){libraries, body, data});
 }
 
-sched_kernel *store_routine(library_store *store, const char *name)
+sched_kernel *library_routine(library_context *libraries, const char *name)
 {
     sched_kernel *found = NULL;
-    sched_enter_to_release(store->sched);
-    for (size_t i = 0; i < STORE_MAX_ROUTINES && !found; i++) {
-        if (!store->routines[i].name)
-            store->routines[i].name = name;
-        if (store->routines[i].name == name)
-            found = &store->routines[i];
+    sched_enter_to_release(libraries->sched);
+    for (size_t i = 0; i < LIBRARY_MAX_ROUTINES && !found; i++) {
+        if (!libraries->routines[i].name)
+            libraries->routines[i].name = name;
+        if (libraries->routines[i].name == name)
+            found = &libraries->routines[i];
     }
-    sched_leave(store->sched);
+    sched_leave(libraries->sched);
     return found;
 }
 
 pk_status library_invoke(library_function *function, const library_request *request)
 {
-    scheduler *s = request->store->sched;
+    scheduler *s = request->libraries->sched;
     TRY(sched_enter(s));
     pk_status status = s->faulted ? PK_OK : sched_flush(s);
     sched_leave(s);

@@ -5,19 +5,19 @@
 #include "backend/cuda/driver.h"
 #include "library/libraries.h"
 
-enum { STORE_MAX_ROUTINES = 32, STORE_SCRATCH_BYTES = 1024 };
+enum { LIBRARY_MAX_ROUTINES = 32, LIBRARY_SCRATCH_BYTES = 1024 };
 
 typedef struct blas_state blas_state;
 typedef struct sparse_state sparse_state;
 typedef struct event_timer event_timer;
 
-struct library_store {
+struct library_context {
     scheduler *sched;
-    array_store *arrays;
+    array_context *arrays;
     const driver_api *driver; /* NULL on the CPU back end */
 
     /* Guarded by the context's lock. */
-    sched_kernel routines[STORE_MAX_ROUTINES];
+    sched_kernel routines[LIBRARY_MAX_ROUTINES];
     event_timer *timers, *spare_timers;
 
     /* Held for set-up that may block, with the context's lock free. A state is published once it
@@ -29,18 +29,18 @@ struct library_store {
 };
 
 /* Runs the body through sched_call_now(), holding `set_up`. On a GPU, `scratch` exists. */
-pk_status store_set_up(library_store *, backend_body *, void *data);
+pk_status library_set_up(library_context *, backend_body *, void *data);
 
 /* What stands for the routine in a fault's report. `name` is static. */
-sched_kernel *store_routine(library_store *, const char *name);
+sched_kernel *library_routine(library_context *, const char *name);
 
 /* Each gives back what its file made, with the device's context current. */
-void blas_close(library_store *);
-void sparse_close(library_store *);
-void events_close(library_store *);
+void blas_close(library_context *);
+void sparse_close(library_context *);
+void events_close(library_context *);
 
 /* Arguments that several files take. */
-pk_status devices_argument(library_store *, pk_value, int *ordinal);
-pk_status streams_argument(library_store *, pk_value, sched_resource **order);
+pk_status devices_argument(library_context *, pk_value, int *ordinal);
+pk_status streams_argument(library_context *, pk_value, sched_resource **order);
 
 #endif

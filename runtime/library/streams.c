@@ -12,24 +12,24 @@
 
 /* ---- Streams ---- */
 
-pk_status streams_argument(library_store *store, pk_value value, sched_resource **order)
+pk_status streams_argument(library_context *libraries, pk_value value, sched_resource **order)
 {
     user_stream *stream = user_stream_of(value);
     if (!stream)
         return error_set(PK_ERR_TYPE, "needs a stream, not a value of type %s", value_kind(value));
     *order = &stream->order;
-    return user_stream_check(stream, store->sched);
+    return user_stream_check(stream, libraries->sched);
 }
 
 pk_status streams_create(const library_request *r)
 {
-    return user_stream_new(r->store->sched, r->out);
+    return user_stream_new(r->libraries->sched, r->out);
 }
 
 pk_status streams_destroy(const library_request *r)
 {
     sched_resource *unused = NULL;
-    TRY(streams_argument(r->store, r->args[0], &unused));
+    TRY(streams_argument(r->libraries, r->args[0], &unused));
     user_stream_of(r->args[0])->is_destroyed = true;
     return PK_OK;
 }
@@ -45,9 +45,9 @@ static pk_status flush_output(void *data, void *stream)
 
 pk_status streams_synchronize(const library_request *r)
 {
-    scheduler *s = r->store->sched;
+    scheduler *s = r->libraries->sched;
     sched_resource *order = NULL;
-    TRY(streams_argument(r->store, r->args[0], &order));
+    TRY(streams_argument(r->libraries, r->args[0], &order));
     TRY(sched_enter(s));
     pk_status status = sched_wait(s, (sched_access){order, {0, 1}, true});
     if (status == PK_OK)
@@ -64,12 +64,12 @@ struct event_timer {
 };
 
 /* Needs the lock. */
-static pk_status take_timer(library_store *store, event_timer **out)
+static pk_status take_timer(library_context *libraries, event_timer **out)
 {
-    const driver_api *api = store->driver;
-    event_timer *timer = store->spare_timers;
+    const driver_api *api = libraries->driver;
+    event_timer *timer = libraries->spare_timers;
     if (timer) {
-        store->spare_timers = timer->next_spare;
+        libraries->spare_timers = timer->next_spare;
         *out = timer;
         return PK_OK;
     }
@@ -80,17 +80,17 @@ static pk_status take_timer(library_store *store, event_timer **out)
         free(timer);
         return status;
     }
-    timer->next = store->timers;
-    store->timers = *out = timer;
+    timer->next = libraries->timers;
+    libraries->timers = *out = timer;
     return PK_OK;
 }
 
-void events_close(library_store *store)
+void events_close(library_context *libraries)
 {
-    while (store->timers) {
-        event_timer *timer = store->timers;
-        store->timers = timer->next;
-        store->driver->event_destroy(timer->event);
+    while (libraries->timers) {
+        event_timer *timer = libraries->timers;
+        libraries->timers = timer->next;
+        libraries->driver->event_destroy(timer->event);
         free(timer);
     }
 }
@@ -99,7 +99,7 @@ void events_close(library_store *store)
 
 typedef struct {
     pk_object base;
-    library_store *store;
+    library_context *libraries;
     pk_value mark;
     event_timer *timer; /* on a GPU, from the first record on; guarded by the context's lock */
     atomic_bool was_recorded, is_destroyed;
@@ -108,28 +108,28 @@ typedef struct {
 static void event_release(pk_object *object)
 {
     event *self = (event *)object;
-    library_store *store = self->store;
-    if (self->timer && !sched_is_inherited(store->sched)) {
-        sched_enter_to_release(store->sched);
-        if (!store->sched->closed) {
-            self->timer->next_spare = store->spare_timers;
-            store->spare_timers = self->timer;
+    library_context *libraries = self->libraries;
+    if (self->timer && !sched_is_inherited(libraries->sched)) {
+        sched_enter_to_release(libraries->sched);
+        if (!libraries->sched->closed) {
+            self->timer->next_spare = libraries->spare_timers;
+            libraries->spare_timers = self->timer;
         }
-        sched_leave(store->sched);
+        sched_leave(libraries->sched);
     }
     pk_release(self->mark);
     free(self);
-    object_release(store->sched->owner);
+    object_release(libraries->sched->owner);
 }
 
 static const object_class event_class = {.name = "event", .destroy = event_release};
 
-static pk_status event_argument(const library_store *store, pk_value value, event **out)
+static pk_status event_argument(const library_context *libraries, pk_value value, event **out)
 {
     event *self = *out = value_as(value, &event_class);
     if (!self)
         return error_set(PK_ERR_TYPE, "needs an event, not a value of type %s", value_kind(value));
-    if (self->store != store)
+    if (self->libraries != libraries)
         return error_set(PK_ERR_STATE, "the event belongs to another context");
     return self->is_destroyed ? error_set(PK_ERR_STATE, "the event was destroyed") : PK_OK;
 }
@@ -139,18 +139,18 @@ pk_status events_create(const library_request *r)
     event *self = object_new(&event_class, sizeof *self);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(r->store->sched->owner);
-    self->store = r->store;
+    object_retain(r->libraries->sched->owner);
+    self->libraries = r->libraries;
     *r->out = value_of(PK_OBJECT, self);
     int64_t one = 1;
     return value_keep_if(
-        array_new(r->store->arrays, PK_TYPE_INT64, &one, 1, PK_ORDER_C, &self->mark), r->out);
+        array_new(r->libraries->arrays, PK_TYPE_INT64, &one, 1, PK_ORDER_C, &self->mark), r->out);
 }
 
 pk_status events_destroy(const library_request *r)
 {
     event *self = NULL;
-    TRY(event_argument(r->store, r->args[0], &self));
+    TRY(event_argument(r->libraries, r->args[0], &self));
     self->is_destroyed = true;
     return PK_OK;
 }
@@ -170,9 +170,9 @@ static pk_status record_on_cpu(void *data, void *stream)
 static pk_status record_on_gpu(void *data, void *stream)
 {
     event *self = ((event_step *)data)->event;
-    const driver_api *api = self->store->driver;
+    const driver_api *api = self->libraries->driver;
     if (!self->timer)
-        TRY(take_timer(self->store, &self->timer));
+        TRY(take_timer(self->libraries, &self->timer));
     return driver_check(api, api->event_record(self->timer->event, stream), "record the event");
 }
 
@@ -184,21 +184,21 @@ static pk_status do_nothing(void *data, void *stream)
 
 static pk_status queue_step(event *self, pk_value stream, bool records)
 {
-    backend_body *record = self->store->driver ? record_on_gpu : record_on_cpu;
+    backend_body *record = self->libraries->driver ? record_on_gpu : record_on_cpu;
     event_step step = {.event = self};
     array_use use = {value_array(self->mark), records, (void *)&step.mark, .overwrites = records};
     backend_call call = {records ? record : do_nothing, &step, sizeof step};
     array_launch_request request = {
         .uses = &use, .use_count = 1, .stays_in_arguments = true, .call = &call};
     size_t culprit = 0;
-    TRY(streams_argument(self->store, stream, &request.stream));
-    return array_launch(self->store->arrays, &request, &culprit);
+    TRY(streams_argument(self->libraries, stream, &request.stream));
+    return array_launch(self->libraries->arrays, &request, &culprit);
 }
 
 pk_status events_record(const library_request *r)
 {
     event *self = NULL;
-    TRY(event_argument(r->store, r->args[0], &self));
+    TRY(event_argument(r->libraries, r->args[0], &self));
     TRY(queue_step(self, r->args[1], true));
     self->was_recorded = true;
     return PK_OK;
@@ -207,7 +207,7 @@ pk_status events_record(const library_request *r)
 pk_status streams_wait_event(const library_request *r)
 {
     event *self = NULL;
-    TRY(event_argument(r->store, r->args[1], &self));
+    TRY(event_argument(r->libraries, r->args[1], &self));
     return queue_step(self, r->args[0], false);
 }
 
@@ -219,7 +219,7 @@ typedef struct {
 static pk_status measure_on_gpu(void *data, void *stream)
 {
     interval *it = data;
-    const driver_api *api = it->ends[0]->store->driver;
+    const driver_api *api = it->ends[0]->libraries->driver;
     CUevent start = it->ends[0]->timer->event, end = it->ends[1]->timer->event;
     (void)stream;
     if (!api->event_elapsed)
@@ -232,13 +232,13 @@ pk_status events_elapsed(const library_request *r)
     interval it = {0};
     pk_value times[2];
     for (size_t i = 0; i < 2; i++) {
-        TRY(event_argument(r->store, r->args[i], &it.ends[i]));
+        TRY(event_argument(r->libraries, r->args[i], &it.ends[i]));
         if (!it.ends[i]->was_recorded)
             return error_set(PK_ERR_STATE, "the %s event was never recorded", i ? "end" : "start");
         TRY(pk_get(it.ends[i]->mark, 0, &times[i])); /* waits for the record */
     }
-    if (r->store->driver)
-        TRY(sched_call_now(r->store->sched, measure_on_gpu, &it));
+    if (r->libraries->driver)
+        TRY(sched_call_now(r->libraries->sched, measure_on_gpu, &it));
     else
         it.milliseconds = (float)(times[1].as.i - times[0].as.i) / (float)MILLISECONDS;
     *r->out = pk_float(it.milliseconds);

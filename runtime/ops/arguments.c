@@ -113,14 +113,14 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
     return PK_OK;
 }
 
-static pk_status copy_in(array_store *store, pk_value source, pk_type type, const int64_t *shape,
+static pk_status copy_in(array_context *store, pk_value source, pk_type type, const int64_t *shape,
                          size_t rank, pk_order order, pk_value *out)
 {
     TRY(array_new(store, type, shape, rank, order, out));
     return value_keep_if(pk_assign(*out, source), out);
 }
 
-pk_status arguments_operand(array_store *store, pk_value value, pk_value *out)
+pk_status arguments_operand(array_context *store, pk_value value, pk_value *out)
 {
     *out = pk_nil();
     if (value.tag == PK_HOST ||
@@ -146,7 +146,7 @@ pk_status arguments_operand(array_store *store, pk_value value, pk_value *out)
                    PK_ORDER_C, out);
 }
 
-pk_status arguments_array(array_store *store, pk_value value, pk_value *out)
+pk_status arguments_array(array_context *store, pk_value value, pk_value *out)
 {
     TRY(arguments_operand(store, value, out));
     if (out->tag == PK_ARRAY)

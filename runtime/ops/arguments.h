@@ -11,10 +11,10 @@ pk_status arguments_bind(const pk_value *args, size_t count, const char *const *
 
 /* An array, a number or a boolean, owned. Host buffers and sequences are copied to arrays. A buffer
  * of rank 0, or such an array of another context, becomes a typed number. */
-pk_status arguments_operand(array_store *, pk_value, pk_value *out);
+pk_status arguments_operand(array_context *, pk_value, pk_value *out);
 
 /* The same, but it must be an array. */
-pk_status arguments_array(array_store *, pk_value, pk_value *out);
+pk_status arguments_array(array_context *, pk_value, pk_value *out);
 
 /* These leave *out as it is for nil. */
 pk_status arguments_type(pk_value, unsigned *out);

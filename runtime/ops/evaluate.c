@@ -186,7 +186,7 @@ pk_status evaluate(ops *o, const evaluation *job, pk_value *out)
     size_t owned = 0;
     shapes s;
     *out = pk_nil();
-    pk_status status = store_check_open(o->kernels);
+    pk_status status = kernel_context_check_open(o->kernels);
     for (; status == PK_OK && owned < job->input_count; owned++)
         status = arguments_operand(o->arrays, job->inputs[owned], &inputs[owned]);
     if (status == PK_OK)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static void add_operand(const recipe *r, const term *t, size_t nth, text *out)
+static void add_operand(const kernel_key *r, const term *t, size_t nth, text *out)
 {
     const term *operand = &r->terms[t->args[nth]];
     type_rule rule = operations[t->op].rule;
@@ -21,7 +21,7 @@ static void add_operand(const recipe *r, const term *t, size_t nth, text *out)
 }
 
 /* The row's CUDA, with its $ signs filled in. */
-static void add_code(const recipe *r, const term *t, text *out)
+static void add_code(const kernel_key *r, const term *t, text *out)
 {
     const operation_def *def = &operations[t->op];
     const char *code =
@@ -38,13 +38,13 @@ static void add_code(const recipe *r, const term *t, text *out)
     text_add(out, code);
 }
 
-static bool is_array(const recipe *r, size_t input)
+static bool is_array(const kernel_key *r, size_t input)
 {
     return !(r->inputs[input] & INPUT_IS_NUMBER);
 }
 
 /* Each is followed by `end`. */
-static void add_inputs(const recipe *r, const char *end, text *out)
+static void add_inputs(const kernel_key *r, const char *end, text *out)
 {
     for (size_t i = 0; i < r->input_count; i++) {
         pk_type type = r->inputs[i] & ~INPUT_IS_NUMBER;
@@ -55,7 +55,7 @@ static void add_inputs(const recipe *r, const char *end, text *out)
     }
 }
 
-static void add_loads(const recipe *r, text *out)
+static void add_loads(const kernel_key *r, text *out)
 {
     text_add(out, "\n    template <int N> struct Inputs {\n");
     for (size_t i = 0, number = 1; i < r->input_count; i++) {
@@ -75,7 +75,7 @@ static void add_loads(const recipe *r, text *out)
     text_add(out, "    }\n");
 }
 
-static void add_term(const recipe *r, size_t number, text *out)
+static void add_term(const kernel_key *r, size_t number, text *out)
 {
     const term *t = &r->terms[number];
     text_format(out, "        const auto v%zu = ", number);
@@ -92,7 +92,7 @@ static void add_term(const recipe *r, size_t number, text *out)
 }
 
 /* For a reduction, the value is what its reducer takes. */
-static void add_value(const recipe *r, const term *root, text *out)
+static void add_value(const kernel_key *r, const term *root, text *out)
 {
     size_t count = r->term_count - (size_t)operation_reduces(root->op);
     text_add(out, "    template <int N>\n"
@@ -118,7 +118,7 @@ static void open_kernel(const char *name, text *out)
                 name);
 }
 
-static void add_kernels(const recipe *r, bool reduces, const char *const names[2], text *out)
+static void add_kernels(const kernel_key *r, bool reduces, const char *const names[2], text *out)
 {
     open_kernel(names[0], out);
     text_add(out, reduces ? "Reducer::State *partials, " : "");
@@ -135,7 +135,7 @@ static void add_kernels(const recipe *r, bool reduces, const char *const names[2
                   "{\n    merge<Reducer, Result, Out>(out, partials, g);\n}\n");
 }
 
-static bool draws_random_numbers(const recipe *r)
+static bool draws_random_numbers(const kernel_key *r)
 {
     for (size_t i = 0; i < r->term_count; i++) {
         if (r->terms[i].op == OP_uniform || r->terms[i].op == OP_normal)
@@ -144,7 +144,7 @@ static bool draws_random_numbers(const recipe *r)
     return false;
 }
 
-pk_status generate_source(const recipe *r, const char *const names[2], text *out)
+pk_status generate_source(const kernel_key *r, const char *const names[2], text *out)
 {
     const term *root = &r->terms[r->term_count - 1];
     bool reduces = operation_reduces(root->op);

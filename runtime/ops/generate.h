@@ -18,14 +18,14 @@ typedef struct {
     uint8_t term_count;
     uint8_t inputs[MAX_INPUTS]; /* a pk_type, perhaps with INPUT_IS_NUMBER */
     term terms[MAX_TERMS];
-} recipe;
+} kernel_key;
 
-static inline size_t recipe_size(const recipe *r)
+static inline size_t kernel_key_size(const kernel_key *r)
 {
-    return offsetof(recipe, terms) + r->term_count * sizeof(term);
+    return offsetof(kernel_key, terms) + r->term_count * sizeof(term);
 }
 
 /* `names` has the kernels' names. */
-pk_status generate_source(const recipe *, const char *const names[2], text *out);
+pk_status generate_source(const kernel_key *, const char *const names[2], text *out);
 
 #endif

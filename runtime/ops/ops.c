@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-pk_status ops_open(kernel_store *kernels, ops **out)
+pk_status ops_open(kernel_context *kernels, ops **out)
 {
     if (!(*out = calloc(1, sizeof **out)))
         return error_no_memory();

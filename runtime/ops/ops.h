@@ -12,7 +12,7 @@ typedef struct ops ops; /* one context's generated kernels */
 
 /* ops_close() follows sched_close(). ops_destroy() follows when no value is left. Both accept
  * NULL. */
-pk_status ops_open(kernel_store *, ops **out);
+pk_status ops_open(kernel_context *, ops **out);
 void ops_close(ops *);
 void ops_destroy(ops *);
 

@@ -21,12 +21,12 @@ struct generated {
     const unit *code;
     program_function *functions[2];
     size_t size;
-    unsigned char recipe[];
+    unsigned char kernel_key[];
 };
 
 /* ---- Kernels ---- */
 
-static pk_status build(ops *o, const char *name, const recipe *r, generated *out)
+static pk_status build(ops *o, const char *name, const kernel_key *r, generated *out)
 {
     /* Each operation rounds by itself, so fusing changes no result. */
     static const char *const flags[] = {"--fmad=false"};
@@ -43,7 +43,7 @@ static pk_status build(ops *o, const char *name, const recipe *r, generated *out
                             .option_count = COUNT_OF(flags)};
     program *loaded = NULL;
     if (status == PK_OK)
-        status = store_compile(o->kernels, &request, false, &loaded);
+        status = programs_compile(o->kernels, &request, false, &loaded);
     text_free(&source);
     TRY(status);
     out->code = loaded->code;
@@ -53,12 +53,12 @@ static pk_status build(ops *o, const char *name, const recipe *r, generated *out
 }
 
 /* Threads that race add the same program twice, which is harmless. */
-static pk_status find_or_build(ops *o, const char *name, const recipe *r, const generated **out)
+static pk_status find_or_build(ops *o, const char *name, const kernel_key *r, const generated **out)
 {
-    size_t size = recipe_size(r);
+    size_t size = kernel_key_size(r);
     _Atomic(generated *) *bucket = &o->buckets[XXH3_64bits(r, size) % OPS_BUCKETS];
     for (*out = atomic_load(bucket); *out; *out = (*out)->next) {
-        if ((*out)->size == size && memcmp((*out)->recipe, r, size) == 0)
+        if ((*out)->size == size && memcmp((*out)->kernel_key, r, size) == 0)
             return PK_OK;
     }
     generated *entry = calloc(1, sizeof *entry + size);
@@ -70,7 +70,7 @@ static pk_status find_or_build(ops *o, const char *name, const recipe *r, const 
         return status;
     }
     entry->size = size;
-    memcpy(entry->recipe, r, size);
+    memcpy(entry->kernel_key, r, size);
     while (!atomic_compare_exchange_weak(bucket, &entry->next, entry))
         continue;
     *out = entry;
@@ -197,8 +197,8 @@ pk_status run_expression(ops *o, const char *name, const expression *e, const pk
     if (2 + input_count + geometry > MAX_SLOTS)
         return error_set(PK_ERR_VALUE, "%u arrays in %u dimensions are too many for one kernel",
                          p->class.array_count, p->class.rank);
-    recipe r;
-    memset(&r, 0, offsetof(recipe, terms));
+    kernel_key r;
+    memset(&r, 0, offsetof(kernel_key, terms));
     r.class = p->class;
     r.stored = (uint8_t)p->arrays[0]->type;
     r.input_count = (uint8_t)input_count;

@@ -11,8 +11,8 @@ typedef struct generated generated;
 typedef struct gemm_library gemm_library;
 
 struct ops {
-    kernel_store *kernels;
-    array_store *arrays;
+    kernel_context *kernels;
+    array_context *arrays;
     _Atomic(generated *) buckets[OPS_BUCKETS]; /* entries are only ever added */
     _Atomic(gemm_library *) gemm;              /* NULL until it is needed */
 };

@@ -174,7 +174,7 @@ static void pinned_memory_is_copied_directly(void **state)
     memset(data, 0, LARGE * sizeof *data);
     fixture_launch(f, fixture_slice(f, x, 0, 1), f->none, 10);
     assert_ok(copy(pk_array_read, x, data));
-    assert_null(value_array(x)->buffer->store->host.regions);
+    assert_null(value_array(x)->buffer->arrays->host.regions);
     assert_int_equal(data[0], 10);
     assert_int_equal(data[LARGE - 1], last);
     assert_true(holds(x, data, LARGE));

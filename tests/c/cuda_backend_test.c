@@ -275,29 +275,30 @@ static void over_aligned_parameter_is_placed_by_the_driver(void **state)
     options settings = {0};
     pk_hooks hooks = {0};
     scheduler sched = {0};
-    kernel_store *store;
+    kernel_context *store;
     assert_ok(sched_open(&sched, &owner, device, &settings, &hooks));
-    assert_ok(kernel_store_open(&sched, NULL, &store));
+    assert_ok(kernel_context_open(&sched, NULL, &store));
     unit code;
     program *loaded;
     assert_ok(unit_compile(
         &(unit_request){"struct alignas(64) A { int x; }; __global__ void k(char, A, int *) {}",
                         .wants_all = true, .architecture = 86},
         &code));
-    assert_ok(store_load(store, &code, &loaded));
+    assert_ok(programs_load(store, &code, &loaded));
 
     pk_value value;
-    assert_ok(store_kernel(store, loaded, "k", NULL, &value));
+    assert_ok(kernel_from_program(store, loaded, "k", NULL, &value));
     const kernel *built = value_as(value, &kernel_class);
     assert_int_equal(built->code.parameters.items[1].offset, 48);
     assert_int_equal(built->args_size, 120);
     pk_release(value);
     api.function_parameter = NULL;
-    assert_fails(store_kernel(store, loaded, "k", NULL, &value), PK_ERR_UNSUPPORTED, "CUDA 12.4");
+    assert_fails(kernel_from_program(store, loaded, "k", NULL, &value), PK_ERR_UNSUPPORTED,
+                 "CUDA 12.4");
 
     assert_ok(sched_close(&sched));
-    kernel_store_close(store);
-    kernel_store_destroy(store);
+    kernel_context_close(store);
+    kernel_context_destroy(store);
     sched_destroy(&sched);
 }
 

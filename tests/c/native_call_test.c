@@ -86,15 +86,15 @@ static void double_first(void *address)
     seen.waits_during_call = seen.waits;
 }
 
-static pk_status lend(pk_value value, array_lend_request request, bool on_device, uint64_t *address)
+static pk_status lend(pk_value value, native_call request, bool on_device, uint64_t *address)
 {
-    array_loan loan = {(array *)value.as.object, address, true, on_device};
-    request.loans = &loan;
-    request.loan_count = 1;
+    native_pointer pointer = {(array *)value.as.object, address, true, on_device};
+    request.pointers = &pointer;
+    request.pointer_count = 1;
     request.run = double_first;
     request.user = address;
     size_t culprit;
-    return array_lend(loan.array->buffer->store, &request, &culprit);
+    return native_call_run(pointer.array->buffer->arrays, &request, &culprit);
 }
 
 static void either_copy_is_lent_after_its_pending_work_alone(void **state)
@@ -106,7 +106,7 @@ static void either_copy_is_lent_after_its_pending_work_alone(void **state)
         size_t before = fixture_launches_run(f);
         fixture_launch(f, x, f->none, 6);
         fixture_launch(f, other, f->none, 2);
-        assert_ok(lend(x, (array_lend_request){0}, on_device, &address));
+        assert_ok(lend(x, (native_call){0}, on_device, &address));
         assert_int_equal(fixture_launches_run(f), before + 1);
         assert_int_equal(fixture_get(x, 0), 12);
         assert_ok(pk_synchronize(f->context));
@@ -121,7 +121,7 @@ static void long_array_becomes_one_pinned_range_once(void **state)
     uint64_t address;
     for (int round = 0; round < 2; round++) {
         fixture_launch(f, head, f->none, 6);
-        assert_ok(lend(head, (array_lend_request){.uses_device = true}, false, &address));
+        assert_ok(lend(head, (native_call){.uses_device = true}, false, &address));
         assert_int_equal(fixture_get(x, 0), 12);
         assert_int_equal(seen.pin_calls, 4);
     }
@@ -137,8 +137,8 @@ static void refused_pin_fails_the_call_and_loses_nothing(void **state)
     uint64_t address;
     seen.pin_limit = 8 << 20;
     fixture_launch(f, head, f->none, 6);
-    assert_fails(lend(head, (array_lend_request){.uses_device = true}, false, &address),
-                 PK_ERR_MEMORY, "too much to pin");
+    assert_fails(lend(head, (native_call){.uses_device = true}, false, &address), PK_ERR_MEMORY,
+                 "too much to pin");
     assert_int_equal(fixture_get(x, 0), 6);
     fixture_launch(f, head, f->none, 8);
     assert_int_equal(fixture_get(x, 0), 8);
@@ -148,9 +148,9 @@ static void call_is_a_wait_unless_it_calls_back(void **state)
 {
     pk_value x = fixture_array(*state, 4);
     uint64_t address;
-    assert_ok(lend(x, (array_lend_request){0}, false, &address));
+    assert_ok(lend(x, (native_call){0}, false, &address));
     assert_int_equal(seen.waits_during_call, 1);
-    assert_ok(lend(x, (array_lend_request){.calls_back = true}, false, &address));
+    assert_ok(lend(x, (native_call){.calls_back = true}, false, &address));
     assert_int_equal(seen.waits_during_call, 0);
 }
 

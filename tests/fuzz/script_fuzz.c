@@ -49,7 +49,7 @@ static pk_status refuse_if(bool is_too_large, pk_value *made)
     return value_keep_if(is_too_large ? error_no_memory() : PK_OK, made);
 }
 
-pk_status __wrap_array_new(array_store *store, pk_type type, const int64_t *shape, size_t rank,
+pk_status __wrap_array_new(array_context *store, pk_type type, const int64_t *shape, size_t rank,
                            pk_order order, pk_value *out)
 {
     TRY(__real_array_new(store, type, shape, rank, order, out));
@@ -63,7 +63,7 @@ pk_status __wrap_strings_join(lang *l, const pk_value *args, size_t count, pk_va
 }
 
 /* A script may copy to any address, by design. */
-pk_status __wrap_layout_place_at(layout *place, array_store *store, pk_value address, size_t size)
+pk_status __wrap_layout_place_at(layout *place, array_context *store, pk_value address, size_t size)
 {
     (void)place, (void)store, (void)address, (void)size;
     return error_set(PK_ERR_VALUE, "no address is taken here");

@@ -24,27 +24,27 @@ typedef struct {
 extern java_names java;
 
 /* The runtime calls back only on threads that Java called it on. */
-JNIEnv *border_env(void);
+JNIEnv *marshal_env(void);
 
 /* NULL if Java may not be called now, because an exception is pending or an array is pinned. */
-JNIEnv *border_callback_env(void);
+JNIEnv *marshal_callback_env(void);
 
 /* What a callback returns when Java threw, or could not be called. */
-pk_status border_callback_failed(void);
+pk_status marshal_callback_failed(void);
 
 /* Throws for a failure, unless a callback has. True if all is well. */
-bool border_check(JNIEnv *env, pk_status status);
+bool marshal_check(JNIEnv *env, pk_status status);
 
-pk_status border_no_memory(void);
-jbyteArray border_bytes(JNIEnv *env, const char *text, size_t length);
+pk_status marshal_no_memory(void);
+jbyteArray marshal_bytes(JNIEnv *env, const char *text, size_t length);
 
 /* A NUL-terminated copy, to be freed; NULL if memory ran out. */
-char *border_text(JNIEnv *env, jbyteArray bytes);
+char *marshal_text(JNIEnv *env, jbyteArray bytes);
 
 /* The two words of `value`. */
-void border_words(pk_value value, jlong words[2]);
+void marshal_words(pk_value value, jlong words[2]);
 
-static inline pk_value border_value(jlong tag, jlong bits)
+static inline pk_value marshal_value(jlong tag, jlong bits)
 {
     return (pk_value){.tag = (uint32_t)tag, .as.i = bits};
 }

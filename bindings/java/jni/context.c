@@ -7,7 +7,7 @@
 static bool interrupted(void *user)
 {
     (void)user;
-    JNIEnv *env = border_callback_env();
+    JNIEnv *env = marshal_callback_env();
     if (!env)
         return true;
     jboolean answer = (*env)->CallStaticBooleanMethod(env, java.native, java.is_interrupted);
@@ -17,7 +17,7 @@ static bool interrupted(void *user)
 static void collect(void *user)
 {
     (void)user;
-    JNIEnv *env = memory_defers_collection() ? NULL : border_callback_env();
+    JNIEnv *env = memory_defers_collection() ? NULL : marshal_callback_env();
     if (!env)
         return;
     (*env)->CallStaticVoidMethod(env, java.native, java.collect);
@@ -27,13 +27,13 @@ static void collect(void *user)
 static pk_status print(void *user, const char *text, size_t length)
 {
     (void)user;
-    JNIEnv *env = border_callback_env();
-    jbyteArray bytes = env ? border_bytes(env, text, length) : NULL;
+    JNIEnv *env = marshal_callback_env();
+    jbyteArray bytes = env ? marshal_bytes(env, text, length) : NULL;
     if (!bytes)
-        return border_callback_failed();
+        return marshal_callback_failed();
     (*env)->CallStaticVoidMethod(env, java.native, java.print, bytes);
     (*env)->DeleteLocalRef(env, bytes);
-    return (*env)->ExceptionCheck(env) ? border_callback_failed() : PK_OK;
+    return (*env)->ExceptionCheck(env) ? marshal_callback_failed() : PK_OK;
 }
 
 static pk_context *context_at(jlong address)
@@ -51,12 +51,12 @@ JNIEXPORT jlong JNICALL Java_polykern_Native_open(JNIEnv *env, jclass class, job
     bool complete = settings;
     for (jsize i = 0; complete && i < count; i++) {
         jobject option = (*env)->GetObjectArrayElement(env, options, i);
-        complete = (settings[i] = border_text(env, option));
+        complete = (settings[i] = marshal_text(env, option));
         (*env)->DeleteLocalRef(env, option);
     }
     pk_context *context = NULL;
-    border_check(env, complete ? pk_open((const char *const *)settings, &hooks, &context)
-                               : border_no_memory());
+    marshal_check(env, complete ? pk_open((const char *const *)settings, &hooks, &context)
+                                : marshal_no_memory());
     for (jsize i = 0; settings && i < count; i++)
         free(settings[i]);
     free(settings);
@@ -72,7 +72,7 @@ JNIEXPORT void JNICALL Java_polykern_Native_finish(JNIEnv *env, jclass class, jl
 JNIEXPORT void JNICALL Java_polykern_Native_close(JNIEnv *env, jclass class, jlong context)
 {
     (void)class;
-    border_check(env, pk_close(context_at(context)));
+    marshal_check(env, pk_close(context_at(context)));
 }
 
 pk_status context_operate(jint operation, jlong context, const pk_value *operands, pk_value *out)

@@ -16,7 +16,7 @@ static pk_host_ops all_ops[COMBINATIONS];
 static void host_release(void *data)
 {
     host *self = data;
-    JNIEnv *env = border_env();
+    JNIEnv *env = marshal_env();
     if (env)
         (*env)->DeleteGlobalRef(env, self->peer);
     free(self);
@@ -27,24 +27,24 @@ static pk_status ask(const host *self, jint operation, const pk_value *args, siz
                      pk_value *out)
 {
     *out = pk_nil();
-    JNIEnv *env = border_callback_env();
+    JNIEnv *env = marshal_callback_env();
     jlongArray words = env ? (*env)->NewLongArray(env, (jsize)(2 * count)) : NULL;
     if (!words)
-        return border_callback_failed();
+        return marshal_callback_failed();
     jlong pair[2];
     for (size_t i = 0; i < count; i++) {
-        border_words(pk_retain(args[i]), pair);
+        marshal_words(pk_retain(args[i]), pair);
         (*env)->SetLongArrayRegion(env, words, (jsize)(2 * i), 2, pair);
     }
     jobject answer = (*env)->CallObjectMethod(env, self->peer, java.answer, operation, words);
     (*env)->DeleteLocalRef(env, words);
     if ((*env)->ExceptionCheck(env))
-        return border_callback_failed();
+        return marshal_callback_failed();
     if (!answer)
         return PK_ERR_NAME;
     (*env)->GetLongArrayRegion(env, answer, 0, 2, pair);
     (*env)->DeleteLocalRef(env, answer);
-    *out = border_value(pair[0], pair[1]);
+    *out = marshal_value(pair[0], pair[1]);
     return PK_OK;
 }
 
@@ -89,7 +89,7 @@ static pk_status host_members(void *self, pk_value *out)
 
 static pk_status host_call(void *self, const pk_value *args, size_t count, pk_value *out)
 {
-    JNIEnv *env = border_callback_env();
+    JNIEnv *env = marshal_callback_env();
     if (env)
         memory_settle(env);
     return ask(self, NATIVE(CALL), args, count, out);
@@ -135,7 +135,7 @@ static pk_status read_layout(JNIEnv *env, host *self)
 {
     jobject answer = (*env)->CallObjectMethod(env, self->peer, java.layout);
     if ((*env)->ExceptionCheck(env))
-        return border_callback_failed();
+        return marshal_callback_failed();
     jlong layout[4];
     (*env)->GetLongArrayRegion(env, answer, 0, 4, layout);
     self->type = (pk_type)layout[0];
@@ -153,7 +153,7 @@ JNIEXPORT jlong JNICALL Java_polykern_Native_newHost(JNIEnv *env, jclass class, 
     host *self = calloc(1, sizeof *self);
     if (!self || !(self->peer = (*env)->NewGlobalRef(env, peer))) {
         free(self);
-        border_check(env, border_no_memory());
+        marshal_check(env, marshal_no_memory());
         return 0;
     }
     self->serial = ++last_serial;
@@ -163,13 +163,13 @@ JNIEXPORT jlong JNICALL Java_polykern_Native_newHost(JNIEnv *env, jclass class, 
         status = pk_host(&all_ops[abilities], self, &value);
     if (status != PK_OK)
         host_release(self);
-    border_check(env, status);
+    marshal_check(env, status);
     return value.as.i;
 }
 
 JNIEXPORT jobject JNICALL Java_polykern_Native_hostOf(JNIEnv *env, jclass class, jlong object)
 {
     (void)class;
-    const host *self = host_of(border_value(PK_HOST, object));
+    const host *self = host_of(marshal_value(PK_HOST, object));
     return self ? (*env)->NewLocalRef(env, self->peer) : NULL;
 }

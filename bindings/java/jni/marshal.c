@@ -51,42 +51,42 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *vm, void *reserved)
     (void)reserved;
     java.vm = vm;
     host_init();
-    return find_names(border_env()) ? JNI_VERSION_10 : JNI_ERR;
+    return find_names(marshal_env()) ? JNI_VERSION_10 : JNI_ERR;
 }
 
-JNIEnv *border_env(void)
+JNIEnv *marshal_env(void)
 {
     void *env = NULL;
     (*java.vm)->GetEnv(java.vm, &env, JNI_VERSION_10);
     return env;
 }
 
-JNIEnv *border_callback_env(void)
+JNIEnv *marshal_callback_env(void)
 {
-    JNIEnv *env = memory_is_pinned() ? NULL : border_env();
+    JNIEnv *env = memory_is_pinned() ? NULL : marshal_env();
     return env && !(*env)->ExceptionCheck(env) ? env : NULL;
 }
 
 /* ---- Errors ---- */
 
-pk_status border_callback_failed(void)
+pk_status marshal_callback_failed(void)
 {
     return pk_fail(PK_ERR_HOST, "Java threw an exception");
 }
 
-pk_status border_no_memory(void)
+pk_status marshal_no_memory(void)
 {
     return pk_fail(PK_ERR_MEMORY, "out of host memory");
 }
 
-bool border_check(JNIEnv *env, pk_status status)
+bool marshal_check(JNIEnv *env, pk_status status)
 {
     if ((*env)->ExceptionCheck(env))
         return false;
     if (status == PK_OK)
         return true;
     const char *text = pk_last_error();
-    jbyteArray message = border_bytes(env, text, strlen(text));
+    jbyteArray message = marshal_bytes(env, text, strlen(text));
     if (message)
         (*env)->CallStaticVoidMethod(env, java.native, java.fail, (jint)status, message);
     return false;
@@ -94,7 +94,7 @@ bool border_check(JNIEnv *env, pk_status status)
 
 /* ---- Text ---- */
 
-jbyteArray border_bytes(JNIEnv *env, const char *text, size_t length)
+jbyteArray marshal_bytes(JNIEnv *env, const char *text, size_t length)
 {
     /* Java refuses an array of INT32_MAX bytes, and so throws for text that is too long. */
     jsize size = length < INT32_MAX ? (jsize)length : INT32_MAX;
@@ -104,7 +104,7 @@ jbyteArray border_bytes(JNIEnv *env, const char *text, size_t length)
     return bytes;
 }
 
-char *border_text(JNIEnv *env, jbyteArray bytes)
+char *marshal_text(JNIEnv *env, jbyteArray bytes)
 {
     jsize length = (*env)->GetArrayLength(env, bytes);
     char *text = malloc((size_t)length + 1);
@@ -119,9 +119,9 @@ JNIEXPORT jlong JNICALL Java_polykern_Native_newString(JNIEnv *env, jclass class
 {
     (void)class;
     pk_value string = pk_nil();
-    char *text = border_text(env, bytes);
+    char *text = marshal_text(env, bytes);
     size_t length = (size_t)(*env)->GetArrayLength(env, bytes);
-    border_check(env, text ? pk_string(text, length, &string) : border_no_memory());
+    marshal_check(env, text ? pk_string(text, length, &string) : marshal_no_memory());
     free(text);
     return string.as.i;
 }
@@ -131,20 +131,20 @@ JNIEXPORT jbyteArray JNICALL Java_polykern_Native_stringBytes(JNIEnv *env, jclas
 {
     (void)class;
     size_t length = 0;
-    const char *text = pk_string_text(border_value(PK_STRING, string), &length);
-    return border_bytes(env, text, length);
+    const char *text = pk_string_text(marshal_value(PK_STRING, string), &length);
+    return marshal_bytes(env, text, length);
 }
 
 JNIEXPORT jbyteArray JNICALL Java_polykern_Native_typeName(JNIEnv *env, jclass class, jint type)
 {
     (void)class;
     const char *name = pk_type_name((pk_type)type);
-    return border_bytes(env, name, strlen(name));
+    return marshal_bytes(env, name, strlen(name));
 }
 
 /* ---- Values ---- */
 
-void border_words(pk_value value, jlong words[2])
+void marshal_words(pk_value value, jlong words[2])
 {
     pk_memory layout = {.size = sizeof layout};
     words[0] = value.tag;

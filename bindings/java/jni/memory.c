@@ -36,7 +36,7 @@ static size_t start_of(const host *self)
 static pk_status find_storage(JNIEnv *env, const host *self, jobject *out)
 {
     *out = (*env)->CallObjectMethod(env, self->peer, java.storage);
-    return (*env)->ExceptionCheck(env) ? border_callback_failed() : PK_OK;
+    return (*env)->ExceptionCheck(env) ? marshal_callback_failed() : PK_OK;
 }
 
 /* ---- Loans ---- */
@@ -56,7 +56,7 @@ static pk_status borrow(JNIEnv *env, const host *self, jobject array, void **ele
     bool writable = !(self->flags & PK_MEMORY_READ_ONLY);
     loan *l = malloc(sizeof *l + (writable ? 2 * size : size));
     if (!l)
-        return border_no_memory();
+        return marshal_no_memory();
     *l = (loan){.next = thread.loans,
                 .serial = self->serial,
                 .peer = (*env)->NewGlobalRef(env, self->peer),
@@ -68,7 +68,7 @@ static pk_status borrow(JNIEnv *env, const host *self, jobject array, void **ele
     char *from = l->peer && l->array ? (*env)->GetPrimitiveArrayCritical(env, array, NULL) : NULL;
     if (!from) {
         free_loan(env, l);
-        return border_no_memory();
+        return marshal_no_memory();
     }
     memcpy(l->elements, from + l->offset, size);
     (*env)->ReleasePrimitiveArrayCritical(env, array, from, JNI_ABORT);
@@ -143,10 +143,10 @@ static pk_status find_elements(const host *self, void **out)
             return PK_OK;
         }
     }
-    JNIEnv *env = border_callback_env();
+    JNIEnv *env = marshal_callback_env();
     jobject storage = NULL;
     if (!env || find_storage(env, self, &storage) != PK_OK)
-        return border_callback_failed();
+        return marshal_callback_failed();
     pk_status status = PK_OK;
     if ((*env)->GetDirectBufferCapacity(env, storage) >= 0)
         *out = (*env)->GetDirectBufferAddress(env, storage);

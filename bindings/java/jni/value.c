@@ -19,7 +19,7 @@ static pk_status read_operands(JNIEnv *env, jlongArray words, jint count, operan
     out->count = (size_t)count;
     out->values = count <= OPERANDS_ON_STACK ? out->on_stack : calloc(out->count, sizeof(pk_value));
     if (!out->values)
-        return border_no_memory();
+        return marshal_no_memory();
     (*env)->GetLongArrayRegion(env, words, 0, 2 * count, (jlong *)out->values);
     return PK_OK;
 }
@@ -59,7 +59,7 @@ static pk_status slice(const pk_value *in, size_t count, pk_value *out)
     size_t rank = count / 3;
     pk_range *ranges = calloc(rank + 1, sizeof *ranges);
     if (!ranges)
-        return border_no_memory();
+        return marshal_no_memory();
     for (size_t i = 0; i < rank; i++)
         ranges[i] = (pk_range){in[3 * i + 1].as.i, in[3 * i + 2].as.i, in[3 * i + 3].as.i};
     pk_status status = pk_slice(in[0], ranges, rank, out);
@@ -73,7 +73,7 @@ static pk_status make_record(const pk_value *in, size_t count, pk_value *out)
     size_t fields = count / 2;
     const char **names = calloc(fields + 1, sizeof *names);
     if (!names)
-        return border_no_memory();
+        return marshal_no_memory();
     for (size_t i = 0; i < fields; i++)
         names[i] = pk_string_text(in[i], NULL);
     pk_status status = pk_record(names, in + fields, fields, out);
@@ -133,12 +133,12 @@ JNIEXPORT void JNICALL Java_polykern_Native_operate(JNIEnv *env, jclass class, j
         status = operate(operation, context, given.values, given.count, &result);
     free_operands(&given);
     memory_end(env, begun);
-    if (!border_check(env, status)) {
+    if (!marshal_check(env, status)) {
         pk_release(result);
         return;
     }
     jlong answer[2];
-    border_words(result, answer);
+    marshal_words(result, answer);
     (*env)->SetLongArrayRegion(env, words, 0, 2, answer);
 }
 
@@ -158,7 +158,7 @@ JNIEXPORT jboolean JNICALL Java_polykern_Native_copyPinned(JNIEnv *env, jclass c
             memory_call_pinned(env, method, given.values + 2, given.count - 2, into_array, &done);
     pk_release(method);
     free_operands(&given);
-    return border_check(env, status) && done;
+    return marshal_check(env, status) && done;
 }
 
 JNIEXPORT jlong JNICALL Java_polykern_Native_getElement(JNIEnv *env, jclass class, jlong array,
@@ -166,9 +166,9 @@ JNIEXPORT jlong JNICALL Java_polykern_Native_getElement(JNIEnv *env, jclass clas
 {
     (void)class;
     pk_value element;
-    pk_status status = pk_array_get(border_value(PK_ARRAY, array), &index, 1, &element);
+    pk_status status = pk_array_get(marshal_value(PK_ARRAY, array), &index, 1, &element);
     if (status != PK_OK)
-        border_check(env, status);
+        marshal_check(env, status);
     return element.as.i;
 }
 
@@ -177,13 +177,13 @@ JNIEXPORT void JNICALL Java_polykern_Native_setElement(JNIEnv *env, jclass class
 {
     (void)class;
     pk_status status =
-        pk_array_set(border_value(PK_ARRAY, array), &index, 1, border_value(tag, bits));
+        pk_array_set(marshal_value(PK_ARRAY, array), &index, 1, marshal_value(tag, bits));
     if (status != PK_OK)
-        border_check(env, status);
+        marshal_check(env, status);
 }
 
 JNIEXPORT void JNICALL Java_polykern_Native_release(JNIEnv *env, jclass class, jlong object)
 {
     (void)env, (void)class;
-    pk_release(border_value(PK_OBJECT, object)); /* Every handle is released alike. */
+    pk_release(marshal_value(PK_OBJECT, object)); /* Every handle is released alike. */
 }

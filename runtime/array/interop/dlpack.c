@@ -21,9 +21,9 @@ static dlpack_type describe_type(pk_type type)
     return (dlpack_type){type_codes[type], (uint8_t)(8 * pk_type_size(type)), 1};
 }
 
-static int32_t device_type(const array_store *store)
+static int32_t device_type(const array_context *arrays)
 {
-    return store->sched->backend->info.is_host_memory ? DLPACK_CPU : DLPACK_CUDA;
+    return arrays->sched->backend->info.is_host_memory ? DLPACK_CPU : DLPACK_CUDA;
 }
 
 /* ---- Out ---- */
@@ -68,7 +68,7 @@ pk_status pk_array_to_dlpack(pk_value value, void *stream, dlpack_managed **out)
         .deleter = delete_export,
         .flags = b->is_read_only ? DLPACK_READ_ONLY : 0,
         .tensor = {.data = a->element_count ? block_host(self->export.block) + a->offset : NULL,
-                   .device_type = device_type(b->store),
+                   .device_type = device_type(b->arrays),
                    .rank = (int32_t)a->rank,
                    .type = describe_type(a->type),
                    .shape = self->dimensions,
@@ -86,12 +86,12 @@ static void delete_import(void *owner)
         managed->deleter(managed);
 }
 
-static pk_status check_device(const array_store *store, const dlpack_tensor *tensor)
+static pk_status check_device(const array_context *arrays, const dlpack_tensor *tensor)
 {
     int32_t type = tensor->device_type;
     bool is_host = type == DLPACK_CPU || type == DLPACK_CUDA_HOST;
     bool is_gpu = type == DLPACK_CUDA || type == DLPACK_CUDA_MANAGED;
-    bool wants_host = device_type(store) == DLPACK_CPU;
+    bool wants_host = device_type(arrays) == DLPACK_CPU;
     if (wants_host ? is_host : is_gpu && tensor->device_id == 0)
         return PK_OK;
     const char *own = wants_host ? "the CPU" : "GPU 0";
@@ -144,7 +144,7 @@ static pk_status read_layout(const dlpack_tensor *tensor, layout *out)
     return PK_OK;
 }
 
-pk_status array_from_dlpack(array_store *store, dlpack_managed *managed, void *stream,
+pk_status array_from_dlpack(array_context *arrays, dlpack_managed *managed, void *stream,
                             pk_value *out)
 {
     if (!managed)
@@ -154,14 +154,14 @@ pk_status array_from_dlpack(array_store *store, dlpack_managed *managed, void *s
                          "the tensor is of DLPack %u.%u, and polykern reads %d.x", managed->major,
                          managed->minor, DLPACK_MAJOR);
     layout l;
-    TRY(check_device(store, &managed->tensor));
+    TRY(check_device(arrays, &managed->tensor));
     TRY(read_layout(&managed->tensor, &l));
     if (!layout_count(&l)) {
-        TRY(array_new(store, l.type, l.shape, l.rank, PK_ORDER_C, out));
+        TRY(array_new(arrays, l.type, l.shape, l.rank, PK_ORDER_C, out));
         delete_import(managed);
         return PK_OK;
     }
     share_offer offer = {layout_range(&l), stream, managed->flags & DLPACK_READ_ONLY, delete_import,
                          managed};
-    return share_import(store, &offer, &l, out);
+    return share_import(arrays, &offer, &l, out);
 }

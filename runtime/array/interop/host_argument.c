@@ -17,7 +17,7 @@ typedef struct {
     bool is_repeat; /* of an earlier guest, element for element */
 } guest_place;
 
-static pk_status read_source(const array_guest *guest, layout *out)
+static pk_status read_source(const host_argument *guest, layout *out)
 {
     pk_memory memory;
     TRY(value_memory(guest->source, &memory));
@@ -105,7 +105,7 @@ static void join(guest_place *places, size_t count, size_t a, size_t b)
     }
 }
 
-static pk_status find_group(const array_guest *guests, guest_place *places, size_t index)
+static pk_status find_group(const host_argument *guests, guest_place *places, size_t index)
 {
     guest_place *own = &places[index];
     TRY(read_source(&guests[index], &own->host));
@@ -138,7 +138,7 @@ static pk_status pack(const layout *host, layout *out, size_t *bytes)
 }
 
 /* The host address that the group's buffer starts at, which aligns its most demanding guest. */
-static pk_status measure_group(const array_guest *guests, const guest_place *places, size_t count,
+static pk_status measure_group(const host_argument *guests, const guest_place *places, size_t count,
                                size_t group, byte_range *out)
 {
     size_t strictest = group;
@@ -157,7 +157,7 @@ static pk_status measure_group(const array_guest *guests, const guest_place *pla
     return PK_OK;
 }
 
-static pk_status copy_in(array_guest *guest, const guest_place *place, buffer *b, size_t start)
+static pk_status copy_in(host_argument *guest, const guest_place *place, buffer *b, size_t start)
 {
     layout inside;
     size_t bytes = 0;
@@ -168,8 +168,8 @@ static pk_status copy_in(array_guest *guest, const guest_place *place, buffer *b
     return place->is_repeat ? PK_OK : layout_copy(&inside, &place->host);
 }
 
-static pk_status admit(array_store *store, array_guest *guests, guest_place *places, size_t count,
-                       size_t *culprit)
+static pk_status admit(array_context *arrays, host_argument *guests, guest_place *places,
+                       size_t count, size_t *culprit)
 {
     for (*culprit = 0; *culprit < count; ++*culprit)
         TRY(find_group(guests, places, *culprit));
@@ -180,7 +180,7 @@ static pk_status admit(array_store *store, array_guest *guests, guest_place *pla
         buffer *b = NULL;
         *culprit = group;
         TRY(measure_group(guests, places, count, group, &extent));
-        TRY(buffer_new(store, range_size(extent), 0, &b));
+        TRY(buffer_new(arrays, range_size(extent), 0, &b));
         pk_status status = PK_OK;
         for (size_t i = group; status == PK_OK && i < count; i++) {
             if (places[i].group == group)
@@ -192,16 +192,17 @@ static pk_status admit(array_store *store, array_guest *guests, guest_place *pla
     return PK_OK;
 }
 
-pk_status array_admit_guests(array_store *store, array_guest *guests, size_t count, size_t *culprit)
+pk_status host_arguments_copy_in(array_context *arrays, host_argument *guests, size_t count,
+                                 size_t *culprit)
 {
     *culprit = 0;
     guest_place *places = malloc(count * sizeof *places);
-    pk_status status = places ? admit(store, guests, places, count, culprit) : error_no_memory();
+    pk_status status = places ? admit(arrays, guests, places, count, culprit) : error_no_memory();
     free(places);
     return status;
 }
 
-pk_status array_write_back(const array_guest *guest)
+pk_status host_argument_copy_back(const host_argument *guest)
 {
     layout host, inside;
     TRY(read_source(guest, &host));

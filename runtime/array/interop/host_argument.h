@@ -9,15 +9,15 @@ typedef struct {
     bool writes;
     uint32_t alignment; /* a power of two */
     pk_value array;     /* arrives nil; the caller releases it, whatever happens */
-} array_guest;
+} host_argument;
 
 /* Gives each guest a contiguous array with its elements, in the order that its host declares. One
  * that is packed in the other order is refused. Guests alias there as they do on the host, except
  * that a strided one shares memory only with its equals. On failure, *culprit is a guest's index.
  */
-pk_status array_admit_guests(array_store *, array_guest *, size_t count, size_t *culprit);
+pk_status host_arguments_copy_in(array_context *, host_argument *, size_t count, size_t *culprit);
 
 /* Waits for the array's elements, and stores them in the source. */
-pk_status array_write_back(const array_guest *);
+pk_status host_argument_copy_back(const host_argument *);
 
 #endif

@@ -44,10 +44,10 @@ static pk_status await_host_block(buffer *b)
     TRY(buffer_check_alive(b));
     const range_node *copy = range_tree_find(b->holds, buffer_whole(b), is_copying, NULL);
     if (!copy)
-        return await_block(b->store->sched, b->host);
+        return await_block(b->arrays->sched, b->host);
     if (pthread_equal(((const buffer_hold *)copy)->thread, pthread_self()))
         return buffer_refuse_reentry();
-    return sched_await_change(b->store->sched);
+    return sched_await_change(b->arrays->sched);
 }
 
 static bool is_writing(const mapping *m)
@@ -79,7 +79,7 @@ static void copy_unless_mapped_for_writing(buffer *b, const pool_block *old, byt
 /* On success, *block becomes the old one. */
 static pk_status move_host_copy(buffer *b, pool_block **block)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     TRY(await_block(s, *block));
     TRY_UNTIL_STEADY(s, await_host_block(b));
     buffer_close_windows(b);
@@ -104,12 +104,12 @@ static pk_status move_host_copy(buffer *b, pool_block **block)
 static pk_status leave_block_to_mapping(const mapping *m)
 {
     buffer *b = m->array->buffer;
-    if (!is_writing(m) || m->block != b->host || b->store->sched->closed)
+    if (!is_writing(m) || m->block != b->host || b->arrays->sched->closed)
         return PK_OK;
     pool_block *block = NULL;
-    TRY(pool_acquire(&b->store->host, b->size, &block));
+    TRY(pool_acquire(&b->arrays->host, b->size, &block));
     pk_status status = move_host_copy(b, &block);
-    pool_release(&b->store->host, block);
+    pool_release(&b->arrays->host, block);
     return status;
 }
 
@@ -132,14 +132,14 @@ static bool unmap(mapping *m)
 static void mapping_destroy(pk_object *object)
 {
     mapping *m = (mapping *)object;
-    array_store *store = m->array->buffer->store;
-    if (sched_is_inherited(store->sched))
+    array_context *arrays = m->array->buffer->arrays;
+    if (sched_is_inherited(arrays->sched))
         return;
-    sched_enter_to_release(store->sched);
+    sched_enter_to_release(arrays->sched);
     if (unmap(m) && m->array->buffer->shares)
         (void)share_publish(m->array->buffer, m->hold.range);
-    pool_release(&store->host, m->block);
-    sched_leave(store->sched);
+    pool_release(&arrays->host, m->block);
+    sched_leave(arrays->sched);
     object_release(&m->array->base);
     free(m);
 }
@@ -153,15 +153,15 @@ static pk_status end(pk_value value, bool may_be_written, const char *function)
         return error_set(PK_ERR_TYPE, "%s needs a mapping, not a value of type %s", function,
                          value_kind(value));
     buffer *b = m->array->buffer;
-    if (sched_is_inherited(b->store->sched))
+    if (sched_is_inherited(b->arrays->sched))
         return PK_OK;
-    sched_enter_to_release(b->store->sched);
+    sched_enter_to_release(b->arrays->sched);
     pk_status status = may_be_written ? leave_block_to_mapping(m) : PK_OK;
     if (unmap(m) && (status == PK_OK || b->shares)) {
-        pk_status sent = ahead_upload(b, m->hold.range);
+        pk_status sent = prefetch_upload(b, m->hold.range);
         status = status == PK_OK ? sent : status;
     }
-    sched_leave(b->store->sched);
+    sched_leave(b->arrays->sched);
     return status;
 }
 
@@ -181,8 +181,8 @@ pk_status pk_array_unmap_in_place(pk_value value)
 static pk_status map_a_copy(mapping *m)
 {
     buffer *b = m->array->buffer;
-    TRY(pool_acquire(&b->store->host, range_size(m->hold.range), &m->block));
-    TRY(await_block(b->store->sched, m->block));
+    TRY(pool_acquire(&b->arrays->host, range_size(m->hold.range), &m->block));
+    TRY(await_block(b->arrays->sched, m->block));
     TRY(buffer_check_alive(b));
     m->origin = m->hold.range.begin;
     memcpy(mapped_bytes(m), block_host(b->host) + m->origin, range_size(m->hold.range));
@@ -241,7 +241,7 @@ pk_status pk_array_map(pk_value value, pk_access access, pk_memory *memory, pk_v
     object_retain(&a->base);
     m->array = a;
     *out = value_of(PK_OBJECT, m);
-    scheduler *s = a->buffer->store->sched;
+    scheduler *s = a->buffer->arrays->sched;
     pk_status status = sched_enter(s);
     if (status == PK_OK) {
         status = map(m, access);

@@ -15,7 +15,7 @@
 
 typedef struct {
     buffer *buffer; /* retained; NULL if the loan needs no memory of ours */
-    size_t offset, loan;
+    size_t offset, pointer;
     bool on_device, is_held;
     bool is_merged; /* an earlier claim's hold covers it */
     buffer_hold hold;
@@ -29,20 +29,20 @@ static bool writes(const claim *c)
 
 /* ---- From loans to claims, without the lock ---- */
 
-static pk_status locate(array_store *store, const array_loan *loan, claim *c)
+static pk_status locate(array_context *arrays, const native_pointer *pointer, claim *c)
 {
-    const array *a = loan->array;
-    c->on_device = loan->on_device;
-    c->hold = (buffer_hold){.access = loan->writes ? PK_READ_WRITE : PK_READ, .kind = HOLD_COPY};
+    const array *a = pointer->array;
+    c->on_device = pointer->on_device;
+    c->hold = (buffer_hold){.access = pointer->writes ? PK_READ_WRITE : PK_READ, .kind = HOLD_COPY};
     if (!a) {
-        TRY(escape_find_address(store, *loan->address, &c->buffer, &c->offset));
+        TRY(escape_find_address(arrays, *pointer->address, &c->buffer, &c->offset));
         if (c->buffer)
             c->hold.range = buffer_whole(c->buffer);
         return PK_OK;
     }
-    if (a->buffer->store != store)
+    if (a->buffer->arrays != arrays)
         return error_set(PK_ERR_STATE, "the array belongs to another context");
-    *loan->address = 0;
+    *pointer->address = 0;
     if (a->element_count) {
         object_retain(&a->buffer->base);
         c->buffer = a->buffer;
@@ -80,13 +80,13 @@ static void merge(claim *claims, size_t count)
     }
 }
 
-static pk_status make_claims(array_store *store, const array_lend_request *request, claim *claims,
+static pk_status make_claims(array_context *arrays, const native_call *request, claim *claims,
                              size_t *culprit)
 {
-    size_t count = request->loan_count;
+    size_t count = request->pointer_count;
     for (*culprit = 0; *culprit < count; ++*culprit) {
-        claims[*culprit].loan = *culprit;
-        TRY(locate(store, &request->loans[*culprit], &claims[*culprit]));
+        claims[*culprit].pointer = *culprit;
+        TRY(locate(arrays, &request->pointers[*culprit], &claims[*culprit]));
     }
     qsort(claims, count, sizeof *claims, compare_claims);
     merge(claims, count);
@@ -149,16 +149,16 @@ static pk_status join_unless_joined(pool *host, pool_block *block)
 
 static pk_status pin_whole(buffer *b)
 {
-    backend *device = b->store->sched->backend;
+    backend *device = b->arrays->sched->backend;
     pool_block *block = b->host;
-    TRY(pool_pin(&b->store->host, block, (byte_range){0, block->size}));
+    TRY(pool_pin(&b->arrays->host, block, (byte_range){0, block->size}));
     TRY(buffer_check_alive(b));
     if (device->ops->is_pinned(device, block_host(block), block->size))
         return PK_OK;
     /* No transfer may start while the memory is unpinned. */
     buffer_hold all = {.range = buffer_whole(b), .access = PK_READ_WRITE, .kind = HOLD_COPY};
     buffer_add_hold(b, &all);
-    pk_status status = join_unless_joined(&b->store->host, block);
+    pk_status status = join_unless_joined(&b->arrays->host, block);
     buffer_drop_hold(b, &all);
     return status;
 }
@@ -174,22 +174,22 @@ static pk_status hold_host(claim *c, bool uses_device)
     TRY(spoil_check(spoiled_map(b), host_addresses(b, c->hold.range)));
     c->host = b->host;
     c->host->users++;
-    return uses_device && b->store->sched->backend->ops->is_pinned ? pin_whole(b) : PK_OK;
+    return uses_device && b->arrays->sched->backend->ops->is_pinned ? pin_whole(b) : PK_OK;
 }
 
 static pk_status prepare_device(const claim *c)
 {
     TRY(coherence_begin(c->buffer, c->hold.range, writes(c)));
-    TRY(sched_admit(c->buffer->store->sched));
+    TRY(sched_admit(c->buffer->arrays->sched));
     /* Whole, since the hold keeps a window from moving to the next claim's bytes. */
-    TRY(room_make_for(c->buffer, 0, buffer_whole(c->buffer)));
+    TRY(evict_to_fit_one(c->buffer, 0, buffer_whole(c->buffer)));
     return coherence_prepare_device(c->buffer, 0, c->hold.range, c->hold.access);
 }
 
 static pk_status hold_device(claim *c)
 {
     buffer *b = c->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     TRY_UNTIL_STEADY(s, prepare_device(c));
     buffer_add_hold(b, &c->hold);
     c->is_held = true;
@@ -206,7 +206,7 @@ static pk_status hold_device(claim *c)
     return PK_OK;
 }
 
-static pk_status take(const array_lend_request *request, claim *c)
+static pk_status take(const native_call *request, claim *c)
 {
     if (!c->is_merged)
         TRY(c->on_device ? hold_device(c) : hold_host(c, request->uses_device));
@@ -214,19 +214,19 @@ static pk_status take(const array_lend_request *request, claim *c)
     if (!c->is_merged)
         buffer_trace_host(c->buffer, c->hold.range, c->hold.access);
     const pool_block *block = c->on_device ? c->buffer->replicas[0].block : c->buffer->host;
-    *request->loans[c->loan].address = block->address + c->offset;
+    *request->pointers[c->pointer].address = block->address + c->offset;
     return PK_OK;
 }
 
-static pk_status take_all(const array_lend_request *request, claim *claims, size_t *culprit)
+static pk_status take_all(const native_call *request, claim *claims, size_t *culprit)
 {
-    for (claim *c = claims; c < claims + request->loan_count; c++) {
-        *culprit = c->loan;
+    for (claim *c = claims; c < claims + request->pointer_count; c++) {
+        *culprit = c->pointer;
         TRY(check_sides(claims, c));
         if (c->buffer)
             TRY(take(request, c));
     }
-    *culprit = request->loan_count;
+    *culprit = request->pointer_count;
     return PK_OK;
 }
 
@@ -238,7 +238,7 @@ static pk_status synchronize(backend *device)
     return device->ops->synchronize ? device->ops->synchronize(device) : PK_OK;
 }
 
-static pk_status run_as_wait(scheduler *s, const array_lend_request *request)
+static pk_status run_as_wait(scheduler *s, const native_call *request)
 {
     void *token = sched_step_out(s);
     request->run(request->user);
@@ -247,7 +247,7 @@ static pk_status run_as_wait(scheduler *s, const array_lend_request *request)
     return sched_note_status(s, status);
 }
 
-static pk_status run_as_host(scheduler *s, const array_lend_request *request)
+static pk_status run_as_host(scheduler *s, const native_call *request)
 {
     s->unlocks++;
     sched_leave(s);
@@ -276,23 +276,23 @@ static void distrust_other_copies(const claim *c)
         validity_update(&b->validity, c->hold.range, 0, c->on_device ? VALID_DEVICE_0 : VALID_HOST);
 }
 
-static pk_status lend(array_store *store, const array_lend_request *request, claim *claims,
+static pk_status lend(array_context *arrays, const native_call *request, claim *claims,
                       size_t *culprit)
 {
-    scheduler *s = store->sched;
-    TRY(make_claims(store, request, claims, culprit));
+    scheduler *s = arrays->sched;
+    TRY(make_claims(arrays, request, claims, culprit));
     TRY(sched_enter(s));
     pk_status status = take_all(request, claims, culprit);
     if (status == PK_OK)
         status = request->calls_back ? run_as_host(s, request) : run_as_wait(s, request);
-    for (claim *c = claims; c < claims + request->loan_count; c++) {
+    for (claim *c = claims; c < claims + request->pointer_count; c++) {
         if (c->is_held)
             buffer_drop_hold(c->buffer, &c->hold);
         if (c->is_held && status == PK_OK && request->uses_device && !writes(c))
             distrust_other_copies(c);
-        pool_release(&store->host, c->host);
+        pool_release(&arrays->host, c->host);
     }
-    for (const claim *c = claims; c < claims + request->loan_count; c++) {
+    for (const claim *c = claims; c < claims + request->pointer_count; c++) {
         if (!c->is_held || !writes(c) || !c->buffer->shares)
             continue;
         pk_status sent = share_publish(c->buffer, c->hold.range);
@@ -304,14 +304,14 @@ static pk_status lend(array_store *store, const array_lend_request *request, cla
     return status;
 }
 
-pk_status array_lend(array_store *store, const array_lend_request *request, size_t *culprit)
+pk_status native_call_run(array_context *arrays, const native_call *request, size_t *culprit)
 {
-    *culprit = request->loan_count;
-    claim *claims = calloc(request->loan_count + 1, sizeof *claims);
+    *culprit = request->pointer_count;
+    claim *claims = calloc(request->pointer_count + 1, sizeof *claims);
     if (!claims)
         return error_no_memory();
-    pk_status status = lend(store, request, claims, culprit);
-    for (size_t i = 0; i < request->loan_count; i++)
+    pk_status status = lend(arrays, request, claims, culprit);
+    for (size_t i = 0; i < request->pointer_count; i++)
         object_release(claims[i].buffer ? &claims[i].buffer->base : NULL);
     free(claims);
     return status;

@@ -11,11 +11,11 @@ typedef struct {
      * replaced if it lies in an array whose device address was handed out. */
     uint64_t *address;
     bool writes, on_device;
-} array_loan;
+} native_pointer;
 
 typedef struct {
-    const array_loan *loans; /* they may overlap */
-    size_t loan_count;
+    const native_pointer *pointers; /* they may overlap */
+    size_t pointer_count;
     void (*run)(void *user);
     void *user;
     /* `run` may queue device work of its own. Host copies are then made addressable
@@ -23,11 +23,11 @@ typedef struct {
     bool uses_device;
     /* `run` may call polykern, so the host is not told of a wait around it. */
     bool calls_back;
-} array_lend_request;
+} native_call;
 
 /* Waits for the pending work on the loans, and calls `run` with no lock held. Until it
  * returns, conflicting uses by other threads wait. If one loan is to blame for a
- * failure, *culprit is its index; otherwise it is `loan_count`. */
-pk_status array_lend(array_store *, const array_lend_request *, size_t *culprit);
+ * failure, *culprit is its index; otherwise it is `pointer_count`. */
+pk_status native_call_run(array_context *, const native_call *, size_t *culprit);
 
 #endif

@@ -31,7 +31,7 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
         .release = offer->release,
         .owner = offer->owner};
     import->block.resource = (sched_resource){.is_shared = true, .address = import->block.address};
-    fence_add_partner(b->store->sched, &import->partner, offer->addresses, offer->stream);
+    fence_add_partner(b->arrays->sched, &import->partner, offer->addresses, offer->stream);
     buffer_add_replica(b, 0, &import->block, buffer_whole(b));
     b->is_imported = true;
     b->is_read_only = offer->is_read_only;
@@ -42,9 +42,9 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
 
 static pk_status check_and_adopt(buffer *b, const share_offer *offer)
 {
-    share_reap(b->store);
+    share_reap(b->arrays);
     TRY(buffer_check_alive(b));
-    backend *device = b->store->sched->backend;
+    backend *device = b->arrays->sched->backend;
     if (device->ops->check_memory)
         TRY(device->ops->check_memory(device, offer->addresses.begin));
     struct share_import *import = malloc(sizeof *import);
@@ -54,44 +54,44 @@ static pk_status check_and_adopt(buffer *b, const share_offer *offer)
     return PK_OK;
 }
 
-pk_status share_import(array_store *store, const share_offer *offer, layout *l, pk_value *out)
+pk_status share_import(array_context *arrays, const share_offer *offer, layout *l, pk_value *out)
 {
     /* As in any other buffer, an offset is then aligned as its address is. */
     uint64_t start = offer->addresses.begin / BACKEND_ALIGNMENT * BACKEND_ALIGNMENT;
-    TRY(buffer_new(store, offer->addresses.end - start, 0, &l->buffer));
+    TRY(buffer_new(arrays, offer->addresses.end - start, 0, &l->buffer));
     l->offset -= start;
     pk_status status = array_from_layout(l, false, out);
-    if (status == PK_OK && (status = sched_enter(store->sched)) == PK_OK) {
+    if (status == PK_OK && (status = sched_enter(arrays->sched)) == PK_OK) {
         status = check_and_adopt(l->buffer, offer);
-        sched_leave(store->sched);
+        sched_leave(arrays->sched);
     }
     object_release(&l->buffer->base);
     return value_keep_if(status, out);
 }
 
 /* The owner's allocator may hand the memory to any stream, so a fence is not enough. */
-void share_release_import(array_store *store, pool_block *block)
+void share_release_import(array_context *arrays, pool_block *block)
 {
     struct share_import *import = (struct share_import *)block;
     if (--block->users)
         return;
-    fence_remove_partner(store->sched, &import->partner);
-    *store->retired_end = import;
-    store->retired_end = &import->next;
+    fence_remove_partner(arrays->sched, &import->partner);
+    *arrays->retired_end = import;
+    arrays->retired_end = &import->next;
 }
 
-static struct share_import *take_idle_imports(array_store *store)
+static struct share_import *take_idle_imports(array_context *arrays)
 {
-    scheduler *s = store->sched;
+    scheduler *s = arrays->sched;
     struct share_import *idle = NULL;
     bool polls = !s->closed; /* until one is busy: the later ones most likely are too */
-    struct share_import **link = &store->retired;
+    struct share_import **link = &arrays->retired;
     for (struct share_import *import; (import = *link);) {
         sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
-        if (store->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
+        if (arrays->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
             /* Its owner may write it unseen from now on, unless it is still shared here. */
             byte_range addresses = import->partner.addresses.range;
-            if (!range_tree_find(store->escaped_addresses, addresses, NULL, NULL))
+            if (!range_tree_find(arrays->escaped_addresses, addresses, NULL, NULL))
                 spoil_clear(&s->spoiled, addresses);
             *link = import->next;
             import->next = idle;
@@ -101,23 +101,23 @@ static struct share_import *take_idle_imports(array_store *store)
             link = &import->next;
         }
     }
-    store->retired_end = link;
+    arrays->retired_end = link;
     return idle;
 }
 
-void share_reap(array_store *store)
+void share_reap(array_context *arrays)
 {
     error_pause();
-    struct share_import *idle = take_idle_imports(store);
+    struct share_import *idle = take_idle_imports(arrays);
     if (idle) {
-        store->sched->unlocks++;
-        sched_leave(store->sched);
+        arrays->sched->unlocks++;
+        sched_leave(arrays->sched);
         for (struct share_import *import; (import = idle); free(import)) {
             idle = import->next;
             import->release(import->owner);
             sched_resource_free(&import->block.resource);
         }
-        sched_enter_to_release(store->sched);
+        sched_enter_to_release(arrays->sched);
     }
     error_resume();
 }
@@ -127,15 +127,15 @@ void share_reap(array_store *store)
 static void withdraw(share_export *export)
 {
     buffer *b = export->buffer;
-    fence_remove_partner(b->store->sched, &export->partner);
-    b->store->export_count--;
+    fence_remove_partner(b->arrays->sched, &export->partner);
+    b->arrays->export_count--;
     if (--b->shares == 0)
         export->block->resource.is_shared = false;
     escape_end_if_unneeded(b);
     if (b->is_imported)
-        share_release_import(b->store, export->block);
+        share_release_import(b->arrays, export->block);
     else
-        pool_release(&b->store->devices[0].pool, export->block);
+        pool_release(&b->arrays->devices[0].pool, export->block);
 }
 
 static sched_access exported_bytes(const share_export *export)
@@ -148,14 +148,14 @@ static sched_access exported_bytes(const share_export *export)
 
 static pk_status prepare_export(buffer *b)
 {
-    TRY(sched_admit(b->store->sched));
+    TRY(sched_admit(b->arrays->sched));
     return coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
 }
 
 static pk_status begin_export(buffer *b, byte_range range, void *stream, share_export *export)
 {
-    scheduler *s = b->store->sched;
-    share_reap(b->store);
+    scheduler *s = b->arrays->sched;
+    share_reap(b->arrays);
     TRY_UNTIL_STEADY(s, prepare_export(b));
     pool_block *block = buffer_fixed_block(b);
     uint64_t start = block->address;
@@ -165,7 +165,7 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     block->resource.is_shared = true;
     block->users++;
     b->shares++;
-    b->store->export_count++;
+    b->arrays->export_count++;
     validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
     escape_begin(b);
     /* The new partner must see the work of the others too. */
@@ -189,15 +189,15 @@ pk_status share_begin_export(buffer *b, byte_range range, void *stream, share_ex
 {
     if (b->is_module_variable)
         return error_set(PK_ERR_UNSUPPORTED, "a module's variable cannot be shared; copy it first");
-    TRY(sched_enter(b->store->sched));
+    TRY(sched_enter(b->arrays->sched));
     pk_status status = begin_export(b, range, stream, out);
-    sched_leave(b->store->sched);
+    sched_leave(b->arrays->sched);
     return status;
 }
 
 void share_end_export(share_export *export)
 {
-    scheduler *s = export->buffer->store->sched;
+    scheduler *s = export->buffer->arrays->sched;
     if (sched_is_inherited(s))
         return;
     sched_enter_to_release(s);
@@ -211,13 +211,13 @@ void share_end_export(share_export *export)
     object_release(&export->buffer->base);
 }
 
-bool array_store_has_exports(array_store *store)
+bool array_context_has_exports(array_context *arrays)
 {
-    if (!store)
+    if (!arrays)
         return false;
-    sched_enter_to_release(store->sched);
-    bool has_exports = store->export_count > 0;
-    sched_leave(store->sched);
+    sched_enter_to_release(arrays->sched);
+    bool has_exports = arrays->export_count > 0;
+    sched_leave(arrays->sched);
     return has_exports;
 }
 
@@ -262,7 +262,7 @@ void share_distrust_host(buffer *b)
 
 pk_status share_publish(buffer *b, byte_range range)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     if (s->closed || b->is_freed)
         return PK_OK;
     TRY_UNTIL_STEADY(s, coherence_prepare_device(b, 0, range, PK_READ));

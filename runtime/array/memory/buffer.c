@@ -37,14 +37,14 @@ void buffer_move_to(buffer *b, buffer **list)
 void buffer_add_replica(buffer *b, unsigned device, pool_block *block, byte_range extent)
 {
     replica *r = &b->replicas[device];
-    *r = (replica){block, extent, b, .last_use = b->store->use_count};
+    *r = (replica){block, extent, b, .last_use = b->arrays->use_count};
     block->resource.subject = &b->subject;
     block->resource.origin = extent.begin;
     if (block->zeros_at != range_size(extent))
         block->zeros_at = 0;
     r->has_own_slack = block->zeros_at || !block->region || extent.end < b->size;
     if (block->region)
-        replica_list(r, &b->store->devices[device].ring);
+        replica_list(r, &b->arrays->devices[device].ring);
 }
 
 void buffer_drop_replica(buffer *b, unsigned device)
@@ -55,12 +55,12 @@ void buffer_drop_replica(buffer *b, unsigned device)
     replica_unlist(r);
     r->block->resource.subject = NULL;
     if (b->is_module_variable) {
-        sched_forget(b->store->sched, &r->block->resource);
+        sched_forget(b->arrays->sched, &r->block->resource);
         free(r->block);
     } else if (b->is_imported) {
-        share_release_import(b->store, r->block);
+        share_release_import(b->arrays, r->block);
     } else {
-        pool_release(&b->store->devices[device].pool, r->block);
+        pool_release(&b->arrays->devices[device].pool, r->block);
     }
     r->block = NULL;
 }
@@ -68,7 +68,7 @@ void buffer_drop_replica(buffer *b, unsigned device)
 bool buffer_find_device(const buffer *b, byte_range range, unsigned *device)
 {
     const replica *latest = NULL;
-    for (unsigned i = 0; i < (buffer_is_fixed(b) ? 1 : b->store->sched->device_count); i++) {
+    for (unsigned i = 0; i < (buffer_is_fixed(b) ? 1 : b->arrays->sched->device_count); i++) {
         const replica *r = &b->replicas[i];
         if (!replica_covers(r, range))
             continue;
@@ -93,56 +93,56 @@ static void release_memory(buffer *b)
     list_remove(b);
     if (b->host)
         b->host->resource.subject = NULL;
-    pool_release(&b->store->host, b->host);
+    pool_release(&b->arrays->host, b->host);
     b->host = NULL;
-    for (unsigned i = 0; i < b->store->sched->device_count; i++)
+    for (unsigned i = 0; i < b->arrays->sched->device_count; i++)
         buffer_drop_replica(b, i);
 }
 
 /* ---- The store ---- */
 
-pk_status array_store_open(scheduler *s, array_store **out)
+pk_status array_context_open(scheduler *s, array_context **out)
 {
-    array_store *store = calloc(1, sizeof *store + s->device_count * sizeof *store->devices);
-    if (!store)
+    array_context *arrays = calloc(1, sizeof *arrays + s->device_count * sizeof *arrays->devices);
+    if (!arrays)
         return error_no_memory();
-    store->sched = s;
-    s->free_memory = room_free_for_driver;
-    s->memory_owner = store;
-    store->retired_end = &store->retired;
-    store->output_subject = (sched_subject){++store->subject_count, "printf"};
-    store->unknown_subject = (sched_subject){++store->subject_count, "memory behind pointers"};
-    store->output.subject = &store->output_subject;
-    store->unknown_memory.subject = &store->unknown_subject;
-    pool_open(&store->host, s, &store->pressure, NULL);
+    arrays->sched = s;
+    s->free_memory = evict_for_driver;
+    s->memory_owner = arrays;
+    arrays->retired_end = &arrays->retired;
+    arrays->output_subject = (sched_subject){++arrays->subject_count, "printf"};
+    arrays->unknown_subject = (sched_subject){++arrays->subject_count, "memory behind pointers"};
+    arrays->output.subject = &arrays->output_subject;
+    arrays->unknown_memory.subject = &arrays->unknown_subject;
+    pool_open(&arrays->host, s, &arrays->pressure, NULL);
     for (unsigned i = 0; i < s->device_count; i++) {
-        store_device *device = &store->devices[i];
-        pool_open(&device->pool, s, &store->pressure, s->devices[i]);
+        store_device *device = &arrays->devices[i];
+        pool_open(&device->pool, s, &arrays->pressure, s->devices[i]);
         device->ring.older = device->ring.newer = &device->ring;
     }
-    crew_init(&store->crew);
-    *out = store;
+    copy_threads_init(&arrays->copy_threads);
+    *out = arrays;
     return PK_OK;
 }
 
-void array_store_trim(array_store *store)
+void array_context_trim(array_context *arrays)
 {
-    holders_collect(store);
-    share_reap(store);
+    holders_collect(arrays);
+    share_reap(arrays);
     /* A deleter, or another thread meanwhile, may close the context. */
-    for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
-        pool_shrink(&store->devices[i].pool);
-    if (!store->sched->closed)
-        pool_shrink(&store->host);
+    for (unsigned i = 0; i < arrays->sched->device_count && !arrays->sched->closed; i++)
+        pool_shrink(&arrays->devices[i].pool);
+    if (!arrays->sched->closed)
+        pool_shrink(&arrays->host);
 }
 
-void array_store_empty_pools(array_store *store)
+void array_context_empty_pools(array_context *arrays)
 {
-    array_store_trim(store);
-    for (unsigned i = 0; i < store->sched->device_count && !store->sched->closed; i++)
-        pool_trim(&store->devices[i].pool, 0);
-    if (!store->sched->closed)
-        pool_trim(&store->host, 0);
+    array_context_trim(arrays);
+    for (unsigned i = 0; i < arrays->sched->device_count && !arrays->sched->closed; i++)
+        pool_trim(&arrays->devices[i].pool, 0);
+    if (!arrays->sched->closed)
+        pool_trim(&arrays->host, 0);
 }
 
 static void close_device(store_device *self)
@@ -155,18 +155,18 @@ static void close_device(store_device *self)
     pool_close(&self->pool);
 }
 
-void array_store_close(array_store *store)
+void array_context_close(array_context *arrays)
 {
-    if (!store)
+    if (!arrays)
         return;
-    scheduler *s = store->sched;
+    scheduler *s = arrays->sched;
     sched_enter_to_release(s);
-    while (store->private_buffers)
-        release_memory(store->private_buffers);
-    while (store->grouped_buffers)
-        escape_leave_group(store->grouped_buffers);
+    while (arrays->private_buffers)
+        release_memory(arrays->private_buffers);
+    while (arrays->grouped_buffers)
+        escape_leave_group(arrays->grouped_buffers);
     buffer *kept = NULL;
-    for (buffer *b; (b = store->escaped_buffers);) {
+    for (buffer *b; (b = arrays->escaped_buffers);) {
         release_memory(b);
         if (b->is_kept) {
             b->next = kept;
@@ -179,30 +179,30 @@ void array_store_close(array_store *store)
         object_release(&b->base);
     }
     sched_enter_to_release(s);
-    holders_collect(store);
+    holders_collect(arrays);
     sched_leave(s);
     void *token = hooks_before_wait(s->hooks);
-    crew_close(&store->crew);
+    copy_threads_close(&arrays->copy_threads);
     for (unsigned i = 0; i < s->device_count; i++)
-        close_device(&store->devices[i]);
-    pool_close(&store->host);
+        close_device(&arrays->devices[i]);
+    pool_close(&arrays->host);
     hooks_after_wait(s->hooks, token);
     sched_enter_to_release(s);
-    share_reap(store);
+    share_reap(arrays);
     sched_leave(s);
 }
 
-void array_store_destroy(array_store *store)
+void array_context_destroy(array_context *arrays)
 {
-    if (!store)
+    if (!arrays)
         return;
-    sched_resource_free(&store->output);
-    for (unsigned i = 0; i < store->sched->device_count; i++)
-        sched_resource_free(&store->devices[i].upload_order);
-    sched_resource_free(&store->unknown_memory);
-    sched_resource_free(&store->group);
-    reach_forget_before(&store->reach, UINT64_MAX);
-    free(store);
+    sched_resource_free(&arrays->output);
+    for (unsigned i = 0; i < arrays->sched->device_count; i++)
+        sched_resource_free(&arrays->devices[i].upload_order);
+    sched_resource_free(&arrays->unknown_memory);
+    sched_resource_free(&arrays->group);
+    reach_forget_before(&arrays->reach, UINT64_MAX);
+    free(arrays);
 }
 
 /* ---- Buffers ---- */
@@ -210,13 +210,13 @@ void array_store_destroy(array_store *store)
 static void buffer_destroy(pk_object *object)
 {
     buffer *b = (buffer *)object;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     if (sched_is_inherited(s))
         return; /* The lock may have been held at the fork, and the memory is the parent's. */
     sched_enter_to_release(s);
     release_memory(b);
     if (b->is_imported)
-        share_reap(b->store);
+        share_reap(b->arrays);
     sched_leave(s);
     validity_free(&b->validity);
     free(b);
@@ -225,14 +225,14 @@ static void buffer_destroy(pk_object *object)
 
 static const object_class buffer_class = {.name = "buffer", .destroy = buffer_destroy};
 
-static pk_status create(array_store *store, size_t size, backend_ptr adopted, buffer **out)
+static pk_status create(array_context *arrays, size_t size, backend_ptr adopted, buffer **out)
 {
     buffer *b =
-        object_new(&buffer_class, sizeof *b + store->sched->device_count * sizeof *b->replicas);
+        object_new(&buffer_class, sizeof *b + arrays->sched->device_count * sizeof *b->replicas);
     if (!b)
         return PK_ERR_MEMORY;
     validity_init(&b->validity, size);
-    b->store = store;
+    b->arrays = arrays;
     if (adopted) {
         pool_block *block = malloc(sizeof *block);
         if (!block) {
@@ -244,33 +244,33 @@ static pk_status create(array_store *store, size_t size, backend_ptr adopted, bu
         b->is_module_variable = true;
         validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE_0);
     }
-    object_retain(store->sched->owner);
-    store->created_bytes += size;
+    object_retain(arrays->sched->owner);
+    arrays->created_bytes += size;
     b->size = size;
-    b->subject.number = ++store->subject_count;
-    list_add(&store->private_buffers, b);
+    b->subject.number = ++arrays->subject_count;
+    list_add(&arrays->private_buffers, b);
     *out = b;
     return PK_OK;
 }
 
-pk_status buffer_new(array_store *store, size_t size, backend_ptr adopted, buffer **out)
+pk_status buffer_new(array_context *arrays, size_t size, backend_ptr adopted, buffer **out)
 {
-    TRY(sched_enter(store->sched));
-    pk_status status = create(store, size, adopted, out);
-    sched_leave(store->sched);
+    TRY(sched_enter(arrays->sched));
+    pk_status status = create(arrays, size, adopted, out);
+    sched_leave(arrays->sched);
     return status;
 }
 
 pk_status buffer_free(buffer *b)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     TRY(sched_enter(s));
     pk_status status = buffer_await_access(b, buffer_whole(b), true);
     if (status == PK_OK)
         release_memory(b);
     bool was_kept = status == PK_OK && b->is_kept;
     if (b->is_imported)
-        share_reap(b->store);
+        share_reap(b->arrays);
     sched_leave(s);
     if (was_kept)
         object_release(&b->base);
@@ -283,7 +283,7 @@ bool array_variable_is_idle(const array *a)
     escape_ungroup(b);
     sched_access all = {&buffer_fixed_block(b)->resource, {0, SIZE_MAX}, true};
     return a->base.references == 1 && b->base.references == 1U + b->is_in_graph &&
-           !(b->is_in_graph && b->is_stored) && sched_is_ready(b->store->sched, all, true);
+           !(b->is_in_graph && b->is_stored) && sched_is_ready(b->arrays->sched, all, true);
 }
 
 void array_end_variable(pk_value value)
@@ -292,7 +292,7 @@ void array_end_variable(pk_value value)
     if (!a)
         return;
     buffer *b = a->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     sched_enter_to_release(s);
     if (!s->closed) {
         spoil_clear(&s->spoiled, range_at(buffer_fixed_block(b)->address, b->size));
@@ -304,7 +304,7 @@ void array_end_variable(pk_value value)
 
 void buffer_release_with_lock(buffer *b)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     if (object_release_unless_last(&b->base))
         return;
     s->unlocks++;
@@ -315,15 +315,15 @@ void buffer_release_with_lock(buffer *b)
 
 pk_status buffer_check_alive(const buffer *b)
 {
-    TRY(sched_check_open(b->store->sched));
+    TRY(sched_check_open(b->arrays->sched));
     return b->is_freed ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
 }
 
 pk_status buffer_check(buffer *b)
 {
-    TRY(sched_enter(b->store->sched));
+    TRY(sched_enter(b->arrays->sched));
     pk_status status = buffer_check_alive(b);
-    sched_leave(b->store->sched);
+    sched_leave(b->arrays->sched);
     return status;
 }
 
@@ -369,7 +369,7 @@ pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
                              hold->access & PK_WRITE ? "writing" : "reading");
         if (pthread_equal(hold->thread, pthread_self()))
             return buffer_refuse_reentry();
-        TRY(sched_await_change(b->store->sched));
+        TRY(sched_await_change(b->arrays->sched));
     }
 }
 
@@ -386,7 +386,7 @@ void buffer_drop_hold(buffer *b, buffer_hold *hold)
     range_tree_remove(&b->holds, &hold->node);
     if (b->shares)
         share_distrust_host(b);
-    sched_announce(b->store->sched);
+    sched_announce(b->arrays->sched);
 }
 
 /* ---- Windows ---- */

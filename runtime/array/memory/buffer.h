@@ -46,7 +46,7 @@ typedef struct {
     uint64_t version;
 } holder_graph;
 
-struct array_store {
+struct array_context {
     scheduler *sched;
     pool host;
     pool_pressure pressure;
@@ -70,7 +70,7 @@ struct array_store {
     uint64_t subject_count;
     struct share_import *retired, **retired_end; /* released, but perhaps still in use by tasks */
     size_t export_count;
-    crew crew;
+    copy_threads copy_threads;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;
     store_device devices[];
@@ -110,11 +110,11 @@ typedef struct {
     unsigned doubt;       /* the repeats that a guess needs */
     bool is_guess_open;   /* `read` was downloaded early, and neither used nor overwritten yet */
     bool device_has_read; /* since the last early upload */
-} buffer_habits;
+} prefetch_state;
 
 struct buffer {
     pk_object base;
-    array_store *store;
+    array_context *arrays;
     buffer **link, *next;
     size_t size;
     /* Fixed, so they need no lock. They have a word to themselves: a compiler may load all of it.
@@ -134,7 +134,7 @@ struct buffer {
     uint8_t producer, consumer;
     size_t shares; /* its import, and the exports that are out: see share.h */
     host_windows windows;
-    buffer_habits habits;
+    prefetch_state prefetch;
     sched_subject subject;
     /* Since the device last used the buffer: */
     unsigned small_writes, misses;
@@ -178,26 +178,26 @@ static inline pool_block *buffer_fixed_block(const buffer *b)
     return b->replicas[0].block;
 }
 
-/* Marks the replica as used by the task that `array_store.use_count` stands for. */
+/* Marks the replica as used by the task that `array_context.use_count` stands for. */
 static inline void buffer_touch(buffer *b, unsigned device)
 {
     replica *r = &b->replicas[device];
-    r->last_use = b->store->use_count;
+    r->last_use = b->arrays->use_count;
     if (r->newer)
-        replica_list(r, &b->store->devices[device].ring);
+        replica_list(r, &b->arrays->devices[device].ring);
 }
 
 /* Tells recordings that the program uses these bytes on the host. */
 static inline void buffer_trace_host(buffer *b, byte_range range, pk_access access)
 {
-    if (b->store->sched->tracer)
-        trace_host_access(b->store->sched, &b->subject, range, access);
+    if (b->arrays->sched->tracer)
+        trace_host_access(b->arrays->sched, &b->subject, range, access);
 }
 
 /* ---- buffer.c: life and holds ---- */
 
 /* These three take the lock themselves. */
-pk_status buffer_new(array_store *, size_t size, backend_ptr adopted, buffer **out);
+pk_status buffer_new(array_context *, size_t size, backend_ptr adopted, buffer **out);
 pk_status buffer_free(buffer *);
 pk_status buffer_check(buffer *); /* as buffer_check_alive() */
 
@@ -274,13 +274,13 @@ pk_status coherence_submit_transfer(buffer *, unsigned device, byte_range piece,
 
 /* ---- prefetch.c: transfers that start before they are asked for ---- */
 
-void ahead_note_read(buffer *, byte_range);  /* by the host, in bulk */
-void ahead_note_write(buffer *, byte_range); /* by the device */
+void prefetch_note_read(buffer *, byte_range);  /* by the host, in bulk */
+void prefetch_note_write(buffer *, byte_range); /* by the device */
 
 /* After the host has written the range, and after a launch was submitted. These may unlock,
  * and fail only if they are interrupted, or if a shared buffer's bytes cannot be sent on. */
-pk_status ahead_upload(buffer *, byte_range);
-pk_status ahead_download(const array_launch_request *);
+pk_status prefetch_upload(buffer *, byte_range);
+pk_status prefetch_download(const array_launch_request *);
 
 /* ---- host_access.c: up to BACKEND_WRITE_MAX bytes. These take the lock themselves. ---- */
 

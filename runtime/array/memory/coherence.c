@@ -25,10 +25,10 @@ pk_status coherence_ensure_host(buffer *b)
     if (b->host)
         return PK_OK;
     pool_block *block = NULL;
-    TRY(pool_acquire(&b->store->host, b->size, &block));
+    TRY(pool_acquire(&b->arrays->host, b->size, &block));
     pk_status status = buffer_check_alive(b);
     if (status != PK_OK || b->host) {
-        pool_release(&b->store->host, block);
+        pool_release(&b->arrays->host, block);
         return status;
     }
     block->resource.subject = &b->subject;
@@ -52,15 +52,15 @@ pk_status coherence_submit_transfer(buffer *b, unsigned device, byte_range piece
                        .cause = cause};
     /* A ring's transfers must not be held back: their ends are being watched. */
     task.is_reachable = b->host && host == block_host(b->host) + piece.begin &&
-                        pool_is_reachable(&b->store->host, b->host);
-    return sched_submit(b->store->sched, &task);
+                        pool_is_reachable(&b->arrays->host, b->host);
+    return sched_submit(b->arrays->sched, &task);
 }
 
 /* Long uploads share one link. Side by side they would all end late, so those that wait
  * for nothing else take turns, and the first one's kernel runs during the second. */
 static bool takes_turns(buffer *b, const replica *r, byte_range stretch)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     return range_size(stretch) >= LONG_UPLOAD &&
            s->options->parent_stream_policy != PARENT_STREAM_SAME &&
            sched_is_ready(s, replica_access(r, stretch, true), true) &&
@@ -73,10 +73,10 @@ static bool takes_turns(buffer *b, const replica *r, byte_range stretch)
 static pk_status submit_pieces(buffer *b, unsigned device, byte_range stretch, bool upload,
                                transfer_cause cause)
 {
-    const scheduler *s = b->store->sched;
+    const scheduler *s = b->arrays->sched;
     uint64_t unlocks = s->unlocks;
     TRY(coherence_ensure_host(b));
-    TRY(pool_pin(&b->store->host, b->host, stretch));
+    TRY(pool_pin(&b->arrays->host, b->host, stretch));
     if (s->unlocks != unlocks)
         return PK_OK;
     replica *r = &b->replicas[device];
@@ -87,7 +87,7 @@ static pk_status submit_pieces(buffer *b, unsigned device, byte_range stretch, b
         byte_range piece = pool_transfer_piece(b->host, rest), so_far = {stretch.begin, piece.end};
         sched_access accesses[] = {replica_access(r, so_far, upload),
                                    {&b->host->resource, so_far, !upload},
-                                   {&b->store->devices[device].upload_order, {0, 1}, true}};
+                                   {&b->arrays->devices[device].upload_order, {0, 1}, true}};
         TRY(validity_reserve(&b->validity, 1));
         TRY(coherence_submit_transfer(b, device, piece, block_host(b->host) + piece.begin, upload,
                                       cause, accesses, is_ordered ? 3 : 2));
@@ -114,7 +114,7 @@ static pk_status submit_on_device(buffer *b, unsigned device, unsigned source, b
                        .size = range_size(written),
                        .source = source};
     TRY(validity_reserve(&b->validity, 1));
-    TRY(sched_submit(b->store->sched, &task));
+    TRY(sched_submit(b->arrays->sched, &task));
     validity_update(&b->validity, range, VALID_ANY, valid_on(device));
     if (clears_slack)
         replica_note_cleared_slack(to);
@@ -129,12 +129,12 @@ pk_status coherence_clear_slack(buffer *b, unsigned device)
     if (r->has_own_slack)
         return PK_OK;
     sched_access all = {&r->block->resource, {0, range_size(r->extent) + POOL_SLACK}, true};
-    TRY(sched_submit(b->store->sched, &(sched_task){.operation = TASK_ZERO,
-                                                    .device = device,
-                                                    .accesses = &all,
-                                                    .access_count = 1,
-                                                    .to = replica_address(r, r->extent.end),
-                                                    .size = POOL_SLACK}));
+    TRY(sched_submit(b->arrays->sched, &(sched_task){.operation = TASK_ZERO,
+                                                     .device = device,
+                                                     .accesses = &all,
+                                                     .access_count = 1,
+                                                     .to = replica_address(r, r->extent.end),
+                                                     .size = POOL_SLACK}));
     replica_note_cleared_slack(r);
     return PK_OK;
 }
@@ -143,7 +143,7 @@ pk_status coherence_clear_slack(buffer *b, unsigned device)
 static pk_status bring(buffer *b, unsigned device, byte_range stretch, unsigned valid,
                        transfer_cause cause)
 {
-    const scheduler *s = b->store->sched;
+    const scheduler *s = b->arrays->sched;
     if (valid & VALID_ZERO)
         return submit_on_device(b, device, device, stretch);
     unsigned source = FROM_HOST;
@@ -163,7 +163,7 @@ static pk_status bring(buffer *b, unsigned device, byte_range stretch, unsigned 
 
 pk_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_cause cause)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     uint64_t unlocks = s->unlocks;
     escape_ungroup(b);
     buffer_end_run(b); /* a run that another thread began must keep its room in the list */
@@ -202,7 +202,7 @@ static sched_access host_write(buffer *b, byte_range range)
 /* Its block may have come from the pool with a transfer still under way. May unlock. */
 static pk_status merge_on_host(buffer *b)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     byte_range whole = buffer_whole(b), rest = whole, zeros;
     uint64_t unlocks = s->unlocks;
     unsigned valid;
@@ -225,7 +225,7 @@ static pk_status merge_on_host(buffer *b)
  * May unlock. */
 static pk_status merge_spans(buffer *b)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     byte_range whole = buffer_whole(b);
     uint64_t unlocks = s->unlocks;
     unsigned device = 0;
@@ -259,18 +259,18 @@ pk_status coherence_begin(buffer *b, byte_range range, bool writes)
     if (writes && b->is_read_only)
         return error_set(PK_ERR_VALUE,
                          "the array is read-only, as the tensor that it came from is");
-    TRY_UNTIL_STEADY(b->store->sched, begin_once(b, range, writes));
+    TRY_UNTIL_STEADY(b->arrays->sched, begin_once(b, range, writes));
     return PK_OK;
 }
 
 pk_status coherence_prepare_device(buffer *b, unsigned device, byte_range range, pk_access access)
 {
-    const scheduler *s = b->store->sched;
+    const scheduler *s = b->arrays->sched;
     TRY(buffer_await_access(b, range, access & PK_WRITE));
     buffer_close_windows(b);
-    b->habits.device_has_read |= access & PK_READ;
+    b->prefetch.device_has_read |= access & PK_READ;
     uint64_t unlocks = s->unlocks;
-    TRY(room_make_for(b, device, range));
+    TRY(evict_to_fit_one(b, device, range));
     if (s->unlocks != unlocks || !(access & PK_READ) ||
         validity_covers(&b->validity, range, valid_on(device)))
         return PK_OK;
@@ -280,7 +280,7 @@ pk_status coherence_prepare_device(buffer *b, unsigned device, byte_range range,
 void coherence_note_device_write(buffer *b, unsigned device, byte_range range)
 {
     validity_update(&b->validity, range, 0, valid_on(device));
-    ahead_note_write(b, range);
+    prefetch_note_write(b, range);
 }
 
 static pk_status prepare_host(buffer *b, const buffer_hold *hold)
@@ -292,10 +292,10 @@ static pk_status prepare_host(buffer *b, const buffer_hold *hold)
 /* With the hold in place no other thread can undo this work, however long it waits. */
 static pk_status complete_host(buffer *b, const buffer_hold *hold)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     bool reads = hold->access & PK_READ, writes = hold->access & PK_WRITE;
     if (reads && hold->kind != HOLD_ELEMENT && !hold->is_for_writing)
-        ahead_note_read(b, hold->range);
+        prefetch_note_read(b, hold->range);
     if (reads)
         TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST, CAUSE_NEEDED));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
@@ -314,7 +314,7 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
 
 pk_status coherence_hold_host(buffer *b, buffer_hold *hold)
 {
-    TRY_UNTIL_STEADY(b->store->sched, prepare_host(b, hold));
+    TRY_UNTIL_STEADY(b->arrays->sched, prepare_host(b, hold));
     buffer_add_hold(b, hold);
     pk_status status = complete_host(b, hold);
     if (status != PK_OK)

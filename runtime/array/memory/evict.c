@@ -20,10 +20,10 @@ enum {
 };
 
 typedef struct room_demand {
-    array_store *store;
+    array_context *arrays;
     unsigned device;
     pool *pool;
-    const room_need *needs;
+    const replica_need *needs;
     size_t count;
     pthread_t thread;
     bool takes_windows; /* the needs' whole buffers do not fit together */
@@ -31,9 +31,9 @@ typedef struct room_demand {
     bool must_wait; /* for another thread */
 } demand;
 
-bool room_is_free(const array_store *store, unsigned device, size_t bytes)
+bool evict_is_unneeded(const array_context *arrays, unsigned device, size_t bytes)
 {
-    const pool *p = &store->devices[device].pool;
+    const pool *p = &arrays->devices[device].pool;
     size_t used = p->charged > p->cached_bytes ? p->charged - p->cached_bytes : 0;
     return used + bytes <= p->limit && used + bytes < p->physical_bytes - p->physical_bytes / 8;
 }
@@ -83,11 +83,11 @@ static pk_status refuse(const demand *m)
                  buffers == 1 ? "an array needs" : "the arrays need", bytes,
                  buffers == 1 ? "" : " at once",
                  capacity == m->pool->limit ? "memory_limit is" : "the device has", capacity);
-    if (m->store->kept_bytes && m->device == 0)
+    if (m->arrays->kept_bytes && m->device == 0)
         error_format("%s; %zu bytes are in arrays whose pointer was read or may be anywhere, "
                      "which stay until free()",
-                     pk_last_error(), m->store->kept_bytes);
-    else if (m->store->holders.buffers && m->device == 0)
+                     pk_last_error(), m->arrays->kept_bytes);
+    else if (m->arrays->holders.buffers && m->device == 0)
         error_format("%s; arrays whose address a kernel has stored stay while another array may "
                      "hold it, or until free()",
                      pk_last_error());
@@ -126,7 +126,7 @@ static const buffer_hold *obstacle_to_eviction(buffer *b, unsigned device)
 /* The system promises more memory than it has, and kills whoever then uses it. */
 static bool host_has_room(const buffer *b, unsigned device)
 {
-    const pool *host = &b->store->host;
+    const pool *host = &b->arrays->host;
     byte_range rest = buffer_whole(b), unsaved;
     return b->host || !next_unsaved(b, device, &rest, &unsaved) ||
            host->charged + b->size < host->physical_bytes + host->cached_bytes;
@@ -135,7 +135,7 @@ static bool host_has_room(const buffer *b, unsigned device)
 /* May unlock, and then the replica may still be there. */
 static pk_status save_and_drop(buffer *b, unsigned device)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     uint64_t unlocks = s->unlocks;
     buffer_close_windows(b);
     for (byte_range rest = buffer_whole(b), unsaved; next_unsaved(b, device, &rest, &unsaved);) {
@@ -160,18 +160,18 @@ static pk_status evict(const demand *m, buffer *b)
     }
     pk_status status = save_and_drop(b, m->device);
     buffer_release_with_lock(b);
-    return status == PK_OK ? sched_check_open(m->store->sched) : status;
+    return status == PK_OK ? sched_check_open(m->arrays->sched) : status;
 }
 
 /* The least recently used; of a launch's arguments, first one whose block would do. *is_transient
  * says that another thread stands in the way of some, and that this one is in nobody's way. */
 static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
 {
-    replica *head = &m->store->devices[m->device].ring, *oldest = NULL;
+    replica *head = &m->arrays->devices[m->device].ring, *oldest = NULL;
     bool holds_some = false;
     *is_transient = false;
     /* On the CPU, the host copy would need the very memory that has run out. */
-    if (m->store->sched->backend->info.is_host_memory && m->pool->limit == SIZE_MAX)
+    if (m->arrays->sched->backend->info.is_host_memory && m->pool->limit == SIZE_MAX)
         return NULL;
     for (replica *r = head->newer; r != head; r = r->newer) {
         if (oldest && r->last_use != oldest->last_use)
@@ -191,7 +191,7 @@ static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
 /* Evicts until that makes a difference, or it unlocks. */
 static pk_status evict_some(demand *m, size_t bytes, size_t wanted_in_pool, bool *found)
 {
-    const scheduler *s = m->store->sched;
+    const scheduler *s = m->arrays->sched;
     uint64_t unlocks = s->unlocks;
     *found = false;
     for (replica *r; (r = choose_victim(m, bytes, &m->must_wait));) {
@@ -211,19 +211,19 @@ static pk_status evict_some(demand *m, size_t bytes, size_t wanted_in_pool, bool
 /* Collecting is slow, so a program whose live arrays overflow the device does it seldom. */
 static bool garbage_is_likely(const demand *m)
 {
-    const array_store *store = m->store;
-    size_t made = store->created_bytes - store->created_at_collection;
-    return !store->created_at_collection ||
+    const array_context *arrays = m->arrays;
+    size_t made = arrays->created_bytes - arrays->created_at_collection;
+    return !arrays->created_at_collection ||
            (made >= LEAST_GARBAGE && made >= pool_capacity(m->pool) / 2);
 }
 
 static pk_status collect(demand *m)
 {
     m->has_collected = true;
-    m->store->created_at_collection = m->store->created_bytes;
+    m->arrays->created_at_collection = m->arrays->created_bytes;
     TRY(pool_collect(m->pool));
-    TRY(holders_collect_fully(m->store));
-    return sched_check_open(m->store->sched);
+    TRY(holders_collect_fully(m->arrays));
+    return sched_check_open(m->arrays->sched);
 }
 
 /* One step towards a block. *stuck is what the pool could not give back, since it shares slabs
@@ -256,14 +256,14 @@ static pk_status free_some(demand *m, size_t bytes, size_t *stuck)
 /* A finalizer or a signal handler on the evicting thread cannot wait for it. */
 static const demand *rival_of(const demand *m)
 {
-    const demand *evicting = m->store->evicting;
+    const demand *evicting = m->arrays->evicting;
     return evicting && !pthread_equal(evicting->thread, m->thread) ? evicting : NULL;
 }
 
 /* *out stays NULL if the demand must wait. */
 static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **out)
 {
-    array_store *store = m->store;
+    array_context *arrays = m->arrays;
     for (size_t stuck = 0;;) {
         /* A last attempt has the device to itself, or it could fail for what others take. */
         const demand *rival = rival_of(m);
@@ -278,10 +278,10 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
         m->must_wait |= rival_of(m) != NULL;
         if (m->must_wait)
             return PK_OK;
-        if (!store->evicting)
-            store->evicting = m;
+        if (!arrays->evicting)
+            arrays->evicting = m;
         TRY(free_some(m, bytes, &stuck));
-        TRY(sched_check_open(store->sched));
+        TRY(sched_check_open(arrays->sched));
     }
 }
 
@@ -345,9 +345,10 @@ static pk_status start_over(demand *m)
     return meet(m);
 }
 
-pk_status room_make(array_store *store, unsigned device, const room_need *needs, size_t count)
+pk_status evict_to_fit(array_context *arrays, unsigned device, const replica_need *needs,
+                       size_t count)
 {
-    demand m = {store, device, &store->devices[device].pool, needs, count, pthread_self()};
+    demand m = {arrays, device, &arrays->devices[device].pool, needs, count, pthread_self()};
     size_t buffers = 0;
     m.takes_windows = total_bytes(&m, true, &buffers) > pool_capacity(m.pool);
     if (m.takes_windows && total_bytes(&m, false, &buffers) > pool_capacity(m.pool))
@@ -355,19 +356,20 @@ pk_status room_make(array_store *store, unsigned device, const room_need *needs,
     pk_status status = meet(&m);
     if (status == PK_ERR_MEMORY)
         status = start_over(&m);
-    if (store->evicting == &m) {
-        store->evicting = NULL;
-        sched_announce(store->sched);
+    if (arrays->evicting == &m) {
+        arrays->evicting = NULL;
+        sched_announce(arrays->sched);
     }
     TRY(status);
-    return m.must_wait ? sched_await_change(store->sched) : PK_OK;
+    return m.must_wait ? sched_await_change(arrays->sched) : PK_OK;
 }
 
 /* ---- Memory for the driver itself: code, local variables and libraries ---- */
 
-static pk_status free_on_device(array_store *store, unsigned device, size_t bytes, bool *has_freed)
+static pk_status free_on_device(array_context *arrays, unsigned device, size_t bytes,
+                                bool *has_freed)
 {
-    demand m = {store, device, &store->devices[device].pool, .thread = pthread_self()};
+    demand m = {arrays, device, &arrays->devices[device].pool, .thread = pthread_self()};
     size_t charged = m.pool->charged;
     TRY(pool_reclaim(m.pool, SIZE_MAX));
     if (m.pool->charged + bytes > charged && garbage_is_likely(&m))
@@ -383,26 +385,26 @@ static pk_status free_on_device(array_store *store, unsigned device, size_t byte
     return PK_OK;
 }
 
-pk_status room_free_for_driver(void *owner, size_t bytes, bool *has_freed)
+pk_status evict_for_driver(void *owner, size_t bytes, bool *has_freed)
 {
-    array_store *store = owner;
-    for (unsigned device = 0; device < store->sched->device_count; device++)
-        TRY(free_on_device(store, device, bytes, has_freed));
+    array_context *arrays = owner;
+    for (unsigned device = 0; device < arrays->sched->device_count; device++)
+        TRY(free_on_device(arrays, device, bytes, has_freed));
     return PK_OK;
 }
 
-pk_status room_leave_for_library(array_store *store, const array_launch_request *request)
+pk_status evict_for_library(array_context *arrays, const array_launch_request *request)
 {
-    backend *device = store->sched->backend;
-    const pool *p = &store->devices[0].pool;
-    if (!device->ops->free_bytes || store->charged_at_library_call == p->charged)
+    backend *device = arrays->sched->backend;
+    const pool *p = &arrays->devices[0].pool;
+    if (!device->ops->free_bytes || arrays->charged_at_library_call == p->charged)
         return PK_OK;
     bool has_freed = false;
     if (device->ops->free_bytes(device) < LIBRARY_RESERVE) {
         for (size_t i = 0; i < request->use_count; i++)
             buffer_touch(request->uses[i].array->buffer, 0);
-        TRY(free_on_device(store, 0, LIBRARY_RESERVE, &has_freed));
+        TRY(free_on_device(arrays, 0, LIBRARY_RESERVE, &has_freed));
     }
-    store->charged_at_library_call = p->charged;
+    arrays->charged_at_library_call = p->charged;
     return PK_OK;
 }

@@ -8,28 +8,28 @@
 typedef struct {
     buffer *buffer; /* the caller keeps it alive */
     byte_range range;
-} room_need;
+} replica_need;
 
 /* Gives every need a replica that covers it, all at once. It may unlock, and then they need not
  * all be met. Fails with PK_ERR_MEMORY only if they cannot fit together. */
-pk_status room_make(array_store *, unsigned device, const room_need *, size_t count);
+pk_status evict_to_fit(array_context *, unsigned device, const replica_need *, size_t count);
 
 /* The same for one. */
-static inline pk_status room_make_for(buffer *b, unsigned device, byte_range range)
+static inline pk_status evict_to_fit_one(buffer *b, unsigned device, byte_range range)
 {
     return replica_covers(&b->replicas[device], range)
                ? PK_OK
-               : room_make(b->store, device, &(room_need){b, range}, 1);
+               : evict_to_fit(b->arrays, device, &(replica_need){b, range}, 1);
 }
 
 /* See scheduler.free_memory. It gives each device's memory back to the driver, evicting if that
  * comes to less than `bytes`. */
-pk_status room_free_for_driver(void *owner, size_t bytes, bool *has_freed);
+pk_status evict_for_driver(void *owner, size_t bytes, bool *has_freed);
 
 /* Makes sure, if evicting can, that a library has some memory to load its code in. May unlock. */
-pk_status room_leave_for_library(array_store *, const array_launch_request *);
+pk_status evict_for_library(array_context *, const array_launch_request *);
 
 /* Whether this many more bytes would most likely evict nothing. */
-bool room_is_free(const array_store *, unsigned device, size_t bytes);
+bool evict_is_unneeded(const array_context *, unsigned device, size_t bytes);
 
 #endif

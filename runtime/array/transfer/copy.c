@@ -26,7 +26,7 @@ pk_status layout_allocate(layout *out, pk_type type, const int64_t *shape, size_
 static pk_status copy_held(const layout *inside, const layout *host, pk_access access)
 {
     buffer *b = inside->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     buffer_hold hold = {.range = layout_range(inside), .access = access, .kind = HOLD_COPY};
     TRY(coherence_hold_host(b, &hold));
     layout held = *inside;
@@ -50,12 +50,12 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
         sched_step_in(s, token);
     trace_end(s, &copying);
     buffer_drop_hold(b, &hold);
-    return inward ? ahead_upload(b, hold.range) : status;
+    return inward ? prefetch_upload(b, hold.range) : status;
 }
 
 static pk_status copy_through_host(const layout *inside, const layout *host, pk_access access)
 {
-    scheduler *s = inside->buffer->store->sched;
+    scheduler *s = inside->buffer->arrays->sched;
     TRY(sched_enter(s));
     pk_status status = copy_held(inside, host, access);
     sched_leave(s);
@@ -74,14 +74,14 @@ static pk_status check_values(const pk_hooks *hooks, pk_type type, const layout 
 
 static pk_status copy_in(const layout *to, const layout *from)
 {
-    TRY(check_values(to->buffer->store->sched->hooks, to->type, from));
+    TRY(check_values(to->buffer->arrays->sched->hooks, to->type, from));
     byte_range range = layout_range(to);
     /* The gaps of a strided view belong to other elements, and must be kept. */
     if (!layout_is_contiguous(to))
         return copy_through_host(to, from, PK_READ_WRITE);
     if (range_size(range) > BACKEND_WRITE_MAX) {
         bool done = false;
-        TRY(bypass_write(to, from, &done));
+        TRY(direct_transfer_write(to, from, &done));
         return done ? PK_OK : copy_through_host(to, from, PK_WRITE);
     }
     char bytes[BACKEND_WRITE_MAX];
@@ -95,7 +95,7 @@ static pk_status copy_out(const layout *to, const layout *from)
 {
     bool done = false;
     if (layout_is_contiguous(from) && layout_always_converts(to->type, from->type))
-        TRY(bypass_read(to, from, &done));
+        TRY(direct_transfer_read(to, from, &done));
     return done ? PK_OK : copy_through_host(from, to, PK_READ);
 }
 

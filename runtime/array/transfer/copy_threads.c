@@ -11,7 +11,7 @@
 #define LOCK_SPIN (10 * MICROSECONDS)
 #define RELAX (2 * MICROSECONDS)
 
-void crew_relax(void)
+void spin_pause(void)
 {
     for (uint64_t until = clock_now_ns() + RELAX; clock_now_ns() < until;)
         continue;
@@ -19,7 +19,7 @@ void crew_relax(void)
 }
 
 /* An invitation sends all helpers for the lock at once, and none keeps it long. */
-static void take_lock(crew *c)
+static void take_lock(copy_threads *c)
 {
     for (uint64_t until = clock_now_ns() + LOCK_SPIN; clock_now_ns() < until;) {
         if (pthread_mutex_trylock(&c->lock) == 0)
@@ -29,13 +29,13 @@ static void take_lock(crew *c)
 }
 
 /* One that lingers will look at the jobs anyway. */
-static void wake_one(crew *c)
+static void wake_one(copy_threads *c)
 {
     if (!c->lingering)
         pthread_cond_signal(&c->work);
 }
 
-bool crew_run_one(crew_job *job)
+bool copy_threads_run_one(copy_job *job)
 {
     size_t piece = job->claimed;
     while (piece < job->offered) {
@@ -47,15 +47,15 @@ bool crew_run_one(crew_job *job)
     return false;
 }
 
-static bool needs_help(const crew_job *job)
+static bool needs_help(const copy_job *job)
 {
     return job->helpers < job->most_helpers && job->claimed < job->offered;
 }
 
-static crew_job *neediest_job(const crew *c)
+static copy_job *neediest_job(const copy_threads *c)
 {
-    crew_job *best = NULL;
-    for (crew_job *job = c->jobs; job; job = job->next) {
+    copy_job *best = NULL;
+    for (copy_job *job = c->jobs; job; job = job->next) {
         if (needs_help(job) && (!best || job->helpers < best->helpers))
             best = job;
     }
@@ -63,22 +63,22 @@ static crew_job *neediest_job(const crew *c)
 }
 
 /* The caller has counted itself among the job's helpers. */
-static void work_on(crew *c, crew_job *job)
+static void work_on(copy_threads *c, copy_job *job)
 {
     /* Each helper wakes two more, which spares the job's owner the time. */
     for (int i = 0; i < 2 && needs_help(job); i++)
         wake_one(c);
     for (uint64_t until = clock_now_ns() + LINGER; job->is_open;) {
-        if (crew_run_one(job))
+        if (copy_threads_run_one(job))
             until = clock_now_ns() + LINGER;
         else if (clock_now_ns() < until)
-            crew_relax();
+            spin_pause();
         else
             break;
     }
 }
 
-static void leave_and_linger(crew *c, crew_job *job)
+static void leave_and_linger(copy_threads *c, copy_job *job)
 {
     unsigned seen = c->invitations;
     c->resting++;
@@ -86,17 +86,17 @@ static void leave_and_linger(crew *c, crew_job *job)
     job->helpers--; /* after which the job may be gone */
     for (uint64_t until = clock_now_ns() + LINGER;
          c->invitations == seen && clock_now_ns() < until;)
-        crew_relax();
+        spin_pause();
     c->lingering--;
 }
 
 static void *help(void *data)
 {
-    crew *c = data;
+    copy_threads *c = data;
     pthread_setname_np(pthread_self(), "polykern-copy");
     take_lock(c);
     while (!c->is_closing) {
-        crew_job *job = neediest_job(c);
+        copy_job *job = neediest_job(c);
         if (!job) {
             pthread_cond_wait(&c->work, &c->lock);
             continue;
@@ -113,17 +113,17 @@ static void *help(void *data)
 }
 
 /* With fewer helpers than hoped for, copies are only slower. */
-static void start_helpers(crew *c)
+static void start_helpers(copy_threads *c)
 {
     size_t cores = thread_usable_cores();
-    while (c->thread_count + 1 < cores && c->thread_count < CREW_MAX_HELPERS &&
+    while (c->thread_count + 1 < cores && c->thread_count < COPY_THREADS_MAX_HELPERS &&
            thread_start(&c->threads[c->thread_count], help, c) == 0)
         c->thread_count++;
     c->resting = c->thread_count;
     c->is_started = true;
 }
 
-void crew_offer(crew *c, crew_job *job, size_t count)
+void copy_threads_offer(copy_threads *c, copy_job *job, size_t count)
 {
     if (count == job->offered)
         return;
@@ -138,7 +138,7 @@ void crew_offer(crew *c, crew_job *job, size_t count)
     wake_one(c);
 }
 
-void crew_begin(crew *c, crew_job *job)
+void copy_threads_begin(copy_threads *c, copy_job *job)
 {
     if (!job->most_helpers)
         return;
@@ -149,27 +149,27 @@ void crew_begin(crew *c, crew_job *job)
     pthread_mutex_unlock(&c->lock);
 }
 
-void crew_end(crew *c, crew_job *job)
+void copy_threads_end(copy_threads *c, copy_job *job)
 {
     if (!job->most_helpers)
         return;
     take_lock(c);
     job->is_open = false;
-    crew_job **link = &c->jobs;
+    copy_job **link = &c->jobs;
     while (*link != job)
         link = &(*link)->next;
     *link = job->next;
     pthread_mutex_unlock(&c->lock);
     while (job->helpers)
-        crew_relax();
+        spin_pause();
 }
 
-void crew_init(crew *c)
+void copy_threads_init(copy_threads *c)
 {
-    *c = (crew){.lock = PTHREAD_MUTEX_INITIALIZER, .work = PTHREAD_COND_INITIALIZER};
+    *c = (copy_threads){.lock = PTHREAD_MUTEX_INITIALIZER, .work = PTHREAD_COND_INITIALIZER};
 }
 
-void crew_close(crew *c)
+void copy_threads_close(copy_threads *c)
 {
     take_lock(c);
     c->is_closing = true;

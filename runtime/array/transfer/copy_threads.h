@@ -10,46 +10,46 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { CREW_MAX_HELPERS = 12 };
+enum { COPY_THREADS_MAX_HELPERS = 12 };
 
 /* Its owner sets the first three members, and zeroes the rest. */
-typedef struct crew_job {
+typedef struct copy_job {
     void (*run)(void *data, size_t piece);
     void *data;
     size_t most_helpers;
     atomic_size_t offered, claimed, helpers;
     atomic_bool is_open;
-    struct crew_job *next;
-} crew_job;
+    struct copy_job *next;
+} copy_job;
 
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t work;
-    crew_job *jobs;
+    copy_job *jobs;
     atomic_uint invitations;
     atomic_size_t resting;   /* helpers that have no job */
     atomic_size_t lingering; /* those of them that are awake */
     atomic_bool is_started;
     bool is_closing;
     size_t thread_count;
-    pthread_t threads[CREW_MAX_HELPERS];
-} crew;
+    pthread_t threads[COPY_THREADS_MAX_HELPERS];
+} copy_threads;
 
-/* No job may be open at crew_close(), which ends the threads. */
-void crew_init(crew *);
-void crew_close(crew *);
+/* No job may be open at copy_threads_close(), which ends the threads. */
+void copy_threads_init(copy_threads *);
+void copy_threads_close(copy_threads *);
 
 /* Helpers run pieces only between these two. A job that has ended can begin again. */
-void crew_begin(crew *, crew_job *);
-void crew_end(crew *, crew_job *);
+void copy_threads_begin(copy_threads *, copy_job *);
+void copy_threads_end(copy_threads *, copy_job *);
 
 /* Lets the pieces below `count` be run. They start in order. */
-void crew_offer(crew *, crew_job *, size_t count);
+void copy_threads_offer(copy_threads *, copy_job *, size_t count);
 
 /* Runs one piece on this thread, if one is on offer. */
-bool crew_run_one(crew_job *);
+bool copy_threads_run_one(copy_job *);
 
 /* Passes a few microseconds of a wait that is too short to sleep through. */
-void crew_relax(void);
+void spin_pause(void);
 
 #endif

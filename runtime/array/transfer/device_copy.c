@@ -14,22 +14,22 @@ static pk_status prepare_copy(device_copy *c)
 {
     TRY(coherence_begin(c->to, c->target, true));
     TRY(coherence_begin(c->from, c->source, false));
-    TRY(sched_admit(c->to->store->sched));
+    TRY(sched_admit(c->to->arrays->sched));
     if (buffer_is_fixed(c->to) || buffer_is_fixed(c->from))
         c->device = 0;
-    const room_need needs[] = {{c->from, c->source}, {c->to, c->target}};
-    uint64_t unlocks = c->to->store->sched->unlocks;
-    TRY(room_make(c->to->store, c->device, needs, COUNT_OF(needs)));
-    if (c->to->store->sched->unlocks == unlocks)
+    const replica_need needs[] = {{c->from, c->source}, {c->to, c->target}};
+    uint64_t unlocks = c->to->arrays->sched->unlocks;
+    TRY(evict_to_fit(c->to->arrays, c->device, needs, COUNT_OF(needs)));
+    if (c->to->arrays->sched->unlocks == unlocks)
         TRY(coherence_prepare_device(c->from, c->device, c->source, PK_READ));
-    if (c->to->store->sched->unlocks == unlocks)
+    if (c->to->arrays->sched->unlocks == unlocks)
         TRY(coherence_prepare_device(c->to, c->device, c->target, PK_WRITE));
     return PK_OK;
 }
 
 static pk_status copy(device_copy *c)
 {
-    scheduler *s = c->to->store->sched;
+    scheduler *s = c->to->arrays->sched;
     TRY_UNTIL_STEADY(s, prepare_copy(c));
     TRY(validity_reserve(&c->to->validity, 1));
     TRY(holders_note_copy(c->to, c->from));
@@ -46,7 +46,7 @@ static pk_status copy(device_copy *c)
     TRY(sched_submit(s, &task));
     if (!c->from->subject.type) /* spare memory, through which the host is writing */
         buffer_trace_host(c->to, c->target, PK_WRITE);
-    c->to->store->use_count++;
+    c->to->arrays->use_count++;
     buffer_touch(c->from, c->device);
     buffer_note_device_use(c->to, c->device, c->target, true);
     holders_keep_if_shared(c->to);
@@ -56,17 +56,17 @@ static pk_status copy(device_copy *c)
 /* Another library reads shared memory with no check, so the copy itself must say it is spoiled. */
 static pk_status settle(const device_copy *c)
 {
-    TRY(sched_settle(c->to->store->sched));
+    TRY(sched_settle(c->to->arrays->sched));
     return c->to->shares && !c->to->is_freed ? spoiled_check_device(c->to, 0, c->target) : PK_OK;
 }
 
 pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range source,
                                 bool *done)
 {
-    scheduler *s = to->store->sched;
+    scheduler *s = to->arrays->sched;
     device_copy c = {to, from, {to_offset, to_offset + range_size(source)}, source};
     *done = false;
-    if (to->store != from->store || (to == from && range_overlaps(c.target, source)))
+    if (to->arrays != from->arrays || (to == from && range_overlaps(c.target, source)))
         return PK_OK;
     TRY(sched_enter(s));
     pk_status status = PK_OK;
@@ -84,19 +84,19 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
 static pk_status prepare_prefetch(buffer *b, unsigned device, byte_range range)
 {
     TRY(coherence_begin(b, range, false));
-    TRY(sched_admit(b->store->sched));
+    TRY(sched_admit(b->arrays->sched));
     return coherence_prepare_device(b, buffer_is_fixed(b) ? 0 : device, range, PK_READ);
 }
 
 static pk_status prefetch(buffer *b, unsigned device, byte_range range)
 {
-    TRY_UNTIL_STEADY(b->store->sched, prepare_prefetch(b, device, range));
-    return sched_settle(b->store->sched);
+    TRY_UNTIL_STEADY(b->arrays->sched, prepare_prefetch(b, device, range));
+    return sched_settle(b->arrays->sched);
 }
 
 pk_status array_prefetch(array *a, size_t size, unsigned device)
 {
-    scheduler *s = a->buffer->store->sched;
+    scheduler *s = a->buffer->arrays->sched;
     byte_range range = {a->range.begin, a->range.begin + size};
     TRY(sched_enter(s));
     pk_status status =

@@ -11,7 +11,7 @@
 #include "core/os/clock.h"
 
 /* Below this, the host copy is the cheaper way: it takes one transfer, which can start early. */
-enum { BYPASS_MIN = 2 << 20 };
+enum { DIRECT_TRANSFER_MIN = 2 << 20 };
 
 typedef enum { DECLINED, DEVICE_BUSY, COPIED } outcome;
 
@@ -25,7 +25,7 @@ typedef struct {
 
 static bool is_large(byte_range range)
 {
-    return range_size(range) >= BYPASS_MIN;
+    return range_size(range) >= DIRECT_TRANSFER_MIN;
 }
 
 static const replica *replica_of(const bypass *c)
@@ -37,14 +37,14 @@ static const replica *replica_of(const bypass *c)
 
 static direct_queue *direct_of(const bypass *c)
 {
-    return &c->inside->buffer->store->devices[c->device].direct;
+    return &c->inside->buffer->arrays->devices[c->device].direct;
 }
 
 /* The user's memory must outlast this transfer, whatever interrupts or closes. So it runs on
  * a queue with nothing else in it, and is waited for here, without the lock. */
 static pk_status transfer_pinned(const bypass *c, byte_range range)
 {
-    backend *device = c->inside->buffer->store->sched->devices[c->device];
+    backend *device = c->inside->buffer->arrays->sched->devices[c->device];
     const backend_ops *ops = device->ops;
     direct_queue *direct = direct_of(c);
     backend_ptr address = replica_address(replica_of(c), range.begin);
@@ -63,7 +63,7 @@ static pk_status transfer_pinned(const bypass *c, byte_range range)
 
 static bool can_transfer_pinned(const bypass *c, byte_range range)
 {
-    backend *device = c->inside->buffer->store->sched->devices[c->device];
+    backend *device = c->inside->buffer->arrays->sched->devices[c->device];
     return is_large(range) && device->ops->is_pinned && !direct_of(c)->is_taken &&
            layout_same_bytes(c->inside, c->host) &&
            device->ops->is_pinned(device, c->host->data, range_size(range));
@@ -73,7 +73,7 @@ static bool can_transfer_pinned(const bypass *c, byte_range range)
 static pk_status copy_directly(const bypass *c, byte_range range)
 {
     buffer *b = c->inside->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     bool in_place = s->backend->info.is_host_memory;
     pk_status status = PK_OK;
     direct_of(c)->is_taken = !in_place;
@@ -104,7 +104,7 @@ static pk_status copy_directly(const bypass *c, byte_range range)
 
 static bool suits_write(buffer *b, byte_range range, unsigned *device)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     *device = 0;
     bool is_there = buffer_find_device(b, range, device);
     if (!is_large(range))
@@ -114,7 +114,8 @@ static bool suits_write(buffer *b, byte_range range, unsigned *device)
     if (s->device_count > 1)
         return buffer_is_fixed(b);
     /* An array that only the host has used stays there, and so does one that would evict. */
-    return is_there || (!b->host && !b->replicas[0].block && room_is_free(b->store, 0, b->size));
+    return is_there ||
+           (!b->host && !b->replicas[0].block && evict_is_unneeded(b->arrays, 0, b->size));
 }
 
 static bool suits_read(const buffer *b, byte_range range, unsigned *device)
@@ -128,7 +129,7 @@ static bool suits_read(const buffer *b, byte_range range, unsigned *device)
 static bool overlaps_itself(const bypass *c, byte_range range)
 {
     const buffer *b = c->inside->buffer;
-    if (!b->shares || !b->store->sched->backend->info.is_host_memory)
+    if (!b->shares || !b->arrays->sched->backend->info.is_host_memory)
         return false;
     layout host = *c->host;
     host.offset = (uintptr_t)host.data; /* so that layout_range() gives addresses */
@@ -140,7 +141,7 @@ static bool overlaps_itself(const bypass *c, byte_range range)
 static pk_status prepare(bypass *c, byte_range range, bool *suits)
 {
     buffer *b = c->inside->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     TRY(coherence_begin(b, range, c->inward));
     *suits = !s->faulted && !overlaps_itself(c, range) &&
              (c->inward ? suits_write(b, range, &c->device) : suits_read(b, range, &c->device));
@@ -153,7 +154,7 @@ static pk_status prepare(bypass *c, byte_range range, bool *suits)
 static pk_status copy_held(bypass *c, byte_range range)
 {
     buffer *b = c->inside->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     sched_access access = replica_access(replica_of(c), range, c->inward);
     if (c->inward && is_large(range) && !c->may_wait && !sched_is_ready(s, access, true)) {
         c->outcome = DEVICE_BUSY;
@@ -178,7 +179,7 @@ static pk_status copy_held(bypass *c, byte_range range)
 static pk_status attempt_locked(bypass *c)
 {
     buffer *b = c->inside->buffer;
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     buffer_hold hold = {.range = layout_range(c->inside),
                         .access = c->inward ? PK_WRITE : PK_READ,
                         .kind = HOLD_COPY};
@@ -186,7 +187,7 @@ static pk_status attempt_locked(bypass *c)
     TRY_UNTIL_STEADY(s, prepare(c, hold.range, &suits));
     if (!suits)
         return PK_OK;
-    b->store->use_count++;
+    b->arrays->use_count++;
     buffer_touch(b, c->device);
     buffer_add_hold(b, &hold);
     pk_status status = copy_held(c, hold.range);
@@ -199,7 +200,7 @@ static pk_status attempt_locked(bypass *c)
 
 static pk_status attempt(bypass *c)
 {
-    scheduler *s = c->inside->buffer->store->sched;
+    scheduler *s = c->inside->buffer->arrays->sched;
     c->outcome = DECLINED;
     TRY(sched_enter(s));
     pk_status status = attempt_locked(c);
@@ -211,13 +212,13 @@ static pk_status attempt(bypass *c)
 
 static pk_status write_through_spare(const layout *to, const layout *from, bool *done)
 {
-    array_store *store = to->buffer->store;
+    array_context *arrays = to->buffer->arrays;
     size_t size = range_size(layout_range(to));
-    if (size > store->devices[0].pool.cache_limit)
+    if (size > arrays->devices[0].pool.cache_limit)
         return PK_OK;
     layout spare = *to;
     spare.offset = 0;
-    TRY(buffer_new(store, size, 0, &spare.buffer));
+    TRY(buffer_new(arrays, size, 0, &spare.buffer));
     bypass c = {.inside = &spare, .host = from, .inward = true};
     pk_status status = attempt(&c);
     if (status == PK_OK && c.outcome == COPIED)
@@ -227,7 +228,7 @@ static pk_status write_through_spare(const layout *to, const layout *from, bool 
     return status;
 }
 
-pk_status bypass_write(const layout *to, const layout *from, bool *done)
+pk_status direct_transfer_write(const layout *to, const layout *from, bool *done)
 {
     bypass c = {.inside = to, .host = from, .inward = true};
     TRY(attempt(&c));
@@ -243,7 +244,7 @@ pk_status bypass_write(const layout *to, const layout *from, bool *done)
     return PK_OK;
 }
 
-pk_status bypass_read(const layout *to, const layout *from, bool *done)
+pk_status direct_transfer_read(const layout *to, const layout *from, bool *done)
 {
     bypass c = {.inside = from, .host = to};
     if (is_large(layout_range(from)))

@@ -6,7 +6,7 @@
 
 /* The buffer's elements are contiguous, and every value is known to convert. If *done is
  * false afterwards, the host copy is the better way. These take the lock themselves. */
-pk_status bypass_write(const layout *to, const layout *from, bool *done);
-pk_status bypass_read(const layout *to, const layout *from, bool *done);
+pk_status direct_transfer_write(const layout *to, const layout *from, bool *done);
+pk_status direct_transfer_read(const layout *to, const layout *from, bool *done);
 
 #endif

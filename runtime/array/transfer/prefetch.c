@@ -8,7 +8,7 @@ enum { EARLY_DOWNLOAD_MIN = 4 << 10, EARLY_UPLOAD_MIN = 256 << 10, MAX_DOUBT = 6
 
 static bool may_guess(const buffer *b)
 {
-    const scheduler *s = b->store->sched;
+    const scheduler *s = b->arrays->sched;
     return s->options->execution != EXECUTION_SYNC && !s->closed && !s->faulted && !b->is_freed &&
            b->host && !b->shares;
 }
@@ -16,7 +16,7 @@ static bool may_guess(const buffer *b)
 /* Whoever needs the bytes will meet any other failure again. */
 static pk_status guess(buffer *b, byte_range range, unsigned side)
 {
-    scheduler *s = b->store->sched;
+    scheduler *s = b->arrays->sched;
     pk_status status = coherence_fill(b, range, side, CAUSE_GUESSED);
     s->fault_was_seen &= status != PK_ERR_FAULT;
     return status == PK_ERR_INTERRUPTED ? status : PK_OK;
@@ -28,8 +28,8 @@ static pk_status upload_if_due(buffer *b, byte_range range)
 {
     /* With several devices, only the launch will tell which. Behind a kernel, the upload would
      * make the host's next write wait for that kernel. */
-    scheduler *s = b->store->sched;
-    if (range_size(range) < EARLY_UPLOAD_MIN || !b->habits.device_has_read || !may_guess(b) ||
+    scheduler *s = b->arrays->sched;
+    if (range_size(range) < EARLY_UPLOAD_MIN || !b->prefetch.device_has_read || !may_guess(b) ||
         range_tree_find(b->holds, range, NULL, NULL) || s->device_count > 1 ||
         !replica_covers(b->replicas, range) ||
         !sched_is_ready(s, replica_access(b->replicas, range, true), true))
@@ -37,23 +37,23 @@ static pk_status upload_if_due(buffer *b, byte_range range)
     buffer_close_windows(b);
     uint64_t unlocks = s->unlocks;
     TRY(guess(b, range, VALID_DEVICE_0));
-    b->habits.device_has_read = s->unlocks != unlocks; /* as by pinning: then it is still due */
+    b->prefetch.device_has_read = s->unlocks != unlocks; /* as by pinning: then it is still due */
     return PK_OK;
 }
 
-pk_status ahead_upload(buffer *b, byte_range range)
+pk_status prefetch_upload(buffer *b, byte_range range)
 {
     if (b->shares)
         return share_publish(b, range);
-    TRY_UNTIL_STEADY(b->store->sched, upload_if_due(b, range));
+    TRY_UNTIL_STEADY(b->arrays->sched, upload_if_due(b, range));
     return PK_OK;
 }
 
 /* ---- Downloads ---- */
 
-void ahead_note_read(buffer *b, byte_range range)
+void prefetch_note_read(buffer *b, byte_range range)
 {
-    buffer_habits *h = &b->habits;
+    prefetch_state *h = &b->prefetch;
     if (range_size(range) < EARLY_DOWNLOAD_MIN)
         return;
     if (!h->writes) {
@@ -70,9 +70,9 @@ void ahead_note_read(buffer *b, byte_range range)
     h->is_guess_open = false;
 }
 
-void ahead_note_write(buffer *b, byte_range range)
+void prefetch_note_write(buffer *b, byte_range range)
 {
-    buffer_habits *h = &b->habits;
+    prefetch_state *h = &b->prefetch;
     h->writes++;
     if (!h->is_guess_open || !range_overlaps(h->read, range))
         return;
@@ -82,14 +82,14 @@ void ahead_note_write(buffer *b, byte_range range)
 
 static pk_status download_if_due(buffer *b)
 {
-    buffer_habits *h = &b->habits;
+    prefetch_state *h = &b->prefetch;
     if (!h->period || h->writes != h->period || h->repeats < h->doubt || b->holds || !may_guess(b))
         return PK_OK;
     h->is_guess_open = true;
     return guess(b, h->read, VALID_HOST);
 }
 
-pk_status ahead_download(const array_launch_request *request)
+pk_status prefetch_download(const array_launch_request *request)
 {
     for (size_t i = 0; i < request->use_count; i++) {
         if (request->uses[i].writes)

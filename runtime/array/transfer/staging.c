@@ -31,7 +31,7 @@ typedef struct {
     byte_range range;
     char *memory; /* chunk i is at place i % slot_count */
     size_t chunk_size, chunk_count, slot_count;
-    crew_job job;
+    copy_job job;
     /* Only with a ring: */
     unsigned device;
     pool_block *ring;
@@ -92,26 +92,26 @@ static void divide(chunked_copy *c)
 
 void staging_copy_in_place(const layout *inside, char *memory, const layout *host, bool inward)
 {
-    crew *helpers = &inside->buffer->store->crew;
+    copy_threads *helpers = &inside->buffer->arrays->copy_threads;
     chunked_copy c = {.inside = inside, .host = host, .inward = inward};
     c.memory = memory;
     divide(&c);
-    crew_begin(helpers, &c.job);
-    crew_offer(helpers, &c.job, c.chunk_count);
-    while (crew_run_one(&c.job))
+    copy_threads_begin(helpers, &c.job);
+    copy_threads_offer(helpers, &c.job, c.chunk_count);
+    while (copy_threads_run_one(&c.job))
         continue;
-    crew_end(helpers, &c.job);
+    copy_threads_end(helpers, &c.job);
 }
 
 /* ---- The ring. These need the lock. ---- */
 
 static scheduler *sched_of(const chunked_copy *c)
 {
-    return c->inside->buffer->store->sched;
+    return c->inside->buffer->arrays->sched;
 }
 
 /* What the crew does to a chunk's slot. */
-static sched_access crew_access(const chunked_copy *c, size_t chunk)
+static sched_access copy_threads_access(const chunked_copy *c, size_t chunk)
 {
     return (sched_access){&c->ring->resource, chunk_in_memory(c, chunk), c->inward};
 }
@@ -139,7 +139,7 @@ static pk_status queue_chunks(chunked_copy *c, size_t limit)
         validity_update(&b->validity, piece, 0, valid_on(c->device));
     /* Asking now puts an event right behind the transfer, so that its end can be seen. */
     if (!c->inward || first + c->slot_count < c->chunk_count)
-        sched_is_ready(sched_of(c), crew_access(c, first), true);
+        sched_is_ready(sched_of(c), copy_threads_access(c, first), true);
     c->queued = last + 1;
     return PK_OK;
 }
@@ -155,13 +155,13 @@ static pk_status advance(chunked_copy *c)
     while (c->queued < to_queue)
         TRY(queue_chunks(c, to_queue));
     while (c->offered < (c->inward ? with_slot : c->queued) &&
-           sched_is_ready(sched_of(c), crew_access(c, c->offered), true))
+           sched_is_ready(sched_of(c), copy_threads_access(c, c->offered), true))
         c->offered++;
     return PK_OK;
 }
 
 /* Runs, having stepped out, until the copy is over or only the device can move it on. */
-static pk_status run_while_busy(chunked_copy *c, crew *helpers)
+static pk_status run_while_busy(chunked_copy *c, copy_threads *helpers)
 {
     for (uint64_t busy_at = clock_now_ns();;) {
         size_t progress = c->queued + c->offered + c->retired;
@@ -170,35 +170,36 @@ static pk_status run_while_busy(chunked_copy *c, crew *helpers)
         sched_leave(sched_of(c));
         if (status != PK_OK || c->retired == c->chunk_count)
             return status;
-        crew_offer(helpers, &c->job, c->offered);
+        copy_threads_offer(helpers, &c->job, c->offered);
         bool joins_in = c->job.helpers < ENOUGH_HELPERS || c->offered == c->chunk_count;
-        if (progress != c->queued + c->offered + c->retired || (joins_in && crew_run_one(&c->job)))
+        if (progress != c->queued + c->offered + c->retired ||
+            (joins_in && copy_threads_run_one(&c->job)))
             busy_at = clock_now_ns();
         else if (c->retired == c->offered && clock_now_ns() - busy_at > PATIENCE)
             return PK_OK;
         else
-            crew_relax();
+            spin_pause();
     }
 }
 
 static pk_status run_ring(chunked_copy *c)
 {
     scheduler *s = sched_of(c);
-    crew *helpers = &c->inside->buffer->store->crew;
+    copy_threads *helpers = &c->inside->buffer->arrays->copy_threads;
     bool was_interrupted = false;
     for (;;) {
         TRY(sched_check_open(s));
         trace_interval copying = trace_begin(s, HOST_COPIES, &c->inside->buffer->subject);
         void *token = sched_step_out(s);
-        crew_begin(helpers, &c->job);
+        copy_threads_begin(helpers, &c->job);
         pk_status status = run_while_busy(c, helpers);
-        crew_end(helpers, &c->job);
+        copy_threads_end(helpers, &c->job);
         sched_step_in(s, token);
         trace_end(s, &copying);
         TRY(status);
         if (c->retired == c->chunk_count)
             return was_interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
-        status = sched_wait(s, crew_access(c, c->offered));
+        status = sched_wait(s, copy_threads_access(c, c->offered));
         /* Stopping now would leave the array half written. */
         if (status == PK_ERR_INTERRUPTED && c->inward && c->queued)
             was_interrupted = true;
@@ -209,7 +210,7 @@ static pk_status run_ring(chunked_copy *c)
 
 pk_status staging_transfer(const layout *inside, unsigned device, const layout *host, bool inward)
 {
-    pool *pinned = &inside->buffer->store->host;
+    pool *pinned = &inside->buffer->arrays->host;
     chunked_copy c = {.inside = inside, .host = host, .inward = inward, .device = device};
     divide(&c);
     c.slot_count = smaller(c.chunk_count, RING_SLOTS);

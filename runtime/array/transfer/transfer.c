@@ -85,7 +85,7 @@ static pk_status transfer_address(transfer *t, pk_value given)
     if (!t->count_given)
         t->count = t->count < t->own.shape[0] ? t->count : t->own.shape[0];
     TRY(layout_pack(&t->other, t->own.type, &t->count, 1, PK_ORDER_C, &bytes));
-    TRY(layout_place_at(&t->other, t->own.buffer->store, given, bytes));
+    TRY(layout_place_at(&t->other, t->own.buffer->arrays, given, bytes));
     buffer *found = t->other.buffer;
     pk_status status = pair_and_copy(t);
     if (found)

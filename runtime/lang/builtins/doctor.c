@@ -276,7 +276,7 @@ static pk_status run_probe(const scheduler *s, size_t index, pk_value *out)
     return status;
 }
 
-pk_status survey_machine(lang *l, const pk_value *args, size_t count, pk_value *out)
+pk_status doctor_report(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)args, (void)count;
     pk_value *rows = NULL;

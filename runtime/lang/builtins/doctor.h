@@ -6,6 +6,6 @@
 
 /* A list of records of `name`, `found` and `report`. Where something is missing, the report says
  * where it was looked for and how to get it. */
-pk_status survey_machine(lang *, const pk_value *args, size_t count, pk_value *out);
+pk_status doctor_report(lang *, const pk_value *args, size_t count, pk_value *out);
 
 #endif

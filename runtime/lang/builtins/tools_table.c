@@ -86,7 +86,7 @@ const builtin_def tools_table[] = {
     {"cacheinfo", 0, 0, "gives the disk cache's folder, entries and size", tool_cacheinfo},
     {"clearcache", 0, 0, "empties the disk cache, and tells what it removed", tool_clearcache},
     {"compile", 1, 1, "does the work of `polykern compile`", tool_compile},
-    {"survey", 0, 0, "tells what `polykern doctor` finds on this machine", survey_machine},
+    {"survey", 0, 0, "tells what `polykern doctor` finds on this machine", doctor_report},
     {"bandwidth", 0, 1, "does the work of `polykern doctor --bandwidth`", tool_bandwidth},
     {"inspect", 1, 1, "does the work of `polykern inspect`", tool_inspect},
     {"assign", 2, 2, "sets a variable, given its name and a value", tool_assign},

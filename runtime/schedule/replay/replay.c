@@ -48,7 +48,7 @@ struct replay {
     size_t sent; /* held tasks that went out before a submission failed */
     graph_cache graphs[MAX_DEVICES];
     chain chains[MAX_DEVICES];
-    trial trial;
+    timed_batch timed_batch;
     unsigned trial_device;
     alarm_clock *alarm;
     habit habits[HABITS], *habit; /* the second is that of the held run */
@@ -117,8 +117,8 @@ static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
 
 static void judge_trial(scheduler *s, replay *r, bool poll)
 {
-    if (trial_has_passed(&r->trial, s, poll))
-        graph_cache_note_sighting(&r->graphs[r->trial_device], r->trial.key);
+    if (timed_batch_was_short(&r->timed_batch, s, poll))
+        graph_cache_note_sighting(&r->graphs[r->trial_device], r->timed_batch.key);
 }
 
 static pk_status send(scheduler *s, replay *r, uint64_t *duration)
@@ -132,10 +132,10 @@ static pk_status send(scheduler *s, replay *r, uint64_t *duration)
     error_resume();
     if (is_sent)
         return PK_OK;
-    bool is_on_trial = trial_begin(&r->trial, s, &r->held);
+    bool is_on_trial = timed_batch_begin(&r->timed_batch, s, &r->held);
     pk_status status = send_in_order(s, r, r->pattern.is_burst);
     if (is_on_trial) {
-        trial_end(&r->trial, s);
+        timed_batch_end(&r->timed_batch, s);
         r->trial_device = r->held.device;
     }
     return status;
@@ -216,7 +216,7 @@ void replay_forget_kernel(scheduler *s, const sched_kernel *kernel)
     for (unsigned i = 0; r && i < s->device_count; i++) {
         graph_cache_forget(&r->graphs[i], s->devices[i], kernel->functions[i]);
         chain_close(&r->chains[i], s->devices[i]);
-        r->trial.deadline = 0;
+        r->timed_batch.deadline = 0;
     }
 }
 

@@ -2,7 +2,7 @@
  * then has another trial the next time round. */
 #include "schedule/replay/timed_batch.h"
 
-bool trial_begin(trial *t, const scheduler *s, batch *b)
+bool timed_batch_begin(timed_batch *t, const scheduler *s, batch *b)
 {
     if (t->deadline)
         return false;
@@ -16,7 +16,7 @@ bool trial_begin(trial *t, const scheduler *s, batch *b)
     return true;
 }
 
-void trial_end(trial *t, const scheduler *s)
+void timed_batch_end(timed_batch *t, const scheduler *s)
 {
     task_set_clear(&t->tasks);
     for (unsigned i = 0; i < s->streams->count; i++) {
@@ -26,7 +26,7 @@ void trial_end(trial *t, const scheduler *s)
     }
 }
 
-bool trial_has_passed(trial *t, scheduler *s, bool poll)
+bool timed_batch_was_short(timed_batch *t, scheduler *s, bool poll)
 {
     if (t->deadline && clock_now_ns() > t->deadline)
         t->deadline = 0;

@@ -16,14 +16,14 @@ typedef struct {
     task_set tasks;
     size_t count;
     sized_kernel kernels[RUN_LONGEST];
-} trial;
+} timed_batch;
 
-/* Bracket the batch's submission. trial_begin() gives false if a trial is still open. */
-bool trial_begin(trial *, const scheduler *, batch *);
-void trial_end(trial *, const scheduler *);
+/* Bracket the batch's submission. timed_batch_begin() gives false if a trial is still open. */
+bool timed_batch_begin(timed_batch *, const scheduler *, batch *);
+void timed_batch_end(timed_batch *, const scheduler *);
 
 /* True, once, if the batch was seen to end in time: its kernels are then marked as short.
  * Asks the device if `poll`. */
-bool trial_has_passed(trial *, scheduler *, bool poll);
+bool timed_batch_was_short(timed_batch *, scheduler *, bool poll);
 
 #endif

@@ -37,7 +37,7 @@ SEXP array_read(SEXP object)
     return vector_read(value_of(object));
 }
 
-void array_store(SEXP context, pk_value array, SEXP source)
+void array_context(SEXP context, pk_value array, SEXP source)
 {
     /* Not a data frame, whose columns would be taken for rows. */
     if (TYPEOF(source) == S4SXP || TYPEOF(source) == EXTPTRSXP ||
@@ -62,7 +62,7 @@ void array_store(SEXP context, pk_value array, SEXP source)
 
 SEXP array_write(SEXP object, SEXP source)
 {
-    array_store(value_context(object), value_of(object), source);
+    array_context(value_context(object), value_of(object), source);
     return R_NilValue;
 }
 

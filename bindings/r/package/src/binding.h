@@ -116,7 +116,7 @@ pk_memory array_layout(pk_value array);
 R_xlen_t array_count(const pk_memory *layout);
 
 /* `source` is one element, or all of them in R's order; or what pk_assign() takes. */
-void array_store(SEXP context, pk_value array, SEXP source);
+void array_context(SEXP context, pk_value array, SEXP source);
 
 SEXP array_shape(SEXP object);
 SEXP array_type(SEXP object);

@@ -214,7 +214,7 @@ SEXP index_gather(SEXP object, SEXP positions)
 SEXP index_scatter(SEXP object, SEXP positions, SEXP source)
 {
     pk_value packed = new_packed(object, positions);
-    array_store(value_context(object), packed, source);
+    array_context(value_context(object), packed, source);
     move_elements(value_of(object), positions, packed, true);
     return R_NilValue;
 }

@@ -71,9 +71,9 @@ typedef struct {
 
     bool final_pass;
     text code, cases, constants, statics;
-    void *static_names;    /* for tsearch() */
-    text before_run;       /* what readies its registers, which is known only at its end */
-    text mentions, berths; /* arrays that are registers.c's own */
+    void *static_names;   /* for tsearch() */
+    text before_run;      /* what readies its registers, which is known only at its end */
+    text mentions, slots; /* arrays that are registers.c's own */
     u32 point_count, constant_count, variable_count, mask_count;
     u32 run, stretch, step, run_step, run_variables;
     size_t run_start; /* in `code` */

@@ -16,7 +16,7 @@
 /* A place for temporaries. */
 typedef struct {
     u32 place, size, last_step;
-} berth;
+} file_slot;
 
 bool register_is_predicate(const ptx_symbol *reg)
 {
@@ -81,17 +81,17 @@ void register_place(translator *t, const ptx_symbol *reg, register_info *info)
         info->horizon = flow_horizon((const flow_mention *)t->mentions.data, info->mentions);
 }
 
-static u32 find_berth(translator *t, u32 size, u32 last_step)
+static u32 find_slot(translator *t, u32 size, u32 last_step)
 {
-    berth *berths = (berth *)t->berths.data;
+    file_slot *slots = (file_slot *)t->slots.data;
     u32 now = t->in_run ? t->run_step : t->step;
-    for (size_t i = 0; i < t->berths.length / sizeof *berths; i++)
-        if (berths[i].size == size && berths[i].last_step < now) {
-            berths[i].last_step = last_step;
-            return berths[i].place;
+    for (size_t i = 0; i < t->slots.length / sizeof *slots; i++)
+        if (slots[i].size == size && slots[i].last_step < now) {
+            slots[i].last_step = last_step;
+            return slots[i].place;
         }
-    berth added = {take_place(t, size), size, last_step};
-    text_append(&t->berths, (const char *)&added, sizeof added);
+    file_slot added = {take_place(t, size), size, last_step};
+    text_append(&t->slots, (const char *)&added, sizeof added);
     return added.place;
 }
 
@@ -114,7 +114,7 @@ static bool use(translator *t, const ptx_symbol *reg, register_info *info, bool 
         if (t->in_run)
             text_format(&t->before_run, "m%u = 0;\n", info->place);
     } else {
-        info->place = find_berth(t, size_in_file(t, reg), info->last_step);
+        info->place = find_slot(t, size_in_file(t, reg), info->last_step);
     }
     return true;
 }

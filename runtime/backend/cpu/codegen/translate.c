@@ -175,7 +175,7 @@ static pk_status assemble(const translator *t, text *out)
     TRY(text_status(&t->layout->places));
     TRY(text_status(&t->statics));
     TRY(text_status(&t->before_run));
-    TRY(text_status(&t->berths));
+    TRY(text_status(&t->slots));
     text_add(out, text_string(&t->statics));
     text_format(out, "static const u64 constants[] = {\n%s0};\n", text_string(&t->constants));
     text_add(out, "void " TRANSLATED_ENTRY "(cpu_warp *w)\n{\n"
@@ -234,6 +234,6 @@ pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
     tdestroy(t.static_names, free);
     text_free(&t.before_run);
     text_free(&t.mentions);
-    text_free(&t.berths);
+    text_free(&t.slots);
     return status;
 }
