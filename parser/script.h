@@ -1,4 +1,4 @@
-/* script.h: the syntax tree of a script. docs/language.md has the grammar.
+/* script.h: the syntax tree of a script. docs/reference/language.md has the grammar.
  *
  * Runs of statements, operators and suffixes are lists, so only brackets, signs,
  * powers and blocks deepen a tree, and SCRIPT_MAX_DEPTH bounds any recursion over it. */

@@ -74,8 +74,8 @@ static inline bool selection_allows(unsigned set, size_t member)
     return !set || (set & BIT(member));
 }
 
-/* Gives the report that docs/benchmarks.md describes, and shows progress on stderr. A row's
- * failure is only recorded in it; this fails if no context opens. */
+/* Gives the report that docs/reference/benchmarks.md describes, and shows progress on stderr. A
+ * row's failure is only recorded in it; this fails if no context opens. */
 pk_status suite_run(const selection *, json_t **report);
 
 /* The rows whose status is "failed". */

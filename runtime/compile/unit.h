@@ -129,7 +129,7 @@ typedef struct {
 pk_status unit_add_variable(unit *, const char *symbol, uint64_t size, bool is_constant);
 pk_status unit_add_kernel(unit *, const char *symbol, const unit_slot *, size_t slot_count);
 
-/* ---- As bytes: docs/kernels.md has the format ---- */
+/* ---- As bytes: docs/reference/kernels.md has the format ---- */
 
 /* Appends to `out`. */
 pk_status unit_write(const unit *, text *out);

@@ -1,4 +1,4 @@
-/* unit_format.c: a unit as bytes. docs/kernels.md describes them.
+/* unit_format.c: a unit as bytes. docs/reference/kernels.md describes them.
  *
  * Invariant: the numbers stored here, those of pk_type and parameter_kind included, never
  * change their meaning. What was read is safe to launch: every index and offset is in range. */

@@ -1,4 +1,5 @@
-/* ops.h: array operations, as the language uses them. docs/operations.md has their meaning.
+/* ops.h: array operations, as the language uses them. docs/reference/operations.md has their
+ * meaning.
  *
  * An operand is an array, a number, a boolean, or a host buffer or nested sequence, which is
  * copied. Keywords come as a last argument that is a record. Any thread may call these. */

@@ -11,7 +11,7 @@ const { test } = require('node:test');
 const { ROOT, runNode } = require('./support');
 
 test("the manual's examples print what they say", () => {
-  const page = fs.readFileSync(path.join(ROOT, 'docs/node.md'), 'utf8');
+  const page = fs.readFileSync(path.join(ROOT, 'docs/guide/node.md'), 'utf8');
   const examples = [...page.matchAll(/^```js\n(.*?)^```/gms)].map((match) => match[1]);
   assert.ok(examples.length >= 3);
   for (const example of examples) {

@@ -1,6 +1,6 @@
 """Every instruction form gives what a real GPU gave: bit for bit, but for what is stated here.
 
-All NaNs count as equal. docs/cpu-backend.md tells how to record the answers anew.
+All NaNs count as equal. docs/internals/cpu-backend.md tells how to record the answers anew.
 """
 
 import functools

@@ -8,7 +8,7 @@ from locations import ROOT
 
 
 def assert_prints_what_it_says(run_python, page, leaving_out=None):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide" / page).read_text(), re.DOTALL)
     program = "".join(code for code in examples if not leaving_out or leaving_out not in code)
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", program, re.MULTILINE)
     result = run_python("-c", program)

@@ -7,7 +7,7 @@ class DocsTest < Minitest::Test
 
   # The page's examples are one program, in which each `# =>` is checked.
   def test_the_examples_give_what_they_say
-    page = File.read(File.join(ROOT, 'docs/ruby.md'), encoding: 'UTF-8')
+    page = File.read(File.join(ROOT, 'docs/guide/ruby.md'), encoding: 'UTF-8')
     program = page.scan(/^```ruby\n(.*?)^```/m).join
     claims = program.scan(/# => (.*)/).flatten
     refute_empty claims

@@ -1,4 +1,4 @@
-/* bundle.h: the file that `polykern compile` writes. docs/ahead-of-time.md has the format.
+/* bundle.h: the file that `polykern compile` writes. docs/guide/ahead-of-time.md has the format.
  *
  * It is a checksummed list of records, as is the build record that is kept beside it. */
 #ifndef COMPILE_IMAGE_BUNDLE_H

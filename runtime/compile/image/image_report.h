@@ -4,7 +4,7 @@
 
 #include "compile/image/image_catalog.h"
 
-/* Each gives a record of `format` and `units`: docs/ahead-of-time.md lists the fields. */
+/* Each gives a record of `format` and `units`: docs/guide/ahead-of-time.md lists the fields. */
 pk_status image_report_file(image_bytes, pk_value *out);
 pk_status image_report_compiled(const unit *, size_t count, pk_value *out);
 

@@ -1,7 +1,8 @@
 /* fields.h: where the numbers of a struct lie. It describes a parameter, or a host's record.
  *
- * A layout is kept as text, with a line for each field: docs/kernels.md has the format. Nested
- * structs are flattened. So a record that is declared like its parameter has the same text. */
+ * A layout is kept as text, with a line for each field: docs/reference/kernels.md has the format.
+ * Nested structs are flattened. So a record that is declared like its parameter has the same text.
+ */
 #ifndef COMPILE_TYPES_FIELDS_H
 #define COMPILE_TYPES_FIELDS_H
 

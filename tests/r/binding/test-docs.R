@@ -1,5 +1,5 @@
-test_that("the examples in docs/r.md print what it says", {
-  page <- readLines(file.path(root, "docs/r.md"), encoding = "UTF-8")
+test_that("the examples in docs/guide/r.md print what it says", {
+  page <- readLines(file.path(root, "docs/guide/r.md"), encoding = "UTF-8")
   fences <- matrix(grep("^```", page), 2)
   fences <- fences[, page[fences[1, ]] == "```r", drop = FALSE]
   code <- page[unlist(Map(seq, fences[1, ] + 1, fences[2, ] - 1))]
