@@ -2,6 +2,7 @@
 #include "parser/bandwidth.h"
 
 #include "parser/csv.h"
+#include "parser/utf8.h"
 
 #include <locale.h>
 #include <math.h>
@@ -128,15 +129,17 @@ static pk_status find_header(reading *r, csv_reader *file, csv_row *row)
     return status == PK_OK ? PK_OK : error_prefix(status, "line %zu: ", last.line);
 }
 
-static pk_status read_rows(reading *r, csv_reader *file)
+static pk_status read_rows(reading *r, text *source)
 {
+    TRY(utf8_normalize(source));
+    csv_reader file = csv_open(text_string(source));
     csv_row row;
-    TRY(find_header(r, file, &row));
+    TRY(find_header(r, &file, &row));
     while (row.count) {
         pk_status status = read_link(r, &row);
         if (status != PK_OK)
             return error_prefix(status, "line %zu: ", row.line);
-        TRY(csv_next(file, &row));
+        TRY(csv_next(&file, &row));
     }
     if (!r->row_count)
         return error_set(PK_ERR_SYNTAX, "it has no rates: expected From,To,Bandwidth, and then "
@@ -153,12 +156,13 @@ static double link_rate(const reading *r, size_t a, size_t b)
 pk_status bandwidth_parse(const char *bytes, size_t size, bandwidth_table *out)
 {
     *out = (bandwidth_table){0};
-    csv_reader file;
-    TRY(csv_open(bytes, size, &file));
     reading r = {newlocale(LC_ALL_MASK, "C", (locale_t)0), {FROM, TO, RATE}, FIELDS};
     if (!r.plain)
         return error_no_memory();
-    pk_status status = read_rows(&r, &file);
+    text source = {0};
+    text_append(&source, bytes, size);
+    pk_status status = read_rows(&r, &source);
+    text_free(&source);
     freelocale(r.plain);
     for (size_t a = 0; status == PK_OK && a < BANDWIDTH_DEVICES; a++) {
         out->host[a] = link_rate(&r, 0, 1 + a);

@@ -1,45 +1,22 @@
 /* csv.c: see csv.h. */
 #include "parser/csv.h"
 
+#include "parser/utf8.h"
+
 #include <string.h>
 
-enum { END = -1, NO_BREAK_SPACE = 0xA0, MINUS_SIGN = 0x2212, DOS_END_OF_FILE = 0x1A };
+enum { END = 0, NO_BREAK_SPACE = 0xA0, MINUS_SIGN = 0x2212, DOS_END_OF_FILE = 0x1A };
 
-static bool skip_bytes(csv_reader *r, const char *bytes)
-{
-    size_t size = strlen(bytes);
-    bool is_there = (size_t)(r->end - r->at) >= size && memcmp(r->at, bytes, size) == 0;
-    r->at += is_there ? size : 0;
-    return is_there;
-}
-
-static int take_unit(csv_reader *r)
-{
-    if ((size_t)(r->end - r->at) < r->unit)
-        return END;
-    if (r->unit == 1 && skip_bytes(r, "\xC2\xA0"))
-        return NO_BREAK_SPACE;
-    if (r->unit == 1 && skip_bytes(r, "\xE2\x88\x92"))
-        return MINUS_SIGN;
-    int code = r->at[r->low_byte] | (r->unit == 2 ? r->at[1 - r->low_byte] << 8 : 0);
-    r->at += r->unit;
-    return code;
-}
-
-/* Every line end is '\n'. */
+/* Returns the next character, or the ASCII one that a spreadsheet means by it. */
 static int take(csv_reader *r)
 {
-    int code = take_unit(r);
-    if (code == '\r') {
-        csv_reader ahead = *r;
-        if (take_unit(&ahead) == '\n')
-            *r = ahead;
-        code = '\n';
-    }
+    uint32_t code;
+    size_t length = utf8_decode(r->at, &code);
+    r->at += code == END ? 0 : length ? length : 1;
     r->line += code == '\n';
-    return code == NO_BREAK_SPACE || code == DOS_END_OF_FILE ? ' '
-           : code == MINUS_SIGN                              ? '-'
-                                                             : code;
+    if (code == NO_BREAK_SPACE || code == DOS_END_OF_FILE)
+        return ' ';
+    return code == MINUS_SIGN ? '-' : (int)code;
 }
 
 /* `word` is in lower case. */
@@ -53,17 +30,6 @@ static bool take_word(csv_reader *r, const char *word)
     }
     *r = ahead;
     return true;
-}
-
-static void find_encoding(csv_reader *r)
-{
-    if (skip_bytes(r, "\xEF\xBB\xBF") || r->end - r->at < 2)
-        return;
-    bool is_big = skip_bytes(r, "\xFE\xFF") || (!r->at[0] && r->at[1]);
-    if (is_big || skip_bytes(r, "\xFF\xFE") || (r->at[0] && !r->at[1])) {
-        r->unit = 2;
-        r->low_byte = is_big;
-    }
 }
 
 static void find_separator(csv_reader *r)
@@ -88,23 +54,11 @@ static void find_separator(csv_reader *r)
     }
 }
 
-pk_status csv_open(const char *bytes, size_t size, csv_reader *out)
+csv_reader csv_open(const char *source)
 {
-    const unsigned char *start = (const unsigned char *)(size ? bytes : "");
-    *out = (csv_reader){start, start + size, .unit = 1, .separator = ',', .line = 1};
-    if (skip_bytes(out, "PK\3\4") || skip_bytes(out, "\xD0\xCF\x11\xE0"))
-        return error_set(PK_ERR_SYNTAX, "this is a workbook: save it as CSV");
-    find_encoding(out);
-    csv_reader ahead = *out;
-    for (int code; (code = take(&ahead)) != END;)
-        if (!code)
-            return error_set(PK_ERR_SYNTAX, "line %zu: a zero byte, so this is not CSV text",
-                             ahead.line);
-    if (ahead.at != ahead.end)
-        return error_set(PK_ERR_SYNTAX, "line %zu: the UTF-16 text ends inside a character",
-                         ahead.line);
-    find_separator(out);
-    return PK_OK;
+    csv_reader r = {source, .separator = ',', .line = 1};
+    find_separator(&r);
+    return r;
 }
 
 /* *ending is the separator, '\n' or END. */

@@ -1,7 +1,6 @@
-/* csv.h: rows of short cells, as spreadsheets save them.
+/* csv.h: reads rows of short cells, as spreadsheets save them.
  *
- * The text is UTF-8, UTF-16 or any 8-bit code, with any line ends. Cells are parted by commas,
- * semicolons or tabs, or by what a first line `sep=` names. */
+ * The separator is a comma, a semicolon or a tab, unless a first line `sep=` names another. */
 #ifndef PARSER_CSV_H
 #define PARSER_CSV_H
 
@@ -10,8 +9,7 @@
 enum { CSV_COLUMNS = 32, CSV_CELL_SIZE = 48 };
 
 typedef struct {
-    const unsigned char *at, *end;
-    size_t unit, low_byte; /* the bytes of a code unit, and which is the least */
+    const char *at;
     int separator;
     size_t line;
 } csv_reader;
@@ -24,8 +22,8 @@ typedef struct {
     char cells[CSV_COLUMNS][CSV_CELL_SIZE];
 } csv_row;
 
-/* Borrows the bytes. */
-pk_status csv_open(const char *bytes, size_t size, csv_reader *out);
+/* Borrows `source`, which has been through utf8_normalize(). */
+csv_reader csv_open(const char *source);
 
 /* Skips empty rows. At the end, the count is 0. */
 pk_status csv_next(csv_reader *, csv_row *out);

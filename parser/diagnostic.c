@@ -75,9 +75,7 @@ static void draw(text *line, text *margin, const char *line_start, size_t column
 
 void diagnostic_locate(const char *source, const char *at)
 {
-    const char *line_start = source;
-    if (at > source && strncmp(source, "\xEF\xBB\xBF", 3) == 0)
-        line_start += 3;
+    const char *line_start = utf8_skip_bom(source);
     size_t line_number = 1, column = 1;
     for (const char *cursor = line_start; cursor < at; cursor = next_character(cursor)) {
         column++;

@@ -15,7 +15,6 @@
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 #define TRIPLE_QUOTE "\"\"\""
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
 
 enum { LONGEST_QUOTED_TOKEN = 40 };
@@ -58,8 +57,10 @@ static pk_status skip_blanks(lexer *lx, token *next)
     for (;;) {
         if (*at == ' ' || (*at >= '\t' && *at <= '\r')) {
             next->starts_line |= is_line_end(*at++);
-        } else if (begins(at, BYTE_ORDER_MARK) || begins(at, NO_BREAK_SPACE)) {
-            at += begins(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : strlen(NO_BREAK_SPACE);
+        } else if (utf8_skip_bom(at) != at) {
+            at = utf8_skip_bom(at);
+        } else if (begins(at, NO_BREAK_SPACE)) {
+            at += strlen(NO_BREAK_SPACE);
         } else if (begins(at, "//") || (begins(at, "#!") && lx->token.start == lx->source &&
                                         lx->token.length == 0 && !next->starts_line)) {
             at += strcspn(at, "\r\n");

@@ -1,6 +1,38 @@
 /* utf8.c: UTF-8, whatever the host's locale is. Overlong forms are refused. */
 #include "parser/utf8.h"
 
+#include <string.h>
+
+const char *utf8_skip_bom(const char *at)
+{
+    return strncmp(at, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? at + strlen(UTF8_BOM) : at;
+}
+
+pk_status utf8_normalize(text *t)
+{
+    if (t->failed || !t->length)
+        return text_status(t);
+    const char *from = t->data, *end = from + t->length;
+    t->length = 0;
+    for (size_t line = 1;; line++) {
+        from = utf8_skip_bom(from);
+        size_t length = strcspn(from, "\r\n");
+        memmove(t->data + t->length, from, length);
+        t->length += length;
+        from += length;
+        if (!*from) {
+            t->data[t->length] = '\0';
+            if (from == end)
+                return PK_OK;
+            return error_set(PK_ERR_SYNTAX,
+                             "line %zu has a NUL byte, so this is not UTF-8 text; save it as UTF-8",
+                             line);
+        }
+        from += from[0] == '\r' && from[1] == '\n' ? 2 : 1;
+        t->data[t->length++] = '\n';
+    }
+}
+
 /* By length in bytes: the lowest character, and the marks on the first byte. */
 static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
 static const unsigned char marks[] = {0, 0, 0xC0, 0xE0, 0xF0};

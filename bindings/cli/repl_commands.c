@@ -17,9 +17,8 @@ static pk_status fail(pk_status status, char *message)
 static pk_status load_cuda(repl *r, const char *path, const char *contents)
 {
     char *folder = repl_format("%s", path);
-    const char *body = contents + (strncmp(contents, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
     char *source =
-        repl_format("#line 1 \"%s\"\n%s\n", strpbrk(path, "\"\\") ? "loaded" : path, body);
+        repl_format("#line 1 \"%s\"\n%s\n", strpbrk(path, "\"\\") ? "loaded" : path, contents);
     pk_status status = kernels_define(r->context, source, NULL, dirname(folder));
     free(source);
     free(folder);

@@ -8,16 +8,14 @@
 /* As much as pk_eval() takes. A pipe may never end. */
 enum { MAX_BYTES = 64 << 20 };
 
-/* `start` ends at the file's first NUL byte. */
-static int report_not_text(const char *name, const char *start, size_t length)
+/* `start` is the file's text up to its first NUL byte. */
+static int report_not_text(const char *name, const char *start)
 {
-    bool has_mark = strncmp(start, "\xFF\xFE", 2) == 0 || strncmp(start, "\xFE\xFF", 2) == 0;
-    if (has_mark || length <= 2)
-        return report(EXIT_FAILURE, "%s looks like UTF-16 or UTF-32; save it as UTF-8", name);
     size_t line = 1;
     for (const char *c = start; *c; c++)
-        line += *c == '\n';
-    return report(EXIT_FAILURE, "%s has a NUL byte on line %zu; a script is UTF-8 text", name,
+        line += *c == '\n' || (*c == '\r' && c[1] != '\n');
+    return report(EXIT_FAILURE,
+                  "%s: line %zu has a NUL byte, so this is not UTF-8 text; save it as UTF-8", name,
                   line);
 }
 
@@ -30,7 +28,7 @@ static int read_script(FILE *file, const char *name, char **source)
     if (!*source || ferror(file))
         return report(EXIT_FAILURE, "cannot read %s: %s", name, strerror(errno));
     if (strlen(*source) < length)
-        return report_not_text(name, *source, strlen(*source) + 1);
+        return report_not_text(name, *source);
     if (length > MAX_BYTES)
         return report(EXIT_FAILURE, "%s is longer than %d MiB", name, MAX_BYTES >> 20);
     if (length == 0) {

@@ -9,6 +9,7 @@
 #include "compile/types/fields_find.h"
 #include "compile/types/probe.h"
 #include "compile/unit_ptx.h"
+#include "parser/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +69,7 @@ static pk_status ask(const unit_request *request, const question_list *list, boo
         .names_only = names_only,
     };
     pk_status status = nvrtc_compile(&job, out);
-    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), BYTE_ORDER_MARK)) {
+    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), UTF8_BOM)) {
         text headers = {0};
         status = marked_headers_collect(request, &headers);
         job.headers = headers.data;
@@ -335,9 +336,8 @@ static pk_status take_code(const unit_request *request, nvrtc_output *compiled, 
     return PK_OK;
 }
 
-pk_status unit_compile(const unit_request *request, unit *out)
+static pk_status compile_and_describe(const unit_request *request, unit *out)
 {
-    *out = (unit){0};
     nvrtc_output compiled = {0};
     pk_status status = PK_OK;
     if (!request->compiled || request->kernel_count)
@@ -354,5 +354,19 @@ pk_status unit_compile(const unit_request *request, unit *out)
         unit_free(out);
     ptx_free(tree);
     nvrtc_output_free(&compiled);
+    return status;
+}
+
+pk_status unit_compile(const unit_request *request, unit *out)
+{
+    *out = (unit){0};
+    text source = {0};
+    text_add(&source, request->source);
+    pk_status status = utf8_normalize(&source);
+    unit_request normalized = *request;
+    normalized.source = text_string(&source);
+    if (status == PK_OK)
+        status = compile_and_describe(&normalized, out);
+    text_free(&source);
     return status;
 }

@@ -27,8 +27,6 @@ static const char *skip_blanks(const char *at)
 
 word word_first(const char *source)
 {
-    if (strncmp(source, "\xEF\xBB\xBF", 3) == 0)
-        source += 3;
     const char *start = skip_blanks(source), *end = start;
     if (in_name(*start)) {
         while (in_name(*end) || (*end == '\'' && isdigit((unsigned char)*start)))

@@ -5,10 +5,10 @@
 #include "hostfn/host_source.h"
 
 #include "core/value.h"
+#include "parser/utf8.h"
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BLANKS " \t"
 #define API_HEADER "polykern"
 
@@ -42,7 +42,7 @@ static bool read_include(const char *line, include *out)
     at += strspn(at, BLANKS);
     if (*at != '<' && *at != '"')
         return false;
-    *out = (include){at + 1, strcspn(at + 1, ">\"\r\n")};
+    *out = (include){at + 1, strcspn(at + 1, ">\"\n")};
     return out->name[out->length] == (*at == '<' ? '>' : '"');
 }
 
@@ -73,26 +73,25 @@ static bool copy_lines(const char *at, text *defines, text *out)
             has_api |= name && strcmp(name, API_HEADER) == 0;
             at = header.name + header.length + 1;
         }
-        size_t length = strcspn(at, "\r\n");
+        size_t length = strcspn(at, "\n");
         text_append(out, at, length);
         text_add(out, "\n");
-        at += length;
-        at += *at == '\r';
-        at += *at == '\n';
+        at += length + (at[length] == '\n');
     }
     return has_api;
 }
 
 void host_source_prepare(const char *source, bool needs_api, text *out)
 {
-    if (strncmp(source, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        source += strlen(BYTE_ORDER_MARK);
-    text body = {0}, api = {0};
-    if (copy_lines(source, out, &body) || needs_api)
+    text plain = {0}, body = {0}, api = {0};
+    text_add(&plain, source);
+    out->failed |= utf8_normalize(&plain) != PK_OK;
+    if (copy_lines(text_string(&plain), out, &body) || needs_api)
         copy_lines((const char *)api_header, out, &api);
     text_format(out, "#line 1 \"built-in headers\"\n%s%s\n#line 1 \"function.c\"\n%s\n",
                 (const char *)libc_headers, text_string(&api), text_string(&body));
     out->failed |= body.failed || api.failed;
+    text_free(&plain);
     text_free(&body);
     text_free(&api);
 }

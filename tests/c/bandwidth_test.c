@@ -50,20 +50,14 @@ static void every_spelling_gives_the_same_table(void **state)
         assert_like_plain(spellings[i], strlen(spellings[i]));
 }
 
-static void utf16_is_read_in_both_orders_with_or_without_its_mark(void **state)
+static void a_file_that_is_not_utf8_is_refused(void **state)
 {
     (void)state;
-    for (size_t low = 0; low < 2; low++) {
-        unsigned char wide[2 * sizeof PLAIN] = {0};
-        wide[low] = 0xFF;
-        wide[1 - low] = 0xFE;
-        for (size_t i = 0; i < strlen(PLAIN); i++)
-            wide[2 + 2 * i + low] = (unsigned char)PLAIN[i];
-        assert_like_plain((char *)wide, sizeof wide);
-        assert_like_plain((char *)wide + 2, sizeof wide - 2);
-        bandwidth_table table;
-        assert_fails(parse((char *)wide, sizeof wide - 1, &table), PK_ERR_SYNTAX, "inside a char");
-    }
+    static const char utf16[] = "\xFF\xFE-\0001\0,\0000\0,\0009\0", workbook[] = "PK\3\4\x14\0";
+    bandwidth_table table;
+    assert_fails(parse(utf16, sizeof utf16 - 1, &table), PK_ERR_SYNTAX, "not UTF-8");
+    assert_fails(parse(workbook, sizeof workbook - 1, &table), PK_ERR_SYNTAX, "not UTF-8");
+    assert_fails(parse(PLAIN, sizeof PLAIN, &table), PK_ERR_SYNTAX, "line 5 has a NUL byte");
 }
 
 static void one_direction_stands_for_both_and_a_later_row_wins(void **state)
@@ -82,7 +76,6 @@ static void an_error_names_the_line_and_the_cause(void **state)
     static const char *const cases[][2] = {
         {"", "it has no rates"},
         {"From,To,Bandwidth\n,,\n", "it has no rates"},
-        {"PK\3\4", "save it as CSV"},
         {"\nFrom,To\n0,1\n", "line 2: no column is named Bandwidth"},
         {"To,From,Speed\n0,1,2\n", "line 1: no column is named Bandwidth"},
         {PLAIN "-1,1,11,25\n", "line 5: expected 3 cells, found 4"},
@@ -105,14 +98,13 @@ static void an_error_names_the_line_and_the_cause(void **state)
         assert_fails(parse(cases[i][0], strlen(cases[i][0]), &table), PK_ERR_SYNTAX, cases[i][1]);
         assert_memory_equal(&table, &nothing, sizeof table);
     }
-    assert_fails(parse(PLAIN, sizeof PLAIN, &table), PK_ERR_SYNTAX, "line 5: a zero byte");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_gives_the_same_table),
-        cmocka_unit_test(utf16_is_read_in_both_orders_with_or_without_its_mark),
+        cmocka_unit_test(a_file_that_is_not_utf8_is_refused),
         cmocka_unit_test(one_direction_stands_for_both_and_a_later_row_wins),
         cmocka_unit_test(an_error_names_the_line_and_the_cause),
     };

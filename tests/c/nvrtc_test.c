@@ -1,5 +1,6 @@
 /* nvrtc_test.c: compiling with the NVRTC of this machine. */
 #include "compile/nvrtc/nvrtc.h"
+#include "compile/unit.h"
 #include "support/check.h"
 
 #include <string.h>
@@ -83,7 +84,14 @@ static void chosen_dialect_is_kept(void **state)
 static void byte_order_mark_and_crlf_are_harmless(void **state)
 {
     (void)state;
-    assert_ok(compile("\xEF\xBB\xBF__global__ void k()\r\n{\r\n} // caf\xC3\xA9"));
+    const char *source = "\xEF\xBB\xBF__global__ void k(int n)\r\n{\r\n} // caf\xC3\xA9\n"
+                         "\xEF\xBB\xBF__global__ void joined(int m) {} // caf\xE9";
+    unit code;
+    assert_ok(unit_compile(&(unit_request){source, .lists_all = true, .architecture = 80}, &code));
+    assert_int_equal(code.kernel_count, 2);
+    assert_string_equal(code.kernels[0].parameters.items[0].name, "n");
+    assert_string_equal(code.kernels[1].parameters.items[0].name, "m");
+    unit_free(&code);
 }
 
 static void toolkit_headers_need_no_flags(void **state)

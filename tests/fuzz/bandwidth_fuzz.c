@@ -1,4 +1,4 @@
-/* The CSV file of transfer rates, in any of its encodings. */
+/* The CSV file of transfer rates. */
 #include "target.h"
 
 #include "parser/bandwidth.h"

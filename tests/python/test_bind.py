@@ -370,7 +370,7 @@ def test_unreadable_files_are_named(ctx, lib, nidl, tmp_path):
         ctx.bindall("a", lib, tmp_path)
     with pytest.raises(pk.FileError, match=r"none\.so"):
         ctx.bindall("a", tmp_path / "none.so", nidl(NIDL))
-    with pytest.raises(pk.ParseError, match="UTF-16"):
+    with pytest.raises(pk.ParseError, match=r"\.nidl: line 1 .* not UTF-8"):
         ctx.bindall("a", lib, nidl(NIDL.encode("utf-16")))
 
 

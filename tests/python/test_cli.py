@@ -70,8 +70,11 @@ def test_scripts_mean_the_same_however_they_are_saved(tmp_path, encoding, line_e
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        *[("print(1)".encode(e), "UTF-16") for e in ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]],
-        (b"print(1)\nprint(2)\0print(3)", "NUL byte on line 2"),
+        *[
+            ("print(1)".encode(e), "a.pk: line 1 has a NUL byte, so this is not UTF-8")
+            for e in ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+        ],
+        (b"print(1)\nprint(2)\0print(3)", "a.pk: line 2 has a NUL byte"),
         ('print(1); print("é")'.encode("latin-1"), "is not UTF-8"),
     ],
 )

@@ -3,7 +3,8 @@
  * Invariant: it may report a directive that the compiler skips, but misses none that it obeys. */
 #include "compile/cache/include_lines.h"
 
-#include <stdlib.h>
+#include "parser/utf8.h"
+
 #include <string.h>
 
 enum { MAX_RAW_DELIMITER = 16 };
@@ -33,24 +34,16 @@ size_t include_token_length(const char *start)
     return *start ? (size_t)(end - start) : 0;
 }
 
-/* A copy with plain line ends and no NULs, in which continued lines are joined. */
-static char *join_lines(const char *source, size_t size)
+/* Joins each line that ends in a backslash to the next. */
+static void join_lines(char *to)
 {
-    char *joined = calloc(size + 1, 1);
-    size_t length = 0, i = size >= 3 && memcmp(source, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    for (bool may_continue = false; joined && i < size; i++) {
-        char c = source[i];
-        if (c == '\r' && i + 1 < size && source[i + 1] == '\n')
-            continue;
-        if (c == '\r')
-            c = '\n';
-        if (c == '\n' && may_continue)
-            joined[--length] = '\0';
+    for (const char *from = to; *from;) {
+        if (from[0] == '\\' && from[1] == '\n')
+            from += 2;
         else
-            joined[length++] = (char)(c ? c : ' ');
-        may_continue = c == '\\';
+            *to++ = *from++;
     }
-    return joined;
+    *to = '\0';
 }
 
 /* The length of R"x(...)x" if the word at `start` opens one; else 0. */
@@ -132,12 +125,17 @@ static void scan_line(char *line, const include_listener *listener)
 
 pk_status include_lines_scan(const char *source, size_t size, const include_listener *listener)
 {
-    char *copy = join_lines(source, size), *rest = copy;
-    if (!copy)
-        return error_no_memory();
-    blank_comments(copy);
-    while (rest)
-        scan_line(strsep(&rest, "\n"), listener);
-    free(copy);
-    return PK_OK;
+    text copy = {0};
+    text_append(&copy, source, size);
+    for (size_t i = 0; i < copy.length; i++) /* The compiler reads a NUL as a blank. */
+        copy.data[i] = (char)(copy.data[i] ? copy.data[i] : ' ');
+    pk_status status = utf8_normalize(&copy);
+    if (status == PK_OK) {
+        join_lines(copy.data);
+        blank_comments(copy.data);
+        for (char *rest = copy.data; rest;)
+            scan_line(strsep(&rest, "\n"), listener);
+    }
+    text_free(&copy);
+    return status;
 }

@@ -9,6 +9,7 @@
 #include "compile/cache/fingerprint.h"
 #include "compile/image/bundle.h"
 #include "core/value.h"
+#include "parser/utf8.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -54,9 +55,8 @@ typedef struct {
 pk_status bundle_read_source(const char *path, text *out)
 {
     TRY(image_read_file(path, out));
-    if (strlen(text_string(out)) != out->length)
-        return error_set(PK_ERR_VALUE, "%s has a NUL byte; save it as UTF-8 text", path);
-    return PK_OK;
+    pk_status status = utf8_normalize(out);
+    return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", path);
 }
 
 pk_status bundle_check_unit(const bundle_plan *plan, const unit_request *request, const unit *code)

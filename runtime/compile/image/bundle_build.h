@@ -30,7 +30,7 @@ pk_status bundle_build(const options *, const bundle_plan *, bundle_outcome *out
 /* Fails if NVRTC fell back to an older architecture, and the plan does not allow that. */
 pk_status bundle_check_unit(const bundle_plan *, const unit_request *, const unit *);
 
-/* Appends a source file's text. The message names the file. */
+/* Reads a source file into `out`, which starts empty. An error names the file. */
 pk_status bundle_read_source(const char *path, text *out);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "compile/image/bundle.h"
 #include "parser/ptx.h"
+#include "parser/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,15 +29,11 @@ static pk_status reserve(catalog *self, const char *format, size_t count)
 static pk_status unpack_ptx(const fatbin_entry *form, text *out)
 {
     TRY(fatbin_unpack(form, out));
-    const char *from = text_string(out);
-    if (strncmp(from, "\xEF\xBB\xBF", 3) == 0)
-        from += 3;
-    size_t length = 0;
-    for (; *from; from++)
-        if (from[0] != '\r' || from[1] != '\n')
-            out->data[length++] = (char)(*from == '\r' ? '\n' : *from & 0x80 ? '?' : *from);
-    if (out->data)
-        out->data[out->length = length] = '\0';
+    out->length = strlen(text_string(out)); /* NULs may pad the end. */
+    TRY(utf8_normalize(out));
+    for (size_t i = 0; i < out->length; i++)
+        if (out->data[i] & 0x80)
+            out->data[i] = '?';
     return PK_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "compile/nvrtc/bom_headers.h"
 
 #include "compile/cache/dependency.h"
+#include "parser/utf8.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -48,9 +49,11 @@ pk_status marked_headers_collect(const unit_request *request, text *out)
     for (size_t i = 0; i < list.count && status == PK_OK; i++) {
         dependency header = list.items[i];
         text contents = {0};
-        if (header.state.kind == DEPENDENCY_HEADER && dependency_observe(&header, &contents) &&
-            strncmp(text_string(&contents), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            add_header(&list, header.path, contents.data + strlen(BYTE_ORDER_MARK), out);
+        if (header.state.kind == DEPENDENCY_HEADER && dependency_observe(&header, &contents)) {
+            const char *body = utf8_skip_bom(text_string(&contents));
+            if (body != text_string(&contents))
+                add_header(&list, header.path, body, out);
+        }
         text_free(&contents);
     }
     dependencies_free(&list);

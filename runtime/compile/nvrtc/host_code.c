@@ -12,16 +12,10 @@ typedef struct {
     bool is_for_device, is_surely_for_host;
 } declaration;
 
-static bool ends_line(const char *at)
-{
-    return *at == '\n' || (*at == '\r' && at[1] != '\n');
-}
-
 static const char *end_of_directive(const char *at)
 {
-    for (; *at && !ends_line(at); at++)
-        if (*at == '\\' && at[1])
-            at += at[1] == '\r' && at[2] == '\n' ? 2 : 1;
+    for (; *at && *at != '\n'; at++)
+        at += *at == '\\' && at[1];
     return at;
 }
 
@@ -79,7 +73,7 @@ bool host_code_is_present(const char *source)
 static const char *start_of_line(const char *at, unsigned long line)
 {
     for (; *at && line > 1; at++)
-        line -= ends_line(at);
+        line -= *at == '\n';
     return at;
 }
 

@@ -314,17 +314,10 @@ static pk_status create_with_headers(const nvrtc_request *request, target goal, 
 
 static pk_status create_program(const nvrtc_request *request, target goal, nvrtcProgram *out)
 {
-    const char *source = goal.device_source ? goal.device_source : request->source;
-    if (strncmp(source, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        source += strlen(BYTE_ORDER_MARK);
     text whole = {0};
     if (!request->path)
         text_add(&whole, "#line 1 \"" SOURCE_NAME "\"\n");
-    text_add(&whole, source);
-    /* NVRTC ends no line at a lone CR, so one comment would swallow the rest. */
-    for (size_t i = 0; i < whole.length; i++)
-        if (whole.data[i] == '\r' && whole.data[i + 1] != '\n')
-            whole.data[i] = '\n';
+    text_add(&whole, goal.device_source ? goal.device_source : request->source);
     pk_status status = text_status(&whole);
     if (status == PK_OK)
         status = create_with_headers(request, goal, text_string(&whole), out);

@@ -5,13 +5,11 @@
 
 #include "compile/nvrtc/toolkit.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 /* All but `source` and `architecture` may be zero. */
 typedef struct {
-    const char *source;
-    const char *path;         /* see unit_request */
-    const char *prelude;      /* compiled before the source, leaving its line numbers alone */
+    const char *source;  /* after utf8_normalize(): NVRTC knows no byte-order mark or lone CR */
+    const char *path;    /* see unit_request */
+    const char *prelude; /* compiled before the source, leaving its line numbers alone */
     const char *const *names; /* C++ expressions, such as "k<int>", whose symbols are wanted */
     size_t name_count;
     const char *const *options; /* as NVRTC takes them */

@@ -5,15 +5,16 @@
 #include "lang/builtins/bindall.h"
 
 #include "core/hooks.h"
+#include "core/os/file.h"
 #include "hostfn/host_function.h"
 #include "lang/builtins/deferred.h"
 #include "lang/namespace.h"
 #include "parser/lexer.h"
 #include "parser/nidl.h"
 #include "parser/script.h"
+#include "parser/utf8.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,35 +53,14 @@ static pk_status read_namespace(binding *b, const char *path)
     return PK_OK;
 }
 
-static pk_status read_file(const char *path, text *out)
-{
-    FILE *file = fopen(path, "rbe");
-    char chunk[4096];
-    while (file && !feof(file) && !ferror(file) && !out->failed && out->length <= MAX_NIDL_BYTES)
-        text_append(out, chunk, fread(chunk, 1, sizeof chunk, file));
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file)
-        fclose(file);
-    if (cause)
-        return error_set(PK_ERR_IO, "cannot read '%s': %s", path, strerror(cause));
-    TRY(text_status(out));
-    if (strlen(text_string(out)) != out->length)
-        return error_set(PK_ERR_SYNTAX,
-                         "%s: a NIDL file is UTF-8 text, and this one has a NUL "
-                         "byte, as UTF-16 and binary files do",
-                         path);
-    if (out->length > MAX_NIDL_BYTES)
-        return error_set(PK_ERR_VALUE, "%s: a NIDL file has %d bytes at most", path,
-                         MAX_NIDL_BYTES);
-    return PK_OK;
-}
-
 static pk_status read_nidl(binding *b)
 {
     void *waiting = hooks_before_wait(b->lang->sched->hooks);
-    pk_status status = read_file(b->nidl_path, &b->source);
+    pk_status status = file_read(b->nidl_path, MAX_NIDL_BYTES, &b->source);
     hooks_after_wait(b->lang->sched->hooks, waiting);
     TRY(status);
+    if ((status = utf8_normalize(&b->source)) != PK_OK)
+        return error_prefix(status, "%s: ", b->nidl_path);
     status = nidl_parse(text_string(&b->source), &b->nidl);
     return status == PK_ERR_SYNTAX ? error_prefix(status, "%s:", b->nidl_path) : status;
 }
