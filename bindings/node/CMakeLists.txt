@@ -71,4 +71,5 @@ if(POLYKERN_TESTS)
         set_tests_properties(node_${name} PROPERTIES LABELS node TIMEOUT 300
                              ENVIRONMENT "${search};XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
     endforeach()
+    set_property(TEST node_package APPEND PROPERTY LABELS package)
 endif()

@@ -56,4 +56,5 @@ if(POLYKERN_TESTS)
         set_tests_properties(ruby_${name} PROPERTIES LABELS ruby TIMEOUT 300 ENVIRONMENT
                              "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;LIBPOLYKERN=$<TARGET_FILE:polykern>")
     endforeach()
+    set_property(TEST ruby_gem_test APPEND PROPERTY LABELS package)
 endif()
