@@ -40,8 +40,9 @@ foreach(source ${test_sources})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
-                         ENVIRONMENT "POLYKERN_CACHE=off;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
+                         ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endforeach()
+set_property(TEST launch_test APPEND PROPERTY ENVIRONMENT POLYKERN_CACHE=off) # It counts compiles.
 
 target_link_options(bulk_test PRIVATE LINKER:--wrap=thread_usable_cores)
 target_link_options(driver_test PRIVATE LINKER:--wrap=dlsym)

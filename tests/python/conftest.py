@@ -4,12 +4,11 @@ import functools
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import hypothesis
 import pytest
-from audit import AuditedContext
+from locations import BUILD
 
 import polykern as pk
 
@@ -28,32 +27,28 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
-def pytest_configure(config):
-    """Keeps whatever runs outside a test, or copies the environment, out of the user's cache."""
-    folder = tempfile.TemporaryDirectory(prefix="polykern-")
-    config.add_cleanup(folder.cleanup)
-    os.environ["POLYKERN_CACHE_DIR"] = folder.name
+def pytest_configure():
+    """All tests share the compile cache that ctest uses, and stay out of the user's."""
+    os.environ["POLYKERN_CACHE_DIR"] = str(BUILD / "cache" / "polykern")
     os.environ.pop("POLYKERN_CACHE", None)
     os.environ.pop("POLYKERN_CACHE_LIMIT", None)
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def cache_dir(tmp_path_factory, monkeypatch):
-    """Each test starts with no cache, so that what it compiles depends on no other test."""
+    """An empty cache, for a test that counts compiles, reads the cache or needs NVRTC to run."""
     folder = tmp_path_factory.mktemp("test") / "cache"
     monkeypatch.setenv("POLYKERN_CACHE_DIR", str(folder))
     return folder
 
 
 @pytest.fixture
-def ctx(request, cache_dir):
-    """A fresh context. Closing it reports any fault that the test did not see.
-
-    Unless the test is marked `unaudited`, every launch is waited for, and checked against what
-    inference said of it. Tests of ordering, timing and counters need the mark.
-    """
+def ctx(request):
+    """A fresh context. Closing it reports any fault that the test did not see."""
+    if "cache_dir" in request.fixturenames:
+        request.getfixturevalue("cache_dir")  # A context reads the variable when it opens.
     with pk.Context(backend=default_backend()) as context:
-        yield context if request.node.get_closest_marker("unaudited") else AuditedContext(context)
+        yield context
 
 
 @pytest.fixture

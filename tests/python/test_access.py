@@ -84,6 +84,10 @@ def accesses(kernel):
     return tuple(p.access for p in kernel.parameters if p.access)
 
 
+def audited(ctx, *args):
+    return AuditedKernel(ctx, ctx.buildkernel(*args))
+
+
 def ints(ctx, *values):
     return [ctx.array(np.full(8, value, np.int32)) for value in values]
 
@@ -92,7 +96,7 @@ def ints(ctx, *values):
 def test_write_is_found_however_the_pointer_travels(ctx, case):
     body, expected = CASES[case]
     source = f"{HELPERS} __global__ void k(int *a, int *b, int *c, int one) {{ {body} }}"
-    kernel = ctx.buildkernel(source, "k")
+    kernel = audited(ctx, source, "k")
     a, b, c = ints(ctx, 100, 200, 300)
     kernel(1, 32)(a, b, c, 1)
     assert "b" in kernel.changed
@@ -102,7 +106,7 @@ def test_write_is_found_however_the_pointer_travels(ctx, case):
 
 def test_audit_notices_a_write_to_an_in_parameter(ctx):
     """The one way round inference is an offset that leaves the argument, which the law excludes."""
-    kernel = ctx.buildkernel("__global__ void k(int *a, int *b, int i) { b[i] = *a + 1; }", "k")
+    kernel = audited(ctx, "__global__ void k(int *a, int *b, int i) { b[i] = *a + 1; }", "k")
     (whole,) = ints(ctx, 100)
     caught = pk.FaultError if ctx.backend == "cpu" else AssertionError
     with pytest.raises(caught, match="wrote (`in` parameter a|out of bounds)"):
@@ -123,7 +127,7 @@ def test_wmma_store_is_a_write(ctx):
         mma_sync(z, x, y, z);
         store_matrix_sync(c, z, 16, mem_row_major);
     }"""
-    kernel = ctx.buildkernel(source, "k")
+    kernel = audited(ctx, source, "k")
     a, b = (ctx.array(np.full(256, value, np.float16)) for value in (2, 3))
     c = ctx.eval("float[256]")
     kernel(1, 32)(a, b, c)
@@ -146,7 +150,6 @@ __global__ void write_const(const int *x, int ms) { pause(ms * 1000000ll); *(int
 )
 
 
-@pytest.mark.unaudited
 def test_table_of_pointers_is_current_and_ordered(ctx):
     add_through, twice = (ctx.buildkernel(SLOW, name)(1, 1) for name in ("add_through", "twice"))
     x, y, dropped = ints(ctx, 1, 2, 3)
@@ -163,7 +166,6 @@ def test_table_of_pointers_is_current_and_ordered(ctx):
     assert newcomer.tolist()[:3] == [4, 3, 7]
 
 
-@pytest.mark.unaudited
 def test_pointer_stashed_by_an_earlier_launch_is_followed(ctx):
     stash = ctx.buildkernel(SLOW, "stash")
     table, (x,) = ctx.eval("uint64[1]"), ints(ctx, 5)
@@ -174,7 +176,6 @@ def test_pointer_stashed_by_an_earlier_launch_is_followed(ctx):
     assert x[0] == 11
 
 
-@pytest.mark.unaudited
 def test_address_passed_as_a_number_is_followed(ctx):
     (x,) = ints(ctx, 5)
     ctx.buildkernel(SLOW, "add_at")(1, 1)(x[2:].pointer, 50)
@@ -191,7 +192,6 @@ __global__ void move(u64 out, int n) {
 }"""
 
 
-@pytest.mark.unaudited
 def test_write_relative_to_shared_memory_is_followed(ctx):
     """The bundle holds the same kernel, stored as one that stays in its arguments."""
     bundle = ROOT / "tests" / "data" / "revision0.pkb"
@@ -201,7 +201,6 @@ def test_write_relative_to_shared_memory_is_followed(ctx):
         assert x.tolist() == [7] * 64
 
 
-@pytest.mark.unaudited
 def test_write_through_a_declared_const_pointer_is_kept(ctx):
     kernel = ctx.buildkernel(SLOW, "write_const", "const pointer, sint32")
     (x,) = ints(ctx, 5)
@@ -210,7 +209,6 @@ def test_write_through_a_declared_const_pointer_is_kept(ctx):
     assert x[0] == 7
 
 
-@pytest.mark.unaudited
 def test_kernel_that_stays_in_its_arguments_ignores_escaped_arrays(ctx):
     escaped, x = ints(ctx, 1, 2)
     assert escaped.pointer
@@ -219,7 +217,6 @@ def test_kernel_that_stays_in_its_arguments_ignores_escaped_arrays(ctx):
     assert x[0] == 4
 
 
-@pytest.mark.unaudited
 @pytest.mark.parametrize("path", sorted(BENCHMARKS.glob("kernels/*.cu")), ids=lambda p: p.stem)
 def test_read_only_parameters_of_the_workloads_are_in(ctx, path):
     """Their authors' `const` is the ground truth, and inference never sees it."""
@@ -235,7 +232,6 @@ def test_read_only_parameters_of_the_workloads_are_in(ctx, path):
                 assert (p.access == "in") == p.type.startswith("const "), f"{name}: {p.name}"
 
 
-@pytest.mark.unaudited
 @pytest.mark.parametrize(
     ("program", "size"),
     [
@@ -253,7 +249,7 @@ def test_workloads_leave_their_in_arrays_alone(ctx, monkeypatch, program, size):
     kernels = []
 
     def buildkernel(*args):
-        kernels.append(AuditedKernel(ctx, ctx.buildkernel(*args)))
+        kernels.append(audited(ctx, *args))
         return kernels[-1]
 
     def evaluate(language, string):

@@ -7,8 +7,6 @@ import pytest
 
 import polykern as pk
 
-pytestmark = pytest.mark.unaudited
-
 SOURCE = """__device__ float *saved;
 struct Node { float *data; };
 __global__ void keep(float **table, float *x) { table[0] = x; }

@@ -112,7 +112,6 @@ def test_elements_past_two_to_the_31_are_reached(ctx):
     assert np.asarray(x[2**31 + 3 :]).tolist() == [0, 3, 4, 0, 7]
 
 
-@pytest.mark.unaudited
 def test_a_kernel_reaches_elements_past_two_to_the_31(ctx):
     x = ctx.DeviceArray("int8", 2**31 + 8)
     x[-1] = 7

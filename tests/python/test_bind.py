@@ -202,7 +202,6 @@ def test_device_pointer_is_the_device_copy(ctx, lib):
         ctx.bind(lib, "add(pointer, const device pointer, sint32): void")(x, x, 0)
 
 
-@pytest.mark.unaudited
 def test_threads_that_lend_in_opposite_orders_take_turns(ctx, lib):
     bump = ctx.bind(lib, "bump(pointer, pointer): void")
     a, b = ctx.eval("int[1]"), ctx.eval("int[1]")

@@ -53,7 +53,6 @@ def test_layout_changes_neither_result_nor_line_numbers(ctx, change):
         ctx.buildfunction(change(NORM.replace("(sum)", "(sun)")), NORM_SIGNATURE)
 
 
-@pytest.mark.unaudited
 def test_calls_are_ordered_with_kernels(ctx):
     source = "static void twice(float *x, int n) { while (n--) x[n] *= 2; }"
     twice = ctx.buildfunction(source, "twice(x: inout pointer float, n: sint32): void")
@@ -64,7 +63,6 @@ def test_calls_are_ordered_with_kernels(ctx):
     assert x.tolist() == [2046] * 4
 
 
-@pytest.mark.unaudited
 def test_write_through_a_pointer_declared_in_is_kept(ctx):
     store = ctx.buildfunction("void f(float *x) { *x = 7; }", "f(x: in pointer float): void")
     fill, x = ctx.buildkernel(FILL, "fill")(1, 1), ctx.eval("float[1]")
@@ -75,7 +73,6 @@ def test_write_through_a_pointer_declared_in_is_kept(ctx):
 
 
 @pytest.mark.gpu
-@pytest.mark.unaudited
 def test_unrelated_kernel_is_not_waited_for(ctx):
     source = "__global__ void spin() { for (auto t = clock64(); clock64() - t < 1000000000;); }"
     spin, norm = ctx.buildkernel(source, "spin"), ctx.buildfunction(NORM, NORM_SIGNATURE)
@@ -252,7 +249,6 @@ def test_long_parameter_list_is_checked_to_its_end(ctx):
 # ---- The embedding API ----
 
 
-@pytest.mark.unaudited
 def test_function_launches_kernels_and_waits_for_them(ctx):
     repeat = ctx.buildfunction(LAUNCH, "repeat(value, value, sint32, pointer): sint32")
     x, first = ctx.eval("float[4]"), ctx.eval("double[1]")
@@ -260,7 +256,6 @@ def test_function_launches_kernels_and_waits_for_them(ctx):
     assert (first[0], x.tolist()) == (25, [25] * 4)
 
 
-@pytest.mark.unaudited
 def test_launch_on_an_array_that_is_lent_fails_instead_of_waiting(ctx):
     repeat = ctx.buildfunction(LAUNCH, "repeat(value, value, sint32, pointer): sint32")
     x, pk_err_state = ctx.eval("float[4]"), 10

@@ -5,8 +5,6 @@ import threading
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.unaudited
-
 SOURCE = """
 __global__ void twice(float *x, int n) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)

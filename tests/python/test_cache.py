@@ -17,6 +17,8 @@ from locations import COMMAND
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 KERNEL = "__global__ void k(int *x) { *x = VALUE; }\n"
 SLOW = "#include <cuda_fp16.h>\n#include <cuda/std/tuple>\n"
 CHILD = """

@@ -5,14 +5,13 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from audit import AuditedKernel
 from corpus import MODULES, cases_of
-from corpus.trial import Trial, assert_close
+from corpus.runner import Runner, assert_close
 from locations import ROOT
 
 import polykern as pk
 
-# Compiling is nearly all of the cost, so the workers and later runs share one cache.
-CACHE = ROOT / "build" / "corpus-cache"
 CPU_OPTIONS = {
     "libtcc": {"cpu_compiler": "libtcc", "check": "strict"},
     "system": {"cpu_compiler": "system", "check": "strict"},
@@ -24,11 +23,11 @@ def build(context, name):
     return context.buildmodule((ROOT / "tests" / "corpus" / f"{name}.cu").read_text())
 
 
-def run(case, context, module):
-    trial = Trial(context, module)
-    case(trial)
-    assert trial.results
-    return trial.results
+def run(case, context, module, wrap_kernel=lambda kernel: kernel):
+    runner = Runner(context, module, wrap_kernel)
+    case(runner)
+    assert runner.results
+    return runner.results
 
 
 @pytest.fixture(scope="module")
@@ -38,19 +37,29 @@ def built():
 
         @functools.cache
         def get(name, **options):
-            context = contexts.enter_context(pk.Context(cache_dir=str(CACHE), **options))
+            context = contexts.enter_context(pk.Context(**options))
             return context, build(context, name)
 
         yield get
 
 
-@pytest.mark.parametrize("way", CPU_OPTIONS)
-@pytest.mark.parametrize(
+every_case = pytest.mark.parametrize(
     ("name", "case"),
     [pytest.param(name, case, id=case.__name__) for name in MODULES for case in cases_of(name)],
 )
+
+
+@pytest.mark.parametrize("way", CPU_OPTIONS)
+@every_case
 def test_the_cpu_matches_numpy(built, name, case, way):
     run(case, *built(name, backend="cpu", **CPU_OPTIONS[way]))
+
+
+@every_case
+def test_no_in_argument_changes(built, ctx, name, case):
+    options = CPU_OPTIONS["libtcc"] if ctx.backend == "cpu" else {}
+    context, module = built(name, backend=ctx.backend, **options)
+    run(case, context, module, functools.partial(AuditedKernel, context))
 
 
 @pytest.mark.gpu

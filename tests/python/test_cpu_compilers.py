@@ -10,6 +10,8 @@ import pytest
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 CC = shutil.which("cc")
 needs_cc = pytest.mark.skipif(not CC, reason="needs a C compiler")
 

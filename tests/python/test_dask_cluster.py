@@ -17,8 +17,6 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 pkd = importlib.import_module("polykern.dask")
 
-pytestmark = pytest.mark.unaudited
-
 SOURCE = """
 #include "rate.h"
 __global__ void price(int n, const double *stock, double strike, double years, double *total) {

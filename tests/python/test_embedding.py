@@ -13,6 +13,8 @@ from timing import endless_source
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 forks_with_threads = pytest.mark.skipif(
     "LD_PRELOAD" in os.environ, reason="a sanitizer's own locks do not survive such a fork"

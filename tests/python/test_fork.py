@@ -7,6 +7,8 @@ from locations import BUILD
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 FAKE_DRIVER = BUILD / "tests" / "fake_cuda"
 
 CPU = pytest.param({"POLYKERN_BACKEND": "cpu"}, id="cpu")

@@ -81,7 +81,6 @@ def disagreements(form, answer, reference):
             yield f"{form.code} of {inputs}: {got[row]:#x}, not {expected[row]:#x}"
 
 
-@pytest.mark.unaudited
 @pytest.mark.parametrize("family", answers.FAMILIES)
 def test_forms_give_the_recorded_answers(ctx, family):
     device, known = recorded()

@@ -10,6 +10,8 @@ from locations import COMMAND
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
 KERNEL = "__global__ void k(int *x) { *x = 7; }"

@@ -8,6 +8,8 @@ import pytest
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 SAXPY = """extern "C" __global__ void saxpy(int n, float a, const float *x, float *y) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] += a * x[i];

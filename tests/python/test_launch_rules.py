@@ -4,8 +4,6 @@ import random
 
 import pytest
 
-pytestmark = pytest.mark.unaudited
-
 PTX = """.version 8.0
 .target sm_90
 .address_size 64

@@ -6,6 +6,8 @@ import pytest
 from capped import needs_plain_build, run_capped
 from locations import COMMAND
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 pytestmark = needs_plain_build
 
 INPUTS = r'''

@@ -7,8 +7,6 @@ import pytest
 
 import polykern as pk
 
-pytestmark = pytest.mark.unaudited
-
 SOURCE = """
 #define I (threadIdx.x + 256 * blockIdx.x)
 __global__ void total(const float *x, float *out) { atomicAdd(out, x[I]); }

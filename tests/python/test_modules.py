@@ -50,7 +50,7 @@ def test_kernels_of_a_module_share_its_variables(ctx):
     assert module.variable("total")[0] == 42
 
 
-def test_two_modules_have_separate_variables(ctx):
+def test_two_modules_have_separate_variables(ctx, cache_dir):
     first, second = ctx.buildmodule(SOURCE), ctx.buildmodule(SOURCE)
     first.kernel("add")(1, 1)(1)
     assert (first.variable("total")[0], second.variable("total")[0]) == (6, 5)
@@ -128,7 +128,6 @@ def test_unknown_names_list_the_known(ctx):
         module.variable("nope")
 
 
-@pytest.mark.unaudited
 def test_each_launch_sees_the_constant_as_it_was_set(ctx):
     module = ctx.buildmodule(
         SLOW + "__constant__ int c; __global__ void slow(int *out) { linger(); *out = c; }"
@@ -141,7 +140,6 @@ def test_each_launch_sees_the_constant_as_it_was_set(ctx):
     assert [out[0] for out in outs] == [1, 2, 3]
 
 
-@pytest.mark.unaudited
 def test_launches_with_no_common_array_are_ordered_by_a_variable(ctx):
     source = """__global__ void next(int *out, bool waits) {
         static int tickets; if (waits) linger(); *out = ++tickets; }"""
@@ -162,7 +160,6 @@ def test_inference_outranks_the_signature_both_ways(ctx):
     assert b[0] == 5
 
 
-@pytest.mark.unaudited
 def test_pointer_stashed_in_a_variable_is_followed(ctx):
     module = ctx.buildmodule(
         SLOW
@@ -199,7 +196,6 @@ def test_grid_syncs_and_too_large_a_grid_is_refused(ctx):
     assert np.array_equal(x, np.roll(np.arange(40 * 64), -280))
 
 
-@pytest.mark.unaudited
 def test_debug_build_is_cooperative_only_if_it_syncs_its_grid(ctx):
     source = """#include <cooperative_groups.h>
     using namespace cooperative_groups;

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 
-pytestmark = [pytest.mark.gpu, pytest.mark.unaudited]
+pytestmark = pytest.mark.gpu
 
 SOURCE = r"""
 extern "C" __global__ void slow(int *out, int *in, long long ns) {

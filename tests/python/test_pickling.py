@@ -14,8 +14,6 @@ from locations import COMMAND, ROOT
 
 import polykern as pk
 
-pytestmark = pytest.mark.unaudited
-
 # Written by the first release, and never to be rewritten: a later format adds a file.
 FIXTURE = ROOT / "tests" / "data" / "format1.pickle"
 
@@ -134,7 +132,7 @@ def test_a_buffer_of_the_wrong_size_is_refused(ctx):
 # ---- Kernels ----
 
 
-def test_a_kernel_keeps_its_options_and_signature_and_builds_once(ctx):
+def test_a_kernel_keeps_its_options_and_signature_and_builds_once(ctx, cache_dir):
     signature = "out: out pointer float, value: float"
     kernel = ctx.buildkernel(FILL, "fill<float>", signature, defines={"FACTOR": 31})
     before = pk.stats()["compiles"]

@@ -76,7 +76,7 @@ print(len(ticks) - before)
     assert int(output_of(SLOW + source)) >= 5
 
 
-def test_ctrl_c_from_a_thread_that_runs_during_a_compile_is_raised(output_of):
+def test_ctrl_c_from_a_thread_that_runs_during_a_compile_is_raised(output_of, cache_dir):
     source = """
 import os, signal, threading, polykern as pk
 signal.signal(signal.SIGINT, signal.default_int_handler)

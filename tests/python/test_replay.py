@@ -10,8 +10,6 @@ from timing import repeat_until
 
 import polykern as pk
 
-pytestmark = pytest.mark.unaudited
-
 SOURCE = r"""
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 struct Wide { unsigned values[200]; };

@@ -8,6 +8,8 @@ import pytest
 
 import polykern as pk
 
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
 SOURCE = """
 __device__ int value;
 __device__ const int table[] = {5, 6, 7};
@@ -36,9 +38,6 @@ def run(kernel, given=0):
     x = np.array([given], "i4")
     kernel(1, 1)(x)
     return x[0]
-
-
-pytestmark = pytest.mark.unaudited
 
 
 def test_kernels_share_variables_and_one_compile(ctx):

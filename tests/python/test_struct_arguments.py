@@ -143,8 +143,7 @@ def sum_of(kernel, value):
     return out[0]
 
 
-@pytest.mark.unaudited
-def test_layouts_travel_with_compiled_code(ctx, tmp_path):
+def test_layouts_travel_with_compiled_code(ctx, cache_dir, tmp_path):
     (tmp_path / "sum.cu").write_text(SUM)
     assert run_command("compile", "sum.cu", "-o", "sum.pkb", cwd=tmp_path).returncode == 0
     source = "__global__ void first() {}\n" + SUM
@@ -162,7 +161,6 @@ def test_layouts_travel_with_compiled_code(ctx, tmp_path):
         assert later.stats()["compiles"] == 0
 
 
-@pytest.mark.unaudited
 def test_code_with_no_layout_takes_only_what_its_loads_confirm(ctx):
     ptx = ctx.buildkernel(SUM, "sum").ptx
     for file in ptx.encode(), ROOT / "tests" / "data" / "revision0.pkb":

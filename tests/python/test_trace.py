@@ -18,7 +18,6 @@ from timing import repeat_until
 
 import polykern as pk
 
-pytestmark = pytest.mark.unaudited
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 
 SOURCE = """
@@ -39,16 +38,6 @@ ODD_NAMES = {
     "größe 行列 🙂": "größe 行列 🙂",
     "tab\there\n\x1b[31m\uffff": "tab\\x09here\\x0a\\x1b[31m\\xef\\xbf\\xbf",
 }
-
-
-@pytest.fixture(scope="module")
-def shared_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture(autouse=True)
-def cache_dir(shared_cache, monkeypatch):
-    monkeypatch.setenv("POLYKERN_CACHE_DIR", str(shared_cache))
 
 
 @pytest.fixture

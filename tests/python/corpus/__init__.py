@@ -11,7 +11,7 @@ MODULES = {
 
 
 def cases_of(name):
-    """The public functions of a module. Each takes a `Trial`."""
+    """The public functions of a module. Each takes a `Runner`."""
     module = MODULES[name]
     return [
         function

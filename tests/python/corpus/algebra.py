@@ -1,6 +1,6 @@
 import numpy as np
 
-from .trial import DOUBLE, SINGLE, floats, ints
+from .runner import DOUBLE, SINGLE, floats, ints
 
 FAR = 1 << 20
 

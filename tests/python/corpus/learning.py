@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .trial import BFLOAT16, HALF, SINGLE, floats
+from .runner import BFLOAT16, HALF, SINGLE, floats
 
 
 def _softmax(x):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from .trial import SINGLE, floats, ints
+from .runner import SINGLE, floats, ints
 
 
 def product_wmma(t):

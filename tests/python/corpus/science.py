@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .trial import DOUBLE, SINGLE, floats, ints
+from .runner import DOUBLE, SINGLE, floats, ints
 
 
 def convolve_halo(t):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from .trial import floats, ints
+from .runner import floats, ints
 
 
 def sort_bitonic(t):

@@ -16,11 +16,11 @@ def assert_close(actual, expected, tolerance):
         np.testing.assert_allclose(actual, expected, rtol=0, atol=limit, equal_nan=False)
 
 
-class Trial:
-    """One run of one case. Inputs are the same in every trial."""
+class Runner:
+    """Runs one case. Every run of a case gets the same inputs."""
 
-    def __init__(self, context, module):
-        self.context, self.module = context, module
+    def __init__(self, context, module, wrap_kernel):
+        self.context, self.module, self.wrap_kernel = context, module, wrap_kernel
         self.random = np.random.default_rng(6)
         self.results = []  # each with its tolerance
 
@@ -32,7 +32,7 @@ class Trial:
 
     def launch(self, name, shape, *args):
         """Returns the arrays that the kernel may write, or the only one. It works on copies."""
-        kernel = self.module.kernel(name)
+        kernel = self.wrap_kernel(self.module.kernel(name))
         args = [self.context.array(a) if isinstance(a, np.ndarray) else a for a in args]
         kernel(*shape)(*args)
         written = [
