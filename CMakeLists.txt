@@ -45,6 +45,7 @@ if(NOT XXHASH_INCLUDE_DIR)
     message(FATAL_ERROR "xxhash.h is missing: install libxxhash-dev (xxhash-devel on Fedora)")
 endif()
 find_package(FFI REQUIRED)
+find_package(Jansson REQUIRED)
 
 # The tests link these objects directly, to reach what the library hides.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS parser/*.c runtime/*.c)
@@ -70,6 +71,7 @@ target_link_options(polykern PRIVATE LINKER:-z,nodelete)
 
 include(Install)
 include(LanguageBenchmark)
+add_subdirectory(benchmarks)
 add_subdirectory(bindings/cli)
 add_subdirectory(bindings/node)
 add_subdirectory(bindings/ruby)

@@ -1,4 +1,5 @@
-# The suite behind `polykern bench`. It carries its kernels and its Python worker within it.
+# polykern-bench, the program that `polykern bench` runs. Its kernels, CPU baselines and Python
+# worker are embedded, so it needs no other file.
 include(Embed)
 file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu baselines/* suite/worker.py)
 set(rows "")
@@ -13,8 +14,11 @@ file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c workloads/*.c)
 add_library(polykern_bench STATIC ${suite_sources})
 target_include_directories(polykern_bench PUBLIC .
                            PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(polykern_bench SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(polykern_bench PUBLIC ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(polykern_bench PUBLIC Jansson::Jansson Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_executable(polykern_bench_main main.c)
+target_link_libraries(polykern_bench_main PRIVATE polykern_bench polykern)
+install_program(polykern_bench_main polykern-bench)
 
 add_executable(bench_c languages/bench.c)
 target_link_libraries(bench_c PRIVATE polykern)

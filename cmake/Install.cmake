@@ -7,12 +7,29 @@ if(NOT POLYKERN_SANITIZE)
     target_link_options(polykern PRIVATE LINKER:--no-undefined)
 endif()
 
-# A wheel has a layout of its own.
+include(GNUInstallDirs)
+
+# Installs a program under `name`. In a wheel it lies beside the library.
+function(install_program target name)
+    if(SKBUILD)
+        set(rpath $ORIGIN)
+        install(TARGETS ${target} RUNTIME DESTINATION polykern COMPONENT wheel)
+    else()
+        file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+        set(rpath "$ORIGIN/${bin_to_lib};$ORIGIN/../lib")
+        install(TARGETS ${target})
+    endif()
+    # The build tree uses the installed search path too. One that CMake rewrites at install ends in
+    # an empty entry, which means the working directory.
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} BUILD_WITH_INSTALL_RPATH ON
+                                               INSTALL_RPATH "${rpath}")
+endfunction()
+
+# bindings/python lays out the rest of a wheel.
 if(SKBUILD)
     return()
 endif()
 
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/polykern)
 

@@ -4,12 +4,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
-from locations import COMMAND, ROOT
+from locations import BUILD, COMMAND, ROOT
 
+SUITE = COMMAND.with_name("polykern-bench")
 CHART = ROOT / "benchmarks" / "chart.py"
 WORKLOADS = ["b1", "b5", "b6", "b7", "b8", "b9", "b10", "stencil"]
 MULTI_GPU = ["b1m", "b5m", "b6m", "b9m", "b11m"]
@@ -35,6 +37,10 @@ def report_of(*arguments, status=0, **options):
     done = bench("--runs", "1", "--json", "-", *arguments, **options)
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
+
+
+def allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def column(report, *keys):
@@ -158,6 +164,7 @@ def test_a_languages_program_is_held_to_the_protocol(tmp_path):
     }
     for name, script in scripts.items():
         (tmp_path / "languages" / name).write_text(script)
+    shutil.copy(SUITE, tmp_path / "bin")
     command = shutil.copy(COMMAND, tmp_path / "bin")
     plain = {"LD_PRELOAD": ""}  # which could crash sh
     rows = report_of("languages", "--execution=sync", status=1, command=command, env=plain)["rows"]
@@ -243,6 +250,31 @@ def test_bad_arguments_are_refused_before_anything_runs(tmp_path, arguments, sta
     done = bench("--json", earlier, *arguments)
     assert (done.returncode, done.stdout, earlier.read_text()) == (status, "", "kept")
     assert message in done.stderr and "[  1/" not in done.stderr
+
+
+def test_a_moved_install_finds_the_suite_through_a_link_or_says_that_it_is_missing(tmp_path):
+    install = ["cmake", "--install", BUILD, "--prefix", tmp_path / "a"]
+    subprocess.run(install, env={**os.environ, "LD_PRELOAD": ""}, check=True)
+    suite = (tmp_path / "a").rename(tmp_path / "b") / "bin" / SUITE.name
+    link = tmp_path / "link"
+    link.symlink_to(suite.with_name("polykern"))
+    assert bench("--list", command=link).stdout.startswith("chain ")
+
+    suite.unlink()
+    done = bench("--list", command=link)
+    message = f"polykern: cannot run the benchmark suite, {suite}: No such file or directory\n"
+    assert (done.returncode, done.stderr) == (1, message)
+
+
+def test_ctrl_c_and_a_full_disk_give_the_commands_exit_statuses():
+    command = [COMMAND, "bench", "chain", "--backend=cpu", "--contender=polykern", "--runs=100000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=allow_ctrl_c) as running:
+        assert running.stderr.read(1) == b"["
+        running.send_signal(signal.SIGINT)
+        assert running.wait() == 130
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*command, "--list"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and "cannot write to standard output: No space" in done.stderr
 
 
 def test_the_list_names_every_benchmark():
