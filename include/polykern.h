@@ -11,7 +11,7 @@
  *            after_wait. A callback's failure ends that call with its status.
  * Lifetime   Values may outlive their context or be inherited through fork().
  *            They can then be released; using them gives PK_ERR_STATE. So does
- *            using an inherited context, which pk_close() just lets go of.
+ *            using an inherited context; pk_close() on one only drops the handle.
  * Growth     Enums may gain members. A struct that starts with `size` may gain
  *            fields: zero it, then set `size` to its sizeof. */
 #ifndef POLYKERN_H
@@ -58,7 +58,7 @@ typedef enum {
  * thread's next polykern call other than pk_retain() and pk_release(). */
 PK_API const char *pk_last_error(void);
 
-/* Sets this thread's message and returns `status`: how a callback fails. */
+/* Sets this thread's message and returns `status`. A callback calls this to fail. */
 PK_API pk_status pk_fail(pk_status status, const char *message);
 
 /* ---- Values ---- */
@@ -133,13 +133,13 @@ PK_API void pk_release(pk_value value);
 PK_API pk_status pk_string(const char *text, size_t length, pk_value *out);
 
 /* The NUL-terminated text, which lives as long as the value; NULL if `value` is
- * no string. `length` may be NULL. */
+ * not a string. `length` may be NULL. */
 PK_API const char *pk_string_text(pk_value value, size_t *length);
 
-/* A PK_OBJECT for the complex parameters of kernels and BLAS. It is no sequence. */
+/* A PK_OBJECT for the complex parameters of kernels and BLAS. It is not a sequence. */
 PK_API pk_status pk_complex(double real, double imaginary, pk_value *out);
 
-/* The real and the imaginary part, which live as long as the value; NULL if `value` is no
+/* The real and the imaginary part, which live as long as the value; NULL if `value` is not a
  * complex number. */
 PK_API const double *pk_complex_parts(pk_value value);
 
@@ -161,8 +161,8 @@ PK_API pk_status pk_member(pk_value value, const char *name, pk_value *out);
 PK_API pk_status pk_members(pk_value value, pk_value *out);
 
 /* Indices start at 0 and are never negative. On an array of several dimensions
- * these work on the first, and pk_get() gives a view. A spec of Map has no length
- * and is no PK_SEQUENCE, yet pk_get() works on it. */
+ * these work on the first, and pk_get() gives a view. An argument spec of Map has no
+ * length and is not a PK_SEQUENCE, but pk_get() works on it. */
 PK_API pk_status pk_length(pk_value sequence, int64_t *out);
 PK_API pk_status pk_get(pk_value sequence, int64_t index, pk_value *out);
 PK_API pk_status pk_set(pk_value sequence, int64_t index, pk_value item);
@@ -194,7 +194,8 @@ PK_API unsigned pk_traits(pk_value value);
 
 typedef struct pk_context pk_context;
 
-/* How a host keeps its runtime alive around polykern. Any slot may be NULL. */
+/* Callbacks through which polykern cooperates with the host language's runtime. Any slot may be
+ * NULL. */
 typedef struct {
     size_t size;
     void *user;
@@ -202,26 +203,26 @@ typedef struct {
      * lock. They never nest; `token` is what before_wait returned. */
     void *(*before_wait)(void *user);
     void (*after_wait)(void *user, void *token);
-    /* Asked about every 50 ms of a wait, and between a script's statements. True
-     * ends the call with PK_ERR_INTERRUPTED; queued work carries on. On the CPU back
-     * end only, once a launch that the wait left queued has run for 3 s in all, it and
-     * the rest of them are stopped, which counts as their fault. */
+    /* Called about every 50 ms during a wait, and between a script's statements. Returning true
+     * ends the call with PK_ERR_INTERRUPTED, and queued work continues. The CPU back end limits
+     * that work: once one of those launches has run for 3 s in all, it stops them all and reports a
+     * fault. */
     bool (*interrupted)(void *user);
-    /* Memory ran out, or what arrays hold has grown a lot since the last call: release
-     * the values that are no longer reachable, before returning. */
+    /* Called when memory runs out, or when arrays have grown a lot since the last call. It should
+     * release the values that are no longer reachable before it returns. */
     void (*collect)(void *user);
     /* Receives what scripts print, in place of standard output. */
     pk_status (*print)(void *user, const char *text, size_t length);
-    /* Gives the seed for each draw of random numbers that names none. Without this,
-     * seeds come from the system. */
+    /* Gives the seed whenever random numbers are drawn without one. If this is NULL, seeds come
+     * from the system. */
     pk_status (*random_seed)(void *user, uint64_t *out);
-    /* A result with no dimensions, such as a sum, reaches the host as an array of rank 0, with no
-     * wait. Otherwise it is read first, and arrives as a number: from pk_eval() and pk_call(), as
-     * an argument of a callback, and inside their lists and records. */
+    /* If true, a result with no dimensions, such as a sum, reaches the host as an array of rank 0,
+     * with no wait. If false, it is read first and arrives as a number. This applies to results of
+     * pk_eval() and pk_call(), to a callback's arguments, and to lists and records in those. */
     bool takes_rank_0;
-    /* Asked before a launch that may follow an address into another library's GPU memory. Gives the
-     * CUstreams that are current in such libraries: the launch runs after their work so far, and
-     * before their later work. *count arrives as the room in `streams`. */
+    /* Called before a launch that may follow an address into another library's GPU memory. It
+     * stores the current CUstream of each such library. The launch runs after their work so far,
+     * and before their later work. On entry, *count is the capacity of `streams`. */
     pk_status (*current_streams)(void *user, void **streams, size_t *count);
 } pk_hooks;
 
@@ -229,25 +230,25 @@ typedef struct {
  * POLYKERN_NAME in the environment. `hooks` is copied. Either may be NULL. */
 PK_API pk_status pk_open(const char *const *options, const pk_hooks *hooks, pk_context **out);
 
-/* Finishes queued work, frees the context's memory and ends the handle, whatever
- * it returns. A failure is a fault that no earlier call reported, or an interrupt,
- * after which the running work keeps its memory. Other threads may go on using
+/* Finishes queued work, frees the context's memory and invalidates the handle, even if it fails.
+ * It fails if there is a fault that no earlier call reported, or if it is interrupted. After an
+ * interrupt, the memory of work that is still running is not freed. Other threads may go on using
  * values meanwhile, but must not start a call with the handle. Accepts NULL. */
 PK_API pk_status pk_close(pk_context *context);
 
-/* For when no caller is left to take a failure: at exit, or before closing a context that
- * the host has dropped. Waits for queued work, and leaves the context open. Unless it is
- * interrupted, a failure is a fault that no call has reported. That is printed to stderr,
- * and the process will exit with 1 in place of 0. An inherited context gives PK_OK. */
+/* Waits for queued work, and leaves the context open. Use it where no caller could handle an error:
+ * at exit, or before closing a context that the host has dropped. It fails if it is interrupted, or
+ * if there is a fault that no call has reported. Such a fault is printed to stderr, and the process
+ * will exit with 1 in place of 0. An inherited context gives PK_OK. */
 PK_API pk_status pk_finish(pk_context *context);
 
 /* Runs `source` and gives the value of its last statement. Variables last as
  * long as the context. "CU" gives the namespace of all builtins. */
 PK_API pk_status pk_eval(pk_context *context, const char *source, pk_value *out);
 
-/* Waits for all queued work, and reports a fault that no earlier call has: on the CPU back end, of
- * this thread's launches, or of any if it is the process's main thread. Then gives back the memory
- * that is not likely to be needed again. */
+/* Waits for all queued work, and reports a fault that no earlier call has reported. On the CPU back
+ * end a thread sees only the faults of its own launches, but the process's main thread sees all.
+ * Then frees the pooled memory that is unlikely to be needed again. */
 PK_API pk_status pk_synchronize(pk_context *context);
 
 /* A record of integer counters. It may gain members. */
@@ -258,8 +259,8 @@ PK_API pk_status pk_stats(pk_context *context, pk_value *out);
  * in force, or the defaults if `context` is NULL. */
 PK_API pk_status pk_options(pk_context *context, pk_value *out);
 
-/* A record of what CU holds in a new context. It opens none. Each field has a builtin's path
- * as its name, such as "sum" or "random.normal", and what pk_describe() says of it. */
+/* A record of the builtins in CU, made without opening a context. Each field's name is a builtin's
+ * path, such as "sum" or "random.normal", and its value is what pk_describe() says of it. */
 PK_API pk_status pk_builtins(pk_value *out);
 
 /* ---- Arrays ---- */
@@ -280,13 +281,24 @@ typedef enum {
     PK_TYPE_FLOAT64 = 12
 } pk_type;
 
-/* The name that scripts use ("float32") and the size in bytes; NULL and 0 for
- * a number that is no pk_type. */
+/* In the order of NumPy's "same_kind" rule: a result may be stored in its own kind or a later one.
+ */
+typedef enum {
+    PK_KIND_NONE = 0,
+    PK_KIND_BOOL = 1,
+    PK_KIND_UNSIGNED = 2,
+    PK_KIND_SIGNED = 3,
+    PK_KIND_FLOAT = 4
+} pk_kind;
+
+/* The name that scripts use ("float32"), the size in bytes, and the kind. For a number that is not
+ * a pk_type they give NULL, 0 and PK_KIND_NONE. */
 PK_API const char *pk_type_name(pk_type type);
 PK_API size_t pk_type_size(pk_type type);
+PK_API pk_kind pk_type_kind(pk_type type);
 
-/* The number that one element holds, such as a scalar of NumPy. It differs from any other number
- * only in array operations, where it keeps `type`. Nil if that is no pk_type. */
+/* Reads one element as a number that remembers its type, as a NumPy scalar does. The type matters
+ * only in array operations. Gives nil if `type` is not a pk_type. */
 PK_API pk_value pk_typed_number(pk_type type, const void *element);
 
 typedef enum { PK_ORDER_C = 0, PK_ORDER_F = 1 } pk_order;
@@ -295,8 +307,8 @@ enum {
     PK_MEMORY_READ_ONLY = 1,
     PK_MEMORY_SWAPPED = 2, /* elements are in the other byte order */
     PK_MEMORY_RECORD = 4,  /* the bytes of one struct, as uint8, and not an array */
-    /* Its order is declared as PK_ORDER_F, as for a language whose matrices lie by columns. Without
-     * this, kernels see rows, and refuse memory that is packed by columns. */
+    /* Kernels see the memory in PK_ORDER_F, as suits a language that stores matrices by columns.
+     * Without this flag they see it in PK_ORDER_C, and refuse memory that is packed by columns. */
     PK_MEMORY_BY_COLUMNS = 8
 };
 
@@ -335,7 +347,8 @@ typedef enum { PK_READ = 1, PK_WRITE = 2, PK_READ_WRITE = 3 } pk_access;
 
 /* Exposes the array's host copy. Until it is unmapped, any other use of those
  * bytes gives PK_ERR_STATE, unless both only read. Elements that are not written keep
- * their values, whatever the access. Only PK_WRITE can map what a fault has spoiled.
+ * their values, whatever the access. Bytes that a fault left with no valid result can be mapped
+ * only with PK_WRITE.
  *
  * The caller sets memory->size, and owns *mapping. The memory stays addressable
  * until *mapping is released, and never shows another array's bytes. Releasing unmaps
@@ -343,8 +356,8 @@ typedef enum { PK_READ = 1, PK_WRITE = 2, PK_READ_WRITE = 3 } pk_access;
 PK_API pk_status pk_array_map(pk_value array, pk_access access, pk_memory *memory,
                               pk_value *mapping);
 
-/* Later writes to the memory do not change the array, for which a mapping that writes is copied.
- * The second copies nothing, and is for a host that writes no more. */
+/* After pk_array_unmap(), writes to the memory do not change the array. To ensure that, it copies a
+ * writable mapping. pk_array_unmap_in_place() copies nothing, so the host must write no more. */
 PK_API pk_status pk_array_unmap(pk_value mapping);
 PK_API pk_status pk_array_unmap_in_place(pk_value mapping);
 
@@ -363,7 +376,7 @@ struct DLManagedTensorVersioned; /* from DLPack's dlpack.h, version 1 */
 PK_API pk_status pk_array_to_dlpack(pk_value array, void *stream,
                                     struct DLManagedTensorVersioned **out);
 
-/* Takes over `tensor`, unless it fails. Its deleter is a callback, which runs once the
+/* Owns `tensor` if the call succeeds. Its deleter is a callback, which runs once the
  * array is released and no queued work uses it: in that release, or in a later exchange,
  * pk_synchronize() or pk_close(). A tensor of rank 0 gives an array of one element. */
 PK_API pk_status pk_array_from_dlpack(pk_context *context, struct DLManagedTensorVersioned *tensor,
@@ -372,7 +385,7 @@ PK_API pk_status pk_array_from_dlpack(pk_context *context, struct DLManagedTenso
 /* ---- Launches ---- */
 
 /* All six dimensions count: set the unused ones to 1. A grid whose x or y is 0 runs nothing.
- * One whose z is 0 is refused, as having been left unset. */
+ * A grid whose z is 0 is refused, because that usually means it was left unset. */
 typedef struct {
     size_t size;
     uint32_t grid[3];

@@ -1,124 +1,16 @@
-/* element.c: element types, and conversion by value. Little-endian hosts only, as CUDA's are. */
+/* element.c: loads and stores elements, converting by value. Like CUDA, it assumes that the host is
+ * little-endian. */
 #include "core/element.h"
 
+#include "core/half.h"
 #include "core/value.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an integer's low bytes come first");
-
-enum { MOST_NAMES = 4, LONGEST_NAME = 8 };
-
-static const struct {
-    char names[MOST_NAMES][LONGEST_NAME + 1]; /* its own, then the aliases */
-    size_t size;
-    int64_t min;
-    uint64_t max; /* 0: not an integer */
-} types[] = {
-    [PK_TYPE_BOOL] = {{"bool", "boolean"}, 1},
-    [PK_TYPE_INT8] = {{"int8", "char", "sint8", "char8"}, 1, INT8_MIN, INT8_MAX},
-    [PK_TYPE_UINT8] = {{"uint8"}, 1, 0, UINT8_MAX},
-    [PK_TYPE_INT16] = {{"int16", "short", "sint16"}, 2, INT16_MIN, INT16_MAX},
-    [PK_TYPE_UINT16] = {{"uint16", "char16"}, 2, 0, UINT16_MAX},
-    [PK_TYPE_INT32] = {{"int32", "int", "sint32", "wchar"}, 4, INT32_MIN, INT32_MAX},
-    [PK_TYPE_UINT32] = {{"uint32", "char32"}, 4, 0, UINT32_MAX},
-    [PK_TYPE_INT64] = {{"int64", "long", "sint64", "sll64"}, 8, INT64_MIN, INT64_MAX},
-    [PK_TYPE_UINT64] = {{"uint64", "ull64"}, 8, 0, UINT64_MAX},
-    [PK_TYPE_FLOAT16] = {{"float16", "half"}, 2},
-    [PK_TYPE_BFLOAT16] = {{"bfloat16"}, 2},
-    [PK_TYPE_FLOAT32] = {{"float32", "float"}, 4},
-    [PK_TYPE_FLOAT64] = {{"float64", "double"}, 8},
-};
-
-enum { HALF_FRACTION_BITS = 10, BFLOAT_FRACTION_BITS = 7 };
-
-const char *pk_type_name(pk_type type)
-{
-    return (size_t)type < COUNT_OF(types) ? types[type].names[0] : NULL;
-}
-
-size_t pk_type_size(pk_type type)
-{
-    return (size_t)type < COUNT_OF(types) ? types[type].size : 0;
-}
-
-bool element_is_integer(pk_type type)
-{
-    return types[type].max != 0;
-}
-
-bool element_type_named(const char *name, size_t length, pk_type *out)
-{
-    char padded[LONGEST_NAME] = {0}; /* so that a comparison is of one word */
-    if (!length || length > LONGEST_NAME || !name[length - 1])
-        return false;
-    memcpy(padded, name, length);
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        for (size_t n = 0; n < MOST_NAMES; n++) {
-            if (memcmp(types[i].names[n], padded, sizeof padded) == 0) {
-                *out = (pk_type)i;
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-pk_status element_type_parse(const char *name, pk_type *out)
-{
-    if (element_type_named(name, strlen(name), out))
-        return PK_OK;
-    text names = {0};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        text_format(&names, "%s%s", i ? ", " : "", types[i].names[0]);
-        for (size_t n = 1; n < MOST_NAMES && *types[i].names[n]; n++)
-            text_format(&names, "%s%s", n == 1 ? " (" : " ", types[i].names[n]);
-        text_add(&names, *types[i].names[1] ? ")" : "");
-    }
-    error_format("'%s' is no element type; the types are %s", name, text_string(&names));
-    text_free(&names);
-    return PK_ERR_VALUE;
-}
-
-/* ---- 16-bit floats: a sign, then 15 bits split between exponent and fraction ---- */
-
-/* Rounds once, to nearest even. Going through float would round twice. */
-static uint16_t narrow(double number, int fraction_bits)
-{
-    unsigned sign = signbit(number) ? 0x8000 : 0;
-    unsigned infinity = 0x7fffU >> fraction_bits << fraction_bits;
-    int min_exponent = 2 - (1 << (14 - fraction_bits));
-    if (isnan(number))
-        return (uint16_t)(sign | infinity | 1U << (fraction_bits - 1));
-    if (isinf(number))
-        return (uint16_t)(sign | infinity);
-    int exponent = number == 0 ? min_exponent : ilogb(number);
-    if (exponent < min_exponent)
-        exponent = min_exponent;
-    /* The leading 1 lands in the exponent field, and so does a carry from rounding. */
-    unsigned bits = (unsigned)nearbyint(ldexp(fabs(number), fraction_bits - exponent)) +
-                    ((unsigned)(exponent - min_exponent) << fraction_bits);
-    return (uint16_t)(sign | (bits < infinity ? bits : infinity));
-}
-
-static double widen(uint16_t bits, int fraction_bits)
-{
-    int field = (bits & 0x7fff) >> fraction_bits;
-    int fraction = bits & ((1 << fraction_bits) - 1);
-    int min_exponent = 2 - (1 << (14 - fraction_bits));
-    double magnitude;
-    if (field == 0x7fff >> fraction_bits)
-        magnitude = fraction ? NAN : INFINITY;
-    else if (field == 0)
-        magnitude = ldexp(fraction, min_exponent - fraction_bits);
-    else
-        magnitude = ldexp(fraction | 1 << fraction_bits, min_exponent + field - 1 - fraction_bits);
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-/* ---- Loads and stores ---- */
 
 #define LOAD(type, address) (*(type *)memcpy(&(type){0}, address, sizeof(type)))
 #define STORE(type, address, value) memcpy(address, &(type){(type)(value)}, sizeof(type))
@@ -145,9 +37,9 @@ pk_value element_load(pk_type type, const void *from)
     case PK_TYPE_UINT64:
         return pk_uint(LOAD(uint64_t, from));
     case PK_TYPE_FLOAT16:
-        return pk_float(widen(LOAD(uint16_t, from), HALF_FRACTION_BITS));
+        return pk_float(half_to_double(LOAD(uint16_t, from), FLOAT16_FRACTION_BITS));
     case PK_TYPE_BFLOAT16:
-        return pk_float(widen(LOAD(uint16_t, from), BFLOAT_FRACTION_BITS));
+        return pk_float(half_to_double(LOAD(uint16_t, from), BFLOAT16_FRACTION_BITS));
     case PK_TYPE_FLOAT32:
         return pk_float(LOAD(float, from));
     case PK_TYPE_FLOAT64:
@@ -156,7 +48,8 @@ pk_value element_load(pk_type type, const void *from)
     return pk_nil();
 }
 
-/* A number's type is kept in its `reserved` field, above a pattern that no host sets by chance. */
+/* A typed number's `reserved` field holds this constant plus its type. The constant keeps a field
+ * that a host left unset from passing for a type. */
 enum { TYPED_NUMBER = 0x54595000 };
 
 pk_value pk_typed_number(pk_type type, const void *element)
@@ -170,9 +63,9 @@ pk_value pk_typed_number(pk_type type, const void *element)
 bool element_type_of(pk_value number, pk_type *out)
 {
     uint32_t type = number.reserved - TYPED_NUMBER;
-    if (type < COUNT_OF(types))
+    if (type < ELEMENT_TYPE_COUNT)
         *out = (pk_type)type;
-    return type < COUNT_OF(types);
+    return type < ELEMENT_TYPE_COUNT;
 }
 
 pk_value element_load_from(const pk_memory *memory, int64_t byte_offset)
@@ -259,26 +152,49 @@ static pk_status to_double(pk_value value, const char *type_name, double *out)
     return PK_OK;
 }
 
+bool element_always_converts(pk_type to, pk_type from)
+{
+    const element_type_info *source = &element_types[from];
+    bool is_exact_as_double = source->kind <= PK_KIND_FLOAT && source->digits <= DBL_MANT_DIG;
+    return to == from || from == PK_TYPE_BOOL || (element_is_float(to) && is_exact_as_double);
+}
+
 static pk_status store_integer(pk_type type, pk_value value, void *to)
 {
-    uint64_t bits = 0;
-    TRY(to_integer(value, types[type].min, types[type].max, types[type].names[0], &bits));
-    if (types[type].size == 4)
+    const element_type_info *row = &element_types[type];
+    uint64_t bits = 0, max = UINT64_MAX >> (64 - row->digits);
+    TRY(to_integer(value, row->kind == PK_KIND_SIGNED ? (int64_t)~max : 0, max, row->names[0],
+                   &bits));
+    if (row->size == 4)
         STORE(uint32_t, to, bits);
     else
-        memcpy(to, &bits, types[type].size);
+        memcpy(to, &bits, row->size);
     return PK_OK;
 }
 
-/* Apart from element_store(), so that its argument can stay in registers.
- * A number is no handle, so this recurses once. NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status store_float(pk_type type, pk_value value, void *to)
+{
+    double number = 0;
+    TRY(to_double(value, element_types[type].names[0], &number));
+    if (type == PK_TYPE_FLOAT32)
+        STORE(float, to, number);
+    else if (type == PK_TYPE_FLOAT64)
+        STORE(double, to, number);
+    else
+        STORE(uint16_t, to,
+              half_from_double(number, element_types[type].digits - 1, HALF_TO_NEAREST_EVEN));
+    return PK_OK;
+}
+
+/* This is separate so that element_store() can keep `value` in registers.
+ * It recurses only once, since a number is not a handle. NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status store_handle(pk_type type, pk_value value, void *to)
 {
     TRY(element_unwrap(&value));
     if (!value_is_handle(value))
         return element_store(type, value, to);
     return refuse_kind(value, type == PK_TYPE_BOOL ? "true or false" : "a number",
-                       types[type].names[0]);
+                       pk_type_name(type));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -286,25 +202,22 @@ pk_status element_store(pk_type type, pk_value value, void *to)
 {
     if (value_is_handle(value))
         return store_handle(type, value, to);
-    if (element_is_integer(type))
-        return store_integer(type, value, to);
-    if (type == PK_TYPE_BOOL) {
+    switch (type) {
+    case PK_TYPE_BOOL:
         if (value.tag != PK_BOOL)
             return refuse_kind(value, "true or false", "bool");
         STORE(uint8_t, to, value.as.i != 0);
         return PK_OK;
+    case PK_TYPE_FLOAT16:
+    case PK_TYPE_BFLOAT16:
+    case PK_TYPE_FLOAT32:
+    case PK_TYPE_FLOAT64:
+        return store_float(type, value, to);
+    default:
+        if (element_is_integer(type))
+            return store_integer(type, value, to);
+        return error_set(PK_ERR_UNSUPPORTED, "no number converts to %s", pk_type_name(type));
     }
-    double number = 0;
-    TRY(to_double(value, types[type].names[0], &number));
-    if (type == PK_TYPE_FLOAT32)
-        STORE(float, to, number);
-    else if (type == PK_TYPE_FLOAT64)
-        STORE(double, to, number);
-    else if (type == PK_TYPE_FLOAT16)
-        STORE(uint16_t, to, narrow(number, HALF_FRACTION_BITS));
-    else
-        STORE(uint16_t, to, narrow(number, BFLOAT_FRACTION_BITS));
-    return PK_OK;
 }
 
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out)

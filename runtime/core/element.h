@@ -1,4 +1,4 @@
-/* element.h: element types, and the one rule for turning a number into one.
+/* element.h: the one rule for turning a number into an element.
  *
  * A number converts by value or is refused. An integer type takes any whole
  * number in its range, 88.0 included, but no float from 2^53 up, which may already
@@ -7,24 +7,18 @@
 #ifndef CORE_ELEMENT_H
 #define CORE_ELEMENT_H
 
-#include "polykern.h"
+#include "core/element_type.h"
 
-enum { ELEMENT_MAX_SIZE = 8 };
-
-/* Knows C's names as GrCUDA has them ("float", "long"), NIDL's ("sint32") and
- * NumPy's ("float32"). `name` need not end in NUL. Sets no error. */
-bool element_type_named(const char *name, size_t length, pk_type *out);
-
-/* The same, with an error that lists the names. */
-pk_status element_type_parse(const char *name, pk_type *out);
-
-bool element_is_integer(pk_type type);
+/* True if element_store() to the type `to` accepts every value of the type `from`. */
+bool element_always_converts(pk_type to, pk_type from);
 
 /* The addresses need no alignment. A refused store writes nothing, and its
  * message reads "1.5 is not a whole number, as int32 needs", ready for a prefix. */
 pk_value element_load(pk_type type, const void *from);
-pk_value element_load_from(const pk_memory *, int64_t byte_offset); /* typed; in its byte order */
 pk_status element_store(pk_type type, pk_value value, void *to);
+
+/* Loads a typed number, in the memory's own byte order. */
+pk_value element_load_from(const pk_memory *, int64_t byte_offset);
 
 /* The type that pk_typed_number() gave a number. False for any other value. */
 bool element_type_of(pk_value number, pk_type *out);
@@ -33,8 +27,8 @@ bool element_type_of(pk_value number, pk_type *out);
  * any other value as it is. element_store() and element_integer() do this themselves. */
 pk_status element_unwrap(pk_value *value);
 
-/* The same rule for a size, index or count. `what` starts the message; `max` is not
- * negative. */
+/* Converts a size, index or count by the same rule. `what` starts the error message. `max` must
+ * not be negative. */
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out);
 
 #endif

@@ -110,8 +110,7 @@ static pk_status store_elements(const parameter *p, const pk_memory *memory, uns
 /* cuComplex is float2, so any pair of floats takes a complex number. */
 static bool takes_complex(const parameter *p)
 {
-    return p->kind == PARAMETER_COMPLEX ||
-           (p->lanes == 2 && p->element != PK_TYPE_BOOL && !element_is_integer(p->element));
+    return p->kind == PARAMETER_COMPLEX || (p->lanes == 2 && element_is_float(p->element));
 }
 
 static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *to)

@@ -10,14 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_integral(pk_type type)
-{
-    return type == PK_TYPE_BOOL || element_is_integer(type);
-}
-
 static bool same_kind_of_number(pk_type a, pk_type b)
 {
-    return a == b || (is_integral(a) && is_integral(b));
+    return a == b || (element_is_integer_or_bool(a) && element_is_integer_or_bool(b));
 }
 
 static bool is_number(const signature_parameter *declared)
@@ -28,15 +23,9 @@ static bool is_number(const signature_parameter *declared)
 /* The declared type at the parameter's own width. False if there is none such. */
 static bool resize(pk_type declared, uint32_t size, pk_type *out)
 {
-    static const pk_type integers[] = {PK_TYPE_INT8,   PK_TYPE_INT16, PK_TYPE_INT32,
-                                       PK_TYPE_INT64,  PK_TYPE_UINT8, PK_TYPE_UINT16,
-                                       PK_TYPE_UINT32, PK_TYPE_UINT64};
-    enum { WIDTHS = 4 };
     *out = declared;
-    for (size_t i = 0; i < COUNT_OF(integers); i++)
-        for (size_t j = i - i % WIDTHS; integers[i] == declared && j / WIDTHS == i / WIDTHS; j++)
-            if (pk_type_size(integers[j]) == size)
-                *out = integers[j];
+    if (element_is_integer(declared))
+        return element_integer_type(size, element_is_signed_integer(declared), out);
     return pk_type_size(*out) == size;
 }
 
@@ -47,7 +36,7 @@ static bool can_type(const signature_parameter *declared, const parameter *real)
     pk_type element;
     bool is_known_integral = real->type[0] == '.'; /* as ".u32" is */
     return resize(declared->type->element, real->size, &element) &&
-           (is_integral(element) || !is_known_integral);
+           (element_is_integer_or_bool(element) || !is_known_integral);
 }
 
 static pk_status give_type(const signature_parameter *declared, parameter *real)

@@ -78,7 +78,7 @@ static pk_status survey_dense(pk_value row, size_t depth, extents *shape, unsign
         return refuse_rank();
     for (; shape->rank >= depth && shape->rank < depth + dense.rank; shape->rank++)
         shape->sizes[shape->rank] = dense.shape[shape->rank - depth];
-    *type = *type == NO_TYPE ? dense.type : type_promote(*type, dense.type);
+    *type = *type == NO_TYPE ? dense.type : element_promote(*type, dense.type);
     return PK_OK;
 }
 
@@ -87,7 +87,8 @@ static pk_status survey_dense(pk_value row, size_t depth, extents *shape, unsign
 static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *type)
 {
     if (is_scalar(value)) {
-        *type = *type == NO_TYPE ? type_of_input(value) : type_promote(*type, type_of_input(value));
+        *type =
+            *type == NO_TYPE ? type_of_input(value) : element_promote(*type, type_of_input(value));
         return PK_OK;
     }
     if (value.tag == PK_ARRAY || value_has_memory(value))

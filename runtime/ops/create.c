@@ -78,7 +78,7 @@ static double count_range(const pk_value *range, bool is_whole)
 /* An integer type must hold both ends. */
 static pk_status check_ends(const pk_value *range, bool is_whole, int64_t count, pk_type type)
 {
-    if (type_is_float(type) || !count)
+    if (element_is_float(type) || !count)
         return PK_OK;
     if (!is_whole)
         return error_set(PK_ERR_TYPE, "a range of %s needs integers", pk_type_name(type));
@@ -116,7 +116,7 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
 
     /* Integers wrap to the right answer. NumPy's step is the distance of its first two floats. */
     pk_value inputs[] = {pk_int(range[START].as.i), pk_int(range[STEP].as.i)};
-    bool in_floats = !is_whole || (type_is_float(type) &&
+    bool in_floats = !is_whole || (element_is_float(type) &&
                                    (range[START].tag == PK_UINT || range[STOP].tag == PK_UINT));
     if (in_floats) {
         inputs[0] = pk_float(to_double(range[START]));
@@ -193,7 +193,7 @@ static pk_status draw(ops *o, operation op, const char *const *names, const pk_v
     TRY(arguments_bind(args, count, names, 1, slots));
     TRY(arguments_sizes(slots[SHAPE], "a size", 0, &shape));
     TRY(arguments_type(slots[TYPE], &type));
-    if (!type_is_float(type))
+    if (!element_is_float(type))
         return error_set(PK_ERR_TYPE, "random numbers are floats, not %s", pk_type_name(type));
     TRY(read_distribution(op, names, slots, type, inputs));
     inputs[2] = pk_int(0); /* Every seed travels as an int64, so that all share one kernel. */

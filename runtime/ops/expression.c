@@ -21,42 +21,9 @@ uint8_t expression_input(expression *e, size_t number)
 
 /* ---- Promotion ---- */
 
-typedef enum { KIND_BOOL, KIND_UNSIGNED, KIND_SIGNED, KIND_FLOAT } type_kind;
-
-bool type_is_signed_integer(pk_type type)
-{
-    return type == PK_TYPE_INT8 || type == PK_TYPE_INT16 || type == PK_TYPE_INT32 ||
-           type == PK_TYPE_INT64;
-}
-
-static type_kind kind_of(pk_type type)
-{
-    if (type == PK_TYPE_BOOL)
-        return KIND_BOOL;
-    if (type_is_float(type))
-        return KIND_FLOAT;
-    return type_is_signed_integer(type) ? KIND_SIGNED : KIND_UNSIGNED;
-}
-
 static pk_type smallest_float(pk_type type)
 {
-    if (type_is_float(type))
-        return type;
-    size_t size = pk_type_size(type);
-    return size == 1 ? PK_TYPE_FLOAT16 : size == 2 ? PK_TYPE_FLOAT32 : PK_TYPE_FLOAT64;
-}
-
-/* pk_type lists integers by size, the signed one of each size first, and then floats by size. */
-pk_type type_promote(pk_type a, pk_type b)
-{
-    pk_type low = a < b ? a : b, high = a < b ? b : a;
-    if (low == PK_TYPE_FLOAT16 && high == PK_TYPE_BFLOAT16)
-        return PK_TYPE_FLOAT32;
-    if (type_is_float(high))
-        return smallest_float(low) > high ? smallest_float(low) : high;
-    if (kind_of(low) == KIND_SIGNED && kind_of(high) == KIND_UNSIGNED)
-        return high == PK_TYPE_UINT64 ? PK_TYPE_FLOAT64 : high + 1;
-    return high;
+    return element_is_integer_or_bool(type) ? element_promote(type, PK_TYPE_FLOAT16) : type;
 }
 
 pk_type type_of_input(pk_value input)
@@ -80,7 +47,7 @@ pk_type type_of_input(pk_value input)
 
 pk_status type_check_store(pk_type result, pk_type stored)
 {
-    if (kind_of(result) <= kind_of(stored))
+    if (pk_type_kind(result) <= pk_type_kind(stored))
         return PK_OK;
     return error_set(PK_ERR_TYPE, "the result is %s, which an array of %s cannot take; use astype",
                      pk_type_name(result), pk_type_name(stored));
@@ -93,9 +60,9 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
     for (size_t i = first; i < operations[t->op].arity; i++) {
         const term *operand = &e->terms[t->args[i]];
         pk_type *side = operand->is_weak ? &weak : &strong;
-        *side = type_promote(*side, operand->type);
+        *side = element_promote(*side, operand->type);
     }
-    bool outranks = strong == PK_TYPE_BOOL || (type_is_float(weak) && !type_is_float(strong));
+    bool outranks = strong == PK_TYPE_BOOL || (element_is_float(weak) && !element_is_float(strong));
     return outranks ? weak : strong;
 }
 
@@ -105,10 +72,10 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
 static unsigned comparison_type(const expression *e, const term *t, pk_type common)
 {
     pk_type left = e->terms[t->args[0]].type, right = e->terms[t->args[1]].type;
-    if (type_is_float(left) || type_is_float(right))
+    if (element_is_float(left) || element_is_float(right))
         return common;
-    pk_type exact = type_promote(left, right);
-    return type_is_float(exact) ? NO_TYPE : exact;
+    pk_type exact = element_promote(left, right);
+    return element_is_float(exact) ? NO_TYPE : exact;
 }
 
 static unsigned work_type(const expression *e, const term *t)
@@ -122,12 +89,12 @@ static unsigned work_type(const expression *e, const term *t)
     case RULE_FLOAT: {
         /* Each operand needs a float of its own, which may be smaller than their common type's. */
         const term *a = &e->terms[t->args[0]], *b = &e->terms[t->args[operations[t->op].arity - 1]];
-        if (a->is_weak || b->is_weak || type_is_float(a->type) || type_is_float(b->type))
+        if (a->is_weak || b->is_weak || element_is_float(a->type) || element_is_float(b->type))
             return smallest_float(common);
-        return type_promote(smallest_float(a->type), smallest_float(b->type));
+        return element_promote(smallest_float(a->type), smallest_float(b->type));
     }
     case RULE_QUOTIENT:
-        return type_is_float(common) ? common : PK_TYPE_FLOAT64;
+        return element_is_float(common) ? common : PK_TYPE_FLOAT64;
     case RULE_COMPARE:
         return comparison_type(e, t, common);
     case RULE_LOGICAL:
@@ -148,9 +115,9 @@ static pk_type result_type(const term *t)
     case RULE_POSITION:
         return PK_TYPE_INT64;
     case RULE_TOTAL:
-        if (type_is_float(t->work))
+        if (!element_is_integer_or_bool(t->work))
             return t->work;
-        return kind_of(t->work) == KIND_UNSIGNED ? PK_TYPE_UINT64 : PK_TYPE_INT64;
+        return pk_type_kind(t->work) == PK_KIND_UNSIGNED ? PK_TYPE_UINT64 : PK_TYPE_INT64;
     default:
         return t->work;
     }
@@ -162,7 +129,7 @@ static pk_status check_kind(const term *t)
     if (def->rule == RULE_NUMBER && t->work == PK_TYPE_BOOL)
         return error_set(PK_ERR_TYPE, "booleans have no %s; use ^, ~ or astype",
                          t->op == OP_subtract ? "difference" : def->name);
-    if ((def->rule == RULE_BITS || def->rule == RULE_SHIFT) && type_is_float(t->work))
+    if ((def->rule == RULE_BITS || def->rule == RULE_SHIFT) && !element_is_integer_or_bool(t->work))
         return error_set(PK_ERR_TYPE, "bit operations need integers or booleans, not %s",
                          pk_type_name(t->work));
     return PK_OK;
@@ -267,7 +234,7 @@ static pk_status resolve(expression *e, size_t number, const pk_value *inputs, p
     for (size_t i = 0; i < operations[t->op].arity; i++)
         t->is_weak &= e->terms[t->args[i]].is_weak;
     t->exponent_is_unchecked = t->op == OP_power && element_is_integer(t->work) &&
-                               type_is_signed_integer(e->terms[t->args[1]].type) &&
+                               element_is_signed_integer(e->terms[t->args[1]].type) &&
                                known[t->args[1]].tag == PK_NIL;
     TRY(check_kind(t));
     TRY(check_numbers(e, t, known));

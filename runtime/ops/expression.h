@@ -3,6 +3,7 @@
 #define OPS_EXPRESSION_H
 
 #include "array/array.h"
+#include "core/element_type.h"
 #include "ops/table.h"
 
 enum { MAX_TERMS = 255, MAX_INPUTS = 48, NO_TYPE = 255 };
@@ -39,14 +40,6 @@ pk_status expression_resolve(expression *, const pk_value *inputs);
 
 /* Fails if the least exponent of an integer's power is negative. Accepts nil. */
 pk_status expression_check_exponent(pk_value least);
-
-static inline bool type_is_float(pk_type type)
-{
-    return type >= PK_TYPE_FLOAT16;
-}
-
-bool type_is_signed_integer(pk_type);
-pk_type type_promote(pk_type, pk_type);
 
 /* An untyped host number counts as the widest of its kind. */
 pk_type type_of_input(pk_value);

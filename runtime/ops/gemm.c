@@ -132,7 +132,7 @@ pk_status gemm_prepare(ops *o, pk_type type, pk_type *work, bool *is_available)
         }
         TRY(status);
     }
-    *work = on_cpu ? type_promote(type, PK_TYPE_FLOAT32) : type;
+    *work = on_cpu ? element_promote(type, PK_TYPE_FLOAT32) : type;
     *is_available = !on_cpu || atomic_load(&o->gemm)->dgemm;
     return PK_OK;
 }
@@ -187,18 +187,34 @@ static uint32_t alignment_of(const gemm_matrix *matrix)
     return bytes;
 }
 
+static pk_status lt_type(pk_type type, int *out)
+{
+    static const struct {
+        pk_type type;
+        int code;
+    } types[] = {{PK_TYPE_FLOAT16, LT_FLOAT16},
+                 {PK_TYPE_BFLOAT16, LT_BFLOAT16},
+                 {PK_TYPE_FLOAT32, LT_FLOAT32},
+                 {PK_TYPE_FLOAT64, LT_FLOAT64}};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        *out = types[i].code;
+        if (types[i].type == type)
+            return PK_OK;
+    }
+    return error_set(PK_ERR_UNSUPPORTED, "cuBLASLt is not set up to multiply %s",
+                     pk_type_name(type));
+}
+
 /* A row-major matrix is, to cuBLASLt, its own transpose. */
 static pk_status describe(gemm_call *call, int nth, const gemm_matrix *matrix, int64_t rows,
                           int64_t columns)
 {
-    static const int types[] = {[PK_TYPE_FLOAT16] = LT_FLOAT16,
-                                [PK_TYPE_BFLOAT16] = LT_BFLOAT16,
-                                [PK_TYPE_FLOAT32] = LT_FLOAT32,
-                                [PK_TYPE_FLOAT64] = LT_FLOAT64};
+    int type = 0;
+    TRY(lt_type(call->type, &type));
     const gemm_library *l = call->library;
     int32_t transposes = matrix->is_column_major, batches = (int32_t)call->problem.batches;
     void **layout = &call->layouts[nth];
-    TRY(check(l->layout_create(layout, types[call->type], (uint64_t)(transposes ? rows : columns),
+    TRY(check(l->layout_create(layout, type, (uint64_t)(transposes ? rows : columns),
                                (uint64_t)(transposes ? columns : rows), matrix->leading)));
     if (batches > 1) {
         TRY(check(l->layout_set(*layout, LT_BATCH_COUNT, &batches, sizeof batches)));

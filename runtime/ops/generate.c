@@ -20,12 +20,28 @@ static void add_operand(const kernel_key *r, const term *t, size_t nth, text *ou
         text_format(out, "t_%s::from(v%u)", pk_type_name(work), t->args[nth]);
 }
 
+/* Whether device code treats a type as a float or as an integer. A new kind needs a column of its
+ * own in table.h, and a way to pass its numbers, so this switch has no default. */
+static bool uses_float_code(pk_type type)
+{
+    switch (element_types[type].kind) {
+    case PK_KIND_FLOAT:
+        return true;
+    case PK_KIND_NONE:
+    case PK_KIND_BOOL:
+    case PK_KIND_UNSIGNED:
+    case PK_KIND_SIGNED:
+        break;
+    }
+    return false;
+}
+
 /* The row's CUDA, with its $ signs filled in. */
 static void add_code(const kernel_key *r, const term *t, text *out)
 {
     const operation_def *def = &operations[t->op];
     const char *code =
-        def->for_integers && !type_is_float(t->work) ? def->for_integers : def->for_floats;
+        def->for_integers && !uses_float_code(t->work) ? def->for_integers : def->for_floats;
     for (const char *sign; (sign = strchr(code, '$')); code = sign + 2) {
         text_append(out, code, (size_t)(sign - code));
         if (sign[1] == 'T')
@@ -51,7 +67,7 @@ static void add_inputs(const kernel_key *r, const char *end, text *out)
         if (is_array(r, i))
             text_format(out, "const t_%s::Stored *x%zu%s", pk_type_name(type), i, end);
         else
-            text_format(out, "%s x%zu%s", type_is_float(type) ? "double" : "u64", i, end);
+            text_format(out, "%s x%zu%s", uses_float_code(type) ? "double" : "u64", i, end);
     }
 }
 

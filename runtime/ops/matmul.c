@@ -51,7 +51,7 @@ static pk_status find_shapes(product *p)
         p->result.sizes[p->result.rank++] = p->m;
     if (b->rank > 1)
         p->result.sizes[p->result.rank++] = p->n;
-    p->type = type_promote(a->type, b->type);
+    p->type = element_promote(a->type, b->type);
     return PK_OK;
 }
 
@@ -145,7 +145,7 @@ static bool suits_library(const product *p)
     double batches = 1;
     for (size_t d = 0; d < p->batch.rank; d++)
         batches *= (double)p->batch.sizes[d];
-    return type_is_float(p->type) && p->m && p->n && p->k && batches > 0 &&
+    return element_is_float(p->type) && p->m && p->n && p->k && batches > 0 &&
            (p->m | p->n | p->k) <= INT32_MAX && batches <= INT32_MAX;
 }
 

@@ -173,7 +173,18 @@ int scalar_init(void)
     return failed ? -1 : 0;
 }
 
+/* A switch with no default, so that the compiler reports a new kind. */
 PyTypeObject *scalar_type_for(pk_type type)
 {
-    return type >= PK_TYPE_FLOAT16 ? &real.type : &integral.type;
+    switch (pk_type_kind(type)) {
+    case PK_KIND_FLOAT:
+        return &real.type;
+    case PK_KIND_BOOL:
+    case PK_KIND_UNSIGNED:
+    case PK_KIND_SIGNED:
+        return &integral.type;
+    case PK_KIND_NONE:
+        break;
+    }
+    return &array_type;
 }
