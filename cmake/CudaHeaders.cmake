@@ -12,5 +12,5 @@ function(embed_cuda_headers folder generated user)
     set_property(SOURCE ${user} PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
-embed_cuda_headers(runtime/compile/nvrtc/headers stand_in_texts.inc runtime/compile/nvrtc/standard_headers.c)
+embed_cuda_headers(runtime/compile/nvrtc/headers standard_header_texts.inc runtime/compile/nvrtc/standard_headers.c)
 embed_cuda_headers(runtime/ops operation_texts.inc runtime/ops/generate.c)

@@ -13,46 +13,46 @@
 enum { FROM, TO, RATE, FIELDS };
 static const char *const field_names[FIELDS] = {"From", "To", "Bandwidth"};
 
-enum { PLACES = 1 + BANDWIDTH_DEVICES }; /* the host, and then the devices */
+enum { ENDPOINTS = 1 + BANDWIDTH_DEVICES }; /* the host, and then the devices */
 
 typedef struct {
-    locale_t plain;
+    locale_t c_locale;
     size_t columns[FIELDS], width, row_count;
     char decimal_mark; /* 0 until a number has one */
-    double rates[PLACES][PLACES];
-} reading;
+    double rates[ENDPOINTS][ENDPOINTS];
+} table_reader;
 
 /* With a decimal point or a decimal comma. */
-static bool read_number(const reading *r, const char *cell, double *out)
+static bool read_number(const table_reader *r, const char *cell, double *out)
 {
     char digits[CSV_CELL_SIZE], *end;
     memcpy(digits, cell, sizeof digits);
     char *comma = strchr(digits, ',');
     if (comma)
         *comma = '.';
-    *out = strtod_l(digits, &end, r->plain);
+    *out = strtod_l(digits, &end, r->c_locale);
     return end != digits && !*end && !digits[strspn(digits, "0123456789+-.eE")] && isfinite(*out);
 }
 
 /* CSV_COLUMNS if there is none. More may follow the name, as in "Bandwidth (GB/s)". */
-static size_t column_of(const reading *r, const csv_row *header, size_t field)
+static size_t column_of(const table_reader *r, const csv_row *header, size_t field)
 {
     size_t length = strlen(field_names[field]), i = 0;
     while (i < CSV_COLUMNS &&
-           (strncasecmp_l(header->cells[i], field_names[field], length, r->plain) != 0 ||
+           (strncasecmp_l(header->cells[i], field_names[field], length, r->c_locale) != 0 ||
             !strchr(" ([_", header->cells[i][length])))
         i++;
     return i;
 }
 
-static bool names_every_field(const reading *r, const csv_row *row)
+static bool names_every_field(const table_reader *r, const csv_row *row)
 {
     return column_of(r, row, FROM) < CSV_COLUMNS && column_of(r, row, TO) < CSV_COLUMNS &&
            column_of(r, row, RATE) < CSV_COLUMNS;
 }
 
 /* Three columns under other names are in GrCUDA's order, since GrCUDA ignores the header. */
-static pk_status read_header(reading *r, const csv_row *row)
+static pk_status read_header(table_reader *r, const csv_row *row)
 {
     const char *missing = NULL;
     bool is_in_order = row->count == FIELDS;
@@ -71,7 +71,7 @@ static pk_status read_header(reading *r, const csv_row *row)
     return PK_OK;
 }
 
-static pk_status read_field(reading *r, const csv_row *row, size_t field, double *out)
+static pk_status read_field(table_reader *r, const csv_row *row, size_t field, double *out)
 {
     const char *cell = row->cells[r->columns[field]], *name = field_names[field];
     if (!*cell)
@@ -94,7 +94,7 @@ static pk_status read_field(reading *r, const csv_row *row, size_t field, double
     return PK_OK;
 }
 
-static pk_status read_link(reading *r, const csv_row *row)
+static pk_status read_link(table_reader *r, const csv_row *row)
 {
     double values[FIELDS];
     if (row->count > r->width)
@@ -107,7 +107,7 @@ static pk_status read_link(reading *r, const csv_row *row)
     return PK_OK;
 }
 
-static bool looks_like_a_link(const reading *r, const csv_row *row)
+static bool looks_like_a_link(const table_reader *r, const csv_row *row)
 {
     size_t first = 0;
     while (first + 1 < CSV_COLUMNS && !row->cells[first][0])
@@ -117,7 +117,7 @@ static bool looks_like_a_link(const reading *r, const csv_row *row)
 }
 
 /* Leaves `row` at the first one after the header, if there is one. Titles may precede it. */
-static pk_status find_header(reading *r, csv_reader *file, csv_row *row)
+static pk_status find_header(table_reader *r, csv_reader *file, csv_row *row)
 {
     csv_row last = {0};
     TRY(csv_next(file, row));
@@ -129,7 +129,7 @@ static pk_status find_header(reading *r, csv_reader *file, csv_row *row)
     return status == PK_OK ? PK_OK : error_prefix(status, "line %zu: ", last.line);
 }
 
-static pk_status read_rows(reading *r, text *source)
+static pk_status read_rows(table_reader *r, text *source)
 {
     TRY(utf8_normalize(source));
     csv_reader file = csv_open(text_string(source));
@@ -147,7 +147,7 @@ static pk_status read_rows(reading *r, text *source)
     return PK_OK;
 }
 
-static double link_rate(const reading *r, size_t a, size_t b)
+static double link_rate(const table_reader *r, size_t a, size_t b)
 {
     double there = r->rates[a][b], back = r->rates[b][a];
     return there > 0 && back > 0 ? there / 2 + back / 2 : there + back;
@@ -156,14 +156,14 @@ static double link_rate(const reading *r, size_t a, size_t b)
 pk_status bandwidth_parse(const char *bytes, size_t size, bandwidth_table *out)
 {
     *out = (bandwidth_table){0};
-    reading r = {newlocale(LC_ALL_MASK, "C", (locale_t)0), {FROM, TO, RATE}, FIELDS};
-    if (!r.plain)
+    table_reader r = {newlocale(LC_ALL_MASK, "C", (locale_t)0), {FROM, TO, RATE}, FIELDS};
+    if (!r.c_locale)
         return error_no_memory();
     text source = {0};
     text_append(&source, bytes, size);
     pk_status status = read_rows(&r, &source);
     text_free(&source);
-    freelocale(r.plain);
+    freelocale(r.c_locale);
     for (size_t a = 0; status == PK_OK && a < BANDWIDTH_DEVICES; a++) {
         out->host[a] = link_rate(&r, 0, 1 + a);
         for (size_t b = 0; b < BANDWIDTH_DEVICES; b++)

@@ -249,11 +249,11 @@ pk_status lexer_integer(const lexer *lx, uint64_t *out)
 
 pk_status lexer_float(const lexer *lx, double *out)
 {
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-    if (!plain)
+    locale_t c_locale = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    if (!c_locale)
         return error_no_memory();
-    *out = strtod_l(lx->token.start, NULL, plain);
-    freelocale(plain);
+    *out = strtod_l(lx->token.start, NULL, c_locale);
+    freelocale(c_locale);
     if (isinf(*out))
         return lexer_fail(lx, lx->token.start, "this number is too large for a float");
     return PK_OK;

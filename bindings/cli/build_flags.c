@@ -113,23 +113,6 @@ void request_add_build_flags(request *self, const command_line *line)
     add_list(self, "include_dirs", &folders);
 }
 
-static int call_tool(char *const *settings, const char *name, pk_value argument, pk_value *out)
-{
-    pk_context *context = NULL;
-    /* The tools launch nothing, so no GPU is started for them. */
-    pk_status status = option_open_with((const char *const *)settings, "backend=cpu", &context);
-    if (status != PK_OK)
-        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
-    pk_value tool;
-    status = pk_eval(context, name, &tool);
-    if (status == PK_OK)
-        status = pk_call(tool, &argument, 1, out);
-    int exit_status = status == PK_OK ? EXIT_SUCCESS : report(EXIT_FAILURE, "%s", pk_last_error());
-    pk_release(tool);
-    pk_close(context);
-    return exit_status;
-}
-
 int request_send(request *self, const command_line *line, const char *tool, pk_value *out)
 {
     pk_value record;
@@ -139,7 +122,7 @@ int request_send(request *self, const command_line *line, const char *tool, pk_v
         pk_release(self->values[--self->count]);
     int status = self->exit_status;
     if (status == EXIT_SUCCESS)
-        status = call_tool(line->settings, tool, record, out);
+        status = session_call_tool((const char *const *)line->settings, tool, &record, 1, out);
     pk_release(record);
     return status;
 }

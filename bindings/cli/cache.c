@@ -41,22 +41,12 @@ static int run(const char *const *operands, const char *const *settings)
     bool clears = operands[0] != NULL;
     if (clears && strcmp(operands[0], "clear") != 0)
         return report(EXIT_USAGE, "cache takes 'clear' or nothing, not '%s'", operands[0]);
-    pk_context *context;
-    /* The cache is the same for every back end, so no GPU is started for it. */
-    pk_status status = option_open_with(settings, "backend=cpu", &context);
-    if (status != PK_OK)
-        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
-
-    int exit_status = EXIT_SUCCESS;
     pk_value result;
-    if (pk_eval(context, clears ? "TOOLS::clearcache()" : "TOOLS::cacheinfo()", &result) != PK_OK)
-        exit_status = report(EXIT_FAILURE, "%s", pk_last_error());
-    else if (clears)
-        print_removed(result);
-    else
-        print_state(result);
+    const char *tool = clears ? "TOOLS::clearcache" : "TOOLS::cacheinfo";
+    int exit_status = session_call_tool(settings, tool, NULL, 0, &result);
+    if (exit_status == EXIT_SUCCESS)
+        (clears ? print_removed : print_state)(result);
     pk_release(result);
-    pk_close(context);
     return exit_status;
 }
 

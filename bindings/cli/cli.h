@@ -106,6 +106,11 @@ int session_close(pk_context *);
 pk_status session_call(pk_context *, const char *function, const pk_value *args, size_t count,
                        pk_value *out);
 
+/* Calls a member of TOOLS in a context of its own, and returns an exit status. The context is on
+ * the CPU: tools launch nothing, and must work even where the driver is broken. */
+int session_call_tool(const char *const *settings, const char *tool, const pk_value *args,
+                      size_t count, pk_value *out);
+
 /* Sets a variable. */
 pk_status session_assign(pk_context *, const char *name, pk_value);
 

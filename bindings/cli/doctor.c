@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NAME_WIDTH = 10, VERDICT_WIDTH = 9, THREADS = 64 };
+enum { NAME_WIDTH = 10, STATE_WIDTH = 9, THREADS = 64 };
 
-static const char trial[] =
+static const char test_script[] =
     "source = \"__global__ void square(int *x) { x[threadIdx.x] = threadIdx.x * threadIdx.x; }\"\n"
     "x = int[64]\n"
     "buildkernel(source, \"square\")(1, len(x))(x)\n"
@@ -19,45 +19,38 @@ static const flag_def flags[] = {
     {NULL},
 };
 
-static void print_row(const char *name, const char *verdict, const char *lines)
+static void print_row(const char *name, const char *state, const char *lines)
 {
-    printf("%-*s%-*s", NAME_WIDTH, name, VERDICT_WIDTH, verdict);
+    printf("%-*s%-*s", NAME_WIDTH, name, STATE_WIDTH, state);
     for (; *lines; lines++) {
         putchar(*lines);
         if (*lines == '\n')
-            printf("%*s", NAME_WIDTH + VERDICT_WIDTH, "");
+            printf("%*s", NAME_WIDTH + STATE_WIDTH, "");
     }
     putchar('\n');
     fflush(stdout); /* so that it shows, should a broken driver hang the next step */
 }
 
-/* On the CPU, which opens even where the driver is broken. */
 static int print_report(const char *const *settings)
 {
-    pk_context *context;
-    pk_status status = option_open_with(settings, "backend=cpu", &context);
-    if (status != PK_OK)
-        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
-    printf("polykern %s\n\n", pk_version());
     pk_value rows;
-    int exit_status = EXIT_SUCCESS;
-    if (pk_eval(context, "TOOLS::survey()", &rows) != PK_OK)
-        exit_status = report(EXIT_FAILURE, "%s", pk_last_error());
+    int exit_status = session_call_tool(settings, "TOOLS::survey", NULL, 0, &rows);
+    if (exit_status == EXIT_SUCCESS)
+        printf("polykern %s\n\n", pk_version());
     for (int64_t i = 0; i < length_of(rows); i++) {
         pk_value row = item(rows, i);
         print_row(text_field(row, "name"), field(row, "found").as.i ? "ok" : "missing",
                   text_field(row, "report"));
     }
     pk_release(rows);
-    pk_close(context);
     return exit_status;
 }
 
 /* Gives what went wrong, or NULL. */
-static const char *run_trial(pk_context *context)
+static const char *run_test_kernel(pk_context *context)
 {
     pk_value squares, square;
-    const char *problem = pk_eval(context, trial, &squares) == PK_OK ? NULL : pk_last_error();
+    const char *problem = pk_eval(context, test_script, &squares) == PK_OK ? NULL : pk_last_error();
     for (int64_t i = 0; i < THREADS && !problem; i++) {
         if (pk_get(squares, i, &square) != PK_OK)
             problem = pk_last_error();
@@ -88,7 +81,7 @@ static int check_machine(const char *const *settings)
     /* A cached kernel would prove nothing about NVRTC. */
     pk_context *context = NULL;
     const char *problem = option_open_with(settings, "cache=off", &context) == PK_OK
-                              ? run_trial(context)
+                              ? run_test_kernel(context)
                               : pk_last_error();
     if (problem)
         print_row("kernel", "FAILED", problem);

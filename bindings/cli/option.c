@@ -1,12 +1,12 @@
-/* option.c: spells the rows of pk_options() as flags, so that a new option needs
- * no change in the command. */
+/* option.c: turns the rows of pk_options() into flags, so that a new option needs no change in the
+ * command. */
 #include "cli.h"
 #include "values.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static bool spells(const char *flag, size_t length, const char *name)
+static bool flag_matches(const char *flag, size_t length, const char *name)
 {
     size_t i = 0;
     while (i < length && name[i] == (flag[i] == '-' ? '_' : flag[i]))
@@ -21,7 +21,7 @@ bool option_exists(const char *name, size_t length)
         return true; /* pk_open() will say what is wrong */
     bool found = false;
     for (int64_t i = 0; i < length_of(rows) && !found; i++)
-        found = spells(name, length, text_field(item(rows, i), "name"));
+        found = flag_matches(name, length, text_field(item(rows, i), "name"));
     pk_release(rows);
     return found;
 }

@@ -56,10 +56,10 @@ static bool is_unfinished(repl *r, const char *source)
 }
 
 /* Acts on as much of `entry` as is whole, and returns the rest. */
-static const char *take(repl *r, const char *entry)
+static const char *run_complete_part(repl *r, const char *entry)
 {
-    while (skim_is_cuda(entry)) {
-        const char *end = skim_declaration_end(entry);
+    while (scan_is_cuda(entry)) {
+        const char *end = scan_declaration_end(entry);
         if (!end)
             return entry;
         paste_add(&r->pasted, entry, (size_t)(end - entry));
@@ -71,13 +71,13 @@ static const char *take(repl *r, const char *entry)
     if (is_unfinished(r, script))
         return entry;
     /* A comment or an empty line does not end a paste. */
-    if (skim_declaration_end(entry) != entry)
+    if (scan_declaration_end(entry) != entry)
         check(r, paste_build(&r->pasted, r->context));
     check(r, is_command ? repl_run_command(r, start) : repl_evaluate(r, entry));
     return "";
 }
 
-static void converse(repl *r)
+static void read_entries(repl *r)
 {
     char *entry = repl_format("%s", "");
     line_outcome outcome = LINE_READ;
@@ -93,7 +93,7 @@ static void converse(repl *r)
             continue;
         char *joined = repl_format("%s%s\n", entry, line);
         free(entry);
-        entry = repl_format("%s", take(r, joined));
+        entry = repl_format("%s", run_complete_part(r, joined));
         free(joined);
         free(line);
     }
@@ -115,7 +115,7 @@ static int run(const char *const *operands, const char *const *settings)
     if (is_interactive)
         printf("polykern %s. Paste a kernel, or type :help. Ctrl-D leaves.\n", pk_version());
     session_survive_interrupts(is_interactive);
-    converse(&r);
+    read_entries(&r);
     editor_close();
     paste_forget(&r.pasted);
     pk_release(r.recording);

@@ -43,20 +43,20 @@ enum { HISTORY_LINES = 1000 };
 /* Gives the saved lines to `enter`, oldest first. Returns the file to append to, or NULL. */
 FILE *history_open(void (*enter)(const char *line));
 
-/* ---- repl_skim.c: CUDA C++, read just enough to tell declarations apart ---- */
+/* ---- repl_scan.c: CUDA C++, read just enough to tell declarations apart ---- */
 
-bool skim_is_cuda(const char *source);
+bool scan_is_cuda(const char *source);
 
 /* Past the first declaration; NULL if that is unfinished, and `source` if there is none. */
-const char *skim_declaration_end(const char *source);
+const char *scan_declaration_end(const char *source);
 
 /* What a declaration defines, and a key that a replacement shares. Both are to be freed. */
-void skim_identify(const char *source, char **name, char **key);
+void scan_identify(const char *source, char **name, char **key);
 
-bool skim_mentions(const char *source, const char *name);
+bool scan_mentions(const char *source, const char *name);
 
 /* The name of the next kernel from *cursor on, to be freed; NULL if there is none. */
-char *skim_next_kernel(const char **cursor, bool *is_template);
+char *scan_next_kernel(const char **cursor, bool *is_template);
 
 /* ---- repl_paste.c: the CUDA that was pasted, as one module ---- */
 
@@ -82,9 +82,10 @@ void paste_forget(pasted *);
 
 /* ---- repl_kernels.c ---- */
 
-/* Builds `source`, and makes a variable of each kernel. It announces those that `news` mentions;
- * any other is only brought up to date, if its variable still holds a kernel. */
-pk_status kernels_define(pk_context *, const char *source, const char *news, const char *folder);
+/* Builds `source`, and makes a variable of each kernel. It announces those that `new_source`
+ * mentions; any other is only brought up to date, if its variable still holds a kernel. */
+pk_status kernels_define(pk_context *, const char *source, const char *new_source,
+                         const char *folder);
 
 /* ---- repl_print.c ---- */
 

@@ -47,7 +47,7 @@ static pk_status list_variables(repl *r, const char *nothing)
 }
 
 /* `argument` may be NULL. Prints the result if that is a string. */
-static pk_status ask(pk_value recording, const char *method, const char *argument)
+static pk_status call_method(pk_value recording, const char *method, const char *argument)
 {
     pk_value function, text = pk_nil(), result = pk_nil();
     pk_status status = pk_member(recording, method, &function);
@@ -80,7 +80,7 @@ static pk_status time_entry(repl *r, const char *source)
     if (status == PK_OK)
         status = pk_eval(r->context, source, &value);
     if (status == PK_OK)
-        status = ask(recording, "stop", NULL);
+        status = call_method(recording, "stop", NULL);
     double elapsed = seconds_now() - start;
     if (status == PK_OK)
         status = repl_print(value);
@@ -96,12 +96,12 @@ static pk_status time_entry(repl *r, const char *source)
 static pk_status print_dag(repl *r, const char *nothing)
 {
     (void)nothing;
-    return ask(r->recording, "dag", NULL);
+    return call_method(r->recording, "dag", NULL);
 }
 
 static pk_status save_trace(repl *r, const char *path)
 {
-    return ask(r->recording, "save", path);
+    return call_method(r->recording, "save", path);
 }
 
 static pk_status clear(repl *r, const char *nothing)

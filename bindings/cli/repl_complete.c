@@ -23,7 +23,7 @@ static void offer_members(pk_context *context, const char *owner, offer_function
 /* `line` stops where the name starts. */
 void repl_complete(pk_context *context, const char *line, offer_function *offer)
 {
-    static const char *const words[] = {
+    static const char *const keywords[] = {
         "and", "break", "continue", "double", "else", "false", "float", "for",   "half", "if",
         "in",  "int",   "long",     "nil",    "not",  "or",    "true",  "while", NULL};
     const char *end = line + strlen(line), *start = end;
@@ -45,8 +45,8 @@ void repl_complete(pk_context *context, const char *line, offer_function *offer)
         session_call(context, "::TOOLS::variables", NULL, 0, &names);
         offer_all(names, offer);
         offer_members(context, "CU", offer);
-        for (const char *const *word = words; *word; word++)
-            offer(*word);
+        for (const char *const *keyword = keywords; *keyword; keyword++)
+            offer(*keyword);
         for (pk_type type = 0; pk_type_name(type); type++)
             offer(pk_type_name(type));
     }

@@ -82,7 +82,7 @@ static bool holds_its_kernel(pk_context *context, const char *name)
     if (pk_eval(context, name, &value) == PK_OK && value.tag == PK_OBJECT)
         pk_member(value, "name", &own_name);
     const char *spelling = pk_string_text(own_name, NULL);
-    bool holds = pk_host_self(value, &template_ops) || (spelling && skim_mentions(spelling, name));
+    bool holds = pk_host_self(value, &template_ops) || (spelling && scan_mentions(spelling, name));
     pk_release(own_name);
     pk_release(value);
     return holds;
@@ -91,14 +91,15 @@ static bool holds_its_kernel(pk_context *context, const char *name)
 static bool defines(const char *source, const char *wanted)
 {
     bool is_template, found = false;
-    for (char *name; !found && (name = skim_next_kernel(&source, &is_template)); free(name))
+    for (char *name; !found && (name = scan_next_kernel(&source, &is_template)); free(name))
         found = strcmp(name, wanted) == 0;
     return found;
 }
 
-static pk_status define(pk_context *context, const char *name, pk_value kernel, const char *news)
+static pk_status define(pk_context *context, const char *name, pk_value kernel,
+                        const char *new_source)
 {
-    bool is_new = !news || defines(news, name);
+    bool is_new = !new_source || defines(new_source, name);
     pk_status status =
         is_new || holds_its_kernel(context, name) ? session_assign(context, name, kernel) : PK_OK;
     if (status == PK_OK && is_new)
@@ -109,14 +110,14 @@ static pk_status define(pk_context *context, const char *name, pk_value kernel, 
 static bool has_template(const char *source)
 {
     bool is_template = false;
-    for (char *name; !is_template && (name = skim_next_kernel(&source, &is_template));)
+    for (char *name; !is_template && (name = scan_next_kernel(&source, &is_template));)
         free(name);
     return is_template;
 }
 
 /* Instances come from buildkernel, so kernels that share variables with them must too. */
 static pk_status define_plain(pk_context *context, pk_value module, pk_value source,
-                              pk_value keywords, const char *news)
+                              pk_value keywords, const char *new_source)
 {
     bool builds_each = has_template(pk_string_text(source, NULL));
     pk_value names, finder = pk_nil();
@@ -131,7 +132,7 @@ static pk_status define_plain(pk_context *context, pk_value module, pk_value sou
         pk_value parts[] = {source, full_name, keywords};
         if ((builds_each ? session_call(context, "::buildkernel", parts, PART_COUNT, &kernel)
                          : pk_call(finder, &full_name, 1, &kernel)) == PK_OK)
-            status = define(context, colon ? colon + 1 : spelling, kernel, news);
+            status = define(context, colon ? colon + 1 : spelling, kernel, new_source);
         else /* An overload, say, which should not cost the others. */
             report(EXIT_SUCCESS, "%s is left undefined: %s", spelling, pk_last_error());
         pk_release(kernel);
@@ -142,12 +143,12 @@ static pk_status define_plain(pk_context *context, pk_value module, pk_value sou
 }
 
 static pk_status define_templates(pk_context *context, pk_value source, pk_value keywords,
-                                  const char *news)
+                                  const char *new_source)
 {
     const char *cursor = pk_string_text(source, NULL);
     pk_status status = PK_OK;
     bool is_template;
-    for (char *name; status == PK_OK && (name = skim_next_kernel(&cursor, &is_template));
+    for (char *name; status == PK_OK && (name = scan_next_kernel(&cursor, &is_template));
          free(name)) {
         if (!is_template || defines(cursor, name))
             continue;
@@ -156,7 +157,7 @@ static pk_status define_templates(pk_context *context, pk_value source, pk_value
         if (status == PK_OK)
             status = make_template(context, parts, &value);
         if (status == PK_OK)
-            status = define(context, name, value, news);
+            status = define(context, name, value, new_source);
         pk_release(value);
         pk_release(parts[NAME]);
     }
@@ -177,7 +178,7 @@ static pk_status fresh_keywords(pk_value folders, pk_value *out)
     return status;
 }
 
-pk_status kernels_define(pk_context *context, const char *source, const char *news,
+pk_status kernels_define(pk_context *context, const char *source, const char *new_source,
                          const char *folder)
 {
     pk_value folders, args[2] = {{0}}, module = pk_nil(), keywords = pk_nil();
@@ -191,9 +192,9 @@ pk_status kernels_define(pk_context *context, const char *source, const char *ne
     if (status == PK_OK)
         status = fresh_keywords(folders, &keywords);
     if (status == PK_OK)
-        status = define_plain(context, module, args[0], keywords, news);
+        status = define_plain(context, module, args[0], keywords, new_source);
     if (status == PK_OK)
-        status = define_templates(context, args[0], keywords, news);
+        status = define_templates(context, args[0], keywords, new_source);
     pk_release(keywords);
     pk_release(module);
     pk_release(args[1]);

@@ -46,7 +46,7 @@ static bool uses_any(declaration user, const declarations *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         const char *name = text_of(list->items[i].name);
-        if (strcmp(name, "operator") == 0 || skim_mentions(text_of(user.source), name))
+        if (strcmp(name, "operator") == 0 || scan_mentions(text_of(user.source), name))
             return true;
     }
     return false;
@@ -55,7 +55,7 @@ static bool uses_any(declaration user, const declarations *list)
 void paste_add(pasted *p, const char *source, size_t length)
 {
     char *copy = repl_format("%.*s\n", (int)length, source), *name, *key;
-    skim_identify(copy, &name, &key);
+    scan_identify(copy, &name, &key);
     declaration added = {string_of(copy), string_of(name), string_of(key), true};
     /* A replacement goes last, as it may use newer helpers, and its users follow it there. */
     const declarations *old = p->draft.count ? &p->draft : &p->built;
@@ -98,10 +98,10 @@ pk_status paste_build(pasted *p, pk_context *context)
 {
     if (!p->draft.count)
         return PK_OK;
-    char *source = join(&p->draft, false), *news = join(&p->draft, true);
-    pk_status status = kernels_define(context, source, news, ".");
+    char *source = join(&p->draft, false), *new_source = join(&p->draft, true);
+    pk_status status = kernels_define(context, source, new_source, ".");
     free(source);
-    free(news);
+    free(new_source);
     if (status == PK_OK) {
         declarations old = p->built;
         p->built = p->draft;

@@ -6,14 +6,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_RANK = 64, SHOWN_WHOLE = 1000, EDGE_ITEMS = 3, MOST_SHOWN = 5000, DIGITS_SIZE = 32 };
+enum { MAX_RANK = 64, ELIDE_ABOVE = 1000, EDGE_ITEMS = 3, MAX_SHOWN = 5000, DIGITS_SIZE = 32 };
 
 typedef struct {
     pk_value array;
     pk_memory layout;
     int64_t indices[MAX_RANK];
-    bool is_cut, writes; /* The first pass only measures. */
-    int width, column, room, shown;
+    bool is_elided, writes; /* The first pass only measures. */
+    int width, column, line_width, shown;
 } printer;
 
 static void format_element(pk_value element, pk_type type, char digits[DIGITS_SIZE])
@@ -43,7 +43,7 @@ static void put(printer *p, int width, const char *text)
 static void separate(printer *p, size_t depth)
 {
     bool is_innermost = depth + 1 == p->layout.rank;
-    if (is_innermost && p->column + p->width + 3 + (int)depth < p->room) {
+    if (is_innermost && p->column + p->width + 3 + (int)depth < p->line_width) {
         put(p, 0, ", ");
         return;
     }
@@ -52,7 +52,7 @@ static void separate(printer *p, size_t depth)
     put(p, (int)depth + 1, "");
 }
 
-static pk_status walk(printer *p, size_t depth)
+static pk_status print_axis(printer *p, size_t depth)
 {
     if (depth == p->layout.rank) {
         pk_value element;
@@ -70,13 +70,13 @@ static pk_status walk(printer *p, size_t depth)
     for (int64_t i = 0; i < length && status == PK_OK; i++) {
         if (i > 0)
             separate(p, depth);
-        if (p->shown >= MOST_SHOWN || (p->is_cut && i == EDGE_ITEMS && length > 2 * EDGE_ITEMS)) {
+        if (p->shown >= MAX_SHOWN || (p->is_elided && i == EDGE_ITEMS && length > 2 * EDGE_ITEMS)) {
             put(p, 0, "...");
-            i = p->shown >= MOST_SHOWN ? length - 1 : length - EDGE_ITEMS - 1;
+            i = p->shown >= MAX_SHOWN ? length - 1 : length - EDGE_ITEMS - 1;
             continue;
         }
         p->indices[depth] = i;
-        status = walk(p, depth + 1);
+        status = print_axis(p, depth + 1);
     }
     put(p, 0, "]");
     return status;
@@ -94,15 +94,15 @@ static pk_status print_array(printer *p)
     double count = 1;
     for (size_t i = 0; i < p->layout.rank; i++)
         count *= (double)p->layout.shape[i];
-    p->is_cut = count > SHOWN_WHOLE;
-    pk_status status = count > 0 ? walk(p, 0) : PK_OK;
+    p->is_elided = count > ELIDE_ABOVE;
+    pk_status status = count > 0 ? print_axis(p, 0) : PK_OK;
     if (status != PK_OK)
         return status;
     print_type(&p->layout);
     putchar('\n');
     p->writes = true;
     p->shown = 0;
-    status = count > 0 ? walk(p, 0) : PK_OK;
+    status = count > 0 ? print_axis(p, 0) : PK_OK;
     puts(count > 0 ? "" : "[]");
     return status;
 }
@@ -114,11 +114,11 @@ static pk_status print_description(pk_value value, int limit)
     pk_status status = pk_describe(value, &description);
     size_t length;
     const char *text = pk_string_text(description, &length);
-    bool is_cut = limit && length > (size_t)limit;
-    while (is_cut && limit > 0 && (text[limit] & 0xC0) == 0x80)
+    bool is_elided = limit && length > (size_t)limit;
+    while (is_elided && limit > 0 && (text[limit] & 0xC0) == 0x80)
         limit--;
     if (status == PK_OK)
-        printf("%.*s%s\n", is_cut ? limit : (int)length, text, is_cut ? "..." : "");
+        printf("%.*s%s\n", is_elided ? limit : (int)length, text, is_elided ? "..." : "");
     pk_release(description);
     return status;
 }
@@ -137,7 +137,7 @@ pk_status repl_print(pk_value value)
 {
     if (value.tag == PK_NIL || is_launch(value))
         return PK_OK;
-    printer p = {value, {.size = sizeof p.layout}, .room = terminal_width()};
+    printer p = {value, {.size = sizeof p.layout}, .line_width = terminal_width()};
     if (value.tag == PK_ARRAY && pk_array_layout(value, &p.layout) == PK_OK)
         return print_array(&p);
     return print_description(value, 0);

@@ -70,6 +70,20 @@ pk_status session_call(pk_context *context, const char *function, const pk_value
     return status;
 }
 
+int session_call_tool(const char *const *settings, const char *tool, const pk_value *args,
+                      size_t count, pk_value *out)
+{
+    pk_context *context;
+    *out = pk_nil();
+    pk_status status = option_open_with(settings, "backend=cpu", &context);
+    if (status != PK_OK)
+        return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
+    status = session_call(context, tool, args, count, out);
+    int exit_status = status == PK_OK ? EXIT_SUCCESS : report(EXIT_FAILURE, "%s", pk_last_error());
+    pk_close(context);
+    return exit_status;
+}
+
 pk_status session_assign(pk_context *context, const char *name, pk_value value)
 {
     pk_value args[] = {pk_nil(), value};

@@ -12,7 +12,7 @@ pk_status keywords_read_string(pk_value value, const char *what, const char **ou
 {
     size_t length;
     if (!(*out = pk_string_text(value, &length)))
-        return error_set(PK_ERR_TYPE, "the %s is a string, not a value of type %s", what,
+        return error_set(PK_ERR_TYPE, "the %s must be a string, not a value of type %s", what,
                          value_kind(value));
     if (strlen(*out) != length)
         return error_set(PK_ERR_VALUE, "the %s has a NUL character at byte %zu", what,
@@ -54,17 +54,7 @@ static pk_status read_list(pk_value value, const char *prefix, string_list *out)
     return PK_OK;
 }
 
-typedef pk_status field_reader(const char *name, pk_value, keywords *out);
-
-static pk_status read_fields(pk_value record, field_reader *read, keywords *out)
-{
-    const char *name;
-    for (size_t i = 0; (name = value_field_name(record, i)); i++)
-        TRY(read(name, *value_field(record, name), out));
-    return PK_OK;
-}
-
-static pk_status spell_value(pk_value value, text *out)
+static pk_status format_value(pk_value value, text *out)
 {
     const char *string;
     TRY(element_unwrap(&value));
@@ -84,14 +74,22 @@ static pk_status read_define(const char *name, pk_value value, keywords *out)
 {
     text define = {0};
     text_format(&define, "%s%s", name, value.tag == PK_NIL ? "" : "=");
-    pk_status status = value.tag == PK_NIL ? text_status(&define) : spell_value(value, &define);
+    pk_status status = value.tag == PK_NIL ? text_status(&define) : format_value(value, &define);
     if (status == PK_OK)
         status = append(&out->options, "-D", text_string(&define));
     text_free(&define);
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", name);
 }
 
-static pk_status read_known(const char *name, pk_value value, bool is_module, keywords *out)
+static pk_status read_defines(pk_value record, keywords *out)
+{
+    const char *name;
+    for (size_t i = 0; (name = value_field_name(record, i)); i++)
+        TRY(read_define(name, *value_field(record, name), out));
+    return PK_OK;
+}
+
+static pk_status read_keyword(const char *name, pk_value value, bool is_module, keywords *out)
 {
     bool is_defines = strcmp(name, "defines") == 0;
     string_list *list = NULL;
@@ -109,25 +107,18 @@ static pk_status read_known(const char *name, pk_value value, bool is_module, ke
     if (value.tag == PK_NIL)
         return PK_OK;
     pk_status status = is_defines && value.tag == PK_RECORD
-                           ? read_fields(value, read_define, out)
+                           ? read_defines(value, out)
                            : read_list(value, is_defines ? "-D" : "", list);
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", name);
-}
-
-static pk_status read_for_kernel(const char *name, pk_value value, keywords *out)
-{
-    return read_known(name, value, false, out);
-}
-
-static pk_status read_for_module(const char *name, pk_value value, keywords *out)
-{
-    return read_known(name, value, true, out);
 }
 
 pk_status keywords_read(pk_value record, bool is_module, keywords *out)
 {
     *out = (keywords){0};
-    return read_fields(record, is_module ? read_for_module : read_for_kernel, out);
+    const char *name;
+    for (size_t i = 0; (name = value_field_name(record, i)); i++)
+        TRY(read_keyword(name, *value_field(record, name), is_module, out));
+    return PK_OK;
 }
 
 void keywords_apply(const keywords *self, unit_request *request)

@@ -5,17 +5,17 @@
  */
 #include "compile/source_limits.h"
 
-#include "compile/words.h"
+#include "compile/c_token.h"
 #include "parser/lexer.h"
 
 #include <stdlib.h>
 
 enum { MAX_BRACKETS = 4096, MAX_OPEN_TOKENS = 100000 };
 
-static size_t line_of(const char *source, word w)
+static size_t line_of(const char *source, c_token t)
 {
     size_t line = 1;
-    for (; source < w.start; source++)
+    for (; source < t.start; source++)
         line += *source == '\n';
     return line;
 }
@@ -24,19 +24,19 @@ static size_t line_of(const char *source, word w)
 static pk_status check_depth(const char *source, uint32_t outer[MAX_BRACKETS + 1])
 {
     uint32_t depth = 0, open_tokens = 0;
-    for (word w = word_first(source); w.length; w = word_next(w)) {
+    for (c_token t = c_token_first(source); t.length; t = c_token_next(t)) {
         if (++open_tokens > MAX_OPEN_TOKENS)
             return error_set(PK_ERR_VALUE, "line %zu: a statement has more than %d tokens",
-                             line_of(source, w), MAX_OPEN_TOKENS);
-        if (word_is_mark(w, "([{")) {
+                             line_of(source, t), MAX_OPEN_TOKENS);
+        if (c_token_is_punctuation(t, "([{")) {
             if (depth == MAX_BRACKETS)
                 return error_set(PK_ERR_VALUE, "line %zu: brackets are nested more than %d deep",
-                                 line_of(source, w), MAX_BRACKETS);
+                                 line_of(source, t), MAX_BRACKETS);
             outer[++depth] = open_tokens;
-        } else if (depth && word_is_mark(w, ")]}")) {
+        } else if (depth && c_token_is_punctuation(t, ")]}")) {
             open_tokens = outer[depth--];
         }
-        if (word_is_mark(w, ";,}#") && !word_is(word_next(w), "else"))
+        if (c_token_is_punctuation(t, ";,}#") && !c_token_is(c_token_next(t), "else"))
             open_tokens = outer[depth];
     }
     return PK_OK;

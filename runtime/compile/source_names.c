@@ -1,26 +1,25 @@
 /* source_names.c: skims CUDA C++ for `__global__` definitions. */
 #include "compile/source_names.h"
 
-#include "compile/words.h"
-
 #include <string.h>
 
 typedef struct {
-    word name;
-    word list; /* its '(' */
+    c_token name;
+    c_token list; /* its '(' */
 } definition;
 
 /* Moves *at past the next kernel's parameter list. */
-static bool next_definition(word *at, definition *out)
+static bool next_definition(c_token *at, definition *out)
 {
     bool in_head = false;
-    for (word w = *at; w.length; w = word_next(w)) {
-        in_head = word_is(w, "__global__") || (in_head && !word_is_mark(w, ";{"));
-        word list = word_is(word_next(w), "<") && in_head ? word_skip(word_next(w)) : word_next(w);
-        if (in_head && word_is_identifier(w) && word_is(list, "(") &&
-            word_is(word_skip(list), "{")) {
-            *out = (definition){w, list};
-            *at = word_skip(list);
+    for (c_token t = *at; t.length; t = c_token_next(t)) {
+        in_head = c_token_is(t, "__global__") || (in_head && !c_token_is_punctuation(t, ";{"));
+        c_token list = c_token_is(c_token_next(t), "<") && in_head ? c_token_skip(c_token_next(t))
+                                                                   : c_token_next(t);
+        if (in_head && c_token_is_identifier(t) && c_token_is(list, "(") &&
+            c_token_is(c_token_skip(list), "{")) {
+            *out = (definition){t, list};
+            *at = c_token_skip(list);
             return true;
         }
     }
@@ -28,62 +27,62 @@ static bool next_definition(word *at, definition *out)
 }
 
 /* Reads one parameter, and leaves *at on the ',' or ')' after it. */
-static word read_parameter(word *at)
+static c_token read_parameter(c_token *at)
 {
-    word name = {0}, w = *at;
+    c_token name = {0}, t = *at;
     bool has_type = false, in_default = false, is_scoped = false;
-    for (; w.length && !word_is_mark(w, ",)"); is_scoped = word_is(w, ":"), w = word_skip(w)) {
-        in_default |= word_is(w, "=");
+    for (; t.length && !c_token_is_punctuation(t, ",)");
+         is_scoped = c_token_is(t, ":"), t = c_token_skip(t)) {
+        in_default |= c_token_is(t, "=");
         if (in_default ||
-            word_is_among(w, "const volatile register struct class enum union typename "
-                             "__restrict__ __restrict __grid_constant__"))
+            c_token_is_one_of(t, "const volatile register struct class enum union typename "
+                                 "__restrict__ __restrict __grid_constant__"))
             continue;
-        if (word_is(w, "(") && word_is_mark(word_next(w), "*&") &&
-            word_is_identifier(word_next(word_next(w))))
-            name = word_next(word_next(w));
-        else if (word_is_identifier(w) && has_type && !is_scoped &&
-                 !word_is_among(w, "char short int long double signed unsigned"))
-            name = w;
-        has_type |= word_is_identifier(w);
+        if (c_token_is(t, "(") && c_token_is_punctuation(c_token_next(t), "*&") &&
+            c_token_is_identifier(c_token_next(c_token_next(t))))
+            name = c_token_next(c_token_next(t));
+        else if (c_token_is_identifier(t) && has_type && !is_scoped &&
+                 !c_token_is_one_of(t, "char short int long double signed unsigned"))
+            name = t;
+        has_type |= c_token_is_identifier(t);
     }
-    *at = w;
+    *at = t;
     return name;
 }
 
-static size_t count_parameters(word list)
+static size_t count_parameters(c_token list)
 {
     size_t count = 0;
-    for (word w = list; word_is_mark(w, "(,"); count++) {
-        w = word_next(w);
-        read_parameter(&w);
+    for (c_token t = list; c_token_is_punctuation(t, "(,"); count++) {
+        t = c_token_next(t);
+        read_parameter(&t);
     }
     return count;
 }
 
-static word unqualified_name(const char *expression)
+static c_token unqualified_name(const char *expression)
 {
-    word name = {0};
-    for (word w = word_first(expression); w.length; w = word_skip(w))
-        if (word_is_identifier(w))
-            name = w;
+    c_token name = {0};
+    for (c_token t = c_token_first(expression); t.length; t = c_token_skip(t))
+        if (c_token_is_identifier(t))
+            name = t;
     return name;
 }
 
-void source_parameter_names(const char *source, const char *kernel, source_name *names,
-                            size_t count)
+void source_parameter_names(const char *source, const char *kernel, c_token *names, size_t count)
 {
     memset(names, 0, count * sizeof *names);
-    word wanted = unqualified_name(kernel), at = word_first(source);
+    c_token wanted = unqualified_name(kernel), at = c_token_first(source);
     bool is_first = true;
     for (definition found; next_definition(&at, &found);) {
-        if (!word_same(found.name, wanted) || count_parameters(found.list) != count)
+        if (!c_token_equals(found.name, wanted) || count_parameters(found.list) != count)
             continue;
-        word w = found.list;
+        c_token t = found.list;
         for (size_t i = 0; i < count; i++) {
-            w = word_next(w);
-            word name = read_parameter(&w);
+            t = c_token_next(t);
+            c_token name = read_parameter(&t);
             /* Where kernels share a name, only what they agree on is known. */
-            names[i] = is_first || word_same(names[i], name) ? name : (word){0};
+            names[i] = is_first || c_token_equals(names[i], name) ? name : (c_token){0};
         }
         is_first = false;
     }
@@ -91,8 +90,18 @@ void source_parameter_names(const char *source, const char *kernel, source_name 
 
 void source_list_kernels(const char *source, text *out)
 {
-    word at = word_first(source);
+    c_token at = c_token_first(source);
     const char *separator = "";
     for (definition found; next_definition(&at, &found); separator = ", ")
         text_format(out, "%s%.*s", separator, (int)found.name.length, found.name.start);
+}
+
+bool source_names_equal(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " \t");
+        b += strspn(b, " \t");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
 }

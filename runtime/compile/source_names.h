@@ -5,18 +5,16 @@
 #ifndef COMPILE_SOURCE_NAMES_H
 #define COMPILE_SOURCE_NAMES_H
 
+#include "compile/c_token.h"
 #include "core/text.h"
 
-typedef struct {
-    const char *start; /* in the source */
-    size_t length;     /* 0 if the name is unknown */
-} source_name;
-
 /* `kernel` is a C++ expression, such as "a::k<int>". Fills in `count` names. */
-void source_parameter_names(const char *source, const char *kernel, source_name *names,
-                            size_t count);
+void source_parameter_names(const char *source, const char *kernel, c_token *names, size_t count);
 
 /* Appends the kernels' names, with commas between. */
 void source_list_kernels(const char *source, text *out);
+
+/* Compares two names and ignores blanks, so "k<int, 2>" equals "k<int,2>". */
+bool source_names_equal(const char *, const char *);
 
 #endif

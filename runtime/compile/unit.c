@@ -111,7 +111,7 @@ pk_status unit_append_kernel(unit *self, const ptx_symbol *entry)
 pk_status unit_name_parameters(const char *source, unit_kernel *self)
 {
     size_t count = self->parameters.count;
-    source_name *names = calloc(count + 1, sizeof *names);
+    c_token *names = calloc(count + 1, sizeof *names);
     if (!names)
         return error_no_memory();
     source_parameter_names(source, self->name, names, count);

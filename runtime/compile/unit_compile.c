@@ -14,39 +14,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What to ask the compiler about one kernel or variable. */
+/* The name expressions that probe one kernel or variable. */
 typedef struct {
     text names[PROBE_NAME_COUNT];
     unit_kernel *kernel;
     unit_variable *variable;
-} question;
+} query;
 
 typedef struct {
-    question *items;
+    query *items;
     size_t count;
-} question_list;
+} query_list;
 
-static pk_status questions_reserve(size_t most, question_list *out)
+static pk_status queries_reserve(size_t most, query_list *out)
 {
-    *out = (question_list){calloc(most + 1, sizeof *out->items)};
+    *out = (query_list){calloc(most + 1, sizeof *out->items)};
     return out->items ? PK_OK : error_no_memory();
 }
 
-static void question_free(question *q)
+static void query_free(query *q)
 {
     for (size_t i = 0; i < PROBE_NAME_COUNT; i++)
         text_free(&q->names[i]);
 }
 
-static void questions_free(question_list *list)
+static void queries_free(query_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        question_free(&list->items[i]);
+        query_free(&list->items[i]);
     free(list->items);
 }
 
-static pk_status ask(const unit_request *request, const question_list *list, bool names_only,
-                     nvrtc_output *out)
+static pk_status run_nvrtc(const unit_request *request, const query_list *list, bool names_only,
+                           nvrtc_output *out)
 {
     size_t count = list->count * PROBE_NAME_COUNT;
     const char **names = calloc(count + 1, sizeof *names);
@@ -71,7 +71,7 @@ static pk_status ask(const unit_request *request, const question_list *list, boo
     pk_status status = nvrtc_compile(&job, out);
     if (status == PK_ERR_COMPILE && strstr(pk_last_error(), UTF8_BOM)) {
         text headers = {0};
-        status = marked_headers_collect(request, &headers);
+        status = bom_headers_collect(request, &headers);
         job.headers = headers.data;
         job.headers_size = headers.length;
         if (status == PK_OK)
@@ -99,14 +99,14 @@ static pk_status read_parameters(char *const *symbols, const ptx_module *tree, u
 
 static pk_status compile(const unit_request *request, bool names_only, nvrtc_output *out)
 {
-    question_list list;
-    TRY(questions_reserve(request->kernel_count, &list));
+    query_list list;
+    TRY(queries_reserve(request->kernel_count, &list));
     pk_status status = PK_OK;
     for (size_t i = 0; i < request->kernel_count && status == PK_OK; i++)
         status = probe_names(request->kernels[i], list.items[list.count++].names);
     if (status == PK_OK)
-        status = ask(request, &list, names_only, out);
-    questions_free(&list);
+        status = run_nvrtc(request, &list, names_only, out);
+    queries_free(&list);
     return status;
 }
 
@@ -134,7 +134,7 @@ static pk_status add_named(const unit_request *request, size_t index, char *cons
 
 /* ---- The rest ---- */
 
-/* A name that fits two kernels would have the answer be about the wrong one. */
+/* The probe goes by name, so for an overloaded kernel it could describe the wrong one. */
 static bool is_overloaded(const unit *self, const unit_kernel *kernel)
 {
     for (const unit_kernel *other = self->kernels; other < self->kernels + self->kernel_count;
@@ -149,20 +149,20 @@ static bool was_demangled(const char *name)
     return strncmp(name, "_Z", 2) != 0;
 }
 
-static pk_status list_the_rest(unit *self, bool wants_variables, question_list *list)
+static pk_status list_the_rest(unit *self, bool wants_variables, query_list *list)
 {
     for (size_t i = 0; i < self->kernel_count; i++) {
         unit_kernel *kernel = &self->kernels[i];
         if (kernel->is_typed || !was_demangled(kernel->name) || is_overloaded(self, kernel))
             continue;
-        question *q = &list->items[list->count++];
+        query *q = &list->items[list->count++];
         q->kernel = kernel;
         TRY(probe_names(kernel->name, q->names));
     }
     for (size_t i = 0; i < self->variable_count && wants_variables; i++) {
         if (!was_demangled(self->variables[i].name))
             continue;
-        question *q = &list->items[list->count++];
+        query *q = &list->items[list->count++];
         q->variable = &self->variables[i];
         TRY(probe_variable_names(q->variable->name, q->names));
     }
@@ -170,7 +170,7 @@ static pk_status list_the_rest(unit *self, bool wants_variables, question_list *
 }
 
 /* False if the log blames none. */
-static bool drop_blamed(const char *log, question_list *list)
+static bool drop_blamed(const char *log, query_list *list)
 {
     size_t kept = 0, count = list->count;
     for (size_t i = 0; i < count; i++) {
@@ -178,7 +178,7 @@ static bool drop_blamed(const char *log, question_list *list)
         for (size_t j = 0; j < PROBE_NAME_COUNT; j++)
             is_blamed |= compile_log_blames(log, text_string(&list->items[i].names[j]));
         if (is_blamed)
-            question_free(&list->items[i]);
+            query_free(&list->items[i]);
         else
             list->items[kept++] = list->items[i];
     }
@@ -186,11 +186,10 @@ static bool drop_blamed(const char *log, question_list *list)
     return kept < count;
 }
 
-static pk_status take_answers(const question_list *list, char *const *symbols,
-                              const ptx_module *tree)
+static pk_status read_results(const query_list *list, char *const *symbols, const ptx_module *tree)
 {
     for (size_t i = 0; i < list->count; i++, symbols += PROBE_NAME_COUNT) {
-        const question *q = &list->items[i];
+        const query *q = &list->items[i];
         pk_status status = q->kernel ? read_parameters(symbols, tree, q->kernel)
                                      : probe_read_variable(symbols, q->variable);
         /* A parameter that cannot be passed must not cost the other kernels. */
@@ -200,42 +199,42 @@ static pk_status take_answers(const question_list *list, char *const *symbols,
     return PK_OK;
 }
 
-/* One question that the compiler rejects must not cost the others their answers. If the log does
+/* One query that the compiler rejects must not cost the others their results. If the log does
  * not say which it is, each half is asked apart. Frees the questions, but not their array.
  * NOLINTNEXTLINE(misc-no-recursion) */
-static pk_status answer(const unit_request *request, const ptx_module *tree, question_list list)
+static pk_status run_queries(const unit_request *request, const ptx_module *tree, query_list list)
 {
     pk_status status = PK_OK;
-    for (bool asks = list.count; asks;) {
-        nvrtc_output answers = {0};
-        status = ask(request, &list, true, &answers);
-        asks = status == PK_ERR_COMPILE && drop_blamed(pk_last_error(), &list) && list.count;
+    for (bool tries_again = list.count; tries_again;) {
+        nvrtc_output results = {0};
+        status = run_nvrtc(request, &list, true, &results);
+        tries_again = status == PK_ERR_COMPILE && drop_blamed(pk_last_error(), &list) && list.count;
         if (status == PK_OK)
-            status = take_answers(&list, answers.symbols, tree);
-        nvrtc_output_free(&answers);
+            status = read_results(&list, results.symbols, tree);
+        nvrtc_output_free(&results);
     }
     if (status == PK_ERR_COMPILE && list.count > 1) {
         size_t half = list.count / 2;
-        status = answer(request, tree, (question_list){list.items, half});
-        list = (question_list){list.items + half, list.count - half};
+        status = run_queries(request, tree, (query_list){list.items, half});
+        list = (query_list){list.items + half, list.count - half};
         if (status == PK_OK)
-            return answer(request, tree, list);
+            return run_queries(request, tree, list);
     }
     for (size_t i = 0; i < list.count; i++)
-        question_free(&list.items[i]);
+        query_free(&list.items[i]);
     return status == PK_ERR_COMPILE ? PK_OK : status;
 }
 
 static pk_status probe_the_rest(const unit_request *request, const ptx_module *tree, unit *self)
 {
-    question_list list;
-    TRY(questions_reserve(self->kernel_count + self->variable_count, &list));
+    query_list list;
+    TRY(queries_reserve(self->kernel_count + self->variable_count, &list));
     pk_status status = list_the_rest(self, request->wants_all, &list);
     if (status == PK_OK) {
-        status = answer(request, tree, list);
+        status = run_queries(request, tree, list);
         list.count = 0;
     }
-    questions_free(&list);
+    queries_free(&list);
     return status;
 }
 
@@ -275,8 +274,8 @@ static pk_status rule_out_grid_syncs(const char *optimized_ptx, unit *self)
     unit optimized;
     TRY(unit_from_ptx(optimized_ptx, &optimized));
     for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
-        const unit_kernel *twin = unit_find_symbol(&optimized, k->symbol);
-        k->syncs_grid &= !twin || twin->syncs_grid;
+        const unit_kernel *match = unit_find_symbol(&optimized, k->symbol);
+        k->syncs_grid &= !match || match->syncs_grid;
     }
     unit_free(&optimized);
     return PK_OK;

@@ -4,6 +4,8 @@
  * change their meaning. What was read is safe to launch: every index and offset is in range. */
 #include "compile/unit.h"
 
+#include "compile/stored_number.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,29 +14,16 @@ enum { MAGIC_SIZE = 8, FORMAT_VERSION = 1 };
 
 enum { TAG_END, TAG_TARGET, TAG_PTX, TAG_CUBIN, TAG_VARIABLE, TAG_KERNEL };
 /* A reader skips a section that it does not know, unless its tag has this bit. */
-#define TAG_IS_VITAL UINT32_C(0x80000000)
+#define TAG_IS_REQUIRED UINT32_C(0x80000000)
 
 _Static_assert(PARAMETER_SCALAR == 0 && PARAMETER_POINTER == 4 && PARAMETER_UNTYPED == 5,
                "these numbers are stored");
 
 /* ---- Writing ---- */
 
-static void store_number(char *to, uint64_t value, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        to[i] = (char)(value >> 8 * i);
-}
-
-static void put_number(text *out, uint64_t value, size_t size)
-{
-    char bytes[sizeof value];
-    store_number(bytes, value, size);
-    text_append(out, bytes, size);
-}
-
 static void put32(text *out, uint64_t value)
 {
-    put_number(out, value, 4);
+    number_append(out, value, 4);
 }
 
 static void put_string(text *out, const char *string)
@@ -46,14 +35,13 @@ static void put_string(text *out, const char *string)
 /* A block is its length, then its fields. Gives what end_block() needs. */
 static size_t begin_block(text *out)
 {
-    put_number(out, 0, 8);
+    number_append(out, 0, 8);
     return out->length;
 }
 
 static void end_block(text *out, size_t start)
 {
-    if (!out->failed)
-        store_number(out->data + start - 8, out->length - start, 8);
+    number_patch(out, start - 8, out->length - start, 8);
 }
 
 static size_t begin_section(text *out, uint32_t tag)
@@ -74,12 +62,12 @@ static void put_variable(text *out, const unit_variable *v)
     size_t start = begin_section(out, TAG_VARIABLE);
     put_string(out, v->name);
     put_string(out, v->symbol);
-    put_number(out, v->size, 8);
+    number_append(out, v->size, 8);
     put32(out, v->is_constant);
     put32(out, v->element);
     put32(out, v->rank);
     for (uint32_t axis = 0; axis < v->rank; axis++)
-        put_number(out, (uint64_t)v->shape[axis], 8);
+        number_append(out, (uint64_t)v->shape[axis], 8);
     end_block(out, start);
 }
 
@@ -157,23 +145,23 @@ typedef struct {
     pk_status *status;
 } reader;
 
-static bool is_sound(const reader *r)
+static bool is_ok(const reader *r)
 {
     return *r->status == PK_OK;
 }
 
 static bool require(reader *r, bool condition)
 {
-    if (!condition && is_sound(r))
+    if (!condition && is_ok(r))
         *r->status = error_set(PK_ERR_VALUE, "the compiled unit is damaged");
-    return is_sound(r);
+    return is_ok(r);
 }
 
 /* Room for `count` items, and a zeroed one after them. */
 static void *allocate(reader *r, size_t count, size_t size)
 {
-    void *memory = is_sound(r) ? calloc(count + 1, size) : NULL;
-    if (!memory && is_sound(r))
+    void *memory = is_ok(r) ? calloc(count + 1, size) : NULL;
+    if (!memory && is_ok(r))
         *r->status = error_no_memory();
     return memory;
 }
@@ -189,10 +177,7 @@ static reader take(reader *r, uint64_t size)
 static uint64_t get_number(reader *r, size_t size)
 {
     reader bytes = take(r, size);
-    uint64_t value = 0;
-    for (size_t i = 0; i < bytes.left; i++)
-        value |= (uint64_t)bytes.at[i] << 8 * i;
-    return value;
+    return number_load(bytes.at, bytes.left);
 }
 
 static uint32_t get32(reader *r)
@@ -246,14 +231,14 @@ static void get_variable(reader *r, unit_variable *v)
     v->rank = get32(r);
     uint64_t bytes = pk_type_size(v->element);
     require(r, v->rank >= 1 && v->rank <= UNIT_MAX_RANK);
-    for (uint32_t axis = 0; axis < v->rank && is_sound(r); axis++) {
+    for (uint32_t axis = 0; axis < v->rank && is_ok(r); axis++) {
         v->shape[axis] = (int64_t)get_number(r, 8);
         require(r, v->shape[axis] >= 0 && !__builtin_mul_overflow(bytes, v->shape[axis], &bytes));
     }
     require(r, bytes == v->size);
 }
 
-static bool has_its_size(const parameter *p)
+static bool has_valid_size(const parameter *p)
 {
     if (p->kind == PARAMETER_POINTER)
         return p->size == sizeof(uint64_t) && p->alignment && !(p->alignment & (p->alignment - 1));
@@ -282,7 +267,7 @@ static void get_parameter(reader *r, parameter *p, uint64_t *end)
     p->is_reference = flags & 8;
     p->layout = flags & 16 ? get_string(r) : NULL;
     p->has_whole_layout = p->layout && flags & 32;
-    require(r, p->offset >= *end && has_its_size(p));
+    require(r, p->offset >= *end && has_valid_size(p));
     *end = (uint64_t)p->offset + p->size;
     require(r, *end <= PARAMETERS_MAX_BYTES);
 }
@@ -305,7 +290,7 @@ static void get_kernel(reader *r, size_t variable_count, unit_kernel *k)
 
     size_t count = get_count(r);
     k->parameters.items = allocate(r, count, sizeof(parameter));
-    for (uint64_t end = 0; k->parameters.items && k->parameters.count < count && is_sound(r);) {
+    for (uint64_t end = 0; k->parameters.items && k->parameters.count < count && is_ok(r);) {
         reader block = get_block(r);
         get_parameter(&block, &k->parameters.items[k->parameters.count++], &end);
     }
@@ -350,7 +335,7 @@ static void get_section(reader *r, uint32_t tag, unit *self)
         get_variable(r, &self->variables[self->variable_count++]);
     } else if (tag == TAG_KERNEL) {
         get_kernel(r, self->variable_count, &self->kernels[self->kernel_count++]);
-    } else if (tag & TAG_IS_VITAL) {
+    } else if (tag & TAG_IS_REQUIRED) {
         *r->status = refuse_newer();
     }
 }
@@ -368,10 +353,10 @@ pk_status unit_read(const void *bytes, size_t size, unit *out)
     require(&r, version > 0);
     out->variables = allocate(&r, count_sections(r, TAG_VARIABLE), sizeof *out->variables);
     out->kernels = allocate(&r, count_sections(r, TAG_KERNEL), sizeof *out->kernels);
-    for (bool goes_on = out->variables && out->kernels; goes_on;) {
+    for (bool has_more = out->variables && out->kernels; has_more;) {
         uint32_t tag = get32(&r);
         reader section = get_block(&r);
-        if ((goes_on = tag != TAG_END && is_sound(&r)))
+        if ((has_more = tag != TAG_END && is_ok(&r)))
             get_section(&section, tag, out);
     }
     if (!require(&r, r.left == 0 && (out->ptx || out->cubin)))

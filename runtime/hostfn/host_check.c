@@ -4,7 +4,7 @@
  * either side says void. */
 #include "hostfn/host_check.h"
 
-#include "core/value.h"
+#include "compile/types/named_types.h"
 
 #include <string.h>
 
@@ -44,34 +44,15 @@ static c_type read_type(char *at)
     return type;
 }
 
-static bool is_number(const char *base, pk_type element)
+/* Whether the C type `real` has the size, kind and sign of the C type `declared`. */
+static bool is_same_number(const char *real, const char *declared)
 {
-    static const struct {
-        const char *name;
-        pk_type element;
-    } numbers[] = {
-        {"_Bool", PK_TYPE_BOOL},
-        {"char", PK_TYPE_INT8},
-        {"signed char", PK_TYPE_INT8},
-        {"unsigned char", PK_TYPE_UINT8},
-        {"short", PK_TYPE_INT16},
-        {"unsigned short", PK_TYPE_UINT16},
-        {"unsigned short", PK_TYPE_FLOAT16},
-        {"unsigned short", PK_TYPE_BFLOAT16},
-        {"int", PK_TYPE_INT32},
-        {"unsigned int", PK_TYPE_UINT32},
-        {"long", PK_TYPE_INT64},
-        {"long long", PK_TYPE_INT64},
-        {"unsigned long", PK_TYPE_UINT64},
-        {"unsigned long long", PK_TYPE_UINT64},
-        {"float", PK_TYPE_FLOAT32},
-        {"double", PK_TYPE_FLOAT64},
-    };
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (numbers[i].element == element && strcmp(numbers[i].name, base) == 0)
-            return true;
-    return strncmp(base, "enum ", strlen("enum ")) == 0 &&
-           (element == PK_TYPE_INT32 || element == PK_TYPE_UINT32);
+    pk_type wanted, found;
+    if (!named_type_element(declared, &wanted)) /* _Bool, which C++ lacks */
+        return strcmp(real, declared) == 0;
+    if (strncmp(real, "enum ", strlen("enum ")) == 0)
+        return wanted == PK_TYPE_INT32 || wanted == PK_TYPE_UINT32;
+    return named_type_element(real, &found) && found == wanted;
 }
 
 static bool agrees(const signature_parameter *declared, c_type real)
@@ -82,11 +63,11 @@ static bool agrees(const signature_parameter *declared, c_type real)
     if (stars && real.stars && (kind == SIGNATURE_VOID || (is_void && real.stars == 1)))
         return true;
     if (kind == SIGNATURE_STRING)
-        return real.stars == stars + 1 && is_number(real.base, PK_TYPE_INT8);
+        return real.stars == stars + 1 && is_same_number(real.base, "char");
     if (real.stars != stars)
         return false;
     if (kind == SIGNATURE_NUMBER)
-        return is_number(real.base, declared->type->element);
+        return is_same_number(real.base, declared->type->c_name);
     return kind == SIGNATURE_VOID ? is_void : strcmp(real.base, "struct <anonymous>") == 0;
 }
 
@@ -111,12 +92,12 @@ static pk_status check_parameters(char *at, signature *declared, bool *is_comple
         *end = '\0';
         if (count == declared->count)
             return error_set(PK_ERR_TYPE, "it has too few parameters");
-        signature_parameter *parameter = &declared->parameters[count];
+        signature_parameter *next = &declared->parameters[count];
         c_type real = read_type(at);
-        if (!agrees(parameter, real))
+        if (!agrees(next, real))
             return error_set(PK_ERR_TYPE, "parameter %zu differs", count + 1);
-        if (parameter->passing == SIGNATURE_IN && !real.is_const)
-            parameter->passing = SIGNATURE_INOUT;
+        if (next->passing == SIGNATURE_IN && !real.is_const)
+            next->passing = SIGNATURE_INOUT;
     }
     if (*is_complete && count < declared->count)
         return error_set(PK_ERR_TYPE, "it has too many parameters");

@@ -136,7 +136,7 @@ static pk_status store_argument(host_call *call, size_t index, pk_value value)
     return argument_store(&wanted, value, to->number);
 }
 
-static pk_status blame(const host_function *self, size_t index, pk_status status)
+static pk_status prefix_parameter(const host_function *self, size_t index, pk_status status)
 {
     text declared = {0};
     signature_describe_parameter(&self->declared.parameters[index], &declared);
@@ -177,7 +177,7 @@ static pk_status convert_and_run(host_call *call, const pk_value *args)
     for (size_t i = 0; i < self->declared.count; i++) {
         pk_status status = store_argument(call, i, args[i]);
         if (status != PK_OK)
-            return blame(self, i, status);
+            return prefix_parameter(self, i, status);
     }
     native_call request = {.pointers = call->pointers,
                            .pointer_count = call->pointer_count,
@@ -185,12 +185,13 @@ static pk_status convert_and_run(host_call *call, const pk_value *args)
                            .user = call,
                            .uses_device = !self->code.compiled,
                            .calls_back = self->code.calls_back};
-    size_t culprit;
-    pk_status status = native_call_run(self->kernels->arrays, &request, &culprit);
+    size_t failed;
+    pk_status status = native_call_run(self->kernels->arrays, &request, &failed);
     if (status == PK_OK)
         return call->returned_status;
-    if (culprit < call->pointer_count)
-        return blame(self, (size_t)((slot *)call->pointers[culprit].address - call->slots), status);
+    if (failed < call->pointer_count)
+        return prefix_parameter(
+            self, (size_t)((slot *)call->pointers[failed].address - call->slots), status);
     return error_prefix(status, "%s: ", self->declared.name);
 }
 

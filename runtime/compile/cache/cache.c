@@ -39,7 +39,7 @@ static bool fetch(job *self)
     return false;
 }
 
-static void keep(const job *self)
+static void store(const job *self)
 {
     text entry = {0};
     if (!self->dependencies->is_unreliable &&
@@ -73,11 +73,11 @@ static pk_status fetch_or_compile(job *self)
     if (!fingerprint_equals(assumed, self->key) && fetch(self))
         return PK_OK;
     TRY(compile(self));
-    keep(self);
+    store(self);
     return PK_OK;
 }
 
-static pk_status go_through_folder(job *self)
+static pk_status fetch_or_compile_once(job *self)
 {
     if (fetch(self))
         return PK_OK;
@@ -112,7 +112,8 @@ pk_status cache_compile_tracked(const options *settings, const unit_request *req
     *out = (unit){0};
     *dependencies = (dependency_list){0};
     job self = {request, {.descriptor = -1}, .result = out, .dependencies = dependencies};
-    pk_status status = can_use_cache(settings, &self) ? go_through_folder(&self) : compile(&self);
+    pk_status status =
+        can_use_cache(settings, &self) ? fetch_or_compile_once(&self) : compile(&self);
     cache_folder_close(&self.folder);
     if (status != PK_OK)
         dependencies_free(dependencies);
@@ -145,7 +146,7 @@ static pk_status check_writable(const char *folder)
     return PK_OK;
 }
 
-static pk_status survey(const options *settings, bool clears, cache_usage *out)
+static pk_status measure_or_clear(const options *settings, bool clears, cache_usage *out)
 {
     cache_folder folder = {.descriptor = -1};
     pk_status status = open_folder(settings, false, &folder);
@@ -158,7 +159,7 @@ static pk_status survey(const options *settings, bool clears, cache_usage *out)
 pk_status cache_report(const options *settings, bool clears, pk_value *out)
 {
     cache_usage usage = {0};
-    pk_status health = survey(settings, clears, &usage);
+    pk_status health = measure_or_clear(settings, clears, &usage);
     if (health != PK_OK && clears)
         return error_prefix(PK_ERR_IO, "cannot clear the cache: ");
     if (settings->cache == CACHE_OFF)

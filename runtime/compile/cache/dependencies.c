@@ -5,11 +5,11 @@
 #include "compile/cache/dependency.h"
 
 #include "compile/nvrtc/nvrtc.h"
+#include "core/os/file.h"
 #include "core/value.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,19 +40,6 @@ static bool take_stamp(const char *path, dependency_state *state)
     if (state->kind == DEPENDENCY_TOOLKIT_HEADER)
         state->contents = fingerprint_bytes(facts, 3 * sizeof *facts);
     return S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && about.st_size <= MAX_HEADER_BYTES);
-}
-
-static bool read_header(const char *path, text *out)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return false;
-    char chunk[16384];
-    ssize_t count;
-    while ((count = TEMP_FAILURE_RETRY(read(file, chunk, sizeof chunk))) > 0 && !out->failed)
-        text_append(out, chunk, (size_t)count);
-    close(file);
-    return count == 0;
 }
 
 /* The toolkit's headers ask for these, though it does not have them. */
@@ -89,18 +76,13 @@ static bool might_shadow(const toolkit *kit, const char *subfolder, const char *
     return !*subfolder && is_standard_header(name);
 }
 
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static bool read_folder(const dependency *folder, text *out)
 {
     const toolkit *kit;
     struct dirent **entries;
     if (nvrtc_toolkit(false, &kit) != PK_OK)
         return false;
-    int count = scandir(folder->path, &entries, NULL, by_name);
+    int count = scandir(folder->path, &entries, NULL, versionsort); /* the same in every locale */
     if (count < 0)
         return false;
     for (int i = 0; i < count; i++) {
@@ -116,8 +98,9 @@ static bool take_contents(dependency *item, text *contents)
 {
     if (!item->state.exists || item->state.kind == DEPENDENCY_TOOLKIT_HEADER)
         return true;
-    bool was_read = item->state.kind == DEPENDENCY_FOLDER ? read_folder(item, contents)
-                                                          : read_header(item->path, contents);
+    bool was_read = item->state.kind == DEPENDENCY_FOLDER
+                        ? read_folder(item, contents)
+                        : file_read(item->path, MAX_HEADER_BYTES, contents) == PK_OK;
     item->state.contents = fingerprint_bytes(contents->data, contents->length);
     return was_read && !contents->failed;
 }

@@ -10,6 +10,7 @@
 #include "compile/cache/include_macros.h"
 #include "compile/nvrtc/nvrtc.h"
 
+#include <argz.h>
 #include <limits.h>
 #include <search.h>
 #include <stdio.h>
@@ -41,14 +42,10 @@ static void push(text *list, const char *string)
     text_append(list, string, strlen(string) + 1);
 }
 
-/* The string at *offset, which moves on; NULL at the end. */
-static const char *next(const text *list, size_t *offset)
+/* Returns the string after `previous`, or the first if that is NULL. Returns NULL at the end. */
+static const char *next(const text *list, const char *previous)
 {
-    if (*offset >= list->length)
-        return NULL;
-    const char *string = list->data + *offset;
-    *offset += strlen(string) + 1;
-    return string;
+    return argz_next(list->data, list->length, previous);
 }
 
 static void give_up_if(search *self, bool condition)
@@ -133,8 +130,7 @@ static bool add(search *self, dependency_kind kind, const char *path, size_t sub
 
 static void add_shadows(search *self, const dependency *folder, const text *names)
 {
-    size_t offset = 0;
-    for (const char *name; (name = next(names, &offset));) {
+    for (const char *name = NULL; (name = next(names, name));) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s", folder->path, name) < PATH_MAX &&
             !add(self, DEPENDENCY_HEADER, path, 0))
@@ -183,8 +179,7 @@ static bool follow(search *self, const char *here, const char *operand)
     if (*operand == '"' && *here && add_in(self, DEPENDENCY_HEADER, here, operand))
         return true;
     bool is_found = false;
-    size_t offset = 0;
-    for (const char *folder; (folder = next(&self->folders, &offset));)
+    for (const char *folder = NULL; (folder = next(&self->folders, folder));)
         is_found |= add_in(self, DEPENDENCY_HEADER, folder, operand);
     for (size_t i = 0; i < self->kit->include_count; i++)
         is_found |= add_in(self, DEPENDENCY_TOOLKIT_HEADER, self->kit->includes[i], operand);
@@ -198,12 +193,11 @@ static bool follow_computed(search *self, const char *here, const char *operand)
     text expansions = {0};
     bool is_known = include_macros_expand(&self->definitions, operand, &expansions);
     bool is_found = false, is_lone_name = true;
-    size_t offset = 0;
-    for (const char *name; is_known && (name = next(&expansions, &offset));) {
-        name = include_skip_blanks(name);
-        if (is_header_name(name))
-            is_found |= follow(self, here, name);
-        is_lone_name &= !is_header_name(name) && !strchr(name, '(');
+    for (const char *name = NULL; is_known && (name = next(&expansions, name));) {
+        const char *start = include_skip_blanks(name);
+        if (is_header_name(start))
+            is_found |= follow(self, here, start);
+        is_lone_name &= !is_header_name(start) && !strchr(start, '(');
     }
     text_free(&expansions);
     return is_known && (is_found || is_lone_name);
@@ -219,16 +213,14 @@ static void follow_all(search *self)
         is_complete = true;
         text plain = self->includes, computed = {0};
         self->includes = (text){0};
-        size_t offset = 0;
-        for (const char *here, *operand;
-             (here = next(&plain, &offset)) && (operand = next(&plain, &offset));)
+        for (const char *here, *operand = NULL;
+             (here = next(&plain, operand)) && (operand = next(&plain, here));)
             follow(self, here, operand);
 
         if (self->includes.length == 0) /* a copy, since following adds to the list */
             text_append(&computed, text_string(&self->computed), self->computed.length);
-        offset = 0;
-        for (const char *here, *operand;
-             (here = next(&computed, &offset)) && (operand = next(&computed, &offset));)
+        for (const char *here, *operand = NULL;
+             (here = next(&computed, operand)) && (operand = next(&computed, here));)
             is_complete &= follow_computed(self, here, operand);
         give_up_if(self, plain.failed || computed.failed);
         text_free(&plain);

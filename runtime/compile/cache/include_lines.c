@@ -9,31 +9,6 @@
 
 enum { MAX_RAW_DELIMITER = 16 };
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_in_word(char c)
-{
-    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '$' ||
-           (unsigned char)c >= 0x80;
-}
-
-size_t include_token_length(const char *start)
-{
-    const char *end = start + 1;
-    if (*start == '"' || *start == '\'') {
-        while (*end && *end != '\n' && *end != *start)
-            end += *end == '\\' && end[1] ? 2 : 1;
-        end += *end == *start;
-    } else if (is_in_word(*start)) {
-        while (is_in_word(*end) || (is_digit(*start) && *end == '\'' && is_in_word(end[1])))
-            end++;
-    }
-    return *start ? (size_t)(end - start) : 0;
-}
-
 /* Joins each line that ends in a backslash to the next. */
 static void join_lines(char *to)
 {
@@ -78,25 +53,20 @@ static size_t ignored_length(const char *start, size_t token)
 static void blank_comments(char *at)
 {
     while (*at) {
-        size_t token = include_token_length(at), ignored = ignored_length(at, token);
+        size_t token = c_token_at(at).length, ignored = ignored_length(at, token);
         memset(at, ' ', ignored);
         at += ignored ? ignored : token;
     }
 }
 
-static bool is_word(const char *token, size_t length, const char *word)
-{
-    return strlen(word) == length && memcmp(token, word, length) == 0;
-}
-
-static void scan_probes(char *at, const include_listener *listener)
+static void scan_has_include(char *at, const include_listener *listener)
 {
     while ((at = strstr(at, "__has_include"))) {
-        at = (char *)include_skip_blanks(at + include_token_length(at));
+        at = (char *)include_skip_blanks(at + c_token_at(at).length);
         if (*at != '(')
             continue;
         char *end = ++at;
-        for (int depth = 0; *end && (depth || *end != ')'); end += include_token_length(end))
+        for (int depth = 0; *end && (depth || *end != ')'); end += c_token_at(end).length)
             depth += (*end == '(') - (*end == ')');
         char kept = *end;
         *end = '\0';
@@ -112,15 +82,15 @@ static void scan_line(char *line, const include_listener *listener)
     if (*name != '#' && strncmp(name, "%:", 2) != 0)
         return;
     name = include_skip_blanks(name + (*name == '#' ? 1 : 2));
-    size_t length = include_token_length(name);
-    const char *rest = include_skip_blanks(name + length);
-    if (is_word(name, length, "include") || is_word(name, length, "import"))
+    c_token directive = c_token_at(name);
+    const char *rest = include_skip_blanks(name + directive.length);
+    if (c_token_is(directive, "include") || c_token_is(directive, "import"))
         listener->include(listener->user, rest, false);
-    else if (is_word(name, length, "include_next"))
+    else if (c_token_is(directive, "include_next"))
         listener->include(listener->user, rest, true);
-    else if (is_word(name, length, "define"))
+    else if (c_token_is(directive, "define"))
         listener->define(listener->user, rest);
-    scan_probes(line, listener);
+    scan_has_include(line, listener);
 }
 
 pk_status include_lines_scan(const char *source, size_t size, const include_listener *listener)

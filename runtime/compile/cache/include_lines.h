@@ -2,6 +2,7 @@
 #ifndef COMPILE_CACHE_INCLUDE_LINES_H
 #define COMPILE_CACHE_INCLUDE_LINES_H
 
+#include "compile/c_token.h"
 #include "core/text.h"
 
 typedef struct {
@@ -14,9 +15,6 @@ typedef struct {
 } include_listener;
 
 pk_status include_lines_scan(const char *source, size_t size, const include_listener *);
-
-/* The length of the word, number, quoted literal or other character that starts here. */
-size_t include_token_length(const char *start);
 
 static inline const char *include_skip_blanks(const char *at)
 {

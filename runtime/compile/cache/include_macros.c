@@ -10,10 +10,8 @@
 
 enum { MAX_MACROS = 32, MAX_PARAMETERS = 16, MAX_DEPTH = 32, MAX_STEPS = 20000, MAX_LENGTH = 8192 };
 
-typedef struct {
-    const char *start;
-    size_t length;
-} span;
+/* Any number of tokens in a row. */
+typedef c_token span;
 
 typedef struct {
     const text *definitions;
@@ -33,16 +31,6 @@ typedef struct {
 
 static void expand(expander *, span input, int depth, text *out);
 
-static bool same(span a, span b)
-{
-    return a.length == b.length && memcmp(a.start, b.start, a.length) == 0;
-}
-
-static span token_at(const char *start)
-{
-    return (span){start, include_token_length(start)};
-}
-
 static span trimmed(const char *start, const char *end)
 {
     start = include_skip_blanks(start);
@@ -58,7 +46,7 @@ static const char *next_definition(const text *all, span name, const char *previ
 {
     const char *start = text_string(all), *at = previous ? previous + strlen(previous) + 1 : start;
     for (; at < start + all->length; at += strlen(at) + 1)
-        if (*at == *name.start && same(token_at(at), name))
+        if (*at == *name.start && c_token_equals(c_token_at(at), name))
             return at;
     return NULL;
 }
@@ -66,14 +54,14 @@ static const char *next_definition(const text *all, span name, const char *previ
 static const char *definition_of(expander *self, span name)
 {
     for (size_t i = 0; i < self->macro_count; i++)
-        if (same(self->macros[i].name, name))
+        if (c_token_equals(self->macros[i].name, name))
             return self->macros[i].chosen;
     const char *first = next_definition(self->definitions, name, NULL);
     if (!first || self->macro_count == MAX_MACROS) {
         self->gave_up |= first || (name.length > 2 && strncmp(name.start, "__", 2) == 0);
         return NULL;
     }
-    self->macros[self->macro_count].name = token_at(first);
+    self->macros[self->macro_count].name = c_token_at(first);
     return self->macros[self->macro_count++].chosen = first;
 }
 
@@ -98,7 +86,7 @@ static const char *split_list(const char *open, span items[MAX_PARAMETERS], size
     const char *start = open + 1;
     int depth = 0;
     *count = 0;
-    for (const char *at = start; *at && *count < MAX_PARAMETERS; at += include_token_length(at)) {
+    for (const char *at = start; *at && *count < MAX_PARAMETERS; at += c_token_at(at).length) {
         if (depth == 0 && (*at == ',' || *at == ')')) {
             items[(*count)++] = trimmed(start, at);
             start = at + 1;
@@ -113,7 +101,7 @@ static const char *split_list(const char *open, span items[MAX_PARAMETERS], size
 static const span *argument_for(const macro_call *call, span token)
 {
     for (size_t i = 0; i < call->count; i++)
-        if (same(call->parameters[i], token))
+        if (c_token_equals(call->parameters[i], token))
             return &call->arguments[i];
     return NULL;
 }
@@ -134,7 +122,7 @@ static void substitute(expander *self, const char *body, const macro_call *call,
             continue;
         }
         bool is_quoted = *at == '#';
-        span token = token_at(is_quoted ? include_skip_blanks(at + 1) : at);
+        span token = c_token_at(is_quoted ? include_skip_blanks(at + 1) : at);
         const span *argument = argument_for(call, token);
         at = token.start + token.length;
         if (!argument)
@@ -177,7 +165,7 @@ static void expand(expander *self, span input, int depth, text *out)
     text pending = {0};
     text_append(&pending, input.start, input.length);
     for (const char *at = text_string(&pending); *at && !self->gave_up;) {
-        span token = token_at(at);
+        span token = c_token_at(at);
         text replaced = {0};
         if (++self->steps > MAX_STEPS || depth > MAX_DEPTH || pending.length > MAX_LENGTH) {
             self->gave_up = true;

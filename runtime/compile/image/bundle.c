@@ -4,6 +4,8 @@
  * record, or a longer header; the version rises only if neither can carry them. */
 #include "compile/image/bundle.h"
 
+#include "compile/stored_number.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -77,40 +79,27 @@ pk_status bundle_open(image_bytes file, const char *magic, image_bytes *records)
     return PK_OK;
 }
 
-static void put_number(char *to, uint64_t number, size_t width)
-{
-    for (size_t i = 0; i < width; i++)
-        to[i] = (char)(number >> 8 * i);
-}
-
-static void add_number(text *out, uint64_t number, size_t width)
-{
-    char bytes[sizeof number];
-    put_number(bytes, number, width);
-    text_append(out, bytes, width);
-}
-
 void bundle_begin(text *out, const char *magic)
 {
-    char header[HEADER_BYTES] = {0};
-    memcpy(header, magic, MAGIC_BYTES);
-    put_number(header + AT_VERSION, VERSION, 4);
-    put_number(header + AT_HEADER_SIZE, HEADER_BYTES, 4);
-    text_append(out, header, sizeof header);
+    text_append(out, magic, MAGIC_BYTES);
+    number_append(out, VERSION, 4);
+    number_append(out, 0, 8); /* the checksum, which bundle_end() fills in */
+    number_append(out, HEADER_BYTES, 4);
+    number_append(out, 0, 8); /* the file's size, likewise */
 }
 
 void bundle_add(text *out, uint32_t kind, image_bytes body)
 {
-    add_number(out, kind, 4);
-    add_number(out, 0, 4);
-    add_number(out, body.size, 8);
+    number_append(out, kind, 4);
+    number_append(out, 0, 4);
+    number_append(out, body.size, 8);
     text_append(out, (const char *)body.data, body.size);
 }
 
 pk_status bundle_write_code(const unit *code, text *out)
 {
-    add_number(out, (uint64_t)code->architecture, 4);
-    add_number(out, (code->ptx ? BUNDLE_HAS_PTX : 0) | (code->cubin ? BUNDLE_HAS_CUBIN : 0), 4);
+    number_append(out, (uint64_t)code->architecture, 4);
+    number_append(out, (code->ptx ? BUNDLE_HAS_PTX : 0) | (code->cubin ? BUNDLE_HAS_CUBIN : 0), 4);
     return unit_write(code, out);
 }
 
@@ -119,8 +108,8 @@ pk_status bundle_end(text *out)
     TRY(text_status(out));
     if (out->length > IMAGE_MAX_BYTES)
         return error_set(PK_ERR_VALUE, "the bundle would be over 2 GiB: compile it in parts");
-    put_number(out->data + AT_FILE_SIZE, out->length, 8);
-    put_number(out->data + AT_CHECKSUM, checksum(image_of_text(out)), 8);
+    number_patch(out, AT_FILE_SIZE, out->length, 8);
+    number_patch(out, AT_CHECKSUM, checksum(image_of_text(out)), 8);
     return PK_OK;
 }
 

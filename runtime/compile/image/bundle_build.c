@@ -11,6 +11,7 @@
 #include "core/value.h"
 #include "parser/utf8.h"
 
+#include <argz.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,7 @@
 /* The start of an entry in the build record. Its dependencies follow. */
 typedef struct {
     fingerprint request, code;
-} stamp;
+} entry_head;
 
 typedef struct {
     unit_request request;
@@ -92,9 +93,9 @@ static void read_last_build(builder *self, const char *path, const char *deps_pa
 static bool is_current(image_bytes entry)
 {
     dependency_list list = {0};
-    bool current =
-        dependencies_read(entry.data + sizeof(stamp), entry.size - sizeof(stamp), &list) == PK_OK &&
-        dependencies_are_current(&list);
+    bool current = dependencies_read(entry.data + sizeof(entry_head),
+                                     entry.size - sizeof(entry_head), &list) == PK_OK &&
+                   dependencies_are_current(&list);
     dependencies_free(&list);
     return current;
 }
@@ -114,7 +115,7 @@ static bool reuse(const builder *self, job *work, unit *out)
         return false;
     bundle_record entry;
     for (image_bytes rest = self->old_entries; bundle_next(&rest, &entry);) {
-        stamp found;
+        entry_head found;
         if (entry.body.size < sizeof found)
             continue;
         memcpy(&found, entry.body.data, sizeof found);
@@ -135,7 +136,7 @@ static bool reuse(const builder *self, job *work, unit *out)
 static pk_status serialize(job *work, const unit *code, const dependency_list *dependencies)
 {
     TRY(bundle_write_code(code, &work->code));
-    stamp made = {.code = fingerprint_bytes(work->code.data, work->code.length)};
+    entry_head made = {.code = fingerprint_bytes(work->code.data, work->code.length)};
     TRY(fingerprint_request(&work->request, &made.request));
     text_append(&work->entry, (const char *)&made, sizeof made);
     return dependencies_write(dependencies, &work->entry);
@@ -176,7 +177,7 @@ static pk_status run_job(const builder *self, job *work)
     return status;
 }
 
-static void *work_through_jobs(void *argument)
+static void *run_worker(void *argument)
 {
     builder *self = argument;
     for (size_t i; (i = atomic_fetch_add(&self->next_job, 1)) < self->job_count;) {
@@ -194,9 +195,9 @@ static void run_jobs(builder *self)
     wanted = wanted < self->job_count ? wanted : self->job_count;
     pthread_t *threads = calloc(wanted + 1, sizeof *threads);
     while (threads && started + 1 < wanted &&
-           pthread_create(&threads[started], NULL, work_through_jobs, self) == 0)
+           pthread_create(&threads[started], NULL, run_worker, self) == 0)
         started++;
-    work_through_jobs(self);
+    run_worker(self);
     while (started)
         pthread_join(threads[--started], NULL);
     free(threads);
@@ -254,8 +255,7 @@ static pk_status gather_failures(const builder *self)
 
 static const char *next_name(const text *names, const char *name)
 {
-    name = name ? name + strlen(name) + 1 : text_string(names);
-    return name < text_string(names) + names->length ? name : NULL;
+    return argz_next(names->data, names->length, name);
 }
 
 static bool has_name(const text *names, const char *wanted)
@@ -272,7 +272,7 @@ static const text *kernels_of(const builder *self, size_t source)
     return &self->jobs[(source + 1) * self->plan->architecture_count - 1].kernels;
 }
 
-static void review_source(const builder *self, size_t source, bundle_outcome *out)
+static void warn_about_source(const builder *self, size_t source, bundle_outcome *out)
 {
     const char *const *files = self->plan->names;
     const text *names = kernels_of(self, source);
@@ -307,7 +307,7 @@ static pk_status save(const builder *self, const char *deps_path, bundle_outcome
             out->reused += work->was_reused;
             out->built += !work->was_reused;
         }
-        review_source(self, i, out);
+        warn_about_source(self, i, out);
     }
     pk_status status = bundle_end(&bundle);
     if (status == PK_OK)

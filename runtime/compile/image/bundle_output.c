@@ -4,17 +4,13 @@
  * someone else wrote is never replaced. */
 #include "compile/image/bundle.h"
 
-#include "core/os/clock.h"
 #include "core/os/file.h"
 #include "core/value.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* ---- The C table ---- */
 
@@ -23,7 +19,7 @@
 /* "my-kernels.c" gives "my_kernels". */
 static void add_identifier(const char *path, text *out)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = basename(path);
     const char *dot = strrchr(name, '.'), *end = dot ? dot : name + strlen(name);
     if (*name >= '0' && *name <= '9')
         text_add(out, "_");
@@ -113,76 +109,33 @@ pk_status bundle_check_outputs(const char *path, const char *deps_path, const ch
                                 ".c, .cc, .cpp, .cxx, .cu, .h, .hpp or .inc");
 }
 
-typedef struct {
-    const char *path;
-    const text *contents;
-    char *target;   /* the path, with links followed */
-    text temporary; /* empty unless that file exists */
-} output;
-
-static bool is_unchanged(const output *file)
+static bool is_unchanged(const char *path, const text *contents)
 {
     text old = {0};
-    bool same = image_read_file(file->path, &old) == PK_OK &&
-                old.length == file->contents->length &&
-                memcmp(old.data, file->contents->data, old.length) == 0;
+    bool same = image_read_file(path, &old) == PK_OK && old.length == contents->length &&
+                memcmp(old.data, contents->data, old.length) == 0;
     text_free(&old);
     return same;
-}
-
-/* A failure here shows when the file is made. */
-static void make_parents(char *path)
-{
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-}
-
-static pk_status stage(output *file)
-{
-    if (!(file->target = realpath(file->path, NULL)) && !(file->target = strdup(file->path)))
-        return error_no_memory();
-    make_parents(file->target);
-    text_format(&file->temporary, "%s.%d-%" PRIx64 ".tmp", file->target, (int)getpid(),
-                clock_now_ns());
-    FILE *stream = file->temporary.failed ? NULL : fopen(file->temporary.data, "wbxe");
-    if (!stream) {
-        pk_status status = cannot_write(file->path);
-        text_free(&file->temporary);
-        return status;
-    }
-    const text *contents = file->contents;
-    bool written = fwrite(contents->data, 1, contents->length, stream) == contents->length &&
-                   fflush(stream) == 0 && fsync(fileno(stream)) == 0;
-    pk_status status = written ? PK_OK : cannot_write(file->path);
-    return fclose(stream) == 0 ? status : cannot_write(file->path);
-}
-
-/* Moves the staged file into place or, after a failure, removes it. */
-static pk_status finish(output *file, pk_status status)
-{
-    if (file->temporary.length && status == PK_OK && rename(file->temporary.data, file->target))
-        status = cannot_write(file->path);
-    if (file->temporary.length && status != PK_OK)
-        unlink(file->temporary.data);
-    text_free(&file->temporary);
-    free(file->target);
-    return status;
 }
 
 pk_status bundle_save(const char *path, const text *bundle, const char *deps_path, const text *deps,
                       const char *embed_path)
 {
     text table = {0};
-    output files[] = {{path, bundle}, {embed_path, &table}, {deps_path, deps}};
+    struct {
+        const char *path;
+        const text *contents;
+        file_draft draft;
+    } files[] = {{path, bundle}, {embed_path, &table}, {deps_path, deps}};
     pk_status status = embed_path ? write_table(embed_path, bundle, &table) : PK_OK;
-    for (size_t i = 0; i < COUNT_OF(files) && status == PK_OK; i++)
-        if (files[i].path && !is_unchanged(&files[i]))
-            status = stage(&files[i]);
+    for (size_t i = 0; i < COUNT_OF(files) && status == PK_OK; i++) {
+        if (!files[i].path || is_unchanged(files[i].path, files[i].contents))
+            continue;
+        file_make_parents(files[i].path, 0777);
+        status = file_draft_write(files[i].path, files[i].contents, 1, &files[i].draft);
+    }
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        status = finish(&files[i], status);
+        status = file_draft_finish(&files[i].draft, status);
     text_free(&table);
     return status;
 }

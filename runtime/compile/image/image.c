@@ -2,6 +2,7 @@
 #include "compile/image/image.h"
 
 #include "compile/image/bundle.h"
+#include "compile/stored_number.h"
 #include "core/os/file.h"
 
 #include <elf.h>
@@ -42,10 +43,7 @@ uint64_t image_number(image_bytes bytes, uint64_t offset, size_t width)
 {
     image_bytes part;
     image_part(bytes, offset, width, &part);
-    uint64_t number = 0;
-    while (part.size)
-        number = number << 8 | part.data[--part.size];
-    return number;
+    return number_load(part.data, part.size);
 }
 
 int image_rank(image_target target, const backend_info *device)

@@ -101,11 +101,11 @@ static bool describes(const unit *code, const cubin *binary)
         return false;
     for (size_t i = 0; i < code->kernel_count; i++) {
         const parameter_list *parameters = &code->kernels[i].parameters;
-        const cubin_kernel *twin = cubin_find(binary, code->kernels[i].symbol);
-        if (!twin || twin->slot_count != parameters->count)
+        const cubin_kernel *match = cubin_find(binary, code->kernels[i].symbol);
+        if (!match || match->slot_count != parameters->count)
             return false;
         for (size_t j = 0; j < parameters->count; j++)
-            if (twin->slots[j].size != parameters->items[j].size)
+            if (match->slots[j].size != parameters->items[j].size)
                 return false;
     }
     return true;
@@ -139,9 +139,9 @@ static pk_status add_cubin(const fatbin_entry *form, unit *out)
         status = describe_from_cubin(&binary, out);
     }
     for (size_t i = 0; i < out->kernel_count && status == PK_OK; i++) {
-        const cubin_kernel *twin = cubin_find(&binary, out->kernels[i].symbol);
+        const cubin_kernel *match = cubin_find(&binary, out->kernels[i].symbol);
         out->kernels[i].resources =
-            (unit_resources){twin->registers, twin->shared_bytes, twin->stack_bytes};
+            (unit_resources){match->registers, match->shared_bytes, match->stack_bytes};
     }
     cubin_free(&binary);
     out->architecture = form->target.number;

@@ -50,7 +50,7 @@ static Elf64_Shdr section_at(const elf *e, size_t index)
     return section;
 }
 
-static bool takes_no_room(Elf64_Word type)
+static bool has_no_contents(Elf64_Word type)
 {
     return type == SHT_NOBITS || type == SECTION_GLOBAL || type == SECTION_LOCAL ||
            type == SECTION_SHARED || type == SECTION_RESERVED_SHARED;
@@ -118,7 +118,7 @@ static pk_status check_extents(const elf *e)
         return damaged("its table of segments is incomplete");
     for (size_t i = 0; i < h->e_shnum; i++) {
         Elf64_Shdr section = section_at(e, i);
-        if (!takes_no_room(section.sh_type) && !contents(e, section, &part))
+        if (!has_no_contents(section.sh_type) && !contents(e, section, &part))
             return damaged("section %zu ends outside it", i);
         if (section.sh_link >= h->e_shnum || (i && !*section_name(e, section)))
             return damaged("section %zu has a bad name or link", i);

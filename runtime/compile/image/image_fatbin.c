@@ -83,23 +83,23 @@ pk_status fatbin_read(image_bytes bytes, fatbin_entry **entries, size_t *count)
 }
 
 /* Each gives the number of bytes that it made, or something else on failure. */
-static uint64_t run_zstd(void *address, image_bytes from, char *to, size_t room)
+static uint64_t run_zstd(void *address, image_bytes from, char *to, size_t capacity)
 {
     size_t (*decompress)(void *, size_t, const void *, size_t);
     memcpy((void *)&decompress, (void *)&address, sizeof address);
-    return decompress(to, room, from.data, from.size);
+    return decompress(to, capacity, from.data, from.size);
 }
 
-static uint64_t run_lz4(void *address, image_bytes from, char *to, size_t room)
+static uint64_t run_lz4(void *address, image_bytes from, char *to, size_t capacity)
 {
     int (*decompress)(const void *, char *, int, int);
     memcpy((void *)&decompress, (void *)&address, sizeof address);
-    return (uint64_t)decompress(from.data, to, (int)from.size, (int)room);
+    return (uint64_t)decompress(from.data, to, (int)from.size, (int)capacity);
 }
 
 typedef struct {
     const char *library, *symbol;
-    uint64_t (*run)(void *address, image_bytes from, char *to, size_t room);
+    uint64_t (*run)(void *address, image_bytes from, char *to, size_t capacity);
 } codec;
 
 static pk_status decompress_with(const codec *method, const fatbin_entry *entry, char *to)

@@ -21,7 +21,7 @@ static bool is_same_file(const char *a, const char *b)
     return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-static bool fits_another(const dependency_list *list, const char *path, const char *tail)
+static bool matches_another(const dependency_list *list, const char *path, const char *tail)
 {
     for (const dependency *d = list->items; d < list->items + list->count; d++)
         if (d->state.exists && ends_with(d->path, tail) && !is_same_file(d->path, path))
@@ -34,7 +34,7 @@ static void add_header(const dependency_list *list, const char *path, const char
     text_append(out, path, strlen(path) + 1);
     text_append(out, body, strlen(body) + 1);
     for (const char *tail = path; (tail = strchr(tail, '/'));) {
-        if (fits_another(list, path, ++tail))
+        if (matches_another(list, path, ++tail))
             return;
         text_append(out, tail, strlen(tail) + 1);
         text_format(out, "#include \"%s\"\n", path);
@@ -42,7 +42,7 @@ static void add_header(const dependency_list *list, const char *path, const char
     }
 }
 
-pk_status marked_headers_collect(const unit_request *request, text *out)
+pk_status bom_headers_collect(const unit_request *request, text *out)
 {
     dependency_list list = {0};
     pk_status status = dependencies_record(request, &list);

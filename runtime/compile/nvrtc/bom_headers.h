@@ -7,6 +7,6 @@
 #include "compile/unit.h"
 
 /* Appends to `out` what nvrtc_request.headers takes. */
-pk_status marked_headers_collect(const unit_request *, text *out);
+pk_status bom_headers_collect(const unit_request *, text *out);
 
 #endif

@@ -1,7 +1,7 @@
 /* host_code.c: cuts a source into the declarations at namespace scope, and blanks some. */
 #include "compile/nvrtc/host_code.h"
 
-#include "compile/words.h"
+#include "compile/c_token.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -19,52 +19,54 @@ static const char *end_of_directive(const char *at)
     return at;
 }
 
-static word past_directives(word w)
+static c_token past_directives(c_token t)
 {
-    while (word_is(w, "#"))
-        w = word_first(end_of_directive(w.start));
-    return w;
+    while (c_token_is(t, "#"))
+        t = c_token_first(end_of_directive(t.start));
+    return t;
 }
 
-static bool shows_host_code(word w)
+static bool shows_host_code(c_token t)
 {
     bool is_runtime =
-        w.length > 4 && strncmp(w.start, "cuda", 4) == 0 && isupper((unsigned char)w.start[4]);
-    return strncmp(w.start, "<<<", 3) == 0 || word_is(w, "__host__") ||
-           ((is_runtime || word_is(w, "main")) && word_is(word_next(w), "("));
+        t.length > 4 && strncmp(t.start, "cuda", 4) == 0 && isupper((unsigned char)t.start[4]);
+    return strncmp(t.start, "<<<", 3) == 0 || c_token_is(t, "__host__") ||
+           ((is_runtime || c_token_is(t, "main")) && c_token_is(c_token_next(t), "("));
 }
 
 /* Moves *at past it. The brace that opens a namespace or `extern "C"` ends one, and the brace that
  * closes it is one by itself. Both count as the device's, so that they stay. */
-static bool next_declaration(word *at, declaration *out)
+static bool next_declaration(c_token *at, declaration *out)
 {
-    word w = past_directives(*at);
-    *out = (declaration){w.start, w.start};
+    c_token t = past_directives(*at);
+    *out = (declaration){t.start, t.start};
     size_t depth = 0;
-    for (bool may_open_scope = false, has_ended = false; w.length && !has_ended;) {
-        bool is_scope = !depth && (word_is(w, "}") || (may_open_scope && word_is(w, "{")));
-        word following = past_directives(word_next(w));
-        may_open_scope |= word_is(w, "namespace") || (*w.start == '"' && word_is(following, "{"));
+    for (bool may_open_scope = false, has_ended = false; t.length && !has_ended;) {
+        bool is_scope = !depth && (c_token_is(t, "}") || (may_open_scope && c_token_is(t, "{")));
+        c_token following = past_directives(c_token_next(t));
+        may_open_scope |=
+            c_token_is(t, "namespace") || (*t.start == '"' && c_token_is(following, "{"));
         out->is_for_device |=
             is_scope ||
-            word_is_among(w, "__global__ __device__ __constant__ __shared__ __managed__ threadIdx");
-        out->is_surely_for_host |= shows_host_code(w);
-        out->end = w.start + w.length;
-        depth += word_is_mark(w, "({");
-        depth -= depth && word_is_mark(w, ")}");
-        has_ended =
-            is_scope ||
-            (!depth && (word_is(w, ";") || (word_is(w, "}") && !word_is_mark(following, ";,"))));
-        w = following;
+            c_token_is_one_of(
+                t, "__global__ __device__ __constant__ __shared__ __managed__ threadIdx");
+        out->is_surely_for_host |= shows_host_code(t);
+        out->end = t.start + t.length;
+        depth += c_token_is_punctuation(t, "({");
+        depth -= depth && c_token_is_punctuation(t, ")}");
+        has_ended = is_scope ||
+                    (!depth && (c_token_is(t, ";") ||
+                                (c_token_is(t, "}") && !c_token_is_punctuation(following, ";,"))));
+        t = following;
     }
-    *at = w;
+    *at = t;
     return out->end != out->start;
 }
 
 bool host_code_is_present(const char *source)
 {
     declaration d;
-    for (word at = word_first(source); next_declaration(&at, &d);)
+    for (c_token at = c_token_first(source); next_declaration(&at, &d);)
         if (d.is_surely_for_host && !d.is_for_device)
             return true;
     return false;
@@ -78,10 +80,11 @@ static const char *start_of_line(const char *at, unsigned long line)
 }
 
 /* Directives and comments stay. */
-static void blank_words(char *source, const char *start, const char *end)
+static void blank_tokens(char *source, const char *start, const char *end)
 {
-    for (word w = word_first(start); w.length && w.start < end; w = past_directives(word_next(w)))
-        for (char *c = source + (w.start - source); c < w.start + w.length; c++)
+    for (c_token t = c_token_first(start); t.length && t.start < end;
+         t = past_directives(c_token_next(t)))
+        for (char *c = source + (t.start - source); c < t.start + t.length; c++)
             *c = isspace((unsigned char)*c) ? *c : ' ';
 }
 
@@ -91,7 +94,7 @@ static bool blank_line(char *source, unsigned long line)
     const char *first = start_of_line(source, line), *last = start_of_line(first, 2);
     const char *start = NULL, *end = NULL;
     declaration d;
-    for (word at = word_first(source); next_declaration(&at, &d) && d.start < last;) {
+    for (c_token at = c_token_first(source); next_declaration(&at, &d) && d.start < last;) {
         if (d.end <= first)
             continue;
         if (d.is_for_device)
@@ -100,7 +103,7 @@ static bool blank_line(char *source, unsigned long line)
         end = d.end;
     }
     if (start)
-        blank_words(source, start, end);
+        blank_tokens(source, start, end);
     return start != NULL;
 }
 

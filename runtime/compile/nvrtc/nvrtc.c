@@ -13,6 +13,7 @@
 #include "core/os/process_lock.h"
 #include "core/value.h"
 
+#include <argz.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
@@ -219,7 +220,7 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
     if (request->prelude)
         options[count++] = "--pre-include=" PRELUDE_NAME;
     if (goal.has_implicit_headers)
-        options[count++] = "--pre-include=" STAND_IN_IMPLICIT;
+        options[count++] = "--pre-include=" IMPLICIT_HEADER;
     if (goal.defaults_to_device)
         options[count++] = "--device-as-default-execution-space";
     if (goal.has_int128)
@@ -290,16 +291,15 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
 static pk_status create_with_headers(const nvrtc_request *request, target goal, const char *source,
                                      nvrtcProgram *out)
 {
-    size_t most = 1 + STAND_IN_MAX;
-    for (size_t i = 0; i < request->headers_size; i++)
-        most += request->headers[i] == '\0';
+    size_t most = 1 + STANDARD_HEADERS_MAX + argz_count(request->headers, request->headers_size);
     const char **names = calloc(2 * most, sizeof *names);
     if (!names)
         return error_no_memory();
     const char **texts = names + most;
     names[0] = PRELUDE_NAME;
     texts[0] = request->prelude ? request->prelude : "";
-    size_t count = 1 + stand_ins_list(request, goal.device_source != NULL, names + 1, texts + 1);
+    size_t count =
+        1 + standard_headers_list(request, goal.device_source != NULL, names + 1, texts + 1);
     for (size_t at = 0; at < request->headers_size; count++) {
         names[count] = request->headers + at;
         at += strlen(names[count]) + 1;
@@ -350,13 +350,13 @@ static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output
 /* Whether the log objects to something that C++17, NVRTC's default, removed. */
 static bool needs_cxx14(const char *log)
 {
-    static const char *const complaints[] = {
+    static const char *const messages[] = {
         "\"register\" storage class",
         "incrementing a bool",
         "dynamic exception specifications",
     };
-    for (size_t i = 0; i < COUNT_OF(complaints); i++)
-        if (strstr(log, complaints[i]))
+    for (size_t i = 0; i < COUNT_OF(messages); i++)
+        if (strstr(log, messages[i]))
             return true;
     return false;
 }
@@ -372,10 +372,10 @@ static bool chooses_dialect(const nvrtc_request *request)
 }
 
 /* Whether another try, with the goal as this leaves it, may do better. */
-static bool make_allowance(const nvrtc_request *request, const char *log, target *goal)
+static bool adjust_for_retry(const nvrtc_request *request, const char *log, target *goal)
 {
     bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log) && !chooses_dialect(request);
-    bool tries_headers = !goal->has_implicit_headers && stand_ins_would_help(log);
+    bool tries_headers = !goal->has_implicit_headers && standard_headers_log_needs_implicit(log);
     bool tries_device =
         !goal->defaults_to_device && (strstr(log, "without execution space annotations") ||
                                       strstr(log, "without memory space annotations"));
@@ -391,7 +391,8 @@ static bool make_allowance(const nvrtc_request *request, const char *log, target
 static bool drop_host_code(const nvrtc_request *request, const char *log, target *goal)
 {
     bool is_first_try = !goal->device_source;
-    if (is_first_try && (stand_ins_miss_host_header(log) || host_code_is_present(request->source)))
+    if (is_first_try &&
+        (standard_headers_log_needs_host(log) || host_code_is_present(request->source)))
         goal->device_source = strdup(request->source);
     const char *name = request->path ? request->path : SOURCE_NAME;
     return goal->device_source && (host_code_blank(goal->device_source, name, log) || is_first_try);
@@ -407,7 +408,7 @@ pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
     pk_status status;
     do
         status = compile(request, goal, out);
-    while (status == PK_ERR_COMPILE && (make_allowance(request, pk_last_error(), &goal) ||
+    while (status == PK_ERR_COMPILE && (adjust_for_retry(request, pk_last_error(), &goal) ||
                                         drop_host_code(request, pk_last_error(), &goal)));
     free(goal.device_source);
     if (status != PK_OK)

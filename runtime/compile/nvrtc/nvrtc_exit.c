@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* NVRTC notices a cancellation only between its passes, which can be minutes apart. */
-#define PATIENCE (1 * SECONDS)
+#define EXIT_TIMEOUT (1 * SECONDS)
 
 static process_activity in_use = {"compiling a kernel"};
 static atomic_bool has_begun, main_is_exiting;
@@ -27,21 +27,21 @@ static void stop_unless_exiting(void)
         pause();
 }
 
-static void *malloc_stand_in(size_t size)
+static void *replacement_malloc(size_t size)
 {
     stop_unless_exiting();
     return malloc(size);
 }
 
 /* The compile may still read this memory before it stops. */
-static void free_stand_in(void *memory)
+static void replacement_free(void *memory)
 {
     (void)memory;
     stop_unless_exiting();
 }
 
 /* The compile may have stopped with the lock held. */
-static int lock_stand_in(pthread_mutex_t *mutex)
+static int replacement_lock(pthread_mutex_t *mutex)
 {
     (void)mutex;
     stop_unless_exiting();
@@ -56,21 +56,21 @@ static void await_load(void)
         usleep(1000);
 }
 
-static void end_uses(void)
+static void stop_compiles(void)
 {
     is_exiting_thread = has_begun = true;
     await_load();
-    uint64_t deadline = clock_now_ns() + PATIENCE;
+    uint64_t deadline = clock_now_ns() + EXIT_TIMEOUT;
     while (process_activity_is_under_way(&in_use) && clock_now_ns() < deadline)
         usleep(1000);
     if (!nvrtc_library || !process_activity_is_under_way(&in_use))
         return;
-    imports_redirect(nvrtc_library, "malloc", (any_function)malloc_stand_in);
-    imports_redirect(nvrtc_library, "free", (any_function)free_stand_in);
-    imports_redirect(nvrtc_library, "pthread_mutex_lock", (any_function)lock_stand_in);
+    imports_redirect(nvrtc_library, "malloc", (any_function)replacement_malloc);
+    imports_redirect(nvrtc_library, "free", (any_function)replacement_free);
+    imports_redirect(nvrtc_library, "pthread_mutex_lock", (any_function)replacement_lock);
 }
 
-static void end_loads(void *unused)
+static void stop_loads(void *unused)
 {
     (void)unused;
     is_exiting_thread = main_is_exiting = true;
@@ -87,11 +87,12 @@ extern void *__dso_handle;
 __attribute__((constructor)) static void watch_main_thread(void)
 {
     if (__cxa_thread_atexit_impl && gettid() == getpid())
-        __cxa_thread_atexit_impl(end_loads, NULL, (void *)&__dso_handle);
+        __cxa_thread_atexit_impl(stop_loads, NULL, (void *)&__dso_handle);
 }
 
-/* A compile registers more destructors, which would run before end_uses(). They are dropped. */
-static int atexit_stand_in(void (*destructor)(void *), void *object, void *library)
+/* A compile registers more destructors, which would run before stop_compiles(). They are dropped.
+ */
+static int replacement_atexit(void (*destructor)(void *), void *object, void *library)
 {
     (void)destructor, (void)object, (void)library;
     return 0;
@@ -99,12 +100,12 @@ static int atexit_stand_in(void (*destructor)(void *), void *object, void *libra
 
 static void add_handler(void)
 {
-    atexit(end_uses);
+    atexit(stop_compiles);
 }
 
 void nvrtc_exit_prepare(void *library)
 {
-    imports_redirect(library, "__cxa_atexit", (any_function)atexit_stand_in);
+    imports_redirect(library, "__cxa_atexit", (any_function)replacement_atexit);
     add_handler();
     nvrtc_library = library;
 }

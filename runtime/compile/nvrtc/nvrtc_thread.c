@@ -20,20 +20,20 @@
 
 static _Thread_local bool is_compiling;
 
-static sighandler_t signal_stand_in(int number, sighandler_t handler)
+static sighandler_t replacement_signal(int number, sighandler_t handler)
 {
     return is_compiling ? SIG_DFL : signal(number, handler);
 }
 
-static int sigaction_stand_in(int number, const struct sigaction *action, struct sigaction *old)
+static int replacement_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     return sigaction(number, is_compiling ? NULL : action, old);
 }
 
 void nvrtc_thread_prepare(void *library)
 {
-    imports_redirect(library, "signal", (any_function)signal_stand_in);
-    imports_redirect(library, "sigaction", (any_function)sigaction_stand_in);
+    imports_redirect(library, "signal", (any_function)replacement_signal);
+    imports_redirect(library, "sigaction", (any_function)replacement_sigaction);
 }
 
 typedef enum { RUNNING, FINISHED, ABANDONED } progress;
@@ -71,7 +71,7 @@ static void compile(compilation *c)
 }
 
 /* It takes over the caller's use of NVRTC, so that the caller may ask the host about Ctrl-C. */
-static void *compile_aside(void *data)
+static void *compile_on_thread(void *data)
 {
     compilation *c = data;
     compile(c);
@@ -99,7 +99,7 @@ static compilation *copy_request(const nvrtc_api *api, nvrtcProgram program, int
     return c;
 }
 
-static bool ends_soon(pthread_t thread)
+static bool join_or_time_out(pthread_t thread)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -126,12 +126,12 @@ pk_status nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram program, int c
     if (!c)
         return PK_OK;
     pthread_t thread;
-    bool has_thread = thread_start_deep(&thread, compile_aside, c) == 0;
+    bool has_thread = thread_start_deep(&thread, compile_on_thread, c) == 0;
     if (!has_thread) {
         compile(c);
         nvrtc_use_end();
     }
-    while (has_thread && !ends_soon(thread))
+    while (has_thread && !join_or_time_out(thread))
         if (hooks_watch_poll())
             return abandon(c, thread);
     *result = c->result;

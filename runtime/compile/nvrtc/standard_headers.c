@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* The build makes an array NAME_text of each headers/NAME.cuh. */
-#include "stand_in_texts.inc"
+#include "standard_header_texts.inc"
 
 static const struct {
     const char *name;
@@ -42,7 +42,7 @@ static const struct {
     {"thrust/complex.h", thrust_complex_text},
     {"cuda.h", cuda_text},
     {"cuda_profiler_api.h", stddef_text},
-    {STAND_IN_IMPLICIT, implicit_text},
+    {IMPLICIT_HEADER, implicit_text},
 };
 
 static const char *const host_headers[] = {
@@ -99,7 +99,7 @@ static const char *const host_headers[] = {
     "thrust/device_vector.h",
     "thrust/host_vector.h",
 };
-_Static_assert(COUNT_OF(headers) + COUNT_OF(host_headers) <= STAND_IN_MAX,
+_Static_assert(COUNT_OF(headers) + COUNT_OF(host_headers) <= STANDARD_HEADERS_MAX,
                "callers make room for that many");
 
 static bool has_file(const char *folder, size_t length, const char *name)
@@ -126,12 +126,12 @@ static bool user_has(const nvrtc_request *request, const char *name)
                  : has_file(".", 1, name);
 }
 
-bool stand_ins_miss_host_header(const char *log)
+bool standard_headers_log_needs_host(const char *log)
 {
-    static const char complaint[] = "cannot open source file \"";
-    const char *missing = strstr(log, complaint);
+    static const char message[] = "cannot open source file \"";
+    const char *missing = strstr(log, message);
     for (size_t i = 0; missing && i < COUNT_OF(host_headers); i++) {
-        const char *name = missing + strlen(complaint);
+        const char *name = missing + strlen(message);
         size_t length = strlen(host_headers[i]);
         if (strncmp(name, host_headers[i], length) == 0 && name[length] == '"')
             return true;
@@ -139,8 +139,8 @@ bool stand_ins_miss_host_header(const char *log)
     return false;
 }
 
-size_t stand_ins_list(const nvrtc_request *request, bool for_host_code, const char **names,
-                      const char **texts)
+size_t standard_headers_list(const nvrtc_request *request, bool for_host_code, const char **names,
+                             const char **texts)
 {
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
@@ -158,19 +158,19 @@ size_t stand_ins_list(const nvrtc_request *request, bool for_host_code, const ch
     return count;
 }
 
-bool stand_ins_would_help(const char *log)
+bool standard_headers_log_needs_implicit(const char *log)
 {
-    static const char complaint[] = "error: identifier \"";
-    static const char *const beginnings[] = {
+    static const char message[] = "error: identifier \"";
+    static const char *const prefixes[] = {
         "INFINITY", "NAN\"",  "HUGE_VAL", "M_",      "FLT_",     "DBL_",    "INT",
         "UINT",     "LONG_",  "ULONG_",   "LLONG_",  "ULLONG_",  "SHRT_",   "USHRT_",
         "CHAR_",    "UCHAR_", "SIZE_MAX", "int8_t",  "int16_t",  "int32_t", "int64_t",
         "intptr_t", "uint",   "ushort\"", "ulong\"", "offsetof", "ssize_t",
     };
-    for (const char *at = log; (at = strstr(at, complaint));) {
-        at += strlen(complaint);
-        for (size_t i = 0; i < COUNT_OF(beginnings); i++)
-            if (strncmp(at, beginnings[i], strlen(beginnings[i])) == 0)
+    for (const char *at = log; (at = strstr(at, message));) {
+        at += strlen(message);
+        for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+            if (strncmp(at, prefixes[i], strlen(prefixes[i])) == 0)
                 return true;
     }
     return strstr(log, "error: namespace \"std\" has no member") != NULL;

@@ -4,21 +4,21 @@
 
 #include "compile/nvrtc/nvrtc.h"
 
-enum { STAND_IN_MAX = 96 };
+enum { STANDARD_HEADERS_MAX = 96 };
 
 /* Includes what nvcc includes in every source, unasked. */
-#define STAND_IN_IMPLICIT "__pk_implicit.h"
+#define IMPLICIT_HEADER "__pk_implicit.h"
 
 /* Whether a failed compile's log shows a header that only host code has a use for. */
-bool stand_ins_miss_host_header(const char *log);
+bool standard_headers_log_needs_host(const char *log);
 
 /* Gives their count. One is left out if the user has a header of that name. With `for_host_code`,
  * the host's headers are among them, and declare nothing of their own. */
-size_t stand_ins_list(const nvrtc_request *, bool for_host_code, const char **names,
-                      const char **texts);
+size_t standard_headers_list(const nvrtc_request *, bool for_host_code, const char **names,
+                             const char **texts);
 
-/* Whether a failed compile's log misses a name that STAND_IN_IMPLICIT declares. It is not
+/* Whether a failed compile's log misses a name that IMPLICIT_HEADER declares. It is not
  * included from the start, since a source written for NVRTC may define such names itself. */
-bool stand_ins_would_help(const char *log);
+bool standard_headers_log_needs_implicit(const char *log);
 
 #endif

@@ -125,7 +125,7 @@ void toolkit_add_usual_roots(toolkit_search *search)
 
 /* Whether, past its first `trusted` characters, a path goes through what another user has left in a
  * folder that is open to all, such as /tmp. */
-static bool is_planted(const char *path, size_t trusted)
+static bool is_untrusted(const char *path, size_t trusted)
 {
     char part[PATH_MAX];
     for (const char *slash = path + trusted; *slash; slash = strchrnul(slash + 1, '/')) {
@@ -177,7 +177,7 @@ static void *open_matching(search_pass *pass, const char *root, const char *fold
     void *library = NULL;
     for (size_t i = 0; i < found.gl_pathc && !library; i++) {
         const char *file = found.gl_pathv[i];
-        if (is_planted(file, strnlen(file, strlen(root))))
+        if (is_untrusted(file, strnlen(file, strlen(root))))
             text_format(&pass->tried, "\n    %s (skipped: another user put it there)", file);
         else if (!(library = open_file(pass, file)) && !pass->located)
             text_format(&pass->tried, "\n    %s", dlerror());
@@ -257,7 +257,7 @@ static pk_status add_headers(toolkit *kit, const char *library_folder)
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s/%s", library_folder, header_folders[i].folder,
                      header_folders[i].marker) >= PATH_MAX ||
-            access(path, F_OK) != 0 || is_planted(path, strlen(library_folder)))
+            access(path, F_OK) != 0 || is_untrusted(path, strlen(library_folder)))
             continue;
         path[strlen(path) - strlen(header_folders[i].marker)] = '\0';
         if (!(kit->includes[kit->include_count] = realpath(path, NULL)))
@@ -280,11 +280,11 @@ static void identify(toolkit *kit, const char *path, const char *rest)
 /* An installer replaces files, which their folder shows, or else rewrites all of them. */
 static pk_status identify_all(toolkit *kit, const char *real_file)
 {
-    static const char *const witnesses[] = {"", "/cuda_fp16.h", "/cuda/std/__cccl/version.h"};
+    static const char *const sample_files[] = {"", "/cuda_fp16.h", "/cuda/std/__cccl/version.h"};
     identify(kit, real_file, "");
     for (size_t i = 0; i < kit->include_count; i++)
-        for (size_t w = 0; w < COUNT_OF(witnesses); w++)
-            identify(kit, kit->includes[i], witnesses[w]);
+        for (size_t w = 0; w < COUNT_OF(sample_files); w++)
+            identify(kit, kit->includes[i], sample_files[w]);
     return text_status(&kit->identity);
 }
 

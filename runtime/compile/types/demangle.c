@@ -19,10 +19,10 @@ typedef struct {
     bool is_reference;
 } type;
 
-typedef struct piece {
-    struct piece *next;
+typedef struct owned_string {
+    struct owned_string *next;
     char *string;
-} piece;
+} owned_string;
 
 typedef struct {
     const char *at;
@@ -30,7 +30,7 @@ typedef struct {
     size_t seen_count;
     type arguments[MAX_ARGUMENTS]; /* of the template that the symbol itself names */
     size_t argument_count;
-    piece *pieces; /* every string that was made */
+    owned_string *strings; /* every string that was made */
     unsigned depth;
     bool too_long, out_of_memory;
 } reader;
@@ -68,14 +68,14 @@ static const struct {
 static bool read_type(reader *, type *out);
 
 /* A string that lives as long as the reader; empty once anything has failed. */
-PRINTF_LIKE(2) static const char *spell(reader *r, const char *format, ...)
+PRINTF_LIKE(2) static const char *format_string(reader *r, const char *format, ...)
 {
     text made = {0};
     va_list args;
     va_start(args, format);
     text_vformat(&made, format, args);
     va_end(args);
-    piece *kept = malloc(sizeof *kept);
+    owned_string *kept = malloc(sizeof *kept);
     r->out_of_memory |= !kept || made.failed;
     r->too_long |= made.length > MAX_SPELLING;
     if (!kept || r->out_of_memory || r->too_long) {
@@ -83,8 +83,8 @@ PRINTF_LIKE(2) static const char *spell(reader *r, const char *format, ...)
         text_free(&made);
         return "";
     }
-    *kept = (piece){r->pieces, made.data};
-    r->pieces = kept;
+    *kept = (owned_string){r->strings, made.data};
+    r->strings = kept;
     return made.data ? made.data : "";
 }
 
@@ -100,7 +100,7 @@ static const char *take_digits(reader *r)
 {
     const char *start = r->at;
     r->at += strspn(start, "0123456789");
-    return spell(r, "%.*s", (int)(r->at - start), start);
+    return format_string(r, "%.*s", (int)(r->at - start), start);
 }
 
 static type named(const char *name)
@@ -132,7 +132,7 @@ static bool read_identifier(reader *r, const char **out)
         return false;
     *out = is_file_scope(r->at)  ? ""
            : is_anonymous(r->at) ? "(anonymous)"
-                                 : spell(r, "%.*s", (int)length, r->at);
+                                 : format_string(r, "%.*s", (int)length, r->at);
     r->at += length;
     return true;
 }
@@ -164,7 +164,7 @@ static bool read_literal(reader *r, type *out)
     if (strcmp(out->base, "bool") == 0)
         *out = named(*digits == '0' ? "false" : "true");
     else
-        *out = named(spell(r, "%s%s", sign, digits));
+        *out = named(format_string(r, "%s%s", sign, digits));
     return take(r, "E");
 }
 
@@ -183,7 +183,8 @@ static bool read_arguments(reader *r, const char **out)
         } else if (take(r, "E")) {
             open--;
         } else if (take(r, "L") ? read_literal(r, &argument) : read_type(r, &argument)) {
-            *out = spell(r, "%s%s%s%s", *out, **out ? ", " : "", argument.left, argument.right);
+            *out = format_string(r, "%s%s%s%s", *out, **out ? ", " : "", argument.left,
+                                 argument.right);
             if (are_own && r->argument_count < MAX_ARGUMENTS)
                 r->arguments[r->argument_count++] = argument;
         } else {
@@ -200,11 +201,11 @@ static bool read_component(reader *r, type *name)
     if (*name->left && take(r, "I")) {
         if (!read_arguments(r, &part))
             return false;
-        *name = named(spell(r, "%s<%s>", name->left, part));
+        *name = named(format_string(r, "%s<%s>", name->left, part));
     } else {
         if (!read_identifier(r, &part))
             return false;
-        *name = named(spell(r, "%s%s%s", name->left, *name->left ? "::" : "", part));
+        *name = named(format_string(r, "%s%s%s", name->left, *name->left ? "::" : "", part));
     }
     remember(r, *name);
     return true;
@@ -231,13 +232,13 @@ static bool read_qualified(reader *r, type *out)
 {
     take(r, "r");
     const char *is_volatile = take(r, "V") ? " volatile" : "";
-    const char *words = spell(r, "%s%s", take(r, "K") ? " const" : "", is_volatile);
+    const char *words = format_string(r, "%s%s", take(r, "K") ? " const" : "", is_volatile);
     if (!read_type(r, out))
         return false;
     if (*out->left && out->left[strlen(out->left) - 1] == '*')
-        out->left = spell(r, "%s%s", out->left, words);
+        out->left = format_string(r, "%s%s", out->left, words);
     else if (*words)
-        out->left = spell(r, "%s %s", words + 1, out->left);
+        out->left = format_string(r, "%s %s", words + 1, out->left);
     return true;
 }
 
@@ -250,8 +251,8 @@ static bool read_pointer(reader *r, type *out)
     out->indirections++;
     out->is_reference = *mark == '&';
     bool binds_looser = *out->right == '[' || *out->right == '(';
-    out->left = spell(r, "%s%s%s", out->left, binds_looser ? "(" : "", mark);
-    out->right = spell(r, "%s%s", binds_looser ? ")" : "", out->right);
+    out->left = format_string(r, "%s%s%s", out->left, binds_looser ? "(" : "", mark);
+    out->right = format_string(r, "%s%s", binds_looser ? ")" : "", out->right);
     return true;
 }
 
@@ -261,7 +262,7 @@ static bool read_array(reader *r, type *out)
     const char *extent = take_digits(r);
     if (!take(r, "_") || !read_type(r, out))
         return false;
-    out->right = spell(r, "[%s]%s", extent, out->right);
+    out->right = format_string(r, "[%s]%s", extent, out->right);
     return true;
 }
 
@@ -272,7 +273,7 @@ static bool read_function(reader *r, type *out)
     take(r, "Y");
     if (!read_type(r, out) || !read_arguments(r, &parameters))
         return false;
-    out->right = spell(r, "(%s)%s", parameters, out->right);
+    out->right = format_string(r, "(%s)%s", parameters, out->right);
     out->base = "";
     return true;
 }
@@ -324,9 +325,9 @@ static void read_parameters(reader *r, demangled_type *types, size_t count)
 {
     type parameter;
     for (size_t i = 0; i < count && read_type(r, &parameter); i++) {
-        types[i] = (demangled_type){strdup(spell(r, "%s%s", parameter.left, parameter.right)),
-                                    strdup(parameter.base), parameter.indirections,
-                                    parameter.is_reference};
+        types[i] = (demangled_type){
+            strdup(format_string(r, "%s%s", parameter.left, parameter.right)),
+            strdup(parameter.base), parameter.indirections, parameter.is_reference};
         r->out_of_memory |= !types[i].spelling || !types[i].base;
     }
 }
@@ -339,11 +340,11 @@ static pk_status begin(reader *r, const char *symbol)
 
 static pk_status end(reader *r)
 {
-    while (r->pieces) {
-        piece *next = r->pieces->next;
-        free(r->pieces->string);
-        free(r->pieces);
-        r->pieces = next;
+    while (r->strings) {
+        owned_string *next = r->strings->next;
+        free(r->strings->string);
+        free(r->strings);
+        r->strings = next;
     }
     free(r->seen);
     return r->out_of_memory ? error_no_memory() : PK_OK;

@@ -86,12 +86,13 @@ static bool supplies(const field_match *m, const struct_field *given, const stru
     if (offset < given->offset || offset >= end_of(given))
         return false;
     uint32_t width = width_of(wanted);
-    bool is_alike = given->element == wanted->element ||
-                    (wanted->flags & FIELD_TAKES_BITS && is_whole_number(given->element));
-    bool lies_alike = width_of(given) == width && given->offset % width == wanted->offset % width &&
-                      given->first_bit == wanted->first_bit &&
-                      given->bit_count == wanted->bit_count && !(given->flags & FIELD_SWAPPED);
-    return (given->flags & FIELD_RAW || (is_alike && lies_alike)) &&
+    bool has_same_type = given->element == wanted->element ||
+                         (wanted->flags & FIELD_TAKES_BITS && is_whole_number(given->element));
+    bool has_same_place = width_of(given) == width &&
+                          given->offset % width == wanted->offset % width &&
+                          given->first_bit == wanted->first_bit &&
+                          given->bit_count == wanted->bit_count && !(given->flags & FIELD_SWAPPED);
+    return (given->flags & FIELD_RAW || (has_same_type && has_same_place)) &&
            !names_clash(m, given->name, wanted->name);
 }
 
@@ -149,8 +150,8 @@ static uint64_t mask_of(const struct_field *f)
 
 static bool is_signed(const struct_field *f)
 {
-    pk_type twin;
-    return fields_integer_type(width_of(f), true, &twin) && twin == f->element;
+    pk_type signed_type;
+    return fields_integer_type(width_of(f), true, &signed_type) && signed_type == f->element;
 }
 
 static pk_value load(const struct_field *f, const unsigned char *from, uint32_t index)
@@ -188,9 +189,9 @@ static pk_status store(const struct_field *f, const struct_field *given, pk_valu
     bool is_float = !is_whole_number(f->element), gives_float = value.tag == PK_FLOAT;
     bool takes_bits = f->flags & FIELD_TAKES_BITS || given->flags & FIELD_RAW;
     /* Hosts with no 16-bit floats keep their bits in integers, so those could mean either. */
-    bool is_in_doubt =
+    bool is_ambiguous =
         is_float ? width_of(f) == 2 && !gives_float && !takes_bits : takes_bits && gives_float;
-    if (is_in_doubt || (given->flags & FIELD_RAW && width_of(f) > 1))
+    if (is_ambiguous || (given->flags & FIELD_RAW && width_of(f) > 1))
         return error_set(PK_ERR_TYPE, "needs %s, not %s",
                          is_float || !gives_float ? pk_type_name(f->element) : "an integer",
                          given->flags & FIELD_RAW ? "bytes" : pk_type_name(given->element));
@@ -206,7 +207,7 @@ static pk_status store(const struct_field *f, const struct_field *given, pk_valu
 
 /* ---- Whole structs ---- */
 
-static const struct_field *find_namesake(const field_list *list, const struct_field *f)
+static const struct_field *find_by_name(const field_list *list, const struct_field *f)
 {
     for (const struct_field *other = list->items; other < list->items + list->count; other++)
         if (other->count == f->count && strcmp(other->name, f->name) == 0)
@@ -218,7 +219,7 @@ static const struct_field *find_namesake(const field_list *list, const struct_fi
 static bool all_are_named(const field_match *m)
 {
     for (const struct_field *w = m->wanted.items; w < m->wanted.items + m->wanted.count; w++)
-        if (!find_namesake(&m->given, w) || find_namesake(&m->wanted, w) != w)
+        if (!find_by_name(&m->given, w) || find_by_name(&m->wanted, w) != w)
             return false;
     return true;
 }
@@ -244,7 +245,7 @@ pk_status fields_convert(const field_match *m, const unsigned char *from, unsign
     uint32_t index = 0;
     for (const struct_field *w = m->wanted.items; w < m->wanted.items + m->wanted.count; w++) {
         if (by_name)
-            given = find_namesake(&m->given, w);
+            given = find_by_name(&m->given, w);
         for (uint32_t i = 0; i < w->count; i++) {
             if ((!i || !index) && names_clash(m, given->name, w->name))
                 return error_set(PK_ERR_TYPE, "the field '%s' is given in the place of '%s'",

@@ -164,7 +164,7 @@ static void find_base(const char *type, char out[MAX_NAME])
 }
 
 /* Bits travel in bytes, or in integers of their own width. */
-static type_set carriers_of(const struct_field *number)
+static type_set array_types_for(const struct_field *number)
 {
     type_set types = TYPE_SET(number->element);
     for (int is_signed = 0; is_signed < 2 && number->flags & FIELD_TAKES_BITS; is_signed++) {
@@ -185,7 +185,7 @@ pk_status named_type_refine(parameter *p)
     uint32_t width = is_number ? (uint32_t)pk_type_size(number.element) : 0;
     if (is_number && p->kind == PARAMETER_POINTER && p->array_types == EVERY_TYPE) {
         p->element = number.element;
-        p->array_types = carriers_of(&number);
+        p->array_types = array_types_for(&number);
         p->alignment = p->alignment > width ? p->alignment : width;
     }
     text layout = {0};

@@ -191,8 +191,8 @@ static pk_status make_parameters(const char *fact_list, const demangled_type *ty
     return PK_OK;
 }
 
-static pk_status make_room(const ptx_symbol *entry, size_t *count, demangled_type **types,
-                           parameter_list *out)
+static pk_status allocate_parameters(const ptx_symbol *entry, size_t *count, demangled_type **types,
+                                     parameter_list *out)
 {
     *count = 0;
     *types = NULL;
@@ -220,7 +220,7 @@ pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *en
 {
     size_t count;
     demangled_type *types;
-    pk_status status = make_room(entry, &count, &types, out);
+    pk_status status = allocate_parameters(entry, &count, &types, out);
     if (status == PK_OK)
         status = demangle_parameters(symbols[PROBE_TYPES], types, count);
     if (status == PK_OK)
@@ -271,7 +271,7 @@ pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variab
 /* False unless the base type's name tells all about it. */
 static bool read_base(const demangled_type *type, facts *out)
 {
-    pk_type element, twin;
+    pk_type element, signed_type;
     if (type->indirections > 1) {
         *out = (facts){.base = BASE_ADDRESS, .size = 8, .alignment = 8};
         return true;
@@ -284,8 +284,9 @@ static bool read_base(const demangled_type *type, facts *out)
     *out =
         (facts){.is_plain_char = strcmp(type->base, "char") == 0, .size = size, .alignment = size};
     if (element_is_integer(element))
-        out->base =
-            fields_integer_type(size, true, &twin) && twin == element ? BASE_SIGNED : BASE_UNSIGNED;
+        out->base = fields_integer_type(size, true, &signed_type) && signed_type == element
+                        ? BASE_SIGNED
+                        : BASE_UNSIGNED;
     else
         out->base = element == PK_TYPE_BOOL ? BASE_BOOL : BASE_FLOAT;
     return true;
@@ -350,7 +351,7 @@ pk_status probe_symbol(const ptx_symbol *entry, unit_kernel *kernel)
     size_t count;
     demangled_type *types;
     parameter_list *list = &kernel->parameters;
-    pk_status status = make_room(entry, &count, &types, list);
+    pk_status status = allocate_parameters(entry, &count, &types, list);
     if (status == PK_OK)
         status = demangle_symbol(entry->name, &kernel->name, types, count);
     kernel->is_typed = true;

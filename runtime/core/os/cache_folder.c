@@ -6,7 +6,7 @@
 #include "core/os/cache_folder.h"
 
 #include "core/os/clock.h"
-#include "core/text.h"
+#include "core/os/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,11 +25,11 @@
 #define CLAIM ".pklock"
 #define DRAFT ".pktemp"
 /* Holds at least the bytes of all entries, which saves listing them at each write. */
-#define TALLY_NAME "tally-1.pksize"
+#define TOTAL_NAME "tally-1.pksize"
 
-#define CLAIM_PATIENCE (120 * SECONDS)
-#define TALLY_PATIENCE (1 * SECONDS)
-#define LONGEST_NAP (20 * MILLISECONDS)
+#define CLAIM_TIMEOUT (120 * SECONDS)
+#define TOTAL_TIMEOUT (1 * SECONDS)
+#define LONGEST_SLEEP (20 * MILLISECONDS)
 
 enum { KEY_DIGITS = 32, ABANDONED_SECONDS = 3600 };
 
@@ -57,23 +57,13 @@ static bool is_private(const struct stat *about)
 
 /* ---- Opening ---- */
 
-static void make_folders(const char *path)
-{
-    char part[PATH_MAX];
-    for (size_t end = 1, length = strlen(path); end <= length && end < PATH_MAX; end++) {
-        if (end < length && path[end] != '/')
-            continue;
-        snprintf(part, sizeof part, "%.*s", (int)end, path);
-        mkdir(part, S_IRWXU);
-    }
-}
-
 pk_status cache_folder_open(const char *path, uint64_t limit, bool creates, cache_folder *out)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
     *out = (cache_folder){open(path, flags), limit};
     if (out->descriptor < 0 && errno == ENOENT && creates) {
-        make_folders(path);
+        file_make_parents(path, S_IRWXU);
+        mkdir(path, S_IRWXU);
         out->descriptor = open(path, flags);
     }
     if (out->descriptor < 0) {
@@ -110,18 +100,18 @@ static int open_private(const cache_folder *folder, const char *name, int flags,
 /* ---- Locks, which the kernel drops when their holder dies ---- */
 
 /* Polls, so that a holder that is suspended cannot keep it waiting for ever. */
-static int lock(const cache_folder *folder, const char *name, int flags, uint64_t patience)
+static int lock(const cache_folder *folder, const char *name, int flags, uint64_t timeout)
 {
     struct stat about;
     int file = open_private(folder, name, O_RDWR | flags, &about);
     uint64_t start = clock_now_ns();
     while (file >= 0 && flock(file, LOCK_EX | LOCK_NB) != 0) {
-        uint64_t waited = clock_now_ns() - start, nap = 100 * MICROSECONDS + waited / 8;
-        if (errno != EWOULDBLOCK || waited >= patience) {
+        uint64_t waited = clock_now_ns() - start, delay = 100 * MICROSECONDS + waited / 8;
+        if (errno != EWOULDBLOCK || waited >= timeout) {
             close(file);
             return -1;
         }
-        struct timespec time = clock_timespec(nap < LONGEST_NAP ? nap : LONGEST_NAP);
+        struct timespec time = clock_timespec(delay < LONGEST_SLEEP ? delay : LONGEST_SLEEP);
         nanosleep(&time, NULL);
     }
     return file;
@@ -141,7 +131,7 @@ static void unlock(int file)
 int cache_folder_claim(const cache_folder *folder, fingerprint key)
 {
     file_name name = name_of(key, CLAIM);
-    int claim = lock(folder, name.text, O_CREAT, CLAIM_PATIENCE);
+    int claim = lock(folder, name.text, O_CREAT, CLAIM_TIMEOUT);
     struct stat held, named;
     if (claim >= 0 && fstat(claim, &held) == 0 &&
         fstatat(folder->descriptor, name.text, &named, 0) == 0 && held.st_ino == named.st_ino)
@@ -171,7 +161,7 @@ typedef struct {
 } listing;
 
 /* Removes a draft or a claim, which a killed process may have left. */
-static void sweep(const cache_folder *folder, const char *name)
+static void remove_leftover(const cache_folder *folder, const char *name)
 {
     int claim = is_named(name, CLAIM) ? lock(folder, name, 0, 0) : -1;
     if (claim >= 0 || is_named(name, DRAFT))
@@ -205,7 +195,7 @@ static pk_status list(const cache_folder *folder, time_t abandoned, listing *out
             out->usage.entries++;
             out->usage.bytes += entry.size;
         } else if (about.st_mtim.tv_sec < abandoned) {
-            sweep(folder, name);
+            remove_leftover(folder, name);
         }
     }
     closedir(stream);
@@ -235,7 +225,7 @@ pk_status cache_folder_clear(const cache_folder *folder, cache_usage *removed)
         if (unlinkat(folder->descriptor, name, 0) != 0 && errno != ENOENT)
             status = error_set(PK_ERR_IO, "cannot remove %s: %s", name, strerror(errno));
     }
-    unlinkat(folder->descriptor, TALLY_NAME, 0);
+    unlinkat(folder->descriptor, TOTAL_NAME, 0);
     *removed = all.usage;
     text_free(&all.entries);
     return status;
@@ -252,7 +242,7 @@ static int by_last_use(const void *a, const void *b)
 }
 
 /* Goes a tenth below the limit, so that a full cache is seldom listed. Returns what is left. */
-static uint64_t evict(const cache_folder *folder, const char *spared)
+static uint64_t evict(const cache_folder *folder, const char *keep)
 {
     listing all;
     pk_status status = list(folder, time(NULL) - ABANDONED_SECONDS, &all);
@@ -261,7 +251,7 @@ static uint64_t evict(const cache_folder *folder, const char *spared)
         listed_entry *entries = entries_of(&all);
         qsort(entries, all.usage.entries, sizeof *entries, by_last_use);
         for (size_t i = 0; i < all.usage.entries && bytes > goal; i++)
-            if (strcmp(entries[i].name.text, spared) != 0 &&
+            if (strcmp(entries[i].name.text, keep) != 0 &&
                 unlinkat(folder->descriptor, entries[i].name.text, 0) == 0)
                 bytes -= entries[i].size;
     }
@@ -269,16 +259,16 @@ static uint64_t evict(const cache_folder *folder, const char *spared)
     return status == PK_OK ? bytes : folder->limit;
 }
 
-static void account_for(const cache_folder *folder, const char *name, size_t size)
+static void add_to_total(const cache_folder *folder, const char *name, size_t size)
 {
-    int file = lock(folder, TALLY_NAME, O_CREAT, TALLY_PATIENCE);
-    uint64_t tally[2] = {0}; /* the count, and its complement as a check */
+    int file = lock(folder, TOTAL_NAME, O_CREAT, TOTAL_TIMEOUT);
+    uint64_t total[2] = {0}; /* the count, and its complement as a check */
     bool is_known =
-        file >= 0 && pread(file, tally, sizeof tally, 0) == sizeof tally && tally[1] == ~tally[0];
-    tally[0] = is_known && tally[0] <= folder->limit - size ? tally[0] + size : evict(folder, name);
-    tally[1] = ~tally[0];
-    if (file < 0 || pwrite(file, tally, sizeof tally, 0) != sizeof tally)
-        unlinkat(folder->descriptor, TALLY_NAME, 0);
+        file >= 0 && pread(file, total, sizeof total, 0) == sizeof total && total[1] == ~total[0];
+    total[0] = is_known && total[0] <= folder->limit - size ? total[0] + size : evict(folder, name);
+    total[1] = ~total[0];
+    if (file < 0 || pwrite(file, total, sizeof total, 0) != sizeof total)
+        unlinkat(folder->descriptor, TOTAL_NAME, 0);
     unlock(file);
 }
 
@@ -333,7 +323,7 @@ void cache_folder_write(const cache_folder *folder, fingerprint key, const void 
     mark_used(file);
     if (close(file) == 0 && is_written &&
         renameat(folder->descriptor, draft.text, folder->descriptor, entry.text) == 0)
-        account_for(folder, entry.text, size);
+        add_to_total(folder, entry.text, size);
     else
         unlinkat(folder->descriptor, draft.text, 0);
 }

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,25 +37,37 @@ static int write_and_close(FILE *stream, const text *parts, size_t count, bool s
     return fclose(stream) == 0 || cause ? cause : errno;
 }
 
-static int write_beside(const char *target, const struct stat *old, const text *parts, size_t count)
+pk_status file_draft_write(const char *path, const text *parts, size_t count, file_draft *out)
 {
-    const char *slash = strrchr(target, '/');
-    text draft = {0};
-    text_format(&draft, "%.*s.polykern-%d-%" PRIx64 ".tmp", slash ? (int)(slash + 1 - target) : 0,
-                target, (int)getpid(), clock_now_ns());
-    FILE *stream = draft.failed ? NULL : fopen(draft.data, "wbxe");
-    int cause = stream ? 0 : errno;
-    if (stream) {
-        if (old)
-            fchmod(fileno(stream), old->st_mode & 0777);
-        cause = write_and_close(stream, parts, count, true);
-        if (!cause && rename(draft.data, target) != 0)
-            cause = errno;
-        if (cause)
-            unlink(draft.data);
+    *out = (file_draft){path, target_of(path)};
+    if (!out->target)
+        return error_no_memory();
+    const char *slash = strrchr(out->target, '/');
+    text_format(&out->temporary, "%.*s.polykern-%d-%" PRIx64 ".tmp",
+                slash ? (int)(slash + 1 - out->target) : 0, out->target, (int)getpid(),
+                clock_now_ns());
+    FILE *stream = out->temporary.failed ? NULL : fopen(out->temporary.data, "wbxe");
+    if (!stream) {
+        pk_status status = refuse(path, errno);
+        text_free(&out->temporary);
+        return status;
     }
-    text_free(&draft);
-    return cause;
+    struct stat old;
+    if (stat(path, &old) == 0)
+        fchmod(fileno(stream), old.st_mode & 0777);
+    int cause = write_and_close(stream, parts, count, true);
+    return cause ? refuse(path, cause) : PK_OK;
+}
+
+pk_status file_draft_finish(file_draft *draft, pk_status status)
+{
+    if (draft->temporary.length && status == PK_OK && rename(draft->temporary.data, draft->target))
+        status = refuse(draft->path, errno);
+    if (draft->temporary.length && status != PK_OK)
+        unlink(draft->temporary.data);
+    text_free(&draft->temporary);
+    free(draft->target);
+    return status;
 }
 
 pk_status file_replace(const char *path, const text *contents)
@@ -66,17 +79,21 @@ pk_status file_replace(const char *path, const text *contents)
 pk_status file_replace_parts(const char *path, const text *parts, size_t count)
 {
     struct stat old;
-    bool exists = stat(path, &old) == 0;
-    int cause = 0;
-    if (exists && !S_ISREG(old.st_mode)) {
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
         FILE *stream = fopen(path, "wbe");
-        cause = stream ? write_and_close(stream, parts, count, false) : errno;
-    } else {
-        char *target = target_of(path);
-        cause = target ? write_beside(target, exists ? &old : NULL, parts, count) : ENOMEM;
-        free(target);
+        int cause = stream ? write_and_close(stream, parts, count, false) : errno;
+        return cause ? refuse(path, cause) : PK_OK;
     }
-    return cause ? refuse(path, cause) : PK_OK;
+    file_draft draft;
+    return file_draft_finish(&draft, file_draft_write(path, parts, count, &draft));
+}
+
+void file_make_parents(const char *path, unsigned mode)
+{
+    char folder[PATH_MAX];
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
+        if (snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path) < PATH_MAX)
+            mkdir(folder, mode);
 }
 
 pk_status file_check_writable(const char *path)

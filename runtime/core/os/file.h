@@ -14,6 +14,22 @@ pk_status file_replace(const char *path, const text *contents);
 /* The same for parts that follow one another, none of which ran out of memory. */
 pk_status file_replace_parts(const char *path, const text *parts, size_t count);
 
+/* New contents that wait in a temporary file beside their target. All zeros is no draft. */
+typedef struct {
+    const char *path; /* as the user gave it */
+    char *target;     /* `path`, with links followed */
+    text temporary;   /* empty unless that file exists */
+} file_draft;
+
+/* The two steps of file_replace(), for a caller that writes several files before it replaces any.
+ * Always call the second. If `status` is PK_OK it replaces the target; else it removes the draft
+ * and returns `status`. */
+pk_status file_draft_write(const char *path, const text *parts, size_t count, file_draft *out);
+pk_status file_draft_finish(file_draft *, pk_status status);
+
+/* Creates the folders that lead to `path`. A failure shows when the caller uses the path. */
+void file_make_parents(const char *path, unsigned mode);
+
 /* Fails if file_replace() plainly would. */
 pk_status file_check_writable(const char *path);
 
