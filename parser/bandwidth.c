@@ -1,4 +1,4 @@
-/* bandwidth.c: see bandwidth.h. */
+/* bandwidth.c: finds the header of a table of transfer rates, and reads its rows. */
 #include "parser/bandwidth.h"
 
 #include "parser/csv.h"
@@ -22,7 +22,7 @@ typedef struct {
     double rates[ENDPOINTS][ENDPOINTS];
 } table_reader;
 
-/* With a decimal point or a decimal comma. */
+/* Accepts a decimal point or a decimal comma. */
 static bool read_number(const table_reader *r, const char *cell, double *out)
 {
     char digits[CSV_CELL_SIZE], *end;
@@ -34,7 +34,7 @@ static bool read_number(const table_reader *r, const char *cell, double *out)
     return end != digits && !*end && !digits[strspn(digits, "0123456789+-.eE")] && isfinite(*out);
 }
 
-/* CSV_COLUMNS if there is none. More may follow the name, as in "Bandwidth (GB/s)". */
+/* Returns CSV_COLUMNS if no column has the name. A unit may follow it, as in "Bandwidth (GB/s)". */
 static size_t column_of(const table_reader *r, const csv_row *header, size_t field)
 {
     size_t length = strlen(field_names[field]), i = 0;
@@ -51,7 +51,7 @@ static bool names_every_field(const table_reader *r, const csv_row *row)
            column_of(r, row, RATE) < CSV_COLUMNS;
 }
 
-/* Three columns under other names are in GrCUDA's order, since GrCUDA ignores the header. */
+/* GrCUDA ignores the header. So three columns with unknown names are taken in GrCUDA's order. */
 static pk_status read_header(table_reader *r, const csv_row *row)
 {
     const char *missing = NULL;
@@ -82,7 +82,7 @@ static pk_status read_field(table_reader *r, const csv_row *row, size_t field, d
     if (field != RATE && !(is_number && *out >= -1 && *out == floor(*out)))
         return error_set(PK_ERR_SYNTAX,
                          "%s must be a device's number, or -1 for the host, not '%s'", name, cell);
-    /* With both marks in a file, one of them groups thousands. */
+    /* If a file has both '.' and ',', one of them groups thousands, and we cannot tell which. */
     const char *mark = strpbrk(cell, ".,");
     if (mark && r->decimal_mark && *mark != r->decimal_mark)
         return error_set(PK_ERR_SYNTAX,
@@ -116,7 +116,7 @@ static bool looks_like_a_link(const table_reader *r, const csv_row *row)
     return read_number(r, row->cells[first], &number) || read_number(r, row->cells[RATE], &number);
 }
 
-/* Leaves `row` at the first one after the header, if there is one. Titles may precede it. */
+/* Leaves `row` at the first row of data. The header is optional, and titles may precede it. */
 static pk_status find_header(table_reader *r, csv_reader *file, csv_row *row)
 {
     csv_row last = {0};

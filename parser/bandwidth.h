@@ -10,14 +10,15 @@
 
 enum { BANDWIDTH_DEVICES = 8 };
 
-/* In GB/s, and 0 where the file says nothing. A link has one rate: the mean of the directions
- * that are given. */
+/* Rates are in GB/s, and 0 for a link that the file omits. If the file gives both directions of a
+ * link, the rate is their mean. */
 typedef struct {
     double host[BANDWIDTH_DEVICES];
     double peer[BANDWIDTH_DEVICES][BANDWIDTH_DEVICES];
 } bandwidth_table;
 
-/* Skips the rows of later devices. On failure *out is zero, and the message names the line. */
+/* Skips rows for devices from BANDWIDTH_DEVICES on. On failure *out is all zeros, and the message
+ * names the line. */
 pk_status bandwidth_parse(const char *bytes, size_t size, bandwidth_table *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* csv.c: see csv.h. */
+/* csv.c: finds a CSV file's separator, and splits its rows into cells. */
 #include "parser/csv.h"
 
 #include "parser/utf8.h"
@@ -40,7 +40,7 @@ static void find_separator(csv_reader *r)
         }
         return;
     }
-    /* The first one after some text, since a blank line may hold tabs. */
+    /* Take the first separator that follows some text, because a blank line may hold tabs. */
     csv_reader ahead = *r;
     bool is_quoted = false, has_text = false;
     for (int code; (code = take(&ahead)) != END;) {

@@ -24,8 +24,8 @@ static bool ends_line(char c)
     return c == '\0' || c == '\n' || c == '\r';
 }
 
-/* Terminal cells: 2 for an ideograph, 0 for an accent. The host's own locale may
- * know nothing past ASCII. */
+/* Returns a character's width in a terminal: 2 for an ideograph, 0 for a combining accent. It uses
+ * C.UTF-8, because the host's locale may know only ASCII. */
 static int cells_of(uint32_t code)
 {
     locale_t unicode = code < 0x80 ? (locale_t)0 : newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
@@ -38,7 +38,7 @@ static int cells_of(uint32_t code)
     return cells < 0 ? 1 : cells;
 }
 
-/* Appends one character, and returns the character shown. */
+/* Appends the character at `at`, or '?' if it is not printable. Returns what it appended. */
 static uint32_t show(text *line, const char *at)
 {
     uint32_t code;

@@ -11,7 +11,7 @@
 
 #include "core/error.h"
 
-/* Puts the position around this thread's present message. */
+/* Adds the position and an excerpt to this thread's error message. */
 void diagnostic_locate(const char *source, const char *at);
 
 /* Sets a formatted message with its position, and gives PK_ERR_SYNTAX. */

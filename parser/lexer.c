@@ -115,7 +115,7 @@ static pk_status scan_raw_string(lexer *lx, token *next)
         if ((lx->ran_out = *at == '\0'))
             return lexer_fail(lx, next->start, "this string has no closing " TRIPLE_QUOTE);
     }
-    /* The last three of a run of quotes close it, so the text may end in one. */
+    /* The last three quotes of a run close the string, so its text may end in a quote. */
     next->length = (size_t)(at - next->start) + strspn(at, "\"");
     return PK_OK;
 }

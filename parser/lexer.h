@@ -26,11 +26,11 @@ typedef struct {
 
 typedef struct {
     const char *source;
-    token token;  /* the present one */
+    token token;  /* the current one */
     bool ran_out; /* it met the end of the text, perhaps inside a comment or raw string */
 } lexer;
 
-/* Fails for a source past the limit that holds for every language, C and CUDA included. */
+/* Fails if the source is too long. Scripts, C and CUDA have the same limit. */
 pk_status lexer_check_size(const char *source);
 
 /* Reads the first token. `source` is NUL-terminated, and outlives the lexer. */
@@ -39,21 +39,21 @@ pk_status lexer_start(lexer *, const char *source);
 /* Moves to the next token. At the end it stays there. */
 pk_status lexer_next(lexer *);
 
-/* Whether the present token is this name or symbol. */
+/* Whether the current token is this name or symbol. */
 bool lexer_at(const lexer *, const char *spelling);
 
 /* Moves past this name or symbol, or fails with "expected ']' CONTEXT, found ...".
  * `context` may be NULL. */
 pk_status lexer_expect(lexer *, const char *spelling, const char *context);
 
-/* Fails at the present token with "expected WHAT, found ...". */
+/* Fails at the current token with "expected WHAT, found ...". */
 #define lexer_expected(lx, what) (lexer_report_expected((lx), (what)), PK_ERR_SYNTAX)
 void lexer_report_expected(const lexer *, const char *what);
 
 /* Fails with a formatted message and a caret under `at`, a pointer into the source. */
 #define lexer_fail(lx, at, ...) diagnostic_syntax((lx)->source, (at), __VA_ARGS__)
 
-/* The value of the present token, which must be of that kind. */
+/* The value of the current token, which must be of that kind. */
 pk_status lexer_integer(const lexer *, uint64_t *out);
 pk_status lexer_float(const lexer *, double *out);
 pk_status lexer_string(const lexer *, text *out); /* appends */

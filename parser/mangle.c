@@ -1,7 +1,8 @@
-/* mangle.c: the Itanium C++ ABI's mangling, for the types that signatures can spell.
+/* mangle.c: the Itanium C++ ABI's mangling, for the types that signatures can name.
  *
- * Each enclosing namespace, and each type that is not built in, takes a numbered slot
- * when it first appears, innermost type first. After that it is written as its slot. */
+ * Each enclosing namespace, and each type that is not built in, gets a numbered slot when it first
+ * appears, innermost type first. Later uses refer to the slot: the ABI calls that a
+ * substitution. */
 #include "parser/mangle.h"
 
 #include "parser/lexer.h"
@@ -10,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A signature type gives five at most: T, PT, KT, PKT, and Kc for a string. */
+/* Each signature type fills at most five slots: T, PT, KT, PKT, and Kc for a string. */
 enum { MAX_TYPES = 160, MAX_SPELLING = 32 };
 
 typedef struct {

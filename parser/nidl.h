@@ -9,7 +9,7 @@
 
 typedef struct {
     signature signature; /* its name has the group's C++ namespace in front */
-    const char *name;    /* the end of that, without the namespace */
+    const char *name;    /* the same name without the namespace */
     const char *at;      /* where it stands in the source */
 } nidl_entry;
 

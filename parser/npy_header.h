@@ -1,4 +1,4 @@
-/* npy_header.h: the text in a .npy file that says what follows, a Python dictionary. */
+/* npy_header.h: the header of a .npy file, a Python dictionary that describes the array. */
 #ifndef PARSER_NPY_HEADER_H
 #define PARSER_NPY_HEADER_H
 
@@ -14,10 +14,10 @@ typedef struct {
     int64_t shape[NPY_MAX_RANK];
 } npy_header;
 
-/* PK_ERR_UNSUPPORTED for a type that arrays lack, and PK_ERR_VALUE for damage. */
+/* Returns PK_ERR_UNSUPPORTED for a type that arrays lack, and PK_ERR_VALUE for a damaged header. */
 pk_status npy_header_parse(const char *source, npy_header *out);
 
-/* Appends it as NumPy writes it, without the padding. */
+/* Appends the header as NumPy writes it, without the padding. */
 pk_status npy_header_format(const npy_header *, text *out);
 
 #endif

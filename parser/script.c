@@ -26,7 +26,7 @@ static pk_status parse_loop_body(parser *p, node *loop)
     return PK_OK;
 }
 
-/* Moves past the word that opens a statement, unless it was meant as a variable. */
+/* Moves past a statement's keyword. Fails if '=' follows, as in `for = 1`. */
 static pk_status skip_keyword(parser *p)
 {
     parser before = *p;
@@ -45,7 +45,8 @@ static pk_status parse_if(parser *p, node **out)
         TRY(skip_keyword(p));
         TRY(parse_child(p, script_read_expression, *out));
         TRY(parse_child(p, parse_block, *out));
-        /* On the same line, so that a prompt knows when the statement is whole. */
+        /* `else` must be on the line of the '}', so that the REPL knows when the statement has
+         * ended. */
         if (!continues(p) || !at(p, "else"))
             return PK_OK;
         TRY(advance(p));

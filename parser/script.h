@@ -56,7 +56,7 @@ struct node {
 typedef struct {
     node *statements; /* the first; NULL if there is none */
     node *newest;
-    bool is_unfinished; /* it failed at its very end, where more text could mend it */
+    bool is_unfinished; /* parsing failed at the end, so more text could complete it */
 } script;
 
 /* The tree points into `source`. On failure there is nothing to free. */

@@ -6,7 +6,7 @@
 /* Parses one item of a bracketed list, and adds it to `parent`. */
 typedef pk_status item_rule(parser *, node *parent);
 
-/* `fn` and `return` are kept back, so that the language can grow without breaking scripts. */
+/* `fn` and `return` are unused, but reserved so that adding them later breaks no script. */
 static const char *const reserved_words[] = {"and",    "break", "continue", "else", "fn",
                                              "for",    "if",    "in",       "not",  "or",
                                              "return", "while", NULL};
@@ -23,7 +23,8 @@ static pk_status open_bracket(parser *p, bool is_subscript, bool *outer)
     return advance(p);
 }
 
-/* The lexer gives angle brackets one at a time, as a signature's templates need them. */
+/* Matches several tokens, such as ">>>". The lexer gives angle brackets one at a time, because the
+ * templates in signatures need that. */
 static bool at_marks(const parser *p, const char *marks)
 {
     return strncmp(p->lexer.token.start, marks, strlen(marks)) == 0;
@@ -244,7 +245,8 @@ static pk_status parse_operand(parser *p, node **out)
     return PK_ERR_SYNTAX;
 }
 
-/* The length of the <...> here, if "<<<" follows it, which no comparison can do; else 0. */
+/* Returns the length of the template arguments in k<...><<<, or 0 if there are none here. No
+ * comparison can be followed by "<<<". */
 static size_t instance_length(const parser *p)
 {
     enum { LONGEST = 256 };
@@ -300,9 +302,9 @@ static bool at_suffix(const parser *p)
 
 /* chain = operand {suffix}
  *
- * A GrCUDA expression is a whole script, and may break its line anywhere. So a
- * script that opens with a bare name, or a name and sizes, reads on past a line
- * end. As statements of their own, those would have had no use. */
+ * In GrCUDA a script is one expression, and may break its line anywhere. So if a script opens with
+ * a bare name, or with a name and sizes, the chain continues past a line end. Such a line would be
+ * useless as a statement, so no script loses by this. */
 static pk_status parse_chain(parser *p, node **out)
 {
     bool opens_script = p->lexer.token.start == p->first_token && p->lexer.token.kind == TOKEN_NAME;
@@ -323,7 +325,7 @@ enum { LEVEL_COMPARISON, LEVEL_COUNT = 6 };
 static const char *const levels[LEVEL_COUNT][7] = {
     {"==", "!=", "<", "<=", ">", ">="}, {"|"}, {"^"}, {"&"}, {"+", "-"}, {"*", "/", "%"}};
 
-/* Moves past the present token, which is the node's text. */
+/* Moves past the current token, which is the node's text. */
 static pk_status parse_symbol(parser *p, node_kind kind, node **out)
 {
     TRY(new_text_node(p, kind, p->lexer.token.start, p->lexer.token.length, out));
@@ -362,7 +364,7 @@ static pk_status parse_unary(parser *p, node **out)
     return PK_OK;
 }
 
-/* LEVEL_COUNT if the present token is no binary operator. */
+/* LEVEL_COUNT if the current token is no binary operator. */
 static int level_at(const parser *p)
 {
     int level = p->lexer.token.kind == TOKEN_SYMBOL && continues(p) && !at_marks(p, ">>>")

@@ -1,7 +1,7 @@
 /* script_reader.h: what the rules for statements and for expressions share.
  *
- * Invariant: every node belongs to the script from its birth, so a rule that
- * fails has nothing to clean up. */
+ * Invariant: the script owns every node from its allocation on, so a rule that fails has nothing to
+ * clean up. */
 #ifndef PARSER_SCRIPT_READER_H
 #define PARSER_SCRIPT_READER_H
 
@@ -18,7 +18,7 @@ typedef struct {
     const char *first_token;
     unsigned depth;
     unsigned open_loops;
-    unsigned open_brackets; /* inside any, a line end is a blank */
+    unsigned open_brackets; /* inside brackets, a line end is a blank */
     bool in_subscript;      /* directly in x[...], where "::" is a slice's two colons */
 } parser;
 
@@ -26,10 +26,10 @@ typedef pk_status rule(parser *, node **out);
 
 rule script_read_expression;
 
-/* Fails at the present token, naming the cause where other languages' habits are the likely one. */
+/* Reports the current token as unexpected. Syntax from other languages gets a hint. */
 void script_report_unexpected(const parser *, const char *expected);
 
-/* False for the words of the language itself. */
+/* Whether the current token is a name, other than a reserved word or a literal. */
 bool script_at_variable(const parser *);
 
 static inline bool at(const parser *p, const char *spelling)
@@ -49,7 +49,8 @@ static inline pk_status advance(parser *p)
     return lexer_next(&p->lexer);
 }
 
-/* Whether the present token could carry on an expression that is complete. */
+/* Whether the current token may continue a complete expression: it is on the same line, or inside
+ * brackets. */
 static inline bool continues(const parser *p)
 {
     return p->open_brackets > 0 || !p->lexer.token.starts_line;

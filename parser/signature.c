@@ -208,8 +208,8 @@ static pk_status parse_bare_or_enclosed(const char *source, signature *out)
     return lx.token.kind == TOKEN_END ? PK_OK : lexer_expected(&lx, "',' or the end of the list");
 }
 
-/* A name is C++, which the lexer cannot read. It ends at the first '(' that is
- * neither in its template arguments nor the start of a cast in front of it. */
+/* A name is a C++ expression, which the lexer cannot read. It ends at the first '(' that is outside
+ * its template arguments and does not start a leading cast. */
 static const char *find_end_of_name(const char *name)
 {
     size_t angles = 0, parentheses = 0;

@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     char *name;   /* a C++ expression, such as "a::k<int>"; NULL if only a list was read */
     bool is_cxx;  /* "cxx name(...)": the symbol is the mangled name */
-    bool is_host; /* a host function's; only then is there a result */
+    bool is_host; /* only a host function has a result */
     bool has_list;
     signature_parameter *parameters;
     size_t count;
@@ -56,7 +56,7 @@ pk_status signature_parse_host(const char *source, signature *out);
 
 void signature_free(signature *);
 
-/* Append what would be read back as the same parameter, and the same list. */
+/* These append text that parses back to the same parameter or list. */
 void signature_describe_parameter(const signature_parameter *, text *out);
 void signature_describe_list(const signature *, text *out);
 

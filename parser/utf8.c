@@ -1,4 +1,5 @@
-/* utf8.c: UTF-8, whatever the host's locale is. Overlong forms are refused. */
+/* utf8.c: UTF-8, independent of the host's locale, which libc's conversions are not. Overlong forms
+ * are refused. */
 #include "parser/utf8.h"
 
 #include <string.h>
@@ -33,7 +34,7 @@ pk_status utf8_normalize(text *t)
     }
 }
 
-/* By length in bytes: the lowest character, and the marks on the first byte. */
+/* For each length in bytes: the lowest character, and the high bits of the first byte. */
 static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
 static const unsigned char marks[] = {0, 0, 0xC0, 0xE0, 0xF0};
 

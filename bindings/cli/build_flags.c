@@ -72,7 +72,7 @@ void request_add_strings(request *self, const char *name, const char *const *str
     add_list(self, name, &items);
 }
 
-/* "80,sm_86,9.0" */
+/* Reads a list such as "80,sm_86,9.0". */
 static bool read_architectures(request *self, const char *at, list *out)
 {
     for (char *end;; at = end + 1) {

@@ -15,7 +15,8 @@
 
 enum { REQUEST_MAX_FIELDS = 8 };
 
-/* All zeros is empty. The first failure is kept, and later additions do no harm. */
+/* All zeros is an empty request. It keeps its first failure, so callers need not check each
+ * addition. */
 typedef struct {
     const char *names[REQUEST_MAX_FIELDS];
     pk_value values[REQUEST_MAX_FIELDS];
@@ -23,7 +24,7 @@ typedef struct {
     int exit_status;
 } request;
 
-/* Takes `value` over. */
+/* Takes ownership of `value`. */
 void request_add(request *, const char *name, pk_value value);
 
 /* A NULL `string` adds nothing. */

@@ -13,7 +13,7 @@ enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
 typedef struct {
     const char *name;
     char letter;       /* 0 if it has no short form */
-    const char *value; /* as help shows it; NULL if it takes none */
+    const char *value; /* its name in --help; NULL if the flag takes no value */
     const char *help;
 } flag_def;
 
@@ -21,7 +21,7 @@ typedef struct {
     const char *name, *value; /* the flag's long name, and "" if it takes no value */
 } flag_use;
 
-/* The lists end with NULL. */
+/* Each list ends with NULL. */
 typedef struct {
     flag_use *flags;
     char **settings; /* "name=value", for pk_open() */
@@ -33,7 +33,7 @@ typedef struct {
 /* A subcommand: one file, and one row of the table in main.c. */
 typedef struct {
     const char *name;
-    const char *usage; /* of its operands */
+    const char *usage; /* the operands, as --help shows them */
     size_t min_operands, max_operands;
     const char *summary;
     /* Returns the exit status. `operands` follow the subcommand's name. */
@@ -48,11 +48,11 @@ extern const command repl_command, doctor_command, bench_command;
 
 /* ---- command_line.c ---- */
 
-/* Returns an exit status. Free *out whatever it is. */
+/* Returns an exit status. Free *out even on failure. */
 int command_line_read(char **argv, const command *const *commands, command_line *out);
 void command_line_free(command_line *);
 
-/* The value that the flag was last given; NULL if it was not given. */
+/* Returns the flag's last value, or NULL if it was not given. */
 const char *command_line_flag(const command_line *, const char *name);
 
 /* ---- option.c: the library's options, as flags ---- */
@@ -66,25 +66,25 @@ int option_report_unknown(const char *word, int length);
 /* Returns an exit status. */
 int option_print_help(void);
 
-/* pk_open(), with one more setting that outranks the others. */
+/* pk_open(), with the setting `forced` overriding the others. */
 pk_status option_open_with(const char *const *settings, const char *forced, pk_context **out);
 
 /* ---- help.c ---- */
 
-/* For one subcommand, or for all of them if `chosen` is NULL. Returns an exit status. */
+/* Prints the help of one subcommand, or of all if `chosen` is NULL. Returns an exit status. */
 int help_print(const command *const *commands, const command *chosen);
 
 /* ---- report.c: each writes to stderr, and returns an exit status ---- */
 
 __attribute__((format(printf, 2, 3))) int report(int exit_status, const char *format, ...);
 
-/* pk_last_error(), as a fault in the script `name`, which may be NULL. */
+/* Reports pk_last_error() as an error in the script `name`, which may be NULL. */
 int report_script_error(const char *name);
 
 /* ---- run.c ---- */
 
-/* Reads a text file; "-" is standard input. *source is NULL for an empty one, and is to be freed
- * whatever the exit status that this returns. */
+/* Reads a text file; "-" is standard input. Returns an exit status. *source is NULL for an empty
+ * file. Free it even on failure. */
 int run_read_file(const char *path, char **source);
 
 /* ---- session.c ---- */
@@ -102,7 +102,7 @@ bool session_take_interrupt(void);
 int session_open(const char *const *settings, const char *const *arguments, pk_context **out);
 int session_close(pk_context *);
 
-/* Calls what the expression `function` gives. `out` may be NULL. */
+/* Evaluates the expression `function`, and calls the result. `out` may be NULL. */
 pk_status session_call(pk_context *, const char *function, const pk_value *args, size_t count,
                        pk_value *out);
 

@@ -1,5 +1,5 @@
-/* command_line.c: sorts the arguments into options and operands, in any order.
- * Their names come from pk_options(), and pk_open() judges their values. */
+/* command_line.c: sorts the arguments into options and operands, which may come in any order.
+ * pk_options() supplies the options' names, and pk_open() checks their values. */
 #include "cli.h"
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-/* "-x", but not "-" or the expression "-1". */
+/* True for "-x", but not for "-" or the expression "-1". */
 static bool is_short_option(const char *word)
 {
     return word[0] == '-' && word[1] != '\0' && word[1 + strspn(word + 1, LETTERS)] == '\0';
@@ -39,7 +39,7 @@ static const flag_def *flags_of(const command *const *commands, const char *name
     return *commands ? (*commands)->flags : NULL;
 }
 
-/* *value is what the word itself holds, as in -Ivalue and --name=value; else NULL. */
+/* Sets *value if the word carries one, as -Ivalue and --name=value do, and else to NULL. */
 static const flag_def *find_flag(const flag_def *row, const char *word, const char **value)
 {
     size_t length = strcspn(word, "=");

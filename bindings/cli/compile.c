@@ -1,5 +1,6 @@
-/* compile.c: polykern compile SOURCE... -o OUT. It finds the sources, and the library
- * does the rest. They are sorted, so that the order of a folder makes no other bundle. */
+/* compile.c: polykern compile SOURCE... -o OUT. This file finds the sources, and the library does
+ * the rest. The sources are sorted, so the bundle does not depend on the order in which a folder
+ * lists them. */
 #include "build_flags.h"
 #include "values.h"
 
@@ -92,7 +93,7 @@ static void sort_and_drop_repeats(source_list *sources)
     sources->count = kept;
 }
 
-/* The length of the folder that holds all the sorted sources, which their names leave out. */
+/* The length of the folder that all the sorted sources share. Their names in the bundle omit it. */
 static size_t shared_folder_length(const source_list *sources)
 {
     const char *first = without_dot(sources->paths[0]);

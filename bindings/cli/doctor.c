@@ -1,4 +1,4 @@
-/* doctor.c: polykern doctor. Only the kernel at the end decides the exit status. */
+/* doctor.c: polykern doctor. The exit status depends only on whether the test kernel runs. */
 #include "cli.h"
 #include "values.h"
 
@@ -28,7 +28,7 @@ static void print_row(const char *name, const char *state, const char *lines)
             printf("%*s", NAME_WIDTH + STATE_WIDTH, "");
     }
     putchar('\n');
-    fflush(stdout); /* so that it shows, should a broken driver hang the next step */
+    fflush(stdout); /* A broken driver may hang the next step. */
 }
 
 static int print_report(const char *const *settings)
@@ -46,7 +46,7 @@ static int print_report(const char *const *settings)
     return exit_status;
 }
 
-/* Gives what went wrong, or NULL. */
+/* Returns the error message, or NULL on success. */
 static const char *run_test_kernel(pk_context *context)
 {
     pk_value squares, square;
@@ -109,10 +109,10 @@ static pk_status write_bandwidth(pk_context *context, const char *path)
 
 static int measure_bandwidth(const char *const *settings, const char *path)
 {
-    /* A default, which the environment and the command line both outrank. */
+    /* Default to all devices. The environment and the command line both override this. */
     const char *devices = getenv("POLYKERN_DEVICES");
     setenv("POLYKERN_DEVICES", "all", !devices || !*devices);
-    /* The file that is about to be replaced may be missing, or damaged. */
+    /* Do not load the old file of rates: it may be missing or damaged. */
     unsetenv("POLYKERN_BANDWIDTH_MATRIX");
     pk_context *context;
     pk_status status = pk_open(settings, NULL, &context);

@@ -1,5 +1,5 @@
-/* libedit.h: the little of libedit's ABI that the REPL uses, so that no header is needed to
- * build it. tests/c/libedit_abi_test.c holds this to histedit.h. */
+/* libedit.h: the part of libedit's ABI that the REPL uses, so that the build needs no libedit
+ * header. tests/c/libedit_abi_test.c checks it against histedit.h. */
 #ifndef CLI_LIBEDIT_H
 #define CLI_LIBEDIT_H
 

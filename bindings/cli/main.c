@@ -1,4 +1,4 @@
-/* main.c: picks the subcommand. Success means that all the output was written. */
+/* main.c: picks the subcommand. The command fails if any of its output could not be written. */
 #include "cli.h"
 
 #include <errno.h>

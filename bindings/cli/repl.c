@@ -1,6 +1,6 @@
 /* repl.c: polykern repl. Gathers lines into entries: statements, CUDA or a :command.
  *
- * Invariant: no error and no Ctrl-C ends the session, or loses what it has defined. */
+ * Invariant: neither an error nor Ctrl-C ends the session or loses its definitions. */
 #include "repl.h"
 
 #include <stdarg.h>
@@ -55,7 +55,7 @@ static bool is_unfinished(repl *r, const char *source)
     return answer.as.i != 0;
 }
 
-/* Acts on as much of `entry` as is whole, and returns the rest. */
+/* Runs the complete part of `entry`, and returns the part that needs more lines. */
 static const char *run_complete_part(repl *r, const char *entry)
 {
     while (scan_is_cuda(entry)) {

@@ -9,13 +9,13 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
 #define BLANKS " \t\r\n\f\v"
 
-/* Ends the process if memory ran out. */
+/* Both end the process if memory runs out. */
 void *repl_checked(void *memory);
 __attribute__((format(printf, 1, 2))) char *repl_format(const char *format, ...);
 
 /* ---- repl_complete.c ---- */
 
-/* Calls `offer` with each way to finish the last name of `line`. */
+/* Calls `offer` with each name that could follow `line`. */
 typedef void offer_function(const char *name);
 void repl_complete(pk_context *, const char *line, offer_function *offer);
 
@@ -27,10 +27,10 @@ void editor_open(pk_context *);
 void editor_close(void);
 bool editor_is_interactive(void);
 
-/* *line is to be freed, and has no line end. */
+/* *line has no line end. The caller frees it. */
 line_outcome editor_read(const char *prompt, char **line);
 
-/* Whether more has arrived already, as in the middle of a paste. */
+/* Whether more input is waiting, as in the middle of a paste. */
 bool editor_has_input(void);
 
 int terminal_width(void);
@@ -47,15 +47,17 @@ FILE *history_open(void (*enter)(const char *line));
 
 bool scan_is_cuda(const char *source);
 
-/* Past the first declaration; NULL if that is unfinished, and `source` if there is none. */
+/* Returns the end of the first declaration: NULL if it is unfinished, and `source` if there is
+ * none. */
 const char *scan_declaration_end(const char *source);
 
-/* What a declaration defines, and a key that a replacement shares. Both are to be freed. */
+/* Finds the name that a declaration defines, and a key. A later declaration with the same key
+ * replaces it. The caller frees both strings. */
 void scan_identify(const char *source, char **name, char **key);
 
 bool scan_mentions(const char *source, const char *name);
 
-/* The name of the next kernel from *cursor on, to be freed; NULL if there is none. */
+/* Returns the name of the next kernel from *cursor on, or NULL. The caller frees it. */
 char *scan_next_kernel(const char **cursor, bool *is_template);
 
 /* ---- repl_paste.c: the CUDA that was pasted, as one module ---- */
@@ -76,20 +78,21 @@ typedef struct {
 
 void paste_add(pasted *, const char *source, size_t length);
 
-/* After a failure, all that was added since the last build is dropped. */
+/* On failure, drops the declarations that were added since the last build. */
 pk_status paste_build(pasted *, pk_context *);
 void paste_forget(pasted *);
 
 /* ---- repl_kernels.c ---- */
 
-/* Builds `source`, and makes a variable of each kernel. It announces those that `new_source`
- * mentions; any other is only brought up to date, if its variable still holds a kernel. */
+/* Builds `source`, and assigns each kernel to a variable of its name. The kernels that `new_source`
+ * defines are announced; if it is NULL, all are. Any other kernel's variable is updated only if it
+ * still holds that kernel. */
 pk_status kernels_define(pk_context *, const char *source, const char *new_source,
                          const char *folder);
 
 /* ---- repl_print.c ---- */
 
-/* Prints nothing for nil, or for what a launch gives. */
+/* Prints nothing for nil, or for the result of a launch. */
 pk_status repl_print(pk_value);
 pk_status repl_print_variables(pk_context *);
 

@@ -1,4 +1,4 @@
-/* repl_complete.c: what a name could be. It evaluates names and members only, never a call. */
+/* repl_complete.c: finds the completions of a name. It evaluates names and members, never calls. */
 #include "repl.h"
 #include "values.h"
 

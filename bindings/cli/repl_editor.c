@@ -1,7 +1,7 @@
-/* repl_editor.c: reads lines, through libedit where a terminal and that library are at hand.
+/* repl_editor.c: reads lines, through libedit if there is a terminal and that library is installed.
  *
- * Invariant: no byte past the line is taken from standard input, so the rest of a paste is
- * visible as pending, and input() gets its own lines. */
+ * Invariant: no byte after the line is read from standard input. So poll() sees the rest of a
+ * paste, and the builtin input() gets its own lines. */
 #include "libedit.h"
 #include "repl.h"
 
@@ -16,7 +16,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-/* libedit's callbacks take no argument of ours, and a process has one terminal. */
+/* Global, because libedit's callbacks take no user data and a process has one terminal. */
 static struct {
     libedit_api api;
     struct editline *line;
@@ -58,7 +58,8 @@ bool editor_has_input(void)
     return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) > 0;
 }
 
-/* EOF at the end, or after Ctrl-C. That is held back until the wait, so that none is missed. */
+/* Returns EOF at the end of the input, or after Ctrl-C. SIGINT is blocked except inside ppoll(), so
+ * it cannot arrive unnoticed between the check and the wait. */
 static int read_byte(void)
 {
     sigset_t held, usual;
@@ -108,7 +109,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Adds what all the matches share; if that is nothing, lists them. */
+/* Inserts the matches' common prefix. If that adds nothing, lists the matches. */
 static unsigned char use_matches(void)
 {
     char **matches = editor.matches;
@@ -138,7 +139,7 @@ static unsigned char on_tab(struct editline *line, int key)
     char *typed = repl_format("%.*s", (int)(now->cursor - now->buffer), now->buffer);
     unsigned char action = LIB_CC_REFRESH;
     if (editor_has_input() || !typed[strspn(typed, BLANKS)]) {
-        editor.api.el_insertstr(line, "\t"); /* pasted, or an indent */
+        editor.api.el_insertstr(line, "\t"); /* A pasted tab or an indent completes nothing. */
     } else {
         editor.prefix = typed + strlen(typed);
         while (editor.prefix > typed && strchr(NAME_CHARACTERS, editor.prefix[-1]))

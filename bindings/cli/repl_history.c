@@ -1,5 +1,5 @@
-/* repl_history.c: the history file: a line for each line typed, readable by its owner alone.
- * Lines are appended as they come, so a crash or a second session loses none. */
+/* repl_history.c: the history file, which only its owner can read. Each line is appended as it is
+ * typed, so neither a crash nor a second session loses any. */
 #include "repl.h"
 
 #include <errno.h>
@@ -29,7 +29,8 @@ static FILE *open_private(char *path, int flags)
     return descriptor < 0 ? NULL : repl_checked(fdopen(descriptor, "a+"));
 }
 
-/* Returns how many lines there are. Those after the first `skipped` go to `enter` or to `copy`. */
+/* Returns the number of lines. If `copy` is set, it gets those after the first `skipped`. If
+ * `enter` is set, it gets all others. */
 static size_t read_lines(FILE *file, size_t skipped, void (*enter)(const char *), FILE *copy)
 {
     char *line = NULL;

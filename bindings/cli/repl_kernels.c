@@ -115,7 +115,8 @@ static bool has_template(const char *source)
     return is_template;
 }
 
-/* Instances come from buildkernel, so kernels that share variables with them must too. */
+/* Template instances come from buildkernel. So if the source has a template, its plain kernels must
+ * come from there too, to share __device__ variables with the instances. */
 static pk_status define_plain(pk_context *context, pk_value module, pk_value source,
                               pk_value keywords, const char *new_source)
 {
@@ -133,7 +134,7 @@ static pk_status define_plain(pk_context *context, pk_value module, pk_value sou
         if ((builds_each ? session_call(context, "::buildkernel", parts, PART_COUNT, &kernel)
                          : pk_call(finder, &full_name, 1, &kernel)) == PK_OK)
             status = define(context, colon ? colon + 1 : spelling, kernel, new_source);
-        else /* An overload, say, which should not cost the others. */
+        else /* Such as an overload. Go on with the other kernels. */
             report(EXIT_SUCCESS, "%s is left undefined: %s", spelling, pk_last_error());
         pk_release(kernel);
     }
@@ -164,7 +165,8 @@ static pk_status define_templates(pk_context *context, pk_value source, pk_value
     return status;
 }
 
-/* Other keywords give buildkernel other variables, which each paste must have. */
+/* buildkernel shares __device__ variables between builds with equal source and keywords. Each paste
+ * needs fresh variables, so it gets a define of its own. */
 static pk_status fresh_keywords(pk_value folders, pk_value *out)
 {
     static unsigned pastes;

@@ -57,7 +57,8 @@ void paste_add(pasted *p, const char *source, size_t length)
     char *copy = repl_format("%.*s\n", (int)length, source), *name, *key;
     scan_identify(copy, &name, &key);
     declaration added = {string_of(copy), string_of(name), string_of(key), true};
-    /* A replacement goes last, as it may use newer helpers, and its users follow it there. */
+    /* A redefinition moves to the end, because it may use newer helpers. The declarations that use
+     * it move with it. */
     const declarations *old = p->draft.count ? &p->draft : &p->built;
     declarations kept = {0}, moved = {0};
     for (size_t i = 0; i < old->count; i++) {
@@ -65,7 +66,7 @@ void paste_add(pasted *p, const char *source, size_t length)
         if (strcmp(text_of(d.key), text_of(added.key)) != 0)
             append(uses_any(d, &moved) ? &moved : &kept, d);
         else
-            append(*text_of(added.name) ? &moved : &kept, added); /* An #include stays put. */
+            append(*text_of(added.name) ? &moved : &kept, added); /* An #include does not move. */
         if (strcmp(text_of(d.key), text_of(added.key)) == 0)
             added.is_new = false;
     }

@@ -1,5 +1,5 @@
-/* repl_print.c: values at the prompt. Arrays are laid out as NumPy does: in aligned rows, with
- * only the ends of each axis of a large one. */
+/* repl_print.c: prints values at the prompt. Arrays look as in NumPy: rows are aligned, and a large
+ * array shows only the ends of each axis. */
 #include "repl.h"
 #include "values.h"
 
@@ -12,7 +12,7 @@ typedef struct {
     pk_value array;
     pk_memory layout;
     int64_t indices[MAX_RANK];
-    bool is_elided, writes; /* The first pass only measures. */
+    bool is_elided, writes; /* `writes` is false in the first pass, which measures. */
     int width, column, line_width, shown;
 } printer;
 
@@ -107,7 +107,7 @@ static pk_status print_array(printer *p)
     return status;
 }
 
-/* Cut to `limit` bytes if that is not 0. */
+/* Prints at most `limit` bytes, unless `limit` is 0. */
 static pk_status print_description(pk_value value, int limit)
 {
     pk_value description;
@@ -143,7 +143,7 @@ pk_status repl_print(pk_value value)
     return print_description(value, 0);
 }
 
-/* It reads no elements, so that it waits only for a result with no dimensions. */
+/* Reads no elements, so it does not wait for kernels, except to show a result of rank 0. */
 pk_status repl_print_variables(pk_context *context)
 {
     pk_value names;

@@ -1,10 +1,11 @@
-/* repl_scan.c: finds where pasted C++ declarations end, and what they define. It does not
- * preprocess: the compiler has the last word. */
+/* repl_scan.c: finds where pasted C++ declarations end, and what they define. It neither
+ * preprocesses nor checks them: the compiler does that. */
 #include "repl.h"
 
 #include <string.h>
 
-/* A name, a number, a literal, a whole directive or one mark. It is empty at the end. */
+/* A name, a number, a literal, a whole directive or one punctuation character. Its length is 0 at
+ * the end of the text. */
 typedef struct {
     const char *start;
     size_t length;
@@ -44,7 +45,7 @@ static token after(token t)
     return token_at(t.start + t.length);
 }
 
-/* `spellings` has a blank after each. */
+/* Each of the `spellings` is followed by a space. */
 static bool is_one_of(token t, const char *spellings)
 {
     for (; *spellings; spellings += strcspn(spellings, " ") + 1) {
@@ -73,14 +74,14 @@ static token after_group(token t, const char *opening, const char *closing)
 bool scan_is_cuda(const char *source)
 {
     token first = token_at(source), second = after(first);
-    if (first.is_unclosed && !*first.start) /* An open comment, perhaps on a directive: read on. */
+    if (first.is_unclosed && !*first.start) /* An open comment or directive needs more lines. */
         return true;
     if (*first.start == '#')
         return is_one_of(token_at(first.start + 1), "include define undef if ifdef ifndef pragma ");
     if (is_one_of(first, "__global__ __device__ __host__ __constant__ __forceinline__ __inline__ "
                          "__noinline__ static_assert "))
         return true;
-    /* These could be variables, but then no such thing would follow. */
+    /* A script may have variables of these names, so the next tokens decide. */
     if (is_one_of(first, "template "))
         return is_one_of(second, "< __global__ ");
     if (is_one_of(first, "extern static inline struct class enum union typedef using namespace "
@@ -155,7 +156,7 @@ char *scan_next_kernel(const char **cursor, bool *is_template)
     return NULL;
 }
 
-/* Adds a function's parameter types, so that overloads keep apart. */
+/* Appends a function's parameter types, so that overloads get different keys. */
 static void add_overload(token t, FILE *key)
 {
     for (token before = {"", 0}; t.length && !is_one_of(t, "{ "); before = t, t = after(t)) {

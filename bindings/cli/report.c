@@ -21,7 +21,7 @@ int report_script_error(const char *name)
     const char *message = pk_last_error();
     if (!name)
         return report(EXIT_FAILURE, "%s", message);
-    /* Editors follow FILE:LINE:COLUMN. */
+    /* Editors can jump to FILE:LINE:COLUMN. */
     bool has_position = isdigit((unsigned char)message[0]);
     fprintf(stderr, "%s:%s%s\n", name, has_position ? "" : " ", message);
     return EXIT_FAILURE;

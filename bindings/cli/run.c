@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* As much as pk_eval() takes. A pipe may never end. */
+/* The most that pk_eval() accepts. Without a limit, an endless pipe would fill memory. */
 enum { MAX_BYTES = 64 << 20 };
 
 /* `start` is the file's text up to its first NUL byte. */
@@ -19,7 +19,7 @@ static int report_not_text(const char *name, const char *start)
                   line);
 }
 
-/* *source is NULL for an empty file. The caller frees it, whatever the status. */
+/* *source is NULL for an empty file. The caller frees it, even on failure. */
 static int read_script(FILE *file, const char *name, char **source)
 {
     /* Only the pages that are read into take memory. */

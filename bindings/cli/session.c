@@ -15,7 +15,7 @@
 enum { POLLS_IN_A_SECOND = 20 };
 
 static atomic_bool script_is_running, was_interrupted, survives_interrupts;
-static int polls_until_notice; /* of the last wait; 0 if none is due */
+static int polls_until_notice; /* until the closing wait is announced; 0 for never */
 
 static void on_interrupt(int signal_number)
 {
@@ -28,7 +28,7 @@ static void on_interrupt(int signal_number)
 
 void session_catch_interrupts(void)
 {
-    /* A shell has its background jobs ignore Ctrl-C. */
+    /* A shell starts background jobs with SIGINT ignored. Leave it so. */
     struct sigaction action;
     if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
         return;

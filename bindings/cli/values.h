@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Lists and records own their contents, so these two may lend them. Both give
- * nil where there is nothing. */
+/* These two return borrowed values, which the list or record keeps alive. They return nil for a
+ * missing item or field. */
 static inline pk_value item(pk_value list, int64_t index)
 {
     pk_value value;

@@ -30,7 +30,7 @@ typedef struct {
     text about_source;
     bool source_has_errors;
     bool name_has_errors;
-    text about_name; /* the first complaint about the name that the user gave */
+    text about_name; /* the first error about the kernel name that the user gave */
 } sorted_log;
 
 static void sort_log(const char *log, sorted_log *out)
@@ -48,7 +48,7 @@ static void sort_log(const char *log, sorted_log *out)
         } else if (strncmp(log, PROBE_PREFIX, strlen(PROBE_PREFIX)) != 0 &&
                    !contains(log, line, " detected in the compilation of ")) {
             text_append(&out->about_source, log, length);
-            /* A warning may quote a name or a path that has the word in it. */
+            /* A warning may quote a name or a path that contains "error". */
             out->source_has_errors |=
                 contains(log, line, "error") && !contains(log, line, ": warning");
         }

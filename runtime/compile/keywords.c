@@ -1,4 +1,4 @@
-/* keywords.c: reads options, defines, include_dirs and kernels. A null value is as none. */
+/* keywords.c: reads options, defines, include_dirs and kernels. A nil value counts as omitted. */
 #include "compile/keywords.h"
 
 #include "core/element.h"

@@ -9,21 +9,21 @@ typedef struct {
     size_t count;
 } string_list;
 
-/* All zeros is none given. */
+/* All zeros means that no keyword was given. */
 typedef struct {
-    string_list options; /* defines among them */
+    string_list options; /* including the defines */
     string_list include_dirs;
     string_list kernels;
 } keywords;
 
-/* `kernels` is a keyword only if `is_module`. Free *out whatever this returns. */
+/* `kernels` is a keyword only if `is_module`. Free *out even on failure. */
 pk_status keywords_read(pk_value record, bool is_module, keywords *out);
 
 /* The request borrows the lists. */
 void keywords_apply(const keywords *, unit_request *);
 void keywords_free(keywords *);
 
-/* A string with no NUL in it, borrowed. `what` is for the message. */
+/* Borrows the text of a string value, which must hold no NUL. `what` names the value in errors. */
 pk_status keywords_read_string(pk_value, const char *what, const char **out);
 
 #endif

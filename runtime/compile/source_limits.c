@@ -1,8 +1,8 @@
-/* source_limits.c: bounds how deep a source's syntax tree can be, without parsing it.
+/* source_limits.c: bounds the depth of a source's syntax tree, without parsing it.
  *
- * NVRTC and libtcc recurse in this process with no bound of their own. A tree is no deeper than
- * the tokens of the statements that are open at once, and thread_start_deep() has room for those.
- */
+ * NVRTC and libtcc recurse without a limit, inside this process. The tree cannot be deeper than the
+ * number of tokens in the statements that are open at one point. This file limits that number to
+ * what the stack of thread_start_deep() can hold. */
 #include "compile/source_limits.h"
 
 #include "compile/c_token.h"
@@ -20,7 +20,7 @@ static size_t line_of(const char *source, c_token t)
     return line;
 }
 
-/* `outer` has, for each depth, the open tokens up to and including its bracket. */
+/* outer[d] is the number of open tokens up to and including the bracket that opened depth d. */
 static pk_status check_depth(const char *source, uint32_t outer[MAX_BRACKETS + 1])
 {
     uint32_t depth = 0, open_tokens = 0;

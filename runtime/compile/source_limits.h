@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 
-/* Judges the text as it is written: macros and headers are not expanded. */
+/* Checks the text as it is written: macros and headers are not expanded. */
 pk_status source_limits_check(const char *source);
 
 #endif

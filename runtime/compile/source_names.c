@@ -1,4 +1,4 @@
-/* source_names.c: skims CUDA C++ for `__global__` definitions. */
+/* source_names.c: scans CUDA C++ for `__global__` definitions. */
 #include "compile/source_names.h"
 
 #include <string.h>
@@ -81,7 +81,7 @@ void source_parameter_names(const char *source, const char *kernel, c_token *nam
         for (size_t i = 0; i < count; i++) {
             t = c_token_next(t);
             c_token name = read_parameter(&t);
-            /* Where kernels share a name, only what they agree on is known. */
+            /* For overloaded kernels, keep only the names that all of them use. */
             names[i] = is_first || c_token_equals(names[i], name) ? name : (c_token){0};
         }
         is_first = false;

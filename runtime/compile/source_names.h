@@ -1,14 +1,15 @@
-/* source_names.h: the names of kernels and parameters, which only the source has.
+/* source_names.h: finds the names of kernels and parameters, which only the source has.
  *
- * This skims C++ without preprocessing it, so it may miss what a macro makes.
- * What it finds serves messages and `parameters`, and never decides anything. */
+ * It does not preprocess, so it may miss what a macro generates. The names appear in messages and
+ * in `parameters`, and never affect a launch. */
 #ifndef COMPILE_SOURCE_NAMES_H
 #define COMPILE_SOURCE_NAMES_H
 
 #include "compile/c_token.h"
 #include "core/text.h"
 
-/* `kernel` is a C++ expression, such as "a::k<int>". Fills in `count` names. */
+/* `kernel` is a C++ expression, such as "a::k<int>". Fills in `count` names, which point into the
+ * source. An unknown name has length 0. */
 void source_parameter_names(const char *source, const char *kernel, c_token *names, size_t count);
 
 /* Appends the kernels' names, with commas between. */

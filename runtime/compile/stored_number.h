@@ -1,5 +1,4 @@
-/* stored_number.h: the numbers in compiled files, which are little-endian and up to 8 bytes wide.
- */
+/* stored_number.h: the numbers in compiled files: little-endian, and up to 8 bytes wide. */
 #ifndef COMPILE_STORED_NUMBER_H
 #define COMPILE_STORED_NUMBER_H
 

@@ -61,7 +61,8 @@ void unit_free(unit *self)
 
 unit_kernel *unit_find_symbol(const unit *self, const char *symbol)
 {
-    /* An exact match comes first: linked code may have private scopes of several sources. */
+    /* Prefer an exact match: linked code may have the same name in the file scopes of several
+     * sources. */
     for (size_t i = 0; i < self->kernel_count; i++)
         if (strcmp(self->kernels[i].symbol, symbol) == 0)
             return &self->kernels[i];

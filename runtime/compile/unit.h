@@ -1,7 +1,7 @@
 /* unit.h: the result of one compile for one architecture. It belongs to no device.
  *
- * A unit owns all that it points to, which comes from malloc(). All zeros is an empty
- * one, and a function that makes one leaves it so on failure. None of these needs a lock. */
+ * A unit owns everything that it points to, all from malloc(). All zeros is an empty unit, and a
+ * function that fails to make a unit leaves it empty. No function here needs a lock. */
 #ifndef COMPILE_UNIT_H
 #define COMPILE_UNIT_H
 
@@ -15,12 +15,13 @@ typedef struct {
     const char *path; /* of the source: named in messages, and "header.h" is sought beside it */
     const char *const *kernels; /* C++ expressions, such as "a::k<int>" */
     size_t kernel_count;
-    bool wants_all;     /* also every other kernel defined, the variables' types, and all layouts */
-    bool lists_all;     /* also every other kernel, as far as its symbol describes it */
-    bool wants_layouts; /* of the structs that the named kernels take; of all, if none is named */
-    bool may_lack_kernels; /* a cache may answer with what it made for other names */
-    /* If set, no code is made. The result is a copy of this earlier one, in which the kernel
-     * that is named, or else every kernel, is described in full. */
+    bool wants_all; /* describe every kernel, variable and struct layout in full */
+    bool lists_all; /* list the other kernels too, typed from their symbols */
+    /* Find the struct layouts of the named kernels, or of all if none is named. */
+    bool wants_layouts;
+    bool may_lack_kernels; /* a cache may return a unit made for other kernel names */
+    /* If set, no code is generated. The result is a copy of this earlier unit, with a full
+     * description of the named kernel, or of every kernel if none is named. */
     const unit *compiled;
     const char *const *options; /* as NVRTC takes them; a define is "-DN=4" */
     size_t option_count;
@@ -30,7 +31,7 @@ typedef struct {
     bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
 } unit_request;
 
-/* Gives the request's new list of options, which the caller frees; NULL if memory ran out. */
+/* Returns the request's new list of options, which the caller frees, or NULL if memory ran out. */
 const char **unit_request_add_option(unit_request *, const char *option);
 
 enum { UNIT_MAX_RANK = 8 };
@@ -64,7 +65,7 @@ typedef struct {
     char *name; /* in C++, without parameters: "a::k<int>". Overloads share one. */
     char *symbol;
     parameter_list parameters; /* with their inferred accesses */
-    bool is_typed;             /* the compiler could tell no more of their types, layouts aside */
+    bool is_typed;             /* probing could add nothing to the types, except layouts */
     unit_variable_use *uses;
     size_t use_count;
     bool leaves_arguments, hides_addresses; /* see access.h */
@@ -74,14 +75,14 @@ typedef struct {
     unit_resources resources;
 } unit_kernel;
 
-/* It rises when a description made from the same PTX would differ. */
+/* Raise this whenever the analysis would describe the same PTX differently. */
 enum { UNIT_REVISION = 1 };
 
 struct unit {
     uint32_t revision; /* of the analysis that described the PTX */
     int architecture;
     int nvrtc_major, nvrtc_minor; /* 0 if another compiler made it */
-    char *ptx;                    /* either of the two may be NULL */
+    char *ptx;                    /* the PTX or the cubin may be NULL */
     void *cubin;
     size_t cubin_size;
     unit_kernel *kernels;
@@ -98,7 +99,7 @@ unit_kernel *unit_find_symbol(const unit *, const char *symbol);
 /* Whether it takes a struct whose whole layout is not known. */
 bool unit_kernel_lacks_layout(const unit_kernel *);
 
-/* A copy that owns its parts. Free *out whatever this returns. */
+/* A copy that owns its parts. Free *out even on failure. */
 pk_status unit_kernel_copy(const unit_kernel *, unit_kernel *out);
 void unit_kernel_free(unit_kernel *);
 
@@ -123,20 +124,24 @@ typedef struct {
     uint32_t offset, size;
 } unit_slot;
 
-/* These two describe code that has no PTX, typed as unit_from_ptx() would. The kernel
- * leaves its arguments, prints, and writes all that a signature does not declare `in`.
- * Add the variables first, since it uses them all. The new item is the unit's last. */
+/* These two describe code that has no PTX, with the types that unit_from_ptx() would give. They
+ * assume the worst of a kernel: it reaches memory outside its arguments, prints, and writes every
+ * argument that a signature does not declare `in`.
+ *
+ * Add the variables first, because a kernel is taken to use them all. Each function appends its
+ * item. */
 pk_status unit_add_variable(unit *, const char *symbol, uint64_t size, bool is_constant);
 pk_status unit_add_kernel(unit *, const char *symbol, const unit_slot *, size_t slot_count);
 
-/* ---- As bytes: docs/reference/kernels.md has the format ---- */
+/* ---- Serialization: docs/internals/formats.md has the format ---- */
 
 /* Appends to `out`. */
 pk_status unit_write(const unit *, text *out);
 
-/* Safe on any bytes, which need no alignment and are not kept. It detects no change that
- * leaves a well-formed unit: the container has the checksum. Fails with PK_ERR_VALUE if
- * they are damaged, and with PK_ERR_UNSUPPORTED if they need a newer polykern. */
+/* Safe on any bytes, which need no alignment and are not kept. A unit has no checksum, so damage
+ * that leaves it well formed goes unnoticed here: the bundle or cache entry checks for that. Fails
+ * with PK_ERR_VALUE if the bytes are malformed, and with PK_ERR_UNSUPPORTED if they need a newer
+ * polykern. */
 pk_status unit_read(const void *bytes, size_t size, unit *out);
 
 #endif

@@ -1,9 +1,9 @@
-/* unit_compile.c: from source to a unit.
+/* unit_compile.c: compiles a source into a unit, in up to three passes.
  *
- * Kernels that the request names are probed by the compile itself. The other kernels and
- * the variables are known only from its PTX, so a second pass, for names only, probes those.
- * What that pass cannot name, such as an overload, keeps the types that its symbol gives.
- * A further pass, with -G, runs only where a struct's layout is wanted. */
+ * The first pass generates the code, and probes the kernels that the request names. The other
+ * kernels and the variables are known only from its PTX, so a second pass probes those, without
+ * generating code. A kernel that it cannot name, such as an overload, keeps the types that its
+ * symbol gives. A third pass, with -G, runs only if a struct's layout is wanted. */
 #include "compile/compile_log.h"
 #include "compile/nvrtc/bom_headers.h"
 #include "compile/types/fields_find.h"
@@ -110,7 +110,8 @@ static pk_status compile(const unit_request *request, bool names_only, nvrtc_out
     return status;
 }
 
-/* Puts the kernel at `index`. Its entry under its own name stays, if the unit has one. */
+/* Puts the request's kernel number `index` at that index in the unit. If the unit lists it under
+ * another name, that entry stays too. */
 static pk_status add_named(const unit_request *request, size_t index, char *const *symbols,
                            const ptx_module *tree, unit *self)
 {
@@ -169,7 +170,7 @@ static pk_status list_the_rest(unit *self, bool wants_variables, query_list *lis
     return PK_OK;
 }
 
-/* False if the log blames none. */
+/* Removes the queries that the log rejects. Returns false if there are none. */
 static bool drop_blamed(const char *log, query_list *list)
 {
     size_t kept = 0, count = list->count;
@@ -192,16 +193,16 @@ static pk_status read_results(const query_list *list, char *const *symbols, cons
         const query *q = &list->items[i];
         pk_status status = q->kernel ? read_parameters(symbols, tree, q->kernel)
                                      : probe_read_variable(symbols, q->variable);
-        /* A parameter that cannot be passed must not cost the other kernels. */
+        /* One kernel's unsupported parameter must not fail the other kernels. */
         if (status != PK_OK && status != PK_ERR_UNSUPPORTED)
             return status;
     }
     return PK_OK;
 }
 
-/* One query that the compiler rejects must not cost the others their results. If the log does
- * not say which it is, each half is asked apart. Frees the questions, but not their array.
- * NOLINTNEXTLINE(misc-no-recursion) */
+/* Skips the queries that the compiler rejects, so that the others still get results. If the log
+ * does not name them, it runs each half of the list separately. Frees the queries, but not their
+ * array. NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status run_queries(const unit_request *request, const ptx_module *tree, query_list list)
 {
     pk_status status = PK_OK;
@@ -240,7 +241,8 @@ static pk_status probe_the_rest(const unit_request *request, const ptx_module *t
 
 /* ---- What only a compile with other options shows ---- */
 
-/* Hands the PTX to `use`. A source that does not compile with this option teaches nothing. */
+/* Compiles again with one more option, and passes the PTX to `use`. A compile error is ignored, and
+ * the unit then stays as it is. */
 static pk_status compile_with(const unit_request *request, const char *option,
                               pk_status (*use)(const char *ptx, unit *), unit *self)
 {
@@ -268,7 +270,8 @@ static bool needs_layouts(const unit_request *request, const unit *self)
     return false;
 }
 
-/* Unoptimized code has every branch of thread_group::sync(), the grid's included. */
+/* Debug code keeps every branch of thread_group::sync(), so it seems to sync the grid even if it
+ * never does. The optimized code shows which kernels really do. */
 static pk_status rule_out_grid_syncs(const char *optimized_ptx, unit *self)
 {
     unit optimized;

@@ -1,7 +1,7 @@
-/* unit_format.c: a unit as bytes. docs/reference/kernels.md describes them.
+/* unit_format.c: writes and reads a unit as bytes. docs/internals/formats.md has the format.
  *
- * Invariant: the numbers stored here, those of pk_type and parameter_kind included, never
- * change their meaning. What was read is safe to launch: every index and offset is in range. */
+ * Invariant: the numbers stored here, including those of pk_type and parameter_kind, never change
+ * their meaning. A unit that was read is safe to launch: every index and offset is in range. */
 #include "compile/unit.h"
 
 #include "compile/stored_number.h"
@@ -32,7 +32,7 @@ static void put_string(text *out, const char *string)
     text_add(out, string);
 }
 
-/* A block is its length, then its fields. Gives what end_block() needs. */
+/* A block is its length, then its fields. Returns the offset to pass to end_block(). */
 static size_t begin_block(text *out)
 {
     number_append(out, 0, 8);
@@ -157,7 +157,7 @@ static bool require(reader *r, bool condition)
     return is_ok(r);
 }
 
-/* Room for `count` items, and a zeroed one after them. */
+/* Allocates `count` zeroed items, and one more as a terminator. */
 static void *allocate(reader *r, size_t count, size_t size)
 {
     void *memory = is_ok(r) ? calloc(count + 1, size) : NULL;
@@ -208,7 +208,8 @@ static char *get_string(reader *r)
     return copy_string(&bytes);
 }
 
-/* No item is under 8 bytes, which keeps a damaged count from asking for much memory. */
+/* Each item takes at least 8 bytes. Checking that keeps a damaged count from claiming much
+ * memory. */
 static size_t get_count(reader *r)
 {
     size_t count = get32(r);

@@ -64,7 +64,7 @@ static pk_status find(const char *library, const signature *declared, const char
     return status;
 }
 
-/* On success it takes over *declared. */
+/* On success it takes ownership of *declared. */
 static pk_status bind_owned(kernel_context *kernels, const char *library, signature *declared,
                             pk_value *out)
 {

@@ -1,7 +1,7 @@
-/* host_build.c: compiles a host function with libtcc, once it is known to fit its signature.
+/* host_build.c: checks a C function against its signature, and compiles it with libtcc.
  *
- * libtcc has no way to ask for a type, but its errors spell types out. So the source is first
- * compiled with a deliberate mistake after it, whose message shows the function's type. */
+ * libtcc cannot be asked for a type, but its error messages print types. So the source is first
+ * compiled with a deliberate mistake appended, whose message shows the function's type. */
 #include "hostfn/host_build.h"
 
 #include "compile/source_limits.h"
@@ -58,7 +58,7 @@ static pk_status compare(const char *message, signature *declared, bool *is_comp
     return status;
 }
 
-/* Also where the user's own errors come to light. */
+/* This is the first compile, so it also reports the errors in the user's source. */
 static pk_status check_signature(const text *prepared, signature *declared, bool *is_complete)
 {
     text probe = {0};
@@ -90,7 +90,7 @@ static pk_status check_signature(const text *prepared, signature *declared, bool
     return status;
 }
 
-/* tcc would let it pass, and take sqrt(2) for a function of integers. */
+/* tcc only warns about an undeclared function, and would call sqrt(2) with an integer. */
 static pk_status refuse_implicit_declarations(const jit_code *code)
 {
     if (!strstr(jit_warnings(code), IMPLICIT))
@@ -106,7 +106,7 @@ static pk_status link_function(text *prepared, const signature *declared, bool i
 {
     if (!is_checked)
         host_check_declare(declared, prepared);
-    /* Through a function of ours, a static one is found too. */
+    /* Get the address through a function, because a static function has no symbol to look up. */
     text_format(prepared, "void *__pk_entry(void) { return &%s; }\n", declared->name);
     TRY(text_status(prepared));
     pk_status status = host_link(text_string(prepared), &out->compiled, &out->calls_back);

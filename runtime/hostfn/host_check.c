@@ -1,6 +1,6 @@
 /* host_check.c: refuses a signature through which a function would be called wrongly.
  *
- * Numbers must be of one size, kind and sign. Pointers must point to such numbers, unless
+ * Numbers must agree in size, kind and sign. So must the numbers that pointers point to, unless
  * either side says void. */
 #include "hostfn/host_check.h"
 
@@ -21,7 +21,7 @@ static bool skip_word(char **at, const char *word)
     return found;
 }
 
-/* Cuts `at` after the base. */
+/* Parses a type, and ends the string `at` after its base. */
 static c_type read_type(char *at)
 {
     c_type type = {0};
@@ -37,7 +37,7 @@ static c_type read_type(char *at)
     bool is_function = strstr(at, ")(") != NULL;
     for (const char *c = at + length; *c; c++)
         type.stars += *c == '*';
-    type.stars += is_function; /* it points to no element */
+    type.stars += is_function; /* a function pointer matches only a pointer to void */
     while (length && at[length - 1] == ' ')
         length--;
     at[length] = '\0';

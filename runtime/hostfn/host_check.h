@@ -4,9 +4,9 @@
 
 #include "parser/signature.h"
 
-/* `type` is a pointer to the function as tcc spells it, "int (*)(const float *, int)",
- * and is cut into pieces. tcc shortens a long one: then *is_complete is false, and only
- * the parameters that show were compared. Where the C lacks const, `in` becomes `inout`. */
+/* `type` is the function's pointer type as tcc prints it, such as "int (*)(const float *, int)".
+ * The string is overwritten. If tcc shortened it, only the visible parameters are compared, and
+ * *is_complete is false. An `in` parameter becomes `inout` if the C declaration lacks const. */
 pk_status host_check_type(char *type, signature *declared, bool *is_complete);
 
 /* Appends a C declaration of the function, exactly as the signature has it. */

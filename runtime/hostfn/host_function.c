@@ -1,8 +1,8 @@
-/* host_function.c: checks and converts the arguments of a host function, and calls it
- * through libffi.
+/* host_function.c: checks and converts the arguments of a host function, and calls it through
+ * libffi.
  *
- * Invariant: every argument is converted before any array is lent, since a conversion may
- * call the host. */
+ * Invariant: all arguments are converted before any array's memory is handed to the function,
+ * because a conversion may call the host. */
 #include "hostfn/host_function.h"
 
 #include "array/interop/native_call.h"
@@ -61,7 +61,7 @@ pk_status host_string_argument(pk_value value, const char *what, const char **ou
 
 /* ---- Arguments ---- */
 
-/* GrCUDA has no unsigned arrays, so an integer's sign is not held against an array. */
+/* An integer pointer accepts arrays of either sign, because GrCUDA has no unsigned arrays. */
 static type_set array_types(const signature_type *pointee)
 {
     if (pointee->kind != SIGNATURE_NUMBER)
@@ -162,7 +162,8 @@ static pk_status load_result(const signature_parameter *declared, const slot *re
     return PK_OK;
 }
 
-/* The result is read at once, since a string may lie in a lent array. */
+/* Reads the result at once: a returned string may point into an array, whose memory is valid only
+ * during the call. */
 static void run(void *user)
 {
     host_call *call = user;
@@ -246,13 +247,14 @@ static pk_status function_name(pk_object *object, pk_value *out)
     return value_string(self->declared.name, out);
 }
 
-/* For a host that has no scalars, and must know where one number stands for a buffer. */
+/* `_pointers` is for a host without scalars, such as R. It must know whether to pass a vector of
+ * length 1 as a number or as a buffer. */
 static pk_status unlisted_member(pk_object *object, const char *name, pk_value *out)
 {
     const signature *declared = &((host_function *)object)->declared;
     if (strcmp(name, "_pointers") != 0)
         return value_no_member(object, name);
-    pk_value *items; /* whether each parameter is one, and then whether the result is */
+    pk_value *items; /* whether each parameter is a pointer, and then the result */
     TRY(value_new_list(declared->count + 1, &items, out));
     for (size_t i = 0; i < declared->count; i++)
         items[i] = pk_bool(declared->parameters[i].passing != SIGNATURE_VALUE);
@@ -282,7 +284,7 @@ static const object_class function_class = {
 };
 
 static ffi_type *handle_fields[] = {&ffi_type_uint32, &ffi_type_uint32, &ffi_type_uint64, NULL};
-/* With its size given, libffi never writes to it. */
+/* libffi never writes to this type, because its size is already set. */
 static ffi_type handle_type = {sizeof(pk_value), _Alignof(pk_value), FFI_TYPE_STRUCT,
                                handle_fields};
 

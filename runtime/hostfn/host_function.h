@@ -9,11 +9,11 @@
 typedef struct {
     jit_function address;
     jit_code *compiled; /* NULL for a library's function, which may use the device itself */
-    bool calls_back;    /* into polykern; so does any function that takes or gives a `value` */
+    bool calls_back;    /* into polykern; also set if the function takes or returns a `value` */
 } native_code;
 
-/* Takes over code.compiled, whatever it returns. On success it takes over *declared too,
- * and leaves it all zeros. */
+/* Takes ownership of code.compiled, even on failure. On success it also takes ownership of
+ * *declared, and leaves it all zeros. */
 pk_status host_function_new(kernel_context *, signature *declared, native_code code, pk_value *out);
 
 /* The text of an argument that must be a string with no NUL. `what` starts the message. */

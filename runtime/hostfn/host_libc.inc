@@ -1,4 +1,4 @@
-/* host_libc.inc: stand-ins for the C library's headers, built into polykern for buildfunction.
+/* host_libc.inc: replacements for the C library's headers, built into polykern for buildfunction.
  *
  * They describe glibc on 64-bit Linux. host_source.c defines __pk_has_NAME for each
  * header NAME.h that a source includes. Only tcc reads this file. */
@@ -158,7 +158,7 @@ typedef unsigned long uint_fast16_t, uint_fast32_t, uint_fast64_t, uintptr_t, ui
 
 #ifdef __pk_has_assert
 void __assert_fail(const char *, const char *, unsigned, const char *);
-/* NDEBUG is defined only after this text, so each use finds out whether it expands. */
+/* The user's #define NDEBUG comes after this text, so each assert tests whether NDEBUG expands. */
 #define __pk_quote(text) #text
 #define __pk_expand(text) __pk_quote(text)
 #define assert(claim) \

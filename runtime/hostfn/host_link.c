@@ -1,8 +1,8 @@
 /* host_link.c: finds the symbols that a user's C needs.
  *
- * libtcc has no way to list undefined symbols but to fail on them. So a first attempt
- * names them, and a second is given those that exist. Nothing else in the process is
- * visible, so that a source means the same in every host. */
+ * libtcc lists undefined symbols only in its errors. So the first compile fails and names them, and
+ * the second is given those that exist. No other symbol of the process is visible, so a source
+ * means the same in every host. */
 #include "hostfn/host_link.h"
 
 #include "core/value.h"
@@ -90,7 +90,8 @@ static jit_function find_in_libc(const char *name)
 {
     void *libm = dlopen(LIBM_SO, RTLD_NOW | RTLD_NODELETE); /* a search of it covers libc */
     void *own = libm ? dlsym(libm, name) : NULL;
-    /* The process may have replaced it, as it may malloc, and does stdout. */
+    /* Prefer the process's own definition: it may have replaced malloc, and has its own copy of
+     * stdout. */
     void *in_use = own ? dlsym(RTLD_DEFAULT, name) : NULL;
     if (libm)
         dlclose(libm);
@@ -108,7 +109,8 @@ static jit_function find(const char *name, bool *uses_api)
     return found ? found : find_in_libc(name);
 }
 
-/* The linker's lines read "tcc: error: undefined symbol 'puts'". The names stay in `log`. */
+/* Parses lines such as "tcc: error: undefined symbol 'puts'". The symbols' names point into
+ * `log`. */
 static size_t find_missing(char *log, jit_symbol *symbols, bool *uses_api)
 {
     size_t count = 0;

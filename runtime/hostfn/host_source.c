@@ -57,8 +57,8 @@ static const char *find_built_in(include header)
     return NULL;
 }
 
-/* Copies lines, which then end in "\n". Each built-in header that they include is
- * announced in `defines`. Returns whether polykern.h is among them. */
+/* Copies the source without its #includes of built-in headers, and appends a #define for each of
+ * those to `defines`. Returns whether polykern.h is among them. */
 static bool copy_lines(const char *at, text *defines, text *out)
 {
     bool has_api = false;

@@ -1,5 +1,5 @@
-/* Compiled files and cache entries. Checksums are put right first, so the readers behind them
- * see the damage. The files that a list of dependencies names are never looked at. */
+/* Compiled files and cache entries. Checksums are corrected first, so that the damage reaches the
+ * readers. The files that a list of dependencies names are never opened. */
 #include "target.h"
 
 #include "compile/cache/cache_entry.h"

@@ -1,5 +1,5 @@
-/* libfuzzer.c: gives half of libFuzzer's mutations to mutate.c, since few of its own still parse.
- */
+/* libfuzzer.c: lets mutate.c make half of the mutations, because few of libFuzzer's own leave an
+ * input that still parses. */
 #include "mutate.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);

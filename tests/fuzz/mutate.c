@@ -30,7 +30,7 @@ static bool is_in_line(int byte)
     return byte != '\n';
 }
 
-/* A run of bytes that pass the test, or else one that does not. */
+/* Picks a run of bytes that pass the test, or else one byte that does not. */
 static span pick(const fuzz_input *input, byte_test *belongs, random_source *random)
 {
     size_t at = (size_t)random_below(random, (int64_t)input->size);
@@ -55,7 +55,7 @@ static void replace(fuzz_input *input, span old, const void *bytes, size_t size)
     input->size = kept + size;
 }
 
-/* Beside a power of two, or its negative. */
+/* Picks a number next to a power of two, or its negative. */
 static int64_t edge_number(random_source *random)
 {
     static const int bits[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 15, 16, 24, 31, 32, 48, 62, 63};

@@ -9,7 +9,7 @@ typedef struct {
     size_t size, capacity;
 } fuzz_input;
 
-/* Makes one change, which may borrow from `donor`. That may be the input itself. */
+/* Makes one change, which may copy bytes from `donor`. The donor may be the input itself. */
 void fuzz_mutate(fuzz_input *, const fuzz_input *donor, random_source *);
 
 #endif

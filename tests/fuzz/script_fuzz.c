@@ -17,7 +17,7 @@
 
 enum { MAX_STEPS = 100, MAX_ELEMENTS = 1 << 14, MAX_STRING_BYTES = 1 << 14 };
 
-/* ---- What the linker puts in the library's way ---- */
+/* ---- Functions that the linker substitutes for the library's ---- */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 #define WRAP(name) __typeof__(name) __wrap_##name, __real_##name

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 _Noreturn void fuzz_fail(const char *condition, const char *file, int line);
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
 
-/* Whether the call succeeded. If not, it must have said why. */
+/* Whether the call succeeded. A call that failed must have set a message. */
 #define ACCEPTS(call) fuzz_accepted((error_format("%s", ""), (call)), #call, __FILE__, __LINE__)
 bool fuzz_accepted(pk_status, const char *call, const char *file, int line);
 

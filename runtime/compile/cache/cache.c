@@ -1,8 +1,8 @@
-/* cache.c: answers a request from disk, or compiles it and keeps the result.
+/* cache.c: reads a unit from the disk cache, or compiles and stores it.
  *
- * Invariant: an entry is filed under the fingerprint of the tools that really made it, with
- * headers that were the same before and after its compile. It is used only if it is whole
- * and they are the same still. */
+ * Invariant: an entry's key is the fingerprint of the tools that really compiled it, and no header
+ * changed during that compile. An entry is used only if it is intact and its headers are
+ * unchanged. */
 #include "compile/cache/cache.h"
 
 #include "compile/cache/cache_entry.h"
@@ -65,7 +65,8 @@ static pk_status fetch_or_compile(job *self)
 {
     if (fetch(self))
         return PK_OK;
-    /* The copy of NVRTC that the key assumed may fail to load, and another take its place. */
+    /* The key assumed the first NVRTC that the search found. That one may fail to load, so compute
+     * the key again. */
     const toolkit *kit;
     fingerprint assumed = self->key;
     TRY(nvrtc_toolkit(true, &kit));
@@ -132,7 +133,7 @@ pk_status cache_compile(const options *settings, const unit_request *request, un
 
 /* ---- Showing and clearing ---- */
 
-/* The folder is made on first use, so until then its nearest ancestor decides. */
+/* The folder is created on first use. Until then, check its nearest existing ancestor. */
 static pk_status check_writable(const char *folder)
 {
     char path[PATH_MAX];

@@ -5,16 +5,16 @@
 #include "compile/cache/dependencies.h"
 #include "core/options.h"
 
-/* As unit_compile(), which it calls only if the cache lacks the result; *compiled says
- * whether that made code. A fault of the cache is never an error. */
+/* Like unit_compile(), but looks in the cache first. *compiled says whether new code was generated.
+ * A problem with the cache is never an error. */
 pk_status cache_compile(const options *, const unit_request *, unit *out, bool *compiled);
 
 /* Also tells what the unit depends on, even if the cache is off. */
 pk_status cache_compile_tracked(const options *, const unit_request *, unit *out, bool *compiled,
                                 dependency_list *dependencies);
 
-/* A record of `folder`, `entries`, `bytes`, `limit` and `problem`, which is nil or says why
- * the cache is not used. With `clears` the entries are removed, and it counts those. */
+/* Gives a record of `folder`, `entries`, `bytes`, `limit` and `problem`, which is nil or says why
+ * the cache is not used. With `clears`, it removes the entries and reports what it removed. */
 pk_status cache_report(const options *, bool clears, pk_value *out);
 
 #endif

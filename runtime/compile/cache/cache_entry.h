@@ -10,7 +10,8 @@
 /* `out` starts empty. */
 pk_status cache_entry_write(fingerprint key, const dependency_list *, const unit *, text *out);
 
-/* Safe on any bytes. False, with both outputs empty, unless they are a whole entry for `key`. */
+/* Safe on any bytes. Returns false, with both outputs empty, unless they are an intact entry for
+ * `key`. */
 bool cache_entry_read(const char *bytes, size_t size, fingerprint key, dependency_list *, unit *);
 
 #endif

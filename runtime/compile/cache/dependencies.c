@@ -1,7 +1,8 @@
-/* dependencies.c: observes files, compares them with a list, and stores lists.
+/* dependencies.c: records the state of files, checks them against a list, and serializes lists.
  *
- * Invariant: contents decide. An unchanged stamp only saves reading them, and only if the
- * file was already older than any file system's clock tick when the stamp was taken. */
+ * Invariant: a file counts as changed only if its contents changed. An equal stamp (inode, size and
+ * times) saves reading the file. The stamp is trusted only if the file was SETTLING_SECONDS old
+ * when it was taken, because two writes within one clock tick get the same time. */
 #include "compile/cache/dependency.h"
 
 #include "compile/nvrtc/nvrtc.h"
@@ -22,7 +23,8 @@ enum { FORMAT_VERSION = 1, SETTLING_SECONDS = 2, MAX_HEADER_BYTES = 1 << 30 };
 
 /* ---- Observing ---- */
 
-/* Fills in all but the contents. The compiler passes over a folder where it seeks a file. */
+/* Fills in all of *state but the contents. A folder with a header's name counts as missing, because
+ * the compiler skips it. */
 static bool take_stamp(const char *path, dependency_state *state)
 {
     struct stat about;
@@ -42,7 +44,7 @@ static bool take_stamp(const char *path, dependency_state *state)
     return S_ISDIR(about.st_mode) || (S_ISREG(about.st_mode) && about.st_size <= MAX_HEADER_BYTES);
 }
 
-/* The toolkit's headers ask for these, though it does not have them. */
+/* The toolkit's headers include these, but the toolkit does not supply them. */
 static bool is_standard_header(const char *name)
 {
     static const char *const c_names[] = {"assert", "ctype",  "float",   "inttypes", "limits",

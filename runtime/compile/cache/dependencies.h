@@ -1,8 +1,8 @@
-/* dependencies.h: the files that decide what a compile gives, and whether they still would.
+/* dependencies.h: lists the files that a compile's result depends on, and checks them for changes.
  *
- * A list holds every header that the source might read, under any condition, and every place
- * where a new file would shadow one. The toolkit's own headers are not listed: they are
- * part of fingerprint_request(). All zeros is an empty list. None of these needs a lock. */
+ * A list holds every header that the source might read, under any condition, and every place where
+ * a new file would shadow one. The headers that the toolkit includes internally are not listed:
+ * fingerprint_request() covers them. All zeros is an empty list. No function here needs a lock. */
 #ifndef COMPILE_CACHE_DEPENDENCIES_H
 #define COMPILE_CACHE_DEPENDENCIES_H
 
@@ -23,7 +23,7 @@ pk_status dependencies_record(const unit_request *, dependency_list *out);
 /* Makes the list unreliable if any of its files was touched since it was recorded. */
 void dependencies_confirm(dependency_list *);
 
-/* Whether the same request would read the same text now. Usually one stat() an item. */
+/* Whether the same request would still read the same text. It usually costs one stat() an item. */
 bool dependencies_are_current(const dependency_list *);
 
 /* Appends to `out`. The bytes carry a version, but no checksum. */

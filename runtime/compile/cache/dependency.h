@@ -6,13 +6,13 @@
 #include "compile/cache/fingerprint.h"
 
 typedef enum {
-    DEPENDENCY_HEADER,         /* known by its text */
-    DEPENDENCY_TOOLKIT_HEADER, /* by its size and time, and never read */
-    DEPENDENCY_FOLDER,         /* by those of its names that might shadow the toolkit's */
+    DEPENDENCY_HEADER,         /* compared by its text */
+    DEPENDENCY_TOOLKIT_HEADER, /* by its size and time, without reading it */
+    DEPENDENCY_FOLDER,         /* by its file names that might shadow the toolkit's */
     DEPENDENCY_KIND_COUNT,
 } dependency_kind;
 
-/* Stored as it is, so it has no padding. */
+/* Written to disk byte for byte, so it must have no padding. */
 typedef struct {
     fingerprint contents;
     fingerprint stamp; /* of the inode, size and times */
@@ -23,13 +23,13 @@ typedef struct {
 
 struct dependency {
     char *path;
-    /* In a folder's path, what starts here is its place below the include folder. */
+    /* For a folder: the offset in `path` of the part below the include folder. */
     uint32_t subfolder;
     dependency_state state;
 };
 
-/* Fills in the state, given its kind. `contents` gets a header's text, or a folder's names,
- * each ending in a NUL. False if the file is there but cannot be judged. */
+/* Fills in the state, whose `kind` must be set. `contents` gets a header's text, or a folder's file
+ * names, each ending in a NUL. Returns false if the file exists but cannot be read. */
 bool dependency_observe(dependency *, text *contents);
 
 /* Copies the path, of `length` bytes. */

@@ -1,9 +1,11 @@
 /* dependency_search.c: follows a request's includes through the user's folders.
  *
- * NVRTC does not say what it read, so this finds a superset: both sides of every condition,
- * every value of a macro, and every folder that has the name. Where it cannot, or memory
- * runs out, the list is unreliable. The toolkit's headers are not followed; instead, any
- * file of the user's that has the name of one counts as included. */
+ * NVRTC does not report the files that it read, so this finds a superset. It follows both sides of
+ * every condition, every value of a macro, and every folder that has the name. If it cannot, or if
+ * memory runs out, it marks the list unreliable.
+ *
+ * It does not scan the toolkit's headers. Instead, a user's file that is named like one of them
+ * counts as included. */
 #include "compile/cache/dependency.h"
 
 #include "compile/cache/include_lines.h"
@@ -109,7 +111,8 @@ static void folder_of(const char *path, char out[PATH_MAX])
              slash ? path : ".");
 }
 
-/* Once for a file in a folder, however it is spelled: "../a/b.h" may include itself. */
+/* Scans each header once, whatever path leads to it. Otherwise a header that includes itself as
+ * "../a/b.h" would recurse through ever longer paths. */
 static void scan_header(search *self, const dependency *header, const text *contents)
 {
     char folder[PATH_MAX], key[96];
@@ -186,8 +189,8 @@ static bool follow(search *self, const char *here, const char *operand)
     return is_found;
 }
 
-/* False if some macro that it does not know may take part. A lone name that nothing defines
- * is harmless: that is `#ifdef CONFIG`, `#include CONFIG`. */
+/* Follows `#include MACRO`. Returns false if an unknown macro may affect the result. A single
+ * undefined name is harmless: it is the idiom `#ifdef CONFIG`, `#include CONFIG`. */
 static bool follow_computed(search *self, const char *here, const char *operand)
 {
     text expansions = {0};

@@ -1,6 +1,7 @@
 /* fingerprint.c: hashes a request together with the tools that would compile it.
  *
- * Invariant: no two requests are spelled alike, since each string and list has its length. */
+ * Invariant: different requests give different text to hash, because each string and list is
+ * prefixed with its length. */
 #include "compile/cache/fingerprint.h"
 
 #include "compile/nvrtc/nvrtc.h"

@@ -1,4 +1,4 @@
-/* include_lines.c: the first phases of translation, as far as finding directives needs them.
+/* include_lines.c: finds directives, after joining continued lines and removing comments.
  *
  * Invariant: it may report a directive that the compiler skips, but misses none that it obeys. */
 #include "compile/cache/include_lines.h"

@@ -1,4 +1,4 @@
-/* include_lines.h: finds what C++ text includes and defines, whatever the conditions. */
+/* include_lines.h: finds the #include and #define directives of C++ text, ignoring #if. */
 #ifndef COMPILE_CACHE_INCLUDE_LINES_H
 #define COMPILE_CACHE_INCLUDE_LINES_H
 

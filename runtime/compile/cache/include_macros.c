@@ -1,7 +1,7 @@
-/* include_macros.c: a macro expander that does not know which definitions are in force.
+/* include_macros.c: expands macros without knowing which of their definitions are in force.
  *
- * It expands once for each way to choose, for each macro met, one of its definitions or none.
- * What it does not model (recursion, variadic macros, the compiler's own) makes it give up. */
+ * It tries every combination: each macro that it meets has one of its definitions, or none. It
+ * gives up on recursion, on variadic macros and on the compiler's built-in macros. */
 #include "compile/cache/include_macros.h"
 
 #include "compile/cache/include_lines.h"
@@ -41,7 +41,7 @@ static span trimmed(const char *start, const char *end)
 
 /* ---- Choosing definitions ---- */
 
-/* The first one after `previous`, which may be NULL. */
+/* Returns the definition of `name` that follows `previous`, or the first if that is NULL. */
 static const char *next_definition(const text *all, span name, const char *previous)
 {
     const char *start = text_string(all), *at = previous ? previous + strlen(previous) + 1 : start;
@@ -65,7 +65,7 @@ static const char *definition_of(expander *self, span name)
     return self->macros[self->macro_count++].chosen = first;
 }
 
-/* Counts like an odometer. False once every choice has been made. */
+/* Moves to the next combination, varying the last macro first. Returns false after the last one. */
 static bool choose_next(expander *self)
 {
     while (self->macro_count && !self->macros[self->macro_count - 1].chosen)

@@ -1,7 +1,7 @@
-/* bundle.c: the container of a bundle.
+/* bundle.c: reads and writes a bundle's header and records.
  *
- * Invariant: what any release wrote stays readable. New facts go into new kinds of
- * record, or a longer header; the version rises only if neither can carry them. */
+ * Invariant: the bundles of every release stay readable. New data goes into a new kind of record,
+ * or a longer header. Raise the version only if neither can carry it. */
 #include "compile/image/bundle.h"
 
 #include "compile/stored_number.h"
@@ -17,7 +17,7 @@
 
 enum { VERSION = 1 };
 
-/* Offsets. The checksum covers all that follows it. */
+/* Byte offsets in the header. The checksum covers everything after it. */
 enum { MAGIC_BYTES = 8, AT_VERSION = 8, AT_CHECKSUM = 12, AT_HEADER_SIZE = 20, AT_FILE_SIZE = 24 };
 enum { HEADER_BYTES = 32 };
 enum { RECORD_KIND = 0, RECORD_FLAGS = 4, RECORD_SIZE = 8, RECORD_BODY = 16 };

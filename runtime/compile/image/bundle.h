@@ -1,16 +1,16 @@
-/* bundle.h: the file that `polykern compile` writes. docs/guide/ahead-of-time.md has the format.
+/* bundle.h: the file that `polykern compile` writes. docs/internals/formats.md has the format.
  *
- * It is a checksummed list of records, as is the build record that is kept beside it. */
+ * A bundle is a checksummed list of records. So is its build record, the .deps file beside it. */
 #ifndef COMPILE_IMAGE_BUNDLE_H
 #define COMPILE_IMAGE_BUNDLE_H
 
 #include "compile/image/image.h"
 
-/* A transfer in text mode changes these bytes. */
+/* As in PNG, a transfer in text mode changes these bytes, so the damage is detected. */
 #define BUNDLE_MAGIC "\x89PKB\r\n\x1a\n"
 #define BUNDLE_DEPS_MAGIC "\x89PKD\r\n\x1a\n"
 
-/* The bundle that a folder stands for. */
+/* The bundle's name when the user gives only a folder. */
 #define BUNDLE_IN_FOLDER "kernels.pkb"
 
 typedef enum {
@@ -30,10 +30,10 @@ typedef struct {
 /* Checks the version, the checksum and the extent of every record. */
 pk_status bundle_open(image_bytes file, const char *magic, image_bytes *records);
 
-/* Takes one from the front; false at the end. */
+/* Takes the first record off *records. Returns false at the end. */
 bool bundle_next(image_bytes *records, bundle_record *out);
 
-/* Write a file into `out`, which starts empty. */
+/* These three build a file in `out`, which starts empty. */
 void bundle_begin(text *out, const char *magic);
 void bundle_add(text *out, uint32_t kind, image_bytes body);
 pk_status bundle_end(text *out);
@@ -50,7 +50,8 @@ pk_status bundle_resolve_path(const char *path, text *out);
  * `embed_path` may be NULL. */
 pk_status bundle_check_outputs(const char *path, const char *deps_path, const char *embed_path);
 
-/* Each file is replaced whole, after all have been written, and only if it differs. */
+/* Writes all the files before it replaces any. A file whose contents are unchanged is left
+ * alone. */
 pk_status bundle_save(const char *path, const text *bundle, const char *deps_path, const text *deps,
                       const char *embed_path);
 

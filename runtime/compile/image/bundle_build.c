@@ -1,8 +1,8 @@
-/* bundle_build.c: one job for each source and architecture, run on several threads.
+/* bundle_build.c: compiles each source for each architecture, as jobs on several threads.
  *
- * Invariant: a bundle's bytes depend on neither the order in which jobs end nor on which
- * were reused. What names this machine's files goes into the build record beside it, whose
- * entries find their code by its hash, so that a stale record can only cost a compile. */
+ * Invariant: a bundle's bytes do not depend on the order in which jobs end, or on which were
+ * reused. Paths of this machine go only into the build record. That record refers to code by its
+ * hash, so a stale record can cause a needless compile, but never wrong code. */
 #include "compile/image/bundle_build.h"
 
 #include "compile/cache/cache.h"
@@ -148,7 +148,8 @@ static pk_status compile(const builder *self, job *work, unit *out)
     bool compiled;
     pk_status status =
         cache_compile_tracked(self->settings, &work->request, out, &compiled, &dependencies);
-    /* An older NVRTC lacks the option, and the user may have given it too. */
+    /* Try again without the seed: an older NVRTC lacks the option, and the user may have given it
+     * already. */
     if (status == PK_ERR_COMPILE && strstr(pk_last_error(), SEED_OPTION)) {
         unit_request unseeded = work->request;
         unseeded.options++;
@@ -188,7 +189,7 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
-/* This thread works too, so a thread that cannot start only costs time. */
+/* The calling thread runs jobs too, so the build still finishes if no other thread can start. */
 static void run_jobs(builder *self)
 {
     size_t wanted = self->plan->thread_count, started = 0;
@@ -231,7 +232,8 @@ static pk_status plan_jobs(builder *self)
 
 /* ---- Results ---- */
 
-/* Reports each source's first failure. One that is not the source's fault is reported once. */
+/* Reports each source's first failure. It stops at one that is no compile error, such as a missing
+ * NVRTC, because every source would repeat it. */
 static pk_status gather_failures(const builder *self)
 {
     text message = {0};
@@ -266,7 +268,7 @@ static bool has_name(const text *names, const char *wanted)
     return name != NULL;
 }
 
-/* A source is judged by its newest architecture. */
+/* Returns the kernels that the source has on its newest architecture. */
 static const text *kernels_of(const builder *self, size_t source)
 {
     return &self->jobs[(source + 1) * self->plan->architecture_count - 1].kernels;

@@ -1,4 +1,4 @@
-/* bundle_build.h: compiles sources into a bundle, and again only where they changed. */
+/* bundle_build.h: compiles sources into a bundle, reusing the code of those that did not change. */
 #ifndef COMPILE_IMAGE_BUNDLE_BUILD_H
 #define COMPILE_IMAGE_BUNDLE_BUILD_H
 
@@ -16,7 +16,7 @@ typedef struct {
     const char *output, *embed; /* `embed` may be NULL */
 } bundle_plan;
 
-/* Free `path` and `warnings` whatever bundle_build() returns. */
+/* Free `path` and `warnings` even on failure. */
 typedef struct {
     text path;
     text warnings; /* each ends in a newline */

@@ -1,4 +1,5 @@
-/* file_copy.c: the process's list of kept files. A copy leaves it when its last user does. */
+/* file_copy.c: the process-wide list of file copies. A copy is removed when its last user releases
+ * it. */
 #include "compile/image/file_copy.h"
 
 #include "core/value.h"

@@ -7,7 +7,7 @@
 /* Any thread may call this. The value belongs to no context. */
 pk_status file_copy_of(image_bytes contents, pk_value *out);
 
-/* They live as long as the value. */
+/* The bytes stay valid as long as the value. */
 image_bytes file_copy_bytes(pk_value);
 
 #endif

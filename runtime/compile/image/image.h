@@ -1,6 +1,7 @@
-/* image.h: the bytes of compiled files, and which of their code suits a device.
+/* image.h: reads compiled files, and chooses the code in them that suits a device.
  *
- * Nothing here trusts a file. Messages are ready for a prefix that names it. */
+ * Every function checks its input, so a damaged file is safe. Error messages do not name the file:
+ * the caller adds that as a prefix. */
 #ifndef COMPILE_IMAGE_IMAGE_H
 #define COMPILE_IMAGE_IMAGE_H
 
@@ -77,7 +78,8 @@ typedef struct {
     bool prints, uses_heap;
 } cubin;
 
-/* Checks that all which the headers promise is there. Free *out whatever this returns. */
+/* Checks that every part that the headers refer to is inside the file. Free *out even on
+ * failure. */
 pk_status cubin_read(image_bytes, cubin *out);
 void cubin_free(cubin *);
 
@@ -91,10 +93,11 @@ typedef struct {
     uint64_t flags, unpacked_size;
 } fatbin_entry;
 
-/* Lists the PTX and the cubins. The caller frees *entries whatever this returns. */
+/* Lists the PTX and the cubins. The caller frees *entries even on failure. */
 pk_status fatbin_read(image_bytes, fatbin_entry **entries, size_t *count);
 
-/* Appends the entry's code. PK_ERR_UNSUPPORTED: it cannot be decompressed here. */
+/* Appends the entry's code. Returns PK_ERR_UNSUPPORTED if the library to decompress it is
+ * missing. */
 pk_status fatbin_unpack(const fatbin_entry *, text *out);
 
 #endif

@@ -1,7 +1,7 @@
 /* image_catalog.c: turns PTX, cubins, fatbins and bundles into units.
  *
- * Invariant: a cubin gets its accesses from PTX only if that was compiled for the very same
- * architecture, since code under another __CUDA_ARCH__ may write other things. */
+ * Invariant: a cubin's accesses are inferred only from PTX for the same architecture. With another
+ * __CUDA_ARCH__, the code may write other memory. */
 #include "compile/image/image_catalog.h"
 
 #include "compile/image/bundle.h"
@@ -25,7 +25,7 @@ static pk_status reserve(catalog *self, const char *format, size_t count)
 
 /* ---- PTX ---- */
 
-/* The driver takes only ASCII, even in comments. */
+/* Replaces bytes outside ASCII, which the driver refuses even in comments. */
 static pk_status unpack_ptx(const fatbin_entry *form, text *out)
 {
     TRY(fatbin_unpack(form, out));
@@ -126,7 +126,7 @@ static pk_status describe_from_cubin(const cubin *binary, unit *out)
     return PK_OK;
 }
 
-/* *out is the unit of the PTX beside the cubin, or empty. */
+/* On entry, *out is the unit of the matching PTX, or empty. */
 static pk_status add_cubin(const fatbin_entry *form, unit *out)
 {
     text bytes = {0};
@@ -278,7 +278,7 @@ pk_status catalog_unit(const catalog_entry *entry, unit *out)
         status = unit_of_record(entry, out);
     else if (is_present(&entry->ptx))
         status = unit_of_ptx(&entry->ptx, out);
-    /* A cubin runs even where its PTX cannot be had. */
+    /* The cubin is usable even if its PTX is unsupported or cannot be decompressed. */
     if (!entry->is_unit && is_present(&entry->cubin) &&
         (status == PK_OK || status == PK_ERR_UNSUPPORTED))
         status = add_cubin(&entry->cubin, out);

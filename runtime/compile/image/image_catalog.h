@@ -1,12 +1,13 @@
-/* image_catalog.h: any compiled file, as a list of the units that can be made from it.
- * Messages are ready for a prefix that names the file. */
+/* image_catalog.h: lists the units that can be made from a compiled file of any format. Error
+ * messages do not name the file: the caller adds that as a prefix. */
 #ifndef COMPILE_IMAGE_IMAGE_CATALOG_H
 #define COMPILE_IMAGE_IMAGE_CATALOG_H
 
 #include "compile/image/image.h"
 #include "compile/unit.h"
 
-/* One source's code for one architecture. A form that it lacks has no `stored.data`. */
+/* One source's code for one architecture. If the PTX or the cubin is absent, its `stored.data` is
+ * NULL. */
 typedef struct {
     const char *source; /* its name in a bundle, where a source's entries share one pointer */
     fatbin_entry ptx, cubin;
@@ -20,7 +21,7 @@ typedef struct {
     size_t count;
 } catalog;
 
-/* Free *out whatever this returns. */
+/* Free *out even on failure. */
 pk_status catalog_read(image_bytes, catalog *out);
 void catalog_free(catalog *);
 
@@ -32,7 +33,7 @@ pk_status catalog_choose(const catalog *, size_t first, const backend_info *devi
 
 pk_status catalog_unit(const catalog_entry *, unit *out);
 
-/* The cubin's, if it has one. */
+/* Returns the cubin's target if there is a cubin, and else the PTX's. */
 image_target catalog_target(const catalog_entry *);
 
 #endif

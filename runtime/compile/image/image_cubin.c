@@ -1,7 +1,7 @@
 /* image_cubin.c: reads a cubin, which is an ELF file with NVIDIA's attributes in it.
  *
- * Invariant: once check_extents() has passed, every section lies within the file.
- * The driver is given no size, so nothing else keeps it from reading past the end. */
+ * Invariant: once check_extents() has passed, every section lies within the file. The driver is not
+ * told a cubin's size, so only this check keeps it from reading past the end. */
 #include "compile/image/image.h"
 
 #include <elf.h>
@@ -132,7 +132,8 @@ static pk_status check_extents(const elf *e)
     return PK_OK;
 }
 
-/* Takes one from the front. False at the end, where anything left in *list is damage. */
+/* Takes the first attribute off *list. Returns false at the end. If bytes are left then, the list
+ * is damaged. */
 static bool next_attribute(image_bytes *list, attribute *out)
 {
     out->name = (unsigned)image_number(*list, 1, 1);
@@ -207,7 +208,7 @@ static void read_resources(const elf *e, size_t symbol_index, int architecture, 
             out->stack_bytes = (uint32_t)image_number(a.body, 4, 4);
     }
     out->shared_bytes = (uint32_t)section_named(e, ".nv.shared.", out->symbol).sh_size;
-    /* From sm_90 on, the section starts with what the system keeps for itself. */
+    /* From sm_90 on, the section includes shared memory that the system reserves. */
     if (architecture >= 90 && out->shared_bytes >= RESERVED_SHARED_BYTES)
         out->shared_bytes -= RESERVED_SHARED_BYTES;
 }

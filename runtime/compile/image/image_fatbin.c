@@ -1,6 +1,6 @@
-/* image_fatbin.c: takes the PTX and the cubins out of a fatbin.
+/* image_fatbin.c: extracts the PTX and the cubins from a fatbin.
  *
- * The driver only ever sees one of them, after it has been checked like any other. */
+ * The driver never gets the fatbin itself. It gets one entry, checked like a file of that kind. */
 #include "compile/image/image.h"
 
 #include "backend/cuda/loader.h"
@@ -27,7 +27,8 @@ enum {
 enum { KIND_PTX = 1, KIND_CUBIN = 2 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_GPU = 0x100000, FLAG_FAMILY = 0x200000 };
 
-/* No more is allocated than the packed bytes could give. */
+/* Rejects a size that the compressed bytes cannot produce, so a damaged file cannot claim much
+ * memory. */
 static bool can_unpack_to_its_size(const fatbin_entry *entry)
 {
     enum { LZ4_BEST_RATIO = 255, ZSTD_BEST_RATIO = 32768 };
@@ -36,7 +37,8 @@ static bool can_unpack_to_its_size(const fatbin_entry *entry)
            entry->unpacked_size <= ratio * entry->stored.size;
 }
 
-/* Takes one entry from the front. One of another kind, such as LTO IR, is not counted. */
+/* Takes the first entry off *rest. *count grows only for PTX or a cubin, and not for other kinds
+ * such as LTO IR. */
 static pk_status read_entry(image_bytes *rest, fatbin_entry *out, size_t *count)
 {
     uint64_t kind = image_number(*rest, ENTRY_KIND, 2), flags = image_number(*rest, ENTRY_FLAGS, 8);
@@ -82,7 +84,8 @@ pk_status fatbin_read(image_bytes bytes, fatbin_entry **entries, size_t *count)
     return PK_OK;
 }
 
-/* Each gives the number of bytes that it made, or something else on failure. */
+/* Each returns the number of bytes that it produced. A failure gives a number other than
+ * `capacity`. */
 static uint64_t run_zstd(void *address, image_bytes from, char *to, size_t capacity)
 {
     size_t (*decompress)(void *, size_t, const void *, size_t);

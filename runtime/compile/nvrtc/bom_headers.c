@@ -1,5 +1,8 @@
-/* bom_headers.c: NVRTC finds a header in memory only by the very words of an #include.
- * So each tail of a marked header's path that fits no other header leads to the whole path. */
+/* bom_headers.c: NVRTC matches an in-memory header only by the exact name in the #include.
+ *
+ * So the text of /a/b/c.h is registered under that path. "a/b/c.h", "b/c.h" and "c.h" are
+ * registered too, as headers that include the full path, unless they could also mean another
+ * header. */
 #include "compile/nvrtc/bom_headers.h"
 
 #include "compile/cache/dependency.h"

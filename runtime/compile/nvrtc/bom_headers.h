@@ -1,12 +1,12 @@
-/* bom_headers.h: gets NVRTC past a header that starts with a byte-order mark, which it
- * cannot read, by handing it the rest of the text from memory. */
+/* bom_headers.h: NVRTC cannot read a header that starts with a byte-order mark. This finds such
+ * headers, so that their text can be passed in memory without the mark. */
 #ifndef COMPILE_NVRTC_BOM_HEADERS_H
 #define COMPILE_NVRTC_BOM_HEADERS_H
 
 #include "compile/nvrtc/nvrtc.h"
 #include "compile/unit.h"
 
-/* Appends to `out` what nvrtc_request.headers takes. */
+/* Appends the headers in the form of nvrtc_request.headers. */
 pk_status bom_headers_collect(const unit_request *, text *out);
 
 #endif

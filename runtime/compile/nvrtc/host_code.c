@@ -1,4 +1,4 @@
-/* host_code.c: cuts a source into the declarations at namespace scope, and blanks some. */
+/* host_code.c: splits a source into its declarations at namespace scope, and blanks the host's. */
 #include "compile/nvrtc/host_code.h"
 
 #include "compile/c_token.h"
@@ -34,8 +34,9 @@ static bool shows_host_code(c_token t)
            ((is_runtime || c_token_is(t, "main")) && c_token_is(c_token_next(t), "("));
 }
 
-/* Moves *at past it. The brace that opens a namespace or `extern "C"` ends one, and the brace that
- * closes it is one by itself. Both count as the device's, so that they stay. */
+/* Reads one declaration, and moves *at past it. The opening of a namespace or of `extern "C" {` is
+ * a declaration, and so is its closing brace. Both count as device code, so they are never
+ * blanked. */
 static bool next_declaration(c_token *at, declaration *out)
 {
     c_token t = past_directives(*at);
@@ -79,7 +80,7 @@ static const char *start_of_line(const char *at, unsigned long line)
     return at;
 }
 
-/* Directives and comments stay. */
+/* Overwrites tokens with spaces, and keeps directives and comments. */
 static void blank_tokens(char *source, const char *start, const char *end)
 {
     for (c_token t = c_token_first(start); t.length && t.start < end;
@@ -88,7 +89,7 @@ static void blank_tokens(char *source, const char *start, const char *end)
             *c = isspace((unsigned char)*c) ? *c : ' ';
 }
 
-/* Blanks the declarations that are on a line, unless one is the device's. */
+/* Blanks the declarations that touch a line, unless one of them is device code. */
 static bool blank_line(char *source, unsigned long line)
 {
     const char *first = start_of_line(source, line), *last = start_of_line(first, 2);

@@ -1,6 +1,7 @@
-/* nvrtc.c: one NVRTC for the process, and one compilation with it.
+/* nvrtc.c: loads NVRTC once for the process, and compiles with it.
  *
- * A failed search is repeated on the next call; a library that loaded stays. */
+ * If the search for NVRTC fails, the next call searches again. Once loaded, it is never
+ * unloaded. */
 #include "compile/nvrtc/nvrtc.h"
 
 #include "backend/cuda/driver.h"
@@ -20,8 +21,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* NVRTC looks for "header.h" beside the source, which for a bare name is the working
- * directory. So the source is in a folder that cannot exist, and renames itself. */
+/* NVRTC looks for "header.h" beside the source. For a bare file name, that is the working
+ * directory. To prevent this, the source gets a path in a folder that cannot exist, and a #line
+ * restores its name. */
 #define SOURCE_PATH "/dev/null/kernel.cu"
 #define SOURCE_NAME "kernel.cu"
 #define PRELUDE_NAME "__pk_prelude.h"
@@ -75,8 +77,8 @@ static pk_status resolve(void)
     return check(nvrtc.api.architectures(nvrtc.architectures));
 }
 
-/* NVRTC opens its builtins by bare name, which finds a copy that is already loaded.
- * If there is none in its folder, its own search and its own message take over. */
+/* NVRTC opens its builtins library by bare name, which finds a copy that is already loaded. So load
+ * the one in NVRTC's folder first. If that fails, NVRTC searches, and reports any error itself. */
 static void load_builtins(void)
 {
     char path[PATH_MAX];
@@ -115,7 +117,8 @@ static pk_status load_once(void)
     return status;
 }
 
-/* Call it under the lock. The search depends on the driver, which may start later. */
+/* The caller holds load_lock. There are two results, because the search depends on the driver's
+ * version, and the driver may start later. */
 static const toolkit *locate_once(void)
 {
     static toolkit located[2];
@@ -145,9 +148,9 @@ pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 typedef struct {
     int architecture;
     bool makes_cubin;
-    /* What a source may turn out to need. */
+    /* Turned on for a retry, when the log of a failed compile shows the need. */
     bool is_cxx14, has_implicit_headers, defaults_to_device, has_int128;
-    char *device_source; /* if it has host code: a copy, from which that is taken out */
+    char *device_source; /* a copy of the source, from which host code is removed */
 } target;
 
 static pk_status choose_target(const nvrtc_request *request, target *out)
@@ -205,7 +208,7 @@ bool nvrtc_asks_for_lines(const char *const *options, size_t count)
     return false;
 }
 
-/* Sets *program to NULL if it is lost, and the use of NVRTC with it. */
+/* If the compile is abandoned, sets *program to NULL. nvrtc_use_end() must then not be called. */
 static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *request, target goal)
 {
     size_t most = MAX_OWN_OPTIONS + request->option_count + 2 * request->include_dir_count;
@@ -235,8 +238,8 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
     if (!request->for_gpu && !request->names_only &&
         !nvrtc_asks_for_lines(request->options, request->option_count))
         options[count++] = "-lineinfo";
-    /* A hit in the driver's own cache would skip the assembler, and its report. And to reach
-     * that cache NVRTC starts the driver, which the CPU back end must not do. */
+    /* A hit in the driver's cache would skip the assembler, and we need its report. NVRTC would
+     * also start the driver to reach that cache, which the CPU back end must not do. */
     if (nvrtc.major > 12 || nvrtc.minor >= 9)
         options[count++] = "--no-cache";
     for (size_t i = 0; i < request->option_count; i++)
@@ -371,7 +374,7 @@ static bool chooses_dialect(const nvrtc_request *request)
     return false;
 }
 
-/* Whether another try, with the goal as this leaves it, may do better. */
+/* Turns on the settings that the log of a failed compile asks for. Returns whether any changed. */
 static bool adjust_for_retry(const nvrtc_request *request, const char *log, target *goal)
 {
     bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log) && !chooses_dialect(request);
@@ -387,7 +390,8 @@ static bool adjust_for_retry(const nvrtc_request *request, const char *log, targ
     return tries_cxx14 || tries_headers || tries_device || tries_int128;
 }
 
-/* The last resort, as it may hide an error: treats the source as a program for nvcc. */
+/* Treats the source as a program for nvcc, and removes host code. This is tried last, because it
+ * may hide a real error. Returns whether to compile again. */
 static bool drop_host_code(const nvrtc_request *request, const char *log, target *goal)
 {
     bool is_first_try = !goal->device_source;

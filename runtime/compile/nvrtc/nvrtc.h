@@ -25,23 +25,23 @@ typedef struct {
 
 typedef struct {
     char *ptx;
-    void *cubin; /* NULL unless `for_gpu`, and if NVRTC is older than the GPU */
+    void *cubin; /* NULL without `for_gpu`, or if NVRTC is older than the GPU */
     size_t cubin_size;
     char *log;        /* with the assembler's report, if there is a cubin */
     char **symbols;   /* one for each name, then NULL */
     int major, minor; /* NVRTC's version */
 } nvrtc_output;
 
-/* PK_ERR_COMPILE has NVRTC's log for its message; PK_ERR_DRIVER means that there is
- * no NVRTC fit for the job. On failure *out is all zeros. */
+/* With PK_ERR_COMPILE, the message is NVRTC's log. PK_ERR_DRIVER means that no suitable NVRTC was
+ * found. On failure *out is all zeros. */
 pk_status nvrtc_compile(const nvrtc_request *, nvrtc_output *out);
 void nvrtc_output_free(nvrtc_output *);
 
 /* Whether these options already put source lines in the code. */
 bool nvrtc_asks_for_lines(const char *const *options, size_t count);
 
-/* The toolkit in use, which lasts for ever. If none is loaded yet, and unless `must_load`,
- * it is the one that loading would try first. */
+/* Gives the toolkit in use, which is never freed. If none is loaded yet and `must_load` is false,
+ * it gives the one that loading would try first. */
 pk_status nvrtc_toolkit(bool must_load, const toolkit **out);
 
 #endif

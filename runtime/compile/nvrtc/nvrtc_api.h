@@ -10,7 +10,7 @@ typedef unsigned nvrtcResult;
 typedef struct nvrtc_program *nvrtcProgram;
 #endif
 
-/* Ours, NVIDIA's, and the value. */
+/* Each row has our name, NVIDIA's name and the value. */
 #define NVRTC_CONSTANTS(X)                                                                         \
     X(NVRTC_OK, NVRTC_SUCCESS, 0)                                                                  \
     X(NVRTC_NO_MEMORY, NVRTC_ERROR_OUT_OF_MEMORY, 1)                                               \

@@ -1,7 +1,7 @@
-/* nvrtc_exit.c: keeps NVRTC's static destructors from running under a compile.
+/* nvrtc_exit.c: keeps NVRTC's static destructors from running during a compile.
  *
- * Invariant: the handler here runs before every exit handler of NVRTC's. When it returns, no
- * thread of polykern's runs in NVRTC, and none will again. */
+ * Invariant: stop_compiles() runs before all of NVRTC's exit handlers. Once it returns, no thread
+ * of polykern's runs in NVRTC again. */
 #include "compile/nvrtc/nvrtc_exit.h"
 
 #include "core/os/clock.h"
@@ -19,7 +19,7 @@ static atomic_bool has_begun, main_is_exiting;
 static _Atomic(void *) nvrtc_library;
 static _Thread_local bool is_exiting_thread;
 
-/* ---- Stopping a compile that does not end. These replace NVRTC's imports. ---- */
+/* ---- Replacements for NVRTC's imports, which park a compile that outlasts EXIT_TIMEOUT ---- */
 
 static void stop_unless_exiting(void)
 {
@@ -33,14 +33,14 @@ static void *replacement_malloc(size_t size)
     return malloc(size);
 }
 
-/* The compile may still read this memory before it stops. */
+/* Frees nothing, because the compile may read this memory before it is parked. */
 static void replacement_free(void *memory)
 {
     (void)memory;
     stop_unless_exiting();
 }
 
-/* The compile may have stopped with the lock held. */
+/* Locks nothing, because the compile may have been parked while it held the lock. */
 static int replacement_lock(pthread_mutex_t *mutex)
 {
     (void)mutex;
@@ -82,16 +82,16 @@ extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribut
 extern void *__dso_handle;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* NVRTC registers destructors as it loads, so no exit handler can stay ahead of those. But exit()
- * begins with the destructors of its own thread. */
+/* NVRTC registers destructors while it loads, and they would run before any exit handler that we
+ * registered earlier. But exit() first runs its own thread's thread_local destructors. So one of
+ * those waits for a load in progress. */
 __attribute__((constructor)) static void watch_main_thread(void)
 {
     if (__cxa_thread_atexit_impl && gettid() == getpid())
         __cxa_thread_atexit_impl(stop_loads, NULL, (void *)&__dso_handle);
 }
 
-/* A compile registers more destructors, which would run before stop_compiles(). They are dropped.
- */
+/* Drops the destructors that a compile registers, because they would run before stop_compiles(). */
 static int replacement_atexit(void (*destructor)(void *), void *object, void *library)
 {
     (void)destructor, (void)object, (void)library;

@@ -1,8 +1,10 @@
-/* nvrtc_thread.c: compiles on a thread of its own, with the host's signals left alone.
+/* nvrtc_thread.c: compiles on a separate thread, and protects the host's signal handlers.
  *
- * Deep templates overflow a stack of 1 MB, which is all that a Java thread has. And while it
- * compiles, NVRTC takes SIGINT and SIGTERM, and answers them by ending the process. No option
- * stops that, so its imports are pointed at stand-ins, which do nothing on that thread. */
+ * The thread has a large stack: deep templates overflow 1 MB, which is all that a Java thread has.
+ *
+ * While it compiles, NVRTC installs handlers for SIGINT and SIGTERM that end the process. No option
+ * stops that. So its imports of signal() and sigaction() are replaced by functions that do nothing
+ * on the compiling thread. */
 #include "compile/nvrtc/nvrtc_thread.h"
 
 #include "compile/nvrtc/nvrtc_exit.h"
@@ -38,7 +40,8 @@ void nvrtc_thread_prepare(void *library)
 
 typedef enum { RUNNING, FINISHED, ABANDONED } progress;
 
-/* Once it is abandoned, whichever thread is the second to change `state` frees it. */
+/* If the compile is abandoned, both threads change `state`, and the second one frees this
+ * struct. */
 typedef struct {
     const nvrtc_api *api;
     nvrtcProgram program;
@@ -62,7 +65,7 @@ static int is_cancelled(void *data, void *reserved)
 
 static void compile(compilation *c)
 {
-    /* It asks only between its passes, which can be many seconds apart. */
+    /* NVRTC calls this only between its passes, which can be many seconds apart. */
     if (c->api->set_flow_callback)
         c->api->set_flow_callback(c->program, is_cancelled, c);
     is_compiling = true;
@@ -70,7 +73,8 @@ static void compile(compilation *c)
     is_compiling = false;
 }
 
-/* It takes over the caller's use of NVRTC, so that the caller may ask the host about Ctrl-C. */
+/* This thread calls nvrtc_use_end() in place of the caller, which is then free to call the host's
+ * hook for Ctrl-C. */
 static void *compile_on_thread(void *data)
 {
     compilation *c = data;

@@ -8,8 +8,8 @@
 /* Call once, with dlopen's handle. */
 void nvrtc_thread_prepare(void *library);
 
-/* api->compile(), within a use of NVRTC: see nvrtc_exit.h. If this fails, as when the host
- * interrupts it, the use has ended and the program is no longer the caller's. */
+/* Calls api->compile(). Call it between nvrtc_use_begin() and nvrtc_use_end(). If it fails, as on
+ * Ctrl-C, it has ended that use and taken ownership of the program. */
 pk_status nvrtc_thread_compile(const nvrtc_api *api, nvrtcProgram, int count,
                                const char *const *options, nvrtcResult *result);
 

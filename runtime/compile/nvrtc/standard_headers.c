@@ -109,10 +109,12 @@ static bool has_file(const char *folder, size_t length, const char *name)
            access(path, F_OK) == 0;
 }
 
-/* NVRTC prefers a header in memory to any file. */
+/* NVRTC prefers a header in memory to any file, so ours must not hide a user's file of that
+ * name. */
 static bool user_has(const nvrtc_request *request, const char *name)
 {
-    /* Users do name the toolkit's own folders, whose copies of these NVRTC cannot compile. */
+    /* Always use ours for these. Users often add the toolkit's include folders, and NVRTC cannot
+     * compile the copies there. */
     if (strcmp(name, "cuda.h") == 0 || strcmp(name, "cub/cub.cuh") == 0 ||
         strcmp(name, "cuda_profiler_api.h") == 0)
         return false;

@@ -6,19 +6,21 @@
 
 enum { STANDARD_HEADERS_MAX = 96 };
 
-/* Includes what nvcc includes in every source, unasked. */
+/* The header that includes what nvcc includes implicitly in every source. */
 #define IMPLICIT_HEADER "__pk_implicit.h"
 
-/* Whether a failed compile's log shows a header that only host code has a use for. */
+/* Whether a failed compile's log reports a missing header that only host code uses. */
 bool standard_headers_log_needs_host(const char *log);
 
-/* Gives their count. One is left out if the user has a header of that name. With `for_host_code`,
- * the host's headers are among them, and declare nothing of their own. */
+/* Fills in the headers' names and texts, and returns their count. It omits a header if the user has
+ * one of that name. With `for_host_code` it adds host-only headers such as <vector>, which declare
+ * nothing of their own. */
 size_t standard_headers_list(const nvrtc_request *, bool for_host_code, const char **names,
                              const char **texts);
 
-/* Whether a failed compile's log misses a name that IMPLICIT_HEADER declares. It is not
- * included from the start, since a source written for NVRTC may define such names itself. */
+/* Whether a failed compile's log reports an undefined name that IMPLICIT_HEADER declares. That
+ * header is not included at first, because a source written for NVRTC may define such names
+ * itself. */
 bool standard_headers_log_needs_implicit(const char *log);
 
 #endif

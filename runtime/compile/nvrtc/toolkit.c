@@ -1,8 +1,9 @@
 /* toolkit.c: the search for NVRTC, and for NVIDIA's other libraries.
  *
- * Invariant: only absolute paths are opened, so the working directory plays no part. Nor do
- * other users, though a root that is guessed, or a folder beside one, may be /tmp.
- * Headers are looked for beside the library that was found, so the two match. */
+ * Invariant: only absolute paths are opened, so the working directory cannot supply a library.
+ * Other users cannot either, even if a guessed root or a folder beside it is /tmp.
+ *
+ * Headers are sought beside the library that was found, so that their versions match. */
 #include "compile/nvrtc/toolkit.h"
 
 #include "backend/cuda/loader.h"
@@ -32,7 +33,7 @@ static const char *const library_folders[] = {
     "lib/python3*/site-packages/nvidia/*/lib",
 };
 
-/* Where headers may be, from the library's folder, and a file that shows they are. */
+/* Where headers may be, relative to the library's folder, and a file to look for there. */
 static const struct {
     const char *folder, *marker;
 } header_folders[] = {
@@ -97,7 +98,7 @@ static bool find_own_file(char path[PATH_MAX])
                 snprintf(path, PATH_MAX, "%.*s", (int)strcspn(file, "\n"), file) < PATH_MAX;
     }
     fclose(maps);
-    /* Anyone might put something else where a deleted file's folders were. */
+    /* If the file was deleted, its folders may be gone too, and anyone could recreate them. */
     return found && !strstr(path, " (deleted)");
 }
 
@@ -123,8 +124,8 @@ void toolkit_add_usual_roots(toolkit_search *search)
     search->use_loader = true;
 }
 
-/* Whether, past its first `trusted` characters, a path goes through what another user has left in a
- * folder that is open to all, such as /tmp. */
+/* Whether the path goes through another user's entry in a world-writable folder, such as /tmp. The
+ * first `trusted` characters are not checked. */
 static bool is_untrusted(const char *path, size_t trusted)
 {
     char part[PATH_MAX];
@@ -267,7 +268,8 @@ static pk_status add_headers(toolkit *kit, const char *library_folder)
     return PK_OK;
 }
 
-/* No inode, so that machines with the same installation agree. */
+/* Adds a file's size and time to the identity. The inode is left out, so that machines with the
+ * same installation agree. */
 static void identify(toolkit *kit, const char *path, const char *rest)
 {
     char whole[PATH_MAX];
@@ -277,7 +279,8 @@ static void identify(toolkit *kit, const char *path, const char *rest)
                     (intmax_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
 }
 
-/* An installer replaces files, which their folder shows, or else rewrites all of them. */
+/* A few files are enough to notice a new installation. An installer either replaces files, which
+ * changes their folder's time, or rewrites all of them. */
 static pk_status identify_all(toolkit *kit, const char *real_file)
 {
     static const char *const sample_files[] = {"", "/cuda_fp16.h", "/cuda/std/__cccl/version.h"};

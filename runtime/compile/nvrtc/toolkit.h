@@ -27,7 +27,7 @@ typedef struct {
      * They are in order of preference, and each ends in a NUL. */
     text roots;
     bool use_loader; /* try the loader's search path last */
-    /* An NVRTC up to this CUDA major version outranks any newer one. 0: no preference. */
+    /* Prefer an NVRTC up to this CUDA major version over any newer one. 0 means no preference. */
     int driver_major;
 } toolkit_search;
 
@@ -38,13 +38,13 @@ void toolkit_add_root(toolkit_search *, const char *folder);
 /* The error lists each place tried, and the command that installs NVRTC. */
 pk_status toolkit_find(const toolkit_search *, toolkit *out);
 
-/* Describes the copy that toolkit_find() would try first, and loads nothing. It misses
- * one that only the loader's cache knows of. */
+/* Describes the copy that toolkit_find() would try first, without loading it. It cannot find a copy
+ * that is listed only in the loader's cache. */
 pk_status toolkit_locate(const toolkit_search *, toolkit *out);
 void toolkit_free(toolkit *);
 
-/* The same search for another library, newest version first. Gives dlopen()'s handle; or NULL,
- * with a line for each place added to `tried`. */
+/* The same search for another library, newest version first. Returns dlopen()'s handle, or NULL. It
+ * appends a line to `tried` for each place that it searched. */
 void *toolkit_open(const toolkit_search *, const toolkit_version[TOOLKIT_VERSIONS], text *tried);
 
 #endif

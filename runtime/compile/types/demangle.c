@@ -12,7 +12,7 @@
 
 enum { MAX_DEPTH = 64, MAX_SPELLING = 4096, MAX_ARGUMENTS = 64 };
 
-/* C spells a type around a hole where the name would go: "float(*" and ")[4]". */
+/* C writes a type around the declared name: "float(*" on its left and ")[4]" on its right. */
 typedef struct {
     const char *left, *right, *base;
     unsigned indirections;
@@ -26,7 +26,7 @@ typedef struct owned_string {
 
 typedef struct {
     const char *at;
-    type *seen; /* has room for one for each character of the symbol */
+    type *seen; /* one slot for each character of the symbol */
     size_t seen_count;
     type arguments[MAX_ARGUMENTS]; /* of the template that the symbol itself names */
     size_t argument_count;
@@ -67,7 +67,7 @@ static const struct {
 
 static bool read_type(reader *, type *out);
 
-/* A string that lives as long as the reader; empty once anything has failed. */
+/* Returns a string that the reader owns. After any failure it returns "". */
 PRINTF_LIKE(2) static const char *format_string(reader *r, const char *format, ...)
 {
     text made = {0};
@@ -172,7 +172,9 @@ static bool read_literal(reader *r, type *out)
 static bool read_arguments(reader *r, const char **out)
 {
     *out = "";
-    bool are_own = r->depth == 0; /* up to a pack, past which the numbers would not match */
+    /* Only the symbol's own arguments are kept, and only up to a pack, which would shift their
+     * indices. */
+    bool are_own = r->depth == 0;
     if (are_own)
         r->argument_count = 0;
     for (size_t open = 1; open;) {
@@ -361,7 +363,7 @@ pk_status demangle_parameters(const char *symbol, demangled_type *types, size_t 
     return end(&r);
 }
 
-/* Source names such things as if the namespace were not there. */
+/* Source code refers to these names without their anonymous namespace. */
 static void drop_anonymous_namespaces(char *name)
 {
     static const char mark[] = "(anonymous)::";
@@ -378,7 +380,7 @@ pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types
     type whole;
     bool is_read = take(&r, "_Z") && read_name(&r, &whole) && *whole.left && r.seen_count;
     if (is_read) {
-        r.seen_count--; /* a function is no substitute for anything */
+        r.seen_count--; /* a function's name is not substitutable */
         if (whole.left[strlen(whole.left) - 1] != '>' || take(&r, "v"))
             read_parameters(&r, types, count);
     }
@@ -388,7 +390,8 @@ pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types
     return end(&r);
 }
 
-/* Past the name of a private scope, if one starts here; else NULL. */
+/* If an anonymous namespace or a file scope is named here, returns the end of its name; else
+ * NULL. */
 static const char *skip_private_scope(const char *at)
 {
     char *name;

@@ -1,4 +1,4 @@
-/* demangle.h: spells the names and parameter types in Itanium-mangled symbols. */
+/* demangle.h: reads the names and parameter types in Itanium-mangled symbols. */
 #ifndef COMPILE_TYPES_DEMANGLE_H
 #define COMPILE_TYPES_DEMANGLE_H
 
@@ -11,18 +11,18 @@ typedef struct {
     bool is_reference;
 } demangled_type;
 
-/* `symbol` is a specialisation f<void(parameters...)> of a global template. Fills in
- * the first `count` parameters, whose strings the caller frees. From a type that is
- * beyond this reader onwards, such as one with an expression in it, they stay NULL. */
+/* `symbol` is a specialisation f<void(parameters...)> of a global template. Fills in the first
+ * `count` parameters, whose strings the caller frees. It stops at a type that it cannot read, such
+ * as one with an expression in it. The strings of that type and of later ones stay NULL. */
 pk_status demangle_parameters(const char *symbol, demangled_type *types, size_t count);
 
-/* The same for any kernel's symbol; and the C++ name of that or of a variable, as "a::k<int>".
- * *name, which the caller frees, is a copy of the symbol if that is not mangled or is beyond
- * this reader. `count` may be 0. */
+/* The same for any kernel's or variable's symbol. `count` may be 0. It also gives the C++ name,
+ * such as "a::k<int>", which the caller frees. If the symbol is not mangled or cannot be read,
+ * *name is a copy of it. */
 pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types, size_t count);
 
-/* Whether two compiles of one source mean the same thing by these symbols. The names that they
- * make up for private scopes may differ. */
+/* Whether two symbols, from two compiles of one source, name the same thing. The compiler makes up
+ * new names for anonymous namespaces and file scopes in each compile. */
 bool demangle_same_symbol(const char *, const char *);
 
 #endif

@@ -13,7 +13,7 @@ void fields_add(text *layout, const struct_field *f)
                 f->first_bit, f->bit_count, f->flags, f->name);
 }
 
-/* Each of these takes a word and the space after it. */
+/* Each of these reads one word and the space after it. */
 static bool read_number(char **at, uint32_t *out)
 {
     uint64_t number = 0;

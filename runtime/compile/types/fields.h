@@ -1,19 +1,19 @@
-/* fields.h: where the numbers of a struct lie. It describes a parameter, or a host's record.
+/* fields.h: the layout of a struct, for a kernel's parameter or for a host's record.
  *
- * A layout is kept as text, with a line for each field: docs/reference/kernels.md has the format.
- * Nested structs are flattened. So a record that is declared like its parameter has the same text.
- */
+ * A layout is kept as text, with a line for each field: docs/internals/formats.md has the format.
+ * Nested structs are flattened. So a record that is declared like its parameter has the same
+ * text. */
 #ifndef COMPILE_TYPES_FIELDS_H
 #define COMPILE_TYPES_FIELDS_H
 
 #include "core/text.h"
 
-/* These numbers are stored. */
+/* Bundles store these values, so they must not change. */
 enum {
     FIELD_SWAPPED = 1,
-    FIELD_TAKES_BITS = 2, /* an integer of either sign is its bits: an enum, a pointer, an fp8 */
+    FIELD_TAKES_BITS = 2, /* any integer supplies its bits: an enum, a pointer, an fp8 */
     FIELD_IN_UNION = 4,
-    FIELD_RAW = 8, /* a record's bytes, which stand unchecked for whatever lies there */
+    FIELD_RAW = 8, /* raw bytes of a record, which match any field unchecked */
 };
 
 /* `count` numbers in a row. */
@@ -21,7 +21,7 @@ typedef struct {
     uint32_t offset;
     pk_type element;
     uint32_t count;
-    uint32_t first_bit, bit_count; /* of a bit-field, from the element's lowest; else 0 */
+    uint32_t first_bit, bit_count; /* of a bit-field, from the element's lowest bit; else 0 */
     uint32_t flags;
     const char *name; /* "points.0.x"; empty if it has none */
 } struct_field;
@@ -35,7 +35,7 @@ typedef struct {
 } field_list;
 
 /* Safe on any text: it fails unless every field lies within `size` bytes. The caller frees
- * out->items whatever this returns. */
+ * out->items even on failure. */
 pk_status fields_read(const char *layout, uint32_t size, field_list *out);
 
 /* The integer type of this width. False if there is none. */

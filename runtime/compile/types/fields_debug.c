@@ -1,6 +1,7 @@
 /* fields_debug.c: flattens the types in debug information into layouts.
  *
- * Invariant: a layout is whole or absent. Each step gives false for a type that it cannot place. */
+ * Invariant: a layout is either complete or absent. Each step returns false for a type that it
+ * cannot describe. */
 #include "compile/types/demangle.h"
 #include "compile/types/fields.h"
 #include "compile/types/fields_find.h"
@@ -11,13 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Damaged information may have cycles. */
+/* These limits stop the walk if damaged debug information has a cycle. */
 enum { MAX_DEPTH = 64, MAX_STEPS = 1 << 17, MAX_NAME = 1024 };
 
 typedef struct {
     const dwarf *info;
     text layout;
-    text name; /* of the field in hand */
+    text name; /* of the current field */
     uint32_t size, steps;
 } walk;
 

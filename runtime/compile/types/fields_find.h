@@ -6,10 +6,12 @@
 #include "compile/unit.h"
 #include "parser/ptx.h"
 
-/* From the debug information of `ptx`, if it has any. It may be of another compile. */
+/* Reads layouts from the debug information in `ptx`, if any. That PTX may come from another compile
+ * of the same source. */
 pk_status fields_from_debug(const char *ptx, unit *);
 
-/* From the loads in the unit's own code, which show the fields that are used, but no names. */
+/* Infers layouts from the loads in the unit's code. Those show only the fields that are used, and
+ * no names. */
 pk_status fields_from_loads(const ptx_module *, unit *);
 
 #endif

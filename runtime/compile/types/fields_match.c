@@ -1,6 +1,8 @@
-/* fields_match.c: decides which given field stands for which wanted one, and converts it.
+/* fields_match.c: pairs each field that the kernel wants with one that the host gave, and converts
+ * it.
  *
- * Invariant: two fields are never paired if either one's name says that it belongs elsewhere. */
+ * Invariant: two fields are never paired if the name of one belongs to a different field of the
+ * other struct. */
 #include "compile/types/fields_match.h"
 
 #include "core/element.h"
@@ -47,7 +49,8 @@ static const char *last_part(const char *name)
     return dot ? dot + 1 : name;
 }
 
-/* Whether the list has `name` with `other` in place of its `part`, whatever follows that. */
+/* `part` points into `name`. Returns whether some field has the same parts before it, and then the
+ * part `other`. */
 static bool has_sibling(const field_list *list, const char *name, const char *part,
                         const char *other)
 {
@@ -119,7 +122,8 @@ static bool is_wanted(const field_match *m, const struct_field *given)
     return false;
 }
 
-/* A union's member may be left out, if whatever is given in its place is another member. */
+/* A union's member may be omitted, if every given field that overlaps it supplies another
+ * member. */
 static bool may_be_left_out(const field_match *m, const struct_field *wanted)
 {
     for (const struct_field *g = m->given.items; g < m->given.items + m->given.count; g++)
@@ -188,7 +192,8 @@ static pk_status store(const struct_field *f, const struct_field *given, pk_valu
 {
     bool is_float = !is_whole_number(f->element), gives_float = value.tag == PK_FLOAT;
     bool takes_bits = f->flags & FIELD_TAKES_BITS || given->flags & FIELD_RAW;
-    /* Hosts with no 16-bit floats keep their bits in integers, so those could mean either. */
+    /* A host without 16-bit floats keeps their bits in integers. So an integer given for such a
+     * float could be a value or bits. */
     bool is_ambiguous =
         is_float ? width_of(f) == 2 && !gives_float && !takes_bits : takes_bits && gives_float;
     if (is_ambiguous || (given->flags & FIELD_RAW && width_of(f) > 1))

@@ -1,4 +1,4 @@
-/* named_types.c: what the types of C++ and of the CUDA toolkit hold. */
+/* named_types.c: the elements and lanes of the types of C++ and of the CUDA toolkit. */
 #include "compile/types/named_types.h"
 
 #include "core/value.h"
@@ -28,7 +28,8 @@ static const char *after(const char *string, const char *prefix)
     return strncmp(string, prefix, strlen(prefix)) == 0 ? string + strlen(prefix) : NULL;
 }
 
-/* The argument and what follows it, if `name` has this opening in any namespace. */
+/* If `name`, without its namespaces, starts with `opening`, returns the text after that; else
+ * NULL. */
 static const char *template_argument(const char *name, const char *opening)
 {
     const char *last = name;
@@ -153,7 +154,7 @@ bool named_type_numbers(const char *name, struct_field *out)
 
 /* ---- Parameters ---- */
 
-/* Leaves "T" of "const volatile T(*)[4]". */
+/* Extracts "T" from "const volatile T(*)[4]". */
 static void find_base(const char *type, char out[MAX_NAME])
 {
     for (const char *rest; (rest = after(type, "const ")) || (rest = after(type, "volatile "));)
@@ -163,7 +164,7 @@ static void find_base(const char *type, char out[MAX_NAME])
     snprintf(out, MAX_NAME, "%.*s", (int)length, type);
 }
 
-/* Bits travel in bytes, or in integers of their own width. */
+/* A number that is passed as bits accepts arrays of bytes, or of integers of its own width. */
 static type_set array_types_for(const struct_field *number)
 {
     type_set types = TYPE_SET(number->element);

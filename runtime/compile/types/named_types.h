@@ -21,8 +21,8 @@ bool named_type_element(const char *name, pk_type *out);
  * the element, count and flags that it is stored as. False for any other name. */
 bool named_type_numbers(const char *name, struct_field *out);
 
-/* Adds what the parameter's `type` tells: which arrays can carry such a number, or the layout
- * of a value. */
+/* Adds what follows from the parameter's `type`: the array types that a pointer accepts, or the
+ * layout of a value. */
 pk_status named_type_refine(parameter *);
 
 #endif

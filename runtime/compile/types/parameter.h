@@ -10,10 +10,10 @@ typedef enum {
     PARAMETER_COMPLEX,
     PARAMETER_STRUCT, /* `size` bytes */
     PARAMETER_POINTER,
-    PARAMETER_UNTYPED /* `size` bytes, of which only a declared signature can say more */
+    PARAMETER_UNTYPED /* `size` bytes, whose type only a signature can give */
 } parameter_kind;
 
-/* Of one kernel's packed arguments. A GPU takes 32 KiB at most. */
+/* The limit on one kernel's packed arguments. A GPU takes 32 KiB at most. */
 enum { PARAMETERS_MAX_BYTES = 1 << 20 };
 
 /* A set of pk_types. */
@@ -26,7 +26,7 @@ typedef struct {
     char *type; /* as C spells it */
     parameter_kind kind;
     uint32_t offset, size; /* in the packed arguments */
-    pk_type element;       /* of a pointer, unless it takes EVERY_TYPE */
+    pk_type element;       /* for a pointer, unused if it takes EVERY_TYPE */
     uint32_t lanes;
     uint32_t alignment; /* of a value, or of what a pointer points to */
     bool takes_bits;    /* a bool that was declared an integer takes 0 and 1 */
@@ -45,7 +45,8 @@ typedef struct {
 /* Copies the layout. */
 pk_status parameter_set_layout(parameter *, const text *layout, bool is_whole);
 
-/* Whether it is a struct of which debug information could tell more. */
+/* Whether the parameter is a struct whose layout is incomplete. Debug information could supply
+ * it. */
 bool parameter_lacks_layout(const parameter *);
 
 typedef struct {
@@ -53,7 +54,7 @@ typedef struct {
     size_t count;
 } parameter_list;
 
-/* A copy with strings of its own. Free *out whatever this returns. */
+/* A copy with strings of its own. Free *out even on failure. */
 pk_status parameters_copy(const parameter_list *, parameter_list *out);
 void parameters_free(parameter_list *);
 

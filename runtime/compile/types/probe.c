@@ -1,8 +1,9 @@
-/* probe.c: the C++ that asks for a kernel's parameter types, and the reading of its answer.
+/* probe.c: C++ templates that make the compiler reveal a kernel's parameter types, and the code
+ * that reads them from the resulting symbols.
  *
- * One symbol spells the types. The other lists what no spelling tells: an enum's
- * integer type, and the size and alignment of what a pointer points to. A type that
- * cannot be spelled is therefore still passed safely, as a struct. */
+ * One symbol has the types' names. The other has the facts that a name does not give: an enum's
+ * integer type, and the size and alignment of what a pointer points to. So a type whose name cannot
+ * be demangled is still passed safely, as a struct. */
 #include "compile/types/probe.h"
 
 #include "compile/types/demangle.h"
@@ -12,8 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The facts about a parameter: bit fields of one number. All but the first are
- * about its base: the parameter itself, or what it points to, less any extents. */
+/* The facts about a parameter, which the probe packs into one number. All but `passing` describe
+ * its base type: the parameter's own type or what it points to, without array extents. */
 typedef struct {
     enum { BY_VALUE, BY_POINTER, BY_REFERENCE } passing;
     enum { BASE_OTHER, BASE_BOOL, BASE_SIGNED, BASE_UNSIGNED, BASE_FLOAT, BASE_ADDRESS } base;
@@ -21,7 +22,8 @@ typedef struct {
     uint64_t size, alignment; /* 0 and 1 for an incomplete type */
 } facts;
 
-/* C++11, since the user chooses the dialect. Its numbers follow the enums above. */
+/* Written in C++11, because the user chooses the dialect. Its numbers must match the enums
+ * above. */
 const char probe_prelude[] =
     "template <unsigned long long...> struct __pk_list {};\n"
     "template <class> __global__ void __pk_facts();\n"
@@ -134,7 +136,7 @@ static type_set array_types_for(const facts *known, type_contents base)
 {
     if (base.kind == PARAMETER_STRUCT)
         return EVERY_TYPE;
-    /* Neither plain char nor an address has a sign that means anything. */
+    /* The sign of a plain char or of an address has no meaning, so accept both. */
     if (known->is_plain_char)
         return TYPE_SET(PK_TYPE_INT8) | TYPE_SET(PK_TYPE_UINT8);
     if (known->base == BASE_ADDRESS)
@@ -268,7 +270,7 @@ pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variab
 
 /* ---- From a symbol alone ---- */
 
-/* False unless the base type's name tells all about it. */
+/* Returns false unless the base type's name determines all its facts. */
 static bool read_base(const demangled_type *type, facts *out)
 {
     pk_type element, signed_type;
@@ -309,7 +311,7 @@ static facts guess_base(const demangled_type *type, const ptx_symbol *slot)
     return (facts){.size = size, .alignment = !is_aligned ? lane : size < 16 ? size : 16};
 }
 
-/* Its `type` is PTX's, such as ".u32", where that says more than the size. */
+/* The parameter's `type` is the PTX type, such as ".u32", if that says more than the size. */
 static pk_status make_untyped(const ptx_symbol *slot, parameter *out)
 {
     *out = (parameter){.kind = PARAMETER_UNTYPED,

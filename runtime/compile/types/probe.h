@@ -1,7 +1,7 @@
-/* probe.h: has the compiler tell a kernel's parameter types.
+/* probe.h: gets a kernel's parameter types from the compiler.
  *
- * The probe is two templates that are declared and never defined. The symbols of
- * their specialisations carry the answer, and they add no code. */
+ * The probe is two templates that are declared and never defined, so they add no code. The mangled
+ * symbols of their specialisations contain the types. */
 #ifndef COMPILE_TYPES_PROBE_H
 #define COMPILE_TYPES_PROBE_H
 
@@ -15,11 +15,11 @@ enum { PROBE_KERNEL, PROBE_FACTS, PROBE_TYPES, PROBE_NAME_COUNT };
 extern const char probe_prelude[];
 #define PROBE_PREFIX "__pk_"
 
-/* The expressions to ask the compiler about. Free `names` whatever this returns. */
+/* The expressions to ask the compiler about. Free `names` even on failure. */
 pk_status probe_names(const char *kernel, text names[PROBE_NAME_COUNT]);
 
-/* Reads the answer, with the layout that `entry` has. Every pointer `writes`, and
- * the names are left NULL. Free *out whatever this returns. */
+/* Reads the parameters from the probe's symbols, and their offsets from `entry`. Every pointer is
+ * marked as written, and the names stay NULL. Free *out even on failure. */
 pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *entry,
                      parameter_list *out);
 
@@ -27,8 +27,7 @@ pk_status probe_read(char *const symbols[PROBE_NAME_COUNT], const ptx_symbol *en
 pk_status probe_variable_names(const char *variable, text names[PROBE_NAME_COUNT]);
 pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variable *);
 
-/* With no compiler at hand: a kernel's name and parameters, as far as its symbol tells them.
- * Free the kernel whatever this returns. */
+/* Describes a kernel from its symbol alone, without a compiler. Free the kernel even on failure. */
 pk_status probe_symbol(const ptx_symbol *entry, unit_kernel *);
 
 #endif

@@ -1,8 +1,10 @@
 /* cache_folder.c: the cache's files, their locks and their eviction.
  *
- * Invariant: only regular files of this user with our own names are read or removed, and
- * always through the descriptor of the folder that was checked. Locks only save work:
- * where the file system has none, entries are still whole. */
+ * Invariant: it reads or removes only regular files that this user owns and that have our names. It
+ * always goes through the descriptor of the folder that was checked.
+ *
+ * Locks only prevent duplicate work. On a file system without locks, entries are still written
+ * atomically. */
 #include "core/os/cache_folder.h"
 
 #include "core/os/clock.h"
@@ -24,7 +26,8 @@
 #define ENTRY ".pkunit"
 #define CLAIM ".pklock"
 #define DRAFT ".pktemp"
-/* Holds at least the bytes of all entries, which saves listing them at each write. */
+/* This file holds an upper bound on the size of all entries, so a write need not list the
+ * folder. */
 #define TOTAL_NAME "tally-1.pksize"
 
 #define CLAIM_TIMEOUT (120 * SECONDS)
@@ -99,7 +102,7 @@ static int open_private(const cache_folder *folder, const char *name, int flags,
 
 /* ---- Locks, which the kernel drops when their holder dies ---- */
 
-/* Polls, so that a holder that is suspended cannot keep it waiting for ever. */
+/* Polls with a timeout, so that a suspended holder cannot block this process for ever. */
 static int lock(const cache_folder *folder, const char *name, int flags, uint64_t timeout)
 {
     struct stat about;
@@ -117,7 +120,7 @@ static int lock(const cache_folder *folder, const char *name, int flags, uint64_
     return file;
 }
 
-/* Closing is not enough if the process has forked meanwhile. */
+/* Unlocks explicitly: after a fork(), the child's copy of the descriptor would keep the lock. */
 static void unlock(int file)
 {
     if (file < 0)
@@ -126,8 +129,8 @@ static void unlock(int file)
     close(file);
 }
 
-/* A holder that finishes removes the file. Its waiters then go ahead side by side, so that
- * a source that fails to compile does not fail for each of them in turn. */
+/* A holder that finishes removes the lock file, and all its waiters then go on at once. Otherwise,
+ * if the source does not compile, they would each wait for the one before to fail. */
 int cache_folder_claim(const cache_folder *folder, fingerprint key)
 {
     file_name name = name_of(key, CLAIM);
@@ -169,7 +172,7 @@ static void remove_leftover(const cache_folder *folder, const char *name)
     unlock(claim);
 }
 
-/* On the way, it sweeps what was last written before `abandoned`. */
+/* Also removes the drafts and claims that were last written before `abandoned`. */
 static pk_status list(const cache_folder *folder, time_t abandoned, listing *out)
 {
     *out = (listing){0};
@@ -241,7 +244,8 @@ static int by_last_use(const void *a, const void *b)
     return (x.tv_nsec > y.tv_nsec) - (x.tv_nsec < y.tv_nsec);
 }
 
-/* Goes a tenth below the limit, so that a full cache is seldom listed. Returns what is left. */
+/* Evicts down to 90% of the limit, so that a full cache is seldom listed. Returns the bytes
+ * left. */
 static uint64_t evict(const cache_folder *folder, const char *keep)
 {
     listing all;
@@ -307,7 +311,7 @@ static bool fits(const cache_folder *folder, size_t size)
     return size <= folder->limit && getrlimit(RLIMIT_FSIZE, &most) == 0 && size <= most.rlim_cur;
 }
 
-/* No fsync: what a power cut leaves fails its checksum. */
+/* There is no fsync: an entry that a power cut damages fails its checksum. */
 void cache_folder_write(const cache_folder *folder, fingerprint key, const void *bytes, size_t size)
 {
     uint64_t unique[] = {key.words[0], (uint64_t)gettid(), clock_now_ns()};

@@ -10,19 +10,20 @@ typedef struct {
     uint64_t limit; /* on the bytes of all entries */
 } cache_folder;
 
-/* Fails with PK_ERR_NAME if it is missing, PK_ERR_STATE if it is not to be trusted, and
- * otherwise PK_ERR_IO. */
+/* Fails with PK_ERR_NAME if the folder is missing, with PK_ERR_STATE if another user could write to
+ * it, and otherwise with PK_ERR_IO. */
 pk_status cache_folder_open(const char *path, uint64_t limit, bool creates, cache_folder *out);
 void cache_folder_close(cache_folder *);
 
-/* The entry, to be freed, or NULL. This counts as a use of it. */
+/* Returns the entry's bytes, which the caller frees, or NULL. Marks the entry as recently used. */
 char *cache_folder_read(const cache_folder *, fingerprint key, size_t *size);
 
-/* Adds or replaces an entry, and makes room for it. Readers see all of it or none. */
+/* Adds or replaces an entry atomically, and evicts others if the folder is over its limit. */
 void cache_folder_write(const cache_folder *, fingerprint key, const void *bytes, size_t size);
 
-/* Claims the making of an entry. If another has the claim, this waits: it takes over from
- * one that dies, and returns -1 if one finishes or takes too long. */
+/* Takes the lock that says this process is making an entry. If another process holds it, this
+ * waits. It gets the lock if the holder dies, and returns -1 if the holder finishes or takes too
+ * long. */
 int cache_folder_claim(const cache_folder *, fingerprint key);
 void cache_folder_release(const cache_folder *, fingerprint key, int claim);
 

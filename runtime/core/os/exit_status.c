@@ -1,8 +1,8 @@
-/* exit_status.c: changes the status from an exit handler.
+/* exit_status.c: changes the exit status from an exit handler.
  *
- * Python, R and Java settle their status before their own exit hooks run, and give those no way to
- * change it. All of them end in exit(). glibc lets a handler call that again: the other handlers
- * still run, streams are flushed, and the last status counts. */
+ * Python, R and Java choose their exit status before their own exit hooks run, and the hooks cannot
+ * change it. But all of them end by calling exit(), and glibc lets a handler call exit() again. The
+ * other handlers still run, streams are flushed, and the last status is used. */
 #include "core/os/exit_status.h"
 
 #include <stdatomic.h>

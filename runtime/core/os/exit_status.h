@@ -1,4 +1,4 @@
-/* exit_status.h: makes the process fail for an error that no caller could take. */
+/* exit_status.h: makes the process fail after an error that could not be reported to any caller. */
 #ifndef CORE_OS_EXIT_STATUS_H
 #define CORE_OS_EXIT_STATUS_H
 

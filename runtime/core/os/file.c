@@ -1,4 +1,4 @@
-/* file.c: writes beside the target, and renames. */
+/* file.c: reads files, and replaces them atomically by renaming a temporary file. */
 #include "core/os/file.h"
 
 #include "core/os/clock.h"
@@ -19,7 +19,7 @@ static pk_status refuse(const char *path, int cause)
     return error_set(PK_ERR_IO, "cannot write %s: %s", path, strerror(cause));
 }
 
-/* The path with links followed, to be freed. */
+/* Returns the path with links followed. The caller frees it. */
 static char *target_of(const char *path)
 {
     char *target = realpath(path, NULL);

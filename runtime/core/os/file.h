@@ -7,11 +7,11 @@
 /* Appends the contents, unless they are over `most` bytes. The message names the file. */
 pk_status file_read(const char *path, size_t most, text *out);
 
-/* Follows links, and keeps the permissions of a file that is there. A pipe or a terminal is
- * written in place. Fails if `contents` ran out of memory. */
+/* Replaces the file atomically. It follows links, and keeps an existing file's permissions. A pipe
+ * or a terminal is written in place. Fails if `contents` ran out of memory. */
 pk_status file_replace(const char *path, const text *contents);
 
-/* The same for parts that follow one another, none of which ran out of memory. */
+/* The same for the concatenation of `parts`. None of them may have run out of memory. */
 pk_status file_replace_parts(const char *path, const text *parts, size_t count);
 
 /* New contents that wait in a temporary file beside their target. All zeros is no draft. */
@@ -30,15 +30,15 @@ pk_status file_draft_finish(file_draft *, pk_status status);
 /* Creates the folders that lead to `path`. A failure shows when the caller uses the path. */
 void file_make_parents(const char *path, unsigned mode);
 
-/* Fails if file_replace() plainly would. */
+/* Fails early if the path is a folder, or if its folder is not writable. */
 pk_status file_check_writable(const char *path);
 
-/* From the last dot of the file's name, or else "". A number, as in "step_0.5", is no
+/* Returns the file's name from its last dot on, or else "". A number, as in "step_0.5", is not an
  * extension. */
 const char *file_extension(const char *path);
 
-/* Fails unless the path has no extension, or one that `fitting` lists, in either case. Both strings
- * go into the message: "the DAG" and ".dot or .gv". */
+/* Fails if the path has an extension that `fitting` does not list. Case is ignored. `content` and
+ * `fitting` go into the message, as in "the DAG" and ".dot or .gv". */
 pk_status file_check_extension(const char *path, const char *content, const char *fitting);
 
 #endif

@@ -1,4 +1,4 @@
-/* machine.c: reads the limits of control groups, in both of their versions. */
+/* machine.c: reads the limits of control groups (cgroup v1 and v2). */
 #include "core/os/machine.h"
 
 #include <limits.h>
@@ -23,7 +23,8 @@ long machine_read_number(const char *path, int place)
     return number;
 }
 
-/* A container may see its own group at the root, under a path that does not exist there. */
+/* Checks the group and each of its ancestors. In a container the group's path may not exist, and
+ * its limit is then at the root. */
 static size_t lowest_limit(const char *root, const char *controller, char *group, const char *file)
 {
     size_t lowest = SIZE_MAX;

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* The number at this place in a file's first line; not above 0 if there is none. */
+/* Returns the number at index `place` in the file's first line, or 0 if there is none. */
 long machine_read_number(const char *path, int place);
 
 size_t machine_memory_bytes(void);

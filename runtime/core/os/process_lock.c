@@ -1,7 +1,7 @@
-/* process_lock.c: tells a child of fork() by its pid.
+/* process_lock.c: detects that the process is a child of fork() by a change of its pid.
  *
- * A fork handler that took the locks would deadlock with a library that adds its own handler while
- * it is being loaded, as OpenBLAS does. */
+ * A fork handler cannot take these locks instead. It would deadlock with a library that registers
+ * its own fork handler while it is being loaded, as OpenBLAS does. */
 #include "core/os/process_lock.h"
 
 #include <unistd.h>

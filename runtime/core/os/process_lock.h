@@ -1,7 +1,7 @@
-/* process_lock.h: guards for what the whole process shares, which fork() may copy half done.
+/* process_lock.h: guards for process-wide state, which fork() may copy in the middle of a change.
  *
- * The child has no thread to finish such work, or to unlock. So there these fail, and never wait.
- */
+ * The child has no thread that could finish the change or release the lock. So in such a child
+ * these functions fail instead of waiting. */
 #ifndef CORE_OS_PROCESS_LOCK_H
 #define CORE_OS_PROCESS_LOCK_H
 
@@ -13,14 +13,14 @@
 /* Something that any number of threads may do at once. */
 typedef struct {
     const char *doing;      /* "loading NVRTC" */
-    _Atomic uint64_t state; /* a process, and how many of its threads are at it */
+    _Atomic uint64_t state; /* a pid, and the number of its threads in the activity */
 } process_activity;
 
-/* PK_ERR_STATE if a thread was at it when this process was forked. */
+/* Fails with PK_ERR_STATE if a thread was in the activity when this process was forked. */
 pk_status process_activity_begin(process_activity *);
 void process_activity_end(process_activity *);
 
-/* Whether a thread of this very process is at it. */
+/* Whether a thread of this process, not of its parent, is in the activity. */
 bool process_activity_is_under_way(const process_activity *);
 
 /* Something that one thread does at a time. */

@@ -1,6 +1,7 @@
-/* stack.c: compares the present frame with the end of the thread's stack.
+/* stack.c: compares the current frame with the end of the thread's stack.
  *
- * A coroutine runs on a stack that the system knows nothing of, and always passes. */
+ * The check always passes in a coroutine, because the system does not know the coroutine's
+ * stack. */
 #include "core/os/stack.h"
 
 #include <pthread.h>

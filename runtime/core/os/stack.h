@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 
-/* Fails unless `extra` bytes are free, on top of what any call that does not recurse may need.
- * Each level of a recursion that input drives calls it. */
+/* Fails unless `extra` bytes are free, plus a reserve for ordinary calls. Call it at each level of
+ * a recursion whose depth depends on input. */
 pk_status stack_check(size_t extra);
 
 #endif

@@ -1,4 +1,4 @@
-/* thread.c: starts threads that stay out of the host's way, and says how many are of use. */
+/* thread.c: starts threads that receive none of the host's signals, and counts the usable cores. */
 #include "core/os/thread.h"
 
 #include "core/os/machine.h"
@@ -52,7 +52,8 @@ void thread_condition_init(pthread_cond_t *condition)
     pthread_condattr_destroy(&monotonic);
 }
 
-/* A container sees its own cgroup at the root. 0 if there is no limit. */
+/* Returns 0 if there is no quota. It reads the root cgroup, which in a container is the container's
+ * own. */
 static long quota_in_cores(void)
 {
     long quota = machine_read_number("/sys/fs/cgroup/cpu.max", 0);

@@ -8,10 +8,10 @@
 /* Starts a thread with all signals blocked. Returns an errno value. */
 int thread_start(pthread_t *, void *(*body)(void *), void *data);
 
-/* The same with a far larger stack, where the address space allows: for a compiler. */
+/* The same with a stack large enough for a compiler, if the address space allows. */
 int thread_start_deep(pthread_t *, void *(*body)(void *), void *data);
 
-/* A condition whose deadlines are in the time of clock_now_ns(). */
+/* Initializes a condition variable whose deadlines use the clock of clock_now_ns(). */
 void thread_condition_init(pthread_cond_t *);
 
 /* How many threads can run at once, by the affinity mask and the cgroup's quota. */

@@ -65,7 +65,8 @@ static pk_status read_nidl(binding *b)
     return status == PK_ERR_SYNTAX ? error_prefix(status, "%s:", b->nidl_path) : status;
 }
 
-/* The file is opened later, when the working directory may be another. */
+/* Makes the path absolute, because the file is opened later and the working directory may change. A
+ * library's bare name is left for the loader to find. */
 static pk_status anchor_file(binding *b, const char *file)
 {
     bool is_for_loader =
@@ -87,7 +88,8 @@ static pk_status anchor_file(binding *b, const char *file)
 
 /* ---- Registering, under the lock ---- */
 
-/* Borrowed, since only a failed call removes members, and only its own; nil if absent. */
+/* Returns the member, or nil. Borrowing it is safe: only a failed bindall removes members, and only
+ * those that it added. */
 static pk_value find(pk_value space, const char *name)
 {
     pk_value found = pk_nil();

@@ -6,7 +6,8 @@
 
 #define NPY_MAGIC "\x93NUMPY"
 
-/* The magic, then two bytes of version; and the most that moves between two checks for Ctrl-C. */
+/* A file opens with the magic and two bytes of version. NPY_CHUNK is the most that is read between
+ * two checks for Ctrl-C. */
 enum { NPY_MAGIC_SIZE = 6, NPY_OPENING_SIZE = 8, NPY_CHUNK = 1 << 24 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "sizes and elements are used as stored");

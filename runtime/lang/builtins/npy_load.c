@@ -132,7 +132,8 @@ static pk_status read_data(reader *r, unsigned char *data)
         data[i] = data[i] != 0;
     hooks_after_wait(r->hooks, wait_token);
 
-    /* NumPy can save several arrays to one file. Anything else means that the shape is wrong. */
+    /* NumPy can save several arrays to one file. Any other trailing data means that the shape is
+     * wrong. */
     char next[NPY_MAGIC_SIZE] = {0};
     size_t got;
     TRY(read_some(r, next, sizeof next, &got));
@@ -152,7 +153,8 @@ static pk_status read_value(lang *l, reader *r, pk_value *out)
         *out = element_load(header->type, element);
         return PK_OK;
     }
-    /* NumPy saves any transposed view by columns, so such a file declares no order. */
+    /* NumPy saves any transposed view by columns. So the file's order says only how the data is
+     * stored, not that the user chose column-major order. */
     TRY(header->order == PK_ORDER_F
             ? array_new_stored_by_columns(l->arrays, header->type, header->shape, header->rank, out)
             : array_new(l->arrays, header->type, header->shape, header->rank, PK_ORDER_C, out));

@@ -28,7 +28,8 @@ static pk_status write_file(lang *l, const char *path, const npy_header *header,
     return status;
 }
 
-/* Of a contiguous array. Sizes of 1 say nothing about it. */
+/* Returns the order of a contiguous array. Axes of size 1 are skipped, because any stride fits
+ * them. */
 static pk_order order_of(const array *a)
 {
     for (size_t i = a->rank; a->element_count && i-- > 0;) {

@@ -1,4 +1,4 @@
-/* <cub/cub.cuh>, less the device-wide algorithms, which need a host. */
+/* <cub/cub.cuh>, without the device-wide algorithms, which need a host. */
 #ifndef __PK_CUB
 #define __PK_CUB
 

@@ -1,4 +1,4 @@
-/* <cuda.h>, less the driver's functions, which only a host can call. */
+/* <cuda.h>, without the driver's functions, which only a host can call. */
 #ifndef __PK_CUDA
 #define __PK_CUDA
 

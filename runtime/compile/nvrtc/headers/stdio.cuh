@@ -1,4 +1,4 @@
-/* <stdio.h>: all that a device has of it. */
+/* <stdio.h>: the part that exists on a device. */
 #ifndef __PK_STDIO
 #define __PK_STDIO
 

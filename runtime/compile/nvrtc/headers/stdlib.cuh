@@ -1,4 +1,4 @@
-/* <stdlib.h>: all that a device has of it, with the short names that glibc adds. */
+/* <stdlib.h>: the part that exists on a device, with the short names that glibc adds. */
 #ifndef __PK_STDLIB
 #define __PK_STDLIB
 

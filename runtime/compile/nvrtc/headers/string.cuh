@@ -1,4 +1,4 @@
-/* <string.h>: all that a device has of it. */
+/* <string.h>: the part that exists on a device. */
 #ifndef __PK_STRING
 #define __PK_STRING
 
