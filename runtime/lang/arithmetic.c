@@ -1,7 +1,7 @@
-/* arithmetic.c: the operators, on numbers.
+/* arithmetic.c: implements the language's operators on numbers.
  *
- * Invariant: an integer result is exact and fits a signed 64 bits, or it is an
- * error. Floats follow IEEE 754. */
+ * Invariant: an integer result is exact. If it does not fit in 64 bits, the operator fails. Floats
+ * follow IEEE 754. */
 #include "lang/arithmetic.h"
 
 #include "core/value.h"
@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Holds any PK_INT or PK_UINT, and their sums and quotients. */
+/* Wide enough for any PK_INT or PK_UINT, and for the sum or quotient of two. */
 typedef __int128 wide;
 
 static wide to_wide(pk_value integer)
@@ -62,7 +62,8 @@ static pk_status raise_integer(wide base, wide exponent, pk_value *out)
 {
     if (exponent < 0)
         return error_set(PK_ERR_VALUE, "an integer cannot be raised to a negative integer power");
-    /* Past 64, only the exponent's parity can matter to a result that fits. */
+    /* With an exponent above 64, only the bases -1, 0 and 1 avoid overflow. For those, only the
+     * exponent's parity matters. */
     int steps = (int)(exponent > 64 ? 64 + exponent % 2 : exponent);
     for (*out = pk_int(1); steps > 0; steps--) {
         if (apply_to_integers('*', out->as.i, base, out) != PK_OK) {
@@ -73,7 +74,7 @@ static pk_status raise_integer(wide base, wide exponent, pk_value *out)
     return PK_OK;
 }
 
-/* Exact, since a long double holds every integer of 64 bits. */
+/* The comparison is exact, because a long double can represent every 64-bit integer. */
 static bool compare(const char *symbol, pk_value left, pk_value right)
 {
     long double a = left.tag == PK_FLOAT ? left.as.f : (long double)to_wide(left);
@@ -83,14 +84,14 @@ static bool compare(const char *symbol, pk_value left, pk_value right)
     return (*symbol == '<' && a < b) || (*symbol == '>' && a > b) || (symbol[1] == '=' && a == b);
 }
 
-static bool has_bits(pk_value value)
+static bool is_integer_or_bool(pk_value value)
 {
     return value.tag == PK_BOOL || value.tag == PK_INT || value.tag == PK_UINT;
 }
 
 static pk_status apply_to_bits(char symbol, pk_value left, pk_value right, pk_value *out)
 {
-    if (!has_bits(left) || !has_bits(right))
+    if (!is_integer_or_bool(left) || !is_integer_or_bool(right))
         return error_set(PK_ERR_TYPE, "'%c' needs integers or booleans (got %s and %s)", symbol,
                          value_kind(left), value_kind(right));
     wide a = to_wide(left), b = to_wide(right);
@@ -131,7 +132,7 @@ pk_status arithmetic_unary(lang *l, const char *symbol, pk_value operand, pk_val
 {
     if (operand.tag == PK_ARRAY)
         return ops_operator(l->ops, symbol, &operand, 1, out);
-    if (*symbol == '~' && !has_bits(operand))
+    if (*symbol == '~' && !is_integer_or_bool(operand))
         return error_set(PK_ERR_TYPE, "'~' needs an integer or a boolean (got %s)",
                          value_kind(operand));
     if (*symbol == '~')

@@ -1,4 +1,4 @@
-/* builtin.c: a table row as a callable value, which retains the context. */
+/* builtin.c: wraps a row of a builtin table as a callable value. The value retains the context. */
 #include "lang/builtin.h"
 
 #include <stdlib.h>

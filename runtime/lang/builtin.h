@@ -1,30 +1,31 @@
-/* builtin.h: a builtin is a row and a function. */
+/* builtin.h: the tables of builtins. To add a builtin, write its function and give it a row. */
 #ifndef LANG_BUILTIN_H
 #define LANG_BUILTIN_H
 
 #include "lang/state.h"
 
-/* The context is open and the arity has been checked. `args` are borrowed. */
+/* The caller has checked that the context is open and that `count` fits the row. `args` are
+ * borrowed. */
 typedef pk_status builtin_function(lang *, const pk_value *args, size_t count, pk_value *out);
 
-/* A table of these ends with a NULL name. */
+/* One row of a table. A table ends with a row whose name is NULL. */
 typedef struct builtin_def builtin_def;
 struct builtin_def {
     const char *name;
     size_t min_args, max_args;
     const char *help;
     builtin_function *function;
-    const builtin_def *members;   /* optional */
-    library_function *in_library; /* in place of `function` */
+    const builtin_def *members;   /* optional: a table of members, such as Map.arg */
+    library_function *in_library; /* if set, it is called instead of `function` */
 };
 
-/* The members of CU. */
+/* The general builtins, which are members of the root namespace, CU. */
 extern const builtin_def builtin_table[];
 
-/* Those of them that concern devices and CUDA's runtime. */
+/* The members of CU for devices and for the CUDA runtime's functions. */
 extern const builtin_def runtime_table[];
 
-/* BLAS and the like: each row is a namespace's name and its `members`. */
+/* The namespaces BLAS, SPARSE, ML and TRT. Each row sets only `name` and `members`. */
 extern const builtin_def library_namespaces[];
 
 /* The members of TOOLS. */
@@ -32,11 +33,11 @@ extern const builtin_def tools_table[];
 
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);
 
-/* The row behind a builtin; NULL for any other value. */
+/* Returns a builtin's row, or NULL if the value is not a builtin. */
 const builtin_def *builtin_row(pk_value);
 
-/* A function that calls def->function with `first` ahead of its own arguments.
- * The row's arity does not count `first`. */
+/* Makes a function that calls def->function with `first` before its own arguments. The row's
+ * argument counts exclude `first`. */
 pk_status builtin_curry(lang *, const builtin_def *def, pk_value first, pk_value *out);
 
 #endif

@@ -1,4 +1,5 @@
-/* console.c: print and input. Either may block, so the host's lock is dropped meanwhile. */
+/* console.c: the builtins print and input. Both can block, so they release the host's lock (such as
+ * Python's GIL) around the I/O. */
 #include "lang/console.h"
 
 #include "core/hooks.h"
@@ -13,7 +14,7 @@ static pk_status write_text(const pk_hooks *hooks, const text *t)
     TRY(text_status(t));
     if (hooks->print)
         return hooks->print(hooks->user, text_string(t), t->length);
-    /* Flushed, so that the text keeps its place among what the host and kernels write. */
+    /* Flush, so that the text stays in order with the output of the host and of kernels. */
     void *wait_token = hooks_before_wait(hooks);
     bool written = fwrite(text_string(t), 1, t->length, stdout) == t->length && !fflush(stdout);
     int cause = errno;
@@ -39,7 +40,7 @@ pk_status console_print(lang *l, const pk_value *args, size_t count, pk_value *o
     return console_write(l, &line);
 }
 
-/* Appends up to a line end, which it keeps. Returns 0, or the errno that stopped it. */
+/* Appends one line of standard input, with its line end. Returns 0, or the errno of a failure. */
 static int read_line(text *line)
 {
     int c = 0;
@@ -47,7 +48,7 @@ static int read_line(text *line)
     while (c != '\n' && !line->failed && (c = getc_unlocked(stdin)) != EOF)
         text_append(line, &(char){(char)c}, 1);
     int cause = ferror(stdin) ? errno : 0;
-    clearerr(stdin); /* A terminal has more to give after Ctrl-D. */
+    clearerr(stdin); /* A terminal can be read again after Ctrl-D. */
     funlockfile(stdin);
     return cause;
 }

@@ -1,7 +1,7 @@
-/* evaluate.c: works out expressions and assignments, left to right.
+/* evaluate.c: evaluates expressions and assignments, from left to right.
  *
- * Invariant: every function is given *out as nil, and leaves it nil on failure.
- * Lists of nodes are walked in loops, so the stack grows only with the nesting. */
+ * Invariant: *out is nil when a function is called, and is still nil if it fails. Lists of nodes
+ * are walked in loops, so only nesting uses up the stack. */
 #include "lang/evaluate.h"
 
 #include "core/element.h"
@@ -17,7 +17,7 @@
 
 /* ---- Names and array expressions ---- */
 
-/* PK_ERR_NAME comes with no message. */
+/* Searches the variables and then the builtins. It sets no message for PK_ERR_NAME. */
 static pk_status look_up(interpreter *in, const char *name, pk_value *out)
 {
     pk_status status = scope_get(&in->lang->variables, name, out);
@@ -40,7 +40,7 @@ static pk_status evaluate_name(interpreter *in, const char *name, pk_value *out)
     return PK_ERR_NAME;
 }
 
-static bool holds_sizes(const node *suffix)
+static bool is_size_suffix(const node *suffix)
 {
     if (!suffix || suffix->kind != NODE_INDEX)
         return false;
@@ -57,12 +57,13 @@ static pk_status add_sizes(interpreter *in, const node *suffix, device_array_sha
         TRY(evaluate_node(in, item, &size));
         pk_status status = device_array_add_size(shape, size);
         pk_release(size);
-        TRY(blame(in, item, status));
+        TRY(locate_error(in, item, status));
     }
     return PK_OK;
 }
 
-/* T[e][e]...: moves *suffix past the sizes, but not past `end`. */
+/* Evaluates an array expression such as float[2][3]. Moves *suffix past the sizes, but stops at
+ * `end`. */
 static pk_status evaluate_array(interpreter *in, const char *type_name, const node **suffix,
                                 const node *end, pk_value *out)
 {
@@ -73,14 +74,14 @@ static pk_status evaluate_array(interpreter *in, const char *type_name, const no
         return PK_ERR_NAME;
     }
     device_array_shape shape = {.rank = 0};
-    for (; *suffix != end && holds_sizes(*suffix); *suffix = (*suffix)->next)
+    for (; *suffix != end && is_size_suffix(*suffix); *suffix = (*suffix)->next)
         TRY(add_sizes(in, *suffix, &shape));
     return array_new(in->lang->arrays, type, shape.sizes, shape.rank, PK_ORDER_C, out);
 }
 
 /* ---- Lists, records and calls ---- */
 
-/* *items points into the list. */
+/* Evaluates a node's children into a new list. *items points at the list's elements. */
 static pk_status evaluate_children(interpreter *in, const node *parent, pk_value **items,
                                    pk_value *out)
 {
@@ -132,7 +133,7 @@ static pk_status evaluate_subscript(interpreter *in, const node *n, subscript *o
     return PK_OK;
 }
 
-/* Reads target[...] into *out, or, given an `assigned` expression, writes it. */
+/* Reads target[index] into *out. If `assigned` is not NULL, writes its value there instead. */
 static pk_status apply_index(interpreter *in, pk_value target, const node *index,
                              const node *assigned, pk_value *out)
 {
@@ -160,7 +161,7 @@ static pk_status apply_index(interpreter *in, pk_value target, const node *index
 
 /* ---- Chains and operators ---- */
 
-/* k<T> is k.instance("T"). */
+/* Instantiates a template: k<T> means k.instance("T"). */
 static pk_status apply_instance(pk_value target, const char *arguments, pk_value *out)
 {
     pk_value method, spelling;
@@ -192,14 +193,15 @@ static pk_status apply_suffix(interpreter *in, pk_value target, const node *suff
     return status;
 }
 
-/* Applies the suffixes before `end`, which is NULL for all of them. */
+/* Evaluates an operand and its suffixes, such as f(x)[0].y. Stops before the suffix `end`, or
+ * applies all of them if `end` is NULL. */
 static pk_status evaluate_chain(interpreter *in, const node *chain, const node *end, pk_value *out)
 {
     const node *operand = chain->first, *suffix = operand->next;
     pk_value value = pk_nil();
     pk_status status;
-    if (operand->kind == NODE_NAME && suffix != end && holds_sizes(suffix)) {
-        /* Variables hide types, so that a new type breaks no script. */
+    if (operand->kind == NODE_NAME && suffix != end && is_size_suffix(suffix)) {
+        /* A variable hides a type of the same name, so adding a type cannot break a script. */
         status = look_up(in, operand->text, &value);
         if (status == PK_ERR_NAME)
             status = evaluate_array(in, operand->text, &suffix, end, &value);
@@ -209,15 +211,15 @@ static pk_status evaluate_chain(interpreter *in, const node *chain, const node *
     for (; suffix && suffix != end && status == PK_OK; suffix = suffix->next) {
         pk_value target = value;
         value = pk_nil();
-        status = blame(in, suffix, apply_suffix(in, target, suffix, &value));
+        status = locate_error(in, suffix, apply_suffix(in, target, suffix, &value));
         pk_release(target);
     }
     *out = value;
     return status;
 }
 
-/* Strings, booleans and nil have no arithmetic, but they can be told apart. */
-static bool compares_plainly(const char *symbol, pk_value left, pk_value right)
+/* Whether this is == or != on strings, booleans or nil, which arithmetic.c does not handle. */
+static bool is_plain_equality(const char *symbol, pk_value left, pk_value right)
 {
     if (strcmp(symbol, "==") != 0 && strcmp(symbol, "!=") != 0)
         return false;
@@ -228,7 +230,7 @@ static bool compares_plainly(const char *symbol, pk_value left, pk_value right)
 static pk_status apply_operator(lang *l, const char *symbol, pk_value left, pk_value right,
                                 pk_value *out)
 {
-    if (!compares_plainly(symbol, left, right))
+    if (!is_plain_equality(symbol, left, right))
         return arithmetic_apply(l, symbol, left, right, out);
     size_t length, other_length;
     const char *string = pk_string_text(left, &length),
@@ -249,7 +251,8 @@ static pk_status evaluate_arithmetic(interpreter *in, const node *n, pk_value *o
         result = pk_nil();
         status = evaluate_node(in, step->first, &right);
         if (status == PK_OK)
-            status = blame(in, step, apply_operator(in->lang, step->text, left, right, &result));
+            status =
+                locate_error(in, step, apply_operator(in->lang, step->text, left, right, &result));
         pk_release(left);
         pk_release(right);
     }
@@ -288,14 +291,14 @@ pk_status evaluate_condition(interpreter *in, const node *n, bool *out)
     TRY(evaluate_node(in, n, &value));
     pk_status status = read_truth(value, out);
     pk_release(value);
-    return blame(in, n, status);
+    return locate_error(in, n, status);
 }
 
-/* Stops at the first operand that settles it. */
+/* Evaluates `and`, `or` and `not`. It stops at the first operand that decides the result. */
 static pk_status evaluate_logic(interpreter *in, const node *n, pk_value *out)
 {
-    bool settles = n->kind == NODE_OR, truth = !settles;
-    for (const node *operand = n->first; operand && truth != settles; operand = operand->next)
+    bool decisive = n->kind == NODE_OR, truth = !decisive;
+    for (const node *operand = n->first; operand && truth != decisive; operand = operand->next)
         TRY(evaluate_condition(in, operand, &truth));
     *out = pk_bool(n->kind == NODE_NOT ? !truth : truth);
     return PK_OK;
@@ -312,7 +315,8 @@ static pk_status assign(interpreter *in, const node *target, const node *assigne
         status = scope_set(&in->lang->variables, target->text, value);
     } else {
         TRY(evaluate_chain(in, target, target->last, &value));
-        status = blame(in, target->last, apply_index(in, value, target->last, assigned, NULL));
+        status =
+            locate_error(in, target->last, apply_index(in, value, target->last, assigned, NULL));
     }
     pk_release(value);
     return status;
@@ -348,12 +352,12 @@ static pk_status dispatch(interpreter *in, const node *n, pk_value *out)
         return evaluate_chain(in, n, NULL, out);
     case NODE_ASSIGN:
         return assign(in, n->first, n->last);
-    default: /* The other kinds are read by their parents. */
+    default: /* Nodes of the other kinds are evaluated as part of their parent. */
         return error_set(PK_ERR_SYNTAX, "this is not an expression");
     }
 }
 
 pk_status evaluate_node(interpreter *in, const node *n, pk_value *out)
 {
-    return blame(in, n, dispatch(in, n, out));
+    return locate_error(in, n, dispatch(in, n, out));
 }

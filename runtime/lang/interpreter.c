@@ -1,6 +1,6 @@
 /* interpreter.c: runs statements, branches and loops.
  *
- * Invariant: the host is asked about Ctrl-C between statements and in every turn of a loop. */
+ * Invariant: it checks for Ctrl-C between statements and in every iteration of a loop. */
 #include "lang/interpreter.h"
 
 #include "core/element.h"
@@ -8,15 +8,15 @@
 #include "lang/evaluate.h"
 #include "parser/diagnostic.h"
 
-enum { STEPS_BETWEEN_PAUSES = 1 << 16 };
+enum { STEPS_BETWEEN_YIELDS = 1 << 16 };
 
 static pk_status run_statements(interpreter *, const node *first, pk_value *out);
 
-static pk_status step(interpreter *in)
+static pk_status check_interrupt(interpreter *in)
 {
     const pk_hooks *hooks = in->lang->sched->hooks;
-    if (++in->steps % STEPS_BETWEEN_PAUSES == 0) {
-        /* Lets the host's other threads run, one of which may close the context. */
+    if (++in->steps % STEPS_BETWEEN_YIELDS == 0) {
+        /* Let the host's other threads run. One of them may close the context. */
         hooks_after_wait(hooks, hooks_before_wait(hooks));
         TRY(lang_check(in->lang));
     }
@@ -35,46 +35,46 @@ static pk_status run_if(interpreter *in, const node *n)
 {
     const node *branch = n->first;
     for (; branch && branch->kind != NODE_BLOCK; branch = branch->next->next) {
-        bool holds;
-        TRY(evaluate_condition(in, branch, &holds));
-        if (holds)
+        bool is_true;
+        TRY(evaluate_condition(in, branch, &is_true));
+        if (is_true)
             return run_block(in, branch->next);
     }
     return branch ? run_block(in, branch) : PK_OK;
 }
 
-static pk_status run_turn(interpreter *in, const node *loop, bool *goes_on)
+static pk_status run_iteration(interpreter *in, const node *loop, bool *keep_going)
 {
-    TRY(step(in));
+    TRY(check_interrupt(in));
     TRY(run_block(in, loop->last));
-    *goes_on = !in->jump || in->jump->kind == NODE_CONTINUE;
+    *keep_going = !in->jump || in->jump->kind == NODE_CONTINUE;
     in->jump = NULL;
     return PK_OK;
 }
 
 static pk_status run_while(interpreter *in, const node *loop)
 {
-    for (bool goes_on = true; goes_on;) {
-        TRY(evaluate_condition(in, loop->first, &goes_on));
-        if (goes_on)
-            TRY(run_turn(in, loop, &goes_on));
+    for (bool keep_going = true; keep_going;) {
+        TRY(evaluate_condition(in, loop->first, &keep_going));
+        if (keep_going)
+            TRY(run_iteration(in, loop, &keep_going));
     }
     return PK_OK;
 }
 
-/* Over the items of `sequence`, or over the numbers themselves if it is nil. */
-static pk_status run_turns(interpreter *in, const node *loop, pk_value sequence, int64_t start,
-                           int64_t stop)
+/* Loops over sequence[start] to sequence[stop - 1], or over the indices if `sequence` is nil. */
+static pk_status run_iterations(interpreter *in, const node *loop, pk_value sequence, int64_t start,
+                                int64_t stop)
 {
-    bool goes_on = true;
-    for (int64_t i = start; i < stop && goes_on; i++) {
+    bool keep_going = true;
+    for (int64_t i = start; i < stop && keep_going; i++) {
         pk_value item = pk_int(i);
         if (sequence.tag != PK_NIL)
             TRY(pk_get(sequence, i, &item));
         pk_status status = scope_set(&in->lang->variables, loop->text, item);
         pk_release(item);
         TRY(status);
-        TRY(run_turn(in, loop, &goes_on));
+        TRY(run_iteration(in, loop, &keep_going));
     }
     return PK_OK;
 }
@@ -85,7 +85,7 @@ static pk_status evaluate_bound(interpreter *in, const node *n, int64_t *out)
     TRY(evaluate_node(in, n, &bound));
     pk_status status = element_integer(bound, "a range's bound", INT64_MIN, INT64_MAX, out);
     pk_release(bound);
-    return blame(in, n, status);
+    return locate_error(in, n, status);
 }
 
 static pk_status run_for(interpreter *in, const node *loop)
@@ -104,8 +104,8 @@ static pk_status run_for(interpreter *in, const node *loop)
                                  "'for' needs a list, an array or a range such as 0..n (got %s)",
                                  value_kind(sequence));
     }
-    if (blame(in, loop->first, status) == PK_OK)
-        status = run_turns(in, loop, sequence, start, stop);
+    if (locate_error(in, loop->first, status) == PK_OK)
+        status = run_iterations(in, loop, sequence, start, stop);
     pk_release(sequence);
     return status;
 }
@@ -134,8 +134,8 @@ static pk_status run_statements(interpreter *in, const node *first, pk_value *ou
         pk_release(*out);
         *out = pk_nil();
         if (statement != first)
-            TRY(blame(in, statement, step(in)));
-        TRY(blame(in, statement, run_statement(in, statement, out)));
+            TRY(locate_error(in, statement, check_interrupt(in)));
+        TRY(locate_error(in, statement, run_statement(in, statement, out)));
     }
     return PK_OK;
 }

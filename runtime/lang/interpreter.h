@@ -5,7 +5,7 @@
 #include "lang/state.h"
 #include "parser/script.h"
 
-/* Gives the value of the last statement. A failure says where in `source` it was. */
+/* Gives the value of the last statement. An error's message points to its place in `source`. */
 pk_status interpreter_run(lang *, const script *, const char *source, pk_value *out);
 
 #endif

@@ -1,7 +1,7 @@
-/* lang.c: opens and closes one context's language, and runs source in it.
+/* lang.c: creates and destroys a context's language state, and evaluates source text in it.
  *
- * Invariant: the scopes hold values that retain the context. lang_close() empties
- * them, which breaks every such cycle, CU's with itself included. */
+ * Invariant: values in the scopes retain the context, which forms reference cycles. lang_close()
+ * empties the scopes to break them. That also breaks the cycle of CU, which is its own member. */
 #include "core/outgoing.h"
 #include "lang/builtin.h"
 #include "lang/builtins/operation_table.h"
@@ -61,7 +61,7 @@ pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *ker
 
 void lang_close(lang *l)
 {
-    /* Another thread may have been changing a scope at the moment of a fork. */
+    /* In a child of fork(), a scope may be locked or half changed, so leave it alone. */
     if (!l || sched_is_inherited(l->sched))
         return;
     ops_close(l->ops);
@@ -85,7 +85,7 @@ pk_status lang_eval(lang *l, const char *source, pk_value *out)
 {
     *out = pk_nil();
     TRY(lang_check(l));
-    /* A callback or another thread may close the context meanwhile. */
+    /* Retain the context, because a callback or another thread may close it during the run. */
     pk_object *owner = l->sched->owner;
     object_retain(owner);
     script parsed;

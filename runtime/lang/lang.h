@@ -7,9 +7,8 @@
 
 typedef struct lang lang; /* one context's variables and namespaces */
 
-/* lang_close() releases every value that the language holds, since those keep
- * the context in memory. lang_destroy() follows when no value is left. Both
- * accept NULL. */
+/* Closing has two steps. lang_close() releases the values that the language holds, because they
+ * keep the context alive. Call lang_destroy() once no value is left. Both accept NULL. */
 pk_status lang_open(scheduler *, array_context *, kernel_context *, library_context *, lang **out);
 void lang_close(lang *);
 void lang_destroy(lang *);

@@ -1,4 +1,5 @@
-/* namespace.c: namespaces. Each retains the context, in which its members live. */
+/* namespace.c: wraps a scope as a value. The value retains the context, which may own that
+ * scope. */
 #include "lang/namespace.h"
 
 #include "lang/builtins/deferred.h"

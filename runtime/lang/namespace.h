@@ -4,11 +4,11 @@
 
 #include "lang/state.h"
 
-/* `members` belongs to `l`, and lang_close() closes it. If it is NULL, the namespace
- * gets an empty scope of its own. `name` is copied. */
+/* `members` is a scope of `l`, which lang_close() closes. If it is NULL, the namespace gets an
+ * empty scope of its own. `name` is copied. */
 pk_status namespace_new(lang *l, const char *name, scope *members, pk_value *out);
 
-/* The scope behind a namespace; NULL for any other value. */
+/* Returns a namespace's scope, or NULL if the value is not a namespace. */
 scope *namespace_members(pk_value value);
 
 #endif

@@ -1,7 +1,7 @@
-/* scope.c: named values under a lock.
+/* scope.c: a thread-safe map from names to values.
  *
- * Invariant: no value that was stored is released while the lock is held, since a
- * release may call the host, and the host may come back here. */
+ * Invariant: a stored value is never released while the lock is held. A release can call the host,
+ * which can call back into this scope. */
 #include "lang/scope.h"
 
 #include "array/array.h"

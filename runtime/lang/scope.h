@@ -1,7 +1,7 @@
-/* scope.h: named values that threads share: the variables, or a namespace's members.
+/* scope.h: a thread-safe map from names to values, for variables and for a namespace's members.
  *
- * After fork() a scope's lock may be held for ever, so callers make sure first,
- * with lang_check(), that the context is their own. */
+ * In a child of fork(), a scope's lock may never be released. Callers must first call lang_check(),
+ * which fails there. */
 #ifndef LANG_SCOPE_H
 #define LANG_SCOPE_H
 
@@ -25,7 +25,7 @@ typedef struct {
 void scope_close(scope *);
 void scope_destroy(scope *);
 
-/* PK_ERR_NAME, with no message set, if there is no such name. */
+/* Returns PK_ERR_NAME, without setting a message, if the name is absent. */
 pk_status scope_get(scope *, const char *name, pk_value *out);
 
 /* Adds or replaces. `value` is borrowed. */
@@ -34,7 +34,7 @@ pk_status scope_set(scope *, const char *name, pk_value value);
 /* Removes all but the `count` oldest names. */
 void scope_truncate(scope *, size_t count);
 
-/* A list of the names, oldest first. */
+/* Gives a list of the names, oldest first. */
 pk_status scope_names(scope *, pk_value *out);
 
 #endif

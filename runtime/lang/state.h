@@ -1,4 +1,4 @@
-/* state.h: one context's language state, as the files of this layer share it. */
+/* state.h: the definition of `lang`, which is private to runtime/lang. */
 #ifndef LANG_STATE_H
 #define LANG_STATE_H
 
@@ -14,11 +14,11 @@ struct lang {
     library_context *libraries;
     ops *ops;
     scope variables;
-    scope root; /* the members of CU, which variables hide */
+    scope root; /* the members of CU; a variable of the same name hides one */
     scope tools;
 };
 
-/* PK_ERR_STATE if the context is closed, or was inherited through fork(). */
+/* Returns PK_ERR_STATE if the context is closed, or was inherited through fork(). */
 static inline pk_status lang_check(lang *l)
 {
     TRY(sched_enter(l->sched));

@@ -1,7 +1,7 @@
-/* subscript.c: turns a script's subscripts into the protocol's indices and ranges.
+/* subscript.c: converts a script's subscripts to the indices and ranges of the C API.
  *
- * As in Python, a negative position counts from the end; an index must then lie
- * inside the sequence, while a slice is cut to fit it. */
+ * As in Python, a negative position counts from the end. An index must lie inside the sequence, and
+ * a slice is clamped to it. */
 #include "lang/subscript.h"
 
 #include "array/array.h"
@@ -89,7 +89,7 @@ static pk_status copy_range(pk_value sequence, pk_range range, pk_value *out)
 
 pk_status subscript_get(pk_value target, const subscript *subscripts, size_t count, pk_value *out)
 {
-    /* A record's names need not be spelled like identifiers. */
+    /* record["name"] reaches fields whose names are not identifiers. */
     const char *name = pk_string_text(subscripts[0].parts[0], NULL);
     if (target.tag == PK_RECORD && name && count == 1 && !subscripts[0].is_slice)
         return pk_member(target, name, out);

@@ -1,4 +1,4 @@
-/* suggest.c: finds the name that a misspelt one is closest to. */
+/* suggest.c: finds the known name that is closest to a misspelt one. */
 #include "lang/suggest.h"
 
 #include <stdio.h>
@@ -9,7 +9,7 @@ enum { LONGEST = 48 };
 
 typedef struct {
     const char *wrong;
-    size_t limit; /* a better name is fewer edits away than this */
+    size_t limit; /* a name must be fewer edits away than this to replace `best` */
     char best[LONGEST + 1];
 } search;
 
@@ -18,7 +18,8 @@ static bool same_letter(char a, char b)
     return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
 }
 
-/* Insertions, deletions, changes and swaps of neighbours. Case is free. */
+/* The edit distance: counts insertions, deletions, substitutions and swaps of adjacent letters. A
+ * difference of case costs nothing. */
 static size_t count_edits(const char *a, const char *b)
 {
     size_t rows = strlen(a), columns = strlen(b);

@@ -1,11 +1,11 @@
-/* builtin_list.c: lists the builtins from their tables, for a host that has no context yet. */
+/* builtin_list.c: implements pk_builtins(). It reads the tables, so it needs no context. */
 #include "lang/builtin.h"
 #include "lang/builtins/operation_table.h"
 #include "parser/script.h"
 
 #include <stdlib.h>
 
-/* With no `paths`, it only counts. */
+/* The tables are walked twice: with `paths` NULL to count the rows, and then to fill them in. */
 typedef struct {
     text *paths;
     pk_value *descriptions;
@@ -28,7 +28,7 @@ static pk_status add_row(listing *list, const char *owner, const builtin_def *ro
     return value_from_text(&description, &list->descriptions[at]);
 }
 
-/* The tables are those that lang_open() defines. */
+/* Keep this list of tables in step with lang_open(). */
 static pk_status add_all(listing *list)
 {
     static const builtin_def namespaces[] = {

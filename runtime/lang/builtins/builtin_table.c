@@ -1,4 +1,5 @@
-/* builtin_table.c: the members of CU, and those of their functions that are short. */
+/* builtin_table.c: the table of general builtins, and the functions too short for their own
+ * file. */
 #include "hostfn/host_bind.h"
 #include "hostfn/host_build.h"
 #include "kernel/bind_kernel.h"
@@ -44,16 +45,17 @@ static pk_status builtin_buildfunction(lang *l, const pk_value *args, size_t cou
     return host_build(l->kernels, args[0], args[1], out);
 }
 
-/* Rekeys the rows of options_list() that GrCUDA has a name for, and adds its other options. */
+/* Builds the record that getoptions() returns. It has each row of options_list() that GrCUDA also
+ * has, under GrCUDA's name, and then GrCUDA's other options, whose values are fixed. */
 static pk_status grcuda_record(pk_value rows, pk_value *out)
 {
     int64_t row_count;
     TRY(pk_length(rows, &row_count));
-    size_t most = (size_t)row_count;
+    size_t capacity = (size_t)row_count;
     for (const fixed_option *fixed = options_fixed; fixed->name; fixed++)
-        most++;
-    char **names = (char **)calloc(most, sizeof *names);
-    pk_value *values = calloc(most, sizeof *values);
+        capacity++;
+    char **names = (char **)calloc(capacity, sizeof *names);
+    pk_value *values = calloc(capacity, sizeof *values);
     pk_status status = names && values ? PK_OK : error_no_memory();
     size_t count = 0;
     for (int64_t i = 0; i < row_count && status == PK_OK; i++) {
@@ -110,7 +112,7 @@ static pk_status builtin_shred(lang *l, const pk_value *args, size_t count, pk_v
 }
 
 const builtin_def builtin_table[] = {
-    /* name, least and most arguments, help, function, members */
+    /* name, minimum and maximum argument count, help, function, members */
     {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
      device_array_new, device_array_members},
     {"bindkernel", 2, 3, "loads a kernel from a bundle, PTX, a cubin or a fatbin",
@@ -119,14 +121,14 @@ const builtin_def builtin_table[] = {
     {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
      builtin_buildmodule},
     {"bind", 2, 3, "binds a host function of a shared library", builtin_bind},
-    {"bindall", 3, 3, "binds all that a NIDL file lists, in a namespace", bindall},
+    {"bindall", 3, 3, "binds everything in a NIDL file into a namespace", bindall},
     {"buildfunction", 2, 2, "compiles a host function from C source", builtin_buildfunction},
-    {"Map", 1, SIZE_MAX, "wraps a function, whose arguments it works out from specs", map_function,
+    {"Map", 1, SIZE_MAX, "wraps a function, and computes its arguments from specs", map_function,
      map_members},
-    {"shred", 1, 1, "sees a sequence of records as a record of sequences", builtin_shred},
+    {"shred", 1, 1, "presents a sequence of records as a record of sequences", builtin_shred},
     {"record", 0, 0, "starts a recording of the schedule, with its DAG, timeline and summary",
      record_start},
-    {"getoptions", 0, 0, "gives the options in force, under GrCUDA's names", builtin_getoptions},
+    {"getoptions", 0, 0, "gives the current options, under GrCUDA's names", builtin_getoptions},
     {"len", 1, 1, "gives the length of a list or an array", builtin_len},
     {"print", 0, SIZE_MAX, "writes its arguments on one line", console_print},
     {"show", 1, 1, "draws a vector as a plot, or a matrix as a heat map", show_array},
@@ -134,7 +136,7 @@ const builtin_def builtin_table[] = {
     {"save", 2, 2, "writes a .npy file, given its path and an array", npy_save},
     {"input", 0, 0, "gives the next line of standard input, or nil at its end", console_input},
     {"str", 0, SIZE_MAX, "joins its arguments into one string", strings_join},
-    {"split", 1, 2, "cuts a string at blanks, or at each separator", strings_split},
+    {"split", 1, 2, "splits a string at blanks, or at each separator", strings_split},
     {"number", 1, 1, "reads a number from a string", strings_number},
     {"fail", 1, SIZE_MAX, "raises an error, with its arguments as the message", strings_fail},
     {"help", 0, 1, "describes a builtin or a value, or lists the builtins", help_print},

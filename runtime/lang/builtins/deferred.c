@@ -1,7 +1,7 @@
-/* deferred.c: binds on first use.
+/* deferred.c: a placeholder that binds its kernel or host function on first use.
  *
- * A namespace hands out only what these stand for. A script meets one itself when it names
- * a member of CU with no qualifier, so calls and members are passed on. */
+ * Looking up a namespace's member resolves the placeholder. But a script that names a member of CU
+ * without the qualifier gets the placeholder itself, so it forwards calls and member reads. */
 #include "lang/builtins/deferred.h"
 
 #include "hostfn/host_bind.h"
@@ -32,7 +32,7 @@ static pk_status bind_now(const deferred *self, pk_value *out)
     return status;
 }
 
-/* *out is borrowed from the object. */
+/* Gives the bound function, and binds it if necessary. *out is borrowed from the object. */
 static pk_status target(pk_object *object, pk_value *out)
 {
     deferred *self = (deferred *)object;
@@ -42,7 +42,7 @@ static pk_status target(pk_object *object, pk_value *out)
         pk_object *none = NULL;
         TRY(bind_now(self, &made));
         if (!atomic_compare_exchange_strong(&self->bound, &none, made.as.object))
-            pk_release(made); /* another thread was first */
+            pk_release(made); /* Another thread bound it first. */
     }
     *out = value_of(PK_OBJECT, atomic_load(&self->bound));
     return PK_OK;

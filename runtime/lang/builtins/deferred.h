@@ -5,11 +5,11 @@
 #include "lang/state.h"
 #include "parser/signature.h"
 
-/* `file` is a string. On success this takes over *declared, and leaves it all zeros. */
+/* `file` is a string. On success, this takes ownership of *declared and zeroes it. */
 pk_status deferred_new(lang *, pk_value file, signature *declared, pk_value *out);
 
-/* If the owned *value is deferred, replaces it with what it stands for, or with nil on
- * failure; a later use then tries again. Call it without the context's lock. */
+/* If *value is a placeholder, releases it and stores the bound function in its place. On failure
+ * *value is nil, and the next use tries to bind again. Call this without the context's lock. */
 pk_status deferred_resolve(pk_value *value);
 
 #endif

@@ -1,5 +1,5 @@
-/* device_array.c: reads the arguments of DeviceArray and DeviceArray.map.
- * Given a type alone, each gives a function that takes the rest. */
+/* device_array.c: implements DeviceArray and DeviceArray.map. If called with only a type, each
+ * returns a function that takes the remaining arguments. */
 #include "lang/builtins/device_array.h"
 
 #include "core/element.h"
@@ -23,7 +23,7 @@ static pk_status read_type(pk_value name, pk_type *out)
     return element_type_parse(string, out);
 }
 
-/* The order is a string among the sizes, or the one keyword argument. */
+/* The order is given either as a string among the sizes, or as the keyword `order`. */
 static pk_status read_order(pk_value argument, pk_order *out)
 {
     if (argument.tag == PK_RECORD) {

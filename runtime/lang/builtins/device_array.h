@@ -1,4 +1,4 @@
-/* device_array.h: the builtin DeviceArray, and the sizes that it shares with T[n]. */
+/* device_array.h: the builtin DeviceArray. The syntax T[n] shares its code for reading sizes. */
 #ifndef LANG_BUILTINS_DEVICE_ARRAY_H
 #define LANG_BUILTINS_DEVICE_ARRAY_H
 

@@ -1,4 +1,5 @@
-/* doctor.c: looks for each thing with the very code that would load it for use. */
+/* doctor.c: checks which drivers, libraries and tools are installed. Each check calls the code that
+ * loads the component in normal use, so the report matches what a program would get. */
 #include "lang/builtins/doctor.h"
 
 #include "backend/cpu/jit/compiler.h"
@@ -17,7 +18,7 @@
 
 #define FIX "\nInstall it with\n  "
 
-/* Gives whether the thing is there, and appends the report. */
+/* Returns whether the component is usable, and appends a report to `out`. */
 typedef bool probe(const options *, text *out);
 
 static bool report_failure(text *out, const char *advice)
@@ -26,8 +27,9 @@ static bool report_failure(text *out, const char *advice)
     return false;
 }
 
-/* `pointer` is the address of a function pointer. */
-static const char *file_holding(const void *pointer)
+/* Returns the path of the library that defines a function. `pointer` is the address of a pointer to
+ * that function. */
+static const char *library_path(const void *pointer)
 {
     void *address = NULL;
     memcpy((void *)&address, pointer, sizeof address);
@@ -51,11 +53,11 @@ static bool probe_driver(const options *settings, text *out)
                                    "or start the container with --gpus all.");
     if (api->version(&version) != DRIVER_OK) {
         text_format(out, "%s gives no version, as a toolkit's stub does. Try\n  %s",
-                    file_holding((const void *)&api->init), "unset LD_LIBRARY_PATH");
+                    library_path((const void *)&api->init), "unset LD_LIBRARY_PATH");
         return false;
     }
     text_format(out, "for CUDA %d.%d, in %s", version / 1000, version % 1000 / 10,
-                file_holding((const void *)&api->init));
+                library_path((const void *)&api->init));
     return true;
 }
 
@@ -142,7 +144,7 @@ static bool has_header(const toolkit *kit, const char *header)
 static bool probe_headers(const options *settings, text *out)
 {
     static const struct {
-        const char *header, *wheels[2]; /* for CUDA 13, and 12 */
+        const char *header, *wheels[2]; /* the wheels for CUDA 13 and for CUDA 12 */
     } wanted[] = {{"cuda_fp16.h", {"nvidia-cuda-runtime", "nvidia-cuda-runtime-cu12"}},
                   {"cuda/std", {"nvidia-cuda-cccl", "nvidia-cuda-cccl-cu12"}},
                   {"crt", {"nvidia-cuda-crt", "nvidia-cuda-nvcc-cu12"}}};
@@ -160,16 +162,16 @@ static bool probe_headers(const options *settings, text *out)
         text_format(out, "%s%s", wheels.length ? ", " : "cannot find ", wanted[i].header);
         text_format(&wheels, " %s", wanted[i].wheels[nvrtc_version(kit, &minor) == 12]);
     }
-    bool is_whole = !wheels.length;
-    if (!is_whole)
-        text_format(out, ". Tried the include folders beside %s\n", kit->folder);
-    for (size_t i = 0; is_whole && i < kit->include_count; i++)
+    bool has_all = !wheels.length;
+    for (size_t i = 0; has_all && i < kit->include_count; i++)
         text_format(out, "%s%s", i ? "\n" : "", kit->includes[i]);
-    if (!is_whole)
-        text_format(out, "Only kernels that include them need them. Install them with\n  %s%s",
-                    "pip install", text_string(&wheels));
+    if (!has_all)
+        text_format(out,
+                    ". Tried the include folders beside %s\n"
+                    "Only kernels that include them need them. Install them with\n  pip install%s",
+                    kit->folder, text_string(&wheels));
     text_free(&wheels);
-    return is_whole;
+    return has_all;
 }
 
 /* ---- Libraries ---- */
@@ -179,7 +181,7 @@ static bool probe_library(library_id id, const char *symbol, const char *advice,
     void (*function)(void) = NULL;
     if (library_load(id, &(library_symbol){symbol, (void *)&function}, 1) != PK_OK)
         return report_failure(out, advice);
-    text_add(out, file_holding((const void *)&function));
+    text_add(out, library_path((const void *)&function));
     return true;
 }
 
@@ -204,7 +206,7 @@ static bool probe_openblas(const options *settings, text *out)
                          out);
 }
 
-/* ---- The rest ---- */
+/* ---- The C compiler and the cache ---- */
 
 static bool probe_compiler(const options *settings, text *out)
 {
@@ -249,7 +251,7 @@ static bool probe_cache(const options *settings, text *out)
     return !problem;
 }
 
-/* The driver comes first, since its version steers the other searches. */
+/* The driver comes first, because its version decides which other libraries are chosen. */
 static const struct {
     const char *name;
     probe *probe;

@@ -1,4 +1,4 @@
-/* help.c: describes builtins from their table rows, so that a new row needs nothing here. */
+/* help.c: implements help(). It reads the builtin tables, so a new row needs no change here. */
 #include "lang/builtins/help.h"
 
 #include "lang/console.h"
@@ -18,13 +18,15 @@ static void add_arity(const builtin_def *row, text *out)
 static void add_row(const builtin_def *row, text *out)
 {
     text_format(out, "%s: %s.\n", row->name, row->help);
-    if (row->min_args > 0 || row->max_args != SIZE_MAX) /* Else the function itself judges. */
+    /* Otherwise the function checks the count. */
+    if (row->min_args > 0 || row->max_args != SIZE_MAX)
         add_arity(row, out);
     for (const builtin_def *member = row->members; member && member->name; member++)
         text_format(out, "  %s.%s: %s\n", row->name, member->name, member->help);
 }
 
-/* Reads a namespace's scope itself, and no other value's members: either could start work. */
+/* Lists a value's members. Reading a member could start work, such as binding a kernel. So this
+ * reads a namespace's scope directly, and lists only the names for any other value. */
 static pk_status add_members(pk_value owner, text *out)
 {
     scope *members = namespace_members(owner);

@@ -1,10 +1,9 @@
-/* library_tables.c: the members of CU that concern devices and CUDA's runtime, and the members of
- * the library namespaces. */
+/* library_tables.c: the builtin tables for devices, the CUDA runtime and the library namespaces. */
 #include "lang/builtin.h"
 
-#define ROW(name, least, most, help, function)                                                     \
+#define ROW(name, min_args, max_args, help, function)                                              \
     {                                                                                              \
-        name, least, most, help, .in_library = (function)                                          \
+        name, min_args, max_args, help, .in_library = (function)                                   \
     }
 
 const builtin_def runtime_table[] = {
@@ -13,10 +12,12 @@ const builtin_def runtime_table[] = {
     ROW("cudaGetDevice", 0, 0, "gives the number of the current device", devices_current),
     ROW("cudaGetDeviceCount", 0, 0, "counts the visible devices", devices_count),
     ROW("cudaSetDevice", 1, 1, "chooses the device, under the single-gpu policy", devices_select),
-    ROW("cudaDeviceGetAttribute", 2, 2, "takes attribute, device", devices_attribute),
-    ROW("cudaDeviceCanAccessPeer", 2, 2, "takes device, peer", devices_can_access_peer),
-    ROW("cudaDeviceEnablePeerAccess", 1, 1, "takes peer", devices_enable_peer),
-    ROW("cudaDeviceDisablePeerAccess", 1, 1, "takes peer", devices_disable_peer),
+    ROW("cudaDeviceGetAttribute", 2, 2, "reads an attribute; takes attribute, device",
+        devices_attribute),
+    ROW("cudaDeviceCanAccessPeer", 2, 2, "tests for peer access; takes device, peer",
+        devices_can_access_peer),
+    ROW("cudaDeviceEnablePeerAccess", 1, 1, "enables access to a peer", devices_enable_peer),
+    ROW("cudaDeviceDisablePeerAccess", 1, 1, "disables access to a peer", devices_disable_peer),
     ROW("cudaDeviceSynchronize", 0, 0, "waits for all queued work", runtime_synchronize),
     ROW("cudaDeviceReset", 0, 0, "waits for all work, and keeps every array", runtime_reset),
     ROW("cudaProfilerStart", 0, 0, "tells a profiler to start", runtime_start_profiler),
@@ -25,18 +26,21 @@ const builtin_def runtime_table[] = {
     ROW("cudaMalloc", 1, 1, "makes an array of this many bytes", runtime_allocate),
     ROW("cudaMallocManaged", 1, 1, "makes an array of this many bytes", runtime_allocate),
     ROW("cudaFree", 1, 1, "frees an array", runtime_free),
-    ROW("cudaMemcpy", 3, 3, "takes destination, source, bytes", runtime_copy),
-    ROW("cudaMemcpyAsync", 4, 4, "takes destination, source, bytes, stream", runtime_copy),
-    ROW("cudaMemPrefetchAsync", 3, 4, "takes array, bytes, device[, stream]", runtime_prefetch),
+    ROW("cudaMemcpy", 3, 3, "copies; takes destination, source, bytes", runtime_copy),
+    ROW("cudaMemcpyAsync", 4, 4, "copies; takes destination, source, bytes, stream", runtime_copy),
+    ROW("cudaMemPrefetchAsync", 3, 4, "prefetches; takes array, bytes, device[, stream]",
+        runtime_prefetch),
     ROW("cudaMemAdvise", 4, 4, "has no effect", runtime_advise),
     ROW("cudaStreamAttachMemAsync", 1, 3, "has no effect", runtime_attach),
     ROW("cudaStreamCreate", 0, 0, "makes a stream", streams_create),
-    ROW("cudaStreamDestroy", 1, 1, "ends a stream, whose work goes on", streams_destroy),
+    ROW("cudaStreamDestroy", 1, 1, "destroys a stream; its queued work still runs",
+        streams_destroy),
     ROW("cudaStreamSynchronize", 1, 1, "waits for a stream's work", streams_synchronize),
-    ROW("cudaStreamWaitEvent", 2, 2, "takes stream, event", streams_wait_event),
+    ROW("cudaStreamWaitEvent", 2, 2, "makes a stream wait; takes stream, event",
+        streams_wait_event),
     ROW("cudaEventCreate", 0, 0, "makes an event", events_create),
-    ROW("cudaEventDestroy", 1, 1, "ends an event", events_destroy),
-    ROW("cudaEventRecord", 2, 2, "takes event, stream", events_record),
+    ROW("cudaEventDestroy", 1, 1, "destroys an event", events_destroy),
+    ROW("cudaEventRecord", 2, 2, "records an event; takes event, stream", events_record),
     ROW("cudaEventElapsedTime", 2, 2, "gives the milliseconds between two events", events_elapsed),
     {NULL},
 };

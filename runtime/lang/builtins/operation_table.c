@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-static pk_status blame(const char *name, pk_status status)
+static pk_status prefix_error(const char *name, pk_status status)
 {
-    /* A fault comes from earlier work, and names its own suspects. */
+    /* A fault was caused by an earlier launch, so its message must not name this operation. */
     return status == PK_OK || status == PK_ERR_FAULT ? status : error_prefix(status, "%s: ", name);
 }
 
@@ -13,8 +13,8 @@ static pk_status blame(const char *name, pk_status status)
     static pk_status builtin_##name(lang *l, const pk_value *args, size_t count, pk_value *out)    \
     {                                                                                              \
         if (OP_##name == OP_dot)                                                                   \
-            return blame(#name, ops_dot(l->ops, args, count, out));                                \
-        return blame(#name, ops_call(l->ops, OP_##name, args, count, out));                        \
+            return prefix_error(#name, ops_dot(l->ops, args, count, out));                         \
+        return prefix_error(#name, ops_call(l->ops, OP_##name, args, count, out));                 \
     }
 ELEMENTWISE_OPERATIONS(X)
 REDUCING_OPERATIONS(X)
@@ -23,7 +23,7 @@ REDUCING_OPERATIONS(X)
 #define FORWARD(name)                                                                              \
     static pk_status builtin_##name(lang *l, const pk_value *args, size_t count, pk_value *out)    \
     {                                                                                              \
-        return blame(#name, ops_##name(l->ops, args, count, out));                                 \
+        return prefix_error(#name, ops_##name(l->ops, args, count, out));                          \
     }
 FORWARD(arange)
 FORWARD(astype)
@@ -37,12 +37,14 @@ FORWARD(transpose)
 FORWARD(uniform)
 
 static const builtin_def random_members[] = {
-    {"uniform", 1, SIZE_MAX, "makes an array of numbers from low up to high", builtin_uniform},
+    {"uniform", 1, SIZE_MAX, "makes an array of uniform random numbers in [low, high)",
+     builtin_uniform},
     {"normal", 1, SIZE_MAX, "makes an array of normally distributed numbers", builtin_normal},
     {NULL},
 };
 
-/* The rows before FIRST_METHOD take no array. The operations check their own arguments. */
+/* The rows before FIRST_METHOD take no array, so they are not methods. Rows that allow any number
+ * of arguments leave the check to the operation. */
 enum { FIRST_METHOD = 3 };
 #define ELEMENTWISE_ROW(name, ...) {#name, 0, SIZE_MAX, "works element by element", builtin_##name},
 #define REDUCING_ROW(name, ...)                                                                    \
@@ -66,7 +68,7 @@ const builtin_def operation_table[] = {
     {NULL},
 };
 
-/* The methods end where the element-wise rows begin. */
+/* The methods are the rows from FIRST_METHOD up to the first element-wise row, which is `add`. */
 pk_status operation_method(void *user, pk_value self, const char *name, pk_value *out)
 {
     lang *l = user;

@@ -5,10 +5,10 @@
 #include "array/view.h"
 #include "lang/builtin.h"
 
-/* More members of CU. */
+/* The array operations, which are members of CU. */
 extern const builtin_def operation_table[];
 
-/* x.sum, x.T and the like. Its `user` is the lang. */
+/* Looks up an array's method or property, such as x.sum or x.T. `user` is the lang. */
 view_member_finder operation_method;
 
 #endif

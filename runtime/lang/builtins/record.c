@@ -1,4 +1,5 @@
-/* record.c: a recording as a value. It stays readable after its context has closed. */
+/* record.c: wraps a recording of the schedule as a value. The value stays readable after its
+ * context has closed. */
 #include "lang/builtins/record.h"
 
 #include "core/hooks.h"
@@ -113,7 +114,7 @@ static pk_status device_time(pk_object *object, pk_value *out)
     return status;
 }
 
-/* Takes the lock, even of a closed context. */
+/* Takes the context's lock, even if the context is closed. Fails only in a child of fork(). */
 static pk_status enter(const recorder *self)
 {
     if (sched_is_inherited(self->sched))
@@ -156,7 +157,8 @@ static const member_def members[] = {
 static const object_class recorder_class = {
     .name = "recording", .destroy = destroy, .members = members, .describe = describe};
 
-/* Arrays that are assigned from now on are named by scope_set(). */
+/* Names each array in the recording after the variable that holds it. scope_set() does the same for
+ * later assignments. */
 static pk_status name_variables(lang *l)
 {
     pk_value names = pk_nil();

@@ -1,6 +1,6 @@
 /* show.c: draws a vector as a plot and a matrix as a heat map, in characters.
  *
- * Invariant: every element is looked at, so a plot misses no spike and the range is exact. */
+ * Invariant: every element is read, so a plot misses no spike and the printed range is exact. */
 #include "lang/builtins/show.h"
 
 #include "core/element.h"
@@ -25,22 +25,22 @@ enum {
     DOTS_ACROSS = 2, /* in one Braille character */
     DOTS_DOWN = 4,
     PLOT_DOTS = PLOT_LINES * DOTS_DOWN,
-    MAP_PIXELS_DOWN = 48, /* two to a line, which makes them square */
+    MAP_PIXELS_DOWN = 48, /* two pixels to a line of text, so that they look square */
     MAX_ZOOM = 4,
     BRAILLE = 0x2800,
     ELEMENTS_BETWEEN_CHECKS = 1 << 20
 };
 
-/* What is known of the finite elements that fall on one spot. */
+/* Statistics of the finite elements that share one position in the picture. */
 typedef struct {
-    double least, most;
+    double min, max;
     long double sum;
     int64_t count;
 } cell;
 
 typedef struct {
-    int64_t length, breadth; /* of the array; a vector is one row */
-    int64_t rows, columns;   /* of `cells`, and at most the array's */
+    int64_t array_rows, array_columns; /* the array's size; a vector has one row */
+    int64_t rows, columns;             /* the size of `cells`, never more than the array's */
     cell *cells, all;
     int64_t width; /* in characters */
     bool has_colour;
@@ -48,19 +48,19 @@ typedef struct {
 
 static void add_to_cell(cell *c, double number)
 {
-    c->least = c->count ? fmin(c->least, number) : number;
-    c->most = c->count ? fmax(c->most, number) : number;
+    c->min = c->count ? fmin(c->min, number) : number;
+    c->max = c->count ? fmax(c->max, number) : number;
     c->sum += number;
     c->count++;
 }
 
-static pk_status gather(const pk_hooks *hooks, const pk_memory *memory, picture *p)
+static pk_status bin_elements(const pk_hooks *hooks, const pk_memory *memory, picture *p)
 {
     int64_t seen = 0;
-    for (int64_t i = 0; i < p->length; i++) {
+    for (int64_t i = 0; i < p->array_rows; i++) {
         const char *row = (const char *)memory->data + i * memory->strides[0];
-        cell *cells = p->cells + i * p->rows / p->length * p->columns;
-        for (int64_t j = 0; j < p->breadth; j++) {
+        cell *cells = p->cells + i * p->rows / p->array_rows * p->columns;
+        for (int64_t j = 0; j < p->array_columns; j++) {
             if (++seen % ELEMENTS_BETWEEN_CHECKS == 0 && hooks_interrupted(hooks))
                 return error_set(PK_ERR_INTERRUPTED, "interrupted");
             pk_value v = element_load(memory->type, row + j * memory->strides[memory->rank - 1]);
@@ -68,7 +68,7 @@ static pk_status gather(const pk_hooks *hooks, const pk_memory *memory, picture 
                             : v.tag == PK_UINT ? (double)v.as.u
                                                : (double)v.as.i;
             if (isfinite(number)) {
-                add_to_cell(&cells[j * p->columns / p->breadth], number);
+                add_to_cell(&cells[j * p->columns / p->array_columns], number);
                 add_to_cell(&p->all, number);
             }
         }
@@ -76,11 +76,11 @@ static pk_status gather(const pk_hooks *hooks, const pk_memory *memory, picture 
     return PK_OK;
 }
 
-/* Which of `levels` equal steps, from the least element to the greatest, holds `number`. */
+/* Divides the range of all elements into `levels` equal steps, and returns the step of `number`. */
 static int level_of(const picture *p, long double number, int levels)
 {
-    long double span = (long double)p->all.most - p->all.least;
-    int level = span > 0 ? (int)((number - p->all.least) / span * levels) : levels / 2;
+    long double span = (long double)p->all.max - p->all.min;
+    int level = span > 0 ? (int)((number - p->all.min) / span * levels) : levels / 2;
     return MAX(0, MIN(level, levels - 1));
 }
 
@@ -105,16 +105,16 @@ static void draw_plot(const picture *p, text *out)
         const cell *before = &p->cells[MAX(x - 1, 0) * p->columns / across];
         if (!c->count)
             continue;
-        int low = level_of(p, c->least, PLOT_DOTS), high = level_of(p, c->most, PLOT_DOTS);
-        if (before->count) { /* Joins the two. */
-            low = MIN(low, level_of(p, before->most, PLOT_DOTS) + 1);
-            high = MAX(high, level_of(p, before->least, PLOT_DOTS) - 1);
+        int low = level_of(p, c->min, PLOT_DOTS), high = level_of(p, c->max, PLOT_DOTS);
+        if (before->count) { /* Extend the stroke to meet the previous column. */
+            low = MIN(low, level_of(p, before->max, PLOT_DOTS) + 1);
+            high = MAX(high, level_of(p, before->min, PLOT_DOTS) - 1);
         }
         draw_stroke(dots, (size_t)x, low, high);
     }
     for (int line = 0; line < PLOT_LINES; line++) {
         if (line == 0 || line == PLOT_LINES - 1)
-            text_format(out, "%*.3g ┤", MARGIN - 2, line ? p->all.least : p->all.most);
+            text_format(out, "%*.3g ┤", MARGIN - 2, line ? p->all.min : p->all.max);
         else
             text_format(out, "%*s │", MARGIN - 2, "");
         int64_t used = p->width;
@@ -125,12 +125,12 @@ static void draw_plot(const picture *p, text *out)
             utf8_append(out, dots[line][x] ? BRAILLE + dots[line][x] : ' ');
         text_add(out, p->has_colour ? "\033[0m\n" : "\n");
     }
-    text_format(out, "%*s0%*" PRId64 "\n", MARGIN, "", (int)p->width - 1, p->breadth - 1);
+    text_format(out, "%*s0%*" PRId64 "\n", MARGIN, "", (int)p->width - 1, p->array_columns - 1);
 }
 
 /* ---- Heat maps ---- */
 
-/* Of a terminal's 256 colours: from dark purple through green to yellow, ever lighter. */
+/* Indices into the terminal's 256 colours, from dark purple through green to light yellow. */
 static const int palette[] = {53, 54, 60, 61, 25, 31, 30, 36, 35, 71, 77, 113, 149, 184, 220, 226};
 static const char *const shades[] = {"·", "░", "▒", "▓", "█"};
 enum { COLOURS = COUNT_OF(palette), SHADES = COUNT_OF(shades), MISSING_COLOUR = 244 };
@@ -140,7 +140,8 @@ static int colour_of(const picture *p, const cell *c)
     return c->count ? palette[level_of(p, c->sum / c->count, COLOURS)] : MISSING_COLOUR;
 }
 
-/* One character shows two pixels: in colour each by itself, and else their mean. */
+/* One character shows two pixels. In colour each has its own half; otherwise it shows their
+ * mean. */
 static void draw_pixels(const picture *p, const cell *upper, const cell *lower, text *out)
 {
     int64_t count = upper->count + lower->count;
@@ -162,19 +163,19 @@ static void draw_map(const picture *p, text *out)
             draw_pixels(p, upper + x / zoom, lower + x / zoom, out);
         text_add(out, p->has_colour ? "\033[0m\n" : "\n");
     }
-    text_format(out, "%.3g ", p->all.least);
+    text_format(out, "%.3g ", p->all.min);
     for (int i = 0; p->has_colour && i < COLOURS; i++)
         text_format(out, "\033[38;5;%dm█\033[0m", palette[i]);
     for (int i = 0; !p->has_colour && i < SHADES; i++)
         text_add(out, shades[i]);
-    text_format(out, " %.3g\n", p->all.most);
+    text_format(out, " %.3g\n", p->all.max);
 }
 
 /* ---- The builtin ---- */
 
 static void fit_to_terminal(const pk_hooks *hooks, bool is_matrix, picture *p)
 {
-    /* Where a host takes the output, there is no telling what shows it. */
+    /* If the host's `print` hook takes the output, it may not reach a terminal. */
     bool is_terminal = !hooks->print && isatty(STDOUT_FILENO);
     const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
     p->has_colour = is_terminal && !(no_colour && *no_colour) && term && strcmp(term, "dumb") != 0;
@@ -184,26 +185,26 @@ static void fit_to_terminal(const pk_hooks *hooks, bool is_matrix, picture *p)
         p->width = MAX(MIN_WIDTH, MIN(MAX_WIDTH, window.ws_col - (is_matrix ? 0 : MARGIN)));
     if (!is_matrix) {
         p->rows = 1;
-        p->columns = MIN(p->breadth, p->width * DOTS_ACROSS);
+        p->columns = MIN(p->array_columns, p->width * DOTS_ACROSS);
         return;
     }
-    /* Keeps the proportions, short of making a sliver. */
-    double scale = fmin(1, fmin((double)p->width / (double)p->breadth,
-                                (double)MAP_PIXELS_DOWN / (double)p->length));
-    p->rows = MAX(llround(scale * (double)p->length), MIN(p->length, MIN_WIDTH));
-    p->columns = MAX(llround(scale * (double)p->breadth), MIN(p->breadth, MIN_WIDTH));
+    /* Keep the aspect ratio, but do not shrink either side below MIN_WIDTH. */
+    double scale = fmin(1, fmin((double)p->width / (double)p->array_columns,
+                                (double)MAP_PIXELS_DOWN / (double)p->array_rows));
+    p->rows = MAX(llround(scale * (double)p->array_rows), MIN(p->array_rows, MIN_WIDTH));
+    p->columns = MAX(llround(scale * (double)p->array_columns), MIN(p->array_columns, MIN_WIDTH));
 }
 
-static pk_status survey(lang *l, pk_value value, picture *p)
+static pk_status bin_array(lang *l, pk_value value, picture *p)
 {
     pk_memory memory = {.size = sizeof memory};
     pk_value mapping;
     TRY(pk_array_map(value, PK_READ, &memory, &mapping));
     pk_status status = PK_OK;
-    if (p->length && p->breadth) {
+    if (p->array_rows && p->array_columns) {
         fit_to_terminal(l->sched->hooks, memory.rank == 2, p);
         p->cells = calloc((size_t)(p->rows * p->columns), sizeof *p->cells);
-        status = p->cells ? gather(l->sched->hooks, &memory, p) : error_no_memory();
+        status = p->cells ? bin_elements(l->sched->hooks, &memory, p) : error_no_memory();
     }
     pk_release(mapping);
     return status;
@@ -220,8 +221,9 @@ pk_status show_array(lang *l, const pk_value *args, size_t count, pk_value *out)
                          "show draws a vector or a matrix, not %zu dimensions: "
                          "pick a part, as in show(a[0])",
                          a->rank);
-    picture p = {.length = a->rank == 2 ? a->shape[0] : 1, .breadth = a->shape[a->rank - 1]};
-    pk_status status = survey(l, args[0], &p);
+    picture p = {.array_rows = a->rank == 2 ? a->shape[0] : 1,
+                 .array_columns = a->shape[a->rank - 1]};
+    pk_status status = bin_array(l, args[0], &p);
     text drawing = {0};
     if (status == PK_OK && p.all.count)
         (a->rank == 2 ? draw_map : draw_plot)(&p, &drawing);

@@ -1,4 +1,5 @@
-/* string_tools.c: str, split, number and fail: what a script needs for its arguments and input. */
+/* string_tools.c: the builtins str, split, number and fail, which scripts use to read their
+ * arguments and input. */
 #include "lang/builtins/string_tools.h"
 
 #include "compile/keywords.h"
@@ -44,7 +45,8 @@ pk_status strings_fail(lang *l, const pk_value *args, size_t count, pk_value *ou
     return PK_ERR_VALUE;
 }
 
-/* The next piece, or NULL. Moves *rest past it. With no separator, runs of blanks part them. */
+/* Returns the next piece and moves *rest past it, or returns NULL at the end. If `separator` is
+ * NULL, any run of blanks separates two pieces. */
 static const char *next_piece(const char **rest, const char *separator, size_t *length)
 {
     const char *start = *rest;
@@ -83,7 +85,7 @@ pk_status strings_split(lang *l, const pk_value *args, size_t count, pk_value *o
     return value_keep_if(status, out);
 }
 
-/* A literal of the language, or inf or nan, with an optional sign. */
+/* Accepts a numeric literal of the language, inf or nan, with an optional sign. */
 static bool read_number(const char *digits, pk_value *out)
 {
     digits += strspn(digits, BLANKS);

@@ -1,4 +1,4 @@
-/* string_tools.h: the builtins that make and take apart text. */
+/* string_tools.h: the builtins that join, split and parse strings. */
 #ifndef LANG_BUILTINS_STRING_TOOLS_H
 #define LANG_BUILTINS_STRING_TOOLS_H
 

@@ -1,4 +1,5 @@
-/* map.c: reads the arguments of Map and of its members. */
+/* map.c: the builtin Map and its members. They check their arguments and build specs or
+ * functions. */
 #include "lang/map/map.h"
 
 #include "lang/map/mapped.h"
@@ -6,7 +7,7 @@
 
 #include <string.h>
 
-/* `args` is a function, specs, and perhaps a description. */
+/* `args` holds a function, its specs and an optional description. `result` is a spec or nil. */
 static pk_status wrap(pk_value result, const pk_value *args, size_t count, pk_value *out)
 {
     TRY(spec_check_function("Map", args[0]));
@@ -30,7 +31,7 @@ static pk_status map_with_result(lang *l, const pk_value *args, size_t count, pk
 static pk_status map_ret(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     static const builtin_def returning = {
-        "Map.ret(spec)", 1,          SIZE_MAX, "is Map, but its functions return the spec's value",
+        "Map.ret(spec)", 1,          SIZE_MAX, "works like Map, but returns the spec's value",
         map_with_result, map_members};
     TRY(spec_check("Map.ret", args, count));
     return builtin_curry(l, &returning, args[0], out);

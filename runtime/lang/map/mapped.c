@@ -1,5 +1,6 @@
-/* mapped.c: works out a function's arguments from its specs, left to right, and calls it.
- * All that a call changes is in its own frame, so calls may nest and run in several threads. */
+/* mapped.c: evaluates a function's specs from left to right, and calls it with the results.
+ *
+ * Invariant: a call changes only its own frame, so calls may nest and run in several threads. */
 #include "lang/map/mapped.h"
 
 #include "core/os/stack.h"
@@ -9,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How deep specs, and the mapped functions that they call, may recurse. */
+/* The limit on recursion through specs and the mapped functions that they call. */
 enum { MAX_NESTING = 1000 };
 
 /* Distinct names, borrowed from specs, in order of first appearance. */
@@ -20,7 +21,8 @@ typedef struct {
 
 typedef struct {
     pk_object base;
-    /* `parts` owns these, since a list releases what nests without recursion. */
+    /* These are borrowed from the list `parts`. Releasing a list does not recurse, so deep nesting
+     * cannot overflow the stack. */
     pk_value function, result, description;
     const pk_value *specs;
     size_t count;
@@ -39,7 +41,7 @@ typedef struct {
     slot *slots; /* one for each of self->values */
 } frame;
 
-/* set->count if it is absent. */
+/* Returns the name's position, or set->count if it is absent. */
 static size_t name_index(const name_set *set, const char *name)
 {
     size_t i = 0;
@@ -91,7 +93,7 @@ static pk_status common_length(const pk_value *sequences, size_t count, pk_value
     return PK_OK;
 }
 
-/* A host may answer an index that is out of range with nil. */
+/* Checks the index first, because a host's sequence may return nil for one that is out of range. */
 static pk_status checked_get(pk_value sequence, int64_t index, pk_value *out)
 {
     int64_t length;
@@ -100,8 +102,8 @@ static pk_status checked_get(pk_value sequence, int64_t index, pk_value *out)
     return pk_get(sequence, index, out);
 }
 
-/* The spec's own step, given the values of its operands. */
-static pk_status take_step(const frame *f, const spec *s, const pk_value *operands, pk_value *out)
+/* Evaluates one spec, given the values of its operands. */
+static pk_status apply_spec(const frame *f, const spec *s, const pk_value *operands, pk_value *out)
 {
     switch (s->kind) {
     case SPEC_ARGUMENT:
@@ -127,7 +129,7 @@ static pk_status take_step(const frame *f, const spec *s, const pk_value *operan
     return load(f, spec_name(s), out);
 }
 
-static pk_status blame(pk_status status, const spec *s)
+static pk_status prefix_error(pk_status status, const spec *s)
 {
     text expression = {0};
     spec_describe(s, &expression);
@@ -138,8 +140,8 @@ static pk_status blame(pk_status status, const spec *s)
 
 static pk_status evaluate(const frame *, const spec *, pk_value *out);
 
-/* Evaluates the operands, and gives them to the step of `s` or, if that is NULL, to the mapped
- * function. NOLINTNEXTLINE(misc-no-recursion) */
+/* Evaluates the operands and passes them to the spec `s`, or to the mapped function if `s` is NULL.
+ * NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status apply(const frame *f, const spec *s, const pk_value *operands, size_t count,
                        pk_value *out)
 {
@@ -155,8 +157,8 @@ static pk_status apply(const frame *f, const spec *s, const pk_value *operands, 
         status = evaluate(f, spec_of(operands[i]), &values[i]);
     if (status == PK_OK && !s)
         status = value_call(f->self->function, values, count, out);
-    else if (status == PK_OK && (status = take_step(f, s, values, out)) != PK_OK)
-        status = blame(status, s);
+    else if (status == PK_OK && (status = apply_spec(f, s, values, out)) != PK_OK)
+        status = prefix_error(status, s);
     nesting--;
     pk_release(list);
     return status;
@@ -218,29 +220,30 @@ static const object_class mapped_class = {
     .name = "mapped function", .destroy = destroy, .call = call, .describe = describe};
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void note_names(mapped *self, const spec *s)
+static void collect_names(mapped *self, const spec *s)
 {
     for (size_t i = 0; i < s->count; i++)
-        note_names(self, spec_of(s->operands[i]));
+        collect_names(self, spec_of(s->operands[i]));
     if (s->kind == SPEC_ARGUMENT)
         name_add(&self->arguments, spec_name(s));
     else if (s->kind == SPEC_STORE || s->kind == SPEC_LOAD)
         name_add(&self->values, spec_name(s));
 }
 
-/* The result's spec, if there is one, lies after the others. */
+/* Collects the names of all arguments and stored values. If there is a result spec, it follows the
+ * others in self->specs. */
 static pk_status find_names(mapped *self)
 {
-    size_t count = self->count + (self->result.tag != PK_NIL), room = 1;
+    size_t count = self->count + (self->result.tag != PK_NIL), capacity = 1;
     for (size_t i = 0; i < count; i++)
-        room += spec_of(self->specs[i])->steps;
-    self->arguments = (name_set){(const char **)calloc(room, sizeof(char *)), 0};
-    self->values = (name_set){(const char **)calloc(room, sizeof(char *)), 0};
+        capacity += spec_of(self->specs[i])->steps;
+    self->arguments = (name_set){(const char **)calloc(capacity, sizeof(char *)), 0};
+    self->values = (name_set){(const char **)calloc(capacity, sizeof(char *)), 0};
     if (!self->arguments.items || !self->values.items)
         return error_no_memory();
     name_add(&self->values, "return");
     for (size_t i = 0; i < count; i++)
-        note_names(self, spec_of(self->specs[i]));
+        collect_names(self, spec_of(self->specs[i]));
     return PK_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "core/value.h"
 
-/* `specs` have been checked. `result` is a spec or nil, and `description` a string or nil. */
+/* The caller has checked `specs`. `result` is a spec or nil, and `description` a string or nil. */
 pk_status mapped_new(pk_value function, const pk_value *specs, size_t count, pk_value result,
                      pk_value description, pk_value *out);
 

@@ -1,5 +1,5 @@
-/* shred.c: shred(o).m is o.m if there is one, and otherwise the column of every o[i].m.
- * Nothing is copied: a column reads its source each time. */
+/* shred.c: the builtin shred. shred(o).m is o.m if o has that member. Otherwise it is a column,
+ * whose element i is o[i].m. A column copies nothing: it reads its source at each access. */
 #include "lang/map/shred.h"
 
 #include "core/outgoing.h"
@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Columns of columns are read, and released, by recursion. */
+/* Reading or releasing a column of columns recurses, so their depth is limited. */
 enum { MAX_DEPTH = 64 };
 
-/* A shredded value, whose name is empty, or one of its columns. */
+/* Either a shredded value, which has an empty name, or one of its columns. */
 typedef struct {
     pk_object base;
     pk_value source;
@@ -34,7 +34,8 @@ static pk_status wrap(const object_class *class, pk_value source, const char *na
     self->depth = inner ? inner->depth + 1 : 1;
     memcpy(self->name, name, size);
     *out = value_of(PK_OBJECT, self);
-    /* A host reads columns with pk_get(), which converts nothing. */
+    /* Convert the source here, because a host reads columns with pk_get(), which does not
+     * convert. */
     return value_keep_if(outgoing_convert(&self->source), out);
 }
 

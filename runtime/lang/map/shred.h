@@ -1,4 +1,4 @@
-/* shred.h: sees a sequence of records as a record of sequences. */
+/* shred.h: presents a sequence of records as a record of sequences. */
 #ifndef LANG_MAP_SHRED_H
 #define LANG_MAP_SHRED_H
 

@@ -1,10 +1,10 @@
-/* spec.c: builds and describes specs. Every member and element of a spec is another spec. */
+/* spec.c: builds and describes specs. Reading a member or an element of a spec gives a new spec. */
 #include "lang/map/spec.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Bounds both the depth of the recursion over a spec, and its work where operands are shared. */
+/* Limits the depth of recursion over a spec, and also the work when operands are shared. */
 enum { MAX_STEPS = 500 };
 
 static const object_class spec_class;
@@ -150,7 +150,7 @@ static const member_def methods[] = {
     {NULL},
 };
 
-/* With no length it is no sequence, so nothing tries to iterate over it. */
+/* A spec has no length, so hosts do not treat it as a sequence and try to iterate over it. */
 static const object_class spec_class = {.name = "spec",
                                         .destroy = destroy,
                                         .members = methods,

@@ -1,4 +1,4 @@
-/* spec.h: a spec is a recipe for one argument of a function that Map wraps. It is immutable. */
+/* spec.h: a spec is an immutable expression for one argument of a function that Map wraps. */
 #ifndef LANG_MAP_SPEC_H
 #define LANG_MAP_SPEC_H
 
@@ -18,8 +18,9 @@ typedef enum {
 typedef struct {
     pk_object base;
     spec_kind kind;
-    size_t steps; /* itself, and those of its operands */
-    /* `parts` owns these, since a list releases what nests without recursion. */
+    size_t steps; /* 1, plus the steps of its operands */
+    /* These are borrowed from the list `parts`. Releasing a list does not recurse, so deep nesting
+     * cannot overflow the stack. */
     pk_value key, function;
     const pk_value *operands;
     size_t count;
@@ -32,11 +33,11 @@ pk_status spec_new(const char *caller, spec_kind, pk_value key, pk_value functio
 
 bool spec_is(pk_value);
 
-/* Fails unless all are specs. */
+/* Fails unless every value is a spec. */
 pk_status spec_check(const char *caller, const pk_value *values, size_t count);
 pk_status spec_check_function(const char *caller, pk_value function);
 
-/* For a value that spec_check() has passed. */
+/* The value must have passed spec_check(). */
 static inline const spec *spec_of(pk_value value)
 {
     return (const spec *)value.as.object;
@@ -47,7 +48,7 @@ static inline const char *spec_name(const spec *s)
     return pk_string_text(s->key, NULL);
 }
 
-/* Appends the expression that made it. */
+/* Appends the spec as source text. */
 void spec_describe(const spec *, text *out);
 
 #endif
