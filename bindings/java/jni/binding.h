@@ -1,7 +1,8 @@
-/* binding.h: what the files of the JNI library share. Native.java describes the border.
+/* binding.h: declarations shared by the JNI library's files. Native.java describes how values cross
+ * between Java and C.
  *
- * Invariant: an exception that a callback throws stays pending, and no more Java runs
- * on that thread until the native method returns with it. */
+ * Invariant: if a callback throws, the exception stays pending. No more Java code runs on that
+ * thread until the native method returns and throws it. */
 #ifndef POLYKERN_JAVA_BINDING_H
 #define POLYKERN_JAVA_BINDING_H
 
@@ -16,32 +17,34 @@
 typedef struct {
     JavaVM *vm;
     jclass native;
-    jmethodID fail, is_interrupted, collect, print; /* of Native */
-    jmethodID answer;                               /* of Host */
-    jmethodID layout, storage, written;             /* of DenseHost */
+    jmethodID fail, is_interrupted, collect, print; /* methods of Native */
+    jmethodID dispatch;                             /* a method of Host */
+    jmethodID layout, storage, written;             /* methods of MemoryHost */
 } java_names;
 
 extern java_names java;
 
-/* The runtime calls back only on threads that Java called it on. */
+/* Returns this thread's JNIEnv. The runtime calls back only on threads that entered from Java. */
 JNIEnv *marshal_env(void);
 
-/* NULL if Java may not be called now, because an exception is pending or an array is pinned. */
+/* Like marshal_env(), but returns NULL if Java must not be called: an exception is pending, or an
+ * array is pinned. */
 JNIEnv *marshal_callback_env(void);
 
 /* What a callback returns when Java threw, or could not be called. */
 pk_status marshal_callback_failed(void);
 
-/* Throws for a failure, unless a callback has. True if all is well. */
+/* Returns true if `status` is PK_OK and no exception is pending. Otherwise it leaves an exception
+ * pending: the callback's if there is one, or else a PolyglotException. */
 bool marshal_check(JNIEnv *env, pk_status status);
 
 pk_status marshal_no_memory(void);
 jbyteArray marshal_bytes(JNIEnv *env, const char *text, size_t length);
 
-/* A NUL-terminated copy, to be freed; NULL if memory ran out. */
+/* Returns a NUL-terminated copy that the caller frees, or NULL if memory ran out. */
 char *marshal_text(JNIEnv *env, jbyteArray bytes);
 
-/* The two words of `value`. */
+/* Encodes `value` as the two longs that Native.java describes. */
 void marshal_words(pk_value value, jlong words[2]);
 
 static inline pk_value marshal_value(jlong tag, jlong bits)
@@ -56,9 +59,9 @@ pk_status context_operate(jint operation, jlong context, const pk_value *operand
 /* ---- host.c ---- */
 
 typedef struct {
-    jobject peer;    /* a Host */
-    uint64_t serial; /* never 0, and unlike the address never used again */
-    /* These only with memory: */
+    jobject peer;    /* the Java side, a Host */
+    uint64_t serial; /* a unique id, never 0; an address could be reused after free() */
+    /* These are set only for a Java array or buffer. */
     pk_type type;
     uint32_t flags;
     int64_t length, offset;
@@ -69,26 +72,28 @@ host *host_of(pk_value value);
 
 /* ---- memory.c ---- */
 
-typedef struct loan loan;
+typedef struct native_copy native_copy;
 
-/* The `memory` slot. */
+/* Implements pk_host_ops.memory. */
 pk_status memory_describe(void *data, pk_memory *out);
 
-/* These bracket a call during which the runtime may ask for a Java array's memory. */
-loan *memory_begin(void);
-void memory_end(JNIEnv *env, const loan *begun);
+/* Call these around any call in which the runtime may ask for a Java array's memory. memory_end()
+ * writes back and frees the copies made since memory_begin(). */
+native_copy *memory_begin(void);
+void memory_end(JNIEnv *env, const native_copy *mark);
 
-/* Brings the Java arrays up to date, before Java code that may use them. */
-void memory_settle(JNIEnv *env);
+/* Writes changes back to the Java arrays. Call it before running Java code that may read them. */
+void memory_write_back(JNIEnv *env);
 
 bool memory_is_pinned(void);
 
-/* Calls `method` with the Java array of args[0] in place. If *done is false, nothing has been
- * thrown, and the call is to be made again in the ordinary way. */
+/* Calls `method` with the Java array of args[0] pinned. If it returns PK_OK and *done is false, the
+ * caller must repeat the call without pinning. */
 pk_status memory_call_pinned(JNIEnv *env, pk_value method, const pk_value *args, size_t count,
                              bool only_reads, bool *done);
 
-/* Whether garbage collection has to wait for the end of a pinned call, which then sees to it. */
+/* Returns true if an array is pinned, which rules out a garbage collection. The request is then
+ * noted, and memory_call_pinned() collects after it unpins. */
 bool memory_defers_collection(void);
 
 #endif

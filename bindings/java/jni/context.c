@@ -1,17 +1,18 @@
-/* context.c: opens and closes contexts, and answers their hooks. */
+/* context.c: opens and closes contexts, and implements their hooks. */
 #include "binding.h"
 
 #include <stdlib.h>
 
-/* A wait with an array pinned would hold up the garbage collector, so it ends at once. */
+/* While an array is pinned this reports an interrupt, so that a wait ends at once. Waiting would
+ * block the garbage collector. */
 static bool interrupted(void *user)
 {
     (void)user;
     JNIEnv *env = marshal_callback_env();
     if (!env)
         return true;
-    jboolean answer = (*env)->CallStaticBooleanMethod(env, java.native, java.is_interrupted);
-    return (*env)->ExceptionCheck(env) || answer;
+    jboolean result = (*env)->CallStaticBooleanMethod(env, java.native, java.is_interrupted);
+    return (*env)->ExceptionCheck(env) || result;
 }
 
 static void collect(void *user)
@@ -21,7 +22,7 @@ static void collect(void *user)
     if (!env)
         return;
     (*env)->CallStaticVoidMethod(env, java.native, java.collect);
-    (*env)->ExceptionClear(env); /* The runtime goes on with the memory that there is. */
+    (*env)->ExceptionClear(env); /* Carry on with the memory that is free. */
 }
 
 static pk_status print(void *user, const char *text, size_t length)

@@ -1,7 +1,7 @@
-/* host.c: lends Java objects to the runtime, through pk_host_ops. Host.java answers for them.
+/* host.c: exposes Java objects to the runtime through pk_host_ops. Host.java implements the calls.
  *
- * The runtime tells what a value can do from the slots that are filled in, so
- * there is one pk_host_ops for each combination of abilities. */
+ * The runtime learns what a value can do from which slots are filled in. So there is one
+ * pk_host_ops for each combination of abilities. */
 #include "binding.h"
 
 #include <stdatomic.h>
@@ -22,9 +22,9 @@ static void host_release(void *data)
     free(self);
 }
 
-/* PK_ERR_NAME, with no message yet, if there is no such member. */
-static pk_status ask(const host *self, jint operation, const pk_value *args, size_t count,
-                     pk_value *out)
+/* Calls Host.dispatch(). Returns PK_ERR_NAME, without setting a message, for a missing member. */
+static pk_status call_java(const host *self, jint operation, const pk_value *args, size_t count,
+                           pk_value *out)
 {
     *out = pk_nil();
     JNIEnv *env = marshal_callback_env();
@@ -36,14 +36,14 @@ static pk_status ask(const host *self, jint operation, const pk_value *args, siz
         marshal_words(pk_retain(args[i]), pair);
         (*env)->SetLongArrayRegion(env, words, (jsize)(2 * i), 2, pair);
     }
-    jobject answer = (*env)->CallObjectMethod(env, self->peer, java.answer, operation, words);
+    jobject result = (*env)->CallObjectMethod(env, self->peer, java.dispatch, operation, words);
     (*env)->DeleteLocalRef(env, words);
     if ((*env)->ExceptionCheck(env))
         return marshal_callback_failed();
-    if (!answer)
+    if (!result)
         return PK_ERR_NAME;
-    (*env)->GetLongArrayRegion(env, answer, 0, 2, pair);
-    (*env)->DeleteLocalRef(env, answer);
+    (*env)->GetLongArrayRegion(env, result, 0, 2, pair);
+    (*env)->DeleteLocalRef(env, result);
     *out = marshal_value(pair[0], pair[1]);
     return PK_OK;
 }
@@ -51,20 +51,20 @@ static pk_status ask(const host *self, jint operation, const pk_value *args, siz
 static pk_status host_length(void *self, int64_t *out)
 {
     pk_value length;
-    pk_status status = ask(self, NATIVE(LENGTH), NULL, 0, &length);
+    pk_status status = call_java(self, NATIVE(LENGTH), NULL, 0, &length);
     *out = length.as.i;
     return status;
 }
 
 static pk_status host_get(void *self, int64_t index, pk_value *out)
 {
-    return ask(self, NATIVE(GET), (pk_value[]){pk_int(index)}, 1, out);
+    return call_java(self, NATIVE(GET), (pk_value[]){pk_int(index)}, 1, out);
 }
 
 static pk_status host_set(void *self, int64_t index, pk_value item)
 {
     pk_value nothing;
-    return ask(self, NATIVE(SET), (pk_value[]){pk_int(index), item}, 2, &nothing);
+    return call_java(self, NATIVE(SET), (pk_value[]){pk_int(index), item}, 2, &nothing);
 }
 
 static pk_status host_member(void *self, const char *name, pk_value *out)
@@ -73,7 +73,7 @@ static pk_status host_member(void *self, const char *name, pk_value *out)
     *out = pk_nil();
     pk_status status = pk_string(name, strlen(name), &string);
     if (status == PK_OK)
-        status = ask(self, NATIVE(MEMBER), &string, 1, out);
+        status = call_java(self, NATIVE(MEMBER), &string, 1, out);
     pk_release(string);
     if (status != PK_ERR_NAME)
         return status;
@@ -84,15 +84,15 @@ static pk_status host_member(void *self, const char *name, pk_value *out)
 
 static pk_status host_members(void *self, pk_value *out)
 {
-    return ask(self, NATIVE(MEMBERS), NULL, 0, out);
+    return call_java(self, NATIVE(MEMBERS), NULL, 0, out);
 }
 
 static pk_status host_call(void *self, const pk_value *args, size_t count, pk_value *out)
 {
     JNIEnv *env = marshal_callback_env();
     if (env)
-        memory_settle(env);
-    return ask(self, NATIVE(CALL), args, count, out);
+        memory_write_back(env);
+    return call_java(self, NATIVE(CALL), args, count, out);
 }
 
 static const char *kind_name(unsigned abilities)
@@ -133,11 +133,11 @@ host *host_of(pk_value value)
 
 static pk_status read_layout(JNIEnv *env, host *self)
 {
-    jobject answer = (*env)->CallObjectMethod(env, self->peer, java.layout);
+    jobject result = (*env)->CallObjectMethod(env, self->peer, java.layout);
     if ((*env)->ExceptionCheck(env))
         return marshal_callback_failed();
     jlong layout[4];
-    (*env)->GetLongArrayRegion(env, answer, 0, 4, layout);
+    (*env)->GetLongArrayRegion(env, result, 0, 4, layout);
     self->type = (pk_type)layout[0];
     self->flags = (uint32_t)layout[1];
     self->length = layout[2];

@@ -1,4 +1,4 @@
-/* marshal.c: loading, and how errors, text and values cross between C and Java. */
+/* marshal.c: initialises the library, and converts errors, text and values between C and Java. */
 #include "binding.h"
 
 #include <stdlib.h>
@@ -21,10 +21,10 @@ static bool find_names(JNIEnv *env)
         jmethodID *id;
         const char *class, *name, *signature;
     } methods[] = {
-        {&java.answer, "polykern/Host", "answer", "(I[J)[J"},
-        {&java.layout, "polykern/DenseHost", "layout", "()[J"},
-        {&java.storage, "polykern/DenseHost", "storage", "()Ljava/lang/Object;"},
-        {&java.written, "polykern/DenseHost", "written", "(Ljava/lang/Object;)V"},
+        {&java.dispatch, "polykern/Host", "dispatch", "(I[J)[J"},
+        {&java.layout, "polykern/MemoryHost", "layout", "()[J"},
+        {&java.storage, "polykern/MemoryHost", "storage", "()Ljava/lang/Object;"},
+        {&java.written, "polykern/MemoryHost", "written", "(Ljava/lang/Object;)V"},
         {&java.fail, NULL, "fail", "(I[B)V"},
         {&java.is_interrupted, NULL, "isInterrupted", "()Z"},
         {&java.collect, NULL, "collect", "()V"},
@@ -96,7 +96,7 @@ bool marshal_check(JNIEnv *env, pk_status status)
 
 jbyteArray marshal_bytes(JNIEnv *env, const char *text, size_t length)
 {
-    /* Java refuses an array of INT32_MAX bytes, and so throws for text that is too long. */
+    /* For longer text, ask for INT32_MAX bytes. Java refuses that size, and throws. */
     jsize size = length < INT32_MAX ? (jsize)length : INT32_MAX;
     jbyteArray bytes = (*env)->NewByteArray(env, size);
     if (bytes)

@@ -1,7 +1,8 @@
 /* memory.c: gives the runtime an address for the elements of a Java array or buffer.
  *
- * A direct buffer has one. A Java array may move, so it is either pinned for one bulk
- * copy, or copied into a loan, whose changes go back when the native method ends.
+ * A direct buffer has a fixed address. A Java array can move, so one of two things happens. For a
+ * bulk copy, the array is pinned. Otherwise the runtime gets a native copy of the elements, and any
+ * changes are written back when the native method returns.
  *
  * Invariant: while an array is pinned, this thread makes no other JNI call. */
 #include "binding.h"
@@ -9,20 +10,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The runtime asks about one argument several times, with few others in between. */
-enum { RECENT_LOANS = 64 };
+/* How many copies to search for one to reuse. The runtime asks for an argument's memory several
+ * times in close succession, so a short search is enough. */
+enum { RECENT_COPIES = 64 };
 
-struct loan {
-    loan *next;
-    uint64_t serial; /* of the host; 0 once settled */
+struct native_copy {
+    native_copy *next;
+    uint64_t serial; /* the host's; 0 once Java code has run, since the copy may then be stale */
     jobject peer, array;
     size_t offset, size, element_size; /* in bytes */
-    char *original;                    /* after the elements; NULL if they are read-only */
+    /* a second copy after `elements`, to detect changes; NULL if read-only */
+    char *original;
     _Alignas(16) char elements[];
 };
 
 static _Thread_local struct {
-    loan *loans; /* newest first, so the settled ones are last */
+    native_copy *copies; /* newest first, so the stale ones come last */
     const host *pinned;
     char *pinned_elements;
     bool wants_collection;
@@ -39,94 +42,96 @@ static pk_status find_storage(JNIEnv *env, const host *self, jobject *out)
     return (*env)->ExceptionCheck(env) ? marshal_callback_failed() : PK_OK;
 }
 
-/* ---- Loans ---- */
+/* ---- Native copies ---- */
 
-static void free_loan(JNIEnv *env, loan *l)
+static void free_copy(JNIEnv *env, native_copy *copy)
 {
-    if (l->peer)
-        (*env)->DeleteGlobalRef(env, l->peer);
-    if (l->array)
-        (*env)->DeleteGlobalRef(env, l->array);
-    free(l);
+    if (copy->peer)
+        (*env)->DeleteGlobalRef(env, copy->peer);
+    if (copy->array)
+        (*env)->DeleteGlobalRef(env, copy->array);
+    free(copy);
 }
 
-static pk_status borrow(JNIEnv *env, const host *self, jobject array, void **elements)
+static pk_status copy_in(JNIEnv *env, const host *self, jobject array, void **elements)
 {
     size_t element_size = pk_type_size(self->type), size = (size_t)self->length * element_size;
     bool writable = !(self->flags & PK_MEMORY_READ_ONLY);
-    loan *l = malloc(sizeof *l + (writable ? 2 * size : size));
-    if (!l)
+    native_copy *copy = malloc(sizeof *copy + (writable ? 2 * size : size));
+    if (!copy)
         return marshal_no_memory();
-    *l = (loan){.next = thread.loans,
-                .serial = self->serial,
-                .peer = (*env)->NewGlobalRef(env, self->peer),
-                .array = (*env)->NewGlobalRef(env, array),
-                .offset = start_of(self),
-                .size = size,
-                .element_size = element_size,
-                .original = writable ? l->elements + size : NULL};
-    char *from = l->peer && l->array ? (*env)->GetPrimitiveArrayCritical(env, array, NULL) : NULL;
+    *copy = (native_copy){.next = thread.copies,
+                          .serial = self->serial,
+                          .peer = (*env)->NewGlobalRef(env, self->peer),
+                          .array = (*env)->NewGlobalRef(env, array),
+                          .offset = start_of(self),
+                          .size = size,
+                          .element_size = element_size,
+                          .original = writable ? copy->elements + size : NULL};
+    char *from =
+        copy->peer && copy->array ? (*env)->GetPrimitiveArrayCritical(env, array, NULL) : NULL;
     if (!from) {
-        free_loan(env, l);
+        free_copy(env, copy);
         return marshal_no_memory();
     }
-    memcpy(l->elements, from + l->offset, size);
+    memcpy(copy->elements, from + copy->offset, size);
     (*env)->ReleasePrimitiveArrayCritical(env, array, from, JNI_ABORT);
     if (writable)
-        memcpy(l->original, l->elements, size);
-    thread.loans = l;
-    *elements = l->elements;
+        memcpy(copy->original, copy->elements, size);
+    thread.copies = copy;
+    *elements = copy->elements;
     return PK_OK;
 }
 
-/* Writes only from the first changed element to the last: other threads may own the rest. */
-static void give_back(JNIEnv *env, const loan *l)
+/* Writes back only the range from the first changed element to the last, because other threads may
+ * be writing the rest of the array. */
+static void write_back(JNIEnv *env, const native_copy *copy)
 {
-    if (!l->original || memcmp(l->elements, l->original, l->size) == 0)
+    if (!copy->original || memcmp(copy->elements, copy->original, copy->size) == 0)
         return;
-    size_t begin = 0, end = l->size;
-    while (l->elements[begin] == l->original[begin])
+    size_t begin = 0, end = copy->size;
+    while (copy->elements[begin] == copy->original[begin])
         begin++;
-    while (l->elements[end - 1] == l->original[end - 1])
+    while (copy->elements[end - 1] == copy->original[end - 1])
         end--;
-    begin -= begin % l->element_size;
-    end += (l->size - end) % l->element_size;
+    begin -= begin % copy->element_size;
+    end += (copy->size - end) % copy->element_size;
 
     jthrowable thrown = (*env)->ExceptionOccurred(env);
     (*env)->ExceptionClear(env);
-    char *to = (*env)->GetPrimitiveArrayCritical(env, l->array, NULL);
+    char *to = (*env)->GetPrimitiveArrayCritical(env, copy->array, NULL);
     if (to) {
-        memcpy(to + l->offset + begin, l->elements + begin, end - begin);
-        (*env)->ReleasePrimitiveArrayCritical(env, l->array, to, 0);
-        (*env)->CallVoidMethod(env, l->peer, java.written, l->array);
+        memcpy(to + copy->offset + begin, copy->elements + begin, end - begin);
+        (*env)->ReleasePrimitiveArrayCritical(env, copy->array, to, 0);
+        (*env)->CallVoidMethod(env, copy->peer, java.written, copy->array);
     }
     if (!(*env)->ExceptionCheck(env) && thrown)
         (*env)->Throw(env, thrown);
     (*env)->DeleteLocalRef(env, thrown);
 }
 
-loan *memory_begin(void)
+native_copy *memory_begin(void)
 {
-    return thread.loans;
+    return thread.copies;
 }
 
-void memory_settle(JNIEnv *env)
+void memory_write_back(JNIEnv *env)
 {
-    for (loan *l = thread.loans; l && l->serial; l = l->next) {
-        give_back(env, l);
-        if (l->original)
-            memcpy(l->original, l->elements, l->size);
-        l->serial = 0;
+    for (native_copy *copy = thread.copies; copy && copy->serial; copy = copy->next) {
+        write_back(env, copy);
+        if (copy->original)
+            memcpy(copy->original, copy->elements, copy->size);
+        copy->serial = 0;
     }
 }
 
-void memory_end(JNIEnv *env, const loan *begun)
+void memory_end(JNIEnv *env, const native_copy *mark)
 {
-    while (thread.loans != begun) {
-        loan *l = thread.loans;
-        thread.loans = l->next;
-        give_back(env, l);
-        free_loan(env, l);
+    while (thread.copies != mark) {
+        native_copy *copy = thread.copies;
+        thread.copies = copy->next;
+        write_back(env, copy);
+        free_copy(env, copy);
     }
 }
 
@@ -136,10 +141,10 @@ static pk_status find_elements(const host *self, void **out)
         *out = thread.pinned_elements;
         return PK_OK;
     }
-    loan *l = thread.loans;
-    for (int seen = 0; l && seen < RECENT_LOANS; l = l->next, seen++) {
-        if (l->serial == self->serial) {
-            *out = l->elements;
+    native_copy *copy = thread.copies;
+    for (int seen = 0; copy && seen < RECENT_COPIES; copy = copy->next, seen++) {
+        if (copy->serial == self->serial) {
+            *out = copy->elements;
             return PK_OK;
         }
     }
@@ -151,7 +156,7 @@ static pk_status find_elements(const host *self, void **out)
     if ((*env)->GetDirectBufferCapacity(env, storage) >= 0)
         *out = (*env)->GetDirectBufferAddress(env, storage);
     else
-        status = borrow(env, self, storage, out);
+        status = copy_in(env, self, storage, out);
     (*env)->DeleteLocalRef(env, storage);
     return status;
 }

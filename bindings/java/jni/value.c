@@ -1,4 +1,4 @@
-/* value.c: the protocol, as native methods. */
+/* value.c: the native methods that operate on values. */
 #include "binding.h"
 
 #include <stdlib.h>
@@ -11,7 +11,8 @@ typedef struct {
     pk_value on_stack[OPERANDS_ON_STACK];
 } operands;
 
-/* Java never passes an array's type and rank, so its words are the bytes of pk_values. */
+/* An operand from Java carries no element type or rank in its tag. So its two longs have exactly
+ * the layout of a pk_value. */
 static pk_status read_operands(JNIEnv *env, jlongArray words, jint count, operands *out)
 {
     _Static_assert(sizeof(pk_value) == 2 * sizeof(jlong), "a value is two words");
@@ -127,19 +128,19 @@ JNIEXPORT void JNICALL Java_polykern_Native_operate(JNIEnv *env, jclass class, j
     (void)class;
     operands given;
     pk_value result = pk_nil();
-    const loan *begun = memory_begin();
+    const native_copy *mark = memory_begin();
     pk_status status = read_operands(env, words, count, &given);
     if (status == PK_OK)
         status = operate(operation, context, given.values, given.count, &result);
     free_operands(&given);
-    memory_end(env, begun);
+    memory_end(env, mark);
     if (!marshal_check(env, status)) {
         pk_release(result);
         return;
     }
-    jlong answer[2];
-    marshal_words(result, answer);
-    (*env)->SetLongArrayRegion(env, words, 0, 2, answer);
+    jlong encoded[2];
+    marshal_words(result, encoded);
+    (*env)->SetLongArrayRegion(env, words, 0, 2, encoded);
 }
 
 JNIEXPORT jboolean JNICALL Java_polykern_Native_copyPinned(JNIEnv *env, jclass class,
@@ -185,5 +186,5 @@ JNIEXPORT void JNICALL Java_polykern_Native_setElement(JNIEnv *env, jclass class
 JNIEXPORT void JNICALL Java_polykern_Native_release(JNIEnv *env, jclass class, jlong object)
 {
     (void)env, (void)class;
-    pk_release(marshal_value(PK_OBJECT, object)); /* Every handle is released alike. */
+    pk_release(marshal_value(PK_OBJECT, object)); /* The tag does not matter to a release. */
 }

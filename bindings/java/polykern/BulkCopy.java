@@ -1,11 +1,12 @@
 package polykern;
 
 /**
- * Copies between an array and the Java heap, where elements may move at any time.
+ * Copies between a device array and the Java heap, where elements may move at any time.
  *
- * <p>A large Java array is pinned, so that the runtime reads or writes it in place. Pinning holds
- * up the garbage collector, so kernels are waited for first, and a copy that still has to wait lets
- * go and starts again. That one, like a small one, goes through a native copy of the elements.
+ * <p>A large Java array is pinned, so that the runtime reads or writes it in place. Pinning blocks
+ * the garbage collector, so this class waits for kernels before it pins. If the copy still has to
+ * wait, it unpins the array and starts again with a native copy of the elements. Small arrays
+ * always use a native copy.
  */
 final class BulkCopy {
     private static final long PIN_FROM_BYTES = 1 << 20;
@@ -13,11 +14,11 @@ final class BulkCopy {
     private BulkCopy() {
     }
 
-    /** Returns whether this was such a copy, and is done. */
+    /** Runs a large copyFrom or copyTo in place. Returns false if the caller must make the call. */
     static boolean tryInPlace(Value array, String method, Object[] arguments) {
         boolean intoArray = method.equals("copyFrom");
         if (!intoArray && !method.equals("copyTo") || arguments.length == 0
-                || DenseHost.heapBytes(arguments[0]) < PIN_FROM_BYTES) {
+                || MemoryHost.heapBytes(arguments[0]) < PIN_FROM_BYTES) {
             return false;
         }
         if (!intoArray) {
@@ -31,7 +32,10 @@ final class BulkCopy {
         }
     }
 
-    /** Reads an element by way of another array, so that this one needs no host copy. */
+    /**
+     * Waits for the kernels that write the array's first element. It reads that element through a
+     * temporary array, so that the runtime does not allocate a host copy of the large one.
+     */
     private static void awaitWriters(Value array) {
         long[] shape = array.getMember("shape").as(long[].class);
         Range[] first = new Range[shape.length];

@@ -19,12 +19,12 @@ public final class Context implements AutoCloseable {
     private static final List<String> LANGUAGES = List.of("grcuda", "polykern");
     private static Context shared;
 
-    private final Session session;
+    private final NativeContext nativeContext;
     private final Value deviceArray;
 
     private Context(List<String> options) {
-        session = new Session(this, options);
-        boolean interrupted = Thread.interrupted(); // This is no wait, so it should not fail.
+        nativeContext = new NativeContext(this, options);
+        boolean interrupted = Thread.interrupted(); // Opening must not fail on an interrupt.
         try {
             deviceArray = eval("DeviceArray");
         } finally {
@@ -57,7 +57,7 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Starts to describe a context.
+     * Starts building a context.
      *
      * @param languages has no effect
      * @return a builder with no options set
@@ -92,21 +92,22 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Converts an object as the arguments of a call are converted.
+     * Converts an object in the same way as an argument of a call.
      *
-     * @param object null, a boolean, a number, a string or a path; anything else is lent
+     * @param object null, a boolean, a number, a string or a path is converted; any other object is
+     *     wrapped, and not copied
      * @return the value
      */
     public Value asValue(Object object) {
         return object instanceof Value value ? value : Operands.apply(this, Native.RETAIN, object);
     }
 
-    /** Waits for all queued work. Results are right without it; use it for timing. */
+    /** Waits for all queued work. Results are correct without it; use it for timing. */
     public void synchronize() {
         run(Native.SYNCHRONIZE, null);
     }
 
-    /** {@return the counters as they are now, to which later versions may add} */
+    /** {@return a snapshot of the counters; later versions may add more} */
     public Map<String, Long> stats() {
         Map<String, Long> counters = new LinkedHashMap<>();
         try (Value all = run(Native.STATS, null)) {
@@ -116,8 +117,8 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Finishes queued work and frees the context's memory. Closing twice is harmless. A script that
-     * another thread is running ends first, though this does not wait for it.
+     * Finishes queued work and frees the context's memory. Closing twice is harmless. If another
+     * thread is running a script, this does not wait for it, and the memory is freed when it ends.
      */
     @Override
     public void close() {
@@ -127,7 +128,7 @@ public final class Context implements AutoCloseable {
             }
         }
         try {
-            session.close();
+            nativeContext.close();
         } finally {
             Reference.reachabilityFence(this);
         }
@@ -140,7 +141,7 @@ public final class Context implements AutoCloseable {
     private Value run(int operation, String operand) {
         try (Operands operands = new Operands(this, 1)) {
             operands.add(operand);
-            return session.run(operands, operation);
+            return nativeContext.run(operands, operation);
         } finally {
             Reference.reachabilityFence(this);
         }

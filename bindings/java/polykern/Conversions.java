@@ -9,15 +9,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 
-/** Values as Java objects, for {@link Value#as}. */
+/** Converts values to Java objects, for {@link Value#as}. */
 final class Conversions {
     private static final Map<Class<?>, Function<Value, ?>> BY_CLASS = Map.ofEntries(
-            Map.entry(Object.class, Conversions::natural),
+            Map.entry(Object.class, Conversions::plainObject),
             Map.entry(Boolean.class, Value::asBoolean),
             Map.entry(Byte.class, Value::asByte),
             Map.entry(Short.class, Value::asShort),
             Map.entry(Character.class,
-                    value -> (char) value.asWhole(0, Character.MAX_VALUE, "a char")),
+                    value -> (char) value.asIntegral(0, Character.MAX_VALUE, "a char")),
             Map.entry(Integer.class, Value::asInt),
             Map.entry(Long.class, Value::asLong),
             Map.entry(BigInteger.class, Value::asBigInteger),
@@ -33,10 +33,10 @@ final class Conversions {
         if (type == Value.class) {
             return value;
         }
-        Object natural = natural(value);
-        if (natural == null && !type.isPrimitive()
-                || natural != value && type.isInstance(natural)) {
-            return natural;
+        Object plainObject = plainObject(value);
+        if (plainObject == null && !type.isPrimitive()
+                || plainObject != value && type.isInstance(plainObject)) {
+            return plainObject;
         }
         if (type.isArray()) {
             return array(value, type.getComponentType());
@@ -49,7 +49,7 @@ final class Conversions {
         return converter.apply(value);
     }
 
-    private static Object natural(Value value) {
+    private static Object plainObject(Value value) {
         return switch (value.tag()) {
             case Native.NIL -> null;
             case Native.BOOL -> value.asBoolean();
@@ -83,7 +83,7 @@ final class Conversions {
 
     private static List<Object> list(Value value) {
         List<Object> items = new ArrayList<>(length(value));
-        value.forEach(item -> items.add(natural(item)));
+        value.forEach(item -> items.add(plainObject(item)));
         return items;
     }
 
@@ -92,7 +92,7 @@ final class Conversions {
             throw value.mismatch("a map");
         }
         Map<String, Object> members = new LinkedHashMap<>();
-        value.getMemberKeys().forEach(name -> members.put(name, natural(value.getMember(name))));
+        value.getMemberKeys().forEach(key -> members.put(key, plainObject(value.getMember(key))));
         return members;
     }
 }

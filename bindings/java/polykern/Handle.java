@@ -6,7 +6,8 @@ import java.util.function.LongConsumer;
 /**
  * A native pointer that one thread may close while others use it.
  *
- * <p>Invariant: the pointer is ended exactly once, by whoever finds it both closed and unused.
+ * <p>Invariant: the pointer is released exactly once. If it is in use when it is closed, the last
+ * user to leave releases it.
  */
 final class Handle {
     private static final int CLOSED = Integer.MIN_VALUE;
@@ -14,12 +15,12 @@ final class Handle {
             AtomicIntegerFieldUpdater.newUpdater(Handle.class, "state");
 
     private final long pointer;
-    private final LongConsumer end;
-    private volatile int state; // the number of users, plus CLOSED
+    private final LongConsumer release;
+    private volatile int state; // the number of users, with the CLOSED bit
 
-    Handle(long pointer, LongConsumer end) {
+    Handle(long pointer, LongConsumer release) {
         this.pointer = pointer;
-        this.end = end;
+        this.release = release;
     }
 
     /** Valid only between {@link #enter} and {@link #leave}. */
@@ -27,7 +28,7 @@ final class Handle {
         return pointer;
     }
 
-    /** Returns false if the handle is closed. */
+    /** Counts the caller as a user, or returns false if the handle is closed. */
     boolean enter() {
         for (int seen = state; seen >= 0; seen = state) {
             if (STATE.compareAndSet(this, seen, seen + 1)) {
@@ -39,7 +40,7 @@ final class Handle {
 
     void leave() {
         if (STATE.decrementAndGet(this) == CLOSED) {
-            end.accept(pointer);
+            release.accept(pointer);
         }
     }
 
@@ -47,11 +48,11 @@ final class Handle {
         return state < 0;
     }
 
-    /** Returns how many users there were. */
+    /** Marks the handle closed, and returns how many users it still has. */
     int close() {
         int before = STATE.getAndUpdate(this, seen -> seen | CLOSED);
         if (before == 0) {
-            end.accept(pointer);
+            release.accept(pointer);
         }
         return before & ~CLOSED;
     }

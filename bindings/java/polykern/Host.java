@@ -28,9 +28,9 @@ class Host {
 
     static Host of(Context context, Object object) {
         if (object instanceof Buffer buffer) {
-            return DenseHost.ofBuffer(context, buffer);
+            return MemoryHost.ofBuffer(context, buffer);
         }
-        return DenseHost.isPrimitiveArray(object) ? DenseHost.ofArray(context, object)
+        return MemoryHost.isPrimitiveArray(object) ? MemoryHost.ofArray(context, object)
                 : new Host(context, object);
     }
 
@@ -54,10 +54,10 @@ class Host {
     }
 
     /**
-     * Called from C for every slot of pk_host_ops but memory. Takes over the operands, and returns
-     * the words of an owned result, or null if there is no such member.
+     * Called from C for every slot of pk_host_ops except memory. Takes ownership of the operands.
+     * Returns the two longs of a result that the caller owns, or null if there is no such member.
      */
-    private long[] answer(int operation, long[] words) throws Throwable {
+    private long[] dispatch(int operation, long[] words) throws Throwable {
         Value[] operands = new Value[words.length / 2];
         Arrays.setAll(operands, i -> Value.adopt(context, words[2 * i], words[2 * i + 1]));
         Object result = switch (operation) {
@@ -153,7 +153,7 @@ class Host {
 
     // ---- Functions ----
 
-    @SuppressWarnings("unchecked") // Nor is a function's parameter type.
+    @SuppressWarnings("unchecked") // A function's parameter type is not known at run time.
     private Object call(Value[] arguments) {
         if (object instanceof ProxyExecutable executable) {
             return executable.execute(arguments);

@@ -4,13 +4,13 @@ import java.nio.charset.StandardCharsets;
 import polykern.PolyglotException.Kind;
 
 /**
- * The border with C: what Java calls there, and what is called from there.
+ * The JNI interface: the native methods that Java calls, and the methods that C calls back.
  *
- * <p>A pk_value crosses as two longs, its tag and its bits. An array's tag carries its element type
- * and rank as well. Text crosses as bytes, since JNI's own strings are not quite UTF-8.
+ * <p>A pk_value is passed as two longs, its tag and its bits. An array's tag also carries its
+ * element type and rank. Text is passed as bytes, because JNI strings use modified UTF-8.
  */
 final class Native {
-    // As in polykern.h, which the C side checks.
+    // These match polykern.h. A static assertion in marshal.c checks them.
     static final int NIL = 0;
     static final int BOOL = 1;
     static final int INT = 2;
@@ -35,11 +35,11 @@ final class Native {
     static final int CALLABLE = 1;
     static final int SEQUENCE = 2;
 
-    static final int MISSING = 15; // no pk_tag: what MEMBER gives if there is none
+    static final int MISSING = 15; // not a pk_tag: MEMBER's result for an unknown name
     static final int TYPE_SHIFT = 32;
     static final int RANK_SHIFT = 40;
 
-    // Operations. The first operand is the receiver, and a name is a string operand.
+    // Operations on a value, which is the first operand. A member's name is a string operand.
     static final int CALL = 0;
     static final int INVOKE = 1;
     static final int MEMBER = 2;
@@ -54,7 +54,7 @@ final class Native {
     static final int RETAIN = 11;
     static final int MAKE_LIST = 12;
     static final int MAKE_RECORD = 13;
-    // The same, on a context.
+    // Operations on a context.
     static final int EVAL = 14;
     static final int SYNCHRONIZE = 15;
     static final int STATS = 16;
@@ -71,21 +71,24 @@ final class Native {
 
     static native long open(byte[][] options);
 
-    /** Waits, prints a fault that nobody saw, and makes the process fail for it. Never throws. */
+    /**
+     * Waits for queued work. If a kernel faulted and no call has reported it, prints the fault and
+     * makes the process exit with a failure. Never throws.
+     */
     static native void finish(long context);
 
     static native void close(long context);
 
-    /** Borrows {@code count} operands, and leaves an owned result in the first one's place. */
+    /** Borrows {@code count} operands, and overwrites the first with a result the caller owns. */
     static native void operate(int operation, long context, long[] operands, int count);
 
     /**
-     * Invokes copyFrom or copyTo with the Java array of its first argument pinned. Returns false,
-     * to be tried again without that, if it had to wait or to collect garbage.
+     * Invokes copyFrom or copyTo with its Java array pinned. Returns false if the copy needed to
+     * wait or to collect garbage. The caller must then repeat it without pinning.
      */
     static native boolean copyPinned(long[] operands, int count, boolean intoArray);
 
-    /** The bits of an element of a one-dimensional array. */
+    /** Returns the bits of an element of a one-dimensional array. */
     static native long getElement(long array, long index);
 
     static native void setElement(long array, long index, int tag, long bits);
@@ -110,7 +113,7 @@ final class Native {
         return new String(text, StandardCharsets.UTF_8);
     }
 
-    /** For text that C reads up to its first NUL. */
+    /** Rejects text that contains a NUL, at which C would cut it short. */
     static String checkNoNul(String text, String what) {
         if (text.indexOf(0) >= 0) {
             throw new PolyglotException(Kind.VALUE, what + " holds a NUL character");
@@ -129,7 +132,7 @@ final class Native {
     }
 
     private static void collect() {
-        Reaper.collect();
+        ValueCleaner.collect();
     }
 
     private static void print(byte[] text) {

@@ -6,7 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 
-/** Loads the library that the jar holds, through a private folder that is gone afterwards. */
+/** Extracts the jar's native library to a private folder, loads it, and deletes the folder. */
 final class NativeLibrary {
     private static final String NAME = "libpolykern_jni.so";
     private static boolean loaded;
@@ -14,7 +14,7 @@ final class NativeLibrary {
     private NativeLibrary() {
     }
 
-    /** Not a class initializer, so that every failed attempt gives the real reason. */
+    /** This is not a class initializer, which would report the cause only on its first failure. */
     static synchronized void load() {
         if (loaded) {
             return;
@@ -39,14 +39,15 @@ final class NativeLibrary {
     private static void extractAndLoad(InputStream library) throws IOException {
         Path folder = Files.createTempDirectory("polykern-",
                 PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-        // The runtime looks for NVRTC beside its own folder, which must not be the shared one.
+        // The runtime looks for NVRTC beside the library's folder. Use a subfolder, so that it
+        // searches our private folder and not the shared temporary one.
         Path file = folder.resolve("lib").resolve(NAME).toAbsolutePath();
         try {
             Files.createDirectory(file.getParent());
             Files.copy(library, file);
             System.load(file.toString());
         } finally {
-            // On NFS the folder stays while the file is mapped, which is no reason to fail.
+            // Ignore failures: on NFS the folder cannot be deleted while the file is mapped.
             file.toFile().delete();
             file.getParent().toFile().delete();
             folder.toFile().delete();

@@ -8,14 +8,15 @@ import java.util.Map;
 import polykern.PolyglotException.Kind;
 
 /**
- * Java objects as the operands of one native call, kept alive until {@link #close}.
+ * Converts Java objects to the operands of one native call, and keeps them alive until {@link
+ * #close}.
  *
- * <p>Numbers cross exactly. Whether one fits an element or a parameter is for the runtime to say.
+ * <p>Numbers are passed exactly. The runtime decides whether one fits an element or a parameter.
  */
 final class Operands implements AutoCloseable {
     private final Context context;
     private final long[] words;
-    private final Value[] borrowed; // any other handle was made for this call
+    private final Value[] borrowed; // null where the operand was made for this call
     private int count;
 
     Operands(Context context, int capacity) {
@@ -24,7 +25,7 @@ final class Operands implements AutoCloseable {
         borrowed = new Value[capacity];
     }
 
-    /** A runtime list of the items. */
+    /** Makes a runtime list of the items. */
     static Value list(Context context, Collection<?> items) {
         return apply(context, Native.MAKE_LIST, items.toArray());
     }
@@ -52,7 +53,7 @@ final class Operands implements AutoCloseable {
     void add(Object object) {
         if (object instanceof Value value) {
             addValue(value);
-        } else if (isWhole(object)) {
+        } else if (isIntegral(object)) {
             put(Native.INT, ((Number) object).longValue());
         } else if (isFloating(object)) {
             addFloat(((Number) object).doubleValue());
@@ -61,7 +62,7 @@ final class Operands implements AutoCloseable {
         }
     }
 
-    static boolean isWhole(Object object) {
+    static boolean isIntegral(Object object) {
         return object instanceof Integer || object instanceof Long || object instanceof Short
                 || object instanceof Byte;
     }
@@ -116,7 +117,7 @@ final class Operands implements AutoCloseable {
         put(value.tag(), value.bits());
     }
 
-    /** A map among the keywords, such as {@code defines}, is a record too. */
+    /** A map among the keyword arguments, such as {@code defines}, also becomes a record. */
     private void addRecord(Map<?, ?> map, boolean isKeywords) {
         Map.Entry<?, ?>[] entries = map.entrySet().toArray(new Map.Entry<?, ?>[0]);
         try (Operands fields = new Operands(context, 2 * entries.length)) {
@@ -139,7 +140,7 @@ final class Operands implements AutoCloseable {
         words[2 * count++ + 1] = bits;
     }
 
-    /** Returns the two words of a result that the caller owns. */
+    /** Runs the operation, and returns the two longs of a result that the caller owns. */
     long[] runForWords(int operation, long contextPointer) {
         long tag = words[0];
         long bits = words[1];
@@ -157,7 +158,7 @@ final class Operands implements AutoCloseable {
         return Value.adopt(context, result[0], result[1]);
     }
 
-    /** A launch gives its callee back, which then needs no second wrapper. */
+    /** Calls the first operand. A launch returns its callee, whose Value is then reused. */
     Value call() {
         long[] result = runForWords(Native.CALL, 0);
         if (result[0] != words[0] || result[1] != words[1] || borrowed[0] == null) {

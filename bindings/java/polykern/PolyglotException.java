@@ -1,11 +1,11 @@
 package polykern;
 
-/** A failure that polykern reports, with its whole message. */
+/** An error from polykern. */
 public final class PolyglotException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
     /** What went wrong. Later versions may add kinds. */
-    public enum Kind { // In the order of pk_status, from 1.
+    public enum Kind { // The order is that of pk_status, starting at 1.
         /** A malformed script or signature. */
         SYNTAX,
         /** No such variable, member or symbol. */
@@ -30,9 +30,11 @@ public final class PolyglotException extends RuntimeException {
         IO,
         /** Valid, but not available here. */
         UNSUPPORTED,
-        /** The thread was interrupted. Its interrupt status stays set, and queued work goes on. */
+        /**
+         * The thread was interrupted. Its interrupt status stays set, and queued work continues.
+         */
         INTERRUPTED,
-        /** A Java object gave an answer that polykern cannot use. */
+        /** A Java object returned something that polykern cannot use. */
         HOST
     }
 

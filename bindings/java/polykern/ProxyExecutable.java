@@ -1,12 +1,12 @@
 package polykern;
 
-/** A function of your own that polykern can call. What it throws comes back out as itself. */
+/** A Java function that polykern can call. Its exceptions reach the caller unchanged. */
 @FunctionalInterface
 public interface ProxyExecutable {
     /**
      * Runs on the thread that called into polykern.
      *
-     * @param arguments the arguments, which may be kept
+     * @param arguments the arguments, which stay valid after this returns
      * @return anything that {@link Context#asValue} takes
      */
     Object execute(Value... arguments);

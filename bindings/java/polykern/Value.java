@@ -28,7 +28,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     private final Context context;
     private final long word; // the tag, with an array's element type and rank
     private final long bits;
-    private final Object object; // a string's text, or the Java object that was lent
+    private final Object object; // a string's text, or the wrapped Java object
     private final Handle handle;
     private final Cleaner.Cleanable cleanable;
 
@@ -48,10 +48,10 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         Host host = tag() == Native.HOST ? Native.hostOf(pointer) : null;
         object = host == null ? null : host.object();
         handle = new Handle(pointer, RELEASE);
-        cleanable = Reaper.watch(this, handle, tag() == Native.ARRAY);
+        cleanable = ValueCleaner.register(this, handle, tag() == Native.ARRAY);
     }
 
-    /** Takes over a native value. */
+    /** Wraps a native value, and takes ownership of it. */
     static Value adopt(Context context, long word, long bits) {
         if (word < Native.STRING) {
             return new Value(context, (int) word, bits, null);
@@ -74,10 +74,11 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     }
 
     /**
-     * Calls this. A kernel takes its grid and block, and gives what then takes its arguments.
+     * Calls this value. Calling a kernel with a grid and a block returns a configured kernel.
+     * Calling that with the kernel's arguments launches it.
      *
-     * @param arguments the arguments; a last one that is a {@code Map} holds keyword arguments
-     * @return the result, which for a launch is this very value
+     * @param arguments the arguments; if the last is a {@code Map}, it holds keyword arguments
+     * @return the result; a launch returns this value
      */
     public Value execute(Object... arguments) {
         Object[] all = arguments == null ? ONE_NULL : arguments;
@@ -118,7 +119,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     }
 
     /**
-     * Reads a member. A method comes back bound to this.
+     * Reads a member. A method is returned bound to this value.
      *
      * @param name the member's name
      * @return the member, or null if there is none
@@ -192,16 +193,16 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     }
 
     /**
-     * Writes an element, after the launches so far but without waiting for them.
+     * Writes an element. The write is ordered after earlier launches, but does not wait for them.
      *
      * @param index counted from 0
-     * @param item converted by value, or refused
+     * @param item the new element, which is refused if it does not fit the element type
      */
     public void setArrayElement(long index, Object item) {
         if (isVector() && Operands.isFloating(item)) {
             setElement(index, Native.FLOAT,
                     Double.doubleToRawLongBits(((Number) item).doubleValue()));
-        } else if (isVector() && Operands.isWhole(item)) {
+        } else if (isVector() && Operands.isIntegral(item)) {
             setElement(index, Native.INT, ((Number) item).longValue());
         } else {
             Operands.apply(context, Native.SET, this, index, item);
@@ -300,7 +301,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         return word == Native.STRING;
     }
 
-    /** {@return whether this is a Java object that was lent to polykern} */
+    /** {@return whether this wraps a Java object} */
     public boolean isHostObject() {
         return word == Native.HOST && object != null;
     }
@@ -342,25 +343,25 @@ public final class Value implements AutoCloseable, Iterable<Value> {
 
     /** {@return this as a byte} */
     public byte asByte() {
-        return (byte) asWhole(Byte.MIN_VALUE, Byte.MAX_VALUE, "a byte");
+        return (byte) asIntegral(Byte.MIN_VALUE, Byte.MAX_VALUE, "a byte");
     }
 
     /** {@return this as a short} */
     public short asShort() {
-        return (short) asWhole(Short.MIN_VALUE, Short.MAX_VALUE, "a short");
+        return (short) asIntegral(Short.MIN_VALUE, Short.MAX_VALUE, "a short");
     }
 
     /** {@return this as an int} */
     public int asInt() {
-        return (int) asWhole(Integer.MIN_VALUE, Integer.MAX_VALUE, "an int");
+        return (int) asIntegral(Integer.MIN_VALUE, Integer.MAX_VALUE, "an int");
     }
 
     /** {@return this as a long} */
     public long asLong() {
-        return asWhole(Long.MIN_VALUE, Long.MAX_VALUE, "a long");
+        return asIntegral(Long.MIN_VALUE, Long.MAX_VALUE, "a long");
     }
 
-    /** {@return this as an integer, which holds a {@code uint64} from 2<sup>63</sup> up too} */
+    /** {@return this as a BigInteger, which can hold any {@code uint64}} */
     public BigInteger asBigInteger() {
         if (word == Native.UINT) {
             return BigInteger.valueOf(bits & Long.MAX_VALUE).setBit(Long.SIZE - 1);
@@ -368,7 +369,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         if (word == Native.FLOAT && asDouble() % 1 == 0) {
             return new BigDecimal(asDouble()).toBigInteger();
         }
-        return BigInteger.valueOf(asWhole(Long.MIN_VALUE, Long.MAX_VALUE, "an integer"));
+        return BigInteger.valueOf(asIntegral(Long.MIN_VALUE, Long.MAX_VALUE, "an integer"));
     }
 
     /** {@return this as a float} */
@@ -399,10 +400,10 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     }
 
     /**
-     * Gives back a Java object that was lent.
+     * Returns the Java object that this value wraps.
      *
      * @param <T> the object's type
-     * @return the very object
+     * @return the original object, not a copy
      */
     @SuppressWarnings("unchecked")
     public <T> T asHostObject() {
@@ -413,21 +414,21 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     }
 
     /**
-     * Converts this. Arrays such as {@code float[][]}, {@code List} and {@code Map} give copies.
-     * {@code Object} gives null, a {@code Boolean}, {@code Long}, {@code BigInteger},
-     * {@code Double} or {@code String}, the object that was lent, or else this value.
+     * Converts this value to a Java type. An array type such as {@code float[][]}, {@code List} or
+     * {@code Map} gives a copy. {@code Object} gives null, a {@code Boolean}, {@code Long}, {@code
+     * BigInteger}, {@code Double} or {@code String}, the wrapped Java object, or else this value.
      *
      * @param <T> the type wanted
      * @param type its class, which may be primitive
      * @return the converted value
      */
-    @SuppressWarnings("unchecked") // A primitive class cannot cast its own box.
+    @SuppressWarnings("unchecked") // Class.cast() fails for a primitive class.
     public <T> T as(Class<T> type) {
         return (T) Conversions.convert(this, type);
     }
 
     /**
-     * Lets go of this value, which is unusable afterwards. An array's memory is freed once no view
+     * Releases this value, which cannot be used afterwards. An array's memory is freed once no view
      * or queued kernel needs it. Calls that other threads have begun end normally. Closing twice,
      * or closing a number or a string, does nothing.
      */
@@ -447,7 +448,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         if (isHostObject()) {
             return object == that.object;
         }
-        // The address of a closed value may be in use again.
+        // A closed value's address may have been reused, so it equals only itself.
         return this == that || bits == that.bits && Objects.equals(object, that.object)
                 && !isClosed() && !that.isClosed();
     }
@@ -488,7 +489,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         return word >>> Native.RANK_SHIFT == 1;
     }
 
-    /** Keeps the native value alive until {@link #leave}, whoever closes it. */
+    /** Keeps the native value alive until {@link #leave}, even if another thread closes it. */
     void enter() {
         if (!handle.enter()) {
             throw new PolyglotException(Kind.STATE, "this value is closed");
@@ -497,12 +498,12 @@ public final class Value implements AutoCloseable, Iterable<Value> {
 
     void leave() {
         handle.leave();
-        Reference.reachabilityFence(this); // and with it the context
+        Reference.reachabilityFence(this); // This keeps the context reachable too.
     }
 
-    long asWhole(long least, long most, String wanted) {
+    long asIntegral(long min, long max, String wanted) {
         long number = word == Native.INT ? bits : (long) Double.longBitsToDouble(bits);
-        if (!fitsInLong() || number < least || number > most) {
+        if (!fitsInLong() || number < min || number > max) {
             throw mismatch(wanted);
         }
         return number;

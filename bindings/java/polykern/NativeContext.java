@@ -6,28 +6,32 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import polykern.PolyglotException.Kind;
 
-/** The life of a native context: it ends when it is closed or unreachable, and is idle at exit. */
-final class Session {
-    /** Closing waits for kernels, so it must not hold up the cleaner of values. */
+/**
+ * Owns a native context. It closes the context on request or when its Context is unreachable, and
+ * waits for its queued work at exit.
+ */
+final class NativeContext {
+    /** Closing waits for kernels, so it has its own thread, apart from the one for values. */
     private static final Cleaner CLEANER = Cleaner.create();
-    private static final Set<Session> OPEN = ConcurrentHashMap.newKeySet();
+    private static final Set<NativeContext> OPEN = ConcurrentHashMap.newKeySet();
 
     private final Handle handle;
 
     static {
         try {
-            Runtime.getRuntime().addShutdownHook(new Thread(Session::finishAll, "polykern-exit"));
+            Runtime.getRuntime().addShutdownHook(
+                    new Thread(NativeContext::finishAll, "polykern-exit"));
         } catch (IllegalStateException alreadyExiting) {
-            // The first use is in another shutdown hook, which must close what it opens.
+            // We are inside another shutdown hook, which must close its contexts itself.
         }
     }
 
-    Session(Context owner, List<String> options) {
+    NativeContext(Context owner, List<String> options) {
         NativeLibrary.load();
         long pointer = Native.open(options.stream().map(Native::encode).toArray(byte[][]::new));
-        handle = new Handle(pointer, ended -> {
+        handle = new Handle(pointer, closed -> {
             OPEN.remove(this);
-            Native.close(ended);
+            Native.close(closed);
         });
         OPEN.add(this);
         CLEANER.register(owner, this::discard);
@@ -44,7 +48,10 @@ final class Session {
         }
     }
 
-    /** Waiting for other calls could deadlock, since one may be below this on the stack. */
+    /**
+     * If other calls are using the context, this only waits for queued work, and the last call
+     * closes it. Waiting for those calls could deadlock, because one may be on this thread's stack.
+     */
     void close() {
         whileOpen(() -> {
             if (handle.close() > 1) {
@@ -67,17 +74,17 @@ final class Session {
         Native.operate(Native.SYNCHRONIZE, handle.pointer(), new long[2], 0);
     }
 
-    /** Closes nothing, because other hooks and daemon threads may yet use their values. */
+    /** Runs at exit. It closes nothing: other hooks and daemon threads may still use values. */
     private static void finishAll() {
-        // Java ignores a second Ctrl-C, so after the first an endless kernel must not be awaited.
+        // Do not wait after Ctrl-C. The kernel may never end, and Java ignores a second Ctrl-C.
         boolean isSignalled = Thread.getAllStackTraces().keySet().stream()
                 .anyMatch(thread -> thread.getName().matches("SIG[A-Z]+ handler"));
         if (!isSignalled) {
-            OPEN.forEach(Session::finish);
+            OPEN.forEach(NativeContext::finish);
         }
     }
 
-    /** This and the next are for when no caller is left to take a failure. */
+    /** This and {@link #discard} print errors, because they have no caller to throw them to. */
     private void finish() {
         whileOpen(() -> Native.finish(handle.pointer()));
     }

@@ -12,8 +12,8 @@ import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
 import java.util.Map;
 
-/** A primitive array, or what lies between a buffer's position and limit, as host memory. */
-final class DenseHost extends Host {
+/** Exposes a primitive array, or a buffer from its position to its limit, as host memory. */
+final class MemoryHost extends Host {
     private record Element(int type, int bytes) {
     }
 
@@ -32,7 +32,7 @@ final class DenseHost extends Host {
     private final int length;
     private final int flags;
 
-    private DenseHost(Context context, Object object, Class<?> component, ByteOrder order) {
+    private MemoryHost(Context context, Object object, Class<?> component, ByteOrder order) {
         super(context, object);
         this.component = component;
         window = object instanceof Buffer buffer ? buffer.slice() : null;
@@ -46,34 +46,34 @@ final class DenseHost extends Host {
         return object.getClass().isArray() && object.getClass().getComponentType().isPrimitive();
     }
 
-    static DenseHost ofArray(Context context, Object array) {
-        return new DenseHost(context, array, array.getClass().getComponentType(), null);
+    static MemoryHost ofArray(Context context, Object array) {
+        return new MemoryHost(context, array, array.getClass().getComponentType(), null);
     }
 
-    static DenseHost ofBuffer(Context context, Buffer buffer) {
+    static MemoryHost ofBuffer(Context context, Buffer buffer) {
         if (buffer instanceof FloatBuffer floats) {
-            return new DenseHost(context, buffer, float.class, floats.order());
+            return new MemoryHost(context, buffer, float.class, floats.order());
         } else if (buffer instanceof DoubleBuffer doubles) {
-            return new DenseHost(context, buffer, double.class, doubles.order());
+            return new MemoryHost(context, buffer, double.class, doubles.order());
         } else if (buffer instanceof IntBuffer ints) {
-            return new DenseHost(context, buffer, int.class, ints.order());
+            return new MemoryHost(context, buffer, int.class, ints.order());
         } else if (buffer instanceof LongBuffer longs) {
-            return new DenseHost(context, buffer, long.class, longs.order());
+            return new MemoryHost(context, buffer, long.class, longs.order());
         } else if (buffer instanceof ShortBuffer shorts) {
-            return new DenseHost(context, buffer, short.class, shorts.order());
+            return new MemoryHost(context, buffer, short.class, shorts.order());
         } else if (buffer instanceof CharBuffer chars) {
-            return new DenseHost(context, buffer, char.class, chars.order());
+            return new MemoryHost(context, buffer, char.class, chars.order());
         }
-        return new DenseHost(context, buffer, byte.class, ByteOrder.nativeOrder());
+        return new MemoryHost(context, buffer, byte.class, ByteOrder.nativeOrder());
     }
 
-    /** The size of a primitive array or of a buffer on the Java heap; otherwise 0. */
+    /** Returns the size in bytes of a primitive array or a heap buffer, and 0 for anything else. */
     static long heapBytes(Object object) {
         if (object == null || object instanceof Buffer buffer && buffer.isDirect()
-                || !(Host.of(null, object) instanceof DenseHost dense)) {
+                || !(Host.of(null, object) instanceof MemoryHost memory)) {
             return 0;
         }
-        return (long) dense.length * ELEMENTS.get(dense.component).bytes();
+        return (long) memory.length * ELEMENTS.get(memory.component).bytes();
     }
 
     @Override
@@ -105,8 +105,8 @@ final class DenseHost extends Host {
             return;
         }
         Object one = Array.newInstance(component, 1);
-        Array.set(one, 0, component == byte.class ? (Object) (byte) item.asWhole(0, 255, "a byte")
-                : item.as(component));
+        Array.set(one, 0, component == byte.class
+                ? (Object) (byte) item.asIntegral(0, 255, "a byte") : item.as(component));
         transfer(index, one, true);
     }
 
@@ -130,7 +130,7 @@ final class DenseHost extends Host {
 
     // ---- Called from C ----
 
-    /** The element type, the flags, the length, and the first index in {@link #storage}. */
+    /** Returns the element type, the flags, the length, and the offset into {@link #storage}. */
     private long[] layout() {
         int type = window instanceof ByteBuffer ? Native.TYPE_UINT8
                 : ELEMENTS.get(component).type();
@@ -138,7 +138,7 @@ final class DenseHost extends Host {
         return new long[] {type, flags, length, offset};
     }
 
-    /** A direct buffer or a primitive array. */
+    /** Returns the direct buffer or the primitive array that holds the elements. */
     private Object storage() {
         if (window == null) {
             return object();
@@ -149,13 +149,13 @@ final class DenseHost extends Host {
         if (window.hasArray()) {
             return window.array();
         }
-        // A read-only heap buffer, or a view of bytes, does not show its array.
+        // A read-only heap buffer, or a view of a ByteBuffer, hides its array. So make a copy.
         Object mirror = Array.newInstance(component, length);
         transfer(0, mirror, false);
         return mirror;
     }
 
-    /** The runtime has written to an array that {@link #storage} gave. */
+    /** Called after the runtime has written to an array that {@link #storage} returned. */
     private void written(Object array) {
         if (window != null && !window.hasArray()) {
             transfer(0, array, true);

@@ -5,17 +5,17 @@ import java.lang.ref.PhantomReference;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** Releases the native side of values that were not closed. */
-final class Reaper {
+/** Releases the native side of values that became unreachable without being closed. */
+final class ValueCleaner {
     private static final Cleaner CLEANER = Cleaner.create();
 
-    /** The cleaner's thread cannot be waited for, so {@link #collect} finds dead arrays itself. */
+    /** There is no way to wait for the cleaner's thread, so {@link #collect} searches this map. */
     private static final Map<Handle, PhantomReference<Value>> ARRAYS = new ConcurrentHashMap<>();
 
-    private Reaper() {
+    private ValueCleaner() {
     }
 
-    static Cleaner.Cleanable watch(Value owner, Handle handle, boolean isArray) {
+    static Cleaner.Cleanable register(Value owner, Handle handle, boolean isArray) {
         if (!isArray) {
             return CLEANER.register(owner, handle::close);
         }
