@@ -1,4 +1,4 @@
-// The parts of Node.js that the type checker meets here. Not every build of Node.js comes with
+// Types for the parts of Node.js that this project uses. Not every build of Node.js comes with
 // @types/node, and the project installs nothing from npm.
 
 declare function require(id: string): any;

@@ -1,4 +1,4 @@
-// The addon's operations, which ../src implements. Each takes the token of a context first.
+// The native addon's operations, which ../src implements. Each takes a context's handle first.
 'use strict';
 
 /** @type {import('./internal').Operations} */

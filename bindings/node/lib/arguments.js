@@ -1,29 +1,29 @@
-// Puts JavaScript values in the form that the addon takes.
+// Converts ("lowers") JavaScript values to the form that the addon takes.
 'use strict';
 
 const { isAnyArrayBuffer, isDataView } = require('node:util').types;
 const { addon } = require('./addon');
 const { failure } = require('./errors');
 
-/** The property in which a polykern value keeps its token. */
-const TOKEN = Symbol('token');
+/** The property in which a polykern value keeps its handle. */
+const HANDLE = Symbol('handle');
 
-/** A keyword's value may be a record too, as `defines` is. Deeper objects are lent. */
+/** Keywords become records two levels deep, for `defines`. Deeper objects stay host objects. */
 const RECORD_DEPTH = 2;
-const WORTH_PACKING = 64;
+const MIN_PACKED_LENGTH = 64;
 
 /** @type {(value: any) => unknown} */
 function lower(value) {
   if (typeof value !== 'function' && (typeof value !== 'object' || value === null)) return value;
-  const token = value[TOKEN];
-  if (token !== undefined) return token;
+  const handle = value[HANDLE];
+  if (handle !== undefined) return handle;
   if (Array.isArray(value)) return value;
   if (isDataView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   return isAnyArrayBuffer(value) ? new Uint8Array(value) : value;
 }
 
 /**
- * An object literal, of this realm or another.
+ * Whether `value` is an object literal, from any realm.
  * @type {(value: any) => boolean}
  */
 function isPlain(value) {
@@ -34,15 +34,15 @@ function isPlain(value) {
 /** @type {(value: any, depth: number) => unknown} */
 function lowerKeywords(value, depth) {
   const lowered = lower(value);
-  const isLent = lowered === value && typeof value === 'object' && value !== null;
-  if (depth === 0 || !isLent || !isPlain(value)) return lowered;
+  const isHostObject = lowered === value && typeof value === 'object' && value !== null;
+  if (depth === 0 || !isHostObject || !isPlain(value)) return lowered;
   const names = Object.keys(value).filter((name) => value[name] !== undefined);
   const values = names.map((name) => lowerKeywords(value[name], depth - 1));
   return addon.record(null, ...names, ...values);
 }
 
 /**
- * In place. A last object literal holds the keywords.
+ * Lowers `args` in place. If the last is an object literal, it holds the keyword arguments.
  * @type {(args: unknown[]) => unknown[]}
  */
 function lowerArguments(args) {
@@ -53,11 +53,12 @@ function lowerArguments(args) {
 }
 
 /**
- * For a source of elements. Packing a long array of numbers here spares a callback for each.
+ * Lowers the source of a copy. A long array of numbers is packed into a typed array, which saves a
+ * callback from C for each element.
  * @type {(source: unknown) => unknown}
  */
 function lowerSource(source) {
-  if (!Array.isArray(source) || source.length < WORTH_PACKING) return lower(source);
+  if (!Array.isArray(source) || source.length < MIN_PACKED_LENGTH) return lower(source);
   const packed = new Float64Array(source.length);
   for (let i = 0; i < packed.length; i++) {
     const item = source[i];
@@ -78,8 +79,8 @@ function checkIndex(index) {
 }
 
 /**
- * The index that a property's name spells, or undefined if it is no number. As with typed arrays,
- * "1.5" and "NaN" are bad indices rather than names.
+ * Parses a property name as an index, or returns undefined if it is not numeric. As with typed
+ * arrays, "1.5" and "NaN" count as invalid indices, and not as names.
  * @type {(name: string) => number | undefined}
  */
 function indexOf(name) {
@@ -90,4 +91,4 @@ function indexOf(name) {
   return Number.isNaN(index) && name !== 'NaN' ? undefined : checkIndex(index);
 }
 
-module.exports = { TOKEN, checkIndex, indexOf, lower, lowerArguments, lowerSource };
+module.exports = { HANDLE, checkIndex, indexOf, lower, lowerArguments, lowerSource };

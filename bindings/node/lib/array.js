@@ -1,25 +1,25 @@
-// Device arrays. An array is an ordinary object, and only the properties that it lacks, such as
-// its indices, reach the proxy at the end of its prototype chain.
+// Device arrays. An array is an ordinary object with a proxy at the end of its prototype chain.
+// Only properties that the object lacks, such as its indices, reach the proxy.
 'use strict';
 
 const { inspect } = require('node:util');
 const { addon } = require('./addon');
-const { TOKEN, checkIndex, indexOf, lower, lowerSource } = require('./arguments');
+const { HANDLE, checkIndex, indexOf, lower, lowerSource } = require('./arguments');
 const { failure } = require('./errors');
 
 /**
- * @typedef {import('./internal').Token} Token
+ * @typedef {import('./internal').Handle} Handle
  * @typedef {import('./index').Selector} Selector
  * @typedef {{ name: string, Dense: new (length: number) => any }} ElementType
  * @typedef {object} State
- * @property {Token} owner
- * @property {Token} token
+ * @property {Handle} owner
+ * @property {Handle} handle
  * @property {ElementType} type
  * @property {number} length
  * @property {number[]} [shape]
- * @property {State} [parent] What a view was cut from, unless a script cut it
- * @property {number[]} [ranges] How it was cut
- * @property {unknown} [row] The row last asked for, which `m[i][j]` in a loop asks for again
+ * @property {State} [parent] The array that this view was sliced from, unless a script sliced it
+ * @property {number[]} [ranges] The ranges of that slice
+ * @property {unknown} [row] The last row read, cached for `m[i][j]` in a loop
  * @property {number} rowIndex
  */
 
@@ -48,7 +48,7 @@ const stateOf = (array) => array[STATE];
 // ---- Elements and views ----
 
 /**
- * A 64-bit element is a BigInt however small.
+ * An element of a 64-bit integer type is always a BigInt, even if it is small.
  * @type {(state: State, number: number) => unknown}
  */
 function elementOf({ type: { Dense } }, number) {
@@ -66,7 +66,7 @@ function withOrigin(view, parent, ranges) {
 /** @type {(state: State, index: number) => unknown} */
 function item(state, index) {
   if (index === state.rowIndex) return state.row;
-  const result = addon.get(state.owner, state.token, index);
+  const result = addon.get(state.owner, state.handle, index);
   if (typeof result === 'number') return elementOf(state, result);
   if (typeof result !== 'object') return result;
   state.rowIndex = index;
@@ -75,14 +75,14 @@ function item(state, index) {
 
 /** @type {(state: State, ranges: number[]) => any} */
 function slice(state, ranges) {
-  const result = addon.slice(state.owner, state.token, ...ranges);
+  const result = addon.slice(state.owner, state.handle, ...ranges);
   if (typeof result === 'number') return elementOf(state, result);
   return typeof result === 'object' ? withOrigin(result, state, ranges) : result;
 }
 
 /** @type {(state: State) => number[]} */
 function shapeOf(state) {
-  return state.shape || (state.shape = addon.member(state.owner, state.token, 'shape'));
+  return state.shape || (state.shape = addon.member(state.owner, state.handle, 'shape'));
 }
 
 /** @type {(selector: Selector, length: number) => number[]} */
@@ -104,7 +104,7 @@ function rangeOf(selector, length) {
 }
 
 /**
- * A start, a count and a step for each.
+ * Returns a start, a count and a step for each selector, in one flat array.
  * @type {(state: State, selectors: Selector[]) => number[]}
  */
 function rangesOf(state, selectors) {
@@ -132,12 +132,13 @@ function nest(elements, [length, ...rest], convert) {
 }
 
 /**
- * A view that keeps the elements as they are now, and the private array under it. Only contiguous
- * elements are copied with no wait, so a strided view is cut anew from a copy of its parent.
+ * Queues a copy of the elements. Returns the new array, and the view of it that matches the input.
+ * Only a contiguous array can be copied without waiting. So for a strided view, this copies the
+ * parent and slices the copy.
  * @type {(state: State) => { copy: DeviceArray, view: State }}
  */
-function snapshot({ owner, token, parent, ranges }) {
-  const copy = addon.snapshot(owner, token, parent === undefined);
+function snapshot({ owner, handle, parent, ranges }) {
+  const copy = addon.snapshot(owner, handle, parent === undefined);
   if (copy !== undefined) return { copy, view: stateOf(copy) };
   const outer = snapshot(/** @type {State} */ (parent));
   return { copy: outer.copy, view: stateOf(slice(outer.view, /** @type {number[]} */ (ranges))) };
@@ -148,7 +149,7 @@ async function readLater(state) {
   const dense = denseFor(state);
   const { copy, view } = snapshot(state);
   try {
-    await addon.readLater(view.owner, view.token, dense);
+    await addon.readLater(view.owner, view.handle, dense);
   } finally {
     if (!copy.isMemoryFreed) copy.free();
   }
@@ -156,8 +157,8 @@ async function readLater(state) {
 }
 
 /** @type {(state: State, method: string, other: unknown, count?: number) => void} */
-function copyWith({ owner, token }, method, other, count) {
-  addon.invoke(owner, token, method, other, ...(count === undefined ? [] : [count]));
+function copyWith({ owner, handle }, method, other, count) {
+  addon.invoke(owner, handle, method, other, ...(count === undefined ? [] : [count]));
 }
 
 // ---- The class ----
@@ -170,24 +171,25 @@ const missingProperties = {
     const index = indexOf(key);
     if (index !== undefined) return item(state, index);
     if (key in target || state === undefined) return Reflect.get(target, key, array);
-    return addon.member(state.owner, state.token, key);
+    return addon.member(state.owner, state.handle, key);
   },
   set(target, key, value, array) {
     const index = typeof key === 'string' ? indexOf(key) : undefined;
     if (index === undefined) return Reflect.set(target, key, value, array);
-    const { owner, token } = stateOf(array);
-    addon.set(owner, token, index, lower(value));
+    const { owner, handle } = stateOf(array);
+    addon.set(owner, handle, index, lower(value));
     return true;
   },
-  // This trap is not told which array asks. Array's generic methods ask only within the length.
+  // This trap gets no receiver, so it cannot check the length. That is safe for Array's generic
+  // methods, which test only indices within the length.
   has: (target, key) => key in target || (typeof key === 'string' && /^\d+$/.test(key)),
 };
 
 class DeviceArray {
-  /** @param {Token} owner @param {Token} token @param {number} type @param {number} length */
-  constructor(owner, token, type, length) {
-    this[STATE] = { owner, token, type: TYPES[type], length, rowIndex: NaN };
-    this[TOKEN] = token;
+  /** @param {Handle} owner @param {Handle} handle @param {number} type @param {number} length */
+  constructor(owner, handle, type, length) {
+    this[STATE] = { owner, handle, type: TYPES[type], length, rowIndex: NaN };
+    this[HANDLE] = handle;
   }
 
   get length() {
@@ -204,7 +206,7 @@ class DeviceArray {
 
   /** @returns {boolean} */
   get isMemoryFreed() {
-    return addon.member(stateOf(this).owner, stateOf(this).token, 'isMemoryFreed');
+    return addon.member(stateOf(this).owner, stateOf(this).handle, 'isMemoryFreed');
   }
 
   /** @param {Selector[]} selectors */
@@ -214,7 +216,7 @@ class DeviceArray {
 
   /** @param {unknown} source */
   assign(source) {
-    addon.assign(stateOf(this).owner, stateOf(this).token, lowerSource(source));
+    addon.assign(stateOf(this).owner, stateOf(this).handle, lowerSource(source));
     return this;
   }
 
@@ -230,14 +232,14 @@ class DeviceArray {
 
   free() {
     const state = stateOf(this);
-    addon.invoke(state.owner, state.token, 'free');
+    addon.invoke(state.owner, state.handle, 'free');
     state.rowIndex = NaN;
   }
 
   toTypedArray() {
     const state = stateOf(this);
     const dense = denseFor(state);
-    addon.read(state.owner, state.token, dense);
+    addon.read(state.owner, state.handle, dense);
     return dense;
   }
 
@@ -256,7 +258,8 @@ class DeviceArray {
     if (selectors.length !== shapeOf(state).length || selectors.some(Array.isArray)) {
       return readLater(selectors.length ? stateOf(slice(state, ranges)) : state);
     }
-    ranges[ranges.length - 1] = 1; // a view of one element, where the element itself would wait
+    // Take a one-element view, because reading the element itself would block.
+    ranges[ranges.length - 1] = 1;
     const [element] = await readLater(stateOf(slice(state, ranges)));
     return this.type === 'bool' ? element !== 0 : element;
   }
@@ -267,7 +270,7 @@ class DeviceArray {
   }
 
   toString() {
-    return addon.describe(stateOf(this).owner, stateOf(this).token);
+    return addon.describe(stateOf(this).owner, stateOf(this).handle);
   }
 
   [inspect.custom]() {
@@ -275,20 +278,20 @@ class DeviceArray {
   }
 }
 
-// With these in front of the proxy, making an array springs no trap.
-for (const key of [STATE, TOKEN]) {
+// Define these on the prototype, so that the constructor's assignments do not reach the proxy.
+for (const key of [STATE, HANDLE]) {
   Object.defineProperty(DeviceArray.prototype, key, { value: undefined, writable: true });
 }
 Object.setPrototypeOf(DeviceArray.prototype, new Proxy({}, missingProperties));
 
 /**
- * The element type that suits `data`.
+ * Returns the default element type for `data`.
  * @type {(data: unknown) => string}
  */
 function typeOf(data) {
   if (data instanceof DeviceArray) return data.type;
   if (!ArrayBuffer.isView(data)) return 'float64';
-  // From "[object Uint8ClampedArray]" and the like, which holds in any realm.
+  // Parse a tag such as "[object Uint8ClampedArray]". Unlike instanceof, this works across realms.
   const tag = Object.prototype.toString.call(data).toLowerCase();
   return (tag.match(/(u?int|float)\d+/) || ['uint8'])[0];
 }

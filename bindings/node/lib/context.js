@@ -10,7 +10,7 @@ const OWNER = Symbol('owner');
 const MAX_RANK = 64;
 
 /**
- * The shape of the first elements. The runtime checks the rest.
+ * Finds the shape by following the first element at each level. The runtime checks the others.
  * @type {(data: any) => number[]}
  */
 function shapeOf(data) {

@@ -1,4 +1,4 @@
-// What the addon calls: to give results their JavaScript shape, and to use what it was lent.
+// The functions that the addon calls back, to wrap its results and to access JavaScript objects.
 'use strict';
 
 const { addon } = require('./addon');
@@ -10,7 +10,7 @@ const { wrapObject } = require('./object');
 /** @type {import('./internal').Helpers} */
 module.exports = {
   error: fromStatus,
-  wrapArray: (owner, token, type, length) => new DeviceArray(owner, token, type, length),
+  wrapArray: (owner, handle, type, length) => new DeviceArray(owner, handle, type, length),
   wrapObject,
   record: (/** @type {string[]} */ names, values) =>
     Object.fromEntries(names.map((name, i) => [name, values[i]])),

@@ -11,10 +11,12 @@ export interface Dense<T = number> extends ArrayBufferView, Iterable<T> {
   [index: number]: T;
 }
 
-/** Indices from `start` up to `stop`, `step` apart. An end that is left out is the array's own. */
+/**
+ * Indices from `start` up to `stop`, `step` apart. An omitted bound means that end of the array.
+ */
 export type Range = [start?: number | null, stop?: number | null, step?: number | null];
 
-/** Picks along one dimension. Negative numbers count from the end. */
+/** An index or a range in one dimension. Negative numbers count from the end. */
 export type Selector = number | bigint | Range;
 
 /** Elements on the host or on the device. */
@@ -24,7 +26,9 @@ type Leaf<T> = T extends DeviceArray<infer Item> ? Leaf<Item> : T;
 type Nested<T> = T extends DeviceArray<infer Item> ? Nested<Item>[] : T;
 type DenseOf<T> = Dense<Leaf<T> extends bigint ? bigint : number>;
 
-/** Takes an array operation's arguments after the array. A last object literal holds keywords. */
+/**
+ * An array operation on this array. If the last argument is an object literal, it holds keywords.
+ */
 type Method<Result> = (...args: unknown[]) => Result;
 
 /**
@@ -40,16 +44,16 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   readonly type: ElementType;
   readonly order: 'C' | 'F';
   readonly isMemoryFreed: boolean;
-  /** The device address of the first element. Reading it keeps the array until `free()`. */
+  /** The first element's device address. Once this is read, the array lives until `free()`. */
   readonly pointer: number | bigint;
 
   /** An element, or a view of the same memory, with a selector for each leading dimension. */
   at(index: number | bigint): T;
   at(...ranges: Range[]): DeviceArray<T>;
   at(...selectors: Selector[]): any;
-  /** Stores a number, or data whose shape broadcasts to this one's, in every element. */
+  /** Sets every element, from a number or from data that broadcasts to this array's shape. */
   assign(source: Data | number | bigint | boolean): this;
-  /** Copies all elements, or the first `count`. A number is an address. */
+  /** Copies all elements, or the first `count`. A number is taken as a host address. */
   copyFrom(source: Data | number | bigint, count?: number): void;
   copyTo(destination: Data | number | bigint, count?: number): void;
   /** A copy of all elements, row by row. */
@@ -58,16 +62,16 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   toArray(): Nested<T>[];
   toJSON(): Nested<T>[];
   /**
-   * What `at` would give now, with a view as a typed array. The event loop stays free while the
-   * kernels finish, and later launches and writes do not change the result.
+   * Reads what `at` selects, without blocking the event loop. A view is read into a typed array.
+   * The result has the values at the time of the call: later launches and writes do not change it.
    */
   read(...ranges: Range[]): Promise<DenseOf<T>>;
   read(index: number | bigint): Promise<T extends DeviceArray<any> ? DenseOf<T> : T>;
   read(...selectors: Selector[]): Promise<any>;
-  /** Gives the memory back now, rather than when the array is collected. */
+  /** Frees the memory now, rather than when the array is garbage collected. */
   free(): void;
 
-  // Array operations. Those that give `any` give a number if no dimension is left, else an array.
+  // Array operations. Those typed `any` return an array, or a number if no dimension is left.
   readonly T: DeviceArray<T>;
   transpose: Method<DeviceArray<T>>;
   copy: Method<DeviceArray<T>>;
@@ -87,7 +91,7 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   matmul: Method<any>;
 }
 
-/** Checks its arguments, queues a launch and returns. */
+/** A kernel with its grid and block. A call checks the arguments, queues a launch and returns. */
 export interface ConfiguredKernel {
   (...args: unknown[]): ConfiguredKernel;
 }
@@ -137,12 +141,12 @@ export interface Builtins {
   readonly [name: string]: any;
 }
 
-/** What polykern throws is a builtin error with a `code`, such as `'PK_ERR_INDEX'`. */
+/** polykern throws standard errors with an added `code`, such as `'PK_ERR_INDEX'`. */
 export interface Failure extends Error {
   code: `PK_ERR_${string}`;
 }
 
-/** By the names that `polykern --help` lists. One that is null or undefined keeps its default. */
+/** The options that `polykern --help` lists. A null or undefined option keeps its default. */
 export type Options = Record<string, string | number | boolean | null | undefined>;
 
 /** A runtime with its own options, variables, arrays and kernels. */
@@ -152,11 +156,11 @@ export class Context {
   readonly CU: Builtins;
   /** Runs a script, such as `'float[1000]'`, and gives the value of its last statement. */
   eval(source: string): any;
-  /** A new array with the shape and elements of `data`, and by default its type or else float64. */
+  /** Copies `data` into a new array. The default type is that of `data`, or else float64. */
   array<T = number>(data: Data, type?: string, keywords?: { order?: Order }): DeviceArray<T>;
-  /** Waits for all queued work. Results are right without it. */
+  /** Waits for all queued work. Results are correct without it; use it for timing. */
   synchronize(): void;
-  /** Counters. Later versions may add some. */
+  /** A snapshot of the counters. Later versions may add more. */
   stats(): Record<string, number>;
   /** Finishes queued work and frees the context's memory. Closing twice is harmless. */
   close(): void;

@@ -1,4 +1,4 @@
-// The package's surface, which index.d.ts describes.
+// The package's public API, whose types are in index.d.ts.
 'use strict';
 
 const { runInThisContext } = require('node:vm');
@@ -14,7 +14,7 @@ process.on('exit', () => addon.finishAll(null));
 let opened;
 const context = () => opened || (opened = new Context());
 
-// One assignment for each name, which is how `import` finds them.
+// Assign each export separately, because `import` finds the names by scanning for that pattern.
 exports.Context = Context;
 exports.CU = deferNamespace(() => context().CU);
 exports.eval = (/** @type {string} */ source) => context().eval(source);

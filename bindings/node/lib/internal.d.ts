@@ -1,34 +1,34 @@
 // The types that the files of this folder share with the addon.
 
-/** Stands for a runtime value or a context, and releases it once collected. */
-export type Token = { readonly brand: 'token' };
+/** Refers to a runtime value or a context, which is released when the handle is collected. */
+export type Handle = { readonly brand: 'handle' };
 
 export interface Operations {
-  open(owner: null, ...settings: string[]): Token;
-  close(owner: Token): void;
-  eval(owner: Token, source: string): any;
-  synchronize(owner: Token): void;
-  stats(owner: Token): Record<string, number>;
-  options(owner: Token): { name: string; value: string }[];
+  open(owner: null, ...settings: string[]): Handle;
+  close(owner: Handle): void;
+  eval(owner: Handle, source: string): any;
+  synchronize(owner: Handle): void;
+  stats(owner: Handle): Record<string, number>;
+  options(owner: Handle): { name: string; value: string }[];
   finishAll(owner: null): void;
-  /** Undefined if the result is the callee. */
-  call(owner: Token, callee: Token, ...args: unknown[]): any;
-  invoke(owner: Token, self: Token, name: string, ...args: unknown[]): any;
-  /** Undefined if there is no such member. */
-  member(owner: Token, self: Token, name: string): any;
-  members(owner: Token, self: Token): string[];
-  length(owner: Token, self: Token): number;
-  get(owner: Token, self: Token, index: number): any;
-  set(owner: Token, self: Token, index: number, item: unknown): void;
-  slice(owner: Token, self: Token, ...startCountStep: number[]): any;
-  assign(owner: Token, self: Token, source: unknown): void;
-  describe(owner: Token, self: Token): string;
-  list(owner: null, ...items: unknown[]): Token;
-  record(owner: null, ...namesThenValues: unknown[]): Token;
-  read(owner: Token, self: Token, into: ArrayBufferView): void;
-  readLater(owner: Token, self: Token, into: ArrayBufferView): Promise<void>;
-  /** Undefined if the copy would have to wait, and may not. */
-  snapshot(owner: Token, self: Token, mayWait: boolean): any;
+  /** Returns undefined if the result is the callee itself. */
+  call(owner: Handle, callee: Handle, ...args: unknown[]): any;
+  invoke(owner: Handle, self: Handle, name: string, ...args: unknown[]): any;
+  /** Returns undefined if there is no such member. */
+  member(owner: Handle, self: Handle, name: string): any;
+  members(owner: Handle, self: Handle): string[];
+  length(owner: Handle, self: Handle): number;
+  get(owner: Handle, self: Handle, index: number): any;
+  set(owner: Handle, self: Handle, index: number, item: unknown): void;
+  slice(owner: Handle, self: Handle, ...startCountStep: number[]): any;
+  assign(owner: Handle, self: Handle, source: unknown): void;
+  describe(owner: Handle, self: Handle): string;
+  list(owner: null, ...items: unknown[]): Handle;
+  record(owner: null, ...namesThenValues: unknown[]): Handle;
+  read(owner: Handle, self: Handle, into: ArrayBufferView): void;
+  readLater(owner: Handle, self: Handle, into: ArrayBufferView): Promise<void>;
+  /** Returns undefined if the copy would block and `mayWait` is false. */
+  snapshot(owner: Handle, self: Handle, mayWait: boolean): any;
 }
 
 export type Helpers = Record<string, (...args: any[]) => unknown>;

@@ -1,24 +1,24 @@
-// Kernels, functions, namespaces and the like: proxies whose properties are the runtime's members.
+// Wraps kernels, functions, namespaces and other objects in proxies that expose their members.
 'use strict';
 
 const { inspect } = require('node:util');
 const { addon } = require('./addon');
-const { TOKEN, indexOf, lower, lowerArguments } = require('./arguments');
+const { HANDLE, indexOf, lower, lowerArguments } = require('./arguments');
 const { failure } = require('./errors');
 
 /**
- * @typedef {import('./internal').Token} Token
- * @typedef {{ readonly owner: Token, readonly token: Token, readonly isSequence: boolean }} Handle
+ * @typedef {import('./internal').Handle} Handle
+ * @typedef {Readonly<{ owner: Handle, handle: Handle, isSequence: boolean }>} State
  */
 
-const HANDLE = Symbol('handle');
+const STATE = Symbol('state');
 const PK_CALLABLE = 1;
 const PK_SEQUENCE = 2;
 
 /** @this {any} */
 function describe() {
-  const { owner, token } = this[HANDLE];
-  return addon.describe(owner, token);
+  const { owner, handle } = this[STATE];
+  return addon.describe(owner, handle);
 }
 
 /** @this {any} */
@@ -26,82 +26,82 @@ function* items() {
   for (let i = 0, length = this.length; i < length; i++) yield this[i];
 }
 
-/** @type {(handle: Handle, name: string) => unknown} */
-function find({ owner, token, isSequence }, name) {
-  if (isSequence && name === 'length') return addon.length(owner, token);
+/** @type {(state: State, name: string) => unknown} */
+function find({ owner, handle, isSequence }, name) {
+  if (isSequence && name === 'length') return addon.length(owner, handle);
   const index = indexOf(name);
-  return index === undefined ? addon.member(owner, token, name) : addon.get(owner, token, index);
+  return index === undefined ? addon.member(owner, handle, name) : addon.get(owner, handle, index);
 }
 
 /** @type {ProxyHandler<any>} */
 const handler = {
-  apply: undefined, // every call looks for this, and finds it soonest here
+  apply: undefined, // Every call looks up this trap, and an own property is found fastest.
   get(target, key) {
-    const handle = target[HANDLE];
-    if (key === TOKEN) return handle.token;
+    const state = target[STATE];
+    if (key === HANDLE) return state.handle;
     if (key === Symbol.toPrimitive || key === 'toString') return describe;
-    if (key === Symbol.iterator && handle.isSequence) return items;
-    const member = typeof key === 'string' ? find(handle, key) : undefined;
+    if (key === Symbol.iterator && state.isSequence) return items;
+    const member = typeof key === 'string' ? find(state, key) : undefined;
     return member === undefined ? target[key] : member;
   },
   set(target, key, item) {
-    const { owner, token } = target[HANDLE];
+    const { owner, handle } = target[STATE];
     const index = typeof key === 'string' ? indexOf(key) : undefined;
     if (index === undefined) throw failure('TYPE', `the member ${String(key)} cannot be assigned`);
-    addon.set(owner, token, index, lower(item));
+    addon.set(owner, handle, index, lower(item));
     return true;
   },
   has(target, key) {
     if (typeof key !== 'string') return key in target;
-    const { owner, token, isSequence } = target[HANDLE];
+    const { owner, handle, isSequence } = target[STATE];
     const index = indexOf(key);
-    if (index !== undefined) return isSequence && index >= 0 && index < addon.length(owner, token);
-    return key in target || find(target[HANDLE], key) !== undefined;
+    if (index !== undefined) return isSequence && index >= 0 && index < addon.length(owner, handle);
+    return key in target || find(target[STATE], key) !== undefined;
   },
   ownKeys(target) {
-    return addon.members(target[HANDLE].owner, target[HANDLE].token);
+    return addon.members(target[STATE].owner, target[STATE].handle);
   },
   getOwnPropertyDescriptor(target, key) {
-    const { owner, token } = target[HANDLE];
-    if (typeof key !== 'string' || !addon.members(owner, token).includes(key)) return undefined;
-    return { get: () => find(target[HANDLE], key), enumerable: true, configurable: true };
+    const { owner, handle } = target[STATE];
+    if (typeof key !== 'string' || !addon.members(owner, handle).includes(key)) return undefined;
+    return { get: () => find(target[STATE], key), enumerable: true, configurable: true };
   },
 };
 
-/** @type {(handle: Handle, target: any) => any} */
-function proxyFor(handle, target) {
-  target[HANDLE] = handle;
-  target[inspect.custom] = describe; // which is looked for behind the proxy
+/** @type {(state: State, target: any) => any} */
+function proxyFor(state, target) {
+  target[STATE] = state;
+  target[inspect.custom] = describe; // inspect() reads this from the target, bypassing the proxy.
   return new Proxy(target, handler);
 }
 
-/** @type {(owner: Token, token: Token, traits: number) => any} */
-function wrapObject(owner, token, traits) {
+/** @type {(owner: Handle, handle: Handle, traits: number) => any} */
+function wrapObject(owner, handle, traits) {
   /** @type {(...args: unknown[]) => unknown} */
   const call = (...args) => {
-    const result = addon.call(owner, token, ...lowerArguments(args));
+    const result = addon.call(owner, handle, ...lowerArguments(args));
     return result === undefined ? self : result;
   };
-  const handle = { owner, token, isSequence: (traits & PK_SEQUENCE) !== 0 };
-  const self = proxyFor(handle, traits & PK_CALLABLE ? call : {});
+  const state = { owner, handle, isSequence: (traits & PK_SEQUENCE) !== 0 };
+  const self = proxyFor(state, traits & PK_CALLABLE ? call : {});
   return self;
 }
 
 /**
- * A namespace that is not looked up until it is used.
+ * Wraps a namespace that is looked up only when it is first used.
  * @type {(resolve: () => any) => any}
  */
 function deferNamespace(resolve) {
-  const handle = {
+  const state = {
     get owner() {
-      return resolve()[HANDLE].owner;
+      return resolve()[STATE].owner;
     },
-    get token() {
-      return resolve()[HANDLE].token;
+    get handle() {
+      return resolve()[STATE].handle;
     },
     isSequence: false,
   };
-  return proxyFor(handle, {});
+  return proxyFor(state, {});
 }
 
 module.exports = { deferNamespace, wrapObject };

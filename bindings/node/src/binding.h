@@ -1,10 +1,10 @@
-/* binding.h: what the files of the Node.js addon share.
+/* binding.h: declarations shared by the files of the Node.js addon.
  *
- * The addon is private to ../lib, which gives its functions their JavaScript shape. A runtime
- * value is seen there as a token: an external, whose collection releases the value.
+ * The addon is private to ../lib, which builds the public API on it. JavaScript refers to a runtime
+ * value through a handle: a Node-API external that releases the value when it is collected.
  *
- * Every function gives a pk_status. After PK_ERR_HOST a JavaScript exception may be pending, and
- * is then the one that the caller sees. */
+ * Every function returns a pk_status. After PK_ERR_HOST a JavaScript exception may be pending. If
+ * so, the caller gets that exception. */
 #ifndef BINDING_H
 #define BINDING_H
 
@@ -48,9 +48,9 @@ typedef enum {
         HELPER_COUNT
 } helper;
 
-/* What one token stands for: a value, or else a context. */
+/* An entry of the handle table. It holds either a value or a context. */
 typedef struct {
-    napi_ref token; /* weak; NULL in a free slot */
+    napi_ref handle; /* weak; NULL in a free slot */
     pk_value value;
     pk_context *context; /* NULL once closed */
     size_t next_free;
@@ -59,22 +59,22 @@ typedef struct {
 typedef struct host host;
 typedef struct reader reader;
 
-/* The state of one JavaScript thread. Other threads use `thread` and `reader` alone. */
+/* The state of one JavaScript thread. Other threads use only `thread` and `reader`. */
 typedef struct {
     napi_env env;
     pthread_t thread;
     napi_ref helpers[HELPER_COUNT];
     slot *slots;
     size_t slot_count, first_free;
-    napi_value owner; /* the token of the context of the call under way */
-    unsigned depth;   /* of calls from JavaScript */
-    host *exposed;    /* typed arrays whose address the calls under way have been given */
+    napi_value owner; /* the handle of the current call's context */
+    unsigned depth;   /* how many calls from JavaScript are in progress */
+    host *exposed;    /* typed arrays whose addresses those calls are using */
     reader *reader;
     bool is_ending; /* JavaScript can no longer run */
 } binding;
 
-/* The body of a function of the addon. JavaScript passes the token of a context first, which
- * becomes b->owner, and then `args`. */
+/* The body of an addon function. JavaScript's first argument is a context's handle, which becomes
+ * b->owner. The rest are `args`. */
 typedef pk_status operation(binding *b, const napi_value *args, size_t count, napi_value *out);
 
 /* ---- errors.c ---- */
@@ -103,31 +103,31 @@ void errors_throw(binding *, pk_status status);
 pk_status helper_call(binding *, helper which, const napi_value *args, size_t count,
                       napi_value *out);
 
-/* ---- token.c ---- */
+/* ---- handle.c ---- */
 
-/* Takes over `value` or `context`, even if it fails. */
-pk_status token_new(binding *, pk_value value, pk_context *context, napi_value *out);
+/* Takes ownership of `value` or `context`, even if it fails. */
+pk_status handle_new(binding *, pk_value value, pk_context *context, napi_value *out);
 
-/* The slot moves when a token is made. NULL if `token` is none. */
-slot *token_slot(binding *, napi_value token);
+/* Returns NULL if `handle` is not one. handle_new() may move the slot. */
+slot *handle_slot(binding *, napi_value handle);
 
-/* Borrowed, for as long as `token` is. */
-pk_status token_value(binding *, napi_value token, pk_value *out);
+/* *out is borrowed, and is valid while `handle` is alive. */
+pk_status handle_value(binding *, napi_value handle, pk_value *out);
 
-void token_collect(binding *);
-void token_release_all(binding *);
+void handle_collect(binding *);
+void handle_release_all(binding *);
 
 /* ---- convert.c ---- */
 
 pk_status convert_in(binding *, napi_value value, pk_value *out);
 
-/* Takes over `value`, even if it fails. */
+/* Takes ownership of `value`, even if it fails. */
 pk_status convert_out(binding *, pk_value value, napi_value *out);
 
-/* The caller frees *out. `what` is the message for anything but a string with no NUL. */
+/* The caller frees *out. `what` is the error message if `string` is no string, or contains NUL. */
 pk_status convert_text(binding *, napi_value string, const char *what, char **out);
 
-/* Several values. Whether or not convert_all() fails, values_release() must follow. */
+/* An argument list. Always call values_release() after convert_all(), even if that failed. */
 typedef struct {
     pk_value *items;
     size_t count;
@@ -141,13 +141,13 @@ void values_release(values *);
 
 pk_status host_wrap(binding *, napi_value object, napi_valuetype type, pk_value *out);
 
-/* The object that this thread lent as `value`, or else NULL. */
+/* Sets *out to the JavaScript object that `value` wraps, or to NULL if it wraps none. */
 pk_status host_object(binding *, pk_value value, napi_value *out);
 
-/* Describes a typed array. *length becomes its shape. */
+/* Describes a typed array's memory. out->shape will point at *length. */
 pk_status host_describe(binding *, napi_value array, pk_memory *out, int64_t *length);
 
-/* After the program's own code has run: fails if it took away memory that a call is using. */
+/* Call this after user code has run. It fails if that code detached or shrank an exposed array. */
 pk_status host_check_exposed(binding *);
 void host_forget_exposed(binding *);
 
@@ -158,16 +158,17 @@ operation context_open, context_close, context_eval, context_synchronize, contex
 
 pk_status context_of_owner(binding *, pk_context **out);
 
-/* For when no caller is left to take a failure. */
-void context_close_unasked(binding *, pk_context *);
+/* Closes a context and prints any error. For use when there is no caller to throw to. */
+void context_finalize(binding *, pk_context *);
 
 /* ---- value.c ---- */
 
 operation value_call, value_invoke, value_member, value_members, value_length, value_get, value_set,
     value_slice, value_assign, value_describe, value_read, value_list, value_record;
 
-/* From a token and a typed array: the array, borrowed, and the memory in the array's shape. */
-pk_status value_pair(binding *, const napi_value *args, pk_value *array, pk_memory *to);
+/* `args` are an array's handle and a typed array. Gives the array, borrowed, and describes the
+ * typed array's memory with the array's shape. */
+pk_status value_read_arguments(binding *, const napi_value *args, pk_value *array, pk_memory *to);
 
 /* ---- reader.c ---- */
 

@@ -1,6 +1,6 @@
-/* context.c: opening, using and closing a context, and the hooks that it is given.
+/* context.c: the operations on a context, and its hooks.
  *
- * The reader's threads call the hooks too, and must not touch JavaScript. */
+ * The threads of reader.c call the hooks too, and must not touch JavaScript. */
 #include "binding.h"
 
 #include <stdio.h>
@@ -12,8 +12,8 @@ static bool can_run_javascript(const binding *b)
     return pthread_equal(b->thread, pthread_self()) && !b->is_ending && b->depth;
 }
 
-/* A call into JavaScript fails once its thread has been told to stop: by Ctrl-C in the REPL, the
- * timeout of a vm script, or worker.terminate(). */
+/* Calls an empty JavaScript function. That fails once the thread has been told to stop: by Ctrl-C
+ * in the REPL, by the timeout of a vm script, or by worker.terminate(). */
 static bool interrupted(void *user)
 {
     binding *b = user;
@@ -29,7 +29,7 @@ static bool interrupted(void *user)
 static void collect(void *user)
 {
     if (can_run_javascript(user))
-        token_collect(user);
+        handle_collect(user);
 }
 
 static pk_status print(void *user, const char *text, size_t length)
@@ -63,29 +63,29 @@ pk_status context_open(binding *b, const napi_value *args, size_t count, napi_va
     while (count)
         free(settings[--count]);
     free(settings);
-    return status == PK_OK ? token_new(b, pk_nil(), context, out) : status;
+    return status == PK_OK ? handle_new(b, pk_nil(), context, out) : status;
 }
 
 pk_status context_of_owner(binding *b, pk_context **out)
 {
-    const slot *found = token_slot(b, b->owner);
+    const slot *found = handle_slot(b, b->owner);
     *out = found ? found->context : NULL;
     return *out ? PK_OK : errors_fail(PK_ERR_STATE, "the context is closed");
 }
 
-/* A read that was asked for earlier comes earlier, and gives its value. */
+/* Pending reads finish first, so their promises still resolve. */
 pk_status context_close(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)args, (void)count, (void)out;
     pk_context *context = NULL;
     if (context_of_owner(b, &context) != PK_OK)
         return PK_OK;
-    token_slot(b, b->owner)->context = NULL;
+    handle_slot(b, b->owner)->context = NULL;
     reader_drain(b->reader, context);
     return pk_close(context);
 }
 
-void context_close_unasked(binding *b, pk_context *context)
+void context_finalize(binding *b, pk_context *context)
 {
     reader_drain(b->reader, context);
     pk_finish(context);
@@ -94,8 +94,8 @@ void context_close_unasked(binding *b, pk_context *context)
         fprintf(stderr, "polykern: %s\n", pk_last_error());
 }
 
-/* process.exit() skips the clean-up that closes contexts. This closes nothing either, because later
- * exit listeners may yet use their values. */
+/* Runs on the 'exit' event, because process.exit() skips the hook that closes contexts. It only
+ * waits for queued work, since later exit listeners may still use their values. */
 pk_status context_finish_all(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)args, (void)count, (void)out;
@@ -107,7 +107,7 @@ pk_status context_finish_all(binding *b, const napi_value *args, size_t count, n
     return PK_OK;
 }
 
-/* ---- Use ---- */
+/* ---- Operations ---- */
 
 pk_status context_eval(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
@@ -130,23 +130,23 @@ pk_status context_synchronize(binding *b, const napi_value *args, size_t count, 
     return pk_synchronize(context);
 }
 
-static pk_status ask(binding *b, pk_status (*question)(pk_context *, pk_value *), napi_value *out)
+static pk_status query(binding *b, pk_status (*function)(pk_context *, pk_value *), napi_value *out)
 {
     pk_context *context = NULL;
-    pk_value answer;
+    pk_value result;
     TRY(context_of_owner(b, &context));
-    TRY(question(context, &answer));
-    return convert_out(b, answer, out);
+    TRY(function(context, &result));
+    return convert_out(b, result, out);
 }
 
 pk_status context_stats(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)args, (void)count;
-    return ask(b, pk_stats, out);
+    return query(b, pk_stats, out);
 }
 
 pk_status context_options(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)args, (void)count;
-    return ask(b, pk_options, out);
+    return query(b, pk_options, out);
 }

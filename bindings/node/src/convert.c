@@ -1,7 +1,7 @@
-/* convert.c: JavaScript values as runtime values, and back.
+/* convert.c: converts JavaScript values to runtime values, and back.
  *
- * Numbers and strings cross exactly. Whether a number fits an element or a parameter is for the
- * runtime to say. */
+ * Numbers and strings are passed exactly. The runtime decides whether a number fits an element or a
+ * parameter. */
 #include "binding.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@
 
 /* ---- Into the runtime ---- */
 
-/* A whole number past the safe range may have been rounded, so it must not pass for an integer. */
+/* A whole number outside the safe range may have been rounded, so it is passed as a float. */
 static pk_value number_in(double number)
 {
     bool is_integer = fabs(number) <= (double)MAX_SAFE_INTEGER &&
@@ -90,7 +90,7 @@ static pk_status other_in(binding *b, napi_value value, pk_value *out)
     }
 }
 
-/* Numbers and tokens are what launches take, and asking for each is cheaper than for the type. */
+/* Tries a number and a handle first. Launches pass those, and trying is faster than napi_typeof. */
 pk_status convert_in(binding *b, napi_value value, pk_value *out)
 {
     double number = 0;
@@ -98,7 +98,7 @@ pk_status convert_in(binding *b, napi_value value, pk_value *out)
         *out = number_in(number);
         return PK_OK;
     }
-    const slot *found = token_slot(b, value);
+    const slot *found = handle_slot(b, value);
     *out = found ? pk_retain(found->value) : pk_nil();
     pk_status status = found ? PK_OK : other_in(b, value, out);
     if (status != PK_OK)
@@ -126,13 +126,14 @@ void values_release(values *all)
         free(all->items);
 }
 
-/* ---- Out of it. NOLINTBEGIN(misc-no-recursion): as deep as lists and records nest. ---- */
+/* ---- Out of the runtime. NOLINTBEGIN(misc-no-recursion): MAX_NESTING bounds it. ---- */
 
 enum { MAX_NESTING = 1000 };
 
 static pk_status nested_out(binding *, pk_value value, unsigned depth, napi_value *out);
 
-/* The items of a list; or, given a record, the members that the list names. */
+/* Converts the items of `list`. If `record` is not nil, `list` holds names, and this converts those
+ * members of the record. */
 static pk_status items_out(binding *b, pk_value list, pk_value record, unsigned depth,
                            napi_value *out)
 {
@@ -172,7 +173,7 @@ static pk_status record_out(binding *b, pk_value record, unsigned depth, napi_va
 static pk_status wrapper_out(binding *b, pk_value value, napi_value *out)
 {
     napi_value args[4] = {b->owner};
-    TRY(token_new(b, pk_retain(value), NULL, &args[1]));
+    TRY(handle_new(b, pk_retain(value), NULL, &args[1]));
     if (value.tag != PK_ARRAY) {
         TRY_JS(napi_create_uint32(b->env, pk_traits(value), &args[2]));
         return helper_call(b, HELPER_WRAP_OBJECT, args, 3, out);

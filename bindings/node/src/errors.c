@@ -1,4 +1,4 @@
-/* errors.c: a failed status as a JavaScript exception. */
+/* errors.c: turns a failed status into a JavaScript exception. */
 #include "binding.h"
 
 pk_status errors_create(binding *b, pk_status status, const char *message, napi_value *out)

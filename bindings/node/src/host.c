@@ -1,8 +1,8 @@
-/* host.c: lends JavaScript objects to the runtime, through pk_host_ops.
+/* host.c: exposes JavaScript objects to the runtime through pk_host_ops.
  *
- * Node-API cannot pin a buffer, so a typed array is asked for its address at each use. A callback
- * may still detach or shrink it while a call holds that address. Such a callback fails, which ends
- * the call before the memory is touched again. */
+ * Node-API cannot pin a buffer, so a typed array's address is fetched at each use. A callback can
+ * still detach or shrink the array while a call holds that address. We check for that after every
+ * callback and fail it, which ends the call before it touches the memory again. */
 #include "binding.h"
 
 #include <stdio.h>
@@ -10,7 +10,7 @@
 struct host {
     binding *binding;
     napi_ref object;
-    /* For a typed array, what the runtime was last told: */
+    /* For a typed array, the address and length that the runtime was last given. */
     void *data;
     int64_t length;
     host *next, **link; /* in binding.exposed, unless `link` is NULL */
@@ -65,7 +65,7 @@ static pk_status element_type(napi_typedarray_type kind, pk_type *out)
 pk_status host_describe(binding *b, napi_value array, pk_memory *out, int64_t *length)
 {
     static max_align_t no_elements;
-    napi_typedarray_type kind = (napi_typedarray_type)-1; /* left as it is for an unknown kind */
+    napi_typedarray_type kind = (napi_typedarray_type)-1; /* Unknown kinds do not set it. */
     napi_value buffer = NULL;
     size_t count = 0;
     bool is_detached = false;
@@ -103,7 +103,7 @@ static pk_status run_in_scope(host *self, step *body, const request *r)
     napi_value object = NULL;
     TRY_JS(napi_get_reference_value(self->binding->env, self->object, &object));
     pk_status status = body(self, object, r);
-    /* The runtime may go on after a missing member. */
+    /* Check after a missing member too, because the runtime may carry on. */
     if (status == PK_OK || status == PK_ERR_NAME)
         TRY(host_check_exposed(self->binding));
     return status;
@@ -125,7 +125,8 @@ static pk_status run(host *self, step *body, request r)
     return status;
 }
 
-static pk_status ask(binding *b, helper which, const napi_value *args, size_t count, pk_value *out)
+static pk_status call_helper(binding *b, helper which, const napi_value *args, size_t count,
+                             pk_value *out)
 {
     napi_value result = NULL;
     TRY(helper_call(b, which, args, count, &result));
@@ -144,7 +145,7 @@ static pk_status read_item(host *self, napi_value object, const request *r)
 {
     napi_value args[2] = {object};
     TRY_JS(napi_create_int64(self->binding->env, r->index, &args[1]));
-    return ask(self->binding, HELPER_GET, args, 2, r->value);
+    return call_helper(self->binding, HELPER_GET, args, 2, r->value);
 }
 
 static pk_status write_item(host *self, napi_value object, const request *r)
@@ -160,9 +161,9 @@ static pk_status read_member(host *self, napi_value object, const request *r)
     napi_value args[2] = {object};
     pk_value has = pk_nil();
     TRY_JS(napi_create_string_utf8(self->binding->env, r->name, NAPI_AUTO_LENGTH, &args[1]));
-    TRY(ask(self->binding, HELPER_HAS, args, 2, &has));
+    TRY(call_helper(self->binding, HELPER_HAS, args, 2, &has));
     if (has.as.i)
-        return ask(self->binding, HELPER_GET, args, 2, r->value);
+        return call_helper(self->binding, HELPER_GET, args, 2, r->value);
     char message[256];
     snprintf(message, sizeof message, "this JavaScript object has no property '%.200s'", r->name);
     return errors_fail(PK_ERR_NAME, message);
@@ -170,7 +171,7 @@ static pk_status read_member(host *self, napi_value object, const request *r)
 
 static pk_status read_names(host *self, napi_value object, const request *r)
 {
-    return ask(self->binding, HELPER_KEYS, &object, 1, r->value);
+    return call_helper(self->binding, HELPER_KEYS, &object, 1, r->value);
 }
 
 static pk_status call_function(host *self, napi_value object, const request *r)
@@ -179,7 +180,7 @@ static pk_status call_function(host *self, napi_value object, const request *r)
     napi_value args[2] = {object};
     TRY(pk_list(r->args, r->count, &list));
     TRY(convert_out(self->binding, list, &args[1]));
-    return ask(self->binding, HELPER_CALL, args, 2, r->value);
+    return call_helper(self->binding, HELPER_CALL, args, 2, r->value);
 }
 
 static pk_status expose(host *self, napi_value object, const request *r)

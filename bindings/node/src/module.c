@@ -1,4 +1,5 @@
-/* module.c: the addon's entry, the way in from JavaScript, and the end of a JavaScript thread. */
+/* module.c: starts the addon, dispatches calls from JavaScript, and cleans up when a thread
+ * ends. */
 #include "binding.h"
 
 enum { FEW_ARGUMENTS = 24 };
@@ -6,7 +7,7 @@ enum { FEW_ARGUMENTS = 24 };
 static const struct {
     const char *name;
     operation *body;
-    size_t least; /* arguments after the context's token */
+    size_t min_args; /* not counting the context's handle */
 } operations[] = {
     {"open", context_open, 0},       {"close", context_close, 0},
     {"eval", context_eval, 1},       {"synchronize", context_synchronize, 0},
@@ -46,7 +47,7 @@ pk_status helper_call(binding *b, helper which, const napi_value *args, size_t c
 static pk_status perform(const entry *called, const napi_value *args, size_t count, napi_value *out)
 {
     binding *b = called->binding;
-    if (count <= operations[called->operation].least)
+    if (count <= operations[called->operation].min_args)
         return errors_fail(PK_ERR_TYPE, "too few arguments");
     napi_value outer_owner = b->owner;
     b->owner = args[0];
@@ -77,18 +78,19 @@ static napi_value dispatch(napi_env env, napi_callback_info info)
     return NULL;
 }
 
-/* Hooks run newest first, so this precedes the end of the reader's channel, and all finalizers. */
+/* Cleanup hooks run newest first. So this runs before the reader's thread-safe function is
+ * destroyed, and before all finalizers. */
 static void tear_down(void *data)
 {
     binding *b = data;
     b->is_ending = true;
     reader_drain(b->reader, NULL);
-    token_release_all(b);
+    handle_release_all(b);
     for (size_t i = 0; i < HELPER_COUNT; i++)
         napi_delete_reference(b->env, b->helpers[i]);
 }
 
-/* Finalizers run newest first too, so this is the last. */
+/* Finalizers also run newest first, so this one runs last. */
 static void free_instance(napi_env env, void *data, void *hint)
 {
     (void)env, (void)hint;
@@ -123,8 +125,8 @@ static pk_status set_up(instance *self, napi_value helpers, napi_value *out)
     return PK_OK;
 }
 
-/* Takes the helpers, and gives the operations. Each call has a state of its own, since test runners
- * load a package afresh while its addon stays cached. The state lasts as long as the thread. */
+/* Takes the helpers, and returns the operations. Each call creates its own state, because test
+ * runners reload a package while its addon stays cached. The state lasts as long as the thread. */
 static napi_value start(napi_env env, napi_callback_info info)
 {
     napi_value helpers = NULL, global = NULL, result = NULL;

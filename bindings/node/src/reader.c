@@ -1,8 +1,8 @@
-/* reader.c: reads that leave the event loop free.
+/* reader.c: implements read(), which does not block the event loop.
  *
- * A read is a snapshot, which the runtime queues in program order, and then a wait for that
- * snapshot on another thread. The threads are our own, because a few slow kernels would fill
- * libuv's pool and stall the program's file and DNS calls. */
+ * A read has two steps. It queues a copy of the array (a snapshot), in program order. Then another
+ * thread waits for that copy and reads it. We start our own threads, because a few slow kernels
+ * would fill libuv's pool and stall the program's file and DNS calls. */
 #include "binding.h"
 
 #include <string.h>
@@ -23,7 +23,7 @@ typedef struct job {
 
 struct reader {
     napi_threadsafe_function settle;
-    size_t unsettled; /* for the JavaScript thread alone */
+    size_t unsettled; /* used only by the JavaScript thread */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     job *unfinished, **end; /* oldest first */
@@ -44,8 +44,8 @@ static bool is_packed(const pk_memory *layout, pk_order order)
     return true;
 }
 
-/* Takes an array, and whether the call may wait. Only a contiguous array is copied with no wait, so
- * for any other this may give undefined. */
+/* Takes an array and a boolean that allows blocking. Only a contiguous array can be copied without
+ * blocking. For any other array, this returns undefined unless blocking is allowed. */
 pk_status reader_snapshot(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)count;
@@ -54,7 +54,7 @@ pk_status reader_snapshot(binding *b, const napi_value *args, size_t count, napi
     pk_memory layout = {.size = sizeof layout};
     bool may_wait = false;
     TRY(context_of_owner(b, &context));
-    TRY(token_value(b, args[0], &array));
+    TRY(handle_value(b, args[0], &array));
     TRY_JS(napi_get_value_bool(b->env, args[1], &may_wait));
     TRY(pk_array_layout(array, &layout));
     pk_order order = is_packed(&layout, PK_ORDER_C) ? PK_ORDER_C : PK_ORDER_F;
@@ -143,7 +143,7 @@ void reader_drain(reader *r, const pk_context *context)
 
 /* ---- The promises ---- */
 
-/* `env` is NULL if it is being torn down, and then nothing waits for the promise. */
+/* `env` is NULL during teardown, when nothing can be waiting for the promise. */
 static void settle(napi_env env, napi_value unused, void *context, void *data)
 {
     (void)unused;
@@ -167,15 +167,15 @@ static void settle(napi_env env, napi_value unused, void *context, void *data)
 static pk_status prepare(binding *b, const napi_value *args, job *j, napi_value *promise)
 {
     TRY(context_of_owner(b, &j->context));
-    TRY(value_pair(b, args, &j->array, &j->to));
+    TRY(value_read_arguments(b, args, &j->array, &j->to));
     TRY_JS(napi_create_reference(b->env, b->owner, 1, &j->owner));
     TRY_JS(napi_create_reference(b->env, args[1], 1, &j->destination));
     TRY_JS(napi_create_promise(b->env, &j->promise, promise));
     return PK_OK;
 }
 
-/* As value_read(), but gives a promise. Nothing may write the array again, and the typed array must
- * be out of the program's reach until then. */
+/* Like value_read(), but returns a promise. Until that settles, nothing may write the array, and
+ * user code must have no access to the typed array. */
 pk_status reader_read(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)count;

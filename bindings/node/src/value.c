@@ -1,9 +1,11 @@
-/* value.c: the value protocol. Unless it says otherwise, each operation takes a token first. */
+/* value.c: the operations on values. Each takes the value's handle first, unless it says
+ * otherwise. */
 #include "binding.h"
 
 #define NAME_RULE "a name must be a string with no NUL character"
 
-/* A launch gives its configured kernel. Undefined stands for that, which spares a new token. */
+/* A launch returns its callee. This returns undefined in that case, to avoid making a new
+ * handle. */
 static pk_status call(binding *b, pk_value callee, const napi_value *args, size_t count,
                       napi_value *out)
 {
@@ -23,7 +25,7 @@ static pk_status call(binding *b, pk_value callee, const napi_value *args, size_
 pk_status value_call(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     pk_value callee;
-    TRY(token_value(b, args[0], &callee));
+    TRY(handle_value(b, args[0], &callee));
     return call(b, callee, args + 1, count - 1, out);
 }
 
@@ -31,14 +33,14 @@ static pk_status find_member(binding *b, const napi_value *args, pk_value *out)
 {
     pk_value self;
     char *name = NULL;
-    TRY(token_value(b, args[0], &self));
+    TRY(handle_value(b, args[0], &self));
     TRY(convert_text(b, args[1], NAME_RULE, &name));
     pk_status status = pk_member(self, name, out);
     free(name);
     return status;
 }
 
-/* Takes a name and arguments. */
+/* Calls a method. Takes its name and its arguments. */
 pk_status value_invoke(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     pk_value method;
@@ -59,25 +61,25 @@ pk_status value_member(binding *b, const napi_value *args, size_t count, napi_va
     return status == PK_ERR_NAME ? PK_OK : status;
 }
 
-static pk_status ask(binding *b, napi_value token, pk_status (*question)(pk_value, pk_value *),
-                     napi_value *out)
+static pk_status query(binding *b, napi_value handle, pk_status (*function)(pk_value, pk_value *),
+                       napi_value *out)
 {
-    pk_value self, answer;
-    TRY(token_value(b, token, &self));
-    TRY(question(self, &answer));
-    return convert_out(b, answer, out);
+    pk_value self, result;
+    TRY(handle_value(b, handle, &self));
+    TRY(function(self, &result));
+    return convert_out(b, result, out);
 }
 
 pk_status value_members(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)count;
-    return ask(b, args[0], pk_members, out);
+    return query(b, args[0], pk_members, out);
 }
 
 pk_status value_describe(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)count;
-    return ask(b, args[0], pk_describe, out);
+    return query(b, args[0], pk_describe, out);
 }
 
 pk_status value_length(binding *b, const napi_value *args, size_t count, napi_value *out)
@@ -85,7 +87,7 @@ pk_status value_length(binding *b, const napi_value *args, size_t count, napi_va
     (void)count;
     pk_value self;
     int64_t length = 0;
-    TRY(token_value(b, args[0], &self));
+    TRY(handle_value(b, args[0], &self));
     TRY(pk_length(self, &length));
     return convert_out(b, pk_int(length), out);
 }
@@ -95,7 +97,7 @@ pk_status value_get(binding *b, const napi_value *args, size_t count, napi_value
     (void)count;
     pk_value self, item;
     int64_t index = 0;
-    TRY(token_value(b, args[0], &self));
+    TRY(handle_value(b, args[0], &self));
     TRY_JS(napi_get_value_int64(b->env, args[1], &index));
     TRY(pk_get(self, index, &item));
     return convert_out(b, item, out);
@@ -106,7 +108,7 @@ pk_status value_set(binding *b, const napi_value *args, size_t count, napi_value
     (void)count, (void)out;
     pk_value self, item;
     int64_t index = 0;
-    TRY(token_value(b, args[0], &self));
+    TRY(handle_value(b, args[0], &self));
     TRY_JS(napi_get_value_int64(b->env, args[1], &index));
     TRY(convert_in(b, args[2], &item));
     pk_status status = pk_set(self, index, item);
@@ -122,7 +124,7 @@ pk_status value_slice(binding *b, const napi_value *args, size_t count, napi_val
     size_t rank = count / 3;
     if (rank > sizeof ranges / sizeof *ranges)
         return errors_fail(PK_ERR_INDEX, "these are too many indices for any array");
-    TRY(token_value(b, args[0], &self));
+    TRY(handle_value(b, args[0], &self));
     for (size_t d = 0; d < rank; d++) {
         TRY_JS(napi_get_value_int64(b->env, args[3 * d + 1], &ranges[d].start));
         TRY_JS(napi_get_value_int64(b->env, args[3 * d + 2], &ranges[d].count));
@@ -136,18 +138,18 @@ pk_status value_assign(binding *b, const napi_value *args, size_t count, napi_va
 {
     (void)count, (void)out;
     pk_value self, source;
-    TRY(token_value(b, args[0], &self));
+    TRY(handle_value(b, args[0], &self));
     TRY(convert_in(b, args[1], &source));
     pk_status status = pk_assign(self, source);
     pk_release(source);
     return status;
 }
 
-pk_status value_pair(binding *b, const napi_value *args, pk_value *array, pk_memory *to)
+pk_status value_read_arguments(binding *b, const napi_value *args, pk_value *array, pk_memory *to)
 {
     pk_memory layout = {.size = sizeof layout};
     int64_t length = 0, needed = 1;
-    TRY(token_value(b, args[0], array));
+    TRY(handle_value(b, args[0], array));
     TRY(pk_array_layout(*array, &layout));
     TRY(host_describe(b, args[1], to, &length));
     for (size_t d = 0; d < layout.rank; d++)
@@ -160,17 +162,17 @@ pk_status value_pair(binding *b, const napi_value *args, pk_value *array, pk_mem
     return PK_OK;
 }
 
-/* Takes a typed array with as many elements, and fills it in C order. */
+/* Takes a typed array with the same number of elements, and fills it in C order. */
 pk_status value_read(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     (void)count, (void)out;
     pk_value array;
     pk_memory to;
-    TRY(value_pair(b, args, &array, &to));
+    TRY(value_read_arguments(b, args, &array, &to));
     return pk_array_read(array, &to);
 }
 
-/* Takes items alone, and gives a bare token. */
+/* Takes only the items. Returns a raw handle, with no wrapper object. */
 pk_status value_list(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     values items;
@@ -179,10 +181,10 @@ pk_status value_list(binding *b, const napi_value *args, size_t count, napi_valu
     if (status == PK_OK)
         status = pk_list(items.items, count, &list);
     values_release(&items);
-    return status == PK_OK ? token_new(b, list, NULL, out) : status;
+    return status == PK_OK ? handle_new(b, list, NULL, out) : status;
 }
 
-/* Takes names and then as many values, and gives a bare token. */
+/* Takes the names and then their values. Returns a raw handle, with no wrapper object. */
 pk_status value_record(binding *b, const napi_value *args, size_t count, napi_value *out)
 {
     values fields;
@@ -200,5 +202,5 @@ pk_status value_record(binding *b, const napi_value *args, size_t count, napi_va
     while (count)
         free(names[--count]);
     free(names);
-    return status == PK_OK ? token_new(b, record, NULL, out) : status;
+    return status == PK_OK ? handle_new(b, record, NULL, out) : status;
 }
