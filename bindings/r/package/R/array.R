@@ -1,10 +1,10 @@
-# Arrays: making them, indexing, and their members.
+# Creates arrays, and implements their indexing and their members.
 
 shape_of <- function(x) .Call(c_array_shape, x)
 
 pk_type <- function(x) .Call(c_array_type, x)
 
-natural_type <- function(data) {
+default_type <- function(data) {
   if (isS4(data) && inherits(data, "pk_array")) {
     pk_type(data)
   } else if (inherits(data, c("pk_int64", "integer64"))) {
@@ -16,7 +16,7 @@ natural_type <- function(data) {
 
 pk_array <- function(data, type = NULL, order = "F", context = NULL) {
   shape <- if (is.null(dim(data))) length(data) else dim(data)
-  if (is.null(type)) type <- natural_type(data)
+  if (is.null(type)) type <- default_type(data)
   create <- context_or_default(context)$DeviceArray
   x <- do.call(create, c(list(type), as.list(unname(shape)), list(order)))
   .Call(c_array_write, x, data)
@@ -54,7 +54,7 @@ read_span <- function(x, i) {
   if (!is.null(view)) .Call(c_array_read, view)
 }
 
-# The common subscripts take short cuts, each of which gives NULL where it does not apply.
+# Common subscripts try a fast path first. Each fast path returns NULL if it does not apply.
 `[.pk_array` <- function(x, i, j, ..., drop = TRUE) {
   found <- if (missing(i)) {
     if (nargs() == 2L) in_r(x)
@@ -124,13 +124,14 @@ write_span <- function(x, i, value) {
   !is.null(view)
 }
 
-# Code that was written for R's vectors assigns to its argument, and counts on the caller's staying
-# as it was. So in a package that does not name polykern, an assignment changes a copy.
-expects_arrays <- function(top) {
+# Whether an assignment made from the top-level environment `top` may write the array itself. Code
+# written for R's vectors assigns to its argument and expects the caller's vector not to change. So
+# in a package whose DESCRIPTION does not name polykern, an assignment changes a copy.
+writes_in_place <- function(top) {
   if (!isNamespace(top)) {
     return(TRUE)
   }
-  key <- paste0("expects_arrays:", getNamespaceName(top))
+  key <- paste0("writes_in_place:", getNamespaceName(top))
   if (is.null(session[[key]])) {
     path <- if (isBaseNamespace(top)) system.file() else getNamespaceInfo(top, "path")
     file <- file.path(path, "DESCRIPTION")
@@ -141,7 +142,8 @@ expects_arrays <- function(top) {
   session[[key]]
 }
 
-# Dispatch sets this in a method's frame, and it costs less than parent.frame().
+# S3 dispatch defines this variable in each method's frame, and reading it is faster than
+# parent.frame(). This definition only tells R CMD check that the name exists.
 .GenericCallEnv <- globalenv() # nolint: object_name_linter.
 
 assign_to_copy <- function(assign, x, indices, value) {
@@ -182,14 +184,15 @@ assign_to_copy <- function(assign, x, indices, value) {
 
 # ---- Members ----
 
-# When `other` names a vector it stays unevaluated, since its promise would share that vector.
+# If `other` names a vector, it is never forced. Its promise would hold a second reference to the
+# vector, and R would then copy it.
 copy_to <- function(x) {
   function(other, n = NULL) {
     target <- match.call()$other
     caller <- parent.frame()
     is_variable <- is.symbol(target) && !startsWith(as.character(target), "..")
     if (is_variable && is_elements(eval(target, caller))) {
-      # An empty assignment has R make the variable local and unshared, or refuse a locked one.
+      # An empty assignment makes the variable local and unshared, and fails if it is locked.
       nothing <- call("[", target, 0L)
       eval(call("<-", nothing, nothing), caller)
       .Call(c_array_copy_to, x, target, caller, n)
@@ -211,7 +214,7 @@ is_elements <- function(object) {
     copyFrom = function(other, n = NULL) invisible(.Call(c_array_copy_from, x, other, n)),
     copyTo = copy_to(x),
     pointer = pk_address(.Call(c_value_member, x, name)),
-    method_counting_from_one(.Call(c_value_member, x, name), x, name)
+    one_based_method(.Call(c_value_member, x, name), x, name)
   )
 }
 

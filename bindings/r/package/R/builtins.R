@@ -1,7 +1,7 @@
-# The builtins of the default context, whichever context that is.
+# Proxies for the builtins of the default context.
 #
-# Each holds only its path, such as "random.normal". So naming one opens no context, and in a child
-# of a fork it works on the child's.
+# Each proxy holds only its path, such as "random.normal", and looks it up when called. So naming a
+# builtin opens no context, and in a forked child it uses the child's context.
 
 list_builtins <- function() {
   session$descriptions <- unlist(.Call(c_context_builtins, NULL))
@@ -18,39 +18,40 @@ list_builtins <- function() {
 
 new_builtin <- function(path, description) {
   is_function <- startsWith(description, "<function")
-  builtin <- if (is_function) function(...) bound(path)(...) else new.env(parent = emptyenv())
+  forward <- function(...) resolve_builtin(path)(...)
+  builtin <- if (is_function) forward else new.env(parent = emptyenv())
   attr(builtin, "pk_builtin") <- path
   attr(builtin, "members") <- new.env(parent = emptyenv())
-  oldClass(builtin) <- c("pk_builtin", if (!is.null(counters[[path]])) "pk_counting", "pk_value",
+  oldClass(builtin) <- c("pk_builtin", if (!is.null(adapters[[path]])) "pk_adapter", "pk_value",
                          if (is_function) "function")
   builtin
 }
 
-# What the path stands for in the default context, which this opens.
-bound <- function(path) {
-  value <- if (has_default()) session$bound[[path]]
+# Looks up a builtin's path in the default context, and opens that context if necessary.
+resolve_builtin <- function(path) {
+  value <- if (has_default()) session$resolved[[path]]
   if (is.null(value)) {
     value <- .Call(c_context_eval, context_or_default(NULL), paste0("CU.", path))
-    value <- session$bound[[path]] <- counting_from_one(value, path)
+    value <- session$resolved[[path]] <- one_based(value, path)
   }
   value
 }
 
-# The name of the member of CU that `value` is, or NULL.
+# Returns the name of `value` if it is a member of CU, and NULL otherwise.
 builtin_name <- function(value) {
   if (!inherits(value, "pk_value") || inherits(value, "pk_array")) {
     return(NULL)
   }
   name <- names(session$descriptions)[match(format(value), session$descriptions)]
-  if (!is.na(name) && .Call(c_value_is_same, value, builtin_beside(value, name))) name
+  if (!is.na(name) && .Call(c_value_is_same, value, sibling_builtin(value, name))) name
 }
 
-# The runtime's own builtin, in the context of `value`.
-builtin_beside <- function(value, name) {
+# Returns the runtime's own builtin, with no adapter, from the context that `value` belongs to.
+sibling_builtin <- function(value, name) {
   .Call(c_context_eval, .Call(c_value_context, value), paste0("CU.", name))
 }
 
-# Any other member is one that bindall added.
+# A member that is not listed was added by bindall, so ask the runtime.
 `$.pk_builtin` <- function(x, name) {
   member <- attr(x, "members")[[name]]
   if (is.null(member)) member_of(x, name) else member

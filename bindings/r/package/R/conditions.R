@@ -1,4 +1,4 @@
-# Errors, as conditions with a class for each kind.
+# Raises errors as conditions, with a class for each kind of error.
 
 # In the order of pk_status.
 error_kinds <- c(
@@ -15,5 +15,5 @@ raise_status <- function(status, message) {
   raise(if (status <= length(error_kinds)) error_kinds[[status]] else "unknown", message)
 }
 
-# Spells whole numbers in full, where R would write 1e+05.
+# Formats whole numbers in full, where R would write 1e+05.
 digits_of <- function(number) sprintf("%.0f", as.double(number))

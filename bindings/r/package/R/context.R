@@ -2,7 +2,7 @@
 
 session <- new.env(parent = emptyenv())
 
-# A child of a fork, as in mclapply, cannot use its parent's.
+# The process that opened the default context. A forked child, as in mclapply, must open its own.
 session$process <- 0L
 has_default <- function() session$process == Sys.getpid()
 
@@ -12,7 +12,7 @@ context_or_default <- function(context) {
   }
   if (!has_default()) {
     session$context <- pk_context()
-    session$bound <- new.env(parent = emptyenv())
+    session$resolved <- new.env(parent = emptyenv())
     session$process <- Sys.getpid()
   }
   session$context
@@ -22,7 +22,7 @@ setting <- function(name, value) {
   if (!is.atomic(value) || length(value) != 1L || is.na(value)) {
     raise("type", "the option ", name, " needs one string, number or logical")
   }
-  # Left to itself, format() would follow the session's `digits` and `OutDec`.
+  # Without these arguments, format() would depend on the options `digits` and `OutDec`.
   text <- format(value, digits = 15, scientific = FALSE, decimal.mark = ".")
   paste0(name, "=", if (is.logical(value)) tolower(text) else text)
 }
@@ -42,7 +42,7 @@ pk_eval <- function(source, context = NULL) {
   result <- .Call(c_context_eval, context_or_default(context), source)
   name <- builtin_name(result)
   if (!is.null(name)) {
-    result <- if (is.null(context)) session$builtins[[name]] else counting_from_one(result, name)
+    result <- if (is.null(context)) session$builtins[[name]] else one_based(result, name)
   }
   if (is.null(result)) invisible() else result
 }
@@ -55,7 +55,7 @@ pk_stats <- function(context = NULL) {
   lapply(.Call(c_context_stats, context_or_default(context)), as.double)
 }
 
-# The names are FastR's.
+# The function and argument names match FastR's.
 eval.polyglot <- function(languageId, code, path) { # nolint: object_name_linter.
   if (!is.character(languageId) || length(languageId) != 1L) {
     raise("type", "the language must be one string")

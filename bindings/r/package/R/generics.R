@@ -1,7 +1,7 @@
-# An array as one of R's own vectors. R's functions get a copy of its elements.
+# Methods that make an array work like an R vector. R's functions get a copy of its elements.
 #
-# A function such as pmax() may give a plain vector the attributes of an array, and so its class.
-# isS4() tells the two apart.
+# A function such as pmax() may copy an array's attributes, and so its class, to a plain vector.
+# Only a real array is an S4 object, so isS4() tells the two apart.
 
 in_r <- function(operand) {
   if (!inherits(operand, "pk_array")) {
@@ -64,7 +64,7 @@ Ops.pk_array <- function(e1, e2) {
 
 mean.pk_array <- function(x, ...) mean(as.double(x), ...)
 
-# A large array is shown by its edges, so that printing never fetches all of it.
+# For a large array, print only the first and last elements, to avoid fetching all of it.
 print.pk_array <- function(x, ...) {
   if (!isS4(x)) {
     print(in_r(x), ...)
@@ -85,10 +85,10 @@ setOldClass(c("pk_array", "pk_value"))
 
 setMethod("show", "pk_array", function(object) print(object))
 
-# ifelse() converts its test in this way, and takes its result's shape from that.
+# ifelse() converts its test with as(), and takes the shape of its result from that.
 setAs("pk_array", "logical", function(from) in_r(from) != 0)
 
-# A vector's column or row takes the name of its variable.
+# Labels each vector with its variable's name, as cbind and rbind do.
 labelled <- function(operands, call) {
   expressions <- as.list(call)[-1L]
   labels <- if (is.null(names(operands))) character(length(operands)) else names(operands)
@@ -106,7 +106,7 @@ as.data.frame.pk_array <- function(x, ..., nm = deparse1(substitute(x))) {
   if (is.array(x)) as.data.frame(in_r(x), ...) else as.data.frame(in_r(x), ..., nm = nm)
 }
 
-# ---- The generics whose default method would misread an array, or refuse it ----
+# ---- Generics whose default method would misread or reject an array ----
 
 copied_generics <- list(
   base = c(
@@ -134,7 +134,7 @@ on_copies <- function(package) {
       registerS3method(generic, "pk_array", on_copies(package), asNamespace(package))
     }
   }
-  # R looks on the search path when it indexes an S4 object. `Depends` would print a message.
+  # Indexing an S4 object needs `methods` on the search path. `Depends` would print a message.
   if (!("package:methods" %in% search())) attachNamespace("methods")
   list_builtins()
 }

@@ -1,4 +1,4 @@
-# Integers that no R number holds, kept as their decimal digits.
+# The class pk_int64, for integers that no R number can hold. It stores their decimal digits.
 
 pk_int64 <- function(x) {
   digits <- unclass(x)
@@ -32,7 +32,7 @@ print.pk_int64 <- function(x, ...) {
   invisible(x)
 }
 
-# Left to R, these would compare the digits as text.
+# R's default methods would compare the digits as text.
 refuse_arithmetic <- function() {
   raise("unsupported", "a pk_int64 has only == and !=; as.numeric() rounds it to a double")
 }

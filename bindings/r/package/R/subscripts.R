@@ -1,9 +1,9 @@
-# R's rules for subscripts, reduced to a selection of an array's elements.
+# Applies R's rules for subscripts, to get a selection of an array's elements.
 #
-# A selection has `counts`, its length along each subscript, and either `ranges`, if the elements
-# are evenly spaced along every dimension, or else their `positions` in R's order.
+# A selection has `counts`, its length along each subscript. If the elements are evenly spaced along
+# every dimension, it also has `ranges`. Otherwise it has their `positions`, in R's order.
 
-# The first `count` arguments. An empty one, as in m[, 1], becomes TRUE, and so selects all.
+# Returns the first `count` arguments. An empty one, as in m[, 1], becomes TRUE, which selects all.
 subscripts <- function(count, ...) {
   frame <- environment()
   lapply(seq_len(count), function(k) {
@@ -32,7 +32,7 @@ single_position <- function(index, extent) {
   index
 }
 
-# An array cannot grow, and has no NA to give, so whatever lies past its end is an error.
+# A position past the end is an error, because an array can neither grow nor return NA.
 positions_of <- function(index, extent) {
   if (inherits(index, "pk_array")) index <- as.vector(index)
   check_subscript(index)
@@ -49,7 +49,7 @@ positions_of <- function(index, extent) {
   seq_len(extent)[pmax(index, -extent - 1)]
 }
 
-# One subscript's range, if it has one, and otherwise its positions.
+# Returns one subscript as a range if it is evenly spaced, and otherwise as positions.
 select_along <- function(index, extent) {
   range <- if (isTRUE(index)) c(0, extent, 1) else .Call(c_index_range, index, extent)
   if (is.null(range)) {
@@ -109,7 +109,7 @@ select <- function(indices, shape) {
   list(counts = length(positions), positions = positions)
 }
 
-# A step of 0 drops a dimension. One always stays, so that the result is an array.
+# A step of 0 drops a dimension. At least one is kept, so that the result is still an array.
 view_of <- function(x, ranges, drop) {
   ranges <- matrix(ranges, 3L)
   dropped <- drop & ranges[2L, ] == 1

@@ -1,10 +1,10 @@
-# Kernels, functions, namespaces and the runtime's other values; and what it asks of R's own.
+# Methods for kernels, functions, namespaces and other values, and helpers that src/host.c calls.
 
-# src/value.c gives the result its attributes, in place.
+# Makes the closure for a callable value. src/value.c then sets its attributes in place.
 callable <- function(handle) {
   self <- function(...) {
     result <- .External(c_value_call, handle, ...)
-    # A symbol stands for the callee, which is what a launch returns.
+    # A symbol means that the result is the callee itself, as it is for a launch.
     if (is.symbol(result)) invisible(self) else if (is.null(result)) invisible() else result
   }
   self
@@ -12,8 +12,8 @@ callable <- function(handle) {
 
 member_of <- function(x, name) {
   member <- .Call(c_value_member, x, name)
-  is_counting <- !is.null(counters[[name]]) && identical(builtin_name(member), name)
-  if (is_counting) counting_from_one(member, name) else member
+  has_adapter <- !is.null(adapters[[name]]) && identical(builtin_name(member), name)
+  if (has_adapter) one_based(member, name) else member
 }
 
 `$.pk_value` <- member_of
@@ -54,7 +54,7 @@ as.list.pk_value <- function(x, ...) {
   sapply(names(x), function(name) x[[name]], simplify = FALSE)
 }
 
-# A debugger shows values whatever state they are in.
+# Do not fail on a freed or closed value, because debuggers format every variable.
 format.pk_value <- function(x, ...) {
   tryCatch(
     .Call(c_value_describe, x),
@@ -78,7 +78,8 @@ str.pk_value <- function(object, ...) { # nolint: object_name_linter.
 
 member_names <- function(object) as.list(setdiff(names(object), c("", NA)))
 
-# The member inside a list, since it may itself be NULL. A column of one row is still no scalar.
+# Returns the member wrapped in a list, since the member may itself be NULL. Returns NULL if there
+# is no such member. The column of a one-row data frame is marked with I(), so it stays a vector.
 find_member <- function(object, name) {
   if (name %in% names(object)) {
     list(if (is.data.frame(object) && nrow(object) == 1L) I(object[[name]]) else object[[name]])

@@ -2,8 +2,9 @@
 \alias{pk_address}
 \title{Addresses}
 \description{
-  Marks a number as an address. To a host function's pointer, any other number is a vector of one
-  element. \code{x$pointer}, and a pointer that a host function returns, have the mark already.
+  Marks a number as an address. If an unmarked number is passed to a host function's pointer
+parameter, it counts as a vector of one element. \code{x$pointer} and the pointers that host
+functions return are marked already.
 }
 \usage{
 pk_address(x)

@@ -25,10 +25,10 @@ pk_stats(context = NULL)
 }
 \details{
   \code{context$name} is the builtin of that name, and \code{context$backend} is \code{"cuda"} or
-  \code{"cpu"}. \code{pk_synchronize} waits for all queued work, which only timing needs.
+  \code{"cpu"}. \code{pk_synchronize} waits for all queued work. You need it only for timing.
 
-  A context closes at \code{close}, when neither it nor any of its values is left, or when R exits.
-  Closing finishes queued work. After that its values signal \code{"pk_state_error"}.
+  A context closes at \code{close}, when it and all its values have been garbage collected, or when
+R exits. Closing finishes queued work. After that, using its values signals \code{"pk_state_error"}.
 }
 \value{
   \code{pk_context} gives a context, and \code{pk_stats} a named list of counters, which may gain

@@ -25,15 +25,15 @@ eval.polyglot(languageId, code, path)
   member of any value, and \code{names} lists them. \code{kernel(grid, block)(...)} queues a launch
   and returns at once; reading an array waits for the kernels that write it.
 
-  Vectors, lists, environments and functions are lent to a call without a copy, and are never
-  changed by it. A vector of one element is a scalar, unless it is wrapped in \code{\link{I}} or goes to
-  a host function's pointer.
+  Vectors, lists, environments and functions are passed without a copy, and a call never changes
+them. A vector of one element is passed as a scalar, unless it is wrapped in \code{\link{I}} or the
+parameter is a host function's pointer.
 
   In calls from R, axes and positions count from 1. In a script they count from 0. Random numbers
   with no seed follow \code{\link{set.seed}}.
 }
 \value{
-  The value of the last statement. Lists and records come out as lists, arrays as
+  The value of the last statement. Lists and records are returned as lists, arrays as
   \code{\link{pk_array}}, and other values with the class \code{"pk_value"}.
 }
 \section{Errors}{
@@ -41,7 +41,7 @@ eval.polyglot(languageId, code, path)
   \code{kind}: one of \code{syntax}, \code{name}, \code{type}, \code{value}, \code{index},
   \code{memory}, \code{compile}, \code{driver}, \code{fault}, \code{state}, \code{io},
   \code{unsupported}, \code{interrupted} and \code{host}. A condition that your own callback
-  signals reaches your handlers as itself.
+  signals reaches your handlers unchanged.
 }
 \examples{
 cu <- eval.polyglot("grcuda", "CU")

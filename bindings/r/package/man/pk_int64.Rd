@@ -2,8 +2,8 @@
 \alias{pk_int64}
 \title{Exact 64-Bit Integers}
 \description{
-  Carries integers that no R number holds, from \eqn{-2^{63}}{-2^63} to
-  \eqn{2^{64} - 1}{2^64 - 1}, into and out of polykern.
+  Represents integers that no R number can hold, from \eqn{-2^{63}}{-2^63} to
+  \eqn{2^{64} - 1}{2^64 - 1}.
 }
 \usage{
 pk_int64(x)

@@ -1,4 +1,4 @@
-/* array.c: whole arrays and views: their layout, and bulk copies from and to R's vectors. */
+/* array.c: reports an array's layout, and copies in bulk between arrays and R vectors. */
 #include "binding.h"
 
 pk_memory array_layout(pk_value array)
@@ -12,7 +12,7 @@ pk_memory array_layout(pk_value array)
 
 R_xlen_t array_count(const pk_memory *layout)
 {
-    uint64_t count = 1; /* Only an empty array's product can wrap, and that still ends at 0. */
+    uint64_t count = 1; /* Only an empty array's product can overflow, and it still ends up 0. */
     for (size_t d = 0; d < layout->rank; d++)
         count *= (uint64_t)layout->shape[d];
     return (R_xlen_t)count;
@@ -37,9 +37,9 @@ SEXP array_read(SEXP object)
     return vector_read(value_of(object));
 }
 
-void array_context(SEXP context, pk_value array, SEXP source)
+void array_assign(SEXP context, pk_value array, SEXP source)
 {
-    /* Not a data frame, whose columns would be taken for rows. */
+    /* Leave out data frames: pk_assign() would take their columns for rows. */
     if (TYPEOF(source) == S4SXP || TYPEOF(source) == EXTPTRSXP ||
         (TYPEOF(source) == VECSXP && !Rf_isObject(source))) {
         scope_check(pk_assign(array, convert_in(context, source)));
@@ -62,7 +62,7 @@ void array_context(SEXP context, pk_value array, SEXP source)
 
 SEXP array_write(SEXP object, SEXP source)
 {
-    array_context(value_context(object), value_of(object), source);
+    array_assign(value_context(object), value_of(object), source);
     return R_NilValue;
 }
 
@@ -73,19 +73,20 @@ static void call_copy(SEXP object, const char *name, pk_value other, SEXP count)
     scope_result(pk_call(method, args, count == R_NilValue ? 1 : 2, &result), &result);
 }
 
-/* A vector of one number is an element here: the runtime would take an integer for an address. */
+/* Even a vector of length 1 is passed as a vector. The runtime would take a scalar integer for an
+ * address. */
 SEXP array_copy_from(SEXP object, SEXP source, SEXP count)
 {
     SEXP context = value_context(object);
     bool keeps_na = array_layout(value_of(object)).type == PK_TYPE_FLOAT64;
     pk_value other = Rf_isVectorAtomic(source) && !Rf_inherits(source, "pk_address")
-                         ? host_lend_elements(context, source, vector_in(source, keeps_na), false)
+                         ? host_wrap_elements(context, source, vector_in(source, keeps_na), false)
                          : convert_in(context, source);
     call_copy(object, "copyFrom", other, count);
     return R_NilValue;
 }
 
-/* These accessors, unlike the read-only ones, make R unshare the data behind a wrapper. */
+/* Uses the writable accessors, which make R unshare the data behind an ALTREP wrapper. */
 static vector_elements writable_elements(SEXP vector, pk_type from)
 {
     if (TYPEOF(vector) == REALSXP) {
@@ -106,7 +107,7 @@ static vector_elements writable_elements(SEXP vector, pk_type from)
 static void fill(SEXP object, SEXP vector, SEXP count)
 {
     vector_elements elements = writable_elements(vector, array_layout(value_of(object)).type);
-    call_copy(object, "copyTo", host_lend_elements(value_context(object), vector, elements, true),
+    call_copy(object, "copyTo", host_wrap_elements(value_context(object), vector, elements, true),
               count);
 }
 
@@ -115,7 +116,7 @@ static SEXP fill_or_widen(SEXP object, SEXP vector, SEXP count)
     fill(object, vector, count);
     if (TYPEOF(vector) != INTSXP || !vector_has_na(vector))
         return vector;
-    /* An NA may be the lowest int32, which only a double can show. */
+    /* An NA here may really be the lowest int32, which R can hold only as a double. */
     SEXP doubles = PROTECT(Rf_coerceVector(vector, REALSXP));
     fill(object, doubles, count);
     bool differs = false;
@@ -125,7 +126,7 @@ static SEXP fill_or_widen(SEXP object, SEXP vector, SEXP count)
     return differs ? doubles : vector;
 }
 
-/* Assigns to a variable of `frame`, in place only if nothing else refers to its vector. */
+/* Copies the array into a variable of `frame`. It writes in place unless the vector is shared. */
 SEXP array_copy_to(SEXP object, SEXP variable, SEXP frame, SEXP count)
 {
     SEXP found = PROTECT(Rf_eval(variable, frame));

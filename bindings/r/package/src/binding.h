@@ -1,8 +1,9 @@
-/* binding.h: what the files of the R binding share.
+/* binding.h: declarations shared by the C files of the R package.
  *
- * R leaves a function by longjmp, on errors and interrupts alike. Two rules make that safe:
- * every reference of ours belongs to a scope, and R is entered from a callback only through
- * scope_guard(). So any function here may raise, unless its comment says otherwise. */
+ * R leaves a function by longjmp, for both errors and interrupts. Two rules make that safe. First,
+ * every pk_value that we own belongs to a scope, which releases it. Second, a callback enters R
+ * only through scope_guard(). So any function here may raise an R error, unless its comment says
+ * otherwise. */
 #ifndef POLYKERN_R_BINDING_H
 #define POLYKERN_R_BINDING_H
 
@@ -14,39 +15,42 @@
 
 enum { MAX_RANK = 64 };
 
-/* From here up, a double no longer tells neighbouring integers apart. */
+/* From this size up, a double cannot tell neighbouring integers apart. */
 #define EXACT_LIMIT (INT64_C(1) << 53)
 
 /* ---- scope.c ---- */
 
 void scope_init(void);
 
-/* Runs `body`, and releases what it came to own, however it ends. */
+/* Runs `body` in a new scope. The scope's values are released whether `body` returns or jumps. */
 SEXP scope_run(SEXP (*body)(void *), void *data);
 
-/* The same for a callback. It never raises: a jump waits for the next scope_check(). */
+/* Like scope_run(), for callbacks from the runtime. It never raises: if `body` jumps, the jump is
+ * suspended, and the next scope_check() resumes it. */
 pk_status scope_guard(SEXP (*body)(void *), void *data);
 
-/* Gives a reference to the innermost scope, and returns it. */
+/* Transfers ownership of `value` to the innermost scope, and returns it. */
 pk_value scope_own(pk_value value);
 
-/* Must follow every call that can fail or call back. scope_result() also owns *result. */
+/* Call one of these after every runtime call that can fail or call back. They raise the error, if
+ * any. scope_result() also passes *result to scope_own(). */
 void scope_check(pk_status status);
 pk_value scope_result(pk_status status, const pk_value *result);
 
 __attribute__((noreturn, format(printf, 2, 3))) void scope_raise(pk_status status,
                                                                  const char *format, ...);
 
-/* Calls a function of the package. `second` may be NULL. */
+/* Calls one of the package's R functions. `second` may be NULL. */
 SEXP package_call(const char *name, SEXP first, SEXP second);
 
 /* ---- text.c ---- */
 
-/* UTF-8 that lasts until the routine returns: of one CHARSXP, and of a vector of one string. */
+/* These return UTF-8 that is valid until the .Call returns. text_in() takes a CHARSXP, and
+ * text_argument() a character vector of length 1. */
 const char *text_in(SEXP string);
 const char *text_argument(SEXP vector, const char *what);
 
-SEXP text_out(const char *text, size_t length); /* a CHARSXP */
+SEXP text_out(const char *text, size_t length); /* returns a CHARSXP */
 void text_print(const char *text, size_t length);
 
 /* ---- vector.c ---- */
@@ -58,16 +62,16 @@ typedef struct {
     pk_type type;
 } vector_elements;
 
-/* NA is refused unless `keeps_na`, which means that the elements go into float64. */
+/* NA is an error unless `keeps_na` is set. Set it only if the destination is float64. */
 vector_elements vector_in(SEXP vector, bool keeps_na);
 pk_value vector_element(vector_elements elements, R_xlen_t index);
 bool vector_has_na(SEXP vector);
 
-/* Fills in `strides` for R's order. */
+/* Describes the elements as column-major memory, and fills in `strides`. */
 pk_memory vector_memory(vector_elements elements, size_t rank, const int64_t *shape,
                         int64_t *strides);
 
-/* All elements of an array, in R's order and with no `dim`. */
+/* Reads all elements of an array, in column-major order, into a vector with no `dim`. */
 SEXP vector_read(pk_value array);
 SEXP vector_of_element(pk_value number, pk_type type);
 
@@ -75,24 +79,24 @@ SEXP vector_of_element(pk_value number, pk_type type);
 
 vector_elements int64_in(SEXP digits);
 
-/* `bits` is a double vector that holds integers of `type`. It is converted in place if it can be.
- */
+/* Converts `bits`, a double vector whose bytes hold integers of `type`. If every integer is exact
+ * as a double, it converts in place. Otherwise it returns a pk_int64. */
 SEXP int64_out(SEXP bits, pk_type type);
 SEXP int64_canonical(SEXP digits);
 
 /* ---- convert.c ---- */
 
-/* The scope keeps the result of convert_in() alive; convert_out() borrows `value`. */
+/* The current scope owns the result of convert_in(). convert_out() borrows `value`. */
 pk_value convert_in(SEXP context, SEXP object);
 SEXP convert_out(SEXP context, pk_value value);
 
 /* ---- host.c ---- */
 
 void host_init(void);
-pk_value host_lend(SEXP context, SEXP object);
-pk_value host_lend_elements(SEXP context, SEXP vector, vector_elements elements, bool is_writable);
+pk_value host_wrap(SEXP context, SEXP object);
+pk_value host_wrap_elements(SEXP context, SEXP vector, vector_elements elements, bool is_writable);
 
-/* The R object that `value` lends, or NULL. */
+/* Returns the R object that `value` wraps, or NULL. */
 SEXP host_object(pk_value value);
 
 /* ---- value.c ---- */
@@ -115,8 +119,8 @@ SEXP value_item(SEXP object, SEXP position);
 pk_memory array_layout(pk_value array);
 R_xlen_t array_count(const pk_memory *layout);
 
-/* `source` is one element, or all of them in R's order; or what pk_assign() takes. */
-void array_context(SEXP context, pk_value array, SEXP source);
+/* `source` is one element, all elements in column-major order, or anything pk_assign() takes. */
+void array_assign(SEXP context, pk_value array, SEXP source);
 
 SEXP array_shape(SEXP object);
 SEXP array_type(SEXP object);

@@ -1,6 +1,7 @@
-/* context.c: contexts, from opening to the end of the R session, and their hooks.
+/* context.c: opens and closes contexts, and implements their hooks.
  *
- * A context is an external pointer, which is NULL once closed. R has no lock to drop in a wait. */
+ * A context is an external pointer, whose address is NULL once it is closed. There are no wait
+ * hooks, because R has no global lock to release. */
 #include "binding.h"
 
 typedef struct {
@@ -47,7 +48,7 @@ static pk_status print(void *user, const char *text, size_t length)
     return scope_guard(print_in_r, &(output){text, length});
 }
 
-/* R's generators promise no more than 16 good bits in a number. */
+/* Takes 16 bits from each draw, which is all that R's generators guarantee. */
 static SEXP seed_in_r(void *data)
 {
     uint64_t *seed = data;
@@ -88,7 +89,7 @@ pk_context *context_of(SEXP context)
     return handle;
 }
 
-static pk_status end(SEXP context)
+static pk_status close_handle(SEXP context)
 {
     pk_context *handle = address_of(context);
     R_ClearExternalPtr(context);
@@ -97,16 +98,16 @@ static pk_status end(SEXP context)
 
 SEXP context_close(SEXP context)
 {
-    scope_check(end(context));
+    scope_check(close_handle(context));
     return R_NilValue;
 }
 
-/* No caller is left to take a fault that nothing has reported. */
+/* Prints any unreported fault, because a finalizer has no caller to raise it to. */
 static void finalize(SEXP context)
 {
     if (address_of(context))
         pk_finish(address_of(context));
-    pk_status status = end(context);
+    pk_status status = close_handle(context);
     scope_check(PK_OK);
     if (status != PK_OK)
         REprintf("polykern: %s\n", pk_last_error());

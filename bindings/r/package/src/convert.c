@@ -1,22 +1,22 @@
-/* convert.c: R objects as runtime values, and back.
+/* convert.c: converts R objects to runtime values, and back.
  *
- * Numbers and strings cross exactly. Whether a number fits an element or a parameter is for the
- * runtime to say. */
+ * Numbers and strings are passed exactly. The runtime decides whether a number fits an element or a
+ * parameter. */
 #include "binding.h"
 
 #include <limits.h>
 #include <math.h>
 #include <string.h>
 
-/* R has no scalars. I() and `dim` say that a vector of one element is meant as a vector. */
+/* R has no scalars, so a vector of length 1 counts as one, unless it has `dim` or is in I(). */
 static bool is_scalar(SEXP vector)
 {
     return XLENGTH(vector) == 1 && TYPEOF(vector) != RAWSXP && !Rf_isArray(vector) &&
            !Rf_inherits(vector, "AsIs");
 }
 
-/* An integer too large for R's, such as an address, came out as a double and goes back as it was.
- */
+/* The runtime's large integers and addresses reach R as doubles. So a whole double that is beyond
+ * R's integer range, or is an address, is passed back as an integer. */
 static pk_value number_in(SEXP vector)
 {
     pk_value number = vector_element(vector_in(vector, false), 0);
@@ -46,9 +46,9 @@ static pk_value complex_in(Rcomplex number)
 static pk_value atomic_in(SEXP context, SEXP vector)
 {
     if (TYPEOF(vector) == STRSXP && !Rf_inherits(vector, "pk_int64"))
-        return is_scalar(vector) ? string_in(STRING_ELT(vector, 0)) : host_lend(context, vector);
+        return is_scalar(vector) ? string_in(STRING_ELT(vector, 0)) : host_wrap(context, vector);
     if (!is_scalar(vector))
-        return host_lend_elements(context, vector, vector_in(vector, false), false);
+        return host_wrap_elements(context, vector, vector_in(vector, false), false);
     return TYPEOF(vector) == CPLXSXP ? complex_in(COMPLEX_ELT(vector, 0)) : number_in(vector);
 }
 
@@ -58,14 +58,14 @@ pk_value convert_in(SEXP context, SEXP object)
         return pk_nil();
     if (Rf_isVectorAtomic(object))
         return atomic_in(context, object);
-    /* A function that counts from 1 does so in R, so the runtime must call it there. */
+    /* The adapters of R/one_based.R are R code, so they are wrapped like any R function. */
     if (TYPEOF(object) == S4SXP ||
-        (Rf_inherits(object, "pk_value") && !Rf_inherits(object, "pk_counting")))
+        (Rf_inherits(object, "pk_value") && !Rf_inherits(object, "pk_adapter")))
         return value_of(object);
     if (TYPEOF(object) != VECSXP && !Rf_isEnvironment(object) && !Rf_isFunction(object))
         scope_raise(PK_ERR_TYPE, "an R object of type %s cannot be passed to polykern",
                     Rf_type2char((SEXPTYPE)TYPEOF(object)));
-    return host_lend(context, object);
+    return host_wrap(context, object);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): R_CheckStack() bounds it. */
@@ -116,8 +116,8 @@ SEXP convert_out(SEXP context, pk_value value)
     const double *parts = pk_complex_parts(value);
     if (parts)
         return Rf_ScalarComplex((Rcomplex){.r = parts[0], .i = parts[1]});
-    SEXP lent = host_object(value);
-    return lent ? lent : value_wrap(context, value);
+    SEXP original = host_object(value);
+    return original ? original : value_wrap(context, value);
 }
 
 /* NOLINTEND(misc-no-recursion) */

@@ -1,7 +1,8 @@
-/* host.c: lends R's vectors, lists, environments and functions to the runtime.
+/* host.c: exposes R's vectors, lists, environments and functions to the runtime, without copying.
  *
- * Invariant: R counts a lent object as referenced, so it copies before any change of its own;
- * and the runtime gets it read-only. The one exception is copyTo's target, which R has unshared. */
+ * Invariant: neither side changes a wrapped object. R counts it as referenced, so it copies before
+ * any change, and the runtime gets it read-only. The one exception is the target of copyTo, which R
+ * has unshared. */
 #include "binding.h"
 
 #include <stdio.h>
@@ -10,13 +11,13 @@
 
 typedef struct {
     SEXP object, context;
-    SEXP cell; /* in `lent` */
+    SEXP cell; /* its cell in `preserved` */
     vector_elements elements;
     pk_memory memory;
     int64_t dimensions[]; /* the shape, then the strides */
 } host;
 
-/* What a slot was asked, and its answer. */
+/* The arguments and the result of one callback. */
 typedef struct {
     const host *self;
     int64_t index;
@@ -27,14 +28,15 @@ typedef struct {
     pk_value result;
 } request;
 
-/* Keeps lent objects from the collector. A cell's CAR and CDR are its neighbours, so one leaves in
- * constant time and with no allocation, which R_ReleaseObject() does not promise. */
-static SEXP lent;
+/* A doubly linked list that protects wrapped objects from the garbage collector. A cell's CAR and
+ * CDR are its neighbours. So removal takes constant time and allocates nothing, which
+ * R_ReleaseObject() does not guarantee. */
+static SEXP preserved;
 
 void host_init(void)
 {
-    lent = Rf_cons(R_NilValue, Rf_cons(R_NilValue, R_NilValue));
-    R_PreserveObject(lent);
+    preserved = Rf_cons(R_NilValue, Rf_cons(R_NilValue, R_NilValue));
+    R_PreserveObject(preserved);
 }
 
 static void host_release(void *data)
@@ -51,16 +53,16 @@ static void host_release(void *data)
 
 /* ---- Slots ---- */
 
-static pk_status ask(SEXP (*body)(void *), request *asked, pk_value *out)
+static pk_status run_callback(SEXP (*body)(void *), request *req, pk_value *out)
 {
-    pk_status status = scope_guard(body, asked);
-    *out = asked->result;
+    pk_status status = scope_guard(body, req);
+    *out = req->result;
     return status;
 }
 
-static SEXP answer(request *asked, SEXP object)
+static SEXP set_result(request *req, SEXP object)
 {
-    asked->result = pk_retain(convert_in(asked->self->context, PROTECT(object)));
+    req->result = pk_retain(convert_in(req->self->context, PROTECT(object)));
     UNPROTECT(1);
     return R_NilValue;
 }
@@ -73,14 +75,14 @@ static pk_status host_length(void *data, int64_t *out)
 
 static SEXP get_in_r(void *data)
 {
-    request *asked = data;
-    SEXP object = asked->self->object;
-    if (asked->self->memory.rank > 1)
-        return answer(asked,
-                      package_call("row_of", object, Rf_ScalarReal((double)asked->index + 1)));
+    request *req = data;
+    SEXP object = req->self->object;
+    if (req->self->memory.rank > 1)
+        return set_result(req,
+                          package_call("row_of", object, Rf_ScalarReal((double)req->index + 1)));
     if (TYPEOF(object) == STRSXP)
-        return answer(asked, Rf_ScalarString(STRING_ELT(object, asked->index)));
-    return answer(asked, VECTOR_ELT(object, asked->index));
+        return set_result(req, Rf_ScalarString(STRING_ELT(object, req->index)));
+    return set_result(req, VECTOR_ELT(object, req->index));
 }
 
 static pk_status host_get(void *data, int64_t index, pk_value *out)
@@ -90,67 +92,67 @@ static pk_status host_get(void *data, int64_t index, pk_value *out)
     if (index < 0 || index >= self->dimensions[0])
         return pk_fail(PK_ERR_INDEX, "the index is past the end of this R vector");
     if (self->memory.rank != 1)
-        return ask(get_in_r, &(request){.self = self, .index = index}, out);
+        return run_callback(get_in_r, &(request){.self = self, .index = index}, out);
     *out = vector_element(self->elements, index);
     return PK_OK;
 }
 
 static SEXP member_in_r(void *data)
 {
-    request *asked = data;
-    SEXP name = Rf_ScalarString(text_out(asked->name, strlen(asked->name)));
-    SEXP found = PROTECT(package_call("find_member", asked->self->object, name));
-    asked->is_missing = found == R_NilValue;
-    if (!asked->is_missing)
-        answer(asked, VECTOR_ELT(found, 0));
+    request *req = data;
+    SEXP name = Rf_ScalarString(text_out(req->name, strlen(req->name)));
+    SEXP found = PROTECT(package_call("find_member", req->self->object, name));
+    req->is_missing = found == R_NilValue;
+    if (!req->is_missing)
+        set_result(req, VECTOR_ELT(found, 0));
     UNPROTECT(1);
     return R_NilValue;
 }
 
 static pk_status host_member(void *data, const char *name, pk_value *out)
 {
-    request asked = {.self = data, .name = name};
-    pk_status status = ask(member_in_r, &asked, out);
-    if (!asked.is_missing)
+    request req = {.self = data, .name = name};
+    pk_status status = run_callback(member_in_r, &req, out);
+    if (!req.is_missing)
         return status;
     char message[256];
     snprintf(message, sizeof message, "this R %s has no member '%.200s'",
-             Rf_isEnvironment(asked.self->object) ? "environment" : "list", name);
+             Rf_isEnvironment(req.self->object) ? "environment" : "list", name);
     return pk_fail(PK_ERR_NAME, message);
 }
 
 static SEXP members_in_r(void *data)
 {
-    request *asked = data;
-    SEXP names = PROTECT(package_call("member_names", asked->self->object, NULL));
+    request *req = data;
+    SEXP names = PROTECT(package_call("member_names", req->self->object, NULL));
     size_t count = (size_t)XLENGTH(names);
     pk_value *items = (pk_value *)R_alloc(count, sizeof *items), list;
     for (size_t i = 0; i < count; i++)
-        items[i] = convert_in(asked->self->context, VECTOR_ELT(names, (R_xlen_t)i));
-    asked->result = pk_retain(scope_result(pk_list(items, count, &list), &list));
+        items[i] = convert_in(req->self->context, VECTOR_ELT(names, (R_xlen_t)i));
+    req->result = pk_retain(scope_result(pk_list(items, count, &list), &list));
     UNPROTECT(1);
     return R_NilValue;
 }
 
 static pk_status host_members(void *data, pk_value *out)
 {
-    return ask(members_in_r, &(request){.self = data}, out);
+    return run_callback(members_in_r, &(request){.self = data}, out);
 }
 
 static SEXP call_in_r(void *data)
 {
-    request *asked = data;
-    SEXP call = PROTECT(Rf_lcons(asked->self->object, R_NilValue)), last = call;
-    for (size_t i = 0; i < asked->count; i++)
-        last = SETCDR(last, Rf_cons(convert_out(asked->self->context, asked->args[i]), R_NilValue));
-    answer(asked, Rf_eval(call, R_GlobalEnv));
+    request *req = data;
+    SEXP call = PROTECT(Rf_lcons(req->self->object, R_NilValue)), last = call;
+    for (size_t i = 0; i < req->count; i++)
+        last = SETCDR(last, Rf_cons(convert_out(req->self->context, req->args[i]), R_NilValue));
+    set_result(req, Rf_eval(call, R_GlobalEnv));
     UNPROTECT(1);
     return R_NilValue;
 }
 
 static pk_status host_call(void *data, const pk_value *args, size_t count, pk_value *out)
 {
-    return ask(call_in_r, &(request){.self = data, .args = args, .count = count}, out);
+    return run_callback(call_in_r, &(request){.self = data, .args = args, .count = count}, out);
 }
 
 static pk_status host_memory(void *data, pk_memory *out)
@@ -165,7 +167,7 @@ static pk_status host_memory(void *data, pk_memory *out)
     return PK_OK;
 }
 
-/* ---- Lending ---- */
+/* ---- Wrapping ---- */
 
 typedef enum { NUMBERS, STRINGS, LIST, NAMED_LIST, ENVIRONMENT, FUNCTION, KINDS } host_kind;
 
@@ -182,20 +184,20 @@ static const pk_host_ops all_ops[KINDS] = {
     [FUNCTION] = {OPS("R function"), .call = host_call},
 };
 
-/* The caller fills in the rest of *self, which the result owns. */
-static pk_value lend(host_kind kind, SEXP context, SEXP object, SEXP storage, size_t rank,
-                     host **self)
+/* Makes a host value that owns *self. The caller fills in the remaining fields. */
+static pk_value new_host(host_kind kind, SEXP context, SEXP object, SEXP storage, size_t rank,
+                         host **self)
 {
     SEXP kept = PROTECT(Rf_list3(object, storage, context));
-    SEXP cell = Rf_cons(lent, CDR(lent));
+    SEXP cell = Rf_cons(preserved, CDR(preserved));
     SET_TAG(cell, kept);
     UNPROTECT(1);
     *self = calloc(1, sizeof **self + 2 * rank * sizeof(int64_t));
     if (!*self)
         scope_raise(PK_ERR_MEMORY, "out of host memory");
     **self = (host){.object = object, .context = context, .cell = cell};
-    SETCAR(CDR(lent), cell);
-    SETCDR(lent, cell);
+    SETCAR(CDR(preserved), cell);
+    SETCDR(preserved, cell);
     pk_value result;
     pk_status status = pk_host(&all_ops[kind], *self, &result);
     if (status == PK_OK)
@@ -204,7 +206,7 @@ static pk_value lend(host_kind kind, SEXP context, SEXP object, SEXP storage, si
     scope_raise(status, "%s", pk_last_error());
 }
 
-pk_value host_lend(SEXP context, SEXP object)
+pk_value host_wrap(SEXP context, SEXP object)
 {
     host_kind kind = Rf_isFunction(object) ? FUNCTION : ENVIRONMENT;
     if (TYPEOF(object) == VECSXP)
@@ -212,18 +214,18 @@ pk_value host_lend(SEXP context, SEXP object)
     else if (TYPEOF(object) == STRSXP)
         kind = STRINGS;
     host *self = NULL;
-    pk_value result = lend(kind, context, object, R_NilValue, 1, &self);
+    pk_value result = new_host(kind, context, object, R_NilValue, 1, &self);
     self->dimensions[0] = Rf_isVector(object) ? XLENGTH(object) : 0;
     return result;
 }
 
-pk_value host_lend_elements(SEXP context, SEXP vector, vector_elements elements, bool is_writable)
+pk_value host_wrap_elements(SEXP context, SEXP vector, vector_elements elements, bool is_writable)
 {
     PROTECT(elements.storage);
     SEXP dim = Rf_getAttrib(vector, R_DimSymbol);
     size_t rank = dim == R_NilValue ? 1 : (size_t)XLENGTH(dim);
     host *self = NULL;
-    pk_value result = lend(NUMBERS, context, vector, elements.storage, rank, &self);
+    pk_value result = new_host(NUMBERS, context, vector, elements.storage, rank, &self);
     for (size_t d = 0; d < rank; d++)
         self->dimensions[d] = dim == R_NilValue ? XLENGTH(vector) : INTEGER_ELT(dim, (R_xlen_t)d);
     self->elements = elements;

@@ -1,6 +1,6 @@
-/* index.c: the loops and fast paths behind `[` and `[<-`. R/subscripts.R has the rules.
+/* index.c: the loops and fast paths behind `[` and `[<-`. The rules are in R/subscripts.R.
  *
- * A position counts from 1, through all elements in R's order: the first index varies fastest. */
+ * A position counts from 1 through all elements, in column-major order. An index counts from 0. */
 #include "binding.h"
 
 enum { INTERRUPT_INTERVAL = 1 << 16 };
@@ -10,7 +10,7 @@ static bool is_plain_numbers(SEXP vector)
     return (TYPEOF(vector) == INTSXP || TYPEOF(vector) == REALSXP) && !Rf_isObject(vector);
 }
 
-/* The index from 0, or -1 for anything that is not a position within `extent`, as NA is not. */
+/* Converts positions[i] to an index. Returns -1 if it is NA or lies outside `extent`. */
 static int64_t index_at(SEXP positions, R_xlen_t i, int64_t extent)
 {
     double position =
@@ -33,24 +33,24 @@ static void unravel(const pk_memory *layout, int64_t index, int64_t *indices)
     indices[layout->rank - 1] = index;
 }
 
-/* ---- Whose assignment it is ---- */
+/* ---- Writing in place or to a copy ---- */
 
-/* Whether an assignment that is evaluated in `caller` writes the array itself. */
-static bool writes(SEXP object, SEXP caller)
+/* Whether an assignment evaluated in `caller` writes the array itself, and not a copy. */
+static bool writes_in_place(SEXP object, SEXP caller)
 {
     SEXP top = Rf_topenv(R_NilValue, caller);
     return TYPEOF(object) == S4SXP &&
-           (top == R_GlobalEnv || Rf_asLogical(package_call("expects_arrays", top, NULL)));
+           (top == R_GlobalEnv || Rf_asLogical(package_call("writes_in_place", top, NULL)));
 }
 
 SEXP index_writes(SEXP object, SEXP caller)
 {
-    return Rf_ScalarLogical(writes(object, caller));
+    return Rf_ScalarLogical(writes_in_place(object, caller));
 }
 
 /* ---- One element ---- */
 
-/* With no `column`, `row` is a position. */
+/* Finds one element's indices. If `column` is NULL, `row` is a position in the whole array. */
 static bool locate(const pk_memory *layout, SEXP row, SEXP column, int64_t *indices)
 {
     if (column) {
@@ -63,7 +63,7 @@ static bool locate(const pk_memory *layout, SEXP row, SEXP column, int64_t *indi
     return index >= 0;
 }
 
-/* NULL unless the subscripts plainly name one element. */
+/* The fast path for reading. Returns R's NULL unless plain numbers select one element. */
 static SEXP get(SEXP object, SEXP row, SEXP column)
 {
     if (TYPEOF(object) != S4SXP)
@@ -77,10 +77,11 @@ static SEXP get(SEXP object, SEXP row, SEXP column)
     return vector_of_element(element, layout.type);
 }
 
-/* FALSE, with nothing done, unless they do so, `item` is one element, and the caller writes. */
+/* The fast path for writing. It does nothing and returns FALSE unless plain numbers select one
+ * element, `item` is one element, and the caller may write in place. */
 static SEXP set(SEXP object, SEXP row, SEXP column, SEXP item, SEXP caller)
 {
-    if (!writes(object, caller))
+    if (!writes_in_place(object, caller))
         return Rf_ScalarLogical(FALSE);
     pk_value array = value_of(object);
     pk_memory layout = array_layout(array);
@@ -132,7 +133,7 @@ static bool find_range(SEXP positions, int64_t extent, pk_range *range)
     return true;
 }
 
-/* c(first index, count, step), or NULL. */
+/* Returns c(first index, count, step), or R's NULL if the positions are not a range. */
 SEXP index_range(SEXP positions, SEXP extent)
 {
     pk_range range;
@@ -145,7 +146,7 @@ SEXP index_range(SEXP positions, SEXP extent)
     return numbers;
 }
 
-/* The view for x[a:b] on one dimension, or NULL for any other subscript or array. */
+/* Returns the view x[a:b] of a one-dimensional array, or R's NULL in any other case. */
 SEXP index_span(SEXP object, SEXP positions)
 {
     pk_value array = value_of(object), view;
@@ -157,7 +158,7 @@ SEXP index_span(SEXP object, SEXP positions)
     return convert_out(value_context(object), view);
 }
 
-/* `ranges` has one of index_range()'s results for each dimension, end to end. */
+/* `ranges` holds a first index, a count and a step for each dimension. */
 SEXP index_slice(SEXP object, SEXP ranges)
 {
     pk_value array = value_of(object), view;
@@ -174,8 +175,8 @@ SEXP index_slice(SEXP object, SEXP ranges)
 
 /* ---- Scattered elements ---- */
 
-/* They pass through a packed array of their own type. So they convert as in a bulk copy, and a
- * refused one is found before any is stored. */
+/* Scattered elements are staged in a contiguous array of the same type. So they are converted as in
+ * a bulk copy, and an invalid one is found before any is stored. */
 static pk_value new_packed(SEXP object, SEXP positions)
 {
     int64_t count = XLENGTH(positions);
@@ -214,7 +215,7 @@ SEXP index_gather(SEXP object, SEXP positions)
 SEXP index_scatter(SEXP object, SEXP positions, SEXP source)
 {
     pk_value packed = new_packed(object, positions);
-    array_context(value_context(object), packed, source);
+    array_assign(value_context(object), packed, source);
     move_elements(value_of(object), positions, packed, true);
     return R_NilValue;
 }

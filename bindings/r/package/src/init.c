@@ -1,4 +1,4 @@
-/* init.c: registers the routines that R calls, each wrapped in a scope if it can own a value. */
+/* init.c: registers the routines that R calls. Those that can own a pk_value run inside a scope. */
 #include "binding.h"
 
 #include <R_ext/Rdynload.h>

@@ -1,5 +1,5 @@
-/* int64.c: integers that no R number holds. The class pk_int64 keeps them as decimal digits,
- * on which R refuses to do arithmetic, so nothing rounds them unasked. */
+/* int64.c: converts integers that no R number can hold. The class pk_int64 stores them as strings
+ * of digits. R refuses arithmetic on strings, so nothing rounds them by accident. */
 #include "binding.h"
 
 #include <ctype.h>
@@ -24,7 +24,7 @@ static pk_value parse(SEXP string)
     return number;
 }
 
-static SEXP spell(pk_value number)
+static SEXP format_integer(pk_value number)
 {
     char text[24];
     if (number.tag == PK_UINT)
@@ -46,7 +46,7 @@ SEXP int64_canonical(SEXP digits)
 {
     SEXP result = PROTECT(new_digits(XLENGTH(digits)));
     for (R_xlen_t i = 0; i < XLENGTH(digits); i++)
-        SET_STRING_ELT(result, i, spell(parse(STRING_ELT(digits, i))));
+        SET_STRING_ELT(result, i, format_integer(parse(STRING_ELT(digits, i))));
     UNPROTECT(1);
     return result;
 }
@@ -87,7 +87,7 @@ SEXP int64_out(SEXP bits, pk_type type)
     PROTECT(bits);
     SEXP digits = PROTECT(new_digits(count));
     for (R_xlen_t i = 0; i < count; i++)
-        SET_STRING_ELT(digits, i, spell(vector_element(elements, i)));
+        SET_STRING_ELT(digits, i, format_integer(vector_element(elements, i)));
     UNPROTECT(2);
     return digits;
 }

@@ -1,7 +1,7 @@
-/* scope.c: reconciles R's longjmp with the runtime's statuses and reference counts.
+/* scope.c: makes R's longjmp safe for the runtime's statuses and reference counts.
  *
- * Invariant: no jump crosses a frame of the runtime. One that starts in a callback is parked,
- * and no R code runs until the runtime has returned and scope_check() has resumed it. */
+ * Invariant: no jump crosses a stack frame of the runtime. A jump that starts in a callback is
+ * suspended. No R code runs until the runtime has returned and scope_check() has resumed it. */
 #include "binding.h"
 
 #include <setjmp.h>
@@ -10,17 +10,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The references of all open scopes, outermost first. R has one thread. */
+/* The values of all open scopes, outermost first. R has one thread, so this needs no lock. */
 static pk_value *owned;
 static size_t owned_count, owned_capacity;
 
-static SEXP parked_jump;
-static bool is_parked;
+static SEXP suspended_jump;
+static bool is_suspended;
 
 void scope_init(void)
 {
-    parked_jump = R_MakeUnwindCont();
-    R_PreserveObject(parked_jump);
+    suspended_jump = R_MakeUnwindCont();
+    R_PreserveObject(suspended_jump);
 }
 
 SEXP package_call(const char *name, SEXP first, SEXP second)
@@ -62,9 +62,9 @@ void scope_raise(pk_status status, const char *format, ...)
 
 void scope_check(pk_status status)
 {
-    if (is_parked) {
-        is_parked = false;
-        R_ContinueUnwind(parked_jump);
+    if (is_suspended) {
+        is_suspended = false;
+        R_ContinueUnwind(suspended_jump);
     }
     if (status != PK_OK)
         raise_text(status, pk_last_error());
@@ -122,13 +122,13 @@ pk_status scope_guard(SEXP (*body)(void *), void *data)
     size_t mark = owned_count;
     const void *scratch = vmaxget();
     jmp_buf landing;
-    if (!is_parked) {
+    if (!is_suspended) {
         if (setjmp(landing))
-            is_parked = true;
+            is_suspended = true;
         else
-            R_UnwindProtect(body, data, land_on_jump, &landing, parked_jump);
+            R_UnwindProtect(body, data, land_on_jump, &landing, suspended_jump);
     }
     release_down_to(&mark);
     vmaxset(scratch);
-    return is_parked ? pk_fail(PK_ERR_HOST, "R left a callback early") : PK_OK;
+    return is_suspended ? pk_fail(PK_ERR_HOST, "R left a callback early") : PK_OK;
 }

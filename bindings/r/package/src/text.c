@@ -1,11 +1,11 @@
-/* text.c: R's strings as UTF-8, and back. */
+/* text.c: converts R strings to UTF-8, and back. */
 #include "binding.h"
 
 #include <langinfo.h>
 #include <limits.h>
 #include <string.h>
 
-/* In the C locale R would spell every other byte as "<c3>". They are UTF-8 in practice. */
+/* In the C locale, R would escape non-ASCII bytes as "<c3>". We assume they are UTF-8 instead. */
 static bool locale_is_ascii(void)
 {
     return strcmp(nl_langinfo(CODESET), "ANSI_X3.4-1968") == 0;

@@ -1,8 +1,9 @@
-/* value.c: any runtime value as an R object, through the value protocol alone.
+/* value.c: wraps a runtime value as an R object.
  *
- * A value is a handle: an external pointer that owns a reference and keeps its context alive.
- * R calls nothing but functions, so a callable is a closure that carries its handle. An array is an
- * S4 object that carries one, since R changes an external pointer's attributes in place. */
+ * A value is held by a handle: an external pointer that owns a reference and keeps its context
+ * alive. R can call only functions, so a callable value is a closure with a handle as an attribute.
+ * An array is an S4 object with that attribute. It cannot be a bare handle, because R changes an
+ * external pointer's attributes in place. */
 #include "binding.h"
 
 #include <limits.h>
@@ -28,7 +29,7 @@ void value_init(void)
 /* What a handle points to. */
 typedef struct {
     pk_value value;
-    pk_value pointers; /* of a host function: whether each parameter is one, and then its result */
+    pk_value pointers; /* for a host function: which parameters are pointers, then the result */
     bool knows_pointers;
 } held_value;
 
@@ -43,7 +44,7 @@ static void finalize(SEXP handle)
     free(held);
 }
 
-static SEXP carry(SEXP object, SEXP handle, SEXP class)
+static SEXP attach_handle(SEXP object, SEXP handle, SEXP class)
 {
     Rf_setAttrib(PROTECT(object), handle_symbol, handle);
     Rf_setAttrib(object, R_ClassSymbol, class);
@@ -51,10 +52,10 @@ static SEXP carry(SEXP object, SEXP handle, SEXP class)
     return object;
 }
 
-/* It has `dim` for the functions that copy their argument's attributes to their result. */
+/* Sets `dim`, for the functions that copy their argument's attributes to their result. */
 static SEXP wrap_array(SEXP handle, pk_value array)
 {
-    SEXP object = PROTECT(carry(Rf_allocS4Object(), handle, array_class));
+    SEXP object = PROTECT(attach_handle(Rf_allocS4Object(), handle, array_class));
     pk_memory layout = array_layout(array);
     if (layout.rank > 1) {
         SEXP dim = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)layout.rank));
@@ -80,14 +81,14 @@ SEXP value_wrap(SEXP context, pk_value value)
     if (value.tag == PK_ARRAY)
         object = wrap_array(handle, value);
     else if (pk_traits(value) & PK_CALLABLE)
-        object = carry(package_call("callable", handle, NULL), handle, function_class);
+        object = attach_handle(package_call("callable", handle, NULL), handle, function_class);
     else
         Rf_setAttrib(handle, R_ClassSymbol, value_class);
     UNPROTECT(1);
     return object;
 }
 
-static SEXP carried_handle(SEXP object)
+static SEXP attached_handle(SEXP object)
 {
     return TYPEOF(object) == S4SXP || TYPEOF(object) == CLOSXP ? Rf_getAttrib(object, handle_symbol)
                                                                : object;
@@ -95,9 +96,10 @@ static SEXP carried_handle(SEXP object)
 
 static SEXP handle_of(SEXP object)
 {
-    SEXP handle = carried_handle(object);
+    SEXP handle = attached_handle(object);
     if (TYPEOF(handle) != EXTPTRSXP && Rf_getAttrib(object, builtin_symbol) != R_NilValue)
-        handle = carried_handle(package_call("bound", Rf_getAttrib(object, builtin_symbol), NULL));
+        handle = attached_handle(
+            package_call("resolve_builtin", Rf_getAttrib(object, builtin_symbol), NULL));
     if (TYPEOF(handle) != EXTPTRSXP || R_ExternalPtrTag(handle) != handle_symbol)
         scope_raise(PK_ERR_TYPE, "expected a polykern value, not an R object of type %s",
                     Rf_type2char((SEXPTYPE)TYPEOF(object)));
@@ -165,7 +167,7 @@ static pk_value keywords_in(SEXP context, SEXP arguments, size_t count)
     return scope_result(pk_record(names, values, count, &record), &record);
 }
 
-/* Whether a host function's parameter is a pointer. Its result comes after the last. */
+/* Whether a host function's parameter is a pointer. The index after the last means its result. */
 static bool is_pointer(held_value *callee, size_t index)
 {
     if (!callee->knows_pointers)
@@ -176,18 +178,19 @@ static bool is_pointer(held_value *callee, size_t index)
            pk_get(callee->pointers, (int64_t)index, &answer) == PK_OK && answer.as.i;
 }
 
-/* To a pointer, a vector of one is a vector: the runtime would take a number for an address. */
+/* For a pointer parameter, a vector of length 1 stays a vector. The runtime would take a scalar for
+ * an address. */
 static pk_value argument_in(SEXP context, held_value *callee, size_t index, SEXP object)
 {
     pk_value value = convert_in(context, object);
     bool is_number = value.tag > PK_NIL && value.tag < PK_STRING;
     if (is_number && !Rf_inherits(object, "pk_address") && is_pointer(callee, index))
-        return host_lend_elements(context, object, vector_in(object, false), false);
+        return host_wrap_elements(context, object, vector_in(object, false), false);
     return value;
 }
 
-/* `arguments` starts with the callee. A launch returns its callee, for which a symbol stands:
- * that saves making a second closure. */
+/* `arguments` starts with the callee. A launch returns its callee. In that case this returns a
+ * symbol, to avoid making a second closure. */
 SEXP value_call(SEXP arguments)
 {
     held_value *held = held_by(CAR(arguments));
@@ -235,7 +238,7 @@ SEXP value_describe(SEXP object)
     return result_out(object, pk_describe(value_of(object), &result), &result);
 }
 
-/* NULL for a value that is no sequence. */
+/* Returns R's NULL if the value is not a sequence. */
 SEXP value_length(SEXP object)
 {
     if (!(pk_traits(value_of(object)) & PK_SEQUENCE))

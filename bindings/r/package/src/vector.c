@@ -1,7 +1,7 @@
-/* vector.c: R's atomic vectors as host memory, and arrays as R's vectors.
+/* vector.c: describes R's atomic vectors as host memory, and reads arrays into R vectors.
  *
- * R spells an integer NA as the lowest int32, and a double NA as one particular NaN. The runtime
- * knows neither, so NA never goes in as a number, and no number comes out as NA. */
+ * R encodes an integer NA as the lowest int32, and a double NA as one particular NaN. The runtime
+ * has no NA. So an NA must never be passed as a number, and a number must never be read as NA. */
 #include "binding.h"
 
 #include <limits.h>
@@ -9,7 +9,7 @@
 
 enum { SCAN_BLOCK = 1024, NA_LOW_WORD = 1954 };
 
-/* Whole blocks have a fixed length and no exit, so that the compiler vectorises them. */
+/* The inner loop has a fixed length and no early exit, so that the compiler vectorises it. */
 static bool has_word(const void *data, size_t count, int32_t wanted)
 {
     const int32_t __attribute__((may_alias)) *words = data;
@@ -58,7 +58,7 @@ static vector_elements logicals_in(SEXP vector)
     return in_place(storage, PK_TYPE_BOOL);
 }
 
-/* The bit64 package keeps int64 in a double's bits, with the lowest for NA. */
+/* The bit64 package stores an int64 in a double's bits, and uses INT64_MIN for NA. */
 static vector_elements integer64_in(SEXP vector)
 {
     vector_elements elements = in_place(vector, PK_TYPE_INT64);

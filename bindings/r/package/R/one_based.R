@@ -1,13 +1,15 @@
-# Positions and axes count from 1 in R, and from 0 in the runtime. These functions translate.
+# Adapters for the builtins that take or return positions or axes. Those count from 1 in R, and from
+# 0 in the runtime.
 #
-# Each takes the runtime's function and a list of R's arguments. An argument that the runtime
-# would refuse goes to it as it is.
+# An adapter takes the runtime's function and a list of R's arguments. It passes invalid arguments
+# on unchanged, so that the runtime reports the error.
 
-# How many operands come before the axis.
+# The number of operands that each reduction takes before its axis.
 reductions <- c(sum = 1L, prod = 1L, mean = 1L, min = 1L, max = 1L, all = 1L, any = 1L, dot = 2L,
                 argmin = 1L, argmax = 1L)
 
-# Where in `args` is the argument of this name, or else the unnamed ones at these places?
+# Returns the index in `args` of the argument `name`. If there is none, returns the indices of the
+# unnamed arguments at positions `places`.
 find_argument <- function(args, name, places) {
   tags <- names(args)
   if (any(tags == name)) {
@@ -17,7 +19,7 @@ find_argument <- function(args, name, places) {
   unnamed[places[places <= length(unnamed)]]
 }
 
-# A negative axis counts from the end in both.
+# A negative axis counts from the end in both R and the runtime, so it does not change.
 axes_from_zero <- function(axes) {
   if (is.list(axes)) {
     return(lapply(axes, axes_from_zero))
@@ -31,8 +33,8 @@ axes_from_zero <- function(axes) {
   axes - (axes > 0 & axes == trunc(axes))
 }
 
-# The runtime's errors name an axis by its own count.
-recount_error <- function(error) {
+# Raises the error again, with the runtime's axis number converted to count from 1.
+renumber_axis_error <- function(error) {
   text <- conditionMessage(error)
   at <- regexpr("(?<=axis )[0-9]+(?= among| is named)", text, perl = TRUE)
   regmatches(text, at) <- digits_of(as.double(regmatches(text, at)) + 1)
@@ -40,7 +42,7 @@ recount_error <- function(error) {
 }
 
 call_with_axes <- function(f, args) {
-  withCallingHandlers(do.call(f, args), pk_value_error = recount_error)
+  withCallingHandlers(do.call(f, args), pk_value_error = renumber_axis_error)
 }
 
 with_axes <- function(name, places) {
@@ -59,21 +61,22 @@ rank_of <- function(operand) {
   max(length(dim(operand)), inherits(operand, "pk_array") || length(operand) != 1L)
 }
 
-# The runtime numbers a whole array by rows, and `x[i]` by columns: which is its transpose by rows.
+# A flat position goes by rows in the runtime, and by columns in R's `x[i]`. Transposing the operand
+# makes the two agree.
 transposed <- function(operand, f) {
-  if (rank_of(operand) > 1L) builtin_beside(f, "transpose")(operand) else operand
+  if (rank_of(operand) > 1L) sibling_builtin(f, "transpose")(operand) else operand
 }
 
-count_reduction <- with_axes("axis", 2L)
+adapt_reduction <- with_axes("axis", 2L)
 
-count_position <- function(f, args) {
+adapt_position <- function(f, args) {
   if (is.null(unlist(args[find_argument(args, "axis", 2L)]))) {
     at <- find_argument(args, "a", 1L)
     args[at] <- lapply(args[at], transposed, f)
   }
-  found <- count_reduction(f, args)
+  found <- adapt_reduction(f, args)
   if (inherits(found, "pk_array")) {
-    builtin_beside(f, "add")(found, 1L, found)
+    sibling_builtin(f, "add")(found, 1L, found)
   } else {
     found + if (found < .Machine$integer.max) 1L else 1
   }
@@ -81,8 +84,9 @@ count_position <- function(f, args) {
 
 # ---- fuse ----
 
-# Rewrites an expression that the runtime has accepted. `evaluate` reads one of its numbers.
-# `has_flat_position` tells of an argmin or argmax with no axis.
+# Rewrites a valid fuse expression so that its axes count from 0 and its argmin and argmax results
+# count from 1. `evaluate` turns the text of an axis into a number. In the result,
+# `has_flat_position` says whether there is an argmin or argmax with no axis.
 fused_from_zero <- function(text, evaluate) {
   text <- gsub("(?s)/\\*.*?\\*/", " ", text, perl = TRUE)
   tokens <- regmatches(text, gregexpr("(?s)\\s*(\\w+|==|.)", text, perl = TRUE))[[1L]]
@@ -111,7 +115,7 @@ fused_from_zero <- function(text, evaluate) {
        has_flat_position = has_flat_position)
 }
 
-count_fused <- function(f, args) {
+adapt_fuse <- function(f, args) {
   given <- do.call(f, args)
   context <- .Call(c_value_context, f)
   rewritten <- fused_from_zero(args[[1L]], function(number) pk_eval(number, context))
@@ -119,7 +123,7 @@ count_fused <- function(f, args) {
     return(given)
   }
   fused <- f(rewritten$text)
-  stand_in(given, function(...) {
+  as_adapter(given, function(...) {
     operands <- list(...)
     ranks <- vapply(operands, rank_of, 0L)
     if (!rewritten$has_flat_position || all(ranks < 2L)) {
@@ -134,39 +138,39 @@ count_fused <- function(f, args) {
   })
 }
 
-# ---- The builtins that count ----
+# ---- The table of adapters ----
 
-counters <- c(
+adapters <- c(
   sapply(names(reductions), function(name) {
-    if (startsWith(name, "arg")) count_position else with_axes("axis", reductions[[name]] + 1L)
+    if (startsWith(name, "arg")) adapt_position else with_axes("axis", reductions[[name]] + 1L)
   }),
   transpose = with_axes("axes", 2:65),
-  fuse = count_fused,
-  # A function that counts reaches the runtime as an R function, which help could not describe.
+  fuse = adapt_fuse,
+  # The runtime would see an adapted builtin as a plain R function, so unwrap it for help.
   help = function(f, args) {
-    plain <- function(topic) if (inherits(topic, "pk_counting")) without_counting(topic) else topic
+    plain <- function(topic) if (inherits(topic, "pk_adapter")) without_adapter(topic) else topic
     invisible(do.call(f, lapply(args, plain)))
   }
 )
 
-# A function that is called in place of the runtime's `value`, and has its members.
-stand_in <- function(value, f) {
+# Gives the function `f` the handle and the members of the runtime's `value`, to replace it.
+as_adapter <- function(value, f) {
   attr(f, "pk_handle") <- attr(value, "pk_handle")
-  oldClass(f) <- c("pk_counting", oldClass(value))
+  oldClass(f) <- c("pk_adapter", oldClass(value))
   f
 }
 
-without_counting <- function(value) `oldClass<-`(value, setdiff(oldClass(value), "pk_counting"))
+without_adapter <- function(value) `oldClass<-`(value, setdiff(oldClass(value), "pk_adapter"))
 
-counting_from_one <- function(builtin, name) {
-  count <- counters[[name]]
-  if (is.null(count)) builtin else stand_in(builtin, function(...) count(builtin, list(...)))
+one_based <- function(builtin, name) {
+  adapt <- adapters[[name]]
+  if (is.null(adapt)) builtin else as_adapter(builtin, function(...) adapt(builtin, list(...)))
 }
 
-method_counting_from_one <- function(member, x, name) {
-  count <- counters[[name]]
-  if (is.null(count)) {
+one_based_method <- function(member, x, name) {
+  adapt <- adapters[[name]]
+  if (is.null(adapt)) {
     return(member)
   }
-  stand_in(member, function(...) count(builtin_beside(x, name), list(x, ...)))
+  as_adapter(member, function(...) adapt(sibling_builtin(x, name), list(x, ...)))
 }
