@@ -14,7 +14,8 @@ gem = File.expand_path(gem)
 
 Dir.mktmpdir do |stage|
   FileUtils.cp_r(%w[ext lib sig].map { |name| File.join(__dir__, name) }, stage)
-  FileUtils.cp_r(%w[NOTICE.md licenses docs/guide/ruby.md].map { |name| File.join(root, name) }, stage)
+  documents = %w[NOTICE.md licenses docs/guide/ruby.md]
+  FileUtils.cp_r(documents.map { |name| File.join(root, name) }, stage)
   FileUtils.cp(File.join(root, 'include/polykern.h'), File.join(stage, 'ext'))
   FileUtils.cp(library, File.join(stage, 'ext/libpolykern.so.0'))
 

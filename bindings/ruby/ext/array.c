@@ -1,4 +1,4 @@
-/* array.c: indexing a DeviceArray with Integers and Ranges, spelled as the runtime's ranges. */
+/* array.c: the DeviceArray class. It converts Integer and Range indices to the runtime's ranges. */
 #include "binding.h"
 
 static const wrapper *array_of(VALUE self)
@@ -6,7 +6,7 @@ static const wrapper *array_of(VALUE self)
     return RTYPEDDATA_DATA(self);
 }
 
-/* A Range, or one with a step, picks what it would pick from an Array. */
+/* A Range or an ArithmeticSequence selects the same elements as it would in an Array. */
 static pk_range range_of(VALUE key, int64_t length)
 {
     if (RB_INTEGER_TYPE_P(key))
@@ -142,7 +142,7 @@ static VALUE array_to_bytes(VALUE self)
     size_t bytes = pk_type_size(to.type);
     for (size_t i = 0; i < array->rank; i++)
         bytes *= (size_t)array->shape[i];
-    /* No other thread can find a hidden String while it is filled. */
+    /* Hide the String from ObjectSpace, so that no other thread can reach it while it is filled. */
     VALUE string = rb_obj_hide(rb_str_new(NULL, (long)bytes));
     to.data = RSTRING_PTR(string);
     operation_run(&(operation){run_read, array->owner, array->value, &to});

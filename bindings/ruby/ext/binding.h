@@ -1,4 +1,4 @@
-/* binding.h: what the files of the Ruby extension share. The GVL guards all of it. */
+/* binding.h: declarations shared by the files of the Ruby extension. The GVL guards all state. */
 #ifndef POLYKERN_RUBY_BINDING_H
 #define POLYKERN_RUBY_BINDING_H
 
@@ -9,15 +9,15 @@
 /* The largest rank that an array can have. */
 enum { MAX_RANK = 64 };
 
-/* Ruby hands a function's own data through as a VALUE. */
+/* Casts back a pointer that was passed through Ruby's API as a VALUE. */
 #define DATA_OF(type, argument) ((type *)(argument))
 
 /* ---- context.c ---- */
 
 typedef struct context {
-    pk_context *handle; /* NULL once ended */
-    size_t references;  /* from the Context, its values and what it has borrowed */
-    size_t suspended;   /* operations in the middle of which Ruby is running */
+    pk_context *handle; /* NULL after pk_close() */
+    size_t references;  /* from the Context object, its Values and its wrapped objects */
+    size_t suspended;   /* operations that are suspended while Ruby runs */
     bool closed;
     struct context *next;
 } context;
@@ -26,12 +26,13 @@ void context_init(VALUE module);
 context *context_retain(context *);
 void context_release(context *);
 
-/* Ends the contexts that are closed or unreachable, and that no operation is using. */
+/* Calls pk_close() on each context that is closed or unreachable, unless an operation is using
+ * it. */
 void context_sweep(void);
 
 /* ---- operation.c ---- */
 
-/* A call into polykern. `run` must not use Ruby, and gives the other fields their meaning. */
+/* One call into polykern. `run` must not call Ruby. What the other fields mean depends on `run`. */
 typedef struct operation {
     pk_status (*run)(struct operation *);
     context *owner;
@@ -44,22 +45,23 @@ typedef struct operation {
 
 extern const pk_hooks operation_hooks;
 
-/* Raises only what Ruby raised meanwhile, and then there is no result to release. */
+/* Runs `op` and returns its status. It raises only an exception that Ruby raised during the call,
+ * and then releases the result itself. */
 pk_status operation_try(operation *);
 
-/* Gives the result as an object, or raises. */
+/* Runs `op` and returns its result as a Ruby object. Raises if it fails. */
 VALUE operation_run(operation *);
 
-/* How a callback reaches Ruby. `function` may raise: the operation then fails, and the exception
- * goes on once polykern has returned. */
+/* Runs `function` on Ruby's stack, from a callback. If it raises, the operation fails, and the
+ * exception propagates once polykern has returned. */
 pk_status operation_call_ruby(pk_status (*function)(void *), void *data);
 
-/* Ends every later wait that no Ruby thread could interrupt. */
+/* Makes every later wait outside an operation end at once, since Ruby could not interrupt it. */
 void operation_stop_waiting(void);
 
 /* ---- errors.c ---- */
 
-/* The exception for this thread's last failure. */
+/* Returns the exception for this thread's last failure. */
 VALUE errors_last(pk_status);
 void errors_check(pk_status);
 NORETURN(void errors_raise(pk_status, const char *format, ...));
@@ -69,17 +71,17 @@ NORETURN(void errors_raise(pk_status, const char *format, ...));
 /* The caller owns the result. */
 pk_value convert_in(context *, VALUE object);
 
-/* Calls `use` with the objects as values, which it borrows. */
+/* Converts the objects and passes the values to `use`, which borrows them. */
 typedef VALUE convert_user(void *data, const pk_value *values, size_t count);
 VALUE convert_all(context *, const VALUE *objects, size_t count, convert_user *use, void *data);
 
-/* Keyword arguments, as a Value that holds a record. */
+/* Converts keyword arguments to a Value that holds a record. */
 VALUE convert_keywords(context *, VALUE hash);
 
-/* Takes over `value`. */
+/* Takes ownership of `value`. */
 VALUE convert_out(context *, pk_value value);
 
-/* A String or Symbol as a frozen String of UTF-8 with no NUL, for RSTRING_PTR(). */
+/* Converts a String or Symbol to a frozen UTF-8 String, for RSTRING_PTR(). Raises on a NUL. */
 VALUE convert_text(VALUE text, const char *what);
 
 /* ---- value.c ---- */
@@ -87,25 +89,25 @@ VALUE convert_text(VALUE text, const char *what);
 typedef struct {
     pk_value value;
     context *owner;
-    const int64_t *shape; /* this and the next only for an array */
+    const int64_t *shape; /* `shape` and `rank` are set only for an array */
     size_t rank;
 } wrapper;
 
 void value_init(VALUE module);
 
-/* Takes over `value`. */
+/* Takes ownership of `value`. */
 VALUE value_wrap(context *, pk_value value);
 
-/* NULL unless `object` is a Value. */
+/* Returns NULL unless `object` is a Value. */
 const wrapper *value_unwrap(VALUE object);
 
-/* The position that an Integer names, counting from the end if it is negative. */
+/* Converts an Integer to a position. A negative one counts from the end. */
 int64_t value_position(VALUE index, int64_t length);
 
 /* Value#[], for a name or a position. */
 VALUE value_get(VALUE self, VALUE key);
 
-/* Runs `op` with `item` as its item. */
+/* Converts `item`, stores it in op->item, and runs `op`. */
 void value_store(operation *op, VALUE item);
 
 /* ---- array.c ---- */
@@ -116,14 +118,14 @@ VALUE array_init(VALUE module, VALUE sequence_class);
 
 void host_init(void);
 
-/* The caller owns the result. */
-pk_value host_lend(context *, VALUE object);
+/* Wraps `object` as a host value, which the caller owns. */
+pk_value host_wrap(context *, VALUE object);
 
-/* The object that `value` lends, or Qundef. */
+/* Returns the Ruby object that `value` wraps, or Qundef. */
 VALUE host_object(pk_value value);
 
-/* Unlocks the Strings and closes the memory views that polykern has let go of. */
-void host_take_back(void);
+/* Unlocks the Strings and closes the memory views of the host values that have been released. */
+void host_clean_up(void);
 
 /* ---- buffer.c ---- */
 
@@ -136,15 +138,16 @@ typedef struct {
 
 void buffer_init(VALUE module);
 
-/* NULL unless `object` is a Buffer. */
+/* Returns NULL unless `object` is a Buffer. */
 const buffer *buffer_unwrap(VALUE object);
 
-/* Describes the String's bytes as they are now, or raises if they no longer fit the shape. */
+/* Describes the String's current bytes, or raises if its length does not match the shape. */
 pk_memory buffer_memory(const buffer *);
 
 /* ---- memory_view.c ---- */
 
-/* Describes what `object` exports, until the result is closed; nil unless that is plain numbers. */
+/* Describes the memory that `object` exports. *out is valid until the result is closed. Returns nil
+ * unless the object exports plain numbers. */
 VALUE memory_view_open(VALUE object, pk_memory *out);
 void memory_view_close(VALUE holder);
 

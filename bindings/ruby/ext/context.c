@@ -1,12 +1,12 @@
-/* context.c: the Context class, from opening to the exit of the process.
+/* context.c: the Context class, and the closing of contexts at exit.
  *
- * Invariant: pk_close() ends the handle and may wait, so it runs only while no operation on the
- * context is suspended, and never inside the garbage collector. */
+ * Invariant: pk_close() invalidates the handle and may block. So it never runs while an operation
+ * on the context is suspended, or inside the garbage collector. */
 #include "binding.h"
 
 #include <ruby/vm.h>
 
-static context *open_contexts; /* those with a handle */
+static context *open_contexts; /* every context that still has a handle */
 
 context *context_retain(context *self)
 {
@@ -51,7 +51,7 @@ static pk_status run_synchronize(operation *op)
     return pk_synchronize(op->owner->handle);
 }
 
-/* What a child of fork() inherited is the parent's to finish. */
+/* Ignores PK_ERR_STATE: in a child of fork(), the queued work belongs to the parent. */
 static pk_status run_wait(operation *op)
 {
     pk_status status = run_synchronize(op);
@@ -75,7 +75,7 @@ static pk_status run_close(operation *op)
     return pk_close(take_handle(op->owner));
 }
 
-/* The next three are for when no caller is left to take a failure. pk_finish() prints its own. */
+/* The next three run when there is no caller to raise to. pk_finish() prints its own errors. */
 static pk_status run_finish(operation *op)
 {
     pk_finish(op->owner->handle);
@@ -89,14 +89,14 @@ static pk_status run_discard(operation *op)
     return pk_close(handle);
 }
 
-static VALUE run_unasked(VALUE data)
+static VALUE run_and_warn(VALUE data)
 {
     if (operation_try(DATA_OF(operation, data)) != PK_OK)
         rb_warn("polykern: %s", pk_last_error());
     return Qnil;
 }
 
-static VALUE let_go(VALUE data)
+static VALUE release_context(VALUE data)
 {
     context_release(DATA_OF(context, data));
     return Qnil;
@@ -105,10 +105,10 @@ static VALUE let_go(VALUE data)
 static void run_on(context *self, pk_status (*run)(operation *))
 {
     operation op = {.run = run, .owner = context_retain(self)};
-    rb_ensure(run_unasked, (VALUE)&op, let_go, (VALUE)self);
+    rb_ensure(run_and_warn, (VALUE)&op, release_context, (VALUE)self);
 }
 
-static context *first_due(void)
+static context *first_to_close(void)
 {
     context *self = open_contexts;
     while (self && (self->suspended || (!self->closed && self->references)))
@@ -118,7 +118,7 @@ static context *first_due(void)
 
 void context_sweep(void)
 {
-    for (context *self; (self = first_due());)
+    for (context *self; (self = first_to_close());)
         run_on(self, run_discard);
 }
 
@@ -128,11 +128,12 @@ static VALUE context_close(VALUE object)
     if (self->closed || !self->handle)
         return Qnil;
     self->closed = true;
-    /* Waiting for the suspended operations could deadlock, since one may be this thread's. */
+    /* If operations are suspended, only wait for queued work; the last of them closes the context.
+     * Waiting for them could deadlock, because one may belong to this thread. */
     operation op = {.run = self->suspended ? run_wait : run_close, .owner = self};
     pk_status status = operation_try(&op);
     VALUE failure = status == PK_OK ? Qnil : errors_last(status);
-    host_take_back();
+    host_clean_up();
     context_sweep();
     if (!NIL_P(failure))
         rb_exc_raise(failure);
@@ -144,7 +145,7 @@ static VALUE context_is_closed(VALUE object)
     return context_of(object)->closed ? Qtrue : Qfalse;
 }
 
-/* Other threads may open and close contexts meanwhile, so each is found anew by its position. */
+/* Other threads may change the list during a wait, so each round walks it again from the start. */
 static VALUE finish_each(VALUE finished)
 {
     for (size_t done = 0;; done++) {
@@ -159,23 +160,23 @@ static VALUE finish_each(VALUE finished)
     return Qnil;
 }
 
-static VALUE give_up_unless(VALUE finished)
+static VALUE stop_waiting_unless(VALUE finished)
 {
     if (!*DATA_OF(bool, finished))
         operation_stop_waiting();
     return Qnil;
 }
 
-/* Runs among the at_exit blocks, where Ctrl-C still works. It closes nothing, because later
- * blocks, finalizers and threads may yet use their values. */
+/* Waits for all queued work. It runs among the at_exit blocks, where Ctrl-C still works. It closes
+ * nothing, because later blocks, finalizers and threads may still use their values. */
 static void finish_all(VALUE unused)
 {
     (void)unused;
     bool finished = false;
-    rb_ensure(finish_each, (VALUE)&finished, give_up_unless, (VALUE)&finished);
+    rb_ensure(finish_each, (VALUE)&finished, stop_waiting_unless, (VALUE)&finished);
 }
 
-/* Runs once Ruby has gone. */
+/* Runs after the Ruby VM has shut down. */
 static void close_leftovers(ruby_vm_t *vm)
 {
     (void)vm;
@@ -221,7 +222,7 @@ static VALUE open_with(void *data, const pk_value *settings, size_t count)
     return options;
 }
 
-/* Takes "name=value" strings, and gives the options in force. */
+/* Takes "name=value" strings, and returns the resulting options. */
 static VALUE context_start(int count, VALUE *settings, VALUE object)
 {
     context *self = context_of(object);

@@ -1,10 +1,11 @@
-/* convert.c: Ruby objects as runtime values, and back.
+/* convert.c: converts Ruby objects to runtime values, and back.
  *
- * Numbers and strings cross exactly. Whether a number fits an element or a
- * parameter is for the runtime to say. */
+ * Numbers and strings are passed exactly. The runtime decides whether a number fits an element or a
+ * parameter. */
 #include "binding.h"
 
-/* The objects that need no reference: a Value is kept alive by whoever passed it. */
+/* Converts the objects that need no new reference: scalars, and Values, which the caller keeps
+ * alive. Returns false for any other object. */
 static bool borrow(VALUE object, pk_value *out)
 {
     const wrapper *wrapped = NULL;
@@ -36,7 +37,7 @@ static pk_value big_integer_in(VALUE integer)
                  sign > 0 ? "above 2**64 - 1" : "below -2**63");
 }
 
-/* Bytes with no encoding, as files give them in the C locale, are taken for UTF-8. */
+/* A binary String is assumed to be UTF-8. Files read in the C locale give such Strings. */
 static VALUE utf8_of(VALUE text)
 {
     VALUE string = SYMBOL_P(text) ? rb_sym2str(text) : text;
@@ -86,16 +87,16 @@ pk_value convert_in(context *owner, VALUE object)
     if (RB_TYPE_P(object, T_STRING) || SYMBOL_P(object))
         return string_in(object);
     if (RB_TYPE_P(object, T_ARRAY))
-        return host_lend(owner, object);
+        return host_wrap(owner, object);
     if (RB_TYPE_P(object, T_COMPLEX))
         return complex_in(object);
     if (RTEST(rb_obj_is_kind_of(object, rb_cNumeric)))
         return pk_float(NUM2DBL(object));
     if (RTEST(rb_obj_is_kind_of(object, rb_cRange)))
-        return host_lend(owner, rb_obj_freeze(rb_Array(object)));
+        return host_wrap(owner, rb_obj_freeze(rb_Array(object)));
     if (rb_respond_to(object, rb_intern("to_path")))
         return string_in(rb_get_path(object));
-    return host_lend(owner, object);
+    return host_wrap(owner, object);
 }
 
 typedef struct {
@@ -120,7 +121,7 @@ static VALUE release_rest(VALUE data)
     const conversion *c = DATA_OF(conversion, data);
     for (size_t i = c->borrowed; i < c->done; i++)
         pk_release(c->values[i]);
-    host_take_back();
+    host_clean_up();
     return Qnil;
 }
 

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Builds the extension when the gem is installed. The gem has the library and its header here too.
+# Builds the extension when the gem is installed. pack.rb puts the library and its header here.
 require 'mkmf'
 
 library = 'libpolykern.so.0'

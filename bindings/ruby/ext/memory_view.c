@@ -1,11 +1,12 @@
-/* memory_view.c: the memory that other libraries export through Ruby's MemoryView protocol. */
+/* memory_view.c: reads the memory that other libraries export through Ruby's MemoryView
+ * protocol. */
 #include "binding.h"
 
 #include <ruby/memory_view.h>
 
 typedef struct {
     rb_memory_view_t view;
-    int64_t length; /* the shape, where the exporter gives none */
+    int64_t length; /* used as the shape if the exporter gives none */
 } opened_view;
 
 /* Ruby itself keeps an exporter alive until its view is released. */
@@ -15,7 +16,7 @@ static const rb_data_type_t view_type = {
     .flags = RUBY_TYPED_FREE_IMMEDIATELY,
 };
 
-/* The directives of Array#pack that can mean each type; their size decides. */
+/* The Array#pack directives that can mean each type. The item's size must match as well. */
 static const char *const directives[] = {
     [PK_TYPE_INT8] = "c",      [PK_TYPE_UINT8] = "C",    [PK_TYPE_INT16] = "s",
     [PK_TYPE_UINT16] = "Snv",  [PK_TYPE_INT32] = "il",   [PK_TYPE_UINT32] = "ILNV",

@@ -1,11 +1,13 @@
 /* operation.c: runs each call into polykern as a coroutine, on a stack of its own.
  *
- * Ruby gives up the GVL only around a function, and raises by longjmp. So a hook or callback
- * suspends polykern and asks the Ruby thread, back on its own stack, to do the work: to resume
- * polykern without the GVL, or to run Ruby code. A call that neither waits nor calls back keeps the
- * GVL, and costs two switches. Compilers get a full stack too, which a Fiber's is not.
+ * Ruby can release the GVL only around a function call, and it raises by longjmp. So a hook or
+ * callback cannot do either directly. It suspends the coroutine and leaves a request. The Ruby
+ * thread, back on its own stack, then resumes polykern without the GVL, or runs Ruby code.
  *
- * Invariant: Ruby never runs on a coroutine's stack, and every coroutine is run to its end. */
+ * A call that neither waits nor calls back keeps the GVL, and costs two stack switches. The
+ * coroutine also gives compilers a full-size stack, which a Fiber does not have.
+ *
+ * Invariant: Ruby never runs on a coroutine's stack, and every coroutine runs to completion. */
 #include "binding.h"
 #include "stack.h"
 
@@ -17,17 +19,17 @@ typedef struct coroutine {
     stack_point polykern, ruby;
     operation *op;
     request request;
-    pk_status (*function)(void *); /* this and the next for WANTS_RUBY */
+    pk_status (*function)(void *); /* `function` and `data` are for WANTS_RUBY */
     void *data;
-    pk_status status; /* of `function`, and at last of the operation */
-    bool unwinding;   /* an exception, throw or kill is waiting for the end */
+    pk_status status; /* of `function`; when FINISHED, of the operation */
+    bool unwinding;   /* an exception, throw or kill waits for the operation to finish */
     struct coroutine *next_idle;
 } coroutine;
 
 static coroutine *idle;
 static bool stopped_waiting;
 
-/* NULL whenever Ruby runs, so a callback is free to switch Fibers. */
+/* NULL whenever Ruby code runs, so a callback may switch Fibers. */
 static _Thread_local coroutine *running;
 
 /* ---- On polykern's stack ---- */
@@ -72,12 +74,13 @@ static void *resume(void *data)
     return self;
 }
 
-static VALUE serve(VALUE data)
+static VALUE serve_requests(VALUE data)
 {
     coroutine *self = DATA_OF(coroutine, data);
     while (self->request != FINISHED) {
         if (self->request == WANTS_UNLOCK) {
-            /* Ruby refuses while an interrupt is due. A wait comes back by itself every 50 ms. */
+            /* This refuses to run while an interrupt is pending. It needs no unblocking function,
+             * because a wait in polykern returns every 50 ms. */
             if (!rb_thread_call_without_gvl2(resume, self, NULL, NULL))
                 rb_thread_check_ints();
             continue;
@@ -89,28 +92,29 @@ static VALUE serve(VALUE data)
     return Qnil;
 }
 
-static pk_status retire(coroutine *self)
+static pk_status recycle(coroutine *self)
 {
     self->next_idle = idle;
     idle = self;
     return self->status;
 }
 
-/* Holds back whatever is leaving serve() until polykern has returned. */
-static VALUE wind_up(VALUE data)
+/* The `ensure` of serve_requests(). If an exception is leaving serve_requests(), this first runs
+ * the coroutine to completion. */
+static VALUE finish_operation(VALUE data)
 {
     coroutine *self = DATA_OF(coroutine, data);
     if (self->request != FINISHED) {
         self->unwinding = true;
-        return rb_ensure(serve, data, wind_up, data);
+        return rb_ensure(serve_requests, data, finish_operation, data);
     }
     context *owner = self->op->owner;
     owner->suspended--;
     if (!self->unwinding)
         return Qnil;
     pk_release(self->op->result);
-    retire(self);
-    host_take_back();
+    recycle(self);
+    host_clean_up();
     if (owner->closed)
         context_sweep();
     return Qnil;
@@ -139,13 +143,13 @@ pk_status operation_try(operation *op)
     resume(self);
     if (self->request != FINISHED) {
         op->owner->suspended++;
-        rb_ensure(serve, (VALUE)self, wind_up, (VALUE)self);
+        rb_ensure(serve_requests, (VALUE)self, finish_operation, (VALUE)self);
     }
-    return retire(self);
+    return recycle(self);
 }
 
-/* A context that was closed in the middle of an operation ends with the last of them. */
-static VALUE run_on_closed(operation *op, pk_status status)
+/* If the context was closed during operations, the last one to finish calls pk_close(). */
+static VALUE finish_on_closed(operation *op, pk_status status)
 {
     VALUE outcome = status == PK_OK ? convert_out(op->owner, op->result) : errors_last(status);
     context_sweep();
@@ -161,12 +165,12 @@ VALUE operation_run(operation *op)
         errors_raise(PK_ERR_STATE, "the context is closed");
     pk_status status = operation_try(op);
     if (owner->closed)
-        return run_on_closed(op, status);
+        return finish_on_closed(op, status);
     errors_check(status);
     return convert_out(owner, op->result);
 }
 
-/* ---- Hooks. Outside any operation, as in a finalizer, they leave Ruby alone. ---- */
+/* ---- Hooks. Outside an operation, as in a finalizer, they do not call Ruby. ---- */
 
 static void *before_wait(void *user)
 {

@@ -1,5 +1,5 @@
-/* stack.c: switches stacks by hand. swapcontext() makes a system call each time, which would
- * be most of the cost of reading an element. */
+/* stack.c: switches stacks in assembly. swapcontext() makes a system call each time, which would be
+ * most of the cost of reading an element. */
 #include "stack.h"
 
 #include <stddef.h>
@@ -9,10 +9,10 @@
 #error "polykern runs on x86-64 only"
 #endif
 
-/* As much as a main thread has. Only the pages that are touched take memory. */
+/* The usual size of a main thread's stack. Only the pages that are touched take memory. */
 enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 1 << 20 };
 
-/* What stack_switch() pops, and the frame of an `entry` that nothing called. */
+/* A new stack's contents: what stack_switch() pops, then a null return address for `entry`. */
 typedef struct {
     void *saved_registers[6];
     void (*entry)(void);
@@ -34,7 +34,7 @@ stack_point stack_new(void (*entry)(void))
     return frame;
 }
 
-/* To its caller this is an ordinary function, so it keeps just what the ABI has a callee keep. */
+/* stack_switch() is called like any function, so it saves only the ABI's callee-saved registers. */
 __asm__(".pushsection .text\n"
         ".globl stack_switch\n"
         ".hidden stack_switch\n"

@@ -1,6 +1,7 @@
-/* value.c: any runtime value as a Ruby object, through the value protocol alone.
+/* value.c: the Value and Sequence classes, which wrap any runtime value.
  *
- * A wrapper refers to no Ruby object, so the collector may move it or free it in any order. */
+ * Invariant: a wrapper refers to no Ruby object, so the collector may move or free it at any
+ * time. */
 #include "binding.h"
 
 #include <inttypes.h>
@@ -51,7 +52,7 @@ static operation operation_on(VALUE object, pk_status (*run)(operation *), const
     return (operation){.run = run, .owner = self->owner, .subject = self->value, .data = data};
 }
 
-static VALUE ask(VALUE self, pk_status (*run)(operation *), const void *data)
+static VALUE run_on_value(VALUE self, pk_status (*run)(operation *), const void *data)
 {
     operation op = operation_on(self, run, data);
     return operation_run(&op);
@@ -59,7 +60,7 @@ static VALUE ask(VALUE self, pk_status (*run)(operation *), const void *data)
 
 /* ---- Calls ---- */
 
-/* A launch gives back its callee, which needs no second wrapper. */
+/* A launch returns its callee. This sets op->item in that case, so that the wrapper is reused. */
 static pk_status run_call(operation *op)
 {
     pk_status status = pk_call(op->subject, op->data, op->count, &op->result);
@@ -112,7 +113,7 @@ static pk_status run_members(operation *op)
 
 static VALUE value_members(VALUE self)
 {
-    return ask(self, run_members, NULL);
+    return run_on_value(self, run_members, NULL);
 }
 
 static pk_status run_length(operation *op)
@@ -123,7 +124,7 @@ static pk_status run_length(operation *op)
 
 static VALUE sequence_length(VALUE self)
 {
-    return ask(self, run_length, NULL);
+    return run_on_value(self, run_length, NULL);
 }
 
 int64_t value_position(VALUE index, int64_t length)
@@ -149,9 +150,9 @@ static pk_status run_get(operation *op)
 VALUE value_get(VALUE self, VALUE key)
 {
     if (!SYMBOL_P(key) && !RB_TYPE_P(key, T_STRING))
-        return ask(self, run_get, &(int64_t){position_in(self, key)});
+        return run_on_value(self, run_get, &(int64_t){position_in(self, key)});
     VALUE name = convert_text(key, "a member's name");
-    VALUE member = ask(self, run_member, RSTRING_PTR(name));
+    VALUE member = run_on_value(self, run_member, RSTRING_PTR(name));
     RB_GC_GUARD(name);
     return member;
 }
@@ -193,8 +194,8 @@ static VALUE sequence_each(VALUE self)
     RETURN_SIZED_ENUMERATOR(self, 0, NULL, enumerator_length);
     int64_t length = NUM2LONG(sequence_length(self));
     for (int64_t i = 0; i < length; i++) {
-        rb_yield(ask(self, run_get, &i));
-        rb_thread_check_ints(); /* The block may be a C function, as that of `sum` is. */
+        rb_yield(run_on_value(self, run_get, &i));
+        rb_thread_check_ints(); /* A C block, such as that of `sum`, never checks. */
     }
     return self;
 }
@@ -208,7 +209,7 @@ static pk_status run_describe(operation *op)
 
 static VALUE value_describe(VALUE self)
 {
-    return ask(self, run_describe, NULL);
+    return run_on_value(self, run_describe, NULL);
 }
 
 static VALUE value_equals(VALUE self, VALUE object)

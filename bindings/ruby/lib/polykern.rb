@@ -33,7 +33,7 @@ module Polykern
       name.start_with?('to_') ? super : context.public_send(name, ...)
     end
 
-    # Asking is no reason to load a driver.
+    # Do not open a context, and so load a driver, only to answer respond_to?.
     def respond_to_missing?(name, _include_private) = opened ? opened.respond_to?(name) : false
   end
 end

@@ -16,8 +16,8 @@ module Polykern
 
     # An option given as nil keeps its default.
     def initialize(**options)
-      in_force = start(*options.compact.map { |name, value| "#{name}=#{value}" })
-      @backend = in_force.find { |option| option[:name] == 'backend' }[:value]
+      settings = start(*options.compact.map { |name, value| "#{name}=#{value}" })
+      @backend = settings.find { |option| option[:name] == 'backend' }[:value]
       @builtins = self.eval('CU')
     end
 

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Polykern
-  # What all of polykern's exceptions include, so that each can also be the builtin that fits.
+  # Every polykern exception includes this module, so it can also subclass a fitting standard error.
   module Error
     # The cause as a Symbol, such as :type or :compile.
     def kind = KINDS.find { |_, error| is_a?(error) }&.first

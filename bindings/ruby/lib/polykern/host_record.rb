@@ -1,9 +1,9 @@
 # frozen_string_literal: true
 
 module Polykern
-  # The members of a Ruby object as the runtime sees them: a Hash's keys, or else public methods.
+  # Finds a Ruby object's members for the runtime: a Hash's keys, or else its public methods.
   module HostRecord
-    # The member in an Array of one, or nil. A method that needs no arguments is an attribute.
+    # Returns the member wrapped in an Array, or nil. A method that needs no arguments is called.
     def self.find(object, name)
       return find_key(object, name) if object.is_a?(Hash)
       return unless object.respond_to?(name) && !inherited_by_all?(object, name)
@@ -24,7 +24,8 @@ module Polykern
       [hash[key]] if key
     end
 
-    # Otherwise an Array of records would answer for their `first`, `sum` or `count`.
+    # Hides the methods of Array and Struct. Otherwise a field named `first`, `sum` or `count` would
+    # resolve to the method of the Array that holds the records.
     def self.inherited_by_all?(object, name)
       owner = object.public_method(name).owner
       Array <= owner || Struct <= owner || false
