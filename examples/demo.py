@@ -1,4 +1,4 @@
-"""Draws the Mandelbrot set and measures its area, with no stream, copy or synchronize in sight."""
+"""Draws the Mandelbrot set and measures its area, with no explicit stream, copy or wait."""
 
 import time
 
@@ -34,7 +34,7 @@ __global__ void count_inside(int *total, const float *image, int n) {
     if (threadIdx.x % 32 == 0) atomicAdd(total, inside);
 }
 """
-COLUMNS, LINES, SAMPLES = 76, 28, 8  # each character stands for SAMPLES x SAMPLES points
+COLUMNS, LINES, SAMPLES = 76, 28, 8  # each character shows SAMPLES x SAMPLES points
 WIDTH, HEIGHT = COLUMNS * SAMPLES, LINES * SAMPLES
 STRIP = HEIGHT // 4
 SHADES = " .:-=+*#%@"
@@ -44,10 +44,10 @@ count_inside = pk.buildkernel(SOURCE, "count_inside", "pointer, const pointer, s
 image, total = pk.eval(f"float[{HEIGHT}][{WIDTH}]"), pk.eval("int[1]")
 
 start = time.perf_counter()
-for first in range(0, HEIGHT, STRIP):  # The strips share no bytes, so they run side by side.
+for first in range(0, HEIGHT, STRIP):  # The strips share no bytes, so they run concurrently.
     strip = image[first : first + STRIP]
     escape((WIDTH // 32, STRIP // 8), (32, 8))(strip, first, STRIP, WIDTH, HEIGHT)
-count_inside(16, 128)(total, image, WIDTH * HEIGHT)  # This reads them all, so it waits for all.
+count_inside(16, 128)(total, image, WIDTH * HEIGHT)  # This reads every strip, so it runs last.
 queued = time.perf_counter()
 area = total[0] * 2.8 * 2.4 / (WIDTH * HEIGHT)  # Only here does Python wait.
 finished = time.perf_counter()

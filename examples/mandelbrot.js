@@ -38,7 +38,7 @@ async function draw({ width, height, iterations }) {
   const image = cu.DeviceArray('int', height, width);
   const grid = [Math.ceil(width / BLOCK[0]), Math.ceil(height / BLOCK[1])];
   mandelbrot(grid, BLOCK)(image, width, height, iterations);
-  const pixels = await image.read(); // other requests are served meanwhile
+  const pixels = await image.read(); // other requests are served while this waits
   image.free();
   const marks = Array.from(pixels, (inside) => (inside ? '*' : ' ')).join('');
   const rows = Array.from({ length: height }, (_, y) => marks.slice(y * width, (y + 1) * width));
@@ -46,7 +46,7 @@ async function draw({ width, height, iterations }) {
 }
 
 /** @type {(name: string, text: string) => string | undefined} */
-function faultOf(name, text) {
+function checkParameter(name, text) {
   const limit = LIMITS.get(name);
   if (limit === undefined) return `the parameters are ${[...LIMITS.keys()].join(', ')}`;
   if (/^[1-9]\d*$/.test(text) && Number(text) <= limit) return undefined;
@@ -54,21 +54,21 @@ function faultOf(name, text) {
 }
 
 /** @type {(request: http.IncomingMessage) => Promise<[status: number, text: string]>} */
-async function answer({ method, url = '/' }) {
+async function respond({ method, url = '/' }) {
   const [path, ...query] = url.split('?');
   if (path !== '/') return [404, 'the picture is at /'];
   if (method !== 'GET') return [405, 'only GET is served'];
   const settings = { ...DEFAULTS };
   for (const [name, text] of new URLSearchParams(query.join('?'))) {
-    const fault = faultOf(name, text);
-    if (fault) return [400, fault];
+    const problem = checkParameter(name, text);
+    if (problem) return [400, problem];
     Object.assign(settings, { [name]: Number(text) });
   }
   return [200, await draw(settings)];
 }
 
 const server = http.createServer(async (request, response) => {
-  const [status, text] = await answer(request).catch((error) => {
+  const [status, text] = await respond(request).catch((error) => {
     console.error(error);
     return [500, 'the picture could not be drawn'];
   });

@@ -18,4 +18,4 @@ saxpy(8, 128)(n, 2, x, y); // returns at once
 console.log(y[n - 1]); // waits for the kernel: 1998
 
 saxpy(8, 128)(n, 2, x, y);
-y.read(n - 1).then(console.log); // leaves the event loop free: 3996
+y.read(n - 1).then(console.log); // does not block the event loop: 3996
