@@ -1,7 +1,7 @@
-/* abi.h: all that translated code and the library know of each other.
+/* abi.h: the interface between the library and the C code that is generated for a kernel.
  *
- * The lists here are macros so that both sides are made from one text: these
- * declarations, and the prelude of the generated C. */
+ * The lists here are macros, so that one definition produces both these declarations and the
+ * prelude of the generated code. */
 #ifndef CPU_ABI_H
 #define CPU_ABI_H
 
@@ -20,27 +20,29 @@ typedef double f64;
 
 #include "backend/cpu/device/lane_ops.h"
 
-/* What arithmetic gives for NaN. */
+/* The canonical NaNs, which arithmetic returns in place of any NaN. */
 #define CPU_NAN32 0x7fffffffU
 #define CPU_NAN64 0xfff8000000000000U
 
 enum { WARP_SIZE = 32, MAX_BLOCK_THREADS = 1024, BARRIER_COUNT = 16 };
 
-/* A point is a place where lanes can wait. Lower points run first; a kernel starts at its entry's.
- */
+/* A point is a numbered place in the kernel where lanes can wait and resume. Lanes at a lower point
+ * run first. NO_POINT is above every real point. */
 enum { NO_POINT = INT32_MAX };
 
-/* A register is 32 slots of 4 or 8 bytes. These come first in a warp's register file. */
+/* A register has 32 slots of 4 or 8 bytes, one per lane. These reserved registers come first in a
+ * warp's register file. */
 enum {
     TID_SIZE = REGISTER_HEADER + 4 * WARP_SIZE,
     REGISTER_FRAME = 0,                            /* 8 bytes: the lane's stack frame */
     REGISTER_TID = REGISTER_FRAME + 8 * WARP_SIZE, /* a cpu_register for each axis */
-    REGISTER_CARRY = REGISTER_TID + 3 * TID_SIZE,  /* of add.cc */
+    REGISTER_CARRY = REGISTER_TID + 3 * TID_SIZE,  /* the carry flag of add.cc */
     REGISTERS_RESERVED = REGISTER_CARRY + 4 * WARP_SIZE,
 };
 
-/* A warp may go round its loops this often in one turn. Its lanes may spend
- * POLL_LIMIT in a loop that watches memory before the other lanes go first. */
+/* A warp's turn ends after TURN_BUDGET loop iterations. In a loop that polls memory, each iteration
+ * also costs one of the POLL_COST values. When the total reaches POLL_LIMIT, the warp's other lanes
+ * run first. */
 enum { TURN_BUDGET = 32, POLL_LIMIT = 4096, POLL_COST_WATCH = 1, POLL_COST_LOCK = 64 };
 
 typedef enum { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP } cpu_rounding;
@@ -77,7 +79,7 @@ typedef enum {
     COMBINE_ADD_BF16,
 } cpu_combination;
 
-/* What the lanes of a warp meet for. */
+/* A meeting is a warp-level collective: __syncwarp, a shuffle, a vote, a match or a reduction. */
 typedef enum {
     MEET_SYNC,
     MEET_UP,
@@ -94,14 +96,14 @@ typedef enum {
 } cpu_meeting;
 
 #define CPU_WARP_FIELDS                                                                            \
-    u32 active; /* the lanes that cpu_switch chose */                                              \
+    u32 active; /* the lanes that cpu_switch chose to run */                                       \
     u32 next;   /* the lowest point where other lanes are ready */                                 \
-    u32 lowest; /* the lowest where there are any, ready or not */                                 \
-    s32 budget; /* below 0, the warp's turn is over */                                             \
+    u32 lowest; /* the lowest point with other lanes, ready or not */                              \
+    s32 budget; /* loop iterations left; below 0 ends the turn */                                  \
     u32 index, block_index[3], block_size[3], grid_size[3], dynamic_shared_size;                   \
     u64 registers, args, globals, shared, shared_size, stacks, stack_size, now, workspace;         \
     u64 windows; /* a cpu_window for each access_site */                                           \
-    /* What each lane brings to a meeting or a barrier, and what it takes away. */                 \
+    /* Each lane's operands and results for a meeting or a barrier. */                             \
     u64 value[32];                                                                                 \
     u32 members[32], selector[32], clamp[32], result[32], flag[32];                                \
     u32 fragments[33][32]; /* see tensor.h */
@@ -113,7 +115,8 @@ typedef struct {
 /* Runs the warp until its turn is over or no lane is ready. */
 typedef void (*cpu_entry)(cpu_warp *);
 
-/* warp.c, block.c and bounds.c. After a fault, or a 0 from cpu_admit, the caller returns. */
+/* Defined in warp.c, block.c and bounds.c. The generated code must return after a fault, or when
+ * cpu_admit returns 0. */
 #define CPU_CONTROL_HELPERS(X)                                                                     \
     X(void, cpu_park, (cpu_warp * w, u32 point, u32 lanes))                                        \
     X(u32, cpu_switch, (cpu_warp * w, u32 point, u32 lanes))                                       \
@@ -199,7 +202,8 @@ typedef void (*cpu_entry)(cpu_warp *);
 CPU_HELPERS(X)
 #undef X
 
-/* Values are zero-extended from `bits`. */
+/* Computes the value that an atomic or a reduction stores. Operands are zero-extended from
+ * `bits`. */
 u64 cpu_combine(cpu_combination, u32 bits, u64 old, u64 b, u64 c);
 
 /* Device addresses are host addresses. */

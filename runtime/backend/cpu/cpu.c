@@ -1,11 +1,10 @@
-/* cpu.c: the CPU as a device.
+/* cpu.c: implements backend_ops on the CPU.
  *
- * Device memory is ordinary memory, but apart from the host's copies, so that a
- * missing transfer shows here as it would on a GPU. */
+ * Device memory is ordinary memory, but separate from the host's copies. So a missing transfer
+ * gives a wrong result here, as it would on a GPU. */
 #include "backend/backend.h"
 
 #include "backend/cpu/graph.h"
-#include "backend/cpu/stamp.h"
 #include "core/error.h"
 #include "core/os/machine.h"
 
@@ -41,13 +40,14 @@ static void device_free(backend *b, backend_ptr memory)
 {
     size_t size = malloc_usable_size(cpu_pointer(memory));
     ((cpu_device *)b)->allocated -= size;
-    /* malloc would keep these pages for itself. Such a block starts on a page. */
+    /* Return huge pages to the system, because malloc would keep them. */
     if (memory % HUGE_PAGE == 0)
         madvise(cpu_pointer(memory), size / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
     free(cpu_pointer(memory));
 }
 
-/* A grid-stride loop lands on another small page at every step. */
+/* Large blocks use huge pages. Otherwise a grid-stride loop would touch a new page at every
+ * step. */
 static void *allocate(size_t bytes)
 {
     size_t alignment = bytes < HUGE_PAGE ? BACKEND_ALIGNMENT : HUGE_PAGE;
@@ -58,7 +58,7 @@ static void *allocate(size_t bytes)
     return memory;
 }
 
-/* The system promises more memory than it has, so keep count. */
+/* Counts the bytes in use, because the system overcommits and malloc would not fail. */
 static pk_status device_alloc(backend *b, size_t bytes, backend_ptr *out)
 {
     cpu_device *device = (cpu_device *)b;
@@ -111,7 +111,7 @@ static pk_status find_variable(backend *b, backend_module *module, const char *s
     return cpu_module_variable((cpu_module *)module, symbol, out, size);
 }
 
-/* About what a large GPU holds. Each block needs its memory for the whole launch. */
+/* Allows about as many as a large GPU. Each block holds its memory for the whole launch. */
 static pk_status resident_blocks(backend *b, backend_function *function, uint32_t threads,
                                  uint32_t shared_bytes, uint32_t *out)
 {
@@ -137,12 +137,12 @@ static void destroy_queue(backend *b, backend_queue *queue)
 }
 
 static pk_status submit_bytes(backend_queue *queue, work_kind kind, void *to, const void *from,
-                              size_t size, bool carried)
+                              size_t size, bool copies_source)
 {
     if (!size)
         return PK_OK;
     queue_work *work = NULL;
-    TRY(work_of_bytes(kind, to, from, size, carried, &work));
+    TRY(work_of_bytes(kind, to, from, size, copies_source, &work));
     return queue_submit((cpu_queue *)queue, work);
 }
 
@@ -214,7 +214,7 @@ static pk_status record_event(backend *b, backend_event *event, backend_queue *q
     return queue_record((cpu_queue *)q, (queue_mark *)event);
 }
 
-static pk_status hold_queue(backend *b, backend_queue *q, backend_event *event)
+static pk_status queue_wait_for_event(backend *b, backend_queue *q, backend_event *event)
 {
     queue_work *work = malloc(sizeof *work);
     if (!work)
@@ -230,9 +230,40 @@ static pk_status wait_for_event(backend *b, backend_event *event, uint64_t timeo
     return queue_await(queues_of(b), (queue_mark *)event, timeout_ns, done);
 }
 
+/* A timestamp is a stopwatch whose start time is 0, so stopping it reads the clock. */
+static pk_status create_stamp(backend *b, backend_stamp **out)
+{
+    (void)b;
+    *out = (backend_stamp *)stopwatch_new();
+    return *out ? PK_OK : error_no_memory();
+}
+
+static void destroy_stamp(backend *b, backend_stamp *stamp)
+{
+    (void)b;
+    stopwatch_release((stopwatch *)stamp);
+}
+
+static pk_status record_stamp(backend *b, backend_stamp *stamp, backend_queue *q)
+{
+    (void)b;
+    queue_work *work = NULL;
+    ((stopwatch *)stamp)->elapsed = 0;
+    TRY(work_of_stopwatch(WORK_STOP, (stopwatch *)stamp, &work));
+    return queue_submit((cpu_queue *)q, work);
+}
+
+static bool stamp_interval(backend *b, backend_stamp *from, backend_stamp *to, int64_t *ns)
+{
+    (void)b;
+    u64 first = ((stopwatch *)from)->elapsed, second = ((stopwatch *)to)->elapsed;
+    *ns = (int64_t)(second - first);
+    return first && second;
+}
+
 static void note_interrupt(backend *b)
 {
-    queues_of(b)->interrupts.era++;
+    queues_of(b)->interrupts.epoch++;
 }
 
 static void flush_output(backend *b)
@@ -263,12 +294,12 @@ static const backend_ops cpu_ops = {
     .event_create = create_event,
     .event_destroy = destroy_event,
     .event_record = record_event,
-    .queue_wait = hold_queue,
+    .queue_wait = queue_wait_for_event,
     .event_wait = wait_for_event,
-    .stamp_create = cpu_stamp_create,
-    .stamp_destroy = cpu_stamp_destroy,
-    .stamp_record = cpu_stamp_record,
-    .stamp_interval = cpu_stamp_interval,
+    .stamp_create = create_stamp,
+    .stamp_destroy = destroy_stamp,
+    .stamp_record = record_stamp,
+    .stamp_interval = stamp_interval,
     .graph_create = cpu_graph_create,
     .graph_destroy = cpu_graph_destroy,
     .graph_patch = cpu_graph_patch,

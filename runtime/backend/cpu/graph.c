@@ -1,7 +1,7 @@
-/* graph.c: a graph is a list of nodes, queued in order and all at once.
+/* graph.c: implements a graph as a list of nodes, which are queued together and in order.
  *
- * Only short kernels stay in graphs, and one thread runs those faster than several
- * that wake each other, so the edges are not needed. */
+ * The edges are ignored. Only short kernels stay in graphs, and one thread runs those faster than
+ * several threads that must wake each other. */
 #include "backend/cpu/graph.h"
 
 #include "core/error.h"
@@ -40,11 +40,10 @@ pk_status cpu_graph_patch(backend *device, backend_graph *graph, size_t index,
 pk_status cpu_graph_create(backend *device, const backend_plan *plan, backend_graph **out)
 {
     backend_graph *graph = calloc(1, sizeof *graph + plan->node_count * sizeof *graph->nodes);
-    if (!graph || !(graph->watch = calloc(1, sizeof *graph->watch))) {
+    if (!graph || !(graph->watch = stopwatch_new())) {
         free(graph);
         return error_no_memory();
     }
-    graph->watch->users = 1;
     graph->count = plan->node_count;
     pk_status status = PK_OK;
     for (size_t i = 0; status == PK_OK && i < graph->count; i++)

@@ -1,7 +1,8 @@
-/* interrupt.h: stops a launch that may never end, once the host has been interrupted.
+/* interrupt.h: stops a launch that may never end, after the host is interrupted.
  *
- * Nothing tells an endless kernel from a long one, so the launches queued before an interrupt get
- * a time limit. Once one has reached it, the rest are given up: they would each take as long. */
+ * An endless kernel looks like a long one, so each launch queued before an interrupt gets a time
+ * limit. Once one of them exceeds it, the rest are cancelled at once, because each might take as
+ * long. */
 #ifndef CPU_INTERRUPT_H
 #define CPU_INTERRUPT_H
 
@@ -12,29 +13,30 @@
 
 #define INTERRUPT_LIMIT (3 * SECONDS)
 
-/* A device's. Its launches are of one era from each interrupt to the next. */
+/* One per device. Each interrupt starts a new epoch. Launches from before `first_kept_epoch` are
+ * cancelled. */
 typedef struct {
-    _Atomic uint64_t era, first_kept_era;
+    _Atomic uint64_t epoch, first_kept_epoch;
 } interrupt_log;
 
-/* A launch's. */
+/* One per launch. `epoch` is the one in which it was queued. */
 typedef struct {
     interrupt_log *log;
-    uint64_t era, started_ns;
+    uint64_t epoch, started_ns;
 } interrupt_watch;
 
 static inline bool interrupt_is_due(const interrupt_watch *watch)
 {
-    uint64_t era = atomic_load_explicit(&watch->log->era, memory_order_relaxed);
-    return watch->era != era && (watch->era < watch->log->first_kept_era ||
-                                 clock_now_ns() - watch->started_ns >= INTERRUPT_LIMIT);
+    uint64_t epoch = atomic_load_explicit(&watch->log->epoch, memory_order_relaxed);
+    return watch->epoch != epoch && (watch->epoch < watch->log->first_kept_epoch ||
+                                     clock_now_ns() - watch->started_ns >= INTERRUPT_LIMIT);
 }
 
-/* Call it after the stopped launch's failure is on record, so that it is the one reported. */
-static inline void interrupt_give_up_the_rest(const interrupt_watch *watch)
+/* Call this after recording the stopped launch's failure, so that it is the one reported. */
+static inline void interrupt_cancel_the_rest(const interrupt_watch *watch)
 {
-    if (watch->era >= watch->log->first_kept_era)
-        watch->log->first_kept_era = watch->log->era;
+    if (watch->epoch >= watch->log->first_kept_epoch)
+        watch->log->first_kept_epoch = watch->log->epoch;
 }
 
 #endif

@@ -17,7 +17,7 @@ struct cpu_module {
     cpu_kernel **kernels; /* by symbol id */
     char *globals;
     u64 globals_size;
-    pthread_mutex_t lock; /* of `kernels` */
+    pthread_mutex_t lock; /* guards `kernels` */
 };
 
 static bool is_stored(const ptx_symbol *s)
@@ -25,7 +25,8 @@ static bool is_stored(const ptx_symbol *s)
     return (s->kind == PTX_GLOBAL || s->kind == PTX_CONST) && !s->is_extern;
 }
 
-/* A number, an address, generic(address), a sum, or mask(address) for one byte of it. */
+/* Evaluates an initialiser: a number, an address, generic(address), a sum, or mask(address), which
+ * picks one byte of the address. */
 static u64 evaluate(const cpu_module *m, const ptx_operand *o, u32 size)
 {
     switch (o->kind) {

@@ -1,6 +1,6 @@
 /* queue.c: runs queued work in order.
  *
- * A launch that fails spoils nothing but its own outputs, so the rest goes on. */
+ * A launch that fails spoils only its own outputs, so the queue carries on. */
 #include "backend/cpu/queue.h"
 
 #include "core/error.h"
@@ -12,10 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PENDING = 1 << 15 }; /* more than the scheduler admits, graphs included */
+enum { MAX_PENDING = 1 << 15 }; /* more than the scheduler ever queues, even in graphs */
 #define FOREVER UINT64_MAX
-/* A stream of small launches should not pay for a wake-up each. */
-#define LINGER (20 * MICROSECONDS)
+/* How long an idle queue polls before it sleeps, so that small launches avoid a wake-up each. */
+#define POLL_TIME (20 * MICROSECONDS)
 
 struct cpu_queue {
     cpu_queue *next;
@@ -25,11 +25,11 @@ struct cpu_queue {
     queue_work *first, *last;
     _Atomic u64 submitted;
     u64 completed;
-    u64 first_awaited; /* the lowest count that a thread sleeps for */
+    u64 first_awaited; /* the lowest `completed` that any thread is waiting for */
     bool in_use, closing;
 };
 
-/* The lock is held. */
+/* Returns false if the deadline passes first. Call it with the lock held. */
 static bool wait_for(queue_mark mark, u64 deadline)
 {
     cpu_queue *q = mark.queue;
@@ -63,13 +63,13 @@ static void run_launch(queue_set *set, grid_run *run, block_scratch *scratch)
     run->interrupts.started_ns = clock_now_ns();
     run->outcome.map = set->device->spoiled;
     if (outcome_begin(&run->outcome, true))
-        pool_run(&set->pool, run, scratch);
+        thread_pool_run(&set->pool, run, scratch);
     bool spoils = run->has_failed || run->outcome.inherited;
     outcome_end(&run->outcome, run->has_failed, run->failure,
                 spoils && bounds_may_write_elsewhere(run),
                 spoils ? heap_addresses(run->heap) : (byte_range){0});
     if (run->has_failed && interrupt_is_due(&run->interrupts))
-        interrupt_give_up_the_rest(&run->interrupts);
+        interrupt_cancel_the_rest(&run->interrupts);
 }
 
 static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
@@ -104,11 +104,12 @@ static void perform(queue_set *set, queue_work *work, block_scratch *scratch)
     }
 }
 
-/* The lock is held. NULL when the queue is closed and empty. */
+/* Waits for the next item. Returns NULL when the queue is closed and empty. Call it with the lock
+ * held. */
 static queue_work *take_work(cpu_queue *q)
 {
     if (!q->first) {
-        u64 seen = q->submitted, until = clock_now_ns() + LINGER;
+        u64 seen = q->submitted, until = clock_now_ns() + POLL_TIME;
         pthread_mutex_unlock(&q->set->lock);
         while (q->submitted == seen && clock_now_ns() < until)
             sched_yield();
@@ -122,7 +123,7 @@ static queue_work *take_work(cpu_queue *q)
     return work;
 }
 
-static void *serve(void *data)
+static void *run_queue(void *data)
 {
     cpu_queue *q = data;
     queue_set *set = q->set;
@@ -144,7 +145,7 @@ static void *serve(void *data)
     return NULL;
 }
 
-/* The lock is held. */
+/* Reuses a closed queue, or allocates one. Call it with the lock held. */
 static cpu_queue *unused_queue(queue_set *set)
 {
     cpu_queue *q = set->queues;
@@ -164,7 +165,7 @@ pk_status queue_open(queue_set *set, cpu_queue **out)
 {
     pthread_mutex_lock(&set->lock);
     cpu_queue *q = unused_queue(set);
-    int error = q ? thread_start(&q->thread, serve, q) : ENOMEM;
+    int error = q ? thread_start(&q->thread, run_queue, q) : ENOMEM;
     if (!error)
         q->in_use = true;
     pthread_mutex_unlock(&set->lock);
@@ -195,7 +196,7 @@ pk_status queue_submit(cpu_queue *q, queue_work *work)
     for (; work; work = work->next) {
         if (work->kind == WORK_LAUNCH)
             work->launch.interrupts =
-                (interrupt_watch){&q->set->interrupts, q->set->interrupts.era};
+                (interrupt_watch){&q->set->interrupts, q->set->interrupts.epoch};
         q->last = work;
         q->submitted++;
     }
@@ -233,12 +234,12 @@ void queue_set_init(queue_set *set, const backend *device, const options *settin
 {
     *set = (queue_set){.lock = PTHREAD_MUTEX_INITIALIZER, .device = device, .options = settings};
     set->heap = HEAP_EMPTY;
-    pool_init(&set->pool);
+    thread_pool_init(&set->pool);
 }
 
 void queue_set_destroy(queue_set *set)
 {
-    pool_destroy(&set->pool);
+    thread_pool_destroy(&set->pool);
     heap_destroy(&set->heap);
     for (cpu_queue *q = set->queues, *next; q; q = next) {
         next = q->next;

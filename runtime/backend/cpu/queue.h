@@ -1,8 +1,8 @@
 /* queue.h: queues of work, each with a thread of its own.
  *
- * A queue counts the work submitted and completed, so a mark in it is just a
- * number. Marks may outlive their queue, whose counters therefore stay until the
- * whole set is destroyed, and carry on when it is reused. */
+ * A queue counts the items submitted and completed, so a mark in it is just a count. A mark may
+ * outlive its queue. So a closed queue stays allocated until the whole set is destroyed, and its
+ * counts continue if it is reused. */
 #ifndef CPU_QUEUE_H
 #define CPU_QUEUE_H
 
@@ -10,9 +10,9 @@
 #include "core/options.h"
 
 typedef struct {
-    pthread_mutex_t lock; /* of all its queues and marks */
+    pthread_mutex_t lock; /* guards all its queues and marks */
     cpu_queue *queues;
-    cpu_pool pool;
+    thread_pool pool;
     cpu_heap heap;
     interrupt_log interrupts;
     const options *options;
@@ -25,7 +25,7 @@ void queue_set_destroy(queue_set *);
 pk_status queue_open(queue_set *, cpu_queue **out);
 void queue_close(cpu_queue *);
 
-/* Takes over a list of work. Waits while the queue is very long. */
+/* Takes ownership of a list of items. Blocks while the queue is very long. */
 pk_status queue_submit(cpu_queue *, queue_work *);
 
 pk_status queue_record(cpu_queue *, queue_mark *out);

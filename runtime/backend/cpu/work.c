@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-pk_status work_of_bytes(work_kind kind, void *to, const void *from, size_t size, bool carried,
+pk_status work_of_bytes(work_kind kind, void *to, const void *from, size_t size, bool copies_source,
                         queue_work **out)
 {
-    queue_work *work = *out = malloc(sizeof *work + (carried ? size : 0));
+    queue_work *work = *out = malloc(sizeof *work + (copies_source ? size : 0));
     if (!work)
         return error_no_memory();
     *work = (queue_work){.kind = kind, .bytes = {to, from, size}};
-    if (carried)
+    if (copies_source)
         work->bytes.from = memcpy(work->payload, from, size);
     return PK_OK;
 }
@@ -74,6 +74,14 @@ pk_status work_of_stopwatch(work_kind kind, stopwatch *watch, queue_work **out)
     **out = (queue_work){.kind = kind, .watch = watch};
     watch->users++;
     return PK_OK;
+}
+
+stopwatch *stopwatch_new(void)
+{
+    stopwatch *watch = calloc(1, sizeof *watch);
+    if (watch)
+        watch->users = 1;
+    return watch;
 }
 
 void stopwatch_release(stopwatch *watch)

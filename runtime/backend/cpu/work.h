@@ -1,19 +1,19 @@
-/* work.h: the items that a queue runs. Each is one allocation, and carries its data. */
+/* work.h: the items that a queue runs. Each is one allocation, which includes its payload. */
 #ifndef CPU_WORK_H
 #define CPU_WORK_H
 
 #include "backend/backend.h"
-#include "backend/cpu/pool.h"
+#include "backend/cpu/thread_pool.h"
 
 typedef struct cpu_queue cpu_queue;
 
-/* All zeros is a mark already reached. */
+/* A position in a queue. A zeroed mark counts as reached. */
 typedef struct {
     cpu_queue *queue;
     u64 count;
 } queue_mark;
 
-/* Shared by a graph and the items that start and stop it. */
+/* A reference-counted timer, shared by its owner and the items that start and stop it. */
 typedef struct {
     atomic_uint users;
     u64 started;
@@ -41,7 +41,7 @@ typedef struct queue_work {
         } bytes;
         grid_run launch;
         struct {
-            backend_body *body; /* its data is the payload, which the ranges follow */
+            backend_body *body; /* the payload holds its data, and then the ranges */
             task_outcome outcome;
         } call;
         stopwatch *watch;
@@ -50,14 +50,16 @@ typedef struct queue_work {
     _Alignas(16) unsigned char payload[];
 } queue_work;
 
-/* With `carried`, the item takes a copy of the bytes at `from`. */
-pk_status work_of_bytes(work_kind, void *to, const void *from, size_t size, bool carried,
+/* If `copies_source` is set, the item keeps a copy of the bytes at `from`. */
+pk_status work_of_bytes(work_kind, void *to, const void *from, size_t size, bool copies_source,
                         queue_work **out);
 pk_status work_of_launch(const backend_launch *, queue_work **out);
 pk_status work_of_call(const backend_call *, queue_work **out);
 pk_status work_of_stopwatch(work_kind, stopwatch *, queue_work **out);
 
 void work_free(queue_work *);
+/* Returns NULL if there is no memory. */
+stopwatch *stopwatch_new(void);
 void stopwatch_release(stopwatch *);
 
 #endif

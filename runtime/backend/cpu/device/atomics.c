@@ -1,4 +1,4 @@
-/* atomics.c: PTX atomics. All are sequentially consistent, whatever scope they name. */
+/* atomics.c: PTX atomics. All are sequentially consistent, whatever scope the instruction names. */
 #include "backend/cpu/abi.h"
 
 #include <stdbool.h>
@@ -88,7 +88,7 @@ u64 cpu_combine(cpu_combination combination, u32 bits, u64 old, u64 b, u64 c)
 
 u64 cpu_atomic(u64 address, u32 combination, u32 bits, u64 b, u64 c)
 {
-    /* Counters are contended, and this fetches their cache line only once. */
+    /* A fast path for contended counters, which fetches the cache line only once. */
     if (combination == COMBINE_ADD && bits == 32)
         return __atomic_fetch_add((u32 *)cpu_pointer(address), (u32)b, __ATOMIC_SEQ_CST);
     if (combination == COMBINE_ADD && bits == 64)
@@ -100,7 +100,7 @@ u64 cpu_atomic(u64 address, u32 combination, u32 bits, u64 b, u64 c)
     RETURN_UPDATED(u64);
 }
 
-/* An update of one shared word, because ThreadSanitizer does not support fences. */
+/* Uses an atomic update of a shared word, because ThreadSanitizer does not support fences. */
 void cpu_fence(void)
 {
     static u32 word;

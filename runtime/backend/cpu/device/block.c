@@ -1,7 +1,8 @@
-/* block.c: gives the warps of a block turns, and keeps its barriers.
+/* block.c: runs the warps of a block in turns, and implements its barriers.
  *
- * Threads that have exited count as having arrived. A round in which no warp
- * can run is a deadlock, and is reported as a fault. */
+ * In each round, every warp that can run gets one turn. A round in which none can run is a
+ * deadlock, which is reported as a fault. A thread that has exited counts as having reached every
+ * barrier. */
 #include "backend/cpu/device/block.h"
 
 #include "backend/cpu/device/warp.h"
@@ -14,14 +15,15 @@
 #include <string.h>
 
 enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20, ROUNDS_TIMED_TOGETHER = 256 };
-/* Blocks that seem to have waited this many rounds let later ones start, while memory allows. */
-enum { IDLE_PATIENCE = 1 << 10, WATCHING_PATIENCE = 1 << 15, MAX_RESIDENT_SCRATCH = 256 << 20 };
-/* The system's timers cannot keep a shorter sleep. */
+/* A block that polls for this many rounds may be waiting for a later block. So later blocks are
+ * started beside it, up to a limit on their memory. */
+enum { MAX_IDLE_ROUNDS = 1 << 10, MAX_POLLING_ROUNDS = 1 << 15, MAX_RESIDENT_SCRATCH = 256 << 20 };
+/* The system's timers are too coarse for a shorter sleep. */
 #define SHORTEST_SLEEP (60 * MICROSECONDS)
 
 typedef struct {
-    u32 arrived, expected; /* in warps; expecting 0 means all that live */
-    u32 waiting;           /* one bit a warp */
+    u32 arrived, expected; /* in warps; an `expected` of 0 means all live warps */
+    u32 waiting;           /* a mask of warps */
     u32 votes, voters;
 } barrier;
 
@@ -30,14 +32,14 @@ typedef struct block_state {
     warp_state *warps;
     race_watch *races;
     u32 thread_count, warp_count, live_warps;
-    /* Rounds in which a warp may have been waiting; and those in a row in which all may have. */
-    u32 watching_rounds, idle_rounds;
+    /* Rounds in which some warp polled, and consecutive rounds in which all polled or slept. */
+    u32 polling_rounds, idle_rounds;
     barrier barriers[BARRIER_COUNT];
-    u32 barriers_used; /* those from this one on are as new */
+    u32 barriers_used; /* barriers from this number on are still zero */
     bool (*tick)(void *);
     void *tick_data;
     u32 rounds;
-    u64 timed_from; /* 0 unless the kernel's time is being counted */
+    u64 timed_from; /* 0 unless the kernel is being timed */
 } block_state;
 
 grid_run *block_run_of(const cpu_warp *view)
@@ -119,8 +121,8 @@ static void open_if_complete(block_state *block, u32 number)
     *b = (barrier){0};
 }
 
-/* A warp arrives when the last of its live lanes does. */
-static void arrive_if_whole(warp_state *w, u32 number)
+/* A warp arrives at a barrier when the last of its live lanes does. */
+static void arrive_if_complete(warp_state *w, u32 number)
 {
     barrier *b = &w->block->barriers[number];
     if (w->live && w->at_barrier[number] == w->live) {
@@ -141,7 +143,8 @@ void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
     if (w->races && threads)
         order_arrive(races_order(w->races), view->index, lanes, number);
     if (kind == BARRIER_PASS) {
-        b->arrived += (lanes & w->live & (0 - w->live)) != 0; /* its first lane speaks for a warp */
+        /* Count a warp once, when its first live lane passes. */
+        b->arrived += (lanes & w->live & (0 - w->live)) != 0;
         open_if_complete(w->block, number);
         return;
     }
@@ -151,7 +154,7 @@ void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
     }
     w->held |= lanes;
     w->at_barrier[number] |= lanes;
-    arrive_if_whole(w, number);
+    arrive_if_complete(w, number);
 }
 
 void cpu_exit(cpu_warp *view, u32 lanes)
@@ -164,7 +167,7 @@ void cpu_exit(cpu_warp *view, u32 lanes)
     warp_settle_meetings(w);
     for (u32 number = 0; number < w->block->barriers_used; number++)
         if (w->at_barrier[number] || w->block->barriers[number].arrived)
-            arrive_if_whole(w, number);
+            arrive_if_complete(w, number);
 }
 
 static void report_deadlock(const block_state *block)
@@ -198,9 +201,9 @@ static bool stopped(const grid_run *run)
 static void count_time(block_state *block)
 {
     native_code *code = &block->run->kernel->native;
-    u64 now = native_is_watching(code) ? clock_now_ns() : 0;
+    u64 now = native_needs_timing(code) ? clock_now_ns() : 0;
     if (now && block->timed_from)
-        native_note_time(code, now - block->timed_from);
+        native_add_time(code, now - block->timed_from);
     block->timed_from = now;
 }
 
@@ -208,7 +211,7 @@ static void run_round(block_state *block)
 {
     if (block->rounds++ % ROUNDS_TIMED_TOGETHER == 0)
         count_time(block);
-    bool ran = false, any_watches = false, all_watch = true;
+    bool ran = false, any_polls = false, all_poll = true;
     u64 first_wake = UINT64_MAX;
     if (interrupt_is_due(&block->run->interrupts))
         raise_fault(block->run, BACKEND_STOPPED);
@@ -222,17 +225,17 @@ static void run_round(block_state *block)
         if (stopped(block->run))
             return;
         w->wake_ns = 0;
-        w->is_watching = false;
+        w->is_polling = false;
         w->view.budget = TURN_BUDGET;
-        /* GCC 12 makes a call through an atomic pointer with a plain load. */
+        /* Load it first: GCC 12 compiles a call through an atomic pointer with a plain load. */
         cpu_entry entry = block->run->kernel->native.entry;
         entry(&w->view);
         ran = true;
-        any_watches |= w->is_watching;
-        all_watch &= w->is_watching || w->wake_ns;
+        any_polls |= w->is_polling;
+        all_poll &= w->is_polling || w->wake_ns;
     }
-    block->watching_rounds += any_watches;
-    block->idle_rounds = all_watch ? block->idle_rounds + ran : 0;
+    block->polling_rounds += any_polls;
+    block->idle_rounds = all_poll ? block->idle_rounds + ran : 0;
     if (!ran && first_wake == UINT64_MAX)
         report_deadlock(block);
     else if (!ran)
@@ -258,7 +261,7 @@ static void start_block(block_state *block, u64 index)
         u32 left = block->thread_count - i * WARP_SIZE;
         warp_start(w, run->kernel->layout.start, left < WARP_SIZE ? (1U << left) - 1 : UINT32_MAX);
         memcpy(w->view.block_index, position, sizeof position);
-        if (run->kernel->layout.makes_calls) /* a thread may have exited inside one */
+        if (run->kernel->layout.makes_calls) /* a thread may have exited inside a call */
             empty_stacks(&w->view);
     }
     const kernel_layout *layout = &run->kernel->layout;
@@ -268,16 +271,16 @@ static void start_block(block_state *block, u64 index)
     if (block->races)
         races_start_block(block->races, layout->group_scratch, layout->group_scratch_size);
     block->live_warps = block->warp_count;
-    block->watching_rounds = block->idle_rounds = 0;
+    block->polling_rounds = block->idle_rounds = 0;
 }
 
 static bool seems_stuck(const block_state *block)
 {
     return block->live_warps &&
-           (block->idle_rounds >= IDLE_PATIENCE || block->watching_rounds >= WATCHING_PATIENCE);
+           (block->idle_rounds >= MAX_IDLE_ROUNDS || block->polling_rounds >= MAX_POLLING_ROUNDS);
 }
 
-static void run_side_by_side(grid_run *run, block_state *first, u64 more);
+static void run_interleaved(grid_run *run, block_state *first, u64 more);
 
 static void run_block(block_state *block, u64 index)
 {
@@ -287,12 +290,13 @@ static void run_block(block_state *block, u64 index)
         if (block->tick && !block->tick(block->tick_data))
             block->tick = NULL;
         if (seems_stuck(block))
-            run_side_by_side(block->run, block, 0);
+            run_interleaved(block->run, block, 0);
     }
 }
 
-/* Lanes past the block's end go on counting, which keeps a short warp linear. */
-static void number_threads(const block_state *block)
+/* Sets threadIdx for every warp. Lanes past the block's end get numbers too, which keeps the
+ * register linear in a partial warp. */
+static void set_thread_indices(const block_state *block)
 {
     const u32 *size = block->run->block_size;
     u32 position[3] = {0};
@@ -335,7 +339,7 @@ static bool reserve(block_scratch *scratch, size_t size)
     return scratch->memory != NULL;
 }
 
-/* The scratch holds the warps, the windows, the registers, the stacks, then shared memory. */
+/* Divides the scratch memory into warp states, windows, registers, stacks and shared memory. */
 static bool lay_out(block_state *block, block_scratch *scratch)
 {
     const grid_run *run = block->run;
@@ -379,7 +383,7 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         view->stack_size = layout->stack_size;
         empty_stacks(view);
     }
-    number_threads(block);
+    set_thread_indices(block);
     return true;
 }
 
@@ -400,8 +404,9 @@ typedef struct resident {
     block_scratch scratch;
 } resident;
 
-/* Starts the next block at the end of a list. Returns the new end, or NULL. */
-static resident **admit(grid_run *run, resident **end)
+/* Starts the next block and appends it to a list. Returns the list's new end, or NULL if no block
+ * was started. */
+static resident **start_next_block(grid_run *run, resident **end)
 {
     u64 index = atomic_fetch_add(&run->next_block, 1);
     if (index >= run->block_count)
@@ -424,14 +429,14 @@ static void take_turn(block_state *block, u64 *live, u64 *waiting)
     *waiting += seems_stuck(block);
 }
 
-/* Gives turns to `first`, if any, and `more` new blocks, until all have ended. Whenever they all
- * seem to be waiting, as they would for a later block, as many again are started. */
-static void run_side_by_side(grid_run *run, block_state *first, u64 more)
+/* Runs `first`, which may be NULL, and `more` new blocks in turns, until all have ended. If they
+ * all seem stuck, they may be waiting for a later block, so their number is doubled. */
+static void run_interleaved(grid_run *run, block_state *first, u64 more)
 {
     resident *all = NULL, **end = &all;
     for (u64 live = 1; live && !stopped(run);) {
         for (; more && end; more--)
-            end = admit(run, end);
+            end = start_next_block(run, end);
         u64 waiting = 0, memory = 0;
         live = 0;
         if (first)
@@ -452,7 +457,7 @@ static void run_side_by_side(grid_run *run, block_state *first, u64 more)
 void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), void *tick_data)
 {
     if (run->is_cooperative) {
-        run_side_by_side(run, NULL, run->block_count);
+        run_interleaved(run, NULL, run->block_count);
         return;
     }
     block_state block = {.tick = tick, .tick_data = tick_data};

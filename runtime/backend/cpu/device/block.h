@@ -1,7 +1,7 @@
-/* block.h: runs the blocks of one launch, on however many threads call in.
+/* block.h: runs the blocks of one launch. Any number of threads may share the work.
  *
- * Blocks start in index order, and each stays on its thread to its end, so a
- * block may wait for any earlier one. One that keeps waiting has later ones started beside it. */
+ * Blocks start in index order, and each stays on one thread until it ends. So a block may wait for
+ * any earlier block. If a block keeps waiting, later blocks are started on the same thread. */
 #ifndef CPU_DEVICE_BLOCK_H
 #define CPU_DEVICE_BLOCK_H
 
@@ -18,35 +18,36 @@ enum { FAULT_MESSAGE_MAX = 1024 };
 typedef struct grid_run {
     cpu_kernel *kernel;
     u32 grid_size[3], block_size[3], dynamic_shared_size;
-    bool is_cooperative; /* one thread runs all the blocks, by turns */
-    u64 workspace;       /* the barrier that cooperative groups keep for a grid */
+    bool is_cooperative; /* if so, one thread runs all the blocks in turns */
+    u64 workspace;       /* the grid barrier of cooperative groups */
     const void *args;
     cpu_heap *heap;
-    task_outcome outcome; /* has the memory that it may use */
+    task_outcome outcome; /* includes the memory that the launch may use */
     bool is_strict;
     interrupt_watch interrupts;
     u64 block_count;
     _Atomic u64 next_block;
-    /* The first failure stops the launch. Its message is whole once the launch has ended,
-     * and stays NULL if there is no memory for it. */
+    /* The first failure stops the launch. Read `failure` only after the launch has ended. It stays
+     * NULL if there was no memory for the message. */
     atomic_bool has_failed;
     char *failure;
 } grid_run;
 
-/* A thread's memory for the block that it runs. All zeros is empty. */
+/* One thread's memory for the block that it is running. A zeroed struct is empty. */
 typedef struct {
     void *memory;
     size_t size;
     race_watch *races;
 } block_scratch;
 
-/* Returns when no block is left to start. `tick`, if given, is called every so
- * often, even from within a block, until it returns false. */
+/* Runs blocks until none is left to start. If `tick` is not NULL, it is called after each round of
+ * warp turns, until it returns false. */
 void block_run_all(grid_run *, block_scratch *, bool (*tick)(void *), void *tick_data);
 
 void block_scratch_free(block_scratch *);
 
-/* Whether the kernel has a store that may go elsewhere than to its arguments and variables. */
+/* Whether the kernel has a store that may write outside its arguments and its module's
+ * variables. */
 bool bounds_may_write_elsewhere(const grid_run *);
 
 /* For the helpers that translated code calls. A report reads "kernel 'k' WHAT in block

@@ -1,7 +1,7 @@
 /* floats.c: the floating-point operations of PTX that C lacks.
  *
- * A double holds every narrower format exactly. An inexact intermediate is
- * rounded to odd, so that rounding it again gives what one rounding would. */
+ * A double holds every narrower format exactly. An inexact intermediate result is rounded to odd,
+ * so that rounding it again gives the same result as a single rounding. */
 #include "backend/cpu/abi.h"
 
 #include <fenv.h>
@@ -129,7 +129,7 @@ f32 cpu_round_f32(f64 value, u32 rounding)
     return nearest;
 }
 
-/* The operands are no wider than f32, so that their product is exact. */
+/* Computes a * b + c, rounded to odd. The operands must fit f32, so that the product is exact. */
 f64 cpu_fma_odd(f64 a, f64 b, f64 c)
 {
     f64 product = a * b;
@@ -157,7 +157,7 @@ f32 cpu_exact_f32(u32 operation, u32 rounding, f32 a, f32 b, f32 c)
     case EXACT_SQRT:
         return cpu_round_f32(sqrt((f64)a), rounding);
     default:
-        /* Rounding down, terms that cancel give -0. */
+        /* When rounding down, terms that cancel must give -0. */
         return cpu_round_f32(
             rounding == ROUND_DOWN ? -cpu_fma_odd(-a, b, -c) : cpu_fma_odd(a, b, c), rounding);
     }
@@ -166,7 +166,7 @@ f32 cpu_exact_f32(u32 operation, u32 rounding, f32 a, f32 b, f32 c)
 f64 cpu_exact_f64(u32 operation, u32 rounding, f64 a, f64 b, f64 c)
 {
     static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    /* Volatile keeps the arithmetic between the two changes of mode. */
+    /* `volatile` stops the compiler from moving the arithmetic past the changes of mode. */
     volatile f64 x = a;
     fesetround(modes[rounding]);
     switch (operation) {
@@ -195,7 +195,7 @@ f64 cpu_exact_f64(u32 operation, u32 rounding, f64 a, f64 b, f64 c)
     return x;
 }
 
-/* Rounds to the format's precision, though not to its range. */
+/* Rounds to the format's precision, but does not limit the result to its range. */
 f64 cpu_from_integer(u64 value, u32 is_signed, u32 format, u32 rounding)
 {
     bool negative = is_signed && (s64)value < 0;
@@ -233,7 +233,8 @@ f64 cpu_flush(f64 value, u32 format)
     return fabs(value) < formats[format].min_normal ? copysign(0, value) : value;
 }
 
-/* A result is too small if it would be so with no limit on the exponent, as `twice` it shows. */
+/* Flushes a result that would be too small if it were rounded with no limit on the exponent. The
+ * caller also computes `twice` the result, which is large enough to be rounded in that way. */
 f32 cpu_flush_result(f32 value, f32 twice)
 {
     return fabsf(twice) < 0x1p-125F ? copysignf(0, value) : value;
@@ -263,7 +264,7 @@ f64 cpu_max(f64 a, f64 b, u32 keep_nan)
     return a > b || (a == b && signbit(b)) ? a : b;
 }
 
-/* One bit: 1 zero, 2 subnormal, 4 normal, 8 infinite, 16 NaN. */
+/* Returns one bit: 1 zero, 2 subnormal, 4 normal, 8 infinite, 16 NaN. */
 u32 cpu_classify(f64 value, u32 format)
 {
     if (!isfinite(value))

@@ -1,4 +1,4 @@
-/* heap.c: malloc and free in a kernel, by next fit. */
+/* heap.c: malloc and free for kernels. It is a next-fit allocator of 16-byte grains. */
 #include "backend/cpu/device/heap.h"
 
 #include "backend/cpu/device/block.h"
@@ -9,17 +9,18 @@ enum { HEAP_BYTES = 8 << 20, GRAIN = 16, GRAINS = HEAP_BYTES / GRAIN };
 
 typedef struct heap_pages {
     char memory[HEAP_BYTES];
-    u32 owner[GRAINS]; /* 1 more than the first grain of its allocation; 0 if it is free */
-    u32 size[GRAINS];  /* of the allocation that starts here */
+    u32 owner[GRAINS]; /* for each grain: its allocation's first grain plus 1, or 0 if free */
+    u32 size[GRAINS];  /* in bytes, of the allocation that starts at this grain */
 } heap_pages;
 
-/* Each allocation has at least a byte to spare, so that an overrun is not in its neighbour. */
+/* Adds at least one spare byte, so that an access just past the end misses the next allocation. */
 static u32 grains_for(u64 size)
 {
     return (u32)(size / GRAIN + 1);
 }
 
-/* The start of `count` free grains, at or after `from`; or GRAINS. */
+/* Returns the first of `count` free grains at or after `from`, or GRAINS if there is no such
+ * gap. */
 static u32 find_gap(const heap_pages *pages, u32 from, u32 count, u64 alignment)
 {
     u32 start = from;
@@ -59,7 +60,7 @@ static u64 allocate(cpu_heap *heap, u32 size, u64 alignment)
     return (uintptr_t)heap->pages->memory + (u64)first * GRAIN;
 }
 
-/* The first grain of the allocation that holds an address, or GRAINS. */
+/* Returns the first grain of the allocation that holds an address, or GRAINS if none does. */
 static u32 grain_of(const cpu_heap *heap, u64 address)
 {
     u64 offset = address - (uintptr_t)heap->pages;
@@ -78,7 +79,7 @@ u64 cpu_malloc(cpu_warp *w, u64 size, u64 alignment)
     return address;
 }
 
-/* Returns whether the address was null or an allocation's. */
+/* Returns false if the address is neither null nor the start of an allocation. */
 u32 cpu_free(cpu_warp *w, u64 address)
 {
     cpu_heap *heap = block_run_of(w)->heap;

@@ -1,6 +1,7 @@
-/* heap.h: the memory that kernels get from malloc. A device has one, of CUDA's default size.
+/* heap.h: the memory that kernels get from malloc. A device has one heap, of CUDA's default size.
  *
- * Its records lie outside it, and it stays mapped, so no kernel can harm the host through it. */
+ * Its metadata lies outside the allocatable memory, and it is never unmapped while the device is
+ * open. So a kernel that misuses it cannot corrupt the host. */
 #ifndef CPU_DEVICE_HEAP_H
 #define CPU_DEVICE_HEAP_H
 
@@ -20,10 +21,10 @@ typedef struct {
 
 void heap_destroy(cpu_heap *);
 
-/* Empty until the first malloc. */
+/* Returns the heap's address range, which is empty until the first malloc. */
 byte_range heap_addresses(cpu_heap *);
 
-/* The allocation that an address is in, or lies just after. */
+/* Finds the allocation that contains an address, counting the padding after it. */
 bool heap_find(cpu_heap *, u64 address, u64 *start, u64 *size);
 
 #endif

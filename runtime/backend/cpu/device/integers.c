@@ -54,7 +54,7 @@ u32 cpu_count_ones(u64 value)
     return (u32)__builtin_popcountll(value);
 }
 
-/* The highest bit that is not a sign bit; all ones if there is none. */
+/* Returns the position of the highest bit that is not a sign bit, or all ones if there is none. */
 u32 cpu_find_top(u64 value, u32 is_signed)
 {
     if (is_signed && (s64)value < 0)
@@ -122,7 +122,7 @@ u32 cpu_logic(u32 a, u32 b, u32 c, u32 table)
     return result;
 }
 
-/* The `count` equal parts of a, times the low bytes of b. */
+/* For dp4a and dp2a: the dot product of the `count` equal parts of a with the low bytes of b. */
 u32 cpu_dot(u32 a, u32 b, u32 a_signed, u32 b_signed, u32 count)
 {
     u64 sum = 0;

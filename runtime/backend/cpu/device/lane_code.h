@@ -1,8 +1,9 @@
-/* lane_code.h: the arithmetic of lane_ops.h. It needs LANE_API defined, and lane_vectors.h.
+/* lane_code.h: implements the arithmetic that lane_ops.h lists. Define LANE_API and include
+ * lane_vectors.h first.
  *
- * A result is written in the lanes of `mask`, and the others keep their values. Lanes that
- * are not running compute too, so nothing here may trap on any input. Each operation has a
- * short path for linear inputs, and a loop that the compiler turns into vector instructions. */
+ * A result is written only in the lanes of `mask`. But all 32 lanes are computed, so nothing here
+ * may trap on any input. Each operation has a fast path for linear inputs, and a loop that the
+ * compiler vectorises. */
 #ifndef CPU_DEVICE_LANE_CODE_H
 #define CPU_DEVICE_LANE_CODE_H
 
@@ -17,8 +18,8 @@
 #define LAST(first, step) ((s64)(first) + 31 * (s64)(s32)(step))
 #define STAYS(type, first, step) (LAST(first, step) == (s64)(type)LAST(first, step))
 
-/* Numbers that rise gently stay linear under a mask of low bits, or lose their differences in a
- * shift, so long as there is no carry between the two parts. */
+/* A linear value with a small step stays linear under a mask of low bits, and becomes uniform under
+ * a right shift. Both hold only if no lane carries from the low bits into the high bits. */
 #define KEEPS_LOW(a, sa, b) (!((b) & ((b) + 1)) && (sa) < 65536 && (b) - ((a) & (b)) >= 31 * (sa))
 #define SAME_HIGH(type, n) (!sc && c < (n) && sa < 65536 && a >> c == (type)(a + 31 * sa) >> c)
 
@@ -30,7 +31,7 @@
         write_line##n(r->lanes.member, BASE(u##n, r), (u##n)r->step);                              \
         r->form = FORM_BOTH;                                                                       \
     }                                                                                              \
-    /* A constant has both forms already, so it is never written. */                               \
+    /* A constant is always FORM_BOTH, so this never writes to one. */                             \
     INLINE const void *lanes##n(const cpu_register *r)                                             \
     {                                                                                              \
         if (r->form == FORM_LINEAR)                                                                \
@@ -64,7 +65,7 @@
     {                                                                                              \
         set_line##n(d, base, step, mask);                                                          \
     }                                                                                              \
-    /* These two come before a loop over the lanes that reads, or writes, the register. */         \
+    /* Call fill before a lane loop reads a register, and spread before one writes it. */          \
     LANE_API void lane_fill##n(cpu_register *r)                                                    \
     {                                                                                              \
         lanes##n(r);                                                                               \
@@ -79,7 +80,7 @@
         u##n bits = nan;                                                                           \
         return value != value ? *(f##n *)&bits : value;                                            \
     }                                                                                              \
-    /* A number beats NaN, and -0 beats 0. */                                                      \
+    /* PTX's min: it prefers a number to NaN, and -0 to 0. */                                      \
     INLINE f##n lesser##n(f##n a, f##n b)                                                          \
     {                                                                                              \
         u##n either = *(u##n *)&a | *(u##n *)&b;                                                   \
@@ -89,7 +90,7 @@
 REGISTERS(32, narrow, CPU_NAN32)
 REGISTERS(64, wide, CPU_NAN64)
 
-/* Runs a statement that fills `out`, and gives that to register d. */
+/* Runs a statement that fills `out`, and stores the lanes of `mask` in register d. */
 #define PRODUCE(type, ...)                                                                         \
     type spare[32] __attribute__((aligned(32)));                                                   \
     type *out = mask == ALL ? (type *)&d->lanes : spare;                                           \
@@ -174,7 +175,8 @@ SELECT(64)
 
 /* ---- Comparisons ---- */
 
-/* Whether the lanes run from *first to *last without wrapping. Both then fit in 63 bits. */
+/* Sets `first` and `last` to the values of lanes 0 and 31 of a linear register. True if the values
+ * do not wrap between them. Both then fit in 63 bits. */
 #define ENDS(type, r, first, last)                                                                 \
     ((first) = (s64)BASE(type, r), (last) = LAST(first, (r)->step),                                \
      sizeof(type) == 4                                                                             \
@@ -182,12 +184,13 @@ SELECT(64)
          : (r)->step == (u64)(s32)(r)->step && (u64)(first) + (1ULL << 62) < 1ULL << 63 &&         \
                ((type)-1 < (type)1 || ((first) | (last)) >= 0))
 
-/* `decided` says that all lanes agree with the first, given the ends a0 to a1 and b0 to b1. */
+/* `decided` is true if every lane gives the same answer as lane 0. It may use the end values of the
+ * two inputs, a0 to a1 and b0 to b1. */
 #define COMPARISON(type, name, test, decided)                                                      \
     OUTLINE u32 each_##name##_##type(INPUTS_2)                                                     \
     {                                                                                              \
         s64 a0, a1, b0, b1, gain = (s64)(s32)x->step - (s32)y->step;                               \
-        /* At the edge of a range, lines cross at one lane, and the others lie on either side. */  \
+        /* In a test such as i < n, the inputs are equal at one lane, which splits the rest. */    \
         if ((type)0.5 == 0 && !((x->form | y->form) & FORM_SPREAD) && (gain == 1 || gain == -1) && \
             ENDS(type, x, a0, a1) && ENDS(type, y, b0, b1) && (u64)((b0 - a0) * gain) < 32) {      \
             u32 level = 1U << (b0 - a0) * gain, below = gain > 0 ? level - 1 : 0 - 2 * level;      \

@@ -1,8 +1,8 @@
-/* lane_memory.h: the rest of lane_code.h, for values that move: loads, stores and shuffles. */
+/* lane_memory.h: continues lane_code.h with loads, stores and shuffles. */
 #ifndef CPU_DEVICE_LANE_MEMORY_H
 #define CPU_DEVICE_LANE_MEMORY_H
 
-/* ---- Memory. An access gives 0 after a fault ---- */
+/* ---- Memory. An access returns 0 after a fault. ---- */
 
 #define ACCESS_PARAMETERS                                                                          \
     cpu_warp *w, u32 site, u32 size, const cpu_register *x, u64 offset, u32 lanes
@@ -24,7 +24,7 @@ INLINE cpu_window *window_of(const cpu_warp *w, u32 site)
     return (cpu_window *)w->windows + site;
 }
 
-/* A grid-stride loop leaps further than the processor's own prefetching follows. */
+/* Prefetches, because a grid-stride loop jumps further than the hardware prefetcher follows. */
 INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
 {
     cpu_window *window = window_of(w, site);
@@ -35,7 +35,7 @@ INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
 }
 
 #define LOCATE(n)                                                                                  \
-    /* Whether lanes `from` to `to` lie in the site's window, at *start + lane * *step. */         \
+    /* Whether lanes `from` to `to` are at *start + lane * *step, and in the site's window. */     \
     INLINE u32 is_line##n(ACCESS_PARAMETERS, u32 from, u32 to, u64 *start, s64 *step)              \
     {                                                                                              \
         (void)lanes;                                                                               \
@@ -48,7 +48,7 @@ INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
                *start + (u64)(to * *step) - window->start < window->span &&                        \
                !((first | (u64)*step) & (size - 1));                                               \
     }                                                                                              \
-    /* Judges lane by lane, and gives each address as a distance from a running lane's. */         \
+    /* The slow path of locate: checks each running lane's address separately. */                  \
     OUTLINE u32 admit_each##n(ACCESS_PARAMETERS, u64 *start, u64 *restrict distances)              \
     {                                                                                              \
         const cpu_window *window = window_of(w, site);                                             \
@@ -63,7 +63,7 @@ INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
         }                                                                                          \
         return 1;                                                                                  \
     }                                                                                              \
-    /* Each lane's address is *start plus its distance, which is 0 if it is not running. */        \
+    /* Checks all addresses, and gives each as *start plus a distance, 0 for idle lanes. */        \
     INLINE u32 locate##n(ACCESS_PARAMETERS, u64 *start, u64 *restrict distances)                   \
     {                                                                                              \
         const cpu_window *window = window_of(w, site);                                             \
@@ -78,7 +78,7 @@ INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
         return LIKELY(!((room | all_bits) >> 63 | ((first | all_bits) & (size - 1)))) ||           \
                admit_each##n(ACCESS_ARGUMENTS, start, distances);                                  \
     }                                                                                              \
-    /* is_line for the running lanes, of which there is one at least. */                           \
+    /* is_line for the running lanes. At least one must be running. */                             \
     INLINE u32 is_running_line##n(ACCESS_PARAMETERS, u64 *start, s64 *step)                        \
     {                                                                                              \
         return is_line##n(ACCESS_ARGUMENTS, (u32)__builtin_ctz(lanes),                             \
@@ -93,7 +93,7 @@ LOCATE(64)
         statement;                                                                                 \
     }
 
-/* Whole vectors are stored, since the next instruction would stall on reading single lanes. */
+/* Gathers store whole vectors, because a vector load after 32 scalar stores would stall. */
 #define LISTED(i) (start + distances[i])
 #define SPACED(i) (start + (u64)((i)*step))
 #define FOUR(M, bits, at, i)                                                                       \
@@ -106,7 +106,7 @@ LOCATE(64)
         typedef u##bits vector __attribute__((vector_size(32), aligned(8)));                       \
         *(vector *)((to) + i) = (vector){VECTOR##bits(M, at, i)};                                  \
     }
-/* Widening is cheaper afterwards, on whole vectors. */
+/* It is cheaper to widen whole vectors after the gather than each element during it. */
 #define GATHER(M, bits, at)                                                                        \
     if (sizeof(M) == 4 && (bits) == 64) {                                                          \
         u32 narrow[32];                                                                            \
@@ -116,7 +116,7 @@ LOCATE(64)
         GATHER_INTO(out, M, bits, at)                                                              \
     }
 
-/* Lanes that are not running may load too, if that stays within the window. */
+/* Lanes that are not running may load too, if their addresses are within the window. */
 #define X(M, bits, n)                                                                              \
     OUTLINE void line_load_##M##_##bits##_##n(cpu_register *d, u64 start, s64 step, u32 mask)      \
     {                                                                                              \
@@ -190,7 +190,7 @@ LANE_STORES(X)
 
 /* ---- Shuffles ---- */
 
-/* For a warp whose live lanes all run. Gives the lanes whose source was in range. */
+/* Shuffles a warp whose live lanes are all running. Returns the lanes whose source was in range. */
 OUTLINE u32 each_shuffle(cpu_register *d, INPUTS_3, u32 mode, u32 lanes)
 {
     const u32 *selectors = lanes32(y), *clamps = lanes32(z), *given = lanes32(x);
@@ -213,7 +213,8 @@ OUTLINE u32 each_shuffle(cpu_register *d, INPUTS_3, u32 mode, u32 lanes)
     return found;
 }
 
-/* As that, with one selector and one clamp for all. A byte a lane does the warp in a step. */
+/* Like each_shuffle, when all lanes share one selector and one clamp. With one byte per lane, a
+ * single vector covers the warp. */
 OUTLINE u32 even_shuffle(cpu_register *d, INPUTS_1, u8 selector, u32 clamp, u32 mode, u32 lanes)
 {
     typedef s8 bytes __attribute__((vector_size(32)));
@@ -240,7 +241,7 @@ LANE_API u32 lane_shuffle(cpu_register *d, INPUTS_3, u32 mode, u32 lanes)
 {
     if ((y->form | z->form) & FORM_SPREAD || (u32)(y->step | z->step))
         return each_shuffle(d, x, y, z, mode, lanes);
-    /* One lane's value for all is the same in all. */
+    /* A broadcast from one lane gives a uniform result. */
     if (mode == MEET_INDEX && (u32)z->base == 31 && lanes >> (y->base & 31) & 1) {
         set_line32(d, ((const u32 *)lanes32(x))[y->base & 31], 0, ALL);
         return ALL;

@@ -1,39 +1,41 @@
-/* lane_ops.h: the instructions that a warp does as one, in place of a loop over its lanes.
+/* lane_ops.h: lists the instructions that run on a whole warp at once, without a loop over lanes in
+ * the generated code.
  *
- * The lane_*.h files are compiled into the library, where libtcc's code calls them,
- * and are also handed as text to the system compiler, which inlines them. */
+ * The lane_*.h files are used twice. They are compiled into the library, for libtcc's code to call.
+ * They are also passed as text to the system compiler, which inlines them. */
 #ifndef CPU_DEVICE_LANE_OPS_H
 #define CPU_DEVICE_LANE_OPS_H
 
-/* Most integers are linear across a warp: lane i holds base + i * step, wrapping as the
- * register does. Those are computed once for all lanes, and their addresses checked once. */
+/* Most integers are linear across a warp: lane i holds base + i * step, wrapping at the register's
+ * width. A linear value is computed once for all lanes, and a linear address is checked once. */
 #define CPU_REGISTER_FIELDS                                                                        \
     u64 base;                                                                                      \
-    u32 form; /* in between, or compilers move those two as a vector, which stalls */              \
+    u32 form; /* keeps base and step apart: moving them as one vector stalls */                    \
     u64 step, unused;                                                                              \
     union {                                                                                        \
         u32 narrow[32];                                                                            \
-        u64 wide[32]; /* a narrow register ends before the second half of this */                  \
+        u64 wide[32]; /* a narrow register has only the first half of this */                      \
     } lanes;
 
 typedef struct {
     CPU_REGISTER_FIELDS
 } cpu_register;
 
-/* An access that starts under `span` bytes after `start` is in bounds. */
+/* A window caches the range that a load or store last used. An access is in bounds if it starts
+ * less than `span` bytes after `start`. */
 #define CPU_WINDOW_FIELDS u64 start, span, last_used;
 
 typedef struct {
     CPU_WINDOW_FIELDS
 } cpu_window;
 
-/* What holds the value: base and step, the lanes, or both. */
+/* Which fields hold the value: `base` and `step`, `lanes`, or both. */
 enum { FORM_LINEAR = 0, FORM_SPREAD = 1, FORM_BOTH = 2 };
 enum { REGISTER_HEADER = 32 };
 
 /* X(inputs, name, opcodes, result type, type of a and b, type of c, value, linear, step).
- * Inputs that are the same in all lanes give such a result. Other linear ones give a linear
- * result with that `step` if `linear` holds; sa, sb and sc are their steps. */
+ * Uniform inputs always give a uniform result. Other linear inputs give a linear result with the
+ * given `step`, if the condition `linear` holds. sa, sb and sc are the steps of a, b and c. */
 #define LANE_INTEGER_OPS(X, n)                                                                     \
     X(1, mov##n,                                                                                   \
       "mov.b" #n " mov.u" #n " mov.s" #n " mov.f" #n " cvta.global.u" #n " cvta.to.global.u" #n,   \
@@ -64,7 +66,7 @@ enum { REGISTER_HEADER = 32 };
       SAME_HIGH(u##n, n), 0)                                                                       \
     X(SHIFT, shr_s##n, "shr.s" #n, s##n, s##n, u32, a >> (c < n ? c : n - 1), SAME_HIGH(s##n, n), 0)
 
-/* The widening of linear numbers is linear unless they wrap. */
+/* Widening a linear value gives a linear value, unless it wraps within the warp. */
 #define LANE_WIDENING_OPS(X, s)                                                                    \
     X(1, widen_##s, "cvt.s64." #s "32 cvt.u64." #s "32", s##64, s##32, s##32, a,                   \
       STAYS(s##32, a, sa), (s32)sa)                                                                \
@@ -74,7 +76,7 @@ enum { REGISTER_HEADER = 32 };
       (s64)(s32)sa * b + sc)                                                                       \
     X(2, mul_high_##s, "mul.hi." #s "32", s##32, s##32, s##32, ((s##64)a * b) >> 32, 0, 0)
 
-/* A result that is NaN is one fixed NaN, since compilers differ in which operand's they keep. */
+/* A NaN result is replaced by the canonical NaN, because compilers propagate different operands. */
 #define LANE_FLOAT_OPS(X, n)                                                                       \
     X(2, add_f##n, "add.f" #n " add.rn.f" #n, f##n, f##n, f##n, tidy##n(a + b), 0, 0)              \
     X(2, sub_f##n, "sub.f" #n " sub.rn.f" #n, f##n, f##n, f##n, tidy##n(a - b), 0, 0)              \
@@ -91,7 +93,7 @@ enum { REGISTER_HEADER = 32 };
     X(1, u32_to_f##n, "cvt.rn.f" #n ".u32", f##n, u32, u32, (f##n)a, 0, 0)                         \
     X(1, s64_to_f##n, "cvt.rn.f" #n ".s64", f##n, s64, s64, (f##n)a, 0, 0)
 
-/* Registers of 16 bits have slots of 32, and only their low bits are read. */
+/* A 16-bit register has 32-bit slots, of which only the low bits are read. */
 #define LANE_SHORT(X, inputs, name, opcodes, value)                                                \
     X(inputs, name, opcodes, u32, u32, u32, value, 0, 0)
 #define LANE_SHORT_OPS(X)                                                                          \
@@ -130,10 +132,10 @@ enum { REGISTER_HEADER = 32 };
     X(1, f64_to_f32, "cvt.rn.f32.f64", f32, f64, f64, tidy32((f32)a), 0, 0)                        \
     X(1, saturate, "cvt.sat.f32.f32", f32, f32, f32, a > 1 ? 1 : a > 0 ? a : 0, 0, 0)
 
-/* X(type). Each has less_, at_most_ and equal_, which give a mask of lanes. */
+/* X(type). Each type has less_, at_most_ and equal_, which return a mask of lanes. */
 #define LANE_COMPARISONS(X) X(s32) X(u32) X(s64) X(u64) X(f32) X(f64)
 
-/* X(type in memory, bits of the register, bits of the address, which has 32 in shared memory) */
+/* X(type in memory, register bits, address bits). Shared memory has 32-bit addresses. */
 #define LANE_STORES_AT(X, bits)                                                                    \
     X(u8, 32, bits) X(u16, 32, bits) X(u32, 32, bits) X(u32, 64, bits) X(u64, 64, bits)
 #define LANE_LOADS_AT(X, bits)                                                                     \
@@ -142,7 +144,7 @@ enum { REGISTER_HEADER = 32 };
 #define LANE_STORES(X) LANE_STORES_AT(X, 32) LANE_STORES_AT(X, 64)
 #define LANE_LOADS(X) LANE_LOADS_AT(X, 32) LANE_LOADS_AT(X, 64)
 
-/* X(name) of the rest, which come in both widths. */
+/* X(name) for the other functions, each of which has a 32-bit and a 64-bit version. */
 #define LANE_OTHERS(X) X(line) X(fill) X(spread) X(select)
 
 #endif

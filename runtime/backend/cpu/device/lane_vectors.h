@@ -1,7 +1,7 @@
-/* lane_vectors.h: the steps over 32 lanes that compilers vectorise poorly on their own.
+/* lane_vectors.h: the operations on 32 lanes that compilers vectorise poorly on their own.
  *
- * Each is spelled out for AVX2, and is a plain loop for other processors. The system compiler
- * gets no headers, so these use the built-in functions that GCC and Clang share. */
+ * Each has an explicit AVX2 version, and a plain loop for other processors. The system compiler
+ * gets no headers, so the AVX2 versions use the builtins that GCC and Clang share. */
 #ifndef CPU_DEVICE_LANE_VECTORS_H
 #define CPU_DEVICE_LANE_VECTORS_H
 
@@ -35,7 +35,7 @@ typedef VECTOR_OF(u64) u64_vector;
 typedef VECTOR_OF(s64) s64_vector;
 typedef VECTOR_OF(f64) f64_vector;
 
-/* The sign of each element is its lane's bit of the mask. */
+/* Moves each lane's bit of the mask to its element's sign bit, for the v-th vector of the warp. */
 INLINE u32_vector signs32(u32 mask, u32 v)
 {
     return ((u32_vector){0} + mask) << ((u32_vector){31, 30, 29, 28, 27, 26, 25, 24} - 8 * v);

@@ -1,4 +1,4 @@
-/* lanes_avx2.c: lane_code.h again, which the build compiles for x86's wider vectors. */
+/* lanes_avx2.c: lane_code.h for AVX2. The build enables those instructions for this file only. */
 #include "backend/cpu/device/lanes.h"
 
 #ifdef __AVX2__

@@ -3,7 +3,7 @@
 #include "backend/cpu/device/lanes.h"
 
 #define LANE_API static
-/* In this order, as the system compiler gets them. */
+/* The order matters, and is the same as in prelude.c. */
 #include "backend/cpu/device/lane_vectors.h"
 
 #include "backend/cpu/device/lane_code.h"

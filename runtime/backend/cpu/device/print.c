@@ -1,7 +1,8 @@
-/* print.c: printf in a kernel.
+/* print.c: printf for kernels.
  *
- * The arguments lie in one buffer, each at its own alignment. The host's printf
- * sees only conversions that were checked here, and one call is one write. */
+ * The arguments are in one buffer, each at its natural alignment. The host's printf sees only
+ * conversions that were checked here. Each call makes one write, so threads' output does not
+ * mix. */
 #include "backend/cpu/abi.h"
 
 #include "core/text.h"
@@ -28,7 +29,7 @@ static u64 take(arguments *args, size_t size)
     return value;
 }
 
-/* A width, or after the `prefix` "." a precision. A negative precision counts as none. */
+/* Copies a width, or a precision if `prefix` is ".". A negative precision counts as none. */
 static const char *copy_number(const char *prefix, const char *p, text *conversion, arguments *args)
 {
     if (*p == '*') {
@@ -64,7 +65,8 @@ static void print_argument(text *out, const char *conversion, char kind, bool wi
         text_format(out, conversion, number);
 }
 
-/* % flags width .precision size kind. Anything else is printed as it stands. */
+/* Formats one conversion, %[flags][width][.precision][size]kind. An invalid one is printed as
+ * is. */
 static const char *convert(text *out, const char *start, arguments *args)
 {
     text conversion = {0};
@@ -92,7 +94,7 @@ static const char *convert(text *out, const char *start, arguments *args)
     return p + (kind != 0);
 }
 
-/* Returns the number of arguments used, as CUDA's does. */
+/* Returns the number of arguments used, as CUDA's printf does. */
 s32 cpu_printf(u64 format, u64 args)
 {
     if (!format)

@@ -1,14 +1,14 @@
-/* tensor.c: where the elements of fragments lie, and the product of a warp's matrices.
+/* tensor.c: emulates tensor cores: the layout of fragments, and the product of a warp's matrices.
  *
- * Each sum is made in double and rounded once. Tensor cores truncate as they go, each
- * generation in its own way, so the last bits of an inexact sum differ. */
+ * Each sum is computed in double and rounded once. Real tensor cores truncate after each step,
+ * differently in each generation, so the last bits of an inexact sum differ from theirs. */
 #include "backend/cpu/device/tensor.h"
 
 #include "backend/cpu/device/warp.h"
 
 #include <string.h>
 
-/* Bits count as words, so no matrix has more elements than a sparse A of 16 by 128. */
+/* A b1 element here is a whole word. So the largest matrix is a sparse A of 16 by 128. */
 enum { MAX_ELEMENTS = 2048, MAX_SUMS = 256, QUAD_PAIRS = 4 };
 
 tensor_element tensor_element_of(tensor_plan plan, tensor_role role)
@@ -22,7 +22,7 @@ u32 tensor_element_bits(tensor_plan plan, tensor_role role)
     return bits[tensor_element_of(plan, role)];
 }
 
-/* The first tensor cores split a warp four ways, and each part makes a product of its own. */
+/* The f16 mma with k = 4 splits a warp into four quad pairs, each with a product of its own. */
 static bool is_by_quad_pairs(tensor_plan plan)
 {
     return !plan.is_wmma && plan.k == 4 && tensor_element_of(plan, ROLE_A) == ELEMENT_F16;
@@ -60,8 +60,8 @@ static tensor_place place_in_quad_pair(tensor_plan plan, tensor_role role, u32 l
     return (tensor_place){(lane & 1) + (index & 2) + half, (index & 5) + (lane & 2)};
 }
 
-/* A tile has 8 rows, each shared by 4 lanes that hold `run` neighbours each. Tiles go down a
- * band of at most 16 rows, then across, then on to the next band. */
+/* A tile has 8 rows. Each row is shared by 4 lanes, which hold `run` adjacent elements each. Tiles
+ * are ordered down a band of at most 16 rows, then across it, and then through the next band. */
 static tensor_place place_in_tiles(tensor_place size, u32 band, u32 run, u32 lane, u32 index)
 {
     u32 down = (size.row < band ? size.row : band) / 8, across = size.column / (4 * run);
@@ -90,7 +90,7 @@ tensor_place tensor_place_of(tensor_plan plan, tensor_role role, u32 lane, u32 i
         return place_in_quad_pair(plan, role, lane, index);
     u32 run = run_length(plan, role);
     tensor_place size = tensor_size(plan, role);
-    /* The hardware makes a wide product as the transpose of a tall one. */
+    /* The hardware computes a wide product as the transpose of a tall one. */
     bool is_wide = plan.n == 32;
     if (role == ROLE_B || (is_wide && role != ROLE_A))
         return transposed(place_in_tiles(transposed(size), is_wide ? 16 : 8, run, lane, index));
@@ -145,7 +145,8 @@ static u64 encode(f64 sum, tensor_plan plan)
     }
 }
 
-/* The metadata has a nibble for each four units of a row, which names the two that are kept. */
+/* Returns the dense column of an element of a sparse A. For each four units of a row, the metadata
+ * has 4 bits that say which two are stored. */
 static u32 dense_column(const cpu_warp *w, tensor_plan plan, tensor_place place)
 {
     u32 bits = tensor_element_bits(plan, ROLE_A), unit_bits = bits < 16 ? 8 : 16;
@@ -159,19 +160,19 @@ static u32 dense_column(const cpu_warp *w, tensor_plan plan, tensor_place place)
 }
 
 /* The lanes whose fragments make up one product. */
-static u32 team_of(tensor_plan plan, u32 number)
+static u32 lanes_of_product(tensor_plan plan, u32 number)
 {
     return is_by_quad_pairs(plan) ? 0x000f000fU << 4 * number : UINT32_MAX;
 }
 
-/* A lane's place and an index's add up, which saves working out each pair's. */
+/* An element's place is its lane's place plus its index's place, so compute the latter once. */
 static void index_places(tensor_plan plan, tensor_role role, tensor_place *out)
 {
     for (u32 i = 0, length = tensor_fragment_length(plan, role); i < length; i++)
         out[i] = tensor_place_of(plan, role, 0, i);
 }
 
-static void unpack(const cpu_warp *w, tensor_plan plan, tensor_role role, u32 team, f64 *matrix)
+static void unpack(const cpu_warp *w, tensor_plan plan, tensor_role role, u32 lanes, f64 *matrix)
 {
     const u32(*words)[WARP_SIZE] = &w->fragments[role * FRAGMENT_WORDS];
     tensor_element element = tensor_element_of(plan, role);
@@ -179,7 +180,7 @@ static void unpack(const cpu_warp *w, tensor_plan plan, tensor_role role, u32 te
     u32 columns = role == ROLE_A ? plan.k : plan.n;
     tensor_place places[WARP_SIZE] = {0};
     index_places(plan, role, places);
-    FOR_EACH_LANE (lane, team) {
+    FOR_EACH_LANE (lane, lanes) {
         tensor_place first = tensor_place_of(plan, role, lane, 0);
         for (u32 i = 0, at = 0; i < length; i++, at += bits) {
             u64 raw = words[at / 32][lane] >> at % 32;
@@ -192,13 +193,13 @@ static void unpack(const cpu_warp *w, tensor_plan plan, tensor_role role, u32 te
     }
 }
 
-static void pack(cpu_warp *w, tensor_plan plan, u32 team, const f64 *matrix)
+static void pack(cpu_warp *w, tensor_plan plan, u32 lanes, const f64 *matrix)
 {
     u32(*words)[WARP_SIZE] = &w->fragments[ROLE_D * FRAGMENT_WORDS];
     u32 bits = tensor_element_bits(plan, ROLE_D), length = tensor_fragment_length(plan, ROLE_D);
     tensor_place places[WARP_SIZE] = {0};
     index_places(plan, ROLE_D, places);
-    FOR_EACH_LANE (lane, team) {
+    FOR_EACH_LANE (lane, lanes) {
         tensor_place first = tensor_place_of(plan, ROLE_D, lane, 0);
         const f64 *corner = matrix + (size_t)first.row * plan.n + first.column;
         for (u32 i = 0, at = 0; i < length; i++, at += bits) {
@@ -222,7 +223,7 @@ static void add_row(tensor_plan plan, f64 factor, const f64 *restrict b, f64 *re
     else if (element == ELEMENT_F64)
         for (u32 j = 0; j < count; j++)
             sums[j] = cpu_exact_f64(EXACT_FMA, plan.rounding, factor, b[j], sums[j]);
-    else /* In eights, which compilers vectorise without being asked. */
+    else /* Blocks of 8, which compilers vectorise by default. */
         for (; count; count -= 8, b += 8, sums += 8)
             for (u32 j = 0; j < 8; j++)
                 sums[j] += factor * b[j];
@@ -233,19 +234,19 @@ void cpu_multiply_matrices(cpu_warp *w, u64 packed)
     tensor_plan plan = {packed};
     f64 a[MAX_ELEMENTS], b[MAX_ELEMENTS], sums[MAX_SUMS];
     for (u32 number = 0; number < (is_by_quad_pairs(plan) ? QUAD_PAIRS : 1); number++) {
-        u32 team = team_of(plan, number);
+        u32 lanes = lanes_of_product(plan, number);
         memset(a, 0, sizeof *a * plan.m * plan.k);
-        unpack(w, plan, ROLE_A, team, a);
-        unpack(w, plan, ROLE_B, team, b);
-        unpack(w, plan, ROLE_C, team, sums);
+        unpack(w, plan, ROLE_A, lanes, a);
+        unpack(w, plan, ROLE_B, lanes, b);
+        unpack(w, plan, ROLE_C, lanes, sums);
         for (size_t i = 0; i < plan.m; i++)
             for (size_t k = 0; k < plan.k; k++)
                 add_row(plan, a[i * plan.k + k], b + k * plan.n, sums + i * plan.n);
-        pack(w, plan, team, sums);
+        pack(w, plan, lanes, sums);
     }
 }
 
-/* An 8 by 8 matrix of halves is one word a lane, and four lanes a row. */
+/* An 8 by 8 matrix of 16-bit elements takes one word per lane, and four lanes per row. */
 static u32 transposed_word(const u32 *matrix, u32 lane)
 {
     u32 from = lane % 4 * 8 + lane / 8, shift = lane / 4 % 2 * 16;
@@ -258,7 +259,7 @@ void cpu_transpose_matrix(cpu_warp *w)
         w->fragments[ROLE_D * FRAGMENT_WORDS][lane] = transposed_word(w->fragments[0], lane);
 }
 
-/* Each lane has brought one row, in its first four words. */
+/* For ldmatrix. Each lane has loaded one row into its first four words. */
 void cpu_spread_rows(cpu_warp *w, u32 count, u32 transposes)
 {
     for (u32 i = 0; i < count; i++) {

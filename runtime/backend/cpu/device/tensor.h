@@ -1,7 +1,7 @@
-/* tensor.h: the matrices that a warp holds in its lanes' registers.
+/* tensor.h: the matrices that a warp holds in its registers for tensor-core instructions.
  *
- * A lane's part of one is a fragment. Kernels index fragments, so the layouts are the hardware's.
- */
+ * A fragment is one lane's part of a matrix. Kernels index fragments directly, so the layouts must
+ * match the hardware's. */
 #ifndef CPU_DEVICE_TENSOR_H
 #define CPU_DEVICE_TENSOR_H
 
@@ -26,14 +26,14 @@ typedef enum {
 /* D = A B + C, where A is m by k, and B is k by n. */
 typedef enum { ROLE_A, ROLE_B, ROLE_C, ROLE_D, ROLE_COUNT } tensor_role;
 
-/* An instruction's modifiers, as one number for the translated code to pass. */
+/* An instruction's modifiers, packed into one integer that the generated code passes. */
 typedef union {
     u64 bits;
     struct {
         u32 m : 6, n : 6, k : 9, rounding : 2, selector : 2;
         u32 is_wmma : 1, is_sparse : 1, saturates : 1, is_xor : 1;
         u32 column_major : 2; /* a bit each for A and B */
-        u32 elements : 16;    /* four bits a role */
+        u32 elements : 16;    /* a tensor_element in four bits for each role */
     };
 } tensor_plan;
 
@@ -46,11 +46,11 @@ typedef struct {
 
 tensor_element tensor_element_of(tensor_plan, tensor_role);
 u32 tensor_element_bits(tensor_plan, tensor_role);
-/* The matrix's rows and columns. A sparse A has only half its columns. */
+/* Returns the matrix's row and column counts. A sparse A stores only half its columns. */
 tensor_place tensor_size(tensor_plan, tensor_role);
-/* How many different elements a fragment has. */
+/* Returns the number of distinct elements in a fragment. */
 u32 tensor_fragment_length(tensor_plan, tensor_role);
-/* Whether tiles cover the matrix, without which its elements have no places. */
+/* Whether whole tiles cover the matrix. tensor_place_of() is valid only if they do. */
 bool tensor_has_layout(tensor_plan, tensor_role);
 tensor_place tensor_place_of(tensor_plan, tensor_role, u32 lane, u32 index);
 

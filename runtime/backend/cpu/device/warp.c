@@ -1,6 +1,7 @@
-/* warp.c: divergence, and the meetings of lanes: shuffles, votes and the like.
+/* warp.c: implements divergence, and meetings (shuffles, votes and other warp collectives).
  *
- * Lanes meet by naming the same members, even from different instructions. */
+ * Lanes join the same meeting if they give the same member mask, even from different
+ * instructions. */
 #include "backend/cpu/device/warp.h"
 
 #include "backend/cpu/check/races.h"
@@ -41,7 +42,7 @@ void cpu_park(cpu_warp *view, u32 point, u32 lanes)
     w->groups[at] = (warp_group){point, lanes};
 }
 
-/* The first group below `end` with a lane that is ready, or -1. */
+/* Returns the highest index below `end` of a group that has a ready lane, or -1. */
 static int ready_group(const warp_state *w, int end)
 {
     while (--end >= 0 && !(w->groups[end].lanes & ~(w->held | w->deferred)))
@@ -49,11 +50,12 @@ static int ready_group(const warp_state *w, int end)
     return end;
 }
 
-/* Parks the running lanes and picks others. NO_POINT ends the warp's turn. */
+/* Parks the running lanes at `point`, and picks the lanes to run next. Returns their point, or
+ * NO_POINT to end the warp's turn. */
 u32 cpu_switch(cpu_warp *view, u32 point, u32 lanes)
 {
     warp_state *w = (warp_state *)view;
-    /* Most often, these lanes have caught up with the only others. */
+    /* The common case: there is one other group, and these lanes have reached it or exited. */
     if (w->group_count == 1 && (w->groups[0].point == point || !lanes) &&
         !(w->held | w->deferred) && view->budget >= 0) {
         view->active = lanes | w->groups[0].lanes;
@@ -83,11 +85,12 @@ u32 cpu_switch(cpu_warp *view, u32 point, u32 lanes)
     return point;
 }
 
-/* The lanes may be spinning on a lock that a lane further on holds. */
+/* Called from a loop that polls. The lanes may be spinning on a lock that another lane of the warp
+ * holds, so after POLL_LIMIT they let the others run. */
 void cpu_poll(cpu_warp *view, u32 lanes, u32 cost)
 {
     warp_state *w = (warp_state *)view;
-    w->is_watching = true;
+    w->is_polling = true;
     bool others_could_run = view->next != NO_POINT || w->deferred;
     w->polls = others_could_run ? w->polls + cost : 0;
     if (w->polls < POLL_LIMIT)
@@ -131,7 +134,7 @@ static u32 lanes_holding(const cpu_warp *view, u32 present, u64 value)
     return found;
 }
 
-/* The result of a meeting that gives every lane the same one. */
+/* Computes the result of a meeting in which every lane gets the same value. */
 static u32 common_result(const cpu_warp *view, u32 present, u32 purpose)
 {
     u64 first = view->value[__builtin_ctz(present)];
@@ -198,7 +201,7 @@ void cpu_meet(cpu_warp *view, u32 lanes, u32 meeting)
     warp_settle_meetings(w);
 }
 
-/* A meeting of the whole warp. Returns whether these lanes were the last to come. */
+/* Joins a meeting of the whole warp. Returns whether these lanes were the last to arrive. */
 u32 cpu_gather(cpu_warp *view, u32 lanes)
 {
     if (lanes == UINT32_MAX)

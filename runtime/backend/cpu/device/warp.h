@@ -1,8 +1,8 @@
-/* warp.h: which lanes of a warp run next.
+/* warp.h: chooses which lanes of a warp run next.
  *
- * Invariant: each live lane is running, or is in exactly one group. The ready
- * group at the lowest point goes first. The translator numbers points so that
- * paths join at a higher one, which is all that reconvergence takes. */
+ * Invariant: each live lane is either running, or parked in exactly one group. The ready group at
+ * the lowest point runs first. The translator numbers points so that paths join at a higher point,
+ * and that alone makes lanes reconverge. */
 #ifndef CPU_DEVICE_WARP_H
 #define CPU_DEVICE_WARP_H
 
@@ -15,20 +15,20 @@ typedef struct {
 } warp_group;
 
 typedef struct {
-    cpu_warp view; /* first, since translated code hands this back */
+    cpu_warp view; /* first, because helpers cast a cpu_warp to this */
     struct block_state *block;
     struct race_watch *races; /* NULL unless check=race */
     u32 live;
-    u32 held;     /* waiting in a meeting or at a barrier */
-    u32 meeting;  /* those in a meeting */
-    u32 deferred; /* spinning, so the others go first */
+    u32 held;     /* lanes that wait in a meeting or at a barrier */
+    u32 meeting;  /* lanes that wait in a meeting */
+    u32 deferred; /* spinning lanes, which let the others run first */
     u32 polls;
-    bool is_watching; /* in this turn, it went round a loop that may wait for another thread */
-    u64 wake_ns;      /* 0 unless asleep */
+    bool is_polling; /* in this turn, it ran a loop that may wait for another thread */
+    u64 wake_ns;     /* 0 unless asleep */
     u32 at_barrier[BARRIER_COUNT];
     u32 group_count;
     warp_group groups[WARP_SIZE]; /* highest point first */
-    uint8_t purpose[WARP_SIZE];   /* a cpu_meeting */
+    uint8_t purpose[WARP_SIZE];   /* each lane's cpu_meeting */
 } warp_state;
 
 #define FOR_EACH_LANE(lane, mask)                                                                  \

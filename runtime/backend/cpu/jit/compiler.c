@@ -1,8 +1,8 @@
 /* compiler.c: runs the system compiler as a child process.
  *
- * No shell is involved, and nothing is found through the working directory: the child gets
- * absolute paths, an environment made here, and a private folder for its files. It runs in the
- * root folder, since the linker looks in its own working directory for libgcc_s. */
+ * Invariant: no shell is involved, and nothing is found through the working directory. The child
+ * gets absolute paths, an environment built here, and a private folder for its files. It runs in
+ * the root folder, because the linker looks for libgcc_s in its own working directory. */
 #include "backend/cpu/jit/compiler.h"
 
 #include "core/os/clock.h"
@@ -21,10 +21,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE (300 * SECONDS)
+#define TIME_LIMIT (300 * SECONDS)
 enum { POLL_MILLISECONDS = 20, MAX_OUTPUT = 1 << 20, MAX_WORDS = 32 };
 
-/* translate.h says what the code relies on. */
+/* translate.h explains which of these the generated code relies on. */
 static const char *const flags[] = {"-std=gnu11",
                                     "-O3",
                                     "-fwrapv",
@@ -40,7 +40,7 @@ static const char *const flags[] = {"-std=gnu11",
 
 /* ---- Running it ---- */
 
-/* PATH=, with only the absolute folders. The compiler finds its assembler and linker there. */
+/* Returns "PATH=" and the absolute folders of PATH, where the compiler finds its other tools. */
 static text safe_search_path(void)
 {
     const char *rest = getenv("PATH"), *separator = "";
@@ -59,8 +59,9 @@ static text safe_search_path(void)
     return path;
 }
 
-/* Returns an errno value. Its own process group lets all its children be stopped with it. */
-static int start(const char *const *words, const char *folder, int output, int lifeline,
+/* Returns 0 or an errno value. The child gets its own process group, so that one signal can stop it
+ * and its children. */
+static int start(const char *const *argv, const char *folder, int output, int lifeline,
                  pid_t *child)
 {
     text path = safe_search_path(), temporary = {0};
@@ -82,7 +83,7 @@ static int start(const char *const *words, const char *folder, int output, int l
     posix_spawn_file_actions_addchdir_np(&actions, "/");
     int error = path.failed || temporary.failed
                     ? ENOMEM
-                    : posix_spawn(child, words[0], &actions, &attributes, (char *const *)words,
+                    : posix_spawn(child, argv[0], &actions, &attributes, (char *const *)argv,
                                   (char *const *)environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
@@ -91,8 +92,9 @@ static int start(const char *const *words, const char *folder, int output, int l
     return error;
 }
 
-/* The group holds this end of a pipe, and the kernel kills it when the other end closes: however
- * the host ends, the compiler ends too. PR_SET_PDEATHSIG would spare the compiler's children. */
+/* Makes the compiler die with the host. The process group holds this end of a pipe, and the kernel
+ * sends it SIGKILL when the host's end closes. PR_SET_PDEATHSIG would miss the compiler's
+ * children. */
 static void tie_to_host(int lifeline, pid_t group)
 {
     if (fcntl(lifeline, F_SETOWN, -group) == 0 && fcntl(lifeline, F_SETSIG, SIGKILL) == 0)
@@ -105,17 +107,18 @@ static void close_if_open(int file)
         close(file);
 }
 
-/* Whether it reached the end. */
-static bool read_all(int file, size_t most, const atomic_bool *cancelled, text *out)
+/* Returns whether it reached the end of the file. Output past about `limit` bytes is discarded. */
+static bool read_all(int file, size_t limit, const atomic_bool *cancelled, text *out)
 {
     char bytes[4096];
-    for (uint64_t deadline = clock_now_ns() + PATIENCE; !*cancelled && clock_now_ns() < deadline;) {
+    for (uint64_t deadline = clock_now_ns() + TIME_LIMIT;
+         !*cancelled && clock_now_ns() < deadline;) {
         if (poll(&(struct pollfd){file, POLLIN}, 1, POLL_MILLISECONDS) <= 0)
             continue;
         ssize_t count = TEMP_FAILURE_RETRY(read(file, bytes, sizeof bytes));
         if (count <= 0)
             return count == 0;
-        if (out->length < most)
+        if (out->length < limit)
             text_append(out, bytes, (size_t)count);
     }
     return false;
@@ -124,18 +127,18 @@ static bool read_all(int file, size_t most, const atomic_bool *cancelled, text *
 static pk_status run(const compiler *cc, const char *const *extra, const char *folder,
                      const atomic_bool *cancelled, text *output)
 {
-    const char *words[MAX_WORDS] = {cc->path};
+    const char *argv[MAX_WORDS] = {cc->path};
     size_t count = 1 + sizeof flags / sizeof *flags;
-    memcpy(words + 1, flags, sizeof flags);
-    if (cc->knows_this_cpu)
-        words[count++] = "-march=native";
+    memcpy(argv + 1, flags, sizeof flags);
+    if (cc->has_march_native)
+        argv[count++] = "-march=native";
     while (*extra)
-        words[count++] = *extra++;
+        argv[count++] = *extra++;
 
     int ends[2] = {-1, -1}, lifeline[2] = {-1, -1}, status = 0;
     pid_t child = 0;
     int error = pipe2(ends, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0
-                    ? start(words, folder, ends[1], lifeline[0], &child)
+                    ? start(argv, folder, ends[1], lifeline[0], &child)
                     : errno;
     if (!error)
         tie_to_host(lifeline[0], child);
@@ -145,7 +148,8 @@ static pk_status run(const compiler *cc, const char *const *extra, const char *f
     close_if_open(ends[0]);
     if (!error && !has_ended)
         kill(-child, SIGKILL);
-    /* If the host reaps children itself, the status is lost, and the output must speak. */
+    /* If the host reaps children itself, the status stays 0. Then a failure shows only as missing
+     * output. */
     if (!error)
         TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     close_if_open(lifeline[1]);
@@ -186,17 +190,17 @@ static const char *temporary_root(void)
     return root && *root == '/' ? root : "/tmp";
 }
 
-/* The predefined macros spell out the compiler's version and every instruction set in use. */
+/* The predefined macros identify the compiler's version and every instruction set that it uses. */
 pk_status compiler_open(const char *named, const atomic_bool *cancelled, compiler *out)
 {
     static const char *const list_macros[] = {"-dM", "-E", "-x", "c", "/dev/null", NULL};
-    *out = (compiler){.knows_this_cpu = true};
+    *out = (compiler){.has_march_native = true};
     snprintf(out->path, sizeof out->path, "%s", named);
     if (!*named)
         TRY(find(out->path));
     if (run(out, list_macros, temporary_root(), cancelled, &out->identity) != PK_OK) {
         text_free(&out->identity);
-        out->knows_this_cpu = false;
+        out->has_march_native = false;
         TRY(run(out, list_macros, temporary_root(), cancelled, &out->identity));
     }
     struct stat about = {0};
@@ -213,8 +217,8 @@ pk_status compiler_open(const char *named, const atomic_bool *cancelled, compile
 static pk_status write_file(const char *path, const text *contents)
 {
     /* A write past `ulimit -f` would kill the process. */
-    struct rlimit most;
-    if (getrlimit(RLIMIT_FSIZE, &most) == 0 && contents->length > most.rlim_cur)
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && contents->length > limit.rlim_cur)
         return error_set(PK_ERR_IO, "cannot write %s: %s", path, strerror(EFBIG));
     FILE *file = fopen(path, "wxe");
     bool is_written = file && fwrite(contents->data, 1, contents->length, file) == contents->length;

@@ -1,4 +1,4 @@
-/* compiler.h: finds the system's C compiler, and runs it. One thread at a time uses one. */
+/* compiler.h: finds and runs the system's C compiler. One thread at a time may use a `compiler`. */
 #ifndef CPU_JIT_COMPILER_H
 #define CPU_JIT_COMPILER_H
 
@@ -9,15 +9,15 @@
 
 typedef struct {
     char path[PATH_MAX];
-    bool knows_this_cpu; /* it takes -march=native */
-    text identity;       /* of the program, its flags and the processor that it compiles for */
+    bool has_march_native; /* it accepts -march=native */
+    text identity;         /* for cache keys: the program, its flags and its target */
 } compiler;
 
-/* `named` is an absolute path, or empty for `cc` in the absolute folders of PATH. Setting
- * *cancelled stops the compiler, here and below. Free `identity` whatever this returns. */
+/* `named` is an absolute path, or empty to search PATH's absolute folders for `cc`. Setting
+ * *cancelled stops the compiler, here and in compiler_build(). Free `identity` even on failure. */
 pk_status compiler_open(const char *named, const atomic_bool *cancelled, compiler *out);
 
-/* Gives the bytes of a shared library. */
+/* Compiles `source`, and gives the bytes of a shared library. */
 pk_status compiler_build(const compiler *, const text *source, const atomic_bool *cancelled,
                          text *library);
 

@@ -1,4 +1,6 @@
-/* jit.c: the only user of libtcc, which has global state: every call holds one lock. */
+/* jit.c: the only file that calls libtcc.
+ *
+ * Invariant: every call holds one global lock, because libtcc has global state. */
 #include "backend/cpu/jit/jit.h"
 
 #include "core/os/thread.h"
@@ -14,7 +16,7 @@
 struct jit_code {
     TCCState *state;
     text messages;
-    void *image; /* NULL where libtcc holds it */
+    void *image; /* NULL if libtcc allocated it */
     size_t image_size;
 };
 
@@ -22,9 +24,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 
 #ifdef POLYKERN_STATIC_TCC
-/* The linker points every use of libc's variables here, the rest of polykern's
- * included; FindTCC.cmake says why. They keep their values from load time, so code
- * that wants the present environment must use __environ. */
+/* The linker redirects every use of these libc variables here, including polykern's own uses.
+ * FindTCC.cmake says why. They keep their values from load time, so code that needs the current
+ * environment must use __environ. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 extern FILE *__real_stdout, *__real_stderr;
 extern char **__real_environ;
@@ -32,7 +34,7 @@ FILE *__wrap_stdout, *__wrap_stderr;
 char **__wrap_environ;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-__attribute__((constructor(101))) static void fill_stand_ins(void)
+__attribute__((constructor(101))) static void copy_libc_variables(void)
 {
     __wrap_stdout = __real_stdout;
     __wrap_stderr = __real_stderr;
@@ -60,7 +62,7 @@ static uint64_t double_to_unsigned(double value)
     return (uint64_t)value;
 }
 
-/* What tcc's code expects from its own run-time library, which may not be installed. */
+/* Functions that tcc's code calls in tcc's run-time library, which may not be installed. */
 static const jit_symbol compiler_support[] = {
     {"memset", (jit_function)memset},
     {"memcpy", (jit_function)memcpy},
@@ -81,7 +83,7 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* A child of fork() must not inherit the lock from a thread that it lacks. */
+/* Hold the lock across fork(). Otherwise the child could inherit it locked by another thread. */
 static void prepare(void)
 {
     pthread_atfork(take_lock, drop_lock, drop_lock);
@@ -90,7 +92,7 @@ static void prepare(void)
 static void keep_message(void *messages, const char *message)
 {
     text_format(messages, "\n%s", message);
-    /* libtcc's buffer is short, and the cause comes last. */
+    /* libtcc truncates long messages, and the cause comes last. */
     if (strstr(message, "In file included") && !strstr(message, "error: ") &&
         !strstr(message, "warning: "))
         text_add(messages, "...\nthe rest is cut off, as the includes nest too deep");
@@ -111,19 +113,19 @@ static void *map_memory(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-/* libtcc ends the process if an allocation fails, so it starts only where ample memory is left. */
-static bool has_room_to_compile(const char *source)
+/* libtcc exits the process if an allocation fails, so check first that there is ample memory. */
+static bool has_memory_to_compile(const char *source)
 {
     enum { BASE_BYTES = 8 << 20, BYTES_PER_CHARACTER = 16 };
     size_t size = BASE_BYTES + BYTES_PER_CHARACTER * strlen(source);
-    void *room = map_memory(size);
-    return room && munmap(room, size) == 0;
+    void *probe = map_memory(size);
+    return probe && munmap(probe, size) == 0;
 }
 
 static pk_status relocate(jit_code *code)
 {
 #ifdef TCC_RELOCATE_AUTO
-    /* A short source can ask for a huge image, so that is not left for libtcc to allocate. */
+    /* Allocate the image here, since a short source can need a huge one, and libtcc would exit. */
     int size = tcc_relocate(code->state, NULL);
     if (size < 0)
         return PK_ERR_COMPILE;
@@ -136,10 +138,10 @@ static pk_status relocate(jit_code *code)
 #endif
 }
 
-/* It may run on a thread of its own, so it sets no message. */
+/* Sets no error message, because those are thread-local and this may run on another thread. */
 static pk_status build(jit_code *code, const char *source, const jit_symbol *symbols, size_t count)
 {
-    TCCState *state = code->state = has_room_to_compile(source) ? tcc_new() : NULL;
+    TCCState *state = code->state = has_memory_to_compile(source) ? tcc_new() : NULL;
     if (!state)
         return PK_ERR_MEMORY;
     tcc_set_error_func(state, &code->messages, keep_message);
@@ -174,7 +176,7 @@ pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t coun
     if (!code)
         return error_no_memory();
     pthread_once(&prepared, prepare);
-    /* libtcc recurses as deep as the source nests, and the caller's stack may be small. */
+    /* Use a thread with a large stack, because libtcc recurses as deeply as the source nests. */
     build_job job = {code, source, symbols, count};
     pthread_t thread;
     if (thread_start_deep(&thread, run_job, &job) == 0)

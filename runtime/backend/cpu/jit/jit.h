@@ -18,10 +18,10 @@ typedef struct {
 /* Fails with PK_ERR_COMPILE and the compiler's messages. */
 pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t count, jit_code **out);
 
-/* The compiler's warnings, each after a newline. They live as long as the code. */
+/* Returns the warnings, each preceded by a newline. They are valid until jit_free(). */
 const char *jit_warnings(const jit_code *);
 
-/* NULL if the code defines no such function. */
+/* Returns NULL if the code defines no such function. */
 jit_function jit_find(jit_code *, const char *name);
 
 void jit_free(jit_code *);

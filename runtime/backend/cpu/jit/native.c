@@ -1,7 +1,7 @@
-/* native.c: decides when to compile a kernel, keeps the result on disk, and loads it.
+/* native.c: decides when to build a kernel with the system compiler, and caches and loads it.
  *
- * Invariant: only bytes that the compiler just made, or that passed their checksum, are
- * loaded, and from memory. Any failure in the background leaves libtcc's code running. */
+ * Invariant: a library is loaded from memory, and only if the compiler has just made it or its
+ * checksum matches. After any failure in the background, libtcc's code keeps running. */
 #include "backend/cpu/jit/native.h"
 
 #include "backend/cpu/codegen/translate.h"
@@ -17,14 +17,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A look in the cache takes some milliseconds, and a compile a few seconds. */
-#define LOOK_AFTER (10 * MILLISECONDS)
+/* The run time after which a kernel is worth a cache lookup, which takes some milliseconds, and
+ * after which it is worth a compile, which takes a few seconds. */
+#define LOOKUP_AFTER (10 * MILLISECONDS)
 #define COMPILE_AFTER (300 * MILLISECONDS)
 #define NEVER UINT64_MAX
-/* Past this many bytes of C, compiles grow to minutes. */
+/* With more bytes of C than this, a compile takes minutes. */
 enum { MAX_AUTOMATIC_SOURCE = 128 << 10 };
 
-/* ---- An entry: this head, the library, and a checksum of both ---- */
+/* ---- A cache entry: this header, the library, and a checksum of both ---- */
 
 #define MAGIC "pkcpuso"
 enum { FORMAT_VERSION = 1 };
@@ -33,27 +34,27 @@ typedef struct {
     char magic[sizeof MAGIC];
     uint64_t version;
     fingerprint key;
-} entry_head;
+} entry_header;
 
-static void fetch(const cache_folder *folder, fingerprint key, text *library)
+static void cache_load(const cache_folder *folder, fingerprint key, text *library)
 {
-    entry_head head = {MAGIC, FORMAT_VERSION, key};
+    entry_header header = {MAGIC, FORMAT_VERSION, key};
     size_t size = 0;
     char *bytes = cache_folder_read(folder, key, &size);
-    if (bytes && size > sizeof head + sizeof key && memcmp(bytes, &head, sizeof head) == 0) {
+    if (bytes && size > sizeof header + sizeof key && memcmp(bytes, &header, sizeof header) == 0) {
         size -= sizeof key;
         fingerprint checksum = fingerprint_bytes(bytes, size);
         if (memcmp(bytes + size, &checksum, sizeof checksum) == 0)
-            text_append(library, bytes + sizeof head, size - sizeof head);
+            text_append(library, bytes + sizeof header, size - sizeof header);
     }
     free(bytes);
 }
 
-static void keep(const cache_folder *folder, fingerprint key, const text *library)
+static void cache_store(const cache_folder *folder, fingerprint key, const text *library)
 {
-    entry_head head = {MAGIC, FORMAT_VERSION, key};
+    entry_header header = {MAGIC, FORMAT_VERSION, key};
     text entry = {0};
-    text_append(&entry, (const char *)&head, sizeof head);
+    text_append(&entry, (const char *)&header, sizeof header);
     text_append(&entry, library->data, library->length);
     fingerprint checksum = fingerprint_bytes(entry.data, entry.length);
     text_append(&entry, (const char *)&checksum, sizeof checksum);
@@ -64,8 +65,8 @@ static void keep(const cache_folder *folder, fingerprint key, const text *librar
 
 /* ---- Loading ---- */
 
-/* The loader takes a name that it knows for a library that it has, and descriptors are reused.
- * So each load spells its path differently. */
+/* dlopen() returns an already loaded library if it has seen the path, and descriptor numbers are
+ * reused. So each load spells the path differently, with a counter encoded as "./" and "/". */
 static void *open_descriptor(int file)
 {
     static _Atomic u64 loads;
@@ -123,8 +124,9 @@ static pk_status open_compiler(native_builder *b, const atomic_bool *cancelled)
     return status;
 }
 
-/* Succeeds with no library if there is none in the cache, and it may not compile. */
-static pk_status obtain(native_code *code, const text *source, bool may_compile)
+/* Loads the library from the cache, or else compiles it if `may_compile`. A cache miss without
+ * `may_compile` succeeds, and loads nothing. */
+static pk_status load_or_compile(native_code *code, const text *source, bool may_compile)
 {
     const native_builder *b = code->builder;
     fingerprint parts[] = {
@@ -137,7 +139,7 @@ static pk_status obtain(native_code *code, const text *source, bool may_compile)
         cache_folder_open(b->options->cache_dir, b->options->cache_limit, true, &folder) == PK_OK;
     text library = {0};
     if (caches)
-        fetch(&folder, key, &library);
+        cache_load(&folder, key, &library);
     bool is_loaded = library.length && load(code, &library) == PK_OK;
     text_free(&library);
     pk_status status = PK_OK;
@@ -146,7 +148,7 @@ static pk_status obtain(native_code *code, const text *source, bool may_compile)
         if (status == PK_OK)
             status = load(code, &library);
         if (status == PK_OK && caches)
-            keep(&folder, key, &library);
+            cache_store(&folder, key, &library);
     }
     text_free(&library);
     cache_folder_close(&folder);
@@ -158,7 +160,8 @@ static pk_status build(native_code *code, bool may_compile)
     TRY(open_compiler(code->builder, &code->is_cancelled));
     text source = {0};
     prelude_for_system_compiler(text_string(&code->source), &source);
-    pk_status status = source.failed ? error_no_memory() : obtain(code, &source, may_compile);
+    pk_status status =
+        source.failed ? error_no_memory() : load_or_compile(code, &source, may_compile);
     text_free(&source);
     return status;
 }
@@ -171,13 +174,14 @@ pk_status native_compile(native_code *code)
 
 /* ---- In the background ---- */
 
-/* Returns whether the compiler is of further use. A machine need not have one at all. */
-static bool review(native_code *code)
+/* Looks in the cache, or compiles if the kernel has run long enough. Returns false if the compiler
+ * is unusable. It warns unless the machine simply has no compiler. */
+static bool try_upgrade(native_code *code)
 {
     const native_builder *b = code->builder;
     pk_status status = build(code, code->spent >= COMPILE_AFTER);
     if (status == PK_OK && !code->library)
-        code->review = COMPILE_AFTER;
+        code->upgrade_at = COMPILE_AFTER;
     if (status == PK_OK || code->is_cancelled)
         return true;
     if (b->has_compiler || *b->options->cc)
@@ -185,7 +189,7 @@ static bool review(native_code *code)
     return false;
 }
 
-static void *serve(void *data)
+static void *run_builder(void *data)
 {
     native_builder *b = data;
     pthread_setname_np(pthread_self(), "polykern-cc");
@@ -198,7 +202,7 @@ static void *serve(void *data)
         native_code *code = b->current = b->waiting;
         b->waiting = code->next;
         pthread_mutex_unlock(&b->lock);
-        bool works = review(code);
+        bool works = try_upgrade(code);
         pthread_mutex_lock(&b->lock);
         b->lacks_compiler = !works;
         b->current = NULL;
@@ -216,29 +220,29 @@ static native_code **link_to(native_builder *b, const native_code *code)
     return link;
 }
 
-void native_note_time(native_code *code, u64 ns)
+void native_add_time(native_code *code, u64 ns)
 {
-    u64 due = code->review;
+    u64 due = code->upgrade_at;
     u64 spent = atomic_fetch_add(&code->spent, ns) + ns;
-    if (spent < due || !atomic_compare_exchange_strong(&code->review, &due, NEVER))
+    if (spent < due || !atomic_compare_exchange_strong(&code->upgrade_at, &due, NEVER))
         return;
     native_builder *b = code->builder;
     pthread_mutex_lock(&b->lock);
     code->next = NULL;
     *link_to(b, NULL) = code;
-    b->has_thread = b->has_thread || thread_start(&b->thread, serve, b) == 0;
+    b->has_thread = b->has_thread || thread_start(&b->thread, run_builder, b) == 0;
     pthread_cond_broadcast(&b->changed);
     pthread_mutex_unlock(&b->lock);
 }
 
-/* ---- Life ---- */
+/* ---- Creation and destruction ---- */
 
 void native_init(native_code *code, native_builder *b, text source)
 {
     bool is_automatic =
         b->options->cpu_compiler == CPU_COMPILER_AUTO && source.length <= MAX_AUTOMATIC_SOURCE;
-    *code =
-        (native_code){.builder = b, .source = source, .review = is_automatic ? LOOK_AFTER : NEVER};
+    *code = (native_code){
+        .builder = b, .source = source, .upgrade_at = is_automatic ? LOOKUP_AFTER : NEVER};
 }
 
 void native_free(native_code *code)

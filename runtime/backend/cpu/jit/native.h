@@ -1,7 +1,7 @@
-/* native.h: replaces libtcc's code for a kernel with the system compiler's, where that pays.
+/* native.h: replaces libtcc's code for a kernel with the system compiler's, if it runs long enough.
  *
- * Both are made from one text and keep their state in the same places, so a warp can change
- * from one to the other between any two turns. */
+ * Both are compiled from the same source and keep their state in the same places. So a warp can
+ * switch from one to the other between any two turns. */
 #ifndef CPU_JIT_NATIVE_H
 #define CPU_JIT_NATIVE_H
 
@@ -22,39 +22,39 @@ typedef struct {
     pthread_t thread;
     bool has_thread, is_closing, lacks_compiler;
 
-    pthread_mutex_t compiler_lock; /* of the rest */
+    pthread_mutex_t compiler_lock; /* guards the fields below */
     compiler compiler;
     bool has_compiler;
 } native_builder;
 
 struct native_code {
-    _Atomic(cpu_entry) entry; /* the best code so far */
+    _Atomic(cpu_entry) entry; /* libtcc's code, until the system compiler's replaces it */
     native_builder *builder;
     text source;
-    _Atomic u64 spent;  /* nanoseconds, in libtcc's code */
-    _Atomic u64 review; /* what `spent` must reach for the next step */
+    _Atomic u64 spent;      /* nanoseconds spent in libtcc's code */
+    _Atomic u64 upgrade_at; /* the value of `spent` that triggers the next step */
     atomic_bool is_cancelled;
     native_code *next;
     void *library;
 };
 
 void native_builder_init(native_builder *, const options *);
-/* All its code has been freed. */
+/* Free all its native_code first. */
 void native_builder_destroy(native_builder *);
 
-/* Compiles now, for cpu_compiler=system. Otherwise the caller sets `entry`. */
+/* Compiles at once, for cpu_compiler=system. With other settings, the caller sets `entry`. */
 pk_status native_compile(native_code *);
 
-/* Whether the time in this code is worth counting; and the count. */
-static inline bool native_is_watching(const native_code *code)
+/* While native_needs_timing() is true, report the kernel's run time to native_add_time(). */
+static inline bool native_needs_timing(const native_code *code)
 {
-    return atomic_load_explicit(&code->review, memory_order_relaxed) != UINT64_MAX;
+    return atomic_load_explicit(&code->upgrade_at, memory_order_relaxed) != UINT64_MAX;
 }
-void native_note_time(native_code *, u64 ns);
+void native_add_time(native_code *, u64 ns);
 
-/* The code takes `source` over. */
+/* Takes ownership of `source`. */
 void native_init(native_code *, native_builder *, text source);
-/* Stops its compile, if one is under way. */
+/* Also cancels a compile that is in progress. */
 void native_free(native_code *);
 
 #endif

@@ -1,7 +1,7 @@
-/* prelude.c: the declarations and macros that translated code relies on.
+/* prelude.c: the declarations and macros that the generated code relies on.
  *
- * libtcc's code calls the library's copy of lane_code.h. The system compiler gets its text
- * instead, and reaches the other helpers through pointers, since the library exports none. */
+ * libtcc's code calls the library's copy of lane_code.h. The system compiler gets that file's text
+ * instead. Its code calls the other helpers through pointers, because the library exports none. */
 #include "backend/cpu/jit/prelude.h"
 
 #include "backend/cpu/check/bounds.h"
@@ -25,8 +25,8 @@ static const char types[] =
                          "#define CPU_NAN32 " SPELL(CPU_NAN32) "\n#define CPU_NAN64 " SPELL(
                              CPU_NAN64) "\n";
 
-/* The vocabulary of the emitters. In a run, lane4 and lane8 point to the lane's
- * slot in a register of that size at offset 0. */
+/* The macros that codegen/ emits. Inside LANES, lane4 and lane8 point to the lane's slot in a
+ * 4-byte or 8-byte register at offset 0. */
 static const char macros[] =
     "#define LANES for (taken = 0, lane = 0, bit = 1, lane4 = lane8 = file; \\\n"
     "    bit - 1 < lanes; lane++, bit += bit, lane4 += 4, lane8 += 8) if (lanes & bit)\n"
@@ -45,7 +45,7 @@ static const char macros[] =
     "#define MASK(place) (*(u32 *)(file + place))\n"
     "#define SET_BIT(mask, value) mask = (mask & ~bit) | ((u32)(value) & 1) << lane\n"
     "#define TIDY(n, slot) if (slot != slot) *(u##n *)&slot = CPU_NAN##n\n"
-    "#ifdef __TINYC__\n" /* which makes three jumps of a choice */
+    "#ifdef __TINYC__\n" /* tcc compiles ?: to three jumps */
     "#define SPARING(horizon) ((s32)(horizon - 1 - w->lowest) >> 31 | lanes)\n"
     "#else\n"
     "#define SPARING(horizon) (w->lowest >= horizon ? ~0u : lanes)\n"
@@ -110,7 +110,8 @@ static const jit_symbol *lane_functions(void)
     return lanes_portable;
 }
 
-/* Their arguments have the right types, or are constants, so most need no prototype. */
+/* Returns a lane function's parameter list. Most need none, because the generated code passes
+ * arguments of the right types, or constants. */
 static const char *lane_parameters(const char *name)
 {
     if (strstr(name, "load_"))
@@ -136,7 +137,7 @@ pk_status prelude_compile_with_libtcc(const char *kernel, jit_code **out)
     for (size_t i = 0; i < HELPER_COUNT; i++)
         text_format(&source, "%s %s%s;\n", prototypes[i].result, prototypes[i].name,
                     prototypes[i].params);
-    /* A call by name would go through a stub, which is a second jump. */
+    /* Call by address. A call by name would go through a stub, which costs a second jump. */
     for (const jit_symbol *f = lane_functions(); f->name; f++)
         text_format(&source, "#define %s ((u32 (*)(%s))0x%" PRIxPTR "ull)\n", f->name,
                     lane_parameters(f->name), (uintptr_t)f->address);
@@ -157,7 +158,7 @@ void prelude_for_system_compiler(const char *kernel, text *out)
     text_add(out, "void " PRELUDE_BINDER "(void **symbols)\n{\n");
     for (size_t i = 0; i < HELPER_COUNT; i++)
         text_format(out, "%s = symbols[%zu];\n", prototypes[i].name, 2 * i + 1);
-    /* These are exact, so the compiler's own give the same bits. */
+    /* These functions are exactly rounded, so the compiler's builtins give the same bits. */
     text_add(out, "}\n#define fmaf __builtin_fmaf\n#define fma __builtin_fma\n"
                   "#define sqrt __builtin_sqrt\n#define fabs __builtin_fabs\n"
                   "#define LANE_API INLINE\n");
