@@ -17,7 +17,7 @@ typedef struct {
     void (*run)(const char *kernel, const char *symptom);
     const char *kernel, *symptom;
     bool is_real;
-} trial;
+} fault_case;
 
 static void assert_mentions(const char *message, const char *fragment, bool is_expected)
 {
@@ -117,9 +117,9 @@ static void run_out_of_memory(const char *kernel, const char *symptom)
     fixture_close(f);
 }
 
-static void run_trial(void *data)
+static void run_case(void *data)
 {
-    const trial *t = data;
+    const fault_case *t = data;
     if (!t->is_real)
         fake_driver_install((fake_machine){.gpu_count = 1, .memory_bytes = 64 << 20});
     else if (!has_gpu())
@@ -132,8 +132,8 @@ static void run_trial(void *data)
 /* Only the driver may write on stderr, and only about a failed assert. */
 static void in_a_child(void **state)
 {
-    const trial *t = *state;
-    child_result result = child_must_pass(run_trial, *state);
+    const fault_case *t = *state;
+    child_result result = child_must_pass(run_case, *state);
     if (t->is_real && strcmp(t->kernel, "insist") == 0)
         print_message("the driver wrote: %s\n", result.errors);
     else
@@ -142,8 +142,8 @@ static void in_a_child(void **state)
 
 // clang-format off
 #define ON_BOTH(name, ...)                                                                         \
-    {name ", on the stand-in", in_a_child, .initial_state = &(trial){__VA_ARGS__, false}},         \
-    {name ", on the GPU", in_a_child, .initial_state = &(trial){__VA_ARGS__, true}}
+    {name ", on the stand-in", in_a_child, .initial_state = &(fault_case){__VA_ARGS__, false}},         \
+    {name ", on the GPU", in_a_child, .initial_state = &(fault_case){__VA_ARGS__, true}}
 // clang-format on
 
 int main(void)

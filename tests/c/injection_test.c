@@ -3,7 +3,7 @@
  * INJECTION_RUNS is how many values of n each way of failing tries, evenly spread, or `all`.
  * An argument, in which * stands for any text, chooses scenarios by name. */
 #include "core/value.h"
-#include "injection/trial.h"
+#include "injection/scenario.h"
 #include "support/child.h"
 #include "support/folder.h"
 
@@ -17,9 +17,9 @@
 enum { USUAL_RUNS = 16, COST_OF_COMPILING = 8, MAX_SCENARIOS = 80, MAX_REPORTS = 20 };
 
 static const char *const source_names[] = {"allocation", "back-end call", "driver call"};
-static const char *const mode_names[] = {"once", "until reported", "for good", "as a fault"};
+static const char *const mode_names[] = {"once", "until reported", "permanently", "as a fault"};
 
-static baseline *usual;
+static baseline *reference;
 static uint64_t total_runs;
 
 static uint64_t stride_for(const scenario *s, uint64_t calls)
@@ -34,17 +34,17 @@ static uint64_t stride_for(const scenario *s, uint64_t calls)
 
 static unsigned count_bad_runs(const scenario *s, failure_source source)
 {
-    trial t = {s, {source}, usual};
-    child_must_pass_silently(trial_run, &t);
-    uint64_t calls = usual->calls, stride = stride_for(s, calls);
+    scenario_job t = {s, {source}, reference};
+    child_must_pass_silently(scenario_run, &t);
+    uint64_t calls = reference->calls, stride = stride_for(s, calls);
     unsigned bad_runs = 0;
     print_message("%" PRIu64 " %ss\n", calls, source_names[source]);
-    for (t.plan.mode = ONCE; t.plan.mode <= (source == DRIVER_CALL ? STICKY : FOR_GOOD);
+    for (t.plan.mode = ONCE; t.plan.mode <= (source == DRIVER_CALL ? STICKY : PERMANENTLY);
          t.plan.mode++) {
         /* Each mode starts elsewhere, so that together they try more places. */
         for (t.plan.nth = 1 + stride * t.plan.mode / (STICKY + 1); t.plan.nth <= calls;
              t.plan.nth += stride, total_runs++) {
-            child_result result = child_run(trial_run, &t);
+            child_result result = child_run(scenario_run, &t);
             if (result.status != 0 && bad_runs++ < MAX_REPORTS)
                 fprintf(stderr, "%s, with %s %" PRIu64 " failing %s: status %d: %s\n", s->name,
                         source_names[source], t.plan.nth, mode_names[t.plan.mode], result.status,
@@ -57,9 +57,10 @@ static unsigned count_bad_runs(const scenario *s, failure_source source)
 static void every_failure_is_survived(void **state)
 {
     const scenario *s = *state;
-    child_must_pass_silently(trial_run, &(trial){s, .baseline = usual}); /* fills the cache */
+    child_must_pass_silently(scenario_run,
+                             &(scenario_job){s, .baseline = reference}); /* fills the cache */
     unsigned bad_runs = count_bad_runs(s, HOST_ALLOCATION);
-    assert_true(usual->calls > 0);
+    assert_true(reference->calls > 0);
     bad_runs += count_bad_runs(s, s->gpu_count ? DRIVER_CALL : BACKEND_CALL);
     assert_int_equal(bad_runs, 0);
 }
@@ -78,8 +79,9 @@ int main(int argc, char **argv)
                 (struct CMUnitTest){s->name, every_failure_is_survived, .initial_state = (void *)s};
     }
     char folder[] = "/tmp/polykern-XXXXXX";
-    usual = mmap(NULL, sizeof *usual, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (count == MAX_SCENARIOS || usual == MAP_FAILED || !mkdtemp(folder) || chdir(folder) != 0)
+    reference =
+        mmap(NULL, sizeof *reference, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (count == MAX_SCENARIOS || reference == MAP_FAILED || !mkdtemp(folder) || chdir(folder) != 0)
         return EXIT_FAILURE;
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -10,7 +10,7 @@ from locations import ROOT
 
 import polykern as pk
 
-STAND_INS = ROOT / "runtime" / "kernel" / "host_libc.inc"
+STAND_INS = ROOT / "runtime" / "hostfn" / "host_libc.inc"
 FILL = "__global__ void fill(float *x, float v) { x[threadIdx.x] += v; }"
 NORM = """#include <math.h>
 /* Länge × 1 */

@@ -38,9 +38,9 @@ def elapsed_ms(action):
     return (time.perf_counter() - start) * 1000
 
 
-def median_ms(name, trial):
+def median_ms(name, run_once):
     """The first run, which also allocates, is reported but not judged."""
-    first, *times = (trial() for _ in range(6))
+    first, *times = (run_once() for _ in range(6))
     print(f"{name}: {statistics.median(times):.3f} ms (first run {first:.3f})")
     return statistics.median(times)
 
@@ -82,7 +82,7 @@ def test_writers_of_one_array_take_turns(ctx, slow):
 def while_kernels_run_ms(ctx, slow, name, before, during):
     a, b, shared = arrays(ctx, 3)
 
-    def trial():
+    def run_once():
         before(shared)
         slow(a, shared)
         slow(b, shared)
@@ -90,7 +90,7 @@ def while_kernels_run_ms(ctx, slow, name, before, during):
         assert elapsed_ms(ctx.synchronize) > 20, "the kernels were no longer running"
         return ms
 
-    return median_ms(name, trial)
+    return median_ms(name, run_once)
 
 
 def test_unrelated_array_is_read_at_once(ctx, slow):

@@ -57,7 +57,7 @@ void allocator_watch(void)
     is_watching = true;
 }
 
-size_t *census_blocks(census *c, const void *site)
+size_t *blocks_from_site(block_counts *c, const void *site)
 {
     size_t i = 0;
     while (i < c->site_count && c->sites[i].address != site)
@@ -69,12 +69,12 @@ size_t *census_blocks(census *c, const void *site)
     return &c->sites[i].blocks;
 }
 
-census allocator_census(void)
+block_counts allocator_live_blocks(void)
 {
-    census c = {0};
+    block_counts c = {0};
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < block_count; i++)
-        ++*census_blocks(&c, blocks[i].site);
+        ++*blocks_from_site(&c, blocks[i].site);
     pthread_mutex_unlock(&lock);
     return c;
 }
@@ -174,15 +174,15 @@ int __wrap_asprintf(char **out, const char *format, ...)
     return length;
 }
 
-WRAP(char *, realpath, const char *path, char *room)
+WRAP(char *, realpath, const char *path, char *buffer)
 {
-    char *found = fails() ? NULL : __real_realpath(path, room);
-    return room ? found : ADD(found);
+    char *found = fails() ? NULL : __real_realpath(path, buffer);
+    return buffer ? found : ADD(found);
 }
 
-WRAP(char *, getcwd, char *room, size_t size)
+WRAP(char *, getcwd, char *buffer, size_t size)
 {
-    return room ? __real_getcwd(room, size) : fails() ? NULL : ADD(__real_getcwd(NULL, size));
+    return buffer ? __real_getcwd(buffer, size) : fails() ? NULL : ADD(__real_getcwd(NULL, size));
 }
 
 WRAP(void, free, void *block)

@@ -2,7 +2,7 @@
  *
  * The model changes only once a call has succeeded. */
 #include "core/value.h"
-#include "injection/trial.h"
+#include "injection/scenario.h"
 #include "support/mix_kernel.h"
 
 #include <string.h>
@@ -37,7 +37,7 @@ static void assert_scratch_holds(view v)
     }
 }
 
-/* Even once the host has given up, an array gives its right values or an error. */
+/* Even after the host has given up, an array gives its right values or an error. */
 static void check_all_arrays(void)
 {
     for (size_t i = 0; i < world.array_count; i++) {
@@ -46,7 +46,7 @@ static void check_all_arrays(void)
         if (status == PK_OK)
             assert_scratch_holds(world.arrays[i]);
         else
-            trial_accept_error(status, "pk_array_read");
+            scenario_accept_error(status, "pk_array_read");
     }
 }
 
@@ -57,25 +57,25 @@ static view create(int64_t count)
     assert_true(world.elements_used <= MODEL_ELEMENTS && world.array_count < MAX_ARRAYS);
     memset(v.model, 0, (size_t)count * sizeof *v.model);
     MUST(pk_array_new(context, PK_TYPE_UINT32, &count, 1, PK_ORDER_C, &v.array));
-    trial_keep(v.array);
+    scenario_keep(v.array);
     return world.arrays[world.array_count++] = v;
 }
 
 static void begin(void)
 {
     memset(&world, 0, sizeof world);
-    trial_open();
-    world.mix = trial_keep(mix_build(context, "mix"));
+    scenario_open();
+    world.mix = scenario_keep(mix_build(context, "mix"));
     world.none = create(0);
-    trial_at_end(check_all_arrays);
-    trial_arm();
+    scenario_at_end(check_all_arrays);
+    scenario_arm();
 }
 
 static view slice(view whole, int64_t start, int64_t count, int64_t step)
 {
     view v = {.model = whole.model + start, .count = count, .step = step};
     MUST(pk_slice(whole.array, &(pk_range){start, count, step}, 1, &v.array));
-    trial_keep(v.array);
+    scenario_keep(v.array);
     return v;
 }
 
@@ -154,7 +154,7 @@ static pk_value member(pk_value of, const char *name)
 {
     pk_value found;
     MUST(pk_member(of, name, &found));
-    return trial_keep(found);
+    return scenario_keep(found);
 }
 
 /* Frees the newest array. */
@@ -174,38 +174,38 @@ static void end(void)
 
 /* ---- The scenarios ---- */
 
-static void expect_usual(pk_value value)
+static void expect_baseline_text(pk_value value)
 {
     pk_value words;
-    trial_keep(value);
+    scenario_keep(value);
     MUST(pk_describe(value, &words));
-    trial_expect_usual(pk_string_text(trial_keep(words), NULL), "pk_describe");
+    scenario_expect_baseline_text(pk_string_text(scenario_keep(words), NULL), "pk_describe");
 }
 
 static void open_and_close(void)
 {
-    trial_arm();
-    trial_open();
+    scenario_arm();
+    scenario_open();
     pk_value made, items[2];
     MUST(pk_stats(context, &items[0]));
-    expect_usual(items[0]);
+    expect_baseline_text(items[0]);
     MUST(pk_string("text", 4, &items[1]));
-    expect_usual(items[1]);
+    expect_baseline_text(items[1]);
     MUST(pk_list(items, 2, &made));
-    expect_usual(made);
+    expect_baseline_text(made);
     MUST(pk_record((const char *[]){"a", "b"}, items, 2, &made));
-    expect_usual(made);
+    expect_baseline_text(made);
     MUST(pk_members(items[0], &made));
-    expect_usual(made);
+    expect_baseline_text(made);
 }
 
 static void list_options(void)
 {
-    trial_open();
-    trial_arm();
+    scenario_open();
+    scenario_arm();
     pk_value options;
     MUST(pk_options(context, &options));
-    expect_usual(options);
+    expect_baseline_text(options);
 }
 
 static void use_elements(void)
@@ -290,7 +290,7 @@ static void use_sync(void)
 {
     begin();
     view a = create(40), b = create(40);
-    trial_at_end(NULL);
+    scenario_at_end(NULL);
     copy_in(a);
     launch_salted(b, a, world.none, 2);
     launch_salted(a, b, b, 4);
@@ -317,7 +317,7 @@ static void assert_some(const char *counter)
 {
     pk_value stats;
     MUST(pk_stats(context, &stats));
-    assert_true(member(trial_keep(stats), counter).as.u > 0);
+    assert_true(member(scenario_keep(stats), counter).as.u > 0);
 }
 
 static void use_devices(void)
@@ -426,12 +426,12 @@ static void use_host_values(void)
     list = create(40);
     copy_in(list);
     MUST(pk_host(&list_ops, &list, &list.array));
-    trial_keep(list.array);
+    scenario_keep(list.array);
     assign(x, list);
     buffer = (view){.model = models + world.elements_used, .count = 40, .step = 1};
     store_scratch(buffer);
     MUST(pk_host(&buffer_ops, &buffer, &buffer.array));
-    trial_keep(buffer.array);
+    scenario_keep(buffer.array);
     launch(y, buffer, x);
     launch_salted(buffer, y, world.none, 2);
     assert_scratch_holds(buffer);

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 static failure_plan plan;
-static atomic_bool is_armed, has_struck;
+static atomic_bool is_armed, has_occurred;
 static _Atomic uint64_t calls;
 
 void failure_arm(failure_plan given)
@@ -28,7 +28,7 @@ bool failure_is_due(failure_source source)
     uint64_t number = ++calls;
     if (!plan.nth || number < plan.nth || (number > plan.nth && plan.mode == ONCE))
         return false;
-    return has_struck = true;
+    return has_occurred = true;
 }
 
 uint64_t failure_calls(void)
@@ -36,9 +36,9 @@ uint64_t failure_calls(void)
     return calls;
 }
 
-bool failure_has_struck(void)
+bool failure_has_occurred(void)
 {
-    return has_struck;
+    return has_occurred;
 }
 
 /* Running out of memory has its own way to recover, so one mode tries another failure. */

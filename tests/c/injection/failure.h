@@ -13,7 +13,7 @@ typedef enum {
 typedef enum {
     ONCE,
     UNTIL_REPORTED, /* every later call fails too, until the host has been given an error */
-    FOR_GOOD,       /* the host then gives up, and releases all while calls still fail */
+    PERMANENTLY,    /* the host then gives up, and releases all while calls still fail */
     STICKY          /* as a kernel's fault */
 } failure_mode;
 
@@ -31,7 +31,7 @@ void failure_disarm(void);
 bool failure_is_due(failure_source);
 
 uint64_t failure_calls(void);
-bool failure_has_struck(void);
+bool failure_has_occurred(void);
 
 /* For fake_driver.inject. */
 unsigned failure_of_driver_call(void);
@@ -47,11 +47,11 @@ typedef struct {
         const void *address;
         size_t blocks;
     } sites[MAX_SITES];
-} census;
+} block_counts;
 
 /* Only blocks made after this call are known. */
 void allocator_watch(void);
-census allocator_census(void);
-size_t *census_blocks(census *, const void *site);
+block_counts allocator_live_blocks(void);
+size_t *blocks_from_site(block_counts *, const void *site);
 
 #endif

@@ -2,11 +2,11 @@
  *
  * A statement that gives a boolean must give true. One that gives or prints text must do as it
  * does without a failure. One after a `!` must fail, for either reason. */
-#include "injection/trial.h"
+#include "injection/scenario.h"
 
 #include <stdio.h>
 
-/* Among the statements, it says that the failure may strike from here on. */
+/* Among the statements, it says that the failure may occur from here on. */
 static const char arm[] = "";
 
 static void write_file(const char *path, const char *text)
@@ -44,20 +44,21 @@ static void write_files(void)
 void script_run(const char *const *statements)
 {
     write_files();
-    trial_open();
+    scenario_open();
     for (const char *const *at = statements; *at; at++) {
         pk_value result;
         if (*at == arm) {
-            trial_arm();
+            scenario_arm();
         } else if (**at == '!') {
             assert_int_not_equal(pk_eval(context, *at + 1, &result), PK_OK);
             assert_true(*pk_last_error());
         } else {
-            while (trial_must_repeat(pk_eval(context, *at, &result), *at)) {
+            while (scenario_must_repeat(pk_eval(context, *at, &result), *at)) {
             }
             if (result.tag == PK_BOOL && !result.as.i)
                 fail_msg("%s is false", *at);
-            trial_expect_usual(result.tag == PK_STRING ? pk_string_text(result, NULL) : "", *at);
+            scenario_expect_baseline_text(
+                result.tag == PK_STRING ? pk_string_text(result, NULL) : "", *at);
             pk_release(result);
         }
     }

@@ -1,4 +1,4 @@
-#include "injection/trial.h"
+#include "injection/scenario.h"
 
 #include "support/fake_driver.h"
 
@@ -16,7 +16,7 @@ typedef enum { BEGIN, BEGIN_AGAIN, GIVE_UP } turn;
 pk_context *context;
 
 static struct {
-    trial plan;
+    scenario_job job;
     jmp_buf start;
     bool was_armed, has_lost_a_launch;
     unsigned errors;
@@ -28,55 +28,55 @@ static struct {
 
 static bool is_baseline(void)
 {
-    return now.plan.plan.nth == 0;
+    return now.job.plan.nth == 0;
 }
 
-void trial_arm(void)
+void scenario_arm(void)
 {
     if (!now.was_armed)
-        failure_arm(now.plan.plan);
+        failure_arm(now.job.plan);
     now.was_armed = true;
 }
 
-pk_value trial_keep(pk_value value)
+pk_value scenario_keep(pk_value value)
 {
     assert_true(now.kept_count < MAX_KEPT);
     return now.kept[now.kept_count++] = value;
 }
 
-void trial_at_end(void (*check)(void))
+void scenario_at_end(void (*check)(void))
 {
     now.at_end = check;
 }
 
 /* ---- Errors ---- */
 
-void trial_accept_error(pk_status status, const char *call)
+void scenario_accept_error(pk_status status, const char *call)
 {
     const char *message = pk_last_error();
     bool is_clear = false;
     bool is_refusal = status == PK_ERR_FAULT && strstr(message, "refused an earlier launch");
-    if (now.plan.plan.mode == STICKY)
+    if (now.job.plan.mode == STICKY)
         is_clear = status == PK_ERR_FAULT && strstr(message, "illegal memory access");
     else if (status == PK_ERR_MEMORY || status == PK_ERR_IO || status == PK_ERR_FAULT)
         is_clear = strstr(message, "memory") || is_refusal;
     else if (status == PK_ERR_DRIVER)
         is_clear = strstr(message, "unknown error");
-    if (!is_clear || !failure_has_struck())
+    if (!is_clear || !failure_has_occurred())
         fail_msg("%s gave status %d: %s", call, status, message);
     now.has_lost_a_launch |=
-        status == PK_ERR_FAULT && now.plan.plan.mode != STICKY &&
-        (is_refusal || strstr(message, "a launch failed") || !now.plan.scenario->gpu_count);
+        status == PK_ERR_FAULT && now.job.plan.mode != STICKY &&
+        (is_refusal || strstr(message, "a launch failed") || !now.job.scenario->gpu_count);
 }
 
-bool trial_must_repeat(pk_status status, const char *call)
+bool scenario_must_repeat(pk_status status, const char *call)
 {
     if (status == PK_OK)
         return false;
-    trial_accept_error(status, call);
+    scenario_accept_error(status, call);
     if (++now.errors > MAX_ERRORS)
         fail_msg("%s goes on failing: %s", call, pk_last_error());
-    if (now.plan.plan.mode == FOR_GOOD || now.plan.plan.mode == STICKY)
+    if (now.job.plan.mode == PERMANENTLY || now.job.plan.mode == STICKY)
         longjmp(now.start, GIVE_UP);
     failure_disarm();
     now.printed = 0;
@@ -94,16 +94,16 @@ static pk_status note_printed(void *user, const char *text, size_t length)
     return PK_OK;
 }
 
-void trial_expect_usual(const char *text, const char *source)
+void scenario_expect_baseline_text(const char *text, const char *source)
 {
     assert_true(now.text_count < MAX_TEXTS);
-    uint64_t *usual = &now.plan.baseline->text_hashes[now.text_count++];
+    uint64_t *usual = &now.job.baseline->text_hashes[now.text_count++];
     uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), now.printed);
     now.printed = 0;
     if (is_baseline())
         *usual = hash;
     else if (*usual != hash)
-        fail_msg("%s gave or printed another text than usual: %s", source, text);
+        fail_msg("%s gave or printed another text than the baseline: %s", source, text);
 }
 
 /* ---- The context ---- */
@@ -123,13 +123,13 @@ static void close_context(void)
     pk_status status = pk_close(context);
     context = NULL;
     if (status != PK_OK)
-        trial_accept_error(status, "pk_close");
+        scenario_accept_error(status, "pk_close");
 }
 
-void trial_open(void)
+void scenario_open(void)
 {
     static const pk_hooks hooks = {sizeof hooks, .print = note_printed};
-    const scenario *s = now.plan.scenario;
+    const scenario *s = now.job.scenario;
     const char *options[4 + MAX_OPTIONS + 1] = {s->gpu_count ? "backend=cuda" : "backend=cpu",
                                                 "cpu_compiler=libtcc", "cache=on",
                                                 "cache_dir=cache"};
@@ -152,10 +152,10 @@ static int open_files(void)
 static void assert_no_leak(void)
 {
     pk_fail(PK_OK, ""); /* so that every run ends with one message */
-    census left = allocator_census();
+    block_counts left = allocator_live_blocks();
     for (size_t i = 0; i < left.site_count; i++) {
         const char *site = left.sites[i].address;
-        size_t *lasting = census_blocks(&now.plan.baseline->lasting, site);
+        size_t *lasting = blocks_from_site(&now.job.baseline->lasting, site);
         if (left.sites[i].blocks <= *lasting)
             continue;
         Dl_info place = {0};
@@ -168,10 +168,10 @@ static void assert_no_leak(void)
     }
 }
 
-void trial_run(void *data)
+void scenario_run(void *data)
 {
-    now.plan = *(trial *)data;
-    const scenario *s = now.plan.scenario;
+    now.job = *(scenario_job *)data;
+    const scenario *s = now.job.scenario;
     const int files = open_files();
     /* Even with no GPU, so that the machine's own driver never starts, and opens files. */
     fake_driver_install((fake_machine){s->gpu_count, .memory_bytes = s->gpu_bytes,
@@ -190,7 +190,7 @@ void trial_run(void *data)
     close_context();
     failure_disarm();
     if (is_baseline())
-        now.plan.baseline->calls = failure_calls();
+        now.job.baseline->calls = failure_calls();
     assert_no_leak();
     assert_int_equal(open_files(), files);
     if (s->gpu_count)

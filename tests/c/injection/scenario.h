@@ -1,9 +1,9 @@
-/* trial.h: one run of a scenario, in a process of its own, in which one planned call fails.
+/* scenario.h: one run of a scenario, in a process of its own, in which one planned call fails.
  *
  * A scenario repeats each call that fails, and goes on. So it shows that the failure changed
  * nothing, and that the context still works. */
-#ifndef INJECTION_TRIAL_H
-#define INJECTION_TRIAL_H
+#ifndef INJECTION_SCENARIO_H
+#define INJECTION_SCENARIO_H
 
 #include "injection/failure.h"
 #include "support/check.h"
@@ -27,47 +27,47 @@ extern const scenario api_scenarios[], script_scenarios[];
 /* What runs with no failure have shown, in memory that all the processes share. */
 typedef struct {
     uint64_t calls;
-    census lasting; /* blocks that the process keeps for good */
+    block_counts lasting; /* blocks that the process never frees */
     uint64_t text_hashes[MAX_TEXTS];
 } baseline;
 
 typedef struct {
     const scenario *scenario;
-    failure_plan plan; /* with no `nth`, the trial fills in the baseline */
+    failure_plan plan; /* with no `nth`, the run fills in the baseline */
     baseline *baseline;
-} trial;
+} scenario_job;
 
-/* The body of a child process, given a trial. It writes files in the working folder. */
-void trial_run(void *data);
+/* The body of a child process, given a scenario_job. It writes files in the working folder. */
+void scenario_run(void *data);
 
 /* ---- For scenarios ---- */
 
 extern pk_context *context;
 
-/* The failure may strike from here on. */
-void trial_arm(void);
+/* The failure may occur from here on. */
+void scenario_arm(void);
 
 /* Opens `context`, unless the scenario is beginning again. */
-void trial_open(void);
+void scenario_open(void);
 
 /* Makes the call until it succeeds. Where the host gives up instead, this does not return. */
 #define MUST(call)                                                                                 \
-    while (trial_must_repeat((call), #call)) {                                                     \
+    while (scenario_must_repeat((call), #call)) {                                                  \
     }
-bool trial_must_repeat(pk_status, const char *call);
+bool scenario_must_repeat(pk_status, const char *call);
 
 /* The error must be the planned failure's, and must say so. */
-void trial_accept_error(pk_status, const char *call);
+void scenario_accept_error(pk_status, const char *call);
 
 /* The value is released when the scenario ends. */
-pk_value trial_keep(pk_value);
+pk_value scenario_keep(pk_value);
 
 /* Called before the kept values go, however the scenario ends. */
-void trial_at_end(void (*)(void));
+void scenario_at_end(void (*)(void));
 
 /* The text, and all that was printed since the last failure or such call, must be the same in
  * every run. */
-void trial_expect_usual(const char *text, const char *source);
+void scenario_expect_baseline_text(const char *text, const char *source);
 
 void script_run(const char *const *statements);
 
