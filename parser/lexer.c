@@ -6,6 +6,7 @@
 
 #include "parser/utf8.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -41,11 +42,6 @@ static bool is_letter(char c)
 static bool is_line_end(char c)
 {
     return c == '\n' || c == '\r';
-}
-
-static unsigned digit_value(char c)
-{
-    return (unsigned)(is_digit(c) ? c - '0' : (c | 0x20) - 'a' + 10);
 }
 
 /* ---- Tokens ---- */
@@ -238,13 +234,9 @@ pk_status lexer_integer(const lexer *lx, uint64_t *out)
 {
     const char *start = lx->token.start;
     bool is_hex = begins(start, "0x") || begins(start, "0X");
-    *out = 0;
-    for (size_t i = is_hex ? 2 : 0; i < lx->token.length; i++) {
-        if (__builtin_mul_overflow(*out, is_hex ? 16 : 10, out) ||
-            __builtin_add_overflow(*out, digit_value(start[i]), out))
-            return lexer_fail(lx, start, "this integer does not fit in 64 bits");
-    }
-    return PK_OK;
+    errno = 0;
+    *out = strtoull(start, NULL, is_hex ? 16 : 10);
+    return errno ? lexer_fail(lx, start, "this integer does not fit in 64 bits") : PK_OK;
 }
 
 pk_status lexer_float(const lexer *lx, double *out)
@@ -275,9 +267,8 @@ static pk_status read_escape(const lexer *lx, const char **cursor, uint32_t *cod
         return lexer_fail(lx, at, "unknown escape; a backslash is written \\\\");
     if (strspn(at + 2, HEX_DIGITS) < digits)
         return lexer_fail(lx, at, "\\%c needs %zu hexadecimal digits", at[1], digits);
-    *code = 0;
-    for (size_t i = 0; i < digits; i++)
-        *code = *code << 4 | digit_value(at[2 + i]);
+    char number[sizeof "0010FFFF"] = "";
+    *code = (uint32_t)strtoul(memcpy(number, at + 2, digits), NULL, 16);
     if (*code == 0 || !utf8_is_character(*code))
         return lexer_fail(lx, at, "a string cannot hold U+%04X", (unsigned)*code);
     *cursor += 2 + digits;
