@@ -1,17 +1,12 @@
 /* npy_header.c: reads and writes {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }. */
 #include "parser/npy_header.h"
 
+#include "core/element_type.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { TYPE_COUNT = PK_TYPE_FLOAT64 + 1 };
-static const char *const codes[TYPE_COUNT] = {
-    [PK_TYPE_BOOL] = "b1",    [PK_TYPE_INT8] = "i1",    [PK_TYPE_UINT8] = "u1",
-    [PK_TYPE_INT16] = "i2",   [PK_TYPE_UINT16] = "u2",  [PK_TYPE_INT32] = "i4",
-    [PK_TYPE_UINT32] = "u4",  [PK_TYPE_INT64] = "i8",   [PK_TYPE_UINT64] = "u8",
-    [PK_TYPE_FLOAT16] = "f2", [PK_TYPE_FLOAT32] = "f4", [PK_TYPE_FLOAT64] = "f8"};
 
 #define damaged(what) error_set(PK_ERR_VALUE, "its header is damaged: expected %s", (what))
 
@@ -68,8 +63,9 @@ static pk_status parse_type(const char **at, npy_header *out)
         return damaged("a type after 'descr'");
     const char *code = descr + (*descr && strchr("<>|=", *descr));
     out->is_big_endian = *descr == '>';
-    for (out->type = 0; (int)out->type < TYPE_COUNT; out->type++) {
-        if (codes[out->type] && strcmp(codes[out->type], code) == 0)
+    for (out->type = 0; pk_type_name(out->type); out->type++) {
+        const char *known = element_types[out->type].npy_code;
+        if (known && strcmp(known, code) == 0)
             return PK_OK;
     }
     return error_set(PK_ERR_UNSUPPORTED, "no array has the type '%s' of its %s", descr,
@@ -129,11 +125,12 @@ pk_status npy_header_parse(const char *source, npy_header *out)
 
 pk_status npy_header_format(const npy_header *header, text *out)
 {
-    if (!codes[header->type])
+    const char *code = element_types[header->type].npy_code;
+    if (!code)
         return error_set(PK_ERR_UNSUPPORTED, "NumPy has no %s: copy it to a float32 array first",
                          pk_type_name(header->type));
     const char *mark = pk_type_size(header->type) == 1 ? "|" : header->is_big_endian ? ">" : "<";
-    text_format(out, "{'descr': '%s%s', 'fortran_order': %s, 'shape': (", mark, codes[header->type],
+    text_format(out, "{'descr': '%s%s', 'fortran_order': %s, 'shape': (", mark, code,
                 header->order == PK_ORDER_F ? "True" : "False");
     for (size_t i = 0; i < header->rank; i++)
         text_format(out, "%s%" PRId64, i ? ", " : "", header->shape[i]);

@@ -288,22 +288,44 @@ static ffi_type *handle_fields[] = {&ffi_type_uint32, &ffi_type_uint32, &ffi_typ
 static ffi_type handle_type = {sizeof(pk_value), _Alignof(pk_value), FFI_TYPE_STRUCT,
                                handle_fields};
 
+/* A switch with no default, so that the compiler reports a new type. */
+static ffi_type *number_for_ffi(pk_type type)
+{
+    switch (type) {
+    case PK_TYPE_INT8:
+        return &ffi_type_sint8;
+    case PK_TYPE_INT16:
+        return &ffi_type_sint16;
+    case PK_TYPE_INT32:
+        return &ffi_type_sint32;
+    case PK_TYPE_INT64:
+        return &ffi_type_sint64;
+    case PK_TYPE_BOOL:
+    case PK_TYPE_UINT8:
+        return &ffi_type_uint8;
+    case PK_TYPE_UINT16:
+    case PK_TYPE_FLOAT16: /* CUDA's 16-bit floats are structs around their bits */
+    case PK_TYPE_BFLOAT16:
+        return &ffi_type_uint16;
+    case PK_TYPE_UINT32:
+        return &ffi_type_uint32;
+    case PK_TYPE_UINT64:
+        return &ffi_type_uint64;
+    case PK_TYPE_FLOAT32:
+        return &ffi_type_float;
+    case PK_TYPE_FLOAT64:
+        return &ffi_type_double;
+    }
+    return &ffi_type_void;
+}
+
 static ffi_type *type_for_ffi(const signature_parameter *declared)
 {
-    /* CUDA's 16-bit floats are structs around their bits. */
-    static ffi_type *const numbers[] = {
-        [PK_TYPE_BOOL] = &ffi_type_uint8,      [PK_TYPE_INT8] = &ffi_type_sint8,
-        [PK_TYPE_UINT8] = &ffi_type_uint8,     [PK_TYPE_INT16] = &ffi_type_sint16,
-        [PK_TYPE_UINT16] = &ffi_type_uint16,   [PK_TYPE_INT32] = &ffi_type_sint32,
-        [PK_TYPE_UINT32] = &ffi_type_uint32,   [PK_TYPE_INT64] = &ffi_type_sint64,
-        [PK_TYPE_UINT64] = &ffi_type_uint64,   [PK_TYPE_FLOAT16] = &ffi_type_uint16,
-        [PK_TYPE_BFLOAT16] = &ffi_type_uint16, [PK_TYPE_FLOAT32] = &ffi_type_float,
-        [PK_TYPE_FLOAT64] = &ffi_type_double};
     signature_kind kind = declared->type->kind;
     if (declared->passing != SIGNATURE_VALUE || kind == SIGNATURE_STRING)
         return &ffi_type_pointer;
     if (kind == SIGNATURE_NUMBER)
-        return numbers[declared->type->element];
+        return number_for_ffi(declared->type->element);
     return kind == SIGNATURE_HANDLE ? &handle_type : &ffi_type_void;
 }
 

@@ -46,14 +46,14 @@ static bool as_numbers(const dwarf_entry *type, struct_field *out)
     if (type->tag == DWARF_POINTER || type->tag == DWARF_REFERENCE)
         return true;
     if (type->tag == DWARF_ENUM)
-        return fields_integer_type(type->size, false, &out->element);
+        return element_integer_type(type->size, false, &out->element);
     if (type->tag != DWARF_BASE_TYPE)
         return named_type_numbers(type->name, out);
     if (type->size == 2 * sizeof(uint64_t))
         return named_type_numbers("__int128", out);
     out->flags = strcmp(type->name, "char") == 0 ? FIELD_TAKES_BITS : 0;
     if (type->encoding != DWARF_BOOL && type->encoding != DWARF_FLOAT)
-        return fields_integer_type(
+        return element_integer_type(
             type->size, type->encoding == DWARF_SIGNED || type->encoding == DWARF_SIGNED_CHAR,
             &out->element);
     out->element = type->encoding == DWARF_BOOL ? PK_TYPE_BOOL

@@ -77,11 +77,6 @@ static bool names_clash(const field_match *m, const char *given, const char *wan
 
 /* ---- In place ---- */
 
-static bool is_whole_number(pk_type type)
-{
-    return type == PK_TYPE_BOOL || element_is_integer(type);
-}
-
 /* Whether `given` has the number that is wanted at this offset. */
 static bool supplies(const field_match *m, const struct_field *given, const struct_field *wanted,
                      uint32_t offset)
@@ -89,8 +84,9 @@ static bool supplies(const field_match *m, const struct_field *given, const stru
     if (offset < given->offset || offset >= end_of(given))
         return false;
     uint32_t width = width_of(wanted);
-    bool has_same_type = given->element == wanted->element ||
-                         (wanted->flags & FIELD_TAKES_BITS && is_whole_number(given->element));
+    bool has_same_type =
+        given->element == wanted->element ||
+        (wanted->flags & FIELD_TAKES_BITS && element_is_integer_or_bool(given->element));
     bool has_same_place = width_of(given) == width &&
                           given->offset % width == wanted->offset % width &&
                           given->first_bit == wanted->first_bit &&
@@ -152,12 +148,6 @@ static uint64_t mask_of(const struct_field *f)
     return UINT64_MAX >> (64 - bits_of(f));
 }
 
-static bool is_signed(const struct_field *f)
-{
-    pk_type signed_type;
-    return fields_integer_type(width_of(f), true, &signed_type) && signed_type == f->element;
-}
-
 static pk_value load(const struct_field *f, const unsigned char *from, uint32_t index)
 {
     uint32_t width = width_of(f);
@@ -166,15 +156,18 @@ static pk_value load(const struct_field *f, const unsigned char *from, uint32_t 
     if (f->flags & FIELD_SWAPPED)
         bits = __builtin_bswap64(bits) >> (64 - 8 * width);
     bits = bits >> f->first_bit & mask_of(f);
-    if (is_signed(f) && bits > mask_of(f) / 2)
+    if (element_is_signed_integer(f->element) && bits > mask_of(f) / 2)
         bits |= ~mask_of(f);
     return element_load(f->element, &bits);
 }
 
 static pk_status to_bits(const struct_field *f, bool takes_bits, pk_value value, uint64_t *out)
 {
-    uint64_t max = f->element == PK_TYPE_BOOL ? 1 : mask_of(f) >> (is_signed(f) && !takes_bits);
-    int64_t min = is_signed(f) || takes_bits ? -(int64_t)(mask_of(f) / 2) - 1 : 0;
+    uint64_t max = f->element == PK_TYPE_BOOL
+                       ? 1
+                       : mask_of(f) >> (element_is_signed_integer(f->element) && !takes_bits);
+    int64_t min =
+        element_is_signed_integer(f->element) || takes_bits ? -(int64_t)(mask_of(f) / 2) - 1 : 0;
     if (value.tag == PK_FLOAT) {
         int64_t whole;
         TRY(element_integer(value, "as an integer", INT64_MIN, INT64_MAX, &whole));
@@ -190,7 +183,7 @@ static pk_status to_bits(const struct_field *f, bool takes_bits, pk_value value,
 static pk_status store(const struct_field *f, const struct_field *given, pk_value value,
                        unsigned char *to)
 {
-    bool is_float = !is_whole_number(f->element), gives_float = value.tag == PK_FLOAT;
+    bool is_float = !element_is_integer_or_bool(f->element), gives_float = value.tag == PK_FLOAT;
     bool takes_bits = f->flags & FIELD_TAKES_BITS || given->flags & FIELD_RAW;
     /* A host without 16-bit floats keeps their bits in integers. So an integer given for such a
      * float could be a value or bits. */

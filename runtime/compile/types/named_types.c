@@ -170,8 +170,8 @@ static type_set array_types_for(const struct_field *number)
     type_set types = TYPE_SET(number->element);
     for (int is_signed = 0; is_signed < 2 && number->flags & FIELD_TAKES_BITS; is_signed++) {
         pk_type byte, word;
-        if (fields_integer_type(1, is_signed, &byte) &&
-            fields_integer_type(pk_type_size(number->element), is_signed, &word))
+        if (element_integer_type(1, is_signed, &byte) &&
+            element_integer_type(pk_type_size(number->element), is_signed, &word))
             types |= TYPE_SET(byte) | TYPE_SET(word);
     }
     return types;

@@ -2,6 +2,7 @@
 #ifndef COMPILE_TYPES_PARAMETER_H
 #define COMPILE_TYPES_PARAMETER_H
 
+#include "core/element_type.h"
 #include "core/text.h"
 
 typedef enum {
@@ -18,6 +19,7 @@ enum { PARAMETERS_MAX_BYTES = 1 << 20 };
 
 /* A set of pk_types. */
 typedef uint32_t type_set;
+_Static_assert(ELEMENT_TYPE_COUNT <= 8 * sizeof(type_set), "each type needs a bit");
 #define TYPE_SET(type) ((type_set)1 << (type))
 #define EVERY_TYPE (~(type_set)0)
 

@@ -127,7 +127,7 @@ static type_contents contents_of(const facts *known, const char *name)
     else if (known->base == BASE_FLOAT)
         found.element = known->size == 4 ? PK_TYPE_FLOAT32 : PK_TYPE_FLOAT64;
     else if (known->base != BASE_BOOL)
-        fields_integer_type(known->size, known->base == BASE_SIGNED, &found.element);
+        element_integer_type(known->size, known->base == BASE_SIGNED, &found.element);
     /* A user's own type may have a name like one of these. */
     return found.lanes * pk_type_size(found.element) == known->size ? found : opaque;
 }
@@ -273,7 +273,7 @@ pk_status probe_read_variable(char *const symbols[PROBE_NAME_COUNT], unit_variab
 /* Returns false unless the base type's name determines all its facts. */
 static bool read_base(const demangled_type *type, facts *out)
 {
-    pk_type element, signed_type;
+    pk_type element;
     if (type->indirections > 1) {
         *out = (facts){.base = BASE_ADDRESS, .size = 8, .alignment = 8};
         return true;
@@ -286,11 +286,11 @@ static bool read_base(const demangled_type *type, facts *out)
     *out =
         (facts){.is_plain_char = strcmp(type->base, "char") == 0, .size = size, .alignment = size};
     if (element_is_integer(element))
-        out->base = fields_integer_type(size, true, &signed_type) && signed_type == element
-                        ? BASE_SIGNED
-                        : BASE_UNSIGNED;
+        out->base = element_is_signed_integer(element) ? BASE_SIGNED : BASE_UNSIGNED;
+    else if (element_is_float(element))
+        out->base = BASE_FLOAT;
     else
-        out->base = element == PK_TYPE_BOOL ? BASE_BOOL : BASE_FLOAT;
+        out->base = element == PK_TYPE_BOOL ? BASE_BOOL : BASE_OTHER;
     return true;
 }
 
