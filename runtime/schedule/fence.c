@@ -5,7 +5,7 @@
  * came here twice, as two resources, whatever streams their partners have. */
 #include "schedule/fence.h"
 
-#include "schedule/submit.h"
+#include "schedule/enqueue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,7 +66,7 @@ static pk_status fence_each_stream(scheduler *s, sched_task *fence, backend_fenc
     fence->direction = direction;
     for (const sched_partner *p = NULL; (p = next_partner(s, fence, p));) {
         fence->foreign_stream = p->stream;
-        TRY(sched_note_status(s, submit_now(s, fence)));
+        TRY(sched_note_status(s, enqueue_task(s, fence)));
     }
     return PK_OK;
 }
@@ -110,7 +110,7 @@ pk_status fence_stream(scheduler *s, sched_resource *resource, void *stream,
                         .direction = direction};
     TRY(sched_check_fault(s));
     TRY(sched_flush(s));
-    pk_status status = sched_note_status(s, submit_now(s, &fence));
+    pk_status status = sched_note_status(s, enqueue_task(s, &fence));
     return direction == FENCE_LEAD ? require_lead(s, status) : status;
 }
 
@@ -118,7 +118,7 @@ static pk_status submit_between(scheduler *s, const sched_task *task, sched_task
 {
     TRY(sched_flush(s));
     TRY(fence_each_stream(s, fence, FENCE_FOLLOW));
-    TRY(sched_note_status(s, submit_now(s, task)));
+    TRY(sched_note_status(s, enqueue_task(s, task)));
     return require_lead(s, fence_each_stream(s, fence, FENCE_LEAD));
 }
 

@@ -2,7 +2,7 @@
  * ahead of the last time that it has read, so kernels that turn long do little harm. */
 #include "schedule/replay/chain.h"
 
-#include "schedule/submit.h"
+#include "schedule/enqueue.h"
 
 /* For each node: about what a launch on streams of its own costs the host. */
 #define QUICK_NS (6 * MICROSECONDS)
@@ -83,7 +83,7 @@ bool chain_send(chain *c, scheduler *s, batch *b, size_t first)
                        .members = b->kernels + first,
                        .member_count = CHAIN_LENGTH,
                        .is_timed = !c->is_being_timed};
-    if (status != PK_OK || submit_now(s, &task) != PK_OK) {
+    if (status != PK_OK || enqueue_task(s, &task) != PK_OK) {
         chain_close(c, device);
         c->rests_until = clock_now_ns() + REST_AFTER_FAILURE;
         return false;

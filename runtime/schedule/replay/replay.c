@@ -7,13 +7,13 @@
  * good, so that what they would have written is never read. */
 #include "schedule/replay/replay.h"
 
+#include "schedule/enqueue.h"
 #include "schedule/fence.h"
 #include "schedule/refusal.h"
 #include "schedule/replay/alarm.h"
 #include "schedule/replay/chain.h"
 #include "schedule/replay/graph_cache.h"
 #include "schedule/replay/timed_batch.h"
-#include "schedule/submit.h"
 #include "schedule/wait.h"
 
 #include <stdlib.h>
@@ -82,13 +82,13 @@ static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
                        .members = b->kernels,
                        .member_count = b->count};
     /* Apart, the tasks whose inputs have arrived can run while the rest is copied. */
-    if (submit_awaits_bulk(s, &task))
+    if (enqueue_awaits_bulk(s, &task))
         return false;
     cached_graph *graph = graph_cache_prepare(graphs, s->devices[b->device], b);
     if (!graph)
         return false;
     graph_cache_describe(graph, &task);
-    bool succeeded = submit_now(s, &task) == PK_OK;
+    bool succeeded = enqueue_task(s, &task) == PK_OK;
     if (succeeded)
         *duration = graph_cache_duration(graph);
     graph_cache_note_run(graphs, s->devices[b->device], graph, succeeded);
@@ -105,7 +105,7 @@ static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
         }
         sched_task task = batch_task(&r->held, r->sent);
         const sched_kernel *kernel = r->held.kernels[r->sent];
-        pk_status status = sched_note_status(s, submit_now(s, &task));
+        pk_status status = sched_note_status(s, enqueue_task(s, &task));
         if (status == PK_ERR_FAULT)
             return status;
         if (status != PK_OK)
@@ -270,7 +270,7 @@ static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
     bool holds = is_holding || (begins_run && goes_on && may_begin_holding(s, r));
     if (!holds || !was_accepted_before(task) || !batch_add(&r->held, task, exclusive)) {
         TRY(flush(s, r, RUN_WAS_CUT));
-        return sched_note_status(s, submit_now(s, task));
+        return sched_note_status(s, enqueue_task(s, task));
     }
     if (!is_holding)
         alarm_set(r->alarm);
@@ -315,7 +315,7 @@ pk_status sched_submit(scheduler *s, const sched_task *task)
         TRY(hold_or_submit(s, s->replay, task));
     } else {
         TRY(sched_flush(s));
-        TRY(sched_note_status(s, submit_now(s, task)));
+        TRY(sched_note_status(s, enqueue_task(s, task)));
     }
     count_task(&s->counters, task);
     return PK_OK;

@@ -1,11 +1,11 @@
-/* submit.c: puts a task on a stream, behind the tasks that it depends on.
+/* enqueue.c: puts a task on a stream, behind the tasks that it depends on.
  *
  * An event can only mark the end of a stream. Once a second task is queued behind
  * an unmarked one, whoever needs the first must wait for both. So a task is marked
  * when something is queued behind it and it could still be needed on its own,
  * unless the device is keeping up: then tasks are short, the extra wait is too,
  * and the host's time is what counts. */
-#include "schedule/submit.h"
+#include "schedule/enqueue.h"
 
 #include "schedule/refusal.h"
 #include "schedule/stream.h"
@@ -165,7 +165,7 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
     }
 }
 
-pk_status submit_now(scheduler *s, const sched_task *task)
+pk_status enqueue_task(scheduler *s, const sched_task *task)
 {
     if (refusal_is_tracked(s) && refusal_skips(s, task))
         return PK_OK;
@@ -198,7 +198,7 @@ pk_status submit_now(scheduler *s, const sched_task *task)
     return status != PK_OK && is_ready ? refusal_record(s, task, status) : status;
 }
 
-bool submit_awaits_bulk(scheduler *s, const sched_task *task)
+bool enqueue_awaits_bulk(scheduler *s, const sched_task *task)
 {
     stream_set *set = s->streams;
     if (!set->with_bulk)
