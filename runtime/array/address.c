@@ -9,11 +9,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Mapped bytes cannot be brought over now; the next launch that may reach them does it. */
-static pk_status prepare_escape(buffer *b)
+static step_status prepare_escape(buffer *b)
 {
+    /* Held bytes cannot be uploaded now. The next launch that may reach them does it. */
+    byte_range range = b->holds ? (byte_range){0} : buffer_whole(b);
+    TRY(buffer_begin_use(b, range, USE_READ));
     TRY(evict_to_fit_one(b, 0, buffer_whole(b)));
-    return coherence_prepare_device(b, 0, b->holds ? (byte_range){0} : buffer_whole(b), PK_READ);
+    return coherence_prepare_device(b, 0, range, PK_READ);
 }
 
 static pk_status escape(buffer *b, uint64_t *address)
@@ -22,7 +24,7 @@ static pk_status escape(buffer *b, uint64_t *address)
     *address = 0;
     if (!b->size)
         return PK_OK;
-    TRY_UNTIL_STEADY(b->arrays->sched, prepare_escape(b));
+    TRY_WITH_RETRY(b->arrays->sched, prepare_escape(b));
     escape_begin(b);
     escape_keep(b); /* The address may now be all that refers to the array, in a table of them. */
     *address = buffer_fixed_block(b)->address;

@@ -35,7 +35,7 @@ void escape_end_if_unneeded(buffer *b)
         return;
     escape_forget(b);
     buffer_move_to(b, &b->arrays->private_buffers);
-    replica_list(&b->replicas[0], &b->arrays->devices[0].ring);
+    replica_list(&b->replicas[0], &b->arrays->devices[0].lru);
 }
 
 void escape_keep(buffer *b)

@@ -249,50 +249,48 @@ static bool is_searched(const buffer *b)
            !b->holds;
 }
 
-static pk_status start_download(buffer *b)
+static step_status start_download(buffer *b)
 {
-    uint64_t unlocks = b->arrays->sched->unlocks;
     TRY(coherence_ensure_host(b));
-    return b->arrays->sched->unlocks == unlocks
-               ? coherence_fill(b, buffer_whole(b), VALID_HOST, CAUSE_SEARCHED)
-               : PK_OK;
+    return coherence_fill(b, buffer_whole(b), VALID_HOST, CAUSE_SEARCHED);
 }
 
-static pk_status await_download(buffer *b)
+static step_status await_download(buffer *b)
 {
-    return sched_wait(b->arrays->sched, (sched_access){&b->host->resource, buffer_whole(b), false});
+    sched_access all = {&b->host->resource, buffer_whole(b), false};
+    return sched_wait_step(b->arrays->sched, all);
 }
 
-/* Stops at the first step that unlocks. */
-static pk_status for_each_searched(array_context *arrays, pk_status (*step)(buffer *))
+static step_status for_each_searched(array_context *arrays, step_status (*step)(buffer *))
 {
-    uint64_t unlocks = arrays->sched->unlocks;
     for (buffer *b = arrays->holders.buffers; b; b = b->next_in_graph) {
         if (!is_searched(b))
             continue;
         object_retain(&b->base);
-        pk_status status = step(b);
-        buffer_release_with_lock(b);
-        if (status != PK_OK || arrays->sched->unlocks != unlocks)
-            return status;
+        step_status status = step(b), released = buffer_release_with_lock(b);
+        TRY(status);
+        TRY(released);
     }
     return PK_OK;
 }
 
-/* An address may move from one holder to another, so all must be seen at the same moment. Other
- * threads can keep that from happening. */
+/* An address may move from one holder to another, so all must be seen at the same moment. If other
+ * threads keep submitting tasks, this gives up and leaves *is_done false. */
+static step_status try_download_all(array_context *arrays, uint64_t start, bool *is_done)
+{
+    if (arrays->use_count - start > MOST_RIVAL_TASKS)
+        return PK_OK;
+    TRY(for_each_searched(arrays, start_download));
+    TRY(for_each_searched(arrays, await_download));
+    *is_done = true;
+    return PK_OK;
+}
+
 static pk_status download_all(array_context *arrays, bool *is_done)
 {
-    const scheduler *s = arrays->sched;
-    for (uint64_t start = arrays->use_count;
-         !*is_done && arrays->use_count - start <= MOST_RIVAL_TASKS;) {
-        uint64_t unlocks = s->unlocks;
-        TRY(sched_check_open(s));
-        TRY(for_each_searched(arrays, start_download));
-        if (s->unlocks == unlocks)
-            TRY(for_each_searched(arrays, await_download));
-        *is_done = s->unlocks == unlocks;
-    }
+    uint64_t start = arrays->use_count;
+    TRY(sched_check_open(arrays->sched));
+    TRY_WITH_RETRY(arrays->sched, try_download_all(arrays, start, is_done));
     return PK_OK;
 }
 

@@ -77,32 +77,33 @@ static inline void move(void *to, const void *from, size_t size)
 
 /* ---- Reads ---- */
 
-/* NOLINTBEGIN(misc-no-recursion): an access starts over once, when the host block is made.
- * That frees the lock, and a window chosen before could by then reach into another's mapping. */
+/* Bytes that were never written need no host block to be read. */
+static step_status prepare_read(buffer *b, byte_range range, bool *is_zero)
+{
+    TRY(buffer_begin_use(b, range, USE_READ));
+    *is_zero = !b->shares && validity_covers(&b->validity, range, VALID_ZERO);
+    return *is_zero ? PK_OK : coherence_ensure_host(b);
+}
 
 static pk_status read_after_miss(buffer *b, byte_range range, void *to)
 {
-    TRY(coherence_begin(b, range, false));
-    if (b->shares)
-        return share_read(b, range, to);
-    byte_range stretch;
-    unsigned valid = validity_at(&b->validity, range.begin, &stretch);
-    if (valid & VALID_ZERO && range_covers(stretch, range)) {
+    bool is_zero = false;
+    TRY_WITH_RETRY(b->arrays->sched, prepare_read(b, range, &is_zero));
+    if (is_zero) {
         memset(to, 0, range_size(range));
         return PK_OK;
     }
-    if (!b->host) {
-        TRY(coherence_ensure_host(b));
-        return read_after_miss(b, range, to);
-    }
+    byte_range stretch;
+    unsigned valid = validity_at(&b->validity, range.begin, &stretch);
     buffer_hold hold = {.range = range, .access = PK_READ, .kind = HOLD_ELEMENT};
-    if (!(valid & VALID_HOST))
+    if (!(valid & VALID_HOST) && !b->shares)
         hold.range = choose_window(b, range, stretch, valid, false);
     TRY(coherence_hold_host(b, &hold));
     move(to, block_host(b->host) + range.begin, range_size(range));
     buffer_drop_hold(b, &hold);
     TRY(spoil_check(spoiled_map(b), host_addresses(b, range)));
-    /* It was exported while the lock was free, or each read must be searched for addresses. */
+    /* Another library may write a shared buffer, and every read of a holder must be searched for
+     * addresses. So neither gets a window. */
     if (b->shares || b->pointees)
         return PK_OK;
     validity_at(&b->validity, range.begin, &stretch);
@@ -134,19 +135,11 @@ static bool host_is_free(buffer *b, byte_range range)
            sched_is_ready(b->arrays->sched, (sched_access){&b->host->resource, range, true}, true);
 }
 
-static pk_status prepare_write_task(buffer *b, unsigned *device, byte_range range)
-{
-    TRY(sched_admit(b->arrays->sched));
-    *device = buffer_is_fixed(b) ? 0 : *device; /* it may have escaped while the lock was free */
-    return coherence_prepare_device(b, *device, range, PK_WRITE);
-}
-
 /* Queues the write in order, so that the host need not wait for anything. */
 static pk_status write_as_task(buffer *b, unsigned device, byte_range range, const void *from)
 {
     scheduler *s = b->arrays->sched;
-    TRY_UNTIL_STEADY(s, prepare_write_task(b, &device, range));
-    TRY(validity_reserve(&b->validity, 1));
+    TRY(coherence_reserve(b, 1));
     unsigned char bytes[BACKEND_WRITE_MAX];
     memcpy(bytes, from, range_size(range));
     sched_access access = replica_access(&b->replicas[device], range, true);
@@ -165,16 +158,18 @@ static pk_status write_as_task(buffer *b, unsigned device, byte_range range, con
         memcpy(block_host(b->host) + range.begin, bytes, range_size(range));
         spoil_clear(spoiled_map(b), host_addresses(b, range));
     }
-    validity_update(&b->validity, range, 0, valid_on(device) | (mirrored ? VALID_HOST : 0));
+    coherence_note(b, range, WRITTEN_ON, valid_on(device) | (mirrored ? VALID_HOST : 0));
     return sched_settle(s);
 }
 
-static bool goes_as_task(buffer *b, byte_range range, unsigned valid, unsigned *device)
+static bool goes_as_task(buffer *b, byte_range range, unsigned *device)
 {
     if (b->arrays->sched->faulted || b->small_writes >= SMALL_WRITES ||
         !buffer_find_device(b, range, device))
         return false;
-    return valid & valid_on(*device) || (b->host && !host_is_free(b, range));
+    byte_range stretch;
+    return validity_at(&b->validity, range.begin, &stretch) & valid_on(*device) ||
+           (b->host && !host_is_free(b, range));
 }
 
 /* Whether the host can take the bytes around `range` without waiting for a kernel. */
@@ -196,22 +191,30 @@ static void open_write_window(buffer *b, byte_range range)
     byte_range stretch, idle = unhindered(b, range, buffer_whole(b), true);
     validity_at(&b->validity, range.begin, &stretch);
     b->windows.writable = range_intersect(stretch, idle);
-    if (validity_reserve(&b->validity, 1) == PK_OK)
+    if (coherence_reserve(b, 1) == PK_OK)
         b->windows.run_limit = idle.end;
+}
+
+static step_status prepare_write(buffer *b, byte_range range, bool *is_task, unsigned *device)
+{
+    TRY(buffer_begin_use(b, range, USE_WRITE));
+    *device = 0;
+    *is_task = b->shares || goes_as_task(b, range, device);
+    if (!*is_task)
+        return coherence_ensure_host(b);
+    TRY(sched_admit(b->arrays->sched));
+    return coherence_prepare_device(b, *device, range, PK_WRITE);
 }
 
 static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
 {
-    TRY(coherence_begin(b, range, true));
+    bool is_task = false;
+    unsigned device = 0;
+    TRY_WITH_RETRY(b->arrays->sched, prepare_write(b, range, &is_task, &device));
+    if (is_task)
+        return write_as_task(b, device, range, from);
     byte_range stretch;
     unsigned valid = validity_at(&b->validity, range.begin, &stretch);
-    unsigned device = 0;
-    if (b->shares || goes_as_task(b, range, valid, &device))
-        return write_as_task(b, device, range, from);
-    if (!b->host) {
-        TRY(coherence_ensure_host(b));
-        return write_after_miss(b, range, from);
-    }
     buffer_hold hold = {.range = range, .access = PK_WRITE, .kind = HOLD_ELEMENT};
     if (valid != VALID_HOST && can_take_surroundings(b, range, valid))
         hold.range = choose_window(b, range, stretch, valid, true);
@@ -227,8 +230,6 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
         open_write_window(b, range);
     return PK_OK;
 }
-
-/* NOLINTEND(misc-no-recursion) */
 
 pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
 {

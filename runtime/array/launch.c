@@ -17,7 +17,7 @@ static bool is_empty(const array *a)
     return a->element_count == 0;
 }
 
-static pk_status check_store(const array_context *arrays, const array *a)
+static pk_status check_context(const array_context *arrays, const array *a)
 {
     if (a->buffer->arrays != arrays)
         return error_set(PK_ERR_STATE, "the array belongs to another context");
@@ -26,19 +26,13 @@ static pk_status check_store(const array_context *arrays, const array *a)
 
 pk_status array_check_usable(const array_context *arrays, const array *a)
 {
-    TRY(check_store(arrays, a));
+    TRY(check_context(arrays, a));
     return buffer_check(a->buffer);
 }
 
 static bool may_change(const array_use *use)
 {
     return use->writes || (use->is_marked_const && !use->array->buffer->is_read_only);
-}
-
-static pk_status check_use(const array_context *arrays, const array_use *use)
-{
-    TRY(check_store(arrays, use->array));
-    return coherence_begin(use->array->buffer, use->array->range, may_change(use));
 }
 
 /* A kernel may write only part of an array, so old contents are always brought. */
@@ -61,47 +55,50 @@ static bool lists_all(const scheduler *s)
     return s->tracer || refusal_is_tracked(s);
 }
 
-static pk_status prepare_escaped(array_context *arrays, const array_launch_request *request)
+static step_status prepare_reachable(buffer *b)
+{
+    TRY(buffer_begin_use(b, buffer_whole(b), USE_EXCLUSIVE));
+    TRY(coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE));
+    return coherence_clear_slack(b, 0);
+}
+
+static step_status prepare_escaped(array_context *arrays)
 {
     scheduler *s = arrays->sched;
-    uint64_t unlocks = s->unlocks;
-    if (request->stays_in_arguments)
-        return PK_OK;
     if (arrays->grouped_buffers)
-        TRY(sched_flush(s)); /* which may spoil bytes */
+        TRY(sched_flush(s)); /* A held launch may be refused, which changes lists_all(). */
     while (arrays->grouped_buffers && lists_all(s))
         escape_leave_group(arrays->grouped_buffers);
     for (buffer *b = arrays->escaped_buffers; b; b = b->next) {
-        /* One whose last reference is going must not be waited on; nor is it reachable. */
+        /* Skip a buffer whose last reference is being dropped: no kernel can reach it. */
         if (!object_retain_if_alive(&b->base))
             continue;
-        pk_status status = coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
-        if (status == PK_OK && s->unlocks == unlocks)
-            status = coherence_clear_slack(b, 0);
-        buffer_release_with_lock(b);
-        if (status != PK_OK)
+        step_status status = prepare_reachable(b), released = buffer_release_with_lock(b);
+        if (step_outcome(status) != PK_OK)
             return error_prefix(status, "the kernel may reach an array whose pointer was taken: ");
-        if (s->unlocks != unlocks)
-            return sched_check_open(s);
+        TRY(status);
+        TRY(released);
     }
     return PK_OK;
 }
 
-static pk_status check_uses(const array_context *arrays, const array_launch_request *request,
-                            size_t *culprit)
+static step_status begin_uses(const array_context *arrays, const array_launch_request *request,
+                              size_t *culprit)
 {
-    for (*culprit = 0; *culprit < request->use_count; ++*culprit)
-        TRY(check_use(arrays, &request->uses[*culprit]));
+    for (*culprit = 0; *culprit < request->use_count; ++*culprit) {
+        const array_use *use = &request->uses[*culprit];
+        TRY(check_context(arrays, use->array));
+        TRY(buffer_begin_use(use->array->buffer, use->array->range, use_that(may_change(use))));
+    }
     return PK_OK;
 }
 
-/* The state of every array in a loop of launches: there is nothing to check or to bring. */
-static bool is_resident(const array_context *arrays, const buffer *b, unsigned device)
+/* In a loop of launches every array is in this state, and needs no preparing. */
+static bool is_resident(const buffer *b, unsigned device)
 {
-    return b->arrays == arrays && b->replicas[device].block && !b->holds && !b->is_read_only &&
-           !b->is_grouped && b->prefetch.device_has_read && b->validity.count == 1 &&
+    return b->replicas[device].block && b->prefetch.device_has_read && b->validity.count == 1 &&
            b->validity.spans->valid & valid_on(device) && !b->windows.readable.end &&
-           !b->windows.writable.end && !b->windows.run_limit;
+           !b->windows.writable.end;
 }
 
 /* An address that may be stored must stay good for the whole array. */
@@ -111,8 +108,8 @@ static replica_need need_of(const array_use *use)
     return (replica_need){b, use->escapes ? buffer_whole(b) : use->array->range};
 }
 
-static pk_status make_room(array_context *arrays, const array_launch_request *request,
-                           unsigned device)
+static step_status allocate_replicas(array_context *arrays, const array_launch_request *request,
+                                     unsigned device)
 {
     replica_need on_stack[STACK_ACCESSES], *needs = on_stack;
     if (request->use_count > STACK_ACCESSES &&
@@ -126,40 +123,27 @@ static pk_status make_room(array_context *arrays, const array_launch_request *re
         replica_need need = needs[count++] = need_of(use);
         are_met &= replica_covers(&need.buffer->replicas[device], need.range);
     }
-    pk_status status = are_met ? PK_OK : evict_to_fit(arrays, device, needs, count);
+    step_status status = are_met ? PK_OK : evict_to_fit(arrays, device, needs, count);
     if (needs != on_stack)
         free(needs);
     return status;
 }
 
-static pk_status bring_uses(array_context *arrays, const array_launch_request *request,
-                            unsigned device)
+static step_status prepare_uses(array_context *arrays, const array_launch_request *request,
+                                unsigned device)
 {
-    uint64_t unlocks = arrays->sched->unlocks;
-    TRY(make_room(arrays, request, device));
-    for (size_t i = 0; i < request->use_count && arrays->sched->unlocks == unlocks; i++) {
-        const array *a = request->uses[i].array;
+    const array_use *end = request->uses + request->use_count, *use = request->uses;
+    while (use < end && is_resident(use->array->buffer, device))
+        use++;
+    if (use == end)
+        return PK_OK;
+    TRY(allocate_replicas(arrays, request, device));
+    for (use = request->uses; use < end; use++) {
+        const array *a = use->array;
         if (!is_empty(a))
-            TRY(coherence_prepare_device(a->buffer, device, a->range,
-                                         access_of(&request->uses[i])));
+            TRY(coherence_prepare_device(a->buffer, device, a->range, access_of(use)));
     }
     return PK_OK;
-}
-
-static pk_status prepare_launch(array_context *arrays, const array_launch_request *request,
-                                unsigned *device, size_t *culprit)
-{
-    if (*device && locate_is_fixed(arrays, request)) /* since the lock was free */
-        *device = 0;
-    bool all_resident = !arrays->sched->closed;
-    for (size_t i = 0; all_resident && i < request->use_count; i++)
-        all_resident = is_resident(arrays, request->uses[i].array->buffer, *device);
-    if (!all_resident)
-        TRY(check_uses(arrays, request, culprit));
-    TRY(sched_admit(arrays->sched));
-    if (!all_resident)
-        TRY(bring_uses(arrays, request, *device));
-    return prepare_escaped(arrays, request);
 }
 
 /* ---- What a device that checks accesses is told ---- */
@@ -240,7 +224,7 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
         if (request->may_overrun && may_change(use))
             r->block->zeros_at = 0;
         if (may_change(use) && range_size(a->range) < a->buffer->size)
-            TRY(validity_reserve(&a->buffer->validity, request->use_count));
+            TRY(coherence_reserve(a->buffer, request->use_count));
         address = replica_address(r, a->offset);
         sched_access *access = (*end)++;
         *access = replica_access(r, a->range, may_change(use));
@@ -305,10 +289,10 @@ static void note_launch(array_context *arrays, const array_launch_request *reque
         locate_note_launch(arrays, request, device);
     arrays->use_count++;
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++)
-        buffer_note_device_use(use->array->buffer, device, use->array->range, may_change(use));
+        coherence_note_device_use(use->array->buffer, device, use->array->range, may_change(use));
     for (buffer *b = first_reachable(arrays, request); b; b = b->next) {
         buffer_close_windows(b);
-        buffer_note_device_use(b, 0, buffer_whole(b), true);
+        coherence_note_device_use(b, 0, buffer_whole(b), true);
     }
     if (!request->stays_in_arguments && escape_uses_group(arrays) && !lists_all(arrays->sched))
         escape_group_the_rest(arrays);
@@ -378,11 +362,35 @@ static bool can_repeat(const array_launch_request *request)
     return true;
 }
 
-static pk_status prepare_call(array_context *arrays, const array_launch_request *request,
-                              unsigned *device, size_t *culprit)
+/* What a launch remembers from one round of its steps to the next. */
+typedef struct {
+    unsigned device, eviction_round;
+    bool is_placed, has_left_memory;
+} launch_progress;
+
+static step_status try_launch(array_context *arrays, const array_launch_request *request,
+                              launch_progress *p, size_t *culprit)
 {
-    TRY_UNTIL_STEADY(arrays->sched, prepare_launch(arrays, request, device, culprit));
-    return evict_for_library(arrays, request);
+    scheduler *s = arrays->sched;
+    TRY(begin_uses(arrays, request, culprit));
+    if (s->placement && !p->is_placed)
+        p->device = locate_choose(arrays, request);
+    else if (p->device && locate_is_fixed(arrays, request)) /* An array has escaped meanwhile. */
+        p->device = 0;
+    p->is_placed = true;
+    TRY(sched_admit(s));
+    TRY(prepare_uses(arrays, request, p->device));
+    if (!request->stays_in_arguments)
+        TRY(prepare_escaped(arrays));
+    if (!can_repeat(request) && !p->has_left_memory) {
+        p->has_left_memory = true;
+        TRY(evict_for_library(arrays, request));
+    }
+    pk_status status = submit_prepared(arrays, request, p->device);
+    if (status == PK_ERR_MEMORY && can_repeat(request) &&
+        sched_should_retry(s, &status, &p->eviction_round))
+        return STEP_RETRY;
+    return status;
 }
 
 /* Another library reads shared memory with no check, so a launch that spoils any must say so
@@ -408,23 +416,13 @@ static pk_status launch(array_context *arrays, const array_launch_request *reque
 {
     scheduler *s = arrays->sched;
     const uint32_t *grid = request->call ? NULL : request->launch->grid;
-    if (grid && (!grid[0] || !grid[1] || !grid[2]))
-        return check_uses(arrays, request, culprit);
-    unsigned device = 0, round = 0;
-    uint64_t marks = atomic_load_explicit(&s->spoiled.marks, memory_order_relaxed);
-    if (s->placement) {
-        TRY_UNTIL_STEADY(s, check_uses(arrays, request, culprit));
-        device = locate_choose(arrays, request);
+    if (grid && (!grid[0] || !grid[1] || !grid[2])) {
+        TRY_WITH_RETRY(s, begin_uses(arrays, request, culprit));
+        return PK_OK;
     }
-    if (!can_repeat(request))
-        TRY(prepare_call(arrays, request, &device, culprit));
-    pk_status status;
-    do {
-        TRY_UNTIL_STEADY(s, prepare_launch(arrays, request, &device, culprit));
-        status = submit_prepared(arrays, request, device);
-    } while (status == PK_ERR_MEMORY && can_repeat(request) &&
-             sched_should_retry(s, &status, &round));
-    TRY(status);
+    uint64_t marks = atomic_load_explicit(&s->spoiled.marks, memory_order_relaxed);
+    launch_progress progress = {0};
+    TRY_WITH_RETRY(s, try_launch(arrays, request, &progress, culprit));
     TRY(prefetch_download(request));
     TRY(sched_settle(s));
     if (arrays->holders.buffers)

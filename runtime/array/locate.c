@@ -44,7 +44,7 @@ static void add_stretches(const scheduler *s, placement_query *q, const array_us
     }
 }
 
-static bool completes_pair(const join_memory *m, const array_launch_request *request)
+static bool completes_pair(const join_history *m, const array_launch_request *request)
 {
     return !m->expects_join && m->joined[0] && m->joined[0] == m->latest[1] &&
            m->joined[1] == request->kernel;
@@ -122,7 +122,7 @@ static bool takes_result(const array_launch_request *request, placement_ticket t
     return false;
 }
 
-static void note_pairs(join_memory *m, const array_launch_request *request, unsigned device,
+static void note_pairs(join_history *m, const array_launch_request *request, unsigned device,
                        placement_ticket ticket)
 {
     bool joins = takes_result(request, ticket, 1) && takes_result(request, ticket, 2);

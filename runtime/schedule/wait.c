@@ -26,11 +26,11 @@ pk_status sched_raise_interrupt(scheduler *s)
 
 pk_status wait_check_interrupt(scheduler *s)
 {
-    /* Not a step out: a signal handler in the host may close this very context. */
-    s->unlocks++;
-    pthread_mutex_unlock(&s->lock);
+    /* A plain unlock: a signal handler in the host may close this context, and closing would wait
+     * for sched_step_in(). */
+    sched_leave(s);
     bool interrupted = hooks_interrupted(s->hooks);
-    pthread_mutex_lock(&s->lock);
+    sched_enter_to_release(s);
     return interrupted ? sched_raise_interrupt(s) : PK_OK;
 }
 
@@ -111,6 +111,7 @@ static void forget_pace(scheduler *s)
 
 static void collect(scheduler *s, sched_access access, task_set *needs)
 {
+    sched_assert_locked(s);
     task_set_clear(needs);
     history_collect(access, HAZARDS_REAL, s->streams->finished, needs);
 }
@@ -127,6 +128,12 @@ pk_status sched_wait(scheduler *s, sched_access access)
     collect(s, access, &needs);
     forget_pace(s);
     return wait_for(s, &needs, false, HOST_AWAITS_ARRAY, access.resource->subject);
+}
+
+step_status sched_wait_step(scheduler *s, sched_access access)
+{
+    assert(!access.resource->is_shared);
+    return sched_is_ready(s, access, false) ? PK_OK : step_retry_after(sched_wait(s, access));
 }
 
 static pk_status wait_all(scheduler *s, bool closing)
@@ -181,7 +188,7 @@ pk_status sched_settle(scheduler *s)
     return spoil_raise_unseen(&s->spoiled, false);
 }
 
-pk_status sched_admit(scheduler *s)
+step_status sched_admit(scheduler *s)
 {
     TRY(sched_check_fault(s));
     TRY(replay_set_up(s));
@@ -195,7 +202,7 @@ pk_status sched_admit(scheduler *s)
     }
     TRY(wait_for(s, &needs, false, HOST_AWAITS_ROOM, NULL));
     set->congested &= ~needs.streams;
-    return PK_OK;
+    return STEP_RETRY;
 }
 
 bool sched_is_ready(scheduler *s, sched_access access, bool poll)

@@ -33,21 +33,27 @@ static bool is_copying(range_node *hold, void *unused)
     return ((buffer_hold *)hold)->kind != HOLD_MAPPING;
 }
 
-static pk_status await_block(scheduler *s, pool_block *block)
+static sched_access all_of(pool_block *block)
 {
-    return sched_wait(s, (sched_access){&block->resource, {0, SIZE_MAX}, true});
+    return (sched_access){&block->resource, {0, SIZE_MAX}, true};
 }
 
-/* Waits until no transfer and no other thread uses the host block. May unlock. */
-static pk_status await_host_block(buffer *b)
+/* Gives a host block that no transfer uses any more. Release *out whatever this returns. */
+static pk_status acquire_idle_block(array_context *arrays, size_t size, pool_block **out)
+{
+    TRY(step_outcome(pool_acquire(&arrays->host, size, out)));
+    return sched_wait(arrays->sched, all_of(*out));
+}
+
+/* Waits until no transfer and no other thread uses the host block. */
+static step_status await_host_block(buffer *b)
 {
     TRY(buffer_check_alive(b));
     const range_node *copy = range_tree_find(b->holds, buffer_whole(b), is_copying, NULL);
     if (!copy)
-        return await_block(b->arrays->sched, b->host);
-    if (pthread_equal(((const buffer_hold *)copy)->thread, pthread_self()))
-        return buffer_refuse_reentry();
-    return sched_await_change(b->arrays->sched);
+        return sched_wait_step(b->arrays->sched, all_of(b->host));
+    TRY(buffer_check_foreign_hold((const buffer_hold *)copy));
+    return step_retry_after(sched_await_change(b->arrays->sched));
 }
 
 static bool is_writing(const mapping *m)
@@ -76,12 +82,12 @@ static void copy_unless_mapped_for_writing(buffer *b, const pool_block *old, byt
     }
 }
 
-/* On success, *block becomes the old one. */
+/* Moves the host copy to a new block. Release *block whatever this returns. */
 static pk_status move_host_copy(buffer *b, pool_block **block)
 {
     scheduler *s = b->arrays->sched;
-    TRY(await_block(s, *block));
-    TRY_UNTIL_STEADY(s, await_host_block(b));
+    TRY(acquire_idle_block(b->arrays, b->size, block));
+    TRY_WITH_RETRY(s, await_host_block(b));
     buffer_close_windows(b);
     pool_block *old = b->host;
     b->host = *block;
@@ -107,7 +113,6 @@ static pk_status leave_block_to_mapping(const mapping *m)
     if (!is_writing(m) || m->block != b->host || b->arrays->sched->closed)
         return PK_OK;
     pool_block *block = NULL;
-    TRY(pool_acquire(&b->arrays->host, b->size, &block));
     pk_status status = move_host_copy(b, &block);
     pool_release(&b->arrays->host, block);
     return status;
@@ -181,8 +186,7 @@ pk_status pk_array_unmap_in_place(pk_value value)
 static pk_status map_a_copy(mapping *m)
 {
     buffer *b = m->array->buffer;
-    TRY(pool_acquire(&b->arrays->host, range_size(m->hold.range), &m->block));
-    TRY(await_block(b->arrays->sched, m->block));
+    TRY(acquire_idle_block(b->arrays, range_size(m->hold.range), &m->block));
     TRY(buffer_check_alive(b));
     m->origin = m->hold.range.begin;
     memcpy(mapped_bytes(m), block_host(b->host) + m->origin, range_size(m->hold.range));

@@ -151,7 +151,7 @@ static pk_status pin_whole(buffer *b)
 {
     backend *device = b->arrays->sched->backend;
     pool_block *block = b->host;
-    TRY(pool_pin(&b->arrays->host, block, (byte_range){0, block->size}));
+    TRY(step_outcome(pool_pin(&b->arrays->host, block, (byte_range){0, block->size})));
     TRY(buffer_check_alive(b));
     if (device->ops->is_pinned(device, block_host(block), block->size))
         return PK_OK;
@@ -177,9 +177,9 @@ static pk_status hold_host(claim *c, bool uses_device)
     return uses_device && b->arrays->sched->backend->ops->is_pinned ? pin_whole(b) : PK_OK;
 }
 
-static pk_status prepare_device(const claim *c)
+static step_status prepare_device(const claim *c)
 {
-    TRY(coherence_begin(c->buffer, c->hold.range, writes(c)));
+    TRY(buffer_begin_use(c->buffer, c->hold.range, use_that(writes(c))));
     TRY(sched_admit(c->buffer->arrays->sched));
     /* Whole, since the hold keeps a window from moving to the next claim's bytes. */
     TRY(evict_to_fit_one(c->buffer, 0, buffer_whole(c->buffer)));
@@ -190,7 +190,7 @@ static pk_status hold_device(claim *c)
 {
     buffer *b = c->buffer;
     scheduler *s = b->arrays->sched;
-    TRY_UNTIL_STEADY(s, prepare_device(c));
+    TRY_WITH_RETRY(s, prepare_device(c));
     buffer_add_hold(b, &c->hold);
     c->is_held = true;
     TRY(sched_wait(s, replica_access(b->replicas, c->hold.range, writes(c))));
@@ -199,9 +199,8 @@ static pk_status hold_device(claim *c)
     holders_keep_pointees(b);
     b->replicas[0].block->zeros_at = 0;
     if (writes(c)) {
-        buffer_end_run(b); /* one that another thread began must keep its room in the list */
-        TRY(validity_reserve(&b->validity, 1));
-        coherence_note_device_write(b, 0, c->hold.range);
+        TRY(coherence_reserve(b, 1));
+        coherence_note_device_use(b, 0, c->hold.range, true);
     }
     return PK_OK;
 }
@@ -249,7 +248,6 @@ static pk_status run_as_wait(scheduler *s, const native_call *request)
 
 static pk_status run_as_host(scheduler *s, const native_call *request)
 {
-    s->unlocks++;
     sched_leave(s);
     request->run(request->user);
     /* The function may have ignored the failure of a wait or of a callback. */
@@ -272,8 +270,8 @@ static void distrust_other_copies(const claim *c)
     if (b->is_freed || b->shares || range_tree_find(b->holds, c->hold.range, NULL, NULL))
         return;
     buffer_close_windows(b);
-    if (validity_reserve(&b->validity, 1) == PK_OK)
-        validity_update(&b->validity, c->hold.range, 0, c->on_device ? VALID_DEVICE_0 : VALID_HOST);
+    if (coherence_reserve(b, 1) == PK_OK)
+        coherence_note(b, c->hold.range, WRITTEN_ON, c->on_device ? VALID_DEVICE_0 : VALID_HOST);
 }
 
 static pk_status lend(array_context *arrays, const native_call *request, claim *claims,

@@ -36,7 +36,7 @@ static void adopt(buffer *b, const share_offer *offer, struct share_import *impo
     b->is_imported = true;
     b->is_read_only = offer->is_read_only;
     b->shares = 1;
-    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
+    coherence_note(b, buffer_whole(b), WRITTEN_ON, VALID_DEVICE_0);
     escape_begin(b);
 }
 
@@ -110,7 +110,6 @@ void share_reap(array_context *arrays)
     error_pause();
     struct share_import *idle = take_idle_imports(arrays);
     if (idle) {
-        arrays->sched->unlocks++;
         sched_leave(arrays->sched);
         for (struct share_import *import; (import = idle); free(import)) {
             idle = import->next;
@@ -146,8 +145,9 @@ static sched_access exported_bytes(const share_export *export)
         &export->block->resource, {addresses.begin - start, addresses.end - start}, true};
 }
 
-static pk_status prepare_export(buffer *b)
+static step_status prepare_export(buffer *b)
 {
+    TRY(buffer_begin_use(b, buffer_whole(b), USE_EXCLUSIVE));
     TRY(sched_admit(b->arrays->sched));
     return coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
 }
@@ -156,7 +156,7 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
 {
     scheduler *s = b->arrays->sched;
     share_reap(b->arrays);
-    TRY_UNTIL_STEADY(s, prepare_export(b));
+    TRY_WITH_RETRY(s, prepare_export(b));
     pool_block *block = buffer_fixed_block(b);
     uint64_t start = block->address;
     *export = (share_export){.buffer = b, .block = block};
@@ -166,7 +166,7 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     block->users++;
     b->shares++;
     b->arrays->export_count++;
-    validity_update(&b->validity, buffer_whole(b), 0, VALID_DEVICE_0);
+    coherence_note(b, buffer_whole(b), WRITTEN_ON, VALID_DEVICE_0);
     escape_begin(b);
     /* The new partner must see the work of the others too. */
     pk_status status = fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
@@ -253,11 +253,17 @@ void share_distrust_host(buffer *b)
         stretch = range_intersect(stretch, same);
         if (!is_held && valid == (VALID_DEVICE_0 | VALID_HOST)) {
             /* A whole span changes without growing the list. */
-            bool has_room = validity_reserve(&b->validity, 1) == PK_OK;
-            validity_update(&b->validity, has_room ? stretch : same, 0, VALID_DEVICE_0);
+            bool has_room = coherence_reserve(b, 1) == PK_OK;
+            coherence_note(b, has_room ? stretch : same, DROPPED_FROM, VALID_HOST);
         }
         at = stretch.end;
     }
+}
+
+static step_status upload_written(buffer *b, byte_range range)
+{
+    TRY(buffer_begin_use(b, range, USE_READ));
+    return coherence_prepare_device(b, 0, range, PK_READ);
 }
 
 pk_status share_publish(buffer *b, byte_range range)
@@ -265,16 +271,7 @@ pk_status share_publish(buffer *b, byte_range range)
     scheduler *s = b->arrays->sched;
     if (s->closed || b->is_freed)
         return PK_OK;
-    TRY_UNTIL_STEADY(s, coherence_prepare_device(b, 0, range, PK_READ));
+    TRY_WITH_RETRY(s, upload_written(b, range));
     share_distrust_host(b);
     return sched_settle(s);
-}
-
-pk_status share_read(buffer *b, byte_range range, void *to)
-{
-    buffer_hold hold = {.range = range, .access = PK_READ, .kind = HOLD_ELEMENT};
-    TRY(coherence_hold_host(b, &hold));
-    memcpy(to, block_host(b->host) + range.begin, range_size(range));
-    buffer_drop_hold(b, &hold);
-    return spoil_check(spoiled_map(b), host_addresses(b, range));
 }

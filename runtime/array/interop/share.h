@@ -47,7 +47,4 @@ void share_distrust_host(buffer *);
 /* Sends on what the host has written under a hold that it has now dropped. May unlock. */
 pk_status share_publish(buffer *, byte_range);
 
-/* Reads a few bytes, and opens no window. May unlock. */
-pk_status share_read(buffer *, byte_range, void *to);
-
 #endif

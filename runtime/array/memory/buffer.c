@@ -1,4 +1,4 @@
-/* buffer.c: a buffer's life, and who may use which of its bytes. */
+/* buffer.c: creates and frees buffers, and the context's state that they share. */
 #include "array/memory/buffer.h"
 
 #include "array/escape.h"
@@ -31,8 +31,7 @@ void buffer_move_to(buffer *b, buffer **list)
     list_add(list, b);
 }
 
-/* ---- Memory. Queued work may still use a block: the pool orders its next owner after that. ----
- */
+/* ---- Memory ---- */
 
 void buffer_add_replica(buffer *b, unsigned device, pool_block *block, byte_range extent)
 {
@@ -44,7 +43,7 @@ void buffer_add_replica(buffer *b, unsigned device, pool_block *block, byte_rang
         block->zeros_at = 0;
     r->has_own_slack = block->zeros_at || !block->region || extent.end < b->size;
     if (block->region)
-        replica_list(r, &b->arrays->devices[device].ring);
+        replica_list(r, &b->arrays->devices[device].lru);
 }
 
 void buffer_drop_replica(buffer *b, unsigned device)
@@ -99,7 +98,7 @@ static void release_memory(buffer *b)
         buffer_drop_replica(b, i);
 }
 
-/* ---- The store ---- */
+/* ---- The context ---- */
 
 pk_status array_context_open(scheduler *s, array_context **out)
 {
@@ -116,9 +115,9 @@ pk_status array_context_open(scheduler *s, array_context **out)
     arrays->unknown_memory.subject = &arrays->unknown_subject;
     pool_open(&arrays->host, s, &arrays->pressure, NULL);
     for (unsigned i = 0; i < s->device_count; i++) {
-        store_device *device = &arrays->devices[i];
+        device_memory *device = &arrays->devices[i];
         pool_open(&device->pool, s, &arrays->pressure, s->devices[i]);
-        device->ring.older = device->ring.newer = &device->ring;
+        device->lru.older = device->lru.newer = &device->lru;
     }
     copy_threads_init(&arrays->copy_threads);
     *out = arrays;
@@ -129,7 +128,7 @@ void array_context_trim(array_context *arrays)
 {
     holders_collect(arrays);
     share_reap(arrays);
-    /* A deleter, or another thread meanwhile, may close the context. */
+    /* Each of these may unlock, and another thread or a DLPack deleter may close the context. */
     for (unsigned i = 0; i < arrays->sched->device_count && !arrays->sched->closed; i++)
         pool_shrink(&arrays->devices[i].pool);
     if (!arrays->sched->closed)
@@ -145,7 +144,7 @@ void array_context_empty_pools(array_context *arrays)
         pool_trim(&arrays->host, 0);
 }
 
-static void close_device(store_device *self)
+static void close_device(device_memory *self)
 {
     backend *device = self->pool.device;
     if (self->direct.queue)
@@ -242,7 +241,7 @@ static pk_status create(array_context *arrays, size_t size, backend_ptr adopted,
         *block = (pool_block){.resource.address = adopted, .size = size, .address = adopted};
         buffer_add_replica(b, 0, block, (byte_range){0, size});
         b->is_module_variable = true;
-        validity_update(&b->validity, (byte_range){0, size}, 0, VALID_DEVICE_0);
+        coherence_note(b, (byte_range){0, size}, WRITTEN_ON, VALID_DEVICE_0);
     }
     object_retain(arrays->sched->owner);
     arrays->created_bytes += size;
@@ -261,13 +260,18 @@ pk_status buffer_new(array_context *arrays, size_t size, backend_ptr adopted, bu
     return status;
 }
 
+static pk_status free_when_unused(buffer *b)
+{
+    TRY_WITH_RETRY(b->arrays->sched, buffer_begin_use(b, buffer_whole(b), USE_EXCLUSIVE));
+    release_memory(b);
+    return PK_OK;
+}
+
 pk_status buffer_free(buffer *b)
 {
     scheduler *s = b->arrays->sched;
     TRY(sched_enter(s));
-    pk_status status = buffer_await_access(b, buffer_whole(b), true);
-    if (status == PK_OK)
-        release_memory(b);
+    pk_status status = free_when_unused(b);
     bool was_kept = status == PK_OK && b->is_kept;
     if (b->is_imported)
         share_reap(b->arrays);
@@ -302,21 +306,15 @@ void array_end_variable(pk_value value)
     pk_release(value);
 }
 
-void buffer_release_with_lock(buffer *b)
+step_status buffer_release_with_lock(buffer *b)
 {
     scheduler *s = b->arrays->sched;
     if (object_release_unless_last(&b->base))
-        return;
-    s->unlocks++;
+        return PK_OK;
     sched_leave(s);
     object_release(&b->base);
     sched_enter_to_release(s);
-}
-
-pk_status buffer_check_alive(const buffer *b)
-{
-    TRY(sched_check_open(b->arrays->sched));
-    return b->is_freed ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
+    return STEP_RETRY;
 }
 
 pk_status buffer_check(buffer *b)
@@ -325,82 +323,4 @@ pk_status buffer_check(buffer *b)
     pk_status status = buffer_check_alive(b);
     sched_leave(b->arrays->sched);
     return status;
-}
-
-/* ---- Holds ---- */
-
-static bool is_writing(range_node *hold, void *unused)
-{
-    (void)unused;
-    return ((buffer_hold *)hold)->access & PK_WRITE;
-}
-
-static const buffer_hold *find_conflict(const buffer *b, byte_range range, bool writes)
-{
-    if (!b->holds)
-        return NULL;
-    return (buffer_hold *)range_tree_find(b->holds, range, writes ? NULL : is_writing, NULL);
-}
-
-byte_range buffer_avoid_holds(const buffer *b, byte_range range, byte_range within, bool writes)
-{
-    for (const buffer_hold *hold; (hold = find_conflict(b, within, writes));)
-        within = range_stop_short(within, range, hold->range);
-    return within;
-}
-
-/* Only a callback, such as a signal handler, or a host function meets its own hold. */
-pk_status buffer_refuse_reentry(void)
-{
-    return error_set(PK_ERR_STATE, "the array is in use further up this thread, by a host "
-                                   "function or by a call that was interrupted");
-}
-
-pk_status buffer_await_access(buffer *b, byte_range range, bool writes)
-{
-    for (;;) {
-        TRY(buffer_check_alive(b));
-        escape_ungroup(b);
-        const buffer_hold *hold = find_conflict(b, range, writes);
-        if (!hold)
-            return PK_OK;
-        if (hold->kind == HOLD_MAPPING)
-            return error_set(PK_ERR_STATE, "the array is mapped for %s; unmap it first",
-                             hold->access & PK_WRITE ? "writing" : "reading");
-        if (pthread_equal(hold->thread, pthread_self()))
-            return buffer_refuse_reentry();
-        TRY(sched_await_change(b->arrays->sched));
-    }
-}
-
-void buffer_add_hold(buffer *b, buffer_hold *hold)
-{
-    if (hold->kind != HOLD_ELEMENT)
-        buffer_close_windows(b);
-    hold->thread = pthread_self();
-    range_tree_add(&b->holds, &hold->node, hold->range);
-}
-
-void buffer_drop_hold(buffer *b, buffer_hold *hold)
-{
-    range_tree_remove(&b->holds, &hold->node);
-    if (b->shares)
-        share_distrust_host(b);
-    sched_announce(b->arrays->sched);
-}
-
-/* ---- Windows ---- */
-
-void buffer_end_run(buffer *b)
-{
-    if (!b->windows.run_limit)
-        return;
-    b->windows.run_limit = 0;
-    validity_update(&b->validity, b->windows.writable, 0, VALID_HOST); /* reserved at its start */
-}
-
-void buffer_close_windows(buffer *b)
-{
-    buffer_end_run(b);
-    b->windows = (host_windows){0};
 }

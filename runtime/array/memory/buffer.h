@@ -1,8 +1,7 @@
-/* buffer.h: the memory behind an array and its views. Private to this folder.
+/* buffer.h: the memory behind an array and its views. Private to runtime/array.
  *
- * Every function needs the scheduler's lock, unless it says otherwise. Those that
- * may unlock are called in a loop until a round passes with the lock held
- * throughout; only then does the caller change anything. */
+ * Every function needs the context's lock, unless it says otherwise. schedule/lock.h explains the
+ * functions that return a step_status. */
 #ifndef ARRAY_MEMORY_BUFFER_H
 #define ARRAY_MEMORY_BUFFER_H
 
@@ -16,32 +15,32 @@
 #include "core/range_tree.h"
 #include "schedule/trace/trace.h"
 
-/* For transfers that use the user's own pinned memory. Made on first need. */
+/* For transfers to and from the user's own pinned memory. Created on first use. */
 typedef struct {
     backend_queue *queue;
     backend_event *event;
     bool is_taken;
 } direct_queue;
 
-/* What the store keeps for each device. */
 typedef struct {
     pool pool;
-    replica ring;                /* only the head: after it comes the least recently used */
+    replica lru;                 /* the head of a ring; after it comes the least recently used */
     sched_resource upload_order; /* of long uploads: see coherence.c */
     direct_queue direct;
-} store_device;
+} device_memory;
 
-/* What locate.c knows of the latest launches. The kernels are only compared, and may be gone. */
+/* What locate.c remembers of the latest launches. The kernels may have been freed, so these
+ * pointers are only compared. */
 typedef struct {
     const sched_kernel *latest[2]; /* oldest first */
-    const sched_kernel *joined[2]; /* two in a row, whose results the next launch read */
+    const sched_kernel *joined[2]; /* two in a row, both of whose results the next launch read */
     unsigned latest_device;
     bool expects_join;
-} join_memory;
+} join_history;
 
 /* See holders.h. */
 typedef struct {
-    buffer *buffers; /* each is retained, and has pointees or is one */
+    buffer *buffers; /* each is retained, and either has pointees or is one */
     size_t weight, weight_after_collection, weight_after_search;
     uint64_t version;
 } holder_graph;
@@ -50,10 +49,10 @@ struct array_context {
     scheduler *sched;
     pool host;
     pool_pressure pressure;
-    uint64_t use_count; /* the clock of `replica.last_use` */
-    join_memory joins;
-    /* See evict.c. */
-    struct room_demand *evicting;
+    uint64_t use_count; /* counts the tasks that use buffers, as the clock of `replica.last_use` */
+    join_history joins;
+    /* For evict.c. */
+    struct eviction_demand *evicting;
     size_t created_bytes, created_at_collection, charged_at_library_call;
     /* Every buffer is on one of these lists. See escape.h. */
     buffer *private_buffers, *escaped_buffers, *grouped_buffers;
@@ -63,53 +62,53 @@ struct array_context {
     sched_resource group;
     reach_set reach; /* the grouped buffers, for a device that checks accesses */
     holder_graph holders;
-    /* What launches share outside any buffer: the order of their output, and the
-     * memory behind pointers of unknown origin, such as the device's heap. */
+    /* Launches share two things outside any buffer: their printed output, and the memory behind
+     * pointers of unknown origin, such as the device's heap. */
     sched_resource output, unknown_memory;
     sched_subject output_subject, unknown_subject;
     uint64_t subject_count;
-    struct share_import *retired, **retired_end; /* released, but perhaps still in use by tasks */
+    struct share_import *retired, **retired_end; /* released, but tasks may still use them */
     size_t export_count;
     copy_threads copy_threads;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;
-    store_device devices[];
+    device_memory devices[];
 };
 
 typedef enum {
-    HOLD_ELEMENT, /* used with the lock held */
+    HOLD_ELEMENT, /* the host touches the bytes only while it has the lock */
     HOLD_COPY,
-    HOLD_MAPPING /* the user's: a conflict is an error, where the others are waited for */
+    HOLD_MAPPING /* the user decides when it ends, so a conflict is an error and not a wait */
 } hold_kind;
 
-/* The host is using these bytes of the host copy. */
+/* Reserves bytes of a buffer for one thread, which may then unlock. */
 typedef struct {
-    range_node node; /* first */
+    range_node node; /* must be first */
     byte_range range;
     pk_access access;
     hold_kind kind;
-    bool is_for_writing; /* it reads only to keep the bytes that are not written */
+    bool is_for_writing; /* it reads only to preserve the bytes that are not written */
     pthread_t thread;
 } buffer_hold;
 
-/* What lets a loop over elements skip all the bookkeeping. */
+/* Ranges of the host copy in which a loop over elements skips all the bookkeeping. */
 typedef struct {
-    byte_range readable; /* valid on the host, with no copy on its way there */
-    byte_range writable; /* valid only on the host, with no copy under way */
-    /* While not 0, `writable` may grow at its end up to here, and `validity` does
-     * not know of it yet. */
+    byte_range readable; /* valid on the host, with no download pending */
+    byte_range writable; /* valid only on the host, with no transfer pending */
+    /* While this is not 0, a *run* of consecutive writes may extend `writable` up to here.
+     * `validity` learns of those writes when the run ends. */
     size_t run_limit;
 } host_windows;
 
-/* What prefetch.c has learned of the way that a buffer is used. */
+/* What prefetch.c has learned about how a buffer is used. */
 typedef struct {
-    byte_range read;      /* what the host last read in bulk */
-    uint64_t period;      /* device writes between that read and the one before */
-    uint64_t writes;      /* device writes since */
-    uint64_t repeats;     /* how often in a row the period was the same */
-    unsigned doubt;       /* the repeats that a guess needs */
-    bool is_guess_open;   /* `read` was downloaded early, and neither used nor overwritten yet */
-    bool device_has_read; /* since the last early upload */
+    byte_range read;         /* what the host last read in bulk */
+    uint64_t period;         /* device writes between that read and the one before */
+    uint64_t writes;         /* device writes since that read */
+    uint64_t repeats;        /* how many times in a row the period was the same */
+    unsigned repeats_needed; /* before the next prefetch; wasted prefetches raise it */
+    bool is_prefetched;      /* `read` was downloaded early, and is not yet used or overwritten */
+    bool device_has_read;    /* since the last early upload */
 } prefetch_state;
 
 struct buffer {
@@ -117,56 +116,46 @@ struct buffer {
     array_context *arrays;
     buffer **link, *next;
     size_t size;
-    /* Fixed, so they need no lock. They have a word to themselves: a compiler may load all of it.
-     */
-    bool is_module_variable;        /* its block is then no pool's */
-    bool is_imported, is_read_only; /* the block is then another library's memory */
+    /* These three never change, so they are read without the lock. No other member shares their
+     * word, since a compiler may load all of it. */
+    bool is_module_variable;        /* then its block belongs to no pool */
+    bool is_imported, is_read_only; /* then its block is another library's memory */
     pool_block *host;               /* NULL until it is needed */
     validity validity;
     range_node *holds;
     bool is_freed, is_escaped, is_grouped;
-    bool is_kept;         /* see escape_keep(), which counts as a reference until it is freed */
+    bool is_kept;         /* escape_keep() has added a reference, which lasts until free() */
     bool is_stored;       /* a kernel has stored its address, and an array may still hold that */
     bool was_left_mapped; /* see mapping.c */
-    bool is_oversized;    /* it once found no room whole, and now gets only what is needed */
-    /* For locate.c, each a device plus 1, or 0: where it was written whole and is yet to be read,
-     * and where its first reader has been. */
+    bool is_oversized;    /* it once did not fit whole, so replicas cover only what is needed */
+    /* For locate.c, each a device number plus 1, or 0. The producer wrote the whole buffer, which
+     * nothing has read since. The consumer is where the first reader of such a write last ran. */
     uint8_t producer, consumer;
-    size_t shares; /* its import, and the exports that are out: see share.h */
+    size_t shares; /* counts its import and its live exports: see share.h */
     host_windows windows;
     prefetch_state prefetch;
     sched_subject subject;
-    /* Since the device last used the buffer: */
+    /* For host_access.c. They are reset when the device uses the buffer. */
     unsigned small_writes, misses;
     byte_range last_fetch;
     range_node addresses; /* on the device, once it has escaped */
     reach_entry *reach_entry;
-    /* For holders.c. The first is a tsearch() tree of buffers. */
-    void *pointees;
+    /* For holders.c. */
+    void *pointees; /* a tsearch() tree of buffers */
     buffer *next_in_graph, *next_to_visit;
     bool is_in_graph, is_reached;
-    bool is_table;                       /* it was used as an array that is meant for addresses */
-    bool has_hidden_pointees;            /* which a search of its contents may not find */
+    bool is_table;                       /* it was used as an array of addresses */
+    bool has_hidden_pointees;            /* a search of its contents may miss some */
     uint64_t version, inherited_version; /* of its pointees, and of those last copied to it */
     replica replicas[];
 };
-
-/* Repeats `step`, an expression that may unlock, until it has run without. */
-#define TRY_UNTIL_STEADY(sched, step)                                                              \
-    do {                                                                                           \
-        uint64_t unlocks_;                                                                         \
-        do {                                                                                       \
-            unlocks_ = (sched)->unlocks;                                                           \
-            TRY(step);                                                                             \
-        } while (unlocks_ != (sched)->unlocks);                                                    \
-    } while (0)
 
 static inline byte_range buffer_whole(const buffer *b)
 {
     return (byte_range){0, b->size};
 }
 
-/* Such a buffer is whole on device 0, stays where it is there, and is used nowhere else. */
+/* A fixed buffer lies whole on device 0, never moves there, and is used on no other device. */
 static inline bool buffer_is_fixed(const buffer *b)
 {
     return b->is_escaped || b->is_module_variable;
@@ -178,13 +167,13 @@ static inline pool_block *buffer_fixed_block(const buffer *b)
     return b->replicas[0].block;
 }
 
-/* Marks the replica as used by the task that `array_context.use_count` stands for. */
+/* Makes the replica its device's most recently used. */
 static inline void buffer_touch(buffer *b, unsigned device)
 {
     replica *r = &b->replicas[device];
     r->last_use = b->arrays->use_count;
     if (r->newer)
-        replica_list(r, &b->arrays->devices[device].ring);
+        replica_list(r, &b->arrays->devices[device].lru);
 }
 
 /* Tells recordings that the program uses these bytes on the host. */
@@ -194,91 +183,119 @@ static inline void buffer_trace_host(buffer *b, byte_range range, pk_access acce
         trace_host_access(b->arrays->sched, &b->subject, range, access);
 }
 
-/* ---- buffer.c: life and holds ---- */
+/* ---- buffer.c ---- */
 
-/* These three take the lock themselves. */
+/* These three take the lock themselves. `adopted` is the address of a module's variable, or 0. */
 pk_status buffer_new(array_context *, size_t size, backend_ptr adopted, buffer **out);
 pk_status buffer_free(buffer *);
 pk_status buffer_check(buffer *); /* as buffer_check_alive() */
 
-pk_status buffer_check_alive(const buffer *);
+/* Fails if the buffer was freed, or its context closed. */
+static inline pk_status buffer_check_alive(const buffer *b)
+{
+    TRY(sched_check_open(b->arrays->sched));
+    return b->is_freed ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
+}
 
 void buffer_move_to(buffer *, buffer **list);
 
-/* Drops a reference. May unlock. */
-void buffer_release_with_lock(buffer *);
+/* Drops a reference. It must unlock to drop the last one. */
+step_status buffer_release_with_lock(buffer *);
 
-/* The first takes over a block of the device's pool. Neither changes `validity`. */
+/* The first takes over a block of the device's pool. Neither changes `validity`. Queued work may
+ * still use a dropped block, since the pool orders its next owner after that work. */
 void buffer_add_replica(buffer *, unsigned device, pool_block *, byte_range extent);
 void buffer_drop_replica(buffer *, unsigned device);
 
-/* Of the devices whose replicas cover the range, one where all of it is valid or zero, and else
- * the last to be used. False if there is none. */
+/* Finds a device whose replica covers the range. It prefers one where the whole range is valid or
+ * zero, and then the most recently used. */
 bool buffer_find_device(const buffer *, byte_range, unsigned *device);
 
-/* The widest part of `within`, around `range`, that conflicts with no hold. */
-byte_range buffer_avoid_holds(const buffer *, byte_range range, byte_range within, bool writes);
+/* ---- gate.c ---- */
 
-/* Fails if the bytes are freed or mapped; waits for other threads' copies. May unlock. */
-pk_status buffer_await_access(buffer *, byte_range, bool writes);
+typedef enum {
+    USE_READ,
+    USE_WRITE,
+    /* The runtime takes the whole buffer, to free or export it or for a kernel that may reach it.
+     * That conflicts with holds as a write does, but is allowed on a read-only buffer. */
+    USE_EXCLUSIVE
+} buffer_use;
 
-/* The error for meeting a hold of this very thread. */
-pk_status buffer_refuse_reentry(void);
+enum { MAX_VALIDITY_SPANS = 256 };
+
+static inline buffer_use use_that(bool writes)
+{
+    return writes ? USE_WRITE : USE_READ;
+}
+
+/* The gate that every use of a buffer passes first. It fails if the bytes are freed, mapped or
+ * read-only, and waits while another thread holds them. Afterwards `validity` is exact. */
+step_status buffer_begin_use(buffer *, byte_range, buffer_use);
 
 void buffer_add_hold(buffer *, buffer_hold *);
 void buffer_drop_hold(buffer *, buffer_hold *);
 
-/* Makes `validity` exact, by telling it of a run of writes. */
+/* Fails if the hold is this thread's own, and so cannot be waited for. */
+pk_status buffer_check_foreign_hold(const buffer_hold *);
+
+/* Widens `range` inside `within`, as far as it can without conflicting with a hold. */
+byte_range buffer_avoid_holds(const buffer *, byte_range range, byte_range within, bool writes);
+
+/* The first records a run of element writes in `validity`. The second also closes both windows. */
 void buffer_end_run(buffer *);
 void buffer_close_windows(buffer *);
 
-/* ---- coherence.c: moving bytes between the copies ---- */
+/* ---- coherence.c. A *side* is VALID_HOST or a valid_on(). ---- */
 
-/* Readies a replica for a task. With PK_READ in `access`, queues what makes
- * the range valid there. May unlock. */
-pk_status coherence_prepare_device(buffer *, unsigned device, byte_range, pk_access access);
+typedef enum {
+    COPIED_TO,   /* the sides become valid too */
+    WRITTEN_ON,  /* only the sides stay valid */
+    DROPPED_FROM /* the sides become invalid; every byte is valid elsewhere */
+} validity_change;
 
-/* Queues zeros for the slack after a replica, unless it has had them. */
-pk_status coherence_clear_slack(buffer *, unsigned device);
+/* Makes sure that this many calls of coherence_note() cannot fail. Unlocking cancels that. */
+pk_status coherence_reserve(buffer *, size_t changes);
 
-/* After such a task was submitted. */
-void coherence_note_device_write(buffer *, unsigned device, byte_range);
+/* The one function that changes `validity`. Unless the range is the whole buffer, call
+ * coherence_reserve() first. */
+void coherence_note(buffer *, byte_range, validity_change, unsigned sides);
 
-static inline void buffer_note_device_use(buffer *b, unsigned device, byte_range range, bool writes)
-{
-    if (writes)
-        coherence_note_device_write(b, device, range);
-    buffer_touch(b, device);
-    b->small_writes = b->misses = 0;
-    b->last_fetch = (byte_range){0};
-}
+/* Call after submitting a task that uses the replica. */
+void coherence_note_device_use(buffer *, unsigned device, byte_range, bool writes);
 
-/* Gives the buffer its host block. May unlock. */
-pk_status coherence_ensure_host(buffer *);
+/* Gives the buffer its host block. */
+step_status coherence_ensure_host(buffer *);
 
-/* Adds the hold and waits until the host may use its bytes. The caller has set its
- * range, access and kind, and drops it afterwards unless this fails. May unlock. */
+/* Gives the buffer a replica that covers the range. With PK_READ in `access`, it also queues the
+ * transfers that make the range valid there. Pass the gate first. */
+step_status coherence_prepare_device(buffer *, unsigned device, byte_range, pk_access access);
+
+/* Passes the gate, adds the hold, and waits until the host may use its bytes. The caller sets the
+ * hold's range, access and kind, and drops it afterwards unless this fails. May unlock. */
 pk_status coherence_hold_host(buffer *, buffer_hold *);
 
-/* Waits until `range` is free for use and `validity` is exact. May unlock. */
-pk_status coherence_begin(buffer *, byte_range range, bool writes);
-
-/* Queues what `side`, VALID_HOST or a valid_on(), lacks of `range`, but for the host's zeros.
- * That side has memory for it. May unlock, and then stops early. */
-pk_status coherence_fill(buffer *, byte_range range, unsigned side, transfer_cause);
+/* Queues the transfers that make `range` valid on `side`. A device must already have a replica that
+ * covers it. Bytes that are still zero are not cleared on the host. */
+step_status coherence_fill(buffer *, byte_range range, unsigned side, transfer_cause);
 
 /* Queues one transfer between `piece` of a replica and pinned memory. */
 pk_status coherence_submit_transfer(buffer *, unsigned device, byte_range piece, void *host,
                                     bool upload, transfer_cause, const sched_access *,
                                     size_t access_count);
 
-/* ---- prefetch.c: transfers that start before they are asked for ---- */
+/* Queues zeros for the slack after a replica, unless it has had them. */
+pk_status coherence_clear_slack(buffer *, unsigned device);
+
+/* Makes the whole buffer valid on one side, so that `validity` shrinks to one span. */
+step_status coherence_merge_spans(buffer *);
+
+/* ---- prefetch.c ---- */
 
 void prefetch_note_read(buffer *, byte_range);  /* by the host, in bulk */
 void prefetch_note_write(buffer *, byte_range); /* by the device */
 
-/* After the host has written the range, and after a launch was submitted. These may unlock,
- * and fail only if they are interrupted, or if a shared buffer's bytes cannot be sent on. */
+/* Call the first after the host has written the range, and the second after submitting a launch.
+ * They may unlock. They fail only if interrupted, or if a shared buffer's bytes cannot be sent. */
 pk_status prefetch_upload(buffer *, byte_range);
 pk_status prefetch_download(const array_launch_request *);
 
@@ -289,10 +306,10 @@ pk_status buffer_write(buffer *, size_t offset, size_t size, const void *from);
 
 /* ---- device_copy.c and address.c. These take the lock themselves. ---- */
 
-/* Queues a copy if the source is in use on the device; *done says whether it did. */
+/* Queues a copy if the source has a replica; *done says whether it did. */
 pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte_range, bool *done);
 
-/* Makes the copy on device 0 current, and gives its address. */
+/* Makes the replica on device 0 valid and fixed, and gives its address. */
 pk_status buffer_escape(buffer *, uint64_t *address);
 
 #endif

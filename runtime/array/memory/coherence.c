@@ -1,8 +1,8 @@
 /* coherence.c: keeps a buffer's host copy and its replicas coherent.
  *
- * Invariant: every byte is valid somewhere or is still zero. Validity is in program
- * order: it changes when a task is queued, and the scheduler sees to it that whoever
- * relies on it waits for that task.
+ * Invariant: every byte is valid somewhere or is still zero. Validity follows program order:
+ * it changes when a task is queued, not when the task ends. The scheduler makes whoever relies on
+ * the new state wait for that task.
  *
  *   valid on         to use it on a device              to use it on the host
  *   none (zero)      clear it there                     clear it there
@@ -18,22 +18,54 @@
 
 #include <string.h>
 
-enum { MAX_SPANS = 256, LONG_UPLOAD = 1 << 20, PIECES_AT_ONCE = 256 };
+enum { LONG_UPLOAD = 1 << 20, PIECES_AT_ONCE = 256 };
 
-pk_status coherence_ensure_host(buffer *b)
+/* ---- Validity ---- */
+
+pk_status coherence_reserve(buffer *b, size_t changes)
+{
+    buffer_end_run(b); /* Another thread may have begun one, which has reserved the same room. */
+    return validity_reserve(&b->validity, changes);
+}
+
+void coherence_note(buffer *b, byte_range range, validity_change change, unsigned sides)
+{
+    sched_assert_locked(b->arrays->sched);
+    assert(!b->windows.run_limit);
+    assert(change != DROPPED_FROM || validity_covers(&b->validity, range, VALID_ANY & ~sides));
+    if (change == DROPPED_FROM)
+        validity_update(&b->validity, range, ~sides, 0);
+    else
+        validity_update(&b->validity, range, change == COPIED_TO ? VALID_ANY : 0, sides);
+}
+
+void coherence_note_device_use(buffer *b, unsigned device, byte_range range, bool writes)
+{
+    if (writes) {
+        coherence_note(b, range, WRITTEN_ON, valid_on(device));
+        prefetch_note_write(b, range);
+    }
+    buffer_touch(b, device);
+    b->small_writes = b->misses = 0;
+    b->last_fetch = (byte_range){0};
+}
+
+/* ---- Transfers ---- */
+
+step_status coherence_ensure_host(buffer *b)
 {
     if (b->host)
         return PK_OK;
     pool_block *block = NULL;
-    TRY(pool_acquire(&b->arrays->host, b->size, &block));
-    pk_status status = buffer_check_alive(b);
-    if (status != PK_OK || b->host) {
+    step_status status = pool_acquire(&b->arrays->host, b->size, &block);
+    TRY(step_outcome(status));
+    if (b->host || buffer_check_alive(b) != PK_OK) {
         pool_release(&b->arrays->host, block);
-        return status;
+        return step_retry_after(buffer_check_alive(b));
     }
     block->resource.subject = &b->subject;
     b->host = block;
-    return PK_OK;
+    return status;
 }
 
 pk_status coherence_submit_transfer(buffer *b, unsigned device, byte_range piece, void *host,
@@ -50,7 +82,7 @@ pk_status coherence_submit_transfer(buffer *b, unsigned device, byte_range piece
                        .host = host,
                        .size = range_size(piece),
                        .cause = cause};
-    /* A ring's transfers must not be held back: their ends are being watched. */
+    /* Replay may hold back only transfers of the host copy. staging.c polls for its ring's. */
     task.is_reachable = b->host && host == block_host(b->host) + piece.begin &&
                         pool_is_reachable(&b->arrays->host, b->host);
     return sched_submit(b->arrays->sched, &task);
@@ -67,18 +99,13 @@ static bool takes_turns(buffer *b, const replica *r, byte_range stretch)
            sched_is_ready(s, (sched_access){&b->host->resource, stretch, false}, true);
 }
 
-/* Queues as much of the stretch as the driver takes without blocking, unless it must unlock. Each
- * piece claims the bytes of those before it too, which keeps them on one stream with no events
- * between. */
-static pk_status submit_pieces(buffer *b, unsigned device, byte_range stretch, bool upload,
-                               transfer_cause cause)
+/* Queues the start of the stretch: as many pieces as the driver takes without blocking. Each piece
+ * also claims the bytes of the earlier ones, which keeps all on one stream with no events. */
+static step_status submit_pieces(buffer *b, unsigned device, byte_range stretch, bool upload,
+                                 transfer_cause cause)
 {
-    const scheduler *s = b->arrays->sched;
-    uint64_t unlocks = s->unlocks;
     TRY(coherence_ensure_host(b));
     TRY(pool_pin(&b->arrays->host, b->host, stretch));
-    if (s->unlocks != unlocks)
-        return PK_OK;
     replica *r = &b->replicas[device];
     bool is_ordered = upload && takes_turns(b, r, stretch);
     r->was_uploaded |= upload;
@@ -88,16 +115,16 @@ static pk_status submit_pieces(buffer *b, unsigned device, byte_range stretch, b
         sched_access accesses[] = {replica_access(r, so_far, upload),
                                    {&b->host->resource, so_far, !upload},
                                    {&b->arrays->devices[device].upload_order, {0, 1}, true}};
-        TRY(validity_reserve(&b->validity, 1));
+        TRY(coherence_reserve(b, 1));
         TRY(coherence_submit_transfer(b, device, piece, block_host(b->host) + piece.begin, upload,
                                       cause, accesses, is_ordered ? 3 : 2));
-        validity_update(&b->validity, piece, VALID_ANY, upload ? valid_on(device) : VALID_HOST);
+        coherence_note(b, piece, COPIED_TO, upload ? valid_on(device) : VALID_HOST);
         rest.begin = piece.end;
     }
     return PK_OK;
 }
 
-/* From a peer's replica, or with zeros if `source` is the device itself. */
+/* Copies the range from the replica on `source`, or clears it if that is the device itself. */
 static pk_status submit_on_device(buffer *b, unsigned device, unsigned source, byte_range range)
 {
     replica *to = &b->replicas[device], *from = &b->replicas[source];
@@ -113,16 +140,16 @@ static pk_status submit_on_device(buffer *b, unsigned device, unsigned source, b
                        .from = source == device ? 0 : replica_address(from, range.begin),
                        .size = range_size(written),
                        .source = source};
-    TRY(validity_reserve(&b->validity, 1));
+    TRY(coherence_reserve(b, 1));
     TRY(sched_submit(b->arrays->sched, &task));
-    validity_update(&b->validity, range, VALID_ANY, valid_on(device));
+    coherence_note(b, range, COPIED_TO, valid_on(device));
     if (clears_slack)
         replica_note_cleared_slack(to);
     return PK_OK;
 }
 
-/* The task claims the elements too. That puts it after an earlier owner's overruns, and before
- * every launch on this one. */
+/* The task claims the elements as well as the slack. That orders it after any overrun by the
+ * block's last owner, and before every launch on this buffer. */
 pk_status coherence_clear_slack(buffer *b, unsigned device)
 {
     replica *r = &b->replicas[device];
@@ -139,9 +166,10 @@ pk_status coherence_clear_slack(buffer *b, unsigned device)
     return PK_OK;
 }
 
-/* Takes one step towards making the stretch valid on the device, over the fastest link. */
-static pk_status bring(buffer *b, unsigned device, byte_range stretch, unsigned valid,
-                       transfer_cause cause)
+/* Queues a transfer towards the device, over the fastest link. With no link, that is a download,
+ * and the next call uploads. */
+static step_status transfer_to_device(buffer *b, unsigned device, byte_range stretch,
+                                      unsigned valid, transfer_cause cause)
 {
     const scheduler *s = b->arrays->sched;
     if (valid & VALID_ZERO)
@@ -161,35 +189,31 @@ static pk_status bring(buffer *b, unsigned device, byte_range stretch, unsigned 
     return submit_pieces(b, first_device_of(valid), stretch, false, CAUSE_RELAYED);
 }
 
-pk_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_cause cause)
+step_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_cause cause)
 {
-    scheduler *s = b->arrays->sched;
-    uint64_t unlocks = s->unlocks;
     escape_ungroup(b);
-    buffer_end_run(b); /* a run that another thread began must keep its room in the list */
+    buffer_end_run(b);
     unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : side, valid;
-    for (byte_range piece; s->unlocks == unlocks &&
-                           validity_next_lacking(&b->validity, &range, enough, &piece, &valid);
+    for (byte_range piece; validity_next_lacking(&b->validity, &range, enough, &piece, &valid);
          range.begin = piece.begin) {
-        TRY(sched_admit(s));
-        if (s->unlocks == unlocks)
-            TRY(side == VALID_HOST ? submit_pieces(b, first_device_of(valid), piece, false, cause)
-                                   : bring(b, first_device_of(side), piece, valid, cause));
+        TRY(sched_admit(b->arrays->sched));
+        TRY(side == VALID_HOST ? submit_pieces(b, first_device_of(valid), piece, false, cause)
+                               : transfer_to_device(b, first_device_of(side), piece, valid, cause));
     }
     return PK_OK;
 }
 
-/* No queued copy may be using the bytes that are still zero. */
+/* The caller has waited for any queued transfer that uses these bytes. */
 static pk_status clear_host_zeros(buffer *b, byte_range range)
 {
     byte_range stretch;
     unsigned valid;
     while (validity_next_lacking(&b->validity, &range, VALID_HOST, &stretch, &valid)) {
-        TRY(validity_reserve(&b->validity, 1));
+        TRY(coherence_reserve(b, 1));
         if (!b->host->is_fresh)
             memset(block_host(b->host) + stretch.begin, 0, range_size(stretch));
         spoil_clear(spoiled_map(b), host_addresses(b, stretch));
-        validity_update(&b->validity, stretch, VALID_ANY, VALID_HOST);
+        coherence_note(b, stretch, COPIED_TO, VALID_HOST);
     }
     return PK_OK;
 }
@@ -199,35 +223,28 @@ static sched_access host_write(buffer *b, byte_range range)
     return (sched_access){&b->host->resource, range, true};
 }
 
-/* Its block may have come from the pool with a transfer still under way. May unlock. */
-static pk_status merge_on_host(buffer *b)
+/* ---- Merging spans ---- */
+
+static step_status merge_on_host(buffer *b)
 {
-    scheduler *s = b->arrays->sched;
     byte_range whole = buffer_whole(b), rest = whole, zeros;
-    uint64_t unlocks = s->unlocks;
     unsigned valid;
     TRY(coherence_ensure_host(b));
-    if (s->unlocks == unlocks)
-        TRY(coherence_fill(b, whole, VALID_HOST, CAUSE_SCATTERED));
-    while (s->unlocks == unlocks &&
-           validity_next_lacking(&b->validity, &rest, VALID_HOST, &zeros, &valid))
-        TRY(sched_wait(s, host_write(b, zeros)));
-    if (s->unlocks != unlocks)
-        return PK_OK;
+    TRY(coherence_fill(b, whole, VALID_HOST, CAUSE_SCATTERED));
+    /* A block from the pool may still have a transfer of its last owner under way. */
+    while (validity_next_lacking(&b->validity, &rest, VALID_HOST, &zeros, &valid))
+        TRY(sched_wait_step(b->arrays->sched, host_write(b, zeros)));
     TRY(clear_host_zeros(b, whole));
-    validity_update(&b->validity, whole, 0, VALID_HOST);
+    coherence_note(b, whole, WRITTEN_ON, VALID_HOST);
     return PK_OK;
 }
 
-/* Brings an overlong validity list down to one span, without waiting for the device:
- * on the host if all is there and the host is the one using it, and else on a device that has
- * room for it all. Held bytes must keep their host copy, so a buffer with holds waits for its turn.
- * May unlock. */
-static pk_status merge_spans(buffer *b)
+/* It avoids waiting for the device. So it takes the host only if that has all the bytes and is the
+ * side that uses them, or if no replica covers the buffer. */
+step_status coherence_merge_spans(buffer *b)
 {
     scheduler *s = b->arrays->sched;
     byte_range whole = buffer_whole(b);
-    uint64_t unlocks = s->unlocks;
     unsigned device = 0;
     buffer_close_windows(b);
     bool has_device = buffer_find_device(b, whole, &device);
@@ -240,64 +257,39 @@ static pk_status merge_spans(buffer *b)
     if (!has_device)
         return merge_on_host(b);
     TRY(coherence_fill(b, whole, valid_on(device), CAUSE_SCATTERED));
-    if (s->unlocks != unlocks)
-        return PK_OK;
-    bool host_has_all = validity_covers(&b->validity, whole, VALID_HOST);
-    validity_update(&b->validity, whole, host_has_all ? VALID_HOST : 0, valid_on(device));
+    unsigned host = validity_covers(&b->validity, whole, VALID_HOST) ? VALID_HOST : 0;
+    coherence_note(b, whole, WRITTEN_ON, valid_on(device) | host);
     return PK_OK;
 }
 
-static pk_status begin_once(buffer *b, byte_range range, bool writes)
-{
-    TRY(buffer_await_access(b, range, writes));
-    buffer_end_run(b);
-    return b->validity.count > MAX_SPANS && !b->holds ? merge_spans(b) : PK_OK;
-}
+/* ---- Preparing a side for a use ---- */
 
-pk_status coherence_begin(buffer *b, byte_range range, bool writes)
+step_status coherence_prepare_device(buffer *b, unsigned device, byte_range range, pk_access access)
 {
-    if (writes && b->is_read_only)
-        return error_set(PK_ERR_VALUE,
-                         "the array is read-only, as the tensor that it came from is");
-    TRY_UNTIL_STEADY(b->arrays->sched, begin_once(b, range, writes));
-    return PK_OK;
-}
-
-pk_status coherence_prepare_device(buffer *b, unsigned device, byte_range range, pk_access access)
-{
-    const scheduler *s = b->arrays->sched;
-    TRY(buffer_await_access(b, range, access & PK_WRITE));
+    assert(!b->is_freed && !b->is_grouped && !b->windows.run_limit); /* as the gate leaves it */
     buffer_close_windows(b);
     b->prefetch.device_has_read |= access & PK_READ;
-    uint64_t unlocks = s->unlocks;
     TRY(evict_to_fit_one(b, device, range));
-    if (s->unlocks != unlocks || !(access & PK_READ) ||
-        validity_covers(&b->validity, range, valid_on(device)))
+    if (!(access & PK_READ) || validity_covers(&b->validity, range, valid_on(device)))
         return PK_OK;
     return coherence_fill(b, range, valid_on(device), CAUSE_NEEDED);
 }
 
-void coherence_note_device_write(buffer *b, unsigned device, byte_range range)
+static step_status prepare_host(buffer *b, const buffer_hold *hold)
 {
-    validity_update(&b->validity, range, 0, valid_on(device));
-    prefetch_note_write(b, range);
-}
-
-static pk_status prepare_host(buffer *b, const buffer_hold *hold)
-{
-    TRY(coherence_begin(b, hold->range, hold->access & PK_WRITE));
+    TRY(buffer_begin_use(b, hold->range, use_that(hold->access & PK_WRITE)));
     return coherence_ensure_host(b);
 }
 
-/* With the hold in place no other thread can undo this work, however long it waits. */
-static pk_status complete_host(buffer *b, const buffer_hold *hold)
+/* The hold keeps other threads from undoing this work, however long it waits. */
+static pk_status fetch_held(buffer *b, const buffer_hold *hold)
 {
     scheduler *s = b->arrays->sched;
     bool reads = hold->access & PK_READ, writes = hold->access & PK_WRITE;
     if (reads && hold->kind != HOLD_ELEMENT && !hold->is_for_writing)
         prefetch_note_read(b, hold->range);
     if (reads)
-        TRY_UNTIL_STEADY(s, coherence_fill(b, hold->range, VALID_HOST, CAUSE_NEEDED));
+        TRY_WITH_RETRY(s, coherence_fill(b, hold->range, VALID_HOST, CAUSE_NEEDED));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
     buffer_end_run(b);
@@ -306,17 +298,17 @@ static pk_status complete_host(buffer *b, const buffer_hold *hold)
     if (reads)
         holders_note_host_read(b, hold->range);
     if (writes) {
-        TRY(validity_reserve(&b->validity, 1));
-        validity_update(&b->validity, hold->range, 0, VALID_HOST);
+        TRY(coherence_reserve(b, 1));
+        coherence_note(b, hold->range, WRITTEN_ON, VALID_HOST);
     }
     return PK_OK;
 }
 
 pk_status coherence_hold_host(buffer *b, buffer_hold *hold)
 {
-    TRY_UNTIL_STEADY(b->arrays->sched, prepare_host(b, hold));
+    TRY_WITH_RETRY(b->arrays->sched, prepare_host(b, hold));
     buffer_add_hold(b, hold);
-    pk_status status = complete_host(b, hold);
+    pk_status status = fetch_held(b, hold);
     if (status != PK_OK)
         buffer_drop_hold(b, hold);
     return status;

@@ -19,7 +19,7 @@ enum {
     LIBRARY_RESERVE = 256 << 20
 };
 
-typedef struct room_demand {
+typedef struct eviction_demand {
     array_context *arrays;
     unsigned device;
     pool *pool;
@@ -29,7 +29,15 @@ typedef struct room_demand {
     bool takes_windows; /* the needs' whole buffers do not fit together */
     bool has_collected, has_started_over;
     bool must_wait; /* for another thread */
+    bool has_unlocked;
 } demand;
+
+/* The loops here check everything again by themselves, so only the final status says "retry". */
+static pk_status note_step(demand *m, step_status status)
+{
+    m->has_unlocked |= status != PK_OK;
+    return step_outcome(status);
+}
 
 bool evict_is_unneeded(const array_context *arrays, unsigned device, size_t bytes)
 {
@@ -132,34 +140,29 @@ static bool host_has_room(const buffer *b, unsigned device)
            host->charged + b->size < host->physical_bytes + host->cached_bytes;
 }
 
-/* May unlock, and then the replica may still be there. */
-static pk_status save_and_drop(buffer *b, unsigned device)
+static step_status save_and_drop(buffer *b, unsigned device)
 {
-    scheduler *s = b->arrays->sched;
-    uint64_t unlocks = s->unlocks;
     buffer_close_windows(b);
-    for (byte_range rest = buffer_whole(b), unsaved; next_unsaved(b, device, &rest, &unsaved);) {
-        pk_status status = coherence_ensure_host(b);
-        if (status == PK_OK && s->unlocks == unlocks)
-            status = coherence_fill(b, unsaved, VALID_HOST, CAUSE_EVICTED);
-        if (status != PK_OK || s->unlocks != unlocks)
-            return b->is_freed ? sched_check_open(s) : status;
-    }
-    validity_update(&b->validity, buffer_whole(b), ~valid_on(device), 0);
-    s->counters.bytes_evicted += range_size(b->replicas[device].extent);
+    for (byte_range rest = buffer_whole(b), unsaved; next_unsaved(b, device, &rest, &unsaved);)
+        TRY(coherence_fill(b, unsaved, VALID_HOST, CAUSE_EVICTED));
+    coherence_note(b, buffer_whole(b), DROPPED_FROM, valid_on(device));
+    b->arrays->sched->counters.bytes_evicted += range_size(b->replicas[device].extent);
     buffer_drop_replica(b, device);
     return PK_OK;
 }
 
-static pk_status evict(const demand *m, buffer *b)
+/* If this has to unlock, the replica may still be there. */
+static pk_status evict(demand *m, buffer *b)
 {
-    /* One whose last reference is going has nothing to save. */
+    /* A buffer whose last reference is being dropped has nothing to save. */
     if (!object_retain_if_alive(&b->base)) {
         buffer_drop_replica(b, m->device);
         return PK_OK;
     }
-    pk_status status = save_and_drop(b, m->device);
-    buffer_release_with_lock(b);
+    pk_status status = note_step(m, save_and_drop(b, m->device));
+    if (b->is_freed) /* by another thread, which is as good as evicting it */
+        status = PK_OK;
+    note_step(m, buffer_release_with_lock(b));
     return status == PK_OK ? sched_check_open(m->arrays->sched) : status;
 }
 
@@ -167,7 +170,7 @@ static pk_status evict(const demand *m, buffer *b)
  * says that another thread stands in the way of some, and that this one is in nobody's way. */
 static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
 {
-    replica *head = &m->arrays->devices[m->device].ring, *oldest = NULL;
+    replica *head = &m->arrays->devices[m->device].lru, *oldest = NULL;
     bool holds_some = false;
     *is_transient = false;
     /* On the CPU, the host copy would need the very memory that has run out. */
@@ -188,18 +191,17 @@ static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
     return oldest;
 }
 
-/* Evicts until that makes a difference, or it unlocks. */
+/* Evicts until the pool has a block for `bytes`, or `wanted_in_pool` in all. */
 static pk_status evict_some(demand *m, size_t bytes, size_t wanted_in_pool, bool *found)
 {
-    const scheduler *s = m->arrays->sched;
-    uint64_t unlocks = s->unlocks;
     *found = false;
     for (replica *r; (r = choose_victim(m, bytes, &m->must_wait));) {
         bool fits = pool_would_fit(m->pool, r->block, bytes);
+        uint64_t releases = m->pool->releases;
         *found = true;
         m->must_wait = false;
         TRY(evict(m, r->owner));
-        if (fits || s->unlocks != unlocks || m->pool->cached_bytes >= wanted_in_pool)
+        if ((fits && m->pool->releases != releases) || m->pool->cached_bytes >= wanted_in_pool)
             break;
     }
     m->must_wait &= !*found;
@@ -271,7 +273,8 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
             m->must_wait = true;
             return PK_OK;
         }
-        pk_status status = pool_take(m->pool, bytes, is_window ? WINDOW_DEPTH : 0, out);
+        pk_status status =
+            note_step(m, pool_take(m->pool, bytes, is_window ? WINDOW_DEPTH : 0, out));
         if (status != PK_ERR_MEMORY)
             return status;
         *out = NULL;
@@ -289,8 +292,8 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
 static pk_status vacate(demand *m, buffer *b, bool *is_gone)
 {
     const buffer_hold *hold = obstacle_to_eviction(b, m->device);
-    if (hold && pthread_equal(hold->thread, m->thread))
-        return buffer_refuse_reentry();
+    if (hold)
+        TRY(buffer_check_foreign_hold(hold));
     m->must_wait = hold != NULL;
     if (!hold)
         TRY(evict(m, b));
@@ -334,7 +337,7 @@ static pk_status meet(demand *m)
 /* The demand's own replicas may be larger than it needs, or keep slabs from being given back. */
 static pk_status start_over(demand *m)
 {
-    m->has_started_over = m->takes_windows = true;
+    m->has_started_over = m->takes_windows = m->has_unlocked = true;
     for (size_t i = 0; i < m->count && !m->must_wait; i++) {
         buffer *b = m->needs[i].buffer;
         bool is_gone = false;
@@ -345,8 +348,8 @@ static pk_status start_over(demand *m)
     return meet(m);
 }
 
-pk_status evict_to_fit(array_context *arrays, unsigned device, const replica_need *needs,
-                       size_t count)
+step_status evict_to_fit(array_context *arrays, unsigned device, const replica_need *needs,
+                         size_t count)
 {
     demand m = {arrays, device, &arrays->devices[device].pool, needs, count, pthread_self()};
     size_t buffers = 0;
@@ -361,7 +364,9 @@ pk_status evict_to_fit(array_context *arrays, unsigned device, const replica_nee
         sched_announce(arrays->sched);
     }
     TRY(status);
-    return m.must_wait ? sched_await_change(arrays->sched) : PK_OK;
+    if (m.must_wait)
+        return step_retry_after(sched_await_change(arrays->sched));
+    return m.has_unlocked ? STEP_RETRY : PK_OK;
 }
 
 /* ---- Memory for the driver itself: code, local variables and libraries ---- */
@@ -393,18 +398,18 @@ pk_status evict_for_driver(void *owner, size_t bytes, bool *has_freed)
     return PK_OK;
 }
 
-pk_status evict_for_library(array_context *arrays, const array_launch_request *request)
+step_status evict_for_library(array_context *arrays, const array_launch_request *request)
 {
     backend *device = arrays->sched->backend;
     const pool *p = &arrays->devices[0].pool;
     if (!device->ops->free_bytes || arrays->charged_at_library_call == p->charged)
         return PK_OK;
-    bool has_freed = false;
-    if (device->ops->free_bytes(device) < LIBRARY_RESERVE) {
+    bool has_freed = false, is_short = device->ops->free_bytes(device) < LIBRARY_RESERVE;
+    if (is_short) {
         for (size_t i = 0; i < request->use_count; i++)
             buffer_touch(request->uses[i].array->buffer, 0);
         TRY(free_on_device(arrays, 0, LIBRARY_RESERVE, &has_freed));
     }
     arrays->charged_at_library_call = p->charged;
-    return PK_OK;
+    return is_short ? STEP_RETRY : PK_OK;
 }

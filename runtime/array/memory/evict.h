@@ -10,12 +10,12 @@ typedef struct {
     byte_range range;
 } replica_need;
 
-/* Gives every need a replica that covers it, all at once. It may unlock, and then they need not
- * all be met. Fails with PK_ERR_MEMORY only if they cannot fit together. */
-pk_status evict_to_fit(array_context *, unsigned device, const replica_need *, size_t count);
+/* Gives every need a replica that covers it, all at once. Fails with PK_ERR_MEMORY only if they
+ * cannot fit together. */
+step_status evict_to_fit(array_context *, unsigned device, const replica_need *, size_t count);
 
 /* The same for one. */
-static inline pk_status evict_to_fit_one(buffer *b, unsigned device, byte_range range)
+static inline step_status evict_to_fit_one(buffer *b, unsigned device, byte_range range)
 {
     return replica_covers(&b->replicas[device], range)
                ? PK_OK
@@ -26,8 +26,8 @@ static inline pk_status evict_to_fit_one(buffer *b, unsigned device, byte_range 
  * comes to less than `bytes`. */
 pk_status evict_for_driver(void *owner, size_t bytes, bool *has_freed);
 
-/* Makes sure, if evicting can, that a library has some memory to load its code in. May unlock. */
-pk_status evict_for_library(array_context *, const array_launch_request *);
+/* Evicts, if it must and can, so that a library has some memory to load its code in. */
+step_status evict_for_library(array_context *, const array_launch_request *);
 
 /* Whether this many more bytes would most likely evict nothing. */
 bool evict_is_unneeded(const array_context *, unsigned device, size_t bytes);

@@ -249,6 +249,7 @@ static void watch_if_over_bound(pool *);
 
 void pool_release(pool *p, pool_block *block)
 {
+    sched_assert_locked(p->sched);
     if (!block || --block->users)
         return;
     p->pressure->held -= block->size;
@@ -388,7 +389,7 @@ static pk_status add_region(pool *p, size_t size, pool_region **out)
     return status;
 }
 
-static pk_status take_new(pool *p, size_t size, pool_block **out)
+static step_status take_new(pool *p, size_t size, pool_block **out)
 {
     size_t charge = size - POOL_SLACK;
     pool_block *block = charge <= p->limit - p->charged ? calloc(1, sizeof *block) : NULL;
@@ -397,7 +398,8 @@ static pk_status take_new(pool *p, size_t size, pool_block **out)
     p->charged += charge;
     bool is_small = size <= p->slab_size / BLOCKS_IN_SLAB;
     pool_region *region = p->slab, *doomed = NULL;
-    if (!is_small || !region || region->size - region->used < size) {
+    bool grows = !is_small || !region || region->size - region->used < size;
+    if (grows) {
         pk_status status = add_region(p, is_small ? p->slab_size : size, &region);
         if (status != PK_OK) {
             p->charged -= charge;
@@ -421,7 +423,7 @@ static pk_status take_new(pool *p, size_t size, pool_block **out)
     region->users++;
     *out = block;
     destroy_stepping_out(p, doomed);
-    return PK_OK;
+    return grows ? STEP_RETRY : PK_OK;
 }
 
 /* The largest block that serves when memory is short. Slabs that cannot be given back may hold
@@ -451,39 +453,40 @@ pk_status pool_collect(pool *p)
     if (!s->hooks->collect)
         return PK_OK;
     p->pressure->least_held = p->pressure->held;
-    s->unlocks++;
     sched_leave(s);
     s->hooks->collect(s->hooks->user);
     sched_enter_to_release(s);
     return sched_check_open(s);
 }
 
-static pk_status take_any(pool *p, size_t size, size_t depth, pool_block **out)
+static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out)
 {
     pool_bin *bin = bin_for(p, size);
     if ((*out = take_cached(p, bin, size, depth)))
         return PK_OK;
     /* Only a pool that would have to grow collects, so a loop that frees its arrays never does. */
-    if (p->sched->hooks->collect &&
-        p->pressure->held - p->pressure->least_held >= allowed_growth(p)) {
+    bool collects = p->sched->hooks->collect &&
+                    p->pressure->held - p->pressure->least_held >= allowed_growth(p);
+    if (collects) {
         pool_trim(p, 0); /* or garbage of ever new sizes would pile up in the bins */
         TRY(pool_collect(p));
         if ((*out = take_cached(p, bin, size, depth)))
-            return PK_OK;
+            return STEP_RETRY;
     }
     learn_patience(bin, size);
-    pk_status status = take_new(p, size, out);
+    step_status status = take_new(p, size, out);
     for (; status == PK_ERR_MEMORY && bin <= bin_for(p, loosest_fit(p, size)); bin++) {
         if ((*out = take_cached(p, bin, size, 1)))
-            return PK_OK;
+            return STEP_RETRY;
     }
-    return status;
+    return collects ? step_retry_after(status) : status;
 }
 
-pk_status pool_take(pool *p, size_t bytes, size_t depth, pool_block **out)
+step_status pool_take(pool *p, size_t bytes, size_t depth, pool_block **out)
 {
-    pk_status status = take_any(p, block_size_for(p, bytes), depth ? depth : 2, out);
-    if (status == PK_OK)
+    sched_assert_locked(p->sched);
+    step_status status = take_any(p, block_size_for(p, bytes), depth ? depth : 2, out);
+    if (step_outcome(status) == PK_OK)
         p->pressure->held += (*out)->size;
     return sched_note_status(p->sched, status);
 }
@@ -506,21 +509,21 @@ pk_status pool_reclaim(pool *p, size_t bytes)
     return sched_check_open(p->sched);
 }
 
-static pk_status take_or_reclaim(pool *p, size_t bytes, pool_block **out)
+static step_status take_or_reclaim(pool *p, size_t bytes, pool_block **out)
 {
-    pk_status status = pool_take(p, bytes, 0, out);
+    step_status status = pool_take(p, bytes, 0, out);
     if (status != PK_ERR_MEMORY || !p->cached_bytes)
         return status;
     TRY(pool_reclaim(p, SIZE_MAX));
-    return pool_take(p, bytes, 0, out);
+    return step_retry_after(pool_take(p, bytes, 0, out));
 }
 
-pk_status pool_acquire(pool *p, size_t bytes, pool_block **out)
+step_status pool_acquire(pool *p, size_t bytes, pool_block **out)
 {
-    pk_status status = take_or_reclaim(p, bytes, out);
+    step_status status = take_or_reclaim(p, bytes, out);
     if (status == PK_ERR_MEMORY && p->sched->hooks->collect) {
         TRY(pool_collect(p));
-        status = take_or_reclaim(p, bytes, out);
+        status = step_retry_after(take_or_reclaim(p, bytes, out));
     }
     if (status == PK_ERR_MEMORY)
         return error_set(status, "out of host memory: an array needs %zu bytes", bytes);
@@ -583,20 +586,20 @@ static void pin_granule(pool *p, pool_block *block, size_t granule)
     sched_announce(p->sched);
 }
 
-pk_status pool_pin(pool *p, pool_block *block, byte_range range)
+step_status pool_pin(pool *p, pool_block *block, byte_range range)
 {
     if (!p->device->ops->pin)
         return PK_OK;
     size_t granule = offset_in_region(block, range.begin) / PIN_GRANULE;
     size_t last = offset_in_region(block, range.end - 1) / PIN_GRANULE;
-    pk_status status = PK_OK;
-    block->users++; /* its array may be freed meanwhile */
-    while (status == PK_OK && granule <= last) {
+    step_status status = PK_OK;
+    block->users++; /* Its array may be freed meanwhile. */
+    while (step_outcome(status) == PK_OK && granule <= last) {
         if (block->region->pins[granule] != UNPINNED)
             granule++;
         else if (p->is_pinning)
-            status = sched_await_change(p->sched);
-        else if ((status = sched_check_open(p->sched)) == PK_OK)
+            status = step_retry_after(sched_await_change(p->sched));
+        else if ((status = step_retry_after(sched_check_open(p->sched))) == STEP_RETRY)
             pin_granule(p, block, granule);
     }
     pool_release(p, block);

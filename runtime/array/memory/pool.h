@@ -79,15 +79,20 @@ void pool_open(pool *, scheduler *, pool_pressure *, backend *device);
  * addressable until they are released. */
 void pool_close(pool *);
 
-/* A host block with one user, and slack after `bytes`. May unlock, and run pk_hooks.collect. */
-pk_status pool_acquire(pool *, size_t bytes, pool_block **out);
+/* Gives a host block with one user, and slack after `bytes`. *out is set with STEP_RETRY too. It
+ * may run pk_hooks.collect. */
+step_status pool_acquire(pool *, size_t bytes, pool_block **out);
 
-/* The steps of pool_acquire(), for a device, which has other ways to free memory. All may unlock.
- * The first never waits for the device. It takes a busy block rather than grow only if `depth` are
- * cached, or two for 0. The second gives back cached blocks until `bytes` might fit, and waits for
- * them if it must. */
-pk_status pool_take(pool *, size_t bytes, size_t depth, pool_block **out);
+/* The next three are the parts of pool_acquire(). evict.c combines them with evictions. */
+
+/* Like pool_acquire(), but it never waits for the device. It takes a busy block instead of growing
+ * only if `depth` blocks of that size are cached; 0 means 2. */
+step_status pool_take(pool *, size_t bytes, size_t depth, pool_block **out);
+
+/* Gives back cached blocks until `bytes` might fit, and waits for them if it must. May unlock. */
 pk_status pool_reclaim(pool *, size_t bytes);
+
+/* Unlocks, and asks the host to collect its garbage. */
 pk_status pool_collect(pool *);
 
 /* After pool_take() has failed: about how much must be given back. */
@@ -109,8 +114,8 @@ void pool_shrink(pool *);
 /* Whether the address is in memory that the pool has, in use or not. */
 bool pool_contains(const pool *, uint64_t address);
 
-/* Readies part of a host block for transfers. May unlock. */
-pk_status pool_pin(pool *, pool_block *, byte_range);
+/* Pins part of a host block, for transfers. */
+step_status pool_pin(pool *, pool_block *, byte_range);
 
 /* Whether kernels can use a host block's memory, now and for good. */
 bool pool_is_reachable(const pool *, const pool_block *);

@@ -10,28 +10,24 @@ typedef struct {
     unsigned device;
 } device_copy;
 
-static pk_status prepare_copy(device_copy *c)
+static step_status prepare_copy(device_copy *c)
 {
-    TRY(coherence_begin(c->to, c->target, true));
-    TRY(coherence_begin(c->from, c->source, false));
+    TRY(buffer_begin_use(c->to, c->target, USE_WRITE));
+    TRY(buffer_begin_use(c->from, c->source, USE_READ));
     TRY(sched_admit(c->to->arrays->sched));
     if (buffer_is_fixed(c->to) || buffer_is_fixed(c->from))
         c->device = 0;
     const replica_need needs[] = {{c->from, c->source}, {c->to, c->target}};
-    uint64_t unlocks = c->to->arrays->sched->unlocks;
     TRY(evict_to_fit(c->to->arrays, c->device, needs, COUNT_OF(needs)));
-    if (c->to->arrays->sched->unlocks == unlocks)
-        TRY(coherence_prepare_device(c->from, c->device, c->source, PK_READ));
-    if (c->to->arrays->sched->unlocks == unlocks)
-        TRY(coherence_prepare_device(c->to, c->device, c->target, PK_WRITE));
-    return PK_OK;
+    TRY(coherence_prepare_device(c->from, c->device, c->source, PK_READ));
+    return coherence_prepare_device(c->to, c->device, c->target, PK_WRITE);
 }
 
 static pk_status copy(device_copy *c)
 {
     scheduler *s = c->to->arrays->sched;
-    TRY_UNTIL_STEADY(s, prepare_copy(c));
-    TRY(validity_reserve(&c->to->validity, 1));
+    TRY_WITH_RETRY(s, prepare_copy(c));
+    TRY(coherence_reserve(c->to, 1));
     TRY(holders_note_copy(c->to, c->from));
     const replica *to = &c->to->replicas[c->device], *from = &c->from->replicas[c->device];
     sched_access accesses[] = {replica_access(from, c->source, false),
@@ -48,7 +44,7 @@ static pk_status copy(device_copy *c)
         buffer_trace_host(c->to, c->target, PK_WRITE);
     c->to->arrays->use_count++;
     buffer_touch(c->from, c->device);
-    buffer_note_device_use(c->to, c->device, c->target, true);
+    coherence_note_device_use(c->to, c->device, c->target, true);
     holders_keep_if_shared(c->to);
     return PK_OK;
 }
@@ -81,16 +77,16 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
     return status;
 }
 
-static pk_status prepare_prefetch(buffer *b, unsigned device, byte_range range)
+static step_status prepare_prefetch(buffer *b, unsigned device, byte_range range)
 {
-    TRY(coherence_begin(b, range, false));
+    TRY(buffer_begin_use(b, range, USE_READ));
     TRY(sched_admit(b->arrays->sched));
     return coherence_prepare_device(b, buffer_is_fixed(b) ? 0 : device, range, PK_READ);
 }
 
 static pk_status prefetch(buffer *b, unsigned device, byte_range range)
 {
-    TRY_UNTIL_STEADY(b->arrays->sched, prepare_prefetch(b, device, range));
+    TRY_WITH_RETRY(b->arrays->sched, prepare_prefetch(b, device, range));
     return sched_settle(b->arrays->sched);
 }
 

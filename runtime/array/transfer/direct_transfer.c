@@ -21,28 +21,28 @@ typedef struct {
     bool may_wait; /* for kernels that use the old contents */
     unsigned device;
     outcome outcome;
-} bypass;
+} direct_transfer;
 
 static bool is_large(byte_range range)
 {
     return range_size(range) >= DIRECT_TRANSFER_MIN;
 }
 
-static const replica *replica_of(const bypass *c)
+static const replica *replica_of(const direct_transfer *c)
 {
     return &c->inside->buffer->replicas[c->device];
 }
 
 /* ---- Without a ring ---- */
 
-static direct_queue *direct_of(const bypass *c)
+static direct_queue *direct_of(const direct_transfer *c)
 {
     return &c->inside->buffer->arrays->devices[c->device].direct;
 }
 
 /* The user's memory must outlast this transfer, whatever interrupts or closes. So it runs on
  * a queue with nothing else in it, and is waited for here, without the lock. */
-static pk_status transfer_pinned(const bypass *c, byte_range range)
+static pk_status transfer_pinned(const direct_transfer *c, byte_range range)
 {
     backend *device = c->inside->buffer->arrays->sched->devices[c->device];
     const backend_ops *ops = device->ops;
@@ -61,7 +61,7 @@ static pk_status transfer_pinned(const bypass *c, byte_range range)
     return PK_OK;
 }
 
-static bool can_transfer_pinned(const bypass *c, byte_range range)
+static bool can_transfer_pinned(const direct_transfer *c, byte_range range)
 {
     backend *device = c->inside->buffer->arrays->sched->devices[c->device];
     return is_large(range) && device->ops->is_pinned && !direct_of(c)->is_taken &&
@@ -70,7 +70,7 @@ static bool can_transfer_pinned(const bypass *c, byte_range range)
 }
 
 /* No queued task conflicts with this copy. */
-static pk_status copy_directly(const bypass *c, byte_range range)
+static pk_status copy_directly(const direct_transfer *c, byte_range range)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->arrays->sched;
@@ -94,9 +94,8 @@ static pk_status copy_directly(const bypass *c, byte_range range)
     if (!c->inward)
         return PK_OK;
     spoil_clear(spoiled_map(b), access_addresses(replica_access(r, range, true)));
-    buffer_end_run(b);
-    TRY(validity_reserve(&b->validity, 1));
-    validity_update(&b->validity, range, 0, valid_on(c->device));
+    TRY(coherence_reserve(b, 1));
+    coherence_note(b, range, WRITTEN_ON, valid_on(c->device));
     return PK_OK;
 }
 
@@ -126,7 +125,7 @@ static bool suits_read(const buffer *b, byte_range range, unsigned *device)
 }
 
 /* On the CPU, the user's memory may be another library's view of these very bytes. */
-static bool overlaps_itself(const bypass *c, byte_range range)
+static bool overlaps_itself(const direct_transfer *c, byte_range range)
 {
     const buffer *b = c->inside->buffer;
     if (!b->shares || !b->arrays->sched->backend->info.is_host_memory)
@@ -138,11 +137,11 @@ static bool overlaps_itself(const bypass *c, byte_range range)
                           (byte_range){start + range.begin, start + range.end});
 }
 
-static pk_status prepare(bypass *c, byte_range range, bool *suits)
+static step_status prepare(direct_transfer *c, byte_range range, bool *suits)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->arrays->sched;
-    TRY(coherence_begin(b, range, c->inward));
+    TRY(buffer_begin_use(b, range, use_that(c->inward)));
     *suits = !s->faulted && !overlaps_itself(c, range) &&
              (c->inward ? suits_write(b, range, &c->device) : suits_read(b, range, &c->device));
     if (!*suits)
@@ -151,7 +150,7 @@ static pk_status prepare(bypass *c, byte_range range, bool *suits)
     return coherence_prepare_device(b, c->device, range, c->inward ? PK_WRITE : PK_READ);
 }
 
-static pk_status copy_held(bypass *c, byte_range range)
+static pk_status copy_held(direct_transfer *c, byte_range range)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->arrays->sched;
@@ -176,7 +175,7 @@ static pk_status copy_held(bypass *c, byte_range range)
     return PK_OK;
 }
 
-static pk_status attempt_locked(bypass *c)
+static pk_status attempt_locked(direct_transfer *c)
 {
     buffer *b = c->inside->buffer;
     scheduler *s = b->arrays->sched;
@@ -184,7 +183,7 @@ static pk_status attempt_locked(bypass *c)
                         .access = c->inward ? PK_WRITE : PK_READ,
                         .kind = HOLD_COPY};
     bool suits = false;
-    TRY_UNTIL_STEADY(s, prepare(c, hold.range, &suits));
+    TRY_WITH_RETRY(s, prepare(c, hold.range, &suits));
     if (!suits)
         return PK_OK;
     b->arrays->use_count++;
@@ -198,7 +197,7 @@ static pk_status attempt_locked(bypass *c)
     return c->inward ? sched_settle(s) : PK_OK;
 }
 
-static pk_status attempt(bypass *c)
+static pk_status attempt(direct_transfer *c)
 {
     scheduler *s = c->inside->buffer->arrays->sched;
     c->outcome = DECLINED;
@@ -219,7 +218,7 @@ static pk_status write_through_spare(const layout *to, const layout *from, bool 
     layout spare = *to;
     spare.offset = 0;
     TRY(buffer_new(arrays, size, 0, &spare.buffer));
-    bypass c = {.inside = &spare, .host = from, .inward = true};
+    direct_transfer c = {.inside = &spare, .host = from, .inward = true};
     pk_status status = attempt(&c);
     if (status == PK_OK && c.outcome == COPIED)
         status =
@@ -230,7 +229,7 @@ static pk_status write_through_spare(const layout *to, const layout *from, bool 
 
 pk_status direct_transfer_write(const layout *to, const layout *from, bool *done)
 {
-    bypass c = {.inside = to, .host = from, .inward = true};
+    direct_transfer c = {.inside = to, .host = from, .inward = true};
     TRY(attempt(&c));
     *done = c.outcome == COPIED;
     if (c.outcome != DEVICE_BUSY)
@@ -246,7 +245,7 @@ pk_status direct_transfer_write(const layout *to, const layout *from, bool *done
 
 pk_status direct_transfer_read(const layout *to, const layout *from, bool *done)
 {
-    bypass c = {.inside = from, .host = to};
+    direct_transfer c = {.inside = from, .host = to};
     if (is_large(layout_range(from)))
         TRY(attempt(&c));
     *done = c.outcome == COPIED;

@@ -131,12 +131,11 @@ static pk_status queue_chunks(chunked_copy *c, size_t limit)
                                {&c->ring->resource, {c->ring->size, c->ring->size + 1}, true}};
     if (c->inward)
         spoil_clear(&sched_of(c)->spoiled, access_addresses(accesses[1]));
-    buffer_end_run(b);
-    TRY(validity_reserve(&b->validity, 1));
+    TRY(coherence_reserve(b, 1));
     TRY(coherence_submit_transfer(b, c->device, piece, c->memory + place.begin, c->inward,
                                   CAUSE_BULK_COPY, accesses, COUNT_OF(accesses)));
     if (c->inward)
-        validity_update(&b->validity, piece, 0, valid_on(c->device));
+        coherence_note(b, piece, WRITTEN_ON, valid_on(c->device));
     /* Asking now puts an event right behind the transfer, so that its end can be seen. */
     if (!c->inward || first + c->slot_count < c->chunk_count)
         sched_is_ready(sched_of(c), copy_threads_access(c, first), true);
@@ -216,9 +215,9 @@ pk_status staging_transfer(const layout *inside, unsigned device, const layout *
     c.slot_count = smaller(c.chunk_count, RING_SLOTS);
     /* Rings come in few sizes, so that they are reused. */
     size_t size = smaller(power_of_two_from(range_size(c.range)), RING_SLOTS * c.chunk_size);
-    pk_status status = pool_acquire(pinned, size, &c.ring);
+    pk_status status = step_outcome(pool_acquire(pinned, size, &c.ring));
     if (status == PK_OK)
-        status = pool_pin(pinned, c.ring, (byte_range){0, size});
+        status = step_outcome(pool_pin(pinned, c.ring, (byte_range){0, size}));
     if (status == PK_OK) {
         c.ring->is_ring = true;
         c.memory = block_host(c.ring);

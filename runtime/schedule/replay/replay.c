@@ -17,7 +17,6 @@
 #include "schedule/wait.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* With the alarm's lateness and the submission, a held task starts within 1 ms. */
 #define LONGEST_HOLD (500 * MICROSECONDS)
@@ -185,9 +184,9 @@ static pk_status end_run(scheduler *s, replay *r, flush_cause cause)
     return status;
 }
 
-pk_status sched_flush(scheduler *s)
+pk_status replay_flush(scheduler *s)
 {
-    return s->replay ? end_run(s, s->replay, RUN_ENDED) : PK_OK;
+    return end_run(s, s->replay, RUN_ENDED);
 }
 
 void replay_note_progress(scheduler *s)
@@ -196,18 +195,9 @@ void replay_note_progress(scheduler *s)
         judge_trial(s, s->replay, false);
 }
 
-void sched_forget(scheduler *s, sched_resource *resource)
+void replay_forget_resource(scheduler *s, sched_resource *resource)
 {
-    error_pause();
-    if (resource->held && sched_flush(s) != PK_OK) {
-        /* With no history to order them by, the tasks cannot have another try. */
-        if (!s->faulted)
-            s->fault = strdup("a launch that had been accepted could not be queued");
-        s->faulted = true;
-        batch_forget(&s->replay->held, resource);
-    }
-    error_resume();
-    sched_resource_free(resource);
+    batch_forget(&s->replay->held, resource);
 }
 
 void replay_forget_kernel(scheduler *s, const sched_kernel *kernel)
@@ -255,11 +245,12 @@ static bool was_accepted_before(const sched_task *task)
                                               task->kernel->accepted_shape == task_shape_key(task));
 }
 
-static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
+pk_status replay_submit(scheduler *s, const sched_task *task)
 {
+    replay *r = s->replay;
     /* The alarm is cleared by a flush, so tasks that are held without it have failed one. */
     if (task->device != r->held.device || (r->held.count && !(r->alarm && alarm_is_set(r->alarm))))
-        TRY(sched_flush(s));
+        TRY(replay_flush(s));
     r->held.device = task->device;
     bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
     bool was_seen = pattern_add(&r->pattern, task), is_cut = r->pattern.length == 0;
@@ -279,46 +270,19 @@ static pk_status hold_or_submit(scheduler *s, replay *r, const sched_task *task)
     return status == PK_ERR_FAULT ? status : PK_OK;
 }
 
-static bool could_replay(scheduler *s, const sched_task *task)
+bool replay_accepts(scheduler *s, const sched_task *task)
 {
     if (task->operation != TASK_LAUNCH && s->replay && s->replay->fills == FILLS_FAILED)
         return false;
     return s->may_replay && !task->is_urgent && batch_accepts(task) &&
-           !(refusal_is_tracked(s) && refusal_affects(s, task));
+           !(refusal_is_tracked(s) && refusal_affects(s, task)) &&
+           (s->replay || (s->replay = calloc(1, sizeof *s->replay)));
 }
 
 void replay_suspend(scheduler *s, bool is_suspended)
 {
     s->may_replay = !is_suspended && s->options->replay == REPLAY_ON &&
                     s->options->execution == EXECUTION_ASYNC;
-}
-
-static void count_task(sched_counters *counters, const sched_task *task)
-{
-    if (task->operation == TASK_LAUNCH)
-        counters->launches++;
-    else if (task->operation == TASK_DOWNLOAD)
-        counters->bytes_downloaded += task->size;
-    else if (task->operation == TASK_UPLOAD || task->operation == TASK_WRITE)
-        counters->bytes_uploaded += task->size;
-    if (task->operation == TASK_PEER_COPY ||
-        (task->operation == TASK_DOWNLOAD && task->cause == CAUSE_RELAYED))
-        counters->bytes_between_devices += task->size;
-}
-
-pk_status sched_submit(scheduler *s, const sched_task *task)
-{
-    TRY(sched_check_fault(s));
-    if (s->partners && fence_is_needed(task)) {
-        TRY(fence_submit(s, task));
-    } else if (could_replay(s, task) && (s->replay || (s->replay = calloc(1, sizeof *s->replay)))) {
-        TRY(hold_or_submit(s, s->replay, task));
-    } else {
-        TRY(sched_flush(s));
-        TRY(sched_note_status(s, enqueue_task(s, task)));
-    }
-    count_task(&s->counters, task);
-    return PK_OK;
 }
 
 /* ---- Questions ---- */
@@ -345,7 +309,7 @@ byte_range replay_widen(const scheduler *s, sched_access access, byte_range with
 
 /* Loading the fill kernels waits for all that is running, so it needs an idle device.
  * One that replay would help is idle as soon as the host lets up. */
-pk_status replay_set_up(scheduler *s)
+step_status replay_set_up(scheduler *s)
 {
     replay *r = s->replay;
     if (!r || r->fills != FILLS_WANTED || r->held.count || clock_now_ns() < r->next_set_up)
@@ -356,7 +320,7 @@ pk_status replay_set_up(scheduler *s)
     if (status != PK_OK || !is_idle) {
         r->fills = FILLS_WANTED;
         r->next_set_up = clock_now_ns() + SET_UP_INTERVAL;
-        return status;
+        return step_retry_after(status);
     }
     void *token = sched_step_out(s);
     error_pause();
@@ -365,7 +329,7 @@ pk_status replay_set_up(scheduler *s)
     error_resume();
     sched_step_in(s, token);
     r->fills = status == PK_OK ? FILLS_READY : FILLS_FAILED;
-    return sched_check_open(s);
+    return STEP_RETRY;
 }
 
 void replay_stop_alarm(scheduler *s)

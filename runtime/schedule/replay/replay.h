@@ -1,9 +1,17 @@
-/* replay.h: what the rest of the scheduler must ask about held tasks.
- * sched_submit(), sched_flush() and sched_is_looping() are in sched.h. */
+/* replay.h: holds tasks back, to submit a run that repeats as one graph.
+ * Every function needs the scheduler's lock, unless it says otherwise. */
 #ifndef SCHEDULE_REPLAY_REPLAY_H
 #define SCHEDULE_REPLAY_REPLAY_H
 
 #include "schedule/sched.h"
+
+/* Whether the task could be part of a graph. If so, pass it to replay_submit(), which holds it or
+ * queues it. */
+bool replay_accepts(scheduler *, const sched_task *);
+pk_status replay_submit(scheduler *, const sched_task *);
+
+/* Queues the held tasks, and ends the current run. `scheduler.replay` must be set. */
+pk_status replay_flush(scheduler *);
 
 /* Whether a held task must come before this access. */
 bool replay_conflicts(const scheduler *, sched_access);
@@ -14,19 +22,23 @@ bool replay_holds_on(const scheduler *, unsigned device);
 /* See sched_widen(). */
 byte_range replay_widen(const scheduler *, sched_access, byte_range within);
 
-/* While suspended, no further task is held. */
+/* While replay is suspended, no further task is held. */
 void replay_suspend(scheduler *, bool is_suspended);
 
-/* Drops the graphs that may hold the kernel. No task is held. */
+/* Drops the graphs that may contain the kernel. No task may be held. */
 void replay_forget_kernel(scheduler *, const sched_kernel *);
 
-/* Call after a wait. */
+/* Drops a resource from the held tasks, after a fault has made sure that they will never run. */
+void replay_forget_resource(scheduler *, sched_resource *);
+
+/* Call after a wait, so that replay can see which tasks were short. */
 void replay_note_progress(scheduler *);
 
-/* Does the slow set-up that replay has asked for, if now is a good time. May unlock. */
-pk_status replay_set_up(scheduler *);
+/* Loads the kernels that stand for copies in a graph, once a loop needs them. */
+step_status replay_set_up(scheduler *);
 
-/* Called without the lock, in this order, around the wait that closing makes. */
+/* Closing calls the first before it waits for the device, and the second after. Both take the lock
+ * themselves. */
 void replay_stop_alarm(scheduler *);
 void replay_close(scheduler *);
 

@@ -70,8 +70,7 @@ static pk_status write_files(const whole_run *run)
 static void write_at_exit(const whole_run *run)
 {
     scheduler *s = run->sched;
-    struct timespec patience = {.tv_sec = time(NULL) + EXIT_PATIENCE_SECONDS};
-    if (pthread_mutex_timedlock(&s->lock, &patience) != 0) {
+    if (!sched_try_lock(s, EXIT_PATIENCE_SECONDS)) {
         error_warn("the trace was not written, since its context was in use at exit");
         return;
     }
