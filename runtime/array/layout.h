@@ -72,8 +72,6 @@ pk_status layout_shape_error(const layout *to, const layout *from);
 
 /* ---- convert.c: both layouts are in host memory ---- */
 
-bool layout_always_converts(pk_type to, pk_type from);
-
 /* Whether every element of `from` converts to `type`. */
 pk_status layout_check_values(pk_type type, const layout *from);
 

@@ -3,22 +3,13 @@
 
 #include "array/interop/share.h"
 #include "array/layout.h"
+#include "core/element_type.h"
 
 #include <stdlib.h>
 
-static const uint8_t type_codes[] = {
-    [PK_TYPE_BOOL] = DLPACK_BOOL,       [PK_TYPE_INT8] = DLPACK_INT,
-    [PK_TYPE_UINT8] = DLPACK_UINT,      [PK_TYPE_INT16] = DLPACK_INT,
-    [PK_TYPE_UINT16] = DLPACK_UINT,     [PK_TYPE_INT32] = DLPACK_INT,
-    [PK_TYPE_UINT32] = DLPACK_UINT,     [PK_TYPE_INT64] = DLPACK_INT,
-    [PK_TYPE_UINT64] = DLPACK_UINT,     [PK_TYPE_FLOAT16] = DLPACK_FLOAT,
-    [PK_TYPE_BFLOAT16] = DLPACK_BFLOAT, [PK_TYPE_FLOAT32] = DLPACK_FLOAT,
-    [PK_TYPE_FLOAT64] = DLPACK_FLOAT,
-};
-
 static dlpack_type describe_type(pk_type type)
 {
-    return (dlpack_type){type_codes[type], (uint8_t)(8 * pk_type_size(type)), 1};
+    return (dlpack_type){element_types[type].dlpack_code, (uint8_t)(8 * pk_type_size(type)), 1};
 }
 
 static int32_t device_type(const array_context *arrays)
@@ -108,7 +99,7 @@ static pk_status check_device(const array_context *arrays, const dlpack_tensor *
 
 static pk_status read_type(dlpack_type given, pk_type *out)
 {
-    for (*out = 0; *out < COUNT_OF(type_codes); ++*out) {
+    for (*out = 0; pk_type_name(*out); ++*out) {
         dlpack_type known = describe_type(*out);
         if (known.code == given.code && known.bits == given.bits && given.lanes == 1)
             return PK_OK;

@@ -86,17 +86,9 @@ static pk_value load(const layout *l, const char *at)
     return element_load(l->type, native);
 }
 
-bool layout_always_converts(pk_type to, pk_type from)
-{
-    if (to == from || from == PK_TYPE_BOOL)
-        return true;
-    bool is_wide_integer = element_is_integer(from) && pk_type_size(from) == 8;
-    return to != PK_TYPE_BOOL && !element_is_integer(to) && !is_wide_integer;
-}
-
 pk_status layout_check_values(pk_type type, const layout *from)
 {
-    if (layout_always_converts(type, from->type) || layout_count(from) == 0)
+    if (element_always_converts(type, from->type) || layout_count(from) == 0)
         return PK_OK;
     row_walk walk;
     walk_start(&walk, from, from);

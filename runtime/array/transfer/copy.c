@@ -5,6 +5,7 @@
 #include "array/spoiled.h"
 #include "array/transfer/direct_transfer.h"
 #include "array/transfer/staging.h"
+#include "core/element.h"
 #include "core/hooks.h"
 
 #include <stdlib.h>
@@ -94,7 +95,7 @@ static pk_status copy_in(const layout *to, const layout *from)
 static pk_status copy_out(const layout *to, const layout *from)
 {
     bool done = false;
-    if (layout_is_contiguous(from) && layout_always_converts(to->type, from->type))
+    if (layout_is_contiguous(from) && element_always_converts(to->type, from->type))
         TRY(direct_transfer_read(to, from, &done));
     return done ? PK_OK : copy_through_host(from, to, PK_READ);
 }
