@@ -1,5 +1,6 @@
-/* utf8.c: UTF-8, independent of the host's locale, which libc's conversions are not. Overlong forms
- * are refused. */
+/* utf8.c: normalizes, decodes and encodes UTF-8. Overlong forms are refused.
+ *
+ * libc's conversions are not used, because they depend on the host's locale. */
 #include "parser/utf8.h"
 
 #include <string.h>

@@ -241,7 +241,7 @@ def test_other_defines_give_another_kernel(ctx):
         ({"flags": []}, "no keyword 'flags'; the keywords are defines, include_dirs, options"),
         ({"kernels": ["k"]}, "no keyword 'kernels'"),
         ({"options": "-DA"}, "options: needs a list of strings"),
-        ({"include_dirs": [3]}, "include_dirs: the item is a string"),
+        ({"include_dirs": [3]}, "include_dirs: the item must be a string"),
         ({"defines": 4}, "defines: needs a list"),
         ({"defines": [""]}, "not empty"),
         ({"options": ["--no-such-option"]}, "no-such-option"),
