@@ -1,5 +1,6 @@
 """Programs in GrCUDA's idiom give NumPy's results, in full, under every policy."""
 
+import functools
 import importlib
 
 import numpy as np
@@ -59,11 +60,19 @@ TOLERANCES = {
 }
 CANCELLING = {"b8", "b9", "b10"}
 
+# Starting Python costs more than a program does, so one process runs them all.
+RUN_EACH = """
+import runpy, sys
+sys.path.insert(0, {folder!r})
+for sys.argv in {commands!r}:
+    sys.modules.pop("harness", None)  # it holds the outputs of the program before
+    runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
-@pytest.fixture
-def cache_dir(tmp_path_factory, monkeypatch):
-    """One cache for the whole file, since every policy builds the same kernels."""
-    monkeypatch.setenv("POLYKERN_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "workloads"))
+
+@functools.cache
+def numpy_results(name, n):
+    return getattr(importlib.import_module("reference"), name)(n)
 
 
 def check_labels(labels, r1, r2):
@@ -72,26 +81,33 @@ def check_labels(labels, r1, r2):
     np.testing.assert_array_equal(labels, votes.reshape(labels.size, -1).argmax(1))
 
 
+def check_outputs(name, outputs, expected):
+    assert expected.keys() == TOLERANCES[name].keys()
+    for repetition in range(REPETITIONS):
+        for output, tolerance in TOLERANCES[name].items():
+            values, key = np.ravel(expected[output]), f"{output}.{repetition}"
+            floor = tolerance * np.abs(values).mean() if name in CANCELLING else 0
+            assert values.any()
+            np.testing.assert_allclose(
+                outputs[key], values, tolerance, floor, False, f"{name} {key}"
+            )
+        if name == "b6":
+            check_labels(*(outputs[f"{key}.{repetition}"] for key in ("labels", "r1", "r2")))
+
+
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("size", ["small", pytest.param("large", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("name", SIZES)
-def test_program_matches_numpy(name, size, policy, run_python, tmp_path, monkeypatch):
-    n, saved = SIZES[name][size == "large"], tmp_path / "outputs.npz"
-    result = run_python("-m", "polykern", *POLICIES[policy], PROGRAMS / f"{name}.py", n, saved)
+def test_every_program_matches_numpy(size, policy, run_python, tmp_path, monkeypatch):
+    sizes = {name: both[size == "large"] for name, both in SIZES.items()}
+    commands = [[f"{PROGRAMS}/{name}.py", str(n), f"{name}.npz"] for name, n in sizes.items()]
+    (tmp_path / "each.py").write_text(RUN_EACH.format(folder=str(PROGRAMS), commands=commands))
+    result = run_python("-m", "polykern", *POLICIES[policy], "each.py", cwd=tmp_path, timeout=600)
     assert (result.returncode, result.stderr) == (0, ""), result.stderr
 
     monkeypatch.syspath_prepend(PROGRAMS)
-    expected = getattr(importlib.import_module("reference"), name)(n)
-    assert expected.keys() == TOLERANCES[name].keys()
-    with np.load(saved) as outputs:
-        for repetition in range(REPETITIONS):
-            for output, tolerance in TOLERANCES[name].items():
-                values, key = np.ravel(expected[output]), f"{output}.{repetition}"
-                floor = tolerance * np.abs(values).mean() if name in CANCELLING else 0
-                assert values.any()
-                np.testing.assert_allclose(outputs[key], values, tolerance, floor, False, key)
-            if name == "b6":
-                check_labels(*(outputs[f"{key}.{repetition}"] for key in ("labels", "r1", "r2")))
+    for name, n in sizes.items():
+        with np.load(tmp_path / f"{name}.npz") as outputs:
+            check_outputs(name, outputs, numpy_results(name, n))
 
 
 def test_demo_draws_the_set_and_finds_its_area(run_python):
