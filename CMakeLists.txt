@@ -27,7 +27,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
                     -Wvla -Wno-missing-field-initializers)
-# The disk cache tells one build of polykern from another by this.
+# The disk cache uses the build id to tell one build of polykern from another.
 add_link_options(LINKER:--build-id)
 if(POLYKERN_WERROR)
     add_compile_options(-Werror)
@@ -53,7 +53,7 @@ add_library(polykern_objects OBJECT ${library_sources})
 target_include_directories(polykern_objects PUBLIC include runtime ${PROJECT_SOURCE_DIR})
 target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Threads::Threads ${CMAKE_DL_LIBS} m)
-# A launch makes many small calls, and none of them is to be interposed.
+# A launch makes many small calls, which must not pay for symbol interposition.
 target_compile_options(polykern_objects PRIVATE -fno-plt -fno-semantic-interposition)
 include(CudaHeaders)
 include(HostHeaders)
@@ -63,7 +63,8 @@ add_library(polykern SHARED)
 target_link_libraries(polykern PRIVATE polykern_objects)
 target_include_directories(polykern PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(polykern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-# A search path that CMake rewrites at install ends in an empty entry: the working directory.
+# If CMake is to rewrite the rpath at install, it pads it with an empty entry, and the loader then
+# searches the working directory. So build with the installed rpath.
 set_target_properties(polykern PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                                           INSTALL_RPATH_USE_LINK_PATH ON)
 # Thread-exit and fork handlers point into the library, so dlclose must leave it mapped.

@@ -1,8 +1,7 @@
 """Times `buildkernel`, cold and from the disk cache, against a bare call of NVRTC.
 
-Run `python benchmarks/build_time.py`. It fails if a target is missed. On the CPU back end a
-build also reads and translates the PTX and runs libtcc. That share has a column of its own, and
-is left out of the others.
+Run `python benchmarks/build_time.py`. On the CPU back end a build also translates the PTX and runs
+libtcc. That time has a column of its own, and is subtracted from the others.
 """
 
 import argparse
@@ -20,8 +19,6 @@ from typing import Any
 
 import polykern as pk
 
-MOST_COLD_RATIO = 1.15
-MOST_HIT_MS = 2.0
 CPU_ARCHITECTURE = "compute_80"
 KERNELS = Path(__file__).parent / "kernels"
 BLOCK_SUM = """
@@ -85,7 +82,8 @@ def measure(setup: dict[str, str], mode: str, name: str, source: str) -> float:
                 setup, lambda: compile_bare(setup["nvrtc"], setup["architecture"], source)
             )
         if mode == "libtcc":
-            # A module with a variable is loaded anew each time, from code that is in memory.
+            # A module with a variable is never shared, so the second build loads it again. Its
+            # PTX is in memory by then, which leaves only the translation and libtcc to time.
             own = SOURCES[name] + "__device__ int variable;"
             context.buildmodule(own)
             return milliseconds(setup, lambda: context.buildmodule(own).kernel(name))
@@ -103,7 +101,7 @@ def measure_in_new_process(*arguments: Any) -> float:
     return float(subprocess.check_output(command))
 
 
-def report(setup: dict[str, str], name: str, is_fresh: bool, rounds: int) -> bool:
+def report(setup: dict[str, str], name: str, is_fresh: bool, rounds: int) -> None:
     run = measure_in_new_process if is_fresh else measure
     modes = ["bare", "cold", "hit"] + (["libtcc"] if setup["backend"] == "cpu" else [])
     samples: dict[str, list[float]] = {mode: [] for mode in modes}
@@ -113,14 +111,11 @@ def report(setup: dict[str, str], name: str, is_fresh: bool, rounds: int) -> boo
             samples[mode].append(run(setup, mode, name, source))
     median = {"libtcc": 0.0} | {mode: statistics.median(samples[mode]) for mode in modes}
     cold, hit = median["cold"] - median["libtcc"], median["hit"] - median["libtcc"]
-    is_met = cold <= MOST_COLD_RATIO * median["bare"] and hit < MOST_HIT_MS
     print(
         f"{name:10} {'fresh' if is_fresh else 'warm':8} {median['bare']:8.2f} {cold:8.2f} "
-        f"{cold / median['bare']:6.2f} {hit:6.2f} {median['libtcc']:7.2f}"
-        f"{'' if is_met else '  MISSED'}",
+        f"{cold / median['bare']:6.2f} {hit:6.2f} {median['libtcc']:7.2f}",
         flush=True,
     )
-    return is_met
 
 
 def find_setup() -> dict[str, str]:
@@ -134,34 +129,31 @@ def find_setup() -> dict[str, str]:
         }
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7, help="timings behind each median")
     parser.add_argument(
         "--clock",
         choices=["wall", "processor"],
         default="wall",
-        help="processor, on a busy machine",
+        help="use processor time on a busy machine",
     )
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
         print(measure(*json.loads(arguments.measure)))
-        return 0
+        return
     with tempfile.TemporaryDirectory() as folder:
-        # With a driver, NVRTC has a cache of its own, which would answer for either side.
+        # NVRTC uses the driver's cache if there is one, and then no build would be cold.
         os.environ.update(POLYKERN_CACHE="on", POLYKERN_CACHE_DIR=folder, CUDA_CACHE_DISABLE="1")
         setup = find_setup() | {"clock": arguments.clock}
         print(", ".join(setup.values()))
-        print(f"Medians in ms. Targets: ratio <= {MOST_COLD_RATIO}, hit < {MOST_HIT_MS}.")
+        print("Medians in ms.")
         print("kernel     process     NVRTC     cold  ratio    hit +libtcc")
-        met = [
-            report(setup, name, is_fresh, arguments.rounds)
-            for name in SOURCES
-            for is_fresh in (True, False)
-        ]
-    return 0 if all(met) else 1
+        for name in SOURCES:
+            for is_fresh in (True, False):
+                report(setup, name, is_fresh, arguments.rounds)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

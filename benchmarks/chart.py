@@ -31,8 +31,8 @@ CONTENDERS = {
 @dataclass
 class Panel:
     title: str
-    yardstick: str
-    yardsticks: tuple[str, ...]  # The fastest of these is 1.
+    baseline: str
+    baselines: tuple[str, ...]  # The fastest of these contenders is drawn at 1.
     groups: dict[str, list[Row]]
 
 
@@ -64,11 +64,11 @@ def make_panels(rows: list[Row]) -> list[Panel]:
 
 def draw_panel(axes: Any, panel: Panel) -> None:
     width = 0.86 / max(4, *map(len, panel.groups.values()))
-    labels, has_yardsticks = [], True
+    labels, has_baselines = [], True
     for place, (name, rows) in enumerate(panel.groups.items()):
         rows = sorted(rows, key=lambda row: list(CONTENDERS).index(row["contender"]))
-        times = [row["median"] for row in rows if row["contender"] in panel.yardsticks]
-        has_yardsticks &= bool(times)
+        times = [row["median"] for row in rows if row["contender"] in panel.baselines]
+        has_baselines &= bool(times)
         unit = min(times, default=rows[0]["median"])
         labels.append(f"{name}\n1 = {1000 * unit:.3g} ms")
         for index, row in enumerate(rows):
@@ -86,8 +86,8 @@ def draw_panel(axes: Any, panel: Panel) -> None:
                     fontsize=7,
                     rotation=90,
                 )
-    yardstick = panel.yardstick if has_yardsticks else "the time under each group"
-    axes.set_title(f"{panel.title}: speed against {yardstick}", loc="left", fontsize=10)
+    baseline = panel.baseline if has_baselines else "the time under each group"
+    axes.set_title(f"{panel.title}: speed against {baseline}", loc="left", fontsize=10)
     axes.axhline(1, color="black", linewidth=0.6, linestyle=":")
     axes.set_xticks(range(len(labels)), labels, fontsize=8)
     axes.margins(x=0.01, y=0.2)

@@ -1,4 +1,4 @@
-# What the library exports, and what `cmake --install` lays down. The installed tree can be moved.
+# What the library exports, and what `cmake --install` installs. The installed tree can be moved.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(polykern PRIVATE LINKER:--version-script=${exports})
 set_property(TARGET polykern APPEND PROPERTY LINK_DEPENDS ${exports})
@@ -19,8 +19,7 @@ function(install_program target name)
         set(rpath "$ORIGIN/${bin_to_lib};$ORIGIN/../lib")
         install(TARGETS ${target})
     endif()
-    # The build tree uses the installed search path too. One that CMake rewrites at install ends in
-    # an empty entry, which means the working directory.
+    # The build tree uses the installed rpath too, for the reason given in the top CMakeLists.txt.
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} BUILD_WITH_INSTALL_RPATH ON
                                                INSTALL_RPATH "${rpath}")
 endfunction()

@@ -1,5 +1,5 @@
-# The CPU back end's whole-warp operations: as code for libtcc's output to call, and as text for
-# the system compiler.
+# The CPU back end's whole-warp operations are built in twice. Kernels from libtcc call the compiled
+# code, and the system compiler gets the source text.
 include(Embed)
 set(cpu_folder ${PROJECT_SOURCE_DIR}/runtime/backend/cpu)
 set(arrays "")
@@ -11,8 +11,8 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/lane_texts.inc CONTENT "${
 set_property(SOURCE ${cpu_folder}/jit/prelude.c
              PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
-# They are part of a kernel, so they get a kernel's arithmetic, and no sanitizer: kernels may race.
-# Atomic counters for coverage would make them many times slower.
+# These files run as part of a kernel, so they need a kernel's rules for arithmetic. They get no
+# sanitizer, since kernels may race, and no atomic coverage counters, which are many times slower.
 set_property(SOURCE ${cpu_folder}/device/lanes_portable.c ${cpu_folder}/device/lanes_avx2.c
              PROPERTY COMPILE_OPTIONS -O3 -g1 -fwrapv -fno-strict-aliasing -ffp-contract=off
                       -fno-math-errno -fno-trapping-math -fno-stack-protector -fno-sanitize=all

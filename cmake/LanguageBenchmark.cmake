@@ -1,5 +1,5 @@
 # Writes the script by which `polykern bench` starts a language's program: see
-# benchmarks/languages/README.md.
+# docs/internals/benchmarks.md.
 function(language_benchmark language)
     list(TRANSFORM ARGN REPLACE "'" "'\\\\''" OUTPUT_VARIABLE words)
     list(JOIN words "' '" command)

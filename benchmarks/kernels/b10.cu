@@ -9,7 +9,7 @@
          i += (long long)gridDim.axis * blockDim.axis)
 
 // 3x3 with stride 2, then ReLU. The weights are [output][row][column][input], and take
-// 36 inputs outputs bytes of dynamic shared memory.
+// 36 * inputs * outputs bytes of dynamic shared memory.
 extern "C" __global__ void convolve(float *out, const float *in, const float *weights, int side,
                                     int inputs, int outputs)
 {

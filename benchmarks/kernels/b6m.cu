@@ -1,4 +1,4 @@
-// b6m, the statistics of samples that are in partitions. It follows b6.cu, and uses the rest of it.
+// b6m, the statistics of partitioned samples. Append this to b6.cu, which has the other kernels.
 
 // As in standardize, feature f is the flat range [f rows, (f + 1) rows).
 extern "C" __global__ void sum_features(float *sums, float *squares, const int *x, int rows,

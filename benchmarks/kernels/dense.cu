@@ -1,4 +1,4 @@
-// A block of rows of a dense, row-major matrix, for b9m and b11m. It follows b9.cu.
+// A block of rows of a dense, row-major matrix, for b9m and b11m. Append this to b9.cu.
 
 // y = a x. A warp takes a row, so blocks must be whole warps.
 extern "C" __global__ void dense_product(float *y, const float *a, const float *x, int rows,

@@ -16,7 +16,7 @@ extern "C" __global__ void offset(float *y, float amount, int n)
         y[i] += amount;
 }
 
-// These are exact and do not commute, so any launch that is lost or out of order shows.
+// These are exact and do not commute, so a lost or reordered launch changes the result.
 #define MIX(name, factor)                                                                          \
     extern "C" __global__ void name(unsigned *y, const unsigned *x, int n)                         \
     {                                                                                              \

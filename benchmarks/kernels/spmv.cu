@@ -1,7 +1,7 @@
 // y = A x for a CSR matrix. Each warp claims 8 rows at a time from *next_row, which the caller
 // zeroes, and 4 lanes share a row. Blocks must be whole warps.
 //
-// Invariant: a warp leaves the loop as one, so every shuffle and barrier has all 32 lanes.
+// Invariant: all lanes leave the loop together, so every shuffle and barrier has all 32 lanes.
 
 const int LANES_PER_ROW = 4;
 const int ROWS_PER_WARP = 32 / LANES_PER_ROW;

@@ -2,7 +2,7 @@ import java.util.Arrays;
 import polykern.Context;
 import polykern.Value;
 
-/** What a launch, an element and a bulk copy cost from Java. README.md has the protocol. */
+/** What launches, elements and copies cost from Java. See docs/internals/benchmarks.md. */
 public final class Bench {
     private final Context context = Context.getDefault();
     private final Value bump;

@@ -1,4 +1,4 @@
-# What a launch, an element and a bulk copy cost from R. README.md has the protocol.
+# What launches, elements and copies cost from R. See docs/internals/benchmarks.md.
 library(polykern)
 
 now <- function() as.double(Sys.time())

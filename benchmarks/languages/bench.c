@@ -1,4 +1,4 @@
-/* bench.c: what a launch, an element and a bulk copy cost from C. README.md has the protocol. */
+/* bench.c: what launches, elements and copies cost from C. See docs/internals/benchmarks.md. */
 #include <polykern.h>
 
 #include <stdio.h>
@@ -90,7 +90,7 @@ static void time_elements(int64_t rounds, int64_t count)
     pk_release(x);
 }
 
-/* In huge pages, as NumPy asks for, so that C sets the others no easy mark. */
+/* Asks for huge pages, as NumPy does, so that C is a fair baseline for the other languages. */
 static double *dense_ramp(int64_t count)
 {
     size_t bytes = (size_t)count * sizeof(double);

@@ -1,4 +1,4 @@
-// What a launch, an element and a bulk copy cost from JavaScript. README.md has the protocol.
+// What launches, elements and copies cost from JavaScript. See docs/internals/benchmarks.md.
 'use strict';
 
 const pk = require('polykern');

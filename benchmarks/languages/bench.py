@@ -1,4 +1,4 @@
-"""What a launch, an element and a bulk copy cost from Python. README.md has the protocol."""
+"""What launches, elements and copies cost from Python. See docs/internals/benchmarks.md."""
 
 import sys
 from collections.abc import Iterator

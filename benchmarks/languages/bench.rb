@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# What a launch, an element and a bulk copy cost from Ruby. README.md has the protocol.
+# What launches, elements and copies cost from Ruby. See docs/internals/benchmarks.md.
 require 'polykern'
 
 def timed(measure)

@@ -1,7 +1,7 @@
 /* cuda_api.h: the part of the Driver API that the baselines use.
  *
- * It is apart from the runtime's on purpose, and needs no CUDA header.
- * tests/c/bench_abi_test.c includes the real one first, and checks all of this against it. */
+ * The baselines share no code with the runtime, so they have declarations of their own.
+ * tests/c/bench_abi_test.c checks all of them against NVIDIA's cuda.h. */
 #ifndef BENCH_CUDA_API_H
 #define BENCH_CUDA_API_H
 

@@ -1,28 +1,28 @@
-/* executor.h: what carries out a plan for a contender. */
+/* executor.h: an executor runs a plan for a contender, with that contender's library. */
 #ifndef BENCH_EXECUTOR_H
 #define BENCH_EXECUTOR_H
 
 #include "suite/suite.h"
 
-/* One row of the report, in the making. */
+/* All the runs of one contender on one plan. It becomes one row of the report. */
 typedef struct {
     const selection *selection;
-    json_t *options;             /* polykern's, as they are in force */
-    const char *several_devices; /* the setting that multi-GPU rows start from, or NULL */
+    json_t *options;             /* the values of polykern's options */
+    const char *several_devices; /* the default `devices` setting for multi-GPU rows, or NULL */
     const benchmark *benchmark;
     const plan *plan;
     contender_id contender;
     memory_id memory;
-    void *state;                      /* the executor's */
-    const void *results[MAX_BUFFERS]; /* of the last run, until the next call */
+    void *state;                      /* owned by the executor */
+    const void *results[MAX_BUFFERS]; /* the last run's; valid until the next call */
     json_t *counters;                 /* polykern's stats, or NULL */
     json_t *versions;                 /* shared by all rows: an executor adds what it uses */
-    bool is_unavailable;              /* something is not installed, which is no failure */
+    bool is_unavailable;              /* something is missing: "not run", not "failed" */
     char problem[1024];               /* empty while all is well */
 } trial;
 
 typedef struct {
-    /* Allocates arrays and builds kernels. `close` follows whatever this returns. */
+    /* Allocates arrays and builds kernels. `close` is called even if this fails. */
     bool (*open)(trial *);
     /* Times one run, from before the first input is handed over until the results are on
      * the host. */
@@ -40,10 +40,10 @@ extern const executor polykern_executor, driver_executor, python_executor, openm
 /* Keeps the first problem, and returns false. */
 __attribute__((format(printf, 2, 3))) bool trial_fail(trial *, const char *format, ...);
 
-/* The fields of a row that tell of its times, which this sorts. */
+/* Sorts `times`, and returns a row's fields for them: the median, the quartiles and so on. */
 json_t *trial_summary(double *times, int count, int warm_ups);
 
-/* Takes `summary`, and leaves it out if the trial has a problem. */
+/* Takes ownership of `summary`, which the row omits if the trial has a problem. */
 json_t *trial_row(const trial *, json_t *summary);
 
 /* Adds the chosen rows of the host languages. */

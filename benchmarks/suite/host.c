@@ -46,11 +46,11 @@ typedef struct {
     size_t begin, end;
     pthread_t thread;
     bool has_thread;
-} share;
+} thread_part;
 
-static void *do_share(void *argument)
+static void *run_part(void *argument)
 {
-    share *part = argument;
+    thread_part *part = argument;
     part->job(part->shared, part->begin, part->end);
     return NULL;
 }
@@ -65,17 +65,17 @@ void host_parallel(size_t count, size_t grain, host_job *job, void *shared)
     size_t processors = (size_t)host_processors();
     threads = threads < processors ? threads : processors;
     threads = threads < MAX_THREADS ? threads : MAX_THREADS;
-    share parts[MAX_THREADS];
+    thread_part parts[MAX_THREADS];
     for (size_t i = 0; i < threads; i++) {
-        share *part = &parts[i];
-        *part = (share){job, shared, count * i / threads, count * (i + 1) / threads};
-        part->has_thread = pthread_create(&part->thread, NULL, do_share, part) == 0;
+        thread_part *part = &parts[i];
+        *part = (thread_part){job, shared, count * i / threads, count * (i + 1) / threads};
+        part->has_thread = pthread_create(&part->thread, NULL, run_part, part) == 0;
     }
     for (size_t i = 0; i < threads; i++) {
         if (parts[i].has_thread)
             pthread_join(parts[i].thread, NULL);
         else
-            do_share(&parts[i]);
+            run_part(&parts[i]);
     }
 }
 

@@ -19,12 +19,12 @@ double host_seconds(void);
 typedef void host_job(void *shared, size_t begin, size_t end);
 void host_parallel(size_t count, size_t grain, host_job *, void *shared);
 
-enum { HOST_GRAIN = 1 << 18 }; /* suits a few operations on each element */
+enum { HOST_GRAIN = 1 << 18 }; /* for jobs that do a few operations per element */
 
-/* On several threads. A NULL `from` fills with bytes that no result holds. */
+/* A memcpy on several threads. If `from` is NULL, it poisons `to` with bytes that no result has. */
 void host_copy(void *to, const void *from, size_t bytes);
 
-/* Number `index` of the sequence `seed`: SplitMix64. */
+/* Element `index` of the SplitMix64 sequence for `seed`. */
 static inline uint64_t random_bits(uint64_t seed, uint64_t index)
 {
     uint64_t z = ((seed << 40) + index + 1) * 0x9e3779b97f4a7c15;
@@ -39,7 +39,7 @@ static inline float random_unit(uint64_t seed, uint64_t index)
     return (float)(random_bits(seed, index) >> 40) * 0x1p-24F;
 }
 
-/* A file of benchmarks/kernels or benchmarks/baselines, or worker.py, by its name. */
+/* The text of a file of benchmarks/kernels or benchmarks/baselines, or of worker.py. */
 const char *host_embedded(const char *name);
 
 #endif

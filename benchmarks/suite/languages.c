@@ -1,5 +1,5 @@
 /* languages.c: runs each host language's program, and makes rows of the times that it prints.
- * benchmarks/languages/README.md has the protocol. */
+ * docs/internals/benchmarks.md has the protocol. */
 #include "suite/executor.h"
 #include "suite/path.h"
 
@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WARM_UPS = 3, RUNS = 7, PATIENCE_MS = 300 * 1000, NOT_FOUND_STATUS = 127 };
+enum { WARM_UPS = 3, RUNS = 7, TIMEOUT_MS = 300 * 1000, NOT_FOUND_STATUS = 127 };
 enum { LAUNCHES = 10000, ELEMENTS = 50000, DOUBLES = 16 << 20, DOUBLES_ON_CPU = 8 << 20 };
 
 static const char KERNEL[] = "__global__ void bump(double *x) { x[threadIdx.x] += 1; }";
@@ -75,11 +75,11 @@ static int start(json_t *command, int output, pid_t *process)
     return error;
 }
 
-/* False if the program fell silent without ending. */
+/* Copies until the end of the input. False on a timeout. */
 static bool copy_output(int from, FILE *to)
 {
     char bytes[4096];
-    while (poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, PATIENCE_MS) > 0) {
+    while (poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, TIMEOUT_MS) > 0) {
         ssize_t count = read(from, bytes, sizeof bytes);
         if (count <= 0)
             return true;
@@ -156,8 +156,8 @@ static void gather_times(language_run *run)
 static void run_language(const trial *common, json_t *const *rows_by_measure)
 {
     const selection *chosen = common->selection;
-    bool is_for_cpu = strcmp(text_at(common->options, "backend"), "cpu") == 0;
-    /* A program always takes every measure, so copies that are not wanted are made short. */
+    bool is_for_cpu = has_text(common->options, "backend", "cpu");
+    /* A program always runs every measure. If the copies were not selected, keep them small. */
     int doubles = !selection_allows(chosen->sizes, LARGE) ? ELEMENTS
                   : is_for_cpu                            ? DOUBLES_ON_CPU
                                                           : DOUBLES;

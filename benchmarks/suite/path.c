@@ -15,7 +15,7 @@ bool path_exists_nearby(const char *relative, char path[PATH_MAX])
     char *slash = readlink("/proc/self/exe", program, PATH_MAX - 1) > 0 ? strrchr(program, '/') : 0;
     if (slash)
         *slash = '\0';
-    /* The folder above this program's may be /tmp, where anyone can leave a file. */
+    /* The parent folder may be /tmp, where anyone can leave a file, so check the owner. */
     struct stat own, found;
     return slash && snprintf(path, PATH_MAX, "%s/%s", program, relative) < PATH_MAX &&
            stat(program, &own) == 0 && lstat(path, &found) == 0 && access(path, F_OK) == 0 &&

@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* `relative` starts from the folder of this program. */
+/* Resolves `relative` against this program's folder. False if it is missing or untrusted. */
 bool path_exists_nearby(const char *relative, char path[PATH_MAX]);
 
-/* Keeps the programs that are started, and those that they start, out of the working directory. */
+/* Edits PATH, so that no descendant process finds a program in the working directory. */
 void path_drop_relative_folders(void);
 
 /* Looks in the absolute folders of PATH. */

@@ -1,4 +1,4 @@
-/* plan.c: builds plans, and judges results against them. */
+/* plan.c: builds plans, and checks results against them. */
 #include "suite/plan.h"
 
 #include <assert.h>
@@ -101,12 +101,12 @@ static uint32_t blocks_for(size_t count, size_t block, size_t most)
     return (uint32_t)(blocks < most ? blocks : most);
 }
 
-shape plan_line(const plan *p, size_t count)
+shape plan_grid_1d(const plan *p, size_t count)
 {
     return (shape){{blocks_for(count, 256, p->is_for_cpu ? 8 : 1024), 1, 1}, {256, 1, 1}};
 }
 
-shape plan_square(const plan *p, size_t side, size_t shared_bytes)
+shape plan_grid_2d(const plan *p, size_t side, size_t shared_bytes)
 {
     size_t most = p->is_for_cpu ? 3 : 64;
     return (shape){{blocks_for(side, 32, most), blocks_for(side, 8, most), 1},
@@ -229,7 +229,7 @@ static void check_part(void *shared, size_t begin, size_t end)
     }
 }
 
-bool plan_judge(const buffer *b, const void *result, char *problem, size_t problem_size)
+bool plan_check(const buffer *b, const void *result, char *problem, size_t problem_size)
 {
     check_job job = {b, result, b->count};
     host_parallel(b->count, HOST_GRAIN, check_part, &job);

@@ -10,7 +10,7 @@
 
 enum { MAX_BUFFERS = 128, MAX_ARGUMENTS = 8, MAX_STREAMS = 8, MAX_VARIABLES = 8 };
 
-/* In the expected values of an int32 array: rounding may decide this element. */
+/* An expected int32 that matches any result, for elements that depend on rounding. */
 #define ANY_INT32 INT32_MIN
 
 typedef struct buffer {
@@ -19,10 +19,10 @@ typedef struct buffer {
     pk_type type; /* float32, float64, int32 or uint32 */
     size_t count, bytes;
     void *input;                /* NULL unless it is uploaded */
-    void *expected, *output;    /* NULL unless it is downloaded; `output` is where to */
-    double absolute, relative;  /* the error allowed is their sum */
-    const struct buffer *whole; /* NULL unless it is a slice of that */
-    size_t first;               /* a slice's place there */
+    void *expected, *output;    /* NULL unless it is downloaded; `output` receives it */
+    double absolute, relative;  /* tolerances, which add up */
+    const struct buffer *whole; /* the array that this is a slice of, or NULL */
+    size_t first;               /* the slice's first index in `whole` */
 } buffer;
 
 typedef enum { ARG_IN, ARG_OUT, ARG_INT, ARG_FLOAT, ARG_DOUBLE, ARG_VARIABLE } argument_kind;
@@ -51,8 +51,8 @@ typedef enum {
     STEP_ZERO,    /* buffer[0] = 0, for an array of one 4-byte element */
     STEP_READ,    /* variable = buffer[0], a float */
     STEP_COMPUTE, /* variable = left operation right, on the host */
-    STEP_MARK,
-    STEP_WAIT
+    STEP_MARK,    /* records an event */
+    STEP_WAIT     /* waits for one */
 } step_kind;
 
 typedef struct {
@@ -60,7 +60,7 @@ typedef struct {
     int stream, buffer;
     int variable, left, right; /* host variables start each run as 0 */
     char operation;            /* '+', '-' or '/' */
-    size_t mark;               /* the step that a wait is for */
+    size_t mark;               /* the index of the mark that a wait waits for */
     const char *kernel;
     shape shape;
     argument arguments[MAX_ARGUMENTS];
@@ -79,7 +79,7 @@ typedef struct plan {
     int buffer_count, stream_count;
     step *steps;
     size_t step_count, step_capacity;
-    /* Optional: gives a run steps and an answer of its own. Only launches may change. */
+    /* Optional: changes the launches and the answer before each run. Other steps must stay. */
     void (*vary)(struct plan *, unsigned run);
 } plan;
 
@@ -96,7 +96,7 @@ void plan_include(plan *, const char *file);
 buffer *plan_buffer(plan *, const char *name, pk_type, size_t count);
 buffer *plan_floats(plan *, const char *name, size_t count);
 
-/* Part `part` of `parts` equal ones. Only polykern's rows from C can take slices. */
+/* Part `part` of `parts` equal ones. Only run_polykern.c supports slices. */
 buffer *plan_slice(plan *, const buffer *whole, size_t part, size_t parts);
 
 /* Each returns zeroed elements for the caller to fill in. */
@@ -108,10 +108,10 @@ buffer *plan_random(plan *, const char *name, size_t count, float low, float hig
 
 /* ---- Steps ---- */
 
-/* For a grid-stride loop over `count` elements. */
-shape plan_line(const plan *, size_t count);
+/* The launch shape for a grid-stride loop over `count` elements. */
+shape plan_grid_1d(const plan *, size_t count);
 /* The same in two dimensions, over a square. */
-shape plan_square(const plan *, size_t side, size_t shared_bytes);
+shape plan_grid_2d(const plan *, size_t side, size_t shared_bytes);
 
 void plan_upload(plan *, int stream, const buffer *);
 void plan_download(plan *, int stream, const buffer *);
@@ -119,7 +119,7 @@ void plan_zero(plan *, int stream, const buffer *);
 void plan_read(plan *, int stream, int variable, const buffer *);
 void plan_compute(plan *, int variable, int left, char operation, int right);
 
-/* `stream` goes no further until the work before the mark is done. */
+/* Records an event on `stream`. A stream that waits for the mark stops until that event is done. */
 size_t plan_mark(plan *, int stream);
 void plan_wait(plan *, int stream, size_t mark);
 
@@ -131,7 +131,7 @@ void plan_launch(plan *, int stream, const char *kernel, shape, const argument *
 /* Carries out a STEP_COMPUTE. */
 void step_compute(const step *, double *variables);
 
-/* Describes the first wrong element of `result` and returns false, if there is one. */
-bool plan_judge(const buffer *, const void *result, char *problem, size_t problem_size);
+/* If `result` has a wrong element, describes the first one in `problem` and returns false. */
+bool plan_check(const buffer *, const void *result, char *problem, size_t problem_size);
 
 #endif

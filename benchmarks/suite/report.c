@@ -1,8 +1,6 @@
 /* report.c: the report, as a table for people. */
 #include "suite/suite.h"
 
-#include <string.h>
-
 #define ROW_FORMAT "%-12s %-6s %-7s %-20s"
 
 static void print_time(double seconds, FILE *out)
@@ -48,7 +46,7 @@ void report_print_row(const json_t *row, FILE *out)
 {
     fprintf(out, ROW_FORMAT, text_at(row, "benchmark"), text_at(row, "size"),
             text_at(row, "memory"), text_at(row, "contender"));
-    if (strcmp(text_at(row, "status"), "ok") != 0) {
+    if (!has_text(row, "status", "ok")) {
         fprintf(out, " %s: %s\n", text_at(row, "status"), text_at(row, "problem"));
         return;
     }
@@ -56,7 +54,7 @@ void report_print_row(const json_t *row, FILE *out)
     double spread = number_at(row, "upper_quartile") - number_at(row, "lower_quartile");
     print_time(median, out);
     fprintf(out, " %6.1f%% %5.0f", 100 * spread / median, number_at(row, "runs"));
-    if (strcmp(text_at(row, "unit"), "byte") == 0) {
+    if (has_text(row, "unit", "byte")) {
         fprintf(out, " %7.2f GB/s", units / median / 1e9);
     } else if (units > 0) {
         print_time(median / units, out);
@@ -76,27 +74,18 @@ size_t report_failures(const json_t *report)
     const json_t *rows = json_object_get(report, "rows");
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(rows); i++)
-        count += strcmp(text_at(json_array_get(rows, i), "status"), "failed") == 0;
+        count += has_text(json_array_get(rows, i), "status", "failed");
     return count;
 }
 
-static void print_targets(const json_t *targets, FILE *out)
+static void print_ratios(const json_t *ratios, FILE *out)
 {
-    if (json_array_size(targets))
-        fprintf(out, "\n%-72s %6s %7s\n",
-                "polykern's speed as a multiple of another's, or the share named", "Ratio",
-                "Target");
-    for (size_t i = 0; i < json_array_size(targets); i++) {
-        const json_t *target = json_array_get(targets, i);
-        fprintf(out, "%-72s %6.2f %7.2f  %s\n", text_at(target, "name"), number_at(target, "ratio"),
-                number_at(target, "target"),
-                json_is_true(json_object_get(target, "met")) ? "met" : "MISSED");
+    if (json_array_size(ratios))
+        fprintf(out, "\n%-72s %6s\n", "polykern's speed as a multiple of its rival's", "Ratio");
+    for (size_t i = 0; i < json_array_size(ratios); i++) {
+        const json_t *ratio = json_array_get(ratios, i);
+        fprintf(out, "%-72s %6.2f\n", text_at(ratio, "name"), number_at(ratio, "ratio"));
     }
-}
-
-static bool shares(const json_t *a, const json_t *b, const char *key)
-{
-    return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
 void report_print(const json_t *report, FILE *out)
@@ -106,11 +95,11 @@ void report_print(const json_t *report, FILE *out)
             "Spread", "Runs");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i), *before = json_array_get(rows, i ? i - 1 : 0);
-        if (!shares(row, before, "benchmark") || !shares(row, before, "size"))
+        if (!agree_on(row, before, "benchmark") || !agree_on(row, before, "size"))
             fputc('\n', out);
         report_print_row(row, out);
     }
-    print_targets(json_object_get(report, "targets"), out);
+    print_ratios(json_object_get(report, "ratios"), out);
     const char *gpu = text_at(json_object_get(report, "system"), "gpu");
     fprintf(out, "\n%zu rows, %zu failed, in %.1f s on the %s back end%s%s\n",
             json_array_size(rows), report_failures(report), number_at(report, "seconds"),

@@ -1,7 +1,7 @@
 /* run_driver.c: the hand-written baselines, on the Driver API alone: one stream, the plan's
  * streams and events, or graphs of those.
  *
- * All that an expert would do ahead is outside the clock: pinning, packing arguments, and
+ * Whatever an expert would prepare in advance is not timed: pinning, packing arguments, and
  * instantiating and uploading graphs. */
 #include "suite/cuda_api.h"
 #include "suite/executor.h"
@@ -13,7 +13,7 @@
 enum {
     /* Above this, the driver's own staging of pageable memory beats a memcpy to pinned. */
     STAGE_UP_TO_BYTES = 1 << 20,
-    /* Long enough to hide a graph's launch, and the next one's overlaps it. */
+    /* A graph of this many runs long enough to hide the cost of launching the next one. */
     LAUNCHES_PER_GRAPH = 400,
     PINNED_ALIGNMENT = 4096
 };
@@ -28,7 +28,7 @@ static struct {
     size_t pinned_bytes;
 } cuda;
 
-/* What a step needs, made ahead. */
+/* What a step needs, prepared before the clock starts. */
 typedef struct {
     kernel_node launch;
     void *pointers[MAX_ARGUMENTS];
@@ -43,21 +43,21 @@ typedef struct {
     CUevent event;    /* of a mark */
     CUgraph graph;    /* of the steps that end with this one */
     CUgraphExec instance;
-} packed;
+} prepared_step;
 
 typedef struct {
     CUmodule module;
     CUdeviceptr device[MAX_BUFFERS];
-    char *mirrors[MAX_BUFFERS]; /* pinned; NULL where the driver gets the host's own array */
-    float *reading;             /* pinned */
+    char *staging[MAX_BUFFERS]; /* pinned; NULL if the driver copies from or to the plan's array */
+    float *value_read;          /* pinned; receives a STEP_READ */
     int stream_count;
     CUstream streams[MAX_STREAMS];
     CUevent joins[MAX_STREAMS];
-    packed *steps;
+    prepared_step *steps;
     double variables[MAX_VARIABLES];
 } state;
 
-static bool refuse(trial *t, const char *function, CUresult result)
+static bool driver_failed(trial *t, const char *function, CUresult result)
 {
     const char *name = NULL;
     cuda.cuGetErrorName(result, &name);
@@ -68,7 +68,7 @@ static bool refuse(trial *t, const char *function, CUresult result)
     do {                                                                                           \
         CUresult result = cuda.function(__VA_ARGS__);                                              \
         if (result)                                                                                \
-            return refuse(t, #function, result);                                                   \
+            return driver_failed(t, #function, result);                                            \
     } while (0)
 
 /* ---- Setting up ---- */
@@ -104,7 +104,7 @@ static bool start_driver(trial *t)
     return true;
 }
 
-static size_t mirror_bytes(const trial *t, const buffer *b)
+static size_t staging_bytes(const trial *t, const buffer *b)
 {
     bool needs_pinned = t->memory == PINNED || t->contender == DRIVER_GRAPH;
     if (!(b->input || b->expected) || (!needs_pinned && b->bytes > STAGE_UP_TO_BYTES))
@@ -125,18 +125,18 @@ static bool allocate(trial *t, state *s)
     const plan *p = t->plan;
     size_t needed = PINNED_ALIGNMENT;
     for (int i = 0; i < p->buffer_count; i++)
-        needed += mirror_bytes(t, &p->buffers[i]);
+        needed += staging_bytes(t, &p->buffers[i]);
     if (needed > cuda.pinned_bytes) {
         free_pinned();
         CU(cuMemHostAlloc, (void **)&cuda.pinned, needed, 0);
         cuda.pinned_bytes = needed;
     }
-    s->reading = (float *)cuda.pinned;
+    s->value_read = (float *)cuda.pinned;
     char *next = cuda.pinned + PINNED_ALIGNMENT;
     for (int i = 0; i < p->buffer_count; i++) {
         const buffer *b = &p->buffers[i];
-        s->mirrors[i] = mirror_bytes(t, b) ? next : NULL;
-        next += mirror_bytes(t, b);
+        s->staging[i] = staging_bytes(t, b) ? next : NULL;
+        next += staging_bytes(t, b);
         CU(cuMemAlloc_v2, &s->device[i], b->bytes);
         CU(cuMemsetD32Async, s->device[i], 0, b->bytes / 4, s->streams[0]);
     }
@@ -147,7 +147,7 @@ static bool pack(trial *t, state *s)
 {
     for (size_t i = 0; i < t->plan->step_count; i++) {
         const step *at = &t->plan->steps[i];
-        packed *ready = &s->steps[i];
+        prepared_step *ready = &s->steps[i];
         if (at->kind == STEP_MARK && !ready->event)
             CU(cuEventCreate, &ready->event, EVENT_DISABLE_TIMING);
         if (at->kind != STEP_LAUNCH)
@@ -181,12 +181,12 @@ static CUstream stream_of(const state *s, const step *at)
     return s->streams[s->stream_count > 1 ? at->stream : 0];
 }
 
-/* The host's part of a step, before the device's. */
-static void precede(const trial *t, state *s, const step *at, packed *ready)
+/* The host's part of a step, which comes before the device's. */
+static void run_host_part(const trial *t, state *s, const step *at, prepared_step *ready)
 {
     const buffer *b = &t->plan->buffers[at->buffer];
-    if (at->kind == STEP_UPLOAD && t->memory == HOST && s->mirrors[b->index])
-        memcpy(s->mirrors[b->index], b->input, b->bytes);
+    if (at->kind == STEP_UPLOAD && t->memory == HOST && s->staging[b->index])
+        memcpy(s->staging[b->index], b->input, b->bytes);
     else if (at->kind == STEP_COMPUTE)
         step_compute(at, s->variables);
     for (size_t k = 0; ready->has_variables && k < at->argument_count; k++)
@@ -194,24 +194,24 @@ static void precede(const trial *t, state *s, const step *at, packed *ready)
             ready->values[k].f = (float)s->variables[at->arguments[k].index];
 }
 
-static bool enqueue(trial *t, const state *s, const step *at, const packed *ready)
+static bool enqueue(trial *t, const state *s, const step *at, const prepared_step *ready)
 {
     const kernel_node *k = &ready->launch;
     const buffer *b = &t->plan->buffers[at->buffer];
-    char *mirror = s->mirrors[at->buffer];
+    char *staging = s->staging[at->buffer];
     CUdeviceptr device = s->device[at->buffer];
     CUstream stream = stream_of(s, at);
     if (at->kind == STEP_LAUNCH)
         CU(cuLaunchKernel, k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX,
            k->blockDimY, k->blockDimZ, k->sharedMemBytes, stream, k->kernelParams, NULL);
     else if (at->kind == STEP_UPLOAD)
-        CU(cuMemcpyHtoDAsync_v2, device, mirror ? mirror : b->input, b->bytes, stream);
+        CU(cuMemcpyHtoDAsync_v2, device, staging ? staging : b->input, b->bytes, stream);
     else if (at->kind == STEP_DOWNLOAD)
-        CU(cuMemcpyDtoHAsync_v2, mirror ? mirror : b->output, device, b->bytes, stream);
+        CU(cuMemcpyDtoHAsync_v2, staging ? staging : b->output, device, b->bytes, stream);
     else if (at->kind == STEP_ZERO)
         CU(cuMemsetD32Async, device, 0, 1, stream);
     else if (at->kind == STEP_READ)
-        CU(cuMemcpyDtoHAsync_v2, s->reading, device, sizeof *s->reading, stream);
+        CU(cuMemcpyDtoHAsync_v2, s->value_read, device, sizeof *s->value_read, stream);
     else if (at->kind == STEP_MARK && s->stream_count > 1)
         CU(cuEventRecord, ready->event, stream);
     else if (at->kind == STEP_WAIT && s->stream_count > 1)
@@ -221,14 +221,14 @@ static bool enqueue(trial *t, const state *s, const step *at, const packed *read
 
 /* ---- Graphs. They run one after another on the first stream ---- */
 
-static bool follow(trial *t, const state *s, int waiting, int ahead)
+static bool wait_for_stream(trial *t, const state *s, int waiting, int ahead)
 {
     CU(cuEventRecord, s->joins[ahead], s->streams[ahead]);
     CU(cuStreamWaitEvent, s->streams[waiting], s->joins[ahead], 0);
     return true;
 }
 
-static bool note_node(trial *t, CUstream stream, packed *ready)
+static bool remember_node(trial *t, CUstream stream, prepared_step *ready)
 {
     CUstreamCaptureStatus status;
     const CUgraphNode *last = NULL;
@@ -245,22 +245,22 @@ static bool capture(trial *t, state *s, size_t first, size_t last)
 {
     bool ok = true;
     for (int k = 1; k < s->stream_count; k++)
-        ok = ok && follow(t, s, k, 0);
+        ok = ok && wait_for_stream(t, s, k, 0);
     for (size_t i = first; ok && i <= last; i++) {
         const step *at = &t->plan->steps[i];
         if (at->kind == STEP_WAIT && at->mark < first)
             continue;
         ok = enqueue(t, s, at, &s->steps[i]) &&
-             (!s->steps[i].has_variables || note_node(t, stream_of(s, at), &s->steps[i]));
+             (!s->steps[i].has_variables || remember_node(t, stream_of(s, at), &s->steps[i]));
     }
     for (int k = 1; k < s->stream_count; k++)
-        ok = ok && follow(t, s, 0, k);
+        ok = ok && wait_for_stream(t, s, 0, k);
     return ok;
 }
 
 static bool build_graph(trial *t, state *s, size_t first, size_t last)
 {
-    packed *end = &s->steps[last];
+    prepared_step *end = &s->steps[last];
     CU(cuStreamBeginCapture_v2, s->streams[0], CAPTURE_THREAD_LOCAL);
     bool captured = capture(t, s, first, last);
     CU(cuStreamEndCapture, s->streams[0], &end->graph);
@@ -271,7 +271,7 @@ static bool build_graph(trial *t, state *s, size_t first, size_t last)
     return true;
 }
 
-/* A graph ends where the host reads, or before a launch that is one too many. */
+/* A graph ends where the host reads, or once it has LAUNCHES_PER_GRAPH launches. */
 static bool build_graphs(trial *t, state *s)
 {
     const plan *p = t->plan;
@@ -290,10 +290,10 @@ static bool build_graphs(trial *t, state *s)
 }
 
 /* Patches a launch's scalars in its graph, and launches the graph that ends here, if any. */
-static bool advance_graph(trial *t, const state *s, const packed *ready)
+static bool advance_graph(trial *t, const state *s, const prepared_step *ready)
 {
     if (ready->has_variables) {
-        const packed *end = ready;
+        const prepared_step *end = ready;
         while (!end->instance)
             end++;
         CU(cuGraphExecKernelNodeSetParams_v2, end->instance, ready->node, &ready->launch);
@@ -314,7 +314,7 @@ static bool load_module(trial *t, state *s)
     if (!result)
         result = cuda.cuModuleLoadData(&s->module, ptx);
     free(ptx);
-    return !result || refuse(t, "cuModuleLoadData", result);
+    return !result || driver_failed(t, "cuModuleLoadData", result);
 }
 
 static bool open_trial(trial *t)
@@ -334,25 +334,25 @@ static bool open_trial(trial *t)
     return true;
 }
 
-static bool take_steps(trial *t, state *s)
+static bool run_steps(trial *t, state *s)
 {
     const plan *p = t->plan;
     bool is_graph = t->contender == DRIVER_GRAPH;
     for (size_t i = 0; i < p->step_count; i++) {
         const step *at = &p->steps[i];
-        precede(t, s, at, &s->steps[i]);
+        run_host_part(t, s, at, &s->steps[i]);
         if (!(is_graph ? advance_graph(t, s, &s->steps[i]) : enqueue(t, s, at, &s->steps[i])))
             return false;
         if (at->kind == STEP_READ) {
             CU(cuStreamSynchronize, is_graph ? s->streams[0] : stream_of(s, at));
-            s->variables[at->variable] = *s->reading;
+            s->variables[at->variable] = *s->value_read;
         }
     }
     for (int k = 0; k < (is_graph ? 1 : s->stream_count); k++)
         CU(cuStreamSynchronize, s->streams[k]);
     for (const buffer *b = p->buffers; b < p->buffers + p->buffer_count; b++)
-        if (b->expected && t->memory == HOST && s->mirrors[b->index])
-            memcpy(b->output, s->mirrors[b->index], b->bytes);
+        if (b->expected && t->memory == HOST && s->staging[b->index])
+            memcpy(b->output, s->staging[b->index], b->bytes);
     return true;
 }
 
@@ -363,13 +363,13 @@ static bool run(trial *t, double *seconds)
         return false;
     for (int i = 0; i < t->plan->buffer_count; i++) {
         const buffer *b = &t->plan->buffers[i];
-        if (t->memory == PINNED && s->mirrors[i])
-            host_copy(s->mirrors[i], b->input, b->bytes);
-        t->results[i] = t->memory == PINNED ? s->mirrors[i] : b->output;
+        if (t->memory == PINNED && s->staging[i])
+            host_copy(s->staging[i], b->input, b->bytes);
+        t->results[i] = t->memory == PINNED ? s->staging[i] : b->output;
     }
     memset(s->variables, 0, sizeof s->variables);
     double start = host_seconds();
-    bool ok = take_steps(t, s);
+    bool ok = run_steps(t, s);
     *seconds = host_seconds() - start;
     return ok;
 }
@@ -377,7 +377,7 @@ static bool run(trial *t, double *seconds)
 static void release(const plan *p, state *s)
 {
     cuda.cuCtxSynchronize();
-    for (packed *ready = s->steps; ready < s->steps + p->step_count; ready++) {
+    for (prepared_step *ready = s->steps; ready < s->steps + p->step_count; ready++) {
         if (ready->instance)
             cuda.cuGraphExecDestroy(ready->instance);
         if (ready->graph)
@@ -401,7 +401,7 @@ static void close_trial(trial *t)
     state *s = t->state;
     if (s->module)
         release(t->plan, s);
-    /* polykern's rows must find the thread as an ordinary program has it. */
+    /* polykern's rows must start with no current context, as an ordinary program does. */
     if (cuda.context)
         cuda.cuCtxSetCurrent(NULL);
     free(s->steps);

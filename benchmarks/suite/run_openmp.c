@@ -1,19 +1,19 @@
 /* run_openmp.c: carries out a plan with the plain C of baselines/plain.c.in.
  *
- * That is compiled here, for this machine, so the command itself needs no OpenMP. A C program
- * works on its data where it lies, so no upload or download is timed. */
+ * That file is compiled at run time, for this machine, so the suite links no OpenMP. A C program
+ * works on its data in place, so no upload or download is timed. */
 #include "suite/executor.h"
-#include "suite/path.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SPELL_(...) #__VA_ARGS__
-#define SPELL(...) SPELL_(__VA_ARGS__)
+#define STRINGIFY_(...) #__VA_ARGS__
+#define STRINGIFY(...) STRINGIFY_(__VA_ARGS__)
 #define VALUE_UNION                                                                                \
     union {                                                                                        \
         void *pointer;                                                                             \
@@ -22,17 +22,17 @@
     }
 
 typedef VALUE_UNION value;
-typedef void (*caller)(const value *);
+typedef void (*wrapper)(const value *);
 
 typedef struct {
     void *library, *arrays[MAX_BUFFERS];
-    caller *callers; /* one for each step */
+    wrapper *wrappers; /* one for each step */
 } state;
 
-/* Each function gets a caller that takes its arguments from an array. */
+/* Adds a wrapper, call_NAME, for each function. It takes the arguments from an array. */
 static void write_source(const plan *p, FILE *out)
 {
-    fprintf(out, "%s\ntypedef " SPELL(VALUE_UNION) " value;\n", host_embedded("plain.c.in"));
+    fprintf(out, "%s\ntypedef " STRINGIFY(VALUE_UNION) " value;\n", host_embedded("plain.c.in"));
     for (const step *at = p->steps; at < p->steps + p->step_count; at++) {
         if (at->kind != STEP_LAUNCH)
             continue;
@@ -56,9 +56,8 @@ static bool compile(trial *t, const char *source, const char *library)
         write_source(t->plan, file);
     if (!file || fclose(file) != 0)
         return trial_fail(t, "cannot write %s", source);
-    char cc[PATH_MAX];
     const char *named = text_at(t->options, "cc");
-    const char *words[] = {*named ? named : cc,
+    const char *words[] = {*named ? named : "cc",
                            "-O3",
                            "-march=native",
                            "-fopenmp",
@@ -76,8 +75,7 @@ static bool compile(trial *t, const char *source, const char *library)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, "/");
-    if ((*named || path_find_program("cc", cc)) &&
-        posix_spawn(&child, words[0], &actions, NULL, (char *const *)words, environ) == 0)
+    if (posix_spawnp(&child, words[0], &actions, NULL, (char *const *)words, environ) == 0)
         waitpid(child, &status, 0);
     posix_spawn_file_actions_destroy(&actions);
     t->is_unavailable = status != 0;
@@ -93,7 +91,7 @@ static bool load(trial *t, state *s)
         return trial_fail(t, "cannot make %s", folder);
     snprintf(source, sizeof source, "%s/plain.c", folder);
     snprintf(library, sizeof library, "%s/plain.so", folder);
-    /* OpenMP's threads outlive the trial, so its library must stay. */
+    /* OpenMP's threads outlive the trial, so the library must stay mapped. */
     if (compile(t, source, library) && !(s->library = dlopen(library, RTLD_NOW | RTLD_NODELETE)))
         trial_fail(t, "%s", dlerror());
     unlink(source);
@@ -106,7 +104,7 @@ static bool open_trial(trial *t)
 {
     const plan *p = t->plan;
     state *s = t->state = host_alloc(1, sizeof *s);
-    s->callers = (caller *)host_alloc(p->step_count, sizeof *s->callers);
+    s->wrappers = (wrapper *)host_alloc(p->step_count, sizeof *s->wrappers);
     for (int i = 0; i < p->buffer_count; i++)
         t->results[i] = s->arrays[i] = host_alloc(p->buffers[i].bytes, 1);
     if (!load(t, s))
@@ -117,12 +115,12 @@ static bool open_trial(trial *t)
         char name[64];
         snprintf(name, sizeof name, "call_%s", p->steps[i].kernel);
         void *address = dlsym(s->library, name);
-        memcpy((void *)&s->callers[i], (const void *)&address, sizeof address);
+        memcpy((void *)&s->wrappers[i], (const void *)&address, sizeof address);
     }
     return true;
 }
 
-static void call(const state *s, const step *at, caller function, const double *variables)
+static void call(const state *s, const step *at, wrapper function, const double *variables)
 {
     value values[MAX_ARGUMENTS];
     for (size_t k = 0; k < at->argument_count; k++) {
@@ -148,7 +146,7 @@ static bool run(trial *t, double *seconds)
     for (size_t i = 0; i < p->step_count; i++) {
         const step *at = &p->steps[i];
         if (at->kind == STEP_LAUNCH)
-            call(s, at, s->callers[i], variables);
+            call(s, at, s->wrappers[i], variables);
         else if (at->kind == STEP_ZERO)
             memset(s->arrays[at->buffer], 0, sizeof(float));
         else if (at->kind == STEP_READ)
@@ -167,7 +165,7 @@ static void close_trial(trial *t)
         free(s->arrays[i]);
     if (s->library)
         dlclose(s->library);
-    free((void *)s->callers);
+    free((void *)s->wrappers);
     free(s);
 }
 

@@ -1,6 +1,7 @@
 /* run_pocl.c: carries out a plan on PoCL, with the kernels of baselines/kernels.cl.
  *
- * OpenCL is loaded here, so that building needs none. The queue is in order. */
+ * OpenCL is loaded at run time, so the build does not need it. One in-order queue runs every step.
+ */
 #include "suite/executor.h"
 
 #include <dlfcn.h>
@@ -8,7 +9,7 @@
 #include <string.h>
 
 enum { CL_PLATFORM_NAME = 0x902, CL_DEVICE_TYPE_CPU = 2, CL_MEM_READ_WRITE = 1 };
-enum { MAX_PLATFORMS = 16, SUM_SHARES = 64 };
+enum { MAX_PLATFORMS = 16, SUM_WORK_ITEMS = 64 };
 
 typedef void *handle;
 
@@ -113,7 +114,7 @@ static bool open_trial(trial *t)
     return succeeds(t, error);
 }
 
-static int take_step(trial *t, const state *s, const step *at, handle kernel)
+static int run_step(trial *t, const state *s, const step *at, handle kernel)
 {
     static float zero;
     const buffer *b = &t->plan->buffers[at->buffer];
@@ -128,7 +129,7 @@ static int take_step(trial *t, const state *s, const step *at, handle kernel)
         return cl.EnqueueReadBuffer(s->queue, memory, 0, 0, b->bytes, b->output, 0, NULL, NULL);
     case STEP_LAUNCH: {
         bool is_sum = strcmp(at->kernel, "sum_differences") == 0;
-        size_t items[] = {is_sum ? SUM_SHARES : t->plan->n, t->plan->n}, one = 1;
+        size_t items[] = {is_sum ? SUM_WORK_ITEMS : t->plan->n, t->plan->n}, one = 1;
         return cl.EnqueueNDRangeKernel(s->queue, kernel, at->shape.block[1] > 1 ? 2 : 1, NULL,
                                        items, is_sum ? &one : NULL, 0, NULL, NULL);
     }
@@ -143,7 +144,7 @@ static bool run(trial *t, double *seconds)
     int error = 0;
     double start = host_seconds();
     for (size_t i = 0; !error && i < t->plan->step_count; i++)
-        error = take_step(t, s, &t->plan->steps[i], s->kernels[i]);
+        error = run_step(t, s, &t->plan->steps[i], s->kernels[i]);
     int finished = cl.Finish(s->queue);
     *seconds = host_seconds() - start;
     return succeeds(t, error) && succeeds(t, finished);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A launch, with its arguments made ahead. */
+/* A launch, with its arguments prepared before the clock starts. */
 typedef struct {
     pk_value kernel;
     pk_launch_config config;
@@ -148,13 +148,14 @@ static bool new_slice(trial *t, pk_value whole, size_t first, size_t count, pk_v
     return succeeds(t, pk_slice(whole, &(pk_range){(int64_t)first, (int64_t)count, 1}, 1, out));
 }
 
-/* A slice goes with its whole. */
+/* A slice of a result counts as a result. */
 static bool is_result(const buffer *b)
 {
     return (b->whole ? b->whole : b)->expected != NULL;
 }
 
-/* Makes the results' arrays, or the others. For POLYKERN_SLICES they lie end to end in one. */
+/* Makes either the results' arrays or all the others. For POLYKERN_SLICES, they are consecutive
+ * slices of one array. */
 static bool make_arrays(trial *t, state *s, bool results)
 {
     const buffer *start = t->plan->buffers, *end = start + t->plan->buffer_count;
@@ -194,7 +195,7 @@ static void unmap(state *s, int index)
     s->mappings[index] = pk_nil();
 }
 
-/* Maps the array's host copy, and fills it with the input, or else spoils it. */
+/* Maps the array's host copy, and fills it with the input, or with poison if there is none. */
 static bool fill_mapped(trial *t, state *s, const buffer *b)
 {
     pk_memory memory = {.size = sizeof memory};
@@ -204,7 +205,7 @@ static bool fill_mapped(trial *t, state *s, const buffer *b)
     return true;
 }
 
-/* The old ones are spoiled, since the new ones will get their memory. */
+/* Replaces the results' arrays, and poisons the old ones, whose memory the new ones will reuse. */
 static bool renew_results(trial *t, state *s)
 {
     for (int i = 0; i < t->plan->buffer_count; i++) {
@@ -220,8 +221,8 @@ static bool renew_results(trial *t, state *s)
     return make_arrays(t, s, true) && prepare_calls(t, s);
 }
 
-/* In the pinned case, leaves each input in its array's mapped host copy. */
-static bool lay_out_inputs(trial *t, state *s)
+/* With pinned memory, puts each input in its array's mapped host copy before the clock starts. */
+static bool map_inputs(trial *t, state *s)
 {
     for (int i = 0; t->memory == PINNED && i < t->plan->buffer_count; i++) {
         const buffer *b = &t->plan->buffers[i];
@@ -254,7 +255,7 @@ static pk_status transfer(trial *t, state *s, const step *at)
     return status;
 }
 
-static pk_status take_step(trial *t, state *s, const step *at, call *c, double *variables)
+static pk_status run_step(trial *t, state *s, const step *at, call *c, double *variables)
 {
     static const int64_t first = 0;
     switch (at->kind) {
@@ -287,13 +288,13 @@ static bool run(trial *t, double *seconds)
     state *s = t->state;
     const plan *p = t->plan;
     if ((p->vary && !prepare_calls(t, s)) || (p->memory_limit && !renew_results(t, s)) ||
-        !lay_out_inputs(t, s))
+        !map_inputs(t, s))
         return false;
     double variables[MAX_VARIABLES] = {0};
     pk_status status = PK_OK;
     double start = host_seconds();
     for (size_t i = 0; status == PK_OK && i < p->step_count; i++)
-        status = take_step(t, s, &p->steps[i], &s->calls[i], variables);
+        status = run_step(t, s, &p->steps[i], &s->calls[i], variables);
     *seconds = host_seconds() - start;
     return succeeds(t, status) && succeeds(t, pk_synchronize(s->context));
 }

@@ -1,13 +1,11 @@
-/* run_python.c: has worker.py carry out a plan, for the contenders that are Python.
+/* run_python.c: the Python contenders. It sends the plan to worker.py, which runs it.
  *
  * One worker serves the whole suite, since importing and starting a driver are slow. Requests and
- * replies are lines of JSON on a socket pair, and arrays go through a file in memory. */
+ * replies are lines of JSON on a socket pair, and arrays go through a memfd. */
 #include "suite/executor.h"
 #include "suite/path.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -17,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHANNEL_FD = 3, ARRAYS_FD = 4, FIRST_FREE_FD = 5, PATIENCE_SECONDS = 300, ALIGNMENT = 64 };
+enum { CHANNEL_FD = 0, ARRAYS_FD = 3, TIMEOUT_SECONDS = 300, ALIGNMENT = 64 };
 
 static struct {
     pid_t process; /* 0 if there is none */
@@ -29,7 +27,7 @@ static struct {
 
 /* ---- The process ---- */
 
-/* The package that belongs with this program, in a build tree or a wheel, and its interpreter. */
+/* Finds the polykern package and the interpreter of this program's build tree or wheel. */
 static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
 {
     bool has_python = false;
@@ -44,14 +42,6 @@ static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
     }
     if (!has_python)
         snprintf(python, PATH_MAX, "python3");
-}
-
-/* Out of the way of the descriptors that the worker is given. */
-static int moved_up(int fd)
-{
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
-    close(fd);
-    return moved;
 }
 
 static int spawn(const char *python, const char *packages, int channel)
@@ -97,13 +87,12 @@ static bool start_worker(trial *t)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return trial_fail(t, "cannot make a socket for Python: %s", strerror(errno));
-    struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     worker.channel = fdopen(ends[0], "r");
-    worker.arrays_fd = moved_up(memfd_create("polykern-bench", MFD_CLOEXEC));
-    int theirs = moved_up(ends[1]);
-    int error = worker.channel ? spawn(python, packages, theirs) : ENOMEM;
-    close(theirs);
+    worker.arrays_fd = memfd_create("polykern-bench", MFD_CLOEXEC);
+    int error = worker.channel ? spawn(python, packages, ends[1]) : ENOMEM;
+    close(ends[1]);
     if (!error)
         return true;
     worker.process = 0;
@@ -128,7 +117,7 @@ static bool send_line(const json_t *request)
     return sent == length;
 }
 
-/* Takes `request`. Gives the reply, or NULL once the trial has failed. */
+/* Takes ownership of `request`. Returns the reply, or fails the trial and returns NULL. */
 static json_t *ask(trial *t, json_t *request)
 {
     char *line = NULL;
@@ -146,7 +135,7 @@ static json_t *ask(trial *t, json_t *request)
         t->is_unavailable = json_is_true(json_object_get(reply, "unavailable"));
         trial_fail(t, "%s", text_at(reply, "problem"));
         json_decref(reply);
-        /* A fault spoils a process's GPU context for good. */
+        /* A GPU fault is permanent for its process, so the next trial needs a new worker. */
         if (!t->is_unavailable)
             stop_worker();
         return NULL;
@@ -194,8 +183,8 @@ static json_t *describe_steps(const plan *p)
     return steps;
 }
 
-/* An array's place in the shared file brings its input first, and then each run's result. */
-static size_t place_bytes(const buffer *b)
+/* An array's space in the shared file. It carries the input first, and then each run's result. */
+static size_t shared_bytes_of(const buffer *b)
 {
     return b->input || b->expected ? (b->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : 0;
 }
@@ -204,7 +193,7 @@ static bool reserve_arrays(trial *t)
 {
     size_t needed = ALIGNMENT;
     for (int i = 0; i < t->plan->buffer_count; i++)
-        needed += place_bytes(&t->plan->buffers[i]);
+        needed += shared_bytes_of(&t->plan->buffers[i]);
     if (needed <= worker.array_bytes)
         return true;
     char *grown = ftruncate(worker.arrays_fd, (off_t)needed) != 0
@@ -232,7 +221,7 @@ static json_t *share_arrays(trial *t)
                                                 "count", (json_int_t)b->count, "offset",
                                                 (json_int_t)offset, "is_input", b->input != NULL,
                                                 "is_output", b->expected != NULL));
-        offset += place_bytes(b);
+        offset += shared_bytes_of(b);
     }
     return arrays;
 }

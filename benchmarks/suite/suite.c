@@ -8,65 +8,26 @@
 
 enum { REPORT_VERSION = 1, MAX_WARM_UPS = 2000, MAX_RUNS = 5000 };
 
-/* A row goes on until it has had both its least number of runs and this much time. */
+/* Each phase lasts until it has had its minimum number of runs and has taken this long. */
 static const double WARM_UP_SECONDS = 0.02, MEASURING_SECONDS = 0.06;
 
 const char *const size_names[] = {"small", "large", NULL};
 const char *const memory_names[] = {"host", "pinned", NULL};
 const char *const group_names[] = {"workloads", "micro",    "languages",
                                    "multi-gpu", "eviction", NULL};
-const char *const contender_names[] = {"polykern",
-                                       "polykern-sync",
-                                       "driver-stream",
-                                       "driver-streams",
-                                       "driver-graph",
-                                       "polykern-python",
-                                       "cupy",
-                                       "cuda-core",
-                                       "numpy",
-                                       "polykern-cc",
-                                       "polykern-libtcc",
-                                       "openmp",
-                                       "pocl",
-                                       "polykern-slices",
-                                       "single-gpu",
-                                       "round-robin",
-                                       "stream-aware",
-                                       "min-transfer-size",
-                                       "minmin-transfer-time",
-                                       "minmax-transfer-time",
-                                       "c",
-                                       "python",
-                                       "javascript",
-                                       "java",
-                                       "ruby",
-                                       "r",
-                                       NULL};
+#define X(id, name, ...) name,
+const char *const contender_names[] = {
+    CONTENDERS(X) "c", "python", "javascript", "java", "ruby", "r", NULL};
+#undef X
 
 static const struct {
     const executor *executor;
-    bool needs_gpu, takes_pinned, needs_cpu;
-} contenders[CONTENDER_COUNT] = {
-    [POLYKERN] = {&polykern_executor, false, true},
-    [POLYKERN_SYNC] = {&polykern_executor, false, true},
-    [DRIVER_STREAM] = {&driver_executor, true, true},
-    [DRIVER_STREAMS] = {&driver_executor, true, true},
-    [DRIVER_GRAPH] = {&driver_executor, true, true},
-    [POLYKERN_PYTHON] = {&python_executor, false, false},
-    [CUPY] = {&python_executor, true, false},
-    [CUDA_CORE] = {&python_executor, true, false},
-    [POLYKERN_CC] = {&polykern_executor, .needs_cpu = true},
-    [POLYKERN_LIBTCC] = {&polykern_executor, .needs_cpu = true},
-    [OPENMP] = {&openmp_executor, .needs_cpu = true},
-    [POCL] = {&pocl_executor, .needs_cpu = true},
-    [NUMPY] = {&python_executor, false, false},
-    [POLYKERN_SLICES] = {&polykern_executor, false, true},
-    [SINGLE_GPU] = {&polykern_executor},
-    [ROUND_ROBIN] = {&polykern_executor},
-    [STREAM_AWARE] = {&polykern_executor},
-    [MIN_TRANSFER_SIZE] = {&polykern_executor},
-    [MINMIN_TRANSFER_TIME] = {&polykern_executor},
-    [MINMAX_TRANSFER_TIME] = {&polykern_executor},
+    enum { EITHER, GPU, CPU } backend;
+    bool takes_pinned;
+} contenders[] = {
+#define X(id, name, executor, backend, takes_pinned) {&executor##_executor, backend, takes_pinned},
+    CONTENDERS(X)
+#undef X
 };
 
 bool trial_fail(trial *t, const char *format, ...)
@@ -87,12 +48,13 @@ static bool run_once(trial *t, plan *p, unsigned number, double *seconds)
     if (p->vary)
         p->vary(p, number);
     const executor *runner = contenders[t->contender].executor;
+    /* Poisoned, so that the last run's results cannot pass. worker.py poisons its own. */
     for (const buffer *b = p->buffers; b < end; b++)
         if (b->output && t->memory == HOST && runner != &python_executor)
             host_copy(b->output, NULL, b->bytes);
     bool ok = runner->run(t, seconds);
     for (const buffer *b = p->buffers; ok && b < end; b++)
-        ok = !b->expected || plan_judge(b, t->results[b->index], t->problem, sizeof t->problem);
+        ok = !b->expected || plan_check(b, t->results[b->index], t->problem, sizeof t->problem);
     return ok;
 }
 
@@ -118,36 +80,36 @@ json_t *trial_summary(double *times, int count, int warm_ups)
                      times[count - 1]);
 }
 
-/* NULL unless the row reports its traffic. */
-static json_t *count_so_far(const trial *t)
+/* polykern's counters so far; NULL unless the row reports its traffic. */
+static json_t *traffic_counters(const trial *t)
 {
     const executor *runner = contenders[t->contender].executor;
     bool is_wanted = t->benchmark->group == MULTI_GPU || t->benchmark->group == EVICTION;
     return is_wanted && runner->count ? runner->count(t) : NULL;
 }
 
-/* NULL if a run failed. */
+/* Warms up, then times the runs. Returns their summary, or NULL if one failed. */
 static json_t *measure(trial *t, plan *p)
 {
     int asked = t->selection->runs, warm_ups = 0, count = 0;
     bool is_long = p->is_large || p->is_for_cpu;
-    int least_warm_ups = is_long ? 1 : 3;
-    int least = asked ? asked : !is_long ? 7 : t->memory == PINNED ? 5 : 3;
-    int most = asked ? asked : MAX_RUNS;
-    double *times = host_alloc((size_t)most, sizeof *times);
+    int min_warm_ups = is_long ? 1 : 3;
+    int min_runs = asked ? asked : !is_long ? 7 : t->memory == PINNED ? 5 : 3;
+    int max_runs = asked ? asked : MAX_RUNS;
+    double *times = host_alloc((size_t)max_runs, sizeof *times);
     bool ok = run_once(t, p, (unsigned)warm_ups++, &times[0]);
-    json_t *after_first = count_so_far(t);
+    json_t *after_first = traffic_counters(t);
 
     /* The first run allocates, so its time does not count as warming up. */
     double until = host_seconds() + (is_long ? 0 : WARM_UP_SECONDS);
-    while (ok && warm_ups < MAX_WARM_UPS && (warm_ups < least_warm_ups || host_seconds() < until))
+    while (ok && warm_ups < MAX_WARM_UPS && (warm_ups < min_warm_ups || host_seconds() < until))
         ok = run_once(t, p, (unsigned)warm_ups++, &times[0]);
-    json_t *when_warm = count_so_far(t);
+    json_t *when_warm = traffic_counters(t);
     until = host_seconds() + MEASURING_SECONDS;
-    for (; ok && count < most && (count < least || host_seconds() < until); count++)
+    for (; ok && count < max_runs && (count < min_runs || host_seconds() < until); count++)
         ok = run_once(t, p, (unsigned)(MAX_WARM_UPS + count), &times[count]);
     json_t *summary = ok ? trial_summary(times, count, warm_ups) : NULL;
-    json_t *at_end = count_so_far(t);
+    json_t *at_end = traffic_counters(t);
     if (summary && at_end) {
         json_object_set_new(summary, "traffic", traffic_between(when_warm, at_end, count));
         json_object_set_new(summary, "first_traffic", traffic_between(NULL, after_first, 1));
@@ -159,7 +121,7 @@ static json_t *measure(trial *t, plan *p)
     return summary;
 }
 
-/* A message that was cut short may end inside a character. */
+/* Jansson refuses invalid UTF-8, and a truncated message may end inside a character. */
 static json_t *message_of(const char *text)
 {
     json_t *message = NULL;
@@ -173,10 +135,10 @@ json_t *trial_row(const trial *t, json_t *summary)
 {
     const plan *p = t->plan;
     const char *status = !t->problem[0] ? "ok" : t->is_unavailable ? "not run" : "failed";
-    json_t *row = json_pack("{sssssssssIss}", "benchmark", t->benchmark->name, "size",
+    json_t *row = json_pack("{sssssssssIssss}", "benchmark", t->benchmark->name, "size",
                             size_names[p->is_large], "memory", memory_names[t->memory], "contender",
-                            contender_names[t->contender], "n", (json_int_t)p->n, "status", status);
-    json_object_set_new(row, "group", json_string(group_names[t->benchmark->group]));
+                            contender_names[t->contender], "n", (json_int_t)p->n, "status", status,
+                            "group", group_names[t->benchmark->group]);
     if (p->memory_limit && contenders[t->contender].executor == &polykern_executor)
         json_object_set_new(row, "memory_limit", json_integer((json_int_t)p->memory_limit));
     if (t->benchmark->unit) {
@@ -197,12 +159,9 @@ static json_t *run_trial(trial *t, plan *p)
 {
     const executor *runner = contenders[t->contender].executor;
     json_t *summary = NULL;
-    if (contenders[t->contender].needs_gpu && p->is_for_cpu) {
+    if (contenders[t->contender].backend == (p->is_for_cpu ? GPU : CPU)) {
         t->is_unavailable = true;
-        trial_fail(t, "needs a GPU");
-    } else if (contenders[t->contender].needs_cpu && !p->is_for_cpu) {
-        t->is_unavailable = true;
-        trial_fail(t, "needs --backend cpu");
+        trial_fail(t, p->is_for_cpu ? "needs a GPU" : "needs --backend cpu");
     } else {
         if (runner->open(t))
             summary = measure(t, p);
@@ -213,25 +172,33 @@ static json_t *run_trial(trial *t, plan *p)
 
 /* ---- The suite ---- */
 
+/* Whether the benchmark has such a row at all. */
+static bool row_exists(const trial *t, size_id size)
+{
+    const benchmark *b = t->benchmark;
+    memory_id usual = b->group == EVICTION ? PINNED : HOST;
+    return (b->sizes & BIT(size)) && (b->contenders & BIT(t->contender)) &&
+           (b->group == WORKLOADS || t->memory == usual) &&
+           (t->memory == HOST || contenders[t->contender].takes_pinned);
+}
+
 static bool is_chosen(const trial *t, size_id size, bool is_for_cpu)
 {
     const selection *s = t->selection;
-    const benchmark *b = t->benchmark;
-    return selection_allows(s->benchmarks, (size_t)(b - benchmarks)) &&
-           selection_allows(b->sizes, size) && selection_allows(s->sizes, size) &&
-           selection_allows(s->memories, t->memory) &&
-           selection_allows(b->contenders, t->contender) &&
-           selection_allows(s->contenders, t->contender) &&
-           (b->group == WORKLOADS || (t->memory == PINNED) == (b->group == EVICTION)) &&
-           (t->memory == HOST || contenders[t->contender].takes_pinned) &&
-           (s->contenders || !is_for_cpu || !contenders[t->contender].needs_gpu) &&
-           (s->contenders || !contenders[t->contender].needs_cpu || (is_for_cpu && size == LARGE));
+    int needed = contenders[t->contender].backend;
+    /* Unless they are named, other back ends' contenders and the CPU's small rows are left out. */
+    bool is_default =
+        needed == EITHER || (is_for_cpu ? needed == CPU && size == LARGE : needed == GPU);
+    return row_exists(t, size) &&
+           selection_allows(s->benchmarks, (size_t)(t->benchmark - benchmarks)) &&
+           selection_allows(s->sizes, size) && selection_allows(s->memories, t->memory) &&
+           (s->contenders ? s->contenders & BIT(t->contender) : is_default);
 }
 
 /* Counts the chosen rows, and if `rows` is given also runs them. */
 static size_t visit_rows(trial common, json_t *rows, size_t total)
 {
-    bool is_for_cpu = strcmp(text_at(common.options, "backend"), "cpu") == 0;
+    bool is_for_cpu = has_text(common.options, "backend", "cpu");
     size_t count = 0;
     for (common.benchmark = benchmarks; common.benchmark->name; common.benchmark++) {
         for (size_id size = SMALL; size < SIZE_COUNT; size++) {
@@ -267,8 +234,7 @@ static pk_status read_options(const char *const *settings, json_t *options)
     if (status == PK_OK)
         status = pk_options(context, &list);
     if (status != PK_OK) {
-        if (context)
-            pk_close(context);
+        pk_close(context);
         return status;
     }
     for (int64_t i = 0; pk_get(list, i, &option) == PK_OK; i++) {
@@ -285,7 +251,7 @@ static pk_status read_options(const char *const *settings, json_t *options)
     return pk_close(context);
 }
 
-/* Every GPU, or logical devices where there is at most one. The user's settings outrank it. */
+/* The default for multi-GPU rows: every GPU, or 4 logical devices if there is at most one GPU. */
 static const char *choose_several_devices(const trial *t)
 {
     const char *given = getenv("POLYKERN_DEVICES");
@@ -299,7 +265,7 @@ static const char *choose_several_devices(const trial *t)
     return count.as.i > 1 ? "devices=all" : "devices=4";
 }
 
-/* A path says nothing about a measurement, and reports get published. */
+/* Reports get published, so they must not reveal the user's paths. */
 static void drop_paths(json_t *options)
 {
     static const char *const names[] = {"bandwidth_matrix", "cache_dir", "cc", "export_dag",
@@ -331,6 +297,6 @@ pk_status suite_run(const selection *chosen, json_t **report)
     drop_paths(common.options);
     *report = json_pack("{sisososfsoso}", "version", REPORT_VERSION, "system", common.versions,
                         "options", common.options, "seconds", host_seconds() - start, "rows", rows,
-                        "targets", targets_judge(rows));
+                        "ratios", ratios_of(rows));
     return PK_OK;
 }

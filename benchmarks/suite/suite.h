@@ -1,4 +1,4 @@
-/* suite.h: the benchmarks, the contenders, and a run of some of each. */
+/* suite.h: the benchmarks, the contenders, and the report of a run. */
 #ifndef BENCH_SUITE_H
 #define BENCH_SUITE_H
 
@@ -6,31 +6,39 @@
 
 #include <jansson.h>
 #include <stdio.h>
+#include <string.h>
+
+/* Each row has the id, the name, the executor, the back end that the contender needs, and whether
+ * it also runs with pinned memory. The rows from SINGLE_GPU on are polykern under the device policy
+ * of that name. */
+#define CONTENDERS(X)                                                                              \
+    X(POLYKERN, "polykern", polykern, EITHER, true)                                                \
+    X(POLYKERN_SYNC, "polykern-sync", polykern, EITHER, true)                                      \
+    X(DRIVER_STREAM, "driver-stream", driver, GPU, true)                                           \
+    X(DRIVER_STREAMS, "driver-streams", driver, GPU, true)                                         \
+    X(DRIVER_GRAPH, "driver-graph", driver, GPU, true)                                             \
+    X(POLYKERN_PYTHON, "polykern-python", python, EITHER, false)                                   \
+    X(CUPY, "cupy", python, GPU, false)                                                            \
+    X(CUDA_CORE, "cuda-core", python, GPU, false)                                                  \
+    X(NUMPY, "numpy", python, EITHER, false)                                                       \
+    X(POLYKERN_CC, "polykern-cc", polykern, CPU, false)                                            \
+    X(POLYKERN_LIBTCC, "polykern-libtcc", polykern, CPU, false)                                    \
+    X(OPENMP, "openmp", openmp, CPU, false)                                                        \
+    X(POCL, "pocl", pocl, CPU, false)                                                              \
+    X(POLYKERN_SLICES, "polykern-slices", polykern, EITHER, true)                                  \
+    X(SINGLE_GPU, "single-gpu", polykern, EITHER, false)                                           \
+    X(ROUND_ROBIN, "round-robin", polykern, EITHER, false)                                         \
+    X(STREAM_AWARE, "stream-aware", polykern, EITHER, false)                                       \
+    X(MIN_TRANSFER_SIZE, "min-transfer-size", polykern, EITHER, false)                             \
+    X(MINMIN_TRANSFER_TIME, "minmin-transfer-time", polykern, EITHER, false)                       \
+    X(MINMAX_TRANSFER_TIME, "minmax-transfer-time", polykern, EITHER, false)
 
 typedef enum {
-    POLYKERN,
-    POLYKERN_SYNC,
-    DRIVER_STREAM,
-    DRIVER_STREAMS,
-    DRIVER_GRAPH,
-    POLYKERN_PYTHON,
-    CUPY,
-    CUDA_CORE,
-    NUMPY,
-    POLYKERN_CC,
-    POLYKERN_LIBTCC,
-    OPENMP,
-    POCL,
-    POLYKERN_SLICES,
-    /* polykern under GrCUDA's device policies, whose names they have. */
-    SINGLE_GPU,
-    ROUND_ROBIN,
-    STREAM_AWARE,
-    MIN_TRANSFER_SIZE,
-    MINMIN_TRANSFER_TIME,
-    MINMAX_TRANSFER_TIME,
-    CONTENDER_COUNT,
-    /* The host languages follow, in contender_names alone. They carry out no plan. */
+#define X(id, ...) id,
+    CONTENDERS(X)
+#undef X
+        CONTENDER_COUNT,
+    /* The host languages follow these in contender_names. Each runs a program, not a plan. */
     LANGUAGE_C = CONTENDER_COUNT
 } contender_id;
 
@@ -39,8 +47,7 @@ typedef enum {
 typedef enum { SMALL, LARGE, SIZE_COUNT } size_id;
 typedef enum { HOST, PINNED, MEMORY_COUNT } memory_id;
 
-/* Workloads are timed with both kinds of memory, eviction with pinned, and the rest with the
- * host's. */
+/* WORKLOADS run with both kinds of memory, EVICTION with PINNED only, and the rest with HOST. */
 typedef enum { WORKLOADS, MICRO, HOST_LANGUAGES, MULTI_GPU, EVICTION, GROUP_COUNT } group_id;
 
 extern const char *const contender_names[], *const size_names[], *const memory_names[],
@@ -51,13 +58,13 @@ typedef struct {
     void (*build)(plan *);
     unsigned contenders, sizes; /* sets of BIT() */
     group_id group;
-    const char *unit; /* what the time is divided by, or NULL */
+    const char *unit; /* such as "launch", if the time is also shown per unit */
 } benchmark;
 
 /* Ends with a NULL name. */
 extern const benchmark benchmarks[];
 
-/* Stands for the host languages' programs, in a set of benchmarks. */
+/* The bit that selects the host languages' programs, in a set of benchmarks. */
 enum { LANGUAGES = 31 };
 
 /* ---- Running ---- */
@@ -74,24 +81,23 @@ static inline bool selection_allows(unsigned set, size_t member)
     return !set || (set & BIT(member));
 }
 
-/* Gives the report that docs/reference/benchmarks.md describes, and shows progress on stderr. A
- * row's failure is only recorded in it; this fails if no context opens. */
+/* Makes the report that docs/reference/benchmarks.md describes, and shows progress on stderr.
+ * A failed row is recorded in the report. The call itself fails only if no context opens. */
 pk_status suite_run(const selection *, json_t **report);
 
-/* The rows whose status is "failed". */
+/* Counts the rows whose status is "failed". */
 size_t report_failures(const json_t *report);
 void report_print(const json_t *report, FILE *);
 void report_print_row(const json_t *row, FILE *);
 
-/* The bytes that a run moved and each device's load, from polykern's counters around `runs` of
- * them. `before` is NULL for a new context. */
+/* The bytes moved and each device's load in one run, from polykern's counters before and after
+ * `runs` runs. `before` is NULL for a new context. */
 json_t *traffic_between(const json_t *before, const json_t *after, int runs);
 
-/* How far from the mean load the furthest device is, as a share of that mean. */
-double traffic_imbalance(const json_t *traffic);
+/* polykern's speed as a multiple of each rival's, wherever both have a time. */
+json_t *ratios_of(const json_t *rows);
 
-/* The ratios that polykern is held to, for those that the rows allow. */
-json_t *targets_judge(const json_t *rows);
+/* ---- Reading JSON. A missing field reads as "" or 0 ---- */
 
 static inline const char *text_at(const json_t *object, const char *key)
 {
@@ -102,6 +108,16 @@ static inline const char *text_at(const json_t *object, const char *key)
 static inline double number_at(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+static inline bool has_text(const json_t *object, const char *key, const char *text)
+{
+    return strcmp(text_at(object, key), text) == 0;
+}
+
+static inline bool agree_on(const json_t *a, const json_t *b, const char *key)
+{
+    return has_text(a, key, text_at(b, key));
 }
 
 #endif

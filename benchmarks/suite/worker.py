@@ -1,4 +1,4 @@
-"""The Python contenders of `polykern bench`, which holds this file and starts it.
+"""The Python contenders of `polykern bench`. polykern-bench embeds this file and starts it.
 
 A plan's steps become the straight-line function that a user of each library would write, so no
 interpreting of the plan is timed. run_python.c is the other end.
@@ -17,7 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-CHANNEL_FD, ARRAYS_FD = 3, 4
+CHANNEL_FD, ARRAYS_FD = 0, 3
 CHUNK = 1 << 20
 Message = dict[str, Any]
 Dimensions = tuple[int, ...]
@@ -31,7 +31,7 @@ class Unavailable(Exception):
     """Something is not installed."""
 
 
-def need(name: str) -> Any:
+def require(name: str) -> Any:
     try:
         module = importlib.import_module(name)
     except ImportError as error:
@@ -51,7 +51,7 @@ def copy(target: Any, source: Any) -> None:
     in_chunks(len(target), lambda part: np.copyto(target[part], source[part]))
 
 
-def spoil(target: Any) -> None:
+def poison(target: Any) -> None:
     in_chunks(len(target), lambda part: target[part].view(np.uint8).fill(0xFE))
 
 
@@ -59,7 +59,7 @@ def spoil(target: Any) -> None:
 
 
 class Library:
-    """How its users spell each step. `names` holds what those statements refer to."""
+    """A library's statement for each kind of step. `names` holds the statements' globals."""
 
     upload = download = zero = read = wait = variable = ""
 
@@ -96,7 +96,7 @@ class Polykern(Library):
     wait, variable = "context.synchronize()", "{}"
 
     def __init__(self, request: Message) -> None:
-        self.context = need("polykern").Context(**request["options"])
+        self.context = require("polykern").Context(**request["options"])
         self.module = self.context.buildmodule(request["source"])
         self.names = {"context": self.context}
 
@@ -121,7 +121,7 @@ class CuPy(Library):
     wait, variable = "stream.synchronize()", "float32({})"
 
     def __init__(self, request: Message) -> None:
-        self.cupy = need("cupy")
+        self.cupy = require("cupy")
         self.module = self.cupy.RawModule(code=request["source"])
         self.names = {"stream": self.cupy.cuda.get_current_stream(), "float32": np.float32}
 
@@ -139,7 +139,7 @@ class CuPy(Library):
 
 
 class CudaCore(Library):
-    """It runs only the benchmarks of launches. Arrays are addresses, its fastest arguments."""
+    """Runs only the launch benchmarks. Arrays are raw addresses, which it passes fastest."""
 
     upload = "check(to_device({array}, {host}.ctypes.data, {host}.nbytes, stream.handle))"
     download = "check(to_host({host}.ctypes.data, {array}, {host}.nbytes, stream.handle))"
@@ -147,10 +147,10 @@ class CudaCore(Library):
     wait = "stream.sync()"
 
     def __init__(self, request: Message) -> None:
-        self.core = need("cuda.core")
+        self.core = require("cuda.core")
         if not hasattr(self.core, "launch"):
-            self.core = need("cuda.core.experimental")
-        self.driver = need("cuda.bindings.driver")
+            self.core = require("cuda.core.experimental")
+        self.driver = require("cuda.bindings.driver")
         device = self.core.Device()
         device.set_current()
         major, minor = device.compute_capability
@@ -187,7 +187,7 @@ class CudaCore(Library):
 
 LIBRARIES = {"polykern-python": Polykern, "cupy": CuPy, "cuda-core": CudaCore, "numpy": Library}
 
-# ---- The benchmarks. Each sets up, and returns what does one run and gives its seconds ----
+# ---- The benchmarks. Each sets up, and returns a function that times one run ----
 
 Run = Callable[[Message], float]
 
@@ -237,7 +237,7 @@ class Translator:
 
 
 def planned(library: Library, request: Message) -> Run:
-    """The runner checks the results."""
+    """A benchmark that has steps. Its results go to the shared file, for suite.c to check."""
     file = mmap.mmap(ARRAYS_FD, 0)
     outputs = []
     for index, array in enumerate(request["arrays"]):
@@ -257,7 +257,7 @@ def planned(library: Library, request: Message) -> Run:
     def run(message: Message) -> float:
         function = translator.function(message["steps"]) if message["steps"] else usual
         for output, _ in outputs:
-            spoil(output)
+            poison(output)
         wait()
         seconds = timed(function)
         for output, place in outputs:
@@ -324,7 +324,7 @@ class LargeCopy:
 def copy_from(library: Library, request: Message) -> Run:
     both = LargeCopy(library, request["n"])
     library.names["count"] = library.array("uint32", 1)
-    # A kernel that does nothing with the array makes even a lazy upload happen.
+    # The kernel touches no element. It only forces a library that uploads lazily to upload.
     upload = library.function(
         library.upload.format(array="x", host="host"), both.call("ramp", 1, "x", 0, 0), library.wait
     )
@@ -369,7 +369,7 @@ UNPLANNED = {
 class Trial:
     def __init__(self, request: Message) -> None:
         global np
-        np = need("numpy")
+        np = require("numpy")
         self.library = LIBRARIES[request["contender"]](request)
         self.run = UNPLANNED.get(request["benchmark"], planned)(self.library, request)
 

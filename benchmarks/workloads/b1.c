@@ -1,7 +1,7 @@
 /* b1.c: difference of squares. Two roots and a join. n is the length of each vector.
  *
  * The inputs are random: with GrCUDA's 1 / (i + 1), all but the first elements are too small
- * for a mistake in them to show. b1m is the same on each partition, with arrays of its own. */
+ * for a mistake in them to show. b1m runs the same steps on each partition's own arrays. */
 #include "workloads/workloads.h"
 
 enum { PARTS = 64 };
@@ -29,7 +29,7 @@ static buffer *add_difference(plan *p, size_t n)
     buffer *x1 = plan_floats(p, "x1", n), *y1 = plan_floats(p, "y1", n);
     buffer *total = plan_floats(p, "total", 1);
 
-    shape line = plan_line(p, n);
+    shape line = plan_grid_1d(p, n);
     plan_upload(p, 1, x);
     LAUNCH(p, 1, "square", line, OUT(x1), IN(x), INT(n));
     size_t x_is_squared = plan_mark(p, 1);

@@ -1,5 +1,4 @@
-/* b10.c: a convolutional network. Two chains and a join. n, a multiple of 20, is an image's side.
- */
+/* b10.c: a convolutional network: two chains and a join. n, an image's side, divides by 20. */
 #include "workloads/workloads.h"
 
 #include <math.h>
@@ -31,7 +30,7 @@ static inline double convolve_at(const float *in, size_t side, size_t channels, 
     return total > 0 ? total : 0;
 }
 
-/* The first layer is not kept. No window reaches its unwritten border. */
+/* Computes the first layer on the fly. No pooling window reaches that layer's unwritten edge. */
 static void pool_rows(void *shared, size_t begin, size_t end)
 {
     const reference *r = shared;
@@ -65,7 +64,7 @@ static void score_rows(void *shared, size_t begin, size_t end)
     }
 }
 
-static void work_out(const tower *towers, size_t side, const float *dense, buffer *score)
+static void compute_answer(const tower *towers, size_t side, const float *dense, buffer *score)
 {
     size_t rows = side / 20 - 1;
     double *sums = host_alloc(2 * rows, sizeof *sums), sum = 0, magnitude = 0;
@@ -79,7 +78,7 @@ static void work_out(const tower *towers, size_t side, const float *dense, buffe
         sum += sums[i];
         magnitude += sums[rows + i];
     }
-    /* The terms nearly cancel, so the error goes with their size and not with the sum's. */
+    /* The terms nearly cancel, so the error scales with their magnitudes, not with the sum. */
     *(float *)plan_expect(score, 2e-7 * magnitude, 1e-5) = (float)sum;
     free(pooled);
     free(sums);
@@ -110,31 +109,31 @@ void build_b10(plan *p)
     buffer *dense = plan_random(p, "dense", TOWERS * length, -bound, bound);
     buffer *features = plan_floats(p, "features", dense->count),
            *score = plan_floats(p, "score", 1);
-    work_out(towers, n, dense->input, score);
+    compute_answer(towers, n, dense->input, score);
 
     for (int k = 0; k < TOWERS; k++) {
         const tower *t = &towers[k];
         plan_upload(p, k, t->first);
         plan_upload(p, k, t->second);
         plan_upload(p, k, t->image);
-        LAUNCH(p, k, "convolve", plan_square(p, n / 2, t->first->bytes), OUT(t->maps), IN(t->image),
-               IN(t->first), INT(n), INT(1), INT(MAPS));
+        LAUNCH(p, k, "convolve", plan_grid_2d(p, n / 2, t->first->bytes), OUT(t->maps),
+               IN(t->image), IN(t->first), INT(n), INT(1), INT(MAPS));
     }
     for (int k = 0; k < TOWERS; k++)
         LAUNCH(p, k, "pool", pooling_shape(p, n / 10), OUT(towers[k].pooled), IN(towers[k].maps),
                INT(n / 2), INT(MAPS));
     for (int k = 0; k < TOWERS; k++) {
         const tower *t = &towers[k];
-        LAUNCH(p, k, "convolve", plan_square(p, n / 20, t->second->bytes), OUT(t->top),
+        LAUNCH(p, k, "convolve", plan_grid_2d(p, n / 20, t->second->bytes), OUT(t->top),
                IN(t->pooled), IN(t->second), INT(n / 10), INT(MAPS), INT(TOPS));
     }
-    /* The first tower is ahead, so its stream has the time for these. */
+    /* The first tower started earlier, so its stream has time for these steps. */
     plan_upload(p, 0, dense);
     plan_zero(p, 0, score);
     plan_wait(p, 0, plan_mark(p, 1));
-    LAUNCH(p, 0, "concatenate", plan_line(p, length), OUT(features), IN(towers[0].top),
+    LAUNCH(p, 0, "concatenate", plan_grid_1d(p, length), OUT(features), IN(towers[0].top),
            IN(towers[1].top), INT(length));
-    LAUNCH(p, 0, "dot", plan_line(p, features->count), OUT(score), IN(features), IN(dense),
+    LAUNCH(p, 0, "dot", plan_grid_1d(p, features->count), OUT(score), IN(features), IN(dense),
            INT(features->count));
     plan_download(p, 0, score);
 }

@@ -1,7 +1,7 @@
 /* b11m.c: a dense matrix times a vector. Independent products, each copied into its slice of the
  * result. n is the matrix's side.
  *
- * The matrix is random: GrCUDA's blocks are all alike, so one could pass for another. */
+ * The matrix is random: GrCUDA's blocks are all equal, so using the wrong one would not show. */
 #include "workloads/dense.h"
 #include "workloads/sparse.h"
 
@@ -30,7 +30,7 @@ void build_b11m(plan *p)
     dense_launch(p, parts, &a, y);
     for (size_t k = 0; k < PARTITIONS; k++) {
         const buffer *slice = plan_slice(p, z, k, PARTITIONS);
-        LAUNCH(p, 0, "copy", plan_line(p, rows), OUT(slice), IN(parts[k]), INT(rows));
+        LAUNCH(p, 0, "copy", plan_grid_1d(p, rows), OUT(slice), IN(parts[k]), INT(rows));
     }
     plan_download(p, 0, z);
 }

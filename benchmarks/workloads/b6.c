@@ -8,8 +8,8 @@
 enum { FEATURES = 200, CLASSES = 10, SAMPLE_SEED = 100 };
 enum { RIDGE, BAYES }; /* streams */
 
-/* As in the kernel, a feature is here a flat range of x. */
-static void draw_features(void *shared, size_t begin, size_t end)
+/* As in the standardize kernel, a feature is a contiguous range of x, not a column. */
+static void generate_features(void *shared, size_t begin, size_t end)
 {
     const ensemble *e = shared;
     for (size_t first = begin * e->rows; first < end * e->rows; first += e->rows) {
@@ -35,25 +35,25 @@ void build_b6(plan *p)
     ensemble e = ensemble_new(p, FEATURES, CLASSES, 1);
     e.x = plan_input(x);
     e.z = host_alloc(z->bytes, 1);
-    host_parallel(FEATURES, 1, draw_features, &e);
+    host_parallel(FEATURES, 1, generate_features, &e);
     ensemble_expect(&e);
     free(e.z);
 
     const buffer *bayes = e.bayes, *ridge = e.ridge, *r1 = e.r1, *r2 = e.r2;
-    const shape rows = plan_line(p, n), features = {{(FEATURES + 31) / 32, 1, 1}, {32, 1, 1}};
+    const shape rows = plan_grid_1d(p, n), features = {{(FEATURES + 31) / 32, 1, 1}, {32, 1, 1}};
     plan_upload(p, RIDGE, x);
-    size_t x_is_there = plan_mark(p, RIDGE);
+    size_t x_uploaded = plan_mark(p, RIDGE);
     LAUNCH(p, RIDGE, "standardize", features, OUT(z), IN(x), INT(n), INT(FEATURES));
-    plan_wait(p, BAYES, x_is_there);
+    plan_wait(p, BAYES, x_uploaded);
     plan_upload(p, BAYES, ridge);
     plan_upload(p, BAYES, r2);
     plan_upload(p, BAYES, e.intercept);
-    size_t ridge_is_there = plan_mark(p, BAYES);
+    size_t ridge_uploaded = plan_mark(p, BAYES);
     plan_upload(p, BAYES, bayes);
     plan_upload(p, BAYES, r1);
     LAUNCH(p, BAYES, "bayes_scores", rows, OUT(r1), IN(x), IN(bayes), INT(n), INT(FEATURES),
            INT(CLASSES));
-    plan_wait(p, RIDGE, ridge_is_there);
+    plan_wait(p, RIDGE, ridge_uploaded);
     LAUNCH(p, RIDGE, "ridge_scores", rows, OUT(r2), IN(z), IN(ridge), INT(n), INT(FEATURES),
            INT(CLASSES));
     ensemble_vote(p, &e, BAYES, RIDGE);

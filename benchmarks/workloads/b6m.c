@@ -23,8 +23,8 @@ typedef struct {
     double mean[FEATURES], deviation[FEATURES];
 } samples;
 
-/* As in the kernel, a feature is here a flat range of each partition. */
-static void draw_features(void *shared, size_t begin, size_t end)
+/* As in the kernel, a feature is a contiguous range of each partition, not a column. */
+static void generate_features(void *shared, size_t begin, size_t end)
 {
     samples *s = shared;
     for (size_t f = begin; f < end; f++) {
@@ -52,13 +52,13 @@ static void standardize(void *shared, size_t begin, size_t end)
             (float)((s->ensemble.x[i] - s->mean[i % FEATURES]) / s->deviation[i % FEATURES]);
 }
 
-static void draw_and_classify(samples *s)
+static void generate_and_classify(samples *s)
 {
     ensemble *e = &s->ensemble;
     size_t count = e->rows * FEATURES;
     e->x = host_alloc(count, sizeof *e->x);
     e->z = host_alloc(count, sizeof *e->z);
-    host_parallel(FEATURES, 1, draw_features, s);
+    host_parallel(FEATURES, 1, generate_features, s);
     host_parallel(count, HOST_GRAIN, standardize, s);
     plan_expect(e->r1, 1e-3, 0);
     plan_expect(e->r2, 1e-4, 0);
@@ -96,7 +96,7 @@ void build_b6m(plan *p)
         part->sums = plan_floats(p, "sums", FEATURES);
         part->squares = plan_floats(p, "squares", FEATURES);
     }
-    draw_and_classify(&s);
+    generate_and_classify(&s);
 
     const ensemble *e = &s.ensemble;
     const buffer *inputs[] = {e->bayes, e->ridge, e->intercept, e->r1, e->r2, NULL};
@@ -105,14 +105,14 @@ void build_b6m(plan *p)
     add_statistics(p, &s);
     for (size_t k = 0; k < PARTITIONS; k++) {
         const buffer *z = s.parts[k].z, *scores = plan_slice(p, e->r2, k, PARTITIONS);
-        LAUNCH(p, 0, "standardize_rows", plan_line(p, z->count), OUT(z), IN(s.parts[k].x),
+        LAUNCH(p, 0, "standardize_rows", plan_grid_1d(p, z->count), OUT(z), IN(s.parts[k].x),
                IN(s.parts[0].sums), IN(s.parts[0].squares), INT(rows), INT(FEATURES));
-        LAUNCH(p, 0, "ridge_scores", plan_line(p, rows), OUT(scores), IN(z), IN(e->ridge),
+        LAUNCH(p, 0, "ridge_scores", plan_grid_1d(p, rows), OUT(scores), IN(z), IN(e->ridge),
                INT(rows), INT(FEATURES), INT(CLASSES));
     }
     for (size_t k = 0; k < PARTITIONS; k++) {
         const buffer *scores = plan_slice(p, e->r1, k, PARTITIONS);
-        LAUNCH(p, 0, "bayes_scores", plan_line(p, rows), OUT(scores), IN(s.parts[k].x),
+        LAUNCH(p, 0, "bayes_scores", plan_grid_1d(p, rows), OUT(scores), IN(s.parts[k].x),
                IN(e->bayes), INT(rows), INT(FEATURES), INT(CLASSES));
     }
     ensemble_vote(p, e, 0, 0);

@@ -34,7 +34,7 @@ static void fill_rows(void *shared, size_t begin, size_t end)
     }
 }
 
-static void work_out(const chain *chains, size_t n)
+static void compute_answer(const chain *chains, size_t n)
 {
     double *scores[CHAINS], *products[CHAINS];
     for (int c = 0; c < CHAINS; c++) {
@@ -58,10 +58,11 @@ static void work_out(const chain *chains, size_t n)
     }
 }
 
-/* A product reads the other chain's scores: it waits for them, and their next writer for it. */
+/* Each product reads the other chain's scores. So it waits until they are written, and their next
+ * writer waits for the product. */
 static void iterate(plan *p, const chain *chains, size_t *scored, bool is_first, bool is_last)
 {
-    shape line = plan_line(p, p->n);
+    shape line = plan_grid_1d(p, p->n);
     size_t multiplied[CHAINS];
     for (int c = 0; c < CHAINS; c++) {
         const chain *own = &chains[c];
@@ -98,10 +99,10 @@ void build_b7(plan *p)
         chains[c].sum = plan_floats(p, "sum", 1);
         chains[c].next_row = plan_buffer(p, "next_row", PK_TYPE_INT32, 1);
     }
-    adjacency a = {graph_draw(n), chains[HUBS].matrix, chains[AUTHORITIES].matrix};
+    adjacency a = {graph_random(n), chains[HUBS].matrix, chains[AUTHORITIES].matrix};
     host_parallel(n, HOST_GRAIN, fill_rows, &a);
     graph_free(&a.graph);
-    work_out(chains, n);
+    compute_answer(chains, n);
 
     size_t scored[CHAINS];
     for (int c = 0; c < CHAINS; c++) {

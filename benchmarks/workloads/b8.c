@@ -21,7 +21,7 @@ typedef struct {
     double *row_peaks, peak; /* of the large blur's edges */
 } picture;
 
-/* Off centre, as in GrCUDA. */
+/* The filter's peak is off centre, as in GrCUDA. */
 static buffer *gaussian(plan *p, int diameter, double sigma)
 {
     buffer *filter = plan_floats(p, "filter", (size_t)diameter * (size_t)diameter);
@@ -113,7 +113,7 @@ static void combine_rows(void *shared, size_t begin, size_t end)
     }
 }
 
-static void work_out(picture *pic)
+static void compute_answer(picture *pic)
 {
     size_t side = (size_t)pic->side;
     pic->blurred[LARGE] = host_alloc(2 * side * side, sizeof(float));
@@ -143,16 +143,16 @@ void build_b8(plan *p)
         blurred[k] = plan_floats(p, "blurred", n);
         pic.weights[k] = weights[k]->input;
     }
-    work_out(&pic);
+    compute_answer(&pic);
 
-    shape line = plan_line(p, n), square = plan_square(p, side, 0);
+    shape line = plan_grid_1d(p, n), square = plan_grid_2d(p, side, 0);
     plan_upload(p, LARGE, image);
-    size_t image_is_there = plan_mark(p, LARGE);
+    size_t image_uploaded = plan_mark(p, LARGE);
     for (int k = 0; k < BLURS; k++) {
         plan_upload(p, k, weights[k]);
         if (k != LARGE)
-            plan_wait(p, k, image_is_there);
-        LAUNCH(p, k, "blur", plan_square(p, side, weights[k]->bytes), OUT(blurred[k]), IN(image),
+            plan_wait(p, k, image_uploaded);
+        LAUNCH(p, k, "blur", plan_grid_2d(p, side, weights[k]->bytes), OUT(blurred[k]), IN(image),
                INT(side), IN(weights[k]), INT(filters[k].diameter));
     }
     LAUNCH(p, SMALL, "sobel", square, OUT(fine), IN(blurred[SMALL]), INT(side));

@@ -28,7 +28,7 @@ typedef struct {
     matrix a;
 } problem;
 
-/* Every edge in both directions, and a dominant diagonal, which makes it positive definite. */
+/* Enters each edge in both directions. A dominant diagonal makes the matrix positive definite. */
 static void fill_rows(void *shared, size_t begin, size_t end)
 {
     const problem *job = shared;
@@ -130,11 +130,11 @@ static void launch_product(plan *p, const solver *s, const buffer *x)
 static void read_dot(plan *p, int variable, const buffer *total, const buffer *x, const buffer *y)
 {
     plan_zero(p, MAIN, total);
-    LAUNCH(p, MAIN, "dot", plan_line(p, p->n), OUT(total), IN(x), IN(y), INT(p->n));
+    LAUNCH(p, MAIN, "dot", plan_grid_1d(p, p->n), OUT(total), IN(x), IN(y), INT(p->n));
     plan_read(p, MAIN, variable, total);
 }
 
-/* All that follows the matrix's upload. */
+/* Adds the answer, and every step after the matrix's upload. */
 static void add_solution(plan *p, const solver *s)
 {
     size_t n = p->n;
@@ -143,7 +143,7 @@ static void add_solution(plan *p, const solver *s)
     solve(solution, s, n);
     vector_expect(x, solution, s->is_dense ? 2e-5 : 1e-4, 1e-4);
 
-    shape line = plan_line(p, n);
+    shape line = plan_grid_1d(p, n);
     plan_upload(p, MAIN, x);
     launch_product(p, s, x);
     plan_upload(p, SIDE, b);
@@ -159,11 +159,11 @@ static void add_solution(plan *p, const solver *s)
         plan_compute(p, MINUS_ALPHA, ZERO, '-', ALPHA);
         /* The read has drained the main stream, so this needs no event. */
         LAUNCH(p, SIDE, "add_scaled", line, OUT(x), IN(x), VARIABLE(ALPHA), IN(d), INT(n));
-        size_t x_has_moved = plan_mark(p, SIDE);
+        size_t x_updated = plan_mark(p, SIDE);
         LAUNCH(p, MAIN, "add_scaled", line, OUT(r), IN(r), VARIABLE(MINUS_ALPHA), IN(y), INT(n));
         read_dot(p, RESIDUAL, t1, r, r);
         plan_compute(p, BETA, RESIDUAL, '/', BEFORE);
-        plan_wait(p, MAIN, x_has_moved);
+        plan_wait(p, MAIN, x_updated);
         LAUNCH(p, MAIN, "add_scaled", line, OUT(d), IN(r), VARIABLE(BETA), IN(d), INT(n));
     }
     plan_download(p, SIDE, x);
@@ -180,7 +180,7 @@ void build_b9(plan *p)
     add_vectors(p, &s);
     s.next_row = plan_buffer(p, "next_row", PK_TYPE_INT32, 1);
 
-    problem job = {graph_draw(n), s.sparse};
+    problem job = {graph_random(n), s.sparse};
     host_parallel(n, HOST_GRAIN, fill_rows, &job);
     graph_free(&job.graph);
     matrix_upload(p, MAIN, s.sparse);
@@ -193,8 +193,9 @@ void build_b9m(plan *p)
     plan_include(p, "b9.cu");
     plan_include(p, "reduce.cu");
     plan_include(p, "dense.cu");
-    /* The eigenvalues are within 1.16 sqrt(n) of 0. A little more makes the matrix positive
-     * definite; with much more the residual would underflow before the last iteration. */
+    /* The eigenvalues are within 1.16 sqrt(n) of 0, so a slightly larger shift makes the matrix
+     * positive definite. With a much larger one, the residual would underflow before the last
+     * iteration. */
     solver s = {DENSE_ITERATIONS, .is_dense = true, .dense = dense_new(p, n),
                 .shift = 1.25F * sqrtf((float)n)};
     add_vectors(p, &s);
@@ -204,7 +205,7 @@ void build_b9m(plan *p)
     for (size_t k = 0; k < PARTITIONS; k++) {
         s.y_parts[k] = plan_slice(p, s.y, k, PARTITIONS);
         plan_upload(p, MAIN, s.dense.blocks[k]);
-        LAUNCH(p, MAIN, "add_to_diagonal", plan_line(p, rows), OUT(s.dense.blocks[k]),
+        LAUNCH(p, MAIN, "add_to_diagonal", plan_grid_1d(p, rows), OUT(s.dense.blocks[k]),
                FLOAT(s.shift), INT(k * rows), INT(rows), INT(n));
     }
     add_solution(p, &s);

@@ -21,7 +21,7 @@ void dense_launch(plan *p, buffer *const y[PARTITIONS], const dense_matrix *a, c
 {
     size_t rows = a->n / PARTITIONS;
     for (size_t k = 0; k < PARTITIONS; k++)
-        LAUNCH(p, 0, "dense_product", plan_line(p, THREADS_PER_ROW * rows), OUT(y[k]),
+        LAUNCH(p, 0, "dense_product", plan_grid_1d(p, THREADS_PER_ROW * rows), OUT(y[k]),
                IN(a->blocks[k]), IN(x), INT(rows), INT(a->n));
 }
 

@@ -88,7 +88,7 @@ void ensemble_expect(ensemble *e)
 
 void ensemble_vote(plan *p, const ensemble *e, int bayes, int ridge)
 {
-    const shape rows = plan_line(p, e->rows);
+    const shape rows = plan_grid_1d(p, e->rows);
     const argument n = INT(e->rows), classes = INT(e->classes);
     LAUNCH(p, bayes, "row_max", rows, OUT(e->largest), IN(e->r1), n, classes);
     LAUNCH(p, bayes, "log_sum_exp", rows, OUT(e->log_total), IN(e->r1), IN(e->largest), n, classes);

@@ -11,7 +11,7 @@ typedef struct {
     buffer *bayes, *ridge, *intercept;
     buffer *r1, *r2; /* the scores of Bayes and of ridge */
     buffer *largest, *log_total, *labels;
-    /* On the host: the samples, and the same standardized. These are the caller's. */
+    /* The samples and the standardized samples, on the host. The caller owns both. */
     int32_t *x;
     float *z;
 } ensemble;
@@ -19,10 +19,12 @@ typedef struct {
 /* The ridge classifier's weights are below `ridge_limit`. */
 ensemble ensemble_new(plan *, size_t features, size_t classes, float ridge_limit);
 
-/* Works out the labels, and the probabilities in r1 and r2 if those are expected too. */
+/* Computes the expected labels. It also fills in r1's and r2's expected values, if they have any.
+ */
 void ensemble_expect(ensemble *);
 
-/* The steps from the scores to the labels on the host, on each classifier's stream. */
+/* Adds the steps that turn the scores into labels and download them. `bayes` and `ridge` are
+ * streams. */
 void ensemble_vote(plan *, const ensemble *, int bayes, int ridge);
 
 #endif

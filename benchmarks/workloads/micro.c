@@ -7,7 +7,7 @@ enum { ELEMENTS = 1024, MIXED_ARRAYS = 8, MIX_SEED = 1000 };
 
 static const shape tiny = {{ELEMENTS / 256, 1, 1}, {256, 1, 1}};
 
-/* y, of zeros, and x, of small whole numbers. After `adds` launches y holds that many x. */
+/* Adds y, of zeros, and x, of small integers. Returns y's expected values, which are adds * x. */
 static float *add_pair(plan *p, int stream, size_t adds, buffer **y, buffer **x)
 {
     *y = plan_floats(p, "y", ELEMENTS);
@@ -48,8 +48,8 @@ void build_four_chains(plan *p)
     build_chains(p, 4);
 }
 
-/* Every run draws anew, so that not even a whole run repeats. */
-static void draw_launches(plan *p, unsigned run)
+/* Each run gets a new random sequence, so that replay cannot learn from an earlier run. */
+static void random_launches(plan *p, unsigned run)
 {
     static const char *const kernels[] = {"mix3", "mix5", "mix7", "mix9"};
     buffer *arrays = p->buffers;
@@ -83,8 +83,8 @@ void build_no_repeat(plan *p)
             data[i] = (uint32_t)random_bits((uint64_t)k, (uint64_t)i);
         plan_expect(b, 0, 0);
     }
-    p->vary = draw_launches;
-    draw_launches(p, 0);
+    p->vary = random_launches;
+    random_launches(p, 0);
 }
 
 /* The readings are summed into the result, so that each of them is checked. */
@@ -106,7 +106,7 @@ void build_launch_read(plan *p)
         sums[i] += (float)total;
 }
 
-/* ---- These have no steps: they are written out in worker.py, which checks them too ---- */
+/* ---- These have no steps: worker.py runs and checks them ---- */
 
 void build_elements(plan *p)
 {

@@ -5,17 +5,17 @@
 
 enum { EDGE_SEED = 200, ROW_GRAIN = HOST_GRAIN / 8 };
 
-static void draw_edges(void *shared, size_t begin, size_t end)
+static void random_edges(void *shared, size_t begin, size_t end)
 {
     const graph *g = shared;
-    size_t band = (g->n - 1) / DEGREE; /* each edge of a vertex has a band of distances */
+    size_t band = (g->n - 1) / DEGREE; /* disjoint bands keep a vertex's targets distinct */
     for (size_t e = begin; e < end; e++) {
         size_t distance = 1 + e % DEGREE * band + random_bits(EDGE_SEED, e) % band;
         g->targets[e] = (int32_t)((e / DEGREE + distance) % g->n);
     }
 }
 
-/* For these two, each thread reads every edge and keeps those that enter its own vertices. */
+/* Here and in place_entering, each thread scans all edges for those that enter its vertices. */
 static void count_entering(void *shared, size_t begin, size_t end)
 {
     const graph g = *(graph *)shared;
@@ -33,11 +33,11 @@ static void place_entering(void *shared, size_t begin, size_t end)
             g.entering[--g.offsets[g.targets[e]]] = (int32_t)e;
 }
 
-graph graph_draw(size_t n)
+graph graph_random(size_t n)
 {
     graph g = {n, host_alloc(DEGREE * n, sizeof(int32_t)), host_alloc(n + 1, sizeof(int32_t)),
                host_alloc(DEGREE * n, sizeof(int32_t))};
-    host_parallel(DEGREE * n, HOST_GRAIN, draw_edges, &g);
+    host_parallel(DEGREE * n, HOST_GRAIN, random_edges, &g);
     host_parallel(n, HOST_GRAIN, count_entering, &g);
     for (size_t v = 0; v < n; v++)
         g.offsets[v + 1] += g.offsets[v];
@@ -74,7 +74,7 @@ void matrix_launch(plan *p, int stream, const buffer *y, const buffer *next_row,
     enum { THREADS_PER_ROW = 4 };
     plan_zero(p, stream, next_row);
     LAUNCH(p, stream, a.values->type == PK_TYPE_INT32 ? "spmv_int" : "spmv_float",
-           plan_line(p, THREADS_PER_ROW * y->count), OUT(y), OUT(next_row), IN(a.offsets),
+           plan_grid_1d(p, THREADS_PER_ROW * y->count), OUT(y), OUT(next_row), IN(a.offsets),
            IN(a.columns), IN(a.values), IN(x), INT(y->count));
 }
 

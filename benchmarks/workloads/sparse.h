@@ -1,4 +1,4 @@
-/* sparse.h: the random graph behind b7 and b9, and matrices in compressed rows. */
+/* sparse.h: the random graph behind b7 and b9, and matrices in CSR format. */
 #ifndef BENCH_SPARSE_H
 #define BENCH_SPARSE_H
 
@@ -14,14 +14,14 @@ typedef struct {
     int32_t *offsets, *entering;
 } graph;
 
-graph graph_draw(size_t n);
+graph graph_random(size_t n);
 void graph_free(graph *);
 
 typedef struct {
     buffer *offsets, *columns, *values;
 } matrix;
 
-/* Its inputs are for the caller to fill in. The values are int32 or float32. */
+/* The caller fills in its inputs. The values are int32 or float32. */
 matrix matrix_new(plan *, size_t rows, size_t entries, pk_type values);
 void matrix_upload(plan *, int stream, matrix);
 
@@ -37,7 +37,7 @@ void matrix_multiply(double *y, matrix a, const double *x);
 /* Gives the array an input of ones, and returns the same as doubles, for the caller to free. */
 double *vector_of_ones(buffer *);
 
-/* Takes `values`. */
+/* Makes `values` the array's expected result, and frees them. */
 void vector_expect(buffer *, double *values, double absolute, double relative);
 
 #endif

@@ -16,8 +16,8 @@ typedef struct {
     double *down[WAVES], *across[WAVES], decay[WAVES];
 } plate;
 
-/* The sine with `humps` half-periods that vanishes just outside the plate. Takes what a step
- * loses along this axis off *kept. */
+/* A sine with `humps` half-periods, which is 0 just outside the plate. Subtracts from *kept the
+ * fraction of the wave that one step loses along this axis. */
 static double *wave(size_t side, size_t humps, double *kept)
 {
     double angle = M_PI * (double)humps / (double)(side + 1);
@@ -64,7 +64,7 @@ void build_stencil(plan *p)
 
     plan_upload(p, 0, plates[0]);
     for (int i = 0; i < STEPS; i++)
-        LAUNCH(p, 0, "diffuse", plan_square(p, side, 0), OUT(plates[1 - i % 2]), IN(plates[i % 2]),
+        LAUNCH(p, 0, "diffuse", plan_grid_2d(p, side, 0), OUT(plates[1 - i % 2]), IN(plates[i % 2]),
                INT(side), FLOAT(RATE));
     plan_download(p, 0, plates[STEPS % 2]);
 }

@@ -1,10 +1,10 @@
-/* workloads.h: each of these fills in a plan, with an answer worked out on the host. */
+/* workloads.h: each of these fills in a plan, with an answer computed on the host. */
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
 #include "suite/plan.h"
 
-/* A multi-GPU workload has this many, whatever the number of devices. */
+/* A multi-GPU workload has this many partitions, whatever the number of devices. */
 enum { PARTITIONS = 16 };
 
 void build_chain(plan *), build_four_chains(plan *), build_no_repeat(plan *);

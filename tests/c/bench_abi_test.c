@@ -1,4 +1,4 @@
-/* bench_abi_test.c: holds the baselines' own Driver API declarations to NVIDIA's header. */
+/* bench_abi_test.c: checks the baselines' Driver API declarations against NVIDIA's header. */
 #include "support/check.h"
 
 #if __has_include(<cuda.h>)

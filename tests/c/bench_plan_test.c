@@ -1,5 +1,5 @@
 /* bench_plan_test.c: the benchmarks' hand-placed streams are free of races, wrong results are
- * caught, and the summary's ratios are the right way up. */
+ * caught, and the report's ratios are correct. */
 #include "suite/suite.h"
 #include "support/check.h"
 
@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For each stream, how many of the plan's steps are known to be done there. */
+/* For each stream, the number of the last step that is known to be done there. */
 typedef struct {
     size_t done[MAX_STREAMS];
-} knowledge;
+} vector_clock;
 
-static void learn(knowledge *to, const knowledge *from)
+static void merge(vector_clock *to, const vector_clock *from)
 {
     for (int s = 0; s < MAX_STREAMS; s++)
         if (from->done[s] > to->done[s])
@@ -21,7 +21,7 @@ static void learn(knowledge *to, const knowledge *from)
 
 typedef struct {
     const buffer *buffers;
-    knowledge streams[MAX_STREAMS], host, writes[MAX_BUFFERS], uses[MAX_BUFFERS];
+    vector_clock streams[MAX_STREAMS], host, writes[MAX_BUFFERS], uses[MAX_BUFFERS];
 } tracker;
 
 /* A slice counts as its whole. */
@@ -29,7 +29,7 @@ static bool is_ordered(tracker *t, const step *at, size_t number, int array, boo
 {
     if (t->buffers[array].whole)
         array = t->buffers[array].whole->index;
-    const knowledge *needed = writes ? &t->uses[array] : &t->writes[array];
+    const vector_clock *needed = writes ? &t->uses[array] : &t->writes[array];
     for (int s = 0; s < MAX_STREAMS; s++)
         if (needed->done[s] > t->streams[at->stream].done[s])
             return false;
@@ -43,13 +43,13 @@ static bool is_ordered(tracker *t, const step *at, size_t number, int array, boo
 static size_t first_race(const plan *p)
 {
     tracker t = {p->buffers};
-    knowledge *after = host_alloc(p->step_count, sizeof *after);
+    vector_clock *after = host_alloc(p->step_count, sizeof *after);
     size_t number = 0;
     bool ok = true;
     while (ok && number < p->step_count) {
         const step *at = &p->steps[number++];
-        knowledge *own = &t.streams[at->stream];
-        learn(own, at->kind == STEP_WAIT ? &after[at->mark] : &t.host);
+        vector_clock *own = &t.streams[at->stream];
+        merge(own, at->kind == STEP_WAIT ? &after[at->mark] : &t.host);
         own->done[at->stream] = number;
         after[number - 1] = *own;
         for (const argument *a = at->arguments; a < at->arguments + at->argument_count; a++)
@@ -60,7 +60,7 @@ static size_t first_race(const plan *p)
         if (at->kind == STEP_DOWNLOAD || at->kind == STEP_READ)
             ok = is_ordered(&t, at, number, at->buffer, false);
         if (at->kind == STEP_READ)
-            learn(&t.host, own);
+            merge(&t.host, own);
     }
     free(after);
     return ok ? 0 : number;
@@ -100,11 +100,11 @@ static void the_first_wrong_element_is_named(void **state)
     float *result = b->output;
     char problem[100] = "";
     result[3] = 0.5F;
-    assert_true(plan_judge(b, result, problem, sizeof problem));
+    assert_true(plan_check(b, result, problem, sizeof problem));
     result[COUNT - 1] = NAN;
-    assert_false(plan_judge(b, result, problem, sizeof problem));
+    assert_false(plan_check(b, result, problem, sizeof problem));
     result[7] = -0.75F;
-    assert_false(plan_judge(b, result, problem, sizeof problem));
+    assert_false(plan_check(b, result, problem, sizeof problem));
     assert_string_equal(problem, "wrong result: y[7] is -0.75, not 0");
     plan_free(&p);
 }
@@ -122,19 +122,20 @@ static void a_ratio_is_against_the_best_of_all_its_rivals(void **state)
     json_t *rows = json_array();
     add_row(rows, POLYKERN, 4);
     add_row(rows, DRIVER_STREAM, 8);
-    add_row(rows, DRIVER_GRAPH, 5);
-    json_t *targets = targets_judge(rows);
-    assert_int_equal(json_array_size(targets), 0);
-    json_decref(targets);
+    json_t *ratios = ratios_of(rows);
+    assert_int_equal(json_array_size(ratios), 0);
+    json_decref(ratios);
 
     add_row(rows, DRIVER_STREAMS, 3);
-    targets = targets_judge(rows);
-    const json_t *target = json_array_get(targets, 0);
-    assert_string_equal(text_at(target, "name"),
+    add_row(rows, DRIVER_GRAPH, 5);
+    ratios = ratios_of(rows);
+    assert_int_equal(json_array_size(ratios), 2);
+    assert_true(number_at(json_array_get(ratios, 1), "ratio") == 1.25);
+    const json_t *ratio = json_array_get(ratios, 0);
+    assert_string_equal(text_at(ratio, "name"),
                         "b1, large, pinned: polykern against driver-streams");
-    assert_true(number_at(target, "ratio") == 0.75);
-    assert_true(json_is_false(json_object_get(target, "met")));
-    json_decref(targets);
+    assert_true(number_at(ratio, "ratio") == 0.75);
+    json_decref(ratios);
     json_decref(rows);
 }
 

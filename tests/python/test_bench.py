@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 
@@ -20,12 +22,14 @@ POLICIES += ["minmin-transfer-time", "minmax-transfer-time"]
 MICRO = "chain four-chains no-repeat launch-read element-set element-get copy-from copy-to"
 LANGUAGES = ["c", "python", "javascript", "java", "ruby", "r"]
 MEASURES = ["launch", "set", "get", "copy-in", "copy-out"]
+# No test looks at speed, and threads that spin take the processors from the other tests.
+IDLE_THREADS_SLEEP = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def bench(*arguments, backend="cpu", env=(), command=COMMAND):
     return subprocess.run(
         [command, "bench", "--backend", backend, "--python", sys.executable, *arguments],
-        env={**os.environ, **dict(env)},
+        env={**os.environ, **IDLE_THREADS_SLEEP, **dict(env)},
         capture_output=True,
         text=True,
         timeout=600,
@@ -45,6 +49,21 @@ def allow_ctrl_c():
 
 def column(report, *keys):
     return [tuple(row[key] for key in keys) for row in report["rows"]]
+
+
+def ratios(report):
+    return {ratio["name"]: ratio["ratio"] for ratio in report["ratios"]}
+
+
+def speedups(report, ours, rival):
+    """The ratios that the report should have for this pair, computed from its rows."""
+    keys = ("benchmark", "size", "memory", "contender")
+    medians = {tuple(row[key] for key in keys): row.get("median") for row in report["rows"]}
+    return {
+        f"{', '.join(work)}: {ours} against {rival}": medians[(*work, rival)] / median
+        for (*work, contender), median in medians.items()
+        if contender == ours and (*work, rival) in medians
+    }
 
 
 def problems(report):
@@ -84,16 +103,12 @@ def test_every_policy_is_right_and_the_default_keeps_partitions_apart_and_even(d
         run = traffic[name, "polykern"]
         assert run["bytes_between_devices"] == 0
         assert run["load"] == [pytest.approx(sum(run["load"]) / devices, rel=0.1)] * devices
-    assert [target["met"] for target in report["targets"]] == [True] * 4
 
 
-def test_a_poor_placement_misses_its_targets_and_the_table_shows_why():
-    chosen = ["b1m", "--size=small", "--contender=polykern"]
-    moved, even = report_of(*chosen, "--device-policy=round-robin")["targets"]
-    assert (moved["met"], even["name"]) == (False, "b1m, small, 4 devices: evenness of the load")
+def test_a_poor_placement_shows_in_the_table():
+    chosen = ["b1m", "--size=small", "--contender=polykern", "--runs=1"]
     table = bench(*chosen, "--device-policy=single-gpu", env={"POLYKERN_DEVICES": "2"}).stdout
     assert re.search(r" 0 B +between devices, +0 B +at first; load 100% +0%", table)
-    assert re.search(r"2 devices: evenness of the load +0.00 +0.90 +MISSED", table)
 
 
 def test_both_forms_of_eviction_are_right_and_move_each_byte_once():
@@ -105,20 +120,20 @@ def test_both_forms_of_eviction_are_right_and_move_each_byte_once():
         assert run["bytes_evicted"] >= data // 2 - limit
 
 
-def test_the_cpus_baselines_are_right_and_set_its_targets():
+def test_the_cpus_baselines_are_right_and_polykern_is_compared_with_them():
     report = report_of("workloads", "--size=large", "--contender=openmp,polykern-libtcc")
     if "needs a C compiler with OpenMP" in problems(report):
         pytest.skip("needs a C compiler with OpenMP")
-    medians = {row[:2]: row[2] for row in column(report, "benchmark", "contender", "median")}
-    assert [(target["ratio"], target["target"]) for target in report["targets"]] == [
-        (pytest.approx(medians[name, "openmp"] / medians[name, "polykern-libtcc"], rel=1e-4), 0.04)
-        for name in WORKLOADS
-    ]
+    expected = speedups(report, "polykern-libtcc", "openmp")
+    mean = statistics.geometric_mean(expected.values())
+    expected["geometric mean of 8 workloads: polykern-libtcc against openmp"] = mean
+    assert ratios(report) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="PoCL is not clean under a sanitizer")
-def test_pocl_is_right(tmp_path):
-    report = report_of("--size=small", "--contender=pocl", env={"POCL_CACHE_DIR": str(tmp_path)})
+def test_pocl_is_right():
+    cache = {"POCL_CACHE_DIR": str(BUILD / "cache" / "pocl")}
+    report = report_of("--size=small", "--contender=pocl", env=cache)
     if any("needs PoCL" in problem for problem in problems(report)):
         pytest.skip("needs PoCL")
     assert column(report, "benchmark", "status") == [(b, "ok") for b in ("b1", "b5", "stencil")]
@@ -127,9 +142,8 @@ def test_pocl_is_right(tmp_path):
 def test_every_micro_benchmark_is_right():
     report = report_of("micro")
     assert set(column(report, "benchmark", "status")) == {(name, "ok") for name in MICRO.split()}
-    medians = {row[:2]: row[2] for row in column(report, "benchmark", "contender", "median")}
-    ratio = medians["element-set", "numpy"] / medians["element-set", "polykern-python"]
-    assert report["targets"][0]["ratio"] == pytest.approx(ratio, rel=1e-4)
+    expected = speedups(report, "polykern-python", "numpy")
+    assert len(expected) == 2 and ratios(report) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer may crash sh")
@@ -142,12 +156,8 @@ def test_every_language_that_is_built_reports_its_costs():
         for measure in MEASURES
         for name in LANGUAGES
     ]
-    medians = {(row["benchmark"], row["contender"]): row.get("median") for row in report["rows"]}
-    assert [(target["ratio"], target["target"]) for target in report["targets"]] == [
-        (pytest.approx(medians[measure, "c"] / medians[measure, name], rel=1e-4), 0.9)
-        for name in built[1:]
-        for measure in ("copy-in", "copy-out")
-    ]
+    expected = {k: v for name in built[1:] for k, v in speedups(report, name, "c").items()}
+    assert ratios(report) == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_languages_program_is_held_to_the_protocol(tmp_path):
@@ -284,13 +294,15 @@ def test_the_list_names_every_benchmark():
 
 
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer breaks matplotlib")
-def test_the_chart_shows_each_benchmark_and_refuses_another_version(tmp_path, run_python):
+def test_the_chart_shows_each_benchmark_and_refuses_another_version(tmp_path, monkeypatch):
     pytest.importorskip("matplotlib")
     path, picture = tmp_path / "report.json", tmp_path / "chart.svg"
     report = report_of("element-get", "b1", "--size", "small")
     path.write_text(json.dumps(report))
-    assert run_python(CHART, path, "-o", picture).returncode == 0
+    monkeypatch.setattr(sys, "argv", [CHART.name, str(path), "-o", str(picture)])
+    runpy.run_path(CHART, run_name="__main__")
     assert all(word in picture.read_text() for word in ("element-get", "b1", "NumPy", "pinned"))
 
     path.write_text(json.dumps({**report, "version": 2}))
-    assert "not a report of version 1" in run_python(CHART, path, "-o", picture).stderr
+    with pytest.raises(SystemExit, match="not a report of version 1"):
+        runpy.run_path(CHART, run_name="__main__")

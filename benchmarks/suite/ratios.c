@@ -1,0 +1,91 @@
+/* ratios.c: compares polykern's rows with their rivals'. A ratio is a speed, so above 1 polykern is
+ * the faster. */
+#include "suite/suite.h"
+
+#include <math.h>
+
+typedef struct {
+    contender_id ours;
+    unsigned rivals; /* a set of BIT(), of which the fastest counts */
+    bool has_mean;   /* adds the geometric mean over the workloads */
+} pairing;
+
+static const pairing pairings[] = {
+    {POLYKERN, BIT(DRIVER_STREAM) | BIT(DRIVER_STREAMS)},
+    {POLYKERN, BIT(DRIVER_GRAPH)},
+    {POLYKERN_SLICES, BIT(DRIVER_STREAMS)},
+    {POLYKERN_PYTHON, BIT(CUPY), true},
+    {POLYKERN_PYTHON, BIT(CUDA_CORE)},
+    {POLYKERN_PYTHON, BIT(NUMPY)},
+    {POLYKERN_CC, BIT(OPENMP), true},
+    {POLYKERN_LIBTCC, BIT(OPENMP), true},
+};
+
+/* The time of `contender` on the same work as `row`; 0 if it has none. */
+static double median_of(const json_t *rows, const json_t *row, contender_id contender)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *other = json_array_get(rows, i);
+        if (agree_on(row, other, "benchmark") && agree_on(row, other, "size") &&
+            agree_on(row, other, "memory") &&
+            has_text(other, "contender", contender_names[contender]))
+            return number_at(other, "median");
+    }
+    return 0;
+}
+
+/* Returns the ratio that it added. It adds none, and returns 0, unless every rival that can run
+ * this benchmark has a time: the best of fewer would flatter polykern. */
+static double add_ratio(json_t *ratios, const json_t *rows, const json_t *row, unsigned rivals)
+{
+    for (const benchmark *b = benchmarks; b->name; b++)
+        if (has_text(row, "benchmark", b->name))
+            rivals &= b->contenders;
+    const char *best = NULL;
+    double ours = number_at(row, "median"), theirs = INFINITY;
+    for (contender_id rival = 0; contender_names[rival]; rival++) {
+        if ((rivals & BIT(rival)) && median_of(rows, row, rival) < theirs) {
+            theirs = median_of(rows, row, rival);
+            best = contender_names[rival];
+        }
+    }
+    if (!best || ours == 0 || theirs == 0)
+        return 0;
+    json_t *name =
+        json_sprintf("%s, %s, %s: %s against %s", text_at(row, "benchmark"), text_at(row, "size"),
+                     text_at(row, "memory"), text_at(row, "contender"), best);
+    json_array_append_new(ratios, json_pack("{sosf}", "name", name, "ratio", theirs / ours));
+    return theirs / ours;
+}
+
+static void add_pairing(json_t *ratios, const json_t *rows, pairing p)
+{
+    double log_sum = 0;
+    int workloads = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        if (!has_text(row, "contender", contender_names[p.ours]))
+            continue;
+        double ratio = add_ratio(ratios, rows, row, p.rivals);
+        if (ratio > 0 && has_text(row, "group", group_names[WORKLOADS])) {
+            log_sum += log(ratio);
+            workloads++;
+        }
+    }
+    if (!p.has_mean || workloads < 2)
+        return;
+    json_t *name = json_sprintf("geometric mean of %d workloads: %s against %s", workloads,
+                                contender_names[p.ours], contender_names[__builtin_ctz(p.rivals)]);
+    json_array_append_new(ratios,
+                          json_pack("{sosf}", "name", name, "ratio", exp(log_sum / workloads)));
+}
+
+json_t *ratios_of(const json_t *rows)
+{
+    json_t *ratios = json_array();
+    for (size_t i = 0; i < LENGTH(pairings); i++)
+        add_pairing(ratios, rows, pairings[i]);
+    for (contender_id language = LANGUAGE_C + 1; contender_names[language]; language++)
+        add_pairing(ratios, rows, (pairing){language, BIT(LANGUAGE_C)});
+    return ratios;
+}
