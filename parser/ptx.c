@@ -9,6 +9,22 @@
 enum { MIN_BUCKETS = 64, BYTES_PER_BUCKET = 32, MAX_SPACED_OPCODE = 256 };
 #define MAX_OBJECT_BYTES (UINT64_C(1) << 48)
 
+static ptx_directive *add_directive(reader *r, const char *text)
+{
+    ptx_directive *d = *r->directives_end = ptx_allocate(r, sizeof *d);
+    r->directives_end = &d->next;
+    d->text = text;
+    return d;
+}
+
+static ptx_directive *take_directives(reader *r)
+{
+    ptx_directive *first = r->directives;
+    r->directives = NULL;
+    r->directives_end = &r->directives;
+    return first;
+}
+
 /* .file number "name" ... */
 static void file_directive(reader *r)
 {
@@ -46,11 +62,38 @@ static void loc_directive(reader *r)
     ptx_skip_rest_of_line(r, line);
 }
 
-static int state_space(const reader *r)
+/* Reads a directive that declares nothing, if one comes next, and keeps its text. */
+static bool directive(reader *r)
+{
+    const char *start = r->token;
+    if (*start != '.')
+        return false;
+    if (r->scope && ptx_at(r, ".loc"))
+        loc_directive(r);
+    else if (ptx_at(r, ".file"))
+        file_directive(r);
+    else if (ptx_at(r, ".pragma") || (!r->scope && ptx_at(r, ".alias")))
+        ptx_skip_past(r, ";");
+    else if (!r->scope && ptx_at(r, ".section"))
+        ptx_skip_past(r, "}");
+    else if (!r->scope && ptx_take(r, ".address_size"))
+        ptx_count(r);
+    else
+        return false;
+    add_directive(r, ptx_text_since(r, start));
+    return true;
+}
+
+const char *ptx_space_name(ptx_symbol_kind kind)
 {
     static const char *const names[] = {".reg", ".param", ".local", ".shared", ".const", ".global"};
-    for (int kind = PTX_REG; kind <= PTX_GLOBAL; kind++)
-        if (ptx_at(r, names[kind]))
+    return names[kind];
+}
+
+static int state_space(const reader *r)
+{
+    for (int kind = PTX_REG; kind <= PTX_GLOBAL && *r->token == '.'; kind++)
+        if (ptx_at(r, ptx_space_name((ptx_symbol_kind)kind)))
             return kind;
     return -1;
 }
@@ -90,6 +133,7 @@ static ptx_symbol variable_head(reader *r)
         ptx_expected(r, "a declaration");
     ptx_symbol head = {.kind = (ptx_symbol_kind)state_space(r), .line = r->line};
     ptx_advance(r);
+    const char *start = r->token;
     uint32_t lanes = 1;
     bool pointee = false; /* after .ptr, .align is about the memory pointed to */
     while (*r->token == '.') {
@@ -114,6 +158,7 @@ static ptx_symbol variable_head(reader *r)
     }
     if (!head.type)
         ptx_expected(r, "a type");
+    head.qualifiers = ptx_text_since(r, start);
     head.size *= lanes;
     if (!head.alignment)
         head.alignment = (uint32_t)head.size;
@@ -124,28 +169,47 @@ static ptx_symbol *declarator(reader *r, ptx_symbol head)
 {
     ptx_symbol *v = ptx_allocate(r, sizeof *v);
     *v = head;
-    v->name = ptx_word(r);
+    v->name = ptx_name(r);
     if (ptx_take(r, "<")) {
         v->range = ptx_count(r);
         ptx_require(r, ">");
     }
+    const char *start = r->token;
     while (ptx_take(r, "[")) {
         v->size *=
             ptx_at(r, "]") ? 0 : ptx_integer(r, 0, 0, MAX_OBJECT_BYTES / (v->size ? v->size : 1));
         ptx_require(r, "]");
     }
+    v->suffix = ptx_text_since(r, start);
     if (ptx_take(r, "="))
         v->initializer = ptx_expression(r);
     ptx_declare(r, v);
     return v;
 }
 
-static ptx_symbol **variables(reader *r, ptx_symbol **end, bool is_extern)
+/* Returns a symbol that has only its linkage filled in. */
+static ptx_symbol linkage(reader *r)
+{
+    const char *start = r->token;
+    bool is_extern = false;
+    do
+        is_extern |= ptx_at(r, ".extern");
+    while (ptx_take(r, ".extern") || ptx_take(r, ".visible") || ptx_take(r, ".weak") ||
+           ptx_take(r, ".common"));
+    return (ptx_symbol){.is_extern = is_extern, .linkage = ptx_text_since(r, start)};
+}
+
+static ptx_symbol **variables(reader *r, ptx_symbol **end, ptx_symbol linked)
 {
     ptx_symbol head = variable_head(r);
-    head.is_extern = is_extern;
+    head.is_extern = linked.is_extern;
+    head.linkage = linked.linkage;
     do {
         *end = declarator(r, head);
+        if (r->scope)
+            add_directive(r, NULL)->declared = *end;
+        else
+            (*end)->before = take_directives(r);
         end = &(*end)->next;
     } while (ptx_take(r, ","));
     ptx_require(r, ";");
@@ -194,10 +258,11 @@ static void instruction(reader *r)
     in->line = r->line;
     in->source = r->source;
     in->caller = r->caller;
+    in->before = take_directives(r);
     if (ptx_take(r, "@"))
         in->guard = ptx_primary(r);
     const char *name = ptx_word(r);
-    if (ptx_take(r, ":")) {
+    if (!in->guard && ptx_take(r, ":")) {
         ptx_symbol *label = ptx_allocate(r, sizeof *label);
         *label = (ptx_symbol){.kind = PTX_LABEL, .name = name, .line = in->line};
         ptx_declare(r, label);
@@ -206,10 +271,13 @@ static void instruction(reader *r)
     }
     in->opcode = with_modifiers(r, name);
     r->in_call = strncmp(name, "call", strlen("call")) == 0;
-    if (strcmp(name, ".callprototype") == 0)
-        ptx_skip_past(r, ";");
-    else
-        in->operands = ptx_operands_until(r, ";");
+    if (strcmp(name, ".callprototype") == 0) {
+        const char *start = r->token;
+        while (r->length && !ptx_at(r, ";"))
+            ptx_advance(r);
+        in->prototype = ptx_text_since(r, start);
+    }
+    in->operands = ptx_operands_until(r, ";");
     r->in_call = false;
 }
 
@@ -218,19 +286,15 @@ static void block(reader *r)
     ptx_require(r, "{");
     ptx_open_scope(r);
     while (!ptx_take(r, "}")) {
-        bool is_extern = ptx_take(r, ".extern");
-        if (ptx_at(r, "{"))
+        if (ptx_at(r, "{")) {
+            add_directive(r, "{");
             block(r);
-        else if (ptx_at(r, ".loc"))
-            loc_directive(r);
-        else if (ptx_at(r, ".file"))
-            file_directive(r);
-        else if (ptx_at(r, ".pragma"))
-            ptx_skip_past(r, ";");
-        else if (state_space(r) >= 0)
-            r->variables_end = variables(r, r->variables_end, is_extern);
-        else
+            add_directive(r, "}");
+        } else if (state_space(r) >= 0 || ptx_at(r, ".extern")) {
+            r->variables_end = variables(r, r->variables_end, linkage(r));
+        } else if (!directive(r)) {
             instruction(r);
+        }
     }
     ptx_close_scope(r);
 }
@@ -258,27 +322,33 @@ static void function_directive(reader *r, ptx_symbol *f)
         values[i] = ptx_take(r, ",") ? ptx_count(r) : 1;
 }
 
-static ptx_symbol *function(reader *r, bool is_extern)
+static ptx_symbol *function(reader *r, ptx_symbol linked)
 {
     ptx_symbol *f = ptx_allocate(r, sizeof *f);
-    *f = (ptx_symbol){.kind = ptx_at(r, ".entry") ? PTX_ENTRY : PTX_FUNC,
-                      .line = r->line,
-                      .is_extern = is_extern};
+    *f = linked;
+    f->kind = ptx_at(r, ".entry") ? PTX_ENTRY : PTX_FUNC;
+    f->line = r->line;
+    f->before = take_directives(r);
     ptx_advance(r);
+    const char *start = r->token;
     if (ptx_take(r, ".attribute"))
         skip_attribute(r);
+    f->qualifiers = ptx_text_since(r, start);
     ptx_open_scope(r);
     f->results = parameters(r);
-    f->name = ptx_word(r);
+    f->name = ptx_name(r);
     f->params = parameters(r);
+    start = r->token;
     while (*r->token == '.')
         function_directive(r, f);
+    f->suffix = ptx_text_since(r, start);
     f->has_body = !ptx_take(r, ";");
     if (f->has_body) {
         r->variables_end = &f->variables;
         r->body_end = &f->body;
         r->source = r->caller = (ptx_location){0};
         block(r);
+        f->after_body = take_directives(r);
     }
     ptx_close_scope(r);
     ptx_declare(r, f);
@@ -290,32 +360,28 @@ static void module(reader *r)
     ptx_module *m = r->module;
     m->storage->bucket_count = MIN_BUCKETS + strlen(r->token) / BYTES_PER_BUCKET;
     m->storage->buckets = ptx_allocate(r, m->storage->bucket_count * sizeof(binding *));
+    r->directives_end = &r->directives;
     ptx_advance(r);
     ptx_require(r, ".version");
     m->version = ptx_word(r);
     ptx_require(r, ".target");
+    const char *start = r->token;
     m->target = ptx_word(r);
     while (ptx_take(r, ","))
         m->is_debug |= strcmp(ptx_word(r), "debug") == 0;
+    m->target_list = ptx_text_since(r, start);
     for (ptx_symbol **end = &m->symbols; r->length;) {
-        bool is_extern = ptx_take(r, ".extern");
-        if (ptx_take(r, ".visible") || ptx_take(r, ".weak") || ptx_take(r, ".common"))
+        if (directive(r))
             continue;
-        if (ptx_take(r, ".address_size")) {
-            ptx_count(r);
-        } else if (ptx_at(r, ".file")) {
-            file_directive(r);
-        } else if (ptx_at(r, ".section")) {
-            ptx_skip_past(r, "}");
-        } else if (ptx_at(r, ".pragma") || ptx_at(r, ".alias")) {
-            ptx_skip_past(r, ";");
-        } else if (ptx_at(r, ".entry") || ptx_at(r, ".func")) {
-            *end = function(r, is_extern);
+        ptx_symbol linked = linkage(r);
+        if (ptx_at(r, ".entry") || ptx_at(r, ".func")) {
+            *end = function(r, linked);
             end = &(*end)->next;
         } else {
-            end = variables(r, end, is_extern);
+            end = variables(r, end, linked);
         }
     }
+    m->after_symbols = take_directives(r);
     for (const use *u = r->uses; u; u = u->next)
         ptx_resolve(m, u->scope, u->operand);
 }
@@ -347,10 +413,8 @@ void ptx_free(ptx_module *m)
 {
     if (!m)
         return;
-    for (chunk *c = m->storage ? m->storage->chunks : NULL, *next; c; c = next) {
-        next = c->next;
-        free(c);
-    }
+    if (m->storage)
+        ptx_arena_free(&m->storage->arena);
     free(m->storage);
     free(m);
 }

@@ -1,7 +1,8 @@
 /* ptx.h: PTX text as a tree.
  *
  * The reader knows the grammar and no opcodes, so it reads code for any
- * architecture. The tree owns all its strings. Lists are in source order. */
+ * architecture. The tree keeps all that is needed to print the module again.
+ * It owns all its strings. Lists are in source order. */
 #ifndef PARSER_PTX_H
 #define PARSER_PTX_H
 
@@ -29,13 +30,21 @@ typedef enum {
 struct ptx_operand {
     ptx_operand *next;
     ptx_operand_kind kind;
-    bool negated;  /* !name or -name; a number has its sign in `bits` */
+    char negated;  /* the '!' or '-' before a name, or 0; a number has its sign in `bits` */
     uint64_t bits; /* of a number */
     ptx_operand *items;
     const char *name;         /* with any component, as in "%tid.x" */
     const ptx_symbol *symbol; /* NULL if undeclared, as special registers are */
     uint32_t index;           /* within a range of registers */
+    struct ir_value *value;   /* of a register, in the IR's copy of the operand: see ptx/ir.h */
 };
+
+/* A line that is not executed: a declaration, a brace, .loc, .pragma, .section and so on. */
+typedef struct ptx_directive {
+    struct ptx_directive *next;
+    const ptx_symbol *declared; /* a variable of a function; otherwise NULL */
+    const char *text;           /* of any other directive, as it was written */
+} ptx_directive;
 
 /* A place in the CUDA source, from .loc; `line` is 0 where there is none. */
 typedef struct {
@@ -47,9 +56,11 @@ struct ptx_instruction {
     int line;
     ptx_location source;
     ptx_location caller; /* if `source` was inlined from another file: the call that led there */
-    const char *opcode;  /* with its modifiers; NULL for a label */
-    const ptx_symbol *label; /* .branchtargets and the like follow theirs as an opcode */
+    const char *opcode;  /* with its modifiers; NULL for a label. ".branchtargets" is one too */
+    const ptx_symbol *label;
     ptx_operand *guard, *operands;
+    const char *prototype; /* what follows the opcode .callprototype, as it was written */
+    ptx_directive *before;
 };
 
 typedef enum {
@@ -78,6 +89,12 @@ struct ptx_symbol {
     int line;
     bool is_extern;
     size_t id; /* below the module's symbol_count; labels and locals have one too */
+    ptx_directive *before; /* of a module-level symbol */
+
+    /* These parts of the declaration are kept as they were written. Each may be NULL. */
+    const char *linkage;    /* ".visible" */
+    const char *qualifiers; /* ".align 4 .b8", or a function's .attribute */
+    const char *suffix;     /* "[2][4]", or a function's ".maxntid 64" */
 
     /* Variables and parameters. */
     const char *type; /* ".u64" */
@@ -92,15 +109,18 @@ struct ptx_symbol {
     ptx_symbol *results, *params;
     ptx_symbol *variables; /* of all its scopes */
     ptx_instruction *body;
+    ptx_directive *after_body; /* between the last instruction and the closing brace */
     uint32_t max_threads[3]; /* all 0 if not given */
     ptx_launch_rules rules;
 };
 
 typedef struct {
     const char *version, *target;
+    const char *target_list; /* "sm_80, debug" */
     bool is_debug;       /* it was compiled with -G */
     ptx_symbol *symbols; /* a prototype and its definition are both listed */
     size_t symbol_count;
+    ptx_directive *after_symbols;
     struct ptx_storage *storage;
 } ptx_module;
 
@@ -123,11 +143,7 @@ const char *ptx_file_name(const ptx_module *, uint32_t file);
 /* 90 for sm_90; 0 if the target has no number. */
 int ptx_architecture(const ptx_module *);
 
-/* Whether the opcode, which may be NULL, is `name` with or without further modifiers. */
-bool ptx_opcode_is(const char *opcode, const char *name);
-
-/* Where the opcode has this modifier, or NULL. ".shared" is found in "ld.shared::cta.u32", and
- * ".global" is not found in "tensormap.replace.tile.global_address". */
-const char *ptx_modifier(const char *opcode, const char *modifier);
+/* ".reg" for PTX_REG, and so on up to PTX_GLOBAL. */
+const char *ptx_space_name(ptx_symbol_kind);
 
 #endif

@@ -58,14 +58,16 @@ static bool is_number(const ptx_operand *o)
     return o->kind == PTX_INTEGER || o->kind == PTX_FLOAT32 || o->kind == PTX_FLOAT64;
 }
 
-static void negate(ptx_operand *o)
+static void negate(reader *r, ptx_operand *o, char sign)
 {
     if (o->kind == PTX_INTEGER)
         o->bits = 0 - o->bits;
     else if (is_number(o))
         o->bits ^= UINT64_C(1) << (o->kind == PTX_FLOAT32 ? 31 : 63);
+    else if (o->kind == PTX_NAME)
+        o->negated = (char)(o->negated ? 0 : sign);
     else
-        o->negated = !o->negated;
+        ptx_expected(r, "a name or a number after a sign");
 }
 
 static ptx_operand *join(reader *r, ptx_operand_kind kind, ptx_operand *left, ptx_operand *right)
@@ -99,7 +101,7 @@ static ptx_operand *unary(reader *r)
     else if (sign == '!' && o->kind == PTX_INTEGER)
         o->bits = !o->bits;
     else if (sign != '+')
-        negate(o);
+        negate(r, o, sign);
     return o;
 }
 
@@ -121,7 +123,7 @@ ptx_operand *ptx_primary(reader *r)
         number(r, o);
         return o;
     }
-    o->name = ptx_word(r);
+    o->name = ptx_name(r);
     use *u = ptx_allocate(r, sizeof *u);
     *u = (use){r->uses, r->scope, o};
     r->uses = u;
@@ -195,7 +197,7 @@ static ptx_operand *combine(reader *r, const char *symbol, ptx_operand *left, pt
     if ((!additive && *symbol != '|') || left->kind == PTX_SUM || left->kind == PTX_PAIR)
         ptx_expected(r, "integers around an operator");
     if (*symbol == '-')
-        negate(right);
+        negate(r, right, '-');
     return join(r, additive ? PTX_SUM : PTX_PAIR, left, right);
 }
 

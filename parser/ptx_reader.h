@@ -5,14 +5,10 @@
 #define PARSER_PTX_READER_H
 
 #include "parser/ptx.h"
+#include "parser/ptx_arena.h"
 
 #include <setjmp.h>
 
-typedef struct chunk {
-    struct chunk *next;
-    size_t used, size;
-    uint64_t data[];
-} chunk;
 typedef struct scope {
     const struct scope *parent;
 } scope;
@@ -33,13 +29,14 @@ typedef struct source_file {
 } source_file;
 struct ptx_storage {
     source_file *files;
-    chunk *chunks;
+    ptx_arena arena;
     binding **buckets;
     size_t bucket_count;
 };
 
 typedef struct {
     const char *token;
+    const char *previous_end; /* of the token before it */
     size_t length; /* 0 at the end of the text */
     int line, depth;
     bool in_call;       /* parentheses make a list, even around one number */
@@ -49,6 +46,7 @@ typedef struct {
     use *uses;
     ptx_symbol **variables_end;
     ptx_instruction **body_end;
+    ptx_directive *directives, **directives_end; /* those since the last instruction or symbol */
     ptx_module *module;
     ptx_error *error;
     jmp_buf failed;
@@ -69,6 +67,9 @@ void ptx_require(reader *, const char *text);
 void ptx_skip_past(reader *, const char *text);
 void ptx_skip_rest_of_line(reader *, int line);
 const char *ptx_word(reader *);
+const char *ptx_name(reader *); /* a word that does not start with a dot */
+/* Copies the text from `start` to the end of the previous token. NULL if there is none. */
+const char *ptx_text_since(reader *, const char *start);
 uint64_t ptx_integer(reader *, size_t prefix, int base, uint64_t limit);
 uint32_t ptx_count(reader *);
 void ptx_descend(reader *); /* the caller lowers `depth` again */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 128, CHUNK_BYTES = 1 << 16 };
+enum { MAX_DEPTH = 128 };
 
 _Noreturn void ptx_expected(reader *r, const char *what)
 {
@@ -22,21 +22,12 @@ _Noreturn void ptx_expected(reader *r, const char *what)
 
 void *ptx_allocate(reader *r, size_t bytes)
 {
-    bytes = (bytes + 7) & ~(size_t)7;
-    chunk *c = r->module->storage->chunks;
-    if (!c || c->size - c->used < bytes) {
-        size_t size = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
-        c = calloc(1, sizeof *c + size);
-        if (!c) {
-            *r->error = (ptx_error){r->line, true, "out of host memory"};
-            longjmp(r->failed, 1);
-        }
-        c->size = size;
-        c->next = r->module->storage->chunks;
-        r->module->storage->chunks = c;
+    void *memory = ptx_arena_allocate(&r->module->storage->arena, bytes);
+    if (!memory) {
+        *r->error = (ptx_error){r->line, true, "out of host memory"};
+        longjmp(r->failed, 1);
     }
-    c->used += bytes;
-    return (char *)c->data + c->used - bytes;
+    return memory;
 }
 
 static bool is_letter(char c)
@@ -86,7 +77,8 @@ static const char *word_end(const char *start, bool split_at_dots)
 
 void ptx_advance(reader *r)
 {
-    const char *p = r->token = skip_blanks(r, r->token + r->length);
+    r->previous_end = r->token + r->length;
+    const char *p = r->token = skip_blanks(r, r->previous_end);
     r->length = 0;
     if (is_word(*p)) {
         p = word_end(p, *p == '.');
@@ -141,6 +133,21 @@ const char *ptx_word(reader *r)
     const char *copy = memcpy(ptx_allocate(r, r->length + 1), r->token, r->length);
     ptx_advance(r);
     return copy;
+}
+
+const char *ptx_name(reader *r)
+{
+    if (*r->token == '.')
+        ptx_expected(r, "a name");
+    return ptx_word(r);
+}
+
+const char *ptx_text_since(reader *r, const char *start)
+{
+    if (start == r->token)
+        return NULL;
+    size_t length = (size_t)(r->previous_end - start);
+    return memcpy(ptx_allocate(r, length + 1), start, length);
 }
 
 uint64_t ptx_integer(reader *r, size_t prefix, int base, uint64_t limit)

@@ -52,12 +52,16 @@ static void print_kernel(pk_value kernel)
     print_resources(kernel);
 }
 
-static void print_unit(pk_value unit)
+static void print_heading(pk_value unit)
 {
     const char *source = text_field(unit, "source");
     bool has_ptx = field(unit, "has_ptx").as.i, has_cubin = field(unit, "has_cubin").as.i;
     printf("%s%s%s: %s%s%s\n", source, *source ? ", " : "", text_field(unit, "architecture"),
            has_cubin ? "cubin" : "", has_cubin && has_ptx ? " and " : "", has_ptx ? "PTX" : "");
+}
+
+static void print_kernels(pk_value unit)
+{
     pk_value kernels = field(unit, "kernels");
     for (int64_t i = 0; i < length_of(kernels); i++)
         print_kernel(item(kernels, i));
@@ -65,13 +69,21 @@ static void print_unit(pk_value unit)
         puts("  no kernels");
 }
 
-static int print_text(pk_value result)
+static int print_text(pk_value result, bool shows_ir)
 {
     pk_value units = field(result, "units");
     for (int64_t i = 0; i < length_of(units); i++) {
         if (i > 0)
             putchar('\n');
-        print_unit(item(units, i));
+        /* With the heading as a comment, the IR of one unit is a PTX file. */
+        fputs(shows_ir ? "// " : "", stdout);
+        print_heading(item(units, i));
+        if (!shows_ir)
+            print_kernels(item(units, i));
+        else if (field(item(units, i), "has_ptx").as.i)
+            fputs(text_field(item(units, i), "ir"), stdout);
+        else
+            puts("// There is no PTX to show.");
     }
     return EXIT_SUCCESS;
 }
@@ -144,16 +156,23 @@ static int run(const command_line *line)
 {
     request wanted = {0};
     request_add_string(&wanted, "path", line->operands[1]);
+    const char *pass = command_line_flag(line, "pass");
+    request_add_string(&wanted, "pass", pass);
     request_add_build_flags(&wanted, line);
     pk_value result;
     int status = request_send(&wanted, line, "TOOLS::inspect", &result);
     if (status == EXIT_SUCCESS)
-        status = command_line_flag(line, "json") ? print_json(result) : print_text(result);
+        status = command_line_flag(line, "json") ? print_json(result) : print_text(result, pass);
     pk_release(result);
     return status;
 }
 
-static const flag_def flags[] = {{"json", 0, NULL, "Write JSON."}, BUILD_FLAGS, {NULL}};
+static const flag_def flags[] = {
+    {"json", 0, NULL, "Write JSON."},
+    {"pass", 0, "NAME", "Print the PTX after a pass: blocks, dominators, loops, ssa or accesses."},
+    BUILD_FLAGS,
+    {NULL},
+};
 
 const command inspect_command = {
     "inspect",

@@ -5,6 +5,8 @@
 #include "compile/types/named_types.h"
 #include "core/value.h"
 #include "ptx/access.h"
+#include "ptx/dump.h"
+#include "ptx/print.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,29 +91,58 @@ static bool may_be_pointer(const parameter *p)
 }
 
 typedef struct {
-    const ptx_module *tree;
+    ptx_module *own_tree; /* if it had to be read */
+    ir_module ir;
     access_analysis *analysis;
     uint32_t *variable_at; /* by symbol id: its index in the unit, plus 1 */
+    /* Of the last kernel. */
+    const ptx_symbol *entry;
+    const access_report *report;
 } inference;
 
-/* Close it whatever this returns. */
+/* Reads the unit's PTX if `tree` is NULL. Close the inference whatever this returns. */
 static pk_status inference_open(const unit *self, const ptx_module *tree, inference *out)
 {
-    *out = (inference){tree, NULL, calloc(tree->symbol_count + 1, sizeof *out->variable_at)};
-    if (!out->variable_at)
+    *out = (inference){0};
+    if (!tree) {
+        TRY(unit_parse_ptx(self->ptx, &out->own_tree));
+        tree = out->own_tree;
+    }
+    if (!(out->variable_at = calloc(tree->symbol_count + 1, sizeof *out->variable_at)))
         return error_no_memory();
     for (uint32_t i = 0; i < self->variable_count; i++) {
         const ptx_symbol *variable = ptx_find(tree, self->variables[i].symbol);
         if (variable)
             out->variable_at[variable->id] = i + 1;
     }
-    return access_open(tree, &out->analysis);
+    TRY(ir_open(&out->ir, tree, IR_LAST_PASS));
+    return access_open(&out->ir, &out->analysis);
 }
 
 static void inference_close(inference *in)
 {
     access_close(in->analysis);
+    ir_close(&in->ir);
     free(in->variable_at);
+    ptx_free(in->own_tree);
+}
+
+static pk_status infer(inference *in, const unit_kernel *kernel)
+{
+    const ptx_symbol *entry = in->entry = ptx_find(in->ir.tree, kernel->symbol);
+    size_t count = 0;
+    for (const ptx_symbol *slot = entry ? entry->params : NULL; slot; slot = slot->next)
+        count++;
+    if (!unit_is_kernel(entry) || count != kernel->parameters.count)
+        return error_set(PK_ERR_VALUE, "kernel '%s' does not match its PTX", kernel->name);
+    bool *is_pointer = calloc(count + 1, sizeof *is_pointer);
+    if (!is_pointer)
+        return error_no_memory();
+    for (size_t i = 0; i < count; i++)
+        is_pointer[i] = may_be_pointer(&kernel->parameters.items[i]);
+    pk_status status = access_infer(in->analysis, entry, is_pointer, &in->report);
+    free(is_pointer);
+    return status;
 }
 
 static int by_variable(const void *a, const void *b)
@@ -121,9 +152,9 @@ static int by_variable(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static pk_status note_variables(const inference *in, const access_report *report,
-                                unit_kernel *kernel)
+static pk_status note_variables(const inference *in, unit_kernel *kernel)
 {
+    const access_report *report = in->report;
     free(kernel->uses);
     kernel->use_count = 0;
     if (!(kernel->uses = calloc(report->variable_count + 1, sizeof *kernel->uses)))
@@ -140,11 +171,12 @@ static pk_status note_variables(const inference *in, const access_report *report
     return PK_OK;
 }
 
-static pk_status note_report(const inference *in, const ptx_symbol *entry,
-                             const access_report *report, unit_kernel *kernel)
+static pk_status describe_accesses(inference *in, unit_kernel *kernel)
 {
+    TRY(infer(in, kernel));
+    const access_report *report = in->report;
     parameter *p = kernel->parameters.items;
-    for (const ptx_symbol *slot = entry->params; slot; slot = slot->next, p++) {
+    for (const ptx_symbol *slot = in->entry->params; slot; slot = slot->next, p++) {
         p->reads = report->uses[slot->id] & ACCESS_READS;
         p->writes = report->uses[slot->id] & ACCESS_WRITES;
         p->escapes = report->uses[slot->id] & ACCESS_ESCAPES;
@@ -152,47 +184,76 @@ static pk_status note_report(const inference *in, const ptx_symbol *entry,
     kernel->leaves_arguments = report->leaves_arguments;
     kernel->hides_addresses = report->hides_addresses;
     kernel->prints = report->prints;
-    /* What ruled a sync out before may have known more than this PTX shows. */
+    /* A sync that was ruled out stays so: the earlier inference may have had more than this PTX. */
     bool was_inferred = kernel->uses != NULL;
     kernel->syncs_grid = report->syncs_grid && (kernel->syncs_grid || !was_inferred);
-    return note_variables(in, report, kernel);
-}
-
-static pk_status infer(const inference *in, unit_kernel *kernel)
-{
-    const ptx_symbol *entry = ptx_find(in->tree, kernel->symbol);
-    size_t count = 0;
-    for (const ptx_symbol *slot = entry ? entry->params : NULL; slot; slot = slot->next)
-        count++;
-    if (!unit_is_kernel(entry) || count != kernel->parameters.count)
-        return error_set(PK_ERR_VALUE, "kernel '%s' does not match its PTX", kernel->name);
-    bool *is_pointer = calloc(count + 1, sizeof *is_pointer);
-    if (!is_pointer)
-        return error_no_memory();
-    for (size_t i = 0; i < count; i++)
-        is_pointer[i] = may_be_pointer(&kernel->parameters.items[i]);
-    const access_report *report = access_infer(in->analysis, entry, is_pointer);
-    free(is_pointer);
-    return note_report(in, entry, report, kernel);
-}
-
-static pk_status infer_each(const unit *self, const ptx_module *tree, unit_kernel *kernels,
-                            size_t count)
-{
-    inference in;
-    pk_status status = inference_open(self, tree, &in);
-    for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = infer(&in, &kernels[i]);
-    inference_close(&in);
-    return status;
+    return note_variables(in, kernel);
 }
 
 pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
 {
-    ptx_module *tree;
-    TRY(unit_parse_ptx(self->ptx, &tree));
-    pk_status status = infer_each(self, tree, kernel, 1);
-    ptx_free(tree);
+    inference in;
+    pk_status status = inference_open(self, NULL, &in);
+    if (status == PK_OK)
+        status = describe_accesses(&in, kernel);
+    inference_close(&in);
+    return status;
+}
+
+static bool is_in_doubt(const parameter *real, const signature_parameter *declared)
+{
+    return real->kind == PARAMETER_UNTYPED && may_be_pointer(real) &&
+           declared->passing == SIGNATURE_VALUE && declared->type->kind == SIGNATURE_NUMBER;
+}
+
+static pk_status check_numbers(inference *in, const unit_kernel *k, const signature *declared)
+{
+    TRY(infer(in, k));
+    size_t i = 0;
+    for (const ptx_symbol *slot = in->entry->params; slot; slot = slot->next, i++)
+        if (in->report->uses[slot->id] & ACCESS_IS_ADDRESS &&
+            is_in_doubt(&k->parameters.items[i], &declared->parameters[i]))
+            return error_set(PK_ERR_TYPE,
+                             "the signature does not match kernel '%s': parameter %zu is "
+                             "declared '%s', and is a pointer",
+                             k->name, i + 1, declared->parameters[i].type->name);
+    return PK_OK;
+}
+
+pk_status unit_check_declared(const unit *self, const unit_kernel *k, const signature *declared)
+{
+    bool has_doubt = false;
+    for (size_t i = 0; i < declared->count && declared->count == k->parameters.count; i++)
+        has_doubt |= is_in_doubt(&k->parameters.items[i], &declared->parameters[i]);
+    if (!self->ptx || !has_doubt)
+        return PK_OK;
+    inference in;
+    pk_status status = inference_open(self, NULL, &in);
+    if (status == PK_OK)
+        status = check_numbers(&in, k, declared);
+    inference_close(&in);
+    return status;
+}
+
+static pk_status print_pass(const unit *self, inference *in, int pass, text *out)
+{
+    TRY(inference_open(self, NULL, in));
+    if (pass != DUMP_ACCESSES) {
+        in->ir.last_pass = (ir_pass)pass;
+        TRY(dump_passes(&in->ir));
+    }
+    for (size_t i = 0; i < self->kernel_count && pass == DUMP_ACCESSES; i++) {
+        TRY(infer(in, &self->kernels[i]));
+        TRY(access_add_notes(in->analysis));
+    }
+    return ir_print(&in->ir, out);
+}
+
+pk_status unit_print_pass(const unit *self, int pass, text *out)
+{
+    inference in;
+    pk_status status = print_pass(self, &in, pass, out);
+    inference_close(&in);
     return status;
 }
 
@@ -211,13 +272,20 @@ static uint32_t static_shared_bytes(const ptx_symbol *entry)
     return (uint32_t)bytes;
 }
 
+/* Reads the unit's PTX if `tree` is NULL. */
 static pk_status analyze(unit *self, const ptx_module *tree)
 {
     self->revision = UNIT_REVISION;
-    TRY(infer_each(self, tree, self->kernels, self->kernel_count));
-    if (tree->is_debug)
-        TRY(fields_from_debug(self->ptx, self));
-    return fields_from_loads(tree, self);
+    inference in;
+    pk_status status = inference_open(self, tree, &in);
+    for (size_t i = 0; i < self->kernel_count && status == PK_OK; i++)
+        status = describe_accesses(&in, &self->kernels[i]);
+    if (status == PK_OK && in.ir.tree->is_debug)
+        status = fields_from_debug(self->ptx, self);
+    if (status == PK_OK)
+        status = fields_from_loads(in.ir.tree, self);
+    inference_close(&in);
+    return status;
 }
 
 pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
@@ -239,11 +307,7 @@ pk_status unit_revise(unit *self)
     for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++)
         for (size_t i = 0; i < k->parameters.count; i++)
             TRY(named_type_refine(&k->parameters.items[i]));
-    ptx_module *tree;
-    TRY(unit_parse_ptx(self->ptx, &tree));
-    pk_status status = analyze(self, tree);
-    ptx_free(tree);
-    return status;
+    return analyze(self, NULL);
 }
 
 pk_status unit_from_ptx(const char *ptx, unit *out)

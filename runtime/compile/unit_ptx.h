@@ -4,20 +4,29 @@
 
 #include "compile/unit.h"
 #include "parser/ptx.h"
+#include "parser/signature.h"
 
 pk_status unit_parse_ptx(const char *ptx, ptx_module **out);
 bool unit_is_kernel(const ptx_symbol *);
 
-/* Typed by its symbol. Its parameters have no names yet. */
+/* Adds a kernel, and takes its parameters' types from its mangled name. They have no names yet. */
 pk_status unit_append_kernel(unit *, const ptx_symbol *entry);
 
 /* Adds all the variables; and with `wants_kernels`, the kernels that the unit lacks. */
 pk_status unit_add_contents(unit *, const ptx_module *, bool wants_kernels);
 
-/* Names parameters from the source, which may be "", or else by their places. */
+/* Names parameters from the source, which may be "", or else by their positions. */
 pk_status unit_name_parameters(const char *source, unit_kernel *);
 
 /* Names every kernel's parameters, and finds the accesses and layouts that the PTX shows. */
 pk_status unit_finish(unit *, const ptx_module *, const char *source);
+
+/* Refuses a signature that declares a number where the kernel's PTX plainly takes an address,
+ * because that launch would fault. It looks only at parameters that have no type of their own. */
+pk_status unit_check_declared(const unit *, const unit_kernel *, const signature *);
+
+/* Appends the unit's PTX as it stands after a pass, which dump_find_pass gives. What the passes
+ * found is in comments. */
+pk_status unit_print_pass(const unit *, int pass, text *out);
 
 #endif

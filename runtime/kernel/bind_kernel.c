@@ -6,8 +6,8 @@
 #include "compile/image/bundle.h"
 #include "compile/image/file_copy.h"
 #include "compile/image/image_catalog.h"
-#include "compile/words.h"
-#include "kernel/bind_check.h"
+#include "compile/source_names.h"
+#include "compile/unit_ptx.h"
 #include "kernel/programs.h"
 #include "kernel/recipe.h"
 #include "parser/mangle.h"
@@ -40,7 +40,7 @@ static const char *find_name(const unit *code, const char *name)
     for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
         if (strcmp(k->symbol, name) == 0)
             return k->symbol;
-        if (words_same_but_for_spaces(k->name, name))
+        if (source_names_equal(k->name, name))
             return k->name;
     }
     return NULL;
@@ -123,9 +123,10 @@ static pk_status find_in(image_bytes bytes, const backend_info *device, const wa
 static pk_status load(kernel_context *kernels, const wanted_kernel *wanted, findings *found,
                       const recipe *origin, pk_value *out)
 {
-    TRY(bind_check_addresses(&found->code, found->name, wanted->list));
     const unit_kernel *chosen = NULL;
     TRY(kernel_choose(&found->code, found->name, wanted->list, &chosen));
+    if (wanted->list)
+        TRY(unit_check_declared(&found->code, chosen, wanted->list));
     text full_name = {0};
     if (wanted->source)
         text_format(&full_name, "%s:", wanted->source);

@@ -9,6 +9,7 @@
 #include "core/element.h"
 #include "core/hooks.h"
 #include "kernel/programs.h"
+#include "ptx/dump.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@ typedef struct {
     string_list paths, names, options, include_dirs;
     int numbers[MAX_ARCHITECTURES];
     bundle_plan plan;
+    int pass; /* to inspect */
 } tool_request;
 
 /* ---- Fields ---- */
@@ -66,7 +68,8 @@ static pk_status read_strings(pk_value record, const char *name, string_list *ou
 
 /* ---- Architectures ---- */
 
-/* Keeps them ascending and distinct, so that their order makes no other bundle. */
+/* Keeps them ascending and distinct, so that the order in which they are given does not change the
+ * bundle. */
 static pk_status add_architecture(tool_request *self, int number)
 {
     size_t count = self->plan.architecture_count, at = 0;
@@ -214,9 +217,10 @@ pk_status bundle_tool_compile(kernel_context *kernels, pk_value request, pk_valu
     return status;
 }
 
-static pk_status inspect_source(const options *settings, const bundle_plan *plan, const char *path,
+static pk_status inspect_source(const options *settings, const tool_request *self, const char *path,
                                 const char *source, pk_value *out)
 {
+    const bundle_plan *plan = &self->plan;
     unit *units = calloc(plan->architecture_count + 1, sizeof *units);
     if (!units)
         return error_no_memory();
@@ -232,28 +236,38 @@ static pk_status inspect_source(const options *settings, const bundle_plan *plan
             status = bundle_check_unit(plan, &request, &units[i]);
     }
     if (status == PK_OK)
-        status = image_report_compiled(units, plan->architecture_count, out);
+        status = image_report_compiled(units, plan->architecture_count, self->pass, out);
     for (size_t i = 0; i < plan->architecture_count; i++)
         unit_free(&units[i]);
     free(units);
     return status;
 }
 
-/* Source is told by its name, since it may quote PTX. */
+/* Source is recognized by its file name, because its text may quote PTX. */
 static bool names_source(const char *path)
 {
     const char *dot = strrchr(path, '.');
     return dot && (strcasecmp(dot, ".cu") == 0 || strcasecmp(dot, ".cuh") == 0);
 }
 
-static pk_status inspect(const options *settings, const bundle_plan *plan, const char *path,
+static pk_status inspect(const options *settings, const tool_request *self, const char *path,
                          text *contents, pk_value *out)
 {
     bool is_source = names_source(path);
     TRY(is_source ? bundle_read_source(path, contents) : image_read_file(path, contents));
-    pk_status status = is_source ? inspect_source(settings, plan, path, text_string(contents), out)
-                                 : image_report_file(image_of_text(contents), out);
+    pk_status status = is_source ? inspect_source(settings, self, path, text_string(contents), out)
+                                 : image_report_bytes(image_of_text(contents), self->pass, out);
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", path);
+}
+
+static pk_status read_pass(pk_value value, int *out)
+{
+    const char *name;
+    *out = REPORT_NO_PASS;
+    if (value.tag == PK_NIL)
+        return PK_OK;
+    TRY(read_string(value, "pass", &name));
+    return dump_find_pass(name, out);
 }
 
 pk_status bundle_tool_inspect(kernel_context *kernels, pk_value request, pk_value *out)
@@ -264,6 +278,8 @@ pk_status bundle_tool_inspect(kernel_context *kernels, pk_value request, pk_valu
     const char *given = NULL;
     pk_status status = read_common(request, &self);
     if (status == PK_OK)
+        status = read_pass(field(request, "pass"), &self.pass);
+    if (status == PK_OK)
         status = read_string(field(request, "path"), "path", &given);
     if (status == PK_OK)
         status = bundle_resolve_path(given, &path);
@@ -271,7 +287,7 @@ pk_status bundle_tool_inspect(kernel_context *kernels, pk_value request, pk_valu
         status = read_architectures(field(request, "architectures"), &kernels->device, &self);
     if (status == PK_OK) {
         void *wait_token = hooks_before_wait(sched->hooks);
-        status = inspect(sched->options, &self.plan, path.data, &contents, out);
+        status = inspect(sched->options, &self, path.data, &contents, out);
         hooks_after_wait(sched->hooks, wait_token);
     }
     text_free(&contents);

@@ -11,7 +11,7 @@
  * of `output`, `warnings`, and the counts `kernels`, `built` and `reused`. */
 pk_status bundle_tool_compile(kernel_context *, pk_value request, pk_value *out);
 
-/* Also takes `path`. Gives what image_report.h describes. */
+/* Also takes `path` and `pass`. Gives what image_report.h describes. */
 pk_status bundle_tool_inspect(kernel_context *, pk_value request, pk_value *out);
 
 #endif

@@ -1,13 +1,12 @@
-/* access.c: turns the flow of addresses into what a kernel reads, writes and stores.
+/* access.c: turns the origins of addresses into what a kernel reads, writes and stores.
  *
  * Invariant: only what is proven read-only is reported so.
  *   - An address used by anything but a known read is written.
- *   - A write of unknown origin, or an unknown call, writes every pointer.
+ *   - A write of unknown origin, or unknown code, writes every pointer.
  *   - An address stored outside scratch memory has escaped. */
 #include "ptx/access.h"
 
-#include "core/error.h"
-#include "ptx/taint.h"
+#include "ptx/origins.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,116 +14,178 @@
 #define EVERY_ORIGIN (~(origin_set)0)
 
 struct access_analysis {
-    taint_flow flow;
+    ir_module *module;
+    origins_solver *solver;
+    const origins_summary *flow; /* of the last kernel */
     access_report report;
     access_report initial; /* the variables that initializers name */
 };
 
 typedef struct {
-    taint_flow *flow;
     origin_set written, escaped;
     origin_set changed; /* see ACCESS_CHANGED */
     bool reads_unknown, writes_unknown, hides_addresses, syncs_grid;
 } findings;
 
-static bool has_all(taint_value value, unsigned flags)
-{
-    return (value.flags & flags) == flags;
-}
+/* ---- Single accesses ---- */
 
-static bool is_unknown(const ptx_instruction *in, const ptx_operand *address, taint_value value)
-{
-    /* [handle, coordinates] is a texture, a surface or a tensor map. */
-    if (address->items && address->items->next)
-        return true;
-    /* Global memory is not where a scratch address alone leads. */
-    if (value.origins == ORIGIN_SCRATCH && ptx_modifier(in->opcode, ".global"))
-        return true;
-    /* The last two are as in p + (loaded - p). */
-    return !value.origins || value.flags & (TAINT_BASELESS | TAINT_REBASES) ||
-           has_all(value, TAINT_FOREIGN | TAINT_CANCELS) ||
-           has_all(value, TAINT_IN_SCRATCH | TAINT_CANCELS_SCRATCH);
-}
+/* A use of an address that may lie outside scratch memory. */
+typedef struct {
+    ir_instruction *instruction;
+    provenance address;
+    bool writes, is_unknown;
+} memory_access;
 
 typedef enum { ADDRESS_WRITTEN, ADDRESS_READ, ADDRESS_IN_SCRATCH } address_role;
 
-static bool is_copy(const char *opcode)
+static bool is_copy(const opcode *op)
 {
-    return ptx_opcode_is(opcode, "cp") || ptx_opcode_is(opcode, "tensormap.cp_fenceproxy");
+    return op->operation == OP_CP || op->modifiers & MOD_CP_FENCEPROXY;
+}
+
+static bool is_scratch(state_space space)
+{
+    return space == SPACE_SHARED || space == SPACE_LOCAL || space == SPACE_PARAM;
 }
 
 /* `nth` counts the instruction's address operands. */
-static address_role role_of(const char *opcode, int nth)
+static address_role role_of(const opcode *op, int nth)
 {
-    if (taint_stays_in_scratch(opcode))
-        return ADDRESS_IN_SCRATCH;
-    static const char *const reads[] = {"ld",  "ldu",  "prefetch", "prefetchu", "wmma.load",
-                                        "tex", "tld4", "suld",     "ldmatrix"};
-    for (size_t i = 0; i < sizeof reads / sizeof *reads; i++) {
-        if (ptx_opcode_is(opcode, reads[i]))
-            return ADDRESS_READ;
-    }
-    /* A copy names its destination's space first: cp.async.ca.shared.global [to], [from] */
-    const char *shared = ptx_modifier(opcode, ".shared"), *global = ptx_modifier(opcode, ".global");
-    if (!is_copy(opcode) || !shared || !global)
+    if (op->operation == OP_UNKNOWN)
         return ADDRESS_WRITTEN;
-    if (shared < global)
+    if (is_scratch(op->first_space) && is_scratch(op->space))
+        return ADDRESS_IN_SCRATCH;
+    /* cp.async.ca.shared.global [to], [from] */
+    if (is_copy(op) && op->first_space == SPACE_SHARED && op->space == SPACE_GLOBAL)
         return nth == 1 ? ADDRESS_READ : ADDRESS_IN_SCRATCH;
-    return nth == 0 ? ADDRESS_WRITTEN : ADDRESS_IN_SCRATCH;
-}
-
-static void note_write(findings *found, const ptx_instruction *in, taint_value address,
-                       bool unknown)
-{
-    found->written |= address.origins;
-    found->writes_unknown |= unknown;
-    if (!unknown && address.origins == ORIGIN_SCRATCH)
-        return;
-    for (const ptx_operand *operand = in->operands->next; operand; operand = operand->next) {
-        if (operand->kind == PTX_ADDRESS && !is_copy(in->opcode))
-            continue;
-        taint_value stored =
-            operand->kind == PTX_ADDRESS ? found->flow->scratch : taint_of(found->flow, operand);
-        found->escaped |= stored.origins;
-        found->hides_addresses |=
-            (stored.flags & (TAINT_ENCODED | (unknown ? TAINT_INTACT : 0))) != 0;
+    if (is_copy(op) && op->first_space == SPACE_GLOBAL && op->space == SPACE_SHARED)
+        return nth == 0 ? ADDRESS_WRITTEN : ADDRESS_IN_SCRATCH;
+    switch (op->operation) {
+    case OP_LD:
+    case OP_LDU:
+    case OP_LDMATRIX:
+    case OP_PREFETCH:
+    case OP_PREFETCHU:
+    case OP_TEX:
+    case OP_TLD4:
+    case OP_SULD:
+        return ADDRESS_READ;
+    default:
+        return op->operation == OP_WMMA && op->modifiers & MOD_LOAD ? ADDRESS_READ
+                                                                    : ADDRESS_WRITTEN;
     }
 }
 
-/* Reading the barrier's address is no sync: this_grid() does that too. Unoptimized code keeps the
- * address on the stack, among others, so there the toolkit's barrier is known by its opcode. */
-static bool arrives_at_grid_barrier(const taint_flow *f, const ptx_instruction *in,
-                                    taint_value address)
+static bool is_unknown(const opcode *op, const ptx_operand *operand, provenance address)
 {
-    if (!f->finds_grid_barrier ||
-        !(ptx_opcode_is(in->opcode, "atom") || ptx_opcode_is(in->opcode, "red")))
+    /* [handle, coordinates] is a texture, a surface or a tensor map. */
+    if (op->operation == OP_UNKNOWN || (operand->items && operand->items->next))
+        return true;
+    /* A scratch address alone never leads to global memory. */
+    bool is_global = op->first_space == SPACE_GLOBAL || op->space == SPACE_GLOBAL;
+    return (is_global && address.origins == ORIGIN_SCRATCH) || !provenance_is_known(address);
+}
+
+typedef pk_status access_visitor(access_analysis *, memory_access, void *data);
+
+static pk_status visit_instruction(access_analysis *a, ir_instruction *in, access_visitor *visit,
+                                   void *data)
+{
+    int nth = 0;
+    for (const ptx_operand *o = in->operands; o; o = o->next) {
+        address_role role = o->kind == PTX_ADDRESS ? role_of(in->op, nth++) : ADDRESS_IN_SCRATCH;
+        if (role == ADDRESS_IN_SCRATCH)
+            continue;
+        provenance address = origins_of(a->solver, in, o);
+        memory_access found = {in, address, role == ADDRESS_WRITTEN,
+                               is_unknown(in->op, o, address)};
+        TRY(visit(a, found, data));
+    }
+    return PK_OK;
+}
+
+static pk_status visit_accesses(access_analysis *a, access_visitor *visit, void *data)
+{
+    for (const origins_reached *f = a->flow->functions; f; f = f->next)
+        for (uint32_t i = 0; i < f->function->reachable_count; i++)
+            for (ir_instruction *in = f->function->order[i]->first; in; in = in->next)
+                TRY(visit_instruction(a, in, visit, data));
+    return PK_OK;
+}
+
+/* ---- What they add up to ---- */
+
+static void record_write(const access_analysis *a, memory_access write, findings *found)
+{
+    const ir_instruction *in = write.instruction;
+    found->written |= write.address.origins;
+    found->writes_unknown |= write.is_unknown;
+    if (!write.is_unknown && write.address.origins == ORIGIN_SCRATCH)
+        return;
+    unsigned hiding = MAY_BE_ENCODED | (write.is_unknown ? MAY_POINT_TO_ORIGIN : 0);
+    for (const ptx_operand *o = in->operands->next; o; o = o->next) {
+        if (o->kind == PTX_ADDRESS && !is_copy(in->op))
+            continue;
+        provenance stored =
+            o->kind == PTX_ADDRESS ? a->flow->scratch : origins_of(a->solver, in, o);
+        found->escaped |= stored.origins;
+        found->hides_addresses |= (stored.flags & hiding) != 0;
+    }
+}
+
+/* Reading the barrier's address is no sync, since this_grid() does that too. Unoptimized code keeps
+ * the address on the stack among others, so there the toolkit's barrier is known by its opcode. */
+static bool arrives_at_grid_barrier(const access_analysis *a, memory_access use)
+{
+    const opcode *op = use.instruction->op;
+    const ptx_module *tree = a->module->tree;
+    if (!a->flow->finds_grid_barrier || (op->operation != OP_ATOM && op->operation != OP_RED))
         return false;
     /* Before sm_70 the toolkit uses a plain atomicAdd. */
-    if (address.flags & TAINT_GRID_BARRIER || ptx_architecture(f->module) < 70)
+    if (use.address.flags & MAY_BE_GRID_BARRIER || ptx_architecture(tree) < 70)
         return true;
-    if (!ptx_modifier(in->opcode, ".release") || !ptx_modifier(in->opcode, ".gpu"))
+    if (!(op->modifiers & MOD_RELEASE) || !(op->modifiers & MOD_GPU))
         return false;
-    const char *file = in->source.line ? ptx_file_name(f->module, in->source.file) : NULL;
+    const ptx_instruction *parsed = use.instruction->parsed;
+    const char *file =
+        parsed && parsed->source.line ? ptx_file_name(tree, parsed->source.file) : NULL;
     return !file || !strstr(file, "/cuda/std/"); /* cuda::atomic has that opcode too */
 }
 
-static void examine(findings *found, const ptx_instruction *in)
+static pk_status record_access(access_analysis *a, memory_access use, void *data)
 {
-    int nth = 0;
-    for (const ptx_operand *operand = in->operands; operand; operand = operand->next) {
-        if (operand->kind != PTX_ADDRESS)
-            continue;
-        address_role role = role_of(in->opcode, nth++);
-        if (role == ADDRESS_IN_SCRATCH)
-            continue;
-        taint_value address = taint_of(found->flow, operand);
-        if (role == ADDRESS_READ)
-            found->reads_unknown |= is_unknown(in, operand, address);
-        else
-            note_write(found, in, address, is_unknown(in, operand, address));
-        found->syncs_grid |= arrives_at_grid_barrier(found->flow, in, address);
-    }
+    findings *found = data;
+    if (use.writes)
+        record_write(a, use, found);
+    else
+        found->reads_unknown |= use.is_unknown;
+    found->syncs_grid |= arrives_at_grid_barrier(a, use);
+    return PK_OK;
 }
+
+static void mark_if_parameter(access_report *report, const ir_value *value)
+{
+    const ir_instruction *load = value->definition;
+    bool is_load = load && load->op->operation == OP_LD;
+    const ptx_symbol *parameter = is_load ? origins_parameter_at(load, load->operands->next) : NULL;
+    if (parameter)
+        report->uses[parameter->id] |= ACCESS_IS_ADDRESS;
+}
+
+/* Marks a parameter that cvta.to.global converts just as it was loaded. A phi may lie between
+ * them, as in a loop that walks a list. */
+static void find_converted_parameter(access_report *report, const ir_instruction *in)
+{
+    bool converts = in->op->operation == OP_CVTA && in->op->modifiers & MOD_TO &&
+                    in->op->space == SPACE_GLOBAL && in->operands && in->operands->next;
+    const ir_value *value = converts ? in->operands->next->value : NULL;
+    if (value)
+        mark_if_parameter(report, value);
+    for (uint32_t i = 0; value && value->inputs && i < value->block->predecessor_count; i++)
+        mark_if_parameter(report, value->inputs[i]);
+}
+
+/* ---- The report ---- */
 
 static unsigned char use_of(const findings *found, origin_set origin)
 {
@@ -161,21 +222,18 @@ static bool is_constant(const ptx_symbol *s)
            strncmp(s->name, "$str", 4) == 0 || strncmp(s->name, "__unnamed_", 10) == 0;
 }
 
-static void report_variables(access_analysis *a, const findings *found, bool knows_nothing)
+static void report_variables(access_analysis *a, const findings *found)
 {
-    const taint_flow *f = &a->flow;
     access_report *out = &a->report;
-    for (size_t i = 0; i < f->variable_count; i++) {
-        origin_set origin = f->symbols[f->variables[i]->id].origin;
-        add_use(out, f->variables[i],
-                use_of(found, origin) | ACCESS_NAMED |
-                    (found->changed & origin ? ACCESS_CHANGED : 0));
-    }
-    for (const ptx_symbol *s = f->module->symbols; s && knows_nothing; s = s->next) {
+    for (const origins_reached *v = a->flow->variables; v; v = v->next)
+        add_use(out, v->symbol,
+                use_of(found, v->origin) | ACCESS_NAMED |
+                    (found->changed & v->origin ? ACCESS_CHANGED : 0));
+    for (const ptx_symbol *s = a->module->tree->symbols; s && a->flow->has_unknown_code;
+         s = s->next)
         if (is_variable(s))
             add_use(out, s, use_of(found, EVERY_ORIGIN));
-    }
-    /* An address in an initializer is out from the start, for whoever reads it there. */
+    /* An address in an initializer has escaped from the start: any code may load it. */
     for (size_t i = 0; out->variable_count && i < a->initial.variable_count; i++)
         add_use(out, a->initial.variables[i],
                 ACCESS_READS | ACCESS_ESCAPES | ACCESS_NAMED |
@@ -189,45 +247,73 @@ static void report_variables(access_analysis *a, const findings *found, bool kno
     }
 }
 
-static void report(access_analysis *a, findings *found, const ptx_symbol *entry)
+static void report_parameters(access_analysis *a, const findings *found)
 {
-    const taint_flow *f = &a->flow;
-    access_report *out = &a->report;
-    for (size_t i = 0; i < f->function_count; i++) {
-        for (const ptx_instruction *in = f->functions[i]->body; in; in = in->next) {
-            if (in->opcode)
-                examine(found, in);
-        }
+    const ir_function *kernel = a->flow->functions->function;
+    for (const ptx_symbol *p = kernel->symbol->params; p; p = p->next) {
+        origin_set origin = origins_of_parameter(a->solver, p);
+        a->report.uses[p->id] = origin ? use_of(found, origin) : 0;
     }
-    /* printf takes its arguments from scratch memory, and %s reads through one. */
-    found->reads_unknown |= f->prints && f->scratch.flags & TAINT_MAY_POINT;
-    bool knows_nothing = f->has_unknown_call || f->gave_up;
-    found->writes_unknown |= knows_nothing || f->may_write_anywhere;
-    if (knows_nothing)
-        found->escaped = EVERY_ORIGIN;
-    found->changed = found->written | found->escaped;
-    if (found->writes_unknown)
-        found->written = EVERY_ORIGIN;
-    for (const ptx_symbol *p = entry->params; p; p = p->next) {
-        origin_set origin = f->symbols[p->id].origin;
-        out->uses[p->id] = origin ? use_of(found, origin) : 0;
-    }
-    report_variables(a, found, knows_nothing);
-    out->leaves_arguments = found->reads_unknown || found->writes_unknown;
-    out->hides_addresses = found->hides_addresses || knows_nothing;
-    out->prints = f->prints;
-    out->syncs_grid = found->syncs_grid;
+    for (uint32_t i = 0; i < kernel->reachable_count; i++)
+        for (const ir_instruction *in = kernel->order[i]->first; in; in = in->next)
+            find_converted_parameter(&a->report, in);
 }
 
-const access_report *access_infer(access_analysis *a, const ptx_symbol *entry,
-                                  const bool *is_pointer)
+pk_status access_infer(access_analysis *a, const ptx_symbol *entry, const bool *is_pointer,
+                       const access_report **out)
 {
-    while (a->report.variable_count)
-        a->report.uses[a->report.variables[--a->report.variable_count]->id] = 0;
-    taint_solve(&a->flow, entry, is_pointer);
-    report(a, &(findings){&a->flow}, entry);
-    return &a->report;
+    access_report *report = &a->report;
+    *out = report;
+    while (report->variable_count)
+        report->uses[report->variables[--report->variable_count]->id] = 0;
+    findings found = {0};
+    TRY(origins_solve(a->solver, entry, is_pointer, &a->flow));
+    TRY(visit_accesses(a, record_access, &found));
+    const origins_summary *flow = a->flow;
+    /* printf takes its arguments from scratch memory, and %s reads through one of them. */
+    found.reads_unknown |= flow->prints && flow->scratch.flags & MAY_POINT_ELSEWHERE;
+    found.writes_unknown |= flow->has_unknown_code || flow->may_write_anywhere;
+    if (flow->has_unknown_code)
+        found.escaped = EVERY_ORIGIN;
+    found.changed = found.written | found.escaped;
+    if (found.writes_unknown)
+        found.written = EVERY_ORIGIN;
+    report_parameters(a, &found);
+    report_variables(a, &found);
+    report->leaves_arguments = found.reads_unknown || found.writes_unknown;
+    report->hides_addresses = found.hides_addresses || flow->has_unknown_code;
+    report->prints = flow->prints;
+    report->syncs_grid = found.syncs_grid;
+    return PK_OK;
 }
+
+/* "k writes k_param_0 or unknown memory". Kernels may share a function, so each note names one. */
+static pk_status add_note(access_analysis *a, memory_access use, void *data)
+{
+    text *words = data;
+    const char *separator = " ";
+    text_format(words, "%s %s", a->flow->functions->symbol->name, use.writes ? "writes" : "reads");
+    for (int bit = 0; bit < ORIGIN_BITS; bit++) {
+        if (!(use.address.origins >> bit & 1))
+            continue;
+        text_format(words, "%s%s%s", separator, bit ? a->flow->owners[bit]->name : "scratch memory",
+                    a->flow->shared_bits >> bit & 1 ? " or another" : "");
+        separator = " or ";
+    }
+    if (use.is_unknown)
+        text_format(words, "%sunknown memory", separator);
+    return ir_add_note(a->module, &use.instruction->notes, words);
+}
+
+pk_status access_add_notes(access_analysis *a)
+{
+    text words = {0};
+    pk_status status = visit_accesses(a, add_note, &words);
+    text_free(&words);
+    return status;
+}
+
+/* ---- Setting up ---- */
 
 static pk_status allocate_report(const ptx_module *module, access_report *out)
 {
@@ -243,23 +329,24 @@ static void free_report(access_report *self)
     free((void *)self->variables);
 }
 
-pk_status access_open(const ptx_module *module, access_analysis **out)
+pk_status access_open(ir_module *module, access_analysis **out)
 {
     access_analysis *a = *out = calloc(1, sizeof *a);
     if (!a)
         return error_no_memory();
-    TRY(allocate_report(module, &a->report));
-    TRY(allocate_report(module, &a->initial));
-    for (const ptx_symbol *s = module->symbols; s; s = s->next)
+    a->module = module;
+    TRY(allocate_report(module->tree, &a->report));
+    TRY(allocate_report(module->tree, &a->initial));
+    for (const ptx_symbol *s = module->tree->symbols; s; s = s->next)
         escape_named(s->initializer, &a->initial);
-    return taint_open(&a->flow, module);
+    return origins_open(module, &a->solver);
 }
 
 void access_close(access_analysis *a)
 {
     if (!a)
         return;
-    taint_free(&a->flow);
+    origins_close(a->solver);
     free_report(&a->report);
     free_report(&a->initial);
     free(a);

@@ -2,17 +2,19 @@
 #ifndef PTX_ACCESS_H
 #define PTX_ACCESS_H
 
-#include "parser/ptx.h"
-#include "polykern.h"
+#include "ptx/ir.h"
 
 enum {
     ACCESS_READS = 1,
     ACCESS_WRITES = 2,
     ACCESS_ESCAPES = 4, /* the address may be stored, for a later launch to find */
-    /* For variables. These say whether a second copy of one could be told from the first, so they
-     * leave out what is only assumed of an unknown address. */
-    ACCESS_NAMED = 8,   /* the code finds its address in the module */
-    ACCESS_CHANGED = 16 /* and writes through that address, or stores it */
+    /* These two are for variables. They say whether a second copy of one could be told from the
+     * first, so they leave out what is only assumed of an unknown address. */
+    ACCESS_NAMED = 8,    /* the code finds its address in the module */
+    ACCESS_CHANGED = 16, /* and writes through that address, or stores it */
+    /* This one is certain: the parameter is converted to a global address just as it was loaded.
+     * Arithmetic is not followed, because an offset reaches an address that way too. */
+    ACCESS_IS_ADDRESS = 32,
 };
 
 typedef struct {
@@ -30,12 +32,15 @@ typedef struct {
 /* What the kernels of one module share. Close it whatever opening returns. */
 typedef struct access_analysis access_analysis;
 
-pk_status access_open(const ptx_module *, access_analysis **out);
+pk_status access_open(ir_module *, access_analysis **out);
 void access_close(access_analysis *);
 
 /* `is_pointer` has an item for each of the entry's parameters. An address in any other
  * parameter counts as one of unknown origin. The report lasts until the next call. */
-const access_report *access_infer(access_analysis *, const ptx_symbol *entry,
-                                  const bool *is_pointer);
+pk_status access_infer(access_analysis *, const ptx_symbol *entry, const bool *is_pointer,
+                       const access_report **out);
+
+/* Adds a note to each access that the last kernel makes outside scratch memory. */
+pk_status access_add_notes(access_analysis *);
 
 #endif

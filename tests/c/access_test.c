@@ -24,11 +24,15 @@ static void expect_of_entry(const char *ptx, const char *name, int pointers, con
     const ptx_symbol *entry = ptx_find(module, name);
     bool is_pointer[80] = {false};
     memset(is_pointer, true, (size_t)pointers);
+    ir_module ir;
     access_analysis *analysis;
-    assert_ok(access_open(module, &analysis));
+    const access_report *inferred;
+    assert_ok(ir_open(&ir, module, IR_LAST_PASS));
+    assert_ok(access_open(&ir, &analysis));
     /* What it found before, for other parameters, must leave no trace. */
-    access_infer(analysis, entry, (bool[sizeof is_pointer]){false});
-    access_report report = *access_infer(analysis, entry, is_pointer);
+    assert_ok(access_infer(analysis, entry, (bool[sizeof is_pointer]){false}, &inferred));
+    assert_ok(access_infer(analysis, entry, is_pointer, &inferred));
+    access_report report = *inferred;
     text found = {0};
     for (const ptx_symbol *p = entry->params; p && pointers-- > 0; p = p->next)
         describe_use(report.uses[p->id], &found);
@@ -44,6 +48,7 @@ static void expect_of_entry(const char *ptx, const char *name, int pointers, con
     assert_string_equal(found.data, expected);
     text_free(&found);
     access_close(analysis);
+    ir_close(&ir);
     ptx_free(module);
 }
 
@@ -239,6 +244,60 @@ static void address_in_a_tensor_map_escapes_with_the_map(void **state)
                   2, "w r!");
 }
 
+/* `body` has x in %x and y in %y. */
+static void expect_of_body(const char *body, const char *expected)
+{
+    text ptx = {0};
+    text_format(&ptx,
+                ".version 8.0\n.target sm_80\n.address_size 64\n"
+                ".func (.reg .b64 to) same(.reg .b64 from) { mov.b64 to, from; ret; }\n"
+                ".entry k(.param .u64 x, .param .u64 y) { .reg .b64 %%x, %%y, %%a, %%b;\n"
+                ".reg .v2 .b64 %%v; .reg .pred %%p; ld.param.u64 %%x, [x]; ld.param.u64 %%y, [y];\n"
+                "setp.eq.u32 %%p, %%tid.x, 0; %s }",
+                body);
+    expect_of_ptx(text_string(&ptx), 2, expected);
+    text_free(&ptx);
+}
+
+static void a_register_holds_only_the_writes_that_reach_it(void **state)
+{
+    (void)state;
+    expect_of_body("mov.b64 %a, %x; ld.u64 %b, [%a]; mov.b64 %a, %y; st.u32 [%a], 1;", "r w");
+    expect_of_body("mov.b64 %a, %x; @%p mov.b64 %a, %y; st.u32 [%a], 1;", "w w");
+    expect_of_body("mov.b64 %a, %x; @%p bra L; mov.b64 %a, %y; L: st.u32 [%a], 1;", "w w");
+    expect_of_body("mov.b64 %a, %x; L: st.u32 [%a], 1; mov.b64 %a, %y; @%p bra L;", "w w");
+    expect_of_body("mov.b64 %v.x, %x; mov.b64 %v.y, %y; mov.b64 %a, %v.x; st.u32 [%a], 1;", "w w");
+    expect_of_body("nanosleep.u32 %x; st.u32 [%x], 1; ret; st.u32 [%y], 1;", "w r");
+    expect_of_body("call (%a), same, (%y); st.u32 [%a], 1;", "r w");
+}
+
+static void unknown_code_may_do_anything(void **state)
+{
+    (void)state;
+    expect_of_body("novel.b64 %a, [%x];", "w! w! leaves");
+    expect_of_body("novel.shared %a;", "w! w! leaves");
+    expect_of_body("bra nowhere;", "w! w! leaves");
+}
+
+/* The first parameter and the 64th share a bit, but their distance is no index. */
+static void origins_that_share_a_bit_stay_distinct_arrays(void **state)
+{
+    (void)state;
+    text ptx = {0}, expected = {0};
+    text_add(&ptx, ".version 8.0\n.target sm_80\n.entry k(.param .u64 p0");
+    for (int i = 1; i < 64; i++) {
+        text_format(&ptx, ", .param .u64 p%d", i);
+        text_add(&expected, i <= 2 ? "w " : "r ");
+    }
+    text_add(&ptx, ") { .reg .b64 %a, %b, %c; ld.param.u64 %a, [p0]; ld.param.u64 %b, [p63];"
+                   "ld.param.u64 %c, [p1]; sub.s64 %b, %b, %a; add.s64 %c, %c, %b;"
+                   "st.u32 [%c], 1; }");
+    text_add(&expected, "w");
+    expect_of_ptx(text_string(&ptx), 64, text_string(&expected));
+    text_free(&ptx);
+    text_free(&expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +312,9 @@ int main(void)
         cmocka_unit_test(only_a_grid_sync_is_taken_for_one),
         cmocka_unit_test(address_in_a_tensor_map_escapes_with_the_map),
         cmocka_unit_test(asynchronous_copies_write_only_their_destination),
+        cmocka_unit_test(a_register_holds_only_the_writes_that_reach_it),
+        cmocka_unit_test(unknown_code_may_do_anything),
+        cmocka_unit_test(origins_that_share_a_bit_stay_distinct_arrays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -189,7 +189,6 @@ HEAP = "__global__ void take(void **out) { *out = malloc(8); }"
 
 
 @pytest.mark.gpu
-@pytest.mark.unaudited
 @pytest.mark.parametrize("obstacle", [None, "heap", "escaped array", "written input"])
 def test_cubin_launches_overlap_unless_they_may_share_memory(ctx, tmp_path, obstacle):
     (tmp_path / "k.cu").write_text(SPAN + (HEAP if obstacle == "heap" else ""))
@@ -215,7 +214,6 @@ extern "C" __global__ void follow(float **table) { ++**table; }
 
 
 @pytest.mark.gpu
-@pytest.mark.unaudited
 def test_a_cubin_leaves_no_stale_copy(ctx, tmp_path):
     (tmp_path / "k.cu").write_text(OPAQUE)
     nvcc(tmp_path, *FLAGS["cubin"], "k.cu", "-o", "k.cubin")

@@ -1,6 +1,7 @@
 /* image_report.c: describes units. What a file does not tell is nil, and never 0. */
 #include "compile/image/image_report.h"
 
+#include "compile/unit_ptx.h"
 #include "core/value.h"
 
 pk_status image_report_record(pk_status status, const char *const *names, pk_value *fields,
@@ -69,13 +70,13 @@ static pk_status report_kernel(const unit_kernel *k, const unit *code, pk_value 
     return image_report_record(status, names, fields, COUNT_OF(names), out);
 }
 
-static pk_status report_unit(const unit *code, const char *source, image_target target,
+static pk_status report_unit(const unit *code, const char *source, image_target target, int pass,
                              pk_value *out)
 {
-    static const char *const names[] = {"source", "architecture", "has_ptx", "has_cubin",
-                                        "kernels"};
+    static const char *const names[] = {"source",    "architecture", "has_ptx",
+                                        "has_cubin", "kernels",      "ir"};
     pk_value fields[COUNT_OF(names)] = {[2] = pk_bool(code->ptx), pk_bool(code->cubin)};
-    text architecture = {0};
+    text architecture = {0}, printed = {0};
     target.is_ptx = false;
     image_describe_target(target, &architecture);
     pk_value *items = NULL;
@@ -86,12 +87,17 @@ static pk_status report_unit(const unit *code, const char *source, image_target 
         status = value_new_list(code->kernel_count, &items, &fields[4]);
     for (size_t i = 0; i < code->kernel_count && status == PK_OK; i++)
         status = report_kernel(&code->kernels[i], code, &items[i]);
-    return image_report_record(status, names, fields, COUNT_OF(names), out);
+    bool prints = pass != REPORT_NO_PASS;
+    if (status == PK_OK && prints && code->ptx &&
+        (status = unit_print_pass(code, pass, &printed)) == PK_OK)
+        status = value_string(text_string(&printed), &fields[5]);
+    text_free(&printed);
+    return image_report_record(status, names, fields, COUNT_OF(names) - !prints, out);
 }
 
 static const char *const report_names[] = {"format", "units"};
 
-pk_status image_report_file(image_bytes bytes, pk_value *out)
+pk_status image_report_bytes(image_bytes bytes, int pass, pk_value *out)
 {
     catalog file;
     pk_value fields[2] = {0}, *items = NULL;
@@ -106,20 +112,21 @@ pk_status image_report_file(image_bytes bytes, pk_value *out)
         if ((status = catalog_unit(entry, &code)) == PK_OK)
             status = unit_revise(&code);
         if (status == PK_OK)
-            status = report_unit(&code, entry->source, catalog_target(entry), &items[i]);
+            status = report_unit(&code, entry->source, catalog_target(entry), pass, &items[i]);
         unit_free(&code);
     }
     catalog_free(&file);
     return image_report_record(status, report_names, fields, 2, out);
 }
 
-pk_status image_report_compiled(const unit *units, size_t count, pk_value *out)
+pk_status image_report_compiled(const unit *units, size_t count, int pass, pk_value *out)
 {
     pk_value fields[2] = {0}, *items = NULL;
     pk_status status = value_string("source", &fields[0]);
     if (status == PK_OK)
         status = value_new_list(count, &items, &fields[1]);
     for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = report_unit(&units[i], NULL, (image_target){units[i].architecture}, &items[i]);
+        status =
+            report_unit(&units[i], NULL, (image_target){units[i].architecture}, pass, &items[i]);
     return image_report_record(status, report_names, fields, 2, out);
 }

@@ -73,8 +73,8 @@ static const backend_range *range_of_parameter(const grid_run *run, u64 offset)
 static bool consider_origins(search *s, const grid_run *run)
 {
     const kernel_layout *layout = &run->kernel->layout;
-    bool is_known = !(s->site->origins & ORIGIN_UNKNOWN), any = false;
-    for (u32 i = 0; i < layout->origin_count; i++) {
+    bool has_number = s->site->has_wide_parameter, any = false;
+    for (u32 i = 1; i < ORIGIN_BITS; i++) {
         const access_origin *origin = &layout->origins[i];
         if (!(s->site->origins >> i & 1))
             continue;
@@ -84,11 +84,13 @@ static bool consider_origins(search *s, const grid_run *run)
         else if (origin->name)
             consider(s, (region){run->kernel->globals + origin->offset, origin->size, 0, "variable",
                                  origin->name});
-        else /* A number, which may be an index or an address. */
-            is_known &= run->outcome.reach.stays_in_arguments;
+        else
+            has_number = true;
         any |= range || origin->name;
     }
-    return is_known && any;
+    /* A number from the host may be an index or an address. Access inference has told which. */
+    return any && !(s->site->origins & ORIGIN_UNKNOWN) &&
+           (!has_number || run->outcome.reach.stays_in_arguments);
 }
 
 bool bounds_may_write_elsewhere(const grid_run *run)

@@ -2,16 +2,17 @@
 #ifndef CPU_CHECK_BOUNDS_H
 #define CPU_CHECK_BOUNDS_H
 
-#include "backend/cpu/codegen/opcode.h"
+#include "backend/cpu/abi.h"
+#include "ptx/opcode.h"
+#include "ptx/provenance.h"
 
 #include <stddef.h>
 
-/* A bit for each of a kernel's origins. */
-typedef u64 origin_set;
-enum { MAX_ORIGINS = 63 };
-#define ORIGIN_UNKNOWN ((origin_set)1 << MAX_ORIGINS)
+/* A site's origins are those of ptx/origins.h. Scratch memory needs no bit here, since every
+ * generic access may use it, so that bit marks an address that may lead to any array. */
+#define ORIGIN_UNKNOWN ORIGIN_SCRATCH
 
-/* A module variable, or with no name, the parameter at `offset`. */
+/* A module variable; or, if it has no name, the parameter at `offset`. */
 typedef struct {
     const char *name;
     u64 offset, size;
@@ -28,6 +29,7 @@ enum {
 
 typedef struct {
     origin_set origins;
+    bool has_wide_parameter; /* a 64-bit number from the host went into its address */
     state_space space;
     u32 size; /* a power of two, to which the address must be aligned */
     bool writes;

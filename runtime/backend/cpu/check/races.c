@@ -61,20 +61,19 @@ void races_free(race_watch *watch)
 
 unsigned races_traits(const opcode *op)
 {
-    const char *form = op->form;
-    if (opcode_is(form, "mbarrier") || strstr(form, ".mbarrier"))
+    if (op->operation == OP_MBARRIER || op->modifiers & MOD_MBARRIER)
         return SITE_ATOMIC | SITE_PUBLISHES;
-    if (opcode_is(form, "wmma") || opcode_is(form, "ldmatrix"))
+    if (op->operation == OP_WMMA || op->operation == OP_LDMATRIX)
         return SITE_IN_LOCKSTEP;
     unsigned traits = op->ordering == ORDER_FENCED ? SITE_PUBLISHES : 0;
-    if (opcode_is(form, "atom") || opcode_is(form, "red")) {
-        bool may_unlock = strstr(form, ".cas") || strstr(form, ".exch");
+    if (op->operation == OP_ATOM || op->operation == OP_RED) {
+        bool may_unlock = op->modifiers & (MOD_CAS | MOD_EXCH);
         return traits | SITE_ATOMIC | (may_unlock ? SITE_PUBLISHES : 0) |
-               (strstr(form, ".exch") ? 0 : SITE_UPDATES);
+               (op->modifiers & MOD_EXCH ? 0 : SITE_UPDATES);
     }
     if (op->ordering)
         return traits | SITE_ATOMIC | SITE_IN_LOCKSTEP;
-    return opcode_is(form, "st") ? SITE_PLAIN_STORE : 0;
+    return op->operation == OP_ST ? SITE_PLAIN_STORE : 0;
 }
 
 static void report(const conflict *c)

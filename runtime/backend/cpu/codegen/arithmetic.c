@@ -160,9 +160,11 @@ static const rule *match(const opcode *op, const rule *table, size_t count)
 
 static const rule *find_rule(const opcode *op)
 {
-    if (op->types[0].class & CLASS_INTEGER && (op->saturate || op->relu))
-        return op->relu ? NULL : match(op, saturating_rules, COUNT_OF(saturating_rules));
-    const rule *r = op->flush ? match(op, flushing_rules, COUNT_OF(flushing_rules)) : NULL;
+    if (op->types[0].class & CLASS_INTEGER && op->modifiers & (MOD_SAT | MOD_RELU))
+        return op->modifiers & MOD_RELU ? NULL
+                                        : match(op, saturating_rules, COUNT_OF(saturating_rules));
+    const rule *r =
+        op->modifiers & MOD_FTZ ? match(op, flushing_rules, COUNT_OF(flushing_rules)) : NULL;
     return r ? r : match(op, rules, COUNT_OF(rules));
 }
 
@@ -195,7 +197,7 @@ static const char *placeholder(translator *t, char letter, const char *const *in
     case 'T':
         return t->op.types[letter == 'T'].class == CLASS_SIGNED ? "1" : "0";
     case 'W':
-        return opcode_c_type(type_for(&t->op, 'w'));
+        return emit_c_type(type_for(&t->op, 'w'));
     case 'F':
         return phrase(t, "%u", type.format);
     case 'M':
@@ -209,8 +211,8 @@ static const char *placeholder(translator *t, char letter, const char *const *in
 
 static const char *expand(translator *t, const rule *r, const char *const *inputs)
 {
-    if (t->op.rounding != ROUND_NEAREST)
-        return phrase(t, "cpu_exact_%s(%d, %u, %s, %s, %s)", opcode_c_type(t->op.types[0]),
+    if (t->op.rounding != ROUNDING_NEAREST)
+        return phrase(t, "cpu_exact_%s(%d, %u, %s, %s, %s)", emit_c_type(t->op.types[0]),
                       r->exact - 1, t->op.rounding, inputs[0], inputs[1], inputs[2]);
     const char *value = "", *rest = r->expression;
     for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2)
@@ -244,7 +246,7 @@ static const char *compute(translator *t, const rule *r, u32 element)
     scalar_type result = type_for(op, r->operands[0]);
     if (!(result.class & CLASS_FLOAT))
         return value;
-    return float_output(t, value, op->flush ? doubled(t, r, inputs) : NULL, result);
+    return float_output(t, value, op->modifiers & MOD_FTZ ? doubled(t, r, inputs) : NULL, result);
 }
 
 void emit_arithmetic(translator *t)

@@ -62,7 +62,8 @@ void emit_memory_barrier(translator *t)
                                 ? read_word(t, 2)
                                 : phrase(t, "%s >> 63", operand_read(t, operand_at(t, 2), state));
         operand_write(t, result, TYPE_PREDICATE, phrase(t, "(*(u64 *)at >> 63 ^ %s) & 1", phase));
-    } else if (action[0] && (drops || opcode_is(action + 1, "arrive")) && !strstr(action, "_tx")) {
+    } else if (action[0] && (drops || opcode_word_is(action + 1, "arrive")) &&
+               !strstr(action, "_tx")) {
         locate_barrier(t, 1, true);
         const char *count = operand_at(t, 2) ? read_word(t, 2) : "1";
         operand_write(t, result, state, phrase(t, "cpu_arrive(at, %s, %d)", count, drops));
@@ -74,7 +75,7 @@ void emit_memory_barrier(translator *t)
 /* The bytes to read, which a fourth operand may lessen or, as a predicate, waive. */
 static const char *source_size(translator *t, u32 size)
 {
-    bool has_policy = strstr(t->instruction->opcode, "cache_hint") != NULL;
+    bool has_policy = strstr(t->op.spelling, "cache_hint") != NULL;
     const ptx_operand *o = operand_at(t, 3);
     if (!o || (has_policy && !o->next))
         return NULL;

@@ -19,7 +19,7 @@ void emit_branch(translator *t)
 {
     const flow_graph *flow = &t->routine->flow;
     const flow_block *to =
-        opcode_is(t->op.form, "ret") ? flow->exit : flow_labelled(flow, operand_at(t, 0));
+        t->op.operation == OP_RET ? flow_exit(flow) : flow_labelled(flow, operand_at(t, 0));
     if (!to) {
         emit_unsupported(t);
     } else if (!t->instruction->guard) {
@@ -38,9 +38,7 @@ static void fault(translator *t, cpu_fault_kind kind)
 void emit_indexed_branch(translator *t)
 {
     const flow_graph *flow = &t->routine->flow;
-    const ptx_operand *label = flow_branch_table(flow, t->instruction);
-    if (!label)
-        emit_malformed(t);
+    const ptx_operand *label = ir_branch_table(t->instruction);
     emit_for_lanes(t, ACCESS_NONE);
     emit(t, "switch (%s) {\n", operand_read(t, operand_at(t, 0), TYPE_UNSIGNED(32)));
     for (u32 i = 0; label; label = label->next, i++)
@@ -80,28 +78,10 @@ void emit_trap(translator *t)
     fault(t, FAULT_TRAP);
 }
 
-/* call [(results),] function [, (arguments)] */
-static const ptx_operand *call_target(const ptx_instruction *in)
+bool control_is_indirect(const ir_instruction *in)
 {
-    const ptx_operand *o = in->operands;
-    return o && o->kind == PTX_LIST ? o->next : o;
-}
-
-const ptx_symbol *control_callee(const ptx_instruction *in)
-{
-    const ptx_operand *target = opcode_is(in->opcode, "call") ? call_target(in) : NULL;
-    return target && target->symbol && target->symbol->kind == PTX_FUNC ? target->symbol : NULL;
-}
-
-bool control_is_indirect(const ptx_instruction *in)
-{
-    const ptx_operand *target = opcode_is(in->opcode, "call") ? call_target(in) : NULL;
+    const ptx_operand *target = ir_call_of(in).target;
     return target && target->symbol && target->symbol->kind == PTX_REG;
-}
-
-static const ptx_operand *list_items(const ptx_operand *o)
-{
-    return o && o->kind == PTX_LIST ? o->items : NULL;
 }
 
 static bool fits(const ptx_operand *actual, const ptx_symbol *formal)
@@ -112,13 +92,13 @@ static bool fits(const ptx_operand *actual, const ptx_symbol *formal)
     return !formal && !actual;
 }
 
-const ptx_symbol *control_next_candidate(const translator *t, const ptx_instruction *in,
+const ptx_symbol *control_next_candidate(const translator *t, const ir_instruction *in,
                                          const ptx_symbol *previous)
 {
     const ptx_symbol *f = previous ? previous->next : t->module->symbols;
-    while (f && !(f->has_body && t->symbols[f->id].is_pointed_to &&
-                  fits(list_items(in->operands), f->results) &&
-                  fits(list_items(call_target(in)->next), f->params)))
+    while (f &&
+           !(f->has_body && t->symbols[f->id].is_pointed_to &&
+             fits(ir_call_of(in).results, f->results) && fits(ir_call_of(in).arguments, f->params)))
         f = f->next;
     return f;
 }
@@ -133,7 +113,7 @@ static const char *parameter_address(translator *t, const ptx_operand *o, u64 si
 
 static const char *argument(translator *t, u32 index, u32 bits)
 {
-    const ptx_operand *o = list_items(call_target(t->instruction)->next);
+    const ptx_operand *o = ir_call_of(t->instruction).arguments;
     while (o && index--)
         o = o->next;
     return phrase(t, "*(u%u *)%s", bits, parameter_address(t, o, bits / 8));
@@ -141,7 +121,7 @@ static const char *argument(translator *t, u32 index, u32 bits)
 
 static void call_builtin(translator *t, const char *name)
 {
-    const ptx_operand *result = list_items(t->instruction->operands);
+    const ptx_operand *result = ir_call_of(t->instruction).results;
     emit_for_lanes(t, ACCESS_WRITE);
     if (strcmp(name, "vprintf") == 0) {
         if (result)
@@ -205,7 +185,7 @@ static void push_frame(translator *t, const routine *callee)
         emit(t, "if (FRAME + %" PRIu64 " > STACK_END) ", frame_size + callee->frame_size);
         fault(t, FAULT_STACK);
     }
-    pass(t, list_items(call_target(t->instruction)->next), callee->symbol->params, true);
+    pass(t, ir_call_of(t->instruction).arguments, callee->symbol->params, true);
     keep_registers(t, true);
     emit(t, "FRAME += %" PRIu64 ";\n*(u32 *)FRAME = %u;\n", frame_size, t->resume);
 }
@@ -216,16 +196,16 @@ static void pop_frame(translator *t, const ptx_symbol *function)
     emit_for_lanes(t, ACCESS_NONE);
     emit(t, "FRAME -= %" PRIu64 ";\n", t->routine->frame_size);
     keep_registers(t, false);
-    pass(t, list_items(t->instruction->operands), function->results, false);
+    pass(t, ir_call_of(t->instruction).results, function->results, false);
 }
 
 /* Results come first in a frame, so all the candidates leave them in the same place. */
 static void call_through_pointer(translator *t)
 {
-    const ptx_instruction *in = t->instruction;
+    const ir_instruction *in = t->instruction;
     const ptx_symbol *first = control_next_candidate(t, in, NULL);
     emit_for_lanes(t, ACCESS_NONE);
-    emit(t, "at = %s;\n", operand_read(t, call_target(in), TYPE_UNSIGNED(64)));
+    emit(t, "at = %s;\n", operand_read(t, ir_call_of(in).target, TYPE_UNSIGNED(64)));
     for (const ptx_symbol *f = first; f; f = control_next_candidate(t, in, f)) {
         const routine *callee = t->symbols[f->id].routine;
         emit(t, "if (at == %s) {\n", operand_symbol_address(t, f));
@@ -241,7 +221,7 @@ static void call_through_pointer(translator *t)
 
 void emit_call(translator *t)
 {
-    const ptx_symbol *function = control_callee(t->instruction);
+    const ptx_symbol *function = ir_call_of(t->instruction).callee;
     if (control_is_indirect(t->instruction)) {
         call_through_pointer(t);
     } else if (!function) {

@@ -13,7 +13,7 @@ static bool is_pair(scalar_type type)
 static const char *flushed(translator *t, const char *value, scalar_type type)
 {
     bool is_exempt = type.class != CLASS_F32 || t->op.types[0].class == CLASS_HALF;
-    if (!t->op.flush || (is_exempt && opcode_is(t->op.form, "cvt")))
+    if (!has_modifier(t, MOD_FTZ) || (is_exempt && t->op.operation == OP_CVT))
         return value;
     return phrase(t, "((%s)cpu_flush(%s, %u))", type.class == CLASS_F32 ? "f32" : "f64", value,
                   type.format);
@@ -29,15 +29,15 @@ const char *float_input(translator *t, const ptx_operand *o, scalar_type type, u
 
 const char *float_output(translator *t, const char *value, const char *twice, scalar_type type)
 {
-    if (twice && t->op.flush && type.class == CLASS_F32)
+    if (twice && has_modifier(t, MOD_FTZ) && type.class == CLASS_F32)
         value = phrase(t, "cpu_flush_result(%s, %s)", value, twice);
     else
         value = flushed(t, value, type);
-    if (t->op.saturate)
+    if (has_modifier(t, MOD_SAT))
         value = phrase(t, "cpu_saturate(%s)", value);
-    if (t->op.relu)
+    if (has_modifier(t, MOD_RELU))
         value = phrase(t, "cpu_relu(%s)", value);
-    if (t->op.stays_finite)
+    if (has_modifier(t, MOD_SATFINITE))
         value = phrase(t, "cpu_finite(%s, %u)", value, type.format);
     if (type.class == CLASS_HALF)
         value = phrase(t, "cpu_narrow(%s, %u, %u)", value, type.format, t->op.rounding);
@@ -48,8 +48,9 @@ static const char *integer_to_float(translator *t, scalar_type to, scalar_type f
 {
     const char *value = operand_read(t, operand_at(t, 1), from);
     bool is_signed = from.class == CLASS_SIGNED;
-    if (to.class != CLASS_HALF && t->op.rounding == ROUND_NEAREST && (is_signed || from.bits < 64))
-        return float_output(t, phrase(t, "(%s)(s64)%s", opcode_c_type(to), value), NULL, to);
+    if (to.class != CLASS_HALF && t->op.rounding == ROUNDING_NEAREST &&
+        (is_signed || from.bits < 64))
+        return float_output(t, phrase(t, "(%s)(s64)%s", emit_c_type(to), value), NULL, to);
     return float_output(
         t,
         phrase(t, "cpu_from_integer(%s, %d, %u, %u)", value, is_signed, to.format, t->op.rounding),
@@ -66,7 +67,7 @@ static const char *float_to_integer(translator *t, scalar_type to, scalar_type f
 
 static const char *to_single(translator *t, const char *value)
 {
-    if (t->op.rounding == ROUND_NEAREST)
+    if (t->op.rounding == ROUNDING_NEAREST)
         return phrase(t, "(f32)%s", value);
     return phrase(t, "cpu_round_f32(%s, %u)", value, t->op.rounding);
 }
@@ -74,7 +75,7 @@ static const char *to_single(translator *t, const char *value)
 static const char *float_to_float(translator *t, scalar_type to, scalar_type from, u32 operand)
 {
     const char *value = float_input(t, operand_at(t, operand), from, 0);
-    if (t->op.integral)
+    if (has_modifier(t, MOD_INTEGRAL))
         return float_output(t, phrase(t, "cpu_integral(%s, %u)", value, t->op.rounding), NULL, to);
     if (to.class != CLASS_F32 || from.class != CLASS_F64)
         return float_output(t, value, NULL, to);
@@ -84,7 +85,7 @@ static const char *float_to_float(translator *t, scalar_type to, scalar_type fro
 static const char *integer_to_integer(translator *t, scalar_type to, scalar_type from)
 {
     const char *value = operand_read(t, operand_at(t, 1), from);
-    if (!t->op.saturate)
+    if (!has_modifier(t, MOD_SAT))
         return value;
     return phrase(t, "cpu_clamp(%s, %d, %d, %u)", value, from.class == CLASS_SIGNED,
                   to.class == CLASS_SIGNED, to.bits);
@@ -93,7 +94,7 @@ static const char *integer_to_integer(translator *t, scalar_type to, scalar_type
 /* Two saturated integers, below whatever fits of the third operand. */
 static const char *packed(translator *t)
 {
-    const char *to = strstr(t->instruction->opcode, ".sat.");
+    const char *to = strstr(t->op.spelling, ".sat.");
     u32 bits = to && to[5] ? (u32)strtoul(to + 6, NULL, 10) : 0;
     if (bits < 2 || bits > 16) {
         emit_unsupported(t);
@@ -113,7 +114,8 @@ static const char *to_word(translator *t)
 {
     if (strcmp(t->op.form, "cvt.rna.tf32") == 0)
         return phrase(t, "cpu_round_tf32(%s, %d)",
-                      operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(32)), t->op.stays_finite);
+                      operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(32)),
+                      has_modifier(t, MOD_SATFINITE));
     return strncmp(t->op.form, "cvt.pack", strlen("cvt.pack")) == 0 ? packed(t) : NULL;
 }
 
@@ -215,7 +217,7 @@ static const char *test_element(translator *t, const char *test, scalar_type typ
 static const char *compare(translator *t, const char *modifiers, scalar_type type, u32 element)
 {
     for (size_t i = 0; i < COUNT_OF(comparisons); i++)
-        if (opcode_is(modifiers, comparisons[i].name)) {
+        if (opcode_word_is(modifiers, comparisons[i].name)) {
             const char *test = test_element(t, comparisons[i].test, type, element);
             return comparisons[i].inverted ? phrase(t, "(%s ^ 1)", test) : test;
         }
@@ -226,7 +228,7 @@ static const char *compare(translator *t, const char *modifiers, scalar_type typ
 static u32 truth(scalar_type to, bool paired)
 {
     if (to.class == CLASS_HALF)
-        return cpu_narrow(1, to.format, ROUND_NEAREST);
+        return cpu_narrow(1, (cpu_format)to.format, ROUND_NEAREST);
     if (to.class == CLASS_F32)
         return 0x3f800000;
     return paired ? UINT16_MAX : UINT32_MAX;
@@ -235,7 +237,7 @@ static u32 truth(scalar_type to, bool paired)
 /* set and setp, as in "setp.lt" or "setp.lt.and". */
 void emit_compare(translator *t)
 {
-    bool to_predicate = opcode_is(t->op.form, "setp");
+    bool to_predicate = t->op.operation == OP_SETP;
     scalar_type type = t->op.types[!to_predicate];
     const char *dot = strchr(t->op.form, '.'), *joint = dot ? strchr(dot + 1, '.') : NULL;
     const char *join = !joint                       ? ""

@@ -17,12 +17,7 @@ static u32 count_in(const translator *t, const ptx_operand *o, const register_in
     return count;
 }
 
-static const ptx_operand *result_of(const ptx_instruction *in)
-{
-    return in->operands && in->operands->kind != PTX_ADDRESS ? in->operands : NULL;
-}
-
-static void tally(translator *t, const ptx_operand *o, const ptx_instruction *in, bool writes)
+static void tally(translator *t, const ptx_operand *o, const ir_instruction *in, bool writes)
 {
     register_info *info = register_of(t, o);
     if (info && !info->occurrences++)
@@ -35,10 +30,10 @@ static void tally(translator *t, const ptx_operand *o, const ptx_instruction *in
         tally(t, item, in, writes);
 }
 
-static void tally_operands(translator *t, const ptx_instruction *in)
+static void tally_operands(translator *t, const ir_instruction *in)
 {
     for (const ptx_operand *o = in->operands; o; o = o->next)
-        tally(t, o, in, o == result_of(in));
+        tally(t, o, in, o == ir_result(in));
 }
 
 static bool is_whole_register(const translator *t, const ptx_operand *o, u32 bits)
@@ -48,25 +43,24 @@ static bool is_whole_register(const translator *t, const ptx_operand *o, u32 bit
 }
 
 /* The width of an unconditional move of one value to a register; otherwise 0. */
-static u32 bits_moved(const translator *t, const ptx_instruction *in)
+static u32 bits_moved(const translator *t, const ir_instruction *in)
 {
-    if (!opcode_is(in->opcode, "mov") && strcmp(in->opcode, "cvta.to.global.u64") != 0)
+    if (in->op->operation != OP_MOV && strcmp(in->op->spelling, "cvta.to.global.u64") != 0)
         return 0;
-    opcode op = opcode_decode(in->opcode);
-    u32 bits = op.types[0].bits;
+    u32 bits = in->op->types[0].bits;
     const ptx_operand *to = in->operands;
-    bool is_plain = op.form[0] && op.vector == 1 && (bits == 32 || bits == 64) && !in->guard &&
-                    to && to->next && !to->next->next;
+    bool is_plain = in->op->vector == 1 && (bits == 32 || bits == 64) && !in->guard && to &&
+                    to->next && !to->next->next;
     return is_plain && is_whole_register(t, to, bits) ? bits : 0;
 }
 
 /* Whether every use of the copy follows in the same block, before its source changes. */
-static bool is_used_up(const translator *t, const ptx_instruction *move, const register_info *copy,
+static bool is_used_up(const translator *t, const ir_instruction *move, const register_info *copy,
                        const register_info *source)
 {
     u32 left = copy->occurrences - 1, distance = 0;
-    for (const ptx_instruction *in = move->next; left && in != t->block->end; in = in->next) {
-        if (distance++ == REACH || (result_of(in) && count_in(t, result_of(in), source)))
+    for (const ir_instruction *in = move->next; left && in; in = in->next) {
+        if (distance++ == REACH || (ir_result(in) && count_in(t, ir_result(in), source)))
             return false;
         for (const ptx_operand *o = in->operands; o; o = o->next)
             left -= count_in(t, o, copy);
@@ -74,7 +68,7 @@ static bool is_used_up(const translator *t, const ptx_instruction *move, const r
     return !left;
 }
 
-static void consider_move(translator *t, const ptx_instruction *in)
+static void consider_move(translator *t, const ir_instruction *in)
 {
     u32 bits = bits_moved(t, in);
     register_info *copy = bits ? register_of(t, in->operands) : NULL;
@@ -101,21 +95,21 @@ static void consider_move(translator *t, const ptx_instruction *in)
     }
 }
 
-static void visit_move(translator *t, const ptx_instruction *in)
+static void visit_move(translator *t, const ir_instruction *in)
 {
     consider_move(t, in);
-    register_info *result = register_of(t, result_of(in));
+    register_info *result = register_of(t, ir_result(in));
     if (result)
         result->is_written_above = true;
 }
 
-static void each_instruction(translator *t, void (*visit)(translator *, const ptx_instruction *))
+static void each_instruction(translator *t, void (*visit)(translator *, const ir_instruction *))
 {
     for (t->routine = t->routines; t->routine; t->routine = t->routine->next)
         for (u32 i = 0; i < t->routine->flow.order_count; i++) {
             t->block = t->routine->flow.order[i];
-            for (const ptx_instruction *in = t->block->first; in != t->block->end; in = in->next)
-                if (in->opcode && in->opcode[0] != '.')
+            for (const ir_instruction *in = flow_instructions(t->block); in; in = in->next)
+                if (in->op->operation != OP_DIRECTIVE)
                     visit(t, in);
         }
 }

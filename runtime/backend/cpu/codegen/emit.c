@@ -19,6 +19,16 @@ void emit(translator *t, const char *format, ...)
     va_end(args);
 }
 
+const char *emit_c_type(scalar_type type)
+{
+    static const char *const integers[2][4] = {{"u8", "u16", "u32", "u64"},
+                                               {"s8", "s16", "s32", "s64"}};
+    if (type.class & (CLASS_F32 | CLASS_F64))
+        return type.bits == 32 ? "f32" : "f64";
+    int width = type.bits == 8 ? 0 : type.bits == 16 ? 1 : type.bits == 32 ? 2 : 3;
+    return integers[type.class == CLASS_SIGNED][width];
+}
+
 const char *phrase(translator *t, const char *format, ...)
 {
     phrase_node *node = calloc(1, sizeof *node);
@@ -56,11 +66,12 @@ static const char *file_of(const translator *t, ptx_location location)
 
 const char *emit_place(translator *t)
 {
-    ptx_location source = t->instruction->source, caller = t->instruction->caller;
+    const ptx_instruction *parsed = t->instruction->parsed;
+    ptx_location source = parsed->source, caller = parsed->caller;
     const char *file = file_of(t, source);
     const char *outer = file_of(t, caller);
     if (!file)
-        return phrase(t, "PTX line %d", t->instruction->line);
+        return phrase(t, "PTX line %d", parsed->line);
     return outer ? phrase(t, "%s:%u (in %s:%u)", outer, caller.line, file, source.line)
                  : phrase(t, "%s:%u", file, source.line);
 }
@@ -91,12 +102,12 @@ void emit_fail(translator *t, pk_status status, const char *format, ...)
 void emit_unsupported(translator *t)
 {
     emit_fail(t, PK_ERR_UNSUPPORTED, "the CPU back end does not support the instruction '%s'",
-              t->instruction->opcode);
+              t->op.spelling);
 }
 
 void emit_malformed(translator *t)
 {
-    emit_fail(t, PK_ERR_COMPILE, "wrong operands for '%s'", t->instruction->opcode);
+    emit_fail(t, PK_ERR_COMPILE, "wrong operands for '%s'", t->op.spelling);
 }
 
 void emit_for_lanes(translator *t, lane_access access)

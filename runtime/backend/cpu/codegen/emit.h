@@ -11,9 +11,17 @@
 #define CPU_CODEGEN_EMIT_H
 
 #include "backend/cpu/codegen/flow.h"
-#include "backend/cpu/codegen/opcode.h"
 #include "backend/cpu/codegen/translate.h"
 #include "core/value.h"
+
+/* The generated C passes these on as numbers. */
+_Static_assert((int)ROUNDING_ZERO == ROUND_ZERO && (int)ROUNDING_DOWN == ROUND_DOWN &&
+                   (int)ROUNDING_UP == ROUND_UP && (int)FLOAT_BF16 == FORMAT_BF16 &&
+                   (int)FLOAT_F32 == FORMAT_F32 && (int)FLOAT_F64 == FORMAT_F64,
+               "abi.h must number rounding modes and formats as the decoder does");
+
+#define TYPE_PREDICATE ((scalar_type){CLASS_PREDICATE, 32})
+#define TYPE_UNSIGNED(bits) ((scalar_type){CLASS_UNSIGNED, (bits)})
 
 typedef struct register_info {
     u32 step, stretch; /* of its first use; the step is 0 if it has none */
@@ -21,14 +29,13 @@ typedef struct register_info {
     u32 last_step, mentions;
     bool lasting; /* it has a place of its own in the register file */
     bool numbered;
-    origin_set origins;
     u32 place; /* an offset in the register file, or the number of a variable */
     u32 horizon;
     u32 readied[2]; /* the last runs that read and wrote it */
 
     /* copies.c fills these in, unless the kernel is recursive. */
     u32 occurrences, writes;
-    const ptx_instruction *first_in, *needless_move;
+    const ir_instruction *first_in, *needless_move;
     const flow_block *written_in;
     bool is_written_above;
     struct register_info *original; /* which is used in its place; or NULL */
@@ -61,11 +68,13 @@ typedef enum { ACCESS_NONE = 0, ACCESS_READ = 1, ACCESS_WRITE = 2 } lane_access;
 
 typedef struct {
     const ptx_module *module;
+    ir_module ir;
+    origins_solver *origins;
+    origin_set shared_origins; /* the bits that stand for more than one origin */
     kernel_layout *layout;
     symbol_info *symbols; /* by id */
     routine *routines;
     bool recursive;
-    bool origins_gave_up;
     u64 frame_alignment, register_count;
     pk_status status;
 
@@ -83,14 +92,22 @@ typedef struct {
     /* The instruction at hand. */
     routine *routine;
     const flow_block *block;
-    const ptx_instruction *instruction;
-    const ptx_instruction *absorbed; /* a later one, which it has done as well */
+    const ir_instruction *instruction;
+    const ir_instruction *absorbed; /* a later one, which it has done as well */
     opcode op;
     u32 resume; /* a point kept for lanes that wait in the middle of it */
     struct phrase *phrases;
 } translator;
 
+static inline bool has_modifier(const translator *t, unsigned modifier)
+{
+    return t->op.modifiers & modifier;
+}
+
 /* emit.c */
+
+/* The type in which the generated C holds such a value. */
+const char *emit_c_type(scalar_type);
 
 PRINTF_LIKE(2) void emit(translator *, const char *format, ...);
 /* A string that lasts to the end of the instruction. */
@@ -172,11 +189,9 @@ void emit_cache_policy(translator *);
 const char *float_input(translator *, const ptx_operand *, scalar_type, u32 element);
 const char *float_output(translator *, const char *value, const char *twice, scalar_type);
 
-/* origins.c */
-void origins_trace(translator *);
-origin_set origins_of(translator *, const ptx_operand *);
-
 /* memory.c */
+/* Finds which parameters and variables each address may come from. */
+pk_status memory_find_origins(translator *, const ptx_symbol *entry);
 /* Numbers an access through the operand `address`, for cpu_admit. */
 u32 memory_site(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
 /* Faults unless the lane may use `size` bytes, a power of two, at the host address in `at`,
@@ -217,11 +232,9 @@ void emit_call(translator *);
 void emit_go(translator *, const flow_block *to);
 void emit_latch(translator *);
 void emit_return(translator *);
-/* The function that a call names, or NULL. */
-const ptx_symbol *control_callee(const ptx_instruction *);
-bool control_is_indirect(const ptx_instruction *);
+bool control_is_indirect(const ir_instruction *);
 /* The functions that a call through a pointer may reach, one by one. NULL starts and ends. */
-const ptx_symbol *control_next_candidate(const translator *, const ptx_instruction *,
+const ptx_symbol *control_next_candidate(const translator *, const ir_instruction *,
                                          const ptx_symbol *previous);
 
 /* routines.c */

@@ -7,46 +7,44 @@
 #define CPU_CODEGEN_FLOW_H
 
 #include "backend/cpu/abi.h"
-#include "parser/ptx.h"
-#include "polykern.h"
+#include "ptx/ir.h"
 
 typedef struct flow_block {
-    const ptx_instruction *first, *end;
-    struct flow_block *following; /* in the source; NULL for the exit, which is empty */
-    struct flow_block *header;    /* of a latch: where it jumps */
-    struct flow_block *latch;     /* of a loop's header */
-    u32 poll_cost;                /* of a latch: not 0 if the loop may wait for another thread */
-    u32 point, end_point; /* for the translator to fill in: its first, and the next block's */
+    const ir_block *ir;        /* NULL for a latch */
+    struct flow_block *header; /* of a latch: where it jumps */
+    struct flow_block *latch;  /* of a loop's header */
+    u32 poll_cost;             /* of a latch: not 0 if the loop may wait for another thread */
+    u32 point, end_point;      /* the translator fills in its first point, and the next block's */
 
-    /* The rest is flow.c's own. */
-    struct flow_edge *successors, *predecessors, *unvisited;
-    struct flow_block *parent, *loop, *seen_by;
-    u32 entered, left; /* times in the depth-first search; 0 if it cannot be reached */
-    u32 size, cursor;
-    u32 defined_for, live_for; /* the mentions that flow_horizon was last given */
+    /* The rest is private to flow.c. */
+    u32 size, cursor;          /* of a header: its loop's length in `order`, and next free index */
+    u32 defined_for, live_for; /* the list of mentions that flow_horizon was last given */
     struct flow_block *pending;
 } flow_block;
 
 typedef struct {
-    flow_block **order; /* the first is the entry */
+    const ir_function *function;
+    flow_block *blocks; /* one for each of the function's, in their order; then the latches */
+    flow_block **order; /* it starts at the block after the IR's empty entry */
     u32 order_count;
-    flow_block *exit;
-
-    flow_block *blocks, **labelled;
-    struct flow_edge *edges;
-    size_t first_label, label_span;
-    u32 block_count;
 } flow_graph;
 
 /* The graph must be freed even after a failure. */
-pk_status flow_build(const ptx_symbol *function, flow_graph *);
+pk_status flow_build(const ir_function *, flow_graph *);
 void flow_free(flow_graph *);
+
+static inline flow_block *flow_exit(const flow_graph *g)
+{
+    return &g->blocks[g->function->block_count - 1];
+}
+
+static inline const ir_instruction *flow_instructions(const flow_block *b)
+{
+    return b->ir ? b->ir->first : NULL;
+}
 
 /* NULL if the operand is not one of the function's labels. */
 flow_block *flow_labelled(const flow_graph *, const ptx_operand *);
-
-/* The labels that a brx.idx chooses from, or NULL. */
-const ptx_operand *flow_branch_table(const flow_graph *, const ptx_instruction *);
 
 /* Where a jump between two blocks goes first: the latch, if it is a back edge. */
 const flow_block *flow_jump(const flow_block *from, const flow_block *to);
@@ -60,12 +58,9 @@ typedef struct {
 } flow_mention;
 
 /* The point from which on no lane has a use for the register's value. `last` is as `previous`. */
-u32 flow_horizon(const flow_mention *all, u32 last);
-
-/* Whether it is the last instruction of its block. */
-bool flow_is_jump(const ptx_instruction *);
+u32 flow_horizon(const flow_graph *, const flow_mention *all, u32 last);
 
 /* Whether an operand is one of the special registers that tell the time. */
-bool flow_reads_clock(const ptx_instruction *);
+bool flow_reads_clock(const ir_instruction *);
 
 #endif

@@ -22,7 +22,7 @@ static bool read_type(modifiers *m, const char *word)
     static const char *const names[] = {"f16", "bf16", "tf32", "f32", "f64", "s32",
                                         "s8",  "u8",   "s4",   "u4",  "b1"};
     for (u32 i = 0; i < COUNT_OF(names) && m->type_count < ROLE_COUNT; i++)
-        if (opcode_is(word, names[i])) {
+        if (opcode_word_is(word, names[i])) {
             m->types[m->type_count++] = i;
             return true;
         }
@@ -37,7 +37,7 @@ static bool read_shape(tensor_plan *plan, const char *word)
         const u32 *face = faces[i % COUNT_OF(faces)], depth = depths[i / COUNT_OF(faces)];
         char name[32];
         snprintf(name, sizeof name, "m%un%uk%u", face[0], face[1], depth);
-        if (opcode_is(word, name)) {
+        if (opcode_word_is(word, name)) {
             plan->m = face[0];
             plan->n = face[1];
             plan->k = depth;
@@ -53,13 +53,13 @@ static bool read_word(modifiers *m, const char *word)
         "mma", "load", "store", "a",  "b",  "c",         "d",      "sync",   "aligned",    "popc",
         "and", "rn",   "rz",    "rm", "rp", "satfinite", "global", "shared", "shared::cta"};
     for (size_t i = 0; i < COUNT_OF(said_elsewhere); i++)
-        if (opcode_is(word, said_elsewhere[i]))
+        if (opcode_word_is(word, said_elsewhere[i]))
             return true;
-    if (opcode_is(word, "row") || opcode_is(word, "col"))
+    if (opcode_word_is(word, "row") || opcode_word_is(word, "col"))
         m->plan.column_major |= (u32)(word[0] == 'c') << (m->layout_count++ & 1);
-    else if (opcode_is(word, "sp") || opcode_is(word, "sp::ordered_metadata"))
+    else if (opcode_word_is(word, "sp") || opcode_word_is(word, "sp::ordered_metadata"))
         m->plan.is_sparse = true;
-    else if (opcode_is(word, "xor"))
+    else if (opcode_word_is(word, "xor"))
         m->plan.is_xor = true;
     else
         return read_type(m, word) || read_shape(&m->plan, word);
@@ -69,10 +69,10 @@ static bool read_word(modifiers *m, const char *word)
 static bool read_modifiers(const translator *t, modifiers *m)
 {
     *m = (modifiers){0};
-    m->plan.is_wmma = opcode_is(t->op.form, "wmma");
-    m->plan.rounding = t->op.rounding;
-    m->plan.saturates = t->op.stays_finite;
-    for (const char *dot = t->instruction->opcode; (dot = strchr(dot + 1, '.'));)
+    m->plan.is_wmma = t->op.operation == OP_WMMA;
+    m->plan.rounding = (cpu_rounding)t->op.rounding;
+    m->plan.saturates = has_modifier(t, MOD_SATFINITE);
+    for (const char *dot = t->op.spelling; (dot = strchr(dot + 1, '.'));)
         if (!read_word(m, dot + 1))
             return false;
     return m->plan.m && m->type_count;

@@ -5,19 +5,50 @@
 #include "backend/cpu/check/races.h"
 #include "backend/cpu/codegen/emit.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+pk_status memory_find_origins(translator *t, const ptx_symbol *entry)
+{
+    /* PTX does not say which parameters are pointers. Any of 64 bits may be; bounds.c finds out. */
+    size_t count = 0;
+    for (const ptx_symbol *p = entry->params; p; p = p->next)
+        count++;
+    TRY(origins_open(&t->ir, &t->origins));
+    bool *is_pointer = calloc(count + 1, sizeof *is_pointer), *next = is_pointer;
+    if (!is_pointer)
+        return error_no_memory();
+    for (const ptx_symbol *p = entry->params; p; p = p->next)
+        *next++ = p->size == sizeof(u64);
+    const origins_summary *found;
+    pk_status status = origins_solve(t->origins, entry, is_pointer, &found);
+    free(is_pointer);
+    t->shared_origins = found->shared_bits;
+    for (u32 bit = 0; bit < ORIGIN_BITS; bit++) {
+        const ptx_symbol *s = found->owners[bit];
+        if (s)
+            t->layout->origins[bit] = (access_origin){s->kind == PTX_PARAM ? NULL : s->name,
+                                                      t->symbols[s->id].offset, s->size};
+    }
+    return status;
+}
 
 u32 memory_site(translator *t, const ptx_operand *address, state_space space, u32 size, bool writes)
 {
     kernel_layout *layout = t->layout;
     if (t->final_pass) {
-        layout->sites[layout->site_count] = (access_site){origins_of(t, address),
-                                                          space,
-                                                          size,
-                                                          writes,
-                                                          t->routine->variables_size,
-                                                          layout->places.length,
-                                                          races_traits(&t->op)};
+        provenance from = origins_of(t->origins, t->instruction, address);
+        bool is_unknown = from.flags & MAY_HAVE_WIDE_UNKNOWN || from.origins & t->shared_origins;
+        layout->sites[layout->site_count] = (access_site){
+            .origins = (from.origins & ~ORIGIN_SCRATCH) | (is_unknown ? ORIGIN_UNKNOWN : 0),
+            .has_wide_parameter = from.flags & MAY_HAVE_WIDE_PARAMETER,
+            .space = space,
+            .size = size,
+            .writes = writes,
+            .frame_used = t->routine->variables_size,
+            .place = layout->places.length,
+            .traits = races_traits(&t->op),
+        };
         const char *place = emit_place(t);
         text_append(&layout->places, place, strlen(place) + 1);
     }
@@ -93,8 +124,8 @@ static void transfer(translator *t, const ptx_operand *address, const ptx_operan
     bool is_vector = data && data->kind == PTX_VECTOR;
     const ptx_operand *item = is_vector ? data->items : data;
     for (u32 i = 0; i < t->op.vector; i++, item = is_vector && item ? item->next : NULL) {
-        const char *element = phrase(t, "((%s%s *)at)[%u]", t->op.ordering ? "volatile " : "",
-                                     opcode_c_type(type), i);
+        const char *element =
+            phrase(t, "((%s%s *)at)[%u]", t->op.ordering ? "volatile " : "", emit_c_type(type), i);
         if (store)
             emit(t, "%s = %s;\n", element, operand_read(t, item, type));
         else
@@ -136,7 +167,7 @@ int memory_combination(const char *modifier, scalar_type type)
         {".cas", CLASS_INTEGER, COMBINE_CAS},
     };
     if (type.class == CLASS_HALF && strcmp(modifier, ".add") == 0)
-        return type.format == FORMAT_F16 ? COMBINE_ADD_F16 : COMBINE_ADD_BF16;
+        return type.format == FLOAT_F16 ? COMBINE_ADD_F16 : COMBINE_ADD_BF16;
     for (size_t i = 0; i < COUNT_OF(combinations); i++)
         if (combinations[i].classes & type.class && strcmp(modifier, combinations[i].modifier) == 0)
             return (int)combinations[i].combination;
@@ -153,7 +184,7 @@ void emit_atomic(translator *t)
         emit_unsupported(t);
         return;
     }
-    u32 first = opcode_is(form, "atom");
+    u32 first = t->op.operation == OP_ATOM;
     memory_locate(t, operand_at(t, first), t->op.space, NULL, type.bits / 8, true);
     const char *b = operand_read(t, operand_at(t, first + 1), type);
     const char *c =

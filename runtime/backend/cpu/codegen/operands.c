@@ -110,11 +110,11 @@ static const char *literal(translator *t, const ptx_operand *o, scalar_type type
         return o->bits ? "1" : "0";
     u64 bits = translate_literal(o, type.bits) & UINT64_MAX >> (64 - type.bits);
     if (!(type.class & (CLASS_F32 | CLASS_F64)))
-        return phrase(t, "((%s)0x%" PRIx64 "u)", opcode_c_type(type), bits);
+        return phrase(t, "((%s)0x%" PRIx64 "u)", emit_c_type(type), bits);
     if (!t->final_pass)
         return "";
     text_format(&t->constants, "0x%" PRIx64 "u,\n", bits);
-    return phrase(t, "(*(const %s *)(constants + %u))", opcode_c_type(type), t->constant_count++);
+    return phrase(t, "(*(const %s *)(constants + %u))", emit_c_type(type), t->constant_count++);
 }
 
 const char *operand_symbol_address(translator *t, const ptx_symbol *symbol)
@@ -184,7 +184,7 @@ const char *operand_read(translator *t, const ptx_operand *o, scalar_type type)
     case PTX_FLOAT64:
         return literal(t, o, type);
     case PTX_NAME:
-        return phrase(t, "((%s)%s)", opcode_c_type(type), named_value(t, o));
+        return phrase(t, "((%s)%s)", emit_c_type(type), named_value(t, o));
     case PTX_SUM:
         return phrase(t, "(%s + %s)", operand_read(t, o->items, type),
                       operand_read(t, o->items->next, type));
@@ -204,7 +204,7 @@ void operand_write(translator *t, const ptx_operand *o, scalar_type type, const 
     } else if (type.bits < register_bits(o->symbol) && type.class != CLASS_F32) {
         scalar_type whole = {type.class == CLASS_SIGNED ? CLASS_SIGNED : CLASS_UNSIGNED,
                              register_bits(o->symbol)};
-        register_assign(t, o, whole, phrase(t, "(%s)(%s)", opcode_c_type(type), value));
+        register_assign(t, o, whole, phrase(t, "(%s)(%s)", emit_c_type(type), value));
     } else {
         register_assign(t, o, type, value);
     }

@@ -78,7 +78,8 @@ void register_place(translator *t, const ptx_symbol *reg, register_info *info)
 {
     info->place = take_place(t, size_in_file(t, reg));
     if (!t->recursive && !register_is_predicate(reg))
-        info->horizon = flow_horizon((const flow_mention *)t->mentions.data, info->mentions);
+        info->horizon =
+            flow_horizon(&t->routine->flow, (const flow_mention *)t->mentions.data, info->mentions);
 }
 
 static u32 find_slot(translator *t, u32 size, u32 last_step)
@@ -138,16 +139,16 @@ const char *register_slot(translator *t, const ptx_operand *o, scalar_type type,
     if (!use(t, o->symbol, info, writing))
         return "";
     if (is_variable(info))
-        return phrase(t, "(*(%s *)&v%u)", opcode_c_type(type), info->place);
+        return phrase(t, "(*(%s *)&v%u)", emit_c_type(type), info->place);
     if (t->recursive)
-        return phrase(t, "(*(%s *)(lane%u + %u))", opcode_c_type(type), bits / 8, info->place);
+        return phrase(t, "(*(%s *)(lane%u + %u))", emit_c_type(type), bits / 8, info->place);
     if (register_is_predicate(o->symbol))
         return phrase(t, "(%s >> lane & 1)", mask_of(t, info));
     if (info->readied[writing] != t->run)
         text_format(&t->before_run, "lane_%s%u(R(%u));\n", writing ? "spread" : "fill", bits,
                     info->place);
     info->readied[writing] = t->run;
-    return phrase(t, "(*(%s *)(lane%u + %u))", opcode_c_type(type), bits / 8,
+    return phrase(t, "(*(%s *)(lane%u + %u))", emit_c_type(type), bits / 8,
                   info->place + REGISTER_HEADER);
 }
 

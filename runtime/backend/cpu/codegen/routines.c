@@ -70,13 +70,17 @@ static pk_status collect(translator *t, const ptx_symbol *function, routine ***e
         return error_no_memory();
     *r = (routine){.symbol = function, .open = true, .variables_size = FRAME_HEADER};
     TRY(declare_all(t, r));
-    TRY(flow_build(function, &r->flow));
-    for (const ptx_instruction *in = function->body; in; in = in->next) {
-        const ptx_symbol *callee = control_callee(in);
-        if (callee && callee->has_body)
-            TRY(collect(t, callee, end, depth + 1));
-        while (control_is_indirect(in) && (callee = control_next_candidate(t, in, callee)))
-            TRY(collect(t, callee, end, depth + 1));
+    ir_function *built;
+    TRY(ir_function_of(&t->ir, function, &built));
+    TRY(flow_build(built, &r->flow));
+    for (u32 i = 0; i < built->block_count; i++) {
+        for (const ir_instruction *in = built->blocks[i].first; in; in = in->next) {
+            const ptx_symbol *callee = ir_call_of(in).callee;
+            if (callee && callee->has_body)
+                TRY(collect(t, callee, end, depth + 1));
+            while (control_is_indirect(in) && (callee = control_next_candidate(t, in, callee)))
+                TRY(collect(t, callee, end, depth + 1));
+        }
     }
     r->open = false;
     **end = r;
@@ -99,7 +103,7 @@ static void find_pointed_functions(translator *t)
     for (const ptx_symbol *s = t->module->symbols; s; s = s->next) {
         note_pointers(t, s->initializer);
         for (const ptx_instruction *in = s->body; in; in = in->next)
-            if (!opcode_is(in->opcode, "call"))
+            if (in->opcode && !opcode_word_is(in->opcode, "call"))
                 note_pointers(t, in->operands);
     }
 }
@@ -144,6 +148,7 @@ void routines_allocate(translator *t)
                                               layout->dynamic_shared_offset);
     layout->stack_size = t->recursive ? RECURSION_STACK : 0;
     for (routine *r = t->routines; r; r = r->next) {
+        t->routine = r;
         u64 size = r->variables_size;
         for (u32 wide = 0; wide < COUNT_OF(r->saved); wide++) {
             r->saved[wide].offset = (u32)layout->registers_size;

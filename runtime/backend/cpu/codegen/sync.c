@@ -41,7 +41,7 @@ void emit_meeting(translator *t)
         emit_unsupported(t);
         return;
     }
-    bool is_shuffle = opcode_is(t->op.form, "shfl"), is_vote = opcode_is(t->op.form, "vote");
+    bool is_shuffle = t->op.operation == OP_SHFL, is_vote = t->op.operation == OP_VOTE;
     bool has_shortcut = vector_meet_at_once(t, meeting);
     emit_for_lanes(t, ACCESS_NONE);
     if (meeting != MEET_SYNC)

@@ -14,65 +14,57 @@ typedef enum {
     WRITES,     /* as that, and it writes memory */
     WHOLE_WARP, /* it sees only the lanes that pass its guard, and they may wait */
     BRANCHES,   /* it deals with its guard itself */
+    NO_EFFECT,  /* it changes nothing on the CPU */
 } instruction_kind;
 
 typedef struct {
-    const char *name;
     instruction_kind kind;
-    void (*emit)(translator *); /* NULL if it changes nothing here */
+    void (*emit)(translator *);
 } instruction_rule;
 
-/* Whatever is not here is looked up in arithmetic.c. */
-static const instruction_rule instructions[] = {
-    {"mov", EACH_LANE, emit_move},
-    {"cvt", EACH_LANE, emit_convert},
-    {"set", EACH_LANE, emit_compare},
-    {"setp", EACH_LANE, emit_compare},
-    {"createpolicy", EACH_LANE, emit_cache_policy},
-    {"cvta", EACH_LANE, emit_address_conversion},
-    {"isspacep", EACH_LANE, emit_space_test},
-    {"ld", READS, emit_load},
-    {"ldu", READS, emit_load},
-    {"st", WRITES, emit_store},
-    {"atom", WRITES, emit_atomic},
-    {"red", WRITES, emit_atomic},
-    {"cp", WRITES, emit_async_copy},
-    {"mbarrier", WRITES, emit_memory_barrier},
-    {"applypriority"},
-    {"discard"},
-    {"prefetch"},
-    {"prefetchu"},
-    {"pmevent"},
-    {"shfl", WHOLE_WARP, emit_meeting},
-    {"vote", WHOLE_WARP, emit_meeting},
-    {"match", WHOLE_WARP, emit_meeting},
-    {"redux", WHOLE_WARP, emit_meeting},
-    {"bar", WHOLE_WARP, emit_barrier},
-    {"barrier", WHOLE_WARP, emit_barrier},
-    {"mma", WHOLE_WARP, emit_matrix},
-    {"wmma", WHOLE_WARP, emit_matrix},
-    {"ldmatrix", WHOLE_WARP, emit_matrix_load},
-    {"movmatrix", WHOLE_WARP, emit_matrix_move},
-    {"activemask", WHOLE_WARP, emit_active_mask},
-    {"membar", WHOLE_WARP, emit_fence},
-    {"fence", WHOLE_WARP, emit_fence},
-    {"nanosleep", WHOLE_WARP, emit_sleep},
-    {"call", WHOLE_WARP, emit_call},
-    {"brx", WHOLE_WARP, emit_indexed_branch},
-    {"exit", WHOLE_WARP, emit_exit},
-    {"trap", WHOLE_WARP, emit_trap},
-    {"brkpt", WHOLE_WARP, emit_trap},
-    {"bra", BRANCHES, emit_branch},
-    {"ret", BRANCHES, emit_branch},
+/* An operation that has no row here is looked up in arithmetic.c. */
+static const instruction_rule instructions[OP_COUNT] = {
+    [OP_MOV] = {EACH_LANE, emit_move},
+    [OP_CVT] = {EACH_LANE, emit_convert},
+    [OP_SET] = {EACH_LANE, emit_compare},
+    [OP_SETP] = {EACH_LANE, emit_compare},
+    [OP_CREATEPOLICY] = {EACH_LANE, emit_cache_policy},
+    [OP_CVTA] = {EACH_LANE, emit_address_conversion},
+    [OP_ISSPACEP] = {EACH_LANE, emit_space_test},
+    [OP_LD] = {READS, emit_load},
+    [OP_LDU] = {READS, emit_load},
+    [OP_ST] = {WRITES, emit_store},
+    [OP_ATOM] = {WRITES, emit_atomic},
+    [OP_RED] = {WRITES, emit_atomic},
+    [OP_CP] = {WRITES, emit_async_copy},
+    [OP_MBARRIER] = {WRITES, emit_memory_barrier},
+    [OP_APPLYPRIORITY] = {NO_EFFECT},
+    [OP_DISCARD] = {NO_EFFECT},
+    [OP_PREFETCH] = {NO_EFFECT},
+    [OP_PREFETCHU] = {NO_EFFECT},
+    [OP_PMEVENT] = {NO_EFFECT},
+    [OP_SHFL] = {WHOLE_WARP, emit_meeting},
+    [OP_VOTE] = {WHOLE_WARP, emit_meeting},
+    [OP_MATCH] = {WHOLE_WARP, emit_meeting},
+    [OP_REDUX] = {WHOLE_WARP, emit_meeting},
+    [OP_BAR] = {WHOLE_WARP, emit_barrier},
+    [OP_BARRIER] = {WHOLE_WARP, emit_barrier},
+    [OP_MMA] = {WHOLE_WARP, emit_matrix},
+    [OP_WMMA] = {WHOLE_WARP, emit_matrix},
+    [OP_LDMATRIX] = {WHOLE_WARP, emit_matrix_load},
+    [OP_MOVMATRIX] = {WHOLE_WARP, emit_matrix_move},
+    [OP_ACTIVEMASK] = {WHOLE_WARP, emit_active_mask},
+    [OP_MEMBAR] = {WHOLE_WARP, emit_fence},
+    [OP_FENCE] = {WHOLE_WARP, emit_fence},
+    [OP_NANOSLEEP] = {WHOLE_WARP, emit_sleep},
+    [OP_CALL] = {WHOLE_WARP, emit_call},
+    [OP_BRX] = {WHOLE_WARP, emit_indexed_branch},
+    [OP_EXIT] = {WHOLE_WARP, emit_exit},
+    [OP_TRAP] = {WHOLE_WARP, emit_trap},
+    [OP_BRKPT] = {WHOLE_WARP, emit_trap},
+    [OP_BRA] = {BRANCHES, emit_branch},
+    [OP_RET] = {BRANCHES, emit_branch},
 };
-
-static instruction_rule find_instruction(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(instructions); i++)
-        if (opcode_is(name, instructions[i].name))
-            return instructions[i];
-    return (instruction_rule){name, EACH_LANE, emit_arithmetic};
-}
 
 static lane_access access_of(const translator *t, instruction_kind kind)
 {
@@ -92,7 +84,7 @@ static void emit_in_run(translator *t, instruction_rule rule)
     emit_for_lanes(t, access_of(t, rule.kind));
     if (guard)
         emit(t, "if (%s) {\n", operand_read(t, guard, TYPE_PREDICATE));
-    rule.emit(t);
+    (rule.emit ? rule.emit : emit_arithmetic)(t);
     if (guard)
         emit(t, "}\n");
 }
@@ -114,19 +106,17 @@ static void emit_for_passing_lanes(translator *t, instruction_rule rule)
     emit_point(t, after);
 }
 
-static void emit_instruction(translator *t, const ptx_instruction *in)
+static void emit_instruction(translator *t, const ir_instruction *in)
 {
-    instruction_rule rule = find_instruction(in->opcode);
+    instruction_rule rule = instructions[in->op->operation];
     t->instruction = in;
-    t->op = opcode_decode(in->opcode);
+    t->op = *in->op;
     t->step++;
-    if (!t->op.form[0])
-        emit_unsupported(t);
-    else if (rule.kind == BRANCHES)
+    if (rule.kind == BRANCHES)
         rule.emit(t);
     else if (rule.kind == WHOLE_WARP)
         emit_for_passing_lanes(t, rule);
-    else if (rule.emit && !copies_skip_move(t) && !vector_emit(t))
+    else if (rule.kind != NO_EFFECT && !copies_skip_move(t) && !vector_emit(t))
         emit_in_run(t, rule);
     emit_forget_phrases(t);
 }
@@ -140,18 +130,16 @@ static void emit_block(translator *t, flow_block *block)
         emit_latch(t);
         return;
     }
-    if (!block->following) {
+    if (block == flow_exit(&t->routine->flow)) {
         emit_return(t);
         return;
     }
-    bool falls_through = true;
-    for (const ptx_instruction *in = block->first; in != block->end && !t->status; in = in->next) {
-        if (in->opcode && in->opcode[0] != '.' && in != t->absorbed)
+    for (const ir_instruction *in = block->ir->first; in && !t->status; in = in->next)
+        if (in->op->operation != OP_DIRECTIVE && in != t->absorbed)
             emit_instruction(t, in);
-        falls_through = in->guard || !flow_is_jump(in);
-    }
-    if (falls_through)
-        emit_go(t, block->following);
+    const ir_instruction *last = block->ir->last;
+    if (!last || last->guard || !ir_is_jump(last))
+        emit_go(t, block + 1);
     emit_for_warp(t);
 }
 
@@ -197,8 +185,9 @@ static pk_status assemble(const translator *t, text *out)
 
 static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *offsets, text *out)
 {
+    TRY(ir_open(&t->ir, t->module, IR_LAST_PASS));
     TRY(routines_collect(t, entry, offsets));
-    origins_trace(t);
+    TRY(memory_find_origins(t, entry));
     copies_find(t);
     TRY(emit_pass(t));
     TRY(text_status(&t->mentions));
@@ -227,6 +216,8 @@ pk_status translate_kernel(const ptx_module *module, const ptx_symbol *entry,
     translator t = {.module = module, .layout = layout};
     pk_status status = translate(&t, entry, global_offsets, source);
     routines_free(&t);
+    origins_close(t.origins);
+    ir_close(&t.ir);
     text_free(&t.code);
     text_free(&t.cases);
     text_free(&t.constants);

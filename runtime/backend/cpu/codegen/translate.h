@@ -7,7 +7,7 @@
 
 #include "backend/cpu/check/bounds.h"
 #include "core/text.h"
-#include "parser/ptx.h"
+#include "ptx/origins.h"
 
 /* The name of the cpu_entry that the C defines. */
 #define TRANSLATED_ENTRY "run_warp"
@@ -27,9 +27,9 @@ typedef struct {
     u64 group_scratch, group_scratch_size;
 
     access_site *sites;
-    u32 site_count, origin_count;
-    access_origin origins[MAX_ORIGINS];
-    text places; /* strings, each with its NUL */
+    u32 site_count;
+    access_origin origins[ORIGIN_BITS]; /* by bit */
+    text places;                        /* strings, each with its NUL */
 } kernel_layout;
 
 void translate_free_layout(kernel_layout *);

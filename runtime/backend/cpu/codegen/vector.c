@@ -86,7 +86,7 @@ static void produce(translator *t, const char *name, const ptx_operand *to, cons
 
 static bool listed_operation(translator *t)
 {
-    const char *word = phrase(t, " %s ", t->instruction->opcode);
+    const char *word = phrase(t, " %s ", t->op.spelling);
     const operation *op = operations;
     while (op < operations + COUNT_OF(operations) && !strstr(op->opcodes, word))
         op++;
@@ -105,15 +105,12 @@ static bool listed_operation(translator *t)
 }
 
 /* The next instruction, if it is an addition, and the only use of this one's result. */
-static const ptx_instruction *sum_of_result(const translator *t, const ptx_operand **other)
+static const ir_instruction *sum_of_result(const translator *t, const ptx_operand **other)
 {
     const register_info *result = register_of(t, operand_at(t, 0));
-    const ptx_instruction *in = t->instruction->next;
-    while (in != t->block->end && in->opcode && in->opcode[0] == '.')
-        in = in->next;
-    if (in == t->block->end || !in->opcode || strcmp(in->opcode, "add.s64") != 0 || in->guard ||
-        t->instruction->guard || result->occurrences != 2 || !in->operands ||
-        bits_of(t, in->operands) != 64)
+    const ir_instruction *in = t->instruction->next;
+    if (!in || strcmp(in->op->spelling, "add.s64") != 0 || in->guard || t->instruction->guard ||
+        result->occurrences != 2 || !in->operands || bits_of(t, in->operands) != 64)
         return NULL;
     const ptx_operand *a = in->operands->next, *b = a ? a->next : NULL;
     if (!b || !is_input(t, a, 64) || !is_input(t, b, 64) || b->next)
@@ -125,18 +122,18 @@ static const ptx_instruction *sum_of_result(const translator *t, const ptx_opera
 /* An element's address is a scaling and then an addition, which take one pass over the lanes. */
 static bool element_address(translator *t)
 {
-    const char *word = t->instruction->opcode;
+    const char *word = t->op.spelling;
     const char *name = strcmp(word, "shl.b64") == 0        ? "shl_add64"
                        : strcmp(word, "mul.wide.s32") == 0 ? "mad_wide_s"
                        : strcmp(word, "mul.wide.u32") == 0 ? "mad_wide_u"
                                                            : NULL;
-    u32 bits = opcode_is(word, "shl") ? 64 : 32;
+    u32 bits = t->op.operation == OP_SHL ? 64 : 32;
     const ptx_operand *index = operand_at(t, 1), *scale = operand_at(t, 2), *base = NULL;
     if (!name || !has_operands(t, 3) || bits_of(t, operand_at(t, 0)) != 64 ||
         !is_input(t, index, bits) || scale->kind != PTX_INTEGER ||
         (bits == 64 && scale->bits >= 64))
         return false;
-    const ptx_instruction *sum = sum_of_result(t, &base);
+    const ir_instruction *sum = sum_of_result(t, &base);
     if (!sum)
         return false;
     emit_for_warp(t);
@@ -276,7 +273,7 @@ static bool comparison(translator *t)
     size_t i = 0;
     while (i < COUNT_OF(rules) && strcmp(form, rules[i].form) != 0)
         i++;
-    if (i == COUNT_OF(rules) || !has_operands(t, 3) || t->op.flush || type.bits < 32 ||
+    if (i == COUNT_OF(rules) || !has_operands(t, 3) || has_modifier(t, MOD_FTZ) || type.bits < 32 ||
         !(type.class & (CLASS_INTEGER | CLASS_F32 | CLASS_F64)) ||
         !is_predicate(t, operand_at(t, 0)) || !is_input(t, operand_at(t, 1), type.bits) ||
         !is_input(t, operand_at(t, 2), type.bits))
@@ -286,7 +283,7 @@ static bool comparison(translator *t)
     const char *b = input(t, operand_at(t, 2 - rules[i].swapped), type.bits);
     register_set_mask(t, operand_at(t, 0),
                       phrase(t, "%slane_%s_%s(%s, %s)", rules[i].inverted ? "~" : "", rules[i].test,
-                             opcode_c_type(type), a, b));
+                             emit_c_type(type), a, b));
     return true;
 }
 
@@ -406,7 +403,7 @@ bool vector_emit(translator *t)
                load_or_store(t, is_form(t, "st"));
     if (t->op.types[0].class == CLASS_PREDICATE)
         return logic(t);
-    if (opcode_is(t->op.form, "setp"))
+    if (t->op.operation == OP_SETP)
         return comparison(t);
     if (is_form(t, "selp"))
         return choice(t);

@@ -132,20 +132,20 @@ static bool read_modifier(video_plan *plan, const char *word)
 {
     static const char *const orders[] = {"lt", "eq", "le", "gt", "ne", "ge"};
     for (u32 i = 0; i < COUNT_OF(orders); i++)
-        if (opcode_is(word, orders[i])) {
+        if (opcode_word_is(word, orders[i])) {
             plan->outcomes = i + 1;
             return true;
         }
-    if (opcode_is(word, "add") || opcode_is(word, "min") || opcode_is(word, "max"))
+    if (opcode_word_is(word, "add") || opcode_word_is(word, "min") || opcode_word_is(word, "max"))
         plan->then = word[0] == 'a' ? ADD : word[1] == 'i' ? MIN : MAX;
-    else if (opcode_is(word, "shr7") || opcode_is(word, "shr15"))
+    else if (opcode_word_is(word, "shr7") || opcode_word_is(word, "shr15"))
         plan->scale = word[3] == '7' ? 7 : 15;
-    else if (opcode_is(word, "wrap"))
+    else if (opcode_word_is(word, "wrap"))
         plan->wraps = true;
-    else if (opcode_is(word, "po"))
+    else if (opcode_word_is(word, "po"))
         plan->plus_one = true;
     else
-        return opcode_is(word, "clamp");
+        return opcode_word_is(word, "clamp");
     return true;
 }
 
@@ -157,7 +157,7 @@ static bool read_opcode(video_plan *plan, const opcode *op)
     /* A comparison names no type for its result. */
     for (u32 i = 0, first = plan->first == COMPARE; first + i < MAX_TYPES; i++)
         plan->signs |= (u32)(op->types[i].class == CLASS_SIGNED) << (first + i);
-    plan->saturates = op->saturate;
+    plan->saturates = (op->modifiers & MOD_SAT) != 0;
     return known;
 }
 
