@@ -8,9 +8,10 @@
 _Static_assert(SAME(NIL) && SAME(BOOL) && SAME(INT) && SAME(UINT) && SAME(FLOAT) && SAME(STRING) &&
                    SAME(RECORD) && SAME(ARRAY) && SAME(HOST) && SAME(TYPE_BOOL) &&
                    SAME(TYPE_INT8) && SAME(TYPE_UINT8) && SAME(TYPE_INT16) && SAME(TYPE_UINT16) &&
-                   SAME(TYPE_INT32) && SAME(TYPE_INT64) && SAME(TYPE_UINT64) &&
-                   SAME(TYPE_FLOAT32) && SAME(TYPE_FLOAT64) && SAME(MEMORY_READ_ONLY) &&
-                   SAME(MEMORY_SWAPPED) && SAME(CALLABLE) && SAME(SEQUENCE),
+                   SAME(TYPE_INT32) && SAME(TYPE_INT64) && SAME(KIND_BOOL) && SAME(KIND_UNSIGNED) &&
+                   SAME(KIND_SIGNED) && SAME(KIND_FLOAT) && SAME(TYPE_FLOAT32) &&
+                   SAME(TYPE_FLOAT64) && SAME(MEMORY_READ_ONLY) && SAME(MEMORY_SWAPPED) &&
+                   SAME(CALLABLE) && SAME(SEQUENCE),
                "Native.java must agree with polykern.h");
 
 java_names java;
@@ -150,6 +151,7 @@ void marshal_words(pk_value value, jlong words[2])
     words[0] = value.tag;
     words[1] = value.as.i;
     if (value.tag == PK_ARRAY && pk_array_layout(value, &layout) == PK_OK)
-        words[0] |= (jlong)layout.type << NATIVE(TYPE_SHIFT) | (jlong)layout.rank
-                                                                   << NATIVE(RANK_SHIFT);
+        words[0] |= (jlong)layout.type << NATIVE(TYPE_SHIFT) |
+                    (jlong)pk_type_kind(layout.type) << NATIVE(KIND_SHIFT) |
+                    (jlong)layout.rank << NATIVE(RANK_SHIFT);
 }

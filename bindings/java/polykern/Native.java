@@ -7,7 +7,8 @@ import polykern.PolyglotException.Kind;
  * The JNI interface: the native methods that Java calls, and the methods that C calls back.
  *
  * <p>A pk_value is passed as two longs, its tag and its bits. An array's tag also carries its
- * element type and rank. Text is passed as bytes, because JNI strings use modified UTF-8.
+ * element type and rank. Text is passed as bytes, because JNI strings use modified
+ * UTF-8.
  */
 final class Native {
     // These match polykern.h. A static assertion in marshal.c checks them.
@@ -27,9 +28,12 @@ final class Native {
     static final int TYPE_UINT16 = 4;
     static final int TYPE_INT32 = 5;
     static final int TYPE_INT64 = 7;
-    static final int TYPE_UINT64 = 8;
     static final int TYPE_FLOAT32 = 11;
     static final int TYPE_FLOAT64 = 12;
+    static final int KIND_BOOL = 1;
+    static final int KIND_UNSIGNED = 2;
+    static final int KIND_SIGNED = 3;
+    static final int KIND_FLOAT = 4;
     static final int MEMORY_READ_ONLY = 1;
     static final int MEMORY_SWAPPED = 2;
     static final int CALLABLE = 1;
@@ -37,7 +41,8 @@ final class Native {
 
     static final int MISSING = 15; // not a pk_tag: MEMBER's result for an unknown name
     static final int TYPE_SHIFT = 32;
-    static final int RANK_SHIFT = 40;
+    static final int KIND_SHIFT = 40;
+    static final int RANK_SHIFT = 48;
 
     // Operations on a value, which is the first operand. A member's name is a string operand.
     static final int CALL = 0;

@@ -26,7 +26,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     private static final Object[] ONE_NULL = {null};
 
     private final Context context;
-    private final long word; // the tag, with an array's element type and rank
+    private final long word; // the tag, with an array's element type, its kind, and the rank
     private final long bits;
     private final Object object; // a string's text, or the wrapped Java object
     private final Handle handle;
@@ -181,14 +181,13 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         } finally {
             leave();
         }
-        int tag = Native.INT;
-        if (elementType() > Native.TYPE_UINT64) {
-            tag = Native.FLOAT;
-        } else if (elementType() == Native.TYPE_BOOL) {
-            tag = Native.BOOL;
-        } else if (elementType() == Native.TYPE_UINT64 && element < 0) {
-            tag = Native.UINT;
-        }
+        int tag = switch ((byte) (word >>> Native.KIND_SHIFT)) {
+            case Native.KIND_BOOL -> Native.BOOL;
+            case Native.KIND_UNSIGNED -> element < 0 ? Native.UINT : Native.INT;
+            case Native.KIND_SIGNED -> Native.INT;
+            case Native.KIND_FLOAT -> Native.FLOAT;
+            default -> throw mismatch("a sequence of real numbers");
+        };
         return new Value(context, tag, element, null);
     }
 
