@@ -3,6 +3,7 @@
  * A double holds every narrower format exactly. An inexact intermediate result is rounded to odd,
  * so that rounding it again gives the same result as a single rounding. */
 #include "backend/cpu/abi.h"
+#include "core/half.h"
 
 #include <fenv.h>
 #include <math.h>
@@ -10,17 +11,16 @@
 #include <string.h>
 
 static const struct {
-    int precision, min_exponent;
+    int precision;
     double min_normal;
 } formats[] = {
-    [FORMAT_F16] = {11, -14, 0x1p-14},
-    [FORMAT_BF16] = {8, -126, 0x1p-126},
-    [FORMAT_F32] = {24, -126, 0x1p-126},
-    [FORMAT_F64] = {53, -1022, 0x1p-1022},
+    [FORMAT_F16] = {11, 0x1p-14},
+    [FORMAT_BF16] = {8, 0x1p-126},
+    [FORMAT_F32] = {24, 0x1p-126},
+    [FORMAT_F64] = {53, 0x1p-1022},
 };
 
-enum { HALF_SIGN = 0x8000, HALF_NAN = 0x7fff };
-#define LEADING_ONE (UINT64_C(1) << 52)
+enum { HALF_NAN = 0x7fff }; /* the only NaN that a GPU gives */
 
 static u64 bits_of(f64 value)
 {
@@ -36,11 +36,6 @@ static f64 from_bits(u64 bits)
     return value;
 }
 
-static u32 half_infinity(u32 format)
-{
-    return format == FORMAT_F16 ? 0x7c00 : 0x7f80;
-}
-
 static bool rounds_away(u32 rounding, bool negative)
 {
     return rounding == (negative ? ROUND_DOWN : ROUND_UP);
@@ -48,17 +43,8 @@ static bool rounds_away(u32 rounding, bool negative)
 
 f64 cpu_widen(u32 bits, u32 format)
 {
-    int fraction_bits = formats[format].precision - 1;
-    u32 magnitude = bits & (HALF_SIGN - 1);
-    f64 value;
-    if (magnitude >= half_infinity(format))
-        value = magnitude == half_infinity(format) ? INFINITY : NAN;
-    else if (magnitude >> fraction_bits == 0)
-        value = magnitude * formats[format].min_normal / (1 << fraction_bits);
-    else
-        value = from_bits(((u64)magnitude << (52 - fraction_bits)) +
-                          ((u64)(1022 + formats[format].min_exponent) << 52));
-    return bits & HALF_SIGN ? -value : value;
+    return format == FORMAT_F16 ? half_to_double(bits, FLOAT16_FRACTION_BITS)
+                                : half_to_double(bits, BFLOAT16_FRACTION_BITS);
 }
 
 f64 cpu_integral(f64 value, u32 rounding)
@@ -77,30 +63,16 @@ f64 cpu_integral(f64 value, u32 rounding)
 
 u32 cpu_narrow(f64 value, u32 format, u32 rounding)
 {
-    u32 sign = signbit(value) ? HALF_SIGN : 0, infinity = half_infinity(format);
-    if (!isfinite(value))
-        return isnan(value) ? HALF_NAN : sign | infinity;
-    int fraction_bits = formats[format].precision - 1, lowest = formats[format].min_exponent;
-    int exponent = (int)(bits_of(value) >> 52 & 0x7ff) - 1023;
-    u64 digits = (bits_of(value) & (LEADING_ONE - 1)) | (exponent > -1023 ? LEADING_ONE : 0);
-    int dropped = 52 - fraction_bits + (exponent < lowest ? lowest - exponent : 0);
-    dropped = dropped < 60 ? dropped : 60;
-    u64 below = (UINT64_C(1) << dropped) - 1;
-    if (rounding == ROUND_NEAREST)
-        digits += below / 2 + (digits >> dropped & 1);
-    else if (rounds_away(rounding, sign))
-        digits += below;
-    u32 magnitude = (u32)(digits >> dropped);
-    if (exponent > lowest)
-        magnitude += (u32)(exponent - lowest) << fraction_bits;
-    if (magnitude >= infinity)
-        magnitude = infinity - (rounding != ROUND_NEAREST && !rounds_away(rounding, sign));
-    return sign | magnitude;
+    half_rounding direction = rounding == ROUND_NEAREST               ? HALF_TO_NEAREST_EVEN
+                              : rounds_away(rounding, signbit(value)) ? HALF_AWAY_FROM_ZERO
+                                                                      : HALF_TOWARD_ZERO;
+    return isnan(value) ? HALF_NAN
+                        : half_from_double(value, formats[format].precision - 1, direction);
 }
 
 f64 cpu_finite(f64 value, u32 format)
 {
-    f64 largest = cpu_widen(half_infinity(format) - 1, format);
+    f64 largest = cpu_widen(half_infinity(formats[format].precision - 1) - 1, format);
     return fabs(value) > largest ? copysign(largest, value) : value;
 }
 
