@@ -7,8 +7,8 @@ import polykern.PolyglotException.Kind;
  * The JNI interface: the native methods that Java calls, and the methods that C calls back.
  *
  * <p>A pk_value is passed as two longs, its tag and its bits. An array's tag also carries its
- * element type and rank. Text is passed as bytes, because JNI strings use modified
- * UTF-8.
+ * element type, that type's kind, and its rank. Text is passed as bytes, because JNI strings use
+ * modified UTF-8.
  */
 final class Native {
     // These match polykern.h. A static assertion in marshal.c checks them.

@@ -414,8 +414,9 @@ public final class Value implements AutoCloseable, Iterable<Value> {
 
     /**
      * Converts this value to a Java type. An array type such as {@code float[][]}, {@code List} or
-     * {@code Map} gives a copy. {@code Object} gives null, a {@code Boolean}, {@code Long}, {@code
-     * BigInteger}, {@code Double} or {@code String}, the wrapped Java object, or else this value.
+     * {@code Map} gives a copy. {@code Object} gives null, a {@code Boolean}, {@code Long},
+     * {@code BigInteger}, {@code Double} or {@code String}, the wrapped Java object, or else this
+     * value.
      *
      * @param <T> the type wanted
      * @param type its class, which may be primitive

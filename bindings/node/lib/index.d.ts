@@ -53,7 +53,7 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   at(...selectors: Selector[]): any;
   /** Sets every element, from a number or from data that broadcasts to this array's shape. */
   assign(source: Data | number | bigint | boolean): this;
-  /** Copies all elements, or the first `count`. A number is taken as a host address. */
+  /** Copies all elements, or the first `count`. A number is taken as an address. */
   copyFrom(source: Data | number | bigint, count?: number): void;
   copyTo(destination: Data | number | bigint, count?: number): void;
   /** A copy of all elements, row by row. */
