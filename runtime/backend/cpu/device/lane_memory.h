@@ -68,14 +68,14 @@ INLINE void look_ahead(const cpu_warp *w, u32 site, u64 start, u32 size)
     {                                                                                              \
         const cpu_window *window = window_of(w, site);                                             \
         const u##n *values = lanes##n(x);                                                          \
-        u64 first = *start = window->start, last = window->span - 1, room = last, all_bits = 0;    \
+        u64 first = *start = window->start, last = window->span - 1, margin = last, all_bits = 0;  \
         for (u32 i = 0; i < 32; i++) {                                                             \
             u64 distance = distances[i] = (address##n(w, values[i], offset) - first) &             \
                                           ~(wide_lane_bits[i] & lanes ? 0 : ~0ULL);                \
-            room |= last - distance;                                                               \
+            margin |= last - distance;                                                             \
             all_bits |= distance;                                                                  \
         }                                                                                          \
-        return LIKELY(!((room | all_bits) >> 63 | ((first | all_bits) & (size - 1)))) ||           \
+        return LIKELY(!((margin | all_bits) >> 63 | ((first | all_bits) & (size - 1)))) ||         \
                admit_each##n(ACCESS_ARGUMENTS, start, distances);                                  \
     }                                                                                              \
     /* is_line for the running lanes. At least one must be running. */                             \
