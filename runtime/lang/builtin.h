@@ -31,6 +31,10 @@ extern const builtin_def library_namespaces[];
 /* The members of TOOLS. */
 extern const builtin_def tools_table[];
 
+/* The functions of builtin_table that have a file of their own, and export nothing else. */
+builtin_function help_print, map_function, record_start, show_array;
+extern const builtin_def map_members[];
+
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);
 
 /* Returns a builtin's row, or NULL if the value is not a builtin. */

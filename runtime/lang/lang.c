@@ -22,11 +22,14 @@ static pk_status define_namespace(lang *l, const char *name, const builtin_def *
     return status;
 }
 
-static pk_status define_libraries(lang *l)
+static pk_status define_builtins(lang *l)
 {
+    TRY(define_namespace(l, SCRIPT_ROOT_NAMESPACE, builtin_table, &l->root));
+    TRY(define_namespace(l, "TOOLS", tools_table, &l->tools));
     for (const builtin_def *row = library_namespaces; row->name; row++)
         TRY(define_namespace(l, row->name, row->members, NULL));
-    return builtin_define(l, runtime_table, &l->root);
+    TRY(builtin_define(l, runtime_table, &l->root));
+    return builtin_define(l, operation_table, &l->root);
 }
 
 pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *kernels,
@@ -40,15 +43,9 @@ pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *ker
     l->variables = SCOPE_INITIALIZER;
     l->root = SCOPE_INITIALIZER;
     l->tools = SCOPE_INITIALIZER;
-    pk_status status = define_namespace(l, SCRIPT_ROOT_NAMESPACE, builtin_table, &l->root);
-    if (status == PK_OK)
-        status = define_namespace(l, "TOOLS", tools_table, &l->tools);
-    if (status == PK_OK)
-        status = define_libraries(l);
+    pk_status status = define_builtins(l);
     if (status == PK_OK)
         status = ops_open(kernels, &l->ops);
-    if (status == PK_OK)
-        status = builtin_define(l, operation_table, &l->root);
     if (status != PK_OK) {
         lang_close(l);
         lang_destroy(l);

@@ -28,7 +28,7 @@ static pk_status add_row(listing *list, const char *owner, const builtin_def *ro
     return value_from_text(&description, &list->descriptions[at]);
 }
 
-/* Keep this list of tables in step with lang_open(). */
+/* Keep this list of tables in step with define_builtins() in lang.c. */
 static pk_status add_all(listing *list)
 {
     static const builtin_def namespaces[] = {

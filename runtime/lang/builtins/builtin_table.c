@@ -6,13 +6,9 @@
 #include "lang/builtin.h"
 #include "lang/builtins/bindall.h"
 #include "lang/builtins/device_array.h"
-#include "lang/builtins/help.h"
 #include "lang/builtins/npy.h"
-#include "lang/builtins/record.h"
-#include "lang/builtins/show.h"
 #include "lang/builtins/string_tools.h"
 #include "lang/console.h"
-#include "lang/map/map.h"
 #include "lang/map/shred.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* help.c: implements help(). It reads the builtin tables, so a new row needs no change here. */
-#include "lang/builtins/help.h"
+#include "lang/builtin.h"
 
 #include "lang/console.h"
 #include "lang/namespace.h"

@@ -1,6 +1,6 @@
-/* record.c: wraps a recording of the schedule as a value. The value stays readable after its
- * context has closed. */
-#include "lang/builtins/record.h"
+/* record.c: the builtin record, which gives a recording of the schedule as a value. The value stays
+ * readable after its context has closed. */
+#include "lang/builtin.h"
 
 #include "core/hooks.h"
 #include "core/os/file.h"

@@ -1,7 +1,7 @@
 /* show.c: draws a vector as a plot and a matrix as a heat map, in characters.
  *
  * Invariant: every element is read, so a plot misses no spike and the printed range is exact. */
-#include "lang/builtins/show.h"
+#include "lang/builtin.h"
 
 #include "core/element.h"
 #include "core/hooks.h"

@@ -1,6 +1,6 @@
 /* map.c: the builtin Map and its members. They check their arguments and build specs or
  * functions. */
-#include "lang/map/map.h"
+#include "lang/builtin.h"
 
 #include "lang/map/mapped.h"
 #include "lang/map/spec.h"
