@@ -52,7 +52,7 @@ def prefix(tmp_path_factory):
 
 
 def from_manual(language):
-    return (ROOT / "docs" / "c-api.md").read_text().split(f"```{language}\n")[1].split("```")[0]
+    return (ROOT / "docs/guide/c.md").read_text().split(f"```{language}\n")[1].split("```")[0]
 
 
 @pytest.fixture(params=["example", "manual"])

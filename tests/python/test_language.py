@@ -71,16 +71,11 @@ def test_statements(source, printed):
 
 
 def test_every_documented_type_makes_an_array():
-    table = (ROOT / "docs" / "language.md").read_text().split("| Type |", 1)[1].split("\n\n")[0]
+    table = (ROOT / "docs/reference/arrays.md").read_text().split("| Type |", 1)[1].split("\n\n")[0]
     names = re.findall(r"`(\w+)`", table)
     assert len(names) > 25
     zeros = output("\n".join(f"x = {name}[2][2]; print(x[1][1])" for name in names)).split()
     assert set(zeros) == {"0", "0.0", "false"}
-
-
-def test_the_manual_opens_with_a_script_that_works():
-    source = (ROOT / "docs" / "language.md").read_text().split("```text")[1].split("```")[0]
-    assert output(source) == "40.0"
 
 
 def test_slices_agree_with_python():

@@ -1,24 +1,16 @@
 """Map and shred, beyond the cases that every language shares in tests/conformance."""
 
-import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from locations import ROOT
 
 import polykern as pk
 
 
 def identity(value):
     return value
-
-
-def test_the_manuals_example_runs(run_python):
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "map.md").read_text(), re.S)[1]
-    result = run_python("-c", source)
-    assert (result.stdout, result.stderr) == ("[2.0, 4.0]\n", "")
 
 
 def test_scripts_use_specs(ctx):

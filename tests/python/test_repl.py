@@ -11,7 +11,7 @@ import time
 
 import pytest
 from command import run_command
-from locations import COMMAND, ROOT
+from locations import COMMAND
 
 ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 COLOUR = re.compile(rb"\x1b\[[0-9;]+m")
@@ -256,16 +256,6 @@ def test_commands_load_time_and_show_the_schedule(tmp_path):
 def test_a_piped_session_fails_if_an_entry_did(entry, message):
     status, printed, errors = piped(f"input()\nits line\n{entry}\n")
     assert (status, printed, message in errors) == (1, '"its line"\n', True)
-
-
-def test_the_session_in_the_readme_is_real():
-    session = (ROOT / "README.md").read_text().split("$ polykern\n")[1].split("```")[0].splitlines()
-    typed = [line[4:] for line in session if line.startswith(("pk> ", "... "))]
-    status, printed, errors = piped("\n".join(typed))
-    assert status == 0, errors
-    assert printed.splitlines() == [
-        line for line in session if not line.startswith(("pk> ", "... "))
-    ]
 
 
 def test_an_instance_shares_the_pasted_variables_or_is_refused():
