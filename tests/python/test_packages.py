@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from locations import ROOT
 from test_install import check_notices
 
 EXAMPLE_OUTPUT = "y[-1] = 1999.0\ny[:4] = [1. 3. 5. 7.]\n"
+TOOLS = "build", "pip>=22.3"
 
 # Every header here comes from one of NVIDIA's wheels. It prints what the process has loaded.
 USES_HEADERS = """
@@ -38,7 +40,7 @@ class Sandbox:
     """Runs commands in a folder of its own, with no variable that leads to a toolkit or here."""
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.tools = folder, folder / "tools" / "bin" / "python"
         hidden = ("POLYKERN_", "CUDA_HOME", "CUDA_PATH", "PYTHON", "VIRTUAL_ENV", "CONDA_", "GIT_")
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(hidden)},
@@ -52,6 +54,7 @@ class Sandbox:
                 CMAKE_C_COMPILER_LAUNCHER="ccache",
                 CCACHE_DIR=str(folder / "ccache"),
                 CCACHE_BASEDIR=str(folder),
+                CCACHE_NOHASHDIR="1",  # or the files that have debug information would miss
             )
 
     def attempt(self, *command):
@@ -63,24 +66,24 @@ class Sandbox:
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    def new_python(self, name):
-        made = self.attempt(sys.executable, "-m", "venv", name)
-        if "ensurepip" in made.stdout + made.stderr:
-            pytest.skip("needs python3-venv")
-        return self.folder / name / "bin" / "python"
-
     def install(self, name, requirement):
-        python = self.new_python(name)
-        self.run(python, "-m", "pip", "install", "--no-compile", requirement)
+        """Makes an environment. It needs no pip of its own, which would take seconds to add."""
+        self.run(sys.executable, "-m", "venv", "--without-pip", name)
+        python = self.folder / name / "bin" / "python"
+        self.run(
+            self.tools, "-m", "pip", "--python", python, "install", "--no-compile", requirement
+        )
         return python
 
 
 def build_packages(box, source):
-    python = box.new_python("tools")
-    found = box.attempt(python, "-m", "pip", "install", "--retries=1", "--timeout=15", "build")
+    made = box.attempt(sys.executable, "-m", "venv", "tools")
+    if "ensurepip" in made.stdout + made.stderr:
+        pytest.skip("needs python3-venv")
+    found = box.attempt(box.tools, "-m", "pip", "install", "--retries=1", "--timeout=15", *TOOLS)
     if "No matching distribution" in found.stderr:
         pytest.skip("needs a package index")
-    box.run(python, "-m", "build", "--sdist", "--wheel", "--outdir", "dist", source)
+    box.run(box.tools, "-m", "build", "--sdist", "--wheel", "--outdir", "dist", source)
     return next(box.folder.glob("dist/*.whl")), next(box.folder.glob("dist/*.tar.gz"))
 
 
@@ -104,10 +107,12 @@ def test_each_package_works_without_the_checkout_or_a_toolkit(tmp_path):
     for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]:
         box.run("git", "-C", source, "-c", "user.name=test", "-c", "user.email=", *step)
     wheel, sdist = build_packages(box, source)
-    from_git = box.install("git", f"git+{source.as_uri()}")
-    shutil.rmtree(source)
-    from_sdist = box.install("sdist", f"{sdist}[cu12]")
-    from_wheel = box.install("wheel", f"{wheel}[cu13]")
+    with ThreadPoolExecutor(1) as pool:
+        wheel_install = pool.submit(box.install, "wheel", f"{wheel}[cu13]")
+        from_git = box.install("git", f"git+{source.as_uri()}")
+        shutil.rmtree(source)
+        from_sdist = box.install("sdist", f"{sdist}[cu12]")
+    from_wheel = wheel_install.result()
 
     for example in "saxpy.py", "demo.py":
         shutil.copy(ROOT / "examples" / example, tmp_path)
