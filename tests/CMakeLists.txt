@@ -58,8 +58,7 @@ foreach(name aligned_alloc asprintf calloc cpu_backend_open fdopendir fopen free
 endforeach()
 target_include_directories(bench_abi_test PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
 target_link_libraries(bench_plan_test PRIVATE polykern_bench test_support)
-target_include_directories(conformance_test SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
-target_link_libraries(conformance_test PRIVATE ${JANSSON_LIBRARY})
+target_link_libraries(conformance_test PRIVATE Jansson::Jansson)
 
 # Only these tests use CUDA's headers, and they are skipped where there are none.
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda

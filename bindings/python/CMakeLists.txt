@@ -33,8 +33,7 @@ if(SKBUILD)
     # A wheel cannot hold links, so the library's one name is its soname.
     get_target_property(soversion polykern SOVERSION)
     set_target_properties(polykern PROPERTIES VERSION ${soversion})
-    set_target_properties(polykern_python polykern_cli PROPERTIES INSTALL_RPATH $ORIGIN)
-    install(TARGETS polykern polykern_python polykern_cli
-            LIBRARY DESTINATION polykern COMPONENT wheel NAMELINK_SKIP
-            RUNTIME DESTINATION polykern COMPONENT wheel)
+    set_target_properties(polykern_python PROPERTIES INSTALL_RPATH $ORIGIN)
+    install(TARGETS polykern polykern_python
+            LIBRARY DESTINATION polykern COMPONENT wheel NAMELINK_SKIP)
 endif()

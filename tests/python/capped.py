@@ -21,7 +21,7 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def run_capped(run_python, source, *, mib=1024, seconds=10, **options):
-    """Its output. The driver reserves terabytes of addresses, so it runs on the CPU back end."""
+    """Returns the output. The CPU back end runs it: the driver reserves terabytes of addresses."""
     environment = {"POLYKERN_BACKEND": "cpu", "MALLOC_ARENA_MAX": "1"}
     capped = CAPS.format(mib=mib, seconds=seconds) + source
     result = run_python("-c", capped, env=environment, **options)

@@ -382,7 +382,7 @@ def test_read_only_folder_still_serves_its_entries(build, cache_dir):
     assert "cannot write" in command("cache")[1]
 
 
-def test_no_room_for_an_entry_only_loses_the_caching(cache_dir):
+def test_no_space_for_an_entry_only_loses_the_caching(cache_dir):
     script = f'buildkernel("{storing(1).strip()}", "k"); 1'
     limited = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", COMMAND, "eval", "--backend=cpu", script]
     # ThreadSanitizer crashes sh if preloaded, and writes a file unless it has nowhere to put it.

@@ -1,5 +1,6 @@
 """Single PTX instructions on edge values, against exact arithmetic. A GPU must pass these too."""
 
+import functools
 import itertools
 import math
 import operator
@@ -45,7 +46,11 @@ def rounded(exact, kind, mode="rn"):
     """The nearest value of a format in a direction. Floats are zeros, infinities or NaN."""
     if isinstance(exact, float) and (exact == 0 or not math.isfinite(exact)):
         return exact
-    exact = Fraction(exact)
+    return rounded_fraction(Fraction(exact), kind, mode)
+
+
+@functools.cache  # Edge values give the same sums and products many times.
+def rounded_fraction(exact, kind, mode):
     precision, exponent_bits = FORMATS[kind]
     top = 2 ** (exponent_bits - 1) - 1
     exponent = exact.numerator.bit_length() - exact.denominator.bit_length()

@@ -50,7 +50,7 @@ print([a[0] for a in arrays] == list(range(1, len(arrays) + 1)))
 """
 
 
-def test_the_driver_finds_room_on_a_full_gpu(run_python):
+def test_the_driver_finds_memory_on_a_full_gpu(run_python):
     result = run_python("-c", PROGRAM, timeout=300)
     assert result.stdout.split() == ["True"] * 5, result.stderr
 

@@ -1,4 +1,4 @@
-"""polykern as a guest in a Python process: imports, the GIL, Ctrl-C, exit and fork."""
+"""polykern inside a Python process: imports, the GIL, Ctrl-C, exit and fork."""
 
 import os
 import re

@@ -5,7 +5,7 @@ import time
 
 PATIENCE_SECONDS = 240
 
-# For a kernel's source. It takes real time, so it needs no calibration.
+# A device function for a kernel's source. It reads the clock, so it needs no calibration.
 PAUSE = r"""
 __device__ void pause(long long ns) {
     long long start, now;
@@ -45,7 +45,7 @@ def repeat_until(condition, pause=0.0):
 
 
 def endless_source(gate):
-    """NVRTC opens the pipe `gate`, and then stays in its open() of one that nobody writes."""
+    """A source that makes NVRTC open the pipe `gate`, and then block on a pipe with no writer."""
     never = gate.with_name("never")
     os.mkfifo(never)
     return f'#if __has_include("{gate}")\n#endif\n#include "{never}"'

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# polykern as a guest in a Ruby process: loading, the garbage collector, exit and fork.
+# polykern inside a Ruby process: loading, the garbage collector, exit and fork.
 require_relative 'helper'
 
 class ProcessTest < Minitest::Test

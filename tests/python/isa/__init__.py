@@ -1,1 +1,1 @@
-"""PTX instruction forms, their inputs, and what a real GPU makes of them."""
+"""PTX instruction forms, their inputs, and a real GPU's results for them."""

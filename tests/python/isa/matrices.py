@@ -32,7 +32,7 @@ def vector(prefix: str, first: int, count: int) -> str:
 
 
 def product(opcode: str, d: list[str], abc: list[list[str]], *extra: str) -> Iterator[Form]:
-    """Exact sums first. In the usual layout, also sums that round, and then with edge values."""
+    """Inputs whose sums are exact. The usual layout also gets rounded sums and edge values."""
     starts = itertools.accumulate(map(len, abc), initial=0)
     operands = [vector("a", at, len(part)) for at, part in zip(starts, abc, strict=False)]
     kinds = sum(abc, [])
@@ -125,7 +125,7 @@ def fill(space: str, words: int) -> str:
 
 
 def wmma_transfer(shape: str, role: str, kind: str, layout: str, space: str) -> Form:
-    """Shared memory has padded rows. Elsewhere they are tight, which generic forms leave unsaid."""
+    """Rows are padded in shared memory, and dense elsewhere. Generic forms omit the stride."""
     bits = BITS.get(kind, 32)
     lines, length = sizes(shape)[role][:: 1 if layout == "row" else -1]
     stride = length + 256 // bits * (space == ".shared")
