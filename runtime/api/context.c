@@ -1,7 +1,7 @@
-/* context.c: builds a context from the layers, and takes it down again.
+/* context.c: builds a context from the layers, and closes it.
  *
- * pk_close() gives back all that is on the device. The structs stay until the last
- * value is released, so that using one fails cleanly. */
+ * pk_close() gives back everything on the device. The structs stay until the last value is
+ * released, so that using such a value fails cleanly. */
 #include "api/context.h"
 
 #include "core/hooks.h"
@@ -23,7 +23,7 @@ struct pk_context {
     kernel_context *kernels;
     library_context *libraries;
     lang *lang;
-    bool keeps_backend; /* past pk_close(), for memory that other libraries hold */
+    bool keeps_backend; /* after pk_close(), because other libraries still hold memory */
 };
 
 #define QUOTE(token) #token
@@ -49,7 +49,7 @@ static void context_destroy(pk_object *object)
 
 static const object_class context_class = {.name = "context", .destroy = context_destroy};
 
-/* Settles `auto`, so that the options show the back end in use. */
+/* Also replaces `auto` in the options with the back end that it chose. */
 static pk_status open_backend(options *settings, backend **out)
 {
     static atomic_flag announced = ATOMIC_FLAG_INIT;
@@ -151,7 +151,7 @@ pk_status pk_close(pk_context *context)
     return status;
 }
 
-/* Keeps the struct through a call during which a callback or another thread closes it. */
+/* Retains the context for a call, during which a callback or another thread may close it. */
 static pk_status borrow(pk_context *context)
 {
     if (!context)
@@ -179,7 +179,7 @@ static pk_status synchronize(pk_context *context)
 {
     TRY(sched_enter(&context->sched));
     pk_status status = sched_wait_all(&context->sched);
-    /* Freeing waits for the device, so this is when it costs least. */
+    /* Freeing memory waits for the device, so it costs least now. */
     if (status == PK_OK) {
         kernel_context_trim(context->kernels);
         array_context_trim(context->arrays);
@@ -203,7 +203,8 @@ static pk_status finish(scheduler *s)
     pk_status status = s->faulted && s->fault_was_seen ? PK_OK : sched_drain(s);
     if (status == PK_OK)
         status = spoil_raise_unseen(&s->spoiled, true);
-    /* Under the lock, so that no thread finds the fault gone and exits before it counts. */
+    /* Set the exit status under the lock. Otherwise another thread could find no unseen fault, and
+     * exit first. */
     if (status != PK_OK && status != PK_ERR_INTERRUPTED && !s->closed) {
         error_warn("%s", pk_last_error());
         /* The host has seen the interrupt that stopped a kernel. */

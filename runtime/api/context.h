@@ -4,7 +4,8 @@
 
 #include "backend/backend.h"
 
-/* pk_open(), but for the `backend` option. It takes over `device`, even if it fails. */
+/* Like pk_open(), but on `device` instead of the `backend` option. It owns `device` from now on,
+ * even if it fails. */
 pk_status context_open_on(backend *device, const char *const *settings, const pk_hooks *,
                           pk_context **out);
 

@@ -26,7 +26,7 @@ static pk_status escape(buffer *b, uint64_t *address)
         return PK_OK;
     TRY_WITH_RETRY(b->arrays->sched, prepare_escape(b));
     escape_begin(b);
-    escape_keep(b); /* The address may now be all that refers to the array, in a table of them. */
+    escape_keep(b); /* A table of addresses may soon be all that refers to the array. */
     *address = buffer_fixed_block(b)->address;
     return PK_OK;
 }
@@ -54,7 +54,8 @@ bool array_context_is_foreign(array_context *arrays, uint64_t address)
     return is_foreign;
 }
 
-/* Catches a wild number, or another library's device memory. A sandbox may forbid asking. */
+/* Detects an arbitrary number, or another library's device memory. In a sandbox that forbids this
+ * system call, every address counts as readable. */
 static bool is_unreadable(void *address)
 {
     char byte;
@@ -84,12 +85,12 @@ pk_status layout_place_at(layout *l, array_context *arrays, pk_value given, size
                              size, address);
         return PK_OK;
     }
-    size_t room = found->size - offset;
-    if (size > room) {
+    size_t available = found->size - offset;
+    if (size > available) {
         object_release(&found->base);
         return error_set(PK_ERR_VALUE,
                          "cannot copy %zu bytes: the array at that address ends after %zu", size,
-                         room);
+                         available);
     }
     l->buffer = found;
     l->offset = offset;
@@ -109,10 +110,10 @@ static pk_status find_bytes(array_context *arrays, pk_value value, int64_t count
                          value_kind(value));
     layout whole;
     TRY(layout_of_dense(value, &whole));
-    size_t room = layout_count(&whole) * pk_type_size(whole.type);
+    size_t available = layout_count(&whole) * pk_type_size(whole.type);
     TRY(layout_check_in_order(&whole));
-    if (size > room)
-        return error_set(PK_ERR_VALUE, "cannot copy %zu bytes: it has only %zu", size, room);
+    if (size > available)
+        return error_set(PK_ERR_VALUE, "cannot copy %zu bytes: it has only %zu", size, available);
     out->buffer = whole.buffer;
     out->offset = whole.offset;
     out->data = whole.data;

@@ -1,4 +1,4 @@
-/* array.c: the array value: making one, taking views, elements and members.
+/* array.c: creates arrays, and gives their views, elements and members.
  *
  * Invariant: an array's fields never change, and its elements lie inside its buffer. */
 #include "array/layout.h"
@@ -11,7 +11,7 @@
 
 static const object_class array_class, rank_0_class;
 
-/* A buffer is known by the first array over it, which is made before any other thread has it. */
+/* Recordings describe a buffer by the first array over it. No other thread has the buffer yet. */
 static void describe_subject(const layout *l, sched_subject *subject)
 {
     subject->type = pk_type_name(l->type);
@@ -63,7 +63,7 @@ pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
     return PK_OK;
 }
 
-/* `device` is memory to adopt, or 0. */
+/* `device` is the address of existing device memory to use, or 0. */
 static pk_status create(array_context *arrays, backend_ptr device, pk_type type,
                         const int64_t *shape, size_t rank, pk_order order, pk_value *out)
 {
@@ -369,7 +369,7 @@ static pk_status unlisted_member(pk_object *self, const char *name, pk_value *ou
     return PK_OK;
 }
 
-/* An array of rank 0 has all but the first. */
+/* An array of rank 0 has all these members but the first. */
 static const member_def array_members[] = {
     {"length", .get = member_length},
     {"shape", .get = member_shape},

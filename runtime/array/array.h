@@ -1,8 +1,8 @@
 /* array.h: arrays, as the layers above use them.
  *
  * An array is an immutable view (type, shape, strides, offset) of a buffer. Its order is declared,
- * and never inferred from its strides, so that equal arrays look the same to a kernel.
- * These functions take the context's lock themselves, unless they say otherwise. */
+ * and never inferred from its strides, so that equal arrays look the same to a kernel. These
+ * functions take the context's lock themselves, unless they say otherwise. */
 #ifndef ARRAY_H
 #define ARRAY_H
 
@@ -18,10 +18,10 @@ typedef struct {
     pk_object base;
     buffer *buffer;
     pk_type type;
-    pk_order order; /* in which it is taken flat, as by a kernel */
+    pk_order order; /* of its elements when it is flattened, as for a kernel */
     bool is_view;
     bool is_contiguous; /* `range` holds just its elements, in C or F order */
-    bool is_in_order;   /* the same, and in `order` */
+    bool is_in_order;   /* it is contiguous in `order` */
     size_t element_size;
     size_t element_count;
     size_t offset;    /* of the element whose indices are all 0 */
@@ -42,18 +42,19 @@ pk_status array_context_open(scheduler *, array_context **out);
 void array_context_close(array_context *);
 void array_context_destroy(array_context *);
 
-/* After array_context_close(): whether other libraries still hold device memory, for which the
- * back end must stay open until array_context_destroy(). Accepts NULL. */
+/* Whether other libraries still hold device memory after array_context_close(). If so, the back end
+ * must stay open until array_context_destroy(). Accepts NULL. */
 bool array_context_has_exports(array_context *);
 
-/* Give back the idle memory that no loop seems to need, or all of it. Need the lock; may unlock. */
+/* The first gives back idle memory that no loop seems to need, and the second all idle memory. Both
+ * need the lock, and may unlock. */
 void array_context_trim(array_context *);
 void array_context_empty_pools(array_context *);
 
 /* Whether the number is an address in another library's GPU memory. */
 bool array_context_is_foreign(array_context *, uint64_t address);
 
-/* From "C" or "F", in either case. */
+/* Reads "C" or "F", in upper or lower case. */
 pk_status array_read_order(pk_value, pk_order *out);
 
 /* A new array of zeros: see pk_array_new(). */
@@ -72,8 +73,8 @@ pk_status array_new_stored_by_columns(array_context *, pk_type, const int64_t *s
 pk_status array_from_dlpack(array_context *, struct DLManagedTensorVersioned *, void *stream,
                             pk_value *out);
 
-/* Names the array's buffer in one recording; or, with NULL, in each running one where it has
- * no name yet, unless the array is a view. */
+/* Names the array's buffer in one recording. If that is NULL, it names the buffer in each running
+ * recording where it has no name yet, unless the array is a view. */
 void array_give_name(const array *, const char *name, recording *only);
 
 scheduler *array_scheduler(const array *);
@@ -82,28 +83,28 @@ bool array_belongs_to(const array *, const array_context *);
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);
 
-/* Fails if the array was freed, or belongs to another store. */
+/* Fails if the array was freed, or belongs to another context. */
 pk_status array_check_usable(const array_context *, const array *);
 
-/* A view of one dimension, of the first `count` elements that a contiguous array stores. */
+/* A one-dimensional view of the first `count` elements of a contiguous array, in storage order. */
 pk_status array_flat_view(const array *, size_t count, pk_value *out);
 
 /* Copies raw bytes. Each side is a contiguous array or host buffer, or an address. */
 pk_status array_copy_bytes(array_context *, pk_value to, pk_value from, int64_t size);
 
-/* Starts to bring this many bytes, from the array's lowest on, to the device; or to device 0 if
- * the context has no such one. */
+/* Starts moving the array's first `size` bytes to the device, or to device 0 if the context has no
+ * such device. */
 pk_status array_prefetch(array *, size_t size, unsigned device);
 
-/* A C-order array over device memory that belongs to a module: valid on the device
- * from the start, and never freed. Its maker releases it before closing the store. */
+/* A C-order array over a module's variable. It is valid on the device from the start, and its
+ * memory is never freed. The caller passes it to array_end_variable() before the context closes. */
 pk_status array_over_device(array_context *, backend_ptr, pk_type, const int64_t *shape,
                             size_t rank, pk_value *out);
 
-/* Whether no task uses such an array, and nothing refers to it but its maker. Needs the lock. */
+/* Whether no task uses such an array, and only its creator refers to it. Needs the lock. */
 bool array_variable_is_idle(const array *);
 
-/* Its maker's release, before the memory goes. Accepts nil. */
+/* Releases such an array, before its module is unloaded. Accepts nil. */
 void array_end_variable(pk_value);
 
 #endif

@@ -1,9 +1,9 @@
-/* escape.c: moves buffers between the store's lists: private, escaped and grouped.
+/* escape.c: moves buffers between the context's three lists: private, escaped and grouped.
  *
  * Invariant: the last task on a grouped buffer was a launch that wrote `array_context.group`. */
 #include "array/escape.h"
 
-/* A launch lists this many of the escaped buffers that it was not given. */
+/* A launch gives this many escaped buffers an access of their own. The rest are grouped. */
 enum { LISTED = 16 };
 
 void escape_begin(buffer *b)
@@ -114,7 +114,7 @@ buffer *escape_find_near(const array_context *arrays, uint64_t address)
     return search.newest;
 }
 
-/* Imports may overlap, and then the newest that is alive has the address. */
+/* Imports may overlap. Then the address belongs to the newest one that is alive. */
 buffer *escape_find(array_context *arrays, uint64_t address, size_t *offset)
 {
     for (uint64_t older_than = UINT64_MAX;;) {

@@ -1,6 +1,5 @@
-/* holders.c: the graph of stored addresses, and its collection by marking from the arrays that the
- * host still has. Counting references would not do, since arrays may hold each other's addresses.
- */
+/* holders.c: keeps the graph of stored addresses, and collects it by marking from the arrays that
+ * the host still has. Reference counts would leak, since arrays may hold each other's addresses. */
 #include "array/holders.h"
 
 #include "array/escape.h"
@@ -8,8 +7,9 @@
 #include <search.h>
 #include <string.h>
 
-/* In bytes. A buffer weighs its size, and also costs time in launches and collections. */
-enum { BUFFER_WEIGHT = 256 << 10, LEAST_GROWTH = 16 << 20, MOST_RIVAL_TASKS = 64 };
+/* In bytes. A buffer's weight is its size plus a constant, for the time that it adds to launches
+ * and collections. */
+enum { BUFFER_WEIGHT = 256 << 10, LEAST_GROWTH = 16 << 20, MOST_CONCURRENT_TASKS = 64 };
 
 /* Most numbers lie outside the range of addresses, and need no look-up. */
 enum { WORD = sizeof(uint64_t), LOWEST_ADDRESS = 1 << 16 };
@@ -115,7 +115,8 @@ static pk_status link_pair(const array_launch_request *request, const array_use 
     TRY(add_pointee(holder, b));
     holder->is_table |= is_table(request, output);
     holder->has_hidden_pointees |= request->hides_addresses;
-    /* Through the holder, a later kernel can put its other pointees' addresses in this one. */
+    /* If the pointee can hold addresses too, a later kernel can reach it through the holder, and
+     * copy the holder's other addresses into it. */
     if (!array_use_suits_addresses(other))
         return PK_OK;
     b->is_table = true;
@@ -126,8 +127,9 @@ static pk_status link_pair(const array_launch_request *request, const array_use 
 pk_status holders_note_launch(const array_launch_request *request)
 {
     const array_use *uses = request->uses, *end = uses + request->use_count;
-    /* If no output suits an address, the kernel may have cast one to fit. But of one that leaves
-     * its arguments, inference says that it stores an address whenever it cannot tell. */
+    /* If no output has a type for addresses, the kernel may have cast one to fit, so every output
+     * counts. That is not assumed of a kernel that follows unknown pointers, because inference then
+     * reports a stored address whenever it is in doubt. */
     bool has_suitable = !request->stays_in_arguments;
     for (const array_use *use = uses; use < end; use++)
         has_suitable |= use->writes && array_use_suits_addresses(use);
@@ -154,7 +156,8 @@ void holders_note_host_read(buffer *b, byte_range range)
         if (!found)
             continue;
         escape_keep(found);
-        object_release(&found->base); /* Keeping it has added a reference, or had before. */
+        /* This is not the last reference, since the buffer is kept. */
+        object_release(&found->base);
     }
 }
 
@@ -206,7 +209,8 @@ static void mark(holder_graph *graph)
         to_visit = b->next_to_visit;
         bool is_held_by_another = b->is_stored;
         visit_pointees(b, reach_pointee, (void *)&to_visit);
-        if (b->is_module_variable) /* Its own address in it must not keep its module loaded. */
+        /* A variable that holds its own address must not keep its module loaded. */
+        if (b->is_module_variable)
             b->is_stored = is_held_by_another;
     }
 }
@@ -278,7 +282,7 @@ static step_status for_each_searched(array_context *arrays, step_status (*step)(
  * threads keep submitting tasks, this gives up and leaves *is_done false. */
 static step_status try_download_all(array_context *arrays, uint64_t start, bool *is_done)
 {
-    if (arrays->use_count - start > MOST_RIVAL_TASKS)
+    if (arrays->use_count - start > MOST_CONCURRENT_TASKS)
         return PK_OK;
     TRY(for_each_searched(arrays, start_download));
     TRY(for_each_searched(arrays, await_download));
@@ -310,7 +314,8 @@ static pk_status add_pointees_in(buffer *b, byte_range range)
     return PK_OK;
 }
 
-/* With no memory for the new pointees, it keeps the old ones. */
+/* Replaces the buffer's pointees with those in its contents. If memory runs out, the old ones
+ * stay. */
 static void search(buffer *b)
 {
     void *old = b->pointees;
@@ -325,7 +330,7 @@ static void search(buffer *b)
     b->inherited_version = 0;
 }
 
-/* As in link_pair(). */
+/* Restores the edge from a table back to its holder, which link_pair() explains. */
 static void link_back(buffer *pointee, void *holder)
 {
     if (pointee->is_table && add_pointee(pointee, holder) != PK_OK)

@@ -1,8 +1,8 @@
-/* host_access.c: reads and writes of single elements.
+/* host_access.c: reads and writes single elements.
  *
- * A miss opens a window on the host copy, and accesses inside it cost a lock and a
- * comparison. Windows start small, so that y[0] moves little, and grow as misses
- * mount, so that a loop never pays for each element. */
+ * An access outside the buffer's host windows is a *miss*, and opens a window. An access inside one
+ * costs a lock and a comparison. Windows start small, so that y[0] moves few bytes. They grow with
+ * the number of misses, so that a loop does not pay a transfer for each element. */
 #include "array/interop/share.h"
 #include "array/spoiled.h"
 
@@ -12,13 +12,13 @@ enum {
     FIRST_WINDOW = 4096,
     MAX_WINDOW = 8 << 20,
     MISSES_PER_DOUBLING = 16,
-    /* Between two uses on the device, this many writes travel as tasks. */
+    /* Between two uses on the device, this many writes are queued as tasks. */
     SMALL_WRITES = 8,
-    /* After this many scattered writes, fetching their surroundings is cheaper. */
+    /* After this many scattered writes, it is cheaper to fetch the bytes around them. */
     SCATTERED_WRITES = 64
 };
 
-/* The aligned stretch around `range` that is worth handling with it. */
+/* The aligned stretch around `range` that is worth fetching with it. */
 static byte_range window_around(buffer *b, byte_range range)
 {
     size_t limit = b->size / 64 > MAX_WINDOW ? b->size / 64 : MAX_WINDOW;
@@ -37,7 +37,8 @@ static bool is_only_on_devices(unsigned valid)
     return !(valid & (VALID_HOST | VALID_ZERO));
 }
 
-/* Widens `range`, inside its stretch of one validity, as far as adds no waiting. */
+/* Widens `range` inside `stretch`, which has one validity, as far as it can without adding a
+ * wait. */
 static byte_range choose_window(buffer *b, byte_range range, byte_range stretch, unsigned valid,
                                 bool writes)
 {
@@ -54,9 +55,9 @@ static byte_range choose_window(buffer *b, byte_range range, byte_range stretch,
     return window;
 }
 
-/* The part of `within`, around a range just used, that no copy, hold or spoiled byte stands in the
- * way of. */
-static byte_range unhindered(buffer *b, byte_range range, byte_range within, bool writes)
+/* Widens a range that was just used inside `within`, up to the nearest transfer, hold or spoiled
+ * byte. */
+static byte_range widen_to_obstacle(buffer *b, byte_range range, byte_range within, bool writes)
 {
     within = buffer_avoid_holds(b, range, within, writes);
     within =
@@ -64,7 +65,7 @@ static byte_range unhindered(buffer *b, byte_range range, byte_range within, boo
     return spoiled_avoid(b, range, within);
 }
 
-/* Every host copy of an element goes through here, to get a fixed-size move. */
+/* A memcpy of constant size compiles to one instruction. */
 static inline void move(void *to, const void *from, size_t size)
 {
     if (size == 4)
@@ -107,7 +108,7 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
     if (b->shares || b->pointees)
         return PK_OK;
     validity_at(&b->validity, range.begin, &stretch);
-    b->windows.readable = unhindered(b, range, range_hull(stretch, range), false);
+    b->windows.readable = widen_to_obstacle(b, range, range_hull(stretch, range), false);
     return PK_OK;
 }
 
@@ -152,7 +153,8 @@ static pk_status write_as_task(buffer *b, unsigned device, byte_range range, con
                        .size = range_size(range)};
     TRY(sched_submit(s, &task));
     b->small_writes++;
-    /* Where it can, the host copy takes the value too, and reading it back is free. */
+    /* If no transfer uses the host copy, it takes the value too. Reading it back then needs no
+     * download. */
     bool mirrored = !b->shares && host_is_free(b, range);
     if (mirrored) {
         memcpy(block_host(b->host) + range.begin, bytes, range_size(range));
@@ -187,8 +189,8 @@ static bool can_take_surroundings(buffer *b, byte_range range, unsigned valid)
 
 static void open_write_window(buffer *b, byte_range range)
 {
-    buffer_end_run(b); /* another thread may have begun one while this one waited */
-    byte_range stretch, idle = unhindered(b, range, buffer_whole(b), true);
+    buffer_end_run(b); /* Another thread may have begun a run while this one waited. */
+    byte_range stretch, idle = widen_to_obstacle(b, range, buffer_whole(b), true);
     validity_at(&b->validity, range.begin, &stretch);
     b->windows.writable = range_intersect(stretch, idle);
     if (coherence_reserve(b, 1) == PK_OK)
@@ -224,7 +226,7 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     move(block_host(b->host) + range.begin, from, range_size(range));
     spoil_clear(spoiled_map(b), host_addresses(b, range));
     buffer_drop_hold(b, &hold);
-    if (b->shares) /* exported while the lock was free */
+    if (b->shares) /* It was exported while the lock was free. */
         return share_publish(b, hold.range);
     if (!b->pointees)
         open_write_window(b, range);

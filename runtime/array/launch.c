@@ -1,4 +1,4 @@
-/* launch.c: brings the arrays of a launch or a library call to its device, and queues it. */
+/* launch.c: moves the arrays of a launch or a library call to its device, and queues it. */
 #include "array/escape.h"
 #include "array/holders.h"
 #include "array/locate.h"
@@ -35,7 +35,7 @@ static bool may_change(const array_use *use)
     return use->writes || (use->is_marked_const && !use->array->buffer->is_read_only);
 }
 
-/* A kernel may write only part of an array, so old contents are always brought. */
+/* A kernel may write only part of an array, so its old contents are needed too. */
 static pk_access access_of(const array_use *use)
 {
     if (!may_change(use))
@@ -49,7 +49,8 @@ static buffer *first_reachable(const array_context *arrays, const array_launch_r
     return request->stays_in_arguments ? NULL : arrays->escaped_buffers;
 }
 
-/* A recording and the tracking of spoiled bytes both need an access for each array. */
+/* Recordings, and the tracking of spoiled bytes, need an access for each array: none may be
+ * grouped. */
 static bool lists_all(const scheduler *s)
 {
     return s->tracer || refusal_is_tracked(s);
@@ -101,7 +102,7 @@ static bool is_resident(const buffer *b, unsigned device)
            !b->windows.writable.end;
 }
 
-/* An address that may be stored must stay good for the whole array. */
+/* An address that the kernel may store must stay valid for the whole buffer. */
 static replica_need need_of(const array_use *use)
 {
     buffer *b = use->array->buffer;
@@ -171,7 +172,8 @@ static backend_range range_of_use(const array_launch_request *request, const arr
     return range;
 }
 
-/* Submits the task with the memory that it may use, which follows a launch's arguments. */
+/* Submits the task with a list of the memory that it may use. In a launch, that list follows the
+ * arguments. */
 static pk_status submit_with_ranges(array_context *arrays, const array_launch_request *request,
                                     sched_task task)
 {
@@ -211,7 +213,7 @@ static pk_status submit_with_ranges(array_context *arrays, const array_launch_re
 
 /* ---- Submitting ---- */
 
-/* Stores the array's address among the arguments. */
+/* Adds the use's access, and stores the array's address among the arguments. */
 static pk_status add_use(const array_launch_request *request, const array_use *use, unsigned device,
                          sched_access **end)
 {
@@ -237,7 +239,7 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
     return PK_OK;
 }
 
-enum { OTHER_ACCESSES = 4 }; /* that add_others() adds beside those of escaped buffers */
+enum { OTHER_ACCESSES = 4 }; /* the most that add_others() adds, besides those of escaped buffers */
 
 static void add_others(array_context *arrays, const array_launch_request *request,
                        sched_access **end)
@@ -330,7 +332,8 @@ static pk_status submit_launch(array_context *arrays, const array_launch_request
     TRY(arrays->sched->backend->info.checks_accesses ? submit_with_ranges(arrays, request, task)
                                                      : sched_submit(arrays->sched, &task));
     note_launch(arrays, request, device);
-    /* Only now: until here, every escaped buffer was made valid on the device whole. */
+    /* This must follow note_launch(), which takes every escaped buffer to be valid on the
+     * device. */
     if (escapes)
         note_escapes(arrays, request);
     for (size_t i = 0; (escapes || reads_holder) && i < request->use_count; i++)
@@ -393,8 +396,8 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
     return status;
 }
 
-/* Another library reads shared memory with no check, so a launch that spoils any must say so
- * itself. `marks` is the map's count from before the launch. */
+/* Another library reads shared memory without checking for spoiled bytes, so a launch that spoils
+ * any must raise. `marks` is the map's count from before the launch. */
 static pk_status check_shared_outputs(array_context *arrays, const array_launch_request *request,
                                       uint64_t marks)
 {

@@ -11,16 +11,16 @@ typedef struct {
     bool writes;
     void *address;       /* where in the packed arguments its device address goes; may be NULL */
     bool escapes;        /* the kernel may store that address */
-    uint16_t number;     /* of its parameter, from 1; 0 for a variable */
-    const char *name;    /* likewise */
-    bool overwrites;     /* it `writes` every element and reads none, so old contents may go */
-    bool takes_any_type; /* its parameter does, or it is a variable */
-    /* The code is not known, and a signature says that it only reads. Launches that say so may
-     * overlap, but no other copy of the array is trusted afterwards. */
+    uint16_t number;     /* of its parameter, counted from 1; 0 for a variable */
+    const char *name;    /* of its parameter; NULL for a variable */
+    bool overwrites;     /* it writes every element and reads none */
+    bool takes_any_type; /* its parameter is untyped, or it is a variable */
+    /* The kernel has no PTX, and its signature says that it only reads. Launches that say so may
+     * overlap, but afterwards only the copy that they used counts as valid. */
     bool is_marked_const;
 } array_use;
 
-/* Whether addresses are likely to be kept in it: as 64-bit integers, or in the bytes of structs. */
+/* Whether the array is likely to hold addresses: as 64-bit integers, or in the bytes of structs. */
 static inline bool array_use_suits_addresses(const array_use *use)
 {
     pk_type type = use->array->type;
@@ -34,17 +34,17 @@ typedef struct {
     const backend_launch *launch;
     const array_use *uses;
     size_t use_count;
-    /* Unless this is known, the kernel may go through any address that was handed
-     * out, so it counts as writing every such array. */
+    /* If false, the kernel may follow any address that was handed out, so it counts as writing
+     * every escaped array. */
     bool stays_in_arguments;
-    bool spares_unknown_memory; /* though it leaves them, it writes nothing but arrays */
-    bool hides_addresses;       /* a search of its outputs may not find those that it stores */
+    bool spares_unknown_memory; /* it may leave its arguments, but writes only arrays */
+    bool hides_addresses;       /* a search of its outputs may miss the addresses that it stores */
     bool prints;                /* such launches keep their order */
     const backend_call *call;   /* in place of `launch`: see array_call() */
     sched_resource *stream;     /* optional: tasks that name the same one keep their order */
-    bool may_overrun;           /* it is a user's kernel, and may stray into an array's slack */
-    bool is_opaque;             /* it has no PTX, so what it is said to do is a guess */
-    /* Other libraries' streams, with which it is ordered as if it shared their memory. */
+    bool may_overrun;           /* it is a user's kernel, and may run into an array's slack */
+    bool is_opaque;             /* it has no PTX, so its accesses are a guess */
+    /* Other libraries' streams. The launch is ordered with them as if it shared their memory. */
     void *const *foreign_streams;
     size_t foreign_count;
 } array_launch_request;
@@ -59,8 +59,9 @@ typedef struct {
     backend_call call;
     const array_use *uses; /* each `address` points into call.data; views may be strided */
     size_t use_count;
-    /* Device memory for this call alone, aligned to BACKEND_ALIGNMENT and not cleared. Its
-     * address, or 0 if the size is, goes to `workspace`, which also points into call.data. */
+    /* Device memory for this call alone, aligned to BACKEND_ALIGNMENT and not cleared. Its address
+     * is stored at `workspace`, which also points into call.data. The address is 0 if the size is
+     * 0. */
     size_t workspace_size;
     void *workspace;
     sched_kernel *kernel; /* optional: names the call in a fault's report */

@@ -1,4 +1,4 @@
-/* layout.h: elements at strides, in host memory or in a buffer. Private to this folder. */
+/* layout.h: describes strided elements, in host memory or in a buffer. Private to runtime/array. */
 #ifndef ARRAY_LAYOUT_H
 #define ARRAY_LAYOUT_H
 
@@ -21,7 +21,7 @@ void layout_of_array(const array *, layout *out);
 
 /* Checks what a host handed in. */
 pk_status layout_of_memory(const pk_memory *, layout *out);
-/* Of an array, or of a host's buffer. */
+/* The layout of an array, or of a host's buffer. */
 pk_status layout_of_dense(pk_value, layout *out);
 
 /* Sets the type, order, shape and packed strides, and gives the size in bytes. Refuses
@@ -41,13 +41,13 @@ bool layout_same_bytes(const layout *, const layout *);
 /* F if the first index varies fastest, whatever order was declared. */
 pk_order layout_order(const layout *);
 
-/* Fails, and says what to pass instead, unless layout_is_in_order(). */
+/* Fails unless layout_is_in_order(). The message says what to pass instead. */
 pk_status layout_check_in_order(const layout *);
 
-/* From its lowest byte in the buffer to its highest. */
+/* The range of the buffer from the layout's lowest byte to its highest. */
 byte_range layout_range(const layout *);
 
-/* Moves `index` on to the next element in C order, and gives the bytes from the one before. */
+/* Advances `index` to the next element in C order, and returns the distance in bytes. */
 static inline int64_t layout_step(const layout *l, int64_t *index)
 {
     int64_t bytes = 0;
@@ -60,7 +60,7 @@ static inline int64_t layout_step(const layout *l, int64_t *index)
     return bytes;
 }
 
-/* Lays a layout of rank 1 out in the shape of `like`, in this order. */
+/* Reshapes a layout of rank 1 to the shape of `like`, in this order. */
 void layout_unflatten(layout *, const layout *like, pk_order);
 
 /* Stretches `from` to the shape of `to`, by NumPy's rule. */
@@ -89,7 +89,7 @@ void layout_copy_part(const layout *whole, layout_part, const layout *other, boo
 
 /* ---- copy.c: either may be in a buffer. These take the lock themselves. ---- */
 
-/* Copies between equal shapes, which may overlap. Writes nothing if it refuses. */
+/* Copies between equal shapes, which may overlap. If it refuses a value, it writes nothing. */
 pk_status layout_copy(const layout *to, const layout *from);
 
 /* Gives `out` new packed host memory, which the caller frees. */
@@ -100,15 +100,15 @@ pk_status layout_allocate(layout *out, pk_type, const int64_t *shape, size_t ran
 /* Fails for a nested sequence that is too deep, or has too many items to be read one by one. */
 pk_status layout_check_sequence(pk_value);
 
-/* Finds the elements of an array, a host buffer, a number or a nested sequence. The
- * last two are converted to `type`, into memory that the caller frees through
- * *owned; of a flat sequence only the first `limit` are. */
+/* Finds the elements of an array, a host buffer, a number or a nested sequence. The last two are
+ * converted to `type`, into memory that the caller frees through *owned. Only the first `limit`
+ * elements of a flat sequence are converted. */
 pk_status layout_of_value(pk_value, pk_type type, int64_t limit, layout *out, void **owned);
 
 /* ---- address.c ---- */
 
-/* Puts a packed layout of `size` bytes at an address: one that `pointer` gave, or else host
- * memory. If that sets its buffer, the caller releases it. */
+/* Places a packed layout of `size` bytes at an address, which is either one that `pointer` gave or
+ * in host memory. If this sets the layout's buffer, the caller releases it. */
 pk_status layout_place_at(layout *, array_context *, pk_value given, size_t size);
 
 /* ---- transfer.c: the members copyFrom and copyTo ---- */

@@ -1,13 +1,15 @@
-/* locate.c: describes launches to placement, and remembers which device wanted each result.
+/* locate.c: describes launches to placement, and remembers which device needed each result.
  *
- * Nothing tells that two independent launches will be joined by a third. So the first join moves
- * one result, and from then on the launch that writes it is drawn to the join's device. So is
- * the second of the same two kernels, when they next run in a row on other arrays. */
+ * Two independent launches may be *joined* by a third that reads both results, and nothing says so
+ * in advance. So the first join has to move one result. From then on, the launch that writes that
+ * result prefers the join's device. So does the second of the same two kernels, when they next run
+ * in a row on other arrays. */
 #include "array/locate.h"
 
 bool locate_is_fixed(const array_context *arrays, const array_launch_request *request)
 {
-    /* Libraries have their handles there; and each device has its own heap and printf buffer. */
+    /* Libraries have their handles on device 0, and each device has its own heap and printf
+     * buffer. */
     if (request->call || request->prints || request->launch->is_cooperative ||
         request->foreign_count ||
         (!request->stays_in_arguments &&
@@ -50,7 +52,7 @@ static bool completes_pair(const join_history *m, const array_launch_request *re
            m->joined[1] == request->kernel;
 }
 
-/* `consumer` is as in a buffer, for those that have none. */
+/* `consumer` stands in for `buffer.consumer` where that is 0. */
 static void add_use(const scheduler *s, placement_query *q, const array_use *use, unsigned consumer)
 {
     const array *a = use->array;
@@ -67,7 +69,8 @@ static void add_use(const scheduler *s, placement_query *q, const array_use *use
         arriving |= (unsigned)placement_is_recent(s, r->uploader) << device;
     }
     add_stretches(s, q, use, arriving);
-    /* Slices are how a program asks for one array to be spread. */
+    /* A slice is not drawn to the consumer: slices are how a program spreads one array over
+     * devices. */
     consumer = b->consumer ? b->consumer : consumer;
     if (use->writes && consumer && is_whole(a))
         placement_add_consumer(s, q, consumer - 1, b->size);
@@ -110,7 +113,7 @@ static void note_write(const array *a, unsigned device, placement_ticket ticket)
         b->consumer = 0;
 }
 
-/* Whether the launch is the first to read what the one `age` launches before it wrote. */
+/* Whether this launch is the first to read the result of the launch `age` launches before it. */
 static bool takes_result(const array_launch_request *request, placement_ticket ticket, unsigned age)
 {
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {

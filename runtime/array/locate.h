@@ -1,11 +1,11 @@
-/* locate.h: tells placement where a launch's arrays are. Private to this folder.
- * Both functions need the scheduler's lock, in a context with several devices. */
+/* locate.h: tells placement where a launch's arrays are. Private to runtime/array. Every function
+ * needs the context's lock, and a context with several devices. */
 #ifndef ARRAY_LOCATE_H
 #define ARRAY_LOCATE_H
 
 #include "array/memory/buffer.h"
 
-/* The arrays have been checked. */
+/* Chooses the launch's device. Its arrays have passed the gate. */
 unsigned locate_choose(array_context *, const array_launch_request *);
 
 /* Call once the launch is queued. */

@@ -1,4 +1,5 @@
-/* spoiled.c: looks at a strided view element by element, but only if it spans spoiled bytes. */
+/* spoiled.c: checks and clears spoiled bytes in the host copy. A strided view is walked element by
+ * element, but only if its range contains spoiled bytes. */
 #include "array/spoiled.h"
 
 static pk_status visit(spoil_map *map, byte_range addresses, bool clears)
@@ -36,10 +37,10 @@ void spoiled_clear(const layout *l)
     visit_elements(l, true);
 }
 
-enum { GROUP = 4 }; /* bytes, which a write gives the pattern only once in billions of times */
+enum { GROUP = 4 }; /* bytes; real data matches this many only once in billions of times */
 
-/* As a float or a double, it is a NaN that no arithmetic gives. Small elements get one that varies,
- * so that no plain data matches it more often than by chance. */
+/* Read as a float or a double, the pattern is a NaN that no arithmetic gives. For small elements it
+ * varies with the position, so that regular data matches it only by chance. */
 static unsigned char pattern_at(size_t at, size_t element_size)
 {
     static const unsigned char nan[GROUP] = {0xe1, 0xc3, 0xf5, 0x7f};
@@ -76,8 +77,9 @@ static bool has_pattern(const buffer *b, byte_range range, size_t element_size)
     return true;
 }
 
-/* One small element may well be written with the pattern, so they are judged in groups. But if
- * more match within written groups than chance explains, the host has skipped elements. */
+/* The host may well write the pattern's value to one small element, so those are judged in groups.
+ * But if more elements of the written groups match than chance explains, the host has skipped some,
+ * and each is judged alone. */
 static size_t bytes_judged_at_once(const buffer *b, byte_range stretch, size_t size)
 {
     size_t written = 0, matches = 0;

@@ -13,7 +13,7 @@ pk_status view_new(const array *base, const int64_t *shape, const int64_t *strid
  * BACKEND_ALIGNMENT. */
 bool view_is_aligned(const array *, size_t bytes);
 
-/* Whether their ranges meet, in one buffer or in memory that another library shares. */
+/* Whether their ranges overlap, in one buffer or in memory that another library shares. */
 bool view_may_overlap(const array *, const array *);
 
 /* Whether each index leads to the very same bytes in both. */
@@ -24,8 +24,8 @@ bool view_is_same(const array *, const array *);
 void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,
                         const int64_t *second, size_t second_rank);
 
-/* The members that a layer above adds to every array of a store. PK_ERR_NAME, with no message,
- * says that there is none such. Set once, before any array exists. */
+/* Finds the members that a layer above adds to every array of a context. It returns PK_ERR_NAME,
+ * with no message, for an unknown one. Set it once, before any array exists. */
 typedef pk_status view_member_finder(void *user, pk_value array, const char *name, pk_value *out);
 void view_extend_members(array_context *, view_member_finder *, void *user);
 

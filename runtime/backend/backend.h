@@ -15,7 +15,7 @@
 #include "backend/reach.h"
 #include "backend/spoil.h"
 
-/* In the message of a launch that failed because of `note_interrupt`. */
+/* Part of the message of a launch that failed because of `note_interrupt`. */
 #define BACKEND_STOPPED "was stopped by an interrupt, so its results are incomplete"
 
 typedef uint64_t backend_ptr;
@@ -30,8 +30,9 @@ typedef struct backend_graph backend_graph;
 
 enum { BACKEND_ALIGNMENT = 256, BACKEND_WRITE_MAX = 64 };
 
-/* A GPU aligns a parameter by its address in a constant bank, where the parameters
- * start at some multiple of this. Past it, offsets depend on the architecture. */
+/* A GPU aligns a parameter by its address in a constant bank, where the parameters start at a
+ * multiple of this. The offset of a parameter with a larger alignment depends on the
+ * architecture. */
 enum { BACKEND_PORTABLE_ALIGNMENT = 16 };
 
 typedef struct {
@@ -41,7 +42,7 @@ typedef struct {
     bool is_host_memory;      /* the host can dereference a backend_ptr */
     bool reaches_host_memory; /* kernels can use pinned memory, at the host's own addresses */
     bool checks_accesses;     /* it wants the backend_ranges of each launch and call */
-    unsigned physical_count;  /* of the machine's devices of this kind; 0 if all are logical */
+    unsigned physical_count;  /* the machine's devices of this kind; 0 if all are logical */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];
@@ -61,12 +62,12 @@ typedef struct {
     bool has_clusters;
 } backend_function_info;
 
-/* Memory that a launch may use. It may also stray into the `slack` bytes that follow. */
+/* Memory that a launch may use. It may also run into the `slack` bytes that follow. */
 typedef struct {
     uint64_t address, size;
     uint32_t slack;
-    uint16_t number, offset; /* of its parameter, which count from 1; 0 if it has none */
-    bool writes, overwrites; /* the second: it writes every byte, and reads none */
+    uint16_t number, offset; /* of its parameter, counted from 1; 0 if it has none */
+    bool writes, overwrites; /* `overwrites`: it writes every byte and reads none */
     bool is_variable;        /* of the kernel's module */
     char name[37];
 } backend_range;
@@ -78,7 +79,7 @@ static inline byte_range backend_addresses(const backend_range *range)
 
 typedef struct {
     uint32_t range_count;
-    uint32_t stays_in_arguments; /* no number that it is given or reads is an address */
+    uint32_t stays_in_arguments; /* it uses no argument or loaded number as an address */
     /* Optional: more memory that it may use. Launches that name a set never run side by side. */
     reach_set *others;
     uint64_t version;
@@ -94,8 +95,8 @@ typedef struct {
      * the last. The back end has taken its copy when `launch` returns. */
     uint32_t args_size;
     const void *args;
-    /* `args` goes on, from a multiple of 8 bytes, with backend_ranges and then their
-     * backend_reach. There they are copied and compared with the rest. */
+    /* After the parameters, at a multiple of 8 bytes, `args` has backend_ranges and then a
+     * backend_reach. Being there, they are copied and compared with the arguments. */
     bool has_reach;
     /* All blocks run at once, so that they can wait for each other. There are no more than
      * `resident_blocks` allows, and `arg_offsets` says where each parameter starts. */
@@ -104,10 +105,11 @@ typedef struct {
     const uint32_t *arg_offsets;
 } backend_launch;
 
-/* Work that a library does. On a GPU the body runs at once, with the device's context current,
- * and queues its work on `stream`, a CUstream. Where the device `is_host_memory`, the queue's
- * thread runs it in its turn, on a copy of the `size` bytes at `data`, and `stream` is NULL;
- * a failure is then reported like a kernel's. */
+/* Work that a library does. On a GPU the body runs at once, with the device's context current, and
+ * queues its work on `stream`, a CUstream.
+ *
+ * If the device `is_host_memory`, the queue's thread runs the body in its turn, on a copy of the
+ * `size` bytes at `data`. Then `stream` is NULL, and a failure is reported like a kernel's. */
 typedef pk_status backend_body(void *data, void *stream);
 typedef struct {
     backend_body *body;
@@ -142,17 +144,21 @@ typedef struct {
 } backend_plan;
 
 /* Which of two queues waits for the work that is now on the other. */
-typedef enum { FENCE_FOLLOW /* ours */, FENCE_LEAD /* the foreign one */ } backend_fence;
+typedef enum {
+    FENCE_FOLLOW /* our queue waits */,
+    FENCE_LEAD /* the foreign one waits */
+} backend_fence;
 
 typedef struct backend backend;
 
 typedef struct {
     const char *name;
-    /* All queues, events, modules and memory have been given back. */
+    /* The caller has given back all queues, events, modules and memory. */
     void (*close)(backend *);
-    /* Optional: without it, this one serves for all of a context's devices. Numbers past the
-     * last physical device start over. A queue can wait for another device's event, and pinned
-     * memory is pinned for all; every other handle and address stays with its own device. */
+    /* Optional: without it, this back end serves as all of a context's devices. Numbers past the
+     * last physical device wrap around. A queue can wait for another device's event, and pinned
+     * memory is pinned for all devices. Every other handle and address belongs to its own
+     * device. */
     pk_status (*open_another)(backend *, unsigned number, backend **out);
     /* With `open_another`. Whether `copy_from_peer` can now read that device's memory. */
     bool (*connect_peer)(backend *, backend *source);
@@ -161,7 +167,7 @@ typedef struct {
     pk_status (*alloc)(backend *, size_t bytes, backend_ptr *out);
     /* No queued work may still use the memory. May block. */
     void (*free)(backend *, backend_ptr);
-    /* Optional. What all the device's users have left; SIZE_MAX if it cannot be learned. */
+    /* Optional. The device's free memory; SIZE_MAX if that is unknown. */
     size_t (*free_bytes)(backend *);
     /* Optional. Makes whole pages of host memory fit for `upload` and `download`,
      * neither of which may then span two pinned ranges. `unpin` may block, and
@@ -184,7 +190,8 @@ typedef struct {
     /* Optional. The most blocks of this size that a cooperative launch can have. */
     pk_status (*resident_blocks)(backend *, backend_function *, uint32_t threads,
                                  uint32_t shared_bytes, uint32_t *out);
-    /* Optional. Where a parameter aligned past BACKEND_PORTABLE_ALIGNMENT really is. */
+    /* Optional. The real offset of a parameter that is aligned to more than
+     * BACKEND_PORTABLE_ALIGNMENT. */
     pk_status (*parameter_offset)(backend *, backend_function *, size_t index, uint32_t *offset);
 
     pk_status (*queue_create)(backend *, backend_queue **out);
@@ -211,9 +218,9 @@ typedef struct {
     /* Marks the work queued so far. An event is recorded again only after it was
      * seen done, though a `queue_wait` for the old mark may still be queued. */
     pk_status (*event_record)(backend *, backend_event *, backend_queue *);
-    /* Holds the queue's later work until the event's present mark is reached. */
+    /* Makes the queue's later work wait until the event's current mark is reached. */
     pk_status (*queue_wait)(backend *, backend_queue *, backend_event *);
-    /* Blocks until the mark is reached or the time is up; 0 only asks. */
+    /* Blocks until the mark is reached or the time is up. A timeout of 0 polls. */
     pk_status (*event_wait)(backend *, backend_event *, uint64_t timeout_ns, bool *done);
 
     /* A stamp takes the device's time when its queue reaches it. It is recorded again only after
@@ -225,21 +232,21 @@ typedef struct {
     bool (*stamp_interval)(backend *, backend_stamp *from, backend_stamp *to, int64_t *ns);
 
     /* Optional: without it, other libraries have no queues. `foreign` is the handle of one of
-     * theirs, or NULL for the default. It enqueues and returns; one thread at a time calls it.
-     * PK_ERR_STATE refuses to follow a stream that is capturing a graph. */
+     * theirs, or NULL for the default. It enqueues and returns. One thread at a time calls it. It
+     * fails with PK_ERR_STATE rather than follow a stream that is capturing a graph. */
     pk_status (*fence)(backend *, backend_queue *, void *foreign, backend_fence);
     /* Optional. Fails unless the address, which another library gave, is on this device. */
     pk_status (*check_memory)(backend *, backend_ptr);
 
-    /* Optional, and may block. Must succeed before a graph holds any node but launches.
-     * Only one thread calls it. */
+    /* Optional, and may block. It must succeed before a graph holds any node but launches. Only one
+     * thread calls it. */
     pk_status (*prepare_fills)(backend *);
     /* A graph is used by one thread at a time. It copies what it is given. */
     pk_status (*graph_create)(backend *, const backend_plan *, backend_graph **out);
     /* Runs that are already queued go on unchanged, after this and after a patch. */
     void (*graph_destroy)(backend *, backend_graph *);
-    /* Replaces a node with any other; but if either has clusters, only with a launch of the same
-     * function. After a failure, the graph is only destroyed. */
+    /* Replaces a node with any other. If either has clusters, both must launch the same function.
+     * After a failure, the graph can only be destroyed. */
     pk_status (*graph_patch)(backend *, backend_graph *, size_t index, const backend_node *);
     /* Queues the whole graph, or on failure none of it. A run is `timed` only once
      * the time of the last such run has been read. */
@@ -259,11 +266,10 @@ typedef struct {
 struct backend {
     const backend_ops *ops;
     backend_info info;
-    spoil_map *spoiled; /* its user sets this, before it queues any work */
+    spoil_map *spoiled; /* the caller sets this before it queues any work */
 };
 
-/* Where there is no driver or no GPU, as opposed to a broken one, this fails
- * with *absent set. */
+/* Sets *absent if it fails because there is no driver or no GPU, and not because one is broken. */
 pk_status cuda_backend_open(backend **out, bool *absent);
 struct options;
 pk_status cpu_backend_open(const struct options *, backend **out);

@@ -1,7 +1,8 @@
-/* reach.h: arrays that a launch may use through stored addresses, too many to list with each.
+/* reach.h: the arrays that a launch may reach through stored addresses, when they are too many to
+ * list with each launch.
  *
- * The set goes on changing while launches are queued, so each launch names the version that it was
- * made under. Any thread may call anything. All zeros is an empty set. */
+ * The set keeps changing while launches are queued, so each launch names the version that it was
+ * submitted with. Any thread may call these. All zeros is an empty set. */
 #ifndef BACKEND_REACH_H
 #define BACKEND_REACH_H
 
@@ -11,9 +12,9 @@
 #include <stdint.h>
 
 typedef struct reach_entry {
-    range_node addresses; /* first */
+    range_node addresses; /* must be first */
     uint32_t slack;
-    uint64_t added, removed; /* versions */
+    uint64_t added, removed; /* the versions that added and removed it */
     struct reach_entry *next_removed;
 } reach_entry;
 

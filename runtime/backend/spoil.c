@@ -48,7 +48,8 @@ static void free_if_done(spoil_map *map, spoil_cause *cause)
     free(cause);
 }
 
-/* Failures that no read can meet any more are only counted, so that they do not pile up. */
+/* A failure that no read can meet any more is only counted, so that such failures do not pile
+ * up. */
 static void release(spoil_map *map, spoil_cause *cause)
 {
     if (--cause->references)

@@ -21,12 +21,12 @@ typedef struct spoil_cause {
     char *message; /* NULL if there was no memory for it */
     uint64_t launches;
     size_t references;
-    pthread_t thread; /* that submitted the launch */
+    pthread_t thread; /* the thread that submitted the launch */
     bool is_unseen;
 } spoil_cause;
 
 typedef struct {
-    range_node addresses; /* first */
+    range_node addresses; /* must be first */
     spoil_cause *cause;   /* NULL in a spare that is not in use */
 } spoil_span;
 
@@ -38,7 +38,7 @@ typedef struct spoil_map {
     _Atomic uint64_t marks;      /* calls of spoil_mark() so far */
     range_node *spans;           /* disjoint */
     spoil_cause *_Atomic unseen; /* oldest first */
-    /* A launch may have failed for lack of memory, so recording that must need none. */
+    /* Spares. A launch may have failed for lack of memory, so recording that must not allocate. */
     spoil_cause spare_cause;
     spoil_span spare_spans[SPOIL_SPARES];
     spoil_cause *everything; /* set once the spares have run out: then all bytes are spoiled */
@@ -53,11 +53,11 @@ static inline bool spoil_is_empty(const spoil_map *map)
 
 /* ---- Causes. The caller releases those that it is given. ---- */
 
-/* Records a failure that nobody has seen yet. If nobody has seen `earlier` either, which may be
- * NULL, the two are reported as one. `message` may be NULL. */
+/* Records a failure that no call has raised yet. If `earlier` has not been raised either, the two
+ * are reported as one. `earlier` and `message` may be NULL. */
 spoil_cause *spoil_report(spoil_map *, const char *message, pthread_t, spoil_cause *earlier);
 
-/* Of the first spoiled byte; NULL if there is none. */
+/* The cause of the first spoiled byte, or NULL. */
 spoil_cause *spoil_find(spoil_map *, byte_range);
 
 /* Accepts NULL. */
@@ -79,7 +79,7 @@ byte_range spoil_first(spoil_map *, byte_range);
 /* Fails if any of the bytes is spoiled. */
 pk_status spoil_check(spoil_map *, byte_range);
 
-/* Fails if there are failures that nobody has seen, of any thread or else of this one. */
+/* Fails if there are failures that no call has raised: those of any thread, or only of this one. */
 pk_status spoil_raise_unseen(spoil_map *, bool of_any_thread);
 
 #endif

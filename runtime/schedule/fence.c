@@ -1,8 +1,8 @@
 /* fence.c: puts each task on shared memory between two fences.
  *
- * A fence is a task that counts as writing the shared bytes, both in their own resource and,
- * by address, in `shared_memory`. The second orders the uses of one piece of memory that
- * came here twice, as two resources, whatever streams their partners have. */
+ * A fence is a task that counts as writing the shared bytes twice: in their own resource, and by
+ * address in `shared_memory`. The second orders two imports of the same memory, which are separate
+ * resources and may have different streams. */
 #include "schedule/fence.h"
 
 #include "schedule/enqueue.h"
@@ -23,7 +23,8 @@ void fence_remove_partner(scheduler *s, sched_partner *partner)
     range_tree_remove(&s->partners, &partner->addresses);
 }
 
-/* Gives the fence a pair of accesses for each shared one of `uses`, the second by address. */
+/* Gives the fence two accesses for each shared one of `uses`. The second of each pair is by
+ * address. */
 static void claim(scheduler *s, const sched_access *uses, size_t count, sched_access *pairs,
                   sched_task *fence)
 {
@@ -51,7 +52,7 @@ static bool consider_partner(range_node *node, void *data)
     return false;
 }
 
-/* Of the fence's partners, one with the lowest stream above that of `last`, which may be NULL. */
+/* Steps through the fence's partners, one for each stream. Start with NULL for `last`. */
 static const sched_partner *next_partner(const scheduler *s, const sched_task *fence,
                                          const sched_partner *last)
 {
@@ -90,7 +91,8 @@ bool fence_is_needed(const sched_task *task)
     return false;
 }
 
-/* The task before a leading fence cannot be taken back, and the partner would race with it. */
+/* If the fence after a task fails, the task cannot be taken back and the partner would race with
+ * it. So that counts as a fault. */
 static pk_status require_lead(scheduler *s, pk_status status)
 {
     if (status == PK_OK || s->faulted)

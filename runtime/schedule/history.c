@@ -1,8 +1,8 @@
 /* history.c: a resource's list of accesses.
  *
- * Invariant: every unfinished access is either listed, or precedes a listed one
- * that conflicts with all that it conflicts with. The list is capped, so a task
- * costs the same however many slices and readers came before it. */
+ * Invariant: every unfinished access is either listed, or is ordered before a listed one that has
+ * all its conflicts. The list has a maximum length, so a task costs the same however many slices
+ * and readers came before it. */
 #include "schedule/history.h"
 
 #include "core/error.h"
@@ -78,7 +78,7 @@ pk_status history_reserve(sched_resource *resource, size_t count)
     return PK_OK;
 }
 
-/* Merges each stream's reads, and its writes. That can only add dependencies. */
+/* Merges each stream's reads into one, and likewise its writes. That can only add dependencies. */
 static void fold(sched_resource *resource)
 {
     sched_record *merged[SCHED_MAX_STREAMS][2] = {{NULL}};

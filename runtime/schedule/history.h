@@ -53,7 +53,7 @@ byte_range history_widen(sched_access, const uint64_t *finished, byte_range with
 /* Makes room, so that `count` calls of history_add() cannot fail. */
 pk_status history_reserve(sched_resource *, size_t count);
 
-/* The task must have been ordered after all that history_collect() found. */
+/* The task must have been ordered after every task that history_collect() found. */
 void history_add(sched_access, unsigned stream, uint64_t task, bool is_launch,
                  const uint64_t *finished);
 

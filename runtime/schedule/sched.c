@@ -37,7 +37,8 @@ pk_status sched_close(scheduler *s)
     s->closed = true;
     sched_announce(s);
     sched_leave(s);
-    /* A signal handler that runs during a build would wait here for itself. */
+    /* A signal handler that closes the context during a build would wait here for its own
+     * thread. */
     if (hooks_are_watched(s->hooks))
         return error_set(PK_ERR_INTERRUPTED, "the context was closed during one of its builds");
     void *token = hooks_before_wait(s->hooks);

@@ -1,6 +1,6 @@
 /* stream.c: tracks the progress of streams through events, and picks a stream for a task.
  *
- * Invariant: a stream's markers are in task order, and none is known finished. */
+ * Invariant: a stream's markers are in task order, and none of them is known to have finished. */
 #include "schedule/stream.h"
 
 #include "core/os/clock.h"
@@ -98,7 +98,7 @@ void stream_retire(scheduler *s, unsigned index, uint64_t task)
     advance(s, index, task);
     if (task < st->submitted)
         return;
-    /* A drained stream proves that all it waited for has ended too. */
+    /* A stream that has drained proves that everything it waited for has ended too. */
     for (unsigned other = 0; other < s->streams->count; other++)
         advance(s, other, st->follows[other]);
 }
@@ -183,7 +183,7 @@ static pk_status poll_for_idle(scheduler *s, unsigned device, unsigned *index, b
     return PK_OK;
 }
 
-/* A stream on which, if possible, nothing is in the task's way. */
+/* Chooses an idle or a new stream, if there can be one. */
 static pk_status choose_unrelated(scheduler *s, unsigned device, unsigned *index)
 {
     stream_set *set = s->streams;
@@ -197,7 +197,7 @@ static pk_status choose_unrelated(scheduler *s, unsigned device, unsigned *index
             return PK_OK;
     }
     pk_status status = has_all ? PK_ERR_MEMORY : create_stream(s, device, index);
-    if (status != PK_ERR_MEMORY) /* On a full device, the streams that there are will do. */
+    if (status != PK_ERR_MEMORY) /* If the device is too full for a new stream, share an old one. */
         return status;
     uint32_t left = set->of_device[device];
     for (unsigned turn = set->rotations[device]++ % count; turn; turn--)
@@ -220,7 +220,7 @@ pk_status stream_choose(scheduler *s, unsigned device, const task_set *needs, un
         *index = parents >> needs->first & 1 ? needs->first : take_stream(&parents);
         return PK_OK;
     }
-    /* Behind a parent that ends its stream, the task waits for nothing extra. */
+    /* If a parent is last on its stream, queuing behind it adds no wait. */
     while (parents) {
         *index = take_stream(&parents);
         if (needs->task[*index] == set->streams[*index].submitted)

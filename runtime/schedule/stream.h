@@ -13,15 +13,15 @@ typedef struct marker {
     backend_event *event;
     uint64_t task;
     unsigned device;
-    unsigned users; /* its stream, and each thread that waits on it */
+    unsigned users; /* its stream, plus each thread that waits on it */
 } marker;
 
 typedef struct {
     backend_queue *queue;
     unsigned device;
     uint64_t submitted;
-    uint64_t checked;                    /* `submitted` at the last look at its progress */
-    uint64_t last_bulk;                  /* its latest large transfer */
+    uint64_t checked;   /* the value of `submitted` when its progress was last polled */
+    uint64_t last_bulk; /* its latest large transfer */
     uint64_t follows[SCHED_MAX_STREAMS]; /* the latest task of each stream that it waited for */
     marker *oldest, *newest;
     bool keeps_up; /* the device is running its tasks as fast as they come */
@@ -33,12 +33,13 @@ typedef struct {
 struct stream_set {
     unsigned count;
     unsigned rotations[MAX_DEVICES]; /* the next stream to share, when none is idle */
-    uint32_t congested;              /* streams that are too far ahead of the device */
+    uint32_t congested;              /* a mask of the streams that have too many tasks queued */
     uint32_t with_bulk;              /* streams that may have a large transfer under way */
     uint64_t all_busy_at;            /* when a search for an idle stream last failed */
-    uint32_t of_device[MAX_DEVICES]; /* each has an equal share of the streams */
+    uint32_t of_device[MAX_DEVICES]; /* masks; each device gets an equal share of the streams */
     marker *spare[MAX_DEVICES];
-    uint64_t finished[SCHED_MAX_STREAMS]; /* a lower bound */
+    /* for each stream, the latest task that is known to have ended */
+    uint64_t finished[SCHED_MAX_STREAMS];
     stream streams[SCHED_MAX_STREAMS];
 };
 
@@ -47,7 +48,8 @@ static inline backend *stream_backend(const scheduler *s, unsigned index)
     return s->devices[s->streams->streams[index].device];
 }
 
-/* The earliest marker at or after an unfinished task, recorded now if there is none. */
+/* Finds the earliest marker at or after an unfinished task, and records one now if there is
+ * none. */
 pk_status stream_marker(scheduler *, unsigned index, uint64_t task, marker **out);
 void stream_drop_marker(scheduler *, marker *);
 
@@ -60,10 +62,10 @@ pk_status stream_poll(scheduler *, unsigned index, uint64_t task, bool *done);
 /* The same for the last task of each of a device's streams. */
 pk_status stream_poll_device(scheduler *, unsigned device);
 
-/* Holds the stream's later tasks until all of `needs` have ended. */
+/* Makes the stream's later tasks wait until all of `needs` have ended. */
 pk_status stream_follow(scheduler *, unsigned index, const task_set *needs);
 
-/* Where on the device a task with these needs should run. */
+/* Chooses the device's stream for a task with these needs. */
 pk_status stream_choose(scheduler *, unsigned device, const task_set *needs, unsigned *index);
 
 /* Gives back every queue and event. Called without the lock; blocks. */

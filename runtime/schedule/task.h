@@ -15,20 +15,20 @@ enum { SUBJECT_RANK = 4 };
 /* What a resource holds, as a recording names it. */
 typedef struct {
     uint64_t number;  /* unique in its context */
-    const char *type; /* static. NULL for scratch memory, which is no part of the program */
+    const char *type; /* static; NULL for scratch memory, which recordings leave out */
     size_t rank;
     int64_t shape[SUBJECT_RANK];
 } sched_subject;
 
-/* A stretch of memory, or anything else whose uses must be ordered. All zeros is
- * one that was never used; sched_resource_free() ends it. */
+/* A stretch of memory, or anything else whose uses must be ordered. Zero it to initialise it, and
+ * free it with sched_resource_free(). */
 typedef struct {
     sched_record *records;
     uint32_t count, capacity;
     uint16_t held;                /* not 0 if a task that is held for replay uses it: see batch.h */
     bool was_replayed;            /* the last task submitted on it was a graph */
     bool is_shared;               /* other libraries use it: see fence.h */
-    uint64_t address;             /* of its first byte; 0 if it is no memory */
+    uint64_t address;             /* of its first byte; 0 if it is not memory */
     const sched_subject *subject; /* optional */
     size_t origin;                /* where in the subject its first byte is */
 } sched_resource;
@@ -37,9 +37,10 @@ typedef struct {
     sched_resource *resource;
     byte_range range;
     bool writes;
-    /* For a launch or a call. Unlike `writes`, no policy changes these. */
-    bool is_output, overwrites; /* the second: it writes every byte, and reads none */
-    /* It `writes`, but is said not to: it need not follow others of which that is said. */
+    /* What a launch or a call really does. Unlike `writes`, no policy changes these. */
+    bool is_output, overwrites; /* `overwrites`: it writes every byte and reads none */
+    /* It `writes`, but only because a signature's `const` cannot be checked. Two such accesses need
+     * not be ordered. */
     bool is_marked_const;
 } sched_access;
 
@@ -48,18 +49,19 @@ static inline byte_range access_addresses(sched_access access)
     return range_at(access.resource->address + access.range.begin, range_size(access.range));
 }
 
-/* A kernel, as placement and a fault report need it. Its owner zeroes it, sets the members
- * before `next`, and keeps all alive until sched_forget_kernel(), or the scheduler's closing. */
+/* What placement, replay and fault reports need to know of a kernel. Its owner zeroes it and sets
+ * the members before `next`. It must stay alive until sched_forget_kernel() or sched_close(). */
 typedef struct sched_kernel {
     const char *name;
     backend_function *functions[MAX_DEVICES]; /* none for a library's routine */
-    /* It is launched in clusters. A graph's node keeps those of its first kernel for good. */
+    /* It is launched in clusters. A graph's node keeps its cluster size when it is patched. */
     bool has_clusters;
-    bool may_refuse_shapes; /* the device may have rules for it that were not checked */
+    /* the device may limit its launch shapes in ways that we cannot check */
+    bool may_refuse_shapes;
     struct sched_kernel *next;
     bool listed;
-    uint8_t accepted_on;     /* a bit for each device that has taken a launch of it... */
-    uint64_t accepted_shape; /* ...with this task_shape_key() */
+    uint8_t accepted_on;     /* a mask of the devices that have accepted a launch of it */
+    uint64_t accepted_shape; /* the task_shape_key() of those launches */
     uint16_t short_sizes;    /* the task_size_bit() of launches that were seen to be short */
     uint64_t last_launch[SCHED_MAX_STREAMS];
 } sched_kernel;
@@ -80,7 +82,7 @@ typedef enum {
 /* Why bytes cross between host and device. */
 typedef enum {
     CAUSE_NEEDED, /* by a task, or by a read on the host */
-    CAUSE_GUESSED,
+    CAUSE_PREFETCHED,
     CAUSE_BULK_COPY,
     CAUSE_SCATTERED,
     CAUSE_EVICTED,
@@ -94,7 +96,7 @@ typedef struct {
     task_operation operation;
     unsigned device;
     bool is_urgent; /* it is never held for replay */
-    bool was_held;  /* so its call has returned */
+    bool was_held;  /* replay held it, so its call has returned */
     const sched_access *accesses;
     size_t access_count;
     union {
@@ -103,7 +105,7 @@ typedef struct {
             const backend_launch *launch;
             const backend_call *call;
         };
-        struct { /* TASK_GRAPH. A member is NULL where a node is no launch. */
+        struct { /* TASK_GRAPH. A member is NULL where its node is not a launch. */
             backend_graph *graph;
             sched_kernel *const *members;
             size_t member_count;
@@ -130,7 +132,7 @@ static inline uint64_t hash_step(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-/* Equal for launches of a kernel that a device either takes or refuses alike. */
+/* Two launches of a kernel have the same key if a device that accepts one will accept the other. */
 static inline uint64_t task_shape_key(const sched_task *task)
 {
     if (!task->kernel->may_refuse_shapes)
@@ -143,8 +145,8 @@ static inline uint64_t task_shape_key(const sched_task *task)
     return key;
 }
 
-/* One of 16 bits, by the bytes that the task touches. Sizes 16 times apart may differ in
- * whether a graph pays. */
+/* A size class: one of 16 bits, chosen by the bytes that the task touches. Classes are 16 times
+ * apart, which may decide whether a graph pays. */
 static inline uint16_t task_size_bit(const sched_task *task)
 {
     size_t bytes = 1;

@@ -1,6 +1,6 @@
-/* user_stream.h: what cudaStreamCreate() gives.
+/* user_stream.h: what cudaStreamCreate() returns.
  *
- * It is no queue of the device, only one more thing that each task on it writes. So those tasks
+ * It is not a queue on the device, but a resource that each of its tasks writes. So those tasks
  * keep their order, and are still tracked, placed and replayed like any others. */
 #ifndef SCHEDULE_USER_STREAM_H
 #define SCHEDULE_USER_STREAM_H

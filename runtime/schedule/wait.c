@@ -1,5 +1,5 @@
-/* wait.c: the host's side of the graph. It waits for just the tasks that an access
- * conflicts with, with the lock free, in slices short enough to notice Ctrl-C. */
+/* wait.c: makes the host wait for just the tasks that an access conflicts with. It waits with the
+ * lock free, in slices short enough to notice Ctrl-C. */
 #include "schedule/wait.h"
 
 #include "core/hooks.h"
@@ -14,7 +14,7 @@
 
 #define WAIT_SLICE (50 * MILLISECONDS)
 
-/* How far ahead of the device a host that was slowed stays. */
+/* A host that is too far ahead waits until only this many tasks are left on the stream. */
 enum { BACKLOG_AFTER_PAUSE = 256 };
 
 pk_status sched_raise_interrupt(scheduler *s)
@@ -200,7 +200,7 @@ step_status sched_admit(scheduler *s)
         unsigned index = take_stream(&left);
         needs.task[index] = set->streams[index].submitted - BACKLOG_AFTER_PAUSE;
     }
-    TRY(wait_for(s, &needs, false, HOST_AWAITS_ROOM, NULL));
+    TRY(wait_for(s, &needs, false, HOST_AWAITS_BACKLOG, NULL));
     set->congested &= ~needs.streams;
     return STEP_RETRY;
 }
@@ -235,7 +235,7 @@ bool sched_is_idle(scheduler *s)
 
 bool sched_forget_kernel(scheduler *s, sched_kernel *kernel)
 {
-    if (!kernel->listed) /* Its first launch is never held. */
+    if (!kernel->listed) /* It was never launched, since a first launch is not held. */
         return true;
     if (s->faulted || sched_flush(s) != PK_OK)
         return false;

@@ -1,4 +1,4 @@
-/* dlpack.c: arrays as DLPack tensors, and tensors as arrays. share.c keeps the two in order. */
+/* dlpack.c: converts between arrays and DLPack tensors. share.c orders the uses of their memory. */
 #include "abi/dlpack.h"
 
 #include "array/interop/share.h"

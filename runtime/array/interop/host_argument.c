@@ -1,7 +1,7 @@
 /* host_argument.c: copies host buffers into arrays for a launch, and back.
  *
- * Guests that overlap become views of one buffer, so that the kernel sees its own writes
- * through either pointer, and writing one back cannot undo another. */
+ * Arguments that overlap become views of one buffer. So the kernel sees its own writes through
+ * either pointer, and copying one back cannot undo another. */
 #include "array/interop/host_argument.h"
 
 #include "array/layout.h"
@@ -13,14 +13,14 @@
 typedef struct {
     layout host;
     byte_range addresses;
-    size_t group;   /* the first guest that shares its buffer */
-    bool is_repeat; /* of an earlier guest, element for element */
-} guest_place;
+    size_t group;   /* the index of the first argument that shares its buffer */
+    bool is_repeat; /* it has the very same elements as an earlier argument */
+} argument_place;
 
-static pk_status read_source(const host_argument *guest, layout *out)
+static pk_status read_source(const host_argument *argument, layout *out)
 {
     pk_memory memory;
-    TRY(value_memory(guest->source, &memory));
+    TRY(value_memory(argument->source, &memory));
     TRY(layout_of_memory(&memory, out));
     if (!out->rank) {
         out->rank = 1;
@@ -52,7 +52,7 @@ static bool are_equal(const layout *a, const layout *b)
            memcmp(a->strides, b->strides, a->rank * sizeof *a->strides) == 0;
 }
 
-/* Whether their bytes lie on the device just as far apart as on the host. */
+/* Whether their bytes will lie as far apart on the device as they do on the host. */
 static bool keep_their_distance(const layout *a, const layout *b)
 {
     size_t size = pk_type_size(a->type);
@@ -61,7 +61,8 @@ static bool keep_their_distance(const layout *a, const layout *b)
     return !a->is_swapped || (size == pk_type_size(b->type) && (a->offset - b->offset) % size == 0);
 }
 
-/* `bits` has one for each byte of `within`. Sets those of the elements, or else finds one set. */
+/* `bits` has one bit for each byte of `within`. With `sets`, this sets the bits of the layout's
+ * elements. Otherwise it returns whether any of them is set. */
 static bool visit_bytes(const layout *l, byte_range within, unsigned char *bits, bool sets)
 {
     int64_t index[ARRAY_MAX_RANK] = {0};
@@ -80,8 +81,8 @@ static bool visit_bytes(const layout *l, byte_range within, unsigned char *bits,
     return false;
 }
 
-/* The columns of a matrix interleave, but have no byte in common. */
-static pk_status check_disjoint(const guest_place *a, const guest_place *b)
+/* Two ranges may overlap and still have no byte in common, as the columns of a matrix do. */
+static pk_status check_disjoint(const argument_place *a, const argument_place *b)
 {
     byte_range common = range_intersect(a->addresses, b->addresses);
     unsigned char *bits = calloc(range_size(common) / 8 + 1, 1);
@@ -96,7 +97,7 @@ static pk_status check_disjoint(const guest_place *a, const guest_place *b)
                 : PK_OK;
 }
 
-static void join(guest_place *places, size_t count, size_t a, size_t b)
+static void join(argument_place *places, size_t count, size_t a, size_t b)
 {
     size_t kept = a < b ? a : b, gone = a < b ? b : a;
     for (size_t i = 0; i < count; i++) {
@@ -105,14 +106,14 @@ static void join(guest_place *places, size_t count, size_t a, size_t b)
     }
 }
 
-static pk_status find_group(const host_argument *guests, guest_place *places, size_t index)
+static pk_status find_group(const host_argument *arguments, argument_place *places, size_t index)
 {
-    guest_place *own = &places[index];
-    TRY(read_source(&guests[index], &own->host));
+    argument_place *own = &places[index];
+    TRY(read_source(&arguments[index], &own->host));
     /* Its owner may mean rows or columns, and the wrong guess would give wrong values. */
     if (own->host.order == PK_ORDER_C && layout_is_contiguous(&own->host))
         TRY(layout_check_in_order(&own->host));
-    if (guests[index].writes)
+    if (arguments[index].writes)
         TRY(check_writable(&own->host));
     own->addresses = layout_range(&own->host);
     own->group = index;
@@ -124,7 +125,7 @@ static pk_status find_group(const host_argument *guests, guest_place *places, si
         own->is_repeat |= is_equal;
         if (is_equal || keep_their_distance(&own->host, &places[i].host))
             join(places, index + 1, own->group, places[i].group);
-        else if (guests[index].writes && guests[i].writes)
+        else if (arguments[index].writes && arguments[i].writes)
             TRY(check_disjoint(own, &places[i]));
     }
     return PK_OK;
@@ -137,9 +138,10 @@ static pk_status pack(const layout *host, layout *out, size_t *bytes)
     return layout_pack(out, host->type, host->shape, host->rank, host->order, bytes);
 }
 
-/* The host address that the group's buffer starts at, which aligns its most demanding guest. */
-static pk_status measure_group(const host_argument *guests, const guest_place *places, size_t count,
-                               size_t group, byte_range *out)
+/* Finds the host addresses that the group's buffer stands for. Their start is lowered, so that the
+ * argument with the strictest alignment gets it. */
+static pk_status measure_group(const host_argument *arguments, const argument_place *places,
+                               size_t count, size_t group, byte_range *out)
 {
     size_t strictest = group;
     *out = (byte_range){SIZE_MAX, 0};
@@ -150,41 +152,43 @@ static pk_status measure_group(const host_argument *guests, const guest_place *p
         size_t bytes = 0, first = places[i].host.offset;
         TRY(pack(&places[i].host, &packed, &bytes));
         *out = range_hull(*out, (byte_range){first, first + bytes});
-        if (guests[i].alignment > guests[strictest].alignment)
+        if (arguments[i].alignment > arguments[strictest].alignment)
             strictest = i;
     }
-    out->begin -= (out->begin - places[strictest].host.offset) & (guests[strictest].alignment - 1);
+    out->begin -=
+        (out->begin - places[strictest].host.offset) & (arguments[strictest].alignment - 1);
     return PK_OK;
 }
 
-static pk_status copy_in(host_argument *guest, const guest_place *place, buffer *b, size_t start)
+static pk_status copy_in(host_argument *argument, const argument_place *place, buffer *b,
+                         size_t start)
 {
     layout inside;
     size_t bytes = 0;
     TRY(pack(&place->host, &inside, &bytes));
     inside.buffer = b;
     inside.offset = place->host.offset - start;
-    TRY(array_from_layout(&inside, true, &guest->array));
+    TRY(array_from_layout(&inside, true, &argument->array));
     return place->is_repeat ? PK_OK : layout_copy(&inside, &place->host);
 }
 
-static pk_status admit(array_context *arrays, host_argument *guests, guest_place *places,
-                       size_t count, size_t *culprit)
+static pk_status copy_all_in(array_context *arrays, host_argument *arguments,
+                             argument_place *places, size_t count, size_t *culprit)
 {
     for (*culprit = 0; *culprit < count; ++*culprit)
-        TRY(find_group(guests, places, *culprit));
+        TRY(find_group(arguments, places, *culprit));
     for (size_t group = 0; group < count; group++) {
         if (places[group].group != group)
             continue;
         byte_range extent;
         buffer *b = NULL;
         *culprit = group;
-        TRY(measure_group(guests, places, count, group, &extent));
+        TRY(measure_group(arguments, places, count, group, &extent));
         TRY(buffer_new(arrays, range_size(extent), 0, &b));
         pk_status status = PK_OK;
         for (size_t i = group; status == PK_OK && i < count; i++) {
             if (places[i].group == group)
-                status = copy_in(&guests[i], &places[i], b, extent.begin);
+                status = copy_in(&arguments[i], &places[i], b, extent.begin);
         }
         object_release(&b->base);
         TRY(status);
@@ -192,20 +196,21 @@ static pk_status admit(array_context *arrays, host_argument *guests, guest_place
     return PK_OK;
 }
 
-pk_status host_arguments_copy_in(array_context *arrays, host_argument *guests, size_t count,
+pk_status host_arguments_copy_in(array_context *arrays, host_argument *arguments, size_t count,
                                  size_t *culprit)
 {
     *culprit = 0;
-    guest_place *places = malloc(count * sizeof *places);
-    pk_status status = places ? admit(arrays, guests, places, count, culprit) : error_no_memory();
+    argument_place *places = malloc(count * sizeof *places);
+    pk_status status =
+        places ? copy_all_in(arrays, arguments, places, count, culprit) : error_no_memory();
     free(places);
     return status;
 }
 
-pk_status host_argument_copy_back(const host_argument *guest)
+pk_status host_argument_copy_back(const host_argument *argument)
 {
     layout host, inside;
-    TRY(read_source(guest, &host));
-    layout_of_array(value_array(guest->array), &inside);
+    TRY(read_source(argument, &host));
+    layout_of_array(value_array(argument->array), &inside);
     return layout_copy(&host, &inside);
 }

@@ -8,13 +8,13 @@ typedef struct {
     pk_value source; /* has memory; borrowed */
     bool writes;
     uint32_t alignment; /* a power of two */
-    pk_value array;     /* arrives nil; the caller releases it, whatever happens */
+    pk_value array;     /* nil on entry; the caller releases it, even after a failure */
 } host_argument;
 
-/* Gives each guest a contiguous array with its elements, in the order that its host declares. One
- * that is packed in the other order is refused. Guests alias there as they do on the host, except
- * that a strided one shares memory only with its equals. On failure, *culprit is a guest's index.
- */
+/* Copies each argument into a contiguous array, in the order that its host declares. One that is
+ * packed in the other order is refused. The arrays alias as the arguments do on the host, except
+ * that a strided argument shares memory only with identical ones. On failure, *culprit is an
+ * argument's index. */
 pk_status host_arguments_copy_in(array_context *, host_argument *, size_t count, size_t *culprit);
 
 /* Waits for the array's elements, and stores them in the source. */

@@ -1,10 +1,10 @@
-/* mapping.c: lends the host copy of an array to the host.
+/* mapping.c: lets the host address an array's host copy.
  *
- * A mapping is a hold, until it is unmapped, and a user of its block, until it is released. So the
- * memory stays addressable even past free() and pk_close().
+ * A mapping has a hold until it is unmapped, and uses its block until it is released. So the memory
+ * stays addressable even after free() and pk_close().
  *
- * Invariant: no mapping that may still be written, but is unmapped, is in an array's host block.
- * Such a mapping keeps its block, and the array moves to a new one. */
+ * Invariant: once a mapping is unmapped, writes through it cannot reach the array. If the host may
+ * still write, the mapping keeps its block and the array moves to a new one. */
 #include "array/interop/share.h"
 #include "array/spoiled.h"
 
@@ -68,8 +68,8 @@ static bool is_write(range_node *hold, void *unused)
            is_writing((mapping *)((char *)hold - offsetof(mapping, hold)));
 }
 
-/* Mappings stay in the old block. Those that write are copied when they end, and not while another
- * thread may be writing. */
+/* Other mappings stay in the old block. The bytes of those that write are copied when they end,
+ * since another thread may be writing them now. */
 static void copy_unless_mapped_for_writing(buffer *b, const pool_block *old, byte_range rest)
 {
     while (rest.begin < rest.end) {
@@ -118,7 +118,7 @@ static pk_status leave_block_to_mapping(const mapping *m)
     return status;
 }
 
-/* Gives whether it was for writing. */
+/* Returns whether the mapping could write. */
 static bool unmap(mapping *m)
 {
     buffer *b = m->array->buffer;
@@ -182,7 +182,8 @@ pk_status pk_array_unmap_in_place(pk_value value)
 
 /* ---- Mapping ---- */
 
-/* Moving the whole array after each mapping of a part would take quadratic time. May unlock. */
+/* Maps a copy of just these bytes. Moving the whole array after each small mapping would take
+ * quadratic time. May unlock. */
 static pk_status map_a_copy(mapping *m)
 {
     buffer *b = m->array->buffer;

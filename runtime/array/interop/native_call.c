@@ -1,7 +1,7 @@
-/* native_call.c: lends arrays to foreign code for the length of one call.
+/* native_call.c: holds arrays for native code, for the length of one call.
  *
- * Invariant: the holds of one call never conflict with each other, and are taken in
- * the order of their buffers' addresses, so that two calls cannot wait for each other. */
+ * Invariant: the holds of one call never conflict with each other. They are taken in the order of
+ * their buffers' addresses, so that two calls cannot deadlock. */
 #include "array/interop/native_call.h"
 
 #include "array/escape.h"
@@ -14,12 +14,12 @@
 #include <stdlib.h>
 
 typedef struct {
-    buffer *buffer; /* retained; NULL if the loan needs no memory of ours */
+    buffer *buffer; /* retained; NULL if the pointer is not into an array */
     size_t offset, pointer;
     bool on_device, is_held;
     bool is_merged; /* an earlier claim's hold covers it */
     buffer_hold hold;
-    pool_block *host; /* kept, since a function that calls back can close the context */
+    pool_block *host; /* retained, since a function that calls back can close the context */
 } claim;
 
 static bool writes(const claim *c)
@@ -27,7 +27,7 @@ static bool writes(const claim *c)
     return c->hold.access & PK_WRITE;
 }
 
-/* ---- From loans to claims, without the lock ---- */
+/* ---- From pointers to claims, without the lock ---- */
 
 static pk_status locate(array_context *arrays, const native_pointer *pointer, claim *c)
 {
@@ -63,7 +63,7 @@ static int compare_claims(const void *left, const void *right)
            (a->hold.range.begin < b->hold.range.begin);
 }
 
-/* Of sorted claims, each run that overlaps on one side gets a single hold. */
+/* The claims are sorted. Those that overlap on one side share a single hold. */
 static void merge(claim *claims, size_t count)
 {
     claim *first = NULL;
@@ -108,7 +108,7 @@ static pk_status check_sides(const claim *claims, const claim *c)
 /* ---- Pinning ----
  *
  * The pool pins a granule at a time, and the driver refuses a copy that spans two
- * pinned ranges. So a lent block's granules are joined into one range. It lasts until
+ * pinned ranges. So the block's granules are joined into one range. It lasts until
  * the pool unpins the first granule, which it does only along with all the others. */
 
 /* Without the lock. A block that spans granules is a region of its own. */
@@ -124,7 +124,8 @@ static pk_status join_granules(backend *device, const pool_block *block)
         device->ops->unpin(device, host + at);
     pk_status status = device->ops->pin(device, host, block->size);
     error_pause();
-    for (size_t at = 0; status != PK_OK && at < block->size; at += granule) /* as it was */
+    /* Restore the separate granules. */
+    for (size_t at = 0; status != PK_OK && at < block->size; at += granule)
         device->ops->pin(device, host + at,
                          block->size - at < granule ? block->size - at : granule);
     error_resume();
@@ -181,7 +182,8 @@ static step_status prepare_device(const claim *c)
 {
     TRY(buffer_begin_use(c->buffer, c->hold.range, use_that(writes(c))));
     TRY(sched_admit(c->buffer->arrays->sched));
-    /* Whole, since the hold keeps a window from moving to the next claim's bytes. */
+    /* The replica must be whole, since this hold would keep a window from moving to the next
+     * claim. */
     TRY(evict_to_fit_one(c->buffer, 0, buffer_whole(c->buffer)));
     return coherence_prepare_device(c->buffer, 0, c->hold.range, c->hold.access);
 }
@@ -231,7 +233,7 @@ static pk_status take_all(const native_call *request, claim *claims, size_t *cul
 
 /* ---- The call ---- */
 
-/* Not interruptible: the loans must outlast the work that was queued on them. */
+/* This cannot be interrupted: the holds must outlast the work that the function queued. */
 static pk_status synchronize(backend *device)
 {
     return device->ops->synchronize ? device->ops->synchronize(device) : PK_OK;
@@ -262,8 +264,8 @@ static pk_status run_as_host(scheduler *s, const native_call *request)
     return interrupted ? sched_raise_interrupt(s) : PK_OK;
 }
 
-/* Nothing has checked that a library's function keeps to `in`, so only the copy that it was given
- * stays valid. */
+/* Nothing has checked that a library's function really only reads an `in` pointer. So only the copy
+ * that it was given stays valid. */
 static void distrust_other_copies(const claim *c)
 {
     buffer *b = c->buffer;
@@ -274,8 +276,8 @@ static void distrust_other_copies(const claim *c)
         coherence_note(b, c->hold.range, WRITTEN_ON, c->on_device ? VALID_DEVICE_0 : VALID_HOST);
 }
 
-static pk_status lend(array_context *arrays, const native_call *request, claim *claims,
-                      size_t *culprit)
+static pk_status hold_and_run(array_context *arrays, const native_call *request, claim *claims,
+                              size_t *culprit)
 {
     scheduler *s = arrays->sched;
     TRY(make_claims(arrays, request, claims, culprit));
@@ -308,7 +310,7 @@ pk_status native_call_run(array_context *arrays, const native_call *request, siz
     claim *claims = calloc(request->pointer_count + 1, sizeof *claims);
     if (!claims)
         return error_no_memory();
-    pk_status status = lend(arrays, request, claims, culprit);
+    pk_status status = hold_and_run(arrays, request, claims, culprit);
     for (size_t i = 0; i < request->pointer_count; i++)
         object_release(claims[i].buffer ? &claims[i].buffer->base : NULL);
     free(claims);

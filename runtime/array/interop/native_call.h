@@ -1,4 +1,4 @@
-/* native_call.h: runs foreign code on the memory of arrays. */
+/* native_call.h: runs native code on the memory of arrays. */
 #ifndef ARRAY_INTEROP_NATIVE_CALL_H
 #define ARRAY_INTEROP_NATIVE_CALL_H
 
@@ -25,9 +25,9 @@ typedef struct {
     bool calls_back;
 } native_call;
 
-/* Waits for the pending work on the loans, and calls `run` with no lock held. Until it
- * returns, conflicting uses by other threads wait. If one loan is to blame for a
- * failure, *culprit is its index; otherwise it is `pointer_count`. */
+/* Waits for the pending work on the arrays, and calls `run` with no lock held. Until it returns,
+ * conflicting uses by other threads wait. If one pointer is to blame for a failure, *culprit is its
+ * index; otherwise it is `pointer_count`. */
 pk_status native_call_run(array_context *, const native_call *, size_t *culprit);
 
 #endif

@@ -1,10 +1,10 @@
-/* share.c: lends device memory to other libraries, and borrows theirs.
+/* share.c: exports device memory to other libraries, and imports theirs.
  *
- * Invariant: while a buffer is shared, its device copy is valid throughout, and its host copy
- * nowhere, but for bytes that the host holds. The scheduler fences every task on it.
+ * Invariant: while a buffer is shared, all of it is valid on the device. Its host copy is valid
+ * only where the host has a hold. The scheduler fences every task on it.
  *
- * Each import is a buffer of its own, even of memory that is here already. With no host copy
- * to go stale, the scheduler's ordering by address is all that such aliases need. */
+ * Each import is a buffer of its own, even if that memory is here already. Such aliases have no
+ * host copy that could go stale, so the scheduler's ordering by address is enough. */
 #include "array/interop/share.h"
 
 #include "array/escape.h"
@@ -15,7 +15,7 @@
 #include <string.h>
 
 struct share_import {
-    pool_block block; /* first, and in no pool */
+    pool_block block; /* must be first; it belongs to no pool */
     sched_partner partner;
     void (*release)(void *owner);
     void *owner;
@@ -56,7 +56,7 @@ static pk_status check_and_adopt(buffer *b, const share_offer *offer)
 
 pk_status share_import(array_context *arrays, const share_offer *offer, layout *l, pk_value *out)
 {
-    /* As in any other buffer, an offset is then aligned as its address is. */
+    /* Every buffer starts at an aligned address, so that an offset is as aligned as its address. */
     uint64_t start = offer->addresses.begin / BACKEND_ALIGNMENT * BACKEND_ALIGNMENT;
     TRY(buffer_new(arrays, offer->addresses.end - start, 0, &l->buffer));
     l->offset -= start;
@@ -69,7 +69,8 @@ pk_status share_import(array_context *arrays, const share_offer *offer, layout *
     return value_keep_if(status, out);
 }
 
-/* The owner's allocator may hand the memory to any stream, so a fence is not enough. */
+/* The memory goes back only once its tasks have ended. A fence would not do, since the owner's
+ * allocator may reuse it on any stream. */
 void share_release_import(array_context *arrays, pool_block *block)
 {
     struct share_import *import = (struct share_import *)block;
@@ -84,12 +85,13 @@ static struct share_import *take_idle_imports(array_context *arrays)
 {
     scheduler *s = arrays->sched;
     struct share_import *idle = NULL;
-    bool polls = !s->closed; /* until one is busy: the later ones most likely are too */
+    bool polls = !s->closed; /* Stop polling at the first busy one: later ones probably are too. */
     struct share_import **link = &arrays->retired;
     for (struct share_import *import; (import = *link);) {
         sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
         if (arrays->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
-            /* Its owner may write it unseen from now on, unless it is still shared here. */
+            /* From now on its owner may overwrite it unseen, so it stops counting as spoiled,
+             * unless it is still shared here. */
             byte_range addresses = import->partner.addresses.range;
             if (!range_tree_find(arrays->escaped_addresses, addresses, NULL, NULL))
                 spoil_clear(&s->spoiled, addresses);
@@ -201,7 +203,8 @@ void share_end_export(share_export *export)
     if (sched_is_inherited(s))
         return;
     sched_enter_to_release(s);
-    /* The partner may have let go with work still queued, which the next use must follow. */
+    /* The partner may have released the memory with work still queued, which the next use must
+     * follow. */
     error_pause();
     if (!s->closed)
         (void)fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
@@ -233,7 +236,7 @@ bool share_aliases(const buffer *b, byte_range range, const buffer *other, byte_
                           (byte_range){other_start + in_other.begin, other_start + in_other.end});
 }
 
-/* The bytes from `at` on that are all held, or all not. */
+/* The bytes from `at` on that are either all held or all free. */
 static byte_range stretch_by_holds(const buffer *b, size_t at, bool *is_held)
 {
     byte_range stretch = {at, b->size};
@@ -252,7 +255,7 @@ void share_distrust_host(buffer *b)
         unsigned valid = validity_at(&b->validity, at, &same);
         stretch = range_intersect(stretch, same);
         if (!is_held && valid == (VALID_DEVICE_0 | VALID_HOST)) {
-            /* A whole span changes without growing the list. */
+            /* If memory is short, change the whole span, which does not grow the list. */
             bool has_room = coherence_reserve(b, 1) == PK_OK;
             coherence_note(b, has_room ? stretch : same, DROPPED_FROM, VALID_HOST);
         }

@@ -1,5 +1,5 @@
-/* share.h: buffers whose device copy another library uses too. Private to this folder.
- * Every function needs the scheduler's lock, unless it says otherwise. */
+/* share.h: buffers whose replica another library uses too. Private to runtime/array. Every function
+ * needs the context's lock, unless it says otherwise. */
 #ifndef ARRAY_INTEROP_SHARE_H
 #define ARRAY_INTEROP_SHARE_H
 
@@ -11,7 +11,7 @@
 typedef struct {
     sched_partner partner;
     buffer *buffer;    /* retained */
-    pool_block *block; /* in use, even past free() and pk_close() */
+    pool_block *block; /* stays in use even after free() and pk_close() */
 } share_export;
 
 /* Memory that another library owns. */
@@ -41,10 +41,10 @@ bool share_aliases(const buffer *, byte_range, const buffer *other, byte_range i
 
 /* ---- For buffers with `shares` ---- */
 
-/* Leaves only the device copy valid, wherever it is valid and nothing is held. */
+/* Invalidates the host copy wherever the replica is valid and there is no hold. */
 void share_distrust_host(buffer *);
 
-/* Sends on what the host has written under a hold that it has now dropped. May unlock. */
+/* Uploads what the host wrote under a hold that it has now dropped. May unlock. */
 pk_status share_publish(buffer *, byte_range);
 
 #endif

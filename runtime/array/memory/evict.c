@@ -1,10 +1,12 @@
-/* evict.c: when a device is full, its least recently used replicas go.
+/* evict.c: gives buffers their replicas, and evicts the least recently used when a device is full.
  *
- * An eviction waits for nothing: it queues the download of what only that device has, and puts
- * the block in the pool, which orders the next owner behind it.
+ * An eviction waits for nothing. It queues a download of the bytes that only that device has, and
+ * puts the block in the pool, which orders the next owner behind the download.
  *
- * Invariant: one thread at a time evicts, so two launches cannot take turns evicting each other's
- * arguments for ever. It gives up that turn before it waits for another thread. */
+ * A buffer that does not fit whole gets a *window*: a replica of just the bytes that are needed.
+ *
+ * Invariant: one thread at a time evicts, so two launches cannot evict each other's arguments for
+ * ever. A thread gives up that role before it waits for another. */
 #include "array/memory/evict.h"
 
 #include "array/holders.h"
@@ -12,7 +14,7 @@
 #include <inttypes.h>
 
 enum {
-    /* The busy blocks that may gather before one is reused: then the transfers of the next
+    /* This many busy blocks may gather before one is reused, so that the transfers of the next
      * window overlap those of the last. */
     WINDOW_DEPTH = 6,
     LEAST_GARBAGE = 32 << 20,
@@ -68,7 +70,7 @@ static byte_range window_of(const demand *m, const buffer *b)
     return hull;
 }
 
-/* Of the buffers, or else of their windows; memory that is not the pool's does not count. */
+/* The size of the needed buffers, or of their windows. Only memory from the pool counts. */
 static size_t total_bytes(const demand *m, bool are_whole, size_t *buffer_count)
 {
     size_t total = 0;
@@ -114,8 +116,8 @@ static bool next_unsaved(const buffer *b, unsigned device, byte_range *rest, byt
                                  &valid);
 }
 
-/* A finished mapping uses only the host copy. Other holds may use the replica, or be on their way
- * to bytes that a download would overwrite. */
+/* Whether a hold prevents eviction. A mapping whose bytes have arrived uses only the host copy.
+ * Other holds may use the replica, or be about to write bytes that a download would overwrite. */
 static bool is_obstacle(range_node *node, void *data)
 {
     const buffer_hold *hold = (buffer_hold *)node;
@@ -131,8 +133,8 @@ static const buffer_hold *obstacle_to_eviction(buffer *b, unsigned device)
                                           &b->replicas[device]);
 }
 
-/* The system promises more memory than it has, and kills whoever then uses it. */
-static bool host_has_room(const buffer *b, unsigned device)
+/* Linux overcommits memory and then kills the process, so a successful mmap proves nothing. */
+static bool host_can_hold(const buffer *b, unsigned device)
 {
     const pool *host = &b->arrays->host;
     byte_range rest = buffer_whole(b), unsaved;
@@ -166,8 +168,9 @@ static pk_status evict(demand *m, buffer *b)
     return status == PK_OK ? sched_check_open(m->arrays->sched) : status;
 }
 
-/* The least recently used; of a launch's arguments, first one whose block would do. *is_transient
- * says that another thread stands in the way of some, and that this one is in nobody's way. */
+/* Chooses the least recently used replica. Among the arguments of one launch, it prefers one whose
+ * block would fit `bytes`. *is_transient says that waiting may help: another thread's hold protects
+ * some replicas, and this thread holds none. */
 static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
 {
     replica *head = &m->arrays->devices[m->device].lru, *oldest = NULL;
@@ -182,7 +185,7 @@ static replica *choose_victim(const demand *m, size_t bytes, bool *is_transient)
         const buffer_hold *hold = obstacle_to_eviction(r->owner, m->device);
         holds_some |= hold && pthread_equal(hold->thread, m->thread);
         *is_transient = (*is_transient || hold) && !holds_some;
-        if (hold || is_needed(m, r->owner, m->count) || !host_has_room(r->owner, m->device))
+        if (hold || is_needed(m, r->owner, m->count) || !host_can_hold(r->owner, m->device))
             continue;
         if (pool_would_fit(m->pool, r->block, bytes))
             return r;
@@ -210,7 +213,7 @@ static pk_status evict_some(demand *m, size_t bytes, size_t wanted_in_pool, bool
 
 /* ---- Acquiring ---- */
 
-/* Collecting is slow, so a program whose live arrays overflow the device does it seldom. */
+/* Collecting is slow, so a program whose live arrays overflow the device collects only seldom. */
 static bool garbage_is_likely(const demand *m)
 {
     const array_context *arrays = m->arrays;
@@ -228,8 +231,8 @@ static pk_status collect(demand *m)
     return sched_check_open(m->arrays->sched);
 }
 
-/* One step towards a block. *stuck is what the pool could not give back, since it shares slabs
- * with live blocks. Gives PK_ERR_MEMORY once nothing is left to try. */
+/* Tries one way to free memory, or returns PK_ERR_MEMORY if none is left. *stuck counts the cached
+ * bytes that the pool could not give back, since they share slabs with live blocks. */
 static pk_status free_some(demand *m, size_t bytes, size_t *stuck)
 {
     pool *p = m->pool;
@@ -244,19 +247,21 @@ static pk_status free_some(demand *m, size_t bytes, size_t *stuck)
     if (p->cached_bytes > *stuck) {
         uint64_t releases = p->releases;
         TRY(pool_reclaim(p, bytes));
-        /* What other threads released meanwhile has not been tried. */
+        /* Blocks that other threads released meanwhile have not been tried, so they are not
+         * stuck. */
         if (!m->has_started_over || p->releases == releases)
             *stuck = p->cached_bytes;
         return PK_OK;
     }
     if (!m->has_collected)
         return collect(m);
-    m->must_wait |= p->threads_away > 0;
+    m->must_wait |= p->unlocked_threads > 0;
     return m->must_wait ? PK_OK : refuse(m);
 }
 
-/* A finalizer or a signal handler on the evicting thread cannot wait for it. */
-static const demand *rival_of(const demand *m)
+/* Another thread's demand that is evicting. A finalizer or a signal handler on the evicting thread
+ * itself must not wait for it. */
+static const demand *other_evicting(const demand *m)
 {
     const demand *evicting = m->arrays->evicting;
     return evicting && !pthread_equal(evicting->thread, m->thread) ? evicting : NULL;
@@ -267,9 +272,10 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
 {
     array_context *arrays = m->arrays;
     for (size_t stuck = 0;;) {
-        /* A last attempt has the device to itself, or it could fail for what others take. */
-        const demand *rival = rival_of(m);
-        if (rival && rival->has_started_over && rival->device == m->device) {
+        /* A demand's last attempt gets the device to itself, or it could fail because of what other
+         * threads take meanwhile. */
+        const demand *other = other_evicting(m);
+        if (other && other->has_started_over && other->device == m->device) {
             m->must_wait = true;
             return PK_OK;
         }
@@ -278,7 +284,7 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
         if (status != PK_ERR_MEMORY)
             return status;
         *out = NULL;
-        m->must_wait |= rival_of(m) != NULL;
+        m->must_wait |= other_evicting(m) != NULL;
         if (m->must_wait)
             return PK_OK;
         if (!arrays->evicting)
@@ -288,7 +294,8 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
     }
 }
 
-/* Evicts a replica of the demand's own. *is_gone: else try again, unless the demand must wait. */
+/* Evicts the replica of a buffer that the demand needs. If *is_gone is false, try again, unless the
+ * demand must wait. */
 static pk_status vacate(demand *m, buffer *b, bool *is_gone)
 {
     const buffer_hold *hold = obstacle_to_eviction(b, m->device);
@@ -334,7 +341,8 @@ static pk_status meet(demand *m)
     return PK_OK;
 }
 
-/* The demand's own replicas may be larger than it needs, or keep slabs from being given back. */
+/* The last attempt evicts the demand's own replicas too. They may be larger than it needs, or keep
+ * slabs from being given back. */
 static pk_status start_over(demand *m)
 {
     m->has_started_over = m->takes_windows = m->has_unlocked = true;

@@ -1,5 +1,5 @@
-/* evict.h: gives buffers their device memory, and evicts others to get it. Private to this folder.
- * Every function needs the scheduler's lock. */
+/* evict.h: gives buffers their device memory, and evicts others to get it. Private to
+ * runtime/array. Every function needs the context's lock. */
 #ifndef ARRAY_MEMORY_EVICT_H
 #define ARRAY_MEMORY_EVICT_H
 
@@ -22,14 +22,14 @@ static inline step_status evict_to_fit_one(buffer *b, unsigned device, byte_rang
                : evict_to_fit(b->arrays, device, &(replica_need){b, range}, 1);
 }
 
-/* See scheduler.free_memory. It gives each device's memory back to the driver, evicting if that
- * comes to less than `bytes`. */
+/* This is `scheduler.free_memory`. It gives each device's idle memory back to the driver, and
+ * evicts if that is less than `bytes`. */
 pk_status evict_for_driver(void *owner, size_t bytes, bool *has_freed);
 
 /* Evicts, if it must and can, so that a library has some memory to load its code in. */
 step_status evict_for_library(array_context *, const array_launch_request *);
 
-/* Whether this many more bytes would most likely evict nothing. */
+/* Whether this many more bytes would probably fit without an eviction. */
 bool evict_is_unneeded(const array_context *, unsigned device, size_t bytes);
 
 #endif

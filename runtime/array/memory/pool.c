@@ -1,8 +1,8 @@
-/* pool.c: cuts blocks from regions, and keeps released ones in bins by size.
+/* pool.c: cuts blocks from regions, and keeps released blocks in bins by size.
  *
- * Host regions are our own mappings, pinned a granule at a time as transfers reach
- * them. Reading one element of a huge array therefore pins little, and a mapped
- * array's memory can outlive the device. */
+ * A region is one allocation from the system or the driver. Small blocks share one, called a slab.
+ * Host regions are our own mappings, pinned a granule at a time as transfers reach them. So reading
+ * one element of a huge array pins little, and a mapped array's memory can outlive the device. */
 #include "array/memory/pool.h"
 
 #include "core/os/clock.h"
@@ -15,10 +15,10 @@
 #define SLAB_SIZE (2 * MIB)
 #define PIN_GRANULE (8 * MIB)
 #define MAX_BUSY_BYTES (64 * MIB)
-#define MIN_GROWTH (512 * MIB) /* between collections */
+#define MIN_GROWTH (512 * MIB) /* between two collections of garbage */
 #define IDLE_BYTES (64 * MIB)  /* what a pool may always keep */
 #define IDLE_TIME (1 * SECONDS)
-#define LONGEST_ROUND (30 * SECONDS) /* of a loop whose blocks are kept for it */
+#define LONGEST_ROUND (30 * SECONDS) /* a slower loop does not keep its blocks */
 
 enum { CANDIDATES = 8, BLOCKS_IN_SLAB = 8 /* at least */, SLABS_IN_CAPACITY = 64 };
 
@@ -28,7 +28,7 @@ struct pool_region {
     pool_region *previous, *next;
     uint64_t address;
     size_t size, used;
-    size_t users;         /* its blocks, and the pool while it is the slab */
+    size_t users;         /* its blocks, plus the pool while it is the current slab */
     size_t owned;         /* its blocks that are in no bin */
     unsigned char pins[]; /* a pin_state for each granule of a host region */
 };
@@ -43,8 +43,8 @@ static unsigned log2_floor(size_t size)
     return 63U - (unsigned)__builtin_clzll(size);
 }
 
-/* Eight sizes to each doubling, and never more than a slab wasted. Under a limit, arrays that
- * add up to it must fit. */
+/* Rounds up to one of eight sizes in each doubling, and wastes no more than a slab. Under a memory
+ * limit it only aligns, so that arrays which add up to the limit still fit. */
 static size_t block_size_for(const pool *p, size_t bytes)
 {
     size_t step = (size_t)1 << (log2_floor(bytes + POOL_SLACK) - 3);
@@ -122,11 +122,11 @@ static void region_unpin(const pool *p, pool_region *region)
     }
 }
 
-static void regions_destroy(const pool *p, pool_region *doomed)
+static void regions_destroy(const pool *p, pool_region *unused)
 {
-    while (doomed) {
-        pool_region *region = doomed;
-        doomed = region->next;
+    while (unused) {
+        pool_region *region = unused;
+        unused = region->next;
         spoil_clear(&p->sched->spoiled, range_at(region->address, region->size));
         if (p->on_host) {
             region_unpin(p, region);
@@ -146,38 +146,38 @@ static void region_link(pool *p, pool_region *region)
     p->regions = region;
 }
 
-/* Drops one user; a region left with none moves to *doomed. */
-static void region_release(pool *p, pool_region *region, pool_region **doomed)
+/* Drops one user. A region with none left moves to the list *unused. */
+static void region_release(pool *p, pool_region *region, pool_region **unused)
 {
     if (!region || --region->users)
         return;
     *(region->previous ? &region->previous->next : &p->regions) = region->next;
     if (region->next)
         region->next->previous = region->previous;
-    region->next = *doomed;
-    *doomed = region;
+    region->next = *unused;
+    *unused = region;
 }
 
-static void *step_out(pool *p)
+static void *begin_region_call(pool *p)
 {
-    p->threads_away++;
+    p->unlocked_threads++;
     return sched_step_out(p->sched);
 }
 
-static void step_in(pool *p, void *token)
+static void end_region_call(pool *p, void *token)
 {
     sched_step_in(p->sched, token);
-    p->threads_away--;
+    p->unlocked_threads--;
     sched_announce(p->sched);
 }
 
-static void destroy_stepping_out(pool *p, pool_region *doomed)
+static void destroy_unlocked(pool *p, pool_region *unused)
 {
-    if (!doomed)
+    if (!unused)
         return;
-    void *token = step_out(p);
-    regions_destroy(p, doomed);
-    step_in(p, token);
+    void *token = begin_region_call(p);
+    regions_destroy(p, unused);
+    end_region_call(p, token);
 }
 
 bool pool_contains(const pool *p, uint64_t address)
@@ -190,17 +190,17 @@ bool pool_contains(const pool *p, uint64_t address)
 
 /* ---- Blocks ---- */
 
-static void block_destroy(pool *p, pool_block *block, pool_region **doomed)
+static void block_destroy(pool *p, pool_block *block, pool_region **unused)
 {
     block->region->owned--;
     p->charged -= block->size - POOL_SLACK;
-    region_release(p, block->region, doomed);
+    region_release(p, block->region, unused);
     sched_resource_free(&block->resource);
     free(block);
 }
 
-/* A replayed loop takes its own device block back: its kernels are short, and its graph then
- * needs no patch. A host block would make the host wait for the last round. */
+/* A replayed loop takes its own device block back even if that is busy: its kernels are short, and
+ * its graph then needs no patch. A busy host block would make the host wait for the last round. */
 static bool is_looping(const pool *p, const pool_block *block)
 {
     return !p->on_host && sched_is_looping(&block->resource);
@@ -227,8 +227,9 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
     return block;
 }
 
-/* A busy block makes its new owner wait for unrelated work, so it is taken only
- * if `depth` are cached; and for more than one, only if the host is far ahead. */
+/* Prefers an idle block, since a busy one makes its new owner wait for unrelated work. A busy one
+ * is taken only if `depth` fitting blocks are cached and, for a depth above 1, they add up to many
+ * bytes. */
 static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, size_t depth)
 {
     pool_block *previous = NULL, *before_oldest = NULL;
@@ -241,8 +242,8 @@ static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, size_t depth
         if (is_looping(p, b) || is_idle(p, b, fitting == 1))
             return bin_take(p, bin, previous);
     }
-    bool plenty = depth == 1 || bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit;
-    return plenty && fitting >= depth ? bin_take(p, bin, before_oldest) : NULL;
+    bool has_enough = depth == 1 || bin->bytes >= MAX_BUSY_BYTES || bin->bytes >= p->cache_limit;
+    return has_enough && fitting >= depth ? bin_take(p, bin, before_oldest) : NULL;
 }
 
 static void watch_if_over_bound(pool *);
@@ -257,9 +258,9 @@ void pool_release(pool *p, pool_block *block)
         p->pressure->least_held = p->pressure->held;
     if (p->is_closed) {
         /* Only host blocks get here, and they are unpinned already. */
-        pool_region *doomed = NULL;
-        block_destroy(p, block, &doomed);
-        regions_destroy(p, doomed);
+        pool_region *unused = NULL;
+        block_destroy(p, block, &unused);
+        regions_destroy(p, unused);
         return;
     }
     pool_bin *bin = bin_for(p, block->size);
@@ -283,45 +284,45 @@ typedef enum { TRIM_ANY, TRIM_UNWANTED, TRIM_LONG_IDLE } trim_choice;
 
 static bool may_give_back(const pool *p, const pool_bin *bin, pool_block *block, trim_choice choice)
 {
-    uint64_t patience = choice == TRIM_ANY ? 0 : bin->patience;
-    if (!patience && (choice == TRIM_LONG_IDLE || (choice == TRIM_UNWANTED && block->is_ring)))
-        patience = IDLE_TIME;
+    uint64_t keep_time = choice == TRIM_ANY ? 0 : bin->keep_time;
+    if (!keep_time && (choice == TRIM_LONG_IDLE || (choice == TRIM_UNWANTED && block->is_ring)))
+        keep_time = IDLE_TIME;
     /* Part of a slab cannot be given back, so such a block is worth more in its bin. */
     return !block->region->owned &&
-           (!patience || clock_now_ns() - block->released_at >= patience) &&
+           (!keep_time || clock_now_ns() - block->released_at >= keep_time) &&
            is_idle(p, block, true);
 }
 
-/* Gives the regions to destroy. */
+/* Destroys cached blocks until `keep` bytes are left. Returns the regions that this left unused. */
 static pool_region *take_surplus(pool *p, size_t keep, trim_choice choice)
 {
-    pool_region *doomed = NULL;
+    pool_region *unused = NULL;
     for (size_t i = POOL_BINS; p->cached_bytes > keep && i-- > 0;) {
         pool_bin *bin = &p->bins[i];
         pool_block *previous = NULL, *block;
         while (p->cached_bytes > keep && (block = previous ? previous->next : bin->first)) {
             if (!may_give_back(p, bin, block, choice)) {
-                /* Other sizes need not go in place of what a loop keeps. */
+                /* Blocks that a loop keeps must not push out those of other sizes. */
                 keep += choice == TRIM_ANY ? 0 : block->size;
                 previous = block;
                 continue;
             }
             bin->given_back_after = block->released_at;
             bin->given_back_size = block->size;
-            block_destroy(p, bin_take(p, bin, previous), &doomed);
-            bin->patience = bin->first ? bin->patience : 0;
+            block_destroy(p, bin_take(p, bin, previous), &unused);
+            bin->keep_time = bin->first ? bin->keep_time : 0;
         }
     }
     if (p->slab && p->slab->users == 1) {
-        region_release(p, p->slab, &doomed);
+        region_release(p, p->slab, &unused);
         p->slab = NULL;
     }
-    return doomed;
+    return unused;
 }
 
 void pool_trim(pool *p, size_t keep)
 {
-    destroy_stepping_out(p, take_surplus(p, keep, TRIM_ANY));
+    destroy_unlocked(p, take_surplus(p, keep, TRIM_ANY));
 }
 
 static size_t idle_bound(const pool *p)
@@ -331,16 +332,17 @@ static size_t idle_bound(const pool *p)
 
 void pool_shrink(pool *p)
 {
-    destroy_stepping_out(p, take_surplus(p, idle_bound(p), TRIM_UNWANTED));
+    destroy_unlocked(p, take_surplus(p, idle_bound(p), TRIM_UNWANTED));
 }
 
-/* The bin must grow. If a block that was given back would have done, its like are kept longer. */
-static void learn_patience(pool_bin *bin, size_t size)
+/* Called when the bin must grow. If a block that was given back would have served, the bin keeps
+ * its blocks for longer from now on. */
+static void learn_keep_time(pool_bin *bin, size_t size)
 {
     uint64_t gap =
         bin->given_back_size >= size ? clock_now_ns() - bin->given_back_after : UINT64_MAX;
     if (gap < LONGEST_ROUND)
-        bin->patience = 2 * gap > IDLE_TIME ? 2 * gap : IDLE_TIME;
+        bin->keep_time = 2 * gap > IDLE_TIME ? 2 * gap : IDLE_TIME;
     bin->given_back_size = 0;
 }
 
@@ -352,13 +354,13 @@ static void shrink_when_idle(void *data)
     alarm_clear(p->alarm);
     /* A GPU frees memory only once it is idle, and may hold up launches until then. */
     bool is_good_time = !s->closed && (p->device->info.is_host_memory || sched_is_idle(s));
-    pool_region *doomed = is_good_time ? take_surplus(p, idle_bound(p), TRIM_LONG_IDLE) : NULL;
-    if (doomed) {
-        p->threads_away++;
+    pool_region *unused = is_good_time ? take_surplus(p, idle_bound(p), TRIM_LONG_IDLE) : NULL;
+    if (unused) {
+        p->unlocked_threads++;
         sched_step_out_silently(s);
-        regions_destroy(p, doomed);
+        regions_destroy(p, unused);
         sched_step_in_silently(s);
-        p->threads_away--;
+        p->unlocked_threads--;
         sched_announce(s);
     }
     watch_if_over_bound(p);
@@ -381,9 +383,9 @@ static pk_status add_region(pool *p, size_t size, pool_region **out)
 {
     pool_trim(p, p->cache_limit);
     TRY(sched_check_open(p->sched));
-    void *token = step_out(p);
+    void *token = begin_region_call(p);
     pk_status status = region_make(p, size, out);
-    step_in(p, token);
+    end_region_call(p, token);
     if (status == PK_OK)
         region_link(p, *out);
     return status;
@@ -397,7 +399,7 @@ static step_status take_new(pool *p, size_t size, pool_block **out)
         return error_no_memory();
     p->charged += charge;
     bool is_small = size <= p->slab_size / BLOCKS_IN_SLAB;
-    pool_region *region = p->slab, *doomed = NULL;
+    pool_region *region = p->slab, *unused = NULL;
     bool grows = !is_small || !region || region->size - region->used < size;
     if (grows) {
         pk_status status = add_region(p, is_small ? p->slab_size : size, &region);
@@ -407,7 +409,7 @@ static step_status take_new(pool *p, size_t size, pool_block **out)
             return status;
         }
         if (is_small) {
-            region_release(p, p->slab, &doomed);
+            region_release(p, p->slab, &unused);
             p->slab = region;
             region->users++;
         }
@@ -422,12 +424,12 @@ static step_status take_new(pool *p, size_t size, pool_block **out)
     region->owned++;
     region->users++;
     *out = block;
-    destroy_stepping_out(p, doomed);
+    destroy_unlocked(p, unused);
     return grows ? STEP_RETRY : PK_OK;
 }
 
-/* The largest block that serves when memory is short. Slabs that cannot be given back may hold
- * a much larger one than is needed. */
+/* The largest block that is accepted when memory is short. A slab that cannot be given back may
+ * hold only much larger blocks than are needed. */
 static size_t loosest_fit(const pool *p, size_t size)
 {
     size_t in_slab = p->slab_size / BLOCKS_IN_SLAB;
@@ -440,7 +442,8 @@ bool pool_would_fit(const pool *p, const pool_block *block, size_t bytes)
     return size <= block->size && block->size <= loosest_fit(p, size);
 }
 
-/* A share of what is held, so that a program that keeps its arrays collects ever more rarely. */
+/* How much the pools may grow before the host collects. It is a share of what they hold, so a
+ * program that keeps its arrays collects ever more rarely. */
 static size_t allowed_growth(const pool *p)
 {
     size_t least = p->physical_bytes / 8 < MIN_GROWTH ? p->physical_bytes / 8 : MIN_GROWTH;
@@ -468,12 +471,12 @@ static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out
     bool collects = p->sched->hooks->collect &&
                     p->pressure->held - p->pressure->least_held >= allowed_growth(p);
     if (collects) {
-        pool_trim(p, 0); /* or garbage of ever new sizes would pile up in the bins */
+        pool_trim(p, 0); /* Otherwise garbage of ever new sizes would pile up in the bins. */
         TRY(pool_collect(p));
         if ((*out = take_cached(p, bin, size, depth)))
             return STEP_RETRY;
     }
-    learn_patience(bin, size);
+    learn_keep_time(bin, size);
     step_status status = take_new(p, size, out);
     for (; status == PK_ERR_MEMORY && bin <= bin_for(p, loosest_fit(p, size)); bin++) {
         if ((*out = take_cached(p, bin, size, 1)))
@@ -532,20 +535,21 @@ step_status pool_acquire(pool *p, size_t bytes, pool_block **out)
 
 void pool_close(pool *p)
 {
-    pool_region *doomed = NULL;
+    pool_region *unused = NULL;
     alarm_close(p->alarm); /* The scheduler is closed, so nothing opens or sets it any more. */
-    /* Until `is_closed`, other threads can only add to the bins, so the list stands still. */
+    /* Until `is_closed` is set, other threads can only add to the bins, so this list does not
+     * change. */
     for (pool_region *region = p->regions; region; region = region->next)
         region_unpin(p, region);
     sched_enter_to_release(p->sched);
     p->is_closed = true;
     for (size_t i = 0; i < POOL_BINS; i++) {
         while (p->bins[i].first)
-            block_destroy(p, bin_take(p, &p->bins[i], NULL), &doomed);
+            block_destroy(p, bin_take(p, &p->bins[i], NULL), &unused);
     }
-    region_release(p, p->slab, &doomed);
+    region_release(p, p->slab, &unused);
     sched_leave(p->sched);
-    regions_destroy(p, doomed);
+    regions_destroy(p, unused);
 }
 
 /* ---- Pinning ---- */
@@ -557,11 +561,11 @@ static size_t offset_in_region(const pool_block *block, size_t offset)
 
 byte_range pool_transfer_piece(const pool_block *block, byte_range range)
 {
-    size_t room = PIN_GRANULE - offset_in_region(block, range.begin) % PIN_GRANULE;
-    return range_intersect(range, (byte_range){range.begin, range.begin + room});
+    size_t rest = PIN_GRANULE - offset_in_region(block, range.begin) % PIN_GRANULE;
+    return range_intersect(range, (byte_range){range.begin, range.begin + rest});
 }
 
-/* A longer region may be unpinned for a while, to be lent as one range. */
+/* A region of several granules does not count: native_call.c may unpin it for a moment. */
 bool pool_is_reachable(const pool *p, const pool_block *block)
 {
     const backend *device = p->device;

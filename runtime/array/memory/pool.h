@@ -2,7 +2,7 @@
  *
  * A block keeps its access history while it lies in the pool. So its next owner is
  * ordered after the last one's work like any other task, and releasing never waits.
- * Every function needs the scheduler's lock, unless it says otherwise. */
+ * Every function needs the context's lock, unless it says otherwise. */
 #ifndef ARRAY_MEMORY_POOL_H
 #define ARRAY_MEMORY_POOL_H
 
@@ -11,7 +11,7 @@
 
 enum { POOL_BINS = 64 * 8 };
 
-/* Keeps a small overrun, which GrCUDA programs make, off the next block. */
+/* Spare bytes after each block. GrCUDA programs overrun their arrays a little. */
 enum { POOL_SLACK = 512 };
 
 typedef struct pool_region pool_region;
@@ -23,19 +23,20 @@ typedef struct pool_block {
     size_t size;
     uint64_t address; /* a backend_ptr, or a host address */
     uint64_t released_at;
-    size_t zeros_at; /* where POOL_SLACK bytes are known to be zeros; else 0 */
+    size_t zeros_at; /* the offset of POOL_SLACK bytes that are known to be zero, or 0 */
     unsigned users;
-    bool is_fresh; /* host memory that came to its owner as zeros */
-    bool is_ring; /* of a bulk copy: those are few and slow to pin, so it is kept until long idle */
+    bool is_fresh; /* host memory that was all zeros when its owner got it */
+    bool is_ring;  /* used by staging.c; slow to pin again, so it is cached for longer */
 } pool_block;
 
-/* Released blocks of about one size, oldest first, after those of replayed loops. */
+/* Released blocks of about one size. Those of replayed loops come first, then the oldest. */
 typedef struct {
     pool_block *first, *last;
     size_t bytes;
-    /* How long its blocks stay cached, once one that was given back proved to be needed again. */
-    uint64_t patience;
-    uint64_t given_back_after; /* the release of the last block that was given back */
+    /* How long its blocks stay cached. It is 0 until a block that was given back is needed
+     * again. */
+    uint64_t keep_time;
+    uint64_t given_back_after; /* when the last block that was given back had been released */
     size_t given_back_size;
 } pool_bin;
 
@@ -48,13 +49,13 @@ typedef struct {
 typedef struct {
     scheduler *sched;
     pool_pressure *pressure;
-    backend *device; /* for a pool on the host, the one that pins */
+    backend *device; /* for a host pool, the device that pins */
     bool on_host;
     bool is_pinning, is_closed;
     size_t cached_bytes, cache_limit, physical_bytes, slab_size;
-    /* All blocks but for their slack, cached or not; and the most of that, or SIZE_MAX. */
+    /* The size of all blocks, cached or not, without their slack; and its limit, or SIZE_MAX. */
     size_t charged, limit;
-    size_t threads_away; /* making or destroying a region, whose memory is on no list meanwhile */
+    size_t unlocked_threads; /* threads that have unlocked to create or destroy a region */
     uint64_t releases;
     alarm_clock *alarm; /* set while too much is cached */
     pool_region *regions;
@@ -75,8 +76,8 @@ static inline size_t pool_capacity(const pool *p)
 /* On the host if `device` is NULL. */
 void pool_open(pool *, scheduler *, pool_pressure *, backend *device);
 
-/* Follows sched_close(), without the lock. Host blocks that still have users stay
- * addressable until they are released. */
+/* Call after sched_close(), without the lock. Host blocks that still have users stay addressable
+ * until they are released. */
 void pool_close(pool *);
 
 /* Gives a host block with one user, and slack after `bytes`. *out is set with STEP_RETRY too. It
@@ -107,7 +108,7 @@ void pool_release(pool *, pool_block *);
 /* Gives back idle blocks until at most `keep` bytes are cached. May unlock. */
 void pool_trim(pool *, size_t keep);
 
-/* The same down to a small bound, but it spares blocks that a loop keeps coming back for. A pool
+/* Like pool_trim() down to a small bound, but it keeps blocks that a loop comes back for. A pool
  * also does this by itself, to blocks that have been idle for a second. May unlock. */
 void pool_shrink(pool *);
 
@@ -117,7 +118,7 @@ bool pool_contains(const pool *, uint64_t address);
 /* Pins part of a host block, for transfers. */
 step_status pool_pin(pool *, pool_block *, byte_range);
 
-/* Whether kernels can use a host block's memory, now and for good. */
+/* Whether kernels can use a host block's memory, from now on. */
 bool pool_is_reachable(const pool *, const pool_block *);
 
 /* The leading part of a host block's `range` that one transfer may cover. */

@@ -1,6 +1,6 @@
-/* replica.h: a buffer's copy on one device. Private to this folder.
+/* replica.h: a buffer's copy on one device. Private to runtime/array.
  *
- * It covers the whole buffer, unless that does not fit: see evict.h. */
+ * It covers the whole buffer, unless that does not fit: see evict.c. */
 #ifndef ARRAY_MEMORY_REPLICA_H
 #define ARRAY_MEMORY_REPLICA_H
 
@@ -9,17 +9,17 @@
 #include "schedule/devices/placement.h"
 
 typedef struct replica {
-    pool_block *block; /* NULL until it is needed, and once it was evicted */
+    pool_block *block; /* NULL until it is needed, and after an eviction */
     byte_range extent; /* of the buffer; it starts at a multiple of BACKEND_ALIGNMENT */
     buffer *owner;
-    /* Its device's ring, in the order of use. NULL if it cannot be evicted. */
+    /* Its neighbours in its device's LRU ring. NULL if it cannot be evicted. */
     struct replica *older, *newer;
-    uint64_t last_use; /* the same for the arguments of one launch */
+    uint64_t last_use; /* equal for all the arguments of one launch */
     /* For placement: the last launch that wrote it, and the last that had it uploaded. */
     byte_range written;
     placement_ticket writer, uploader;
     bool was_uploaded;  /* for the launch that is being prepared */
-    bool has_own_slack; /* nothing of another array's follows the buffer's end */
+    bool has_own_slack; /* its slack holds no bytes of an earlier owner */
 } replica;
 
 static inline bool replica_covers(const replica *r, byte_range range)

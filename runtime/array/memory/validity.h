@@ -18,7 +18,7 @@ static inline unsigned devices_of(unsigned valid)
     return valid / VALID_DEVICE_0;
 }
 
-/* There is at least one. */
+/* `valid` must name at least one device. */
 static inline unsigned first_device_of(unsigned valid)
 {
     return (unsigned)__builtin_ctz(devices_of(valid));
@@ -26,7 +26,7 @@ static inline unsigned first_device_of(unsigned valid)
 
 enum { VALIDITY_INLINE_SPANS = 4 };
 
-/* Starts where the one before it ends. */
+/* A span starts where the one before it ends. */
 typedef struct {
     size_t end;
     unsigned valid;

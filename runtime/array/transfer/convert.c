@@ -9,7 +9,7 @@ typedef struct {
     int64_t count, to_stride, from_stride;
 } dimension;
 
-/* The dimensions of a copy, innermost first, and where it has got to. */
+/* The dimensions of a copy, innermost first, and its current position. */
 typedef struct {
     size_t rank;
     dimension dimensions[ARRAY_MAX_RANK];

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A copy of this many elements lets go of the lock, and of the host's. */
+/* A copy of this many elements frees the context's lock, and the host's (such as Python's GIL). */
 enum { LONG_COPY = 1 << 14 };
 
 pk_status layout_allocate(layout *out, pk_type type, const int64_t *shape, size_t rank,

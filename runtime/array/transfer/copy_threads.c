@@ -1,4 +1,4 @@
-/* copy_threads.c: helpers join a job under the lock, and then claim its pieces without it. */
+/* copy_threads.c: a helper joins a job under the lock, and then claims its pieces without it. */
 #include "array/transfer/copy_threads.h"
 
 #include "core/os/clock.h"
@@ -6,19 +6,19 @@
 
 #include <sched.h>
 
-/* A helper stays awake this long, since copies come in runs and waking it is slow. */
-#define LINGER (200 * MICROSECONDS)
+/* An idle helper polls for this long, since copies come in series and waking a thread is slow. */
+#define POLL_TIME (200 * MICROSECONDS)
 #define LOCK_SPIN (10 * MICROSECONDS)
-#define RELAX (2 * MICROSECONDS)
+#define SPIN_TIME (2 * MICROSECONDS)
 
 void spin_pause(void)
 {
-    for (uint64_t until = clock_now_ns() + RELAX; clock_now_ns() < until;)
+    for (uint64_t until = clock_now_ns() + SPIN_TIME; clock_now_ns() < until;)
         continue;
     sched_yield();
 }
 
-/* An invitation sends all helpers for the lock at once, and none keeps it long. */
+/* Spin before blocking: all helpers wake together, and each holds the lock briefly. */
 static void take_lock(copy_threads *c)
 {
     for (uint64_t until = clock_now_ns() + LOCK_SPIN; clock_now_ns() < until;) {
@@ -28,10 +28,10 @@ static void take_lock(copy_threads *c)
     pthread_mutex_lock(&c->lock);
 }
 
-/* One that lingers will look at the jobs anyway. */
+/* No signal is needed while a helper is still polling for jobs. */
 static void wake_one(copy_threads *c)
 {
-    if (!c->lingering)
+    if (!c->polling)
         pthread_cond_signal(&c->work);
 }
 
@@ -52,7 +52,7 @@ static bool needs_help(const copy_job *job)
     return job->helpers < job->most_helpers && job->claimed < job->offered;
 }
 
-static copy_job *neediest_job(const copy_threads *c)
+static copy_job *least_helped_job(const copy_threads *c)
 {
     copy_job *best = NULL;
     for (copy_job *job = c->jobs; job; job = job->next) {
@@ -68,9 +68,9 @@ static void work_on(copy_threads *c, copy_job *job)
     /* Each helper wakes two more, which spares the job's owner the time. */
     for (int i = 0; i < 2 && needs_help(job); i++)
         wake_one(c);
-    for (uint64_t until = clock_now_ns() + LINGER; job->is_open;) {
+    for (uint64_t until = clock_now_ns() + POLL_TIME; job->is_open;) {
         if (copy_threads_run_one(job))
-            until = clock_now_ns() + LINGER;
+            until = clock_now_ns() + POLL_TIME;
         else if (clock_now_ns() < until)
             spin_pause();
         else
@@ -78,16 +78,15 @@ static void work_on(copy_threads *c, copy_job *job)
     }
 }
 
-static void leave_and_linger(copy_threads *c, copy_job *job)
+static void leave_and_poll(copy_threads *c, copy_job *job)
 {
-    unsigned seen = c->invitations;
-    c->resting++;
-    c->lingering++;
-    job->helpers--; /* after which the job may be gone */
-    for (uint64_t until = clock_now_ns() + LINGER;
-         c->invitations == seen && clock_now_ns() < until;)
+    unsigned seen = c->offers;
+    c->idle++;
+    c->polling++;
+    job->helpers--; /* After this, the job may be gone. */
+    for (uint64_t until = clock_now_ns() + POLL_TIME; c->offers == seen && clock_now_ns() < until;)
         spin_pause();
-    c->lingering--;
+    c->polling--;
 }
 
 static void *help(void *data)
@@ -96,30 +95,30 @@ static void *help(void *data)
     pthread_setname_np(pthread_self(), "polykern-copy");
     take_lock(c);
     while (!c->is_closing) {
-        copy_job *job = neediest_job(c);
+        copy_job *job = least_helped_job(c);
         if (!job) {
             pthread_cond_wait(&c->work, &c->lock);
             continue;
         }
         job->helpers++;
-        c->resting--;
+        c->idle--;
         pthread_mutex_unlock(&c->lock);
         work_on(c, job);
-        leave_and_linger(c, job);
+        leave_and_poll(c, job);
         take_lock(c);
     }
     pthread_mutex_unlock(&c->lock);
     return NULL;
 }
 
-/* With fewer helpers than hoped for, copies are only slower. */
+/* If a thread cannot be started, copies are only slower. */
 static void start_helpers(copy_threads *c)
 {
     size_t cores = thread_usable_cores();
     while (c->thread_count + 1 < cores && c->thread_count < COPY_THREADS_MAX_HELPERS &&
            thread_start(&c->threads[c->thread_count], help, c) == 0)
         c->thread_count++;
-    c->resting = c->thread_count;
+    c->idle = c->thread_count;
     c->is_started = true;
 }
 
@@ -128,13 +127,13 @@ void copy_threads_offer(copy_threads *c, copy_job *job, size_t count)
     if (count == job->offered)
         return;
     job->offered = count;
-    if (!needs_help(job) || (c->is_started && !c->resting))
+    if (!needs_help(job) || (c->is_started && !c->idle))
         return;
     take_lock(c);
     if (!c->is_started)
         start_helpers(c);
     pthread_mutex_unlock(&c->lock);
-    c->invitations++;
+    c->offers++;
     wake_one(c);
 }
 

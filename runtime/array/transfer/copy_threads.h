@@ -1,7 +1,7 @@
-/* copy_threads.h: threads that help with long copies. They only run a job's pieces, and
- * touch neither the context's lock, the back end nor the host.
+/* copy_threads.h: helper threads for long copies. They only run a job's pieces, and never touch the
+ * context's lock, the back end or the host.
  *
- * The thread that brings a job can run its pieces too, so it never depends on a helper. */
+ * A job's owner can run its pieces too, so it never depends on a helper. */
 #ifndef ARRAY_TRANSFER_COPY_THREADS_H
 #define ARRAY_TRANSFER_COPY_THREADS_H
 
@@ -26,9 +26,9 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t work;
     copy_job *jobs;
-    atomic_uint invitations;
-    atomic_size_t resting;   /* helpers that have no job */
-    atomic_size_t lingering; /* those of them that are awake */
+    atomic_uint offers;
+    atomic_size_t idle;    /* helpers that have no job */
+    atomic_size_t polling; /* idle helpers that are still awake */
     atomic_bool is_started;
     bool is_closing;
     size_t thread_count;
@@ -43,13 +43,13 @@ void copy_threads_close(copy_threads *);
 void copy_threads_begin(copy_threads *, copy_job *);
 void copy_threads_end(copy_threads *, copy_job *);
 
-/* Lets the pieces below `count` be run. They start in order. */
+/* Allows the pieces below `count` to run. They start in order. */
 void copy_threads_offer(copy_threads *, copy_job *, size_t count);
 
 /* Runs one piece on this thread, if one is on offer. */
 bool copy_threads_run_one(copy_job *);
 
-/* Passes a few microseconds of a wait that is too short to sleep through. */
+/* Spins for a few microseconds and yields, in a wait that is too short to sleep through. */
 void spin_pause(void);
 
 #endif

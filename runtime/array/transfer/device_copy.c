@@ -40,7 +40,7 @@ static pk_status copy(device_copy *c)
                        .from = replica_address(from, c->source.begin),
                        .size = range_size(c->source)};
     TRY(sched_submit(s, &task));
-    if (!c->from->subject.type) /* spare memory, through which the host is writing */
+    if (!c->from->subject.type) /* The source is spare memory, through which the host is writing. */
         buffer_trace_host(c->to, c->target, PK_WRITE);
     c->to->arrays->use_count++;
     buffer_touch(c->from, c->device);
@@ -49,7 +49,8 @@ static pk_status copy(device_copy *c)
     return PK_OK;
 }
 
-/* Another library reads shared memory with no check, so the copy itself must say it is spoiled. */
+/* Another library reads shared memory without checking for spoiled bytes, so a copy that spoils any
+ * must raise. */
 static pk_status settle(const device_copy *c)
 {
     TRY(sched_settle(c->to->arrays->sched));
@@ -71,7 +72,7 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
         *done = (status = copy(&c)) == PK_OK;
     if (*done)
         status = settle(&c);
-    else if (status == PK_ERR_MEMORY) /* the host copies may still have room */
+    else if (status == PK_ERR_MEMORY) /* The host copies may still fit. */
         status = PK_OK;
     sched_leave(s);
     return status;

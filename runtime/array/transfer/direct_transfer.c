@@ -1,8 +1,8 @@
-/* direct_transfer.c: chooses how bytes go straight between the user's memory and the device copy.
+/* direct_transfer.c: moves bytes straight between the user's memory and a replica.
  *
- * Invariant: a large upload is never queued behind a kernel. So it ends in bounded time,
- * and its ring holds up no other copy. If kernels still use the old contents, it goes to
- * spare device memory, and a copy on the device follows them. */
+ * Invariant: a large upload is never queued behind a kernel. So it ends in bounded time, and its
+ * ring delays no other copy. If kernels still use the old contents, the upload goes to spare device
+ * memory, and a copy on the device follows the kernels. */
 #include "array/transfer/direct_transfer.h"
 
 #include "array/memory/evict.h"
@@ -10,7 +10,7 @@
 #include "array/transfer/staging.h"
 #include "core/os/clock.h"
 
-/* Below this, the host copy is the cheaper way: it takes one transfer, which can start early. */
+/* Below this size it is cheaper to use the host copy, whose one transfer can be prefetched. */
 enum { DIRECT_TRANSFER_MIN = 2 << 20 };
 
 typedef enum { DECLINED, DEVICE_BUSY, COPIED } outcome;
@@ -40,8 +40,8 @@ static direct_queue *direct_of(const direct_transfer *c)
     return &c->inside->buffer->arrays->devices[c->device].direct;
 }
 
-/* The user's memory must outlast this transfer, whatever interrupts or closes. So it runs on
- * a queue with nothing else in it, and is waited for here, without the lock. */
+/* The user's memory must outlast this transfer, even if the call is interrupted or the context
+ * closes. So it runs on a queue of its own, and this waits for it, without the lock. */
 static pk_status transfer_pinned(const direct_transfer *c, byte_range range)
 {
     backend *device = c->inside->buffer->arrays->sched->devices[c->device];
@@ -69,7 +69,7 @@ static bool can_transfer_pinned(const direct_transfer *c, byte_range range)
            device->ops->is_pinned(device, c->host->data, range_size(range));
 }
 
-/* No queued task conflicts with this copy. */
+/* The caller has waited for the tasks that conflict with this copy. */
 static pk_status copy_directly(const direct_transfer *c, byte_range range)
 {
     buffer *b = c->inside->buffer;
@@ -109,10 +109,11 @@ static bool suits_write(buffer *b, byte_range range, unsigned *device)
     if (!is_large(range))
         return is_there && b->host &&
                !sched_is_ready(s, (sched_access){&b->host->resource, range, true}, true);
-    /* With several devices, only a launch will tell which. */
+    /* With several devices, only a launch will tell which one needs the bytes. */
     if (s->device_count > 1)
         return buffer_is_fixed(b);
-    /* An array that only the host has used stays there, and so does one that would evict. */
+    /* An array that only the host has used stays there. So does one that would cause an
+     * eviction. */
     return is_there ||
            (!b->host && !b->replicas[0].block && evict_is_unneeded(b->arrays, 0, b->size));
 }
@@ -204,7 +205,7 @@ static pk_status attempt(direct_transfer *c)
     TRY(sched_enter(s));
     pk_status status = attempt_locked(c);
     sched_leave(s);
-    return status == PK_ERR_MEMORY ? PK_OK : status; /* the host copy may still have room */
+    return status == PK_ERR_MEMORY ? PK_OK : status; /* The host copy may still fit. */
 }
 
 /* ---- Choosing ---- */

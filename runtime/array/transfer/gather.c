@@ -47,7 +47,8 @@ static pk_status append_dense_shape(pk_value row, int64_t *shape, size_t *rank)
     return PK_OK;
 }
 
-/* A few lists that share their rows, or one range, can stand for more than could ever be read. */
+/* A range, or a few lists that share their rows, can stand for more items than could ever be
+ * read. */
 static pk_status check_item_count(const int64_t *shape, size_t levels)
 {
     int64_t items = 1;

@@ -1,7 +1,7 @@
 /* prefetch.c: starts transfers before the program asks for them, so that they overlap other work.
  *
- * A guess only adds a valid copy, so it never changes a result. Each bulk read allows one
- * early download, and each use on the device one early upload, which bounds the waste. */
+ * A prefetch only adds a valid copy, so it never changes a result. Each bulk read allows one early
+ * download, and each use on the device one early upload, which bounds the waste. */
 #include "array/interop/share.h"
 
 enum { EARLY_DOWNLOAD_MIN = 4 << 10, EARLY_UPLOAD_MIN = 256 << 10, MOST_REPEATS_NEEDED = 63 };
@@ -33,7 +33,7 @@ static step_status upload_if_due(buffer *b, byte_range range)
         !sched_is_ready(s, replica_access(b->replicas, range, true), true))
         return PK_OK;
     buffer_close_windows(b);
-    TRY(coherence_fill(b, range, VALID_DEVICE_0, CAUSE_GUESSED));
+    TRY(coherence_fill(b, range, VALID_DEVICE_0, CAUSE_PREFETCHED));
     b->prefetch.device_has_read = false;
     return PK_OK;
 }
@@ -93,7 +93,7 @@ static pk_status download_if_due(buffer *b)
     state->is_prefetched = true;
     /* If this has to unlock it stops, and the read fetches the rest. */
     return hide_failure(b->arrays->sched,
-                        coherence_fill(b, state->read, VALID_HOST, CAUSE_GUESSED));
+                        coherence_fill(b, state->read, VALID_HOST, CAUSE_PREFETCHED));
 }
 
 pk_status prefetch_download(const array_launch_request *request)

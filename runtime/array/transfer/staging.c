@@ -1,10 +1,11 @@
 /* staging.c: a ring of pinned chunks between the user's memory and the device.
  *
- * The crew copies between the user's memory and the ring. The calling thread alone queues
- * the transfers and watches for their ends. The ring is a block of the host's pool, which
+ * The copy threads move bytes between the user's memory and the ring. Only the calling thread
+ * queues the transfers and polls for their ends. The ring is a block of the host's pool, which
  * orders its next use after these transfers.
  *
- * Invariant: helpers run only while the caller has stepped out, so closing waits for them. */
+ * Invariant: copy threads run only while the caller is inside sched_step_out(), so closing waits
+ * for them. */
 #include "array/transfer/staging.h"
 
 #include "core/os/clock.h"
@@ -13,17 +14,17 @@ enum {
     /* Powers of two, so that no chunk spans two pinned ranges. */
     MIN_CHUNK = 64 << 10,
     MAX_CHUNK = 2 << 20,
-    JOINED_TRANSFER = 1 << 20, /* smaller chunks that are ready travel together */
+    JOINED_TRANSFER = 1 << 20, /* smaller chunks that are ready share one transfer */
     RING_SLOTS = 24,
     CHUNKS_WANTED = 16,
     CHUNKS_FOR_HELP = 4,
-    /* With this many helpers, the caller is of more use keeping them supplied. */
+    /* With this many helpers, the caller stops copying and only keeps them supplied. */
     ENOUGH_HELPERS = 4,
     DOWNLOADS_PER_STEP = 8
 };
 
-/* After this long with nothing to do, the caller waits in the ordinary way. */
-#define PATIENCE (1 * MILLISECONDS)
+/* After this long with nothing to do, the caller stops polling and waits. */
+#define POLL_TIME (1 * MILLISECONDS)
 
 typedef struct {
     const layout *inside, *host;
@@ -35,8 +36,9 @@ typedef struct {
     /* Only with a ring: */
     unsigned device;
     pool_block *ring;
-    atomic_size_t copied[RING_SLOTS]; /* 1 + the last chunk that the crew finished there */
-    size_t queued, offered, retired;  /* chunks given to the device, to the crew, and back */
+    atomic_size_t copied[RING_SLOTS]; /* for each slot, 1 + the last chunk that was copied there */
+    /* chunks queued on the device, offered to threads, and copied */
+    size_t queued, offered, retired;
 } chunked_copy;
 
 static size_t smaller(size_t a, size_t b)
@@ -110,8 +112,8 @@ static scheduler *sched_of(const chunked_copy *c)
     return c->inside->buffer->arrays->sched;
 }
 
-/* What the crew does to a chunk's slot. */
-static sched_access copy_threads_access(const chunked_copy *c, size_t chunk)
+/* The access of the copy threads to a chunk's slot. */
+static sched_access slot_access(const chunked_copy *c, size_t chunk)
 {
     return (sched_access){&c->ring->resource, chunk_in_memory(c, chunk), c->inward};
 }
@@ -136,9 +138,9 @@ static pk_status queue_chunks(chunked_copy *c, size_t limit)
                                   CAUSE_BULK_COPY, accesses, COUNT_OF(accesses)));
     if (c->inward)
         coherence_note(b, piece, WRITTEN_ON, valid_on(c->device));
-    /* Asking now puts an event right behind the transfer, so that its end can be seen. */
+    /* Polling now records an event right behind the transfer, so that its end can be seen. */
     if (!c->inward || first + c->slot_count < c->chunk_count)
-        sched_is_ready(sched_of(c), copy_threads_access(c, first), true);
+        sched_is_ready(sched_of(c), slot_access(c, first), true);
     c->queued = last + 1;
     return PK_OK;
 }
@@ -154,12 +156,12 @@ static pk_status advance(chunked_copy *c)
     while (c->queued < to_queue)
         TRY(queue_chunks(c, to_queue));
     while (c->offered < (c->inward ? with_slot : c->queued) &&
-           sched_is_ready(sched_of(c), copy_threads_access(c, c->offered), true))
+           sched_is_ready(sched_of(c), slot_access(c, c->offered), true))
         c->offered++;
     return PK_OK;
 }
 
-/* Runs, having stepped out, until the copy is over or only the device can move it on. */
+/* Called without the lock. Runs until the copy is over, or only the device can make progress. */
 static pk_status run_while_busy(chunked_copy *c, copy_threads *helpers)
 {
     for (uint64_t busy_at = clock_now_ns();;) {
@@ -174,7 +176,7 @@ static pk_status run_while_busy(chunked_copy *c, copy_threads *helpers)
         if (progress != c->queued + c->offered + c->retired ||
             (joins_in && copy_threads_run_one(&c->job)))
             busy_at = clock_now_ns();
-        else if (c->retired == c->offered && clock_now_ns() - busy_at > PATIENCE)
+        else if (c->retired == c->offered && clock_now_ns() - busy_at > POLL_TIME)
             return PK_OK;
         else
             spin_pause();
@@ -198,7 +200,7 @@ static pk_status run_ring(chunked_copy *c)
         TRY(status);
         if (c->retired == c->chunk_count)
             return was_interrupted ? error_set(PK_ERR_INTERRUPTED, "interrupted") : PK_OK;
-        status = sched_wait(s, copy_threads_access(c, c->offered));
+        status = sched_wait(s, slot_access(c, c->offered));
         /* Stopping now would leave the array half written. */
         if (status == PK_ERR_INTERRUPTED && c->inward && c->queued)
             was_interrupted = true;

@@ -1,7 +1,7 @@
-/* staging.h: moves a buffer's contiguous elements, `inside`, to or from the user's
- * memory, `host`, in chunks on several threads. Private to this folder.
+/* staging.h: moves a buffer's contiguous elements, `inside`, to or from the user's memory, `host`,
+ * in chunks on several threads. Private to runtime/array.
  *
- * The caller holds the elements, and has checked that every value converts. */
+ * The caller has a hold on the elements, and has checked that every value converts. */
 #ifndef ARRAY_TRANSFER_STAGING_H
 #define ARRAY_TRANSFER_STAGING_H
 

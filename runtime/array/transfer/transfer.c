@@ -1,7 +1,7 @@
 /* transfer.c: copyFrom and copyTo, which pair an array's elements with another value's.
  *
- * Equal shapes pair by index. Otherwise one side is taken flat, as under GrCUDA:
- * the array in its declared order. */
+ * Equal shapes pair by index. Otherwise one side is flattened, as under GrCUDA. An array is
+ * flattened in its declared order. */
 #include "array/layout.h"
 #include "array/memory/buffer.h"
 #include "core/element.h"
@@ -113,7 +113,7 @@ static pk_status run(array *a, bool into_array, const pk_value *args, size_t cou
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the rank. */
 
-/* A sequence with one sequence for each row is filled row by row; any other, flat. */
+/* A sequence that has a sequence for each row is filled row by row. Any other is filled flat. */
 static pk_status copy_to_nested(transfer *t, array *a, pk_value sequence)
 {
     int64_t length = 0;
@@ -141,7 +141,7 @@ static pk_status copy_to_nested(transfer *t, array *a, pk_value sequence)
 
 static pk_status run(array *a, bool into_array, const pk_value *args, size_t count)
 {
-    transfer t; /* zeroing its layouts would take as long as a small copy */
+    transfer t; /* Not initialised: zeroing its layouts would take as long as a small copy. */
     t.into_array = into_array;
     t.count_given = count > 1;
     pk_value other = args[0];

@@ -48,7 +48,8 @@ static inline cuda_call cuda_begin_queuing(backend *base)
 }
 
 /* While another library captures a graph, on any thread, the driver by default refuses calls that
- * may wait, and ends that capture. Ours never wait for a capturing stream, so they opt out. */
+ * may wait, and ends that capture. Our calls never wait for a capturing stream, so they use the
+ * relaxed mode, which allows them. */
 static inline cuda_call cuda_begin(backend *base)
 {
     cuda_call call = cuda_begin_queuing(base);

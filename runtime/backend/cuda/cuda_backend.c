@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A wait spins at first, since waking from a nap costs more than a short kernel. */
+/* A wait spins at first, since waking from a sleep costs more than a short kernel. */
 #define SPIN_NS (2 * MILLISECONDS)
 #define NAP_NS (50 * MICROSECONDS)
 
@@ -116,7 +116,8 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
     int max_threads = 0, static_shared = 0, needs_clusters = 0, cluster_width = 0;
     cuda_call call = cuda_begin(self);
     STEP(call, module_function, &function, (CUmodule)module, symbol);
-    /* Loading may wait for running kernels, which a launch must never do. */
+    /* Load the function now. Lazy loading may wait for running kernels, which a launch must never
+     * do. */
     if (call.api->function_load)
         STEP(call, function_load, function);
     STEP(call, function_get, &max_threads, DRIVER_FUNCTION_MAX_THREADS, function);
@@ -219,7 +220,7 @@ static pk_status cuda_copy(backend *self, backend_queue *queue, backend_ptr to, 
     return cuda_end(&call, "copy on the device");
 }
 
-/* Logical devices on one GPU share its context, and a peer copy is defined only between two. */
+/* Logical devices on one GPU share its context, and a peer copy needs two different contexts. */
 static pk_status cuda_copy_from_peer(backend *self, backend_queue *queue, backend_ptr to,
                                      backend *source, backend_ptr from, size_t bytes)
 {
@@ -307,7 +308,7 @@ static pk_status cuda_call_library(backend *self, backend_queue *queue, const ba
     if (status != PK_OK && status != PK_ERR_FAULT)
         STEP(call, stream_synchronize, ((cuda_backend *)self)->idle_stream);
     TRY(cuda_end(&call, "call a library"));
-    /* Nor does it always say that memory ran out, when it cannot load its code. */
+    /* Nor does it always say that memory ran out, when it fails to load its code. */
     if (status == PK_ERR_DRIVER && cuda_free_bytes(self) < NEARLY_FULL)
         return error_prefix(PK_ERR_MEMORY, "the device's memory is full: ");
     return status;
@@ -384,8 +385,9 @@ static bool is_capturing(cuda_call *call, CUstream stream)
     return true;
 }
 
-/* A wait keeps the mark that its event had, so one event serves every fence. The per-thread
- * default stream means another on each thread; the legacy one is ordered with them all. */
+/* A wait captures the event's mark at that moment, so one event serves every fence. The per-thread
+ * default stream differs on each thread, so we use the legacy stream, which is ordered with all of
+ * them. */
 static pk_status cuda_fence(backend *self, backend_queue *queue, void *foreign,
                             backend_fence direction)
 {
@@ -477,7 +479,7 @@ static void cuda_close(backend *self)
     free(self);
 }
 
-/* Access stays enabled for good, since other libraries may have come to rely on it. */
+/* Peer access is never disabled again, since other libraries may have come to rely on it. */
 static bool cuda_connect_peer(backend *base, backend *source)
 {
     const cuda_backend *self = (cuda_backend *)base, *peer = (cuda_backend *)source;

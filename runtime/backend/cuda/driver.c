@@ -73,7 +73,7 @@ pk_status driver_start(const driver_api *api, bool *absent)
         return error_set(PK_ERR_DRIVER, "CUDA cannot be used after fork() once the parent has "
                                         "used it: start the child as a new program");
     int count = 0, version = 0;
-    /* A child cannot start the driver even if its parent found no GPU. */
+    /* A child of fork() cannot start the driver, even if its parent found no GPU. */
     CUresult result = found_none_in && found_none_in != getpid() ? DRIVER_NO_DEVICE : api->init(0);
     if (result == DRIVER_OK)
         result = api->device_count(&count);
@@ -128,7 +128,7 @@ pk_status driver_check(const driver_api *api, CUresult result, const char *doing
         name = "CUDA error";
     if (api->error_string(result, &meaning) != DRIVER_OK || !meaning)
         meaning = "unknown error";
-    /* The call that meets a fault is not its cause, so it goes unnamed. */
+    /* The call that meets a fault did not cause it, so the message does not name the call. */
     if (is_sticky(result))
         return error_set(PK_ERR_FAULT, "%s (%s, %u)", meaning, name, result);
     return error_set(result == DRIVER_OUT_OF_MEMORY ? PK_ERR_MEMORY : PK_ERR_DRIVER,

@@ -32,7 +32,7 @@ typedef struct driver_kernel_node {
     CUcontext context;
 } driver_kernel_node;
 
-/* Ours, NVIDIA's, and the value. */
+/* Our name, NVIDIA's name, and the value. */
 #define DRIVER_CONSTANTS(X)                                                                        \
     X(DRIVER_OK, CUDA_SUCCESS, 0)                                                                  \
     X(DRIVER_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                           \
@@ -189,7 +189,7 @@ int driver_cuda_version(void);
 /* Initialises the driver. Sets *absent if it is a stub, or sees no GPU. */
 pk_status driver_start(const driver_api *, bool *absent);
 
-/* The status for a result, with the message set if it is a failure. `doing` follows "cannot". */
+/* Turns a result into a status, and sets the message "cannot `doing`: ..." on failure. */
 pk_status driver_check(const driver_api *, CUresult, const char *doing);
 
 /* cuda_backend_open() on a given driver, which outlives the back end. */

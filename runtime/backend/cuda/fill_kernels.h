@@ -1,5 +1,5 @@
-/* fill_kernels.h: the kernels behind the nodes of a graph that are no launches.
- * They are PTX, so that they need no NVRTC. */
+/* fill_kernels.h: the kernels for a graph's copies, writes and zeroing. They are in PTX, so that
+ * they need no NVRTC. */
 #ifndef BACKEND_CUDA_FILL_KERNELS_H
 #define BACKEND_CUDA_FILL_KERNELS_H
 

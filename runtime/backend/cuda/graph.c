@@ -12,7 +12,7 @@
 #include <string.h>
 
 struct backend_graph {
-    CUgraph graph; /* kept, since its nodes name what a patch replaces */
+    CUgraph graph; /* kept, since a patch names its node in this graph */
     CUgraphExec runnable;
     CUevent started, ended;
     CUgraphNode nodes[];
@@ -149,7 +149,7 @@ pk_status cuda_graph_launch(backend *base, backend_queue *queue, backend_graph *
     if (timed)
         STEP(call, event_record, graph->started, (CUstream)queue);
     STEP(call, graph_launch, graph->runnable, (CUstream)queue);
-    /* The graph is queued by now, so a failure here may cost only its time. */
+    /* The graph is already queued, so a failure here only loses its timing. */
     if (timed && call.result == DRIVER_OK)
         call.api->event_record(graph->ended, (CUstream)queue);
     return cuda_end(&call, "launch a graph");

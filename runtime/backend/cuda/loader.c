@@ -1,7 +1,7 @@
-/* loader.c: dlopen() by name, less the relative entries of LD_LIBRARY_PATH.
+/* loader.c: dlopen() by name, but without the relative entries of LD_LIBRARY_PATH.
  *
- * The usual `LD_LIBRARY_PATH=/x:$LD_LIBRARY_PATH` leaves an empty entry, which
- * the loader takes for the working directory. */
+ * The usual `LD_LIBRARY_PATH=/x:$LD_LIBRARY_PATH` leaves an empty entry, which the loader takes for
+ * the working directory. */
 #include "backend/cuda/loader.h"
 
 #include <dlfcn.h>
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Whether an entry of this kind holds the library; if so, `path` is the file. */
+/* Searches either the absolute or the relative entries for the library, and gives its `path`. */
 static bool find_on_path(const char *soname, bool absolute, char path[PATH_MAX])
 {
     const char *entry = secure_getenv("LD_LIBRARY_PATH");

@@ -23,7 +23,7 @@ typedef struct {
     size_t bytes;
     void *host;
     probe probes[MAX_DEVICES];
-} rig;
+} measurement;
 
 static pk_status probe_open(probe *p, backend *device, size_t bytes)
 {
@@ -38,7 +38,7 @@ static pk_status probe_open(probe *p, backend *device, size_t bytes)
 }
 
 /* All queues drain first, since one may be reading another device's memory. */
-static void close_probes(rig *r)
+static void close_probes(measurement *r)
 {
     probe *end = r->probes + r->sched->device_count;
     for (probe *p = r->probes; p < end; p++)
@@ -54,7 +54,7 @@ static void close_probes(rig *r)
     }
 }
 
-static pk_status queue_copy(const rig *r, const probe *p, int from)
+static pk_status queue_copy(const measurement *r, const probe *p, int from)
 {
     const backend_ops *ops = p->device->ops;
     if (from == UPLOAD)
@@ -69,7 +69,7 @@ static pk_status queue_copy(const rig *r, const probe *p, int from)
 }
 
 /* One more copy than is timed comes first, to warm up. */
-static pk_status time_copy(const rig *r, const probe *p, int from, int64_t *ns)
+static pk_status time_copy(const measurement *r, const probe *p, int from, int64_t *ns)
 {
     const backend_ops *ops = p->device->ops;
     for (size_t i = 0; i <= COPIES; i++) {
@@ -90,14 +90,14 @@ static pk_status time_copy(const rig *r, const probe *p, int from, int64_t *ns)
 }
 
 /* In integers, since the host may have set a locale with a decimal comma. */
-static void add_row(const rig *r, int from, int to, int64_t ns, text *out)
+static void add_row(const measurement *r, int from, int to, int64_t ns, text *out)
 {
     int64_t megabytes_a_second = 1000 * (int64_t)r->bytes / ns;
     text_format(out, "%d,%d,%" PRId64 ".%03" PRId64 "\n", from, to, megabytes_a_second / 1000,
                 megabytes_a_second % 1000);
 }
 
-static pk_status time_links(rig *r, text *out)
+static pk_status time_links(measurement *r, text *out)
 {
     const scheduler *s = r->sched;
     int count = (int)s->device_count;
@@ -125,7 +125,7 @@ static pk_status time_links(rig *r, text *out)
 static pk_status measure(const scheduler *s, text *out)
 {
     backend *first = s->backend;
-    rig r = {s, first->info.is_host_memory ? CPU_COPY_BYTES : GPU_COPY_BYTES};
+    measurement r = {s, first->info.is_host_memory ? CPU_COPY_BYTES : GPU_COPY_BYTES};
     r.host = aligned_alloc((size_t)sysconf(_SC_PAGESIZE), r.bytes);
     if (!r.host)
         return error_no_memory();

@@ -1,8 +1,8 @@
-/* placement.c: GrCUDA's policies, and `balanced`, which takes the device where a launch would
- * start first.
+/* placement.c: GrCUDA's policies, and `balanced`, which takes the device where a launch would start
+ * first.
  *
- * Work is estimated from bytes, and is taken to be queued until the host has waited. So the same
- * calls get the same devices, however fast those are. */
+ * Work is estimated from bytes, and counts as queued until the host has waited. So the same calls
+ * get the same devices, however fast those are. */
 #include "schedule/devices/placement.h"
 
 #include "core/os/clock.h"
@@ -19,7 +19,7 @@ enum { KERNEL_BYTES_PER_NS = 1000, LAUNCHES_BETWEEN_LOOKS = 256 };
 
 typedef struct {
     uint64_t queued, done; /* work, in nanoseconds */
-    uint64_t launches;     /* those in `queued` */
+    uint64_t launches;     /* how many launches `queued` stands for */
 } device_load;
 
 struct placement {
@@ -75,7 +75,7 @@ void placement_begin(scheduler *s)
         device_load *load = &p->loads[device];
         unsigned busy_streams = 0;
         if (stream_poll_device(s, device) != PK_OK)
-            continue; /* the launch will meet the failure again */
+            continue; /* The launch will meet the failure again. */
         uint64_t left = unfinished_tasks(s->streams, device, &busy_streams);
         if (left >= load->launches)
             continue;
@@ -138,7 +138,8 @@ void placement_add_stretch(const scheduler *s, placement_query *q, placement_str
         }
         q->best[to] += best;
         q->worst[to] += worst;
-        /* Bytes that are written elsewhere are lost to the devices that have them now. */
+        /* Writing bytes on another device invalidates the copies that exist now, which costs
+         * extra. */
         q->moving[to] += (TRANSFER_LATENCY + best) * (stretch.writes && stretch.devices ? 2 : 1);
     }
 }

@@ -37,7 +37,7 @@ static uint32_t link_of(double gigabytes_a_second)
     return rate <= 0 ? DEFAULT_LINK : rate < FASTEST_LINK ? 1 + (uint32_t)rate : FASTEST_LINK;
 }
 
-/* One build serves all devices. */
+/* All devices must have the same architecture, since a kernel is built once for them all. */
 static pk_status add_device(scheduler *s)
 {
     backend *first = s->backend, *added = first;

@@ -7,10 +7,10 @@
 /* The row of `scheduler.links` for transfers from the host. */
 enum { FROM_HOST = MAX_DEVICES };
 
-/* How many devices the options come to, where `first` is device 0. */
+/* How many devices the options ask for. `first` is device 0. */
 unsigned topology_count(const options *, const backend *first);
 
-/* Follows sched_open(), and may block. It opens the devices after the first. */
+/* Opens the devices after the first. Call it after sched_open(). It may block. */
 pk_status topology_open(scheduler *);
 
 /* Closes every device, whatever topology_open() returned. */

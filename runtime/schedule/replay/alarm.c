@@ -1,5 +1,5 @@
-/* alarm.c: the thread never sleeps longer than the delay while it is in use, so a new
- * deadline always lies past its next waking, and needs no signal. */
+/* alarm.c: while the alarm is in use, its thread never sleeps longer than the delay. So a new
+ * deadline always lies after the thread's next wake-up, and setting it needs no signal. */
 #include "schedule/replay/alarm.h"
 
 #include "core/os/clock.h"
@@ -22,7 +22,7 @@ struct alarm_clock {
     atomic_bool was_set, is_asleep, is_stopping;
 };
 
-/* The threads that must be gone before the driver's own exit handlers run. */
+/* The alarms whose threads must end before the driver's own exit handlers run. */
 static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
 static alarm_clock *running;
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
@@ -98,7 +98,8 @@ static void stop_all(void)
     for (alarm_clock *a; (a = running); running = a->next) {
         a->is_stopping = true;
         wake(a);
-        /* exit() may come from a signal handler, in a thread that holds what `ring` needs. */
+        /* Do not wait for ever: exit() may come from a signal handler, in a thread that holds a
+         * lock which `ring` needs. */
         struct timespec patience = {.tv_sec = time(NULL) + 2};
         pthread_timedjoin_np(a->thread, NULL, &patience);
     }

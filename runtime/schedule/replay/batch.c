@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-/* Past these, the driver's own copies are worth their cost: they leave the kernels alone. */
+/* A graph copies and fills with kernels. Past these sizes the driver's copy engines are better,
+ * since they leave the SMs to the user's kernels. */
 enum { LARGEST_TRANSFER = (256 << 10) - 1, LARGEST_FILL = 16 << 20 };
 
 bool batch_accepts(const sched_task *task)
@@ -22,8 +23,9 @@ bool batch_accepts(const sched_task *task)
 
 /* ---- Accesses ---- */
 
-/* A write meets every earlier access, and a read only the writes. */
-static size_t first_rival(const batch *b, sched_access access)
+/* The held accesses that this one may conflict with: all for a write, and only writes for a
+ * read. */
+static size_t first_conflict(const batch *b, sched_access access)
 {
     size_t link = access.resource->held;
     if (!link || access.writes || b->accesses[link - 1].writes)
@@ -31,14 +33,14 @@ static size_t first_rival(const batch *b, sched_access access)
     return b->links[link - 1].older_write;
 }
 
-static size_t next_rival(const batch *b, sched_access access, size_t link)
+static size_t next_conflict(const batch *b, sched_access access, size_t link)
 {
     return access.writes ? b->links[link - 1].older : b->links[link - 1].older_write;
 }
 
 bool batch_conflicts(const batch *b, sched_access access)
 {
-    for (size_t link = first_rival(b, access); link; link = next_rival(b, access, link)) {
+    for (size_t link = first_conflict(b, access); link; link = next_conflict(b, access, link)) {
         if (range_overlaps(b->accesses[link - 1].range, access.range))
             return true;
     }
@@ -47,7 +49,7 @@ bool batch_conflicts(const batch *b, sched_access access)
 
 byte_range batch_widen(const batch *b, sched_access access, byte_range within)
 {
-    for (size_t link = first_rival(b, access); link; link = next_rival(b, access, link)) {
+    for (size_t link = first_conflict(b, access); link; link = next_conflict(b, access, link)) {
         if (range_overlaps(b->accesses[link - 1].range, within))
             within = range_stop_short(within, access.range, b->accesses[link - 1].range);
     }
@@ -56,7 +58,7 @@ byte_range batch_widen(const batch *b, sched_access access, byte_range within)
 
 static void find_parents(batch *b, sched_access access, task_mask *parents)
 {
-    for (size_t link = first_rival(b, access); link; link = next_rival(b, access, link)) {
+    for (size_t link = first_conflict(b, access); link; link = next_conflict(b, access, link)) {
         const sched_access *old = &b->accesses[link - 1];
         access_link *about = &b->links[link - 1];
         if (!range_overlaps(old->range, access.range))
@@ -64,7 +66,7 @@ static void find_parents(batch *b, sched_access access, task_mask *parents)
         parents->words[about->task / 64] |= UINT64_C(1) << about->task % 64;
         about->is_implied |= access.writes && range_covers(access.range, old->range);
         if (old->writes && range_covers(old->range, access.range))
-            return; /* All earlier rivals come before that one. */
+            return; /* Every earlier conflicting access is already ordered before that one. */
     }
 }
 
@@ -75,13 +77,13 @@ static void link_access(batch *b, size_t index)
     b->links[index] =
         (access_link){.task = (uint16_t)b->count,
                       .older = (uint16_t)older,
-                      .older_write = (uint16_t)first_rival(b, (sched_access){access->resource}),
+                      .older_write = (uint16_t)first_conflict(b, (sched_access){access->resource}),
                       .is_implied = older && !access->writes &&
                                     range_covers(b->accesses[older - 1].range, access->range)};
     access->resource->held = (uint16_t)(index + 1);
 }
 
-/* Latest first, so that a parent is skipped if it precedes one already taken. */
+/* Takes the latest parent first, so that its ancestors need no edge. */
 static void add_edges(batch *b, const task_mask *parents)
 {
     task_mask reached = {0};
@@ -105,7 +107,8 @@ static void add_accesses(batch *b, const sched_task *task, bool exclusive)
     for (size_t i = 0; i < task->access_count; i++) {
         accesses[i] = task->accesses[i];
         accesses[i].writes |= exclusive;
-        accesses[i].is_marked_const = false; /* The summary could not keep the two kinds apart. */
+        /* The summary cannot keep such accesses apart from plain writes. */
+        accesses[i].is_marked_const = false;
         find_parents(b, accesses[i], &parents);
     }
     for (size_t i = 0; i < task->access_count; i++)

@@ -7,7 +7,7 @@
 #include "core/os/clock.h"
 #include "schedule/replay/pattern.h"
 
-/* Past this, the cost of a launch is under a tenth of its kernel's. */
+/* For a longer kernel, a launch costs under a tenth of its running time. */
 #define SHORT_KERNEL_NS (30 * MICROSECONDS)
 
 enum {
@@ -21,15 +21,15 @@ typedef struct {
     uint64_t words[TASK_MASK_WORDS];
 } task_mask;
 
-/* The held accesses to a resource form a list, newest first, from its `held`.
- * A link is an index plus 1. */
+/* The held accesses to a resource form a list, newest first, that starts at its `held`. A link is
+ * an index plus 1. */
 typedef struct {
     uint16_t task, older, older_write;
-    bool is_implied; /* by another, for all who come before or after the batch */
+    bool is_implied; /* another access already orders it with every task outside the batch */
 } access_link;
 
 typedef struct {
-    sched_kernel *kernel; /* NULL for a fill */
+    sched_kernel *kernel; /* NULL for a *fill*: a copy, a write or a zeroing */
     uint16_t size_bit;
 } sized_kernel;
 
@@ -54,7 +54,7 @@ typedef struct {
 /* Whether a graph can hold a task of this kind. */
 bool batch_accepts(const sched_task *);
 
-/* Takes a copy of such a task; false if there is no room. With `exclusive`, it
+/* Stores a copy of the task, or returns false if the batch is full. With `exclusive`, the task
  * counts as writing all that it touches. */
 bool batch_add(batch *, const sched_task *, bool exclusive);
 
@@ -75,7 +75,7 @@ bool batch_has_one_end(const batch *);
 /* Fills `summary` with the accesses of the batch as one task, and gives their count. */
 size_t batch_summarise(batch *);
 
-/* Lets go of a resource. The batch can then be asked about the others, but not be sent. */
+/* Drops the batch's references to a resource. It can then still be queried, but not submitted. */
 void batch_forget(batch *, sched_resource *);
 
 void batch_clear(batch *);

@@ -1,5 +1,5 @@
 /* replay.h: holds tasks back, to submit a run that repeats as one graph.
- * Every function needs the scheduler's lock, unless it says otherwise. */
+ * Every function needs the context's lock, unless it says otherwise. */
 #ifndef SCHEDULE_REPLAY_REPLAY_H
 #define SCHEDULE_REPLAY_REPLAY_H
 

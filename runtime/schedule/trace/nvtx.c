@@ -1,7 +1,8 @@
-/* nvtx.c: the client's side of NVTX 3, which has no library, only a header that is not needed here.
+/* nvtx.c: the client's side of NVTX 3. NVTX has no library, only a header, which this file
+ * replaces.
  *
- * A profiler names its own library in the environment. That is handed tables of function
- * pointers, and fills in the ones that it wants called. */
+ * A profiler names its own library in the environment. We hand that library tables of function
+ * pointers, and it fills in the ones that it wants called. */
 #include "schedule/trace/nvtx.h"
 
 #include "core/error.h"

@@ -7,10 +7,10 @@
 /* Whether a profiler started this process, and takes ranges. The first call loads its library. */
 bool nvtx_attach(void);
 
-/* Whether one did, with or without ranges. */
+/* Whether a profiler started this process, even one that takes no ranges. */
 bool nvtx_is_under_profiler(void);
 
-/* Only after nvtx_attach() has said yes. Ranges nest, on each thread. */
+/* Call these only after nvtx_attach() has returned true. Ranges nest, on each thread. */
 void nvtx_push(const char *name);
 void nvtx_pop(void);
 

@@ -11,12 +11,13 @@
 enum {
     MAX_ITEMS = 100000, /* of spans, of nodes, and of arrays */
     MAX_USES = 10 * MAX_ITEMS,
-    MAX_HOST_RANGES = 64, /* in one node; past that they take in the gaps between them */
+    MAX_HOST_RANGES = 64, /* in one node; past that, ranges are merged across their gaps */
     MAX_NAME = 200,
     LEAST_TIME_PER_DRIFT = 10000 /* two clocks differ by 100 parts in a million at most */
 };
 
-/* After this long, the two clocks are matched afresh at the next pause of the device. */
+/* After this long, the host's and the device's clocks are matched again when the device next
+ * idles. */
 #define CLOCKS_DRIFT_AFTER ((int64_t)(100 * MILLISECONDS))
 #define PAUSE ((int64_t)(1 * MILLISECONDS))
 
@@ -57,12 +58,12 @@ const char *activity_name(host_activity activity)
 {
     static const char *const names[] = {[HOST_AWAITS_ARRAY] = "wait",
                                         [HOST_AWAITS_ALL] = "wait for all work",
-                                        [HOST_AWAITS_ROOM] = "wait for a full stream",
+                                        [HOST_AWAITS_BACKLOG] = "wait for a full stream",
                                         [HOST_COPIES] = "bulk copy"};
     return names[activity];
 }
 
-/* Spells out, as \xNN, the bytes that some format or terminal would refuse or obey. */
+/* Writes as \xNN the bytes that a file format would refuse, or a terminal would act on. */
 static void make_printable(const char *name, text *out)
 {
     while (*name && out->length < MAX_NAME) {
@@ -153,7 +154,8 @@ void recording_name(recording *r, const sched_subject *subject, const char *name
 
 /* ---- Tasks ---- */
 
-/* Transfers are the scheduler's doing, and so is a copy out of scratch memory. */
+/* Whether the program asked for the task. Transfers, and copies out of scratch memory, are the
+ * scheduler's own. */
 static bool is_programs_own(const sched_task *task)
 {
     if (task->operation == TASK_COPY)
@@ -298,7 +300,8 @@ static bool is_by_clock(const recording *r, const span *s, unsigned clock)
     return is_stamped(s) && clock == (r->has_one_clock ? 0 : r->lane_devices[s->lane]);
 }
 
-/* What is added to the device's times, as it was found for those from `since` on. */
+/* The offset from the device's clock to the host's, as it was found for the times from `since`
+ * on. */
 typedef struct {
     unsigned clock;
     int64_t shift, since;
@@ -306,8 +309,9 @@ typedef struct {
 } clock_match;
 
 /* No task starts before it is queued, and one that finds the device idle starts at once. So the
- * least shift that puts every start after its queuing lays the device's clock on the host's.
- * A stretch ends only at a task that was queued after all before it had ended, which it gives. */
+ * least offset that puts every start after its queuing maps the device's clock to the host's. A
+ * stretch ends only at a task that was queued after all earlier ones had ended. Returns that
+ * task. */
 static span *align_stretch(recording *r, span *first, clock_match *match)
 {
     int64_t busy_until = first->device_time, shift = INT64_MIN;

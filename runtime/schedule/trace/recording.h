@@ -1,6 +1,6 @@
-/* recording.h: what one recording has seen. The scheduler's lock guards it.
+/* recording.h: what one recording has seen. The context's lock guards it.
  *
- * Spans are what ran, and when. Nodes and their uses are what the program asked for, in its own
+ * Spans say what ran, and when. Nodes and their uses say what the program asked for, in its own
  * order, so nothing in them depends on timing. */
 #ifndef SCHEDULE_TRACE_RECORDING_H
 #define SCHEDULE_TRACE_RECORDING_H
@@ -13,9 +13,9 @@ enum { LANE_DIRECT = SCHED_MAX_STREAMS, LANE_HOST, LANE_COUNT = LANE_HOST + 16 }
 /* Nodes and arrays are known by their index plus 1, so that 0 is none. */
 typedef struct {
     unsigned lane;
-    task_operation operation; /* this and the next, off the host's lanes */
+    task_operation operation; /* this and the next are for the device's lanes */
     transfer_cause cause;
-    host_activity activity; /* on them */
+    host_activity activity; /* for the host's lanes */
     uint32_t node, array;
     size_t bytes;
     bool is_timed;
@@ -75,7 +75,7 @@ struct recording {
     uint32_t used_arrays;
     size_t thread_count;
     pthread_t threads[LANE_COUNT - LANE_HOST];
-    bool is_full; /* from then on it only counts, so what it has is a true beginning */
+    bool is_full; /* it only counts from now on, so that what it has contains no gap */
     uint64_t dropped_tasks, dropped_others;
 };
 

@@ -1,4 +1,4 @@
-/* trace.c: puts two stamps around each task, and passes what happens on to the recordings.
+/* trace.c: puts a stamp before and after each task, and passes what happens on to the recordings.
  *
  * Every running recording is offered every span, so one serial number finds a span in them all. */
 #include "schedule/trace/trace.h"
@@ -14,7 +14,7 @@
 
 enum { TASKS_BETWEEN_READINGS = 256 };
 
-/* A GPU gives an interval in 24 bits, so times are taken from a stamp that is never far back. */
+/* A GPU measures an interval with 24 bits of precision, so times are taken from a recent stamp. */
 #define LONGEST_BASE ((int64_t)(50 * MILLISECONDS))
 
 typedef struct timing {
@@ -35,7 +35,7 @@ struct tracer {
     bool has_nvtx;
     uint64_t serial; /* of the next span */
     timing *oldest, *newest;
-    timing *open; /* between the two hooks of a task */
+    timing *open; /* set between trace_before_task() and trace_after_task() */
     uint64_t opened_at;
     device_clock clocks[MAX_DEVICES];
     unsigned unread;

@@ -1,5 +1,5 @@
 /* trace_dag.c: works out a recording's dependencies, one array at a time, and writes them for
- * Graphviz. An edge is left out if other edges of the same array lead the same way. */
+ * Graphviz. An edge is left out if other edges of the same array already imply it. */
 #include "schedule/trace/trace_views.h"
 
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 enum {
     MAX_EDGES = 1000000,
     GROUP = 128,
-    /* Bounds the search for a longer way round. Giving up only keeps an edge that is true. */
+    /* Limits the search for a path that implies an edge. Giving up only keeps a redundant edge. */
     SEARCH_STEPS = 4096
 };
 
@@ -19,13 +19,13 @@ typedef struct {
     hazard hazard;
 } edge;
 
-/* Its edges are those of the array in hand. The marks hold the `visit` that set them. */
+/* A node, with the edges of the current array. Each mark holds the `visit` that set it. */
 typedef struct {
     uint32_t first_edge, end_edge;
     uint32_t found_in, reached_in;
 } node_state;
 
-/* Uses that follow each other are often neighbours, so most groups can be skipped by their hull. */
+/* Consecutive uses are often neighbours, so a search can skip most groups by their hull. */
 typedef struct {
     LIST(node_use) uses;
     LIST(byte_range) hulls; /* one for each GROUP of uses */
@@ -37,7 +37,7 @@ static const byte_range NOWHERE = {SIZE_MAX, 0};
 typedef struct {
     LIST(edge) edges;
     LIST(uint32_t) stack;
-    use_list live[2]; /* the array's reads and writes, less the bytes written since */
+    use_list live[2]; /* the array's reads and writes, without the bytes written since */
     node_state *nodes;
     uint32_t visit;
     bool is_cut_short;

@@ -109,7 +109,7 @@ pk_status trace_files_open(scheduler *s)
     const char *paths[] = {s->options->trace, s->options->export_dag};
     if (!*paths[0] && !*paths[1])
         return PK_OK;
-    /* Better to learn it now than after the run. */
+    /* Refuse a bad path now, and not after the whole run. */
     trace_view *view;
     TRY(trace_view_for(paths[0], &view));
     TRY(file_check_extension(paths[1], "the DAG", ".dot or .gv"));

@@ -19,8 +19,8 @@ const char *reason_of_span(const span *s)
 {
     static const char *const reasons[CAUSE_COUNT][2] = {
         [CAUSE_NEEDED] = {"to the host, which read them", "to the device, which needed them"},
-        [CAUSE_GUESSED] = {"to the host, ahead of a likely read",
-                           "to the device, ahead of a likely use"},
+        [CAUSE_PREFETCHED] = {"to the host, ahead of a likely read",
+                              "to the device, ahead of a likely use"},
         [CAUSE_BULK_COPY] = {"to the host, in a bulk copy", "to the device, in a bulk copy"},
         [CAUSE_SCATTERED] = {"to the host, to join scattered ranges",
                              "to the device, to join scattered ranges"},

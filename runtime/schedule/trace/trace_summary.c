@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     int64_t work;            /* the sum of all tasks' times */
     int64_t busy;            /* with at least one running */
-    int64_t moving, covered; /* with a copy running, and with a kernel beside it */
+    int64_t moving, covered; /* with a copy running; and with both a copy and a kernel running */
 } overlap;
 
 static int compare_turns(const void *a, const void *b)

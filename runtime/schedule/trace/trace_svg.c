@@ -12,7 +12,7 @@ enum {
     TOP = 400,
     ROW = 280,
     BAR = 220,
-    LETTER = 60, /* about the width of one */
+    LETTER = 60, /* about the width of one letter */
     FEWEST_LETTERS = 5,
     THINNEST = 8,
     MOST_TICKS = 10
@@ -101,7 +101,7 @@ static void draw_axes(const picture *p)
     }
 }
 
-/* False if too little of it would be left. */
+/* Returns false if too little of the label would be left. */
 static bool shorten(text *label, size_t room)
 {
     if (label->length <= room)

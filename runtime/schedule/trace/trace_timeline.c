@@ -7,7 +7,8 @@ enum { HOST_PROCESS = 1, DEVICE_PROCESS = 2 };
 
 static void open_event(text *out, const char *phase, unsigned lane)
 {
-    /* A viewer takes a thread whose number is its process's for the main one. */
+    /* Thread ids must differ from the process id, or a viewer takes that thread for the main
+     * one. */
     text_format(out, ",\n{\"ph\":\"%s\",\"pid\":%d,\"tid\":%u,", phase,
                 lane >= LANE_HOST ? HOST_PROCESS : DEVICE_PROCESS, 100 + lane);
 }

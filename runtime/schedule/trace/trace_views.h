@@ -1,4 +1,4 @@
-/* trace_views.h: a recording as text, in each of its forms. These need the scheduler's lock. */
+/* trace_views.h: a recording as text, in each of its forms. These need the context's lock. */
 #ifndef SCHEDULE_TRACE_TRACE_VIEWS_H
 #define SCHEDULE_TRACE_TRACE_VIEWS_H
 
@@ -30,11 +30,12 @@ void put_quoted(text *, const char *string, quoting);
 void put_array(text *, const recording *, uint32_t array, quoting);
 void put_span(text *, const recording *, const span *, quoting);
 void put_lane(text *, const recording *, unsigned lane);
-void put_shape(text *, const node *); /* nothing, unless it is a launch */
+void put_shape(text *, const node *); /* writes nothing unless the node is a launch */
 void put_duration(text *, int64_t ns);
 void put_bytes(text *, uint64_t bytes);
 
-/* Says what the recording lacks, in words that need no quoting. False if it is whole. */
+/* Says what the recording has dropped, in words that need no quoting. False if it dropped
+ * nothing. */
 bool put_losses(text *, const recording *);
 
 #endif
