@@ -1,10 +1,8 @@
 /* enqueue.c: puts a task on a stream, behind the tasks that it depends on.
  *
- * An event can only mark the end of a stream. Once a second task is queued behind
- * an unmarked one, whoever needs the first must wait for both. So a task is marked
- * when something is queued behind it and it could still be needed on its own,
- * unless the device is keeping up: then tasks are short, the extra wait is too,
- * and the host's time is what counts. */
+ * An event can only be recorded at the end of a stream. If a second task is queued behind one that
+ * has no event, whoever needs the first must wait for both. So a task gets an event when another is
+ * queued behind it, unless nothing could need the first without the second. */
 #include "schedule/enqueue.h"
 
 #include "schedule/refusal.h"
@@ -14,14 +12,13 @@
 #include <string.h>
 
 enum {
-    CHECK_INTERVAL = 32, /* tasks between two looks at a stream's progress */
+    CHECK_INTERVAL = 32, /* tasks between two polls of a stream */
     /* The driver blocks, uninterruptibly, at about 1,000 queued launches and events. */
     MAX_BACKLOG = 12 * CHECK_INTERVAL,
-    GRAPH_WEIGHT = 4, /* how many tasks a graph counts as */
-    BULK_BYTES = 1 << 20
+    GRAPH_WEIGHT = 4 /* how many tasks a graph counts as */
 };
 
-/* Whether all that could depend on the stream's last task must follow `task` too. */
+/* Whether everything that could depend on the stream's last task must also follow `task`. */
 static bool supersedes_tail(const stream *st, const sched_task *task)
 {
     if (st->tail_count > STREAM_TAIL_ACCESSES)
@@ -48,8 +45,8 @@ static pk_status check_progress(scheduler *s, unsigned index)
     TRY(stream_marker(s, index, st->submitted, &unused));
     uint64_t earlier = st->checked;
     st->checked = st->submitted;
-    if (earlier > set->finished[index])
-        TRY(stream_poll(s, index, earlier, &st->keeps_up));
+    bool done = false;
+    TRY(stream_poll(s, index, earlier, &done));
     if (st->submitted - set->finished[index] >= MAX_BACKLOG)
         set->congested |= 1U << index;
     return PK_OK;
@@ -62,7 +59,7 @@ static pk_status mark_tail_if_useful(scheduler *s, unsigned index, const sched_t
         return PK_OK;
     if (st->submitted - st->checked >= CHECK_INTERVAL)
         return check_progress(s, index);
-    if (st->keeps_up || supersedes_tail(st, next))
+    if (supersedes_tail(st, next))
         return PK_OK;
     marker *unused = NULL;
     return stream_marker(s, index, st->submitted, &unused);
@@ -157,12 +154,6 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
             s->counters.replayed++;
         }
     }
-    if ((task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD ||
-         task->operation == TASK_PEER_COPY) &&
-        task->size >= BULK_BYTES) {
-        st->last_bulk = number;
-        s->streams->with_bulk |= 1U << index;
-    }
 }
 
 pk_status enqueue_task(scheduler *s, const sched_task *task)
@@ -182,7 +173,7 @@ pk_status enqueue_task(scheduler *s, const sched_task *task)
     TRY(stream_choose(s, task->device, &needs, &index));
     TRY(mark_tail_if_useful(s, index, task));
     stream *st = &s->streams->streams[index];
-    /* A wait with no task behind it would be trusted by stream_retire(). */
+    /* If the task fails, forget its waits: stream_retire() assumes that a task follows each. */
     uint64_t followed[SCHED_MAX_STREAMS];
     bool crosses = (needs.streams & ~(1U << index)) != 0;
     if (crosses)
@@ -196,26 +187,4 @@ pk_status enqueue_task(scheduler *s, const sched_task *task)
     else if (crosses)
         memcpy(st->follows, followed, sizeof followed);
     return status != PK_OK && is_ready ? refusal_record(s, task, status) : status;
-}
-
-bool enqueue_awaits_bulk(scheduler *s, const sched_task *task)
-{
-    stream_set *set = s->streams;
-    if (!set->with_bulk)
-        return false;
-    task_set needs;
-    task_set_clear(&needs);
-    for (size_t i = 0; i < task->access_count; i++)
-        history_collect(task->accesses[i], HAZARDS_REAL, set->finished, &needs);
-    for (uint32_t left = set->with_bulk; left;) {
-        unsigned index = take_stream(&left);
-        uint64_t bulk = set->streams[index].last_bulk;
-        bool done = bulk <= set->finished[index];
-        if (task_set_has(&needs, index) && needs.task[index] >= bulk &&
-            (stream_poll(s, index, bulk, &done) != PK_OK || !done))
-            return true;
-        if (done)
-            set->with_bulk &= ~(1U << index);
-    }
-    return false;
 }

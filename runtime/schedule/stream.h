@@ -20,11 +20,9 @@ typedef struct {
     backend_queue *queue;
     unsigned device;
     uint64_t submitted;
-    uint64_t checked;   /* the value of `submitted` when its progress was last polled */
-    uint64_t last_bulk; /* its latest large transfer */
+    uint64_t checked; /* the value of `submitted` when its progress was last polled */
     uint64_t follows[SCHED_MAX_STREAMS]; /* the latest task of each stream that it waited for */
     marker *oldest, *newest;
-    bool keeps_up; /* the device is running its tasks as fast as they come */
     /* What the last task touched; a count past the array means "unknown". */
     size_t tail_count;
     sched_access tail[STREAM_TAIL_ACCESSES];
@@ -34,7 +32,6 @@ struct stream_set {
     unsigned count;
     unsigned rotations[MAX_DEVICES]; /* the next stream to share, when none is idle */
     uint32_t congested;              /* a mask of the streams that have too many tasks queued */
-    uint32_t with_bulk;              /* streams that may have a large transfer under way */
     uint64_t all_busy_at;            /* when a search for an idle stream last failed */
     uint32_t of_device[MAX_DEVICES]; /* masks; each device gets an equal share of the streams */
     marker *spare[MAX_DEVICES];

@@ -102,13 +102,6 @@ static pk_status wait_for(scheduler *s, const task_set *needs, bool closing, hos
     return status;
 }
 
-/* The host is waiting, so the work that it queues next may be of another kind. */
-static void forget_pace(scheduler *s)
-{
-    for (unsigned i = 0; i < s->streams->count; i++)
-        s->streams->streams[i].keeps_up = false;
-}
-
 static void collect(scheduler *s, sched_access access, task_set *needs)
 {
     sched_assert_locked(s);
@@ -126,7 +119,6 @@ pk_status sched_wait(scheduler *s, sched_access access)
         return PK_OK;
     TRY(sched_flush(s));
     collect(s, access, &needs);
-    forget_pace(s);
     return wait_for(s, &needs, false, HOST_AWAITS_ARRAY, access.resource->subject);
 }
 
@@ -145,7 +137,6 @@ static pk_status wait_all(scheduler *s, bool closing)
         needs.streams |= 1U << i;
         needs.task[i] = s->streams->streams[i].submitted;
     }
-    forget_pace(s);
     TRY(wait_for(s, &needs, closing, HOST_AWAITS_ALL, NULL));
     if (!s->backend->ops->flush_output || s->flushed_launches == s->counters.launches)
         return PK_OK;

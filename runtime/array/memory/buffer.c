@@ -196,8 +196,6 @@ void array_context_destroy(array_context *arrays)
     if (!arrays)
         return;
     sched_resource_free(&arrays->output);
-    for (unsigned i = 0; i < arrays->sched->device_count; i++)
-        sched_resource_free(&arrays->devices[i].upload_order);
     sched_resource_free(&arrays->unknown_memory);
     sched_resource_free(&arrays->group);
     reach_forget_before(&arrays->reach, UINT64_MAX);

@@ -24,8 +24,7 @@ typedef struct {
 
 typedef struct {
     pool pool;
-    replica lru;                 /* the head of a ring; after it comes the least recently used */
-    sched_resource upload_order; /* of long uploads: see coherence.c */
+    replica lru; /* the head of a ring; after it comes the least recently used */
     direct_queue direct;
 } device_memory;
 

@@ -18,7 +18,7 @@
 
 #include <string.h>
 
-enum { LONG_UPLOAD = 1 << 20, PIECES_AT_ONCE = 256 };
+enum { PIECES_AT_ONCE = 256 };
 
 /* ---- Validity ---- */
 
@@ -88,17 +88,6 @@ pk_status coherence_submit_transfer(buffer *b, unsigned device, byte_range piece
     return sched_submit(b->arrays->sched, &task);
 }
 
-/* Long uploads share one link. Side by side they would all end late, so those that wait
- * for nothing else take turns, and the first one's kernel runs during the second. */
-static bool takes_turns(buffer *b, const replica *r, byte_range stretch)
-{
-    scheduler *s = b->arrays->sched;
-    return range_size(stretch) >= LONG_UPLOAD &&
-           s->options->parent_stream_policy != PARENT_STREAM_SAME &&
-           sched_is_ready(s, replica_access(r, stretch, true), true) &&
-           sched_is_ready(s, (sched_access){&b->host->resource, stretch, false}, true);
-}
-
 /* Queues the start of the stretch: as many pieces as the driver takes without blocking. Each piece
  * also claims the bytes of the earlier ones, which keeps all on one stream with no events. */
 static step_status submit_pieces(buffer *b, unsigned device, byte_range stretch, bool upload,
@@ -107,17 +96,15 @@ static step_status submit_pieces(buffer *b, unsigned device, byte_range stretch,
     TRY(coherence_ensure_host(b));
     TRY(pool_pin(&b->arrays->host, b->host, stretch));
     replica *r = &b->replicas[device];
-    bool is_ordered = upload && takes_turns(b, r, stretch);
     r->was_uploaded |= upload;
     byte_range rest = stretch;
     for (int i = 0; i < PIECES_AT_ONCE && range_size(rest); i++) {
         byte_range piece = pool_transfer_piece(b->host, rest), so_far = {stretch.begin, piece.end};
         sched_access accesses[] = {replica_access(r, so_far, upload),
-                                   {&b->host->resource, so_far, !upload},
-                                   {&b->arrays->devices[device].upload_order, {0, 1}, true}};
+                                   {&b->host->resource, so_far, !upload}};
         TRY(coherence_reserve(b, 1));
         TRY(coherence_submit_transfer(b, device, piece, block_host(b->host) + piece.begin, upload,
-                                      cause, accesses, is_ordered ? 3 : 2));
+                                      cause, accesses, COUNT_OF(accesses)));
         coherence_note(b, piece, COPIED_TO, upload ? valid_on(device) : VALID_HOST);
         rest.begin = piece.end;
     }

@@ -80,9 +80,6 @@ static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
                        .access_count = batch_summarise(b),
                        .members = b->kernels,
                        .member_count = b->count};
-    /* Apart, the tasks whose inputs have arrived can run while the rest is copied. */
-    if (enqueue_awaits_bulk(s, &task))
-        return false;
     cached_graph *graph = graph_cache_prepare(graphs, s->devices[b->device], b);
     if (!graph)
         return false;
