@@ -100,8 +100,8 @@ static void stop_all(void)
         wake(a);
         /* Do not wait for ever: exit() may come from a signal handler, in a thread that holds a
          * lock which `ring` needs. */
-        struct timespec patience = {.tv_sec = time(NULL) + 2};
-        pthread_timedjoin_np(a->thread, NULL, &patience);
+        struct timespec deadline = {.tv_sec = time(NULL) + 2};
+        pthread_timedjoin_np(a->thread, NULL, &deadline);
     }
     pthread_mutex_unlock(&running_lock);
 }

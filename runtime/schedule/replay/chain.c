@@ -1,14 +1,14 @@
-/* chain.c: patches every node for every run, and keeps timing the runs. It never gets far
- * ahead of the last time that it has read, so kernels that turn long do little harm. */
+/* chain.c: patches every node for every run, and keeps timing the runs. It never gets many runs
+ * ahead of the last time that it has read, so kernels that become long do little harm. */
 #include "schedule/replay/chain.h"
 
 #include "schedule/enqueue.h"
 
-/* For each node: about what a launch on streams of its own costs the host. */
+/* A chain pays while each node takes less than a launch costs the host, which is about this. */
 #define QUICK_NS (6 * MICROSECONDS)
-#define REST_AFTER_FAILURE (1 * SECONDS)
+#define BACKOFF_AFTER_FAILURE (1 * SECONDS)
 
-enum { RUNS_BEFORE_READING = 8, MOST_RUNS_UNREAD = 20, REST_FACTOR = 256 };
+enum { RUNS_BEFORE_READING = 8, MOST_RUNS_UNREAD = 20, BACKOFF_FACTOR = 256 };
 
 void chain_close(chain *c, backend *device)
 {
@@ -38,7 +38,7 @@ static void read_time(chain *c, backend *device)
     c->is_quick = ns <= CHAIN_LENGTH * QUICK_NS;
     if (c->is_quick)
         return;
-    c->rests_until = clock_now_ns() + REST_FACTOR * ns;
+    c->unused_until = clock_now_ns() + BACKOFF_FACTOR * ns;
     for (size_t i = 0; i < CHAIN_LENGTH; i++) {
         if (c->timed[i].kernel)
             c->timed[i].kernel->short_sizes &= ~c->timed[i].size_bit;
@@ -51,7 +51,7 @@ static bool pays(chain *c, backend *device)
         read_time(c, device);
     if (c->is_being_timed)
         return c->is_quick && c->runs_since_timed < MOST_RUNS_UNREAD;
-    return c->is_quick || clock_now_ns() >= c->rests_until;
+    return c->is_quick || clock_now_ns() >= c->unused_until;
 }
 
 static pk_status load(chain *c, backend *device, const backend_node *nodes)
@@ -85,7 +85,7 @@ bool chain_send(chain *c, scheduler *s, batch *b, size_t first)
                        .is_timed = !c->is_being_timed};
     if (status != PK_OK || enqueue_task(s, &task) != PK_OK) {
         chain_close(c, device);
-        c->rests_until = clock_now_ns() + REST_AFTER_FAILURE;
+        c->unused_until = clock_now_ns() + BACKOFF_AFTER_FAILURE;
         return false;
     }
     c->runs_since_timed = task.is_timed ? 0 : c->runs_since_timed + 1;

@@ -1,7 +1,8 @@
-/* chain.h: one graph that fits any few tasks, for bursts of launches that do not repeat.
+/* chain.h: one graph of nodes in a row, for bursts of launches that do not repeat.
  *
- * A chain is a valid order for all tasks, and patching even a node's kernel costs half of
- * a launch. It gives up running side by side, so it takes only very short kernels. */
+ * A row is a valid order for any tasks, and patching a node, even its kernel, costs half of a
+ * launch. But the tasks can no longer run side by side, so the chain takes only very short
+ * kernels. */
 #ifndef SCHEDULE_REPLAY_CHAIN_H
 #define SCHEDULE_REPLAY_CHAIN_H
 
@@ -13,13 +14,13 @@ enum { CHAIN_LENGTH = 12 };
 /* All zeros is one that has not been used. */
 typedef struct {
     backend_graph *graph;
-    uint64_t rests_until;
+    uint64_t unused_until;
     bool is_being_timed, is_quick;
     size_t runs_since_timed;
     sized_kernel timed[CHAIN_LENGTH];
 } chain;
 
-/* Submits CHAIN_LENGTH tasks of the batch, from `first` on, or else gives false. */
+/* Submits CHAIN_LENGTH tasks of the batch, from `first` on. Returns false if it did not. */
 bool chain_send(chain *, scheduler *, batch *, size_t first);
 
 void chain_close(chain *, backend *);

@@ -1,18 +1,19 @@
-/* graph_cache.c: builds a graph for a batch that keeps coming, and patches it to fit.
+/* graph_cache.c: builds a graph for a batch that repeats, and patches it to fit.
  *
- * A graph starts when all its inputs are ready, and whoever needs one result waits for
- * them all. That is a loss unless its kernels are short, so graphs are timed on the
- * device, and a slow one is set aside. */
+ * A graph starts when all its inputs are ready, and whoever needs one result waits for them all.
+ * That is a loss unless its kernels are short. So graphs are timed on the device, and a slow one is
+ * not used for a while. */
 #include "schedule/replay/graph_cache.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    TIMING_INTERVAL = 32, /* runs */
-    REST_FACTOR = 64,     /* a slow graph is tried again after this many times its length */
-    /* Debt is counted in tasks that were not replayed. A cache that thrashes may then
-     * spend a few percent of their time on building, and a quarter of what replay saves. */
+    TIMING_INTERVAL = 32, /* runs between two timings */
+    BACKOFF_FACTOR = 64,  /* a slow graph is tried again after this many times its duration */
+    /* Building a graph adds to a *debt*, and replaying or missing one pays it off. The unit is the
+     * time of one launch. No graph is built while the debt is at its limit, so a cache that
+     * thrashes spends only a few percent of the time on building. */
     BUILD_COST = 32,
     REPLAY_GAIN = 4,
     MAX_DEBT = 4096 * BUILD_COST
@@ -21,12 +22,12 @@ enum {
 struct cached_graph {
     backend_graph *graph;
     size_t slot, count, edge_count;
-    uint64_t last_use; /* a time */
+    uint64_t last_use; /* by the host's clock */
     uint64_t ns;
-    uint64_t rests_until;  /* 0 unless it was slow */
+    uint64_t unused_until; /* 0 unless it was slow */
     unsigned untimed_runs; /* left before the next timed one */
     bool is_quick, is_being_timed;
-    /* What the graph holds now. They share the struct's allocation. */
+    /* What the graph holds now. These point into the struct's allocation. */
     backend_edge *edges;
     unsigned char *args;
     backend_node nodes[];
@@ -113,29 +114,29 @@ static cached_graph *copy_batch(const batch *b)
     return g;
 }
 
-static uint64_t *find_sighting(graph_cache *cache, uint64_t key)
+static uint64_t *find_candidate(graph_cache *cache, uint64_t key)
 {
-    for (size_t i = 0; i < SIGHTINGS; i++) {
-        if (cache->sightings[i] == key)
-            return &cache->sightings[i];
+    for (size_t i = 0; i < CANDIDATES; i++) {
+        if (cache->candidates[i] == key)
+            return &cache->candidates[i];
     }
     return NULL;
 }
 
-void graph_cache_note_sighting(graph_cache *cache, uint64_t key)
+void graph_cache_add_candidate(graph_cache *cache, uint64_t key)
 {
-    if (!find_sighting(cache, key))
-        cache->sightings[cache->sighting_count++ % SIGHTINGS] = key;
+    if (!find_candidate(cache, key))
+        cache->candidates[cache->candidate_count++ % CANDIDATES] = key;
 }
 
 static cached_graph *build_if_due(graph_cache *cache, backend *device, const batch *b)
 {
-    uint64_t *sighting = find_sighting(cache, b->key);
-    bool is_due = sighting && cache->debt < MAX_DEBT;
+    uint64_t *candidate = find_candidate(cache, b->key);
+    bool is_due = candidate && cache->debt < MAX_DEBT;
     if (is_due)
-        *sighting = 0;
+        *candidate = 0;
     else if (batch_has_one_end(b))
-        graph_cache_note_sighting(cache, b->key);
+        graph_cache_add_candidate(cache, b->key);
     repay(cache, b->count);
     cached_graph *g = is_due ? copy_batch(b) : NULL;
     if (!g)
@@ -164,19 +165,20 @@ static void read_time(backend *device, cached_graph *g)
     g->ns = ns;
     g->is_quick = ns <= g->count * SHORT_KERNEL_NS;
     if (!g->is_quick)
-        g->rests_until = clock_now_ns() + REST_FACTOR * ns;
+        g->unused_until = clock_now_ns() + BACKOFF_FACTOR * ns;
 }
 
 static bool pays(backend *device, cached_graph *g)
 {
-    /* Asking takes a microsecond or two, so a quick graph is asked only when it matters. */
+    /* Reading the time takes a microsecond or two, so a quick graph is asked only when it is
+     * due. */
     if (g->is_being_timed && (!g->is_quick || !g->untimed_runs)) {
         read_time(device, g);
         g->untimed_runs = g->is_being_timed && g->is_quick ? TIMING_INTERVAL / 4 : 0;
     }
     if (g->is_quick || g->is_being_timed)
         return g->is_quick;
-    return clock_now_ns() >= g->rests_until;
+    return clock_now_ns() >= g->unused_until;
 }
 
 static bool same_shape(const backend_node *a, const backend_node *b)
@@ -209,12 +211,13 @@ cached_graph *graph_cache_prepare(graph_cache *cache, backend *device, const bat
     if (!g && !(g = build_if_due(cache, device, b)))
         return NULL;
     uint64_t now = clock_now_ns();
-    /* Its kernels may have turned long. If not, the host has the time to ask. */
+    /* After a long gap, time it again: its kernels may have become long. If they have not, the host
+     * was idle and can afford to ask. */
     if (now - g->last_use > 2 * g->count * SHORT_KERNEL_NS)
         g->untimed_runs = 0;
     g->last_use = now;
     if (!pays(device, g)) {
-        /* One with several ends is tried again only after another trial. */
+        /* A graph with several ends must first pass as a timed batch again. */
         if (!g->is_being_timed && !batch_has_one_end(b))
             evict(cache, device, g->slot);
         return NULL;

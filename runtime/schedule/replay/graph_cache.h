@@ -4,7 +4,7 @@
 
 #include "schedule/replay/batch.h"
 
-enum { CACHED_GRAPHS = 64, SIGHTINGS = 128 };
+enum { CACHED_GRAPHS = 64, CANDIDATES = 128 };
 
 typedef struct cached_graph cached_graph;
 
@@ -12,22 +12,23 @@ typedef struct cached_graph cached_graph;
 typedef struct {
     uint64_t keys[CACHED_GRAPHS];
     cached_graph *graphs[CACHED_GRAPHS];
-    uint64_t sightings[SIGHTINGS]; /* the keys of batches that will get a graph next time; a ring */
-    size_t sighting_count;
-    size_t debt; /* what building has cost and replay has not yet won back */
+    uint64_t candidates[CANDIDATES]; /* a ring of the keys of batches that get a graph next time */
+    size_t candidate_count;
+    size_t debt; /* see graph_cache.c */
 } graph_cache;
 
-/* A graph that now does just what the batch does, or NULL if the batch is better
- * submitted task by task. */
+/* Returns a graph that now does exactly what the batch does, or NULL if the batch is better queued
+ * task by task. */
 cached_graph *graph_cache_prepare(graph_cache *, backend *, const batch *);
 
-/* A batch with several ends counts as seen only through this, once it has passed a trial. */
-void graph_cache_note_sighting(graph_cache *, uint64_t key);
+/* Gives the batch with this key a graph when it next comes. A batch with one end needs no such
+ * call. One with several needs it, once it was timed and found short: see timed_batch.h. */
+void graph_cache_add_candidate(graph_cache *, uint64_t key);
 
-/* Of its last timed run; 0 before the first. */
+/* The duration of its last timed run; 0 before the first. */
 uint64_t graph_cache_duration(const cached_graph *);
 
-/* The task's `graph` and `is_timed`, for the next run. */
+/* Sets the task's `graph` and `is_timed` for the next run. */
 void graph_cache_describe(const cached_graph *, sched_task *);
 
 /* Call once that task was submitted, or has failed. */

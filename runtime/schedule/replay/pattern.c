@@ -1,14 +1,14 @@
-/* pattern.c: a task is known by its kernel and its rough size, so runs still match
- * when scalars, shapes and addresses drift.
+/* pattern.c: identifies a task by its kernel and its size class, so that runs still match when
+ * scalars, shapes and addresses change.
  *
- * A loop with no break in it is cut where the fingerprint of the last 32 tasks is the
- * lowest of late. That depends on the tasks alone, so the cuts fall at the same place in
- * every period, whatever came before the loop and however its loops nest. */
+ * A loop that never waits is cut where a rolling hash of the last 32 tasks has a local minimum.
+ * That depends on the tasks alone. So the cuts fall at the same place in every period, whatever
+ * came before the loop and however its loops nest. */
 #include "schedule/replay/pattern.h"
 
 #include <string.h>
 
-/* More than the cached graphs can hold. At this many, 1 guess in 200 is a false one. */
+/* More than the cached graphs can hold. With this many, 1 look-up in 200 is a false positive. */
 enum { MOST_PREFIXES = 2 * PATTERN_WORDS };
 
 static uint64_t token_of(const sched_task *task)

@@ -9,7 +9,7 @@
 
 enum {
     RUN_SHORTEST = 2,
-    /* Longer graphs are no faster. Many periods divide this, and so need no patches. */
+    /* Longer graphs are no faster. Many periods divide this number, and so need no patches. */
     RUN_TARGET = 60,
     RUN_LONGEST = 240,
     PATTERN_WORDS = 8192
@@ -18,22 +18,22 @@ enum {
 /* All zeros is one that has seen nothing. */
 typedef struct {
     size_t length; /* of the present run */
-    bool is_burst; /* a run was cut for its length, and there has been no break since */
+    bool is_burst; /* a run was cut for its length, and nothing has ended one since */
     uint64_t prefixes[RUN_LONGEST];
-    uint64_t fingerprints[RUN_TARGET]; /* of the latest tasks, each in its context; a ring */
+    uint64_t fingerprints[RUN_TARGET]; /* a ring of the latest values of `fingerprint` */
     uint64_t fingerprint;
     size_t fingerprint_count;
-    /* The prefixes that an earlier run went on from, as a Bloom filter: one prefix that
-     * pushed out another would spoil its run for good. */
+    /* The prefixes after which an earlier run had more tasks. It is a Bloom filter and not a table,
+     * in which one prefix could push out another and so keep a run from ever being replayed. */
     uint64_t continued[PATTERN_WORDS];
     size_t continued_count;
 } pattern;
 
-/* True if a run that began like this one had more tasks. A run that has grown long
- * enough ends here, and gives false. */
+/* Returns true if an earlier run that began like this one had more tasks. If this run has grown
+ * long enough, it ends here and the result is false. */
 bool pattern_add(pattern *, const sched_task *);
 
-/* Something other than such a task has happened, and ends the run. */
+/* Ends the run, because of a wait or a task that cannot be held. */
 void pattern_break(pattern *);
 
 #endif

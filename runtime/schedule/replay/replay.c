@@ -1,10 +1,11 @@
 /* replay.c: holds back runs of tasks that have come before, to submit each as one graph.
  *
- * Invariant: held tasks are the latest in program order, and all else that reaches the
- * device, or waits for it, flushes them first. A batch with no fitting graph goes out task
- * by task. A launch that the driver then refuses spoils its outputs: see refusal.h. After any other
- * failure the rest stays held, and the next flush tries again. After a fault they stay held for
- * good, so that what they would have written is never read. */
+ * Invariant: the held tasks are the latest in program order. Everything else that reaches the
+ * device, or waits for it, flushes them first.
+ *
+ * A batch with no graph is queued task by task. If the driver then refuses a launch, its outputs
+ * are spoiled: see refusal.h. After any other failure the rest stays held, and the next flush tries
+ * again. After a fault it stays held for good, so that what it would have written is never read. */
 #include "schedule/replay/replay.h"
 
 #include "schedule/enqueue.h"
@@ -18,28 +19,28 @@
 
 #include <stdlib.h>
 
-/* With the alarm's lateness and the submission, a held task starts within 1 ms. */
+/* This leaves time for a late alarm and the submission, so a held task starts within 1 ms. */
 #define LONGEST_HOLD (500 * MICROSECONDS)
 /* About what replay saves for each task, and a delay that is too short to matter. */
 #define TASK_GAIN (4 * MICROSECONDS)
 #define HARMLESS_DELAY (20 * MICROSECONDS)
-#define SET_UP_PATIENCE (100 * MICROSECONDS)
+#define SET_UP_WAIT (100 * MICROSECONDS)
 #define SET_UP_INTERVAL (10 * MILLISECONDS)
 
 enum {
-    HABITS = 256,
-    FREE_STRIKES = 4, /* a run needs a few rounds to get its graph */
-    MOST_STRIKES = FREE_STRIKES + 8,
-    FILL_DEMAND = 64 /* tasks that must have gone without the fill kernels before they load */
+    BACKOFFS = 256,
+    FREE_DELAYS = 4, /* a run needs a few rounds to get its graph */
+    MOST_DELAYS = FREE_DELAYS + 8,
+    FILL_DEMAND = 64 /* this many tasks must have missed the fill kernels before they are loaded */
 };
 
 typedef enum { FILLS_UNUSED, FILLS_WANTED, FILLS_LOADING, FILLS_READY, FILLS_FAILED } fill_state;
 
-/* How runs that begin with one kind of task have fared. A host that works or sleeps in
- * mid-run is only delayed by holding. */
+/* Holding only delays a host that works or sleeps between launches. After several such delays, runs
+ * that begin with the same task are not held, for twice as many rounds each time. */
 typedef struct {
-    uint8_t strikes, runs_to_skip;
-} habit;
+    uint8_t delays, runs_to_skip;
+} hold_backoff;
 
 struct replay {
     pattern pattern;
@@ -48,9 +49,9 @@ struct replay {
     graph_cache graphs[MAX_DEVICES];
     chain chains[MAX_DEVICES];
     timed_batch timed_batch;
-    unsigned trial_device;
+    unsigned timed_device;
     alarm_clock *alarm;
-    habit habits[HABITS], *habit; /* the second is that of the held run */
+    hold_backoff backoffs[BACKOFFS], *backoff; /* the second points to that of the held run */
     fill_state fills;
     size_t fill_demand;
     uint64_t next_set_up;
@@ -69,7 +70,7 @@ static bool has_fills_for(const scheduler *s, replay *r)
     return r->fills == FILLS_READY;
 }
 
-/* *duration is how long the graph is known to take, if it is used. */
+/* If the batch goes as a graph, *duration is how long that is known to take. */
 static bool send_as_graph(scheduler *s, replay *r, uint64_t *duration)
 {
     batch *b = &r->held;
@@ -111,10 +112,10 @@ static pk_status send_in_order(scheduler *s, replay *r, bool may_chain)
     return PK_OK;
 }
 
-static void judge_trial(scheduler *s, replay *r, bool poll)
+static void check_timed_batch(scheduler *s, replay *r, bool poll)
 {
     if (timed_batch_was_short(&r->timed_batch, s, poll))
-        graph_cache_note_sighting(&r->graphs[r->trial_device], r->timed_batch.key);
+        graph_cache_add_candidate(&r->graphs[r->timed_device], r->timed_batch.key);
 }
 
 static pk_status send(scheduler *s, replay *r, uint64_t *duration)
@@ -122,32 +123,32 @@ static pk_status send(scheduler *s, replay *r, uint64_t *duration)
     TRY(sched_check_fault(s));
     if (r->held.count < RUN_SHORTEST || r->sent || !has_fills_for(s, r))
         return send_in_order(s, r, false);
-    error_pause(); /* A graph that fails is no failure of the caller's. */
-    judge_trial(s, r, true);
+    error_pause(); /* If the graph fails, the tasks go one by one, so the caller need not know. */
+    check_timed_batch(s, r, true);
     bool is_sent = send_as_graph(s, r, duration);
     error_resume();
     if (is_sent)
         return PK_OK;
-    bool is_on_trial = timed_batch_begin(&r->timed_batch, s, &r->held);
+    bool is_timed = timed_batch_begin(&r->timed_batch, s, &r->held);
     pk_status status = send_in_order(s, r, r->pattern.is_burst);
-    if (is_on_trial) {
+    if (is_timed) {
         timed_batch_end(&r->timed_batch, s);
-        r->trial_device = r->held.device;
+        r->timed_device = r->held.device;
     }
     return status;
 }
 
 /* `lost` is how long the device could have worked beside the host, had nothing been held. */
-static void judge_holding(replay *r, uint64_t lost)
+static void note_holding_cost(replay *r, uint64_t lost)
 {
-    habit *h = r->habit;
+    hold_backoff *h = r->backoff;
     if (lost <= r->held.count * TASK_GAIN + HARMLESS_DELAY) {
-        h->strikes = 0;
+        h->delays = 0;
         return;
     }
-    if (h->strikes > FREE_STRIKES)
-        h->runs_to_skip = (uint8_t)((1U << (h->strikes - FREE_STRIKES)) - 1);
-    h->strikes += h->strikes < MOST_STRIKES;
+    if (h->delays > FREE_DELAYS)
+        h->runs_to_skip = (uint8_t)((1U << (h->delays - FREE_DELAYS)) - 1);
+    h->delays += h->delays < MOST_DELAYS;
 }
 
 typedef enum { RUN_ENDED, RUN_WAS_CUT, RUN_TIMED_OUT } flush_cause;
@@ -158,15 +159,15 @@ static pk_status flush(scheduler *s, replay *r, flush_cause cause)
         return PK_OK;
     uint64_t delay = 0, duration = UINT64_MAX;
     if (r->alarm && alarm_is_set(r->alarm)) {
-        /* While a long loop is held, the device is busy with its last run. */
+        /* Cutting a long loop delays nothing: the device is still busy with the last run. */
         delay = cause == RUN_WAS_CUT ? 0 : alarm_time_since_set(r->alarm);
         alarm_clear(r->alarm);
     }
     pk_status status = send(s, r, &duration);
     if (cause == RUN_TIMED_OUT)
-        judge_holding(r, UINT64_MAX);
+        note_holding_cost(r, UINT64_MAX);
     else if (r->held.count < RUN_SHORTEST || !r->held.has_fills || r->fills != FILLS_UNUSED)
-        judge_holding(r, duration < delay ? duration : delay);
+        note_holding_cost(r, duration < delay ? duration : delay);
     if (status == PK_OK) {
         batch_clear(&r->held);
         r->sent = 0;
@@ -189,7 +190,7 @@ pk_status replay_flush(scheduler *s)
 void replay_note_progress(scheduler *s)
 {
     if (s->replay)
-        judge_trial(s, s->replay, false);
+        check_timed_batch(s, s->replay, false);
 }
 
 void replay_forget_resource(scheduler *s, sched_resource *resource)
@@ -212,7 +213,7 @@ static void flush_when_overdue(void *data)
     scheduler *s = data;
     sched_enter_to_release(s);
     replay *r = s->replay;
-    /* The host's next call meets a failure again, and reports it. */
+    /* If this fails, the host's next call meets the failure again, and reports it. */
     bool was_seen = s->fault_was_seen;
     if (r->alarm && alarm_is_due(r->alarm))
         end_run(s, r, RUN_TIMED_OUT);
@@ -224,9 +225,9 @@ static void flush_when_overdue(void *data)
 
 static bool may_begin_holding(scheduler *s, replay *r)
 {
-    r->habit = &r->habits[r->pattern.prefixes[0] % HABITS];
-    if (r->habit->runs_to_skip) {
-        r->habit->runs_to_skip--;
+    r->backoff = &r->backoffs[r->pattern.prefixes[0] % BACKOFFS];
+    if (r->backoff->runs_to_skip) {
+        r->backoff->runs_to_skip--;
         return false;
     }
     if (!r->alarm && !s->closed)
@@ -234,8 +235,8 @@ static bool may_begin_holding(scheduler *s, replay *r)
     return r->alarm != NULL;
 }
 
-/* A launch that the device may refuse is submitted at once, so that its own call fails. The first
- * launch of a kernel can need memory for its local variables. */
+/* A launch that the device may refuse is queued at once, so that its own call fails. A kernel's
+ * first launch is one, since it may need memory for local variables. */
 static bool was_accepted_before(const sched_task *task)
 {
     return task->operation != TASK_LAUNCH || (task->kernel->accepted_on >> task->device & 1 &&
@@ -245,25 +246,25 @@ static bool was_accepted_before(const sched_task *task)
 pk_status replay_submit(scheduler *s, const sched_task *task)
 {
     replay *r = s->replay;
-    /* The alarm is cleared by a flush, so tasks that are held without it have failed one. */
+    /* A flush clears the alarm. So if tasks are held without it, the last flush failed. */
     if (task->device != r->held.device || (r->held.count && !(r->alarm && alarm_is_set(r->alarm))))
         TRY(replay_flush(s));
     r->held.device = task->device;
     bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
     bool was_seen = pattern_add(&r->pattern, task), is_cut = r->pattern.length == 0;
-    /* A burst is held even if it is new, for the sake of the chain. */
-    bool goes_on = was_seen || (r->pattern.is_burst && !is_cut);
+    /* A burst is held even if it is new, so that it can use the chain. */
+    bool continues = was_seen || (r->pattern.is_burst && !is_cut);
     bool exclusive =
         task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST;
-    bool holds = is_holding || (begins_run && goes_on && may_begin_holding(s, r));
+    bool holds = is_holding || (begins_run && continues && may_begin_holding(s, r));
     if (!holds || !was_accepted_before(task) || !batch_add(&r->held, task, exclusive)) {
         TRY(flush(s, r, RUN_WAS_CUT));
         return sched_note_status(s, enqueue_task(s, task));
     }
     if (!is_holding)
         alarm_set(r->alarm);
-    /* The task is accepted: any failure but a fault leaves it held, for the next call. */
-    pk_status status = goes_on ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
+    /* The task has been accepted. Any failure but a fault leaves it held, for the next call. */
+    pk_status status = continues ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
     return status == PK_ERR_FAULT ? status : PK_OK;
 }
 
@@ -304,8 +305,8 @@ byte_range replay_widen(const scheduler *s, sched_access access, byte_range with
 
 /* ---- Life ---- */
 
-/* Loading the fill kernels waits for all that is running, so it needs an idle device.
- * One that replay would help is idle as soon as the host lets up. */
+/* Loading the fill kernels waits for all running work, so this does it only on an idle device. A
+ * device that replay would help becomes idle as soon as the host pauses. */
 step_status replay_set_up(scheduler *s)
 {
     replay *r = s->replay;
@@ -313,7 +314,7 @@ step_status replay_set_up(scheduler *s)
         return PK_OK;
     r->fills = FILLS_LOADING;
     bool is_idle = false;
-    pk_status status = wait_briefly_for_all(s, SET_UP_PATIENCE, &is_idle);
+    pk_status status = wait_briefly_for_all(s, SET_UP_WAIT, &is_idle);
     if (status != PK_OK || !is_idle) {
         r->fills = FILLS_WANTED;
         r->next_set_up = clock_now_ns() + SET_UP_INTERVAL;

@@ -1,5 +1,5 @@
-/* timed_batch.c: uses the host's clock, so a look that comes too late proves nothing. The batch
- * then has another trial the next time round. */
+/* timed_batch.c: uses the host's clock. If nobody looks before the deadline, nothing is learned,
+ * and the batch is timed again in the next round. */
 #include "schedule/replay/timed_batch.h"
 
 bool timed_batch_begin(timed_batch *t, const scheduler *s, batch *b)

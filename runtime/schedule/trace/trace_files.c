@@ -9,7 +9,7 @@
 #include <strings.h>
 
 /* How long an exit waits for a lock, and for unfinished tasks. */
-enum { EXIT_PATIENCE_SECONDS = 2 };
+enum { EXIT_WAIT_SECONDS = 2 };
 
 typedef struct whole_run {
     struct whole_run *next;
@@ -70,11 +70,11 @@ static pk_status write_files(const whole_run *run)
 static void write_at_exit(const whole_run *run)
 {
     scheduler *s = run->sched;
-    if (!sched_try_lock(s, EXIT_PATIENCE_SECONDS)) {
+    if (!sched_try_lock(s, EXIT_WAIT_SECONDS)) {
         error_warn("the trace was not written, since its context was in use at exit");
         return;
     }
-    uint64_t deadline = clock_now_ns() + EXIT_PATIENCE_SECONDS * SECONDS;
+    uint64_t deadline = clock_now_ns() + EXIT_WAIT_SECONDS * SECONDS;
     struct timespec nap = clock_timespec(MILLISECONDS);
     while (s->tracer && !trace_read_times(s) && !s->faulted && !s->closed &&
            clock_now_ns() < deadline)
