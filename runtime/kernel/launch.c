@@ -1,21 +1,21 @@
-/* launch.c: checks a launch's shape, packs its arguments and hands it on.
+/* launch.c: checks a launch's shape, packs its arguments and queues it.
  *
  * Invariant: nothing is queued until the shape and every argument have passed.
  * This path is hot: it allocates only for huge parameter lists, and takes no lock
  * of its own unless the kernel syncs its grid. */
 #include "kernel/launch.h"
 
-#include "array/launch.h"
 #include "core/element.h"
 #include "core/sized.h"
 #include "kernel/argument.h"
+#include "kernel/packer.h"
 #include "kernel/recipe.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_ARGS_BYTES = 4096, STACK_USES = 64, FOREIGN_STREAMS = 8 };
+enum { FOREIGN_STREAMS = 8 };
 
 /* ---- Shapes ---- */
 
@@ -62,7 +62,7 @@ static pk_status check_resident(const kernel *self, const backend_launch *shape,
 static pk_status apply_rules(const ptx_launch_rules *rules, backend_launch *shape)
 {
     const uint32_t *block = rules->block, *cluster = rules->cluster, *given = shape->block;
-    /* To the driver, a block of 1 stands for what __block_size__ declares. */
+    /* The driver reads a block of 1 as the size that __block_size__ declares. */
     if (rules->grid_counts_clusters && block[0] && given[0] == 1 && given[1] == 1 && given[2] == 1)
         memcpy(shape->block, block, sizeof shape->block);
     if (block[0] && memcmp(block, given, sizeof rules->block) != 0)
@@ -190,33 +190,26 @@ static pk_status refuse_count(const kernel *self, size_t count)
     return PK_ERR_TYPE;
 }
 
-static size_t parameter_at(const kernel *self, size_t offset)
-{
-    size_t index = 0;
-    while (self->code.parameters.items[index].offset != offset)
-        index++;
-    return index;
-}
-
+/* The variables come first among the uses. */
 static pk_status blame_use(const kernel *self, const array_use *uses, size_t culprit,
-                           const unsigned char *packed, pk_status status)
+                           pk_status status)
 {
-    if (culprit < self->code.use_count)
-        return error_prefix(status, "kernel '%s', variable '%s': ", self->code.name,
-                            self->program->code->variables[self->code.uses[culprit].variable].name);
-    size_t offset = (size_t)((unsigned char *)uses[culprit].address - packed);
-    return blame_parameter(self, parameter_at(self, offset), status);
+    if (culprit >= self->code.use_count)
+        return blame_parameter(self, uses[culprit].number - 1U, status);
+    return error_prefix(status, "kernel '%s', variable '%s': ", self->code.name,
+                        self->program->code->variables[self->code.uses[culprit].variable].name);
 }
 
-/* Code with no PTX may store any argument's address, if it has somewhere to put one. */
+/* Code with no PTX cannot be analysed. If it writes an array that can hold addresses, assume that
+ * it stores the address of every argument. */
 static void guess_accesses(array_use *uses, size_t count)
 {
-    bool has_room = false;
+    bool can_store = false;
     for (size_t i = 0; i < count; i++)
-        has_room |= uses[i].writes && array_use_suits_addresses(&uses[i]);
+        can_store |= uses[i].writes && array_use_suits_addresses(&uses[i]);
     for (size_t i = 0; i < count; i++) {
         uses[i].is_marked_const = !uses[i].writes && uses[i].number;
-        uses[i].escapes |= has_room && uses[i].number;
+        uses[i].escapes |= can_store && uses[i].number;
     }
 }
 
@@ -235,8 +228,9 @@ static bool is_given_foreign_address(const kernel *self, const unsigned char *pa
     return false;
 }
 
-/* Nothing says whose memory an address is in, so the launch is ordered with every library that the
- * host knows. If one is among its arguments, the default stream stands for the other libraries. */
+/* An address does not tell which library owns it, so the launch is ordered with every library that
+ * the host knows. If an argument holds such an address, it is also ordered with the default stream,
+ * which covers the libraries that the host does not know. */
 static pk_status find_foreign_streams(const kernel *self, array_launch_request *request,
                                       void *streams[FOREIGN_STREAMS])
 {
@@ -256,77 +250,57 @@ static pk_status find_foreign_streams(const kernel *self, array_launch_request *
     return PK_OK;
 }
 
-static pk_status pack_and_queue(kernel *self, const launch_setting *setting, const pk_value *args,
-                                unsigned char *packed, array_use *uses)
+static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
 {
-    backend_launch launch = setting->shape;
-    launch.function = self->function->function;
-    launch.args = packed;
-    launch.args_size = self->args_size;
-    launch.is_cooperative = self->code.syncs_grid;
-    launch.arg_offsets = self->offsets;
-    launch.arg_count = (uint32_t)self->code.parameters.count;
-    memset(packed, 0, launch.args_size);
-
-    array_launch_request request = {&self->function->scheduled,
-                                    &launch,
-                                    uses,
-                                    .stays_in_arguments = !self->code.leaves_arguments,
-                                    .spares_unknown_memory = self->code.spares_unknown_memory,
-                                    .hides_addresses = self->code.hides_addresses,
-                                    .prints = self->code.prints,
-                                    .may_overrun = true,
-                                    .is_opaque = !self->program->code->ptx,
-                                    .stream = setting->stream ? &setting->stream->order : NULL};
     for (size_t i = 0; i < self->code.use_count; i++)
-        uses[request.use_count++] =
-            (array_use){value_array(self->variables[i]), self->code.uses[i].writes, NULL,
-                        self->code.uses[i].escapes, .takes_any_type = true};
+        packer_add_use(packed,
+                       (array_use){value_array(self->variables[i]), self->code.uses[i].writes, NULL,
+                                   self->code.uses[i].escapes, .takes_any_type = true});
     for (size_t i = 0; i < self->code.parameters.count; i++) {
         const parameter *p = &self->code.parameters.items[i];
         array *given = NULL;
         pk_status status = p->kind == PARAMETER_POINTER
                                ? argument_array(p, args[i], &given)
-                               : argument_store(p, args[i], packed + p->offset);
+                               : argument_store(p, args[i], packer_argument(packed, i));
         if (status != PK_OK)
             return blame_parameter(self, i, status);
         if (given)
-            uses[request.use_count++] = (array_use){given,
-                                                    p->writes,
-                                                    packed + p->offset,
-                                                    p->escapes,
-                                                    (uint16_t)(i + 1),
-                                                    p->name,
-                                                    .takes_any_type = p->array_types == EVERY_TYPE};
+            packer_add_array(packed, i, given)->takes_any_type = p->array_types == EVERY_TYPE;
     }
+    return PK_OK;
+}
 
-    if (request.is_opaque)
-        guess_accesses(uses, request.use_count);
+static pk_status queue(const kernel *self, user_stream *stream, packer *packed)
+{
+    packed->launch.is_cooperative = self->code.syncs_grid;
+    packed->launch.arg_offsets = self->offsets;
+    packed->launch.arg_count = (uint32_t)self->code.parameters.count;
+    array_launch_request *request = &packed->request;
+    request->may_overrun = true;
+    request->is_opaque = !self->program->code->ptx;
+    request->stream = stream ? &stream->order : NULL;
+    if (request->is_opaque)
+        guess_accesses(packed->uses, request->use_count);
     void *streams[FOREIGN_STREAMS];
-    if (!request.stays_in_arguments && !self->kernels->device.is_host_memory)
-        TRY(find_foreign_streams(self, &request, streams));
+    if (!request->stays_in_arguments && !self->kernels->device.is_host_memory)
+        TRY(find_foreign_streams(self, request, streams));
 
-    size_t culprit = request.use_count;
-    pk_status status = array_launch(self->kernels->arrays, &request, &culprit);
-    if (status != PK_OK && culprit < request.use_count)
-        return blame_use(self, uses, culprit, packed, status);
-    /* A fault comes from earlier work, and names its own suspects. */
+    size_t culprit = request->use_count;
+    pk_status status = array_launch(self->kernels->arrays, request, &culprit);
+    if (status != PK_OK && culprit < request->use_count)
+        return blame_use(self, packed->uses, culprit, status);
+    /* A fault comes from earlier work, and its message already names the kernels. */
     return status == PK_OK || status == PK_ERR_FAULT ? status : blame_kernel(self, status);
 }
 
 pk_status launch_queue(kernel *self, const launch_setting *setting, const pk_value *args)
 {
-    if (self->args_size <= STACK_ARGS_BYTES && self->most_uses <= STACK_USES) {
-        _Alignas(max_align_t) unsigned char packed[STACK_ARGS_BYTES];
-        array_use uses[STACK_USES];
-        return pack_and_queue(self, setting, args, packed, uses);
-    }
-    unsigned char *packed = malloc(self->args_size + 1);
-    array_use *uses = malloc((self->most_uses + 1) * sizeof *uses);
-    pk_status status =
-        packed && uses ? pack_and_queue(self, setting, args, packed, uses) : error_no_memory();
-    free(uses);
-    free(packed);
+    packer packed;
+    TRY(packer_begin(&packed, &self->code, self->function, &setting->shape));
+    pk_status status = pack(self, args, &packed);
+    if (status == PK_OK)
+        status = queue(self, setting->stream, &packed);
+    packer_end(&packed);
     return status;
 }
 

@@ -5,23 +5,22 @@
 #include "kernel/programs.h"
 #include "schedule/user_stream.h"
 
-/* Immutable but for `launch_count`. It retains the context. */
+/* Only `launch_count` changes. It retains the context. */
 typedef struct {
     pk_object base;
     kernel_context *kernels;
     program *program;
     program_function *function;
-    unit_kernel code;    /* the unit's, with the declared signature applied */
+    unit_kernel code;    /* a copy of the unit's description, with the declared signature applied */
     pk_value *variables; /* an array for each of code.uses */
     uint32_t *offsets;   /* of the parameters */
     uint32_t args_size;
-    size_t most_uses; /* pointers and variables */
     atomic_uint_least64_t launch_count;
 } kernel;
 
 extern const object_class kernel_class;
 
-/* What the first of the two calls says. */
+/* The arguments of the first call, kernel(grid, block, ...). */
 typedef struct {
     backend_launch shape;
     user_stream *stream; /* optional */
@@ -33,8 +32,9 @@ pk_status launch_configure(pk_object *, const pk_value *args, size_t count, pk_v
 /* Packs an argument for each parameter, and queues the launch. */
 pk_status launch_queue(kernel *, const launch_setting *, const pk_value *args);
 
-/* The same where pointers may be given host buffers, which it copies in and, if the kernel may
- * write them, back. *culprit is the index of one that is refused, and else the argument count. */
+/* Like launch_queue(), but pointers may be given host buffers. Each is copied to the device, and
+ * copied back if the kernel may write it. *culprit is the index of a buffer that was refused, or
+ * else the number of arguments. */
 pk_status launch_with_host_arguments(kernel *, const launch_setting *, const pk_value *args,
                                      size_t *culprit);
 
