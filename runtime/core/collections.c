@@ -90,7 +90,7 @@ typedef struct {
     double parts[2];
 } complex_number;
 
-/* As the pair that a script would write. */
+/* Prints [real, imaginary], which is how a script writes a complex number. */
 static pk_status complex_describe(pk_object *object, text *out)
 {
     for (size_t i = 0; i < 2; i++) {
@@ -124,28 +124,28 @@ const double *pk_complex_parts(pk_value value)
 
 /* ---- Lists and records ---- */
 
-/* A record's items are its values, then as many names. */
+/* A record stores `count` values, followed by their `count` names. */
 typedef struct container {
     pk_object base;
-    struct container *next_dying;
+    struct container *next_to_free;
     size_t count, stored;
     bool holds_rank_0; /* at any depth */
     pk_value items[];
 } container;
 
-/* Takes nested containers one after another, so that depth costs no stack. */
+/* Frees nested containers from a work list, so that deep nesting cannot overflow the stack. */
 static void container_destroy(pk_object *object)
 {
-    static _Thread_local container *dying;
+    static _Thread_local container *to_free;
     static _Thread_local bool draining;
     container *c = (container *)object;
-    c->next_dying = dying;
-    dying = c;
+    c->next_to_free = to_free;
+    to_free = c;
     if (draining)
         return;
     draining = true;
-    while ((c = dying)) {
-        dying = c->next_dying;
+    while ((c = to_free)) {
+        to_free = c->next_to_free;
         for (size_t i = 0; i < c->stored; i++)
             pk_release(c->items[i]);
         free(c);
@@ -263,6 +263,25 @@ pk_status pk_list(const pk_value *items, size_t count, pk_value *out)
     if (status == PK_OK)
         value_finish_container(list);
     *out = list;
+    return status;
+}
+
+pk_status value_string_list(const char *const *strings, size_t count, pk_value *out)
+{
+    pk_value *items = NULL;
+    pk_status status = value_new_list(count, &items, out);
+    for (size_t i = 0; status == PK_OK && i < count; i++)
+        status = value_string(strings[i], &items[i]);
+    return value_keep_if(status, out);
+}
+
+pk_status value_take_record(pk_status status, const char *const *names, const pk_value *values,
+                            size_t count, pk_value *out)
+{
+    if (status == PK_OK)
+        status = pk_record(names, values, count, out);
+    for (size_t i = 0; i < count; i++)
+        pk_release(values[i]);
     return status;
 }
 

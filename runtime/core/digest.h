@@ -1,4 +1,4 @@
-/* digest.h: a 128-bit hash, which names and checks what the cache keeps. */
+/* digest.h: a 128-bit hash, for cache keys and checksums. */
 #ifndef CORE_DIGEST_H
 #define CORE_DIGEST_H
 

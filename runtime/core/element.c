@@ -162,9 +162,8 @@ bool element_always_converts(pk_type to, pk_type from)
 static pk_status store_integer(pk_type type, pk_value value, void *to)
 {
     const element_type_info *row = &element_types[type];
-    uint64_t bits = 0, max = UINT64_MAX >> (64 - row->digits);
-    TRY(to_integer(value, row->kind == PK_KIND_SIGNED ? (int64_t)~max : 0, max, row->names[0],
-                   &bits));
+    uint64_t bits = 0;
+    TRY(to_integer(value, row->min, row->max, row->names[0], &bits));
     if (row->size == 4)
         STORE(uint32_t, to, bits);
     else
@@ -172,17 +171,23 @@ static pk_status store_integer(pk_type type, pk_value value, void *to)
     return PK_OK;
 }
 
-static pk_status store_float(pk_type type, pk_value value, void *to)
+static pk_status store_from_double(pk_type type, pk_value value, void *to)
 {
+    if (type == PK_TYPE_FLOAT32 && value.tag == PK_FLOAT) { /* the commonest case */
+        STORE(float, to, value.as.f);
+        return PK_OK;
+    }
     double number = 0;
     TRY(to_double(value, element_types[type].names[0], &number));
     if (type == PK_TYPE_FLOAT32)
         STORE(float, to, number);
     else if (type == PK_TYPE_FLOAT64)
         STORE(double, to, number);
-    else
+    else if (type == PK_TYPE_FLOAT16 || type == PK_TYPE_BFLOAT16)
         STORE(uint16_t, to,
               half_from_double(number, element_types[type].digits - 1, HALF_TO_NEAREST_EVEN));
+    else
+        return error_set(PK_ERR_UNSUPPORTED, "no number converts to %s", pk_type_name(type));
     return PK_OK;
 }
 
@@ -202,22 +207,14 @@ pk_status element_store(pk_type type, pk_value value, void *to)
 {
     if (value_is_handle(value))
         return store_handle(type, value, to);
-    switch (type) {
-    case PK_TYPE_BOOL:
-        if (value.tag != PK_BOOL)
-            return refuse_kind(value, "true or false", "bool");
-        STORE(uint8_t, to, value.as.i != 0);
-        return PK_OK;
-    case PK_TYPE_FLOAT16:
-    case PK_TYPE_BFLOAT16:
-    case PK_TYPE_FLOAT32:
-    case PK_TYPE_FLOAT64:
-        return store_float(type, value, to);
-    default:
-        if (element_is_integer(type))
-            return store_integer(type, value, to);
-        return error_set(PK_ERR_UNSUPPORTED, "no number converts to %s", pk_type_name(type));
-    }
+    if (element_is_integer(type))
+        return store_integer(type, value, to);
+    if (type != PK_TYPE_BOOL)
+        return store_from_double(type, value, to);
+    if (value.tag != PK_BOOL)
+        return refuse_kind(value, "true or false", "bool");
+    STORE(uint8_t, to, value.as.i != 0);
+    return PK_OK;
 }
 
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out)

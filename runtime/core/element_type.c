@@ -6,14 +6,21 @@
 
 #include <string.h>
 
+#define LARGEST(digits) (UINT64_MAX >> (64 - (digits)))
+#define SMALLEST(kind, digits) ((kind) == PK_KIND_SIGNED ? (int64_t)~LARGEST(digits) : 0)
+
+// clang-format off
 const element_type_info element_types[] = {
 #define X(type, kind, size, digits, exponent_bits, dlpack, npy, ...)                               \
-    [PK_TYPE_##type] = {PK_KIND_##kind, size, digits, exponent_bits, dlpack, npy, {__VA_ARGS__}},
+    [PK_TYPE_##type] = {PK_KIND_##kind, size, digits, exponent_bits, dlpack, npy,                  \
+                        SMALLEST(PK_KIND_##kind, digits), LARGEST(digits), {__VA_ARGS__}},
     ELEMENT_TYPES(X)
 #undef X
 };
+// clang-format on
 
-#define X(type, kind, size, ...) _Static_assert(size <= ELEMENT_MAX_SIZE, "raise ELEMENT_MAX_SIZE");
+#define X(type, kind, size, ...)                                                                   \
+    _Static_assert((size) <= ELEMENT_MAX_SIZE, "raise ELEMENT_MAX_SIZE");
 ELEMENT_TYPES(X)
 #undef X
 
@@ -36,7 +43,7 @@ const char *pk_type_name(pk_type type)
 
 size_t pk_type_size(pk_type type)
 {
-    return row_of(type) ? row_of(type)->size : 0;
+    return (size_t)type < ELEMENT_TYPE_COUNT ? element_types[type].size : 0;
 }
 
 pk_kind pk_type_kind(pk_type type)

@@ -37,6 +37,8 @@ typedef struct {
     uint8_t exponent_bits;
     uint8_t dlpack_code;
     const char *npy_code;
+    int64_t min; /* this and `max` are the range of an integer type */
+    uint64_t max;
     char names[ELEMENT_MAX_NAMES][16]; /* the name, then the aliases; padded with zeros */
 } element_type_info;
 

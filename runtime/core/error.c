@@ -24,11 +24,18 @@ static char *stored_message(void)
     return have_key ? pthread_getspecific(message_key) : NULL;
 }
 
-static void store(text *message)
+/* Sets the message to the formatted text, followed by `rest`. */
+__attribute__((format(printf, 1, 0))) static void set_message(const char *format, va_list args,
+                                                              const char *rest)
 {
+    if (pauses)
+        return;
+    text message = {0};
+    text_vformat(&message, format, args);
+    text_add(&message, rest);
     char *old = stored_message();
-    message_lost = message->failed || !have_key || pthread_setspecific(message_key, message->data);
-    free(message_lost ? message->data : old);
+    message_lost = message.failed || !have_key || pthread_setspecific(message_key, message.data);
+    free(message_lost ? message.data : old);
 }
 
 const char *pk_last_error(void)
@@ -46,27 +53,18 @@ pk_status pk_fail(pk_status status, const char *message)
 
 void error_format(const char *format, ...)
 {
-    if (pauses)
-        return;
-    text message = {0};
     va_list args;
     va_start(args, format);
-    text_vformat(&message, format, args);
+    set_message(format, args, "");
     va_end(args);
-    store(&message);
 }
 
 void error_prepend(const char *format, ...)
 {
-    if (pauses)
-        return;
-    text message = {0};
     va_list args;
     va_start(args, format);
-    text_vformat(&message, format, args);
+    set_message(format, args, pk_last_error());
     va_end(args);
-    text_add(&message, pk_last_error());
-    store(&message);
 }
 
 pk_status error_if_kept(pk_status status)

@@ -1,6 +1,6 @@
 /* error.h: the per-thread failure message.
  *
- * The function that finds a fault sets the message and returns the status;
+ * The function that finds a problem sets the message and returns the status;
  * callers pass the status up, adding a prefix where they know more. */
 #ifndef CORE_ERROR_H
 #define CORE_ERROR_H
@@ -9,7 +9,7 @@
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
-/* The arguments may point into the present message. */
+/* The arguments may point into the current message. */
 PRINTF_LIKE(1) void error_format(const char *format, ...);
 PRINTF_LIKE(1) void error_prepend(const char *format, ...);
 
@@ -18,7 +18,8 @@ PRINTF_LIKE(1) void error_prepend(const char *format, ...);
 #define error_prefix(status, ...) (error_prepend(__VA_ARGS__), (status))
 #define error_no_memory() error_set(PK_ERR_MEMORY, "out of host memory")
 
-/* For a failure whose message callers parse: PK_ERR_MEMORY if that could not be kept. */
+/* Returns the status, or PK_ERR_MEMORY if there was no memory to store its message. Use it for a
+ * failure whose message the caller parses. */
 pk_status error_if_kept(pk_status);
 
 /* Writes "polykern: ..." and a newline to stderr. */

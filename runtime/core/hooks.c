@@ -1,4 +1,4 @@
-/* hooks.c: lets work deep inside a wait ask the host about Ctrl-C. */
+/* hooks.c: lets slow work, such as a compile, ask the host whether Ctrl-C was pressed. */
 #include "core/hooks.h"
 
 static _Thread_local hooks_watch *innermost;
@@ -21,13 +21,13 @@ void *hooks_watch_end(hooks_watch *watch)
 bool hooks_watch_poll(void)
 {
     hooks_watch *watch = innermost;
-    if (!watch || watch->is_asking || !watch->hooks->interrupted)
+    if (!watch || watch->is_polling || !watch->hooks->interrupted)
         return false;
-    watch->is_asking = true;
+    watch->is_polling = true;
     hooks_after_wait(watch->hooks, watch->token);
     bool interrupted = hooks_interrupted(watch->hooks);
     watch->token = hooks_before_wait(watch->hooks);
-    watch->is_asking = false;
+    watch->is_polling = false;
     return interrupted;
 }
 

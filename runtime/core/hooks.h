@@ -25,18 +25,19 @@ typedef struct hooks_watch {
     struct hooks_watch *outer;
     const pk_hooks *hooks;
     void *token;
-    bool is_asking;
+    bool is_polling;
 } hooks_watch;
 
-/* Inside a wait, these bracket work that may be interrupted. They take the wait's token, and
- * give back the one to end it with. */
+/* Call these around interruptible work, between before_wait and after_wait. The first takes the
+ * token from before_wait. The second returns the token for after_wait, which a poll may replace. */
 void hooks_watch_begin(hooks_watch *, const pk_hooks *, void *token);
 void *hooks_watch_end(hooks_watch *);
 
-/* Leaves the wait for a moment, to ask the host. False outside such work. */
+/* Calls after_wait, `interrupted` and before_wait, and returns whether the host was interrupted.
+ * False if this thread has no watch. */
 bool hooks_watch_poll(void);
 
-/* Whether this thread is inside such work, for these hooks. */
+/* Whether this thread has a watch on these hooks. */
 bool hooks_are_watched(const pk_hooks *);
 
 #endif

@@ -142,7 +142,7 @@ const fixed_option options_fixed[] = {
 
 static const char grcuda_prefix[] = "grcuda.";
 
-/* Each is 1024 of the one before. */
+/* Each unit is 1024 times the one before. */
 static const char size_units[] = "BKMGT";
 
 static void *field_of(options *all, const option_def *def)
@@ -180,7 +180,7 @@ static pk_status choose(options *all, const option_def *def, const char *spellin
     return PK_ERR_VALUE;
 }
 
-/* Absolute, so that a later change of the working directory does not move it. */
+/* Makes the path absolute, so that a later change of the working directory does not move it. */
 static pk_status read_path(const char *spelling, const char *value, char out[PATH_MAX])
 {
     char base[PATH_MAX] = "";
@@ -234,7 +234,7 @@ static pk_status read_devices(const char *spelling, const char *value, int *out)
     return PK_OK;
 }
 
-/* By hand, since the host may have set a locale with a decimal comma. */
+/* This avoids strtod(), because the host may have set a locale with a decimal comma. */
 static pk_status read_fraction(const char *spelling, const char *value, int *out)
 {
     const char *at = value;
@@ -266,8 +266,8 @@ static pk_status assign(options *all, const option_def *def, const char *spellin
     return PK_OK;
 }
 
-/* The value, as assign() would take it. */
-static const char *spell(options *all, const option_def *def, char out[NUMBER_SIZE])
+/* Formats the option's value in the syntax that assign() reads. */
+static const char *format_value(options *all, const option_def *def, char out[NUMBER_SIZE])
 {
     if (def->kind == OPTION_CHOICE)
         return def->choices[*(int *)field_of(all, def)];
@@ -293,7 +293,7 @@ static const char *spell(options *all, const option_def *def, char out[NUMBER_SI
     return out;
 }
 
-/* GrCUDA takes "false", or a path without its ending. */
+/* GrCUDA takes "false", or a path without the .dot extension. */
 static void apply_export_dag(options *all, const char *value)
 {
     *all->export_dag = '\0';
@@ -332,7 +332,7 @@ static void apply_leniently(options *all, const option_def *def, const char *val
                    strerror(errno));
     } else if ((def->kind == OPTION_DEVICES ? apply_gpu_count(all, value)
                                             : assign(all, def, def->grcuda, value)) != PK_OK) {
-        error_warn("%s. Using %s.", pk_last_error(), spell(all, def, number));
+        error_warn("%s. Using %s.", pk_last_error(), format_value(all, def, number));
     }
 }
 
@@ -390,8 +390,8 @@ static pk_status apply_environment(options *all, const option_def *def)
     return value && *value ? assign(all, def, variable, value) : PK_OK;
 }
 
-/* The XDG specification has relative paths ignored. */
-static bool place_under(const char *variable, const char *rest, char out[PATH_MAX])
+/* The XDG specification says to ignore a relative path. */
+static bool path_under(const char *variable, const char *rest, char out[PATH_MAX])
 {
     const char *base = secure_getenv(variable);
     if (base && *base == '/' && snprintf(out, PATH_MAX, "%s/%s", base, rest) < PATH_MAX)
@@ -404,8 +404,8 @@ void options_default(options *out)
 {
     *out = (options){
         .devices = 1, .data_threshold = WHOLE_FRACTION / 10, .cache_limit = UINT64_C(1) << 30};
-    if (!place_under("XDG_CACHE_HOME", "polykern", out->cache_dir))
-        place_under("HOME", ".cache/polykern", out->cache_dir);
+    if (!path_under("XDG_CACHE_HOME", "polykern", out->cache_dir))
+        path_under("HOME", ".cache/polykern", out->cache_dir);
 }
 
 pk_status options_read(const char *const *settings, options *out)
@@ -418,34 +418,21 @@ pk_status options_read(const char *const *settings, options *out)
     return PK_OK;
 }
 
-static pk_status list_choices(const option_def *def, pk_value *out)
-{
-    size_t count = 0;
-    while (def->choices[count])
-        count++;
-    pk_value *items = NULL;
-    pk_status status = value_new_list(count, &items, out);
-    for (size_t i = 0; status == PK_OK && i < count; i++)
-        status = value_string(def->choices[i], &items[i]);
-    return value_keep_if(status, out);
-}
-
 static pk_status describe_option(options *all, const option_def *def, pk_value *out)
 {
     const char *names[] = {"name", "value", "help", "grcuda", "choices"};
     char number[NUMBER_SIZE];
-    const char *strings[] = {def->name, spell(all, def, number), def->help, def->grcuda};
+    const char *strings[] = {def->name, format_value(all, def, number), def->help, def->grcuda};
     pk_value fields[COUNT_OF(names)] = {{0}};
-    pk_status status = list_choices(def, &fields[COUNT_OF(strings)]);
+    size_t count = 0;
+    while (def->choices[count])
+        count++;
+    pk_status status = value_string_list(def->choices, count, &fields[COUNT_OF(strings)]);
     for (size_t i = 0; status == PK_OK && i < COUNT_OF(strings); i++) {
         if (strings[i])
             status = value_string(strings[i], &fields[i]);
     }
-    if (status == PK_OK)
-        status = pk_record(names, fields, COUNT_OF(names), out);
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        pk_release(fields[i]);
-    return status;
+    return value_take_record(status, names, fields, COUNT_OF(names), out);
 }
 
 pk_status options_list(const options *current, pk_value *out)

@@ -41,7 +41,7 @@ typedef struct options {
     int new_stream_policy;
     int parent_stream_policy;
     int devices;
-    bool wants_physical; /* no more `devices` than there are GPUs, as under GrCUDA */
+    bool wants_physical; /* limit `devices` to the number of GPUs, as GrCUDA does */
     int device_policy;
     int data_threshold; /* out of WHOLE_FRACTION */
     char bandwidth_matrix[PATH_MAX];
@@ -50,12 +50,12 @@ typedef struct options {
     int cpu_compiler;
     char cc[PATH_MAX]; /* absolute, or empty */
     int cache;
-    char cache_dir[PATH_MAX]; /* absolute; empty if the environment suggests none */
+    char cache_dir[PATH_MAX]; /* absolute; empty if the environment gives no home folder */
     uint64_t cache_limit;
     char trace[PATH_MAX], export_dag[PATH_MAX]; /* absolute, or empty */
 } options;
 
-/* One of GrCUDA's options that is no choice here. */
+/* An option of GrCUDA whose value is fixed in polykern. */
 typedef struct {
     const char *name, *value; /* the value that describes what polykern does */
     bool takes_any;           /* another value would make no difference, and gets no warning */

@@ -40,7 +40,7 @@ static inline byte_range range_hull(byte_range a, byte_range b)
     return (byte_range){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
 }
 
-/* Cuts `within` back, on the side of `core` where the obstacle is. */
+/* Shrinks `within` so that it excludes `obstacle` and still contains `core`. */
 static inline byte_range range_stop_short(byte_range within, byte_range core, byte_range obstacle)
 {
     if (obstacle.end <= core.begin)

@@ -19,30 +19,30 @@ static bool precedes(const range_node *a, const range_node *b)
     return (uintptr_t)a < (uintptr_t)b;
 }
 
-static range_node *refreshed(range_node *n)
+static range_node *update_max_end(range_node *n)
 {
-    n->reach = n->range.end;
-    if (n->left && n->left->reach > n->reach)
-        n->reach = n->left->reach;
-    if (n->right && n->right->reach > n->reach)
-        n->reach = n->right->reach;
+    n->max_end = n->range.end;
+    if (n->left && n->left->max_end > n->max_end)
+        n->max_end = n->left->max_end;
+    if (n->right && n->right->max_end > n->max_end)
+        n->max_end = n->right->max_end;
     return n;
 }
 
 /* All of `left` precedes all of `right`. */
-static range_node *joined(range_node *left, range_node *right)
+static range_node *join(range_node *left, range_node *right)
 {
     if (!left || !right)
         return left ? left : right;
     if (priority_of(left) > priority_of(right)) {
-        left->right = joined(left->right, right);
-        return refreshed(left);
+        left->right = join(left->right, right);
+        return update_max_end(left);
     }
-    right->left = joined(left, right->left);
-    return refreshed(right);
+    right->left = join(left, right->left);
+    return update_max_end(right);
 }
 
-/* Into what comes before `at` and what comes after. `at` itself is in neither. */
+/* Splits a tree into the nodes before `at` and those after it. `at` itself is in neither. */
 static void split(range_node *root, const range_node *at, range_node **before, range_node **after)
 {
     if (!root || root == at) {
@@ -50,10 +50,10 @@ static void split(range_node *root, const range_node *at, range_node **before, r
         *after = root ? root->right : NULL;
     } else if (precedes(root, at)) {
         split(root->right, at, &root->right, after);
-        *before = refreshed(root);
+        *before = update_max_end(root);
     } else {
         split(root->left, at, before, &root->left);
-        *after = refreshed(root);
+        *after = update_max_end(root);
     }
 }
 
@@ -62,20 +62,20 @@ void range_tree_add(range_node **root, range_node *n, byte_range range)
     range_node *before, *after;
     *n = (range_node){range, range.end};
     split(*root, n, &before, &after);
-    *root = joined(joined(before, n), after);
+    *root = join(join(before, n), after);
 }
 
 void range_tree_remove(range_node **root, range_node *n)
 {
     range_node *before, *after;
     split(*root, n, &before, &after);
-    *root = joined(before, after);
+    *root = join(before, after);
 }
 
 range_node *range_tree_find(range_node *root, byte_range range,
                             bool (*accepts)(range_node *, void *data), void *data)
 {
-    for (range_node *n = root; n && n->reach > range.begin; n = n->right) {
+    for (range_node *n = root; n && n->max_end > range.begin; n = n->right) {
         range_node *earlier = range_tree_find(n->left, range, accepts, data);
         if (earlier || n->range.begin >= range.end)
             return earlier;

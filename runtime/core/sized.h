@@ -17,7 +17,7 @@ static inline pk_status sized_read(void *to, size_t size, const void *from, size
     if (!from || given < released)
         return error_set(PK_ERR_VALUE, "%s.size is %zu: set it to sizeof(%s)", name, given, name);
     if (given >= size)
-        memcpy(to, from, size); /* a fixed size, which launches depend on for speed */
+        memcpy(to, from, size); /* a constant size is inlined, which matters to launches */
     else
         memcpy(memset(to, 0, size), from, given);
     return PK_OK;

@@ -43,11 +43,11 @@ void text_vformat(text *t, const char *format, va_list args)
         return;
     va_list again;
     va_copy(again, args);
-    size_t room = t->capacity - t->length;
-    int length = vsnprintf(t->data + t->length, room, format, args);
+    size_t available = t->capacity - t->length;
+    int length = vsnprintf(t->data + t->length, available, format, args);
     if (length < 0)
         t->failed = true;
-    else if ((size_t)length >= room && reserve(t, (size_t)length))
+    else if ((size_t)length >= available && reserve(t, (size_t)length))
         vsnprintf(t->data + t->length, (size_t)length + 1, format, again);
     va_end(again);
     if (!t->failed)

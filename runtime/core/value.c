@@ -43,7 +43,7 @@ void object_release(pk_object *object)
 {
     if (!object || atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) != 1)
         return;
-    /* Callers release on their way out of a failure, and the message must survive. */
+    /* Callers release values while returning a failure, whose message must survive. */
     error_pause();
     object->class->destroy(object);
     error_resume();
@@ -190,7 +190,7 @@ pk_status pk_length(pk_value sequence, int64_t *out)
 {
     const object_class *class = class_of(sequence);
     *out = 0;
-    /* Every walk of nested sequences, a binding's included, comes here at each level. */
+    /* Every recursion over nested sequences, even in a binding, calls this at each level. */
     TRY(stack_check(0));
     return class->length ? class->length(sequence.as.object, out)
                          : lacks(sequence, "has no length");
@@ -251,7 +251,7 @@ void value_describe_float(double number, bool single, text *out)
         if (single ? (float)back == (float)number : back == number)
             break;
     }
-    char *comma = strchr(digits, ','); /* the host's locale must not show */
+    char *comma = strchr(digits, ','); /* the host's locale may use a decimal comma */
     if (comma)
         *comma = '.';
     text_add(out, strcmp(digits, "-nan") == 0 ? "nan" : digits);

@@ -11,7 +11,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* A property has `get`; a method has `call`, and its arity is checked for it. */
+/* A property has `get`. A method has `call`, which runs only if the argument count is in range. */
 typedef struct {
     const char *name;
     pk_status (*get)(pk_object *self, pk_value *out);
@@ -36,8 +36,8 @@ typedef struct {
     pk_status (*set)(pk_object *, int64_t index, pk_value item);
     pk_status (*memory)(pk_object *, pk_memory *out);
     pk_status (*describe)(pk_object *, text *out);
-    /* Only arrays of rank 0 have these. The first waits for the element, and gives a typed
-     * number. The second is pk_hooks.takes_rank_0, of the array's context. */
+    /* Only arrays of rank 0 have these. `number` waits for the element, and gives it as a typed
+     * number. `host_takes` gives pk_hooks.takes_rank_0 of the array's context. */
     pk_status (*number)(pk_object *, pk_value *out);
     bool (*host_takes)(pk_object *);
 } object_class;
@@ -56,10 +56,12 @@ static inline void object_retain(pk_object *object)
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
 }
 
-/* For an object found on a list that its destructor takes it off. */
+/* Retains the object unless its last reference is gone. Use it on an object found in a list from
+ * which its destructor removes it. */
 bool object_retain_if_alive(pk_object *object);
 
-/* For use under a lock that the destructor takes. False: it did nothing. */
+/* Drops a reference and returns true, unless it is the last one. So it never runs the destructor,
+ * and is safe under a lock that the destructor takes. */
 bool object_release_unless_last(pk_object *object);
 
 /* Accepts NULL. */
@@ -116,18 +118,25 @@ pk_status value_check_arity(const char *name, size_t count, size_t min, size_t m
 pk_status value_check_index(int64_t index, int64_t length);
 
 pk_status value_string(const char *bytes, pk_value *out);
-/* Frees `t`, whatever it returns. */
+/* A list of copies of the strings. */
+pk_status value_string_list(const char *const *strings, size_t count, pk_value *out);
+/* A record of owned `values`, which are released. If `status` is a failure, it only releases them
+ * and returns that status. */
+pk_status value_take_record(pk_status status, const char *const *names, const pk_value *values,
+                            size_t count, pk_value *out);
+/* Makes a string. Frees `t`, even on failure. */
 pk_status value_from_text(text *t, pk_value *out);
 
-/* A list of nils. Its maker stores owned values in *items before sharing it. If they may be or
- * hold arrays of rank 0, and the list may reach a host, it then calls value_finish_container(). */
+/* Makes a list of nils. The caller stores owned values in *items before it shares the list. If the
+ * list may reach a host and may contain an array of rank 0, the caller must then call
+ * value_finish_container(), which records that. */
 pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
 void value_finish_container(pk_value);
 
 /* Whether it is an array of rank 0, or a list or record with one at any depth. */
 bool value_holds_rank_0(pk_value);
 
-/* A copy of a list or record, in which `replace` has exchanged each owned item for another. */
+/* Copies a list or record. `replace` gets each item of the copy, owned, and may replace it. */
 pk_status value_map_items(pk_value, pk_status (*replace)(pk_value *item), pk_value *out);
 
 /* The name of a record's field, borrowed; NULL if there is no such field. */

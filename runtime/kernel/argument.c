@@ -44,7 +44,7 @@ pk_status argument_array(const parameter *p, pk_value value, array **out)
         return refuse_element_type(p, given);
     if (!given->is_in_order)
         return refuse_layout(given);
-    /* A misaligned access is a fault, which would cost the process its GPU. */
+    /* A misaligned access is a fault, after which the process could not use the GPU. */
     if (!given->element_count || view_is_aligned(given, p->alignment))
         return PK_OK;
     if (given->offset & (p->alignment - 1))

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From "name", from "name(parameters)", or from a name and its parameters. */
+/* Reads "name", "name(parameters)", or a name and a separate list of parameters. */
 static pk_status read_signature(pk_value head, pk_value list, signature *out)
 {
     const char *string;
@@ -32,7 +32,7 @@ static pk_status blame(const char *function, pk_status status)
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", function);
 }
 
-/* Reads the source and the keywords, and takes the latter off *count. */
+/* Reads the source and the keywords, and subtracts the keywords' record from *count. */
 static pk_status read_request(const pk_value *args, size_t *count, bool is_module, keywords *given,
                               unit_request *out)
 {
@@ -43,7 +43,7 @@ static pk_status read_request(const pk_value *args, size_t *count, bool is_modul
     if (*count == 0)
         return PK_OK;
     TRY(keywords_read_string(args[0], "source", &out->source));
-    return lexer_check_size(out->source); /* before the search of the caches copies it */
+    return lexer_check_size(out->source); /* before the cache look-up copies it */
 }
 
 pk_status kernel_build(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)

@@ -1,7 +1,7 @@
 /* declared.c: compares a declared signature with the kernel.
  *
  * Invariant: a declaration never changes a parameter's layout, nor the type that a
- * number is converted to. Where the two may differ, the kernel's stands. */
+ * number is converted to. Where a difference is allowed, the kernel's own type is used. */
 #include "kernel/declared.h"
 
 #include "core/element.h"
@@ -20,7 +20,7 @@ static bool is_number(const signature_parameter *declared)
     return declared->passing == SIGNATURE_VALUE && declared->type->kind == SIGNATURE_NUMBER;
 }
 
-/* The declared type at the parameter's own width. False if there is none such. */
+/* Finds the type of the declared kind that has `size` bytes. False if there is none. */
 static bool resize(pk_type declared, uint32_t size, pk_type *out)
 {
     *out = declared;
@@ -29,12 +29,12 @@ static bool resize(pk_type declared, uint32_t size, pk_type *out)
     return pk_type_size(*out) == size;
 }
 
-static bool can_type(const signature_parameter *declared, const parameter *real)
+static bool fits_untyped(const signature_parameter *declared, const parameter *real)
 {
     if (!is_number(declared))
         return real->size == sizeof(uint64_t);
     pk_type element;
-    bool is_known_integral = real->type[0] == '.'; /* as ".u32" is */
+    bool is_known_integral = real->type[0] == '.'; /* a PTX type such as ".u32" */
     return resize(declared->type->element, real->size, &element) &&
            (element_is_integer_or_bool(element) || !is_known_integral);
 }
@@ -66,7 +66,7 @@ static bool agrees(const signature_parameter *declared, const parameter *real)
 {
     const signature_type *type = declared->type;
     if (real->kind == PARAMETER_UNTYPED)
-        return can_type(declared, real);
+        return fits_untyped(declared, real);
     if (is_number(declared))
         return real->kind == PARAMETER_SCALAR && same_kind_of_number(type->element, real->element);
     return real->kind == PARAMETER_POINTER &&
@@ -110,7 +110,7 @@ static pk_status apply(const signature_parameter *declared, bool trusts_directio
     return real->name ? PK_OK : error_no_memory();
 }
 
-/* `differs` is the first parameter that does, if the counts are equal. */
+/* If the counts are equal, `differs` is the index of the first parameter that differs. */
 static pk_status refuse(const signature *declared, const char *kernel, const parameter_list *real,
                         size_t differs)
 {

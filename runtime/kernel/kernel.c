@@ -1,7 +1,7 @@
 /* kernel.c: makes kernel values, and gives their members.
  *
  * Each value has its own signature and launch count, and may share its program. */
-#include "compile/words.h"
+#include "compile/source_names.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
 #include "kernel/recipe.h"
@@ -49,11 +49,7 @@ static pk_status parameter_record(const parameter *p, pk_value *out)
     for (size_t i = 0; i < COUNT_OF(names) && status == PK_OK; i++)
         if (strings[i])
             status = value_string(strings[i], &fields[i]);
-    if (status == PK_OK)
-        status = pk_record(names, fields, COUNT_OF(names), out);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        pk_release(fields[i]);
-    return status;
+    return value_take_record(status, names, fields, COUNT_OF(names), out);
 }
 
 static pk_status get_parameters(pk_object *object, pk_value *out)
@@ -123,9 +119,9 @@ const object_class kernel_class = {
 
 /* ---- Choosing a unit's kernel ---- */
 
-static bool answers_to(const unit_kernel *candidate, const char *name)
+static bool has_name(const unit_kernel *candidate, const char *name)
 {
-    return words_same_but_for_spaces(candidate->name, name) || strcmp(candidate->symbol, name) == 0;
+    return source_names_equal(candidate->name, name) || strcmp(candidate->symbol, name) == 0;
 }
 
 static pk_status refuse_unknown(const unit *code, const char *name)
@@ -143,7 +139,7 @@ static pk_status refuse_ambiguous(const unit *code, const char *name)
 {
     text known = {0};
     for (size_t i = 0; i < code->kernel_count; i++) {
-        if (!answers_to(&code->kernels[i], name))
+        if (!has_name(&code->kernels[i], name))
             continue;
         text_format(&known, "\n  %s: (", code->kernels[i].symbol);
         parameters_describe(&code->kernels[i].parameters, &known);
@@ -155,9 +151,9 @@ static pk_status refuse_ambiguous(const unit *code, const char *name)
     return PK_ERR_NAME;
 }
 
-static int fitness(const unit_kernel *candidate, const char *name, const signature *list)
+static int match_score(const unit_kernel *candidate, const char *name, const signature *list)
 {
-    if (!answers_to(candidate, name))
+    if (!has_name(candidate, name))
         return 0;
     return 1 + (list && declared_fits(list, &candidate->parameters, false)) +
            (list && declared_fits(list, &candidate->parameters, true));
@@ -174,7 +170,7 @@ pk_status kernel_choose(const unit *code, const char *name, const signature *dec
     int best = 0;
     bool is_tied = false;
     for (size_t i = 0; i < code->kernel_count; i++) {
-        int score = fitness(&code->kernels[i], name, list_of(declared));
+        int score = match_score(&code->kernels[i], name, list_of(declared));
         if (score > best) {
             best = score;
             is_tied = false;
@@ -206,8 +202,9 @@ static pk_status apply_signature(kernel *self, const signature *list)
     return is_untyped && code->ptx ? unit_infer_again(code, &self->code) : PK_OK;
 }
 
-/* PTX has the offsets, except from an over-aligned value on, where only the driver does. */
-static pk_status ask_offset(kernel *self, size_t index)
+/* PTX gives the parameters' offsets, but only the driver knows those of an over-aligned value and
+ * of the parameters after it. */
+static pk_status query_offset(kernel *self, size_t index)
 {
     scheduler *sched = self->kernels->scheduler;
     TRY(sched_enter(sched));
@@ -221,20 +218,17 @@ static pk_status ask_offset(kernel *self, size_t index)
                            : error_prefix(status, "cannot call kernel '%s': ", self->code.name);
 }
 
-static pk_status lay_out(kernel *self)
+static pk_status find_offsets(kernel *self)
 {
     if (!(self->offsets = calloc(self->code.parameters.count + 1, sizeof *self->offsets)))
         return error_no_memory();
     bool is_portable = true;
-    self->most_uses = self->code.use_count;
     for (size_t i = 0; i < self->code.parameters.count; i++) {
         const parameter *p = &self->code.parameters.items[i];
-        if (p->kind == PARAMETER_POINTER)
-            self->most_uses++;
-        else if (p->alignment > BACKEND_PORTABLE_ALIGNMENT)
+        if (p->kind != PARAMETER_POINTER && p->alignment > BACKEND_PORTABLE_ALIGNMENT)
             is_portable = false;
         if (!is_portable)
-            TRY(ask_offset(self, i));
+            TRY(query_offset(self, i));
         self->offsets[i] = p->offset;
         self->args_size = p->offset + p->size;
     }
@@ -261,7 +255,7 @@ static pk_status set_up(kernel *self, const unit_kernel *described, const signat
     TRY(unit_kernel_copy(described, &self->code));
     TRY(apply_signature(self, list));
     TRY(program_find_function(self->kernels->scheduler, self->program, index, &self->function));
-    TRY(lay_out(self));
+    TRY(find_offsets(self));
     return find_variables(self);
 }
 

@@ -13,7 +13,7 @@ pk_status kernel_context_open(scheduler *, array_context *, kernel_context **out
 void kernel_context_close(kernel_context *);
 void kernel_context_destroy(kernel_context *);
 
-/* Unloads the modules that nothing uses, but for the latest few. Needs the lock; may unlock. */
+/* Unloads the modules that nothing uses, except the latest few. Needs the lock; may unlock. */
 void kernel_context_trim(kernel_context *);
 
 /* The builtin buildkernel(source, name, parameters) and its other forms. */

@@ -1,6 +1,7 @@
 /* program.c: loads a unit, and finds its functions and variables.
  *
- * A look-up may block, so it runs outside the lock; if two race, the first to end stands. */
+ * A look-up may block, so it runs outside the lock. If two threads race, the first result is kept.
+ */
 #include "kernel/program.h"
 
 #include "schedule/devices/topology.h"
@@ -17,7 +18,7 @@ static void unload_modules(const scheduler *sched, program *self)
     }
 }
 
-/* On every device now, so that no launch has to wait for a load. */
+/* Loads on every device at once, so that no launch has to wait for a load. */
 static pk_status load_modules(const scheduler *sched, const backend_image *image, program *self)
 {
     for (unsigned i = 0; i < sched->device_count; i++) {
@@ -29,7 +30,8 @@ static pk_status load_modules(const scheduler *sched, const backend_image *image
     return PK_OK;
 }
 
-/* Few modules have any, so the others are not read. The back end judges PTX that is malformed. */
+/* Few modules declare launch rules, so only those are parsed. The back end reports malformed PTX.
+ */
 static pk_status read_launch_rules(program *self)
 {
     const char *ptx = self->code->ptx;
@@ -68,8 +70,8 @@ pk_status program_load(const scheduler *sched, const unit *code, program *out)
     return status;
 }
 
-static pk_status find_everywhere(const scheduler *sched, const program *self, const char *symbol,
-                                 program_function *out)
+static pk_status find_on_all_devices(const scheduler *sched, const program *self,
+                                     const char *symbol, program_function *out)
 {
     for (unsigned i = sched->device_count; i-- > 0;) {
         TRY(sched->backend->ops->module_function(
@@ -94,7 +96,7 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
         unsigned round = 0;
         do {
             void *token = sched_step_out(sched);
-            status = find_everywhere(sched, self, wanted->symbol, &found);
+            status = find_on_all_devices(sched, self, wanted->symbol, &found);
             sched_step_in(sched, token);
         } while (sched_should_retry(sched, &status, &round));
         if (status == PK_OK && !slot->function)
@@ -120,7 +122,7 @@ static pk_status make_variable(backend *device, array_context *arrays, const pro
     if (out->has_address)
         return array_over_device(arrays, address, wanted->element, wanted->shape, wanted->rank,
                                  &out->array);
-    /* No memory has this address, and no other variable does. */
+    /* A placeholder address, which no real memory and no other variable has. */
     const backend_ptr nowhere =
         (uintptr_t)&self->variables[wanted - self->code->variables] | UINT64_C(1) << 63;
     return array_over_device(arrays, nowhere, PK_TYPE_UINT8, &(int64_t){1}, 1, &out->array);

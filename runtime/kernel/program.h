@@ -1,6 +1,6 @@
 /* program.h: a unit, loaded on a context's devices. It has variables of its own, on device 0.
  *
- * Its functions and variables are looked up when they are first wanted. */
+ * Its functions and variables are looked up on first use. */
 #ifndef KERNEL_PROGRAM_H
 #define KERNEL_PROGRAM_H
 
@@ -8,20 +8,20 @@
 #include "compile/unit.h"
 #include "parser/ptx.h"
 
-/* Fixed once `function` is set, but for `scheduled`, which the context's lock guards. */
+/* Constant once `function` is set, except for `scheduled`, which the context's lock guards. */
 typedef struct {
     backend_function *function; /* on device 0 */
     backend_function_info limits;
-    ptx_launch_rules rules; /* from the load on */
+    ptx_launch_rules rules; /* set when the program loads */
     sched_kernel scheduled;
 } program_function;
 
 typedef struct {
-    pk_value array;   /* nil until it is wanted */
-    bool has_address; /* else the array only orders the kernels that use the variable */
+    pk_value array;   /* nil until first used */
+    bool has_address; /* if false, the array only orders the kernels that use the variable */
 } program_variable;
 
-/* What the kernels that buildkernel has given out do with a variable. */
+/* How a variable is used by the kernels that buildkernel has returned so far. */
 typedef struct {
     bool is_named, is_changed;
 } program_claim;
@@ -44,11 +44,11 @@ pk_status program_find_function(scheduler *, program *, size_t index, program_fu
 pk_status program_find_variable(scheduler *, array_context *, program *, size_t index,
                                 program_variable *out);
 
-/* Whether its work has ended and nobody has its variables. If so, the scheduler has
- * forgotten its kernels, and it can be unloaded. Needs the lock. */
+/* True if its launches have ended and nobody holds its variables. The scheduler has then forgotten
+ * its kernels, and it can be unloaded. Needs the lock. */
 bool program_retire(scheduler *, program *);
 
-/* Gives back the modules and the variables. The rest stays readable until program_free(). */
+/* Frees the modules and the variables. The rest stays readable until program_free(). */
 void program_unload(const scheduler *, program *);
 void program_free(program *);
 

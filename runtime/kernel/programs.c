@@ -1,8 +1,8 @@
 /* programs.c: the table of a context's programs.
  *
  * Invariant: an entry that is not `is_built` has exactly one thread building it,
- * outside the lock. Others that want it wait; if the build fails, the entry goes.
- * A built entry stays while it has users, and then until programs_unload.c takes it.
+ * outside the lock. Other threads that want it wait. If the build fails, the entry is removed.
+ * A built entry stays while it has users, and then until programs_unload.c unloads it.
  * Each program belongs to the entry that holds it, and to nothing else. */
 #include "compile/cache/cache.h"
 #include "compile/nvrtc/nvrtc.h"
@@ -51,31 +51,31 @@ pk_status kernel_context_check_open(kernel_context *kernels)
     if (!atomic_load_explicit(&kernels->closed, memory_order_relaxed) &&
         !sched_is_inherited(kernels->scheduler))
         return PK_OK;
-    TRY(sched_enter(kernels->scheduler)); /* which says why not */
+    TRY(sched_enter(kernels->scheduler)); /* fails with the reason */
     sched_leave(kernels->scheduler);
     return PK_OK;
 }
 
 /* ---- Keys ---- */
 
-static void mix(XXH128_hash_t *key, const void *bytes, size_t size)
+static void mix(fingerprint *key, const void *bytes, size_t size)
 {
-    XXH128_hash_t parts[] = {*key, XXH3_128bits(bytes, size)};
-    *key = XXH3_128bits(parts, sizeof parts);
+    fingerprint parts[] = {*key, fingerprint_bytes(bytes, size)};
+    *key = fingerprint_bytes(parts, sizeof parts);
 }
 
-static void mix_strings(XXH128_hash_t *key, const char *const *strings, size_t count)
+static void mix_strings(fingerprint *key, const char *const *strings, size_t count)
 {
     mix(key, &count, sizeof count);
     for (size_t i = 0; i < count; i++)
         mix(key, strings[i], strlen(strings[i]));
 }
 
-static XXH128_hash_t key_of(const unit_request *request, const program_entry *parent)
+static fingerprint key_of(const unit_request *request, const program_entry *parent)
 {
     const bool flags[] = {request->wants_all, request->lists_all, request->wants_layouts,
                           request->compiled != NULL};
-    XXH128_hash_t key = XXH3_128bits(flags, sizeof flags);
+    fingerprint key = fingerprint_bytes(flags, sizeof flags);
     mix_strings(&key, &request->source, 1);
     mix_strings(&key, &request->path, request->path != NULL);
     if (parent)
@@ -88,9 +88,9 @@ static XXH128_hash_t key_of(const unit_request *request, const program_entry *pa
 }
 
 /* Descriptions are left out, so units that differ only in those share one program. */
-static XXH128_hash_t key_of_code(const unit *code)
+static fingerprint key_of_code(const unit *code)
 {
-    XXH128_hash_t key = {0};
+    fingerprint key = {0};
     mix_strings(&key, (const char *const *)&code->ptx, code->ptx != NULL);
     mix(&key, code->cubin, code->cubin_size);
     for (size_t i = 0; i < code->kernel_count; i++)
@@ -108,20 +108,21 @@ typedef struct {
     unit *given;
     program_entry *shared;
 
-    program *parent; /* optional: the program that the entry adds to */
+    program *parent; /* optional: the entry becomes a child of this program's root */
     bool is_private;
 } origin;
 
-static program_entry *find(kernel_context *kernels, XXH128_hash_t key)
+static program_entry *find(kernel_context *kernels, fingerprint key)
 {
-    program_entry *entry = kernels->buckets[key.low64 % PROGRAM_BUCKETS];
-    while (entry && (entry->is_hidden || !XXH128_isEqual(entry->key, key)))
+    program_entry *entry = kernels->buckets[key.words[0] % PROGRAM_BUCKETS];
+    while (entry && (entry->is_hidden || !fingerprint_equals(entry->key, key)))
         entry = entry->next;
     return entry;
 }
 
 /* Runs outside the lock. */
-static pk_status fill(const scheduler *sched, origin from, program_entry *entry, bool *compiled)
+static pk_status make_unit(const scheduler *sched, origin from, program_entry *entry,
+                           bool *compiled)
 {
     if (from.request)
         TRY(cache_compile_tracked(sched->options, from.request, &entry->code, compiled,
@@ -147,7 +148,7 @@ static pk_status load(scheduler *sched, const unit *code, program *out)
     return status;
 }
 
-/* The entry's builder is its first user. */
+/* Publishes a built entry. The thread that built it is its first user. */
 static void finish(kernel_context *kernels, origin from, program_entry *entry)
 {
     entry->is_built = true;
@@ -167,10 +168,10 @@ static void finish(kernel_context *kernels, origin from, program_entry *entry)
         last->next = &entry->program;
 }
 
-static pk_status build(kernel_context *kernels, XXH128_hash_t key, origin from, program_entry **out)
+static pk_status build(kernel_context *kernels, fingerprint key, origin from, program_entry **out)
 {
     scheduler *sched = kernels->scheduler;
-    program_entry **bucket = &kernels->buckets[key.low64 % PROGRAM_BUCKETS];
+    program_entry **bucket = &kernels->buckets[key.words[0] % PROGRAM_BUCKETS];
     program_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return error_no_memory();
@@ -183,7 +184,7 @@ static pk_status build(kernel_context *kernels, XXH128_hash_t key, origin from, 
     bool compiled = false;
     hooks_watch watch;
     hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
-    pk_status status = fill(sched, from, entry, &compiled);
+    pk_status status = make_unit(sched, from, entry, &compiled);
     sched_step_in(sched, hooks_watch_end(&watch));
 
     if (status == PK_OK && !(from.request && from.request->compiled)) {
@@ -202,8 +203,8 @@ static pk_status build(kernel_context *kernels, XXH128_hash_t key, origin from, 
 }
 
 /* Where the headers cannot be tracked, only a compile tells whether they have changed. */
-static pk_status compiles_alike(const scheduler *sched, const program_entry *entry,
-                                unit_request request, bool *out)
+static pk_status compiles_to_same_ptx(const scheduler *sched, const program_entry *entry,
+                                      unit_request request, bool *out)
 {
     request.kernels = (const char *const *)&entry->code.kernels[0].name;
     unit again;
@@ -225,7 +226,7 @@ static pk_status check_current(scheduler *sched, const program_entry *entry,
         return PK_OK;
     hooks_watch watch;
     hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
-    pk_status status = compares ? compiles_alike(sched, entry, *request, out) : PK_OK;
+    pk_status status = compares ? compiles_to_same_ptx(sched, entry, *request, out) : PK_OK;
     if (!compares)
         *out = dependencies_are_current(&entry->dependencies);
     sched_step_in(sched, hooks_watch_end(&watch));
@@ -233,7 +234,7 @@ static pk_status check_current(scheduler *sched, const program_entry *entry,
     return status;
 }
 
-static pk_status find_or_build(kernel_context *kernels, XXH128_hash_t key, origin from,
+static pk_status find_or_build(kernel_context *kernels, fingerprint key, origin from,
                                program_entry **out)
 {
     for (program_entry *entry; (entry = find(kernels, key));) {
@@ -263,8 +264,7 @@ static pk_status find_or_build(kernel_context *kernels, XXH128_hash_t key, origi
 
 /* ---- Requests. These take the lock. ---- */
 
-static pk_status obtain(kernel_context *kernels, XXH128_hash_t key, origin from,
-                        program_entry **out)
+static pk_status obtain(kernel_context *kernels, fingerprint key, origin from, program_entry **out)
 {
     TRY(sched_enter(kernels->scheduler));
     pk_status status = find_or_build(kernels, key, from, out);
@@ -272,7 +272,7 @@ static pk_status obtain(kernel_context *kernels, XXH128_hash_t key, origin from,
     return status;
 }
 
-/* `parent` is the program that the result adds to, or NULL. */
+/* `parent` is optional: see `origin`. */
 static pk_status compile(kernel_context *kernels, unit_request own, program *parent,
                          bool is_private, program_entry **out)
 {
@@ -284,7 +284,7 @@ static pk_status compile(kernel_context *kernels, unit_request own, program *par
         if (!(with_lines = unit_request_add_option(&own, "-lineinfo")))
             return error_no_memory();
     }
-    XXH128_hash_t key = key_of(&own, parent ? program_entry_of(parent) : NULL);
+    fingerprint key = key_of(&own, parent ? program_entry_of(parent) : NULL);
     mix(&key, &is_private, sizeof is_private);
     origin from = {.request = &own, .parent = parent, .is_private = is_private};
     pk_status status = obtain(kernels, key, from, out);
@@ -306,7 +306,7 @@ pk_status programs_compile_later(kernel_context *kernels, const unit_request *re
 {
     program_entry *entry = NULL;
     TRY(compile(kernels, *request, first, false, &entry));
-    programs_release(kernels, first, false); /* The caller's use of `first` covers it. */
+    programs_release(kernels, first, false); /* The caller's reference to `first` keeps it. */
     *out = &entry->program;
     return PK_OK;
 }

@@ -23,14 +23,14 @@ struct kernel_context {
     size_t unused_count, unused_bytes;
 };
 
-/* Compiles for the store's device, whatever the request says, and loads the result; or finds
- * that it has done so, and that no header has changed since. With `is_private` the program
- * shares its variables with no other. The caller releases it. Takes the lock.
- * With `lists_all` a source has one such program, whichever kernel was named first. */
+/* Compiles for the context's device, whatever the request says, and loads the result. An earlier
+ * program is reused if none of its headers has changed. With `is_private`, the program shares its
+ * variables with no other. With `lists_all`, a source has one program, whichever kernel was named
+ * first. The caller releases the program. Takes the lock. */
 pk_status programs_compile(kernel_context *, const unit_request *, bool is_private, program **out);
 
-/* The same for a kernel that `first`, the program of this source, lacks. The result is in the
- * list that starts at first->next, and lives as long as `first`. */
+/* Compiles a kernel that is missing from `first`, the program of the same source. The result joins
+ * the list at first->next, and lives as long as `first`. */
 pk_status programs_compile_later(kernel_context *, const unit_request *, program *first,
                                  program **out);
 
@@ -38,18 +38,18 @@ pk_status programs_compile_later(kernel_context *, const unit_request *, program
  * It loads nothing, and lives as long as the program. */
 pk_status programs_describe(kernel_context *, const unit_request *, program *, const unit **out);
 
-/* Loads a unit, unless one with the same code and symbols is loaded already. Free *code whatever
- * this returns: the store may have taken its parts over. The caller releases the program. */
+/* Loads a unit, unless one with the same code and symbols is loaded already. This may move the
+ * parts out of *code; free *code in any case. The caller releases the program. */
 pk_status programs_load(kernel_context *, unit *code, program **out);
 
-/* Both take the lock. The second accepts NULL, and says whether a launch may have changed the
- * program's variables. */
+/* Both take the lock. programs_release() accepts NULL. Its last argument says whether a launch may
+ * have changed the program's variables. */
 void programs_retain(kernel_context *, program *);
 void programs_release(kernel_context *, program *, bool has_changed_variables);
 
-/* `name` is a kernel's C++ name or its symbol; if there is none such, PK_ERR_NAME lists those
- * there are. `declared` may be NULL, and its own name is ignored. Its list chooses among
- * overloads. */
+/* Finds a kernel by its C++ name or its symbol. If there is none, the PK_ERR_NAME message lists the
+ * unit's kernels. `declared` may be NULL. Its parameter list chooses among overloads, and its name
+ * is ignored. */
 pk_status kernel_choose(const unit *, const char *name, const signature *declared,
                         const unit_kernel **out);
 
@@ -58,7 +58,7 @@ pk_status kernel_choose(const unit *, const char *name, const signature *declare
 pk_status kernel_from_description(kernel_context *, program *, const unit_kernel *,
                                   const signature *declared, pk_value *out);
 
-/* Both steps, with the program's own unit. */
+/* kernel_choose() on the program's own unit, then kernel_from_description(). */
 pk_status kernel_from_program(kernel_context *, program *, const char *name,
                               const signature *declared, pk_value *out);
 

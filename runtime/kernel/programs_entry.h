@@ -1,30 +1,30 @@
-/* programs_entry.h: an entry of the store's table. Private to programs.c and programs_unload.c. */
+/* programs_entry.h: an entry in a context's table of programs.
+ * Private to programs.c and programs_unload.c. */
 #ifndef KERNEL_PROGRAMS_ENTRY_H
 #define KERNEL_PROGRAMS_ENTRY_H
 
 #include "compile/cache/dependencies.h"
+#include "core/digest.h"
 #include "kernel/programs.h"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <stddef.h>
 
 struct program_entry {
     program_entry *next;
-    XXH128_hash_t key; /* of everything that the program was built from */
-    uint64_t id;       /* for the keys of the entries that add to this one */
+    fingerprint key; /* of everything that the program was built from */
+    uint64_t id;     /* mixed into the keys of its children */
     bool is_built;
-    bool is_hidden; /* from look-ups: it is private, or a header has changed */
+    bool is_hidden; /* look-ups skip it: it is private, or a header has changed */
     dependency_list dependencies;
     unit code;       /* empty in a private entry, whose program uses another's */
     program program; /* all zeros if the entry is only a description */
 
-    /* The entries that add to one go with it, and follow it in a list. */
+    /* A child entry holds a later template instance or a description for its root. The children
+     * follow the root in a list, and are freed with it. */
     program_entry *root, *next_of_root;
     /* Only in a root: */
-    program_entry *code_owner;    /* whose unit a private entry uses, as one of its users */
-    program_entry *older, *newer; /* among the unused */
+    program_entry *code_owner; /* a private entry borrows this one's unit, and counts as its user */
+    program_entry *older, *newer; /* in the list of unused roots */
     size_t users;
     bool is_private;
     bool has_state; /* a launch may have changed its variables */
@@ -40,7 +40,7 @@ void program_entry_use(kernel_context *, program_entry *);
 void program_entry_drop(kernel_context *, program_entry *);
 void program_entry_unlink(kernel_context *, program_entry *);
 
-/* Its program is not loaded. */
+/* Its program must not be loaded. */
 void program_entry_free(program_entry *);
 
 #endif

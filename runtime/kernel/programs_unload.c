@@ -1,13 +1,13 @@
-/* programs_unload.c: counts the users of each program, and unloads the oldest of those with none.
+/* programs_unload.c: counts the users of each program, and unloads the oldest unused ones.
  *
- * Invariant: a program that a later build could find again stays once its variables may have
- * changed, since that build would otherwise see them reset. */
+ * Invariant: a shared program stays loaded once its variables may have changed. Otherwise a later
+ * build of the same source would see them reset. */
 #include "kernel/programs_entry.h"
 
 #include <stdlib.h>
 
-/* The unused programs that stay loaded, and the bytes of their variables. */
-enum { MOST_UNUSED = 64, MOST_UNUSED_BYTES = 64 << 20 };
+/* Limits on the number of unused programs that stay loaded, and on the bytes of their variables. */
+enum { MAX_UNUSED = 64, MAX_UNUSED_BYTES = 64 << 20 };
 
 static size_t bytes_of(const program_entry *entry)
 {
@@ -17,7 +17,7 @@ static size_t bytes_of(const program_entry *entry)
     return bytes;
 }
 
-static void unlist(kernel_context *kernels, program_entry *root)
+static void remove_from_unused(kernel_context *kernels, program_entry *root)
 {
     *(root->older ? &root->older->newer : &kernels->oldest_unused) = root->newer;
     *(root->newer ? &root->newer->older : &kernels->newest_unused) = root->older;
@@ -33,7 +33,7 @@ static bool may_unload(const program_entry *root)
 void program_entry_use(kernel_context *kernels, program_entry *entry)
 {
     if (may_unload(entry->root))
-        unlist(kernels, entry->root);
+        remove_from_unused(kernels, entry->root);
     entry->root->users++;
 }
 
@@ -69,7 +69,7 @@ void programs_release(kernel_context *kernels, program *loaded, bool has_changed
 
 void program_entry_unlink(kernel_context *kernels, program_entry *entry)
 {
-    program_entry **link = &kernels->buckets[entry->key.low64 % PROGRAM_BUCKETS];
+    program_entry **link = &kernels->buckets[entry->key.words[0] % PROGRAM_BUCKETS];
     while (*link != entry)
         link = &(*link)->next;
     *link = entry->next;
@@ -96,7 +96,7 @@ static void unload(kernel_context *kernels, program_entry *root)
 {
     scheduler *sched = kernels->scheduler;
     program_entry *code_owner = root->code_owner;
-    unlist(kernels, root);
+    remove_from_unused(kernels, root);
     for (program_entry *entry = root; entry; entry = entry->next_of_root)
         program_entry_unlink(kernels, entry);
     void *token = sched_step_out(sched);
@@ -114,7 +114,7 @@ void kernel_context_trim(kernel_context *kernels)
 {
     program_entry *root = kernels->oldest_unused;
     while (root && !kernels->scheduler->closed &&
-           (kernels->unused_count > MOST_UNUSED || kernels->unused_bytes > MOST_UNUSED_BYTES)) {
+           (kernels->unused_count > MAX_UNUSED || kernels->unused_bytes > MAX_UNUSED_BYTES)) {
         bool is_retired = retire(kernels, root);
         if (is_retired)
             unload(kernels, root);

@@ -1,7 +1,8 @@
-/* recipe.c: keeps what a kernel was made from, and spells it as a record.
+/* recipe.c: keeps what a kernel was made from, and turns that into a record.
  *
- * Invariant: no recipe names a file. Source is preferred, since it suits any GPU; but a header
- * may be missing or differ elsewhere, so then the compiled code goes instead, as a bundle. */
+ * Invariant: a recipe never names a file. It holds the source if it can, because source suits any
+ * GPU. If the source reads the user's headers, which may be missing or different on another
+ * machine, the record holds the compiled code instead, as a bundle. */
 #include "kernel/recipe.h"
 
 #include "compile/cache/dependency.h"
@@ -11,18 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- Keeping ---- */
+/* ---- Making recipes ---- */
 
+/* Leaves *out nil if there are no strings. */
 static pk_status list_of(const char *const *strings, size_t count, pk_value *out)
 {
-    pk_value *items = NULL;
-    pk_status status = count ? value_new_list(count, &items, out) : PK_OK;
-    for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = value_string(strings[i], &items[i]);
-    return status;
+    return count ? value_string_list(strings, count, out) : PK_OK;
 }
 
-static bool may_read_own_headers(const unit_request *request)
+static bool may_read_user_headers(const unit_request *request)
 {
     if (request->include_dir_count)
         return true;
@@ -37,7 +35,7 @@ static bool may_read_own_headers(const unit_request *request)
 pk_status recipe_from_request(const unit_request *request, pk_value source, recipe *out)
 {
     *out = (recipe){.is_module = request->wants_all};
-    if (may_read_own_headers(request))
+    if (may_read_user_headers(request))
         return PK_OK;
     out->source = pk_retain(source);
     TRY(list_of(request->options, request->option_count, &out->options));
@@ -71,7 +69,7 @@ void recipe_free(recipe *self)
     *self = (recipe){0};
 }
 
-/* ---- Spelling ---- */
+/* ---- Making records ---- */
 
 static pk_status record_of(const char *builder, image_bytes code, const recipe *rest, pk_value *out)
 {
@@ -88,7 +86,7 @@ static pk_status record_of(const char *builder, image_bytes code, const recipe *
     return status;
 }
 
-/* The unit may describe the kernel only in part, so the kernel's own description goes instead. */
+/* The unit's description of this kernel may be incomplete, so `described` replaces it. */
 static pk_status write_bundle(unit code, const unit_kernel *described, text *out)
 {
     static const unsigned char source_name[] = "kernel.cu";
@@ -159,13 +157,9 @@ static pk_status list_of_extents(const uint32_t extents[3], pk_value *out)
 pk_status recipe_record_of_launch(pk_value kernel, const backend_launch *shape, pk_value *out)
 {
     static const char *const names[] = {"kernel", "grid", "block", "shared_bytes"};
-    pk_value fields[] = {kernel, {0}, {0}, pk_int(shape->shared_bytes)};
+    pk_value fields[] = {pk_retain(kernel), {0}, {0}, pk_int(shape->shared_bytes)};
     pk_status status = list_of_extents(shape->grid, &fields[1]);
     if (status == PK_OK)
         status = list_of_extents(shape->block, &fields[2]);
-    if (status == PK_OK)
-        status = pk_record(names, fields, COUNT_OF(names), out);
-    pk_release(fields[1]);
-    pk_release(fields[2]);
-    return status;
+    return value_take_record(status, names, fields, COUNT_OF(names), out);
 }

@@ -1,7 +1,7 @@
-/* recipe.h: the call that makes a value again, in another process and with no file.
+/* recipe.h: describes the call that rebuilds a kernel in another process, without any file.
  *
- * Kernels and fused expressions give it as a record, in a member that they do not list. It is
- * how the Python binding pickles them, and is no public interface:
+ * Kernels and fused expressions give their recipe as a record, in an unlisted member. The Python
+ * binding pickles that record. It is not a public interface. Its fields are:
  *
  *     builder     "buildkernel", "buildmodule", "bindkernel" or "fuse"
  *     code        its first argument: source, the bytes of a compiled file, or an expression
@@ -17,9 +17,9 @@
 
 #define RECIPE_MEMBER "_recipe"
 
-/* All zeros is an empty one. */
+/* All zeros is an empty recipe. */
 typedef struct {
-    pk_value source; /* nil if the code came from a file, or read headers of the user's */
+    pk_value source; /* nil if the code came from a file, or read the user's headers */
     pk_value file;   /* from file_copy_of() */
     pk_value name, parameters, options, kernels;
     bool is_module;
@@ -28,13 +28,14 @@ typedef struct {
 /* `source` is the request's, as a value. Free *out whatever this returns. */
 pk_status recipe_from_request(const unit_request *, pk_value source, recipe *out);
 
-/* A copy of `code` that also says which kernel. Free *out whatever this returns. */
+/* Copies `code`, and adds the kernel's name and parameters. Free *out whatever this returns. */
 pk_status recipe_for_kernel(const recipe *code, const char *name, const signature *declared,
                             recipe *out);
 
 void recipe_free(recipe *);
 
-/* `loaded` stands in for a source that cannot travel. Fails if the kernel itself cannot. */
+/* If the recipe has no source or file, the record holds `loaded` as a bundle. Fails if the kernel
+ * uses a variable of its module, whose contents would be lost. */
 pk_status recipe_record(const recipe *, const unit *loaded, const unit_kernel *, pk_value *out);
 
 pk_status recipe_record_of_expression(const char *expression, pk_value *out);
@@ -42,7 +43,8 @@ pk_status recipe_record_of_launch(pk_value kernel, const backend_launch *shape, 
 
 /* ---- kernel.c ---- */
 
-/* Completes a kernel value that nobody else has yet; on failure, releases it and makes it nil. */
+/* Gives a new, unshared kernel value its recipe. On failure, releases the value and makes it nil.
+ */
 pk_status recipe_attach(const recipe *code, const char *name, const signature *declared,
                         pk_value *value);
 

@@ -3,12 +3,13 @@
  * A source's first compile holds all its kernels, except the instances of templates that are named
  * later. Each of those needs another program, which has its own copy of every variable.
  *
- * Invariant: if a kernel that was given out changes a variable, all that were given out and name
- * it are in one program. So only a variable that keeps its initial value is ever used twice. */
+ * Invariant: if a kernel that buildkernel has returned changes a variable, then every returned
+ * kernel that names the variable is in the same program. So a variable is used in two copies only
+ * if it keeps its initial value. */
 #include "kernel/source_kernel.h"
 
+#include "compile/source_names.h"
 #include "compile/types/demangle.h"
-#include "compile/words.h"
 
 #include <string.h>
 
@@ -26,7 +27,7 @@ static const unit_kernel *find_name(const unit *code, const char *name)
 {
     const unit_kernel *found = NULL;
     for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
-        if (!words_same_but_for_spaces(k->name, name))
+        if (!source_names_equal(k->name, name))
             continue;
         if (found && strcmp(found->symbol, k->symbol) != 0)
             return NULL;
@@ -40,8 +41,8 @@ static bool is_described(const unit_kernel *k)
     return k && k->is_typed && !unit_kernel_lacks_layout(k);
 }
 
-/* One pass describes all of a program's kernels. Layouts cost another, so they wait until a
- * kernel turns out to need one. */
+/* One compile describes all of a program's kernels. Struct layouts cost a second compile, which is
+ * made only if the kernel needs a layout. */
 static pk_status describe_all(const search *s, program *in, const unit_kernel **k)
 {
     unit_request request = s->request;
@@ -81,7 +82,8 @@ static bool conflicts(const program *other, const char *symbol, const unit_varia
     return false;
 }
 
-/* Gives the variable that keeps the kernel from running in this program, or NULL. */
+/* Claims the kernel's variables in this program, and returns NULL. If one of them conflicts with
+ * its copy in another program, claims nothing and returns that variable. */
 static const unit_variable *claim_variables(const search *s, program *in, const unit_kernel *k)
 {
     const unit_variable_use *end = k->uses + k->use_count;
@@ -100,10 +102,10 @@ static const unit_variable *claim_variables(const search *s, program *in, const 
 
 static pk_status claim_oldest(const search *s, const char *symbol, program **out)
 {
-    const unit_variable *obstacle = NULL;
+    const unit_variable *conflict = NULL;
     for (*out = s->first; *out; *out = (*out)->next) {
         const unit_kernel *k = unit_find_symbol((*out)->code, symbol);
-        if (k && !(obstacle = claim_variables(s, *out, k)))
+        if (k && !(conflict = claim_variables(s, *out, k)))
             return PK_OK;
     }
     return error_set(PK_ERR_UNSUPPORTED,
@@ -111,7 +113,7 @@ static pk_status claim_oldest(const search *s, const char *symbol, program **out
                      "from this source before it\n"
                      "  a template's instances must be compiled together: instantiate them in the "
                      "source, or name them in buildmodule(source, kernels=[...])",
-                     s->name, obstacle ? obstacle->name : "");
+                     s->name, conflict ? conflict->name : "");
 }
 
 /* ---- Choosing a program ---- */

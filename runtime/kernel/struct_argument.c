@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A host's record gives its layout in this member, which is no public interface. */
+/* A host's record gives its layout in this member, which is not a public interface. */
 #define LAYOUT_MEMBER "_layout"
 
 #define ADVICE "; raw bytes are passed unchecked"
@@ -65,16 +65,16 @@ static pk_status refuse_field(const struct_field *wanted, const char *why)
 static pk_status convert(const parameter *p, const field_match *fields, const pk_memory *memory,
                          unsigned char *to)
 {
-    const struct_field *misfit = fields_match_in_place(fields);
-    if (!misfit)
+    const struct_field *mismatch = fields_match_in_place(fields);
+    if (!mismatch)
         return PK_OK;
     if (!(memory->flags & PK_MEMORY_RECORD) &&
         !(p->has_whole_layout && differs_only_in_sign(&fields->wanted, memory->type)))
-        return refuse_field(misfit, "the array's elements are of another type");
+        return refuse_field(mismatch, "the array's elements are of another type");
     if (!p->has_whole_layout)
-        return refuse_field(misfit, "the compiled code tells too little to convert the record");
+        return refuse_field(mismatch, "the compiled code tells too little to convert the record");
     if (has_union(&fields->wanted) || has_union(&fields->given))
-        return refuse_field(misfit, "a struct with a union cannot be converted");
+        return refuse_field(mismatch, "a struct with a union cannot be converted");
     memset(to, 0, p->size);
     return fields_convert(fields, memory->data, to);
 }

@@ -10,8 +10,8 @@
 
 enum { LETTER_AT = sizeof "cublas" - 1 };
 
-/* What cuBLAS asks for before Hopper, and from then on. The pool lends few large blocks at
- * once, so small products, which can run side by side, take the first. */
+/* cuBLAS advises the small workspace before Hopper, and the large one from Hopper on. The pool
+ * gives out few large blocks at once, so small products use the small one and can run together. */
 enum { SMALL_WORKSPACE = 4 << 20, LARGE_WORKSPACE = 32 << 20, LARGE_PRODUCT = 1 << 27 };
 
 struct blas_state {
@@ -19,9 +19,9 @@ struct blas_state {
     struct {
         CUBLAS_TYPED_SYMBOLS(NVIDIA_FIELD, S, void)
     } typed[NUMBER_TYPES];
-    /* The first is guarded by the context's lock, and the second by the store's `set_up`. */
-    struct cublasContext *handle, *rehearsal_handle;
-    atomic_uint rehearsed; /* a bit for each routine and type */
+    /* The context's lock guards `handle`, and library_context.set_up guards `warm_up_handle`. */
+    struct cublasContext *handle, *warm_up_handle;
+    atomic_uint warmed_up; /* a bit for each routine and type */
     openblas_api openblas;
 };
 
@@ -63,7 +63,7 @@ static pk_status run_on_gpu(void *data, void *stream)
 {
     const blas_call *c = data;
     const blas_state *state = c->state;
-    /* In this order, since setting the stream forgets the workspace. */
+    /* In this order, because setting the stream resets the workspace. */
     TRY(check(state, state->set_stream(state->handle, stream), "use the stream"));
     if (c->workspace)
         TRY(check(state, state->set_workspace(state->handle, c->workspace, workspace_size(c)),
@@ -90,15 +90,15 @@ static void close_handles(const blas_state *state)
 {
     if (state->handle)
         state->destroy(state->handle);
-    if (state->rehearsal_handle)
-        state->destroy(state->rehearsal_handle);
+    if (state->warm_up_handle)
+        state->destroy(state->warm_up_handle);
 }
 
 static pk_status start_cublas(blas_state *state)
 {
     TRY(load_cublas(state));
     TRY(open_handle(state, &state->handle));
-    return open_handle(state, &state->rehearsal_handle);
+    return open_handle(state, &state->warm_up_handle);
 }
 
 void blas_close(library_context *libraries)
@@ -131,7 +131,7 @@ typedef struct {
     const blas_call *call;
 } first_use;
 
-static unsigned rehearsal_bit(const blas_call *c)
+static unsigned warm_up_bit(const blas_call *c)
 {
     return 1U << ((unsigned)c->routine * NUMBER_TYPES + c->type);
 }
@@ -155,9 +155,9 @@ static pk_status prepare(void *data, void *stream)
                           .ldc = 2,        .alpha = in,
                           .a = in,         .b = in,
                           .beta = in,      .c = in + LIBRARY_SCRATCH_BYTES / 2};
-        TRY(run_cublas(&tiny, state->rehearsal_handle));
+        TRY(run_cublas(&tiny, state->warm_up_handle));
     }
-    state->rehearsed |= rehearsal_bit(use->call);
+    state->warmed_up |= warm_up_bit(use->call);
     return PK_OK;
 }
 
@@ -173,7 +173,7 @@ pk_status blas_submit(operands *o, blas_call *c)
 {
     library_context *libraries = o->request->libraries;
     c->type = o->type;
-    if (o->status == PK_OK && !(libraries->blas && libraries->blas->rehearsed & rehearsal_bit(c)))
+    if (o->status == PK_OK && !(libraries->blas && libraries->blas->warmed_up & warm_up_bit(c)))
         o->status = library_set_up(libraries, prepare, &(first_use){libraries, c});
     c->state = libraries->blas;
     backend_call call = {libraries->driver ? run_on_gpu : run_on_cpu, c, sizeof *c};

@@ -1,7 +1,7 @@
 /* devices.c: the visible devices, their properties, and peer access.
  *
- * A context runs on the first few; the others can be asked about. Past the last GPU, and on the CPU
- * back end, they are logical ones. */
+ * A context runs on the first few devices, but all can be queried. Devices past the last GPU are
+ * logical, and so are all those of the CPU back end. */
 #include "core/element.h"
 #include "core/os/thread.h"
 #include "library/attribute_names.h"
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* ---- Asking the back end ---- */
+/* ---- Querying the back end ---- */
 
 static pk_status count_gpus(const driver_api *api, int *out)
 {
@@ -57,7 +57,7 @@ static pk_status find_gpu(const driver_api *api, int ordinal, CUdevice *out)
     return driver_check(api, api->device_get(out, count ? ordinal % count : 0), "find the GPU");
 }
 
-/* What the CPU back end has no counterpart of is 0. */
+/* An attribute that means nothing on the CPU back end is 0. */
 static int cpu_attribute(const backend_info *info, int number)
 {
     const struct {
@@ -100,11 +100,11 @@ typedef struct {
     const library_context *libraries;
     int ordinal, number;
     pk_value *out;
-} question;
+} device_query;
 
-static pk_status ask_attribute(void *data, void *stream)
+static pk_status query_attribute(void *data, void *stream)
 {
-    const question *q = data;
+    const device_query *q = data;
     const driver_api *api = q->libraries->driver;
     CUdevice gpu = 0;
     int value = 0;
@@ -120,9 +120,9 @@ static pk_status ask_attribute(void *data, void *stream)
     return PK_OK;
 }
 
-static pk_status ask_name(void *data, void *stream)
+static pk_status query_name(void *data, void *stream)
 {
-    const question *q = data;
+    const device_query *q = data;
     const driver_api *api = q->libraries->driver;
     char name[256] = "";
     CUdevice gpu = 0;
@@ -134,9 +134,9 @@ static pk_status ask_name(void *data, void *stream)
     return value_string(name, q->out);
 }
 
-static pk_status ask_total_memory(void *data, void *stream)
+static pk_status query_total_memory(void *data, void *stream)
 {
-    const question *q = data;
+    const device_query *q = data;
     const driver_api *api = q->libraries->driver;
     size_t bytes = q->libraries->sched->backend->info.memory_bytes;
     CUdevice gpu = 0;
@@ -149,7 +149,8 @@ static pk_status ask_total_memory(void *data, void *stream)
     return PK_OK;
 }
 
-/* Only a context can be asked. Releasing it ends it only if nobody else had it open. */
+/* The driver reports free memory only for the current context, so this retains the GPU's primary
+ * context. Releasing that destroys it only if nobody else has retained it. */
 static pk_status free_gpu_memory(const driver_api *api, int ordinal, size_t *bytes)
 {
     CUdevice gpu = 0;
@@ -166,9 +167,9 @@ static pk_status free_gpu_memory(const driver_api *api, int ordinal, size_t *byt
     return driver_check(api, result, "measure the GPU's free memory");
 }
 
-static pk_status ask_free_memory(void *data, void *stream)
+static pk_status query_free_memory(void *data, void *stream)
 {
-    const question *q = data;
+    const device_query *q = data;
     size_t bytes = (size_t)sysconf(_SC_AVPHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     (void)stream;
     if (q->libraries->driver)
@@ -187,10 +188,10 @@ typedef struct {
 
 static const struct {
     const char *name;
-    backend_body *ask;
-} other_properties[] = {{"deviceName", ask_name},
-                        {"totalDeviceMemory", ask_total_memory},
-                        {"freeDeviceMemory", ask_free_memory}};
+    backend_body *query;
+} other_properties[] = {{"deviceName", query_name},
+                        {"totalDeviceMemory", query_total_memory},
+                        {"freeDeviceMemory", query_free_memory}};
 
 static pk_status device_new(const object_class *class, library_context *libraries, int ordinal,
                             pk_value *out)
@@ -215,14 +216,14 @@ static void device_destroy(pk_object *object)
 static pk_status property(pk_object *object, const char *name, pk_value *out)
 {
     const device *self = (device *)object;
-    question q = {self->libraries, self->ordinal, 0, out};
+    device_query q = {self->libraries, self->ordinal, 0, out};
     for (size_t i = 0; i < COUNT_OF(other_properties); i++) {
         if (strcmp(other_properties[i].name, name) == 0)
-            return sched_call_now(self->libraries->sched, other_properties[i].ask, &q);
+            return sched_call_now(self->libraries->sched, other_properties[i].query, &q);
     }
     for (; (size_t)q.number < COUNT_OF(attribute_names); q.number++) {
         if (attribute_names[q.number] && strcmp(attribute_names[q.number], name) == 0)
-            return sched_call_now(self->libraries->sched, ask_attribute, &q);
+            return sched_call_now(self->libraries->sched, query_attribute, &q);
     }
     return error_set(PK_ERR_NAME, "a device has no property '%s'", name);
 }
@@ -238,11 +239,7 @@ static pk_status property_names(pk_object *object, pk_value *out)
         if (attribute_names[i])
             names[count++] = attribute_names[i];
     }
-    pk_value *items = NULL;
-    pk_status status = value_new_list(count, &items, out);
-    for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = value_string(names[i], &items[i]);
-    return value_keep_if(status, out);
+    return value_string_list(names, count, out);
 }
 
 static const object_class properties_class = {.name = "device properties",
@@ -301,47 +298,48 @@ static const object_class device_class = {.name = "device",
 
 /* ---- The calls ---- */
 
-pk_status devices_list(const library_request *r)
+pk_status devices_list(const library_request *call)
 {
     int count = 0;
     pk_value *items = NULL;
-    TRY(count_devices(r->libraries, &count));
-    pk_status status = value_new_list((size_t)count, &items, r->out);
+    TRY(count_devices(call->libraries, &count));
+    pk_status status = value_new_list((size_t)count, &items, call->out);
     for (int i = 0; i < count && status == PK_OK; i++)
-        status = device_new(&device_class, r->libraries, i, &items[i]);
-    return value_keep_if(status, r->out);
+        status = device_new(&device_class, call->libraries, i, &items[i]);
+    return value_keep_if(status, call->out);
 }
 
-pk_status devices_pick(const library_request *r)
+pk_status devices_pick(const library_request *call)
 {
     int ordinal = 0;
-    TRY(devices_argument(r->libraries, r->args[0], &ordinal));
-    return device_new(&device_class, r->libraries, ordinal, r->out);
+    TRY(devices_argument(call->libraries, call->args[0], &ordinal));
+    return device_new(&device_class, call->libraries, ordinal, call->out);
 }
 
-pk_status devices_current(const library_request *r)
+pk_status devices_current(const library_request *call)
 {
     int current = 0;
-    TRY(current_device(r->libraries, &current));
-    *r->out = pk_int(current);
+    TRY(current_device(call->libraries, &current));
+    *call->out = pk_int(current);
     return PK_OK;
 }
 
-pk_status devices_count(const library_request *r)
+pk_status devices_count(const library_request *call)
 {
     int count = 0;
-    TRY(count_devices(r->libraries, &count));
-    *r->out = pk_int(count);
+    TRY(count_devices(call->libraries, &count));
+    *call->out = pk_int(count);
     return PK_OK;
 }
 
-/* GrCUDA too stays on device 0, unless it was told to use several. */
-pk_status devices_select(const library_request *r)
+/* Selecting a device that the context does not run on only warns. GrCUDA also stays on device 0,
+ * unless it was told to use several. */
+pk_status devices_select(const library_request *call)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     int ordinal = 0;
-    TRY(devices_argument(r->libraries, r->args[0], &ordinal));
-    scheduler *s = r->libraries->sched;
+    TRY(devices_argument(call->libraries, call->args[0], &ordinal));
+    scheduler *s = call->libraries->sched;
     TRY(sched_enter(s));
     bool is_ours = (unsigned)ordinal < s->device_count;
     s->current_device = is_ours ? (unsigned)ordinal : s->current_device;
@@ -353,37 +351,37 @@ pk_status devices_select(const library_request *r)
     return PK_OK;
 }
 
-pk_status devices_attribute(const library_request *r)
+pk_status devices_attribute(const library_request *call)
 {
     enum { MAX_ATTRIBUTE = 255 };
     int64_t number = 0;
-    TRY(element_integer(r->args[0], "the attribute", 1, MAX_ATTRIBUTE, &number));
-    question q = {r->libraries, 0, (int)number, r->out};
-    TRY(devices_argument(r->libraries, r->args[1], &q.ordinal));
-    return sched_call_now(r->libraries->sched, ask_attribute, &q);
+    TRY(element_integer(call->args[0], "the attribute", 1, MAX_ATTRIBUTE, &number));
+    device_query q = {call->libraries, 0, (int)number, call->out};
+    TRY(devices_argument(call->libraries, call->args[1], &q.ordinal));
+    return sched_call_now(call->libraries->sched, query_attribute, &q);
 }
 
-pk_status devices_can_access_peer(const library_request *r)
+pk_status devices_can_access_peer(const library_request *call)
 {
-    const driver_api *api = r->libraries->driver;
+    const driver_api *api = call->libraries->driver;
     int ordinals[2], can = 0;
     CUdevice gpus[2] = {0};
     for (size_t i = 0; i < 2; i++)
-        TRY(devices_argument(r->libraries, r->args[i], &ordinals[i]));
+        TRY(devices_argument(call->libraries, call->args[i], &ordinals[i]));
     for (size_t i = 0; api && i < 2; i++)
         TRY(find_gpu(api, ordinals[i], &gpus[i]));
     if (gpus[0] != gpus[1])
         TRY(driver_check(api, api->peer_possible(&can, gpus[0], gpus[1]), "ask about the peer"));
     else
         can = ordinals[0] != ordinals[1];
-    *r->out = pk_int(can);
+    *call->out = pk_int(can);
     return PK_OK;
 }
 
-/* `number` is whether to enable. The peer's context is retained for good, like our own. */
+/* `number` is whether to enable. The peer's context is never released, like our own. */
 static pk_status change_peer_access(void *data, void *stream)
 {
-    const question *q = data;
+    const device_query *q = data;
     const driver_api *api = q->libraries->driver;
     CUdevice gpu = 0;
     CUcontext peer = NULL;
@@ -394,26 +392,26 @@ static pk_status change_peer_access(void *data, void *stream)
                         "change the access to the peer");
 }
 
-static pk_status set_peer_access(const library_request *r, bool enables)
+static pk_status set_peer_access(const library_request *call, bool enables)
 {
-    question q = {r->libraries, 0, enables};
-    TRY(devices_argument(r->libraries, r->args[0], &q.ordinal));
+    device_query q = {call->libraries, 0, enables};
+    TRY(devices_argument(call->libraries, call->args[0], &q.ordinal));
     int current = 0;
-    TRY(current_device(r->libraries, &current));
+    TRY(current_device(call->libraries, &current));
     if (q.ordinal == current)
         return error_set(PK_ERR_VALUE, "device %d is the current one, and so no peer", current);
     /* The context has connected its own devices already, and relies on that. */
-    if ((unsigned)q.ordinal < r->libraries->sched->device_count)
+    if ((unsigned)q.ordinal < call->libraries->sched->device_count)
         return PK_OK;
-    return sched_call_now(r->libraries->sched, change_peer_access, &q);
+    return sched_call_now(call->libraries->sched, change_peer_access, &q);
 }
 
-pk_status devices_enable_peer(const library_request *r)
+pk_status devices_enable_peer(const library_request *call)
 {
-    return set_peer_access(r, true);
+    return set_peer_access(call, true);
 }
 
-pk_status devices_disable_peer(const library_request *r)
+pk_status devices_disable_peer(const library_request *call)
 {
-    return set_peer_access(r, false);
+    return set_peer_access(call, false);
 }

@@ -12,7 +12,7 @@
 typedef struct {
     const char *name, *wheel;
     toolkit_version versions[TOOLKIT_VERSIONS];
-    /* Opened first, so that the loader does not go looking for it. */
+    /* A dependency. It is opened first, so that the dynamic loader need not search for it. */
     toolkit_version needs[TOOLKIT_VERSIONS];
 } library_def;
 

@@ -57,7 +57,7 @@ static inline bool number_is_zero(scalar value)
     return value.re == 0 && value.im == 0;
 }
 
-/* a * b + c. A real infinity must not meet the zero of an imaginary part. */
+/* a * b + c. Real types skip the imaginary parts, where infinity * 0 would give NaN. */
 static inline scalar number_fma(number_type type, scalar a, scalar b, scalar c)
 {
     if (!number_is_complex(type))

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Ours, NVIDIA's, and the value. */
+/* Columns: our name, NVIDIA's name, and the value. */
 #define NVIDIA_CONSTANTS(X)                                                                        \
     X(OP_NONE, CUBLAS_OP_N, 0)                                                                     \
     X(OP_TRANSPOSE, CUBLAS_OP_T, 1)                                                                \

@@ -79,7 +79,7 @@ static pk_status view_of(const operands *o, pk_value value, pk_type type, uint32
     return array_flat_view(given, count * lanes, view);
 }
 
-static pk_status new_like(const operands *o, pk_type type, size_t count, pk_value *out)
+static pk_status new_vector(const operands *o, pk_type type, size_t count, pk_value *out)
 {
     int64_t length = (int64_t)count;
     return array_new(o->request->libraries->arrays, type, &length, 1, PK_ORDER_C, out);
@@ -121,11 +121,11 @@ static bool is_usable_in_place(const operands *o, const array *a)
            array_belongs_to(a, o->request->libraries->arrays);
 }
 
-static pk_status hold_scalar(const operands *o, pk_value given, pk_value *out)
+static pk_status scalar_to_array(const operands *o, pk_value given, pk_value *out)
 {
     if (!value_is_number(given) && parts(o) == 1)
         return error_set(PK_ERR_TYPE, "this routine is real, and takes no complex number");
-    TRY(new_like(o, part_type(o), parts(o), out));
+    TRY(new_vector(o, part_type(o), parts(o), out));
     const double *complex_parts = pk_complex_parts(given);
     if (!complex_parts)
         return given.tag == PK_LIST ? pk_assign(*out, given) : pk_set(*out, 0, given);
@@ -145,14 +145,14 @@ void operands_scalar(operands *o, size_t index, const char *name, void *address)
         operands_input(o, index, name, 1, address);
         return;
     }
-    pk_status status = hold_scalar(o, given, &holder);
+    pk_status status = scalar_to_array(o, given, &holder);
     add_use(o, status, name, holder, address);
 }
 
 static pk_status replace_with_copy(const operands *o, array_use *use)
 {
     pk_value original = value_of(PK_ARRAY, use->array), copy;
-    TRY(new_like(o, use->array->type, use->array->element_count, &copy));
+    TRY(new_vector(o, use->array->type, use->array->element_count, &copy));
     pk_status status = array_copy_from(value_array(copy), original);
     use->array = value_array(copy);
     pk_release(original);

@@ -32,19 +32,20 @@ unsigned operands_operation(operands *, size_t index, const char *name);
 void operands_input(operands *, size_t index, const char *name, uint64_t count, void *address);
 void operands_indices(operands *, size_t index, const char *name, pk_type, uint64_t count,
                       void *address);
-/* An array, or else a number, which may be complex. */
+/* Reads alpha or beta: an array, or a number, which may be complex. */
 void operands_scalar(operands *, size_t index, const char *name, void *address);
-/* Comes last. An input that overlaps it is replaced by a copy. */
+/* Call it after the inputs. An input that overlaps the output is replaced by a copy. */
 void operands_output(operands *, size_t index, const char *name, uint64_t count, void *address);
 
-/* For an output with no gaps, all of which is computed. A beta of 0 then leaves it unread. */
+/* Call this if the routine computes every element of the output's view. If beta is then 0, the
+ * output's old contents are not needed. */
 void operands_note_beta(operands *, size_t index);
 
 /* Queues the call, unless a reader failed, its body is NULL or the output is empty. It releases
  * the views in any case, and gives the routine's result, which is 0. */
 pk_status operands_finish(operands *, backend_call, size_t workspace_size, void *workspace);
 
-/* How many numbers these span. */
+/* How many numbers a strided vector or matrix spans, gaps included. */
 static inline uint64_t vector_span(int length, int increment)
 {
     uint64_t step = (uint64_t)(increment < 0 ? -(int64_t)increment : increment);

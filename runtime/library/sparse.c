@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* With no entries, y is only scaled. cuSPARSE is not sure to take that, and gemm is. */
+/* With no entries, y is only scaled. cuSPARSE may refuse an empty matrix, so gemm does it. */
 static pk_status scale_only(operands *o, const sparse_call *c)
 {
     int length = (int)sparse_y_length(c);
@@ -54,13 +54,13 @@ static number_type read_data_type(operands *o, size_t index, const char *name)
 static pk_status check_spmv(const sparse_call *c, bool types_agree)
 {
     bool is_for_csr = c->algorithm == SPMV_CSR_1 || c->algorithm == SPMV_CSR_2;
-    uint64_t places = 0;
+    uint64_t cells = 0;
     if (!types_agree)
         return error_set(PK_ERR_VALUE, "vecType must be the same as valueType");
     if (c->algorithm && is_for_csr != (c->format == SPARSE_CSR))
         return error_set(PK_ERR_VALUE, "alg %u is for the %s format", c->algorithm,
                          is_for_csr ? "CSR" : "COO");
-    if (!__builtin_mul_overflow(c->rows, c->columns, &places) && (uint64_t)c->nnz > places)
+    if (!__builtin_mul_overflow(c->rows, c->columns, &cells) && (uint64_t)c->nnz > cells)
         return error_set(PK_ERR_VALUE, "nnz is more than rows * cols");
     return PK_OK;
 }
@@ -76,10 +76,10 @@ pk_status sparse_spmv(const library_request *request)
     c.op = operands_operation(&o, 0, "op");
     c.index_type = (unsigned)operands_integer(&o, 8, "idxType", SPARSE_INT32, SPARSE_INT64);
     pk_type index = c.index_type == SPARSE_INT32 ? PK_TYPE_INT32 : PK_TYPE_INT64;
-    int64_t most = c.index_type == SPARSE_INT32 ? INT32_MAX : INT64_MAX;
-    c.rows = operands_integer(&o, 2, "rows", 0, most);
-    c.columns = operands_integer(&o, 3, "cols", 0, most);
-    c.nnz = operands_integer(&o, 4, "nnz", 0, most);
+    int64_t max = c.index_type == SPARSE_INT32 ? INT32_MAX : INT64_MAX;
+    c.rows = operands_integer(&o, 2, "rows", 0, max);
+    c.columns = operands_integer(&o, 3, "cols", 0, max);
+    c.nnz = operands_integer(&o, 4, "nnz", 0, max);
     c.base = (unsigned)operands_integer(&o, 9, "idxBase", 0, 1);
     c.algorithm = (unsigned)operands_integer(&o, 15, "alg", 0, SPMV_COO_2);
     c.format = (sparse_format)operands_integer(&o, 16, "format", SPARSE_COO, SPARSE_CSR);
@@ -103,7 +103,7 @@ pk_status sparse_spmv(const library_request *request)
 
 enum { LETTER_AT = sizeof "cusparse" - 1, LETTER_ARGUMENT = 12 };
 
-/* A host's own characters may arrive as their codes. */
+/* A host's character type may arrive as an integer. */
 static bool is_letter(pk_value value, char letter)
 {
     const char *given = pk_string_text(value, NULL);

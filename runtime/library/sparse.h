@@ -6,7 +6,7 @@
 #include "library/nvidia_api.h"
 #include "library/state.h"
 
-/* The first two are GrCUDA's numbers. In the last, A is dense and x is sparse. */
+/* COO and CSR have GrCUDA's numbers. With SPARSE_VECTOR, A is dense and x is sparse. */
 typedef enum { SPARSE_COO, SPARSE_CSR, SPARSE_VECTOR } sparse_format;
 
 /* The sizes have been checked, and `nnz` is not 0. All addresses are on the device. */
@@ -18,7 +18,7 @@ typedef struct {
     unsigned op, index_type, base, algorithm;
     int64_t rows, columns, nnz;
     int lda;
-    void *row_indices, *indices; /* the second are A's columns, or x's positions */
+    void *row_indices, *indices; /* `indices` holds A's columns, or x's positions */
     void *alpha, *a, *x, *beta, *y, *workspace;
     size_t workspace_size;
 } sparse_call;

@@ -1,4 +1,4 @@
-/* sparse_cpu.c: SPARSE on the CPU back end. It refuses the indices that cuSPARSE takes on trust. */
+/* sparse_cpu.c: SPARSE on the CPU back end. Unlike cuSPARSE, it checks every index. */
 #include "library/sparse.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ static int64_t index_at(const sparse_call *c, const void *indices, int64_t at)
     return stored_index(c, indices, at) - c->base;
 }
 
-/* Counted from the base, each must be at most `last`. */
+/* After the base is subtracted, each index must be at most `last`. */
 static pk_status check_list(const sparse_call *c, const char *name, const void *indices,
                             int64_t count, int64_t last, bool is_sorted)
 {

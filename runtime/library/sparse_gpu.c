@@ -13,7 +13,7 @@ struct sparse_state {
         CUSPARSE_TYPED_SYMBOLS(NVIDIA_FIELD, S, void)
     } typed[NUMBER_TYPES];
     bool has_gemvi; /* NVIDIA has deprecated it, so SpMV must not need it */
-    /* The first is guarded by the context's lock, and the second by the store's `set_up`. */
+    /* The context's lock guards `handle`, and library_context.set_up guards `sizing_handle`. */
     struct cusparseContext *handle, *sizing_handle;
 };
 

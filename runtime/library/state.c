@@ -1,4 +1,4 @@
-/* state.c: the life of a context's library handles, and what all the calls have in common. */
+/* state.c: opens and closes a context's library handles, and wraps every library call. */
 #include "library/state.h"
 
 #include "core/hooks.h"
@@ -102,7 +102,7 @@ pk_status library_invoke(library_function *function, const library_request *requ
     sched_leave(s);
     TRY(status);
     status = function(request);
-    /* A fault comes from earlier work, and names its own suspects. */
+    /* A fault comes from earlier work, and its message already names the kernels. */
     if (status == PK_OK || status == PK_ERR_FAULT || status == PK_ERR_INTERRUPTED)
         return status;
     return error_prefix(status, "%s: ", request->name);

@@ -21,7 +21,7 @@ struct library_context {
     event_timer *timers, *spare_timers;
 
     /* Held for set-up that may block, with the context's lock free. A state is published once it
-     * is complete, and stays until the store closes. */
+     * is complete, and stays until the context closes. */
     pthread_mutex_t set_up;
     backend_ptr scratch; /* device memory for calls whose result is not wanted */
     _Atomic(blas_state *) blas;
@@ -31,10 +31,10 @@ struct library_context {
 /* Runs the body through sched_call_now(), holding `set_up`. On a GPU, `scratch` exists. */
 pk_status library_set_up(library_context *, backend_body *, void *data);
 
-/* What stands for the routine in a fault's report. `name` is static. */
+/* The scheduler's record of the routine, which names it in a fault's report. `name` is static. */
 sched_kernel *library_routine(library_context *, const char *name);
 
-/* Each gives back what its file made, with the device's context current. */
+/* Each frees its file's handles. The device's CUDA context must be current. */
 void blas_close(library_context *);
 void sparse_close(library_context *);
 void events_close(library_context *);

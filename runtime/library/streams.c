@@ -21,16 +21,16 @@ pk_status streams_argument(library_context *libraries, pk_value value, sched_res
     return user_stream_check(stream, libraries->sched);
 }
 
-pk_status streams_create(const library_request *r)
+pk_status streams_create(const library_request *call)
 {
-    return user_stream_new(r->libraries->sched, r->out);
+    return user_stream_new(call->libraries->sched, call->out);
 }
 
-pk_status streams_destroy(const library_request *r)
+pk_status streams_destroy(const library_request *call)
 {
     sched_resource *unused = NULL;
-    TRY(streams_argument(r->libraries, r->args[0], &unused));
-    user_stream_of(r->args[0])->is_destroyed = true;
+    TRY(streams_argument(call->libraries, call->args[0], &unused));
+    user_stream_of(call->args[0])->is_destroyed = true;
     return PK_OK;
 }
 
@@ -43,11 +43,11 @@ static pk_status flush_output(void *data, void *stream)
     return PK_OK;
 }
 
-pk_status streams_synchronize(const library_request *r)
+pk_status streams_synchronize(const library_request *call)
 {
-    scheduler *s = r->libraries->sched;
+    scheduler *s = call->libraries->sched;
     sched_resource *order = NULL;
-    TRY(streams_argument(r->libraries, r->args[0], &order));
+    TRY(streams_argument(call->libraries, call->args[0], &order));
     TRY(sched_enter(s));
     pk_status status = sched_wait(s, (sched_access){order, {0, 1}, true});
     if (status == PK_OK)
@@ -56,7 +56,7 @@ pk_status streams_synchronize(const library_request *r)
     return status == PK_OK ? sched_call_now(s, flush_output, s->backend) : status;
 }
 
-/* ---- The driver's events. They are reused, so that a release makes no call. ---- */
+/* ---- The driver's events. They are reused, so releasing an event needs no driver call. ---- */
 
 struct event_timer {
     event_timer *next, *next_spare;
@@ -134,30 +134,31 @@ static pk_status event_argument(const library_context *libraries, pk_value value
     return self->is_destroyed ? error_set(PK_ERR_STATE, "the event was destroyed") : PK_OK;
 }
 
-pk_status events_create(const library_request *r)
+pk_status events_create(const library_request *call)
 {
     event *self = object_new(&event_class, sizeof *self);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(r->libraries->sched->owner);
-    self->libraries = r->libraries;
-    *r->out = value_of(PK_OBJECT, self);
+    object_retain(call->libraries->sched->owner);
+    self->libraries = call->libraries;
+    *call->out = value_of(PK_OBJECT, self);
     int64_t one = 1;
     return value_keep_if(
-        array_new(r->libraries->arrays, PK_TYPE_INT64, &one, 1, PK_ORDER_C, &self->mark), r->out);
+        array_new(call->libraries->arrays, PK_TYPE_INT64, &one, 1, PK_ORDER_C, &self->mark),
+        call->out);
 }
 
-pk_status events_destroy(const library_request *r)
+pk_status events_destroy(const library_request *call)
 {
     event *self = NULL;
-    TRY(event_argument(r->libraries, r->args[0], &self));
+    TRY(event_argument(call->libraries, call->args[0], &self));
     self->is_destroyed = true;
     return PK_OK;
 }
 
 typedef struct {
     uint64_t *mark;
-    event *event; /* which may be gone by the time that a queue's thread runs the step */
+    event *event; /* GPU only: on the CPU, it may be freed before the step runs */
 } event_step;
 
 static pk_status record_on_cpu(void *data, void *stream)
@@ -195,20 +196,20 @@ static pk_status queue_step(event *self, pk_value stream, bool records)
     return array_launch(self->libraries->arrays, &request, &culprit);
 }
 
-pk_status events_record(const library_request *r)
+pk_status events_record(const library_request *call)
 {
     event *self = NULL;
-    TRY(event_argument(r->libraries, r->args[0], &self));
-    TRY(queue_step(self, r->args[1], true));
+    TRY(event_argument(call->libraries, call->args[0], &self));
+    TRY(queue_step(self, call->args[1], true));
     self->was_recorded = true;
     return PK_OK;
 }
 
-pk_status streams_wait_event(const library_request *r)
+pk_status streams_wait_event(const library_request *call)
 {
     event *self = NULL;
-    TRY(event_argument(r->libraries, r->args[1], &self));
-    return queue_step(self, r->args[0], false);
+    TRY(event_argument(call->libraries, call->args[1], &self));
+    return queue_step(self, call->args[0], false);
 }
 
 typedef struct {
@@ -227,20 +228,20 @@ static pk_status measure_on_gpu(void *data, void *stream)
     return driver_check(api, api->event_elapsed(&it->milliseconds, start, end), "time the events");
 }
 
-pk_status events_elapsed(const library_request *r)
+pk_status events_elapsed(const library_request *call)
 {
     interval it = {0};
     pk_value times[2];
     for (size_t i = 0; i < 2; i++) {
-        TRY(event_argument(r->libraries, r->args[i], &it.ends[i]));
+        TRY(event_argument(call->libraries, call->args[i], &it.ends[i]));
         if (!it.ends[i]->was_recorded)
             return error_set(PK_ERR_STATE, "the %s event was never recorded", i ? "end" : "start");
         TRY(pk_get(it.ends[i]->mark, 0, &times[i])); /* waits for the record */
     }
-    if (r->libraries->driver)
-        TRY(sched_call_now(r->libraries->sched, measure_on_gpu, &it));
+    if (call->libraries->driver)
+        TRY(sched_call_now(call->libraries->sched, measure_on_gpu, &it));
     else
         it.milliseconds = (float)(times[1].as.i - times[0].as.i) / (float)MILLISECONDS;
-    *r->out = pk_float(it.milliseconds);
+    *call->out = pk_float(it.milliseconds);
     return PK_OK;
 }

@@ -70,7 +70,7 @@ static pk_status refuse_rank(void)
 }
 
 /* A row that is an array or a buffer has a type of its own, so no element is read. */
-static pk_status survey_dense(pk_value row, size_t depth, extents *shape, unsigned *type)
+static pk_status measure_dense(pk_value row, size_t depth, extents *shape, unsigned *type)
 {
     layout dense;
     TRY(layout_of_dense(row, &dense));
@@ -84,7 +84,7 @@ static pk_status survey_dense(pk_value row, size_t depth, extents *shape, unsign
 
 /* Finds the type of nested sequences, and their shape from the first item at each depth.
  * The rank bounds the depth. NOLINTNEXTLINE(misc-no-recursion) */
-static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *type)
+static pk_status measure_nested(pk_value value, size_t depth, extents *shape, unsigned *type)
 {
     if (is_scalar(value)) {
         *type =
@@ -92,7 +92,7 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
         return PK_OK;
     }
     if (value.tag == PK_ARRAY || value_has_memory(value))
-        return survey_dense(value, depth, shape, type);
+        return measure_dense(value, depth, shape, type);
     if (!is_sequence(value))
         return error_set(PK_ERR_TYPE, "an operand must be an array or a number (got %s)",
                          value_kind(value));
@@ -103,29 +103,29 @@ static pk_status survey(pk_value value, size_t depth, extents *shape, unsigned *
     if (depth == shape->rank && *type == NO_TYPE)
         shape->sizes[shape->rank++] = length;
     if (depth >= shape->rank || length != shape->sizes[depth])
-        return PK_OK; /* The copy will name the ragged row. */
+        return PK_OK; /* It is ragged, which the copy will report. */
     for (int64_t i = 0; i < length; i++) {
         pk_value item;
         TRY(pk_get(value, i, &item));
-        pk_status status = survey(item, depth + 1, shape, type);
+        pk_status status = measure_nested(item, depth + 1, shape, type);
         pk_release(item);
         TRY(status);
     }
     return PK_OK;
 }
 
-static pk_status copy_in(array_context *store, pk_value source, pk_type type, const int64_t *shape,
+static pk_status copy_in(array_context *arrays, pk_value source, pk_type type, const int64_t *shape,
                          size_t rank, pk_order order, pk_value *out)
 {
-    TRY(array_new(store, type, shape, rank, order, out));
+    TRY(array_new(arrays, type, shape, rank, order, out));
     return value_keep_if(pk_assign(*out, source), out);
 }
 
-pk_status arguments_operand(array_context *store, pk_value value, pk_value *out)
+pk_status arguments_operand(array_context *arrays, pk_value value, pk_value *out)
 {
     *out = pk_nil();
     if (value.tag == PK_HOST ||
-        (value_is_rank_0(value) && !array_belongs_to(value_array(value), store)))
+        (value_is_rank_0(value) && !array_belongs_to(value_array(value), arrays)))
         TRY(element_unwrap(&value));
     if (value.tag == PK_ARRAY || is_scalar(value)) {
         *out = pk_retain(value);
@@ -136,20 +136,20 @@ pk_status arguments_operand(array_context *store, pk_value value, pk_value *out)
         TRY(value_memory(value, &memory));
         if (memory.flags & PK_MEMORY_RECORD)
             return error_set(PK_ERR_TYPE, "an operand must be an array or a number, not a struct");
-        return copy_in(store, value, memory.type, memory.shape, memory.rank,
+        return copy_in(arrays, value, memory.type, memory.shape, memory.rank,
                        memory.flags & PK_MEMORY_BY_COLUMNS ? PK_ORDER_F : PK_ORDER_C, out);
     }
     extents shape = {.rank = 0};
     unsigned type = NO_TYPE;
     TRY(layout_check_sequence(value));
-    TRY(survey(value, 0, &shape, &type));
-    return copy_in(store, value, type == NO_TYPE ? PK_TYPE_FLOAT64 : type, shape.sizes, shape.rank,
+    TRY(measure_nested(value, 0, &shape, &type));
+    return copy_in(arrays, value, type == NO_TYPE ? PK_TYPE_FLOAT64 : type, shape.sizes, shape.rank,
                    PK_ORDER_C, out);
 }
 
-pk_status arguments_array(array_context *store, pk_value value, pk_value *out)
+pk_status arguments_array(array_context *arrays, pk_value value, pk_value *out)
 {
-    TRY(arguments_operand(store, value, out));
+    TRY(arguments_operand(arrays, value, out));
     if (out->tag == PK_ARRAY)
         return PK_OK;
     *out = pk_nil();
@@ -158,7 +158,8 @@ pk_status arguments_array(array_context *store, pk_value value, pk_value *out)
 
 /* ---- Options ---- */
 
-/* A host's own type object, such as NumPy's, counts if it has one of our exact names. */
+/* A host's own type object, such as NumPy's, is accepted if its name is exactly that of an
+ * element type. Aliases are not, since Python's `float` is not float32. */
 static bool host_type(pk_value value, const char *member, unsigned *out)
 {
     pk_value name;
@@ -199,11 +200,11 @@ pk_status arguments_flag(pk_value value, const char *name, bool *out)
     return PK_OK;
 }
 
-pk_status arguments_sizes(pk_value value, const char *what, int64_t least, extents *out)
+pk_status arguments_sizes(pk_value value, const char *what, int64_t min, extents *out)
 {
     out->rank = 1;
     if (!is_sequence(value))
-        return element_integer(value, what, least, INT64_MAX, out->sizes);
+        return element_integer(value, what, min, INT64_MAX, out->sizes);
     int64_t length;
     TRY(pk_length(value, &length));
     if (length > ARRAY_MAX_RANK)
@@ -212,7 +213,7 @@ pk_status arguments_sizes(pk_value value, const char *what, int64_t least, exten
     for (int64_t i = 0; i < length; i++) {
         pk_value item;
         TRY(pk_get(value, i, &item));
-        pk_status status = element_integer(item, what, least, INT64_MAX, &out->sizes[i]);
+        pk_status status = element_integer(item, what, min, INT64_MAX, &out->sizes[i]);
         pk_release(item);
         TRY(status);
     }

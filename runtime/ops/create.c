@@ -41,7 +41,7 @@ pk_status ops_fill(ops *o, const pk_value *args, size_t count, pk_value *out)
     return evaluate_cast(o, value, target->type, slots[0], RESULT_AS_INPUTS, out);
 }
 
-/* Fills a new array with `inputs[0] + inputs[1] * source`, the last term so far. */
+/* Fills a new array with `inputs[0] + inputs[1] * t`, where t is the expression's last term. */
 static pk_status create_scaled(ops *o, evaluation job, pk_type type, const extents *shape,
                                pk_value *out)
 {
@@ -114,7 +114,8 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
     extents shape = {1, {length > 0 ? (int64_t)length : 0}};
     TRY(check_ends(range, is_whole, shape.sizes[0], type));
 
-    /* Integers wrap to the right answer. NumPy's step is the distance of its first two floats. */
+    /* Integer arithmetic may wrap, and still gives the right elements. For floats, NumPy's step is
+     * the difference between the first two elements. */
     pk_value inputs[] = {pk_int(range[START].as.i), pk_int(range[STEP].as.i)};
     bool in_floats = !is_whole || (element_is_float(type) &&
                                    (range[START].tag == PK_UINT || range[STOP].tag == PK_UINT));
@@ -133,7 +134,8 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
 
 enum { SHAPE, SEED, TYPE, FIRST, SECOND, SLOT_COUNT };
 
-/* NumPy's first two arguments are the distribution's, so a second one here is likely a mistake. */
+/* In NumPy the first two arguments are the distribution's parameters. So a second positional
+ * argument here is probably a mistake. */
 static pk_status check_only_shape(operation op, const char *const *names, const pk_value *args,
                                   size_t count)
 {
@@ -146,7 +148,7 @@ static pk_status check_only_shape(operation op, const char *const *names, const 
                      name, names[FIRST], names[SECOND], name);
 }
 
-/* Gives the offset and the scale of the standard distribution. */
+/* Gives the offset and the scale to apply to the standard distribution. */
 static pk_status read_distribution(operation op, const char *const *names, pk_value *slots,
                                    pk_type type, pk_value *out)
 {
@@ -196,7 +198,7 @@ static pk_status draw(ops *o, operation op, const char *const *names, const pk_v
     if (!element_is_float(type))
         return error_set(PK_ERR_TYPE, "random numbers are floats, not %s", pk_type_name(type));
     TRY(read_distribution(op, names, slots, type, inputs));
-    inputs[2] = pk_int(0); /* Every seed travels as an int64, so that all share one kernel. */
+    inputs[2] = pk_int(0); /* Every seed is passed as an int64, so all share one kernel. */
     TRY(find_seed(o->kernels->scheduler->hooks, slots[SEED], &inputs[2].as.u));
     expression e = {.count = 0};
     expression_add(&e, op, &(uint8_t){expression_input(&e, 2)}, type);

@@ -110,7 +110,7 @@ struct t_bfloat16 {
         u32 bits = __float_as_uint(x);
         return load(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
     }
-    /* Rounding to float first can make a tie that x was not, so that is undone. */
+    /* Rounding to float first can land on a tie. Nudge it back toward x, so x is rounded once. */
     template <class F> static INLINE float from(F x)
     {
         u32 bits = __float_as_uint((float)x);
@@ -205,7 +205,7 @@ template <class T> INLINE T float_hypot(T a, T b)
     return fmin(fabs(a), fabs(b)) < longer * (T)7e-9 ? longer : hypot(a, b);
 }
 
-/* These are long, and one copy of each is enough. */
+/* These compile to a lot of code, so they are not inlined. */
 template <class T> __device__ __noinline__ T any_power(T a, T b)
 {
     return pow(a, b);
@@ -268,7 +268,7 @@ template <class T, int N> struct alignas(N * sizeof(T)) Pack {
     T items[N];
 };
 
-/* N neighbouring elements of one input, or one that stands for them all. */
+/* N adjacent elements of one input. With REPEATS, one element is broadcast to all N. */
 template <class Type, int ARRAY, bool REPEATS, int N> struct Input {
     typedef Pack<typename Type::Stored, REPEATS ? 1 : N> Loaded;
     Loaded pack;
@@ -285,8 +285,7 @@ template <class Type, int ARRAY, bool REPEATS, int N> struct Input {
 
 /* ---- Element by element ---- */
 
-/* Every load comes before the first store, so all are in flight at once, and `out` may be an input.
- */
+/* All loads come before the first store. So they overlap, and `out` may also be an input. */
 template <class Out, int N, int COUNT, class E>
 INLINE void map_packs(typename Out::Stored *out, const E &e, const Geometry &g, u64 first, u64 end)
 {

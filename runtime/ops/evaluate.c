@@ -141,9 +141,9 @@ static pk_status run(ops *o, const evaluation *job, const pk_value *inputs, cons
     return run_expression(o, job->name, job->expression, inputs, job->input_count, &p);
 }
 
-/* Waits for the least value of one term, over all the elements. */
-static pk_status find_least(ops *o, const evaluation *job, const pk_value *inputs, uint8_t number,
-                            pk_value *out)
+/* Computes the minimum of one term over all the elements, and waits for it. */
+static pk_status find_minimum(ops *o, const evaluation *job, const pk_value *inputs, uint8_t number,
+                              pk_value *out)
 {
     expression e = *job->expression;
     e.count = number + 1U;
@@ -160,7 +160,7 @@ static pk_status find_least(ops *o, const evaluation *job, const pk_value *input
     return status;
 }
 
-/* No integer is the right answer for a negative exponent, so it is refused, as in NumPy. */
+/* An integer to a negative power is not an integer, so it is refused, as in NumPy. */
 static pk_status check_exponents(ops *o, const evaluation *job, const pk_value *inputs,
                                  const extents *walked)
 {
@@ -173,7 +173,7 @@ static pk_status check_exponents(ops *o, const evaluation *job, const pk_value *
         pk_value least = pk_nil();
         if (!t->exponent_is_unchecked)
             continue;
-        TRY(find_least(o, job, inputs, t->args[1], &least));
+        TRY(find_minimum(o, job, inputs, t->args[1], &least));
         TRY(expression_check_exponent(least));
     }
     return PK_OK;

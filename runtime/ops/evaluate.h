@@ -5,14 +5,14 @@
 #include "ops/plan.h"
 #include "ops/state.h"
 
-/* Of a new result. */
+/* The memory order of a new result. */
 typedef enum { RESULT_AS_INPUTS, RESULT_IN_C_ORDER, RESULT_IN_F_ORDER } result_order;
 
-/* All is borrowed. */
+/* Every field is borrowed. */
 typedef struct {
     const char *name; /* of the kernel */
     expression *expression;
-    const pk_value *inputs; /* operands, as ops.h has them */
+    const pk_value *inputs; /* operands, as ops.h defines them */
     size_t input_count;
     pk_value out; /* the array to fill; nil for a new one */
     result_order order;
@@ -24,7 +24,7 @@ typedef struct {
  * integer exponent that is not a host's number. */
 pk_status evaluate(ops *, const evaluation *, pk_value *out);
 
-/* `source`, converted to `type`, in `into` or else in a new array. */
+/* Converts `source` to `type`. The result goes in `into`, or in a new array if that is nil. */
 pk_status evaluate_cast(ops *, pk_value source, pk_type, pk_value into, result_order,
                         pk_value *out);
 

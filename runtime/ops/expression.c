@@ -60,7 +60,7 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
     for (size_t i = first; i < operations[t->op].arity; i++) {
         const term *operand = &e->terms[t->args[i]];
         pk_type *side = operand->is_weak ? &weak : &strong;
-        *side = element_promote(*side, operand->type);
+        *side = *side == PK_TYPE_BOOL ? operand->type : element_promote(*side, operand->type);
     }
     bool outranks = strong == PK_TYPE_BOOL || (element_is_float(weak) && !element_is_float(strong));
     return outranks ? weak : strong;
@@ -68,7 +68,7 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
 
 /* ---- Terms ---- */
 
-/* NO_TYPE for a signed integer and a uint64, which no type holds both of. */
+/* Gives NO_TYPE for a signed integer and a uint64, because no type holds both exactly. */
 static unsigned comparison_type(const expression *e, const term *t, pk_type common)
 {
     pk_type left = e->terms[t->args[0]].type, right = e->terms[t->args[1]].type;
@@ -87,7 +87,7 @@ static unsigned work_type(const expression *e, const term *t)
     case RULE_SHIFT:
         return common == PK_TYPE_BOOL ? PK_TYPE_INT8 : common;
     case RULE_FLOAT: {
-        /* Each operand needs a float of its own, which may be smaller than their common type's. */
+        /* Find each operand's float first: that of their common type may be wider. */
         const term *a = &e->terms[t->args[0]], *b = &e->terms[t->args[operations[t->op].arity - 1]];
         if (a->is_weak || b->is_weak || element_is_float(a->type) || element_is_float(b->type))
             return smallest_float(common);
@@ -148,7 +148,7 @@ static bool raise_exactly(int64_t base, int64_t exponent, int64_t *out)
     return true;
 }
 
-/* What an operator makes of two integers. False if that overflows. */
+/* Applies an operator to two integers. False if the result overflows. */
 static bool compute(operation op, int64_t a, int64_t b, int64_t *out)
 {
     switch (op) {
@@ -178,8 +178,8 @@ static bool compute(operation op, int64_t a, int64_t b, int64_t *out)
     }
 }
 
-/* An integer stays weak only if the host knows its value, and so can see that it fits what it
- * meets. As in NumPy, that is so for operators, while a function gives an int64. */
+/* Folds constants. An integer stays weak only if the host knows its value, and so can check that it
+ * fits the other operand's type. As in NumPy, only operators fold; a function gives an int64. */
 static pk_status fold(term *t, const pk_value *known, pk_value *out)
 {
     const operation_def *def = &operations[t->op];

@@ -8,7 +8,7 @@
 
 enum { MAX_TERMS = 255, MAX_INPUTS = 48, NO_TYPE = 255 };
 
-/* All bytes, so that terms serve as a key. */
+/* Every field is a byte, so there is no padding, and terms can be hashed and compared as keys. */
 typedef struct {
     uint8_t op;
     uint8_t args[3]; /* earlier terms; for OP_input, the input's number */
@@ -16,8 +16,8 @@ typedef struct {
     /* expression_resolve() sets the rest. */
     uint8_t type;
     uint8_t work; /* what the operands are converted to; NO_TYPE leaves them as they are */
-    bool is_weak; /* made of untyped host numbers alone, so it takes the type of what it meets */
-    bool exponent_is_unchecked; /* of an integer's power: only the device can tell its sign */
+    bool is_weak; /* made only of untyped host numbers, so it takes the other operand's type */
+    bool exponent_is_unchecked; /* an integer power whose exponent's sign only the device knows */
 } term;
 
 /* The last term is the result, and no other is a reduction. */
@@ -26,7 +26,7 @@ typedef struct {
     term terms[MAX_TERMS];
 } expression;
 
-/* These give the new term's number. The caller sees to it that there is room. */
+/* These give the new term's number. The caller checks that `count` is below MAX_TERMS. */
 uint8_t expression_add(expression *, operation, const uint8_t *args, unsigned wanted);
 uint8_t expression_input(expression *, size_t number);
 
@@ -38,7 +38,7 @@ static inline const term *expression_root(const expression *e)
 /* Types every term. Each input is an array, a number or a boolean. */
 pk_status expression_resolve(expression *, const pk_value *inputs);
 
-/* Fails if the least exponent of an integer's power is negative. Accepts nil. */
+/* Takes the smallest exponent of an integer power, and fails if it is negative. Accepts nil. */
 pk_status expression_check_exponent(pk_value least);
 
 /* An untyped host number counts as the widest of its kind. */

@@ -30,7 +30,7 @@ typedef struct {
     bool keeps_dimensions;
 } stage;
 
-/* Immutable once built. It retains the context. A stage uses only those after it. */
+/* Immutable once built. It retains the context. A stage uses only the results of later stages. */
 typedef struct {
     pk_object base;
     ops *ops;
@@ -213,7 +213,7 @@ static pk_status build(const builder *b, const node *n, uint8_t *out)
 
 static pk_status read_text(fused *f)
 {
-    /* As a comment, it would drop the divisor without a word. */
+    /* The parser would read `// b` as a comment, and silently drop the divisor. */
     const char *slashes = strstr(f->text, "//");
     if (slashes)
         return diagnostic_syntax(f->text, slashes, "write floor_divide(a, b) for a // b");
@@ -279,11 +279,7 @@ static pk_status fused_call(pk_object *object, const pk_value *args, size_t coun
 static pk_status fused_parameters(pk_object *object, pk_value *out)
 {
     const fused *f = (fused *)object;
-    pk_value *items;
-    pk_status status = value_new_list(f->name_count, &items, out);
-    for (size_t i = 0; i < f->name_count && status == PK_OK; i++)
-        status = value_string(f->names[i], &items[i]);
-    return value_keep_if(status, out);
+    return value_string_list((const char *const *)f->names, f->name_count, out);
 }
 
 static pk_status unlisted_member(pk_object *object, const char *name, pk_value *out)

@@ -61,10 +61,10 @@ struct gemm_library {
     sched_kernel scheduled;
 };
 
-/* What a call's body gets. The order of the matrices is cuBLASLt's: b, a, c. */
+/* The data of a queued call. The order of the matrices is cuBLASLt's: b, a, c. */
 typedef struct {
     gemm_library *library;
-    gemm_problem problem; /* on the CPU its arrays may be gone by then */
+    gemm_problem problem; /* on the CPU, its arrays may be freed before the body runs */
     pk_type type;
     void *addresses[3], *workspace;
     void *product, *layouts[3], *limits;
@@ -228,7 +228,7 @@ static pk_status describe(gemm_call *call, int nth, const gemm_matrix *matrix, i
                                 sizeof transposes));
 }
 
-static void forget_descriptions(gemm_call *call)
+static void destroy_descriptors(gemm_call *call)
 {
     for (size_t i = 0; i < COUNT_OF(call->layouts); i++) {
         if (call->layouts[i])
@@ -252,7 +252,7 @@ static pk_status choose_algorithm(void *data, void *stream)
     bool is_double = call->type == PK_TYPE_FLOAT64;
     const uint64_t workspace = WORKSPACE_BYTES;
     const uint32_t reductions = LT_REDUCE_IN_COMPUTE_TYPE;
-    forget_descriptions(call); /* of an attempt that ran out of memory */
+    destroy_descriptors(call); /* left by an attempt that ran out of memory */
     TRY(check(l->product_create(&call->product, is_double ? LT_COMPUTE_64F : LT_COMPUTE_32F,
                                 is_double ? LT_FLOAT64 : LT_FLOAT32)));
     TRY(check(l->limits_create(&call->limits)));
@@ -302,6 +302,6 @@ pk_status gemm_queue(ops *o, const gemm_problem *p)
                                   &call.library->scheduled};
     if (status == PK_OK)
         status = array_call(o->arrays, &request, NULL);
-    forget_descriptions(&call);
+    destroy_descriptors(&call);
     return status;
 }

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-static void add_operand(const kernel_key *r, const term *t, size_t nth, text *out)
+static void add_operand(const kernel_key *key, const term *t, size_t nth, text *out)
 {
-    const term *operand = &r->terms[t->args[nth]];
+    const term *operand = &key->terms[t->args[nth]];
     type_rule rule = operations[t->op].rule;
     unsigned work = rule == RULE_CHOICE && nth == 0 ? PK_TYPE_BOOL : t->work;
     if (rule == RULE_COMPARE && work == NO_TYPE && nth == 0)
@@ -37,7 +37,7 @@ static bool uses_float_code(pk_type type)
 }
 
 /* The row's CUDA, with its $ signs filled in. */
-static void add_code(const kernel_key *r, const term *t, text *out)
+static void add_code(const kernel_key *key, const term *t, text *out)
 {
     const operation_def *def = &operations[t->op];
     const char *code =
@@ -49,53 +49,53 @@ static void add_code(const kernel_key *r, const term *t, text *out)
         else if (sign[1] == 'W')
             text_format(out, "t_%s::Value", pk_type_name(t->work));
         else
-            add_operand(r, t, (size_t)(sign[1] - '1'), out);
+            add_operand(key, t, (size_t)(sign[1] - '1'), out);
     }
     text_add(out, code);
 }
 
-static bool is_array(const kernel_key *r, size_t input)
+static bool is_array(const kernel_key *key, size_t input)
 {
-    return !(r->inputs[input] & INPUT_IS_NUMBER);
+    return !(key->inputs[input] & INPUT_IS_NUMBER);
 }
 
-/* Each is followed by `end`. */
-static void add_inputs(const kernel_key *r, const char *end, text *out)
+/* Declares each input, followed by `end`. */
+static void add_inputs(const kernel_key *key, const char *end, text *out)
 {
-    for (size_t i = 0; i < r->input_count; i++) {
-        pk_type type = r->inputs[i] & ~INPUT_IS_NUMBER;
-        if (is_array(r, i))
+    for (size_t i = 0; i < key->input_count; i++) {
+        pk_type type = key->inputs[i] & ~INPUT_IS_NUMBER;
+        if (is_array(key, i))
             text_format(out, "const t_%s::Stored *x%zu%s", pk_type_name(type), i, end);
         else
             text_format(out, "%s x%zu%s", uses_float_code(type) ? "double" : "u64", i, end);
     }
 }
 
-static void add_loads(const kernel_key *r, text *out)
+static void add_loads(const kernel_key *key, text *out)
 {
     text_add(out, "\n    template <int N> struct Inputs {\n");
-    for (size_t i = 0, number = 1; i < r->input_count; i++) {
-        if (!is_array(r, i))
+    for (size_t i = 0, number = 1; i < key->input_count; i++) {
+        if (!is_array(key, i))
             continue;
-        text_format(out, "        Input<t_%s, %zu, %s, N> x%zu;\n", pk_type_name(r->inputs[i]),
-                    number, r->class.repeated >> number & 1 ? "true" : "false", i);
+        text_format(out, "        Input<t_%s, %zu, %s, N> x%zu;\n", pk_type_name(key->inputs[i]),
+                    number, key->class.repeated >> number & 1 ? "true" : "false", i);
         number++;
     }
     text_add(out, "    };\n    template <int N>\n"
                   "    INLINE void load(Inputs<N> &in, const Geometry &g, const Place &at) const\n"
                   "    {\n");
-    for (size_t i = 0; i < r->input_count; i++) {
-        if (is_array(r, i))
+    for (size_t i = 0; i < key->input_count; i++) {
+        if (is_array(key, i))
             text_format(out, "        in.x%zu.load(x%zu, g, at);\n", i, i);
     }
     text_add(out, "    }\n");
 }
 
-static void add_term(const kernel_key *r, size_t number, text *out)
+static void add_term(const kernel_key *key, size_t number, text *out)
 {
-    const term *t = &r->terms[number];
+    const term *t = &key->terms[number];
     text_format(out, "        const auto v%zu = ", number);
-    if (t->op == OP_input && is_array(r, t->args[0])) {
+    if (t->op == OP_input && is_array(key, t->args[0])) {
         text_format(out, "in.x%u[k];\n", t->args[0]);
         return;
     }
@@ -103,27 +103,27 @@ static void add_term(const kernel_key *r, size_t number, text *out)
     if (t->op == OP_input)
         text_format(out, "x%u", t->args[0]);
     else
-        add_code(r, t, out);
+        add_code(key, t, out);
     text_add(out, ");\n");
 }
 
 /* For a reduction, the value is what its reducer takes. */
-static void add_value(const kernel_key *r, const term *root, text *out)
+static void add_value(const kernel_key *key, const term *root, text *out)
 {
-    size_t count = r->term_count - (size_t)operation_reduces(root->op);
+    size_t count = key->term_count - (size_t)operation_reduces(root->op);
     text_add(out, "    template <int N>\n"
                   "    INLINE auto value(const Inputs<N> &in, int k, u64 index) const\n    {\n");
     for (size_t i = 0; i < count; i++)
-        add_term(r, i, out);
+        add_term(key, i, out);
     text_add(out, "        return ");
-    if (count < r->term_count) {
+    if (count < key->term_count) {
         text_add(out, root->op == OP_dot ? "(Reducer::State)" : "");
         for (size_t i = 0; i < operations[root->op].arity; i++) {
             text_add(out, i ? " * " : "");
-            add_operand(r, root, i, out);
+            add_operand(key, root, i, out);
         }
     } else {
-        text_format(out, root->type == r->stored ? "v%zu" : "Out::from(v%zu)", count - 1);
+        text_format(out, root->type == key->stored ? "v%zu" : "Out::from(v%zu)", count - 1);
     }
     text_add(out, ";\n    }\n");
 }
@@ -134,14 +134,14 @@ static void open_kernel(const char *name, text *out)
                 name);
 }
 
-static void add_kernels(const kernel_key *r, bool reduces, const char *const names[2], text *out)
+static void add_kernels(const kernel_key *key, bool reduces, const char *const names[2], text *out)
 {
     open_kernel(names[0], out);
     text_add(out, reduces ? "Reducer::State *partials, " : "");
-    add_inputs(r, ", ", out);
+    add_inputs(key, ", ", out);
     text_format(out, "const Geometry g)\n{\n    %s, Expression{",
                 reduces ? "reduce<Reducer, Result, Out>(out, partials" : "map<Out>(out");
-    for (size_t i = 0; i < r->input_count; i++)
+    for (size_t i = 0; i < key->input_count; i++)
         text_format(out, "x%zu, ", i);
     text_add(out, "}, g);\n}\n");
     if (!reduces)
@@ -151,37 +151,37 @@ static void add_kernels(const kernel_key *r, bool reduces, const char *const nam
                   "{\n    merge<Reducer, Result, Out>(out, partials, g);\n}\n");
 }
 
-static bool draws_random_numbers(const kernel_key *r)
+static bool draws_random_numbers(const kernel_key *key)
 {
-    for (size_t i = 0; i < r->term_count; i++) {
-        if (r->terms[i].op == OP_uniform || r->terms[i].op == OP_normal)
+    for (size_t i = 0; i < key->term_count; i++) {
+        if (key->terms[i].op == OP_uniform || key->terms[i].op == OP_normal)
             return true;
     }
     return false;
 }
 
-pk_status generate_source(const kernel_key *r, const char *const names[2], text *out)
+pk_status generate_source(const kernel_key *key, const char *const names[2], text *out)
 {
-    const term *root = &r->terms[r->term_count - 1];
+    const term *root = &key->terms[key->term_count - 1];
     bool reduces = operation_reduces(root->op);
     text_format(
         out, "const int BLOCK = %d, RANK = %u, KEPT = %u, ARRAYS = %u, WIDTH = %u, UNROLL = %u;\n",
-        PLAN_BLOCK, r->class.rank, r->class.kept_rank, r->class.array_count, r->class.width,
-        plan_unroll(&r->class));
+        PLAN_BLOCK, key->class.rank, key->class.kept_rank, key->class.array_count, key->class.width,
+        plan_unroll(&key->class));
     text_add(out, (const char *)device_text);
-    if (draws_random_numbers(r))
+    if (draws_random_numbers(key))
         text_add(out, (const char *)random_text);
     if (reduces) {
         text_format(out, "%stypedef t_%s Result;\ntypedef ", (const char *)reduce_text,
                     pk_type_name(root->type));
-        add_code(r, root, out);
+        add_code(key, root, out);
         text_add(out, " Reducer;\n");
     }
-    text_format(out, "typedef t_%s Out;\nstruct Expression {\n    ", pk_type_name(r->stored));
-    add_inputs(r, "; ", out);
-    add_loads(r, out);
-    add_value(r, root, out);
+    text_format(out, "typedef t_%s Out;\nstruct Expression {\n    ", pk_type_name(key->stored));
+    add_inputs(key, "; ", out);
+    add_loads(key, out);
+    add_value(key, root, out);
     text_add(out, "};\n");
-    add_kernels(r, reduces, names, out);
+    add_kernels(key, reduces, names, out);
     return text_status(out);
 }

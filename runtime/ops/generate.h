@@ -1,8 +1,8 @@
 /* generate.h: the CUDA source for an expression.
  *
  * Its kernel takes the result; for a reduction, the partial states; each input; and then the
- * Geometry of device.cuh. A number travels as its eight bytes. A reduction has a second kernel,
- * which takes the same but for the inputs. */
+ * Geometry of device.cuh. A number is passed as its eight bytes. A reduction has a second
+ * kernel, which takes the same parameters without the inputs. */
 #ifndef OPS_GENERATE_H
 #define OPS_GENERATE_H
 
@@ -20,9 +20,9 @@ typedef struct {
     term terms[MAX_TERMS];
 } kernel_key;
 
-static inline size_t kernel_key_size(const kernel_key *r)
+static inline size_t kernel_key_size(const kernel_key *key)
 {
-    return offsetof(kernel_key, terms) + r->term_count * sizeof(term);
+    return offsetof(kernel_key, terms) + key->term_count * sizeof(term);
 }
 
 /* `names` has the kernels' names. */

@@ -6,7 +6,7 @@
 
 enum { MAX_HELD = 16 };
 
-/* One product. It holds every array that it makes, to the end. */
+/* One product. It owns every temporary array, and releases them all at the end. */
 typedef struct {
     ops *ops;
     array *a, *b; /* first as given; then views of shape batch + [m, k], and batch + [k, n] */
@@ -17,7 +17,7 @@ typedef struct {
     size_t held_count;
 } product;
 
-/* A place for one more array. */
+/* Returns the slot for one more temporary. */
 static pk_value *hold(product *p)
 {
     return &p->held[p->held_count++];
@@ -55,7 +55,8 @@ static pk_status find_shapes(product *p)
     return PK_OK;
 }
 
-/* Views *a as the whole batch, and then `count` more dimensions. */
+/* Replaces *a with a view that is broadcast to the batch's shape, followed by `count` dimensions.
+ */
 static pk_status stack(product *p, array **a, const int64_t *sizes, const int64_t *steps,
                        size_t count)
 {
@@ -72,7 +73,7 @@ static pk_status stack(product *p, array **a, const int64_t *sizes, const int64_
     return PK_OK;
 }
 
-/* A vector has the same step both ways, since one of them is never taken. */
+/* A vector gets the same stride for rows and columns. One of them has size 1, and is never used. */
 static pk_status stack_matrices(product *p, array **a, int64_t rows, int64_t columns)
 {
     int64_t steps[] = {(*a)->strides[batch_rank(*a)], (*a)->strides[(*a)->rank - 1]};
@@ -99,7 +100,7 @@ static pk_status reduce(product *p, array *c)
 
 /* ---- By a library ---- */
 
-/* False unless the rows or the columns are contiguous, and the batch has one even step. */
+/* False unless the rows or the columns are contiguous, and the matrices are evenly spaced. */
 static bool describe(array *a, gemm_matrix *out)
 {
     size_t batch = a->rank - 2;
@@ -151,7 +152,7 @@ static bool suits_library(const product *p)
 
 /* ---- The builtins ---- */
 
-static bool takes_directly(const product *p, const array *target, pk_type type)
+static bool can_write_directly(const product *p, const array *target, pk_type type)
 {
     int64_t size = (int64_t)target->element_size;
     for (size_t d = target->rank; d--; size *= target->shape[d]) {
@@ -192,7 +193,7 @@ static pk_status multiply_into(product *p, array *target)
     if (suits_library(p))
         TRY(gemm_prepare(p->ops, p->type, &work, &has_library));
     array *c = target;
-    if (work != p->type || !takes_directly(p, c, work)) {
+    if (work != p->type || !can_write_directly(p, c, work)) {
         TRY(array_new(p->ops->arrays, work, p->result.sizes, p->result.rank, PK_ORDER_C, hold(p)));
         c = last_held(p);
     }

@@ -30,7 +30,8 @@ void ops_destroy(ops *o)
     free(o);
 }
 
-/* `job` has the rest. With a `type`, the operands are cast to it, and so is the result. */
+/* The caller sets the inputs and the output in `job`. With a `type`, the operands are cast to it,
+ * and so is the result. */
 static pk_status apply(ops *o, operation op, unsigned type, evaluation job, pk_value *out)
 {
     expression e;

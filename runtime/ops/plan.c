@@ -8,10 +8,10 @@
 enum {
     PACK_BYTES = 16,
     BLOCK_BITS = 8,
-    /* Enough blocks that the last wave is short, and few enough that merging them is. */
-    MOST_ROW_BLOCKS = 8192,
-    MOST_COLUMN_BLOCKS = 2048,
-    LEAST_ROUNDS = 4 /* of loads for each thread, before a reduction is split */
+    /* Enough blocks that the last wave is short, and few enough that the merge is quick. */
+    MAX_ROW_BLOCKS = 8192,
+    MAX_COLUMN_BLOCKS = 2048,
+    MIN_ROUNDS = 4 /* of loads for each thread, before a reduction is split */
 };
 
 pk_status plan_broadcast(extents *shape, const int64_t *other, size_t rank)
@@ -68,7 +68,7 @@ static int64_t stride_of(const planner *p, size_t number, size_t dimension)
     return a->strides[a->rank - back] / (int64_t)a->element_size;
 }
 
-/* A dimension that is not walked at all goes outermost. */
+/* The sort key of a stride. A stride of 0 wraps to the largest key, and so goes outermost. */
 static uint64_t distance(int64_t stride)
 {
     return (uint64_t)imaxabs(stride) - 1;
@@ -93,7 +93,7 @@ static void add_dimension(const planner *p, size_t dimension, size_t group_start
         out->strides[a][next - 1] = out->strides[a][next];
 }
 
-/* Adds the dimensions in `chosen`, and at least one. Gives their number of elements. */
+/* Adds the dimensions in `chosen`, or one of size 1 if there is none. Gives their element count. */
 static uint64_t add_group(const planner *p, uint64_t chosen, bool sorts)
 {
     size_t order[ARRAY_MAX_RANK], count = 0;
@@ -147,7 +147,7 @@ static void choose_width(plan *p, bool reduces)
             largest = p->arrays[a]->element_size;
     }
     size_t width = PACK_BYTES / largest, group_start = reduces ? class->kept_rank : 0;
-    /* Only a group's sole dimension may end in part of a pack. */
+    /* The last pack may be partial only if the group has one dimension. */
     bool packs = last == group_start || p->shape[last] % (int64_t)width == 0;
     for (size_t a = reduces; packs && a < class->array_count; a++)
         packs = repeated >> a & 1 || is_packed(p, a, width);
@@ -189,7 +189,7 @@ static uint64_t divide_up(uint64_t count, uint64_t size)
     return (count + size - 1) / size;
 }
 
-/* Of the fewest threads, up to a block, that cover `count`. */
+/* The base-2 logarithm of the fewest threads, up to a block, that cover `count` elements. */
 static uint32_t bits_to_cover(uint64_t count)
 {
     uint32_t bits = 0;
@@ -205,21 +205,21 @@ static spread spread_over(const plan *p, uint32_t lane_bits, bool lanes_are_adja
 
 spread plan_spread(const plan *p)
 {
-    /* Neighbouring threads go where neighbouring elements are. */
+    /* Adjacent threads read adjacent elements, so that their loads coalesce. */
     const int64_t *strides = p->strides[largest_input(p)];
     bool by_rows =
         distance(strides[p->class.rank - 1]) <= distance(strides[p->class.kept_rank - 1]);
     uint64_t rounds = divide_up(p->reduced, (uint64_t)p->class.width * plan_unroll(&p->class));
     spread s = spread_over(p, by_rows ? bits_to_cover(rounds) : BLOCK_BITS - bits_to_cover(p->kept),
                            by_rows);
-    uint64_t useful = (rounds >> s.lane_bits) / LEAST_ROUNDS;
-    uint64_t room = (by_rows ? MOST_ROW_BLOCKS : MOST_COLUMN_BLOCKS) / (s.blocks ? s.blocks : 1);
-    if (useful > 1 && room > 1)
-        s.parts = (uint32_t)(useful < room ? useful : room);
+    uint64_t useful = (rounds >> s.lane_bits) / MIN_ROUNDS;
+    uint64_t allowed = (by_rows ? MAX_ROW_BLOCKS : MAX_COLUMN_BLOCKS) / (s.blocks ? s.blocks : 1);
+    if (useful > 1 && allowed > 1)
+        s.parts = (uint32_t)(useful < allowed ? useful : allowed);
     return s;
 }
 
 spread plan_spread_merge(const plan *p, uint32_t parts)
 {
-    return spread_over(p, bits_to_cover(parts / LEAST_ROUNDS), true);
+    return spread_over(p, bits_to_cover(parts / MIN_ROUNDS), true);
 }

@@ -16,9 +16,9 @@ typedef struct {
 
 /* All that generated code knows of the layouts. */
 typedef struct {
-    uint64_t repeated; /* a bit for each array that stays put along the last dimension */
+    uint64_t repeated; /* a bit for each array whose last stride is 0 */
     uint16_t rank, kept_rank, array_count;
-    uint16_t width; /* of the packs that are read along the last dimension; 1 takes any strides */
+    uint16_t width; /* elements in each vector load, or "pack"; 1 allows any strides */
 } layout_class;
 
 typedef struct {
@@ -37,14 +37,14 @@ typedef struct {
     uint32_t parts; /* blocks for each result. Past 1, a second kernel merges them */
 } spread;
 
-/* Widens `shape` to take in another, by NumPy's rule. */
+/* Broadcasts `shape` with another shape, by NumPy's rule. */
 pk_status plan_broadcast(extents *shape, const int64_t *other, size_t rank);
 
-/* Of a new result: F if the inputs that have dimensions all have that order, and there is one. */
+/* The order of a new result: F if some input has dimensions and all such inputs are in F order. */
 pk_order plan_order(const pk_value *inputs, size_t count);
 
 /* The caller has set `arrays` and their count. The inputs broadcast to `shape`. The result has
- * that shape, less the `axes` that the root reduces, or with 1 in their place. */
+ * that shape, without the `axes` that the root reduces, or with 1 in their place. */
 void plan_make(plan *, const extents *shape, uint64_t axes, operation root);
 
 /* How many packs each thread loads before it uses the first. */

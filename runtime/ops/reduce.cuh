@@ -75,7 +75,7 @@ template <class T, bool IS_MAX> struct Extreme : Sum<T> {
     }
 };
 
-/* The start's index survives only if every element is at the limit, and is then right. */
+/* The initial index is kept only if every element equals the initial limit. It is then correct. */
 template <class T, bool IS_MAX> struct Position {
     struct State {
         T value;
@@ -191,7 +191,7 @@ INLINE void merge(typename Out::Stored *out, const typename R::State *partials, 
 {
     Share my(g);
     typename R::State state = R::start();
-    /* Few threads run this, so its time is that of a load, once for each batch. */
+    /* Few threads run this, so it is bound by latency: each batch costs the time of one load. */
     const int BATCH = sizeof state > 8 ? 8 : 16;
     const u32 parts = my.row < g.kept ? g.parts : 0;
 #pragma unroll 1

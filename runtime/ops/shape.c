@@ -70,8 +70,8 @@ static pk_status complete_shape(const array *a, extents *shape)
     return PK_OK;
 }
 
-/* Deals the elements out from the last dimension, a run of even strides at a time. False if a new
- * dimension would span two runs. */
+/* Finds the strides of a view with the new shape, from the last dimension back. The old dimensions
+ * form runs of evenly spaced elements. False if a new dimension would span two runs. */
 static bool find_strides(const array *a, const extents *shape, int64_t *strides)
 {
     size_t old = a->rank;

@@ -10,20 +10,22 @@ typedef enum {
     RULE_NUMBER,   /* the same, but not for booleans */
     RULE_NO_BOOL,  /* the same, with int8 for booleans */
     RULE_BITS,     /* the same, but not for floats */
-    RULE_SHIFT,    /* both of the last two */
+    RULE_SHIFT,    /* the same, with int8 for booleans, and not for floats */
     RULE_FLOAT,    /* the smallest float that holds them */
     RULE_QUOTIENT, /* float64 for integers */
     RULE_TEST,     /* a boolean */
     RULE_COMPARE,  /* a boolean, and exact between any integers */
     RULE_LOGICAL,  /* booleans in and out */
-    RULE_CHOICE,   /* a boolean, then the promoted ones */
+    RULE_CHOICE,   /* the first operand is a boolean, and the others are promoted */
     RULE_TOTAL,    /* integers widen to 64 bits */
     RULE_POSITION, /* int64 */
     RULE_GIVEN     /* the term names its type */
 } type_rule;
 
-/* name, operator, operands, rule, CUDA for floats, CUDA for the rest if that differs.
- * In the CUDA, $1 is an operand; device.cuh has the helpers. U() makes overflow wrap. */
+/* Columns: the name, the operator's symbol, the number of operands, the type_rule, the CUDA for
+ * floats, and the CUDA for integers and booleans (NULL if it is the same). In the CUDA, $1 to $3
+ * are the operands, and U() makes a number unsigned, so that overflow wraps. Helpers are in
+ * device.cuh. `add` must be the first row: lang/builtins/operation_table.c looks for it. */
 #define ELEMENTWISE_OPERATIONS(X)                                                                  \
     X(add, "+", 2, SAME, "$1 + $2", "U($1) + U($2)")                                               \
     X(subtract, "-", 2, NUMBER, "$1 - $2", "U($1) - U($2)")                                        \
@@ -98,7 +100,7 @@ typedef enum {
     X(any, NULL, 1, LOGICAL, "Extreme<bool, true>", NULL)                                          \
     X(dot, NULL, 2, SAME, "Sum<double>", "Sum<u64>")
 
-/* Terms that no builtin is named after. $T is the result's type. */
+/* Terms that users cannot call by name. $T is the result's type. */
 #define INNER_OPERATIONS(X)                                                                        \
     X(input, NULL, 0, GIVEN, NULL, NULL)                                                           \
     X(index, NULL, 0, GIVEN, "index", NULL)                                                        \
