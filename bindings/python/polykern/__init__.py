@@ -113,7 +113,7 @@ def __getattr__(name: str) -> _typing.Any:
     else:
         member = getattr(_default.context(), name)
         _added.append(name)
-    globals()[name] = member  # Coming here costs more than a launch.
+    globals()[name] = member  # Cache it: __getattr__ costs more than a launch.
     return member
 
 

@@ -49,19 +49,19 @@ def _take_options(arguments: list[str]) -> dict[str, str]:
     return options
 
 
-def _settle(given: dict[str, str]) -> dict[str, str]:
+def _resolve_options(given: dict[str, str]) -> dict[str, str]:
     """Checks the options, and makes their paths absolute, without starting a driver.
 
     The script may fork before it uses polykern, which CUDA allows only if it has not started.
     """
     backends = next(option.choices for option in _core.options() if option.name == "backend")
     on_cpu = {"backend": "cpu"} if given.get("backend", "cpu") in backends else {}
-    with polykern.Context(**given | on_cpu) as trial:
-        settled = {option.name: option.value for option in trial._options() if option.value}
-    # What these come to depends on the GPUs.
-    del settled["backend"], settled["devices"]
+    with polykern.Context(**given | on_cpu) as context:
+        resolved = {option.name: option.value for option in context._options() if option.value}
+    # These two depend on the GPUs, so they are passed on as they were given.
+    del resolved["backend"], resolved["devices"]
     kept = ("backend", "devices", "grcuda.NumberOfGPUs")
-    return settled | {name: value for name, value in given.items() if name in kept}
+    return resolved | {name: value for name, value in given.items() if name in kept}
 
 
 def _supply_graalvm_modules() -> None:
@@ -85,7 +85,7 @@ def _main() -> None:
         _refuse(f"cannot read the script {script}")
     if options:
         try:
-            _default.options.update(_settle(options))
+            _default.options.update(_resolve_options(options))
         except polykern.Error as error:
             _refuse(str(error))
     _supply_graalvm_modules()

@@ -1,7 +1,8 @@
 """Builds Dask graphs whose blocks are polykern arrays.
 
-Users never hold such a graph's array, which little of Dask could work on. They get an ordinary
-one, of downloads of its blocks. The next step reaches behind those, and Dask never runs them.
+Few of Dask's operations work on such blocks, so users never get that array. They get an ordinary
+Dask array, whose tasks download the blocks. The next map_blocks uses the device blocks directly,
+so Dask never runs those downloads.
 """
 
 import dataclasses
@@ -51,14 +52,14 @@ def downloaded(blocks: da.Array) -> da.Array:
     return result
 
 
-def _blocks_behind(array: da.Array) -> da.Array | None:
+def _device_blocks_of(array: da.Array) -> da.Array | None:
     # Assigning to elements changes a Dask array in place, and its name with it.
     name, blocks = vars(array).get(_BLOCKS, (None, None))
     return blocks if name == array.name else None
 
 
 def on_device(array: da.Array) -> da.Array:
-    blocks = _blocks_behind(array)
+    blocks = _device_blocks_of(array)
     if blocks is None:
         name = array.dtype.name
         blocks = array.map_blocks(_dask_tasks.copy_to_device, name, meta=_meta(name, array.ndim))
@@ -79,7 +80,7 @@ def is_split(arg: object) -> bool:
 
 
 def find_leader(names: Sequence[str], args: Sequence[Any]) -> da.Array:
-    """The first array with the most blocks, once the others are seen to pair up with it."""
+    """Returns the first array with the most blocks. Checks that the others' blocks match it."""
     arrays = {name: arg for name, arg in zip(names, args, strict=True) if is_split(arg)}
     if not arrays:
         raise ArgumentTypeError("map_blocks needs a Dask array among the kernel's arguments")
@@ -111,7 +112,7 @@ class Operand:
     """One argument, for every launch."""
 
     values: list[Any]  # a number or a task for each
-    sample: Any  # stands for the first, in a check on the client
+    sample: Any  # like the first value; the client checks the launch with it
     layout: tuple[str, Any] | None = None  # the type and chunks, if it can be an output
 
 
@@ -125,7 +126,7 @@ class Step:
         self.inputs: list[Any] = []
 
     def share(self, pickled: bytes) -> TaskRef:
-        """Stays pickled on the way, so that the scheduler needs no GPU and no compiler."""
+        """Adds the bytes to the graph. They stay pickled, so the scheduler needs no GPU."""
         key = f"polykern-pickle-{tokenize(pickled)}"
         self.tasks[key] = DataNode(key, pickled)
         return TaskRef(key)
@@ -147,7 +148,7 @@ class Step:
         type_name, own = array.dtype.name, list(_chunks_of(array))
         sample = self.context.DeviceArray(type_name, *own[0].shape)
         # The upload of a NumPy block is a private copy already.
-        is_direct = is_written and _blocks_behind(array) is None
+        is_direct = is_written and _device_blocks_of(array) is None
         source = array if is_direct else on_device(array)
         self.inputs.append(source)
         tasks = []

@@ -11,7 +11,7 @@ from typing import Any
 
 from polykern._core import Builtin, Context
 
-# What it opens with, beyond the environment.
+# The options for the default context. They override the environment.
 options: dict[str, str] = {}
 
 _context: Context | None = None
@@ -55,15 +55,15 @@ def is_open() -> bool:
 
 
 def evaluate(source: str) -> Any:
-    """A source that only names a builtin, as "CU" does, gives the one that follows a fork."""
+    """A source that only names a builtin, such as "CU", gives a Builtin, which survives a fork."""
     builtin = _by_source.get(source) if isinstance(source, str) else None
     if builtin is None or (_context and source.partition(".")[0] in _context.TOOLS.variables()):
         return (_context or context()).eval(source)
     return builtin
 
 
-def _start_afresh() -> None:
-    """A thread that held the lock at a fork does not exist in the child."""
+def _reset_after_fork() -> None:
+    """Runs in a fork's child. The lock is replaced, since its holder may not exist there."""
     global _context, _opening
     _opening = threading.RLock()
     if _context is not None:
@@ -73,4 +73,4 @@ def _start_afresh() -> None:
         builtin._bind(None)
 
 
-os.register_at_fork(after_in_child=_start_afresh)
+os.register_at_fork(after_in_child=_reset_after_fork)

@@ -1,4 +1,4 @@
-"""Finishes queued work at exit, where a fault that nobody saw makes the process fail."""
+"""Finishes queued work at exit, where an unreported fault makes the process fail."""
 
 import atexit
 import contextlib
@@ -10,8 +10,8 @@ from typing import NoReturn
 from polykern import _core
 
 
-def _cover_multiprocessing_child() -> None:
-    """Such a child ends in os._exit, which runs no exit handler, and has no hook for its status."""
+def _finish_in_multiprocessing_child() -> None:
+    """Wraps os._exit. Such a child ends with it, and so runs no atexit handler."""
     process = sys.modules.get("multiprocessing.process")
     if process is None or process.parent_process() is None:
         return
@@ -26,6 +26,7 @@ def _cover_multiprocessing_child() -> None:
 
 def register() -> None:
     atexit.register(_core.finish_all)
-    # The only hook that every version runs at the end of such a child. It refuses during an exit.
+    # This is the only hook that every Python version runs at the end of a multiprocessing child.
+    # Registering raises RuntimeError if the interpreter is already shutting down.
     with contextlib.suppress(RuntimeError):
-        threading._register_atexit(_cover_multiprocessing_child)  # type: ignore[attr-defined]
+        threading._register_atexit(_finish_in_multiprocessing_child)  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
 """Shares out a machine's GPUs among its processes, without starting CUDA.
 
-A claim is a lock on a file, which ends with its process: so a worker that replaces a dead one
-finds that one's GPU free, and nobody has to keep a list.
+A process claims a GPU by locking a file, and the lock ends with the process. So a worker that
+replaces a dead one finds its GPU free, and no list of claims is needed.
 """
 
 import fcntl
@@ -69,7 +69,7 @@ def _lock_least_used(names: list[str]) -> tuple[str, IO[str]]:
 
 
 def claim_one() -> None:
-    """Leaves this process one GPU: the first of those that the fewest others have claimed."""
+    """Restricts this process to one GPU: the first of those with the fewest claims."""
     global _claim
     names = [] if _claim else _visible()
     if len(names) > 1 and _default.is_open():

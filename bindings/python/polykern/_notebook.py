@@ -8,14 +8,14 @@ import subprocess
 from polykern._core import Array, Value
 
 # Graphviz takes minutes over thousands of nodes, and nobody could read the result.
-_MOST_LINES = 1000
-_PATIENCE_SECONDS = 20
+_MAX_LINES = 1000
+_TIMEOUT_SECONDS = 20
 
 
 def _draw(dag: str) -> str:
     # A relative entry of PATH, or an empty one, would lead to the working directory.
     program = shutil.which("dot", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
-    if dag.count("\n") > _MOST_LINES:
+    if dag.count("\n") > _MAX_LINES:
         return '<p>The DAG is too large to draw here. Use <code>save("dag.dot")</code>.</p>'
     problem = "Install Graphviz to see the DAG drawn."
     if program:
@@ -25,7 +25,7 @@ def _draw(dag: str) -> str:
                 input=dag,
                 capture_output=True,
                 encoding="utf-8",
-                timeout=_PATIENCE_SECONDS,
+                timeout=_TIMEOUT_SECONDS,
                 check=True,
             ).stdout
             return drawn[drawn.index("<svg") :]
@@ -42,6 +42,6 @@ def html_of(value: Value) -> str | None:
         f"<pre>{html.escape(value.summary())}</pre>",
         _draw(value.dag()),
     ]
-    # Or the notebook would typeset a name with dollars in it as a formula.
+    # These classes keep the notebook from typesetting a name with dollars in it as a formula.
     classes = "tex2jax_ignore mathjax_ignore"
     return "".join(f'<div class="{classes}" style="overflow:auto">{p}</div>' for p in parts)

@@ -13,14 +13,14 @@ from polykern import _core
 from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError
 
-_MOST_DIMENSIONS = 64
+_MAX_DIMENSIONS = 64
 _CHEAP_COPY = 1 << 16  # bytes
 _FLAT = (str, bytes, bytearray, memoryview, range)
 
 
 @functools.lru_cache(maxsize=64)
 def _name_of(dtype: "numpy.dtype[Any]") -> str:
-    """NumPy takes longer to work out a name than a small array takes to copy."""
+    """Cached, because computing dtype.name takes longer than copying a small array."""
     return dtype.name
 
 
@@ -45,8 +45,8 @@ def mapped(self: Array, mode: str = "rw") -> Iterator[NDArray[Any]]:
     if mode not in ("r", "w", "rw"):
         raise ArgumentValueError(f"the mode must be 'r', 'w' or 'rw', not {mode!r}")
     mapping = _core.map(self, "r" in mode, "w" in mode)
-    # NumPy makes whatever is sliced from the view refer to `base`, and `unshared` shows how many
-    # references a local variable counts as.
+    # Reference counts reveal aliases. Every slice of the view refers to `base`. `unshared` is the
+    # baseline: it shows the count of an array that only a local variable holds.
     base = numpy.asarray(mapping)
     view, unshared = base.view(), base.view()
     try:
@@ -55,8 +55,8 @@ def mapped(self: Array, mode: str = "rw") -> Iterator[NDArray[Any]]:
         slices = sys.getrefcount(base) - sys.getrefcount(unshared) - 2
         holders = sys.getrefcount(view) - sys.getrefcount(unshared)
         view.flags.writeable = base.flags.writeable = False
-        # One holder is the name after `as`. Any other alias is still writable, and must be left
-        # with memory of its own, at the price of a copy.
+        # One holder is the name after `as`. Any other alias may still be written, so it needs
+        # memory of its own, which costs a copy. A small array is copied even for that one holder.
         mapping.unmap(slices > 0 or holders > (view.nbytes > _CHEAP_COPY))
 
 
@@ -72,7 +72,7 @@ def _holds(data: object, kind: type, depth: int = 0) -> bool:
         return True
     if not isinstance(data, Sequence) or isinstance(data, _FLAT):
         return False
-    if depth == _MOST_DIMENSIONS:
+    if depth == _MAX_DIMENSIONS:
         raise ArgumentValueError(f"sequences are nested more than {depth} deep")
     may_hold = any(issubclass(each, (kind, Sequence)) for each in set(map(type, data)))
     return may_hold and any(_holds(item, kind, depth + 1) for item in data)

@@ -1,8 +1,8 @@
 """Pickling and copying values. The extension imports this on first need.
 
-Every pickle but that of a 0-d array is the call `load(version, kind, *fields)`, and people store
-them: so that function keeps its name and its module, and goes on reading each version that was
-ever written.
+Every pickle, except that of a 0-d array, is the call `load(version, kind, *fields)`. People store
+pickles, so that function must keep its name and its module, and must read every version that was
+ever written. The kinds and their fields are:
 
     array       type name, shape, "C" or "F", the packed little-endian elements
     kernel      builder, code, name, parameters, options, kernels: see runtime/kernel/recipe.h

@@ -1,8 +1,8 @@
 """Keeps a pool of processes alive when a value in a task or a result cannot be unpickled.
 
 A pool unpickles outside the `try` that guards a task. An error there kills the worker, or the
-thread that collects results, and Pool.map then waits for ever. So the error waits for the value's
-first use instead, which in a worker is inside the task.
+thread that collects results, and Pool.map then waits for ever. So the error is raised at the
+value's first use instead. In a worker, that is inside the task.
 """
 
 import functools
@@ -14,17 +14,17 @@ from typing import Any, NoReturn
 from polykern._core import Array
 
 _POOLS = ("multiprocessing.pool", "multiprocessing.spawn", "concurrent.futures.process")
-_CARRIERS = ("multiprocessing.connection", "multiprocessing.queues")
+_TRANSPORTS = ("multiprocessing.connection", "multiprocessing.queues")
 
 
 def _is_pool(frame: FrameType | None) -> bool:
-    while frame and frame.f_globals.get("__name__") in _CARRIERS:
+    while frame and frame.f_globals.get("__name__") in _TRANSPORTS:
         frame = frame.f_back
     return frame is not None and frame.f_globals.get("__name__") in _POOLS
 
 
-def _stand_in(error: Exception, reduced: tuple[Any, ...]) -> object:
-    """Gives an object that raises the error on any use. It can be shown, hashed and pickled on."""
+def _placeholder(error: Exception, reduced: tuple[Any, ...]) -> object:
+    """Gives an object that raises the error on any use. It can be shown, hashed and pickled."""
 
     def fail(*args: object, **keywords: object) -> NoReturn:
         raise error
@@ -53,6 +53,6 @@ def deferring_errors(load: Callable[..., Any]) -> Callable[..., Any]:
         except Exception as error:
             if not _is_pool(sys._getframe().f_back):
                 raise
-            return _stand_in(error, (wrapper, args))
+            return _placeholder(error, (wrapper, args))
 
     return wrapper

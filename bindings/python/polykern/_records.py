@@ -1,5 +1,6 @@
-"""The fields of NumPy records and ctypes structures, as runtime/compile/types/fields.h describes them.
+"""Lists the fields of NumPy records and ctypes structures.
 
+The format is that of runtime/compile/types/fields.h.
 The extension imports this when a record is first passed for a struct.
 """
 

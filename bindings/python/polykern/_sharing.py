@@ -46,7 +46,7 @@ def _cupy_stream() -> _Stream | None:
 
 
 def current_streams(_: object, /) -> list[int]:
-    """For a launch that may reach a tensor by its address alone."""
+    """The streams to order a launch with, if it may reach a tensor by its address alone."""
     return list({stream.handle for stream in (_torch_stream(), _cupy_stream()) if stream})
 
 
@@ -101,16 +101,16 @@ def to_dlpack(
         return _core.export(host.array(self), *_LEGACY, is_versioned, True)
 
 
-# The interface has no deleter: its consumer keeps the Array instead, and the Array these.
-# They go by id, since a weak dictionary would compare arrays with ==.
+# __cuda_array_interface__ has no deleter. Its consumer keeps the Array alive, and the Array keeps
+# its exports alive through this table. The key is id(), since a weak dictionary would use ==.
 _interface_exports: dict[int, dict[int, object]] = {}
 
 
 class _DataKey(str):
-    """The key "data" of an interface, which learns when someone looks the address up.
+    """The key "data" of an interface, which detects when someone looks up the address.
 
-    Only then do the exports pass to the Array. So hasattr(), or a debugger, shares nothing once it
-    has dropped the dict.
+    Only then does the Array take over the exports. If hasattr() or a debugger fetches the dict and
+    drops it, the sharing ends with the dict.
     """
 
     array: "weakref.ref[Array]"
@@ -136,7 +136,8 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
         raise MemberError("only a GPU array of a NumPy type has __cuda_array_interface__")
     key = _DataKey("data")
     key.array, key.exports = weakref.ref(self), {}
-    # Nothing says who is asking. A new export also orders its stream after the others' work.
+    # The consumer is unknown, so export to every likely stream. Each new export also orders its
+    # stream after the others' work.
     for stream in filter(None, (_torch_stream(), _cupy_stream(), _LEGACY)):
         key.exports[stream.handle] = _core.export(self, *stream, True, False)
     dtype = numpy.dtype(self._type_name)

@@ -30,8 +30,8 @@ from polykern._errors import ArgumentTypeError, ArgumentValueError
 
 __all__ = ["Chunk", "GpuPerWorker", "map_blocks", "persist"]
 
-# Smaller code rides in each task, so that Dask can fuse a chain of steps into one.
-_MOST_INLINE_BYTES = 64 * 1024
+# A smaller pickled kernel is embedded in each task, so that Dask can fuse a chain of steps.
+_MAX_INLINE_BYTES = 64 * 1024
 
 _Dimensions: TypeAlias = int | Sequence[int]
 
@@ -153,7 +153,7 @@ def map_blocks(
     if len(args) != len(names):
         raise ArgumentTypeError(f"{kernel!r} takes {len(names)} arguments, not {len(args)}")
     step = Step(kernel._context, find_leader(names, args))
-    code = pickled if len(pickled) <= _MOST_INLINE_BYTES else step.share(pickled)
+    code = pickled if len(pickled) <= _MAX_INLINE_BYTES else step.share(pickled)
     if not is_fused:
         results = _map_kernel(step, kernel, code, args, (grid, block, shared_bytes), outputs)
         return results[0] if len(results) == 1 else results

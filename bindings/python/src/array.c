@@ -86,7 +86,8 @@ static PyObject *array_sizeof(PyObject *self, PyObject *Py_UNUSED(unused))
     return PyLong_FromSize_t(sizeof(array_object) + array_byte_count(array_layout(self)));
 }
 
-/* Above NumPy's scalars, which then leave an operator to us, and below its arrays, which do not. */
+/* This is above the priority of NumPy's scalars, so `scalar + array` runs our operator. It is below
+ * that of NumPy's arrays, so `ndarray + array` runs NumPy's. */
 static PyObject *array_priority(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
 {
     return PyFloat_FromDouble(-1);

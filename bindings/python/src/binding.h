@@ -2,7 +2,7 @@
  *
  * Every function here needs the GIL, and fails as Python's own do: NULL or -1,
  * with an exception set. An exception raised in a callback stays set while the
- * runtime unwinds, so it reaches the caller as itself. */
+ * runtime unwinds, so the caller gets that same exception. */
 #ifndef BINDING_H
 #define BINDING_H
 
@@ -58,7 +58,7 @@ void context_close_leftovers(void);
 
 extern const pk_hooks hooks_for_python;
 
-/* Says that the interpreter has gone. Returns how many threads it left inside a wait. */
+/* Records that the interpreter has shut down. Returns how many threads are still inside a wait. */
 size_t hooks_detach(void);
 bool hooks_are_detached(void);
 
@@ -67,7 +67,7 @@ bool hooks_are_detached(void);
 typedef struct {
     PyObject ob_base;
     pk_value value;
-    PyObject *context; /* which stays open for as long as it has values */
+    PyObject *context; /* owned, so a context stays open for as long as it has values */
     vectorcallfunc call;
     PyObject *weak_references;
 } value_object;
@@ -159,8 +159,8 @@ static inline bool scalar_check(PyObject *object)
 
 /* ---- numpy_types.c: these raise nothing ---- */
 
-/* False unless it is a real or boolean scalar. The first is quicker, and knows only the type that
- * was read last. */
+/* False unless the object is a real or boolean NumPy scalar. The first is a fast path, which
+ * recognises only the type that was read last. */
 bool numpy_read_recent_scalar(PyObject *object, pk_value *out);
 bool numpy_read_scalar(PyObject *object, pk_value *out);
 
@@ -169,7 +169,7 @@ bool numpy_read_scalar(PyObject *object, pk_value *out);
 
 bool numpy_is_complex(PyObject *object);
 bool numpy_is_array(PyObject *object);
-bool numpy_is_masked(PyObject *array); /* takes what numpy_is_array() accepts */
+bool numpy_is_masked(PyObject *array); /* numpy_is_array() must be true of it */
 
 /* ---- pickling.c ---- */
 
@@ -225,7 +225,7 @@ int convert_in(PyObject *context, PyObject *object, pk_value *out);
 /* Takes over `value`, even on failure. */
 PyObject *convert_out(PyObject *context, pk_value value);
 
-/* Ends a runtime call that stored its result in *value. */
+/* Converts the result that a runtime call stored in *value, or raises its failure. */
 static inline PyObject *convert_result(PyObject *context, pk_status status, const pk_value *value)
 {
     return status == PK_OK ? convert_out(context, *value) : errors_raise(status);
@@ -237,7 +237,7 @@ member_converter convert_member;
 /* A dict of the record's fields. */
 PyObject *convert_record(PyObject *context, pk_value record, member_converter *);
 
-/* UTF-8 for a runtime call that takes no length, and so no NUL. */
+/* The string's UTF-8, for a runtime call that takes no length. Refuses a string with a NUL. */
 const char *convert_text(PyObject *string, const char *what);
 
 /* ---- module.c ---- */

@@ -29,7 +29,7 @@ static bool find_type(const char *format, Py_ssize_t item_size, pk_type *out)
     return false;
 }
 
-/* A struct with fields, one of padding alone, or a packed one, which ctypes calls bytes. */
+/* 'T' is a struct with fields, and 'x' one with only padding. ctypes gives "B" for a packed one. */
 static bool is_struct(const char *format)
 {
     return *format == 'T' || strchr(format, 'x') || strcmp(format, "B") == 0;
@@ -193,7 +193,7 @@ static PyObject *mapping_unmap(PyObject *object, PyObject *may_be_written)
 }
 
 static PyMethodDef mapping_methods[] = {
-    {"unmap", mapping_unmap, METH_O, "Ends it. With True, it may still be written afterwards."},
+    {"unmap", mapping_unmap, METH_O, "Unmaps it. Pass True if it may still be written."},
     {NULL},
 };
 

@@ -1,13 +1,13 @@
-/* builtin.c: a builtin of the default context, whichever context that is.
+/* builtin.c: a builtin such as polykern.sum, which follows the default context across a fork.
  *
- * Invariant: it is bound exactly while the default context is open, and is then that context's
- * value, with no step in between. polykern/_default.py binds it, and unbinds it after a fork. */
+ * Invariant: it is bound exactly while the default context is open. It then holds that context's
+ * value itself, so a call costs nothing extra. polykern/_default.py binds and unbinds it. */
 #include "binding.h"
 
 typedef struct {
-    value_object base; /* while unbound, nil in the context None */
+    value_object base; /* while unbound, the value is nil and the context is None */
     PyObject *path, *description;
-    PyObject *members; /* a dict of those that are builtins too */
+    PyObject *members; /* a dict of the members that are builtins too */
 } builtin_object;
 
 static bool is_bound(PyObject *self)
@@ -131,8 +131,8 @@ static PyObject *builtin_descriptions(PyObject *Py_UNUSED(none), PyObject *Py_UN
 }
 
 static PyMethodDef builtin_methods[] = {
-    {"_descriptions", builtin_descriptions, METH_NOARGS | METH_STATIC, "Gives each, by its path."},
-    {"_bind", builtin_bind, METH_O, "Stands for this value from here on, or for none."},
+    {"_descriptions", builtin_descriptions, METH_NOARGS | METH_STATIC, "Describes each builtin."},
+    {"_bind", builtin_bind, METH_O, "Binds it to a value, or unbinds it if given None."},
     {"__reduce_ex__", builtin_reduce, METH_O, "Pickles it by name."},
     {"__dir__", builtin_dir, METH_NOARGS, "Lists its members."},
     {NULL},

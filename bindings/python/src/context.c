@@ -1,12 +1,12 @@
 /* context.c: the Context type, from opening to the exit of the process.
  *
- * Invariant: pk_close() ends the handle, so it runs only once no call is using
+ * Invariant: pk_close() frees the handle, so it runs only once no call is using
  * it. The GIL guards the count of those calls and the list of open contexts. */
 #include "binding.h"
 
 typedef struct context_object {
     PyObject ob_base;
-    pk_context *handle; /* NULL once ended */
+    pk_context *handle; /* NULL after pk_close() */
     pk_value builtins;  /* CU */
     size_t users;
     bool closed;
@@ -16,7 +16,7 @@ typedef struct context_object {
 } context_object;
 
 static context_object *open_contexts;
-static pid_t failed_process; /* in which pk_finish() found a fault */
+static pid_t failed_process; /* the process in which pk_finish() found a fault */
 
 /* ---- Closing ---- */
 
@@ -31,14 +31,14 @@ static void mark_closed(context_object *self)
     self->link = NULL;
 }
 
-static int end_handle(context_object *self)
+static int close_handle(context_object *self)
 {
     pk_context *handle = self->handle;
     self->handle = NULL;
     return errors_check(pk_close(handle));
 }
 
-/* These two are for when no caller is left to take a failure. */
+/* This and the next function run where no caller could catch an exception. */
 static void finish(pk_context *handle)
 {
     pk_status status = handle ? pk_finish(handle) : PK_OK;
@@ -46,12 +46,12 @@ static void finish(pk_context *handle)
         failed_process = getpid();
 }
 
-static void end_handle_unasked(context_object *self)
+static void close_handle_and_log(context_object *self)
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     finish(self->handle);
-    if (end_handle(self) < 0 || PyErr_Occurred())
+    if (close_handle(self) < 0 || PyErr_Occurred())
         PyErr_WriteUnraisable((PyObject *)&context_type);
     PyErr_Restore(type, value, traceback);
 }
@@ -72,11 +72,11 @@ static int begin_use(context_object *self)
     return 0;
 }
 
-/* Passes `result` on. */
+/* Returns `result`. The last user of a closed context closes its handle. */
 static PyObject *end_use(context_object *self, PyObject *result)
 {
     if (--self->users == 0 && self->closed)
-        end_handle_unasked(self);
+        close_handle_and_log(self);
     return result;
 }
 
@@ -92,15 +92,15 @@ static PyObject *context_close(PyObject *object, PyObject *Py_UNUSED(unused))
         Py_RETURN_NONE;
     mark_closed(self);
     if (self->users == 0)
-        return none_if(end_handle(self));
+        return none_if(close_handle(self));
     /* Waiting for the other calls could deadlock, since one may be below us on this stack. */
     self->users++;
     return end_use(self, none_if(errors_check(pk_synchronize(self->handle))));
 }
 
 /* Runs among Python's exit handlers, where Ctrl-C still works. It closes nothing, because later
- * handlers, finalizers and daemon threads may yet use their values. Gives whether this process has
- * had a fault that nobody saw. */
+ * handlers, finalizers and daemon threads may yet use their values. Returns whether this process
+ * has had a fault that no call reported. */
 PyObject *context_finish_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     PyObject *contexts = PyList_New(0);
@@ -126,7 +126,8 @@ PyObject *context_finish_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
 
 void context_close_leftovers(void)
 {
-    /* Python stops a daemon thread where it stands, and closing might wait for it for ever. */
+    /* Python freezes daemon threads at exit. Closing could wait for ever for one that is in a wait.
+     */
     if (hooks_detach() > 0)
         return;
     for (; open_contexts; open_contexts = open_contexts->next) {
@@ -143,7 +144,7 @@ static void context_dealloc(PyObject *object)
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     pk_release(self->builtins);
-    end_handle_unasked(self);
+    close_handle_and_log(self);
     Py_XDECREF(self->backend);
     Py_TYPE(object)->tp_free(object);
 }

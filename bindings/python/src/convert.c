@@ -1,7 +1,7 @@
 /* convert.c: Python objects as runtime values, and back.
  *
- * Numbers and strings cross exactly. Whether a number fits an element or a
- * parameter is for the runtime to say. */
+ * Numbers and strings convert exactly. The runtime checks whether a number fits an element or a
+ * parameter. */
 #include "binding.h"
 
 static int integer_in(PyObject *integer, pk_value *out)
@@ -74,14 +74,14 @@ static bool is_tensor(PyObject *object)
 static int tensor_in(PyObject *context, PyObject *tensor, pk_value *out)
 {
     PyObject *args = PyTuple_Pack(1, tensor);
-    PyObject *stand_in =
+    PyObject *converted =
         args ? module_forward(HELPER_SHARING, "argument", context, args, NULL) : NULL;
-    int result = stand_in ? 0 : -1;
-    if (stand_in && array_check(stand_in))
-        *out = pk_retain(value_of(stand_in));
-    else if (stand_in)
-        result = host_wrap(context, stand_in, out);
-    Py_XDECREF(stand_in);
+    int result = converted ? 0 : -1;
+    if (converted && array_check(converted))
+        *out = pk_retain(value_of(converted));
+    else if (converted)
+        result = host_wrap(context, converted, out);
+    Py_XDECREF(converted);
     Py_XDECREF(args);
     return result;
 }
@@ -94,7 +94,7 @@ static int ndarray_in(PyObject *context, PyObject *array, pk_value *out)
     return -1;
 }
 
-/* Arrays of other libraries convert to numbers too, so they are told apart first. */
+/* Other libraries' arrays also convert to numbers, so the tests for arrays must come first. */
 static int other_in(PyObject *context, PyObject *object, pk_value *out)
 {
     if (PyTuple_Check(object) || PyList_Check(object))

@@ -1,7 +1,8 @@
-/* exchange.c: DLPack capsules, in and out. polykern._sharing speaks the protocols around them.
+/* exchange.c: DLPack capsules, in and out. polykern._sharing implements the protocols.
  *
- * Every tensor crosses inside a tether, whose deleter may run on any thread, or after Python
- * has gone. It never waits for the GIL, which its caller's own locks could be blocking. */
+ * Every tensor is passed inside a tensor_wrapper. Its deleter may run on any thread, or after the
+ * interpreter has shut down. It never waits for the GIL: its caller may hold a lock for which the
+ * GIL's holder is waiting. */
 #include "binding.h"
 
 #include <abi/dlpack.h>
@@ -9,24 +10,25 @@
 
 static const char versioned_name[] = "dltensor_versioned", legacy_name[] = "dltensor";
 
-typedef struct tether {
+typedef struct tensor_wrapper {
     union {
         dlpack_managed versioned;
         dlpack_legacy legacy;
-    } outer;                  /* first, so that a deleter is given the tether itself */
-    dlpack_managed *exported; /* the runtime's tensor, on the way out */
-    PyObject *kept;           /* what owns the stream, and on the way in the memory */
-    struct tether *next;
-    int64_t dimensions[]; /* of a tensor that came in no capsule */
-} tether;
+    } outer;                  /* first, so that a deleter's argument is also the wrapper */
+    dlpack_managed *exported; /* for an export, the runtime's tensor */
+    PyObject *kept;           /* the owner of the stream and, for an import, of the memory */
+    struct tensor_wrapper *next;
+    int64_t dimensions[]; /* shape and strides, for an import by address */
+} tensor_wrapper;
 
-static _Atomic(tether *) awaiting_gil;
+static _Atomic(tensor_wrapper *) awaiting_gil;
 
 static int release_awaiting(void *Py_UNUSED(unused))
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    for (tether *next = atomic_exchange(&awaiting_gil, NULL), *self; (self = next); free(self)) {
+    for (tensor_wrapper *next = atomic_exchange(&awaiting_gil, NULL), *self; (self = next);
+         free(self)) {
         next = self->next;
         Py_DECREF(self->kept);
     }
@@ -34,7 +36,7 @@ static int release_awaiting(void *Py_UNUSED(unused))
     return 0;
 }
 
-static void tether_cut(tether *self)
+static void wrapper_release(tensor_wrapper *self)
 {
     if (self->exported)
         self->exported->deleter(self->exported);
@@ -50,24 +52,24 @@ static void tether_cut(tether *self)
     if (PyGILState_Check())
         release_awaiting(NULL);
     else
-        Py_AddPendingCall(release_awaiting, NULL); /* if it is refused, the next one does both */
+        Py_AddPendingCall(release_awaiting, NULL); /* if this fails, the next call frees both */
 }
 
 static void delete_versioned(dlpack_managed *outer)
 {
-    tether_cut((tether *)outer);
+    wrapper_release((tensor_wrapper *)outer);
 }
 
 static void delete_legacy(dlpack_legacy *outer)
 {
-    tether_cut((tether *)outer);
+    wrapper_release((tensor_wrapper *)outer);
 }
 
-static tether *tether_new(PyObject *kept, size_t rank)
+static tensor_wrapper *wrapper_new(PyObject *kept, size_t rank)
 {
-    tether *self = calloc(1, sizeof *self + 2 * rank * sizeof *self->dimensions);
+    tensor_wrapper *self = calloc(1, sizeof *self + 2 * rank * sizeof *self->dimensions);
     if (!self)
-        return (tether *)PyErr_NoMemory();
+        return (tensor_wrapper *)PyErr_NoMemory();
     self->kept = kept == Py_None ? kept : Py_NewRef(kept);
     return self;
 }
@@ -85,10 +87,10 @@ static void capsule_destroy(PyObject *capsule)
 {
     const char *name = PyCapsule_GetName(capsule);
     if (name == versioned_name || name == legacy_name)
-        tether_cut(PyCapsule_GetPointer(capsule, name));
+        wrapper_release(PyCapsule_GetPointer(capsule, name));
 }
 
-static int export_into(tether *self, PyObject *array, void *stream, bool is_versioned,
+static int export_into(tensor_wrapper *self, PyObject *array, void *stream, bool is_versioned,
                        bool is_copied)
 {
     if (errors_check_sharing(pk_array_to_dlpack(value_of(array), stream, &self->exported)) < 0)
@@ -114,11 +116,11 @@ PyObject *exchange_export(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O!O&Opp", &array_type, &array, read_pointer, &stream, &kept,
                           &is_versioned, &is_copied))
         return NULL;
-    tether *self = tether_new(kept, 0);
+    tensor_wrapper *self = wrapper_new(kept, 0);
     if (self && export_into(self, array, stream, is_versioned, is_copied) == 0)
         capsule = PyCapsule_New(self, is_versioned ? versioned_name : legacy_name, capsule_destroy);
     if (self && !capsule)
-        tether_cut(self);
+        wrapper_release(self);
     return capsule;
 }
 
@@ -134,13 +136,13 @@ PyObject *exchange_locate(PyObject *Py_UNUSED(module), PyObject *capsule)
 /* ---- In ---- */
 
 /* Takes over `self`. */
-static PyObject *adopt(PyObject *context, tether *self, void *stream)
+static PyObject *adopt(PyObject *context, tensor_wrapper *self, void *stream)
 {
     pk_value array;
     self->outer.versioned.deleter = delete_versioned;
     if (context_import(context, &self->outer.versioned, stream, &array) == 0)
         return convert_out(context, array);
-    tether_cut(self);
+    wrapper_release(self);
     return NULL;
 }
 
@@ -164,7 +166,7 @@ PyObject *exchange_adopt_capsule(PyObject *Py_UNUSED(module), PyObject *args)
         return errors_format(PK_ERR_TYPE, "__dlpack__ gave %R, and no unused capsule", capsule);
     }
     PyObject *both = PyTuple_Pack(2, capsule, kept);
-    tether *self = both ? tether_new(both, 0) : NULL;
+    tensor_wrapper *self = both ? wrapper_new(both, 0) : NULL;
     Py_XDECREF(both);
     if (!self)
         return NULL;
@@ -183,13 +185,13 @@ PyObject *exchange_adopt_address(PyObject *Py_UNUSED(module), PyObject *args)
                           &dimensions, read_pointer, &stream, &kept))
         return NULL;
     size_t rank = (size_t)PyTuple_GET_SIZE(dimensions) / 2;
-    tether *self = tether_new(kept, rank);
+    tensor_wrapper *self = wrapper_new(kept, rank);
     if (!self)
         return NULL;
     for (size_t i = 0; i < 2 * rank; i++) {
         self->dimensions[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(dimensions, i));
         if (PyErr_Occurred()) {
-            tether_cut(self);
+            wrapper_release(self);
             return NULL;
         }
     }

@@ -1,7 +1,8 @@
-/* hooks.c: keeps Python alive while the runtime waits, and out of its way once Python has gone. */
+/* hooks.c: Python's pk_hooks. They release the GIL while the runtime waits, and do nothing once the
+ * interpreter has shut down. */
 #include "binding.h"
 
-static size_t waiting; /* threads that have given up the GIL, which guards this */
+static size_t waiting; /* threads that released the GIL to wait; the GIL guards this count */
 static bool detached;
 
 size_t hooks_detach(void)
@@ -62,10 +63,10 @@ static pk_status print(void *Py_UNUSED(user), const char *text, size_t length)
     return result < 0 ? errors_from_callback() : PK_OK;
 }
 
-/* Most programs have neither library, and then no Python code runs. */
+/* Most programs import neither torch nor CuPy, and then no Python code runs. */
 static pk_status current_streams(void *Py_UNUSED(user), void **streams, size_t *count)
 {
-    size_t room = *count;
+    size_t capacity = *count;
     *count = 0;
     if (detached)
         return PK_OK;
@@ -73,7 +74,7 @@ static pk_status current_streams(void *Py_UNUSED(user), void **streams, size_t *
     if (!PyDict_GetItemString(modules, "torch") && !PyDict_GetItemString(modules, "cupy"))
         return PK_OK;
     PyObject *handles = module_forward(HELPER_SHARING, "current_streams", modules, NULL, NULL);
-    for (; handles && *count < room && *count < (size_t)PyList_GET_SIZE(handles); ++*count)
+    for (; handles && *count < capacity && *count < (size_t)PyList_GET_SIZE(handles); ++*count)
         streams[*count] = PyLong_AsVoidPtr(PyList_GET_ITEM(handles, *count));
     Py_XDECREF(handles);
     return PyErr_Occurred() ? errors_from_callback() : PK_OK;

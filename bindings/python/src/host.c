@@ -1,4 +1,4 @@
-/* host.c: lends Python objects to the runtime, through pk_host_ops.
+/* host.c: lets the runtime use Python objects, through pk_host_ops.
  *
  * The runtime tells what a value can do from the slots that are filled in, so
  * there is one pk_host_ops for each combination of abilities. It calls back
@@ -29,8 +29,8 @@ static void host_release(void *data)
     PyMem_Free(self);
 }
 
-/* Ends a callback, taking over `result`, which is NULL if Python raised. */
-static pk_status give(const host *self, PyObject *result, pk_value *out)
+/* Takes over `result`, which is NULL if Python raised. */
+static pk_status convert_callback_result(const host *self, PyObject *result, pk_value *out)
 {
     int converted = result ? convert_in(self->context, result, out) : -1;
     Py_XDECREF(result);
@@ -50,7 +50,7 @@ static pk_status host_length(void *data, int64_t *out)
 static pk_status host_get(void *data, int64_t index, pk_value *out)
 {
     const host *self = data;
-    return give(self, PySequence_GetItem(self->object, index), out);
+    return convert_callback_result(self, PySequence_GetItem(self->object, index), out);
 }
 
 static pk_status host_set(void *data, int64_t index, pk_value value)
@@ -79,12 +79,12 @@ static pk_status host_member(void *data, const char *name, pk_value *out)
     const host *self = data;
     bool is_record = self->abilities & HAS_MEMORY && self->memory.flags & PK_MEMORY_RECORD;
     if (is_record && strcmp(name, "_layout") == 0)
-        return give(self, layout_of(self->object), out);
+        return convert_callback_result(self, layout_of(self->object), out);
     bool keyed = self->abilities & HAS_KEYS;
     PyObject *member = keyed ? PyMapping_GetItemString(self->object, name)
                              : PyObject_GetAttrString(self->object, name);
     if (member || !PyErr_ExceptionMatches(keyed ? PyExc_KeyError : PyExc_AttributeError))
-        return give(self, member, out);
+        return convert_callback_result(self, member, out);
     PyErr_Clear();
     char message[256];
     snprintf(message, sizeof message, "this Python %.80s has no %s '%.120s'",
@@ -133,7 +133,7 @@ static pk_status host_call(void *data, const pk_value *args, size_t count, pk_va
     }
     PyObject *result = tuple ? PyObject_Call(self->object, tuple, NULL) : NULL;
     Py_XDECREF(tuple);
-    return give(self, result, out);
+    return convert_callback_result(self, result, out);
 }
 
 static pk_status host_memory(void *data, pk_memory *out)
@@ -189,7 +189,7 @@ static unsigned abilities_of(PyObject *object)
 }
 
 /* A buffer of elements that the runtime has no type for is still read as a sequence. */
-static void lend_memory(host *self)
+static void acquire_buffer(host *self)
 {
     if (PyObject_GetBuffer(self->object, &self->view, PyBUF_RECORDS_RO) < 0) {
         PyErr_Clear();
@@ -216,7 +216,7 @@ int host_wrap(PyObject *context, PyObject *object, pk_value *out)
     self->context = Py_NewRef(context);
     self->abilities = abilities_of(object);
     if (PyObject_CheckBuffer(object))
-        lend_memory(self);
+        acquire_buffer(self);
     if (errors_check(pk_host(&all_ops[self->abilities], self, out)) == 0)
         return 0;
     host_release(self);

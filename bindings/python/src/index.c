@@ -1,4 +1,4 @@
-/* index.c: NumPy's basic indexing, spelled as the runtime's ranges. */
+/* index.c: NumPy's basic indexing, translated to the runtime's ranges. */
 #include "binding.h"
 
 typedef struct {
@@ -7,7 +7,7 @@ typedef struct {
     bool is_element; /* no dimension is left */
 } selection;
 
-/* Reads the commonest kind of index; a negative result leaves any other to value_index(). */
+/* The fast path, for an int that is in range. A negative result means: use value_index(). */
 static int64_t plain_index(PyObject *key, int64_t length)
 {
     if (!PyLong_CheckExact(key))

@@ -54,7 +54,7 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     host_init();
-    /* If Python's table is full, a leaked context stays open, but with its work finished. */
+    /* This fails if Python's table is full. A leaked context then stays open, but its work ends. */
     (void)Py_AtExit(context_close_leftovers);
     PyObject *module = PyModule_Create(&definition);
     if (module && (errors_init() < 0 || PyModule_AddType(module, &value_type) < 0 ||

@@ -1,14 +1,15 @@
-/* operators.c: Python's operators on arrays, each a call of the builtin that NumPy would name. */
+/* operators.c: Python's operators on arrays, which call the builtins that have NumPy's names. */
 #include "binding.h"
 
 typedef struct {
     const char *name;      /* of the builtin */
     binaryfunc on_numbers; /* the same operator on Python's own values */
-    int comparison;        /* in its place, if that is NULL */
-    PyObject *interned;    /* keeps the name from one call to the next */
+    int comparison;        /* Py_LT or the like; used if `on_numbers` is NULL */
+    PyObject *interned;    /* `name` as a Python string, made on first use */
 } operation;
 
-/* Anything else gets its own turn, and `==` falls back on identity. */
+/* For other objects we return NotImplemented. Python then tries their reflected operator, and `==`
+ * falls back on identity. */
 static bool is_operand(PyObject *object)
 {
     if (Py_IS_TYPE(object, &array_type) || PyFloat_Check(object) || PyLong_Check(object))
@@ -16,7 +17,7 @@ static bool is_operand(PyObject *object)
     return !PyUnicode_Check(object) && (PyNumber_Check(object) || PySequence_Check(object));
 }
 
-/* Whether an array of rank 0 meets this on the device. */
+/* Whether an operator between this and an array of rank 0 runs on the device. */
 static bool is_device_operand(PyObject *object)
 {
     if (array_check(object) || PyFloat_Check(object) || numpy_read_scalar(object, &(pk_value){0}))
@@ -36,7 +37,7 @@ static PyObject *call_builtin(operation *op, PyObject *left, PyObject *right, Py
 {
     if (!op->interned && !(op->interned = PyUnicode_InternFromString(op->name)))
         return NULL;
-    /* One of rank 0 can join an array of another context. */
+    /* Use the context of an array with dimensions: one of rank 0 may be from another context. */
     bool is_left = !right || !array_check(right) ||
                    (array_check(left) && (array_layout(left)->rank || !array_layout(right)->rank));
     PyObject *function = PyObject_GetAttr(value_context(is_left ? left : right), op->interned);
@@ -58,7 +59,8 @@ static PyObject *as_number(PyObject *object)
 /* For an array of rank 0 with a Fraction, a complex number, a tensor and so on. */
 static PyObject *apply_to_number(const operation *op, PyObject *left, PyObject *right)
 {
-    /* A NumPy array goes by the element type, and a list repeats itself through __index__. */
+    /* Leave these to the other operand: NumPy needs our element type, and `list * n` uses
+     * __index__. */
     PyObject *other = scalar_check(left) ? right : left;
     if (numpy_is_array(other) || PyList_Check(other) || other == Py_None)
         Py_RETURN_NOTIMPLEMENTED;
@@ -77,7 +79,7 @@ static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_i
         return apply_to_number(op, left, right);
     if (!is_operand(left) || !is_operand(right))
         Py_RETURN_NOTIMPLEMENTED;
-    /* As with a number, `total += x` must change nothing that another name holds. */
+    /* For rank 0, `total += x` makes a new array, as it would make a new number. */
     return call_builtin(op, left, right, is_in_place && !scalar_check(left) ? left : NULL);
 }
 

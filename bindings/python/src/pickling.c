@@ -40,7 +40,7 @@ PyObject *pickling_recipe(PyObject *Py_UNUSED(module), PyObject *args)
     pk_status status = pk_member(value_of(self), "_recipe", &recipe);
     if (status != PK_OK && status != PK_ERR_NAME && status != PK_ERR_TYPE)
         return errors_raise(status);
-    /* A spec of Map has a member of every name. */
+    /* Check the tag, because an argument spec of Map answers to every member name. */
     PyObject *result = recipe.tag == PK_RECORD
                            ? convert_record(value_context(self), recipe, field_of)
                            : Py_NewRef(Py_None);

@@ -1,4 +1,4 @@
-/* scalar.c: arrays of rank 0, such as sums, which also pass for Python numbers.
+/* scalar.c: arrays of rank 0, such as sums, which also act as Python numbers.
  *
  * Python tells a sequence, an index and a number from its type, so these are subtypes of Array:
  * one for floats, and one for integers and booleans. Their operators are in operators.c. */
@@ -37,7 +37,8 @@ static PyObject *scalar_repr(PyObject *self)
                             : PyUnicode_FromFormat("<%s: %s>", array_type.tp_name, pk_last_error());
 }
 
-/* As the number, since the two are equal. A NaN equals nothing, and Python hashes its identity. */
+/* The hash is the number's, because the two compare equal. A NaN hashes by identity, as in Python.
+ */
 static Py_hash_t scalar_hash(PyObject *self)
 {
     PyObject *number = array_first(self);
@@ -124,8 +125,8 @@ static scalar_kind real = {"Real", {.nb_int = scalar_int, .nb_float = scalar_flo
 static scalar_kind integral = {
     "Integral", {.nb_int = scalar_int, .nb_float = scalar_float, .nb_index = scalar_int}};
 
-/* A subtype inherits every slot that it leaves empty, so these go once it is ready. */
-static int make_no_sequence(PyTypeObject *type)
+/* PyType_Ready() fills empty slots from the base type, so these are cleared after it. */
+static int remove_sequence_slots(PyTypeObject *type)
 {
     static PyMappingMethods subscripts = {.mp_subscript = index_get, .mp_ass_subscript = index_set};
     type->tp_as_mapping = &subscripts;
@@ -156,7 +157,7 @@ static int prepare(scalar_kind *kind, PyObject *numbers)
         .tp_richcompare = operators_compare,
         .tp_methods = scalar_methods,
     };
-    if (PyType_Ready(&kind->type) < 0 || make_no_sequence(&kind->type) < 0)
+    if (PyType_Ready(&kind->type) < 0 || remove_sequence_slots(&kind->type) < 0)
         return -1;
     PyObject *abstract = PyObject_GetAttrString(numbers, kind->abstract_class);
     PyObject *done = abstract ? PyObject_CallMethod(abstract, "register", "O", &kind->type) : NULL;

@@ -101,7 +101,7 @@ static PyObject *value_call(PyObject *self, PyObject *const *args, size_t flagge
 
 /* ---- Members ---- */
 
-/* Asking Python instead would cost an exception for every member of the runtime's. */
+/* Trying Python's own look-up first would raise an exception for every member of the runtime's. */
 static bool belongs_to_type(PyObject *self, PyObject *name)
 {
     if (!PyUnicode_Check(name))
