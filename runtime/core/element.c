@@ -173,10 +173,6 @@ static pk_status store_integer(pk_type type, pk_value value, void *to)
 
 static pk_status store_from_double(pk_type type, pk_value value, void *to)
 {
-    if (type == PK_TYPE_FLOAT32 && value.tag == PK_FLOAT) { /* the commonest case */
-        STORE(float, to, value.as.f);
-        return PK_OK;
-    }
     double number = 0;
     TRY(to_double(value, element_types[type].names[0], &number));
     if (type == PK_TYPE_FLOAT32)
@@ -205,6 +201,10 @@ static pk_status store_handle(pk_type type, pk_value value, void *to)
 /* NOLINTNEXTLINE(misc-no-recursion) */
 pk_status element_store(pk_type type, pk_value value, void *to)
 {
+    if (type == PK_TYPE_FLOAT32 && value.tag == PK_FLOAT) { /* the commonest case */
+        STORE(float, to, value.as.f);
+        return PK_OK;
+    }
     if (value_is_handle(value))
         return store_handle(type, value, to);
     if (element_is_integer(type))
