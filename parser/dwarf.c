@@ -191,7 +191,9 @@ static bool get_entry(reader *r, reader abbreviation, dwarf_entry *out)
     return has_children;
 }
 
-/* A compile makes one unit. unit := length version abbreviations address-size (entry | 0)* */
+/* A compile makes only one DWARF unit.
+ *
+ * unit := length version abbreviations address-size (entry | 0)* */
 static pk_status get_entries(const reader table[MAX_ABBREVIATIONS], dwarf *out)
 {
     reader whole = {out->section.data, out->section.length};

@@ -27,17 +27,17 @@ enum {
 /* The encodings of base types. */
 enum { DWARF_BOOL = 2, DWARF_FLOAT = 4, DWARF_SIGNED = 5, DWARF_SIGNED_CHAR = 6 };
 
-/* What an entry does not give is 0 or "". */
+/* A field that the entry does not give is 0 or "". */
 typedef struct {
     uint64_t position; /* in the section */
     uint64_t tag, depth;
     const char *name, *symbol;
-    uint64_t type; /* a position */
+    uint64_t type; /* the position of its type's entry */
     uint64_t size, encoding;
     uint64_t count; /* of a dimension */
     bool has_offset;
     uint64_t offset;                /* of a member */
-    uint64_t bit_count, bit_offset; /* the latter from the top of `size` bytes */
+    uint64_t bit_count, bit_offset; /* the offset counts from the top of `size` bytes */
 } dwarf_entry;
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* ptx.c: reads PTX declarations and statements, by recursive descent.
  *
- * Names are resolved after the last line, because labels are used before they appear. */
+ * Names are resolved at the end, because a label may be used before it is defined. */
 #include "parser/ptx_reader.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* ptx_reader.h: what the parts of the PTX reader share.
  *
- * Every allocation belongs to the module, so a failure just jumps out. */
+ * Every allocation belongs to the module, so a failure can longjmp out without leaking. */
 #ifndef PARSER_PTX_READER_H
 #define PARSER_PTX_READER_H
 
@@ -37,7 +37,7 @@ struct ptx_storage {
 typedef struct {
     const char *token;
     const char *previous_end; /* of the token before it */
-    size_t length; /* 0 at the end of the text */
+    size_t length;            /* 0 at the end of the text */
     int line, depth;
     bool in_call;       /* parentheses make a list, even around one number */
     const scope *scope; /* NULL at module level */

@@ -184,7 +184,8 @@ static pk_status describe_accesses(inference *in, unit_kernel *kernel)
     kernel->leaves_arguments = report->leaves_arguments;
     kernel->hides_addresses = report->hides_addresses;
     kernel->prints = report->prints;
-    /* A sync that was ruled out stays so: the earlier inference may have had more than this PTX. */
+    /* If an earlier inference ruled out a grid sync, that stands. It may have known more than this
+     * PTX shows. */
     bool was_inferred = kernel->uses != NULL;
     kernel->syncs_grid = report->syncs_grid && (kernel->syncs_grid || !was_inferred);
     return note_variables(in, kernel);
@@ -239,7 +240,7 @@ static pk_status print_pass(const unit *self, inference *in, int pass, text *out
 {
     TRY(inference_open(self, NULL, in));
     if (pass != DUMP_ACCESSES) {
-        in->ir.last_pass = (ir_pass)pass;
+        in->ir.last_pass = (ir_pass)pass; /* No function has been built yet. */
         TRY(dump_passes(&in->ir));
     }
     for (size_t i = 0; i < self->kernel_count && pass == DUMP_ACCESSES; i++) {

@@ -1,6 +1,6 @@
 /* bind_kernel.c: bindkernel, which finds a kernel in a compiled file and never needs NVRTC.
  *
- * Invariant: a name that two sources of a bundle define is never guessed at. */
+ * Invariant: if two sources of a bundle define a name, the caller must say which one is meant. */
 #include "kernel/bind_kernel.h"
 
 #include "compile/image/bundle.h"
@@ -32,7 +32,7 @@ typedef struct {
     const char *name; /* as that unit spells it */
     size_t source_count, other_count;
     text sources, others; /* for messages */
-} findings;
+} search_result;
 
 static const char *find_name(const unit *code, const char *name)
 {
@@ -46,7 +46,7 @@ static const char *find_name(const unit *code, const char *name)
     return NULL;
 }
 
-static void list_kernels(const unit *code, const char *source, findings *out)
+static void list_kernels(const unit *code, const char *source, search_result *out)
 {
     for (size_t i = 0; i < code->kernel_count && out->other_count++ < MAX_LISTED; i++) {
         const unit_kernel *k = &code->kernels[i];
@@ -57,7 +57,7 @@ static void list_kernels(const unit *code, const char *source, findings *out)
 }
 
 static pk_status search(const catalog *file, const backend_info *device, const char *only_source,
-                        const char *name, findings *out)
+                        const char *name, search_result *out)
 {
     for (size_t first = 0; first < file->count; first = catalog_source_end(file, first)) {
         const char *source = file->entries[first].source;
@@ -78,15 +78,15 @@ static pk_status search(const catalog *file, const backend_info *device, const c
     return PK_OK;
 }
 
-static void findings_free(findings *self)
+static void search_result_free(search_result *self)
 {
     unit_free(&self->code);
     text_free(&self->sources);
     text_free(&self->others);
-    *self = (findings){0};
+    *self = (search_result){0};
 }
 
-static pk_status judge(const wanted_kernel *wanted, const findings *found)
+static pk_status require_one_match(const wanted_kernel *wanted, const search_result *found)
 {
     const char *name = wanted->names[wanted->names[1] ? 1 : 0];
     if (found->source_count > 1)
@@ -102,25 +102,25 @@ static pk_status judge(const wanted_kernel *wanted, const findings *found)
 }
 
 static pk_status find_in(image_bytes bytes, const backend_info *device, const wanted_kernel *wanted,
-                         findings *out)
+                         search_result *out)
 {
     catalog file;
     pk_status status = catalog_read(bytes, &file);
     for (size_t i = 0; i < COUNT_OF(wanted->names) && status == PK_OK; i++) {
         if (wanted->names[i] && !out->source_count) {
-            findings_free(out);
+            search_result_free(out);
             status = search(&file, device, wanted->source, wanted->names[i], out);
         }
     }
     catalog_free(&file);
     TRY(status);
-    TRY(judge(wanted, out));
+    TRY(require_one_match(wanted, out));
     return unit_revise(&out->code);
 }
 
 /* ---- Binding ---- */
 
-static pk_status load(kernel_context *kernels, const wanted_kernel *wanted, findings *found,
+static pk_status load(kernel_context *kernels, const wanted_kernel *wanted, search_result *found,
                       const recipe *origin, pk_value *out)
 {
     const unit_kernel *chosen = NULL;
@@ -148,7 +148,7 @@ static pk_status bind_wanted(kernel_context *kernels, const wanted_kernel *wante
 {
     TRY(sched_enter(kernels->scheduler));
     text path = {0}, contents = {0};
-    findings found = {0};
+    search_result found = {0};
     recipe origin = {0};
     void *wait_token = sched_step_out(kernels->scheduler);
     pk_status status = wanted->path ? bundle_resolve_path(wanted->path, &path) : PK_OK;
@@ -168,7 +168,7 @@ static pk_status bind_wanted(kernel_context *kernels, const wanted_kernel *wante
     if (status != PK_OK && was_read)
         error_prepend("%s: ", wanted->path ? path.data : "the file in memory");
     recipe_free(&origin);
-    findings_free(&found);
+    search_result_free(&found);
     text_free(&contents);
     text_free(&path);
     return status;
@@ -216,7 +216,7 @@ static pk_status read_file_argument(pk_value value, wanted_kernel *out)
     return PK_OK;
 }
 
-/* "[SOURCE.cu:][cxx ]name[(parameters)]", and the parameters if they come apart. */
+/* `head` is "[SOURCE.cu:][cxx ]name[(parameters)]". `list` is the parameters, or nil. */
 static pk_status read_signature(pk_value head, pk_value list, text *source, signature *out)
 {
     const char *string;
@@ -253,7 +253,8 @@ pk_status bind_kernel(kernel_context *kernels, const pk_value *args, size_t coun
     pk_status status = read_signature(args[1], count == 3 ? args[2] : pk_nil(), &source, &declared);
     if (status == PK_OK) {
         wanted.source = source.data;
-        /* Mangling misses templates, and lists that differ from the kernel's as they may. */
+        /* The plain name is the fallback. The mangled one misses a template, and a kernel whose
+         * parameters differ from the declared ones in a way that is allowed. */
         if (declared.is_cxx && mangle_symbol(&declared, &symbol) == PK_OK)
             wanted.names[0] = symbol.data;
         wanted.names[1] = declared.name;

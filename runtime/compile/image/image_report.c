@@ -1,4 +1,4 @@
-/* image_report.c: describes units. What a file does not tell is nil, and never 0. */
+/* image_report.c: describes units. A figure that the file does not give is nil, and never 0. */
 #include "compile/image/image_report.h"
 
 #include "compile/unit_ptx.h"

@@ -1,21 +1,22 @@
-/* bounds.c: decides on an access that lies outside its site's window.
+/* bounds.c: admits or reports an access that failed its inline check.
  *
- * Each site has a window on the memory that it used last, which the translated code tests
- * for itself. Windows start empty at each launch, and only this file opens them. */
+ * A site is one load or store in the code. Each has a window: the address range that it used last,
+ * which the translated code tests inline. Windows start empty at each launch. Only this file sets
+ * them. */
 #include "backend/cpu/device/block.h"
 #include "backend/cpu/device/warp.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Of an address of unknown origin, a report names no array that is further off than this. */
+/* For an address of unknown origin, a report names no array that is further away than this. */
 enum { NEARBY = 4096 };
 
 typedef struct {
     u64 address, size, slack;
     const char *kind, *name;
     u32 number; /* of a parameter; otherwise 0 */
-    bool is_one_lanes;
+    bool is_per_lane;
 } region;
 
 typedef struct {
@@ -44,7 +45,7 @@ static void consider(search *s, region r)
     }
 }
 
-/* For memory that a stray address is never blamed on. */
+/* Like `consider`, but only if the access lies inside. A report never blames such a region. */
 static void accept(search *s, region r)
 {
     if (distance_to(s, r) == 0)
@@ -69,7 +70,7 @@ static const backend_range *range_of_parameter(const grid_run *run, u64 offset)
     return NULL;
 }
 
-/* Returns whether the address can have come from nowhere else. */
+/* Considers the regions of the site's origins. Returns whether the address must lie in one. */
 static bool consider_origins(search *s, const grid_run *run)
 {
     const kernel_layout *layout = &run->kernel->layout;
@@ -141,7 +142,7 @@ static void find_region(search *s, const cpu_warp *w, u32 lane)
     u64 stack = w->stacks + lane * w->stack_size + FRAME_HEADER;
     u64 frame = ((const u64 *)cpu_pointer(w->registers + REGISTER_FRAME))[lane];
     region local = {stack, frame + s->site->frame_used - stack, 0, "local memory",
-                    .is_one_lanes = true};
+                    .is_per_lane = true};
     region shared = {w->shared, w->shared_size, 0, "shared memory"};
     region parameters = {w->args, run->kernel->args_size, 0, "the parameters"};
     switch (s->site->space) {
@@ -198,7 +199,7 @@ static bool is_in_slack(const search *s)
     return s->best.slack && distance_to(s, widened) == 0;
 }
 
-/* A read of a spoiled byte stops the launch, whose outputs then share its cause. */
+/* A write clears spoiled bytes. A read of one stops the launch, which inherits that fault. */
 static bool admit_near_spoiled(grid_run *run, const access_site *site, u64 address)
 {
     spoil_map *map = run->outcome.map;
@@ -222,14 +223,14 @@ u32 cpu_admit(cpu_warp *w, u32 site, u32 lane, u64 address)
     bool is_aligned = address % s.site->size == 0;
     if (is_aligned && s.distance == 0) {
         race_watch *races = ((warp_state *)w)->races;
-        /* No window opens on spoiled memory, so that every access to it comes here. */
+        /* A region with spoiled bytes gets no window, so that every access to it comes here. */
         bool is_clean =
             !range_size(spoil_first(run->outcome.map, range_at(s.best.address, s.best.size)));
         if (!is_clean && !admit_near_spoiled(run, s.site, address))
             return false;
         if (races && (address - w->shared < w->shared_size || s.site->traits & SITE_ATOMIC))
             return races_admit(races, w, lane, s.site, address);
-        if (is_clean && !s.best.is_one_lanes)
+        if (is_clean && !s.best.is_per_lane)
             ((cpu_window *)cpu_pointer(w->windows))[site] =
                 (cpu_window){s.best.address, s.best.size - s.site->size + 1};
         return true;

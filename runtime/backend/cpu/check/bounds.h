@@ -18,12 +18,12 @@ typedef struct {
     u64 offset, size;
 } access_origin;
 
-/* What check=race needs to know of an access. */
+/* The traits of an access that check=race needs. */
 enum {
-    SITE_ATOMIC = 1,      /* or volatile: it may meet others of its kind */
+    SITE_ATOMIC = 1,      /* or volatile; two such accesses never race */
     SITE_UPDATES = 2,     /* it reads what it writes */
     SITE_PUBLISHES = 4,   /* as a write, it may hand a lock or data to another thread */
-    SITE_IN_LOCKSTEP = 8, /* it counts on the lanes of its warp running together */
+    SITE_IN_LOCKSTEP = 8, /* it relies on the lanes of its warp running together */
     SITE_PLAIN_STORE = 16,
 };
 
@@ -33,7 +33,7 @@ typedef struct {
     state_space space;
     u32 size; /* a power of two, to which the address must be aligned */
     bool writes;
-    u64 frame_used; /* by the variables of the function that it is in */
+    u64 frame_used; /* bytes of the variables of the function that it is in */
     size_t place;   /* an offset in the layout's `places` */
     unsigned traits;
 } access_site;

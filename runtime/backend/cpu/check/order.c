@@ -40,12 +40,12 @@ void order_settle(thread_order *o)
     o->settled = o->now++;
 }
 
-/* The threads that a warp's clocks can have news of. */
+/* The threads whose entries in a warp's clocks may be later than `settled`. */
 typedef struct {
     u32 first, end;
 } thread_span;
 
-static thread_span news_of(const thread_order *o, u32 warp)
+static thread_span unsettled_span(const thread_order *o, u32 warp)
 {
     if (o->crossed > o->settled)
         return (thread_span){0, o->width};
@@ -58,47 +58,47 @@ static void join(u64 *into, const u64 *from, thread_span span)
         into[i] = from[i] > into[i] ? from[i] : into[i];
 }
 
-static void give(thread_order *o, u32 warp, u32 lanes, u32 extra_clock)
+static void release_to(thread_order *o, u32 warp, u32 lanes, u32 extra_clock)
 {
     u64 *clock = clock_of(o, o->width + extra_clock);
     FOR_EACH_LANE (lane, lanes) {
-        join(clock, clock_of(o, warp * WARP_SIZE + lane), news_of(o, warp));
+        join(clock, clock_of(o, warp * WARP_SIZE + lane), unsettled_span(o, warp));
         clock[warp * WARP_SIZE + lane] = o->now;
     }
     o->now++;
 }
 
-static void take(thread_order *o, u32 warp, u32 lanes, u32 extra_clock)
+static void acquire_from(thread_order *o, u32 warp, u32 lanes, u32 extra_clock)
 {
     FOR_EACH_LANE (lane, lanes)
         join(clock_of(o, warp * WARP_SIZE + lane), clock_of(o, o->width + extra_clock),
-             news_of(o, warp));
+             unsettled_span(o, warp));
 }
 
 void order_meet(thread_order *o, u32 warp, u32 lanes)
 {
-    thread_span span = news_of(o, warp);
+    thread_span span = unsettled_span(o, warp);
     memset(clock_of(o, o->width + CLOCK_MEETING) + span.first, 0,
            (span.end - span.first) * sizeof(u64));
-    give(o, warp, lanes, CLOCK_MEETING);
-    take(o, warp, lanes, CLOCK_MEETING);
+    release_to(o, warp, lanes, CLOCK_MEETING);
+    acquire_from(o, warp, lanes, CLOCK_MEETING);
 }
 
 void order_arrive(thread_order *o, u32 warp, u32 lanes, u32 barrier)
 {
-    give(o, warp, lanes, barrier);
+    release_to(o, warp, lanes, barrier);
 }
 
 void order_depart(thread_order *o, u32 warp, u32 lanes, u32 barrier)
 {
     o->crossed = o->now;
-    take(o, warp, lanes, barrier);
+    acquire_from(o, warp, lanes, barrier);
 }
 
 void order_publish(thread_order *o, u32 warp, u32 lanes)
 {
     o->published = o->now;
-    give(o, warp, lanes, CLOCK_PUBLISHED);
+    release_to(o, warp, lanes, CLOCK_PUBLISHED);
 }
 
 void order_acquire(thread_order *o, u32 thread)

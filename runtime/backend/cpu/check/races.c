@@ -1,8 +1,8 @@
 /* races.c: remembers who last used each byte of shared memory, and compares each access with that.
  *
- * Two accesses race if neither is sure to come first and one writes. Two kinds are let pass, since
- * working code is full of them: lanes in lockstep, and stores of the value that is already there.
- */
+ * Two accesses race if one writes and neither is sure to come first. Two kinds of race are allowed,
+ * because working code is full of them: between lanes in lockstep, and by a store of the value that
+ * is already there. */
 #include "backend/cpu/check/races.h"
 
 #include "backend/cpu/device/block.h"
@@ -21,7 +21,8 @@ typedef struct {
     u32 thread;
 } past_access;
 
-/* Of the many readers, two are enough to find nearly every race: the last, and one far from it. */
+/* Two readers are enough to find nearly every race: the last one, and an earlier one that is not
+ * ordered before it. */
 enum { PLAIN_WRITE, ATOMIC_WRITE, LAST_READ, OTHER_READ, PAST_ACCESSES };
 
 typedef struct {
@@ -37,7 +38,8 @@ typedef struct {
 struct race_watch {
     thread_order order;
     u64 block_started;
-    /* A store that races unless it leaves these bytes as they are, which shows only after it. */
+    /* A store that races unless it leaves the bytes as they were `before`. That shows only once it
+     * has been made. */
     conflict suspect;
     unsigned char before[WIDEST_STORE];
     byte_history bytes[];
@@ -158,8 +160,8 @@ static void record(race_watch *watch, const conflict *c)
     }
 }
 
-/* Judges the suspect store, now that it has been made. */
-static bool acquit(race_watch *watch)
+/* Judges the suspect store, which has been made by now. Returns false after a fault. */
+static bool judge_suspect(race_watch *watch)
 {
     conflict c = watch->suspect;
     if (!c.warp)
@@ -172,8 +174,8 @@ static bool acquit(race_watch *watch)
             report(&c);
             return false;
         }
-    /* Each of the threads that agree on a value may read it back, so only a write can race with it.
-     */
+    /* Threads that store the same value may each read it back, so only a write can race with this
+     * store. */
     if (c.rival.site->writes) {
         for (u32 i = 0; i < c.access.site->size; i++)
             watch->bytes[c.offset + i].past[OTHER_READ] = c.access;
@@ -193,12 +195,12 @@ void races_start_block(race_watch *watch, u64 offset, u64 size)
 
 void races_judge_last_store(race_watch *watch)
 {
-    acquit(watch);
+    judge_suspect(watch);
 }
 
 thread_order *races_order(race_watch *watch)
 {
-    acquit(watch);
+    judge_suspect(watch);
     return &watch->order;
 }
 
@@ -228,7 +230,7 @@ bool races_admit(race_watch *watch, const cpu_warp *w, u32 lane, const access_si
                  u64 address)
 {
     u32 thread = w->index * WARP_SIZE + lane;
-    if (!acquit(watch))
+    if (!judge_suspect(watch))
         return false;
     if (site->traits & SITE_ATOMIC)
         order_acquire(&watch->order, thread);

@@ -1,7 +1,7 @@
 /* races.h: check=race. Finds races in a block's shared memory, and reads of what was never written.
  *
- * A kernel that is watched is translated with no short cut round cpu_admit or cpu_meet, and no
- * window is opened for a site that matters here. So other kernels pay nothing for it. */
+ * A watched kernel is translated with no fast path around cpu_admit or cpu_meet, and its shared and
+ * atomic accesses get no window. So other kernels pay nothing for this check. */
 #ifndef CPU_CHECK_RACES_H
 #define CPU_CHECK_RACES_H
 
@@ -14,15 +14,16 @@ typedef struct race_watch race_watch;
 race_watch *races_create(u32 warp_count, u64 shared_size);
 void races_free(race_watch *);
 
-/* How an instruction's access counts: see SITE_ATOMIC and the rest. */
+/* The SITE_ bits of an instruction's access. */
 unsigned races_traits(const opcode *);
 
-/* The `size` bytes at `offset` start as zeros. */
+/* Starts a block, in which the `size` bytes at `offset` count as written. */
 void races_start_block(race_watch *, u64 offset, u64 size);
-/* Some races show only once a store is made. Call it before threads end. */
+/* Whether a store races can depend on the value that it wrote. Call this before threads end, to
+ * judge the last one. */
 void races_judge_last_store(race_watch *);
 
-/* For telling it of barriers and meetings. */
+/* The caller reports barriers and meetings to this. */
 thread_order *races_order(race_watch *);
 
 /* Notes an access that is in bounds, just before it is made. False after a fault. */

@@ -7,12 +7,12 @@
 
 enum { MAX_INPUTS = 4, LOGICAL = CLASS_INTEGER | CLASS_PREDICATE };
 
-/* Operands are letters, the result first: t the instruction's type, b its raw
- * bits, w twice as wide, s its second type, u a u32, p a predicate.
+/* `operands` has a letter for each operand, the result first: t is the instruction's type, b its
+ * raw bits, w a type twice as wide, s its second type, u a u32, and p a predicate.
  *
- * In an expression, $1 to $4 are the inputs, $B the type's width, $S and $T
- * whether the first and second types are signed, $W the wide type, $F the format,
- * and $M the sign bits of a float. */
+ * In `expression`, $1 to $4 are the inputs. $B is the type's width, $W the wide type, $F the float
+ * format, and $M a float's sign bits. $S and $T say whether the first and second types are
+ * signed. */
 typedef struct {
     const char *form;
     unsigned classes;
@@ -24,9 +24,9 @@ typedef struct {
 #define HIGH "cpu_multiply_high($1, $2, $S, $B)"
 #define PRODUCT_24 "cpu_extract($1, 0, 24, $S, 32) * cpu_extract($2, 0, 24, $S, 32)"
 #define CARRY_OUT(a, b, carry) "cpu_add_carry(" a ", " b ", " carry ", &CARRY, $B)"
-/* Each mode has four sets of selectors. */
+/* Each mode of prmt has four sets of byte selectors. */
 #define PERMUTE(sets) "cpu_permute($1, $2, (u64)" #sets " >> 16 * ($3 & 3))"
-/* Only in a word does a field's start or length count by its low byte alone. */
+/* For a 32-bit type, only the low byte of a bit field's start or length counts. */
 #define SPAN " & ($B == 32 ? 0xffu : ~0u)"
 #define FUNNEL "((u64)$2 << 32 | $1)"
 
@@ -137,11 +137,12 @@ static const rule rules[] = {
     {"testp.subnormal", CLASS_FLOAT, "pt", "cpu_classify($1, $F) == 2"},
 };
 
-/* neg.ftz and abs.ftz must see numbers, not bits. Integers saturate as sums of 64 bits. */
+/* neg.ftz and abs.ftz must flush their input, so they work on numbers and not on bits. */
 static const rule flushing_rules[] = {
     {"neg", CLASS_FLOAT, "tt", "-1.0 * $1"},
     {"abs", CLASS_FLOAT, "tt", "fabs($1)"},
 };
+/* These compute in 64 bits, and then clamp. */
 static const rule saturating_rules[] = {
     {"add", CLASS_SIGNED, "ttt", "cpu_clamp((s64)$1 + $2, 1, 1, $B)"},
     {"sub", CLASS_SIGNED, "ttt", "cpu_clamp((s64)$1 - $2, 1, 1, $B)"},

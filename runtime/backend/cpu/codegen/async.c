@@ -1,14 +1,14 @@
 /* async.c: asynchronous copies, and the barriers that live in shared memory.
  *
- * A copy is done as soon as it is asked for, so nothing ever waits for one. A block stays on one
- * host thread at a time, so its barriers need no atomics. */
+ * A copy is done at once, so nothing ever waits for one. A block runs on one host thread at a time,
+ * so its barriers need no atomics. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <string.h>
 
 enum { BARRIER_BYTES = 8 };
 
-/* What an arrival returns is the barrier as it was before. */
+/* An mbarrier's 64 bits. An arrival returns them as they were before it. */
 typedef union {
     u64 bits;
     struct {
@@ -72,7 +72,8 @@ void emit_memory_barrier(translator *t)
     }
 }
 
-/* The bytes to read, which a fourth operand may lessen or, as a predicate, waive. */
+/* How many bytes to read; or NULL for all. A fourth operand gives a smaller count, or is a
+ * predicate that means none. */
 static const char *source_size(translator *t, u32 size)
 {
     bool has_policy = strstr(t->op.spelling, "cache_hint") != NULL;
@@ -84,7 +85,8 @@ static const char *source_size(translator *t, u32 size)
     return read_word(t, 3);
 }
 
-/* A short copy fills up with zeros. It may end where its array does, so it is checked bytewise. */
+/* A short copy is padded with zeros. Its source may end with its array, so each byte is checked by
+ * itself. */
 static void copy(translator *t)
 {
     const ptx_operand *from = operand_at(t, 1), *amount = operand_at(t, 2);
@@ -111,7 +113,8 @@ static void copy(translator *t)
 
 void emit_async_copy(translator *t)
 {
-    /* The last adds an arrival to those that a barrier expects, and then makes it. */
+    /* cp.async.mbarrier.arrive adds one to the expected arrivals and then arrives, which cancels
+     * out. */
     static const char *const without_effect[] = {"cp.async.commit_group", "cp.async.wait_group",
                                                  "cp.async.wait_all", "cp.async.mbarrier.arrive"};
     for (size_t i = 0; i < COUNT_OF(without_effect); i++)

@@ -1,8 +1,8 @@
 /* control.c: branches and calls.
  *
- * All functions share one C function, so lanes can wait anywhere in any of them.
- * Each lane has its own stack, whose frames start with the point to return to.
- * A function's registers have one place; under recursion, callers save theirs. */
+ * All PTX functions share one C function, so lanes can wait anywhere in any of them. Each lane has
+ * its own stack, and a frame starts with the point to return to. A function has one set of
+ * registers, so in a recursive kernel a caller saves its own on the stack. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ void emit_go(translator *t, const flow_block *to)
     emit(t, "GO(%u);\n", flow_jump(t->block, to)->point);
 }
 
-/* bra, and ret, which goes to the function's exit. */
+/* Emits bra or ret. A ret is a branch to the function's exit. */
 void emit_branch(translator *t)
 {
     const flow_graph *flow = &t->routine->flow;
@@ -199,7 +199,7 @@ static void pop_frame(translator *t, const ptx_symbol *function)
     pass(t, ir_call_of(t->instruction).results, function->results, false);
 }
 
-/* Results come first in a frame, so all the candidates leave them in the same place. */
+/* Results come first in a frame, so every possible callee leaves them in the same place. */
 static void call_through_pointer(translator *t)
 {
     const ir_instruction *in = t->instruction;

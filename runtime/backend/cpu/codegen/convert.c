@@ -9,7 +9,7 @@ static bool is_pair(scalar_type type)
     return type.class == CLASS_HALF && type.bits == 32;
 }
 
-/* In a conversion, .ftz is about the f32 side alone, and one to halves ignores it. */
+/* In a conversion, .ftz applies only to the f32 side. A conversion to halves ignores it. */
 static const char *flushed(translator *t, const char *value, scalar_type type)
 {
     bool is_exempt = type.class != CLASS_F32 || t->op.types[0].class == CLASS_HALF;
@@ -91,7 +91,7 @@ static const char *integer_to_integer(translator *t, scalar_type to, scalar_type
                   to.class == CLASS_SIGNED, to.bits);
 }
 
-/* Two saturated integers, below whatever fits of the third operand. */
+/* cvt.pack: two saturated integers in the low bits, and above them what fits of the third input. */
 static const char *packed(translator *t)
 {
     const char *to = strstr(t->op.spelling, ".sat.");
@@ -109,7 +109,7 @@ static const char *packed(translator *t)
     return value;
 }
 
-/* The conversions to types that no register has, or NULL. */
+/* The conversions to tf32 and to packed integers, which give a plain word; or NULL. */
 static const char *to_word(translator *t)
 {
     if (strcmp(t->op.form, "cvt.rna.tf32") == 0)
@@ -143,7 +143,7 @@ void emit_convert(translator *t)
     operand_write(t, operand_at(t, 0), to, value);
 }
 
-/* A vector's parts must be whole types. */
+/* The type of each part, where a mov packs or unpacks a vector. */
 static scalar_type part_type(translator *t, const ptx_operand *vector, u32 bits)
 {
     u32 count = 0;
@@ -182,13 +182,13 @@ void emit_move(translator *t)
     }
 }
 
-/* There are no caches to instruct, so any policy will do. */
+/* The CPU ignores cache policies, so any value will do. */
 void emit_cache_policy(translator *t)
 {
     operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), "0");
 }
 
-/* A test is an operator; "<>" and "<=>" are "less or greater" and "ordered". */
+/* `test` is a C operator, or "<>" for "less or greater", or "<=>" for "neither is NaN". */
 static const struct {
     const char *name, *test;
     bool inverted;
@@ -225,7 +225,7 @@ static const char *compare(translator *t, const char *modifiers, scalar_type typ
 }
 
 /* What set writes for "true", in one element. */
-static u32 truth(scalar_type to, bool paired)
+static u32 value_of_true(scalar_type to, bool paired)
 {
     if (to.class == CLASS_HALF)
         return cpu_narrow(1, (cpu_format)to.format, ROUND_NEAREST);
@@ -263,7 +263,7 @@ void emit_compare(translator *t)
         operand_write_pair(t, to, TYPE_PREDICATE, first, "held");
         return;
     }
-    u32 one = truth(t->op.types[0], is_pair(type));
+    u32 one = value_of_true(t->op.types[0], is_pair(type));
     const char *value = phrase(t, "%s * %uu", first, one);
     if (is_pair(type))
         value = phrase(t, "%s | %s * %uu << 16", value, second, one);

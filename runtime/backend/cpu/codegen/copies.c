@@ -1,13 +1,13 @@
-/* copies.c: finds the registers that only stand for a number or for another register.
+/* copies.c: finds the registers that only hold a constant or a copy of another register.
  *
- * NVRTC leaves its moves for the GPU's assembler to remove. Here each would cost a pass over
- * the lanes. An instruction writes registers in its first operand alone. */
+ * NVRTC leaves its moves for the GPU's assembler to remove. Here each one would cost a pass over
+ * the lanes. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <string.h>
 
 /* How many instructions after a move are searched for the uses of its result. */
-enum { REACH = 64 };
+enum { MAX_DISTANCE = 64 };
 
 static u32 count_in(const translator *t, const ptx_operand *o, const register_info *reg)
 {
@@ -17,7 +17,7 @@ static u32 count_in(const translator *t, const ptx_operand *o, const register_in
     return count;
 }
 
-static void tally(translator *t, const ptx_operand *o, const ir_instruction *in, bool writes)
+static void count_uses(translator *t, const ptx_operand *o, const ir_instruction *in, bool writes)
 {
     register_info *info = register_of(t, o);
     if (info && !info->occurrences++)
@@ -27,13 +27,13 @@ static void tally(translator *t, const ptx_operand *o, const ir_instruction *in,
         info->written_in = t->block;
     }
     for (const ptx_operand *item = o->items; item; item = item->next)
-        tally(t, item, in, writes);
+        count_uses(t, item, in, writes);
 }
 
-static void tally_operands(translator *t, const ir_instruction *in)
+static void count_operand_uses(translator *t, const ir_instruction *in)
 {
     for (const ptx_operand *o = in->operands; o; o = o->next)
-        tally(t, o, in, o == ir_result(in));
+        count_uses(t, o, in, o == ir_result(in));
 }
 
 static bool is_whole_register(const translator *t, const ptx_operand *o, u32 bits)
@@ -55,12 +55,12 @@ static u32 bits_moved(const translator *t, const ir_instruction *in)
 }
 
 /* Whether every use of the copy follows in the same block, before its source changes. */
-static bool is_used_up(const translator *t, const ir_instruction *move, const register_info *copy,
-                       const register_info *source)
+static bool is_used_before_source_changes(const translator *t, const ir_instruction *move,
+                                          const register_info *copy, const register_info *source)
 {
     u32 left = copy->occurrences - 1, distance = 0;
     for (const ir_instruction *in = move->next; left && in; in = in->next) {
-        if (distance++ == REACH || (ir_result(in) && count_in(t, ir_result(in), source)))
+        if (distance++ == MAX_DISTANCE || (ir_result(in) && count_in(t, ir_result(in), source)))
             return false;
         for (const ptx_operand *o = in->operands; o; o = o->next)
             left -= count_in(t, o, copy);
@@ -89,7 +89,7 @@ static void consider_move(translator *t, const ir_instruction *in)
         source->number || (source->writes == 1 && source->written_in == entry && !entry->latch);
     bool changes_with_copy = is_direct && source->writes == 1 && source->written_in == t->block &&
                              source->is_written_above;
-    if (never_changes || changes_with_copy || is_used_up(t, in, copy, source)) {
+    if (never_changes || changes_with_copy || is_used_before_source_changes(t, in, copy, source)) {
         copy->original = source;
         copy->needless_move = in;
     }
@@ -118,7 +118,7 @@ void copies_find(translator *t)
 {
     if (t->recursive)
         return;
-    each_instruction(t, tally_operands);
+    each_instruction(t, count_operand_uses);
     each_instruction(t, visit_move);
 }
 
@@ -131,7 +131,7 @@ bool copies_skip_move(translator *t)
         return false;
     if (info->original)
         return true;
-    /* A loop over the lanes still reads a number from its register. */
+    /* A run still reads a constant from its register, so the register must be filled. */
     u32 bits = register_bits(to->symbol);
     emit_for_warp(t);
     if (t->final_pass && info->lasting)

@@ -1,4 +1,4 @@
-/* emit.c: output, runs and failures. */
+/* emit.c: writes the C, opens and closes runs, and records failures. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <stdlib.h>
@@ -57,7 +57,7 @@ void emit_forget_phrases(translator *t)
     }
 }
 
-/* NVRTC puts the working directory of its day before a name, so folders are left out. */
+/* Folders are left out, because NVRTC prefixes a name with its working directory at the time. */
 static const char *file_of(const translator *t, ptx_location location)
 {
     const char *path = location.line ? ptx_file_name(t->module, location.file) : NULL;

@@ -1,12 +1,15 @@
 /* emit.h: the translator's state, and what its parts share.
  *
- * Common instructions are done for the whole warp at once: see vector.c. Others in a row
- * share one loop over the lanes, called a run, for as long as no lane could tell: a store to
- * memory that lanes share never joins a run with another access to such memory. To learn
- * how long registers live, and where jumps land, everything is emitted twice, and the
- * first text is thrown away.
+ * A common instruction is one call that does the whole warp: see vector.c. Other consecutive
+ * instructions share one loop over the lanes, which is called a run. A store to memory that lanes
+ * share never joins a run with another access to such memory, because a lane could then tell the
+ * order.
  *
- * The first failure sticks, and until it is noticed, emitting goes on harmlessly. */
+ * A point is a place in the code where lanes can wait. A stretch is the code between two points,
+ * and a step is one instruction. The kernel is emitted twice. The first pass only learns how long
+ * registers live and where jumps land.
+ *
+ * The first failure is kept in `status`. Emitting goes on harmlessly until it is noticed. */
 #ifndef CPU_CODEGEN_EMIT_H
 #define CPU_CODEGEN_EMIT_H
 
@@ -24,21 +27,21 @@ _Static_assert((int)ROUNDING_ZERO == ROUND_ZERO && (int)ROUNDING_DOWN == ROUND_D
 #define TYPE_UNSIGNED(bits) ((scalar_type){CLASS_UNSIGNED, (bits)})
 
 typedef struct register_info {
-    u32 step, stretch; /* of its first use; the step is 0 if it has none */
-    u32 run;           /* that holds all its uses; or 0 */
+    u32 step, stretch; /* of its first use; the step is 0 if it is never used */
+    u32 run;           /* the run that holds all its uses; or 0 */
     u32 last_step, mentions;
     bool lasting; /* it has a place of its own in the register file */
     bool numbered;
     u32 place; /* an offset in the register file, or the number of a variable */
     u32 horizon;
-    u32 readied[2]; /* the last runs that read and wrote it */
+    u32 prepared[2]; /* the last runs that read it and that wrote it */
 
     /* copies.c fills these in, unless the kernel is recursive. */
     u32 occurrences, writes;
     const ir_instruction *first_in, *needless_move;
     const flow_block *written_in;
     bool is_written_above;
-    struct register_info *original; /* which is used in its place; or NULL */
+    struct register_info *original; /* the register that it copies, and is replaced by; or NULL */
     const ptx_operand *number;      /* the only value that it ever has; or NULL */
 } register_info;
 
@@ -81,8 +84,8 @@ typedef struct {
     bool final_pass;
     text code, cases, constants, statics;
     void *static_names;   /* for tsearch() */
-    text before_run;      /* what readies its registers, which is known only at its end */
-    text mentions, slots; /* arrays that are registers.c's own */
+    text before_run;      /* the code that prepares the run's registers, known only at its end */
+    text mentions, slots; /* arrays that are private to registers.c */
     u32 point_count, constant_count, variable_count, mask_count;
     u32 run, stretch, step, run_step, run_variables;
     size_t run_start; /* in `code` */
@@ -93,9 +96,9 @@ typedef struct {
     routine *routine;
     const flow_block *block;
     const ir_instruction *instruction;
-    const ir_instruction *absorbed; /* a later one, which it has done as well */
+    const ir_instruction *absorbed; /* a later instruction that was emitted with this one */
     opcode op;
-    u32 resume; /* a point kept for lanes that wait in the middle of it */
+    u32 resume; /* the point for lanes that wait in the middle of it */
     struct phrase *phrases;
 } translator;
 
@@ -110,10 +113,10 @@ static inline bool has_modifier(const translator *t, unsigned modifier)
 const char *emit_c_type(scalar_type);
 
 PRINTF_LIKE(2) void emit(translator *, const char *format, ...);
-/* A string that lasts to the end of the instruction. */
+/* Formats a piece of C. The string lasts until the end of the instruction. */
 PRINTF_LIKE(2) const char *phrase(translator *, const char *format, ...);
 void emit_forget_phrases(translator *);
-/* The instruction's place, in words and as a C string literal. */
+/* The instruction's source location, as plain text and as a C string literal. */
 const char *emit_place(translator *);
 const char *emit_where(translator *);
 
@@ -121,11 +124,12 @@ PRINTF_LIKE(3) void emit_fail(translator *, pk_status, const char *format, ...);
 void emit_unsupported(translator *);
 void emit_malformed(translator *);
 
-/* What follows is done by each running lane, until emit_for_warp. */
+/* Starts a run, or continues one. The code that follows is executed by each running lane, until
+ * emit_for_warp ends the run. */
 void emit_for_lanes(translator *, lane_access);
 void emit_for_warp(translator *);
 void emit_point(translator *, u32 point);
-/* Lets other lanes run; these go on from the instruction's `resume`. */
+/* Lets other lanes run. The present lanes continue later, at the instruction's `resume`. */
 void emit_wait(translator *);
 
 /* registers.c */
@@ -134,36 +138,37 @@ void emit_wait(translator *);
 register_info *register_of(const translator *, const ptx_operand *);
 bool register_is_predicate(const ptx_symbol *);
 u32 register_bits(const ptx_symbol *); /* of its slots */
-/* Between the passes, for one that lasts. */
+/* Gives a lasting register its place. Call it between the two passes. */
 void register_place(translator *, const ptx_symbol *, register_info *);
-/* In a run. */
+/* These two are for use inside a run. */
 const char *register_slot(translator *, const ptx_operand *, scalar_type, bool writing);
 void register_assign(translator *, const ptx_operand *, scalar_type, const char *value);
-/* Outside one: a cpu_register, or a predicate's mask. */
+/* These are for use outside a run. A whole register is a cpu_register, or a predicate's mask. */
 const char *register_whole(translator *, const ptx_operand *, bool writing);
 const char *register_constant(translator *, u64 value, u32 bits);
 void register_set_mask(translator *, const ptx_operand *, const char *value);
-/* The lanes that carry out the instruction; and those that its result may overwrite. */
+/* The masks of the lanes that execute the instruction, and of those that it may overwrite. */
 const char *register_running(translator *);
 const char *register_write_mask(translator *, const ptx_operand *);
 
 /* copies.c */
 
 void copies_find(translator *);
-/* Deals with the instruction, and returns true, if it is a move that need not be made. */
+/* If the instruction is a needless move, emits what stands in for it and returns true. */
 bool copies_skip_move(translator *);
 
 /* vector.c */
 
-/* Emits nothing, and returns false, unless the warp can do the instruction as one. */
+/* Emits the instruction as one call for the whole warp. If it cannot, it emits nothing and returns
+ * false. */
 bool vector_emit(translator *);
-/* Sets `taken` to the running lanes in which the predicate holds, or does not. */
+/* Sets `taken` to the running lanes in which the predicate holds; or if `inverted`, does not. */
 void vector_take_if(translator *, const ptx_operand *, bool inverted);
-/* The short way through a meeting that all live lanes reach together. If it returns true, it
- * has opened an `else` for the long way. */
+/* Emits the fast path of a shuffle or a warp sync, for when all its lanes arrive together. If it
+ * returns true, it has opened an `else` for the general path. */
 bool vector_meet_at_once(translator *, int meeting);
 
-/* operands.c. Each takes NULL for an operand that is missing, and fails. */
+/* operands.c. A missing operand may be passed as NULL, which makes the translation fail. */
 
 const ptx_operand *operand_at(const translator *, u32 index);
 bool operand_is_number(const ptx_operand *);
@@ -184,15 +189,16 @@ void emit_convert(translator *);
 void emit_compare(translator *);
 void emit_move(translator *);
 void emit_cache_policy(translator *);
-/* One element of a float operand, as the instruction sees it; and the way back. Where rounding
- * may lift a result to the smallest normal number, .ftz needs `twice` that result as well. */
+/* float_input reads one element of a float operand, and float_output prepares a result. Both apply
+ * the instruction's modifiers. Rounding may lift a result to the smallest normal number, so .ftz
+ * also needs `twice` the result to tell whether to flush it. */
 const char *float_input(translator *, const ptx_operand *, scalar_type, u32 element);
 const char *float_output(translator *, const char *value, const char *twice, scalar_type);
 
 /* memory.c */
 /* Finds which parameters and variables each address may come from. */
 pk_status memory_find_origins(translator *, const ptx_symbol *entry);
-/* Numbers an access through the operand `address`, for cpu_admit. */
+/* Records an access through the operand `address`, and returns its number for cpu_admit. */
 u32 memory_site(translator *, const ptx_operand *address, state_space, u32 size, bool writes);
 /* Faults unless the lane may use `size` bytes, a power of two, at the host address in `at`,
  * which was made from the operand `address`. */

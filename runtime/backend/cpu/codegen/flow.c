@@ -62,7 +62,8 @@ static u32 larger(u32 a, u32 b)
     return a > b ? a : b;
 }
 
-/* Adds the latches, and sums the size and poll cost of each loop. Members precede their header. */
+/* Adds the latches, and sums the size and poll cost of each loop. In postorder, the members of a
+ * loop come before its header. */
 static void measure_loops(flow_graph *g)
 {
     const ir_function *f = g->function;

@@ -1,8 +1,8 @@
-/* flow.h: a function's basic blocks, in the order that makes lanes reconverge.
+/* flow.h: puts a function's basic blocks in the order that makes lanes reconverge.
  *
- * Invariant: a block comes after every block that leads to it, and a loop is
- * contiguous. Its back edges all go through an added latch at its end, so lanes
- * start each iteration together and those that have left wait after it. */
+ * Invariant: a block comes after every block that leads to it, back edges aside, and a loop is
+ * contiguous. All of a loop's back edges go through a latch that is added at its end. So lanes
+ * start each iteration together, and the lanes that have left the loop wait after it. */
 #ifndef CPU_CODEGEN_FLOW_H
 #define CPU_CODEGEN_FLOW_H
 
@@ -46,10 +46,10 @@ static inline const ir_instruction *flow_instructions(const flow_block *b)
 /* NULL if the operand is not one of the function's labels. */
 flow_block *flow_labelled(const flow_graph *, const ptx_operand *);
 
-/* Where a jump between two blocks goes first: the latch, if it is a back edge. */
+/* Where a jump between two blocks really goes: to the latch, if it is a back edge. */
 const flow_block *flow_jump(const flow_block *from, const flow_block *to);
 
-/* A block that names a register. Those of one register make a list. */
+/* A block that uses a register. The mentions of one register form a list within an array. */
 typedef struct {
     flow_block *block;
     u32 previous; /* an index, plus 1; or 0 */
@@ -57,7 +57,8 @@ typedef struct {
     bool defines; /* the block overwrites the register before any read of it */
 } flow_mention;
 
-/* The point from which on no lane has a use for the register's value. `last` is as `previous`. */
+/* The point from which no lane needs the register's value. `last` is the index of its last mention,
+ * plus 1. */
 u32 flow_horizon(const flow_graph *, const flow_mention *all, u32 last);
 
 /* Whether an operand is one of the special registers that tell the time. */

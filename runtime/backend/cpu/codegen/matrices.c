@@ -1,6 +1,6 @@
 /* matrices.c: the instructions of the tensor cores: wmma, mma, ldmatrix and movmatrix.
  *
- * Lanes leave their registers in the warp's `fragments`, and pick up the result from there. */
+ * Each lane stores its registers in the warp's `fragments`, and then reads its result there. */
 #include "backend/cpu/codegen/emit.h"
 
 #include "backend/cpu/device/tensor.h"
@@ -13,7 +13,7 @@ enum { ROW_BYTES = 16, RESULT_WORD = ROLE_D * FRAGMENT_WORDS };
 
 typedef struct {
     tensor_plan plan;
-    tensor_element types[ROLE_COUNT]; /* as they are written */
+    tensor_element types[ROLE_COUNT]; /* in the order of the opcode */
     u32 type_count, layout_count;
 } modifiers;
 
@@ -104,8 +104,8 @@ static const ptx_operand *first_register(const ptx_operand *o)
     return o && o->kind == PTX_VECTOR ? o->items : o;
 }
 
-/* wmma has more registers of halves than it needs, and reads only the first. */
-static void leave_words(translator *t, const ptx_operand *from, u32 first, u32 count, bool wide)
+/* A wmma fragment of halves has more registers than it needs. Only the first `count` are read. */
+static void store_words(translator *t, const ptx_operand *from, u32 first, u32 count, bool wide)
 {
     const ptx_operand *o = first_register(from);
     for (u32 i = 0; i < count; i += 1 + wide, o = o ? o->next : NULL) {
@@ -116,8 +116,8 @@ static void leave_words(translator *t, const ptx_operand *from, u32 first, u32 c
     }
 }
 
-/* Registers beyond the words repeat them. */
-static void take_words(translator *t, u32 count, bool wide)
+/* If the result has more registers than `count`, the words repeat. */
+static void load_words(translator *t, u32 count, bool wide)
 {
     const ptx_operand *to = operand_at(t, 0), *o = first_register(to);
     u32 i = 0;
@@ -132,14 +132,14 @@ static void take_words(translator *t, u32 count, bool wide)
         emit_malformed(t);
 }
 
-/* The last lanes to arrive make the call, and then all take its result. */
+/* Waits for the whole warp. The last lanes to arrive make the call, and all take its result. */
 static void with_whole_warp(translator *t, const char *call, u32 count, bool wide)
 {
     emit_for_warp(t);
     emit(t, "if (cpu_gather(w, lanes)) %s;\nif (~lanes) ", call);
     emit_wait(t);
     emit_for_lanes(t, ACCESS_NONE);
-    take_words(t, count, wide);
+    load_words(t, count, wide);
 }
 
 static bool plan_product(translator *t, tensor_plan *plan)
@@ -169,10 +169,10 @@ static void multiply(translator *t)
     bool wide = tensor_element_bits(plan, ROLE_D) == 64;
     emit_for_lanes(t, ACCESS_NONE);
     for (tensor_role role = ROLE_A; role <= ROLE_C; role++)
-        leave_words(t, operand_at(t, 1 + role), role * FRAGMENT_WORDS, word_count(plan, role),
+        store_words(t, operand_at(t, 1 + role), role * FRAGMENT_WORDS, word_count(plan, role),
                     wide);
     if (plan.is_sparse)
-        leave_words(t, operand_at(t, 4), METADATA_WORD, 1, false);
+        store_words(t, operand_at(t, 4), METADATA_WORD, 1, false);
     with_whole_warp(t, phrase(t, "cpu_multiply_matrices(w, 0x%" PRIx64 "u)", plan.bits),
                     word_count(plan, ROLE_D), wide);
 }
@@ -185,7 +185,7 @@ typedef struct {
     const char *stride;
 } tile;
 
-/* The row is the line, and the column the place along it. */
+/* Where an element lies in memory: `row` is its line, and `column` its index in that line. */
 static tensor_place in_memory(const tile *x, u32 lane, u32 index)
 {
     tensor_place place = tensor_place_of(x->plan, x->role, lane, index);
@@ -249,10 +249,10 @@ static void transfer_tile(translator *t, bool stores)
     }
     bool wide = tensor_element_bits(x.plan, x.role) == 64;
     if (stores)
-        leave_words(t, operand_at(t, 1), RESULT_WORD, word_count(x.plan, x.role), wide);
+        store_words(t, operand_at(t, 1), RESULT_WORD, word_count(x.plan, x.role), wide);
     move_tile(t, &x, operand_at(t, !stores), stores);
     if (!stores)
-        take_words(t, word_count(x.plan, x.role), wide);
+        load_words(t, word_count(x.plan, x.role), wide);
 }
 
 /* mma and wmma. */
@@ -287,6 +287,6 @@ void emit_matrix_load(translator *t)
 void emit_matrix_move(translator *t)
 {
     emit_for_lanes(t, ACCESS_NONE);
-    leave_words(t, operand_at(t, 1), 0, 1, false);
+    store_words(t, operand_at(t, 1), 0, 1, false);
     with_whole_warp(t, "cpu_transpose_matrix(w)", 1, false);
 }

@@ -1,7 +1,7 @@
 /* memory.c: loads, stores and atomics.
  *
  * Every access gets its address from memory_locate, which checks it. An address in the shared space
- * is an offset in the block's shared memory; every other is a host address. */
+ * is an offset in the block's shared memory. Any other address is a host address. */
 #include "backend/cpu/check/races.h"
 #include "backend/cpu/codegen/emit.h"
 
@@ -66,8 +66,8 @@ void memory_check(translator *t, const ptx_operand *address, state_space space, 
         emit(t, "CHECK(%u, %u, IN_WINDOW(%u, at));\n", site, size, site);
 }
 
-/* Whether it names a variable, and a place in it that needs no check. A global one may be spoiled.
- */
+/* Whether the access lies inside a named variable, and so needs no check. A global variable is
+ * always checked, because a fault may have spoiled it. */
 static bool is_within_variable(const ptx_symbol *symbol, const ptx_operand *offset, u32 size)
 {
     if (!symbol || symbol->kind == PTX_REG || symbol->kind == PTX_GLOBAL ||
@@ -104,7 +104,7 @@ void memory_locate(translator *t, const ptx_operand *address, state_space space,
         memory_check(t, address, shared ? SPACE_SHARED : space, size, writes);
 }
 
-/* Floats travel as bits. */
+/* Floats are loaded and stored as raw bits. */
 static scalar_type moved_type(const translator *t)
 {
     scalar_type type = t->op.types[0];
@@ -174,7 +174,7 @@ int memory_combination(const char *modifier, scalar_type type)
     return -1;
 }
 
-/* atom, and red, which has no result. */
+/* Emits atom, or red, which is the same without a result. */
 void emit_atomic(translator *t)
 {
     const char *form = t->op.form;
@@ -213,7 +213,7 @@ void emit_address_conversion(translator *t)
     operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64), address);
 }
 
-/* Constants and parameters have no window of their own, so each variable is tested. */
+/* Constants and parameters have no address range of their own, so each variable is tested. */
 static const char *is_in_variables(translator *t, ptx_symbol_kind kind)
 {
     const routine *kernel = t->routines;

@@ -97,7 +97,7 @@ u64 translate_literal(const ptx_operand *o, u32 width)
     return to.bits;
 }
 
-/* Even, as a pointer to a member function must be, and nowhere that memory can be. */
+/* The address is even, as a pointer to a member function must be. No memory can lie there. */
 u64 translate_function_address(const ptx_symbol *function)
 {
     return (UINT64_C(1) << 62) + 16 * (function->id + 1);
@@ -134,7 +134,7 @@ const char *operand_symbol_address(translator *t, const ptx_symbol *symbol)
         layout->dynamic_shared_offset = cpu_align(start, symbol->alignment);
         return phrase(t, "((u64)%" PRIu64 ")", layout->dynamic_shared_offset);
     }
-    /* A kernel pays only for the shared variables that it uses. */
+    /* A shared variable takes space only in the kernels that use it. */
     if (symbol->kind == PTX_SHARED && !info->home) {
         info->home = HOME_SHARED;
         info->offset = cpu_align(layout->static_shared_size, symbol->alignment);

@@ -1,9 +1,10 @@
-/* registers.c: where each register lives, and how a write spares the lanes that wait.
+/* registers.c: decides where each register is stored, and which lanes a write must preserve.
  *
- * The first pass only notes uses. A register that never outlives a run is a C variable. One
- * that never outlives the stretch between two points is a temporary, which shares its place
- * with others. The rest last, and each has a horizon: no lane that waits at or after that
- * point will read its value, so while all that wait are there, a write may take every lane.
+ * The first pass only records uses. A register that is used within one run is a C variable. One
+ * that is used within one stretch is a temporary, which shares its storage with others. All other
+ * registers are lasting, and each has a horizon. No lane that waits at or after that point will
+ * read the register. So while all waiting lanes are past the horizon, a write may overwrite every
+ * lane.
  *
  * Unless the kernel is recursive, a register is a cpu_register and a predicate is a mask. */
 #include "backend/cpu/codegen/emit.h"
@@ -13,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A place for temporaries. */
+/* Storage in the register file that temporaries share. */
 typedef struct {
     u32 place, size, last_step;
 } file_slot;
@@ -96,7 +97,7 @@ static u32 find_slot(translator *t, u32 size, u32 last_step)
     return added.place;
 }
 
-/* Returns false in the first pass. */
+/* In the first pass, records the use and returns false. In the second, places the register. */
 static bool use(translator *t, const ptx_symbol *reg, register_info *info, bool writing)
 {
     if (!t->final_pass) {
@@ -144,10 +145,10 @@ const char *register_slot(translator *t, const ptx_operand *o, scalar_type type,
         return phrase(t, "(*(%s *)(lane%u + %u))", emit_c_type(type), bits / 8, info->place);
     if (register_is_predicate(o->symbol))
         return phrase(t, "(%s >> lane & 1)", mask_of(t, info));
-    if (info->readied[writing] != t->run)
+    if (info->prepared[writing] != t->run)
         text_format(&t->before_run, "lane_%s%u(R(%u));\n", writing ? "spread" : "fill", bits,
                     info->place);
-    info->readied[writing] = t->run;
+    info->prepared[writing] = t->run;
     return phrase(t, "(*(%s *)(lane%u + %u))", emit_c_type(type), bits / 8,
                   info->place + REGISTER_HEADER);
 }
@@ -185,7 +186,7 @@ const char *register_running(translator *t)
     return guard ? phrase(t, "(lanes & %s)", register_whole(t, guard, false)) : "lanes";
 }
 
-/* Until a kernel's second point, no lane can be waiting. */
+/* No lane can be waiting before a kernel's second point. */
 static bool is_at_start(const translator *t)
 {
     return t->routine->symbol->kind == PTX_ENTRY && t->block == t->routine->flow.order[0] &&

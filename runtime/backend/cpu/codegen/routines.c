@@ -1,4 +1,4 @@
-/* routines.c: finds the functions that a kernel needs, and a place for all they declare. */
+/* routines.c: finds the functions that a kernel may call, and places their variables. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <stdlib.h>
@@ -97,7 +97,8 @@ static void note_pointers(translator *t, const ptx_operand *o)
     }
 }
 
-/* One kernel may make a pointer, or an object with virtual functions, for another to use. */
+/* Searches the whole module, since one kernel may make a function pointer, or an object with
+ * virtual functions, for another kernel to use. */
 static void find_pointed_functions(translator *t)
 {
     for (const ptx_symbol *s = t->module->symbols; s; s = s->next) {
@@ -117,7 +118,7 @@ pk_status routines_collect(translator *t, const ptx_symbol *entry, const u64 *gl
             t->symbols[v->id] = (symbol_info){HOME_GLOBALS, global_offsets[v->id]};
     find_pointed_functions(t);
     t->frame_alignment = FRAME_HEADER;
-    /* Rounded up at each use, this ends as the strictest alignment of the dynamic variables. */
+    /* Each use rounds this up, so it ends as the strictest alignment of the dynamic variables. */
     t->layout->dynamic_shared_offset = 16;
     routine **end = &t->routines;
     return collect(t, entry, &end, 0);

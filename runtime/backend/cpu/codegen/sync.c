@@ -1,6 +1,7 @@
 /* sync.c: the instructions in which threads wait for each other.
  *
- * Each lane leaves its operands in the warp, waits, and picks up its result. */
+ * Each lane stores its operands in the warp's state, waits, and then reads its result there. A
+ * meeting is such an instruction within one warp: a shuffle, vote, match, reduction or sync. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static const struct {
     {"shfl.sync.down", MEET_DOWN},      {"shfl.sync.bfly", MEET_BUTTERFLY},
     {"shfl.sync.idx", MEET_INDEX},      {"vote.sync.ballot", MEET_BALLOT},
     {"vote.sync.all", MEET_ALL},        {"vote.sync.any", MEET_ANY},
-    {"vote.sync", MEET_UNIFORM}, /* .uni, which is a mere hint elsewhere */
+    {"vote.sync", MEET_UNIFORM}, /* this is .uni, which the decoder drops as a hint */
     {"match.any.sync", MEET_MATCH_ANY}, {"match.all.sync", MEET_MATCH_ALL},
 };
 
@@ -29,7 +30,7 @@ static int find_meeting(const opcode *op)
     return combination < 0 ? -1 : MEET_REDUCE + combination;
 }
 
-static void leave(translator *t, const char *field, u32 operand, scalar_type type)
+static void store_operand(translator *t, const char *field, u32 operand, scalar_type type)
 {
     emit(t, "w->%s[lane] = %s;\n", field, operand_read(t, operand_at(t, operand), type));
 }
@@ -45,12 +46,12 @@ void emit_meeting(translator *t)
     bool has_shortcut = vector_meet_at_once(t, meeting);
     emit_for_lanes(t, ACCESS_NONE);
     if (meeting != MEET_SYNC)
-        leave(t, "value", 1, is_vote ? TYPE_PREDICATE : TYPE_UNSIGNED(t->op.types[0].bits));
+        store_operand(t, "value", 1, is_vote ? TYPE_PREDICATE : TYPE_UNSIGNED(t->op.types[0].bits));
     if (is_shuffle) {
-        leave(t, "selector", 2, TYPE_UNSIGNED(32));
-        leave(t, "clamp", 3, TYPE_UNSIGNED(32));
+        store_operand(t, "selector", 2, TYPE_UNSIGNED(32));
+        store_operand(t, "clamp", 3, TYPE_UNSIGNED(32));
     }
-    leave(t, "members", is_shuffle ? 4 : meeting == MEET_SYNC ? 0 : 2, TYPE_UNSIGNED(32));
+    store_operand(t, "members", is_shuffle ? 4 : meeting == MEET_SYNC ? 0 : 2, TYPE_UNSIGNED(32));
     emit_for_warp(t);
     emit(t, "cpu_meet(w, lanes, %d);\n", meeting);
     emit_wait(t);
@@ -90,7 +91,7 @@ static void arrive(translator *t, cpu_barrier_kind kind, const char *result)
     if (counted)
         emit(t, "held = %s;\n", operand_read(t, operand_at(t, reduces + 1), TYPE_UNSIGNED(32)));
     if (reduces)
-        leave(t, "value", 2 + counted, TYPE_PREDICATE);
+        store_operand(t, "value", 2 + counted, TYPE_PREDICATE);
     emit_for_warp(t);
     emit(t, "cpu_barrier(w, lanes, %d, at, %s);\n", kind, counted ? "held" : "0");
     emit_wait(t);

@@ -1,7 +1,7 @@
 /* translate.c: walks a kernel's blocks, and hands each instruction to its emitter.
  *
- * Points are numbered in the order of the output, with callees first, so lanes
- * in a call also finish it before those that wait for them go on. */
+ * Points are numbered in the order of the output, and lower points run first. Callees are emitted
+ * before their callers, so lanes finish a call before the lanes that wait for them go on. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <search.h>
@@ -10,9 +10,9 @@
 
 typedef enum {
     EACH_LANE,  /* it joins a run */
-    READS,      /* as that, and it reads memory */
-    WRITES,     /* as that, and it writes memory */
-    WHOLE_WARP, /* it sees only the lanes that pass its guard, and they may wait */
+    READS,      /* it joins a run, and reads memory */
+    WRITES,     /* it joins a run, and writes memory */
+    WHOLE_WARP, /* the lanes that pass its guard execute it together, and may wait */
     BRANCHES,   /* it deals with its guard itself */
     NO_EFFECT,  /* it changes nothing on the CPU */
 } instruction_kind;

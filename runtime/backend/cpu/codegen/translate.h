@@ -1,7 +1,7 @@
-/* translate.h: one PTX kernel, with the functions that it calls, as C.
+/* translate.h: translates one PTX kernel, and the functions that it calls, to C.
  *
- * The C holds no addresses, and needs only what prelude.c puts before it. It relies on
- * wrapping arithmetic, aliasing between types, and no contraction into fma. */
+ * The C holds no addresses, and needs only what prelude.c puts before it. It must be compiled with
+ * wrapping arithmetic, with aliasing between types, and without contraction into fma. */
 #ifndef CPU_CODEGEN_TRANSLATE_H
 #define CPU_CODEGEN_TRANSLATE_H
 
@@ -34,11 +34,11 @@ typedef struct {
 
 void translate_free_layout(kernel_layout *);
 
-/* `global_offsets` places the module's variables, by symbol id. */
+/* `global_offsets` has the offset of each of the module's variables, by symbol id. */
 pk_status translate_kernel(const ptx_module *, const ptx_symbol *entry, const u64 *global_offsets,
                            bool watches_races, text *source, kernel_layout *);
 
-/* The bits of a number where `width` bits are wanted: floats change precision to fit. */
+/* The bits of a literal that is used at `width` bits. A float is converted to that precision. */
 u64 translate_literal(const ptx_operand *, u32 width);
 u64 translate_function_address(const ptx_symbol *);
 

@@ -1,7 +1,7 @@
-/* vector.c: emits the common instructions as calls of lane_code.h, which do a whole warp.
+/* vector.c: emits the common instructions as calls to lane_code.h, which do a whole warp at once.
  *
- * Each emitter first looks at the instruction, and returns false if it is anything unusual.
- * It is then done lane by lane, which gives the same result and also reports what is wrong. */
+ * Each emitter returns false for an instruction that is in any way unusual. That instruction is
+ * then emitted lane by lane, which gives the same result and also reports any error in it. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <inttypes.h>
@@ -44,7 +44,7 @@ static bool is_predicate(const translator *t, const ptx_operand *o)
     return register_of(t, o) && register_is_predicate(o->symbol);
 }
 
-/* Of a register that holds data; otherwise 0. */
+/* The width of a register that is no predicate; otherwise 0. */
 static u32 bits_of(const translator *t, const ptx_operand *o)
 {
     return register_of(t, o) && !is_predicate(t, o) && !o->negated ? register_bits(o->symbol) : 0;
@@ -76,7 +76,8 @@ static bool is_form(const translator *t, const char *form)
     return strcmp(t->op.form, form) == 0;
 }
 
-static void produce(translator *t, const char *name, const ptx_operand *to, const char *inputs)
+static void emit_lane_call(translator *t, const char *name, const ptx_operand *to,
+                           const char *inputs)
 {
     emit(t, "lane_%s(%s, %s, %s);\n", name, register_whole(t, to, true), inputs,
          register_write_mask(t, to));
@@ -100,7 +101,7 @@ static bool listed_operation(translator *t)
     const char *inputs = input(t, operand_at(t, 1), op->bits[1]);
     for (u32 i = 2; i < op->count; i++)
         inputs = phrase(t, "%s, %s", inputs, input(t, operand_at(t, i), op->bits[i]));
-    produce(t, op->name, operand_at(t, 0), inputs);
+    emit_lane_call(t, op->name, operand_at(t, 0), inputs);
     return true;
 }
 
@@ -119,7 +120,8 @@ static const ir_instruction *sum_of_result(const translator *t, const ptx_operan
     return *other ? in : NULL;
 }
 
-/* An element's address is a scaling and then an addition, which take one pass over the lanes. */
+/* Fuses the scaling and the addition that make an element's address into one pass over the
+ * lanes. */
 static bool element_address(translator *t)
 {
     const char *word = t->op.spelling;
@@ -137,7 +139,7 @@ static bool element_address(translator *t)
     if (!sum)
         return false;
     emit_for_warp(t);
-    produce(
+    emit_lane_call(
         t, name, sum->operands,
         phrase(t, "%s, %s, %s", input(t, index, bits), input(t, scale, bits), input(t, base, 64)));
     t->absorbed = sum;
@@ -159,15 +161,15 @@ static bool move_halves(translator *t, const ptx_operand *to, const ptx_operand 
 {
     if (is_two_halves(t, to, false) && bits_of(t, from) == 64) {
         emit_for_warp(t);
-        produce(t, "low_half", to->items, input(t, from, 64));
-        produce(t, "high_half", to->items->next, input(t, from, 64));
+        emit_lane_call(t, "low_half", to->items, input(t, from, 64));
+        emit_lane_call(t, "high_half", to->items->next, input(t, from, 64));
         return true;
     }
     if (!is_two_halves(t, from, true) || bits_of(t, to) != 64)
         return false;
     emit_for_warp(t);
-    produce(t, "join_halves", to,
-            phrase(t, "%s, %s", input(t, from->items, 32), input(t, from->items->next, 32)));
+    emit_lane_call(t, "join_halves", to,
+                   phrase(t, "%s, %s", input(t, from->items, 32), input(t, from->items->next, 32)));
     return true;
 }
 
@@ -181,7 +183,7 @@ static bool is_shared_by_lanes(const ptx_symbol *symbol)
     return symbol->kind == PTX_SHARED || symbol->kind == PTX_GLOBAL || symbol->kind == PTX_CONST;
 }
 
-/* A special register, or a variable's address. */
+/* Moves a special register, or a variable's address. */
 static bool move_name(translator *t, const ptx_operand *to, const ptx_operand *from, u32 bits)
 {
     const char *name = from->name;
@@ -197,10 +199,12 @@ static bool move_name(translator *t, const ptx_operand *to, const ptx_operand *f
         return false;
     emit_for_warp(t);
     if (is_tid)
-        produce(t, "mov32", to, phrase(t, "R(%d)", REGISTER_TID + (name[5] - 'x') * TID_SIZE));
+        emit_lane_call(t, "mov32", to,
+                       phrase(t, "R(%d)", REGISTER_TID + (name[5] - 'x') * TID_SIZE));
     else
-        produce(t, phrase(t, "line%u", bits), to,
-                is_lane ? "0, 1" : phrase(t, "%s, 0", operand_read(t, from, TYPE_UNSIGNED(bits))));
+        emit_lane_call(t, phrase(t, "line%u", bits), to,
+                       is_lane ? "0, 1"
+                               : phrase(t, "%s, 0", operand_read(t, from, TYPE_UNSIGNED(bits))));
     return true;
 }
 
@@ -212,7 +216,7 @@ static bool move(translator *t)
            ((bits == 64 && move_halves(t, to, from)) || move_name(t, to, from, bits));
 }
 
-static bool choice(translator *t)
+static bool selection(translator *t)
 {
     u32 bits = t->op.types[0].bits == 16 ? 32 : t->op.types[0].bits;
     const ptx_operand *a = operand_at(t, 1), *b = operand_at(t, 2);
@@ -220,9 +224,9 @@ static bool choice(translator *t)
         !is_input(t, a, bits) || !is_input(t, b, bits) || !is_predicate(t, operand_at(t, 3)))
         return false;
     emit_for_warp(t);
-    produce(t, phrase(t, "select%u", bits), operand_at(t, 0),
-            phrase(t, "%s, %s, %s, lanes", input(t, a, bits), input(t, b, bits),
-                   predicate(t, operand_at(t, 3))));
+    emit_lane_call(t, phrase(t, "select%u", bits), operand_at(t, 0),
+                   phrase(t, "%s, %s, %s, lanes", input(t, a, bits), input(t, b, bits),
+                          predicate(t, operand_at(t, 3))));
     return true;
 }
 
@@ -344,7 +348,7 @@ static bool read_data(const translator *t, transfer *m, bool stores)
     return count == t->op.vector;
 }
 
-/* The first element's check is for the whole vector. */
+/* The check of the first element covers the whole vector. */
 static void transfer_element(translator *t, const transfer *m, const ptx_operand *data, u32 index,
                              bool stores)
 {
@@ -360,7 +364,8 @@ static void transfer_element(translator *t, const transfer *m, const ptx_operand
     if (m->is_shared && address_bits == 64)
         offset = phrase(t, "shared + %s", offset);
     if (m->is_parameter) {
-        produce(t, phrase(t, "line%u", bits), data, phrase(t, "*(%s *)(%s), 0", type, offset));
+        emit_lane_call(t, phrase(t, "line%u", bits), data,
+                       phrase(t, "*(%s *)(%s), 0", type, offset));
         return;
     }
     u32 site = memory_site(t, m->address, m->is_shared ? SPACE_SHARED : t->op.space, size, stores);
@@ -406,7 +411,7 @@ bool vector_emit(translator *t)
     if (t->op.operation == OP_SETP)
         return comparison(t);
     if (is_form(t, "selp"))
-        return choice(t);
+        return selection(t);
     return element_address(t) || listed_operation(t) || (is_form(t, "mov") && move(t));
 }
 

@@ -1,7 +1,8 @@
-/* video.c: the video instructions, on one part of a word or on all its halves or bytes.
+/* video.c: the video instructions, which work on one part of a word, or on all its halves or bytes.
  *
- * The translator packs an instruction's modifiers into a number, which cpu_video obeys. The
- * scalar ones saturate and extend as a GPU does, which is not always as the PTX manual says. */
+ * The translator packs an instruction's modifiers into a number, which cpu_video interprets. The
+ * scalar instructions saturate and extend as a GPU does, which is not always as the PTX manual
+ * says. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <inttypes.h>
@@ -17,7 +18,8 @@ enum { FIRST_HALF = 4, WHOLE_WORD = 6 };
 typedef union {
     u64 bits;
     struct {
-        /* For several elements, an octal digit each picks among those of b:a, and d is a mask. */
+        /* In a SIMD instruction, each octal digit of a and b selects an element of the two inputs,
+         * and d is a mask of the elements to write. */
         u32 a : 12, b : 12, d : 4, first : 4;
         u32 then : 4, elements : 3, signs : 3, outcomes : 3, scale : 4;
         u32 saturates : 1, wraps : 1, plus_one : 1, negates_product : 1, negates_c : 1;
