@@ -4,15 +4,9 @@
 #include "compile/source_names.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
-#include "kernel/recipe.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct {
-    kernel base; /* all that a launch needs */
-    recipe origin;
-} kernel_value;
 
 /* ---- Members ---- */
 
@@ -68,9 +62,9 @@ static pk_status unlisted_member(pk_object *object, const char *name, pk_value *
 {
     if (strcmp(name, RECIPE_MEMBER) != 0)
         return value_no_member(object, name);
-    const kernel_value *self = (kernel_value *)object;
-    TRY(kernel_context_check_open(self->base.kernels));
-    return recipe_record(&self->origin, self->base.program->code, &self->base.code, out);
+    const kernel *self = (kernel *)object;
+    TRY(kernel_context_check_open(self->kernels));
+    return recipe_record(&self->origin, self->program->code, &self->code, out);
 }
 
 static pk_status kernel_describe(pk_object *object, text *out)
@@ -95,7 +89,7 @@ static void kernel_destroy(pk_object *object)
     free(self->variables);
     free(self->offsets);
     unit_kernel_free(&self->code);
-    recipe_free(&((kernel_value *)object)->origin);
+    recipe_free(&self->origin);
     free(self);
     object_release(context);
 }
@@ -264,7 +258,7 @@ pk_status kernel_from_description(kernel_context *kernels, program *loaded,
                                   pk_value *out)
 {
     *out = pk_nil();
-    kernel *self = object_new(&kernel_class, sizeof(kernel_value));
+    kernel *self = object_new(&kernel_class, sizeof *self);
     if (!self)
         return PK_ERR_MEMORY;
     object_retain(kernels->scheduler->owner);
@@ -287,6 +281,6 @@ pk_status kernel_from_program(kernel_context *kernels, program *loaded, const ch
 pk_status recipe_attach(const recipe *code, const char *name, const signature *declared,
                         pk_value *value)
 {
-    kernel_value *self = value_as(*value, &kernel_class);
+    kernel *self = value_as(*value, &kernel_class);
     return value_keep_if(recipe_for_kernel(code, name, declared, &self->origin), value);
 }

@@ -270,7 +270,8 @@ static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
     return PK_OK;
 }
 
-static pk_status queue(const kernel *self, user_stream *stream, packer *packed)
+static pk_status queue(const kernel *self, user_stream *stream, packer *packed,
+                       void *streams[FOREIGN_STREAMS])
 {
     packed->launch.is_cooperative = self->code.syncs_grid;
     packed->launch.arg_offsets = self->offsets;
@@ -281,7 +282,6 @@ static pk_status queue(const kernel *self, user_stream *stream, packer *packed)
     request->stream = stream ? &stream->order : NULL;
     if (request->is_opaque)
         guess_accesses(packed->uses, request->use_count);
-    void *streams[FOREIGN_STREAMS];
     if (!request->stays_in_arguments && !self->kernels->device.is_host_memory)
         TRY(find_foreign_streams(self, request, streams));
 
@@ -296,10 +296,11 @@ static pk_status queue(const kernel *self, user_stream *stream, packer *packed)
 pk_status launch_queue(kernel *self, const launch_setting *setting, const pk_value *args)
 {
     packer packed;
+    void *foreign_streams[FOREIGN_STREAMS];
     TRY(packer_begin(&packed, &self->code, self->function, &setting->shape));
     pk_status status = pack(self, args, &packed);
     if (status == PK_OK)
-        status = queue(self, setting->stream, &packed);
+        status = queue(self, setting->stream, &packed, foreign_streams);
     packer_end(&packed);
     return status;
 }

@@ -3,6 +3,7 @@
 #define KERNEL_LAUNCH_H
 
 #include "kernel/programs.h"
+#include "kernel/recipe.h"
 #include "schedule/user_stream.h"
 
 /* Only `launch_count` changes. It retains the context. */
@@ -16,6 +17,7 @@ typedef struct {
     uint32_t *offsets;   /* of the parameters */
     uint32_t args_size;
     atomic_uint_least64_t launch_count;
+    recipe origin;
 } kernel;
 
 extern const object_class kernel_class;

@@ -14,12 +14,6 @@
 
 /* ---- Making recipes ---- */
 
-/* Leaves *out nil if there are no strings. */
-static pk_status list_of(const char *const *strings, size_t count, pk_value *out)
-{
-    return count ? value_string_list(strings, count, out) : PK_OK;
-}
-
 static bool may_read_user_headers(const unit_request *request)
 {
     if (request->include_dir_count)
@@ -38,8 +32,10 @@ pk_status recipe_from_request(const unit_request *request, pk_value source, reci
     if (may_read_user_headers(request))
         return PK_OK;
     out->source = pk_retain(source);
-    TRY(list_of(request->options, request->option_count, &out->options));
-    return out->is_module ? list_of(request->kernels, request->kernel_count, &out->kernels) : PK_OK;
+    TRY(value_string_list(request->options, request->option_count, &out->options));
+    return out->is_module
+               ? value_string_list(request->kernels, request->kernel_count, &out->kernels)
+               : PK_OK;
 }
 
 pk_status recipe_for_kernel(const recipe *code, const char *name, const signature *declared,

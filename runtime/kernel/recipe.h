@@ -5,7 +5,7 @@
  *
  *     builder     "buildkernel", "buildmodule", "bindkernel" or "fuse"
  *     code        its first argument: source, the bytes of a compiled file, or an expression
- *     name, parameters, options, kernels    its other arguments; nil where there are none
+ *     name, parameters, options, kernels    its other arguments; nil or empty where there are none
  *
  * A configured kernel gives `kernel`, `grid`, `block` and `shared_bytes` instead. */
 #ifndef KERNEL_RECIPE_H

@@ -60,7 +60,8 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
     for (size_t i = first; i < operations[t->op].arity; i++) {
         const term *operand = &e->terms[t->args[i]];
         pk_type *side = operand->is_weak ? &weak : &strong;
-        *side = *side == PK_TYPE_BOOL ? operand->type : element_promote(*side, operand->type);
+        if (*side != operand->type)
+            *side = *side == PK_TYPE_BOOL ? operand->type : element_promote(*side, operand->type);
     }
     bool outranks = strong == PK_TYPE_BOOL || (element_is_float(weak) && !element_is_float(strong));
     return outranks ? weak : strong;

@@ -187,30 +187,23 @@ static uint32_t alignment_of(const gemm_matrix *matrix)
     return bytes;
 }
 
-static pk_status lt_type(pk_type type, int *out)
+/* -1 for a type that is not listed here. */
+static int lt_type(pk_type type)
 {
-    static const struct {
-        pk_type type;
-        int code;
-    } types[] = {{PK_TYPE_FLOAT16, LT_FLOAT16},
-                 {PK_TYPE_BFLOAT16, LT_BFLOAT16},
-                 {PK_TYPE_FLOAT32, LT_FLOAT32},
-                 {PK_TYPE_FLOAT64, LT_FLOAT64}};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        *out = types[i].code;
-        if (types[i].type == type)
-            return PK_OK;
-    }
-    return error_set(PK_ERR_UNSUPPORTED, "cuBLASLt is not set up to multiply %s",
-                     pk_type_name(type));
+    return type == PK_TYPE_FLOAT16    ? LT_FLOAT16
+           : type == PK_TYPE_BFLOAT16 ? LT_BFLOAT16
+           : type == PK_TYPE_FLOAT32  ? LT_FLOAT32
+           : type == PK_TYPE_FLOAT64  ? LT_FLOAT64
+                                      : -1;
 }
 
 /* A row-major matrix is, to cuBLASLt, its own transpose. */
 static pk_status describe(gemm_call *call, int nth, const gemm_matrix *matrix, int64_t rows,
                           int64_t columns)
 {
-    int type = 0;
-    TRY(lt_type(call->type, &type));
+    int type = lt_type(call->type);
+    if (type < 0)
+        return error_set(PK_ERR_UNSUPPORTED, "matmul has no %s", pk_type_name(call->type));
     const gemm_library *l = call->library;
     int32_t transposes = matrix->is_column_major, batches = (int32_t)call->problem.batches;
     void **layout = &call->layouts[nth];

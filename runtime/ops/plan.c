@@ -179,7 +179,7 @@ void plan_make(plan *p, const extents *shape, uint64_t axes, operation root)
 
 unsigned plan_unroll(const layout_class *class)
 {
-    return class->width > 1 && class->kept_rank == class->rank ? 2 : 4;
+    return class->width > 1 && !plan_reduces(class) ? 2 : 4;
 }
 
 /* ---- Blocks ---- */
@@ -205,11 +205,14 @@ static spread spread_over(const plan *p, uint32_t lane_bits, bool lanes_are_adja
 
 spread plan_spread(const plan *p)
 {
+    uint64_t per_round = (uint64_t)p->class.width * plan_unroll(&p->class);
+    if (!plan_reduces(&p->class))
+        return (spread){.blocks = divide_up(p->kept, PLAN_BLOCK * per_round), .parts = 1};
     /* Adjacent threads read adjacent elements, so that their loads coalesce. */
     const int64_t *strides = p->strides[largest_input(p)];
     bool by_rows =
         distance(strides[p->class.rank - 1]) <= distance(strides[p->class.kept_rank - 1]);
-    uint64_t rounds = divide_up(p->reduced, (uint64_t)p->class.width * plan_unroll(&p->class));
+    uint64_t rounds = divide_up(p->reduced, per_round);
     spread s = spread_over(p, by_rows ? bits_to_cover(rounds) : BLOCK_BITS - bits_to_cover(p->kept),
                            by_rows);
     uint64_t useful = (rounds >> s.lane_bits) / MIN_ROUNDS;

@@ -29,7 +29,12 @@ typedef struct {
     int64_t strides[PLAN_MAX_ARRAYS][PLAN_MAX_RANK]; /* in elements */
 } plan;
 
-/* How a block's threads share a reduction: `1 << lane_bits` of them work on each result. */
+static inline bool plan_reduces(const layout_class *class)
+{
+    return class->kept_rank < class->rank;
+}
+
+/* How work is split among blocks. In a reduction, `1 << lane_bits` threads work on each result. */
 typedef struct {
     uint32_t lane_bits;
     bool lanes_are_adjacent;

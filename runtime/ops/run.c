@@ -39,7 +39,7 @@ static pk_status build(ops *o, const char *name, const kernel_key *key, generate
     pk_status status = generate_source(key, names, &source);
     unit_request request = {.source = text_string(&source),
                             .kernels = names,
-                            .kernel_count = key->class.kept_rank < key->class.rank ? 2 : 1,
+                            .kernel_count = plan_reduces(&key->class) ? 2 : 1,
                             .options = flags,
                             .option_count = COUNT_OF(flags)};
     program *loaded = NULL;
@@ -91,79 +91,66 @@ void run_forget_kernels(ops *o)
 
 /* ---- Launches ---- */
 
-/* One launch of a generated kernel. See generate.h for the order of its parameters. */
+/* One run of an expression: one launch, or two if `partials` must be merged. */
 typedef struct {
-    size_t kernel;       /* 0, or 1 for a reduction's merge */
-    const array *result; /* it is overwritten; NULL if this launch leaves only partial states */
+    const generated *kernels;
+    const plan *plan;
     const pk_value *inputs;
     size_t input_count;
     spread spread;
-    uint32_t states; /* how many partial states each result has */
-    bool reduces;
-    array *partials; /* NULL if there is one state for each result */
-} pass;
+    array *partials; /* the state of each part of a reduction; NULL if there is one part */
+} run;
 
-static void write_geometry(const plan *p, const pass *step, unsigned char *to)
+static void write_geometry(const plan *p, spread s, uint32_t parts, unsigned char *to)
 {
-    const uint64_t head[GEOMETRY_HEAD] = {p->kept, p->reduced, step->spread.lane_bits,
-                                          step->spread.lanes_are_adjacent, step->states};
+    const uint64_t head[GEOMETRY_HEAD] = {p->kept, p->reduced, s.lane_bits, s.lanes_are_adjacent,
+                                          parts};
     uint64_t *word = mempcpy(to, head, sizeof head);
-    for (size_t d = 0, rank = p->class.rank; d < rank; d++) {
+    size_t rank = p->class.rank, array_count = p->class.array_count;
+    for (size_t d = 0; d < rank; d++) {
         word[d] = (uint64_t)p->shape[d];
-        for (size_t a = 0; a < p->class.array_count; a++)
+        for (size_t a = 0; a < array_count; a++)
             word[(a + 1) * rank + d] = (uint64_t)p->strides[a][d];
     }
 }
 
-static pk_status launch(ops *o, const generated *kernels, const plan *p, const pass *step)
+/* generate.h gives the order of the parameters. */
+static pk_status launch(ops *o, const run *job, bool merges)
 {
-    if (step->spread.blocks > o->kernels->device.max_grid[0])
+    const plan *p = job->plan;
+    spread s = merges ? plan_spread_merge(p, job->spread.parts) : job->spread;
+    if (s.blocks > o->kernels->device.max_grid[0])
         return error_set(PK_ERR_VALUE, "the result has too many elements for one launch");
-    backend_launch shape = {.grid = {(uint32_t)step->spread.blocks, step->spread.parts, 1},
-                            .block = {PLAN_BLOCK, 1, 1}};
+    backend_launch shape = {.grid = {(uint32_t)s.blocks, s.parts, 1}, .block = {PLAN_BLOCK, 1, 1}};
     packer packed;
-    TRY(packer_begin(&packed, &kernels->code->kernels[step->kernel],
-                     kernels->functions[step->kernel], &shape));
-    if (step->result)
-        packer_add_array(&packed, 0, (array *)step->result)->overwrites = true;
-    if (step->partials)
-        packer_add_array(&packed, 1, step->partials)->overwrites = !step->result;
-    size_t index = 1 + (size_t)step->reduces, culprit;
-    for (const pk_value *input = step->inputs; input < step->inputs + step->input_count; input++) {
-        if (input->tag == PK_ARRAY)
-            packer_add_array(&packed, index++, value_array(*input));
+    TRY(packer_begin(&packed, &job->kernels->code->kernels[merges], job->kernels->functions[merges],
+                     &shape));
+    if (merges || !job->partials)
+        packer_add_array(&packed, 0, (array *)p->arrays[0])->overwrites = true;
+    if (job->partials)
+        packer_add_array(&packed, 1, job->partials)->overwrites = !merges;
+    size_t index = plan_reduces(&p->class) ? 2 : 1, culprit;
+    for (size_t i = 0; !merges && i < job->input_count; i++, index++) {
+        if (job->inputs[i].tag == PK_ARRAY)
+            packer_add_array(&packed, index, value_array(job->inputs[i]));
         else
-            memcpy(packer_argument(&packed, index++), &input->as, sizeof input->as);
+            memcpy(packer_argument(&packed, index), &job->inputs[i].as, sizeof job->inputs[i].as);
     }
-    write_geometry(p, step, packer_argument(&packed, index));
+    write_geometry(p, s, job->spread.parts, packer_argument(&packed, index));
     pk_status status = array_launch(o->arrays, &packed.request, &culprit);
     packer_end(&packed);
     return status;
 }
 
-static pk_status run_map(ops *o, const generated *kernels, const pk_value *inputs, size_t count,
-                         const plan *p)
+static pk_status launch_and_merge(ops *o, run job)
 {
-    uint64_t each = (uint64_t)PLAN_BLOCK * p->class.width * plan_unroll(&p->class);
-    spread s = {.blocks = (p->kept + each - 1) / each, .parts = 1};
-    return launch(o, kernels, p, &(pass){0, p->arrays[0], inputs, count, s, 1});
-}
-
-static pk_status run_reduction(ops *o, const generated *kernels, const pk_value *inputs,
-                               size_t count, const plan *p)
-{
-    spread s = plan_spread(p);
-    if (s.parts == 1)
-        return launch(o, kernels, p, &(pass){0, p->arrays[0], inputs, count, s, 1, true});
     pk_value partials;
-    int64_t bytes = (int64_t)(p->kept * s.parts * REDUCER_STATE_BYTES);
+    int64_t bytes = (int64_t)(job.plan->kept * job.spread.parts * REDUCER_STATE_BYTES);
     TRY(array_new(o->arrays, PK_TYPE_UINT8, &bytes, 1, PK_ORDER_C, &partials));
-    pass first = {0, NULL, inputs, count, s, s.parts, true, value_array(partials)};
-    pass merge = {1,       p->arrays[0], inputs,        0, plan_spread_merge(p, s.parts),
-                  s.parts, true,         first.partials};
-    pk_status status = launch(o, kernels, p, &first);
+    job.partials = value_array(partials);
+    pk_status status = launch(o, &job, false);
     if (status == PK_OK)
-        status = launch(o, kernels, p, &merge);
+        status = launch(o, &job, true);
     pk_release(partials);
     return status;
 }
@@ -185,8 +172,7 @@ pk_status run_expression(ops *o, const char *name, const expression *e, const pk
         key.inputs[i] =
             type_of_input(inputs[i]) | (inputs[i].tag == PK_ARRAY ? 0 : INPUT_IS_NUMBER);
     memcpy(key.terms, e->terms, e->count * sizeof *e->terms);
-    const generated *kernels;
-    TRY(find_or_build(o, name, &key, &kernels));
-    return (operation_reduces(expression_root(e)->op) ? run_reduction : run_map)(o, kernels, inputs,
-                                                                                 input_count, p);
+    run job = {NULL, p, inputs, input_count, plan_spread(p)};
+    TRY(find_or_build(o, name, &key, &job.kernels));
+    return job.spread.parts > 1 ? launch_and_merge(o, job) : launch(o, &job, false);
 }
