@@ -169,7 +169,7 @@ static void read_view(program *p, view v)
 
 /* ---- Actions ---- */
 
-static array_context *store_of(const program *p)
+static array_context *arrays_of(const program *p)
 {
     return value_array(p->variables[0].array)->buffer->arrays;
 }
@@ -235,7 +235,7 @@ static pk_status mix_as_library(void *data, void *stream)
 /* The same routine as a library's call. A GPU has no such library, and launches instead. */
 static void call_library(program *p)
 {
-    array_context *store = store_of(p);
+    array_context *store = arrays_of(p);
     if (strcmp(store->sched->backend->ops->name, "cuda") == 0) {
         launch(p);
         return;
