@@ -224,7 +224,6 @@ static pk_status find_offsets(kernel *self)
         if (!is_portable)
             TRY(query_offset(self, i));
         self->offsets[i] = p->offset;
-        self->args_size = p->offset + p->size;
     }
     return PK_OK;
 }

@@ -15,7 +15,6 @@ typedef struct {
     unit_kernel code;    /* a copy of the unit's description, with the declared signature applied */
     pk_value *variables; /* an array for each of code.uses */
     uint32_t *offsets;   /* of the parameters */
-    uint32_t args_size;
     atomic_uint_least64_t launch_count;
     recipe origin;
 } kernel;

@@ -290,7 +290,7 @@ static void over_aligned_parameter_is_placed_by_the_driver(void **state)
     assert_ok(kernel_from_program(store, loaded, "k", NULL, &value));
     const kernel *built = value_as(value, &kernel_class);
     assert_int_equal(built->code.parameters.items[1].offset, 48);
-    assert_int_equal(built->args_size, 120);
+    assert_int_equal(built->code.parameters.items[2].offset, 112);
     pk_release(value);
     api.function_parameter = NULL;
     assert_fails(kernel_from_program(store, loaded, "k", NULL, &value), PK_ERR_UNSUPPORTED,

@@ -47,7 +47,7 @@ static void read_image(image_bytes bytes)
         choose_for(&file,
                    &(backend_info){.name = "GPU", .architecture = 80, .runs_binaries = true});
         pk_value report = pk_nil();
-        ACCEPTS(image_report_file(bytes, &report));
+        ACCEPTS(image_report_bytes(bytes, REPORT_NO_PASS, &report));
         pk_release(report);
     }
     catalog_free(&file);

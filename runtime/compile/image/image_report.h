@@ -9,7 +9,6 @@ enum { REPORT_NO_PASS = -1 };
 /* Each gives a record of `format` and `units`: docs/reference/ahead-of-time.md lists the fields.
  * Given a pass from dump_find_pass, each unit also has `ir`: its PTX after that pass, or nil. */
 pk_status image_report_bytes(image_bytes, int pass, pk_value *out);
-#define image_report_file(bytes, out) image_report_bytes(bytes, REPORT_NO_PASS, out)
 pk_status image_report_compiled(const unit *, size_t count, int pass, pk_value *out);
 
 /* A record that takes over its `fields`, or releases them if `status` is a failure. */

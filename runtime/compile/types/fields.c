@@ -2,7 +2,6 @@
 #include "compile/types/fields.h"
 
 #include "core/element.h"
-#include "core/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,18 +55,4 @@ pk_status fields_read(const char *layout, uint32_t size, field_list *out)
         if (!read_field(strsep(&rest, "\n"), size, &out->items[out->count++]))
             return error_set(PK_ERR_VALUE, "the description of field %zu is damaged", out->count);
     return PK_OK;
-}
-
-bool fields_integer_type(uint64_t size, bool is_signed, pk_type *out)
-{
-    static const pk_type integers[][2] = {
-        [1] = {PK_TYPE_UINT8, PK_TYPE_INT8},
-        [2] = {PK_TYPE_UINT16, PK_TYPE_INT16},
-        [4] = {PK_TYPE_UINT32, PK_TYPE_INT32},
-        [8] = {PK_TYPE_UINT64, PK_TYPE_INT64},
-    };
-    if (size >= COUNT_OF(integers) || !element_is_integer(integers[size][is_signed]))
-        return false;
-    *out = integers[size][is_signed];
-    return true;
 }

@@ -38,7 +38,4 @@ typedef struct {
  * out->items even on failure. */
 pk_status fields_read(const char *layout, uint32_t size, field_list *out);
 
-/* The integer type of this width. False if there is none. */
-bool fields_integer_type(uint64_t size, bool is_signed, pk_type *out);
-
 #endif
