@@ -177,14 +177,14 @@ pk_status pk_eval(pk_context *context, const char *source, pk_value *out)
 
 static pk_status synchronize(pk_context *context)
 {
-    TRY(sched_enter(&context->sched));
+    TRY(sched_lock_if_open(&context->sched));
     pk_status status = sched_wait_all(&context->sched);
     /* Freeing memory waits for the device, so it costs least now. */
     if (status == PK_OK) {
         kernel_context_trim(context->kernels);
         array_context_trim(context->arrays);
     }
-    sched_leave(&context->sched);
+    sched_unlock(&context->sched);
     return status;
 }
 
@@ -198,7 +198,7 @@ static pk_status finish(scheduler *s)
 {
     if (sched_is_inherited(s))
         return PK_OK;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     /* A lost device fails every call, whether or not its fault has been seen. */
     pk_status status = s->faulted && s->fault_was_seen ? PK_OK : sched_drain(s);
     if (status == PK_OK)
@@ -213,7 +213,7 @@ static pk_status finish(scheduler *s)
         else
             exit_status_fail();
     }
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 
@@ -225,9 +225,9 @@ pk_status pk_finish(pk_context *context)
 
 static pk_status stats(scheduler *s, pk_value *out)
 {
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     sched_counters counters = s->counters;
-    sched_leave(s);
+    sched_unlock(s);
     const struct {
         const char *name;
         uint64_t value;

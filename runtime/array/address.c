@@ -33,16 +33,17 @@ static pk_status escape(buffer *b, uint64_t *address)
 
 pk_status buffer_escape(buffer *b, uint64_t *address)
 {
-    TRY(sched_enter(b->arrays->sched));
+    TRY(sched_lock_if_open(b->arrays->sched));
     pk_status status = escape(b, address);
-    sched_leave(b->arrays->sched);
+    sched_unlock(b->arrays->sched);
     return status;
 }
 
 bool array_context_is_foreign(array_context *arrays, uint64_t address)
 {
     backend *device = arrays->sched->backend;
-    if (address < UINT32_MAX || address >> ADDRESS_BITS || sched_enter(arrays->sched) != PK_OK)
+    if (address < UINT32_MAX || address >> ADDRESS_BITS ||
+        sched_lock_if_open(arrays->sched) != PK_OK)
         return false;
     error_pause();
     bool is_foreign =
@@ -50,7 +51,7 @@ bool array_context_is_foreign(array_context *arrays, uint64_t address)
         !range_tree_find(arrays->escaped_addresses, range_at(address, 1), NULL, NULL) &&
         device->ops->check_memory(device, address) == PK_OK;
     error_resume();
-    sched_leave(arrays->sched);
+    sched_unlock(arrays->sched);
     return is_foreign;
 }
 

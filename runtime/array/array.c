@@ -344,10 +344,10 @@ static pk_status member_is_freed(pk_object *self, pk_value *out)
     const buffer *b = ((array *)self)->buffer;
     scheduler *s = b->arrays->sched;
     if (sched_is_inherited(s))
-        return sched_enter(s);
-    sched_enter_to_release(s);
+        return sched_lock_if_open(s);
+    sched_lock(s);
     *out = pk_bool(b->is_freed);
-    sched_leave(s);
+    sched_unlock(s);
     return PK_OK;
 }
 

@@ -133,10 +133,10 @@ buffer *escape_find(array_context *arrays, uint64_t address, size_t *offset)
 
 pk_status escape_find_address(array_context *arrays, uint64_t address, buffer **out, size_t *offset)
 {
-    TRY(sched_enter(arrays->sched));
+    TRY(sched_lock_if_open(arrays->sched));
     *out = escape_find(arrays, address, offset);
     bool is_stray = !*out && pool_contains(&arrays->devices[0].pool, address);
-    sched_leave(arrays->sched);
+    sched_unlock(arrays->sched);
     return is_stray ? error_set(PK_ERR_VALUE,
                                 "the address is on the device, but in no array: was it freed?")
                     : PK_OK;

@@ -117,14 +117,14 @@ pk_status buffer_read(buffer *b, size_t offset, size_t size, void *to)
     scheduler *s = b->arrays->sched;
     byte_range range = {offset, offset + size};
     pk_status status = PK_OK;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     if (range_covers(b->windows.readable, range) || range_covers(b->windows.writable, range))
         move(to, block_host(b->host) + offset, size);
     else
         status = read_after_miss(b, range, to);
     if (status == PK_OK)
         buffer_trace_host(b, range, PK_READ);
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 
@@ -161,7 +161,7 @@ static pk_status write_as_task(buffer *b, unsigned device, byte_range range, con
         spoil_clear(spoiled_map(b), host_addresses(b, range));
     }
     coherence_note(b, range, WRITTEN_ON, valid_on(device) | (mirrored ? VALID_HOST : 0));
-    return sched_settle(s);
+    return sched_after_submit(s);
 }
 
 static bool goes_as_task(buffer *b, byte_range range, unsigned *device)
@@ -204,7 +204,7 @@ static step_status prepare_write(buffer *b, byte_range range, bool *is_task, uns
     *is_task = b->shares || goes_as_task(b, range, device);
     if (!*is_task)
         return coherence_ensure_host(b);
-    TRY(sched_admit(b->arrays->sched));
+    TRY(sched_before_submit(b->arrays->sched));
     return coherence_prepare_device(b, *device, range, PK_WRITE);
 }
 
@@ -239,7 +239,7 @@ pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
     host_windows *windows = &b->windows;
     byte_range range = {offset, offset + size};
     pk_status status = PK_OK;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     if (offset == windows->writable.end && range.end <= windows->run_limit)
         windows->writable.end = range.end;
     if (range_covers(windows->writable, range))
@@ -248,6 +248,6 @@ pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
         status = write_after_miss(b, range, from);
     if (status == PK_OK)
         buffer_trace_host(b, range, PK_WRITE);
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }

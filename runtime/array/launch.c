@@ -381,7 +381,7 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
     else if (p->device && locate_is_fixed(arrays, request)) /* An array has escaped meanwhile. */
         p->device = 0;
     p->is_placed = true;
-    TRY(sched_admit(s));
+    TRY(sched_before_submit(s));
     TRY(prepare_uses(arrays, request, p->device));
     if (!request->stays_in_arguments)
         TRY(prepare_escaped(arrays));
@@ -427,7 +427,7 @@ static pk_status launch(array_context *arrays, const array_launch_request *reque
     launch_progress progress = {0};
     TRY_WITH_RETRY(s, try_launch(arrays, request, &progress, culprit));
     TRY(prefetch_download(request));
-    TRY(sched_settle(s));
+    TRY(sched_after_submit(s));
     if (arrays->holders.buffers)
         TRY(holders_collect_if_due(arrays));
     return s->partners && !spoil_is_empty(&s->spoiled)
@@ -438,9 +438,9 @@ static pk_status launch(array_context *arrays, const array_launch_request *reque
 pk_status array_launch(array_context *arrays, const array_launch_request *request, size_t *culprit)
 {
     *culprit = request->use_count;
-    TRY(sched_enter(arrays->sched));
+    TRY(sched_lock_if_open(arrays->sched));
     pk_status status = launch(arrays, request, culprit);
-    sched_leave(arrays->sched);
+    sched_unlock(arrays->sched);
     return status;
 }
 

@@ -25,9 +25,9 @@ bool view_is_aligned(const array *a, size_t bytes)
     uint64_t start = 0;
     /* Every other buffer, an import too, starts at a multiple of BACKEND_ALIGNMENT. */
     if (b->is_module_variable && !sched_is_inherited(b->arrays->sched)) {
-        sched_enter_to_release(b->arrays->sched);
+        sched_lock(b->arrays->sched);
         start = buffer_fixed_block(b) ? buffer_fixed_block(b)->address : 0;
-        sched_leave(b->arrays->sched);
+        sched_unlock(b->arrays->sched);
     }
     return ((start + a->offset) & (bytes - 1)) == 0;
 }
@@ -41,9 +41,9 @@ bool view_may_overlap(const array *a, const array *b)
     if (first->arrays != second->arrays || !(first->is_imported || second->is_imported) ||
         sched_is_inherited(s))
         return false;
-    sched_enter_to_release(s);
+    sched_lock(s);
     bool aliases = share_aliases(first, a->range, second, b->range);
-    sched_leave(s);
+    sched_unlock(s);
     return aliases;
 }
 

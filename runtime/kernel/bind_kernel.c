@@ -146,11 +146,11 @@ static pk_status load(kernel_context *kernels, const wanted_kernel *wanted, sear
 
 static pk_status bind_wanted(kernel_context *kernels, const wanted_kernel *wanted, pk_value *out)
 {
-    TRY(sched_enter(kernels->scheduler));
+    TRY(sched_lock_if_open(kernels->scheduler));
     text path = {0}, contents = {0};
     search_result found = {0};
     recipe origin = {0};
-    void *wait_token = sched_step_out(kernels->scheduler);
+    void *wait_token = sched_begin_wait(kernels->scheduler);
     pk_status status = wanted->path ? bundle_resolve_path(wanted->path, &path) : PK_OK;
     if (status == PK_OK && wanted->path)
         status = image_read_file(path.data, &contents);
@@ -160,8 +160,8 @@ static pk_status bind_wanted(kernel_context *kernels, const wanted_kernel *wante
         status = find_in(file, &kernels->device, wanted, &found);
     if (status == PK_OK)
         status = file_copy_of(file, &origin.file);
-    sched_step_in(kernels->scheduler, wait_token);
-    sched_leave(kernels->scheduler);
+    sched_end_wait(kernels->scheduler, wait_token);
+    sched_unlock(kernels->scheduler);
 
     if (status == PK_OK)
         status = load(kernels, wanted, &found, &origin, out);

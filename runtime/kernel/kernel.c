@@ -201,13 +201,13 @@ static pk_status apply_signature(kernel *self, const signature *list)
 static pk_status query_offset(kernel *self, size_t index)
 {
     scheduler *sched = self->kernels->scheduler;
-    TRY(sched_enter(sched));
+    TRY(sched_lock_if_open(sched));
     backend *device = sched->backend;
     pk_status status = PK_OK;
     if (device->ops->parameter_offset)
         status = device->ops->parameter_offset(device, self->function->function, index,
                                                &self->code.parameters.items[index].offset);
-    sched_leave(sched);
+    sched_unlock(sched);
     return status == PK_OK ? PK_OK
                            : error_prefix(status, "cannot call kernel '%s': ", self->code.name);
 }

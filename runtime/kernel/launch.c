@@ -43,14 +43,14 @@ static pk_status check_resident(const kernel *self, const backend_launch *shape,
     scheduler *sched = self->kernels->scheduler;
     uint64_t blocks = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
     uint32_t limit = 0;
-    TRY(sched_enter(sched));
+    TRY(sched_lock_if_open(sched));
     backend *device = sched->backend;
     pk_status status =
         device->ops->resident_blocks
             ? device->ops->resident_blocks(device, self->function->function, threads,
                                            shape->shared_bytes, &limit)
             : error_set(PK_ERR_UNSUPPORTED, "it syncs its grid, which this device cannot do");
-    sched_leave(sched);
+    sched_unlock(sched);
     if (status != PK_OK || blocks <= limit)
         return status;
     return error_set(PK_ERR_VALUE,

@@ -89,20 +89,20 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
 {
     const unit_kernel *wanted = &self->code->kernels[index];
     program_function *slot = *out = &self->functions[index];
-    TRY(sched_enter(sched));
+    TRY(sched_lock_if_open(sched));
     pk_status status = PK_OK;
     if (!slot->function) {
         program_function found = {.rules = slot->rules, .scheduled.name = wanted->name};
         unsigned round = 0;
         do {
-            void *token = sched_step_out(sched);
+            void *token = sched_begin_wait(sched);
             status = find_on_all_devices(sched, self, wanted->symbol, &found);
-            sched_step_in(sched, token);
+            sched_end_wait(sched, token);
         } while (sched_should_retry(sched, &status, &round));
         if (status == PK_OK && !slot->function)
             *slot = found;
     }
-    sched_leave(sched);
+    sched_unlock(sched);
     return status;
 }
 
@@ -132,12 +132,12 @@ pk_status program_find_variable(scheduler *sched, array_context *arrays, program
                                 size_t index, program_variable *out)
 {
     program_variable *slot = &self->variables[index], made = {0};
-    TRY(sched_enter(sched));
+    TRY(sched_lock_if_open(sched));
     pk_status status = PK_OK;
     if (slot->array.tag == PK_NIL) {
-        void *token = sched_step_out(sched);
+        void *token = sched_begin_wait(sched);
         status = make_variable(sched->backend, arrays, self, &self->code->variables[index], &made);
-        sched_step_in(sched, token);
+        sched_end_wait(sched, token);
     }
     if (status == PK_OK && slot->array.tag == PK_NIL) {
         *slot = made;
@@ -147,7 +147,7 @@ pk_status program_find_variable(scheduler *sched, array_context *arrays, program
         *out = *slot;
         object_retain(out->array.as.object);
     }
-    sched_leave(sched);
+    sched_unlock(sched);
     pk_release(made.array);
     return status;
 }

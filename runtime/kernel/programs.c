@@ -51,8 +51,8 @@ pk_status kernel_context_check_open(kernel_context *kernels)
     if (!atomic_load_explicit(&kernels->closed, memory_order_relaxed) &&
         !sched_is_inherited(kernels->scheduler))
         return PK_OK;
-    TRY(sched_enter(kernels->scheduler)); /* fails with the reason */
-    sched_leave(kernels->scheduler);
+    TRY(sched_lock_if_open(kernels->scheduler)); /* fails with the reason */
+    sched_unlock(kernels->scheduler);
     return PK_OK;
 }
 
@@ -141,9 +141,9 @@ static pk_status load(scheduler *sched, const unit *code, program *out)
     do {
         TRY(sched_check_open(sched));
         hooks_watch watch;
-        hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+        hooks_watch_begin(&watch, sched->hooks, sched_begin_wait(sched));
         status = program_load(sched, code, out);
-        sched_step_in(sched, hooks_watch_end(&watch));
+        sched_end_wait(sched, hooks_watch_end(&watch));
     } while (sched_should_retry(sched, &status, &round));
     return status;
 }
@@ -183,9 +183,9 @@ static pk_status build(kernel_context *kernels, fingerprint key, origin from, pr
 
     bool compiled = false;
     hooks_watch watch;
-    hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+    hooks_watch_begin(&watch, sched->hooks, sched_begin_wait(sched));
     pk_status status = make_unit(sched, from, entry, &compiled);
-    sched_step_in(sched, hooks_watch_end(&watch));
+    sched_end_wait(sched, hooks_watch_end(&watch));
 
     if (status == PK_OK && !(from.request && from.request->compiled)) {
         kernel_context_trim(kernels);
@@ -198,7 +198,7 @@ static pk_status build(kernel_context *kernels, fingerprint key, origin from, pr
         program_entry_unlink(kernels, entry);
         program_entry_free(entry);
     }
-    sched_announce(sched);
+    sched_notify(sched);
     return status;
 }
 
@@ -225,11 +225,11 @@ static pk_status check_current(scheduler *sched, const program_entry *entry,
     if (!compares && !entry->dependencies.count)
         return PK_OK;
     hooks_watch watch;
-    hooks_watch_begin(&watch, sched->hooks, sched_step_out(sched));
+    hooks_watch_begin(&watch, sched->hooks, sched_begin_wait(sched));
     pk_status status = compares ? compiles_to_same_ptx(sched, entry, *request, out) : PK_OK;
     if (!compares)
         *out = dependencies_are_current(&entry->dependencies);
-    sched_step_in(sched, hooks_watch_end(&watch));
+    sched_end_wait(sched, hooks_watch_end(&watch));
     sched->counters.compiles += compares;
     return status;
 }
@@ -266,9 +266,9 @@ static pk_status find_or_build(kernel_context *kernels, fingerprint key, origin 
 
 static pk_status obtain(kernel_context *kernels, fingerprint key, origin from, program_entry **out)
 {
-    TRY(sched_enter(kernels->scheduler));
+    TRY(sched_lock_if_open(kernels->scheduler));
     pk_status status = find_or_build(kernels, key, from, out);
-    sched_leave(kernels->scheduler);
+    sched_unlock(kernels->scheduler);
     return status;
 }
 

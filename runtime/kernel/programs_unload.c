@@ -52,19 +52,19 @@ void program_entry_drop(kernel_context *kernels, program_entry *entry)
 
 void programs_retain(kernel_context *kernels, program *loaded)
 {
-    sched_enter_to_release(kernels->scheduler);
+    sched_lock(kernels->scheduler);
     program_entry_use(kernels, program_entry_of(loaded));
-    sched_leave(kernels->scheduler);
+    sched_unlock(kernels->scheduler);
 }
 
 void programs_release(kernel_context *kernels, program *loaded, bool has_changed_variables)
 {
     if (!loaded || sched_is_inherited(kernels->scheduler))
         return;
-    sched_enter_to_release(kernels->scheduler);
+    sched_lock(kernels->scheduler);
     program_entry_of(loaded)->root->has_state |= has_changed_variables;
     program_entry_drop(kernels, program_entry_of(loaded));
-    sched_leave(kernels->scheduler);
+    sched_unlock(kernels->scheduler);
 }
 
 void program_entry_unlink(kernel_context *kernels, program_entry *entry)
@@ -99,13 +99,13 @@ static void unload(kernel_context *kernels, program_entry *root)
     remove_from_unused(kernels, root);
     for (program_entry *entry = root; entry; entry = entry->next_of_root)
         program_entry_unlink(kernels, entry);
-    void *token = sched_step_out(sched);
+    void *token = sched_begin_wait(sched);
     for (program_entry *entry = root, *next; entry; entry = next) {
         next = entry->next_of_root;
         program_unload(sched, &entry->program);
         program_entry_free(entry);
     }
-    sched_step_in(sched, token);
+    sched_end_wait(sched, token);
     if (code_owner)
         program_entry_drop(kernels, code_owner);
 }

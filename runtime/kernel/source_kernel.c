@@ -121,11 +121,11 @@ static pk_status claim_oldest(const search *s, const char *symbol, program **out
 /* Gives a program that has the kernel, and the kernel as described for that program. */
 static pk_status locate(const search *s, program **in, const unit_kernel **out)
 {
-    TRY(sched_enter(s->kernels->scheduler));
+    TRY(sched_lock_if_open(s->kernels->scheduler));
     program *listing = s->first;
     while (!find_name(listing->code, s->name) && listing->next)
         listing = listing->next;
-    sched_leave(s->kernels->scheduler);
+    sched_unlock(s->kernels->scheduler);
     if (find_name(listing->code, s->name))
         return describe(s, *in = listing, out);
     if (!strchr(s->name, '<')) {
@@ -141,9 +141,9 @@ static pk_status choose(const search *s, program **in, const unit_kernel **out)
 {
     program *found_in;
     TRY(locate(s, &found_in, out));
-    TRY(sched_enter(s->kernels->scheduler));
+    TRY(sched_lock_if_open(s->kernels->scheduler));
     pk_status status = claim_oldest(s, (*out)->symbol, in);
-    sched_leave(s->kernels->scheduler);
+    sched_unlock(s->kernels->scheduler);
     return status == PK_OK && *in != found_in ? describe(s, *in, out) : status;
 }
 

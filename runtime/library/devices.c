@@ -31,9 +31,9 @@ static pk_status count_devices(const library_context *libraries, int *out)
 
 static pk_status current_device(const library_context *libraries, int *out)
 {
-    TRY(sched_enter(libraries->sched));
+    TRY(sched_lock_if_open(libraries->sched));
     *out = (int)libraries->sched->current_device;
-    sched_leave(libraries->sched);
+    sched_unlock(libraries->sched);
     return PK_OK;
 }
 
@@ -340,10 +340,10 @@ pk_status devices_select(const library_request *call)
     int ordinal = 0;
     TRY(devices_argument(call->libraries, call->args[0], &ordinal));
     scheduler *s = call->libraries->sched;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     bool is_ours = (unsigned)ordinal < s->device_count;
     s->current_device = is_ours ? (unsigned)ordinal : s->current_device;
-    sched_leave(s);
+    sched_unlock(s);
     if (!is_ours && !atomic_flag_test_and_set(&warned))
         error_warn("the context does not run on device %d: see the option `devices`, and "
                    "CUDA_VISIBLE_DEVICES",

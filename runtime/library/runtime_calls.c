@@ -18,11 +18,11 @@ static pk_status synchronize_others(void *data, void *stream)
 static pk_status wait_for_device(library_context *libraries, void (*trim)(array_context *))
 {
     scheduler *s = libraries->sched;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = sched_wait_all(s);
     if (status == PK_OK)
         trim(libraries->arrays);
-    sched_leave(s);
+    sched_unlock(s);
     return status == PK_OK ? sched_call_now(s, synchronize_others, s->backend) : status;
 }
 

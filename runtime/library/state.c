@@ -83,23 +83,23 @@ pk_status library_set_up(library_context *libraries, backend_body *body, void *d
 sched_kernel *library_routine(library_context *libraries, const char *name)
 {
     sched_kernel *found = NULL;
-    sched_enter_to_release(libraries->sched);
+    sched_lock(libraries->sched);
     for (size_t i = 0; i < LIBRARY_MAX_ROUTINES && !found; i++) {
         if (!libraries->routines[i].name)
             libraries->routines[i].name = name;
         if (libraries->routines[i].name == name)
             found = &libraries->routines[i];
     }
-    sched_leave(libraries->sched);
+    sched_unlock(libraries->sched);
     return found;
 }
 
 pk_status library_invoke(library_function *function, const library_request *request)
 {
     scheduler *s = request->libraries->sched;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = s->faulted ? PK_OK : sched_flush(s);
-    sched_leave(s);
+    sched_unlock(s);
     TRY(status);
     status = function(request);
     /* A fault comes from earlier work, and its message already names the kernels. */

@@ -48,11 +48,11 @@ pk_status streams_synchronize(const library_request *call)
     scheduler *s = call->libraries->sched;
     sched_resource *order = NULL;
     TRY(streams_argument(call->libraries, call->args[0], &order));
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = sched_wait(s, (sched_access){order, {0, 1}, true});
     if (status == PK_OK)
         status = sched_raise_unseen(s);
-    sched_leave(s);
+    sched_unlock(s);
     return status == PK_OK ? sched_call_now(s, flush_output, s->backend) : status;
 }
 
@@ -110,12 +110,12 @@ static void event_release(pk_object *object)
     event *self = (event *)object;
     library_context *libraries = self->libraries;
     if (self->timer && !sched_is_inherited(libraries->sched)) {
-        sched_enter_to_release(libraries->sched);
+        sched_lock(libraries->sched);
         if (!libraries->sched->closed) {
             self->timer->next_spare = libraries->spare_timers;
             libraries->spare_timers = self->timer;
         }
-        sched_leave(libraries->sched);
+        sched_unlock(libraries->sched);
     }
     pk_release(self->mark);
     free(self);

@@ -138,7 +138,7 @@ pk_status fence_submit(scheduler *s, const sched_task *task)
     return status;
 }
 
-pk_status fence_settle(scheduler *s)
+pk_status fence_wait_on_host(scheduler *s)
 {
     if (s->backend->ops->fence)
         return PK_OK;

@@ -28,6 +28,6 @@ bool fence_is_needed(const sched_task *);
 pk_status fence_submit(scheduler *, const sched_task *);
 
 /* On the CPU the partner is the host itself, which has no stream and so waits here. May unlock. */
-pk_status fence_settle(scheduler *);
+pk_status fence_wait_on_host(scheduler *);
 
 #endif

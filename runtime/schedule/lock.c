@@ -61,7 +61,7 @@ static void note_unlocking(scheduler *s)
 #endif
 }
 
-void sched_enter_to_release(scheduler *s)
+void sched_lock(scheduler *s)
 {
     assert(!pthread_equal(s->lock.holder, pthread_self()));
     pthread_mutex_lock(&s->lock.mutex);
@@ -77,48 +77,48 @@ bool sched_try_lock(scheduler *s, int seconds)
     return true;
 }
 
-void sched_leave(scheduler *s)
+void sched_unlock(scheduler *s)
 {
     note_unlocking(s);
     pthread_mutex_unlock(&s->lock.mutex);
 }
 
-pk_status sched_enter(scheduler *s)
+pk_status sched_lock_if_open(scheduler *s)
 {
     if (sched_is_inherited(s))
         return error_set(PK_ERR_STATE,
                          "this context was opened before fork(), and cannot be used in the child; "
                          "fork before the first use, or spawn a new process");
-    sched_enter_to_release(s);
+    sched_lock(s);
     pk_status status = sched_check_open(s);
     if (status != PK_OK)
-        sched_leave(s);
+        sched_unlock(s);
     return status;
 }
 
-void sched_step_out_silently(scheduler *s)
+void sched_begin_own_wait(scheduler *s)
 {
     s->lock.waiting_threads++;
-    sched_leave(s);
+    sched_unlock(s);
 }
 
-void sched_step_in_silently(scheduler *s)
+void sched_end_own_wait(scheduler *s)
 {
-    sched_enter_to_release(s);
+    sched_lock(s);
     if (--s->lock.waiting_threads == 0 && s->closed)
         pthread_cond_broadcast(&s->lock.changed);
 }
 
-void *sched_step_out(scheduler *s)
+void *sched_begin_wait(scheduler *s)
 {
-    sched_step_out_silently(s);
+    sched_begin_own_wait(s);
     return hooks_before_wait(s->hooks);
 }
 
-void sched_step_in(scheduler *s, void *token)
+void sched_end_wait(scheduler *s, void *token)
 {
     hooks_after_wait(s->hooks, token);
-    sched_step_in_silently(s);
+    sched_end_own_wait(s);
 }
 
 void sched_await_waiting_threads(scheduler *s)
@@ -129,7 +129,7 @@ void sched_await_waiting_threads(scheduler *s)
     pthread_mutex_unlock(&s->lock.mutex);
 }
 
-void sched_announce(scheduler *s)
+void sched_notify(scheduler *s)
 {
     sched_assert_locked(s);
     s->lock.notifications++;
@@ -142,12 +142,12 @@ pk_status sched_await_change(scheduler *s)
     context_lock *lock = &s->lock;
     uint64_t seen = lock->notifications;
     struct timespec deadline = clock_timespec(clock_now_ns() + CHANGE_SLICE);
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     pthread_mutex_lock(&lock->mutex);
     bool timed_out = lock->notifications == seen &&
                      pthread_cond_timedwait(&lock->changed, &lock->mutex, &deadline) != 0;
     pthread_mutex_unlock(&lock->mutex);
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     if (timed_out)
         TRY(wait_check_interrupt(s));
     return sched_check_open(s);

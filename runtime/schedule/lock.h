@@ -26,7 +26,7 @@ typedef struct {
     pthread_cond_t changed;
     uint64_t notifications;
     unsigned fork_generation;
-    unsigned waiting_threads; /* between sched_step_out() and sched_step_in() */
+    unsigned waiting_threads; /* between sched_begin_wait() and sched_end_wait() */
     /* For assertions, and kept up only where those are compiled in. */
     _Atomic pthread_t holder;
     uint64_t unlocks;
@@ -73,33 +73,33 @@ static inline pk_status step_outcome(step_status status)
 /* ---- Locking ---- */
 
 /* Takes the lock. It fails instead if the context is closed, or was inherited through fork(). */
-pk_status sched_enter(scheduler *);
+pk_status sched_lock_if_open(scheduler *);
 
 /* Takes the lock even if the context is closed. */
-void sched_enter_to_release(scheduler *);
+void sched_lock(scheduler *);
 
 /* The same, but it gives up after a while. */
 bool sched_try_lock(scheduler *, int seconds);
 
-void sched_leave(scheduler *);
+void sched_unlock(scheduler *);
 
 /* True in a child of fork(), where neither the lock nor the device may be touched. */
 bool sched_is_inherited(const scheduler *);
 
 /* Put these around slow work. Between them the lock is free, the host knows that this thread is
  * waiting, and sched_close() does not go ahead, so the back end stays usable. */
-void *sched_step_out(scheduler *);
-void sched_step_in(scheduler *, void *token);
+void *sched_begin_wait(scheduler *);
+void sched_end_wait(scheduler *, void *token);
 
 /* The same for one of polykern's own threads, about which the host is told nothing. */
-void sched_step_out_silently(scheduler *);
-void sched_step_in_silently(scheduler *);
+void sched_begin_own_wait(scheduler *);
+void sched_end_own_wait(scheduler *);
 
 /* Takes the lock itself, and returns once no thread is between such a pair. */
 void sched_await_waiting_threads(scheduler *);
 
-/* Unlocks, and sleeps until sched_announce() or for a short while. */
+/* Unlocks, and sleeps until sched_notify() or for a short while. */
 pk_status sched_await_change(scheduler *);
-void sched_announce(scheduler *);
+void sched_notify(scheduler *);
 
 #endif

@@ -33,10 +33,10 @@ pk_status sched_open(scheduler *s, pk_object *owner, backend *device, const opti
 
 pk_status sched_close(scheduler *s)
 {
-    sched_enter_to_release(s);
+    sched_lock(s);
     s->closed = true;
-    sched_announce(s);
-    sched_leave(s);
+    sched_notify(s);
+    sched_unlock(s);
     /* A signal handler that closes the context during a build would wait here for its own
      * thread. */
     if (hooks_are_watched(s->hooks))
@@ -46,10 +46,10 @@ pk_status sched_close(scheduler *s)
     replay_stop_alarm(s);
     hooks_after_wait(s->hooks, token);
 
-    sched_enter_to_release(s);
+    sched_lock(s);
     pk_status status = wait_all_to_close(s);
     s->has_drained = status != PK_ERR_INTERRUPTED;
-    sched_leave(s);
+    sched_unlock(s);
     if (status == PK_ERR_INTERRUPTED)
         return status;
     token = hooks_before_wait(s->hooks);
@@ -95,21 +95,21 @@ bool sched_should_retry(scheduler *s, pk_status *status, unsigned *round)
 static pk_status call_once(scheduler *s, const backend_call *call)
 {
     TRY(sched_check_fault(s));
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     pk_status status = s->backend->ops->call(s->backend, NULL, call);
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     return sched_note_status(s, status);
 }
 
 pk_status sched_call_now(scheduler *s, backend_body *body, void *data)
 {
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status;
     unsigned round = 0;
     do
         status = call_once(s, &(backend_call){body, data});
     while (sched_should_retry(s, &status, &round));
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 

@@ -102,7 +102,7 @@ pk_status sched_raise_unseen(scheduler *);
 
 /* Call before a series of submissions. It fails after a fault, and slows a host that is far ahead
  * of the device. */
-step_status sched_admit(scheduler *);
+step_status sched_before_submit(scheduler *);
 
 /* Queues the task after every earlier one that it conflicts with. Replay may hold it back, for
  * under a millisecond or until something needs it. */
@@ -110,7 +110,7 @@ pk_status sched_submit(scheduler *, const sched_task *);
 
 /* Call after a series of submissions. It waits under execution=sync, and for tasks on memory that
  * the host shares. May unlock. */
-pk_status sched_settle(scheduler *);
+pk_status sched_after_submit(scheduler *);
 
 /* Hands the held tasks to the device. The waits below do this by themselves. */
 pk_status sched_flush(scheduler *);

@@ -8,9 +8,9 @@ static void destroy(pk_object *object)
     user_stream *self = (user_stream *)object;
     scheduler *s = self->sched;
     if (!sched_is_inherited(s)) {
-        sched_enter_to_release(s);
+        sched_lock(s);
         sched_forget(s, &self->order);
-        sched_leave(s);
+        sched_unlock(s);
     }
     free(self);
     object_release(s->owner);

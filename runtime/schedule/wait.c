@@ -27,10 +27,10 @@ pk_status sched_raise_interrupt(scheduler *s)
 pk_status wait_check_interrupt(scheduler *s)
 {
     /* A plain unlock: a signal handler in the host may close this context, and closing would wait
-     * for sched_step_in(). */
-    sched_leave(s);
+     * for sched_end_wait(). */
+    sched_unlock(s);
     bool interrupted = hooks_interrupted(s->hooks);
-    sched_enter_to_release(s);
+    sched_lock(s);
     return interrupted ? sched_raise_interrupt(s) : PK_OK;
 }
 
@@ -40,10 +40,10 @@ static pk_status wait_once(scheduler *s, unsigned index, uint64_t task, uint64_t
     marker *m = NULL;
     TRY(stream_marker(s, index, task, &m));
     m->users++;
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     pk_status status =
         s->backend->ops->event_wait(s->devices[m->device], m->event, timeout_ns, done);
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     if (status == PK_OK && *done)
         stream_retire(s, index, m->task);
     stream_drop_marker(s, m);
@@ -141,9 +141,9 @@ static pk_status wait_all(scheduler *s, bool closing)
     if (!s->backend->ops->flush_output || s->flushed_launches == s->counters.launches)
         return PK_OK;
     s->flushed_launches = s->counters.launches;
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     s->backend->ops->flush_output(s->backend);
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     return PK_OK;
 }
 
@@ -171,15 +171,15 @@ pk_status wait_all_to_close(scheduler *s)
     return spoil_raise_unseen(&s->spoiled, true);
 }
 
-pk_status sched_settle(scheduler *s)
+pk_status sched_after_submit(scheduler *s)
 {
     if (s->options->execution != EXECUTION_SYNC)
-        return s->partners ? fence_settle(s) : PK_OK;
+        return s->partners ? fence_wait_on_host(s) : PK_OK;
     TRY(sched_drain(s));
     return spoil_raise_unseen(&s->spoiled, false);
 }
 
-step_status sched_admit(scheduler *s)
+step_status sched_before_submit(scheduler *s)
 {
     TRY(sched_check_fault(s));
     TRY(replay_set_up(s));

@@ -18,9 +18,9 @@ static step_status take_step(scripted_step *step)
     step->calls++;
     if (!step->unlocks_left--)
         return step->at_end;
-    sched_leave(step->sched);
+    sched_unlock(step->sched);
     pk_close(step->to_close);
-    sched_enter_to_release(step->sched);
+    sched_lock(step->sched);
     return step->after_unlocking;
 }
 
@@ -33,9 +33,9 @@ static pk_status repeat(scripted_step *step)
 static pk_status run(fixture *f, scripted_step *step)
 {
     step->sched = value_array(f->none)->buffer->arrays->sched;
-    assert_ok(sched_enter(step->sched));
+    assert_ok(sched_lock_if_open(step->sched));
     pk_status status = repeat(step);
-    sched_leave(step->sched);
+    sched_unlock(step->sched);
     return status;
 }
 
@@ -73,7 +73,7 @@ static void use_a_buffer_unlocked(fixture *f, buffer *b)
 
 static void lock_twice(fixture *f, buffer *b)
 {
-    sched_enter_to_release(b->arrays->sched);
+    sched_lock(b->arrays->sched);
     fixture_array(f, 1);
 }
 

@@ -140,11 +140,11 @@ static void mapping_destroy(pk_object *object)
     array_context *arrays = m->array->buffer->arrays;
     if (sched_is_inherited(arrays->sched))
         return;
-    sched_enter_to_release(arrays->sched);
+    sched_lock(arrays->sched);
     if (unmap(m) && m->array->buffer->shares)
         (void)share_publish(m->array->buffer, m->hold.range);
     pool_release(&arrays->host, m->block);
-    sched_leave(arrays->sched);
+    sched_unlock(arrays->sched);
     object_release(&m->array->base);
     free(m);
 }
@@ -160,13 +160,13 @@ static pk_status end(pk_value value, bool may_be_written, const char *function)
     buffer *b = m->array->buffer;
     if (sched_is_inherited(b->arrays->sched))
         return PK_OK;
-    sched_enter_to_release(b->arrays->sched);
+    sched_lock(b->arrays->sched);
     pk_status status = may_be_written ? leave_block_to_mapping(m) : PK_OK;
     if (unmap(m) && (status == PK_OK || b->shares)) {
         pk_status sent = prefetch_upload(b, m->hold.range);
         status = status == PK_OK ? sent : status;
     }
-    sched_leave(b->arrays->sched);
+    sched_unlock(b->arrays->sched);
     return status;
 }
 
@@ -247,10 +247,10 @@ pk_status pk_array_map(pk_value value, pk_access access, pk_memory *memory, pk_v
     m->array = a;
     *out = value_of(PK_OBJECT, m);
     scheduler *s = a->buffer->arrays->sched;
-    pk_status status = sched_enter(s);
+    pk_status status = sched_lock_if_open(s);
     if (status == PK_OK) {
         status = map(m, access);
-        sched_leave(s);
+        sched_unlock(s);
     }
     if (status == PK_OK) {
         memory->data =

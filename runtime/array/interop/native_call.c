@@ -141,9 +141,9 @@ static pk_status join_unless_joined(pool *host, pool_block *block)
     if (s->backend->ops->is_pinned(s->backend, block_host(block), block->size))
         return PK_OK;
     host->is_pinning = true;
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     pk_status status = join_granules(s->backend, block);
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     host->is_pinning = false;
     return sched_note_status(s, status);
 }
@@ -181,7 +181,7 @@ static pk_status hold_host(claim *c, bool uses_device)
 static step_status prepare_device(const claim *c)
 {
     TRY(buffer_begin_use(c->buffer, c->hold.range, use_that(writes(c))));
-    TRY(sched_admit(c->buffer->arrays->sched));
+    TRY(sched_before_submit(c->buffer->arrays->sched));
     /* The replica must be whole, since this hold would keep a window from moving to the next
      * claim. */
     TRY(evict_to_fit_one(c->buffer, 0, buffer_whole(c->buffer)));
@@ -241,24 +241,24 @@ static pk_status synchronize(backend *device)
 
 static pk_status run_as_wait(scheduler *s, const native_call *request)
 {
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     request->run(request->user);
     pk_status status = request->uses_device ? synchronize(s->backend) : PK_OK;
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     return sched_note_status(s, status);
 }
 
 static pk_status run_as_host(scheduler *s, const native_call *request)
 {
-    sched_leave(s);
+    sched_unlock(s);
     request->run(request->user);
     /* The function may have ignored the failure of a wait or of a callback. */
     bool interrupted = hooks_interrupted(s->hooks);
-    sched_enter_to_release(s);
+    sched_lock(s);
     if (request->uses_device && !s->closed) {
-        void *token = sched_step_out(s);
+        void *token = sched_begin_wait(s);
         pk_status status = synchronize(s->backend);
-        sched_step_in(s, token);
+        sched_end_wait(s, token);
         TRY(sched_note_status(s, status));
     }
     return interrupted ? sched_raise_interrupt(s) : PK_OK;
@@ -281,7 +281,7 @@ static pk_status hold_and_run(array_context *arrays, const native_call *request,
 {
     scheduler *s = arrays->sched;
     TRY(make_claims(arrays, request, claims, culprit));
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = take_all(request, claims, culprit);
     if (status == PK_OK)
         status = request->calls_back ? run_as_host(s, request) : run_as_wait(s, request);
@@ -300,7 +300,7 @@ static pk_status hold_and_run(array_context *arrays, const native_call *request,
     }
     if (status == PK_OK && request->uses_device && !s->closed)
         status = sched_drain(s);
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 

@@ -61,9 +61,9 @@ pk_status share_import(array_context *arrays, const share_offer *offer, layout *
     TRY(buffer_new(arrays, offer->addresses.end - start, 0, &l->buffer));
     l->offset -= start;
     pk_status status = array_from_layout(l, false, out);
-    if (status == PK_OK && (status = sched_enter(arrays->sched)) == PK_OK) {
+    if (status == PK_OK && (status = sched_lock_if_open(arrays->sched)) == PK_OK) {
         status = check_and_adopt(l->buffer, offer);
-        sched_leave(arrays->sched);
+        sched_unlock(arrays->sched);
     }
     object_release(&l->buffer->base);
     return value_keep_if(status, out);
@@ -112,13 +112,13 @@ void share_reap(array_context *arrays)
     error_pause();
     struct share_import *idle = take_idle_imports(arrays);
     if (idle) {
-        sched_leave(arrays->sched);
+        sched_unlock(arrays->sched);
         for (struct share_import *import; (import = idle); free(import)) {
             idle = import->next;
             import->release(import->owner);
             sched_resource_free(&import->block.resource);
         }
-        sched_enter_to_release(arrays->sched);
+        sched_lock(arrays->sched);
     }
     error_resume();
 }
@@ -150,7 +150,7 @@ static sched_access exported_bytes(const share_export *export)
 static step_status prepare_export(buffer *b)
 {
     TRY(buffer_begin_use(b, buffer_whole(b), USE_EXCLUSIVE));
-    TRY(sched_admit(b->arrays->sched));
+    TRY(sched_before_submit(b->arrays->sched));
     return coherence_prepare_device(b, 0, buffer_whole(b), PK_READ_WRITE);
 }
 
@@ -175,7 +175,7 @@ static pk_status begin_export(buffer *b, byte_range range, void *stream, share_e
     if (status == PK_OK)
         status = fence_bytes(s, exported_bytes(export), FENCE_LEAD);
     if (status == PK_OK)
-        status = sched_settle(s);
+        status = sched_after_submit(s);
     if (status == PK_OK)
         status = spoil_check(&s->spoiled, export->partner.addresses.range);
     if (status != PK_OK) {
@@ -191,9 +191,9 @@ pk_status share_begin_export(buffer *b, byte_range range, void *stream, share_ex
 {
     if (b->is_module_variable)
         return error_set(PK_ERR_UNSUPPORTED, "a module's variable cannot be shared; copy it first");
-    TRY(sched_enter(b->arrays->sched));
+    TRY(sched_lock_if_open(b->arrays->sched));
     pk_status status = begin_export(b, range, stream, out);
-    sched_leave(b->arrays->sched);
+    sched_unlock(b->arrays->sched);
     return status;
 }
 
@@ -202,7 +202,7 @@ void share_end_export(share_export *export)
     scheduler *s = export->buffer->arrays->sched;
     if (sched_is_inherited(s))
         return;
-    sched_enter_to_release(s);
+    sched_lock(s);
     /* The partner may have released the memory with work still queued, which the next use must
      * follow. */
     error_pause();
@@ -210,7 +210,7 @@ void share_end_export(share_export *export)
         (void)fence_bytes(s, exported_bytes(export), FENCE_FOLLOW);
     error_resume();
     withdraw(export);
-    sched_leave(s);
+    sched_unlock(s);
     object_release(&export->buffer->base);
 }
 
@@ -218,9 +218,9 @@ bool array_context_has_exports(array_context *arrays)
 {
     if (!arrays)
         return false;
-    sched_enter_to_release(arrays->sched);
+    sched_lock(arrays->sched);
     bool has_exports = arrays->export_count > 0;
-    sched_leave(arrays->sched);
+    sched_unlock(arrays->sched);
     return has_exports;
 }
 
@@ -276,5 +276,5 @@ pk_status share_publish(buffer *b, byte_range range)
         return PK_OK;
     TRY_WITH_RETRY(s, upload_written(b, range));
     share_distrust_host(b);
-    return sched_settle(s);
+    return sched_after_submit(s);
 }

@@ -159,7 +159,7 @@ void array_context_close(array_context *arrays)
     if (!arrays)
         return;
     scheduler *s = arrays->sched;
-    sched_enter_to_release(s);
+    sched_lock(s);
     while (arrays->private_buffers)
         release_memory(arrays->private_buffers);
     while (arrays->grouped_buffers)
@@ -172,23 +172,23 @@ void array_context_close(array_context *arrays)
             kept = b;
         }
     }
-    sched_leave(s);
+    sched_unlock(s);
     for (buffer *b; (b = kept);) {
         kept = b->next;
         object_release(&b->base);
     }
-    sched_enter_to_release(s);
+    sched_lock(s);
     holders_collect(arrays);
-    sched_leave(s);
+    sched_unlock(s);
     void *token = hooks_before_wait(s->hooks);
     copy_threads_close(&arrays->copy_threads);
     for (unsigned i = 0; i < s->device_count; i++)
         close_device(&arrays->devices[i]);
     pool_close(&arrays->host);
     hooks_after_wait(s->hooks, token);
-    sched_enter_to_release(s);
+    sched_lock(s);
     share_reap(arrays);
-    sched_leave(s);
+    sched_unlock(s);
 }
 
 void array_context_destroy(array_context *arrays)
@@ -210,11 +210,11 @@ static void buffer_destroy(pk_object *object)
     scheduler *s = b->arrays->sched;
     if (sched_is_inherited(s))
         return; /* The lock may have been held at the fork, and the memory is the parent's. */
-    sched_enter_to_release(s);
+    sched_lock(s);
     release_memory(b);
     if (b->is_imported)
         share_reap(b->arrays);
-    sched_leave(s);
+    sched_unlock(s);
     validity_free(&b->validity);
     free(b);
     object_release(s->owner);
@@ -252,9 +252,9 @@ static pk_status create(array_context *arrays, size_t size, backend_ptr adopted,
 
 pk_status buffer_new(array_context *arrays, size_t size, backend_ptr adopted, buffer **out)
 {
-    TRY(sched_enter(arrays->sched));
+    TRY(sched_lock_if_open(arrays->sched));
     pk_status status = create(arrays, size, adopted, out);
-    sched_leave(arrays->sched);
+    sched_unlock(arrays->sched);
     return status;
 }
 
@@ -268,12 +268,12 @@ static pk_status free_when_unused(buffer *b)
 pk_status buffer_free(buffer *b)
 {
     scheduler *s = b->arrays->sched;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = free_when_unused(b);
     bool was_kept = status == PK_OK && b->is_kept;
     if (b->is_imported)
         share_reap(b->arrays);
-    sched_leave(s);
+    sched_unlock(s);
     if (was_kept)
         object_release(&b->base);
     return status;
@@ -295,12 +295,12 @@ void array_end_variable(pk_value value)
         return;
     buffer *b = a->buffer;
     scheduler *s = b->arrays->sched;
-    sched_enter_to_release(s);
+    sched_lock(s);
     if (!s->closed) {
         spoil_clear(&s->spoiled, range_at(buffer_fixed_block(b)->address, b->size));
         release_memory(b);
     }
-    sched_leave(s);
+    sched_unlock(s);
     pk_release(value);
 }
 
@@ -309,16 +309,16 @@ step_status buffer_release_with_lock(buffer *b)
     scheduler *s = b->arrays->sched;
     if (object_release_unless_last(&b->base))
         return PK_OK;
-    sched_leave(s);
+    sched_unlock(s);
     object_release(&b->base);
-    sched_enter_to_release(s);
+    sched_lock(s);
     return STEP_RETRY;
 }
 
 pk_status buffer_check(buffer *b)
 {
-    TRY(sched_enter(b->arrays->sched));
+    TRY(sched_lock_if_open(b->arrays->sched));
     pk_status status = buffer_check_alive(b);
-    sched_leave(b->arrays->sched);
+    sched_unlock(b->arrays->sched);
     return status;
 }

@@ -183,7 +183,7 @@ step_status coherence_fill(buffer *b, byte_range range, unsigned side, transfer_
     unsigned enough = side == VALID_HOST ? VALID_HOST | VALID_ZERO : side, valid;
     for (byte_range piece; validity_next_lacking(&b->validity, &range, enough, &piece, &valid);
          range.begin = piece.begin) {
-        TRY(sched_admit(b->arrays->sched));
+        TRY(sched_before_submit(b->arrays->sched));
         TRY(side == VALID_HOST ? submit_pieces(b, first_device_of(valid), piece, false, cause)
                                : transfer_to_device(b, first_device_of(side), piece, valid, cause));
     }

@@ -369,7 +369,7 @@ step_status evict_to_fit(array_context *arrays, unsigned device, const replica_n
         status = start_over(&m);
     if (arrays->evicting == &m) {
         arrays->evicting = NULL;
-        sched_announce(arrays->sched);
+        sched_notify(arrays->sched);
     }
     TRY(status);
     if (m.must_wait)

@@ -50,7 +50,7 @@ void buffer_drop_hold(buffer *b, buffer_hold *hold)
     range_tree_remove(&b->holds, &hold->node);
     if (b->shares)
         share_distrust_host(b);
-    sched_announce(b->arrays->sched);
+    sched_notify(b->arrays->sched);
 }
 
 /* ---- Host windows ---- */

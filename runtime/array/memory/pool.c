@@ -161,14 +161,14 @@ static void region_release(pool *p, pool_region *region, pool_region **unused)
 static void *begin_region_call(pool *p)
 {
     p->unlocked_threads++;
-    return sched_step_out(p->sched);
+    return sched_begin_wait(p->sched);
 }
 
 static void end_region_call(pool *p, void *token)
 {
-    sched_step_in(p->sched, token);
+    sched_end_wait(p->sched, token);
     p->unlocked_threads--;
-    sched_announce(p->sched);
+    sched_notify(p->sched);
 }
 
 static void destroy_unlocked(pool *p, pool_region *unused)
@@ -350,21 +350,21 @@ static void shrink_when_idle(void *data)
 {
     pool *p = data;
     scheduler *s = p->sched;
-    sched_enter_to_release(s);
+    sched_lock(s);
     alarm_clear(p->alarm);
     /* A GPU frees memory only once it is idle, and may hold up launches until then. */
     bool is_good_time = !s->closed && (p->device->info.is_host_memory || sched_is_idle(s));
     pool_region *unused = is_good_time ? take_surplus(p, idle_bound(p), TRIM_LONG_IDLE) : NULL;
     if (unused) {
         p->unlocked_threads++;
-        sched_step_out_silently(s);
+        sched_begin_own_wait(s);
         regions_destroy(p, unused);
-        sched_step_in_silently(s);
+        sched_end_own_wait(s);
         p->unlocked_threads--;
-        sched_announce(s);
+        sched_notify(s);
     }
     watch_if_over_bound(p);
-    sched_leave(s);
+    sched_unlock(s);
 }
 
 static void watch_if_over_bound(pool *p)
@@ -456,9 +456,9 @@ pk_status pool_collect(pool *p)
     if (!s->hooks->collect)
         return PK_OK;
     p->pressure->least_held = p->pressure->held;
-    sched_leave(s);
+    sched_unlock(s);
     s->hooks->collect(s->hooks->user);
-    sched_enter_to_release(s);
+    sched_lock(s);
     return sched_check_open(s);
 }
 
@@ -541,14 +541,14 @@ void pool_close(pool *p)
      * change. */
     for (pool_region *region = p->regions; region; region = region->next)
         region_unpin(p, region);
-    sched_enter_to_release(p->sched);
+    sched_lock(p->sched);
     p->is_closed = true;
     for (size_t i = 0; i < POOL_BINS; i++) {
         while (p->bins[i].first)
             block_destroy(p, bin_take(p, &p->bins[i], NULL), &unused);
     }
     region_release(p, p->slab, &unused);
-    sched_leave(p->sched);
+    sched_unlock(p->sched);
     regions_destroy(p, unused);
 }
 
@@ -580,14 +580,14 @@ static void pin_granule(pool *p, pool_block *block, size_t granule)
     pool_region *region = block->region;
     size_t offset = granule * PIN_GRANULE, rest = region->size - offset;
     p->is_pinning = true;
-    void *token = sched_step_out(p->sched);
+    void *token = sched_begin_wait(p->sched);
     pk_status status = device->ops->pin(device, region_host(region) + offset,
                                         rest < PIN_GRANULE ? rest : PIN_GRANULE);
-    sched_step_in(p->sched, token);
+    sched_end_wait(p->sched, token);
     /* Transfers work without pinning too, only slower. */
     region->pins[granule] = status == PK_OK ? PINNED : PIN_REFUSED;
     p->is_pinning = false;
-    sched_announce(p->sched);
+    sched_notify(p->sched);
 }
 
 step_status pool_pin(pool *p, pool_block *block, byte_range range)

@@ -40,7 +40,7 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
     if (inward)
         spoiled_clear(inside);
     pk_status status = inward ? PK_OK : spoiled_check(inside);
-    void *token = is_long ? sched_step_out(s) : NULL;
+    void *token = is_long ? sched_begin_wait(s) : NULL;
     if (status == PK_OK && !inward)
         status = layout_check_values(host->type, &held);
     if (status == PK_OK && is_long && layout_is_contiguous(inside))
@@ -48,7 +48,7 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
     else if (status == PK_OK)
         layout_copy_values(inward ? &held : host, inward ? host : &held);
     if (is_long)
-        sched_step_in(s, token);
+        sched_end_wait(s, token);
     trace_end(s, &copying);
     buffer_drop_hold(b, &hold);
     return inward ? prefetch_upload(b, hold.range) : status;
@@ -57,9 +57,9 @@ static pk_status copy_held(const layout *inside, const layout *host, pk_access a
 static pk_status copy_through_host(const layout *inside, const layout *host, pk_access access)
 {
     scheduler *s = inside->buffer->arrays->sched;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = copy_held(inside, host, access);
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 

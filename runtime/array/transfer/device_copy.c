@@ -14,7 +14,7 @@ static step_status prepare_copy(device_copy *c)
 {
     TRY(buffer_begin_use(c->to, c->target, USE_WRITE));
     TRY(buffer_begin_use(c->from, c->source, USE_READ));
-    TRY(sched_admit(c->to->arrays->sched));
+    TRY(sched_before_submit(c->to->arrays->sched));
     if (buffer_is_fixed(c->to) || buffer_is_fixed(c->from))
         c->device = 0;
     const replica_need needs[] = {{c->from, c->source}, {c->to, c->target}};
@@ -51,9 +51,9 @@ static pk_status copy(device_copy *c)
 
 /* Another library reads shared memory without checking for spoiled bytes, so a copy that spoils any
  * must raise. */
-static pk_status settle(const device_copy *c)
+static pk_status finish_copy(const device_copy *c)
 {
-    TRY(sched_settle(c->to->arrays->sched));
+    TRY(sched_after_submit(c->to->arrays->sched));
     return c->to->shares && !c->to->is_freed ? spoiled_check_device(c->to, 0, c->target) : PK_OK;
 }
 
@@ -65,39 +65,39 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
     *done = false;
     if (to->arrays != from->arrays || (to == from && range_overlaps(c.target, source)))
         return PK_OK;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = PK_OK;
     if (buffer_find_device(from, source, &c.device) && !s->faulted &&
         !share_aliases(to, c.target, from, source))
         *done = (status = copy(&c)) == PK_OK;
     if (*done)
-        status = settle(&c);
+        status = finish_copy(&c);
     else if (status == PK_ERR_MEMORY) /* The host copies may still fit. */
         status = PK_OK;
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 
 static step_status prepare_prefetch(buffer *b, unsigned device, byte_range range)
 {
     TRY(buffer_begin_use(b, range, USE_READ));
-    TRY(sched_admit(b->arrays->sched));
+    TRY(sched_before_submit(b->arrays->sched));
     return coherence_prepare_device(b, buffer_is_fixed(b) ? 0 : device, range, PK_READ);
 }
 
 static pk_status prefetch(buffer *b, unsigned device, byte_range range)
 {
     TRY_WITH_RETRY(b->arrays->sched, prepare_prefetch(b, device, range));
-    return sched_settle(b->arrays->sched);
+    return sched_after_submit(b->arrays->sched);
 }
 
 pk_status array_prefetch(array *a, size_t size, unsigned device)
 {
     scheduler *s = a->buffer->arrays->sched;
     byte_range range = {a->range.begin, a->range.begin + size};
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status =
         size ? prefetch(a->buffer, device < s->device_count ? device : 0, range) : PK_OK;
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }

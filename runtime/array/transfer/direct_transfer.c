@@ -79,13 +79,13 @@ static pk_status copy_directly(const direct_transfer *c, byte_range range)
     direct_of(c)->is_taken = !in_place;
     trace_interval copying = trace_begin(s, HOST_COPIES, &b->subject);
     const replica *r = replica_of(c);
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     if (in_place)
         staging_copy_in_place(c->inside, block_host(r->block) + (range.begin - r->extent.begin),
                               c->host, c->inward);
     else
         status = transfer_pinned(c, range);
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     trace_end(s, &copying);
     direct_of(c)->is_taken = false;
     TRY(sched_note_status(s, status));
@@ -147,7 +147,7 @@ static step_status prepare(direct_transfer *c, byte_range range, bool *suits)
              (c->inward ? suits_write(b, range, &c->device) : suits_read(b, range, &c->device));
     if (!*suits)
         return PK_OK;
-    TRY(sched_admit(s));
+    TRY(sched_before_submit(s));
     return coherence_prepare_device(b, c->device, range, c->inward ? PK_WRITE : PK_READ);
 }
 
@@ -195,16 +195,16 @@ static pk_status attempt_locked(direct_transfer *c)
     TRY(status);
     if (c->outcome == COPIED)
         buffer_trace_host(b, hold.range, hold.access);
-    return c->inward ? sched_settle(s) : PK_OK;
+    return c->inward ? sched_after_submit(s) : PK_OK;
 }
 
 static pk_status attempt(direct_transfer *c)
 {
     scheduler *s = c->inside->buffer->arrays->sched;
     c->outcome = DECLINED;
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = attempt_locked(c);
-    sched_leave(s);
+    sched_unlock(s);
     return status == PK_ERR_MEMORY ? PK_OK : status; /* The host copy may still fit. */
 }
 

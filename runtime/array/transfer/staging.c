@@ -4,7 +4,7 @@
  * queues the transfers and polls for their ends. The ring is a block of the host's pool, which
  * orders its next use after these transfers.
  *
- * Invariant: copy threads run only while the caller is inside sched_step_out(), so closing waits
+ * Invariant: copy threads run only while the caller is inside sched_begin_wait(), so closing waits
  * for them. */
 #include "array/transfer/staging.h"
 
@@ -166,9 +166,9 @@ static pk_status run_while_busy(chunked_copy *c, copy_threads *helpers)
 {
     for (uint64_t busy_at = clock_now_ns();;) {
         size_t progress = c->queued + c->offered + c->retired;
-        sched_enter_to_release(sched_of(c));
+        sched_lock(sched_of(c));
         pk_status status = advance(c);
-        sched_leave(sched_of(c));
+        sched_unlock(sched_of(c));
         if (status != PK_OK || c->retired == c->chunk_count)
             return status;
         copy_threads_offer(helpers, &c->job, c->offered);
@@ -191,11 +191,11 @@ static pk_status run_ring(chunked_copy *c)
     for (;;) {
         TRY(sched_check_open(s));
         trace_interval copying = trace_begin(s, HOST_COPIES, &c->inside->buffer->subject);
-        void *token = sched_step_out(s);
+        void *token = sched_begin_wait(s);
         copy_threads_begin(helpers, &c->job);
         pk_status status = run_while_busy(c, helpers);
         copy_threads_end(helpers, &c->job);
-        sched_step_in(s, token);
+        sched_end_wait(s, token);
         trace_end(s, &copying);
         TRY(status);
         if (c->retired == c->chunk_count)

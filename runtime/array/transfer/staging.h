@@ -9,7 +9,7 @@
 #include "array/memory/buffer.h"
 
 /* `memory` is where the host can address the first element. Called between
- * sched_step_out() and sched_step_in(). */
+ * sched_begin_wait() and sched_end_wait(). */
 void staging_copy_in_place(const layout *inside, char *memory, const layout *host, bool inward);
 
 /* Goes through pinned memory to or from the replica. An upload may still be queued on

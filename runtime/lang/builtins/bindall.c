@@ -187,12 +187,12 @@ static pk_status bind_all(binding *b, const pk_value *args, pk_value *out)
     TRY(read_namespace(b, path));
     TRY(read_nidl(b));
     TRY(anchor_file(b, file));
-    TRY(sched_enter(b->lang->sched));
+    TRY(sched_lock_if_open(b->lang->sched));
     pk_value root = pk_nil();
     pk_status status = scope_get(&b->lang->root, SCRIPT_ROOT_NAMESPACE, &root);
     if (status == PK_OK)
         status = register_all(b, root, out);
-    sched_leave(b->lang->sched);
+    sched_unlock(b->lang->sched);
     pk_release(root);
     return status;
 }

@@ -106,9 +106,9 @@ static pk_status device_time(pk_object *object, pk_value *out)
     recorder *self = (recorder *)object;
     int64_t ns = 0;
     TRY(trace_catch_up(self->sched, self->recording, false));
-    sched_enter_to_release(self->sched);
+    sched_lock(self->sched);
     pk_status status = view_device_time(self->recording, &ns);
-    sched_leave(self->sched);
+    sched_unlock(self->sched);
     if (status == PK_OK)
         *out = pk_float((double)ns / 1e9);
     return status;
@@ -118,8 +118,8 @@ static pk_status device_time(pk_object *object, pk_value *out)
 static pk_status enter(const recorder *self)
 {
     if (sched_is_inherited(self->sched))
-        return sched_enter(self->sched);
-    sched_enter_to_release(self->sched);
+        return sched_lock_if_open(self->sched);
+    sched_lock(self->sched);
     return PK_OK;
 }
 
@@ -128,7 +128,7 @@ static pk_status dropped(pk_object *object, pk_value *out)
     const recorder *self = (recorder *)object;
     TRY(enter(self));
     *out = pk_int((int64_t)(self->recording->dropped_tasks + self->recording->dropped_others));
-    sched_leave(self->sched);
+    sched_unlock(self->sched);
     return PK_OK;
 }
 
@@ -137,7 +137,7 @@ static pk_status describe(pk_object *object, text *out)
     const recorder *self = (recorder *)object;
     TRY(enter(self));
     text_add(out, self->recording->stopped_at ? "recording (stopped)" : "recording (running)");
-    sched_leave(self->sched);
+    sched_unlock(self->sched);
     return PK_OK;
 }
 

@@ -211,14 +211,14 @@ void replay_forget_kernel(scheduler *s, const sched_kernel *kernel)
 static void flush_when_overdue(void *data)
 {
     scheduler *s = data;
-    sched_enter_to_release(s);
+    sched_lock(s);
     replay *r = s->replay;
     /* If this fails, the host's next call meets the failure again, and reports it. */
     bool was_seen = s->fault_was_seen;
     if (r->alarm && alarm_is_due(r->alarm))
         end_run(s, r, RUN_TIMED_OUT);
     s->fault_was_seen = was_seen;
-    sched_leave(s);
+    sched_unlock(s);
 }
 
 /* ---- Holding ---- */
@@ -320,12 +320,12 @@ step_status replay_set_up(scheduler *s)
         r->next_set_up = clock_now_ns() + SET_UP_INTERVAL;
         return step_retry_after(status);
     }
-    void *token = sched_step_out(s);
+    void *token = sched_begin_wait(s);
     error_pause();
     for (unsigned i = 0; status == PK_OK && i < s->device_count; i++)
         status = s->backend->ops->prepare_fills(s->devices[i]);
     error_resume();
-    sched_step_in(s, token);
+    sched_end_wait(s, token);
     r->fills = status == PK_OK ? FILLS_READY : FILLS_FAILED;
     return STEP_RETRY;
 }
@@ -333,25 +333,25 @@ step_status replay_set_up(scheduler *s)
 void replay_stop_alarm(scheduler *s)
 {
     alarm_clock *alarm = NULL;
-    sched_enter_to_release(s);
+    sched_lock(s);
     if (s->replay) {
         alarm = s->replay->alarm;
         s->replay->alarm = NULL;
         if (alarm)
             alarm_clear(alarm);
     }
-    sched_leave(s);
+    sched_unlock(s);
     alarm_close(alarm);
 }
 
 void replay_close(scheduler *s)
 {
-    sched_enter_to_release(s);
+    sched_lock(s);
     replay *r = s->replay;
     s->replay = NULL;
     if (r)
         batch_clear(&r->held);
-    sched_leave(s);
+    sched_unlock(s);
     for (unsigned i = 0; r && i < s->device_count; i++) {
         graph_cache_close(&r->graphs[i], s->devices[i]);
         chain_close(&r->chains[i], s->devices[i]);

@@ -211,12 +211,12 @@ void trace_name(scheduler *s, recording *only, const sched_subject *subject, con
 {
     if (sched_is_inherited(s))
         return;
-    sched_enter_to_release(s);
+    sched_lock(s);
     if (only)
         recording_name(only, subject, name, true);
     for (recording *r = !only && s->tracer ? s->tracer->recordings : NULL; r; r = r->next)
         recording_name(r, subject, name, false);
-    sched_leave(s);
+    sched_unlock(s);
 }
 
 /* ---- Life ---- */
@@ -277,23 +277,23 @@ static pk_status start(scheduler *s, recording **out)
 
 pk_status trace_start(scheduler *s, recording **out)
 {
-    TRY(sched_enter(s));
+    TRY(sched_lock_if_open(s));
     pk_status status = start(s, out);
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 
 pk_status trace_catch_up(scheduler *s, recording *r, bool stops)
 {
     if (sched_is_inherited(s))
-        return sched_enter(s);
-    sched_enter_to_release(s);
+        return sched_lock_if_open(s);
+    sched_lock(s);
     pk_status status = r->stopped_at || s->faulted || s->closed ? PK_OK : sched_drain(s);
     if (!r->stopped_at)
         trace_read_times(s);
     if (stops && status != PK_ERR_INTERRUPTED)
         stop(s, r);
-    sched_leave(s);
+    sched_unlock(s);
     return status;
 }
 
@@ -301,9 +301,9 @@ void trace_discard(scheduler *s, recording *r)
 {
     if (!r || sched_is_inherited(s))
         return;
-    sched_enter_to_release(s);
+    sched_lock(s);
     stop(s, r);
-    sched_leave(s);
+    sched_unlock(s);
     recording_free(r);
 }
 
@@ -318,7 +318,7 @@ pk_status trace_open(scheduler *s)
 
 pk_status trace_close(scheduler *s)
 {
-    sched_enter_to_release(s);
+    sched_lock(s);
     if (s->tracer) {
         trace_read_times(s);
         s->tracer->has_nvtx = false;
@@ -326,6 +326,6 @@ pk_status trace_close(scheduler *s)
     }
     while (s->tracer)
         stop(s, s->tracer->recordings);
-    sched_leave(s);
+    sched_unlock(s);
     return trace_files_close(s);
 }

@@ -41,9 +41,9 @@ pk_status trace_render(scheduler *s, recording *r, trace_view *view, text *out)
 {
     if (view != view_dag || sched_is_inherited(s))
         TRY(trace_catch_up(s, r, false));
-    sched_enter_to_release(s);
+    sched_lock(s);
     view(r, out);
-    sched_leave(s);
+    sched_unlock(s);
     return text_status(out);
 }
 
@@ -81,7 +81,7 @@ static void write_at_exit(const whole_run *run)
         nanosleep(&nap, NULL);
     if (write_files(run) != PK_OK)
         error_warn("%s", pk_last_error());
-    sched_leave(s);
+    sched_unlock(s);
 }
 
 static void write_all_at_exit(void)
