@@ -188,7 +188,9 @@ static void assign(origins_solver *s, const ptx_operand *target, provenance p)
 {
     for (const ptx_operand *item = target->items; item; item = item->next)
         assign(s, item, p);
-    if (target->symbol && target->symbol->kind == PTX_PARAM)
+    if (!target->symbol)
+        return;
+    if (target->symbol->kind == PTX_PARAM)
         grow(s, &state_of(s, target->symbol)->held, p);
     if (!target->value)
         return;
@@ -225,10 +227,11 @@ static void pass(origins_solver *s, cell *parameter, provenance p)
     grow(s, parameter, provenance_with(p, p.flags & MAY_LACK_BASE ? MAY_HAVE_WIDE_UNKNOWN : 0));
 }
 
-static void follow_parameter(origins_solver *s, const ir_instruction *in, cell *parameter)
+static void follow_parameter(origins_solver *s, const ir_instruction *in,
+                             const ptx_operand *address, cell *parameter)
 {
     const ptx_operand *result = ir_result(in);
-    provenance moved = result ? read_cell(s, parameter) : read_all(s, in->operands->next);
+    provenance moved = result ? read_cell(s, parameter) : read_all(s, address->next);
     if (!is_wide(in->op))
         moved = provenance_scramble(moved);
     if (result)
@@ -393,8 +396,8 @@ static void follow(origins_solver *s, const ir_instruction *in)
         follow_unknown(s, in);
     } else if (in->op->operation == OP_CALL) {
         follow_call(s, ir_call_of(in));
-    } else if (parameter) {
-        follow_parameter(s, in, &state_of(s, parameter)->held);
+    } else if (address && parameter) {
+        follow_parameter(s, in, address, &state_of(s, parameter)->held);
     } else if (address) {
         follow_memory(s, in);
     } else if (result) {

@@ -97,13 +97,20 @@ static pk_status count_operand(builder *s, ir_instruction *in, ptx_operand *o, u
     return PK_OK;
 }
 
-/* A hash table, because a declaration such as %r<1000000> says little of how many are used. */
-static register_state **slot_of(const builder *s, const ptx_operand *o)
+/* Registers are kept in a hash table, because %r<1000000> says little of how many are used. */
+static pk_status find_register(builder *s, const ptx_operand *o, register_state **out)
 {
     register_state **slot = &s->buckets[(o->symbol->id * 0x9e3779b1U + o->index) % s->bucket_count];
     while (*slot && ((*slot)->name->symbol != o->symbol || (*slot)->name->index != o->index))
         slot = &(*slot)->next_in_bucket;
-    return slot;
+    if (!*slot) {
+        IR_ALLOCATE(*slot, s->scratch, 1);
+        (*slot)->name = o;
+        *s->registers_end = *slot;
+        s->registers_end = &(*slot)->next;
+    }
+    *out = *slot;
+    return PK_OK;
 }
 
 static bool starts_with(const block_list *list, const ir_block *b)
@@ -125,16 +132,11 @@ static pk_status add_block(builder *s, block_list **list, ir_block *b)
 
 static pk_status record_use(builder *s, ir_instruction *in, ptx_operand *o, use_kind use)
 {
-    register_state **slot = slot_of(s, o);
-    if (!*slot) {
-        IR_ALLOCATE(*slot, s->scratch, 1);
-        (*slot)->name = o;
-        *s->registers_end = *slot;
-        s->registers_end = &(*slot)->next;
-    }
-    if (use != OVERWRITE && !starts_with((*slot)->writers, in->block))
-        TRY(add_block(s, &(*slot)->readers, in->block));
-    return use == READ ? PK_OK : add_block(s, &(*slot)->writers, in->block);
+    register_state *r;
+    TRY(find_register(s, o, &r));
+    if (use != OVERWRITE && !starts_with(r->writers, in->block))
+        TRY(add_block(s, &r->readers, in->block));
+    return use == READ ? PK_OK : add_block(s, &r->writers, in->block);
 }
 
 /* ---- Placing phis ---- */
@@ -270,7 +272,8 @@ static pk_status current_value(builder *s, register_state *r, const ir_block *b,
 
 static pk_status rename_operand(builder *s, ir_instruction *in, ptx_operand *o, use_kind use)
 {
-    register_state *r = *slot_of(s, o);
+    register_state *r;
+    TRY(find_register(s, o, &r));
     if (use == READ || (r->initial && r->initial->kind != IR_UNDEFINED))
         return current_value(s, r, in->block, &o->value);
     TRY(new_value(s, r, IR_RESULT, &o->value));
@@ -283,12 +286,18 @@ static pk_status rename_operand(builder *s, ir_instruction *in, ptx_operand *o, 
 
 static pk_status rename_block(builder *s, const ir_block *b)
 {
-    for (ir_value *phi = b->phis; phi; phi = phi->next_phi)
-        TRY(define(s, *slot_of(s, phi->name), phi));
+    register_state *r;
+    for (ir_value *phi = b->phis; phi; phi = phi->next_phi) {
+        TRY(find_register(s, phi->name, &r));
+        TRY(define(s, r, phi));
+    }
     TRY(visit_block(s, b, rename_operand));
-    for (const ir_edge *edge = b->successors; edge; edge = edge->next_successor)
-        for (const ir_value *phi = edge->to->phis; phi; phi = phi->next_phi)
-            TRY(current_value(s, *slot_of(s, phi->name), b, &phi->inputs[edge->index]));
+    for (const ir_edge *edge = b->successors; edge; edge = edge->next_successor) {
+        for (const ir_value *phi = edge->to->phis; phi; phi = phi->next_phi) {
+            TRY(find_register(s, phi->name, &r));
+            TRY(current_value(s, r, b, &phi->inputs[edge->index]));
+        }
+    }
     return PK_OK;
 }
 
