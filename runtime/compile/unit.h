@@ -76,7 +76,7 @@ typedef struct {
 } unit_kernel;
 
 /* Raise this whenever the analysis would describe the same PTX differently. */
-enum { UNIT_REVISION = 1 };
+enum { UNIT_REVISION = 2 };
 
 struct unit {
     uint32_t revision; /* of the analysis that described the PTX */
