@@ -70,9 +70,8 @@ class Sandbox:
         """Makes an environment. It needs no pip of its own, which would take seconds to add."""
         self.run(sys.executable, "-m", "venv", "--without-pip", name)
         python = self.folder / name / "bin" / "python"
-        self.run(
-            self.tools, "-m", "pip", "--python", python, "install", "--no-compile", requirement
-        )
+        pip = self.tools, "-m", "pip", "--python", python
+        self.run(*pip, "install", "--no-compile", requirement)
         return python
 
 
