@@ -88,7 +88,7 @@ static const char *value_of(const char *option, const char *name)
     return strncmp(option, name, length) == 0 && option[length] == '=' ? option + length + 1 : NULL;
 }
 
-/* `settings` has room for every argument. Returns an exit status. */
+/* `settings` is long enough for every argument. Returns an exit status. */
 static int read_arguments(char *const *word, const char **settings, request *out)
 {
     selection *chosen = &out->chosen;

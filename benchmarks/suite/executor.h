@@ -19,38 +19,38 @@ typedef struct {
     json_t *versions;                 /* shared by all rows: an executor adds what it uses */
     bool is_unavailable;              /* something is missing: "not run", not "failed" */
     char problem[1024];               /* empty while all is well */
-} trial;
+} measurement;
 
 typedef struct {
     /* Allocates arrays and builds kernels. `close` is called even if this fails. */
-    bool (*open)(trial *);
+    bool (*open)(measurement *);
     /* Times one run, from before the first input is handed over until the results are on
      * the host. */
-    bool (*run)(trial *, double *seconds);
-    void (*close)(trial *);
-    /* Optional: frees what was kept from one trial to the next. */
+    bool (*run)(measurement *, double *seconds);
+    void (*close)(measurement *);
+    /* Optional: frees what was kept from one measurement to the next. */
     void (*finish)(void);
     /* Optional: polykern's stats so far, for the caller to release. */
-    json_t *(*count)(const trial *);
+    json_t *(*count)(const measurement *);
 } executor;
 
 extern const executor polykern_executor, driver_executor, python_executor, openmp_executor,
     pocl_executor;
 
 /* Keeps the first problem, and returns false. */
-__attribute__((format(printf, 2, 3))) bool trial_fail(trial *, const char *format, ...);
+__attribute__((format(printf, 2, 3))) bool measurement_fail(measurement *, const char *format, ...);
 
 /* Sorts `times`, and returns a row's fields for them: the median, the quartiles and so on. */
-json_t *trial_summary(double *times, int count, int warm_ups);
+json_t *summarize_times(double *times, int count, int warm_ups);
 
-/* Takes ownership of `summary`, which the row omits if the trial has a problem. */
-json_t *trial_row(const trial *, json_t *summary);
+/* Takes ownership of `summary`, which the row omits if the measurement has a problem. */
+json_t *measurement_row(const measurement *, json_t *summary);
 
 /* Adds the chosen rows of the host languages. */
-void languages_run(trial common, json_t *rows);
+void languages_run(measurement common, json_t *rows);
 
 /* The plan's kernels as PTX, so that a baseline runs the very same code. NULL on failure;
  * otherwise the caller frees it. */
-char *trial_ptx(trial *);
+char *measurement_ptx(measurement *);
 
 #endif

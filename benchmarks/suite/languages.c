@@ -26,14 +26,14 @@ typedef struct {
     int n;
     double *times;
     int count;
-} measure;
+} series;
 
 enum { LAUNCH_TIMES, SET_TIMES, GET_TIMES, COPY_IN_TIMES, COPY_OUT_TIMES, MEASURE_COUNT };
 
 typedef struct {
-    trial trial;
+    measurement measurement;
     int rounds;
-    measure measures[MEASURE_COUNT];
+    series measures[MEASURE_COUNT];
 } language_run;
 
 /* ---- The program ---- */
@@ -41,7 +41,7 @@ typedef struct {
 /* env POLYKERN_NAME=value... SCRIPT ARGUMENTS... */
 static json_t *command_of(const language_run *run, const char *script)
 {
-    json_t *words = json_pack("[s]", "env"), *options = run->trial.options;
+    json_t *words = json_pack("[s]", "env"), *options = run->measurement.options;
     for (void *at = json_object_iter(options); at; at = json_object_iter_next(options, at)) {
         char name[64] = "";
         const char *key = json_object_iter_key(at);
@@ -90,30 +90,31 @@ static bool copy_output(int from, FILE *to)
 
 static bool run_program(language_run *run, FILE *output)
 {
-    trial *t = &run->trial;
+    measurement *m = &run->measurement;
     char relative[64], script[PATH_MAX];
-    snprintf(relative, sizeof relative, "../languages/%s", contender_names[t->contender]);
-    if ((t->is_unavailable = !path_exists_nearby(relative, script)))
-        return trial_fail(t, "its program was not built beside this command");
+    snprintf(relative, sizeof relative, "../languages/%s", contender_names[m->contender]);
+    if ((m->is_unavailable = !path_exists_nearby(relative, script)))
+        return measurement_fail(m, "its program was not built beside this command");
     int ends[2], status = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return trial_fail(t, "cannot make a pipe: %s", strerror(errno));
+        return measurement_fail(m, "cannot make a pipe: %s", strerror(errno));
     pid_t process = 0;
     int error = start(command_of(run, script), ends[1], &process);
     close(ends[1]);
     if (!error && !copy_output(ends[0], output)) {
-        trial_fail(t, "its program gave no answer");
+        measurement_fail(m, "its program gave no answer");
         kill(process, SIGKILL);
     }
     close(ends[0]);
     if (error)
-        return trial_fail(t, "cannot run its program: %s", strerror(error));
+        return measurement_fail(m, "cannot run its program: %s", strerror(error));
     waitpid(process, &status, 0);
     if (WIFSIGNALED(status))
-        return trial_fail(t, "its program ended with signal %d", WTERMSIG(status));
-    if ((t->is_unavailable = WEXITSTATUS(status) == NOT_FOUND_STATUS))
-        return trial_fail(t, "its runtime is missing");
-    return status == 0 || trial_fail(t, "its program ended with status %d", WEXITSTATUS(status));
+        return measurement_fail(m, "its program ended with signal %d", WTERMSIG(status));
+    if ((m->is_unavailable = WEXITSTATUS(status) == NOT_FOUND_STATUS))
+        return measurement_fail(m, "its runtime is missing");
+    return status == 0 ||
+           measurement_fail(m, "its program ended with status %d", WEXITSTATUS(status));
 }
 
 /* ---- What it printed ---- */
@@ -124,14 +125,15 @@ static bool read_line(language_run *run, const char *line)
     char *end;
     double seconds = strtod(line + length, &end);
     bool is_time = seconds > 0 && isfinite(seconds) && !end[strspn(end, " ")];
-    for (measure *m = run->measures; is_time && m < run->measures + MEASURE_COUNT; m++) {
-        if (strlen(m->name) == length && strncmp(line, m->name, length) == 0 &&
-            m->count < run->rounds) {
-            m->times[m->count++] = seconds;
+    for (series *s = run->measures; is_time && s < run->measures + MEASURE_COUNT; s++) {
+        if (strlen(s->name) == length && strncmp(line, s->name, length) == 0 &&
+            s->count < run->rounds) {
+            s->times[s->count++] = seconds;
             return true;
         }
     }
-    return trial_fail(&run->trial, "its program printed the unexpected line '%.80s'", line);
+    return measurement_fail(&run->measurement, "its program printed the unexpected line '%.80s'",
+                            line);
 }
 
 static void gather_times(language_run *run)
@@ -139,21 +141,22 @@ static void gather_times(language_run *run)
     char *output = NULL, *rest = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&output, &length);
-    bool ok = stream ? run_program(run, stream) : trial_fail(&run->trial, "out of memory");
+    bool ok =
+        stream ? run_program(run, stream) : measurement_fail(&run->measurement, "out of memory");
     if (stream)
         fclose(stream);
     for (char *line, *from = output; ok && (line = strtok_r(from, "\n", &rest)); from = NULL)
         ok = read_line(run, line);
-    for (const measure *m = run->measures; ok && m < run->measures + MEASURE_COUNT; m++)
-        ok = m->count == run->rounds ||
-             trial_fail(&run->trial, "its program timed %s %d times, not %d", m->name, m->count,
-                        run->rounds);
+    for (const series *s = run->measures; ok && s < run->measures + MEASURE_COUNT; s++)
+        ok = s->count == run->rounds ||
+             measurement_fail(&run->measurement, "its program timed %s %d times, not %d", s->name,
+                              s->count, run->rounds);
     free(output);
 }
 
 /* ---- Rows ---- */
 
-static void run_language(const trial *common, json_t *const *rows_by_measure)
+static void run_language(const measurement *common, json_t *const *rows_by_measure)
 {
     const selection *chosen = common->selection;
     bool is_for_cpu = has_text(common->options, "backend", "cpu");
@@ -172,22 +175,24 @@ static void run_language(const trial *common, json_t *const *rows_by_measure)
         run.measures[i].times = host_alloc((size_t)run.rounds, sizeof(double));
     gather_times(&run);
     for (size_t i = 0; i < MEASURE_COUNT; i++) {
-        const measure *m = &run.measures[i];
-        if (selection_allows(chosen->sizes, m->size)) {
-            run.trial.benchmark = &(benchmark){m->name, .group = HOST_LANGUAGES, .unit = m->unit};
-            size_t n = (size_t)m->n, units = m->size == LARGE ? n * sizeof(double) : n;
-            run.trial.plan = &(plan){.is_large = m->size == LARGE, .n = n, .units = units};
-            json_t *row = trial_row(
-                &run.trial, trial_summary(m->times + WARM_UPS, run.rounds - WARM_UPS, WARM_UPS));
+        const series *s = &run.measures[i];
+        if (selection_allows(chosen->sizes, s->size)) {
+            run.measurement.benchmark =
+                &(benchmark){s->name, .group = HOST_LANGUAGES, .unit = s->unit};
+            size_t n = (size_t)s->n, units = s->size == LARGE ? n * sizeof(double) : n;
+            run.measurement.plan = &(plan){.is_large = s->size == LARGE, .n = n, .units = units};
+            json_t *row =
+                measurement_row(&run.measurement, summarize_times(s->times + WARM_UPS,
+                                                                  run.rounds - WARM_UPS, WARM_UPS));
             fputs("[languages] ", stderr);
             report_print_row(row, stderr);
             json_array_append_new(rows_by_measure[i], row);
         }
-        free(m->times);
+        free(s->times);
     }
 }
 
-void languages_run(trial common, json_t *rows)
+void languages_run(measurement common, json_t *rows)
 {
     const selection *chosen = common.selection;
     if (!selection_allows(chosen->benchmarks, LANGUAGES) ||

@@ -18,7 +18,7 @@ enum {
     PINNED_ALIGNMENT = 4096
 };
 
-/* Kept from one trial to the next, since pinning is slow. */
+/* Kept from one measurement to the next, since pinning is slow. */
 static struct {
 #define X(symbol, parameters) CUresult(*symbol) parameters;
     BASELINE_SYMBOLS(X)
@@ -57,35 +57,35 @@ typedef struct {
     double variables[MAX_VARIABLES];
 } state;
 
-static bool driver_failed(trial *t, const char *function, CUresult result)
+static bool driver_failed(measurement *m, const char *function, CUresult result)
 {
     const char *name = NULL;
     cuda.cuGetErrorName(result, &name);
-    return trial_fail(t, "%s failed: %s", function, name ? name : "an unknown error");
+    return measurement_fail(m, "%s failed: %s", function, name ? name : "an unknown error");
 }
 
 #define CU(function, ...)                                                                          \
     do {                                                                                           \
         CUresult result = cuda.function(__VA_ARGS__);                                              \
         if (result)                                                                                \
-            return driver_failed(t, #function, result);                                            \
+            return driver_failed(m, #function, result);                                            \
     } while (0)
 
 /* ---- Setting up ---- */
 
-static bool resolve(trial *t, void *library, const char *name, void *slot)
+static bool resolve(measurement *m, void *library, const char *name, void *slot)
 {
     void *address = library ? dlsym(library, name) : NULL;
     memcpy(slot, (void *)&address, sizeof address);
-    t->is_unavailable = !address;
-    return address || trial_fail(t, "needs %s, from a driver for CUDA 12.3 or later", name);
+    m->is_unavailable = !address;
+    return address || measurement_fail(m, "needs %s, from a driver for CUDA 12.3 or later", name);
 }
 
-static bool start_driver(trial *t)
+static bool start_driver(measurement *m)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     bool ok = true;
-#define X(symbol, parameters) ok = ok && resolve(t, library, #symbol, (void *)&cuda.symbol);
+#define X(symbol, parameters) ok = ok && resolve(m, library, #symbol, (void *)&cuda.symbol);
     BASELINE_SYMBOLS(X)
 #undef X
     if (!ok)
@@ -98,15 +98,15 @@ static bool start_driver(trial *t)
     CU(cuDeviceGetName, name, sizeof name, device);
     CU(cuDriverGetVersion, &version);
     CU(cuDevicePrimaryCtxRetain, &cuda.context, device);
-    json_object_set_new(t->versions, "gpu", json_string(name));
-    json_object_set_new(t->versions, "cuda",
+    json_object_set_new(m->versions, "gpu", json_string(name));
+    json_object_set_new(m->versions, "cuda",
                         json_sprintf("%d.%d", version / 1000, version % 1000 / 10));
     return true;
 }
 
-static size_t staging_bytes(const trial *t, const buffer *b)
+static size_t staging_bytes(const measurement *m, const buffer *b)
 {
-    bool needs_pinned = t->memory == PINNED || t->contender == DRIVER_GRAPH;
+    bool needs_pinned = m->memory == PINNED || m->contender == DRIVER_GRAPH;
     if (!(b->input || b->expected) || (!needs_pinned && b->bytes > STAGE_UP_TO_BYTES))
         return 0;
     return (b->bytes + PINNED_ALIGNMENT - 1) / PINNED_ALIGNMENT * PINNED_ALIGNMENT;
@@ -120,12 +120,12 @@ static void free_pinned(void)
     cuda.pinned_bytes = 0;
 }
 
-static bool allocate(trial *t, state *s)
+static bool allocate(measurement *m, state *s)
 {
-    const plan *p = t->plan;
+    const plan *p = m->plan;
     size_t needed = PINNED_ALIGNMENT;
     for (int i = 0; i < p->buffer_count; i++)
-        needed += staging_bytes(t, &p->buffers[i]);
+        needed += staging_bytes(m, &p->buffers[i]);
     if (needed > cuda.pinned_bytes) {
         free_pinned();
         CU(cuMemHostAlloc, (void **)&cuda.pinned, needed, 0);
@@ -135,18 +135,18 @@ static bool allocate(trial *t, state *s)
     char *next = cuda.pinned + PINNED_ALIGNMENT;
     for (int i = 0; i < p->buffer_count; i++) {
         const buffer *b = &p->buffers[i];
-        s->staging[i] = staging_bytes(t, b) ? next : NULL;
-        next += staging_bytes(t, b);
+        s->staging[i] = staging_bytes(m, b) ? next : NULL;
+        next += staging_bytes(m, b);
         CU(cuMemAlloc_v2, &s->device[i], b->bytes);
         CU(cuMemsetD32Async, s->device[i], 0, b->bytes / 4, s->streams[0]);
     }
     return true;
 }
 
-static bool pack(trial *t, state *s)
+static bool pack(measurement *m, state *s)
 {
-    for (size_t i = 0; i < t->plan->step_count; i++) {
-        const step *at = &t->plan->steps[i];
+    for (size_t i = 0; i < m->plan->step_count; i++) {
+        const step *at = &m->plan->steps[i];
         prepared_step *ready = &s->steps[i];
         if (at->kind == STEP_MARK && !ready->event)
             CU(cuEventCreate, &ready->event, EVENT_DISABLE_TIMING);
@@ -182,10 +182,10 @@ static CUstream stream_of(const state *s, const step *at)
 }
 
 /* The host's part of a step, which comes before the device's. */
-static void run_host_part(const trial *t, state *s, const step *at, prepared_step *ready)
+static void run_host_part(const measurement *m, state *s, const step *at, prepared_step *ready)
 {
-    const buffer *b = &t->plan->buffers[at->buffer];
-    if (at->kind == STEP_UPLOAD && t->memory == HOST && s->staging[b->index])
+    const buffer *b = &m->plan->buffers[at->buffer];
+    if (at->kind == STEP_UPLOAD && m->memory == HOST && s->staging[b->index])
         memcpy(s->staging[b->index], b->input, b->bytes);
     else if (at->kind == STEP_COMPUTE)
         step_compute(at, s->variables);
@@ -194,10 +194,10 @@ static void run_host_part(const trial *t, state *s, const step *at, prepared_ste
             ready->values[k].f = (float)s->variables[at->arguments[k].index];
 }
 
-static bool enqueue(trial *t, const state *s, const step *at, const prepared_step *ready)
+static bool enqueue(measurement *m, const state *s, const step *at, const prepared_step *ready)
 {
     const kernel_node *k = &ready->launch;
-    const buffer *b = &t->plan->buffers[at->buffer];
+    const buffer *b = &m->plan->buffers[at->buffer];
     char *staging = s->staging[at->buffer];
     CUdeviceptr device = s->device[at->buffer];
     CUstream stream = stream_of(s, at);
@@ -221,14 +221,14 @@ static bool enqueue(trial *t, const state *s, const step *at, const prepared_ste
 
 /* ---- Graphs. They run one after another on the first stream ---- */
 
-static bool wait_for_stream(trial *t, const state *s, int waiting, int ahead)
+static bool wait_for_stream(measurement *m, const state *s, int waiting, int ahead)
 {
     CU(cuEventRecord, s->joins[ahead], s->streams[ahead]);
     CU(cuStreamWaitEvent, s->streams[waiting], s->joins[ahead], 0);
     return true;
 }
 
-static bool remember_node(trial *t, CUstream stream, prepared_step *ready)
+static bool remember_node(measurement *m, CUstream stream, prepared_step *ready)
 {
     CUstreamCaptureStatus status;
     const CUgraphNode *last = NULL;
@@ -236,33 +236,33 @@ static bool remember_node(trial *t, CUstream stream, prepared_step *ready)
     size_t count = 0;
     CU(cuStreamGetCaptureInfo_v3, stream, &status, NULL, NULL, &last, &edges, &count);
     if (count != 1)
-        return trial_fail(t, "a captured launch has %zu nodes", count);
+        return measurement_fail(m, "a captured launch has %zu nodes", count);
     ready->node = last[0];
     return true;
 }
 
-static bool capture(trial *t, state *s, size_t first, size_t last)
+static bool capture(measurement *m, state *s, size_t first, size_t last)
 {
     bool ok = true;
     for (int k = 1; k < s->stream_count; k++)
-        ok = ok && wait_for_stream(t, s, k, 0);
+        ok = ok && wait_for_stream(m, s, k, 0);
     for (size_t i = first; ok && i <= last; i++) {
-        const step *at = &t->plan->steps[i];
+        const step *at = &m->plan->steps[i];
         if (at->kind == STEP_WAIT && at->mark < first)
             continue;
-        ok = enqueue(t, s, at, &s->steps[i]) &&
-             (!s->steps[i].has_variables || remember_node(t, stream_of(s, at), &s->steps[i]));
+        ok = enqueue(m, s, at, &s->steps[i]) &&
+             (!s->steps[i].has_variables || remember_node(m, stream_of(s, at), &s->steps[i]));
     }
     for (int k = 1; k < s->stream_count; k++)
-        ok = ok && wait_for_stream(t, s, 0, k);
+        ok = ok && wait_for_stream(m, s, 0, k);
     return ok;
 }
 
-static bool build_graph(trial *t, state *s, size_t first, size_t last)
+static bool build_graph(measurement *m, state *s, size_t first, size_t last)
 {
     prepared_step *end = &s->steps[last];
     CU(cuStreamBeginCapture_v2, s->streams[0], CAPTURE_THREAD_LOCAL);
-    bool captured = capture(t, s, first, last);
+    bool captured = capture(m, s, first, last);
     CU(cuStreamEndCapture, s->streams[0], &end->graph);
     if (!captured)
         return false;
@@ -272,15 +272,15 @@ static bool build_graph(trial *t, state *s, size_t first, size_t last)
 }
 
 /* A graph ends where the host reads, or once it has LAUNCHES_PER_GRAPH launches. */
-static bool build_graphs(trial *t, state *s)
+static bool build_graphs(measurement *m, state *s)
 {
-    const plan *p = t->plan;
+    const plan *p = m->plan;
     size_t first = 0, launches = 0;
     for (size_t i = 0; i < p->step_count; i++) {
         launches += p->steps[i].kind == STEP_LAUNCH;
         if (i + 1 == p->step_count || p->steps[i].kind == STEP_READ ||
             (launches == LAUNCHES_PER_GRAPH && p->steps[i + 1].kind == STEP_LAUNCH)) {
-            if (!build_graph(t, s, first, i))
+            if (!build_graph(m, s, first, i))
                 return false;
             first = i + 1;
             launches = 0;
@@ -290,7 +290,7 @@ static bool build_graphs(trial *t, state *s)
 }
 
 /* Patches a launch's scalars in its graph, and launches the graph that ends here, if any. */
-static bool advance_graph(trial *t, const state *s, const prepared_step *ready)
+static bool advance_graph(measurement *m, const state *s, const prepared_step *ready)
 {
     if (ready->has_variables) {
         const prepared_step *end = ready;
@@ -305,43 +305,43 @@ static bool advance_graph(trial *t, const state *s, const prepared_step *ready)
 
 /* ---- The executor ---- */
 
-static bool load_module(trial *t, state *s)
+static bool load_module(measurement *m, state *s)
 {
-    char *ptx = trial_ptx(t);
+    char *ptx = measurement_ptx(m);
     if (!ptx)
         return false;
     CUresult result = cuda.cuCtxSetCurrent(cuda.context);
     if (!result)
         result = cuda.cuModuleLoadData(&s->module, ptx);
     free(ptx);
-    return !result || driver_failed(t, "cuModuleLoadData", result);
+    return !result || driver_failed(m, "cuModuleLoadData", result);
 }
 
-static bool open_trial(trial *t)
+static bool set_up(measurement *m)
 {
-    state *s = t->state = host_alloc(1, sizeof *s);
-    s->steps = host_alloc(t->plan->step_count, sizeof *s->steps);
-    if ((!cuda.context && !start_driver(t)) || !load_module(t, s))
+    state *s = m->state = host_alloc(1, sizeof *s);
+    s->steps = host_alloc(m->plan->step_count, sizeof *s->steps);
+    if ((!cuda.context && !start_driver(m)) || !load_module(m, s))
         return false;
-    s->stream_count = t->contender == DRIVER_STREAM ? 1 : t->plan->stream_count;
+    s->stream_count = m->contender == DRIVER_STREAM ? 1 : m->plan->stream_count;
     for (int k = 0; k < s->stream_count; k++) {
         CU(cuStreamCreate, &s->streams[k], STREAM_NON_BLOCKING);
         CU(cuEventCreate, &s->joins[k], EVENT_DISABLE_TIMING);
     }
-    if (!allocate(t, s) || !pack(t, s) || (t->contender == DRIVER_GRAPH && !build_graphs(t, s)))
+    if (!allocate(m, s) || !pack(m, s) || (m->contender == DRIVER_GRAPH && !build_graphs(m, s)))
         return false;
     CU(cuStreamSynchronize, s->streams[0]);
     return true;
 }
 
-static bool run_steps(trial *t, state *s)
+static bool run_steps(measurement *m, state *s)
 {
-    const plan *p = t->plan;
-    bool is_graph = t->contender == DRIVER_GRAPH;
+    const plan *p = m->plan;
+    bool is_graph = m->contender == DRIVER_GRAPH;
     for (size_t i = 0; i < p->step_count; i++) {
         const step *at = &p->steps[i];
-        run_host_part(t, s, at, &s->steps[i]);
-        if (!(is_graph ? advance_graph(t, s, &s->steps[i]) : enqueue(t, s, at, &s->steps[i])))
+        run_host_part(m, s, at, &s->steps[i]);
+        if (!(is_graph ? advance_graph(m, s, &s->steps[i]) : enqueue(m, s, at, &s->steps[i])))
             return false;
         if (at->kind == STEP_READ) {
             CU(cuStreamSynchronize, is_graph ? s->streams[0] : stream_of(s, at));
@@ -351,25 +351,25 @@ static bool run_steps(trial *t, state *s)
     for (int k = 0; k < (is_graph ? 1 : s->stream_count); k++)
         CU(cuStreamSynchronize, s->streams[k]);
     for (const buffer *b = p->buffers; b < p->buffers + p->buffer_count; b++)
-        if (b->expected && t->memory == HOST && s->staging[b->index])
+        if (b->expected && m->memory == HOST && s->staging[b->index])
             memcpy(b->output, s->staging[b->index], b->bytes);
     return true;
 }
 
-static bool run(trial *t, double *seconds)
+static bool run(measurement *m, double *seconds)
 {
-    state *s = t->state;
-    if (t->plan->vary && !pack(t, s))
+    state *s = m->state;
+    if (m->plan->vary && !pack(m, s))
         return false;
-    for (int i = 0; i < t->plan->buffer_count; i++) {
-        const buffer *b = &t->plan->buffers[i];
-        if (t->memory == PINNED && s->staging[i])
+    for (int i = 0; i < m->plan->buffer_count; i++) {
+        const buffer *b = &m->plan->buffers[i];
+        if (m->memory == PINNED && s->staging[i])
             host_copy(s->staging[i], b->input, b->bytes);
-        t->results[i] = t->memory == PINNED ? s->staging[i] : b->output;
+        m->results[i] = m->memory == PINNED ? s->staging[i] : b->output;
     }
     memset(s->variables, 0, sizeof s->variables);
     double start = host_seconds();
-    bool ok = run_steps(t, s);
+    bool ok = run_steps(m, s);
     *seconds = host_seconds() - start;
     return ok;
 }
@@ -396,11 +396,11 @@ static void release(const plan *p, state *s)
     cuda.cuModuleUnload(s->module);
 }
 
-static void close_trial(trial *t)
+static void clean_up(measurement *m)
 {
-    state *s = t->state;
+    state *s = m->state;
     if (s->module)
-        release(t->plan, s);
+        release(m->plan, s);
     /* polykern's rows must start with no current context, as an ordinary program does. */
     if (cuda.context)
         cuda.cuCtxSetCurrent(NULL);
@@ -414,4 +414,4 @@ static void finish(void)
         free_pinned();
 }
 
-const executor driver_executor = {open_trial, run, close_trial, finish};
+const executor driver_executor = {set_up, run, clean_up, finish};

@@ -49,14 +49,14 @@ static void write_source(const plan *p, FILE *out)
     }
 }
 
-static bool compile(trial *t, const char *source, const char *library)
+static bool compile(measurement *m, const char *source, const char *library)
 {
     FILE *file = fopen(source, "wxe");
     if (file)
-        write_source(t->plan, file);
+        write_source(m->plan, file);
     if (!file || fclose(file) != 0)
-        return trial_fail(t, "cannot write %s", source);
-    const char *named = text_at(t->options, "cc");
+        return measurement_fail(m, "cannot write %s", source);
+    const char *named = text_at(m->options, "cc");
     const char *words[] = {*named ? named : "cc",
                            "-O3",
                            "-march=native",
@@ -78,36 +78,36 @@ static bool compile(trial *t, const char *source, const char *library)
     if (posix_spawnp(&child, words[0], &actions, NULL, (char *const *)words, environ) == 0)
         waitpid(child, &status, 0);
     posix_spawn_file_actions_destroy(&actions);
-    t->is_unavailable = status != 0;
-    return status == 0 || trial_fail(t, "needs a C compiler with OpenMP");
+    m->is_unavailable = status != 0;
+    return status == 0 || measurement_fail(m, "needs a C compiler with OpenMP");
 }
 
-static bool load(trial *t, state *s)
+static bool load(measurement *m, state *s)
 {
     const char *root = getenv("TMPDIR");
     char folder[PATH_MAX], source[PATH_MAX + 16], library[PATH_MAX + 16];
     snprintf(folder, sizeof folder, "%s/polykern-XXXXXX", root && *root == '/' ? root : "/tmp");
     if (!mkdtemp(folder))
-        return trial_fail(t, "cannot make %s", folder);
+        return measurement_fail(m, "cannot make %s", folder);
     snprintf(source, sizeof source, "%s/plain.c", folder);
     snprintf(library, sizeof library, "%s/plain.so", folder);
-    /* OpenMP's threads outlive the trial, so the library must stay mapped. */
-    if (compile(t, source, library) && !(s->library = dlopen(library, RTLD_NOW | RTLD_NODELETE)))
-        trial_fail(t, "%s", dlerror());
+    /* OpenMP's threads outlive the measurement, so the library must stay mapped. */
+    if (compile(m, source, library) && !(s->library = dlopen(library, RTLD_NOW | RTLD_NODELETE)))
+        measurement_fail(m, "%s", dlerror());
     unlink(source);
     unlink(library);
     rmdir(folder);
     return s->library != NULL;
 }
 
-static bool open_trial(trial *t)
+static bool set_up(measurement *m)
 {
-    const plan *p = t->plan;
-    state *s = t->state = host_alloc(1, sizeof *s);
+    const plan *p = m->plan;
+    state *s = m->state = host_alloc(1, sizeof *s);
     s->wrappers = (wrapper *)host_alloc(p->step_count, sizeof *s->wrappers);
     for (int i = 0; i < p->buffer_count; i++)
-        t->results[i] = s->arrays[i] = host_alloc(p->buffers[i].bytes, 1);
-    if (!load(t, s))
+        m->results[i] = s->arrays[i] = host_alloc(p->buffers[i].bytes, 1);
+    if (!load(m, s))
         return false;
     for (size_t i = 0; i < p->step_count; i++) {
         if (p->steps[i].kind != STEP_LAUNCH)
@@ -135,10 +135,10 @@ static void call(const state *s, const step *at, wrapper function, const double 
     function(values);
 }
 
-static bool run(trial *t, double *seconds)
+static bool run(measurement *m, double *seconds)
 {
-    const state *s = t->state;
-    const plan *p = t->plan;
+    const state *s = m->state;
+    const plan *p = m->plan;
     for (int i = 0; i < p->buffer_count; i++)
         if (p->buffers[i].input)
             memcpy(s->arrays[i], p->buffers[i].input, p->buffers[i].bytes);
@@ -158,9 +158,9 @@ static bool run(trial *t, double *seconds)
     return true;
 }
 
-static void close_trial(trial *t)
+static void clean_up(measurement *m)
 {
-    state *s = t->state;
+    state *s = m->state;
     for (int i = 0; i < MAX_BUFFERS; i++)
         free(s->arrays[i]);
     if (s->library)
@@ -169,4 +169,4 @@ static void close_trial(trial *t)
     free(s);
 }
 
-const executor openmp_executor = {open_trial, run, close_trial};
+const executor openmp_executor = {set_up, run, clean_up};

@@ -68,9 +68,9 @@ static handle find_device(void)
     return device;
 }
 
-static bool succeeds(trial *t, int error)
+static bool succeeds(measurement *m, int error)
 {
-    return !error || trial_fail(t, "OpenCL gave the error %d", error);
+    return !error || measurement_fail(m, "OpenCL gave the error %d", error);
 }
 
 static int set_argument(const state *s, handle kernel, uint32_t index, const argument *a)
@@ -84,14 +84,14 @@ static int set_argument(const state *s, handle kernel, uint32_t index, const arg
     return cl.SetKernelArg(kernel, index, sizeof(double), &a->number);
 }
 
-static bool open_trial(trial *t)
+static bool set_up(measurement *m)
 {
-    const plan *p = t->plan;
-    state *s = t->state = host_alloc(1, sizeof *s);
+    const plan *p = m->plan;
+    state *s = m->state = host_alloc(1, sizeof *s);
     s->kernels = (handle *)host_alloc(p->step_count, sizeof *s->kernels);
     handle device = find_device();
-    if ((t->is_unavailable = !device))
-        return trial_fail(t, "needs PoCL (pocl-opencl-icd, ocl-icd-libopencl1 on Debian)");
+    if ((m->is_unavailable = !device))
+        return measurement_fail(m, "needs PoCL (pocl-opencl-icd, ocl-icd-libopencl1 on Debian)");
     const char *source = host_embedded("kernels.cl");
     int error = 0;
     s->context = cl.CreateContext(NULL, 1, &device, NULL, NULL, &error);
@@ -111,13 +111,13 @@ static bool open_trial(trial *t)
         for (uint32_t k = 0; !error && k < at->argument_count; k++)
             error = set_argument(s, s->kernels[i], k, &at->arguments[k]);
     }
-    return succeeds(t, error);
+    return succeeds(m, error);
 }
 
-static int run_step(trial *t, const state *s, const step *at, handle kernel)
+static int run_step(measurement *m, const state *s, const step *at, handle kernel)
 {
     static float zero;
-    const buffer *b = &t->plan->buffers[at->buffer];
+    const buffer *b = &m->plan->buffers[at->buffer];
     handle memory = s->buffers[at->buffer];
     switch (at->kind) {
     case STEP_UPLOAD:
@@ -125,11 +125,11 @@ static int run_step(trial *t, const state *s, const step *at, handle kernel)
     case STEP_ZERO:
         return cl.EnqueueWriteBuffer(s->queue, memory, 0, 0, sizeof zero, &zero, 0, NULL, NULL);
     case STEP_DOWNLOAD:
-        t->results[b->index] = b->output;
+        m->results[b->index] = b->output;
         return cl.EnqueueReadBuffer(s->queue, memory, 0, 0, b->bytes, b->output, 0, NULL, NULL);
     case STEP_LAUNCH: {
         bool is_sum = strcmp(at->kernel, "sum_differences") == 0;
-        size_t items[] = {is_sum ? SUM_WORK_ITEMS : t->plan->n, t->plan->n}, one = 1;
+        size_t items[] = {is_sum ? SUM_WORK_ITEMS : m->plan->n, m->plan->n}, one = 1;
         return cl.EnqueueNDRangeKernel(s->queue, kernel, at->shape.block[1] > 1 ? 2 : 1, NULL,
                                        items, is_sum ? &one : NULL, 0, NULL, NULL);
     }
@@ -138,16 +138,16 @@ static int run_step(trial *t, const state *s, const step *at, handle kernel)
     }
 }
 
-static bool run(trial *t, double *seconds)
+static bool run(measurement *m, double *seconds)
 {
-    const state *s = t->state;
+    const state *s = m->state;
     int error = 0;
     double start = host_seconds();
-    for (size_t i = 0; !error && i < t->plan->step_count; i++)
-        error = run_step(t, s, &t->plan->steps[i], s->kernels[i]);
+    for (size_t i = 0; !error && i < m->plan->step_count; i++)
+        error = run_step(m, s, &m->plan->steps[i], s->kernels[i]);
     int finished = cl.Finish(s->queue);
     *seconds = host_seconds() - start;
-    return succeeds(t, error) && succeeds(t, finished);
+    return succeeds(m, error) && succeeds(m, finished);
 }
 
 static void release(int (*function)(handle), const handle *objects, size_t count)
@@ -157,10 +157,10 @@ static void release(int (*function)(handle), const handle *objects, size_t count
             function(objects[i]);
 }
 
-static void close_trial(trial *t)
+static void clean_up(measurement *m)
 {
-    state *s = t->state;
-    release(cl.ReleaseKernel, s->kernels, t->plan->step_count);
+    state *s = m->state;
+    release(cl.ReleaseKernel, s->kernels, m->plan->step_count);
     release(cl.ReleaseMemObject, s->buffers, MAX_BUFFERS);
     release(cl.ReleaseProgram, &s->program, 1);
     release(cl.ReleaseCommandQueue, &s->queue, 1);
@@ -169,4 +169,4 @@ static void close_trial(trial *t)
     free(s);
 }
 
-const executor pocl_executor = {open_trial, run, close_trial};
+const executor pocl_executor = {set_up, run, clean_up};

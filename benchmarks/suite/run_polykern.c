@@ -1,6 +1,6 @@
 /* run_polykern.c: carries out a plan through polykern.h, as plain sequential calls.
  *
- * Each trial has a context of its own, so that no row profits from an earlier one. */
+ * Each measurement has a context of its own, so that no row profits from an earlier one. */
 #include "suite/executor.h"
 #include "suite/path.h"
 
@@ -24,17 +24,17 @@ typedef struct {
     call *calls; /* one for each step */
 } state;
 
-static bool succeeds(trial *t, pk_status status)
+static bool succeeds(measurement *m, pk_status status)
 {
-    return status == PK_OK || trial_fail(t, "%s", pk_last_error());
+    return status == PK_OK || measurement_fail(m, "%s", pk_last_error());
 }
 
 /* Releases `callee`. */
-static bool call_with_text(trial *t, pk_value callee, const char *text, pk_value *out)
+static bool call_with_text(measurement *m, pk_value callee, const char *text, pk_value *out)
 {
     pk_value string;
-    bool ok = succeeds(t, pk_string(text, strlen(text), &string)) &&
-              succeeds(t, pk_call(callee, &string, 1, out));
+    bool ok = succeeds(m, pk_string(text, strlen(text), &string)) &&
+              succeeds(m, pk_call(callee, &string, 1, out));
     pk_release(string);
     pk_release(callee);
     return ok;
@@ -55,37 +55,37 @@ static const char *setting_of(contender_id contender, char space[SETTING_SIZE])
                                           : NULL;
 }
 
-static bool open_module(trial *t, state *s)
+static bool open_module(measurement *m, state *s)
 {
     size_t count = 0;
-    while (t->selection->settings[count])
+    while (m->selection->settings[count])
         count++;
     const char **settings = (const char **)host_alloc(count + OWN_SETTINGS + 1, sizeof *settings);
     const char **next = settings; /* later ones win */
     char limit[SETTING_SIZE], own[SETTING_SIZE];
-    if (t->benchmark->group == MULTI_GPU && t->several_devices)
-        *next++ = t->several_devices;
+    if (m->benchmark->group == MULTI_GPU && m->several_devices)
+        *next++ = m->several_devices;
     for (size_t i = 0; i < count; i++)
-        *next++ = t->selection->settings[i];
-    if (t->plan->memory_limit) {
-        snprintf(limit, sizeof limit, "memory_limit=%zu", t->plan->memory_limit);
+        *next++ = m->selection->settings[i];
+    if (m->plan->memory_limit) {
+        snprintf(limit, sizeof limit, "memory_limit=%zu", m->plan->memory_limit);
         *next++ = limit;
         *next++ = "devices=1";
     }
-    *next = setting_of(t->contender, own);
-    bool ok = succeeds(t, pk_open(settings, NULL, &s->context));
+    *next = setting_of(m->contender, own);
+    bool ok = succeeds(m, pk_open(settings, NULL, &s->context));
     free((void *)settings);
     pk_value build;
-    return ok && succeeds(t, pk_eval(s->context, "buildmodule", &build)) &&
-           call_with_text(t, build, t->plan->source, &s->module);
+    return ok && succeeds(m, pk_eval(s->context, "buildmodule", &build)) &&
+           call_with_text(m, build, m->plan->source, &s->module);
 }
 
-char *trial_ptx(trial *t)
+char *measurement_ptx(measurement *m)
 {
     state s = {0};
     pk_value ptx = pk_nil();
     char *copy = NULL;
-    if (open_module(t, &s) && succeeds(t, pk_member(s.module, "ptx", &ptx))) {
+    if (open_module(m, &s) && succeeds(m, pk_member(s.module, "ptx", &ptx))) {
         size_t length = 0;
         const char *text = pk_string_text(ptx, &length);
         copy = memcpy(host_alloc(length + 1, 1), text ? text : "", length);
@@ -96,13 +96,13 @@ char *trial_ptx(trial *t)
     return copy;
 }
 
-static bool find_kernel(trial *t, state *s, const char *name, pk_value *out)
+static bool find_kernel(measurement *m, state *s, const char *name, pk_value *out)
 {
     for (size_t i = 0; i < MAX_KERNELS; i++) {
         if (!s->kernel_names[i]) {
             pk_value method;
-            if (!succeeds(t, pk_member(s->module, "kernel", &method)) ||
-                !call_with_text(t, method, name, &s->kernels[i]))
+            if (!succeeds(m, pk_member(s->module, "kernel", &method)) ||
+                !call_with_text(m, method, name, &s->kernels[i]))
                 return false;
             s->kernel_names[i] = name;
         }
@@ -111,20 +111,20 @@ static bool find_kernel(trial *t, state *s, const char *name, pk_value *out)
             return true;
         }
     }
-    return trial_fail(t, "the plan has more than %d kernels", MAX_KERNELS);
+    return measurement_fail(m, "the plan has more than %d kernels", MAX_KERNELS);
 }
 
-static bool prepare_calls(trial *t, state *s)
+static bool prepare_calls(measurement *m, state *s)
 {
-    for (size_t i = 0; i < t->plan->step_count; i++) {
-        const step *at = &t->plan->steps[i];
+    for (size_t i = 0; i < m->plan->step_count; i++) {
+        const step *at = &m->plan->steps[i];
         if (at->kind != STEP_LAUNCH)
             continue;
         call *c = &s->calls[i];
         *c = (call){.config = {.size = sizeof c->config, .shared_bytes = at->shape.shared_bytes}};
         memcpy(c->config.grid, at->shape.grid, sizeof c->config.grid);
         memcpy(c->config.block, at->shape.block, sizeof c->config.block);
-        if (!find_kernel(t, s, at->kernel, &c->kernel))
+        if (!find_kernel(m, s, at->kernel, &c->kernel))
             return false;
         for (size_t k = 0; k < at->argument_count; k++) {
             const argument *a = &at->arguments[k];
@@ -137,15 +137,15 @@ static bool prepare_calls(trial *t, state *s)
     return true;
 }
 
-static bool new_array(trial *t, const state *s, pk_type type, size_t count, pk_value *out)
+static bool new_array(measurement *m, const state *s, pk_type type, size_t count, pk_value *out)
 {
-    return succeeds(t,
+    return succeeds(m,
                     pk_array_new(s->context, type, &(int64_t){(int64_t)count}, 1, PK_ORDER_C, out));
 }
 
-static bool new_slice(trial *t, pk_value whole, size_t first, size_t count, pk_value *out)
+static bool new_slice(measurement *m, pk_value whole, size_t first, size_t count, pk_value *out)
 {
-    return succeeds(t, pk_slice(whole, &(pk_range){(int64_t)first, (int64_t)count, 1}, 1, out));
+    return succeeds(m, pk_slice(whole, &(pk_range){(int64_t)first, (int64_t)count, 1}, 1, out));
 }
 
 /* A slice of a result counts as a result. */
@@ -156,37 +156,37 @@ static bool is_result(const buffer *b)
 
 /* Makes either the results' arrays or all the others. For POLYKERN_SLICES, they are consecutive
  * slices of one array. */
-static bool make_arrays(trial *t, state *s, bool results)
+static bool make_arrays(measurement *m, state *s, bool results)
 {
-    const buffer *start = t->plan->buffers, *end = start + t->plan->buffer_count;
+    const buffer *start = m->plan->buffers, *end = start + m->plan->buffer_count;
     size_t total = 0, first = 0;
     for (const buffer *b = start; b < end; b++)
         total += is_result(b) == results ? b->count : 0;
     pk_value all = pk_nil();
-    bool is_joined = t->contender == POLYKERN_SLICES;
-    bool ok = !is_joined || new_array(t, s, start->type, total, &all);
+    bool is_joined = m->contender == POLYKERN_SLICES;
+    bool ok = !is_joined || new_array(m, s, start->type, total, &all);
     for (const buffer *b = start; ok && b < end; b++) {
         if (is_result(b) != results)
             continue;
         pk_value *out = &s->arrays[b->index];
-        ok = is_joined  ? new_slice(t, all, first, b->count, out)
-             : b->whole ? new_slice(t, s->arrays[b->whole->index], b->first, b->count, out)
-                        : new_array(t, s, b->type, b->count, out);
+        ok = is_joined  ? new_slice(m, all, first, b->count, out)
+             : b->whole ? new_slice(m, s->arrays[b->whole->index], b->first, b->count, out)
+                        : new_array(m, s, b->type, b->count, out);
         first += b->count;
     }
     pk_release(all);
     return ok;
 }
 
-static bool open_trial(trial *t)
+static bool set_up(measurement *m)
 {
-    state *s = t->state = host_alloc(1, sizeof *s);
-    s->calls = host_alloc(t->plan->step_count, sizeof *s->calls);
+    state *s = m->state = host_alloc(1, sizeof *s);
+    s->calls = host_alloc(m->plan->step_count, sizeof *s->calls);
     char cc[PATH_MAX];
-    t->is_unavailable =
-        t->contender == POLYKERN_CC && !*text_at(t->options, "cc") && !path_find_program("cc", cc);
-    bool ok = t->is_unavailable ? trial_fail(t, "needs a C compiler") : open_module(t, s);
-    return ok && make_arrays(t, s, false) && make_arrays(t, s, true) && prepare_calls(t, s);
+    m->is_unavailable =
+        m->contender == POLYKERN_CC && !*text_at(m->options, "cc") && !path_find_program("cc", cc);
+    bool ok = m->is_unavailable ? measurement_fail(m, "needs a C compiler") : open_module(m, s);
+    return ok && make_arrays(m, s, false) && make_arrays(m, s, true) && prepare_calls(m, s);
 }
 
 static void unmap(state *s, int index)
@@ -196,50 +196,50 @@ static void unmap(state *s, int index)
 }
 
 /* Maps the array's host copy, and fills it with the input, or with poison if there is none. */
-static bool fill_mapped(trial *t, state *s, const buffer *b)
+static bool fill_mapped(measurement *m, state *s, const buffer *b)
 {
     pk_memory memory = {.size = sizeof memory};
-    if (!succeeds(t, pk_array_map(s->arrays[b->index], PK_WRITE, &memory, &s->mappings[b->index])))
+    if (!succeeds(m, pk_array_map(s->arrays[b->index], PK_WRITE, &memory, &s->mappings[b->index])))
         return false;
     host_copy(memory.data, b->input, b->bytes);
     return true;
 }
 
 /* Replaces the results' arrays, and poisons the old ones, whose memory the new ones will reuse. */
-static bool renew_results(trial *t, state *s)
+static bool renew_results(measurement *m, state *s)
 {
-    for (int i = 0; i < t->plan->buffer_count; i++) {
-        if (!is_result(&t->plan->buffers[i]))
+    for (int i = 0; i < m->plan->buffer_count; i++) {
+        if (!is_result(&m->plan->buffers[i]))
             continue;
         unmap(s, i);
-        if (t->results[i] && !fill_mapped(t, s, &t->plan->buffers[i]))
+        if (m->results[i] && !fill_mapped(m, s, &m->plan->buffers[i]))
             return false;
         unmap(s, i);
         pk_release(s->arrays[i]);
         s->arrays[i] = pk_nil();
     }
-    return make_arrays(t, s, true) && prepare_calls(t, s);
+    return make_arrays(m, s, true) && prepare_calls(m, s);
 }
 
 /* With pinned memory, puts each input in its array's mapped host copy before the clock starts. */
-static bool map_inputs(trial *t, state *s)
+static bool map_inputs(measurement *m, state *s)
 {
-    for (int i = 0; t->memory == PINNED && i < t->plan->buffer_count; i++) {
-        const buffer *b = &t->plan->buffers[i];
+    for (int i = 0; m->memory == PINNED && i < m->plan->buffer_count; i++) {
+        const buffer *b = &m->plan->buffers[i];
         unmap(s, i);
-        if (b->input && !fill_mapped(t, s, b))
+        if (b->input && !fill_mapped(m, s, b))
             return false;
     }
     return true;
 }
 
-static pk_status transfer(trial *t, state *s, const step *at)
+static pk_status transfer(measurement *m, state *s, const step *at)
 {
-    const buffer *b = &t->plan->buffers[at->buffer];
+    const buffer *b = &m->plan->buffers[at->buffer];
     pk_value array = s->arrays[b->index];
     int64_t count = (int64_t)b->count;
     pk_memory memory = {.size = sizeof memory, .type = b->type, .rank = 1, .shape = &count};
-    if (at->kind == STEP_UPLOAD && t->memory == PINNED) {
+    if (at->kind == STEP_UPLOAD && m->memory == PINNED) {
         unmap(s, b->index);
         return PK_OK;
     }
@@ -248,14 +248,14 @@ static pk_status transfer(trial *t, state *s, const step *at)
         return pk_array_write(array, &memory);
     }
     memory.data = b->output;
-    pk_status status = t->memory == PINNED
+    pk_status status = m->memory == PINNED
                            ? pk_array_map(array, PK_READ, &memory, &s->mappings[b->index])
                            : pk_array_read(array, &memory);
-    t->results[b->index] = memory.data;
+    m->results[b->index] = memory.data;
     return status;
 }
 
-static pk_status run_step(trial *t, state *s, const step *at, call *c, double *variables)
+static pk_status run_step(measurement *m, state *s, const step *at, call *c, double *variables)
 {
     static const int64_t first = 0;
     switch (at->kind) {
@@ -266,7 +266,7 @@ static pk_status run_step(trial *t, state *s, const step *at, call *c, double *v
         return pk_launch(c->kernel, &c->config, c->arguments, at->argument_count);
     case STEP_UPLOAD:
     case STEP_DOWNLOAD:
-        return transfer(t, s, at);
+        return transfer(m, s, at);
     case STEP_ZERO:
         return pk_array_set(s->arrays[at->buffer], &first, 1, pk_int(0));
     case STEP_READ: {
@@ -283,25 +283,25 @@ static pk_status run_step(trial *t, state *s, const step *at, call *c, double *v
     }
 }
 
-static bool run(trial *t, double *seconds)
+static bool run(measurement *m, double *seconds)
 {
-    state *s = t->state;
-    const plan *p = t->plan;
-    if ((p->vary && !prepare_calls(t, s)) || (p->memory_limit && !renew_results(t, s)) ||
-        !map_inputs(t, s))
+    state *s = m->state;
+    const plan *p = m->plan;
+    if ((p->vary && !prepare_calls(m, s)) || (p->memory_limit && !renew_results(m, s)) ||
+        !map_inputs(m, s))
         return false;
     double variables[MAX_VARIABLES] = {0};
     pk_status status = PK_OK;
     double start = host_seconds();
     for (size_t i = 0; status == PK_OK && i < p->step_count; i++)
-        status = run_step(t, s, &p->steps[i], &s->calls[i], variables);
+        status = run_step(m, s, &p->steps[i], &s->calls[i], variables);
     *seconds = host_seconds() - start;
-    return succeeds(t, status) && succeeds(t, pk_synchronize(s->context));
+    return succeeds(m, status) && succeeds(m, pk_synchronize(s->context));
 }
 
-static json_t *read_counters(const trial *t)
+static json_t *read_counters(const measurement *m)
 {
-    const state *s = t->state;
+    const state *s = m->state;
     json_t *counters = json_object();
     pk_value stats = pk_nil(), names = pk_nil(), name, value;
     if (pk_stats(s->context, &stats) == PK_OK && pk_members(stats, &names) == PK_OK) {
@@ -317,11 +317,11 @@ static json_t *read_counters(const trial *t)
     return counters;
 }
 
-static void close_trial(trial *t)
+static void clean_up(measurement *m)
 {
-    state *s = t->state;
+    state *s = m->state;
     if (s->context)
-        t->counters = read_counters(t);
+        m->counters = read_counters(m);
     for (int i = 0; i < MAX_BUFFERS; i++) {
         unmap(s, i);
         pk_release(s->arrays[i]);
@@ -329,9 +329,9 @@ static void close_trial(trial *t)
     for (int i = 0; i < MAX_KERNELS; i++)
         pk_release(s->kernels[i]);
     pk_release(s->module);
-    succeeds(t, pk_close(s->context));
+    succeeds(m, pk_close(s->context));
     free(s->calls);
     free(s);
 }
 
-const executor polykern_executor = {open_trial, run, close_trial, .count = read_counters};
+const executor polykern_executor = {set_up, run, clean_up, .count = read_counters};

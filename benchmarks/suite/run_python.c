@@ -79,14 +79,14 @@ static int stop_worker(void)
     return status;
 }
 
-static bool start_worker(trial *t)
+static bool start_worker(measurement *m)
 {
     char packages[PATH_MAX], found[PATH_MAX];
     find_python(packages, found);
-    const char *python = t->selection->python ? t->selection->python : found;
+    const char *python = m->selection->python ? m->selection->python : found;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return trial_fail(t, "cannot make a socket for Python: %s", strerror(errno));
+        return measurement_fail(m, "cannot make a socket for Python: %s", strerror(errno));
     struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     worker.channel = fdopen(ends[0], "r");
@@ -97,8 +97,8 @@ static bool start_worker(trial *t)
         return true;
     worker.process = 0;
     stop_worker();
-    t->is_unavailable = error == ENOENT;
-    return trial_fail(t, "cannot run %s: %s", python, strerror(error));
+    m->is_unavailable = error == ENOENT;
+    return measurement_fail(m, "cannot run %s: %s", python, strerror(error));
 }
 
 static bool send_line(const json_t *request)
@@ -117,8 +117,8 @@ static bool send_line(const json_t *request)
     return sent == length;
 }
 
-/* Takes ownership of `request`. Returns the reply, or fails the trial and returns NULL. */
-static json_t *ask(trial *t, json_t *request)
+/* Takes ownership of `request`. Returns the reply, or fails the measurement and returns NULL. */
+static json_t *ask(measurement *m, json_t *request)
 {
     char *line = NULL;
     size_t capacity = 0;
@@ -128,15 +128,15 @@ static json_t *ask(trial *t, json_t *request)
     json_decref(request);
     if (!reply) {
         int status = stop_worker();
-        trial_fail(t, "Python gave no answer, and ended with %s %d",
-                   WIFSIGNALED(status) ? "signal" : "status",
-                   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+        measurement_fail(m, "Python gave no answer, and ended with %s %d",
+                         WIFSIGNALED(status) ? "signal" : "status",
+                         WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     } else if (json_object_get(reply, "problem")) {
-        t->is_unavailable = json_is_true(json_object_get(reply, "unavailable"));
-        trial_fail(t, "%s", text_at(reply, "problem"));
+        m->is_unavailable = json_is_true(json_object_get(reply, "unavailable"));
+        measurement_fail(m, "%s", text_at(reply, "problem"));
         json_decref(reply);
-        /* A GPU fault is permanent for its process, so the next trial needs a new worker. */
-        if (!t->is_unavailable)
+        /* A GPU fault is permanent for its process, so the next measurement needs a new worker. */
+        if (!m->is_unavailable)
             stop_worker();
         return NULL;
     }
@@ -189,18 +189,19 @@ static size_t shared_bytes_of(const buffer *b)
     return b->input || b->expected ? (b->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : 0;
 }
 
-static bool reserve_arrays(trial *t)
+static bool reserve_arrays(measurement *m)
 {
     size_t needed = ALIGNMENT;
-    for (int i = 0; i < t->plan->buffer_count; i++)
-        needed += shared_bytes_of(&t->plan->buffers[i]);
+    for (int i = 0; i < m->plan->buffer_count; i++)
+        needed += shared_bytes_of(&m->plan->buffers[i]);
     if (needed <= worker.array_bytes)
         return true;
     char *grown = ftruncate(worker.arrays_fd, (off_t)needed) != 0
                       ? MAP_FAILED
                       : mmap(NULL, needed, PROT_READ | PROT_WRITE, MAP_SHARED, worker.arrays_fd, 0);
     if (grown == MAP_FAILED)
-        return trial_fail(t, "cannot share %zu bytes with Python: %s", needed, strerror(errno));
+        return measurement_fail(m, "cannot share %zu bytes with Python: %s", needed,
+                                strerror(errno));
     if (worker.arrays)
         munmap(worker.arrays, worker.array_bytes);
     worker.arrays = grown;
@@ -208,15 +209,15 @@ static bool reserve_arrays(trial *t)
     return true;
 }
 
-static json_t *share_arrays(trial *t)
+static json_t *share_arrays(measurement *m)
 {
     json_t *arrays = json_array();
     size_t offset = 0;
-    for (int i = 0; i < t->plan->buffer_count; i++) {
-        const buffer *b = &t->plan->buffers[i];
+    for (int i = 0; i < m->plan->buffer_count; i++) {
+        const buffer *b = &m->plan->buffers[i];
         if (b->input)
             host_copy(worker.arrays + offset, b->input, b->bytes);
-        t->results[i] = worker.arrays + offset;
+        m->results[i] = worker.arrays + offset;
         json_array_append_new(arrays, json_pack("{sssIsIsbsb}", "type", pk_type_name(b->type),
                                                 "count", (json_int_t)b->count, "offset",
                                                 (json_int_t)offset, "is_input", b->input != NULL,
@@ -228,36 +229,36 @@ static json_t *share_arrays(trial *t)
 
 /* ---- The executor ---- */
 
-static bool open_trial(trial *t)
+static bool set_up(measurement *m)
 {
-    if ((!worker.process && !start_worker(t)) || !reserve_arrays(t))
+    if ((!worker.process && !start_worker(m)) || !reserve_arrays(m))
         return false;
-    const plan *p = t->plan;
+    const plan *p = m->plan;
     json_t *reply =
-        ask(t, json_pack("{sssssssOsssIsoso}", "do", "open", "benchmark", t->benchmark->name,
-                         "contender", contender_names[t->contender], "options", t->options,
-                         "source", p->source, "n", (json_int_t)p->n, "arrays", share_arrays(t),
+        ask(m, json_pack("{sssssssOsssIsoso}", "do", "open", "benchmark", m->benchmark->name,
+                         "contender", contender_names[m->contender], "options", m->options,
+                         "source", p->source, "n", (json_int_t)p->n, "arrays", share_arrays(m),
                          "steps", describe_steps(p)));
-    json_object_update(t->versions, json_object_get(reply, "versions"));
+    json_object_update(m->versions, json_object_get(reply, "versions"));
     json_decref(reply);
     return reply != NULL;
 }
 
-static bool run(trial *t, double *seconds)
+static bool run(measurement *m, double *seconds)
 {
-    json_t *steps = t->plan->vary ? describe_steps(t->plan) : json_null();
-    json_t *reply = ask(t, json_pack("{ssso}", "do", "run", "steps", steps));
+    json_t *steps = m->plan->vary ? describe_steps(m->plan) : json_null();
+    json_t *reply = ask(m, json_pack("{ssso}", "do", "run", "steps", steps));
     *seconds = number_at(reply, "seconds");
     json_decref(reply);
     return reply != NULL;
 }
 
-static void close_trial(trial *t)
+static void clean_up(measurement *m)
 {
-    if (!worker.process || t->is_unavailable)
+    if (!worker.process || m->is_unavailable)
         return;
-    json_t *reply = ask(t, json_pack("{ss}", "do", "close"));
-    t->counters = json_incref(json_object_get(reply, "counters"));
+    json_t *reply = ask(m, json_pack("{ss}", "do", "close"));
+    m->counters = json_incref(json_object_get(reply, "counters"));
     json_decref(reply);
 }
 
@@ -266,4 +267,4 @@ static void finish(void)
     stop_worker();
 }
 
-const executor python_executor = {open_trial, run, close_trial, finish};
+const executor python_executor = {set_up, run, clean_up, finish};

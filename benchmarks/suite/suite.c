@@ -30,31 +30,31 @@ static const struct {
 #undef X
 };
 
-bool trial_fail(trial *t, const char *format, ...)
+bool measurement_fail(measurement *m, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    if (!t->problem[0])
-        vsnprintf(t->problem, sizeof t->problem, format, args);
+    if (!m->problem[0])
+        vsnprintf(m->problem, sizeof m->problem, format, args);
     va_end(args);
     return false;
 }
 
 /* ---- One row ---- */
 
-static bool run_once(trial *t, plan *p, unsigned number, double *seconds)
+static bool run_once(measurement *m, plan *p, unsigned number, double *seconds)
 {
     const buffer *end = p->buffers + p->buffer_count;
     if (p->vary)
         p->vary(p, number);
-    const executor *runner = contenders[t->contender].executor;
+    const executor *runner = contenders[m->contender].executor;
     /* Poisoned, so that the last run's results cannot pass. worker.py poisons its own. */
     for (const buffer *b = p->buffers; b < end; b++)
-        if (b->output && t->memory == HOST && runner != &python_executor)
+        if (b->output && m->memory == HOST && runner != &python_executor)
             host_copy(b->output, NULL, b->bytes);
-    bool ok = runner->run(t, seconds);
+    bool ok = runner->run(m, seconds);
     for (const buffer *b = p->buffers; ok && b < end; b++)
-        ok = !b->expected || plan_check(b, t->results[b->index], t->problem, sizeof t->problem);
+        ok = !b->expected || plan_check(b, m->results[b->index], m->problem, sizeof m->problem);
     return ok;
 }
 
@@ -71,7 +71,7 @@ static double quantile(const double *sorted, int count, double fraction)
     return sorted[below] + (place - below) * (sorted[above] - sorted[below]);
 }
 
-json_t *trial_summary(double *times, int count, int warm_ups)
+json_t *summarize_times(double *times, int count, int warm_ups)
 {
     qsort(times, (size_t)count, sizeof *times, compare_times);
     return json_pack("{sisisfsfsfsfsf}", "warm_ups", warm_ups, "runs", count, "median",
@@ -81,35 +81,35 @@ json_t *trial_summary(double *times, int count, int warm_ups)
 }
 
 /* polykern's counters so far; NULL unless the row reports its traffic. */
-static json_t *traffic_counters(const trial *t)
+static json_t *traffic_counters(const measurement *m)
 {
-    const executor *runner = contenders[t->contender].executor;
-    bool is_wanted = t->benchmark->group == MULTI_GPU || t->benchmark->group == EVICTION;
-    return is_wanted && runner->count ? runner->count(t) : NULL;
+    const executor *runner = contenders[m->contender].executor;
+    bool is_wanted = m->benchmark->group == MULTI_GPU || m->benchmark->group == EVICTION;
+    return is_wanted && runner->count ? runner->count(m) : NULL;
 }
 
 /* Warms up, then times the runs. Returns their summary, or NULL if one failed. */
-static json_t *measure(trial *t, plan *p)
+static json_t *measure(measurement *m, plan *p)
 {
-    int asked = t->selection->runs, warm_ups = 0, count = 0;
+    int asked = m->selection->runs, warm_ups = 0, count = 0;
     bool is_long = p->is_large || p->is_for_cpu;
     int min_warm_ups = is_long ? 1 : 3;
-    int min_runs = asked ? asked : !is_long ? 7 : t->memory == PINNED ? 5 : 3;
+    int min_runs = asked ? asked : !is_long ? 7 : m->memory == PINNED ? 5 : 3;
     int max_runs = asked ? asked : MAX_RUNS;
     double *times = host_alloc((size_t)max_runs, sizeof *times);
-    bool ok = run_once(t, p, (unsigned)warm_ups++, &times[0]);
-    json_t *after_first = traffic_counters(t);
+    bool ok = run_once(m, p, (unsigned)warm_ups++, &times[0]);
+    json_t *after_first = traffic_counters(m);
 
     /* The first run allocates, so its time does not count as warming up. */
     double until = host_seconds() + (is_long ? 0 : WARM_UP_SECONDS);
     while (ok && warm_ups < MAX_WARM_UPS && (warm_ups < min_warm_ups || host_seconds() < until))
-        ok = run_once(t, p, (unsigned)warm_ups++, &times[0]);
-    json_t *when_warm = traffic_counters(t);
+        ok = run_once(m, p, (unsigned)warm_ups++, &times[0]);
+    json_t *when_warm = traffic_counters(m);
     until = host_seconds() + MEASURING_SECONDS;
     for (; ok && count < max_runs && (count < min_runs || host_seconds() < until); count++)
-        ok = run_once(t, p, (unsigned)(MAX_WARM_UPS + count), &times[count]);
-    json_t *summary = ok ? trial_summary(times, count, warm_ups) : NULL;
-    json_t *at_end = traffic_counters(t);
+        ok = run_once(m, p, (unsigned)(MAX_WARM_UPS + count), &times[count]);
+    json_t *summary = ok ? summarize_times(times, count, warm_ups) : NULL;
+    json_t *at_end = traffic_counters(m);
     if (summary && at_end) {
         json_object_set_new(summary, "traffic", traffic_between(when_warm, at_end, count));
         json_object_set_new(summary, "first_traffic", traffic_between(NULL, after_first, 1));
@@ -131,72 +131,72 @@ static json_t *message_of(const char *text)
     return message;
 }
 
-json_t *trial_row(const trial *t, json_t *summary)
+json_t *measurement_row(const measurement *m, json_t *summary)
 {
-    const plan *p = t->plan;
-    const char *status = !t->problem[0] ? "ok" : t->is_unavailable ? "not run" : "failed";
-    json_t *row = json_pack("{sssssssssIssss}", "benchmark", t->benchmark->name, "size",
-                            size_names[p->is_large], "memory", memory_names[t->memory], "contender",
-                            contender_names[t->contender], "n", (json_int_t)p->n, "status", status,
-                            "group", group_names[t->benchmark->group]);
-    if (p->memory_limit && contenders[t->contender].executor == &polykern_executor)
+    const plan *p = m->plan;
+    const char *status = !m->problem[0] ? "ok" : m->is_unavailable ? "not run" : "failed";
+    json_t *row = json_pack("{sssssssssIssss}", "benchmark", m->benchmark->name, "size",
+                            size_names[p->is_large], "memory", memory_names[m->memory], "contender",
+                            contender_names[m->contender], "n", (json_int_t)p->n, "status", status,
+                            "group", group_names[m->benchmark->group]);
+    if (p->memory_limit && contenders[m->contender].executor == &polykern_executor)
         json_object_set_new(row, "memory_limit", json_integer((json_int_t)p->memory_limit));
-    if (t->benchmark->unit) {
-        json_object_set_new(row, "unit", json_string(t->benchmark->unit));
+    if (m->benchmark->unit) {
+        json_object_set_new(row, "unit", json_string(m->benchmark->unit));
         json_object_set_new(row, "units", json_integer((json_int_t)p->units));
     }
-    if (t->problem[0])
-        json_object_set_new(row, "problem", message_of(t->problem));
+    if (m->problem[0])
+        json_object_set_new(row, "problem", message_of(m->problem));
     else
         json_object_update(row, summary);
-    if (t->counters)
-        json_object_set_new(row, "counters", t->counters);
+    if (m->counters)
+        json_object_set_new(row, "counters", m->counters);
     json_decref(summary);
     return row;
 }
 
-static json_t *run_trial(trial *t, plan *p)
+static json_t *run_row(measurement *m, plan *p)
 {
-    const executor *runner = contenders[t->contender].executor;
+    const executor *runner = contenders[m->contender].executor;
     json_t *summary = NULL;
-    if (contenders[t->contender].backend == (p->is_for_cpu ? GPU : CPU)) {
-        t->is_unavailable = true;
-        trial_fail(t, p->is_for_cpu ? "needs a GPU" : "needs --backend cpu");
+    if (contenders[m->contender].backend == (p->is_for_cpu ? GPU : CPU)) {
+        m->is_unavailable = true;
+        measurement_fail(m, p->is_for_cpu ? "needs a GPU" : "needs --backend cpu");
     } else {
-        if (runner->open(t))
-            summary = measure(t, p);
-        runner->close(t);
+        if (runner->open(m))
+            summary = measure(m, p);
+        runner->close(m);
     }
-    return trial_row(t, summary);
+    return measurement_row(m, summary);
 }
 
 /* ---- The suite ---- */
 
 /* Whether the benchmark has such a row at all. */
-static bool row_exists(const trial *t, size_id size)
+static bool row_exists(const measurement *m, size_id size)
 {
-    const benchmark *b = t->benchmark;
+    const benchmark *b = m->benchmark;
     memory_id usual = b->group == EVICTION ? PINNED : HOST;
-    return (b->sizes & BIT(size)) && (b->contenders & BIT(t->contender)) &&
-           (b->group == WORKLOADS || t->memory == usual) &&
-           (t->memory == HOST || contenders[t->contender].takes_pinned);
+    return (b->sizes & BIT(size)) && (b->contenders & BIT(m->contender)) &&
+           (b->group == WORKLOADS || m->memory == usual) &&
+           (m->memory == HOST || contenders[m->contender].takes_pinned);
 }
 
-static bool is_chosen(const trial *t, size_id size, bool is_for_cpu)
+static bool is_chosen(const measurement *m, size_id size, bool is_for_cpu)
 {
-    const selection *s = t->selection;
-    int needed = contenders[t->contender].backend;
+    const selection *s = m->selection;
+    int needed = contenders[m->contender].backend;
     /* Unless they are named, other back ends' contenders and the CPU's small rows are left out. */
     bool is_default =
         needed == EITHER || (is_for_cpu ? needed == CPU && size == LARGE : needed == GPU);
-    return row_exists(t, size) &&
-           selection_allows(s->benchmarks, (size_t)(t->benchmark - benchmarks)) &&
-           selection_allows(s->sizes, size) && selection_allows(s->memories, t->memory) &&
-           (s->contenders ? s->contenders & BIT(t->contender) : is_default);
+    return row_exists(m, size) &&
+           selection_allows(s->benchmarks, (size_t)(m->benchmark - benchmarks)) &&
+           selection_allows(s->sizes, size) && selection_allows(s->memories, m->memory) &&
+           (s->contenders ? s->contenders & BIT(m->contender) : is_default);
 }
 
 /* Counts the chosen rows, and if `rows` is given also runs them. */
-static size_t visit_rows(trial common, json_t *rows, size_t total)
+static size_t visit_rows(measurement common, json_t *rows, size_t total)
 {
     bool is_for_cpu = has_text(common.options, "backend", "cpu");
     size_t count = 0;
@@ -204,19 +204,19 @@ static size_t visit_rows(trial common, json_t *rows, size_t total)
         for (size_id size = SMALL; size < SIZE_COUNT; size++) {
             plan p = {.is_large = size == LARGE, .is_for_cpu = is_for_cpu};
             for (unsigned k = 0; k < MEMORY_COUNT * CONTENDER_COUNT; k++) {
-                trial t = common;
-                t.plan = &p;
-                t.memory = k / CONTENDER_COUNT;
-                t.contender = k % CONTENDER_COUNT;
-                if (!is_chosen(&t, size, is_for_cpu))
+                measurement m = common;
+                m.plan = &p;
+                m.memory = k / CONTENDER_COUNT;
+                m.contender = k % CONTENDER_COUNT;
+                if (!is_chosen(&m, size, is_for_cpu))
                     continue;
                 count++;
                 if (!rows)
                     continue;
                 fprintf(stderr, "[%3zu/%zu] ", count, total);
                 if (!p.source)
-                    t.benchmark->build(&p);
-                json_t *row = run_trial(&t, &p);
+                    m.benchmark->build(&p);
+                json_t *row = run_row(&m, &p);
                 report_print_row(row, stderr);
                 json_array_append_new(rows, row);
             }
@@ -252,14 +252,14 @@ static pk_status read_options(const char *const *settings, json_t *options)
 }
 
 /* The default for multi-GPU rows: every GPU, or 4 logical devices if there is at most one GPU. */
-static const char *choose_several_devices(const trial *t)
+static const char *choose_several_devices(const measurement *m)
 {
     const char *given = getenv("POLYKERN_DEVICES");
     if (given && *given)
         return NULL;
     pk_context *context = NULL;
     pk_value count = pk_int(0);
-    if (pk_open(t->selection->settings, NULL, &context) == PK_OK)
+    if (pk_open(m->selection->settings, NULL, &context) == PK_OK)
         pk_eval(context, "cudaGetDeviceCount()", &count);
     pk_close(context);
     return count.as.i > 1 ? "devices=all" : "devices=4";
@@ -278,7 +278,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
 {
     path_drop_relative_folders();
     double start = host_seconds();
-    trial common = {.selection = chosen, .options = json_object()};
+    measurement common = {.selection = chosen, .options = json_object()};
     pk_status status = read_options(chosen->settings, common.options);
     if (status != PK_OK) {
         json_decref(common.options);

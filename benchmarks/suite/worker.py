@@ -366,7 +366,7 @@ UNPLANNED = {
 # ---- Serving ----
 
 
-class Trial:
+class Measurement:
     def __init__(self, request: Message) -> None:
         global np
         np = require("numpy")
@@ -377,18 +377,18 @@ class Trial:
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     channel = socket.socket(fileno=CHANNEL_FD)
-    trials: list[Trial] = []
+    measurements: list[Measurement] = []
     for line in channel.makefile():
         request = json.loads(line)
         reply: Message
         try:
             if request["do"] == "open":
-                trials = [Trial(request)]
+                measurements = [Measurement(request)]
                 reply = {"versions": versions}
             elif request["do"] == "run":
-                reply = {"seconds": trials[0].run(request)}
+                reply = {"seconds": measurements[0].run(request)}
             else:
-                reply = trials.pop().library.close()
+                reply = measurements.pop().library.close()
         except Unavailable as error:
             reply = {"problem": str(error), "unavailable": True}
         except Exception as error:

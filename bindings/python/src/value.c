@@ -56,7 +56,7 @@ static bool is_borrowed(PyObject *argument)
     return Py_IS_TYPE(argument, &array_type);
 }
 
-/* `values` has room for the positional arguments and one more. */
+/* `values` is long enough for the positional arguments and one more. */
 static PyObject *call_with(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords,
                            pk_value *values)
 {
