@@ -6,6 +6,7 @@
 #include "suite/path.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -87,8 +88,6 @@ static bool start_worker(measurement *m)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return measurement_fail(m, "cannot make a socket for Python: %s", strerror(errno));
-    struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     worker.channel = fdopen(ends[0], "r");
     worker.arrays_fd = memfd_create("polykern-bench", MFD_CLOEXEC);
     int error = worker.channel ? spawn(python, packages, ends[1]) : ENOMEM;
@@ -122,7 +121,9 @@ static json_t *ask(measurement *m, json_t *request)
 {
     char *line = NULL;
     size_t capacity = 0;
-    bool answered = send_line(request) && getline(&line, &capacity, worker.channel) > 0;
+    struct pollfd ready = {.fd = fileno(worker.channel), .events = POLLIN};
+    bool answered = send_line(request) && poll(&ready, 1, TIMEOUT_SECONDS * 1000) > 0 &&
+                    getline(&line, &capacity, worker.channel) > 0;
     json_t *reply = answered ? json_loads(line, 0, NULL) : NULL;
     free(line);
     json_decref(request);

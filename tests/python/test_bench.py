@@ -233,6 +233,17 @@ def test_a_contender_that_dies_fails_its_own_rows_alone():
     assert "Python gave no answer" in report["rows"][1]["problem"]
 
 
+def test_a_run_goes_on_after_ctrl_z_and_fg(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, signal, time\n"
+        "for number in (signal.SIGSTOP, signal.SIGCONT):\n"
+        "    time.sleep(0.1)\n"
+        "    os.kill(os.getppid(), number)\n"
+    )
+    report = report_of("element-set", "--contender=numpy", env={"PYTHONPATH": str(tmp_path)})
+    assert column(report, "status") == [("ok",)]
+
+
 def test_a_wrong_result_fails_and_has_no_time(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import numpy; numpy.copyto = lambda *_: None")
     chosen = ["b1", "--size", "small", "--contender", "polykern-python"]
