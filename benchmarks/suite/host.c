@@ -13,13 +13,23 @@
 
 enum { MAX_THREADS = 32, HUGE_FROM_BYTES = 4 << 20, POISON = 0xfe };
 
-void *host_alloc(size_t count, size_t size)
+static void *checked(void *memory, size_t bytes)
 {
-    char *memory = calloc(count ? count : 1, size);
     if (!memory) {
-        fprintf(stderr, "polykern: out of memory for %zu bytes of benchmark data\n", count * size);
+        fprintf(stderr, "polykern: out of memory for %zu bytes of benchmark data\n", bytes);
         exit(EXIT_FAILURE);
     }
+    return memory;
+}
+
+void *host_resize(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, count, size), count * size);
+}
+
+void *host_alloc(size_t count, size_t size)
+{
+    char *memory = checked(calloc(count ? count : 1, size), count * size);
     if (count * size >= HUGE_FROM_BYTES) {
         size_t to_page = -(uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
         madvise(memory + to_page, count * size - to_page, MADV_HUGEPAGE);

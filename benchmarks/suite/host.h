@@ -12,6 +12,9 @@
  * Ends the process if there is none. */
 __attribute__((returns_nonnull)) void *host_alloc(size_t count, size_t size);
 
+/* reallocarray(), which also ends the process if there is no memory. */
+__attribute__((returns_nonnull)) void *host_resize(void *memory, size_t count, size_t size);
+
 int host_processors(void);
 double host_seconds(void);
 

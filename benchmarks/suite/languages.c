@@ -1,21 +1,16 @@
 /* languages.c: runs each host language's program, and makes rows of the times that it prints.
  * docs/internals/benchmarks.md has the protocol. */
 #include "suite/executor.h"
-#include "suite/path.h"
+#include "suite/program.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WARM_UPS = 3, RUNS = 7, TIMEOUT_MS = 300 * 1000, NOT_FOUND_STATUS = 127 };
+enum { WARM_UPS = 3, RUNS = 7, NOT_FOUND_STATUS = 127 };
 enum { LAUNCHES = 10000, ELEMENTS = 50000, DOUBLES = 16 << 20, DOUBLES_ON_CPU = 8 << 20 };
 
 static const char KERNEL[] = "__global__ void bump(double *x) { x[threadIdx.x] += 1; }";
@@ -38,77 +33,39 @@ typedef struct {
 
 /* ---- The program ---- */
 
-/* env POLYKERN_NAME=value... SCRIPT ARGUMENTS... */
-static json_t *command_of(const language_run *run, const char *script)
+/* A program takes its options from the environment. The languages run last, so no context of this
+ * process sees the change. */
+static void export_options(json_t *options)
 {
-    json_t *words = json_pack("[s]", "env"), *options = run->measurement.options;
     for (void *at = json_object_iter(options); at; at = json_object_iter_next(options, at)) {
-        char name[64] = "";
-        const char *key = json_object_iter_key(at);
-        for (size_t i = 0; key[i] && i + 1 < sizeof name; i++)
-            name[i] = (char)toupper((unsigned char)key[i]);
-        json_array_append_new(words, json_sprintf("POLYKERN_%s=%s", name, text_at(options, key)));
+        char name[64];
+        snprintf(name, sizeof name, "POLYKERN_%s", json_object_iter_key(at));
+        for (char *c = name; *c; c++)
+            *c = (char)toupper((unsigned char)*c);
+        setenv(name, json_string_value(json_object_iter_value(at)), true);
     }
-    /* env would take a path with '=' in it for a variable. */
-    json_array_append_new(words, json_string("sh"));
-    json_array_append_new(words, json_string_nocheck(script));
-    json_array_append_new(words, json_string(KERNEL));
-    const int numbers[] = {run->rounds, LAUNCHES, ELEMENTS, run->measures[COPY_IN_TIMES].n};
-    for (size_t i = 0; i < LENGTH(numbers); i++)
-        json_array_append_new(words, json_sprintf("%d", numbers[i]));
-    return words;
 }
 
-/* Returns an errno value. */
-static int start(json_t *command, int output, pid_t *process)
-{
-    const char **words = (const char **)host_alloc(json_array_size(command) + 1, sizeof *words);
-    for (size_t i = 0; i < json_array_size(command); i++)
-        words[i] = json_string_value(json_array_get(command, i));
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    int error = posix_spawnp(process, words[0], &actions, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    free((void *)words);
-    json_decref(command);
-    return error;
-}
-
-/* Copies until the end of the input. False on a timeout. */
-static bool copy_output(int from, FILE *to)
-{
-    char bytes[4096];
-    while (poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, TIMEOUT_MS) > 0) {
-        ssize_t count = read(from, bytes, sizeof bytes);
-        if (count <= 0)
-            return true;
-        fwrite(bytes, 1, (size_t)count, to);
-    }
-    return false;
-}
-
-static bool run_program(language_run *run, FILE *output)
+/* The caller frees *output, even on failure. */
+static bool run_program(language_run *run, char **output)
 {
     measurement *m = &run->measurement;
-    char relative[64], script[PATH_MAX];
+    char relative[64], script[PATH_MAX], texts[4][16];
     snprintf(relative, sizeof relative, "../languages/%s", contender_names[m->contender]);
-    if ((m->is_unavailable = !path_exists_nearby(relative, script)))
+    if ((m->is_unavailable = !program_nearby_path(relative, script)))
         return measurement_fail(m, "its program was not built beside this command");
-    int ends[2], status = 0;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return measurement_fail(m, "cannot make a pipe: %s", strerror(errno));
-    pid_t process = 0;
-    int error = start(command_of(run, script), ends[1], &process);
-    close(ends[1]);
-    if (!error && !copy_output(ends[0], output)) {
-        measurement_fail(m, "its program gave no answer");
-        kill(process, SIGKILL);
-    }
-    close(ends[0]);
+    const int numbers[] = {run->rounds, LAUNCHES, ELEMENTS, run->measures[COPY_IN_TIMES].n};
+    for (size_t i = 0; i < LENGTH(numbers); i++)
+        snprintf(texts[i], sizeof *texts, "%d", numbers[i]);
+    const char *words[] = {"sh", script, KERNEL, texts[0], texts[1], texts[2], texts[3], NULL};
+    program child;
+    int error = program_start(&child, words, STDOUT_FILENO, -1);
     if (error)
         return measurement_fail(m, "cannot run its program: %s", strerror(error));
-    waitpid(process, &status, 0);
+    *output = program_read(&child, false);
+    int status = program_end(&child, !*output);
+    if (!*output)
+        return measurement_fail(m, "its program gave no answer");
     if (WIFSIGNALED(status))
         return measurement_fail(m, "its program ended with signal %d", WTERMSIG(status));
     if ((m->is_unavailable = WEXITSTATUS(status) == NOT_FOUND_STATUS))
@@ -139,12 +96,7 @@ static bool read_line(language_run *run, const char *line)
 static void gather_times(language_run *run)
 {
     char *output = NULL, *rest = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&output, &length);
-    bool ok =
-        stream ? run_program(run, stream) : measurement_fail(&run->measurement, "out of memory");
-    if (stream)
-        fclose(stream);
+    bool ok = run_program(run, &output);
     for (char *line, *from = output; ok && (line = strtok_r(from, "\n", &rest)); from = NULL)
         ok = read_line(run, line);
     for (const series *s = run->measures; ok && s < run->measures + MEASURE_COUNT; s++)
@@ -198,6 +150,7 @@ void languages_run(measurement common, json_t *rows)
     if (!selection_allows(chosen->benchmarks, LANGUAGES) ||
         !selection_allows(chosen->memories, HOST))
         return;
+    export_options(common.options);
     json_t *rows_by_measure[MEASURE_COUNT];
     for (size_t i = 0; i < MEASURE_COUNT; i++)
         rows_by_measure[i] = json_array();

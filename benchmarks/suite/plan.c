@@ -28,12 +28,10 @@ size_t plan_size(plan *p, size_t small, size_t large, size_t small_on_cpu, size_
 
 void plan_include(plan *p, const char *file)
 {
-    const char *before = p->source ? p->source : "", *added = host_embedded(file);
-    size_t size = strlen(before) + strlen(added) + 1;
-    char *source = host_alloc(size, 1);
-    snprintf(source, size, "%s%s", before, added);
-    free(p->source);
-    p->source = source;
+    const char *added = host_embedded(file);
+    size_t before = p->source ? strlen(p->source) : 0, size = strlen(added) + 1;
+    p->source = host_resize(p->source, before + size, 1);
+    memcpy(p->source + before, added, size);
 }
 
 /* ---- Arrays ---- */
@@ -119,11 +117,7 @@ static step *add_step(plan *p, step_kind kind, int stream, const buffer *b)
     assert(stream < MAX_STREAMS);
     if (p->step_count == p->step_capacity) {
         p->step_capacity = 2 * p->step_capacity + 64;
-        step *steps = host_alloc(p->step_capacity, sizeof *steps);
-        if (p->steps)
-            memcpy(steps, p->steps, p->step_count * sizeof *steps);
-        free(p->steps);
-        p->steps = steps;
+        p->steps = host_resize(p->steps, p->step_capacity, sizeof *p->steps);
     }
     if (stream >= p->stream_count)
         p->stream_count = stream + 1;

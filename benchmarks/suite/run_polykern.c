@@ -2,7 +2,7 @@
  *
  * Each measurement has a context of its own, so that no row profits from an earlier one. */
 #include "suite/executor.h"
-#include "suite/path.h"
+#include "suite/program.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -182,9 +182,8 @@ static bool set_up(measurement *m)
 {
     state *s = m->state = host_alloc(1, sizeof *s);
     s->calls = host_alloc(m->plan->step_count, sizeof *s->calls);
-    char cc[PATH_MAX];
     m->is_unavailable =
-        m->contender == POLYKERN_CC && !*text_at(m->options, "cc") && !path_find_program("cc", cc);
+        m->contender == POLYKERN_CC && !*text_at(m->options, "cc") && !program_is_on_path("cc");
     bool ok = m->is_unavailable ? measurement_fail(m, "needs a C compiler") : open_module(m, s);
     return ok && make_arrays(m, s, false) && make_arrays(m, s, true) && prepare_calls(m, s);
 }

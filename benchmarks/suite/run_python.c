@@ -3,12 +3,9 @@
  * One worker serves the whole suite, since importing and starting a driver are slow. Requests and
  * replies are lines of JSON on a socket pair, and arrays go through a memfd. */
 #include "suite/executor.h"
-#include "suite/path.h"
+#include "suite/program.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,11 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHANNEL_FD = 0, ARRAYS_FD = 3, TIMEOUT_SECONDS = 300, ALIGNMENT = 64 };
+enum { ALIGNMENT = 64 };
 
 static struct {
-    pid_t process; /* 0 if there is none */
-    FILE *channel;
+    program program;
     int arrays_fd;
     char *arrays;
     size_t array_bytes;
@@ -32,12 +28,12 @@ static struct {
 static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
 {
     bool has_python = false;
-    if (path_exists_nearby("../python/polykern", packages)) {
-        path_exists_nearby("../python", packages);
-        has_python = path_exists_nearby("../venv/bin/python3", python);
-    } else if (path_exists_nearby("__init__.py", packages)) {
-        path_exists_nearby("..", packages);
-        has_python = path_exists_nearby("../../../../bin/python3", python);
+    if (program_nearby_path("../python/polykern", packages)) {
+        program_nearby_path("../python", packages);
+        has_python = program_nearby_path("../venv/bin/python3", python);
+    } else if (program_nearby_path("__init__.py", packages)) {
+        program_nearby_path("..", packages);
+        has_python = program_nearby_path("../../../../bin/python3", python);
     } else {
         packages[0] = '\0';
     }
@@ -45,33 +41,10 @@ static void find_python(char packages[PATH_MAX], char python[PATH_MAX])
         snprintf(python, PATH_MAX, "python3");
 }
 
-static int spawn(const char *python, const char *packages, int channel)
-{
-    /* The working directory must not supply modules. */
-    const char *start = "import sys; sys.path[:] = filter(None, [sys.argv[1], *sys.path]); "
-                        "exec(compile(sys.argv[2], 'worker.py', 'exec'))";
-    const char *words[] = {python, "-c", start, packages, host_embedded("worker.py"), NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, channel, CHANNEL_FD);
-    posix_spawn_file_actions_adddup2(&actions, worker.arrays_fd, ARRAYS_FD);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    int error =
-        posix_spawnp(&worker.process, python, &actions, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
 /* Returns how the worker ended, as waitpid() tells it. */
 static int stop_worker(void)
 {
-    int status = 0;
-    if (worker.channel)
-        fclose(worker.channel);
-    if (worker.process) {
-        kill(worker.process, SIGKILL);
-        waitpid(worker.process, &status, 0);
-    }
+    int status = program_end(&worker.program, true);
     if (worker.arrays)
         munmap(worker.arrays, worker.array_bytes);
     if (worker.arrays_fd > 0)
@@ -85,16 +58,14 @@ static bool start_worker(measurement *m)
     char packages[PATH_MAX], found[PATH_MAX];
     find_python(packages, found);
     const char *python = m->selection->python ? m->selection->python : found;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return measurement_fail(m, "cannot make a socket for Python: %s", strerror(errno));
-    worker.channel = fdopen(ends[0], "r");
+    /* The working directory must not supply modules. */
+    const char *start = "import sys; sys.path[:] = filter(None, [sys.argv[1], *sys.path]); "
+                        "exec(compile(sys.argv[2], 'worker.py', 'exec'))";
+    const char *words[] = {python, "-c", start, packages, host_embedded("worker.py"), NULL};
     worker.arrays_fd = memfd_create("polykern-bench", MFD_CLOEXEC);
-    int error = worker.channel ? spawn(python, packages, ends[1]) : ENOMEM;
-    close(ends[1]);
+    int error = program_start(&worker.program, words, STDIN_FILENO, worker.arrays_fd);
     if (!error)
         return true;
-    worker.process = 0;
     stop_worker();
     m->is_unavailable = error == ENOENT;
     return measurement_fail(m, "cannot run %s: %s", python, strerror(error));
@@ -107,7 +78,7 @@ static bool send_line(const json_t *request)
     json_dumpb(request, line, length, JSON_COMPACT);
     line[length++] = '\n';
     while (sent < length) {
-        ssize_t count = send(fileno(worker.channel), line + sent, length - sent, MSG_NOSIGNAL);
+        ssize_t count = send(worker.program.channel, line + sent, length - sent, MSG_NOSIGNAL);
         if (count < 0)
             break;
         sent += (size_t)count;
@@ -119,12 +90,8 @@ static bool send_line(const json_t *request)
 /* Takes ownership of `request`. Returns the reply, or fails the measurement and returns NULL. */
 static json_t *ask(measurement *m, json_t *request)
 {
-    char *line = NULL;
-    size_t capacity = 0;
-    struct pollfd ready = {.fd = fileno(worker.channel), .events = POLLIN};
-    bool answered = send_line(request) && poll(&ready, 1, TIMEOUT_SECONDS * 1000) > 0 &&
-                    getline(&line, &capacity, worker.channel) > 0;
-    json_t *reply = answered ? json_loads(line, 0, NULL) : NULL;
+    char *line = send_line(request) ? program_read(&worker.program, true) : NULL;
+    json_t *reply = line ? json_loads(line, 0, NULL) : NULL;
     free(line);
     json_decref(request);
     if (!reply) {
@@ -232,7 +199,7 @@ static json_t *share_arrays(measurement *m)
 
 static bool set_up(measurement *m)
 {
-    if ((!worker.process && !start_worker(m)) || !reserve_arrays(m))
+    if ((!worker.program.process && !start_worker(m)) || !reserve_arrays(m))
         return false;
     const plan *p = m->plan;
     json_t *reply =
@@ -256,7 +223,7 @@ static bool run(measurement *m, double *seconds)
 
 static void clean_up(measurement *m)
 {
-    if (!worker.process || m->is_unavailable)
+    if (!worker.program.process || m->is_unavailable)
         return;
     json_t *reply = ask(m, json_pack("{ss}", "do", "close"));
     m->counters = json_incref(json_object_get(reply, "counters"));

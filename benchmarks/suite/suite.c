@@ -1,6 +1,6 @@
 /* suite.c: runs the chosen rows, checks the result of every run, and gathers the report. */
 #include "suite/executor.h"
-#include "suite/path.h"
+#include "suite/program.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -276,7 +276,7 @@ static void drop_paths(json_t *options)
 
 pk_status suite_run(const selection *chosen, json_t **report)
 {
-    path_drop_relative_folders();
+    program_drop_relative_folders();
     double start = host_seconds();
     measurement common = {.selection = chosen, .options = json_object()};
     pk_status status = read_options(chosen->settings, common.options);
