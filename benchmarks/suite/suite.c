@@ -226,43 +226,36 @@ static size_t visit_rows(measurement common, json_t *rows, size_t total)
     return count;
 }
 
-static pk_status read_options(const char *const *settings, json_t *options)
+/* Fills in common->options and common->several_devices. */
+static pk_status read_options(measurement *common)
 {
     pk_context *context = NULL;
-    pk_value list = pk_nil(), option, name, value;
-    pk_status status = pk_open(settings, NULL, &context);
+    pk_value list = pk_nil(), gpus = pk_nil(), option, name, value;
+    pk_status status = pk_open(common->selection->settings, NULL, &context);
     if (status == PK_OK)
         status = pk_options(context, &list);
     if (status != PK_OK) {
         pk_close(context);
         return status;
     }
+    /* The default for multi-GPU rows: every GPU, or 4 logical devices if there is at most one. */
+    const char *given = getenv("POLYKERN_DEVICES");
+    if (!given || !*given) {
+        pk_eval(context, "cudaGetDeviceCount()", &gpus);
+        common->several_devices = gpus.as.i > 1 ? "devices=all" : "devices=4";
+    }
     for (int64_t i = 0; pk_get(list, i, &option) == PK_OK; i++) {
         pk_member(option, "name", &name);
         pk_member(option, "value", &value);
         const char *text = pk_string_text(value, NULL);
         if (text && *text)
-            json_object_set_new(options, pk_string_text(name, NULL), json_string(text));
+            json_object_set_new(common->options, pk_string_text(name, NULL), json_string(text));
         pk_release(value);
         pk_release(name);
         pk_release(option);
     }
     pk_release(list);
     return pk_close(context);
-}
-
-/* The default for multi-GPU rows: every GPU, or 4 logical devices if there is at most one GPU. */
-static const char *choose_several_devices(const measurement *m)
-{
-    const char *given = getenv("POLYKERN_DEVICES");
-    if (given && *given)
-        return NULL;
-    pk_context *context = NULL;
-    pk_value count = pk_int(0);
-    if (pk_open(m->selection->settings, NULL, &context) == PK_OK)
-        pk_eval(context, "cudaGetDeviceCount()", &count);
-    pk_close(context);
-    return count.as.i > 1 ? "devices=all" : "devices=4";
 }
 
 /* Reports get published, so they must not reveal the user's paths. */
@@ -279,7 +272,7 @@ pk_status suite_run(const selection *chosen, json_t **report)
     program_drop_relative_folders();
     double start = host_seconds();
     measurement common = {.selection = chosen, .options = json_object()};
-    pk_status status = read_options(chosen->settings, common.options);
+    pk_status status = read_options(&common);
     if (status != PK_OK) {
         json_decref(common.options);
         *report = NULL;
@@ -287,7 +280,6 @@ pk_status suite_run(const selection *chosen, json_t **report)
     }
     common.versions =
         json_pack("{sssi}", "polykern", pk_version(), "processors", host_processors());
-    common.several_devices = choose_several_devices(&common);
     json_t *rows = json_array();
     visit_rows(common, rows, visit_rows(common, NULL, 0));
     for (size_t i = 0; i < CONTENDER_COUNT; i++)

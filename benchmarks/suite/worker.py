@@ -366,29 +366,24 @@ UNPLANNED = {
 # ---- Serving ----
 
 
-class Measurement:
-    def __init__(self, request: Message) -> None:
-        global np
-        np = require("numpy")
-        self.library = LIBRARIES[request["contender"]](request)
-        self.run = UNPLANNED.get(request["benchmark"], planned)(self.library, request)
-
-
 def serve() -> None:
+    global np
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     channel = socket.socket(fileno=CHANNEL_FD)
-    measurements: list[Measurement] = []
     for line in channel.makefile():
         request = json.loads(line)
         reply: Message
         try:
             if request["do"] == "open":
-                measurements = [Measurement(request)]
+                np = require("numpy")
+                library = LIBRARIES[request["contender"]](request)
+                run = UNPLANNED.get(request["benchmark"], planned)(library, request)
                 reply = {"versions": versions}
             elif request["do"] == "run":
-                reply = {"seconds": measurements[0].run(request)}
+                reply = {"seconds": run(request)}
             else:
-                reply = measurements.pop().library.close()
+                reply = library.close()
+                del library, run  # They hold the arrays.
         except Unavailable as error:
             reply = {"problem": str(error), "unavailable": True}
         except Exception as error:
