@@ -20,26 +20,22 @@ static const flag_def flags[] = {
     {NULL},
 };
 
-/* Returns `program`, each option as --name=value, "--", and the operands. NULL if out of memory.
+/* Returns `program`, each option as --name=value, "--", and the operands.
  * The options are never freed, since the process is about to be replaced or to end. */
 static char **arguments_for(char *program, const command_line *line)
 {
     size_t count = line->operand_count + 2;
     for (const flag_use *use = line->flags; use->name; use++)
         count++;
-    for (char **setting = line->settings; *setting; setting++)
+    for (const char **setting = line->settings; *setting; setting++)
         count++;
     static char **arguments; /* keeps them reachable for a leak checker */
-    char **next = arguments = (char **)calloc(count, sizeof *arguments);
-    if (!arguments)
-        return NULL;
+    char **next = arguments = (char **)checked(calloc(count, sizeof *arguments));
     *next++ = program;
     for (const flag_use *use = line->flags; use->name; use++)
-        if (asprintf(next++, "--%s=%s", use->name, use->value) < 0)
-            return NULL;
-    for (char **setting = line->settings; *setting; setting++)
-        if (asprintf(next++, "--%s", *setting) < 0)
-            return NULL;
+        *next++ = formatted("--%s=%s", use->name, use->value);
+    for (const char **setting = line->settings; *setting; setting++)
+        *next++ = formatted("--%s", *setting);
     *next++ = "--";
     memcpy((void *)next, (const void *)(line->operands + 1), line->operand_count * sizeof *next);
     return arguments;
@@ -52,9 +48,7 @@ static int run(const command_line *line)
         return report(EXIT_FAILURE, "cannot find polykern-bench: /proc/self/exe: %s",
                       strerror(errno));
     snprintf(program, sizeof program, "%s/polykern-bench", dirname(self));
-    char **arguments = arguments_for(program, line);
-    if (arguments)
-        execv(program, arguments);
+    execv(program, arguments_for(program, line));
     return report(EXIT_FAILURE, "cannot run the benchmark suite, %s: %s", program, strerror(errno));
 }
 

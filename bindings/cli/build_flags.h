@@ -15,13 +15,12 @@
 
 enum { REQUEST_MAX_FIELDS = 8 };
 
-/* All zeros is an empty request. It keeps its first failure, so callers need not check each
- * addition. */
+/* All zeros is an empty request. */
 typedef struct {
     const char *names[REQUEST_MAX_FIELDS];
     pk_value values[REQUEST_MAX_FIELDS];
     size_t count;
-    int exit_status;
+    int exit_status; /* set by a bad flag; request_send() then calls nothing */
 } request;
 
 /* Takes ownership of `value`. */
@@ -29,7 +28,6 @@ void request_add(request *, const char *name, pk_value value);
 
 /* A NULL `string` adds nothing. */
 void request_add_string(request *, const char *name, const char *string);
-void request_add_strings(request *, const char *name, const char *const *strings, size_t count);
 void request_add_build_flags(request *, const command_line *);
 
 /* Calls a tool, such as "TOOLS::compile", and frees the request. Returns an exit status. */

@@ -1,6 +1,5 @@
 /* cache.c: polykern cache [clear]. */
 #include "cli.h"
-#include "values.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -33,19 +32,19 @@ static void print_removed(pk_value removed)
     int64_t count = field(removed, "entries").as.i;
     printf("Removed %" PRId64 " %s", count, count == 1 ? "entry" : "entries");
     print_size(" (", field(removed, "bytes").as.i, ")");
-    printf(" from %s\n", pk_string_text(field(removed, "folder"), NULL));
+    printf(" from %s\n", text_field(removed, "folder"));
 }
 
-static int run(const char *const *operands, const char *const *settings)
+static int run(const command_line *line)
 {
-    bool clears = operands[0] != NULL;
-    if (clears && strcmp(operands[0], "clear") != 0)
-        return report(EXIT_USAGE, "cache takes 'clear' or nothing, not '%s'", operands[0]);
+    const char *action = line->operands[1];
+    if (action && strcmp(action, "clear") != 0)
+        return report(EXIT_USAGE, "cache takes 'clear' or nothing, not '%s'", action);
     pk_value result;
-    const char *tool = clears ? "TOOLS::clearcache" : "TOOLS::cacheinfo";
-    int exit_status = session_call_tool(settings, tool, NULL, 0, &result);
+    const char *tool = action ? "TOOLS::clearcache" : "TOOLS::cacheinfo";
+    int exit_status = session_call_tool(line->settings, tool, NULL, 0, &result);
     if (exit_status == EXIT_SUCCESS)
-        (clears ? print_removed : print_state)(result);
+        (action ? print_removed : print_state)(result);
     pk_release(result);
     return exit_status;
 }

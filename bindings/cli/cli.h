@@ -3,9 +3,7 @@
 #ifndef CLI_H
 #define CLI_H
 
-#include "polykern.h"
-
-#include <stdlib.h>
+#include "values.h"
 
 enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
 
@@ -24,23 +22,20 @@ typedef struct {
 /* Each list ends with NULL. */
 typedef struct {
     flag_use *flags;
-    char **settings; /* "name=value", for pk_open() */
-    const char **operands;
+    const char **settings; /* "name=value", for pk_open() */
+    const char **operands; /* the first is the subcommand's name */
     size_t operand_count;
     bool wants_help, wants_version;
 } command_line;
 
-/* A subcommand: one file, and one row of the table in main.c. */
+/* A subcommand. Each is one row of the table in command_line.c. */
 typedef struct {
     const char *name;
     const char *usage; /* the operands, as --help shows them */
     size_t min_operands, max_operands;
     const char *summary;
-    /* Returns the exit status. `operands` follow the subcommand's name. */
-    int (*run)(const char *const *operands, const char *const *settings);
-    /* A subcommand with flags of its own has these two in place of `run`. */
-    const flag_def *flags; /* ends with a NULL name */
-    int (*run_line)(const command_line *);
+    int (*run_line)(const command_line *); /* returns the exit status */
+    const flag_def *flags;                 /* NULL, or rows that end with a NULL name */
 } command;
 
 extern const command eval_command, run_command, compile_command, inspect_command, cache_command;
@@ -48,8 +43,13 @@ extern const command repl_command, doctor_command, bench_command;
 
 /* ---- command_line.c ---- */
 
+extern const command *const all_commands[]; /* ends with NULL */
+
+/* Returns NULL if `name` is NULL, or names no subcommand. */
+const command *command_find(const char *name);
+
 /* Returns an exit status. Free *out even on failure. */
-int command_line_read(char **argv, const command *const *commands, command_line *out);
+int command_line_read(char **argv, command_line *out);
 void command_line_free(command_line *);
 
 /* Returns the flag's last value, or NULL if it was not given. */
@@ -66,13 +66,10 @@ int option_report_unknown(const char *word, int length);
 /* Returns an exit status. */
 int option_print_help(void);
 
-/* pk_open(), with the setting `forced` overriding the others. */
-pk_status option_open_with(const char *const *settings, const char *forced, pk_context **out);
-
 /* ---- help.c ---- */
 
 /* Prints the help of one subcommand, or of all if `chosen` is NULL. Returns an exit status. */
-int help_print(const command *const *commands, const command *chosen);
+int help_print(const command *chosen);
 
 /* ---- report.c: each writes to stderr, and returns an exit status ---- */
 
@@ -83,8 +80,8 @@ int report_script_error(const char *name);
 
 /* ---- run.c ---- */
 
-/* Reads a text file; "-" is standard input. Returns an exit status. *source is NULL for an empty
- * file. Free it even on failure. */
+/* Reads a text file; "-" is standard input. Returns an exit status. Free *source even on failure.
+ */
 int run_read_file(const char *path, char **source);
 
 /* ---- session.c ---- */
@@ -97,6 +94,9 @@ void session_survive_interrupts(bool survives);
 
 /* Whether Ctrl-C was pressed since the last call. */
 bool session_take_interrupt(void);
+
+/* pk_open(), with the setting `forced` overriding the others. */
+pk_status session_open_with(const char *const *settings, const char *forced, pk_context **out);
 
 /* Both return an exit status. `arguments` ends with NULL, and becomes `args`. */
 int session_open(const char *const *settings, const char *const *arguments, pk_context **out);

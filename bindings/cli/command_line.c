@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+const command *const all_commands[] = {&repl_command,    &eval_command,    &run_command,
+                                       &compile_command, &inspect_command, &cache_command,
+                                       &bench_command,   &doctor_command,  NULL};
+
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* True for "-x", but not for "-" or the expression "-1". */
@@ -14,7 +18,7 @@ static bool is_short_option(const char *word)
 }
 
 /* Reads --name=value or --name value, leaving *cursor at the last word used. */
-static int read_setting(char ***cursor, char **out)
+static int read_setting(char ***cursor, const char **out)
 {
     const char *word = **cursor;
     int length = (int)strcspn(word, "=");
@@ -25,18 +29,16 @@ static int read_setting(char ***cursor, char **out)
     const char *value = word[length] ? word + length + 1 : is_grcuda ? "true" : *++*cursor;
     if (!value)
         return report(EXIT_USAGE, "%s needs a value", word);
-    if (asprintf(out, "%.*s=%s", length - 2, word + 2, value) < 0) {
-        *out = NULL;
-        return report(EXIT_FAILURE, "out of memory");
-    }
+    *out = formatted("%.*s=%s", length - 2, word + 2, value);
     return EXIT_SUCCESS;
 }
 
-static const flag_def *flags_of(const command *const *commands, const char *name)
+const command *command_find(const char *name)
 {
-    while (*commands && (!name || strcmp((*commands)->name, name) != 0))
-        commands++;
-    return *commands ? (*commands)->flags : NULL;
+    const command *const *row = all_commands;
+    while (*row && (!name || strcmp((*row)->name, name) != 0))
+        row++;
+    return *row;
 }
 
 /* Sets *value if the word carries one, as -Ivalue and --name=value do, and else to NULL. */
@@ -79,48 +81,42 @@ const char *command_line_flag(const command_line *line, const char *name)
     return value;
 }
 
-int command_line_read(char **argv, const command *const *commands, command_line *out)
+int command_line_read(char **argv, command_line *out)
 {
     size_t word_count = 0;
     while (argv[word_count])
         word_count++;
-    *out = (command_line){.flags = calloc(word_count + 1, sizeof(flag_use)),
-                          .settings = (char **)calloc(word_count + 1, sizeof(char *)),
-                          .operands = (const char **)calloc(word_count + 1, sizeof(char *))};
-    if (!out->flags || !out->settings || !out->operands)
-        return report(EXIT_FAILURE, "out of memory");
-
-    char **setting = out->settings;
+    *out = (command_line){checked(calloc(word_count + 1, sizeof(flag_use))),
+                          (const char **)checked(calloc(word_count + 1, sizeof(char *))),
+                          (const char **)checked(calloc(word_count + 1, sizeof(char *)))};
+    const char **setting = out->settings;
     flag_use *use = out->flags;
     bool options_ended = false;
-    for (char **cursor = argv; *cursor; cursor++) {
+    int status = EXIT_SUCCESS;
+    for (char **cursor = argv; status == EXIT_SUCCESS && *cursor; cursor++) {
         const char *word = *cursor, *value = NULL;
-        const flag_def *own = find_flag(flags_of(commands, out->operands[0]), word, &value);
-        if (own && !options_ended) {
-            int status = read_flag(&cursor, own, value, use++);
-            if (status != EXIT_SUCCESS)
-                return status;
-        } else if (options_ended || (strncmp(word, "--", 2) != 0 && !is_short_option(word))) {
+        const command *chosen = command_find(out->operands[0]);
+        const flag_def *own = chosen ? find_flag(chosen->flags, word, &value) : NULL;
+        if (own && !options_ended)
+            status = read_flag(&cursor, own, value, use++);
+        else if (options_ended || (strncmp(word, "--", 2) != 0 && !is_short_option(word)))
             out->operands[out->operand_count++] = word;
-        } else if (strcmp(word, "--") == 0) {
+        else if (strcmp(word, "--") == 0)
             options_ended = true;
-        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
             out->wants_help = true;
-        } else if (strcmp(word, "--version") == 0) {
+        else if (strcmp(word, "--version") == 0)
             out->wants_version = true;
-        } else {
-            int status = read_setting(&cursor, setting++);
-            if (status != EXIT_SUCCESS)
-                return status;
-        }
+        else
+            status = read_setting(&cursor, setting++);
     }
-    return EXIT_SUCCESS;
+    return status;
 }
 
 void command_line_free(command_line *line)
 {
-    for (char **setting = line->settings; setting && *setting; setting++)
-        free(*setting);
+    for (const char **setting = line->settings; *setting; setting++)
+        free((void *)*setting);
     free(line->flags);
     free((void *)line->settings);
     free((void *)line->operands);

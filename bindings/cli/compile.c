@@ -2,7 +2,6 @@
  * the rest. The sources are sorted, so the bundle does not depend on the order in which a folder
  * lists them. */
 #include "build_flags.h"
-#include "values.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -11,23 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-typedef struct {
-    char **paths;
-    size_t count;
-} source_list;
-
-static int add_source(source_list *sources, const char *path)
-{
-    char **paths = (char **)reallocarray((void *)sources->paths, sources->count + 1, sizeof *paths);
-    if (paths)
-        sources->paths = paths;
-    if (!paths || !(paths[sources->count] = strdup(path)))
-        return report(EXIT_FAILURE, "out of memory");
-    sources->count++;
-    return EXIT_SUCCESS;
-}
-
-static int visit(FTS *walk, FTSENT *entry, source_list *sources)
+static int visit(FTS *walk, FTSENT *entry, list_draft *sources)
 {
     const char *dot = strrchr(entry->fts_name, '.');
     bool is_source = dot && strcasecmp(dot, ".cu") == 0,
@@ -48,13 +31,14 @@ static int visit(FTS *walk, FTSENT *entry, source_list *sources)
                       strerror(entry->fts_errno));
     default:
         if (is_source)
-            return add_source(sources, entry->fts_path);
-        return is_operand ? report(EXIT_USAGE, "%s is no folder and no .cu file", entry->fts_path)
-                          : EXIT_SUCCESS;
+            draft_add(sources, string_of(entry->fts_path));
+        else if (is_operand)
+            return report(EXIT_USAGE, "%s is no folder and no .cu file", entry->fts_path);
+        return EXIT_SUCCESS;
     }
 }
 
-static int find_sources(const char *operand, source_list *sources)
+static int find_sources(const char *operand, list_draft *sources)
 {
     char *roots[] = {(char *)operand, NULL};
     FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL);
@@ -70,34 +54,21 @@ static int find_sources(const char *operand, source_list *sources)
     return status;
 }
 
-static const char *without_dot(const char *path)
+static const char *without_dot(pk_value path)
 {
-    return strncmp(path, "./", 2) == 0 ? path + 2 : path;
+    return text_of(path) + (strncmp(text_of(path), "./", 2) == 0 ? 2 : 0);
 }
 
 static int compare_paths(const void *a, const void *b)
 {
-    return strcmp(without_dot(*(char *const *)a), without_dot(*(char *const *)b));
-}
-
-static void sort_and_drop_repeats(source_list *sources)
-{
-    qsort((void *)sources->paths, sources->count, sizeof *sources->paths, compare_paths);
-    size_t kept = 1;
-    for (size_t i = 1; i < sources->count; i++) {
-        if (compare_paths((void *)&sources->paths[i], (void *)&sources->paths[kept - 1]) == 0)
-            free(sources->paths[i]);
-        else
-            sources->paths[kept++] = sources->paths[i];
-    }
-    sources->count = kept;
+    return strcmp(without_dot(*(const pk_value *)a), without_dot(*(const pk_value *)b));
 }
 
 /* The length of the folder that all the sorted sources share. Their names in the bundle omit it. */
-static size_t shared_folder_length(const source_list *sources)
+static size_t shared_folder_length(const list_draft *sources)
 {
-    const char *first = without_dot(sources->paths[0]);
-    const char *last = without_dot(sources->paths[sources->count - 1]);
+    const char *first = without_dot(sources->items[0]);
+    const char *last = without_dot(sources->items[sources->count - 1]);
     size_t length = 0;
     for (size_t i = 0; first[i] && first[i] == last[i]; i++)
         if (first[i] == '/')
@@ -105,21 +76,20 @@ static size_t shared_folder_length(const source_list *sources)
     return length;
 }
 
-static int add_sources(request *to, source_list *sources)
+/* Adds each source once. */
+static void add_sources(request *to, const list_draft *sources)
 {
-    const char **names = (const char **)calloc(sources->count + 1, sizeof *names);
-    if (!names || !sources->count) {
-        free((void *)names);
-        return report(EXIT_FAILURE, "out of memory");
-    }
-    sort_and_drop_repeats(sources);
+    qsort(sources->items, sources->count, sizeof *sources->items, compare_paths);
     size_t skipped = shared_folder_length(sources);
-    for (size_t i = 0; i < sources->count; i++)
-        names[i] = without_dot(sources->paths[i]) + skipped;
-    request_add_strings(to, "paths", (const char *const *)sources->paths, sources->count);
-    request_add_strings(to, "names", names, sources->count);
-    free((void *)names);
-    return EXIT_SUCCESS;
+    list_draft paths = {0}, names = {0};
+    for (const pk_value *path = sources->items; path < sources->items + sources->count; path++) {
+        if (path > sources->items && compare_paths(path, path - 1) == 0)
+            continue;
+        draft_add(&paths, pk_retain(*path));
+        draft_add(&names, string_of(without_dot(*path) + skipped));
+    }
+    request_add(to, "paths", draft_finish(&paths));
+    request_add(to, "names", draft_finish(&names));
 }
 
 static void print_outcome(pk_value outcome)
@@ -135,18 +105,16 @@ static void print_outcome(pk_value outcome)
            field(outcome, "built").as.i, field(outcome, "reused").as.i);
 }
 
-static int compile(const command_line *line, source_list *sources, long jobs)
+static int compile(const command_line *line, list_draft *sources, long jobs)
 {
     request wanted = {0};
-    int status = add_sources(&wanted, sources);
-    if (status != EXIT_SUCCESS)
-        return status;
+    add_sources(&wanted, sources);
     request_add_build_flags(&wanted, line);
     request_add_string(&wanted, "output", command_line_flag(line, "output"));
     request_add_string(&wanted, "embed", command_line_flag(line, "embed"));
     request_add(&wanted, "jobs", jobs ? pk_int(jobs) : pk_nil());
     pk_value outcome;
-    status = request_send(&wanted, line, "TOOLS::compile", &outcome);
+    int status = request_send(&wanted, line, "TOOLS::compile", &outcome);
     if (status == EXIT_SUCCESS)
         print_outcome(outcome);
     pk_release(outcome);
@@ -163,15 +131,13 @@ static int run(const command_line *line)
     if (given && (*end || jobs < 1 || jobs > INT32_MAX))
         return report(EXIT_USAGE, "--jobs takes a number from 1 up, not '%s'", given);
 
-    source_list sources = {0};
+    list_draft sources = {0};
     int status = EXIT_SUCCESS;
     for (size_t i = 1; i < line->operand_count && status == EXIT_SUCCESS; i++)
         status = find_sources(line->operands[i], &sources);
     if (status == EXIT_SUCCESS)
         status = compile(line, &sources, jobs);
-    while (sources.count)
-        free(sources.paths[--sources.count]);
-    free((void *)sources.paths);
+    pk_release(draft_finish(&sources));
     return status;
 }
 
@@ -183,10 +149,6 @@ static const flag_def flags[] = {
     {NULL},
 };
 
-const command compile_command = {"compile",
-                                 "SOURCE...",
-                                 1,
-                                 SIZE_MAX,
-                                 "Compile .cu files, or folders of them, into a bundle.",
-                                 .flags = flags,
-                                 .run_line = run};
+const command compile_command = {
+    "compile", "SOURCE...", 1, SIZE_MAX, "Compile .cu files, or folders of them, into a bundle.",
+    run,       flags};

@@ -1,6 +1,5 @@
 /* doctor.c: polykern doctor. The exit status depends only on whether the test kernel runs. */
 #include "cli.h"
-#include "values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -80,7 +79,7 @@ static int check_machine(const char *const *settings)
         return exit_status;
     /* A cached kernel would prove nothing about NVRTC. */
     pk_context *context = NULL;
-    const char *problem = option_open_with(settings, "cache=off", &context) == PK_OK
+    const char *problem = session_open_with(settings, "cache=off", &context) == PK_OK
                               ? run_test_kernel(context)
                               : pk_last_error();
     if (problem)
@@ -96,12 +95,10 @@ static int check_machine(const char *const *settings)
 /* Writes to standard output if `path` is NULL. */
 static pk_status write_bandwidth(pk_context *context, const char *path)
 {
-    pk_value file = pk_nil(), rates = pk_nil();
-    pk_status status = path ? pk_string(path, strlen(path), &file) : PK_OK;
-    if (status == PK_OK)
-        status = session_call(context, "TOOLS::bandwidth", &file, path != NULL, &rates);
+    pk_value file = path ? string_of(path) : pk_nil(), rates;
+    pk_status status = session_call(context, "TOOLS::bandwidth", &file, path != NULL, &rates);
     if (status == PK_OK && !path)
-        fputs(pk_string_text(rates, NULL), stdout);
+        fputs(text_of(rates), stdout);
     pk_release(rates);
     pk_release(file);
     return status;
@@ -127,13 +124,12 @@ static int measure_bandwidth(const char *const *settings, const char *path)
 
 static int run(const command_line *line)
 {
-    const char *const *settings = (const char *const *)line->settings;
     const char *path = line->operands[1];
     if (command_line_flag(line, "bandwidth"))
-        return measure_bandwidth(settings, path);
+        return measure_bandwidth(line->settings, path);
     if (path)
         return report(EXIT_USAGE, "unexpected argument '%s': only --bandwidth takes a file", path);
-    return check_machine(settings);
+    return check_machine(line->settings);
 }
 
 const command doctor_command = {

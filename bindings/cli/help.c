@@ -16,7 +16,7 @@ static void print_flags(const flag_def *row)
     }
 }
 
-int help_print(const command *const *commands, const command *chosen)
+int help_print(const command *chosen)
 {
     if (chosen) {
         printf("Usage: polykern %s [OPTIONS] %s\n\n%s\n", chosen->name, chosen->usage,
@@ -26,7 +26,7 @@ int help_print(const command *const *commands, const command *chosen)
         puts("Usage: polykern [COMMAND] [OPTIONS]\n\n"
              "Runs CUDA kernels as plain sequential calls, on a GPU or without one.\n\n"
              "Commands:");
-        for (const command *const *row = commands; *row; row++)
+        for (const command *const *row = all_commands; *row; row++)
             printf("  %-7s %-13s %s\n", (*row)->name, (*row)->usage, (*row)->summary);
     }
     puts("\nOptions, as --name=value, --name value, or POLYKERN_NAME in the environment:");

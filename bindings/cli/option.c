@@ -1,7 +1,6 @@
 /* option.c: turns the rows of pk_options() into flags, so that a new option needs no change in the
  * command. */
 #include "cli.h"
-#include "values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -55,7 +54,7 @@ static void print_row(pk_value row)
     if (length_of(choices) == 0)
         fputs("=VALUE", stdout);
     for (int64_t i = 0; i < length_of(choices); i++)
-        printf("%c%s", i == 0 ? '=' : '|', pk_string_text(item(choices, i), NULL));
+        printf("%c%s", i == 0 ? '=' : '|', text_of(item(choices, i)));
     const char *value = text_field(row, "value");
     printf("\n      %s\n      Default: %s.", text_field(row, "help"), *value ? value : "none");
     if (*text_field(row, "grcuda"))
@@ -72,20 +71,4 @@ int option_print_help(void)
         print_row(item(rows, i));
     pk_release(rows);
     return EXIT_SUCCESS;
-}
-
-pk_status option_open_with(const char *const *settings, const char *forced, pk_context **out)
-{
-    size_t count = 0;
-    while (settings[count])
-        count++;
-    const char **all = (const char **)calloc(count + 2, sizeof *all);
-    *out = NULL;
-    if (!all)
-        return pk_fail(PK_ERR_MEMORY, "out of memory");
-    memcpy((void *)all, (const void *)settings, count * sizeof *all);
-    all[count] = forced;
-    pk_status status = pk_open(all, NULL, out);
-    free((void *)all);
-    return status;
 }

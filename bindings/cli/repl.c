@@ -3,25 +3,7 @@
  * Invariant: neither an error nor Ctrl-C ends the session or loses its definitions. */
 #include "repl.h"
 
-#include <stdarg.h>
 #include <string.h>
-
-void *repl_checked(void *memory)
-{
-    if (!memory)
-        exit(report(EXIT_FAILURE, "out of memory"));
-    return memory;
-}
-
-char *repl_format(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *result = NULL;
-    int length = vasprintf(&result, format, args);
-    va_end(args);
-    return repl_checked(length < 0 ? NULL : result);
-}
 
 static void check(repl *r, pk_status status)
 {
@@ -48,9 +30,8 @@ pk_status repl_evaluate(repl *r, const char *source)
 
 static bool is_unfinished(repl *r, const char *source)
 {
-    pk_value text, answer = pk_nil();
-    if (pk_string(source, strlen(source), &text) == PK_OK)
-        session_call(r->context, "::TOOLS::unfinished", &text, 1, &answer);
+    pk_value text = string_of(source), answer;
+    session_call(r->context, "::TOOLS::unfinished", &text, 1, &answer);
     pk_release(text);
     return answer.as.i != 0;
 }
@@ -79,7 +60,7 @@ static const char *run_complete_part(repl *r, const char *entry)
 
 static void read_entries(repl *r)
 {
-    char *entry = repl_format("%s", "");
+    char *entry = formatted("%s", "");
     line_outcome outcome = LINE_READ;
     while (outcome != LINE_END && !r->quits) {
         if (!*entry && !editor_has_input())
@@ -91,9 +72,9 @@ static void read_entries(repl *r)
             *entry = '\0';
         if (outcome != LINE_READ)
             continue;
-        char *joined = repl_format("%s%s\n", entry, line);
+        char *joined = formatted("%s%s\n", entry, line);
         free(entry);
-        entry = repl_format("%s", run_complete_part(r, joined));
+        entry = formatted("%s", run_complete_part(r, joined));
         free(joined);
         free(line);
     }
@@ -103,10 +84,10 @@ static void read_entries(repl *r)
     free(entry);
 }
 
-static int run(const char *const *operands, const char *const *settings)
+static int run(const command_line *line)
 {
     repl r = {0};
-    int exit_status = session_open(settings, operands, &r.context);
+    int exit_status = session_open(line->settings, (const char *[]){NULL}, &r.context);
     if (exit_status != EXIT_SUCCESS)
         return exit_status;
     check(&r, session_call(r.context, "::record", NULL, 0, &r.recording));

@@ -9,10 +9,6 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
 #define BLANKS " \t\r\n\f\v"
 
-/* Both end the process if memory runs out. */
-void *repl_checked(void *memory);
-__attribute__((format(printf, 1, 2))) char *repl_format(const char *format, ...);
-
 /* ---- repl_complete.c ---- */
 
 /* Calls `offer` with each name that could follow `line`. */

@@ -1,6 +1,5 @@
 /* repl_commands.c: the entries that start with a colon. Each is a row and a function. */
 #include "repl.h"
-#include "values.h"
 
 #include <libgen.h>
 #include <string.h>
@@ -16,9 +15,9 @@ static pk_status fail(pk_status status, char *message)
 
 static pk_status load_cuda(repl *r, const char *path, const char *contents)
 {
-    char *folder = repl_format("%s", path);
+    char *folder = formatted("%s", path);
     char *source =
-        repl_format("#line 1 \"%s\"\n%s\n", strpbrk(path, "\"\\") ? "loaded" : path, contents);
+        formatted("#line 1 \"%s\"\n%s\n", strpbrk(path, "\"\\") ? "loaded" : path, contents);
     pk_status status = kernels_define(r->context, source, NULL, dirname(folder));
     free(source);
     free(folder);
@@ -32,10 +31,10 @@ static pk_status load(repl *r, const char *path)
     pk_status status = PK_OK;
     if (run_read_file(path, &contents) != EXIT_SUCCESS)
         r->has_failed = true;
-    else if (contents && !(dot && strcmp(dot, ".pk") == 0))
+    else if (*contents && !(dot && strcmp(dot, ".pk") == 0))
         status = load_cuda(r, path, contents);
-    else if (contents && (status = repl_evaluate(r, contents)) != PK_OK)
-        fail(status, repl_format("%s:%s", path, pk_last_error()));
+    else if (*contents && (status = repl_evaluate(r, contents)) != PK_OK)
+        fail(status, formatted("%s:%s", path, pk_last_error()));
     free(contents);
     return status;
 }
@@ -49,14 +48,11 @@ static pk_status list_variables(repl *r, const char *nothing)
 /* `argument` may be NULL. Prints the result if that is a string. */
 static pk_status call_method(pk_value recording, const char *method, const char *argument)
 {
-    pk_value function, text = pk_nil(), result = pk_nil();
+    pk_value function, text = argument ? string_of(argument) : pk_nil(), result = pk_nil();
     pk_status status = pk_member(recording, method, &function);
-    if (status == PK_OK && argument)
-        status = pk_string(argument, strlen(argument), &text);
     if (status == PK_OK)
         status = pk_call(function, &text, argument ? 1 : 0, &result);
-    if (result.tag == PK_STRING)
-        fputs(pk_string_text(result, NULL), stdout);
+    fputs(text_of(result), stdout);
     pk_release(result);
     pk_release(text);
     pk_release(function);
@@ -160,16 +156,16 @@ pk_status repl_run_command(repl *r, const char *line)
         i++;
     if (!commands[i].name)
         return fail(PK_ERR_NAME,
-                    repl_format("unknown command ':%.*s'; :help lists them", (int)length, line));
+                    formatted("unknown command ':%.*s'; :help lists them", (int)length, line));
     const char *start = line + length + strspn(line + length, BLANKS), *end = start + strlen(start);
     while (end > start && strchr(BLANKS, end[-1]))
         end--;
     if ((end > start) != (*commands[i].operand != '\0'))
         return fail(PK_ERR_SYNTAX,
-                    repl_format("write it as :%s %s", commands[i].name, commands[i].operand));
+                    formatted("write it as :%s %s", commands[i].name, commands[i].operand));
     int is_quoted = commands[i].run != time_entry && end - start > 2 && strchr("\"'", *start) &&
                     end[-1] == *start;
-    char *operand = repl_format("%.*s", (int)(end - start) - 2 * is_quoted, start + is_quoted);
+    char *operand = formatted("%.*s", (int)(end - start) - 2 * is_quoted, start + is_quoted);
     pk_status status = commands[i].run(r, operand);
     free(operand);
     return status;

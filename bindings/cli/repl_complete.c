@@ -1,6 +1,5 @@
 /* repl_complete.c: finds the completions of a name. It evaluates names and members, never calls. */
 #include "repl.h"
-#include "values.h"
 
 #include <string.h>
 
@@ -8,7 +7,7 @@
 static void offer_all(pk_value names, offer_function *offer)
 {
     for (int64_t i = 0; i < length_of(names); i++)
-        offer(pk_string_text(item(names, i), NULL));
+        offer(text_of(item(names, i)));
     pk_release(names);
 }
 
@@ -37,7 +36,7 @@ void repl_complete(pk_context *context, const char *line, offer_function *offer)
     if (strcmp(line, ":") == 0) {
         repl_offer_commands(offer);
     } else if (separator) {
-        char *owner = repl_format("%.*s", (int)(end - start) - separator, start);
+        char *owner = formatted("%.*s", (int)(end - start) - separator, start);
         offer_members(context, *owner || separator == 1 ? owner : "CU", offer);
         free(owner);
     } else {

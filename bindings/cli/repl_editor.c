@@ -99,9 +99,9 @@ static void offer(const char *name)
 {
     if (strncmp(name, editor.prefix, strlen(editor.prefix)) != 0)
         return;
-    editor.matches = (char **)repl_checked(
+    editor.matches = (char **)checked(
         reallocarray((void *)editor.matches, editor.match_count + 1, sizeof(char *)));
-    editor.matches[editor.match_count++] = repl_format("%s", name);
+    editor.matches[editor.match_count++] = formatted("%s", name);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -136,7 +136,7 @@ static unsigned char on_tab(struct editline *line, int key)
 {
     (void)key;
     const libedit_line *now = (const libedit_line *)editor.api.el_line(line);
-    char *typed = repl_format("%.*s", (int)(now->cursor - now->buffer), now->buffer);
+    char *typed = formatted("%.*s", (int)(now->cursor - now->buffer), now->buffer);
     unsigned char action = LIB_CC_REFRESH;
     if (editor_has_input() || !typed[strspn(typed, BLANKS)]) {
         editor.api.el_insertstr(line, "\t"); /* A pasted tab or an indent completes nothing. */
@@ -144,7 +144,7 @@ static unsigned char on_tab(struct editline *line, int key)
         editor.prefix = typed + strlen(typed);
         while (editor.prefix > typed && strchr(NAME_CHARACTERS, editor.prefix[-1]))
             editor.prefix--;
-        char *before = repl_format("%.*s", (int)(editor.prefix - typed), typed);
+        char *before = formatted("%.*s", (int)(editor.prefix - typed), typed);
         repl_complete(editor.context, before, offer);
         action = editor.match_count ? use_matches() : LIB_CC_ERROR;
         free(before);
@@ -198,11 +198,11 @@ void editor_open(pk_context *context)
         setlocale(LC_CTYPE, "C.UTF-8");
     const libedit_api *api = &editor.api;
     libedit_event event;
-    editor.history = repl_checked(api->history_init());
+    editor.history = checked(api->history_init());
     api->history(editor.history, (struct HistEvent *)&event, LIB_H_SETSIZE, HISTORY_LINES);
     api->history(editor.history, (struct HistEvent *)&event, LIB_H_SETUNIQUE, 1);
     editor.history_file = history_open(enter_line);
-    editor.line = repl_checked(api->el_init("polykern", stdin, stdout, stderr));
+    editor.line = checked(api->el_init("polykern", stdin, stdout, stderr));
     api->el_set(editor.line, LIB_EL_EDITOR, "emacs");
     api->el_set(editor.line, LIB_EL_PROMPT_ESC, give_prompt, '\1');
     api->el_set(editor.line, LIB_EL_GETCFN, read_character);
@@ -236,7 +236,7 @@ static char *read_edited(const char *prompt)
     const char *got = editor.api.el_gets(editor.line, &length);
     if (!got || editor.was_cancelled)
         return NULL;
-    char *line = repl_format("%.*s", (int)strcspn(got, "\n"), got);
+    char *line = formatted("%.*s", (int)strcspn(got, "\n"), got);
     if (line[strspn(line, BLANKS)]) {
         enter_line(line);
         if (editor.history_file)
@@ -251,7 +251,7 @@ static char *read_plain(const char *prompt)
         fputs(prompt, stderr);
     char *line = NULL;
     size_t length = 0;
-    FILE *stream = repl_checked(open_memstream(&line, &length));
+    FILE *stream = checked(open_memstream(&line, &length));
     int byte;
     while ((byte = read_byte()) != EOF && byte != '\n')
         fputc(byte ? byte : '\x1A', stream); /* A NUL would hide the rest of the line. */

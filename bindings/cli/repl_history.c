@@ -15,8 +15,8 @@ static char *find_path(void)
 {
     const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
     if (state && *state == '/')
-        return repl_format("%s/" HISTORY_FILE, state);
-    return home && *home == '/' ? repl_format("%s/.local/state/" HISTORY_FILE, home) : NULL;
+        return formatted("%s/" HISTORY_FILE, state);
+    return home && *home == '/' ? formatted("%s/.local/state/" HISTORY_FILE, home) : NULL;
 }
 
 static FILE *open_private(char *path, int flags)
@@ -26,7 +26,7 @@ static FILE *open_private(char *path, int flags)
         mkdir(path, 0700);
     }
     int descriptor = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
-    return descriptor < 0 ? NULL : repl_checked(fdopen(descriptor, "a+"));
+    return descriptor < 0 ? NULL : checked(fdopen(descriptor, "a+"));
 }
 
 /* Returns the number of lines. If `copy` is set, it gets those after the first `skipped`. If
@@ -55,7 +55,7 @@ FILE *history_open(void (*enter)(const char *line))
         report(EXIT_SUCCESS, "history will not be kept: %s: %s", path, strerror(errno));
     size_t count = file ? read_lines(file, 0, enter, NULL) : 0;
     if (count > 4 * HISTORY_LINES) {
-        char *draft = repl_format("%s.%d", path, (int)getpid());
+        char *draft = formatted("%s.%d", path, (int)getpid());
         FILE *shorter = open_private(draft, O_EXCL), *unused = shorter;
         if (shorter && read_lines(file, count - HISTORY_LINES, NULL, shorter) &&
             fflush(shorter) == 0 && rename(draft, path) == 0) {

@@ -1,28 +1,36 @@
 /* repl_kernels.c: builds CUDA source, and makes a variable of each kernel and kernel template. */
 #include "repl.h"
-#include "values.h"
 
 #include <string.h>
 
-/* ---- A template is the list [source, name, keywords], whose instances are built on use ---- */
+/* ---- Templates, whose instances are built on use ---- */
 
+/* What buildkernel is called with. A template's name lacks its <arguments>. */
 typedef struct {
     pk_context *context;
-    pk_value parts;
-} kernel_template;
+    pk_value source, name, keywords;
+} kernel_source;
 
-enum { SOURCE, NAME, KEYWORDS, PART_COUNT };
+static pk_status build_kernel(kernel_source from, pk_value name, pk_value *out)
+{
+    pk_value args[] = {from.source, name, from.keywords};
+    return session_call(from.context, "::buildkernel", args, 3, out);
+}
 
 static void release_template(void *self)
 {
-    pk_release(((kernel_template *)self)->parts);
-    free(self);
+    kernel_source *t = self;
+    pk_release(t->source);
+    pk_release(t->name);
+    pk_release(t->keywords);
+    free(t);
 }
 
-static pk_status wrap_template(const pk_host_ops *ops, kernel_template from, pk_value *out)
+static pk_status wrap_template(const pk_host_ops *ops, kernel_source from, pk_value *out)
 {
-    kernel_template *self = repl_checked(malloc(sizeof *self));
-    *self = (kernel_template){from.context, pk_retain(from.parts)};
+    kernel_source *self = checked(malloc(sizeof *self));
+    *self = (kernel_source){from.context, pk_retain(from.source), pk_retain(from.name),
+                            pk_retain(from.keywords)};
     pk_status status = pk_host(ops, self, out);
     if (status != PK_OK)
         release_template(self);
@@ -31,17 +39,12 @@ static pk_status wrap_template(const pk_host_ops *ops, kernel_template from, pk_
 
 static pk_status build_instance(void *self, const pk_value *args, size_t count, pk_value *out)
 {
-    const kernel_template *t = self;
-    const char *arguments = count == 1 ? pk_string_text(args[0], NULL) : NULL;
-    if (!arguments)
+    const kernel_source *t = self;
+    if (count != 1 || args[0].tag != PK_STRING)
         return pk_fail(PK_ERR_TYPE, "instance takes one string, such as \"float, 4\"");
-    char *name = repl_format("%s<%s>", pk_string_text(item(t->parts, NAME), NULL), arguments);
-    pk_value parts[] = {item(t->parts, SOURCE), pk_nil(), item(t->parts, KEYWORDS)};
-    pk_status status = pk_string(name, strlen(name), &parts[NAME]);
-    if (status == PK_OK)
-        status = session_call(t->context, "::buildkernel", parts, PART_COUNT, out);
-    pk_release(parts[NAME]);
-    free(name);
+    pk_value name = string_taking(formatted("%s<%s>", text_of(t->name), text_of(args[0])));
+    pk_status status = build_kernel(*t, name, out);
+    pk_release(name);
     return status;
 }
 
@@ -51,7 +54,7 @@ static pk_status template_member(void *self, const char *name, pk_value *out)
                                        .call = build_instance};
     if (strcmp(name, "instance") != 0)
         return pk_fail(PK_ERR_NAME, "a kernel template has only the member 'instance'");
-    return wrap_template(&method, *(kernel_template *)self, out);
+    return wrap_template(&method, *(kernel_source *)self, out);
 }
 
 static pk_status refuse_call(void *self, const pk_value *args, size_t count, pk_value *out)
@@ -64,16 +67,6 @@ static pk_status refuse_call(void *self, const pk_value *args, size_t count, pk_
 static const pk_host_ops template_ops = {sizeof template_ops, "kernel template", release_template,
                                          .member = template_member, .call = refuse_call};
 
-static pk_status make_template(pk_context *context, const pk_value parts[PART_COUNT], pk_value *out)
-{
-    kernel_template t = {context};
-    pk_status status = pk_list(parts, PART_COUNT, &t.parts);
-    if (status == PK_OK)
-        status = wrap_template(&template_ops, t, out);
-    pk_release(t.parts);
-    return status;
-}
-
 /* ---- Variables ---- */
 
 static bool holds_its_kernel(pk_context *context, const char *name)
@@ -81,8 +74,7 @@ static bool holds_its_kernel(pk_context *context, const char *name)
     pk_value value, own_name = pk_nil();
     if (pk_eval(context, name, &value) == PK_OK && value.tag == PK_OBJECT)
         pk_member(value, "name", &own_name);
-    const char *spelling = pk_string_text(own_name, NULL);
-    bool holds = pk_host_self(value, &template_ops) || (spelling && scan_mentions(spelling, name));
+    bool holds = pk_host_self(value, &template_ops) || scan_mentions(text_of(own_name), name);
     pk_release(own_name);
     pk_release(value);
     return holds;
@@ -117,23 +109,21 @@ static bool has_template(const char *source)
 
 /* Template instances come from buildkernel. So if the source has a template, its plain kernels must
  * come from there too, to share __device__ variables with the instances. */
-static pk_status define_plain(pk_context *context, pk_value module, pk_value source,
-                              pk_value keywords, const char *new_source)
+static pk_status define_plain(kernel_source from, pk_value module, const char *new_source)
 {
-    bool builds_each = has_template(pk_string_text(source, NULL));
+    bool builds_each = has_template(text_of(from.source));
     pk_value names, finder = pk_nil();
     pk_status status = pk_member(module, "kernels", &names);
     if (status == PK_OK)
         status = pk_member(module, "kernel", &finder);
     for (int64_t i = 0; i < length_of(names) && status == PK_OK; i++) {
         pk_value full_name = item(names, i), kernel;
-        const char *spelling = pk_string_text(full_name, NULL), *colon = strrchr(spelling, ':');
+        const char *spelling = text_of(full_name), *colon = strrchr(spelling, ':');
         if (strchr(spelling, '<'))
             continue;
-        pk_value parts[] = {source, full_name, keywords};
-        if ((builds_each ? session_call(context, "::buildkernel", parts, PART_COUNT, &kernel)
+        if ((builds_each ? build_kernel(from, full_name, &kernel)
                          : pk_call(finder, &full_name, 1, &kernel)) == PK_OK)
-            status = define(context, colon ? colon + 1 : spelling, kernel, new_source);
+            status = define(from.context, colon ? colon + 1 : spelling, kernel, new_source);
         else /* Such as an overload. Go on with the other kernels. */
             report(EXIT_SUCCESS, "%s is left undefined: %s", spelling, pk_last_error());
         pk_release(kernel);
@@ -143,64 +133,53 @@ static pk_status define_plain(pk_context *context, pk_value module, pk_value sou
     return status;
 }
 
-static pk_status define_templates(pk_context *context, pk_value source, pk_value keywords,
-                                  const char *new_source)
+static pk_status define_templates(kernel_source from, const char *new_source)
 {
-    const char *cursor = pk_string_text(source, NULL);
+    const char *cursor = text_of(from.source);
     pk_status status = PK_OK;
     bool is_template;
     for (char *name; status == PK_OK && (name = scan_next_kernel(&cursor, &is_template));
          free(name)) {
         if (!is_template || defines(cursor, name))
             continue;
-        pk_value parts[] = {source, pk_nil(), keywords}, value = pk_nil();
-        status = pk_string(name, strlen(name), &parts[NAME]);
+        pk_value value;
+        from.name = string_of(name);
+        status = wrap_template(&template_ops, from, &value);
         if (status == PK_OK)
-            status = make_template(context, parts, &value);
-        if (status == PK_OK)
-            status = define(context, name, value, new_source);
+            status = define(from.context, name, value, new_source);
         pk_release(value);
-        pk_release(parts[NAME]);
+        pk_release(from.name);
     }
     return status;
 }
 
-/* buildkernel shares __device__ variables between builds with equal source and keywords. Each paste
- * needs fresh variables, so it gets a define of its own. */
-static pk_status fresh_keywords(pk_value folders, pk_value *out)
+/* `define` may be NULL. */
+static pk_value keywords_for(const char *folder, const char *define)
 {
-    static unsigned pastes;
-    char *define = repl_format("POLYKERN_PASTE=%u", pastes++);
-    pk_value fields[] = {folders, pk_nil()};
-    pk_status status = list_of_strings((const char *[]){define, NULL}, &fields[1]);
-    if (status == PK_OK)
-        status = pk_record((const char *[]){"include_dirs", "defines"}, fields, 2, out);
-    pk_release(fields[1]);
-    free(define);
-    return status;
+    pk_value fields[] = {list_of_strings((const char *[]){folder, NULL}),
+                         define ? list_of_strings((const char *[]){define, NULL}) : pk_nil()};
+    return record_taking((const char *[]){"include_dirs", "defines"}, fields, define ? 2 : 1);
 }
 
 pk_status kernels_define(pk_context *context, const char *source, const char *new_source,
                          const char *folder)
 {
-    pk_value folders, args[2] = {{0}}, module = pk_nil(), keywords = pk_nil();
-    pk_status status = list_of_strings((const char *[]){folder, NULL}, &folders);
+    /* buildkernel shares __device__ variables between builds with equal source and keywords. Each
+     * paste needs fresh variables, so it gets a define of its own. */
+    static unsigned pastes;
+    char *define = formatted("POLYKERN_PASTE=%u", pastes);
+    kernel_source from = {context, string_of(source), .keywords = keywords_for(folder, define)};
+    pk_value args[] = {from.source, keywords_for(folder, NULL)}, module;
+    pk_status status = session_call(context, "::buildmodule", args, 2, &module);
+    pastes += status == PK_OK;
     if (status == PK_OK)
-        status = pk_string(source, strlen(source), &args[0]);
+        status = define_plain(from, module, new_source);
     if (status == PK_OK)
-        status = pk_record((const char *[]){"include_dirs"}, &folders, 1, &args[1]);
-    if (status == PK_OK)
-        status = session_call(context, "::buildmodule", args, 2, &module);
-    if (status == PK_OK)
-        status = fresh_keywords(folders, &keywords);
-    if (status == PK_OK)
-        status = define_plain(context, module, args[0], keywords, new_source);
-    if (status == PK_OK)
-        status = define_templates(context, args[0], keywords, new_source);
-    pk_release(keywords);
+        status = define_templates(from, new_source);
     pk_release(module);
     pk_release(args[1]);
-    pk_release(args[0]);
-    pk_release(folders);
+    pk_release(from.keywords);
+    pk_release(from.source);
+    free(define);
     return status;
 }

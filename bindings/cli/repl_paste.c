@@ -6,23 +6,9 @@
 
 #include <string.h>
 
-static const char *text_of(pk_value string)
-{
-    return pk_string_text(string, NULL);
-}
-
-/* Frees `text`. */
-static pk_value string_of(char *text)
-{
-    pk_value string;
-    repl_checked(pk_string(text, strlen(text), &string) == PK_OK ? text : NULL);
-    free(text);
-    return string;
-}
-
 static void append(declarations *list, declaration d)
 {
-    list->items = repl_checked(reallocarray(list->items, list->count + 1, sizeof d));
+    list->items = checked(reallocarray(list->items, list->count + 1, sizeof d));
     list->items[list->count++] =
         (declaration){pk_retain(d.source), pk_retain(d.name), pk_retain(d.key), d.is_new};
 }
@@ -54,9 +40,9 @@ static bool uses_any(declaration user, const declarations *list)
 
 void paste_add(pasted *p, const char *source, size_t length)
 {
-    char *copy = repl_format("%.*s\n", (int)length, source), *name, *key;
+    char *copy = formatted("%.*s\n", (int)length, source), *name, *key;
     scan_identify(copy, &name, &key);
-    declaration added = {string_of(copy), string_of(name), string_of(key), true};
+    declaration added = {string_taking(copy), string_taking(name), string_taking(key), true};
     /* A redefinition moves to the end, because it may use newer helpers. The declarations that use
      * it move with it. */
     const declarations *old = p->draft.count ? &p->draft : &p->built;
@@ -84,7 +70,7 @@ static char *join(const declarations *list, bool only_new)
 {
     char *joined = NULL;
     size_t size;
-    FILE *stream = repl_checked(open_memstream(&joined, &size));
+    FILE *stream = checked(open_memstream(&joined, &size));
     for (size_t i = 0; i < list->count; i++) {
         const declaration *d = &list->items[i];
         if (!only_new || d->is_new)

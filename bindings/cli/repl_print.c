@@ -1,7 +1,6 @@
 /* repl_print.c: prints values at the prompt. Arrays look as in NumPy: rows are aligned, and a large
  * array shows only the ends of each axis. */
 #include "repl.h"
-#include "values.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -128,7 +127,7 @@ static bool is_launch(pk_value value)
 {
     pk_value description = pk_nil();
     bool is = value.tag == PK_OBJECT && pk_describe(value, &description) == PK_OK &&
-              strstr(pk_string_text(description, NULL), "<<<(");
+              strstr(text_of(description), "<<<(");
     pk_release(description);
     return is;
 }
@@ -149,7 +148,7 @@ pk_status repl_print_variables(pk_context *context)
     pk_value names;
     pk_status status = session_call(context, "::TOOLS::variables", NULL, 0, &names);
     for (int64_t i = 0; i < length_of(names) && status == PK_OK; i++) {
-        const char *name = pk_string_text(item(names, i), NULL);
+        const char *name = text_of(item(names, i));
         pk_value value;
         pk_memory layout = {.size = sizeof layout};
         if (pk_eval(context, name, &value) != PK_OK)

@@ -150,7 +150,7 @@ char *scan_next_kernel(const char **cursor, bool *is_template)
         if (is_one_of(t, "__global__ ")) {
             token name = find_name(t, &rest);
             *cursor = name.start + name.length;
-            return repl_format("%.*s", (int)name.length, name.start);
+            return formatted("%.*s", (int)name.length, name.start);
         }
     }
     return NULL;
@@ -177,10 +177,10 @@ void scan_identify(const char *source, char **name, char **key)
         rest = found = after(token_at(first.start + 1));
     else if (*first.start != '#' && !is_one_of(first, "namespace static_assert "))
         found = find_name(first, &rest);
-    *name = kernel ? kernel : repl_format("%.*s", (int)found.length, found.start);
+    *name = kernel ? kernel : formatted("%.*s", (int)found.length, found.start);
 
     size_t size;
-    FILE *stream = repl_checked(open_memstream(key, &size));
+    FILE *stream = checked(open_memstream(key, &size));
     fputs(**name ? *name : first.start, stream);
     if (is_one_of(rest, "< ") ||
         (!kernel && (is_one_of(rest, "( ") || is_one_of(found, "operator "))))

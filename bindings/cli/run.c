@@ -1,4 +1,5 @@
-/* run.c: polykern run FILE. A script runs only once all of it has been read. */
+/* run.c: polykern run FILE, and polykern eval EXPR. A script runs only once all of it has been
+ * read. */
 #include "cli.h"
 
 #include <errno.h>
@@ -19,7 +20,6 @@ static int report_not_text(const char *name, const char *start)
                   line);
 }
 
-/* *source is NULL for an empty file. The caller frees it, even on failure. */
 static int read_script(FILE *file, const char *name, char **source)
 {
     /* Only the pages that are read into take memory. */
@@ -31,10 +31,6 @@ static int read_script(FILE *file, const char *name, char **source)
         return report_not_text(name, *source);
     if (length > MAX_BYTES)
         return report(EXIT_FAILURE, "%s is longer than %d MiB", name, MAX_BYTES >> 20);
-    if (length == 0) {
-        free(*source);
-        *source = NULL;
-    }
     return EXIT_SUCCESS;
 }
 
@@ -55,15 +51,23 @@ int run_read_file(const char *path, char **source)
     return status;
 }
 
-static int run(const char *const *operands, const char *const *settings)
+static int run(const command_line *line)
 {
+    const char *path = line->operands[1];
     char *source = NULL;
-    int status = run_read_file(operands[0], &source);
+    int status = run_read_file(path, &source);
     if (status == EXIT_SUCCESS)
-        status = session_run(settings, name_of(operands[0]), source ? source : "", operands + 1);
+        status = session_run(line->settings, name_of(path), source, line->operands + 2);
     free(source);
     return status;
 }
 
 const command run_command = {
     "run", "FILE [ARG...]", 1, SIZE_MAX, "Run the script in FILE; - is standard input.", run};
+
+static int eval(const command_line *line)
+{
+    return session_run(line->settings, NULL, line->operands[1], line->operands + 2);
+}
+
+const command eval_command = {"eval", "EXPR", 1, 1, "Evaluate EXPR and print its value.", eval};

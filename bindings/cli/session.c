@@ -4,7 +4,6 @@
  * hook. A second one, or one at any other time, ends the process at once,
  * except at the REPL. */
 #include "cli.h"
-#include "values.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -70,12 +69,25 @@ pk_status session_call(pk_context *context, const char *function, const pk_value
     return status;
 }
 
+pk_status session_open_with(const char *const *settings, const char *forced, pk_context **out)
+{
+    size_t count = 0;
+    while (settings[count])
+        count++;
+    const char **all = (const char **)checked(calloc(count + 2, sizeof *all));
+    memcpy((void *)all, (const void *)settings, count * sizeof *all);
+    all[count] = forced;
+    pk_status status = pk_open(all, NULL, out);
+    free((void *)all);
+    return status;
+}
+
 int session_call_tool(const char *const *settings, const char *tool, const pk_value *args,
                       size_t count, pk_value *out)
 {
     pk_context *context;
     *out = pk_nil();
-    pk_status status = option_open_with(settings, "backend=cpu", &context);
+    pk_status status = session_open_with(settings, "backend=cpu", &context);
     if (status != PK_OK)
         return report(status == PK_ERR_VALUE ? EXIT_USAGE : EXIT_FAILURE, "%s", pk_last_error());
     status = session_call(context, tool, args, count, out);
@@ -86,20 +98,16 @@ int session_call_tool(const char *const *settings, const char *tool, const pk_va
 
 pk_status session_assign(pk_context *context, const char *name, pk_value value)
 {
-    pk_value args[] = {pk_nil(), value};
-    pk_status status = pk_string(name, strlen(name), &args[0]);
-    if (status == PK_OK)
-        status = session_call(context, "::TOOLS::assign", args, 2, NULL);
+    pk_value args[] = {string_of(name), value};
+    pk_status status = session_call(context, "::TOOLS::assign", args, 2, NULL);
     pk_release(args[0]);
     return status;
 }
 
 static pk_status define_arguments(pk_context *context, const char *const *arguments)
 {
-    pk_value list;
-    pk_status status = list_of_strings(arguments, &list);
-    if (status == PK_OK)
-        status = session_assign(context, "args", list);
+    pk_value list = list_of_strings(arguments);
+    pk_status status = session_assign(context, "args", list);
     pk_release(list);
     return status;
 }

@@ -1,4 +1,4 @@
-/* values.h: reads the lists and records that the library gives. */
+/* values.h: reads the values that the library gives, and makes those that it takes. */
 #ifndef CLI_VALUES_H
 #define CLI_VALUES_H
 
@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- Reading ---- */
 
 /* These two return borrowed values, which the list or record keeps alive. They return nil for a
  * missing item or field. */
@@ -25,10 +27,16 @@ static inline pk_value field(pk_value record, const char *name)
     return value;
 }
 
+/* "" for anything but a string. */
+static inline const char *text_of(pk_value string)
+{
+    const char *text = pk_string_text(string, NULL);
+    return text ? text : "";
+}
+
 static inline const char *text_field(pk_value record, const char *name)
 {
-    const char *text = pk_string_text(field(record, name), NULL);
-    return text ? text : "";
+    return text_of(field(record, name));
 }
 
 static inline int64_t length_of(pk_value list)
@@ -37,25 +45,25 @@ static inline int64_t length_of(pk_value list)
     return pk_length(list, &length) == PK_OK ? length : 0;
 }
 
-/* `strings` ends with NULL. */
-static inline pk_status list_of_strings(const char *const *strings, pk_value *out)
-{
-    size_t count = 0;
-    while (strings[count])
-        count++;
-    *out = pk_nil();
-    pk_value *items = calloc(count + 1, sizeof *items);
-    if (!items)
-        return pk_fail(PK_ERR_MEMORY, "out of memory");
-    pk_status status = PK_OK;
-    for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = pk_string(strings[i], strlen(strings[i]), &items[i]);
-    if (status == PK_OK)
-        status = pk_list(items, count, out);
-    while (count > 0)
-        pk_release(items[--count]);
-    free(items);
-    return status;
-}
+/* ---- Making. The caller owns each result. If memory runs out, the process ends ---- */
+
+__attribute__((returns_nonnull)) void *checked(void *memory);
+__attribute__((format(printf, 1, 2))) char *formatted(const char *format, ...);
+
+pk_value string_of(const char *text);
+pk_value list_of_strings(const char *const *strings); /* `strings` ends with NULL */
+
+/* These two free or release what they are given. */
+pk_value string_taking(char *text);
+pk_value record_taking(const char *const *names, const pk_value *values, size_t count);
+
+/* The items of a list that is being made. All zeros is an empty one. */
+typedef struct {
+    pk_value *items;
+    size_t count;
+} list_draft;
+
+void draft_add(list_draft *, pk_value item); /* takes `item` */
+pk_value draft_finish(list_draft *);
 
 #endif
