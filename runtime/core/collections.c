@@ -8,11 +8,6 @@
 /* A description shows this many items of a list, and lists this deep. */
 enum { SHOWN_ITEMS = 100, SHOWN_DEPTH = 16 };
 
-static void plain_destroy(pk_object *object)
-{
-    free(object);
-}
-
 /* ---- Strings ---- */
 
 typedef struct {
@@ -42,8 +37,7 @@ static pk_status string_describe(pk_object *object, text *out)
     return PK_OK;
 }
 
-static const object_class string_class = {
-    .name = "string", .destroy = plain_destroy, .describe = string_describe};
+static const object_class string_class = {.name = "string", .describe = string_describe};
 
 pk_status pk_string(const char *bytes, size_t length, pk_value *out)
 {
@@ -101,8 +95,7 @@ static pk_status complex_describe(pk_object *object, text *out)
     return PK_OK;
 }
 
-static const object_class complex_class = {
-    .name = "complex number", .destroy = plain_destroy, .describe = complex_describe};
+static const object_class complex_class = {.name = "complex number", .describe = complex_describe};
 
 pk_status pk_complex(double real, double imaginary, pk_value *out)
 {

@@ -23,6 +23,14 @@ void *object_new(const object_class *class, size_t size)
     return object;
 }
 
+void *object_new_owned(const object_class *class, size_t size, pk_object *owner)
+{
+    pk_object *object = object_new(class, size);
+    if (object)
+        object_retain(object->owner = owner);
+    return object;
+}
+
 bool object_retain_if_alive(pk_object *object)
 {
     size_t count = atomic_load(&object->references);
@@ -41,12 +49,17 @@ bool object_release_unless_last(pk_object *object)
 
 void object_release(pk_object *object)
 {
-    if (!object || atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) != 1)
-        return;
-    /* Callers release values while returning a failure, whose message must survive. */
-    error_pause();
-    object->class->destroy(object);
-    error_resume();
+    while (object && atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {
+        pk_object *owner = object->owner;
+        /* Callers release values while returning a failure, whose message must survive. */
+        error_pause();
+        if (object->class->destroy)
+            object->class->destroy(object);
+        else
+            free(object);
+        error_resume();
+        object = owner;
+    }
 }
 
 pk_value pk_retain(pk_value value)
@@ -83,41 +96,32 @@ const char *value_kind(pk_value value)
 /* ---- Bound methods ---- */
 
 typedef struct {
-    pk_object base;
-    pk_object *self;
+    pk_object base; /* its owner is the object whose method it is */
     const member_def *def;
 } method;
-
-static void method_destroy(pk_object *object)
-{
-    object_release(((method *)object)->self);
-    free(object);
-}
 
 static pk_status method_call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     const method *m = (method *)object;
     TRY(value_check_arity(m->def->name, count, m->def->min_args, m->def->max_args));
-    return m->def->call(m->self, args, count, out);
+    return m->def->call(object->owner, args, count, out);
 }
 
 static pk_status method_describe(pk_object *object, text *out)
 {
     const method *m = (method *)object;
-    text_format(out, "<method %s of %s>", m->def->name, m->self->class->name);
+    text_format(out, "<method %s of %s>", m->def->name, object->owner->class->name);
     return PK_OK;
 }
 
 static const object_class method_class = {
-    .name = "method", .destroy = method_destroy, .call = method_call, .describe = method_describe};
+    .name = "method", .call = method_call, .describe = method_describe};
 
 static pk_status method_bind(pk_object *self, const member_def *def, pk_value *out)
 {
-    method *m = object_new(&method_class, sizeof *m);
+    method *m = object_new_owned(&method_class, sizeof *m, self);
     if (!m)
         return PK_ERR_MEMORY;
-    object_retain(self);
-    m->self = self;
     m->def = def;
     *out = value_of(PK_OBJECT, m);
     return PK_OK;

@@ -22,10 +22,9 @@ typedef struct {
 /* In every slot *out arrives nil, and must be left nil on failure. */
 typedef struct {
     const char *name; /* for messages: "array" */
-    /* Frees the object itself too. */
-    void (*destroy)(pk_object *);
     /* The rest is optional. */
-    const member_def *members; /* ends with a NULL name */
+    void (*destroy)(pk_object *); /* must free the object too; the default only does that */
+    const member_def *members;    /* ends with a NULL name */
     pk_status (*call)(pk_object *, const pk_value *args, size_t count, pk_value *out);
     /* For members that the table lacks. An unknown name is value_no_member(). */
     pk_status (*member)(pk_object *, const char *name, pk_value *out);
@@ -46,10 +45,13 @@ typedef struct {
 struct pk_object {
     const object_class *class;
     atomic_size_t references;
+    pk_object *owner; /* may be NULL */
 };
 
 /* Zeroed, with one reference. NULL, with the error set, if memory ran out. */
 void *object_new(const object_class *class, size_t size);
+/* The same, and it retains `owner` until its destructor has returned. */
+void *object_new_owned(const object_class *class, size_t size, pk_object *owner);
 
 static inline void object_retain(pk_object *object)
 {

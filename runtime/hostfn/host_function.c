@@ -265,11 +265,9 @@ static pk_status unlisted_member(pk_object *object, const char *name, pk_value *
 static void function_destroy(pk_object *object)
 {
     host_function *self = (host_function *)object;
-    pk_object *owner = self->kernels->scheduler->owner;
     jit_free(self->code.compiled);
     signature_free(&self->declared);
     free(self);
-    object_release(owner);
 }
 
 static const member_def function_members[] = {{"name", function_name}, {NULL}};
@@ -333,12 +331,12 @@ pk_status host_function_new(kernel_context *kernels, signature *declared, native
                             pk_value *out)
 {
     host_function *self =
-        object_new(&function_class, sizeof *self + declared->count * sizeof(ffi_type *));
+        object_new_owned(&function_class, sizeof *self + declared->count * sizeof(ffi_type *),
+                         kernels->scheduler->owner);
     if (!self) {
         jit_free(code.compiled);
         return PK_ERR_MEMORY;
     }
-    object_retain(kernels->scheduler->owner);
     self->kernels = kernels;
     self->code = code;
     *out = value_of(PK_OBJECT, self);

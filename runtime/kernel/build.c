@@ -171,11 +171,9 @@ static pk_status module_describe(pk_object *object, text *out)
 
 static void module_destroy(pk_object *object)
 {
-    pk_object *context = ((module *)object)->kernels->scheduler->owner;
     programs_release(((module *)object)->kernels, ((module *)object)->program, false);
     recipe_free(&((module *)object)->origin);
     free(object);
-    object_release(context);
 }
 
 static const member_def module_members[] = {
@@ -196,10 +194,9 @@ static const object_class module_class = {
 static pk_status module_new(kernel_context *kernels, program *loaded, const unit_request *request,
                             pk_value source, pk_value *out)
 {
-    module *self = object_new(&module_class, sizeof *self);
+    module *self = object_new_owned(&module_class, sizeof *self, kernels->scheduler->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(kernels->scheduler->owner);
     self->kernels = kernels;
     self->program = loaded;
     programs_retain(kernels, loaded);

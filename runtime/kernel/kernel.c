@@ -79,7 +79,6 @@ static pk_status kernel_describe(pk_object *object, text *out)
 static void kernel_destroy(pk_object *object)
 {
     kernel *self = (kernel *)object;
-    pk_object *context = self->kernels->scheduler->owner;
     bool has_changed_variables = false;
     for (size_t i = 0; self->variables && i < self->code.use_count; i++) {
         has_changed_variables |= self->launch_count && self->code.uses[i].writes;
@@ -91,7 +90,6 @@ static void kernel_destroy(pk_object *object)
     unit_kernel_free(&self->code);
     recipe_free(&self->origin);
     free(self);
-    object_release(context);
 }
 
 static const member_def kernel_members[] = {
@@ -257,10 +255,9 @@ pk_status kernel_from_description(kernel_context *kernels, program *loaded,
                                   pk_value *out)
 {
     *out = pk_nil();
-    kernel *self = object_new(&kernel_class, sizeof *self);
+    kernel *self = object_new_owned(&kernel_class, sizeof *self, kernels->scheduler->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(kernels->scheduler->owner);
     self->kernels = kernels;
     self->program = loaded;
     programs_retain(kernels, loaded);

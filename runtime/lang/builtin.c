@@ -17,10 +17,8 @@ static pk_status builtin_new(lang *, const builtin_def *, pk_value *out);
 static void destroy(pk_object *object)
 {
     builtin *self = (builtin *)object;
-    pk_object *owner = self->lang->sched->owner;
     pk_release(self->first);
     free(self);
-    object_release(owner);
 }
 
 static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
@@ -90,10 +88,9 @@ static const object_class builtin_class = {
 
 static pk_status builtin_new(lang *l, const builtin_def *def, pk_value *out)
 {
-    builtin *self = object_new(&builtin_class, sizeof *self);
+    builtin *self = object_new_owned(&builtin_class, sizeof *self, l->sched->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(l->sched->owner);
     self->lang = l;
     self->def = def;
     *out = value_of(PK_OBJECT, self);

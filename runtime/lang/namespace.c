@@ -18,13 +18,11 @@ typedef struct {
 static void destroy(pk_object *object)
 {
     namespace_object *self = (namespace_object *)object;
-    pk_object *owner = self->lang->sched->owner;
     if (!sched_is_inherited(self->lang->sched)) {
         scope_close(&self->own);
         scope_destroy(&self->own);
     }
     free(object);
-    object_release(owner);
 }
 
 static pk_status member(pk_object *object, const char *name, pk_value *out)
@@ -61,10 +59,10 @@ static const object_class namespace_class = {
 pk_status namespace_new(lang *l, const char *name, scope *members, pk_value *out)
 {
     size_t name_size = strlen(name) + 1;
-    namespace_object *self = object_new(&namespace_class, sizeof *self + name_size);
+    namespace_object *self =
+        object_new_owned(&namespace_class, sizeof *self + name_size, l->sched->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(l->sched->owner);
     self->lang = l;
     self->own = SCOPE_INITIALIZER;
     self->members = members ? members : &self->own;

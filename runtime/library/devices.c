@@ -196,21 +196,13 @@ static const struct {
 static pk_status device_new(const object_class *class, library_context *libraries, int ordinal,
                             pk_value *out)
 {
-    device *self = object_new(class, sizeof *self);
+    device *self = object_new_owned(class, sizeof *self, libraries->sched->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(libraries->sched->owner);
     self->libraries = libraries;
     self->ordinal = ordinal;
     *out = value_of(PK_OBJECT, self);
     return PK_OK;
-}
-
-static void device_destroy(pk_object *object)
-{
-    pk_object *owner = ((device *)object)->libraries->sched->owner;
-    free(object);
-    object_release(owner);
 }
 
 static pk_status property(pk_object *object, const char *name, pk_value *out)
@@ -243,7 +235,7 @@ static pk_status property_names(pk_object *object, pk_value *out)
 }
 
 static const object_class properties_class = {.name = "device properties",
-                                              .destroy = device_destroy,
+
                                               .member = property,
                                               .member_names = property_names};
 
@@ -292,7 +284,7 @@ static const member_def device_members[] = {{"id", device_id},
                                             {NULL}};
 
 static const object_class device_class = {.name = "device",
-                                          .destroy = device_destroy,
+
                                           .members = device_members,
                                           .describe = device_describe};
 

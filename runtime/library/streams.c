@@ -119,7 +119,6 @@ static void event_release(pk_object *object)
     }
     pk_release(self->mark);
     free(self);
-    object_release(libraries->sched->owner);
 }
 
 static const object_class event_class = {.name = "event", .destroy = event_release};
@@ -136,10 +135,9 @@ static pk_status event_argument(const library_context *libraries, pk_value value
 
 pk_status events_create(const library_request *call)
 {
-    event *self = object_new(&event_class, sizeof *self);
+    event *self = object_new_owned(&event_class, sizeof *self, call->libraries->sched->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(call->libraries->sched->owner);
     self->libraries = call->libraries;
     *call->out = value_of(PK_OBJECT, self);
     int64_t one = 1;

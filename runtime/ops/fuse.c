@@ -298,14 +298,12 @@ static pk_status fused_describe(pk_object *object, text *out)
 static void fused_destroy(pk_object *object)
 {
     fused *f = (fused *)object;
-    pk_object *context = f->ops->kernels->scheduler->owner;
     for (size_t i = 0; i < COUNT_OF(f->names); i++)
         free(f->names[i]);
     for (size_t i = 0; i < f->stage_count; i++)
         free(f->stages[i]);
     free(f->text);
     free(f);
-    object_release(context);
 }
 
 static const member_def fused_members[] = {{"parameters", fused_parameters}, {NULL}};
@@ -324,10 +322,9 @@ pk_status ops_fuse(ops *o, const pk_value *args, size_t count, pk_value *out)
     (void)count;
     const char *string;
     TRY(keywords_read_string(args[0], "expression", &string));
-    fused *f = object_new(&fused_class, sizeof *f);
+    fused *f = object_new_owned(&fused_class, sizeof *f, o->kernels->scheduler->owner);
     if (!f)
         return PK_ERR_MEMORY;
-    object_retain(o->kernels->scheduler->owner);
     f->ops = o;
     f->text = strdup(string);
     *out = value_of(PK_OBJECT, f);

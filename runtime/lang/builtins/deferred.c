@@ -72,12 +72,10 @@ static pk_status describe(pk_object *object, text *out)
 static void destroy(pk_object *object)
 {
     deferred *self = (deferred *)object;
-    pk_object *owner = self->lang->sched->owner;
     object_release(atomic_load(&self->bound));
     pk_release(self->file);
     signature_free(&self->declared);
     free(self);
-    object_release(owner);
 }
 
 static const object_class deferred_class = {
@@ -85,10 +83,9 @@ static const object_class deferred_class = {
 
 pk_status deferred_new(lang *l, pk_value file, signature *declared, pk_value *out)
 {
-    deferred *self = object_new(&deferred_class, sizeof *self);
+    deferred *self = object_new_owned(&deferred_class, sizeof *self, l->sched->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(l->sched->owner);
     self->lang = l;
     self->file = pk_retain(file);
     self->declared = *declared;

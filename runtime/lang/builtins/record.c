@@ -18,10 +18,8 @@ typedef struct {
 static void destroy(pk_object *object)
 {
     recorder *self = (recorder *)object;
-    pk_object *owner = self->sched->owner;
     trace_discard(self->sched, self->recording);
     free(self);
-    object_release(owner);
 }
 
 static pk_status stop(pk_object *object, const pk_value *args, size_t count, pk_value *out)
@@ -181,10 +179,9 @@ static pk_status name_variables(lang *l)
 pk_status record_start(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)args, (void)count;
-    recorder *self = object_new(&recorder_class, sizeof *self);
+    recorder *self = object_new_owned(&recorder_class, sizeof *self, l->sched->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(l->sched->owner);
     self->sched = l->sched;
     *out = value_of(PK_OBJECT, self);
     pk_status status = trace_start(l->sched, &self->recording);
