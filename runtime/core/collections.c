@@ -2,6 +2,7 @@
  * cycles. */
 #include "core/value.h"
 
+#include <argz.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -268,16 +269,6 @@ pk_status value_string_list(const char *const *strings, size_t count, pk_value *
     return value_keep_if(status, out);
 }
 
-pk_status value_take_record(pk_status status, const char *const *names, const pk_value *values,
-                            size_t count, pk_value *out)
-{
-    if (status == PK_OK)
-        status = pk_record(names, values, count, out);
-    for (size_t i = 0; i < count; i++)
-        pk_release(values[i]);
-    return status;
-}
-
 const pk_value *value_field(pk_value value, const char *name)
 {
     if (value.tag != PK_RECORD)
@@ -335,4 +326,37 @@ pk_status pk_record(const char *const *names, const pk_value *values, size_t cou
         value_finish_container(result);
     *out = result;
     return value_keep_if(status, out);
+}
+
+void record_add(record_builder *fields, const char *name, pk_value value)
+{
+    text_append(&fields->names, name, strlen(name) + 1);
+    text_append(&fields->values, (const char *)&value, sizeof value);
+    if (fields->values.failed)
+        pk_release(value);
+}
+
+void record_add_string(record_builder *fields, const char *name, const char *bytes)
+{
+    pk_value value = pk_nil();
+    fields->values.failed |= bytes && value_string(bytes, &value) != PK_OK;
+    record_add(fields, name, value);
+}
+
+pk_status record_finish(record_builder *fields, pk_value *out)
+{
+    const pk_value *values = (const pk_value *)fields->values.data;
+    size_t count = fields->values.length / sizeof *values;
+    const char **names = calloc(count + 1, sizeof *names);
+    bool is_whole = names && !fields->names.failed && !fields->values.failed;
+    if (is_whole)
+        argz_extract(fields->names.data, fields->names.length, (char **)names);
+    *out = pk_nil();
+    pk_status status = is_whole ? pk_record(names, values, count, out) : error_no_memory();
+    while (count)
+        pk_release(values[--count]);
+    free(names);
+    text_free(&fields->names);
+    text_free(&fields->values);
+    return status;
 }

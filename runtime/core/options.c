@@ -129,7 +129,13 @@ static const option_def table[] = {
      OPTION_PATH},
 };
 
-const fixed_option options_fixed[] = {
+/* An option of GrCUDA whose value is fixed in polykern. */
+typedef struct {
+    const char *name, *value; /* the value that describes what polykern does */
+    bool takes_any;           /* another value would make no difference, and gets no warning */
+} fixed_option;
+
+static const fixed_option options_fixed[] = {
     {"InputPrefetch", "true", true},      /* arguments are always copied ahead of their launch */
     {"ForceStreamAttach", "false", true}, /* this and the next concern managed memory */
     {"MemAdvisePolicy", "none", true},     {"EnableComputationTimers", "false"},
@@ -420,19 +426,19 @@ pk_status options_read(const char *const *settings, options *out)
 
 static pk_status describe_option(options *all, const option_def *def, pk_value *out)
 {
-    const char *names[] = {"name", "value", "help", "grcuda", "choices"};
-    char number[NUMBER_SIZE];
-    const char *strings[] = {def->name, format_value(all, def, number), def->help, def->grcuda};
-    pk_value fields[COUNT_OF(names)] = {{0}};
     size_t count = 0;
     while (def->choices[count])
         count++;
-    pk_status status = value_string_list(def->choices, count, &fields[COUNT_OF(strings)]);
-    for (size_t i = 0; status == PK_OK && i < COUNT_OF(strings); i++) {
-        if (strings[i])
-            status = value_string(strings[i], &fields[i]);
-    }
-    return value_take_record(status, names, fields, COUNT_OF(names), out);
+    pk_value choices;
+    TRY(value_string_list(def->choices, count, &choices));
+    char number[NUMBER_SIZE];
+    record_builder row = {0};
+    record_add_string(&row, "name", def->name);
+    record_add_string(&row, "value", format_value(all, def, number));
+    record_add_string(&row, "help", def->help);
+    record_add_string(&row, "grcuda", def->grcuda);
+    record_add(&row, "choices", choices);
+    return record_finish(&row, out);
 }
 
 pk_status options_list(const options *current, pk_value *out)
@@ -443,4 +449,24 @@ pk_status options_list(const options *current, pk_value *out)
     for (size_t i = 0; status == PK_OK && i < COUNT_OF(table); i++)
         status = describe_option(&all, &table[i], &rows[i]);
     return value_keep_if(status, out);
+}
+
+static void add_grcuda_field(record_builder *fields, const char *name, const char *value)
+{
+    char whole[64];
+    snprintf(whole, sizeof whole, "%s%s", grcuda_prefix, name);
+    record_add_string(fields, whole, value);
+}
+
+pk_status options_as_grcuda(const options *current, pk_value *out)
+{
+    options all = *current;
+    char number[NUMBER_SIZE];
+    record_builder fields = {0};
+    for (const option_def *def = table; def < table + COUNT_OF(table); def++)
+        if (def->grcuda)
+            add_grcuda_field(&fields, def->grcuda, format_value(&all, def, number));
+    for (const fixed_option *fixed = options_fixed; fixed->name; fixed++)
+        add_grcuda_field(&fields, fixed->name, fixed->value);
+    return record_finish(&fields, out);
 }

@@ -55,15 +55,6 @@ typedef struct options {
     char trace[PATH_MAX], export_dag[PATH_MAX]; /* absolute, or empty */
 } options;
 
-/* An option of GrCUDA whose value is fixed in polykern. */
-typedef struct {
-    const char *name, *value; /* the value that describes what polykern does */
-    bool takes_any;           /* another value would make no difference, and gets no warning */
-} fixed_option;
-
-/* Ends with a NULL name. */
-extern const fixed_option options_fixed[];
-
 void options_default(options *out);
 
 /* Defaults, then the environment, then `settings`: see pk_open(). */
@@ -71,5 +62,7 @@ pk_status options_read(const char *const *settings, options *out);
 
 /* See pk_options(). */
 pk_status options_list(const options *, pk_value *out);
+/* The record that getoptions() returns: all of GrCUDA's options, under its names. */
+pk_status options_as_grcuda(const options *, pk_value *out);
 
 #endif

@@ -122,10 +122,6 @@ pk_status value_check_index(int64_t index, int64_t length);
 pk_status value_string(const char *bytes, pk_value *out);
 /* A list of copies of the strings. */
 pk_status value_string_list(const char *const *strings, size_t count, pk_value *out);
-/* A record of owned `values`, which are released. If `status` is a failure, it only releases them
- * and returns that status. */
-pk_status value_take_record(pk_status status, const char *const *names, const pk_value *values,
-                            size_t count, pk_value *out);
 /* Makes a string. Frees `t`, even on failure. */
 pk_status value_from_text(text *t, pk_value *out);
 
@@ -140,6 +136,20 @@ bool value_holds_rank_0(pk_value);
 
 /* Copies a list or record. `replace` gets each item of the copy, owned, and may replace it. */
 pk_status value_map_items(pk_value, pk_status (*replace)(pk_value *item), pk_value *out);
+
+/* Collects a record's fields. All zeros is empty. As with `text`, running out of memory is reported
+ * once, by record_finish(). */
+typedef struct {
+    text names;  /* each ends in a NUL */
+    text values; /* of pk_value */
+} record_builder;
+
+/* Takes ownership of the value. */
+void record_add(record_builder *, const char *name, pk_value);
+/* Copies the string. NULL gives nil. */
+void record_add_string(record_builder *, const char *name, const char *bytes);
+/* Frees the builder, even on failure. */
+pk_status record_finish(record_builder *, pk_value *out);
 
 /* The name of a record's field, borrowed; NULL if there is no such field. */
 const char *value_field_name(pk_value, size_t index);

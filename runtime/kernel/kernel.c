@@ -35,15 +35,12 @@ static pk_status get_launch_count(pk_object *object, pk_value *out)
 
 static pk_status parameter_record(const parameter *p, pk_value *out)
 {
-    static const char *const names[] = {"name", "type", "access"};
     const char *access = p->kind != PARAMETER_POINTER ? NULL : p->writes ? "inout" : "in";
-    const char *strings[] = {p->name, p->type, access};
-    pk_value fields[COUNT_OF(names)] = {0};
-    pk_status status = PK_OK;
-    for (size_t i = 0; i < COUNT_OF(names) && status == PK_OK; i++)
-        if (strings[i])
-            status = value_string(strings[i], &fields[i]);
-    return value_take_record(status, names, fields, COUNT_OF(names), out);
+    record_builder fields = {0};
+    record_add_string(&fields, "name", p->name);
+    record_add_string(&fields, "type", p->type);
+    record_add_string(&fields, "access", access);
+    return record_finish(&fields, out);
 }
 
 static pk_status get_parameters(pk_object *object, pk_value *out)

@@ -69,17 +69,16 @@ void recipe_free(recipe *self)
 
 static pk_status record_of(const char *builder, image_bytes code, const recipe *rest, pk_value *out)
 {
-    static const char *const names[] = {"builder",    "code",    "name",
-                                        "parameters", "options", "kernels"};
-    pk_value fields[] = {{0}, {0}, rest->name, rest->parameters, rest->options, rest->kernels};
-    pk_status status = value_string(builder, &fields[0]);
-    if (status == PK_OK)
-        status = pk_string((const char *)code.data, code.size, &fields[1]);
-    if (status == PK_OK)
-        status = pk_record(names, fields, COUNT_OF(names), out);
-    pk_release(fields[0]);
-    pk_release(fields[1]);
-    return status;
+    pk_value bytes;
+    TRY(pk_string((const char *)code.data, code.size, &bytes));
+    record_builder fields = {0};
+    record_add_string(&fields, "builder", builder);
+    record_add(&fields, "code", bytes);
+    record_add(&fields, "name", pk_retain(rest->name));
+    record_add(&fields, "parameters", pk_retain(rest->parameters));
+    record_add(&fields, "options", pk_retain(rest->options));
+    record_add(&fields, "kernels", pk_retain(rest->kernels));
+    return record_finish(&fields, out);
 }
 
 /* The unit's description of this kernel may be incomplete, so `described` replaces it. */
@@ -141,21 +140,19 @@ pk_status recipe_record_of_expression(const char *expression, pk_value *out)
                      &(recipe){0}, out);
 }
 
-static pk_status list_of_extents(const uint32_t extents[3], pk_value *out)
+static void add_extents(record_builder *fields, const char *name, const uint32_t extents[3])
 {
-    pk_value *items;
-    TRY(value_new_list(3, &items, out));
-    for (int axis = 0; axis < 3; axis++)
-        items[axis] = pk_int(extents[axis]);
-    return PK_OK;
+    pk_value list, items[] = {pk_int(extents[0]), pk_int(extents[1]), pk_int(extents[2])};
+    fields->values.failed |= pk_list(items, COUNT_OF(items), &list) != PK_OK;
+    record_add(fields, name, list);
 }
 
 pk_status recipe_record_of_launch(pk_value kernel, const backend_launch *shape, pk_value *out)
 {
-    static const char *const names[] = {"kernel", "grid", "block", "shared_bytes"};
-    pk_value fields[] = {pk_retain(kernel), {0}, {0}, pk_int(shape->shared_bytes)};
-    pk_status status = list_of_extents(shape->grid, &fields[1]);
-    if (status == PK_OK)
-        status = list_of_extents(shape->block, &fields[2]);
-    return value_take_record(status, names, fields, COUNT_OF(names), out);
+    record_builder fields = {0};
+    record_add(&fields, "kernel", pk_retain(kernel));
+    add_extents(&fields, "grid", shape->grid);
+    add_extents(&fields, "block", shape->block);
+    record_add(&fields, "shared_bytes", pk_int(shape->shared_bytes));
+    return record_finish(&fields, out);
 }

@@ -168,15 +168,11 @@ pk_status cache_report(const options *settings, bool clears, pk_value *out)
     else if (health == PK_OK)
         health = check_writable(settings->cache_dir);
 
-    const char *names[] = {"folder", "problem", "entries", "bytes", "limit"};
-    pk_value fields[] = {pk_nil(), pk_nil(), pk_int((int64_t)usage.entries),
-                         pk_int((int64_t)usage.bytes), pk_int((int64_t)settings->cache_limit)};
-    pk_status status = health == PK_OK ? PK_OK : value_string(pk_last_error(), &fields[1]);
-    if (status == PK_OK && *settings->cache_dir)
-        status = value_string(settings->cache_dir, &fields[0]);
-    if (status == PK_OK)
-        status = pk_record(names, fields, COUNT_OF(names), out);
-    pk_release(fields[0]);
-    pk_release(fields[1]);
-    return status;
+    record_builder report = {0};
+    record_add_string(&report, "folder", *settings->cache_dir ? settings->cache_dir : NULL);
+    record_add_string(&report, "problem", health == PK_OK ? NULL : pk_last_error());
+    record_add(&report, "entries", pk_int((int64_t)usage.entries));
+    record_add(&report, "bytes", pk_int((int64_t)usage.bytes));
+    record_add(&report, "limit", pk_int((int64_t)settings->cache_limit));
+    return record_finish(&report, out);
 }

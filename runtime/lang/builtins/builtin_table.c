@@ -11,10 +11,6 @@
 #include "lang/console.h"
 #include "lang/map/shred.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 static pk_status builtin_bindkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     return bind_kernel(l->kernels, args, count, out);
@@ -41,55 +37,10 @@ static pk_status builtin_buildfunction(lang *l, const pk_value *args, size_t cou
     return host_build(l->kernels, args[0], args[1], out);
 }
 
-/* Builds the record that getoptions() returns. It has each row of options_list() that GrCUDA also
- * has, under GrCUDA's name, and then GrCUDA's other options, whose values are fixed. */
-static pk_status grcuda_record(pk_value rows, pk_value *out)
-{
-    int64_t row_count;
-    TRY(pk_length(rows, &row_count));
-    size_t capacity = (size_t)row_count;
-    for (const fixed_option *fixed = options_fixed; fixed->name; fixed++)
-        capacity++;
-    char **names = (char **)calloc(capacity, sizeof *names);
-    pk_value *values = calloc(capacity, sizeof *values);
-    pk_status status = names && values ? PK_OK : error_no_memory();
-    size_t count = 0;
-    for (int64_t i = 0; i < row_count && status == PK_OK; i++) {
-        pk_value row;
-        status = pk_get(rows, i, &row);
-        const char *name =
-            status == PK_OK ? pk_string_text(*value_field(row, "grcuda"), NULL) : NULL;
-        if (name && asprintf(&names[count], "grcuda.%s", name) < 0)
-            status = error_no_memory();
-        else if (name)
-            values[count++] = pk_retain(*value_field(row, "value"));
-        pk_release(row);
-    }
-    for (const fixed_option *fixed = options_fixed; fixed->name && status == PK_OK; fixed++) {
-        if (asprintf(&names[count], "grcuda.%s", fixed->name) < 0)
-            status = error_no_memory();
-        else
-            status = value_string(fixed->value, &values[count++]);
-    }
-    if (status == PK_OK)
-        status = pk_record((const char *const *)names, values, count, out);
-    while (count-- > 0) {
-        free(names[count]);
-        pk_release(values[count]);
-    }
-    free((void *)names);
-    free(values);
-    return status;
-}
-
 static pk_status builtin_getoptions(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)args, (void)count;
-    pk_value rows;
-    TRY(options_list(l->sched->options, &rows));
-    pk_status status = grcuda_record(rows, out);
-    pk_release(rows);
-    return status;
+    return options_as_grcuda(l->sched->options, out);
 }
 
 static pk_status builtin_len(lang *l, const pk_value *args, size_t count, pk_value *out)

@@ -262,20 +262,17 @@ static const struct {
 
 static pk_status run_probe(const scheduler *s, size_t index, pk_value *out)
 {
-    static const char *const names[] = {"name", "found", "report"};
     text report = {0};
     void *token = hooks_before_wait(s->hooks);
     bool found = probes[index].probe(s->options, &report);
     hooks_after_wait(s->hooks, token);
-    pk_value fields[] = {pk_nil(), pk_bool(found), pk_nil()};
-    pk_status status = value_from_text(&report, &fields[2]);
-    if (status == PK_OK)
-        status = value_string(probes[index].name, &fields[0]);
-    if (status == PK_OK)
-        status = pk_record(names, fields, COUNT_OF(names), out);
-    pk_release(fields[0]);
-    pk_release(fields[2]);
-    return status;
+    pk_value words;
+    TRY(value_from_text(&report, &words));
+    record_builder row = {0};
+    record_add_string(&row, "name", probes[index].name);
+    record_add(&row, "found", pk_bool(found));
+    record_add(&row, "report", words);
+    return record_finish(&row, out);
 }
 
 pk_status doctor_report(lang *l, const pk_value *args, size_t count, pk_value *out)
