@@ -157,12 +157,12 @@ static pk_status build(kernel_context *kernels, const char *source, signature *d
     return status;
 }
 
-pk_status host_build(kernel_context *kernels, pk_value source, pk_value signature_text,
-                     pk_value *out)
+pk_status host_build(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)
 {
+    (void)count;
     const char *code, *spelled;
-    TRY(host_string_argument(source, "buildfunction: the source", &code));
-    TRY(host_string_argument(signature_text, "buildfunction: the signature", &spelled));
+    TRY(host_string_argument(args[0], "buildfunction: the source", &code));
+    TRY(host_string_argument(args[1], "buildfunction: the signature", &spelled));
     signature declared;
     TRY(signature_parse_host(spelled, &declared));
     pk_status status = build(kernels, code, &declared, out);

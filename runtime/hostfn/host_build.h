@@ -5,6 +5,6 @@
 #include "kernel/kernel.h"
 
 /* The builtin buildfunction(source, signature). */
-pk_status host_build(kernel_context *, pk_value source, pk_value signature_text, pk_value *out);
+pk_status host_build(kernel_context *, const pk_value *args, size_t count, pk_value *out);
 
 #endif

@@ -1,6 +1,8 @@
 /* builtin.c: wraps a row of a builtin table as a callable value. The value retains the context. */
 #include "lang/builtin.h"
 
+#include "lang/namespace.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +32,8 @@ static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_
     if (def->in_library)
         return library_invoke(def->in_library, &(library_request){self->lang->libraries, def->name,
                                                                   args, count, out});
+    if (def->in_kernels)
+        return def->in_kernels(self->lang->kernels, args, count, out);
     if (!self->is_curried)
         return def->function(self->lang, args, count, out);
 
@@ -112,13 +116,16 @@ pk_status builtin_curry(lang *l, const builtin_def *def, pk_value first, pk_valu
     return PK_OK;
 }
 
+/* Namespaces in the tables nest only one deep. NOLINTNEXTLINE(misc-no-recursion) */
 pk_status builtin_define(lang *l, const builtin_def *table, scope *into)
 {
     for (const builtin_def *row = table; row->name; row++) {
-        pk_value function;
-        TRY(builtin_new(l, row, &function));
-        pk_status status = scope_set(into, row->name, function);
-        pk_release(function);
+        pk_value value;
+        TRY(row->help ? builtin_new(l, row, &value) : namespace_new(l, row->name, NULL, &value));
+        pk_status status = scope_set(into, row->name, value);
+        if (status == PK_OK && !row->help)
+            status = builtin_define(l, row->members, namespace_members(value));
+        pk_release(value);
         TRY(status);
     }
     return PK_OK;

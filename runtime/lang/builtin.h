@@ -8,26 +8,24 @@
  * borrowed. */
 typedef pk_status builtin_function(lang *, const pk_value *args, size_t count, pk_value *out);
 
-/* One row of a table. A table ends with a row whose name is NULL. */
+/* One row of a table. A table ends with a row whose name is NULL. A row with no `help` is a
+ * namespace, and sets only `name` and `members`. */
 typedef struct builtin_def builtin_def;
 struct builtin_def {
     const char *name;
     size_t min_args, max_args;
     const char *help;
     builtin_function *function;
-    const builtin_def *members;   /* optional: a table of members, such as Map.arg */
-    library_function *in_library; /* if set, it is called instead of `function` */
+    const builtin_def *members; /* optional: a table of members, such as Map.arg */
+    /* If one of these is set, it is called instead of `function`. */
+    library_function *in_library;
+    pk_status (*in_kernels)(kernel_context *, const pk_value *args, size_t count, pk_value *out);
 };
 
-/* The general builtins, which are members of the root namespace, CU. */
-extern const builtin_def builtin_table[];
-
-/* The members of CU for devices and for the CUDA runtime's functions. */
-extern const builtin_def runtime_table[];
-
-/* The namespaces BLAS, SPARSE, ML and TRT. Each row sets only `name` and `members`. */
-extern const builtin_def library_namespaces[];
-
+/* The tables of the members of the root namespace, CU. The list ends with NULL. */
+extern const builtin_def *const root_tables[];
+/* Those tables: devices and the CUDA runtime's functions, the namespaces, and array operations. */
+extern const builtin_def runtime_table[], namespace_table[], operation_table[];
 /* The members of TOOLS. */
 extern const builtin_def tools_table[];
 

@@ -10,26 +10,15 @@
 
 #include <stdlib.h>
 
-static pk_status define_namespace(lang *l, const char *name, const builtin_def *table,
-                                  scope *members)
-{
-    pk_value value;
-    TRY(namespace_new(l, name, members, &value));
-    pk_status status = scope_set(&l->root, name, value);
-    if (status == PK_OK)
-        status = builtin_define(l, table, namespace_members(value));
-    pk_release(value);
-    return status;
-}
-
 static pk_status define_builtins(lang *l)
 {
-    TRY(define_namespace(l, SCRIPT_ROOT_NAMESPACE, builtin_table, &l->root));
-    TRY(define_namespace(l, "TOOLS", tools_table, &l->tools));
-    for (const builtin_def *row = library_namespaces; row->name; row++)
-        TRY(define_namespace(l, row->name, row->members, NULL));
-    TRY(builtin_define(l, runtime_table, &l->root));
-    return builtin_define(l, operation_table, &l->root);
+    pk_value root;
+    TRY(namespace_new(l, SCRIPT_ROOT_NAMESPACE, &l->root, &root));
+    pk_status status = scope_set(&l->root, SCRIPT_ROOT_NAMESPACE, root);
+    pk_release(root);
+    for (size_t i = 0; root_tables[i] && status == PK_OK; i++)
+        status = builtin_define(l, root_tables[i], &l->root);
+    return status;
 }
 
 pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *kernels,
@@ -42,7 +31,6 @@ pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *ker
     *l = (lang){.sched = sched, .arrays = arrays, .kernels = kernels, .libraries = libraries};
     l->variables = SCOPE_INITIALIZER;
     l->root = SCOPE_INITIALIZER;
-    l->tools = SCOPE_INITIALIZER;
     pk_status status = define_builtins(l);
     if (status == PK_OK)
         status = ops_open(kernels, &l->ops);
@@ -64,7 +52,6 @@ void lang_close(lang *l)
     ops_close(l->ops);
     scope_close(&l->variables);
     scope_close(&l->root);
-    scope_close(&l->tools);
 }
 
 void lang_destroy(lang *l)
@@ -74,7 +61,6 @@ void lang_destroy(lang *l)
     ops_destroy(l->ops);
     scope_destroy(&l->variables);
     scope_destroy(&l->root);
-    scope_destroy(&l->tools);
     free(l);
 }
 

@@ -15,7 +15,6 @@ struct lang {
     ops *ops;
     scope variables;
     scope root; /* the members of CU; a variable of the same name hides one */
-    scope tools;
 };
 
 /* Returns PK_ERR_STATE if the context is closed, or was inherited through fork(). */

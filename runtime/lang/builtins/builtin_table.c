@@ -11,32 +11,6 @@
 #include "lang/console.h"
 #include "lang/map/shred.h"
 
-static pk_status builtin_bindkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    return bind_kernel(l->kernels, args, count, out);
-}
-
-static pk_status builtin_buildkernel(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    return kernel_build(l->kernels, args, count, out);
-}
-
-static pk_status builtin_buildmodule(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    return kernel_build_module(l->kernels, args, count, out);
-}
-
-static pk_status builtin_bind(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    return host_bind(l->kernels, args, count, out);
-}
-
-static pk_status builtin_buildfunction(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    (void)count;
-    return host_build(l->kernels, args[0], args[1], out);
-}
-
 static pk_status builtin_getoptions(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)args, (void)count;
@@ -58,18 +32,18 @@ static pk_status builtin_shred(lang *l, const pk_value *args, size_t count, pk_v
     return shred_new(args[0], out);
 }
 
-const builtin_def builtin_table[] = {
+static const builtin_def builtin_table[] = {
     /* name, minimum and maximum argument count, help, function, members */
     {"DeviceArray", 1, SIZE_MAX, "makes an array of zeros from a type, sizes and an order",
      device_array_new, device_array_members},
     {"bindkernel", 2, 3, "loads a kernel from a bundle, PTX, a cubin or a fatbin",
-     builtin_bindkernel},
-    {"buildkernel", 2, 4, "compiles a kernel from CUDA source", builtin_buildkernel},
+     .in_kernels = bind_kernel},
+    {"buildkernel", 2, 4, "compiles a kernel from CUDA source", .in_kernels = kernel_build},
     {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
-     builtin_buildmodule},
-    {"bind", 2, 3, "binds a host function of a shared library", builtin_bind},
+     .in_kernels = kernel_build_module},
+    {"bind", 2, 3, "binds a host function of a shared library", .in_kernels = host_bind},
     {"bindall", 3, 3, "binds everything in a NIDL file into a namespace", bindall},
-    {"buildfunction", 2, 2, "compiles a host function from C source", builtin_buildfunction},
+    {"buildfunction", 2, 2, "compiles a host function from C source", .in_kernels = host_build},
     {"Map", 1, SIZE_MAX, "wraps a function, and computes its arguments from specs", map_function,
      map_members},
     {"shred", 1, 1, "presents a sequence of records as a record of sequences", builtin_shred},
@@ -89,3 +63,6 @@ const builtin_def builtin_table[] = {
     {"help", 0, 1, "describes a builtin or a value, or lists the builtins", help_print},
     {NULL},
 };
+
+const builtin_def *const root_tables[] = {builtin_table, namespace_table, runtime_table,
+                                          operation_table, NULL};

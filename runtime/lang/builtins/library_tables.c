@@ -1,4 +1,4 @@
-/* library_tables.c: the builtin tables for devices, the CUDA runtime and the library namespaces. */
+/* library_tables.c: the builtin tables for devices, the CUDA runtime and the namespaces. */
 #include "lang/builtin.h"
 
 #define ROW(name, min_args, max_args, help, function)                                              \
@@ -90,10 +90,8 @@ static const builtin_def trt_table[] = {
     {NULL},
 };
 
-const builtin_def library_namespaces[] = {
-    {"BLAS", .members = blas_table},
-    {"SPARSE", .members = sparse_table},
-    {"ML", .members = ml_table},
-    {"TRT", .members = trt_table},
-    {NULL},
+const builtin_def namespace_table[] = {
+    {"TOOLS", .members = tools_table},   {"BLAS", .members = blas_table},
+    {"SPARSE", .members = sparse_table}, {"ML", .members = ml_table},
+    {"TRT", .members = trt_table},       {NULL},
 };

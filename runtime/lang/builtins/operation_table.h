@@ -5,9 +5,6 @@
 #include "array/view.h"
 #include "lang/builtin.h"
 
-/* The array operations, which are members of CU. */
-extern const builtin_def operation_table[];
-
 /* Looks up an array's method or property, such as x.sum or x.T. `user` is the lang. */
 view_member_finder operation_method;
 
