@@ -8,18 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-pk_status keywords_read_string(pk_value value, const char *what, const char **out)
-{
-    size_t length;
-    if (!(*out = pk_string_text(value, &length)))
-        return error_set(PK_ERR_TYPE, "the %s must be a string, not a value of type %s", what,
-                         value_kind(value));
-    if (strlen(*out) != length)
-        return error_set(PK_ERR_VALUE, "the %s has a NUL character at byte %zu", what,
-                         strlen(*out));
-    return PK_OK;
-}
-
 static pk_status append(string_list *list, const char *prefix, const char *string)
 {
     if (!*string || strpbrk(string, "\r\n"))
@@ -45,7 +33,7 @@ static pk_status read_list(pk_value value, const char *prefix, string_list *out)
         pk_value item;
         const char *string;
         TRY(pk_get(value, i, &item));
-        pk_status status = keywords_read_string(item, "item", &string);
+        pk_status status = value_read_string(item, "the item", &string);
         if (status == PK_OK)
             status = append(out, prefix, string);
         pk_release(item);
@@ -63,8 +51,8 @@ static pk_status format_value(pk_value value, text *out)
     } else if (value_is_number(value) && (value.tag != PK_FLOAT || isfinite(value.as.f))) {
         TRY(value_describe(value, out));
     } else {
-        TRY(keywords_read_string(value, "value, unless it is a finite number or a boolean,",
-                                 &string));
+        TRY(value_read_string(value, "the value, unless it is a finite number or a boolean,",
+                              &string));
         text_add(out, string);
     }
     return text_status(out);

@@ -23,7 +23,6 @@ pk_status keywords_read(pk_value record, bool is_module, keywords *out);
 void keywords_apply(const keywords *, unit_request *);
 void keywords_free(keywords *);
 
-/* Borrows the text of a string value, which must hold no NUL. `what` names the value in errors. */
-pk_status keywords_read_string(pk_value, const char *what, const char **out);
+#define keywords_read_string(value, what, out) value_read_string(value, "the " what, out)
 
 #endif

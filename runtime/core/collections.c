@@ -68,6 +68,17 @@ pk_status value_string(const char *bytes, pk_value *out)
     return pk_string(bytes, strlen(bytes), out);
 }
 
+pk_status value_read_string(pk_value value, const char *what, const char **out)
+{
+    size_t length;
+    if (!(*out = pk_string_text(value, &length)))
+        return error_set(PK_ERR_TYPE, "%s must be a string, not a value of type %s", what,
+                         value_kind(value));
+    if (strlen(*out) != length)
+        return error_set(PK_ERR_VALUE, "%s has a NUL character at byte %zu", what, strlen(*out));
+    return PK_OK;
+}
+
 pk_status value_from_text(text *t, pk_value *out)
 {
     *out = pk_nil();

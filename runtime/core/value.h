@@ -120,6 +120,8 @@ pk_status value_check_arity(const char *name, size_t count, size_t min, size_t m
 pk_status value_check_index(int64_t index, int64_t length);
 
 pk_status value_string(const char *bytes, pk_value *out);
+/* Borrows the text of a value that must be a string with no NUL. `what` starts the message. */
+pk_status value_read_string(pk_value, const char *what, const char **out);
 /* A list of copies of the strings. */
 pk_status value_string_list(const char *const *strings, size_t count, pk_value *out);
 /* Makes a string. Frees `t`, even on failure. */

@@ -98,11 +98,10 @@ static pk_status bind_text(kernel_context *kernels, const char *library, text *s
 pk_status host_bind(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)
 {
     const char *library, *head, *rest = "";
-    TRY(host_string_argument(args[0], "bind: the library", &library));
-    TRY(host_string_argument(args[1], count == 3 ? "bind: the name" : "bind: the signature",
-                             &head));
+    TRY(value_read_string(args[0], "bind: the library", &library));
+    TRY(value_read_string(args[1], count == 3 ? "bind: the name" : "bind: the signature", &head));
     if (count == 3)
-        TRY(host_string_argument(args[2], "bind: the signature", &rest));
+        TRY(value_read_string(args[2], "bind: the signature", &rest));
     text source = {0};
     text_format(&source, "%s%s", head, rest);
     return bind_text(kernels, library, &source, out);

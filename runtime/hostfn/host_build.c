@@ -161,8 +161,8 @@ pk_status host_build(kernel_context *kernels, const pk_value *args, size_t count
 {
     (void)count;
     const char *code, *spelled;
-    TRY(host_string_argument(args[0], "buildfunction: the source", &code));
-    TRY(host_string_argument(args[1], "buildfunction: the signature", &spelled));
+    TRY(value_read_string(args[0], "buildfunction: the source", &code));
+    TRY(value_read_string(args[1], "buildfunction: the signature", &spelled));
     signature declared;
     TRY(signature_parse_host(spelled, &declared));
     pk_status status = build(kernels, code, &declared, out);

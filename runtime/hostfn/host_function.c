@@ -48,17 +48,6 @@ typedef struct {
     pk_status returned_status;
 } host_call;
 
-pk_status host_string_argument(pk_value value, const char *what, const char **out)
-{
-    size_t length;
-    if (!(*out = pk_string_text(value, &length)))
-        return error_set(PK_ERR_TYPE, "%s must be a string, not a value of type %s", what,
-                         value_kind(value));
-    if (strlen(*out) != length)
-        return error_set(PK_ERR_VALUE, "%s has a NUL character at byte %zu", what, strlen(*out));
-    return PK_OK;
-}
-
 /* ---- Arguments ---- */
 
 /* An integer pointer accepts arrays of either sign, because GrCUDA has no unsigned arrays. */
@@ -127,7 +116,7 @@ static pk_status store_argument(host_call *call, size_t index, pk_value value)
     if (declared->passing != SIGNATURE_VALUE)
         return store_pointer(call, declared, value, to);
     if (declared->type->kind == SIGNATURE_STRING)
-        return value.tag == PK_NIL ? PK_OK : host_string_argument(value, "it", &to->string);
+        return value.tag == PK_NIL ? PK_OK : value_read_string(value, "it", &to->string);
     if (declared->type->kind == SIGNATURE_HANDLE) {
         to->value = pk_retain(value);
         return outgoing_convert(&to->value);

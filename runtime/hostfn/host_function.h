@@ -16,9 +16,6 @@ typedef struct {
  * *declared, and leaves it all zeros. */
 pk_status host_function_new(kernel_context *, signature *declared, native_code code, pk_value *out);
 
-/* The text of an argument that must be a string with no NUL. `what` starts the message. */
-pk_status host_string_argument(pk_value, const char *what, const char **out);
-
 /* Appends "f(x: in pointer float): void". */
 void host_describe_signature(const signature *, text *out);
 

@@ -11,7 +11,7 @@
 static pk_status read_signature(pk_value head, pk_value list, signature *out)
 {
     const char *string;
-    TRY(keywords_read_string(head, "name", &string));
+    TRY(value_read_string(head, "the name", &string));
     TRY(signature_parse(string, out));
     if (strpbrk(out->name, "\r\n"))
         return error_set(PK_ERR_VALUE, "the name must be on one line");
@@ -20,7 +20,7 @@ static pk_status read_signature(pk_value head, pk_value list, signature *out)
     if (out->has_list)
         return error_set(PK_ERR_VALUE, "the parameters of '%s' are given twice", out->name);
     signature both;
-    TRY(keywords_read_string(list, "signature", &string));
+    TRY(value_read_string(list, "the signature", &string));
     TRY(signature_parse_list(string, &both));
     both.name = out->name;
     *out = both;
@@ -42,7 +42,7 @@ static pk_status read_request(const pk_value *args, size_t *count, bool is_modul
     keywords_apply(given, out);
     if (*count == 0)
         return PK_OK;
-    TRY(keywords_read_string(args[0], "source", &out->source));
+    TRY(value_read_string(args[0], "the source", &out->source));
     return lexer_check_size(out->source); /* before the cache look-up copies it */
 }
 
@@ -120,7 +120,7 @@ static pk_status module_variable(pk_object *object, const pk_value *args, size_t
     const unit *code = self->program->code;
     const char *name;
     TRY(kernel_context_check_open(self->kernels));
-    TRY(blame("variable", keywords_read_string(args[0], "name", &name)));
+    TRY(blame("variable", value_read_string(args[0], "the name", &name)));
     for (size_t i = 0; i < code->variable_count; i++) {
         if (strcmp(code->variables[i].name, name) != 0 &&
             strcmp(code->variables[i].symbol, name) != 0)

@@ -2,7 +2,6 @@
  *
  * The expression is one stage, and so one kernel, unless a reduction's result is used further:
  * that reduction is then a stage of its own, whose result is an input of a later one. */
-#include "compile/keywords.h"
 #include "core/element.h"
 #include "kernel/recipe.h"
 #include "ops/arguments.h"
@@ -321,7 +320,7 @@ pk_status ops_fuse(ops *o, const pk_value *args, size_t count, pk_value *out)
 {
     (void)count;
     const char *string;
-    TRY(keywords_read_string(args[0], "expression", &string));
+    TRY(value_read_string(args[0], "the expression", &string));
     fused *f = object_new_owned(&fused_class, sizeof *f, o->kernels->scheduler->owner);
     if (!f)
         return PK_ERR_MEMORY;

@@ -6,7 +6,6 @@
 
 #include "core/hooks.h"
 #include "core/os/file.h"
-#include "hostfn/host_function.h"
 #include "lang/builtins/deferred.h"
 #include "lang/namespace.h"
 #include "parser/lexer.h"
@@ -181,9 +180,9 @@ static pk_status register_all(binding *b, pk_value space, pk_value *out)
 static pk_status bind_all(binding *b, const pk_value *args, pk_value *out)
 {
     const char *path, *file;
-    TRY(host_string_argument(args[0], "bindall: the namespace", &path));
-    TRY(host_string_argument(args[1], "bindall: the file", &file));
-    TRY(host_string_argument(args[2], "bindall: the NIDL file", &b->nidl_path));
+    TRY(value_read_string(args[0], "bindall: the namespace", &path));
+    TRY(value_read_string(args[1], "bindall: the file", &file));
+    TRY(value_read_string(args[2], "bindall: the NIDL file", &b->nidl_path));
     TRY(read_namespace(b, path));
     TRY(read_nidl(b));
     TRY(anchor_file(b, file));

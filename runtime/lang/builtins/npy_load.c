@@ -1,7 +1,6 @@
 /* npy_load.c: reads a .npy file straight into a new array's host copy.
  *
  * Invariant: a file that is too short for its header is refused before its array takes memory. */
-#include "compile/keywords.h"
 #include "core/element.h"
 #include "core/hooks.h"
 #include "lang/builtins/npy.h"
@@ -173,7 +172,7 @@ pk_status npy_load(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)count;
     const char *path;
-    TRY(keywords_read_string(args[0], "path", &path));
+    TRY(value_read_string(args[0], "the path", &path));
     reader r = {.hooks = l->sched->hooks};
     void *wait_token = hooks_before_wait(r.hooks); /* A pipe waits for its writer. */
     r.file = fopen(path, "rbe");

@@ -1,5 +1,4 @@
 /* npy_save.c: writes an array or a number as a .npy file, of format 1.0. */
-#include "compile/keywords.h"
 #include "core/hooks.h"
 #include "core/os/file.h"
 #include "lang/builtins/npy.h"
@@ -67,7 +66,7 @@ pk_status npy_save(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)count, (void)out;
     const char *path;
-    TRY(keywords_read_string(args[0], "path", &path));
+    TRY(value_read_string(args[0], "the path", &path));
     TRY(file_check_extension(path, "an array", ".npy"));
     pk_value value = args[1];
     if (value_array(value))

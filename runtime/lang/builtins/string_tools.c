@@ -2,7 +2,6 @@
  * arguments and input. */
 #include "lang/builtins/string_tools.h"
 
-#include "compile/keywords.h"
 #include "parser/lexer.h"
 
 #include <math.h>
@@ -68,9 +67,9 @@ pk_status strings_split(lang *l, const pk_value *args, size_t count, pk_value *o
 {
     (void)l;
     const char *whole, *separator = NULL;
-    TRY(keywords_read_string(args[0], "text to split", &whole));
+    TRY(value_read_string(args[0], "the text to split", &whole));
     if (count > 1)
-        TRY(keywords_read_string(args[1], "separator", &separator));
+        TRY(value_read_string(args[1], "the separator", &separator));
     if (separator && !*separator)
         return error_set(PK_ERR_VALUE, "the separator cannot be empty");
     size_t piece_count = 0, length = 0;
@@ -116,7 +115,7 @@ pk_status strings_number(lang *l, const pk_value *args, size_t count, pk_value *
 {
     (void)l, (void)count;
     const char *digits;
-    TRY(keywords_read_string(args[0], "text of a number", &digits));
+    TRY(value_read_string(args[0], "the text of a number", &digits));
     if (!read_number(digits, out))
         return error_set(PK_ERR_VALUE, "\"%s\" is no number that fits in 64 bits", digits);
     return PK_OK;
