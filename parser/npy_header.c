@@ -14,9 +14,7 @@
 static bool take(const char **at, const char *word)
 {
     *at += strspn(*at, " \t\r\n");
-    bool is_there = strncmp(*at, word, strlen(word)) == 0;
-    *at += is_there ? strlen(word) : 0;
-    return is_there;
+    return string_take(at, word);
 }
 
 enum { STRING_SIZE = 32 };

@@ -7,7 +7,8 @@
 
 const char *utf8_skip_bom(const char *at)
 {
-    return strncmp(at, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? at + strlen(UTF8_BOM) : at;
+    string_take(&at, UTF8_BOM);
+    return at;
 }
 
 pk_status utf8_normalize(text *t)

@@ -39,13 +39,13 @@ static void sort_log(const char *log, sorted_log *out)
         length = diagnostic_length(log);
         size_t line = strcspn(log, "\n");
         const char *error = memmem(log, line, "error: ", strlen("error: "));
-        if (strncmp(log, NAME_MAP, strlen(NAME_MAP)) == 0) {
+        if (string_after(log, NAME_MAP)) {
             out->name_has_errors |= error != NULL;
             if (error && !out->about_name.length && !contains(log, line, PROBE_PREFIX)) {
                 error += strlen("error: ");
                 text_append(&out->about_name, error, (size_t)(log + line - error));
             }
-        } else if (strncmp(log, PROBE_PREFIX, strlen(PROBE_PREFIX)) != 0 &&
+        } else if (!string_after(log, PROBE_PREFIX) &&
                    !contains(log, line, " detected in the compilation of ")) {
             text_append(&out->about_source, log, length);
             /* A warning may quote a name or a path that contains "error". */

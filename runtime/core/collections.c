@@ -341,7 +341,7 @@ pk_status pk_record(const char *const *names, const pk_value *values, size_t cou
 
 void record_add(record_builder *fields, const char *name, pk_value value)
 {
-    text_append(&fields->names, name, strlen(name) + 1);
+    text_push(&fields->names, name);
     text_append(&fields->values, (const char *)&value, sizeof value);
     if (fields->values.failed)
         pk_release(value);

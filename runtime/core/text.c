@@ -1,6 +1,7 @@
 /* text.c: a growing string, NUL-terminated whenever it has storage. */
 #include "core/text.h"
 
+#include <argz.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,4 +78,14 @@ void text_free(text *t)
 {
     free(t->data);
     *t = (text){0};
+}
+
+void text_push(text *list, const char *string)
+{
+    text_append(list, string, strlen(string) + 1);
+}
+
+const char *text_next(const text *list, const char *previous)
+{
+    return argz_next(list->data, list->length, previous);
 }

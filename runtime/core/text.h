@@ -8,6 +8,7 @@
 #include "core/error.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 typedef struct {
     char *data;
@@ -27,5 +28,24 @@ const char *text_string(const text *);
 pk_status text_status(const text *);
 
 void text_free(text *);
+
+/* A text can also hold a list of strings, each ending in a NUL. text_next() returns the one after
+ * `previous`, or the first if that is NULL. It returns NULL at the end. */
+void text_push(text *list, const char *string);
+const char *text_next(const text *list, const char *previous);
+
+/* Returns the rest of `string` if it starts with `prefix`; else NULL. */
+static inline const char *string_after(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0 ? string + strlen(prefix) : NULL;
+}
+
+/* Moves *at past `prefix`, and returns whether it was there. */
+static inline bool string_take(const char **at, const char *prefix)
+{
+    const char *rest = string_after(*at, prefix);
+    *at = rest ? rest : *at;
+    return rest != NULL;
+}
 
 #endif

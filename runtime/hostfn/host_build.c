@@ -32,8 +32,8 @@ static bool takes_values(const signature *declared)
 static pk_status fail_mismatch(const signature *declared, const char *shown, const char *type)
 {
     const char *middle = strstr(type, "(*)");
-    while (strncmp(type, "static ", 7) == 0 || strncmp(type, "extern ", 7) == 0)
-        type += 7;
+    while (string_take(&type, "static ") || string_take(&type, "extern "))
+        continue;
     return error_set(PK_ERR_TYPE,
                      "the signature does not match the definition of '%s': %s\n"
                      "  declared: %s\n  defined:  %.*s%s%s",

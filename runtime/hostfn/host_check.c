@@ -14,25 +14,20 @@ typedef struct {
     bool is_const; /* the base */
 } c_type;
 
-static bool skip_word(char **at, const char *word)
-{
-    bool found = strncmp(*at, word, strlen(word)) == 0;
-    *at += found ? strlen(word) : 0;
-    return found;
-}
-
-/* Parses a type, and ends the string `at` after its base. */
-static c_type read_type(char *at)
+/* Parses a type, and ends the string after its base. */
+static c_type read_type(char *spelling)
 {
     c_type type = {0};
+    const char *at = spelling;
     for (;;) {
-        if (skip_word(&at, "const "))
+        if (string_take(&at, "const "))
             type.is_const = true;
-        else if (!skip_word(&at, " ") && !skip_word(&at, "static ") && !skip_word(&at, "extern ") &&
-                 !skip_word(&at, "inline ") && !skip_word(&at, "volatile "))
+        else if (!string_take(&at, " ") && !string_take(&at, "static ") &&
+                 !string_take(&at, "extern ") && !string_take(&at, "inline ") &&
+                 !string_take(&at, "volatile "))
             break;
     }
-    type.base = at;
+    type.base = spelling + (at - spelling);
     size_t length = strcspn(at, "*(");
     bool is_function = strstr(at, ")(") != NULL;
     for (const char *c = at + length; *c; c++)
@@ -40,7 +35,7 @@ static c_type read_type(char *at)
     type.stars += is_function; /* a function pointer matches only a pointer to void */
     while (length && at[length - 1] == ' ')
         length--;
-    at[length] = '\0';
+    type.base[length] = '\0';
     return type;
 }
 
@@ -50,7 +45,7 @@ static bool is_same_number(const char *real, const char *declared)
     pk_type wanted, found;
     if (!named_type_element(declared, &wanted)) /* _Bool, which C++ lacks */
         return strcmp(real, declared) == 0;
-    if (strncmp(real, "enum ", strlen("enum ")) == 0)
+    if (string_after(real, "enum "))
         return wanted == PK_TYPE_INT32 || wanted == PK_TYPE_UINT32;
     return named_type_element(real, &found) && found == wanted;
 }

@@ -117,7 +117,7 @@ static size_t find_missing(char *log, jit_symbol *symbols, bool *uses_api)
     char *rest = NULL;
     for (char *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         char *open = strchr(line, '\''), *close = strrchr(line, '\'');
-        if (strncmp(line, "tcc: ", strlen("tcc: ")) != 0 || open == close)
+        if (!string_after(line, "tcc: ") || open == close)
             continue;
         *close = '\0';
         symbols[count] = (jit_symbol){open + 1, find(open + 1, uses_api)};

@@ -36,9 +36,8 @@ static bool read_include(const char *line, include *out)
     if (*at++ != '#')
         return false;
     at += strspn(at, BLANKS);
-    if (strncmp(at, "include", strlen("include")) != 0)
+    if (!string_take(&at, "include"))
         return false;
-    at += strlen("include");
     at += strspn(at, BLANKS);
     if (*at != '<' && *at != '"')
         return false;

@@ -89,7 +89,7 @@ static bool read_folder(const dependency *folder, text *out)
         return false;
     for (int i = 0; i < count; i++) {
         if (might_shadow(kit, folder->path + folder->subfolder, entries[i]->d_name))
-            text_append(out, entries[i]->d_name, strlen(entries[i]->d_name) + 1);
+            text_push(out, entries[i]->d_name);
         free(entries[i]);
     }
     free((void *)entries);

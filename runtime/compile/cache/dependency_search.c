@@ -12,7 +12,6 @@
 #include "compile/cache/include_macros.h"
 #include "compile/nvrtc/nvrtc.h"
 
-#include <argz.h>
 #include <limits.h>
 #include <search.h>
 #include <stdio.h>
@@ -38,17 +37,6 @@ typedef struct {
     bool exists;
     char key[];
 } visit;
-
-static void push(text *list, const char *string)
-{
-    text_append(list, string, strlen(string) + 1);
-}
-
-/* Returns the string after `previous`, or the first if that is NULL. Returns NULL at the end. */
-static const char *next(const text *list, const char *previous)
-{
-    return argz_next(list->data, list->length, previous);
-}
 
 static void give_up_if(search *self, bool condition)
 {
@@ -87,13 +75,13 @@ static void on_include(void *user, const char *operand, bool is_next)
 {
     search *self = user;
     text *list = is_header_name(operand) ? &self->includes : &self->computed;
-    push(list, is_next ? "" : self->here);
-    push(list, operand);
+    text_push(list, is_next ? "" : self->here);
+    text_push(list, operand);
 }
 
 static void on_define(void *user, const char *definition)
 {
-    push(&((search *)user)->definitions, definition);
+    text_push(&((search *)user)->definitions, definition);
 }
 
 static void scan(search *self, const char *source, size_t size, const char *folder)
@@ -133,7 +121,7 @@ static bool add(search *self, dependency_kind kind, const char *path, size_t sub
 
 static void add_shadows(search *self, const dependency *folder, const text *names)
 {
-    for (const char *name = NULL; (name = next(names, name));) {
+    for (const char *name = NULL; (name = text_next(names, name));) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s", folder->path, name) < PATH_MAX &&
             !add(self, DEPENDENCY_HEADER, path, 0))
@@ -182,7 +170,7 @@ static bool follow(search *self, const char *here, const char *operand)
     if (*operand == '"' && *here && add_in(self, DEPENDENCY_HEADER, here, operand))
         return true;
     bool is_found = false;
-    for (const char *folder = NULL; (folder = next(&self->folders, folder));)
+    for (const char *folder = NULL; (folder = text_next(&self->folders, folder));)
         is_found |= add_in(self, DEPENDENCY_HEADER, folder, operand);
     for (size_t i = 0; i < self->kit->include_count; i++)
         is_found |= add_in(self, DEPENDENCY_TOOLKIT_HEADER, self->kit->includes[i], operand);
@@ -196,7 +184,7 @@ static bool follow_computed(search *self, const char *here, const char *operand)
     text expansions = {0};
     bool is_known = include_macros_expand(&self->definitions, operand, &expansions);
     bool is_found = false, is_lone_name = true;
-    for (const char *name = NULL; is_known && (name = next(&expansions, name));) {
+    for (const char *name = NULL; is_known && (name = text_next(&expansions, name));) {
         const char *start = include_skip_blanks(name);
         if (is_header_name(start))
             is_found |= follow(self, here, start);
@@ -217,13 +205,13 @@ static void follow_all(search *self)
         text plain = self->includes, computed = {0};
         self->includes = (text){0};
         for (const char *here, *operand = NULL;
-             (here = next(&plain, operand)) && (operand = next(&plain, here));)
+             (here = text_next(&plain, operand)) && (operand = text_next(&plain, here));)
             follow(self, here, operand);
 
         if (self->includes.length == 0) /* a copy, since following adds to the list */
             text_append(&computed, text_string(&self->computed), self->computed.length);
         for (const char *here, *operand = NULL;
-             (here = next(&computed, operand)) && (operand = next(&computed, here));)
+             (here = text_next(&computed, operand)) && (operand = text_next(&computed, here));)
             is_complete &= follow_computed(self, here, operand);
         give_up_if(self, plain.failed || computed.failed);
         text_free(&plain);
@@ -243,7 +231,7 @@ static void add_folder(search *self, const char *folder)
         for (size_t i = 0; i < self->kit->include_count; i++)
             if (strcmp(real, self->kit->includes[i]) == 0)
                 return;
-    push(&self->folders, folder);
+    text_push(&self->folders, folder);
     add(self, DEPENDENCY_FOLDER, folder, strlen(folder));
 }
 
@@ -251,14 +239,14 @@ static void add_define(search *self, const char *setting)
 {
     int length = (int)strcspn(setting, "=");
     text_format(&self->definitions, "%.*s ", length, setting);
-    push(&self->definitions, setting[length] ? setting + length + 1 : "1");
+    text_push(&self->definitions, setting[length] ? setting + length + 1 : "1");
 }
 
 static void add_preinclude(search *self, const char *name)
 {
-    push(&self->includes, ".");
+    text_push(&self->includes, ".");
     text_format(&self->includes, "\"%s", name);
-    push(&self->includes, "\"");
+    text_push(&self->includes, "\"");
 }
 
 static void add_unknown_input(search *self, const char *name)
@@ -284,10 +272,9 @@ static void add_options(search *self, const char *const *options, size_t count)
     for (size_t i = 0; i < count; i++) {
         const char *option = include_skip_blanks(options[i]);
         for (size_t f = 0; f < sizeof flags / sizeof *flags; f++) {
-            size_t length = strlen(flags[f].flag);
-            if (strncmp(option, flags[f].flag, length) != 0)
+            if (!string_take(&option, flags[f].flag))
                 continue;
-            const char *value = include_skip_blanks(option + length + (option[length] == '='));
+            const char *value = include_skip_blanks(option + (*option == '='));
             flags[f].add(self, !*value && i + 1 < count ? options[++i] : value);
             break;
         }

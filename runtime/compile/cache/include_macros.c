@@ -44,8 +44,7 @@ static span trimmed(const char *start, const char *end)
 /* Returns the definition of `name` that follows `previous`, or the first if that is NULL. */
 static const char *next_definition(const text *all, span name, const char *previous)
 {
-    const char *start = text_string(all), *at = previous ? previous + strlen(previous) + 1 : start;
-    for (; at < start + all->length; at += strlen(at) + 1)
+    for (const char *at = previous; (at = text_next(all, at));)
         if (*at == *name.start && c_token_equals(c_token_at(at), name))
             return at;
     return NULL;

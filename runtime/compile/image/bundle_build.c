@@ -11,7 +11,6 @@
 #include "core/value.h"
 #include "parser/utf8.h"
 
-#include <argz.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -171,7 +170,7 @@ static pk_status run_job(const builder *self, job *work)
     if (status == PK_OK)
         status = bundle_check_unit(self->plan, &work->request, &code);
     for (size_t i = 0; i < code.kernel_count; i++)
-        text_append(&work->kernels, code.kernels[i].name, strlen(code.kernels[i].name) + 1);
+        text_push(&work->kernels, code.kernels[i].name);
     unit_free(&code);
     if (status == PK_OK && (work->code.failed || work->entry.failed || work->kernels.failed))
         return error_no_memory();
@@ -255,16 +254,11 @@ static pk_status gather_failures(const builder *self)
     return status;
 }
 
-static const char *next_name(const text *names, const char *name)
-{
-    return argz_next(names->data, names->length, name);
-}
-
 static bool has_name(const text *names, const char *wanted)
 {
-    const char *name = next_name(names, NULL);
+    const char *name = text_next(names, NULL);
     while (name && strcmp(name, wanted) != 0)
-        name = next_name(names, name);
+        name = text_next(names, name);
     return name != NULL;
 }
 
@@ -282,7 +276,7 @@ static void warn_about_source(const builder *self, size_t source, bundle_outcome
         text_format(&out->warnings,
                     "%s defines no kernel; a template needs an explicit instantiation\n",
                     files[source]);
-    for (const char *name = NULL; (name = next_name(names, name)); out->kernels++) {
+    for (const char *name = NULL; (name = text_next(names, name)); out->kernels++) {
         size_t other = 0;
         while (other < source && !has_name(kernels_of(self, other), name))
             other++;

@@ -75,16 +75,11 @@ static const char *section_name(const elf *e, Elf64_Shdr section)
     return string_at(e, e->header.e_shstrndx, section.sh_name);
 }
 
-static bool has_prefix(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
 static Elf64_Shdr section_named(const elf *e, const char *prefix, const char *rest)
 {
     for (size_t i = 0; i < e->header.e_shnum; i++) {
         const char *name = section_name(e, section_at(e, i));
-        if (has_prefix(name, prefix) && strcmp(name + strlen(prefix), rest) == 0)
+        if (string_after(name, prefix) && strcmp(name + strlen(prefix), rest) == 0)
             return section_at(e, i);
     }
     return (Elf64_Shdr){0};
@@ -227,7 +222,7 @@ static pk_status read_symbol(const elf *e, const Elf64_Sym *symbol, size_t index
         return read_slots(e, kernel);
     }
     if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && *name &&
-        (is_constant || has_prefix(home, ".nv.global")))
+        (is_constant || string_after(home, ".nv.global")))
         out->variables[out->variable_count++] =
             (cubin_variable){name, symbol->st_size, is_constant};
     return PK_OK;

@@ -34,12 +34,12 @@ static bool matches_another(const dependency_list *list, const char *path, const
 
 static void add_header(const dependency_list *list, const char *path, const char *body, text *out)
 {
-    text_append(out, path, strlen(path) + 1);
-    text_append(out, body, strlen(body) + 1);
+    text_push(out, path);
+    text_push(out, body);
     for (const char *tail = path; (tail = strchr(tail, '/'));) {
         if (matches_another(list, path, ++tail))
             return;
-        text_append(out, tail, strlen(tail) + 1);
+        text_push(out, tail);
         text_format(out, "#include \"%s\"\n", path);
         text_append(out, "", 1);
     }

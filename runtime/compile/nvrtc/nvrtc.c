@@ -368,7 +368,7 @@ static bool chooses_dialect(const nvrtc_request *request)
 {
     for (size_t i = 0; i < request->option_count; i++) {
         const char *option = request->options[i];
-        if (strncmp(option + strspn(option, "-"), "std", strlen("std")) == 0)
+        if (string_after(option + strspn(option, "-"), "std"))
             return true;
     }
     return false;

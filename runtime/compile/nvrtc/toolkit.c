@@ -51,7 +51,7 @@ _Static_assert(COUNT_OF(header_folders) <= TOOLKIT_MAX_INCLUDES, "all of them ma
 static void add_root(toolkit_search *search, const char *folder, size_t length, const char *suffix)
 {
     text_append(&search->roots, folder, length);
-    text_append(&search->roots, suffix, strlen(suffix) + 1);
+    text_push(&search->roots, suffix);
 }
 
 void toolkit_add_root(toolkit_search *search, const char *folder)
@@ -239,9 +239,8 @@ static void *locate_by_name(search_pass *pass)
 
 static void *open_first(const toolkit_search *search, search_pass *pass)
 {
-    const text *roots = &search->roots;
-    for (size_t at = 0; at < roots->length; at += strlen(roots->data + at) + 1) {
-        void *library = open_in_root(pass, roots->data + at);
+    for (const char *root = NULL; (root = text_next(&search->roots, root));) {
+        void *library = open_in_root(pass, root);
         if (library)
             return library;
     }

@@ -90,10 +90,7 @@ PRINTF_LIKE(2) static const char *format_string(reader *r, const char *format, .
 
 static bool take(reader *r, const char *code)
 {
-    if (strncmp(r->at, code, strlen(code)) != 0)
-        return false;
-    r->at += strlen(code);
-    return true;
+    return string_take(&r->at, code);
 }
 
 static const char *take_digits(reader *r)
@@ -115,12 +112,12 @@ static void remember(reader *r, type component)
 
 static bool is_anonymous(const char *name)
 {
-    return strncmp(name, "_GLOBAL__N", strlen("_GLOBAL__N")) == 0;
+    return string_after(name, "_GLOBAL__N");
 }
 
 static bool is_file_scope(const char *name)
 {
-    return strncmp(name, "_INTERNAL_", strlen("_INTERNAL_")) == 0;
+    return string_after(name, "_INTERNAL_");
 }
 
 /* source-name := LENGTH CHARACTERS */

@@ -23,11 +23,6 @@ static const struct {
     {"__half", PK_TYPE_FLOAT16}, {"__nv_bfloat16", PK_TYPE_BFLOAT16},
 };
 
-static const char *after(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0 ? string + strlen(prefix) : NULL;
-}
-
 /* If `name`, without its namespaces, starts with `opening`, returns the text after that; else
  * NULL. */
 static const char *template_argument(const char *name, const char *opening)
@@ -36,7 +31,7 @@ static const char *template_argument(const char *name, const char *opening)
     for (const char *at = name; *at && *at != '<'; at++)
         if (*at == ':')
             last = at + 1;
-    return after(last, opening);
+    return string_after(last, opening);
 }
 
 type_contents named_type_contents(const char *name)
@@ -46,12 +41,12 @@ type_contents named_type_contents(const char *name)
     const char *argument = template_argument(name, "complex<");
     for (size_t i = 0; i < COUNT_OF(lane_types); i++) {
         pk_type element = lane_types[i].element;
-        const char *rest = after(argument ? argument : name, lane_types[i].name);
+        const char *rest = string_after(argument ? argument : name, lane_types[i].name);
         if (!rest)
             continue;
         if (argument && strcmp(rest, ">") == 0)
             return (type_contents){PARAMETER_COMPLEX, element, 2};
-        if (!argument && !*rest && after(name, "__"))
+        if (!argument && !*rest && string_after(name, "__"))
             return (type_contents){PARAMETER_SCALAR, element, 1};
         if (!argument && *rest >= '1' && *rest <= '4' &&
             (!rest[1] || strcmp(rest, "4_16a") == 0 || strcmp(rest, "4_32a") == 0))
@@ -98,7 +93,7 @@ bool named_type_element(const char *name, pk_type *out)
 /* cuda::atomic<T> is stored as T, but in no less than 4 bytes. */
 static bool atomic_element(const char *name, pk_type *out)
 {
-    const char *rest = after(name, "cuda::") ? template_argument(name, "atomic<") : NULL;
+    const char *rest = string_after(name, "cuda::") ? template_argument(name, "atomic<") : NULL;
     if (!rest)
         return false;
     char argument[MAX_NAME];
@@ -141,7 +136,7 @@ bool named_type_numbers(const char *name, struct_field *out)
         {"long double", PK_TYPE_UINT64, 2, BITS},
     };
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        const char *rest = after(name, types[i].name);
+        const char *rest = string_after(name, types[i].name);
         if (rest && (!*rest || strncmp(rest - 2, "_e", 2) == 0)) {
             *out = (struct_field){0, types[i].element, types[i].count, .flags = types[i].flags,
                                   .name = ""};
@@ -157,7 +152,8 @@ bool named_type_numbers(const char *name, struct_field *out)
 /* Extracts "T" from "const volatile T(*)[4]". */
 static void find_base(const char *type, char out[MAX_NAME])
 {
-    for (const char *rest; (rest = after(type, "const ")) || (rest = after(type, "volatile "));)
+    for (const char *rest;
+         (rest = string_after(type, "const ")) || (rest = string_after(type, "volatile "));)
         type = rest;
     const char *arguments_end = strrchr(type, '>');
     size_t length = arguments_end ? (size_t)(arguments_end + 1 - type) : strcspn(type, "*&(");
