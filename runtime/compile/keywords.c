@@ -24,7 +24,7 @@ static pk_status append(string_list *list, const char *prefix, const char *strin
 
 static pk_status read_list(pk_value value, const char *prefix, string_list *out)
 {
-    if (value.tag == PK_STRING || !(pk_traits(value) & PK_SEQUENCE))
+    if (!(pk_traits(value) & PK_SEQUENCE))
         return error_set(PK_ERR_TYPE, "needs a list of strings, not a value of type %s",
                          value_kind(value));
     int64_t length;

@@ -85,6 +85,20 @@ static inline bool value_is_number(pk_value value)
     return value.tag == PK_INT || value.tag == PK_UINT || value.tag == PK_FLOAT;
 }
 
+/* Takes a boolean or an integer. The result has room for the sum or difference of two. */
+static inline __int128 value_to_wide(pk_value integer)
+{
+    return integer.tag == PK_UINT ? (__int128)integer.as.u : (__int128)integer.as.i;
+}
+
+/* Takes a boolean or a number, and may round. */
+static inline double value_to_double(pk_value number)
+{
+    if (number.tag == PK_FLOAT)
+        return number.as.f;
+    return number.tag == PK_UINT ? (double)number.as.u : (double)number.as.i;
+}
+
 /* The object if it is of this class; else NULL. */
 static inline void *value_as(pk_value value, const object_class *class)
 {

@@ -129,7 +129,7 @@ static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *
         if (memory.rank == 1)
             return store_elements(p, &memory, to);
     }
-    if (value.tag != PK_STRING && pk_traits(value) & PK_SEQUENCE)
+    if (pk_traits(value) & PK_SEQUENCE)
         return store_sequence(p, value, to);
     if (value_is_number(value) && (p->kind == PARAMETER_COMPLEX || p->lanes == 1))
         return element_store(p->element, value, to);

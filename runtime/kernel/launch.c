@@ -123,7 +123,7 @@ static pk_status read_extents(pk_value value, const char *what, const uint32_t l
         TRY(element_unwrap(&value));
     if (value_is_number(value))
         return read_extent(value, what, 0, limits, out);
-    if (value.tag == PK_STRING || !(pk_traits(value) & PK_SEQUENCE))
+    if (!(pk_traits(value) & PK_SEQUENCE))
         return error_set(PK_ERR_TYPE,
                          "the %s is a number or a sequence of 1 to 3, not a value of type %s", what,
                          value_kind(value));

@@ -12,16 +12,6 @@
 /* Wide enough for any PK_INT or PK_UINT, and for the sum or quotient of two. */
 typedef __int128 wide;
 
-static wide to_wide(pk_value integer)
-{
-    return integer.tag == PK_UINT ? (wide)integer.as.u : (wide)integer.as.i;
-}
-
-static double to_double(pk_value number)
-{
-    return number.tag == PK_FLOAT ? number.as.f : (double)to_wide(number);
-}
-
 static pk_status apply_to_integers(char symbol, wide left, wide right, pk_value *out)
 {
     wide result;
@@ -77,8 +67,8 @@ static pk_status raise_integer(wide base, wide exponent, pk_value *out)
 /* The comparison is exact, because a long double can represent every 64-bit integer. */
 static bool compare(const char *symbol, pk_value left, pk_value right)
 {
-    long double a = left.tag == PK_FLOAT ? left.as.f : (long double)to_wide(left);
-    long double b = right.tag == PK_FLOAT ? right.as.f : (long double)to_wide(right);
+    long double a = left.tag == PK_FLOAT ? left.as.f : (long double)value_to_wide(left);
+    long double b = right.tag == PK_FLOAT ? right.as.f : (long double)value_to_wide(right);
     if (*symbol == '!')
         return a != b;
     return (*symbol == '<' && a < b) || (*symbol == '>' && a > b) || (symbol[1] == '=' && a == b);
@@ -94,7 +84,7 @@ static pk_status apply_to_bits(char symbol, pk_value left, pk_value right, pk_va
     if (!is_integer_or_bool(left) || !is_integer_or_bool(right))
         return error_set(PK_ERR_TYPE, "'%c' needs integers or booleans (got %s and %s)", symbol,
                          value_kind(left), value_kind(right));
-    wide a = to_wide(left), b = to_wide(right);
+    wide a = value_to_wide(left), b = value_to_wide(right);
     wide bits = symbol == '&' ? a & b : symbol == '|' ? a | b : a ^ b;
     if (bits < INT64_MIN)
         return error_set(PK_ERR_VALUE, "the result of '%c' overflows a 64-bit integer", symbol);
@@ -119,12 +109,13 @@ pk_status arithmetic_apply(lang *l, const char *symbol, pk_value left, pk_value 
     if (strchr("=!<>", *symbol))
         *out = pk_bool(compare(symbol, left, right));
     else if (left.tag != PK_FLOAT && right.tag != PK_FLOAT)
-        return is_power ? raise_integer(to_wide(left), to_wide(right), out)
-                        : apply_to_integers(*symbol, to_wide(left), to_wide(right), out);
+        return is_power
+                   ? raise_integer(value_to_wide(left), value_to_wide(right), out)
+                   : apply_to_integers(*symbol, value_to_wide(left), value_to_wide(right), out);
     else if (is_power)
-        *out = pk_float(pow(to_double(left), to_double(right)));
+        *out = pk_float(pow(value_to_double(left), value_to_double(right)));
     else
-        *out = pk_float(apply_to_floats(*symbol, to_double(left), to_double(right)));
+        *out = pk_float(apply_to_floats(*symbol, value_to_double(left), value_to_double(right)));
     return PK_OK;
 }
 
@@ -141,7 +132,7 @@ pk_status arithmetic_unary(lang *l, const char *symbol, pk_value operand, pk_val
     if (!value_is_number(operand))
         return error_set(PK_ERR_TYPE, "'-' needs a number (got %s)", value_kind(operand));
     if (operand.tag != PK_FLOAT)
-        return apply_to_integers('-', 0, to_wide(operand), out);
+        return apply_to_integers('-', 0, value_to_wide(operand), out);
     *out = pk_float(-operand.as.f);
     return PK_OK;
 }

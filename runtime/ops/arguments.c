@@ -61,7 +61,7 @@ static bool is_scalar(pk_value value)
 
 static bool is_sequence(pk_value value)
 {
-    return value.tag != PK_STRING && pk_traits(value) & PK_SEQUENCE;
+    return pk_traits(value) & PK_SEQUENCE;
 }
 
 static pk_status refuse_rank(void)

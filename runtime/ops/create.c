@@ -16,13 +16,6 @@ static pk_status read_number(pk_value *value, const char *name)
     return error_set(PK_ERR_TYPE, "'%s' must be a number (got %s)", name, value_kind(*value));
 }
 
-static double to_double(pk_value number)
-{
-    if (number.tag == PK_FLOAT)
-        return number.as.f;
-    return number.tag == PK_UINT ? (double)number.as.u : (double)number.as.i;
-}
-
 pk_status ops_fill(ops *o, const pk_value *args, size_t count, pk_value *out)
 {
     static const char *const names[] = {"a", "value", NULL};
@@ -61,16 +54,13 @@ static pk_status create_scaled(ops *o, evaluation job, pk_type type, const exten
 typedef __int128 wide;
 enum { START, STOP, STEP, RANGE_TYPE };
 
-static wide to_wide(pk_value integer)
-{
-    return integer.tag == PK_UINT ? (wide)integer.as.u : (wide)integer.as.i;
-}
-
 static double count_range(const pk_value *range, bool is_whole)
 {
     if (!is_whole)
-        return ceil((to_double(range[STOP]) - to_double(range[START])) / to_double(range[STEP]));
-    wide step = to_wide(range[STEP]), span = to_wide(range[STOP]) - to_wide(range[START]);
+        return ceil((value_to_double(range[STOP]) - value_to_double(range[START])) /
+                    value_to_double(range[STEP]));
+    wide step = value_to_wide(range[STEP]),
+         span = value_to_wide(range[STOP]) - value_to_wide(range[START]);
     wide count = step ? (span + step - (step > 0 ? 1 : -1)) / step : 0;
     return (double)count;
 }
@@ -83,7 +73,7 @@ static pk_status check_ends(const pk_value *range, bool is_whole, int64_t count,
     if (!is_whole)
         return error_set(PK_ERR_TYPE, "a range of %s needs integers", pk_type_name(type));
     char scratch[ELEMENT_MAX_SIZE];
-    wide last = to_wide(range[START]) + (count - 1) * to_wide(range[STEP]);
+    wide last = value_to_wide(range[START]) + (count - 1) * value_to_wide(range[STEP]);
     TRY(element_store(type, range[START], scratch));
     return element_store(type, last < 0 ? pk_int((int64_t)last) : pk_uint((uint64_t)last), scratch);
 }
@@ -106,7 +96,7 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
     }
     unsigned type = is_whole ? PK_TYPE_INT64 : PK_TYPE_FLOAT64;
     TRY(arguments_type(range[RANGE_TYPE], &type));
-    if (to_double(range[STEP]) == 0)
+    if (value_to_double(range[STEP]) == 0)
         return error_set(PK_ERR_VALUE, "the step cannot be 0");
     double length = count_range(range, is_whole);
     if (!(length < 0x1p53))
@@ -120,8 +110,8 @@ pk_status ops_arange(ops *o, const pk_value *args, size_t count, pk_value *out)
     bool in_floats = !is_whole || (element_is_float(type) &&
                                    (range[START].tag == PK_UINT || range[STOP].tag == PK_UINT));
     if (in_floats) {
-        inputs[0] = pk_float(to_double(range[START]));
-        double second = inputs[0].as.f + to_double(range[STEP]);
+        inputs[0] = pk_float(value_to_double(range[START]));
+        double second = inputs[0].as.f + value_to_double(range[STEP]);
         inputs[1] = pk_float(shape.sizes[0] > 1 ? second - inputs[0].as.f : 0);
     }
     expression e = {.count = 0};
@@ -157,7 +147,7 @@ static pk_status read_distribution(operation op, const char *const *names, pk_va
         if (slots[i].tag == PK_NIL)
             continue;
         TRY(read_number(&slots[i], names[i]));
-        given[i - FIRST] = to_double(slots[i]);
+        given[i - FIRST] = value_to_double(slots[i]);
     }
     out[0] = pk_float(given[0]);
     out[1] = pk_float(op == OP_uniform ? given[1] - given[0] : given[1]);

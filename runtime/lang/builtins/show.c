@@ -63,10 +63,8 @@ static pk_status bin_elements(const pk_hooks *hooks, const pk_memory *memory, pi
         for (int64_t j = 0; j < p->array_columns; j++) {
             if (++seen % ELEMENTS_BETWEEN_CHECKS == 0 && hooks_interrupted(hooks))
                 return error_set(PK_ERR_INTERRUPTED, "interrupted");
-            pk_value v = element_load(memory->type, row + j * memory->strides[memory->rank - 1]);
-            double number = v.tag == PK_FLOAT  ? v.as.f
-                            : v.tag == PK_UINT ? (double)v.as.u
-                                               : (double)v.as.i;
+            const char *element = row + j * memory->strides[memory->rank - 1];
+            double number = value_to_double(element_load(memory->type, element));
             if (isfinite(number)) {
                 add_to_cell(&cells[j * p->columns / p->array_columns], number);
                 add_to_cell(&p->all, number);
