@@ -1,26 +1,26 @@
-/* Compiled files and cache entries. Checksums are corrected first, so that the damage reaches the
- * readers. The files that a list of dependencies names are never opened. */
+/* Compiled files and cache entries. Checksums are corrected or skipped, so that the damage reaches
+ * the readers. The files that a list of dependencies names are never opened. */
 #include "target.h"
 
-#include "compile/cache/cache_entry.h"
+#include "compile/cache/cache.h"
 #include "compile/image/bundle.h"
 #include "compile/image/image_report.h"
+#include "core/digest.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUNDLE_HEADER_BYTES = 32 };
+enum { BUNDLE_HEADER_BYTES = 32, ENTRY_HEAD_BYTES = 32 };
 
 static void read_cache_entry(const uint8_t *data, size_t size)
 {
-    char *entry = fuzz_copy(data, size);
-    if (size >= sizeof(fingerprint)) {
-        fingerprint checksum = fingerprint_bytes(entry, size - sizeof checksum);
-        memcpy(entry + size - sizeof checksum, &checksum, sizeof checksum);
-    }
+    if (size < ENTRY_HEAD_BYTES + sizeof(fingerprint))
+        return;
+    size -= ENTRY_HEAD_BYTES + sizeof(fingerprint);
+    char *entry = fuzz_copy(data + ENTRY_HEAD_BYTES, size);
     dependency_list dependencies;
     unit code;
-    if (cache_entry_read(entry, size, (fingerprint){{0}}, &dependencies, &code))
+    if (cache_entry_read(entry, size, &dependencies, &code))
         fuzz_check_unit(&code);
     dependencies_free(&dependencies);
     unit_free(&code);

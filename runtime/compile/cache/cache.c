@@ -5,9 +5,9 @@
  * unchanged. */
 #include "compile/cache/cache.h"
 
-#include "compile/cache/cache_entry.h"
 #include "compile/cache/fingerprint.h"
 #include "compile/nvrtc/nvrtc.h"
+#include "compile/stored_number.h"
 #include "core/os/cache_folder.h"
 #include "core/value.h"
 
@@ -15,6 +15,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define CACHE_MAGIC "pkcache"
+
+/* An entry's body is the size of the dependencies in this many bytes, the dependencies, and the
+ * unit. */
+enum { SIZE_BYTES = 8 };
 
 typedef struct {
     const unit_request *request;
@@ -25,12 +31,25 @@ typedef struct {
     bool compiled;
 } job;
 
+bool cache_entry_read(const char *body, size_t size, dependency_list *dependencies, unit *code)
+{
+    *dependencies = (dependency_list){0};
+    *code = (unit){0};
+    if (size < SIZE_BYTES || number_load(body, SIZE_BYTES) > size - SIZE_BYTES)
+        return false;
+    size_t unit_start = SIZE_BYTES + number_load(body, SIZE_BYTES);
+    if (dependencies_read(body + SIZE_BYTES, unit_start - SIZE_BYTES, dependencies) == PK_OK &&
+        unit_read(body + unit_start, size - unit_start, code) == PK_OK)
+        return true;
+    dependencies_free(dependencies);
+    return false;
+}
+
 static bool fetch(job *self)
 {
     size_t size = 0;
-    char *bytes = cache_folder_read(&self->folder, self->key, &size);
-    bool is_found =
-        bytes && cache_entry_read(bytes, size, self->key, self->dependencies, self->result);
+    char *bytes = cache_folder_read(&self->folder, CACHE_MAGIC, self->key, &size);
+    bool is_found = bytes && cache_entry_read(bytes, size, self->dependencies, self->result);
     free(bytes);
     if (is_found && dependencies_are_current(self->dependencies))
         return true;
@@ -41,11 +60,15 @@ static bool fetch(job *self)
 
 static void store(const job *self)
 {
-    text entry = {0};
+    text body = {0};
+    number_append(&body, 0, SIZE_BYTES);
     if (!self->dependencies->is_unreliable &&
-        cache_entry_write(self->key, self->dependencies, self->result, &entry) == PK_OK)
-        cache_folder_write(&self->folder, self->key, entry.data, entry.length);
-    text_free(&entry);
+        dependencies_write(self->dependencies, &body) == PK_OK) {
+        number_patch(&body, 0, body.length - SIZE_BYTES, SIZE_BYTES);
+        if (unit_write(self->result, &body) == PK_OK)
+            cache_folder_write(&self->folder, CACHE_MAGIC, self->key, &body);
+    }
+    text_free(&body);
 }
 
 /* ---- Compiling ---- */

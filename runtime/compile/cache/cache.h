@@ -17,4 +17,8 @@ pk_status cache_compile_tracked(const options *, const unit_request *, unit *out
  * the cache is not used. With `clears`, it removes the entries and reports what it removed. */
 pk_status cache_report(const options *, bool clears, pk_value *out);
 
+/* Reads the body of an entry. Safe on any bytes. If they are damaged, it returns false with both
+ * outputs empty. */
+bool cache_entry_read(const char *body, size_t size, dependency_list *, unit *);
+
 #endif

@@ -276,7 +276,30 @@ static void add_to_total(const cache_folder *folder, const char *name, size_t si
     unlock(file);
 }
 
-/* ---- Entries ---- */
+/* ---- Entries: a head, the body, and a checksum of both ---- */
+
+enum { FORMAT_VERSION = 1 };
+
+typedef struct {
+    char magic[CACHE_MAGIC_SIZE];
+    uint64_t version;
+    fingerprint key;
+} entry_head;
+
+static entry_head head_of(const char magic[CACHE_MAGIC_SIZE], fingerprint key)
+{
+    entry_head head = {.version = FORMAT_VERSION, .key = key};
+    memcpy(head.magic, magic, sizeof head.magic);
+    return head;
+}
+
+static bool is_intact(const char *bytes, size_t size, entry_head head)
+{
+    if (size < sizeof head + sizeof(fingerprint) || memcmp(bytes, &head, sizeof head) != 0)
+        return false;
+    fingerprint checksum = fingerprint_bytes(bytes, size - sizeof checksum);
+    return memcmp(bytes + size - sizeof checksum, &checksum, sizeof checksum) == 0;
+}
 
 /* The file system's own clock may tick too slowly to order two uses. */
 static void mark_used(int file)
@@ -286,7 +309,8 @@ static void mark_used(int file)
     futimens(file, times);
 }
 
-char *cache_folder_read(const cache_folder *folder, fingerprint key, size_t *size)
+char *cache_folder_read(const cache_folder *folder, const char magic[CACHE_MAGIC_SIZE],
+                        fingerprint key, size_t *size)
 {
     struct stat about;
     int file = open_private(folder, name_of(key, ENTRY).text, O_RDONLY, &about);
@@ -294,8 +318,11 @@ char *cache_folder_read(const cache_folder *folder, fingerprint key, size_t *siz
         return NULL;
     *size = (size_t)about.st_size;
     char *bytes = malloc(*size + 1);
-    if (bytes && TEMP_FAILURE_RETRY(read(file, bytes, *size)) == about.st_size) {
+    if (bytes && TEMP_FAILURE_RETRY(read(file, bytes, *size)) == about.st_size &&
+        is_intact(bytes, *size, head_of(magic, key))) {
         mark_used(file);
+        *size -= sizeof(entry_head) + sizeof(fingerprint);
+        memmove(bytes, bytes + sizeof(entry_head), *size);
     } else {
         free(bytes);
         bytes = NULL;
@@ -312,7 +339,7 @@ static bool fits(const cache_folder *folder, size_t size)
 }
 
 /* There is no fsync: an entry that a power cut damages fails its checksum. */
-void cache_folder_write(const cache_folder *folder, fingerprint key, const void *bytes, size_t size)
+static void write_entry(const cache_folder *folder, fingerprint key, const void *bytes, size_t size)
 {
     uint64_t unique[] = {key.words[0], (uint64_t)gettid(), clock_now_ns()};
     file_name draft = name_of(fingerprint_bytes(unique, sizeof unique), DRAFT);
@@ -330,4 +357,18 @@ void cache_folder_write(const cache_folder *folder, fingerprint key, const void 
         add_to_total(folder, entry.text, size);
     else
         unlinkat(folder->descriptor, draft.text, 0);
+}
+
+void cache_folder_write(const cache_folder *folder, const char magic[CACHE_MAGIC_SIZE],
+                        fingerprint key, const text *body)
+{
+    entry_head head = head_of(magic, key);
+    text entry = {0};
+    text_append(&entry, (const char *)&head, sizeof head);
+    text_append(&entry, body->data, body->length);
+    fingerprint checksum = fingerprint_bytes(entry.data, entry.length);
+    text_append(&entry, (const char *)&checksum, sizeof checksum);
+    if (!entry.failed && !body->failed)
+        write_entry(folder, key, entry.data, entry.length);
+    text_free(&entry);
 }

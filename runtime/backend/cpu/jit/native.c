@@ -25,43 +25,7 @@
 /* With more bytes of C than this, a compile takes minutes. */
 enum { MAX_AUTOMATIC_SOURCE = 128 << 10 };
 
-/* ---- A cache entry: this header, the library, and a checksum of both ---- */
-
-#define MAGIC "pkcpuso"
-enum { FORMAT_VERSION = 1 };
-
-typedef struct {
-    char magic[sizeof MAGIC];
-    uint64_t version;
-    fingerprint key;
-} entry_header;
-
-static void cache_load(const cache_folder *folder, fingerprint key, text *library)
-{
-    entry_header header = {MAGIC, FORMAT_VERSION, key};
-    size_t size = 0;
-    char *bytes = cache_folder_read(folder, key, &size);
-    if (bytes && size > sizeof header + sizeof key && memcmp(bytes, &header, sizeof header) == 0) {
-        size -= sizeof key;
-        fingerprint checksum = fingerprint_bytes(bytes, size);
-        if (memcmp(bytes + size, &checksum, sizeof checksum) == 0)
-            text_append(library, bytes + sizeof header, size - sizeof header);
-    }
-    free(bytes);
-}
-
-static void cache_store(const cache_folder *folder, fingerprint key, const text *library)
-{
-    entry_header header = {MAGIC, FORMAT_VERSION, key};
-    text entry = {0};
-    text_append(&entry, (const char *)&header, sizeof header);
-    text_append(&entry, library->data, library->length);
-    fingerprint checksum = fingerprint_bytes(entry.data, entry.length);
-    text_append(&entry, (const char *)&checksum, sizeof checksum);
-    if (!entry.failed)
-        cache_folder_write(folder, key, entry.data, entry.length);
-    text_free(&entry);
-}
+#define CACHE_MAGIC "pkcpuso"
 
 /* ---- Loading ---- */
 
@@ -80,11 +44,10 @@ static void *open_descriptor(int file)
     return library;
 }
 
-static pk_status load(native_code *code, const text *bytes)
+static pk_status load(native_code *code, const char *bytes, size_t size)
 {
     int file = memfd_create("polykern-kernel", MFD_CLOEXEC);
-    bool is_written =
-        file >= 0 && write(file, bytes->data, bytes->length) == (ssize_t)bytes->length;
+    bool is_written = file >= 0 && write(file, bytes, size) == (ssize_t)size;
     int error = errno;
     void *library = is_written ? open_descriptor(file) : NULL;
     if (file >= 0)
@@ -137,18 +100,18 @@ static pk_status load_or_compile(native_code *code, const text *source, bool may
     bool caches =
         b->options->cache == CACHE_ON && *b->options->cache_dir &&
         cache_folder_open(b->options->cache_dir, b->options->cache_limit, true, &folder) == PK_OK;
+    size_t size = 0;
+    char *cached = caches ? cache_folder_read(&folder, CACHE_MAGIC, key, &size) : NULL;
+    bool is_loaded = cached && load(code, cached, size) == PK_OK;
+    free(cached);
     text library = {0};
-    if (caches)
-        cache_load(&folder, key, &library);
-    bool is_loaded = library.length && load(code, &library) == PK_OK;
-    text_free(&library);
     pk_status status = PK_OK;
     if (!is_loaded && may_compile) {
         status = compiler_build(&b->compiler, source, &code->is_cancelled, &library);
         if (status == PK_OK)
-            status = load(code, &library);
+            status = load(code, library.data, library.length);
         if (status == PK_OK && caches)
-            cache_store(&folder, key, &library);
+            cache_folder_write(&folder, CACHE_MAGIC, key, &library);
     }
     text_free(&library);
     cache_folder_close(&folder);
