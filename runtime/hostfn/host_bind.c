@@ -1,7 +1,7 @@
 /* host_bind.c: finds functions in shared libraries.
  *
  * A library is never unloaded: it may have left threads, exit handlers or results behind. */
-#include "hostfn/host_bind.h"
+#include "hostfn/host_function.h"
 
 #include "core/hooks.h"
 #include "kernel/programs.h"

@@ -2,14 +2,10 @@
  *
  * libtcc cannot be asked for a type, but its error messages print types. So the source is first
  * compiled with a deliberate mistake appended, whose message shows the function's type. */
-#include "hostfn/host_build.h"
+#include "hostfn/host_function.h"
 
 #include "compile/source_limits.h"
 #include "core/hooks.h"
-#include "hostfn/host_check.h"
-#include "hostfn/host_function.h"
-#include "hostfn/host_link.h"
-#include "hostfn/host_source.h"
 #include "kernel/programs.h"
 
 #include <stdlib.h>

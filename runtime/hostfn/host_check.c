@@ -2,7 +2,7 @@
  *
  * Numbers must agree in size, kind and sign. So must the numbers that pointers point to, unless
  * either side says void. */
-#include "hostfn/host_check.h"
+#include "hostfn/host_function.h"
 
 #include "compile/types/named_types.h"
 

@@ -3,7 +3,7 @@
  * libtcc lists undefined symbols only in its errors. So the first compile fails and names them, and
  * the second is given those that exist. No other symbol of the process is visible, so a source
  * means the same in every host. */
-#include "hostfn/host_link.h"
+#include "hostfn/host_function.h"
 
 #include "core/value.h"
 

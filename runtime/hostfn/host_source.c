@@ -2,7 +2,7 @@
  *
  * tcc reads headers only from files. So an #include of one of ours is blanked, and the
  * header goes in front of the source, where it cannot disturb the line numbers. */
-#include "hostfn/host_source.h"
+#include "hostfn/host_function.h"
 
 #include "core/value.h"
 #include "parser/utf8.h"

@@ -1,7 +1,6 @@
 /* builtin_table.c: the table of general builtins, and the functions too short for their own
  * file. */
-#include "hostfn/host_bind.h"
-#include "hostfn/host_build.h"
+#include "hostfn/hostfn.h"
 #include "kernel/bind_kernel.h"
 #include "lang/builtin.h"
 #include "lang/builtins/bindall.h"

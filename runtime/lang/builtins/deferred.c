@@ -4,7 +4,7 @@
  * without the qualifier gets the placeholder itself, so it forwards calls and member reads. */
 #include "lang/builtins/deferred.h"
 
-#include "hostfn/host_bind.h"
+#include "hostfn/hostfn.h"
 #include "kernel/bind_kernel.h"
 #include "parser/mangle.h"
 
