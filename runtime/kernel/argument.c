@@ -4,7 +4,6 @@
 #include "array/layout.h"
 #include "array/view.h"
 #include "core/element.h"
-#include "kernel/struct_argument.h"
 
 #include <inttypes.h>
 #include <string.h>

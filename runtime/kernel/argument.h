@@ -12,4 +12,10 @@ pk_status argument_array(const parameter *, pk_value, array **out);
 /* For any other parameter. `to` is its bytes, which are zero. May call the host. */
 pk_status argument_store(const parameter *, pk_value, unsigned char *to);
 
+/* ---- struct_argument.c ---- */
+
+/* For a PARAMETER_STRUCT, or for a record that stands for a vector or a complex number.
+ * `to` is the parameter's bytes, which are zero. May call the host. */
+pk_status struct_store(const parameter *, pk_value, unsigned char *to);
+
 #endif

@@ -1,7 +1,7 @@
 /* build.c: the builtins buildkernel and buildmodule, and the module value. */
 #include "compile/keywords.h"
+#include "kernel/programs.h"
 #include "kernel/recipe.h"
-#include "kernel/source_kernel.h"
 #include "parser/lexer.h"
 
 #include <stdlib.h>

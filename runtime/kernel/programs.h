@@ -65,4 +65,11 @@ pk_status kernel_from_program(kernel_context *, program *, const char *name,
 /* Fails if the context is closed or was inherited. Otherwise it takes no lock. */
 pk_status kernel_context_check_open(kernel_context *);
 
+/* ---- source_kernel.c ---- */
+
+/* A new value for the kernel that `declared` names. The request has the source and the keywords.
+ * Fails with PK_ERR_UNSUPPORTED if the kernel would need a second copy of a variable. */
+pk_status source_kernel(kernel_context *, const unit_request *, const signature *declared,
+                        pk_value *out);
+
 #endif

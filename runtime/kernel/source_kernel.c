@@ -6,7 +6,7 @@
  * Invariant: if a kernel that buildkernel has returned changes a variable, then every returned
  * kernel that names the variable is in the same program. So a variable is used in two copies only
  * if it keeps its initial value. */
-#include "kernel/source_kernel.h"
+#include "kernel/programs.h"
 
 #include "compile/source_names.h"
 #include "compile/types/demangle.h"

@@ -2,7 +2,7 @@
  *
  * Invariant: only raw bytes pass unchecked. Memory that has types reaches the kernel with the
  * same values, or is refused. */
-#include "kernel/struct_argument.h"
+#include "kernel/argument.h"
 
 #include "compile/types/fields_match.h"
 #include "core/element.h"

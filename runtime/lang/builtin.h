@@ -30,7 +30,7 @@ extern const builtin_def runtime_table[], namespace_table[], operation_table[];
 extern const builtin_def tools_table[];
 
 /* The functions of builtin_table that have a file of their own, and export nothing else. */
-builtin_function help_print, map_function, record_start, show_array;
+builtin_function bindall, help_print, map_function, record_start, show_array;
 extern const builtin_def map_members[];
 
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);

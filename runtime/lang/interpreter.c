@@ -1,10 +1,10 @@
-/* interpreter.c: runs statements, branches and loops.
+/* interpreter.c: runs a script: its statements, branches and loops.
  *
  * Invariant: it checks for Ctrl-C between statements and in every iteration of a loop. */
-#include "lang/interpreter.h"
 
 #include "core/element.h"
 #include "core/hooks.h"
+#include "core/outgoing.h"
 #include "lang/evaluate.h"
 #include "parser/diagnostic.h"
 
@@ -140,11 +140,21 @@ static pk_status run_statements(interpreter *in, const node *first, pk_value *ou
     return PK_OK;
 }
 
-pk_status interpreter_run(lang *l, const script *parsed, const char *source, pk_value *out)
+pk_status lang_eval(lang *l, const char *source, pk_value *out)
 {
+    *out = pk_nil();
+    TRY(lang_check(l));
+    /* Retain the context, because a callback or another thread may close it during the run. */
+    pk_object *owner = l->sched->owner;
+    object_retain(owner);
+    script parsed;
     interpreter in = {.lang = l};
-    pk_status status = run_statements(&in, parsed->statements, out);
-    if (status != PK_OK)
+    pk_status status = script_parse(source, &parsed);
+    if (status == PK_OK && (status = run_statements(&in, parsed.statements, out)) != PK_OK)
         diagnostic_locate(source, in.failed_at);
+    if (status == PK_OK)
+        status = outgoing_convert(out);
+    script_free(&parsed);
+    object_release(owner);
     return status;
 }

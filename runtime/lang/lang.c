@@ -1,12 +1,11 @@
-/* lang.c: creates and destroys a context's language state, and evaluates source text in it.
+/* lang.c: creates and destroys a context's language state.
  *
  * Invariant: values in the scopes retain the context, which forms reference cycles. lang_close()
  * empties the scopes to break them. That also breaks the cycle of CU, which is its own member. */
-#include "core/outgoing.h"
 #include "lang/builtin.h"
 #include "lang/builtins/operation_table.h"
-#include "lang/interpreter.h"
 #include "lang/namespace.h"
+#include "parser/script.h"
 
 #include <stdlib.h>
 
@@ -62,22 +61,4 @@ void lang_destroy(lang *l)
     scope_destroy(&l->variables);
     scope_destroy(&l->root);
     free(l);
-}
-
-pk_status lang_eval(lang *l, const char *source, pk_value *out)
-{
-    *out = pk_nil();
-    TRY(lang_check(l));
-    /* Retain the context, because a callback or another thread may close it during the run. */
-    pk_object *owner = l->sched->owner;
-    object_retain(owner);
-    script parsed;
-    pk_status status = script_parse(source, &parsed);
-    if (status == PK_OK)
-        status = interpreter_run(l, &parsed, source, out);
-    if (status == PK_OK)
-        status = outgoing_convert(out);
-    script_free(&parsed);
-    object_release(owner);
-    return status;
 }

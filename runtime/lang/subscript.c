@@ -6,7 +6,7 @@
 
 #include "array/array.h"
 #include "core/element.h"
-#include "lang/map/spec.h"
+#include "lang/map/map.h"
 
 #include <inttypes.h>
 

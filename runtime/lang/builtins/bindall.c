@@ -2,7 +2,7 @@
  *
  * Invariant: every name is checked before any is added, and the context's lock is held
  * across both, so a call that fails leaves nothing behind. */
-#include "lang/builtins/bindall.h"
+#include "lang/builtin.h"
 
 #include "core/hooks.h"
 #include "core/os/file.h"

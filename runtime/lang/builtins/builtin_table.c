@@ -3,12 +3,11 @@
 #include "hostfn/hostfn.h"
 #include "kernel/bind_kernel.h"
 #include "lang/builtin.h"
-#include "lang/builtins/bindall.h"
 #include "lang/builtins/device_array.h"
 #include "lang/builtins/npy.h"
 #include "lang/builtins/string_tools.h"
 #include "lang/console.h"
-#include "lang/map/shred.h"
+#include "lang/map/map.h"
 
 static pk_status builtin_getoptions(lang *l, const pk_value *args, size_t count, pk_value *out)
 {

@@ -2,8 +2,7 @@
  * functions. */
 #include "lang/builtin.h"
 
-#include "lang/map/mapped.h"
-#include "lang/map/spec.h"
+#include "lang/map/map.h"
 
 #include <string.h>
 

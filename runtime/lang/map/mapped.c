@@ -1,11 +1,9 @@
 /* mapped.c: evaluates a function's specs from left to right, and calls it with the results.
  *
  * Invariant: a call changes only its own frame, so calls may nest and run in several threads. */
-#include "lang/map/mapped.h"
 
 #include "core/os/stack.h"
-#include "lang/map/shred.h"
-#include "lang/map/spec.h"
+#include "lang/map/map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -93,15 +91,6 @@ static pk_status common_length(const pk_value *sequences, size_t count, pk_value
     return PK_OK;
 }
 
-/* Checks the index first, because a host's sequence may return nil for one that is out of range. */
-static pk_status checked_get(pk_value sequence, int64_t index, pk_value *out)
-{
-    int64_t length;
-    TRY(pk_length(sequence, &length));
-    TRY(value_check_index(index, length));
-    return pk_get(sequence, index, out);
-}
-
 /* Evaluates one spec, given the values of its operands. */
 static pk_status apply_spec(const frame *f, const spec *s, const pk_value *operands, pk_value *out)
 {
@@ -112,7 +101,7 @@ static pk_status apply_spec(const frame *f, const spec *s, const pk_value *opera
     case SPEC_MEMBER:
         return pk_member(operands[0], spec_name(s), out);
     case SPEC_ELEMENT:
-        return checked_get(operands[0], s->key.as.i, out);
+        return shred_checked_get(operands[0], s->key.as.i, out);
     case SPEC_MAP:
         return value_call(s->function, operands, 1, out);
     case SPEC_SHRED:

@@ -1,6 +1,6 @@
 /* shred.c: the builtin shred. shred(o).m is o.m if o has that member. Otherwise it is a column,
  * whose element i is o[i].m. A column copies nothing: it reads its source at each access. */
-#include "lang/map/shred.h"
+#include "lang/map/map.h"
 
 #include "core/outgoing.h"
 
@@ -50,14 +50,19 @@ static pk_status column_length(pk_object *object, int64_t *out)
     return pk_length(((shredded *)object)->source, out);
 }
 
+pk_status shred_checked_get(pk_value sequence, int64_t index, pk_value *out)
+{
+    int64_t length;
+    TRY(pk_length(sequence, &length));
+    TRY(value_check_index(index, length));
+    return pk_get(sequence, index, out);
+}
+
 static pk_status column_get(pk_object *object, int64_t index, pk_value *out)
 {
     const shredded *self = (shredded *)object;
-    int64_t length;
-    TRY(pk_length(self->source, &length));
-    TRY(value_check_index(index, length));
     pk_value element;
-    TRY(pk_get(self->source, index, &element));
+    TRY(shred_checked_get(self->source, index, &element));
     pk_status status = pk_member(element, self->name, out);
     pk_release(element);
     if (status != PK_OK)

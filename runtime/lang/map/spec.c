@@ -1,5 +1,5 @@
 /* spec.c: builds and describes specs. Reading a member or an element of a spec gives a new spec. */
-#include "lang/map/spec.h"
+#include "lang/map/map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
-/* spec.h: a spec is an immutable expression for one argument of a function that Map wraps. */
-#ifndef LANG_MAP_SPEC_H
-#define LANG_MAP_SPEC_H
+/* map.h: the parts of Map. A spec is an immutable expression for one argument of a function that
+ * Map wraps. */
+#ifndef LANG_MAP_MAP_H
+#define LANG_MAP_MAP_H
 
 #include "core/value.h"
 
@@ -50,5 +51,20 @@ static inline const char *spec_name(const spec *s)
 
 /* Appends the spec as source text. */
 void spec_describe(const spec *, text *out);
+
+/* ---- mapped.c ---- */
+
+/* The caller has checked `specs`. `result` is a spec or nil, and `description` a string or nil. */
+pk_status mapped_new(pk_value function, const pk_value *specs, size_t count, pk_value result,
+                     pk_value description, pk_value *out);
+
+/* ---- shred.c ---- */
+
+/* Presents a sequence of records as a record of sequences. */
+pk_status shred_new(pk_value source, pk_value *out);
+
+/* pk_get(), but it checks the index first. A host's sequence may return nil for one that is out of
+ * range. */
+pk_status shred_checked_get(pk_value sequence, int64_t index, pk_value *out);
 
 #endif
