@@ -83,23 +83,13 @@ pk_status scope_set(scope *s, const char *name, pk_value value)
 pk_status scope_names(scope *s, pk_value *out)
 {
     TRY(lock_if_open(s));
-    pk_value list = pk_nil(), *items;
+    pk_value *items;
     size_t left = s->count;
-    pk_status status = value_new_list(left, &items, &list);
+    pk_status status = value_new_list(left, &items, out);
     for (const scope_entry *entry = s->newest; entry && status == PK_OK; entry = entry->older)
         status = value_string(entry->name, &items[--left]);
     pthread_mutex_unlock(&s->lock);
-    if (status == PK_OK)
-        *out = list;
-    else
-        pk_release(list);
-    return status;
-}
-
-static void free_entry(void *entry)
-{
-    pk_release(((scope_entry *)entry)->value);
-    free(entry);
+    return value_keep_if(status, out);
 }
 
 void scope_truncate(scope *s, size_t count)
@@ -115,20 +105,17 @@ void scope_truncate(scope *s, size_t count)
     while (removed != kept) {
         scope_entry *entry = removed;
         removed = entry->older;
-        free_entry(entry);
+        pk_release(entry->value);
+        free(entry);
     }
 }
 
 void scope_close(scope *s)
 {
     pthread_mutex_lock(&s->lock);
-    void *tree = s->tree;
-    s->tree = NULL;
-    s->newest = NULL;
-    s->count = 0;
     s->closed = true;
     pthread_mutex_unlock(&s->lock);
-    tdestroy(tree, free_entry);
+    scope_truncate(s, 0);
 }
 
 void scope_destroy(scope *s)

@@ -14,10 +14,10 @@ static pk_status resolve_index(pk_value index, int64_t length, pk_range *out)
 {
     int64_t position;
     TRY(element_integer(index, "an index", INT64_MIN, INT64_MAX, &position));
-    if (position < -length || position >= length)
-        return error_set(PK_ERR_INDEX, "index %" PRId64 " is out of range for length %" PRId64,
-                         position, length);
-    *out = (pk_range){.start = position < 0 ? position + length : position, .count = 1};
+    if (position < 0 && position >= -length)
+        position += length;
+    TRY(value_check_index(position, length));
+    *out = (pk_range){.start = position, .count = 1};
     return PK_OK;
 }
 

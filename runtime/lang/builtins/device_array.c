@@ -27,14 +27,9 @@ static pk_status read_type(pk_value name, pk_type *out)
 static pk_status read_order(pk_value argument, pk_order *out)
 {
     if (argument.tag == PK_RECORD) {
-        pk_value names;
-        int64_t count = 0;
-        TRY(pk_members(argument, &names));
-        pk_status status = pk_length(names, &count);
-        pk_release(names);
-        TRY(status);
+
         const pk_value *order = value_field(argument, "order");
-        if (!order || count != 1)
+        if (!order || value_field_name(argument, 1))
             return error_set(PK_ERR_TYPE, "the only keyword of DeviceArray is 'order'");
         argument = *order;
     }
