@@ -126,11 +126,6 @@ static pk_status open_state(library_context *libraries)
     return status;
 }
 
-typedef struct {
-    library_context *libraries;
-    const blas_call *call;
-} first_use;
-
 static unsigned warm_up_bit(const blas_call *c)
 {
     return 1U << ((unsigned)c->routine * NUMBER_TYPES + c->type);
@@ -138,26 +133,24 @@ static unsigned warm_up_bit(const blas_call *c)
 
 /* A routine's first call loads code, which is slow and may wait for the device. So it is made
  * here, on scratch memory, with the context's lock free. */
-static pk_status prepare(void *data, void *stream)
+static pk_status prepare(library_context *libraries, void *call)
 {
-    const first_use *use = data;
-    library_context *libraries = use->libraries;
-    (void)stream;
+    const blas_call *c = call;
     if (!libraries->blas)
         TRY(open_state(libraries));
     blas_state *state = libraries->blas;
     if (libraries->driver) {
         char *in = (char *)(uintptr_t)libraries->scratch; /* NOLINT(performance-no-int-to-ptr) */
-        blas_call tiny = {state,           use->call->routine,
-                          use->call->type, .m = 2,
-                          .n = 2,          .k = 2,
-                          .lda = 2,        .ldb = 2,
-                          .ldc = 2,        .alpha = in,
-                          .a = in,         .b = in,
-                          .beta = in,      .c = in + LIBRARY_SCRATCH_BYTES / 2};
+        blas_call tiny = {state,      c->routine,
+                          c->type,    .m = 2,
+                          .n = 2,     .k = 2,
+                          .lda = 2,   .ldb = 2,
+                          .ldc = 2,   .alpha = in,
+                          .a = in,    .b = in,
+                          .beta = in, .c = in + LIBRARY_SCRATCH_BYTES / 2};
         TRY(run_cublas(&tiny, state->warm_up_handle));
     }
-    state->warmed_up |= warm_up_bit(use->call);
+    state->warmed_up |= warm_up_bit(c);
     return PK_OK;
 }
 
@@ -174,7 +167,7 @@ pk_status blas_submit(operands *o, blas_call *c)
     library_context *libraries = o->request->libraries;
     c->type = o->type;
     if (o->status == PK_OK && !(libraries->blas && libraries->blas->warmed_up & warm_up_bit(c)))
-        o->status = library_set_up(libraries, prepare, &(first_use){libraries, c});
+        o->status = library_set_up(libraries, prepare, c);
     c->state = libraries->blas;
     backend_call call = {libraries->driver ? run_on_gpu : run_on_cpu, c, sizeof *c};
     return operands_finish(o, call, libraries->driver ? workspace_size(c) : 0,

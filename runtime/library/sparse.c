@@ -32,7 +32,7 @@ static pk_status submit(operands *o, sparse_call *c)
     if (!c->nnz)
         return scale_only(o, c);
     if (o->status == PK_OK && libraries->driver && sparse_y_length(c))
-        o->status = sparse_prepare_gpu(libraries, c);
+        o->status = library_set_up(libraries, sparse_prepare_gpu, c);
     backend_call call = {libraries->driver ? sparse_run_on_gpu : sparse_run_on_cpu, c, sizeof *c};
     return operands_finish(o, call, c->workspace_size, (void *)&c->workspace);
 }

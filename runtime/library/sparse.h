@@ -33,8 +33,8 @@ static inline int64_t sparse_y_length(const sparse_call *c)
     return c->op ? c->columns : c->rows;
 }
 
-/* sparse_gpu.c: loads cuSPARSE, and sets `state` and `workspace_size`. Called without the lock. */
-pk_status sparse_prepare_gpu(library_context *, sparse_call *);
+/* sparse_gpu.c: loads cuSPARSE, and sets `state` and `workspace_size`. */
+library_step sparse_prepare_gpu;
 backend_body sparse_run_on_gpu;
 
 /* sparse_cpu.c: checks every index before it writes. */

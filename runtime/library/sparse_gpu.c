@@ -142,32 +142,20 @@ static pk_status size_gemvi(const sparse_call *c, size_t *size)
     return check(state, result, "size the workspace");
 }
 
-typedef struct {
-    library_context *libraries;
-    sparse_call *call;
-} preparation;
-
-static pk_status prepare(void *data, void *stream)
+pk_status sparse_prepare_gpu(library_context *libraries, void *data)
 {
-    const preparation *p = data;
-    (void)stream;
-    if (!p->libraries->sparse)
-        TRY(open_state(p->libraries));
-    p->call->state = p->libraries->sparse;
+    sparse_call *call = data;
+    if (!libraries->sparse)
+        TRY(open_state(libraries));
+    call->state = libraries->sparse;
     /* The addresses are not known yet, and nothing is read through them. */
-    sparse_call c = *p->call;
-    char *scratch =
-        (char *)(uintptr_t)p->libraries->scratch; /* NOLINT(performance-no-int-to-ptr) */
+    sparse_call c = *call;
+    char *scratch = (char *)(uintptr_t)libraries->scratch; /* NOLINT(performance-no-int-to-ptr) */
     c.row_indices = c.indices = c.alpha = c.a = c.x = c.beta = scratch;
     c.y = scratch + LIBRARY_SCRATCH_BYTES / 2;
     size_t size = 0;
     TRY(c.format == SPARSE_VECTOR ? size_gemvi(&c, &size)
                                   : spmv(&c, c.state->sizing_handle, false, &size));
-    p->call->workspace_size = size + BACKEND_ALIGNMENT; /* never NULL */
+    call->workspace_size = size + BACKEND_ALIGNMENT; /* never NULL */
     return PK_OK;
-}
-
-pk_status sparse_prepare_gpu(library_context *libraries, sparse_call *c)
-{
-    return library_set_up(libraries, prepare, &(preparation){libraries, c});
 }

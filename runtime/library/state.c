@@ -56,12 +56,13 @@ void library_context_destroy(library_context *libraries)
 
 typedef struct {
     library_context *libraries;
-    backend_body *body;
-    void *data;
+    library_step *run;
+    void *call;
 } set_up_step;
 
 static pk_status run_set_up(void *data, void *stream)
 {
+    (void)stream;
     const set_up_step *step = data;
     library_context *libraries = step->libraries;
     backend *device = libraries->sched->backend;
@@ -70,14 +71,14 @@ static pk_status run_set_up(void *data, void *stream)
     if (libraries->driver && !libraries->scratch)
         status = device->ops->alloc(device, LIBRARY_SCRATCH_BYTES, &libraries->scratch);
     if (status == PK_OK)
-        status = step->body(step->data, stream);
+        status = step->run(libraries, step->call);
     pthread_mutex_unlock(&libraries->set_up);
     return status;
 }
 
-pk_status library_set_up(library_context *libraries, backend_body *body, void *data)
+pk_status library_set_up(library_context *libraries, library_step *step, void *call)
 {
-    return sched_call_now(libraries->sched, run_set_up, &(set_up_step){libraries, body, data});
+    return sched_call_now(libraries->sched, run_set_up, &(set_up_step){libraries, step, call});
 }
 
 sched_kernel *library_routine(library_context *libraries, const char *name)

@@ -28,8 +28,9 @@ struct library_context {
     _Atomic(sparse_state *) sparse;
 };
 
-/* Runs the body through sched_call_now(), holding `set_up`. On a GPU, `scratch` exists. */
-pk_status library_set_up(library_context *, backend_body *, void *data);
+/* Runs the step through sched_call_now(), holding `set_up`. On a GPU, `scratch` exists. */
+typedef pk_status library_step(library_context *, void *call);
+pk_status library_set_up(library_context *, library_step *, void *call);
 
 /* The scheduler's record of the routine, which names it in a fault's report. `name` is static. */
 sched_kernel *library_routine(library_context *, const char *name);
