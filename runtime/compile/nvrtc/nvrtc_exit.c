@@ -58,7 +58,8 @@ static void await_load(void)
 
 static void stop_compiles(void)
 {
-    is_exiting_thread = has_begun = true;
+    is_exiting_thread = true;
+    has_begun = true;
     await_load();
     uint64_t deadline = clock_now_ns() + EXIT_TIMEOUT;
     while (process_activity_is_under_way(&in_use) && clock_now_ns() < deadline)
@@ -73,7 +74,8 @@ static void stop_compiles(void)
 static void stop_loads(void *unused)
 {
     (void)unused;
-    is_exiting_thread = main_is_exiting = true;
+    is_exiting_thread = true;
+    main_is_exiting = true;
     await_load();
 }
 
