@@ -5,7 +5,7 @@
  * machine, the record holds the compiled code instead, as a bundle. */
 #include "kernel/recipe.h"
 
-#include "compile/cache/dependency.h"
+#include "compile/cache/dependencies.h"
 #include "compile/image/bundle.h"
 #include "compile/image/file_copy.h"
 

@@ -3,7 +3,7 @@
  * Invariant: a file counts as changed only if its contents changed. An equal stamp (inode, size and
  * times) saves reading the file. The stamp is trusted only if the file was SETTLING_SECONDS old
  * when it was taken, because two writes within one clock tick get the same time. */
-#include "compile/cache/dependency.h"
+#include "compile/cache/dependencies.h"
 
 #include "compile/nvrtc/nvrtc.h"
 #include "core/os/file.h"

@@ -7,9 +7,31 @@
 #define COMPILE_CACHE_DEPENDENCIES_H
 
 #include "compile/unit.h"
+#include "core/digest.h"
 #include "core/text.h"
 
-typedef struct dependency dependency;
+typedef enum {
+    DEPENDENCY_HEADER,         /* compared by its text */
+    DEPENDENCY_TOOLKIT_HEADER, /* by its size and time, without reading it */
+    DEPENDENCY_FOLDER,         /* by its file names that might shadow the toolkit's */
+    DEPENDENCY_KIND_COUNT,
+} dependency_kind;
+
+/* Written to disk byte for byte, so it must have no padding. */
+typedef struct {
+    fingerprint contents;
+    fingerprint stamp; /* of the inode, size and times */
+    uint32_t kind;
+    uint16_t exists;
+    uint16_t is_settled; /* old enough that any change would alter the stamp */
+} dependency_state;
+
+typedef struct {
+    char *path;
+    /* For a folder: the offset in `path` of the part below the include folder. */
+    uint32_t subfolder;
+    dependency_state state;
+} dependency;
 
 typedef struct {
     dependency *items;
@@ -33,5 +55,12 @@ pk_status dependencies_write(const dependency_list *, text *out);
 pk_status dependencies_read(const void *bytes, size_t size, dependency_list *out);
 
 void dependencies_free(dependency_list *);
+
+/* Fills in the state, whose `kind` must be set. `contents` gets a header's text, or a folder's file
+ * names, each ending in a NUL. Returns false if the file exists but cannot be read. */
+bool dependency_observe(dependency *, text *contents);
+
+/* Copies the path, of `length` bytes. */
+pk_status dependencies_add(dependency_list *, const dependency *, size_t length);
 
 #endif

@@ -6,7 +6,7 @@
  *
  * It does not scan the toolkit's headers. Instead, a user's file that is named like one of them
  * counts as included. */
-#include "compile/cache/dependency.h"
+#include "compile/cache/dependencies.h"
 
 #include "compile/cache/include_lines.h"
 #include "compile/cache/include_macros.h"

@@ -5,7 +5,7 @@
  * header. */
 #include "compile/nvrtc/bom_headers.h"
 
-#include "compile/cache/dependency.h"
+#include "compile/cache/dependencies.h"
 #include "parser/utf8.h"
 
 #include <string.h>
