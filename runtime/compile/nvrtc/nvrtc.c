@@ -37,7 +37,6 @@ static struct {
     bool is_loaded;
     toolkit kit;
     nvrtc_api api;
-    int major, minor;
     int architectures[MAX_ARCHITECTURES]; /* ascending */
     int architecture_count;
 } nvrtc;
@@ -69,7 +68,7 @@ static pk_status resolve(void)
     NVRTC_OPTIONAL_SYMBOLS(X)
 #undef X
     nvrtc_thread_prepare(nvrtc.kit.library);
-    TRY(check(nvrtc.api.version(&nvrtc.major, &nvrtc.minor)));
+    TRY(check(nvrtc.api.version(&nvrtc.kit.major, &nvrtc.kit.minor)));
     TRY(check(nvrtc.api.architecture_count(&nvrtc.architecture_count)));
     if (nvrtc.architecture_count < 1 || nvrtc.architecture_count > MAX_ARCHITECTURES)
         return error_set(PK_ERR_DRIVER, "NVRTC in %s reports %d architectures", nvrtc.kit.folder,
@@ -82,8 +81,8 @@ static pk_status resolve(void)
 static void load_builtins(void)
 {
     char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", nvrtc.kit.folder, nvrtc.major,
-                 nvrtc.minor) < PATH_MAX)
+    if (snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", nvrtc.kit.folder,
+                 nvrtc.kit.major, nvrtc.kit.minor) < PATH_MAX)
         dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
@@ -163,7 +162,8 @@ static pk_status choose_target(const nvrtc_request *request, target *out)
         return error_set(PK_ERR_DRIVER,
                          "NVRTC %d.%d in %s compiles for sm_%d and later, and this GPU is sm_%d: "
                          "set POLYKERN_CUDA_PATH to an older CUDA toolkit",
-                         nvrtc.major, nvrtc.minor, nvrtc.kit.folder, best, request->architecture);
+                         nvrtc.kit.major, nvrtc.kit.minor, nvrtc.kit.folder, best,
+                         request->architecture);
     *out =
         (target){best, request->for_gpu && best == request->architecture && !request->names_only};
     return PK_OK;
@@ -230,7 +230,7 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
         options[count++] = "--device-int128";
     if (goal.is_cxx14)
         options[count++] = "--std=c++14";
-    if (request->names_only && nvrtc.major >= 13)
+    if (request->names_only && nvrtc.kit.major >= 13)
         options[count++] = "--fdevice-syntax-only";
     if (goal.makes_cubin)
         options[count++] = "--ptxas-options=-v";
@@ -240,7 +240,7 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
         options[count++] = "-lineinfo";
     /* A hit in the driver's cache would skip the assembler, and we need its report. NVRTC would
      * also start the driver to reach that cache, which the CPU back end must not do. */
-    if (nvrtc.major > 12 || nvrtc.minor >= 9)
+    if (nvrtc.kit.major > 12 || nvrtc.kit.minor >= 9)
         options[count++] = "--no-cache";
     for (size_t i = 0; i < request->option_count; i++)
         options[count++] = request->options[i];
@@ -286,8 +286,8 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
         if (!(out->symbols[i] = strdup(symbol)))
             return error_no_memory();
     }
-    out->major = nvrtc.major;
-    out->minor = nvrtc.minor;
+    out->major = nvrtc.kit.major;
+    out->minor = nvrtc.kit.minor;
     return PK_OK;
 }
 

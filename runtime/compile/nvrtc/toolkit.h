@@ -7,8 +7,9 @@
 enum { TOOLKIT_MAX_INCLUDES = 8 };
 
 typedef struct {
-    void *library; /* from dlopen() */
-    char *folder;  /* the library's */
+    void *library;    /* from dlopen() */
+    char *folder;     /* the library's */
+    int major, minor; /* NVRTC's version, which nvrtc.c sets once it is loaded */
     char *includes[TOOLKIT_MAX_INCLUDES];
     size_t include_count;
     text identity; /* changes when the library or its headers are replaced */

@@ -105,25 +105,15 @@ static bool probe_gpus(const options *settings, text *out)
 
 /* ---- The toolkit ---- */
 
-static int nvrtc_version(const toolkit *kit, int *minor)
-{
-    int (*version)(int *, int *) = NULL, major = 0;
-    void *address = dlsym(kit->library, "nvrtcVersion");
-    memcpy((void *)&version, (const void *)&address, sizeof address);
-    if (version)
-        version(&major, minor);
-    return major;
-}
-
 static bool probe_nvrtc(const options *settings, text *out)
 {
     (void)settings;
     const toolkit *kit = NULL;
     if (nvrtc_toolkit(true, &kit) != PK_OK)
         return report_failure(out, "");
-    int minor = 0, major = nvrtc_version(kit, &minor), driver = driver_cuda_version() / 1000;
-    text_format(out, "%d.%d, in %s", major, minor, kit->folder);
-    if (!driver || major <= driver)
+    int driver = driver_cuda_version() / 1000;
+    text_format(out, "%d.%d, in %s", kit->major, kit->minor, kit->folder);
+    if (!driver || kit->major <= driver)
         return true;
     text_add(out, "\nThe driver is too old to run its code. Update that, or else\n"
                   "  pip install nvidia-cuda-nvrtc-cu12");
@@ -154,13 +144,12 @@ static bool probe_headers(const options *settings, text *out)
         text_add(out, "they are looked for beside NVRTC, and come with the command above");
         return false;
     }
-    int minor = 0;
     text wheels = {0};
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
         if (has_header(kit, wanted[i].header))
             continue;
         text_format(out, "%s%s", wheels.length ? ", " : "cannot find ", wanted[i].header);
-        text_format(&wheels, " %s", wanted[i].wheels[nvrtc_version(kit, &minor) == 12]);
+        text_format(&wheels, " %s", wanted[i].wheels[kit->major == 12]);
     }
     bool has_all = !wheels.length;
     for (size_t i = 0; has_all && i < kit->include_count; i++)
