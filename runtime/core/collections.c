@@ -350,7 +350,7 @@ void record_add(record_builder *fields, const char *name, pk_value value)
 void record_add_string(record_builder *fields, const char *name, const char *bytes)
 {
     pk_value value = pk_nil();
-    fields->values.failed |= bytes && value_string(bytes, &value) != PK_OK;
+    fields->failed |= bytes && value_string(bytes, &value) != PK_OK;
     record_add(fields, name, value);
 }
 
@@ -359,7 +359,7 @@ pk_status record_finish(record_builder *fields, pk_value *out)
     const pk_value *values = (const pk_value *)fields->values.data;
     size_t count = fields->values.length / sizeof *values;
     const char **names = calloc(count + 1, sizeof *names);
-    bool is_whole = names && !fields->names.failed && !fields->values.failed;
+    bool is_whole = names && !fields->failed && !fields->names.failed && !fields->values.failed;
     if (is_whole)
         argz_extract(fields->names.data, fields->names.length, (char **)names);
     *out = pk_nil();

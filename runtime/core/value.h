@@ -158,6 +158,7 @@ pk_status value_map_items(pk_value, pk_status (*replace)(pk_value *item), pk_val
 typedef struct {
     text names;  /* each ends in a NUL */
     text values; /* of pk_value */
+    bool failed; /* a caller sets this if there was no memory to make a value */
 } record_builder;
 
 /* Takes ownership of the value. */

@@ -143,7 +143,7 @@ pk_status recipe_record_of_expression(const char *expression, pk_value *out)
 static void add_extents(record_builder *fields, const char *name, const uint32_t extents[3])
 {
     pk_value list, items[] = {pk_int(extents[0]), pk_int(extents[1]), pk_int(extents[2])};
-    fields->values.failed |= pk_list(items, COUNT_OF(items), &list) != PK_OK;
+    fields->failed |= pk_list(items, COUNT_OF(items), &list) != PK_OK;
     record_add(fields, name, list);
 }
 

@@ -10,7 +10,7 @@ static void add_row(record_builder *list, const char *owner, const builtin_def *
         text_format(&description, "<function %s: %s>", row->name, row->help);
     else
         text_format(&description, "<namespace %s>", row->name);
-    list->values.failed |= path.failed || description.failed;
+    list->failed |= path.failed || description.failed;
     record_add_string(list, text_string(&path), text_string(&description));
     text_free(&path);
     text_free(&description);
