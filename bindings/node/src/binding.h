@@ -73,9 +73,18 @@ typedef struct {
     bool is_ending; /* JavaScript can no longer run */
 } binding;
 
-/* The body of an addon function. JavaScript's first argument is a context's handle, which becomes
- * b->owner. The rest are `args`. */
-typedef pk_status operation(binding *b, const napi_value *args, size_t count, napi_value *out);
+/* One call from JavaScript. Its first argument is a context's handle, which becomes b->owner. The
+ * table in module.c says which functions get `context`, and which take a value's handle next. */
+typedef struct {
+    binding *b;
+    pk_context *context;
+    pk_value self;          /* borrowed from that handle */
+    const napi_value *args; /* the other arguments */
+    size_t count;
+    napi_value *out;
+} call;
+
+typedef pk_status operation(const call *);
 
 /* ---- errors.c ---- */
 
@@ -111,9 +120,6 @@ pk_status handle_new(binding *, pk_value value, pk_context *context, napi_value 
 /* Returns NULL if `handle` is not one. handle_new() may move the slot. */
 slot *handle_slot(binding *, napi_value handle);
 
-/* *out is borrowed, and is valid while `handle` is alive. */
-pk_status handle_value(binding *, napi_value handle, pk_value *out);
-
 void handle_collect(binding *);
 void handle_release_all(binding *);
 
@@ -123,6 +129,12 @@ pk_status convert_in(binding *, napi_value value, pk_value *out);
 
 /* Takes ownership of `value`, even if it fails. */
 pk_status convert_out(binding *, pk_value value, napi_value *out);
+
+/* Makes the value that a runtime call stored in *value the call's result, unless it failed. */
+static inline pk_status convert_result(const call *c, pk_status status, const pk_value *value)
+{
+    return status == PK_OK ? convert_out(c->b, *value, c->out) : status;
+}
 
 /* The caller frees *out. `what` is the error message if `string` is no string, or contains NUL. */
 pk_status convert_text(binding *, napi_value string, const char *what, char **out);
@@ -156,8 +168,6 @@ void host_forget_exposed(binding *);
 operation context_open, context_close, context_eval, context_synchronize, context_stats,
     context_options, context_finish_all;
 
-pk_status context_of_owner(binding *, pk_context **out);
-
 /* Closes a context and prints any error. For use when there is no caller to throw to. */
 void context_finalize(binding *, pk_context *);
 
@@ -166,9 +176,8 @@ void context_finalize(binding *, pk_context *);
 operation value_call, value_invoke, value_member, value_members, value_length, value_get, value_set,
     value_slice, value_assign, value_describe, value_read, value_list, value_record;
 
-/* `args` are an array's handle and a typed array. Gives the array, borrowed, and describes the
- * typed array's memory with the array's shape. */
-pk_status value_read_arguments(binding *, const napi_value *args, pk_value *array, pk_memory *to);
+/* Describes the memory of the typed array args[0], with the shape of the array `self`. */
+pk_status value_destination(const call *, pk_memory *to);
 
 /* ---- reader.c ---- */
 

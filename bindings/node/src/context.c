@@ -44,44 +44,37 @@ static pk_status print(void *user, const char *text, size_t length)
 /* ---- Opening and closing ---- */
 
 /* Takes "name=value" strings. */
-pk_status context_open(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status context_open(const call *c)
 {
     pk_hooks hooks = {.size = sizeof hooks,
-                      .user = b,
+                      .user = c->b,
                       .interrupted = interrupted,
                       .collect = collect,
                       .print = print};
     pk_context *context = NULL;
-    char **settings = calloc(count + 1, sizeof *settings);
+    char **settings = calloc(c->count + 1, sizeof *settings);
     if (!settings)
         return errors_no_memory();
     pk_status status = PK_OK;
-    for (size_t i = 0; status == PK_OK && i < count; i++)
-        status = convert_text(b, args[i], "an option holds a NUL character", &settings[i]);
+    for (size_t i = 0; status == PK_OK && i < c->count; i++)
+        status = convert_text(c->b, c->args[i], "an option holds a NUL character", &settings[i]);
     if (status == PK_OK)
         status = pk_open((const char *const *)settings, &hooks, &context);
-    while (count)
-        free(settings[--count]);
+    for (size_t i = 0; i < c->count; i++)
+        free(settings[i]);
     free(settings);
-    return status == PK_OK ? handle_new(b, pk_nil(), context, out) : status;
-}
-
-pk_status context_of_owner(binding *b, pk_context **out)
-{
-    const slot *found = handle_slot(b, b->owner);
-    *out = found ? found->context : NULL;
-    return *out ? PK_OK : errors_fail(PK_ERR_STATE, "the context is closed");
+    return status == PK_OK ? handle_new(c->b, pk_nil(), context, c->out) : status;
 }
 
 /* Pending reads finish first, so their promises still resolve. */
-pk_status context_close(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status context_close(const call *c)
 {
-    (void)args, (void)count, (void)out;
-    pk_context *context = NULL;
-    if (context_of_owner(b, &context) != PK_OK)
+    slot *found = handle_slot(c->b, c->b->owner);
+    pk_context *context = found ? found->context : NULL;
+    if (!context)
         return PK_OK;
-    handle_slot(b, b->owner)->context = NULL;
-    reader_drain(b->reader, context);
+    found->context = NULL;
+    reader_drain(c->b->reader, context);
     return pk_close(context);
 }
 
@@ -96,57 +89,42 @@ void context_finalize(binding *b, pk_context *context)
 
 /* Runs on the 'exit' event, because process.exit() skips the hook that closes contexts. It only
  * waits for queued work, since later exit listeners may still use their values. */
-pk_status context_finish_all(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status context_finish_all(const call *c)
 {
-    (void)args, (void)count, (void)out;
-    reader_drain(b->reader, NULL);
-    for (size_t i = 0; i < b->slot_count; i++) {
-        if (b->slots[i].context)
-            pk_finish(b->slots[i].context);
+    reader_drain(c->b->reader, NULL);
+    for (size_t i = 0; i < c->b->slot_count; i++) {
+        if (c->b->slots[i].context)
+            pk_finish(c->b->slots[i].context);
     }
     return PK_OK;
 }
 
 /* ---- Operations ---- */
 
-pk_status context_eval(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status context_eval(const call *c)
 {
-    (void)count;
-    pk_context *context = NULL;
     char *source = NULL;
     pk_value result;
-    TRY(context_of_owner(b, &context));
-    TRY(convert_text(b, args[0], "the source must be a string with no NUL character", &source));
-    pk_status status = pk_eval(context, source, &result);
+    TRY(convert_text(c->b, c->args[0], "the source must be a string with no NUL character",
+                     &source));
+    pk_status status = pk_eval(c->context, source, &result);
     free(source);
-    return status == PK_OK ? convert_out(b, result, out) : status;
+    return convert_result(c, status, &result);
 }
 
-pk_status context_synchronize(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status context_synchronize(const call *c)
 {
-    (void)args, (void)count, (void)out;
-    pk_context *context = NULL;
-    TRY(context_of_owner(b, &context));
-    return pk_synchronize(context);
+    return pk_synchronize(c->context);
 }
 
-static pk_status query(binding *b, pk_status (*function)(pk_context *, pk_value *), napi_value *out)
+pk_status context_stats(const call *c)
 {
-    pk_context *context = NULL;
     pk_value result;
-    TRY(context_of_owner(b, &context));
-    TRY(function(context, &result));
-    return convert_out(b, result, out);
+    return convert_result(c, pk_stats(c->context, &result), &result);
 }
 
-pk_status context_stats(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status context_options(const call *c)
 {
-    (void)args, (void)count;
-    return query(b, pk_stats, out);
-}
-
-pk_status context_options(binding *b, const napi_value *args, size_t count, napi_value *out)
-{
-    (void)args, (void)count;
-    return query(b, pk_options, out);
+    pk_value result;
+    return convert_result(c, pk_options(c->context, &result), &result);
 }

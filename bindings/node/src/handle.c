@@ -105,15 +105,6 @@ slot *handle_slot(binding *b, napi_value handle)
     return index < b->slot_count && b->slots[index].handle ? &b->slots[index] : NULL;
 }
 
-pk_status handle_value(binding *b, napi_value handle, pk_value *out)
-{
-    const slot *found = handle_slot(b, handle);
-    if (!found)
-        return errors_fail(PK_ERR_TYPE, "this is no polykern value");
-    *out = found->value;
-    return PK_OK;
-}
-
 /* Node-API has no call that forces a collection. But V8 collects at once when it is told of more
  * external memory than its heap may hold. Unlike exposing gc(), this changes no process flag. */
 void handle_collect(binding *b)

@@ -4,29 +4,45 @@
 
 enum { FEW_ARGUMENTS = 24 };
 
-static const struct {
+enum { NEEDS_CONTEXT = 1, NEEDS_SELF = 2 };
+
+typedef struct {
     const char *name;
     operation *body;
-    size_t min_args; /* not counting the context's handle */
-} operations[] = {
-    {"open", context_open, 0},       {"close", context_close, 0},
-    {"eval", context_eval, 1},       {"synchronize", context_synchronize, 0},
-    {"stats", context_stats, 0},     {"options", context_options, 0},
-    {"call", value_call, 1},         {"finishAll", context_finish_all, 0},
-    {"invoke", value_invoke, 2},     {"member", value_member, 2},
-    {"members", value_members, 1},   {"length", value_length, 1},
-    {"get", value_get, 2},           {"set", value_set, 3},
-    {"slice", value_slice, 1},       {"assign", value_assign, 2},
-    {"describe", value_describe, 1}, {"read", value_read, 2},
-    {"list", value_list, 0},         {"record", value_record, 0},
-    {"readLater", reader_read, 2},   {"snapshot", reader_snapshot, 2},
+    unsigned needs;
+    size_t min_args; /* not counting the handles of the context and of `self` */
+} operation_row;
+
+static const operation_row operations[] = {
+    {"open", context_open},
+    {"close", context_close},
+    {"finishAll", context_finish_all},
+    {"eval", context_eval, NEEDS_CONTEXT, 1},
+    {"synchronize", context_synchronize, NEEDS_CONTEXT},
+    {"stats", context_stats, NEEDS_CONTEXT},
+    {"options", context_options, NEEDS_CONTEXT},
+    {"list", value_list},
+    {"record", value_record},
+    {"call", value_call, NEEDS_SELF},
+    {"invoke", value_invoke, NEEDS_SELF, 1},
+    {"member", value_member, NEEDS_SELF, 1},
+    {"members", value_members, NEEDS_SELF},
+    {"length", value_length, NEEDS_SELF},
+    {"get", value_get, NEEDS_SELF, 1},
+    {"set", value_set, NEEDS_SELF, 2},
+    {"slice", value_slice, NEEDS_SELF},
+    {"assign", value_assign, NEEDS_SELF, 1},
+    {"describe", value_describe, NEEDS_SELF},
+    {"read", value_read, NEEDS_SELF, 1},
+    {"readLater", reader_read, NEEDS_CONTEXT | NEEDS_SELF, 1},
+    {"snapshot", reader_snapshot, NEEDS_CONTEXT | NEEDS_SELF, 1},
 };
 
 enum { OPERATION_COUNT = sizeof operations / sizeof *operations };
 
 typedef struct {
     binding *binding;
-    size_t operation;
+    const operation_row *row;
 } entry;
 
 typedef struct {
@@ -47,12 +63,26 @@ pk_status helper_call(binding *b, helper which, const napi_value *args, size_t c
 static pk_status perform(const entry *called, const napi_value *args, size_t count, napi_value *out)
 {
     binding *b = called->binding;
-    if (count <= operations[called->operation].min_args)
+    const operation_row *row = called->row;
+    size_t handles = row->needs & NEEDS_SELF ? 2 : 1;
+    if (count < handles + row->min_args)
         return errors_fail(PK_ERR_TYPE, "too few arguments");
+    call c = {b, .args = args + handles, .count = count - handles, .out = out};
+    if (row->needs & NEEDS_CONTEXT) {
+        const slot *found = handle_slot(b, args[0]);
+        if (!found || !(c.context = found->context))
+            return errors_fail(PK_ERR_STATE, "the context is closed");
+    }
+    if (row->needs & NEEDS_SELF) {
+        const slot *found = handle_slot(b, args[1]);
+        if (!found)
+            return errors_fail(PK_ERR_TYPE, "this is no polykern value");
+        c.self = found->value;
+    }
     napi_value outer_owner = b->owner;
     b->owner = args[0];
     b->depth++;
-    pk_status status = operations[called->operation].body(b, args + 1, count - 1, out);
+    pk_status status = row->body(&c);
     if (--b->depth == 0 && b->exposed)
         host_forget_exposed(b);
     b->owner = outer_owner;
@@ -117,7 +147,7 @@ static pk_status set_up(instance *self, napi_value helpers, napi_value *out)
     TRY_JS(napi_add_env_cleanup_hook(b->env, tear_down, b));
     TRY_JS(napi_create_object(b->env, out));
     for (size_t i = 0; i < OPERATION_COUNT; i++) {
-        self->entries[i] = (entry){b, i};
+        self->entries[i] = (entry){b, &operations[i]};
         TRY_JS(napi_create_function(b->env, operations[i].name, NAPI_AUTO_LENGTH, dispatch,
                                     &self->entries[i], &function));
         TRY_JS(napi_set_named_property(b->env, *out, operations[i].name, function));

@@ -44,26 +44,22 @@ static bool is_packed(const pk_memory *layout, pk_order order)
     return true;
 }
 
-/* Takes an array and a boolean that allows blocking. Only a contiguous array can be copied without
- * blocking. For any other array, this returns undefined unless blocking is allowed. */
-pk_status reader_snapshot(binding *b, const napi_value *args, size_t count, napi_value *out)
+/* Takes a boolean that allows blocking. Only a contiguous array can be copied without blocking. For
+ * any other array, this returns undefined unless blocking is allowed. */
+pk_status reader_snapshot(const call *c)
 {
-    (void)count;
-    pk_context *context = NULL;
-    pk_value array, copy;
+    pk_value copy;
     pk_memory layout = {.size = sizeof layout};
     bool may_wait = false;
-    TRY(context_of_owner(b, &context));
-    TRY(handle_value(b, args[0], &array));
-    TRY_JS(napi_get_value_bool(b->env, args[1], &may_wait));
-    TRY(pk_array_layout(array, &layout));
+    TRY_JS(napi_get_value_bool(c->b->env, c->args[0], &may_wait));
+    TRY(pk_array_layout(c->self, &layout));
     pk_order order = is_packed(&layout, PK_ORDER_C) ? PK_ORDER_C : PK_ORDER_F;
     if (!may_wait && !is_packed(&layout, order))
         return PK_OK;
-    TRY(pk_array_new(context, layout.type, layout.shape, layout.rank, order, &copy));
-    pk_status status = pk_assign(copy, array);
+    TRY(pk_array_new(c->context, layout.type, layout.shape, layout.rank, order, &copy));
+    pk_status status = pk_assign(copy, c->self);
     if (status == PK_OK)
-        return convert_out(b, copy, out);
+        return convert_out(c->b, copy, c->out);
     pk_release(copy);
     return status;
 }
@@ -164,35 +160,33 @@ static void settle(napi_env env, napi_value unused, void *context, void *data)
     free(j);
 }
 
-static pk_status prepare(binding *b, const napi_value *args, job *j, napi_value *promise)
+static pk_status prepare(const call *c, job *j)
 {
-    TRY(context_of_owner(b, &j->context));
-    TRY(value_read_arguments(b, args, &j->array, &j->to));
-    TRY_JS(napi_create_reference(b->env, b->owner, 1, &j->owner));
-    TRY_JS(napi_create_reference(b->env, args[1], 1, &j->destination));
-    TRY_JS(napi_create_promise(b->env, &j->promise, promise));
+    TRY(value_destination(c, &j->to));
+    TRY_JS(napi_create_reference(c->b->env, c->b->owner, 1, &j->owner));
+    TRY_JS(napi_create_reference(c->b->env, c->args[0], 1, &j->destination));
+    TRY_JS(napi_create_promise(c->b->env, &j->promise, c->out));
     return PK_OK;
 }
 
 /* Like value_read(), but returns a promise. Until that settles, nothing may write the array, and
  * user code must have no access to the typed array. */
-pk_status reader_read(binding *b, const napi_value *args, size_t count, napi_value *out)
+pk_status reader_read(const call *c)
 {
-    (void)count;
-    job *j = calloc(1, sizeof *j);
+    job *j = malloc(sizeof *j);
     if (!j)
         return errors_no_memory();
-    pk_status status = prepare(b, args, j, out);
-    pk_retain(j->array);
+    *j = (job){.context = c->context, .array = pk_retain(c->self)};
+    pk_status status = prepare(c, j);
     if (status == PK_OK)
-        status = enqueue(b->reader, j);
+        status = enqueue(c->b->reader, j);
     if (status != PK_OK) {
         pk_release(j->array);
-        napi_delete_reference(b->env, j->owner);
-        napi_delete_reference(b->env, j->destination);
+        napi_delete_reference(c->b->env, j->owner);
+        napi_delete_reference(c->b->env, j->destination);
         free(j);
-    } else if (b->reader->unsettled++ == 0) {
-        napi_ref_threadsafe_function(b->env, b->reader->settle);
+    } else if (c->b->reader->unsettled++ == 0) {
+        napi_ref_threadsafe_function(c->b->env, c->b->reader->settle);
     }
     return status;
 }
