@@ -136,7 +136,7 @@ def load(version: int, *state: Any) -> Any:
     return loaders[state[0]](*state[1:])
 
 
-def copy_of(self: Value) -> Value:
+def copy_of(self: Value, memo: object = None, /) -> Value:
     if isinstance(self, Array):
         return _copy_of_array(self)
     if callable(self):

@@ -1,6 +1,11 @@
 /* array.c: the Array type. What involves other libraries is forwarded to Python. */
 #include "binding.h"
 
+METHOD_IN_PYTHON(HELPER_NUMPY, to_numpy)
+METHOD_IN_PYTHON(HELPER_NUMPY, mapped)
+METHOD_IN_PYTHON(HELPER_SHARING, to_dlpack)
+METHOD_IN_PYTHON(HELPER_SHARING, device_of)
+
 PyObject *array_wrap(PyObject *context, pk_value value)
 {
     pk_memory layout = {.size = sizeof layout};
@@ -71,16 +76,6 @@ static PyObject *array_dtype(PyObject *self, void *Py_UNUSED(closure))
     return module_forward(HELPER_NUMPY, "dtype_of", self, NULL, NULL);
 }
 
-static PyObject *array_to_numpy(PyObject *self, PyObject *args, PyObject *keywords)
-{
-    return module_forward(HELPER_NUMPY, "to_numpy", self, args, keywords);
-}
-
-static PyObject *array_mapped(PyObject *self, PyObject *args, PyObject *keywords)
-{
-    return module_forward(HELPER_NUMPY, "mapped", self, args, keywords);
-}
-
 static PyObject *array_sizeof(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     return PyLong_FromSize_t(sizeof(array_object) + array_byte_count(array_layout(self)));
@@ -91,16 +86,6 @@ static PyObject *array_sizeof(PyObject *self, PyObject *Py_UNUSED(unused))
 static PyObject *array_priority(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
 {
     return PyFloat_FromDouble(-1);
-}
-
-static PyObject *array_to_dlpack(PyObject *self, PyObject *args, PyObject *keywords)
-{
-    return module_forward(HELPER_SHARING, "to_dlpack", self, args, keywords);
-}
-
-static PyObject *array_device(PyObject *self, PyObject *Py_UNUSED(unused))
-{
-    return module_forward(HELPER_SHARING, "device_of", self, NULL, NULL);
 }
 
 static PyObject *array_cuda_interface(PyObject *self, void *Py_UNUSED(closure))
@@ -129,7 +114,7 @@ static PyObject *array_tolist(PyObject *self, PyObject *Py_UNUSED(unused))
 /* Python's own search would compare whole rows with the item. */
 static int array_contains(PyObject *self, PyObject *item)
 {
-    PyObject *copy = module_forward(HELPER_NUMPY, "to_numpy", self, NULL, NULL);
+    PyObject *copy = to_numpy(self, NULL, NULL);
     int found = copy ? PySequence_Contains(copy, item) : -1;
     Py_XDECREF(copy);
     return found;
@@ -166,20 +151,20 @@ static PyGetSetDef array_properties[] = {
 static PyMethodDef array_methods[] = {
     {"tolist", array_tolist, METH_NOARGS,
      "tolist($self, /)\n--\n\nReturns the elements as nested lists."},
-    {"mapped", WITH_KEYWORDS(array_mapped),
+    {"mapped", WITH_KEYWORDS(mapped),
      "mapped($self, /, mode='rw')\n--\n\n"
      "Returns a context manager that gives the array's host copy as a NumPy array.\n\n"
      "The mode is 'r', 'w' or 'rw'. Elements that are not written keep their values. Inside\n"
      "the block, any other use of those elements raises StateError unless both only read.\n"
      "After it, the NumPy array is read-only, and does not follow the array."},
-    {"__array__", WITH_KEYWORDS(array_to_numpy),
+    {"__array__", WITH_KEYWORDS(to_numpy),
      "__array__($self, /, dtype=None, copy=None)\n--\n\nReturns a copy, as a NumPy array."},
-    {"__dlpack__", WITH_KEYWORDS(array_to_dlpack),
+    {"__dlpack__", WITH_KEYWORDS(to_dlpack),
      "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
      "Returns a DLPack capsule, for another library's from_dlpack().\n\n"
      "While that library holds the memory, every use of it here is ordered on the stream."},
     {"__sizeof__", array_sizeof, METH_NOARGS, "Counts the elements once, wherever they are."},
-    {"__dlpack_device__", array_device, METH_NOARGS,
+    {"__dlpack_device__", WITH_KEYWORDS(device_of),
      "__dlpack_device__($self, /)\n--\n\nReturns DLPack's device type and number."},
     {NULL},
 };

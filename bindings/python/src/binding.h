@@ -171,15 +171,6 @@ bool numpy_is_complex(PyObject *object);
 bool numpy_is_array(PyObject *object);
 bool numpy_is_masked(PyObject *array); /* numpy_is_array() must be true of it */
 
-/* ---- pickling.c ---- */
-
-/* Python's __reduce_ex__, __copy__ and __deepcopy__, and Dask's __dask_tokenize__. */
-PyObject *pickling_reduce(PyObject *self, PyObject *args);
-PyObject *pickling_copy(PyObject *self, PyObject *memo);
-PyObject *pickling_token(PyObject *self, PyObject *unused);
-
-PyObject *pickling_recipe(PyObject *module, PyObject *args);
-
 /* ---- operators.c ---- */
 
 extern PyNumberMethods operators_on_arrays;
@@ -231,11 +222,16 @@ static inline PyObject *convert_result(PyObject *context, pk_status status, cons
     return status == PK_OK ? convert_out(context, *value) : errors_raise(status);
 }
 
-typedef PyObject *member_converter(PyObject *context, pk_value, const char *name);
-member_converter convert_member;
+/* As convert_result(), but gives a dict of the record's fields. */
+PyObject *convert_record(PyObject *context, pk_status, const pk_value *record);
 
-/* A dict of the record's fields. */
-PyObject *convert_record(PyObject *context, pk_value record, member_converter *);
+PyObject *convert_member(PyObject *context, pk_value, const char *name);
+
+/* A list of a sequence's items. */
+PyObject *convert_items(PyObject *context, pk_value sequence, pk_range);
+
+/* The module's recipe(): a dict that says how to make a kernel again, for pickles. */
+PyObject *convert_recipe(PyObject *module, PyObject *args);
 
 /* The string's UTF-8, for a runtime call that takes no length. Refuses a string with a NUL. */
 const char *convert_text(PyObject *string, const char *what);
@@ -248,5 +244,13 @@ typedef enum { HELPER_NUMPY, HELPER_SHARING, HELPER_NOTEBOOK, HELPER_PICKLING } 
 /* Calls the helper's `name`(self, *args, **keywords). The last two may be NULL. */
 PyObject *module_forward(module_helper, const char *name, PyObject *self, PyObject *args,
                          PyObject *keywords);
+
+/* Defines the method `name`, which that function of the helper implements. Its PyMethodDef needs
+ * WITH_KEYWORDS. */
+#define METHOD_IN_PYTHON(helper, name)                                                             \
+    static PyObject *name(PyObject *self, PyObject *args, PyObject *keywords)                      \
+    {                                                                                              \
+        return module_forward(helper, #name, self, args, keywords);                                \
+    }
 
 #endif

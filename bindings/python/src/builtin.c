@@ -123,11 +123,7 @@ static PyObject *builtin_module(PyObject *Py_UNUSED(self), void *Py_UNUSED(closu
 static PyObject *builtin_descriptions(PyObject *Py_UNUSED(none), PyObject *Py_UNUSED(unused))
 {
     pk_value record;
-    if (errors_check(pk_builtins(&record)) < 0)
-        return NULL;
-    PyObject *descriptions = convert_record(Py_None, record, convert_member);
-    pk_release(record);
-    return descriptions;
+    return convert_record(Py_None, pk_builtins(&record), &record);
 }
 
 static PyMethodDef builtin_methods[] = {

@@ -252,11 +252,7 @@ static PyObject *context_stats(PyObject *object, PyObject *Py_UNUSED(unused))
     if (begin_use(self) < 0)
         return NULL;
     pk_value record;
-    pk_status status = pk_stats(self->handle, &record);
-    PyObject *result =
-        status == PK_OK ? convert_record(object, record, convert_member) : errors_raise(status);
-    pk_release(record);
-    return end_use(self, result);
+    return end_use(self, convert_record(object, pk_stats(self->handle, &record), &record));
 }
 
 static PyObject *context_options(PyObject *object, PyObject *Py_UNUSED(unused))
@@ -268,15 +264,9 @@ static PyObject *context_options(PyObject *object, PyObject *Py_UNUSED(unused))
     return convert_result(object, pk_options(self->handle, &rows), &rows);
 }
 
-static PyObject *context_array(PyObject *self, PyObject *args, PyObject *keywords)
-{
-    return module_forward(HELPER_NUMPY, "array", self, args, keywords);
-}
-
-static PyObject *context_from_dlpack(PyObject *self, PyObject *args)
-{
-    return module_forward(HELPER_SHARING, "from_dlpack", self, args, NULL);
-}
+METHOD_IN_PYTHON(HELPER_NUMPY, array)
+METHOD_IN_PYTHON(HELPER_SHARING, from_dlpack)
+METHOD_IN_PYTHON(HELPER_PICKLING, reduce)
 
 int context_import(PyObject *context, struct DLManagedTensorVersioned *tensor, void *stream,
                    pk_value *out)
@@ -320,10 +310,10 @@ static PyMethodDef context_methods[] = {
     {"eval", context_eval, METH_O,
      "eval($self, source, /)\n--\n\n"
      "Runs source, such as 'float[1000]', and returns the value of its last statement."},
-    {"array", WITH_KEYWORDS(context_array),
+    {"array", WITH_KEYWORDS(array),
      "array($self, /, data, dtype=None, *, order='C')\n--\n\n"
      "Returns a new array with the shape and elements of data. See polykern.array."},
-    {"from_dlpack", context_from_dlpack, METH_VARARGS,
+    {"from_dlpack", WITH_KEYWORDS(from_dlpack),
      "from_dlpack($self, tensor, /)\n--\n\n"
      "Returns an array that shares the tensor's memory. See polykern.from_dlpack."},
     {"synchronize", context_synchronize, METH_NOARGS,
@@ -334,7 +324,7 @@ static PyMethodDef context_methods[] = {
      "close($self, /)\n--\n\n"
      "Finishes queued work and frees the context's memory. Closing twice is harmless."},
     {"_options", context_options, METH_NOARGS, "Lists the options in force."},
-    {"__reduce_ex__", pickling_reduce, METH_VARARGS},
+    {"__reduce_ex__", WITH_KEYWORDS(reduce)},
     {"__enter__", context_enter, METH_NOARGS},
     {"__exit__", context_close, METH_VARARGS},
     {"__dir__", context_dir, METH_NOARGS},

@@ -141,21 +141,28 @@ int convert_in(PyObject *context, PyObject *object, pk_value *out)
     return 0;
 }
 
+PyObject *convert_items(PyObject *context, pk_value sequence, pk_range range)
+{
+    PyObject *items = PyList_New(range.count);
+    for (int64_t i = 0; items && i < range.count; i++) {
+        pk_value value;
+        pk_status status = pk_get(sequence, range.start + i * range.step, &value);
+        PyObject *item = convert_result(context, status, &value);
+        if (item)
+            PyList_SET_ITEM(items, i, item);
+        else
+            Py_CLEAR(items);
+    }
+    return items;
+}
+
 static PyObject *list_out(PyObject *context, pk_value list)
 {
     int64_t length = 0;
     if (errors_check(pk_length(list, &length)) < 0 ||
         Py_EnterRecursiveCall(" while converting a polykern list"))
         return NULL;
-    PyObject *items = PyList_New(length);
-    for (int64_t i = 0; items && i < length; i++) {
-        pk_value value;
-        PyObject *item = convert_result(context, pk_get(list, i, &value), &value);
-        if (item)
-            PyList_SET_ITEM(items, i, item);
-        else
-            Py_CLEAR(items);
-    }
+    PyObject *items = convert_items(context, list, (pk_range){0, length, 1});
     Py_LeaveRecursiveCall();
     return items;
 }
@@ -205,7 +212,24 @@ PyObject *convert_member(PyObject *context, pk_value value, const char *name)
     return convert_result(context, pk_member(value, name, &member), &member);
 }
 
-PyObject *convert_record(PyObject *context, pk_value record, member_converter *convert)
+/* A recipe's code may be a compiled file, which decoding as text would damage. */
+static PyObject *recipe_field(PyObject *context, pk_value recipe, const char *name)
+{
+    if (strcmp(name, "code") != 0)
+        return convert_member(context, recipe, name);
+    pk_value field;
+    if (errors_check(pk_member(recipe, name, &field)) < 0)
+        return NULL;
+    size_t length = 0;
+    const char *code = pk_string_text(field, &length);
+    PyObject *bytes = PyBytes_FromStringAndSize(code, (Py_ssize_t)length);
+    pk_release(field);
+    return bytes;
+}
+
+/* Takes over `record`. */
+static PyObject *dict_of(PyObject *context, pk_value record,
+                         PyObject *(*convert)(PyObject *, pk_value, const char *))
 {
     pk_value value;
     PyObject *names = convert_result(context, pk_members(record, &value), &value);
@@ -219,7 +243,29 @@ PyObject *convert_record(PyObject *context, pk_value record, member_converter *c
         Py_XDECREF(item);
     }
     Py_XDECREF(names);
+    pk_release(record);
     return dict;
+}
+
+PyObject *convert_record(PyObject *context, pk_status status, const pk_value *record)
+{
+    return status == PK_OK ? dict_of(context, *record, convert_member) : errors_raise(status);
+}
+
+PyObject *convert_recipe(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *self = NULL;
+    if (!PyArg_ParseTuple(args, "O!", &value_type, &self))
+        return NULL;
+    pk_value recipe;
+    pk_status status = pk_member(value_of(self), "_recipe", &recipe);
+    if (status != PK_OK && status != PK_ERR_NAME && status != PK_ERR_TYPE)
+        return errors_raise(status);
+    /* Check the tag, because an argument spec of Map answers to every member name. */
+    if (recipe.tag == PK_RECORD)
+        return dict_of(value_context(self), recipe, recipe_field);
+    pk_release(recipe);
+    Py_RETURN_NONE;
 }
 
 const char *convert_text(PyObject *string, const char *what)

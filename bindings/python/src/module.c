@@ -32,7 +32,7 @@ static PyMethodDef functions[] = {
     {"read", buffer_read, METH_VARARGS, "read(array, target): fills a buffer of equal shape."},
     {"map_bytes", buffer_map_bytes, METH_VARARGS, "Exposes a packed array's host copy, to read."},
     {"write_bytes", buffer_write_bytes, METH_VARARGS, "Fills a packed array from its bytes."},
-    {"recipe", pickling_recipe, METH_VARARGS, "Says how to make a value again; else None."},
+    {"recipe", convert_recipe, METH_VARARGS, "Says how to make a value again; else None."},
     {"export", exchange_export, METH_VARARGS, "Shares an array through a DLPack capsule."},
     {"locate", exchange_locate, METH_O, "Gives a capsule's address, and whether it is read-only."},
     {"adopt_capsule", exchange_adopt_capsule, METH_VARARGS, "Makes an array of a DLPack capsule."},

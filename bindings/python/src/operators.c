@@ -90,7 +90,7 @@ static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_i
         return call_builtin(&op, self, NULL, NULL);                                                \
     }
 
-#define BINARY(name, on_numbers)                                                                   \
+#define BINARY(name, slot, on_numbers)                                                             \
     static operation name##_operation = {#name, on_numbers};                                       \
     static PyObject *operator_##name(PyObject *left, PyObject *right)                              \
     {                                                                                              \
@@ -106,22 +106,26 @@ static PyObject *power_of_numbers(PyObject *base, PyObject *exponent)
     return PyNumber_Power(base, exponent, Py_None);
 }
 
+/* Each row has the builtin, the name of the slot, and the operator on Python's own values. */
+#define BINARY_OPERATORS(X)                                                                        \
+    X(add, add, PyNumber_Add)                                                                      \
+    X(subtract, subtract, PyNumber_Subtract)                                                       \
+    X(multiply, multiply, PyNumber_Multiply)                                                       \
+    X(divide, true_divide, PyNumber_TrueDivide)                                                    \
+    X(floor_divide, floor_divide, PyNumber_FloorDivide)                                            \
+    X(remainder, remainder, PyNumber_Remainder)                                                    \
+    X(matmul, matrix_multiply, PyNumber_MatrixMultiply)                                            \
+    X(bitwise_and, and, PyNumber_And)                                                              \
+    X(bitwise_or, or, PyNumber_Or)                                                                 \
+    X(bitwise_xor, xor, PyNumber_Xor)                                                              \
+    X(left_shift, lshift, PyNumber_Lshift)                                                         \
+    X(right_shift, rshift, PyNumber_Rshift)
+
 UNARY(negative)
 UNARY(abs)
 UNARY(invert)
-BINARY(add, PyNumber_Add)
-BINARY(subtract, PyNumber_Subtract)
-BINARY(multiply, PyNumber_Multiply)
-BINARY(divide, PyNumber_TrueDivide)
-BINARY(floor_divide, PyNumber_FloorDivide)
-BINARY(remainder, PyNumber_Remainder)
-BINARY(power, power_of_numbers)
-BINARY(matmul, PyNumber_MatrixMultiply)
-BINARY(bitwise_and, PyNumber_And)
-BINARY(bitwise_or, PyNumber_Or)
-BINARY(bitwise_xor, PyNumber_Xor)
-BINARY(left_shift, PyNumber_Lshift)
-BINARY(right_shift, PyNumber_Rshift)
+BINARY_OPERATORS(BINARY)
+BINARY(power, power, power_of_numbers)
 
 /* Unlike copy(), a conversion keeps the order, as every other operator does. */
 static PyObject *operator_positive(PyObject *self)
@@ -171,37 +175,19 @@ Py_hash_t operators_hash(PyObject *self)
     return PyBaseObject_Type.tp_hash(self);
 }
 
+#define SLOTS(name, slot, on_numbers)                                                              \
+    .nb_##slot = operator_##name, .nb_inplace_##slot = in_place_##name,
+
+// clang-format off
 PyNumberMethods operators_on_arrays = {
     .nb_bool = array_truth,
     .nb_negative = operator_negative,
     .nb_positive = operator_positive,
     .nb_absolute = operator_abs,
     .nb_invert = operator_invert,
-    .nb_add = operator_add,
-    .nb_subtract = operator_subtract,
-    .nb_multiply = operator_multiply,
-    .nb_true_divide = operator_divide,
-    .nb_floor_divide = operator_floor_divide,
-    .nb_remainder = operator_remainder,
     .nb_divmod = operator_divmod,
     .nb_power = raise_to,
-    .nb_matrix_multiply = operator_matmul,
-    .nb_and = operator_bitwise_and,
-    .nb_or = operator_bitwise_or,
-    .nb_xor = operator_bitwise_xor,
-    .nb_lshift = operator_left_shift,
-    .nb_rshift = operator_right_shift,
-    .nb_inplace_add = in_place_add,
-    .nb_inplace_subtract = in_place_subtract,
-    .nb_inplace_multiply = in_place_multiply,
-    .nb_inplace_true_divide = in_place_divide,
-    .nb_inplace_floor_divide = in_place_floor_divide,
-    .nb_inplace_remainder = in_place_remainder,
     .nb_inplace_power = raise_in_place,
-    .nb_inplace_matrix_multiply = in_place_matmul,
-    .nb_inplace_and = in_place_bitwise_and,
-    .nb_inplace_or = in_place_bitwise_or,
-    .nb_inplace_xor = in_place_bitwise_xor,
-    .nb_inplace_lshift = in_place_left_shift,
-    .nb_inplace_rshift = in_place_right_shift,
+    BINARY_OPERATORS(SLOTS)
 };
+// clang-format on

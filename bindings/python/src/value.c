@@ -215,15 +215,7 @@ static PyObject *sequence_slice(PyObject *self, PyObject *slice, Py_ssize_t leng
     if (PySlice_Unpack(slice, &start, &stop, &step) < 0)
         return NULL;
     Py_ssize_t count = PySlice_AdjustIndices(length, &start, &stop, step);
-    PyObject *items = PyList_New(count);
-    for (Py_ssize_t i = 0; items && i < count; i++) {
-        PyObject *item = value_item(self, start + i * step);
-        if (item)
-            PyList_SET_ITEM(items, i, item);
-        else
-            Py_CLEAR(items);
-    }
-    return items;
+    return convert_items(value_context(self), value_of(self), (pk_range){start, count, step});
 }
 
 static PyObject *sequence_get(PyObject *self, PyObject *key)
@@ -259,10 +251,7 @@ static PyObject *unbounded_get(PyObject *self, PyObject *key)
 {
     if (PyUnicode_Check(key)) {
         const char *name = convert_text(key, "a member's name");
-        pk_value member;
-        return name ? convert_result(value_context(self), pk_member(value_of(self), name, &member),
-                                     &member)
-                    : NULL;
+        return name ? convert_member(value_context(self), value_of(self), name) : NULL;
     }
     if (!PyIndex_Check(key))
         return errors_format(PK_ERR_TYPE, "an index must be an integer or a member's name, not %s",
@@ -299,10 +288,10 @@ static void value_dealloc(PyObject *object)
     Py_TYPE(object)->tp_free(object);
 }
 
-static PyObject *value_html(PyObject *self, PyObject *Py_UNUSED(unused))
-{
-    return module_forward(HELPER_NOTEBOOK, "html_of", self, NULL, NULL);
-}
+METHOD_IN_PYTHON(HELPER_PICKLING, reduce)
+METHOD_IN_PYTHON(HELPER_PICKLING, copy_of)
+METHOD_IN_PYTHON(HELPER_PICKLING, token_of)
+METHOD_IN_PYTHON(HELPER_NOTEBOOK, html_of)
 
 static PyObject *value_get_context(PyObject *self, void *Py_UNUSED(closure))
 {
@@ -312,11 +301,11 @@ static PyObject *value_get_context(PyObject *self, void *Py_UNUSED(closure))
 static PyGetSetDef value_properties[] = {{"_context", value_get_context}, {NULL}};
 
 static PyMethodDef value_methods[] = {
-    {"__reduce_ex__", pickling_reduce, METH_VARARGS, "Pickles an array or a kernel."},
-    {"__copy__", pickling_copy, METH_NOARGS, "Copies an array; a function is its own copy."},
-    {"__deepcopy__", pickling_copy, METH_O, "The same as __copy__."},
-    {"__dask_tokenize__", pickling_token, METH_NOARGS, "Identifies the value by its contents."},
-    {"_repr_html_", value_html, METH_NOARGS, "Shows a recording in a notebook; else None."},
+    {"__reduce_ex__", WITH_KEYWORDS(reduce), "Pickles an array or a kernel."},
+    {"__copy__", WITH_KEYWORDS(copy_of), "Copies an array; a function is its own copy."},
+    {"__deepcopy__", WITH_KEYWORDS(copy_of), "The same as __copy__."},
+    {"__dask_tokenize__", WITH_KEYWORDS(token_of), "Identifies the value by its contents."},
+    {"_repr_html_", WITH_KEYWORDS(html_of), "Shows a recording in a notebook; else None."},
     {"__dir__", value_dir, METH_NOARGS, "Lists the value's members."},
     {NULL},
 };
