@@ -24,12 +24,8 @@ static const flag_def flags[] = {
  * The options are never freed, since the process is about to be replaced or to end. */
 static char **arguments_for(char *program, const command_line *line)
 {
-    size_t count = line->operand_count + 2;
-    for (const flag_use *use = line->flags; use->name; use++)
-        count++;
-    for (const char **setting = line->settings; *setting; setting++)
-        count++;
-    static char **arguments; /* keeps them reachable for a leak checker */
+    size_t count = line->word_count + 2; /* each word gives at most one; then "--" and NULL */
+    static char **arguments;             /* keeps them reachable for a leak checker */
     char **next = arguments = (char **)checked(calloc(count, sizeof *arguments));
     *next++ = program;
     for (const flag_use *use = line->flags; use->name; use++)

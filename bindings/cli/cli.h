@@ -24,7 +24,7 @@ typedef struct {
     flag_use *flags;
     const char **settings; /* "name=value", for pk_open() */
     const char **operands; /* the first is the subcommand's name */
-    size_t operand_count;
+    size_t operand_count, word_count;
     bool wants_help, wants_version;
 } command_line;
 

@@ -88,7 +88,8 @@ int command_line_read(char **argv, command_line *out)
         word_count++;
     *out = (command_line){checked(calloc(word_count + 1, sizeof(flag_use))),
                           (const char **)checked(calloc(word_count + 1, sizeof(char *))),
-                          (const char **)checked(calloc(word_count + 1, sizeof(char *)))};
+                          (const char **)checked(calloc(word_count + 1, sizeof(char *))),
+                          .word_count = word_count};
     const char **setting = out->settings;
     flag_use *use = out->flags;
     bool options_ended = false;
