@@ -3,6 +3,7 @@
  * lists them. */
 #include "build_flags.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fts.h>
 #include <inttypes.h>
@@ -79,6 +80,7 @@ static size_t shared_folder_length(const list_draft *sources)
 /* Adds each source once. */
 static void add_sources(request *to, const list_draft *sources)
 {
+    assert(sources->count > 0); /* Each operand has given one at least. */
     qsort(sources->items, sources->count, sizeof *sources->items, compare_paths);
     size_t skipped = shared_folder_length(sources);
     list_draft paths = {0}, names = {0};
