@@ -54,5 +54,5 @@ const command bench_command = {
     .max_operands = SIZE_MAX,
     .summary = "Time polykern against hand-written CUDA and CuPy.",
     .flags = flags,
-    .run_line = run,
+    .run = run,
 };

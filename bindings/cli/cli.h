@@ -34,8 +34,8 @@ typedef struct {
     const char *usage; /* the operands, as --help shows them */
     size_t min_operands, max_operands;
     const char *summary;
-    int (*run_line)(const command_line *); /* returns the exit status */
-    const flag_def *flags;                 /* NULL, or rows that end with a NULL name */
+    int (*run)(const command_line *); /* returns the exit status */
+    const flag_def *flags;            /* NULL, or rows that end with a NULL name */
 } command;
 
 extern const command eval_command, run_command, compile_command, inspect_command, cache_command;

@@ -138,5 +138,5 @@ const command doctor_command = {
     .max_operands = 1,
     .summary = "Check the driver, NVRTC and the rest, then run a kernel.",
     .flags = flags,
-    .run_line = run,
+    .run = run,
 };

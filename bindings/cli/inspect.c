@@ -181,4 +181,4 @@ const command inspect_command = {
     1,
     "List the kernels of a bundle, or a .cu, PTX, cubin or fatbin file.",
     .flags = flags,
-    .run_line = run};
+    .run = run};

@@ -18,7 +18,7 @@ static int dispatch(const command_line *line)
         return EXIT_SUCCESS;
     }
     if (!chosen)
-        return repl_command.run_line(line);
+        return repl_command.run(line);
 
     size_t count = line->operand_count - 1;
     if (count < chosen->min_operands)
@@ -26,7 +26,7 @@ static int dispatch(const command_line *line)
     if (count > chosen->max_operands)
         return report(EXIT_USAGE, "unexpected argument '%s' after '%s %s'",
                       line->operands[1 + chosen->max_operands], name, chosen->usage);
-    return chosen->run_line(line);
+    return chosen->run(line);
 }
 
 int main(int argc, char **argv)
