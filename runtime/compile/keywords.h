@@ -23,6 +23,4 @@ pk_status keywords_read(pk_value record, bool is_module, keywords *out);
 void keywords_apply(const keywords *, unit_request *);
 void keywords_free(keywords *);
 
-#define keywords_read_string(value, what, out) value_read_string(value, "the " what, out)
-
 #endif

@@ -191,16 +191,18 @@ static pk_status compile(const scheduler *sched, const bundle_plan *plan, pk_val
     pk_status status = bundle_build(sched->options, plan, &done);
     hooks_after_wait(sched->hooks, wait_token);
 
-    static const char *const names[] = {"output", "warnings", "kernels", "built", "reused"};
-    pk_value fields[] = {pk_nil(), pk_nil(), pk_uint(done.kernels), pk_uint(done.built),
-                         pk_uint(done.reused)};
-    if (status == PK_OK)
-        status = value_string(text_string(&done.path), &fields[0]);
-    if (status == PK_OK)
-        status = value_string(text_string(&done.warnings), &fields[1]);
+    if (status == PK_OK) {
+        record_builder fields = {0};
+        record_add_string(&fields, "output", text_string(&done.path));
+        record_add_string(&fields, "warnings", text_string(&done.warnings));
+        record_add(&fields, "kernels", pk_uint(done.kernels));
+        record_add(&fields, "built", pk_uint(done.built));
+        record_add(&fields, "reused", pk_uint(done.reused));
+        status = record_finish(&fields, out);
+    }
     text_free(&done.path);
     text_free(&done.warnings);
-    return image_report_record(status, names, fields, COUNT_OF(names), out);
+    return status;
 }
 
 pk_status bundle_tool_compile(kernel_context *kernels, pk_value request, pk_value *out)

@@ -29,8 +29,8 @@ extern const builtin_def runtime_table[], namespace_table[], operation_table[];
 /* The members of TOOLS. */
 extern const builtin_def tools_table[];
 
-/* The functions of builtin_table that have a file of their own, and export nothing else. */
-builtin_function bindall, help_print, map_function, record_start, show_array;
+/* The builtins that have a file of their own, and export nothing else. */
+builtin_function bindall, doctor_report, help_print, map_function, record_start, show_array;
 extern const builtin_def map_members[];
 
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);

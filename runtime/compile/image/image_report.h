@@ -11,8 +11,4 @@ enum { REPORT_NO_PASS = -1 };
 pk_status image_report_bytes(image_bytes, int pass, pk_value *out);
 pk_status image_report_compiled(const unit *, size_t count, int pass, pk_value *out);
 
-/* A record that takes over its `fields`, or releases them if `status` is a failure. */
-pk_status image_report_record(pk_status status, const char *const *names, pk_value *fields,
-                              size_t count, pk_value *out);
-
 #endif

@@ -1,6 +1,6 @@
 /* doctor.c: checks which drivers, libraries and tools are installed. Each check calls the code that
  * loads the component in normal use, so the report matches what a program would get. */
-#include "lang/builtins/doctor.h"
+#include "lang/builtin.h"
 
 #include "backend/cpu/jit/compiler.h"
 #include "backend/cuda/driver.h"
@@ -264,6 +264,8 @@ static pk_status run_probe(const scheduler *s, size_t index, pk_value *out)
     return record_finish(&row, out);
 }
 
+/* Gives a list of records with the fields `name`, `found` and `report`. For a missing component,
+ * the report says where polykern looked and how to install it. */
 pk_status doctor_report(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)args, (void)count;

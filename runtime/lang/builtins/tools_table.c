@@ -1,10 +1,8 @@
 /* tools_table.c: the members of TOOLS, which do the work of the `polykern` command. */
 #include "compile/cache/cache.h"
-#include "compile/keywords.h"
 #include "core/os/file.h"
 #include "kernel/bundle_tools.h"
 #include "lang/builtin.h"
-#include "lang/builtins/doctor.h"
 #include "parser/script.h"
 #include "schedule/devices/link_rates.h"
 
@@ -38,7 +36,7 @@ static pk_status tool_bandwidth(lang *l, const pk_value *args, size_t count, pk_
 {
     const char *path = NULL;
     if (count) {
-        TRY(keywords_read_string(args[0], "path", &path));
+        TRY(value_read_string(args[0], "the path", &path));
         TRY(file_check_extension(path, "the table of rates", ".csv"));
         TRY(file_check_writable(path));
     }
@@ -54,7 +52,7 @@ static pk_status tool_assign(lang *l, const pk_value *args, size_t count, pk_val
 {
     (void)count, (void)out;
     const char *name;
-    TRY(keywords_read_string(args[0], "name", &name));
+    TRY(value_read_string(args[0], "the name", &name));
     if (strcmp(name, SCRIPT_ROOT_NAMESPACE) == 0)
         return error_set(PK_ERR_NAME, "'%s' cannot be assigned", name);
     return scope_set(&l->variables, name, args[1]);
@@ -70,7 +68,7 @@ static pk_status tool_unfinished(lang *l, const pk_value *args, size_t count, pk
 {
     (void)l, (void)count;
     const char *source;
-    TRY(keywords_read_string(args[0], "source", &source));
+    TRY(value_read_string(args[0], "the source", &source));
     script parsed;
     pk_status status = script_parse(source, &parsed);
     if (status == PK_ERR_MEMORY)
