@@ -13,17 +13,15 @@ static void destroy(pk_object *object)
         sched_unlock(s);
     }
     free(self);
-    object_release(s->owner);
 }
 
 static const object_class stream_class = {.name = "stream", .destroy = destroy};
 
 pk_status user_stream_new(scheduler *s, pk_value *out)
 {
-    user_stream *self = object_new(&stream_class, sizeof *self);
+    user_stream *self = object_new_owned(&stream_class, sizeof *self, s->owner);
     if (!self)
         return PK_ERR_MEMORY;
-    object_retain(s->owner);
     self->sched = s;
     *out = value_of(PK_OBJECT, self);
     return PK_OK;
