@@ -1,6 +1,7 @@
 """The tests run on whichever back end `auto` picks, so one suite serves with and without a GPU."""
 
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -32,6 +33,11 @@ def pytest_configure():
     os.environ["POLYKERN_CACHE_DIR"] = str(BUILD / "cache" / "polykern")
     os.environ.pop("POLYKERN_CACHE", None)
     os.environ.pop("POLYKERN_CACHE_LIMIT", None)
+
+
+def pytest_collection_finish():
+    """Many tests call gc.collect(), which need not walk the collected tests and their imports."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -87,13 +87,15 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("compiler", ["libtcc", "system"])
 def test_an_endless_kernel_is_stopped(run_python, compiler):
-    def run(name):
-        source = INTERRUPT + START + textwrap.dedent(SCRIPTS[name][0])
+    def run(script):
+        source = INTERRUPT + START + textwrap.dedent(script)
         options = {"POLYKERN_BACKEND": "cpu", "POLYKERN_CPU_COMPILER": compiler}
         result = run_python("-c", source, env=options)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    run("")  # This fills the cache. Otherwise each script would compile the same kernels.
     with ThreadPoolExecutor(len(SCRIPTS)) as pool:
-        printed = dict(zip(SCRIPTS, pool.map(run, SCRIPTS), strict=True))
+        outputs = pool.map(run, (script for script, _ in SCRIPTS.values()))
+        printed = dict(zip(SCRIPTS, outputs, strict=True))
     assert printed == {name: expected for name, (_, expected) in SCRIPTS.items()}
