@@ -131,7 +131,8 @@ class ProcessTest {
     void theExamplesInTheManualRun() throws Exception {
         StringBuilder imports = new StringBuilder();
         StringBuilder body = new StringBuilder();
-        Pattern.compile("(?s)```java\n(.*?)```").matcher(Files.readString(Path.of("docs/guide/java.md")))
+        Pattern.compile("(?s)```java\n(.*?)```")
+                .matcher(Files.readString(Path.of("docs/guide/java.md")))
                 .results().flatMap(block -> block.group(1).lines())
                 .forEach(line -> (line.startsWith("import ") ? imports : body).append(line + "\n"));
         Files.writeString(folder.resolve("Manual.java"),

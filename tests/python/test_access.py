@@ -224,7 +224,7 @@ def test_read_only_parameters_of_the_workloads_are_in(ctx, path):
     written, by_macro = r'^(?:extern "C" )?__global__ void\s+(\w+)', r"^[A-Z]+\((\w+),"
     names = re.findall(written, source, re.M) + re.findall(by_macro, source, re.M)
     assert len(names) >= source.count("__global__")
-    for earlier in re.findall(r"It follows (\w+\.cu)", source):
+    for earlier in re.findall(r"Append this to (\w+\.cu)", source):
         source = path.with_name(earlier).read_text() + source
     for name in names:
         for p in ctx.buildkernel(source, name).parameters:

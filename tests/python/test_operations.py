@@ -147,10 +147,10 @@ def test_a_reduction_can_be_used_further(cu):
     assert cu.fuse("sqrt(float64(sum(x * x)))")(x) == pytest.approx(np.linalg.norm(a))
 
 
-def test_sizes_and_numbers_need_no_new_kernel_and_loops_are_replayed(cu):
-    _, x = ramp(cu, 5000)
+def test_sizes_and_numbers_need_no_new_kernel_and_loops_are_replayed(ctx, cache_dir):
+    _, x = ramp(ctx, 5000)
     x * 0.5
-    assert counted(cu, "compiles", lambda: [x[:n] * (n / 7) for n in (1, 3, 4, 4999)]) == 0
+    assert counted(ctx, "compiles", lambda: [x[:n] * (n / 7) for n in (1, 3, 4, 4999)]) == 0
 
     def loop():
         y = x[:64]
@@ -159,7 +159,7 @@ def test_sizes_and_numbers_need_no_new_kernel_and_loops_are_replayed(cu):
         assert y[63] == 63
 
     # A busy machine makes the host pause, and replay then backs off for a while.
-    repeat_until(lambda: counted(cu, "replayed", loop) > 0)
+    repeat_until(lambda: counted(ctx, "replayed", loop) > 0)
 
 
 def test_inputs_are_only_read_and_nothing_else_is_touched(cu):
