@@ -88,7 +88,7 @@ struct ptx_symbol {
     const char *name;
     int line;
     bool is_extern;
-    size_t id; /* below the module's symbol_count; labels and locals have one too */
+    size_t id;             /* below the module's symbol_count; labels and locals have one too */
     ptx_directive *before; /* of a module-level symbol */
 
     /* These parts of the declaration are kept as they were written. Each may be NULL. */
@@ -110,15 +110,15 @@ struct ptx_symbol {
     ptx_symbol *variables; /* of all its scopes */
     ptx_instruction *body;
     ptx_directive *after_body; /* between the last instruction and the closing brace */
-    uint32_t max_threads[3]; /* all 0 if not given */
+    uint32_t max_threads[3];   /* all 0 if not given */
     ptx_launch_rules rules;
 };
 
 typedef struct {
     const char *version, *target;
     const char *target_list; /* "sm_80, debug" */
-    bool is_debug;       /* it was compiled with -G */
-    ptx_symbol *symbols; /* a prototype and its definition are both listed */
+    bool is_debug;           /* it was compiled with -G */
+    ptx_symbol *symbols;     /* a prototype and its definition are both listed */
     size_t symbol_count;
     ptx_directive *after_symbols;
     struct ptx_storage *storage;

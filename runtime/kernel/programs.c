@@ -219,7 +219,7 @@ static pk_status check_current(scheduler *sched, const program_entry *entry,
                                const unit_request *request, bool *out)
 {
     /* A new program would have variables of its own, so it is worth a compile to avoid one. */
-    bool compares = entry->dependencies.is_unreliable && entry->program.code &&
+    bool compares = request && entry->dependencies.is_unreliable && entry->program.code &&
                     request->lists_all && entry->code.variable_count;
     *out = !entry->dependencies.is_unreliable;
     if (!compares && !entry->dependencies.count)

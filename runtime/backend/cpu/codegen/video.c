@@ -200,9 +200,9 @@ void emit_video(translator *t)
     plan.d = take_selector(t, 0, plan.elements, &d);
     plan.a = take_selector(t, 1, plan.elements, &a);
     plan.b = take_selector(t, 2, plan.elements, &b);
-    plan.negates_product = operand_at(t, 1)->negated != operand_at(t, 2)->negated;
-    plan.negates_c = c.negated;
-    c.negated = false;
+    plan.negates_product = !operand_at(t, 1)->negated != !operand_at(t, 2)->negated;
+    plan.negates_c = c.negated != 0;
+    c.negated = 0;
     scalar_type word = TYPE_UNSIGNED(32);
     operand_write(t, &d, word,
                   phrase(t, "cpu_video(0x%" PRIx64 "u, %s, %s, %s)", plan.bits,
