@@ -47,7 +47,6 @@ class Sandbox:
             "TMPDIR": str(folder),
             "POLYKERN_CACHE": "off",
             "POLYKERN_BACKEND": "cpu",  # a driver may be too old for either extra
-            "CMAKE_ARGS": "-DCMAKE_C_FLAGS_RELEASE=-DNDEBUG",  # optimizing would double the time
             "SKBUILD_BUILD_DIR": "build",  # so that paths differ in nothing that ccache sees
         }
         if shutil.which("ccache"):
