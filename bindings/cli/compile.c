@@ -3,7 +3,6 @@
  * lists them. */
 #include "build_flags.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <fts.h>
 #include <inttypes.h>
@@ -80,7 +79,6 @@ static size_t shared_folder_length(const list_draft *sources)
 /* Adds each source once. */
 static void add_sources(request *to, const list_draft *sources)
 {
-    assert(sources->count > 0); /* Each operand has given one at least. */
     qsort(sources->items, sources->count, sizeof *sources->items, compare_paths);
     size_t skipped = shared_folder_length(sources);
     list_draft paths = {0}, names = {0};
@@ -138,7 +136,8 @@ static int run(const command_line *line)
     for (size_t i = 1; i < line->operand_count && status == EXIT_SUCCESS; i++)
         status = find_sources(line->operands[i], &sources);
     if (status == EXIT_SUCCESS)
-        status = compile(line, &sources, jobs);
+        status = sources.count ? compile(line, &sources, jobs)
+                               : report(EXIT_USAGE, "compile needs a source");
     pk_release(draft_finish(&sources));
     return status;
 }
