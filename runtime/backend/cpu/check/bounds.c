@@ -75,10 +75,8 @@ static bool consider_origins(search *s, const grid_run *run)
 {
     const kernel_layout *layout = &run->kernel->layout;
     bool has_number = s->site->has_wide_parameter, any = false;
-    for (u32 i = 1; i < ORIGIN_BITS; i++) {
-        const access_origin *origin = &layout->origins[i];
-        if (!(s->site->origins >> i & 1))
-            continue;
+    for (origin_set left = s->site->origins & ~ORIGIN_UNKNOWN; left; left &= left - 1) {
+        const access_origin *origin = &layout->origins[__builtin_ctzll(left)];
         const backend_range *range = origin->name ? NULL : range_of_parameter(run, origin->offset);
         if (range)
             consider(s, region_of_range(range));
