@@ -44,6 +44,9 @@ foreach(source ${test_sources})
 endforeach()
 set_property(TEST launch_test APPEND PROPERTY ENVIRONMENT POLYKERN_CACHE=off) # It counts compiles.
 
+# ctest starts the costliest first, so that no core is left with a long test at the end.
+set_tests_properties(injection_test law_devices_test law_test PROPERTIES COST 40)
+
 target_link_options(bulk_test PRIVATE LINKER:--wrap=thread_usable_cores)
 target_link_options(driver_test PRIVATE LINKER:--wrap=dlsym)
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)

@@ -35,6 +35,6 @@ add_test(NAME java
                  --scan-classpath ${classes} --fail-if-no-tests --disable-banner
                  --disable-ansi-colors --details=summary
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(java PROPERTIES LABELS java TIMEOUT 600
+set_tests_properties(java PROPERTIES LABELS java TIMEOUT 600 COST 20
                      FAIL_REGULAR_EXPRESSION "in native method;JNI local refs;Warning: Calling"
                      ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;${find_nvrtc}")
