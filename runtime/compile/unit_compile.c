@@ -276,7 +276,8 @@ static pk_status rule_out_grid_syncs(const char *optimized_ptx, unit *self)
 {
     unit optimized;
     TRY(unit_from_ptx(optimized_ptx, &optimized));
-    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+    for (size_t number = 0; number < self->kernel_count; number++) {
+        unit_kernel *k = &self->kernels[number];
         const unit_kernel *match = unit_find_symbol(&optimized, k->symbol);
         k->syncs_grid &= !match || match->syncs_grid;
     }

@@ -293,7 +293,8 @@ pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
 {
     self->architecture = ptx_architecture(tree);
     TRY(analyze(self, tree));
-    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+    for (size_t number = 0; number < self->kernel_count; number++) {
+        unit_kernel *k = &self->kernels[number];
         TRY(unit_name_parameters(source, k));
         if (!k->resources.shared_bytes)
             k->resources.shared_bytes = static_shared_bytes(ptx_find(tree, k->symbol));
@@ -305,9 +306,9 @@ pk_status unit_revise(unit *self)
 {
     if (!self->ptx || self->revision >= UNIT_REVISION)
         return PK_OK;
-    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++)
-        for (size_t i = 0; i < k->parameters.count; i++)
-            TRY(named_type_refine(&k->parameters.items[i]));
+    for (size_t k = 0; k < self->kernel_count; k++)
+        for (size_t i = 0; i < self->kernels[k].parameters.count; i++)
+            TRY(named_type_refine(&self->kernels[k].parameters.items[i]));
     return analyze(self, NULL);
 }
 

@@ -37,7 +37,8 @@ typedef struct {
 static const char *find_name(const unit *code, const char *name)
 {
     name += strncmp(name, "::", 2) == 0 ? 2 : 0;
-    for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
+    for (size_t number = 0; number < code->kernel_count; number++) {
+        const unit_kernel *k = &code->kernels[number];
         if (strcmp(k->symbol, name) == 0)
             return k->symbol;
         if (source_names_equal(k->name, name))

@@ -26,7 +26,8 @@ typedef struct {
 static const unit_kernel *find_name(const unit *code, const char *name)
 {
     const unit_kernel *found = NULL;
-    for (const unit_kernel *k = code->kernels; k < code->kernels + code->kernel_count; k++) {
+    for (size_t number = 0; number < code->kernel_count; number++) {
+        const unit_kernel *k = &code->kernels[number];
         if (!source_names_equal(k->name, name))
             continue;
         if (found && strcmp(found->symbol, k->symbol) != 0)

@@ -190,7 +190,8 @@ pk_status fields_from_debug(const char *ptx, unit *self)
 {
     dwarf info;
     pk_status status = dwarf_read(ptx, &info);
-    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+    for (size_t number = 0; number < self->kernel_count; number++) {
+        unit_kernel *k = &self->kernels[number];
         for (size_t i = 0; i < info.count && status == PK_OK; i++) {
             const dwarf_entry *entry = &info.entries[i];
             if (entry->tag == DWARF_FUNCTION && demangle_same_symbol(entry->symbol, k->symbol))

@@ -89,7 +89,8 @@ static pk_status find_layout(ir_module *ir, const ptx_symbol *entry, const ptx_s
 
 static pk_status find_layouts(ir_module *ir, unit *self)
 {
-    for (unit_kernel *k = self->kernels; k < self->kernels + self->kernel_count; k++) {
+    for (size_t number = 0; number < self->kernel_count; number++) {
+        unit_kernel *k = &self->kernels[number];
         const ptx_symbol *entry = ptx_find(ir->tree, k->symbol),
                          *slot = entry ? entry->params : NULL;
         for (size_t i = 0; slot && i < k->parameters.count; slot = slot->next, i++)
