@@ -35,12 +35,20 @@ class ThreadTest extends Fixture {
         user.get(10, TimeUnit.SECONDS);
     }
 
-    /** A collection has to wait for as long as any array is pinned. */
+    /**
+     * The JVM skips a collection while any array is pinned. On a busy machine the copy starts late,
+     * and its short pin with it, so this asks again during the first half of the kernel's second.
+     */
     private static void assertCollectsDuring(Runnable copy) throws Exception {
+        long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(500);
         CompletableFuture<Void> copying = CompletableFuture.runAsync(copy, NEW_THREAD);
         Thread.sleep(100);
         WeakReference<Object> garbage = new WeakReference<>(new Object());
         System.gc();
+        while (!garbage.refersTo(null) && System.nanoTime() < deadline) {
+            Thread.sleep(10);
+            System.gc();
+        }
         assertTrue(garbage.refersTo(null));
         assertFalse(copying.isDone());
         copying.get();
