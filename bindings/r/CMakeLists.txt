@@ -68,5 +68,6 @@ if(POLYKERN_TESTS)
                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/r)
         set_tests_properties(r_${suite} PROPERTIES LABELS r TIMEOUT 600 ENVIRONMENT "${environment}")
     endforeach()
+    set_property(TEST r_binding PROPERTY COST 40) # It is long, so ctest should start it early.
     set_property(TEST r_package APPEND PROPERTY LABELS package)
 endif()

@@ -97,6 +97,11 @@ def check_with_extra(box, python, major):
     assert not any(path.is_relative_to(ROOT) for path in files)
 
 
+def check_commands(box, python):
+    assert "The set covers about 1.5" in box.run(python, "-m", "polykern", "demo.py")
+    assert box.run(python.with_name("polykern"), "bench", "element-set").count("/element") == 2
+
+
 def test_each_package_works_without_the_checkout_or_a_toolkit(tmp_path):
     if not shutil.which("git"):
         pytest.skip("needs git")
@@ -106,19 +111,23 @@ def test_each_package_works_without_the_checkout_or_a_toolkit(tmp_path):
     for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]:
         box.run("git", "-C", source, "-c", "user.name=test", "-c", "user.email=", *step)
     wheel, sdist = build_packages(box, source)
-    with ThreadPoolExecutor(1) as pool:
-        wheel_install = pool.submit(box.install, "wheel", f"{wheel}[cu13]")
-        from_git = box.install("git", f"git+{source.as_uri()}")
-        shutil.rmtree(source)
-        from_sdist = box.install("sdist", f"{sdist}[cu12]")
-    from_wheel = wheel_install.result()
+    repository = source.rename(tmp_path / "repository")
+    wanted = {"wheel": f"{wheel}[cu13]", "sdist": f"{sdist}[cu12]"}
+    wanted["git"] = f"git+{repository.as_uri()}"
+    with ThreadPoolExecutor() as pool:
+        from_wheel, from_sdist, from_git = pool.map(box.install, wanted, wanted.values())
+    shutil.rmtree(repository)
 
     for example in "saxpy.py", "demo.py":
         shutil.copy(ROOT / "examples" / example, tmp_path)
-    assert "The set covers about 1.5" in box.run(from_wheel, "-m", "polykern", "demo.py")
-    assert box.run(from_wheel.with_name("polykern"), "bench", "element-set").count("/element") == 2
-    check_with_extra(box, from_wheel, 13)
-    check_with_extra(box, from_sdist, 12)
+    with ThreadPoolExecutor() as pool:
+        checks = [
+            pool.submit(check_commands, box, from_wheel),
+            pool.submit(check_with_extra, box, from_wheel, 13),
+            pool.submit(check_with_extra, box, from_sdist, 12),
+        ]
+    for check in checks:
+        check.result()
     box.environment["POLYKERN_CUDA_PATH"] = str(from_wheel.parents[1])  # it has no extra
     for python in from_git, from_sdist, from_wheel:
         check_notices(python.parents[1])
