@@ -1,4 +1,4 @@
-/* Bulk copies, at sizes that reach the ring, the crew and the early transfers. */
+/* Bulk copies, at sizes that reach the ring, the copy threads and the early transfers. */
 #include "api/context.h"
 #include "array/memory/buffer.h"
 #include "core/os/clock.h"
@@ -14,7 +14,7 @@
 /* In elements. VAST goes more than once around the ring. */
 enum { SMALL = 2000, MEDIUM = 100003, LARGE = 800003, VAST = 13500001 };
 
-/* The linker routes this through here, so that a small machine has a crew of several too.
+/* The linker routes this through here, so that a small machine has several copy threads too.
  * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 size_t __real_thread_usable_cores(void);
 size_t __wrap_thread_usable_cores(void);

@@ -90,7 +90,7 @@ static void only_the_first_of_many_like_joins_moves_a_result(void **state)
     for (unsigned device = 0; device < 4; device++)
         assert_in_range(launches_on(f, device), 5, 7);
 
-    /* A pair that nothing joins ends the habit. */
+    /* After a pair that nothing joins, placement no longer expects a join. */
     unsigned devices = 0;
     for (int i = 0; i < 3 + 4; i++) {
         unsigned device = launch_where(f, 4, fixture_array(f, LENGTH), f->none, f->none);

@@ -49,9 +49,9 @@ typedef struct {
     fake_driver *driver; /* may be NULL */
     uint32_t seed;
     int64_t launches, replayed, moved, evicted;
-} survey;
+} law_run;
 
-static void check_setting(survey *s, const char *const *settings, unsigned traits)
+static void check_setting(law_run *s, const char *const *settings, unsigned traits)
 {
     fixture *f = fixture_open_with(settings);
     /* One program alone may stay within a limit. */
@@ -72,7 +72,7 @@ static void check_setting(survey *s, const char *const *settings, unsigned trait
 
 /* Every count meets every pair of policies. The limits take turns, and there being three, each
  * meets every count and every policy. */
-static void check_all_settings(survey *s)
+static void check_all_settings(law_run *s)
 {
     enum { PAIRS = COUNT_OF(device_policies) * COUNT_OF(parent_policies) };
     for (size_t i = 0; i < PAIRS * COUNT_OF(counts); i += SETTING_STRIDE) {
@@ -98,7 +98,7 @@ static void check_all_settings(survey *s)
 static void check_stand_in(void *unused)
 {
     (void)unused;
-    survey s = {"backend=cuda", .driver = fake_driver_install((fake_machine){.gpu_count = 4})};
+    law_run s = {"backend=cuda", .driver = fake_driver_install((fake_machine){.gpu_count = 4})};
     check_all_settings(&s);
     assert_true(s.driver->peer_copies > 0 && s.driver->graph_launches > 0);
     for (int gpu = 0; gpu < 4; gpu++)
@@ -116,7 +116,7 @@ static void law_holds_in_any_order_on_four_stand_ins(void **state)
 static void check_full_stand_in(void *unused)
 {
     (void)unused;
-    survey s = {"backend=cuda", LAW_LARGE_ARRAYS};
+    law_run s = {"backend=cuda", LAW_LARGE_ARRAYS};
     s.driver = fake_driver_install((fake_machine){2, .memory_bytes = 640000, .eagerness = 30});
     for (size_t i = 0; i < 8; i++) {
         const char *settings[] = {counts[i % 2], device_policies[i % 3], s.backend, "cache=on",
@@ -136,14 +136,14 @@ static void law_holds_on_stand_ins_that_fill_up(void **state)
 static void law_holds_on_the_cpu(void **state)
 {
     (void)state;
-    check_all_settings(&(survey){"backend=cpu", LAW_DELAYS});
+    check_all_settings(&(law_run){"backend=cpu", LAW_DELAYS});
 }
 
 static void law_holds_on_the_gpu(void **state)
 {
     (void)state;
     require_gpu();
-    check_all_settings(&(survey){"backend=cuda", LAW_DELAYS});
+    check_all_settings(&(law_run){"backend=cuda", LAW_DELAYS});
 }
 
 int main(int argc, char **argv)

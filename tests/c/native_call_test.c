@@ -1,4 +1,4 @@
-/* native_call_test.c: what lending does on a device that pins memory and runs work late. */
+/* native_call_test.c: host calls on arrays, with a device that pins memory and runs work late. */
 #include "array/interop/native_call.h"
 #include "array/memory/buffer.h"
 #include "support/fixture.h"
@@ -86,7 +86,7 @@ static void double_first(void *address)
     seen.waits_during_call = seen.waits;
 }
 
-static pk_status lend(pk_value value, native_call request, bool on_device, uint64_t *address)
+static pk_status call_with(pk_value value, native_call request, bool on_device, uint64_t *address)
 {
     native_pointer pointer = {(array *)value.as.object, address, true, on_device};
     request.pointers = &pointer;
@@ -97,7 +97,7 @@ static pk_status lend(pk_value value, native_call request, bool on_device, uint6
     return native_call_run(pointer.array->buffer->arrays, &request, &culprit);
 }
 
-static void either_copy_is_lent_after_its_pending_work_alone(void **state)
+static void either_copy_is_passed_after_its_pending_work_alone(void **state)
 {
     fixture *f = *state;
     uint64_t address;
@@ -106,7 +106,7 @@ static void either_copy_is_lent_after_its_pending_work_alone(void **state)
         size_t before = fixture_launches_run(f);
         fixture_launch(f, x, f->none, 6);
         fixture_launch(f, other, f->none, 2);
-        assert_ok(lend(x, (native_call){0}, on_device, &address));
+        assert_ok(call_with(x, (native_call){0}, on_device, &address));
         assert_int_equal(fixture_launches_run(f), before + 1);
         assert_int_equal(fixture_get(x, 0), 12);
         assert_ok(pk_synchronize(f->context));
@@ -121,7 +121,7 @@ static void long_array_becomes_one_pinned_range_once(void **state)
     uint64_t address;
     for (int round = 0; round < 2; round++) {
         fixture_launch(f, head, f->none, 6);
-        assert_ok(lend(head, (native_call){.uses_device = true}, false, &address));
+        assert_ok(call_with(head, (native_call){.uses_device = true}, false, &address));
         assert_int_equal(fixture_get(x, 0), 12);
         assert_int_equal(seen.pin_calls, 4);
     }
@@ -137,8 +137,8 @@ static void refused_pin_fails_the_call_and_loses_nothing(void **state)
     uint64_t address;
     seen.pin_limit = 8 << 20;
     fixture_launch(f, head, f->none, 6);
-    assert_fails(lend(head, (native_call){.uses_device = true}, false, &address), PK_ERR_MEMORY,
-                 "too much to pin");
+    assert_fails(call_with(head, (native_call){.uses_device = true}, false, &address),
+                 PK_ERR_MEMORY, "too much to pin");
     assert_int_equal(fixture_get(x, 0), 6);
     fixture_launch(f, head, f->none, 8);
     assert_int_equal(fixture_get(x, 0), 8);
@@ -148,21 +148,21 @@ static void call_is_a_wait_unless_it_calls_back(void **state)
 {
     pk_value x = fixture_array(*state, 4);
     uint64_t address;
-    assert_ok(lend(x, (native_call){0}, false, &address));
+    assert_ok(call_with(x, (native_call){0}, false, &address));
     assert_int_equal(seen.waits_during_call, 1);
-    assert_ok(lend(x, (native_call){.calls_back = true}, false, &address));
+    assert_ok(call_with(x, (native_call){.calls_back = true}, false, &address));
     assert_int_equal(seen.waits_during_call, 0);
 }
 
-#define lend_test(test) cmocka_unit_test_setup_teardown(test, set_up, fixture_tear_down)
+#define call_test(test) cmocka_unit_test_setup_teardown(test, set_up, fixture_tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        lend_test(either_copy_is_lent_after_its_pending_work_alone),
-        lend_test(long_array_becomes_one_pinned_range_once),
-        lend_test(refused_pin_fails_the_call_and_loses_nothing),
-        lend_test(call_is_a_wait_unless_it_calls_back),
+        call_test(either_copy_is_passed_after_its_pending_work_alone),
+        call_test(long_array_becomes_one_pinned_range_once),
+        call_test(refused_pin_fails_the_call_and_loses_nothing),
+        call_test(call_is_a_wait_unless_it_calls_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -152,12 +152,12 @@ class MemoryTest extends Fixture {
     }
 
     @Test
-    void aValueSeesTheArrayThatItLendsAsItIsNow() {
+    void aValueSeesTheArrayThatItWrapsAsItIsNow() {
         int[] elements = {1};
-        Value lent = context.asValue(elements);
-        assertEquals(1, array("int", lent).getArrayElement(0).asInt());
+        Value wrapped = context.asValue(elements);
+        assertEquals(1, array("int", wrapped).getArrayElement(0).asInt());
         elements[0] = 2;
-        assertEquals(2, array("int", lent).getArrayElement(0).asInt());
+        assertEquals(2, array("int", wrapped).getArrayElement(0).asInt());
     }
 
     @Test

@@ -143,12 +143,12 @@ class ThreadTest extends Fixture {
 
     @Test
     void aLentObjectIsLetGoOnceItsValueIsUnreachable() throws InterruptedException {
-        WeakReference<Object> lent =
+        WeakReference<Object> wrapped =
                 new WeakReference<>(context.asValue(new int[1]).asHostObject());
-        for (int round = 0; round < 200 && !lent.refersTo(null); round++) {
+        for (int round = 0; round < 200 && !wrapped.refersTo(null); round++) {
             System.gc();
             Thread.sleep(10);
         }
-        assertTrue(lent.refersTo(null));
+        assertTrue(wrapped.refersTo(null));
     }
 }

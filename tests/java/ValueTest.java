@@ -24,7 +24,7 @@ import polykern.PolyglotException.Kind;
 import polykern.ProxyExecutable;
 import polykern.Value;
 
-/** Contexts, scalars, text and the Java objects that are lent. */
+/** Contexts, scalars, text and the Java objects that are wrapped. */
 class ValueTest extends Fixture {
     private record Point(double x, int y) {
     }
@@ -125,11 +125,11 @@ class ValueTest extends Fixture {
     @Test
     void recordsMapsAndFunctionsAreLent() {
         Point point = new Point(1.5, 2);
-        Value lent = context.asValue(point);
-        assertSame(point, lent.asHostObject());
-        assertEquals(Set.of("x", "y"), lent.getMemberKeys());
-        assertEquals(Map.of("x", 1.5, "y", 2L), lent.as(Map.class));
-        assertNull(lent.getMember("z"));
+        Value wrapped = context.asValue(point);
+        assertSame(point, wrapped.asHostObject());
+        assertEquals(Set.of("x", "y"), wrapped.getMemberKeys());
+        assertEquals(Map.of("x", 1.5, "y", 2L), wrapped.as(Map.class));
+        assertNull(wrapped.getMember("z"));
         assertEquals(7, context.asValue(Map.of("é", 7)).getMember("é").asInt());
         Function<Long, Long> twice = number -> 2 * number;
         assertEquals(42, context.asValue(twice).execute(21).asInt());

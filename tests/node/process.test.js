@@ -64,7 +64,7 @@ test('workers may end, exit or be terminated with work and reads in flight', () 
     const start = `
       const pk = require('polykern'), x = pk.eval('int[1]');
       pk.CU.buildkernel(${JSON.stringify(source)}, 'slow')(1, 1)(x, 150);
-      const lent = pk.CU.DeviceArray.map('int'), reads = [x.read(), x.read(0)];
+      const mapper = pk.CU.DeviceArray.map('int'), reads = [x.read(), x.read(0)];
       require('node:worker_threads').parentPort.postMessage('busy');`;
     for (const end of ['', 'process.exit()', '/* terminate */', 'x[0]; for (;;); // terminate']) {
       const worker = new Worker(start + end, { eval: true });

@@ -187,7 +187,7 @@ def test_numpy_arrays_are_passed_in_place(ctx, lib):
         add(x, x, 4)
 
 
-def test_mapped_array_is_lent_only_for_reading(ctx, lib):
+def test_mapped_array_is_passed_only_for_reading(ctx, lib):
     x = ctx.array([1, 2], "float")
     with x.mapped("r"):
         assert ctx.bind(lib, TOTAL)(x, 2) == 3
@@ -202,7 +202,7 @@ def test_device_pointer_is_the_device_copy(ctx, lib):
         ctx.bind(lib, "add(pointer, const device pointer, sint32): void")(x, x, 0)
 
 
-def test_threads_that_lend_in_opposite_orders_take_turns(ctx, lib):
+def test_threads_that_pass_arrays_in_opposite_orders_take_turns(ctx, lib):
     bump = ctx.bind(lib, "bump(pointer, pointer): void")
     a, b = ctx.eval("int[1]"), ctx.eval("int[1]")
     threads = [
@@ -442,7 +442,7 @@ def cuda_lib(tmp_path_factory):
         "launch(device pointer, sint32): sint32",
     ],
 )
-def test_library_works_on_a_lent_array_between_kernels(ctx, cuda_lib, signature, n):
+def test_library_works_on_an_array_between_kernels(ctx, cuda_lib, signature, n):
     function = ctx.bind(cuda_lib, signature)
     increment = ctx.buildkernel(INCREMENT, "increment")(1, 1024)
     for _ in range(2):  # the second array reuses the memory of the first

@@ -105,7 +105,7 @@ def test_arguments_are_let_go_of(ctx):
         with pytest.raises(pk.Error):
             call()
     assert (sys.getrefcount(items), sys.getrefcount(x), sys.getrefcount(ctx)) == before
-    data.append(3)  # a buffer that is still lent cannot grow
+    data.append(3)  # a buffer that is still exported cannot grow
     assert data == b"\1\2\3"
 
 

@@ -256,7 +256,7 @@ def test_function_launches_kernels_and_waits_for_them(ctx):
     assert (first[0], x.tolist()) == (25, [25] * 4)
 
 
-def test_launch_on_an_array_that_is_lent_fails_instead_of_waiting(ctx):
+def test_launch_on_an_array_in_a_host_call_fails_instead_of_waiting(ctx):
     repeat = ctx.buildfunction(LAUNCH, "repeat(value, value, sint32, pointer): sint32")
     x, pk_err_state = ctx.eval("float[4]"), 10
     assert repeat(ctx.buildkernel(FILL, "fill"), x, 1, x) == pk_err_state

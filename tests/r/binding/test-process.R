@@ -35,7 +35,7 @@ test_that("a callback may warn, or handle its own errors, and carry on", {
   expect_identical(calls, 2)
 })
 
-test_that("a call keeps nothing that it was lent, however it ends", {
+test_that("a call keeps nothing that it was given, however it ends", {
   collected <- 0
   count <- function(object) collected <<- collected + 1
   watched <- function() {
