@@ -142,7 +142,7 @@ class ThreadTest extends Fixture {
     }
 
     @Test
-    void aLentObjectIsLetGoOnceItsValueIsUnreachable() throws InterruptedException {
+    void aWrappedObjectIsLetGoOnceItsValueIsUnreachable() throws InterruptedException {
         WeakReference<Object> wrapped =
                 new WeakReference<>(context.asValue(new int[1]).asHostObject());
         for (int round = 0; round < 200 && !wrapped.refersTo(null); round++) {

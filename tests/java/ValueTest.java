@@ -123,7 +123,7 @@ class ValueTest extends Fixture {
     }
 
     @Test
-    void recordsMapsAndFunctionsAreLent() {
+    void recordsMapsAndFunctionsAreWrapped() {
         Point point = new Point(1.5, 2);
         Value wrapped = context.asValue(point);
         assertSame(point, wrapped.asHostObject());
