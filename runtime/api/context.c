@@ -239,7 +239,8 @@ static pk_status stats(scheduler *s, pk_value *out)
                   {"streams", counters.streams},
                   {"events", counters.events},
                   {"bytes_between_devices", counters.bytes_between_devices},
-                  {"bytes_evicted", counters.bytes_evicted}};
+                  {"bytes_evicted", counters.bytes_evicted},
+                  {"compiling", counters.compiling}};
     enum { MOST = COUNT_OF(totals) + (size_t)2 * MAX_DEVICES };
     const char *names[MOST];
     char spelled[MOST][32];

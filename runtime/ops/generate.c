@@ -168,6 +168,7 @@ pk_status generate_source(const kernel_key *key, const char *const names[2], tex
         out, "const int BLOCK = %d, RANK = %u, KEPT = %u, ARRAYS = %u, WIDTH = %u, UNROLL = %u;\n",
         PLAN_BLOCK, key->class.rank, key->class.kept_rank, key->class.array_count, key->class.width,
         plan_unroll(&key->class));
+    text_add(out, (const char *)types_text);
     text_add(out, (const char *)device_text);
     if (draws_random_numbers(key))
         text_add(out, (const char *)random_text);

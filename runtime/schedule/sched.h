@@ -10,7 +10,7 @@
 #include "schedule/task.h"
 
 typedef struct {
-    uint64_t launches, replayed, compiles;
+    uint64_t launches, replayed, compiles, compiling;
     uint64_t bytes_uploaded, bytes_downloaded;
     uint64_t streams, events;
     uint64_t bytes_between_devices, bytes_evicted;

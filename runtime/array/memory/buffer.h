@@ -10,6 +10,7 @@
 #include "array/memory/pool.h"
 #include "array/memory/replica.h"
 #include "array/memory/validity.h"
+#include "array/pending.h"
 #include "array/transfer/copy_threads.h"
 #include "array/view.h"
 #include "core/range_tree.h"
@@ -69,6 +70,7 @@ struct array_context {
     struct share_import *retired, **retired_end; /* released, but tasks may still use them */
     size_t export_count;
     copy_threads copy_threads;
+    pending_hooks pending;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;
     device_memory devices[];
@@ -132,6 +134,7 @@ struct buffer {
     uint8_t producer, consumer;
     size_t shares; /* counts its import and its live exports: see share.h */
     host_windows windows;
+    pending_state pending;
     prefetch_state prefetch;
     sched_subject subject;
     /* For host_access.c. They are reset when the device uses the buffer. */
@@ -152,6 +155,12 @@ struct buffer {
 static inline byte_range buffer_whole(const buffer *b)
 {
     return (byte_range){0, b->size};
+}
+
+/* Whether array operations that have not run yet use the buffer. */
+static inline bool buffer_is_pending(const buffer *b)
+{
+    return pending_has_writes(&b->pending) || pending_has_reads(&b->pending);
 }
 
 /* A fixed buffer lies whole on device 0, never moves there, and is used on no other device. */
