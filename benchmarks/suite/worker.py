@@ -107,7 +107,10 @@ class Polykern(Library):
         return value
 
     def launch(self, kernel: str, grid: Dimensions, block: Dimensions, shared: int) -> str:
-        return self.name(self.module.kernel(kernel)(grid, block, shared)) + "({})"
+        """As users write it, the kernel is configured again in every launch."""
+        extents = [sizes if max(sizes[1:], default=1) > 1 else sizes[0] for sizes in (grid, block)]
+        configuration = (*extents, shared) if shared else tuple(extents)
+        return f"{self.name(self.module.kernel(kernel))}{configuration}({{}})"
 
     def close(self) -> Message:
         counters = self.context.stats()
