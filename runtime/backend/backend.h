@@ -149,6 +149,13 @@ typedef enum {
     FENCE_LEAD /* the foreign one waits */
 } backend_fence;
 
+/* Another library's stream, as it is now. */
+typedef struct {
+    backend_queue *queue; /* NULL while a capture on another stream forbids using this one */
+    uint64_t id;          /* not 0, and never reused, as a handle may be; unset during a capture */
+    bool is_capturing;    /* a launch on it joins that library's graph, and does not run */
+} backend_foreign;
+
 typedef struct backend backend;
 
 typedef struct {
@@ -235,6 +242,8 @@ typedef struct {
      * theirs, or NULL for the default. It enqueues and returns. One thread at a time calls it. It
      * fails with PK_ERR_STATE rather than follow a stream that is capturing a graph. */
     pk_status (*fence)(backend *, backend_queue *, void *foreign, backend_fence);
+    /* With `fence`. Gives such a stream as a queue, which is valid while its library keeps it. */
+    pk_status (*foreign_queue)(backend *, void *foreign, backend_foreign *out);
     /* Optional. Fails unless the address, which another library gave, is on this device. */
     pk_status (*check_memory)(backend *, backend_ptr);
 

@@ -33,7 +33,7 @@ typedef struct {
             (call).result = (call).api->function(__VA_ARGS__);                                     \
     } while (0)
 
-/* For a slot that only queues work on a stream of ours, which is safe beside any capture. */
+/* For a slot that only queues work, or asks about a stream, which is safe beside any capture. */
 static inline cuda_call cuda_begin_queuing(backend *base)
 {
     cuda_backend *self = (cuda_backend *)base;

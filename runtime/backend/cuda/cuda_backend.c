@@ -374,28 +374,45 @@ static pk_status cuda_event_wait(backend *self, backend_event *event, uint64_t t
     return cuda_end(&call, "wait for an event");
 }
 
-/* The legacy stream counts as capturing while any stream that it synchronises with does. */
-static bool is_capturing(cuda_call *call, CUstream stream)
+/* The per-thread default stream differs on each thread, so we use the legacy stream, which is
+ * ordered with all of them. */
+static CUstream stream_of(void *foreign)
+{
+    uintptr_t handle = (uintptr_t)foreign;
+    return (CUstream)(handle > DRIVER_STREAM_PER_THREAD ? handle : DRIVER_STREAM_LEGACY);
+}
+
+/* The legacy stream cannot be used while any stream that it synchronises with is capturing. */
+static backend_foreign ask_about_capture(cuda_call *call, CUstream stream)
 {
     CUstreamCaptureStatus status = 0;
     STEP(*call, stream_is_capturing, stream, &status);
     if (call->result != DRIVER_CAPTURE_IMPLICIT)
-        return call->result == DRIVER_OK && status;
+        return (backend_foreign){(backend_queue *)stream, .is_capturing = status != 0};
     call->result = DRIVER_OK;
-    return true;
+    return (backend_foreign){NULL};
 }
 
-/* A wait captures the event's mark at that moment, so one event serves every fence. The per-thread
- * default stream differs on each thread, so we use the legacy stream, which is ordered with all of
- * them. */
+static pk_status cuda_foreign_queue(backend *self, void *foreign, backend_foreign *out)
+{
+    unsigned long long id = 0;
+    cuda_call call = cuda_begin_queuing(self);
+    *out = ask_about_capture(&call, stream_of(foreign));
+    if (out->queue && !out->is_capturing)
+        STEP(call, stream_id, (CUstream)out->queue, &id);
+    out->id = id + 1;
+    return cuda_end(&call, "use another library's stream");
+}
+
+/* A wait captures the event's mark at that moment, so one event serves every fence. */
 static pk_status cuda_fence(backend *self, backend_queue *queue, void *foreign,
                             backend_fence direction)
 {
     CUevent *event = &((cuda_backend *)self)->fence_event;
-    CUstream ours = (CUstream)queue;
-    CUstream theirs = (uintptr_t)foreign > DRIVER_STREAM_PER_THREAD ? foreign : NULL;
+    CUstream ours = (CUstream)queue, theirs = stream_of(foreign);
     cuda_call call = cuda_begin(self);
-    bool captures = is_capturing(&call, theirs);
+    backend_foreign state = ask_about_capture(&call, theirs);
+    bool captures = state.is_capturing || !state.queue;
     if (!captures) {
         if (!*event)
             STEP(call, event_create, event, DRIVER_EVENT_NO_TIMING);
@@ -409,7 +426,8 @@ static pk_status cuda_fence(backend *self, backend_queue *queue, void *foreign,
     if (captures && direction == FENCE_FOLLOW)
         return error_set(PK_ERR_STATE,
                          "this uses memory of another library, whose stream is capturing a CUDA "
-                         "graph; polykern's work cannot be captured, so do it before or after");
+                         "graph; only a launch on its tensors can be captured, so do this before "
+                         "or after");
     return PK_OK;
 }
 
@@ -533,6 +551,7 @@ static const backend_ops cuda_ops = {
     .stamp_record = cuda_stamp_record,
     .stamp_interval = cuda_stamp_interval,
     .fence = cuda_fence,
+    .foreign_queue = cuda_foreign_queue,
     .check_memory = cuda_check_memory,
     .prepare_fills = cuda_prepare_fills,
     .graph_create = cuda_graph_create,

@@ -91,8 +91,8 @@ enum {
 #undef X
 };
 
-/* CU_STREAM_PER_THREAD, which is a pointer. Below it are the legacy stream's two handles. */
-enum { DRIVER_STREAM_PER_THREAD = 2 };
+/* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD, which are pointers. NULL is the legacy stream too. */
+enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
 
 /* Spell out _v2: the bare names resolve to the old 32-bit entry points. */
 // clang-format off
@@ -150,6 +150,7 @@ enum { DRIVER_STREAM_PER_THREAD = 2 };
     X(stream_synchronize, cuStreamSynchronize, (CUstream))                                         \
     X(stream_wait, cuStreamWaitEvent, (CUstream, CUevent, unsigned))                               \
     X(stream_is_capturing, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))               \
+    X(stream_id, cuStreamGetId, (CUstream, unsigned long long *))                                  \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))           \
     X(event_create, cuEventCreate, (CUevent *, unsigned))                                          \
     X(event_destroy, cuEventDestroy_v2, (CUevent))                                                 \

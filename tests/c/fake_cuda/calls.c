@@ -33,11 +33,11 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 
 static bool would_end_a_capture(const char *name)
 {
-    static const char *const safe[] = {"cuCtxGet",          "cuCtxPush",
-                                       "cuCtxPop",          "cuDevice",
-                                       "cuLaunch",          "cuEventRecord",
-                                       "cuStreamWaitEvent", "cuMemset",
-                                       "cuMemcpy",          "cuGraphExecKernelNodeSetParams"};
+    static const char *const safe[] = {
+        "cuCtxGet",          "cuCtxPush", "cuCtxPop",
+        "cuDevice",          "cuLaunch",  "cuEventRecord",
+        "cuStreamWaitEvent", "cuMemset",  "cuStreamIsCapturing",
+        "cuStreamGetId",     "cuMemcpy",  "cuGraphExecKernelNodeSetParams"};
     if (!fake_cuda.capturing_stream || capture_mode == DRIVER_CAPTURE_RELAXED)
         return false;
     for (size_t i = 0; i < sizeof safe / sizeof *safe; i++) {

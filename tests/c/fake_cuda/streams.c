@@ -151,6 +151,15 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *out)
     return DRIVER_OK;
 }
 
+/* No stream is ever freed, so its address is unique. */
+CUresult cuStreamGetId(CUstream stream, unsigned long long *out)
+{
+    ENTER(CALL_WORK);
+    REQUIRE((stream = stream_find(stream)), INVALID_HANDLE, "that is no stream");
+    *out = (uintptr_t)stream;
+    return DRIVER_OK;
+}
+
 CUresult cuCtxSynchronize(void)
 {
     ENTER(CALL_WORK);

@@ -669,6 +669,13 @@ static pk_status op_fence(backend *base, backend_queue *queue, void *foreign,
     return push(u, second, (step){.kind = STEP_WAIT, .with.mark = {first, first->queued}});
 }
 
+static pk_status op_foreign_queue(backend *base, void *foreign, backend_foreign *out)
+{
+    (void)base;
+    *out = (backend_foreign){foreign, (uintptr_t)foreign};
+    return PK_OK;
+}
+
 void *unruly_foreign_stream(backend *base)
 {
     backend_queue *queue = NULL;
@@ -731,6 +738,7 @@ static const backend_ops ops = {
     .stamp_record = op_stamp_record,
     .stamp_interval = op_stamp_interval,
     .fence = op_fence,
+    .foreign_queue = op_foreign_queue,
     .prepare_fills = op_prepare_fills,
     .graph_create = op_graph_create,
     .graph_destroy = op_graph_destroy,
