@@ -123,6 +123,11 @@ pk_status context_open_on(backend *device, const char *const *settings, const pk
     return status;
 }
 
+array_context *context_arrays(pk_context *context)
+{
+    return context->arrays;
+}
+
 pk_status pk_open(const char *const *settings, const pk_hooks *hooks, pk_context **out)
 {
     return context_open_on(NULL, settings, hooks, out);

@@ -9,4 +9,6 @@
 pk_status context_open_on(backend *device, const char *const *settings, const pk_hooks *,
                           pk_context **out);
 
+struct array_context *context_arrays(pk_context *);
+
 #endif

@@ -192,11 +192,25 @@ static pk_status get_element(const array *a, const int64_t *indices, size_t coun
     return read_at(a, offset, out);
 }
 
+/* Reading the number would wait for the device. */
+static __attribute__((noinline)) pk_status copy_element(const array *a, size_t offset,
+                                                        const array *item)
+{
+    layout to, from;
+    layout_of_array(a, &to);
+    layout_of_array(item, &from);
+    to.offset = offset;
+    to.rank = 0;
+    return layout_copy(&to, &from);
+}
+
 static pk_status set_element(const array *a, const int64_t *indices, size_t count, pk_value item)
 {
     size_t offset = 0;
     char bytes[ELEMENT_MAX_SIZE];
     TRY(locate(a, indices, count, &offset));
+    if (value_is_rank_0(item))
+        return copy_element(a, offset, value_array(item));
     TRY(element_store(a->type, item, bytes));
     return buffer_write(a->buffer, offset, a->element_size, bytes);
 }

@@ -198,6 +198,24 @@ pk_status layout_broadcast(layout *from, const layout *to)
     return PK_OK;
 }
 
+bool layout_is_broadcast(const layout *l)
+{
+    for (size_t d = 0; d < l->rank; d++) {
+        if (l->shape[d] > 1 && !l->strides[d])
+            return true;
+    }
+    return false;
+}
+
+void layout_undo_broadcast(const layout *l, layout *out)
+{
+    memcpy(out, l, offsetof(layout, shape));
+    for (size_t d = 0; d < l->rank; d++) {
+        out->shape[d] = l->strides[d] ? l->shape[d] : 1;
+        out->strides[d] = l->strides[d];
+    }
+}
+
 void layout_describe_shape(const int64_t *shape, size_t rank, text *out)
 {
     for (size_t d = 0; d < rank; d++)

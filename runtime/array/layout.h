@@ -66,6 +66,10 @@ void layout_unflatten(layout *, const layout *like, pk_order);
 /* Stretches `from` to the shape of `to`, by NumPy's rule. */
 pk_status layout_broadcast(layout *from, const layout *to);
 
+/* Whether a dimension repeats one element. The second gives each such dimension the size 1. */
+bool layout_is_broadcast(const layout *);
+void layout_undo_broadcast(const layout *, layout *out);
+
 /* Appends "[3][4]". */
 void layout_describe_shape(const int64_t *shape, size_t rank, text *out);
 pk_status layout_shape_error(const layout *to, const layout *from);
@@ -101,9 +105,11 @@ pk_status layout_allocate(layout *out, pk_type, const int64_t *shape, size_t ran
 pk_status layout_check_sequence(pk_value);
 
 /* Finds the elements of an array, a host buffer, a number or a nested sequence. The last two are
- * converted to `type`, into memory that the caller frees through *owned. Only the first `limit`
- * elements of a flat sequence are converted. */
-pk_status layout_of_value(pk_value, pk_type type, int64_t limit, layout *out, void **owned);
+ * converted to the target's type and set *is_owned, and the caller then calls layout_free(). Only
+ * the first `limit` elements of a flat sequence are converted. */
+pk_status layout_of_value(pk_value, const array *target, int64_t limit, layout *out,
+                          bool *is_owned);
+void layout_free(const layout *);
 
 /* ---- address.c ---- */
 

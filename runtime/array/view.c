@@ -72,3 +72,9 @@ void view_extend_members(array_context *arrays, view_member_finder *find, void *
     arrays->find_member = find;
     arrays->member_user = user;
 }
+
+void view_extend_assignment(array_context *arrays, view_assigner *assign, void *user)
+{
+    arrays->assign = assign;
+    arrays->assign_user = user;
+}

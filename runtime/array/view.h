@@ -29,4 +29,10 @@ void view_report_shapes(const char *format, const int64_t *first, size_t first_r
 typedef pk_status view_member_finder(void *user, pk_value array, const char *name, pk_value *out);
 void view_extend_members(array_context *, view_member_finder *, void *user);
 
+/* Stores `source`, an array or a typed number that broadcasts to `target`, by a kernel. If there is
+ * no compiler, or a value may not fit, it writes nothing and sets *done to false. Set it once,
+ * before any array exists. */
+typedef pk_status view_assigner(void *user, pk_value target, pk_value source, bool *done);
+void view_extend_assignment(array_context *, view_assigner *, void *user);
+
 #endif

@@ -154,7 +154,9 @@ static pk_status to_double(pk_value value, const char *type_name, double *out)
 
 bool element_always_converts(pk_type to, pk_type from)
 {
-    const element_type_info *source = &element_types[from];
+    const element_type_info *source = &element_types[from], *target = &element_types[to];
+    if (element_is_integer(to) && element_is_integer(from))
+        return target->min <= source->min && source->max <= target->max;
     bool is_exact_as_double = source->kind <= PK_KIND_FLOAT && source->digits <= DBL_MANT_DIG;
     return to == from || from == PK_TYPE_BOOL || (element_is_float(to) && is_exact_as_double);
 }

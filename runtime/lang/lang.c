@@ -39,6 +39,7 @@ pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *ker
         return status;
     }
     view_extend_members(arrays, operation_method, l);
+    view_extend_assignment(arrays, ops_assign, l->ops);
     *out = l;
     return PK_OK;
 }

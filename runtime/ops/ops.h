@@ -24,6 +24,9 @@ pk_status ops_call(ops *, operation, const pk_value *args, size_t count, pk_valu
 pk_status ops_operator(ops *, const char *symbol, const pk_value *operands, size_t count,
                        pk_value *out);
 
+/* A view_assigner, whose `user` is the ops. */
+pk_status ops_assign(void *user, pk_value target, pk_value source, bool *done);
+
 /* The builtins of these names. */
 typedef pk_status ops_function(ops *, const pk_value *args, size_t count, pk_value *out);
 ops_function ops_fuse, ops_astype, ops_copy, ops_fill, ops_arange, ops_uniform, ops_normal,

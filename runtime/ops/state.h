@@ -15,6 +15,7 @@ struct ops {
     array_context *arrays;
     _Atomic(generated *) buckets[OPS_BUCKETS]; /* entries are only ever added */
     _Atomic(gemm_library *) gemm;              /* NULL until it is needed */
+    atomic_bool has_compiler, lacks_compiler;  /* both are false until assign.c has looked */
 };
 
 #endif

@@ -10,6 +10,7 @@
 #include "support/gpu.h"
 #include "support/law_program.h"
 #include "support/mix_kernel.h"
+#include "support/stand_in.h"
 #include "support/unruly_backend.h"
 
 #include <inttypes.h>
@@ -99,6 +100,7 @@ static pk_context *open_unruly(const char *policy, unruly_settings settings)
     pk_context *context;
     assert_ok(
         context_open_on(unruly_open(settings), (const char *[]){policy, NULL}, NULL, &context));
+    stand_in_adapt(context);
     return context;
 }
 
@@ -152,6 +154,7 @@ static void law_holds_when_the_driver_needs_memory_on_a_full_device(void **state
         (unruly_settings){3, 30, 4 * LAW_LONGEST_BYTES, .driver_bytes = LAW_LONGEST_BYTES / 2});
     pk_context *context;
     assert_ok(context_open_on(device, NULL, NULL, &context));
+    stand_in_adapt(context);
     pk_value mix = mix_build(context, "mix");
     for (uint32_t seed = 0; seed < law_program_count() + 10; seed++)
         assert_true(law_program_holds(context, mix, seed,

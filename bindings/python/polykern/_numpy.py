@@ -85,22 +85,38 @@ def refuse_masks(data: object) -> None:
         raise ArgumentTypeError(_core.masks_refusal)
 
 
+def _stacked(data: object, depth: int = 0) -> tuple[tuple[int, ...], str] | None:
+    """The shape and type of nested lists of Arrays that are all alike; None for other data."""
+    if isinstance(data, Array):
+        return data.shape, data._type_name
+    if not isinstance(data, (list, tuple)) or not data or depth == _MAX_DIMENSIONS:
+        return None
+    first = _stacked(data[0], depth + 1)
+    if first is None or any(_stacked(item, depth + 1) != first for item in data[1:]):
+        return None
+    return (len(data), *first[0]), first[1]
+
+
 def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -> Array:
     if not isinstance(data, Array) and hasattr(data, "__cuda_array_interface__"):
         data = self.from_dlpack(data)
-    refuse_masks(data)
-    try:
-        source: Any = data if isinstance(data, Array) else numpy.asanyarray(data)
-    except ValueError as error:
-        raise ArgumentValueError(f"the data is no array: {error}") from error
-    shape = source.shape
-    if not shape and not isinstance(data, Array):
-        raise ArgumentTypeError(f"an array needs a sequence, not one {type(data).__name__}")
+    source = data
+    if stacked := _stacked(data):
+        shape, own_type = stacked
+    else:
+        refuse_masks(data)
+        try:
+            converted = numpy.asanyarray(data)
+        except ValueError as error:
+            raise ArgumentValueError(f"the data is no array: {error}") from error
+        shape, own_type = converted.shape, _name_of(converted.dtype)
+        if not shape:
+            raise ArgumentTypeError(f"an array needs a sequence, not one {type(data).__name__}")
+        # NumPy may have rounded the elements of a list to a common type.
+        if dtype is None or not isinstance(data, (list, tuple)) or not converted.size:
+            source = converted
     if dtype is None:
-        dtype = source.dtype
-    elif isinstance(data, (list, tuple)) and source.size:
-        # NumPy may have rounded the elements to a common type.
-        source = data
+        dtype = own_type
     name = dtype if isinstance(dtype, str) else _name_of(numpy.dtype(dtype))
     result = blank(self, name, shape, order)
     result[...] = source

@@ -73,6 +73,8 @@ struct array_context {
     pending_hooks pending;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;
+    view_assigner *assign; /* may be NULL */
+    void *assign_user;
     device_memory devices[];
 };
 

@@ -69,6 +69,14 @@ bool validity_covers(const validity *v, byte_range range, unsigned wanted)
     return !validity_next_lacking(v, &range, wanted, &stretch, &valid);
 }
 
+bool validity_touches(const validity *v, byte_range range, unsigned wanted)
+{
+    size_t i = span_holding(v, range.begin);
+    while (!(v->spans[i].valid & wanted) && v->spans[i].end < range.end)
+        i++;
+    return v->spans[i].valid & wanted;
+}
+
 pk_status validity_reserve(validity *v, size_t updates)
 {
     size_t needed = v->count + 2 * updates;

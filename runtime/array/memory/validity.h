@@ -54,6 +54,9 @@ bool validity_next_lacking(const validity *, byte_range *rest, unsigned wanted, 
 /* Whether every byte of `range` has one of the bits in `wanted`. */
 bool validity_covers(const validity *, byte_range range, unsigned wanted);
 
+/* Whether any byte of `range` has one of them. */
+bool validity_touches(const validity *, byte_range range, unsigned wanted);
+
 /* Makes room, so that this many updates cannot fail. */
 pk_status validity_reserve(validity *, size_t updates);
 

@@ -4,6 +4,7 @@
  * free again when a copy returns. */
 #include "array/spoiled.h"
 #include "array/transfer/direct_transfer.h"
+#include "array/transfer/kernel_copy.h"
 #include "array/transfer/staging.h"
 #include "core/element.h"
 #include "core/hooks.h"
@@ -13,6 +14,10 @@
 
 /* A copy of this many elements frees the context's lock, and the host's (such as Python's GIL). */
 enum { LONG_COPY = 1 << 14 };
+
+/* Downloading this many bytes between a view's elements costs more than a kernel that packs them.
+ */
+enum { WIDE_GAPS = 1 << 20 };
 
 pk_status layout_allocate(layout *out, pk_type type, const int64_t *shape, size_t rank,
                           pk_order order)
@@ -73,23 +78,32 @@ static pk_status check_values(const pk_hooks *hooks, pk_type type, const layout 
     return status;
 }
 
+/* kernel_copy.c calls back, but only with a contiguous array. NOLINTBEGIN(misc-no-recursion) */
+
 static pk_status copy_in(const layout *to, const layout *from)
 {
     TRY(check_values(to->buffer->arrays->sched->hooks, to->type, from));
     byte_range range = layout_range(to);
-    /* The gaps of a strided view belong to other elements, and must be kept. */
-    if (!layout_is_contiguous(to))
-        return copy_through_host(to, from, PK_READ_WRITE);
-    if (range_size(range) > BACKEND_WRITE_MAX) {
-        bool done = false;
-        TRY(direct_transfer_write(to, from, &done));
-        return done ? PK_OK : copy_through_host(to, from, PK_WRITE);
+    bool is_contiguous = layout_is_contiguous(to), done = false;
+    if (is_contiguous && range_size(range) <= BACKEND_WRITE_MAX) {
+        char bytes[BACKEND_WRITE_MAX];
+        layout small = *to;
+        small.data = bytes;
+        layout_copy_values(&small, from);
+        return buffer_write(to->buffer, range.begin, range_size(range), bytes);
     }
-    char bytes[BACKEND_WRITE_MAX];
-    layout small = *to;
-    small.data = bytes;
-    layout_copy_values(&small, from);
-    return buffer_write(to->buffer, range.begin, range_size(range), bytes);
+    if ((!is_contiguous || layout_is_broadcast(from)) &&
+        kernel_copy_residence(to) != RESIDES_ON_HOST)
+        TRY(kernel_copy_in(to, from, &done));
+    if (!done && is_contiguous)
+        TRY(direct_transfer_write(to, from, &done));
+    /* The gaps of a strided view belong to other elements, and must be kept. */
+    return done ? PK_OK : copy_through_host(to, from, is_contiguous ? PK_WRITE : PK_READ_WRITE);
+}
+
+static bool has_wide_gaps(const layout *l)
+{
+    return range_size(layout_range(l)) >= layout_count(l) * pk_type_size(l->type) + WIDE_GAPS;
 }
 
 static pk_status copy_out(const layout *to, const layout *from)
@@ -97,7 +111,23 @@ static pk_status copy_out(const layout *to, const layout *from)
     bool done = false;
     if (layout_is_contiguous(from) && element_always_converts(to->type, from->type))
         TRY(direct_transfer_read(to, from, &done));
+    else if (has_wide_gaps(from) && kernel_copy_residence(from) >= RESIDES_ON_DEVICE)
+        TRY(kernel_copy_out(to, from, &done));
     return done ? PK_OK : copy_through_host(from, to, PK_READ);
+}
+
+/* A plain copy needs no compiler, but only a kernel can be fused with pending operations. */
+static pk_status copy_on_device(const layout *to, const layout *from, bool *done)
+{
+    residence source = kernel_copy_residence(from);
+    bool is_pending = source == RESIDES_PENDING || kernel_copy_residence(to) == RESIDES_PENDING;
+    if (is_pending && source != RESIDES_ON_HOST)
+        TRY(kernel_copy_between(to, from, done));
+    if (!*done && layout_same_bytes(to, from))
+        TRY(buffer_copy_on_device(to->buffer, to->offset, from->buffer, layout_range(from), done));
+    if (!*done && !is_pending && source != RESIDES_ON_HOST)
+        TRY(kernel_copy_between(to, from, done));
+    return PK_OK;
 }
 
 static pk_status copy_between(const layout *to, const layout *from)
@@ -107,14 +137,16 @@ static pk_status copy_between(const layout *to, const layout *from)
     if (to->buffer == from->buffer && to->offset == from->offset && to->type == from->type &&
         memcmp(to->strides, from->strides, to->rank * sizeof *to->strides) == 0)
         return buffer_check(to->buffer);
-    if (layout_same_bytes(to, from))
-        TRY(buffer_copy_on_device(to->buffer, to->offset, from->buffer, layout_range(from), &done));
+    TRY(copy_on_device(to, from, &done));
     if (done)
         return PK_OK;
     /* A snapshot makes overlap harmless, and needs only one hold at a time. */
-    layout snapshot;
-    TRY(layout_allocate(&snapshot, to->type, to->shape, to->rank, layout_order(to)));
-    pk_status status = copy_out(&snapshot, from);
+    layout distinct, snapshot;
+    layout_undo_broadcast(from, &distinct);
+    TRY(layout_allocate(&snapshot, to->type, distinct.shape, to->rank, layout_order(to)));
+    pk_status status = copy_out(&snapshot, &distinct);
+    if (status == PK_OK)
+        status = layout_broadcast(&snapshot, to);
     if (status == PK_OK)
         status = copy_in(to, &snapshot);
     free(snapshot.data);
@@ -141,6 +173,8 @@ pk_status layout_copy(const layout *to, const layout *from)
     return PK_OK;
 }
 
+/* NOLINTEND(misc-no-recursion) */
+
 pk_status pk_array_write(pk_value value, const pk_memory *from)
 {
     array *a = NULL;
@@ -165,13 +199,14 @@ pk_status pk_assign(pk_value value, pk_value source)
 {
     array *a = NULL;
     layout to, from;
-    void *owned = NULL;
+    bool is_owned = false;
     TRY(array_argument(value, __func__, &a));
-    TRY(layout_of_value(source, a->type, INT64_MAX, &from, &owned));
+    TRY(layout_of_value(source, a, INT64_MAX, &from, &is_owned));
     layout_of_array(a, &to);
     pk_status status = layout_broadcast(&from, &to);
     if (status == PK_OK)
         status = layout_copy(&to, &from);
-    free(owned);
+    if (is_owned)
+        layout_free(&from);
     return status;
 }

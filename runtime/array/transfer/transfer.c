@@ -161,10 +161,11 @@ static pk_status run(array *a, bool into_array, const pk_value *args, size_t cou
                          into_array ? "copyFrom" : "copyTo", value_kind(other));
     if (!is_dense && !into_array)
         return copy_to_nested(&t, a, other);
-    void *owned = NULL;
-    TRY(layout_of_value(other, a->type, t.count, &t.other, &owned));
+    bool is_owned = false;
+    TRY(layout_of_value(other, a, t.count, &t.other, &is_owned));
     pk_status status = pair_and_copy(&t);
-    free(owned);
+    if (is_owned)
+        layout_free(&t.other);
     return status;
 }
 

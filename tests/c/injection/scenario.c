@@ -1,6 +1,7 @@
 #include "injection/scenario.h"
 
 #include "support/fake_driver.h"
+#include "support/stand_in.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -137,6 +138,7 @@ void scenario_open(void)
     /* Beginning again is to show that the same context still works. */
     if (!context)
         MUST(pk_open(options, &hooks, &context));
+    stand_in_adapt(context);
 }
 
 /* ---- Leaks ---- */

@@ -20,6 +20,11 @@ fake_driver *fake_driver_install(fake_machine machine)
     return installed;
 }
 
+bool fake_driver_is_installed(void)
+{
+    return installed != NULL;
+}
+
 void fake_driver_assert_clean(void)
 {
     const driver_api *api;

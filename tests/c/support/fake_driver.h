@@ -6,6 +6,7 @@
 
 /* Call it before anything loads the driver. */
 fake_driver *fake_driver_install(fake_machine);
+bool fake_driver_is_installed(void);
 
 /* No rule was broken, all was given back, and this thread has no current context. */
 void fake_driver_assert_clean(void);

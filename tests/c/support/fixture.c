@@ -1,6 +1,7 @@
 #include "support/fixture.h"
 
 #include "api/context.h"
+#include "support/stand_in.h"
 
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ fixture *fixture_on(backend *device, const char *const *settings, const pk_hooks
         abort();
     f->device = device;
     assert_ok(context_open_on(device, settings, hooks, &f->context));
+    stand_in_adapt(f->context);
     f->mix = fixture_keep(f, mix_build(f->context, "mix"));
     f->none = fixture_array(f, 0);
     return f;
