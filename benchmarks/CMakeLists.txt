@@ -1,7 +1,7 @@
 # polykern-bench, the program that `polykern bench` runs. Its kernels, CPU baselines and Python
 # worker are embedded, so it needs no other file.
 include(Embed)
-file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu baselines/* suite/worker.py)
+file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu baselines/* python/*.py)
 set(rows "")
 foreach(path IN LISTS embedded)
     get_filename_component(name ${path} NAME)

@@ -12,7 +12,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130, MAX_RUNS = 100000, MAX_NAMES = 40 };
+enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130, MAX_RUNS = 100000, MAX_NAMES = 64 };
 
 typedef struct {
     selection chosen;
@@ -35,14 +35,14 @@ __attribute__((format(printf, 2, 3))) static int fail(int exit_status, const cha
 /* ---- Arguments ---- */
 
 /* Adds each name of a comma-separated list to *set. Returns an exit status. */
-static int choose(const char *what, const char *list, const char *const *names, unsigned *set)
+static int choose(const char *what, const char *list, const char *const *names, bit_set *set)
 {
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
         size_t length = strcspn(word, ","), i = 0;
         while (names[i] && (strlen(names[i]) != length || strncmp(names[i], word, length) != 0))
             i++;
         if (!names[i]) {
-            char choices[512] = "";
+            char choices[1024] = "";
             for (size_t k = 0, used = 0; names[k] && used < sizeof choices; k++)
                 used += (size_t)snprintf(choices + used, sizeof choices - used, " %s", names[k]);
             return fail(EXIT_USAGE, "unknown %s '%.*s'; there are:%s", what, (int)length, word,
@@ -53,14 +53,14 @@ static int choose(const char *what, const char *list, const char *const *names, 
     return EXIT_SUCCESS;
 }
 
-static int choose_benchmarks(char *const *operands, unsigned *set)
+static int choose_benchmarks(char *const *operands, bit_set *set)
 {
     enum { GROUPS = EVICTION }; /* The last group needs no entry: its one benchmark has its name. */
     const char *names[MAX_NAMES] = {NULL};
     memcpy((void *)names, (const void *)group_names, GROUPS * sizeof *names);
     for (size_t i = 0; benchmarks[i].name; i++)
         names[GROUPS + i] = benchmarks[i].name;
-    unsigned chosen = 0;
+    bit_set chosen = 0;
     for (; *operands; operands++)
         if (choose("benchmark", *operands, names, &chosen) != EXIT_SUCCESS)
             return EXIT_USAGE;
@@ -125,7 +125,7 @@ static int list_benchmarks(void)
 {
     for (const benchmark *b = benchmarks; b->name; b++) {
         printf("%-12s %s\n%12s", b->name, b->summary, "");
-        for (int i = 0; i < CONTENDER_COUNT; i++)
+        for (int i = 0; contender_names[i]; i++)
             if (b->contenders & BIT(i))
                 printf(" %s", contender_names[i]);
         putchar('\n');

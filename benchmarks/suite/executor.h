@@ -46,6 +46,14 @@ json_t *summarize_times(double *times, int count, int warm_ups);
 /* Takes ownership of `summary`, which the row omits if the measurement has a problem. */
 json_t *measurement_row(const measurement *, json_t *summary);
 
+/* Sends a request to python/worker.py, and takes ownership of it. Returns the reply, or fails the
+ * measurement and returns NULL. */
+json_t *python_ask(measurement *, json_t *request);
+
+/* Measures a row of the group `arrays`, and returns its summary or NULL. `upcoming` lists that row
+ * and all later ones as [benchmark, size, contender], and loses its first. */
+json_t *arrays_measure(measurement *, json_t *upcoming);
+
 /* Adds the chosen rows of the host languages. */
 void languages_run(measurement common, json_t *rows);
 

@@ -81,10 +81,10 @@ size_t report_failures(const json_t *report)
 static void print_ratios(const json_t *ratios, FILE *out)
 {
     if (json_array_size(ratios))
-        fprintf(out, "\n%-72s %6s\n", "polykern's speed as a multiple of its rival's", "Ratio");
+        fprintf(out, "\n%-93s %6s\n", "polykern's speed as a multiple of its rival's", "Ratio");
     for (size_t i = 0; i < json_array_size(ratios); i++) {
         const json_t *ratio = json_array_get(ratios, i);
-        fprintf(out, "%-72s %6.2f\n", text_at(ratio, "name"), number_at(ratio, "ratio"));
+        fprintf(out, "%-93s %6.2f\n", text_at(ratio, "name"), number_at(ratio, "ratio"));
     }
 }
 

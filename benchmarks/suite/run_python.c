@@ -15,6 +15,10 @@
 
 enum { ALIGNMENT = 64 };
 
+static const char *const modules[] = {
+    "worker.py",      "optional_imports.py", "array_timing.py", "array_runners.py",
+    "array_cases.py", "array_programs.py",   "more_programs.py"};
+
 static struct {
     program program;
     int arrays_fd;
@@ -58,10 +62,12 @@ static bool start_worker(measurement *m)
     char packages[PATH_MAX], found[PATH_MAX];
     find_python(packages, found);
     const char *python = m->selection->python ? m->selection->python : found;
-    /* The working directory must not supply modules. */
-    const char *start = "import sys; sys.path[:] = filter(None, [sys.argv[1], *sys.path]); "
-                        "exec(compile(sys.argv[2], 'worker.py', 'exec'))";
-    const char *words[] = {python, "-c", start, packages, host_embedded("worker.py"), NULL};
+    const char *words[4 + 2 * LENGTH(modules) + 1] = {python, "-c", host_embedded("start.py"),
+                                                      packages};
+    for (size_t i = 0; i < LENGTH(modules); i++) {
+        words[4 + 2 * i] = modules[i];
+        words[5 + 2 * i] = host_embedded(modules[i]);
+    }
     worker.arrays_fd = memfd_create("polykern-bench", MFD_CLOEXEC);
     int error = program_start(&worker.program, words, STDIN_FILENO, worker.arrays_fd);
     if (!error)
@@ -87,13 +93,17 @@ static bool send_line(const json_t *request)
     return sent == length;
 }
 
-/* Takes ownership of `request`. Returns the reply, or fails the measurement and returns NULL. */
-static json_t *ask(measurement *m, json_t *request)
+json_t *python_ask(measurement *m, json_t *request)
 {
+    if (!worker.program.process && !start_worker(m)) {
+        json_decref(request);
+        return NULL;
+    }
     char *line = send_line(request) ? program_read(&worker.program, true) : NULL;
     json_t *reply = line ? json_loads(line, 0, NULL) : NULL;
     free(line);
     json_decref(request);
+    json_object_update(m->versions, json_object_get(reply, "versions"));
     if (!reply) {
         int status = stop_worker();
         measurement_fail(m, "Python gave no answer, and ended with %s %d",
@@ -103,8 +113,9 @@ static json_t *ask(measurement *m, json_t *request)
         m->is_unavailable = json_is_true(json_object_get(reply, "unavailable"));
         measurement_fail(m, "%s", text_at(reply, "problem"));
         json_decref(reply);
-        /* A GPU fault is permanent for its process, so the next measurement needs a new worker. */
-        if (!m->is_unavailable)
+        /* A GPU fault is permanent for its process, so the next measurement needs a new worker.
+         * But a worker that has prepared the next array programs is worth keeping. */
+        if (!m->is_unavailable && m->benchmark->group != ARRAYS)
             stop_worker();
         return NULL;
     }
@@ -203,11 +214,10 @@ static bool set_up(measurement *m)
         return false;
     const plan *p = m->plan;
     json_t *reply =
-        ask(m, json_pack("{sssssssOsssIsoso}", "do", "open", "benchmark", m->benchmark->name,
-                         "contender", contender_names[m->contender], "options", m->options,
-                         "source", p->source, "n", (json_int_t)p->n, "arrays", share_arrays(m),
-                         "steps", describe_steps(p)));
-    json_object_update(m->versions, json_object_get(reply, "versions"));
+        python_ask(m, json_pack("{sssssssOsssIsoso}", "do", "open", "benchmark", m->benchmark->name,
+                                "contender", contender_names[m->contender], "options", m->options,
+                                "source", p->source, "n", (json_int_t)p->n, "arrays",
+                                share_arrays(m), "steps", describe_steps(p)));
     json_decref(reply);
     return reply != NULL;
 }
@@ -215,7 +225,7 @@ static bool set_up(measurement *m)
 static bool run(measurement *m, double *seconds)
 {
     json_t *steps = m->plan->vary ? describe_steps(m->plan) : json_null();
-    json_t *reply = ask(m, json_pack("{ssso}", "do", "run", "steps", steps));
+    json_t *reply = python_ask(m, json_pack("{ssso}", "do", "run", "steps", steps));
     *seconds = number_at(reply, "seconds");
     json_decref(reply);
     return reply != NULL;
@@ -225,7 +235,7 @@ static void clean_up(measurement *m)
 {
     if (!worker.program.process || m->is_unavailable)
         return;
-    json_t *reply = ask(m, json_pack("{ss}", "do", "close"));
+    json_t *reply = python_ask(m, json_pack("{ss}", "do", "close"));
     m->counters = json_incref(json_object_get(reply, "counters"));
     json_decref(reply);
 }

@@ -13,18 +13,19 @@ static const double WARM_UP_SECONDS = 0.02, MEASURING_SECONDS = 0.06;
 
 const char *const size_names[] = {"small", "large", NULL};
 const char *const memory_names[] = {"host", "pinned", NULL};
-const char *const group_names[] = {"workloads", "micro",    "languages",
-                                   "multi-gpu", "eviction", NULL};
+const char *const group_names[] = {"workloads", "micro",    "languages", "multi-gpu",
+                                   "arrays",    "eviction", NULL};
 #define X(id, name, ...) name,
 const char *const contender_names[] = {
     CONTENDERS(X) "c", "python", "javascript", "java", "ruby", "r", NULL};
 #undef X
 
+/* The host languages' entries are zeros. */
 static const struct {
     const executor *executor;
     enum { EITHER, GPU, CPU } backend;
     bool takes_pinned;
-} contenders[] = {
+} contenders[LENGTH(contender_names) - 1] = {
 #define X(id, name, executor, backend, takes_pinned) {&executor##_executor, backend, takes_pinned},
     CONTENDERS(X)
 #undef X
@@ -155,13 +156,20 @@ json_t *measurement_row(const measurement *m, json_t *summary)
     return row;
 }
 
-static json_t *run_row(measurement *m, plan *p)
+static bool has_its_backend(const measurement *m)
+{
+    return (int)contenders[m->contender].backend != (m->plan->is_for_cpu ? GPU : CPU);
+}
+
+static json_t *run_row(measurement *m, plan *p, json_t *upcoming)
 {
     const executor *runner = contenders[m->contender].executor;
     json_t *summary = NULL;
-    if (contenders[m->contender].backend == (p->is_for_cpu ? GPU : CPU)) {
+    if (!has_its_backend(m)) {
         m->is_unavailable = true;
         measurement_fail(m, p->is_for_cpu ? "needs a GPU" : "needs --backend cpu");
+    } else if (m->benchmark->group == ARRAYS) {
+        summary = arrays_measure(m, upcoming);
     } else {
         if (runner->open(m))
             summary = measure(m, p);
@@ -189,34 +197,41 @@ static bool is_chosen(const measurement *m, size_id size, bool is_for_cpu)
     /* Unless they are named, other back ends' contenders and the CPU's small rows are left out. */
     bool is_default =
         needed == EITHER || (is_for_cpu ? needed == CPU && size == LARGE : needed == GPU);
-    return row_exists(m, size) &&
+    /* The array programs have the same sizes on both back ends, and the large suit only a GPU. */
+    bool is_too_large = m->benchmark->group == ARRAYS && is_for_cpu && size == LARGE && !s->sizes;
+    return row_exists(m, size) && !is_too_large &&
            selection_allows(s->benchmarks, (size_t)(m->benchmark - benchmarks)) &&
            selection_allows(s->sizes, size) && selection_allows(s->memories, m->memory) &&
            (s->contenders ? s->contenders & BIT(m->contender) : is_default);
 }
 
-/* Counts the chosen rows, and if `rows` is given also runs them. */
-static size_t visit_rows(measurement common, json_t *rows, size_t total)
+/* Counts the chosen rows. If `rows` is given it runs them, and otherwise it lists those that
+ * arrays_measure() will get in `upcoming`. */
+static size_t visit_rows(measurement common, json_t *upcoming, json_t *rows, size_t total)
 {
     bool is_for_cpu = has_text(common.options, "backend", "cpu");
     size_t count = 0;
     for (common.benchmark = benchmarks; common.benchmark->name; common.benchmark++) {
         for (size_id size = SMALL; size < SIZE_COUNT; size++) {
             plan p = {.is_large = size == LARGE, .is_for_cpu = is_for_cpu};
-            for (unsigned k = 0; k < MEMORY_COUNT * CONTENDER_COUNT; k++) {
+            for (unsigned k = 0; k < MEMORY_COUNT * LENGTH(contenders); k++) {
                 measurement m = common;
                 m.plan = &p;
-                m.memory = k / CONTENDER_COUNT;
-                m.contender = k % CONTENDER_COUNT;
+                m.memory = k / LENGTH(contenders);
+                m.contender = k % LENGTH(contenders);
                 if (!is_chosen(&m, size, is_for_cpu))
                     continue;
                 count++;
+                if (!rows && m.benchmark->group == ARRAYS && has_its_backend(&m))
+                    json_array_append_new(upcoming,
+                                          json_pack("[sss]", m.benchmark->name, size_names[size],
+                                                    contender_names[m.contender]));
                 if (!rows)
                     continue;
                 fprintf(stderr, "[%3zu/%zu] ", count, total);
-                if (!p.source)
+                if (!p.source && m.benchmark->build)
                     m.benchmark->build(&p);
-                json_t *row = run_row(&m, &p);
+                json_t *row = run_row(&m, &p, upcoming);
                 report_print_row(row, stderr);
                 json_array_append_new(rows, row);
             }
@@ -280,8 +295,9 @@ pk_status suite_run(const selection *chosen, json_t **report)
     }
     common.versions =
         json_pack("{sssi}", "polykern", pk_version(), "processors", host_processors());
-    json_t *rows = json_array();
-    visit_rows(common, rows, visit_rows(common, NULL, 0));
+    json_t *rows = json_array(), *upcoming = json_array();
+    visit_rows(common, upcoming, rows, visit_rows(common, upcoming, NULL, 0));
+    json_decref(upcoming);
     for (size_t i = 0; i < CONTENDER_COUNT; i++)
         if (contenders[i].executor->finish)
             contenders[i].executor->finish();

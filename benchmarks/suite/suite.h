@@ -21,6 +21,9 @@
     X(CUPY, "cupy", python, GPU, false)                                                            \
     X(CUDA_CORE, "cuda-core", python, GPU, false)                                                  \
     X(NUMPY, "numpy", python, EITHER, false)                                                       \
+    X(POLYKERN_UNFUSED, "polykern-unfused", python, EITHER, false)                                 \
+    X(JAX, "jax", python, GPU, false)                                                              \
+    X(TORCH_GRAPH, "torch-graph", python, GPU, false)                                              \
     X(POLYKERN_CC, "polykern-cc", polykern, CPU, false)                                            \
     X(POLYKERN_LIBTCC, "polykern-libtcc", polykern, CPU, false)                                    \
     X(OPENMP, "openmp", openmp, CPU, false)                                                        \
@@ -39,44 +42,57 @@ typedef enum {
 #undef X
         CONTENDER_COUNT,
     /* The host languages follow these in contender_names. Each runs a program, not a plan. */
-    LANGUAGE_C = CONTENDER_COUNT
+    LANGUAGE_C = CONTENDER_COUNT,
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVASCRIPT,
+    LANGUAGE_JAVA
 } contender_id;
 
-#define BIT(number) (1U << (number))
+typedef uint64_t bit_set;
+#define BIT(number) ((bit_set)1 << (number))
 
 typedef enum { SMALL, LARGE, SIZE_COUNT } size_id;
 typedef enum { HOST, PINNED, MEMORY_COUNT } memory_id;
 
 /* WORKLOADS run with both kinds of memory, EVICTION with PINNED only, and the rest with HOST. */
-typedef enum { WORKLOADS, MICRO, HOST_LANGUAGES, MULTI_GPU, EVICTION, GROUP_COUNT } group_id;
+typedef enum {
+    WORKLOADS,
+    MICRO,
+    HOST_LANGUAGES,
+    MULTI_GPU,
+    ARRAYS,
+    EVICTION,
+    GROUP_COUNT
+} group_id;
 
 extern const char *const contender_names[], *const size_names[], *const memory_names[],
                                                                      *const group_names[];
 
 typedef struct {
     const char *name, *summary;
-    void (*build)(plan *);
-    unsigned contenders, sizes; /* sets of BIT() */
+    void (*build)(plan *); /* NULL in ARRAYS, whose programs are Python's */
+    bit_set contenders, sizes;
     group_id group;
-    const char *unit; /* such as "launch", if the time is also shown per unit */
+    const char *unit;   /* such as "launch", if the time is also shown per unit */
+    const char *family; /* the ratios include a geometric mean over each family and size */
 } benchmark;
 
 /* Ends with a NULL name. */
 extern const benchmark benchmarks[];
 
 /* The bit that selects the host languages' programs, in a set of benchmarks. */
-enum { LANGUAGES = 31 };
+enum { LANGUAGES = 63 };
 
 /* ---- Running ---- */
 
 typedef struct {
-    unsigned benchmarks, contenders, sizes, memories; /* sets of BIT(); 0 is all that apply */
-    int runs;                                         /* 0: as many as suit each row */
-    const char *python;                               /* NULL: look for one */
-    const char *const *settings;                      /* for pk_open() */
+    bit_set benchmarks, contenders, sizes, memories; /* 0 is all that apply */
+    int runs;                                        /* 0: as many as suit each row */
+    const char *python;                              /* NULL: look for one */
+    const char *const *settings;                     /* for pk_open() */
 } selection;
 
-static inline bool selection_allows(unsigned set, size_t member)
+static inline bool selection_allows(bit_set set, size_t member)
 {
     return !set || (set & BIT(member));
 }

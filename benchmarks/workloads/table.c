@@ -11,8 +11,15 @@ enum {
                ON_CPU,
     EACH_POLICY = BIT(POLYKERN) | BIT(SINGLE_GPU) | BIT(ROUND_ROBIN) | BIT(STREAM_AWARE) |
                   BIT(MIN_TRANSFER_SIZE) | BIT(MINMIN_TRANSFER_TIME) | BIT(MINMAX_TRANSFER_TIME),
+    FUSED_OR_NOT = BIT(POLYKERN_PYTHON) | BIT(POLYKERN_UNFUSED),
+    ARRAY_CODE = FUSED_OR_NOT | BIT(CUPY) | BIT(JAX),
+    IN_THREE_LANGUAGES = ARRAY_CODE | BIT(LANGUAGE_JAVASCRIPT) | BIT(LANGUAGE_JAVA),
     BOTH_SIZES = BIT(SMALL) | BIT(LARGE)
 };
+
+#define MAIN_PROGRAM NULL, IN_THREE_LANGUAGES, BOTH_SIZES, ARRAYS, NULL, "main array programs"
+#define FURTHER_PROGRAM NULL, ARRAY_CODE, BOTH_SIZES, ARRAYS, NULL, "further array programs"
+#define FIRST_STEP NULL, FUSED_OR_NOT, BOTH_SIZES, ARRAYS
 
 const benchmark benchmarks[] = {
     {"chain", "A repeating chain of tiny kernels", build_chain,
@@ -40,6 +47,23 @@ const benchmark benchmarks[] = {
     {"b10", "A convolutional network with two towers", build_b10, WORKLOAD, BOTH_SIZES},
     {"stencil", "1,000 steps of diffusion, swapping two buffers", build_stencil,
      WORKLOAD | BIT(POCL), BOTH_SIZES},
+    {"heat", "A stencil on slices, assigned in place", MAIN_PROGRAM},
+    {"cg", "Conjugate gradient, with two sums in each step", MAIN_PROGRAM},
+    {"kmeans", "k-means, by broadcasting and a matrix product", MAIN_PROGRAM},
+    {"option", "Monte Carlo paths, and an option's mean payoff", MAIN_PROGRAM},
+    {"softmax", "The softmax of each row", FURTHER_PROGRAM},
+    {"layernorm", "The layer norm of each row", FURTHER_PROGRAM},
+    {"nbody", "Gravity between all pairs of bodies", FURTHER_PROGRAM},
+    {"adam", "An Adam update, with in-place operators", FURTHER_PROGRAM},
+    {"implied", "Implied volatility, by Newton's method on Black-Scholes", FURTHER_PROGRAM},
+    {"logistic", "Logistic regression, by gradient descent", FURTHER_PROGRAM},
+    {"layers", "24 layers of h = h + tanh(h @ w), on one row of float16", NULL,
+     ARRAY_CODE | BIT(TORCH_GRAPH), BOTH_SIZES, ARRAYS},
+    {"torch-launch", "A tiny kernel on torch's tensors", NULL, FROM_PYTHON, BIT(SMALL), ARRAYS},
+    {"heat-first", "The first step of heat, in a new context", FIRST_STEP},
+    {"cg-first", "The first step of cg, in a new context", FIRST_STEP},
+    {"kmeans-first", "The first step of kmeans, in a new context", FIRST_STEP},
+    {"option-first", "The first step of option, in a new context", FIRST_STEP},
     {"b1m", "b1 in 16 partitions, on several devices", build_b1m, EACH_POLICY, BOTH_SIZES,
      MULTI_GPU},
     {"b5m", "b5 on several devices", build_b5m, EACH_POLICY, BOTH_SIZES, MULTI_GPU},

@@ -65,11 +65,11 @@ add_custom_command(
             ${CMAKE_CURRENT_BINARY_DIR}/manifest.txt
     VERBATIM)
 
-set(benchmark ${PROJECT_SOURCE_DIR}/benchmarks/languages/Bench.java)
+file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/benchmarks/languages/*.java)
 add_custom_command(
     OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/bench/Bench.class
-    COMMAND ${javac} -cp ${contents} -d bench ${benchmark}
-    DEPENDS ${benchmark} ${header}
+    COMMAND ${javac} -cp ${contents} -d bench ${benchmarks}
+    DEPENDS ${benchmarks} ${header}
     COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(polykern_java ALL DEPENDS ${jar} ${CMAKE_CURRENT_BINARY_DIR}/bench/Bench.class)
 
@@ -79,6 +79,8 @@ if(EXISTS ${PROJECT_BINARY_DIR}/venv)
 endif()
 language_benchmark(java ${find_nvrtc} ${Java_JAVA_EXECUTABLE}
                    -cp ${jar}:${CMAKE_CURRENT_BINARY_DIR}/bench Bench)
+language_benchmark(java-arrays ${find_nvrtc} ${Java_JAVA_EXECUTABLE}
+                   -cp ${jar}:${CMAKE_CURRENT_BINARY_DIR}/bench ArrayPrograms)
 
 if(POLYKERN_TESTS)
     add_subdirectory(${PROJECT_SOURCE_DIR}/tests/java ${PROJECT_BINARY_DIR}/tests/java)

@@ -61,6 +61,8 @@ endforeach()
 set(search NODE_PATH=${PROJECT_BINARY_DIR}/node)
 language_benchmark(javascript ${search} ${NODE_EXECUTABLE}
                    ${PROJECT_SOURCE_DIR}/benchmarks/languages/bench.js)
+language_benchmark(javascript-arrays ${search} ${NODE_EXECUTABLE}
+                   ${PROJECT_SOURCE_DIR}/benchmarks/languages/arrays.js)
 
 if(POLYKERN_TESTS)
     enable_testing()

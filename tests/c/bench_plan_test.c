@@ -71,7 +71,7 @@ static void every_plan_is_free_of_races_and_needs_each_of_its_waits(void **state
     (void)state;
     for (const benchmark *b = benchmarks; b->name; b++) {
         for (size_id size = SMALL; size < SIZE_COUNT; size++) {
-            if (!(b->sizes & BIT(size)))
+            if (!b->build || !(b->sizes & BIT(size)))
                 continue;
             plan p = {.is_large = size == LARGE, .is_for_cpu = true};
             b->build(&p);

@@ -1,7 +1,7 @@
-"""The Python contenders of `polykern bench`. polykern-bench embeds this file and starts it.
+"""The Python contenders of `polykern bench`.
 
 A plan's steps become the straight-line function that a user of each library would write, so no
-interpreting of the plan is timed. run_python.c is the other end.
+interpreting of the plan is timed. suite/run_python.c is the other end.
 """
 
 import functools
@@ -9,7 +9,6 @@ import importlib
 import json
 import mmap
 import os
-import platform
 import signal
 import socket
 import time
@@ -17,28 +16,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from optional_imports import Message, Unavailable, require, versions
+
 CHANNEL_FD, ARRAYS_FD = 0, 3
 CHUNK = 1 << 20
-Message = dict[str, Any]
 Dimensions = tuple[int, ...]
 
-versions = {"python": platform.python_version()}
 np: Any = None  # Imported with the first request, so that its absence can be reported.
 threads = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-
-
-class Unavailable(Exception):
-    """Something is not installed."""
-
-
-def require(name: str) -> Any:
-    try:
-        module = importlib.import_module(name)
-    except ImportError as error:
-        raise Unavailable(f"cannot import {name}: {error}") from error
-    if hasattr(module, "__version__"):
-        versions[name] = module.__version__
-    return module
 
 
 def in_chunks(count: int, job: Callable[[slice], Any]) -> list[Any]:
@@ -381,7 +366,10 @@ def serve() -> None:
                 np = require("numpy")
                 library = LIBRARIES[request["contender"]](request)
                 run = UNPLANNED.get(request["benchmark"], planned)(library, request)
-                reply = {"versions": versions}
+                reply = {}
+            elif request["do"] == "arrays":
+                require("numpy")
+                reply = importlib.import_module("array_timing").serve(request)
             elif request["do"] == "run":
                 reply = {"seconds": run(request)}
             else:
@@ -391,8 +379,4 @@ def serve() -> None:
             reply = {"problem": str(error), "unavailable": True}
         except Exception as error:
             reply = {"problem": f"{type(error).__name__}: {error}"}
-        channel.sendall(json.dumps(reply).encode() + b"\n")
-
-
-if __name__ == "__main__":
-    serve()
+        channel.sendall(json.dumps({**reply, "versions": versions}).encode() + b"\n")

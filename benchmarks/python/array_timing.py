@@ -1,0 +1,131 @@
+"""Warms up, checks and times the rows of the group `arrays`. suite/arrays.c asks for them.
+
+Compiling takes far longer than timing. So the rows of several cases are prepared side by side, as
+many as the device's memory allows, and only then is each row timed with nothing else running.
+"""
+
+import gc
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+import array_runners as runners
+from array_cases import Case
+from array_runners import Runner
+from optional_imports import Message, require
+
+BYTES_FOR_A_CASE = 6 << 30  # for all the contenders of a large one
+FIRST_STEPS, RUNS = 16, 5
+STEADY_RUNS, MOST_WARM_UPS, GAIN = 2, 30, 0.97
+FIRST = "-first"
+
+Row = tuple[str, str, str]  # the benchmark, the size and the contender
+
+
+def variants(row: Row, case: Case, request: Message) -> list[Callable[[], Runner]]:
+    """The ways to run a row, of which the fastest counts."""
+    benchmark, _, contender = row
+    options = request["options"] | ({"fusion": "off"} if contender == "polykern-unfused" else {})
+    if benchmark == "torch-launch" and contender == "cupy":
+        return [partial(runners.CuPyOnTorch, case)]
+    if benchmark == "torch-launch":
+        return [partial(runners.PolykernOnTorch, case, options)]
+    if benchmark.endswith(FIRST):
+        return [partial(runners.FirstStep, case, options)]
+    if contender == "cupy":
+        return [partial(runners.CuPy, case)]
+    if contender == "jax":
+        return [partial(runners.Jax, case, donates) for donates in (False, True)]
+    if contender == "torch-graph":
+        return [partial(runners.TorchGraph, case)]
+    if contender in ("javascript", "java"):
+        return [partial(runners.Language, case, options, request["scripts"].get(contender))]
+    return [partial(runners.Polykern, case, options)]
+
+
+def waited_for_compiler(runner: Runner) -> bool:
+    was_compiling = runner.is_compiling()
+    while runner.is_compiling():
+        time.sleep(0.005)
+    return was_compiling
+
+
+def prepare(make: Callable[[], Runner]) -> Runner:
+    """Checks the results only after the kernels that will be timed have been compiled."""
+    runner = make()
+    try:
+        for _ in range(MOST_WARM_UPS):
+            runner.run(min(FIRST_STEPS, runner.most_steps))
+            if not waited_for_compiler(runner):
+                break
+        runner.run(runner.case.checked_steps)
+        runner.case.check(runner.results())
+    except BaseException:
+        runner.close()
+        raise
+    return runner
+
+
+def warm_up(runner: Runner) -> tuple[int, int]:
+    """Runs until the time stops falling. Returns the steps of a run, and the number of runs."""
+    steps, best, steady, count = min(4, runner.most_steps), float("inf"), 0, 0
+    while steady < STEADY_RUNS and count < MOST_WARM_UPS:
+        seconds, count = runner.run(steps), count + 1
+        is_falling = waited_for_compiler(runner) or seconds < GAIN * best
+        steady, best = 0 if is_falling else steady + 1, min(best, seconds)
+        while best < runner.least_seconds and steps < runner.most_steps:
+            steps, best, steady = 2 * steps, 2 * best, 0
+    return steps, count
+
+
+def measure(runner: Runner, runs: int) -> Message:
+    try:
+        runner.take_over()
+        steps, warm_ups = warm_up(runner)
+        times = [runner.run(steps) / steps for _ in range(runs or RUNS)]
+    finally:
+        fields = runner.close()
+    fields |= {"n": runner.case.n, "steps": steps}
+    return {"times": times, "warm_ups": warm_ups, "fields": fields}
+
+
+def cases_at_once(options: Message) -> int:
+    if options["backend"] == "cpu":
+        return 1
+    with require("polykern").Context(**options) as context:
+        return max(1, int(context.getdevice(0).properties.freeDeviceMemory) // BYTES_FOR_A_CASE)
+
+
+prepared: dict[Row, list[Future[Runner]]] = {}
+
+
+def prepare_batch(rows: list[Row], request: Message) -> None:
+    """Prepares the first of the rows, and as many of the others as fit."""
+    cases: dict[tuple[str, str], Case] = {}
+    most_large, interval = cases_at_once(request["options"]), sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)  # Otherwise each call of a library waits 5 ms to get the GIL back.
+    with ThreadPoolExecutor(3 * len(rows)) as threads:
+        for row in rows:
+            key = row[0].removesuffix(FIRST), row[1]
+            if key not in cases:
+                if sum(size == "large" for _, size in cases) == most_large:
+                    break
+                cases[key] = Case(*key)
+                threads.submit(cases[key].answer)
+            ways = variants(row, cases[key], request)
+            prepared[row] = [threads.submit(prepare, make) for make in ways]
+    sys.setswitchinterval(interval)
+    gc.collect()
+    gc.freeze()  # Otherwise one library's collections would search the objects of all.
+
+
+def serve(request: Message) -> Message:
+    """Measures the first of request["rows"]. The others will be asked for next."""
+    rows: list[Row] = [tuple(row) for row in request["rows"]]
+    if rows[0] not in prepared:
+        prepare_batch(rows, request)
+    results = [measure(way.result(), request["runs"]) for way in prepared.pop(rows[0])]
+    return min(results, key=lambda result: statistics.median(result["times"]))
