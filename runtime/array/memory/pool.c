@@ -20,6 +20,7 @@
 #define IDLE_TIME (1 * SECONDS)
 #define LONGEST_ROUND (30 * SECONDS) /* a slower loop does not keep its blocks */
 
+enum { PAUSE_AFTER_COLLECTION = 4 }; /* as a multiple of the time that it took */
 enum { CANDIDATES = 8, BLOCKS_IN_SLAB = 8 /* at least */, SLABS_IN_CAPACITY = 64 };
 
 typedef enum { UNPINNED, PINNED, PIN_REFUSED } pin_state;
@@ -457,9 +458,20 @@ pk_status pool_collect(pool *p)
         return PK_OK;
     p->pressure->least_held = p->pressure->held;
     sched_unlock(s);
+    uint64_t start = clock_now_ns();
     s->hooks->collect(s->hooks->user);
+    uint64_t end = clock_now_ns();
     sched_lock(s);
+    p->pressure->pause_ends = end + PAUSE_AFTER_COLLECTION * (end - start);
     return sched_check_open(s);
+}
+
+/* A GPU can make garbage in far less time than the host needs to collect it. So its pool pauses
+ * between collections, while the garbage takes less than a quarter of the device. */
+static bool postpones_collection(const pool *p, size_t growth)
+{
+    return !p->on_host && !p->device->info.is_host_memory && growth < pool_capacity(p) / 4 &&
+           clock_now_ns() < p->pressure->pause_ends;
 }
 
 static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out)
@@ -468,10 +480,18 @@ static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out
     if ((*out = take_cached(p, bin, size, depth)))
         return PK_OK;
     /* Only a pool that would have to grow collects, so a loop that frees its arrays never does. */
-    bool collects = p->sched->hooks->collect &&
-                    p->pressure->held - p->pressure->least_held >= allowed_growth(p);
+    size_t growth = p->pressure->held - p->pressure->least_held, allowed = allowed_growth(p);
+    bool collects = p->sched->hooks->collect && growth >= allowed;
+    if (collects && postpones_collection(p, growth)) {
+        learn_keep_time(bin, size);
+        step_status status = take_new(p, size, out);
+        if (status != PK_ERR_MEMORY)
+            return status;
+    }
     if (collects) {
-        pool_trim(p, 0); /* Otherwise garbage of ever new sizes would pile up in the bins. */
+        /* Otherwise garbage of ever new sizes would pile up in the bins. A loop that has outrun
+         * the collector keeps its blocks, since freeing one waits for the device. */
+        pool_trim(p, growth < 2 * allowed ? 0 : p->cache_limit);
         TRY(pool_collect(p));
         if ((*out = take_cached(p, bin, size, depth)))
             return STEP_RETRY;

@@ -43,7 +43,8 @@ typedef struct {
 /* The bytes that a context's pools have handed out, which the host's collector cannot see. */
 typedef struct {
     size_t held;
-    size_t least_held; /* since the last collection */
+    size_t least_held;   /* since the last collection */
+    uint64_t pause_ends; /* until this time, a GPU's pool would rather grow than collect again */
 } pool_pressure;
 
 typedef struct {
