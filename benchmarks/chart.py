@@ -19,10 +19,13 @@ CONTENDERS = {
     "polykern": ("polykern, from C", "#0b5cad"),
     "polykern-python": ("polykern, from Python", "#56b4e9"),
     "polykern-sync": ("polykern, execution=sync", "#b9a5dc"),
+    "polykern-unfused": ("polykern, fusion=off", "#c9e4f6"),
     "driver-graph": ("hand-built graph", "#333333"),
     "driver-streams": ("hand-placed streams", "#808080"),
     "driver-stream": ("one stream", "#c0c0c0"),
     "cupy": ("CuPy", "#d55e00"),
+    "jax": ("jax.jit", "#a31545"),
+    "torch-graph": ("torch in a graph", "#f2a093"),
     "cuda-core": ("cuda.core", "#e6b000"),
     "numpy": ("NumPy", "#009e73"),
 }
@@ -45,8 +48,12 @@ def read_report(path: Path) -> Row:
 
 def make_panels(rows: list[Row]) -> list[Panel]:
     by_hand = ("driver-stream", "driver-streams", "driver-graph")
-    usual = ("driver-stream", "cupy", "numpy")
-    panels = {"micro": Panel("Micro-benchmarks", "one stream, else CuPy or NumPy", usual, {})}
+    libraries = ("cupy", "jax", "torch-graph", "cuda-core", "numpy")
+    panels = {
+        f"{size} arrays": Panel(f"Array programs, {size}", "the best rival", libraries, {})
+        for size in ("small", "large")
+    }
+    panels["micro"] = Panel("Micro-benchmarks", "the best rival", by_hand + libraries, {})
     for size in ("small", "large"):
         panels[f"{size} host"] = Panel(
             f"Workloads, {size}, from ordinary host arrays", "the best by hand", by_hand, {}
@@ -56,8 +63,9 @@ def make_panels(rows: list[Row]) -> list[Panel]:
         )
     for row in rows:
         is_drawn = row["contender"] in CONTENDERS and row.get("group") not in UNDRAWN_GROUPS
-        if row["status"] == "ok" and is_drawn:
-            panel = panels["micro" if "unit" in row else f"{row['size']} {row['memory']}"]
+        if row["status"] == "ok" and is_drawn and not row["benchmark"].endswith("-first"):
+            kind = "arrays" if row.get("group") == "arrays" else row["memory"]
+            panel = panels["micro" if "unit" in row else f"{row['size']} {kind}"]
             panel.groups.setdefault(row["benchmark"], []).append(row)
     return [panel for panel in panels.values() if panel.groups]
 

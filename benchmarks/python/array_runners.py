@@ -15,6 +15,8 @@ from array_cases import Case, put
 from optional_imports import Message, Unavailable, require
 
 NOT_FOUND_STATUS = 127
+# The shell outlives this process if that is interrupted, and the files may be large.
+CLEAN_UP_AFTER = """trap 'rm -rf "$0"' EXIT; trap exit INT; sh "$@" """
 TINY_KERNEL = """
 extern "C" __global__ void add(float *y, const float *x, int n)
 {
@@ -265,7 +267,16 @@ class Language(Runner):
         self.state_paths = paths[: len(first)]
         variables = {f"POLYKERN_{name.upper()}": value for name, value in options.items()}
         self.process = subprocess.Popen(
-            ["sh", script, case.name, str(len(first)), *paths],
+            [
+                "sh",
+                "-c",
+                CLEAN_UP_AFTER,
+                self.folder.name,
+                script,
+                case.name,
+                str(len(first)),
+                *paths,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,

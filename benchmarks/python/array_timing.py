@@ -18,7 +18,7 @@ from array_runners import Runner
 from optional_imports import Message, require
 
 BYTES_FOR_A_CASE = 6 << 30  # for all the contenders of a large one
-FIRST_STEPS, RUNS = 16, 5
+RUNS = 5
 STEADY_RUNS, MOST_WARM_UPS, GAIN = 2, 30, 0.97
 FIRST = "-first"
 
@@ -54,11 +54,11 @@ def waited_for_compiler(runner: Runner) -> bool:
 
 
 def prepare(make: Callable[[], Runner]) -> Runner:
-    """Checks the results only after the kernels that will be timed have been compiled."""
+    """Checks the results only after the fused kernels have been compiled."""
     runner = make()
     try:
         for _ in range(MOST_WARM_UPS):
-            runner.run(min(FIRST_STEPS, runner.most_steps))
+            runner.run(min(4 * runner.case.checked_steps, runner.most_steps))
             if not waited_for_compiler(runner):
                 break
         runner.run(runner.case.checked_steps)
@@ -71,7 +71,7 @@ def prepare(make: Callable[[], Runner]) -> Runner:
 
 def warm_up(runner: Runner) -> tuple[int, int]:
     """Runs until the time stops falling. Returns the steps of a run, and the number of runs."""
-    steps, best, steady, count = min(4, runner.most_steps), float("inf"), 0, 0
+    steps, best, steady, count = 1, float("inf"), 0, 0
     while steady < STEADY_RUNS and count < MOST_WARM_UPS:
         seconds, count = runner.run(steps), count + 1
         is_falling = waited_for_compiler(runner) or seconds < GAIN * best

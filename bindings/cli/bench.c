@@ -52,7 +52,7 @@ const command bench_command = {
     .name = "bench",
     .usage = "[NAME...]",
     .max_operands = SIZE_MAX,
-    .summary = "Time polykern against hand-written CUDA and CuPy.",
+    .summary = "Time polykern against hand-written CUDA, CuPy, JAX and torch.",
     .flags = flags,
     .run = run,
 };

@@ -6,6 +6,7 @@ declare const console: { log(...args: unknown[]): void; error(...args: unknown[]
 declare const process: {
   argv: string[];
   hrtime: { bigint(): bigint };
+  stdin: object;
   stdout: { write(text: string): boolean };
   on(event: 'exit', listener: () => void): void;
 };
@@ -24,6 +25,12 @@ declare module 'node:util' {
   export const types: {
     isAnyArrayBuffer(value: unknown): value is ArrayBufferLike;
     isDataView(value: unknown): value is DataView;
+  };
+}
+
+declare module 'node:readline' {
+  export function createInterface(options: { input: object }): {
+    on(event: 'line', listener: (line: string) => void): void;
   };
 }
 

@@ -20,6 +20,10 @@ MULTI_GPU = ["b1m", "b5m", "b6m", "b9m", "b11m"]
 POLICIES = ["polykern", "single-gpu", "round-robin", "stream-aware", "min-transfer-size"]
 POLICIES += ["minmin-transfer-time", "minmax-transfer-time"]
 MICRO = "chain four-chains no-repeat launch-read element-set element-get copy-from copy-to"
+MAIN_PROGRAMS = ["heat", "cg", "kmeans", "option"]
+FURTHER_PROGRAMS = ["softmax", "layernorm", "nbody", "adam", "implied", "logistic"]
+FIRST_STEPS = [f"{name}-first" for name in MAIN_PROGRAMS]
+ARRAYS = [*MAIN_PROGRAMS, *FURTHER_PROGRAMS, "layers", "torch-launch", *FIRST_STEPS]
 LANGUAGES = ["c", "python", "javascript", "java", "ruby", "r"]
 MEASURES = ["launch", "set", "get", "copy-in", "copy-out"]
 # No test looks at speed, and threads that spin take the processors from the other tests.
@@ -160,6 +164,59 @@ def test_every_language_that_is_built_reports_its_costs():
     assert ratios(report) == pytest.approx(expected, rel=1e-4)
 
 
+def test_every_small_array_program_is_right_and_the_main_ones_have_their_own_mean():
+    further = report_of(*FURTHER_PROGRAMS, "layers", "--contender=polykern-python")
+    assert column(further, "benchmark", "size", "status") == [
+        (name, "small", "ok") for name in [*FURTHER_PROGRAMS, "layers"]
+    ]
+    ways = ["polykern-python", "polykern-unfused"]
+    report = report_of(*MAIN_PROGRAMS, "adam", "cg-first", "--contender", ",".join(ways))
+    assert column(report, "benchmark", "contender", "status") == [
+        (name, way, "ok") for name in [*MAIN_PROGRAMS, "adam", "cg-first"] for way in ways
+    ]
+    assert column(report, "n")[:8:2] == [(64,), (4096,), (512,), (4096,)]
+    assert column(report, "steps")[-2:] == [(1,), (1,)]
+    expected = speedups(report, *ways)
+    name = "geometric mean of 4 main array programs, small: " + " against ".join(ways)
+    expected[name] = statistics.geometric_mean(list(expected.values())[:4])
+    assert ratios(report) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer may crash sh")
+@pytest.mark.parametrize("language", ["javascript", "java"])
+def test_the_main_array_programs_are_right_from_other_languages(language, tmp_path):
+    if not (COMMAND.parents[1] / "languages" / f"{language}-arrays").exists():
+        pytest.skip(f"needs the binding for {language}")
+    report = report_of("arrays", "--contender", language, env={"TMPDIR": str(tmp_path)})
+    assert column(report, "benchmark", "status") == [(name, "ok") for name in MAIN_PROGRAMS]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_array_program_with_a_wrong_result_or_a_missing_rival_has_no_time(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import numpy; numpy.maximum = numpy.minimum")
+    (tmp_path / "torch.py").write_text("raise ImportError('not here')")
+    chosen = ["option", "adam", "torch-launch", "--contender=polykern-python,jax"]
+    report = report_of(*chosen, status=1, env={"PYTHONPATH": str(tmp_path)})
+    assert [status for (status,) in column(report, "status")] == [
+        *("failed", "not run"),
+        *("ok", "not run"),
+        "not run",
+    ]
+    assert "wrong result: array 2 of the state is off by" in problems(report)[0]
+    assert problems(report)[3:] == ["needs a GPU", "cannot import torch: not here"]
+    assert ratios(report) == {}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("rival", ["cupy", "jax", "torch-graph"])
+def test_the_rivals_in_array_programs_are_right(rival):
+    chosen = ["cg", "layers", "torch-launch", "--size=small", "--contender", rival]
+    report = report_of(*chosen, backend="cuda")
+    if ("not run",) in column(report, "status"):
+        pytest.skip(max(problems(report)))
+    assert set(column(report, "status")) == {("ok",)}
+
+
 def test_a_languages_program_is_held_to_the_protocol(tmp_path):
     for folder in ("bin", "languages"):
         (tmp_path / folder).mkdir()
@@ -255,7 +312,7 @@ def test_a_wrong_result_fails_and_has_no_time(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["b2"], 2, "unknown benchmark 'b2'; there are: workloads micro languages multi-gpu chain"),
+        (["b2"], 2, "benchmark 'b2'; there are: workloads micro languages multi-gpu arrays chain"),
         (["--size", "small,huge"], 2, "unknown size 'huge'"),
         (["--contender", "cuda"], 2, "unknown contender 'cuda'"),
         (["--runs", "0"], 2, "--runs takes a number"),
@@ -300,7 +357,7 @@ def test_ctrl_c_and_a_full_disk_give_the_commands_exit_statuses():
 
 def test_the_list_names_every_benchmark():
     lines = bench("--list").stdout.splitlines()
-    names = [*MICRO.split(), *WORKLOADS, *MULTI_GPU, "eviction", "languages"]
+    names = [*MICRO.split(), *WORKLOADS, *ARRAYS, *MULTI_GPU, "eviction", "languages"]
     assert [line.split()[0] for line in lines[::2]] == names
 
 
