@@ -19,7 +19,7 @@ from optional_imports import Message, require
 
 BYTES_FOR_A_CASE = 6 << 30  # for all the contenders of a large one
 RUNS = 5
-STEADY_RUNS, MOST_WARM_UPS, GAIN = 2, 30, 0.97
+STEADY_RUNS, GAIN = 2, 0.97
 FIRST = "-first"
 
 Row = tuple[str, str, str]  # the benchmark, the size and the contender
@@ -46,6 +46,11 @@ def variants(row: Row, case: Case, request: Message) -> list[Callable[[], Runner
     return [partial(runners.Polykern, case, options)]
 
 
+def most_warm_ups(request: Message) -> int:
+    """On the CPU nearly all the time is in the kernels, so there is little to warm up."""
+    return 1 if request["options"]["backend"] == "cpu" else 30
+
+
 def waited_for_compiler(runner: Runner) -> bool:
     was_compiling = runner.is_compiling()
     while runner.is_compiling():
@@ -53,11 +58,11 @@ def waited_for_compiler(runner: Runner) -> bool:
     return was_compiling
 
 
-def prepare(make: Callable[[], Runner]) -> Runner:
+def prepare(make: Callable[[], Runner], most_runs: int) -> Runner:
     """Checks the results only after the fused kernels have been compiled."""
     runner = make()
     try:
-        for _ in range(MOST_WARM_UPS):
+        for _ in range(most_runs):
             runner.run(min(4 * runner.case.checked_steps, runner.most_steps))
             if not waited_for_compiler(runner):
                 break
@@ -69,10 +74,10 @@ def prepare(make: Callable[[], Runner]) -> Runner:
     return runner
 
 
-def warm_up(runner: Runner) -> tuple[int, int]:
+def warm_up(runner: Runner, most_runs: int) -> tuple[int, int]:
     """Runs until the time stops falling. Returns the steps of a run, and the number of runs."""
     steps, best, steady, count = 1, float("inf"), 0, 0
-    while steady < STEADY_RUNS and count < MOST_WARM_UPS:
+    while steady < STEADY_RUNS and count < most_runs:
         seconds, count = runner.run(steps), count + 1
         is_falling = waited_for_compiler(runner) or seconds < GAIN * best
         steady, best = 0 if is_falling else steady + 1, min(best, seconds)
@@ -81,11 +86,11 @@ def warm_up(runner: Runner) -> tuple[int, int]:
     return steps, count
 
 
-def measure(runner: Runner, runs: int) -> Message:
+def measure(runner: Runner, request: Message) -> Message:
     try:
         runner.take_over()
-        steps, warm_ups = warm_up(runner)
-        times = [runner.run(steps) / steps for _ in range(runs or RUNS)]
+        steps, warm_ups = warm_up(runner, most_warm_ups(request))
+        times = [runner.run(steps) / steps for _ in range(request["runs"] or RUNS)]
     finally:
         fields = runner.close()
     fields |= {"n": runner.case.n, "steps": steps}
@@ -116,7 +121,7 @@ def prepare_batch(rows: list[Row], request: Message) -> None:
                 cases[key] = Case(*key)
                 threads.submit(cases[key].answer)
             ways = variants(row, cases[key], request)
-            prepared[row] = [threads.submit(prepare, make) for make in ways]
+            prepared[row] = [threads.submit(prepare, make, most_warm_ups(request)) for make in ways]
     sys.setswitchinterval(interval)
     gc.collect()
     gc.freeze()  # Otherwise one library's collections would search the objects of all.
@@ -127,5 +132,5 @@ def serve(request: Message) -> Message:
     rows: list[Row] = [tuple(row) for row in request["rows"]]
     if rows[0] not in prepared:
         prepare_batch(rows, request)
-    results = [measure(way.result(), request["runs"]) for way in prepared.pop(rows[0])]
+    results = [measure(way.result(), request) for way in prepared.pop(rows[0])]
     return min(results, key=lambda result: statistics.median(result["times"]))

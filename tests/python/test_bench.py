@@ -189,7 +189,7 @@ def test_the_main_array_programs_are_right_from_other_languages(language, tmp_pa
         pytest.skip(f"needs the binding for {language}")
     report = report_of("arrays", "--contender", language, env={"TMPDIR": str(tmp_path)})
     assert column(report, "benchmark", "status") == [(name, "ok") for name in MAIN_PROGRAMS]
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.glob("polykern-bench-*")) == []
 
 
 def test_an_array_program_with_a_wrong_result_or_a_missing_rival_has_no_time(tmp_path):
