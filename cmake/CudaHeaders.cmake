@@ -13,4 +13,4 @@ function(embed_cuda_headers folder generated user)
 endfunction()
 
 embed_cuda_headers(runtime/compile/nvrtc/headers standard_header_texts.inc runtime/compile/nvrtc/standard_headers.c)
-embed_cuda_headers(runtime/ops operation_texts.inc runtime/ops/generate.c)
+embed_cuda_headers(runtime/ops operation_texts.inc runtime/ops/codegen/generate.c)

@@ -133,11 +133,24 @@ pk_status pk_open(const char *const *settings, const pk_hooks *hooks, pk_context
     return context_open_on(NULL, settings, hooks, out);
 }
 
+/* Needs the lock. Operations that fail stay pending, for the call that needs them to report. */
+static void run_pending_quietly(scheduler *s)
+{
+    error_pause();
+    (void)sched_run_pending(s);
+    error_resume();
+}
+
 pk_status pk_close(pk_context *context)
 {
     /* An inherited context belongs to the parent, whose threads and device it names. */
     if (!context || sched_is_inherited(&context->sched))
         return PK_OK;
+    /* Nobody can read pending results any more, but a recording would lack their kernels. */
+    if (context->sched.tracer && sched_lock_if_open(&context->sched) == PK_OK) {
+        run_pending_quietly(&context->sched);
+        sched_unlock(&context->sched);
+    }
     pk_status status = sched_close(&context->sched);
     if (status == PK_ERR_INTERRUPTED)
         return status; /* Running kernels still use the memory, so all of it stays. */
@@ -205,7 +218,9 @@ static pk_status finish(scheduler *s)
         return PK_OK;
     TRY(sched_lock_if_open(s));
     /* A lost device fails every call, whether or not its fault has been seen. */
-    pk_status status = s->faulted && s->fault_was_seen ? PK_OK : sched_drain(s);
+    pk_status status = s->faulted ? PK_OK : sched_run_pending(s);
+    if (status == PK_OK && !(s->faulted && s->fault_was_seen))
+        status = sched_drain(s);
     if (status == PK_OK)
         status = spoil_raise_unseen(&s->spoiled, true);
     /* Set the exit status under the lock. Otherwise another thread could find no unseen fault, and
@@ -231,6 +246,7 @@ pk_status pk_finish(pk_context *context)
 static pk_status stats(scheduler *s, pk_value *out)
 {
     TRY(sched_lock_if_open(s));
+    run_pending_quietly(s);
     sched_counters counters = s->counters;
     sched_unlock(s);
     const struct {

@@ -13,6 +13,7 @@ static step_status prepare_escape(buffer *b)
 {
     /* Held bytes cannot be uploaded now. The next launch that may reach them does it. */
     byte_range range = b->holds ? (byte_range){0} : buffer_whole(b);
+    TRY(buffer_settle(b, true)); /* Whoever has the address may write at any time. */
     TRY(buffer_begin_use(b, range, USE_READ));
     TRY(evict_to_fit_one(b, 0, buffer_whole(b)));
     return coherence_prepare_device(b, 0, range, PK_READ);

@@ -360,7 +360,7 @@ static pk_status member_is_freed(pk_object *self, pk_value *out)
     if (sched_is_inherited(s))
         return sched_lock_if_open(s);
     sched_lock(s);
-    *out = pk_bool(b->is_freed);
+    *out = pk_bool(b->is_freed || b->pending.is_disowned);
     sched_unlock(s);
     return PK_OK;
 }

@@ -89,7 +89,10 @@ static step_status begin_uses(const array_context *arrays, const array_launch_re
     for (*culprit = 0; *culprit < request->use_count; ++*culprit) {
         const array_use *use = &request->uses[*culprit];
         TRY(check_context(arrays, use->array));
-        TRY(buffer_begin_use(use->array->buffer, use->array->range, use_that(may_change(use))));
+        buffer *b = use->array->buffer;
+        if (!request->is_pending)
+            TRY(buffer_settle(b, may_change(use) || use->escapes));
+        TRY(buffer_begin_settled_use(b, use->array->range, use_that(may_change(use))));
     }
     return PK_OK;
 }
@@ -426,6 +429,8 @@ static pk_status launch(array_context *arrays, const array_launch_request *reque
     uint64_t marks = atomic_load_explicit(&s->spoiled.marks, memory_order_relaxed);
     launch_progress progress = {0};
     TRY_WITH_RETRY(s, try_launch(arrays, request, &progress, culprit));
+    if (request->is_queued)
+        *request->is_queued = true;
     TRY(prefetch_download(request));
     TRY(sched_after_submit(s));
     if (arrays->holders.buffers)

@@ -47,6 +47,8 @@ typedef struct {
     /* Other libraries' streams. The launch is ordered with them as if it shared their memory. */
     void *const *foreign_streams;
     size_t foreign_count;
+    bool is_pending; /* it runs operations from the window, so the gate must not run those first */
+    bool *is_queued; /* optional: set once the launch is queued, after which it may still fail */
 } array_launch_request;
 
 /* Chooses a device, brings the arrays there, stores their addresses and queues the launch.

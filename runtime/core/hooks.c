@@ -2,6 +2,17 @@
 #include "core/hooks.h"
 
 static _Thread_local hooks_watch *innermost;
+static _Thread_local bool is_muted;
+
+void hooks_mute(void)
+{
+    is_muted = true;
+}
+
+bool hooks_are_muted(void)
+{
+    return is_muted;
+}
 
 void hooks_watch_begin(hooks_watch *watch, const pk_hooks *hooks, void *token)
 {

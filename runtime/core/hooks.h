@@ -5,20 +5,29 @@
 
 #include "polykern.h"
 
+/* Call on one of polykern's own threads. The functions here then call no hook on it. */
+void hooks_mute(void);
+bool hooks_are_muted(void);
+
+static inline bool hooks_can_collect(const pk_hooks *hooks)
+{
+    return hooks->collect && !hooks_are_muted();
+}
+
 static inline void *hooks_before_wait(const pk_hooks *hooks)
 {
-    return hooks->before_wait ? hooks->before_wait(hooks->user) : NULL;
+    return hooks->before_wait && !hooks_are_muted() ? hooks->before_wait(hooks->user) : NULL;
 }
 
 static inline void hooks_after_wait(const pk_hooks *hooks, void *token)
 {
-    if (hooks->after_wait)
+    if (hooks->after_wait && !hooks_are_muted())
         hooks->after_wait(hooks->user, token);
 }
 
 static inline bool hooks_interrupted(const pk_hooks *hooks)
 {
-    return hooks->interrupted && hooks->interrupted(hooks->user);
+    return hooks->interrupted && !hooks_are_muted() && hooks->interrupted(hooks->user);
 }
 
 typedef struct hooks_watch {

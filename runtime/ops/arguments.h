@@ -2,7 +2,7 @@
 #ifndef OPS_ARGUMENTS_H
 #define OPS_ARGUMENTS_H
 
-#include "ops/plan.h"
+#include "ops/extents.h"
 
 /* Sorts positional arguments and keywords into `slots`, one for each of `names`, which ends in
  * NULL. Those after the first `required` are nil if left out. The slots are borrowed. */

@@ -1,8 +1,8 @@
 /* assign.c: assignment on the device, for the array layer.
  *
  * Invariant: nothing is written unless every value fits, by the rule of core/element.h. */
-#include "compile/nvrtc/nvrtc.h"
 #include "core/element.h"
+#include "ops/codegen/kernel_table.h"
 #include "ops/evaluate.h"
 
 #include <math.h>
@@ -43,22 +43,11 @@ static pk_status check_fit(ops *o, pk_value source, pk_type to, bool *fits)
     return status;
 }
 
-/* A program that brings its kernels in a bundle needs no NVRTC, and may still assign. */
-static bool can_compile(ops *o)
-{
-    if (!o->has_compiler && !o->lacks_compiler) {
-        const toolkit *unused;
-        pk_status status = nvrtc_toolkit(false, &unused);
-        o->has_compiler = status == PK_OK;
-        o->lacks_compiler = status == PK_ERR_DRIVER;
-    }
-    return o->has_compiler;
-}
-
 pk_status ops_assign(void *user, pk_value target, pk_value source, bool *done)
 {
     *done = false;
-    if (!can_compile(user))
+    /* A program that brings its kernels in a bundle needs no NVRTC, and may still assign. */
+    if (!kernel_table_can_compile(((ops *)user)->table))
         return PK_OK;
     pk_type to = type_of_input(target);
     *done = element_always_converts(to, type_of_input(source));

@@ -43,10 +43,8 @@ static pk_status create_scaled(ops *o, evaluation job, pk_type type, const exten
     operands[0] = expression_add(e, OP_multiply, operands, NO_TYPE);
     operands[1] = expression_input(e, 0);
     expression_add(e, OP_cast, &(uint8_t){expression_add(e, OP_add, operands, NO_TYPE)}, type);
-    TRY(array_new_result(o->arrays, type, shape->sizes, shape->rank, PK_ORDER_C, &job.out));
-    pk_status status = evaluate(o, &job, out);
-    pk_release(job.out);
-    return status;
+    job.shape = shape;
+    return evaluate(o, &job, out);
 }
 
 /* ---- arange ---- */
@@ -191,7 +189,9 @@ static pk_status draw(ops *o, operation op, const char *const *names, const pk_v
     inputs[2] = pk_int(0); /* Every seed is passed as an int64, so all share one kernel. */
     TRY(find_seed(o->kernels->scheduler->hooks, slots[SEED], &inputs[2].as.u));
     expression e = {.count = 0};
-    expression_add(&e, op, &(uint8_t){expression_input(&e, 2)}, type);
+    uint8_t operands[] = {expression_input(&e, 2), 0};
+    operands[1] = expression_add(&e, OP_index, NULL, PK_TYPE_INT64);
+    expression_add(&e, op, operands, type);
     return create_scaled(o, (evaluation){operations[op].name, &e, inputs, COUNT_OF(inputs)}, type,
                          &shape, out);
 }

@@ -5,7 +5,7 @@
 
 #include "array/view.h"
 #include "ops/arguments.h"
-#include "ops/run.h"
+#include "ops/fusion/window.h"
 
 typedef struct {
     extents walked; /* what the inputs broadcast to */
@@ -16,10 +16,12 @@ typedef struct {
 static pk_status broadcast_inputs(const evaluation *job, const pk_value *inputs, extents *out)
 {
     out->rank = 0;
+    if (job->shape)
+        *out = *job->shape;
     for (size_t i = 0; i < job->input_count; i++) {
         const array *a = value_array(inputs[i]);
         if (a)
-            TRY(plan_broadcast(out, a->shape, a->rank));
+            TRY(extents_broadcast(out, a->shape, a->rank));
     }
     int64_t count = 1;
     for (size_t d = 0; d < out->rank; d++) {
@@ -96,7 +98,7 @@ static pk_status find_target(ops *o, const evaluation *job, const pk_value *inpu
     if (reduces)
         TRY(reduce_shape(job, inputs, s));
     else if (given)
-        TRY(plan_broadcast(&s->walked, given->shape, given->rank));
+        TRY(extents_broadcast(&s->walked, given->shape, given->rank));
     const extents *shape = reduces ? &s->result : &s->walked;
     TRY(evaluate_check_out(job->out, root->type, shape));
     if (given) {
@@ -105,7 +107,7 @@ static pk_status find_target(ops *o, const evaluation *job, const pk_value *inpu
     }
     pk_order order = job->order == RESULT_IN_F_ORDER ? PK_ORDER_F : PK_ORDER_C;
     if (job->order == RESULT_AS_INPUTS)
-        order = plan_order(inputs, job->input_count);
+        order = order_of_result(inputs, job->input_count);
     return array_new_result(o->arrays, root->type, shape->sizes, shape->rank, order, out);
 }
 
@@ -130,15 +132,11 @@ static pk_status copy_overlaps(ops *o, const evaluation *job, pk_value *inputs)
 static pk_status run(ops *o, const evaluation *job, const pk_value *inputs, const shapes *s,
                      const array *target)
 {
-    plan p;
-    p.arrays[0] = target;
-    p.class.array_count = 1;
-    for (size_t i = 0; i < job->input_count; i++) {
-        if (inputs[i].tag == PK_ARRAY)
-            p.arrays[p.class.array_count++] = value_array(inputs[i]);
-    }
-    plan_make(&p, &s->walked, s->axes, expression_root(job->expression)->op);
-    return run_expression(o, job->name, job->expression, inputs, job->input_count, &p);
+    node *n = NULL;
+    TRY(node_new(job->name, job->expression, inputs, job->input_count, &s->walked, s->axes, target,
+                 &n));
+    n->is_new = job->out.tag == PK_NIL;
+    return window_submit(o->window, n);
 }
 
 /* Computes the minimum of one term over all the elements, and waits for it. */

@@ -2,7 +2,7 @@
 #ifndef OPS_EVALUATE_H
 #define OPS_EVALUATE_H
 
-#include "ops/plan.h"
+#include "ops/extents.h"
 #include "ops/state.h"
 
 /* The memory order of a new result. */
@@ -18,10 +18,11 @@ typedef struct {
     result_order order;
     pk_value axis; /* of a reduction: nil for all, a number, or a sequence */
     bool keeps_dimensions;
+    const extents *shape; /* optional: what the inputs broadcast to, if all are numbers */
 } evaluation;
 
-/* Queues the work, and gives the result's array, which may have rank 0. It waits only to check an
- * integer exponent that is not a host's number. */
+/* Submits the work to the window, and gives the result's array, which may have rank 0. It waits
+ * only to check an integer exponent that is not a host's number. */
 pk_status evaluate(ops *, const evaluation *, pk_value *out);
 
 /* Converts `source` to `type`. The result goes in `into`, or in a new array if that is nil. */

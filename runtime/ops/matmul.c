@@ -42,8 +42,8 @@ static pk_status find_shapes(product *p)
     if (b->shape[batch_rank(b)] != p->k)
         return view_refuse_shapes("shapes %s and %s do not fit for a matrix product", a->shape,
                                   a->rank, b->shape, b->rank);
-    TRY(plan_broadcast(&p->batch, a->shape, batch_rank(a)));
-    TRY(plan_broadcast(&p->batch, b->shape, batch_rank(b)));
+    TRY(extents_broadcast(&p->batch, a->shape, batch_rank(a)));
+    TRY(extents_broadcast(&p->batch, b->shape, batch_rank(b)));
     if (p->batch.rank + 3 > ARRAY_MAX_RANK)
         return error_set(PK_ERR_VALUE, "the operands have too many dimensions");
     p->result = p->batch;
@@ -212,8 +212,8 @@ static pk_status multiply(product *p, pk_value into, pk_value *out)
     TRY(evaluate_check_out(into, p->type, &p->result));
     *out = pk_retain(into);
     if (into.tag == PK_NIL)
-        TRY(array_new(p->ops->arrays, p->type, p->result.sizes, p->result.rank, plan_order(args, 2),
-                      out));
+        TRY(array_new(p->ops->arrays, p->type, p->result.sizes, p->result.rank,
+                      order_of_result(args, 2), out));
     return value_keep_if(multiply_into(p, value_array(*out)), out);
 }
 

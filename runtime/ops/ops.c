@@ -1,8 +1,10 @@
 /* ops.c: the single operations, each an expression of one term over its operands. */
+#include "core/hooks.h"
 #include "ops/arguments.h"
+#include "ops/codegen/kernel_table.h"
 #include "ops/evaluate.h"
+#include "ops/fusion/window.h"
 #include "ops/gemm.h"
-#include "ops/run.h"
 
 #include <stdlib.h>
 
@@ -12,20 +14,27 @@ pk_status ops_open(kernel_context *kernels, ops **out)
         return error_no_memory();
     (*out)->kernels = kernels;
     (*out)->arrays = kernels->arrays;
-    return PK_OK;
+    TRY(kernel_table_open(kernels, &(*out)->table));
+    return window_open(*out, &(*out)->window);
 }
 
 void ops_close(ops *o)
 {
-    if (o)
-        gemm_close(o);
+    if (!o)
+        return;
+    void *token = hooks_before_wait(o->kernels->scheduler->hooks);
+    kernel_table_close(o->table);
+    hooks_after_wait(o->kernels->scheduler->hooks, token);
+    window_close(o->window);
+    gemm_close(o);
 }
 
 void ops_destroy(ops *o)
 {
     if (!o)
         return;
-    run_forget_kernels(o);
+    window_destroy(o->window);
+    kernel_table_destroy(o->table);
     gemm_destroy(o);
     free(o);
 }

@@ -1,4 +1,4 @@
-/* random.cuh: random numbers, after device.cuh.
+/* random.cuh: random numbers, after types.cuh.
  *
  * An element depends on the seed and its own index alone. No approximate instruction
  * is used, so every device gives the same bits. */

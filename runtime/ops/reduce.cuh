@@ -1,4 +1,4 @@
-/* reduce.cuh: reductions, after device.cuh.
+/* reduce.cuh: reductions, after walk.cuh.
  *
  * No atomics are used, and the geometry alone fixes the order of operations. */
 
@@ -103,106 +103,114 @@ template <class T, bool IS_MAX> struct Position {
     }
 };
 
-/* ---- The two kernels ---- */
+/* ---- Reductions that threads share ---- */
 
 /* A thread's part: it is one of `lanes` that work on result number `row`. */
 struct Share {
     u32 lanes, lane, step;
-    u64 row;
+    Index row;
     Place place;
 
     INLINE Share(const Geometry &g)
     {
         u32 bits = g.lane_bits, rows = BLOCK >> bits, t = threadIdx.x;
         lanes = 1 << bits;
-        lane = g.lanes_are_adjacent ? t & (lanes - 1) : t / rows;
+        lane = g.lanes_are_adjacent ? t & (lanes - 1) : t >> (BLOCK_BITS - bits);
         step = g.lanes_are_adjacent ? 1 : rows;
-        row = (u64)blockIdx.x * rows + (g.lanes_are_adjacent ? t >> bits : t & (rows - 1));
+        row = (Index)blockIdx.x * rows + (g.lanes_are_adjacent ? t >> bits : t & (rows - 1));
         place.seek<0, KEPT>(g, row);
     }
 };
 
-/* Merges the lanes. With several blocks to a result, each leaves its state in `partials`. */
-template <class R, class Result, class Out, bool MAY_SPLIT>
-INLINE void conclude(typename Out::Stored *out, typename R::State *partials, const Geometry &g,
-                     const Share &my, typename R::State state)
+/* Gives the thread's packs to one phase. Their order does not depend on UNROLL. */
+template <template <int> class Phase, class K>
+INLINE void traverse(K &a, const Geometry &g, const Share &my)
 {
-    __shared__ typename R::State states[BLOCK];
-#pragma unroll 1
-    for (u32 half = my.lanes / 2; half; half /= 2) {
-        if (my.lane >= half && my.lane < 2 * half)
-            states[threadIdx.x] = state;
-        __syncthreads();
-        if (my.lane < half)
-            state = R::merge(state, states[threadIdx.x + half * my.step]);
-    }
-    if (my.lane || my.row >= g.kept)
+    const int ROUND = 4;
+    if (my.row >= (Index)g.kept)
         return;
-    if (MAY_SPLIT && gridDim.y > 1)
-        partials[my.row * gridDim.y + blockIdx.y] = state;
-    else
-        out[my.place.offset<0, KEPT, false>(g)] =
-            Out::store(Out::from(Result::from(R::finish(state, g.reduced))));
-}
-
-template <class R, int N, int COUNT, class E>
-INLINE void take_packs(typename R::State &state, const E &e, const Geometry &g, Share &my,
-                       u64 first)
-{
-    typename E::template Inputs<N> inputs[COUNT];
-#pragma unroll
-    for (int u = 0; u < COUNT; u++) {
-        my.place.seek<KEPT, RANK>(g, first + u * my.lanes * N);
-        e.load(inputs[u], g, my.place);
+    Index count = g.reduced, whole = count / WIDTH * WIDTH, tile = my.lanes * WIDTH;
+#pragma unroll 1
+    for (Index i = blockIdx.y * ROUND * tile + my.lane * WIDTH; i < whole;
+         i += gridDim.y * ROUND * tile) {
+#pragma unroll 1
+        for (int u = 0; u < ROUND; u += UNROLL)
+            walk<Phase, WIDTH, UNROLL, KEPT>(a, g, my.place, i + u * tile, tile, whole);
     }
-#pragma unroll
-    for (int u = 0; u < COUNT; u++) {
-#pragma unroll
-        for (int k = 0; k < N; k++)
-            state = R::take(state, e.value(inputs[u], k, 0), first + u * my.lanes * N + k);
+    if (WIDTH > 1 && (RANK == KEPT + 1 || RAGGED) && blockIdx.y == 0) {
+#pragma unroll 1
+        for (Index i = whole + my.lane; i < count; i += my.lanes)
+            walk<Phase, 1, 1, KEPT>(a, g, my.place, i, 0, count);
     }
 }
 
-template <class R, class Result, class Out, class E>
-INLINE void reduce(typename Out::Stored *out, typename R::State *partials, E e, const Geometry &g)
-{
-    Share my(g);
-    typename R::State state = R::start();
-    if (my.row < g.kept) {
-        u64 whole = g.reduced / WIDTH * WIDTH, tile = my.lanes * WIDTH;
-        u64 i = blockIdx.y * UNROLL * tile + my.lane * WIDTH;
+/* Reduction number NTH of a kernel. Its result has the type Result, and goes to a slot. */
+template <int NTH, class R, class Result, class Out, int SLOT> struct Reduction {
+    typedef typename R::State State;
+    State state;
+    typename Out::Value value;
+
+    INLINE void start()
+    {
+        state = R::start();
+    }
+
+    static INLINE State *part(char *partials, const Geometry &g, const Share &my, u32 number)
+    {
+        return (State *)(partials + NTH * STATE_BYTES * g.kept * g.parts) + my.row * g.parts +
+               number;
+    }
+
+    /* Merges the lanes. With `partials`, the block leaves its state there and has no result. With
+     * IS_READ, every lane gets the value. */
+    template <bool IS_READ>
+    INLINE void conclude(typename Out::Stored *out, char *partials, const Geometry &g,
+                         const Share &my)
+    {
+        __shared__ State states[BLOCK];
 #pragma unroll 1
-        for (; i + (UNROLL - 1) * tile < whole; i += gridDim.y * UNROLL * tile)
-            take_packs<R, WIDTH, UNROLL>(state, e, g, my, i);
-#pragma unroll 1
-        for (; i < whole; i += tile)
-            take_packs<R, WIDTH, 1>(state, e, g, my, i);
-        if (WIDTH > 1 && RANK == KEPT + 1 && blockIdx.y == 0) {
-#pragma unroll 1
-            for (i = whole + my.lane; i < g.reduced; i += my.lanes)
-                take_packs<R, 1, 1>(state, e, g, my, i);
+        for (u32 half = my.lanes / 2; half; half /= 2) {
+            if (my.lane >= half && my.lane < 2 * half)
+                states[threadIdx.x] = state;
+            __syncthreads();
+            if (my.lane < half)
+                state = R::merge(state, states[threadIdx.x + half * my.step]);
         }
+        if (IS_READ) {
+            if (my.lane == 0)
+                states[threadIdx.x] = state;
+            __syncthreads();
+            state = states[threadIdx.x - my.lane * my.step];
+        }
+        bool writes = my.lane == 0 && my.row < (Index)g.kept;
+        if (!IS_READ && !writes)
+            return;
+        if (!IS_READ && partials) {
+            *part(partials, g, my, blockIdx.y) = state;
+            return;
+        }
+        value = Out::from(Result::from(R::finish(state, g.reduced)));
+        if (writes)
+            out[my.place.offset<SLOT, KEPT, false>(g)] = Out::store(value);
     }
-    conclude<R, Result, Out, true>(out, partials, g, my, state);
-}
 
-template <class R, class Result, class Out>
-INLINE void merge(typename Out::Stored *out, const typename R::State *partials, const Geometry &g)
-{
-    Share my(g);
-    typename R::State state = R::start();
-    /* Few threads run this, so it is bound by latency: each batch costs the time of one load. */
-    const int BATCH = sizeof state > 8 ? 8 : 16;
-    const u32 parts = my.row < g.kept ? g.parts : 0;
+    /* The second kernel: takes the states that the blocks of the first one left. */
+    INLINE void merge(typename Out::Stored *out, char *partials, const Geometry &g, const Share &my)
+    {
+        /* Few threads run this, so it is bound by latency: a batch costs the time of one load. */
+        const int BATCH = sizeof state > 8 ? 8 : 16;
+        const u32 parts = my.row < (Index)g.kept ? g.parts : 0;
+        start();
 #pragma unroll 1
-    for (u32 first = my.lane; first < parts; first += BATCH * my.lanes) {
-        typename R::State batch[BATCH];
+        for (u32 first = my.lane; first < parts; first += BATCH * my.lanes) {
+            State batch[BATCH];
 #pragma unroll
-        for (int u = 0; u < BATCH; u++)
-            batch[u] = partials[my.row * parts + min(first + u * my.lanes, parts - 1)];
+            for (int u = 0; u < BATCH; u++)
+                batch[u] = *part(partials, g, my, min(first + u * my.lanes, parts - 1));
 #pragma unroll
-        for (int u = 0; u < BATCH; u++)
-            state = R::merge(state, first + u * my.lanes < parts ? batch[u] : R::start());
+            for (int u = 0; u < BATCH; u++)
+                state = R::merge(state, first + u * my.lanes < parts ? batch[u] : R::start());
+        }
+        conclude<false>(out, nullptr, g, my);
     }
-    conclude<R, Result, Out, false>(out, nullptr, g, my, state);
-}
+};

@@ -1,14 +1,22 @@
-/* run.h: finds or builds an expression's kernels, and launches them. */
+/* run.h: launches generated kernels. The lock must be free. */
 #ifndef OPS_RUN_H
 #define OPS_RUN_H
 
-#include "ops/plan.h"
+#include "ops/codegen/kernel_table.h"
+#include "ops/codegen/plan.h"
 #include "ops/state.h"
 
-/* The expression is resolved, and the plan is for these inputs. `name` is a C identifier. */
-pk_status run_expression(ops *, const char *name, const expression *, const pk_value *inputs,
-                         size_t input_count, const plan *);
+/* A launch may fail after it was queued, as when the wait that follows is interrupted. */
+typedef struct {
+    bool is_pending;  /* the caller sets this if the nodes come from the window */
+    bool has_stored;  /* the element-wise results are queued */
+    bool has_reduced; /* so are those of the reductions */
+} run_progress;
 
-void run_forget_kernels(ops *);
+/* The plan and the kernels are for this draft. */
+pk_status run_draft(ops *, const draft *, plan *, const generated *, run_progress *);
+
+/* Runs a draft of one node, and compiles its kernel if need be. */
+pk_status run_alone(ops *, draft *, const node *, run_progress *);
 
 #endif

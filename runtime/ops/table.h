@@ -100,13 +100,18 @@ typedef enum {
     X(any, NULL, 1, LOGICAL, "Extreme<bool, true>", NULL)                                          \
     X(dot, NULL, 2, SAME, "Sum<double>", "Sum<u64>")
 
-/* Terms that users cannot call by name. $T is the result's type. */
+/* Terms that users cannot call by name, and then the other steps of codegen/form.h. $T is the
+ * result's type. */
 #define INNER_OPERATIONS(X)                                                                        \
     X(input, NULL, 0, GIVEN, NULL, NULL)                                                           \
-    X(index, NULL, 0, GIVEN, "index", NULL)                                                        \
+    X(index, NULL, 0, GIVEN, NULL, NULL)                                                           \
     X(cast, NULL, 1, GIVEN, "$1", NULL)                                                            \
-    X(uniform, NULL, 1, GIVEN, "uniform<$T>($1, index)", NULL)                                     \
-    X(normal, NULL, 1, GIVEN, "normal($T::Value(), $1, index)", NULL)
+    X(uniform, NULL, 2, GIVEN, "uniform<$T>($1, $2)", NULL)                                        \
+    X(normal, NULL, 2, GIVEN, "normal($T::Value(), $1, $2)", NULL)                                 \
+    X(number, NULL, 0, GIVEN, NULL, NULL)                                                          \
+    X(store, NULL, 1, GIVEN, NULL, NULL)                                                           \
+    X(loop, NULL, 0, GIVEN, NULL, NULL)                                                            \
+    X(phase, NULL, 0, GIVEN, NULL, NULL)
 
 #define ALL_OPERATIONS(X) ELEMENTWISE_OPERATIONS(X) REDUCING_OPERATIONS(X) INNER_OPERATIONS(X)
 
@@ -128,6 +133,13 @@ extern const operation_def operations[];
 static inline bool operation_reduces(operation op)
 {
     return op >= OP_sum && op < OP_input;
+}
+
+/* Whether it takes only a few instructions. The maths functions after sqrt do not. */
+static inline bool operation_is_cheap(operation op)
+{
+    return (op <= OP_sqrt && op != OP_floor_divide && op != OP_remainder && op != OP_power) ||
+           (op >= OP_input && op <= OP_cast);
 }
 
 /* These find only operations that users can name, and set no error. */

@@ -57,6 +57,9 @@ struct scheduler {
     /* Set by the layer that owns memory, and called by sched_should_retry(). */
     pk_status (*free_memory)(void *owner, size_t bytes, bool *has_freed);
     void *memory_owner;
+    /* Set by the layer that keeps array operations pending: see sched_run_pending(). */
+    pk_status (*run_pending)(void *owner);
+    void *pending_owner;
 };
 
 /* ---- Opening and closing. These are called without the lock. ---- */
@@ -115,6 +118,12 @@ pk_status sched_after_submit(scheduler *);
 /* Hands the held tasks to the device. The waits below do this by themselves. */
 pk_status sched_flush(scheduler *);
 
+/* Submits the array operations that the layers above keep pending. May unlock. */
+static inline pk_status sched_run_pending(scheduler *s)
+{
+    return s->run_pending ? s->run_pending(s->pending_owner) : PK_OK;
+}
+
 /* Whether the resource's latest use is part of a loop that is being replayed. */
 static inline bool sched_is_looping(const sched_resource *resource)
 {
@@ -134,8 +143,8 @@ pk_status sched_wait(scheduler *, sched_access);
 /* The same as a step, for a resource that is not shared with another library. */
 step_status sched_wait_step(scheduler *, sched_access);
 
-/* Both wait for all queued work, and may unlock. The second then calls sched_raise_unseen(), so it
- * is only for a wait that the user asked for. */
+/* Both wait for all queued work, and may unlock. The second also calls sched_run_pending() and
+ * sched_raise_unseen(), so it is only for a wait that the user asked for. */
 pk_status sched_drain(scheduler *);
 pk_status sched_wait_all(scheduler *);
 

@@ -159,6 +159,7 @@ pk_status sched_raise_unseen(scheduler *s)
 
 pk_status sched_wait_all(scheduler *s)
 {
+    TRY(sched_run_pending(s));
     TRY(sched_drain(s));
     return sched_raise_unseen(s);
 }

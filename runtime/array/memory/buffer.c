@@ -82,7 +82,7 @@ bool buffer_find_device(const buffer *b, byte_range range, unsigned *device)
     return latest != NULL;
 }
 
-static void release_memory(buffer *b)
+void buffer_release_memory(buffer *b)
 {
     if (b->is_freed)
         return;
@@ -161,12 +161,12 @@ void array_context_close(array_context *arrays)
     scheduler *s = arrays->sched;
     sched_lock(s);
     while (arrays->private_buffers)
-        release_memory(arrays->private_buffers);
+        buffer_release_memory(arrays->private_buffers);
     while (arrays->grouped_buffers)
         escape_leave_group(arrays->grouped_buffers);
     buffer *kept = NULL;
     for (buffer *b; (b = arrays->escaped_buffers);) {
-        release_memory(b);
+        buffer_release_memory(b);
         if (b->is_kept) {
             b->next = kept;
             kept = b;
@@ -204,6 +204,13 @@ void array_context_destroy(array_context *arrays)
 
 /* ---- Buffers ---- */
 
+/* Drops an unstored result that no operation reads. May unlock. */
+static void discard_producer(buffer *b)
+{
+    if (b->pending.producer && !b->pending.writes && !pending_has_reads(&b->pending))
+        b->arrays->pending.discard(b->arrays->pending.user, b->pending.producer);
+}
+
 static void buffer_destroy(pk_object *object)
 {
     buffer *b = (buffer *)object;
@@ -211,7 +218,8 @@ static void buffer_destroy(pk_object *object)
     if (sched_is_inherited(s))
         return; /* The lock may have been held at the fork, and the memory is the parent's. */
     sched_lock(s);
-    release_memory(b);
+    discard_producer(b);
+    buffer_release_memory(b);
     if (b->is_imported)
         share_reap(b->arrays);
     sched_unlock(s);
@@ -260,8 +268,15 @@ pk_status buffer_new(array_context *arrays, size_t size, backend_ptr adopted, bu
 
 static pk_status free_when_unused(buffer *b)
 {
+    /* Running the pending operations now would keep them from fusing with later ones. */
+    if (buffer_is_pending(b) && pending_admit(b->arrays, b)) {
+        b->pending.is_disowned = true;
+        discard_producer(b);
+        pending_end_use(b);
+        return PK_OK;
+    }
     TRY_WITH_RETRY(b->arrays->sched, buffer_begin_use(b, buffer_whole(b), USE_EXCLUSIVE));
-    release_memory(b);
+    buffer_release_memory(b);
     return PK_OK;
 }
 
@@ -298,7 +313,7 @@ void array_end_variable(pk_value value)
     sched_lock(s);
     if (!s->closed) {
         spoil_clear(&s->spoiled, range_at(buffer_fixed_block(b)->address, b->size));
-        release_memory(b);
+        buffer_release_memory(b);
     }
     sched_unlock(s);
     pk_release(value);
@@ -318,7 +333,7 @@ step_status buffer_release_with_lock(buffer *b)
 pk_status buffer_check(buffer *b)
 {
     TRY(sched_lock_if_open(b->arrays->sched));
-    pk_status status = buffer_check_alive(b);
+    pk_status status = buffer_check_owned(b);
     sched_unlock(b->arrays->sched);
     return status;
 }

@@ -198,7 +198,7 @@ static inline void buffer_trace_host(buffer *b, byte_range range, pk_access acce
 /* These three take the lock themselves. `adopted` is the address of a module's variable, or 0. */
 pk_status buffer_new(array_context *, size_t size, backend_ptr adopted, buffer **out);
 pk_status buffer_free(buffer *);
-pk_status buffer_check(buffer *); /* as buffer_check_alive() */
+pk_status buffer_check(buffer *); /* as buffer_check_owned() */
 
 /* Fails if the buffer was freed, or its context closed. */
 static inline pk_status buffer_check_alive(const buffer *b)
@@ -207,6 +207,14 @@ static inline pk_status buffer_check_alive(const buffer *b)
     return b->is_freed ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
 }
 
+/* The same, and also if its memory stays only for pending operations. */
+static inline pk_status buffer_check_owned(const buffer *b)
+{
+    TRY(buffer_check_alive(b));
+    return b->pending.is_disowned ? error_set(PK_ERR_STATE, "the array has been freed") : PK_OK;
+}
+
+void buffer_release_memory(buffer *);
 void buffer_move_to(buffer *, buffer **list);
 
 /* Drops a reference. It must unlock to drop the last one. */
@@ -239,8 +247,13 @@ static inline buffer_use use_that(bool writes)
 }
 
 /* The gate that every use of a buffer passes first. It fails if the bytes are freed, mapped or
- * read-only, and waits while another thread holds them. Afterwards `validity` is exact. */
+ * read-only, runs the pending operations that must come first, and waits while another thread holds
+ * the bytes. Afterwards `validity` is exact. */
 step_status buffer_begin_use(buffer *, byte_range, buffer_use);
+
+/* The gate's two halves. A launch of pending operations passes only the second. */
+step_status buffer_settle(buffer *, bool writes);
+step_status buffer_begin_settled_use(buffer *, byte_range, buffer_use);
 
 void buffer_add_hold(buffer *, buffer_hold *);
 void buffer_drop_hold(buffer *, buffer_hold *);

@@ -72,7 +72,21 @@ void buffer_close_windows(buffer *b)
 
 /* ---- The gate ---- */
 
+step_status buffer_settle(buffer *b, bool writes)
+{
+    if (!buffer_is_pending(b) && !b->pending.site && !b->pending.is_disowned)
+        return PK_OK;
+    TRY(buffer_check_owned(b));
+    return b->arrays->pending.settle(b->arrays->pending.user, b, writes);
+}
+
 step_status buffer_begin_use(buffer *b, byte_range range, buffer_use use)
+{
+    TRY(buffer_settle(b, use != USE_READ));
+    return buffer_begin_settled_use(b, range, use);
+}
+
+step_status buffer_begin_settled_use(buffer *b, byte_range range, buffer_use use)
 {
     sched_assert_locked(b->arrays->sched);
     if (use == USE_WRITE && b->is_read_only)

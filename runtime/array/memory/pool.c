@@ -5,6 +5,7 @@
  * one element of a huge array pins little, and a mapped array's memory can outlive the device. */
 #include "array/memory/pool.h"
 
+#include "core/hooks.h"
 #include "core/os/clock.h"
 #include "core/os/machine.h"
 
@@ -454,7 +455,7 @@ static size_t allowed_growth(const pool *p)
 pk_status pool_collect(pool *p)
 {
     scheduler *s = p->sched;
-    if (!s->hooks->collect)
+    if (!hooks_can_collect(s->hooks))
         return PK_OK;
     p->pressure->least_held = p->pressure->held;
     sched_unlock(s);
@@ -481,7 +482,7 @@ static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out
         return PK_OK;
     /* Only a pool that would have to grow collects, so a loop that frees its arrays never does. */
     size_t growth = p->pressure->held - p->pressure->least_held, allowed = allowed_growth(p);
-    bool collects = p->sched->hooks->collect && growth >= allowed;
+    bool collects = hooks_can_collect(p->sched->hooks) && growth >= allowed;
     if (collects && postpones_collection(p, growth)) {
         learn_keep_time(bin, size);
         step_status status = take_new(p, size, out);
@@ -544,7 +545,7 @@ static step_status take_or_reclaim(pool *p, size_t bytes, pool_block **out)
 step_status pool_acquire(pool *p, size_t bytes, pool_block **out)
 {
     step_status status = take_or_reclaim(p, bytes, out);
-    if (status == PK_ERR_MEMORY && p->sched->hooks->collect) {
+    if (status == PK_ERR_MEMORY && hooks_can_collect(p->sched->hooks)) {
         TRY(pool_collect(p));
         status = step_retry_after(take_or_reclaim(p, bytes, out));
     }

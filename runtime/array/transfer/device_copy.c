@@ -66,8 +66,8 @@ pk_status buffer_copy_on_device(buffer *to, size_t to_offset, buffer *from, byte
     if (to->arrays != from->arrays || (to == from && range_overlaps(c.target, source)))
         return PK_OK;
     TRY(sched_lock_if_open(s));
-    pk_status status = PK_OK;
-    if (buffer_find_device(from, source, &c.device) && !s->faulted &&
+    pk_status status = step_outcome(buffer_settle(from, false));
+    if (status == PK_OK && buffer_find_device(from, source, &c.device) && !s->faulted &&
         !share_aliases(to, c.target, from, source))
         *done = (status = copy(&c)) == PK_OK;
     if (*done)

@@ -63,6 +63,11 @@ bool alarm_is_due(const alarm_clock *a)
     return deadline && (a->is_stopping || clock_now_ns() >= deadline);
 }
 
+bool alarm_is_stopping(const alarm_clock *a)
+{
+    return a->is_stopping;
+}
+
 static void doze(alarm_clock *a, bool deeply)
 {
     pthread_mutex_lock(&a->lock);

@@ -23,4 +23,7 @@ bool alarm_is_set(const alarm_clock *);
 uint64_t alarm_time_since_set(const alarm_clock *);
 bool alarm_is_due(const alarm_clock *);
 
+/* Whether the alarm is being closed, or the process is exiting. */
+bool alarm_is_stopping(const alarm_clock *);
+
 #endif

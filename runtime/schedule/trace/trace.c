@@ -260,6 +260,7 @@ static void stop(scheduler *s, recording *r)
 
 static pk_status start(scheduler *s, recording **out)
 {
+    TRY(sched_run_pending(s));
     TRY(sched_flush(s));
     TRY(ensure_tracer(s));
     recording *r = *out = recording_new(s->backend->info.name, s->tracer->serial);
@@ -288,7 +289,10 @@ pk_status trace_catch_up(scheduler *s, recording *r, bool stops)
     if (sched_is_inherited(s))
         return sched_lock_if_open(s);
     sched_lock(s);
-    pk_status status = r->stopped_at || s->faulted || s->closed ? PK_OK : sched_drain(s);
+    bool waits = !r->stopped_at && !s->faulted && !s->closed;
+    pk_status status = waits ? sched_run_pending(s) : PK_OK;
+    if (waits && status == PK_OK)
+        status = sched_drain(s);
     if (!r->stopped_at)
         trace_read_times(s);
     if (stops && status != PK_ERR_INTERRUPTED)

@@ -1,0 +1,38 @@
+/* pending.c: the array layer's side of operations that have not run yet. */
+#include "array/memory/buffer.h"
+
+void pending_set_hooks(array_context *arrays, pending_hooks hooks)
+{
+    arrays->pending = hooks;
+}
+
+pending_state *pending_of(buffer *b)
+{
+    return &b->pending;
+}
+
+bool pending_admit(const array_context *arrays, buffer *b)
+{
+    if (b->arrays != arrays || b->is_freed || b->pending.is_disowned || b->holds || b->shares ||
+        b->is_imported || buffer_is_fixed(b) || b->is_in_graph || b->is_table)
+        return false;
+    if (b->windows.readable.end || b->windows.writable.end)
+        buffer_close_windows(b);
+    return true;
+}
+
+void pending_end_use(buffer *b)
+{
+    if (b->pending.is_disowned && !buffer_is_pending(b))
+        buffer_release_memory(b);
+}
+
+size_t pending_device_bytes(const array_context *arrays)
+{
+    size_t least = SIZE_MAX;
+    for (unsigned i = 0; i < arrays->sched->device_count; i++) {
+        size_t own = pool_capacity(&arrays->devices[i].pool);
+        least = own < least ? own : least;
+    }
+    return least;
+}

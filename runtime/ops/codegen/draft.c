@@ -1,0 +1,380 @@
+/* draft.c: turns nodes into the steps and slots of a kernel.
+ *
+ * Invariant: within a kernel, bytes that are written are reached through one slot only. So each
+ * element is read and written by one thread, in program order. */
+#include "ops/codegen/draft.h"
+
+#include "ops/codegen/plan.h"
+
+#include <string.h>
+
+/* Unrolled steps in one pack. Past this, the compile takes seconds. */
+enum { MAX_WORK = 2048 };
+
+typedef enum { FITS, NEEDS_PHASE, NEEDS_KERNEL } verdict;
+
+/* One attempt to add a node. After a refusal the functions below return quickly, with no result. */
+typedef struct {
+    draft *draft;
+    verdict verdict;
+    uint32_t repeats; /* of the current step, by the loops around it */
+    bool is_related;  /* the node shares a value or a buffer with what the draft had before */
+    size_t old_slots, old_memo;
+} builder;
+
+static uint16_t refuse(builder *b, verdict why)
+{
+    if (why > b->verdict)
+        b->verdict = why;
+    return 0;
+}
+
+static uint16_t add_step(builder *b, step s)
+{
+    draft_counts *counts = &b->draft->counts;
+    if (counts->step_count == FORM_MAX_STEPS)
+        return refuse(b, NEEDS_KERNEL);
+    counts->work += s.op == OP_input || s.op == OP_number ? 0 : b->repeats;
+    b->draft->form.steps[counts->step_count] = s;
+    return counts->step_count++;
+}
+
+/* ---- Slots. A node's `axes` give the draft's axis for each dimension, or NO_DIMENSION. ---- */
+
+static bool is_same_slot(const draft *d, size_t slot, const array *a, const int64_t *strides)
+{
+    const array *own = d->arrays[slot];
+    if (a && (own->offset != a->offset || own->type != a->type ||
+              own->range.begin != a->range.begin || own->range.end != a->range.end))
+        return false;
+    for (size_t axis = 0; axis < FORM_MAX_LOOPS + d->rank; axis++) {
+        if (d->strides[slot][axis] != strides[axis])
+            return false;
+    }
+    return true;
+}
+
+/* Gives NO_SLOT after a refusal. */
+static uint8_t find_slot(builder *b, const array *a, const int64_t *strides, bool writes)
+{
+    draft *d = b->draft;
+    size_t found = d->counts.slot_count;
+    for (size_t slot = 0; slot < d->counts.slot_count; slot++) {
+        const array *own = d->arrays[slot];
+        if ((own ? own->buffer : NULL) != (a ? a->buffer : NULL))
+            continue;
+        b->is_related |= a && slot < b->old_slots;
+        if (is_same_slot(d, slot, a, strides))
+            found = slot;
+        /* The aliasing rule: through another view, another thread would touch the same bytes. */
+        else if ((writes || d->uses[slot].is_written) && a && !d->is_alone &&
+                 range_overlaps(own->range, a->range))
+            refuse(b, NEEDS_KERNEL);
+    }
+    if (found == FORM_MAX_SLOTS)
+        refuse(b, NEEDS_KERNEL);
+    if (b->verdict != FITS)
+        return NO_SLOT;
+    if (found == d->counts.slot_count) {
+        d->counts.slot_count++;
+        d->counts.bytes += a ? range_size(a->range) : 0;
+        d->arrays[found] = a;
+        d->uses[found] = (slot_use){NO_STEP};
+        for (size_t axis = 0; axis < FORM_MAX_LOOPS + d->rank; axis++)
+            d->strides[found][axis] = strides[axis];
+    }
+    return (uint8_t)found;
+}
+
+static void clear_strides(const draft *d, int64_t *strides)
+{
+    for (size_t axis = 0; axis < FORM_MAX_LOOPS + d->rank; axis++)
+        strides[axis] = 0;
+}
+
+static uint16_t add_load(builder *b, const node *n, const array *a, const uint8_t *axes)
+{
+    draft *d = b->draft;
+    int64_t strides[DRAFT_AXES];
+    clear_strides(d, strides);
+    for (size_t dimension = 0; dimension < n->rank; dimension++) {
+        if (axes[dimension] != NO_DIMENSION)
+            strides[axes[dimension]] = node_input_stride(n, a, dimension);
+    }
+    uint8_t slot = find_slot(b, a, strides, false);
+    if (slot == NO_SLOT)
+        return 0;
+    slot_use *use = &d->uses[slot];
+    if (use->is_reduced && (d->order.parts > 1 || use->phase == d->counts.phase))
+        return refuse(b, d->order.parts > 1 ? NEEDS_KERNEL : NEEDS_PHASE);
+    if (use->is_reduced || (use->value != NO_STEP && use->phase == d->counts.phase))
+        return use->value;
+    use->is_loaded |= !use->is_written;
+    uint16_t value = add_step(b, (step){.op = OP_input, .type = (uint8_t)a->type, .slot = slot});
+    if (!d->counts.depth) {
+        use->value = value;
+        use->phase = d->counts.phase;
+    }
+    return value;
+}
+
+/* An element's position in C order is its offset in an array that has no memory. */
+static uint16_t add_index(builder *b, const node *n, const uint8_t *axes)
+{
+    int64_t strides[DRAFT_AXES], stride = 1;
+    clear_strides(b->draft, strides);
+    for (size_t dimension = n->rank; dimension--; stride *= n->sizes[dimension]) {
+        if (axes[dimension] != NO_DIMENSION)
+            strides[axes[dimension]] = stride;
+    }
+    uint8_t slot = find_slot(b, NULL, strides, false);
+    return add_step(b, (step){.op = OP_index, .type = PK_TYPE_INT64, .slot = slot});
+}
+
+static uint16_t add_number(builder *b, pk_value number, uint8_t type)
+{
+    draft *d = b->draft;
+    if (d->counts.number_count == FORM_MAX_NUMBERS)
+        return refuse(b, NEEDS_KERNEL);
+    d->numbers[d->counts.number_count] = number.as.u;
+    return add_step(b, (step){.op = OP_number, .type = type, .slot = d->counts.number_count++});
+}
+
+/* ---- Values. A batch bounds how deep nodes nest. NOLINTBEGIN(misc-no-recursion) ---- */
+
+static uint16_t add_value(builder *, const node *, uint8_t *axes);
+
+static uint16_t add_input(builder *b, const node *n, const term *t, const uint8_t *axes)
+{
+    const operand *input = &n->inputs[t->args[0]];
+    const node *source = input->source;
+    if (!input->pending)
+        return add_number(b, input->number, t->type);
+    if (b->draft->is_alone || !source || source->is_stored)
+        return add_load(b, n, &input->array, axes);
+    uint8_t inner[FUSED_MAX_RANK] = {0};
+    for (size_t dimension = 0; dimension < source->rank; dimension++) {
+        uint8_t own = input->dimensions[dimension];
+        inner[dimension] = own < FUSED_MAX_RANK ? axes[own] : own;
+    }
+    return add_value(b, source, inner);
+}
+
+/* Gives the step of the last term. For a reduction, that is `slot`. */
+static uint16_t add_terms(builder *b, const node *n, const uint8_t *axes)
+{
+    uint16_t values[MAX_TERMS] = {0}, inputs[MAX_INPUTS];
+    uint64_t has_input = 0;
+    b->draft->counts.members |= UINT64_C(1) << n->index;
+    for (size_t i = 0; i < n->term_count && b->verdict == FITS; i++) {
+        const term *t = &n->terms[i];
+        if (t->op == OP_input) {
+            if (!(has_input >> t->args[0] & 1))
+                inputs[t->args[0]] = add_input(b, n, t, axes);
+            has_input |= UINT64_C(1) << t->args[0];
+            values[i] = inputs[t->args[0]];
+        } else if (t->op == OP_index) {
+            values[i] = add_index(b, n, axes);
+        } else {
+            step s = {.op = t->op, .type = t->type, .work = t->work, .slot = NO_SLOT};
+            for (size_t nth = 0; nth < operations[t->op].arity; nth++)
+                s.args[nth] = values[t->args[nth]];
+            values[i] = add_step(b, s);
+        }
+    }
+    return values[n->term_count - 1];
+}
+
+static uint16_t add_loop(builder *b, const node *n, const uint8_t *outer)
+{
+    draft_counts *counts = &b->draft->counts;
+    if (counts->depth == FORM_MAX_LOOPS)
+        return refuse(b, NEEDS_KERNEL);
+    uint8_t axes[FUSED_MAX_RANK], length = 1;
+    for (size_t dimension = 0; dimension < n->rank; dimension++) {
+        bool is_reduced = outer[dimension] == SHORT_DIMENSION;
+        axes[dimension] = is_reduced ? counts->depth : outer[dimension];
+        length = is_reduced ? (uint8_t)n->sizes[dimension] : length;
+    }
+    uint16_t loop = add_step(b, (step){.op = OP_loop, .slot = length}), memo = counts->memo_count;
+    counts->has_loops = true;
+    counts->depth++;
+    b->repeats *= length;
+    uint16_t value = add_terms(b, n, axes);
+    b->repeats /= length;
+    counts->depth--;
+    counts->memo_count = memo; /* Values from inside the loop end with it. */
+    if (b->verdict == FITS)
+        b->draft->form.steps[loop].args[0] = value;
+    return value;
+}
+
+/* `axes` has FUSED_MAX_RANK entries, and zeros after the node's. */
+static uint16_t add_value(builder *b, const node *n, uint8_t *axes)
+{
+    draft *d = b->draft;
+    uint64_t key;
+    memcpy(&key, axes, sizeof key);
+    if (d->counts.members >> n->index & 1) {
+        for (size_t i = d->counts.memo_count; i-- > d->counts.memo_start;) {
+            b->is_related |= d->memo[i].node == n && i < b->old_memo;
+            if (d->memo[i].node == n && d->memo[i].axes == key)
+                return d->memo[i].value;
+        }
+    }
+    uint16_t value = n->is_short ? add_loop(b, n, axes) : add_terms(b, n, axes);
+    if (d->counts.memo_count == DRAFT_MEMO)
+        return refuse(b, NEEDS_KERNEL);
+    d->memo[d->counts.memo_count].node = n;
+    d->memo[d->counts.memo_count].axes = key;
+    d->memo[d->counts.memo_count++].value = value;
+    return value;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+/* ---- Results ---- */
+
+static uint8_t find_target(builder *b, const node *n, const uint8_t *axes)
+{
+    int64_t strides[DRAFT_AXES];
+    clear_strides(b->draft, strides);
+    for (size_t dimension = 0; dimension < n->rank; dimension++) {
+        if (axes[dimension] < SHORT_DIMENSION)
+            strides[axes[dimension]] = node_target_stride(n, dimension);
+    }
+    return find_slot(b, &n->target.array, strides, true);
+}
+
+/* Converts as a store would, so that a later read of the slot can take the value. */
+static uint16_t convert(builder *b, uint16_t value, pk_type type)
+{
+    if (b->verdict != FITS || b->draft->form.steps[value].type == type)
+        return value;
+    return add_step(b, (step){{value}, OP_cast, (uint8_t)type, NO_TYPE, NO_SLOT});
+}
+
+static void add_store(builder *b, const node *n, uint8_t *axes)
+{
+    draft *d = b->draft;
+    /* If the merging kernel cannot be queued, the reductions run again and need their inputs. */
+    if (!n->is_new && d->counts.reduction_count && d->order.parts > 1)
+        refuse(b, NEEDS_KERNEL);
+    uint16_t value = d->is_alone ? add_terms(b, n, axes) : add_value(b, n, axes);
+    value = convert(b, value, n->target.array.type);
+    uint8_t slot = find_target(b, n, axes);
+    if (slot != NO_SLOT && d->uses[slot].is_reduced)
+        refuse(b, NEEDS_KERNEL);
+    if (b->verdict != FITS)
+        return;
+    add_step(b, (step){{value}, OP_store, (uint8_t)n->target.array.type, .slot = slot});
+    d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true};
+}
+
+static void add_reduction(builder *b, const node *n, const uint8_t *axes)
+{
+    draft *d = b->draft;
+    reduction_order order;
+    plan_reduction(n, axes, d->rank, &order);
+    if (d->counts.reduction_count++ == 0)
+        d->order = order;
+    else if (d->counts.reduction_count > FORM_MAX_REDUCTIONS ||
+             !plan_same_order(&d->order, &order, d->rank))
+        refuse(b, NEEDS_KERNEL);
+    uint16_t value = add_terms(b, n, axes);
+    uint8_t slot_count = d->counts.slot_count, slot = find_target(b, n, axes);
+    /* One thread writes a result that many may still be reading. */
+    if (slot < slot_count && !d->is_alone)
+        refuse(b, NEEDS_KERNEL);
+    if (b->verdict != FITS)
+        return;
+    d->form.steps[value].slot = slot;
+    d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true, true};
+}
+
+/* Lays the node's dimensions on the space, or makes them the space of an empty draft. */
+static bool find_axes(draft *d, const node *n, bool has_loop, uint8_t *axes)
+{
+    bool is_first = !d->counts.step_count;
+    size_t rank = 0;
+    uint64_t count = 1;
+    for (size_t dimension = 0; dimension < n->rank; dimension++) {
+        int64_t size = n->sizes[dimension];
+        if (size == 1 || (has_loop && n->axes >> dimension & 1)) {
+            axes[dimension] = size == 1 ? NO_DIMENSION : SHORT_DIMENSION;
+            continue;
+        }
+        if (!is_first && (rank == d->rank || d->sizes[rank] != size))
+            return false;
+        d->sizes[rank] = size;
+        count *= (uint64_t)size;
+        axes[dimension] = (uint8_t)(FORM_MAX_LOOPS + rank++);
+    }
+    if (is_first) {
+        d->rank = rank;
+        d->count = count;
+    }
+    return rank == d->rank;
+}
+
+static bool is_within_limits(const draft *d)
+{
+    const draft_counts *c = &d->counts;
+    return c->work * (c->reduction_count ? d->order.width : 1U) <= MAX_WORK &&
+           c->bytes <= d->max_bytes &&
+           plan_words(c->slot_count, c->number_count, d->rank + 1) <= PLAN_MAX_WORDS;
+}
+
+static verdict try_to_add(draft *d, const node *n, uint8_t *axes, bool starts_phase)
+{
+    draft_counts counts = d->counts;
+    slot_use uses[FORM_MAX_SLOTS];
+    memcpy(uses, d->uses, counts.slot_count * sizeof *uses);
+    builder b = {d, FITS, 1, !counts.step_count, counts.slot_count, counts.memo_count};
+    if (starts_phase) {
+        add_step(&b, (step){.op = OP_phase});
+        d->counts.phase++;
+        d->counts.memo_start = counts.memo_count;
+    }
+    if (node_reduces(n) && !n->is_short)
+        add_reduction(&b, n, axes);
+    else
+        add_store(&b, n, axes);
+    /* Unrelated work would gain little, and every mixture would be a kernel to compile. */
+    if (b.verdict == FITS && (!b.is_related || !is_within_limits(d)))
+        b.verdict = NEEDS_KERNEL;
+    if (b.verdict != FITS) {
+        d->counts = counts;
+        memcpy(d->uses, uses, counts.slot_count * sizeof *uses);
+    }
+    return b.verdict;
+}
+
+void draft_clear(draft *d)
+{
+    d->counts = (draft_counts){0};
+    d->is_alone = false;
+}
+
+bool draft_add(draft *d, const node *n)
+{
+    uint8_t axes[FUSED_MAX_RANK] = {0};
+    if (!find_axes(d, n, n->is_short, axes))
+        return false;
+    verdict first = try_to_add(d, n, axes, false);
+    return first == FITS || (first == NEEDS_PHASE && try_to_add(d, n, axes, true) == FITS);
+}
+
+void draft_alone(draft *d, const node *n)
+{
+    uint8_t axes[ARRAY_MAX_RANK] = {0};
+    builder b = {d, FITS, 1};
+    draft_clear(d);
+    d->is_alone = true;
+    find_axes(d, n, false, axes);
+    if (node_reduces(n))
+        add_reduction(&b, n, axes);
+    else
+        add_store(&b, n, axes);
+    assert(b.verdict == FITS);
+}

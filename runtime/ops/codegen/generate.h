@@ -1,0 +1,14 @@
+/* generate.h: the CUDA source for a form.
+ *
+ * Its kernel takes the partial states of its reductions, which may be null; an address for each
+ * slot; each number, as its eight bytes; and then the Geometry of walk.cuh. A form that reduces has
+ * a second kernel with the same parameters, which merges the partial states. */
+#ifndef OPS_CODEGEN_GENERATE_H
+#define OPS_CODEGEN_GENERATE_H
+
+#include "ops/codegen/form.h"
+
+/* `names` has the kernels' names. */
+pk_status generate_source(const kernel_form *, const char *const names[2], text *out);
+
+#endif

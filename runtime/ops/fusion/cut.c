@@ -1,0 +1,73 @@
+/* cut.c: chooses where a batch ends.
+ *
+ * A result that crosses the end of a batch must be stored, so a full window is cut where the fewest
+ * bytes cross. That place is remembered, and later rounds of a loop are cut there too. So they need
+ * the same kernels, however many rounds there are. */
+#include "ops/fusion/state.h"
+
+enum {
+    MIN_BATCH = 8,
+    MIN_BATCH_OF_TIGHT_LOOP = 48,
+    /* Nearer the front, results of the last batch still cross, and those are not counted. */
+    FIRST_CANDIDATE = 24
+};
+
+/* A loop of only a few operations, such as Horner's rule, shares a kernel among its rounds. */
+static bool may_end_at(const window *w, size_t count)
+{
+    for (size_t i = count; count < MIN_BATCH_OF_TIGHT_LOOP && i < count + MIN_BATCH - 1; i++) {
+        if (i < w->count && w->nodes[i]->site == w->nodes[count - 1]->site)
+            return false;
+    }
+    return true;
+}
+
+static size_t find_least_crossing(const window *w)
+{
+    size_t last_reader[WINDOW_SIZE + BATCH_SIZE] = {0};
+    for (size_t i = 0; i < w->count; i++) {
+        node *n = w->nodes[i];
+        n->index = (uint8_t)i;
+        for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+            const node *producer = input->pending ? input->pending->producer : NULL;
+            if (producer && !producer->is_unstored)
+                last_reader[producer->index] = i;
+        }
+    }
+    size_t best = BATCH_SIZE, least = SIZE_MAX, crossing = 0, ends[COUNT_OF(last_reader)] = {0};
+    for (size_t i = 0; i < BATCH_SIZE; i++) {
+        if (last_reader[i]) {
+            crossing += node_result_bytes(w->nodes[i]);
+            ends[last_reader[i]] += node_result_bytes(w->nodes[i]);
+        }
+        crossing -= ends[i];
+        /* Among equals, an assignment or a reduction is the likeliest end of a kernel. */
+        size_t cost = 2 * crossing + (w->nodes[i]->is_new && !node_reduces(w->nodes[i]));
+        if (i + 1 >= FIRST_CANDIDATE && cost < least && may_end_at(w, i + 1)) {
+            best = i + 1;
+            least = cost;
+        }
+    }
+    return best;
+}
+
+/* Gives 0 if there is none. */
+static size_t find_remembered(const window *w)
+{
+    for (size_t count = MIN_BATCH; count < w->count && count <= BATCH_SIZE; count++) {
+        if (site_find(w, w->nodes[count - 1]->site).ends_batch && may_end_at(w, count))
+            return count;
+    }
+    return 0;
+}
+
+size_t cut_choose(window *w)
+{
+    size_t count = find_remembered(w);
+    if (count || w->count <= BATCH_SIZE)
+        return count ? count : w->count;
+    site_record record = site_find(w, w->nodes[find_least_crossing(w) - 1]->site);
+    record.ends_batch = true;
+    site_store(w, record);
+    return find_remembered(w);
+}

@@ -1,0 +1,253 @@
+/* window.c: accepts operations, and decides when they run. */
+#include "core/hooks.h"
+#include "core/os/clock.h"
+#include "ops/fusion/state.h"
+
+#include <stdlib.h>
+
+#define RING_DELAY (MILLISECONDS / 2)
+
+enum {
+    /* With an idle device, the window runs after this many rings even if the host keeps adding.
+     * With a busy one there is no hurry, and a host that only paused should find its window whole.
+     */
+    RINGS_IF_IDLE = 8,
+    QUIET_RINGS_IF_BUSY = 16,
+    FULL_CREDIT = 16
+};
+
+/* ---- Uses of buffers ---- */
+
+void node_count_uses(const node *n)
+{
+    n->target.pending->writes++;
+    for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+        if (input->pending)
+            input->pending->reads++;
+    }
+}
+
+void node_uncount_uses(const node *n)
+{
+    n->target.pending->writes--;
+    if (n->target.pending->is_disowned)
+        pending_end_use(n->target.array.buffer);
+    for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+        if (input->pending && !--input->pending->reads && input->pending->is_disowned)
+            pending_end_use(input->array.buffer);
+    }
+}
+
+/* The result looked like a temporary, and was none. So the next rounds store it. */
+static void note_later_use(window *w, pending_state *p)
+{
+    if (!p->site)
+        return;
+    site_record record = site_find(w, p->site);
+    record.credit = FULL_CREDIT;
+    site_store(w, record);
+    p->site = 0;
+}
+
+/* ---- What makes the window run ---- */
+
+static step_status settle(void *user, buffer *b, bool writes)
+{
+    window *w = user;
+    pending_state *p = pending_of(b);
+    note_later_use(w, p);
+    if (!pending_has_writes(p) && !(writes && pending_has_reads(p)))
+        return PK_OK;
+    p->is_wanted = true;
+    TRY(runner_begin(w));
+    pk_status status = drain_for_use(w, b, writes);
+    runner_end(w);
+    return step_retry_after(status);
+}
+
+static pk_status run_pending(void *user)
+{
+    window *w = user;
+    if (!w->count && !w->has_runner)
+        return PK_OK;
+    TRY_WITH_RETRY(w->sched, runner_begin(w));
+    pk_status status = drain_all(w);
+    runner_end(w);
+    return status;
+}
+
+static bool is_due(window *w)
+{
+    w->quiet_rings = w->serial == w->serial_at_ring ? w->quiet_rings + 1 : 0;
+    w->serial_at_ring = w->serial;
+    w->rings_since_batch++;
+    if (w->has_runner || (!w->quiet_rings && w->rings_since_batch < RINGS_IF_IDLE))
+        return false;
+    return w->quiet_rings >= QUIET_RINGS_IF_BUSY || sched_is_idle(w->sched);
+}
+
+/* After a failure the nodes stay, and the next call that needs them reports it. */
+static void ring(void *user)
+{
+    window *w = user;
+    scheduler *s = w->sched;
+    hooks_mute();
+    error_pause();
+    alarm_clear(w->alarm);
+    if (!alarm_is_stopping(w->alarm) && sched_lock_if_open(s) == PK_OK) {
+        bool is_well = !s->faulted;
+        if (is_well && w->count && is_due(w))
+            is_well = run_pending(w) == PK_OK && sched_flush(s) == PK_OK;
+        if (is_well && w->count)
+            alarm_set(w->alarm);
+        sched_unlock(s);
+    }
+    error_resume();
+}
+
+/* The window must not keep much memory alive that the program has dropped. */
+static bool keeps_too_much(window *w)
+{
+    size_t kept = 0, allowed = w->device_bytes / 16;
+    if (w->input_bytes <= allowed)
+        return false;
+    w->input_bytes = 0;
+    for (node **n = w->nodes; n < w->nodes + w->count; n++) {
+        for (const operand *input = (*n)->inputs; input < (*n)->inputs + (*n)->input_count;
+             input++) {
+            const pending_state *p = input->pending;
+            if (p && !p->producer &&
+                (p->is_disowned ||
+                 atomic_load(&operand_buffer(input)->references) == p->reads + p->writes))
+                kept += range_size(input->array.range) / p->reads;
+        }
+    }
+    return kept > allowed;
+}
+
+static step_status make_room(window *w)
+{
+    bool is_full = w->count >= WINDOW_SIZE;
+    if (!is_full && !keeps_too_much(w))
+        return PK_OK;
+    TRY(runner_begin(w));
+    pk_status status = is_full ? drain_batch(w) : drain_all(w);
+    runner_end(w);
+    return step_retry_after(status);
+}
+
+/* ---- Accepting ---- */
+
+/* An operation that may fail runs at once, so that its own call reports that. */
+static bool may_wait(window *w, const node *n)
+{
+    const scheduler *s = w->sched;
+    const array_context *arrays = w->ops->arrays;
+    size_t bytes = range_size(n->target.array.range);
+    if (s->faulted || !spoil_is_empty(&s->spoiled) ||
+        !pending_admit(arrays, n->target.array.buffer))
+        return false;
+    for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+        if (input->pending && !pending_admit(arrays, input->array.buffer))
+            return false;
+        bytes += input->pending ? range_size(input->array.range) : 0;
+    }
+    if (!w->alarm)
+        w->alarm = alarm_open(RING_DELAY, ring, w);
+    return w->alarm && bytes <= w->draft.max_bytes;
+}
+
+static void append(window *w, node *n)
+{
+    uint64_t code = (uint64_t)node_root(n)->op << 8 | node_root(n)->type;
+    for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+        code = code << 4 ^ (input->pending ? 1 + input->array.rank : 0);
+        if (!input->pending)
+            continue;
+        note_later_use(w, input->pending);
+        w->input_bytes += input->pending->producer ? 0 : range_size(input->array.range);
+    }
+    note_later_use(w, n->target.pending);
+    w->history = w->history << 8 | (hash_step(n->is_new, code) & 0xff);
+    n->site = (uint32_t)hash_step(1, w->history) | UINT32_C(1) << 31;
+    n->serial = ++w->serial;
+    if (n->is_new)
+        n->target.pending->producer = n;
+    node_count_uses(n);
+    w->nodes[w->count++] = n;
+    if (!alarm_is_set(w->alarm))
+        alarm_set(w->alarm);
+}
+
+static pk_status try_to_append(window *w, node *n, bool *is_appended)
+{
+    if (w->has_runner && pthread_equal(w->runner, pthread_self()))
+        return PK_OK;
+    TRY_WITH_RETRY(w->sched, make_room(w));
+    if ((*is_appended = may_wait(w, n)))
+        append(w, n);
+    return PK_OK;
+}
+
+static pk_status run_now(ops *o, const node *n)
+{
+    draft d;
+    draft_alone(&d, n);
+    return run_alone(o, &d, n, &(run_progress){0});
+}
+
+pk_status window_submit(window *w, node *n)
+{
+    const options *settings = w->sched->options;
+    pk_status status = PK_OK;
+    bool is_appended = false;
+    if (settings->fusion != FUSION_OFF && settings->execution != EXECUTION_SYNC && n->count &&
+        n->rank <= FUSED_MAX_RANK &&
+        plan_words(n->input_count + 2U, 0, n->rank + 1) <= PLAN_MAX_WORDS &&
+        kernel_table_can_compile(w->ops->table) &&
+        (status = sched_lock_if_open(w->sched)) == PK_OK) {
+        status = try_to_append(w, n, &is_appended);
+        sched_unlock(w->sched);
+    }
+    if (is_appended)
+        return PK_OK;
+    if (status == PK_OK)
+        status = run_now(w->ops, n);
+    node_free(n);
+    return status;
+}
+
+/* ---- Life ---- */
+
+pk_status window_open(ops *o, window **out)
+{
+    window *w = *out = calloc(1, sizeof *w);
+    if (!w)
+        return error_no_memory();
+    w->ops = o;
+    w->sched = o->kernels->scheduler;
+    w->device_bytes = pending_device_bytes(o->arrays);
+    w->draft.max_bytes = w->device_bytes / 4 * 3;
+    w->sched->run_pending = run_pending;
+    w->sched->pending_owner = w;
+    pending_set_hooks(o->arrays, (pending_hooks){settle, unstored_discard, w});
+    return PK_OK;
+}
+
+void window_close(window *w)
+{
+    if (!w)
+        return;
+    void *token = hooks_before_wait(w->sched->hooks);
+    alarm_close(w->alarm);
+    hooks_after_wait(w->sched->hooks, token);
+    sched_lock(w->sched);
+    if (!w->has_runner)
+        runner_end(w);
+    sched_unlock(w->sched);
+}
+
+void window_destroy(window *w)
+{
+    free(w);
+}

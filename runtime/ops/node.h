@@ -1,0 +1,101 @@
+/* node.h: one array operation that has been checked and typed, and is ready to run.
+ *
+ * A node copies the layouts of its arrays, and retains only their buffers. So a buffer's count of
+ * references tells whether the program can still read it. */
+#ifndef OPS_NODE_H
+#define OPS_NODE_H
+
+#include "array/pending.h"
+#include "ops/extents.h"
+
+enum {
+    FUSED_MAX_RANK = 8, /* an operation with more dimensions runs by itself */
+    SHORT_AXIS = 16,    /* one thread reduces this many elements, in order */
+    NO_DIMENSION = 255,
+    SHORT_DIMENSION = 254
+};
+
+typedef struct node node;
+
+/* An input of a node, or its target. */
+typedef struct operand {
+    pending_state *pending; /* NULL for a number */
+    union {
+        array array; /* it is no object: its `base` is unset */
+        pk_value number;
+    };
+    /* Set while a batch runs. `source` computes this input, and a kernel may repeat that in place
+     * of a load. For each dimension that the source walks, `dimensions` has the reader's. */
+    node *source;
+    uint8_t dimensions[FUSED_MAX_RANK];
+    /* Set while the node is unstored: the list of `pending->readers`. */
+    node *owner;
+    struct operand *next_reader, **link;
+} operand;
+
+struct node {
+    const char *name; /* static, and a C identifier */
+    const term *terms;
+    uint8_t term_count, input_count;
+    bool is_new;   /* the target is a whole buffer, which this operation created */
+    bool is_short; /* it reduces one axis, of SHORT_AXIS elements at most */
+    size_t rank;
+    const int64_t *sizes; /* what the inputs broadcast to */
+    uint64_t axes;        /* a bit for each dimension that it reduces */
+    uint64_t count;       /* of the elements that it walks */
+    /* For runtime/ops/fusion. */
+    uint64_t serial;
+    uint32_t site;    /* a hash of the last few operations, which names a place in a loop */
+    uint8_t index;    /* in its batch */
+    bool is_stored;   /* its batch writes the result to memory, from where others load it */
+    bool is_unstored; /* its batch has ended, and its target's buffer now owns it */
+    operand target;
+    operand inputs[];
+};
+
+/* `inputs` are arrays, numbers and booleans, and the expression is resolved. */
+pk_status node_new(const char *name, const expression *, const pk_value *inputs, size_t input_count,
+                   const extents *walked, uint64_t axes, const array *target, node **out);
+
+/* Releases its buffers, so the lock must be free. An unstored node has no reference to its
+ * target. */
+void node_free(node *);
+
+static inline const term *node_root(const node *n)
+{
+    return &n->terms[n->term_count - 1];
+}
+
+static inline bool node_reduces(const node *n)
+{
+    return operation_reduces(node_root(n)->op);
+}
+
+static inline size_t node_result_bytes(const node *n)
+{
+    return n->target.array.element_count * n->target.array.element_size;
+}
+
+static inline pk_object *operand_buffer(const operand *o)
+{
+    return (pk_object *)o->array.buffer;
+}
+
+static inline bool operand_overlaps(const operand *a, const operand *b)
+{
+    return a->pending == b->pending && range_overlaps(a->array.range, b->array.range);
+}
+
+/* The distance in elements along one of the node's dimensions, by the rules of broadcasting. */
+static inline int64_t node_input_stride(const node *n, const array *a, size_t dimension)
+{
+    size_t back = n->rank - dimension;
+    if (back > a->rank || a->shape[a->rank - back] == 1)
+        return 0;
+    return a->strides[a->rank - back] >> __builtin_ctzll(a->element_size);
+}
+
+/* The same for the target, which may lack the dimensions that are reduced. */
+int64_t node_target_stride(const node *, size_t dimension);
+
+#endif
