@@ -14,7 +14,7 @@ static const object_class array_class, rank_0_class;
 /* Recordings describe a buffer by the first array over it. No other thread has the buffer yet. */
 static void describe_subject(const layout *l, sched_subject *subject)
 {
-    subject->type = pk_type_name(l->type);
+    subject->type = element_types[l->type].names[0];
     subject->rank = l->rank;
     for (size_t d = 0; d < l->rank && d < SUBJECT_RANK; d++)
         subject->shape[d] = l->shape[d];
@@ -37,30 +37,66 @@ void array_give_name(const array *a, const char *name, recording *only)
         trace_name(s, only, &a->buffer->subject, name);
 }
 
-pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
+/* Sets what follows from the shape and the strides, as the functions of layout.c would. Every
+ * operation makes an array, so this takes one pass. */
+static void measure(array *a)
 {
-    size_t dimensions = l->rank * sizeof(int64_t);
-    array *a = object_new(l->rank ? &array_class : &rank_0_class, sizeof *a + 2 * dimensions);
-    if (!a)
+    int64_t size = (int64_t)a->element_size, count = 1, from_last = 1;
+    byte_range range = range_at(a->offset, a->element_size);
+    bool by_rows = true, by_columns = true;
+    for (size_t d = 0, back = a->rank - 1; d < a->rank; d++, back--) {
+        by_columns &= a->shape[d] == 1 || a->strides[d] == count * size;
+        by_rows &= a->shape[back] == 1 || a->strides[back] == from_last * size;
+        count *= a->shape[d];
+        from_last *= a->shape[back];
+        size_t reach = (size_t)(a->shape[d] - 1) * (size_t)a->strides[d];
+        if (a->strides[d] < 0)
+            range.begin += reach;
+        else
+            range.end += reach;
+    }
+    a->element_count = (size_t)count;
+    a->is_in_order = !count || (a->order == PK_ORDER_F ? by_columns : by_rows);
+    a->is_contiguous = !count || by_rows || by_columns;
+    if (count)
+        a->range = range;
+    else
+        a->offset = 0;
+}
+
+/* Takes over a reference to the layout's buffer, even on failure. */
+static pk_status adopt_layout(const layout *l, bool is_view, pk_value *out)
+{
+    array *a = object_new(l->rank ? &array_class : &rank_0_class,
+                          sizeof *a + 2 * l->rank * sizeof(int64_t));
+    if (!a) {
+        object_release(&l->buffer->base);
         return PK_ERR_MEMORY;
-    object_retain(&l->buffer->base);
+    }
     if (!l->buffer->subject.type)
         describe_subject(l, &l->buffer->subject);
     a->buffer = l->buffer;
     a->type = l->type;
     a->order = l->order;
     a->is_view = is_view;
-    a->is_in_order = layout_is_in_order(l);
-    a->is_contiguous = a->is_in_order || layout_is_contiguous(l);
-    a->element_size = pk_type_size(l->type);
-    a->element_count = layout_count(l);
-    a->offset = a->element_count ? l->offset : 0;
-    a->range = layout_range(l);
+    a->element_size = element_types[l->type].size;
+    a->offset = l->offset;
     a->rank = l->rank;
-    a->shape = memcpy(a + 1, l->shape, dimensions);
-    a->strides = memcpy(a->shape + l->rank, l->strides, dimensions);
+    a->shape = (int64_t *)(a + 1);
+    a->strides = a->shape + l->rank;
+    for (size_t d = 0; d < l->rank; d++) {
+        a->shape[d] = l->shape[d];
+        a->strides[d] = l->strides[d];
+    }
+    measure(a);
     *out = value_of(PK_ARRAY, a);
     return PK_OK;
+}
+
+pk_status array_from_layout(const layout *l, bool is_view, pk_value *out)
+{
+    object_retain(&l->buffer->base);
+    return adopt_layout(l, is_view, out);
 }
 
 /* `device` is the address of existing device memory to use, or 0. */
@@ -74,9 +110,7 @@ static pk_status create(array_context *arrays, backend_ptr device, pk_type type,
         return error_set(PK_ERR_VALUE, "%d is no pk_order", (int)order);
     TRY(layout_pack(&l, type, shape, rank, order, &bytes));
     TRY(buffer_new(arrays, bytes, device, &l.buffer));
-    pk_status status = array_from_layout(&l, false, out);
-    object_release(&l.buffer->base);
-    return status;
+    return adopt_layout(&l, false, out);
 }
 
 pk_status array_read_order(pk_value argument, pk_order *out)
@@ -356,12 +390,9 @@ static pk_status member_free(pk_object *self, const pk_value *args, size_t count
 static pk_status member_is_freed(pk_object *self, pk_value *out)
 {
     const buffer *b = ((array *)self)->buffer;
-    scheduler *s = b->arrays->sched;
-    if (sched_is_inherited(s))
-        return sched_lock_if_open(s);
-    sched_lock(s);
+    if (sched_is_inherited(b->arrays->sched))
+        return sched_check_usable(b->arrays->sched);
     *out = pk_bool(b->is_freed || b->pending.is_disowned);
-    sched_unlock(s);
     return PK_OK;
 }
 
@@ -369,7 +400,7 @@ static pk_status member_is_freed(pk_object *self, pk_value *out)
 static pk_status unlisted_member(pk_object *self, const char *name, pk_value *out)
 {
     const array *a = (array *)self;
-    if (strcmp(name, "pointer") != 0) {
+    if (!name_equals(name, "pointer")) {
         const array_context *arrays = a->buffer->arrays;
         pk_status status =
             arrays->find_member

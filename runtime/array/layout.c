@@ -1,6 +1,7 @@
 /* layout.c: arithmetic on shapes and strides. It touches no element. */
 #include "array/layout.h"
 
+#include "core/element_type.h"
 #include "core/sized.h"
 
 #include <inttypes.h>
@@ -17,8 +18,10 @@ void layout_of_array(const array *a, layout *out)
     out->order = a->order;
     out->is_swapped = out->is_read_only = false;
     out->rank = a->rank;
-    memcpy(out->shape, a->shape, a->rank * sizeof *a->shape);
-    memcpy(out->strides, a->strides, a->rank * sizeof *a->strides);
+    for (size_t d = 0; d < a->rank; d++) {
+        out->shape[d] = a->shape[d];
+        out->strides[d] = a->strides[d];
+    }
 }
 
 /* The dimension that varies `nth` fastest. */
@@ -54,7 +57,7 @@ pk_status layout_pack(layout *l, pk_type type, const int64_t *shape, size_t rank
     l->order = order;
     l->is_swapped = l->is_read_only = false;
     l->rank = rank;
-    int64_t stride = (int64_t)pk_type_size(type);
+    int64_t stride = element_types[type].size;
     bool is_empty = false;
     for (size_t nth = 0; nth < rank; nth++) {
         size_t d = fastest(nth, rank, order);
@@ -99,7 +102,7 @@ size_t layout_count(const layout *l)
 
 bool layout_is_packed(const layout *l, pk_order order)
 {
-    int64_t stride = (int64_t)pk_type_size(l->type);
+    int64_t stride = element_types[l->type].size;
     for (size_t nth = 0; nth < l->rank; nth++) {
         size_t d = fastest(nth, l->rank, order);
         if (l->shape[d] != 1 && l->strides[d] != stride)
@@ -158,7 +161,7 @@ byte_range layout_range(const layout *l)
 {
     if (layout_count(l) == 0)
         return (byte_range){0};
-    byte_range range = {l->offset, l->offset + pk_type_size(l->type)};
+    byte_range range = {l->offset, l->offset + element_types[l->type].size};
     for (size_t d = 0; d < l->rank; d++) {
         int64_t reach = (l->shape[d] - 1) * l->strides[d];
         if (reach < 0)
@@ -183,7 +186,10 @@ void layout_unflatten(layout *l, const layout *like, pk_order order)
 
 pk_status layout_broadcast(layout *from, const layout *to)
 {
-    int64_t strides[ARRAY_MAX_RANK] = {0};
+    if (layout_same_shape(from, to))
+        return PK_OK;
+    int64_t strides[ARRAY_MAX_RANK];
+    memset(strides, 0, to->rank * sizeof *strides);
     for (size_t back = 1; back <= from->rank; back++) {
         size_t d = from->rank - back;
         if (from->shape[d] == 1)

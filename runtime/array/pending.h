@@ -13,7 +13,7 @@ typedef struct {
     struct operand *readers; /* the inputs of unstored results that lie in this buffer */
     uint32_t site;           /* not 0 while runtime/ops watches for a use of this result */
     bool is_wanted;          /* a use at the gate is waiting for its value */
-    bool is_disowned;        /* the user has freed it, but operations still need it */
+    atomic_bool is_disowned; /* the user has freed it, but operations still need it */
 } pending_state;
 
 /* Whether the buffer's copies lack part of its value. */

@@ -221,6 +221,10 @@ pk_status element_store(pk_type type, pk_value value, void *to)
 
 pk_status element_integer(pk_value value, const char *what, int64_t min, int64_t max, int64_t *out)
 {
+    if (value.tag == PK_INT && value.as.i >= min && value.as.i <= max) {
+        *out = value.as.i;
+        return PK_OK;
+    }
     uint64_t bits = 0;
     if (value_is_handle(value))
         TRY(element_unwrap(&value));

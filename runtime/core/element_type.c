@@ -93,10 +93,10 @@ bool element_type_named(const char *name, size_t length, pk_type *out)
     if (!length || length >= sizeof padded || !name[length - 1])
         return false;
     memcpy(padded, name, length);
-    for (pk_type type = 0; row_of(type); type++) {
-        for (size_t n = 0; n < ELEMENT_MAX_NAMES; n++) {
+    for (size_t n = 0; n < ELEMENT_MAX_NAMES; n++) {
+        for (size_t type = ELEMENT_TYPE_COUNT; type--;) { /* floats first */
             if (memcmp(element_types[type].names[n], padded, sizeof padded) == 0) {
-                *out = type;
+                *out = (pk_type)type;
                 return true;
             }
         }

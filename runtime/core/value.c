@@ -13,13 +13,15 @@ _Static_assert(sizeof(pk_value) == 16, "pk_value is part of the ABI");
 
 void *object_new(const object_class *class, size_t size)
 {
-    pk_object *object = calloc(1, size);
+    pk_object *object = malloc(size); /* calloc() skips glibc's per-thread cache before 2.41 */
     if (!object) {
         (void)error_no_memory();
         return NULL;
     }
     object->class = class;
     atomic_init(&object->references, 1);
+    object->owner = NULL;
+    memset(object + 1, 0, size - sizeof *object);
     return object;
 }
 
@@ -51,13 +53,14 @@ void object_release(pk_object *object)
 {
     while (object && atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {
         pk_object *owner = object->owner;
-        /* Callers release values while returning a failure, whose message must survive. */
-        error_pause();
-        if (object->class->destroy)
+        if (object->class->destroy) {
+            /* Callers release values while returning a failure, whose message must survive. */
+            error_pause();
             object->class->destroy(object);
-        else
+            error_resume();
+        } else {
             free(object);
-        error_resume();
+        }
         object = owner;
     }
 }
@@ -167,7 +170,7 @@ pk_status pk_member(pk_value value, const char *name, pk_value *out)
     const object_class *class = class_of(value);
     *out = pk_nil();
     for (const member_def *def = class->members; def && def->name; def++) {
-        if (strcmp(def->name, name) == 0)
+        if (name_equals(def->name, name))
             return def->get ? def->get(value.as.object, out)
                             : method_bind(value.as.object, def, out);
     }

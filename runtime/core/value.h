@@ -8,8 +8,15 @@
 #include "core/text.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* For searching a table, where most rows differ in the first letter. */
+static inline bool name_equals(const char *a, const char *b)
+{
+    return *a == *b && strcmp(a, b) == 0;
+}
 
 /* A property has `get`. A method has `call`, which runs only if the argument count is in range. */
 typedef struct {

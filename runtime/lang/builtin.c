@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { STACK_ARGUMENTS = 8 };
+
 typedef struct {
     pk_object base;
     lang *lang;
@@ -37,14 +39,16 @@ static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_
     if (!self->is_curried)
         return def->function(self->lang, args, count, out);
 
-    pk_value *all = calloc(count + 1, sizeof *all);
+    pk_value on_stack[STACK_ARGUMENTS];
+    pk_value *all = count < STACK_ARGUMENTS ? on_stack : calloc(count + 1, sizeof *all);
     if (!all)
         return error_no_memory();
     all[0] = self->first;
     for (size_t i = 0; i < count; i++)
         all[i + 1] = args[i];
     pk_status status = def->function(self->lang, all, count + 1, out);
-    free(all);
+    if (all != on_stack)
+        free(all);
     return status;
 }
 

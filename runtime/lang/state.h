@@ -20,9 +20,7 @@ struct lang {
 /* Returns PK_ERR_STATE if the context is closed, or was inherited through fork(). */
 static inline pk_status lang_check(lang *l)
 {
-    TRY(sched_lock_if_open(l->sched));
-    sched_unlock(l->sched);
-    return PK_OK;
+    return sched_check_usable(l->sched);
 }
 
 #endif

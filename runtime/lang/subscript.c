@@ -99,7 +99,8 @@ pk_status subscript_get(pk_value target, const subscript *subscripts, size_t cou
         return pk_get(target, index, out);
     }
 
-    pk_range ranges[ARRAY_MAX_RANK] = {0};
+    pk_range ranges[ARRAY_MAX_RANK];
+    ranges[0] = (pk_range){0};
     TRY(resolve(target, subscripts, count, ranges));
     if (value_array(target))
         return pk_slice(target, ranges, count, out);
@@ -128,7 +129,8 @@ pk_status subscript_set(pk_value target, const subscript *subscripts, size_t cou
 {
     if (target.tag == PK_RECORD || target.tag == PK_LIST)
         return error_set(PK_ERR_TYPE, "a %s is read-only", value_kind(target));
-    pk_range ranges[ARRAY_MAX_RANK] = {0};
+    pk_range ranges[ARRAY_MAX_RANK];
+    ranges[0] = (pk_range){0};
     TRY(resolve(target, subscripts, count, ranges));
     if (value_array(target))
         return assign_array(target, ranges, count, item);

@@ -23,7 +23,7 @@ static pk_status bind_keyword(pk_value record, const char *keyword, const char *
                               size_t positional, pk_value *slots)
 {
     size_t at = 0;
-    while (names[at] && strcmp(names[at], keyword) != 0)
+    while (names[at] && !name_equals(names[at], keyword))
         at++;
     if (!names[at])
         return refuse_keyword(keyword, names);

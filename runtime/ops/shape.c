@@ -30,7 +30,8 @@ static pk_status transpose(ops *o, pk_value source, pk_value order, pk_value *ou
 {
     (void)o;
     const array *a = value_array(source);
-    extents axes = {.rank = a->rank};
+    extents axes;
+    axes.rank = a->rank;
     for (size_t d = 0; d < a->rank; d++)
         axes.sizes[d] = (int64_t)(a->rank - 1 - d);
     uint64_t named;
@@ -97,8 +98,8 @@ static bool find_strides(const array *a, const extents *shape, int64_t *strides)
 static pk_status reshape(ops *o, pk_value source, pk_value sizes, pk_value *out)
 {
     const array *a = value_array(source);
-    extents shape = {.rank = 0};
-    int64_t strides[ARRAY_MAX_RANK] = {0};
+    extents shape;
+    int64_t strides[ARRAY_MAX_RANK];
     TRY(arguments_sizes(sizes, "a size", -1, &shape));
     TRY(complete_shape(a, &shape));
     if (find_strides(a, &shape, strides))

@@ -1,7 +1,7 @@
 /* table.c: the rows of table.h, as data. */
 #include "ops/table.h"
 
-#include <string.h>
+#include "core/value.h"
 
 const operation_def operations[] = {
 #define X(name, symbol, arity, rule, floats, rest)                                                 \
@@ -13,7 +13,7 @@ const operation_def operations[] = {
 bool operation_named(const char *name, operation *out)
 {
     for (*out = 0; *out < OP_input; ++*out) {
-        if (strcmp(operations[*out].name, name) == 0)
+        if (name_equals(operations[*out].name, name))
             return true;
     }
     return false;
@@ -23,7 +23,7 @@ bool operation_of_symbol(const char *symbol, size_t arity, operation *out)
 {
     for (*out = 0; *out < OP_input; ++*out) {
         const operation_def *def = &operations[*out];
-        if (def->symbol && def->arity == arity && strcmp(def->symbol, symbol) == 0)
+        if (def->symbol && def->arity == arity && name_equals(def->symbol, symbol))
             return true;
     }
     return false;

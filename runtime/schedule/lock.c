@@ -83,12 +83,18 @@ void sched_unlock(scheduler *s)
     pthread_mutex_unlock(&s->lock.mutex);
 }
 
-pk_status sched_lock_if_open(scheduler *s)
+pk_status sched_check_usable(const scheduler *s)
 {
     if (sched_is_inherited(s))
         return error_set(PK_ERR_STATE,
                          "this context was opened before fork(), and cannot be used in the child; "
                          "fork before the first use, or spawn a new process");
+    return sched_check_open(s);
+}
+
+pk_status sched_lock_if_open(scheduler *s)
+{
+    TRY(sched_check_usable(s));
     sched_lock(s);
     pk_status status = sched_check_open(s);
     if (status != PK_OK)

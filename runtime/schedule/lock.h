@@ -72,6 +72,9 @@ static inline pk_status step_outcome(step_status status)
 
 /* ---- Locking ---- */
 
+/* Fails as sched_lock_if_open() would, but takes no lock. */
+pk_status sched_check_usable(const scheduler *);
+
 /* Takes the lock. It fails instead if the context is closed, or was inherited through fork(). */
 pk_status sched_lock_if_open(scheduler *);
 

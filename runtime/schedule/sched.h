@@ -37,8 +37,8 @@ struct scheduler {
     const pk_hooks *hooks;
 
     context_lock lock;
-    bool closed;
-    bool has_drained; /* closing has waited for all work, so the back end may be gone */
+    atomic_bool closed; /* set under the lock */
+    bool has_drained;   /* closing has waited for all work, so the back end may be gone */
     sched_counters counters;
 
     stream_set *streams;

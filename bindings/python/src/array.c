@@ -1,6 +1,8 @@
 /* array.c: the Array type. What involves other libraries is forwarded to Python. */
 #include "binding.h"
 
+enum { KNOWN_TYPES = 32 }; /* more than there are: a later runtime may add some */
+
 METHOD_IN_PYTHON(HELPER_NUMPY, to_numpy)
 METHOD_IN_PYTHON(HELPER_NUMPY, mapped)
 METHOD_IN_PYTHON(HELPER_SHARING, to_dlpack)
@@ -73,7 +75,14 @@ static PyObject *array_type_name(PyObject *self, void *Py_UNUSED(closure))
 
 static PyObject *array_dtype(PyObject *self, void *Py_UNUSED(closure))
 {
-    return module_forward(HELPER_NUMPY, "dtype_of", self, NULL, NULL);
+    static PyObject *known[KNOWN_TYPES];
+    size_t type = array_layout(self)->type;
+    if (type < KNOWN_TYPES && known[type])
+        return Py_NewRef(known[type]);
+    PyObject *dtype = module_forward(HELPER_NUMPY, "dtype_of", self, NULL, NULL);
+    if (type < KNOWN_TYPES)
+        Py_XSETREF(known[type], Py_XNewRef(dtype));
+    return dtype;
 }
 
 static PyObject *array_sizeof(PyObject *self, PyObject *Py_UNUSED(unused))

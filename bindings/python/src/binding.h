@@ -47,6 +47,9 @@ int errors_check_sharing(pk_status);
 extern PyTypeObject context_type;
 PyObject *context_finish_all(PyObject *module, PyObject *unused);
 
+/* Finds a member of CU. The caller owns *out. */
+int context_member(PyObject *context, PyObject *name, pk_value *out);
+
 /* pk_array_from_dlpack(), on a Context. */
 int context_import(PyObject *context, struct DLManagedTensorVersioned *, void *stream,
                    pk_value *out);
@@ -89,8 +92,14 @@ static inline PyObject *value_context(PyObject *self)
 PyObject *value_wrap(PyObject *context, pk_value value);
 PyObject *value_wrap_as(PyTypeObject *, PyObject *context, pk_value value);
 
-/* Finds `name` in the type of `self`, or else among the members of `members`. */
-PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members);
+/* `values` is scratch space for the positional arguments and one more. `keywords` may be NULL. */
+PyObject *value_call_with(PyObject *context, pk_value function, PyObject *const *args, size_t count,
+                          PyObject *keywords, pk_value *values);
+
+/* Whether an attribute is Python's to find. If not, it is a member of the runtime's value. */
+bool value_type_has(PyObject *self, PyObject *name);
+int value_member(pk_value, PyObject *name, pk_value *out);
+
 PyObject *value_directory(PyObject *self, PyObject *context, pk_value members);
 
 Py_ssize_t value_length(PyObject *self);
@@ -124,7 +133,7 @@ PyObject *array_first(PyObject *self);
 
 static inline bool array_check(PyObject *object)
 {
-    return PyObject_TypeCheck(object, &array_type);
+    return Py_IS_TYPE(object, &array_type) || Py_TYPE(object)->tp_base == &array_type;
 }
 
 static inline const pk_memory *array_layout(PyObject *self)
@@ -166,6 +175,9 @@ bool numpy_read_scalar(PyObject *object, pk_value *out);
 
 #define MASKS_REFUSAL                                                                              \
     "polykern takes no masked array: pass a.filled(value), or a.data to drop the mask"
+
+/* For a scalar type such as numpy.float32, or its dtype, the element type's name; else NULL. */
+const char *numpy_type_name(PyObject *object);
 
 bool numpy_is_complex(PyObject *object);
 bool numpy_is_array(PyObject *object);

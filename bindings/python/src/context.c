@@ -4,6 +4,13 @@
  * it. The GIL guards the count of those calls and the list of open contexts. */
 #include "binding.h"
 
+enum { CACHED_MEMBERS = 128 };
+
+typedef struct {
+    PyObject *name; /* owned, and compared by identity */
+    pk_value value;
+} cached_member;
+
 typedef struct context_object {
     PyObject ob_base;
     pk_context *handle; /* NULL after pk_close() */
@@ -12,7 +19,8 @@ typedef struct context_object {
     bool closed;
     PyObject *backend;
     PyObject *weak_references;
-    struct context_object *next, **link; /* in open_contexts, until closed */
+    struct context_object *next, **link;   /* in open_contexts, until closed */
+    cached_member members[CACHED_MEMBERS]; /* of CU, where a name never changes its value */
 } context_object;
 
 static context_object *open_contexts;
@@ -137,12 +145,20 @@ void context_close_leftovers(void)
     }
 }
 
+static void forget(cached_member member)
+{
+    Py_XDECREF(member.name);
+    pk_release(member.value);
+}
+
 static void context_dealloc(PyObject *object)
 {
     context_object *self = (context_object *)object;
     mark_closed(self);
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
+    for (size_t i = 0; i < CACHED_MEMBERS; i++)
+        forget(self->members[i]);
     pk_release(self->builtins);
     close_handle_and_log(self);
     Py_XDECREF(self->backend);
@@ -284,9 +300,28 @@ static PyObject *context_enter(PyObject *self, PyObject *Py_UNUSED(unused))
     return check_open((context_object *)self) < 0 ? NULL : Py_NewRef(self);
 }
 
+int context_member(PyObject *context, PyObject *name, pk_value *out)
+{
+    context_object *self = (context_object *)context;
+    cached_member *slot = &self->members[((uintptr_t)name >> 4) % CACHED_MEMBERS];
+    if (slot->name == name && !self->closed) {
+        *out = pk_retain(slot->value);
+        return 0;
+    }
+    if (value_member(self->builtins, name, out) < 0)
+        return -1;
+    cached_member old = *slot;
+    *slot = (cached_member){Py_NewRef(name), pk_retain(*out)};
+    forget(old);
+    return 0;
+}
+
 static PyObject *context_getattr(PyObject *self, PyObject *name)
 {
-    return value_attribute(self, name, self, ((context_object *)self)->builtins);
+    if (value_type_has(self, name))
+        return PyObject_GenericGetAttr(self, name);
+    pk_value member;
+    return context_member(self, name, &member) < 0 ? NULL : convert_out(self, member);
 }
 
 static PyObject *context_dir(PyObject *self, PyObject *Py_UNUSED(unused))

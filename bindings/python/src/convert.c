@@ -103,6 +103,8 @@ static int other_in(PyObject *context, PyObject *object, pk_value *out)
         return ndarray_in(context, object, out);
     if (numpy_read_scalar(object, out))
         return 0;
+    if (numpy_type_name(object))
+        return host_wrap(context, object, out);
     if (is_tensor(object))
         return tensor_in(context, object, out);
     if (PySequence_Check(object))

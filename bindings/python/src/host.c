@@ -80,6 +80,10 @@ static pk_status host_member(void *data, const char *name, pk_value *out)
     bool is_record = self->abilities & HAS_MEMORY && self->memory.flags & PK_MEMORY_RECORD;
     if (is_record && strcmp(name, "_layout") == 0)
         return convert_callback_result(self, layout_of(self->object), out);
+    /* NumPy takes microseconds to work out a dtype's name. */
+    const char *type_name = strcmp(name, "name") == 0 ? numpy_type_name(self->object) : NULL;
+    if (type_name)
+        return pk_string(type_name, strlen(type_name), out);
     bool keyed = self->abilities & HAS_KEYS;
     PyObject *member = keyed ? PyMapping_GetItemString(self->object, name)
                              : PyObject_GetAttrString(self->object, name);

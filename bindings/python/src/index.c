@@ -36,11 +36,30 @@ static bool plain_element(PyObject *key, const pk_memory *layout, int64_t *indic
     return true;
 }
 
+/* The fast path for a slice's bound: None, or an int, which is clamped as Python does. */
+static bool plain_bound(PyObject *bound, int64_t length, int64_t *position)
+{
+    if (!PyLong_CheckExact(bound))
+        return bound == Py_None;
+    int overflow = 0;
+    int64_t at = PyLong_AsLongAndOverflow(bound, &overflow);
+    at += at < 0 ? length : 0;
+    *position = at < 0 ? 0 : at > length ? length : at;
+    return !overflow;
+}
+
 static int read_range(PyObject *key, int64_t length, pk_range *out)
 {
     if (!PySlice_Check(key)) {
         *out = (pk_range){.count = 1};
         return value_index(key, length, &out->start);
+    }
+    const PySliceObject *slice = (PySliceObject *)key;
+    int64_t first = 0, end = length;
+    if (slice->step == Py_None && plain_bound(slice->start, length, &first) &&
+        plain_bound(slice->stop, length, &end)) {
+        *out = first < end ? (pk_range){first, end - first, 1} : (pk_range){0, 0, 1};
+        return 0;
     }
     Py_ssize_t start = 0, stop = 0, step = 0;
     if (PySlice_Unpack(key, &start, &stop, &step) < 0)

@@ -14,6 +14,7 @@ static struct {
     const char *name;
     pk_type element;
     PyTypeObject *type;
+    PyObject *dtype; /* NULL until it is needed */
 } scalars[] = {
     {"float64", PK_TYPE_FLOAT64}, {"float32", PK_TYPE_FLOAT32},  {"int64", PK_TYPE_INT64},
     {"int32", PK_TYPE_INT32},     {"bool_", PK_TYPE_BOOL},       {"float16", PK_TYPE_FLOAT16},
@@ -24,7 +25,7 @@ static struct {
 
 enum { SCALAR_COUNT = sizeof scalars / sizeof *scalars };
 
-static PyTypeObject *ndarray, *generic, *long_double, *complex_floating;
+static PyTypeObject *ndarray, *dtype, *generic, *long_double, *complex_floating;
 static size_t recent; /* the row last read, which a loop is likely to need again */
 
 /* Borrowed; NULL if the module is not imported, or not as far as that type. */
@@ -49,7 +50,8 @@ static bool find_types(void)
     generic = find_type("numpy", "generic");
     long_double = find_type("numpy", "longdouble");
     complex_floating = find_type("numpy", "complexfloating");
-    if (generic && long_double && complex_floating)
+    dtype = find_type("numpy", "dtype");
+    if (dtype && generic && long_double && complex_floating)
         ndarray = find_type("numpy", "ndarray");
     return ndarray != NULL;
 }
@@ -83,6 +85,20 @@ bool numpy_read_scalar(PyObject *object, pk_value *out)
     double nearest = PyFloat_AsDouble(object);
     *out = pk_typed_number(PK_TYPE_FLOAT64, &nearest);
     return true;
+}
+
+const char *numpy_type_name(PyObject *object)
+{
+    bool is_dtype = find_types() && PyObject_TypeCheck(object, dtype);
+    for (size_t row = 0; row < SCALAR_COUNT && (is_dtype || PyType_Check(object)); row++) {
+        PyObject *type = (PyObject *)scalars[row].type;
+        if (is_dtype && !scalars[row].dtype &&
+            !(scalars[row].dtype = PyObject_CallOneArg((PyObject *)dtype, type)))
+            PyErr_Clear();
+        if (object == type || object == scalars[row].dtype)
+            return pk_type_name(scalars[row].element);
+    }
+    return NULL;
 }
 
 bool numpy_is_array(PyObject *object)

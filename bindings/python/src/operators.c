@@ -12,7 +12,7 @@ typedef struct {
  * falls back on identity. */
 static bool is_operand(PyObject *object)
 {
-    if (Py_IS_TYPE(object, &array_type) || PyFloat_Check(object) || PyLong_Check(object))
+    if (Py_IS_TYPE(object, &array_type) || PyLong_Check(object) || PyFloat_Check(object))
         return true;
     return !PyUnicode_Check(object) && (PyNumber_Check(object) || PySequence_Check(object));
 }
@@ -40,12 +40,16 @@ static PyObject *call_builtin(operation *op, PyObject *left, PyObject *right, Py
     /* Use the context of an array with dimensions: one of rank 0 may be from another context. */
     bool is_left = !right || !array_check(right) ||
                    (array_check(left) && (array_layout(left)->rank || !array_layout(right)->rank));
-    PyObject *function = PyObject_GetAttr(value_context(is_left ? left : right), op->interned);
-    if (!function)
+    PyObject *context = value_context(is_left ? left : right), *args[] = {left, right, out};
+    pk_value function, values[4];
+    if (context_member(context, op->interned, &function) < 0)
         return NULL;
-    PyObject *args[] = {left, right, out};
-    PyObject *result = PyObject_Vectorcall(function, args, out ? 3 : right ? 2 : 1, NULL);
-    Py_DECREF(function);
+    PyObject *result = value_call_with(context, function, args,
+                                       out     ? 3
+                                       : right ? 2
+                                               : 1,
+                                       NULL, values);
+    pk_release(function);
     if (result && out)
         Py_SETREF(result, Py_NewRef(out));
     return result;

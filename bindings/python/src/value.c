@@ -30,8 +30,11 @@ static int keywords_in(PyObject *context, PyObject *names, PyObject *const *obje
                        pk_value *out)
 {
     size_t count = (size_t)PyTuple_GET_SIZE(names), done = 0;
-    const char **texts = PyMem_Calloc(count, sizeof *texts);
-    pk_value *values = PyMem_Calloc(count, sizeof *values);
+    const char *few_texts[STACK_ARGUMENTS];
+    pk_value few_values[STACK_ARGUMENTS];
+    bool are_few = count <= STACK_ARGUMENTS;
+    const char **texts = are_few ? few_texts : PyMem_Calloc(count, sizeof *texts);
+    pk_value *values = are_few ? few_values : PyMem_Calloc(count, sizeof *values);
     int result = -1;
     if (texts && values) {
         while (done < count &&
@@ -45,8 +48,10 @@ static int keywords_in(PyObject *context, PyObject *names, PyObject *const *obje
     } else {
         PyErr_NoMemory();
     }
-    PyMem_Free(texts);
-    PyMem_Free(values);
+    if (!are_few) {
+        PyMem_Free(texts);
+        PyMem_Free(values);
+    }
     return result;
 }
 
@@ -56,11 +61,10 @@ static bool is_borrowed(PyObject *argument)
     return Py_IS_TYPE(argument, &array_type);
 }
 
-/* `values` is long enough for the positional arguments and one more. */
-static PyObject *call_with(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords,
-                           pk_value *values)
+PyObject *value_call_with(PyObject *context, pk_value function, PyObject *const *args, size_t count,
+                          PyObject *keywords, pk_value *values)
 {
-    PyObject *context = value_context(self), *result = NULL;
+    PyObject *result = NULL;
     size_t done = 0;
     for (; done < count; done++) {
         if (is_borrowed(args[done]))
@@ -71,7 +75,7 @@ static PyObject *call_with(PyObject *self, PyObject *const *args, size_t count, 
     if (done == count &&
         (!keywords || keywords_in(context, keywords, args + count, false, &values[count]) == 0)) {
         pk_value out;
-        pk_status status = pk_call(value_of(self), values, count + (keywords != NULL), &out);
+        pk_status status = pk_call(function, values, count + (keywords != NULL), &out);
         result = convert_result(context, status, &out);
         if (keywords)
             pk_release(values[count]);
@@ -93,7 +97,8 @@ static PyObject *value_call(PyObject *self, PyObject *const *args, size_t flagge
         return PyErr_NoMemory();
     if (keywords && PyTuple_GET_SIZE(keywords) == 0)
         keywords = NULL;
-    PyObject *result = call_with(self, args, count, keywords, values);
+    PyObject *result =
+        value_call_with(value_context(self), value_of(self), args, count, keywords, values);
     if (values != on_stack)
         PyMem_Free(values);
     return result;
@@ -102,32 +107,27 @@ static PyObject *value_call(PyObject *self, PyObject *const *args, size_t flagge
 /* ---- Members ---- */
 
 /* Trying Python's own look-up first would raise an exception for every member of the runtime's. */
-static bool belongs_to_type(PyObject *self, PyObject *name)
+bool value_type_has(PyObject *self, PyObject *name)
 {
     if (!PyUnicode_Check(name))
         return true;
     /* Libraries probe for Python's special names, and expect nothing but an AttributeError. */
-    Py_ssize_t length = PyUnicode_GetLength(name);
+    Py_ssize_t length = PyUnicode_GET_LENGTH(name);
     if (length > 4 && PyUnicode_READ_CHAR(name, 0) == '_' &&
         PyUnicode_READ_CHAR(name, length - 1) == '_')
         return true;
-    for (PyTypeObject *type = Py_TYPE(self); type != &PyBaseObject_Type; type = type->tp_base) {
-        if (PyDict_Contains(type->tp_dict, name))
-            return true;
-    }
-    return false;
+    return _PyType_Lookup(Py_TYPE(self), name) != NULL;
 }
 
-PyObject *value_attribute(PyObject *self, PyObject *name, PyObject *context, pk_value members)
+int value_member(pk_value value, PyObject *name, pk_value *out)
 {
-    if (belongs_to_type(self, name))
-        return PyObject_GenericGetAttr(self, name);
     const char *text = convert_text(name, "a member's name");
     if (!text)
-        return NULL;
-    pk_value member;
-    pk_status status = pk_member(members, text, &member);
-    return status == PK_OK ? convert_out(context, member) : errors_raise_member(status);
+        return -1;
+    pk_status status = pk_member(value, text, out);
+    if (status != PK_OK)
+        errors_raise_member(status);
+    return status == PK_OK ? 0 : -1;
 }
 
 PyObject *value_directory(PyObject *self, PyObject *context, pk_value members)
@@ -150,7 +150,12 @@ PyObject *value_directory(PyObject *self, PyObject *context, pk_value members)
 
 static PyObject *value_getattr(PyObject *self, PyObject *name)
 {
-    return value_attribute(self, name, value_context(self), value_of(self));
+    if (value_type_has(self, name))
+        return PyObject_GenericGetAttr(self, name);
+    pk_value member;
+    return value_member(value_of(self), name, &member) < 0
+               ? NULL
+               : convert_out(value_context(self), member);
 }
 
 static PyObject *value_dir(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -379,7 +384,7 @@ int value_init(void)
 
 PyObject *value_wrap_as(PyTypeObject *type, PyObject *context, pk_value value)
 {
-    value_object *self = (value_object *)type->tp_alloc(type, 0);
+    value_object *self = PyObject_New(value_object, type);
     if (!self) {
         pk_release(value);
         return NULL;
@@ -387,6 +392,7 @@ PyObject *value_wrap_as(PyTypeObject *type, PyObject *context, pk_value value)
     self->value = value;
     self->context = Py_NewRef(context);
     self->call = value_call;
+    self->weak_references = NULL;
     return (PyObject *)self;
 }
 

@@ -86,7 +86,7 @@ void buffer_release_memory(buffer *b)
 {
     if (b->is_freed)
         return;
-    b->is_freed = true;
+    atomic_store_explicit(&b->is_freed, true, memory_order_release);
     b->windows = (host_windows){0};
     escape_forget(b);
     list_remove(b);
@@ -330,10 +330,8 @@ step_status buffer_release_with_lock(buffer *b)
     return STEP_RETRY;
 }
 
-pk_status buffer_check(buffer *b)
+pk_status buffer_check(const buffer *b)
 {
-    TRY(sched_lock_if_open(b->arrays->sched));
-    pk_status status = buffer_check_owned(b);
-    sched_unlock(b->arrays->sched);
-    return status;
+    TRY(sched_check_usable(b->arrays->sched));
+    return buffer_check_owned(b);
 }

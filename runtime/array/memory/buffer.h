@@ -126,7 +126,8 @@ struct buffer {
     pool_block *host;               /* NULL until it is needed */
     validity validity;
     range_node *holds;
-    bool is_freed, is_escaped, is_grouped;
+    atomic_bool is_freed; /* set under the lock */
+    bool is_escaped, is_grouped;
     bool is_kept;         /* escape_keep() has added a reference, which lasts until free() */
     bool is_stored;       /* a kernel has stored its address, and an array may still hold that */
     bool was_left_mapped; /* see mapping.c */
@@ -195,10 +196,12 @@ static inline void buffer_trace_host(buffer *b, byte_range range, pk_access acce
 
 /* ---- buffer.c ---- */
 
-/* These three take the lock themselves. `adopted` is the address of a module's variable, or 0. */
+/* These two take the lock themselves. `adopted` is the address of a module's variable, or 0. */
 pk_status buffer_new(array_context *, size_t size, backend_ptr adopted, buffer **out);
 pk_status buffer_free(buffer *);
-pk_status buffer_check(buffer *); /* as buffer_check_owned() */
+
+/* As buffer_check_owned(), but it needs no lock. */
+pk_status buffer_check(const buffer *);
 
 /* Fails if the buffer was freed, or its context closed. */
 static inline pk_status buffer_check_alive(const buffer *b)

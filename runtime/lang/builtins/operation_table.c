@@ -1,8 +1,6 @@
 /* operation_table.c: the array operations, as members of CU and as methods of arrays. */
 #include "lang/builtins/operation_table.h"
 
-#include <string.h>
-
 static pk_status prefix_error(const char *name, pk_status status)
 {
     /* A fault was caused by an earlier launch, so its message must not name this operation. */
@@ -72,11 +70,11 @@ const builtin_def operation_table[] = {
 pk_status operation_method(void *user, pk_value self, const char *name, pk_value *out)
 {
     lang *l = user;
-    if (strcmp(name, "T") == 0)
+    if (name_equals(name, "T"))
         return builtin_transpose(l, &self, 1, out);
     for (const builtin_def *row = operation_table + FIRST_METHOD; row->function != builtin_add;
          row++) {
-        if (strcmp(row->name, name) == 0)
+        if (name_equals(row->name, name))
             return builtin_curry(l, row, self, out);
     }
     return PK_ERR_NAME;
