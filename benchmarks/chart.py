@@ -24,6 +24,7 @@ CONTENDERS = {
     "driver-streams": ("hand-placed streams", "#808080"),
     "driver-stream": ("one stream", "#c0c0c0"),
     "cupy": ("CuPy", "#d55e00"),
+    "cupy-pinned": ("CuPy, pinned", "#8a3d00"),
     "jax": ("jax.jit", "#a31545"),
     "torch-graph": ("torch in a graph", "#f2a093"),
     "cuda-core": ("cuda.core", "#e6b000"),
@@ -48,7 +49,7 @@ def read_report(path: Path) -> Row:
 
 def make_panels(rows: list[Row]) -> list[Panel]:
     by_hand = ("driver-stream", "driver-streams", "driver-graph")
-    libraries = ("cupy", "jax", "torch-graph", "cuda-core", "numpy")
+    libraries = ("cupy", "cupy-pinned", "jax", "torch-graph", "cuda-core", "numpy")
     panels = {
         f"{size} arrays": Panel(f"Array programs, {size}", "the best rival", libraries, {})
         for size in ("small", "large")

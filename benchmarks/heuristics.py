@@ -164,7 +164,8 @@ def main() -> None:
     for name in sys.argv[1:] or known:
         if name not in known:
             sys.exit(f"no program is called {name}; there are: {', '.join(known)}")
-        with pk.Context() as context:
+        # Fusion would remove the temporaries that two of the programs are about.
+        with pk.Context(fusion="off") as context:
             program = getattr(Programs(context), name)()
             _warm_up, *times = (seconds_for_a_round(context, program) for _ in range(4))
             print(f"{name:<20}{sorted(times)[1] * 1e6:9.0f} µs")

@@ -43,18 +43,20 @@ class Row:
 class Bench:
     def __init__(self, elements: int) -> None:
         self.cupy: Any = importlib.import_module("cupy")
-        self.context = pk.Context(backend="cuda")
+        # With fusion, a repeated operation whose result is dropped would not run at all.
+        self.context = pk.Context(backend="cuda", fusion="off")
         self.wrong: list[str] = []
-        self.ours = self.inputs(elements)
+        self.ours = self.inputs(self.context, elements)
         # CuPy gets copies, since each launch on shared memory would pay for synchronisation.
         self.theirs = [self.cupy.from_dlpack(x.copy()).copy() for x in self.ours]
         a, b = self.theirs[0], self.cupy.empty_like(self.theirs[0])
         (seconds,) = self.compare(lambda: b.data.copy_from_device_async(a.data, a.nbytes))
         self.copy_rate = 2 * a.nbytes / seconds
 
-    def inputs(self, elements: int) -> list[Any]:
+    @staticmethod
+    def inputs(context: pk.Context, elements: int) -> list[Any]:
         return [
-            self.context.random.uniform(elements, seed=seed, dtype="float32", high=high)
+            context.random.uniform(elements, seed=seed, dtype="float32", high=high)
             for seed, high in enumerate([2, 1, 1])
         ]
 
@@ -122,24 +124,25 @@ class Bench:
         yield self.line("a[1:] + b[:-1]", 12)
 
     def fusion(self) -> Iterator[Row]:
-        def line(a: Any, b: Any, w: Any) -> Any:
-            return self.cupy.sum((a * a - b * b) * w)
+        def line(xp: Any, a: Any, b: Any, w: Any) -> Any:
+            return xp.sum((a * a - b * b) * w)
 
-        ours, theirs = self.context.fuse(EXPRESSION), self.cupy.fuse(line)
-        a, b, w = self.theirs
-        self.check(
-            EXPRESSION, float(ours(*self.ours)), ((a * a - b * b) * w).sum(dtype="float64"), 1e-6
-        )
-        seconds, plain, fused = self.compare(
-            lambda: float(ours(*self.ours)),
-            lambda: float(line(a, b, w)),
-            lambda: float(theirs(a, b, w)),
-        )
+        cupy, (a, b, w) = self.cupy, self.theirs
+        theirs = cupy.fuse(lambda a, b, w: line(cupy, a, b, w))
+        with pk.Context(backend="cuda", fusion="eager") as context:
+            ours = self.inputs(context, a.size)
+            expected = ((a * a - b * b) * w).sum(dtype="float64")
+            self.check(EXPRESSION, float(line(context, *ours)), expected, 1e-6)
+            seconds, plain, fused = self.compare(
+                lambda: float(line(context, *ours)),
+                lambda: float(line(cupy, a, b, w)),
+                lambda: float(theirs(a, b, w)),
+            )
         yield Row(EXPRESSION, seconds, "CuPy", plain, 3 * a.nbytes / seconds / self.copy_rate)
         yield Row(EXPRESSION, seconds, "cupy.fuse", fused)
 
     def overhead(self) -> Iterator[Row]:
-        a, b, _ = self.inputs(1024)
+        a, b, _ = self.inputs(self.context, 1024)
         c, d = (x[:1024] for x in self.theirs[:2])
         seconds, rival = self.compare(lambda: a + b, lambda: c + d)
         yield Row("a + b, 1024 elements", seconds, "CuPy", rival)

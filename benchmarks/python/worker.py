@@ -54,6 +54,9 @@ class Library:
     def array(self, dtype: str, count: int) -> Any:
         return np.zeros(count, dtype)
 
+    def host_array(self, dtype: str, count: int) -> Any:
+        return np.empty(count, dtype)
+
     def scalar(self, dtype: str, value: float) -> Any:
         return np.dtype(dtype).type(value)
 
@@ -126,6 +129,13 @@ class CuPy(Library):
         return {}
 
 
+class CuPyPinned(CuPy):
+    """Runs only the large copies, to show the most that the link to the GPU allows."""
+
+    def host_array(self, dtype: str, count: int) -> Any:
+        return require("cupyx").empty_pinned(count, dtype)
+
+
 class CudaCore(Library):
     """Runs only the launch benchmarks. Arrays are raw addresses, which it passes fastest."""
 
@@ -173,7 +183,13 @@ class CudaCore(Library):
         return super().close()
 
 
-LIBRARIES = {"polykern-python": Polykern, "cupy": CuPy, "cuda-core": CudaCore, "numpy": Library}
+LIBRARIES = {
+    "polykern-python": Polykern,
+    "cupy": CuPy,
+    "cupy-pinned": CuPyPinned,
+    "cuda-core": CudaCore,
+    "numpy": Library,
+}
 
 # ---- The benchmarks. Each sets up, and returns a function that times one run ----
 
@@ -291,7 +307,7 @@ class LargeCopy:
     """An array of n integers on each side, and kernels that fill and check the device's."""
 
     def __init__(self, library: Library, n: int) -> None:
-        self.host = np.empty(n, "uint32")
+        self.host = library.host_array("uint32", n)
         in_chunks(n, lambda part: np.copyto(self.host[part], self.ramp(part, 0)))
         self.library, self.n = library, n
         library.names.update(x=library.array("uint32", n), host=self.host)

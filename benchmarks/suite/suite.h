@@ -19,6 +19,7 @@
     X(DRIVER_GRAPH, "driver-graph", driver, GPU, true)                                             \
     X(POLYKERN_PYTHON, "polykern-python", python, EITHER, false)                                   \
     X(CUPY, "cupy", python, GPU, false)                                                            \
+    X(CUPY_PINNED, "cupy-pinned", python, GPU, false)                                              \
     X(CUDA_CORE, "cuda-core", python, GPU, false)                                                  \
     X(NUMPY, "numpy", python, EITHER, false)                                                       \
     X(POLYKERN_UNFUSED, "polykern-unfused", python, EITHER, false)                                 \

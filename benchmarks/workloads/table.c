@@ -5,6 +5,7 @@
 enum {
     FROM_C = BIT(POLYKERN) | BIT(DRIVER_STREAM),
     FROM_PYTHON = BIT(POLYKERN_PYTHON) | BIT(CUPY),
+    COPIES = FROM_PYTHON | BIT(CUPY_PINNED),
     ELEMENTS = BIT(POLYKERN_PYTHON) | BIT(NUMPY),
     ON_CPU = BIT(POLYKERN_CC) | BIT(POLYKERN_LIBTCC) | BIT(OPENMP),
     WORKLOAD = FROM_C | FROM_PYTHON | BIT(POLYKERN_SYNC) | BIT(DRIVER_STREAMS) | BIT(DRIVER_GRAPH) |
@@ -34,10 +35,8 @@ const benchmark benchmarks[] = {
      "element"},
     {"element-get", "x[i] in a Python loop", build_elements, ELEMENTS, BIT(SMALL), MICRO,
      "element"},
-    {"copy-from", "1 GiB from NumPy to the device", build_copy, FROM_PYTHON, BIT(LARGE), MICRO,
-     "byte"},
-    {"copy-to", "1 GiB from the device to NumPy", build_copy, FROM_PYTHON, BIT(LARGE), MICRO,
-     "byte"},
+    {"copy-from", "1 GiB from NumPy to the device", build_copy, COPIES, BIT(LARGE), MICRO, "byte"},
+    {"copy-to", "1 GiB from the device to NumPy", build_copy, COPIES, BIT(LARGE), MICRO, "byte"},
     {"b1", "Difference of squares", build_b1, WORKLOAD | BIT(POCL), BOTH_SIZES},
     {"b5", "Black-Scholes over 24 vectors", build_b5, WORKLOAD | BIT(POCL), BOTH_SIZES},
     {"b6", "A classifier ensemble", build_b6, WORKLOAD, BOTH_SIZES},
