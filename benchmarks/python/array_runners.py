@@ -145,7 +145,7 @@ class Jax(Runner):
     """One jitted step. With `donates`, it may store the new state over the old."""
 
     def __init__(self, case: Case, donates: bool) -> None:
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Others need memory too.
         self.jax, self.xp, self.donates = require("jax"), require("jax.numpy"), donates
         if self.jax.default_backend() != "gpu":
             raise Unavailable("jax finds no GPU")

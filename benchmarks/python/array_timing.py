@@ -5,12 +5,16 @@ many as the device's memory allows, and only then is each row timed with nothing
 """
 
 import gc
+import json
+import os
+import socket
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 import array_runners as runners
 from array_cases import Case
@@ -58,11 +62,11 @@ def waited_for_compiler(runner: Runner) -> bool:
     return was_compiling
 
 
-def prepare(make: Callable[[], Runner], most_runs: int) -> Runner:
+def prepare(make: Callable[[], Runner], request: Message) -> Runner:
     """Checks the results only after the fused kernels have been compiled."""
     runner = make()
     try:
-        for _ in range(most_runs):
+        for _ in range(most_warm_ups(request)):
             runner.run(min(4 * runner.case.checked_steps, runner.most_steps))
             if not waited_for_compiler(runner):
                 break
@@ -107,21 +111,62 @@ def cases_at_once(options: Message) -> int:
 prepared: dict[Row, list[Future[Runner]]] = {}
 
 
-def prepare_batch(rows: list[Row], request: Message) -> None:
-    """Prepares the first of the rows, and as many of the others as fit."""
-    cases: dict[tuple[str, str], Case] = {}
-    most_large, interval = cases_at_once(request["options"]), sys.getswitchinterval()
+def fill_disk_cache(row: Row, request: Message) -> None:
+    """Runs a row in a worker of its own, since NVRTC compiles little in parallel within one."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(json.dumps(request | {"rows": [row], "runs": 1}).encode() + b"\n")
+        ours.shutdown(socket.SHUT_WR)
+        subprocess.run([sys.executable, *sys.orig_argv[1:]], stdin=theirs, check=False)
+
+
+def load_ahead(cases: dict[Row, Case], request: Message) -> None:
+    """Imports the libraries, while other processes compile and NumPy works out the answers."""
+    compiled = {
+        (case.name, "small", "cupy" if contender == "cupy" else "polykern-python")
+        for (_, _, contender), case in cases.items()
+        if contender not in ("jax", "torch-graph") and case.name != "torch-launch"
+    }
+    with (
+        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as processes,
+        ThreadPoolExecutor() as threads,
+    ):
+        for case in set(cases.values()):
+            threads.submit(case.answer)
+        if len(compiled) > 1 and request["options"]["backend"] != "cpu":
+            for row in sorted(compiled):
+                processes.submit(fill_disk_cache, row, request)
+        for module in ("cupy", "jax", "torch"):
+            if any(module in name for row in cases for name in row):
+                threads.submit(require, module)
+
+
+def next_batch(rows: list[Row], options: Message) -> dict[Row, Case]:
+    """The first of the rows and as many of the others as fit, with their cases."""
+    case_of, most_large = cache(Case), cases_at_once(options)
+    batch: dict[Row, Case] = {}
+    large: set[str] = set()
+    for row in rows:
+        name, size = row[0].removesuffix(FIRST), row[1]
+        if size == "large":
+            large.add(name)
+        if len(large) > most_large:
+            break
+        batch[row] = case_of(name, size)
+    return batch
+
+
+def prepare_batch(cases: dict[Row, Case], request: Message) -> None:
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)  # Otherwise each call of a library waits 5 ms to get the GIL back.
-    with ThreadPoolExecutor(3 * len(rows)) as threads:
-        for row in rows:
-            key = row[0].removesuffix(FIRST), row[1]
-            if key not in cases:
-                if sum(size == "large" for _, size in cases) == most_large:
-                    break
-                cases[key] = Case(*key)
-                threads.submit(cases[key].answer)
-            ways = variants(row, cases[key], request)
-            prepared[row] = [threads.submit(prepare, make, most_warm_ups(request)) for make in ways]
+    load_ahead(cases, request)
+    # XLA chooses its kernels by timing them, so no other library may use the GPU meanwhile.
+    for is_jax in (False, True):
+        with ThreadPoolExecutor(2 * len(cases)) as threads:
+            for row, case in cases.items():
+                if (row[2] == "jax") == is_jax:
+                    ways = variants(row, case, request)
+                    prepared[row] = [threads.submit(prepare, way, request) for way in ways]
     sys.setswitchinterval(interval)
     gc.collect()
     gc.freeze()  # Otherwise one library's collections would search the objects of all.
@@ -131,6 +176,6 @@ def serve(request: Message) -> Message:
     """Measures the first of request["rows"]. The others will be asked for next."""
     rows: list[Row] = [tuple(row) for row in request["rows"]]
     if rows[0] not in prepared:
-        prepare_batch(rows, request)
+        prepare_batch(next_batch(rows, request["options"]), request)
     results = [measure(way.result(), request) for way in prepared.pop(rows[0])]
     return min(results, key=lambda result: statistics.median(result["times"]))
