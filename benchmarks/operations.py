@@ -43,7 +43,7 @@ class Row:
 class Bench:
     def __init__(self, elements: int) -> None:
         self.cupy: Any = importlib.import_module("cupy")
-        # With fusion, a repeated operation whose result is dropped would not run at all.
+        # With fusion, the repeats of an operation would share a kernel and its reads.
         self.context = pk.Context(backend="cuda", fusion="off")
         self.wrong: list[str] = []
         self.ours = self.inputs(self.context, elements)

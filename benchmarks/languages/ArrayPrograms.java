@@ -1,4 +1,3 @@
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -17,7 +16,6 @@ public final class ArrayPrograms {
     private final String[] paths;
     private final Value[] first;
     private final Value[] constants;
-    private final List<Value> history = new ArrayList<>();
     private Value[] state;
 
     private ArrayPrograms(String name, int stateCount, String[] paths) {
@@ -123,17 +121,11 @@ public final class ArrayPrograms {
     }
 
     private double run(int steps) {
-        history.clear();
         state = Arrays.stream(first).map(array -> call("copy", array)).toArray(Value[]::new);
         await();
         long start = System.nanoTime();
         for (int i = 0; i < steps; i++) {
             state = step();
-            for (Value array : state) {
-                if (array.getArraySize() == 1) {
-                    history.add(array);
-                }
-            }
         }
         await();
         return (System.nanoTime() - start) / 1e9;
@@ -141,7 +133,7 @@ public final class ArrayPrograms {
 
     private double answer(String request) {
         if ("compiling".equals(request)) {
-            return CONTEXT.stats().getOrDefault("compiling", 0L);
+            return CONTEXT.stats().get("compiling");
         }
         if (!"save".equals(request)) {
             return run(Integer.parseInt(request));

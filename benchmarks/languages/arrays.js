@@ -49,8 +49,6 @@ const [name, stateCount, ...paths] = process.argv.slice(2);
 const first = paths.map((path) => pk.CU.load(path));
 const constants = first.splice(Number(stateCount));
 let state = first;
-/** @type {Values[]} */
-const history = [];
 
 /** Reading an element of each array makes sure that it has been computed. */
 function wait() {
@@ -60,22 +58,17 @@ function wait() {
 
 /** @type {(steps: number) => number} */
 function run(steps) {
-  const kept = first.flatMap((array, i) => (array.length === 1 ? [i] : []));
-  history.length = 0;
   state = first.map((array) => array.copy());
   wait();
   const start = process.hrtime.bigint();
-  for (let step = 0; step < steps; step++) {
-    state = programs[name](...state, ...constants);
-    for (const i of kept) history.push(state[i]);
-  }
+  for (let step = 0; step < steps; step++) state = programs[name](...state, ...constants);
   wait();
   return Number(process.hrtime.bigint() - start) / 1e9;
 }
 
 /** @type {(request: string) => number} */
 function answer(request) {
-  if (request === 'compiling') return pk.stats().compiling ?? 0;
+  if (request === 'compiling') return pk.stats().compiling;
   if (request !== 'save') return run(Number(request));
   state.forEach((array, i) => pk.CU.save(paths[i], array));
   return 0;

@@ -117,7 +117,7 @@ def fill_disk_cache(row: Row, request: Message) -> None:
     with ours, theirs:
         ours.sendall(json.dumps(request | {"rows": [row], "runs": 1}).encode() + b"\n")
         ours.shutdown(socket.SHUT_WR)
-        subprocess.run([sys.executable, *sys.orig_argv[1:]], stdin=theirs, check=False)
+        subprocess.run([sys.executable, *sys.orig_argv[1:]], stdin=theirs.fileno(), check=False)
 
 
 def load_ahead(cases: dict[Row, Case], request: Message) -> None:

@@ -1,6 +1,6 @@
 """More everyday programs, in the form of array_programs.py.
 
-Each step feeds its results to the next, so that no library can skip any of its work.
+Each step feeds its results to the next, as a real loop would.
 """
 
 from typing import Any
