@@ -66,14 +66,16 @@ typedef struct {
      * 0. */
     size_t workspace_size;
     void *workspace;
-    sched_kernel *kernel; /* optional: names the call in a fault's report */
+    /* Optional: names the call in a fault's report, and lets replay capture it. The work that the
+     * body queues must then depend on nothing but the bytes of call.data. */
+    sched_kernel *kernel;
 } array_call_request;
 
 enum { ARRAY_CALL_MAX_USES = 8 };
 
-/* Like array_launch(), for a library's routine that touches only `uses`. It is never held for
- * replay. On a GPU the body runs with the context's lock held: it must not call back into
- * polykern, and no two run at once, so one handle of a library serves a whole context.
+/* Like array_launch(), for a library's routine that touches only `uses`. On a GPU the body runs
+ * with the context's lock held, or not at all if the same call was captured before. It must not
+ * call back into polykern. No two run at once, so one handle of a library serves a whole context.
  * `culprit` may be NULL. */
 pk_status array_call(array_context *, const array_call_request *, size_t *culprit);
 

@@ -37,12 +37,13 @@ enum { BACKEND_PORTABLE_ALIGNMENT = 16 };
 
 typedef struct {
     char name[128];
-    int architecture;         /* 90 for sm_90 */
-    bool runs_binaries;       /* false: it needs PTX, and a cubin is of no use */
-    bool is_host_memory;      /* the host can dereference a backend_ptr */
-    bool reaches_host_memory; /* kernels can use pinned memory, at the host's own addresses */
-    bool checks_accesses;     /* it wants the backend_ranges of each launch and call */
-    unsigned physical_count;  /* the machine's devices of this kind; 0 if all are logical */
+    int architecture;          /* 90 for sm_90 */
+    bool runs_binaries;        /* false: it needs PTX, and a cubin is of no use */
+    bool is_host_memory;       /* the host can dereference a backend_ptr */
+    bool reaches_host_memory;  /* kernels can use pinned memory, at the host's own addresses */
+    bool checks_accesses;      /* it wants the backend_ranges of each launch and call */
+    bool has_dependent_launch; /* its graphs may have programmatic edges */
+    unsigned physical_count;   /* the machine's devices of this kind; 0 if all are logical */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];
@@ -101,6 +102,7 @@ typedef struct {
     /* All blocks run at once, so that they can wait for each other. There are no more than
      * `resident_blocks` allows, and `arg_offsets` says where each parameter starts. */
     bool is_cooperative;
+    uint8_t cluster[3]; /* in blocks; all 0 unless the launch was captured with a cluster size */
     uint32_t arg_count;
     const uint32_t *arg_offsets;
 } backend_launch;
@@ -131,9 +133,14 @@ typedef struct {
     size_t size;
 } backend_node;
 
-/* Node `to` starts after node `from`, which has the lower index, has ended. */
+/* Node `to` starts after node `from`, which has the lower index, has ended.
+ *
+ * Over a programmatic edge it may start earlier, so it must be a node that *waits first*: a fill,
+ * or a kernel that begins with `griddepcontrol.wait` and reads no constant variable. All edges into
+ * one node are of one kind. */
 typedef struct {
     uint16_t from, to;
+    uint16_t is_programmatic; /* not a bool, so that there is no padding to compare */
 } backend_edge;
 
 /* The edges are sorted by `to`. */
@@ -142,6 +149,16 @@ typedef struct {
     const backend_edge *edges;
     size_t node_count, edge_count;
 } backend_plan;
+
+enum { BACKEND_CAPTURE_MAX = 8 };
+
+/* The work of one call: launches and zeroings, which run in order. It is a single allocation. */
+typedef struct {
+    size_t count;
+    backend_node nodes[BACKEND_CAPTURE_MAX];
+    bool is_programmatic[BACKEND_CAPTURE_MAX]; /* the library put such an edge before the node */
+    unsigned char args[];
+} backend_capture;
 
 /* Which of two queues waits for the work that is now on the other. */
 typedef enum {
@@ -191,6 +208,8 @@ typedef struct {
     void (*module_unload)(backend *, backend_module *);
     pk_status (*module_function)(backend *, backend_module *, const char *symbol, const char *name,
                                  backend_function **out, backend_function_info *info);
+    /* With `has_dependent_launch`. Gives a binary for `module_load`, which the caller frees. */
+    pk_status (*assemble)(backend *, const char *ptx, void **binary, size_t *size);
     /* Optional. PK_ERR_NAME if the loaded code does not show such a variable. */
     pk_status (*module_variable)(backend *, backend_module *, const char *symbol, backend_ptr *out,
                                  size_t *size);
@@ -219,6 +238,9 @@ typedef struct {
                                 backend_ptr from, size_t);
     /* With no queue, this thread runs the body now, on `data` itself. */
     pk_status (*call)(backend *, backend_queue *, const backend_call *);
+    /* Optional. Runs the body, and gives the work that it would have queued, which the caller
+     * frees. *out is NULL if nodes cannot express that work. One thread at a time calls it. */
+    pk_status (*capture)(backend *, const backend_call *, backend_capture **out);
 
     pk_status (*event_create)(backend *, backend_event **out);
     void (*event_destroy)(backend *, backend_event *);
@@ -254,8 +276,9 @@ typedef struct {
     pk_status (*graph_create)(backend *, const backend_plan *, backend_graph **out);
     /* Runs that are already queued go on unchanged, after this and after a patch. */
     void (*graph_destroy)(backend *, backend_graph *);
-    /* Replaces a node with any other. If either has clusters, both must launch the same function.
-     * After a failure, the graph can only be destroyed. */
+    /* Replaces a node with any other. If either has clusters, both must have the same function
+     * and cluster size. If a programmatic edge leads to it, both must wait first. After a failure,
+     * the graph can only be destroyed. */
     pk_status (*graph_patch)(backend *, backend_graph *, size_t index, const backend_node *);
     /* Queues the whole graph, or on failure none of it. A run is `timed` only once
      * the time of the last such run has been read. */

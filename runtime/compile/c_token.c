@@ -54,6 +54,14 @@ c_token c_token_next(c_token t)
     return c_token_first(t.start + t.length);
 }
 
+const char *c_token_directive_end(c_token t)
+{
+    const char *at = t.start;
+    for (; *at && *at != '\n'; at++)
+        at += *at == '\\' && at[1];
+    return at;
+}
+
 bool c_token_equals(c_token a, c_token b)
 {
     return a.length == b.length && (a.length == 0 || memcmp(a.start, b.start, a.length) == 0);

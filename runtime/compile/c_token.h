@@ -21,6 +21,9 @@ c_token c_token_next(c_token);
 /* The next token or, if this one is an opening bracket, the token after the closing one. */
 c_token c_token_skip(c_token);
 
+/* The end of the directive that the token is in. Its lines may be continued. */
+const char *c_token_directive_end(c_token);
+
 bool c_token_equals(c_token, c_token);
 bool c_token_is(c_token, const char *spelling);
 bool c_token_is_punctuation(c_token, const char *characters);

@@ -5,6 +5,7 @@
  * generating code. A kernel that it cannot name, such as an overload, keeps the types that its
  * symbol gives. A third pass, with -G, runs only if a struct's layout is wanted. */
 #include "compile/compile_log.h"
+#include "compile/dependent_launch.h"
 #include "compile/nvrtc/bom_headers.h"
 #include "compile/types/fields_find.h"
 #include "compile/types/probe.h"
@@ -45,6 +46,27 @@ static void queries_free(query_list *list)
     free(list->items);
 }
 
+/* A source that fails with the waits is compiled again without them, so that the log quotes the
+ * user's own lines. */
+static pk_status compile_with_waits(const nvrtc_request *job, nvrtc_output *out)
+{
+    text source = {0}, prelude = {0};
+    pk_status status = PK_ERR_COMPILE;
+    if (job->for_gpu && !job->names_only && job->architecture >= DEPENDENT_LAUNCH_ARCHITECTURE &&
+        dependent_launch_rewrite_source(job->source, &source)) {
+        text_add(&prelude, dependent_launch_prelude);
+        text_add(&prelude, job->prelude);
+        nvrtc_request rewritten = *job;
+        rewritten.source = text_string(&source);
+        rewritten.prelude = text_string(&prelude);
+        status =
+            source.failed || prelude.failed ? error_no_memory() : nvrtc_compile(&rewritten, out);
+    }
+    text_free(&source);
+    text_free(&prelude);
+    return status == PK_ERR_COMPILE ? nvrtc_compile(job, out) : status;
+}
+
 static pk_status run_nvrtc(const unit_request *request, const query_list *list, bool names_only,
                            nvrtc_output *out)
 {
@@ -68,14 +90,14 @@ static pk_status run_nvrtc(const unit_request *request, const query_list *list, 
         .for_gpu = request->for_gpu,
         .names_only = names_only,
     };
-    pk_status status = nvrtc_compile(&job, out);
+    pk_status status = compile_with_waits(&job, out);
     if (status == PK_ERR_COMPILE && strstr(pk_last_error(), UTF8_BOM)) {
         text headers = {0};
         status = bom_headers_collect(request, &headers);
         job.headers = headers.data;
         job.headers_size = headers.length;
         if (status == PK_OK)
-            status = nvrtc_compile(&job, out);
+            status = compile_with_waits(&job, out);
         text_free(&headers);
     }
     free(names);

@@ -4,6 +4,8 @@
  */
 #include "kernel/program.h"
 
+#include "compile/dependent_launch.h"
+#include "compile/image/image.h"
 #include "schedule/devices/topology.h"
 
 #include <stdlib.h>
@@ -28,6 +30,44 @@ static pk_status load_modules(const scheduler *sched, const backend_image *image
         self->modules[i] = module;
     }
     return PK_OK;
+}
+
+/* Loads a unit that has only PTX, with a wait in each kernel. It is assembled first, since its
+ * machine code must be checked. That goes through the driver's linker, which need not keep a
+ * module's variables visible. */
+static bool load_with_waits(const scheduler *sched, program *self)
+{
+    backend *device = sched->backend;
+    if (!device->info.has_dependent_launch || self->code->cubin || self->code->variable_count)
+        return false;
+    text ptx = {0};
+    error_pause();
+    bool is_loaded =
+        dependent_launch_rewrite_ptx(self->code->ptx, &ptx) && !ptx.failed &&
+        device->ops->assemble(device, ptx.data, &self->assembled, &self->assembled_size) == PK_OK &&
+        load_modules(sched, &(backend_image){NULL, self->assembled, self->assembled_size}, self) ==
+            PK_OK;
+    error_resume();
+    text_free(&ptx);
+    if (!is_loaded) {
+        unload_modules(sched, self);
+        free(self->assembled);
+        self->assembled = NULL;
+    }
+    return is_loaded;
+}
+
+/* A GPU may fill its cache of constants as a kernel starts, which is before the wait. */
+static bool waits_first(const program *self, const unit_kernel *kernel)
+{
+    const unit *code = self->code;
+    for (size_t i = 0; i < kernel->use_count; i++) {
+        if (code->variables[kernel->uses[i].variable].is_constant)
+            return false;
+    }
+    image_bytes loaded = self->assembled ? (image_bytes){self->assembled, self->assembled_size}
+                                         : (image_bytes){code->cubin, code->cubin_size};
+    return cubin_waits_first(loaded, kernel->symbol);
 }
 
 /* Few modules declare launch rules, so only those are parsed. The back end reports malformed PTX.
@@ -59,7 +99,7 @@ pk_status program_load(const scheduler *sched, const unit *code, program *out)
     backend_image image = {code->ptx, code->cubin, code->cubin_size};
     pk_status status = out->functions && out->variables && out->claims ? read_launch_rules(out)
                                                                        : error_no_memory();
-    if (status == PK_OK)
+    if (status == PK_OK && !load_with_waits(sched, out))
         status = load_modules(sched, &image, out);
     if (status == PK_OK)
         return PK_OK;
@@ -93,6 +133,7 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
     pk_status status = PK_OK;
     if (!slot->function) {
         program_function found = {.rules = slot->rules, .scheduled.name = wanted->name};
+        found.scheduled.waits_first = waits_first(self, wanted);
         unsigned round = 0;
         do {
             void *token = sched_begin_wait(sched);
@@ -180,5 +221,6 @@ void program_free(program *self)
     free(self->functions);
     free(self->variables);
     free(self->claims);
+    free(self->assembled);
     *self = (program){0};
 }

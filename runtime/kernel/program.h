@@ -31,6 +31,8 @@ typedef struct program {
     backend_module *modules[MAX_DEVICES]; /* NULL for a device that is not its topology_owner() */
     program_function *functions;          /* one for each of the unit's kernels */
     program_variable *variables;
+    void *assembled; /* optional: the cubin that was loaded in place of the unit's PTX */
+    size_t assembled_size;
     /* The context's lock guards these two. */
     program_claim *claims; /* one for each variable */
     struct program *next;  /* borrowed: the same source again, with another template instance */

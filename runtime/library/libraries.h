@@ -23,7 +23,8 @@ typedef struct {
 
 typedef pk_status library_function(const library_request *);
 
-/* Submits held work, calls the function, and puts its name before an error. */
+/* Calls the function, and puts its name before an error. Held work is submitted first, unless the
+ * function is a routine of BLAS or SPARSE. */
 pk_status library_invoke(library_function *, const library_request *);
 
 /* devices.c */

@@ -95,11 +95,17 @@ sched_kernel *library_routine(library_context *libraries, const char *name)
     return found;
 }
 
+static bool is_routine(library_function *function)
+{
+    return function == blas_axpy || function == blas_gemv || function == blas_gemm ||
+           function == sparse_spmv || function == sparse_gemvi;
+}
+
 pk_status library_invoke(library_function *function, const library_request *request)
 {
     scheduler *s = request->libraries->sched;
     TRY(sched_lock_if_open(s));
-    pk_status status = s->faulted ? PK_OK : sched_flush(s);
+    pk_status status = s->faulted || is_routine(function) ? PK_OK : sched_flush(s);
     sched_unlock(s);
     TRY(status);
     status = function(request);

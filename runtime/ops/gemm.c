@@ -6,10 +6,12 @@
 
 #include "array/launch.h"
 #include "array/view.h"
+#include "core/digest.h"
 #include "library/load.h"
 #include "ops/expression.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* From cublasLt.h, library_types.h and cblas.h. */
 enum { LT_FLOAT32 = 0, LT_FLOAT64 = 1, LT_FLOAT16 = 2, LT_BFLOAT16 = 14 };
@@ -49,6 +51,27 @@ typedef struct {
        const void *, void *, void *, void *, const void *, void *, size_t, void *))
 // clang-format on
 
+typedef struct {
+    int64_t leading, batch_stride;
+    int32_t is_column_major;
+    uint32_t alignment;
+} matrix_shape;
+
+/* A problem without its arrays. The order of the matrices is cuBLASLt's: b, a, c. It has no
+ * padding, since it is compared as bytes. */
+typedef struct {
+    int64_t type, m, n, k, batches;
+    matrix_shape matrices[3];
+} gemm_shape;
+
+typedef struct {
+    gemm_shape shape;
+    uint64_t algorithm[8];
+    size_t workspace_size;
+} gemm_plan;
+
+enum { PLAN_SETS = 64, PLANS_IN_SET = 4 };
+
 struct gemm_library {
 #define X(field, symbol, parameters) int(*field) parameters; // NOLINT(bugprone-macro-parentheses)
     LT_SYMBOLS(X)
@@ -59,18 +82,19 @@ struct gemm_library {
     void (*dgemm)(int, int, int, int, int, int, double, const double *, int, const double *, int,
                   double, double *, int);
     sched_kernel scheduled;
+    gemm_plan plans[PLAN_SETS][PLANS_IN_SET]; /* the newest first; guarded by the context's lock */
 };
 
-/* The data of a queued call. The order of the matrices is cuBLASLt's: b, a, c. */
+/* The data of a queued call. Equal products have equal bytes, so that replay recognises them. */
 typedef struct {
     gemm_library *library;
-    gemm_problem problem; /* on the CPU, its arrays may be freed before the body runs */
-    pk_type type;
+    gemm_plan plan;
     void *addresses[3], *workspace;
-    void *product, *layouts[3], *limits;
-    uint32_t alignments[3];
-    lt_choice choice;
 } gemm_call;
+
+typedef struct {
+    void *product, *layouts[3], *limits;
+} lt_descriptors;
 
 static pk_status check(int status)
 {
@@ -156,16 +180,17 @@ static pk_status multiply_on_cpu(void *data, void *stream)
 {
     (void)stream;
     const gemm_call *call = data;
-    const gemm_problem *p = &call->problem;
+    const gemm_shape *p = &call->plan.shape;
     int m = (int)p->m, n = (int)p->n, k = (int)p->k;
-    int a_form = p->a.is_column_major ? CBLAS_TRANSPOSED : CBLAS_AS_IS, lda = (int)p->a.leading;
-    int b_form = p->b.is_column_major ? CBLAS_TRANSPOSED : CBLAS_AS_IS, ldb = (int)p->b.leading;
-    int64_t size = (int64_t)pk_type_size(call->type);
+    int a_form = p->matrices[1].is_column_major ? CBLAS_TRANSPOSED : CBLAS_AS_IS;
+    int b_form = p->matrices[0].is_column_major ? CBLAS_TRANSPOSED : CBLAS_AS_IS;
+    int lda = (int)p->matrices[1].leading, ldb = (int)p->matrices[0].leading;
+    int64_t size = (int64_t)pk_type_size((pk_type)p->type);
     for (int64_t i = 0; i < p->batches; i++) {
-        void *b = (char *)call->addresses[0] + i * p->b.batch_stride * size;
-        void *a = (char *)call->addresses[1] + i * p->a.batch_stride * size;
-        void *c = (char *)call->addresses[2] + i * p->c.batch_stride * size;
-        if (call->type == PK_TYPE_FLOAT32)
+        void *b = (char *)call->addresses[0] + i * p->matrices[0].batch_stride * size;
+        void *a = (char *)call->addresses[1] + i * p->matrices[1].batch_stride * size;
+        void *c = (char *)call->addresses[2] + i * p->matrices[2].batch_stride * size;
+        if (p->type == PK_TYPE_FLOAT32)
             call->library->sgemm(CBLAS_ROW_MAJOR, a_form, b_form, m, n, k, 1, a, lda, b, ldb, 0, c,
                                  n);
         else
@@ -198,68 +223,108 @@ static int lt_type(pk_type type)
 }
 
 /* A row-major matrix is, to cuBLASLt, its own transpose. */
-static pk_status describe(gemm_call *call, int nth, const gemm_matrix *matrix, int64_t rows,
-                          int64_t columns)
+static pk_status describe_matrix(const gemm_call *call, int nth, int64_t rows, int64_t columns,
+                                 lt_descriptors *d)
 {
-    int type = lt_type(call->type);
-    if (type < 0)
-        return error_set(PK_ERR_UNSUPPORTED, "matmul has no %s", pk_type_name(call->type));
     const gemm_library *l = call->library;
-    int32_t transposes = matrix->is_column_major, batches = (int32_t)call->problem.batches;
-    void **layout = &call->layouts[nth];
+    const gemm_shape *p = &call->plan.shape;
+    int type = lt_type((pk_type)p->type);
+    if (type < 0)
+        return error_set(PK_ERR_UNSUPPORTED, "matmul has no %s", pk_type_name((pk_type)p->type));
+    int32_t transposes = p->matrices[nth].is_column_major, batches = (int32_t)p->batches;
+    void **layout = &d->layouts[nth];
     TRY(check(l->layout_create(layout, type, (uint64_t)(transposes ? rows : columns),
-                               (uint64_t)(transposes ? columns : rows), matrix->leading)));
+                               (uint64_t)(transposes ? columns : rows), p->matrices[nth].leading)));
     if (batches > 1) {
         TRY(check(l->layout_set(*layout, LT_BATCH_COUNT, &batches, sizeof batches)));
-        TRY(check(l->layout_set(*layout, LT_BATCH_STRIDE, &matrix->batch_stride, sizeof(int64_t))));
+        TRY(check(l->layout_set(*layout, LT_BATCH_STRIDE, &p->matrices[nth].batch_stride,
+                                sizeof(int64_t))));
     }
-    const uint32_t *alignment = &call->alignments[nth];
-    TRY(check(l->limits_set(call->limits, LT_ALIGNMENT_A + nth, alignment, sizeof *alignment)));
-    if (nth == 2)
-        return check(l->limits_set(call->limits, LT_ALIGNMENT_A + 3, alignment, sizeof *alignment));
-    return check(l->product_set(call->product, nth ? LT_TRANSPOSE_B : LT_TRANSPOSE_A, &transposes,
-                                sizeof transposes));
+    return nth == 2 ? PK_OK
+                    : check(l->product_set(d->product, nth ? LT_TRANSPOSE_B : LT_TRANSPOSE_A,
+                                           &transposes, sizeof transposes));
 }
 
-static void destroy_descriptors(gemm_call *call)
+/* Call destroy_descriptors() whatever this returns. */
+static pk_status describe(const gemm_call *call, lt_descriptors *d)
 {
-    for (size_t i = 0; i < COUNT_OF(call->layouts); i++) {
-        if (call->layouts[i])
-            call->library->layout_destroy(call->layouts[i]);
-        call->layouts[i] = NULL;
-    }
-    if (call->limits)
-        call->library->limits_destroy(call->limits);
-    if (call->product)
-        call->library->product_destroy(call->product);
-    call->limits = call->product = NULL;
+    const gemm_shape *p = &call->plan.shape;
+    bool is_double = p->type == PK_TYPE_FLOAT64;
+    *d = (lt_descriptors){0};
+    TRY(check(call->library->product_create(&d->product,
+                                            is_double ? LT_COMPUTE_64F : LT_COMPUTE_32F,
+                                            is_double ? LT_FLOAT64 : LT_FLOAT32)));
+    TRY(describe_matrix(call, 0, p->k, p->n, d));
+    TRY(describe_matrix(call, 1, p->m, p->k, d));
+    return describe_matrix(call, 2, p->m, p->n, d);
 }
 
-/* Choosing may load code, so it is done before the call, without the lock. */
+static void destroy_descriptors(const gemm_library *l, const lt_descriptors *d)
+{
+    for (size_t i = 0; i < COUNT_OF(d->layouts); i++) {
+        if (d->layouts[i])
+            l->layout_destroy(d->layouts[i]);
+    }
+    if (d->limits)
+        l->limits_destroy(d->limits);
+    if (d->product)
+        l->product_destroy(d->product);
+}
+
+static pk_status ask_for_algorithm(const gemm_library *l, lt_descriptors *d, gemm_plan *plan)
+{
+    const uint64_t workspace = WORKSPACE_BYTES;
+    const uint32_t reductions = LT_REDUCE_IN_COMPUTE_TYPE;
+    TRY(check(l->limits_create(&d->limits)));
+    TRY(check(l->limits_set(d->limits, LT_MAX_WORKSPACE, &workspace, sizeof workspace)));
+    if (pk_type_size((pk_type)plan->shape.type) == 2)
+        TRY(check(l->limits_set(d->limits, LT_REDUCTION_MASK, &reductions, sizeof reductions)));
+    for (int i = 0; i < 4; i++) { /* c is both C and D */
+        const uint32_t *alignment = &plan->shape.matrices[i < 3 ? i : 2].alignment;
+        TRY(check(l->limits_set(d->limits, LT_ALIGNMENT_A + i, alignment, sizeof *alignment)));
+    }
+    lt_choice choice = {0};
+    int found = 0;
+    TRY(check(l->choose(l->handle, d->product, d->layouts[0], d->layouts[1], d->layouts[2],
+                        d->layouts[2], d->limits, 1, &choice, &found)));
+    memcpy(plan->algorithm, choice.algorithm, sizeof plan->algorithm);
+    plan->workspace_size = choice.workspace_size;
+    return found ? PK_OK : error_set(PK_ERR_UNSUPPORTED, "cuBLASLt has no kernel for this product");
+}
+
 static pk_status choose_algorithm(void *data, void *stream)
 {
     (void)stream;
     gemm_call *call = data;
-    const gemm_library *l = call->library;
-    const gemm_problem *p = &call->problem;
-    bool is_double = call->type == PK_TYPE_FLOAT64;
-    const uint64_t workspace = WORKSPACE_BYTES;
-    const uint32_t reductions = LT_REDUCE_IN_COMPUTE_TYPE;
-    destroy_descriptors(call); /* left by an attempt that ran out of memory */
-    TRY(check(l->product_create(&call->product, is_double ? LT_COMPUTE_64F : LT_COMPUTE_32F,
-                                is_double ? LT_FLOAT64 : LT_FLOAT32)));
-    TRY(check(l->limits_create(&call->limits)));
-    TRY(check(l->limits_set(call->limits, LT_MAX_WORKSPACE, &workspace, sizeof workspace)));
-    if (pk_type_size(call->type) == 2)
-        TRY(check(l->limits_set(call->limits, LT_REDUCTION_MASK, &reductions, sizeof reductions)));
-    TRY(describe(call, 0, &p->b, p->k, p->n));
-    TRY(describe(call, 1, &p->a, p->m, p->k));
-    TRY(describe(call, 2, &p->c, p->m, p->n));
-    int found = 0;
-    TRY(check(l->choose(l->handle, call->product, call->layouts[0], call->layouts[1],
-                        call->layouts[2], call->layouts[2], call->limits, 1, &call->choice,
-                        &found)));
-    return found ? PK_OK : error_set(PK_ERR_UNSUPPORTED, "cuBLASLt has no kernel for this product");
+    lt_descriptors d;
+    pk_status status = describe(call, &d);
+    if (status == PK_OK)
+        status = ask_for_algorithm(call->library, &d, &call->plan);
+    destroy_descriptors(call->library, &d);
+    return status;
+}
+
+/* Choosing may load code, so it is done before the call, without the lock. */
+static pk_status complete_plan(scheduler *s, gemm_call *call)
+{
+    const gemm_shape *shape = &call->plan.shape;
+    gemm_plan *set =
+        call->library->plans[fingerprint_bytes(shape, sizeof *shape).words[0] % PLAN_SETS];
+    size_t at = 0;
+    TRY(sched_lock_if_open(s));
+    while (at < PLANS_IN_SET && memcmp(&set[at].shape, shape, sizeof *shape) != 0)
+        at++;
+    if (at < PLANS_IN_SET)
+        call->plan = set[at];
+    sched_unlock(s);
+    if (at < PLANS_IN_SET)
+        return PK_OK;
+    TRY(sched_call_now(s, choose_algorithm, call));
+    sched_lock(s);
+    memmove(set + 1, set, (PLANS_IN_SET - 1) * sizeof *set);
+    *set = call->plan;
+    sched_unlock(s);
+    return PK_OK;
 }
 
 static pk_status multiply_on_gpu(void *data, void *stream)
@@ -267,34 +332,41 @@ static pk_status multiply_on_gpu(void *data, void *stream)
     static const float singles[] = {1, 0};
     static const double doubles[] = {1, 0};
     const gemm_call *call = data;
-    const char *one = call->type == PK_TYPE_FLOAT64 ? (const char *)doubles : (const char *)singles;
-    const char *zero = one + (call->type == PK_TYPE_FLOAT64 ? sizeof *doubles : sizeof *singles);
-    return check(call->library->multiply(
-        call->library->handle, call->product, one, call->addresses[0], call->layouts[0],
-        call->addresses[1], call->layouts[1], zero, call->addresses[2], call->layouts[2],
-        call->addresses[2], call->layouts[2], call->choice.algorithm, call->workspace,
-        call->choice.workspace_size, stream));
+    bool is_double = call->plan.shape.type == PK_TYPE_FLOAT64;
+    const char *one = is_double ? (const char *)doubles : (const char *)singles;
+    const char *zero = one + (is_double ? sizeof *doubles : sizeof *singles);
+    lt_descriptors d;
+    pk_status status = describe(call, &d);
+    if (status == PK_OK)
+        status = check(call->library->multiply(
+            call->library->handle, d.product, one, call->addresses[0], d.layouts[0],
+            call->addresses[1], d.layouts[1], zero, call->addresses[2], d.layouts[2],
+            call->addresses[2], d.layouts[2], call->plan.algorithm, call->workspace,
+            call->plan.workspace_size, stream));
+    destroy_descriptors(call->library, &d);
+    return status;
 }
 
 pk_status gemm_queue(ops *o, const gemm_problem *p)
 {
     bool on_cpu = o->kernels->device.is_host_memory;
-    gemm_call call = {
-        atomic_load(&o->gemm), *p, p->c.array->type,
-        .alignments = {alignment_of(&p->b), alignment_of(&p->a), alignment_of(&p->c)}};
-    pk_status status =
-        on_cpu ? PK_OK : sched_call_now(o->kernels->scheduler, choose_algorithm, &call);
-    const array_use uses[] = {{p->b.array, false, (void *)&call.addresses[0]},
-                              {p->a.array, false, (void *)&call.addresses[1]},
-                              {p->c.array, true, (void *)&call.addresses[2], .overwrites = true}};
+    gemm_call call = {atomic_load(&o->gemm), {{p->c.array->type, p->m, p->n, p->k, p->batches}}};
+    const gemm_matrix *matrices[] = {&p->b, &p->a, &p->c};
+    array_use uses[COUNT_OF(matrices)];
+    for (size_t i = 0; i < COUNT_OF(matrices); i++) {
+        const gemm_matrix *x = matrices[i];
+        call.plan.shape.matrices[i] =
+            (matrix_shape){x->leading, x->batch_stride, x->is_column_major, alignment_of(x)};
+        uses[i] =
+            (array_use){x->array, x == &p->c, (void *)&call.addresses[i], .overwrites = x == &p->c};
+    }
+    if (!on_cpu)
+        TRY(complete_plan(o->kernels->scheduler, &call));
     array_call_request request = {{on_cpu ? multiply_on_cpu : multiply_on_gpu, &call, sizeof call},
                                   uses,
                                   COUNT_OF(uses),
-                                  call.choice.workspace_size,
+                                  call.plan.workspace_size,
                                   (void *)&call.workspace,
                                   &call.library->scheduled};
-    if (status == PK_OK)
-        status = array_call(o->arrays, &request, NULL);
-    destroy_descriptors(&call);
-    return status;
+    return array_call(o->arrays, &request, NULL);
 }

@@ -58,6 +58,7 @@ typedef struct sched_kernel {
     bool has_clusters;
     /* the device may limit its launch shapes in ways that we cannot check */
     bool may_refuse_shapes;
+    bool waits_first; /* a programmatic edge may lead to it: see backend_edge */
     struct sched_kernel *next;
     bool listed;
     uint8_t accepted_on;     /* a mask of the devices that have accepted a launch of it */
@@ -100,7 +101,7 @@ typedef struct {
     const sched_access *accesses;
     size_t access_count;
     union {
-        struct { /* TASK_LAUNCH, and TASK_CALL, which needs no `kernel` */
+        struct { /* TASK_LAUNCH and TASK_CALL. A call with no `kernel` is never replayed. */
             sched_kernel *kernel;
             const backend_launch *launch;
             const backend_call *call;

@@ -64,6 +64,10 @@ static void types_are_what_stands_in_for_them(void **state)
     assert_same_type(CUdevice_attribute, unsigned);
     assert_same_type(CUfunction_attribute, unsigned);
     assert_same_type(CUjit_option, unsigned);
+    assert_same_type(CUjitInputType, unsigned);
+    assert_same_type(CUgraphNodeType, unsigned);
+    assert_same_type(CUkernelNodeAttrID, unsigned);
+    assert_same_type(CUlinkState, struct CUlinkState_st *);
     assert_same_type(CUdevice, int);
     assert_same_type(CUdeviceptr, unsigned long long);
     assert_same_type(CUcontext, struct CUctx_st *);
@@ -95,6 +99,28 @@ static void a_kernel_node_is_laid_out_as_nvidias(void **state)
     assert_same_place(context, ctx);
 }
 
+#define assert_same_member(our_type, ours, their_type, theirs)                                     \
+    assert_int_equal(sizeof(our_type), sizeof(their_type));                                        \
+    assert_int_equal(offsetof(our_type, ours), offsetof(their_type, theirs))
+
+static void the_other_structs_are_laid_out_as_nvidias(void **state)
+{
+    (void)state;
+    assert_same_member(driver_edge, from_port, CUgraphEdgeData, from_port);
+    assert_same_member(driver_edge, type, CUgraphEdgeData, type);
+    assert_same_member(driver_memset_node, value, CUDA_MEMSET_NODE_PARAMS, value);
+    assert_same_member(driver_memset_node, element_size, CUDA_MEMSET_NODE_PARAMS, elementSize);
+    assert_same_member(driver_memset_node, width, CUDA_MEMSET_NODE_PARAMS, width);
+    assert_same_member(driver_memset_node, height, CUDA_MEMSET_NODE_PARAMS, height);
+    assert_same_member(driver_attribute, value.numbers[0], CUlaunchAttribute, value.cooperative);
+    assert_same_member(driver_attribute, value.numbers[2], CUlaunchAttribute, value.clusterDim.z);
+    assert_same_member(driver_launch, block, CUlaunchConfig, blockDimX);
+    assert_same_member(driver_launch, shared_bytes, CUlaunchConfig, sharedMemBytes);
+    assert_same_member(driver_launch, stream, CUlaunchConfig, hStream);
+    assert_same_member(driver_launch, attributes, CUlaunchConfig, attrs);
+    assert_same_member(driver_launch, attribute_count, CUlaunchConfig, numAttrs);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +129,7 @@ int main(void)
         cmocka_unit_test(symbols_are_the_current_entry_points),
         cmocka_unit_test(types_are_what_stands_in_for_them),
         cmocka_unit_test(a_kernel_node_is_laid_out_as_nvidias),
+        cmocka_unit_test(the_other_structs_are_laid_out_as_nvidias),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 #include "schedule/replay/graph_cache.h"
 #include "support/fixture.h"
 #include "support/gpu.h"
+#include "support/mix_library.h"
 #include "support/random.h"
 #include "support/steady_clock.h"
 
@@ -131,6 +132,74 @@ static void never_the_same(loop *l)
         fixture_launch(l->f, random_below(&random, 2) ? l->a : l->b, l->f->none, 1);
 }
 
+static void call(loop *l, mix_routine routine, pk_value out, pk_value in)
+{
+    assert_ok(mix_routine_call(routine, l->f->mix, out, in, l->f->none, 1));
+}
+
+static void with_library_calls(loop *l)
+{
+    for (int i = 0; i < 4; i++) {
+        fixture_launch(l->f, l->b, l->a, 1);
+        call(l, ROUTINE_ONE_KERNEL, l->a, l->b);
+    }
+}
+
+static void with_calls_of_several_nodes(loop *l)
+{
+    for (int i = 0; i < 4; i++) {
+        fixture_launch(l->f, l->b, l->a, 1);
+        call(l, ROUTINE_WITH_ZEROING, l->a, l->b);
+    }
+}
+
+/* Its nodes are more than one batch holds. */
+static void with_many_calls(loop *l)
+{
+    for (int i = 0; i < 300; i++) {
+        fixture_launch(l->f, l->b, l->a, 1);
+        for (int j = 0; j < 2 + i % 50 / 49; j++)
+            call(l, ROUTINE_WITH_ZEROING, l->a, l->b);
+    }
+}
+
+static void with_calls_that_drift(loop *l)
+{
+    pk_value part;
+    assert_ok(pk_slice(l->b, &(pk_range){l->round % 16, 8 + l->round % 7, 1}, 1, &part));
+    fixture_launch(l->f, l->b, l->a, 1);
+    call(l, ROUTINE_ONE_KERNEL, l->a, part);
+    pk_release(part);
+}
+
+static void around_a_call_that_cannot_be_captured(loop *l)
+{
+    short_chain(l);
+    call(l, ROUTINE_WITH_WRITE, l->a, l->b);
+    short_chain(l);
+}
+
+/* `replayed` counts the kernels of calls, and `launches` does not. */
+static void expect_calls_replayed(fixture *(*open)(void))
+{
+    static const struct {
+        loop_body *body;
+        double kernels_for_each_launch;
+    } loops[] = {{with_library_calls, 2},
+                 {with_calls_of_several_nodes, 3},
+                 {with_many_calls, 4.5},
+                 {with_calls_that_drift, 2},
+                 {around_a_call_that_cannot_be_captured, 1}};
+    for (size_t i = 0; i < COUNT_OF(loops); i++) {
+        loop l = loop_on(open());
+        run(&l, loops[i].body, ROUNDS);
+        double share = replayed_share(&l, loops[i].body);
+        if (share < loops[i].kernels_for_each_launch)
+            fail_msg("loop %zu: %.2f kernels were replayed for each launch", i, share);
+        fixture_close(l.f);
+    }
+}
+
 static void expect_all_kinds_replayed(fixture *(*open)(void))
 {
     loop_body *bodies[] = {short_chain,         changing_scalars, swapping_buffers,
@@ -200,6 +269,61 @@ static void loops_of_every_kind_are_replayed_on_the_gpu(void **state)
     (void)state;
     require_gpu();
     expect_all_kinds_replayed(open_gpu);
+}
+
+static void library_calls_are_replayed(void **state)
+{
+    (void)state;
+    expect_calls_replayed(open_eager);
+}
+
+static void library_calls_are_replayed_on_the_gpu(void **state)
+{
+    (void)state;
+    require_gpu();
+    expect_calls_replayed(open_gpu);
+}
+
+static void slow_host(loop *l)
+{
+    for (int i = 0; i < 600; i++) {
+        fixture_launch(l->f, i % 3 ? l->a : l->b, i % 3 ? l->b : l->a, 1);
+        steady_clock_pause(12 * MICROSECONDS);
+    }
+}
+
+static void a_host_that_is_too_slow_for_long_runs_gets_short_ones(void **state)
+{
+    (void)state;
+    loop l = loop_on(open_eager());
+    assert_true(replayed_share(&l, slow_host) > 0.9);
+    fixture_close(l.f);
+}
+
+static void a_call_is_captured_once_and_only_if_it_repeats(void **state)
+{
+    loop l = loop_on(*state);
+    run(&l, with_library_calls, 1);
+    assert_int_equal(unruly_count(l.f->device).captures, 0);
+    run(&l, with_library_calls, ROUNDS);
+    assert_int_equal(unruly_count(l.f->device).captures, 1);
+    assert_int_equal(unruly_count(l.f->device).patches, 0);
+    run(&l, around_a_call_that_cannot_be_captured, WARM_UP);
+    size_t captures = unruly_count(l.f->device).captures;
+    run(&l, around_a_call_that_cannot_be_captured, ROUNDS);
+    assert_int_equal(unruly_count(l.f->device).captures, captures);
+}
+
+static void a_held_call_that_is_refused_spoils_its_output(void **state)
+{
+    loop l = loop_on(*state);
+    pk_value element;
+    run(&l, with_library_calls, WARM_UP);
+    fixture_launch(l.f, l.b, l.a, 1);
+    call(&l, ROUTINE_ONE_KERNEL, l.a, l.b);
+    unruly_refuse_launches(l.f->device, true);
+    assert_fails(pk_synchronize(l.f->context), PK_ERR_FAULT, "refused an earlier launch");
+    assert_fails(pk_get(l.a, 0, &element), PK_ERR_FAULT, "no memory to launch");
 }
 
 static void only_what_changed_is_patched(void **state)
@@ -419,6 +543,11 @@ int main(void)
     const struct CMUnitTest steady[] = {
         cmocka_unit_test(loops_of_every_kind_are_replayed),
         cmocka_unit_test(loops_of_every_kind_are_replayed_on_the_gpu),
+        cmocka_unit_test(library_calls_are_replayed),
+        cmocka_unit_test(library_calls_are_replayed_on_the_gpu),
+        cmocka_unit_test(a_host_that_is_too_slow_for_long_runs_gets_short_ones),
+        fixture_test(a_call_is_captured_once_and_only_if_it_repeats),
+        fixture_test(a_held_call_that_is_refused_spoils_its_output),
         fixture_test(only_what_changed_is_patched),
         fixture_test(slow_graphs_are_set_aside),
         fixture_test(a_graph_that_keeps_the_host_waiting_is_timed_at_once),

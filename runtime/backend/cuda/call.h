@@ -12,12 +12,18 @@ typedef struct {
     const driver_api *api;
     CUdevice gpu;
     CUcontext context;
-    CUstream idle_stream; /* never given work: see cuda_flush_output() */
-    CUevent fence_event;  /* NULL until the first fence */
+    CUstream idle_stream;    /* never given work: see cuda_flush_output() */
+    CUevent fence_event;     /* NULL until the first fence */
+    CUstream capture_stream; /* NULL until the first capture */
     uint32_t multiprocessors;
     CUmodule fills; /* NULL until cuda_prepare_fills() */
     CUfunction write_kernel, zero_kernel, copy_kernel;
 } cuda_backend;
+
+static inline driver_attribute_value cuda_cluster_of(const backend_launch *launch)
+{
+    return (driver_attribute_value){{launch->cluster[0], launch->cluster[1], launch->cluster[2]}};
+}
 
 /* One slot's use of the driver: cuda_begin(), any number of STEP(), then cuda_end(). */
 typedef struct {

@@ -3,6 +3,7 @@
  * The primary context is shared with the process's other CUDA libraries. It is
  * retained for good, since the last release would reset it. */
 #include "backend/cuda/call.h"
+#include "backend/cuda/capture.h"
 #include "backend/cuda/graph.h"
 #include "core/error.h"
 #include "core/os/clock.h"
@@ -15,7 +16,8 @@
 #define SPIN_NS (2 * MILLISECONDS)
 #define NAP_NS (50 * MICROSECONDS)
 
-enum { JIT_LOG_BYTES = 4096, FIRST_WITH_CLUSTERS = 90, NEARLY_FULL = 256 << 20 };
+enum { JIT_LOG_BYTES = 4096, NEARLY_FULL = 256 << 20 };
+enum { FIRST_WITH_CLUSTERS = 90, FIRST_WITH_DEPENDENT_LAUNCH = 90 };
 
 /* ---- Memory ---- */
 
@@ -99,6 +101,23 @@ static pk_status cuda_module_load(backend *self, const backend_image *image, bac
     int version = driver_cuda_version();
     return error_set(status, "the driver, for CUDA %d.%d, %s%s%s", version / 1000,
                      version % 1000 / 10, pk_last_error(), *log ? "\n" : "", log);
+}
+
+static pk_status cuda_assemble(backend *self, const char *ptx, void **binary, size_t *size)
+{
+    CUlinkState link = NULL;
+    void *linked = NULL;
+    cuda_call call = cuda_begin(self);
+    STEP(call, link_create, 0, NULL, NULL, &link);
+    STEP(call, link_add, link, DRIVER_JIT_PTX, (void *)ptx, strlen(ptx) + 1, NULL, 0, NULL, NULL);
+    STEP(call, link_complete, link, &linked, size);
+    *binary = call.result == DRIVER_OK ? malloc(*size) : NULL;
+    if (*binary)
+        memcpy(*binary, linked, *size);
+    if (link)
+        call.api->link_destroy(link);
+    TRY(cuda_end(&call, "assemble the PTX"));
+    return *binary ? PK_OK : error_no_memory();
 }
 
 static void cuda_module_unload(backend *self, backend_module *module)
@@ -293,8 +312,19 @@ static pk_status cuda_launch(backend *self, backend_queue *queue, const backend_
                       (void *)DRIVER_LAUNCH_BUFFER_SIZE, &size, NULL};
     const uint32_t *grid = launch->grid, *block = launch->block;
     cuda_call call = cuda_begin_queuing(self);
-    STEP(call, launch, (CUfunction)launch->function, grid[0], grid[1], grid[2], block[0], block[1],
-         block[2], launch->shared_bytes, (CUstream)queue, NULL, size ? packed : NULL);
+    if (launch->cluster[0]) {
+        driver_attribute cluster = {DRIVER_LAUNCH_CLUSTER, cuda_cluster_of(launch)};
+        driver_launch shape = {{grid[0], grid[1], grid[2]},
+                               {block[0], block[1], block[2]},
+                               launch->shared_bytes,
+                               (CUstream)queue,
+                               &cluster,
+                               1};
+        STEP(call, launch_with, &shape, (CUfunction)launch->function, NULL, size ? packed : NULL);
+    } else {
+        STEP(call, launch, (CUfunction)launch->function, grid[0], grid[1], grid[2], block[0],
+             block[1], block[2], launch->shared_bytes, (CUstream)queue, NULL, size ? packed : NULL);
+    }
     return cuda_end(&call, "launch");
 }
 
@@ -441,14 +471,6 @@ static void cuda_flush_output(backend *self)
     fflush(stdout);
 }
 
-static pk_status cuda_synchronize(backend *self)
-{
-    cuda_call call = cuda_begin(self);
-    if (call.result == DRIVER_OK)
-        call.result = call.api->context_synchronize();
-    return cuda_end(&call, "synchronise the device");
-}
-
 /* ---- Stamps: events that keep their time ---- */
 
 static pk_status cuda_stamp_create(backend *self, backend_stamp **out)
@@ -490,6 +512,8 @@ static bool cuda_stamp_interval(backend *self, backend_stamp *from, backend_stam
 static void cuda_close(backend *self)
 {
     cuda_queue_destroy(self, (backend_queue *)((cuda_backend *)self)->idle_stream);
+    if (((cuda_backend *)self)->capture_stream)
+        cuda_queue_destroy(self, (backend_queue *)((cuda_backend *)self)->capture_stream);
     if (((cuda_backend *)self)->fence_event)
         cuda_event_destroy(self, (backend_event *)((cuda_backend *)self)->fence_event);
     if (((cuda_backend *)self)->fills)
@@ -528,6 +552,7 @@ static const backend_ops cuda_ops = {
     .module_load = cuda_module_load,
     .module_unload = cuda_module_unload,
     .module_function = cuda_module_function,
+    .assemble = cuda_assemble,
     .module_variable = cuda_module_variable,
     .resident_blocks = cuda_resident_blocks,
     .parameter_offset = cuda_parameter_offset,
@@ -541,6 +566,7 @@ static const backend_ops cuda_ops = {
     .zero = cuda_zero,
     .launch = cuda_launch,
     .call = cuda_call_library,
+    .capture = cuda_capture,
     .event_create = cuda_event_create,
     .event_destroy = cuda_event_destroy,
     .event_record = cuda_event_record,
@@ -586,6 +612,8 @@ static pk_status open_device(cuda_backend *self, unsigned number)
     info->reaches_host_memory = attribute(&call, device, DRIVER_REACHES_HOST);
     info->architecture = 10 * (int)attribute(&call, device, DRIVER_CAPABILITY_MAJOR);
     info->architecture += (int)attribute(&call, device, DRIVER_CAPABILITY_MINOR);
+    info->has_dependent_launch =
+        info->architecture >= FIRST_WITH_DEPENDENT_LAUNCH && self->api->graph_link;
     self->multiprocessors = attribute(&call, device, DRIVER_MULTIPROCESSORS);
     info->max_shared_bytes = attribute(&call, device, DRIVER_MAX_SHARED);
     for (unsigned axis = 0; axis < 3; axis++) {

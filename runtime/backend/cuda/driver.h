@@ -10,6 +10,7 @@
 #ifndef CUDA_VERSION
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option;
 typedef unsigned CUpointer_attribute, CUstreamCaptureMode, CUstreamCaptureStatus;
+typedef unsigned CUjitInputType, CUgraphNodeType, CUkernelNodeAttrID;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -20,7 +21,12 @@ typedef struct CUevent_st *CUevent;
 typedef struct CUgraph_st *CUgraph;
 typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUlinkState_st *CUlinkState;
 typedef struct driver_kernel_node CUDA_KERNEL_NODE_PARAMS;
+typedef struct driver_memset_node CUDA_MEMSET_NODE_PARAMS;
+typedef struct driver_edge CUgraphEdgeData;
+typedef union driver_attribute_value CUkernelNodeAttrValue;
+typedef struct driver_launch CUlaunchConfig;
 #endif
 
 /* Laid out as CUDA_KERNEL_NODE_PARAMS. */
@@ -32,9 +38,41 @@ typedef struct driver_kernel_node {
     CUcontext context;
 } driver_kernel_node;
 
+/* Laid out as CUDA_MEMSET_NODE_PARAMS. */
+typedef struct driver_memset_node {
+    CUdeviceptr to;
+    size_t pitch;
+    unsigned value, element_size;
+    size_t width, height;
+} driver_memset_node;
+
+/* Laid out as CUlaunchAttributeValue, CUlaunchAttribute and CUlaunchConfig. */
+typedef union driver_attribute_value {
+    unsigned numbers[3];
+    uint64_t room[8];
+} driver_attribute_value;
+
+typedef struct {
+    CUkernelNodeAttrID name;
+    driver_attribute_value value;
+} driver_attribute;
+
+typedef struct driver_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    CUstream stream;
+    driver_attribute *attributes;
+    unsigned attribute_count;
+} driver_launch;
+
+/* Laid out as CUgraphEdgeData. */
+typedef struct driver_edge {
+    unsigned char from_port, to_port, type, reserved[5];
+} driver_edge;
+
 /* Our name, NVIDIA's name, and the value. */
 #define DRIVER_CONSTANTS(X)                                                                        \
     X(DRIVER_OK, CUDA_SUCCESS, 0)                                                                  \
+    X(DRIVER_INVALID_VALUE, CUDA_ERROR_INVALID_VALUE, 1)                                           \
     X(DRIVER_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                           \
     X(DRIVER_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY, 34)                                            \
     X(DRIVER_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                                                 \
@@ -71,11 +109,19 @@ typedef struct driver_kernel_node {
     X(DRIVER_MAX_SHARED, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                \
     X(DRIVER_FUNCTION_MAX_THREADS, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                     \
     X(DRIVER_FUNCTION_STATIC_SHARED, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                       \
+    X(DRIVER_FUNCTION_LOCAL_BYTES, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                          \
     X(DRIVER_FUNCTION_DYNAMIC_SHARED, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)          \
     X(DRIVER_FUNCTION_NEEDS_CLUSTERS, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET, 10)              \
     X(DRIVER_FUNCTION_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 11)                 \
     X(DRIVER_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                  \
     X(DRIVER_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                  \
+    X(DRIVER_JIT_PTX, CU_JIT_INPUT_PTX, 1)                                                         \
+    X(DRIVER_NODE_KERNEL, CU_GRAPH_NODE_TYPE_KERNEL, 0)                                            \
+    X(DRIVER_NODE_MEMSET, CU_GRAPH_NODE_TYPE_MEMSET, 2)                                            \
+    X(DRIVER_LAUNCH_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                               \
+    X(DRIVER_LAUNCH_CLUSTER, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                             \
+    X(DRIVER_PORT_PROGRAMMATIC, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)                         \
+    X(DRIVER_EDGE_PROGRAMMATIC, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                          \
     X(DRIVER_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                       \
     X(DRIVER_EVENT_NO_TIMING, CU_EVENT_DISABLE_TIMING, 2)                                          \
     X(DRIVER_POINTER_BUFFER_ID, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)                                 \
@@ -136,6 +182,12 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
     X(module_unload, cuModuleUnload, (CUmodule))                                                   \
     X(module_function, cuModuleGetFunction, (CUfunction *, CUmodule, const char *))                \
     X(module_variable, cuModuleGetGlobal_v2, (CUdeviceptr *, size_t *, CUmodule, const char *))    \
+    X(link_create, cuLinkCreate_v2, (unsigned, CUjit_option *, void **, CUlinkState *))            \
+    X(link_add, cuLinkAddData_v2,                                                                  \
+      (CUlinkState, CUjitInputType, void *, size_t, const char *, unsigned, CUjit_option *,        \
+       void **))                                                                                   \
+    X(link_complete, cuLinkComplete, (CUlinkState, void **, size_t *))                             \
+    X(link_destroy, cuLinkDestroy, (CUlinkState))                                                  \
     X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, CUfunction, int, size_t))    \
     X(function_get, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction))                 \
     X(function_set, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int))                   \
@@ -145,6 +197,7 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
     X(launch_cooperative, cuLaunchCooperativeKernel,                                               \
       (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
        void **))                                                                                   \
+    X(launch_with, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **))       \
     X(stream_create, cuStreamCreate, (CUstream *, unsigned))                                       \
     X(stream_destroy, cuStreamDestroy_v2, (CUstream))                                              \
     X(stream_synchronize, cuStreamSynchronize, (CUstream))                                         \
@@ -152,6 +205,8 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
     X(stream_is_capturing, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))               \
     X(stream_id, cuStreamGetId, (CUstream, unsigned long long *))                                  \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))           \
+    X(capture_begin, cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode))                     \
+    X(capture_end, cuStreamEndCapture, (CUstream, CUgraph *))                                      \
     X(event_create, cuEventCreate, (CUevent *, unsigned))                                          \
     X(event_destroy, cuEventDestroy_v2, (CUevent))                                                 \
     X(event_record, cuEventRecord, (CUevent, CUstream))                                            \
@@ -160,6 +215,14 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
     X(graph_destroy, cuGraphDestroy, (CUgraph))                                                    \
     X(graph_add, cuGraphAddKernelNode_v2,                                                          \
       (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *))      \
+    X(graph_nodes, cuGraphGetNodes, (CUgraph, CUgraphNode *, size_t *))                            \
+    X(node_type, cuGraphNodeGetType, (CUgraphNode, CUgraphNodeType *))                             \
+    X(node_kernel, cuGraphKernelNodeGetParams_v2, (CUgraphNode, CUDA_KERNEL_NODE_PARAMS *))        \
+    X(node_memset, cuGraphMemsetNodeGetParams, (CUgraphNode, CUDA_MEMSET_NODE_PARAMS *))           \
+    X(node_get, cuGraphKernelNodeGetAttribute,                                                     \
+      (CUgraphNode, CUkernelNodeAttrID, CUkernelNodeAttrValue *))                                  \
+    X(node_set, cuGraphKernelNodeSetAttribute,                                                     \
+      (CUgraphNode, CUkernelNodeAttrID, const CUkernelNodeAttrValue *))                            \
     X(graph_instantiate, cuGraphInstantiateWithFlags,                                              \
       (CUgraphExec *, CUgraph, unsigned long long))                                                \
     X(graph_patch, cuGraphExecKernelNodeSetParams_v2,                                              \
@@ -170,6 +233,10 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
 /* NULL where the driver is too old to have them. */
 #define DRIVER_OPTIONAL_SYMBOLS(X)                                                                 \
     X(event_elapsed, cuEventElapsedTime_v2, (float *, CUevent, CUevent))                           \
+    X(graph_link, cuGraphAddDependencies_v2,                                                       \
+      (CUgraph, const CUgraphNode *, const CUgraphNode *, const CUgraphEdgeData *, size_t))        \
+    X(graph_edges, cuGraphGetEdges_v2,                                                             \
+      (CUgraph, CUgraphNode *, CUgraphNode *, CUgraphEdgeData *, size_t *))                        \
     X(function_load, cuFuncLoad, (CUfunction))                                                     \
     X(function_parameter, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *))
 // clang-format on

@@ -37,7 +37,8 @@ pk_status cuda_prepare_fills(backend *base)
     cuda_backend *self = (cuda_backend *)base;
     cuda_call call = cuda_begin(base);
     if (!self->fills)
-        STEP(call, module_load, &self->fills, fill_ptx, 0, NULL, NULL);
+        STEP(call, module_load, &self->fills,
+             base->info.has_dependent_launch ? waiting_fill_ptx : fill_ptx, 0, NULL, NULL);
     const char *names[] = {"polykern_write", "polykern_zero", "polykern_copy"};
     CUfunction *kernels[] = {&self->write_kernel, &self->zero_kernel, &self->copy_kernel};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -107,6 +108,7 @@ void cuda_graph_destroy(backend *base, backend_graph *graph)
 
 pk_status cuda_graph_create(backend *base, const backend_plan *plan, backend_graph **out)
 {
+    static const driver_edge programmatic = {DRIVER_PORT_PROGRAMMATIC, 0, DRIVER_EDGE_PROGRAMMATIC};
     /* The second half of `nodes` is room to list one node's parents. */
     backend_graph *graph = calloc(1, sizeof *graph + 2 * plan->node_count * sizeof(CUgraphNode));
     if (!graph)
@@ -118,9 +120,15 @@ pk_status cuda_graph_create(backend *base, const backend_plan *plan, backend_gra
         size_t count = 0;
         for (; edge < plan->edge_count && plan->edges[edge].to == i; edge++)
             parents[count++] = graph->nodes[plan->edges[edge].from];
+        size_t plain = count && plan->edges[edge - 1].is_programmatic ? 0 : count;
         node_description node;
-        STEP(call, graph_add, &graph->nodes[i], graph->graph, count ? parents : NULL, count,
+        STEP(call, graph_add, &graph->nodes[i], graph->graph, plain ? parents : NULL, plain,
              describe(base, &plan->nodes[i], &node));
+        driver_attribute_value cluster = cuda_cluster_of(&plan->nodes[i].launch);
+        if (cluster.numbers[0])
+            STEP(call, node_set, graph->nodes[i], DRIVER_LAUNCH_CLUSTER, &cluster);
+        for (size_t p = plain; p < count; p++)
+            STEP(call, graph_link, graph->graph, &parents[p], &graph->nodes[i], &programmatic, 1);
     }
     STEP(call, graph_instantiate, &graph->runnable, graph->graph, 0);
     STEP(call, event_create, &graph->started, 0);

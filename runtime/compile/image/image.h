@@ -85,6 +85,10 @@ void cubin_free(cubin *);
 
 const cubin_kernel *cubin_find(const cubin *, const char *symbol);
 
+/* Whether every thread of the kernel runs `griddepcontrol.wait` before it uses any memory but its
+ * own and the constant banks. False for a damaged cubin, and for an unknown instruction set. */
+bool cubin_waits_first(image_bytes, const char *symbol);
+
 /* ---- image_fatbin.c ---- */
 
 typedef struct {

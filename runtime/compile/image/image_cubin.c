@@ -269,3 +269,44 @@ const cubin_kernel *cubin_find(const cubin *self, const char *symbol)
             return &self->kernels[i];
     return NULL;
 }
+
+/* ---- Machine code ---- */
+
+/* From sm_90 to sm_121, an instruction has 16 bytes, and its low 9 bits name the operation. The
+ * names are those of nvdisasm. */
+enum { FIRST_DECODED = 90, LAST_DECODED = 121, INSTRUCTION_BYTES = 16, OPERATION_MASK = 0x1ff };
+enum {
+    SASS_S2R = 0x119, /* this and all lower ones only compute in registers */
+    SASS_LDC = 0x182,
+    SASS_LDL = 0x183,
+    SASS_STL = 0x187,
+    SASS_LDCU = 0x1ac,
+    SASS_S2UR = 0x1c3,
+    SASS_WAIT = 0x782e /* ACQBULK, with the predicate that is always true */
+};
+
+static bool may_precede_wait(uint64_t instruction)
+{
+    uint64_t op = instruction & OPERATION_MASK;
+    return op <= SASS_S2R || op == SASS_LDC || op == SASS_LDL || op == SASS_STL ||
+           op == SASS_LDCU || op == SASS_S2UR;
+}
+
+bool cubin_waits_first(image_bytes bytes, const char *symbol)
+{
+    elf e = {.file = bytes};
+    error_pause();
+    bool is_sound = read_header(&e) == PK_OK && check_extents(&e) == PK_OK;
+    error_resume();
+    int architecture = is_sound ? read_target(&e).number : 0;
+    image_bytes code;
+    if (architecture < FIRST_DECODED || architecture > LAST_DECODED ||
+        !contents(&e, section_named(&e, ".text.", symbol), &code))
+        return false;
+    for (size_t at = 0; at < code.size; at += INSTRUCTION_BYTES) {
+        uint64_t instruction = image_number(code, at, sizeof instruction);
+        if (instruction == SASS_WAIT || !may_precede_wait(instruction))
+            return instruction == SASS_WAIT;
+    }
+    return false;
+}

@@ -12,17 +12,10 @@ typedef struct {
     bool is_for_device, is_surely_for_host;
 } declaration;
 
-static const char *end_of_directive(const char *at)
-{
-    for (; *at && *at != '\n'; at++)
-        at += *at == '\\' && at[1];
-    return at;
-}
-
 static c_token past_directives(c_token t)
 {
     while (c_token_is(t, "#"))
-        t = c_token_first(end_of_directive(t.start));
+        t = c_token_first(c_token_directive_end(t));
     return t;
 }
 

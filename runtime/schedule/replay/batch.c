@@ -1,7 +1,8 @@
 /* batch.c: copies tasks, and links each to those that it conflicts with.
  *
  * Edges that follow from others are left out, so that a chain stays a plain chain,
- * which the driver launches fastest. */
+ * which the driver launches fastest. That holds for programmatic edges too: a node that waits first
+ * cannot end before its parents have. */
 #include "schedule/replay/batch.h"
 
 #include <string.h>
@@ -14,7 +15,9 @@ bool batch_accepts(const sched_task *task)
 {
     if (task->operation == TASK_LAUNCH)
         return !task->launch->is_cooperative;
-    if (task->operation == TASK_CALL || task->operation == TASK_PEER_COPY)
+    if (task->operation == TASK_CALL)
+        return task->kernel != NULL;
+    if (task->operation == TASK_PEER_COPY)
         return false;
     if (task->operation == TASK_UPLOAD || task->operation == TASK_DOWNLOAD)
         return task->is_reachable && task->size && task->size <= LARGEST_TRANSFER;
@@ -84,8 +87,9 @@ static void link_access(batch *b, size_t index)
 }
 
 /* Takes the latest parent first, so that its ancestors need no edge. */
-static void add_edges(batch *b, const task_mask *parents)
+static void add_edges(batch *b, const task_mask *parents, bool waits_first)
 {
+    bool is_programmatic = b->has_dependent_launch && waits_first;
     task_mask reached = {0};
     for (size_t word = TASK_MASK_WORDS; word-- > 0;) {
         for (uint64_t left; (left = parents->words[word] & ~reached.words[word]);) {
@@ -93,14 +97,15 @@ static void add_edges(batch *b, const task_mask *parents)
             for (size_t i = 0; i < TASK_MASK_WORDS; i++)
                 reached.words[i] |= b->ancestors[parent].words[i];
             reached.words[word] |= UINT64_C(1) << bit;
-            b->edges[b->edge_count++] = (backend_edge){(uint16_t)parent, (uint16_t)b->count};
+            b->edges[b->edge_count++] =
+                (backend_edge){(uint16_t)parent, (uint16_t)b->count, is_programmatic};
             b->key = hash_step(b->key, parent + 1);
         }
     }
     b->ancestors[b->count] = reached;
 }
 
-static void add_accesses(batch *b, const sched_task *task, bool exclusive)
+static void add_accesses(batch *b, const sched_task *task, bool exclusive, bool waits_first)
 {
     task_mask parents = {0};
     sched_access *accesses = b->accesses + b->access_count;
@@ -114,7 +119,7 @@ static void add_accesses(batch *b, const sched_task *task, bool exclusive)
     for (size_t i = 0; i < task->access_count; i++)
         link_access(b, b->access_count++);
     b->first_access[b->count + 1] = (uint16_t)b->access_count;
-    add_edges(b, &parents);
+    add_edges(b, &parents, waits_first);
 }
 
 size_t batch_summarise(batch *b)
@@ -175,15 +180,60 @@ static void add_node(batch *b, const sched_task *task)
     b->key = hash_step(b->key, (uintptr_t)node->launch.function + task->operation);
 }
 
+/* For nodes in a row, each with the task's accesses. Only the first can have many parents. */
+static bool has_room(const batch *b, const sched_task *task, size_t nodes, size_t args_size)
+{
+    return b->count + nodes <= RUN_LONGEST && b->edge_count + b->count + nodes <= BATCH_EDGES &&
+           nodes * task->access_count <= BATCH_ACCESSES - b->access_count &&
+           args_size <= BATCH_ARGS_BYTES - b->args_size;
+}
+
+static void add_task(batch *b, const sched_task *task, bool exclusive, bool waits_first)
+{
+    add_node(b, task);
+    add_accesses(b, task, exclusive, waits_first);
+    b->count++;
+}
+
 bool batch_add(batch *b, const sched_task *task, bool exclusive)
 {
-    if (b->count == RUN_LONGEST || b->edge_count + b->count > BATCH_EDGES ||
-        task->access_count > BATCH_ACCESSES - b->access_count ||
-        args_size_of(task) > BATCH_ARGS_BYTES - b->args_size)
+    if (!has_room(b, task, 1, args_size_of(task)))
         return false;
-    add_node(b, task);
-    add_accesses(b, task, exclusive);
-    b->count++;
+    add_task(b, task, exclusive, task->operation != TASK_LAUNCH || task->kernel->waits_first);
+    return true;
+}
+
+static sched_task task_of_captured(const sched_task *call, const backend_node *node)
+{
+    sched_task task = {TASK_ZERO, .accesses = call->accesses, .access_count = call->access_count,
+                       .to = node->to, .size = node->size};
+    if (node->kind == NODE_ZERO)
+        return task;
+    task.operation = TASK_LAUNCH;
+    task.kernel = call->kernel;
+    task.launch = &node->launch;
+    return task;
+}
+
+bool batch_add_call(batch *b, const sched_task *call, const backend_capture *capture)
+{
+    size_t args_size = 0;
+    bool writes = false, has_launched = false; /* A write is what puts the nodes in a row. */
+    for (size_t i = 0; i < capture->count; i++)
+        args_size += capture->nodes[i].launch.args_size;
+    for (size_t i = 0; i < call->access_count; i++)
+        writes |= call->accesses[i].writes;
+    if (!writes || !has_room(b, call, capture->count, args_size))
+        return false;
+    for (size_t i = 0; i < capture->count; i++) {
+        sched_task task = task_of_captured(call, &capture->nodes[i]);
+        bool is_launch = task.operation == TASK_LAUNCH;
+        add_task(b, &task, false, !is_launch || capture->is_programmatic[i]);
+        /* A later kernel reads what the first wrote, so it cannot make up for a refusal of that. */
+        for (size_t j = 1; has_launched && j <= task.access_count; j++)
+            b->accesses[b->access_count - j].overwrites = false;
+        has_launched |= is_launch;
+    }
     return true;
 }
 

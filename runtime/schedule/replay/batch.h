@@ -13,7 +13,7 @@
 enum {
     BATCH_ACCESSES = 8 * RUN_LONGEST,
     BATCH_EDGES = 8 * RUN_LONGEST,
-    BATCH_ARGS_BYTES = 64 << 10,
+    BATCH_ARGS_BYTES = 256 << 10,
     TASK_MASK_WORDS = (RUN_LONGEST + 63) / 64
 };
 
@@ -36,8 +36,9 @@ typedef struct {
 /* All zeros is an empty one. */
 typedef struct {
     size_t count, access_count, edge_count, args_size;
-    uint64_t key;    /* a hash of the kernels and the edges */
-    unsigned device; /* of all its tasks */
+    uint64_t key;              /* a hash of the kernels and the edges */
+    unsigned device;           /* of all its tasks */
+    bool has_dependent_launch; /* of that device */
     bool has_fills;
     sched_resource forgotten;
     backend_node nodes[RUN_LONGEST];
@@ -51,12 +52,15 @@ typedef struct {
     unsigned char args[BATCH_ARGS_BYTES];
 } batch;
 
-/* Whether a graph can hold a task of this kind. */
+/* Whether a graph can hold a task of this kind. A call must also be captured. */
 bool batch_accepts(const sched_task *);
 
 /* Stores a copy of the task, or returns false if the batch is full. With `exclusive`, the task
  * counts as writing all that it touches. */
 bool batch_add(batch *, const sched_task *, bool exclusive);
+
+/* The same for a call. Each of its nodes becomes a task, with the accesses of the whole call. */
+bool batch_add_call(batch *, const sched_task *, const backend_capture *);
 
 /* Whether a held task must come before this access. */
 bool batch_conflicts(const batch *, sched_access);

@@ -17,13 +17,14 @@ void chain_close(chain *c, backend *device)
     *c = (chain){0};
 }
 
-/* A patch changes a node's kernel but not its clusters, so kernels that have those stay out. */
+/* A patch changes a node's kernel but not its clusters, so kernels that have those stay out.
+ * So do a library's, which may have them. */
 static bool all_fit(batch *b, size_t first)
 {
     for (size_t i = first; i < first + CHAIN_LENGTH; i++) {
         sized_kernel task = batch_kernel(b, i);
-        if (task.kernel &&
-            (task.kernel->has_clusters || !(task.kernel->short_sizes & task.size_bit)))
+        if (task.kernel && (task.kernel->has_clusters || !task.kernel->functions[0] ||
+                            !(task.kernel->short_sizes & task.size_bit)))
             return false;
     }
     return true;
@@ -61,6 +62,7 @@ static pk_status load(chain *c, backend *device, const backend_node *nodes)
             TRY(device->ops->graph_patch(device, c->graph, i, &nodes[i]));
         return PK_OK;
     }
+    /* None is programmatic, since a node may later be given any kernel. */
     backend_edge edges[CHAIN_LENGTH - 1];
     for (size_t i = 0; i < COUNT_OF(edges); i++)
         edges[i] = (backend_edge){(uint16_t)i, (uint16_t)(i + 1)};

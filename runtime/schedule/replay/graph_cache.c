@@ -73,7 +73,8 @@ static bool fits(const cached_graph *g, const batch *b)
     for (size_t i = 0; i < b->count; i++) {
         const backend_node *ours = &g->nodes[i], *theirs = &b->nodes[i];
         if (ours->kind != theirs->kind || ours->launch.function != theirs->launch.function ||
-            ours->launch.args_size != theirs->launch.args_size)
+            ours->launch.args_size != theirs->launch.args_size ||
+            memcmp(ours->launch.cluster, theirs->launch.cluster, sizeof ours->launch.cluster) != 0)
             return false;
     }
     return true;

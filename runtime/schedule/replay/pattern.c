@@ -6,14 +6,29 @@
  * came before the loop and however its loops nest. */
 #include "schedule/replay/pattern.h"
 
+#include "core/value.h"
+
 #include <string.h>
 
 /* More than the cached graphs can hold. With this many, 1 look-up in 200 is a false positive. */
 enum { MOST_PREFIXES = 2 * PATTERN_WORDS };
 
+static const size_t run_targets[] = {RUN_TARGET, 24, 12};
+
+void pattern_shorten(pattern *p)
+{
+    p->shortening += p->shortening + 1 < COUNT_OF(run_targets);
+}
+
+void pattern_lengthen(pattern *p)
+{
+    p->shortening -= p->shortening > 0;
+}
+
 static uint64_t token_of(const sched_task *task)
 {
     uint64_t what = task->operation == TASK_LAUNCH ? (uintptr_t)task->launch->function
+                    : task->operation == TASK_CALL ? (uintptr_t)task->kernel
                                                    : (uint64_t)task->operation;
     return hash_step(hash_step(1, what), task_size_bit(task));
 }
@@ -41,10 +56,11 @@ static void end_run(pattern *p)
     p->length = 0;
 }
 
-static bool is_lowest(const pattern *p)
+/* Whether the fingerprint is the lowest of the last `count`. */
+static bool is_lowest(const pattern *p, size_t count)
 {
-    for (size_t i = 0; i < RUN_TARGET; i++) {
-        if (p->fingerprints[i] < p->fingerprint)
+    for (size_t age = 2; age <= count; age++) {
+        if (p->fingerprints[(p->fingerprint_count - age) % RUN_TARGET] < p->fingerprint)
             return false;
     }
     return true;
@@ -57,7 +73,8 @@ bool pattern_add(pattern *p, const sched_task *task)
     p->prefixes[p->length++] = prefix;
     p->fingerprint = (p->fingerprint << 2) + token;
     p->fingerprints[p->fingerprint_count++ % RUN_TARGET] = p->fingerprint;
-    if (p->length == RUN_LONGEST || (p->length >= RUN_TARGET && is_lowest(p))) {
+    size_t target = run_targets[p->shortening];
+    if (p->length == RUN_LONGEST || (p->length >= target && is_lowest(p, target))) {
         end_run(p);
         p->is_burst = true;
         return false;

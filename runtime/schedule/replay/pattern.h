@@ -17,8 +17,9 @@ enum {
 
 /* All zeros is one that has seen nothing. */
 typedef struct {
-    size_t length; /* of the present run */
-    bool is_burst; /* a run was cut for its length, and nothing has ended one since */
+    size_t length;       /* of the present run */
+    bool is_burst;       /* a run was cut for its length, and nothing has ended one since */
+    unsigned shortening; /* how many steps below RUN_TARGET its runs are cut */
     uint64_t prefixes[RUN_LONGEST];
     uint64_t fingerprints[RUN_TARGET]; /* a ring of the latest values of `fingerprint` */
     uint64_t fingerprint;
@@ -32,6 +33,10 @@ typedef struct {
 /* Returns true if an earlier run that began like this one had more tasks. If this run has grown
  * long enough, it ends here and the result is false. */
 bool pattern_add(pattern *, const sched_task *);
+
+/* Each makes later runs about half, or twice, as long, if they can be. */
+void pattern_shorten(pattern *);
+void pattern_lengthen(pattern *);
 
 /* Ends the run, because of a wait or a task that cannot be held. */
 void pattern_break(pattern *);

@@ -12,6 +12,7 @@
 #include "schedule/fence.h"
 #include "schedule/refusal.h"
 #include "schedule/replay/alarm.h"
+#include "schedule/replay/call_cache.h"
 #include "schedule/replay/chain.h"
 #include "schedule/replay/graph_cache.h"
 #include "schedule/replay/timed_batch.h"
@@ -24,6 +25,7 @@
 /* About what replay saves for each task, and a delay that is too short to matter. */
 #define TASK_GAIN (4 * MICROSECONDS)
 #define HARMLESS_DELAY (20 * MICROSECONDS)
+#define QUICK_HOLD (LONGEST_HOLD / 5)
 #define SET_UP_WAIT (100 * MICROSECONDS)
 #define SET_UP_INTERVAL (10 * MILLISECONDS)
 
@@ -31,6 +33,11 @@ enum {
     BACKOFFS = 256,
     FREE_DELAYS = 4, /* a run needs a few rounds to get its graph */
     MOST_DELAYS = FREE_DELAYS + 8,
+    /* Runs are cut shorter after this many in a row were overdue, each with at least so many tasks.
+     * They are cut longer again after this many in a row were filled quickly. */
+    OVERDUE_RUNS = 2,
+    OVERDUE_TASKS = 16,
+    QUICK_RUNS = 64,
     FILL_DEMAND = 64 /* this many tasks must have missed the fill kernels before they are loaded */
 };
 
@@ -48,10 +55,13 @@ struct replay {
     size_t sent; /* held tasks that went out before a submission failed */
     graph_cache graphs[MAX_DEVICES];
     chain chains[MAX_DEVICES];
+    call_cache calls; /* of device 0, the only one that runs libraries */
     timed_batch timed_batch;
     unsigned timed_device;
     alarm_clock *alarm;
     hold_backoff backoffs[BACKOFFS], *backoff; /* the second points to that of the held run */
+    size_t streak; /* tasks flushed since a run last ended other than by a cut */
+    unsigned overdue_runs, quick_runs;
     fill_state fills;
     size_t fill_demand;
     uint64_t next_set_up;
@@ -142,7 +152,7 @@ static pk_status send(scheduler *s, replay *r, uint64_t *duration)
 static void note_holding_cost(replay *r, uint64_t lost)
 {
     hold_backoff *h = r->backoff;
-    if (lost <= r->held.count * TASK_GAIN + HARMLESS_DELAY) {
+    if (lost <= r->streak * TASK_GAIN + HARMLESS_DELAY) {
         h->delays = 0;
         return;
     }
@@ -153,20 +163,40 @@ static void note_holding_cost(replay *r, uint64_t lost)
 
 typedef enum { RUN_ENDED, RUN_WAS_CUT, RUN_TIMED_OUT } flush_cause;
 
+/* A host that needs several microseconds for each task cannot fill a long run in time, though it
+ * still gains from a short one. */
+static void note_pace(replay *r, flush_cause cause, uint64_t held_for)
+{
+    if (cause == RUN_ENDED)
+        return;
+    r->overdue_runs =
+        cause == RUN_TIMED_OUT && r->held.count >= OVERDUE_TASKS ? r->overdue_runs + 1 : 0;
+    r->quick_runs = held_for < QUICK_HOLD ? r->quick_runs + 1 : 0;
+    if (r->overdue_runs && r->overdue_runs % OVERDUE_RUNS == 0)
+        pattern_shorten(&r->pattern);
+    if (r->quick_runs && r->quick_runs % QUICK_RUNS == 0)
+        pattern_lengthen(&r->pattern);
+}
+
 static pk_status flush(scheduler *s, replay *r, flush_cause cause)
 {
     if (!r->held.count)
         return PK_OK;
     uint64_t delay = 0, duration = UINT64_MAX;
     if (r->alarm && alarm_is_set(r->alarm)) {
-        /* Cutting a long loop delays nothing: the device is still busy with the last run. */
-        delay = cause == RUN_WAS_CUT ? 0 : alarm_time_since_set(r->alarm);
+        delay = alarm_time_since_set(r->alarm);
         alarm_clear(r->alarm);
+        note_pace(r, cause, delay);
     }
+    r->streak += r->held.count;
     pk_status status = send(s, r, &duration);
+    /* Cutting a long loop delays nothing: the device is still busy with the last run. */
+    if (cause == RUN_WAS_CUT && r->streak >= RUN_TARGET)
+        note_holding_cost(r, 0);
     if (cause == RUN_TIMED_OUT)
         note_holding_cost(r, UINT64_MAX);
-    else if (r->held.count < RUN_SHORTEST || !r->held.has_fills || r->fills != FILLS_UNUSED)
+    else if (cause == RUN_ENDED &&
+             (r->held.count < RUN_SHORTEST || !r->held.has_fills || r->fills != FILLS_UNUSED))
         note_holding_cost(r, duration < delay ? duration : delay);
     if (status == PK_OK) {
         batch_clear(&r->held);
@@ -179,6 +209,7 @@ static pk_status end_run(scheduler *s, replay *r, flush_cause cause)
 {
     pk_status status = flush(s, r, cause);
     pattern_break(&r->pattern);
+    r->streak = 0;
     return status;
 }
 
@@ -243,6 +274,32 @@ static bool was_accepted_before(const sched_task *task)
                                               task->kernel->accepted_shape == task_shape_key(task));
 }
 
+static bool add_to_batch(const scheduler *s, replay *r, const sched_task *task,
+                         const backend_capture *capture)
+{
+    bool exclusive =
+        task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST;
+    bool is_added =
+        capture ? batch_add_call(&r->held, task, capture) : batch_add(&r->held, task, exclusive);
+    if (is_added && !alarm_is_set(r->alarm))
+        alarm_set(r->alarm);
+    return is_added;
+}
+
+/* A run that outgrows its batch goes on in another. A call that cannot be captured ends it. */
+static pk_status try_to_hold(scheduler *s, replay *r, const sched_task *task, bool *is_held)
+{
+    const backend_capture *capture = NULL;
+    if (task->operation == TASK_CALL &&
+        !(capture = call_cache_find(&r->calls, s->backend, task->call)))
+        return replay_flush(s);
+    if ((*is_held = add_to_batch(s, r, task, capture)))
+        return PK_OK;
+    TRY(flush(s, r, RUN_WAS_CUT));
+    *is_held = add_to_batch(s, r, task, capture);
+    return PK_OK;
+}
+
 pk_status replay_submit(scheduler *s, const sched_task *task)
 {
     replay *r = s->replay;
@@ -250,19 +307,19 @@ pk_status replay_submit(scheduler *s, const sched_task *task)
     if (task->device != r->held.device || (r->held.count && !(r->alarm && alarm_is_set(r->alarm))))
         TRY(replay_flush(s));
     r->held.device = task->device;
+    r->held.has_dependent_launch = s->devices[task->device]->info.has_dependent_launch;
     bool begins_run = r->pattern.length == 0, is_holding = r->held.count > 0;
     bool was_seen = pattern_add(&r->pattern, task), is_cut = r->pattern.length == 0;
     /* A burst is held even if it is new, so that it can use the chain. */
     bool continues = was_seen || (r->pattern.is_burst && !is_cut);
-    bool exclusive =
-        task->operation == TASK_LAUNCH && s->options->dependency_policy == DEPENDENCY_NO_CONST;
     bool holds = is_holding || (begins_run && continues && may_begin_holding(s, r));
-    if (!holds || !was_accepted_before(task) || !batch_add(&r->held, task, exclusive)) {
+    bool is_held = false;
+    if (holds && was_accepted_before(task))
+        TRY(try_to_hold(s, r, task, &is_held));
+    if (!is_held) {
         TRY(flush(s, r, RUN_WAS_CUT));
         return sched_note_status(s, enqueue_task(s, task));
     }
-    if (!is_holding)
-        alarm_set(r->alarm);
     /* The task has been accepted. Any failure but a fault leaves it held, for the next call. */
     pk_status status = continues ? PK_OK : flush(s, r, is_cut ? RUN_WAS_CUT : RUN_ENDED);
     return status == PK_ERR_FAULT ? status : PK_OK;
@@ -271,6 +328,8 @@ pk_status replay_submit(scheduler *s, const sched_task *task)
 bool replay_accepts(scheduler *s, const sched_task *task)
 {
     if (task->operation != TASK_LAUNCH && s->replay && s->replay->fills == FILLS_FAILED)
+        return false;
+    if (task->operation == TASK_CALL && !s->backend->ops->capture)
         return false;
     return s->may_replay && !task->is_urgent && batch_accepts(task) &&
            !(refusal_is_tracked(s) && refusal_affects(s, task)) &&
@@ -356,5 +415,7 @@ void replay_close(scheduler *s)
         graph_cache_close(&r->graphs[i], s->devices[i]);
         chain_close(&r->chains[i], s->devices[i]);
     }
+    if (r)
+        call_cache_close(&r->calls);
     free(r);
 }

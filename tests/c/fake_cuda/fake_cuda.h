@@ -28,6 +28,9 @@ typedef struct {
     int eagerness;
     uint32_t seed;
     unsigned init_result, load_result; /* what cuInit() and cuModuleLoadDataEx() give */
+    /* What the linker makes of any PTX. If NULL, it fails. */
+    const void *linked;
+    size_t linked_size;
 } fake_machine;
 
 /* The library exports one of these, as `fake_cuda`. */
@@ -42,7 +45,7 @@ typedef struct {
     atomic_size_t misuses;
     atomic_size_t alive; /* handles, allocations and pinned ranges */
     atomic_size_t calls_after_shutdown;
-    atomic_size_t peer_copies, graph_launches;
+    atomic_size_t peer_copies, graph_launches, programmatic_edges;
     atomic_size_t launches[FAKE_MAX_GPUS];
     atomic_size_t bytes_allocated[FAKE_MAX_GPUS], most_bytes_allocated[FAKE_MAX_GPUS];
 } fake_driver;

@@ -183,8 +183,49 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, CUfunction functi
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
 {
     ENTER(CALL_WORK);
-    (void)function, (void)index, (void)offset, (void)size;
-    return misuse(INVALID_VALUE, "the stand-in knows no kernel's parameters");
+    REQUIRE_OWN_FUNCTION(function);
+    REQUIRE(function->kernel->read_arguments == read_mix, INVALID_VALUE,
+            "the stand-in knows only the parameters of `mix`");
+    return mix_parameter(index, offset, size) ? DRIVER_OK : INVALID_VALUE;
+}
+
+/* ---- Linking ---- */
+
+CUresult cuLinkCreate_v2(unsigned option_count, CUjit_option *options, void **values,
+                         CUlinkState *out)
+{
+    ENTER(CALL_WORK);
+    (void)option_count, (void)options, (void)values;
+    *out = handle_new(LINK, sizeof(handle));
+    return DRIVER_OK;
+}
+
+CUresult cuLinkAddData_v2(CUlinkState link, CUjitInputType type, void *data, size_t size,
+                          const char *name, unsigned option_count, CUjit_option *options,
+                          void **values)
+{
+    ENTER(CALL_WORK);
+    (void)name, (void)option_count, (void)options, (void)values;
+    REQUIRE(handle_is(link, LINK), INVALID_HANDLE, "that is no link");
+    REQUIRE(type == DRIVER_JIT_PTX && size == strlen(data) + 1, INVALID_VALUE, "that is no PTX");
+    return DRIVER_OK;
+}
+
+CUresult cuLinkComplete(CUlinkState link, void **out, size_t *size)
+{
+    ENTER(CALL_WORK);
+    REQUIRE(handle_is(link, LINK), INVALID_HANDLE, "that is no link");
+    *out = (void *)fake_cuda.machine.linked;
+    *size = fake_cuda.machine.linked_size;
+    return *out ? DRIVER_OK : INVALID_VALUE;
+}
+
+CUresult cuLinkDestroy(CUlinkState link)
+{
+    ENTER(CALL_RELEASE);
+    REQUIRE(handle_is(link, LINK), INVALID_HANDLE, "that is no link");
+    handle_destroy(link);
+    return DRIVER_OK;
 }
 
 /* ---- Launches ---- */
@@ -217,6 +258,30 @@ static CUresult launch_steps(const step *steps, size_t count, CUstream stream)
     return DRIVER_OK;
 }
 
+static CUresult launch_or_capture(const driver_kernel_node *launch, driver_attribute_value cluster,
+                                  CUstream stream)
+{
+    step s;
+    CUresult result = read_launch(launch, &s);
+    if (result != DRIVER_OK || !stream_find(stream) || !stream_find(stream)->captured)
+        return result == DRIVER_OK ? launch_steps(&s, 1, stream) : result;
+    capture_launch(stream->captured, launch, cluster);
+    return DRIVER_OK;
+}
+
+CUresult cuLaunchKernelEx(const driver_launch *shape, CUfunction function, void **each_argument,
+                          void **extra)
+{
+    ENTER(CALL_WORK);
+    REQUIRE(shape->attribute_count == 1 && shape->attributes->name == DRIVER_LAUNCH_CLUSTER,
+            INVALID_VALUE, "the stand-in knows no attribute but the cluster size");
+    driver_kernel_node launch = {function, .shared_bytes = shape->shared_bytes, each_argument,
+                                 extra};
+    memcpy(launch.grid, shape->grid, sizeof launch.grid);
+    memcpy(launch.block, shape->block, sizeof launch.block);
+    return launch_or_capture(&launch, shape->attributes->value, shape->stream);
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **each_argument, void **extra)
@@ -228,9 +293,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                                  shared_bytes,
                                  each_argument,
                                  extra};
-    step s;
-    CUresult result = read_launch(&launch, &s);
-    return result == DRIVER_OK ? launch_steps(&s, 1, stream) : result;
+    return launch_or_capture(&launch, (driver_attribute_value){0}, stream);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -243,13 +306,6 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
 }
 
 /* ---- Graphs. Nodes run in the order of their making, and a node's handle is its number. ---- */
-
-struct CUgraph_st {
-    handle base;
-    size_t count;
-    step *nodes;
-    CUgraph origin; /* of a runnable one */
-};
 
 #define REQUIRE_OWN_GRAPH(graph, kind)                                                             \
     REQUIRE(handle_is(graph, kind) && (graph)->base.owner == context_current(), INVALID_VALUE,     \
@@ -284,6 +340,31 @@ CUresult cuGraphAddKernelNode_v2(CUgraphNode *out, CUgraph graph, const CUgraphN
     if (result == DRIVER_OK)
         *out = (CUgraphNode)(uintptr_t)++graph->count; /* NOLINT(performance-no-int-to-ptr) */
     return result;
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const driver_edge *edges, size_t count)
+{
+    ENTER(CALL_WORK);
+    REQUIRE_OWN_GRAPH(graph, GRAPH);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(has_node(graph, to[i]) && from[i] && from[i] < to[i], INVALID_VALUE,
+                "the edge does not lead to a later node");
+        REQUIRE(edges[i].type == DRIVER_EDGE_PROGRAMMATIC &&
+                    edges[i].from_port == DRIVER_PORT_PROGRAMMATIC && !edges[i].to_port,
+                INVALID_VALUE, "the edge is not programmatic");
+    }
+    fake_cuda.programmatic_edges += count;
+    return DRIVER_OK;
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID name,
+                                       const driver_attribute_value *value)
+{
+    ENTER(CALL_WORK);
+    REQUIRE(node && name == DRIVER_LAUNCH_CLUSTER && value->numbers[0], INVALID_VALUE,
+            "that is no node, or no cluster size");
+    return DRIVER_OK;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned long long flags)
@@ -324,6 +405,7 @@ static CUresult destroy_graph(CUgraph graph, handle_kind kind)
 {
     REQUIRE(handle_is(graph, kind), INVALID_VALUE, "that is no graph");
     free(graph->nodes);
+    free(graph->captured);
     handle_destroy(graph);
     return sticky_fault;
 }

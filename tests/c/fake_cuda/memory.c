@@ -242,7 +242,11 @@ static CUresult fill(CUdeviceptr to, uint32_t word, size_t width, size_t count, 
     REQUIRE(to % width == 0, INVALID_VALUE, "the address is misaligned");
     REQUIRE(is_on(stream->base.owner, s.uses[0]), INVALID_VALUE,
             "the bytes are not in one allocation on the stream's GPU");
-    stream_push(stream, s);
+    if (stream->captured)
+        capture_memset(stream->captured,
+                       (driver_memset_node){to, 0, word, (unsigned)width, count, 1});
+    else
+        stream_push(stream, s);
     return DRIVER_OK;
 }
 

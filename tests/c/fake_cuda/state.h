@@ -17,7 +17,7 @@ extern fake_driver fake_cuda;
 
 /* The results that the back end has no name for. */
 enum {
-    INVALID_VALUE = 1,
+    INVALID_VALUE = DRIVER_INVALID_VALUE,
     NOT_INITIALIZED = 3,
     DEINITIALIZED = 4,
     INVALID_DEVICE = 101,
@@ -74,7 +74,16 @@ struct CUctx_st {
 
 CUcontext context_current(void);
 
-typedef enum { DESTROYED, STREAM, EVENT, MODULE, FUNCTION, GRAPH, RUNNABLE_GRAPH } handle_kind;
+typedef enum {
+    DESTROYED,
+    STREAM,
+    EVENT,
+    MODULE,
+    FUNCTION,
+    GRAPH,
+    RUNNABLE_GRAPH,
+    LINK
+} handle_kind;
 
 /* The first member of all that a handle points to. None is ever freed, so a late use shows. */
 typedef struct handle {
@@ -125,6 +134,7 @@ struct CUstream_st {
     CUstream older; /* among those with steps to run */
     step *first, *last;
     uint64_t queued, run;
+    CUgraph captured; /* while it is capturing */
 };
 
 /* Resolves NULL to the current context's legacy stream. Gives NULL for what is no stream. */
@@ -132,6 +142,20 @@ CUstream stream_find(CUstream);
 void stream_push(CUstream, step);
 void stream_finish(CUstream);
 bool streams_use(span);
+
+/* ---- Graphs: kernels.c and capture.c ---- */
+
+struct CUgraph_st {
+    handle base;
+    size_t count;
+    step *nodes;
+    CUgraphNode captured; /* in place of `nodes`: such a graph can only be read */
+    CUgraph origin;       /* of a runnable one */
+};
+
+bool capture_is_running(void);
+void capture_launch(CUgraph, const driver_kernel_node *, driver_attribute_value cluster);
+void capture_memset(CUgraph, driver_memset_node);
 
 /* ---- Memory: memory.c ---- */
 

@@ -71,7 +71,7 @@ static void run_until(mark m)
 
 void stream_push(CUstream stream, step model)
 {
-    if (stream == fake_cuda.capturing_stream)
+    if (stream == fake_cuda.capturing_stream || stream->captured)
         misuse(DRIVER_OK, "the work was captured, and did not run");
     run_some(); /* first, since a call that queues its work cannot also report that work's fault */
     step *added = must_allocate(sizeof *added);
@@ -163,6 +163,7 @@ CUresult cuStreamGetId(CUstream stream, unsigned long long *out)
 CUresult cuCtxSynchronize(void)
 {
     ENTER(CALL_WORK);
+    REQUIRE(!capture_is_running(), CAPTURE_UNSUPPORTED, "a stream is capturing");
     for (CUstream stream = busy_streams; stream;) {
         if (stream->base.owner == context_current()) {
             stream_finish(stream);

@@ -4,7 +4,7 @@
 
 #include "array/memory/buffer.h"
 #include "support/check.h"
-#include "support/mix_kernel.h"
+#include "support/mix_library.h"
 #include "support/random.h"
 
 #include <stdio.h>
@@ -32,6 +32,7 @@ typedef struct {
     int loop_depth;
     variable variables[ARRAYS];
     pk_value mix_in_pairs, crash;
+    pk_value library;  /* the first `mix`, which is borrowed */
     bool has_failures; /* since the last synchronisation */
     unsigned scratch[MAX_LENGTH];
     unsigned char scratch_spoiled[MAX_LENGTH];
@@ -169,11 +170,6 @@ static void read_view(program *p, view v)
 
 /* ---- Actions ---- */
 
-static array_context *arrays_of(const program *p)
-{
-    return value_array(p->variables[0].array)->buffer->arrays;
-}
-
 static void spoil(view v)
 {
     memset(v.spoiled, true, (size_t)v.count);
@@ -225,35 +221,22 @@ static void fail_to_launch(program *p)
     pk_release(a.array);
 }
 
-static pk_status mix_as_library(void *data, void *stream)
-{
-    (void)stream;
-    mix_on_host(data);
-    return PK_OK;
-}
-
-/* The same routine as a library's call. A GPU has no such library, and launches instead. */
 static void call_library(program *p)
 {
-    array_context *store = arrays_of(p);
-    if (strcmp(store->sched->backend->ops->name, "cuda") == 0) {
-        launch(p);
-        return;
-    }
+    static const mix_routine routines[] = {ROUTINE_ONE_KERNEL, ROUTINE_ONE_KERNEL,
+                                           ROUTINE_WITH_ZEROING, ROUTINE_WITH_ZEROING,
+                                           ROUTINE_WITH_WRITE};
+    mix_routine routine = routines[below(p, COUNT_OF(routines))];
     view out = any_argument(p), a = any_argument(p), b = any_argument(p);
     mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
                                (int)a.count, (int)b.count, any_number(p)};
     if (is_spoiled(out) || is_spoiled(a) || is_spoiled(b))
         spoil(out);
-    mix_on_host(&arguments);
-    array_use uses[] = {{value_array(out.array), true, (void *)&arguments.out},
-                        {value_array(a.array), false, (void *)&arguments.a},
-                        {value_array(b.array), false, (void *)&arguments.b}};
-    array_call_request request = {
-        {mix_as_library, &arguments, sizeof arguments}, uses, COUNT_OF(uses)};
-    assert_ok(array_call(store, &request, NULL));
-    for (size_t i = 0; i < COUNT_OF(uses); i++)
-        object_release(&uses[i].array->base);
+    mix_routine_on_host(routine, &arguments);
+    assert_ok(mix_routine_call(routine, p->library, out.array, a.array, b.array, arguments.salt));
+    pk_release(out.array);
+    pk_release(a.array);
+    pk_release(b.array);
 }
 
 static void launch_many(program *p)
@@ -447,7 +430,7 @@ static const action actions[] = {
 
 static const action loop_actions[] = {
     {100, launch}, {12, write_one}, {4, read_one},     {8, replace}, {4, copy_in},
-    {3, copy_out}, {2, use_mapped}, {4, copy_between}, {3, loop},    {2, call_library},
+    {3, copy_out}, {2, use_mapped}, {4, copy_between}, {3, loop},    {12, call_library},
 };
 
 static void choose(program *p, const action *choices, size_t count)
@@ -521,7 +504,7 @@ bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, unsigne
     program *p = malloc(sizeof *p);
     assert_non_null(p);
     *p = (program){context, pk_retain(mix), random_seeded(seed), random_seeded(~seed),
-                   traits,  .agrees = true};
+                   traits,  .agrees = true, .library = mix};
     p->mix_in_pairs = mix_build(context, "mix_in_pairs");
     if (traits & LAW_FAULTS)
         p->crash = mix_build(context, "crash");

@@ -75,6 +75,14 @@ void mix_on_host(const mix_arguments *m)
     mix(m->out, m->a, m->b, m->out_count, m->a_count, m->b_count, m->salt);
 }
 
+bool mix_parameter(size_t index, size_t *offset, size_t *size)
+{
+    enum { POINTERS = 3, PARAMETER_COUNT = 8 };
+    *size = index < POINTERS ? sizeof(void *) : sizeof(int);
+    *offset = index * *size + (index < POINTERS ? 0 : POINTERS * (sizeof(void *) - sizeof(int)));
+    return index < PARAMETER_COUNT;
+}
+
 bool mix_reads_any(const unsigned char *marks, int count)
 {
     for (int i = 0; i < SAMPLES(count); i++) {

@@ -22,6 +22,9 @@ typedef struct {
 
 void mix_on_host(const mix_arguments *);
 
+/* Where a parameter lies in mix_arguments. False past the last. */
+bool mix_parameter(size_t index, size_t *offset, size_t *size);
+
 /* Whether `mix` reads one of the elements that are marked, in an argument of this length. */
 bool mix_reads_any(const unsigned char *marks, int count);
 

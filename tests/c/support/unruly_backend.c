@@ -37,6 +37,7 @@ typedef struct step {
         unsigned char bytes[BACKEND_WRITE_MAX];
         mix_arguments mix;
         backend_event mark;
+        unsigned char call[2 * BACKEND_WRITE_MAX];
     } with;
     backend_body *body; /* its data is `with` */
     const backend_function *function;
@@ -50,6 +51,8 @@ struct backend_stamp {
 struct backend_queue {
     step *first, *last;
     uint64_t queued, run;
+    backend_capture *capture; /* if set, work is added to this, and does not run */
+    bool cannot_capture;
 };
 
 struct backend_function {
@@ -378,6 +381,10 @@ static pk_status op_copy(backend *base, backend_queue *queue, backend_ptr to, ba
 static pk_status op_write(backend *base, backend_queue *queue, backend_ptr to, const void *from,
                           size_t size)
 {
+    if (queue->capture) {
+        queue->cannot_capture = true;
+        return PK_OK;
+    }
     step s = {NULL, STEP_COPY, pointer(to), NULL, size};
     memcpy(s.with.bytes, from, size);
     return push(enter(base), queue, s);
@@ -385,7 +392,11 @@ static pk_status op_write(backend *base, backend_queue *queue, backend_ptr to, c
 
 static pk_status op_zero(backend *base, backend_queue *queue, backend_ptr to, size_t size)
 {
-    return push(enter(base), queue, (step){NULL, STEP_ZERO, pointer(to), NULL, size});
+    if (!queue->capture)
+        return push(enter(base), queue, (step){NULL, STEP_ZERO, pointer(to), NULL, size});
+    queue->capture->nodes[queue->capture->count++] =
+        (backend_node){NODE_ZERO, .to = to, .size = size};
+    return PK_OK;
 }
 
 static pk_status op_call(backend *base, backend_queue *queue, const backend_call *call)
@@ -397,6 +408,29 @@ static pk_status op_call(backend *base, backend_queue *queue, const backend_call
         return error_set(PK_ERR_UNSUPPORTED, "the call's data is too large for this back end");
     memcpy(&s.with, call->data, call->size);
     return push(enter(base), queue, s);
+}
+
+static pk_status op_capture(backend *base, const backend_call *call, backend_capture **out)
+{
+    unruly *u = enter(base);
+    u->counters.captures++;
+    TRY(leave(u));
+    backend_queue queue = {
+        .capture = must_allocate(sizeof **out + BACKEND_CAPTURE_MAX * sizeof(mix_arguments))};
+    pk_status status = call->body(call->data, &queue);
+    *out = status == PK_OK && !queue.cannot_capture ? queue.capture : NULL;
+    if (!*out)
+        free(queue.capture);
+    return status;
+}
+
+static pk_status capture_launch(backend_capture *capture, const backend_launch *launch)
+{
+    void *args = capture->args + capture->count * sizeof(mix_arguments);
+    backend_node *node = &capture->nodes[capture->count++];
+    node->launch = *launch;
+    node->launch.args = memcpy(args, launch->args, launch->args_size);
+    return PK_OK;
 }
 
 static step step_of_launch(const backend_launch *launch)
@@ -413,6 +447,8 @@ static bool is_refused(const backend_launch *launch)
 
 static pk_status op_launch(backend *base, backend_queue *queue, const backend_launch *launch)
 {
+    if (queue->capture)
+        return capture_launch(queue->capture, launch);
     unruly *u = enter(base);
     bool lacks_memory = u->refuses_launches || (!launch->function->was_launched && is_short(u));
     if (!lacks_memory && !is_refused(launch)) {
@@ -728,6 +764,7 @@ static const backend_ops ops = {
     .zero = op_zero,
     .launch = op_launch,
     .call = op_call,
+    .capture = op_capture,
     .event_create = op_event_create,
     .event_destroy = op_event_destroy,
     .event_record = op_event_record,

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     size_t launches_run, steps_queued, bytes_allocated;
     size_t allocations, modules_alive, driver_shortages;
-    size_t graphs_built, graphs_alive, patches;
+    size_t graphs_built, graphs_alive, patches, captures;
     size_t misuses; /* breaches of backend.h's rules */
 } unruly_counters;
 
