@@ -11,6 +11,7 @@ enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 enum { EXECUTION_ASYNC, EXECUTION_SYNC };
 enum { REPLAY_ON, REPLAY_OFF };
 enum { FUSION_AUTO, FUSION_EAGER, FUSION_OFF };
+enum { MATMUL_AUTO, MATMUL_KERNEL, MATMUL_LIBRARY };
 enum { DEPENDENCY_WITH_CONST, DEPENDENCY_NO_CONST };
 enum { NEW_STREAM_REUSE, NEW_STREAM_ALWAYS_NEW };
 enum {
@@ -39,6 +40,7 @@ typedef struct options {
     int execution;
     int replay;
     int fusion;
+    int matmul;
     int dependency_policy;
     int new_stream_policy;
     int parent_stream_policy;

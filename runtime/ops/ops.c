@@ -5,6 +5,7 @@
 #include "ops/evaluate.h"
 #include "ops/fusion/window.h"
 #include "ops/gemm.h"
+#include "ops/matmul/tiles.h"
 
 #include <stdlib.h>
 
@@ -35,6 +36,7 @@ void ops_destroy(ops *o)
         return;
     window_destroy(o->window);
     kernel_table_destroy(o->table);
+    tiles_forget_kernels(o);
     gemm_destroy(o);
     free(o);
 }

@@ -34,8 +34,8 @@ def local_memory():
     return out[0] == 4
 
 def matmul():
-    a = pk.array(np.ones((256, 256), "f"))
-    return (a @ a)[3, 3] == 256
+    a = pk.array(np.ones((1024, 1024), "f"))  # large enough to go to cuBLASLt
+    return (a @ a)[3, 3] == 1024
 
 def heap():
     source = "__global__ void k(int *x) { void *p = malloc(8); *x = 5 * !!p; free(p); }"

@@ -1,15 +1,21 @@
-/* matmul.c: NumPy's matmul and dot. Floats go to a library; the rest is a generated reduction. */
+/* matmul.c: NumPy's matmul and dot.
+ *
+ * Floats go to polykern's own kernel or to a library, and the rest is a generated reduction. The
+ * route depends only on shapes, types and layouts, so every run gives the same bits. */
 #include "array/view.h"
 #include "ops/arguments.h"
 #include "ops/evaluate.h"
 #include "ops/gemm.h"
+#include "ops/matmul/tiles.h"
+
+#include <string.h>
 
 enum { MAX_HELD = 16 };
 
 /* One product. It owns every temporary array, and releases them all at the end. */
 typedef struct {
     ops *ops;
-    array *a, *b; /* first as given; then views of shape batch + [m, k], and batch + [k, n] */
+    array *a, *b; /* as given, until a route converts or reshapes them */
     extents batch, result;
     int64_t m, n, k;
     pk_type type;
@@ -20,6 +26,7 @@ typedef struct {
 /* Returns the slot for one more temporary. */
 static pk_value *hold(product *p)
 {
+    p->held[p->held_count] = pk_nil();
     return &p->held[p->held_count++];
 }
 
@@ -46,7 +53,8 @@ static pk_status find_shapes(product *p)
     TRY(extents_broadcast(&p->batch, b->shape, batch_rank(b)));
     if (p->batch.rank + 3 > ARRAY_MAX_RANK)
         return error_set(PK_ERR_VALUE, "the operands have too many dimensions");
-    p->result = p->batch;
+    p->result.rank = p->batch.rank;
+    memcpy(p->result.sizes, p->batch.sizes, p->batch.rank * sizeof *p->batch.sizes);
     if (a->rank > 1)
         p->result.sizes[p->result.rank++] = p->m;
     if (b->rank > 1)
@@ -55,8 +63,144 @@ static pk_status find_shapes(product *p)
     return PK_OK;
 }
 
-/* Replaces *a with a view that is broadcast to the batch's shape, followed by `count` dimensions.
- */
+/* Whether the library and the tiles can take it. */
+static bool has_floats_in_range(const product *p)
+{
+    double batches = 1;
+    for (size_t d = 0; d < p->batch.rank; d++)
+        batches *= (double)p->batch.sizes[d];
+    return element_is_float(p->type) && p->m && p->n && p->k && batches > 0 &&
+           (p->m | p->n | p->k) <= INT32_MAX && batches <= INT32_MAX;
+}
+
+static bool is_stored_by_rows(const array *a)
+{
+    int64_t size = (int64_t)a->element_size;
+    for (size_t d = a->rank; d--; size *= a->shape[d]) {
+        if (a->shape[d] > 1 && a->strides[d] != size)
+            return false;
+    }
+    return true;
+}
+
+static bool can_write_directly(const product *p, const array *target, pk_type type)
+{
+    return target->type == type && !view_may_overlap(target, p->a) &&
+           !view_may_overlap(target, p->b);
+}
+
+/* Replaces *c with a temporary result, which deliver() copies to the target. */
+static pk_status make_result(product *p, pk_type type, array **c)
+{
+    TRY(array_new(p->ops->arrays, type, p->result.sizes, p->result.rank, PK_ORDER_C, hold(p)));
+    *c = last_held(p);
+    return PK_OK;
+}
+
+static pk_status deliver(product *p, array *c, array *target)
+{
+    return c == target ? PK_OK
+                       : evaluate_cast(p->ops, value_of(PK_ARRAY, c), p->type,
+                                       value_of(PK_ARRAY, target), RESULT_AS_INPUTS, hold(p));
+}
+
+/* ---- In tiles ---- */
+
+/* In elements, and 0 if the dimension is broadcast. The last dimension has `back` 1. */
+static int64_t stride_of(const array *a, size_t back)
+{
+    if (back > a->rank || a->shape[a->rank - back] == 1)
+        return 0;
+    return a->strides[a->rank - back] >> __builtin_ctzll(a->element_size);
+}
+
+/* Merges the dimensions of the batch where their strides allow it. False if too many are left. */
+static bool describe_batch(const product *p, tiled_shape *s)
+{
+    int64_t results = p->m * p->n;
+    for (size_t back = 1, used = 0; back <= p->batch.rank; back++) {
+        int64_t size = p->batch.sizes[p->batch.rank - back];
+        int64_t a = stride_of(p->a, back + 2), b = stride_of(p->b, back + 2);
+        if (size == 1)
+            continue;
+        if (!used || a != s->a.batch[used - 1] * s->batch[used - 1] ||
+            b != s->b.batch[used - 1] * s->batch[used - 1]) {
+            if (used == TILING_BATCH_RANK)
+                return false;
+            s->a.batch[used] = a;
+            s->b.batch[used] = b;
+            s->c.batch[used++] = results;
+        }
+        s->batch[used - 1] *= (uint32_t)size;
+        results *= size;
+    }
+    return true;
+}
+
+/* `c` is contiguous, or NULL for a new array in C order. */
+static bool plan_tiles(const product *p, const array *c, tiling *out)
+{
+    tiled_shape s = {.a = {stride_of(p->a, 2), stride_of(p->a, 1)},
+                     .b = {stride_of(p->b, 1), stride_of(p->b, 2)},
+                     .c = {p->m > 1 ? p->n : 0, p->n > 1},
+                     (uint32_t)p->m,
+                     (uint32_t)p->n,
+                     (uint32_t)p->k,
+                     {1, 1, 1}};
+    if (p->b->rank == 1)
+        s.b = (tiled_strides){0, stride_of(p->b, 1)};
+    if (c && !is_stored_by_rows(c))
+        s.c = (tiled_strides){1, p->m};
+    const bool aligned[] = {view_is_aligned(p->a, TILING_VECTOR_BYTES),
+                            view_is_aligned(p->b, TILING_VECTOR_BYTES),
+                            !c || view_is_aligned(c, TILING_VECTOR_BYTES)};
+    return describe_batch(p, &s) && tiling_make(&s, p->type, aligned, out);
+}
+
+static pk_status convert(product *p, array **a)
+{
+    if ((*a)->type == p->type)
+        return PK_OK;
+    TRY(evaluate_cast(p->ops, value_of(PK_ARRAY, *a), p->type, pk_nil(), RESULT_AS_INPUTS,
+                      hold(p)));
+    *a = last_held(p);
+    return PK_OK;
+}
+
+static pk_status prefers_tiles(const product *p, const tiling *t, bool *out)
+{
+    int choice = p->ops->kernels->scheduler->options->matmul;
+    bool on_cpu = p->ops->kernels->device.is_host_memory, has_library = true;
+    pk_type work;
+    if (on_cpu && choice != MATMUL_KERNEL)
+        TRY(gemm_prepare(p->ops, p->type, &work, &has_library));
+    *out = choice == MATMUL_KERNEL || !has_library ||
+           (choice == MATMUL_AUTO && !on_cpu && tiling_beats_library(t));
+    return PK_OK;
+}
+
+/* Leaves *is_done false if the product should take another route. */
+static pk_status multiply_in_tiles(product *p, array *target, bool *is_done)
+{
+    TRY(convert(p, &p->a));
+    TRY(convert(p, &p->b));
+    bool is_direct = (p->batch.rank ? is_stored_by_rows(target) : target->is_contiguous) &&
+                     can_write_directly(p, target, p->type);
+    tiling t;
+    if (plan_tiles(p, is_direct ? target : NULL, &t))
+        TRY(prefers_tiles(p, &t, is_done));
+    if (!*is_done)
+        return PK_OK;
+    array *c = target;
+    if (!is_direct)
+        TRY(make_result(p, p->type, &c));
+    TRY(tiles_multiply(p->ops, &t, p->a, p->b, c));
+    return deliver(p, c, target);
+}
+
+/* ---- Views for the other routes ---- */
+
+/* Replaces *a with a view that has the batch's shape, followed by `count` dimensions. */
 static pk_status stack(product *p, array **a, const int64_t *sizes, const int64_t *steps,
                        size_t count)
 {
@@ -141,28 +285,6 @@ static pk_status call_library(product *p, array *c)
     return gemm_queue(p->ops, &problem);
 }
 
-static bool suits_library(const product *p)
-{
-    double batches = 1;
-    for (size_t d = 0; d < p->batch.rank; d++)
-        batches *= (double)p->batch.sizes[d];
-    return element_is_float(p->type) && p->m && p->n && p->k && batches > 0 &&
-           (p->m | p->n | p->k) <= INT32_MAX && batches <= INT32_MAX;
-}
-
-/* ---- The builtins ---- */
-
-static bool can_write_directly(const product *p, const array *target, pk_type type)
-{
-    int64_t size = (int64_t)target->element_size;
-    for (size_t d = target->rank; d--; size *= target->shape[d]) {
-        if (target->shape[d] > 1 && target->strides[d] != size)
-            return false;
-    }
-    return target->type == type && !view_may_overlap(target, p->a) &&
-           !view_may_overlap(target, p->b);
-}
-
 static pk_status transpose(product *p, array **matrix)
 {
     TRY(ops_transpose(p->ops, (pk_value[]){value_of(PK_ARRAY, *matrix)}, 1, hold(p)));
@@ -182,7 +304,7 @@ static pk_status swap_sides(product *p, array **target)
     return find_shapes(p);
 }
 
-static pk_status multiply_into(product *p, array *target)
+static pk_status multiply_stacks(product *p, array *target)
 {
     if (target->order == PK_ORDER_F && p->a->rank == 2 && p->b->rank == 2)
         TRY(swap_sides(p, &target));
@@ -190,17 +312,23 @@ static pk_status multiply_into(product *p, array *target)
     TRY(stack_matrices(p, &p->b, p->k, p->n));
     pk_type work = p->type;
     bool has_library = false;
-    if (suits_library(p))
+    if (has_floats_in_range(p))
         TRY(gemm_prepare(p->ops, p->type, &work, &has_library));
     array *c = target;
-    if (work != p->type || !can_write_directly(p, c, work)) {
-        TRY(array_new(p->ops->arrays, work, p->result.sizes, p->result.rank, PK_ORDER_C, hold(p)));
-        c = last_held(p);
-    }
+    if (work != p->type || !is_stored_by_rows(c) || !can_write_directly(p, c, work))
+        TRY(make_result(p, work, &c));
     TRY(has_library ? call_library(p, c) : reduce(p, c));
-    return c == target ? PK_OK
-                       : evaluate_cast(p->ops, value_of(PK_ARRAY, c), p->type,
-                                       value_of(PK_ARRAY, target), RESULT_AS_INPUTS, hold(p));
+    return deliver(p, c, target);
+}
+
+/* ---- The builtins ---- */
+
+static pk_status multiply_into(product *p, array *target)
+{
+    bool is_done = false;
+    if (has_floats_in_range(p))
+        TRY(multiply_in_tiles(p, target, &is_done));
+    return is_done ? PK_OK : multiply_stacks(p, target);
 }
 
 static pk_status multiply(product *p, pk_value into, pk_value *out)
@@ -220,7 +348,9 @@ static pk_status multiply(product *p, pk_value into, pk_value *out)
 /* `slots` are the operands and `out`. */
 static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
 {
-    product p = {o};
+    product p; /* Clearing all of it would slow a tiny product. */
+    p.ops = o;
+    p.batch.rank = p.held_count = 0;
     pk_status status = arguments_array(o->arrays, slots[0], hold(&p));
     p.a = last_held(&p);
     if (status == PK_OK)
