@@ -100,6 +100,10 @@ template <class Type, int SLOT, Reach REACH, int N> struct Elements {
         for (int k = 0; REACH != PACKED && k < COUNT; k++)
             data[at.template offset<SLOT, REACH>(g, k)] = pack.items[k];
     }
+    INLINE Stored &bits(int k)
+    {
+        return pack.items[k % COUNT];
+    }
     INLINE typename Type::Value get(int k) const
     {
         return Type::load(pack.items[k % COUNT]);

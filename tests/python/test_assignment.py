@@ -137,7 +137,24 @@ def test_every_bit_of_a_half_is_kept(cu):
     x = on_device(cu, bits.view("float16"))
     with moves_at_most(cu):
         y = cu.array(x.T)
-    assert_array_equal(np.asarray(y).view("uint16"), bits.T)
+        x[:] = y.copy()
+    for each in x, y:
+        assert_array_equal(np.asarray(each).view("uint16"), bits.T)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_an_assignment_is_fused_with_the_operations_before_it(dtype):
+    a = ramp(10, 10, dtype=dtype)
+    with pk.Context(fusion="eager") as cu:
+        x, y = on_device(cu, a), on_device(cu, a)
+
+        def launches():
+            before = cu.stats()["launches"]
+            y[1:-1, 1:-1] = 2 * x[2:, 2:] + 1
+            return cu.stats()["launches"] - before
+
+        assert min(launches() for _ in range(10)) == 1  # A pause can split the window.
+        assert_array_equal(y[1:-1, 1:-1], 2 * a[2:, 2:] + 1)
 
 
 @pytest.mark.parametrize(

@@ -41,17 +41,10 @@ static bool can_be_target(const layout *l)
     return is_aligned(l) && !layout_is_broadcast(l);
 }
 
-/* A kernel would turn every NaN of a 16-bit float into the same one. */
-static pk_type type_that_keeps_bits(pk_type type)
-{
-    return element_is_float(type) && pk_type_size(type) == 2 ? PK_TYPE_UINT16 : type;
-}
-
-static pk_status view_as(const layout *l, pk_type type, pk_value *out)
+static pk_status view_of(const layout *l, pk_value *out)
 {
     layout view;
     layout_undo_broadcast(l, &view);
-    view.type = type;
     return array_from_layout(&view, true, out);
 }
 
@@ -64,11 +57,11 @@ static pk_status leave_to_host(pk_status status, bool *done)
     return host_may_work ? PK_OK : status;
 }
 
-static pk_status assign(const layout *to, pk_type type, pk_value source, bool *done)
+static pk_status assign(const layout *to, pk_value source, bool *done)
 {
     const array_context *arrays = to->buffer->arrays;
     pk_value target = pk_nil();
-    TRY(view_as(to, type, &target));
+    TRY(view_of(to, &target));
     pk_status status = arrays->assign(arrays->assign_user, target, source, done);
     pk_release(target);
     return status;
@@ -79,12 +72,10 @@ pk_status kernel_copy_between(const layout *to, const layout *from, bool *done)
     *done = false;
     if (to->buffer->arrays != from->buffer->arrays || !can_be_target(to) || !is_aligned(from))
         return PK_OK;
-    bool converts = to->type != from->type;
-    pk_type type = converts ? to->type : type_that_keeps_bits(to->type);
     pk_value source = pk_nil();
-    pk_status status = view_as(from, converts ? from->type : type, &source);
+    pk_status status = view_of(from, &source);
     if (status == PK_OK)
-        status = assign(to, type, source, done);
+        status = assign(to, source, done);
     pk_release(source);
     return leave_to_host(status, done);
 }
@@ -109,8 +100,7 @@ static pk_status fill(const layout *to, const layout *one, bool *done)
     element.is_swapped = false;
     element.data = bytes;
     layout_copy_values(&element, one);
-    pk_type type = type_that_keeps_bits(to->type);
-    return assign(to, type, pk_typed_number(type, bytes), done);
+    return assign(to, pk_typed_number(to->type, bytes), done);
 }
 
 /* The packed array is new, so copying it calls no kernel. NOLINTBEGIN(misc-no-recursion) */

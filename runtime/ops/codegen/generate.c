@@ -121,9 +121,33 @@ static void add_take(const kernel_form *form, size_t number, unsigned depth, tex
     text_format(out, step_is_long(s) ? ", position);\n" : ", j%u);\n", depth);
 }
 
+/* Widening a 16-bit float and rounding it again would turn every NaN into the same one. So such a
+ * load also leaves its bits, for a store that only copies them. */
+static bool leaves_bits(const kernel_form *form, const step *s)
+{
+    return s->op == OP_input && !form->slots[s->slot].loops && element_is_float(s->type) &&
+           element_types[s->type].size == 2;
+}
+
+static void add_store(const kernel_form *form, const step *s, text *out)
+{
+    const step *origin = &form->steps[s->args[0]];
+    while (origin->op == OP_cast && origin->type == s->type)
+        origin = &form->steps[origin->args[0]];
+    if (origin->type == s->type && leaves_bits(form, origin)) {
+        text_format(out, "x%u.bits(k) = bits%td;\n", s->slot, origin - form->steps);
+        return;
+    }
+    text_format(out, "x%u.set(k, ", s->slot);
+    add_value(form, s->args[0], out);
+    text_add(out, ");\n");
+}
+
 static void add_plain_step(const kernel_form *form, size_t number, text *out)
 {
     const step *s = &form->steps[number];
+    if (leaves_bits(form, s))
+        text_format(out, "const auto bits%zu = x%u.bits(k);\n", number, s->slot);
     text_format(out, "const auto v%zu = ", number);
     if (s->op != OP_input)
         text_format(out, "t_%s::from", pk_type_name(s->type));
@@ -151,9 +175,7 @@ static void add_steps(const kernel_form *form, size_t first, size_t end, text *o
                         s->args[0], s->args[0], depth, depth, s->slot, depth);
             lengths[depth++] = s->slot;
         } else if (s->op == OP_store) {
-            text_format(out, "x%u.set(k, ", s->slot);
-            add_value(form, s->args[0], out);
-            text_add(out, ");\n");
+            add_store(form, s, out);
         } else if (step_is_long(s)) {
             add_take(form, i, 0, out);
         } else if (operation_reduces(s->op) && depth) {
