@@ -163,7 +163,7 @@ static uint16_t add_input(builder *b, const node *n, const term *t, const uint8_
 /* Gives the step of the last term. For a reduction, that is `slot`. */
 static uint16_t add_terms(builder *b, const node *n, const uint8_t *axes)
 {
-    uint16_t values[MAX_TERMS] = {0}, inputs[MAX_INPUTS];
+    uint16_t values[MAX_TERMS], inputs[MAX_INPUTS];
     uint64_t has_input = 0;
     b->draft->counts.members |= UINT64_C(1) << n->index;
     for (size_t i = 0; i < n->term_count && b->verdict == FITS; i++) {
@@ -182,7 +182,7 @@ static uint16_t add_terms(builder *b, const node *n, const uint8_t *axes)
             values[i] = add_step(b, s);
         }
     }
-    return values[n->term_count - 1];
+    return b->verdict == FITS ? values[n->term_count - 1] : 0;
 }
 
 static uint16_t add_loop(builder *b, const node *n, const uint8_t *outer)

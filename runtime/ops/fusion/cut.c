@@ -12,14 +12,19 @@ enum {
     FIRST_CANDIDATE = 24
 };
 
-/* A loop of only a few operations, such as Horner's rule, shares a kernel among its rounds. */
+/* A loop of only a few element-wise operations, such as Horner's rule, shares a kernel among its
+ * rounds. With a reduction in it, each round would compute the earlier ones again. */
 static bool may_end_at(const window *w, size_t count)
 {
+    for (size_t i = count; i--;) {
+        if (node_reduces(w->nodes[i]))
+            return true;
+    }
     for (size_t i = count; count < MIN_BATCH_OF_TIGHT_LOOP && i < count + MIN_BATCH - 1; i++) {
         if (i < w->count && w->nodes[i]->site == w->nodes[count - 1]->site)
             return false;
     }
-    return true;
+    return count >= MIN_BATCH;
 }
 
 static size_t find_least_crossing(const window *w)
@@ -54,7 +59,7 @@ static size_t find_least_crossing(const window *w)
 /* Gives 0 if there is none. */
 static size_t find_remembered(const window *w)
 {
-    for (size_t count = MIN_BATCH; count < w->count && count <= BATCH_SIZE; count++) {
+    for (size_t count = 1; count < w->count && count <= BATCH_SIZE; count++) {
         if (site_find(w, w->nodes[count - 1]->site).ends_batch && may_end_at(w, count))
             return count;
     }

@@ -181,6 +181,18 @@ static node_set find_sources(const node *n)
     return sources;
 }
 
+/* Rounds of a loop do not share a kernel if nothing reads their results. All those results would
+ * need memory at once, and a timing would not measure a round. */
+static bool repeats_draft(const execution *e, const node *n)
+{
+    const batch *b = e->batch;
+    for (node_set left = n->is_new && !b->readers[n->index] ? e->drafted : 0; left;) {
+        if (b->nodes[set_take_first(&left)]->site == n->site)
+            return true;
+    }
+    return false;
+}
+
 static pk_status launch_all(execution *e)
 {
     draft_clear(e->draft);
@@ -188,7 +200,7 @@ static pk_status launch_all(execution *e)
         size_t first = (size_t)__builtin_ctzll(e->waiting);
         const node *n = e->batch->nodes[first];
         node_set sources = 0;
-        if (draft_add(e->draft, n)) {
+        if (!repeats_draft(e, n) && draft_add(e->draft, n)) {
             e->waiting &= ~set_of(first);
             e->drafted |= set_of(first);
         } else if (e->drafted) {
