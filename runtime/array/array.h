@@ -83,7 +83,8 @@ bool array_belongs_to(const array *, const array_context *);
 /* array.copyFrom(source), for the whole array. */
 pk_status array_copy_from(array *, pk_value source);
 
-/* Fails if the array was freed, or belongs to another context. */
+/* Both fail if the array belongs to another context, and the second also if it was freed. */
+pk_status array_check_context(const array_context *, const array *);
 pk_status array_check_usable(const array_context *, const array *);
 
 /* A one-dimensional view of the first `count` elements of a contiguous array, in storage order. */

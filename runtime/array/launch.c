@@ -17,7 +17,7 @@ static bool is_empty(const array *a)
     return a->element_count == 0;
 }
 
-static pk_status check_context(const array_context *arrays, const array *a)
+pk_status array_check_context(const array_context *arrays, const array *a)
 {
     if (a->buffer->arrays != arrays)
         return error_set(PK_ERR_STATE, "the array belongs to another context");
@@ -26,7 +26,7 @@ static pk_status check_context(const array_context *arrays, const array *a)
 
 pk_status array_check_usable(const array_context *arrays, const array *a)
 {
-    TRY(check_context(arrays, a));
+    TRY(array_check_context(arrays, a));
     return buffer_check(a->buffer);
 }
 
@@ -88,7 +88,7 @@ static step_status begin_uses(const array_context *arrays, const array_launch_re
 {
     for (*culprit = 0; *culprit < request->use_count; ++*culprit) {
         const array_use *use = &request->uses[*culprit];
-        TRY(check_context(arrays, use->array));
+        TRY(array_check_context(arrays, use->array));
         buffer *b = use->array->buffer;
         if (!request->is_pending)
             TRY(buffer_settle(b, may_change(use) || use->escapes));

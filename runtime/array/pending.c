@@ -11,10 +11,10 @@ pending_state *pending_of(buffer *b)
     return &b->pending;
 }
 
-bool pending_admit(const array_context *arrays, buffer *b)
+bool pending_admit(buffer *b)
 {
-    if (b->arrays != arrays || b->is_freed || b->pending.is_disowned || b->holds || b->shares ||
-        b->is_imported || buffer_is_fixed(b) || b->is_in_graph || b->is_table)
+    if (b->is_freed || b->pending.is_disowned || b->holds || b->shares || b->is_imported ||
+        buffer_is_fixed(b) || b->is_in_graph || b->is_table)
         return false;
     if (b->windows.readable.end || b->windows.writable.end)
         buffer_close_windows(b);

@@ -44,10 +44,13 @@ pending_state *pending_of(buffer *);
 
 /* Whether an operation on the buffer can wait: it cannot fail at the gate, and nobody can reach the
  * bytes without passing the gate. If so, this closes the buffer's host windows. */
-bool pending_admit(const array_context *, buffer *);
+bool pending_admit(buffer *);
 
 /* Call after taking a read or a write off the counts. */
 void pending_end_use(buffer *);
+
+/* Drops a reference. May unlock. */
+void pending_release(buffer *);
 
 /* The bytes that the smallest device can hold. */
 size_t pending_device_bytes(const array_context *);

@@ -132,11 +132,9 @@ static pk_status copy_overlaps(ops *o, const evaluation *job, pk_value *inputs)
 static pk_status run(ops *o, const evaluation *job, const pk_value *inputs, const shapes *s,
                      const array *target)
 {
-    node *n = NULL;
-    TRY(node_new(job->name, job->expression, inputs, job->input_count, &s->walked, s->axes, target,
-                 &n));
-    n->is_new = job->out.tag == PK_NIL;
-    return window_submit(o->window, n);
+    return window_submit(o->window, &(node_request){job->name, job->expression, inputs,
+                                                    job->input_count, &s->walked, s->axes, target,
+                                                    .is_new = job->out.tag == PK_NIL});
 }
 
 /* Computes the minimum of one term over all the elements, and waits for it. */

@@ -4,86 +4,89 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t *copy_numbers(int64_t **space, const int64_t *numbers, size_t count)
-{
-    int64_t *copy = *space;
-    for (size_t i = 0; i < count; i++)
-        copy[i] = numbers[i];
-    *space += count;
-    return copy;
-}
+enum { SPARE_SIZE = 1024 }; /* enough for three inputs of a few dimensions */
 
 static void copy_array(operand *to, const array *a, int64_t **space)
 {
     const size_t start = offsetof(array, buffer);
+    int64_t *shape = *space, *strides = shape + a->rank;
     memcpy((char *)&to->array + start, (const char *)a + start, sizeof *a - start);
-    to->array.shape = copy_numbers(space, a->shape, a->rank);
-    to->array.strides = copy_numbers(space, a->strides, a->rank);
+    for (size_t d = 0; d < to->array.rank; d++) {
+        shape[d] = a->shape[d];
+        strides[d] = a->strides[d];
+    }
+    to->array.shape = shape;
+    to->array.strides = strides;
+    *space = strides + a->rank;
     to->pending = pending_of(a->buffer);
     object_retain(operand_buffer(to));
 }
 
-static void measure(node *n)
+static void copy_sizes(node *n, const int64_t *sizes, int64_t *space)
 {
     size_t long_axes = 0;
     int64_t reduced = 1;
     n->count = 1;
     for (size_t d = 0; d < n->rank; d++) {
-        n->count *= (uint64_t)n->sizes[d];
-        if (n->axes >> d & 1 && n->sizes[d] != 1) {
+        space[d] = sizes[d];
+        n->count *= (uint64_t)sizes[d];
+        if (n->axes >> d & 1 && sizes[d] != 1) {
             long_axes++;
-            reduced = n->sizes[d];
+            reduced = sizes[d];
         }
     }
+    n->sizes = space;
     n->is_short = node_reduces(n) && long_axes <= 1 && reduced <= SHORT_AXIS;
 }
 
-pk_status node_new(const char *name, const expression *e, const pk_value *inputs,
-                   size_t input_count, const extents *walked, uint64_t axes, const array *target,
-                   node **out)
+pk_status node_new(spares *blocks, const node_request *request, node **out)
 {
-    size_t numbers = walked->rank + 2 * target->rank;
-    for (size_t i = 0; i < input_count; i++)
-        numbers += inputs[i].tag == PK_ARRAY ? 2 * value_array(inputs[i])->rank : 0;
-    node *n = *out = malloc(sizeof *n + input_count * sizeof *n->inputs +
-                            numbers * sizeof(int64_t) + e->count * sizeof *e->terms);
+    const expression *e = request->expression;
+    const pk_value *inputs = request->inputs;
+    size_t count = request->input_count, rank = request->walked->rank;
+    /* No input has more dimensions than the node walks. */
+    size_t numbers = rank + 2 * (count * rank + request->target->rank);
+    size_t size = sizeof(node) + count * sizeof(operand) + numbers * sizeof(int64_t) +
+                  e->count * sizeof *e->terms;
+    node *n = *out = size <= SPARE_SIZE ? spares_take(blocks, SPARE_SIZE) : malloc(size);
     if (!n)
         return error_no_memory();
-    int64_t *space = (int64_t *)(n->inputs + input_count);
-    n->name = name;
+    int64_t *space = (int64_t *)(n->inputs + count);
+    n->name = request->name;
+    n->terms = memcpy(space + numbers, e->terms, e->count * sizeof *e->terms);
     n->term_count = (uint8_t)e->count;
-    n->input_count = (uint8_t)input_count;
-    n->is_new = n->is_unstored = false;
-    n->is_stored = true;
+    n->input_count = (uint8_t)count;
+    n->is_spare_sized = size <= SPARE_SIZE;
+    n->is_new = request->is_new;
+    n->is_unstored = false;
     n->index = 0;
-    n->rank = walked->rank;
-    n->sizes = copy_numbers(&space, walked->sizes, walked->rank);
-    n->axes = axes;
-    copy_array(&n->target, target, &space);
-    for (size_t i = 0; i < input_count; i++) {
-        operand *input = &n->inputs[i];
-        input->source = NULL;
+    n->rank = rank;
+    n->axes = request->axes;
+    copy_array(&n->target, request->target, &space);
+    for (size_t i = 0; i < count; i++) {
         if (inputs[i].tag == PK_ARRAY) {
-            copy_array(input, value_array(inputs[i]), &space);
+            copy_array(&n->inputs[i], value_array(inputs[i]), &space);
         } else {
-            input->pending = NULL;
-            input->number = inputs[i];
+            n->inputs[i].pending = NULL;
+            n->inputs[i].number = inputs[i];
         }
     }
-    n->terms = memcpy(space, e->terms, e->count * sizeof *e->terms);
-    measure(n);
+    copy_sizes(n, request->walked->sizes, space);
     return PK_OK;
 }
 
-void node_free(node *n)
+void node_free(spares *blocks, node *n)
 {
     for (size_t i = 0; i < n->input_count; i++) {
         if (n->inputs[i].pending)
-            object_release(operand_buffer(&n->inputs[i]));
+            pending_release(n->inputs[i].array.buffer);
     }
     if (!n->is_unstored)
-        object_release(operand_buffer(&n->target));
-    free(n);
+        pending_release(n->target.array.buffer);
+    if (n->is_spare_sized)
+        spares_put(blocks, n);
+    else
+        free(n);
 }
 
 int64_t node_target_stride(const node *n, size_t dimension)

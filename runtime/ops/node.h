@@ -6,6 +6,7 @@
 #define OPS_NODE_H
 
 #include "array/pending.h"
+#include "core/spares.h"
 #include "ops/extents.h"
 
 enum {
@@ -37,6 +38,7 @@ struct node {
     const char *name; /* static, and a C identifier */
     const term *terms;
     uint8_t term_count, input_count;
+    bool is_spare_sized;
     bool is_new;   /* the target is a whole buffer, which this operation created */
     bool is_short; /* it reduces one axis, of SHORT_AXIS elements at most */
     size_t rank;
@@ -53,13 +55,22 @@ struct node {
     operand inputs[];
 };
 
-/* `inputs` are arrays, numbers and booleans, and the expression is resolved. */
-pk_status node_new(const char *name, const expression *, const pk_value *inputs, size_t input_count,
-                   const extents *walked, uint64_t axes, const array *target, node **out);
+/* Every field is borrowed. The inputs are arrays, numbers and booleans. */
+typedef struct {
+    const char *name;
+    const expression *expression; /* resolved */
+    const pk_value *inputs;
+    size_t input_count;
+    const extents *walked;
+    uint64_t axes;
+    const array *target;
+    bool is_new;
+} node_request;
 
-/* Releases its buffers, so the lock must be free. An unstored node has no reference to its
- * target. */
-void node_free(node *);
+/* Both need the context's lock, and the second may unlock. It releases the node's buffers, but an
+ * unstored node has no reference to its target. */
+pk_status node_new(spares *, const node_request *, node **out);
+void node_free(spares *, node *);
 
 static inline const term *node_root(const node *n)
 {

@@ -8,6 +8,7 @@
 #include "core/hooks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void list_add(buffer **list, buffer *b)
 {
@@ -199,6 +200,7 @@ void array_context_destroy(array_context *arrays)
     sched_resource_free(&arrays->unknown_memory);
     sched_resource_free(&arrays->group);
     reach_forget_before(&arrays->reach, UINT64_MAX);
+    spares_free(&arrays->spare_buffers);
     free(arrays);
 }
 
@@ -209,6 +211,12 @@ static void discard_producer(buffer *b)
 {
     if (b->pending.producer && !b->pending.writes && !pending_has_reads(&b->pending))
         b->arrays->pending.discard(b->arrays->pending.user, b->pending.producer);
+}
+
+static void recycle(buffer *b)
+{
+    validity_free(&b->validity);
+    spares_put(&b->arrays->spare_buffers, b);
 }
 
 static void buffer_destroy(pk_object *object)
@@ -222,20 +230,37 @@ static void buffer_destroy(pk_object *object)
     buffer_release_memory(b);
     if (b->is_imported)
         share_reap(b->arrays);
+    recycle(b);
     sched_unlock(s);
-    validity_free(&b->validity);
-    free(b);
     object_release(s->owner);
+}
+
+void pending_release(buffer *b)
+{
+    scheduler *s = b->arrays->sched;
+    if (object_release_unless_last(&b->base))
+        return;
+    if (b->pending.producer || b->is_imported || s->closed) {
+        (void)buffer_release_with_lock(b);
+        return;
+    }
+    /* This is the end of most temporaries. An open context holds a reference to itself. */
+    buffer_release_memory(b);
+    recycle(b);
+    object_release_unless_last(s->owner);
 }
 
 static const object_class buffer_class = {.name = "buffer", .destroy = buffer_destroy};
 
 static pk_status create(array_context *arrays, size_t size, backend_ptr adopted, buffer **out)
 {
-    buffer *b =
-        object_new(&buffer_class, sizeof *b + arrays->sched->device_count * sizeof *b->replicas);
+    size_t bytes = sizeof(buffer) + arrays->sched->device_count * sizeof(replica);
+    buffer *b = spares_take(&arrays->spare_buffers, bytes);
     if (!b)
-        return PK_ERR_MEMORY;
+        return error_no_memory();
+    memset(b, 0, bytes);
+    b->base.class = &buffer_class;
+    atomic_init(&b->base.references, 1);
     validity_init(&b->validity, size);
     b->arrays = arrays;
     if (adopted) {
@@ -269,7 +294,7 @@ pk_status buffer_new(array_context *arrays, size_t size, backend_ptr adopted, bu
 static pk_status free_when_unused(buffer *b)
 {
     /* Running the pending operations now would keep them from fusing with later ones. */
-    if (buffer_is_pending(b) && pending_admit(b->arrays, b)) {
+    if (buffer_is_pending(b) && pending_admit(b)) {
         b->pending.is_disowned = true;
         discard_producer(b);
         pending_end_use(b);

@@ -14,6 +14,7 @@
 #include "array/transfer/copy_threads.h"
 #include "array/view.h"
 #include "core/range_tree.h"
+#include "core/spares.h"
 #include "schedule/trace/trace.h"
 
 /* For transfers to and from the user's own pinned memory. Created on first use. */
@@ -70,6 +71,7 @@ struct array_context {
     struct share_import *retired, **retired_end; /* released, but tasks may still use them */
     size_t export_count;
     copy_threads copy_threads;
+    spares spare_buffers;
     pending_hooks pending;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;

@@ -28,9 +28,7 @@ void runner_end(window *w)
         if (n->is_new)
             n->target.pending->producer = NULL;
         node_uncount_uses(n);
-        sched_unlock(w->sched);
-        node_free(n);
-        sched_lock(w->sched);
+        node_free(&w->spare_nodes, n);
     }
     if (w->has_waiter)
         sched_notify(w->sched);

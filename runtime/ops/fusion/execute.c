@@ -39,29 +39,34 @@ static void end_node(window *w, const batch *b, size_t index, bool is_done)
     node_uncount_uses(n);
 }
 
-/* Ends these nodes. Unstored ones become their buffers', and the rest are freed. */
-static void end_nodes(execution *e, node_set nodes)
+/* Unstored nodes become their buffers', and the rest are freed. Needs the lock, and may unlock. */
+static void end_nodes_locked(execution *e, node_set nodes)
 {
-    pk_object *targets[BATCH_SIZE];
+    buffer *targets[BATCH_SIZE];
     node **all = e->batch->nodes;
-    if (!nodes)
-        return;
-    sched_lock(e->window->sched);
     for (node_set left = nodes; left;) {
         size_t i = set_take_first(&left);
         end_node(e->window, e->batch, i, e->done & set_of(i));
-        targets[i] = all[i]->is_unstored ? operand_buffer(&all[i]->target) : NULL;
+        targets[i] = all[i]->is_unstored ? all[i]->target.array.buffer : NULL;
     }
-    sched_unlock(e->window->sched);
     e->freed |= nodes;
     while (nodes) {
         size_t i = set_take_first(&nodes);
         if (targets[i])
-            object_release(targets[i]);
+            pending_release(targets[i]);
         else
-            node_free(all[i]);
+            node_free(&e->window->spare_nodes, all[i]);
         all[i] = NULL;
     }
+}
+
+static void end_nodes(execution *e, node_set nodes)
+{
+    if (!nodes)
+        return;
+    sched_lock(e->window->sched);
+    end_nodes_locked(e, nodes);
+    sched_unlock(e->window->sched);
 }
 
 /* The nodes that the waiting roots are computed from. */
@@ -75,12 +80,10 @@ static node_set still_needed(const execution *e)
 
 /* ---- Launches ---- */
 
-static pk_status run_one(execution *e, size_t index)
+static pk_status run_drafted(execution *e, size_t index)
 {
-    const node *n = e->batch->nodes[index];
     run_progress progress = {.is_pending = true};
-    draft_alone(e->draft, n);
-    pk_status status = run_alone(e->window->ops, e->draft, n, &progress);
+    pk_status status = run_alone(e->window->ops, e->draft, e->batch->nodes[index], &progress);
     e->done |= progress.has_reduced ? set_of(index) : 0;
     return status;
 }
@@ -91,11 +94,20 @@ static pk_status run_one_by_one(execution *e, node_set members)
     node_set later = still_needed(e);
     for (node_set left = members & ~e->done; left;) {
         size_t index = set_take_first(&left);
-        TRY(run_one(e, index));
+        draft_alone(e->draft, e->batch->nodes[index]);
+        TRY(run_drafted(e, index));
         if (left)
             end_nodes(e, set_of(index) & ~later);
     }
     return PK_OK;
+}
+
+/* The draft of one node serves as it is, unless it has made a loop of a reduction. */
+static pk_status run_single(execution *e, node_set member)
+{
+    e->draft->is_alone = true;
+    return e->draft->counts.has_loops || member & e->done ? run_one_by_one(e, member)
+                                                          : run_drafted(e, set_take_first(&member));
 }
 
 /* A recording shows the operations in the kernel's name. */
@@ -165,8 +177,9 @@ static pk_status launch_draft(execution *e)
         return PK_OK;
     store_shared_values(e);
     node_set members = e->draft->counts.members;
-    TRY(members & (members - 1) ? run_fused(e, members) : run_one_by_one(e, members));
-    end_nodes(e, e->done & ~e->freed & ~still_needed(e));
+    TRY(members & (members - 1) ? run_fused(e, members) : run_single(e, members));
+    if (e->waiting)
+        end_nodes(e, (e->done | (members & ~e->batch->held)) & ~e->freed & ~still_needed(e));
     e->drafted = 0;
     draft_clear(e->draft);
     return PK_OK;
@@ -233,7 +246,7 @@ pk_status batch_execute(window *w, batch *b)
     sched_unlock(w->sched);
     pk_status status = launch_all(&e);
     node_set all = 2 * set_of(b->count - 1) - 1;
-    end_nodes(&e, (status == PK_OK ? all : e.done) & ~e.freed);
     sched_lock(w->sched);
+    end_nodes_locked(&e, (status == PK_OK ? all : e.done) & ~e.freed);
     return status;
 }

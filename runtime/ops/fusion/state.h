@@ -65,7 +65,9 @@ struct window {
     unsigned quiet_rings, rings_since_batch;
     bool has_runner, has_waiter;
     pthread_t runner;
-    draft draft; /* the runner's */
+    spares spare_nodes;
+    bool may_wait; /* the options allow it */
+    draft draft;   /* the runner's */
 };
 
 /* The record is blank if the site is new, or has lost its place to another. */

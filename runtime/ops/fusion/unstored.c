@@ -52,9 +52,7 @@ void unstored_discard(void *user, node *n)
     window *w = user;
     unlink_node(w, n);
     n->target.pending->producer = NULL;
-    sched_unlock(w->sched);
-    node_free(n);
-    sched_lock(w->sched);
+    node_free(&w->spare_nodes, n);
 }
 
 /* ---- Computing ---- */
@@ -93,18 +91,16 @@ pk_status unstored_compute(window *w, node *n)
     n->target.pending->is_wanted = true;
     batch_analyse(w, &b);
     pk_status status = batch_execute(w, &b);
-    pk_object *targets[BATCH_SIZE];
+    buffer *targets[BATCH_SIZE];
     size_t count = 0;
     for (size_t i = 0; status != PK_OK && i < b.count; i++) {
         if (!b.nodes[i])
             continue;
         unstored_keep(w, b.nodes[i]);
-        targets[count++] = operand_buffer(&b.nodes[i]->target);
+        targets[count++] = b.nodes[i]->target.array.buffer;
     }
-    sched_unlock(w->sched);
     while (count)
-        object_release(targets[--count]);
-    sched_lock(w->sched);
+        pending_release(targets[--count]);
     return status;
 }
 
@@ -140,11 +136,14 @@ pk_status unstored_compute_readers(window *w, pending_state *p, byte_range writt
     return PK_OK;
 }
 
-/* Runs without the lock. The copy is an array of bytes. */
+/* The copy is an array of bytes. May unlock. */
 static pk_status copy_bytes(window *w, buffer *from, byte_range range, pk_value *out)
 {
     int64_t size = (int64_t)range_size(range);
-    TRY(array_new(w->ops->arrays, PK_TYPE_UINT8, &size, 1, PK_ORDER_C, out));
+    sched_unlock(w->sched);
+    pk_status status = array_new(w->ops->arrays, PK_TYPE_UINT8, &size, 1, PK_ORDER_C, out);
+    sched_lock(w->sched);
+    TRY(status);
     array source = *value_array(*out);
     source.buffer = from;
     source.offset = range.begin;
@@ -153,12 +152,15 @@ static pk_status copy_bytes(window *w, buffer *from, byte_range range, pk_value 
     e.count = 0;
     expression_add(&e, OP_cast, &(uint8_t){expression_input(&e, 0)}, PK_TYPE_UINT8);
     pk_value input = value_of(PK_ARRAY, &source);
+    node_request request = {"copy", &e, &input, 1, &(extents){1, {size}}, 0, value_array(*out)};
     node *n = NULL;
     TRY(expression_resolve(&e, &input));
-    TRY(node_new("copy", &e, &input, 1, &(extents){1, {size}}, 0, value_array(*out), &n));
+    TRY(node_new(&w->spare_nodes, &request, &n));
+    sched_unlock(w->sched);
     draft_alone(&w->draft, n);
-    pk_status status = run_alone(w->ops, &w->draft, n, &(run_progress){.is_pending = true});
-    node_free(n);
+    status = run_alone(w->ops, &w->draft, n, &(run_progress){.is_pending = true});
+    sched_lock(w->sched);
+    node_free(&w->spare_nodes, n);
     return status;
 }
 
@@ -201,9 +203,7 @@ pk_status unstored_snapshot(window *w, buffer *b, byte_range range, node **nodes
     pk_value copy = pk_nil();
     range.begin -= range.begin % BACKEND_ALIGNMENT; /* So every view keeps its alignment. */
     old->reads++;                                   /* It must not be freed meanwhile. */
-    sched_unlock(w->sched);
     pk_status status = copy_bytes(w, b, range, &copy);
-    sched_lock(w->sched);
     if (status == PK_OK)
         move_inputs(old, range, value_array(copy)->buffer, nodes, count);
     old->reads--;

@@ -142,13 +142,14 @@ static step_status make_room(window *w)
 static bool may_wait(window *w, const node *n)
 {
     const scheduler *s = w->sched;
-    const array_context *arrays = w->ops->arrays;
     size_t bytes = range_size(n->target.array.range);
-    if (s->faulted || !spoil_is_empty(&s->spoiled) ||
-        !pending_admit(arrays, n->target.array.buffer))
+    if (!n->count || n->rank > FUSED_MAX_RANK ||
+        plan_words(n->input_count + 2U, 0, n->rank + 1) > PLAN_MAX_WORDS)
+        return false;
+    if (s->faulted || !spoil_is_empty(&s->spoiled) || !pending_admit(n->target.array.buffer))
         return false;
     for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
-        if (input->pending && !pending_admit(arrays, input->array.buffer))
+        if (input->pending && !pending_admit(input->array.buffer))
             return false;
         bytes += input->pending ? range_size(input->array.range) : 0;
     }
@@ -179,41 +180,46 @@ static void append(window *w, node *n)
         alarm_set(w->alarm);
 }
 
-static pk_status try_to_append(window *w, node *n, bool *is_appended)
-{
-    if (w->has_runner && pthread_equal(w->runner, pthread_self()))
-        return PK_OK;
-    TRY_WITH_RETRY(w->sched, make_room(w));
-    if ((*is_appended = may_wait(w, n)))
-        append(w, n);
-    return PK_OK;
-}
-
-static pk_status run_now(ops *o, const node *n)
+/* Frees the lock meanwhile. */
+static __attribute__((noinline)) pk_status run_now(window *w, const node *n)
 {
     draft d;
+    sched_unlock(w->sched);
     draft_alone(&d, n);
-    return run_alone(o, &d, n, &(run_progress){0});
+    pk_status status = run_alone(w->ops, &d, n, &(run_progress){0});
+    sched_lock(w->sched);
+    return status;
 }
 
-pk_status window_submit(window *w, node *n)
+static pk_status submit(window *w, const node_request *request, bool is_allowed)
 {
-    const options *settings = w->sched->options;
-    pk_status status = PK_OK;
-    bool is_appended = false;
-    if (settings->fusion != FUSION_OFF && settings->execution != EXECUTION_SYNC && n->count &&
-        n->rank <= FUSED_MAX_RANK &&
-        plan_words(n->input_count + 2U, 0, n->rank + 1) <= PLAN_MAX_WORDS &&
-        kernel_table_can_compile(w->ops->table) &&
-        (status = sched_lock_if_open(w->sched)) == PK_OK) {
-        status = try_to_append(w, n, &is_appended);
-        sched_unlock(w->sched);
-    }
-    if (is_appended)
+    node *n = NULL;
+    /* A callback during a batch, such as a finalizer, cannot wait for that batch. */
+    is_allowed &= !w->has_runner || !pthread_equal(w->runner, pthread_self());
+    if (is_allowed)
+        TRY_WITH_RETRY(w->sched, make_room(w));
+    TRY(node_new(&w->spare_nodes, request, &n));
+    if (is_allowed && may_wait(w, n)) {
+        append(w, n);
         return PK_OK;
-    if (status == PK_OK)
-        status = run_now(w->ops, n);
-    node_free(n);
+    }
+    pk_status status = run_now(w, n);
+    node_free(&w->spare_nodes, n);
+    return status;
+}
+
+pk_status window_submit(window *w, const node_request *request)
+{
+    bool is_allowed = w->may_wait && kernel_table_can_compile(w->ops->table);
+    /* The lock of this context could not release the buffers of another. */
+    TRY(array_check_context(w->ops->arrays, request->target));
+    for (size_t i = 0; i < request->input_count; i++) {
+        if (request->inputs[i].tag == PK_ARRAY)
+            TRY(array_check_context(w->ops->arrays, value_array(request->inputs[i])));
+    }
+    TRY(sched_lock_if_open(w->sched));
+    pk_status status = submit(w, request, is_allowed);
+    sched_unlock(w->sched);
     return status;
 }
 
@@ -226,6 +232,8 @@ pk_status window_open(ops *o, window **out)
         return error_no_memory();
     w->ops = o;
     w->sched = o->kernels->scheduler;
+    w->may_wait =
+        w->sched->options->fusion != FUSION_OFF && w->sched->options->execution != EXECUTION_SYNC;
     w->device_bytes = pending_device_bytes(o->arrays);
     w->draft.max_bytes = w->device_bytes / 4 * 3;
     w->sched->run_pending = run_pending;
@@ -249,5 +257,7 @@ void window_close(window *w)
 
 void window_destroy(window *w)
 {
+    if (w)
+        spares_free(&w->spare_nodes);
     free(w);
 }

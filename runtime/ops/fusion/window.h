@@ -15,7 +15,7 @@ pk_status window_open(ops *, window **out);
 void window_close(window *);
 void window_destroy(window *);
 
-/* Takes over the node, even if it fails. A node that cannot wait runs now. */
-pk_status window_submit(window *, node *);
+/* An operation that cannot wait runs now. */
+pk_status window_submit(window *, const node_request *);
 
 #endif
