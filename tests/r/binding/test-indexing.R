@@ -96,6 +96,22 @@ test_that("an array can be a replacement or a subscript", {
   expect_identical(m[pk_array(c(FALSE, TRUE))], c(4L, 4L))
 })
 
+test_that("a replacement that is on the device stays there, also if it is recycled", {
+  cu <- pk_eval("CU")
+  assign_all <- function(m, whole, column, one) {
+    m[] <- whole
+    m[, 2:3] <- column
+    m[2, ] <- one
+    m
+  }
+  on_device <- function(values) cu$add(pk_array(values), 0L)
+  arrays <- lapply(list(matrix(0L, 3, 4), 1:12, 21:23, 7L), on_device)
+  before <- pk_stats()$bytes_downloaded
+  m <- do.call(assign_all, arrays)
+  expect_identical(pk_stats()$bytes_downloaded, before)
+  expect_identical(m[], assign_all(matrix(0L, 3, 4), 1:12, 21:23, 7L))
+})
+
 test_that("an array converts and prints as R's do", {
   model <- matrix(c(1.5, 2:6), 2)
   m <- pk_array(model, "float", "C")

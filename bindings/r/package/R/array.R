@@ -103,10 +103,25 @@ recycled <- function(value, count) {
   structure(rep_len(unclass(value), count), class = oldClass(value))
 }
 
+# A view of `value` whose broadcast to `shape` is what R's recycling gives, or else NULL. Assigning
+# it leaves the elements on their device.
+broadcast_for <- function(value, shape) {
+  own <- shape_of(value)
+  if (identical(own, shape)) {
+    return(value)
+  }
+  filled <- match(prod(own), cumprod(c(1, shape))) - 1L
+  if (is.na(filled) || sum(own != 1) > 1L) {
+    return(NULL)
+  }
+  sizes <- ifelse(seq_along(shape) <= filled, shape, 1)
+  .Call(c_value_member, do.call(.Call(c_value_member, value, "reshape"), as.list(rev(sizes))), "T")
+}
+
 write_view <- function(view, value) {
   shape <- shape_of(view)
-  is_alike <- inherits(value, "pk_array") && identical(shape_of(value), shape)
-  .Call(c_array_write, view, if (is_alike) value else recycled(value, prod(shape)))
+  source <- if (inherits(value, "pk_array")) broadcast_for(value, shape)
+  .Call(c_array_write, view, if (is.null(source)) recycled(value, prod(shape)) else source)
 }
 
 write_selection <- function(x, indices, value) {
