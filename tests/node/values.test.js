@@ -167,6 +167,14 @@ test('kernels are functions with members, and take keywords from any realm', () 
   assert.throws(() => configured(...new Array(100).fill(x)), /not 100/);
 });
 
+test('a method stays bound to its array, however often it is looked up', () => {
+  const [first, second] = [ramp(3).sum, ramp(4).sum];
+  assert.deepEqual([second(), first(), second({ keepdims: true }).length], [6, 3, 1]);
+  assert.equal(`${second}`, `${first}`);
+  pk.CU.TOOLS.assign('total', second);
+  assert.equal(pk.eval('total()'), 6);
+});
+
 test('a struct arrives as its bytes, padding included', () => {
   const source = `struct S { char c; double d; };
     __global__ void k(char a, S s, double *out) { *out = a + s.c + s.d; }`;

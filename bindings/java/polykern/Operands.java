@@ -5,6 +5,7 @@ import java.math.BigInteger;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import polykern.PolyglotException.Kind;
 
 /**
@@ -14,9 +15,15 @@ import polykern.PolyglotException.Kind;
  * <p>Numbers are passed exactly. The runtime decides whether one fits an element or a parameter.
  */
 final class Operands implements AutoCloseable {
+    private static final int MAX_NAMES = 1024;
+
+    /** Native strings for the names of members and keywords. They are never released. */
+    private static final Map<String, Long> NAMES = new ConcurrentHashMap<>();
+
     private final Context context;
     private final long[] words;
     private final Value[] borrowed; // null where the operand was made for this call
+    private long sharedNames; // a bit for each operand that is one of NAMES
     private int count;
 
     Operands(Context context, int capacity) {
@@ -59,6 +66,21 @@ final class Operands implements AutoCloseable {
             addFloat(((Number) object).doubleValue());
         } else {
             addOther(object);
+        }
+    }
+
+    /** Adds a name. Making its native string anew would cost as much as an array operation. */
+    void addName(String name, String what) {
+        Long known = NAMES.get(name);
+        if (known == null && NAMES.size() < MAX_NAMES) {
+            known = NAMES.computeIfAbsent(Native.checkNoNul(name, what),
+                    text -> Native.newString(Native.encode(text)));
+        }
+        if (known == null || count >= Long.SIZE) {
+            add(Native.checkNoNul(name, what));
+        } else {
+            sharedNames |= 1L << count;
+            put(Native.STRING, known);
         }
     }
 
@@ -122,7 +144,7 @@ final class Operands implements AutoCloseable {
         Map.Entry<?, ?>[] entries = map.entrySet().toArray(new Map.Entry<?, ?>[0]);
         try (Operands fields = new Operands(context, 2 * entries.length)) {
             for (Map.Entry<?, ?> entry : entries) {
-                fields.add(Native.checkNoNul(Host.keyName(entry.getKey()), "a key"));
+                fields.addName(Host.keyName(entry.getKey()), "a key");
             }
             for (Map.Entry<?, ?> entry : entries) {
                 if (isKeywords && entry.getValue() instanceof Map<?, ?> inner) {
@@ -177,7 +199,8 @@ final class Operands implements AutoCloseable {
         for (int i = 0; i < count; i++) {
             if (borrowed[i] != null) {
                 borrowed[i].leave();
-            } else if (words[2 * i] >= Native.STRING) {
+            } else if (words[2 * i] >= Native.STRING
+                    && (i >= Long.SIZE || (sharedNames >> i & 1) == 0)) {
                 Native.release(words[2 * i + 1]);
             }
         }

@@ -112,7 +112,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         }
         try (Operands operands = new Operands(context, 2 + all.length)) {
             operands.add(this);
-            operands.add(Native.checkNoNul(name, "a member's name"));
+            operands.addName(name, "a member's name");
             operands.addArguments(all);
             return operands.run(Native.INVOKE, 0);
         }

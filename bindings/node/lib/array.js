@@ -6,6 +6,7 @@ const { inspect } = require('node:util');
 const { addon } = require('./addon');
 const { HANDLE, checkIndex, indexOf, lower, lowerSource } = require('./arguments');
 const { failure } = require('./errors');
+const { wrapMethod } = require('./object');
 
 /**
  * @typedef {import('./internal').Handle} Handle
@@ -163,6 +164,9 @@ function copyWith({ owner, handle }, method, other, count) {
 
 // ---- The class ----
 
+/** @type {Set<string>} Those seen so far. Every array has the same methods. */
+const methodNames = new Set();
+
 /** @type {ProxyHandler<object>} */
 const missingProperties = {
   get(target, key, array) {
@@ -171,7 +175,10 @@ const missingProperties = {
     const index = indexOf(key);
     if (index !== undefined) return item(state, index);
     if (key in target || state === undefined) return Reflect.get(target, key, array);
-    return addon.member(state.owner, state.handle, key);
+    if (methodNames.has(key)) return wrapMethod(state.owner, state.handle, key);
+    const member = addon.member(state.owner, state.handle, key);
+    if (typeof member === 'function') methodNames.add(key);
+    return member;
   },
   set(target, key, value, array) {
     const index = typeof key === 'string' ? indexOf(key) : undefined;

@@ -5,6 +5,7 @@ const { addon } = require('./addon');
 const { lower } = require('./arguments');
 const { DeviceArray, typeOf } = require('./array');
 const { failure } = require('./errors');
+const { cacheFunctions } = require('./object');
 
 const OWNER = Symbol('owner');
 const MAX_RANK = 64;
@@ -34,7 +35,7 @@ class Context {
     this[OWNER] = owner;
     const settings = new Map(addon.options(owner).map(({ name, value }) => [name, value]));
     this.backend = settings.get('backend');
-    this.CU = addon.eval(owner, 'CU');
+    this.CU = cacheFunctions(addon.eval(owner, 'CU'));
   }
 
   /** @param {string} source */

@@ -8,7 +8,11 @@ const { failure } = require('./errors');
 
 /**
  * @typedef {import('./internal').Handle} Handle
- * @typedef {Readonly<{ owner: Handle, handle: Handle, isSequence: boolean }>} State
+ * @typedef {object} State
+ * @property {Handle} owner
+ * @property {Handle} handle
+ * @property {boolean} isSequence
+ * @property {Map<string, unknown>} [functions] Those found so far, if members never change
  */
 
 const STATE = Symbol('state');
@@ -27,10 +31,16 @@ function* items() {
 }
 
 /** @type {(state: State, name: string) => unknown} */
-function find({ owner, handle, isSequence }, name) {
+function find(state, name) {
+  const known = state.functions?.get(name);
+  if (known !== undefined) return known;
+  const { owner, handle, isSequence } = state;
   if (isSequence && name === 'length') return addon.length(owner, handle);
   const index = indexOf(name);
-  return index === undefined ? addon.member(owner, handle, name) : addon.get(owner, handle, index);
+  if (index !== undefined) return addon.get(owner, handle, index);
+  const member = addon.member(owner, handle, name);
+  if (typeof member === 'function') state.functions?.set(name, member);
+  return member;
 }
 
 /** @type {ProxyHandler<any>} */
@@ -87,6 +97,38 @@ function wrapObject(owner, handle, traits) {
   return self;
 }
 
+/** The method of an array. It gets a handle of its own only if more is done than to call it. */
+class MethodState {
+  /** @param {Handle} owner @param {Handle} array @param {string} name */
+  constructor(owner, array, name) {
+    this.owner = owner;
+    this.array = array;
+    this.name = name;
+    this.isSequence = false;
+  }
+
+  /** @returns {Handle} */
+  get handle() {
+    return addon.member(this.owner, this.array, this.name)[HANDLE];
+  }
+}
+
+/** @type {(owner: Handle, array: Handle, name: string) => any} */
+function wrapMethod(owner, array, name) {
+  /** @type {(...args: unknown[]) => unknown} */
+  const call = (...args) => addon.invoke(owner, array, name, ...lowerArguments(args));
+  return proxyFor(new MethodState(owner, array, name), call);
+}
+
+/**
+ * Makes a namespace remember its functions, since wrapping one costs more than calling it.
+ * @type {(namespace: any) => any}
+ */
+function cacheFunctions(namespace) {
+  namespace[STATE].functions = new Map();
+  return namespace;
+}
+
 /**
  * Wraps a namespace that is looked up only when it is first used.
  * @type {(resolve: () => any) => any}
@@ -100,8 +142,9 @@ function deferNamespace(resolve) {
       return resolve()[STATE].handle;
     },
     isSequence: false,
+    functions: new Map(),
   };
   return proxyFor(state, {});
 }
 
-module.exports = { deferNamespace, wrapObject };
+module.exports = { cacheFunctions, deferNamespace, wrapMethod, wrapObject };
