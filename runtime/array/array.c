@@ -76,6 +76,7 @@ static pk_status adopt_layout(const layout *l, bool is_view, pk_value *out)
     if (!l->buffer->subject.type)
         describe_subject(l, &l->buffer->subject);
     a->buffer = l->buffer;
+    a->base.owner = &l->buffer->base;
     a->type = l->type;
     a->order = l->order;
     a->is_view = is_view;
@@ -157,12 +158,6 @@ pk_status array_over_device(array_context *arrays, backend_ptr device, pk_type t
                             const int64_t *shape, size_t rank, pk_value *out)
 {
     return create(arrays, device, type, shape, rank, PK_ORDER_C, out);
-}
-
-static void array_destroy(pk_object *self)
-{
-    object_release(&((array *)self)->buffer->base);
-    free(self);
 }
 
 pk_status array_argument(pk_value value, const char *function, array **out)
@@ -427,7 +422,6 @@ static const member_def array_members[] = {
 };
 
 static const object_class array_class = {.name = "array",
-                                         .destroy = array_destroy,
                                          .members = array_members,
                                          .member = unlisted_member,
                                          .length = array_length,
@@ -459,7 +453,6 @@ static pk_status rank_0_describe(pk_object *self, text *out)
 }
 
 static const object_class rank_0_class = {.name = "0-d array",
-                                          .destroy = array_destroy,
                                           .members = array_members + 1,
                                           .member = unlisted_member,
                                           .describe = rank_0_describe,
