@@ -11,6 +11,11 @@ pending_state *pending_of(buffer *b)
     return &b->pending;
 }
 
+size_t pending_buffer_bytes(const buffer *b)
+{
+    return b->size;
+}
+
 bool pending_admit(buffer *b)
 {
     if (b->is_freed || b->pending.is_disowned || b->holds || b->shares || b->is_imported ||

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t reads, writes;  /* by operations that are waiting to run */
     struct node *producer;   /* the operation whose new result this is, until that is stored */
     struct operand *readers; /* the inputs of unstored results that lie in this buffer */
+    uint32_t reader_count;
     uint32_t site;           /* not 0 while runtime/ops watches for a use of this result */
     bool is_wanted;          /* a use at the gate is waiting for its value */
     atomic_bool is_disowned; /* the user has freed it, but operations still need it */
@@ -39,8 +40,9 @@ typedef struct {
 /* Call once, before any array exists. */
 void pending_set_hooks(array_context *, pending_hooks);
 
-/* This one needs no lock. */
+/* These two need no lock. */
 pending_state *pending_of(buffer *);
+size_t pending_buffer_bytes(const buffer *);
 
 /* Whether an operation on the buffer can wait: it cannot fail at the gate, and nobody can reach the
  * bytes without passing the gate. If so, this closes the buffer's host windows. */

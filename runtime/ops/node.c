@@ -89,6 +89,16 @@ void node_free(spares *blocks, node *n)
         free(n);
 }
 
+size_t operand_orphaned_bytes(const operand *o)
+{
+    const pending_state *p = o->pending;
+    if (!p || p->producer)
+        return 0;
+    size_t uses = (size_t)p->reads + p->writes + p->reader_count;
+    bool is_orphan = p->is_disowned || atomic_load(&operand_buffer(o)->references) == uses;
+    return is_orphan ? pending_buffer_bytes(o->array.buffer) / uses : 0;
+}
+
 int64_t node_target_stride(const node *n, size_t dimension)
 {
     const array *a = &n->target.array;

@@ -29,9 +29,10 @@ typedef struct operand {
      * of a load. For each dimension that the source walks, `dimensions` has the reader's. */
     node *source;
     uint8_t dimensions[FUSED_MAX_RANK];
-    /* Set while the node is unstored: the list of `pending->readers`. */
+    /* Set while the node is unstored. An input is then on the list `pending->readers`, and the
+     * target is on the window's. */
     node *owner;
-    struct operand *next_reader, **link;
+    struct operand *next, **link;
 } operand;
 
 struct node {
@@ -96,6 +97,9 @@ static inline bool operand_overlaps(const operand *a, const operand *b)
 {
     return a->pending == b->pending && range_overlaps(a->array.range, b->array.range);
 }
+
+/* This operand's share of its buffer's memory, if only operations keep that alive. Otherwise 0. */
+size_t operand_orphaned_bytes(const operand *);
 
 /* The distance in elements along one of the node's dimensions, by the rules of broadcasting. */
 static inline int64_t node_input_stride(const node *n, const array *a, size_t dimension)

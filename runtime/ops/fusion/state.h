@@ -58,6 +58,7 @@ struct window {
     size_t count;
     uint64_t serial, history;
     size_t input_bytes; /* added since the last look at how much memory the window keeps alive */
+    operand *unstored;  /* the targets of such nodes */
     size_t unstored_count;
     site_record sites[SITES];
     alarm_clock *alarm;
@@ -131,6 +132,10 @@ void unstored_discard(void *window, node *);
 
 /* Computes and stores the result. May unlock. */
 pk_status unstored_compute(window *, node *);
+
+/* Computes the unstored results that are smaller than the inputs which only they keep alive. May
+ * unlock. */
+pk_status unstored_free_inputs(window *);
 
 /* What it costs to save the unstored results that read some bytes from a write to them. */
 typedef struct {

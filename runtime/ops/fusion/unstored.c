@@ -7,20 +7,32 @@
 
 #include <string.h>
 
+static void list_add(operand **list, operand *o)
+{
+    o->link = list;
+    o->next = *list;
+    if (o->next)
+        o->next->link = &o->next;
+    *list = o;
+}
+
+static void list_remove(operand *o)
+{
+    *o->link = o->next;
+    if (o->next)
+        o->next->link = o->link;
+}
+
 static void link_reader(operand *input)
 {
-    input->link = &input->pending->readers;
-    input->next_reader = *input->link;
-    if (input->next_reader)
-        input->next_reader->link = &input->next_reader;
-    *input->link = input;
+    list_add(&input->pending->readers, input);
+    input->pending->reader_count++;
 }
 
 static void unlink_reader(operand *input)
 {
-    *input->link = input->next_reader;
-    if (input->next_reader)
-        input->next_reader->link = input->link;
+    list_remove(input);
+    input->pending->reader_count--;
 }
 
 void unstored_keep(window *w, node *n)
@@ -30,6 +42,8 @@ void unstored_keep(window *w, node *n)
         if (input->pending)
             link_reader(input);
     }
+    n->target.owner = n;
+    list_add(&w->unstored, &n->target);
     n->is_unstored = true;
     n->target.pending->site = n->site;
     w->unstored_count++;
@@ -44,6 +58,7 @@ static void unlink_node(window *w, node *n)
         unlink_reader(input);
         pending_end_use(input->array.buffer);
     }
+    list_remove(&n->target);
     w->unstored_count--;
 }
 
@@ -104,6 +119,27 @@ pk_status unstored_compute(window *w, node *n)
     return status;
 }
 
+static bool frees_memory(const node *n)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < n->input_count; i++)
+        bytes += operand_orphaned_bytes(&n->inputs[i]);
+    return bytes > node_result_bytes(n) && atomic_load(&operand_buffer(&n->target)->references);
+}
+
+pk_status unstored_free_inputs(window *w)
+{
+    for (const operand *target = w->unstored; target;) {
+        if (!frees_memory(target->owner)) {
+            target = target->next;
+            continue;
+        }
+        TRY(unstored_compute(w, target->owner));
+        target = w->unstored;
+    }
+    return PK_OK;
+}
+
 /* ---- Before a write ---- */
 
 static bool is_exposed(const operand *input, byte_range written)
@@ -114,7 +150,7 @@ static bool is_exposed(const operand *input, byte_range written)
 
 void unstored_measure(const pending_state *p, byte_range written, exposure *out)
 {
-    for (const operand *input = p->readers; input; input = input->next_reader) {
+    for (const operand *input = p->readers; input; input = input->next) {
         if (!is_exposed(input, written))
             continue;
         out->hull =
@@ -127,7 +163,7 @@ pk_status unstored_compute_readers(window *w, pending_state *p, byte_range writt
 {
     for (const operand *input = p->readers; input;) {
         if (!is_exposed(input, written)) {
-            input = input->next_reader;
+            input = input->next;
             continue;
         }
         TRY(unstored_compute(w, input->owner));
@@ -179,7 +215,7 @@ static void move_inputs(pending_state *old, byte_range range, buffer *copy, node
                         size_t count)
 {
     for (operand *input = old->readers, *next; input; input = next) {
-        next = input->next_reader;
+        next = input->next;
         if (!range_covers(range, input->array.range))
             continue;
         unlink_reader(input);

@@ -68,10 +68,12 @@ static step_status settle(void *user, buffer *b, bool writes)
 static pk_status run_pending(void *user)
 {
     window *w = user;
-    if (!w->count && !w->has_runner)
+    if (!w->count && !w->has_runner && !w->unstored)
         return PK_OK;
     TRY_WITH_RETRY(w->sched, runner_begin(w));
     pk_status status = drain_all(w);
+    if (status == PK_OK)
+        status = unstored_free_inputs(w);
     runner_end(w);
     return status;
 }
@@ -105,33 +107,33 @@ static void ring(void *user)
     error_resume();
 }
 
-/* The window must not keep much memory alive that the program has dropped. */
-static bool keeps_too_much(window *w)
+/* The memory that the program has dropped, and that the window keeps alive. */
+static size_t orphaned_bytes(const window *w)
 {
-    size_t kept = 0, allowed = w->device_bytes / 16;
-    if (w->input_bytes <= allowed)
-        return false;
-    w->input_bytes = 0;
-    for (node **n = w->nodes; n < w->nodes + w->count; n++) {
-        for (const operand *input = (*n)->inputs; input < (*n)->inputs + (*n)->input_count;
-             input++) {
-            const pending_state *p = input->pending;
-            if (p && !p->producer &&
-                (p->is_disowned ||
-                 atomic_load(&operand_buffer(input)->references) == p->reads + p->writes))
-                kept += range_size(input->array.range) / p->reads;
-        }
+    size_t bytes = 0;
+    for (node *const *n = w->nodes; n < w->nodes + w->count; n++) {
+        for (size_t i = 0; i < (*n)->input_count; i++)
+            bytes += operand_orphaned_bytes(&(*n)->inputs[i]);
     }
-    return kept > allowed;
+    return bytes;
+}
+
+static pk_status limit_memory(window *w, size_t allowed)
+{
+    w->input_bytes = 0;
+    if (orphaned_bytes(w) > allowed)
+        TRY(drain_all(w));
+    return unstored_free_inputs(w);
 }
 
 static step_status make_room(window *w)
 {
+    size_t allowed = w->device_bytes / 16;
     bool is_full = w->count >= WINDOW_SIZE;
-    if (!is_full && !keeps_too_much(w))
+    if (!is_full && w->input_bytes <= allowed)
         return PK_OK;
     TRY(runner_begin(w));
-    pk_status status = is_full ? drain_batch(w) : drain_all(w);
+    pk_status status = is_full ? drain_batch(w) : limit_memory(w, allowed);
     runner_end(w);
     return step_retry_after(status);
 }
@@ -166,7 +168,7 @@ static void append(window *w, node *n)
         if (!input->pending)
             continue;
         note_later_use(w, input->pending);
-        w->input_bytes += input->pending->producer ? 0 : range_size(input->array.range);
+        w->input_bytes += input->pending->producer ? 0 : pending_buffer_bytes(input->array.buffer);
     }
     note_later_use(w, n->target.pending);
     w->history = w->history << 8 | (hash_step(n->is_new, code) & 0xff);
