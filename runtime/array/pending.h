@@ -8,9 +8,9 @@
 #include "array/array.h"
 
 typedef struct {
-    uint32_t reads, writes;  /* by operations that are waiting to run */
-    struct node *producer;   /* the operation whose new result this is, until that is stored */
-    struct operand *readers; /* the inputs of unstored results that lie in this buffer */
+    uint32_t reads, writes;   /* by operations that are waiting to run */
+    struct op_node *producer; /* the operation whose new result this is, until that is stored */
+    struct operand *readers;  /* the inputs of unstored results that lie in this buffer */
     uint32_t reader_count;
     uint32_t site;           /* not 0 while runtime/ops watches for a use of this result */
     bool is_wanted;          /* a use at the gate is waiting for its value */
@@ -33,7 +33,7 @@ typedef struct {
     /* Stores the buffer's value. Before a write, it also ends every pending read. */
     step_status (*settle)(void *user, buffer *, bool writes);
     /* Drops the producer of an unstored result that nobody can read any more. */
-    void (*discard)(void *user, struct node *producer);
+    void (*discard)(void *user, struct op_node *producer);
     void *user;
 } pending_hooks;
 

@@ -22,7 +22,7 @@ static void copy_array(operand *to, const array *a, int64_t **space)
     object_retain(operand_buffer(to));
 }
 
-static void copy_sizes(node *n, const int64_t *sizes, int64_t *space)
+static void copy_sizes(op_node *n, const int64_t *sizes, int64_t *space)
 {
     size_t long_axes = 0;
     int64_t reduced = 1;
@@ -39,16 +39,16 @@ static void copy_sizes(node *n, const int64_t *sizes, int64_t *space)
     n->is_short = node_reduces(n) && long_axes <= 1 && reduced <= SHORT_AXIS;
 }
 
-pk_status node_new(spares *blocks, const node_request *request, node **out)
+pk_status node_new(spares *blocks, const node_request *request, op_node **out)
 {
     const expression *e = request->expression;
     const pk_value *inputs = request->inputs;
     size_t count = request->input_count, rank = request->walked->rank;
     /* No input has more dimensions than the node walks. */
     size_t numbers = rank + 2 * (count * rank + request->target->rank);
-    size_t size = sizeof(node) + count * sizeof(operand) + numbers * sizeof(int64_t) +
+    size_t size = sizeof(op_node) + count * sizeof(operand) + numbers * sizeof(int64_t) +
                   e->count * sizeof *e->terms;
-    node *n = *out = size <= SPARE_SIZE ? spares_take(blocks, SPARE_SIZE) : malloc(size);
+    op_node *n = *out = size <= SPARE_SIZE ? spares_take(blocks, SPARE_SIZE) : malloc(size);
     if (!n)
         return error_no_memory();
     int64_t *space = (int64_t *)(n->inputs + count);
@@ -75,7 +75,7 @@ pk_status node_new(spares *blocks, const node_request *request, node **out)
     return PK_OK;
 }
 
-void node_free(spares *blocks, node *n)
+void node_free(spares *blocks, op_node *n)
 {
     for (size_t i = 0; i < n->input_count; i++) {
         if (n->inputs[i].pending)
@@ -99,7 +99,7 @@ size_t operand_orphaned_bytes(const operand *o)
     return is_orphan ? pending_buffer_bytes(o->array.buffer) / uses : 0;
 }
 
-int64_t node_target_stride(const node *n, size_t dimension)
+int64_t node_target_stride(const op_node *n, size_t dimension)
 {
     const array *a = &n->target.array;
     if (n->axes >> dimension & 1)

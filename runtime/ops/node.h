@@ -16,7 +16,7 @@ enum {
     SHORT_DIMENSION = 254
 };
 
-typedef struct node node;
+typedef struct op_node op_node;
 
 /* An input of a node, or its target. */
 typedef struct operand {
@@ -27,15 +27,15 @@ typedef struct operand {
     };
     /* Set while a batch runs. `source` computes this input, and a kernel may repeat that in place
      * of a load. For each dimension that the source walks, `dimensions` has the reader's. */
-    node *source;
+    op_node *source;
     uint8_t dimensions[FUSED_MAX_RANK];
     /* Set while the node is unstored. An input is then on the list `pending->readers`, and the
      * target is on the window's. */
-    node *owner;
+    op_node *owner;
     struct operand *next, **link;
 } operand;
 
-struct node {
+struct op_node {
     const char *name; /* static, and a C identifier */
     const term *terms;
     uint8_t term_count, input_count;
@@ -70,20 +70,20 @@ typedef struct {
 
 /* Both need the context's lock, and the second may unlock. It releases the node's buffers, but an
  * unstored node has no reference to its target. */
-pk_status node_new(spares *, const node_request *, node **out);
-void node_free(spares *, node *);
+pk_status node_new(spares *, const node_request *, op_node **out);
+void node_free(spares *, op_node *);
 
-static inline const term *node_root(const node *n)
+static inline const term *node_root(const op_node *n)
 {
     return &n->terms[n->term_count - 1];
 }
 
-static inline bool node_reduces(const node *n)
+static inline bool node_reduces(const op_node *n)
 {
     return operation_reduces(node_root(n)->op);
 }
 
-static inline size_t node_result_bytes(const node *n)
+static inline size_t node_result_bytes(const op_node *n)
 {
     return n->target.array.element_count * n->target.array.element_size;
 }
@@ -102,7 +102,7 @@ static inline bool operand_overlaps(const operand *a, const operand *b)
 size_t operand_orphaned_bytes(const operand *);
 
 /* The distance in elements along one of the node's dimensions, by the rules of broadcasting. */
-static inline int64_t node_input_stride(const node *n, const array *a, size_t dimension)
+static inline int64_t node_input_stride(const op_node *n, const array *a, size_t dimension)
 {
     size_t back = n->rank - dimension;
     if (back > a->rank || a->shape[a->rank - back] == 1)
@@ -111,6 +111,6 @@ static inline int64_t node_input_stride(const node *n, const array *a, size_t di
 }
 
 /* The same for the target, which may lack the dimensions that are reduced. */
-int64_t node_target_stride(const node *, size_t dimension);
+int64_t node_target_stride(const op_node *, size_t dimension);
 
 #endif

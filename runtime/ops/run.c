@@ -65,7 +65,7 @@ pk_status run_draft(ops *o, const draft *d, plan *p, const generated *kernels,
     return status;
 }
 
-pk_status run_alone(ops *o, draft *d, const node *n, run_progress *progress)
+pk_status run_alone(ops *o, draft *d, const op_node *n, run_progress *progress)
 {
     plan p;
     plan_make(d, &p);

@@ -17,6 +17,6 @@ typedef struct {
 pk_status run_draft(ops *, const draft *, plan *, const generated *, run_progress *);
 
 /* Runs a draft of one node, and compiles its kernel if need be. */
-pk_status run_alone(ops *, draft *, const node *, run_progress *);
+pk_status run_alone(ops *, draft *, const op_node *, run_progress *);
 
 #endif

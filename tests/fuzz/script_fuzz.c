@@ -22,7 +22,8 @@ enum { MAX_STEPS = 100, MAX_ELEMENTS = 1 << 14, MAX_STRING_BYTES = 1 << 14 };
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 #define WRAP(name) __typeof__(name) __wrap_##name, __real_##name
 WRAP(cache_compile_tracked);
-WRAP(run_expression);
+WRAP(run_alone);
+WRAP(kernel_table_count_use);
 WRAP(array_new);
 WRAP(strings_join);
 WRAP(layout_place_at);
@@ -37,11 +38,19 @@ pk_status __wrap_cache_compile_tracked(const options *settings, const unit_reque
     return error_set(PK_ERR_COMPILE, "nothing is compiled here");
 }
 
-pk_status __wrap_run_expression(ops *o, const char *name, const expression *e,
-                                const pk_value *inputs, size_t count, const plan *p)
+pk_status __wrap_run_alone(ops *o, draft *d, const op_node *n, run_progress *progress)
 {
-    pk_status status = __real_run_expression(o, name, e, inputs, count, p);
+    pk_status status = __real_run_alone(o, d, n, progress);
+    progress->has_stored = progress->has_reduced = status == PK_ERR_COMPILE;
     return status == PK_ERR_COMPILE ? PK_OK : status;
+}
+
+/* Generates the source of every fused kernel, and starts no thread. */
+bool __wrap_kernel_table_count_use(kernel_table *table, const kernel_form *form)
+{
+    const generated *unused;
+    (void)kernel_table_build(table, form, "fused", &unused);
+    return false;
 }
 
 static pk_status refuse_if(bool is_too_large, pk_value *made)

@@ -92,7 +92,7 @@ static void clear_strides(const draft *d, int64_t *strides)
         strides[axis] = 0;
 }
 
-static uint16_t add_load(builder *b, const node *n, const array *a, const uint8_t *axes)
+static uint16_t add_load(builder *b, const op_node *n, const array *a, const uint8_t *axes)
 {
     draft *d = b->draft;
     int64_t strides[DRAFT_AXES];
@@ -119,7 +119,7 @@ static uint16_t add_load(builder *b, const node *n, const array *a, const uint8_
 }
 
 /* An element's position in C order is its offset in an array that has no memory. */
-static uint16_t add_index(builder *b, const node *n, const uint8_t *axes)
+static uint16_t add_index(builder *b, const op_node *n, const uint8_t *axes)
 {
     int64_t strides[DRAFT_AXES], stride = 1;
     clear_strides(b->draft, strides);
@@ -142,12 +142,12 @@ static uint16_t add_number(builder *b, pk_value number, uint8_t type)
 
 /* ---- Values. A batch bounds how deep nodes nest. NOLINTBEGIN(misc-no-recursion) ---- */
 
-static uint16_t add_value(builder *, const node *, uint8_t *axes);
+static uint16_t add_value(builder *, const op_node *, uint8_t *axes);
 
-static uint16_t add_input(builder *b, const node *n, const term *t, const uint8_t *axes)
+static uint16_t add_input(builder *b, const op_node *n, const term *t, const uint8_t *axes)
 {
     const operand *input = &n->inputs[t->args[0]];
-    const node *source = input->source;
+    const op_node *source = input->source;
     if (!input->pending)
         return add_number(b, input->number, t->type);
     if (b->draft->is_alone || !source || source->is_stored)
@@ -161,7 +161,7 @@ static uint16_t add_input(builder *b, const node *n, const term *t, const uint8_
 }
 
 /* Gives the step of the last term. For a reduction, that is `slot`. */
-static uint16_t add_terms(builder *b, const node *n, const uint8_t *axes)
+static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
 {
     uint16_t values[MAX_TERMS], inputs[MAX_INPUTS];
     uint64_t has_input = 0;
@@ -185,7 +185,7 @@ static uint16_t add_terms(builder *b, const node *n, const uint8_t *axes)
     return b->verdict == FITS ? values[n->term_count - 1] : 0;
 }
 
-static uint16_t add_loop(builder *b, const node *n, const uint8_t *outer)
+static uint16_t add_loop(builder *b, const op_node *n, const uint8_t *outer)
 {
     draft_counts *counts = &b->draft->counts;
     if (counts->depth == FORM_MAX_LOOPS)
@@ -210,7 +210,7 @@ static uint16_t add_loop(builder *b, const node *n, const uint8_t *outer)
 }
 
 /* `axes` has FUSED_MAX_RANK entries, and zeros after the node's. */
-static uint16_t add_value(builder *b, const node *n, uint8_t *axes)
+static uint16_t add_value(builder *b, const op_node *n, uint8_t *axes)
 {
     draft *d = b->draft;
     uint64_t key;
@@ -235,7 +235,7 @@ static uint16_t add_value(builder *b, const node *n, uint8_t *axes)
 
 /* ---- Results ---- */
 
-static uint8_t find_target(builder *b, const node *n, const uint8_t *axes)
+static uint8_t find_target(builder *b, const op_node *n, const uint8_t *axes)
 {
     int64_t strides[DRAFT_AXES];
     clear_strides(b->draft, strides);
@@ -254,7 +254,7 @@ static uint16_t convert(builder *b, uint16_t value, pk_type type)
     return add_step(b, (step){{value}, OP_cast, (uint8_t)type, NO_TYPE, NO_SLOT});
 }
 
-static void add_store(builder *b, const node *n, uint8_t *axes)
+static void add_store(builder *b, const op_node *n, uint8_t *axes)
 {
     draft *d = b->draft;
     /* If the merging kernel cannot be queued, the reductions run again and need their inputs. */
@@ -271,7 +271,7 @@ static void add_store(builder *b, const node *n, uint8_t *axes)
     d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true};
 }
 
-static void add_reduction(builder *b, const node *n, const uint8_t *axes)
+static void add_reduction(builder *b, const op_node *n, const uint8_t *axes)
 {
     draft *d = b->draft;
     reduction_order order;
@@ -293,7 +293,7 @@ static void add_reduction(builder *b, const node *n, const uint8_t *axes)
 }
 
 /* Lays the node's dimensions on the space, or makes them the space of an empty draft. */
-static bool find_axes(draft *d, const node *n, bool has_loop, uint8_t *axes)
+static bool find_axes(draft *d, const op_node *n, bool has_loop, uint8_t *axes)
 {
     bool is_first = !d->counts.step_count;
     size_t rank = 0;
@@ -325,7 +325,7 @@ static bool is_within_limits(const draft *d)
            plan_words(c->slot_count, c->number_count, d->rank + 1) <= PLAN_MAX_WORDS;
 }
 
-static verdict try_to_add(draft *d, const node *n, uint8_t *axes, bool starts_phase)
+static verdict try_to_add(draft *d, const op_node *n, uint8_t *axes, bool starts_phase)
 {
     draft_counts counts = d->counts;
     slot_use uses[FORM_MAX_SLOTS];
@@ -356,7 +356,7 @@ void draft_clear(draft *d)
     d->is_alone = false;
 }
 
-bool draft_add(draft *d, const node *n)
+bool draft_add(draft *d, const op_node *n)
 {
     uint8_t axes[FUSED_MAX_RANK] = {0};
     if (!find_axes(d, n, n->is_short, axes))
@@ -365,7 +365,7 @@ bool draft_add(draft *d, const node *n)
     return first == FITS || (first == NEEDS_PHASE && try_to_add(d, n, axes, true) == FITS);
 }
 
-void draft_alone(draft *d, const node *n)
+void draft_alone(draft *d, const op_node *n)
 {
     uint8_t axes[ARRAY_MAX_RANK] = {0};
     builder b = {d, FITS, 1};

@@ -56,7 +56,7 @@ typedef struct {
     int64_t strides[FORM_MAX_SLOTS][DRAFT_AXES];
     uint64_t numbers[FORM_MAX_NUMBERS];
     struct {
-        const node *node;
+        const op_node *node;
         uint64_t axes;
         uint16_t value;
     } memo[DRAFT_MEMO];
@@ -67,9 +67,9 @@ void draft_clear(draft *);
 
 /* Adds a node, and the unstored nodes that it reads. False, with the draft unchanged, if the node
  * needs another kernel. */
-bool draft_add(draft *, const node *);
+bool draft_add(draft *, const op_node *);
 
 /* Makes a draft of this node alone, which loads all its inputs. */
-void draft_alone(draft *, const node *);
+void draft_alone(draft *, const op_node *);
 
 #endif

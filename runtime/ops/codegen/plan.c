@@ -56,7 +56,7 @@ static void sort_dimensions(uint8_t *dimensions, size_t count, const int64_t *st
 /* ---- The order of a reduction ---- */
 
 /* A node that reduces only numbers has no such input, and no dimensions either. */
-static const array *largest_input(const node *n, size_t *element_size)
+static const array *largest_input(const op_node *n, size_t *element_size)
 {
     const array *largest = NULL;
     *element_size = 1;
@@ -87,7 +87,7 @@ static void spread(reduction_order *o)
     o->parts = (uint32_t)(useful > fills ? useful : fills);
 }
 
-void plan_reduction(const node *n, const uint8_t *axes, size_t rank, reduction_order *out)
+void plan_reduction(const op_node *n, const uint8_t *axes, size_t rank, reduction_order *out)
 {
     size_t element_size, count = 0;
     const array *lead = largest_input(n, &element_size);

@@ -25,7 +25,7 @@ typedef struct {
 } plan;
 
 /* `axes` has the draft's axis for each of the node's dimensions, and `rank` is the draft's. */
-void plan_reduction(const node *, const uint8_t *axes, size_t rank, reduction_order *out);
+void plan_reduction(const op_node *, const uint8_t *axes, size_t rank, reduction_order *out);
 bool plan_same_order(const reduction_order *, const reduction_order *, size_t rank);
 
 /* Also completes the draft's form. */

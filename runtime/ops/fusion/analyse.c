@@ -18,7 +18,7 @@ enum {
 
 /* Matches the dimensions of the source's result with those of the reader. False unless the input is
  * the whole result, with its dimensions only reordered or broadcast. */
-static bool map_dimensions(const node *reader, operand *input, const node *source)
+static bool map_dimensions(const op_node *reader, operand *input, const op_node *source)
 {
     const array *view = &input->array, *whole = &source->target.array;
     if (view->offset || view->type != whole->type || view->element_count != whole->element_count)
@@ -44,7 +44,7 @@ static void link_sources(batch *b, uint32_t *uses)
 {
     b->writers = b->roots = b->guessed = 0;
     for (size_t i = 0; i < b->count; i++) {
-        node *n = b->nodes[i];
+        op_node *n = b->nodes[i];
         n->index = (uint8_t)i;
         n->is_stored = false;
         b->readers[i] = 0;
@@ -84,7 +84,7 @@ static void find_roots(const window *w, batch *b, const uint32_t *uses)
     bool may_leave = may_leave_unstored(w, b);
     b->held = 0;
     for (size_t i = 0; i < b->count; i++) {
-        const node *n = b->nodes[i];
+        const op_node *n = b->nodes[i];
         const pending_state *result = n->target.pending;
         if (b->roots & set_of(i))
             continue;
@@ -105,7 +105,7 @@ static void find_roots(const window *w, batch *b, const uint32_t *uses)
 static bool has_only(const batch *b, node_set members, bool (*is_allowed)(operation))
 {
     while (members) {
-        const node *n = b->nodes[set_take_first(&members)];
+        const op_node *n = b->nodes[set_take_first(&members)];
         for (size_t i = 0; i < n->term_count; i++) {
             if (!is_allowed(n->terms[i].op))
                 return false;
@@ -121,7 +121,7 @@ static bool is_elementwise(operation op)
 
 /* A broadcast computes each element many times. That is cheap only if a thread computes it once for
  * all its elements: if there is just one, or if it is repeated along the last dimension. */
-static bool may_broadcast(const batch *b, const node *reader, const operand *input)
+static bool may_broadcast(const batch *b, const op_node *reader, const operand *input)
 {
     node_set members = b->members[input->source->index];
     if (input->source->count == 1)
@@ -144,13 +144,13 @@ static node_set find_overwrites(const batch *b, size_t reader, const operand *in
 
 static void find_members(batch *b, size_t i)
 {
-    node *n = b->nodes[i];
+    op_node *n = b->nodes[i];
     b->members[i] = set_of(i);
     b->overwrites[i] = 0;
     for (operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
         if (input->pending && b->writers)
             b->overwrites[i] |= find_overwrites(b, i, input);
-        const node *source = input->source;
+        const op_node *source = input->source;
         if (!source || b->roots & set_of(source->index))
             continue;
         size_t from = source->index;
@@ -191,7 +191,7 @@ bool batch_is_cheap_to_repeat(const batch *b, size_t index)
     const operand *last = NULL;
     size_t bytes = 0;
     while (members) {
-        const node *n = b->nodes[set_take_first(&members)];
+        const op_node *n = b->nodes[set_take_first(&members)];
         for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
             if (!input->pending || (input->source && !input->source->is_stored))
                 continue;

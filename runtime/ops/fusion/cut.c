@@ -31,10 +31,10 @@ static size_t find_least_crossing(const window *w)
 {
     size_t last_reader[WINDOW_SIZE + BATCH_SIZE] = {0};
     for (size_t i = 0; i < w->count; i++) {
-        node *n = w->nodes[i];
+        op_node *n = w->nodes[i];
         n->index = (uint8_t)i;
         for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
-            const node *producer = input->pending ? input->pending->producer : NULL;
+            const op_node *producer = input->pending ? input->pending->producer : NULL;
             if (producer && !producer->is_unstored)
                 last_reader[producer->index] = i;
         }

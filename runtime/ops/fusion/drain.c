@@ -24,7 +24,7 @@ void runner_end(window *w)
 {
     /* Nodes retain the context, so none may be left once it is closed. */
     while (w->sched->closed && w->count) {
-        node *n = w->nodes[--w->count];
+        op_node *n = w->nodes[--w->count];
         if (n->is_new)
             n->target.pending->producer = NULL;
         node_uncount_uses(n);
@@ -39,7 +39,7 @@ void runner_end(window *w)
 
 static step_status compute_unstored(window *w, const operand *used)
 {
-    node *producer = used->pending ? used->pending->producer : NULL;
+    op_node *producer = used->pending ? used->pending->producer : NULL;
     return producer && producer->is_unstored ? step_retry_after(unstored_compute(w, producer))
                                              : PK_OK;
 }
@@ -47,7 +47,7 @@ static step_status compute_unstored(window *w, const operand *used)
 static step_status compute_unstored_operands(window *w, const batch *b)
 {
     for (size_t i = 0; w->unstored_count && i < b->count; i++) {
-        const node *n = b->nodes[i];
+        const op_node *n = b->nodes[i];
         TRY(compute_unstored(w, &n->target));
         for (size_t nth = 0; nth < n->input_count; nth++)
             TRY(compute_unstored(w, &n->inputs[nth]));
@@ -69,7 +69,7 @@ static node_set find_exposed(const batch *b, size_t writer, exposure *out)
         out->result_bytes += node_result_bytes(b->nodes[i]);
     }
     for (size_t i = 0; exposed && i < writer; i++) {
-        const node *n = b->nodes[i];
+        const op_node *n = b->nodes[i];
         for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
             if (input->pending && operand_overlaps(input, target))
                 out->hull = range_hull(out->hull, input->array.range);
@@ -117,16 +117,16 @@ pk_status drain_batch(window *w)
 {
     batch b;
     b.count = cut_choose(w);
-    memcpy((void *)b.nodes, (void *)w->nodes, b.count * sizeof(node *));
+    memcpy((void *)b.nodes, (void *)w->nodes, b.count * sizeof(op_node *));
     TRY_WITH_RETRY(w->sched, prepare_batch(w, &b));
     w->count -= b.count;
-    memmove((void *)w->nodes, (void *)(w->nodes + b.count), w->count * sizeof(node *));
+    memmove((void *)w->nodes, (void *)(w->nodes + b.count), w->count * sizeof(op_node *));
     pk_status status = batch_execute(w, &b);
     w->rings_since_batch = w->quiet_rings = 0;
     for (size_t i = b.count; status != PK_OK && i--;) {
         if (!b.nodes[i])
             continue;
-        memmove((void *)(w->nodes + 1), (void *)w->nodes, w->count++ * sizeof(node *));
+        memmove((void *)(w->nodes + 1), (void *)w->nodes, w->count++ * sizeof(op_node *));
         w->nodes[0] = b.nodes[i];
     }
     return status == PK_OK ? sched_check_open(w->sched) : status;

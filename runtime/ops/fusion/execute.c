@@ -20,7 +20,7 @@ typedef struct {
 /* Needs the lock. */
 static void end_node(window *w, const batch *b, size_t index, bool is_done)
 {
-    node *n = b->nodes[index];
+    op_node *n = b->nodes[index];
     pending_state *result = n->target.pending;
     if (!is_done && b->held & set_of(index)) {
         unstored_keep(w, n);
@@ -43,7 +43,7 @@ static void end_node(window *w, const batch *b, size_t index, bool is_done)
 static void end_nodes_locked(execution *e, node_set nodes)
 {
     buffer *targets[BATCH_SIZE];
-    node **all = e->batch->nodes;
+    op_node **all = e->batch->nodes;
     for (node_set left = nodes; left;) {
         size_t i = set_take_first(&left);
         end_node(e->window, e->batch, i, e->done & set_of(i));
@@ -148,7 +148,7 @@ static pk_status run_fused(execution *e, node_set members)
     pk_status status =
         kernels ? run_draft(e->window->ops, e->draft, &p, kernels, &progress) : PK_OK;
     for (node_set left = progress.has_stored ? e->drafted : 0; left;) {
-        const node *n = e->batch->nodes[set_take_first(&left)];
+        const op_node *n = e->batch->nodes[set_take_first(&left)];
         if (progress.has_reduced || !node_reduces(n) || n->is_short)
             e->done |= set_of(n->index);
     }
@@ -186,7 +186,7 @@ static pk_status launch_draft(execution *e)
 }
 
 /* The unstored nodes that this one reads directly. */
-static node_set find_sources(const node *n)
+static node_set find_sources(const op_node *n)
 {
     node_set sources = 0;
     for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++)
@@ -196,7 +196,7 @@ static node_set find_sources(const node *n)
 
 /* Rounds of a loop do not share a kernel if nothing reads their results. All those results would
  * need memory at once, and a timing would not measure a round. */
-static bool repeats_draft(const execution *e, const node *n)
+static bool repeats_draft(const execution *e, const op_node *n)
 {
     const batch *b = e->batch;
     for (node_set left = n->is_new && !b->readers[n->index] ? e->drafted : 0; left;) {
@@ -211,7 +211,7 @@ static pk_status launch_all(execution *e)
     draft_clear(e->draft);
     while (e->waiting) {
         size_t first = (size_t)__builtin_ctzll(e->waiting);
-        const node *n = e->batch->nodes[first];
+        const op_node *n = e->batch->nodes[first];
         node_set sources = 0;
         if (!repeats_draft(e, n) && draft_add(e->draft, n)) {
             e->waiting &= ~set_of(first);
@@ -239,7 +239,7 @@ pk_status batch_execute(window *w, batch *b)
         b->held |= b->members[set_take_first(&left)] & ~b->roots;
     /* No source may be left to point at a node that is freed. */
     for (size_t i = 0; i < b->count; i++) {
-        node *n = b->nodes[i];
+        op_node *n = b->nodes[i];
         for (operand *input = n->inputs; input < n->inputs + n->input_count; input++)
             input->source = input->source && !input->source->is_stored ? input->source : NULL;
     }

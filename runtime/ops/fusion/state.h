@@ -33,7 +33,7 @@ static inline size_t set_take_first(node_set *set)
 /* Consecutive nodes. A *root* is one whose result is stored. */
 typedef struct {
     size_t count;
-    node *nodes[BATCH_SIZE];
+    op_node *nodes[BATCH_SIZE];
     node_set held;    /* the program can still read their results */
     node_set writers; /* they write arrays that existed before */
     node_set roots;
@@ -54,7 +54,7 @@ struct window {
     ops *ops;
     scheduler *sched;
     size_t device_bytes;
-    node *nodes[WINDOW_SIZE + BATCH_SIZE]; /* a batch that fails comes back */
+    op_node *nodes[WINDOW_SIZE + BATCH_SIZE]; /* a batch that fails comes back */
     size_t count;
     uint64_t serial, history;
     size_t input_bytes; /* added since the last look at how much memory the window keeps alive */
@@ -86,8 +86,8 @@ static inline void site_store(window *w, site_record record)
 /* ---- window.c ---- */
 
 /* Adds a node's uses to the counts of its buffers, or takes them off. */
-void node_count_uses(const node *);
-void node_uncount_uses(const node *);
+void node_count_uses(const op_node *);
+void node_uncount_uses(const op_node *);
 
 /* ---- drain.c ---- */
 
@@ -125,13 +125,13 @@ pk_status batch_execute(window *, batch *);
 /* ---- unstored.c. For the runner, but for the first two. ---- */
 
 /* Leaves a finished node's result as its expression. The caller then releases the target. */
-void unstored_keep(window *, node *);
+void unstored_keep(window *, op_node *);
 
 /* See pending_hooks. May unlock. */
-void unstored_discard(void *window, node *);
+void unstored_discard(void *window, op_node *);
 
 /* Computes and stores the result. May unlock. */
-pk_status unstored_compute(window *, node *);
+pk_status unstored_compute(window *, op_node *);
 
 /* Computes the unstored results that are smaller than the inputs which only they keep alive. May
  * unlock. */
@@ -155,6 +155,6 @@ pk_status unstored_compute_readers(window *, pending_state *, byte_range);
 
 /* Copies the range to a new buffer. The unstored results and the `count` nodes that read inside it
  * then read that copy. May unlock. */
-pk_status unstored_snapshot(window *, buffer *, byte_range, node **nodes, size_t count);
+pk_status unstored_snapshot(window *, buffer *, byte_range, op_node **nodes, size_t count);
 
 #endif

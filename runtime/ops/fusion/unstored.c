@@ -35,7 +35,7 @@ static void unlink_reader(operand *input)
     input->pending->reader_count--;
 }
 
-void unstored_keep(window *w, node *n)
+void unstored_keep(window *w, op_node *n)
 {
     for (operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
         input->owner = n;
@@ -50,7 +50,7 @@ void unstored_keep(window *w, node *n)
     node_uncount_uses(n);
 }
 
-static void unlink_node(window *w, node *n)
+static void unlink_node(window *w, op_node *n)
 {
     for (operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
         if (!input->pending)
@@ -62,7 +62,7 @@ static void unlink_node(window *w, node *n)
     w->unstored_count--;
 }
 
-void unstored_discard(void *user, node *n)
+void unstored_discard(void *user, op_node *n)
 {
     window *w = user;
     unlink_node(w, n);
@@ -74,10 +74,10 @@ void unstored_discard(void *user, node *n)
 
 /* Adds the node after those that it is computed from. A batch bounds how deep that goes.
  * NOLINTNEXTLINE(misc-no-recursion) */
-static void revive(window *w, node *n, batch *b)
+static void revive(window *w, op_node *n, batch *b)
 {
     for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
-        node *source = input->pending ? input->pending->producer : NULL;
+        op_node *source = input->pending ? input->pending->producer : NULL;
         if (source && source->is_unstored) {
             object_retain(operand_buffer(&source->target));
             revive(w, source, b);
@@ -90,7 +90,7 @@ static void revive(window *w, node *n, batch *b)
     b->nodes[b->count++] = n;
 }
 
-pk_status unstored_compute(window *w, node *n)
+pk_status unstored_compute(window *w, op_node *n)
 {
     /* Nobody will read a result that was freed, or whose last reference is being dropped. */
     if (n->target.pending->is_disowned && !pending_has_reads(n->target.pending) &&
@@ -119,7 +119,7 @@ pk_status unstored_compute(window *w, node *n)
     return status;
 }
 
-static bool frees_memory(const node *n)
+static bool frees_memory(const op_node *n)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < n->input_count; i++)
@@ -189,7 +189,7 @@ static pk_status copy_bytes(window *w, buffer *from, byte_range range, pk_value 
     expression_add(&e, OP_cast, &(uint8_t){expression_input(&e, 0)}, PK_TYPE_UINT8);
     pk_value input = value_of(PK_ARRAY, &source);
     node_request request = {"copy", &e, &input, 1, &(extents){1, {size}}, 0, value_array(*out)};
-    node *n = NULL;
+    op_node *n = NULL;
     TRY(expression_resolve(&e, &input));
     TRY(node_new(&w->spare_nodes, &request, &n));
     sched_unlock(w->sched);
@@ -211,7 +211,7 @@ static void move_input(operand *input, buffer *copy, size_t start)
     object_retain(operand_buffer(input));
 }
 
-static void move_inputs(pending_state *old, byte_range range, buffer *copy, node **nodes,
+static void move_inputs(pending_state *old, byte_range range, buffer *copy, op_node **nodes,
                         size_t count)
 {
     for (operand *input = old->readers, *next; input; input = next) {
@@ -222,7 +222,7 @@ static void move_inputs(pending_state *old, byte_range range, buffer *copy, node
         move_input(input, copy, range.begin);
         link_reader(input);
     }
-    for (node **n = nodes; n < nodes + count; n++) {
+    for (op_node **n = nodes; n < nodes + count; n++) {
         for (operand *input = (*n)->inputs; input < (*n)->inputs + (*n)->input_count; input++) {
             if (input->pending != old || !range_covers(range, input->array.range))
                 continue;
@@ -233,7 +233,7 @@ static void move_inputs(pending_state *old, byte_range range, buffer *copy, node
     }
 }
 
-pk_status unstored_snapshot(window *w, buffer *b, byte_range range, node **nodes, size_t count)
+pk_status unstored_snapshot(window *w, buffer *b, byte_range range, op_node **nodes, size_t count)
 {
     pending_state *old = pending_of(b);
     pk_value copy = pk_nil();

@@ -18,7 +18,7 @@ enum {
 
 /* ---- Uses of buffers ---- */
 
-void node_count_uses(const node *n)
+void node_count_uses(const op_node *n)
 {
     n->target.pending->writes++;
     for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
@@ -27,7 +27,7 @@ void node_count_uses(const node *n)
     }
 }
 
-void node_uncount_uses(const node *n)
+void node_uncount_uses(const op_node *n)
 {
     n->target.pending->writes--;
     if (n->target.pending->is_disowned)
@@ -111,7 +111,7 @@ static void ring(void *user)
 static size_t orphaned_bytes(const window *w)
 {
     size_t bytes = 0;
-    for (node *const *n = w->nodes; n < w->nodes + w->count; n++) {
+    for (op_node *const *n = w->nodes; n < w->nodes + w->count; n++) {
         for (size_t i = 0; i < (*n)->input_count; i++)
             bytes += operand_orphaned_bytes(&(*n)->inputs[i]);
     }
@@ -141,7 +141,7 @@ static step_status make_room(window *w)
 /* ---- Accepting ---- */
 
 /* An operation that may fail runs at once, so that its own call reports that. */
-static bool may_wait(window *w, const node *n)
+static bool may_wait(window *w, const op_node *n)
 {
     const scheduler *s = w->sched;
     size_t bytes = range_size(n->target.array.range);
@@ -160,7 +160,7 @@ static bool may_wait(window *w, const node *n)
     return w->alarm && bytes <= w->draft.max_bytes;
 }
 
-static void append(window *w, node *n)
+static void append(window *w, op_node *n)
 {
     uint64_t code = (uint64_t)node_root(n)->op << 8 | node_root(n)->type;
     for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
@@ -183,7 +183,7 @@ static void append(window *w, node *n)
 }
 
 /* Frees the lock meanwhile. */
-static __attribute__((noinline)) pk_status run_now(window *w, const node *n)
+static __attribute__((noinline)) pk_status run_now(window *w, const op_node *n)
 {
     draft d;
     sched_unlock(w->sched);
@@ -195,7 +195,7 @@ static __attribute__((noinline)) pk_status run_now(window *w, const node *n)
 
 static pk_status submit(window *w, const node_request *request, bool is_allowed)
 {
-    node *n = NULL;
+    op_node *n = NULL;
     /* A callback during a batch, such as a finalizer, cannot wait for that batch. */
     is_allowed &= !w->has_runner || !pthread_equal(w->runner, pthread_self());
     if (is_allowed)
