@@ -198,3 +198,22 @@ def test_every_route_on_random_shapes(dtype, route):
             a, b = whole(m, k), whole(k, n)
             x, y = (stored(cu, v, dtype, rng.choice(["r", "c"])) for v in (a, b))
             assert_product(cu, x, y, a, b)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("m", "k", "n", "dtype", "route"),
+    [
+        (1, 2048, 2048, "float16", "polykern_matmul"),
+        (16, 1 << 18, 8, "float32", "polykern_matmul"),
+        (1 << 18, 8, 16, "float32", "polykern_matmul"),
+        (32, 32, 32, "float64", "polykern_matmul"),
+        (64, 2048, 2048, "float16", "matmul"),
+        (1024, 1024, 1024, "float32", "matmul"),
+    ],
+)
+def test_the_shapes_choose_the_route(ctx, m, k, n, dtype, route):
+    x, y = (ctx.array(np.ones(shape, dtype)) for shape in [(m, k), (k, n)])
+    recording = ctx.record()
+    x @ y
+    assert f'label="{route}' in recording.stop().dag()

@@ -106,13 +106,15 @@ static tile_class choose_class(const tiled_shape *s, pk_type type, bool a_is_ali
 {
     int width = vector_width(type);
     tile_class c = {type, s->m > 2 ? 4 : s->m, 4};
-    if (type == PK_TYPE_FLOAT32 && (s->m - 1) & 4 && s->k > 64 && multiplications(s) >= 1 << 23)
+    bool fills_eight = (s->m - 1) % 8 >= 4; /* Tiles of 8 rows would pad no more than those of 4. */
+    if (type == PK_TYPE_FLOAT32 && fills_eight && s->k > 64 && multiplications(s) >= 1 << 23)
         c.rows = 8;
     c.a_load = a_is_aligned ? choose_load(&s->a, s->m, s->k, c.rows, width) : LOAD_ELEMENTS;
     c.b_load = b_is_aligned ? choose_load(&s->b, s->n, s->k, width, width) : LOAD_ELEMENTS;
     if (c.b_load == LOAD_ACROSS && (width > c.columns || c.rows < 4))
         c.columns = width;
     c.depth = c.a_load == LOAD_ALONG || c.b_load == LOAD_ALONG ? width : 1;
+    /* A thread should have 4 to 8 loads of b in flight, if its registers allow. */
     bool is_narrow = width == 2 || (width == 4 && c.rows == 1);
     c.unroll = c.depth == 1 ? 4 : c.b_load == LOAD_ACROSS && is_narrow ? 2 : 1;
     return c;
@@ -152,16 +154,19 @@ static void spread_across(tiling *t, int wanted_bits, int slice_bits)
 {
     const tiled_shape *s = &t->geometry.shape;
     int lane_bits = least(wanted_bits, slice_bits);
-    if (t->geometry.stores_vectors && slice_bits <= 2) /* Lanes would store single elements. */
-        lane_bits = 0;
+    int load_bits = slice_bits - bits_for(t->class.unroll);
+    if (t->geometry.stores_vectors && lane_bits <= 2 && load_bits <= 2)
+        lane_bits = 0; /* So few lanes gain less than they lose by storing single elements. */
     double vectors = (double)s->n * s->k * matrices(s) / vector_width(t->class.type);
-    bool is_large = vectors >= 1 << 17 || slice_bits - bits_for(t->class.unroll) > 8;
+    bool is_large = vectors >= 1 << 17 || load_bits > 8;
     int block_bits = lane_bits <= 4 ? 7 : is_large ? 9 : 8;
     int sector_bits = most(block_bits - 7, 1) + (t->class.b_load == LOAD_ELEMENTS ? 2 : 0);
     lane_bits = least(lane_bits, block_bits - least(sector_bits, cache_line_bits(t)));
     set_block(t, block_bits, least(block_bits - lane_bits, cache_line_bits(t)), lane_bits);
 }
 
+/* `wanted_bits` gives the lanes that would fill the device. Parts make up for those that a block
+ * cannot hold. */
 static void spread(tiling *t)
 {
     tile_geometry *g = &t->geometry;
@@ -178,6 +183,7 @@ static void spread(tiling *t)
     set_block(t, 8, adjacent_bits, lane_bits);
     int room = TILING_MAX_PARTS / most((int)t->blocks, 1); /* Few tiles make at most 128 blocks. */
     g->parts = (uint32_t)least(room, (int)shift_down(loads, lane_bits));
+    /* The merge allows a thread TILING_MAX_PARTS / 32 parts, and a result one warp. */
     g->merge_bits = (uint32_t)least(most(bits_for(g->parts) - 2, 0), 5);
 }
 
@@ -204,16 +210,29 @@ bool tiling_make(const tiled_shape *given, pk_type type, const bool aligned[3], 
 
 /* ---- The choice ---- */
 
-/* The kernel starts sooner and keeps up with memory, but the library multiplies faster. So each of
- * the library's other costs is counted as the multiplications that the kernel does meanwhile. */
+/* The kernel starts sooner and keeps up with memory, but the library multiplies faster. These
+ * weights turn every cost into multiplications. They were fitted to thousands of random shapes. */
+typedef struct {
+    double start, operand, result; /* the library's, for each call and each element */
+    double batch_term;             /* the library does not split a batch's sums among blocks */
+    double unaligned, scattered;   /* factors for the kernel's slower loads of b */
+} weights;
+
+static const weights with_tensor_cores = {6e6, 6.6, 6.8, 4.4e3, 1, 1.4};
+static const weights in_float32 = {8.5e7, 19, 2.3, 7.5e4, 1.8, 4.5};
+
 bool tiling_beats_library(const tiling *t)
 {
     const tiled_shape *s = &t->geometry.shape;
-    bool has_tensor_cores = t->class.type != PK_TYPE_FLOAT32;
-    double elements =
-        ((double)s->m * s->k + (double)s->k * s->n + (double)s->m * s->n) * matrices(s);
-    double allowance = has_tensor_cores ? 4.5e6 + 6 * elements : 6e7 + 12 * elements;
-    if (matrices(s) > 1) /* The library does not split the sums of a batch among blocks. */
-        allowance += (has_tensor_cores ? 5e3 : 25e3) * s->k;
-    return multiplications(s) <= allowance;
+    const weights *w = t->class.type == PK_TYPE_FLOAT32 ? &in_float32 : &with_tensor_cores;
+    double operands = ((double)s->m + s->n) * s->k * matrices(s);
+    double library = w->start + w->operand * operands + w->result * (double)t->geometry.results +
+                     (matrices(s) > 1 ? w->batch_term * s->k : 0);
+    double kernel = multiplications(s);
+    if (t->class.b_load == LOAD_ELEMENTS)
+        kernel *= w->unaligned;
+    /* Then each thread of a warp reads a cache line of its own. */
+    if (!is_stored_across(&s->b) && t->geometry.lane_bits < 3 && s->n > 16 && s->k > 1)
+        kernel *= w->scattered;
+    return kernel <= library;
 }
