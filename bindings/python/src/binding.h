@@ -92,9 +92,11 @@ static inline PyObject *value_context(PyObject *self)
 PyObject *value_wrap(PyObject *context, pk_value value);
 PyObject *value_wrap_as(PyTypeObject *, PyObject *context, pk_value value);
 
-/* `values` is scratch space for the positional arguments and one more. `keywords` may be NULL. */
-PyObject *value_call_with(PyObject *context, pk_value function, PyObject *const *args, size_t count,
-                          PyObject *keywords, pk_value *values);
+/* `values` is scratch space for the positional arguments and one more. `keywords` may be NULL, and
+ * so may `wrapped`, the function as a Python object. */
+PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrapped,
+                          PyObject *const *args, size_t count, PyObject *keywords,
+                          pk_value *values);
 
 /* Whether an attribute is Python's to find. If not, it is a member of the runtime's value. */
 bool value_type_has(PyObject *self, PyObject *name);

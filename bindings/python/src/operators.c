@@ -44,7 +44,7 @@ static PyObject *call_builtin(operation *op, PyObject *left, PyObject *right, Py
     pk_value function, values[4];
     if (context_member(context, op->interned, &function) < 0)
         return NULL;
-    PyObject *result = value_call_with(context, function, args,
+    PyObject *result = value_call_with(context, function, NULL, args,
                                        out     ? 3
                                        : right ? 2
                                                : 1,

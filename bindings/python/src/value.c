@@ -61,8 +61,8 @@ static bool is_borrowed(PyObject *argument)
     return Py_IS_TYPE(argument, &array_type);
 }
 
-PyObject *value_call_with(PyObject *context, pk_value function, PyObject *const *args, size_t count,
-                          PyObject *keywords, pk_value *values)
+PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrapped,
+                          PyObject *const *args, size_t count, PyObject *keywords, pk_value *values)
 {
     PyObject *result = NULL;
     size_t done = 0;
@@ -76,7 +76,14 @@ PyObject *value_call_with(PyObject *context, pk_value function, PyObject *const 
         (!keywords || keywords_in(context, keywords, args + count, false, &values[count]) == 0)) {
         pk_value out;
         pk_status status = pk_call(function, values, count + (keywords != NULL), &out);
-        result = convert_result(context, status, &out);
+        /* A launch gives the configured kernel back, which needs no second Python object. */
+        if (status == PK_OK && wrapped && out.tag == PK_OBJECT &&
+            out.as.object == function.as.object) {
+            pk_release(out);
+            result = Py_NewRef(wrapped);
+        } else {
+            result = convert_result(context, status, &out);
+        }
         if (keywords)
             pk_release(values[count]);
     }
@@ -98,7 +105,7 @@ static PyObject *value_call(PyObject *self, PyObject *const *args, size_t flagge
     if (keywords && PyTuple_GET_SIZE(keywords) == 0)
         keywords = NULL;
     PyObject *result =
-        value_call_with(value_context(self), value_of(self), args, count, keywords, values);
+        value_call_with(value_context(self), value_of(self), self, args, count, keywords, values);
     if (values != on_stack)
         PyMem_Free(values);
     return result;
