@@ -92,9 +92,9 @@ def test_a_replayed_kernel_sees_a_constant_that_was_just_written(ctx):
 
 def assert_replayed_with_the_same_bits(program, least):
     """`program` gives a list of arrays. A run of it must replay `least` kernels."""
-    with pk.Context(replay="off") as plain:
+    with pk.Context(replay="off", matmul="library") as plain:
         expected = [np.asarray(a).tobytes() for a in program(plain)]
-    with pk.Context() as context:
+    with pk.Context(matmul="library") as context:
 
         def run():
             before = context.stats()["replayed"]
@@ -153,7 +153,8 @@ def test_blas_and_sparse_are_replayed():
     assert_replayed_with_the_same_bits(program, least=600)
 
 
-def test_another_thread_may_synchronise_the_device_while_calls_are_captured(ctx):
+def test_another_thread_may_synchronise_the_device_while_calls_are_captured():
+    ctx = pk.Context(matmul="library")
     rows, w = random(ctx, "float32", 3000, 64), random(ctx, "float32", 64, 64)
     out, done, errors = ctx.DeviceArray("float", 64, 64), threading.Event(), []
 
@@ -173,3 +174,4 @@ def test_another_thread_may_synchronise_the_device_while_calls_are_captured(ctx)
     thread.join()
     assert not errors
     np.testing.assert_array_equal(out, rows[19999 % 2900 :][:64] @ w)
+    ctx.close()

@@ -13,11 +13,13 @@
 /* More than the cached graphs can hold. With this many, 1 look-up in 200 is a false positive. */
 enum { MOST_PREFIXES = 2 * PATTERN_WORDS };
 
-static const size_t run_targets[] = {RUN_TARGET, 24, 12};
+static const size_t run_targets[] = {RUN_TARGET, 24, 12, 6};
 
-void pattern_shorten(pattern *p)
+void pattern_shorten(pattern *p, size_t count)
 {
-    p->shortening += p->shortening + 1 < COUNT_OF(run_targets);
+    do
+        p->shortening += p->shortening + 1 < COUNT_OF(run_targets);
+    while (p->shortening + 1 < COUNT_OF(run_targets) && 3 * run_targets[p->shortening] > 2 * count);
 }
 
 void pattern_lengthen(pattern *p)

@@ -34,8 +34,10 @@ typedef struct {
  * long enough, it ends here and the result is false. */
 bool pattern_add(pattern *, const sched_task *);
 
-/* Each makes later runs about half, or twice, as long, if they can be. */
-void pattern_shorten(pattern *);
+/* Makes later runs well shorter than `count` tasks, as far as they can be. */
+void pattern_shorten(pattern *, size_t count);
+
+/* Makes them about twice as long, up to RUN_TARGET. */
 void pattern_lengthen(pattern *);
 
 /* Ends the run, because of a wait or a task that cannot be held. */

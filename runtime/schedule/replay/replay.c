@@ -36,7 +36,7 @@ enum {
     /* Runs are cut shorter after this many in a row were overdue, each with at least so many tasks.
      * They are cut longer again after this many in a row were filled quickly. */
     OVERDUE_RUNS = 2,
-    OVERDUE_TASKS = 16,
+    OVERDUE_TASKS = 8,
     QUICK_RUNS = 64,
     FILL_DEMAND = 64 /* this many tasks must have missed the fill kernels before they are loaded */
 };
@@ -173,7 +173,7 @@ static void note_pace(replay *r, flush_cause cause, uint64_t held_for)
         cause == RUN_TIMED_OUT && r->held.count >= OVERDUE_TASKS ? r->overdue_runs + 1 : 0;
     r->quick_runs = held_for < QUICK_HOLD ? r->quick_runs + 1 : 0;
     if (r->overdue_runs && r->overdue_runs % OVERDUE_RUNS == 0)
-        pattern_shorten(&r->pattern);
+        pattern_shorten(&r->pattern, r->held.count);
     if (r->quick_runs && r->quick_runs % QUICK_RUNS == 0)
         pattern_lengthen(&r->pattern);
 }
