@@ -96,6 +96,17 @@ def test_a_recording_names_the_operations_of_each_kernel(cu, program, kernels):
     assert_allclose(assert_kernels(cu, lambda: program(cu, x), kernels), program(np, a), rtol=1e-5)
 
 
+def test_unrelated_updates_share_a_kernel_only_if_they_are_read_together(cu):
+    m, v = cu.array(data(10)), cu.array(data(10))
+
+    def apart():
+        cu.add(m, 1, out=m)
+        cu.multiply(v, 1.5, out=v)
+
+    assert_kernels(cu, apart, ["add", "multiply"])
+    assert_kernels(cu, lambda: (apart(), m / v), ["add_multiply_divide"])
+
+
 def test_fuse_joins_its_neighbours(cu):
     x, f = cu.array(data(10)), cu.fuse("a * a + 1")
     y = assert_kernels(cu, lambda: f(x + 1) * 2, ["add_fused_multiply"])

@@ -11,18 +11,16 @@
 /* Unrolled steps in one pack. Past this, the compile takes seconds. */
 enum { MAX_WORK = 2048 };
 
-typedef enum { FITS, NEEDS_PHASE, NEEDS_KERNEL } verdict;
-
 /* One attempt to add a node. After a refusal the functions below return quickly, with no result. */
 typedef struct {
     draft *draft;
-    verdict verdict;
+    draft_verdict verdict;
     uint32_t repeats; /* of the current step, by the loops around it */
     bool is_related;  /* the node shares a value or a buffer with what the draft had before */
     size_t old_slots, old_memo;
 } builder;
 
-static uint16_t refuse(builder *b, verdict why)
+static uint16_t refuse(builder *b, draft_verdict why)
 {
     if (why > b->verdict)
         b->verdict = why;
@@ -33,7 +31,7 @@ static uint16_t add_step(builder *b, step s)
 {
     draft_counts *counts = &b->draft->counts;
     if (counts->step_count == FORM_MAX_STEPS)
-        return refuse(b, NEEDS_KERNEL);
+        return refuse(b, DRAFT_NEEDS_KERNEL);
     counts->work += s.op == OP_input || s.op == OP_number ? 0 : b->repeats;
     b->draft->form.steps[counts->step_count] = s;
     return counts->step_count++;
@@ -58,27 +56,28 @@ static bool is_same_slot(const draft *d, size_t slot, const array *a, const int6
 static uint8_t find_slot(builder *b, const array *a, const int64_t *strides, bool writes)
 {
     draft *d = b->draft;
-    size_t found = d->counts.slot_count;
-    for (size_t slot = 0; slot < d->counts.slot_count; slot++) {
-        const array *own = d->arrays[slot];
-        if ((own ? own->buffer : NULL) != (a ? a->buffer : NULL))
+    const buffer *wanted = a ? a->buffer : NULL;
+    size_t count = d->counts.slot_count, found = count;
+    for (size_t slot = 0; slot < count; slot++) {
+        if (d->buffers[slot] != wanted)
             continue;
         b->is_related |= a && slot < b->old_slots;
         if (is_same_slot(d, slot, a, strides))
             found = slot;
         /* The aliasing rule: through another view, another thread would touch the same bytes. */
         else if ((writes || d->uses[slot].is_written) && a && !d->is_alone &&
-                 range_overlaps(own->range, a->range))
-            refuse(b, NEEDS_KERNEL);
+                 range_overlaps(d->arrays[slot]->range, a->range))
+            refuse(b, DRAFT_NEEDS_KERNEL);
     }
     if (found == FORM_MAX_SLOTS)
-        refuse(b, NEEDS_KERNEL);
-    if (b->verdict != FITS)
+        refuse(b, DRAFT_NEEDS_KERNEL);
+    if (b->verdict != DRAFT_FITS)
         return NO_SLOT;
     if (found == d->counts.slot_count) {
         d->counts.slot_count++;
         d->counts.bytes += a ? range_size(a->range) : 0;
         d->arrays[found] = a;
+        d->buffers[found] = wanted;
         d->uses[found] = (slot_use){NO_STEP};
         for (size_t axis = 0; axis < FORM_MAX_LOOPS + d->rank; axis++)
             d->strides[found][axis] = strides[axis];
@@ -106,7 +105,7 @@ static uint16_t add_load(builder *b, const op_node *n, const array *a, const uin
         return 0;
     slot_use *use = &d->uses[slot];
     if (use->is_reduced && (d->order.parts > 1 || use->phase == d->counts.phase))
-        return refuse(b, d->order.parts > 1 ? NEEDS_KERNEL : NEEDS_PHASE);
+        return refuse(b, d->order.parts > 1 ? DRAFT_NEEDS_KERNEL : DRAFT_NEEDS_PHASE);
     if (use->is_reduced || (use->value != NO_STEP && use->phase == d->counts.phase))
         return use->value;
     use->is_loaded |= !use->is_written;
@@ -135,7 +134,7 @@ static uint16_t add_number(builder *b, pk_value number, uint8_t type)
 {
     draft *d = b->draft;
     if (d->counts.number_count == FORM_MAX_NUMBERS)
-        return refuse(b, NEEDS_KERNEL);
+        return refuse(b, DRAFT_NEEDS_KERNEL);
     d->numbers[d->counts.number_count] = number.as.u;
     return add_step(b, (step){.op = OP_number, .type = type, .slot = d->counts.number_count++});
 }
@@ -166,7 +165,7 @@ static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
     uint16_t values[MAX_TERMS], inputs[MAX_INPUTS];
     uint64_t has_input = 0;
     b->draft->counts.members |= UINT64_C(1) << n->index;
-    for (size_t i = 0; i < n->term_count && b->verdict == FITS; i++) {
+    for (size_t i = 0; i < n->term_count && b->verdict == DRAFT_FITS; i++) {
         const term *t = &n->terms[i];
         if (t->op == OP_input) {
             if (!(has_input >> t->args[0] & 1))
@@ -182,14 +181,14 @@ static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
             values[i] = add_step(b, s);
         }
     }
-    return b->verdict == FITS ? values[n->term_count - 1] : 0;
+    return b->verdict == DRAFT_FITS ? values[n->term_count - 1] : 0;
 }
 
 static uint16_t add_loop(builder *b, const op_node *n, const uint8_t *outer)
 {
     draft_counts *counts = &b->draft->counts;
     if (counts->depth == FORM_MAX_LOOPS)
-        return refuse(b, NEEDS_KERNEL);
+        return refuse(b, DRAFT_NEEDS_KERNEL);
     uint8_t axes[FUSED_MAX_RANK], length = 1;
     for (size_t dimension = 0; dimension < n->rank; dimension++) {
         bool is_reduced = outer[dimension] == SHORT_DIMENSION;
@@ -204,7 +203,7 @@ static uint16_t add_loop(builder *b, const op_node *n, const uint8_t *outer)
     b->repeats /= length;
     counts->depth--;
     counts->memo_count = memo; /* Values from inside the loop end with it. */
-    if (b->verdict == FITS)
+    if (b->verdict == DRAFT_FITS)
         b->draft->form.steps[loop].args[0] = value;
     return value;
 }
@@ -224,7 +223,7 @@ static uint16_t add_value(builder *b, const op_node *n, uint8_t *axes)
     }
     uint16_t value = n->is_short ? add_loop(b, n, axes) : add_terms(b, n, axes);
     if (d->counts.memo_count == DRAFT_MEMO)
-        return refuse(b, NEEDS_KERNEL);
+        return refuse(b, DRAFT_NEEDS_KERNEL);
     d->memo[d->counts.memo_count].node = n;
     d->memo[d->counts.memo_count].axes = key;
     d->memo[d->counts.memo_count++].value = value;
@@ -249,7 +248,7 @@ static uint8_t find_target(builder *b, const op_node *n, const uint8_t *axes)
 /* Converts as a store would, so that a later read of the slot can take the value. */
 static uint16_t convert(builder *b, uint16_t value, pk_type type)
 {
-    if (b->verdict != FITS || b->draft->form.steps[value].type == type)
+    if (b->verdict != DRAFT_FITS || b->draft->form.steps[value].type == type)
         return value;
     return add_step(b, (step){{value}, OP_cast, (uint8_t)type, NO_TYPE, NO_SLOT});
 }
@@ -259,13 +258,13 @@ static void add_store(builder *b, const op_node *n, uint8_t *axes)
     draft *d = b->draft;
     /* If the merging kernel cannot be queued, the reductions run again and need their inputs. */
     if (!n->is_new && d->counts.reduction_count && d->order.parts > 1)
-        refuse(b, NEEDS_KERNEL);
+        refuse(b, DRAFT_NEEDS_KERNEL);
     uint16_t value = d->is_alone ? add_terms(b, n, axes) : add_value(b, n, axes);
     value = convert(b, value, n->target.array.type);
     uint8_t slot = find_target(b, n, axes);
     if (slot != NO_SLOT && d->uses[slot].is_reduced)
-        refuse(b, NEEDS_KERNEL);
-    if (b->verdict != FITS)
+        refuse(b, DRAFT_NEEDS_KERNEL);
+    if (b->verdict != DRAFT_FITS)
         return;
     add_step(b, (step){{value}, OP_store, (uint8_t)n->target.array.type, .slot = slot});
     d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true};
@@ -280,13 +279,13 @@ static void add_reduction(builder *b, const op_node *n, const uint8_t *axes)
         d->order = order;
     else if (d->counts.reduction_count > FORM_MAX_REDUCTIONS ||
              !plan_same_order(&d->order, &order, d->rank))
-        refuse(b, NEEDS_KERNEL);
+        refuse(b, DRAFT_NEEDS_KERNEL);
     uint16_t value = add_terms(b, n, axes);
     uint8_t slot_count = d->counts.slot_count, slot = find_target(b, n, axes);
     /* One thread writes a result that many may still be reading. */
     if (slot < slot_count && !d->is_alone)
-        refuse(b, NEEDS_KERNEL);
-    if (b->verdict != FITS)
+        refuse(b, DRAFT_NEEDS_KERNEL);
+    if (b->verdict != DRAFT_FITS)
         return;
     d->form.steps[value].slot = slot;
     d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true, true};
@@ -325,12 +324,18 @@ static bool is_within_limits(const draft *d)
            plan_words(c->slot_count, c->number_count, d->rank + 1) <= PLAN_MAX_WORDS;
 }
 
-static verdict try_to_add(draft *d, const op_node *n, uint8_t *axes, bool starts_phase)
+static draft_verdict try_to_add(draft *d, const op_node *n, uint8_t *axes, bool may_be_unrelated,
+                                bool starts_phase)
 {
     draft_counts counts = d->counts;
     slot_use uses[FORM_MAX_SLOTS];
     memcpy(uses, d->uses, counts.slot_count * sizeof *uses);
-    builder b = {d, FITS, 1, !counts.step_count, counts.slot_count, counts.memo_count};
+    builder b = {d,
+                 DRAFT_FITS,
+                 1,
+                 may_be_unrelated || !counts.step_count,
+                 counts.slot_count,
+                 counts.memo_count};
     if (starts_phase) {
         add_step(&b, (step){.op = OP_phase});
         d->counts.phase++;
@@ -340,10 +345,11 @@ static verdict try_to_add(draft *d, const op_node *n, uint8_t *axes, bool starts
         add_reduction(&b, n, axes);
     else
         add_store(&b, n, axes);
-    /* Unrelated work would gain little, and every mixture would be a kernel to compile. */
-    if (b.verdict == FITS && (!b.is_related || !is_within_limits(d)))
-        b.verdict = NEEDS_KERNEL;
-    if (b.verdict != FITS) {
+    if (b.verdict == DRAFT_FITS && !is_within_limits(d))
+        b.verdict = DRAFT_NEEDS_KERNEL;
+    if (b.verdict == DRAFT_FITS && !b.is_related)
+        b.verdict = DRAFT_IS_UNRELATED;
+    if (b.verdict != DRAFT_FITS) {
         d->counts = counts;
         memcpy(d->uses, uses, counts.slot_count * sizeof *uses);
     }
@@ -356,19 +362,28 @@ void draft_clear(draft *d)
     d->is_alone = false;
 }
 
-bool draft_add(draft *d, const op_node *n)
+draft_verdict draft_add(draft *d, const op_node *n, bool may_be_unrelated)
 {
     uint8_t axes[FUSED_MAX_RANK] = {0};
     if (!find_axes(d, n, n->is_short, axes))
-        return false;
-    verdict first = try_to_add(d, n, axes, false);
-    return first == FITS || (first == NEEDS_PHASE && try_to_add(d, n, axes, true) == FITS);
+        return DRAFT_NEEDS_KERNEL;
+    draft_verdict first = try_to_add(d, n, axes, may_be_unrelated, false);
+    return first == DRAFT_NEEDS_PHASE ? try_to_add(d, n, axes, true, true) : first;
+}
+
+bool draft_uses(const draft *d, const buffer *b)
+{
+    for (size_t slot = 0; slot < d->counts.slot_count; slot++) {
+        if (d->buffers[slot] == b)
+            return true;
+    }
+    return false;
 }
 
 void draft_alone(draft *d, const op_node *n)
 {
     uint8_t axes[ARRAY_MAX_RANK] = {0};
-    builder b = {d, FITS, 1};
+    builder b = {d, DRAFT_FITS, 1};
     draft_clear(d);
     d->is_alone = true;
     find_axes(d, n, false, axes);
@@ -376,5 +391,5 @@ void draft_alone(draft *d, const op_node *n)
         add_reduction(&b, n, axes);
     else
         add_store(&b, n, axes);
-    assert(b.verdict == FITS);
+    assert(b.verdict == DRAFT_FITS);
 }

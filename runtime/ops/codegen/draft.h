@@ -53,6 +53,7 @@ typedef struct {
     draft_counts counts;
     slot_use uses[FORM_MAX_SLOTS];
     const array *arrays[FORM_MAX_SLOTS]; /* borrowed from the nodes; NULL for an index */
+    const buffer *buffers[FORM_MAX_SLOTS];
     int64_t strides[FORM_MAX_SLOTS][DRAFT_AXES];
     uint64_t numbers[FORM_MAX_NUMBERS];
     struct {
@@ -65,9 +66,17 @@ typedef struct {
 
 void draft_clear(draft *);
 
-/* Adds a node, and the unstored nodes that it reads. False, with the draft unchanged, if the node
- * needs another kernel. */
-bool draft_add(draft *, const op_node *);
+typedef enum {
+    DRAFT_FITS,
+    DRAFT_IS_UNRELATED, /* it would fit, but shares no value or buffer with the draft */
+    DRAFT_NEEDS_PHASE,  /* draft_add() starts one, and never returns this */
+    DRAFT_NEEDS_KERNEL
+} draft_verdict;
+
+/* Adds a node, and the unstored nodes that it reads. Unless it fits, the draft stays unchanged. */
+draft_verdict draft_add(draft *, const op_node *, bool may_be_unrelated);
+
+bool draft_uses(const draft *, const buffer *);
 
 /* Makes a draft of this node alone, which loads all its inputs. */
 void draft_alone(draft *, const op_node *);

@@ -27,6 +27,25 @@ static bool may_end_at(const window *w, size_t count)
     return count >= MIN_BATCH;
 }
 
+/* Gives 0 if the window is no loop. */
+static size_t find_period(const window *w)
+{
+    for (size_t period = MIN_BATCH / 2; FIRST_CANDIDATE + period < w->count; period++) {
+        if (w->nodes[FIRST_CANDIDATE + period]->site == w->nodes[FIRST_CANDIDATE]->site)
+            return period;
+    }
+    return 0;
+}
+
+/* Breaks ties, and is least at the likeliest end of a round: a whole number of rounds after the
+ * last wait, or else after an assignment or a reduction. */
+static size_t rank_as_end(const window *w, const op_node *n, size_t period)
+{
+    if (period && (n->serial - w->serial_at_wait) % period == 0)
+        return 0;
+    return n->is_new && !node_reduces(n) ? 2 : 1;
+}
+
 static size_t find_least_crossing(const window *w)
 {
     size_t last_reader[WINDOW_SIZE + BATCH_SIZE] = {0};
@@ -39,6 +58,7 @@ static size_t find_least_crossing(const window *w)
                 last_reader[producer->index] = i;
         }
     }
+    size_t period = find_period(w);
     size_t best = BATCH_SIZE, least = SIZE_MAX, crossing = 0, ends[COUNT_OF(last_reader)] = {0};
     for (size_t i = 0; i < BATCH_SIZE; i++) {
         if (last_reader[i]) {
@@ -46,8 +66,7 @@ static size_t find_least_crossing(const window *w)
             ends[last_reader[i]] += node_result_bytes(w->nodes[i]);
         }
         crossing -= ends[i];
-        /* Among equals, an assignment or a reduction is the likeliest end of a kernel. */
-        size_t cost = 2 * crossing + (w->nodes[i]->is_new && !node_reduces(w->nodes[i]));
+        size_t cost = 3 * crossing + rank_as_end(w, w->nodes[i], period);
         if (i + 1 >= FIRST_CANDIDATE && cost < least && may_end_at(w, i + 1)) {
             best = i + 1;
             least = cost;

@@ -134,8 +134,10 @@ pk_status drain_batch(window *w)
 
 pk_status drain_all(window *w)
 {
-    for (uint64_t last = w->serial; w->count && w->nodes[0]->serial <= last;)
+    uint64_t last = w->serial;
+    while (w->count && w->nodes[0]->serial <= last)
         TRY(drain_batch(w));
+    w->serial_at_wait = last;
     return PK_OK;
 }
 

@@ -164,7 +164,7 @@ static void store_shared_values(execution *e)
     for (node_set left = members & later & ~b->roots; left;) {
         size_t i = set_take_first(&left);
         if (b->readers[i] & later & ~members && !batch_is_cheap_to_repeat(b, i) &&
-            draft_add(e->draft, b->nodes[i])) {
+            draft_add(e->draft, b->nodes[i], true) == DRAFT_FITS) {
             batch_store(b, set_of(i));
             e->drafted |= set_of(i);
         }
@@ -206,6 +206,32 @@ static bool repeats_draft(const execution *e, const op_node *n)
     return false;
 }
 
+/* Whether these nodes use both this buffer and one of the draft's. */
+static bool connects(const execution *e, node_set members, const pending_state *target)
+{
+    bool uses_target = false, uses_draft = false;
+    while (members) {
+        const op_node *n = e->batch->nodes[set_take_first(&members)];
+        for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+            uses_target |= input->pending == target;
+            uses_draft |= input->pending && draft_uses(e->draft, input->array.buffer);
+        }
+    }
+    return uses_target && uses_draft;
+}
+
+/* Unrelated work stays apart, so that it can overlap with transfers or go to another device. */
+static bool try_to_draft(execution *e, const op_node *n)
+{
+    draft_verdict verdict =
+        repeats_draft(e, n) ? DRAFT_NEEDS_KERNEL : draft_add(e->draft, n, false);
+    for (node_set left = e->waiting & ~set_of(n->index); left && verdict == DRAFT_IS_UNRELATED;) {
+        if (connects(e, e->batch->members[set_take_first(&left)], n->target.pending))
+            verdict = draft_add(e->draft, n, true);
+    }
+    return verdict == DRAFT_FITS;
+}
+
 static pk_status launch_all(execution *e)
 {
     draft_clear(e->draft);
@@ -213,7 +239,7 @@ static pk_status launch_all(execution *e)
         size_t first = (size_t)__builtin_ctzll(e->waiting);
         const op_node *n = e->batch->nodes[first];
         node_set sources = 0;
-        if (!repeats_draft(e, n) && draft_add(e->draft, n)) {
+        if (try_to_draft(e, n)) {
             e->waiting &= ~set_of(first);
             e->drafted |= set_of(first);
         } else if (e->drafted) {

@@ -62,7 +62,7 @@ struct window {
     size_t unstored_count;
     site_record sites[SITES];
     alarm_clock *alarm;
-    uint64_t serial_at_ring;
+    uint64_t serial_at_ring, serial_at_wait;
     unsigned quiet_rings, rings_since_batch;
     bool has_runner, has_waiter;
     pthread_t runner;
