@@ -69,6 +69,7 @@ typedef enum {
     PK_INT = 2,
     PK_UINT = 3, /* results use it only above INT64_MAX */
     PK_FLOAT = 4,
+    PK_TENSOR = 5, /* made by pk_tensor_value(); only ever a launch's argument */
     /* Tags from here on are reference-counted handles. */
     PK_STRING = 16,
     PK_LIST = 17,
@@ -368,8 +369,10 @@ struct DLManagedTensorVersioned; /* from DLPack's dlpack.h, version 1 */
 /* Neither function copies. `stream` is the CUstream on which the other library uses the
  * memory, or NULL for the legacy default stream, and must exist for as long as the memory
  * is shared. Until then every use of it here runs after the work so far on that stream,
- * and before its later work. On the CPU back end tensors are in host memory, `stream` is
- * ignored, and each such use has ended when its call returns. */
+ * and before its later work. While that stream captures a CUDA graph, a launch on imported
+ * arrays alone is captured, and any other use gives PK_ERR_STATE. On the CPU back end
+ * tensors are in host memory, `stream` is ignored, and each use has ended when its call
+ * returns. */
 
 /* The memory is shared, and stays valid past free() and pk_close(), until the tensor's
  * deleter is called. Any thread may call that; it calls no hook. */
@@ -381,6 +384,32 @@ PK_API pk_status pk_array_to_dlpack(pk_value array, void *stream,
  * pk_synchronize() or pk_close(). A tensor of rank 0 gives an array of one element. */
 PK_API pk_status pk_array_from_dlpack(pk_context *context, struct DLManagedTensorVersioned *tensor,
                                       void *stream, pk_value *out);
+
+/* A tensor that is shared for one launch, which is quicker than making an array of it. It is read
+ * only during that call, and its deleter is ignored. `stream` must exist until the call returns.
+ *
+ * `owner` is a reference that keeps the memory alive. A call that takes it sets `is_kept`, even if
+ * it then fails, and polykern later calls release(owner) as it would a deleter. Otherwise the
+ * caller still has the reference, and may drop it. If `release` is NULL, the caller must keep the
+ * memory until the launch has ended. */
+typedef struct {
+    size_t size;
+    const struct DLManagedTensorVersioned *tensor;
+    void *stream;
+    void (*release)(void *owner);
+    void *owner;
+    bool is_kept; /* set it to false before each call */
+} pk_tensor;
+
+static inline pk_value pk_tensor_value(pk_tensor *tensor)
+{
+    pk_value value = {PK_TENSOR, 0, {0}};
+    value.as.object = (pk_object *)tensor;
+    return value;
+}
+
+/* Whether pk_call() on `callee` is a launch. Only that and pk_launch() take such values. */
+PK_API bool pk_takes_tensors(pk_value callee);
 
 /* ---- Launches ---- */
 

@@ -34,6 +34,18 @@ typedef struct DLManagedTensorVersioned {
     dlpack_tensor tensor;
 } dlpack_managed;
 
+/* A Python library's table of C functions, which its tensor type has as a capsule. Each gives 0, or
+ * else sets a Python exception. */
+typedef struct {
+    uint32_t major, minor;
+    void *older_table;
+    void (*allocate)(void);
+    int (*from_object)(void *object, dlpack_managed **out);
+    void (*to_object)(void);
+    void (*borrow_object)(void);
+    int (*current_stream)(int32_t device_type, int32_t device_id, void **out);
+} dlpack_exchange_table;
+
 /* From before version 1. */
 typedef struct DLManagedTensor {
     dlpack_tensor tensor;

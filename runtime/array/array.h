@@ -51,6 +51,9 @@ bool array_context_has_exports(array_context *);
 void array_context_trim(array_context *);
 void array_context_empty_pools(array_context *);
 
+/* Whether some array may hold the address of another. */
+bool array_context_has_holders(array_context *);
+
 /* Whether the number is an address in another library's GPU memory. */
 bool array_context_is_foreign(array_context *, uint64_t address);
 
@@ -72,6 +75,10 @@ pk_status array_new_stored_by_columns(array_context *, pk_type, const int64_t *s
 /* See pk_array_from_dlpack(). */
 pk_status array_from_dlpack(array_context *, struct DLManagedTensorVersioned *, void *stream,
                             pk_value *out);
+
+/* The same for a launch's argument. Release the array with array_end_tensor() after the launch. */
+pk_status array_from_tensor(array_context *, pk_tensor *, pk_value *out);
+void array_end_tensor(pk_value);
 
 /* Names the array's buffer in one recording. If that is NULL, it names the buffer in each running
  * recording where it has no name yet, unless the array is a view. */

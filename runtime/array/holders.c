@@ -141,6 +141,16 @@ pk_status holders_note_launch(const array_launch_request *request)
     return PK_OK;
 }
 
+bool array_context_has_holders(array_context *arrays)
+{
+    if (sched_is_inherited(arrays->sched))
+        return false;
+    sched_lock(arrays->sched);
+    bool has_holders = arrays->holders.buffers;
+    sched_unlock(arrays->sched);
+    return has_holders;
+}
+
 /* ---- The host ---- */
 
 void holders_note_host_read(buffer *b, byte_range range)

@@ -1,6 +1,7 @@
 /* launch.c: moves the arrays of a launch or a library call to its device, and queues it. */
 #include "array/escape.h"
 #include "array/holders.h"
+#include "array/interop/foreign_graph.h"
 #include "array/locate.h"
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
@@ -242,7 +243,9 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
     return PK_OK;
 }
 
-enum { OTHER_ACCESSES = 4 }; /* the most that add_others() adds, besides those of escaped buffers */
+/* The most that add_others() and add_foreign() add, besides those of escaped buffers and tensors.
+ */
+enum { OTHER_ACCESSES = 5 };
 
 static void add_others(array_context *arrays, const array_launch_request *request,
                        sched_access **end)
@@ -263,13 +266,20 @@ static void add_others(array_context *arrays, const array_launch_request *reques
     }
 }
 
-static pk_status fence_foreign(array_context *arrays, const array_launch_request *request,
-                               backend_fence direction)
+/* Adds the foreign memory, and the streams that use it. */
+static void add_foreign(scheduler *s, const array_launch_request *request, sched_access **end,
+                        sched_task *task)
 {
-    for (size_t i = 0; i < request->foreign_count; i++)
-        TRY(fence_stream(arrays->sched, &arrays->unknown_memory, request->foreign_streams[i],
-                         direction));
-    return PK_OK;
+    if (request->reaches_foreign_memory)
+        *(*end)++ = fence_access(s, FENCE_UNKNOWN_ADDRESSES);
+    for (const array_tensor *t = request->tensors; t < request->tensors + request->tensor_count;
+         t++) {
+        **end = fence_access(s, t->addresses);
+        (*end)++->is_output = t->writes;
+    }
+    task->foreign_streams = request->foreign_streams;
+    task->foreign_count = (uint32_t)request->foreign_count;
+    task->access_count = (size_t)(*end - task->accesses);
 }
 
 static void note_escapes(const array_context *arrays, const array_launch_request *request)
@@ -318,8 +328,7 @@ static pk_status submit_launch(array_context *arrays, const array_launch_request
         TRY(holders_note_launch(request));
     sched_task task = {.operation = request->call ? TASK_CALL : TASK_LAUNCH,
                        .device = device,
-                       .is_urgent = request->foreign_count ||
-                                    (!request->stays_in_arguments && escape_uses_group(arrays)),
+                       .is_urgent = !request->stays_in_arguments && escape_uses_group(arrays),
                        .accesses = accesses,
                        .access_count = (size_t)(end - accesses),
                        .kernel = request->kernel,
@@ -331,9 +340,16 @@ static pk_status submit_launch(array_context *arrays, const array_launch_request
         elsewhere.function = request->kernel->functions[device];
         task.launch = &elsewhere;
     }
-    TRY(fence_foreign(arrays, request, FENCE_FOLLOW));
+    sched_ticket ticket = {0};
+    if (request->foreign_count) {
+        TRY(import_check_tensors(arrays, request));
+        add_foreign(arrays->sched, request, &end, &task);
+        task.ticket = &ticket;
+    }
     TRY(arrays->sched->backend->info.checks_accesses ? submit_with_ranges(arrays, request, task)
                                                      : sched_submit(arrays->sched, &task));
+    if (ticket.task)
+        import_keep_tensors(arrays, request, ticket);
     note_launch(arrays, request, device);
     /* This must follow note_launch(), which takes every escaped buffer to be valid on the
      * device. */
@@ -341,14 +357,14 @@ static pk_status submit_launch(array_context *arrays, const array_launch_request
         note_escapes(arrays, request);
     for (size_t i = 0; (escapes || reads_holder) && i < request->use_count; i++)
         holders_keep_if_shared(request->uses[i].array->buffer);
-    return fence_foreign(arrays, request, FENCE_LEAD);
+    return PK_OK;
 }
 
 static pk_status submit_prepared(array_context *arrays, const array_launch_request *request,
                                  unsigned device)
 {
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
-    size_t most = request->use_count + OTHER_ACCESSES +
+    size_t most = request->use_count + request->tensor_count + OTHER_ACCESSES +
                   (request->stays_in_arguments ? 0 : arrays->listed_count);
     if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
         return error_no_memory();
@@ -371,7 +387,7 @@ static bool can_repeat(const array_launch_request *request)
 /* What a launch remembers from one round of its steps to the next. */
 typedef struct {
     unsigned device, eviction_round;
-    bool is_placed, has_left_memory;
+    bool is_placed, has_left_memory, is_captured;
 } launch_progress;
 
 static step_status try_launch(array_context *arrays, const array_launch_request *request,
@@ -393,6 +409,11 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
         TRY(evict_for_library(arrays, request));
     }
     pk_status status = submit_prepared(arrays, request, p->device);
+    if (status == PK_ERR_STATE) {
+        TRY(foreign_graph_add(arrays, request, culprit));
+        p->is_captured = true;
+        return PK_OK;
+    }
     if (status == PK_ERR_MEMORY && can_repeat(request) &&
         sched_should_retry(s, &status, &p->eviction_round))
         return STEP_RETRY;
@@ -411,6 +432,8 @@ static pk_status check_shared_outputs(array_context *arrays, const array_launch_
         if (use->writes && b->shares && !b->is_freed)
             TRY(spoiled_check_device(b, 0, use->array->range));
     }
+    for (size_t i = 0; i < request->tensor_count; i++)
+        TRY(spoil_check(&arrays->sched->spoiled, request->tensors[i].addresses));
     for (buffer *b = first_reachable(arrays, request); b; b = b->next) {
         if (b->shares)
             TRY(spoiled_check_device(b, 0, buffer_whole(b)));
@@ -426,16 +449,22 @@ static pk_status launch(array_context *arrays, const array_launch_request *reque
         TRY_WITH_RETRY(s, begin_uses(arrays, request, culprit));
         return PK_OK;
     }
+    if (request->tensor_count) {
+        TRY(import_make_room(arrays));
+        TRY(sched_check_open(s));
+    }
     uint64_t marks = atomic_load_explicit(&s->spoiled.marks, memory_order_relaxed);
     launch_progress progress = {0};
     TRY_WITH_RETRY(s, try_launch(arrays, request, &progress, culprit));
     if (request->is_queued)
         *request->is_queued = true;
+    if (progress.is_captured)
+        return PK_OK;
     TRY(prefetch_download(request));
     TRY(sched_after_submit(s));
     if (arrays->holders.buffers)
         TRY(holders_collect_if_due(arrays));
-    return s->partners && !spoil_is_empty(&s->spoiled)
+    return (s->partners || request->tensor_count) && !spoil_is_empty(&s->spoiled)
                ? check_shared_outputs(arrays, request, marks)
                : PK_OK;
 }

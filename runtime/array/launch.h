@@ -29,6 +29,21 @@ static inline bool array_use_suits_addresses(const array_use *use)
            (type == PK_TYPE_INT64 || type == PK_TYPE_UINT64 || (is_bytes && use->takes_any_type));
 }
 
+/* Another library's memory that a launch uses, with no array over it. */
+typedef struct {
+    pk_tensor *given;
+    byte_range addresses;
+    bool writes;
+    uint16_t index; /* of its parameter */
+} array_tensor;
+
+/* Finds the addresses and the type of a tensor that is contiguous in C order, not empty, on the
+ * GPU, and writable if it is written. For any other, and while bytes are spoiled, it gives false.
+ * It sets no error, and needs no lock. */
+bool array_locate_tensor(const array_context *, array_tensor *, pk_type *type);
+
+enum { ARRAY_MAX_FOREIGN_STREAMS = 8, ARRAY_MAX_TENSORS = 16 };
+
 typedef struct {
     sched_kernel *kernel;
     const backend_launch *launch;
@@ -47,6 +62,9 @@ typedef struct {
     /* Other libraries' streams. The launch is ordered with them as if it shared their memory. */
     void *const *foreign_streams;
     size_t foreign_count;
+    bool reaches_foreign_memory; /* at addresses that are not known */
+    const array_tensor *tensors; /* their stream is among the foreign ones */
+    size_t tensor_count;
     bool is_pending; /* it runs operations from the window, so the gate must not run those first */
     bool *is_queued; /* optional: set once the launch is queued, after which it may still fail */
 } array_launch_request;

@@ -32,25 +32,38 @@ bool view_is_aligned(const array *a, size_t bytes)
     return ((start + a->offset) & (bytes - 1)) == 0;
 }
 
-bool view_may_overlap(const array *a, const array *b)
+static bool are_aliases(const buffer *first, byte_range in_first, const buffer *second,
+                        byte_range in_second)
 {
-    const buffer *first = a->buffer, *second = b->buffer;
-    if (first == second)
-        return range_overlaps(a->range, b->range);
     scheduler *s = first->arrays->sched;
     if (first->arrays != second->arrays || !(first->is_imported || second->is_imported) ||
         sched_is_inherited(s))
         return false;
     sched_lock(s);
-    bool aliases = share_aliases(first, a->range, second, b->range);
+    bool aliases = share_aliases(first, in_first, second, in_second);
     sched_unlock(s);
     return aliases;
 }
 
+bool view_may_overlap(const array *a, const array *b)
+{
+    if (a->buffer == b->buffer)
+        return range_overlaps(a->range, b->range);
+    return are_aliases(a->buffer, a->range, b->buffer, b->range);
+}
+
+/* Two imports of one tensor are separate buffers. */
+static bool start_together(const array *a, const array *b)
+{
+    if (a->buffer == b->buffer)
+        return a->offset == b->offset;
+    return are_aliases(a->buffer, range_at(a->offset, 1), b->buffer, range_at(b->offset, 1));
+}
+
 bool view_is_same(const array *a, const array *b)
 {
-    return a->buffer == b->buffer && a->offset == b->offset && a->type == b->type &&
-           a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0 &&
+    return start_together(a, b) && a->type == b->type && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0 &&
            memcmp(a->strides, b->strides, a->rank * sizeof *a->strides) == 0;
 }
 

@@ -170,6 +170,7 @@ typedef enum {
 typedef struct {
     backend_queue *queue; /* NULL while a capture on another stream forbids using this one */
     uint64_t id;          /* not 0, and never reused, as a handle may be; unset during a capture */
+    bool is_lasting;      /* `event_record` works on it at any later time */
     bool is_capturing;    /* a launch on it joins that library's graph, and does not run */
 } backend_foreign;
 

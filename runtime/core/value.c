@@ -81,13 +81,15 @@ void pk_release(pk_value value)
 static const object_class *class_of(pk_value value)
 {
     static const object_class nil = {"nil"}, boolean = {"boolean"}, integer = {"integer"},
-                              real = {"float"};
+                              real = {"float"}, tensor = {"pk_tensor"};
     if (value_is_handle(value))
         return value.as.object->class;
     if (value.tag == PK_FLOAT)
         return &real;
     if (value.tag == PK_BOOL)
         return &boolean;
+    if (value.tag == PK_TENSOR)
+        return &tensor;
     return value_is_number(value) ? &integer : &nil;
 }
 

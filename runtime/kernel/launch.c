@@ -15,8 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FOREIGN_STREAMS = 8 };
-
 /* ---- Shapes ---- */
 
 static pk_status refuse_extent(const char *what, int axis, uint64_t extent, uint32_t limit)
@@ -232,7 +230,7 @@ static bool is_given_foreign_address(const kernel *self, const unsigned char *pa
  * the host knows. If an argument holds such an address, it is also ordered with the default stream,
  * which covers the libraries that the host does not know. */
 static pk_status find_foreign_streams(const kernel *self, array_launch_request *request,
-                                      void *streams[FOREIGN_STREAMS])
+                                      void *streams[ARRAY_MAX_FOREIGN_STREAMS])
 {
     const pk_hooks *hooks = self->kernels->scheduler->hooks;
     bool is_given = is_given_foreign_address(self, request->launch->args);
@@ -240,13 +238,15 @@ static pk_status find_foreign_streams(const kernel *self, array_launch_request *
     for (size_t i = 0; i < request->use_count; i++)
         may_reach |= array_use_suits_addresses(&request->uses[i]);
     request->spares_unknown_memory &= !may_reach;
-    size_t count = may_reach && hooks->current_streams ? FOREIGN_STREAMS - 1 : 0;
+    size_t first = request->foreign_count;
+    size_t count = may_reach && hooks->current_streams ? ARRAY_MAX_FOREIGN_STREAMS - 1 - first : 0;
     if (count)
-        TRY(hooks->current_streams(hooks->user, streams, &count));
+        TRY(hooks->current_streams(hooks->user, streams + first, &count));
     if (is_given)
-        streams[count++] = NULL;
+        streams[first + count++] = NULL;
     request->foreign_streams = streams;
-    request->foreign_count = count;
+    request->foreign_count += count;
+    request->reaches_foreign_memory = count > 0;
     return PK_OK;
 }
 
@@ -259,6 +259,8 @@ static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
     for (size_t i = 0; i < self->code.parameters.count; i++) {
         const parameter *p = &self->code.parameters.items[i];
         array *given = NULL;
+        if (args[i].tag == PK_TENSOR)
+            continue;
         pk_status status = p->kind == PARAMETER_POINTER
                                ? argument_array(p, args[i], &given)
                                : argument_store(p, args[i], packer_argument(packed, i));
@@ -270,8 +272,20 @@ static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
     return PK_OK;
 }
 
-static pk_status queue(const kernel *self, user_stream *stream, packer *packed,
-                       void *streams[FOREIGN_STREAMS])
+static void add_tensors(const launch_setting *setting, packer *packed, void **streams)
+{
+    for (const array_tensor *t = setting->tensors; t < setting->tensors + setting->tensor_count;
+         t++)
+        memcpy(packer_argument(packed, t->index), &t->addresses.begin, sizeof t->addresses.begin);
+    streams[0] = setting->tensors->given->stream;
+    packed->request.tensors = setting->tensors;
+    packed->request.tensor_count = setting->tensor_count;
+    packed->request.foreign_streams = streams;
+    packed->request.foreign_count = 1;
+}
+
+static pk_status queue(const kernel *self, const launch_setting *setting, packer *packed,
+                       void *streams[ARRAY_MAX_FOREIGN_STREAMS])
 {
     packed->launch.is_cooperative = self->code.syncs_grid;
     packed->launch.arg_offsets = self->offsets;
@@ -279,7 +293,9 @@ static pk_status queue(const kernel *self, user_stream *stream, packer *packed,
     array_launch_request *request = &packed->request;
     request->may_overrun = true;
     request->is_opaque = !self->program->code->ptx;
-    request->stream = stream ? &stream->order : NULL;
+    request->stream = setting->stream ? &setting->stream->order : NULL;
+    if (setting->tensor_count)
+        add_tensors(setting, packed, streams);
     if (request->is_opaque)
         guess_accesses(packed->uses, request->use_count);
     if (!request->stays_in_arguments && !self->kernels->device.is_host_memory)
@@ -296,11 +312,11 @@ static pk_status queue(const kernel *self, user_stream *stream, packer *packed,
 pk_status launch_queue(kernel *self, const launch_setting *setting, const pk_value *args)
 {
     packer packed;
-    void *foreign_streams[FOREIGN_STREAMS];
+    void *foreign_streams[ARRAY_MAX_FOREIGN_STREAMS];
     TRY(packer_begin(&packed, &self->code, self->function, &setting->shape));
     pk_status status = pack(self, args, &packed);
     if (status == PK_OK)
-        status = queue(self, setting->stream, &packed, foreign_streams);
+        status = queue(self, setting, &packed, foreign_streams);
     packer_end(&packed);
     return status;
 }
@@ -313,11 +329,11 @@ static pk_status run(kernel *self, const launch_setting *setting, const pk_value
     if (count != self->code.parameters.count)
         return refuse_count(self, count);
     size_t at = 0;
-    while (at < count && args[at].tag != PK_HOST)
+    while (at < count && args[at].tag != PK_HOST && args[at].tag != PK_TENSOR)
         at++;
     if (at == count)
         return launch_queue(self, setting, args);
-    pk_status status = launch_with_host_arguments(self, setting, args, &at);
+    pk_status status = launch_with_tensors(self, setting, args, &at);
     return at < count ? blame_parameter(self, at, status) : status;
 }
 
@@ -407,6 +423,11 @@ static const object_class configured_class = {
     .call = configured_call,
     .describe = configured_describe,
 };
+
+bool pk_takes_tensors(pk_value callee)
+{
+    return value_as(callee, &configured_class) != NULL;
+}
 
 pk_status launch_configure(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {

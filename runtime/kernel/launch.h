@@ -2,6 +2,7 @@
 #ifndef KERNEL_LAUNCH_H
 #define KERNEL_LAUNCH_H
 
+#include "array/launch.h"
 #include "kernel/programs.h"
 #include "kernel/recipe.h"
 #include "schedule/user_stream.h"
@@ -24,7 +25,9 @@ extern const object_class kernel_class;
 /* The arguments of the first call, kernel(grid, block, ...). */
 typedef struct {
     backend_launch shape;
-    user_stream *stream; /* optional */
+    user_stream *stream;         /* optional */
+    const array_tensor *tensors; /* one for each PK_TENSOR among the arguments */
+    size_t tensor_count;
 } launch_setting;
 
 /* kernel(grid, block[, sharedBytes][, stream]): gives a configured kernel, which launches. */
@@ -38,5 +41,14 @@ pk_status launch_queue(kernel *, const launch_setting *, const pk_value *args);
  * else the number of arguments. */
 pk_status launch_with_host_arguments(kernel *, const launch_setting *, const pk_value *args,
                                      size_t *culprit);
+
+static inline pk_tensor *tensor_of(pk_value value)
+{
+    return (pk_tensor *)value.as.object;
+}
+
+/* The same, but pointers may also be given tensors. */
+pk_status launch_with_tensors(kernel *, const launch_setting *, const pk_value *args,
+                              size_t *culprit);
 
 #endif

@@ -207,12 +207,23 @@ bool program_retire(scheduler *sched, program *self)
     return true;
 }
 
+static bool is_captured(const program *self)
+{
+    for (size_t i = 0; i < self->code->kernel_count; i++) {
+        if (self->functions[i].scheduled.is_captured)
+            return true;
+    }
+    return false;
+}
+
 void program_unload(const scheduler *sched, program *self)
 {
     if (!self->modules[0])
         return;
     for (size_t i = 0; i < self->code->variable_count; i++)
         array_end_variable(self->variables[i].array);
+    if (is_captured(self)) /* The other library's graph may outlive the context. */
+        self->modules[0] = NULL;
     unload_modules(sched, self);
 }
 

@@ -59,7 +59,8 @@ static pk_status mark_tail_if_useful(scheduler *s, unsigned index, const sched_t
         return PK_OK;
     if (st->submitted - st->checked >= CHECK_INTERVAL)
         return check_progress(s, index);
-    if (supersedes_tail(st, next))
+    /* A later marker on a foreign queue waits for that library's work in any case. */
+    if ((st->unmarked && next->foreign) || supersedes_tail(st, next))
         return PK_OK;
     marker *unused = NULL;
     return stream_marker(s, index, st->submitted, &unused);
@@ -99,13 +100,13 @@ static pk_status enqueue(const scheduler *s, backend_queue *queue, const sched_t
 }
 
 __attribute__((cold)) static pk_status enqueue_watched(scheduler *s, unsigned index,
-                                                       const sched_task *task)
+                                                       backend_queue *queue, const sched_task *task)
 {
     stream *st = &s->streams->streams[index];
-    trace_before_task(s, st->queue, task);
-    pk_status status = enqueue(s, st->queue, task);
+    trace_before_task(s, queue, task);
+    pk_status status = enqueue(s, queue, task);
     /* Stamps fill the driver's queue too. */
-    st->submitted += trace_after_task(s, index, st->queue, status == PK_OK ? task : NULL);
+    st->submitted += trace_after_task(s, index, queue, status == PK_OK ? task : NULL);
     return status;
 }
 
@@ -156,6 +157,16 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
     }
 }
 
+/* An event costs a sixth as much as a launch. But a late one also waits for the other library's
+ * later work, which must not hold up our own arrays. */
+static bool can_stay_unmarked(const scheduler *s, const sched_task *task)
+{
+    bool can = task->foreign->is_lasting;
+    for (size_t i = 0; can && i < task->access_count; i++)
+        can = task->accesses[i].resource == &s->shared_memory;
+    return can;
+}
+
 pk_status enqueue_task(scheduler *s, const sched_task *task)
 {
     if (refusal_is_tracked(s) && refusal_skips(s, task))
@@ -170,21 +181,35 @@ pk_status enqueue_task(scheduler *s, const sched_task *task)
         history_collect(task->accesses[i], hazards, s->streams->finished, &needs);
     }
     unsigned index = 0;
-    TRY(stream_choose(s, task->device, &needs, &index));
+    if (!task->foreign || !stream_find_foreign(s, task->foreign, &index))
+        TRY(stream_choose(s, task->device, &needs, &index));
     TRY(mark_tail_if_useful(s, index, task));
     stream *st = &s->streams->streams[index];
+    backend_queue *queue = task->foreign ? task->foreign->queue : st->queue;
+    uint64_t foreign_id = task->foreign ? task->foreign->id : 0;
+    if (st->foreign_id != foreign_id)
+        TRY(stream_change_queue(s, index, queue));
     /* If the task fails, forget its waits: stream_retire() assumes that a task follows each. */
     uint64_t followed[SCHED_MAX_STREAMS];
     bool crosses = (needs.streams & ~(1U << index)) != 0;
     if (crosses)
         memcpy(followed, st->follows, sizeof followed);
-    pk_status status = crosses ? stream_follow(s, index, &needs) : PK_OK;
+    pk_status status = crosses ? stream_follow(s, index, queue, &needs) : PK_OK;
+    if (status == PK_OK && task->foreign)
+        status = stream_reserve_marker(s, task->device);
     bool is_ready = status == PK_OK;
     if (is_ready)
-        status = s->tracer ? enqueue_watched(s, index, task) : enqueue(s, st->queue, task);
-    if (status == PK_OK)
-        note_task(s, index, task);
-    else if (crosses)
-        memcpy(st->follows, followed, sizeof followed);
-    return status != PK_OK && is_ready ? refusal_record(s, task, status) : status;
+        status = s->tracer ? enqueue_watched(s, index, queue, task) : enqueue(s, queue, task);
+    if (status != PK_OK) {
+        if (crosses)
+            memcpy(st->follows, followed, sizeof followed);
+        return is_ready ? refusal_record(s, task, status) : status;
+    }
+    st->foreign_id = foreign_id;
+    st->unmarked = task->foreign && can_stay_unmarked(s, task) ? queue : NULL;
+    note_task(s, index, task);
+    if (task->foreign_count)
+        *task->ticket = (sched_ticket){st->submitted, index};
+    return task->foreign && !st->unmarked ? sched_require(s, stream_mark_tail(s, st, queue))
+                                          : PK_OK;
 }

@@ -39,6 +39,15 @@ pk_status sched_note_status(scheduler *s, pk_status status)
     return PK_ERR_FAULT;
 }
 
+pk_status sched_require(scheduler *s, pk_status status)
+{
+    if (status == PK_OK || status == PK_ERR_FAULT || s->faulted)
+        return status;
+    s->faulted = true;
+    s->fault = strdup(pk_last_error());
+    return sched_check_fault(s);
+}
+
 pk_status sched_check_fault(scheduler *s)
 {
     if (!s->faulted)

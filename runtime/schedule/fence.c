@@ -1,8 +1,10 @@
-/* fence.c: puts each task on shared memory between two fences.
+/* fence.c: orders each task on shared memory with the streams of its partners.
  *
- * A fence is a task that counts as writing the shared bytes twice: in their own resource, and by
- * address in `shared_memory`. The second orders two imports of the same memory, which are separate
- * resources and may have different streams. */
+ * The task itself goes on one of those streams. For each other stream, it runs between two fences.
+ *
+ * Such tasks and their fences count as writing the shared bytes by address, in `shared_memory`.
+ * That orders two imports of the same memory, which are separate resources and may have different
+ * streams. */
 #include "schedule/fence.h"
 
 #include "schedule/enqueue.h"
@@ -10,7 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_ACCESSES = 8 };
+enum { STACK_ACCESSES = 16 };
+
+/* ---- Partners ---- */
 
 void fence_add_partner(scheduler *s, sched_partner *partner, byte_range addresses, void *stream)
 {
@@ -23,64 +27,101 @@ void fence_remove_partner(scheduler *s, sched_partner *partner)
     range_tree_remove(&s->partners, &partner->addresses);
 }
 
-/* Gives the fence two accesses for each shared one of `uses`. The second of each pair is by
- * address. */
-static void claim(scheduler *s, const sched_access *uses, size_t count, sched_access *pairs,
-                  sched_task *fence)
+pk_status fence_add_lasting_partner(scheduler *s, byte_range addresses)
 {
-    *fence = (sched_task){.operation = TASK_FENCE, .accesses = pairs};
-    for (const sched_access *use = uses; use < uses + count; use++) {
-        if (!use->resource->is_shared)
-            continue;
-        byte_range addresses = access_addresses(*use);
-        pairs[fence->access_count++] = (sched_access){use->resource, use->range, true};
-        pairs[fence->access_count++] = (sched_access){&s->shared_memory, addresses, true};
-    }
+    sched_partner *partner = malloc(sizeof *partner);
+    if (!partner)
+        return error_no_memory();
+    fence_add_partner(s, partner, addresses, NULL);
+    return PK_OK;
+}
+
+void fence_free_lasting_partners(scheduler *s)
+{
+    for (sched_partner *partner; (partner = (sched_partner *)s->partners); free(partner))
+        fence_remove_partner(s, partner);
+}
+
+/* ---- The streams of a task, in the order of their ranks ---- */
+
+/* The legacy default stream has two handles, 0 and 1. No stream has rank 0. */
+static uintptr_t rank_of(const void *stream)
+{
+    return stream ? (uintptr_t)stream : 1;
 }
 
 typedef struct {
-    const sched_partner *last, *best;
-} partner_search;
+    uintptr_t after, rank; /* `rank` is the lowest above `after`, or 0 */
+    void *stream;
+    bool has_more;
+} stream_search;
 
-static bool consider_partner(range_node *node, void *data)
+static void consider_stream(stream_search *search, void *stream)
 {
-    partner_search *search = data;
-    const sched_partner *p = (sched_partner *)node;
-    if ((!search->last || (uintptr_t)p->stream > (uintptr_t)search->last->stream) &&
-        (!search->best || (uintptr_t)p->stream < (uintptr_t)search->best->stream))
-        search->best = p;
+    uintptr_t rank = rank_of(stream);
+    if (rank <= search->after || rank == search->rank)
+        return;
+    search->has_more |= search->rank != 0;
+    if (!search->rank || rank < search->rank) {
+        search->rank = rank;
+        search->stream = stream;
+    }
+}
+
+static bool consider_partner(range_node *node, void *search)
+{
+    consider_stream(search, ((sched_partner *)node)->stream);
     return false;
 }
 
-/* Steps through the fence's partners, one for each stream. Start with NULL for `last`. */
-static const sched_partner *next_partner(const scheduler *s, const sched_task *fence,
-                                         const sched_partner *last)
+static stream_search next_stream(const scheduler *s, const sched_task *task, uintptr_t after)
 {
-    partner_search search = {last};
-    for (size_t i = 1; i < fence->access_count; i += 2)
-        range_tree_find(s->partners, fence->accesses[i].range, consider_partner, &search);
-    return search.best;
+    stream_search search = {after};
+    for (size_t i = 0; i < task->foreign_count; i++)
+        consider_stream(&search, task->foreign_streams[i]);
+    for (size_t i = 0; s->partners && i < task->access_count; i++) {
+        if (task->accesses[i].resource == &s->shared_memory)
+            range_tree_find(s->partners, task->accesses[i].range, consider_partner, &search);
+    }
+    return search;
 }
 
-static pk_status fence_each_stream(scheduler *s, sched_task *fence, backend_fence direction)
+/* ---- Fences ---- */
+
+/* Queues a fence with the task's accesses from `first` on, for each of its streams above `after`.
+ */
+static pk_status fence_each_stream(scheduler *s, const sched_task *task, size_t first,
+                                   uintptr_t after, backend_fence direction)
 {
-    fence->direction = direction;
-    for (const sched_partner *p = NULL; (p = next_partner(s, fence, p));) {
-        fence->foreign_stream = p->stream;
-        TRY(sched_note_status(s, enqueue_task(s, fence)));
+    sched_task fence = {.operation = TASK_FENCE,
+                        .accesses = task->accesses + first,
+                        .access_count = task->access_count - first,
+                        .direction = direction};
+    for (stream_search next = {.rank = after}; (next = next_stream(s, task, next.rank)).rank;) {
+        fence.foreign_stream = next.stream;
+        TRY(sched_note_status(s, enqueue_task(s, &fence)));
     }
     return PK_OK;
 }
 
 pk_status fence_bytes(scheduler *s, sched_access access, backend_fence direction)
 {
-    sched_access pair[2];
-    sched_task fence;
+    sched_access both[] = {{access.resource, access.range, true},
+                           fence_access(s, access_addresses(access))};
     TRY(sched_check_fault(s));
     TRY(sched_flush(s));
-    claim(s, &access, 1, pair, &fence);
-    return fence_each_stream(s, &fence, direction);
+    return fence_each_stream(s, &(sched_task){.accesses = both, .access_count = 2}, 0, 0,
+                             direction);
 }
+
+pk_status fence_wait_on_host(scheduler *s)
+{
+    if (s->backend->ops->fence)
+        return PK_OK;
+    return sched_wait(s, (sched_access){&s->shared_memory, {0, SIZE_MAX}, true});
+}
+
+/* ---- Tasks ---- */
 
 bool fence_is_needed(const sched_task *task)
 {
@@ -91,56 +132,43 @@ bool fence_is_needed(const sched_task *task)
     return false;
 }
 
-/* If the fence after a task fails, the task cannot be taken back and the partner would race with
- * it. So that counts as a fault. */
-static pk_status require_lead(scheduler *s, pk_status status)
-{
-    if (status == PK_OK || s->faulted)
-        return status;
-    s->faulted = true;
-    s->fault = strdup(pk_last_error());
-    return sched_check_fault(s);
-}
-
-pk_status fence_stream(scheduler *s, sched_resource *resource, void *stream,
-                       backend_fence direction)
-{
-    sched_task fence = {.operation = TASK_FENCE,
-                        .accesses = &(sched_access){resource, {0, 1}, true},
-                        .access_count = 1,
-                        .foreign_stream = stream,
-                        .direction = direction};
-    TRY(sched_check_fault(s));
-    TRY(sched_flush(s));
-    pk_status status = sched_note_status(s, enqueue_task(s, &fence));
-    return direction == FENCE_LEAD ? require_lead(s, status) : status;
-}
-
-static pk_status submit_between(scheduler *s, const sched_task *task, sched_task *fence)
+/* The task's accesses by address are its last. */
+static pk_status submit_between(scheduler *s, sched_task task)
 {
     TRY(sched_flush(s));
-    TRY(fence_each_stream(s, fence, FENCE_FOLLOW));
-    TRY(sched_note_status(s, enqueue_task(s, task)));
-    return require_lead(s, fence_each_stream(s, fence, FENCE_LEAD));
+    stream_search home = next_stream(s, &task, 0);
+    backend_foreign theirs = {0};
+    if (home.rank && task.device == 0 && s->backend->ops->foreign_queue)
+        TRY(sched_note_status(s, s->backend->ops->foreign_queue(s->backend, home.stream, &theirs)));
+    /* During a capture the stream is left to its fence, which refuses it. */
+    task.foreign = theirs.queue && !theirs.is_capturing ? &theirs : NULL;
+    if (task.foreign && !home.has_more)
+        return sched_note_status(s, enqueue_task(s, &task));
+    size_t first = task.access_count;
+    while (first && task.accesses[first - 1].resource == &s->shared_memory)
+        first--;
+    uintptr_t skipped = task.foreign ? home.rank : 0;
+    TRY(fence_each_stream(s, &task, first, skipped, FENCE_FOLLOW));
+    TRY(sched_note_status(s, enqueue_task(s, &task)));
+    return sched_require(s, fence_each_stream(s, &task, first, skipped, FENCE_LEAD));
 }
 
-pk_status fence_submit(scheduler *s, const sched_task *task)
+pk_status fence_submit(scheduler *s, const sched_task *given)
 {
-    sched_access on_stack[2 * STACK_ACCESSES], *pairs = on_stack;
-    if (task->access_count > STACK_ACCESSES &&
-        !(pairs = malloc(2 * task->access_count * sizeof *pairs)))
+    if (!s->partners)
+        return submit_between(s, *given);
+    sched_access on_stack[2 * STACK_ACCESSES], *accesses = on_stack;
+    size_t count = given->access_count;
+    if (count > STACK_ACCESSES && !(accesses = malloc(2 * count * sizeof *accesses)))
         return error_no_memory();
-    sched_task fence;
-    claim(s, task->accesses, task->access_count, pairs, &fence);
-    pk_status status = submit_between(s, task, &fence);
-    if (pairs != on_stack)
-        free(pairs);
+    sched_task task = *given;
+    task.accesses = memcpy(accesses, given->accesses, count * sizeof *accesses);
+    for (size_t i = 0; i < count; i++) {
+        if (accesses[i].resource->is_shared)
+            accesses[task.access_count++] = fence_access(s, access_addresses(accesses[i]));
+    }
+    pk_status status = submit_between(s, task);
+    if (accesses != on_stack)
+        free(accesses);
     return status;
-}
-
-pk_status fence_wait_on_host(scheduler *s)
-{
-    if (s->backend->ops->fence)
-        return PK_OK;
-    return sched_wait(s, (sched_access){&s->shared_memory, {0, SIZE_MAX}, true});
 }

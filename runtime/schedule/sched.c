@@ -2,6 +2,7 @@
 #include "schedule/sched.h"
 
 #include "core/hooks.h"
+#include "schedule/fence.h"
 #include "schedule/replay/replay.h"
 #include "schedule/stream.h"
 #include "schedule/trace/trace.h"
@@ -69,6 +70,7 @@ void sched_destroy(scheduler *s)
     if (!s->streams)
         return;
     lock_destroy(&s->lock);
+    fence_free_lasting_partners(s);
     sched_resource_free(&s->shared_memory);
     free(s->streams);
     free(s->placement);

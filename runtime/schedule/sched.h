@@ -91,6 +91,10 @@ bool sched_should_retry(scheduler *, pk_status *status, unsigned *round);
  * of the unfinished kernels are added to its message. */
 pk_status sched_note_status(scheduler *, pk_status);
 
+/* For a step that must follow a task which is queued already. The task cannot be taken back, so a
+ * failure counts as a fault. */
+pk_status sched_require(scheduler *, pk_status);
+
 /* Returns PK_ERR_INTERRUPTED. It also tells the device, which may then stop an endless kernel. */
 pk_status sched_raise_interrupt(scheduler *);
 
@@ -140,7 +144,11 @@ pk_status sched_call_now(scheduler *, backend_body *, void *data);
 /* Waits until the host may make this access. May unlock. */
 pk_status sched_wait(scheduler *, sched_access);
 
-/* The same as a step, for a resource that is not shared with another library. */
+/* Waits until the task has ended. May unlock. The second only says whether it is known to have. */
+pk_status sched_wait_for(scheduler *, sched_ticket);
+bool sched_has_ended(const scheduler *, sched_ticket);
+
+/* sched_wait() as a step, for a resource that is not shared with another library. */
 step_status sched_wait_step(scheduler *, sched_access);
 
 /* Both wait for all queued work, and may unlock. The second also calls sched_run_pending() and
@@ -150,6 +158,9 @@ pk_status sched_wait_all(scheduler *);
 
 /* Whether the host could make this access now. With `poll`, it asks the device. */
 bool sched_is_ready(scheduler *, sched_access, bool poll);
+
+/* Learns which tasks have ended, with few questions to the device however many are queued. */
+void sched_catch_up(scheduler *);
 
 /* Asks the device whether all submitted tasks have ended. */
 bool sched_is_idle(scheduler *);
@@ -164,7 +175,7 @@ byte_range sched_widen(scheduler *, sched_access, byte_range within);
 void sched_inherit(scheduler *, sched_resource *, const sched_resource *from);
 
 /* Drops every reference to a kernel that will not be launched again. Returns false, and drops
- * nothing, while a launch of it is unfinished. */
+ * nothing, while a launch of it is unfinished, or if it was captured. */
 bool sched_forget_kernel(scheduler *, sched_kernel *);
 
 /* Frees the history of a resource that no queued task uses. */

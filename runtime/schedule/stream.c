@@ -13,24 +13,20 @@ enum { FREELY_CREATED_STREAMS = 8 };
 
 /* ---- Markers ---- */
 
-static pk_status take_spare_marker(scheduler *s, unsigned device, marker **out)
+pk_status stream_reserve_marker(scheduler *s, unsigned device)
 {
-    marker *m = s->streams->spare[device];
-    if (m) {
-        s->streams->spare[device] = m->newer;
-    } else {
-        if (!(m = malloc(sizeof *m)))
-            return error_no_memory();
-        m->device = device;
-        pk_status status = s->backend->ops->event_create(s->devices[device], &m->event);
-        if (status != PK_OK) {
-            free(m);
-            return status;
-        }
-    }
-    m->users = 1;
-    *out = m;
-    return PK_OK;
+    if (s->streams->spare[device])
+        return PK_OK;
+    marker *m = malloc(sizeof *m);
+    if (!m)
+        return error_no_memory();
+    *m = (marker){.device = device};
+    pk_status status = s->backend->ops->event_create(s->devices[device], &m->event);
+    if (status == PK_OK)
+        s->streams->spare[device] = m;
+    else
+        free(m);
+    return status;
 }
 
 void stream_drop_marker(scheduler *s, marker *m)
@@ -41,15 +37,13 @@ void stream_drop_marker(scheduler *s, marker *m)
     s->streams->spare[m->device] = m;
 }
 
-static pk_status mark_tail(scheduler *s, stream *st)
+pk_status stream_mark_tail(scheduler *s, stream *st, backend_queue *queue)
 {
-    marker *m = NULL;
-    TRY(take_spare_marker(s, st->device, &m));
-    pk_status status = s->backend->ops->event_record(s->devices[st->device], m->event, st->queue);
-    if (status != PK_OK) {
-        stream_drop_marker(s, m);
-        return status;
-    }
+    TRY(stream_reserve_marker(s, st->device));
+    marker *m = s->streams->spare[st->device];
+    TRY(s->backend->ops->event_record(s->devices[st->device], m->event, queue));
+    s->streams->spare[st->device] = m->newer;
+    m->users = 1;
     s->counters.events++;
     m->task = st->submitted;
     m->older = st->newest;
@@ -63,7 +57,7 @@ pk_status stream_marker(scheduler *s, unsigned index, uint64_t task, marker **ou
 {
     stream *st = &s->streams->streams[index];
     if (!st->newest || st->newest->task < task)
-        TRY(mark_tail(s, st));
+        TRY(stream_mark_tail(s, st, st->unmarked ? st->unmarked : st->queue));
     marker *m = st->newest;
     while (m->older && m->older->task >= task)
         m = m->older;
@@ -116,7 +110,7 @@ pk_status stream_poll(scheduler *s, unsigned index, uint64_t task, bool *done)
     return PK_OK;
 }
 
-pk_status stream_follow(scheduler *s, unsigned index, const task_set *needs)
+pk_status stream_follow(scheduler *s, unsigned index, backend_queue *queue, const task_set *needs)
 {
     stream *st = &s->streams->streams[index];
     for (uint32_t left = needs->streams & ~(1U << index); left;) {
@@ -126,13 +120,32 @@ pk_status stream_follow(scheduler *s, unsigned index, const task_set *needs)
             continue;
         marker *m = NULL;
         TRY(stream_marker(s, other, task, &m));
-        TRY(s->backend->ops->queue_wait(s->devices[st->device], st->queue, m->event));
+        TRY(s->backend->ops->queue_wait(s->devices[st->device], queue, m->event));
         st->follows[other] = m->task;
     }
     return PK_OK;
 }
 
+pk_status stream_change_queue(scheduler *s, unsigned index, backend_queue *queue)
+{
+    const stream *st = &s->streams->streams[index];
+    if (st->submitted == s->streams->finished[index])
+        return PK_OK;
+    marker *m = NULL;
+    TRY(stream_marker(s, index, st->submitted, &m));
+    return s->backend->ops->queue_wait(s->devices[st->device], queue, m->event);
+}
+
 /* ---- Choosing ---- */
+
+bool stream_find_foreign(const scheduler *s, const backend_foreign *foreign, unsigned *index)
+{
+    for (*index = 0; *index < s->streams->count; ++*index) {
+        if (s->streams->streams[*index].foreign_id == foreign->id)
+            return true;
+    }
+    return false;
+}
 
 static unsigned count_on(const stream_set *set, unsigned device)
 {

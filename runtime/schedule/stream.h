@@ -16,8 +16,13 @@ typedef struct marker {
     unsigned users; /* its stream, plus each thread that waits on it */
 } marker;
 
+/* A sequence of tasks that run in order. A task on shared memory goes on another library's queue
+ * instead of `queue`. It gets a marker at once, since that queue may be gone or capturing later.
+ * The exception is a task that uses nothing of ours, on a queue that lasts. */
 typedef struct {
     backend_queue *queue;
+    backend_queue *unmarked; /* the foreign queue, if the last task is such an exception */
+    uint64_t foreign_id;     /* of the queue that has the last task; 0 if that is `queue` */
     unsigned device;
     uint64_t submitted;
     uint64_t checked; /* the value of `submitted` when its progress was last polled */
@@ -50,6 +55,11 @@ static inline backend *stream_backend(const scheduler *s, unsigned index)
 pk_status stream_marker(scheduler *, unsigned index, uint64_t task, marker **out);
 void stream_drop_marker(scheduler *, marker *);
 
+/* Gives the stream's last task, which is on this queue, a marker. After stream_reserve_marker(),
+ * only the device can make that fail. */
+pk_status stream_mark_tail(scheduler *, stream *, backend_queue *);
+pk_status stream_reserve_marker(scheduler *, unsigned device);
+
 /* Notes that a task, and so all before it, has ended. */
 void stream_retire(scheduler *, unsigned index, uint64_t task);
 
@@ -59,11 +69,17 @@ pk_status stream_poll(scheduler *, unsigned index, uint64_t task, bool *done);
 /* The same for the last task of each of a device's streams. */
 pk_status stream_poll_device(scheduler *, unsigned device);
 
-/* Makes the stream's later tasks wait until all of `needs` have ended. */
-pk_status stream_follow(scheduler *, unsigned index, const task_set *needs);
+/* Makes the stream's next task, which goes on this queue, wait until all of `needs` have ended. */
+pk_status stream_follow(scheduler *, unsigned index, backend_queue *, const task_set *needs);
+
+/* Makes it wait for the stream's last task, which is on another queue. */
+pk_status stream_change_queue(scheduler *, unsigned index, backend_queue *);
 
 /* Chooses the device's stream for a task with these needs. */
 pk_status stream_choose(scheduler *, unsigned device, const task_set *needs, unsigned *index);
+
+/* Finds a stream whose last task is on this queue of another library. */
+bool stream_find_foreign(const scheduler *, const backend_foreign *, unsigned *index);
 
 /* Gives back every queue and event. Called without the lock; blocks. */
 void stream_close_all(scheduler *);

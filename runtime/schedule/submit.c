@@ -1,4 +1,5 @@
-/* submit.c: the entry point for tasks. Each one is fenced, held for replay, or queued at once. */
+/* submit.c: the entry point for tasks. Each one is ordered with other libraries, held for replay,
+ * or queued at once. */
 #include "schedule/enqueue.h"
 #include "schedule/fence.h"
 #include "schedule/replay/replay.h"
@@ -22,7 +23,7 @@ pk_status sched_submit(scheduler *s, const sched_task *task)
 {
     sched_assert_locked(s);
     TRY(sched_check_fault(s));
-    if (s->partners && fence_is_needed(task)) {
+    if (task->foreign_count || (s->partners && fence_is_needed(task))) {
         TRY(fence_submit(s, task));
     } else if (replay_accepts(s, task)) {
         TRY(replay_submit(s, task));

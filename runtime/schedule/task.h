@@ -61,6 +61,7 @@ typedef struct sched_kernel {
     bool waits_first; /* a programmatic edge may lead to it: see backend_edge */
     struct sched_kernel *next;
     bool listed;
+    bool is_captured;        /* another library's graph may launch it at any time, for good */
     uint8_t accepted_on;     /* a mask of the devices that have accepted a launch of it */
     uint64_t accepted_shape; /* the task_shape_key() of those launches */
     uint16_t short_sizes;    /* the task_size_bit() of launches that were seen to be short */
@@ -92,12 +93,20 @@ typedef enum {
     CAUSE_COUNT
 } transfer_cause;
 
+/* Identifies a queued task. All zeros is no task. */
+typedef struct {
+    uint64_t task;
+    unsigned stream;
+} sched_ticket;
+
 /* Plain data, borrowed only until sched_submit() returns. */
 typedef struct {
     task_operation operation;
     unsigned device;
-    bool is_urgent; /* it is never held for replay */
-    bool was_held;  /* replay held it, so its call has returned */
+    bool is_urgent;                 /* it is never held for replay */
+    bool was_held;                  /* replay held it, so its call has returned */
+    uint32_t foreign_count;         /* of `foreign_streams`; 0 unless it is a launch */
+    const backend_foreign *foreign; /* optional: it goes on this stream of another library */
     const sched_access *accesses;
     size_t access_count;
     union {
@@ -105,6 +114,10 @@ typedef struct {
             sched_kernel *kernel;
             const backend_launch *launch;
             const backend_call *call;
+            /* The partners of its accesses by address, beyond those that fence.h knows of. With
+             * any, its ticket is stored when it is queued. */
+            void *const *foreign_streams;
+            sched_ticket *ticket;
         };
         struct { /* TASK_GRAPH. A member is NULL where its node is not a launch. */
             backend_graph *graph;

@@ -122,6 +122,18 @@ pk_status sched_wait(scheduler *s, sched_access access)
     return wait_for(s, &needs, false, HOST_AWAITS_ARRAY, access.resource->subject);
 }
 
+pk_status sched_wait_for(scheduler *s, sched_ticket ticket)
+{
+    task_set needs = {.streams = 1U << ticket.stream};
+    needs.task[ticket.stream] = ticket.task;
+    return wait_for(s, &needs, false, HOST_AWAITS_BACKLOG, NULL);
+}
+
+bool sched_has_ended(const scheduler *s, sched_ticket ticket)
+{
+    return ticket.task <= s->streams->finished[ticket.stream];
+}
+
 step_status sched_wait_step(scheduler *s, sched_access access)
 {
     assert(!access.resource->is_shared);
@@ -214,6 +226,22 @@ bool sched_is_ready(scheduler *s, sched_access access, bool poll)
     return true;
 }
 
+void sched_catch_up(scheduler *s)
+{
+    const uint64_t *finished = s->streams->finished;
+    for (unsigned i = 0; i < s->streams->count && !s->faulted; i++) {
+        /* A binary search for the first task that has not ended. */
+        for (uint64_t busy = s->streams->streams[i].submitted + 1; finished[i] + 1 < busy;) {
+            uint64_t task = (finished[i] + busy) / 2;
+            bool done = false;
+            if (stream_poll(s, i, task, &done) != PK_OK)
+                return; /* The next submission or wait reports that. */
+            if (!done)
+                busy = task;
+        }
+    }
+}
+
 bool sched_is_idle(scheduler *s)
 {
     for (unsigned i = 0; i < s->streams->count; i++) {
@@ -227,6 +255,8 @@ bool sched_is_idle(scheduler *s)
 
 bool sched_forget_kernel(scheduler *s, sched_kernel *kernel)
 {
+    if (kernel->is_captured)
+        return false;
     if (!kernel->listed) /* It was never launched, since a first launch is not held. */
         return true;
     if (s->faulted || sched_flush(s) != PK_OK)

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { WORDS = 96, PARTNERS = 2, STEPS = 120, CONTEXTS = 8, PROGRAMS = 25 /* in each */ };
 
@@ -15,6 +16,7 @@ typedef struct {
     dlpack_managed managed;
     int64_t length;
     int deletions;
+    int launches; /* each gives away a reference, which a deletion gives back */
 } tensor;
 
 static void count_deletion(dlpack_managed *managed)
@@ -306,6 +308,239 @@ static void import_is_kept_until_its_work_ends_without_a_wait(void **state)
     tensor_free(f, &t);
 }
 
+static void release_tensor(void *owner)
+{
+    count_deletion(owner);
+}
+
+static pk_status launch_as_argument(pk_value kernel, tensor *t, void *stream, pk_value in,
+                                    unsigned salt)
+{
+    pk_tensor given = {sizeof given, &t->managed, stream, release_tensor, t};
+    pk_status status = mix_launch(kernel, pk_tensor_value(&given), in, pk_nil(), salt, 0);
+    t->launches++;
+    t->deletions += !given.is_kept;
+    return status;
+}
+
+static bool passes_arrays; /* in place of tensors */
+
+static void launch_on_tensor(fixture *f, tensor *t, void *stream, pk_value in, unsigned salt)
+{
+    if (!passes_arrays) {
+        assert_ok(launch_as_argument(f->mix, t, stream, in, salt));
+        return;
+    }
+    pk_value array = import(f, &t->managed, stream);
+    t->launches++;
+    fixture_launch(f, array, in, salt);
+    pk_release(array);
+}
+
+static bool is_kept(const tensor *t)
+{
+    assert_true(t->deletions <= t->launches);
+    return t->deletions < t->launches;
+}
+
+static unsigned first_word(const tensor *t)
+{
+    return *(unsigned *)t->managed.tensor.data;
+}
+
+static void launch_on_one_librarys_tensor_needs_no_fence(void **state)
+{
+    (void)state;
+    fixture *f = fixture_open((unruly_settings){.dropped_fences = ~0U}, NULL, NULL);
+    void *stream = unruly_foreign_stream(f->device);
+    pk_value own = fixture_array(f, 1);
+    tensor t;
+    tensor_allocate(f, 1, &t);
+    fixture_launch(f, own, f->none, 4);
+    foreign_fill(f, stream, &t.managed, 10);
+    launch_on_tensor(f, &t, stream, own, 1);
+    fixture_launch(f, own, f->none, 6);
+    foreign_fill(f, stream, &t.managed, 3);
+    assert_int_equal(fixture_get(own, 0), 6);
+    unruly_foreign_finish(f->device, stream);
+    assert_int_equal(first_word(&t), 3 * (3 * 10 + 31 + 4) + 3);
+    assert_ok(pk_synchronize(f->context));
+    assert_int_equal(fixture_stat(f, "launches"), 3);
+    tensor_free(f, &t);
+    fixture_close(f);
+}
+
+/* Each stream of ours then has unfinished tasks of its own and of both libraries, in turn. */
+static void tensors_keep_order_when_every_stream_is_busy(void **state)
+{
+    fixture *f = *state;
+    void *streams[] = {unruly_foreign_stream(f->device), NULL};
+    enum { ARRAYS = 40 };
+    pk_value own[ARRAYS];
+    tensor t[2];
+    unsigned expected[2] = {0};
+    for (unsigned i = 0; i < ARRAYS; i++)
+        fixture_launch(f, own[i] = fixture_array(f, 1), f->none, 2 * i);
+    tensor_allocate(f, 1, &t[0]);
+    tensor_allocate(f, 1, &t[1]);
+    for (unsigned i = 0; i < ARRAYS; i++) {
+        launch_on_tensor(f, &t[i % 2], streams[i / 3 % 2], own[i], 1);
+        expected[i % 2] = 3 * expected[i % 2] + 31 + 2 * i;
+        fixture_launch(f, own[i], f->none, 100);
+    }
+    assert_ok(pk_synchronize(f->context));
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(first_word(&t[i]), expected[i]);
+        assert_false(is_kept(&t[i]));
+        tensor_free(f, &t[i]);
+    }
+}
+
+static void finished_tensor_is_released_by_a_later_exchange(void **state)
+{
+    fixture *f = *state;
+    void *stream = unruly_foreign_stream(f->device);
+    tensor done, busy;
+    tensor_allocate(f, 1, &done);
+    tensor_allocate(f, 1, &busy);
+    launch_on_tensor(f, &done, stream, f->none, 10);
+    unruly_foreign_finish(f->device, stream);
+    for (int i = 0; i < 20; i++)
+        launch_on_tensor(f, &busy, stream, f->none, 10);
+    usleep(1000);
+    launch_on_tensor(f, &busy, stream, f->none, 10);
+    assert_false(is_kept(&done));
+    assert_true(is_kept(&busy));
+    assert_ok(pk_synchronize(f->context));
+    tensor_free(f, &done);
+    tensor_free(f, &busy);
+}
+
+static void dropped_tensors_cannot_fill_the_device(void **state)
+{
+    (void)state;
+    enum { TENSORS = 40, LENGTH = 1 << 16 };
+    fixture *f = fixture_open((unruly_settings){.memory_bytes = 16 << 20}, NULL, NULL);
+    void *stream = unruly_foreign_stream(f->device);
+    tensor t[TENSORS];
+    for (int i = 0; i < TENSORS; i++)
+        tensor_allocate(f, LENGTH, &t[i]);
+    for (int i = 0; i < TENSORS; i++)
+        launch_on_tensor(f, &t[0], stream, f->none, 10);
+    assert_int_equal(fixture_launches_run(f), 0); /* One tensor counts once. */
+    for (int i = 1; i < TENSORS; i++)
+        launch_on_tensor(f, &t[i], stream, f->none, 10);
+    assert_false(is_kept(&t[TENSORS / 2]));
+    assert_true(is_kept(&t[TENSORS - 4]));
+    assert_ok(pk_synchronize(f->context));
+    for (int i = 0; i < TENSORS; i++)
+        tensor_free(f, &t[i]);
+    fixture_close(f);
+}
+
+static void tensor_is_kept_until_its_last_launch_ends(void **state)
+{
+    fixture *f = *state;
+    void *first = unruly_foreign_stream(f->device), *second = unruly_foreign_stream(f->device);
+    tensor t, other;
+    tensor_allocate(f, 1, &t);
+    tensor_allocate(f, 1, &other);
+    launch_on_tensor(f, &t, first, f->none, 10);
+    launch_on_tensor(f, &t, second, f->none, 1);
+    unruly_foreign_finish(f->device, first);
+    usleep(1000);
+    launch_on_tensor(f, &other, first, f->none, 10);
+    assert_true(is_kept(&t));
+    assert_ok(pk_synchronize(f->context));
+    assert_false(is_kept(&t));
+    assert_int_equal(first_word(&t), 31);
+    tensor_free(f, &t);
+    tensor_free(f, &other);
+}
+
+static void launch_on_a_tensor_keeps_order_with_an_import_of_it(void **state)
+{
+    fixture *f = *state;
+    void *first = unruly_foreign_stream(f->device), *second = unruly_foreign_stream(f->device);
+    tensor t;
+    tensor_allocate(f, 1, &t);
+    pk_value array = import(f, &t.managed, second);
+    foreign_fill(f, second, &t.managed, 10);
+    launch_on_tensor(f, &t, first, f->none, 1);
+    foreign_fill(f, second, &t.managed, 3);
+    assert_int_equal(fixture_get(array, 0), 3 * (3 * 10 + 1) + 3);
+    pk_release(array);
+    assert_ok(pk_synchronize(f->context));
+    tensor_free(f, &t);
+}
+
+static void launch_on_a_tensor_is_recorded_and_blamed_for_its_fault(void **state)
+{
+    fixture *f = *state;
+    tensor t;
+    tensor_allocate(f, 1, &t);
+    pk_value summary, nothing;
+    assert_ok(pk_eval(f->context, "r = record()", &nothing));
+    pk_release(nothing);
+    launch_on_tensor(f, &t, unruly_foreign_stream(f->device), f->none, 10);
+    assert_ok(pk_eval(f->context, "r.stop().summary()", &summary));
+    assert_non_null(strstr(pk_string_text(fixture_keep(f, summary), NULL), "mix"));
+    f->mix = fixture_keep(f, mix_build(f->context, "crash"));
+    launch_on_tensor(f, &t, NULL, f->none, 10);
+    assert_fails(pk_synchronize(f->context), PK_ERR_FAULT, "The unfinished kernel was crash");
+    tensor_free(f, &t);
+    assert_ok(pk_close(f->context));
+    f->context = NULL;
+    assert_false(is_kept(&t));
+}
+
+static void launches_on_the_default_stream_get_events_only_when_needed(void **state)
+{
+    fixture *f = *state;
+    tensor t[2];
+    tensor_allocate(f, 1, &t[0]);
+    tensor_allocate(f, 1, &t[1]);
+    for (unsigned i = 0; i < 20; i++) {
+        pk_tensor given = {sizeof given, &t[i % 2].managed};
+        fixture_launch(f, pk_tensor_value(&given), f->none, 2 * i);
+    }
+    assert_int_equal(fixture_stat(f, "events"), 0);
+    void *side = unruly_foreign_stream(f->device);
+    launch_on_tensor(f, &t[0], side, f->none, 1);
+    unruly_foreign_finish(f->device, side);
+    assert_int_equal(first_word(&t[0]), 3 * 36 + 1);
+    assert_ok(pk_synchronize(f->context));
+    assert_int_equal(first_word(&t[1]), 38);
+    tensor_free(f, &t[0]);
+    tensor_free(f, &t[1]);
+}
+
+static void unfit_argument_is_refused_as_its_array_would_be(void **state)
+{
+    fixture *f = *state;
+    tensor t;
+    tensor_allocate(f, 4, &t);
+#define assert_unfit(change, status, fragment)                                                     \
+    do {                                                                                           \
+        tensor bad = t;                                                                            \
+        bad.managed.change;                                                                        \
+        assert_fails(launch_as_argument(f->mix, &bad, NULL, f->none, 0), status, fragment);        \
+        assert_false(is_kept(&bad));                                                               \
+    } while (0)
+    assert_unfit(major = 2, PK_ERR_UNSUPPORTED, "DLPack 2.0");
+    assert_unfit(flags = DLPACK_READ_ONLY, PK_ERR_VALUE, "read-only");
+    assert_unfit(tensor.device_id = 1, PK_ERR_UNSUPPORTED, "parameter 1");
+    assert_unfit(tensor.byte_offset = 2, PK_ERR_VALUE, "multiple of its element size");
+    assert_unfit(tensor.data = NULL, PK_ERR_VALUE, "NULL");
+    assert_unfit(tensor.strides = &(int64_t){2}, PK_ERR_VALUE, "strided");
+    pk_tensor unsized = {0, &t.managed};
+    assert_fails(mix_launch(f->mix, pk_tensor_value(&unsized), f->none, f->none, 0, 0),
+                 PK_ERR_VALUE, "`size`");
+    assert_false(pk_takes_tensors(f->mix));
+    assert_int_equal(fixture_stat(f, "launches"), 0);
+    tensor_free(f, &t);
+}
+
 static void exported_memory_is_reused_only_after_the_partners_work(void **state)
 {
     fixture *f = *state;
@@ -459,6 +694,8 @@ int main(void)
         cmocka_unit_test(dropping_either_fence_changes_a_result),
         fixture_test(imports_of_one_tensor_keep_order_across_streams),
         fixture_test(import_is_kept_until_its_work_ends_without_a_wait),
+        fixture_test(launches_on_the_default_stream_get_events_only_when_needed),
+        fixture_test(unfit_argument_is_refused_as_its_array_would_be),
         fixture_test(exported_memory_is_reused_only_after_the_partners_work),
         fixture_test(large_copies_are_fenced_too),
         fixture_test(export_outlives_its_context),
@@ -466,5 +703,17 @@ int main(void)
         cmocka_unit_test(export_during_an_element_access_is_honoured),
         fixture_test(refused_tensor_stays_with_its_caller),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest launches[] = {
+        cmocka_unit_test(launch_on_one_librarys_tensor_needs_no_fence),
+        fixture_test(tensors_keep_order_when_every_stream_is_busy),
+        fixture_test(finished_tensor_is_released_by_a_later_exchange),
+        cmocka_unit_test(dropped_tensors_cannot_fill_the_device),
+        fixture_test(tensor_is_kept_until_its_last_launch_ends),
+        fixture_test(launch_on_a_tensor_keeps_order_with_an_import_of_it),
+        fixture_test(launch_on_a_tensor_is_recorded_and_blamed_for_its_fault),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    failures += cmocka_run_group_tests_name("tensors as arguments", launches, NULL, NULL);
+    passes_arrays = true;
+    return failures + cmocka_run_group_tests_name("imported tensors", launches, NULL, NULL);
 }

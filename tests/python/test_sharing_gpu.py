@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import polykern as pk
+from polykern import _sharing
 
 pytestmark = pytest.mark.gpu
 
@@ -194,8 +195,13 @@ def test_empty_tensors_cross(gpu, torch, cupy):
 
 
 def test_unfit_tensors_are_refused(gpu, steps, torch):
+    steps.polykern(torch_zeros(torch), 0)  # Later tensors meet the quick reader first.
     with pytest.raises(BufferError, match="require gradient"):
         steps.launch(torch.zeros(N, device="cuda", requires_grad=True), 0, 0)
+    with pytest.raises(BufferError, match="layout"):
+        steps.launch(torch_zeros(torch).to_sparse(), 0, 0)
+    with pytest.raises(BufferError, match="no element type"):
+        steps.launch(torch.zeros(N, dtype=torch.complex64, device="cuda"), 0, 0)
     with pytest.raises(ValueError, match="strided"):
         steps.launch(torch_zeros(torch)[::2], 0, 0)
     with pytest.raises(TypeError, match="not of float32"):
@@ -205,6 +211,37 @@ def test_unfit_tensors_are_refused(gpu, steps, torch):
     interface = {"shape": (N,), "typestr": "<i8", "data": (4096, False), "version": 3}
     with pytest.raises(ValueError, match="not in GPU memory"):
         gpu.from_dlpack(type("Bare", (), {"__cuda_array_interface__": interface})())
+
+
+def test_unfit_cupy_arrays_are_refused(steps, cupy):
+    steps.polykern(cupy.zeros(N, "i8"), 0)
+    with pytest.raises(ValueError, match="strided"):
+        steps.launch(cupy.zeros(2 * N, "i8")[::2], 0, 0)
+    with pytest.raises(ValueError, match="transposed"):
+        steps.launch(cupy.zeros((N, 2), "i8").T, 0, 0)
+    with pytest.raises(TypeError, match="not of float32"):
+        steps.launch(cupy.zeros(N, "f4"), 0, 0)
+    with pytest.raises(BufferError, match="no element type"):
+        steps.launch(cupy.zeros(N, "c8"), 0, 0)
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+def test_each_reader_sees_what_dlpack_sees(gpu, torch, cupy, monkeypatch, has_table):
+    if not has_table:
+        monkeypatch.delattr(torch.Tensor, "__dlpack_c_exchange_api__", raising=False)
+    _sharing._add_reader.__wrapped__(torch.Tensor)
+    gpu.copy(cupy.zeros(1))
+    for name in "bool", "uint8", "int16", "int32", "int64", "float16", "bfloat16", "float64":
+        whole = (torch.arange(24) % 5).to(getattr(torch, name)).reshape(4, 6).cuda()
+        for tensor in whole, whole.T[1::2], whole[2, 1:], whole[:0], whole[:1].expand(3, 6):
+            for given in [tensor] if name == "bfloat16" else [tensor, cupy.from_dlpack(tensor)]:
+                copy = gpu.copy(given)
+                assert (str(copy.dtype), copy.tolist()) == (name, tensor.tolist())
+    with pytest.raises(BufferError, match="require gradient"):
+        gpu.copy(torch.zeros(N, device="cuda", requires_grad=True))
+    assert gpu.copy(torch.ones(2)).tolist() == [1, 1]
+    monkeypatch.undo()
+    _sharing._add_reader.__wrapped__(torch.Tensor)
 
 
 def test_host_tensors_and_copies(gpu, steps, torch):
@@ -269,6 +306,144 @@ def test_a_launch_given_an_address_is_ordered_with_cupy(gpu, steps, cupy):
         steps.check(x)
 
 
+# ---- Launches on the other library's stream ----
+
+MORE = """
+__device__ long long total;
+__constant__ long long offset;
+__device__ void pause(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}
+__global__ void tally(long long *x, long long cycles) {
+    pause(cycles);
+    *x = total = 3 * total + offset;
+}
+__global__ void say(const long long *x, int line, long long cycles) {
+    pause(cycles);
+    printf("%d\\n", line + (int)*x);
+}
+__global__ void mix(long long *to, const long long *from, long long cycles) {
+    pause(cycles);
+    to[threadIdx.x] = 3 * to[threadIdx.x] + from[threadIdx.x];
+}
+__global__ void stray(long long *x) { x[1ll << 40] = 1; }
+__global__ void deep(long long *x, int n) {
+    volatile long long local[4000];
+    for (int i = 0; i < 4000; i++) local[i] = i;
+    *x += local[n];
+}
+"""
+
+
+@pytest.fixture
+def more(gpu):
+    return gpu.buildmodule(MORE)
+
+
+def test_tensor_keeps_order_across_streams_and_with_its_import(gpu, steps, torch):
+    tensor = torch_zeros(torch)
+    imported, sides = gpu.from_dlpack(tensor), [torch.cuda.Stream() for _ in range(24)]
+    for turn, side in enumerate(sides[:12]):
+        steps.polykern(imported, PAUSE * (turn % 2))
+        with torch.cuda.stream(side):
+            steps.polykern(tensor)
+    steps.check(imported)
+    del imported
+    for side in sides[12:]:
+        with torch.cuda.stream(side):
+            steps.polykern(tensor, PAUSE // 4)
+    gpu.synchronize()
+    steps.check(tensor)
+
+
+def test_cupy_streams_may_end_right_after_a_launch(gpu, steps, cupy):
+    x = cupy.zeros(N, "i8")
+    cupy.cuda.Device().synchronize()
+    for turn in range(12):
+        with cupy.cuda.Stream(non_blocking=True):
+            steps.polykern(x, PAUSE * (turn % 2))
+    gpu.synchronize()
+    steps.check(x)
+
+
+def test_tensors_mix_with_arrays_and_operations(gpu, more, torch):
+    mix, own = more.kernel("mix")(1, N), gpu.array(np.ones(N, "i8"))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        tensor, a, b = torch_zeros(torch), 1, 0
+        for _ in range(5):
+            mix(own, own, PAUSE)
+            mix(tensor, own, 0)
+            torch.cuda._sleep(PAUSE)
+            tensor += 1
+            mix(own, tensor, PAUSE)
+            own = gpu.add(own, tensor)
+            a *= 4
+            b = 3 * b + a + 1
+            a = 3 * a + 2 * b
+        assert (own[0], tensor[0].item()) == (a, b)
+
+
+def test_variables_keep_order_across_streams(gpu, more, torch):
+    tally, expected, tensors = more.kernel("tally")(1, 1), [0], []
+    for turn in range(1, 9):
+        more.variable("offset")[0] = turn
+        tensors.append(torch.zeros(1, dtype=torch.int64, device="cuda"))
+        torch.cuda.current_stream().synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            tally(tensors[-1], PAUSE * (turn % 2))
+        expected.append(3 * expected[-1] + turn)
+    assert more.variable("total")[0] == expected[-1]
+    assert [t.item() for t in tensors] == expected[1:]
+
+
+def test_threads_launch_on_their_own_streams(gpu, more, torch):
+    mix, ones = more.kernel("mix")(1, N), torch_zeros(torch) + 1
+    torch.cuda.synchronize()
+
+    def work(_):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            tensor = torch.zeros_like(ones)
+            for _ in range(600):
+                mix(tensor, ones, 0)
+                tensor.sub_(1).div_(3, rounding_mode="floor").add_(2)
+            return set(tensor.tolist())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [{1200}] * 4
+
+
+def test_launch_on_a_tensor_is_counted_recorded_and_awaited(gpu, steps, torch):
+    tensor, side, before = torch_zeros(torch), torch.cuda.Stream(), gpu.stats()["launches"]
+    with torch.cuda.stream(side):
+        steps.polykern(tensor, 10 * PAUSE)
+        gpu.synchronize()
+        assert side.query()
+        recording = gpu.record()
+        steps.polykern(tensor)
+    assert gpu.stats()["launches"] == before + 2
+    assert "step" in recording.stop().summary()
+    assert recording.device_time > 0.001
+
+
+def test_prints_keep_order_and_a_fault_names_its_kernel(run_python, cupy):
+    program = f"""
+import cupy, polykern as pk
+module = pk.buildmodule({MORE!r})
+arrays = [cupy.zeros(1, "i8") for _ in range(4)]
+cupy.cuda.Device().synchronize()
+for line, x in enumerate(arrays):
+    with cupy.cuda.Stream(non_blocking=True):
+        module.kernel("say")(1, 1)(x, line, (4 - line) * {PAUSE})
+pk.synchronize()
+module.kernel("stray")(1, 1)(x)
+try:
+    pk.synchronize()
+except pk.FaultError as error:
+    print("stray" in str(error), flush=True)
+"""
+    assert run_python("-c", program).stdout.split() == ["0", "1", "2", "3", "True"]
+
+
 # ---- Captures ----
 
 
@@ -296,26 +471,110 @@ def test_work_on_another_thread_disturbs_no_capture(gpu, steps, torch):
     assert t[0].item() == 3
 
 
-@pytest.mark.parametrize("way", ["argument", "import", "address"])
-def test_work_on_a_capturing_stream_is_refused(gpu, steps, torch, way):
+@pytest.mark.parametrize("way", ["argument", "import", "address", "export", "operation"])
+def test_launch_on_tensors_is_captured(gpu, steps, torch, way):
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     by_address = gpu.buildkernel(BY_ADDRESS, "step")(1, N)
+    t = torch.from_dlpack(gpu.DeviceArray("int64", N)) if way == "export" else torch_zeros(torch)
     with torch.cuda.stream(stream):
-        t = torch_zeros(torch)
         given = gpu.from_dlpack(t) if way == "import" else t
-
-        def launch(add):
-            return (
-                by_address(t.data_ptr(), add) if way == "address" else steps.launch(given, add, 0)
-            )
-
-        launch(1)
+    with torch.cuda.graph(graph, stream=stream):
         t.add_(1)
-        with torch.cuda.graph(graph, stream=stream):
-            with pytest.raises((pk.StateError, pk.SharingError), match="captur.* a CUDA graph"):
-                launch(100)
-            t.add_(1)
-        graph.replay()
-        launch(2)
-        assert t[0].item() == 11
+        if way == "address":
+            by_address(t.data_ptr(), 5)
+        elif way == "operation":
+            gpu.multiply(t, 3, out=t)
+            gpu.add(t, 5, out=t)
+        else:
+            steps.launch(given, 5, PAUSE)
+        t.mul_(2)
     gpu.synchronize()
+    assert t[0].item() == 0
+    graph.replay()
+    graph.replay()
+    steps.launch(t, 1, 0)
+    assert t[0].item() == 3 * 112 + 1
+
+
+def test_cupy_captures_a_launch(gpu, steps, cupy):
+    x = cupy.zeros(N, "i8")
+    for non_blocking in True, False:
+        with cupy.cuda.Stream(non_blocking=non_blocking) as stream:
+            cupy.cuda.Device().synchronize()
+            steps.launch(x, 1, PAUSE)
+            stream.begin_capture()
+            steps.launch(x, 2, 0)
+            graph = stream.end_capture()
+            graph.launch()
+            graph.launch()
+            assert x[0].item() == 17
+            x[:] = 0
+
+
+def test_launch_on_the_default_stream_is_awaited_while_a_capture_blocks_it(gpu, steps, cupy):
+    x, stream, end = cupy.zeros(N, "i8"), cupy.cuda.Stream(), cupy.cuda.Event()
+    steps.polykern(x, 0)
+    steps.polykern(x, 30 * PAUSE)
+    end.record()
+    with stream:
+        stream.begin_capture()
+        gpu.synchronize()
+        has_ended = end.done
+        steps.launch(x, 0, 0)
+        graph = stream.end_capture()
+    assert has_ended
+    graph.launch()
+    assert x[0].item() == 3 * steps.expected
+
+
+def test_captured_kernel_is_built_inside_and_outlives_its_context(torch):
+    t, graph = torch_zeros(torch), torch.cuda.CUDAGraph()
+    with pk.Context(backend="cuda") as context, torch.cuda.graph(graph):
+        temporary = t + 1
+        context.buildkernel(MORE, "deep")(1, 1)(temporary, 7)
+        t.copy_(temporary)
+    del context, temporary
+    gc.collect()
+    graph.replay()
+    graph.replay()
+    assert t[:2].tolist() == [16, 2]
+
+
+def test_captured_kernel_shares_its_variables(more, torch):
+    t, graph = torch_zeros(torch), torch.cuda.CUDAGraph()
+    total, offset = more.variable("total"), more.variable("offset")
+    offset[0] = 2
+    assert total[0] == 0
+    with torch.cuda.graph(graph):
+        more.kernel("tally")(1, 1)(t, PAUSE)
+    graph.replay()
+    assert total[0] == 2
+    graph.replay()
+    offset[0] = 5
+    graph.replay()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        more.kernel("tally")(1, 1)(t, 0)
+    assert total[0] == t[0].item() == 3 * 29 + 5
+
+
+@pytest.mark.parametrize("way", ["array", "numpy", "result", "product", "read", "pointer"])
+def test_what_cannot_be_captured_is_refused(gpu, more, torch, way):
+    t, graph, own = torch_zeros(torch), torch.cuda.CUDAGraph(), gpu.DeviceArray("int64", N)
+    mix, square = more.kernel("mix")(1, N), torch.ones(64, 64, device="cuda")
+    through = gpu.buildkernel(BY_ADDRESS, "through")(1, N)
+    refused = {
+        "array": lambda: mix(t, own, 0),
+        "numpy": lambda: mix(t, np.ones(N, "i8"), 0),
+        "result": lambda: gpu.add(t, 1),
+        "product": lambda: gpu.matmul(square, square),
+        "read": lambda: gpu.from_dlpack(t)[0],
+        "pointer": lambda: through(t, own.pointer),
+    }[way]
+    with torch.cuda.graph(graph):
+        t.add_(1)
+        with pytest.raises(pk.StateError, match="capturing a CUDA graph"):
+            refused()
+        mix(t, t, 0)
+    graph.replay()
+    mix(own, t, 0)
+    assert own[0] == 4

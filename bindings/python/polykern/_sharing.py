@@ -4,6 +4,7 @@ The runtime orders all work on shared memory against one stream for each exchang
 protocol says which stream a library goes on to use, so torch and CuPy are asked directly.
 """
 
+import functools
 import math
 import sys
 import weakref
@@ -32,9 +33,8 @@ def _torch_stream() -> _Stream | None:
     cuda = sys.modules.get("torch.cuda")
     if cuda is None or not cuda.is_initialized():
         return None
-    if cuda.is_current_stream_capturing():
-        raise SharingError("memory cannot be shared while torch captures a CUDA graph")
-    return _Stream(cuda.current_stream().cuda_stream or _LEGACY.handle)
+    # torch.cuda.current_stream() costs more than a launch.
+    return _Stream(sys.modules["torch"]._C._cuda_getCurrentRawStream(0) or _LEGACY.handle)
 
 
 def _cupy_stream() -> _Stream | None:
@@ -219,6 +219,50 @@ def from_dlpack(self: Context, tensor: Any, /) -> Array:
     return _from_gpu(self, tensor)
 
 
+# ---- Arguments ----
+#
+# The extension's reader.c explains readers. It takes a table, or else the steps that give a
+# tensor's contiguity, address, count, shape and dtype, then DLPack's types and the current stream.
+
+_TABLE = "__dlpack_c_exchange_api__"
+_REAL_TYPES = {
+    dtype: _TYPE_CODES[dtype.kind] << 8 | 8 * dtype.itemsize
+    for dtype in map(numpy.dtype, "?bBhHiIlLqQefd")
+}
+_BFLOAT16 = 4 << 8 | 16
+
+
+def _cupy_steps(cupy: Any) -> tuple[object, ...]:
+    stream = cupy.cuda.get_current_stream
+    return "_c_contiguous", ("data", "ptr"), "size", "shape", "dtype", _REAL_TYPES, stream
+
+
+def _torch_steps(torch: Any) -> tuple[object, ...]:
+    def is_contiguous(tensor: Any) -> object:
+        return tensor.is_cuda and tensor.is_contiguous()
+
+    types = {getattr(torch, dtype.name, dtype): code for dtype, code in _REAL_TYPES.items()}
+    types[torch.bfloat16] = _BFLOAT16
+    stream = functools.partial(torch._C._cuda_getCurrentRawStream, 0)
+    return is_contiguous, torch.Tensor.data_ptr, torch.Tensor.numel, "shape", "dtype", types, stream
+
+
+@functools.lru_cache(64)
+def _add_reader(kind: type) -> None:
+    """A subclass gets no reader, since it may give its tensors another meaning."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if cupy and kind is cupy.ndarray:
+        _core.add_reader(kind, None, _cupy_steps(cupy))
+    elif torch and kind in (torch.Tensor, torch.nn.Parameter):
+        _core.add_reader(kind, "requires_grad", getattr(kind, _TABLE, None) or _torch_steps(torch))
+    elif _TABLE in vars(kind):
+        _core.add_reader(kind, None, vars(kind)[_TABLE])
+
+
 def argument(self: Context, tensor: Any, /) -> object:
     """What the runtime is given for a tensor: a shared array, or else a host buffer."""
-    return numpy.from_dlpack(tensor) if _is_on_host(tensor) else _from_gpu(self, tensor)
+    if _is_on_host(tensor):
+        return numpy.from_dlpack(tensor)
+    kind: type = type(tensor)
+    _add_reader(kind)
+    return _from_gpu(self, tensor)

@@ -9,6 +9,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <abi/dlpack.h>
 #include <polykern.h>
 
 _Static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "shapes are shared with Python's buffers");
@@ -213,6 +214,40 @@ PyObject *exchange_export(PyObject *module, PyObject *args);
 PyObject *exchange_locate(PyObject *module, PyObject *capsule);
 PyObject *exchange_adopt_capsule(PyObject *module, PyObject *args);
 PyObject *exchange_adopt_address(PyObject *module, PyObject *args);
+
+/* Makes an array of a tensor, which is read only during the call. `kept` owns the memory. */
+int exchange_adopt(PyObject *context, const dlpack_managed *, void *stream, PyObject *kept,
+                   pk_value *out);
+
+/* Drops a reference. It needs no GIL. */
+void exchange_release_object(void *object);
+
+/* ---- reader.c ---- */
+
+typedef struct tensor_reader tensor_reader;
+
+/* It points into itself, so it must not be copied. */
+typedef struct {
+    pk_tensor argument;
+    const tensor_reader *reader;
+    dlpack_managed *managed, flat;
+    int64_t count;
+    PyObject *stream; /* owns the stream; may be NULL */
+} tensor_reading;
+
+PyObject *reader_add(PyObject *module, PyObject *args);
+
+/* NULL if the object's type has no reader. */
+const tensor_reader *reader_of(PyObject *object);
+
+/* Gives 0 if the reader declines. Otherwise it gives 1, and reader_end() must follow. `previous` is
+ * NULL, or an earlier reading for the same call. */
+int reader_begin(const tensor_reader *, PyObject *tensor, const tensor_reading *previous,
+                 tensor_reading *out);
+void reader_end(tensor_reading *);
+
+/* Makes an array of a tensor, and gives 1. Gives 0 if there is no reader, or it declines. */
+int reader_import(PyObject *context, PyObject *tensor, pk_value *out);
 
 /* ---- host.c ---- */
 

@@ -99,6 +99,9 @@ static int other_in(PyObject *context, PyObject *object, pk_value *out)
 {
     if (PyTuple_Check(object) || PyList_Check(object))
         return host_wrap(context, object, out);
+    int was_read = reader_import(context, object, out);
+    if (was_read)
+        return was_read < 0 ? -1 : 0;
     if (numpy_is_array(object))
         return ndarray_in(context, object, out);
     if (numpy_read_scalar(object, out))

@@ -5,7 +5,6 @@
  * GIL's holder is waiting. */
 #include "binding.h"
 
-#include <abi/dlpack.h>
 #include <stdatomic.h>
 
 static const char versioned_name[] = "dltensor_versioned", legacy_name[] = "dltensor";
@@ -18,7 +17,6 @@ typedef struct tensor_wrapper {
     dlpack_managed *exported; /* for an export, the runtime's tensor */
     PyObject *kept;           /* the owner of the stream and, for an import, of the memory */
     struct tensor_wrapper *next;
-    int64_t dimensions[]; /* shape and strides, for an import by address */
 } tensor_wrapper;
 
 static _Atomic(tensor_wrapper *) awaiting_gil;
@@ -65,13 +63,26 @@ static void delete_legacy(dlpack_legacy *outer)
     wrapper_release((tensor_wrapper *)outer);
 }
 
-static tensor_wrapper *wrapper_new(PyObject *kept, size_t rank)
+static tensor_wrapper *wrapper_new(PyObject *kept)
 {
-    tensor_wrapper *self = calloc(1, sizeof *self + 2 * rank * sizeof *self->dimensions);
+    tensor_wrapper *self = calloc(1, sizeof *self);
     if (!self)
         return (tensor_wrapper *)PyErr_NoMemory();
     self->kept = kept == Py_None ? kept : Py_NewRef(kept);
     return self;
+}
+
+void exchange_release_object(void *object)
+{
+    if (Py_IsInitialized() && PyGILState_Check()) {
+        Py_DECREF((PyObject *)object);
+        return;
+    }
+    tensor_wrapper *self = calloc(1, sizeof *self);
+    if (!self)
+        return; /* It can only be leaked. */
+    self->kept = object;
+    wrapper_release(self);
 }
 
 static int read_pointer(PyObject *number, void *out)
@@ -116,7 +127,7 @@ PyObject *exchange_export(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O!O&Opp", &array_type, &array, read_pointer, &stream, &kept,
                           &is_versioned, &is_copied))
         return NULL;
-    tensor_wrapper *self = wrapper_new(kept, 0);
+    tensor_wrapper *self = wrapper_new(kept);
     if (self && export_into(self, array, stream, is_versioned, is_copied) == 0)
         capsule = PyCapsule_New(self, is_versioned ? versioned_name : legacy_name, capsule_destroy);
     if (self && !capsule)
@@ -135,15 +146,25 @@ PyObject *exchange_locate(PyObject *Py_UNUSED(module), PyObject *capsule)
 
 /* ---- In ---- */
 
-/* Takes over `self`. */
-static PyObject *adopt(PyObject *context, tensor_wrapper *self, void *stream)
+int exchange_adopt(PyObject *context, const dlpack_managed *given, void *stream, PyObject *kept,
+                   pk_value *out)
+{
+    tensor_wrapper *self = wrapper_new(kept);
+    if (!self)
+        return -1;
+    self->outer.versioned = *given;
+    self->outer.versioned.deleter = delete_versioned;
+    if (context_import(context, &self->outer.versioned, stream, out) == 0)
+        return 0;
+    wrapper_release(self);
+    return -1;
+}
+
+static PyObject *adopt(PyObject *context, const dlpack_managed *given, void *stream, PyObject *kept)
 {
     pk_value array;
-    self->outer.versioned.deleter = delete_versioned;
-    if (context_import(context, &self->outer.versioned, stream, &array) == 0)
-        return convert_out(context, array);
-    wrapper_release(self);
-    return NULL;
+    return exchange_adopt(context, given, stream, kept, &array) < 0 ? NULL
+                                                                    : convert_out(context, array);
 }
 
 /* The capsule is kept instead of consumed, so that its own destructor calls the deleter. */
@@ -166,12 +187,9 @@ PyObject *exchange_adopt_capsule(PyObject *Py_UNUSED(module), PyObject *args)
         return errors_format(PK_ERR_TYPE, "__dlpack__ gave %R, and no unused capsule", capsule);
     }
     PyObject *both = PyTuple_Pack(2, capsule, kept);
-    tensor_wrapper *self = both ? wrapper_new(both, 0) : NULL;
+    PyObject *array = both ? adopt(context, &given, stream, both) : NULL;
     Py_XDECREF(both);
-    if (!self)
-        return NULL;
-    self->outer.versioned = given;
-    return adopt(context, self, stream);
+    return array;
 }
 
 PyObject *exchange_adopt_address(PyObject *Py_UNUSED(module), PyObject *args)
@@ -185,20 +203,17 @@ PyObject *exchange_adopt_address(PyObject *Py_UNUSED(module), PyObject *args)
                           &dimensions, read_pointer, &stream, &kept))
         return NULL;
     size_t rank = (size_t)PyTuple_GET_SIZE(dimensions) / 2;
-    tensor_wrapper *self = wrapper_new(kept, rank);
-    if (!self)
-        return NULL;
-    for (size_t i = 0; i < 2 * rank; i++) {
-        self->dimensions[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(dimensions, i));
-        if (PyErr_Occurred()) {
-            wrapper_release(self);
-            return NULL;
-        }
-    }
+    int64_t *numbers = PyMem_New(int64_t, 2 * rank);
+    if (!numbers)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < 2 * rank && !PyErr_Occurred(); i++)
+        numbers[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(dimensions, i));
     given.rank = (int32_t)rank;
-    given.shape = self->dimensions;
-    given.strides = self->dimensions + rank;
-    self->outer.versioned = (dlpack_managed){
+    given.shape = numbers;
+    given.strides = numbers + rank;
+    dlpack_managed managed = {
         .major = DLPACK_MAJOR, .flags = is_read_only ? DLPACK_READ_ONLY : 0, .tensor = given};
-    return adopt(context, self, stream);
+    PyObject *array = PyErr_Occurred() ? NULL : adopt(context, &managed, stream, kept);
+    PyMem_Free(numbers);
+    return array;
 }

@@ -37,6 +37,7 @@ static PyMethodDef functions[] = {
     {"locate", exchange_locate, METH_O, "Gives a capsule's address, and whether it is read-only."},
     {"adopt_capsule", exchange_adopt_capsule, METH_VARARGS, "Makes an array of a DLPack capsule."},
     {"adopt_address", exchange_adopt_address, METH_VARARGS, "Makes an array of GPU memory."},
+    {"add_reader", reader_add, METH_VARARGS, "Says how to read a type's tensors quickly."},
     {"finish_all", context_finish_all, METH_NOARGS, "Waits for the work of every open context."},
     {NULL},
 };

@@ -4,7 +4,7 @@
  * for each combination of traits, and one for records. */
 #include "binding.h"
 
-enum { STACK_ARGUMENTS = 32 };
+enum { STACK_ARGUMENTS = 32, MAX_READINGS = 16 };
 
 /* ---- Calls ---- */
 
@@ -61,15 +61,37 @@ static bool is_borrowed(PyObject *argument)
     return Py_IS_TYPE(argument, &array_type);
 }
 
+typedef struct {
+    size_t count;
+    tensor_reading items[MAX_READINGS];
+} reading_list;
+
+/* A launch takes a tensor as it is, which is quicker than as an array. */
+static int argument_in(PyObject *context, pk_value function, PyObject *object,
+                       reading_list *readings, pk_value *out)
+{
+    const tensor_reader *reader = reader_of(object);
+    if (!reader || readings->count == MAX_READINGS || !pk_takes_tensors(function))
+        return convert_in(context, object, out);
+    tensor_reading *next = &readings->items[readings->count];
+    int was_read = reader_begin(reader, object, readings->count ? next - 1 : NULL, next);
+    if (was_read <= 0)
+        return was_read < 0 ? -1 : convert_in(context, object, out);
+    readings->count++;
+    *out = pk_tensor_value(&next->argument);
+    return 0;
+}
+
 PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrapped,
                           PyObject *const *args, size_t count, PyObject *keywords, pk_value *values)
 {
     PyObject *result = NULL;
-    size_t done = 0;
+    reading_list readings;
+    size_t done = readings.count = 0;
     for (; done < count; done++) {
         if (is_borrowed(args[done]))
             values[done] = value_of(args[done]);
-        else if (convert_in(context, args[done], &values[done]) < 0)
+        else if (argument_in(context, function, args[done], &readings, &values[done]) < 0)
             break;
     }
     if (done == count &&
@@ -81,6 +103,8 @@ PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrappe
             out.as.object == function.as.object) {
             pk_release(out);
             result = Py_NewRef(wrapped);
+        } else if (status != PK_OK && readings.count) {
+            errors_check_sharing(status);
         } else {
             result = convert_result(context, status, &out);
         }
@@ -91,6 +115,8 @@ PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrappe
         if (values[i].tag >= PK_STRING && !is_borrowed(args[i]))
             pk_release(values[i]);
     }
+    while (readings.count)
+        reader_end(&readings.items[--readings.count]);
     return result;
 }
 

@@ -1,6 +1,7 @@
 /* dlpack.c: converts between arrays and DLPack tensors. share.c orders the uses of their memory. */
 #include "abi/dlpack.h"
 
+#include "array/escape.h"
 #include "array/interop/share.h"
 #include "array/layout.h"
 #include "core/element_type.h"
@@ -97,13 +98,23 @@ static pk_status check_device(const array_context *arrays, const dlpack_tensor *
                      own);
 }
 
+static bool find_type(dlpack_type given, pk_type *out)
+{
+    /* The commonest types are the last. */
+    for (size_t type = ELEMENT_TYPE_COUNT; type-- && given.lanes == 1;) {
+        if (element_types[type].dlpack_code == given.code &&
+            8 * element_types[type].size == given.bits) {
+            *out = (pk_type)type;
+            return true;
+        }
+    }
+    return false;
+}
+
 static pk_status read_type(dlpack_type given, pk_type *out)
 {
-    for (*out = 0; pk_type_name(*out); ++*out) {
-        dlpack_type known = describe_type(*out);
-        if (known.code == given.code && known.bits == given.bits && given.lanes == 1)
-            return PK_OK;
-    }
+    if (find_type(given, out))
+        return PK_OK;
     return error_set(PK_ERR_UNSUPPORTED,
                      "no element type matches the tensor's (DLPack code %u, %u bits, %u lanes): "
                      "view it as integers or real numbers",
@@ -135,11 +146,10 @@ static pk_status read_layout(const dlpack_tensor *tensor, layout *out)
     return PK_OK;
 }
 
-pk_status array_from_dlpack(array_context *arrays, dlpack_managed *managed, void *stream,
-                            pk_value *out)
+/* `offer` has the stream and the owner. */
+static pk_status import_tensor(array_context *arrays, const dlpack_managed *managed,
+                               share_offer offer, pk_value *out)
 {
-    if (!managed)
-        return error_set(PK_ERR_VALUE, "the tensor is NULL");
     if (managed->major != DLPACK_MAJOR)
         return error_set(PK_ERR_UNSUPPORTED,
                          "the tensor is of DLPack %u.%u, and polykern reads %d.x", managed->major,
@@ -149,10 +159,68 @@ pk_status array_from_dlpack(array_context *arrays, dlpack_managed *managed, void
     TRY(read_layout(&managed->tensor, &l));
     if (!layout_count(&l)) {
         TRY(array_new(arrays, l.type, l.shape, l.rank, PK_ORDER_C, out));
-        delete_import(managed);
+        offer.release(offer.owner);
         return PK_OK;
     }
-    share_offer offer = {layout_range(&l), stream, managed->flags & DLPACK_READ_ONLY, delete_import,
-                         managed};
+    offer.addresses = layout_range(&l);
+    offer.is_read_only = managed->flags & DLPACK_READ_ONLY;
     return share_import(arrays, &offer, &l, out);
+}
+
+pk_status array_from_dlpack(array_context *arrays, dlpack_managed *managed, void *stream,
+                            pk_value *out)
+{
+    if (!managed)
+        return error_set(PK_ERR_VALUE, "the tensor is NULL");
+    share_offer offer = {.stream = stream, .release = delete_import, .owner = managed};
+    return import_tensor(arrays, managed, offer, out);
+}
+
+/* ---- Arguments ---- */
+
+static void keep_nothing(void *owner)
+{
+    (void)owner;
+}
+
+pk_status array_from_tensor(array_context *arrays, pk_tensor *given, pk_value *out)
+{
+    bool keeps = given->release && !given->is_kept;
+    share_offer offer = {.stream = given->stream,
+                         .release = keeps ? given->release : keep_nothing,
+                         .owner = given->owner};
+    TRY(import_tensor(arrays, given->tensor, offer, out));
+    given->is_kept |= keeps;
+    return PK_OK;
+}
+
+void array_end_tensor(pk_value value)
+{
+    buffer *b = value_array(value)->buffer;
+    /* It outlives the call if the kernel stored its address, but its stream need not. */
+    sched_lock(b->arrays->sched);
+    if (b->is_imported && !b->is_freed)
+        ((import *)buffer_fixed_block(b))->partner.stream = NULL;
+    sched_unlock(b->arrays->sched);
+    pk_release(value);
+}
+
+bool array_locate_tensor(const array_context *arrays, array_tensor *self, pk_type *type)
+{
+    const dlpack_managed *managed = self->given->tensor;
+    const dlpack_tensor *t = &managed->tensor;
+    if (managed->major != DLPACK_MAJOR || t->device_type != DLPACK_CUDA || t->device_id != 0 ||
+        (self->writes && managed->flags & DLPACK_READ_ONLY) || !find_type(t->type, type) ||
+        !t->data || (uint32_t)t->rank > ARRAY_MAX_RANK || (t->rank && !t->shape) ||
+        !spoil_is_empty(&arrays->sched->spoiled))
+        return false;
+    int64_t count = 1;
+    for (int32_t d = t->rank; d--;) {
+        if (t->shape[d] <= 0 || (t->strides && t->shape[d] > 1 && t->strides[d] != count) ||
+            __builtin_mul_overflow(count, t->shape[d], &count))
+            return false;
+    }
+    size_t size = element_types[*type].size, address = (uintptr_t)t->data + t->byte_offset;
+    self->addresses = range_at(address, (size_t)count * size);
+    return !((address | (size_t)count) >> ADDRESS_BITS) && !(address & (size - 1));
 }

@@ -1,7 +1,7 @@
 /* share.c: exports device memory to other libraries, and imports theirs.
  *
  * Invariant: while a buffer is shared, all of it is valid on the device. Its host copy is valid
- * only where the host has a hold. The scheduler fences every task on it.
+ * only where the host has a hold. The scheduler orders every task on it with its partners.
  *
  * Each import is a buffer of its own, even if that memory is here already. Such aliases have no
  * host copy that could go stale, so the scheduler's ordering by address is enough. */
@@ -11,46 +11,25 @@
 #include "array/holders.h"
 #include "array/spoiled.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-struct share_import {
-    pool_block block; /* must be first; it belongs to no pool */
-    sched_partner partner;
-    void (*release)(void *owner);
-    void *owner;
-    struct share_import *next;
-};
-
 /* ---- Imports ---- */
 
-static void adopt(buffer *b, const share_offer *offer, struct share_import *import)
+static pk_status adopt(buffer *b, const share_offer *offer)
 {
-    *import = (struct share_import){
-        .block = {.size = b->size, .address = offer->addresses.end - b->size, .users = 1},
-        .release = offer->release,
-        .owner = offer->owner};
-    import->block.resource = (sched_resource){.is_shared = true, .address = import->block.address};
-    fence_add_partner(b->arrays->sched, &import->partner, offer->addresses, offer->stream);
-    buffer_add_replica(b, 0, &import->block, buffer_whole(b));
+    TRY(import_make_room(b->arrays));
+    TRY(buffer_check_alive(b));
+    import *added = NULL;
+    TRY(import_new(b->arrays, range_at(offer->addresses.end - b->size, b->size),
+                   offer->addresses.begin, &added));
+    added->release = offer->release;
+    added->owner = offer->owner;
+    fence_add_partner(b->arrays->sched, &added->partner, offer->addresses, offer->stream);
+    buffer_add_replica(b, 0, &added->block, buffer_whole(b));
     b->is_imported = true;
     b->is_read_only = offer->is_read_only;
     b->shares = 1;
+    b->prefetch.device_has_read = true; /* so that a launch finds nothing to prepare */
     coherence_note(b, buffer_whole(b), WRITTEN_ON, VALID_DEVICE_0);
     escape_begin(b);
-}
-
-static pk_status check_and_adopt(buffer *b, const share_offer *offer)
-{
-    share_reap(b->arrays);
-    TRY(buffer_check_alive(b));
-    backend *device = b->arrays->sched->backend;
-    if (device->ops->check_memory)
-        TRY(device->ops->check_memory(device, offer->addresses.begin));
-    struct share_import *import = malloc(sizeof *import);
-    if (!import)
-        return error_no_memory();
-    adopt(b, offer, import);
     return PK_OK;
 }
 
@@ -62,65 +41,11 @@ pk_status share_import(array_context *arrays, const share_offer *offer, layout *
     l->offset -= start;
     pk_status status = array_from_layout(l, false, out);
     if (status == PK_OK && (status = sched_lock_if_open(arrays->sched)) == PK_OK) {
-        status = check_and_adopt(l->buffer, offer);
+        status = adopt(l->buffer, offer);
         sched_unlock(arrays->sched);
     }
     object_release(&l->buffer->base);
     return value_keep_if(status, out);
-}
-
-/* The memory goes back only once its tasks have ended. A fence would not do, since the owner's
- * allocator may reuse it on any stream. */
-void share_release_import(array_context *arrays, pool_block *block)
-{
-    struct share_import *import = (struct share_import *)block;
-    if (--block->users)
-        return;
-    fence_remove_partner(arrays->sched, &import->partner);
-    *arrays->retired_end = import;
-    arrays->retired_end = &import->next;
-}
-
-static struct share_import *take_idle_imports(array_context *arrays)
-{
-    scheduler *s = arrays->sched;
-    struct share_import *idle = NULL;
-    bool polls = !s->closed; /* Stop polling at the first busy one: later ones probably are too. */
-    struct share_import **link = &arrays->retired;
-    for (struct share_import *import; (import = *link);) {
-        sched_access all = {&import->block.resource, {0, SIZE_MAX}, true};
-        if (arrays->devices[0].pool.is_closed || sched_is_ready(s, all, polls)) {
-            /* From now on its owner may overwrite it unseen, so it stops counting as spoiled,
-             * unless it is still shared here. */
-            byte_range addresses = import->partner.addresses.range;
-            if (!range_tree_find(arrays->escaped_addresses, addresses, NULL, NULL))
-                spoil_clear(&s->spoiled, addresses);
-            *link = import->next;
-            import->next = idle;
-            idle = import;
-        } else {
-            polls = false;
-            link = &import->next;
-        }
-    }
-    arrays->retired_end = link;
-    return idle;
-}
-
-void share_reap(array_context *arrays)
-{
-    error_pause();
-    struct share_import *idle = take_idle_imports(arrays);
-    if (idle) {
-        sched_unlock(arrays->sched);
-        for (struct share_import *import; (import = idle); free(import)) {
-            idle = import->next;
-            import->release(import->owner);
-            sched_resource_free(&import->block.resource);
-        }
-        sched_lock(arrays->sched);
-    }
-    error_resume();
 }
 
 /* ---- Exports ---- */
@@ -134,7 +59,7 @@ static void withdraw(share_export *export)
         export->block->resource.is_shared = false;
     escape_end_if_unneeded(b);
     if (b->is_imported)
-        share_release_import(b->arrays, export->block);
+        import_release(b->arrays, export->block);
     else
         pool_release(&b->arrays->devices[0].pool, export->block);
 }
@@ -157,7 +82,7 @@ static step_status prepare_export(buffer *b)
 static pk_status begin_export(buffer *b, byte_range range, void *stream, share_export *export)
 {
     scheduler *s = b->arrays->sched;
-    share_reap(b->arrays);
+    import_reap(b->arrays);
     TRY_WITH_RETRY(s, prepare_export(b));
     pool_block *block = buffer_fixed_block(b);
     uint64_t start = block->address;
@@ -212,6 +137,21 @@ void share_end_export(share_export *export)
     withdraw(export);
     sched_unlock(s);
     object_release(&export->buffer->base);
+}
+
+step_status share_variable(buffer *b)
+{
+    if (b->shares)
+        return PK_OK;
+    scheduler *s = b->arrays->sched;
+    TRY(prepare_export(b));
+    pool_block *block = buffer_fixed_block(b);
+    TRY(sched_wait_step(s, (sched_access){&block->resource, buffer_whole(b), true}));
+    TRY(fence_add_lasting_partner(s, range_at(block->address, b->size)));
+    block->resource.is_shared = true;
+    b->shares = 1;
+    coherence_note(b, buffer_whole(b), WRITTEN_ON, VALID_DEVICE_0);
+    return PK_OK;
 }
 
 bool array_context_has_exports(array_context *arrays)

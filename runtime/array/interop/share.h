@@ -30,11 +30,9 @@ void share_end_export(share_export *);
 /* The layout's offset is an address. On failure `release` is not called. */
 pk_status share_import(array_context *, const share_offer *, layout *, pk_value *out);
 
-/* In place of pool_release(), for the device block of an imported buffer. */
-void share_release_import(array_context *, pool_block *);
-
-/* Gives back the released imports that no task uses any more. May unlock. */
-void share_reap(array_context *);
+/* Shares a module's variable with the default stream for good, once its tasks have ended. It must
+ * have passed the gate. */
+step_status share_variable(buffer *);
 
 /* Whether the two ranges of different buffers are the same memory. */
 bool share_aliases(const buffer *, byte_range, const buffer *other, byte_range in_other);

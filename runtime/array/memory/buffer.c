@@ -3,7 +3,6 @@
 
 #include "array/escape.h"
 #include "array/holders.h"
-#include "array/interop/share.h"
 #include "array/memory/evict.h"
 #include "core/hooks.h"
 
@@ -58,7 +57,7 @@ void buffer_drop_replica(buffer *b, unsigned device)
         sched_forget(b->arrays->sched, &r->block->resource);
         free(r->block);
     } else if (b->is_imported) {
-        share_release_import(b->arrays, r->block);
+        import_release(b->arrays, r->block);
     } else {
         pool_release(&b->arrays->devices[device].pool, r->block);
     }
@@ -109,7 +108,6 @@ pk_status array_context_open(scheduler *s, array_context **out)
     arrays->sched = s;
     s->free_memory = evict_for_driver;
     s->memory_owner = arrays;
-    arrays->retired_end = &arrays->retired;
     arrays->output_subject = (sched_subject){++arrays->subject_count, "printf"};
     arrays->unknown_subject = (sched_subject){++arrays->subject_count, "memory behind pointers"};
     arrays->output.subject = &arrays->output_subject;
@@ -128,7 +126,7 @@ pk_status array_context_open(scheduler *s, array_context **out)
 void array_context_trim(array_context *arrays)
 {
     holders_collect(arrays);
-    share_reap(arrays);
+    import_reap(arrays);
     /* Each of these may unlock, and another thread or a DLPack deleter may close the context. */
     for (unsigned i = 0; i < arrays->sched->device_count && !arrays->sched->closed; i++)
         pool_shrink(&arrays->devices[i].pool);
@@ -188,7 +186,7 @@ void array_context_close(array_context *arrays)
     pool_close(&arrays->host);
     hooks_after_wait(s->hooks, token);
     sched_lock(s);
-    share_reap(arrays);
+    import_reap(arrays);
     sched_unlock(s);
 }
 
@@ -199,6 +197,7 @@ void array_context_destroy(array_context *arrays)
     sched_resource_free(&arrays->output);
     sched_resource_free(&arrays->unknown_memory);
     sched_resource_free(&arrays->group);
+    import_set_free(&arrays->imports);
     reach_forget_before(&arrays->reach, UINT64_MAX);
     spares_free(&arrays->spare_buffers);
     free(arrays);
@@ -229,7 +228,7 @@ static void buffer_destroy(pk_object *object)
     discard_producer(b);
     buffer_release_memory(b);
     if (b->is_imported)
-        share_reap(b->arrays);
+        import_reap_idle(b->arrays);
     recycle(b);
     sched_unlock(s);
     object_release(s->owner);
@@ -312,7 +311,7 @@ pk_status buffer_free(buffer *b)
     pk_status status = free_when_unused(b);
     bool was_kept = status == PK_OK && b->is_kept;
     if (b->is_imported)
-        share_reap(b->arrays);
+        import_reap(b->arrays);
     sched_unlock(s);
     if (was_kept)
         object_release(&b->base);

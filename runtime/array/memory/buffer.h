@@ -6,6 +6,7 @@
 #define ARRAY_MEMORY_BUFFER_H
 
 #include "array/array.h"
+#include "array/interop/import.h"
 #include "array/launch.h"
 #include "array/memory/pool.h"
 #include "array/memory/replica.h"
@@ -68,7 +69,7 @@ struct array_context {
     sched_resource output, unknown_memory;
     sched_subject output_subject, unknown_subject;
     uint64_t subject_count;
-    struct share_import *retired, **retired_end; /* released, but tasks may still use them */
+    import_set imports;
     size_t export_count;
     copy_threads copy_threads;
     spares spare_buffers;

@@ -362,11 +362,35 @@ static void cuda_event_destroy(backend *self, backend_event *event)
     cuda_end_quietly(&call);
 }
 
+/* The legacy stream cannot be used while any stream that it synchronises with is capturing. */
+static backend_foreign ask_about_capture(cuda_call *call, CUstream stream)
+{
+    CUstreamCaptureStatus status = 0;
+    STEP(*call, stream_is_capturing, stream, &status);
+    if (call->result != DRIVER_CAPTURE_IMPLICIT)
+        return (backend_foreign){(backend_queue *)stream, .is_capturing = status != 0};
+    call->result = DRIVER_OK;
+    return (backend_foreign){NULL};
+}
+
+/* While a capture forbids using the legacy stream, the per-thread default stream stands in for it,
+ * since that runs after all of its work. */
 static pk_status cuda_event_record(backend *self, backend_event *event, backend_queue *queue)
 {
+    CUstream stream = (CUstream)queue;
     cuda_call call = cuda_begin_queuing(self);
-    STEP(call, event_record, (CUevent)event, (CUstream)queue);
-    return cuda_end(&call, "record an event");
+    bool is_free =
+        (uintptr_t)stream != DRIVER_STREAM_LEGACY || ask_about_capture(&call, stream).queue;
+    if (!is_free) {
+        stream = (CUstream)DRIVER_STREAM_PER_THREAD;
+        is_free = !ask_about_capture(&call, stream).is_capturing;
+    }
+    if (is_free)
+        STEP(call, event_record, (CUevent)event, stream);
+    TRY(cuda_end(&call, "record an event"));
+    return is_free ? PK_OK
+                   : error_set(PK_ERR_STATE, "cannot wait for the default stream while this "
+                                             "thread's own is capturing a CUDA graph");
 }
 
 static pk_status cuda_queue_wait(backend *self, backend_queue *queue, backend_event *event)
@@ -412,17 +436,6 @@ static CUstream stream_of(void *foreign)
     return (CUstream)(handle > DRIVER_STREAM_PER_THREAD ? handle : DRIVER_STREAM_LEGACY);
 }
 
-/* The legacy stream cannot be used while any stream that it synchronises with is capturing. */
-static backend_foreign ask_about_capture(cuda_call *call, CUstream stream)
-{
-    CUstreamCaptureStatus status = 0;
-    STEP(*call, stream_is_capturing, stream, &status);
-    if (call->result != DRIVER_CAPTURE_IMPLICIT)
-        return (backend_foreign){(backend_queue *)stream, .is_capturing = status != 0};
-    call->result = DRIVER_OK;
-    return (backend_foreign){NULL};
-}
-
 static pk_status cuda_foreign_queue(backend *self, void *foreign, backend_foreign *out)
 {
     unsigned long long id = 0;
@@ -431,6 +444,7 @@ static pk_status cuda_foreign_queue(backend *self, void *foreign, backend_foreig
     if (out->queue && !out->is_capturing)
         STEP(call, stream_id, (CUstream)out->queue, &id);
     out->id = id + 1;
+    out->is_lasting = (uintptr_t)out->queue == DRIVER_STREAM_LEGACY;
     return cuda_end(&call, "use another library's stream");
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-fake_driver fake_cuda = {.machine.gpu_count = 1};
+fake_driver fake_cuda = {.machine.gpu_count = 1, .replay_capture = replay_capture};
 CUresult sticky_fault;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

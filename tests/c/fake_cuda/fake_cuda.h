@@ -41,6 +41,10 @@ typedef struct {
     unsigned (*inject)(void);
     /* If set, another library is capturing this stream, in the global mode. */
     void *_Atomic capturing_stream;
+    /* Queues the launches that were captured so far on this stream. Setting the count to 0 forgets
+     * them. */
+    void (*replay_capture)(void *stream);
+    size_t captured_launches;
 
     atomic_size_t misuses;
     atomic_size_t alive; /* handles, allocations and pinned ranges */

@@ -258,14 +258,46 @@ static CUresult launch_steps(const step *steps, size_t count, CUstream stream)
     return DRIVER_OK;
 }
 
+/* What another library has captured. */
+static struct {
+    CUfunction function;
+    step work;
+} captured[16];
+
+static CUresult capture(CUfunction function, step work)
+{
+    REQUIRE(fake_cuda.captured_launches < sizeof captured / sizeof *captured, INVALID_VALUE,
+            "the capture is too long for the stand-in");
+    captured[fake_cuda.captured_launches].function = function;
+    captured[fake_cuda.captured_launches++].work = work;
+    return DRIVER_OK;
+}
+
+static CUresult launch_captured(CUstream stream)
+{
+    ENTER(CALL_BOOKKEEPING);
+    for (size_t i = 0; i < fake_cuda.captured_launches; i++) {
+        REQUIRE(is_loaded(captured[i].function), INVALID_HANDLE, "its module was unloaded");
+        stream_push(stream, captured[i].work);
+    }
+    return DRIVER_OK;
+}
+
+void replay_capture(void *stream)
+{
+    launch_captured(stream);
+}
+
 static CUresult launch_or_capture(const driver_kernel_node *launch, driver_attribute_value cluster,
                                   CUstream stream)
 {
     step s;
     CUresult result = read_launch(launch, &s);
+    if (result == DRIVER_OK && stream && stream == fake_cuda.capturing_stream)
+        return capture(launch->function, s);
     if (result != DRIVER_OK || !stream_find(stream) || !stream_find(stream)->captured)
         return result == DRIVER_OK ? launch_steps(&s, 1, stream) : result;
-    capture_launch(stream->captured, launch, cluster);
+    capture_launch(stream_find(stream)->captured, launch, cluster);
     return DRIVER_OK;
 }
 

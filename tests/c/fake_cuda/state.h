@@ -156,6 +156,7 @@ struct CUgraph_st {
 bool capture_is_running(void);
 void capture_launch(CUgraph, const driver_kernel_node *, driver_attribute_value cluster);
 void capture_memset(CUgraph, driver_memset_node);
+void replay_capture(void *stream);
 
 /* ---- Memory: memory.c ---- */
 

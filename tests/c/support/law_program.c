@@ -2,6 +2,7 @@
  * A new feature joins the law's test as a row of `actions`. */
 #include "support/law_program.h"
 
+#include "abi/dlpack.h"
 #include "array/memory/buffer.h"
 #include "support/check.h"
 #include "support/mix_library.h"
@@ -239,6 +240,31 @@ static void call_library(program *p)
     pk_release(b.array);
 }
 
+static void delete_tensor(void *tensor)
+{
+    ((dlpack_managed *)tensor)->deleter(tensor);
+}
+
+/* The output leaves as a tensor and comes back, so the launch goes on another library's stream. */
+static void launch_on_tensor(program *p)
+{
+    const variable *v = any_variable(p);
+    if (p->traits & LAW_FAILURES || (p->traits & LAW_LARGE_ARRAYS && v->length > TINY))
+        return;
+    view out = view_of(p, v, 1 + below(p, v->length), false), a = any_argument(p);
+    mix_arguments arguments = {out.model,    a.model,      a.model,      (int)out.count,
+                               (int)a.count, (int)a.count, any_number(p)};
+    mix_on_host(&arguments);
+    dlpack_managed *exported = NULL;
+    assert_ok(pk_array_to_dlpack(out.array, NULL, &exported));
+    pk_tensor tensor = {sizeof tensor, exported, .release = delete_tensor, .owner = exported};
+    assert_ok(mix_launch(p->mix, pk_tensor_value(&tensor), a.array, a.array, arguments.salt, 0));
+    if (!tensor.is_kept)
+        delete_tensor(exported);
+    pk_release(out.array);
+    pk_release(a.array);
+}
+
 static void launch_many(program *p)
 {
     for (int64_t n = below(p, 150); n > 0; n--)
@@ -421,11 +447,15 @@ static void act(program *);
 static void loop(program *);
 
 static const action actions[] = {
-    {160, launch},        {2, launch_many},    {25, read_one},     {40, write_one},
-    {25, copy_in},        {4, copy_in_pieces}, {15, copy_out},     {20, loop_over_elements},
-    {25, copy_between},   {15, use_mapped},    {30, replace},      {1, take_pointer},
-    {2, synchronize},     {6, loop},           {20, call_library}, {4, fail_to_launch},
-    {12, replace_kernel},
+    {160, launch},        {2, launch_many},
+    {25, read_one},       {40, write_one},
+    {25, copy_in},        {4, copy_in_pieces},
+    {15, copy_out},       {20, loop_over_elements},
+    {25, copy_between},   {15, use_mapped},
+    {30, replace},        {1, take_pointer},
+    {2, synchronize},     {6, loop},
+    {20, call_library},   {4, fail_to_launch},
+    {12, replace_kernel}, {3, launch_on_tensor},
 };
 
 static const action loop_actions[] = {

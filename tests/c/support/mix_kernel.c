@@ -1,5 +1,6 @@
 #include "support/mix_kernel.h"
 
+#include "abi/dlpack.h"
 #include "support/check.h"
 
 #include <string.h>
@@ -109,6 +110,8 @@ pk_value mix_build(pk_context *context, const char *name)
 
 static pk_value length_of(pk_value array)
 {
+    if (array.tag == PK_TENSOR)
+        return pk_int(((const pk_tensor *)array.as.object)->tensor->tensor.shape[0]);
     int64_t length = 0;
     pk_length(array, &length);
     return pk_int(length);

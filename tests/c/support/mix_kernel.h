@@ -36,7 +36,7 @@ bool mix_reads_any(const unsigned char *marks, int count);
  * an illegal address, and `insist` fails an assert. */
 pk_value mix_build(pk_context *, const char *name);
 
-/* The arrays are uint32, of one dimension. */
+/* The arrays or tensors are uint32, of one dimension. */
 pk_status mix_launch(pk_value kernel, pk_value out, pk_value a, pk_value b, unsigned salt,
                      unsigned delay_ns);
 

@@ -84,7 +84,7 @@ typedef struct {
     stretch *allocations, *pins;
     backend_module *modules;
     size_t queue_count;
-    backend_queue queues[MAX_QUEUES];
+    backend_queue queues[MAX_QUEUES], *default_stream;
 } unruly;
 
 static unruly *enter(backend *base)
@@ -694,12 +694,21 @@ static bool op_stamp_interval(backend *base, backend_stamp *from, backend_stamp 
 
 /* ---- Other libraries ---- */
 
+/* Needs the lock. */
+static backend_queue *foreign_of(unruly *u, void *foreign)
+{
+    if (!foreign && !u->default_stream)
+        u->default_stream = &u->queues[u->queue_count++];
+    return foreign ? foreign : u->default_stream;
+}
+
 static pk_status op_fence(backend *base, backend_queue *queue, void *foreign,
                           backend_fence direction)
 {
     unruly *u = enter(base);
     if (u->settings.dropped_fences >> direction & 1)
         return leave(u);
+    foreign = foreign_of(u, foreign);
     backend_queue *first = direction == FENCE_FOLLOW ? foreign : queue;
     backend_queue *second = direction == FENCE_FOLLOW ? queue : foreign;
     return push(u, second, (step){.kind = STEP_WAIT, .with.mark = {first, first->queued}});
@@ -707,9 +716,10 @@ static pk_status op_fence(backend *base, backend_queue *queue, void *foreign,
 
 static pk_status op_foreign_queue(backend *base, void *foreign, backend_foreign *out)
 {
-    (void)base;
-    *out = (backend_foreign){foreign, (uintptr_t)foreign};
-    return PK_OK;
+    unruly *u = enter(base);
+    backend_queue *queue = foreign_of(u, foreign);
+    *out = (backend_foreign){queue, (uintptr_t)queue, .is_lasting = !foreign};
+    return leave(u);
 }
 
 void *unruly_foreign_stream(backend *base)

@@ -43,7 +43,7 @@ void unruly_set_node_time(backend *, uint64_t ns);
 /* While this is set, launches fail for lack of memory, and so do graphs. */
 void unruly_refuse_launches(backend *, bool refuses);
 
-/* Another library's stream, a launch on it, and a wait for it. There is no default stream. */
+/* Another library's stream, a launch on it, and a wait for it. */
 void *unruly_foreign_stream(backend *);
 void unruly_foreign_mix(backend *, void *stream, const mix_arguments *);
 void unruly_foreign_finish(backend *, void *stream);
