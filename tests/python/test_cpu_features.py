@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from command import run_command
 from test_cpu_kernels import run
 
 import polykern as pk
@@ -371,3 +372,12 @@ def test_a_texture_is_refused_with_its_line(cpu):
     }"""
     with pytest.raises(pk.UnsupportedError, match=r"kernel\.cu:2.*instruction 'tex\.2d"):
         cpu.buildkernel(source, "k")
+
+
+def test_a_bundle_for_sm_90_runs_with_its_waits_for_dependent_launch(cpu, tmp_path):
+    (tmp_path / "k.cu").write_text("__global__ void k(int *x) { x[threadIdx.x] += 2; }")
+    run_command("compile", tmp_path / "k.cu", "-o", tmp_path / "k.pkb", "--arch", "90")
+    kernel, x = cpu.bindkernel(str(tmp_path / "k.pkb"), "k"), cpu.DeviceArray("int", 2)
+    kernel(1, 2)(x)
+    assert "griddepcontrol.wait" in kernel.ptx
+    assert x.tolist() == [2, 2]
