@@ -22,6 +22,7 @@ from array_runners import Runner
 from optional_imports import Message, require
 
 BYTES_FOR_A_CASE = 6 << 30  # for all the contenders of a large one
+THREADS, JAX_THREADS = 8, 16  # More would only queue for the GIL and the driver.
 RUNS = 5
 STEADY_RUNS, GAIN = 2, 0.97
 FIRST = "-first"
@@ -162,7 +163,7 @@ def prepare_batch(cases: dict[Row, Case], request: Message) -> None:
     load_ahead(cases, request)
     # XLA chooses its kernels by timing them, so no other library may use the GPU meanwhile.
     for is_jax in (False, True):
-        with ThreadPoolExecutor(2 * len(cases)) as threads:
+        with ThreadPoolExecutor(JAX_THREADS if is_jax else THREADS) as threads:
             for row, case in cases.items():
                 if (row[2] == "jax") == is_jax:
                     ways = variants(row, case, request)
