@@ -6,7 +6,6 @@ many as the device's memory allows, and only then is each row timed with nothing
 
 import gc
 import json
-import os
 import socket
 import statistics
 import subprocess
@@ -23,7 +22,8 @@ from optional_imports import Message, require
 
 BYTES_FOR_A_CASE = 6 << 30  # for all the contenders of a large one
 THREADS, JAX_THREADS = 8, 16  # More would only queue for the GIL and the driver.
-RUNS = 5
+COMPILING_PROCESSES = 4  # for each library; a GPU is slow to open for more
+RUNS = 7
 STEADY_RUNS, GAIN = 2, 0.97
 FIRST = "-first"
 
@@ -112,31 +112,27 @@ def cases_at_once(options: Message) -> int:
 prepared: dict[Row, list[Future[Runner]]] = {}
 
 
-def fill_disk_cache(row: Row, request: Message) -> None:
-    """Runs a row in a worker of its own, since NVRTC compiles little in parallel within one."""
+def fill_disk_cache(rows: list[Row], request: Message) -> None:
+    """Runs rows in a worker of their own, since NVRTC compiles little in parallel within one."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        ours.sendall(json.dumps(request | {"rows": [row], "runs": 1}).encode() + b"\n")
+        for row in rows:
+            ours.sendall(json.dumps(request | {"rows": [row], "runs": 1}).encode() + b"\n")
         ours.shutdown(socket.SHUT_WR)
         subprocess.run([sys.executable, *sys.orig_argv[1:]], stdin=theirs.fileno(), check=False)
 
 
 def load_ahead(cases: dict[Row, Case], request: Message) -> None:
     """Imports the libraries, while other processes compile and NumPy works out the answers."""
-    compiled = {
-        (case.name, "small", "cupy" if contender == "cupy" else "polykern-python")
-        for (_, _, contender), case in cases.items()
-        if contender not in ("jax", "torch-graph") and case.name != "torch-launch"
-    }
-    with (
-        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as processes,
-        ThreadPoolExecutor() as threads,
-    ):
+    programs = sorted({case.name for case in cases.values()} - {"torch-launch"})
+    is_worth_it = len(programs) > 1 and request["options"]["backend"] != "cpu"
+    with ThreadPoolExecutor(len(cases) + 2 * COMPILING_PROCESSES) as threads:
+        for library in {"polykern-python", "cupy"} & {row[2] for row in cases if is_worth_it}:
+            rows = [(name, "small", library) for name in programs]
+            for first in range(min(COMPILING_PROCESSES, len(rows))):
+                threads.submit(fill_disk_cache, rows[first::COMPILING_PROCESSES], request)
         for case in set(cases.values()):
             threads.submit(case.answer)
-        if len(compiled) > 1 and request["options"]["backend"] != "cpu":
-            for row in sorted(compiled):
-                processes.submit(fill_disk_cache, row, request)
         for module in ("cupy", "jax", "torch"):
             if any(module in name for row in cases for name in row):
                 threads.submit(require, module)
