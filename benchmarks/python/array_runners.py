@@ -104,6 +104,10 @@ class Polykern(Runner):
         return {**super().close(), "counters": counters}
 
 
+class Fused(Polykern):
+    least_seconds = 0.05  # The device starts late, once operations have gathered.
+
+
 class FirstStep(Polykern):
     """Each run is one step in a new context, which finds its kernels in the disk cache."""
 

@@ -48,7 +48,9 @@ def variants(row: Row, case: Case, request: Message) -> list[Callable[[], Runner
         return [partial(runners.TorchGraph, case)]
     if contender in ("javascript", "java"):
         return [partial(runners.Language, case, options, request["scripts"].get(contender))]
-    return [partial(runners.Polykern, case, options)]
+    return [
+        partial(runners.Polykern if options["fusion"] == "off" else runners.Fused, case, options)
+    ]
 
 
 def most_warm_ups(request: Message) -> int:
