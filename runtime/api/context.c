@@ -134,11 +134,12 @@ pk_status pk_open(const char *const *settings, const pk_hooks *hooks, pk_context
 }
 
 /* Needs the lock. Operations that fail stay pending, for the call that needs them to report. */
-static void run_pending_quietly(scheduler *s)
+static pk_status run_pending_quietly(scheduler *s)
 {
     error_pause();
-    (void)sched_run_pending(s);
+    pk_status status = sched_run_pending(s);
     error_resume();
+    return status == PK_ERR_INTERRUPTED ? error_set(status, "interrupted") : PK_OK;
 }
 
 pk_status pk_close(pk_context *context)
@@ -147,8 +148,9 @@ pk_status pk_close(pk_context *context)
     if (!context || sched_is_inherited(&context->sched))
         return PK_OK;
     /* Nobody can read pending results any more, but a recording would lack their kernels. */
+    pk_status ran = PK_OK;
     if (context->sched.tracer && sched_lock_if_open(&context->sched) == PK_OK) {
-        run_pending_quietly(&context->sched);
+        ran = run_pending_quietly(&context->sched);
         sched_unlock(&context->sched);
     }
     pk_status status = sched_close(&context->sched);
@@ -166,7 +168,7 @@ pk_status pk_close(pk_context *context)
     hooks_after_wait(&context->hooks, token);
     error_resume();
     object_release(&context->base);
-    return status;
+    return status == PK_OK ? ran : status;
 }
 
 /* Retains the context for a call, during which a callback or another thread may close it. */
@@ -246,9 +248,10 @@ pk_status pk_finish(pk_context *context)
 static pk_status stats(scheduler *s, pk_value *out)
 {
     TRY(sched_lock_if_open(s));
-    run_pending_quietly(s);
+    pk_status ran = run_pending_quietly(s);
     sched_counters counters = s->counters;
     sched_unlock(s);
+    TRY(ran);
     const struct {
         const char *name;
         uint64_t value;

@@ -400,7 +400,7 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
     else if (p->device && locate_is_fixed(arrays, request)) /* An array has escaped meanwhile. */
         p->device = 0;
     p->is_placed = true;
-    TRY(sched_before_submit(s));
+    TRY(request->is_pending ? sched_before_next_submit(s) : sched_before_submit(s));
     TRY(prepare_uses(arrays, request, p->device));
     if (!request->stays_in_arguments)
         TRY(prepare_escaped(arrays));

@@ -13,7 +13,7 @@ typedef struct {
     struct operand *readers;  /* the inputs of unstored results that lie in this buffer */
     uint32_t reader_count;
     uint32_t site;           /* not 0 while runtime/ops watches for a use of this result */
-    bool is_wanted;          /* a use at the gate is waiting for its value */
+    uint32_t waiters;        /* uses at the gate that are waiting for those operations */
     atomic_bool is_disowned; /* the user has freed it, but operations still need it */
 } pending_state;
 
@@ -53,6 +53,9 @@ void pending_end_use(buffer *);
 
 /* Drops a reference. May unlock. */
 void pending_release(buffer *);
+
+/* Whether a launch can expect to get this much memory, if others' arrays are evicted. */
+bool pending_has_room(array_context *, size_t bytes);
 
 /* The bytes that the smallest device can hold. */
 size_t pending_device_bytes(const array_context *);

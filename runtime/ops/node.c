@@ -89,14 +89,25 @@ void node_free(spares *blocks, op_node *n)
         free(n);
 }
 
+static size_t count_uses(const pending_state *p)
+{
+    return (size_t)p->reads + p->writes + p->reader_count;
+}
+
+bool operand_is_orphan(const operand *o)
+{
+    return o->pending->is_disowned ||
+           atomic_load(&operand_buffer(o)->references) == count_uses(o->pending);
+}
+
 size_t operand_orphaned_bytes(const operand *o)
 {
     const pending_state *p = o->pending;
-    if (!p || p->producer)
+    if (!p || !operand_is_orphan(o))
         return 0;
-    size_t uses = (size_t)p->reads + p->writes + p->reader_count;
-    bool is_orphan = p->is_disowned || atomic_load(&operand_buffer(o)->references) == uses;
-    return is_orphan ? pending_buffer_bytes(o->array.buffer) / uses : 0;
+    if (p->producer)
+        return p->producer->is_unstored ? p->producer->kept_bytes / count_uses(p) : 0;
+    return pending_buffer_bytes(o->array.buffer) / count_uses(p);
 }
 
 int64_t node_target_stride(const op_node *n, size_t dimension)

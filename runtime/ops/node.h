@@ -48,9 +48,11 @@ struct op_node {
     uint64_t count;       /* of the elements that it walks */
     /* For runtime/ops/fusion. */
     uint64_t serial;
-    uint32_t site;    /* a hash of the last few operations, which names a place in a loop */
-    uint8_t index;    /* in its batch */
-    bool is_stored;   /* its batch writes the result to memory, from where others load it */
+    size_t
+        kept_bytes; /* while it is unstored: the orphaned bytes of its inputs, when last counted */
+    uint32_t site;  /* a hash of the last few operations, which names a place in a loop */
+    uint8_t index;  /* in its batch */
+    bool is_stored; /* its batch writes the result to memory, from where others load it */
     bool is_unstored; /* its batch has ended, and its target's buffer now owns it */
     operand target;
     operand inputs[];
@@ -98,7 +100,10 @@ static inline bool operand_overlaps(const operand *a, const operand *b)
     return a->pending == b->pending && range_overlaps(a->array.range, b->array.range);
 }
 
-/* This operand's share of its buffer's memory, if only operations keep that alive. Otherwise 0. */
+/* Whether only operations keep the array's buffer alive. */
+bool operand_is_orphan(const operand *);
+
+/* This operand's share of the memory that such a buffer has, or keeps alive if it is unstored. */
 size_t operand_orphaned_bytes(const operand *);
 
 /* The distance in elements along one of the node's dimensions, by the rules of broadcasting. */

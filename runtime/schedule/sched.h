@@ -111,6 +111,9 @@ pk_status sched_raise_unseen(scheduler *);
  * of the device. */
 step_status sched_before_submit(scheduler *);
 
+/* The same within a long series, which it interrupts only if the host gets much further ahead. */
+step_status sched_before_next_submit(scheduler *);
+
 /* Queues the task after every earlier one that it conflicts with. Replay may hold it back, for
  * under a millisecond or until something needs it. */
 pk_status sched_submit(scheduler *, const sched_task *);

@@ -15,7 +15,7 @@
 #define WAIT_SLICE (50 * MILLISECONDS)
 
 /* A host that is too far ahead waits until only this many tasks are left on the stream. */
-enum { BACKLOG_AFTER_PAUSE = 256 };
+enum { BACKLOG_AFTER_PAUSE = 256, MAX_BACKLOG_IN_SERIES = 576 };
 
 pk_status sched_raise_interrupt(scheduler *s)
 {
@@ -207,6 +207,18 @@ step_status sched_before_submit(scheduler *s)
     TRY(wait_for(s, &needs, false, HOST_AWAITS_BACKLOG, NULL));
     set->congested &= ~needs.streams;
     return STEP_RETRY;
+}
+
+step_status sched_before_next_submit(scheduler *s)
+{
+    const stream_set *set = s->streams;
+    for (uint32_t left = set->congested; left;) {
+        unsigned index = take_stream(&left);
+        if (set->streams[index].submitted - set->finished[index] >= MAX_BACKLOG_IN_SERIES)
+            return sched_before_submit(s);
+    }
+    TRY(sched_check_fault(s));
+    return replay_set_up(s);
 }
 
 bool sched_is_ready(scheduler *s, sched_access access, bool poll)

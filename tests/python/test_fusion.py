@@ -219,6 +219,71 @@ def test_a_result_that_cannot_fit_is_refused_at_the_call():
         assert_array_equal(x + 1, data(1000) + 1)
 
 
+def test_a_result_that_escaped_arrays_leave_no_room_for_is_refused_at_the_call():
+    with pk.Context(memory_limit="4M") as cu:
+        assert cu.array(data(10 * LARGE)).pointer
+        x = cu.array(data(4 * LARGE))
+        with pytest.raises(pk.OutOfMemoryError):
+            x + 1
+        assert_array_equal(x[:9] + 1, data(9) + 1)
+
+
+def test_a_batch_that_runs_out_of_memory_blocks_nothing_else():
+    with pk.Context(memory_limit="4M") as cu:
+        fixed, x, small = cu.array(data(10 * LARGE)), cu.array(data(4 * LARGE)), cu.array(data(9))
+        export = fixed.__dlpack__()
+        results = []
+        with pytest.raises(pk.OutOfMemoryError):
+            results.append(x + 1)
+            results[0] *= 2
+            results[0][0]
+        for _ in range(200):
+            small += 1
+        assert_allclose(small, data(9) + 200, rtol=1e-5)
+        results.clear()
+        cu.synchronize()
+        del export
+        assert_array_equal(x + 1, data(4 * LARGE) + 1)
+
+
+def test_an_empty_array_may_have_an_axis_too_long_for_32_bits(cu):
+    assert cu.array(np.zeros((0, 1 << 32), "int8")).sum(axis=1).shape == (0,)
+
+
+def test_ctrl_c_reaches_the_caller_of_stats(cache_dir):
+    with pk.Context(cache="off") as cu:
+        x = cu.array(data(10))
+        previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.01)
+                while True:
+                    x = cu.tanh(cu.sin(x) ** x)
+                    cu.stats()
+        finally:
+            signal.signal(signal.SIGALRM, previous)
+
+
+def test_a_signal_handler_can_read_arrays_while_the_host_is_ahead(cu):
+    x, seen = cu.array(np.zeros(4 * LARGE, "float32")), []
+
+    def step():
+        cu.add(x[1:], 1, out=x[1:])
+        cu.add(x[:-1], 1, out=x[:-1])
+
+    for _ in range(10):
+        step()
+    cu.synchronize()
+    previous = signal.signal(signal.SIGALRM, lambda *_: seen.append(x[1]))
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        while not seen:
+            step()
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert seen[0] >= 20
+
+
 def test_ctrl_c_during_a_batch_loses_and_repeats_nothing(cache_dir):
     with pk.Context() as cu:
         x = cu.array(data(10))
@@ -291,12 +356,23 @@ def test_freeing_a_temporary_does_not_store_it(cu):
     assert_array_equal(assert_kernels(cu, work, ["multiply_add_multiply"]), (data(10) * 2 + 1) * 3)
 
 
-def test_dropped_inputs_are_not_kept_alive():
+def test_a_write_needs_no_room_for_a_copy_of_a_large_input():
+    with pk.Context(fusion="eager", memory_limit="2560K") as cu:
+        x, held = cu.array(np.ones(6 * LARGE, "float32")), []
+        for i in range(8):
+            held.append((x[:LARGE] if i % 2 else x[-LARGE:]) + 1)
+            assert (held[-1] * 2)[0] == 4
+        x[0] = 5
+        assert [t[0] for t in held] == [2] * 8
+
+
+@pytest.mark.parametrize("mask_of", [lambda x: x > 0.5, lambda x: x * 2 > 1])
+def test_dropped_inputs_are_not_kept_alive(mask_of):
     with pk.Context(fusion="eager", memory_limit="16M") as cu:
         masks, total = [], cu.array(np.zeros(4 * LARGE, "float32"))
         for _ in range(30):
             x = cu.array(data(4 * LARGE))
-            masks.append(x > 0.5)
+            masks.append(mask_of(x))
             total += masks[-1]
         assert_array_equal(total, 30 * (data(4 * LARGE) > 0.5))
         assert cu.stats()["bytes_evicted"] == 0
@@ -326,3 +402,27 @@ def test_threads_share_one_window(cu):
         thread.join()
     assert_array_equal(shared, 36)
     assert [np.unique(results[number]).tolist() for number in range(3)] == [[12], [13], [14]]
+
+
+def test_a_read_does_not_wait_for_a_thread_that_keeps_writing(cu):
+    x, rounds, lateness = cu.array(np.zeros(20_000, "float32")), [0], []
+
+    def write():
+        while len(lateness) < 4:
+            cu.add(x[1:], 1, out=x[1:])
+            cu.add(x[:-1], 1, out=x[:-1])
+            rounds[0] += 1
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    try:
+        for _ in range(4):
+            far_ahead = rounds[0] + 400
+            while rounds[0] < far_ahead and thread.is_alive():
+                time.sleep(0.001)
+            lateness.append(-2 * rounds[0] + x[1])
+    finally:
+        lateness += [0] * (4 - len(lateness))
+        thread.join()
+    # Python may switch threads just before a read, but hardly twice.
+    assert 0 <= min(lateness) <= sorted(lateness)[2] <= 2

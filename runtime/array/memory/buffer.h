@@ -73,6 +73,7 @@ struct array_context {
     size_t export_count;
     copy_threads copy_threads;
     spares spare_buffers;
+    size_t room_seen; /* for pending_has_room(): the driver had this much when it was last asked */
     pending_hooks pending;
     view_member_finder *find_member; /* may be NULL */
     void *member_user;

@@ -252,7 +252,7 @@ static size_t describe_slots(draft *d, const plan *p)
     kernel_form *form = &d->form;
     size_t registers = 0;
     memset(form->slots, 0, sizeof form->slots);
-    form->is_wide = d->count >> 31 != 0 || p->kept >> 31 != 0;
+    form->is_wide = (d->count | p->kept | p->reduced) >> 31 != 0;
     for (size_t slot = 0; slot < d->counts.slot_count; slot++) {
         const array *a = d->arrays[slot];
         slot_form *own = &form->slots[slot];

@@ -91,7 +91,7 @@ static void find_roots(const window *w, batch *b, const uint32_t *uses)
         size_t references = atomic_load(&operand_buffer(&n->target)->references);
         bool is_held = references > uses[i] && (!result->is_disowned || result->readers);
         b->held |= is_held ? set_of(i) : 0;
-        if (!b->readers[i] || result->reads + result->writes > uses[i] || result->is_wanted ||
+        if (!b->readers[i] || result->reads + result->writes > uses[i] || result->waiters ||
             (is_held && !may_leave) || (node_reduces(n) && !n->is_short))
             b->roots |= set_of(i);
         else if (is_held && site_find(w, n->site).credit)

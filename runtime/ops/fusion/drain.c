@@ -15,21 +15,31 @@ step_status runner_begin(window *w)
         w->has_waiter = true;
         return step_retry_after(sched_await_change(w->sched));
     }
+    /* A host that is far ahead waits here, where a signal handler can still use every array. */
+    if (w->count)
+        TRY(sched_before_submit(w->sched));
     w->has_runner = true;
     w->runner = pthread_self();
     return PK_OK;
 }
 
+/* No later node may read its result. May unlock. */
+static void drop_node(window *w, size_t index)
+{
+    op_node *n = w->nodes[index];
+    memmove((void *)(w->nodes + index), (void *)(w->nodes + index + 1),
+            (--w->count - index) * sizeof(op_node *));
+    if (n->is_new)
+        n->target.pending->producer = NULL;
+    node_uncount_uses(n);
+    node_free(&w->spare_nodes, n);
+}
+
 void runner_end(window *w)
 {
     /* Nodes retain the context, so none may be left once it is closed. */
-    while (w->sched->closed && w->count) {
-        op_node *n = w->nodes[--w->count];
-        if (n->is_new)
-            n->target.pending->producer = NULL;
-        node_uncount_uses(n);
-        node_free(&w->spare_nodes, n);
-    }
+    while (w->sched->closed && w->count)
+        drop_node(w, w->count - 1);
     if (w->has_waiter)
         sched_notify(w->sched);
     w->has_runner = w->has_waiter = false;
@@ -87,7 +97,7 @@ static step_status prepare_write(window *w, batch *b, size_t writer)
     unstored_measure(target->pending, target->array.range, &cost);
     bool has_older = cost.result_bytes != 0;
     node_set exposed = find_exposed(b, writer, &cost);
-    if (!exposure_prefers_snapshot(&cost)) {
+    if (!exposure_prefers_snapshot(w, &cost)) {
         batch_store(b, exposed);
         return has_older ? step_retry_after(
                                unstored_compute_readers(w, target->pending, target->array.range))
@@ -113,7 +123,7 @@ static step_status prepare_batch(window *w, batch *b)
     return PK_OK;
 }
 
-pk_status drain_batch(window *w)
+static pk_status run_batch(window *w)
 {
     batch b;
     b.count = cut_choose(w);
@@ -130,6 +140,41 @@ pk_status drain_batch(window *w)
         w->nodes[0] = b.nodes[i];
     }
     return status == PK_OK ? sched_check_open(w->sched) : status;
+}
+
+static bool is_needed(const window *w, size_t index)
+{
+    const operand *target = &w->nodes[index]->target;
+    if (target->pending->readers || !operand_is_orphan(target))
+        return true;
+    for (op_node *const *n = w->nodes + index + 1; n < w->nodes + w->count; n++) {
+        for (size_t i = 0; i < (*n)->input_count; i++) {
+            if ((*n)->inputs[i].pending == target->pending)
+                return true;
+        }
+    }
+    return false;
+}
+
+void drain_drop_unneeded(window *w)
+{
+    size_t count = w->count;
+    for (size_t i = count; i--;) {
+        if (!is_needed(w, i))
+            drop_node(w, i);
+    }
+    w->is_stuck = count && w->count == count;
+}
+
+pk_status drain_batch(window *w)
+{
+    pk_status status = run_batch(w);
+    w->is_stuck = status != PK_OK && status != PK_ERR_INTERRUPTED && status != PK_ERR_FAULT &&
+                  !w->sched->closed && w->count;
+    if (!w->is_stuck)
+        return status;
+    drain_drop_unneeded(w);
+    return w->is_stuck ? status : sched_check_open(w->sched);
 }
 
 pk_status drain_all(window *w)
@@ -160,6 +205,6 @@ pk_status drain_for_use(window *w, buffer *b, bool writes)
         sched_lock(w->sched);
         return PK_OK;
     }
-    return exposure_prefers_snapshot(&cost) ? unstored_snapshot(w, b, cost.hull, NULL, 0)
-                                            : unstored_compute_readers(w, p, all);
+    return exposure_prefers_snapshot(w, &cost) ? unstored_snapshot(w, b, cost.hull, NULL, 0)
+                                               : unstored_compute_readers(w, p, all);
 }

@@ -58,13 +58,14 @@ struct window {
     size_t count;
     uint64_t serial, history;
     size_t input_bytes; /* added since the last look at how much memory the window keeps alive */
-    operand *unstored;  /* the targets of such nodes */
+    operand *unstored, **unstored_end; /* the targets of such nodes, oldest first */
     size_t unstored_count;
     site_record sites[SITES];
     alarm_clock *alarm;
     uint64_t serial_at_ring, serial_at_wait;
     unsigned quiet_rings, rings_since_batch;
     bool has_runner, has_waiter;
+    bool is_stuck; /* its first batch has failed, so new operations do not queue behind that */
     pthread_t runner;
     spares spare_nodes;
     bool may_wait; /* the options allow it */
@@ -94,6 +95,10 @@ void node_uncount_uses(const op_node *);
 /* Makes this thread the runner. runner_end() may unlock, if the context is closed. */
 step_status runner_begin(window *);
 void runner_end(window *);
+
+/* For the runner of a stuck window. Drops the nodes whose results nobody can read any more. If
+ * there are any, it may unlock, and the window is no longer stuck. */
+void drain_drop_unneeded(window *);
 
 /* These are for the runner, and may unlock. The last is what pending_hooks.settle needs. */
 pk_status drain_batch(window *);
@@ -128,7 +133,7 @@ pk_status batch_execute(window *, batch *);
 void unstored_keep(window *, op_node *);
 
 /* See pending_hooks. May unlock. */
-void unstored_discard(void *window, op_node *);
+void unstored_discard(void *user, op_node *);
 
 /* Computes and stores the result. May unlock. */
 pk_status unstored_compute(window *, op_node *);
@@ -145,9 +150,12 @@ typedef struct {
 
 void unstored_measure(const pending_state *, byte_range written, exposure *);
 
-static inline bool exposure_prefers_snapshot(const exposure *e)
+/* A snapshot needs the old bytes and their copy on the device at once. */
+static inline bool exposure_prefers_snapshot(window *w, const exposure *e)
 {
-    return e->result_bytes > 2 * range_size(e->hull);
+    size_t bytes = 2 * range_size(e->hull);
+    return e->result_bytes > bytes && bytes <= w->draft.max_bytes &&
+           pending_has_room(w->ops->arrays, bytes);
 }
 
 /* Computes every unstored result that reads these bytes. May unlock. */

@@ -43,8 +43,10 @@ void unstored_keep(window *w, op_node *n)
             link_reader(input);
     }
     n->target.owner = n;
-    list_add(&w->unstored, &n->target);
+    list_add(w->unstored_end, &n->target);
+    w->unstored_end = &n->target.next;
     n->is_unstored = true;
+    n->kept_bytes = 0;
     n->target.pending->site = n->site;
     w->unstored_count++;
     node_uncount_uses(n);
@@ -58,6 +60,8 @@ static void unlink_node(window *w, op_node *n)
         unlink_reader(input);
         pending_end_use(input->array.buffer);
     }
+    if (!n->target.next)
+        w->unstored_end = n->target.link;
     list_remove(&n->target);
     w->unstored_count--;
 }
@@ -103,8 +107,9 @@ pk_status unstored_compute(window *w, op_node *n)
     batch b;
     b.count = 0;
     revive(w, n, &b);
-    n->target.pending->is_wanted = true;
+    n->target.pending->waiters++;
     batch_analyse(w, &b);
+    n->target.pending->waiters--;
     pk_status status = batch_execute(w, &b);
     buffer *targets[BATCH_SIZE];
     size_t count = 0;
@@ -119,25 +124,29 @@ pk_status unstored_compute(window *w, op_node *n)
     return status;
 }
 
-static bool frees_memory(const op_node *n)
+/* Gives the oldest result that is smaller than what only it keeps alive, or NULL. A node comes
+ * after those that it is computed from, so their counts are ready. */
+static op_node *find_wasteful(window *w)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; i < n->input_count; i++)
-        bytes += operand_orphaned_bytes(&n->inputs[i]);
-    return bytes > node_result_bytes(n) && atomic_load(&operand_buffer(&n->target)->references);
+    for (const operand *target = w->unstored; target; target = target->next) {
+        op_node *n = target->owner;
+        n->kept_bytes = 0;
+        for (size_t i = 0; i < n->input_count; i++)
+            n->kept_bytes += operand_orphaned_bytes(&n->inputs[i]);
+        bool is_inner = target->pending->readers && operand_is_orphan(target);
+        if (n->kept_bytes > node_result_bytes(n) && !is_inner &&
+            atomic_load(&operand_buffer(target)->references))
+            return n;
+    }
+    return NULL;
 }
 
 pk_status unstored_free_inputs(window *w)
 {
-    for (const operand *target = w->unstored; target;) {
-        if (!frees_memory(target->owner)) {
-            target = target->next;
-            continue;
-        }
-        TRY(unstored_compute(w, target->owner));
-        target = w->unstored;
-    }
-    return PK_OK;
+    pk_status status = PK_OK;
+    for (op_node *n; status == PK_OK && (n = find_wasteful(w));)
+        status = unstored_compute(w, n);
+    return status == PK_ERR_MEMORY ? PK_OK : status; /* Nobody has asked for that result yet. */
 }
 
 /* ---- Before a write ---- */

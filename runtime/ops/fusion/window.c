@@ -58,10 +58,13 @@ static step_status settle(void *user, buffer *b, bool writes)
     note_later_use(w, p);
     if (!pending_has_writes(p) && !(writes && pending_has_reads(p)))
         return PK_OK;
-    p->is_wanted = true;
-    TRY(runner_begin(w));
-    pk_status status = drain_for_use(w, b, writes);
-    runner_end(w);
+    p->waiters++;
+    step_status status = runner_begin(w);
+    if (status == PK_OK) {
+        status = drain_for_use(w, b, writes);
+        runner_end(w);
+    }
+    p->waiters--;
     return step_retry_after(status);
 }
 
@@ -130,9 +133,14 @@ static step_status make_room(window *w)
 {
     size_t allowed = w->device_bytes / 16;
     bool is_full = w->count >= WINDOW_SIZE;
-    if (!is_full && w->input_bytes <= allowed)
+    if (!is_full && w->input_bytes <= allowed && !w->is_stuck)
         return PK_OK;
     TRY(runner_begin(w));
+    if (w->is_stuck) {
+        drain_drop_unneeded(w);
+        runner_end(w);
+        return w->is_stuck ? PK_OK : STEP_RETRY;
+    }
     pk_status status = is_full ? drain_batch(w) : limit_memory(w, allowed);
     runner_end(w);
     return step_retry_after(status);
@@ -145,7 +153,7 @@ static bool may_wait(window *w, const op_node *n)
 {
     const scheduler *s = w->sched;
     size_t bytes = range_size(n->target.array.range);
-    if (!n->count || n->rank > FUSED_MAX_RANK ||
+    if (w->is_stuck || !n->count || n->rank > FUSED_MAX_RANK ||
         plan_words(n->input_count + 2U, 0, n->rank + 1) > PLAN_MAX_WORDS)
         return false;
     if (s->faulted || !spoil_is_empty(&s->spoiled) || !pending_admit(n->target.array.buffer))
@@ -157,7 +165,7 @@ static bool may_wait(window *w, const op_node *n)
     }
     if (!w->alarm)
         w->alarm = alarm_open(RING_DELAY, ring, w);
-    return w->alarm && bytes <= w->draft.max_bytes;
+    return w->alarm && bytes <= w->draft.max_bytes && pending_has_room(w->ops->arrays, bytes);
 }
 
 static void append(window *w, op_node *n)
@@ -233,6 +241,7 @@ pk_status window_open(ops *o, window **out)
     if (!w)
         return error_no_memory();
     w->ops = o;
+    w->unstored_end = &w->unstored;
     w->sched = o->kernels->scheduler;
     w->may_wait =
         w->sched->options->fusion != FUSION_OFF && w->sched->options->execution != EXECUTION_SYNC;
