@@ -105,6 +105,18 @@ template <class T, bool IS_MAX> struct Position {
 
 /* ---- Reductions that threads share ---- */
 
+/* Gives the state of another thread of the warp. */
+template <class State> INLINE State shuffle(State state, u32 from)
+{
+    u32 words[(sizeof state + 3) / 4] = {};
+    memcpy(words, &state, sizeof state);
+#pragma unroll
+    for (int i = 0; i < sizeof words / 4; i++)
+        words[i] = __shfl_sync(~0U, words[i], from);
+    memcpy(&state, words, sizeof state);
+    return state;
+}
+
 /* A thread's part: it is one of `lanes` that work on result number `row`. */
 struct Share {
     u32 lanes, lane, step;
@@ -168,19 +180,27 @@ template <int NTH, class R, class Result, class Out, int SLOT> struct Reduction 
                          const Share &my)
     {
         __shared__ State states[BLOCK];
+        const u32 t = threadIdx.x, first = t - my.lane * my.step;
+        u32 half = my.lanes / 2;
+        /* Lanes that lie in one warp need no barrier. */
 #pragma unroll 1
-        for (u32 half = my.lanes / 2; half; half /= 2) {
+        for (; half && (half >= 32 || !g.lanes_are_adjacent); half /= 2) {
             if (my.lane >= half && my.lane < 2 * half)
-                states[threadIdx.x] = state;
+                states[t] = state;
             __syncthreads();
             if (my.lane < half)
-                state = R::merge(state, states[threadIdx.x + half * my.step]);
+                state = R::merge(state, states[t + half * my.step]);
         }
-        if (IS_READ) {
+#pragma unroll 1
+        for (; half; half /= 2)
+            state = R::merge(state, shuffle(state, t + half));
+        if (IS_READ && my.lanes <= 32 && g.lanes_are_adjacent) {
+            state = shuffle(state, first);
+        } else if (IS_READ) {
             if (my.lane == 0)
-                states[threadIdx.x] = state;
+                states[t] = state;
             __syncthreads();
-            state = states[threadIdx.x - my.lane * my.step];
+            state = states[first];
         }
         bool writes = my.lane == 0 && my.row < (Index)g.kept;
         if (!IS_READ && !writes)

@@ -130,12 +130,26 @@ static uint16_t add_index(builder *b, const op_node *n, const uint8_t *axes)
     return add_step(b, (step){.op = OP_index, .type = PK_TYPE_INT64, .slot = slot});
 }
 
-static uint16_t add_number(builder *b, pk_value number, uint8_t type)
+/* A GPU is slow to convert a double, so a number that one operation takes as a float arrives as
+ * one. */
+static uint16_t add_number(builder *b, const op_node *n, const term *t)
 {
     draft *d = b->draft;
+    const term *root = node_root(n);
+    pk_value number = n->inputs[t->args[0]].number;
+    bool is_converted = n->term_count == n->input_count + 1 && root->work == PK_TYPE_FLOAT32 &&
+                        (operations[root->op].rule != RULE_CHOICE || t != n->terms);
+    uint8_t type = is_converted ? PK_TYPE_FLOAT32 : t->type;
     if (d->counts.number_count == FORM_MAX_NUMBERS)
         return refuse(b, DRAFT_NEEDS_KERNEL);
-    d->numbers[d->counts.number_count] = number.as.u;
+    uint64_t *word = &d->numbers[d->counts.number_count];
+    *word = number.as.u;
+    if (type == PK_TYPE_FLOAT32) {
+        float single = number.tag == PK_FLOAT  ? (float)number.as.f
+                       : number.tag == PK_UINT ? (float)number.as.u
+                                               : (float)number.as.i;
+        memcpy(word, &single, sizeof single);
+    }
     return add_step(b, (step){.op = OP_number, .type = type, .slot = d->counts.number_count++});
 }
 
@@ -148,7 +162,7 @@ static uint16_t add_input(builder *b, const op_node *n, const term *t, const uin
     const operand *input = &n->inputs[t->args[0]];
     const op_node *source = input->source;
     if (!input->pending)
-        return add_number(b, input->number, t->type);
+        return add_number(b, n, t);
     if (b->draft->is_alone || !source || source->is_stored)
         return add_load(b, n, &input->array, axes);
     uint8_t inner[FUSED_MAX_RANK] = {0};

@@ -157,7 +157,7 @@ static void add_plain_step(const kernel_form *form, size_t number, text *out)
     else if (s->op == OP_index)
         add_offset(form, s->slot, 0, out);
     else if (s->op == OP_number)
-        text_format(out, "a.n%u", s->slot);
+        text_format(out, s->type == PK_TYPE_FLOAT32 ? "__uint_as_float(a.n%u)" : "a.n%u", s->slot);
     else
         add_code(form, s, out);
     text_add(out, ");\n");
@@ -242,7 +242,9 @@ static void add_arguments(const kernel_form *form, const char *end, text *out)
     }
     for (const step *s = form->steps; s < form->steps + form->step_count; s++) {
         if (s->op == OP_number)
-            text_format(out, "%s n%u%s", uses_float_code(s->type) ? "double" : "u64", s->slot, end);
+            text_format(out, "%s n%u%s",
+                        uses_float_code(s->type) && s->type != PK_TYPE_FLOAT32 ? "double" : "u64",
+                        s->slot, end);
     }
 }
 

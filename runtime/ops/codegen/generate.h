@@ -1,8 +1,9 @@
 /* generate.h: the CUDA source for a form.
  *
  * Its kernel takes the partial states of its reductions, which may be null; an address for each
- * slot; each number, as its eight bytes; and then the Geometry of walk.cuh. A form that reduces has
- * a second kernel with the same parameters, which merges the partial states. */
+ * slot; each number, as a float, a double or a 64-bit integer in eight bytes; and then the Geometry
+ * of walk.cuh. A form that reduces has a second kernel with the same parameters, which merges the
+ * partial states. */
 #ifndef OPS_CODEGEN_GENERATE_H
 #define OPS_CODEGEN_GENERATE_H
 

@@ -9,6 +9,7 @@
 enum {
     PACK_BYTES = 16,
     BLOCK_BITS = 8,
+    LINE_BITS = 3, /* 8 packs are a line of the cache */
     /* A reduction takes its packs in rounds of this many, as reduce.cuh does. */
     PACKS_PER_ROUND = 4,
     MIN_ROUNDS = 4, /* for each thread, before a reduction is split */
@@ -71,10 +72,25 @@ static const array *largest_input(const op_node *n, size_t *element_size)
     return largest;
 }
 
-static void spread(reduction_order *o)
+/* Few rows take many threads each, to end soon. Many rows take few, so that little time goes to
+ * merging them, but still enough to read whole lines of the cache. */
+static uint32_t lanes_of_row(const reduction_order *o)
+{
+    uint64_t packs = divide_up(o->reduced, o->width);
+    uint32_t bits = bits_to_cover(packs);
+    uint32_t least = bits_to_cover(divide_up(packs, (uint64_t)2 * PACKS_PER_ROUND));
+    while (bits > least && bits > LINE_BITS && o->kept << bits > (uint64_t)FULL_BLOCKS * FORM_BLOCK)
+        bits--;
+    return bits;
+}
+
+/* `adjacent` results have their elements side by side. */
+static void spread(reduction_order *o, uint64_t adjacent)
 {
     uint64_t rounds = divide_up(o->reduced, (uint64_t)o->width * PACKS_PER_ROUND);
-    o->lane_bits = o->by_rows ? bits_to_cover(rounds) : BLOCK_BITS - bits_to_cover(o->kept);
+    o->lane_bits = o->by_rows ? lanes_of_row(o) : BLOCK_BITS - bits_to_cover(adjacent);
+    if (!o->by_rows && o->lane_bits > bits_to_cover(rounds))
+        o->lane_bits = bits_to_cover(rounds);
     o->parts = 1;
     if (o->reduced <= SHORT_AXIS)
         o->lane_bits = 0; /* A fused kernel can then take the same order with a plain loop. */
@@ -91,7 +107,7 @@ void plan_reduction(const op_node *n, const uint8_t *axes, size_t rank, reductio
 {
     size_t element_size, count = 0;
     const array *lead = largest_input(n, &element_size);
-    int64_t strides[ARRAY_MAX_RANK];
+    int64_t sizes[ARRAY_MAX_RANK], strides[ARRAY_MAX_RANK];
     out->kept = out->reduced = 1;
     for (unsigned is_reduced = 0; is_reduced < 2; is_reduced++) {
         out->kept_rank = (uint8_t)count;
@@ -99,6 +115,7 @@ void plan_reduction(const op_node *n, const uint8_t *axes, size_t rank, reductio
             if (axes[d] == NO_DIMENSION || (n->axes >> d & 1) != is_reduced)
                 continue;
             out->dimensions[count++] = axes[d] - FORM_MAX_LOOPS;
+            sizes[axes[d] - FORM_MAX_LOOPS] = n->sizes[d];
             strides[axes[d] - FORM_MAX_LOOPS] = lead ? node_input_stride(n, lead, d) : 0;
             *(is_reduced ? &out->reduced : &out->kept) *= (uint64_t)n->sizes[d];
         }
@@ -112,13 +129,19 @@ void plan_reduction(const op_node *n, const uint8_t *axes, size_t rank, reductio
     out->by_rows = !kept || (kept < rank && distance(strides[out->dimensions[count - 1]]) <=
                                                 distance(strides[out->dimensions[kept - 1]]));
     out->width = out->by_rows ? (uint8_t)(PACK_BYTES / element_size) : 1;
-    spread(out);
+    uint64_t adjacent = 1;
+    for (size_t i = kept; kept < rank && i--;) {
+        uint8_t d = out->dimensions[i];
+        if (distance(strides[d]) < distance(strides[out->dimensions[count - 1]]))
+            adjacent *= (uint64_t)sizes[d];
+    }
+    spread(out, adjacent);
 }
 
 bool plan_same_order(const reduction_order *a, const reduction_order *b, size_t rank)
 {
     return a->kept_rank == b->kept_rank && a->width == b->width && a->by_rows == b->by_rows &&
-           memcmp(a->dimensions, b->dimensions, rank) == 0;
+           a->lane_bits == b->lane_bits && memcmp(a->dimensions, b->dimensions, rank) == 0;
 }
 
 /* ---- Dimensions ---- */
