@@ -18,7 +18,7 @@ enum { LT_FLOAT32 = 0, LT_FLOAT64 = 1, LT_FLOAT16 = 2, LT_BFLOAT16 = 14 };
 enum { LT_COMPUTE_32F = 68, LT_COMPUTE_64F = 70, LT_ALLOC_FAILED = 3 };
 enum { LT_TRANSPOSE_A = 3, LT_TRANSPOSE_B = 4, LT_BATCH_COUNT = 5, LT_BATCH_STRIDE = 6 };
 enum { LT_MAX_WORKSPACE = 1, LT_REDUCTION_MASK = 3, LT_ALIGNMENT_A = 5 /* then B, C and D */ };
-enum { LT_REDUCE_IN_COMPUTE_TYPE = 2 };
+enum { LT_REDUCE_IN_COMPUTE_TYPE = 2, LT_SPLIT_COUNT = 2 };
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
 
 enum { WORKSPACE_BYTES = 32 << 20 }; /* what NVIDIA advises for Hopper */
@@ -46,6 +46,9 @@ typedef struct {
     X(limits_destroy, "cublasLtMatmulPreferenceDestroy", (void *))                                 \
     X(choose, "cublasLtMatmulAlgoGetHeuristic",                                                    \
       (void *, void *, void *, void *, void *, void *, void *, int, lt_choice *, int *))           \
+    X(algorithm_get, "cublasLtMatmulAlgoConfigGetAttribute",                                       \
+      (const void *, int, void *, size_t, size_t *))                                               \
+    X(algorithm_set, "cublasLtMatmulAlgoConfigSetAttribute", (void *, int, const void *, size_t))  \
     X(multiply, "cublasLtMatmul",                                                                  \
       (void *, void *, const void *, const void *, void *, const void *, void *, const void *,     \
        const void *, void *, void *, void *, const void *, void *, size_t, void *))
@@ -271,6 +274,22 @@ static void destroy_descriptors(const gemm_library *l, const lt_descriptors *d)
         l->product_destroy(d->product);
 }
 
+/* cuBLASLt 13.1 splits a long sum of 16-bit floats into parts of k / splits terms, rounded up to a
+ * multiple of 64. The division rounds down, so if its result is such a multiple already, the last
+ * k % splits terms are silently left out. Fewer splits avoid that, and need no more workspace. */
+static pk_status keep_last_terms(const gemm_library *l, gemm_plan *plan)
+{
+    int32_t chosen = 0;
+    size_t size;
+    TRY(check(l->algorithm_get(plan->algorithm, LT_SPLIT_COUNT, &chosen, sizeof chosen, &size)));
+    int32_t splits = chosen;
+    while (splits > 1 && plan->shape.k % splits && plan->shape.k / splits % 64 == 0)
+        splits--;
+    return splits == chosen
+               ? PK_OK
+               : check(l->algorithm_set(plan->algorithm, LT_SPLIT_COUNT, &splits, sizeof splits));
+}
+
 static pk_status ask_for_algorithm(const gemm_library *l, lt_descriptors *d, gemm_plan *plan)
 {
     const uint64_t workspace = WORKSPACE_BYTES;
@@ -289,7 +308,9 @@ static pk_status ask_for_algorithm(const gemm_library *l, lt_descriptors *d, gem
                         d->layouts[2], d->limits, 1, &choice, &found)));
     memcpy(plan->algorithm, choice.algorithm, sizeof plan->algorithm);
     plan->workspace_size = choice.workspace_size;
-    return found ? PK_OK : error_set(PK_ERR_UNSUPPORTED, "cuBLASLt has no kernel for this product");
+    if (!found)
+        return error_set(PK_ERR_UNSUPPORTED, "cuBLASLt has no kernel for this product");
+    return pk_type_size((pk_type)plan->shape.type) == 2 ? keep_last_terms(l, plan) : PK_OK;
 }
 
 static pk_status choose_algorithm(void *data, void *stream)

@@ -217,3 +217,14 @@ def test_the_shapes_choose_the_route(ctx, m, k, n, dtype, route):
     recording = ctx.record()
     x @ y
     assert f'label="{route}' in recording.stop().dag()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_the_library_keeps_the_last_terms_of_a_split_sum(dtype):
+    """Left to itself, cuBLASLt 13.1 drops them at these shapes on Hopper."""
+    with pk.Context(matmul="library") as cu:
+        for m, k, n in [(1, 84544, 64), (256, 14088, 56), (64, 44816, 64), (160, 11528, 32)]:
+            a, b = np.zeros((m, k)), np.ones((k, n))
+            a[:, -1] = 1
+            assert_product(cu, stored(cu, a, dtype, "r"), stored(cu, b, dtype, "c"), a, b)
