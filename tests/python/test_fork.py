@@ -109,6 +109,18 @@ in_child(lambda: print(DeviceArray("int", 2).tolist(), pk._default.context().bac
     assert lines_of(source, env) == [f"[0, 0] {env['POLYKERN_BACKEND'].replace('auto', 'cuda')}"]
 
 
+def test_a_child_can_compile_although_its_parent_did_so_in_the_background(lines_of):
+    source = """
+import time
+x = pk.sin(pk.arange(3))
+while not pk.stats()["compiling"]:
+    pk.sin(pk.sin(x)).tolist()
+time.sleep(0.02)
+in_child(lambda: print(pk.arange(2, dtype="int8").tolist()))
+"""
+    assert lines_of(source, {"POLYKERN_BACKEND": "cpu"}) == ["[0, 1]"]
+
+
 def test_a_child_of_a_cpu_parent_starts_afresh(lines_of, tmp_path):
     (tmp_path / "c.nidl").write_text("chostfuncs { abs(n: sint32): sint32 }")
     source = f"""

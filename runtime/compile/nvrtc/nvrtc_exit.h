@@ -1,4 +1,4 @@
-/* nvrtc_exit.h: lets the process exit while other threads use NVRTC. */
+/* nvrtc_exit.h: lets the process exit or fork while other threads use NVRTC. */
 #ifndef COMPILE_NVRTC_NVRTC_EXIT_H
 #define COMPILE_NVRTC_NVRTC_EXIT_H
 
@@ -13,6 +13,10 @@
  * were held. */
 pk_status nvrtc_use_begin(void);
 void nvrtc_use_end(void);
+
+/* Between these, fork() waits for a few seconds at most. Call the second if the first gave true. */
+bool nvrtc_delay_fork(void);
+void nvrtc_allow_fork(void);
 
 bool nvrtc_exit_has_begun(void);
 
