@@ -46,8 +46,11 @@
     OUTLINE void merge_line##n(cpu_register *d, u##n base, u##n step, u32 mask)                    \
     {                                                                                              \
         u##n values[32];                                                                           \
-        if (!(d->form & FORM_SPREAD) && BASE(u##n, d) == base && (u##n)d->step == step)            \
+        if (!(d->form & FORM_SPREAD) && BASE(u##n, d) == base && (u##n)d->step == step) {          \
+            /* Before its first write, a register's lanes may not agree with its form. */          \
+            d->form = FORM_LINEAR;                                                                 \
             return;                                                                                \
+        }                                                                                          \
         write_line##n(values, base, step);                                                         \
         merge##n(d, values, mask);                                                                 \
     }                                                                                              \
