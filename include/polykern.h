@@ -225,6 +225,10 @@ typedef struct {
      * stores the current CUstream of each such library. The launch runs after their work so far,
      * and before their later work. On entry, *count is the capacity of `streams`. */
     pk_status (*current_streams)(void *user, void **streams, size_t *count);
+    /* Called before a call of cuBLAS or cuSPARSE. Return true if another thread may synchronise the
+     * whole device through another library. CUDA would refuse that while polykern captures the call
+     * for replay, so the call is then not replayed. */
+    bool (*others_may_synchronize)(void *user);
 } pk_hooks;
 
 /* `options` is a NULL-terminated list of "name=value" strings, which outrank

@@ -328,7 +328,8 @@ static pk_status submit_launch(array_context *arrays, const array_launch_request
         TRY(holders_note_launch(request));
     sched_task task = {.operation = request->call ? TASK_CALL : TASK_LAUNCH,
                        .device = device,
-                       .is_urgent = !request->stays_in_arguments && escape_uses_group(arrays),
+                       .is_urgent = request->is_urgent ||
+                                    (!request->stays_in_arguments && escape_uses_group(arrays)),
                        .accesses = accesses,
                        .access_count = (size_t)(end - accesses),
                        .kernel = request->kernel,
@@ -483,6 +484,8 @@ pk_status array_call(array_context *arrays, const array_call_request *call, size
     array_use uses[ARRAY_CALL_MAX_USES + 1];
     array_launch_request request = {
         .kernel = call->kernel, .uses = uses, .stays_in_arguments = true, .call = &call->call};
+    const pk_hooks *hooks = arrays->sched->hooks;
+    request.is_urgent = hooks->others_may_synchronize && hooks->others_may_synchronize(hooks->user);
     size_t blamed = call->use_count;
     culprit = culprit ? culprit : &blamed;
     *culprit = call->use_count;

@@ -314,6 +314,22 @@ static void a_call_is_captured_once_and_only_if_it_repeats(void **state)
     assert_int_equal(unruly_count(l.f->device).captures, captures);
 }
 
+static bool always(void *unused)
+{
+    (void)unused;
+    return true;
+}
+
+static void no_call_is_captured_while_others_may_synchronize(void **state)
+{
+    (void)state;
+    const pk_hooks hooks = {sizeof hooks, .others_may_synchronize = always};
+    loop l = loop_on(fixture_open((unruly_settings){0}, NULL, &hooks));
+    run(&l, with_library_calls, ROUNDS);
+    assert_int_equal(unruly_count(l.f->device).captures, 0);
+    fixture_close(l.f);
+}
+
 static void a_held_call_that_is_refused_spoils_its_output(void **state)
 {
     loop l = loop_on(*state);
@@ -547,6 +563,7 @@ int main(void)
         cmocka_unit_test(library_calls_are_replayed_on_the_gpu),
         cmocka_unit_test(a_host_that_is_too_slow_for_long_runs_gets_short_ones),
         fixture_test(a_call_is_captured_once_and_only_if_it_repeats),
+        cmocka_unit_test(no_call_is_captured_while_others_may_synchronize),
         fixture_test(a_held_call_that_is_refused_spoils_its_output),
         fixture_test(only_what_changed_is_patched),
         fixture_test(slow_graphs_are_set_aside),

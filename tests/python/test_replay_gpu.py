@@ -1,5 +1,6 @@
 """What only a GPU's graphs have: programmatic edges, and the captured kernels of libraries."""
 
+import sys
 import threading
 
 import numpy as np
@@ -35,6 +36,13 @@ SIGNATURES = {
     "pass_on": "x: inout pointer sint32",
     "check": "wrong: inout pointer sint32, a: in pointer sint32, b: in pointer sint32, v: sint32",
 }
+
+
+@pytest.fixture
+def no_other_gpu_library(monkeypatch):
+    """With those and a second thread, as under xdist, library calls are not replayed."""
+    for name in ("torch", "cupy", "jax", "numba", "cuda"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
 
 
 def load_sleepers(ctx, form, folder):
@@ -111,6 +119,7 @@ def random(context, dtype, *shape):
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize(("m", "n"), [(64, 64), (48, 768), (256, 256), (100, 301), (2000, 40)])
+@pytest.mark.usefixtures("no_other_gpu_library")
 def test_products_are_replayed(dtype, m, n):
     def program(context):
         h, weights = random(context, dtype, m, n), random(context, dtype, 5, n, n)
@@ -122,6 +131,7 @@ def test_products_are_replayed(dtype, m, n):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.usefixtures("no_other_gpu_library")
 def test_products_are_replayed_while_their_addresses_and_sizes_drift(dtype):
     def program(context):
         rows, w = random(context, dtype, 1000, 4096), random(context, dtype, 4096, 72)
@@ -134,6 +144,7 @@ def test_products_are_replayed_while_their_addresses_and_sizes_drift(dtype):
     assert_replayed_with_the_same_bits(program, least=100)
 
 
+@pytest.mark.usefixtures("no_other_gpu_library")
 def test_blas_and_sparse_are_replayed():
     n, csr, int32 = 100, 1, 2
 
@@ -153,7 +164,11 @@ def test_blas_and_sparse_are_replayed():
     assert_replayed_with_the_same_bits(program, least=600)
 
 
-def test_another_thread_may_synchronise_the_device_while_calls_are_captured():
+@pytest.mark.parametrize("library", ["polykern", "torch"])
+def test_another_thread_may_synchronise_the_device_during_library_calls(library, request):
+    torch = pytest.importorskip("torch") if library == "torch" else None
+    if not torch:
+        request.getfixturevalue("no_other_gpu_library")
     ctx = pk.Context(matmul="library")
     rows, w = random(ctx, "float32", 3000, 64), random(ctx, "float32", 64, 64)
     out, done, errors = ctx.DeviceArray("float", 64, 64), threading.Event(), []
@@ -162,8 +177,8 @@ def test_another_thread_may_synchronise_the_device_while_calls_are_captured():
         try:
             with pk.Context() as other:
                 while not done.wait(0.0002):
-                    other.cudaDeviceSynchronize()
-        except pk.Error as error:
+                    (torch.cuda.synchronize if torch else other.cudaDeviceSynchronize)()
+        except (pk.Error, RuntimeError) as error:
             errors.append(error)
 
     thread = threading.Thread(target=synchronise)

@@ -80,6 +80,19 @@ static pk_status current_streams(void *Py_UNUSED(user), void **streams, size_t *
     return PyErr_Occurred() ? errors_from_callback() : PK_OK;
 }
 
+static bool others_may_synchronize(void *Py_UNUSED(user))
+{
+    static const char *const libraries[] = {"torch", "cupy", "jax",    "tensorflow",
+                                            "numba", "cuda", "pycuda", "warp"};
+    if (detached || !PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())))
+        return false;
+    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
+        if (PyDict_GetItemString(PyImport_GetModuleDict(), libraries[i]))
+            return true;
+    }
+    return false;
+}
+
 const pk_hooks hooks_for_python = {
     .size = sizeof(pk_hooks),
     .before_wait = before_wait,
@@ -89,4 +102,5 @@ const pk_hooks hooks_for_python = {
     .print = print,
     .takes_rank_0 = true,
     .current_streams = current_streams,
+    .others_may_synchronize = others_may_synchronize,
 };
