@@ -82,6 +82,24 @@ template <class T> INLINE T float_hypot(T a, T b)
     return fmin(fabs(a), fabs(b)) < longer * (T)7e-9 ? longer : hypot(a, b);
 }
 
+/* The same bits as a / b. A GPU divides a zero or a tiny float by a routine that is many times as
+ * slow, and a softmax has many of those. So this divides a scaled numerator instead. */
+INLINE float float_divide(float a, float b)
+{
+    const float TINY = 0x1p-100f, SCALE = 0x1p100f, HALF_STEP = 0x1p-50f;
+    if (!(fabsf(a) < TINY) || !(fabsf(b) > 0x1p-40f && fabsf(b) < 0x1p40f))
+        return a / b;
+    float top = a == 0 ? 1 : a * SCALE, q = top / b, rest = fmaf(-q, b, top);
+    /* If q lies halfway between two subnormal results, the remainder says which is nearer. */
+    if (rest != 0 && fabsf(q - q * TINY * SCALE) == HALF_STEP)
+        q = copysignf(q + ((rest < 0) == (b < 0) ? HALF_STEP : -HALF_STEP), q);
+    return a == 0 ? a * b : q * TINY;
+}
+INLINE double float_divide(double a, double b)
+{
+    return a / b;
+}
+
 /* These compile to a lot of code, so they are not inlined. */
 template <class T> __device__ __noinline__ T any_power(T a, T b)
 {

@@ -30,7 +30,7 @@ typedef enum {
     X(add, "+", 2, SAME, "$1 + $2", "U($1) + U($2)")                                               \
     X(subtract, "-", 2, NUMBER, "$1 - $2", "U($1) - U($2)")                                        \
     X(multiply, "*", 2, SAME, "$1 * $2", "U($1) * U($2)")                                          \
-    X(divide, "/", 2, QUOTIENT, "$1 / $2", NULL)                                                   \
+    X(divide, "/", 2, QUOTIENT, "float_divide($1, $2)", NULL)                                      \
     X(floor_divide, NULL, 2, NO_BOOL, "float_quotient($1, $2)", "int_quotient($1, $2)")            \
     X(remainder, "%", 2, NO_BOOL, "float_remainder($1, $2)", "int_remainder($1, $2)")              \
     X(power, "**", 2, NO_BOOL, "float_power($1, $2)", "int_power($1, $2)")                         \

@@ -174,6 +174,20 @@ def test_inputs_are_only_read_and_nothing_else_is_touched(cu):
     assert_array_equal(np.asarray(results[1]), a[::-1, ::2] + a[0, :4])
 
 
+def test_tiny_quotients_are_rounded_once(cu):
+    rng = np.random.default_rng(0)
+    size = 200_000
+    bits = rng.integers(0, 1 << rng.integers(1, 29, size)) | rng.integers(0, 2, size) << 31
+    a = bits.astype("uint32").view("float32")
+    b = (rng.uniform(-2, 2, size) * 2.0 ** rng.integers(-3, 4, size)).astype("float32")
+    b[::5] = rng.choice([2, -4, 1e-20, 3e20, 0, np.inf, 2**-39, 2**39], size // 5)
+    with np.errstate(all="ignore"):
+        expected = a / b
+    ours, is_number = np.array(cu.array(a) / cu.array(b)), ~np.isnan(expected)
+    assert_array_equal(ours.view("uint32")[is_number], expected.view("uint32")[is_number])
+    assert np.isnan(ours[~is_number]).all()
+
+
 def test_out_is_not_uploaded_and_its_gaps_survive(cu):
     _, x = ramp(cu, 64)
     x + x
