@@ -46,11 +46,11 @@ pk_status __wrap_run_alone(ops *o, draft *d, const op_node *n, run_progress *pro
 }
 
 /* Generates the source of every fused kernel, and starts no thread. */
-bool __wrap_kernel_table_count_use(kernel_table *table, const kernel_form *form)
+unsigned __wrap_kernel_table_count_use(kernel_table *table, const kernel_form *form)
 {
     const generated *unused;
     (void)kernel_table_build(table, form, "fused", &unused);
-    return false;
+    return 0;
 }
 
 static pk_status refuse_if(bool is_too_large, pk_value *made)

@@ -168,6 +168,21 @@ def test_a_loop_with_changing_numbers_and_sizes_compiles_few_kernels(cache_dir):
         assert cu.stats()["compiles"] <= 6  # 3 alone, 1 fused, and 2 parts if a pause splits it
 
 
+def test_a_loop_that_branches_at_random_still_fuses(ctx):
+    x = y = ctx.array(data(10))
+    choices = np.random.default_rng(0)
+
+    def fuses():
+        nonlocal y
+        before = ctx.stats()["launches"]
+        for is_first in choices.random(2000) < 0.5:
+            y = (y * 0.5 + x) * 0.5 + x if is_first else (y - x) * x * x - x
+        wait_for_compiles(ctx)
+        return ctx.stats()["launches"] - before < 2 * 2000
+
+    assert any(fuses() for _ in range(4))
+
+
 def test_work_starts_although_nothing_waits_for_it(cache_dir):
     with pk.Context(cache_dir=str(cache_dir)) as cu:
         y = cu.array(data(10)) * 2

@@ -173,10 +173,10 @@ static uint16_t add_input(builder *b, const op_node *n, const term *t, const uin
     return add_value(b, source, inner);
 }
 
-/* Gives the step of the last term. For a reduction, that is `slot`. */
+/* Gives the step of the last term. */
 static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
 {
-    uint16_t values[MAX_TERMS], inputs[MAX_INPUTS];
+    uint16_t values[MAX_TERMS], inputs[MAX_INPUTS], last = 0;
     uint64_t has_input = 0;
     b->draft->counts.members |= UINT64_C(1) << n->index;
     for (size_t i = 0; i < n->term_count && b->verdict == DRAFT_FITS; i++) {
@@ -194,8 +194,9 @@ static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
                 s.args[nth] = values[t->args[nth]];
             values[i] = add_step(b, s);
         }
+        last = values[i];
     }
-    return b->verdict == DRAFT_FITS ? values[n->term_count - 1] : 0;
+    return last;
 }
 
 static uint16_t add_loop(builder *b, const op_node *n, const uint8_t *outer)

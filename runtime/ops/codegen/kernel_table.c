@@ -18,7 +18,6 @@
 enum {
     BUCKETS = 256,
     COUNTERS = 1024,
-    USES_BEFORE_BUILD = 3,
     MAX_QUEUED = 32,
     MAX_BUILT_LATER = 2048 /* since they are never unloaded */
 };
@@ -113,7 +112,7 @@ static entry *entry_new(const kernel_form *form, const char *name)
     if (!e)
         return NULL;
     e->size = size;
-    e->name = memcpy(mempcpy(&e->form, form, size), name, strlen(name));
+    e->name = memcpy(mempcpy(&e->form, form, size), name, strlen(name) + 1);
     return e;
 }
 
@@ -178,16 +177,16 @@ pk_status kernel_table_build(kernel_table *table, const kernel_form *form, const
 
 /* ---- In the background ---- */
 
-bool kernel_table_count_use(kernel_table *table, const kernel_form *form)
+unsigned kernel_table_count_use(kernel_table *table, const kernel_form *form)
 {
     uint64_t hash = hash_of(form);
     if (find(table, form, hash))
-        return false;
+        return 0;
     uint32_t tag = (uint32_t)(hash >> 32), *uses = &table->counters[hash % COUNTERS].uses;
     if (table->counters[hash % COUNTERS].tag != tag)
         *uses = 0;
     table->counters[hash % COUNTERS].tag = tag;
-    return ++*uses >= USES_BEFORE_BUILD;
+    return ++*uses;
 }
 
 static void build_queued(void *data)

@@ -28,9 +28,9 @@ pk_status kernel_table_build(kernel_table *, const kernel_form *, const char *na
 /* Whether NVRTC is there. */
 bool kernel_table_can_compile(kernel_table *);
 
-/* Counts one more use of a form that is not ready. True if it has now repeated enough to be worth
+/* Counts one more use of a form that is not ready, and gives the count. That is 0 after
  * kernel_table_build_later(). Only one thread at a time may call these two. */
-bool kernel_table_count_use(kernel_table *, const kernel_form *);
+unsigned kernel_table_count_use(kernel_table *, const kernel_form *);
 
 /* Compiles on a thread of its own. If that fails, the kernel just never becomes ready. */
 void kernel_table_build_later(kernel_table *, const kernel_form *, const char *name);

@@ -204,7 +204,7 @@ static bool is_aligned(const draft *d, const plan *p, size_t slot, size_t width,
     int64_t steps = 0;
     for (size_t dimension = 0; dimension < d->form.rank; dimension++)
         steps |= p->axes[dimension] == axis ? 0 : stride_of(d, p, slot, dimension);
-    for (uint8_t loop = 0; loop < FORM_MAX_LOOPS; loop++)
+    for (size_t loop = 0; loop < FORM_MAX_LOOPS; loop++)
         steps |= loop == axis ? 0 : d->strides[slot][loop];
     const array *a = d->arrays[slot];
     size_t bytes = a ? width * a->element_size : 1;
@@ -261,10 +261,10 @@ static size_t width_of_map(const draft *d, const plan *p)
 static void describe_loops(const draft *d, const plan *p, size_t slot, slot_form *out)
 {
     const array *a = d->arrays[slot];
-    for (uint8_t loop = 0; loop < FORM_MAX_LOOPS; loop++) {
+    for (size_t loop = 0; loop < FORM_MAX_LOOPS; loop++) {
         out->loops |= (uint8_t)((d->strides[slot][loop] != 0) << loop);
         if (a && d->strides[slot][loop] == 1 &&
-            is_aligned(d, p, slot, PACK_BYTES / a->element_size, loop))
+            is_aligned(d, p, slot, PACK_BYTES / a->element_size, (uint8_t)loop))
             out->packed_loop = (uint8_t)(1U << loop);
     }
 }

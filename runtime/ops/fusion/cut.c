@@ -2,14 +2,20 @@
  *
  * A result that crosses the end of a batch must be stored, so a full window is cut where the fewest
  * bytes cross. That place is remembered, and later rounds of a loop are cut there too. So they need
- * the same kernels, however many rounds there are. */
+ * the same kernels, however many rounds there are. A loop that branches at random has no such
+ * place, and is cut into short batches, of which there are few kinds. */
 #include "ops/fusion/state.h"
 
 enum {
     MIN_BATCH = 8,
     MIN_BATCH_OF_TIGHT_LOOP = 48,
     /* Nearer the front, results of the last batch still cross, and those are not counted. */
-    FIRST_CANDIDATE = 24
+    FIRST_CANDIDATE = 24,
+    MIN_SHORT_BATCH = 4,
+    /* Batches are short after about 32 long kernels in a row that were never seen before. A long
+     * batch is tried again after 256 kernels that were. */
+    NOVELTY_STEP = 256,
+    IRREGULAR = 32 * NOVELTY_STEP
 };
 
 /* A loop of only a few element-wise operations, such as Horner's rule, shares a kernel among its
@@ -46,9 +52,11 @@ static size_t rank_as_end(const window *w, const op_node *n, size_t period)
     return n->is_new && !node_reduces(n) ? 2 : 1;
 }
 
-static size_t find_least_crossing(const window *w)
+/* Sets the bytes that would cross a cut after each of the first BATCH_SIZE nodes. */
+static void measure_crossings(const window *w, size_t *out)
 {
-    size_t last_reader[WINDOW_SIZE + BATCH_SIZE] = {0};
+    size_t last_reader[WINDOW_SIZE + BATCH_SIZE] = {0}, ends[COUNT_OF(last_reader)] = {0};
+    size_t crossing = 0;
     for (size_t i = 0; i < w->count; i++) {
         op_node *n = w->nodes[i];
         n->index = (uint8_t)i;
@@ -58,21 +66,52 @@ static size_t find_least_crossing(const window *w)
                 last_reader[producer->index] = i;
         }
     }
-    size_t period = find_period(w);
-    size_t best = BATCH_SIZE, least = SIZE_MAX, crossing = 0, ends[COUNT_OF(last_reader)] = {0};
-    for (size_t i = 0; i < BATCH_SIZE; i++) {
+    for (size_t i = 0; i < BATCH_SIZE && i < w->count; i++) {
         if (last_reader[i]) {
             crossing += node_result_bytes(w->nodes[i]);
             ends[last_reader[i]] += node_result_bytes(w->nodes[i]);
         }
-        crossing -= ends[i];
-        size_t cost = 3 * crossing + rank_as_end(w, w->nodes[i], period);
-        if (i + 1 >= FIRST_CANDIDATE && cost < least && may_end_at(w, i + 1)) {
-            best = i + 1;
+        out[i] = crossing -= ends[i];
+    }
+}
+
+static size_t find_least_crossing(const window *w)
+{
+    size_t crossings[BATCH_SIZE], best = BATCH_SIZE, least = SIZE_MAX, period = find_period(w);
+    measure_crossings(w, crossings);
+    for (size_t count = FIRST_CANDIDATE; count <= BATCH_SIZE; count++) {
+        size_t cost = 3 * crossings[count - 1] + rank_as_end(w, w->nodes[count - 1], period);
+        if (cost < least && may_end_at(w, count)) {
+            best = count;
             least = cost;
         }
     }
     return best;
+}
+
+static size_t find_short_batch(const window *w)
+{
+    size_t crossings[BATCH_SIZE] = {0}, best = MIN_SHORT_BATCH;
+    measure_crossings(w, crossings);
+    for (size_t count = best; count <= MIN_BATCH; count++)
+        best = crossings[count - 1] < crossings[best - 1] ? count : best;
+    return best;
+}
+
+static bool is_periodic(const window *w)
+{
+    size_t period = find_period(w), i = FIRST_CANDIDATE;
+    while (period && i + period < w->count && w->nodes[i]->site == w->nodes[i + period]->site)
+        i++;
+    return period && i + period == w->count;
+}
+
+void cut_note_kernel(window *w, node_set members, bool is_novel)
+{
+    if (!is_novel)
+        w->novelty -= w->novelty > 0;
+    else if (__builtin_popcountll(members) > MIN_BATCH && w->novelty < IRREGULAR)
+        w->novelty += NOVELTY_STEP;
 }
 
 /* Gives 0 if there is none. */
@@ -87,6 +126,8 @@ static size_t find_remembered(const window *w)
 
 size_t cut_choose(window *w)
 {
+    if (w->novelty >= IRREGULAR && w->count > BATCH_SIZE && !is_periodic(w))
+        return find_short_batch(w);
     size_t count = find_remembered(w);
     if (count || w->count <= BATCH_SIZE)
         return count ? count : w->count;

@@ -4,6 +4,8 @@
  * batch keep their forms all the same, so that no kernel is compiled for a passing state. */
 #include "ops/fusion/state.h"
 
+enum { USES_BEFORE_BUILD = 3 };
+
 /* The lock is free while this is in use. */
 typedef struct {
     window *window;
@@ -125,7 +127,10 @@ static pk_status find_kernel(execution *e, const generated **out)
     kernel_table *table = e->window->ops->table;
     const kernel_form *form = &e->draft->form;
     bool waits = e->window->sched->options->fusion == FUSION_EAGER;
-    if ((*out = kernel_table_find(table, form)) || (!waits && !kernel_table_count_use(table, form)))
+    *out = kernel_table_find(table, form);
+    unsigned uses = *out || waits ? 0 : kernel_table_count_use(table, form);
+    cut_note_kernel(e->window, e->draft->counts.members, uses == 1);
+    if (*out || (!waits && uses < USES_BEFORE_BUILD))
         return PK_OK;
     text name = {0};
     name_kernel(e->batch, e->draft->counts.members, &name);
@@ -271,7 +276,7 @@ pk_status batch_execute(window *w, batch *b)
     }
     sched_unlock(w->sched);
     pk_status status = launch_all(&e);
-    node_set all = 2 * set_of(b->count - 1) - 1;
+    node_set all = b->count < BATCH_SIZE ? set_of(b->count) - 1 : ~(node_set)0;
     sched_lock(w->sched);
     end_nodes_locked(&e, (status == PK_OK ? all : e.done) & ~e.freed);
     return status;

@@ -69,7 +69,9 @@ struct window {
     pthread_t runner;
     spares spare_nodes;
     bool may_wait; /* the options allow it */
-    draft draft;   /* the runner's */
+    /* These are the runner's. */
+    unsigned novelty; /* see cut.c */
+    draft draft;
 };
 
 /* The record is blank if the site is new, or has lost its place to another. */
@@ -109,6 +111,9 @@ pk_status drain_for_use(window *, buffer *, bool writes);
 
 /* How many of the window's nodes make the next batch. */
 size_t cut_choose(window *);
+
+/* Says whether the form of a fused kernel was seen for the first time. This one needs no lock. */
+void cut_note_kernel(window *, node_set members, bool is_novel);
 
 /* ---- analyse.c ---- */
 
