@@ -127,15 +127,17 @@ class Bench:
         def line(xp: Any, a: Any, b: Any, w: Any) -> Any:
             return xp.sum((a * a - b * b) * w)
 
-        cupy, (a, b, w) = self.cupy, self.theirs
-        theirs = cupy.fuse(lambda a, b, w: line(cupy, a, b, w))
+        def line_in_cupy(a: Any, b: Any, w: Any) -> Any:  # cupy.fuse names its kernel after this.
+            return line(self.cupy, a, b, w)
+
+        theirs, (a, b, w) = self.cupy.fuse(line_in_cupy), self.theirs
         with pk.Context(backend="cuda", fusion="eager") as context:
             ours = self.inputs(context, a.size)
             expected = ((a * a - b * b) * w).sum(dtype="float64")
             self.check(EXPRESSION, float(line(context, *ours)), expected, 1e-6)
             seconds, plain, fused = self.compare(
                 lambda: float(line(context, *ours)),
-                lambda: float(line(cupy, a, b, w)),
+                lambda: float(line_in_cupy(a, b, w)),
                 lambda: float(theirs(a, b, w)),
             )
         yield Row(EXPRESSION, seconds, "CuPy", plain, 3 * a.nbytes / seconds / self.copy_rate)
