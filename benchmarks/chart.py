@@ -79,7 +79,8 @@ def draw_panel(axes: Any, panel: Panel) -> None:
         times = [row["median"] for row in rows if row["contender"] in panel.baselines]
         has_baselines &= bool(times)
         unit = min(times, default=rows[0]["median"])
-        labels.append(f"{name}\n1 = {1000 * unit:.3g} ms")
+        time = f"{1e3 * unit:.3g} ms" if unit > 0.999e-3 else f"{1e6 * unit:.3g} µs"
+        labels.append(f"{name}\n1 = {time}")
         for index, row in enumerate(rows):
             x, speed = place + (index - (len(rows) - 1) / 2) * width, unit / row["median"]
             slow, fast = unit / row["upper_quartile"], unit / row["lower_quartile"]
