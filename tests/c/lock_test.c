@@ -96,7 +96,7 @@ static void a_debug_build_stops_at_a_mistake_with_the_lock(void **state)
     skip();
 #endif
     mistake mistakes[] = {{hide_an_unlock, "lock.unlocks"},
-                          {use_a_buffer_unlocked, "buffer_begin_use"},
+                          {use_a_buffer_unlocked, "buffer_begin_settled_use"},
                           {lock_twice, "lock.holder"}};
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         child_result child = child_run(make_mistake, &mistakes[i]);
