@@ -148,6 +148,14 @@ def test_a_first_round_compiles_no_more_than_without_fusion(cache_dir):
     assert compiles == {"off": (2, 0), "auto": (2, 0)}
 
 
+def test_a_first_round_needs_no_more_memory_than_without_fusion():
+    with pk.Context(memory_limit="5M") as cu:
+        u = cu.array(data(4 * LARGE))
+        u[1:-1] = ((u[2:] + u[:-2]) * 2 + 1) * 3 * 4 * 5 * 6
+        cu.synchronize()
+        assert cu.stats()["bytes_evicted"] == 0
+
+
 def test_a_loop_with_changing_numbers_and_sizes_compiles_few_kernels(cache_dir):
     a = data(3000)
     with pk.Context() as cu:

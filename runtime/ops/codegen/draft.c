@@ -163,7 +163,7 @@ static uint16_t add_input(builder *b, const op_node *n, const term *t, const uin
     const op_node *source = input->source;
     if (!input->pending)
         return add_number(b, n, t);
-    if (b->draft->is_alone || !source || source->is_stored)
+    if (b->draft->is_alone || !source)
         return add_load(b, n, &input->array, axes);
     uint8_t inner[FUSED_MAX_RANK] = {0};
     for (size_t dimension = 0; dimension < source->rank; dimension++) {

@@ -164,11 +164,22 @@ static void find_members(batch *b, size_t i)
     }
 }
 
-void batch_store(batch *b, node_set nodes)
+void batch_store(batch *b, node_set nodes, node_set among)
 {
     b->roots |= nodes;
     while (nodes)
         b->nodes[set_take_first(&nodes)]->is_stored = true;
+    while (among) {
+        size_t i = set_take_first(&among);
+        op_node *n = b->nodes[i];
+        b->members[i] = set_of(i);
+        for (operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
+            if (input->source && input->source->is_stored)
+                input->source = NULL;
+            else if (input->source)
+                b->members[i] |= b->members[input->source->index];
+        }
+    }
 }
 
 void batch_analyse(const window *w, batch *b)
@@ -178,7 +189,7 @@ void batch_analyse(const window *w, batch *b)
     find_roots(w, b, uses);
     for (size_t i = 0; i < b->count; i++)
         find_members(b, i);
-    batch_store(b, b->roots);
+    batch_store(b, b->roots, batch_all(b));
 }
 
 /* Storing a result costs a write and a read. Computing it again costs a read of its inputs. */
@@ -193,7 +204,7 @@ bool batch_is_cheap_to_repeat(const batch *b, size_t index)
     while (members) {
         const op_node *n = b->nodes[set_take_first(&members)];
         for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++) {
-            if (!input->pending || (input->source && !input->source->is_stored))
+            if (!input->pending || input->source)
                 continue;
             /* The views of a stencil read nearly the same bytes. */
             if (!last || !operand_overlaps(input, last))

@@ -98,7 +98,7 @@ static step_status prepare_write(window *w, batch *b, size_t writer)
     bool has_older = cost.result_bytes != 0;
     node_set exposed = find_exposed(b, writer, &cost);
     if (!exposure_prefers_snapshot(w, &cost)) {
-        batch_store(b, exposed);
+        batch_store(b, exposed, exposed ? batch_all(b) : 0);
         return has_older ? step_retry_after(
                                unstored_compute_readers(w, target->pending, target->array.range))
                          : PK_OK;

@@ -170,7 +170,7 @@ static void store_shared_values(execution *e)
         size_t i = set_take_first(&left);
         if (b->readers[i] & later & ~members && !batch_is_cheap_to_repeat(b, i) &&
             draft_add(e->draft, b->nodes[i], true) == DRAFT_FITS) {
-            batch_store(b, set_of(i));
+            batch_store(b, set_of(i), later);
             e->drafted |= set_of(i);
         }
     }
@@ -195,7 +195,7 @@ static node_set find_sources(const op_node *n)
 {
     node_set sources = 0;
     for (const operand *input = n->inputs; input < n->inputs + n->input_count; input++)
-        sources |= input->source && !input->source->is_stored ? set_of(input->source->index) : 0;
+        sources |= input->source ? set_of(input->source->index) : 0;
     return sources;
 }
 
@@ -251,7 +251,7 @@ static pk_status launch_all(execution *e)
             TRY(launch_draft(e));
         } else if ((sources = find_sources(n))) {
             /* It is too large for one kernel, or it writes what its sources read. */
-            batch_store(e->batch, sources);
+            batch_store(e->batch, sources, still_needed(e));
             e->waiting |= sources;
         } else {
             e->waiting &= ~set_of(first);
@@ -268,16 +268,9 @@ pk_status batch_execute(window *w, batch *b)
     /* An unstored result needs the nodes that it is computed from. */
     for (node_set left = b->held & ~b->roots; left;)
         b->held |= b->members[set_take_first(&left)] & ~b->roots;
-    /* No source may be left to point at a node that is freed. */
-    for (size_t i = 0; i < b->count; i++) {
-        op_node *n = b->nodes[i];
-        for (operand *input = n->inputs; input < n->inputs + n->input_count; input++)
-            input->source = input->source && !input->source->is_stored ? input->source : NULL;
-    }
     sched_unlock(w->sched);
     pk_status status = launch_all(&e);
-    node_set all = b->count < BATCH_SIZE ? set_of(b->count) - 1 : ~(node_set)0;
     sched_lock(w->sched);
-    end_nodes_locked(&e, (status == PK_OK ? all : e.done) & ~e.freed);
+    end_nodes_locked(&e, (status == PK_OK ? batch_all(b) : e.done) & ~e.freed);
     return status;
 }

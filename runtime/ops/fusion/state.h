@@ -43,6 +43,11 @@ typedef struct {
     node_set overwrites[BATCH_SIZE]; /* the later writers that change what those members read */
 } batch;
 
+static inline node_set batch_all(const batch *b)
+{
+    return b->count < BATCH_SIZE ? set_of(b->count) - 1 : ~(node_set)0;
+}
+
 /* What the window has learned about one place in a loop. */
 typedef struct {
     uint32_t site;
@@ -120,8 +125,9 @@ void cut_note_kernel(window *, node_set members, bool is_novel);
 /* Fills in a batch whose `nodes` are set. It links each input to its source. */
 void batch_analyse(const window *, batch *);
 
-/* Makes these nodes roots. */
-void batch_store(batch *, node_set);
+/* Makes these nodes roots. The nodes in `among`, which includes their own members, then load those
+ * results, and keep no pointer to their nodes. */
+void batch_store(batch *, node_set, node_set among);
 
 /* Whether a later kernel should compute this unstored node again, and not load it. */
 bool batch_is_cheap_to_repeat(const batch *, size_t index);
