@@ -4,6 +4,7 @@
  * route depends only on shapes, types and layouts, so every run gives the same bits. */
 #include "array/view.h"
 #include "ops/arguments.h"
+#include "ops/codegen/kernel_table.h"
 #include "ops/evaluate.h"
 #include "ops/gemm.h"
 #include "ops/matmul/tiles.h"
@@ -175,7 +176,8 @@ static pk_status prefers_tiles(const product *p, const tiling *t, bool *out)
     if (on_cpu && choice != MATMUL_KERNEL)
         TRY(gemm_prepare(p->ops, p->type, &work, &has_library));
     *out = choice == MATMUL_KERNEL || !has_library ||
-           (choice == MATMUL_AUTO && !on_cpu && tiling_beats_library(t));
+           (choice == MATMUL_AUTO && !on_cpu && tiling_beats_library(t) &&
+            kernel_table_can_compile(p->ops->table));
     return PK_OK;
 }
 
