@@ -52,7 +52,7 @@ enum { THREAD_BYTES = 16, BLOCK_THREADS = 256 };
     "    add.u64 %at, %at, 1;\n"                                                                   \
     "    bra BYTES;\n"                                                                             \
     "}\n"                                                                                          \
-    ".visible .entry polykern_copy(.param .u64 to, .param .u64 size, .param .u64 from) {\n"        \
+    ".visible .entry polykern_move(.param .u64 to, .param .u64 size, .param .u64 from) {\n"        \
     "    .reg .pred %ragged, %odd, %done;\n"                                                       \
     "    .reg .b32 %block, %thread, %w<4>;\n"                                                      \
     "    .reg .b64 %to, %from, %at, %left, %low;\n"                                                \

@@ -39,7 +39,7 @@ pk_status cuda_prepare_fills(backend *base)
     if (!self->fills)
         STEP(call, module_load, &self->fills,
              base->info.has_dependent_launch ? waiting_fill_ptx : fill_ptx, 0, NULL, NULL);
-    const char *names[] = {"polykern_write", "polykern_zero", "polykern_copy"};
+    const char *names[] = {"polykern_write", "polykern_zero", "polykern_move"};
     CUfunction *kernels[] = {&self->write_kernel, &self->zero_kernel, &self->copy_kernel};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         STEP(call, module_function, kernels[i], self->fills, names[i]);

@@ -91,7 +91,7 @@ static const struct kernel_row {
     {"mix_in_pairs", read_mix},
     {"polykern_write", read_fill},
     {"polykern_zero", read_fill},
-    {"polykern_copy", read_fill},
+    {"polykern_move", read_fill},
     {"crash", .fault = DRIVER_LAUNCH_FAILED},
     {"stray", .fault = DRIVER_ILLEGAL_ADDRESS},
     {"insist", .fault = DRIVER_ASSERT},
