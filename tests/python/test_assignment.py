@@ -114,6 +114,12 @@ def test_new_arrays_are_made_on_the_device(cu):
     assert_array_equal(x[:2], a[[1, 0]])
 
 
+def test_a_list_of_bfloat16_arrays_keeps_its_type(cu):
+    x = cu.array([1.5, 2], "bfloat16")
+    assert cu.array([x, x]).dtype == "bfloat16"
+    assert_array_equal(cu.array([x, x], "float32"), np.array([[1.5, 2]] * 2, "f"), strict=True)
+
+
 def test_data_on_the_host_needs_no_kernel(ctx):
     a = ramp(10, 10)
     x = ctx.array(a)
