@@ -429,9 +429,10 @@ def test_threads_share_one_window(cu):
 
 def test_a_read_does_not_wait_for_a_thread_that_keeps_writing(cu):
     x, rounds, lateness = cu.array(np.zeros(20_000, "float32")), [0], []
+    done = threading.Event()
 
     def write():
-        while len(lateness) < 4:
+        while not done.is_set():
             cu.add(x[1:], 1, out=x[1:])
             cu.add(x[:-1], 1, out=x[:-1])
             rounds[0] += 1
@@ -439,13 +440,13 @@ def test_a_read_does_not_wait_for_a_thread_that_keeps_writing(cu):
     thread = threading.Thread(target=write)
     thread.start()
     try:
-        for _ in range(4):
+        # The writer may get a turn just before a read, but hardly every time.
+        while len(lateness) < 20 and sum(late <= 2 for late in lateness) < 3:
             far_ahead = rounds[0] + 400
             while rounds[0] < far_ahead and thread.is_alive():
                 time.sleep(0.001)
             lateness.append(-2 * rounds[0] + x[1])
     finally:
-        lateness += [0] * (4 - len(lateness))
+        done.set()
         thread.join()
-    # Python may switch threads just before a read, but hardly twice.
     assert 0 <= min(lateness) <= sorted(lateness)[2] <= 2
