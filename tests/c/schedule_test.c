@@ -87,14 +87,23 @@ static void idle_streams_are_reused_unless_a_policy_forbids(void **state)
     assert_int_equal(streams_for_ten_separate_launches("new_stream_policy=always-new"), 10);
 }
 
-static void chain_stays_on_one_stream_with_few_events(void **state)
+static void expect_chain_on_one_stream(const char *option, int most_events)
 {
-    fixture *f = *state;
+    fixture *f = fixture_open((unruly_settings){0}, option, NULL);
     pk_value x = fixture_array(f, 8);
     for (int i = 0; i < 320; i++)
         fixture_launch(f, x, x, 1);
     assert_int_equal(fixture_stat(f, "streams"), 1);
-    assert_in_range(fixture_stat(f, "events"), 1, 11);
+    assert_in_range(fixture_stat(f, "events"), 1, most_events);
+    fixture_close(f);
+}
+
+static void chain_stays_on_one_stream_with_few_events(void **state)
+{
+    (void)state;
+    expect_chain_on_one_stream("replay=off", 11);
+    /* A graph may get an event too, and on a slow host it has as few as six tasks. */
+    expect_chain_on_one_stream(NULL, 11 + 320 / 6);
 }
 
 static void expect_backlog(const char *option, size_t most)
@@ -251,7 +260,7 @@ int main(void)
         cmocka_unit_test(readers_run_side_by_side_unless_a_policy_forbids),
         cmocka_unit_test(sync_execution_finishes_each_launch_on_one_stream),
         cmocka_unit_test(idle_streams_are_reused_unless_a_policy_forbids),
-        fixture_test(chain_stays_on_one_stream_with_few_events),
+        cmocka_unit_test(chain_stays_on_one_stream_with_few_events),
         cmocka_unit_test(host_that_outruns_the_device_is_slowed),
         cmocka_unit_test(host_that_outruns_the_device_with_unrelated_work_is_slowed),
         fixture_test(small_write_between_launches_does_not_wait),
