@@ -13,6 +13,14 @@ pk_status view_new(const array *base, const int64_t *shape, const int64_t *strid
  * BACKEND_ALIGNMENT. */
 bool view_is_aligned(const array *, size_t bytes);
 
+/* In elements, and 0 if the dimension is broadcast. The last dimension has `back` 1. */
+static inline int64_t view_stride(const array *a, size_t back)
+{
+    if (back > a->rank || a->shape[a->rank - back] == 1)
+        return 0;
+    return a->strides[a->rank - back] >> __builtin_ctzll(a->element_size);
+}
+
 /* Whether their ranges overlap, in one buffer or in memory that another library shares. */
 bool view_may_overlap(const array *, const array *);
 

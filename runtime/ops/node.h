@@ -6,6 +6,7 @@
 #define OPS_NODE_H
 
 #include "array/pending.h"
+#include "array/view.h"
 #include "core/spares.h"
 #include "ops/extents.h"
 
@@ -109,10 +110,7 @@ size_t operand_orphaned_bytes(const operand *);
 /* The distance in elements along one of the node's dimensions, by the rules of broadcasting. */
 static inline int64_t node_input_stride(const op_node *n, const array *a, size_t dimension)
 {
-    size_t back = n->rank - dimension;
-    if (back > a->rank || a->shape[a->rank - back] == 1)
-        return 0;
-    return a->strides[a->rank - back] >> __builtin_ctzll(a->element_size);
+    return view_stride(a, n->rank - dimension);
 }
 
 /* The same for the target, which may lack the dimensions that are reduced. */

@@ -107,21 +107,13 @@ static pk_status deliver(product *p, array *c, array *target)
 
 /* ---- In tiles ---- */
 
-/* In elements, and 0 if the dimension is broadcast. The last dimension has `back` 1. */
-static int64_t stride_of(const array *a, size_t back)
-{
-    if (back > a->rank || a->shape[a->rank - back] == 1)
-        return 0;
-    return a->strides[a->rank - back] >> __builtin_ctzll(a->element_size);
-}
-
 /* Merges the dimensions of the batch where their strides allow it. False if too many are left. */
 static bool describe_batch(const product *p, tiled_shape *s)
 {
     int64_t results = p->m * p->n;
     for (size_t back = 1, used = 0; back <= p->batch.rank; back++) {
         int64_t size = p->batch.sizes[p->batch.rank - back];
-        int64_t a = stride_of(p->a, back + 2), b = stride_of(p->b, back + 2);
+        int64_t a = view_stride(p->a, back + 2), b = view_stride(p->b, back + 2);
         if (size == 1)
             continue;
         if (!used || a != s->a.batch[used - 1] * s->batch[used - 1] ||
@@ -141,15 +133,15 @@ static bool describe_batch(const product *p, tiled_shape *s)
 /* `c` is contiguous, or NULL for a new array in C order. */
 static bool plan_tiles(const product *p, const array *c, tiling *out)
 {
-    tiled_shape s = {.a = {stride_of(p->a, 2), stride_of(p->a, 1)},
-                     .b = {stride_of(p->b, 1), stride_of(p->b, 2)},
+    tiled_shape s = {.a = {view_stride(p->a, 2), view_stride(p->a, 1)},
+                     .b = {view_stride(p->b, 1), view_stride(p->b, 2)},
                      .c = {p->m > 1 ? p->n : 0, p->n > 1},
                      (uint32_t)p->m,
                      (uint32_t)p->n,
                      (uint32_t)p->k,
                      {1, 1, 1}};
     if (p->b->rank == 1)
-        s.b = (tiled_strides){0, stride_of(p->b, 1)};
+        s.b = (tiled_strides){0, view_stride(p->b, 1)};
     if (c && !is_stored_by_rows(c))
         s.c = (tiled_strides){1, p->m};
     const bool aligned[] = {view_is_aligned(p->a, TILING_VECTOR_BYTES),
