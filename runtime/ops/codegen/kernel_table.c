@@ -124,7 +124,17 @@ static void publish(kernel_table *table, entry *e)
         continue;
 }
 
-static pk_status compile(kernel_table *table, const entry *e, program **out)
+pk_status generated_build(kernel_context *kernels, const unit_request *request, generated *out)
+{
+    program *loaded = NULL;
+    TRY(programs_compile(kernels, request, false, &loaded));
+    out->code = loaded->code;
+    for (size_t i = 0; i < request->kernel_count; i++)
+        TRY(program_find_function(kernels->scheduler, loaded, i, &out->functions[i]));
+    return PK_OK;
+}
+
+static pk_status build(kernel_table *table, entry *e)
 {
     /* Each operation rounds by itself, so fusing changes no result. */
     static const char *const flags[] = {"--fmad=false"};
@@ -143,22 +153,12 @@ static pk_status compile(kernel_table *table, const entry *e, program **out)
                             .options = flags,
                             .option_count = COUNT_OF(flags)};
     if (status == PK_OK)
-        status = programs_compile(table->kernels, &request, false, out);
+        status = generated_build(table->kernels, &request, &e->kernels);
     text_free(&first);
     text_free(&second);
     text_free(&source);
+    atomic_store(&e->is_ready, status == PK_OK);
     return status;
-}
-
-static pk_status build(kernel_table *table, entry *e)
-{
-    program *loaded = NULL;
-    TRY(compile(table, e, &loaded));
-    e->kernels.code = loaded->code;
-    for (size_t i = 0; i < 1U + form_reduces(&e->form); i++)
-        TRY(program_find_function(table->kernels->scheduler, loaded, i, &e->kernels.functions[i]));
-    atomic_store(&e->is_ready, true);
-    return PK_OK;
 }
 
 pk_status kernel_table_build(kernel_table *table, const kernel_form *form, const char *name,

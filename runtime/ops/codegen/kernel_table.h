@@ -7,11 +7,14 @@
 
 typedef struct kernel_table kernel_table;
 
-/* The second function merges a reduction's parts. It lives as long as the table. */
+/* The second function merges the parts of a sum. Both live as long as the context. */
 typedef struct {
     const unit *code;
     program_function *functions[2];
 } generated;
+
+/* Compiles a request for one or two kernels, and finds their functions. */
+pk_status generated_build(kernel_context *, const unit_request *, generated *out);
 
 /* kernel_table_close() follows sched_close(). The last two accept NULL. */
 pk_status kernel_table_open(kernel_context *, kernel_table **out);

@@ -6,6 +6,7 @@
 
 #include "core/element.h"
 #include "kernel/packer.h"
+#include "ops/codegen/kernel_table.h"
 
 #include "matmul_texts.inc"
 
@@ -15,8 +16,7 @@ enum { WARP_BITS = 5, MERGE_THREADS = 256 };
 struct tile_kernel {
     tile_kernel *next;
     tile_class class;
-    const unit *code;
-    program_function *functions[KERNEL_COUNT];
+    generated built;
 };
 
 static pk_status build(ops *o, tile_kernel *kernel)
@@ -37,16 +37,11 @@ static pk_status build(ops *o, tile_kernel *kernel)
                             .kernel_count = KERNEL_COUNT,
                             .options = &flag,
                             .option_count = 1};
-    program *loaded = NULL;
     pk_status status = text_status(&source);
     if (status == PK_OK)
-        status = programs_compile(o->kernels, &request, false, &loaded);
+        status = generated_build(o->kernels, &request, &kernel->built);
     text_free(&source);
-    TRY(status);
-    kernel->code = loaded->code;
-    for (size_t i = 0; i < KERNEL_COUNT; i++)
-        TRY(program_find_function(o->kernels->scheduler, loaded, i, &kernel->functions[i]));
-    return PK_OK;
+    return status;
 }
 
 /* Two threads may add the same class at once, which is harmless. */
@@ -102,7 +97,8 @@ static pk_status launch(ops *o, const tile_kernel *kernel, int which, const tili
                         const backend_launch *shape, array *const *arrays, size_t count)
 {
     packer packed;
-    TRY(packer_begin(&packed, &kernel->code->kernels[which], kernel->functions[which], shape));
+    TRY(packer_begin(&packed, &kernel->built.code->kernels[which], kernel->built.functions[which],
+                     shape));
     memcpy(packer_argument(&packed, 0), &t->geometry, sizeof t->geometry);
     for (size_t i = 0; i < count; i++) {
         if (arrays[i])
