@@ -97,6 +97,9 @@ static inline void site_store(window *w, site_record record)
 void node_count_uses(const op_node *);
 void node_uncount_uses(const op_node *);
 
+/* Runs a node that is in no batch, and frees it. See run_progress for `is_pending`. May unlock. */
+pk_status node_run_now(window *, op_node *, bool is_pending);
+
 /* ---- drain.c ---- */
 
 /* Makes this thread the runner. runner_end() may unlock, if the context is closed. */

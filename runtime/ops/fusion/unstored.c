@@ -201,12 +201,7 @@ static pk_status copy_bytes(window *w, buffer *from, byte_range range, pk_value 
     op_node *n = NULL;
     TRY(expression_resolve(&e, &input));
     TRY(node_new(&w->spare_nodes, &request, &n));
-    sched_unlock(w->sched);
-    draft_alone(&w->draft, n);
-    status = run_alone(w->ops, &w->draft, n, &(run_progress){.is_pending = true});
-    sched_lock(w->sched);
-    node_free(&w->spare_nodes, n);
-    return status;
+    return node_run_now(w, n, true);
 }
 
 /* Whoever is about to write the old buffer keeps it alive. */

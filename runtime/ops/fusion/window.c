@@ -190,14 +190,14 @@ static void append(window *w, op_node *n)
         alarm_set(w->alarm);
 }
 
-/* Frees the lock meanwhile. */
-static __attribute__((noinline)) pk_status run_now(window *w, const op_node *n)
+__attribute__((noinline)) pk_status node_run_now(window *w, op_node *n, bool is_pending)
 {
     draft d;
     sched_unlock(w->sched);
     draft_alone(&d, n);
-    pk_status status = run_alone(w->ops, &d, n, &(run_progress){0});
+    pk_status status = run_alone(w->ops, &d, n, &(run_progress){.is_pending = is_pending});
     sched_lock(w->sched);
+    node_free(&w->spare_nodes, n);
     return status;
 }
 
@@ -213,9 +213,7 @@ static pk_status submit(window *w, const node_request *request, bool is_allowed)
         append(w, n);
         return PK_OK;
     }
-    pk_status status = run_now(w, n);
-    node_free(&w->spare_nodes, n);
-    return status;
+    return node_run_now(w, n, false);
 }
 
 pk_status window_submit(window *w, const node_request *request)
