@@ -109,16 +109,49 @@ in_child(lambda: print(DeviceArray("int", 2).tolist(), pk._default.context().bac
     assert lines_of(source, env) == [f"[0, 0] {env['POLYKERN_BACKEND'].replace('auto', 'cuda')}"]
 
 
-def test_a_child_can_compile_although_its_parent_did_so_in_the_background(lines_of):
+CHAIN = """
+import glob
+
+def chain(context):
+    x = context.sin(context.arange(3))
+    return context.sin(context.sin(x)).tolist()
+
+def start_a_background_compile():
+    chain(pk)
+    compiles = pk.stats()["compiles"]
+    while not (stats := pk.stats())["compiling"] and stats["compiles"] == compiles:
+        chain(pk)
+    claims = os.environ["POLYKERN_CACHE_DIR"] + "/*.pklock"
+    while pk.stats()["compiling"] and not glob.glob(claims):
+        pass
+"""
+
+
+@pytest.mark.parametrize("must_load_nvrtc", [False, True])
+def test_a_child_can_compile_although_its_parent_did_so_in_the_background(
+    lines_of, must_load_nvrtc
+):
+    if must_load_nvrtc:  # Then the cache has every kernel but the fused one.
+        lines_of(CHAIN + "chain(pk)", {"POLYKERN_BACKEND": "cpu"})
     source = """
 import time
-x = pk.sin(pk.arange(3))
-while not pk.stats()["compiling"]:
-    pk.sin(pk.sin(x)).tolist()
-time.sleep(0.02)
+start_a_background_compile()
+time.sleep(0.002)
 in_child(lambda: print(pk.arange(2, dtype="int8").tolist()))
 """
-    assert lines_of(source, {"POLYKERN_BACKEND": "cpu"}) == ["[0, 1]"]
+    assert lines_of(CHAIN + source, {"POLYKERN_BACKEND": "cpu"}) == ["[0, 1]"]
+
+
+def test_a_daemon_does_not_wait_for_the_background_compile_of_its_parent(lines_of):
+    source = """
+import signal
+start_a_background_compile()
+if os.fork():
+    os._exit(0)
+signal.alarm(60)  # The cache would wait two minutes for the parent's claim.
+print(chain(pk.Context(fusion="eager"))[0])
+"""
+    assert lines_of(CHAIN + source, {"POLYKERN_BACKEND": "cpu"}) == ["0.0"]
 
 
 def test_a_child_of_a_cpu_parent_starts_afresh(lines_of, tmp_path):

@@ -205,7 +205,9 @@ def test_a_process_can_end_while_it_compiles(run_python, cache_dir):
     source = """if True:
         import polykern as pk
         x = pk.arange(10)
-        while not pk.stats()["compiling"]:
+        (x * 2 + 1).tolist()
+        compiles = pk.stats()["compiles"]
+        while not (stats := pk.stats())["compiling"] and stats["compiles"] == compiles:
             (x * 2 + 1).tolist()
         y = pk.sin(x) + 1
     """

@@ -28,7 +28,7 @@ static void unlock_list(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void survive_fork(void)
+__attribute__((constructor)) static void survive_fork(void)
 {
     pthread_atfork(lock_list, unlock_list, unlock_list);
 }
@@ -63,8 +63,6 @@ static file_copy *find_or_add(image_bytes contents)
 
 pk_status file_copy_of(image_bytes contents, pk_value *out)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, survive_fork);
     lock_list();
     file_copy *copy = find_or_add(contents);
     unlock_list();

@@ -11,7 +11,6 @@
 #include "compile/nvrtc/standard_headers.h"
 #include "compile/nvrtc/toolkit.h"
 #include "compile/source_limits.h"
-#include "core/hooks.h"
 #include "core/os/process_lock.h"
 #include "core/value.h"
 
@@ -329,7 +328,7 @@ static pk_status create_program(const nvrtc_request *request, target goal, nvrtc
     return status;
 }
 
-static pk_status compile_program(const nvrtc_request *request, target goal, nvrtc_output *out)
+static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output *out)
 {
     TRY(nvrtc_use_begin());
     nvrtcProgram program;
@@ -348,17 +347,6 @@ static pk_status compile_program(const nvrtc_request *request, target goal, nvrt
         nvrtc.api.destroy(&program);
         nvrtc_use_end();
     }
-    return status;
-}
-
-static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output *out)
-{
-    /* A program cannot know when polykern's own threads compile, and so cannot avoid forking then.
-     */
-    bool delays_fork = hooks_are_muted() && nvrtc_delay_fork();
-    pk_status status = compile_program(request, goal, out);
-    if (delays_fork)
-        nvrtc_allow_fork();
     return status;
 }
 

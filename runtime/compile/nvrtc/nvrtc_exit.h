@@ -14,10 +14,6 @@
 pk_status nvrtc_use_begin(void);
 void nvrtc_use_end(void);
 
-/* Between these, fork() waits for a few seconds at most. Call the second if the first gave true. */
-bool nvrtc_delay_fork(void);
-void nvrtc_allow_fork(void);
-
 bool nvrtc_exit_has_begun(void);
 
 /* Call once, with dlopen's handle, before the nvrtc_use_end() that follows the loading. */

@@ -6,6 +6,7 @@
 #include "compile/nvrtc/nvrtc.h"
 #include "core/hooks.h"
 #include "core/os/clock.h"
+#include "core/os/fork_delay.h"
 #include "ops/codegen/generate.h"
 #include "schedule/replay/alarm.h"
 
@@ -54,6 +55,7 @@ pk_status kernel_table_open(kernel_context *kernels, kernel_table **out)
         return error_no_memory();
     table->kernels = kernels;
     table->queue_end = &table->queue;
+    fork_delay_prepare();
     return PK_OK;
 }
 
@@ -138,6 +140,8 @@ static pk_status build(kernel_table *table, entry *e)
 {
     /* Each operation rounds by itself, so fusing changes no result. */
     static const char *const flags[] = {"--fmad=false"};
+    /* A child of fork() would inherit NVRTC half loaded or in use, or the cache's claim. */
+    bool delays_fork = hooks_are_muted() && fork_delay_begin();
     text first = {0}, second = {0}, source = {0};
     text_format(&first, "polykern_%s", e->name);
     text_format(&second, "polykern_%s_merge", e->name);
@@ -158,6 +162,8 @@ static pk_status build(kernel_table *table, entry *e)
     text_free(&second);
     text_free(&source);
     atomic_store(&e->is_ready, status == PK_OK);
+    if (delays_fork)
+        fork_delay_end();
     return status;
 }
 

@@ -21,7 +21,6 @@ struct jit_code {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 
 #ifdef POLYKERN_STATIC_TCC
 /* The linker redirects every use of these libc variables here, including polykern's own uses.
@@ -84,7 +83,7 @@ static void drop_lock(void)
 }
 
 /* Hold the lock across fork(). Otherwise the child could inherit it locked by another thread. */
-static void prepare(void)
+__attribute__((constructor)) static void survive_fork(void)
 {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
@@ -175,7 +174,6 @@ pk_status jit_compile(const char *source, const jit_symbol *symbols, size_t coun
     jit_code *code = *out = calloc(1, sizeof *code);
     if (!code)
         return error_no_memory();
-    pthread_once(&prepared, prepare);
     /* Use a thread with a large stack, because libtcc recurses as deeply as the source nests. */
     build_job job = {code, source, symbols, count};
     pthread_t thread;
