@@ -5,30 +5,15 @@
 #include "array/holders.h"
 #include "array/memory/evict.h"
 #include "core/hooks.h"
+#include "core/linked_list.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void list_add(buffer **list, buffer *b)
-{
-    b->link = list;
-    b->next = *list;
-    if (b->next)
-        b->next->link = &b->next;
-    *list = b;
-}
-
-static void list_remove(buffer *b)
-{
-    *b->link = b->next;
-    if (b->next)
-        b->next->link = b->link;
-}
-
 void buffer_move_to(buffer *b, buffer **list)
 {
-    list_remove(b);
-    list_add(list, b);
+    LINKED_LIST_REMOVE(b);
+    LINKED_LIST_ADD(list, b);
 }
 
 /* ---- Memory ---- */
@@ -89,7 +74,7 @@ void buffer_release_memory(buffer *b)
     atomic_store_explicit(&b->is_freed, true, memory_order_release);
     b->windows = (host_windows){0};
     escape_forget(b);
-    list_remove(b);
+    LINKED_LIST_REMOVE(b);
     if (b->host)
         b->host->resource.subject = NULL;
     pool_release(&b->arrays->host, b->host);
@@ -277,7 +262,7 @@ static pk_status create(array_context *arrays, size_t size, backend_ptr adopted,
     arrays->created_bytes += size;
     b->size = size;
     b->subject.number = ++arrays->subject_count;
-    list_add(&arrays->private_buffers, b);
+    LINKED_LIST_ADD(&arrays->private_buffers, b);
     *out = b;
     return PK_OK;
 }

@@ -1,4 +1,4 @@
-/* nvrtc_exit.h: lets the process exit or fork while other threads use NVRTC. */
+/* nvrtc_exit.h: lets the process exit while other threads use NVRTC. */
 #ifndef COMPILE_NVRTC_NVRTC_EXIT_H
 #define COMPILE_NVRTC_NVRTC_EXIT_H
 

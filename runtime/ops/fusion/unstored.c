@@ -3,35 +3,20 @@
  * Such a result's buffer owns its node. The node's inputs are on their buffers' lists of readers,
  * so that a write finds them first. Invariant: the nodes that an unstored result is computed from
  * came from one batch, and so fit in one again. */
+#include "core/linked_list.h"
 #include "ops/fusion/state.h"
 
 #include <string.h>
 
-static void list_add(operand **list, operand *o)
-{
-    o->link = list;
-    o->next = *list;
-    if (o->next)
-        o->next->link = &o->next;
-    *list = o;
-}
-
-static void list_remove(operand *o)
-{
-    *o->link = o->next;
-    if (o->next)
-        o->next->link = o->link;
-}
-
 static void link_reader(operand *input)
 {
-    list_add(&input->pending->readers, input);
+    LINKED_LIST_ADD(&input->pending->readers, input);
     input->pending->reader_count++;
 }
 
 static void unlink_reader(operand *input)
 {
-    list_remove(input);
+    LINKED_LIST_REMOVE(input);
     input->pending->reader_count--;
 }
 
@@ -43,7 +28,7 @@ void unstored_keep(window *w, op_node *n)
             link_reader(input);
     }
     n->target.owner = n;
-    list_add(w->unstored_end, &n->target);
+    LINKED_LIST_ADD(w->unstored_end, &n->target);
     w->unstored_end = &n->target.next;
     n->is_unstored = true;
     n->kept_bytes = 0;
@@ -62,7 +47,7 @@ static void unlink_node(window *w, op_node *n)
     }
     if (!n->target.next)
         w->unstored_end = n->target.link;
-    list_remove(&n->target);
+    LINKED_LIST_REMOVE(&n->target);
     w->unstored_count--;
 }
 
