@@ -1,8 +1,7 @@
 # Builds FOLDER/NAME.cuh into the library, as the array NAME_text in a file that `user` includes.
-# Further arguments name more headers.
 include(Embed)
 function(embed_cuda_headers folder generated user)
-    file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cuh ${ARGN})
+    file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cuh)
     set(arrays "")
     foreach(header IN LISTS headers)
         get_filename_component(name ${header} NAME_WE)
@@ -15,4 +14,4 @@ endfunction()
 
 embed_cuda_headers(runtime/compile/nvrtc/headers standard_header_texts.inc runtime/compile/nvrtc/standard_headers.c)
 embed_cuda_headers(runtime/ops operation_texts.inc runtime/ops/codegen/generate.c)
-embed_cuda_headers(runtime/ops/matmul matmul_texts.inc runtime/ops/matmul/tiles.c runtime/ops/types.cuh)
+embed_cuda_headers(runtime/ops/matmul matmul_texts.inc runtime/ops/matmul/tiles.c)

@@ -149,6 +149,11 @@ PK_API pk_status pk_list(const pk_value *items, size_t count, pk_value *out);
 PK_API pk_status pk_record(const char *const *names, const pk_value *values, size_t count,
                            pk_value *out);
 
+/* A function with several results gives them as a list that is marked as a tuple. For such a list
+ * this returns the names of its items, separated by spaces, or "" if they have none. pk_member()
+ * finds an item by its name. For any other value it returns NULL. The text is static. */
+PK_API const char *pk_tuple_fields(pk_value value);
+
 /* ---- The protocol: all that a binding needs to reach every builtin ---- */
 
 /* Keyword arguments travel as a trailing record. A callee that has no keywords

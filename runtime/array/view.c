@@ -6,11 +6,12 @@
 
 #include <string.h>
 
-pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides, size_t rank,
-                   pk_value *out)
+pk_status view_at(const array *base, int64_t offset, const int64_t *shape, const int64_t *strides,
+                  size_t rank, pk_value *out)
 {
     layout view;
     layout_of_array(base, &view);
+    view.offset += (size_t)offset;
     view.order = PK_ORDER_C;
     view.rank = rank;
     memcpy(view.shape, shape, rank * sizeof *shape);

@@ -4,10 +4,16 @@
 
 #include "array/array.h"
 
-/* Another view that starts at the same element, with the order C. It must lie inside `base`'s
- * range. */
-pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides, size_t rank,
-                   pk_value *out);
+/* Another view that starts `offset` bytes after `base`, with the order C. It must lie inside
+ * `base`'s range. */
+pk_status view_at(const array *base, int64_t offset, const int64_t *shape, const int64_t *strides,
+                  size_t rank, pk_value *out);
+
+static inline pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides,
+                                 size_t rank, pk_value *out)
+{
+    return view_at(base, 0, shape, strides, rank, out);
+}
 
 /* Whether the first element's device address is a multiple of `bytes`, a power of two up to
  * BACKEND_ALIGNMENT. */

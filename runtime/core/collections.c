@@ -134,7 +134,8 @@ typedef struct container {
     pk_object base;
     struct container *next_to_free;
     size_t count, stored;
-    bool holds_rank_0; /* at any depth */
+    bool holds_rank_0;  /* at any depth */
+    const char *fields; /* see pk_tuple_fields() */
     pk_value items[];
 } container;
 
@@ -218,6 +219,7 @@ pk_status value_map_items(pk_value value, pk_status (*replace)(pk_value *item), 
     const container *c = (container *)value.as.object;
     TRY(container_new(c->base.class, value.tag, c->count, out));
     container *copy = (container *)out->as.object;
+    copy->fields = c->fields;
     pk_status status = PK_OK;
     for (size_t i = 0; status == PK_OK && i < c->stored; i++) {
         copy->items[i] = pk_retain(c->items[i]);
@@ -246,8 +248,21 @@ static pk_status list_describe(pk_object *object, text *out)
     return container_describe((container *)object, "[]", out);
 }
 
+static pk_status list_member(pk_object *object, const char *name, pk_value *out)
+{
+    const char *field = ((container *)object)->fields;
+    for (int64_t i = 0; field && *field; i++, field += *field == ' ') {
+        size_t length = strcspn(field, " ");
+        if (strncmp(field, name, length) == 0 && !name[length])
+            return list_get(object, i, out);
+        field += length;
+    }
+    return value_no_member(object, name);
+}
+
 static const object_class list_class = {.name = "list",
                                         .destroy = container_destroy,
+                                        .member = list_member,
                                         .length = list_length,
                                         .get = list_get,
                                         .describe = list_describe};
@@ -269,6 +284,16 @@ pk_status pk_list(const pk_value *items, size_t count, pk_value *out)
         value_finish_container(list);
     *out = list;
     return status;
+}
+
+void value_make_tuple(pk_value list, const char *fields)
+{
+    ((container *)list.as.object)->fields = fields;
+}
+
+const char *pk_tuple_fields(pk_value value)
+{
+    return value.tag == PK_LIST ? ((container *)value.as.object)->fields : NULL;
 }
 
 pk_status value_string_list(const char *const *strings, size_t count, pk_value *out)

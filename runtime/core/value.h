@@ -154,6 +154,9 @@ pk_status value_from_text(text *t, pk_value *out);
 pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
 void value_finish_container(pk_value);
 
+/* Marks a list that is not shared yet: see pk_tuple_fields(). `fields` is static. */
+void value_make_tuple(pk_value list, const char *fields);
+
 /* Whether it is an array of rank 0, or a list or record with one at any depth. */
 bool value_holds_rank_0(pk_value);
 

@@ -24,8 +24,8 @@ struct builtin_def {
 
 /* The tables of the members of the root namespace, CU. The list ends with NULL. */
 extern const builtin_def *const root_tables[];
-/* Those tables: devices and the CUDA runtime's functions, the namespaces, and array operations. */
-extern const builtin_def runtime_table[], namespace_table[], operation_table[];
+/* Those tables: devices and the CUDA runtime's functions, and the namespaces. */
+extern const builtin_def runtime_table[], namespace_table[];
 /* The members of TOOLS. */
 extern const builtin_def tools_table[];
 

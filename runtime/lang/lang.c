@@ -3,7 +3,7 @@
  * Invariant: values in the scopes retain the context, which forms reference cycles. lang_close()
  * empties the scopes to break them. That also breaks the cycle of CU, which is its own member. */
 #include "lang/builtin.h"
-#include "lang/builtins/operation_table.h"
+#include "lang/builtins/array_functions.h"
 #include "lang/namespace.h"
 #include "parser/script.h"
 
@@ -17,7 +17,7 @@ static pk_status define_builtins(lang *l)
     pk_release(root);
     for (size_t i = 0; root_tables[i] && status == PK_OK; i++)
         status = builtin_define(l, root_tables[i], &l->root);
-    return status;
+    return status == PK_OK ? array_functions_define(l) : status;
 }
 
 pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *kernels,
@@ -38,7 +38,7 @@ pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *ker
         lang_destroy(l);
         return status;
     }
-    view_extend_members(arrays, operation_method, l);
+    view_extend_members(arrays, array_functions_method, l);
     view_extend_assignment(arrays, ops_assign, l->ops);
     *out = l;
     return PK_OK;

@@ -316,11 +316,10 @@ static const object_class fused_class = {
     .describe = fused_describe,
 };
 
-pk_status ops_fuse(ops *o, const pk_value *args, size_t count, pk_value *out)
+pk_status ops_fuse(ops *o, pk_value given, pk_value *out)
 {
-    (void)count;
     const char *string;
-    TRY(value_read_string(args[0], "the expression", &string));
+    TRY(value_read_string(given, "the expression", &string));
     fused *f = object_new_owned(&fused_class, sizeof *f, o->kernels->scheduler->owner);
     if (!f)
         return PK_ERR_MEMORY;

@@ -2,7 +2,7 @@
  * meaning.
  *
  * An operand is an array, a number, a boolean, or a host buffer or nested sequence, which is
- * copied. Keywords come as a last argument that is a record. Any thread may call these. */
+ * copied. functions/function.h has the functions that users call. Any thread may call these. */
 #ifndef OPS_OPS_H
 #define OPS_OPS_H
 
@@ -17,9 +17,6 @@ pk_status ops_open(kernel_context *, ops **out);
 void ops_close(ops *);
 void ops_destroy(ops *);
 
-/* An element-wise operation or a reduction: its operands, then `out` and the like. */
-pk_status ops_call(ops *, operation, const pk_value *args, size_t count, pk_value *out);
-
 /* The operation that a script's operator stands for, such as "<=", on one operand or two. */
 pk_status ops_operator(ops *, const char *symbol, const pk_value *operands, size_t count,
                        pk_value *out);
@@ -27,9 +24,7 @@ pk_status ops_operator(ops *, const char *symbol, const pk_value *operands, size
 /* A view_assigner, whose `user` is the ops. */
 pk_status ops_assign(void *user, pk_value target, pk_value source, bool *done);
 
-/* The builtins of these names. */
-typedef pk_status ops_function(ops *, const pk_value *args, size_t count, pk_value *out);
-ops_function ops_fuse, ops_astype, ops_copy, ops_fill, ops_arange, ops_uniform, ops_normal,
-    ops_transpose, ops_reshape, ops_dot, ops_matmul;
+/* The builtin `fuse`. */
+pk_status ops_fuse(ops *, pk_value given, pk_value *out);
 
 #endif

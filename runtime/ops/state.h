@@ -6,15 +6,15 @@
 #include "ops/ops.h"
 
 typedef struct gemm_library gemm_library;
-typedef struct tile_kernel tile_kernel;
+typedef struct template_kernel template_kernel;
 
 struct ops {
     kernel_context *kernels;
     array_context *arrays;
     struct kernel_table *table;
     struct window *window;
-    _Atomic(gemm_library *) gemm;        /* NULL until it is needed */
-    _Atomic(tile_kernel *) tile_kernels; /* entries are only ever added */
+    _Atomic(gemm_library *) gemm;           /* NULL until it is needed */
+    template_kernel *_Atomic templates[64]; /* a hash table; entries are only ever added */
 };
 
 #endif

@@ -25,7 +25,7 @@ typedef enum {
 /* Columns: the name, the operator's symbol, the number of operands, the type_rule, the CUDA for
  * floats, and the CUDA for integers and booleans (NULL if it is the same). In the CUDA, $1 to $3
  * are the operands, and U() makes a number unsigned, so that overflow wraps. Helpers are in
- * device.cuh. `add` must be the first row: lang/builtins/operation_table.c looks for it. */
+ * device.cuh. */
 #define ELEMENTWISE_OPERATIONS(X)                                                                  \
     X(add, "+", 2, SAME, "$1 + $2", "U($1) + U($2)")                                               \
     X(subtract, "-", 2, NUMBER, "$1 - $2", "U($1) - U($2)")                                        \

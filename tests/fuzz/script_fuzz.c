@@ -6,7 +6,7 @@
 
 #include "array/layout.h"
 #include "compile/cache/cache.h"
-#include "lang/builtins/operation_table.h"
+#include "lang/builtins/array_functions.h"
 #include "lang/builtins/string_tools.h"
 #include "lang/namespace.h"
 #include "ops/run.h"
@@ -88,10 +88,7 @@ static bool stays_inside(const char *name)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
             return true;
-    for (const builtin_def *row = operation_table; row->name; row++)
-        if (strcmp(name, row->name) == 0)
-            return true;
-    return false;
+    return function_find(NULL, name) != NULL;
 }
 
 static void remove_other_builtins(pk_context *context)

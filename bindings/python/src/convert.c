@@ -169,6 +169,8 @@ static PyObject *list_out(PyObject *context, pk_value list)
         return NULL;
     PyObject *items = convert_items(context, list, (pk_range){0, length, 1});
     Py_LeaveRecursiveCall();
+    if (items && pk_tuple_fields(list))
+        Py_SETREF(items, PyList_AsTuple(items));
     return items;
 }
 

@@ -1,5 +1,6 @@
 /* builtin_list.c: implements pk_builtins(). It reads the tables, so it needs no context. */
 #include "lang/builtin.h"
+#include "lang/builtins/array_functions.h"
 #include "parser/script.h"
 
 static void add_row(record_builder *list, const char *owner, const builtin_def *row)
@@ -16,6 +17,20 @@ static void add_row(record_builder *list, const char *owner, const builtin_def *
     text_free(&description);
 }
 
+static void add_function(record_builder *list, const function_def *f)
+{
+    text description = {0};
+    text_add(&description, f->row->function ? "<function " : "<namespace ");
+    if (f->row->function)
+        array_function_describe(f, 0, &description);
+    else
+        text_add(&description, f->name);
+    text_add(&description, ">");
+    list->failed |= description.failed;
+    record_add_string(list, f->name, text_string(&description));
+    text_free(&description);
+}
+
 pk_status pk_builtins(pk_value *out)
 {
     record_builder list = {0};
@@ -26,6 +41,11 @@ pk_status pk_builtins(pk_value *out)
             for (const builtin_def *member = row->members; member && member->name; member++)
                 add_row(&list, row->name, member);
         }
+    }
+    size_t count;
+    for (const function_def *f = function_list(&count); count--; f++) {
+        if (array_function_is_builtin(f))
+            add_function(&list, f);
     }
     return record_finish(&list, out);
 }

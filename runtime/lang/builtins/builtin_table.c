@@ -62,5 +62,4 @@ static const builtin_def builtin_table[] = {
     {NULL},
 };
 
-const builtin_def *const root_tables[] = {builtin_table, namespace_table, runtime_table,
-                                          operation_table, NULL};
+const builtin_def *const root_tables[] = {builtin_table, namespace_table, runtime_table, NULL};

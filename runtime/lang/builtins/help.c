@@ -1,6 +1,7 @@
 /* help.c: implements help(). It reads the builtin tables, so a new row needs no change here. */
 #include "lang/builtin.h"
 
+#include "lang/builtins/array_functions.h"
 #include "lang/console.h"
 #include "lang/namespace.h"
 #include "lang/suggest.h"
@@ -41,7 +42,14 @@ static pk_status add_members(pk_value owner, text *out)
             text_format(out, "%s%s%s", i ? ", " : "Members: ", spelling, i + 1 < count ? "" : "\n");
         } else if (spelling && scope_get(members, spelling, &member) == PK_OK) {
             const builtin_def *row = builtin_row(member);
-            text_format(out, "  %-22s %s\n", spelling, row ? row->help : value_kind(member));
+            const function_def *function = array_function_of(member);
+            text_format(out, "  %-22s ", spelling);
+            if (function)
+                function_describe_signature(function, 0, out);
+            text_format(out, "%s%s\n", function ? " " : "",
+                        function ? function->row->help
+                        : row    ? row->help
+                                 : value_kind(member));
             pk_release(member);
         }
         pk_release(name);
@@ -57,7 +65,10 @@ static pk_status add_help(pk_value topic, text *out)
         add_row(row, out);
         return PK_OK;
     }
-    TRY(value_describe(topic, out));
+    if (array_function_of(topic))
+        array_function_describe(array_function_of(topic), 0, out);
+    else
+        TRY(value_describe(topic, out));
     text_add(out, "\n");
     return add_members(topic, out);
 }

@@ -346,3 +346,8 @@ pk_status generate_source(const kernel_form *form, const char *const names[2], t
     }
     return text_status(out);
 }
+
+const char *generate_types_source(void)
+{
+    return (const char *)types_text;
+}

@@ -12,4 +12,7 @@
 /* `names` has the kernels' names. */
 pk_status generate_source(const kernel_form *, const char *const names[2], text *out);
 
+/* The text of types.cuh. */
+const char *generate_types_source(void);
+
 #endif

@@ -5,7 +5,7 @@
 #include "array/view.h"
 #include "ops/arguments.h"
 #include "ops/codegen/kernel_table.h"
-#include "ops/evaluate.h"
+#include "ops/functions/elementwise.h"
 #include "ops/gemm.h"
 #include "ops/matmul/tiles.h"
 
@@ -231,9 +231,9 @@ static pk_status reduce(product *p, array *c)
     for (size_t d = p->batch.rank + 2; d--; size *= p->a->shape[d])
         strides[d] = size;
     TRY(view_new(c, p->a->shape, strides, p->batch.rank + 2, hold(p)));
-    pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b), pk_int(-1),
-                       value_of(PK_ARRAY, last_held(p))};
-    return ops_call(p->ops, OP_dot, args, COUNT_OF(args), hold(p));
+    pk_value args[] = {array_value(p->a), array_value(p->b)};
+    evaluation job = {.inputs = args, .out = array_value(last_held(p)), .axis = pk_int(-1)};
+    return operation_apply(p->ops, OP_dot, NO_TYPE, job, hold(p));
 }
 
 /* ---- By a library ---- */
@@ -281,7 +281,9 @@ static pk_status call_library(product *p, array *c)
 
 static pk_status transpose(product *p, array **matrix)
 {
-    TRY(ops_transpose(p->ops, (pk_value[]){value_of(PK_ARRAY, *matrix)}, 1, hold(p)));
+    const array *m = *matrix;
+    TRY(view_new(m, (int64_t[]){m->shape[1], m->shape[0]},
+                 (int64_t[]){m->strides[1], m->strides[0]}, 2, hold(p)));
     *matrix = last_held(p);
     return PK_OK;
 }
@@ -328,9 +330,10 @@ static pk_status multiply_into(product *p, array *target)
 static pk_status multiply(product *p, pk_value into, pk_value *out)
 {
     TRY(find_shapes(p));
-    pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b), pk_nil(), into};
+    pk_value args[] = {value_of(PK_ARRAY, p->a), value_of(PK_ARRAY, p->b)};
     if (!p->result.rank)
-        return ops_call(p->ops, OP_dot, args, COUNT_OF(args), out);
+        return operation_apply(p->ops, OP_dot, NO_TYPE, (evaluation){.inputs = args, .out = into},
+                               out);
     TRY(evaluate_check_out(into, p->type, &p->result));
     *out = pk_retain(into);
     if (into.tag == PK_NIL)
@@ -362,23 +365,30 @@ static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
     return status;
 }
 
-pk_status ops_matmul(ops *o, const pk_value *args, size_t count, pk_value *out)
+static pk_value matmul(op_call *c, const pk_value *args)
 {
-    static const char *const names[] = {"a", "b", "out", NULL};
-    pk_value slots[COUNT_OF(names)];
-    TRY(arguments_bind(args, count, names, 2, slots));
-    return run(o, slots, false, out);
+    pk_value made = pk_nil();
+    return MAKE(c, made, run(c->ops, args, false, &made));
 }
 
-pk_status ops_dot(ops *o, const pk_value *args, size_t count, pk_value *out)
+static pk_value dot(op_call *c, const pk_value *args)
 {
-    static const char *const names[] = {"a", "b", "axis", "out", "keepdims", NULL};
-    pk_value slots[COUNT_OF(names)];
-    TRY(arguments_bind(args, count, names, 2, slots));
-    if (value_array(slots[2]) && value_array(slots[2])->rank) /* NumPy's third is `out`. */
-        return error_set(PK_ERR_TYPE, "the third argument is the axis: give 'out' by name");
-    if (slots[2].tag != PK_NIL || slots[4].tag != PK_NIL)
-        return ops_call(o, OP_dot, args, count, out);
-    slots[2] = slots[3];
-    return run(o, slots, true, out);
+    enum { A, B, AXIS, OUT, KEEPDIMS };
+    if (value_array(args[AXIS]) && value_array(args[AXIS])->rank) /* NumPy's third is `out`. */
+        return call_fail(c, PK_ERR_TYPE, "the third argument is the axis: give 'out' by name");
+    if (args[AXIS].tag != PK_NIL || args[KEEPDIMS].tag != PK_NIL)
+        return call_operation(
+            c, OP_dot, NO_TYPE,
+            (evaluation){.inputs = args,
+                         .out = args[OUT],
+                         .axis = args[AXIS],
+                         .keeps_dimensions = call_flag(c, args[KEEPDIMS], "keepdims")});
+    pk_value slots[] = {args[A], args[B], args[OUT]}, made = pk_nil();
+    return MAKE(c, made, run(c->ops, slots, true, &made));
 }
+
+const function_row product_functions[] = {
+    {"matmul|.matmul", "a, b, out=nil", "multiplies matrices", matmul},
+    {"dot|.dot", "a, b, axis=nil, out=nil, keepdims=nil", "sums products along an axis", dot},
+    {NULL},
+};

@@ -8,6 +8,4 @@
 /* c = a b, as they were described to tiling_make(). All have one type, and c overlaps neither. */
 pk_status tiles_multiply(ops *, const tiling *, array *a, array *b, array *c);
 
-void tiles_forget_kernels(ops *);
-
 #endif

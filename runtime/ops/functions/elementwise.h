@@ -1,0 +1,13 @@
+/* elementwise.h: runs one operation of table.h. */
+#ifndef OPS_FUNCTIONS_ELEMENTWISE_H
+#define OPS_FUNCTIONS_ELEMENTWISE_H
+
+#include "ops/evaluate.h"
+#include "ops/functions/call.h"
+
+/* The caller sets the inputs and the output in the evaluation. Unless `type` is NO_TYPE, the
+ * operands are cast to it, and so is the result. */
+pk_status operation_apply(ops *, operation, unsigned type, evaluation, pk_value *out);
+pk_value call_operation(op_call *, operation, unsigned type, evaluation);
+
+#endif
