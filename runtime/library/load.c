@@ -10,23 +10,31 @@
 #include <string.h>
 
 typedef struct {
-    const char *name, *wheel;
+    const char *name;
+    const char *package; /* a wheel if the library is CUDA's, and else a Debian package */
     toolkit_version versions[TOOLKIT_VERSIONS];
-    /* A dependency. It is opened first, so that the dynamic loader need not search for it. */
-    toolkit_version needs[TOOLKIT_VERSIONS];
+    /* A bit for each dependency. They are opened first, so that the loader need not search. */
+    unsigned needs;
 } library_def;
 
 // clang-format off
-#define CUBLAS_LT_FILES {{13, "libcublasLt.so.13"}, {12, "libcublasLt.so.12"}}
+#define CUDA_FILES(stem, in_13, in_12) {{13, stem ".so." #in_13}, {12, stem ".so." #in_12}}
+#define SYSTEM_FILES(stem, version) {{0, stem ".so." #version}, {0, stem ".so"}}
+#define NEEDS(name) (1U << LIBRARY_##name)
 
 static const library_def libraries[] = {
-    [LIBRARY_CUBLAS_LT] = {"cuBLASLt", "nvidia-cublas", CUBLAS_LT_FILES},
-    [LIBRARY_CUBLAS] = {"cuBLAS", "nvidia-cublas",
-                        {{13, "libcublas.so.13"}, {12, "libcublas.so.12"}}, CUBLAS_LT_FILES},
-    [LIBRARY_CUSPARSE] = {"cuSPARSE", "nvidia-cusparse",
-                          {{13, "libcusparse.so.12"}, {12, "libcusparse.so.12"}},
-                          {{13, "libnvJitLink.so.13"}, {12, "libnvJitLink.so.12"}}},
-    [LIBRARY_OPENBLAS] = {"OpenBLAS", NULL, {{0, "libopenblas.so.0"}, {0, "libopenblas.so"}}},
+    [LIBRARY_JIT_LINK] = {"nvJitLink", "nvidia-nvjitlink", CUDA_FILES("libnvJitLink", 13, 12)},
+    [LIBRARY_CUBLAS_LT] = {"cuBLASLt", "nvidia-cublas", CUDA_FILES("libcublasLt", 13, 12)},
+    [LIBRARY_CUBLAS] = {"cuBLAS", "nvidia-cublas", CUDA_FILES("libcublas", 13, 12),
+                        NEEDS(CUBLAS_LT)},
+    [LIBRARY_CUSPARSE] = {"cuSPARSE", "nvidia-cusparse", CUDA_FILES("libcusparse", 12, 12),
+                          NEEDS(JIT_LINK)},
+    [LIBRARY_CUSOLVER] = {"cuSOLVER", "nvidia-cusolver", CUDA_FILES("libcusolver", 12, 11),
+                          NEEDS(JIT_LINK) | NEEDS(CUBLAS_LT) | NEEDS(CUBLAS) | NEEDS(CUSPARSE)},
+    [LIBRARY_CUFFT] = {"cuFFT", "nvidia-cufft", CUDA_FILES("libcufft", 12, 11), NEEDS(JIT_LINK)},
+    [LIBRARY_OPENBLAS] = {"OpenBLAS", "libopenblas0", SYSTEM_FILES("libopenblas", 0)},
+    [LIBRARY_FFTW] = {"FFTW", "libfftw3-double3", SYSTEM_FILES("libfftw3", 3)},
+    [LIBRARY_FFTW_SINGLE] = {"FFTW for float32", "libfftw3-single3", SYSTEM_FILES("libfftw3f", 3)},
 };
 // clang-format on
 
@@ -52,18 +60,23 @@ static pk_status open_library(const library_def *def, void **out)
 {
     int driver_major = driver_cuda_version() / 1000;
     text tried = {0};
-    if (def->needs[0].soname)
-        find(def->needs, driver_major, &tried);
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        if (def->needs >> i & 1)
+            find(libraries[i].versions, driver_major, &tried);
+    }
     text_free(&tried);
     *out = find(def->versions, driver_major, &tried);
     if (!*out) {
-        if (def->wheel)
+        bool is_cuda = def->versions[0].major != 0;
+        if (is_cuda)
             text_format(&tried,
                         "\nInstall it with\n  pip install %s%s\n"
                         "or set POLYKERN_CUDA_PATH to a CUDA toolkit that has it.",
-                        def->wheel, driver_major == 12 ? "-cu12" : "");
+                        def->package, driver_major == 12 ? "-cu12" : "");
+        else
+            text_format(&tried, "\nInstall it with\n  sudo apt install %s", def->package);
         error_format("cannot find %s (%s). Tried:%s", def->name,
-                     def->versions[driver_major == 12].soname, text_string(&tried));
+                     def->versions[is_cuda && driver_major == 12].soname, text_string(&tried));
     }
     text_free(&tried);
     return *out ? PK_OK : PK_ERR_DRIVER;

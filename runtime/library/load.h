@@ -4,7 +4,18 @@
 
 #include "polykern.h"
 
-typedef enum { LIBRARY_CUBLAS_LT, LIBRARY_CUBLAS, LIBRARY_CUSPARSE, LIBRARY_OPENBLAS } library_id;
+/* A library comes after those that it needs. */
+typedef enum {
+    LIBRARY_JIT_LINK,
+    LIBRARY_CUBLAS_LT,
+    LIBRARY_CUBLAS,
+    LIBRARY_CUSPARSE,
+    LIBRARY_CUSOLVER,
+    LIBRARY_CUFFT,
+    LIBRARY_OPENBLAS,
+    LIBRARY_FFTW,
+    LIBRARY_FFTW_SINGLE
+} library_id;
 
 /* One function to look up, and the function pointer that receives it. */
 typedef struct {

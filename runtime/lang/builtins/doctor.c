@@ -165,34 +165,22 @@ static bool probe_headers(const options *settings, text *out)
 
 /* ---- Libraries ---- */
 
-static bool probe_library(library_id id, const char *symbol, const char *advice, text *out)
+/* A library, one of its functions, and what needs it. */
+typedef struct {
+    library_id id;
+    const char *symbol, *use;
+} library_probe;
+
+static bool probe_library(const library_probe *library, text *out)
 {
     void (*function)(void) = NULL;
-    if (library_load(id, &(library_symbol){symbol, (void *)&function}, 1) != PK_OK)
-        return report_failure(out, advice);
+    if (library_load(library->id, &(library_symbol){library->symbol, (void *)&function}, 1) !=
+        PK_OK) {
+        text_format(out, "%s\nOnly %s needs it.", pk_last_error(), library->use);
+        return false;
+    }
     text_add(out, library_path((const void *)&function));
     return true;
-}
-
-static bool probe_cublas(const options *settings, text *out)
-{
-    (void)settings;
-    return probe_library(LIBRARY_CUBLAS, "cublasCreate_v2", "\nOnly BLAS on a GPU needs it.", out);
-}
-
-static bool probe_cusparse(const options *settings, text *out)
-{
-    (void)settings;
-    return probe_library(LIBRARY_CUSPARSE, "cusparseCreate", "\nOnly SPARSE on a GPU needs it.",
-                         out);
-}
-
-static bool probe_openblas(const options *settings, text *out)
-{
-    (void)settings;
-    return probe_library(LIBRARY_OPENBLAS, "sgemm_",
-                         FIX "sudo apt install libopenblas0\nIt only speeds up BLAS on the CPU.",
-                         out);
 }
 
 /* ---- The C compiler and the cache ---- */
@@ -244,16 +232,29 @@ static bool probe_cache(const options *settings, text *out)
 static const struct {
     const char *name;
     probe *probe;
+    library_probe library; /* in place of `probe` */
 } probes[] = {
-    {"driver", probe_driver},     {"GPUs", probe_gpus},         {"NVRTC", probe_nvrtc},
-    {"headers", probe_headers},   {"cuBLAS", probe_cublas},     {"cuSPARSE", probe_cusparse},
-    {"OpenBLAS", probe_openblas}, {"compiler", probe_compiler}, {"cache", probe_cache}};
+    {"driver", probe_driver},
+    {"GPUs", probe_gpus},
+    {"NVRTC", probe_nvrtc},
+    {"headers", probe_headers},
+    {"cuBLAS", NULL, {LIBRARY_CUBLAS, "cublasCreate_v2", "linear algebra on a GPU"}},
+    {"cuSPARSE", NULL, {LIBRARY_CUSPARSE, "cusparseCreate", "SPARSE on a GPU"}},
+    {"cuSOLVER", NULL, {LIBRARY_CUSOLVER, "cusolverDnCreate", "linalg on a GPU"}},
+    {"cuFFT", NULL, {LIBRARY_CUFFT, "cufftCreate", "fft on a GPU"}},
+    {"OpenBLAS", NULL, {LIBRARY_OPENBLAS, "sgemm_", "linear algebra on the CPU"}},
+    {"FFTW", NULL, {LIBRARY_FFTW, "fftw_execute", "fft of float64 on the CPU"}},
+    {"FFTWf", NULL, {LIBRARY_FFTW_SINGLE, "fftwf_execute", "fft of float32 on the CPU"}},
+    {"compiler", probe_compiler},
+    {"cache", probe_cache},
+};
 
 static pk_status run_probe(const scheduler *s, size_t index, pk_value *out)
 {
     text report = {0};
     void *token = hooks_before_wait(s->hooks);
-    bool found = probes[index].probe(s->options, &report);
+    bool found = probes[index].probe ? probes[index].probe(s->options, &report)
+                                     : probe_library(&probes[index].library, &report);
     hooks_after_wait(s->hooks, token);
     pk_value words;
     TRY(value_from_text(&report, &words));
