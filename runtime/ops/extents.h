@@ -9,6 +9,12 @@ typedef struct {
     int64_t sizes[ARRAY_MAX_RANK];
 } extents;
 
+static inline void extents_of(const array *a, extents *out)
+{
+    out->rank = a->rank;
+    memcpy(out->sizes, a->shape, a->rank * sizeof *a->shape);
+}
+
 /* Broadcasts `shape` with another shape, by NumPy's rule. */
 pk_status extents_broadcast(extents *shape, const int64_t *other, size_t rank);
 

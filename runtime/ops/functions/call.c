@@ -152,8 +152,8 @@ static pk_value deliver(op_call *c, pk_value into, pk_value result)
     if (into.tag == PK_HOST && value_has_memory(into))
         return ATTEMPT(c, store_in_host(c, into, result)) ? into : pk_nil();
     const array *a = call_array(c, result);
-    extents shape = {a->rank};
-    memcpy(shape.sizes, a->shape, a->rank * sizeof *a->shape);
+    extents shape;
+    extents_of(a, &shape);
     if (ATTEMPT(c, evaluate_check_out(into, a->type, &shape)))
         call_store(c, into, array_value(a));
     return into;

@@ -86,7 +86,14 @@ void call_shape(op_call *, pk_value, extents *out);
 /* The items of a sequence, or the rows of an array. They last as long as kept values do. */
 const pk_value *call_items(op_call *, pk_value, size_t *count);
 
+/* The same items as arrays, in call_room(). */
+pk_value *call_arrays(op_call *, pk_value, size_t *count);
+
 /* ---- Making values ---- */
+
+/* Room for borrowed values, which start as nil. It lasts as long as kept values do. NULL once the
+ * call has failed. */
+pk_value *call_room(op_call *, size_t count);
 
 /* An array of zeros in C order. It takes no memory and no time until it is used. */
 pk_value call_new_array(op_call *, pk_type, const int64_t *shape, size_t rank);

@@ -92,7 +92,31 @@ const pk_value *call_items(op_call *c, pk_value sequence, size_t *count)
     return items;
 }
 
+pk_value *call_arrays(op_call *c, pk_value sequence, size_t *count)
+{
+    const pk_value *items = call_items(c, sequence, count);
+    pk_value *arrays = call_room(c, *count);
+    for (size_t i = 0; call_ok(c) && i < *count; i++)
+        arrays[i] = array_value(call_array(c, items[i]));
+    *count = call_ok(c) ? *count : 0;
+    return arrays;
+}
+
 /* ---- Making values ---- */
+
+pk_value *call_room(op_call *c, size_t count)
+{
+    static const object_class room_class = {.name = "room"};
+    struct {
+        pk_object base;
+        pk_value items[];
+    } *room = NULL;
+    if (call_ok(c) && count >> 32 == 0)
+        room = object_new(&room_class, sizeof *room + count * sizeof *room->items);
+    if (ATTEMPT(c, room ? PK_OK : error_no_memory()))
+        call_keep(c, value_of(PK_OBJECT, room));
+    return call_ok(c) ? room->items : NULL;
+}
 
 pk_value call_new_array(op_call *c, pk_type type, const int64_t *shape, size_t rank)
 {

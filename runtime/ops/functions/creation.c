@@ -1,17 +1,167 @@
-/* creation.c: fill and arange: expressions over numbers and an element's index. */
-#include "ops/functions/creation.h"
-
+/* creation.c: makes arrays from a shape or from data, and fills and copies them. */
+#include "array/layout.h"
 #include "core/element.h"
-#include "ops/arguments.h"
+#include "ops/evaluate.h"
+#include "ops/functions/shape.h"
 
-#include <math.h>
-
-static pk_status read_number(pk_value *value, const char *name)
+/* `shape` is optional for an array. */
+static pk_value copy_as(op_call *c, pk_value source, pk_type type, const extents *shape,
+                        pk_order order)
 {
-    TRY(element_unwrap(value));
-    if (value_is_number(*value))
-        return PK_OK;
-    return error_set(PK_ERR_TYPE, "'%s' must be a number (got %s)", name, value_kind(*value));
+    expression e;
+    e.count = 0;
+    expression_add(&e, OP_cast, &(uint8_t){expression_input(&e, 0)}, type);
+    evaluation job = {
+        "copy",         &e,
+        &source,        1,
+        .shape = shape, .order = order == PK_ORDER_F ? RESULT_IN_F_ORDER : RESULT_IN_C_ORDER};
+    pk_value made = pk_nil();
+    return MAKE(c, made, evaluate(c->ops, &job, &made));
+}
+
+/* ---- From a shape ---- */
+
+enum { ZEROS, ONES, FULL };
+
+/* `args` are the fill value if the variant is FULL, the type and the order. `like` may be NULL. */
+static pk_value create(op_call *c, pk_value sizes, const pk_value *args, const array *like)
+{
+    pk_value value = c->variant == FULL ? *args++ : pk_bool(true), made = pk_nil();
+    extents shape;
+    if (like && sizes.tag == PK_NIL)
+        extents_of(like, &shape);
+    else
+        call_shape(c, sizes, &shape);
+    if (value_is_handle(value))
+        value = CALL(c, broadcast_to, value, call_integers(c, shape.sizes, shape.rank));
+    pk_type type = like ? like->type : PK_TYPE_FLOAT64;
+    if (call_ok(c) && !like && c->variant == FULL)
+        type = type_of_input(value);
+    type = call_type(c, args[0], type);
+    pk_order order = shape_order(c, args[1], like, like ? like->order : PK_ORDER_C);
+    if (c->variant != ZEROS)
+        return copy_as(c, value, type, &shape, order);
+    return MAKE(c, made,
+                array_new_result(c->ops->arrays, type, shape.sizes, shape.rank, order, &made));
+}
+
+static pk_value from_shape(op_call *c, const pk_value *args)
+{
+    return create(c, args[0], args + 1, NULL);
+}
+
+static pk_value from_model(op_call *c, const pk_value *args)
+{
+    return create(c, args[c->variant == FULL ? 4 : 3], args + 1, value_array(args[0]));
+}
+
+/* ---- From data ---- */
+
+/* Converts on the host, by the rule of core/element.h. That needs no kernel, and keeps every digit
+ * of integers that have no common type. */
+static pk_status convert_exactly(array_context *arrays, pk_value source, pk_type type,
+                                 pk_order order, pk_value *out)
+{
+    pk_value model;
+    layout from, to;
+    bool is_owned = false;
+    TRY(array_new_result(arrays, type, NULL, 0, order, &model));
+    pk_status status = layout_of_value(source, value_array(model), INT64_MAX, &from, &is_owned);
+    pk_release(model);
+    TRY(status);
+    status = array_new_result(arrays, type, from.shape, from.rank, order, out);
+    if (status == PK_OK) {
+        layout_of_array(value_array(*out), &to);
+        status = value_keep_if(layout_copy(&to, &from), out);
+    }
+    if (is_owned)
+        layout_free(&from);
+    return status;
+}
+
+/* Copies what is no array of this context. The result may still need a cast, or another order. */
+static const array *copy_in(op_call *c, pk_value source, pk_value dtype)
+{
+    bool is_dense = source.tag == PK_ARRAY || value_has_memory(source);
+    bool is_plain = !value_is_handle(source) && source.tag != PK_NIL;
+    if (source.tag != PK_ARRAY && (is_dense || (dtype.tag == PK_NIL && !is_plain)))
+        return call_array(c, source);
+    pk_type type = is_dense || dtype.tag == PK_NIL ? type_of_input(source)
+                                                   : call_type(c, dtype, PK_TYPE_FLOAT64);
+    pk_value made = pk_nil();
+    if (call_ok(c) && convert_exactly(c->ops->arrays, source, type, PK_ORDER_C, &made) == PK_OK)
+        return call_array(c, call_keep(c, made));
+    const array *a = call_array(c, source);
+    /* NumPy truncates floats, but refuses an integer that does not fit. */
+    if (element_is_integer(type) && element_is_integer(a->type))
+        (void)MAKE(c, made, convert_exactly(c->ops->arrays, source, type, PK_ORDER_C, &made));
+    return a;
+}
+
+static pk_value asarray(op_call *c, const pk_value *args)
+{
+    enum { SOURCE, DTYPE, ORDER, DEVICE, COPY };
+    const array *a = value_array(args[SOURCE]);
+    bool is_ours = a && array_belongs_to(a, c->ops->arrays);
+    bool copies = call_flag(c, args[COPY], "copy");
+    bool may_copy = copies || args[COPY].tag == PK_NIL;
+    if (!is_ours && !may_copy)
+        return call_fail(c, PK_ERR_VALUE, "this data must be copied, but 'copy' is false");
+    if (!is_ours)
+        a = copy_in(c, args[SOURCE], args[DTYPE]);
+    pk_type type = call_type(c, args[DTYPE], a->type);
+    pk_order order = shape_order(c, args[ORDER], a, a->order);
+    const char *letter = pk_string_text(args[ORDER], NULL);
+    bool is_in_order = !letter || !strpbrk(letter, "CcFf") ||
+                       (a->is_in_order && (a->order == order || a->rank < 2));
+    if (type == a->type && is_in_order && !(copies && is_ours))
+        return array_value(a);
+    if (!may_copy)
+        return call_fail(c, PK_ERR_VALUE,
+                         "another type or order needs a copy, but 'copy' is false");
+    return copy_as(c, array_value(a), type, NULL, order);
+}
+
+static pk_value in_order(op_call *c, const pk_value *args)
+{
+    pk_value order = call_string(c, c->variant == PK_ORDER_F ? "F" : "C");
+    return shape_raise(c, CALL(c, asarray, args[0], args[1], order), 1);
+}
+
+static pk_value copy(op_call *c, const pk_value *args)
+{
+    enum { A, OUT, ORDER };
+    const array *a = value_array(args[A]);
+    pk_value made = pk_nil();
+    if (args[OUT].tag == PK_NIL)
+        return copy_as(c, args[A], a->type, NULL, shape_order(c, args[ORDER], a, PK_ORDER_C));
+    if (args[ORDER].tag != PK_NIL)
+        return call_fail(c, PK_ERR_TYPE, "'out' has an order of its own, so leave out 'order'");
+    return MAKE(c, made,
+                evaluate_cast(c->ops, args[A], a->type, args[OUT], RESULT_AS_INPUTS, &made));
+}
+
+/* ---- Into an array ---- */
+
+static pk_value copyto(op_call *c, const pk_value *args)
+{
+    enum { TARGET, SOURCE, CASTING, WHERE };
+    const array *target = value_array(args[TARGET]);
+    if (!target)
+        return call_fail(c, PK_ERR_TYPE, "'dst' must be an array (got %s)",
+                         value_kind(args[TARGET]));
+    pk_value source = args[SOURCE];
+    if (value_is_handle(source))
+        source = array_value(call_array(c, source));
+    bool is_unsafe = call_choice(c, args[CASTING], "casting", "same_kind|unsafe");
+    bool takes_number =
+        value_is_number(source) && source.tag != PK_FLOAT && element_is_integer(target->type);
+    if (!is_unsafe && !takes_number)
+        (void)ATTEMPT(c, type_check_store(type_of_input(source), target->type));
+    if (args[WHERE].tag != PK_BOOL || !args[WHERE].as.i)
+        source = CALL(c, where, args[WHERE], call_cast(c, source, target->type), args[TARGET]);
+    call_store(c, args[TARGET], source);
+    return pk_nil();
 }
 
 static pk_status fill_array(ops *o, const pk_value *slots, pk_value *out)
@@ -35,97 +185,26 @@ static pk_value fill(op_call *c, const pk_value *args)
     return MAKE(c, made, fill_array(c->ops, args, &made));
 }
 
-pk_status create_scaled(ops *o, evaluation job, pk_type type, const extents *shape, pk_value *out)
-{
-    expression *e = job.expression;
-    uint8_t operands[] = {(uint8_t)(e->count - 1), expression_input(e, 1)};
-    operands[0] = expression_add(e, OP_multiply, operands, NO_TYPE);
-    operands[1] = expression_input(e, 0);
-    expression_add(e, OP_cast, &(uint8_t){expression_add(e, OP_add, operands, NO_TYPE)}, type);
-    job.shape = shape;
-    return evaluate(o, &job, out);
-}
-
-/* ---- arange ---- */
-
-typedef __int128 wide;
-enum { START, STOP, STEP, RANGE_TYPE };
-
-static double count_range(const pk_value *range, bool is_whole)
-{
-    if (!is_whole)
-        return ceil((value_to_double(range[STOP]) - value_to_double(range[START])) /
-                    value_to_double(range[STEP]));
-    wide step = value_to_wide(range[STEP]),
-         span = value_to_wide(range[STOP]) - value_to_wide(range[START]);
-    wide count = step ? (span + step - (step > 0 ? 1 : -1)) / step : 0;
-    return (double)count;
-}
-
-/* An integer type must hold both ends. */
-static pk_status check_ends(const pk_value *range, bool is_whole, int64_t count, pk_type type)
-{
-    if (element_is_float(type) || !count)
-        return PK_OK;
-    if (!is_whole)
-        return error_set(PK_ERR_TYPE, "a range of %s needs integers", pk_type_name(type));
-    char scratch[ELEMENT_MAX_SIZE];
-    wide last = value_to_wide(range[START]) + (count - 1) * value_to_wide(range[STEP]);
-    TRY(element_store(type, range[START], scratch));
-    return element_store(type, last < 0 ? pk_int((int64_t)last) : pk_uint((uint64_t)last), scratch);
-}
-
-static pk_status make_range(ops *o, const pk_value *args, pk_value *out)
-{
-    static const char *const names[] = {"start", "stop", "step", "dtype"};
-    pk_value range[COUNT_OF(names)];
-    memcpy(range, args, sizeof range);
-    if (range[STOP].tag == PK_NIL) {
-        range[STOP] = range[START];
-        range[START] = pk_nil();
-    }
-    bool is_whole = true;
-    for (size_t i = START; i <= STEP; i++) {
-        if (range[i].tag == PK_NIL && i != STOP)
-            range[i] = pk_int(i == STEP);
-        TRY(read_number(&range[i], names[i]));
-        is_whole &= range[i].tag != PK_FLOAT;
-    }
-    unsigned type = is_whole ? PK_TYPE_INT64 : PK_TYPE_FLOAT64;
-    TRY(arguments_type(range[RANGE_TYPE], &type));
-    if (value_to_double(range[STEP]) == 0)
-        return error_set(PK_ERR_VALUE, "the step cannot be 0");
-    double length = count_range(range, is_whole);
-    if (!(length < 0x1p53))
-        return error_set(PK_ERR_VALUE, "the range has no length that an array can have");
-    extents shape = {1, {length > 0 ? (int64_t)length : 0}};
-    TRY(check_ends(range, is_whole, shape.sizes[0], type));
-
-    /* Integer arithmetic may wrap, and still gives the right elements. For floats, NumPy's step is
-     * the difference between the first two elements. */
-    pk_value inputs[] = {pk_int(range[START].as.i), pk_int(range[STEP].as.i)};
-    bool in_floats = !is_whole || (element_is_float(type) &&
-                                   (range[START].tag == PK_UINT || range[STOP].tag == PK_UINT));
-    if (in_floats) {
-        inputs[0] = pk_float(value_to_double(range[START]));
-        double second = inputs[0].as.f + value_to_double(range[STEP]);
-        inputs[1] = pk_float(shape.sizes[0] > 1 ? second - inputs[0].as.f : 0);
-    }
-    expression e = {.count = 0};
-    expression_add(&e, OP_index, NULL, PK_TYPE_INT64);
-    return create_scaled(o, (evaluation){"arange", &e, inputs, COUNT_OF(inputs)}, type, &shape,
-                         out);
-}
-
-static pk_value arange(op_call *c, const pk_value *args)
-{
-    pk_value made = pk_nil();
-    return MAKE(c, made, make_range(c->ops, args, &made));
-}
+#define OF_SHAPE "dtype=nil, order='C', *, device=nil"
+#define OF_MODEL "dtype=nil, order='K', *, shape=nil, device=nil"
 
 const function_row creation_functions[] = {
-    {"arange", "start=nil, stop=nil, step=1, dtype=nil", "makes an array of evenly spaced numbers",
-     arange},
+    {"zeros|empty", "shape, " OF_SHAPE, "makes an array of zeros", from_shape, ZEROS},
+    {"ones", "shape, " OF_SHAPE, "makes an array of ones", from_shape, ONES},
+    {"full", "shape, fill_value, " OF_SHAPE, "makes an array of one value", from_shape, FULL},
+    {"zeros_like|empty_like", "@x|a|prototype, " OF_MODEL,
+     "makes zeros with an array's shape and type", from_model, ZEROS},
+    {"ones_like", "@x|a, " OF_MODEL, "makes ones with an array's shape and type", from_model, ONES},
+    {"full_like", "@x|a, fill_value, " OF_MODEL, "repeats a value in an array's shape and type",
+     from_model, FULL},
+    {"asarray|asanyarray", "obj|a, dtype=nil, order=nil, *, device=nil, copy=nil",
+     "gives data as an array, and copies only if it must", asarray},
+    {"ascontiguousarray", "a, dtype=nil", "gives data as an array that is stored by rows", in_order,
+     PK_ORDER_C},
+    {"asfortranarray", "a, dtype=nil", "gives data as an array that is stored by columns", in_order,
+     PK_ORDER_F},
+    {"copy|.copy", "@a, out=nil, order='C'", "copies an array, by rows or by columns", copy},
+    {"copyto", "dst, src, casting='same_kind', where=true", "stores values in an array", copyto},
     {"fill|.fill", "a, value", "stores one number in every element", fill},
     {NULL},
 };

@@ -35,6 +35,10 @@ typedef struct {
     X(type)                                                                                        \
     X(creation)                                                                                    \
     X(random)                                                                                      \
+    X(range)                                                                                       \
+    X(diagonal)                                                                                    \
+    X(axes)                                                                                        \
+    X(joining)                                                                                     \
     X(shape)                                                                                       \
     X(product)
 
