@@ -137,6 +137,10 @@ PK_API pk_status pk_string(const char *text, size_t length, pk_value *out);
  * not a string. `length` may be NULL. */
 PK_API const char *pk_string_text(pk_value value, size_t *length);
 
+/* Whether it is a string that a function such as result_type gave as an element type. A binding
+ * may turn that into its language's own object for the type. */
+PK_API bool pk_is_type_name(pk_value value);
+
 /* A PK_OBJECT for the complex parameters of kernels and BLAS. It is not a sequence. */
 PK_API pk_status pk_complex(double real, double imaginary, pk_value *out);
 

@@ -60,6 +60,20 @@ pk_value pk_typed_number(pk_type type, const void *element)
     return number;
 }
 
+/* The `reserved` field of a string that stands for a type. */
+enum { TYPE_NAME = 0x4e414d45 };
+
+pk_value element_mark_type_name(pk_value string)
+{
+    string.reserved = TYPE_NAME;
+    return string;
+}
+
+bool pk_is_type_name(pk_value value)
+{
+    return value.tag == PK_STRING && value.reserved == TYPE_NAME;
+}
+
 bool element_type_of(pk_value number, pk_type *out)
 {
     uint32_t type = number.reserved - TYPED_NUMBER;

@@ -23,6 +23,9 @@ pk_value element_load_from(const pk_memory *, int64_t byte_offset);
 /* The type that pk_typed_number() gave a number. False for any other value. */
 bool element_type_of(pk_value number, pk_type *out);
 
+/* Gives the same string, for which pk_is_type_name() is now true. */
+pk_value element_mark_type_name(pk_value string);
+
 /* Replaces a borrowed array or host buffer of rank 0 with its typed number, which may wait. Leaves
  * any other value as it is. element_store() and element_integer() do this themselves. */
 pk_status element_unwrap(pk_value *value);

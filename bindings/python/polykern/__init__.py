@@ -13,9 +13,10 @@ A child of fork() opens its own.
 """
 
 import os as _os
+import sys as _sys
 import typing as _typing
 
-from polykern import _core, _default, _exit, polyglot
+from polykern import _core, _default, _exit, _namespace, polyglot
 from polykern._core import Array, Context, Value
 from polykern._errors import (
     ArgumentTypeError,
@@ -70,23 +71,32 @@ def eval(source: str, /) -> _typing.Any:
     return _default.evaluate(source)
 
 
-def array(data: object, dtype: object = None, *, order: str = "C") -> Array:
+def array(
+    data: object,
+    dtype: object = None,
+    *,
+    copy: bool | None = True,
+    order: str = "C",
+    ndmin: int = 0,
+) -> Array:
     """Returns a new array with the shape and elements of data.
 
     data is an Array, a NumPy array, or anything that numpy.asarray takes. dtype is a NumPy type
     or one of polykern's type names, in which "float" is float32; it defaults to that of data.
     Elements convert by value or are refused. order is "C" or "F", whatever the layout of data.
+    copy and ndmin are NumPy's.
     """
-    return _default.context().array(data, dtype, order=order)
+    return _default.context().array(data, dtype, copy=copy, order=order, ndmin=ndmin)
 
 
-def from_dlpack(tensor: object, /) -> Array:
+def from_dlpack(tensor: object, /, *, device: str | None = None, copy: bool | None = None) -> Array:
     """Returns an array that shares the memory of a torch tensor, a CuPy array or the like.
 
     tensor has __dlpack__ or __cuda_array_interface__, and is on device 0. Every use of
     the array is ordered, before and after, on the stream that is now current in that library.
+    With copy=True, or a device that the tensor is not on, the array is a copy.
     """
-    return _default.context().from_dlpack(tensor)
+    return _default.context().from_dlpack(tensor, device=device, copy=copy)
 
 
 def synchronize() -> None:
@@ -108,8 +118,8 @@ def __getattr__(name: str) -> _typing.Any:
         member = _default.builtins[name]
     elif name == "dask":  # `from polykern import dask` asks here first
         raise MemberError("polykern.dask is a module, which needs `import polykern.dask`")
-    elif name.startswith("_") or hasattr(Context, name) or not _default.is_open():
-        raise MemberError(f"module 'polykern' has no attribute '{name}'")
+    elif name in _namespace.NAMES or not _default.has_added(name):
+        member = _namespace.member(_sys.modules[__name__], name)
     else:
         member = getattr(_default.context(), name)
         _added.append(name)
@@ -119,7 +129,7 @@ def __getattr__(name: str) -> _typing.Any:
 
 def __dir__() -> list[str]:
     members = set(dir(_default.builtins["CU"])) - set(dir(_core.Builtin))
-    return sorted({*__all__, "__version__", *members})
+    return sorted({*__all__, "__version__", *members, *_namespace.NAMES})
 
 
 def _forget_added() -> None:

@@ -54,6 +54,15 @@ def is_open() -> bool:
     return _context is not None
 
 
+def is_default(given: Context) -> bool:
+    return given is _context
+
+
+def has_added(name: str) -> bool:
+    """Whether a name that is no builtin is in CU, where bindall puts namespaces."""
+    return _context is not None and not hasattr(Context, name) and hasattr(_context, name)
+
+
 def evaluate(source: str) -> Any:
     """A source that only names a builtin, such as "CU", gives a Builtin, which survives a fork."""
     builtin = _by_source.get(source) if isinstance(source, str) else None

@@ -24,8 +24,7 @@ def _name_of(dtype: "numpy.dtype[Any]") -> str:
     return dtype.name
 
 
-def dtype_of(self: Array) -> "numpy.dtype[Any] | str":
-    name = self._type_name
+def dtype_named(name: str) -> "numpy.dtype[Any] | str":
     return name if name == "bfloat16" else numpy.dtype(name)
 
 
@@ -97,9 +96,26 @@ def _stacked(data: object, depth: int = 0) -> tuple[tuple[int, ...], str] | None
     return (len(data), *first[0]), first[1]
 
 
-def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -> Array:
+def array(
+    self: Context,
+    /,
+    data: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str = "C",
+    ndmin: int = 0,
+) -> Array:
     if not isinstance(data, Array) and hasattr(data, "__cuda_array_interface__"):
         data = self.from_dlpack(data)
+    result: Array = (
+        _copied(self, data, dtype, order) if copy else self.asarray(data, dtype, copy=copy)
+    )
+    missing = ndmin - result.ndim
+    return result.reshape((1,) * missing + result.shape) if missing > 0 else result
+
+
+def _copied(context: Context, data: Any, dtype: Any, order: str) -> Array:
     source = data
     if stacked := _stacked(data):
         shape, own_type = stacked
@@ -110,14 +126,14 @@ def array(self: Context, /, data: Any, dtype: Any = None, *, order: str = "C") -
         except ValueError as error:
             raise ArgumentValueError(f"the data is no array: {error}") from error
         shape, own_type = converted.shape, _name_of(converted.dtype)
-        if not shape:
-            raise ArgumentTypeError(f"an array needs a sequence, not one {type(data).__name__}")
+        if not shape and converted.dtype.kind not in "biufc":
+            raise ArgumentTypeError(f"an array needs numbers, not one {type(data).__name__}")
         # NumPy may have rounded the elements of a list to a common type.
         if dtype is None or not isinstance(data, (list, tuple)) or not converted.size:
             source = converted
     if dtype is None:
         dtype = own_type
     name = dtype if isinstance(dtype, str) else _name_of(numpy.dtype(dtype))
-    result = blank(self, name, shape, order)
+    result = blank(context, name, shape, order)
     result[...] = source
     return result

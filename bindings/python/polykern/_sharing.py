@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from polykern import _core, _numpy
+from polykern import _core, _numpy, _standard
 from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError, MemberError, SharingError
 
@@ -208,8 +208,14 @@ def _from_gpu(context: Context, tensor: Any) -> Array:
     return _core.adopt_capsule(context, _capsule_of(tensor, stream.handle), stream.handle, tensor)
 
 
-def from_dlpack(self: Context, tensor: Any, /) -> Array:
+def from_dlpack(
+    self: Context, tensor: Any, /, *, device: str | None = None, copy: bool | None = None
+) -> Array:
     _numpy.refuse_masks(tensor)
+    _standard.check_device(self, device)
+    must_move = device == "cuda" and copy is None and _is_on_host(tensor)
+    if copy or must_move:
+        return self.array(tensor if isinstance(tensor, Array) else argument(self, tensor))
     if _is_on_host(tensor):
         return _core.adopt_capsule(self, _capsule_of(tensor, None), *_LEGACY)
     if not hasattr(tensor, "__dlpack__") and not hasattr(tensor, "__cuda_array_interface__"):

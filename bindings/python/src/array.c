@@ -7,6 +7,8 @@ METHOD_IN_PYTHON(HELPER_NUMPY, to_numpy)
 METHOD_IN_PYTHON(HELPER_NUMPY, mapped)
 METHOD_IN_PYTHON(HELPER_SHARING, to_dlpack)
 METHOD_IN_PYTHON(HELPER_SHARING, device_of)
+METHOD_IN_PYTHON(HELPER_STANDARD, array_namespace)
+METHOD_IN_PYTHON(HELPER_STANDARD, to_device)
 
 PyObject *array_wrap(PyObject *context, pk_value value)
 {
@@ -79,10 +81,17 @@ static PyObject *array_dtype(PyObject *self, void *Py_UNUSED(closure))
     size_t type = array_layout(self)->type;
     if (type < KNOWN_TYPES && known[type])
         return Py_NewRef(known[type]);
-    PyObject *dtype = module_forward(HELPER_NUMPY, "dtype_of", self, NULL, NULL);
+    PyObject *dtype = array_type_name(self, NULL);
+    if (dtype)
+        Py_SETREF(dtype, module_forward(HELPER_NUMPY, "dtype_named", dtype, NULL, NULL));
     if (type < KNOWN_TYPES)
         Py_XSETREF(known[type], Py_XNewRef(dtype));
     return dtype;
+}
+
+static PyObject *array_device(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyObject_GetAttrString(value_context(self), "backend");
 }
 
 static PyObject *array_sizeof(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -149,6 +158,7 @@ static PyGetSetDef array_properties[] = {
     {"ndim", array_ndim, NULL, "The number of dimensions."},
     {"size", array_size, NULL, "The number of elements."},
     {"dtype", array_dtype, NULL, "The element type, as a NumPy dtype or the string 'bfloat16'."},
+    {"device", array_device, NULL, "Where its kernels run: 'cuda' or 'cpu'."},
     {"__cuda_array_interface__", array_cuda_interface, NULL,
      "The array's GPU memory, in version 3. Looking up its data shares it while this object\n"
      "lives, on the legacy default stream and on the current streams of torch and CuPy."},
@@ -172,6 +182,12 @@ static PyMethodDef array_methods[] = {
      "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
      "Returns a DLPack capsule, for another library's from_dlpack().\n\n"
      "While that library holds the memory, every use of it here is ordered on the stream."},
+    {"__array_namespace__", WITH_KEYWORDS(array_namespace),
+     "__array_namespace__($self, /, *, api_version=None)\n--\n\n"
+     "Returns the module polykern, or the array's Context if that is not the default one."},
+    {"to_device", WITH_KEYWORDS(to_device),
+     "to_device($self, device, /, *, stream=None)\n--\n\n"
+     "Returns the array itself, since a context has one device."},
     {"__sizeof__", array_sizeof, METH_NOARGS, "Counts the elements once, wherever they are."},
     {"__dlpack_device__", WITH_KEYWORDS(device_of),
      "__dlpack_device__($self, /)\n--\n\nReturns DLPack's device type and number."},

@@ -179,7 +179,8 @@ bool numpy_read_scalar(PyObject *object, pk_value *out);
 #define MASKS_REFUSAL                                                                              \
     "polykern takes no masked array: pass a.filled(value), or a.data to drop the mask"
 
-/* For a scalar type such as numpy.float32, or its dtype, the element type's name; else NULL. */
+/* For a scalar type such as float or numpy.float32, or its dtype, the element type's name; else
+ * NULL. */
 const char *numpy_type_name(PyObject *object);
 
 bool numpy_is_complex(PyObject *object);
@@ -288,11 +289,22 @@ const char *convert_text(PyObject *string, const char *what);
 /* ---- module.c ---- */
 
 /* The parts of the package that the extension calls, each imported on first need. */
-typedef enum { HELPER_NUMPY, HELPER_SHARING, HELPER_NOTEBOOK, HELPER_PICKLING } module_helper;
+typedef enum {
+    HELPER_NUMPY,
+    HELPER_SHARING,
+    HELPER_NOTEBOOK,
+    HELPER_PICKLING,
+    HELPER_NAMESPACE,
+    HELPER_STANDARD
+} module_helper;
 
 /* Calls the helper's `name`(self, *args, **keywords). The last two may be NULL. */
 PyObject *module_forward(module_helper, const char *name, PyObject *self, PyObject *args,
                          PyObject *keywords);
+
+/* Calls the helper's `name`(self, argument). Takes over `argument`, which is NULL after a failure.
+ */
+PyObject *module_forward_one(module_helper, const char *name, PyObject *self, PyObject *argument);
 
 /* Defines the method `name`, which that function of the helper implements. Its PyMethodDef needs
  * WITH_KEYWORDS. */

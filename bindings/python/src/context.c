@@ -316,12 +316,19 @@ int context_member(PyObject *context, PyObject *name, pk_value *out)
     return 0;
 }
 
+/* What neither the type nor CU has may be a name that Python adds, such as float32. */
 static PyObject *context_getattr(PyObject *self, PyObject *name)
 {
-    if (value_type_has(self, name))
-        return PyObject_GenericGetAttr(self, name);
     pk_value member;
-    return context_member(self, name, &member) < 0 ? NULL : convert_out(self, member);
+    PyObject *found = NULL;
+    if (value_type_has(self, name))
+        found = PyObject_GenericGetAttr(self, name);
+    else if (context_member(self, name, &member) == 0)
+        found = convert_out(self, member);
+    if (found || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return found;
+    PyErr_Clear();
+    return module_forward_one(HELPER_NAMESPACE, "member", self, Py_NewRef(name));
 }
 
 static PyObject *context_dir(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -332,6 +339,12 @@ static PyObject *context_dir(PyObject *self, PyObject *Py_UNUSED(unused))
 static PyObject *context_backend(PyObject *self, void *Py_UNUSED(closure))
 {
     return Py_NewRef(((context_object *)self)->backend);
+}
+
+/* Libraries tell namespaces apart by this. */
+static PyObject *context_name(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
+{
+    return PyUnicode_FromString(context_type.tp_name);
 }
 
 static PyObject *context_repr(PyObject *object)
@@ -346,10 +359,10 @@ static PyMethodDef context_methods[] = {
      "eval($self, source, /)\n--\n\n"
      "Runs source, such as 'float[1000]', and returns the value of its last statement."},
     {"array", WITH_KEYWORDS(array),
-     "array($self, /, data, dtype=None, *, order='C')\n--\n\n"
+     "array($self, /, data, dtype=None, *, copy=True, order='C', ndmin=0)\n--\n\n"
      "Returns a new array with the shape and elements of data. See polykern.array."},
     {"from_dlpack", WITH_KEYWORDS(from_dlpack),
-     "from_dlpack($self, tensor, /)\n--\n\n"
+     "from_dlpack($self, tensor, /, *, device=None, copy=None)\n--\n\n"
      "Returns an array that shares the tensor's memory. See polykern.from_dlpack."},
     {"synchronize", context_synchronize, METH_NOARGS,
      "synchronize($self, /)\n--\n\nWaits for all queued work."},
@@ -368,6 +381,7 @@ static PyMethodDef context_methods[] = {
 
 static PyGetSetDef context_properties[] = {
     {"backend", context_backend, NULL, "Where kernels run: 'cuda' or 'cpu'."},
+    {"__name__", context_name},
     {NULL},
 };
 

@@ -73,16 +73,14 @@ static bool is_tensor(PyObject *object)
 
 static int tensor_in(PyObject *context, PyObject *tensor, pk_value *out)
 {
-    PyObject *args = PyTuple_Pack(1, tensor);
     PyObject *converted =
-        args ? module_forward(HELPER_SHARING, "argument", context, args, NULL) : NULL;
+        module_forward_one(HELPER_SHARING, "argument", context, Py_NewRef(tensor));
     int result = converted ? 0 : -1;
     if (converted && array_check(converted))
         *out = pk_retain(value_of(converted));
     else if (converted)
         result = host_wrap(context, converted, out);
     Py_XDECREF(converted);
-    Py_XDECREF(args);
     return result;
 }
 
@@ -169,8 +167,11 @@ static PyObject *list_out(PyObject *context, pk_value list)
         return NULL;
     PyObject *items = convert_items(context, list, (pk_range){0, length, 1});
     Py_LeaveRecursiveCall();
-    if (items && pk_tuple_fields(list))
-        Py_SETREF(items, PyList_AsTuple(items));
+    const char *fields = pk_tuple_fields(list);
+    if (items && fields)
+        Py_SETREF(items, *fields ? module_forward_one(HELPER_STANDARD, "named_tuple", items,
+                                                      PyUnicode_FromString(fields))
+                                 : PyList_AsTuple(items));
     return items;
 }
 
@@ -182,6 +183,8 @@ static PyObject *handle_out(PyObject *context, pk_value value)
         size_t length = 0;
         const char *text = pk_string_text(value, &length);
         result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
+        if (result && pk_is_type_name(value))
+            Py_SETREF(result, module_forward(HELPER_NUMPY, "dtype_named", result, NULL, NULL));
     } else if (value.tag == PK_LIST) {
         result = list_out(context, value);
     } else if (value.tag == PK_HOST && (result = host_object(value))) {

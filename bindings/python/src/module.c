@@ -4,8 +4,9 @@
 PyObject *module_forward(module_helper helper, const char *name, PyObject *self, PyObject *args,
                          PyObject *keywords)
 {
-    static const char *const names[] = {"polykern._numpy", "polykern._sharing",
-                                        "polykern._notebook", "polykern._pickling"};
+    static const char *const names[] = {"polykern._numpy",     "polykern._sharing",
+                                        "polykern._notebook",  "polykern._pickling",
+                                        "polykern._namespace", "polykern._standard"};
     static PyObject *imported[sizeof names / sizeof *names];
     if (!imported[helper])
         imported[helper] = PyImport_ImportModule(names[helper]);
@@ -17,6 +18,15 @@ PyObject *module_forward(module_helper helper, const char *name, PyObject *self,
         result = args ? PyObject_Call(method, args, keywords) : PyObject_CallNoArgs(method);
     Py_XDECREF(method);
     Py_XDECREF(function);
+    return result;
+}
+
+PyObject *module_forward_one(module_helper helper, const char *name, PyObject *self,
+                             PyObject *argument)
+{
+    PyObject *args = Py_BuildValue("(N)", argument);
+    PyObject *result = args ? module_forward(helper, name, self, args, NULL) : NULL;
+    Py_XDECREF(args);
     return result;
 }
 

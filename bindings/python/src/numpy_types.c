@@ -89,6 +89,15 @@ bool numpy_read_scalar(PyObject *object, pk_value *out)
 
 const char *numpy_type_name(PyObject *object)
 {
+    static const struct {
+        PyTypeObject *type;
+        const char *name;
+    } own[] = {
+        {&PyFloat_Type, "float64"}, {&PyLong_Type, "int64"}, {&PyComplex_Type, "complex128"}};
+    for (size_t i = 0; i < sizeof own / sizeof *own; i++) {
+        if (object == (PyObject *)own[i].type)
+            return own[i].name;
+    }
     bool is_dtype = find_types() && PyObject_TypeCheck(object, dtype);
     for (size_t row = 0; row < SCALAR_COUNT && (is_dtype || PyType_Check(object)); row++) {
         PyObject *type = (PyObject *)scalars[row].type;

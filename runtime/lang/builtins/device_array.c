@@ -3,6 +3,7 @@
 #include "lang/builtins/device_array.h"
 
 #include "core/element.h"
+#include "ops/arguments.h"
 
 pk_status device_array_add_size(device_array_shape *shape, pk_value size)
 {
@@ -15,19 +16,28 @@ pk_status device_array_add_size(device_array_shape *shape, pk_value size)
 
 static pk_status read_type(pk_value name, pk_type *out)
 {
-    const char *string = pk_string_text(name, NULL);
-    if (!string)
-        return error_set(PK_ERR_TYPE,
-                         "the element type must be a string such as \"float\" (got %s)",
-                         value_kind(name));
-    return element_type_parse(string, out);
+    unsigned type = PK_TYPE_BOOL;
+    if (name.tag == PK_NIL)
+        return error_set(PK_ERR_TYPE, "the element type is missing");
+    TRY(arguments_type(name, &type));
+    *out = (pk_type)type;
+    return PK_OK;
+}
+
+/* One size, or a sequence of them. */
+static pk_status add_sizes(device_array_shape *shape, pk_value sizes)
+{
+    extents given;
+    TRY(arguments_sizes(sizes, "an array's size", 0, &given));
+    for (size_t i = 0; i < given.rank; i++)
+        TRY(device_array_add_size(shape, pk_int(given.sizes[i])));
+    return PK_OK;
 }
 
 /* The order is given either as a string among the sizes, or as the keyword `order`. */
 static pk_status read_order(pk_value argument, pk_order *out)
 {
     if (argument.tag == PK_RECORD) {
-
         const pk_value *order = value_field(argument, "order");
         if (!order || value_field_name(argument, 1))
             return error_set(PK_ERR_TYPE, "the only keyword of DeviceArray is 'order'");
@@ -51,7 +61,7 @@ pk_status device_array_new(lang *l, const pk_value *args, size_t count, pk_value
     bool has_order = false;
     for (size_t i = 1; i < count; i++) {
         if (args[i].tag != PK_STRING && args[i].tag != PK_RECORD) {
-            TRY(device_array_add_size(&shape, args[i]));
+            TRY(add_sizes(&shape, args[i]));
             continue;
         }
         TRY(read_order(args[i], &order));

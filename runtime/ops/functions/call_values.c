@@ -191,7 +191,7 @@ pk_value call_string(op_call *c, const char *string)
 
 pk_value call_type_name(op_call *c, pk_type type)
 {
-    return call_string(c, pk_type_name(type));
+    return element_mark_type_name(call_string(c, pk_type_name(type)));
 }
 
 pk_value call_list(op_call *c, const pk_value *items, size_t count)
