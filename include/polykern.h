@@ -141,7 +141,7 @@ PK_API const char *pk_string_text(pk_value value, size_t *length);
  * may turn that into its language's own object for the type. */
 PK_API bool pk_is_type_name(pk_value value);
 
-/* A PK_OBJECT for the complex parameters of kernels and BLAS. It is not a sequence. */
+/* A complex number is a PK_OBJECT, and so must be released. It is not a sequence. */
 PK_API pk_status pk_complex(double real, double imaginary, pk_value *out);
 
 /* The real and the imaginary part, which live as long as the value; NULL if `value` is not a
@@ -292,7 +292,11 @@ typedef enum {
     PK_TYPE_FLOAT16 = 9,
     PK_TYPE_BFLOAT16 = 10,
     PK_TYPE_FLOAT32 = 11,
-    PK_TYPE_FLOAT64 = 12
+    PK_TYPE_FLOAT64 = 12,
+    PK_TYPE_COMPLEX64 = 13, /* two float32: the real part, then the imaginary part */
+    PK_TYPE_COMPLEX128 = 14,
+    PK_TYPE_FLOAT8_E4M3FN = 15,
+    PK_TYPE_FLOAT8_E5M2 = 16
 } pk_type;
 
 /* In the order of NumPy's "same_kind" rule: a result may be stored in its own kind or a later one.
@@ -302,7 +306,8 @@ typedef enum {
     PK_KIND_BOOL = 1,
     PK_KIND_UNSIGNED = 2,
     PK_KIND_SIGNED = 3,
-    PK_KIND_FLOAT = 4
+    PK_KIND_FLOAT = 4,
+    PK_KIND_COMPLEX = 5
 } pk_kind;
 
 /* The name that scripts use ("float32"), the size in bytes, and the kind. For a number that is not
@@ -312,7 +317,8 @@ PK_API size_t pk_type_size(pk_type type);
 PK_API pk_kind pk_type_kind(pk_type type);
 
 /* Reads one element as a number that remembers its type, as a NumPy scalar does. The type matters
- * only in array operations. Gives nil if `type` is not a pk_type. */
+ * only in array operations. The caller owns the result, which is a handle if it is complex. Gives
+ * nil if `type` is not a pk_type, or if memory runs out. */
 PK_API pk_value pk_typed_number(pk_type type, const void *element);
 
 typedef enum { PK_ORDER_C = 0, PK_ORDER_F = 1 } pk_order;

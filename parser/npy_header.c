@@ -39,7 +39,7 @@ static const char *name_foreign_type(const char *code)
     case 'O':
         return "Python objects";
     case 'c':
-        return "complex numbers (save the real and imaginary parts as floats)";
+        return "complex long doubles (save them as complex128)";
     case 'U':
     case 'S':
         return "strings";

@@ -211,7 +211,7 @@ static pk_status read_at(const array *a, size_t offset, pk_value *out)
     char bytes[ELEMENT_MAX_SIZE];
     TRY(buffer_read(a->buffer, offset, a->element_size, bytes));
     *out = element_load(a->type, bytes);
-    return PK_OK;
+    return out->tag == PK_NIL ? PK_ERR_MEMORY : PK_OK;
 }
 
 static pk_status get_element(const array *a, const int64_t *indices, size_t count, pk_value *out)
@@ -437,7 +437,7 @@ static pk_status rank_0_number(pk_object *self, pk_value *out)
     char bytes[ELEMENT_MAX_SIZE];
     TRY(buffer_read(a->buffer, a->offset, a->element_size, bytes));
     *out = pk_typed_number(a->type, bytes);
-    return PK_OK;
+    return out->tag == PK_NIL ? PK_ERR_MEMORY : PK_OK;
 }
 
 static bool rank_0_host_takes(pk_object *self)
@@ -449,7 +449,9 @@ static pk_status rank_0_describe(pk_object *self, text *out)
 {
     pk_value number = pk_nil();
     TRY(rank_0_number(self, &number));
-    return value_describe(number, out);
+    pk_status status = value_describe(number, out);
+    pk_release(number);
+    return status;
 }
 
 static const object_class rank_0_class = {.name = "0-d array",

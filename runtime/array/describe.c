@@ -9,10 +9,15 @@ static pk_status describe_element(const array *a, int64_t offset, text *out)
 {
     char bytes[ELEMENT_MAX_SIZE];
     TRY(buffer_read(a->buffer, (size_t)offset, a->element_size, bytes));
-    pk_value element = element_load(a->type, bytes);
-    if (element.tag != PK_FLOAT)
-        return value_describe(element, out);
-    value_describe_float(element.as.f, a->type != PK_TYPE_FLOAT64, out);
+    if (!element_is_inexact(a->type))
+        return value_describe(element_load(a->type, bytes), out);
+    double parts[2];
+    element_load_parts(a->type, bytes, parts);
+    bool single = element_real_type(a->type) != PK_TYPE_FLOAT64;
+    if (element_is_complex(a->type))
+        value_describe_complex(parts, single, out);
+    else
+        value_describe_float(parts[0], single, out);
     return PK_OK;
 }
 

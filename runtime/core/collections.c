@@ -3,6 +3,7 @@
 #include "core/value.h"
 
 #include <argz.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -96,14 +97,17 @@ typedef struct {
     double parts[2];
 } complex_number;
 
-/* Prints [real, imaginary], which is how a script writes a complex number. */
+void value_describe_complex(const double parts[2], bool single, text *out)
+{
+    value_describe_float(parts[0], single, out);
+    text_add(out, signbit(parts[1]) && !isnan(parts[1]) ? "-" : "+");
+    value_describe_float(fabs(parts[1]), single, out);
+    text_add(out, "j");
+}
+
 static pk_status complex_describe(pk_object *object, text *out)
 {
-    for (size_t i = 0; i < 2; i++) {
-        text_add(out, i ? ", " : "[");
-        value_describe_float(((complex_number *)object)->parts[i], false, out);
-    }
-    text_add(out, "]");
+    value_describe_complex(((complex_number *)object)->parts, false, out);
     return PK_OK;
 }
 

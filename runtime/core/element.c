@@ -2,6 +2,7 @@
  * little-endian. */
 #include "core/element.h"
 
+#include "core/float8.h"
 #include "core/half.h"
 #include "core/value.h"
 
@@ -15,7 +16,15 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an integer's low byte
 #define LOAD(type, address) (*(type *)memcpy(&(type){0}, address, sizeof(type)))
 #define STORE(type, address, value) memcpy(address, &(type){(type)(value)}, sizeof(type))
 
-pk_value element_load(pk_type type, const void *from)
+static pk_value load_complex(pk_type type, const void *from)
+{
+    double parts[2];
+    pk_value number;
+    element_load_parts(type, from, parts);
+    return pk_complex(parts[0], parts[1], &number) == PK_OK ? number : pk_nil();
+}
+
+static pk_value load_real(pk_type type, const void *from)
 {
     switch (type) {
     case PK_TYPE_BOOL:
@@ -40,12 +49,42 @@ pk_value element_load(pk_type type, const void *from)
         return pk_float(half_to_double(LOAD(uint16_t, from), FLOAT16_FRACTION_BITS));
     case PK_TYPE_BFLOAT16:
         return pk_float(half_to_double(LOAD(uint16_t, from), BFLOAT16_FRACTION_BITS));
+    case PK_TYPE_FLOAT8_E4M3FN:
+    case PK_TYPE_FLOAT8_E5M2:
+        return pk_float(float8_to_double(LOAD(uint8_t, from), element_types[type].digits - 1));
     case PK_TYPE_FLOAT32:
+    case PK_TYPE_COMPLEX64:
         return pk_float(LOAD(float, from));
     case PK_TYPE_FLOAT64:
+    case PK_TYPE_COMPLEX128:
         return pk_float(LOAD(double, from));
     }
     return pk_nil();
+}
+
+pk_value element_load(pk_type type, const void *from)
+{
+    return element_real_type(type) == type ? load_real(type, from) : load_complex(type, from);
+}
+
+void element_load_parts(pk_type type, const void *from, double parts[2])
+{
+    const char *second = (const char *)from + element_types[type].size / 2;
+    parts[0] = value_to_double(load_real(type, from));
+    parts[1] = element_is_complex(type) ? load_real(type, second).as.f : 0;
+}
+
+void element_swap_bytes(pk_type type, void *element)
+{
+    size_t width = element_types[element_real_type(type)].size;
+    unsigned char *part = element, *end = part + element_types[type].size;
+    for (; part < end; part += width) {
+        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+            unsigned char byte = part[low];
+            part[low] = part[high];
+            part[high] = byte;
+        }
+    }
 }
 
 /* A typed number's `reserved` field holds this constant plus its type. The constant keeps a field
@@ -84,24 +123,36 @@ bool element_type_of(pk_value number, pk_type *out)
 
 pk_value element_load_from(const pk_memory *memory, int64_t byte_offset)
 {
-    size_t size = pk_type_size(memory->type);
-    const unsigned char *from = (const unsigned char *)memory->data + byte_offset;
     unsigned char bytes[ELEMENT_MAX_SIZE] = {0};
-    for (size_t i = 0; i < size; i++)
-        bytes[i] = from[memory->flags & PK_MEMORY_SWAPPED ? size - 1 - i : i];
+    memcpy(bytes, (const char *)memory->data + byte_offset, pk_type_size(memory->type));
+    if (memory->flags & PK_MEMORY_SWAPPED && pk_type_size(memory->type))
+        element_swap_bytes(memory->type, bytes);
     return pk_typed_number(memory->type, bytes);
+}
+
+pk_status element_number(pk_value value, pk_value *out)
+{
+    *out = pk_nil();
+    if (value_is_rank_0(value))
+        return value.as.object->class->number(value.as.object, out);
+    pk_memory memory = {.data = NULL};
+    if (value.tag == PK_HOST && value_has_memory(value))
+        TRY(value_memory(value, &memory));
+    bool is_one = memory.rank == 0 && memory.data && !(memory.flags & PK_MEMORY_RECORD);
+    *out = is_one ? element_load_from(&memory, 0) : pk_retain(value);
+    return PK_OK;
 }
 
 pk_status element_unwrap(pk_value *value)
 {
-    if (value_is_rank_0(*value))
-        return value->as.object->class->number(value->as.object, value);
-    if (value->tag != PK_HOST || !value_has_memory(*value))
+    if (!value_is_handle(*value))
         return PK_OK;
-    pk_memory memory;
-    TRY(value_memory(*value, &memory));
-    if (memory.rank == 0 && memory.data && !(memory.flags & PK_MEMORY_RECORD))
-        *value = element_load_from(&memory, 0);
+    pk_value number;
+    TRY(element_number(*value, &number));
+    if (value_is_handle(number))
+        pk_release(number);
+    else
+        *value = number;
     return PK_OK;
 }
 
@@ -171,8 +222,8 @@ bool element_always_converts(pk_type to, pk_type from)
     const element_type_info *source = &element_types[from], *target = &element_types[to];
     if (element_is_integer(to) && element_is_integer(from))
         return target->min <= source->min && source->max <= target->max;
-    bool is_exact_as_double = source->kind <= PK_KIND_FLOAT && source->digits <= DBL_MANT_DIG;
-    return to == from || from == PK_TYPE_BOOL || (element_is_float(to) && is_exact_as_double);
+    bool rounds = element_is_inexact(to) && source->kind <= target->kind;
+    return to == from || from == PK_TYPE_BOOL || (rounds && source->digits <= DBL_MANT_DIG);
 }
 
 static pk_status store_integer(pk_type type, pk_value value, void *to)
@@ -187,6 +238,14 @@ static pk_status store_integer(pk_type type, pk_value value, void *to)
     return PK_OK;
 }
 
+static void store_parts(pk_type type, const double parts[2], void *to)
+{
+    if (type == PK_TYPE_COMPLEX64)
+        memcpy(to, (float[]){(float)parts[0], (float)parts[1]}, 2 * sizeof(float));
+    else
+        memcpy(to, parts, 2 * sizeof(double));
+}
+
 static pk_status store_from_double(pk_type type, pk_value value, void *to)
 {
     double number = 0;
@@ -198,6 +257,10 @@ static pk_status store_from_double(pk_type type, pk_value value, void *to)
     else if (type == PK_TYPE_FLOAT16 || type == PK_TYPE_BFLOAT16)
         STORE(uint16_t, to,
               half_from_double(number, element_types[type].digits - 1, HALF_TO_NEAREST_EVEN));
+    else if (type == PK_TYPE_FLOAT8_E4M3FN || type == PK_TYPE_FLOAT8_E5M2)
+        STORE(uint8_t, to, float8_from_double(number, element_types[type].digits - 1));
+    else if (element_is_complex(type))
+        store_parts(type, (double[]){number, 0}, to);
     else
         return error_set(PK_ERR_UNSUPPORTED, "no number converts to %s", pk_type_name(type));
     return PK_OK;
@@ -207,11 +270,22 @@ static pk_status store_from_double(pk_type type, pk_value value, void *to)
  * It recurses only once, since a number is not a handle. NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status store_handle(pk_type type, pk_value value, void *to)
 {
-    TRY(element_unwrap(&value));
-    if (!value_is_handle(value))
-        return element_store(type, value, to);
-    return refuse_kind(value, type == PK_TYPE_BOOL ? "true or false" : "a number",
-                       pk_type_name(type));
+    pk_value number;
+    TRY(element_number(value, &number));
+    if (!value_is_handle(number))
+        return element_store(type, number, to);
+    const double *parts = pk_complex_parts(number);
+    pk_status status = PK_OK;
+    if (parts && element_is_complex(type))
+        store_parts(type, parts, to);
+    else
+        status = refuse_kind(number,
+                             type == PK_TYPE_BOOL ? "true or false"
+                             : parts              ? "a real number"
+                                                  : "a number",
+                             pk_type_name(type));
+    pk_release(number);
+    return status;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -230,6 +304,19 @@ pk_status element_store(pk_type type, pk_value value, void *to)
     if (value.tag != PK_BOOL)
         return refuse_kind(value, "true or false", "bool");
     STORE(uint8_t, to, value.as.i != 0);
+    return PK_OK;
+}
+
+pk_status element_convert(pk_type to_type, void *to, pk_type from_type, const void *from)
+{
+    if (!element_is_complex(from_type))
+        return element_store(to_type, load_real(from_type, from), to);
+    if (!element_is_complex(to_type))
+        return error_set(PK_ERR_TYPE, "%s cannot hold complex numbers; take their real part first",
+                         pk_type_name(to_type));
+    double parts[2];
+    element_load_parts(from_type, from, parts);
+    store_parts(to_type, parts, to);
     return PK_OK;
 }
 

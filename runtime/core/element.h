@@ -3,7 +3,8 @@
  * A number converts by value or is refused. An integer type takes any whole
  * number in its range, 88.0 included, but no float from 2^53 up, which may already
  * have been rounded. A floating type takes any number that is exact as a double,
- * and rounds it. Booleans count as 0 and 1; `bool` itself takes booleans only. */
+ * and rounds it. Only a complex type takes a complex number, whose parts it rounds.
+ * Booleans count as 0 and 1; `bool` itself takes booleans only. */
 #ifndef CORE_ELEMENT_H
 #define CORE_ELEMENT_H
 
@@ -13,9 +14,20 @@
 bool element_always_converts(pk_type to, pk_type from);
 
 /* The addresses need no alignment. A refused store writes nothing, and its
- * message reads "1.5 is not a whole number, as int32 needs", ready for a prefix. */
+ * message reads "1.5 is not a whole number, as int32 needs", ready for a prefix.
+ *
+ * The caller owns a loaded number, since a complex one is a handle. It is nil if memory ran out. */
 pk_value element_load(pk_type type, const void *from);
 pk_status element_store(pk_type type, pk_value value, void *to);
+
+/* Loads and stores, and allocates nothing. */
+pk_status element_convert(pk_type to_type, void *to, pk_type from_type, const void *from);
+
+/* Loads any element as a real and an imaginary part, and may round. */
+void element_load_parts(pk_type type, const void *from, double parts[2]);
+
+/* Reverses the byte order of an element, or of each part of a complex one. */
+void element_swap_bytes(pk_type type, void *element);
 
 /* Loads a typed number, in the memory's own byte order. */
 pk_value element_load_from(const pk_memory *, int64_t byte_offset);
@@ -26,8 +38,12 @@ bool element_type_of(pk_value number, pk_type *out);
 /* Gives the same string, for which pk_is_type_name() is now true. */
 pk_value element_mark_type_name(pk_value string);
 
-/* Replaces a borrowed array or host buffer of rank 0 with its typed number, which may wait. Leaves
- * any other value as it is. element_store() and element_integer() do this themselves. */
+/* Gives the typed number of an array or host buffer of rank 0, which may wait. Gives any other
+ * value as it is. The caller owns *out. element_store() and element_integer() do this themselves.
+ */
+pk_status element_number(pk_value value, pk_value *out);
+
+/* The same in place, for a borrowed value. So it leaves a complex element in its array. */
 pk_status element_unwrap(pk_value *value);
 
 /* Converts a size, index or count by the same rule. `what` starts the error message. `max` must

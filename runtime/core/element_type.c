@@ -94,7 +94,7 @@ bool element_type_named(const char *name, size_t length, pk_type *out)
         return false;
     memcpy(padded, name, length);
     for (size_t n = 0; n < ELEMENT_MAX_NAMES; n++) {
-        for (size_t type = ELEMENT_TYPE_COUNT; type--;) { /* floats first */
+        for (size_t type = ELEMENT_TYPE_COUNT; type--;) { /* floats come early */
             if (memcmp(element_types[type].names[n], padded, sizeof padded) == 0) {
                 *out = (pk_type)type;
                 return true;
@@ -104,9 +104,20 @@ bool element_type_named(const char *name, size_t length, pk_type *out)
     return false;
 }
 
+static bool find_code(const char *code, pk_type *out)
+{
+    code += *code && strchr("<=|", *code);
+    for (*out = 0; row_of(*out); ++*out) {
+        const char *known = element_types[*out].npy_code;
+        if (known && strcmp(known, strcmp(code, "?") == 0 ? "b1" : code) == 0)
+            return true;
+    }
+    return false;
+}
+
 pk_status element_type_parse(const char *name, pk_type *out)
 {
-    if (element_type_named(name, strlen(name), out))
+    if (element_type_named(name, strlen(name), out) || find_code(name, out))
         return PK_OK;
     text names = {0};
     for (pk_type type = 0; row_of(type); type++) {

@@ -8,7 +8,8 @@
 #include "polykern.h"
 
 /* Columns: pk_type, kind, size in bytes, digits, exponent bits, DLPack's code, the code in .npy
- * files (NULL if NumPy lacks the type), the name, and any aliases. */
+ * files (NULL if NumPy lacks the type), the name, and any aliases. A complex type has the digits
+ * and exponent bits of its parts. */
 #define ELEMENT_TYPES(X)                                                                           \
     X(BOOL, BOOL, 1, 1, 0, DLPACK_BOOL, "b1", "bool", "boolean")                                   \
     X(INT8, SIGNED, 1, 7, 0, DLPACK_INT, "i1", "int8", "char", "sint8", "char8")                   \
@@ -22,9 +23,13 @@
     X(FLOAT16, FLOAT, 2, 11, 5, DLPACK_FLOAT, "f2", "float16", "half")                             \
     X(BFLOAT16, FLOAT, 2, 8, 8, DLPACK_BFLOAT, NULL, "bfloat16")                                   \
     X(FLOAT32, FLOAT, 4, 24, 8, DLPACK_FLOAT, "f4", "float32", "float")                            \
-    X(FLOAT64, FLOAT, 8, 53, 11, DLPACK_FLOAT, "f8", "float64", "double")
+    X(FLOAT64, FLOAT, 8, 53, 11, DLPACK_FLOAT, "f8", "float64", "double")                          \
+    X(COMPLEX64, COMPLEX, 8, 24, 8, DLPACK_COMPLEX, "c8", "complex64")                             \
+    X(COMPLEX128, COMPLEX, 16, 53, 11, DLPACK_COMPLEX, "c16", "complex128", "complex")             \
+    X(FLOAT8_E4M3FN, FLOAT, 1, 4, 4, DLPACK_FLOAT8_E4M3FN, NULL, "float8_e4m3fn")                  \
+    X(FLOAT8_E5M2, FLOAT, 1, 3, 5, DLPACK_FLOAT8_E5M2, NULL, "float8_e5m2")
 
-enum { ELEMENT_MAX_SIZE = 8, ELEMENT_MAX_NAMES = 4 };
+enum { ELEMENT_MAX_SIZE = 16, ELEMENT_MAX_NAMES = 4 };
 
 #define X(...) +1 // NOLINT(bugprone-macro-parentheses)
 enum { ELEMENT_TYPE_COUNT = 0 ELEMENT_TYPES(X) };
@@ -45,9 +50,29 @@ typedef struct {
 /* Indexed by pk_type. */
 extern const element_type_info element_types[ELEMENT_TYPE_COUNT];
 
+/* A real floating type. */
 static inline bool element_is_float(pk_type type)
 {
     return element_types[type].kind == PK_KIND_FLOAT;
+}
+
+static inline bool element_is_complex(pk_type type)
+{
+    return element_types[type].kind == PK_KIND_COMPLEX;
+}
+
+/* A floating type, real or complex. */
+static inline bool element_is_inexact(pk_type type)
+{
+    return element_is_float(type) || element_is_complex(type);
+}
+
+/* The type of a complex type's parts. Any other type gives itself. */
+static inline pk_type element_real_type(pk_type type)
+{
+    return type == PK_TYPE_COMPLEX64    ? PK_TYPE_FLOAT32
+           : type == PK_TYPE_COMPLEX128 ? PK_TYPE_FLOAT64
+                                        : type;
 }
 
 static inline bool element_is_signed_integer(pk_type type)
@@ -71,11 +96,18 @@ bool element_integer_type(uint64_t size, bool is_signed, pk_type *out);
 /* The smallest type that holds the values of both, by NumPy's rules. */
 pk_type element_promote(pk_type, pk_type);
 
+/* The smallest complex type that holds a type's values. */
+static inline pk_type element_complex_type(pk_type type)
+{
+    return element_promote(type, PK_TYPE_COMPLEX64);
+}
+
 /* Finds a type by C's name as GrCUDA uses it ("float", "long"), by NIDL's ("sint32") or by
  * NumPy's ("float32"). `name` need not end in NUL. Sets no error. */
 bool element_type_named(const char *name, size_t length, pk_type *out);
 
-/* The same, but fails with an error that lists the names. */
+/* The same, but it also takes NumPy's codes ("f4", "<i8", "?"), and fails with an error that lists
+ * the names. */
 pk_status element_type_parse(const char *name, pk_type *out);
 
 #endif

@@ -92,6 +92,13 @@ static inline bool value_is_number(pk_value value)
     return value.tag == PK_INT || value.tag == PK_UINT || value.tag == PK_FLOAT;
 }
 
+/* A boolean or a number, which may be complex. */
+static inline bool value_is_scalar(pk_value value)
+{
+    return value.tag == PK_BOOL || value_is_number(value) ||
+           (value.tag == PK_OBJECT && pk_complex_parts(value));
+}
+
 /* Takes a boolean or an integer. The result has room for the sum or difference of two. */
 static inline __int128 value_to_wide(pk_value integer)
 {
@@ -128,6 +135,9 @@ pk_status value_describe(pk_value value, text *out);
 
 /* With `single`, only as many digits as a float32 holds. */
 void value_describe_float(double number, bool single, text *out);
+
+/* Appends "1.0+2.0j", as a script writes it. */
+void value_describe_complex(const double parts[2], bool single, text *out);
 
 /* The host memory behind a value, if it has any: see pk_host_ops.memory. */
 bool value_has_memory(pk_value value);

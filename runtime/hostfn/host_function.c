@@ -289,6 +289,8 @@ static ffi_type *number_for_ffi(pk_type type)
         return &ffi_type_sint64;
     case PK_TYPE_BOOL:
     case PK_TYPE_UINT8:
+    case PK_TYPE_FLOAT8_E4M3FN:
+    case PK_TYPE_FLOAT8_E5M2:
         return &ffi_type_uint8;
     case PK_TYPE_UINT16:
     case PK_TYPE_FLOAT16: /* CUDA's 16-bit floats are structs around their bits */
@@ -302,6 +304,9 @@ static ffi_type *number_for_ffi(pk_type type)
         return &ffi_type_float;
     case PK_TYPE_FLOAT64:
         return &ffi_type_double;
+    case PK_TYPE_COMPLEX64: /* No signature names these. */
+    case PK_TYPE_COMPLEX128:
+        break;
     }
     return &ffi_type_void;
 }

@@ -10,11 +10,24 @@
 
 /* ---- Pointers ---- */
 
+/* Stored kernels may be older than the complex and 8-bit types, so `array_types` never lists those.
+ * cuComplex is float2, so any pair of floats can be a complex number. */
+static bool takes_array(const parameter *p, pk_type type)
+{
+    if (p->array_types & TYPE_SET(type))
+        return true;
+    if (element_is_complex(type))
+        return p->lanes == 2 && p->element == element_real_type(type);
+    const char *format = type == PK_TYPE_FLOAT8_E4M3FN ? "_e4m3" : "_e5m2";
+    return element_is_float(type) && pk_type_size(type) == 1 && p->type &&
+           strstr(p->type, "__nv_fp8") && strstr(p->type, format);
+}
+
 static pk_status refuse_element_type(const parameter *p, const array *given)
 {
     text wanted = {0};
     for (pk_type type = 0; pk_type_name(type); type++)
-        if (p->array_types & TYPE_SET(type))
+        if (takes_array(p, type))
             text_format(&wanted, "%s%s", wanted.length ? " or " : "", pk_type_name(type));
     error_format("needs an array of %s, not of %s", text_string(&wanted),
                  pk_type_name(given->type));
@@ -39,7 +52,7 @@ pk_status argument_array(const parameter *p, pk_value value, array **out)
         return error_set(PK_ERR_TYPE, "needs a polykern array%s, not a value of type %s",
                          p->is_reference ? "" : " or null", value_kind(value));
     }
-    if (!(p->array_types & TYPE_SET(given->type)))
+    if (!takes_array(p, given->type))
         return refuse_element_type(p, given);
     if (!given->is_in_order)
         return refuse_layout(given);
@@ -106,7 +119,6 @@ static pk_status store_elements(const parameter *p, const pk_memory *memory, uns
     return PK_OK;
 }
 
-/* cuComplex is float2, so any pair of floats takes a complex number. */
 static bool takes_complex(const parameter *p)
 {
     return p->kind == PARAMETER_COMPLEX || (p->lanes == 2 && element_is_float(p->element));
@@ -114,7 +126,6 @@ static bool takes_complex(const parameter *p)
 
 static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *to)
 {
-    TRY(element_unwrap(&value));
     const double *parts = pk_complex_parts(value);
     if (parts && takes_complex(p)) {
         TRY(store_lane(p, 0, pk_float(parts[0]), to));
@@ -141,5 +152,10 @@ pk_status argument_store(const parameter *p, pk_value value, unsigned char *to)
 {
     if (p->kind == PARAMETER_SCALAR)
         return store_scalar(p, value, to);
-    return p->kind == PARAMETER_STRUCT ? struct_store(p, value, to) : store_lanes(p, value, to);
+    if (p->kind == PARAMETER_STRUCT)
+        return struct_store(p, value, to);
+    TRY(element_number(value, &value));
+    pk_status status = store_lanes(p, value, to);
+    pk_release(value);
+    return status;
 }

@@ -67,11 +67,15 @@ static pk_status view_of(const operands *o, pk_value value, pk_type type, uint32
                          uint64_t count, pk_value *view)
 {
     parameter wanted = {.kind = PARAMETER_POINTER,
+                        .element = type,
+                        .lanes = lanes,
                         .array_types = TYPE_SET(type),
                         .alignment = lanes * (uint32_t)pk_type_size(type),
                         .is_reference = true};
     array *given = NULL;
     TRY(argument_array(&wanted, value, &given));
+    if (element_is_complex(given->type))
+        lanes = 1;
     if (given->element_count / lanes < count)
         return error_set(PK_ERR_VALUE, "needs %" PRIu64 " elements, and the array has %zu",
                          count * lanes, given->element_count);
@@ -117,7 +121,7 @@ void operands_indices(operands *o, size_t index, const char *name, pk_type type,
 /* Whether the routine can read this array where it is, with no wait. */
 static bool is_usable_in_place(const operands *o, const array *a)
 {
-    return parts(o) == 1 && a->type == part_type(o) &&
+    return a->type == (parts(o) == 1 ? part_type(o) : element_complex_type(part_type(o))) &&
            array_belongs_to(a, o->request->libraries->arrays);
 }
 
@@ -137,16 +141,19 @@ void operands_scalar(operands *o, size_t index, const char *name, void *address)
 {
     pk_value given = o->request->args[index], holder = pk_nil();
     if (o->status == PK_OK && !(value_array(given) && is_usable_in_place(o, value_array(given))))
-        o->status = element_unwrap(&given);
-    /* A script writes a complex number as a list of two. */
+        o->status = element_number(given, &given);
+    else
+        pk_retain(given);
+    /* A list of two numbers stands for a complex one. */
     int64_t length = 0;
     bool is_pair = given.tag == PK_LIST && pk_length(given, &length) == PK_OK && length == 2;
     if (o->status != PK_OK || !(is_pair || pk_complex_parts(given) || value_is_number(given))) {
         operands_input(o, index, name, 1, address);
-        return;
+    } else {
+        pk_status status = scalar_to_array(o, given, &holder);
+        add_use(o, status, name, holder, address);
     }
-    pk_status status = scalar_to_array(o, given, &holder);
-    add_use(o, status, name, holder, address);
+    pk_release(given);
 }
 
 static pk_status replace_with_copy(const operands *o, array_use *use)

@@ -54,11 +54,6 @@ pk_status arguments_bind(const pk_value *args, size_t count, const char *const *
 
 /* ---- Operands ---- */
 
-static bool is_scalar(pk_value value)
-{
-    return value.tag == PK_BOOL || value_is_number(value);
-}
-
 static bool is_sequence(pk_value value)
 {
     return pk_traits(value) & PK_SEQUENCE;
@@ -86,7 +81,7 @@ static pk_status measure_dense(pk_value row, size_t depth, extents *shape, unsig
  * The rank bounds the depth. NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status measure_nested(pk_value value, size_t depth, extents *shape, unsigned *type)
 {
-    if (is_scalar(value)) {
+    if (value_is_scalar(value)) {
         *type =
             *type == NO_TYPE ? type_of_input(value) : element_promote(*type, type_of_input(value));
         return PK_OK;
@@ -126,11 +121,13 @@ pk_status arguments_operand(array_context *arrays, pk_value value, pk_value *out
     *out = pk_nil();
     if (value.tag == PK_HOST ||
         (value_is_rank_0(value) && !array_belongs_to(value_array(value), arrays)))
-        TRY(element_unwrap(&value));
-    if (value.tag == PK_ARRAY || is_scalar(value)) {
+        TRY(element_number(value, out));
+    else
         *out = pk_retain(value);
+    if (out->tag == PK_ARRAY || value_is_scalar(*out))
         return PK_OK;
-    }
+    pk_release(*out);
+    *out = pk_nil();
     if (value_has_memory(value)) {
         pk_memory memory = {.size = sizeof memory};
         TRY(value_memory(value, &memory));
@@ -152,6 +149,7 @@ pk_status arguments_array(array_context *arrays, pk_value value, pk_value *out)
     TRY(arguments_operand(arrays, value, out));
     if (out->tag == PK_ARRAY)
         return PK_OK;
+    pk_release(*out);
     *out = pk_nil();
     return error_set(PK_ERR_TYPE, "this needs an array, not one number");
 }

@@ -49,10 +49,10 @@ pk_status ops_assign(void *user, pk_value target, pk_value source, bool *done)
     /* A program that brings its kernels in a bundle needs no NVRTC, and may still assign. */
     if (!kernel_table_can_compile(((ops *)user)->table))
         return PK_OK;
-    pk_type to = type_of_input(target);
-    *done = element_always_converts(to, type_of_input(source));
-    if (!*done && to != PK_TYPE_BOOL)
-        TRY(check_fit(user, source, to, done));
+    pk_type to = type_of_input(target), from = type_of_input(source);
+    *done = element_always_converts(to, from);
+    if (!*done && to != PK_TYPE_BOOL && !element_is_complex(from))
+        TRY(check_fit(user, source, element_real_type(to), done));
     pk_value result = pk_nil();
     if (*done)
         TRY(evaluate_cast(user, source, to, target, RESULT_AS_INPUTS, &result));

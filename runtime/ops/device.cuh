@@ -95,7 +95,7 @@ INLINE float float_divide(float a, float b)
         q = copysignf(q + ((rest < 0) == (b < 0) ? HALF_STEP : -HALF_STEP), q);
     return a == 0 ? a * b : q * TINY;
 }
-INLINE double float_divide(double a, double b)
+template <class T> INLINE T float_divide(T a, T b)
 {
     return a / b;
 }

@@ -40,6 +40,8 @@ pk_type type_of_input(pk_value input)
         return PK_TYPE_INT64;
     case PK_UINT:
         return PK_TYPE_UINT64;
+    case PK_OBJECT:
+        return PK_TYPE_COMPLEX128;
     default:
         return PK_TYPE_FLOAT64;
     }
@@ -53,6 +55,13 @@ pk_status type_check_store(pk_type result, pk_type stored)
                      pk_type_name(result), pk_type_name(stored));
 }
 
+pk_type type_with_weak(pk_type strong, pk_type weak)
+{
+    if (element_is_inexact(strong))
+        return element_is_complex(weak) ? element_complex_type(strong) : strong;
+    return strong == PK_TYPE_BOOL || element_is_inexact(weak) ? weak : strong;
+}
+
 /* The common type of a term's operands from `first` on. Weak ones count only by their kind. */
 static pk_type common_type(const expression *e, const term *t, size_t first)
 {
@@ -63,8 +72,7 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
         if (*side != operand->type)
             *side = *side == PK_TYPE_BOOL ? operand->type : element_promote(*side, operand->type);
     }
-    bool outranks = strong == PK_TYPE_BOOL || (element_is_float(weak) && !element_is_float(strong));
-    return outranks ? weak : strong;
+    return type_with_weak(strong, weak);
 }
 
 /* ---- Terms ---- */
@@ -73,7 +81,7 @@ static pk_type common_type(const expression *e, const term *t, size_t first)
 static unsigned comparison_type(const expression *e, const term *t, pk_type common)
 {
     pk_type left = e->terms[t->args[0]].type, right = e->terms[t->args[1]].type;
-    if (element_is_float(left) || element_is_float(right))
+    if (element_is_inexact(left) || element_is_inexact(right))
         return common;
     pk_type exact = element_promote(left, right);
     return element_is_float(exact) ? NO_TYPE : exact;
@@ -90,12 +98,12 @@ static unsigned work_type(const expression *e, const term *t)
     case RULE_FLOAT: {
         /* Find each operand's float first: that of their common type may be wider. */
         const term *a = &e->terms[t->args[0]], *b = &e->terms[t->args[operations[t->op].arity - 1]];
-        if (a->is_weak || b->is_weak || element_is_float(a->type) || element_is_float(b->type))
+        if (a->is_weak || b->is_weak || element_is_inexact(a->type) || element_is_inexact(b->type))
             return smallest_float(common);
         return element_promote(smallest_float(a->type), smallest_float(b->type));
     }
     case RULE_QUOTIENT:
-        return element_is_float(common) ? common : PK_TYPE_FLOAT64;
+        return element_is_inexact(common) ? common : PK_TYPE_FLOAT64;
     case RULE_COMPARE:
         return comparison_type(e, t, common);
     case RULE_LOGICAL:

@@ -44,6 +44,9 @@ pk_status expression_check_exponent(pk_value least);
 /* An untyped host number counts as the widest of its kind. */
 pk_type type_of_input(pk_value);
 
+/* The common type of an operand and an untyped host number, which counts only by its kind. */
+pk_type type_with_weak(pk_type strong, pk_type weak);
+
 /* Fails unless NumPy's "same_kind" rule lets a result be stored in this type. */
 pk_status type_check_store(pk_type result, pk_type stored);
 

@@ -67,8 +67,10 @@ pk_status node_new(spares *blocks, const node_request *request, op_node **out)
         if (inputs[i].tag == PK_ARRAY) {
             copy_array(&n->inputs[i], value_array(inputs[i]), &space);
         } else {
+            const double *parts = value_is_handle(inputs[i]) ? pk_complex_parts(inputs[i]) : NULL;
             n->inputs[i].pending = NULL;
-            n->inputs[i].number = inputs[i];
+            n->inputs[i].number = parts ? pk_float(parts[0]) : inputs[i];
+            n->inputs[i].imaginary = parts ? parts[1] : 0;
         }
     }
     copy_sizes(n, request->walked->sizes, space);

@@ -24,7 +24,10 @@ typedef struct operand {
     pending_state *pending; /* NULL for a number */
     union {
         array array; /* it is no object: its `base` is unset */
-        pk_value number;
+        struct {
+            pk_value number; /* or the real part of a complex one */
+            double imaginary;
+        };
     };
     /* Set while a batch runs. `source` computes this input, and a kernel may repeat that in place
      * of a load. For each dimension that the source walks, `dimensions` has the reader's. */

@@ -5,7 +5,7 @@
 /* ---- Reducers. A thread takes its elements in rising order. ---- */
 
 template <class T> struct Sum {
-    typedef T State;
+    typedef T Item, State;
     static INLINE T start()
     {
         return 0;
@@ -24,10 +24,10 @@ template <class T> struct Sum {
     }
 };
 
-struct Mean : Sum<double> {
-    static INLINE double finish(double sum, u64 count)
+template <class T> struct Mean : Sum<T> {
+    static INLINE T finish(T sum, u64 count)
     {
-        return sum / count;
+        return sum / (double)count;
     }
 };
 
@@ -59,6 +59,10 @@ INLINE double limit(double, bool is_top)
 {
     return limit(0.0f, is_top);
 }
+template <class T> INLINE Complex<T> limit(Complex<T>, bool is_top)
+{
+    return {limit(T(), is_top), limit(T(), is_top)};
+}
 
 template <class T, bool IS_MAX> struct Extreme : Sum<T> {
     static INLINE T start()
@@ -77,6 +81,7 @@ template <class T, bool IS_MAX> struct Extreme : Sum<T> {
 
 /* The initial index is kept only if every element equals the initial limit. It is then correct. */
 template <class T, bool IS_MAX> struct Position {
+    typedef T Item;
     struct State {
         T value;
         u64 index;
@@ -218,7 +223,7 @@ template <int NTH, class R, class Result, class Out, int SLOT> struct Reduction 
     INLINE void merge(typename Out::Stored *out, char *partials, const Geometry &g, const Share &my)
     {
         /* Few threads run this, so it is bound by latency: a batch costs the time of one load. */
-        const int BATCH = sizeof state > 8 ? 8 : 16;
+        const int BATCH = sizeof state > 16 ? 4 : sizeof state > 8 ? 8 : 16;
         const u32 parts = my.row < (Index)g.kept ? g.parts : 0;
         start();
 #pragma unroll 1

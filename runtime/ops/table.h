@@ -87,18 +87,19 @@ typedef enum {
     X(hypot, NULL, 2, FLOAT, "float_hypot($1, $2)", NULL)                                          \
     X(copysign, NULL, 2, FLOAT, "copysign($1, $2)", NULL)
 
-/* The same columns, but the CUDA names a reducer of reduce.cuh. $W is the operands' C type. */
+/* The same columns, but the CUDA names a reducer of reduce.cuh. $W is the operands' C type, and
+ * $D is double or its complex form. */
 #define REDUCING_OPERATIONS(X)                                                                     \
-    X(sum, NULL, 1, TOTAL, "Sum<double>", "Sum<u64>")                                              \
-    X(prod, NULL, 1, TOTAL, "Product<double>", "Product<u64>")                                     \
-    X(mean, NULL, 1, QUOTIENT, "Mean", NULL)                                                       \
+    X(sum, NULL, 1, TOTAL, "Sum<$D>", "Sum<u64>")                                                  \
+    X(prod, NULL, 1, TOTAL, "Product<$D>", "Product<u64>")                                         \
+    X(mean, NULL, 1, QUOTIENT, "Mean<$D>", NULL)                                                   \
     X(min, NULL, 1, SAME, "Extreme<$W, false>", NULL)                                              \
     X(max, NULL, 1, SAME, "Extreme<$W, true>", NULL)                                               \
     X(argmin, NULL, 1, POSITION, "Position<$W, false>", NULL)                                      \
     X(argmax, NULL, 1, POSITION, "Position<$W, true>", NULL)                                       \
     X(all, NULL, 1, LOGICAL, "Extreme<bool, false>", NULL)                                         \
     X(any, NULL, 1, LOGICAL, "Extreme<bool, true>", NULL)                                          \
-    X(dot, NULL, 2, SAME, "Sum<double>", "Sum<u64>")
+    X(dot, NULL, 2, SAME, "Sum<$D>", "Sum<u64>")
 
 /* Terms that users cannot call by name, and then the other steps of codegen/form.h. $T is the
  * result's type. */
@@ -108,6 +109,7 @@ typedef enum {
     X(cast, NULL, 1, GIVEN, "$1", NULL)                                                            \
     X(uniform, NULL, 2, GIVEN, "uniform<$T>($1, $2)", NULL)                                        \
     X(normal, NULL, 2, GIVEN, "normal($T::Value(), $1, $2)", NULL)                                 \
+    X(complex, NULL, 2, GIVEN, "$T::Value($1, $2)", NULL)                                          \
     X(number, NULL, 0, GIVEN, NULL, NULL)                                                          \
     X(store, NULL, 1, GIVEN, NULL, NULL)                                                           \
     X(loop, NULL, 0, GIVEN, NULL, NULL)                                                            \

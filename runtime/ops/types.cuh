@@ -6,6 +6,85 @@ typedef unsigned u32;
 typedef long long i64;
 typedef unsigned long long u64;
 
+/* Laid out as cuComplex is. The operators follow NumPy, which orders by the real part first. */
+template <class T> struct alignas(2 * sizeof(T)) Complex {
+    T re, im;
+
+    Complex() = default;
+    INLINE Complex(T re, T im = 0) : re(re), im(im)
+    {
+    }
+    template <class F> INLINE explicit Complex(Complex<F> z) : re(z.re), im(z.im)
+    {
+    }
+    INLINE explicit operator bool() const
+    {
+        return re != 0 || im != 0;
+    }
+    INLINE explicit operator float() const
+    {
+        return re;
+    }
+    INLINE explicit operator double() const
+    {
+        return re;
+    }
+    friend INLINE Complex operator-(Complex a)
+    {
+        return {-a.re, -a.im};
+    }
+    friend INLINE Complex operator+(Complex a, Complex b)
+    {
+        return {a.re + b.re, a.im + b.im};
+    }
+    friend INLINE Complex operator-(Complex a, Complex b)
+    {
+        return {a.re - b.re, a.im - b.im};
+    }
+    friend INLINE Complex operator*(Complex a, Complex b)
+    {
+        return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    }
+    /* Smith's method, which does not square the divisor. */
+    friend INLINE Complex operator/(Complex a, Complex b)
+    {
+        if (!b)
+            return {a.re / fabs(b.re), a.im / fabs(b.re)};
+        if (fabs(b.re) < fabs(b.im))
+            a = {a.im, -a.re}, b = {b.im, -b.re};
+        T ratio = b.im / b.re, size = b.re + b.im * ratio;
+        return {(a.re + a.im * ratio) / size, (a.im - a.re * ratio) / size};
+    }
+    INLINE Complex &operator+=(Complex b)
+    {
+        return *this = *this + b;
+    }
+    friend INLINE bool operator==(Complex a, Complex b)
+    {
+        return a.re == b.re && a.im == b.im;
+    }
+    friend INLINE bool operator!=(Complex a, Complex b)
+    {
+        return !(a == b);
+    }
+    friend INLINE bool operator<(Complex a, Complex b)
+    {
+        return a.re == b.re ? a.im < b.im : a.re < b.re && a == a && b == b;
+    }
+    friend INLINE bool operator<=(Complex a, Complex b)
+    {
+        return a < b || a == b;
+    }
+    friend INLINE bool operator>(Complex a, Complex b)
+    {
+        return b < a;
+    }
+    friend INLINE bool operator>=(Complex a, Complex b)
+    {
+        return b <= a;
+    }
+};
+
 template <class T> struct Plain {
     typedef T Stored;
     typedef T Value;
@@ -42,6 +121,10 @@ template <class T> struct Integer : Plain<T> {
     {
         return saturate(x);
     }
+    template <class F> static INLINE T from(Complex<F> z)
+    {
+        return saturate(z.re);
+    }
 };
 
 struct t_bool : Plain<bool> {
@@ -59,8 +142,10 @@ struct t_float32 : Plain<float> {
     enum { PRECISION = 24 };
 };
 typedef Plain<double> t_float64;
+typedef Plain<Complex<float>> t_complex64;
+typedef Plain<Complex<double>> t_complex128;
 
-/* The 16-bit floats are computed as float, and rounded after every operation. */
+/* The smaller floats are computed as float, and rounded after every operation. */
 struct t_float16 {
     typedef unsigned short Stored;
     typedef float Value;
@@ -116,3 +201,45 @@ struct t_bfloat16 {
         return from(__uint_as_float(bits));
     }
 };
+
+/* See core/float8.h. Shifted into a float, the bits differ from the value by a power of 2. */
+template <int FRACTION> struct Float8 {
+    typedef unsigned char Stored;
+    typedef float Value;
+    enum { PRECISION = FRACTION + 1, SHIFT = 23 - FRACTION, BIAS = (64 >> FRACTION) - 1 };
+    enum { TOO_LARGE = FRACTION == 3 ? 0x7f : 0x7c, NOT_A_NUMBER = FRACTION == 3 ? 0x7f : 0x7e };
+    static INLINE float load(Stored bits)
+    {
+        u32 size = bits & 0x7f, sign = (u32)(bits >> 7) << 31;
+        if (size >= TOO_LARGE)
+            return __uint_as_float(sign | (size == 0x7c ? 0x7f800000 : 0x7fc00000));
+        return __uint_as_float(sign | size << SHIFT) * __uint_as_float((254 - BIAS) << 23);
+    }
+    static INLINE Stored store(float rounded)
+    {
+        u32 size = __float_as_uint(fabsf(rounded) * __uint_as_float(BIAS << 23)) >> SHIFT;
+        return (__float_as_uint(rounded) >> 31 << 7) | (rounded != rounded ? NOT_A_NUMBER
+                                                        : size < TOO_LARGE ? size
+                                                                           : TOO_LARGE);
+    }
+    /* Adding a large power of 2 pushes out the digits that do not fit, and so rounds them. */
+    template <class F> static INLINE float narrow(F x, F scale)
+    {
+        float normal = fmaxf(fabsf((float)x), __uint_as_float((128 - BIAS) << 23));
+        F large = __uint_as_float(__float_as_uint(normal) & 0x7f800000) * scale;
+        float size = fabs(x) + large - large;
+        if (!(size <= load(TOO_LARGE - 1)))
+            size = load(x != x ? NOT_A_NUMBER : TOO_LARGE);
+        return copysignf(size, (float)x);
+    }
+    static INLINE float from(float x)
+    {
+        return narrow<float>(x, 1 << SHIFT);
+    }
+    template <class F> static INLINE float from(F x)
+    {
+        return narrow<double>((double)x, 1LL << (52 - FRACTION));
+    }
+};
+typedef Float8<3> t_float8_e4m3fn;
+typedef Float8<2> t_float8_e5m2;

@@ -9,6 +9,7 @@ static bool keeps(pk_type type, pk_value number)
     if (element_store(type, number, bytes) != PK_OK)
         return false;
     pk_value loaded = element_load(type, bytes);
+    pk_release(loaded);
     return loaded.tag == number.tag && loaded.as.u == number.as.u;
 }
 
@@ -24,6 +25,8 @@ static void kind_and_digits_match_the_values_that_a_type_keeps(void **state)
         const element_type_info *row = &element_types[type];
         if (element_is_integer(type))
             assert_int_equal(row->digits + (kind == PK_KIND_SIGNED), 8 * row->size);
+        assert_int_equal(kind == PK_KIND_COMPLEX,
+                         2 * pk_type_size(element_real_type(type)) == row->size);
         if (kind == PK_KIND_FLOAT) {
             assert_int_equal(row->digits + row->exponent_bits, 8 * row->size);
             assert_true(keeps(type, pk_float(ldexp(1, row->digits) - 1)));

@@ -39,6 +39,10 @@ const TYPES = [
   { name: 'bfloat16', Dense: Float32Array },
   { name: 'float32', Dense: Float32Array },
   { name: 'float64', Dense: Float64Array },
+  { name: 'complex64', Dense: Float32Array },
+  { name: 'complex128', Dense: Float64Array },
+  { name: 'float8_e4m3fn', Dense: Float32Array },
+  { name: 'float8_e5m2', Dense: Float32Array },
 ];
 
 const STATE = Symbol('state');

@@ -13,6 +13,7 @@ from polykern import _core
 from polykern._core import Array, Context
 from polykern._errors import ArgumentTypeError, ArgumentValueError
 
+NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 _MAX_DIMENSIONS = 64
 _CHEAP_COPY = 1 << 16  # bytes
 _FLAT = (str, bytes, bytearray, memoryview, range)
@@ -25,13 +26,13 @@ def _name_of(dtype: "numpy.dtype[Any]") -> str:
 
 
 def dtype_named(name: str) -> "numpy.dtype[Any] | str":
-    return name if name == "bfloat16" else numpy.dtype(name)
+    return name if name in NOT_IN_NUMPY else numpy.dtype(name)
 
 
 def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
     if copy is False:
         raise ArgumentValueError("NumPy gets a copy of an array; mapped() gives it without one")
-    name = "float32" if self._type_name == "bfloat16" else self._type_name
+    name = "float32" if self._type_name in NOT_IN_NUMPY else self._type_name
     # Keeping the order makes it one plain copy.
     strides = self.strides or (0,)
     result = numpy.empty(self.shape, name, "F" if abs(strides[0]) < abs(strides[-1]) else "C")

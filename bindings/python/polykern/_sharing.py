@@ -132,7 +132,7 @@ class _DataKey(str):
 
 
 def cuda_array_interface(self: Array) -> dict[str, Any]:
-    if device_of(self)[0] != _CUDA or self._type_name == "bfloat16":
+    if device_of(self)[0] != _CUDA or self._type_name in _numpy.NOT_IN_NUMPY:
         raise MemberError("only a GPU array of a NumPy type has __cuda_array_interface__")
     key = _DataKey("data")
     key.array, key.exports = weakref.ref(self), {}

@@ -104,7 +104,7 @@ def _map_kernel(
 def _map_fused(step: Step, fused: Value, code: object, args: Sequence[Any]) -> da.Array:
     operands = [step.operand(arg, "in") for arg in args]
     sample = fused(*(operand.sample for operand in operands))
-    if numpy.shape(sample) != step.chunks[0].shape or sample.dtype == "bfloat16":
+    if numpy.shape(sample) != step.chunks[0].shape or isinstance(sample.dtype, str):
         raise ArgumentValueError(
             f"{fused!r} must give an array of a NumPy type, in the shape of the leading block"
         )

@@ -5,25 +5,28 @@
 
 /* What a letter means depends on the format's prefix, so the item size picks among these. */
 static const struct {
-    const char *letters; /* the first is the one that mappings export */
+    const char *format; /* mappings export a type's first */
     pk_type type;
 } formats[] = {
-    {"?", PK_TYPE_BOOL},    {"b", PK_TYPE_INT8},    {"Bc", PK_TYPE_UINT8},
-    {"h", PK_TYPE_INT16},   {"H", PK_TYPE_UINT16},  {"il", PK_TYPE_INT32},
-    {"IL", PK_TYPE_UINT32}, {"lqn", PK_TYPE_INT64}, {"LQNP", PK_TYPE_UINT64},
-    {"e", PK_TYPE_FLOAT16}, {"f", PK_TYPE_FLOAT32}, {"d", PK_TYPE_FLOAT64},
+    {"f", PK_TYPE_FLOAT32},     {"d", PK_TYPE_FLOAT64}, {"i", PK_TYPE_INT32},
+    {"l", PK_TYPE_INT64},       {"?", PK_TYPE_BOOL},    {"b", PK_TYPE_INT8},
+    {"B", PK_TYPE_UINT8},       {"c", PK_TYPE_UINT8},   {"h", PK_TYPE_INT16},
+    {"H", PK_TYPE_UINT16},      {"l", PK_TYPE_INT32},   {"I", PK_TYPE_UINT32},
+    {"L", PK_TYPE_UINT32},      {"q", PK_TYPE_INT64},   {"n", PK_TYPE_INT64},
+    {"L", PK_TYPE_UINT64},      {"Q", PK_TYPE_UINT64},  {"N", PK_TYPE_UINT64},
+    {"P", PK_TYPE_UINT64},      {"e", PK_TYPE_FLOAT16}, {"Zf", PK_TYPE_COMPLEX64},
+    {"Zd", PK_TYPE_COMPLEX128},
 };
 
 enum { FORMAT_COUNT = sizeof formats / sizeof *formats };
 
 static bool find_type(const char *format, Py_ssize_t item_size, pk_type *out)
 {
-    for (size_t i = 0; format[0] && !format[1] && i < FORMAT_COUNT; i++) {
-        for (const char *letter = formats[i].letters; *letter; letter++) {
-            if (*letter == *format && pk_type_size(formats[i].type) == (size_t)item_size) {
-                *out = formats[i].type;
-                return true;
-            }
+    for (size_t i = 0; i < FORMAT_COUNT; i++) {
+        if (*formats[i].format == *format && strcmp(formats[i].format, format) == 0 &&
+            pk_type_size(formats[i].type) == (size_t)item_size) {
+            *out = formats[i].type;
+            return true;
         }
     }
     return false;
@@ -105,10 +108,10 @@ typedef struct {
     pk_value mapping;
     pk_memory memory;
     bool read_only;
-    char format[2]; /* empty: the elements are shown as one row of bytes */
+    const char *format; /* NULL: the elements are shown as one row of bytes */
 } mapping_object;
 
-static PyObject *mapping_new(PyObject *array, pk_access access, char format)
+static PyObject *mapping_new(PyObject *array, pk_access access, const char *format)
 {
     mapping_object *self = (mapping_object *)mapping_type.tp_alloc(&mapping_type, 0);
     if (!self)
@@ -116,7 +119,7 @@ static PyObject *mapping_new(PyObject *array, pk_access access, char format)
     self->array = Py_NewRef(array);
     self->memory.size = sizeof self->memory;
     self->read_only = !(access & PK_WRITE);
-    self->format[0] = format;
+    self->format = format;
     if (errors_check(pk_array_map(value_of(array), access, &self->memory, &self->mapping)) < 0)
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -125,7 +128,7 @@ static PyObject *mapping_new(PyObject *array, pk_access access, char format)
 PyObject *buffer_map_bytes(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *array = NULL;
-    return PyArg_ParseTuple(args, "O!", &array_type, &array) ? mapping_new(array, PK_READ, 0)
+    return PyArg_ParseTuple(args, "O!", &array_type, &array) ? mapping_new(array, PK_READ, NULL)
                                                              : NULL;
 }
 
@@ -145,7 +148,7 @@ PyObject *buffer_map(PyObject *Py_UNUSED(module), PyObject *args)
                              "gives a float32 copy",
                              pk_type_name(layout->type));
     pk_access access = (reads ? PK_READ : 0) | (writes ? PK_WRITE : 0);
-    return mapping_new(array, access, formats[row].letters[0]);
+    return mapping_new(array, access, formats[row].format);
 }
 
 static void mapping_dealloc(PyObject *object)
@@ -161,7 +164,7 @@ static int mapping_get_buffer(PyObject *object, Py_buffer *view, int flags)
     mapping_object *self = (mapping_object *)object;
     const pk_memory *memory = &self->memory;
     Py_ssize_t bytes = (Py_ssize_t)array_byte_count(memory);
-    if (!self->format[0])
+    if (!self->format)
         return PyBuffer_FillInfo(view, object, memory->data, bytes, self->read_only, flags);
     bool plain =
         (flags & ~PyBUF_WRITABLE) != PyBUF_FULL_RO && (flags & ~PyBUF_WRITABLE) != PyBUF_RECORDS_RO;
@@ -176,7 +179,7 @@ static int mapping_get_buffer(PyObject *object, Py_buffer *view, int flags)
         .len = bytes,
         .itemsize = (Py_ssize_t)pk_type_size(memory->type),
         .readonly = self->read_only,
-        .format = self->format,
+        .format = (char *)self->format,
         .ndim = (int)memory->rank,
         .shape = (Py_ssize_t *)memory->shape,
         .strides = (Py_ssize_t *)memory->strides,

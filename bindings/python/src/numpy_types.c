@@ -6,7 +6,7 @@
 /* NumPy's C API lays every scalar out as the object's head, and then the element. */
 typedef struct {
     PyObject ob_base;
-    char element[sizeof(double)];
+    char element[2 * sizeof(double)];
 } numpy_scalar;
 
 /* `longlong` is a type of its own, though it has the size of `int64`. */
@@ -16,11 +16,14 @@ static struct {
     PyTypeObject *type;
     PyObject *dtype; /* NULL until it is needed */
 } scalars[] = {
-    {"float64", PK_TYPE_FLOAT64}, {"float32", PK_TYPE_FLOAT32},  {"int64", PK_TYPE_INT64},
-    {"int32", PK_TYPE_INT32},     {"bool_", PK_TYPE_BOOL},       {"float16", PK_TYPE_FLOAT16},
-    {"int8", PK_TYPE_INT8},       {"uint8", PK_TYPE_UINT8},      {"int16", PK_TYPE_INT16},
-    {"uint16", PK_TYPE_UINT16},   {"uint32", PK_TYPE_UINT32},    {"uint64", PK_TYPE_UINT64},
-    {"longlong", PK_TYPE_INT64},  {"ulonglong", PK_TYPE_UINT64},
+    {"float64", PK_TYPE_FLOAT64},     {"float32", PK_TYPE_FLOAT32},
+    {"int64", PK_TYPE_INT64},         {"int32", PK_TYPE_INT32},
+    {"bool_", PK_TYPE_BOOL},          {"float16", PK_TYPE_FLOAT16},
+    {"int8", PK_TYPE_INT8},           {"uint8", PK_TYPE_UINT8},
+    {"int16", PK_TYPE_INT16},         {"uint16", PK_TYPE_UINT16},
+    {"uint32", PK_TYPE_UINT32},       {"uint64", PK_TYPE_UINT64},
+    {"longlong", PK_TYPE_INT64},      {"ulonglong", PK_TYPE_UINT64},
+    {"complex64", PK_TYPE_COMPLEX64}, {"complex128", PK_TYPE_COMPLEX128},
 };
 
 enum { SCALAR_COUNT = sizeof scalars / sizeof *scalars };

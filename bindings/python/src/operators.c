@@ -20,7 +20,8 @@ static bool is_operand(PyObject *object)
 /* Whether an operator between this and an array of rank 0 runs on the device. */
 static bool is_device_operand(PyObject *object)
 {
-    if (array_check(object) || PyFloat_Check(object) || numpy_read_scalar(object, &(pk_value){0}))
+    if (array_check(object) || PyFloat_Check(object) || PyComplex_Check(object) ||
+        numpy_is_complex(object) || numpy_read_scalar(object, &(pk_value){0}))
         return true;
     if (!PyLong_Check(object))
         return false;
@@ -60,7 +61,7 @@ static PyObject *as_number(PyObject *object)
     return scalar_check(object) ? array_first(object) : Py_NewRef(object);
 }
 
-/* For an array of rank 0 with a Fraction, a complex number, a tensor and so on. */
+/* For an array of rank 0 with a Fraction, a tensor and so on. */
 static PyObject *apply_to_number(const operation *op, PyObject *left, PyObject *right)
 {
     /* Leave these to the other operand: NumPy needs our element type, and `list * n` uses

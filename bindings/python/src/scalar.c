@@ -1,7 +1,8 @@
 /* scalar.c: arrays of rank 0, such as sums, which also act as Python numbers.
  *
  * Python tells a sequence, an index and a number from its type, so these are subtypes of Array:
- * one for floats, and one for integers and booleans. Their operators are in operators.c. */
+ * one each for complex numbers, for floats, and for integers and booleans. Their operators are in
+ * operators.c. */
 #include "binding.h"
 
 /* Takes over `number`, which may be NULL. */
@@ -20,6 +21,14 @@ static PyObject *scalar_float(PyObject *self)
 static PyObject *scalar_int(PyObject *self)
 {
     return convert(array_first(self), PyNumber_Long);
+}
+
+static PyObject *scalar_complex(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    PyObject *number = array_first(self);
+    if (number)
+        Py_SETREF(number, PyObject_CallOneArg((PyObject *)&PyComplex_Type, number));
+    return number;
 }
 
 static PyObject *scalar_str(PyObject *self)
@@ -107,6 +116,7 @@ static PyObject *scalar_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObj
 
 static PyMethodDef scalar_methods[] = {
     {"item", scalar_item, METH_NOARGS, "item($self, /)\n--\n\nReturns the Python number."},
+    {"__complex__", scalar_complex, METH_NOARGS},
     {"__format__", scalar_format, METH_VARARGS},
     {"__round__", scalar_round, METH_VARARGS},
     {"__floor__", scalar_floor, METH_VARARGS},
@@ -121,6 +131,7 @@ typedef struct {
     PyTypeObject type;
 } scalar_kind;
 
+static scalar_kind complex_kind = {"Complex", {.nb_int = scalar_int, .nb_float = scalar_float}};
 static scalar_kind real = {"Real", {.nb_int = scalar_int, .nb_float = scalar_float}};
 static scalar_kind integral = {
     "Integral", {.nb_int = scalar_int, .nb_float = scalar_float, .nb_index = scalar_int}};
@@ -169,7 +180,8 @@ static int prepare(scalar_kind *kind, PyObject *numbers)
 int scalar_init(void)
 {
     PyObject *numbers = PyImport_ImportModule("numbers");
-    bool failed = !numbers || prepare(&real, numbers) < 0 || prepare(&integral, numbers) < 0;
+    bool failed = !numbers || prepare(&complex_kind, numbers) < 0 || prepare(&real, numbers) < 0 ||
+                  prepare(&integral, numbers) < 0;
     Py_XDECREF(numbers);
     return failed ? -1 : 0;
 }
@@ -178,6 +190,8 @@ int scalar_init(void)
 PyTypeObject *scalar_type_for(pk_type type)
 {
     switch (pk_type_kind(type)) {
+    case PK_KIND_COMPLEX:
+        return &complex_kind.type;
     case PK_KIND_FLOAT:
         return &real.type;
     case PK_KIND_BOOL:

@@ -100,7 +100,6 @@ static pk_status check_device(const array_context *arrays, const dlpack_tensor *
 
 static bool find_type(dlpack_type given, pk_type *out)
 {
-    /* The commonest types are the last. */
     for (size_t type = ELEMENT_TYPE_COUNT; type-- && given.lanes == 1;) {
         if (element_types[type].dlpack_code == given.code &&
             8 * element_types[type].size == given.bits) {
@@ -117,7 +116,7 @@ static pk_status read_type(dlpack_type given, pk_type *out)
         return PK_OK;
     return error_set(PK_ERR_UNSUPPORTED,
                      "no element type matches the tensor's (DLPack code %u, %u bits, %u lanes): "
-                     "view it as integers or real numbers",
+                     "view it as integers",
                      given.code, given.bits, given.lanes);
 }
 

@@ -71,19 +71,18 @@ static void walk_seek(row_walk *walk, int64_t nth)
     }
 }
 
-static void reverse_bytes(char *to, const char *from, size_t size)
+/* Stores in the host's byte order. The same type goes by bits, so that a NaN keeps its payload. */
+static pk_status convert(pk_type type, char *to, const layout *from, const char *at)
 {
-    for (size_t i = 0; i < size; i++)
-        to[i] = from[size - 1 - i];
-}
-
-static pk_value load(const layout *l, const char *at)
-{
-    if (!l->is_swapped)
-        return element_load(l->type, at);
     char native[ELEMENT_MAX_SIZE];
-    reverse_bytes(native, at, pk_type_size(l->type));
-    return element_load(l->type, native);
+    if (from->is_swapped) {
+        at = memcpy(native, at, pk_type_size(from->type));
+        element_swap_bytes(from->type, native);
+    }
+    if (type != from->type)
+        return element_convert(type, to, from->type, at);
+    memcpy(to, at, pk_type_size(type));
+    return PK_OK;
 }
 
 pk_status layout_check_values(pk_type type, const layout *from)
@@ -97,7 +96,7 @@ pk_status layout_check_values(pk_type type, const layout *from)
         for (int64_t i = 0; i < (row.from_stride ? row.count : 1); i++) {
             char unused[ELEMENT_MAX_SIZE];
             const char *at = from->data + walk.from_offset + i * row.from_stride;
-            TRY(element_store(type, load(from, at), unused));
+            TRY(convert(type, unused, from, at));
         }
     } while (walk_next(&walk));
     return PK_OK;
@@ -147,16 +146,10 @@ static void copy_row(const layout *to, const layout *from, char *target, const c
         return;
     }
     for (int64_t i = 0; i < row.count; i++) {
-        char *element = target + i * row.to_stride, native[ELEMENT_MAX_SIZE] = {0};
-        const char *at = source + i * row.from_stride;
-        if (to->type == from->type) {
-            reverse_bytes(element, at, size); /* by bits, so that a NaN keeps its payload */
-        } else if (to->is_swapped) {
-            element_store(to->type, load(from, at), native);
-            reverse_bytes(element, native, size);
-        } else {
-            element_store(to->type, load(from, at), element);
-        }
+        char *element = target + i * row.to_stride;
+        convert(to->type, element, from, source + i * row.from_stride);
+        if (to->is_swapped)
+            element_swap_bytes(to->type, element);
     }
 }
 

@@ -100,7 +100,10 @@ static pk_status fill(const layout *to, const layout *one, bool *done)
     element.is_swapped = false;
     element.data = bytes;
     layout_copy_values(&element, one);
-    return assign(to, pk_typed_number(to->type, bytes), done);
+    pk_value number = pk_typed_number(to->type, bytes);
+    pk_status status = number.tag == PK_NIL ? PK_ERR_MEMORY : assign(to, number, done);
+    pk_release(number);
+    return status;
 }
 
 /* The packed array is new, so copying it calls no kernel. NOLINTBEGIN(misc-no-recursion) */

@@ -103,8 +103,11 @@ static pk_status copy_to_sequence(transfer *t, pk_value sequence)
     char *elements = t->other.data;
     size_t size = pk_type_size(t->own.type);
     pk_status status = pair_and_copy(t);
-    for (int64_t i = 0; status == PK_OK && i < length; i++)
-        status = pk_set(sequence, i, element_load(t->own.type, elements + (size_t)i * size));
+    for (int64_t i = 0; status == PK_OK && i < length; i++) {
+        pk_value element = element_load(t->own.type, elements + (size_t)i * size);
+        status = element.tag == PK_NIL ? PK_ERR_MEMORY : pk_set(sequence, i, element);
+        pk_release(element);
+    }
     free(elements);
     return status;
 }

@@ -110,23 +110,13 @@ static pk_status measure_data(reader *r)
     return check_whole("data", (size_t)MAX(about.st_size - ftello(r->file), 0), r->data_size);
 }
 
-static void swap_bytes(unsigned char *data, size_t size, size_t width)
-{
-    for (unsigned char *element = data; element < data + size; element += width) {
-        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
-            unsigned char byte = element[low];
-            element[low] = element[high];
-            element[high] = byte;
-        }
-    }
-}
-
 static pk_status read_data(reader *r, unsigned char *data)
 {
     TRY(read_part(r, "data", data, r->data_size));
     void *wait_token = hooks_before_wait(r->hooks);
-    if (r->header.is_big_endian)
-        swap_bytes(data, r->data_size, pk_type_size(r->header.type));
+    size_t size = pk_type_size(r->header.type);
+    for (size_t at = 0; r->header.is_big_endian && at < r->data_size; at += size)
+        element_swap_bytes(r->header.type, data + at);
     for (size_t i = 0; r->header.type == PK_TYPE_BOOL && i < r->data_size; i++)
         data[i] = data[i] != 0;
     hooks_after_wait(r->hooks, wait_token);

@@ -64,7 +64,9 @@ static pk_status bin_elements(const pk_hooks *hooks, const pk_memory *memory, pi
             if (++seen % ELEMENTS_BETWEEN_CHECKS == 0 && hooks_interrupted(hooks))
                 return error_set(PK_ERR_INTERRUPTED, "interrupted");
             const char *element = row + j * memory->strides[memory->rank - 1];
-            double number = value_to_double(element_load(memory->type, element));
+            double parts[2];
+            element_load_parts(memory->type, element, parts);
+            double number = element_is_complex(memory->type) ? hypot(parts[0], parts[1]) : parts[0];
             if (isfinite(number)) {
                 add_to_cell(&cells[j * p->columns / p->array_columns], number);
                 add_to_cell(&p->all, number);

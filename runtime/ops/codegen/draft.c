@@ -130,16 +130,9 @@ static uint16_t add_index(builder *b, const op_node *n, const uint8_t *axes)
     return add_step(b, (step){.op = OP_index, .type = PK_TYPE_INT64, .slot = slot});
 }
 
-/* A GPU is slow to convert a double, so a number that one operation takes as a float arrives as
- * one. */
-static uint16_t add_number(builder *b, const op_node *n, const term *t)
+static uint16_t add_real(builder *b, pk_value number, pk_type type)
 {
     draft *d = b->draft;
-    const term *root = node_root(n);
-    pk_value number = n->inputs[t->args[0]].number;
-    bool is_converted = n->term_count == n->input_count + 1 && root->work == PK_TYPE_FLOAT32 &&
-                        (operations[root->op].rule != RULE_CHOICE || t != n->terms);
-    uint8_t type = is_converted ? PK_TYPE_FLOAT32 : t->type;
     if (d->counts.number_count == FORM_MAX_NUMBERS)
         return refuse(b, DRAFT_NEEDS_KERNEL);
     uint64_t *word = &d->numbers[d->counts.number_count];
@@ -150,7 +143,28 @@ static uint16_t add_number(builder *b, const op_node *n, const term *t)
                                                : (float)number.as.i;
         memcpy(word, &single, sizeof single);
     }
-    return add_step(b, (step){.op = OP_number, .type = type, .slot = d->counts.number_count++});
+    return add_step(
+        b, (step){.op = OP_number, .type = (uint8_t)type, .slot = d->counts.number_count++});
+}
+
+/* A GPU is slow to convert a double, so a number that one operation takes as a float arrives as
+ * one. A complex number arrives as its two parts. */
+static uint16_t add_number(builder *b, const op_node *n, const term *t)
+{
+    const term *root = node_root(n);
+    const operand *input = &n->inputs[t->args[0]];
+    bool is_converted = n->term_count == n->input_count + 1 &&
+                        element_real_type(root->work) == PK_TYPE_FLOAT32 &&
+                        (operations[root->op].rule != RULE_CHOICE || t != n->terms);
+    pk_type type = is_converted ? PK_TYPE_FLOAT32 : element_real_type(t->type);
+    uint16_t real = add_real(b, input->number, type);
+    if (!element_is_complex(t->type))
+        return real;
+    uint16_t imaginary = add_real(b, pk_float(input->imaginary), type);
+    return add_step(
+        b,
+        (step){
+            {real, imaginary}, OP_complex, (uint8_t)element_complex_type(type), NO_TYPE, NO_SLOT});
 }
 
 /* ---- Values. A batch bounds how deep nodes nest. NOLINTBEGIN(misc-no-recursion) ---- */

@@ -10,12 +10,12 @@
 
 enum {
     FORM_BLOCK = 256, /* threads */
-    FORM_MAX_STEPS = 320,
+    FORM_MAX_STEPS = 360,
     FORM_MAX_SLOTS = MAX_INPUTS + 2,
     FORM_MAX_NUMBERS = 96,
     FORM_MAX_LOOPS = 2, /* one inside another */
     FORM_MAX_REDUCTIONS = 8,
-    REDUCER_STATE_BYTES = 16,
+    REDUCER_STATE_BYTES = 32,
     NO_SLOT = 255
 };
 

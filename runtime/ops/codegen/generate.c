@@ -9,22 +9,6 @@
 
 static const char *const reach_names[] = {"STRIDED", "PACKED", "REPEATED", "SINGLE"};
 
-/* Whether device code treats a type as a float or as an integer. A new kind needs a column of its
- * own in table.h, and a way to pass its numbers, so this switch has no default. */
-static bool uses_float_code(pk_type type)
-{
-    switch (element_types[type].kind) {
-    case PK_KIND_FLOAT:
-        return true;
-    case PK_KIND_NONE:
-    case PK_KIND_BOOL:
-    case PK_KIND_UNSIGNED:
-    case PK_KIND_SIGNED:
-        break;
-    }
-    return false;
-}
-
 /* ---- Expressions ---- */
 
 static pk_type type_of_value(const kernel_form *form, size_t number)
@@ -65,11 +49,13 @@ static void add_code(const kernel_form *form, const step *s, text *out)
 {
     const operation_def *def = &operations[s->op];
     const char *code =
-        def->for_integers && !uses_float_code(s->work) ? def->for_integers : def->for_floats;
+        def->for_integers && !element_is_inexact(s->work) ? def->for_integers : def->for_floats;
     for (const char *sign; (sign = strchr(code, '$')); code = sign + 2) {
         text_append(out, code, (size_t)(sign - code));
         if (sign[1] == 'T')
             text_format(out, "t_%s", pk_type_name(s->type));
+        else if (sign[1] == 'D')
+            text_add(out, element_is_complex(s->work) ? "Complex<double>" : "double");
         else if (sign[1] == 'W')
             text_format(out, "t_%s::Value", pk_type_name(s->work));
         else
@@ -112,21 +98,19 @@ static void add_take(const kernel_form *form, size_t number, unsigned depth, tex
         text_format(out, "a.r%zu.state = R%zu::take(a.r%zu.state, ", number, number, number);
     else
         text_format(out, "s%zu = R%zu::take(s%zu, ", number, number, number);
-    if (s->op == OP_dot)
-        text_format(out, "(R%zu::State)", number);
     for (size_t i = 0; i < operations[s->op].arity; i++) {
-        text_add(out, i ? " * " : "");
+        text_format(out, "%s(R%zu::Item)", i ? " * " : "", number);
         add_operand(form, s, i, out);
     }
     text_format(out, step_is_long(s) ? ", position);\n" : ", j%u);\n", depth);
 }
 
-/* Widening a 16-bit float and rounding it again would turn every NaN into the same one. So such a
+/* Widening a small float and rounding it again would turn every NaN into the same one. So such a
  * load also leaves its bits, for a store that only copies them. */
 static bool leaves_bits(const kernel_form *form, const step *s)
 {
     return s->op == OP_input && !form->slots[s->slot].loops && element_is_float(s->type) &&
-           element_types[s->type].size == 2;
+           element_types[s->type].size <= 2;
 }
 
 static void add_store(const kernel_form *form, const step *s, text *out)
@@ -243,7 +227,7 @@ static void add_arguments(const kernel_form *form, const char *end, text *out)
     for (const step *s = form->steps; s < form->steps + form->step_count; s++) {
         if (s->op == OP_number)
             text_format(out, "%s n%u%s",
-                        uses_float_code(s->type) && s->type != PK_TYPE_FLOAT32 ? "double" : "u64",
+                        element_is_float(s->type) && s->type != PK_TYPE_FLOAT32 ? "double" : "u64",
                         s->slot, end);
     }
 }

@@ -286,7 +286,7 @@ static size_t describe_slots(draft *d, const plan *p)
         form->is_wide |= a ? range_size(a->range) >> 31 >= a->element_size
                            : d->counts.has_loops && d->count >> 23;
         if (a && d->uses[slot].is_loaded && own->reach != REACH_SINGLE)
-            registers += a->element_size > 4 ? 2 : 1;
+            registers += divide_up(a->element_size, 4);
     }
     return registers;
 }
