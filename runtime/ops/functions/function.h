@@ -40,6 +40,8 @@ typedef struct {
     X(axes)                                                                                        \
     X(joining)                                                                                     \
     X(shape)                                                                                       \
+    X(scan)                                                                                        \
+    X(sort)                                                                                        \
     X(product)
 
 #define X(name) extern const function_row name##_functions[];
