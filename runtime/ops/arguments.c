@@ -190,7 +190,7 @@ pk_status arguments_type(pk_value value, unsigned *out)
 pk_status arguments_flag(pk_value value, const char *name, bool *out)
 {
     TRY(element_unwrap(&value));
-    if (value.tag == PK_BOOL)
+    if (value.tag == PK_BOOL || value.tag == PK_INT)
         *out = value.as.i != 0;
     else if (value.tag != PK_NIL)
         return error_set(PK_ERR_TYPE, "'%s' must be true or false (got %s)", name,

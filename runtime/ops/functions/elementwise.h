@@ -10,4 +10,7 @@
 pk_status operation_apply(ops *, operation, unsigned type, evaluation, pk_value *out);
 pk_value call_operation(op_call *, operation, unsigned type, evaluation);
 
+/* Adds a term to an expression, as in TERM(&e, square, NO_TYPE, x), and gives its number. */
+#define TERM(e, op, wanted, ...) expression_add(e, OP_##op, (const uint8_t[]){__VA_ARGS__}, wanted)
+
 #endif

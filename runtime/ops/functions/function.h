@@ -32,6 +32,7 @@ typedef struct {
 #define FUNCTION_TABLES(X)                                                                         \
     X(elementwise)                                                                                 \
     X(reducing)                                                                                    \
+    X(statistics)                                                                                  \
     X(type)                                                                                        \
     X(creation)                                                                                    \
     X(random)                                                                                      \
