@@ -15,6 +15,8 @@ struct ops {
     struct window *window;
     _Atomic(gemm_library *) gemm;           /* NULL until it is needed */
     template_kernel *_Atomic templates[64]; /* a hash table; entries are only ever added */
+    _Atomic uint64_t next_seed;             /* see random/generator.h */
+    atomic_bool is_seeded;
 };
 
 #endif

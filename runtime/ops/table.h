@@ -107,15 +107,31 @@ typedef enum {
     X(input, NULL, 0, GIVEN, NULL, NULL)                                                           \
     X(index, NULL, 0, GIVEN, NULL, NULL)                                                           \
     X(cast, NULL, 1, GIVEN, "$1", NULL)                                                            \
-    X(uniform, NULL, 2, GIVEN, "uniform<$T>($1, $2)", NULL)                                        \
-    X(normal, NULL, 2, GIVEN, "normal($T::Value(), $1, $2)", NULL)                                 \
     X(complex, NULL, 2, GIVEN, "$T::Value($1, $2)", NULL)                                          \
     X(number, NULL, 0, GIVEN, NULL, NULL)                                                          \
     X(store, NULL, 1, GIVEN, NULL, NULL)                                                           \
     X(loop, NULL, 0, GIVEN, NULL, NULL)                                                            \
     X(phase, NULL, 0, GIVEN, NULL, NULL)
 
-#define ALL_OPERATIONS(X) ELEMENTWISE_OPERATIONS(X) REDUCING_OPERATIONS(X) INNER_OPERATIONS(X)
+/* More such terms, from random.cuh. The first three take a seed and an index. The others take a key
+ * and their parameters. */
+#define RANDOM_OPERATIONS(X)                                                                       \
+    X(uniform, NULL, 2, GIVEN, "uniform<$T>($1, $2)", NULL)                                        \
+    X(normal, NULL, 2, GIVEN, "normal($T::Value(), $1, $2)", NULL)                                 \
+    X(integer, NULL, 3, GIVEN, "integer($1, $2, $3)", NULL)                                        \
+    X(exponential, NULL, 2, GIVEN, "$2 * Draws($1).exponential()", NULL)                           \
+    X(laplace, NULL, 3, GIVEN, "$2 + ($1 & 1 ? $3 : -$3) * Draws($1).exponential()", NULL)         \
+    X(lognormal, NULL, 3, GIVEN, "exp($2 + $3 * Draws($1).normal())", NULL)                        \
+    X(gamma, NULL, 3, GIVEN, "draw_gamma($1, $2, $3)", NULL)                                       \
+    X(beta, NULL, 3, GIVEN, "draw_beta($1, $2, $3)", NULL)                                         \
+    X(chisquare, NULL, 2, GIVEN, "draw_gamma($1, $2 / 2, 2)", NULL)                                \
+    X(standard_t, NULL, 2, GIVEN, "draw_student($1, $2)", NULL)                                    \
+    X(geometric, NULL, 2, GIVEN, "draw_geometric($1, $2)", NULL)                                   \
+    X(poisson, NULL, 2, GIVEN, "draw_poisson($1, $2)", NULL)                                       \
+    X(binomial, NULL, 3, GIVEN, "draw_binomial($1, $2, $3)", NULL)
+
+#define ALL_OPERATIONS(X)                                                                          \
+    ELEMENTWISE_OPERATIONS(X) REDUCING_OPERATIONS(X) INNER_OPERATIONS(X) RANDOM_OPERATIONS(X)
 
 typedef enum {
 #define X(name, ...) OP_##name,
@@ -135,6 +151,11 @@ extern const operation_def operations[];
 static inline bool operation_reduces(operation op)
 {
     return op >= OP_sum && op < OP_input;
+}
+
+static inline bool operation_is_random(operation op)
+{
+    return op >= OP_uniform;
 }
 
 /* Whether it takes only a few instructions. The maths functions after sqrt do not. */

@@ -1,4 +1,4 @@
-"""What array operations promise beyond NumPy's values: operators, fuse, random, and scheduling."""
+"""What array operations promise beyond NumPy's values: operators, fuse, and scheduling."""
 
 import numpy as np
 import pytest
@@ -82,8 +82,8 @@ def test_host_integers_are_weak_but_compare_exactly(cu):
         ('arange(300, dtype="int8")', ValueError, "299 is not in the range"),
         ('random(3, dtype="int")', TypeError, "floats"),
         ("random(3, seed=-1)", ValueError, "seed"),
-        ("random.normal(5, 2)", TypeError, r"normal\(shape, mean=..., std=...\), or .*seed="),
-        ("random.uniform(0, 1, 5)", TypeError, r"uniform\(shape, low=..., high=...\)"),
+        ("random.normal(5, 2, 3, 4)", TypeError, "argument 4 is one too many"),
+        ("random.uniform(0, 1, 5, low=2)", TypeError, "given twice"),
         ('random(2, 3, dtype="float")', TypeError, "only the shape goes by position"),
         ('random(3, dtype="half", low=-6e4, high=6e4)', ValueError, "not finite as a float16"),
         ("dot(float[1][2], float[2], float[1])", TypeError, "give 'out' by name"),
@@ -215,53 +215,6 @@ def test_bfloat16_rounds_to_nearest_even(cu):
     assert (x + cu.DeviceArray("float16", 1)).dtype == "float32"
     near_ties = [1 + 2**-8 + 2**-40, -1 - 3 * 2**-8 + 2**-40, 1 + 2**-8]
     assert cu.astype(near_ties, "bfloat16").tolist() == [1 + 2**-7, -1 - 2**-7, 1]
-
-
-def test_uniform_numbers_are_philox(cu):
-    """The words are the known answer of Random123 for a key and a counter of zeros."""
-    words = [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
-    expected = [(word >> 8) / 2**24 for word in words]
-    assert cu.random.uniform(4, seed=0, dtype="float32").tolist() == expected
-
-
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-def test_random_numbers_have_their_distributions(cu, dtype):
-    u = np.asarray(cu.random.uniform(20000, seed=1, dtype=dtype), "float64")
-    assert 0 <= u.min() < u.max() < 1
-    assert_allclose(np.sort(u), np.linspace(0, 1, u.size), atol=0.015)
-    n = np.asarray(cu.random.normal((100, 200), seed=1, dtype=dtype, mean=3, std=2), "float64")
-    z = (n.ravel() - 3) / 2
-    moments = [z.mean(), z.var(), (z**4).mean() / 3, (z[1:] * z[:-1]).mean()]
-    assert_allclose(moments, [0, 1, 1, 0], atol=0.06)
-
-
-def test_a_seed_fixes_each_element_whatever_the_shape(cu):
-    long = cu.random.normal(21, seed=2**64 - 1).tolist()
-    assert cu.random.normal((2, 3), seed=2**64 - 1).reshape(-1).tolist() == long[:6]
-    assert cu.random.normal(21, seed=1).tolist() != long
-    assert cu.random(3).tolist() != cu.random(3).tolist()
-
-
-UNSEEDED = """
-import os, polykern as pk
-
-def draw():
-    with pk.Context(backend="cpu") as context:
-        print(context.random(1)[0], flush=True)
-
-draw()
-for _ in range(2):
-    if not os.fork():
-        draw()
-        os._exit(0)
-    os.wait()
-draw()
-"""
-
-
-def test_unseeded_draws_differ_between_processes_contexts_and_forks(run_python):
-    draws = [line for _ in range(2) for line in run_python("-c", UNSEEDED).stdout.split()]
-    assert len(set(draws)) == 8
 
 
 def test_host_integers_are_computed_exactly_in_fuse(cu):

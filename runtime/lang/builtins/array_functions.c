@@ -68,29 +68,11 @@ static pk_status member(pk_object *object, const char *name, pk_value *out)
     return status;
 }
 
-/* The name of `f` within `owner`, or NULL if it is no member of that. */
-static const char *name_within(const function_def *f, const char *owner)
-{
-    const char *rest = string_after(f->name, owner);
-    return rest ? string_after(rest, ".") : NULL;
-}
-
 static pk_status member_names(pk_object *object, pk_value *out)
 {
     const function_object *self = (function_object *)object;
     TRY(lang_check(self->lang));
-    size_t total, count = 0;
-    const function_def *f = function_list(&total), *end = f + total;
-    const char *owner = owner_name(self->def);
-    while (f < end && !name_within(f, owner))
-        f++;
-    while (f + count < end && name_within(f + count, owner))
-        count++;
-    pk_value *items = NULL;
-    pk_status status = value_new_list(count, &items, out);
-    for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = value_string(name_within(f + i, owner), &items[i]);
-    return value_keep_if(status, out);
+    return function_member_names(owner_name(self->def), out);
 }
 
 void array_function_describe(const function_def *f, unsigned skipped, text *out)
@@ -138,7 +120,7 @@ const function_def *array_function_of(pk_value value)
 
 bool array_function_is_builtin(const function_def *f)
 {
-    return !name_within(f, "") && !name_within(f, "ufunc");
+    return !function_name_within(f, "") && !function_name_within(f, "ufunc");
 }
 
 pk_status array_functions_define(lang *l)

@@ -297,7 +297,7 @@ static void add_headers(const kernel_form *form, text *out)
     bool has_loops = false, is_random = false;
     for (const step *s = form->steps; s < form->steps + form->step_count; s++) {
         has_loops |= s->op == OP_loop;
-        is_random |= s->op == OP_uniform || s->op == OP_normal;
+        is_random |= operation_is_random(s->op);
     }
     text_add(out, (const char *)types_text);
     text_format(out,

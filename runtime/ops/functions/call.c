@@ -186,13 +186,14 @@ pk_value call_named(op_call *c, const char *name, const pk_value *args, size_t c
     return call_keep(c, run(c, f, args, count));
 }
 
-pk_status function_call(ops *o, const function_def *f, const pk_value *args, size_t count,
-                        pk_value *out)
+pk_status function_call_with(ops *o, pk_object *generator, const function_def *f,
+                             const pk_value *args, size_t count, pk_value *out)
 {
     op_call c; /* Clearing all of it would slow a small operation. */
     c.ops = o;
     c.status = PK_OK;
     c.variant = 0;
+    c.generator = generator;
     c.kept = c.inline_values;
     c.kept_count = 0;
     c.kept_capacity = CALL_INLINE_VALUES;

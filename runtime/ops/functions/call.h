@@ -17,15 +17,22 @@ enum { CALL_INLINE_VALUES = 24 };
 struct op_call {
     ops *ops;
     pk_status status;
-    int variant; /* of the row that is running */
+    int variant;          /* of the row that is running */
+    pk_object *generator; /* of random numbers, if one of its methods is running; else NULL */
     pk_value *kept;
     size_t kept_count, kept_capacity;
     pk_value inline_values[CALL_INLINE_VALUES];
 };
 
 /* Calls a function for a user, whose keywords come as a last argument that is a record. */
-pk_status function_call(ops *, const function_def *, const pk_value *args, size_t count,
-                        pk_value *out);
+pk_status function_call_with(ops *, pk_object *generator, const function_def *,
+                             const pk_value *args, size_t count, pk_value *out);
+
+static inline pk_status function_call(ops *o, const function_def *f, const pk_value *args,
+                                      size_t count, pk_value *out)
+{
+    return function_call_with(o, NULL, f, args, count, out);
+}
 
 static inline bool call_ok(const op_call *c)
 {

@@ -173,3 +173,24 @@ const function_def *function_find(const char *owner, const char *name)
     const function_def *all = function_list(&count);
     return bsearch(owner ? path : name, all, count, sizeof *all, compare_names);
 }
+
+const char *function_name_within(const function_def *f, const char *owner)
+{
+    const char *rest = string_after(f->name, owner);
+    return rest ? string_after(rest, ".") : NULL;
+}
+
+pk_status function_member_names(const char *owner, pk_value *out)
+{
+    size_t total, count = 0;
+    const function_def *f = function_list(&total), *end = f + total;
+    while (f < end && !function_name_within(f, owner))
+        f++;
+    while (f + count < end && function_name_within(f + count, owner))
+        count++;
+    pk_value *items = NULL;
+    pk_status status = value_new_list(count, &items, out);
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = value_string(function_name_within(f + i, owner), &items[i]);
+    return value_keep_if(status, out);
+}

@@ -35,6 +35,8 @@ typedef struct {
     X(statistics)                                                                                  \
     X(type)                                                                                        \
     X(creation)                                                                                    \
+    X(generator)                                                                                   \
+    X(sampling)                                                                                    \
     X(random)                                                                                      \
     X(range)                                                                                       \
     X(diagonal)                                                                                    \
@@ -66,6 +68,12 @@ const function_def *function_list(size_t *count);
 /* Finds "owner.name", or "name" if `owner` is NULL. Gives NULL for an unknown one, and sets no
  * error. */
 const function_def *function_find(const char *owner, const char *name);
+
+/* The name of a function within `owner`, or NULL if it is no member of that. */
+const char *function_name_within(const function_def *, const char *owner);
+
+/* A list of the names within `owner`. */
+pk_status function_member_names(const char *owner, pk_value *out);
 
 /* The number of the parameter that has this spelling, or NO_PARAMETER. */
 unsigned function_parameter(const function_def *, const char *keyword);

@@ -59,7 +59,8 @@ static pk_value masked_mean(op_call *c, const reduction *r, pk_value mask)
     pk_type own = element_is_integer_or_bool(a->type) ? PK_TYPE_FLOAT64 : a->type;
     pk_type type = call_type(c, r->dtype, own);
     pk_value wide = call_type_name(c, element_promote(type, PK_TYPE_FLOAT64));
-    pk_value total = reduce_all(c, OP_sum, &(reduction){r->a, r->axis, .keepdims = r->keepdims, wide});
+    pk_value total =
+        reduce_all(c, OP_sum, &(reduction){r->a, r->axis, .keepdims = r->keepdims, wide});
     return call_cast(c, CALL(c, divide, total, reducing_count(c, a, mask, r->axis, r->keepdims)),
                      type);
 }
@@ -75,8 +76,8 @@ static pk_value reduce(op_call *c, operation op, reduction r)
     if (is_extreme(op) && mask.tag != PK_NIL && r.initial.tag == PK_NIL)
         return call_fail(c, PK_ERR_VALUE, "'where' may choose no element, so give 'initial' too");
     /* A boolean takes the type of any array. */
-    pk_value neutral = is_extreme(op) ? call_cast(c, r.initial, a->type)
-                                      : pk_bool(op == OP_prod || op == OP_all);
+    pk_value neutral =
+        is_extreme(op) ? call_cast(c, r.initial, a->type) : pk_bool(op == OP_prod || op == OP_all);
     r.a = mask.tag == PK_NIL ? array_value(a) : CALL(c, where, mask, array_value(a), neutral);
     r.out = pk_nil();
     if (op == OP_mean && mask.tag != PK_NIL)
@@ -117,8 +118,9 @@ static pk_value add_numbers(op_call *c, const pk_value *args)
 {
     enum { A, AXIS, DTYPE, OUT, KEEPDIMS };
     pk_value is_number = CALL(c, equal, args[A], args[A]);
-    return reduce(c, c->variant,
-                  (reduction){args[A], args[AXIS], args[OUT], args[KEEPDIMS], args[DTYPE], is_number});
+    return reduce(
+        c, c->variant,
+        (reduction){args[A], args[AXIS], args[OUT], args[KEEPDIMS], args[DTYPE], is_number});
 }
 
 static pk_value choose_number(op_call *c, const pk_value *args)
@@ -155,7 +157,9 @@ const function_row reducing_functions[] = {
     {"nanmean", NAN_ADDING, "is mean without the NaNs", add_numbers, OP_mean},
     {"nanmin", "@" REDUCING, "is min without the NaNs", choose_number, OP_min},
     {"nanmax", "@" REDUCING, "is max without the NaNs", choose_number, OP_max},
-    {"nanargmin", "@" REDUCING, "is argmin without the NaNs", choose_number, OP_argmin},
-    {"nanargmax", "@" REDUCING, "is argmax without the NaNs", choose_number, OP_argmax},
+    {"nanargmin", "@" REDUCING, "gives the position of the least number, without the NaNs",
+     choose_number, OP_argmin},
+    {"nanargmax", "@" REDUCING, "gives the position of the greatest number, without the NaNs",
+     choose_number, OP_argmax},
     {NULL},
 };

@@ -1,5 +1,6 @@
 /* statistics.c: variances, weighted averages, covariances and the trapezoid rule. */
 #include "ops/functions/reducing.h"
+#include "ops/functions/shape.h"
 
 #include <math.h>
 
@@ -12,7 +13,8 @@ static pk_type inexact(pk_type type)
 
 enum { TAKES_ROOT = 1, SKIPS_NAN = 2 };
 
-/* sum((x - mean)**2) as a float64. It is one operation, so even a first call stores no temporary. */
+/* sum((x - mean)**2) as a float64. It is one operation, so even a first call stores no temporary.
+ */
 static pk_value sum_deviations(op_call *c, evaluation job, pk_value x, pk_value mean, pk_value mask)
 {
     pk_value inputs[] = {x, mean, mask, pk_bool(false)}, made = pk_nil();
@@ -20,7 +22,8 @@ static pk_value sum_deviations(op_call *c, evaluation job, pk_value x, pk_value 
     uint8_t element = expression_input(&e, 0), centre = expression_input(&e, 1);
     uint8_t squared = TERM(&e, square, NO_TYPE, TERM(&e, subtract, NO_TYPE, element, centre));
     if (mask.tag != PK_NIL)
-        squared = TERM(&e, where, NO_TYPE, expression_input(&e, 2), squared, expression_input(&e, 3));
+        squared =
+            TERM(&e, where, NO_TYPE, expression_input(&e, 2), squared, expression_input(&e, 3));
     TERM(&e, sum, PK_TYPE_FLOAT64, squared);
     job.expression = &e;
     job.inputs = inputs;
@@ -33,7 +36,8 @@ static pk_value variance(op_call *c, const pk_value *args)
     enum { X, AXIS, DTYPE, OUT, CORRECTION, KEEPDIMS, WHERE };
     pk_value x = args[X];
     const array *a = value_array(x);
-    pk_value mask = reducing_mask(c, c->variant & SKIPS_NAN ? CALL(c, equal, x, x) : args[WHERE], a);
+    pk_value mask =
+        reducing_mask(c, c->variant & SKIPS_NAN ? CALL(c, equal, x, x) : args[WHERE], a);
     pk_type type = call_type(c, args[DTYPE], inexact(a->type));
     /* The square of a float16 overflows at 256. */
     pk_type work = element_promote(element_promote(inexact(a->type), type), PK_TYPE_FLOAT32);
@@ -70,17 +74,6 @@ static pk_value ptp(op_call *c, const pk_value *args)
 
 /* ---- Along one axis ---- */
 
-/* A view of a vector that broadcasts along one axis of `a`. */
-static pk_value along_axis(op_call *c, const array *vector, const array *a, size_t axis)
-{
-    int64_t shape[ARRAY_MAX_RANK], strides[ARRAY_MAX_RANK];
-    for (size_t d = 0; d < a->rank; d++) {
-        shape[d] = d == axis ? vector->shape[0] : 1;
-        strides[d] = vector->strides[0];
-    }
-    return call_view(c, vector, 0, shape, strides, a->rank);
-}
-
 static pk_value average(op_call *c, const pk_value *args)
 {
     enum { A, AXIS, WEIGHTS, RETURNED, KEEPDIMS };
@@ -91,13 +84,14 @@ static pk_value average(op_call *c, const pk_value *args)
         if (axis >= a->rank || w->rank != 1 || w->shape[0] != a->shape[axis])
             return call_fail(c, PK_ERR_VALUE,
                              "the weights need the array's shape, or the length of its 'axis'");
-        weights = along_axis(c, w, a, axis);
+        weights = shape_along(c, weights, axis, a->rank);
     }
     if (w) {
         weights = call_cast(c, weights, element_promote(inexact(a->type), w->type));
         scale = CALL(c, sum, weights, args[AXIS], pk_nil(), args[KEEPDIMS]);
         pk_value products = CALL(c, multiply, args[A], weights);
-        result = CALL(c, divide, CALL(c, sum, products, args[AXIS], pk_nil(), args[KEEPDIMS]), scale);
+        result =
+            CALL(c, divide, CALL(c, sum, products, args[AXIS], pk_nil(), args[KEEPDIMS]), scale);
     } else {
         scale = reducing_count(c, a, pk_nil(), args[AXIS], pk_nil());
         result = CALL(c, mean, args[A], args[AXIS], pk_nil(), args[KEEPDIMS]);
@@ -118,8 +112,9 @@ static pk_value of_neighbours(op_call *c, const char *name, pk_value values, pk_
     if (!call_ok(c))
         return pk_nil();
     int64_t count = a->shape[d] ? a->shape[d] - 1 : 0;
-    return call_named(c, name,
-                      VALUES(call_slice(c, values, d, 1, count, 1), call_slice(c, values, d, 0, count, 1)));
+    return call_named(
+        c, name,
+        VALUES(call_slice(c, values, d, 1, count, 1), call_slice(c, values, d, 0, count, 1)));
 }
 
 static pk_value trapezoid(op_call *c, const pk_value *args)
@@ -129,7 +124,9 @@ static pk_value trapezoid(op_call *c, const pk_value *args)
     pk_value heights = of_neighbours(c, "add", args[Y], args[AXIS]), widths = args[DX];
     if (x) {
         size_t axis = call_axis(c, args[AXIS], y->rank);
-        widths = of_neighbours(c, "subtract", x->rank == 1 ? along_axis(c, x, y, axis) : args[X],
+        widths = of_neighbours(c, "subtract",
+                               x->rank == 1 && call_ok(c) ? shape_along(c, args[X], axis, y->rank)
+                                                          : args[X],
                                args[AXIS]);
     }
     return CALL(c, sum, CALL(c, divide, CALL(c, multiply, widths, heights), pk_int(2)), args[AXIS]);
@@ -143,9 +140,7 @@ static pk_value variables(op_call *c, pk_value data, bool in_rows)
     const array *a = value_array(data);
     if (a->rank > 2)
         return call_fail(c, PK_ERR_VALUE, "the data has %zu dimensions; the limit is 2", a->rank);
-    if (a->rank < 2)
-        return CALL(c, reshape, data, pk_int(1), pk_int((int64_t)a->element_count));
-    return in_rows ? data : CALL(c, transpose, data);
+    return in_rows || a->rank < 2 ? shape_raise(c, data, 2) : CALL(c, transpose, data);
 }
 
 static pk_value weights_of(op_call *c, pk_value given, const char *name, const array *data)
@@ -172,7 +167,8 @@ static pk_value cov(op_call *c, const pk_value *args)
         pk_value reliabilities = weights_of(c, args[AWEIGHTS], "aweights", a);
         w = CALL(c, multiply, weights_of(c, args[FWEIGHTS], "fweights", a), reliabilities);
         count = CALL(c, sum, w);
-        ddof = CALL(c, multiply, ddof, CALL(c, divide, CALL(c, sum, CALL(c, multiply, w, reliabilities)), count));
+        ddof = CALL(c, multiply, ddof,
+                    CALL(c, divide, CALL(c, sum, CALL(c, multiply, w, reliabilities)), count));
     }
     x = call_cast(c, x, type);
     x = CALL(c, subtract, x, CALL(c, average, x, pk_int(1), w, NAMED(keepdims, pk_bool(true))));

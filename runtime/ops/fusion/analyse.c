@@ -116,7 +116,7 @@ static bool has_only(const batch *b, node_set members, bool (*is_allowed)(operat
 
 static bool is_elementwise(operation op)
 {
-    return !operation_reduces(op) && op != OP_uniform && op != OP_normal;
+    return !operation_reduces(op) && !operation_is_random(op);
 }
 
 /* A broadcast computes each element many times. That is cheap only if a thread computes it once for

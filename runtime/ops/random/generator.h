@@ -1,0 +1,21 @@
+/* generator.h: where each draw of random numbers gets its seed.
+ *
+ * A generator is one counter. Each draw takes the next value as its Philox key, so what it gives
+ * does not depend on the sizes of earlier draws. */
+#ifndef OPS_RANDOM_GENERATOR_H
+#define OPS_RANDOM_GENERATOR_H
+
+#include "ops/functions/call.h"
+
+/* `given`, unless that is nil. Else the next seed of the generator whose method is running, or of
+ * the context if it was seeded, or one from the host. */
+uint64_t generator_seed(op_call *, pk_value given);
+
+/* philox() of random.cuh, with its words in pairs. */
+void generator_philox(uint64_t seed, uint64_t block, uint32_t attempt, uint64_t out[2]);
+
+/* Fails unless a number, or every element of an array, is from `low` to `high`. NaN passes only if
+ * `high` is infinite. It waits for an array. */
+void random_check_range(op_call *, pk_value, const char *name, double low, double high);
+
+#endif
