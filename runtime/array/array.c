@@ -409,6 +409,14 @@ static pk_status unlisted_member(pk_object *self, const char *name, pk_value *ou
     return PK_OK;
 }
 
+static pk_status member_names(pk_object *self, pk_value *out)
+{
+    const array_context *arrays = ((array *)self)->buffer->arrays;
+    if (!arrays->find_member)
+        return pk_list(NULL, 0, out);
+    return arrays->find_member(arrays->member_user, value_of(PK_ARRAY, self), NULL, out);
+}
+
 /* An array of rank 0 has all these members but the first. */
 static const member_def array_members[] = {
     {"length", .get = member_length},
@@ -424,6 +432,7 @@ static const member_def array_members[] = {
 static const object_class array_class = {.name = "array",
                                          .members = array_members,
                                          .member = unlisted_member,
+                                         .member_names = member_names,
                                          .length = array_length,
                                          .get = array_get,
                                          .set = array_set,
@@ -457,6 +466,7 @@ static pk_status rank_0_describe(pk_object *self, text *out)
 static const object_class rank_0_class = {.name = "0-d array",
                                           .members = array_members + 1,
                                           .member = unlisted_member,
+                                          .member_names = member_names,
                                           .describe = rank_0_describe,
                                           .number = rank_0_number,
                                           .host_takes = rank_0_host_takes};

@@ -39,7 +39,8 @@ void view_report_shapes(const char *format, const int64_t *first, size_t first_r
                         const int64_t *second, size_t second_rank);
 
 /* Finds the members that a layer above adds to every array of a context. It returns PK_ERR_NAME,
- * with no message, for an unknown one. Set it once, before any array exists. */
+ * with no message, for an unknown one. With no name, it lists all the array's members. Set it once,
+ * before any array exists. */
 typedef pk_status view_member_finder(void *user, pk_value array, const char *name, pk_value *out);
 void view_extend_members(array_context *, view_member_finder *, void *user);
 

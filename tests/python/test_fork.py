@@ -61,7 +61,8 @@ def test_the_module_has_the_builtins_of_a_new_context():
         return set(dir(owner)) - set(dir(type(owner)))
 
     with pk.Context(backend="cpu") as context:
-        real = {name: getattr(context, name) for name in members(context)}
+        real = {name: getattr(context, name) for name in members(context.CU)}
+        real = {name: value for name, value in real.items() if isinstance(value, pk.Value)}
         for name in set(real) - {"CU"}:
             real |= {f"{name}.{inner}": real[name][inner] for inner in members(real[name])}
         assert pk._core.Builtin._descriptions() == {path: repr(real[path]) for path in real}
@@ -70,9 +71,9 @@ def test_the_module_has_the_builtins_of_a_new_context():
 
 def test_naming_builtins_opens_no_context(lines_of):
     source = """
-import copy, inspect, pickle, pydoc
 from polykern import buildkernel, polyglot, random, BLAS
 from polykern import *
+import copy, inspect, pickle, pydoc
 cu = polyglot.eval(language="grcuda", string="CU")
 assert "sum" in dir(pk) and "normal" in dir(random) and "cublasSaxpy" in dir(cu.BLAS)
 assert hasattr(pk, "add") and not hasattr(pk, "nothing") and not hasattr(BLAS, "nothing")

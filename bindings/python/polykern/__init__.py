@@ -7,9 +7,12 @@
     kernel(8, 128)(x, 1000)  # returns at once
     print(x[0])              # waits for the kernel
 
-The members of the namespace CU, such as `buildkernel` and `DeviceArray`, are attributes of this
-module. They and the functions below use a default context, which opens at the first call.
-A child of fork() opens its own.
+The module is also an array library: it follows the array API standard, and has NumPy's everyday
+names, so that many programs run after `import polykern as np`.
+
+The members of the namespace CU, such as `buildkernel` and `sum`, are attributes of this module.
+That includes help, input, len, print, show and str, which `import *` leaves out. They all use a
+default context, which opens at the first call. A child of fork() opens its own.
 """
 
 import os as _os
@@ -64,6 +67,12 @@ __all__ = [
     "stats",
     "synchronize",
 ]
+__all__.extend(
+    sorted(
+        {name for name in (*_default.builtins, *_namespace.NAMES) if not name.startswith("_")}
+        - {"help", "input", "len", "print", "show", "str"}
+    )
+)
 
 
 def eval(source: str, /) -> _typing.Any:
@@ -81,10 +90,11 @@ def array(
 ) -> Array:
     """Returns a new array with the shape and elements of data.
 
-    data is an Array, a NumPy array, or anything that numpy.asarray takes. dtype is a NumPy type
-    or one of polykern's type names, in which "float" is float32; it defaults to that of data.
-    Elements convert by value or are refused. order is "C" or "F", whatever the layout of data.
-    copy and ndmin are NumPy's.
+    data is an Array, a NumPy array, or anything that numpy.asarray takes. dtype defaults to that of
+    data. A type such as int or numpy.float32 converts as in NumPy, but an integer that does not fit
+    is refused. With one of polykern's type names, in which "float" is float32, elements convert by
+    value or are refused. order is "C" or "F", whatever the layout of data. copy and ndmin are
+    NumPy's.
     """
     return _default.context().array(data, dtype, copy=copy, order=order, ndmin=ndmin)
 
@@ -138,4 +148,5 @@ def _forget_added() -> None:
 
 
 _os.register_at_fork(after_in_child=_forget_added)
+_namespace.register_submodules()
 _exit.register()

@@ -10,6 +10,7 @@ import threading
 from typing import Any
 
 from polykern._core import Builtin, Context
+from polykern._errors import ArgumentValueError
 
 # The options for the default context. They override the environment.
 options: dict[str, str] = {}
@@ -21,7 +22,7 @@ _inherited: list[Context] = []  # A call that forked may still be using one.
 
 def _make_builtins() -> tuple[dict[str, Builtin], dict[str, Builtin]]:
     by_path = {}
-    members: dict[str, dict[str, Builtin]] = {}
+    members: dict[str, dict[str, Any]] = {"linalg": {"LinAlgError": ArgumentValueError}}
     for path, description in Builtin._descriptions().items():
         owner, _, name = path.rpartition(".")
         by_path[path] = Builtin(path, description, members.setdefault(path, {}))

@@ -21,6 +21,18 @@ class UndefinedError(Error, NameError):
 class MemberError(Error, AttributeError):
     """The value has no such member."""
 
+    # The search waits until the message is shown, since most of these errors are only probes.
+    def __str__(self) -> str:
+        import difflib
+
+        names = [] if self.obj is None else dir(self.obj)
+        if self.name and self.name not in names:
+            by_lower_case = {name.lower(): name for name in names if not name.startswith("_")}
+            for near in difflib.get_close_matches(self.name.lower(), by_lower_case, 1, 0.65):
+                self.args = (f"{self.args[0]}; did you mean '{by_lower_case[near]}'?",)
+                self.obj = self.name = None  # Python's traceback would suggest it again.
+        return super().__str__()
+
 
 class ArgumentTypeError(Error, TypeError):
     """The wrong kind or number of values was given."""

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import numpy
@@ -60,9 +60,9 @@ def mapped(self: Array, mode: str = "rw") -> Iterator[NDArray[Any]]:
         mapping.unmap(slices > 0 or holders > (view.nbytes > _CHEAP_COPY))
 
 
-def blank(context: Context, type_name: str, shape: tuple[int, ...], order: str) -> Array:
+def blank(context: Context, dtype: object, shape: tuple[int, ...], order: str) -> Array:
     """Like DeviceArray, but the shape may have no dimensions."""
-    made: Array = context.DeviceArray(type_name, *(shape or (1,)), order)
+    made: Array = context.DeviceArray(dtype, *(shape or (1,)), order)
     return made if shape else made.reshape(())
 
 
@@ -109,32 +109,48 @@ def array(
 ) -> Array:
     if not isinstance(data, Array) and hasattr(data, "__cuda_array_interface__"):
         data = self.from_dlpack(data)
+    if isinstance(data, Generator):
+        data = list(data)
+    layout = "C" if order in (None, "K", "A") else order
     result: Array = (
-        _copied(self, data, dtype, order) if copy else self.asarray(data, dtype, copy=copy)
+        _copied(self, data, dtype, layout) if copy else self.asarray(data, dtype, copy=copy)
     )
     missing = ndmin - result.ndim
     return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
+def _is_integer(dtype: object) -> bool:
+    return isinstance(dtype, numpy.dtype) and dtype.kind in "iu"
+
+
+def _cast_for(data: object, dtype: Any) -> "numpy.dtype[Any] | None":
+    """The type to convert to as NumPy does. None means by value, so that no integer wraps."""
+    if dtype is None or isinstance(dtype, str):
+        return None
+    cast: numpy.dtype[Any] = numpy.dtype(dtype)
+    return None if _is_integer(cast) and _is_integer(getattr(data, "dtype", None)) else cast
+
+
 def _copied(context: Context, data: Any, dtype: Any, order: str) -> Array:
-    source = data
+    source, cast = data, _cast_for(data, dtype)
     if stacked := _stacked(data):
         shape, own_type = stacked
+        if cast is not None and _name_of(cast) != own_type:
+            packed = data if isinstance(data, Array) else _copied(context, data, None, order)
+            made: Array = context.asarray(packed, cast, order)
+            return made
     else:
         refuse_masks(data)
         try:
-            converted = numpy.asanyarray(data)
-        except ValueError as error:
+            converted = numpy.asanyarray(data, cast)
+        except (ValueError, OverflowError) as error:
             raise ArgumentValueError(f"the data is no array: {error}") from error
         shape, own_type = converted.shape, _name_of(converted.dtype)
         if not shape and converted.dtype.kind not in "biufc":
             raise ArgumentTypeError(f"an array needs numbers, not one {type(data).__name__}")
         # NumPy may have rounded the elements of a list to a common type.
-        if dtype is None or not isinstance(data, (list, tuple)) or not converted.size:
+        if not (isinstance(dtype, str) and isinstance(data, (list, tuple)) and converted.size):
             source = converted
-    if dtype is None:
-        dtype = own_type
-    name = dtype if isinstance(dtype, str) else _name_of(numpy.dtype(dtype))
-    result = blank(context, name, shape, order)
+    result = blank(context, own_type if dtype is None or cast is not None else dtype, shape, order)
     result[...] = source
     return result

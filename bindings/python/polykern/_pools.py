@@ -15,6 +15,7 @@ from polykern._core import Array
 
 _POOLS = ("multiprocessing.pool", "multiprocessing.spawn", "concurrent.futures.process")
 _TRANSPORTS = ("multiprocessing.connection", "multiprocessing.queues")
+_OF_THE_CLASS = ("__doc__", "__new__", "__class_getitem__")
 
 
 def _is_pool(frame: FrameType | None) -> bool:
@@ -29,7 +30,7 @@ def _placeholder(error: Exception, reduced: tuple[Any, ...]) -> object:
     def fail(*args: object, **keywords: object) -> NoReturn:
         raise error
 
-    special = [name for name in vars(Array) if name.startswith("__") and name != "__doc__"]
+    special = [name for name in vars(Array) if name.startswith("__") and name not in _OF_THE_CLASS]
     members: dict[str, object] = dict.fromkeys(
         [*special, "__call__", "__str__", "__format__", "__getattr__", "__setattr__"], fail
     )

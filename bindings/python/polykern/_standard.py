@@ -78,9 +78,11 @@ def __array_namespace_info__(xp: Any) -> Info:
 
 @functools.cache
 def _tuple_type(fields: str) -> Any:
-    made: Any = collections.namedtuple("Result", fields)  # type: ignore[misc]
-    made.__reduce__ = lambda self: (named_tuple, (tuple(self), fields))
-    return made
+    def reduce(self: tuple[Any, ...]) -> object:
+        return named_tuple, (tuple(self), fields)
+
+    base = collections.namedtuple("Result", fields)  # type: ignore[misc]
+    return type("Result", (base,), {"__slots__": (), "__reduce__": reduce})
 
 
 def named_tuple(items: tuple[Any, ...], fields: str) -> Any:

@@ -29,6 +29,9 @@ void *errors_format(pk_status, const char *format, ...);
 /* As errors_raise(), but a missing name becomes an AttributeError. */
 void *errors_raise_member(pk_status);
 
+/* Raises that AttributeError. Both arguments are strings. */
+void *errors_missing_member(PyObject *owner, PyObject *name);
+
 /* What a callback returns once Python has raised. */
 pk_status errors_from_callback(void);
 
@@ -79,6 +82,10 @@ typedef struct {
 extern PyTypeObject value_type;
 int value_init(void);
 
+/* For the type of a callable value. They make `help` and `inspect` treat it as a function. */
+extern PyGetSetDef value_function_properties[];
+PyObject *value_unbound(PyObject *self, PyObject *instance, PyObject *owner);
+
 static inline pk_value value_of(PyObject *self)
 {
     return ((value_object *)self)->value;
@@ -127,6 +134,13 @@ typedef struct {
 
 extern PyTypeObject array_type;
 int array_truth(PyObject *self);
+
+/* Python's conversions of an array of one element. */
+PyObject *array_float(PyObject *self);
+PyObject *array_int(PyObject *self);
+
+/* The module's swap(), which exchanges the values of two Arrays. */
+PyObject *array_swap(PyObject *module, PyObject *args);
 
 /* Takes over `value`, even on failure. */
 PyObject *array_wrap(PyObject *context, pk_value value);
@@ -295,7 +309,9 @@ typedef enum {
     HELPER_NOTEBOOK,
     HELPER_PICKLING,
     HELPER_NAMESPACE,
-    HELPER_STANDARD
+    HELPER_STANDARD,
+    HELPER_ATTRIBUTES,
+    HELPER_HELP
 } module_helper;
 
 /* Calls the helper's `name`(self, *args, **keywords). The last two may be NULL. */
@@ -312,6 +328,13 @@ PyObject *module_forward_one(module_helper, const char *name, PyObject *self, Py
     static PyObject *name(PyObject *self, PyObject *args, PyObject *keywords)                      \
     {                                                                                              \
         return module_forward(helper, #name, self, args, keywords);                                \
+    }
+
+/* The same for the getter of a property. */
+#define PROPERTY_IN_PYTHON(helper, name)                                                           \
+    static PyObject *name(PyObject *self, void *Py_UNUSED(closure))                                \
+    {                                                                                              \
+        return module_forward(helper, #name, self, NULL, NULL);                                    \
     }
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct {
     value_object base; /* while unbound, the value is nil and the context is None */
     PyObject *path, *description;
-    PyObject *members; /* a dict of the members that are builtins too */
+    PyObject *members; /* a dict of those that need no context */
 } builtin_object;
 
 static bool is_bound(PyObject *self)
@@ -81,8 +81,9 @@ static PyObject *builtin_getattr(PyObject *object, PyObject *name)
     PyObject *member = PyDict_GetItemWithError(self->members, name);
     if (member || PyErr_Occurred())
         return Py_XNewRef(member);
-    return is_bound(object) ? value_type.tp_getattro(object, name)
-                            : PyObject_GenericGetAttr(object, name);
+    if (is_bound(object) || value_type_has(object, name))
+        return value_type.tp_getattro(object, name);
+    return errors_missing_member(self->path, name);
 }
 
 static PyObject *builtin_subscript(PyObject *self, PyObject *name)
@@ -99,9 +100,13 @@ static PyObject *builtin_subscript(PyObject *self, PyObject *name)
 
 static PyObject *builtin_dir(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    if (is_bound(self))
-        return value_directory(self, value_context(self), value_of(self));
-    return PyDict_Keys(((builtin_object *)self)->members);
+    PyObject *members = ((builtin_object *)self)->members;
+    if (!is_bound(self))
+        return PyDict_Keys(members);
+    PyObject *names = value_directory(self, value_context(self), value_of(self));
+    if (names)
+        Py_SETREF(names, PyObject_CallMethod(names, "union", "(O)", members));
+    return names;
 }
 
 static PyObject *builtin_repr(PyObject *self)
@@ -115,10 +120,7 @@ static PyObject *builtin_reduce(PyObject *self, PyObject *Py_UNUSED(protocol))
     return Py_NewRef(((builtin_object *)self)->path);
 }
 
-static PyObject *builtin_module(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
-{
-    return PyUnicode_FromString("polykern");
-}
+METHOD_IN_PYTHON(HELPER_HELP, is_instance)
 
 static PyObject *builtin_descriptions(PyObject *Py_UNUSED(none), PyObject *Py_UNUSED(unused))
 {
@@ -130,11 +132,10 @@ static PyMethodDef builtin_methods[] = {
     {"_descriptions", builtin_descriptions, METH_NOARGS | METH_STATIC, "Describes each builtin."},
     {"_bind", builtin_bind, METH_O, "Binds it to a value, or unbinds it if given None."},
     {"__reduce_ex__", builtin_reduce, METH_O, "Pickles it by name."},
+    {"__instancecheck__", WITH_KEYWORDS(is_instance), "Lets `number` pass for NumPy's class."},
     {"__dir__", builtin_dir, METH_NOARGS, "Lists its members."},
     {NULL},
 };
-
-static PyGetSetDef builtin_properties[] = {{"__module__", builtin_module}, {NULL}};
 
 static PyMappingMethods builtin_mapping = {.mp_subscript = builtin_subscript};
 
@@ -152,6 +153,8 @@ PyTypeObject builtin_type = {
     .tp_getattro = builtin_getattr,
     .tp_as_mapping = &builtin_mapping,
     .tp_repr = builtin_repr,
+    .tp_str = builtin_repr,
     .tp_methods = builtin_methods,
-    .tp_getset = builtin_properties,
+    .tp_descr_get = value_unbound,
+    .tp_getset = value_function_properties,
 };

@@ -333,7 +333,10 @@ static PyObject *context_getattr(PyObject *self, PyObject *name)
 
 static PyObject *context_dir(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    return value_directory(self, self, ((context_object *)self)->builtins);
+    PyObject *names = value_directory(self, self, ((context_object *)self)->builtins);
+    if (names)
+        Py_SETREF(names, module_forward(HELPER_NAMESPACE, "with_names", names, NULL, NULL));
+    return names;
 }
 
 static PyObject *context_backend(PyObject *self, void *Py_UNUSED(closure))

@@ -92,6 +92,14 @@ static int ndarray_in(PyObject *context, PyObject *array, pk_value *out)
     return -1;
 }
 
+static int generator_in(PyObject *context, PyObject *generator, pk_value *out)
+{
+    PyObject *items = PySequence_Tuple(generator);
+    int result = items ? host_wrap(context, items, out) : -1;
+    Py_XDECREF(items);
+    return result;
+}
+
 /* Other libraries' arrays also convert to numbers, so the tests for arrays must come first. */
 static int other_in(PyObject *context, PyObject *object, pk_value *out)
 {
@@ -110,6 +118,8 @@ static int other_in(PyObject *context, PyObject *object, pk_value *out)
         return tensor_in(context, object, out);
     if (PySequence_Check(object))
         return host_wrap(context, object, out);
+    if (PyGen_Check(object))
+        return generator_in(context, object, out);
     if (PyIndex_Check(object))
         return index_in(object, out);
     if (PyComplex_Check(object) || numpy_is_complex(object))

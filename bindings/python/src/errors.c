@@ -53,6 +53,11 @@ void *errors_raise_member(pk_status status)
     return raise_last_error(status == PK_ERR_NAME ? "MemberError" : class_name(status));
 }
 
+void *errors_missing_member(PyObject *owner, PyObject *name)
+{
+    return raise_as("MemberError", PyUnicode_FromFormat("%U has no member '%U'", owner, name));
+}
+
 int errors_check_sharing(pk_status status)
 {
     if (status != PK_ERR_UNSUPPORTED)

@@ -4,9 +4,9 @@
 PyObject *module_forward(module_helper helper, const char *name, PyObject *self, PyObject *args,
                          PyObject *keywords)
 {
-    static const char *const names[] = {"polykern._numpy",     "polykern._sharing",
-                                        "polykern._notebook",  "polykern._pickling",
-                                        "polykern._namespace", "polykern._standard"};
+    static const char *const names[] = {
+        "polykern._numpy",     "polykern._sharing",  "polykern._notebook",   "polykern._pickling",
+        "polykern._namespace", "polykern._standard", "polykern._attributes", "polykern._help"};
     static PyObject *imported[sizeof names / sizeof *names];
     if (!imported[helper])
         imported[helper] = PyImport_ImportModule(names[helper]);
@@ -42,6 +42,7 @@ static PyMethodDef functions[] = {
     {"read", buffer_read, METH_VARARGS, "read(array, target): fills a buffer of equal shape."},
     {"map_bytes", buffer_map_bytes, METH_VARARGS, "Exposes a packed array's host copy, to read."},
     {"write_bytes", buffer_write_bytes, METH_VARARGS, "Fills a packed array from its bytes."},
+    {"swap", array_swap, METH_VARARGS, "Exchanges the values of two arrays of the same type."},
     {"recipe", convert_recipe, METH_VARARGS, "Says how to make a value again; else None."},
     {"export", exchange_export, METH_VARARGS, "Shares an array through a DLPack capsule."},
     {"locate", exchange_locate, METH_O, "Gives a capsule's address, and whether it is read-only."},

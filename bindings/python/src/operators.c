@@ -77,6 +77,25 @@ static PyObject *apply_to_number(const operation *op, PyObject *left, PyObject *
     return result;
 }
 
+static bool is_huge_integer(PyObject *object)
+{
+    return PyLong_Check(object) && !is_device_operand(object);
+}
+
+/* With floats, NumPy takes an integer of any size, such as a factorial. */
+static PyObject *apply_to_huge(operation *op, PyObject *left, PyObject *right, PyObject *out)
+{
+    bool is_left = array_check(right);
+    bool is_rounded = op->on_numbers == PyNumber_TrueDivide ||
+                      pk_type_kind(array_layout(is_left ? right : left)->type) >= PK_KIND_FLOAT;
+    PyObject *huge = is_left ? left : right;
+    PyObject *number = is_rounded ? PyNumber_Float(huge) : Py_NewRef(huge);
+    PyObject *result =
+        number ? call_builtin(op, is_left ? number : left, is_left ? right : number, out) : NULL;
+    Py_XDECREF(number);
+    return result;
+}
+
 static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_in_place)
 {
     if ((scalar_check(left) && !is_device_operand(right)) ||
@@ -85,7 +104,10 @@ static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_i
     if (!is_operand(left) || !is_operand(right))
         Py_RETURN_NOTIMPLEMENTED;
     /* For rank 0, `total += x` makes a new array, as it would make a new number. */
-    return call_builtin(op, left, right, is_in_place && !scalar_check(left) ? left : NULL);
+    PyObject *out = is_in_place && !scalar_check(left) ? left : NULL;
+    if (is_huge_integer(left) || is_huge_integer(right))
+        return apply_to_huge(op, left, right, out);
+    return call_builtin(op, left, right, out);
 }
 
 #define UNARY(name)                                                                                \
@@ -186,6 +208,8 @@ Py_hash_t operators_hash(PyObject *self)
 // clang-format off
 PyNumberMethods operators_on_arrays = {
     .nb_bool = array_truth,
+    .nb_int = array_int,
+    .nb_float = array_float,
     .nb_negative = operator_negative,
     .nb_positive = operator_positive,
     .nb_absolute = operator_abs,

@@ -13,24 +13,6 @@ static PyObject *convert(PyObject *number, unaryfunc conversion)
     return result;
 }
 
-static PyObject *scalar_float(PyObject *self)
-{
-    return convert(array_first(self), PyNumber_Float);
-}
-
-static PyObject *scalar_int(PyObject *self)
-{
-    return convert(array_first(self), PyNumber_Long);
-}
-
-static PyObject *scalar_complex(PyObject *self, PyObject *Py_UNUSED(unused))
-{
-    PyObject *number = array_first(self);
-    if (number)
-        Py_SETREF(number, PyObject_CallOneArg((PyObject *)&PyComplex_Type, number));
-    return number;
-}
-
 static PyObject *scalar_str(PyObject *self)
 {
     return convert(array_first(self), PyObject_Str);
@@ -103,11 +85,6 @@ FORWARD(floor)
 FORWARD(ceil)
 FORWARD(trunc)
 
-static PyObject *scalar_item(PyObject *self, PyObject *Py_UNUSED(unused))
-{
-    return array_first(self);
-}
-
 /* The module `statistics` gives its results as type(item)(result). */
 static PyObject *scalar_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *keywords)
 {
@@ -115,14 +92,9 @@ static PyObject *scalar_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObj
 }
 
 static PyMethodDef scalar_methods[] = {
-    {"item", scalar_item, METH_NOARGS, "item($self, /)\n--\n\nReturns the Python number."},
-    {"__complex__", scalar_complex, METH_NOARGS},
-    {"__format__", scalar_format, METH_VARARGS},
-    {"__round__", scalar_round, METH_VARARGS},
-    {"__floor__", scalar_floor, METH_VARARGS},
-    {"__ceil__", scalar_ceil, METH_VARARGS},
-    {"__trunc__", scalar_trunc, METH_VARARGS},
-    {NULL},
+    {"__format__", scalar_format, METH_VARARGS}, {"__round__", scalar_round, METH_VARARGS},
+    {"__floor__", scalar_floor, METH_VARARGS},   {"__ceil__", scalar_ceil, METH_VARARGS},
+    {"__trunc__", scalar_trunc, METH_VARARGS},   {NULL},
 };
 
 typedef struct {
@@ -131,10 +103,9 @@ typedef struct {
     PyTypeObject type;
 } scalar_kind;
 
-static scalar_kind complex_kind = {"Complex", {.nb_int = scalar_int, .nb_float = scalar_float}};
-static scalar_kind real = {"Real", {.nb_int = scalar_int, .nb_float = scalar_float}};
-static scalar_kind integral = {
-    "Integral", {.nb_int = scalar_int, .nb_float = scalar_float, .nb_index = scalar_int}};
+static scalar_kind complex_kind = {"Complex"};
+static scalar_kind real = {"Real"};
+static scalar_kind integral = {"Integral", {.nb_index = array_int}};
 
 /* PyType_Ready() fills empty slots from the base type, so these are cleared after it. */
 static int remove_sequence_slots(PyTypeObject *type)

@@ -314,6 +314,25 @@ static PyObject *record_iterate(PyObject *self)
     return iterator;
 }
 
+static PyObject *record_getattr(PyObject *self, PyObject *name)
+{
+    PyObject *found = value_getattr(self, name);
+    if (found || value_type_has(self, name) || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return found;
+    PyErr_Clear();
+    return module_forward_one(HELPER_ATTRIBUTES, "record_member", self, Py_NewRef(name));
+}
+
+static PyObject *record_enter(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return Py_NewRef(self);
+}
+
+static PyObject *record_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(exception))
+{
+    Py_RETURN_NONE;
+}
+
 /* ---- The types ---- */
 
 static void value_dealloc(PyObject *object)
@@ -337,6 +356,26 @@ static PyObject *value_get_context(PyObject *self, void *Py_UNUSED(closure))
 }
 
 static PyGetSetDef value_properties[] = {{"_context", value_get_context}, {NULL}};
+
+PROPERTY_IN_PYTHON(HELPER_HELP, name_of)
+PROPERTY_IN_PYTHON(HELPER_HELP, doc_of)
+PROPERTY_IN_PYTHON(HELPER_HELP, signature_of)
+PROPERTY_IN_PYTHON(HELPER_HELP, members_of)
+
+static PyObject *module_name(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
+{
+    return PyUnicode_FromString("polykern");
+}
+
+PyGetSetDef value_function_properties[] = {
+    {"__name__", name_of},           {"__doc__", doc_of},     {"__module__", module_name},
+    {"__signature__", signature_of}, {"__all__", members_of}, {NULL},
+};
+
+PyObject *value_unbound(PyObject *self, PyObject *Py_UNUSED(instance), PyObject *Py_UNUSED(owner))
+{
+    return Py_NewRef(self);
+}
 
 static PyMethodDef value_methods[] = {
     {"__reduce_ex__", WITH_KEYWORDS(reduce), "Pickles an array or a kernel."},
@@ -370,6 +409,8 @@ static PyMappingMethods unbounded_methods = {.mp_subscript = unbounded_get};
 
 static PyMethodDef record_methods[] = {
     {"keys", record_keys, METH_NOARGS, "Lists the record's names, so that dict() takes it."},
+    {"__enter__", record_enter, METH_NOARGS},
+    {"__exit__", record_exit, METH_VARARGS},
     {NULL},
 };
 
@@ -379,6 +420,7 @@ static PyTypeObject record_type = {
     .tp_doc = "A record of the runtime. Its fields are attributes, and dict() copies them.",
     .tp_base = &value_type,
     .tp_as_mapping = &unbounded_methods,
+    .tp_getattro = record_getattr,
     .tp_iter = record_iterate,
     .tp_methods = record_methods,
 };
@@ -403,6 +445,8 @@ int value_init(void)
             type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
             type->tp_vectorcall_offset = offsetof(value_object, call);
             type->tp_call = PyVectorcall_Call;
+            type->tp_descr_get = value_unbound;
+            type->tp_getset = value_function_properties;
         }
         if (traits & PK_SEQUENCE) {
             type->tp_as_sequence = &sequence_methods;

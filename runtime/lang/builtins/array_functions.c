@@ -151,9 +151,27 @@ pk_status array_functions_define(lang *l)
     return PK_OK;
 }
 
+static pk_status list_methods(const member_def *own, pk_value *out)
+{
+    size_t total, count = 0;
+    const function_def *f = function_list(&total);
+    while (count < total && *f[count].name == '.') /* These sort first. */
+        count++;
+    size_t first = 0;
+    while (own[first].name)
+        first++;
+    pk_value *items = NULL;
+    pk_status status = value_new_list(first + count, &items, out);
+    for (size_t i = 0; i < first + count && status == PK_OK; i++)
+        status = value_string(i < first ? own[i].name : f[i - first].name + 1, &items[i]);
+    return value_keep_if(status, out);
+}
+
 pk_status array_functions_method(void *user, pk_value self, const char *name, pk_value *out)
 {
     lang *l = user;
+    if (!name)
+        return list_methods(self.as.object->class->members, out);
     const function_def *f = function_find("", name);
     if (!f)
         return PK_ERR_NAME;

@@ -17,17 +17,20 @@ static void add_row(record_builder *list, const char *owner, const builtin_def *
     text_free(&description);
 }
 
-static void add_function(record_builder *list, const function_def *f)
+/* `owner` is NULL, or the element-wise function that has `f` as a member. */
+static void add_function(record_builder *list, const function_def *f, const function_def *owner)
 {
-    text description = {0};
+    text path = {0}, description = {0};
+    text_format(&path, "%s%s", owner ? owner->name : f->name, owner ? strchr(f->name, '.') : "");
     text_add(&description, f->row->function ? "<function " : "<namespace ");
     if (f->row->function)
-        array_function_describe(f, 0, &description);
+        array_function_describe(f, owner != NULL, &description);
     else
         text_add(&description, f->name);
     text_add(&description, ">");
-    list->failed |= description.failed;
-    record_add_string(list, f->name, text_string(&description));
+    list->failed |= path.failed || description.failed;
+    record_add_string(list, text_string(&path), text_string(&description));
+    text_free(&path);
     text_free(&description);
 }
 
@@ -43,9 +46,15 @@ pk_status pk_builtins(pk_value *out)
         }
     }
     size_t count;
-    for (const function_def *f = function_list(&count); count--; f++) {
-        if (array_function_is_builtin(f))
-            add_function(&list, f);
+    const function_def *all = function_list(&count);
+    for (const function_def *f = all; f < all + count; f++) {
+        if (!array_function_is_builtin(f))
+            continue;
+        add_function(&list, f, NULL);
+        for (size_t i = 0; f->row->function == function_elementwise && i < count; i++) {
+            if (string_after(all[i].name, "ufunc."))
+                add_function(&list, &all[i], f);
+        }
     }
     return record_finish(&list, out);
 }

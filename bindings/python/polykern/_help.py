@@ -1,0 +1,81 @@
+"""What `help` and `inspect` learn about a function. All of it is read from its description."""
+
+import contextlib
+import inspect
+import numbers
+import re
+from inspect import Parameter
+from typing import Any
+
+from polykern import _default
+from polykern._core import Builtin, Value
+from polykern._errors import ArgumentTypeError, MemberError
+
+_DESCRIPTION = re.compile(r"<(?:function|namespace) ([\w.]+)(?:\((.*?)\))?(?:: (.*))?>")
+_WORDS = {"nil": None, "true": True, "false": False}
+
+
+def _described(self: Value) -> tuple[str, str | None, str | None]:
+    """The path, the parameters and the purpose."""
+    found = _DESCRIPTION.fullmatch(repr(self))
+    if not found:
+        raise MemberError("only a builtin has a name and a signature")
+    return found[1], found[2], found[3]
+
+
+def name_of(self: Value) -> str:
+    return _described(self)[0].rpartition(".")[2]
+
+
+def _default_of(text: str) -> object:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return _WORDS.get(text, text.strip("'"))
+
+
+def signature_of(self: Value) -> inspect.Signature:
+    listed = _described(self)[1]
+    if listed is None:
+        return inspect.signature(lambda *args, **keywords: None)
+    parameters = []
+    kind: Any = Parameter.POSITIONAL_OR_KEYWORD
+    for item in filter(None, listed.split(", ")):
+        name, _, text = item.partition("=")
+        if not name.startswith("*"):
+            default = _default_of(text) if text else Parameter.empty
+            parameters.append(Parameter(name, kind, default=default))
+            continue
+        kind = Parameter.KEYWORD_ONLY
+        if name != "*":
+            parameters.append(Parameter(name[1:], Parameter.VAR_POSITIONAL))
+    return inspect.Signature(parameters, __validate_parameters__=False)
+
+
+def members_of(self: Value) -> list[str]:
+    return sorted(set(dir(self)) - set(dir(type(self))))
+
+
+def doc_of(self: Value) -> str | None:
+    if not _DESCRIPTION.fullmatch(repr(self)):
+        return None
+    purpose = _described(self)[2]
+    lines = [f"{purpose[0].upper()}{purpose[1:]}." if purpose else "A namespace.", ""]
+    for name in members_of(self):
+        member = getattr(self, name)
+        if isinstance(member, Value) and _DESCRIPTION.fullmatch(repr(member)):
+            _, listed, purpose = _described(member)
+            signature = "" if listed is None else signature_of(member)
+            lines.append(f"{name}{signature}: {purpose or 'a namespace'}")
+    return "\n".join(lines).strip()
+
+
+def is_number(value: object) -> bool:
+    """The builtin that reads a number from a string has the name of NumPy's class of numbers."""
+    return isinstance(value, Value) and repr(value) == repr(_default.builtins["number"])
+
+
+def is_instance(self: Builtin, value: object) -> bool:
+    if not is_number(self):
+        raise ArgumentTypeError(f"{name_of(self)} is no class")
+    return isinstance(value, numbers.Number) and not isinstance(value, bool)
