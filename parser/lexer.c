@@ -97,6 +97,10 @@ static pk_status scan_number(const lexer *lx, token *next)
         at = skip_exponent(at);
         if (at != whole_end)
             next->kind = TOKEN_FLOAT;
+        if (*at == 'j') {
+            next->kind = TOKEN_IMAGINARY;
+            at++;
+        }
     }
     if (is_letter(*at) || (at[0] == '.' && is_digit(at[1])))
         return lexer_fail(lx, at, "unexpected '%c' in a number", *at);

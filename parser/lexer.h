@@ -13,8 +13,9 @@ typedef enum {
     TOKEN_NAME,    /* [A-Za-z_$][A-Za-z0-9_$]* */
     TOKEN_INTEGER, /* decimal or 0x, with no sign */
     TOKEN_FLOAT,
-    TOKEN_STRING, /* with its quotes */
-    TOKEN_SYMBOL  /* one of :: .. == != <= >=, or any one other ASCII punctuation mark */
+    TOKEN_IMAGINARY, /* a decimal number and a j */
+    TOKEN_STRING,    /* with its quotes */
+    TOKEN_SYMBOL     /* one of :: .. == != <= >=, or any one other ASCII punctuation mark */
 } token_kind;
 
 typedef struct {

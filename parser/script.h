@@ -14,6 +14,7 @@ enum { SCRIPT_MAX_DEPTH = 200, SCRIPT_MAX_KEYWORDS = 255 };
 /* The comments name the children, in order. */
 typedef enum {
     NODE_SCALAR,
+    NODE_IMAGINARY, /* .scalar is the float before the j */
     NODE_STRING,
     NODE_NAME,
     NODE_LIST,       /* items */

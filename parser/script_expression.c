@@ -170,12 +170,13 @@ static pk_status parse_subscript(parser *p, node *index)
 
 static pk_status parse_scalar(parser *p, node **out)
 {
-    TRY(new_node(p, NODE_SCALAR, out));
+    bool is_imaginary = p->lexer.token.kind == TOKEN_IMAGINARY;
+    TRY(new_node(p, is_imaginary ? NODE_IMAGINARY : NODE_SCALAR, out));
     if (p->lexer.token.kind == TOKEN_INTEGER) {
         uint64_t number;
         TRY(lexer_integer(&p->lexer, &number));
         (*out)->scalar = pk_uint(number);
-    } else if (p->lexer.token.kind == TOKEN_FLOAT) {
+    } else if (p->lexer.token.kind == TOKEN_FLOAT || is_imaginary) {
         double number;
         TRY(lexer_float(&p->lexer, &number));
         (*out)->scalar = pk_float(number);
@@ -224,7 +225,8 @@ bool script_at_variable(const parser *p)
 static pk_status parse_operand(parser *p, node **out)
 {
     token_kind kind = p->lexer.token.kind;
-    if (kind == TOKEN_INTEGER || kind == TOKEN_FLOAT || at_any(p, literal_words))
+    if (kind == TOKEN_INTEGER || kind == TOKEN_FLOAT || kind == TOKEN_IMAGINARY ||
+        at_any(p, literal_words))
         return parse_scalar(p, out);
     if (kind == TOKEN_STRING)
         return parse_string(p, NODE_STRING, out);

@@ -3,6 +3,7 @@
 
 #include "array/interop/share.h"
 #include "array/layout.h"
+#include "core/element_type.h"
 
 #include <string.h>
 
@@ -16,6 +17,43 @@ pk_status view_at(const array *base, int64_t offset, const int64_t *shape, const
     view.rank = rank;
     memcpy(view.shape, shape, rank * sizeof *shape);
     memcpy(view.strides, strides, rank * sizeof *strides);
+    TRY(buffer_check(base->buffer));
+    return array_from_layout(&view, true, out);
+}
+
+pk_status view_as_type(const array *base, pk_type type, pk_value *out)
+{
+    layout view;
+    layout_of_array(base, &view);
+    view.type = type;
+    int64_t size = (int64_t)pk_type_size(type), old = (int64_t)base->element_size, steps = 0;
+    if (size != old) {
+        size_t last = base->rank - 1;
+        if (!base->rank ||
+            (base->strides[last] != old && base->shape[last] > 1 && base->element_count))
+            return error_set(PK_ERR_VALUE, "a type of another size needs a contiguous last axis");
+        if (base->shape[last] * old % size)
+            return error_set(PK_ERR_VALUE, "the last axis does not hold a whole number of %s",
+                             pk_type_name(type));
+        view.shape[last] = base->shape[last] * old / size;
+        view.strides[last] = size;
+        view.order = PK_ORDER_C;
+    }
+    for (size_t d = 0; d < view.rank; d++)
+        steps |= view.shape[d] > 1 ? view.strides[d] : 0;
+    TRY(buffer_check(base->buffer));
+    if (base->element_count && (steps % size || !view_is_aligned(base, (size_t)size)))
+        return error_set(PK_ERR_VALUE, "the elements would not be aligned as %s needs; view a copy",
+                         pk_type_name(type));
+    return array_from_layout(&view, true, out);
+}
+
+pk_status view_of_part(const array *base, bool is_imaginary, pk_value *out)
+{
+    layout view;
+    layout_of_array(base, &view);
+    view.type = element_real_type(base->type);
+    view.offset += is_imaginary && base->element_count ? pk_type_size(view.type) : 0;
     TRY(buffer_check(base->buffer));
     return array_from_layout(&view, true, out);
 }

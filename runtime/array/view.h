@@ -9,6 +9,12 @@
 pk_status view_at(const array *base, int64_t offset, const int64_t *shape, const int64_t *strides,
                   size_t rank, pk_value *out);
 
+/* A view of the same bytes as another type, as NumPy's `view` gives. */
+pk_status view_as_type(const array *base, pk_type, pk_value *out);
+
+/* A view of the real parts of a complex array, or of its imaginary parts. */
+pk_status view_of_part(const array *base, bool is_imaginary, pk_value *out);
+
 static inline pk_status view_new(const array *base, const int64_t *shape, const int64_t *strides,
                                  size_t rank, pk_value *out)
 {

@@ -4,6 +4,7 @@
 #include "abi/dlpack.h"
 #include "core/value.h"
 
+#include <math.h>
 #include <string.h>
 
 #define LARGEST(digits) (UINT64_MAX >> (64 - (digits)))
@@ -49,6 +50,15 @@ size_t pk_type_size(pk_type type)
 pk_kind pk_type_kind(pk_type type)
 {
     return row_of(type) ? row_of(type)->kind : PK_KIND_NONE;
+}
+
+double element_largest(pk_type type)
+{
+    const element_type_info *row = &element_types[type];
+    /* This type has no infinity, and so uses its last exponent for numbers too. */
+    if (type == PK_TYPE_FLOAT8_E4M3FN)
+        return 448;
+    return ldexp(1 - ldexp(1, -row->digits), 1 << (row->exponent_bits - 1));
 }
 
 bool element_integer_type(uint64_t size, bool is_signed, pk_type *out)

@@ -90,6 +90,9 @@ static inline bool element_is_integer_or_bool(pk_type type)
     return type == PK_TYPE_BOOL || element_is_integer(type);
 }
 
+/* The largest finite value of a floating type, or of a complex type's parts. */
+double element_largest(pk_type);
+
 /* Finds the integer type of `size` bytes. False if there is none. */
 bool element_integer_type(uint64_t size, bool is_signed, pk_type *out);
 

@@ -6,6 +6,7 @@
 
 #include "core/value.h"
 
+#include <complex.h>
 #include <math.h>
 #include <string.h>
 
@@ -74,6 +75,43 @@ static bool compare(const char *symbol, pk_value left, pk_value right)
     return (*symbol == '<' && a < b) || (*symbol == '>' && a > b) || (symbol[1] == '=' && a == b);
 }
 
+static double complex complex_of(pk_value number)
+{
+    const double *parts = pk_complex_parts(number);
+    double complex z;
+    memcpy(&z, parts ? parts : (double[]){value_to_double(number), 0}, sizeof z);
+    return z;
+}
+
+/* A small whole exponent multiplies, so that 1j ** 2 is exactly -1. */
+static double complex raise_complex(double complex base, double complex exponent)
+{
+    double steps = fabs(creal(exponent));
+    if (cimag(exponent) != 0 || steps != trunc(steps) || steps >= 100)
+        return cpow(base, exponent);
+    double complex result = 1;
+    for (int i = 0; i < (int)steps; i++)
+        result *= base;
+    return creal(exponent) < 0 ? 1 / result : result;
+}
+
+static pk_status apply_to_complex(const char *symbol, double complex a, double complex b,
+                                  pk_value *out)
+{
+    if (strchr("%<>", *symbol))
+        return error_set(PK_ERR_TYPE, "'%s' needs real numbers, not complex ones", symbol);
+    if (strchr("=!", *symbol)) {
+        *out = pk_bool((a == b) == (*symbol == '='));
+        return PK_OK;
+    }
+    double complex z = *symbol == '+'   ? a + b
+                       : *symbol == '-' ? a - b
+                       : *symbol == '/' ? a / b
+                       : symbol[1]      ? raise_complex(a, b)
+                                        : a * b;
+    return pk_complex(creal(z), cimag(z), out);
+}
+
 static bool is_integer_or_bool(pk_value value)
 {
     return value.tag == PK_BOOL || value.tag == PK_INT || value.tag == PK_UINT;
@@ -102,9 +140,13 @@ pk_status arithmetic_apply(lang *l, const char *symbol, pk_value left, pk_value 
         return ops_operator(l->ops, symbol, (pk_value[]){left, right}, 2, out);
     if (strchr("&|^", *symbol))
         return apply_to_bits(*symbol, left, right, out);
-    if (!value_is_number(left) || !value_is_number(right))
+    if (!value_is_number(left) || !value_is_number(right)) {
+        if ((value_is_number(left) || pk_complex_parts(left)) &&
+            (value_is_number(right) || pk_complex_parts(right)))
+            return apply_to_complex(symbol, complex_of(left), complex_of(right), out);
         return error_set(PK_ERR_TYPE, "'%s' needs two numbers (got %s and %s)", symbol,
                          value_kind(left), value_kind(right));
+    }
     bool is_power = symbol[1] == '*';
     if (strchr("=!<>", *symbol))
         *out = pk_bool(compare(symbol, left, right));
@@ -129,6 +171,9 @@ pk_status arithmetic_unary(lang *l, const char *symbol, pk_value operand, pk_val
     if (*symbol == '~')
         return apply_to_bits('^', operand, operand.tag == PK_BOOL ? pk_bool(true) : pk_int(-1),
                              out);
+    const double *parts = pk_complex_parts(operand);
+    if (parts)
+        return pk_complex(-parts[0], -parts[1], out);
     if (!value_is_number(operand))
         return error_set(PK_ERR_TYPE, "'-' needs a number (got %s)", value_kind(operand));
     if (operand.tag != PK_FLOAT)

@@ -330,6 +330,8 @@ static pk_status dispatch(interpreter *in, const node *n, pk_value *out)
     case NODE_SCALAR:
         *out = n->scalar;
         return PK_OK;
+    case NODE_IMAGINARY:
+        return pk_complex(0, n->scalar.as.f, out);
     case NODE_STRING:
         return value_string(n->text, out);
     case NODE_NAME:

@@ -1,5 +1,7 @@
 /* device.cuh: the element-wise operations whose edge cases NumPy defines, after types.cuh. */
 
+#define PI 3.14159265358979323846
+
 INLINE u32 U(int x)
 {
     return x;
@@ -20,6 +22,26 @@ INLINE u64 U(u64 x)
 template <class T> INLINE bool is_negative(T x)
 {
     return (T)-1 < (T)0 && (i64)x < 0;
+}
+template <class T> INLINE auto magnitude(T x) -> decltype(U(x))
+{
+    return is_negative(x) ? 0 - U(x) : U(x);
+}
+template <class T> INLINE T float_sign(T x)
+{
+    return x != x ? x : (x > 0) - (x < 0);
+}
+template <class T> INLINE T conjugate(T x)
+{
+    return x;
+}
+template <class T> INLINE T imaginary(T)
+{
+    return 0;
+}
+template <class T> INLINE T angle(T x)
+{
+    return x != x ? x : signbit(x) ? (T)PI : 0;
 }
 template <class T> INLINE T lesser(T a, T b)
 {
@@ -65,6 +87,24 @@ template <class T> INLINE T int_remainder(T a, T b)
     return b ? U(a) - U(int_quotient(a, b)) * U(b) : 0;
 }
 
+template <class T> INLINE T int_fmod(T a, T b)
+{
+    return magnitude(b) > 1 ? a % b : 0;
+}
+
+template <class T> INLINE T int_gcd(T a, T b)
+{
+    auto x = magnitude(a);
+    for (auto y = magnitude(b), rest = y; y; x = y, y = rest)
+        rest = x % y;
+    return x;
+}
+
+template <class T> INLINE T int_lcm(T a, T b)
+{
+    return a ? magnitude(a) / magnitude(int_gcd(a, b)) * magnitude(b) : 0;
+}
+
 /* The host has refused negative exponents. */
 template <class T> INLINE T int_power(T base, T exponent)
 {
@@ -80,6 +120,30 @@ template <class T> INLINE T float_hypot(T a, T b)
 {
     T longer = fmax(fabs(a), fabs(b));
     return fmin(fabs(a), fabs(b)) < longer * (T)7e-9 ? longer : hypot(a, b);
+}
+
+/* Equal infinities have no gap. */
+template <class T> INLINE T gap(T a, T b)
+{
+    return a == b ? 0 : fabs(a - b);
+}
+
+template <class T> INLINE T sine_ratio(T x)
+{
+    return x == 0 ? 1 : sin(x) / x;
+}
+
+/* It steps through the stored bits, since a small type is computed as float. */
+template <class Type, class T> INLINE T next_after(T a, T b)
+{
+    if (!(a < b || a > b))
+        return a == b ? b : a + b;
+    auto stored = Type::store(a == 0 ? copysign(a, b) : a);
+    u64 bits = 0;
+    memcpy(&bits, &stored, sizeof stored);
+    bits += a == 0 || (a < b) == (a > 0) ? 1 : -1;
+    memcpy(&stored, &bits, sizeof stored);
+    return Type::load(stored);
 }
 
 /* The same bits as a / b. A GPU divides a zero or a tiny float by a routine that is many times as

@@ -102,6 +102,12 @@ static unsigned work_type(const expression *e, const term *t)
             return smallest_float(common);
         return element_promote(smallest_float(a->type), smallest_float(b->type));
     }
+    case RULE_SCALE:
+        return smallest_float(e->terms[t->args[0]].type);
+    case RULE_DOUBLE:
+        return element_promote(common, PK_TYPE_FLOAT64);
+    case RULE_PAIR:
+        return element_promote(common, PK_TYPE_FLOAT32);
     case RULE_QUOTIENT:
         return element_is_inexact(common) ? common : PK_TYPE_FLOAT64;
     case RULE_COMPARE:
@@ -123,24 +129,31 @@ static pk_type result_type(const term *t)
         return PK_TYPE_BOOL;
     case RULE_POSITION:
         return PK_TYPE_INT64;
+    case RULE_PAIR:
+        return element_complex_type(t->work);
     case RULE_TOTAL:
         if (!element_is_integer_or_bool(t->work))
             return t->work;
         return pk_type_kind(t->work) == PK_KIND_UNSIGNED ? PK_TYPE_UINT64 : PK_TYPE_INT64;
     default:
-        return t->work;
+        return operations[t->op].domain == DOMAIN_TO_REAL ? element_real_type(t->work) : t->work;
     }
 }
 
-static pk_status check_kind(const term *t)
+static pk_status check_kind(const expression *e, const term *t)
 {
     const operation_def *def = &operations[t->op];
     if (def->rule == RULE_NUMBER && t->work == PK_TYPE_BOOL)
         return error_set(PK_ERR_TYPE, "booleans have no %s; use ^, ~ or astype",
                          t->op == OP_subtract ? "difference" : def->name);
     if ((def->rule == RULE_BITS || def->rule == RULE_SHIFT) && !element_is_integer_or_bool(t->work))
-        return error_set(PK_ERR_TYPE, "bit operations need integers or booleans, not %s",
+        return error_set(PK_ERR_TYPE, "%s need integers or booleans, not %s",
+                         t->op == OP_gcd || t->op == OP_lcm ? "gcd and lcm" : "bit operations",
                          pk_type_name(t->work));
+    if (def->domain == DOMAIN_REAL && element_is_complex(t->work))
+        return error_set(PK_ERR_TYPE, "complex numbers have no %s", def->name);
+    if (def->rule == RULE_SCALE && element_is_inexact(e->terms[t->args[1]].type))
+        return error_set(PK_ERR_TYPE, "the exponent must be an integer");
     return PK_OK;
 }
 
@@ -245,7 +258,7 @@ static pk_status resolve(expression *e, size_t number, const pk_value *inputs, p
     t->exponent_is_unchecked = t->op == OP_power && element_is_integer(t->work) &&
                                element_is_signed_integer(e->terms[t->args[1]].type) &&
                                known[t->args[1]].tag == PK_NIL;
-    TRY(check_kind(t));
+    TRY(check_kind(e, t));
     TRY(check_numbers(e, t, known));
     return t->is_weak && element_is_integer(t->type) ? fold(t, known, &known[number]) : PK_OK;
 }

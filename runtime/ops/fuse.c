@@ -6,6 +6,7 @@
 #include "kernel/recipe.h"
 #include "ops/arguments.h"
 #include "ops/evaluate.h"
+#include "ops/functions/function.h"
 #include "parser/diagnostic.h"
 #include "parser/script.h"
 
@@ -73,7 +74,7 @@ static pk_status add_source(const builder *b, const node *n, origin from, pk_val
     if (at == MAX_INPUTS)
         return refuse(b, n->at, "an expression has at most %d names and numbers", MAX_INPUTS);
     if (at == s->source_count)
-        s->sources[s->source_count++] = (source){from, value};
+        s->sources[s->source_count++] = (source){from, pk_retain(value)};
     TRY(add_term(b, n, OP_input, NULL, NO_TYPE, out));
     s->expression.terms[*out].args[0] = (uint8_t)at;
     return PK_OK;
@@ -103,6 +104,15 @@ static bool read_literal(const node *n, pk_value *out)
     pk_value number = n->first->scalar;
     *out = number.tag == PK_FLOAT ? pk_float(-number.as.f) : pk_int((int64_t)(0 - number.as.u));
     return number.tag == PK_FLOAT || number.tag == PK_INT;
+}
+
+static pk_status build_imaginary(const builder *b, const node *n, uint8_t *out)
+{
+    pk_value number;
+    TRY(pk_complex(0, n->scalar.as.f, &number));
+    pk_status status = add_source(b, n, FROM_LITERAL, number, out);
+    pk_release(number);
+    return status;
 }
 
 static pk_status add_operator(const builder *b, const node *n, const uint8_t *args, size_t arity,
@@ -168,7 +178,10 @@ static pk_status build_call(const builder *b, const node *n, uint8_t *out)
     const node *argument = n->last->first;
     operation op = OP_cast;
     pk_type type = PK_TYPE_BOOL;
-    if (!operation_named(name, &op)) {
+    const function_def *function = function_find(NULL, name);
+    if (function && function->row->function == function_elementwise) {
+        op = function->row->variant;
+    } else if (!operation_named(name, &op)) {
         if (!element_type_named(name, strlen(name), &type))
             return refuse(b, n->at, "'%s' is no element-wise operation, reduction or type", name);
         op = OP_cast;
@@ -193,6 +206,8 @@ static pk_status build(const builder *b, const node *n, uint8_t *out)
     pk_value literal;
     if (read_literal(n, &literal))
         return add_source(b, n, FROM_LITERAL, literal, out);
+    if (n->kind == NODE_IMAGINARY)
+        return build_imaginary(b, n, out);
     if (n->kind == NODE_NAME)
         return build_name(b, n, out);
     if (n->kind == NODE_ARITHMETIC)
@@ -299,8 +314,11 @@ static void fused_destroy(pk_object *object)
     fused *f = (fused *)object;
     for (size_t i = 0; i < COUNT_OF(f->names); i++)
         free(f->names[i]);
-    for (size_t i = 0; i < f->stage_count; i++)
+    for (size_t i = 0; i < f->stage_count; i++) {
+        for (size_t at = 0; f->stages[i] && at < f->stages[i]->source_count; at++)
+            pk_release(f->stages[i]->sources[at].value);
         free(f->stages[i]);
+    }
     free(f->text);
     free(f);
 }

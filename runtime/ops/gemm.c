@@ -15,6 +15,7 @@
 
 /* From cublasLt.h, library_types.h and cblas.h. */
 enum { LT_FLOAT32 = 0, LT_FLOAT64 = 1, LT_FLOAT16 = 2, LT_BFLOAT16 = 14 };
+enum { LT_COMPLEX64 = 4, LT_COMPLEX128 = 5 };
 enum { LT_COMPUTE_32F = 68, LT_COMPUTE_64F = 70, LT_ALLOC_FAILED = 3 };
 enum { LT_TRANSPOSE_A = 3, LT_TRANSPOSE_B = 4, LT_BATCH_COUNT = 5, LT_BATCH_STRIDE = 6 };
 enum { LT_MAX_WORKSPACE = 1, LT_REDUCTION_MASK = 3, LT_ALIGNMENT_A = 5 /* then B, C and D */ };
@@ -75,6 +76,13 @@ typedef struct {
 
 enum { PLAN_SETS = 64, PLANS_IN_SET = 4 };
 
+typedef void complex_gemm(int, int, int, int, int, int, const void *, const void *, int,
+                          const void *, int, const void *, void *, int);
+
+/* These serve as the factors of a product, real or complex. */
+static const float ONE_SINGLE[2] = {1};
+static const double ONE_DOUBLE[2] = {1}, ZERO[2];
+
 struct gemm_library {
 #define X(field, symbol, parameters) int(*field) parameters; // NOLINT(bugprone-macro-parentheses)
     LT_SYMBOLS(X)
@@ -84,6 +92,7 @@ struct gemm_library {
                   float, float *, int);
     void (*dgemm)(int, int, int, int, int, int, double, const double *, int, const double *, int,
                   double, double *, int);
+    complex_gemm *cgemm, *zgemm;
     sched_kernel scheduled;
     gemm_plan plans[PLAN_SETS][PLANS_IN_SET]; /* the newest first; guarded by the context's lock */
 };
@@ -136,7 +145,9 @@ static pk_status open_openblas(void *data, void *stream)
     (void)stream;
     gemm_library *l = data;
     const library_symbol symbols[] = {{"cblas_sgemm", (void *)&l->sgemm},
-                                      {"cblas_dgemm", (void *)&l->dgemm}};
+                                      {"cblas_dgemm", (void *)&l->dgemm},
+                                      {"cblas_cgemm", (void *)&l->cgemm},
+                                      {"cblas_zgemm", (void *)&l->zgemm}};
     if (library_load(LIBRARY_OPENBLAS, symbols, COUNT_OF(symbols)) != PK_OK)
         l->dgemm = NULL;
     return PK_OK;
@@ -159,7 +170,9 @@ pk_status gemm_prepare(ops *o, pk_type type, pk_type *work, bool *is_available)
         }
         TRY(status);
     }
-    *work = on_cpu ? element_promote(type, PK_TYPE_FLOAT32) : type;
+    *work = element_promote(type, on_cpu                    ? PK_TYPE_FLOAT32
+                                  : pk_type_size(type) == 1 ? PK_TYPE_FLOAT16
+                                                            : type);
     *is_available = !on_cpu || atomic_load(&o->gemm)->dgemm;
     return PK_OK;
 }
@@ -196,6 +209,12 @@ static pk_status multiply_on_cpu(void *data, void *stream)
         if (p->type == PK_TYPE_FLOAT32)
             call->library->sgemm(CBLAS_ROW_MAJOR, a_form, b_form, m, n, k, 1, a, lda, b, ldb, 0, c,
                                  n);
+        else if (p->type == PK_TYPE_COMPLEX64)
+            call->library->cgemm(CBLAS_ROW_MAJOR, a_form, b_form, m, n, k, ONE_SINGLE, a, lda, b,
+                                 ldb, ZERO, c, n);
+        else if (p->type == PK_TYPE_COMPLEX128)
+            call->library->zgemm(CBLAS_ROW_MAJOR, a_form, b_form, m, n, k, ONE_DOUBLE, a, lda, b,
+                                 ldb, ZERO, c, n);
         else
             call->library->dgemm(CBLAS_ROW_MAJOR, a_form, b_form, m, n, k, 1, a, lda, b, ldb, 0, c,
                                  n);
@@ -218,11 +237,13 @@ static uint32_t alignment_of(const gemm_matrix *matrix)
 /* -1 for a type that is not listed here. */
 static int lt_type(pk_type type)
 {
-    return type == PK_TYPE_FLOAT16    ? LT_FLOAT16
-           : type == PK_TYPE_BFLOAT16 ? LT_BFLOAT16
-           : type == PK_TYPE_FLOAT32  ? LT_FLOAT32
-           : type == PK_TYPE_FLOAT64  ? LT_FLOAT64
-                                      : -1;
+    return type == PK_TYPE_FLOAT16      ? LT_FLOAT16
+           : type == PK_TYPE_BFLOAT16   ? LT_BFLOAT16
+           : type == PK_TYPE_FLOAT32    ? LT_FLOAT32
+           : type == PK_TYPE_FLOAT64    ? LT_FLOAT64
+           : type == PK_TYPE_COMPLEX64  ? LT_COMPLEX64
+           : type == PK_TYPE_COMPLEX128 ? LT_COMPLEX128
+                                        : -1;
 }
 
 /* A row-major matrix is, to cuBLASLt, its own transpose. */
@@ -252,11 +273,11 @@ static pk_status describe_matrix(const gemm_call *call, int nth, int64_t rows, i
 static pk_status describe(const gemm_call *call, lt_descriptors *d)
 {
     const gemm_shape *p = &call->plan.shape;
-    bool is_double = p->type == PK_TYPE_FLOAT64;
+    pk_type sums = element_promote((pk_type)p->type, PK_TYPE_FLOAT32);
+    bool is_double = element_real_type(sums) == PK_TYPE_FLOAT64;
     *d = (lt_descriptors){0};
-    TRY(check(call->library->product_create(&d->product,
-                                            is_double ? LT_COMPUTE_64F : LT_COMPUTE_32F,
-                                            is_double ? LT_FLOAT64 : LT_FLOAT32)));
+    TRY(check(call->library->product_create(
+        &d->product, is_double ? LT_COMPUTE_64F : LT_COMPUTE_32F, lt_type(sums))));
     TRY(describe_matrix(call, 0, p->k, p->n, d));
     TRY(describe_matrix(call, 1, p->m, p->k, d));
     return describe_matrix(call, 2, p->m, p->n, d);
@@ -350,18 +371,15 @@ static pk_status complete_plan(scheduler *s, gemm_call *call)
 
 static pk_status multiply_on_gpu(void *data, void *stream)
 {
-    static const float singles[] = {1, 0};
-    static const double doubles[] = {1, 0};
     const gemm_call *call = data;
-    bool is_double = call->plan.shape.type == PK_TYPE_FLOAT64;
-    const char *one = is_double ? (const char *)doubles : (const char *)singles;
-    const char *zero = one + (is_double ? sizeof *doubles : sizeof *singles);
+    bool is_double = element_real_type((pk_type)call->plan.shape.type) == PK_TYPE_FLOAT64;
+    const void *one = is_double ? (const void *)ONE_DOUBLE : ONE_SINGLE;
     lt_descriptors d;
     pk_status status = describe(call, &d);
     if (status == PK_OK)
         status = check(call->library->multiply(
             call->library->handle, d.product, one, call->addresses[0], d.layouts[0],
-            call->addresses[1], d.layouts[1], zero, call->addresses[2], d.layouts[2],
+            call->addresses[1], d.layouts[1], ZERO, call->addresses[2], d.layouts[2],
             call->addresses[2], d.layouts[2], call->plan.algorithm, call->workspace,
             call->plan.workspace_size, stream));
     destroy_descriptors(call->library, &d);

@@ -4,8 +4,9 @@
 #include "core/value.h"
 
 const operation_def operations[] = {
-#define X(name, symbol, arity, rule, floats, rest)                                                 \
-    {#name, symbol, arity, RULE_##rule, floats, rest},
+#define CODE(floats, integers, ...) floats, integers
+#define X(name, symbol, arity, rule, domain, ...)                                                  \
+    {#name, symbol, arity, RULE_##rule, DOMAIN_##domain, CODE(__VA_ARGS__, )},
     ALL_OPERATIONS(X)
 #undef X
 };

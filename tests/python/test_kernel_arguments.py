@@ -199,9 +199,11 @@ def test_reference_is_never_null(shared):
 
 BYTES = {"int8", "uint8"}
 CARRIERS = {
-    **{f"__nv_fp8_{form}": BYTES for form in ("e4m3", "e5m2")},
-    "__nv_fp8x2_e4m3": BYTES | {"int16", "uint16"},
-    "__nv_fp8x4_e5m2": BYTES | {"int32", "uint32"},
+    "__nv_fp8_e4m3": BYTES | {"float8_e4m3fn"},
+    "__nv_fp8_e5m2": BYTES | {"float8_e5m2"},
+    "__nv_fp8x2_e4m3": BYTES | {"int16", "uint16", "float8_e4m3fn"},
+    "__nv_fp8x4_e5m2": BYTES | {"int32", "uint32", "float8_e5m2"},
+    "float2": {"float32", "complex64"},
     "__half_raw": BYTES | {"int16", "uint16", "float16"},
     "__nv_bfloat162_raw": BYTES | {"int16", "uint16", "bfloat16"},
     "__nv_bfloat162": {"bfloat16"},

@@ -31,9 +31,10 @@ def words(text):
 EXACT = words("""add subtract multiply divide floor_divide remainder negative abs sign square
 minimum maximum equal not_equal less less_equal greater greater_equal isnan isinf isfinite
 logical_and logical_or logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
-floor ceil trunc rint sqrt copysign""")
+floor ceil trunc rint sqrt copysign positive fabs conj fmin heaviside fmax isposinf isneginf isreal
+iscomplex signbit logical_xor deg2rad fmod gcd nextafter lcm reciprocal real imag""")
 ROUNDED = words("""power cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos
-arctan arctan2 sinh cosh tanh hypot""")
+arctan arctan2 sinh cosh tanh hypot arcsinh arccosh arctanh logaddexp rad2deg float_power sinc angle""")
 REDUCTIONS = ["sum", "prod", "mean", "min", "max", "argmin", "argmax", "all", "any"]
 
 # OPERATIONS_EXHAUSTIVE=1 tries every operation with every type, in some minutes.
@@ -103,15 +104,19 @@ def assert_same(actual, expected, tolerance=0):
             *itertools.product(["floor_divide", "remainder"], ["int64", "uint8", "float32"]),
             *[("power", "int16"), ("abs", "int32"), ("add", "bool"), ("invert", "bool")],
             *[("left_shift", "int32"), ("right_shift", "int8"), ("maximum", "float32")],
+            *[("nextafter", "float16"), ("nextafter", "float64"), ("gcd", "int8"), ("lcm", "int64")],
+            *[("fmod", "int32"), ("heaviside", "float32"), ("fmin", "float32"), ("signbit", "float32")],
         ],
     )
     + sample(ROUNDED, FLOATS[1:] + (["float16", "int16"] if EXHAUSTIVE else []), []),
 )
 def test_each_operation_on_every_pair_of_edge_values(cu, name, dtype):
     ufunc = getattr(np, name)
-    operands = [grid.ravel() for grid in np.meshgrid(*[edges(dtype)] * ufunc.nin)]
+    operands = [grid.ravel() for grid in np.meshgrid(*[edges(dtype)] * getattr(ufunc, "nin", 1))]
     if name == "power" and dtype not in FLOATS:
         operands[1] = operands[1].clip(0)
+    if name == "reciprocal" and dtype not in FLOATS:  # NumPy leaves 1 / 0 undefined.
+        operands[0] = operands[0][operands[0] != 0]
     try:
         expected = ufunc(*operands)
     except TypeError:

@@ -25,7 +25,9 @@ static void add_value(const kernel_form *form, size_t number, text *out)
 static void add_operand(const kernel_form *form, const step *s, size_t nth, text *out)
 {
     type_rule rule = operations[s->op].rule;
-    unsigned work = rule == RULE_CHOICE && nth == 0 ? PK_TYPE_BOOL : s->work;
+    unsigned work = rule == RULE_CHOICE && nth == 0  ? PK_TYPE_BOOL
+                    : rule == RULE_SCALE && nth == 1 ? NO_TYPE
+                                                     : s->work;
     if (rule == RULE_COMPARE && work == NO_TYPE && nth == 1) {
         text_add(out, "0");
         return;
@@ -294,10 +296,11 @@ static void add_reducing_kernels(const kernel_form *form, const char *const name
 
 static void add_headers(const kernel_form *form, text *out)
 {
-    bool has_loops = false, is_random = false;
+    bool has_loops = false, is_random = false, is_complex = false;
     for (const step *s = form->steps; s < form->steps + form->step_count; s++) {
         has_loops |= s->op == OP_loop;
         is_random |= operation_is_random(s->op);
+        is_complex |= element_is_complex(s->type);
     }
     text_add(out, (const char *)types_text);
     text_format(out,
@@ -310,6 +313,8 @@ static void add_headers(const kernel_form *form, text *out)
                 form->is_wide ? "i64" : "int");
     text_add(out, (const char *)device_text);
     text_add(out, (const char *)walk_text);
+    if (is_complex)
+        text_add(out, (const char *)complex_text);
     if (is_random)
         text_add(out, (const char *)random_text);
     if (has_loops || form_reduces(form))

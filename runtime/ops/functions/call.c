@@ -171,9 +171,12 @@ static pk_value run(op_call *c, const function_def *f, const pk_value *args, siz
         b.slots[f->out] = pk_nil();
     if (call_ok(c)) {
         int variant = c->variant;
+        pk_value outer = c->out;
         c->variant = f->row->variant;
+        c->out = into;
         result = f->row->function(c, b.slots);
         c->variant = variant;
+        c->out = outer;
     }
     return release_all_but(c, mark, call_ok(c) ? deliver(c, into, result) : result);
 }
@@ -186,6 +189,12 @@ pk_value call_named(op_call *c, const char *name, const pk_value *args, size_t c
     return call_keep(c, run(c, f, args, count));
 }
 
+pk_value call_formula(op_call *c, const char *formula, const pk_value *args, size_t count)
+{
+    pk_value function = CALL(c, fuse, call_string(c, formula)), made = pk_nil();
+    return MAKE(c, made, value_call(function, args, count, &made));
+}
+
 pk_status function_call_with(ops *o, pk_object *generator, const function_def *f,
                              const pk_value *args, size_t count, pk_value *out)
 {
@@ -194,6 +203,7 @@ pk_status function_call_with(ops *o, pk_object *generator, const function_def *f
     c.status = PK_OK;
     c.variant = 0;
     c.generator = generator;
+    c.out = pk_nil();
     c.kept = c.inline_values;
     c.kept_count = 0;
     c.kept_capacity = CALL_INLINE_VALUES;

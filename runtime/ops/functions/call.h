@@ -19,6 +19,7 @@ struct op_call {
     pk_status status;
     int variant;          /* of the row that is running */
     pk_object *generator; /* of random numbers, if one of its methods is running; else NULL */
+    pk_value out;         /* the running row's `out`, even if it is a host buffer */
     pk_value *kept;
     size_t kept_count, kept_capacity;
     pk_value inline_values[CALL_INLINE_VALUES];
@@ -63,6 +64,11 @@ pk_value call_release_since(op_call *, size_t mark, pk_value result);
 #define CALL_KEYWORD_TAG ((pk_tag)(PK_STRING - 1))
 
 pk_value call_named(op_call *, const char *name, const pk_value *args, size_t count);
+
+/* Computes a text for `fuse` in one kernel. The arguments follow the order in which their names
+ * first appear. */
+#define FORMULA(c, text, ...) call_formula(c, text, VALUES(__VA_ARGS__))
+pk_value call_formula(op_call *, const char *formula, const pk_value *args, size_t count);
 
 /* ---- Reading arguments ---- */
 

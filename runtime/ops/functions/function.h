@@ -31,6 +31,7 @@ typedef struct {
 
 #define FUNCTION_TABLES(X)                                                                         \
     X(elementwise)                                                                                 \
+    X(numeric)                                                                                     \
     X(reducing)                                                                                    \
     X(statistics)                                                                                  \
     X(type)                                                                                        \

@@ -64,13 +64,13 @@ static pk_status find_shapes(product *p)
     return PK_OK;
 }
 
-/* Whether the library and the tiles can take it. */
+/* Whether the library can take it. The tiles take only real floats of 16 bits or more. */
 static bool has_floats_in_range(const product *p)
 {
     double batches = 1;
     for (size_t d = 0; d < p->batch.rank; d++)
         batches *= (double)p->batch.sizes[d];
-    return element_is_float(p->type) && p->m && p->n && p->k && batches > 0 &&
+    return element_is_inexact(p->type) && p->m && p->n && p->k && batches > 0 &&
            (p->m | p->n | p->k) <= INT32_MAX && batches <= INT32_MAX;
 }
 
@@ -322,7 +322,7 @@ static pk_status multiply_stacks(product *p, array *target)
 static pk_status multiply_into(product *p, array *target)
 {
     bool is_done = false;
-    if (has_floats_in_range(p))
+    if (has_floats_in_range(p) && element_is_float(p->type) && pk_type_size(p->type) > 1)
         TRY(multiply_in_tiles(p, target, &is_done));
     return is_done ? PK_OK : multiply_stacks(p, target);
 }
