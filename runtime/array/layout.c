@@ -222,6 +222,22 @@ void layout_undo_broadcast(const layout *l, layout *out)
     }
 }
 
+/* Elements are distinct if each stride steps past all that the shorter strides reach. */
+pk_status layout_check_distinct(const layout *l)
+{
+    for (size_t d = 0; d < l->rank; d++) {
+        int64_t step = imaxabs(l->strides[d]), reach = 0;
+        for (size_t other = 0; other < l->rank; other++) {
+            if (other != d && imaxabs(l->strides[other]) <= step)
+                reach += (l->shape[other] - 1) * imaxabs(l->strides[other]);
+        }
+        if (l->shape[d] > 1 && step <= reach && layout_count(l))
+            return error_set(PK_ERR_VALUE,
+                             "the target's elements share their memory; write to a copy of it");
+    }
+    return PK_OK;
+}
+
 void layout_describe_shape(const int64_t *shape, size_t rank, text *out)
 {
     for (size_t d = 0; d < rank; d++)

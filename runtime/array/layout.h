@@ -70,6 +70,9 @@ pk_status layout_broadcast(layout *from, const layout *to);
 bool layout_is_broadcast(const layout *);
 void layout_undo_broadcast(const layout *, layout *out);
 
+/* Fails if two elements may be the same bytes, since writes to them would race. */
+pk_status layout_check_distinct(const layout *);
+
 /* Appends "[3][4]". */
 void layout_describe_shape(const int64_t *shape, size_t rank, text *out);
 pk_status layout_shape_error(const layout *to, const layout *from);

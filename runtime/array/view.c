@@ -106,6 +106,15 @@ bool view_is_same(const array *a, const array *b)
            memcmp(a->strides, b->strides, a->rank * sizeof *a->strides) == 0;
 }
 
+pk_status view_check_writable(const array *a)
+{
+    if (a->is_contiguous)
+        return PK_OK;
+    layout view;
+    layout_of_array(a, &view);
+    return layout_check_distinct(&view);
+}
+
 void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,
                         const int64_t *second, size_t second_rank)
 {

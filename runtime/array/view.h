@@ -39,6 +39,9 @@ bool view_may_overlap(const array *, const array *);
 /* Whether each index leads to the very same bytes in both. */
 bool view_is_same(const array *, const array *);
 
+/* Fails if elements may share their memory, as those of a broadcast or of sliding windows do. */
+pk_status view_check_writable(const array *);
+
 /* PK_ERR_VALUE, with the two shapes in place of the format's two %s. */
 #define view_refuse_shapes(format, ...) (view_report_shapes(format, __VA_ARGS__), PK_ERR_VALUE)
 void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,

@@ -76,14 +76,12 @@ pk_status evaluate_check_out(pk_value given, pk_type type, const extents *result
     if (!target)
         return error_set(PK_ERR_TYPE, "'out' must be an array (got %s)", value_kind(given));
     bool fits = target->rank == result->rank || (target->rank == 1 && !result->rank);
-    for (size_t d = 0; fits && d < target->rank; d++) {
+    for (size_t d = 0; fits && d < target->rank; d++)
         fits = target->shape[d] == (result->rank ? result->sizes[d] : 1);
-        if (target->shape[d] > 1 && !target->strides[d] && target->element_count)
-            return error_set(PK_ERR_VALUE, "the elements of 'out' share their memory");
-    }
     if (!fits)
         return view_refuse_shapes("the result has shape %s, but 'out' has %s", result->sizes,
                                   result->rank, target->shape, target->rank);
+    TRY(view_check_writable(target));
     return type_check_store(type, target->type);
 }
 

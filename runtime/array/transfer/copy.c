@@ -164,8 +164,10 @@ pk_status layout_copy(const layout *to, const layout *from)
             TRY(buffer_check(to->buffer));
         return from->buffer ? buffer_check(from->buffer) : PK_OK;
     }
-    if (to->buffer)
+    if (to->buffer) {
+        TRY(layout_check_distinct(to));
         return from->buffer ? copy_between(to, from) : copy_in(to, from);
+    }
     if (from->buffer)
         return copy_out(to, from);
     TRY(layout_check_values(to->type, from));
