@@ -29,7 +29,9 @@ pk_status lang_open(scheduler *sched, array_context *arrays, kernel_context *ker
         return error_no_memory();
     *l = (lang){.sched = sched, .arrays = arrays, .kernels = kernels, .libraries = libraries};
     l->variables = SCOPE_INITIALIZER;
+    l->functions = SCOPE_INITIALIZER;
     l->root = SCOPE_INITIALIZER;
+    l->root.outer = &l->functions;
     pk_status status = define_builtins(l);
     if (status == PK_OK)
         status = ops_open(kernels, &l->ops);
@@ -52,6 +54,7 @@ void lang_close(lang *l)
     ops_close(l->ops);
     scope_close(&l->variables);
     scope_close(&l->root);
+    scope_close(&l->functions);
 }
 
 void lang_destroy(lang *l)
@@ -61,5 +64,6 @@ void lang_destroy(lang *l)
     ops_destroy(l->ops);
     scope_destroy(&l->variables);
     scope_destroy(&l->root);
+    scope_destroy(&l->functions);
     free(l);
 }

@@ -53,13 +53,19 @@ static scope_entry *add(scope *s, const char *name)
     return entry;
 }
 
-pk_status scope_get(scope *s, const char *name, pk_value *out)
+pk_status scope_get_own(scope *s, const char *name, pk_value *out)
 {
     TRY(lock_if_open(s));
     const scope_entry *entry = find(s, name);
     *out = entry ? pk_retain(entry->value) : pk_nil();
     pthread_mutex_unlock(&s->lock);
     return entry ? PK_OK : PK_ERR_NAME;
+}
+
+pk_status scope_get(scope *s, const char *name, pk_value *out)
+{
+    pk_status status = scope_get_own(s, name, out);
+    return status == PK_ERR_NAME && s->outer ? scope_get_own(s->outer, name, out) : status;
 }
 
 pk_status scope_set(scope *s, const char *name, pk_value value)
@@ -83,9 +89,15 @@ pk_status scope_set(scope *s, const char *name, pk_value value)
 pk_status scope_names(scope *s, pk_value *out)
 {
     TRY(lock_if_open(s));
-    pk_value *items;
+    /* An outer scope changes only before it is in use, and after this one is closed. */
+    const scope_entry *outer = s->outer ? s->outer->newest : NULL;
     size_t left = s->count;
+    for (const scope_entry *entry = outer; entry; entry = entry->older)
+        left += !find(s, entry->name);
+    pk_value *items;
     pk_status status = value_new_list(left, &items, out);
+    for (const scope_entry *entry = outer; entry && status == PK_OK; entry = entry->older)
+        status = find(s, entry->name) ? PK_OK : value_string(entry->name, &items[--left]);
     for (const scope_entry *entry = s->newest; entry && status == PK_OK; entry = entry->older)
         status = value_string(entry->name, &items[--left]);
     pthread_mutex_unlock(&s->lock);

@@ -14,7 +14,8 @@ struct lang {
     library_context *libraries;
     ops *ops;
     scope variables;
-    scope root; /* the members of CU; a variable of the same name hides one */
+    scope root;      /* the members of CU; a variable of the same name hides one */
+    scope functions; /* the array functions and constants, which show through `root` */
 };
 
 /* Returns PK_ERR_STATE if the context is closed, or was inherited through fork(). */

@@ -31,6 +31,7 @@ double area(double w, double h) { return w * h; }
 int area(int side) { return side * side; }
 }
 int twice(int x) { return 2 * x; }
+int flip(int x) { return -x; }
 """
 ADD = "add(to: inout pointer float, from: in pointer float, n: sint32): void"
 TOTAL = "total(x: in pointer float, n: sint32): double"
@@ -329,6 +330,37 @@ def test_namespaces_can_be_extended_the_root_included(ctx, lib, nidl):
     for name in ("a", "a::inner", "CU"):
         ctx.bindall(name, lib, more)
     assert (first.same_char(1), first.inner.same_char(2), ctx.eval("same_char(3)")) == (1, 2, 3)
+
+
+@pytest.mark.parametrize("name", ["sort", "fft", "linalg", "e", "newaxis"])
+def test_namespace_hides_an_array_function_of_its_name(lib, nidl, name):
+    with pk.Context(backend="cpu") as ctx:
+        ctx.bindall(name, lib, nidl("chostfuncs { same_char(c: char): char }"))
+        assert (getattr(ctx, name).same_char(1), ctx.eval(f"{name}::same_char(2)")) == (1, 2)
+        assert ctx.eval("sum([3, 1, 2])") == 6
+
+
+def test_module_finds_what_hides_an_array_function(lib, nidl, run_python):
+    program = """
+import sys, polykern as pk
+for name in ("sort", "linalg", "e", "stats", ""):
+    pk.bindall(name, *sys.argv[1:])
+found = pk.sort.flip, pk.linalg.flip, pk.e.flip, pk.eval("stats::flip"), pk.eval("flip"), pk.flip
+print(*(flip(1) for flip in found))
+"""
+    run = run_python("-c", program, lib, nidl("hostfuncs { flip(x: sint32): sint32 }"))
+    assert (run.stdout, run.stderr) == ("-1 -1 -1 -1 -1 -1\n", "")
+
+
+def test_operators_cannot_be_hidden(ctx, lib, nidl):
+    with pytest.raises(ValueError, match="already has a member 'add'"):
+        ctx.bindall("", lib, nidl(f"chostfuncs {{ {ADD} }}"))
+    with pytest.raises(ValueError, match="'matmul' is already a function"):
+        ctx.bindall("matmul", lib, nidl(NIDL))
+
+
+def test_variable_hides_an_array_function_of_its_name(ctx):
+    assert ctx.eval("size = 2; e = 3; block = size * e; block + CU::size([1, 2])") == 8
 
 
 def test_clash_registers_nothing(ctx, lib, nidl):

@@ -124,15 +124,15 @@ _added: list[str] = []
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name in _default.builtins:
+    if _default.has_added(name):
+        member = getattr(_default.context(), name)
+        _added.append(name)
+    elif name in _default.builtins:
         member = _default.builtins[name]
     elif name == "dask":  # `from polykern import dask` asks here first
         raise MemberError("polykern.dask is a module, which needs `import polykern.dask`")
-    elif name in _namespace.NAMES or not _default.has_added(name):
-        member = _namespace.member(_sys.modules[__name__], name)
     else:
-        member = getattr(_default.context(), name)
-        _added.append(name)
+        member = _namespace.member(_sys.modules[__name__], name)
     globals()[name] = member  # Cache it: __getattr__ costs more than a launch.
     return member
 

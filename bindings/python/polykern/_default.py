@@ -9,8 +9,8 @@ import os
 import threading
 from typing import Any
 
-from polykern._core import Builtin, Context
-from polykern._errors import ArgumentValueError
+from polykern._core import Builtin, Context, Value
+from polykern._errors import ArgumentValueError, StateError
 
 # The options for the default context. They override the environment.
 options: dict[str, str] = {}
@@ -45,8 +45,9 @@ def context() -> Context:
         with _opening:
             if _context is None:
                 opened = Context(**options)
+                root = opened.eval("CU")  # A Context would remember names that bindall may hide.
                 for path, builtin in _by_path.items():
-                    builtin._bind(operator.attrgetter(path)(opened))
+                    builtin._bind(operator.attrgetter(path)(root))
                 _context = opened
     return _context
 
@@ -60,15 +61,24 @@ def is_default(given: Context) -> bool:
 
 
 def has_added(name: str) -> bool:
-    """Whether a name that is no builtin is in CU, where bindall puts namespaces."""
-    return _context is not None and not hasattr(Context, name) and hasattr(_context, name)
+    """Whether bindall has put the name in CU, where it may hide an array function."""
+    if _context is None or hasattr(Context, name):
+        return False
+    try:
+        found = getattr(_context.CU, name, None)
+    except StateError:  # It is closed.
+        return False
+    return isinstance(found, Value) and not (name in builtins and builtins[name]._holds(found))
 
 
 def evaluate(source: str) -> Any:
     """A source that only names a builtin, such as "CU", gives a Builtin, which survives a fork."""
     builtin = _by_source.get(source) if isinstance(source, str) else None
-    if builtin is None or (_context and source.partition(".")[0] in _context.TOOLS.variables()):
-        return (_context or context()).eval(source)
+    if builtin is None:
+        return context().eval(source)
+    name = source.removeprefix("CU::").replace("::", ".").partition(".")[0]
+    if _context and (has_added(name) or source.partition(".")[0] in _context.TOOLS.variables()):
+        return _context.eval(source)
     return builtin
 
 

@@ -74,6 +74,12 @@ static PyObject *builtin_bind(PyObject *object, PyObject *target)
     Py_RETURN_NONE;
 }
 
+static PyObject *builtin_holds(PyObject *self, PyObject *other)
+{
+    return PyBool_FromLong(PyObject_TypeCheck(other, &value_type) &&
+                           value_of(other).as.object == value_of(self).as.object);
+}
+
 /* bindall can add to a namespace, but only to that of an open context. */
 static PyObject *builtin_getattr(PyObject *object, PyObject *name)
 {
@@ -131,6 +137,7 @@ static PyObject *builtin_descriptions(PyObject *Py_UNUSED(none), PyObject *Py_UN
 static PyMethodDef builtin_methods[] = {
     {"_descriptions", builtin_descriptions, METH_NOARGS | METH_STATIC, "Describes each builtin."},
     {"_bind", builtin_bind, METH_O, "Binds it to a value, or unbinds it if given None."},
+    {"_holds", builtin_holds, METH_O, "Tells whether it is bound to this value."},
     {"__reduce_ex__", builtin_reduce, METH_O, "Pickles it by name."},
     {"__instancecheck__", WITH_KEYWORDS(is_instance), "Lets `number` pass for NumPy's class."},
     {"__dir__", builtin_dir, METH_NOARGS, "Lists its members."},

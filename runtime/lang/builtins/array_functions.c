@@ -130,8 +130,8 @@ pk_status array_functions_define(lang *l)
         double value;
     } constants[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
     for (size_t i = 0; i < COUNT_OF(constants); i++)
-        TRY(scope_set(&l->root, constants[i].name, pk_float(constants[i].value)));
-    TRY(scope_set(&l->root, "newaxis", pk_nil()));
+        TRY(scope_set(&l->functions, constants[i].name, pk_float(constants[i].value)));
+    TRY(scope_set(&l->functions, "newaxis", pk_nil()));
 
     size_t count;
     scope *members = NULL; /* of the last name in CU; NULL if that is a function */
@@ -142,7 +142,7 @@ pk_status array_functions_define(lang *l)
         pk_value value;
         TRY(f->row->function ? function_new(l, f, pk_nil(), &value)
                              : namespace_new(l, f->name, NULL, &value));
-        pk_status status = scope_set(dot ? members : &l->root, dot ? dot + 1 : f->name, value);
+        pk_status status = scope_set(dot ? members : &l->functions, dot ? dot + 1 : f->name, value);
         if (!dot)
             members = namespace_members(value);
         pk_release(value);

@@ -87,12 +87,25 @@ static pk_status anchor_file(binding *b, const char *file)
 
 /* ---- Registering, under the lock ---- */
 
+/* Hosts find the functions of their operators by name, so nothing may hide those. */
+static bool is_operator(const char *name)
+{
+    static const char *const others[] = {"abs", "floor_divide", "left_shift", "right_shift",
+                                         "matmul"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (name_equals(name, others[i]))
+            return true;
+    }
+    operation op;
+    return operation_named(name, &op) && operations[op].symbol;
+}
+
 /* Returns the member, or nil. Borrowing it is safe: only a failed bindall removes members, and only
- * those that it added. */
+ * those that it added. Most array functions do not count, so a new member hides them. */
 static pk_value find(pk_value space, const char *name)
 {
     pk_value found = pk_nil();
-    scope_get(namespace_members(space), name, &found);
+    (is_operator(name) ? scope_get : scope_get_own)(namespace_members(space), name, &found);
     pk_release(found);
     return found;
 }
