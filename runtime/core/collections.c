@@ -400,3 +400,44 @@ pk_status record_finish(record_builder *fields, pk_value *out)
     text_free(&fields->values);
     return status;
 }
+
+/* ---- Splitting strings ---- */
+
+/* Returns the next piece and moves *rest past it, or returns NULL at the end. If `separator` is
+ * NULL, any run of blanks separates two pieces. */
+static const char *next_piece(const char **rest, const char *separator, size_t *length)
+{
+    const char *start = *rest;
+    if (!start)
+        return NULL;
+    if (!separator) {
+        start += strspn(start, STRING_BLANKS);
+        *length = strcspn(start, STRING_BLANKS);
+        *rest = start + *length;
+        return *length ? start : NULL;
+    }
+    const char *end = strstr(start, separator);
+    *length = end ? (size_t)(end - start) : strlen(start);
+    *rest = end ? end + strlen(separator) : NULL;
+    return start;
+}
+
+pk_status value_split_string(pk_value given, pk_value at, pk_value *out)
+{
+    const char *whole, *separator = NULL;
+    TRY(value_read_string(given, "the text to split", &whole));
+    if (at.tag != PK_NIL)
+        TRY(value_read_string(at, "the separator", &separator));
+    if (separator && !*separator)
+        return error_set(PK_ERR_VALUE, "the separator cannot be empty");
+    size_t piece_count = 0, length = 0;
+    for (const char *rest = whole; next_piece(&rest, separator, &length);)
+        piece_count++;
+    pk_value *pieces = NULL;
+    pk_status status = value_new_list(piece_count, &pieces, out);
+    for (size_t i = 0; i < piece_count && status == PK_OK; i++) {
+        const char *piece = next_piece(&whole, separator, &length);
+        status = pk_string(piece, length, &pieces[i]);
+    }
+    return value_keep_if(status, out);
+}

@@ -155,6 +155,9 @@ pk_status value_string(const char *bytes, pk_value *out);
 pk_status value_read_string(pk_value, const char *what, const char **out);
 /* A list of copies of the strings. */
 pk_status value_string_list(const char *const *strings, size_t count, pk_value *out);
+#define STRING_BLANKS " \t\n\r\f\v"
+/* A list of the parts between the separators `at`, or of the words if that is nil. */
+pk_status value_split_string(pk_value, pk_value at, pk_value *out);
 /* Makes a string. Frees `t`, even on failure. */
 pk_status value_from_text(text *t, pk_value *out);
 

@@ -20,7 +20,11 @@ typedef struct {
     bool exponent_is_unchecked; /* an integer power whose exponent's sign only the device knows */
 } term;
 
-/* The last term is the result, and no other is a reduction. */
+/* The last term is the result, and no other is a reduction. These terms have no row of code:
+ *
+ *   OP_index      The element's position in C order, or along dimension args[0] - 1 if that is set.
+ *   OP_displaced  The element of input 0 that lies args[0] elements further on in memory. It must
+ *                 be the last term, and its result must go to a new array. */
 typedef struct {
     size_t count;
     term terms[MAX_TERMS];

@@ -176,6 +176,7 @@ typedef enum {
 #define INNER_OPERATIONS(X)                                                                        \
     X(input, NULL, 0, GIVEN, ANY, NULL, NULL)                                                      \
     X(index, NULL, 0, GIVEN, ANY, NULL, NULL)                                                      \
+    X(displaced, NULL, 1, GIVEN, ANY, NULL, NULL)                                                  \
     X(cast, NULL, 1, GIVEN, ANY, "$1", NULL)                                                       \
     X(number, NULL, 0, GIVEN, ANY, NULL, NULL)                                                     \
     X(store, NULL, 1, GIVEN, ANY, NULL, NULL)                                                      \

@@ -55,7 +55,6 @@ static const builtin_def builtin_table[] = {
     {"save", 2, 2, "writes a .npy file, given its path and an array", npy_save},
     {"input", 0, 0, "gives the next line of standard input, or nil at its end", console_input},
     {"str", 0, SIZE_MAX, "joins its arguments into one string", strings_join},
-    {"split", 1, 2, "splits a string at blanks, or at each separator", strings_split},
     {"number", 1, 1, "reads a number from a string", strings_number},
     {"fail", 1, SIZE_MAX, "raises an error, with its arguments as the message", strings_fail},
     {"help", 0, 1, "describes a builtin or a value, or lists the builtins", help_print},

@@ -1,4 +1,4 @@
-/* string_tools.c: the builtins str, split, number and fail, which scripts use to read their
+/* string_tools.c: the builtins str, number and fail, which scripts use to read their
  * arguments and input. */
 #include "lang/builtins/string_tools.h"
 
@@ -6,8 +6,6 @@
 
 #include <math.h>
 #include <string.h>
-
-#define BLANKS " \t\n\r\f\v"
 
 pk_status strings_append(const pk_value *values, size_t count, const char *separator, text *out)
 {
@@ -44,57 +42,17 @@ pk_status strings_fail(lang *l, const pk_value *args, size_t count, pk_value *ou
     return PK_ERR_VALUE;
 }
 
-/* Returns the next piece and moves *rest past it, or returns NULL at the end. If `separator` is
- * NULL, any run of blanks separates two pieces. */
-static const char *next_piece(const char **rest, const char *separator, size_t *length)
-{
-    const char *start = *rest;
-    if (!start)
-        return NULL;
-    if (!separator) {
-        start += strspn(start, BLANKS);
-        *length = strcspn(start, BLANKS);
-        *rest = start + *length;
-        return *length ? start : NULL;
-    }
-    const char *end = strstr(start, separator);
-    *length = end ? (size_t)(end - start) : strlen(start);
-    *rest = end ? end + strlen(separator) : NULL;
-    return start;
-}
-
-pk_status strings_split(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    (void)l;
-    const char *whole, *separator = NULL;
-    TRY(value_read_string(args[0], "the text to split", &whole));
-    if (count > 1)
-        TRY(value_read_string(args[1], "the separator", &separator));
-    if (separator && !*separator)
-        return error_set(PK_ERR_VALUE, "the separator cannot be empty");
-    size_t piece_count = 0, length = 0;
-    for (const char *rest = whole; next_piece(&rest, separator, &length);)
-        piece_count++;
-    pk_value *pieces = NULL;
-    pk_status status = value_new_list(piece_count, &pieces, out);
-    for (size_t i = 0; i < piece_count && status == PK_OK; i++) {
-        const char *piece = next_piece(&whole, separator, &length);
-        status = pk_string(piece, length, &pieces[i]);
-    }
-    return value_keep_if(status, out);
-}
-
 /* Accepts a numeric literal of the language, inf or nan, with an optional sign. */
 static bool read_number(const char *digits, pk_value *out)
 {
-    digits += strspn(digits, BLANKS);
+    digits += strspn(digits, STRING_BLANKS);
     bool is_negative = *digits == '-';
     digits += is_negative || *digits == '+';
     lexer lx;
     if (lexer_start(&lx, digits) != PK_OK || lx.token.start != digits)
         return false;
     const char *end = digits + lx.token.length;
-    if (end[strspn(end, BLANKS)] != '\0')
+    if (end[strspn(end, STRING_BLANKS)] != '\0')
         return false;
     uint64_t whole;
     if (lx.token.kind == TOKEN_INTEGER) {

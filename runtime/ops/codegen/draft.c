@@ -52,17 +52,18 @@ static bool is_same_slot(const draft *d, size_t slot, const array *a, const int6
     return true;
 }
 
-/* Gives NO_SLOT after a refusal. */
-static uint8_t find_slot(builder *b, const array *a, const int64_t *strides, bool writes)
+/* `op` is the step that needs the slot. Gives NO_SLOT after a refusal. */
+static uint8_t find_slot(builder *b, const array *a, const int64_t *strides, operation op)
 {
     draft *d = b->draft;
     const buffer *wanted = a ? a->buffer : NULL;
     size_t count = d->counts.slot_count, found = count;
+    bool writes = op == OP_store, is_displaced = op == OP_displaced;
     for (size_t slot = 0; slot < count; slot++) {
         if (d->buffers[slot] != wanted)
             continue;
         b->is_related |= a && slot < b->old_slots;
-        if (is_same_slot(d, slot, a, strides))
+        if (d->uses[slot].is_displaced == is_displaced && is_same_slot(d, slot, a, strides))
             found = slot;
         /* The aliasing rule: through another view, another thread would touch the same bytes. */
         else if ((writes || d->uses[slot].is_written) && a && !d->is_alone &&
@@ -78,7 +79,8 @@ static uint8_t find_slot(builder *b, const array *a, const int64_t *strides, boo
         d->counts.bytes += a ? range_size(a->range) : 0;
         d->arrays[found] = a;
         d->buffers[found] = wanted;
-        d->uses[found] = (slot_use){NO_STEP};
+        d->uses[found] =
+            (slot_use){NO_STEP, .is_loaded = is_displaced, .is_displaced = is_displaced};
         for (size_t axis = 0; axis < FORM_MAX_LOOPS + d->rank; axis++)
             d->strides[found][axis] = strides[axis];
     }
@@ -91,16 +93,22 @@ static void clear_strides(const draft *d, int64_t *strides)
         strides[axis] = 0;
 }
 
-static uint16_t add_load(builder *b, const op_node *n, const array *a, const uint8_t *axes)
+static uint8_t find_input(builder *b, const op_node *n, const array *a, const uint8_t *axes,
+                          operation op)
 {
-    draft *d = b->draft;
     int64_t strides[DRAFT_AXES];
-    clear_strides(d, strides);
+    clear_strides(b->draft, strides);
     for (size_t dimension = 0; dimension < n->rank; dimension++) {
         if (axes[dimension] != NO_DIMENSION)
             strides[axes[dimension]] = node_input_stride(n, a, dimension);
     }
-    uint8_t slot = find_slot(b, a, strides, false);
+    return find_slot(b, a, strides, op);
+}
+
+static uint16_t add_load(builder *b, const op_node *n, const array *a, const uint8_t *axes)
+{
+    draft *d = b->draft;
+    uint8_t slot = find_input(b, n, a, axes, OP_input);
     if (slot == NO_SLOT)
         return 0;
     slot_use *use = &d->uses[slot];
@@ -117,16 +125,16 @@ static uint16_t add_load(builder *b, const op_node *n, const array *a, const uin
     return value;
 }
 
-/* An element's position in C order is its offset in an array that has no memory. */
-static uint16_t add_index(builder *b, const op_node *n, const uint8_t *axes)
+/* An element's position is its offset in an array that has no memory. */
+static uint16_t add_index(builder *b, const op_node *n, const term *t, const uint8_t *axes)
 {
     int64_t strides[DRAFT_AXES], stride = 1;
     clear_strides(b->draft, strides);
     for (size_t dimension = n->rank; dimension--; stride *= n->sizes[dimension]) {
         if (axes[dimension] != NO_DIMENSION)
-            strides[axes[dimension]] = stride;
+            strides[axes[dimension]] = t->args[0] ? t->args[0] == dimension + 1 : stride;
     }
-    uint8_t slot = find_slot(b, NULL, strides, false);
+    uint8_t slot = find_slot(b, NULL, strides, OP_index);
     return add_step(b, (step){.op = OP_index, .type = PK_TYPE_INT64, .slot = slot});
 }
 
@@ -201,11 +209,13 @@ static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
             has_input |= UINT64_C(1) << t->args[0];
             values[i] = inputs[t->args[0]];
         } else if (t->op == OP_index) {
-            values[i] = add_index(b, n, axes);
+            values[i] = add_index(b, n, t, axes);
         } else {
             step s = {.op = t->op, .type = t->type, .work = t->work, .slot = NO_SLOT};
             for (size_t nth = 0; nth < operations[t->op].arity; nth++)
                 s.args[nth] = values[t->args[nth]];
+            if (t->op == OP_displaced)
+                s.slot = find_input(b, n, &n->inputs[0].array, axes, OP_displaced);
             values[i] = add_step(b, s);
         }
         last = values[i];
@@ -271,7 +281,7 @@ static uint8_t find_target(builder *b, const op_node *n, const uint8_t *axes)
         if (axes[dimension] < SHORT_DIMENSION)
             strides[axes[dimension]] = node_target_stride(n, dimension);
     }
-    return find_slot(b, &n->target.array, strides, true);
+    return find_slot(b, &n->target.array, strides, OP_store);
 }
 
 /* Converts as a store would, so that a later read of the slot can take the value. */

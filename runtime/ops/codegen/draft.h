@@ -31,6 +31,7 @@ typedef struct {
     uint8_t phase;  /* of that step */
     bool is_loaded; /* before it is written */
     bool is_written, is_reduced;
+    bool is_displaced; /* threads read each other's elements */
 } slot_use;
 
 /* What draft_add() puts back if an operation does not fit. */

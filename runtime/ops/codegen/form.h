@@ -38,6 +38,7 @@ typedef struct {
 /* A kernel computes its steps in order, for each element. Most are terms, and these are not:
  *
  *   OP_input, OP_index  The element of `slot`.
+ *   OP_displaced        The element that lies args[0] elements after that of `slot`.
  *   OP_number           Number `slot` among the parameters.
  *   OP_store            Writes args[0] to `slot`.
  *   OP_loop             Repeats the steps up to args[0], a reduction with NO_SLOT, `slot` times.

@@ -129,6 +129,13 @@ static void add_store(const kernel_form *form, const step *s, text *out)
     text_add(out, ");\n");
 }
 
+static void add_displaced(const kernel_form *form, const step *s, text *out)
+{
+    text_format(out, "t_%s::load(a.x%u[", pk_type_name(s->type), s->slot);
+    add_offset(form, s->slot, 0, out);
+    text_format(out, " + (Offset)v%u])", s->args[0]);
+}
+
 static void add_plain_step(const kernel_form *form, size_t number, text *out)
 {
     const step *s = &form->steps[number];
@@ -140,6 +147,8 @@ static void add_plain_step(const kernel_form *form, size_t number, text *out)
     text_add(out, "(");
     if (s->op == OP_input)
         add_element(form, s->slot, out);
+    else if (s->op == OP_displaced)
+        add_displaced(form, s, out);
     else if (s->op == OP_index)
         add_offset(form, s->slot, 0, out);
     else if (s->op == OP_number)

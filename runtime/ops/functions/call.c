@@ -128,6 +128,9 @@ static void bind(op_call *c, binding *b, const pk_value *args, size_t count)
         else if (b->slots[i].tag != PK_NIL && f->arrays >> i & 1)
             b->slots[i] = array_value(call_array(c, b->slots[i]));
     }
+    if (f->device != NO_PARAMETER)
+        call_choice(c, b->slots[f->device], "device",
+                    c->ops->kernels->scheduler->backend->ops->name);
 }
 
 /* ---- Running ---- */

@@ -19,6 +19,15 @@ static pk_value copy_as(op_call *c, pk_value source, pk_type type, const extents
     return MAKE(c, made, evaluate(c->ops, &job, &made));
 }
 
+/* A host's integer takes any integer type that holds it, and does not wrap around. False if these
+ * are not both integers. */
+static bool check_integer(op_call *c, pk_value value, pk_type type)
+{
+    char element[ELEMENT_MAX_SIZE];
+    return (value.tag == PK_INT || value.tag == PK_UINT) && element_is_integer(type) &&
+           ATTEMPT(c, element_store(type, value, element));
+}
+
 /* ---- From a shape ---- */
 
 enum { ZEROS, ONES, FULL };
@@ -32,13 +41,14 @@ static pk_value create(op_call *c, pk_value sizes, const pk_value *args, const a
         extents_of(like, &shape);
     else
         call_shape(c, sizes, &shape);
-    if (value_is_handle(value))
+    if (!value_is_scalar(value))
         value = CALL(c, broadcast_to, value, call_integers(c, shape.sizes, shape.rank));
     pk_type type = like ? like->type : PK_TYPE_FLOAT64;
     if (call_ok(c) && !like && c->variant == FULL)
         type = type_of_input(value);
     type = call_type(c, args[0], type);
     pk_order order = shape_order(c, args[1], like, like ? like->order : PK_ORDER_C);
+    check_integer(c, value, type);
     if (c->variant != ZEROS)
         return copy_as(c, value, type, &shape, order);
     return MAKE(c, made,
@@ -83,8 +93,7 @@ static pk_status convert_exactly(array_context *arrays, pk_value source, pk_type
 static const array *copy_in(op_call *c, pk_value source, pk_value dtype)
 {
     bool is_dense = source.tag == PK_ARRAY || value_has_memory(source);
-    bool is_plain = !value_is_handle(source) && source.tag != PK_NIL;
-    if (source.tag != PK_ARRAY && (is_dense || (dtype.tag == PK_NIL && !is_plain)))
+    if (source.tag != PK_ARRAY && (is_dense || (dtype.tag == PK_NIL && !value_is_scalar(source))))
         return call_array(c, source);
     pk_type type = is_dense || dtype.tag == PK_NIL ? type_of_input(source)
                                                    : call_type(c, dtype, PK_TYPE_FLOAT64);
@@ -151,12 +160,10 @@ static pk_value copyto(op_call *c, const pk_value *args)
         return call_fail(c, PK_ERR_TYPE, "'dst' must be an array (got %s)",
                          value_kind(args[TARGET]));
     pk_value source = args[SOURCE];
-    if (value_is_handle(source))
+    if (!value_is_scalar(source))
         source = array_value(call_array(c, source));
     bool is_unsafe = call_choice(c, args[CASTING], "casting", "same_kind|unsafe");
-    bool takes_number =
-        value_is_number(source) && source.tag != PK_FLOAT && element_is_integer(target->type);
-    if (!is_unsafe && !takes_number)
+    if (!check_integer(c, source, target->type) && !is_unsafe)
         (void)ATTEMPT(c, type_check_store(type_of_input(source), target->type));
     if (args[WHERE].tag != PK_BOOL || !args[WHERE].as.i)
         source = CALL(c, where, args[WHERE], call_cast(c, source, target->type), args[TARGET]);

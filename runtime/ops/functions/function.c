@@ -80,6 +80,7 @@ static void read_signature(function_def *f)
     if (f->positional == NO_PARAMETER)
         f->positional = f->count;
     f->out = (uint8_t)function_parameter(f, "out");
+    f->device = (uint8_t)function_parameter(f, "device");
 }
 
 unsigned function_parameter(const function_def *f, const char *keyword)

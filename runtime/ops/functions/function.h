@@ -20,6 +20,7 @@ typedef pk_value array_function(op_call *, const pk_value *args);
  *   *rest     A list of the other positional arguments. After it, or a bare *, come only keywords.
  *   out       The function may ignore it. Its result is then stored there. A host buffer arrives
  *             as nil, and gets the result afterwards.
+ *   device    The function ignores it. It has been checked to be nil or the back end's name.
  *
  * A row with no signature is a property if it has a function, and else a namespace. A table ends
  * with a row whose `names` is NULL. */
@@ -42,6 +43,10 @@ typedef struct {
     X(range)                                                                                       \
     X(diagonal)                                                                                    \
     X(axes)                                                                                        \
+    X(repeating)                                                                                   \
+    X(strides)                                                                                     \
+    X(difference)                                                                                  \
+    X(grid)                                                                                        \
     X(joining)                                                                                     \
     X(shape)                                                                                       \
     X(scan)                                                                                        \
@@ -58,8 +63,8 @@ enum { FUNCTION_MAX_NAME = 32, FUNCTION_MAX_PARAMETERS = 12, NO_PARAMETER = 255 
 typedef struct {
     char name[FUNCTION_MAX_NAME];
     const function_row *row;
-    uint8_t count, positional, out, rest; /* the last two may be NO_PARAMETER */
-    uint16_t required, arrays;            /* a bit for each parameter */
+    uint8_t count, positional, out, device, rest; /* the last three may be NO_PARAMETER */
+    uint16_t required, arrays;                    /* a bit for each parameter */
     pk_value defaults[FUNCTION_MAX_PARAMETERS];
 } function_def;
 

@@ -151,9 +151,9 @@ static int64_t read_cut(op_call *c, pk_value value, int64_t length)
 
 enum { UNEVEN, EVEN };
 
-static pk_value split(op_call *c, const pk_value *args)
+static pk_value split_array(op_call *c, const pk_value *args)
 {
-    const array *a = value_array(args[0]);
+    const array *a = call_array(c, args[0]);
     size_t axis = call_axis(c, args[2], a->rank), count;
     if (!call_ok(c))
         return pk_nil();
@@ -174,10 +174,18 @@ static pk_value split(op_call *c, const pk_value *args)
         int64_t end = sections        ? start + length / sections + ((int64_t)i < length % sections)
                       : i + 1 < count ? read_cut(c, cuts[i], length)
                                       : length;
-        parts[i] = call_slice(c, args[0], axis, start, end > start ? end - start : 0, 1);
+        parts[i] = call_slice(c, array_value(a), axis, start, end > start ? end - start : 0, 1);
         start = end;
     }
     return call_list(c, parts, count);
+}
+
+static pk_value split(op_call *c, const pk_value *args)
+{
+    pk_value made = pk_nil();
+    if (args[0].tag == PK_STRING)
+        return MAKE(c, made, value_split_string(args[0], args[1], &made));
+    return split_array(c, args);
 }
 
 static pk_value split_along(op_call *c, const pk_value *args)
@@ -200,8 +208,10 @@ const function_row joining_functions[] = {
     {"column_stack", STACKING, "joins vectors and matrices as columns", stack_along, AS_COLUMNS},
     {"block", "arrays", "joins nested lists of arrays", block},
     {"unstack", "@x, axis=0", "gives a view for each position along an axis", unstack},
-    {"array_split", SPLITTING ", axis=0", "splits an array into views of nearly equal size", split,
-     UNEVEN},
+    {"split", "ary, indices_or_sections|separator=nil, axis=0",
+     "splits an array into views, or a string at blanks or at each separator", split, EVEN},
+    {"array_split", SPLITTING ", axis=0", "splits an array into views of nearly equal size",
+     split_array, UNEVEN},
     {"vsplit", SPLITTING, "splits an array between rows", split_along, VERTICAL},
     {"hsplit", SPLITTING, "splits an array between columns", split_along, HORIZONTAL},
     {"dsplit", SPLITTING, "splits an array along the third axis", split_along, IN_DEPTH},

@@ -21,7 +21,8 @@ enum {
 static bool map_dimensions(const op_node *reader, operand *input, const op_node *source)
 {
     const array *view = &input->array, *whole = &source->target.array;
-    if (view->offset || view->type != whole->type || view->element_count != whole->element_count)
+    if (node_root(reader)->op == OP_displaced || view->offset || view->type != whole->type ||
+        view->element_count != whole->element_count)
         return false;
     for (size_t d = 0; d < source->rank; d++) {
         int64_t size = source->sizes[d];
