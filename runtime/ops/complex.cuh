@@ -73,33 +73,36 @@ COMPLEX_FUNCTION sqrt(Complex<T> z)
     return {z.re < 0 ? small : large, copysign(z.re < 0 ? large : small, z.im)};
 }
 
-/* (a cos y, b sin y), in which a zero or an infinity outlasts a NaN beside it. */
-template <class T> INLINE Complex<T> turned(T a, T b, T y)
+/* (a cos y, b sin y), where z is (x, y), and a and b are functions of x. An exact zero or infinity
+ * outlasts a NaN. */
+template <class T> INLINE Complex<T> turned(T a, T b, Complex<T> z)
 {
-    if (y == 0)
-        return {a, y * copysign((T)1, b)};
-    if (!isfinite(y))
-        return {a == 0 || isinf(a) ? a : y - y, b == 0 ? b : y - y};
-    return {a * cos(y), b * sin(y)};
+    if (z.im == 0)
+        return {a, z.im * copysign((T)1, b)};
+    if (isfinite(z.im))
+        return {a * cos(z.im), b * sin(z.im)};
+    T nan = z.im - z.im;
+    bool is_exact = z.re == 0 || isinf(z.re);
+    return {is_exact && (a == 0 || isinf(a)) ? a : nan, is_exact && b == 0 ? b : nan};
 }
 
 COMPLEX_FUNCTION exp(Complex<T> z)
 {
     T length = exp(z.re);
-    return turned(length, fabs(length), z.im);
+    return turned(length, fabs(length), z);
 }
 
 COMPLEX_FUNCTION exp2(Complex<T> z)
 {
     T length = exp2(z.re);
-    return turned(length, fabs(length), z.im * (T)LOG_2);
+    return turned(length, fabs(length), {z.re, z.im * (T)LOG_2});
 }
 
 COMPLEX_FUNCTION expm1(Complex<T> z)
 {
     Complex<T> power = exp(z);
     T half = sin(z.im / 2);
-    return {fabs(z.re) < 1 ? expm1(z.re) * cos(z.im) - 2 * half * half : power.re - 1, power.im};
+    return {fabs(z.re) < 1 ? expm1(z.re) * cos(z.im) + (0 - 2 * half * half) : power.re - 1, power.im};
 }
 
 COMPLEX_FUNCTION log(Complex<T> z)
@@ -151,12 +154,12 @@ template <class T> INLINE Complex<T> pow(Complex<T> a, Complex<T> b)
 
 COMPLEX_FUNCTION sinh(Complex<T> z)
 {
-    return turned(sinh(z.re), fabs(cosh(z.re)), z.im);
+    return turned(sinh(z.re), fabs(cosh(z.re)), z);
 }
 
 COMPLEX_FUNCTION cosh(Complex<T> z)
 {
-    return turned(cosh(z.re), sinh(z.re), z.im);
+    return turned(cosh(z.re), sinh(z.re), z);
 }
 
 COMPLEX_FUNCTION tanh(Complex<T> z)
