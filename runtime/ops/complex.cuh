@@ -102,7 +102,8 @@ COMPLEX_FUNCTION expm1(Complex<T> z)
 {
     Complex<T> power = exp(z);
     T half = sin(z.im / 2);
-    return {fabs(z.re) < 1 ? expm1(z.re) * cos(z.im) + (0 - 2 * half * half) : power.re - 1, power.im};
+    return {fabs(z.re) < 1 ? expm1(z.re) * cos(z.im) + (0 - 2 * half * half) : power.re - 1,
+            power.im};
 }
 
 COMPLEX_FUNCTION log(Complex<T> z)

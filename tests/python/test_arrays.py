@@ -269,7 +269,7 @@ def test_array_converts_by_value(ctx):
         ctx.array(np.array([1.5]), "int")
 
 
-@pytest.mark.parametrize("data", [None, [[1], [2, 3]], ["a"], np.zeros(2, complex), [None]])
+@pytest.mark.parametrize("data", [None, [[1], [2, 3]], ["a"], np.zeros(2, np.clongdouble), [None]])
 def test_array_refuses_what_it_cannot_hold(ctx, data):
     with pytest.raises(pk.Error):
         ctx.array(data)

@@ -33,7 +33,7 @@ def test_plain_values_come_out_as_python_values(ctx, source, expected):
     ("value", "printed"),
     [(None, "nil"), (True, "true"), (np.False_, "false"), (-(2**63), str(-(2**63))),
      (2**64 - 1, str(2**64 - 1)), (np.uint8(7), "7"), (np.float32(0.5), "0.5"),
-     (Fraction(1, 4), "0.25"), (1 + 2j, "[1.0, 2.0]"), (np.complex64(3j), "[0.0, 3.0]"),
+     (Fraction(1, 4), "0.25"), (1 + 2j, "1.0+2.0j"), (np.complex64(3j), "0.0+3.0j"),
      ("é", "é"), (Path("a/b"), "a/b")],
 )  # fmt: skip
 def test_plain_values_go_in_exactly(ctx, capsys, value, printed):

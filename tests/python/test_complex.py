@@ -12,8 +12,9 @@ import polykern as pk
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 TYPES = ["complex64", "complex128"]
-UNARY = """sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan
-arcsinh arccosh arctanh conj negative square rint sign reciprocal abs angle""".split()
+NAMES = """sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan
+arcsinh arccosh arctanh conj negative square rint sign reciprocal abs angle"""
+UNARY = NAMES.split()
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -60,7 +61,9 @@ def test_functions_of_finite_numbers(cu, dtype):
         wide = z.astype(np.clongdouble)
         expected = getattr(np, name)(wide)
         if name == "log1p":  # NumPy adds 1 first.
-            expected = np.where(abs(z) < 1e-3, sum(-((-wide) ** n) / n for n in range(1, 7)), expected)
+            expected = np.where(
+                abs(z) < 1e-3, sum(-((-wide) ** n) / n for n in range(1, 7)), expected
+            )
         keep = abs(z) < {"exp2": 4, "square": 1e13, "reciprocal": 1e13}.get(name, np.inf)
         assert_near(row[keep], expected[keep], z[keep], name)
 
@@ -104,9 +107,9 @@ def test_types_follow_numpy(cu):
 
 @pytest.mark.parametrize(
     "source",
-    ["cu.floor(z)", "z // 2", "z % 2", "z & z", "cu.hypot(z, 1)", "cu.signbit(z)", "cu.complex(z, 1)",
-     "x[0] = 1j", "x[:] = 1j", "x[:] = z", "x.copyFrom(np.ones(2, complex))", "x += 1j",
-     "x[0] = z[:1].reshape(())", "float(z[:1].reshape(()))"],
+    ["cu.floor(z)", "z // 2", "z % 2", "z & z", "cu.hypot(z, 1)", "cu.signbit(z)",
+     "cu.complex(z, 1)", "x[0] = 1j", "x[:] = 1j", "x[:] = z", "x.copyFrom(np.ones(2, complex))",
+     "x += 1j", "x[0] = z[:1].reshape(())", "float(z[:1].reshape(()))"],
 )  # fmt: skip
 def test_what_needs_a_real_number_says_so(cu, source):
     x, z = cu.array([1.0, 2.0]), cu.array([1j, 2])
@@ -177,8 +180,8 @@ def test_a_result_with_no_dimensions_passes_for_a_complex_number(cu):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [("2j", 2j), ("-1.5e1j", -15j), ("1 + 2j - 3", -2 + 2j), ("(1 + 2j) * 2j / 4", -1 + 0.5j),
-     ("1j ** 2", -1), ("2j ** -1", -0.5j), ("1j ** 0.5", pytest.approx(1j**0.5)), ("1j == 1j", True),
-     ("1 + 0j != 1", False), ("str(1 - 2j)", "1.0-2.0j"),
+     ("1j ** 2", -1), ("2j ** -1", -0.5j), ("1j ** 0.5", pytest.approx(1j**0.5)),
+     ("1j == 1j", True), ("1 + 0j != 1", False), ("str(1 - 2j)", "1.0-2.0j"),
      ("z = complex64[2]; z[1] = 0.1j; str(z)", "complex64[2] [0.0+0.0j, 0.0+0.1j]")],
 )  # fmt: skip
 def test_scripts(cu, source, expected):

@@ -191,7 +191,9 @@ def test_the_index_lists_every_page():
 
 def test_the_reference_lists_every_elementwise_function():
     builtins = run_command("eval", "--backend=cpu", "help()").stdout
-    functions = re.findall(r"(\w+)\W+for each element, gives", builtins)
+    functions = re.findall(r"(\w+) +\(a, .*for each element, gives", builtins)
     section = read(ROOT / "docs/reference/operations.md").split("## Element by element")[1]
     table = section[section.index("|") :].split("\n\n")[0]
-    assert sorted(" ".join(re.findall(r"`(.*?)`", table)).split()) == sorted(functions)
+    assert sorted(" ".join(re.findall(r"`(.*?)`", table)).replace("/", " ").split()) == sorted(
+        functions
+    )

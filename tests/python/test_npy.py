@@ -92,7 +92,7 @@ HEAD = "{'descr': '<f8', 'fortran_order': False, 'shape': %s}"
 REFUSED = [
     (encoded(np.array([None])), "Python objects"),
     (encoded(np.zeros(2, [("日", "f4")]), (3, 0)), "structured records"),
-    (encoded(np.zeros(2, "c8")), "complex numbers"),
+    (encoded(np.zeros(2, np.clongdouble)), "complex long doubles"),
     (encoded(["text"]), "strings"),
     (encoded(np.zeros(2, "M8[s]")), "dates"),
     (encoded(np.zeros(2, np.longdouble)), "long doubles"),

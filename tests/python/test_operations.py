@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from timing import repeat_until
 
 import polykern as pk
@@ -48,7 +48,7 @@ def test_arrays_compare_by_element_and_hash_by_identity(cu):
     with pytest.raises(ValueError, match="neither true nor false"):
         bool(x == x)
     with pytest.raises(TypeError):
-        x + 1j
+        x + "1"
 
 
 def test_host_integers_are_weak_but_compare_exactly(cu):

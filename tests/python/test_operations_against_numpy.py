@@ -34,7 +34,8 @@ logical_and logical_or logical_not bitwise_and bitwise_or bitwise_xor invert lef
 floor ceil trunc rint sqrt copysign positive fabs conj fmin heaviside fmax isposinf isneginf isreal
 iscomplex signbit logical_xor deg2rad fmod gcd nextafter lcm reciprocal real imag""")
 ROUNDED = words("""power cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos
-arctan arctan2 sinh cosh tanh hypot arcsinh arccosh arctanh logaddexp rad2deg float_power sinc angle""")
+arctan arctan2 sinh cosh tanh hypot arcsinh arccosh arctanh logaddexp rad2deg
+float_power sinc angle""")
 REDUCTIONS = ["sum", "prod", "mean", "min", "max", "argmin", "argmax", "all", "any"]
 
 # OPERATIONS_EXHAUSTIVE=1 tries every operation with every type, in some minutes.
@@ -104,8 +105,18 @@ def assert_same(actual, expected, tolerance=0):
             *itertools.product(["floor_divide", "remainder"], ["int64", "uint8", "float32"]),
             *[("power", "int16"), ("abs", "int32"), ("add", "bool"), ("invert", "bool")],
             *[("left_shift", "int32"), ("right_shift", "int8"), ("maximum", "float32")],
-            *[("nextafter", "float16"), ("nextafter", "float64"), ("gcd", "int8"), ("lcm", "int64")],
-            *[("fmod", "int32"), ("heaviside", "float32"), ("fmin", "float32"), ("signbit", "float32")],
+            *[
+                ("nextafter", "float16"),
+                ("nextafter", "float64"),
+                ("gcd", "int8"),
+                ("lcm", "int64"),
+            ],
+            *[
+                ("fmod", "int32"),
+                ("heaviside", "float32"),
+                ("fmin", "float32"),
+                ("signbit", "float32"),
+            ],
         ],
     )
     + sample(ROUNDED, FLOATS[1:] + (["float16", "int16"] if EXHAUSTIVE else []), []),

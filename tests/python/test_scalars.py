@@ -222,8 +222,7 @@ def test_every_scalar_type_arrives_with_its_value_and_type(cu):
 @pytest.mark.parametrize("z", [3 + 4j, np.complex64(3 + 4j), np.clongdouble(3 + 4j)], ids=repr)
 @pytest.mark.parametrize(
     "source",
-    ["cu.abs(z)", "cu.sum(np.array([z, z]))", "cu.sum([z])", "x[:] = z", "x.copyFrom(z)", "x == z",
-     "cu.array([z], 'float')", "cu.random(z)", "cu.fuse('a + 1')(z)", "k(z, 1)",
+    ["x[:] = z", "x.copyFrom(z)", "cu.array([z], 'float')", "cu.random(z)", "k(z, 1)",
      "k(1, 1)(x, z, z)", "cu.DeviceArray.map('float', z)"],
 )  # fmt: skip
 def test_a_complex_number_is_no_list(cu, module, source, z):

@@ -208,8 +208,8 @@ def test_refusals(cpu):
         array.__dlpack__(stream=7)
     with array.mapped(), pytest.raises(pk.StateError, match="mapped"):
         array.__dlpack__()
-    with pytest.raises(BufferError, match="no element type"):
-        cpu.from_dlpack(np.zeros(2, "c8"))
+    with pytest.raises(BufferError):
+        cpu.from_dlpack(np.zeros(2, np.clongdouble))
     with pytest.raises(TypeError, match="neither __dlpack__"):
         cpu.from_dlpack([1, 2])
     with pytest.raises(BufferError, match="variable"):

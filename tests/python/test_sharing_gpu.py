@@ -201,7 +201,7 @@ def test_unfit_tensors_are_refused(gpu, steps, torch):
     with pytest.raises(BufferError, match="layout"):
         steps.launch(torch_zeros(torch).to_sparse(), 0, 0)
     with pytest.raises(BufferError, match="no element type"):
-        steps.launch(torch.zeros(N, dtype=torch.complex64, device="cuda"), 0, 0)
+        steps.launch(torch.zeros(N, dtype=torch.complex32, device="cuda"), 0, 0)
     with pytest.raises(ValueError, match="strided"):
         steps.launch(torch_zeros(torch)[::2], 0, 0)
     with pytest.raises(TypeError, match="not of float32"):

@@ -37,8 +37,8 @@ class ValuesTest < ContextTest
   def test_a_complex_number_is_no_list
     number = Complex(3, 4)
     pair = context.eval('double[2]')
-    assert_fails(:type, 'complex number') { context.abs(number) }
-    assert_fails(:type, 'complex number') { context.sum([number, number]) }
+    assert_equal 5, context.abs(number)
+    assert_equal number * 2, context.sum([number, number])
     assert_fails(:type, 'complex number') { pair[0..] = number }
     assert_fails(:type, 'complex number') { copy_of(number) }
     context.BLAS.cublasZaxpy(1, number, context.array([0, 1], :double), 1, pair, 1)

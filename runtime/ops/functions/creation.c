@@ -182,8 +182,12 @@ static pk_status fill_array(ops *o, const pk_value *slots, pk_value *out)
         char element[ELEMENT_MAX_SIZE];
         TRY(element_store(target->type, value, element));
         value = element_load(target->type, element);
+    } else {
+        pk_retain(value);
     }
-    return evaluate_cast(o, value, target->type, slots[0], RESULT_AS_INPUTS, out);
+    pk_status status = evaluate_cast(o, value, target->type, slots[0], RESULT_AS_INPUTS, out);
+    pk_release(value);
+    return status;
 }
 
 static pk_value fill(op_call *c, const pk_value *args)
