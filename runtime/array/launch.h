@@ -98,4 +98,9 @@ enum { ARRAY_CALL_MAX_USES = 8 };
  * `culprit` may be NULL. */
 pk_status array_call(array_context *, const array_call_request *, size_t *culprit);
 
+/* Calls `run`, and meanwhile evicts none of the arrays, so that the addresses which array_call()
+ * gives stay valid between calls. No other thread may know of the arrays, and none may be empty. */
+pk_status array_while_pinned(array_context *, const array_use *uses, size_t count,
+                             pk_status (*run)(void *), void *data);
+
 #endif

@@ -4,6 +4,7 @@
 #include "ops/codegen/template.h"
 #include "ops/fusion/window.h"
 #include "ops/gemm.h"
+#include "ops/linalg/solver.h"
 
 #include <stdlib.h>
 
@@ -26,6 +27,7 @@ void ops_close(ops *o)
     hooks_after_wait(o->kernels->scheduler->hooks, token);
     window_close(o->window);
     gemm_close(o);
+    solver_close(o);
 }
 
 void ops_destroy(ops *o)
@@ -36,5 +38,6 @@ void ops_destroy(ops *o)
     kernel_table_destroy(o->table);
     template_forget_kernels(o);
     gemm_destroy(o);
+    solver_destroy(o);
     free(o);
 }

@@ -6,6 +6,7 @@
 #include "ops/ops.h"
 
 typedef struct gemm_library gemm_library;
+typedef struct solver_state solver_state;
 typedef struct template_kernel template_kernel;
 
 struct ops {
@@ -14,6 +15,7 @@ struct ops {
     struct kernel_table *table;
     struct window *window;
     _Atomic(gemm_library *) gemm;           /* NULL until it is needed */
+    _Atomic(solver_state *) solver;         /* NULL until it is needed */
     template_kernel *_Atomic templates[64]; /* a hash table; entries are only ever added */
     _Atomic uint64_t next_seed;             /* see random/generator.h */
     atomic_bool is_seeded;

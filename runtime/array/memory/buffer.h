@@ -85,6 +85,7 @@ struct array_context {
 typedef enum {
     HOLD_ELEMENT, /* the host touches the bytes only while it has the lock */
     HOLD_COPY,
+    HOLD_PIN,    /* it only prevents eviction, and conflicts with no use */
     HOLD_MAPPING /* the user decides when it ends, so a conflict is an error and not a wait */
 } hold_kind;
 

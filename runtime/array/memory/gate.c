@@ -14,9 +14,15 @@ static bool is_writing(range_node *hold, void *unused)
     return ((buffer_hold *)hold)->access & PK_WRITE;
 }
 
+static bool is_using(range_node *hold, void *unused)
+{
+    (void)unused;
+    return ((buffer_hold *)hold)->kind != HOLD_PIN;
+}
+
 static const buffer_hold *find_conflict(const buffer *b, byte_range range, bool writes)
 {
-    return (buffer_hold *)range_tree_find(b->holds, range, writes ? NULL : is_writing, NULL);
+    return (buffer_hold *)range_tree_find(b->holds, range, writes ? is_using : is_writing, NULL);
 }
 
 byte_range buffer_avoid_holds(const buffer *b, byte_range range, byte_range within, bool writes)
@@ -51,6 +57,25 @@ void buffer_drop_hold(buffer *b, buffer_hold *hold)
     if (b->shares)
         share_distrust_host(b);
     sched_notify(b->arrays->sched);
+}
+
+pk_status array_while_pinned(array_context *arrays, const array_use *uses, size_t count,
+                             pk_status (*run)(void *), void *data)
+{
+    buffer_hold pins[ARRAY_CALL_MAX_USES];
+    assert(count <= COUNT_OF(pins));
+    TRY(sched_lock_if_open(arrays->sched));
+    for (size_t i = 0; i < count; i++) {
+        pins[i] = (buffer_hold){.range = uses[i].array->range, .kind = HOLD_PIN};
+        buffer_add_hold(uses[i].array->buffer, &pins[i]);
+    }
+    sched_unlock(arrays->sched);
+    pk_status status = run(data);
+    sched_lock(arrays->sched);
+    for (size_t i = 0; i < count; i++)
+        buffer_drop_hold(uses[i].array->buffer, &pins[i]);
+    sched_unlock(arrays->sched);
+    return status;
 }
 
 /* ---- Host windows ---- */

@@ -1,6 +1,7 @@
 /* call.c: binds a call's arguments to a signature, runs the function, and delivers its result. */
 #include "ops/functions/call.h"
 
+#include "array/view.h"
 #include "ops/arguments.h"
 #include "ops/evaluate.h"
 
@@ -20,6 +21,12 @@ pk_value call_fail(op_call *c, pk_status status, const char *format, ...)
     if (ATTEMPT(c, text_status(&message)))
         c->status = error_set(status, "%s", text_string(&message));
     text_free(&message);
+    return pk_nil();
+}
+
+pk_value call_refuse_shapes(op_call *c, const char *format, const array *a, const array *b)
+{
+    (void)ATTEMPT(c, view_refuse_shapes(format, a->shape, a->rank, b->shape, b->rank));
     return pk_nil();
 }
 

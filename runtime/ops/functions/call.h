@@ -46,6 +46,9 @@ static inline bool call_ok(const op_call *c)
 /* Fails the call, unless it has failed already, and gives nil. */
 PRINTF_LIKE(3) pk_value call_fail(op_call *, pk_status, const char *format, ...);
 
+/* The same with PK_ERR_VALUE, and the arrays' shapes in place of the format's two %s. */
+pk_value call_refuse_shapes(op_call *, const char *format, const array *, const array *);
+
 /* Takes over an owned value, and gives it back borrowed. */
 pk_value call_keep(op_call *, pk_value);
 
@@ -123,6 +126,11 @@ pk_value call_packed(op_call *, pk_value, pk_type);
 
 /* The array itself if it has this type, and else a converted copy. */
 pk_value call_cast(op_call *, pk_value, pk_type);
+
+/* The array itself unless it is complex, and else its conjugate. */
+pk_value call_conjugate(op_call *, pk_value);
+
+pk_value call_reshape(op_call *, pk_value, const int64_t *shape, size_t rank);
 
 /* Stores `source` in an array, with broadcasting, and converts as `astype` does. */
 void call_store(op_call *, pk_value target, pk_value source);

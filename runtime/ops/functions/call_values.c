@@ -176,6 +176,16 @@ pk_value call_cast(op_call *c, pk_value value, pk_type type)
     return convert(c, a, type, pk_nil(), RESULT_AS_INPUTS);
 }
 
+pk_value call_conjugate(op_call *c, pk_value value)
+{
+    return element_is_complex(call_array(c, value)->type) ? CALL(c, conj, value) : value;
+}
+
+pk_value call_reshape(op_call *c, pk_value value, const int64_t *shape, size_t rank)
+{
+    return CALL(c, reshape, value, call_integers(c, shape, rank));
+}
+
 void call_store(op_call *c, pk_value target, pk_value source)
 {
     pk_value made = pk_nil();

@@ -51,7 +51,13 @@ typedef struct {
     X(shape)                                                                                       \
     X(scan)                                                                                        \
     X(sort)                                                                                        \
-    X(product)
+    X(product)                                                                                     \
+    X(einsum)                                                                                      \
+    X(composed_product)                                                                            \
+    X(solve)                                                                                       \
+    X(spectral)                                                                                    \
+    X(fit)                                                                                         \
+    X(norm)
 
 #define X(name) extern const function_row name##_functions[];
 FUNCTION_TABLES(X)

@@ -343,7 +343,7 @@ static pk_status multiply(product *p, pk_value into, pk_value *out)
 }
 
 /* `slots` are the operands and `out`. */
-static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
+static pk_status run(ops *o, const pk_value *slots, pk_value *out)
 {
     product p; /* Clearing all of it would slow a tiny product. */
     p.ops = o;
@@ -355,9 +355,6 @@ static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
     p.b = last_held(&p);
     if (status == PK_OK && (!p.a->rank || !p.b->rank))
         status = error_set(PK_ERR_TYPE, "this needs an array, not one number");
-    if (status == PK_OK && is_dot && p.a->rank > 1 && p.b->rank > 2)
-        status =
-            error_set(PK_ERR_VALUE, "a dot of stacked matrices needs an axis; see also matmul");
     if (status == PK_OK)
         status = multiply(&p, slots[2], out);
     while (p.held_count)
@@ -368,7 +365,7 @@ static pk_status run(ops *o, const pk_value *slots, bool is_dot, pk_value *out)
 static pk_value matmul(op_call *c, const pk_value *args)
 {
     pk_value made = pk_nil();
-    return MAKE(c, made, run(c->ops, args, false, &made));
+    return MAKE(c, made, run(c->ops, args, &made));
 }
 
 static pk_value dot(op_call *c, const pk_value *args)
@@ -383,12 +380,17 @@ static pk_value dot(op_call *c, const pk_value *args)
                          .out = args[OUT],
                          .axis = args[AXIS],
                          .keeps_dimensions = call_flag(c, args[KEEPDIMS], "keepdims")});
-    pk_value slots[] = {args[A], args[B], args[OUT]}, made = pk_nil();
-    return MAKE(c, made, run(c->ops, slots, true, &made));
+    const array *a = call_array(c, args[A]), *b = call_array(c, args[B]);
+    pk_value slots[] = {array_value(a), array_value(b), args[OUT]};
+    if (!a->rank || !b->rank)
+        return call_named(c, "multiply", slots, COUNT_OF(slots));
+    if (a->rank > 1 && b->rank > 2)
+        return CALL(c, tensordot, slots[A], slots[B], call_integers(c, (int64_t[]){-1, -2}, 2));
+    return matmul(c, slots);
 }
 
 const function_row product_functions[] = {
-    {"matmul|.matmul", "a, b, out=nil", "multiplies matrices", matmul},
+    {"matmul|.matmul|linalg.matmul", "a, b, out=nil", "multiplies matrices", matmul},
     {"dot|.dot", "a, b, axis=nil, out=nil, keepdims=nil", "sums products along an axis", dot},
     {NULL},
 };
