@@ -46,10 +46,14 @@ static pk_status add_members(pk_value owner, text *out)
             text_format(out, "  %-22s ", spelling);
             if (function)
                 function_describe_signature(function, 0, out);
-            text_format(out, "%s%s\n", function ? " " : "",
-                        function ? function->row->help
-                        : row    ? row->help
-                                 : value_kind(member));
+            if (function || row)
+                text_format(out, "%s%s", function ? ": " : "",
+                            function ? function->row->help : row->help);
+            else if (value_is_handle(member))
+                text_add(out, value_kind(member));
+            else
+                (void)value_describe(member, out);
+            text_add(out, "\n");
             pk_release(member);
         }
         pk_release(name);
