@@ -2,6 +2,7 @@
 #include "core/hooks.h"
 #include "ops/codegen/kernel_table.h"
 #include "ops/codegen/template.h"
+#include "ops/fft/plan.h"
 #include "ops/fusion/window.h"
 #include "ops/gemm.h"
 #include "ops/linalg/solver.h"
@@ -28,6 +29,7 @@ void ops_close(ops *o)
     window_close(o->window);
     gemm_close(o);
     solver_close(o);
+    fft_close(o);
 }
 
 void ops_destroy(ops *o)
@@ -39,5 +41,6 @@ void ops_destroy(ops *o)
     template_forget_kernels(o);
     gemm_destroy(o);
     solver_destroy(o);
+    fft_destroy(o);
     free(o);
 }

@@ -5,6 +5,7 @@
 #include "kernel/programs.h"
 #include "ops/ops.h"
 
+typedef struct fft_plan fft_plan;
 typedef struct gemm_library gemm_library;
 typedef struct solver_state solver_state;
 typedef struct template_kernel template_kernel;
@@ -17,7 +18,8 @@ struct ops {
     _Atomic(gemm_library *) gemm;           /* NULL until it is needed */
     _Atomic(solver_state *) solver;         /* NULL until it is needed */
     template_kernel *_Atomic templates[64]; /* a hash table; entries are only ever added */
-    _Atomic uint64_t next_seed;             /* see random/generator.h */
+    fft_plan *fft_plans;
+    _Atomic uint64_t next_seed; /* see random/generator.h */
     atomic_bool is_seeded;
 };
 

@@ -37,6 +37,8 @@ typedef struct {
     X(statistics)                                                                                  \
     X(type)                                                                                        \
     X(creation)                                                                                    \
+    X(fft)                                                                                         \
+    X(convolve)                                                                                    \
     X(generator)                                                                                   \
     X(sampling)                                                                                    \
     X(random)                                                                                      \

@@ -52,7 +52,7 @@ void graph_cache_forget(graph_cache *cache, backend *device, const backend_funct
 {
     for (size_t slot = 0; slot < CACHED_GRAPHS; slot++) {
         for (size_t i = 0; cache->graphs[slot] && i < cache->graphs[slot]->count; i++) {
-            if (cache->graphs[slot]->nodes[i].launch.function == function)
+            if (!function || cache->graphs[slot]->nodes[i].launch.function == function)
                 evict(cache, device, slot);
         }
     }

@@ -34,7 +34,7 @@ void graph_cache_describe(const cached_graph *, sched_task *);
 /* Call once that task was submitted, or has failed. */
 void graph_cache_note_run(graph_cache *, backend *, cached_graph *, bool succeeded);
 
-/* Drops the graphs that launch this function. */
+/* Drops the graphs that launch this function. A library's routine has none, and drops all. */
 void graph_cache_forget(graph_cache *, backend *, const backend_function *);
 
 void graph_cache_close(graph_cache *, backend *);
