@@ -35,6 +35,7 @@ static const library_def libraries[] = {
     [LIBRARY_OPENBLAS] = {"OpenBLAS", "libopenblas0", SYSTEM_FILES("libopenblas", 0)},
     [LIBRARY_FFTW] = {"FFTW", "libfftw3-double3", SYSTEM_FILES("libfftw3", 3)},
     [LIBRARY_FFTW_SINGLE] = {"FFTW for float32", "libfftw3-single3", SYSTEM_FILES("libfftw3f", 3)},
+    [LIBRARY_ZIP] = {"libzip", "libzip-dev", {{0, "libzip.so.5"}, {0, "libzip.so.4"}}},
 };
 // clang-format on
 

@@ -1,4 +1,4 @@
-/* load.h: finds and opens the numerical libraries, each once for the process. */
+/* load.h: finds and opens the optional libraries, each once for the process. */
 #ifndef LIBRARY_LOAD_H
 #define LIBRARY_LOAD_H
 
@@ -14,7 +14,8 @@ typedef enum {
     LIBRARY_CUFFT,
     LIBRARY_OPENBLAS,
     LIBRARY_FFTW,
-    LIBRARY_FFTW_SINGLE
+    LIBRARY_FFTW_SINGLE,
+    LIBRARY_ZIP
 } library_id;
 
 /* One function to look up, and the function pointer that receives it. */

@@ -21,6 +21,7 @@ CHECKS = [
     "OpenBLAS",
     "FFTW",
     "FFTWf",
+    "libzip",
     "compiler",
     "cache",
     "kernel",

@@ -162,7 +162,7 @@ def test_saving_keeps_a_link_and_the_permissions(ctx, path, tmp_path):
     ("source", "message"),
     [
         ('save("a.npy", bfloat16[2])', "NumPy has no bfloat16"),
-        ('save("a.npy", [1])', "an array or a number"),
+        ('save("a.npy", "text")', "an array or a number"),
         ('save(int[1], "a.npy")', "path"),
         ('save("absent/a.npy", 1)', "No such file"),
         ('save(".", 1)', "directory"),

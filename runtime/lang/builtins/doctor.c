@@ -245,6 +245,7 @@ static const struct {
     {"OpenBLAS", NULL, {LIBRARY_OPENBLAS, "sgemm_", "linear algebra on the CPU"}},
     {"FFTW", NULL, {LIBRARY_FFTW, "fftw_execute", "fft of float64 on the CPU"}},
     {"FFTWf", NULL, {LIBRARY_FFTW_SINGLE, "fftwf_execute", "fft of float32 on the CPU"}},
+    {"libzip", NULL, {LIBRARY_ZIP, "zip_open", "reading or writing a .npz file"}},
     {"compiler", probe_compiler},
     {"cache", probe_cache},
 };

@@ -4,6 +4,7 @@
 #include "core/element.h"
 #include "core/hooks.h"
 #include "lang/builtins/npy.h"
+#include "ops/arguments.h"
 #include "parser/npy_header.h"
 
 #include <errno.h>
@@ -12,12 +13,14 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { LONGEST_HEADER = 1 << 20 };
 
 typedef struct {
     const pk_hooks *hooks;
     FILE *file;
+    uint64_t left; /* of the file's bytes */
     npy_header header;
     size_t data_size;
 } reader;
@@ -41,6 +44,7 @@ static pk_status read_some(reader *r, void *to, size_t size, size_t *got)
         else if (cause)
             return error_set(PK_ERR_IO, "%s", strerror(cause));
     }
+    r->left -= MIN(*got, r->left);
     return PK_OK;
 }
 
@@ -65,7 +69,7 @@ static pk_status read_header_size(reader *r, uint32_t *size)
     size_t got;
     TRY(read_some(r, opening, sizeof opening, &got));
     if (memcmp(opening, "PK\3\4", 4) == 0)
-        return error_set(PK_ERR_VALUE, "it is a zip archive, as .npz files are: unzip it first");
+        return error_set(PK_ERR_VALUE, "it is a zip archive, which only a regular file can hold");
     if (got == 0 || memcmp(opening, NPY_MAGIC, MIN(got, NPY_MAGIC_SIZE)) != 0)
         return error_set(PK_ERR_VALUE, got ? "it is no .npy file" : "it is empty");
     TRY(check_whole("opening", got, sizeof opening));
@@ -104,10 +108,7 @@ static pk_status measure_data(reader *r)
         if (__builtin_mul_overflow(r->data_size, r->header.shape[i], &r->data_size))
             return error_set(PK_ERR_VALUE, "its header is damaged: no array has so large a shape");
     }
-    struct stat about;
-    if (fstat(fileno(r->file), &about) != 0 || !S_ISREG(about.st_mode))
-        return PK_OK;
-    return check_whole("data", (size_t)MAX(about.st_size - ftello(r->file), 0), r->data_size);
+    return check_whole("data", r->left, r->data_size);
 }
 
 static pk_status read_data(reader *r, unsigned char *data)
@@ -158,19 +159,37 @@ static pk_status read_value(lang *l, reader *r, pk_value *out)
     return value_keep_if(status, out);
 }
 
+pk_status npy_read(lang *l, FILE *file, uint64_t size, pk_value *out)
+{
+    return read_value(l, &(reader){l->sched->hooks, file, size}, out);
+}
+
+static pk_status read_file(lang *l, const char *path, FILE *file, pk_value *out)
+{
+    struct stat about;
+    if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
+        return npy_read(l, file, UINT64_MAX, out);
+    char start[3] = {0};
+    bool is_zip = pread(fileno(file), start, sizeof start, 0) > 0 && !memcmp(start, "PK", 2) &&
+                  start[2] < ' ';
+    return is_zip ? npz_read(l, path, out) : npy_read(l, file, (uint64_t)about.st_size, out);
+}
+
+/* allow_pickle is NumPy's keyword. Objects are refused whatever it says. */
 pk_status npy_load(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
-    (void)count;
+    static const char *const names[] = {"file", "allow_pickle", NULL};
+    pk_value slots[COUNT_OF(names)];
     const char *path;
-    TRY(value_read_string(args[0], "the path", &path));
-    reader r = {.hooks = l->sched->hooks};
-    void *wait_token = hooks_before_wait(r.hooks); /* A pipe waits for its writer. */
-    r.file = fopen(path, "rbe");
+    TRY(arguments_bind(args, count, names, 1, slots));
+    TRY(value_read_string(slots[0], "the path", &path));
+    void *wait_token = hooks_before_wait(l->sched->hooks); /* A pipe waits for its writer. */
+    FILE *file = fopen(path, "rbe");
     int cause = errno;
-    hooks_after_wait(r.hooks, wait_token);
+    hooks_after_wait(l->sched->hooks, wait_token);
     pk_status status =
-        r.file ? read_value(l, &r, out) : error_set(PK_ERR_IO, "%s", strerror(cause));
-    if (r.file)
-        fclose(r.file);
+        file ? read_file(l, path, file, out) : error_set(PK_ERR_IO, "%s", strerror(cause));
+    if (file)
+        fclose(file);
     return status == PK_OK ? PK_OK : error_prefix(status, "cannot load %s: ", path);
 }
