@@ -173,6 +173,7 @@ def test_parameters_broadcast(cu):
         ("normal([1, 2], 1, 3)", ValueError, "broadcast"),
         ("normal([[1], [2]], 1, 3)", ValueError, "broadcast"),
         ("uniform(2, 1)", ValueError, "'high' is below 'low'"),
+        ("uniform([2, 3], 1)", ValueError, "'high' is below 'low'"),
         ("integers(3, 3)", ValueError, "no integer"),
         ("integers([0, 5], [1, 5])", ValueError, "no integer"),
         ('integers(257, dtype="uint8")', ValueError, "256 is not in the range"),

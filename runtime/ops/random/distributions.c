@@ -46,14 +46,21 @@ static pk_value extreme(op_call *c, const char *name, pk_value value)
     return ATTEMPT(c, element_unwrap(&value)) ? value : pk_int(0);
 }
 
+static bool is_empty(pk_value value)
+{
+    return value.tag == PK_ARRAY && !value_array(value)->element_count;
+}
+
+static bool is_below(op_call *c, pk_value value, double limit)
+{
+    return !is_empty(value) && value_to_double(extreme(c, "min", value)) < limit;
+}
+
 void random_check_range(op_call *c, pk_value value, const char *name, double low, double high)
 {
-    if (value.tag == PK_ARRAY && !value_array(value)->element_count)
-        return;
-    double least = low > -INFINITY ? value_to_double(extreme(c, "min", value)) : low;
-    if (least < low)
+    if (low > -INFINITY && is_below(c, value, low))
         call_fail(c, PK_ERR_VALUE, low > 0 ? "'%s' must be above 0" : "'%s' is below 0", name);
-    if (high < INFINITY && !(value_to_double(extreme(c, "max", value)) <= high))
+    if (high < INFINITY && !is_empty(value) && !(value_to_double(extreme(c, "max", value)) <= high))
         call_fail(c, PK_ERR_VALUE, "'%s' must be a number up to %g", name, high);
 }
 
@@ -113,11 +120,12 @@ static double standard_on_host(operation op, uint64_t seed)
 
 static pk_value width_of_range(op_call *c, pk_value low, pk_value high, pk_type type)
 {
-    if (low.tag != PK_FLOAT || high.tag != PK_FLOAT)
-        return CALL(c, subtract, high, low);
-    pk_value width = pk_float(high.as.f - low.as.f);
+    bool has_array = low.tag != PK_FLOAT || high.tag != PK_FLOAT;
+    pk_value width = has_array ? CALL(c, subtract, high, low) : pk_float(high.as.f - low.as.f);
+    if (is_below(c, width, 0))
+        return call_fail(c, PK_ERR_VALUE, "'high' is below 'low'");
     char element[ELEMENT_MAX_SIZE];
-    if (ATTEMPT(c, element_store(type, width, element)) &&
+    if (!has_array && ATTEMPT(c, element_store(type, width, element)) &&
         !isfinite(element_load(type, element).as.f))
         return call_fail(c, PK_ERR_VALUE, "high - low is not finite as a %s", pk_type_name(type));
     return width;
@@ -170,8 +178,6 @@ static pk_value uniform_or_normal(op_call *c, const pk_value *args)
     pk_value first = real_parameter(c, slots[0], 0), second = real_parameter(c, slots[1], 1);
     if (op == OP_normal)
         random_check_range(c, second, args[STD].tag == PK_NIL ? "scale" : "std", 0, INFINITY);
-    else if (first.tag == PK_FLOAT && second.tag == PK_FLOAT && second.as.f < first.as.f)
-        return call_fail(c, PK_ERR_VALUE, "'high' is below 'low'");
     return draw_scaled(c, op, &(draw){{first, second}, slots[2], args[DTYPE], args[GIVEN_SEED]});
 }
 
@@ -240,12 +246,12 @@ static pk_value integers(op_call *c, const pk_value *args)
         return call_fail(c, PK_ERR_TYPE, "these numbers are integers, not %s", pk_type_name(type));
     __int128 least = integer_limit(c, "min", low, 0, type);
     __int128 greatest = integer_limit(c, "max", high, excess, type);
-    bool is_empty = greatest < least;
+    bool has_none = greatest < least;
     if (low.tag == PK_ARRAY || high.tag == PK_ARRAY)
-        is_empty = call_flag(
+        has_none = call_flag(
             c, CALL(c, any, call_named(c, excess ? "less_equal" : "less", VALUES(high, low))),
             "any");
-    if (is_empty)
+    if (has_none)
         return call_fail(c, PK_ERR_VALUE, "there is no integer from 'low' to 'high'");
     draw d = {
         {bits_of(c, low, least), bits_of(c, high, greatest + excess), [CONSTANT] = pk_int(excess)},
