@@ -147,8 +147,10 @@ static pk_status check_kind(const expression *e, const term *t)
         return error_set(PK_ERR_TYPE, "booleans have no %s; use ^, ~ or astype",
                          t->op == OP_subtract ? "difference" : def->name);
     if ((def->rule == RULE_BITS || def->rule == RULE_SHIFT) && !element_is_integer_or_bool(t->work))
-        return error_set(PK_ERR_TYPE, "%s need integers or booleans, not %s",
-                         t->op == OP_gcd || t->op == OP_lcm ? "gcd and lcm" : "bit operations",
+        return error_set(PK_ERR_TYPE, "bit operations need integers or booleans, not %s",
+                         pk_type_name(t->work));
+    if (def->rule == RULE_INTEGER && !element_is_integer(t->work))
+        return error_set(PK_ERR_TYPE, "the operands must be integers, not %s",
                          pk_type_name(t->work));
     if (def->domain == DOMAIN_REAL && element_is_complex(t->work))
         return error_set(PK_ERR_TYPE, "complex numbers have no %s", def->name);

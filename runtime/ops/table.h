@@ -9,6 +9,7 @@ typedef enum {
     RULE_SAME,
     RULE_NUMBER,   /* the same, but not for booleans */
     RULE_NO_BOOL,  /* the same, with int8 for booleans */
+    RULE_INTEGER,  /* the same, but only for integers */
     RULE_BITS,     /* the same, but not for floats */
     RULE_SHIFT,    /* the same, with int8 for booleans, and not for floats */
     RULE_FLOAT,    /* the smallest float that holds them */
@@ -110,8 +111,8 @@ typedef enum {
       "|mod", "the remainder with the sign of b")                                                  \
     X(fmod, NULL, 2, NO_BOOL, REAL, "fmod($1, $2)", "int_fmod($1, $2)", "",                        \
       "the remainder with the sign of a")                                                          \
-    X(gcd, NULL, 2, SHIFT, ANY, "int_gcd($1, $2)", NULL, "", "the greatest common divisor")        \
-    X(lcm, NULL, 2, SHIFT, ANY, "int_lcm($1, $2)", NULL, "", "the least common multiple")          \
+    X(gcd, NULL, 2, INTEGER, ANY, "int_gcd($1, $2)", NULL, "", "the greatest common divisor")      \
+    X(lcm, NULL, 2, INTEGER, ANY, "int_lcm($1, $2)", NULL, "", "the least common multiple")        \
     X(power, "**", 2, NO_BOOL, ANY, "float_power($1, $2)", "int_power($1, $2)", "|pow", "a ** b")  \
     X(float_power, NULL, 2, DOUBLE, ANY, "float_power($1, $2)", NULL, "",                          \
       "a ** b in double precision")                                                                \

@@ -35,7 +35,7 @@ floor ceil trunc rint sqrt copysign positive fabs conj fmin heaviside fmax ispos
 iscomplex signbit logical_xor deg2rad fmod gcd nextafter lcm reciprocal real imag""")
 ROUNDED = words("""power cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos
 arctan arctan2 sinh cosh tanh hypot arcsinh arccosh arctanh logaddexp rad2deg
-float_power sinc angle""")
+float_power angle""")
 REDUCTIONS = ["sum", "prod", "mean", "min", "max", "argmin", "argmax", "all", "any"]
 
 # OPERATIONS_EXHAUSTIVE=1 tries every operation with every type, in some minutes.

@@ -120,7 +120,7 @@ def test_nothing_is_downloaded(cu):
         ("cu.add(x, 1, out=cu.arange(4), where=True)", TypeError, "float64"),
         ("cu.add(x, 1, casting='maybe')", ValueError, "same_kind"),
         ("cu.ldexp(x, x)", TypeError, "must be an integer"),
-        ("cu.gcd(x, 2)", TypeError, "need integers"),
+        ("cu.gcd(x, 2)", TypeError, "must be integers"),
         ("cu.where(x, x)", TypeError, "both"),
         ("cu.sqrt.outer(x, x)", ValueError, "two operands"),
         ("cu.subtract.reduce(x)", pk.Error, "order"),
