@@ -116,10 +116,17 @@ bool element_type_named(const char *name, size_t length, pk_type *out)
 
 static bool find_code(const char *code, pk_type *out)
 {
+    static const char letters[ELEMENT_TYPE_COUNT] = {
+        [PK_TYPE_BOOL] = '?',      [PK_TYPE_INT8] = 'b',       [PK_TYPE_UINT8] = 'B',
+        [PK_TYPE_INT16] = 'h',     [PK_TYPE_UINT16] = 'H',     [PK_TYPE_INT32] = 'i',
+        [PK_TYPE_UINT32] = 'I',    [PK_TYPE_INT64] = 'l',      [PK_TYPE_UINT64] = 'L',
+        [PK_TYPE_FLOAT16] = 'e',   [PK_TYPE_FLOAT32] = 'f',    [PK_TYPE_FLOAT64] = 'd',
+        [PK_TYPE_COMPLEX64] = 'F', [PK_TYPE_COMPLEX128] = 'D',
+    };
     code += *code && strchr("<=|", *code);
     for (*out = 0; row_of(*out); ++*out) {
         const char *known = element_types[*out].npy_code;
-        if (known && strcmp(known, strcmp(code, "?") == 0 ? "b1" : code) == 0)
+        if (known && (strcmp(known, code) == 0 || (*code == letters[*out] && !code[1])))
             return true;
     }
     return false;
@@ -127,8 +134,12 @@ static bool find_code(const char *code, pk_type *out)
 
 pk_status element_type_parse(const char *name, pk_type *out)
 {
-    if (element_type_named(name, strlen(name), out) || find_code(name, out))
-        return PK_OK;
+    bool is_found = element_type_named(name, strlen(name), out) || find_code(name, out);
+    return is_found ? PK_OK : element_type_refuse(name);
+}
+
+pk_status element_type_refuse(const char *name)
+{
     text names = {0};
     for (pk_type type = 0; row_of(type); type++) {
         const element_type_info *row = &element_types[type];

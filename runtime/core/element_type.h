@@ -109,8 +109,11 @@ static inline pk_type element_complex_type(pk_type type)
  * NumPy's ("float32"). `name` need not end in NUL. Sets no error. */
 bool element_type_named(const char *name, size_t length, pk_type *out);
 
-/* The same, but it also takes NumPy's codes ("f4", "<i8", "?"), and fails with an error that lists
+/* The same, but it also takes NumPy's codes ("f4", "<i8", "d"), and fails with an error that lists
  * the names. */
 pk_status element_type_parse(const char *name, pk_type *out);
+
+/* Sets that error, and gives PK_ERR_VALUE. */
+pk_status element_type_refuse(const char *name);
 
 #endif

@@ -68,7 +68,9 @@ static pk_status evaluate_array(interpreter *in, const char *type_name, const no
                                 const node *end, pk_value *out)
 {
     pk_type type;
-    if (element_type_parse(type_name, &type) != PK_OK) {
+    /* Not NumPy's codes: f4[0] or d[0] is more likely a misspelt variable. */
+    if (!element_type_named(type_name, strlen(type_name), &type)) {
+        element_type_refuse(type_name);
         error_prepend("no variable is named '%s', and ", type_name);
         suggest_name(in->lang, type_name);
         return PK_ERR_NAME;

@@ -148,6 +148,8 @@ typedef enum {
     X(copysign, NULL, 2, FLOAT, REAL, "copysign($1, $2)", NULL, "", "a with the sign of b")        \
     X(nextafter, NULL, 2, FLOAT, REAL, "next_after<$T>($1, $2)", NULL, "",                         \
       "the next float after a, towards b")                                                         \
+    X(spacing, NULL, 1, FLOAT, REAL, "next_after<$T>($1, ($1 < 0 ? -1 : 1) / ($W)0) - $1", NULL,   \
+      "", "the step to the next float away from 0")                                                \
     X(ldexp, NULL, 2, SCALE, REAL, "ldexp($1, t_int32::from($2))", NULL, "", "a * 2 ** b")
 
 /* Element-wise operations whose functions do more, and so have rows of their own. These and the

@@ -40,8 +40,11 @@ def test_promotion_and_casting_are_numpys(cu):
 def test_numpys_codes_name_types(cu):
     for dtype in TYPES:
         assert cu.DeviceArray(dtype.str, 1).dtype == cu.result_type(dtype.str[1:]) == dtype
+        assert cu.result_type(dtype.char) == dtype
     with pytest.raises(ValueError, match="no element type"):
         cu.DeviceArray(">f4", 1)
+    with pytest.raises(pk.Error, match="no variable is named 'f4'"):
+        cu.eval("f4[2]")
 
 
 def test_kinds(cu):

@@ -18,7 +18,7 @@ def method(xp, name, x, *args, **keywords):
     return member(*args, **keywords) if callable(member) else member
 
 
-@case("absolute asinh atan bitwise_invert conjugate degrees fix radians sinc", tolerance=4)
+@case("absolute asinh atan bitwise_invert conjugate degrees fix radians sinc spacing", tolerance=4)
 def other_names(draw, name):
     return call(draw(arrays("int32", (6,))))
 
