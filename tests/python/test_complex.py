@@ -136,6 +136,7 @@ def test_matmul(cu, dtype):
     x = cu.array(a)
     for pick in [lambda m: m @ m[0].T, lambda m: m[0].T @ m[1], lambda m: m[0] @ m[1, 0]]:
         assert_array_equal(np.asarray(pick(x)), pick(a), strict=True)
+    assert_array_equal(np.asarray(x.imag @ x[0].T), a.imag @ a[0].T, strict=True)
 
 
 def test_fused_numbers_and_views_of_parts_keep_program_order(cu):

@@ -133,3 +133,16 @@ def test_thrusts_complex_numbers_compute(ctx):
     out = ctx.eval("float[3]")
     ctx.buildkernel(source, "k")(1, 1)(3 + 4j, out)
     assert out.tolist() == [28, 4, 800]
+
+
+def test_every_librarys_complex_pointer_takes_a_complex_array(ctx):
+    source = """#include <cuComplex.h>
+    #include <thrust/complex.h>
+    #include <cuda/std/complex>
+    __global__ void k(cuComplex *a, thrust::complex<float> *b, cuda::std::complex<double> *c) {
+        *a = cuConjf(*a);
+        *b *= thrust::complex<float>(c->real(), c->imag());
+    }"""
+    a, b = ctx.array([1j], "complex64"), ctx.array([1j], "complex64")
+    ctx.buildkernel(source, "k")(1, 1)(a, b, ctx.array([2j]))
+    assert (a[0], b[0]) == (-1j, -2)

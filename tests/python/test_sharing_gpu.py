@@ -178,7 +178,11 @@ def test_cuda_array_interface_alone_is_enough(gpu, steps, cupy):
         gpu.synchronize()
 
 
-@pytest.mark.parametrize("name", ["bool", "uint8", "int16", "float16", "bfloat16", "float64"])
+@pytest.mark.parametrize(
+    "name",
+    ["bool", "uint8", "int16", "float16", "bfloat16", "float64", "complex64", "complex128",
+     "float8_e4m3fn", "float8_e5m2"],
+)  # fmt: skip
 def test_types_and_strides_cross_without_a_copy(gpu, torch, name):
     tensor = (torch.arange(24) % 5).to(getattr(torch, name)).reshape(4, 6).cuda().T[1::2]
     array = gpu.from_dlpack(tensor)
@@ -186,6 +190,16 @@ def test_types_and_strides_cross_without_a_copy(gpu, torch, name):
     back = torch.from_dlpack(array)
     assert (back.data_ptr(), back.stride()) == (tensor.data_ptr(), tensor.stride())
     assert (back.dtype, back.device) == (tensor.dtype, tensor.device)
+
+
+def test_complex_tensors_reach_kernels(gpu, torch, cupy):
+    source = "__global__ void k(double2 *z) { z[threadIdx.x].y += 2; }"
+    launch = gpu.buildkernel(source, "k")(1, 2)
+    for z in torch.ones(2, dtype=torch.complex128, device="cuda"), cupy.ones(2, complex):
+        launch(z)
+        launch(z)
+        assert z.tolist() == [1 + 4j] * 2
+    assert cupy.asarray(gpu.array([1j, 2])).tolist() == [1j, 2]
 
 
 def test_empty_tensors_cross(gpu, torch, cupy):

@@ -149,10 +149,10 @@ static pk_value array_equal(op_call *c, const pk_value *args)
 #define CLOSE "a, b, rtol=1e-05, atol=1e-08, equal_nan=false"
 
 const function_row numeric_functions[] = {
-    {"where", "condition|a, x|b=nil, y|c=nil, out=nil",
+    {"where", "condition, x=nil, y=nil, out=nil",
      "takes x where the condition holds, and y elsewhere", where},
-    {"clip|.clip", "x|a, min|a_min|b=nil, max|a_max|c=nil, out=nil",
-     "limits each element to a range", clip},
+    {"clip|.clip", "x|a, min|a_min=nil, max|a_max=nil, out=nil", "limits each element to a range",
+     clip},
     {"nan_to_num", "@x, copy=true, nan=0.0, posinf=nil, neginf=nil",
      "replaces NaN and infinities with finite numbers", nan_to_num},
     {"round|around|.round", "x|a, decimals=0, out=nil", "rounds each element, with ties to even",
