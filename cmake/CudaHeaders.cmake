@@ -17,3 +17,4 @@ embed_cuda_headers(runtime/ops operation_texts.inc runtime/ops/codegen/generate.
 embed_cuda_headers(runtime/ops/matmul matmul_texts.inc runtime/ops/matmul/tiles.c)
 file(GLOB sort_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/sort/*.c)
 embed_cuda_headers(runtime/ops/sort sort_texts.inc "${sort_sources}")
+embed_cuda_headers(runtime/ops/index index_texts.inc runtime/ops/index/kernels.c)

@@ -192,6 +192,29 @@ PK_API pk_status pk_slice(pk_value array, const pk_range *ranges, size_t count, 
  * The two may overlap. If an element is refused, nothing is written. */
 PK_API pk_status pk_assign(pk_value array, pk_value source);
 
+typedef enum {
+    PK_SUBSCRIPT_VALUE = 0,
+    PK_SUBSCRIPT_SLICE = 1,
+    PK_SUBSCRIPT_ELLIPSIS = 2
+} pk_subscript_kind;
+
+/* A value is an integer, nil for a new axis, a boolean, or an array, buffer or nested sequence of
+ * integers or booleans. A slice is Python's value:stop:step, with nil for a part that is left out.
+ * Negative positions count from the end. */
+typedef struct {
+    pk_subscript_kind kind;
+    pk_value value, stop, step;
+} pk_subscript;
+
+/* NumPy's array[subscripts]. An integer for every dimension gives the element. Any index array or
+ * mask gives a copy, and other subscripts give a view. */
+PK_API pk_status pk_index_get(pk_value array, const pk_subscript *subscripts, size_t count,
+                              pk_value *out);
+
+/* NumPy's array[subscripts] = source, by the rules of pk_assign(). */
+PK_API pk_status pk_index_set(pk_value array, const pk_subscript *subscripts, size_t count,
+                              pk_value source);
+
 /* A short string for people to read. Its wording may change. */
 PK_API pk_status pk_describe(pk_value value, pk_value *out);
 
@@ -465,6 +488,7 @@ typedef struct {
     pk_status (*call)(void *self, const pk_value *args, size_t count, pk_value *out);
     /* Fills in all but out->size. What it describes must last until `release`. */
     pk_status (*memory)(void *self, pk_memory *out);
+    bool is_tuple; /* as an index, this sequence has a subscript for each axis */
 } pk_host_ops;
 
 /* Wraps `self`. `ops` must outlive the value. On failure `release` is not called. */

@@ -172,6 +172,7 @@ static pk_status scan(lexer *lx, token *next)
     next->kind = TOKEN_SYMBOL;
     bool is_comparison = at[1] == '=' && strchr("=!<>", *at);
     next->length = is_comparison || begins(at, "::") || begins(at, "..") ? 2 : 1;
+    next->length += begins(at, "...") && !is_digit(at[3]);
     return PK_OK;
 }
 

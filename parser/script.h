@@ -26,18 +26,19 @@ typedef enum {
     NODE_OR,         /* operands */
     NODE_CHAIN,      /* operand, then suffixes: the next five kinds */
     NODE_CALL,       /* arguments, of which the last may be a NODE_RECORD */
-    NODE_INDEX,      /* subscripts: expressions and NODE_SLICEs */
+    NODE_INDEX,      /* subscripts: expressions, and nodes of NODE_SLICE and NODE_ELLIPSIS */
     NODE_INSTANCE,   /* <text>, a template's arguments */
     NODE_MEMBER,     /* .text */
     NODE_QUALIFIED,  /* ::text */
     NODE_RECORD,     /* NODE_KEYWORDs */
     NODE_KEYWORD,    /* value */
     NODE_SLICE,      /* start, stop, step; nil where left out */
-    NODE_ASSIGN,     /* target (a name, or a chain that ends in an index), value */
-    NODE_BLOCK,      /* statements */
-    NODE_IF,         /* a condition and its block for each branch, then perhaps a last block */
-    NODE_WHILE,      /* condition, block */
-    NODE_FOR,        /* a sequence or two bounds, block; .text is the variable */
+    NODE_ELLIPSIS,
+    NODE_ASSIGN, /* target (a name, or a chain that ends in an index), value */
+    NODE_BLOCK,  /* statements */
+    NODE_IF,     /* a condition and its block for each branch, then perhaps a last block */
+    NODE_WHILE,  /* condition, block */
+    NODE_FOR,    /* a sequence or two bounds, block; .text is the variable */
     NODE_BREAK,
     NODE_CONTINUE
 } node_kind;

@@ -146,10 +146,15 @@ static pk_status parse_bound(parser *p, node **out)
     return at_any(p, followers) ? parse_nothing(p, out) : script_read_expression(p, out);
 }
 
-/* subscript = expression | [expression] ":" [expression] [":" [expression]] */
+/* subscript = "..." | expression | [expression] ":" [expression] [":" [expression]] */
 static pk_status parse_subscript(parser *p, node *index)
 {
     node *subscript;
+    if (at(p, "...")) {
+        TRY(new_node(p, NODE_ELLIPSIS, &subscript));
+        adopt(index, subscript);
+        return advance(p);
+    }
     TRY(at(p, ":") || at(p, "::") ? parse_nothing(p, &subscript)
                                   : script_read_expression(p, &subscript));
     if (at(p, ":") || at(p, "::")) {

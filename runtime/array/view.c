@@ -115,6 +115,27 @@ pk_status view_check_writable(const array *a)
     return layout_check_distinct(&view);
 }
 
+/* Admitting closes the host windows, so that the next write of an element is noted too. */
+static pk_status stamp(buffer *b, uint64_t *out)
+{
+    TRY_WITH_RETRY(b->arrays->sched, buffer_settle(b, false));
+    if (!pending_admit(b))
+        return PK_OK;
+    if (!b->stamp)
+        b->stamp = ++b->arrays->stamp_count;
+    *out = b->stamp;
+    return PK_OK;
+}
+
+pk_status view_stamp(const array *a, uint64_t *out)
+{
+    *out = 0;
+    TRY(sched_lock_if_open(array_scheduler(a)));
+    pk_status status = stamp(a->buffer, out);
+    sched_unlock(array_scheduler(a));
+    return status;
+}
+
 void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,
                         const int64_t *second, size_t second_rank)
 {
@@ -138,4 +159,9 @@ void view_extend_assignment(array_context *arrays, view_assigner *assign, void *
 {
     arrays->assign = assign;
     arrays->assign_user = user;
+}
+
+void *view_assigner_user(const array *a)
+{
+    return a->buffer->arrays->assign_user;
 }

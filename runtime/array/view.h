@@ -42,6 +42,11 @@ bool view_is_same(const array *, const array *);
 /* Fails if elements may share their memory, as those of a broadcast or of sliding windows do. */
 pk_status view_check_writable(const array *);
 
+/* Gives a number that stands for the present contents of the array's buffer: after any write, and
+ * for any other buffer, it is a different one. It is 0 if the bytes can change unseen, as shared
+ * ones can. This launches the pending operations that write the buffer. */
+pk_status view_stamp(const array *, uint64_t *out);
+
 /* PK_ERR_VALUE, with the two shapes in place of the format's two %s. */
 #define view_refuse_shapes(format, ...) (view_report_shapes(format, __VA_ARGS__), PK_ERR_VALUE)
 void view_report_shapes(const char *format, const int64_t *first, size_t first_rank,
@@ -58,5 +63,6 @@ void view_extend_members(array_context *, view_member_finder *, void *user);
  * before any array exists. */
 typedef pk_status view_assigner(void *user, pk_value target, pk_value source, bool *done);
 void view_extend_assignment(array_context *, view_assigner *, void *user);
+void *view_assigner_user(const array *);
 
 #endif

@@ -111,6 +111,7 @@ pk_status pk_host(const pk_host_ops *ops, void *self, pk_value *out)
         .member_names = known.members ? host_members : NULL,
         .call = known.call ? host_call : NULL,
         .memory = known.memory ? host_memory : NULL,
+        .is_tuple = known.is_tuple,
     };
     host->base.class = &host->class;
     host->ops = ops;

@@ -45,7 +45,7 @@ static bool is_size_suffix(const node *suffix)
     if (!suffix || suffix->kind != NODE_INDEX)
         return false;
     const node *item = suffix->first;
-    while (item && item->kind != NODE_SLICE)
+    while (item && item->kind != NODE_SLICE && item->kind != NODE_ELLIPSIS)
         item = item->next;
     return item == NULL;
 }
@@ -124,22 +124,25 @@ static pk_status apply_call(interpreter *in, pk_value callee, const node *call, 
 
 /* ---- Subscripts ---- */
 
-static pk_status evaluate_subscript(interpreter *in, const node *n, subscript *out)
+static pk_status evaluate_subscript(interpreter *in, const node *n, pk_subscript *out)
 {
-    out->is_slice = n->kind == NODE_SLICE;
-    if (!out->is_slice)
-        return evaluate_node(in, n, &out->parts[0]);
-    pk_value *part = out->parts;
-    for (const node *child = n->first; child; child = child->next)
-        TRY(evaluate_node(in, child, part++));
-    return PK_OK;
+    if (n->kind == NODE_ELLIPSIS) {
+        out->kind = PK_SUBSCRIPT_ELLIPSIS;
+        return PK_OK;
+    }
+    if (n->kind != NODE_SLICE)
+        return evaluate_node(in, n, &out->value);
+    out->kind = PK_SUBSCRIPT_SLICE;
+    TRY(evaluate_node(in, n->first, &out->value));
+    TRY(evaluate_node(in, n->first->next, &out->stop));
+    return evaluate_node(in, n->last, &out->step);
 }
 
 /* Reads target[index] into *out. If `assigned` is not NULL, writes its value there instead. */
 static pk_status apply_index(interpreter *in, pk_value target, const node *index,
                              const node *assigned, pk_value *out)
 {
-    subscript *subscripts = calloc(index->child_count, sizeof *subscripts);
+    pk_subscript *subscripts = calloc(index->child_count, sizeof *subscripts);
     if (!subscripts)
         return error_no_memory();
     pk_status status = PK_OK;
@@ -154,8 +157,9 @@ static pk_status apply_index(interpreter *in, pk_value target, const node *index
                           : subscript_get(target, subscripts, count, out);
     pk_release(item);
     for (size_t i = 0; i < count; i++) {
-        for (size_t part = 0; part < SLICE_PARTS; part++)
-            pk_release(subscripts[i].parts[part]);
+        pk_release(subscripts[i].value);
+        pk_release(subscripts[i].stop);
+        pk_release(subscripts[i].step);
     }
     free(subscripts);
     return status;

@@ -42,5 +42,6 @@ void ops_destroy(ops *o)
     gemm_destroy(o);
     solver_destroy(o);
     fft_destroy(o);
+    free(o->bounds);
     free(o);
 }

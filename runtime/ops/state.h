@@ -21,6 +21,7 @@ struct ops {
     fft_plan *fft_plans;
     _Atomic uint64_t next_seed; /* see random/generator.h */
     atomic_bool is_seeded;
+    struct bounds_memo *bounds; /* see index/bounds.c; NULL until it is needed */
 };
 
 #endif

@@ -165,7 +165,7 @@ def test_index_out_of_range_is_an_index_error(ctx, key):
         x[key] = 1
 
 
-@pytest.mark.parametrize("key", [1.0, "0", None, True, [0], np.array([0, 1])])
+@pytest.mark.parametrize("key", [1.0, np.float32(1), 1j, "0", {0: 1}])
 def test_other_kinds_of_index_are_refused(ctx, key):
     with pytest.raises(pk.ArgumentTypeError, match="index"):
         ctx.eval("int[3]")[key]

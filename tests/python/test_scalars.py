@@ -102,7 +102,7 @@ def test_it_passes_for_the_python_number(cu, results, source):
 
 
 @pytest.mark.parametrize(
-    "source", ["len(s)", "iter(s)", "range(s)", "x[s]", "x[b]", "cu.len(s)", "x @ s", "s[0]"]
+    "source", ["len(s)", "iter(s)", "range(s)", "x[s]", "cu.len(s)", "x @ s", "s[0]"]
 )
 def test_it_is_no_sequence_and_only_an_integer_is_an_index(cu, results, source):
     assert results["s"].shape == ()

@@ -118,6 +118,8 @@ static int other_in(PyObject *context, PyObject *object, pk_value *out)
         return tensor_in(context, object, out);
     if (PySequence_Check(object))
         return host_wrap(context, object, out);
+    if (object == Py_Ellipsis)
+        return errors_check(pk_string("...", 3, out));
     if (PyGen_Check(object))
         return generator_in(context, object, out);
     if (PyIndex_Check(object))

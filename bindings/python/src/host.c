@@ -5,7 +5,8 @@
  * only outside its waits, and therefore with the GIL held. */
 #include "binding.h"
 
-enum { READS = 1, WRITES = 2, CALLS = 4, HAS_MEMORY = 8, HAS_KEYS = 16, COMBINATIONS = 32 };
+enum { READS = 1, WRITES = 2, CALLS = 4, HAS_MEMORY = 8, HAS_KEYS = 16, IS_TUPLE = 32 };
+enum { COMBINATIONS = 64 };
 
 typedef struct {
     PyObject *object;
@@ -177,6 +178,7 @@ void host_init(void)
             .members = host_members,
             .call = abilities & CALLS ? host_call : NULL,
             .memory = abilities & HAS_MEMORY ? host_memory : NULL,
+            .is_tuple = abilities & IS_TUPLE,
         };
     }
 }
@@ -189,7 +191,7 @@ static unsigned abilities_of(PyObject *object)
         return abilities | HAS_KEYS;
     if (PySequence_Check(object) && type->tp_as_sequence->sq_length)
         abilities |= type->tp_as_sequence->sq_ass_item ? READS | WRITES : READS;
-    return abilities;
+    return PyTuple_Check(object) ? abilities | IS_TUPLE : abilities;
 }
 
 /* A buffer of elements that the runtime has no type for is still read as a sequence. */

@@ -1,13 +1,13 @@
-/* index.c: NumPy's basic indexing, translated to the runtime's ranges. */
+/* index.c: hands Python's subscripts to the runtime, and has fast paths for elements. */
 #include "binding.h"
 
+/* There may be one for each dimension, a new axis for each dimension, and an ellipsis. */
 typedef struct {
-    pk_range ranges[PyBUF_MAX_NDIM];
+    pk_subscript items[2 * PyBUF_MAX_NDIM + 1];
     size_t count;
-    bool is_element; /* no dimension is left */
-} selection;
+} subscripts;
 
-/* The fast path, for an int that is in range. A negative result means: use value_index(). */
+/* The fast path, for an int that is in range. For any other key it is negative. */
 static int64_t plain_index(PyObject *key, int64_t length)
 {
     if (!PyLong_CheckExact(key))
@@ -36,85 +36,92 @@ static bool plain_element(PyObject *key, const pk_memory *layout, int64_t *indic
     return true;
 }
 
-/* The fast path for a slice's bound: None, or an int, which is clamped as Python does. */
-static bool plain_bound(PyObject *bound, int64_t length, int64_t *position)
+/* An integer beyond 64 bits is clamped, as Python does. */
+static int read_bound(PyObject *bound, pk_value *out)
 {
-    if (!PyLong_CheckExact(bound))
-        return bound == Py_None;
+    *out = pk_nil();
+    if (bound == Py_None)
+        return 0;
     int overflow = 0;
-    int64_t at = PyLong_AsLongAndOverflow(bound, &overflow);
-    at += at < 0 ? length : 0;
-    *position = at < 0 ? 0 : at > length ? length : at;
-    return !overflow;
+    int64_t number = PyLong_AsLongAndOverflow(bound, &overflow);
+    *out = pk_int(overflow ? overflow * INT64_MAX : number < -INT64_MAX ? -INT64_MAX : number);
+    return number == -1 && PyErr_Occurred() ? -1 : 0;
 }
 
-static int read_range(PyObject *key, int64_t length, pk_range *out)
+/* The runtime takes a whole float for an integer, which Python does not. */
+static int read_value(PyObject *array, PyObject *key, pk_value *out)
 {
+    int overflow = 0;
+    if (PyLong_CheckExact(key)) {
+        *out = pk_int(PyLong_AsLongAndOverflow(key, &overflow));
+    } else if (convert_in(value_context(array), key, out) < 0) {
+        return -1;
+    } else if (out->tag == PK_FLOAT ||
+               (scalar_check(key) && pk_type_kind(array_layout(key)->type) >= PK_KIND_FLOAT)) {
+        errors_format(PK_ERR_TYPE, "an index must be an integer, a slice or an array, not a float");
+        return -1;
+    }
+    if (!overflow && out->tag != PK_UINT)
+        return 0;
+    errors_format(PK_ERR_INDEX, "index %S is out of range for any array", key);
+    return -1;
+}
+
+static int read_subscript(PyObject *array, PyObject *key, pk_subscript *out)
+{
+    out->value = pk_nil();
     if (!PySlice_Check(key)) {
-        *out = (pk_range){.count = 1};
-        return value_index(key, length, &out->start);
+        out->kind = key == Py_Ellipsis ? PK_SUBSCRIPT_ELLIPSIS : PK_SUBSCRIPT_VALUE;
+        return key == Py_Ellipsis || key == Py_None ? 0 : read_value(array, key, &out->value);
     }
     const PySliceObject *slice = (PySliceObject *)key;
-    int64_t first = 0, end = length;
-    if (slice->step == Py_None && plain_bound(slice->start, length, &first) &&
-        plain_bound(slice->stop, length, &end)) {
-        *out = first < end ? (pk_range){first, end - first, 1} : (pk_range){0, 0, 1};
-        return 0;
-    }
-    Py_ssize_t start = 0, stop = 0, step = 0;
-    if (PySlice_Unpack(key, &start, &stop, &step) < 0)
+    out->kind = PK_SUBSCRIPT_SLICE;
+    if (read_bound(slice->start, &out->value) < 0 || read_bound(slice->stop, &out->stop) < 0)
         return -1;
-    Py_ssize_t count = PySlice_AdjustIndices(length, &start, &stop, step);
-    /* Python allows any start for no elements, and any step for one. */
-    *out = (pk_range){count > 0 ? start : 0, count, count > 1 ? step : 1};
-    return 0;
+    return read_bound(slice->step, &out->step);
 }
 
-static int read_selection(const pk_memory *layout, PyObject *key, selection *out)
+static void release_subscripts(const subscripts *all)
+{
+    for (const pk_subscript *s = all->items; s < all->items + all->count; s++) {
+        if (s->value.tag >= PK_STRING)
+            pk_release(s->value);
+    }
+}
+
+static int read_subscripts(PyObject *array, PyObject *key, subscripts *out)
 {
     PyObject *const *keys = PyTuple_Check(key) ? &PyTuple_GET_ITEM(key, 0) : &key;
-    size_t key_count = PyTuple_Check(key) ? (size_t)PyTuple_GET_SIZE(key) : 1, given = 0;
-    for (size_t i = 0; i < key_count; i++)
-        given += keys[i] != Py_Ellipsis;
-    if (key_count > given + 1) {
-        errors_format(PK_ERR_INDEX, "an index can have only one ellipsis");
+    size_t count = PyTuple_Check(key) ? (size_t)PyTuple_GET_SIZE(key) : 1;
+    if (count > Py_ARRAY_LENGTH(out->items)) {
+        errors_format(PK_ERR_INDEX, "%zu subscripts are too many for any array", count);
         return -1;
     }
-    if (given > layout->rank) {
-        errors_format(PK_ERR_INDEX, "%zu indices are too many for an array of rank %zu", given,
-                      layout->rank);
-        return -1;
-    }
-    size_t axis = 0, dropped = 0;
-    for (size_t i = 0; i < key_count; i++) {
-        if (keys[i] == Py_Ellipsis) {
-            for (size_t end = axis + layout->rank - given; axis < end; axis++)
-                out->ranges[axis] = (pk_range){0, layout->shape[axis], 1};
-        } else if (read_range(keys[i], layout->shape[axis], &out->ranges[axis]) == 0) {
-            dropped += out->ranges[axis++].step == 0;
-        } else {
+    for (out->count = 0; out->count < count; keys++) {
+        if (read_subscript(array, *keys, &out->items[out->count++]) < 0) {
+            release_subscripts(out);
             return -1;
         }
     }
-    out->count = axis;
-    out->is_element = dropped == layout->rank;
     return 0;
 }
 
 static PyObject *get_selection(PyObject *array, PyObject *key)
 {
     int64_t indices[PyBUF_MAX_NDIM];
-    selection chosen;
+    subscripts all;
     pk_value result;
-    pk_status status;
     const pk_memory *layout = array_layout(array);
     if (plain_element(key, layout, indices))
-        status = pk_array_get(value_of(array), indices, layout->rank, &result);
-    else if (read_selection(layout, key, &chosen) == 0)
-        status = pk_slice(value_of(array), chosen.ranges, chosen.count, &result);
-    else
+        return convert_result(value_context(array),
+                              pk_array_get(value_of(array), indices, layout->rank, &result),
+                              &result);
+    if (read_subscripts(array, key, &all) < 0)
         return NULL;
-    return convert_result(value_context(array), status, &result);
+    pk_status status = pk_index_get(value_of(array), all.items, all.count, &result);
+    PyObject *selected = convert_result(value_context(array), status, &result);
+    release_subscripts(&all);
+    return selected;
 }
 
 PyObject *index_get(PyObject *array, PyObject *key)
@@ -129,17 +136,11 @@ static int set_selection(PyObject *array, PyObject *key, pk_value source)
     const pk_memory *layout = array_layout(array);
     if (source.tag < PK_STRING && plain_element(key, layout, indices))
         return errors_check(pk_array_set(value_of(array), indices, layout->rank, source));
-    selection chosen;
-    if (read_selection(layout, key, &chosen) < 0)
+    subscripts all;
+    if (read_subscripts(array, key, &all) < 0)
         return -1;
-    if (!layout->rank)
-        return errors_check(pk_assign(value_of(array), source));
-    if (chosen.is_element)
-        chosen.ranges[0].step = 1; /* to get a view of the element, not its value */
-    pk_value view;
-    pk_status status = pk_slice(value_of(array), chosen.ranges, chosen.count, &view);
-    int result = errors_check(status == PK_OK ? pk_assign(view, source) : status);
-    pk_release(view);
+    int result = errors_check(pk_index_set(value_of(array), all.items, all.count, source));
+    release_subscripts(&all);
     return result;
 }
 

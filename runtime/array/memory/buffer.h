@@ -69,6 +69,7 @@ struct array_context {
     sched_resource output, unknown_memory;
     sched_subject output_subject, unknown_subject;
     uint64_t subject_count;
+    uint64_t stamp_count;
     import_set imports;
     size_t export_count;
     copy_threads copy_threads;
@@ -130,6 +131,7 @@ struct buffer {
     bool is_imported, is_read_only; /* then its block is another library's memory */
     pool_block *host;               /* NULL until it is needed */
     validity validity;
+    uint64_t stamp; /* see view_stamp(); every write sets it to 0 */
     range_node *holds;
     atomic_bool is_freed; /* set under the lock */
     bool is_escaped, is_grouped;

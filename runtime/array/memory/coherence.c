@@ -33,6 +33,8 @@ void coherence_note(buffer *b, byte_range range, validity_change change, unsigne
     sched_assert_locked(b->arrays->sched);
     assert(!b->windows.run_limit);
     assert(change != DROPPED_FROM || validity_covers(&b->validity, range, VALID_ANY & ~sides));
+    if (change == WRITTEN_ON)
+        b->stamp = 0;
     if (change == DROPPED_FROM)
         validity_update(&b->validity, range, ~sides, 0);
     else

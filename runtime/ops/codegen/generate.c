@@ -330,6 +330,19 @@ static void add_headers(const kernel_form *form, text *out)
         text_add(out, (const char *)reduce_text);
 }
 
+void generate_operation(operation op, pk_type work, pk_type type, text *out)
+{
+    kernel_form form;
+    form.steps[0] = form.steps[1] = (step){.op = OP_input, .type = (uint8_t)work};
+    text_add(out, (const char *)device_text);
+    if (element_is_complex(work) || element_is_complex(type))
+        text_add(out, (const char *)complex_text);
+    text_format(out, "INLINE auto operate(t_%s::Value v0, t_%s::Value v1)\n{\nreturn ",
+                pk_type_name(work), pk_type_name(work));
+    add_code(&form, &(step){{0, 1}, (uint8_t)op, (uint8_t)type, (uint8_t)work}, out);
+    text_add(out, ";\n}\n");
+}
+
 pk_status generate_source(const kernel_form *form, const char *const names[2], text *out)
 {
     add_headers(form, out);

@@ -12,6 +12,10 @@
 /* `names` has the kernels' names. */
 pk_status generate_source(const kernel_form *, const char *const names[2], text *out);
 
+/* Defines `operate(v0, v1)`: an operation of one or two operands of the type `work`, whose result
+ * is yet to be converted to `type`. It follows types.cuh. */
+void generate_operation(operation, pk_type work, pk_type type, text *out);
+
 /* The text of types.cuh. */
 const char *generate_types_source(void);
 

@@ -73,6 +73,14 @@ pk_value call_release_since(op_call *c, size_t mark, pk_value result)
     return call_keep(c, release_all_but(c, mark, result));
 }
 
+pk_status call_end(op_call *c, pk_value result, pk_value *out)
+{
+    *out = release_all_but(c, 0, result);
+    if (c->kept != c->inline_values)
+        free(c->kept);
+    return c->status;
+}
+
 /* ---- Binding ---- */
 
 typedef struct {
@@ -208,15 +216,9 @@ pk_value call_formula(op_call *c, const char *formula, const pk_value *args, siz
 pk_status function_call_with(ops *o, pk_object *generator, const function_def *f,
                              const pk_value *args, size_t count, pk_value *out)
 {
-    op_call c; /* Clearing all of it would slow a small operation. */
-    c.ops = o;
-    c.status = PK_OK;
-    c.variant = 0;
+    op_call c;
+    call_begin(&c, o);
     c.generator = generator;
-    c.out = pk_nil();
-    c.kept = c.inline_values;
-    c.kept_count = 0;
-    c.kept_capacity = CALL_INLINE_VALUES;
     *out = run(&c, f, args, count);
     if (c.kept != c.inline_values)
         free(c.kept);

@@ -35,6 +35,21 @@ static inline pk_status function_call(ops *o, const function_def *f, const pk_va
     return function_call_with(o, NULL, f, args, count, out);
 }
 
+/* For work that is no row of a table. call_end() gives the status, and an owned result. */
+static inline void call_begin(op_call *c, ops *o)
+{
+    c->ops = o; /* Clearing all of the call would slow a small operation. */
+    c->status = PK_OK;
+    c->variant = 0;
+    c->generator = NULL;
+    c->out = pk_nil();
+    c->kept = c->inline_values;
+    c->kept_count = 0;
+    c->kept_capacity = CALL_INLINE_VALUES;
+}
+
+pk_status call_end(op_call *, pk_value result, pk_value *out);
+
 static inline bool call_ok(const op_call *c)
 {
     return c->status == PK_OK;

@@ -51,6 +51,8 @@ typedef struct {
     X(grid)                                                                                        \
     X(joining)                                                                                     \
     X(shape)                                                                                       \
+    X(taking)                                                                                      \
+    X(histogram)                                                                                   \
     X(scan)                                                                                        \
     X(sort)                                                                                        \
     X(product)                                                                                     \

@@ -1,4 +1,5 @@
 /* sort.c: the functions that sort along an axis, and that search what is sorted. */
+#include "ops/index/index.h"
 #include "ops/sort/rows.h"
 
 #include "sort_texts.inc"
@@ -15,6 +16,12 @@ static pk_value restore_axis(op_call *c, pk_value result, size_t axis)
     return call_packed(c, rows_swap_axes(c, result, axis, a->rank - 1), a->type);
 }
 
+static pk_value restore_positions(op_call *c, pk_value positions, size_t axis)
+{
+    const array *a = call_array(c, restore_axis(c, positions, axis));
+    return index_note_positions(c, array_value(a), a->shape[axis], a->rank == 1);
+}
+
 static pk_value sort_along(op_call *c, pk_value x, pk_value axis, bool descends)
 {
     const array *a = value_array(x);
@@ -29,7 +36,7 @@ static pk_value sort_along(op_call *c, pk_value x, pk_value axis, bool descends)
     rows_sort(c, swapped, descends, wants_positions ? NULL : &result,
               wants_positions ? &result : NULL);
     if (c->variant != IN_PLACE)
-        return restore_axis(c, result, along);
+        return (wants_positions ? restore_positions : restore_axis)(c, result, along);
     call_store(c, swapped, result);
     return pk_nil();
 }
@@ -77,7 +84,7 @@ static pk_value lexsort(op_call *c, const pk_value *args)
             return call_fail(c, PK_ERR_VALUE, "key %zu has another shape than the first key", i);
         keys[i] = pk_retain(rows_swap_axes(c, array_value(key), along, key->rank - 1));
     }
-    return restore_axis(c, rows_sort_by(c, keys, count, false), along);
+    return restore_positions(c, rows_sort_by(c, keys, count, false), along);
 }
 
 static pk_value searchsorted(op_call *c, const pk_value *args)
