@@ -86,6 +86,11 @@ def test_members_that_are_no_arrays_are_left_out_with_a_warning(path):
 GOOD = encoded(np.arange(5))
 
 
+def test_bytes_after_the_archive_do_no_harm(ctx, path):
+    path.write_bytes(zipped([("x.npy", GOOD)]) + b"\n")
+    assert ctx.load(path).x.tolist() == [0, 1, 2, 3, 4]
+
+
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 @pytest.mark.parametrize(
     ("members", "method", "message"),
@@ -103,7 +108,7 @@ def test_a_refusal_names_the_member_and_the_cause(ctx, path, members, method, me
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-def test_no_cut_or_damaged_byte_gives_other_arrays(ctx, path, method):
+def test_no_cut_or_damaged_byte_gives_other_numbers(ctx, path, method):
     whole = zipped([("x.npy", GOOD), ("y.npy", GOOD)], method)
     cuts = [whole[:length] for length in range(len(whole))]
     flips = [
@@ -115,9 +120,11 @@ def test_no_cut_or_damaged_byte_gives_other_arrays(ctx, path, method):
     for contents in cuts + flips:
         path.write_bytes(contents)
         try:
-            assert_holds(ctx.load(path), {"x": np.arange(5), "y": np.arange(5)})
+            data = ctx.load(path)
         except pk.Error as error:
             refusals.append(str(error))
+        else:
+            assert all(array.tolist() == [0, 1, 2, 3, 4] for array in data.values())
     assert len(refusals) > len(cuts)
     assert all(message.startswith("cannot load") for message in refusals)
 

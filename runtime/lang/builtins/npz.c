@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 /* From zip.h. */
-enum { ZIP_CHECKS_HEADERS = 4, ZIP_READ_ONLY = 16, ZIP_STORED = 0, ZIP_DEFLATED = 8 };
-enum { ZIP_ERROR_EXISTS = 10, ZIP_ERROR_MEMORY = 14 };
+enum { ZIP_READ_ONLY = 16, ZIP_STORED = 0, ZIP_DEFLATED = 8, ZIP_ERROR_MEMORY = 14 };
 
 typedef struct {
     uint64_t valid;
@@ -37,6 +36,7 @@ typedef struct {
     X(void, discard, (void *))                                                                     \
     X(const char *, strerror, (void *))                                                            \
     X(int64_t, get_num_entries, (void *, uint32_t))                                                \
+    X(int64_t, name_locate, (void *, const char *, uint32_t))                                      \
     X(int, stat_index, (void *, uint64_t, uint32_t, zip_member *))                                 \
     X(void *, fopen_index, (void *, uint64_t, uint32_t))                                           \
     X(int64_t, fread, (void *, void *, uint64_t))                                                  \
@@ -76,9 +76,7 @@ static pk_status open_archive(archive *z, const char *path, int flags)
         return status;
     if (cause == ZIP_ERROR_MEMORY)
         return error_no_memory();
-    return error_set(PK_ERR_VALUE, cause == ZIP_ERROR_EXISTS
-                                       ? "two members have the same name"
-                                       : "it starts as a .npz file, but is cut short or damaged");
+    return error_set(PK_ERR_VALUE, "it starts as a .npz file, but is cut short or damaged");
 }
 
 static bool ends_with(const char *string, const char *end)
@@ -124,6 +122,8 @@ static pk_status add_member(archive *z, uint64_t index, record_builder *arrays)
     /* A folder, or a note that macOS adds to an archive. */
     if (ends_with(about.name, "/") || string_after(about.name, "__MACOSX/"))
         return PK_OK;
+    if (z->name_locate(z->handle, about.name, 0) != (int64_t)index)
+        return error_set(PK_ERR_VALUE, "two members are named %s", about.name);
     pk_value value = pk_nil();
     pk_status status = ends_with(about.name, ".npy")
                            ? read_array(z, &about, &value)
@@ -144,7 +144,7 @@ static pk_status add_member(archive *z, uint64_t index, record_builder *arrays)
 pk_status npz_read(lang *l, const char *path, pk_value *out)
 {
     archive z = {.lang = l};
-    TRY(open_archive(&z, path, ZIP_READ_ONLY | ZIP_CHECKS_HEADERS));
+    TRY(open_archive(&z, path, ZIP_READ_ONLY));
     record_builder arrays = {0};
     pk_status status = PK_OK;
     int64_t count = z.get_num_entries(z.handle, 0);
