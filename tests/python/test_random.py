@@ -128,6 +128,7 @@ def test_one_positional_argument_is_a_shape_and_more_are_numpys(cu):
         (cu.random(shape=4, low=-1, seed=3), uniform(-1, size=4, seed=3)),
         (normal(4, mean=1, std=5, seed=3), normal(loc=1, scale=5, size=4, seed=3)),
         (normal((2, 3), seed=3), cu.random.randn(2, 3, seed=3)),
+        (normal(3, seed=3), cu.random.standard_normal(out=cu.zeros(3), seed=3)),
         (cu.random(5, seed=3), cu.random.random_sample(5, seed=3)),
     ]:
         assert ours.tolist() == numpys.tolist()
@@ -183,10 +184,12 @@ def test_parameters_broadcast(cu):
         ("poisson(nan)", ValueError, "'lam' must be a number"),
         ("binomial(3, 1.5)", ValueError, "'p' must be a number up to 1"),
         ("beta(0, 1)", ValueError, "'a' must be above 0"),
+        ('normal("a", 1)', TypeError, "array or a number"),
+        ('choice(["a", "b"], 2)', TypeError, "array or a number"),
         ("choice(0)", ValueError, "nothing to choose"),
         ("choice(2, p=[1.0])", ValueError, "one probability for each"),
         ("choice(2, p=[0.5, 0.6])", ValueError, "add up to 1.1"),
-        ("choice(2, p=[1.5, -0.5])", ValueError, "'p' is below 0"),
+        ("choice(2, p=[1.5, -0.5])", ValueError, "a probability is below 0"),
         ("choice(2, 3, false)", ValueError, "only 2 items"),
         ("choice(2, 2, false, [1.0, 0.0])", ValueError, "only 1 item"),
         ("shuffle(3)", TypeError, "an array or a list"),

@@ -23,7 +23,8 @@ static pk_value number_or_array(op_call *c, pk_value given)
     if (given.tag == PK_HOST)
         (void)ATTEMPT(c, element_unwrap(&given));
     bool is_number = value_is_number(given) || given.tag == PK_BOOL;
-    return is_number ? given : array_value(call_array(c, given));
+    given = is_number ? given : array_value(call_array(c, given));
+    return call_ok(c) ? given : pk_int(0);
 }
 
 /* A host's float with no type of its own, or an array of float64. */
@@ -56,7 +57,9 @@ static bool is_below(op_call *c, pk_value value, double limit)
     return !is_empty(value) && value_to_double(extreme(c, "min", value)) < limit;
 }
 
-void random_check_range(op_call *c, pk_value value, const char *name, double low, double high)
+/* Fails unless a number, or every element of an array, is from `low` to `high`. NaN passes only if
+ * `high` is infinite. It waits for an array. */
+static void check_range(op_call *c, pk_value value, const char *name, double low, double high)
 {
     if (low > -INFINITY && is_below(c, value, low))
         call_fail(c, PK_ERR_VALUE, low > 0 ? "'%s' must be above 0" : "'%s' is below 0", name);
@@ -177,13 +180,16 @@ static pk_value uniform_or_normal(op_call *c, const pk_value *args)
     }
     pk_value first = real_parameter(c, slots[0], 0), second = real_parameter(c, slots[1], 1);
     if (op == OP_normal)
-        random_check_range(c, second, args[STD].tag == PK_NIL ? "scale" : "std", 0, INFINITY);
+        check_range(c, second, args[STD].tag == PK_NIL ? "scale" : "std", 0, INFINITY);
     return draw_scaled(c, op, &(draw){{first, second}, slots[2], args[DTYPE], args[GIVEN_SEED]});
 }
 
 static pk_value standard(op_call *c, const pk_value *args)
 {
-    return draw_scaled(c, c->variant, &(draw){.size = args[0], args[1], args[3]});
+    enum { SIZE, DTYPE, OUT, GIVEN_SEED };
+    bool follows_out = args[SIZE].tag == PK_NIL && args[OUT].tag == PK_ARRAY;
+    pk_value size = follows_out ? CALL(c, shape, args[OUT]) : args[SIZE];
+    return draw_scaled(c, c->variant, &(draw){.size = size, args[DTYPE], args[GIVEN_SEED]});
 }
 
 static pk_value standard_of_sizes(op_call *c, const pk_value *args)
@@ -315,7 +321,7 @@ static pk_value sample(op_call *c, const pk_value *args)
         add_source(e, OP_integer, PK_TYPE_UINT64, expression_input(e, CONSTANT))};
     for (size_t i = 0; i < count; i++) {
         d.inputs[i] = real_parameter(c, args[i], 1);
-        random_check_range(c, d.inputs[i], wanted[i].name, wanted[i].low, wanted[i].high);
+        check_range(c, d.inputs[i], wanted[i].name, wanted[i].low, wanted[i].high);
         operands[i + 1] = expression_input(e, i);
     }
     bool is_whole = distributions[op - OP_exponential].is_whole;

@@ -14,8 +14,4 @@ uint64_t generator_seed(op_call *, pk_value given);
 /* philox() of random.cuh, with its words in pairs. */
 void generator_philox(uint64_t seed, uint64_t block, uint32_t attempt, uint64_t out[2]);
 
-/* Fails unless a number, or every element of an array, is from `low` to `high`. NaN passes only if
- * `high` is infinite. It waits for an array. */
-void random_check_range(op_call *, pk_value, const char *name, double low, double high);
-
 #endif

@@ -1,5 +1,5 @@
 /* sampling.c: random orders and choices, and correlated normal numbers. */
-#include "ops/random/generator.h"
+#include "ops/functions/call.h"
 
 #include <math.h>
 
@@ -35,7 +35,7 @@ static int64_t measure(op_call *c, pk_value *population, pk_value axis)
     if (is_count(*population))
         return call_integer(c, *population, "the number of items", 0, INT64_MAX);
     const array *a = call_array(c, *population);
-    *population = array_value(a);
+    *population = call_ok(c) ? array_value(a) : pk_nil();
     return a->shape[call_axis(c, axis, a->rank)];
 }
 
@@ -71,11 +71,12 @@ static pk_value read_probabilities(op_call *c, pk_value given, int64_t count)
     const array *p = value_array(given);
     if (p->rank != 1 || p->shape[0] != count)
         return call_fail(c, PK_ERR_VALUE, "'p' needs one probability for each item");
-    pk_value wide = call_cast(c, given, PK_TYPE_FLOAT64), sum = CALL(c, sum, wide);
-    random_check_range(c, wide, "p", 0, INFINITY);
-    /* About the square root of the type's precision. */
-    double total = call_real(c, sum, "p"), slack = pow(10, -(double)p->element_size);
-    if (!(fabs(total - 1) <= 3 * slack))
+    pk_value wide = call_cast(c, given, PK_TYPE_FLOAT64);
+    double total = call_real(c, FORMULA(c, "sum(where(p < 0, bad, p))", wide, pk_float(NAN)), "p");
+    double slack = 3 * pow(10, -(double)p->element_size); /* about the root of the precision */
+    if (isnan(total))
+        return call_fail(c, PK_ERR_VALUE, "a probability is below 0, or is NaN");
+    if (fabs(total - 1) > slack)
         return call_fail(c, PK_ERR_VALUE, "the probabilities add up to %.9g, not to 1", total);
     return wide;
 }
