@@ -47,7 +47,7 @@ static bool is_packed_as(const array *a, const int64_t *order)
 /* Gives `a`, or a new array like it, in a layout that the libraries take. */
 static const array *arrange(op_call *c, const transform *t, const array *a, int64_t *is_interleaved)
 {
-    int64_t order[ARRAY_MAX_RANK], shape[ARRAY_MAX_RANK], strides[ARRAY_MAX_RANK];
+    int64_t order[ARRAY_MAX_RANK] = {0}, shape[ARRAY_MAX_RANK], strides[ARRAY_MAX_RANK];
     order_axes(t, a->rank, true, order);
     bool fits = is_packed_as(a, order);
     order_axes(t, a->rank, false, order);
