@@ -55,6 +55,8 @@ typedef struct {
     X(histogram)                                                                                   \
     X(scan)                                                                                        \
     X(sort)                                                                                        \
+    X(set)                                                                                         \
+    X(quantile)                                                                                    \
     X(product)                                                                                     \
     X(einsum)                                                                                      \
     X(composed_product)                                                                            \

@@ -14,13 +14,18 @@ enum {
     COUNT_THREADS = 256,
     COUNT_ITEMS = 8,
     COUNT_BLOCKS = 1024,
+    /* A larger tile is faster, while two blocks fit on a multiprocessor and one in 64 KiB. */
+    PASS_THREADS = 384,
+    PASS_ITEMS = 26,
+    PASS_PAIRS = 18,
+    PASS_BYTES = 144,   /* for each thread */
     PROGRESS_WORDS = 5, /* the size of Progress in sort.cuh */
     MAX_DEFINITIONS = 320
 };
 
 /* As in sort.cuh. */
 typedef struct {
-    uint64_t count, length, flip, infinity;
+    uint64_t count, length, flip, largest;
 } rows;
 
 typedef struct {
@@ -29,6 +34,18 @@ typedef struct {
     char definitions[MAX_DEFINITIONS];
     size_t common_length; /* of the definitions that all kernels have */
 } sort_job;
+
+void rows_launch(op_call *c, template_launch launch, uint64_t blocks, uint32_t threads,
+                 const template_argument *args, size_t count)
+{
+    if (blocks > c->ops->kernels->device.max_grid[0])
+        call_fail(c, PK_ERR_VALUE, "the array has too many elements for one launch");
+    launch.shape = (backend_launch){.grid = {(uint32_t)blocks, 1, 1},
+                                    .block = {threads, 1, 1},
+                                    .shared_bytes = launch.shape.shared_bytes};
+    if (blocks)
+        (void)ATTEMPT(c, template_run(c->ops, &launch, args, count));
+}
 
 /* A kernel of sort.cuh, which is valid until the next one is asked for. */
 PRINTF_LIKE(3)
@@ -70,13 +87,13 @@ static const array *scratch(op_call *c, pk_type type, uint64_t count)
 static void radix_sort(op_call *c, sort_job *job)
 {
     const rows *r = &job->rows;
-    pk_type position = r->length >> 30 ? PK_TYPE_UINT64 : PK_TYPE_UINT32;
+    pk_type position = job->input->element_count >> 30 ? PK_TYPE_UINT64 : PK_TYPE_UINT32;
     uint32_t passes = (uint32_t)job->input->element_size;
     const array *progress = scratch(c, PK_TYPE_UINT64, PROGRESS_WORDS);
     const array *starts = scratch(c, position, r->count * passes * DIGITS);
     uint64_t most = divide_up(r->length, (uint64_t)COUNT_THREADS * COUNT_ITEMS);
     uint64_t wanted = divide_up(COUNT_BLOCKS, r->count) + (r->length >> 31);
-    uint32_t parts = (uint32_t)(wanted < most ? wanted : most);
+    uint32_t parts = (uint32_t)least(wanted, most);
     template_argument counting[] = {
         {.bytes = r}, {.bytes = &parts}, {job->input}, {progress}, {starts}};
     rows_launch(
@@ -87,19 +104,14 @@ static void radix_sort(op_call *c, sort_job *job)
         r->count * parts, COUNT_THREADS, counting, COUNT_OF(counting));
 
     uint32_t bytes = passes + (job->positions ? (uint32_t)pk_type_size(position) : 0);
-    uint32_t threads = 384,
-             items = bytes <= 4    ? 20
-                     : bytes <= 8  ? 14
-                     : bytes <= 12 ? 10
-                                   : 8,
-             resident = 2, look = 4, match = 0;
-    template_launch launch = kernel(
-        job, "polykern_sort_pass",
-        "#define PASS\n#define MATCH %u\ntypedef t_%s::Value Position;\n"
-        "const int THREADS = %u, ITEMS = %u, RESIDENT = %u, LOOK = %u, HAS_POSITIONS = %d;",
-        match, pk_type_name(position), threads, items, resident, look, job->positions != NULL);
-    launch.shape.shared_bytes = threads * items * bytes;
-    uint64_t tiles = r->count * divide_up(r->length, (uint64_t)threads * items);
+    uint32_t items = (uint32_t)least(job->positions ? PASS_PAIRS : PASS_ITEMS, PASS_BYTES / bytes);
+    template_launch launch =
+        kernel(job, "polykern_sort_pass",
+               "#define PASS\ntypedef t_%s::Value Position;\n"
+               "const int THREADS = %d, ITEMS = %u, HAS_POSITIONS = %d;",
+               pk_type_name(position), PASS_THREADS, items, job->positions != NULL);
+    launch.shape.shared_bytes = PASS_THREADS * items * bytes;
+    uint64_t tiles = r->count * divide_up(r->length, (uint64_t)PASS_THREADS * items);
     uint64_t count = job->input->element_count;
     bool wants_values = job->values;
     uint32_t pass = 0;
@@ -116,15 +128,34 @@ static void radix_sort(op_call *c, sort_job *job)
         {job->positions, .overwrites = true},
         {job->positions ? scratch(c, position, count) : NULL, .overwrites = true}};
     for (; pass < passes; pass++) {
-        rows_launch(c, launch, tiles, threads, args, COUNT_OF(args));
+        rows_launch(c, launch, tiles, PASS_THREADS, args, COUNT_OF(args));
         for (size_t i = 0; i < COUNT_OF(args); i++)
             args[i].overwrites = false;
     }
 }
 
+/* NumPy's order is R + Rj, R + NaNj, NaN + Rj, NaN + NaNj, and then by the parts. */
+static void sort_complex(op_call *c, pk_value x, bool descends, pk_value *values,
+                         pk_value *positions)
+{
+    pk_value keys[3] = {CALL(c, imag, x), CALL(c, real, x)};
+    keys[2] = FORMULA(c, "(int8(isnan(im)) + 2 * int8(isnan(re))) * sign", keys[0], keys[1],
+                      pk_int(descends ? -1 : 1));
+    pk_value order = rows_sort_by(c, keys, COUNT_OF(keys), descends);
+    if (values)
+        *values = rows_gather(c, x, order);
+    if (positions)
+        *positions = order;
+}
+
 void rows_sort(op_call *c, pk_value x, bool descends, pk_value *values, pk_value *positions)
 {
-    const array *a = call_array(c, call_packed(c, x, call_array(c, x)->type));
+    const array *a = call_array(c, x);
+    if (element_is_complex(a->type)) {
+        sort_complex(c, x, descends, values, positions);
+        return;
+    }
+    a = call_array(c, call_packed(c, x, a->type));
     sort_job job = {.input = a};
     if (values)
         job.values = value_array(*values = call_new_array(c, a->type, a->shape, a->rank));
@@ -141,7 +172,9 @@ void rows_sort(op_call *c, pk_value x, bool descends, pk_value *values, pk_value
     if (descends)
         job.rows.flip ^= is_float ? sign : 2 * sign - 1;
     if (is_float)
-        job.rows.infinity = sign - (sign >> element_types[a->type].exponent_bits);
+        job.rows.largest = a->type == PK_TYPE_FLOAT8_E4M3FN
+                               ? sign - 2 /* it has no infinity */
+                               : sign - (sign >> element_types[a->type].exponent_bits);
     job.common_length =
         (size_t)snprintf(job.definitions, MAX_DEFINITIONS,
                          "typedef t_uint%zu::Value Bits;\nconst bool IS_FLOAT = %d;\n",

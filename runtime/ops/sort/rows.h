@@ -5,6 +5,11 @@
 #include "ops/codegen/template.h"
 #include "ops/functions/call.h"
 
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 static inline uint64_t divide_up(uint64_t count, uint64_t size)
 {
     return (count + size - 1) / size;
@@ -27,19 +32,19 @@ void rows_launch(op_call *, template_launch, uint64_t blocks, uint32_t threads,
                  const template_argument *, size_t count);
 
 /* All the elements in C order, in one dimension. */
-pk_value rows_flat(op_call *, pk_value);
+static inline pk_value rows_flat(op_call *c, pk_value x)
+{
+    return CALL(c, reshape, x, pk_int(-1));
+}
 
-/* A view in which two axes have changed places. */
-pk_value rows_swap_axes(op_call *, pk_value, size_t first, size_t second);
+/* result[..., i] is values[..., positions[..., i]]. Positions are clipped, so nothing waits. */
+static inline pk_value rows_gather(op_call *c, pk_value values, pk_value positions)
+{
+    return CALL(c, take_along_axis, values, positions, pk_int(-1),
+                NAMED(mode, call_string(c, "clip")));
+}
 
-/* result[..., i] is values[..., positions[..., i]]. Both have the same leading shape. The positions
- * are not checked, so nothing waits. */
-pk_value rows_gather(op_call *, pk_value values, pk_value positions);
-
-/* The inverse, for a permutation: result[..., positions[..., i]] is values[..., i]. */
-pk_value rows_scatter(op_call *, pk_value values, pk_value positions);
-
-/* Sorts each row, stably and with NaN last. Either result may be NULL. Both are packed. */
+/* Sorts each row, stably and with NaN last. Either result may be NULL. */
 void rows_sort(op_call *, pk_value, bool descends, pk_value *values, pk_value *positions);
 
 /* The positions that sort each row by several keys of one shape. The last key counts most. */

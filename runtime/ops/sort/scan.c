@@ -1,6 +1,8 @@
 /* scan.c: running sums, products and extremes, by the kernel of scan.cuh. */
 #include "ops/sort/rows.h"
 
+#include "ops/functions/shape.h"
+
 #include "sort_texts.inc"
 
 #include <stdio.h>
@@ -9,8 +11,7 @@ enum {
     THREAD_BITS = 8,
     THREADS = 1 << THREAD_BITS,
     MAX_ITEMS = 16,
-    FEW_ITEMS = 4,
-    THREAD_BYTES = 64, /* of a tile */
+    FEW_ITEMS = 4, /* for very short lines, and for complex numbers */
     WARP_BITS = 5,
     ENOUGH_BLOCKS = 512, /* with this many, lines are not cut */
     WANTED_BLOCKS = 4096,
@@ -28,15 +29,15 @@ static const struct {
     const char *combine, *start;
     scan_kind for_booleans;
 } kinds[] = {
-    [ADD] = {"a + b", "-0.0", OR},
+    [ADD] = {"a + b", "filled(Wide(), -0.0f)", OR},
     [MULTIPLY] = {"a * b", "1", AND},
-    [MINIMUM] = {"a < b || a != a ? a : b", "INFINITY", AND},
-    [MAXIMUM] = {"a > b || a != a ? a : b", "-INFINITY", OR},
+    [MINIMUM] = {"a < b || a != a ? a : b", "filled(Wide(), INFINITY)", AND},
+    [MAXIMUM] = {"a > b || a != a ? a : b", "filled(Wide(), -INFINITY)", OR},
     [AND] = {"a & b", "-1", AND},
     [OR] = {"a | b", "0", OR},
     [XOR] = {"a ^ b", "0", XOR},
-    [FMIN] = {"a < b || b != b ? a : b", "INFINITY - INFINITY", AND},
-    [FMAX] = {"a > b || b != b ? a : b", "INFINITY - INFINITY", OR},
+    [FMIN] = {"a < b || b != b ? a : b", "filled(Wide(), NAN)", AND},
+    [FMAX] = {"a > b || b != b ? a : b", "filled(Wide(), NAN)", OR},
 };
 
 /* As in scan.cuh. */
@@ -44,18 +45,13 @@ typedef struct {
     uint64_t rows, length, columns, part_length;
     uint32_t column_groups, parts, column_bits, position_bits, has_initial;
     struct {
-        uint64_t offset;
+        uint64_t from, to;
         uint32_t row, position;
     } steps[MAX_ITEMS];
 } geometry;
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Chooses the tile and the parts, from the shape alone. Gives the number of blocks. */
-static uint64_t plan(geometry *g, uint32_t items)
+static uint64_t plan(geometry *g, uint32_t items, size_t input_size, size_t output_size)
 {
     uint32_t item_bits = bits_for(items), slot_bits = THREAD_BITS + item_bits;
     uint32_t length_bits = g->length > items ? bits_for(g->length) : item_bits;
@@ -65,7 +61,8 @@ static uint64_t plan(geometry *g, uint32_t items)
     uint32_t row_bits = g->column_bits + g->position_bits, span = 1U << g->position_bits;
     for (uint32_t i = 0; i < items; i++) {
         uint32_t row = i * THREADS >> row_bits, position = (i * THREADS >> g->column_bits) % span;
-        g->steps[i].offset = (row * g->length + position) * g->columns;
+        g->steps[i].from = (row * g->length + position) * g->columns * input_size;
+        g->steps[i].to = (row * (g->length + g->has_initial) + position) * g->columns * output_size;
         g->steps[i].row = row;
         g->steps[i].position = position;
     }
@@ -85,18 +82,19 @@ static void launch(op_call *c, scan_kind kind, const array *input, size_t axis, 
     for (size_t d = 0; d < input->rank; d++)
         *(d < axis ? &g.rows : &g.columns) *= d == axis ? 1 : (uint64_t)input->shape[d];
     g.has_initial = output->shape[axis] > input->shape[axis];
-    uint32_t items = (uint32_t)least(g.length <= FEW_ITEMS ? FEW_ITEMS : MAX_ITEMS,
-                                     THREAD_BYTES / output->element_size);
-    uint64_t blocks = plan(&g, items);
+    uint32_t items =
+        g.length <= FEW_ITEMS || element_is_complex(output->type) ? FEW_ITEMS : MAX_ITEMS;
+    uint64_t blocks = plan(&g, items, input->element_size, output->element_size);
 
     bool is_exact = element_is_integer_or_bool(output->type);
-    const char *wide = kind > MULTIPLY ? "Output::Value" : is_exact ? "u64" : "double";
+    pk_type wide = is_exact ? PK_TYPE_UINT64 : element_promote(output->type, PK_TYPE_FLOAT64);
     char definitions[384];
     snprintf(definitions, sizeof definitions,
              "typedef t_%s Input;\ntypedef t_%s Output;\nconst int THREADS = %d, ITEMS = %u;\n"
-             "#define WIDE %s\n#define STATE %s\n#define COMBINE %s\n#define START %s",
-             pk_type_name(input->type), pk_type_name(output->type), THREADS, items, wide,
-             kind == MULTIPLY && !is_exact ? "Scaled<WIDE>" : "WIDE", kinds[kind].combine,
+             "typedef t_%s::Value Wide;\n#define STATE %s\n#define COMBINE %s\n#define START %s",
+             pk_type_name(input->type), pk_type_name(output->type), THREADS, items,
+             pk_type_name(kind > MULTIPLY ? output->type : wide),
+             kind == MULTIPLY && !is_exact ? "Scaled<Wide>" : "Wide", kinds[kind].combine,
              kinds[kind].start);
     template_launch kernel = {scan_text, "polykern_scan", definitions};
     enum { GEOMETRY, INPUT, OUTPUT, TOTALS };
@@ -123,9 +121,9 @@ static pk_type default_type(scan_kind kind, pk_type type)
 static pk_value scan(op_call *c, scan_kind kind, pk_value x, pk_value axis, pk_type type,
                      bool has_initial)
 {
-    const array *a =
-        call_array(c, axis.tag == PK_NIL || !call_array(c, x)->rank ? rows_flat(c, x) : x);
-    size_t along = axis.tag == PK_NIL ? 0 : call_axis(c, axis, a->rank);
+    x = shape_raise(c, x, 1);
+    size_t along = shape_axis_or_flatten(c, &x, axis);
+    const array *a = call_array(c, x);
     int64_t shape[ARRAY_MAX_RANK];
     memcpy(shape, a->shape, a->rank * sizeof *shape);
     shape[along] += has_initial;
@@ -153,6 +151,13 @@ static pk_type result_type(op_call *c, scan_kind kind, const pk_value *args)
                      out ? out->type : default_type(kind, value_array(args[X])->type));
 }
 
+static void require_axis(op_call *c, const pk_value *args)
+{
+    size_t rank = value_array(args[X])->rank;
+    if (args[AXIS].tag == PK_NIL && rank > 1)
+        call_fail(c, PK_ERR_VALUE, "an array of %zu dimensions needs an axis", rank);
+}
+
 static pk_value cumulate(op_call *c, const pk_value *args)
 {
     scan_kind kind = c->variant;
@@ -178,8 +183,7 @@ static pk_value accumulate(op_call *c, const pk_value *args)
     if (kind >= AND && kind <= XOR && !element_is_integer_or_bool(type))
         return call_fail(c, PK_ERR_TYPE, "bitwise functions need integers or booleans (got %s)",
                          pk_type_name(type));
-    if (args[AXIS].tag == PK_NIL && value_array(args[X])->rank > 1)
-        return call_fail(c, PK_ERR_VALUE, "one axis must be named");
+    require_axis(c, args);
     return scan(c, kind, args[X], args[AXIS], type, false);
 }
 

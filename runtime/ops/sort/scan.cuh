@@ -1,9 +1,44 @@
 /* scan.cuh: running totals along the middle axis of a packed array of three dimensions.
  *
- * It is compiled after Input, Output, State, COMBINE, START, THREADS and ITEMS. A *line* is the
- * elements that one scan runs over. A block walks along its lines one tile at a time. Long lines
- * are cut into *parts*: one launch then finds the total of each part, and a second scans from
+ * It is compiled after Input, Output, Wide, STATE, COMBINE, START, THREADS and ITEMS. A *line* is
+ * the elements that one scan runs over. A block walks along its lines one tile at a time. Long
+ * lines are cut into *parts*: one launch then finds the total of each part, and a second scans from
  * those. No block waits for another, so the shape alone fixes the order of operations. */
+
+#define INFINITY __uint_as_float(0x7f800000)
+#define NAN __uint_as_float(0x7fc00000)
+
+/* A number of the first argument's type whose parts are all x. An integer saturates. */
+template <class T> static INLINE T filled(T, float x)
+{
+    if constexpr ((T)0.5 == 0)
+        return Integer<T>::from(x);
+    else
+        return x;
+}
+template <class T> static INLINE Complex<T> filled(Complex<T>, float x)
+{
+    return {x, x};
+}
+
+static INLINE double size_of(double x)
+{
+    return fabs(x);
+}
+static INLINE double size_of(Complex<double> z)
+{
+    return fmax(fabs(z.re), fabs(z.im));
+}
+
+/* x * 2^n, for an n that is a normal exponent. */
+static INLINE double shifted(double x, int n)
+{
+    return x * __hiloint2double((n + 1023) << 20, 0);
+}
+static INLINE Complex<double> shifted(Complex<double> z, int n)
+{
+    return {shifted(z.re, n), shifted(z.im, n)};
+}
 
 /* A float with an exponent of its own. The product of a stretch from the middle of a line may
  * overflow even though no running product does, as after a zero. */
@@ -11,17 +46,11 @@ template <class T> struct Scaled {
     T fraction;
     i64 exponent;
     Scaled() = default;
-    template <class F> explicit INLINE Scaled(F x, i64 scale = 0)
+    explicit INLINE Scaled(T x, i64 scale = 0)
     {
-        fraction = x;
-        int shift = (__double2hiint(fabs(fraction)) >> 20) - 1023;
-        shift = max(-1000, min(shift, 1000));
-        fraction = fraction * power_of_two(-shift);
-        exponent = scale + shift;
-    }
-    static INLINE double power_of_two(int n)
-    {
-        return __hiloint2double((n + 1023) << 20, 0);
+        int n = max(-1000, min((__double2hiint(size_of(x)) >> 20 & 2047) - 1023, 1000));
+        fraction = shifted(x, -n);
+        exponent = scale + n;
     }
     INLINE Scaled operator*(Scaled other) const
     {
@@ -29,12 +58,10 @@ template <class T> struct Scaled {
     }
     INLINE operator T() const
     {
-        int scale = max(-2000LL, min(exponent, 2000LL));
-        return fraction * power_of_two(scale / 2) * power_of_two(scale - scale / 2);
+        int n = max(-2000LL, min(exponent, 2000LL));
+        return shifted(shifted(fraction, n / 2), n - n / 2);
     }
 };
-
-#define INFINITY __uint_as_float(0x7f800000)
 
 typedef STATE State;
 typedef Output::Stored Stored;
@@ -45,7 +72,7 @@ struct Geometry {
     u64 rows, length, columns, part_length;
     u32 column_groups, parts, column_bits, position_bits, has_initial;
     struct {
-        u64 offset; /* in the input */
+        u64 from, to; /* in bytes */
         u32 row, position;
     } steps[ITEMS]; /* of the slots 0, THREADS, 2 * THREADS, ... */
 };
@@ -57,18 +84,12 @@ static INLINE State combine(State a, State b)
 
 static INLINE State start()
 {
-    return State(Output::from(START));
+    return State(Wide(START));
 }
 
 static INLINE Stored finish(State x)
 {
-    return Output::store(Output::from((WIDE)x));
-}
-
-/* Keeps the threads of a warp in different banks. */
-static INLINE u32 padded(u32 slot)
-{
-    return slot + slot / (sizeof(Stored) < 4 ? 32 : 128 / sizeof(Stored));
+    return Output::store(Output::from((Wide)x));
 }
 
 /* The `lanes` threads of a line are `stride` apart. Gives the total of the lanes before this one,
@@ -90,10 +111,10 @@ static INLINE State scan_lanes(State mine, u32 lane, u32 lanes, u32 stride, Stat
 }
 
 /* With no `output`, it writes `totals`. */
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     polykern_scan(const Geometry g, const Input::Stored *input, Stored *output, State *totals)
 {
-    __shared__ Stored tile[THREADS * ITEMS * 9 / 8];
+    __shared__ Stored tile[THREADS * (ITEMS + 1)];
     u32 t = threadIdx.x, width = 1 << g.column_bits, span = 1 << g.position_bits;
     u32 lanes = span / ITEMS, lane = (t >> g.column_bits) & (lanes - 1);
     u32 row_bits = g.column_bits + g.position_bits, column = t & (width - 1);
@@ -116,31 +137,35 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         scan_lanes(sum, lane, lanes, width, &carry);
     }
 
+    /* A thread loads and stores slots that are THREADS apart, but scans ITEMS neighbours of one
+     * line. A gap after those keeps the threads of a warp in different banks. */
+    u32 gap = width < 32 ? width : 0, pitch = THREADS + (gap ? THREADS / ITEMS : 0);
+    Stored *spread = tile + t + (t >> g.column_bits) / ITEMS * gap;
+    Stored *neighbours = tile + (t - column) * ITEMS + (t >> g.column_bits) * gap + column;
+
     u64 at = part * g.part_length, end = min(at + g.part_length, g.length);
     for (; at < end; at += span) {
         int left = (int)min(end - at, (u64)span) - (int)position;
+        auto exists = [&](int i) {
+            return (g.steps[i].row < rows_left) & ((int)g.steps[i].position < left);
+        };
         u64 offset = (row * g.length + at + position) * g.columns + my_column;
-        Output::Value items[ITEMS];
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            bool exists = g.steps[i].row < rows_left && (int)g.steps[i].position < left;
-            items[i] = Output::from(
-                Input::load(exists ? input[offset + g.steps[i].offset] : Input::Stored()));
-        }
+        const char *from = (const char *)(input + offset);
+        Input::Stored loaded[ITEMS];
 #pragma unroll
         for (int i = 0; i < ITEMS; i++)
-            tile[padded(t + i * THREADS)] = Output::store(items[i]);
+            loaded[i] =
+                exists(i) ? *(const Input::Stored *)(from + g.steps[i].from) : Input::Stored();
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++)
+            spread[i * pitch] = Output::store(Output::from(Input::load(loaded[i])));
         __syncthreads();
 
-        /* From here on, a thread has ITEMS neighbours of one line. */
-        u32 first = (t - column) * ITEMS + column;
         if (output)
             sum = start();
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            items[i] = Output::load(tile[padded(first + i * width)]);
-            sum = combine(sum, State(items[i]));
-        }
+        for (int i = 0; i < ITEMS; i++)
+            sum = combine(sum, State(Wide(Output::load(neighbours[i * width]))));
         if (!output) {
             __syncthreads();
             continue;
@@ -148,18 +173,24 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         State all;
         sum = combine(carry, scan_lanes(sum, lane, lanes, width, &all));
         carry = combine(carry, all);
+        Stored items[ITEMS];
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++)
+            items[i] = neighbours[i * width];
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            sum = combine(sum, State(items[i]));
-            tile[padded(first + i * width)] = finish(sum);
+            sum = combine(sum, State(Wide(Output::load(items[i]))));
+            neighbours[i * width] = finish(sum);
         }
         __syncthreads();
-        u64 gap = g.has_initial ? g.columns : 0;
-        Stored *to = output + offset + (row + 1) * gap;
+        char *to = (char *)(output + offset + (g.has_initial ? (row + 1) * g.columns : 0));
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++)
+            items[i] = spread[i * pitch];
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            if (g.steps[i].row < rows_left && (int)g.steps[i].position < left)
-                to[g.steps[i].offset + g.steps[i].row * gap] = tile[padded(t + i * THREADS)];
+            if (exists(i))
+                *(Stored *)(to + g.steps[i].to) = items[i];
         }
     }
     if (!output) {

@@ -5,6 +5,11 @@ template <class T> static INLINE bool comes_before(T a, T b)
 {
     return a < b || (b != b && a == a);
 }
+template <class T> static INLINE bool comes_before(Complex<T> a, Complex<T> b)
+{
+    int order = 2 * ((b.re != b.re) - (a.re != a.re)) + (b.im != b.im) - (a.im != a.im);
+    return order ? order > 0 : a.re < b.re || (!(b.re < a.re) && a.im < b.im);
+}
 
 extern "C" __global__ void polykern_searchsorted(u64 length, u64 count, bool is_right,
                                                  const Sorted::Stored *sorted,

@@ -1,6 +1,8 @@
 /* sort.c: the functions that sort along an axis, and that search what is sorted. */
-#include "ops/index/index.h"
 #include "ops/sort/rows.h"
+
+#include "ops/functions/shape.h"
+#include "ops/index/index.h"
 
 #include "sort_texts.inc"
 
@@ -9,35 +11,42 @@
 enum { VALUES_WANTED, POSITIONS_WANTED, IN_PLACE };
 enum { SEARCH_THREADS = 256 };
 
-/* Undoes the swap that made `axis` the last one. */
-static pk_value restore_axis(op_call *c, pk_value result, size_t axis)
+/* A view in which `axis` and the last axis have changed places. */
+static pk_value swap_with_last(op_call *c, pk_value x, size_t axis)
+{
+    return axis + 1 == call_array(c, x)->rank
+               ? x
+               : CALL(c, swapaxes, x, pk_int((int64_t)axis), pk_int(-1));
+}
+
+/* A result gets C order, whichever axis was sorted. */
+static pk_value swap_back(op_call *c, pk_value result, size_t axis)
 {
     const array *a = call_array(c, result);
-    return call_packed(c, rows_swap_axes(c, result, axis, a->rank - 1), a->type);
+    result = call_packed(c, swap_with_last(c, result, axis), a->type);
+    return c->variant == POSITIONS_WANTED
+               ? index_note_positions(c, result, rows_length(a), a->rank == 1)
+               : result;
 }
 
-static pk_value restore_positions(op_call *c, pk_value positions, size_t axis)
+/* Reads the axis, and flattens *x where NumPy does. */
+static size_t read_axis(op_call *c, pk_value *x, pk_value axis)
 {
-    const array *a = call_array(c, restore_axis(c, positions, axis));
-    return index_note_positions(c, array_value(a), a->shape[axis], a->rank == 1);
+    if (c->variant == POSITIONS_WANTED)
+        *x = shape_raise(c, *x, 1);
+    return c->variant == IN_PLACE ? call_axis(c, axis, value_array(*x)->rank)
+                                  : shape_axis_or_flatten(c, x, axis);
 }
 
-static pk_value sort_along(op_call *c, pk_value x, pk_value axis, bool descends)
+static pk_value sort_along(op_call *c, pk_value x, size_t axis, bool descends)
 {
-    const array *a = value_array(x);
-    bool is_flat = c->variant != IN_PLACE &&
-                   (axis.tag == PK_NIL || (!a->rank && c->variant == POSITIONS_WANTED));
-    size_t rank = is_flat ? 1 : a->rank;
-    size_t along = is_flat && axis.tag == PK_NIL ? 0 : call_axis(c, axis, rank);
-    if (!call_ok(c))
-        return pk_nil();
-    pk_value result, swapped = is_flat ? rows_flat(c, x) : rows_swap_axes(c, x, along, rank - 1);
     bool wants_positions = c->variant == POSITIONS_WANTED;
-    rows_sort(c, swapped, descends, wants_positions ? NULL : &result,
+    pk_value result, rows = swap_with_last(c, x, axis);
+    rows_sort(c, rows, descends, wants_positions ? NULL : &result,
               wants_positions ? &result : NULL);
     if (c->variant != IN_PLACE)
-        return (wants_positions ? restore_positions : restore_axis)(c, result, along);
-    call_store(c, swapped, result);
+        return swap_back(c, result, axis);
+    call_store(c, rows, result);
     return pk_nil();
 }
 
@@ -47,44 +56,42 @@ static pk_value sort(op_call *c, const pk_value *args)
     enum { X, AXIS, KIND, DESCENDING, STABLE };
     call_choice(c, args[KIND], "kind", "stable|quicksort|mergesort|heapsort");
     call_flag(c, args[STABLE], "stable");
-    return sort_along(c, args[X], args[AXIS], call_flag(c, args[DESCENDING], "descending"));
+    pk_value x = args[X];
+    size_t axis = read_axis(c, &x, args[AXIS]);
+    return sort_along(c, x, axis, call_flag(c, args[DESCENDING], "descending"));
 }
 
 static pk_value partition(op_call *c, const pk_value *args)
 {
     enum { X, KTH, AXIS, KIND };
-    const array *a = value_array(args[X]);
-    size_t along = args[AXIS].tag == PK_NIL ? 0 : call_axis(c, args[AXIS], a->rank), count = 1;
-    if (!call_ok(c))
-        return pk_nil();
-    int64_t length = args[AXIS].tag == PK_NIL ? (int64_t)a->element_count : a->shape[along];
+    pk_value x = args[X];
+    size_t axis = read_axis(c, &x, args[AXIS]), count = 1;
+    const array *a = call_array(c, x);
     const pk_value *kth = &args[KTH];
     if (!value_is_number(*kth))
-        kth = call_items(c, rows_flat(c, array_value(call_array(c, *kth))), &count);
+        kth = call_items(c, rows_flat(c, *kth), &count);
     for (size_t i = 0; i < count && a->element_count; i++)
-        call_integer(c, kth[i], "kth", -length, length - 1);
+        call_integer(c, kth[i], "kth", -a->shape[axis], a->shape[axis] - 1);
     call_choice(c, args[KIND], "kind", "introselect");
-    return sort_along(c, args[X], args[AXIS], false);
+    return sort_along(c, x, axis, false);
 }
 
 static pk_value lexsort(op_call *c, const pk_value *args)
 {
-    size_t count, along = 0;
-    const pk_value *items = call_items(c, args[0], &count);
-    pk_value *keys = NULL, list = pk_nil();
+    size_t count;
+    pk_value *keys = call_arrays(c, args[0], &count);
     if (!count)
         return call_fail(c, PK_ERR_TYPE, "at least one key is needed");
-    (void)MAKE(c, list, value_new_list(count, &keys, &list));
-    const array *first = call_array(c, items[0]);
-    along = call_axis(c, args[1], first->rank);
-    for (size_t i = 0; i < count && call_ok(c); i++) {
-        const array *key = i ? call_array(c, items[i]) : first;
+    const array *first = value_array(keys[0]);
+    size_t axis = call_axis(c, args[1], first->rank);
+    for (size_t i = 0; i < count; i++) {
+        const array *key = value_array(keys[i]);
         if (key->rank != first->rank ||
             memcmp(key->shape, first->shape, key->rank * sizeof *key->shape) != 0)
-            return call_fail(c, PK_ERR_VALUE, "key %zu has another shape than the first key", i);
-        keys[i] = pk_retain(rows_swap_axes(c, array_value(key), along, key->rank - 1));
+            return call_fail(c, PK_ERR_VALUE, "all keys must have the same shape");
+        keys[i] = swap_with_last(c, keys[i], axis);
     }
-    return restore_positions(c, rows_sort_by(c, keys, count, false), along);
+    return swap_back(c, rows_sort_by(c, keys, count, false), axis);
 }
 
 static pk_value searchsorted(op_call *c, const pk_value *args)
@@ -101,7 +108,11 @@ static pk_value searchsorted(op_call *c, const pk_value *args)
         c,
         call_packed(c, sorter ? CALL(c, take, args[SORTED], args[SORTER]) : args[SORTED], a->type));
     const array *wanted = call_array(c, args[WANTED]);
-    wanted = call_array(c, call_packed(c, array_value(wanted), wanted->type));
+    /* With int64 they would be compared as floats. */
+    bool is_unsigned =
+        a->type == PK_TYPE_UINT64 && args[WANTED].tag == PK_INT && args[WANTED].as.i >= 0;
+    wanted =
+        call_array(c, call_packed(c, array_value(wanted), is_unsigned ? a->type : wanted->type));
     pk_value result = call_new_array(c, PK_TYPE_INT64, wanted->shape, wanted->rank);
     char definitions[128];
     snprintf(definitions, sizeof definitions,
@@ -135,7 +146,8 @@ const function_row sort_functions[] = {
     {"argpartition|.argpartition", PARTITIONING, "gives the positions that partition an array",
      partition, POSITIONS_WANTED},
     {"lexsort", "keys, axis=-1",
-     "gives the positions that sort by several keys, the last one first", lexsort},
+     "gives the positions that sort by several keys, the last one first", lexsort,
+     POSITIONS_WANTED},
     {"searchsorted|.searchsorted", "@x1|a, x2|v, side='left', @sorter=nil",
      "gives the positions at which values belong in a sorted array", searchsorted},
     {NULL},

@@ -6,8 +6,8 @@
 /* As in sort.c. */
 struct Rows {
     u64 count, length;
-    u64 flip;     /* the bits to invert, for a sign or for descending order */
-    u64 infinity; /* a float with a greater magnitude is NaN */
+    u64 flip;    /* the bits to invert, for a sign or for descending order */
+    u64 largest; /* a float with a greater magnitude is NaN */
 };
 
 typedef decltype(Bits() + 0U) Key;
@@ -19,7 +19,7 @@ static INLINE Key key_of(Bits element, const Rows &rows)
     Key x = element ^ (Key)rows.flip, magnitude = x & (SIGN - 1);
     if (!IS_FLOAT)
         return x;
-    return magnitude > (Key)rows.infinity ? (Bits)-1 : x & SIGN ? SIGN - magnitude : x | SIGN;
+    return magnitude > (Key)rows.largest ? (Bits)-1 : x & SIGN ? SIGN - magnitude : x | SIGN;
 }
 
 #ifdef MERGE
@@ -86,7 +86,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
 
 #else
 /* Longer rows get a radix sort with one pass for each byte, after Adinets and Merrill's Onesweep.
- * Position is an unsigned type that holds four times the length. */
+ * Position is an unsigned type that holds four times the number of elements. */
 const int DIGITS = 256, PASSES = sizeof(Bits), WARPS = THREADS / 32, TILE = THREADS * ITEMS;
 const u32 ALL_LANES = ~0U;
 
@@ -160,26 +160,30 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
 #ifdef PASS
 /* A tile publishes a word for each digit: a number, times 4, plus one of these. */
-enum { OWN_COUNT = 1, END_IN_ROW = 2 };
+enum { OWN_COUNT = 1, END_IN_ARRAY = 2 };
+const int LOOK = 8; /* words that are read at once */
+
+/* The lanes whose digit agrees with this lane's in one bit. C++ compiles to more instructions. */
+static INLINE u32 agreeing(u32 digit, int bit)
+{
+    u32 lanes;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1;"
+                 "@!p not.b32 %0, %0; }"
+                 : "=r"(lanes)
+                 : "r"(digit & 1 << bit));
+    return lanes;
+}
 
 /* The lanes that have the same digit. A GPU's match instruction is slower than this. */
 static INLINE u32 peers_of(u32 digit)
 {
-#if MATCH == 2
-    return __match_any_sync(ALL_LANES, digit);
-#else
     u32 peers = ALL_LANES;
 #pragma unroll
-    for (int bit = 0; bit < 8; bit++) {
-        u32 same;
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1;"
-                     "@!p not.b32 %0, %0; }"
-                     : "=r"(same)
-                     : "r"(digit & 1 << bit));
-        peers &= same;
-    }
+    for (int bit = 0; bit < 8; bit += 2)
+        asm("lop3.b32 %0, %0, %1, %2, 0x80;"
+            : "+r"(peers)
+            : "r"(agreeing(digit, bit)), "r"(agreeing(digit, bit + 1)));
     return peers;
-#endif
 }
 
 /* Where this tile's elements with one digit start, from the words of the `earlier` tiles of its
@@ -194,7 +198,7 @@ static INLINE Position look_back(const volatile Position *word, u32 earlier)
 #pragma unroll
         for (int i = 0; i < LOOK && seen[i]; i++, earlier--, word -= DIGITS) {
             sum += seen[i] >> 2;
-            if (seen[i] & END_IN_ROW)
+            if (seen[i] & END_IN_ARRAY)
                 return sum;
         }
     }
@@ -203,13 +207,13 @@ static INLINE Position look_back(const volatile Position *word, u32 earlier)
 /* Moves each element to its place by one byte of its key. A byte that is the same in all keys is
  * skipped. The passes that run write to two sets of arrays in turn, and the last writes `values`
  * and `positions`. Until then, those serve as one of the sets. */
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
     polykern_sort_pass(Rows rows, u32 pass, bool wants_values, Progress *progress,
                        const Position *starts, Position *words, const Bits *input, Bits *values,
                        Bits *spare_values, i64 *positions, Position *spare_origins)
 {
-    extern __shared__ __align__(8) char staging[];
-    __shared__ unsigned short counts[WARPS][DIGITS];
+    extern __shared__ __align__(16) char staging[];
+    __shared__ __align__(16) unsigned short counts[WARPS][DIGITS];
     __shared__ Position shifts[DIGITS];
     __shared__ u32 ticket;
     Position *staged_origins = (Position *)staging;
@@ -227,12 +231,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     /* Tiles are numbered as their blocks begin, so none waits for a block that has not begun. */
     if (!t)
         ticket = atomicAdd(&progress->next_tile[pass], 1);
-    for (u32 i = lane; i < DIGITS; i += 32)
-        counts[warp][i] = 0;
+    ((uint4 *)counts)[t] = uint4();
     __syncthreads();
     u32 tiles_in_row = (rows.length + TILE - 1) / TILE;
     u32 row = ticket / tiles_in_row, tile = ticket % tiles_in_row;
-    u64 base = row * rows.length;
+    Position base = row * rows.length;
     u32 size = min(rows.length - (u64)tile * TILE, (u64)TILE), mine = warp * 32 * ITEMS + lane;
     Position first = (Position)tile * TILE + mine;
     int left = size - mine;
@@ -266,14 +269,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 
     /* Two sets of words are used in turn too, and each pass clears the other set. */
     volatile Position *word = words + ((u64)ticket + done % 2 * gridDim.x) * DIGITS + t;
-    Position start_in_row = 0;
+    Position start_in_array = 0;
     u32 count = 0;
     if (t < DIGITS) {
         for (int w = 0; w < WARPS; w++)
             count += counts[w][t];
         if (!tile)
-            start_in_row = starts[((u64)row * PASSES + pass) * DIGITS + t];
-        *word = (start_in_row + count) << 2 | (tile ? OWN_COUNT : END_IN_ROW);
+            start_in_array = base + starts[((u64)row * PASSES + pass) * DIGITS + t];
+        *word = (start_in_array + count) << 2 | (tile ? OWN_COUNT : END_IN_ARRAY);
         words[((u64)ticket + (done + 1) % 2 * gridDim.x) * DIGITS + t] = 0;
     }
     u32 start_in_tile = sum_of_earlier_digits(count);
@@ -294,26 +297,35 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     }
     if (t < DIGITS) {
         if (tile) {
-            start_in_row = look_back(word, tile);
-            *word = (start_in_row + count) << 2 | END_IN_ROW;
+            start_in_array = look_back(word, tile);
+            *word = (start_in_array + count) << 2 | END_IN_ARRAY;
         }
-        shifts[t] = start_in_row - start_in_tile;
+        shifts[t] = start_in_array - start_in_tile;
     }
     __syncthreads();
 
-    Bits *to = (to_come % 2 ? spare_values : values) + base;
-    Position *new_origins = (to_come % 2 ? spare_origins : (Position *)positions) + base;
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        u32 at = t + i * THREADS;
+    Bits *to = to_come % 2 ? spare_values : values;
+    Position *new_origins = to_come % 2 ? spare_origins : (Position *)positions;
+    auto store = [&](u32 at, bool is_last) {
         Bits item = staged[at];
         Position place = shifts[key_of(item, rows) >> shift & 255] + at;
-        if (at < size && (!HAS_POSITIONS || to_come || wants_values))
+        if (!is_last || wants_values)
             to[place] = item;
-        if (at < size && HAS_POSITIONS && to_come)
+        if (is_last)
+            positions[place] = staged_origins[at];
+        else if (HAS_POSITIONS)
             new_origins[place] = staged_origins[at];
-        if (at < size && HAS_POSITIONS && !to_come)
-            positions[base + place] = staged_origins[at];
+    };
+    /* With no branch between them, the stores of a whole tile overlap. */
+    bool is_last = HAS_POSITIONS && !to_come;
+    if (size == TILE && !is_last) {
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++)
+            store(t + i * THREADS, false);
+    } else {
+#pragma unroll 2
+        for (u32 at = t; at < size; at += THREADS)
+            store(at, is_last);
     }
 }
 #endif
