@@ -334,6 +334,19 @@ class Writer:
         ]
         self.do(self.random.choice(forms))
 
+    def index(self):
+        """Indices and masks are used again after they, or what they came from, have changed."""
+        name = self.with_dimensions()
+        rows = f"cu.arange(40) * {self.random.choice([1, 7])} % ({name}.shape[0] + 1) - 1"
+        if not self.value(name).ndim or not self.do(
+            f"key = {self.random.choice([rows, f'{name} > 2'])}"
+        ):
+            return
+        uses = ["see({0}[key])", "{0}[key] = 3", "{0}[key] = {0}[key][::-1]", "{0}[key] += 1"]
+        uses += ["cu.add.at({0}, key, {0}[key])", "key[-1] = key[0]", "key += key", "{0} += 1"]
+        for use in self.random.choices(uses, k=3):
+            self.do(use.format(name))
+
     def change(self, name):
         forms = ["{0} += 1", "{0}[...] = {0} * {0}", "{0}[1:] = {0}[:-1]", "{0}[-1:] = 5"]
         forms += ["{0}[(0,) * {0}.ndim] = 7", "{0}[...] = data(3, *{0}.shape)"]
@@ -418,6 +431,7 @@ class Writer:
         launch: 2,
         read: 2,
         write: 3,
+        index: 1,
         postpone: 4,
         keep: 5,
         drop: 6,

@@ -112,7 +112,7 @@ static PyObject *get_selection(PyObject *array, PyObject *key)
     subscripts all;
     pk_value result;
     const pk_memory *layout = array_layout(array);
-    if (plain_element(key, layout, indices))
+    if (layout->rank && plain_element(key, layout, indices))
         return convert_result(value_context(array),
                               pk_array_get(value_of(array), indices, layout->rank, &result),
                               &result);

@@ -265,8 +265,8 @@ static pk_value get(op_call *c, const key *k)
         if (!ATTEMPT(c, array_check_usable(c->ops->arrays, k->target)))
             return pk_nil();
         pk_value view = MAKE(c, made, array_from_layout(&k->view, true, &made));
-        return k->view.rank || k->has_ellipsis ? view
-                                               : MAKE(c, made, pk_array_get(view, NULL, 0, &made));
+        bool is_element = !k->view.rank && k->target->rank && !k->has_ellipsis;
+        return is_element ? MAKE(c, made, pk_array_get(view, NULL, 0, &made)) : view;
     }
     const array *view = arrange(c, k), *mask = lone_mask(k);
     if (mask && axes_of(mask) == view->rank)

@@ -94,7 +94,9 @@ def extracting(draw, name):
 def choosing(draw, name):
     mode = draw(MODES)
     which = draw(arrays("int64", (2, 3), low=0 if mode == "raise" else -4, high=2))
-    return call(which, [1.5, draw(arrays("float32", (3,))), draw(arrays("int8", (2, 1)))], mode=mode)
+    return call(
+        which, [1.5, draw(arrays("float32", (3,))), draw(arrays("int8", (2, 1)))], mode=mode
+    )
 
 
 @case("unravel_index")
