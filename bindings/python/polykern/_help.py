@@ -1,8 +1,9 @@
-"""What `help` and `inspect` learn about a function. All of it is read from its description."""
+"""What `help`, `inspect` and `isinstance` learn about a function, from its description."""
 
 import contextlib
 import inspect
 import numbers
+import operator
 import re
 from inspect import Parameter
 from typing import Any
@@ -70,12 +71,22 @@ def doc_of(self: Value) -> str | None:
     return "\n".join(lines).strip()
 
 
+# ---- Builtins that have the names of NumPy's classes ----
+
+
 def is_number(value: object) -> bool:
-    """The builtin that reads a number from a string has the name of NumPy's class of numbers."""
+    """Whether it is the builtin that reads a number from a string."""
     return isinstance(value, Value) and repr(value) == repr(_default.builtins["number"])
 
 
 def is_instance(self: Builtin, value: object) -> bool:
-    if not is_number(self):
-        raise ArgumentTypeError(f"{name_of(self)} is no class")
-    return isinstance(value, numbers.Number) and not isinstance(value, bool)
+    if is_number(self):
+        return isinstance(value, numbers.Number) and not isinstance(value, bool)
+    if name_of(self) in ("Generator", "RandomState"):
+        return isinstance(value, Value) and repr(value) == "<generator>"
+    raise ArgumentTypeError(f"{name_of(self)} is no class")
+
+
+def union_of(left: object, right: object) -> Any:
+    """For an annotation such as `random.Generator | None`."""
+    return operator.or_(*(Value if isinstance(side, Builtin) else side for side in (left, right)))

@@ -274,6 +274,8 @@ static PyMethodDef array_methods[] = {
      "tolist($self, /)\n--\n\nReturns the elements as nested lists."},
     {"item", array_item, METH_VARARGS,
      "item($self, /, *index)\n--\n\nReturns the only element, or that at an index, as a number."},
+    {"to_numpy", WITH_KEYWORDS(to_numpy),
+     "to_numpy($self, /, dtype=None)\n--\n\nReturns a NumPy copy. matplotlib looks for this name."},
     {"tobytes", WITH_KEYWORDS(to_bytes),
      "tobytes($self, /, order='C')\n--\n\nReturns a copy of the elements' bytes."},
     {"tofile", WITH_KEYWORDS(to_file),

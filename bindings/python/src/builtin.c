@@ -128,6 +128,11 @@ static PyObject *builtin_reduce(PyObject *self, PyObject *Py_UNUSED(protocol))
 
 METHOD_IN_PYTHON(HELPER_HELP, is_instance)
 
+static PyObject *builtin_union(PyObject *left, PyObject *right)
+{
+    return module_forward_one(HELPER_HELP, "union_of", left, Py_NewRef(right));
+}
+
 static PyObject *builtin_descriptions(PyObject *Py_UNUSED(none), PyObject *Py_UNUSED(unused))
 {
     pk_value record;
@@ -139,7 +144,7 @@ static PyMethodDef builtin_methods[] = {
     {"_bind", builtin_bind, METH_O, "Binds it to a value, or unbinds it if given None."},
     {"_holds", builtin_holds, METH_O, "Tells whether it is bound to this value."},
     {"__reduce_ex__", builtin_reduce, METH_O, "Pickles it by name."},
-    {"__instancecheck__", WITH_KEYWORDS(is_instance), "Lets `number` pass for NumPy's class."},
+    {"__instancecheck__", WITH_KEYWORDS(is_instance), "Lets it pass for NumPy's class."},
     {"__dir__", builtin_dir, METH_NOARGS, "Lists its members."},
     {NULL},
 };
@@ -158,6 +163,7 @@ PyTypeObject builtin_type = {
     .tp_vectorcall_offset = offsetof(value_object, call),
     .tp_call = PyVectorcall_Call,
     .tp_getattro = builtin_getattr,
+    .tp_as_number = &(PyNumberMethods){.nb_or = builtin_union},
     .tp_as_mapping = &builtin_mapping,
     .tp_repr = builtin_repr,
     .tp_str = builtin_repr,

@@ -51,8 +51,6 @@ static PyObject *call_builtin(operation *op, PyObject *left, PyObject *right, Py
                                                : 1,
                                        NULL, values);
     pk_release(function);
-    if (result && out)
-        Py_SETREF(result, Py_NewRef(out));
     return result;
 }
 

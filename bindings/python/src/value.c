@@ -82,6 +82,16 @@ static int argument_in(PyObject *context, pk_value function, PyObject *object,
     return 0;
 }
 
+/* So that `asarray(x) is x`, and a function with `out` gives that very object. */
+static PyObject *argument_that_is(pk_value result, PyObject *const *args, size_t count)
+{
+    for (size_t i = 0; result.tag == PK_ARRAY && i < count; i++) {
+        if (array_check(args[i]) && value_of(args[i]).as.object == result.as.object)
+            return args[i];
+    }
+    return NULL;
+}
+
 PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrapped,
                           PyObject *const *args, size_t count, PyObject *keywords, pk_value *values)
 {
@@ -99,10 +109,12 @@ PyObject *value_call_with(PyObject *context, pk_value function, PyObject *wrappe
         pk_value out;
         pk_status status = pk_call(function, values, count + (keywords != NULL), &out);
         /* A launch gives the configured kernel back, which needs no second Python object. */
-        if (status == PK_OK && wrapped && out.tag == PK_OBJECT &&
-            out.as.object == function.as.object) {
+        bool is_function = out.tag == PK_OBJECT && out.as.object == function.as.object;
+        size_t total = count + (keywords ? (size_t)PyTuple_GET_SIZE(keywords) : 0);
+        PyObject *known = is_function ? wrapped : argument_that_is(out, args, total);
+        if (known) {
             pk_release(out);
-            result = Py_NewRef(wrapped);
+            result = Py_NewRef(known);
         } else if (status != PK_OK && readings.count) {
             errors_check_sharing(status);
         } else {
@@ -314,10 +326,20 @@ static PyObject *record_iterate(PyObject *self)
     return iterator;
 }
 
+static Py_ssize_t record_length(PyObject *self)
+{
+    PyObject *keys = record_keys(self, NULL);
+    Py_ssize_t length = keys ? PyList_GET_SIZE(keys) : -1;
+    Py_XDECREF(keys);
+    return length;
+}
+
 static PyObject *record_getattr(PyObject *self, PyObject *name)
 {
+    if (value_type_has(self, name))
+        return PyObject_GenericGetAttr(self, name);
     PyObject *found = value_getattr(self, name);
-    if (found || value_type_has(self, name) || !PyErr_ExceptionMatches(PyExc_AttributeError))
+    if (found || !PyErr_ExceptionMatches(PyExc_AttributeError))
         return found;
     PyErr_Clear();
     return module_forward_one(HELPER_ATTRIBUTES, "record_member", self, Py_NewRef(name));
@@ -419,7 +441,7 @@ static PyTypeObject record_type = {
     .tp_name = "polykern.Value",
     .tp_doc = "A record of the runtime. Its fields are attributes, and dict() copies them.",
     .tp_base = &value_type,
-    .tp_as_mapping = &unbounded_methods,
+    .tp_as_mapping = &(PyMappingMethods){record_length, unbounded_get},
     .tp_getattro = record_getattr,
     .tp_iter = record_iterate,
     .tp_methods = record_methods,
