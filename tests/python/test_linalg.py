@@ -1,6 +1,7 @@
 """What numpy_cases/linalg.py cannot draw: errors, large sizes, bad numbers, and scheduling."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -184,6 +185,17 @@ def test_threads_that_evict_each_other_get_the_same_bits(backend):
             for inverse, values in zip(kept[::3], kept[1::3], strict=True):
                 assert_array_equal(inverse, expected[0])
                 assert_array_equal(values, expected[1])
+
+
+def test_the_cpu_names_a_routine_that_its_library_lacks(run_python, tmp_path):
+    maps = Path("/proc/self/maps").read_text().split()
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libopenblas.so.0").symlink_to(next(p for p in maps if "/libm.so" in p))
+    script = "import polykern as pk; pk.Context(backend='cpu').linalg.inv([[2.0]])"
+    done = run_python("-c", script, env={"POLYKERN_CUDA_PATH": str(tmp_path)})
+    if not done.returncode:
+        pytest.skip("this NumPy loads the system's OpenBLAS itself")
+    assert "inv: this OpenBLAS lacks dgetrf_" in done.stderr
 
 
 def test_a_replayed_loop_on_two_devices_sees_each_update(backend):

@@ -84,17 +84,16 @@ static pk_value kron(op_call *c, const pk_value *args)
 {
     const array *operands[] = {value_array(args[0]), value_array(args[1])};
     size_t rank = operands[operands[0]->rank < operands[1]->rank]->rank, used = 0;
-    int64_t shapes[2][2 * ARRAY_MAX_RANK], result[ARRAY_MAX_RANK];
+    int64_t shapes[2][ARRAY_MAX_RANK], result[ARRAY_MAX_RANK];
     for (size_t d = 0; d < rank; d++) {
         result[d] = 1;
         for (size_t i = 0; i < 2; i++) {
             size_t own = operands[i]->rank;
             shapes[i][used] = d + own < rank ? 1 : operands[i]->shape[d + own - rank];
             shapes[!i][used] = 1;
-            if (__builtin_mul_overflow(result[d], shapes[i][used], &result[d]))
-                used = ARRAY_MAX_RANK;
+            bool overflows = __builtin_mul_overflow(result[d], shapes[i][used], &result[d]);
             used += shapes[i][used] != 1;
-            if (used >= ARRAY_MAX_RANK)
+            if (overflows || used == ARRAY_MAX_RANK)
                 return call_fail(c, PK_ERR_VALUE, "the result would be too large");
         }
     }
