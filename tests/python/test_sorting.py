@@ -100,10 +100,13 @@ def test_accumulate(cu, name, dtype):
     assert_array_equal(getattr(cu, name).accumulate(cu.array(x)), getattr(np, name).accumulate(x))
 
 
-def test_a_scan_may_overwrite_its_input(cu):
+def test_the_out_of_a_scan(cu):
     x = cu.arange(10000)
     cu.cumsum(x, out=x)
     assert_array_equal(x, np.arange(10000).cumsum())
+    assert cu.cumsum(np.array([200, 200], np.uint8), out=x[:2]).tolist() == [200, 400]
+    with pytest.raises(TypeError, match="float64"):
+        cu.cumsum([0.5, 0.5], out=x[:2])
 
 
 # ---- Sorts ----

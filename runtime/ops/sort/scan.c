@@ -143,12 +143,13 @@ static pk_value scan(op_call *c, scan_kind kind, pk_value x, pk_value axis, pk_t
 
 enum { X, AXIS, DTYPE, OUT, INCLUDE_INITIAL };
 
-/* NumPy computes in the type of `out`, if no other is given. */
+/* With no `dtype`, an `out` that holds every input gives the type. */
 static pk_type result_type(op_call *c, scan_kind kind, const pk_value *args)
 {
     const array *out = value_array(args[OUT]);
-    return call_type(c, args[DTYPE],
-                     out ? out->type : default_type(kind, value_array(args[X])->type));
+    pk_type own = value_array(args[X])->type;
+    bool follows_out = out && element_promote(own, out->type) == out->type;
+    return call_type(c, args[DTYPE], follows_out ? out->type : default_type(kind, own));
 }
 
 static void require_axis(op_call *c, const pk_value *args)
@@ -167,9 +168,7 @@ static pk_value cumulate(op_call *c, const pk_value *args)
 static pk_value cumulative(op_call *c, const pk_value *args)
 {
     scan_kind kind = c->variant;
-    size_t rank = value_array(args[X])->rank;
-    if (args[AXIS].tag == PK_NIL && rank > 1)
-        return call_fail(c, PK_ERR_VALUE, "an array of %zu dimensions needs an axis", rank);
+    require_axis(c, args);
     return scan(c, kind, args[X], args[AXIS], result_type(c, kind, args),
                 call_flag(c, args[INCLUDE_INITIAL], "include_initial"));
 }
