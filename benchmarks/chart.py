@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 
 REPORT_VERSION = 1
 UNDRAWN_GROUPS = ("multi-gpu", "eviction")
+FUNCTIONS = ("sort", "argsort", "cumsum", "gather", "mask", "fft")
 Row = dict[str, Any]
 
 # polykern is in blues, hand-written CUDA in greys, and the Python libraries in warm colors.
@@ -51,7 +52,8 @@ def make_panels(rows: list[Row]) -> list[Panel]:
     by_hand = ("driver-stream", "driver-streams", "driver-graph")
     libraries = ("cupy", "cupy-pinned", "jax", "torch-graph", "cuda-core", "numpy")
     panels = {
-        f"{size} arrays": Panel(f"Array programs, {size}", "the best rival", libraries, {})
+        f"{size} {kind}": Panel(f"Array {kind}, {size}", "the best rival", libraries, {})
+        for kind in ("programs", "functions")
         for size in ("small", "large")
     }
     panels["micro"] = Panel("Micro-benchmarks", "the best rival", by_hand + libraries, {})
@@ -65,7 +67,8 @@ def make_panels(rows: list[Row]) -> list[Panel]:
     for row in rows:
         is_drawn = row["contender"] in CONTENDERS and row.get("group") not in UNDRAWN_GROUPS
         if row["status"] == "ok" and is_drawn and not row["benchmark"].endswith("-first"):
-            kind = "arrays" if row.get("group") == "arrays" else row["memory"]
+            kind = "functions" if row["benchmark"] in FUNCTIONS else "programs"
+            kind = kind if row.get("group") == "arrays" else row["memory"]
             panel = panels["micro" if "unit" in row else f"{row['size']} {kind}"]
             panel.groups.setdefault(row["benchmark"], []).append(row)
     return [panel for panel in panels.values() if panel.groups]

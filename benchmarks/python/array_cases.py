@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import array_programs
+import function_programs
 import more_programs
 import numpy as np
 
 # The error allowed, as a share of an array's largest element. JAX multiplies matrices in TF32.
 TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-10, "kmeans": 1e-3, "logistic": 1e-3}
+FUNCTIONS = [step.__name__ for step in function_programs.SMALL_AND_LARGE]
+TOLERANCES |= dict.fromkeys(FUNCTIONS, 0) | {"fft": 1e-5}
 
 
 def put(a: Any, key: Any, value: Any) -> Any:
@@ -30,7 +33,7 @@ Program = tuple[Callable[..., Any], Callable[..., Any], Sequence[int]]
 
 PROGRAMS: dict[str, Program] = {
     step.__name__: (getattr(module, f"{step.__name__}_start"), step, sizes)
-    for module in (array_programs, more_programs)
+    for module in (array_programs, more_programs, function_programs)
     for step, sizes in module.SMALL_AND_LARGE.items()
 } | {"torch-launch": (launch_start, launch, [1024])}
 
@@ -41,7 +44,9 @@ class Case:
         self.start, self.step, sizes = PROGRAMS[name]
         self.n = sizes[size == "large"]
         # NumPy takes up to a second for a large step, and half precision soon drifts.
-        self.checked_steps = 1 if name == "layers" else 2 if size == "large" else 8
+        self.checked_steps = 1 if name in ("layers", *FUNCTIONS) else 2 if size == "large" else 8
+        # A function's calls are independent, so polykern could overlap them, or skip all but one.
+        self.is_one_call = name in FUNCTIONS
         self.making_inputs, self.making_answer = threading.Lock(), threading.Lock()
         self._inputs: Any = None
         self._answer: Any = None
@@ -69,7 +74,7 @@ class Case:
             if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
                 found, wanted = (f"{a.dtype}{list(a.shape)}" for a in (actual, expected))
                 raise ValueError(f"{what} is {found}, not {wanted}")
-            tolerance = TOLERANCES.get(self.name, TOLERANCES[expected.dtype.name])
+            tolerance = TOLERANCES[self.name if self.name in TOLERANCES else expected.dtype.name]
             error, largest = np.abs(actual - expected).max(), np.abs(expected).max()
             if not error <= tolerance * largest:
                 raise ValueError(f"{what} is off by {error:.3g}, in values up to {largest:.3g}")

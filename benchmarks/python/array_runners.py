@@ -36,6 +36,8 @@ class Runner:
 
     def __init__(self, case: Case) -> None:
         self.case = case
+        if case.is_one_call:
+            self.most_steps = 1
         self.first, self.constants = ([self.upload(a) for a in some] for some in case.inputs())
 
     def upload(self, array: Any) -> Any:

@@ -16,8 +16,8 @@
 enum { ALIGNMENT = 64 };
 
 static const char *const modules[] = {
-    "worker.py",      "optional_imports.py", "array_timing.py", "array_runners.py",
-    "array_cases.py", "array_programs.py",   "more_programs.py"};
+    "worker.py",      "optional_imports.py", "array_timing.py",  "array_runners.py",
+    "array_cases.py", "array_programs.py",   "more_programs.py", "function_programs.py"};
 
 static struct {
     program program;

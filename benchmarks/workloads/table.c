@@ -20,6 +20,7 @@ enum {
 
 #define MAIN_PROGRAM NULL, IN_THREE_LANGUAGES, BOTH_SIZES, ARRAYS, NULL, "main array programs"
 #define FURTHER_PROGRAM NULL, ARRAY_CODE, BOTH_SIZES, ARRAYS, NULL, "further array programs"
+#define FUNCTION NULL, FROM_PYTHON, BOTH_SIZES, ARRAYS, NULL, "array functions"
 #define FIRST_STEP NULL, FUSED_OR_NOT, BOTH_SIZES, ARRAYS
 
 const benchmark benchmarks[] = {
@@ -59,6 +60,12 @@ const benchmark benchmarks[] = {
     {"layers", "24 layers of h = h + tanh(h @ w), on one row of float16", NULL,
      ARRAY_CODE | BIT(TORCH_GRAPH), BOTH_SIZES, ARRAYS},
     {"torch-launch", "A tiny kernel on torch's tensors", NULL, FROM_PYTHON, BIT(SMALL), ARRAYS},
+    {"sort", "Sorting random floats", FUNCTION},
+    {"argsort", "The stable order of random floats", FUNCTION},
+    {"cumsum", "A running sum", FUNCTION},
+    {"gather", "x[indices], with random indices", FUNCTION},
+    {"mask", "x[mask], which keeps a random half", FUNCTION},
+    {"fft", "One transform of complex64", FUNCTION},
     {"heat-first", "The first step of heat, in a new context", FIRST_STEP},
     {"cg-first", "The first step of cg, in a new context", FIRST_STEP},
     {"kmeans-first", "The first step of kmeans, in a new context", FIRST_STEP},

@@ -23,7 +23,8 @@ MICRO = "chain four-chains no-repeat launch-read element-set element-get copy-fr
 MAIN_PROGRAMS = ["heat", "cg", "kmeans", "option"]
 FURTHER_PROGRAMS = ["softmax", "layernorm", "nbody", "adam", "implied", "logistic"]
 FIRST_STEPS = [f"{name}-first" for name in MAIN_PROGRAMS]
-ARRAYS = [*MAIN_PROGRAMS, *FURTHER_PROGRAMS, "layers", "torch-launch", *FIRST_STEPS]
+FUNCTIONS = ["sort", "argsort", "cumsum", "gather", "mask", "fft"]
+ARRAYS = [*MAIN_PROGRAMS, *FURTHER_PROGRAMS, "layers", "torch-launch", *FUNCTIONS, *FIRST_STEPS]
 LANGUAGES = ["c", "python", "javascript", "java", "ruby", "r"]
 MEASURES = ["launch", "set", "get", "copy-in", "copy-out"]
 # No test looks at speed, and threads that spin take the processors from the other tests.
@@ -179,6 +180,22 @@ def test_every_small_array_program_is_right_and_the_main_ones_have_their_own_mea
     expected = speedups(report, *ways)
     name = "geometric mean of 4 main array programs, small: " + " against ".join(ways)
     expected[name] = statistics.geometric_mean(list(expected.values())[:4])
+    assert ratios(report) == pytest.approx(expected, rel=1e-4)
+
+
+def test_every_small_array_function_is_right_and_is_timed_one_call_at_a_time():
+    report = report_of(*FUNCTIONS)
+    assert column(report, "benchmark", "status", "steps") == [(name, "ok", 1) for name in FUNCTIONS]
+
+
+@pytest.mark.gpu
+def test_the_array_functions_have_their_own_mean_against_cupy():
+    report = report_of(*FUNCTIONS, "--size=small", backend="cuda")
+    if ("not run",) in column(report, "status"):
+        pytest.skip(max(problems(report)))
+    expected = speedups(report, "polykern-python", "cupy")
+    name = "geometric mean of 6 array functions, small: polykern-python against cupy"
+    expected[name] = statistics.geometric_mean(expected.values())
     assert ratios(report) == pytest.approx(expected, rel=1e-4)
 
 
