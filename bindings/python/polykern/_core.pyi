@@ -4,11 +4,11 @@ from types import EllipsisType, GenericAlias
 from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar, final
 
 import numpy
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from polykern._attributes import Flags, Flat
 
-_Index: TypeAlias = SupportsIndex | slice | EllipsisType
+_Index: TypeAlias = SupportsIndex | slice | EllipsisType | ArrayLike | None
 _Same = TypeVar("_Same")
 
 version: str
