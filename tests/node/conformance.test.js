@@ -19,6 +19,9 @@ function same(actual, expected) {
     expected.forEach((item, i) => same(actual[i], item));
   } else if (isNumber(actual) && isNumber(expected) && !Number.isNaN(expected)) {
     assert.ok(actual >= expected && actual <= expected, `${actual} is not ${expected}`);
+  } else if (expected instanceof pk.Complex) {
+    assert.ok(actual instanceof pk.Complex);
+    same([actual.real, actual.imag], [expected.real, expected.imag]);
   } else {
     assert.equal(actual, expected);
   }
@@ -73,6 +76,9 @@ function evaluator(context) {
   const operations = {
     text: (...lines) => lines.join('\n'),
     list: (...items) => items,
+    complex: (real, imaginary) => new pk.Complex(real, imaginary),
+    position: (number) => number,
+    positions: (...numbers) => numbers,
     eval: (source) => context.eval(source),
     call: (callee, ...args) => callee(...args),
     keywords: (callee, record, ...args) => callee(...args, record),
@@ -85,6 +91,8 @@ function evaluator(context) {
       item(array, rest)[index] = value;
     },
     assign: (array, source) => array.assign(source),
+    select: (array, ...subscripts) => array.at(...subscripts.map((each) => each ?? [])),
+    store: (array, source, ...rest) => array.assign(source, ...rest.map((each) => each ?? [])),
     items: (sequence) => [...sequence],
     write: (array, type, ...numbers) => array.copyFrom(DENSE[type].from(numbers, Number)),
     read(array, type) {

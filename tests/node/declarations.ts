@@ -8,7 +8,9 @@ export async function uses(context: pk.Context) {
   const numbers: number[] = [x[0], x.at(-1), ...x.at([0, 2]), await x.read(0), ...(await x.read())];
   const bigints: bigint[] = [m[0][1], ...m.toArray()[0], ...m.toTypedArray(), ...(await m.read(1))];
   numbers.push(x.sum(), x.reshape(2, 2).max({ axis: 0 })[0], x.copy().fill(1)[0]);
-  bigints.push(m.T[2][1]);
+  bigints.push(m.T[2][1], x.nonzero()[0][0]);
+  const z = pk.array<pk.Complex>([new pk.Complex(1, 2)]).assign(new pk.Complex(3), [true]);
+  numbers.push(z[0].imag, ...z.toTypedArray(), x.at(null, '...', Int32Array.of(1)).length);
 
   const own = new pk.Context({ devices: 2, memory_limit: '1G', data_threshold: 0.25 });
   numbers.push(own.stats().device1_launches);
@@ -28,6 +30,8 @@ export async function uses(context: pk.Context) {
   pk.CU.buildkernel('', 'k')(1);
   // @ts-expect-error
   x.summ();
+  // @ts-expect-error
+  x.at('1:2');
   // @ts-expect-error
   pk.eval(1);
   return [numbers, bigints];

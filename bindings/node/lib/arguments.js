@@ -3,6 +3,7 @@
 
 const { isAnyArrayBuffer, isDataView } = require('node:util').types;
 const { addon } = require('./addon');
+const { Complex } = require('./complex');
 const { failure } = require('./errors');
 
 /** The property in which a polykern value keeps its handle. */
@@ -18,6 +19,7 @@ function lower(value) {
   const handle = value[HANDLE];
   if (handle !== undefined) return handle;
   if (Array.isArray(value)) return value;
+  if (value instanceof Complex) return addon.complex(null, value.real, value.imag);
   if (isDataView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   return isAnyArrayBuffer(value) ? new Uint8Array(value) : value;
 }

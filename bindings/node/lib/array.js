@@ -4,14 +4,16 @@
 
 const { inspect } = require('node:util');
 const { addon } = require('./addon');
-const { HANDLE, checkIndex, indexOf, lower, lowerSource } = require('./arguments');
+const { HANDLE, indexOf, lower, lowerSource } = require('./arguments');
+const { Complex } = require('./complex');
 const { failure } = require('./errors');
 const { wrapMethod } = require('./object');
+const { isIndexArray, lowerSelectors } = require('./selectors');
 
 /**
  * @typedef {import('./internal').Handle} Handle
  * @typedef {import('./index').Selector} Selector
- * @typedef {{ name: string, Dense: new (length: number) => any }} ElementType
+ * @typedef {{ name: string, Dense: new (length: number) => any, isComplex?: true }} ElementType
  * @typedef {object} State
  * @property {Handle} owner
  * @property {Handle} handle
@@ -19,7 +21,7 @@ const { wrapMethod } = require('./object');
  * @property {number} length
  * @property {number[]} [shape]
  * @property {State} [parent] The array that this view was sliced from, unless a script sliced it
- * @property {number[]} [ranges] The ranges of that slice
+ * @property {Selector[]} [selectors] Those of that slice
  * @property {unknown} [row] The last row read, cached for `m[i][j]` in a loop
  * @property {number} rowIndex
  */
@@ -39,12 +41,13 @@ const TYPES = [
   { name: 'bfloat16', Dense: Float32Array },
   { name: 'float32', Dense: Float32Array },
   { name: 'float64', Dense: Float64Array },
-  { name: 'complex64', Dense: Float32Array },
-  { name: 'complex128', Dense: Float64Array },
+  { name: 'complex64', Dense: Float32Array, isComplex: true },
+  { name: 'complex128', Dense: Float64Array, isComplex: true },
   { name: 'float8_e4m3fn', Dense: Float32Array },
   { name: 'float8_e5m2', Dense: Float32Array },
 ];
 
+const MAX_RANK = 64;
 const STATE = Symbol('state');
 
 /** @type {(array: any) => State} */
@@ -60,11 +63,12 @@ function elementOf({ type: { Dense } }, number) {
   return Dense === BigInt64Array || Dense === BigUint64Array ? BigInt(number) : number;
 }
 
-/** @type {(view: unknown, parent: State, ranges: number[]) => unknown} */
-function withOrigin(view, parent, ranges) {
+/** @type {(view: unknown, parent: State, selectors: Selector[]) => unknown} */
+function withOrigin(view, parent, selectors) {
   const state = stateOf(view);
   state.parent = parent;
-  state.ranges = ranges;
+  // The caller may change its ranges later.
+  state.selectors = selectors.map((s) => (Array.isArray(s) ? [s[0], s[1], s[2]] : s));
   return view;
 }
 
@@ -73,16 +77,17 @@ function item(state, index) {
   if (index === state.rowIndex) return state.row;
   const result = addon.get(state.owner, state.handle, index);
   if (typeof result === 'number') return elementOf(state, result);
-  if (typeof result !== 'object') return result;
+  if (!(result instanceof DeviceArray)) return result;
   state.rowIndex = index;
-  return (state.row = withOrigin(result, state, [index, 1, 0]));
+  return (state.row = withOrigin(result, state, [index]));
 }
 
-/** @type {(state: State, ranges: number[]) => any} */
-function slice(state, ranges) {
-  const result = addon.slice(state.owner, state.handle, ...ranges);
+/** @type {(state: State, selectors: Selector[]) => any} */
+function select(state, selectors) {
+  const result = addon.index(state.owner, state.handle, ...lowerSelectors(selectors));
   if (typeof result === 'number') return elementOf(state, result);
-  return typeof result === 'object' ? withOrigin(result, state, ranges) : result;
+  const isView = result instanceof DeviceArray && !selectors.some(isIndexArray);
+  return isView ? withOrigin(result, state, selectors) : result;
 }
 
 /** @type {(state: State) => number[]} */
@@ -90,50 +95,23 @@ function shapeOf(state) {
   return state.shape || (state.shape = addon.member(state.owner, state.handle, 'shape'));
 }
 
-/** @type {(selector: Selector, length: number) => number[]} */
-function rangeOf(selector, length) {
-  if (!Array.isArray(selector)) {
-    const index = checkIndex(selector);
-    return [index < 0 && index >= -length ? index + length : index, 1, 0];
-  }
-  if (selector.length > 3) throw failure('TYPE', 'a range is [start, stop, step]');
-  const parts = selector.map((part) => (part == null ? undefined : checkIndex(part)));
-  const [start, stop, step = 1] = parts;
-  if (step === 0) throw failure('VALUE', 'the step of a range cannot be 0');
-  const [low, high] = step > 0 ? [0, length] : [-1, length - 1];
-  /** @type {(end: number | undefined, otherwise: number) => number} */
-  const clamp = (end, otherwise) =>
-    end === undefined ? otherwise : Math.min(Math.max(end < 0 ? end + length : end, low), high);
-  const first = clamp(start, step > 0 ? low : high);
-  return [first, Math.max(Math.ceil((clamp(stop, step > 0 ? high : low) - first) / step), 0), step];
-}
-
-/**
- * Returns a start, a count and a step for each selector, in one flat array.
- * @type {(state: State, selectors: Selector[]) => number[]}
- */
-function rangesOf(state, selectors) {
-  const shape = shapeOf(state);
-  if (selectors.length === 1) return rangeOf(selectors[0], state.length);
-  const ranges = [];
-  for (let d = 0; d < selectors.length; d++) ranges.push(...rangeOf(selectors[d], shape[d] || 0));
-  return ranges;
-}
-
 // ---- Reading in bulk ----
 
 /** @type {(state: State) => any} */
 function denseFor(state) {
-  return new state.type.Dense(shapeOf(state).reduce((count, size) => count * size, 1));
+  const { Dense, isComplex } = state.type;
+  return new Dense(shapeOf(state).reduce((count, size) => count * size, isComplex ? 2 : 1));
 }
 
-/** @type {(elements: any, shape: number[], convert: (element: any) => unknown) => unknown[]} */
-function nest(elements, [length, ...rest], convert) {
-  if (rest.length === 0) return Array.from(elements, convert);
-  const size = elements.length / length;
-  return Array.from({ length }, (_, i) =>
-    nest(elements.subarray(i * size, (i + 1) * size), rest, convert),
-  );
+/** @type {(type: ElementType, dense: any, index: number) => unknown} */
+function denseElement({ name, isComplex }, dense, index) {
+  if (isComplex) return new Complex(dense[2 * index], dense[2 * index + 1]);
+  return name === 'bool' ? dense[index] !== 0 : dense[index];
+}
+
+/** @type {(shape: number[], next: () => unknown) => unknown[]} */
+function nest([length, ...rest], next) {
+  return Array.from({ length }, rest.length ? () => nest(rest, next) : next);
 }
 
 /**
@@ -142,11 +120,11 @@ function nest(elements, [length, ...rest], convert) {
  * parent and slices the copy.
  * @type {(state: State) => { copy: DeviceArray, view: State }}
  */
-function snapshot({ owner, handle, parent, ranges }) {
+function snapshot({ owner, handle, parent, selectors = [] }) {
   const copy = addon.snapshot(owner, handle, parent === undefined);
   if (copy !== undefined) return { copy, view: stateOf(copy) };
   const outer = snapshot(/** @type {State} */ (parent));
-  return { copy: outer.copy, view: stateOf(slice(outer.view, /** @type {number[]} */ (ranges))) };
+  return { copy: outer.copy, view: stateOf(select(outer.view, selectors)) };
 }
 
 /** @type {(state: State) => Promise<any>} */
@@ -171,6 +149,15 @@ function copyWith({ owner, handle }, method, other, count) {
 /** @type {Set<string>} Those seen so far. Every array has the same methods. */
 const methodNames = new Set();
 
+/**
+ * JavaScript turns the subscript in `a[mask]` or `a[[0, 2]]` into text, which is no name.
+ * @type {<Key>(key: Key) => Key}
+ */
+function checkName(key) {
+  if (typeof key !== 'string' || !/[[,]/.test(key)) return key;
+  throw failure('TYPE', '[] takes one number; use at(...) and assign(source, ...) for the rest');
+}
+
 /** @type {ProxyHandler<object>} */
 const missingProperties = {
   get(target, key, array) {
@@ -180,13 +167,13 @@ const missingProperties = {
     if (index !== undefined) return item(state, index);
     if (key in target || state === undefined) return Reflect.get(target, key, array);
     if (methodNames.has(key)) return wrapMethod(state.owner, state.handle, key);
-    const member = addon.member(state.owner, state.handle, key);
+    const member = addon.member(state.owner, state.handle, checkName(key));
     if (typeof member === 'function') methodNames.add(key);
     return member;
   },
   set(target, key, value, array) {
     const index = typeof key === 'string' ? indexOf(key) : undefined;
-    if (index === undefined) return Reflect.set(target, key, value, array);
+    if (index === undefined) return Reflect.set(target, checkName(key), value, array);
     const { owner, handle } = stateOf(array);
     addon.set(owner, handle, index, lower(value));
     return true;
@@ -222,12 +209,13 @@ class DeviceArray {
 
   /** @param {Selector[]} selectors */
   at(...selectors) {
-    return slice(stateOf(this), rangesOf(stateOf(this), selectors));
+    return select(stateOf(this), selectors);
   }
 
-  /** @param {unknown} source */
-  assign(source) {
-    addon.assign(stateOf(this).owner, stateOf(this).handle, lowerSource(source));
+  /** @param {unknown} source @param {Selector[]} selectors */
+  assign(source, ...selectors) {
+    const { owner, handle } = stateOf(this);
+    addon.index(owner, handle, ...lowerSelectors(selectors), lowerSource(source));
     return this;
   }
 
@@ -255,7 +243,9 @@ class DeviceArray {
   }
 
   toArray() {
-    return nest(this.toTypedArray(), this.shape, this.type === 'bool' ? Boolean : (same) => same);
+    const [{ type }, dense] = [stateOf(this), this.toTypedArray()];
+    let index = 0;
+    return nest(this.shape, () => denseElement(type, dense, index++));
   }
 
   toJSON() {
@@ -265,14 +255,11 @@ class DeviceArray {
   /** @param {Selector[]} selectors */
   async read(...selectors) {
     const state = stateOf(this);
-    const ranges = rangesOf(state, selectors);
-    if (selectors.length !== shapeOf(state).length || selectors.some(Array.isArray)) {
-      return readLater(selectors.length ? stateOf(slice(state, ranges)) : state);
-    }
-    // Take a one-element view, because reading the element itself would block.
-    ranges[ranges.length - 1] = 1;
-    const [element] = await readLater(stateOf(slice(state, ranges)));
-    return this.type === 'bool' ? element !== 0 : element;
+    if (selectors.length === 0) return readLater(state);
+    // With a new axis even one element is a view. Reading the element itself would block.
+    const view = stateOf(select(state, [...selectors, null]));
+    const dense = await readLater(view);
+    return shapeOf(view).length === 1 ? denseElement(state.type, dense, 0) : dense;
   }
 
   *[Symbol.iterator]() {
@@ -295,16 +282,22 @@ for (const key of [STATE, HANDLE]) {
 }
 Object.setPrototypeOf(DeviceArray.prototype, new Proxy({}, missingProperties));
 
+/** @type {(data: unknown, depth?: number) => boolean} */
+function hasComplex(data, depth = 0) {
+  if (!Array.isArray(data)) return data instanceof Complex;
+  return depth < MAX_RANK && data.some((part) => hasComplex(part, depth + 1));
+}
+
 /**
  * Returns the default element type for `data`.
  * @type {(data: unknown) => string}
  */
 function typeOf(data) {
   if (data instanceof DeviceArray) return data.type;
-  if (!ArrayBuffer.isView(data)) return 'float64';
+  if (!ArrayBuffer.isView(data)) return hasComplex(data) ? 'complex128' : 'float64';
   // Parse a tag such as "[object Uint8ClampedArray]". Unlike instanceof, this works across realms.
   const tag = Object.prototype.toString.call(data).toLowerCase();
   return (tag.match(/(u?int|float)\d+/) || ['uint8'])[0];
 }
 
-module.exports = { DeviceArray, typeOf };
+module.exports = { DeviceArray, MAX_RANK, typeOf };

@@ -3,12 +3,11 @@
 
 const { addon } = require('./addon');
 const { lower } = require('./arguments');
-const { DeviceArray, typeOf } = require('./array');
+const { DeviceArray, MAX_RANK, typeOf } = require('./array');
 const { failure } = require('./errors');
 const { cacheFunctions } = require('./object');
 
 const OWNER = Symbol('owner');
-const MAX_RANK = 64;
 
 /**
  * Finds the shape by following the first element at each level. The runtime checks the others.

@@ -4,6 +4,7 @@
 const { addon } = require('./addon');
 const { lower } = require('./arguments');
 const { DeviceArray } = require('./array');
+const { Complex } = require('./complex');
 const { failure, fromStatus } = require('./errors');
 const { wrapObject } = require('./object');
 
@@ -14,6 +15,10 @@ module.exports = {
   wrapObject,
   record: (/** @type {string[]} */ names, values) =>
     Object.fromEntries(names.map((name, i) => [name, values[i]])),
+  complex: (real, imag) => new Complex(real, imag),
+  nameItems(items, /** @type {string} */ names) {
+    names.split(' ').forEach((name, i) => Object.defineProperty(items, name, { value: items[i] }));
+  },
   get: (object, key) => lower(object[key]),
   set(object, index, item) {
     if (!Reflect.set(object, index, item)) throw failure('TYPE', 'the array is read-only');

@@ -3,7 +3,16 @@ export type ElementType =
   | 'bool'
   | `${'int' | 'uint'}${8 | 16 | 32 | 64}`
   | `float${16 | 32 | 64}`
-  | 'bfloat16';
+  | 'bfloat16'
+  | `complex${64 | 128}`
+  | `float8_${'e4m3fn' | 'e5m2'}`;
+
+/** A complex number: an element of a complex array, an operand, or a kernel's argument. */
+export class Complex {
+  constructor(real: number, imag?: number);
+  readonly real: number;
+  readonly imag: number;
+}
 
 /** A typed array. */
 export interface Dense<T = number> extends ArrayBufferView, Iterable<T> {
@@ -16,12 +25,23 @@ export interface Dense<T = number> extends ArrayBufferView, Iterable<T> {
  */
 export type Range = [start?: number | null, stop?: number | null, step?: number | null];
 
-/** An index or a range in one dimension. Negative numbers count from the end. */
-export type Selector = number | bigint | Range;
+/** A mask, or indices in any order. An Array of numbers is not one, since it is a range. */
+export type IndexArray =
+  | DeviceArray<any>
+  | ArrayBufferView
+  | readonly boolean[]
+  | readonly (readonly unknown[])[];
+
+/**
+ * One of NumPy's subscripts. Negative numbers count from the end, `null` is a new axis, and `'...'`
+ * stands for all the dimensions that are not named.
+ */
+export type Selector = number | bigint | Range | IndexArray | null | '...';
 
 /** Elements on the host or on the device. */
 export type Data = DeviceArray<any> | ArrayBufferView | ArrayBufferLike | readonly unknown[];
 
+type Scalar = number | bigint | boolean | Complex;
 type Leaf<T> = T extends DeviceArray<infer Item> ? Leaf<Item> : T;
 type Nested<T> = T extends DeviceArray<infer Item> ? Nested<Item>[] : T;
 type DenseOf<T> = Dense<Leaf<T> extends bigint ? bigint : number>;
@@ -33,7 +53,7 @@ type Method<Result> = (...args: unknown[]) => Result;
 
 /**
  * An array that kernels use, or a view of one. `T` is what an index gives: a number, a bigint for
- * the 64-bit integer types, a boolean, or a row.
+ * the 64-bit integer types, a boolean, a Complex, or a row.
  */
 export interface DeviceArray<T = number> extends Iterable<T> {
   /** A read waits for the kernels that write that element. A bad index throws. */
@@ -47,16 +67,16 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   /** The first element's device address. Once this is read, the array lives until `free()`. */
   readonly pointer: number | bigint;
 
-  /** An element, or a view of the same memory, with a selector for each leading dimension. */
+  /** An element, or a view of the same memory. With a mask or indices, it is a new array. */
   at(index: number | bigint): T;
   at(...ranges: Range[]): DeviceArray<T>;
   at(...selectors: Selector[]): any;
-  /** Sets every element, from a number or from data that broadcasts to this array's shape. */
-  assign(source: Data | number | bigint | boolean): this;
+  /** Stores a number, or data that broadcasts, in the selected elements. The default is all. */
+  assign(source: Data | Scalar, ...selectors: Selector[]): this;
   /** Copies all elements, or the first `count`. A number is taken as an address. */
   copyFrom(source: Data | number | bigint, count?: number): void;
   copyTo(destination: Data | number | bigint, count?: number): void;
-  /** A copy of all elements, row by row. */
+  /** A copy of all elements, row by row. A complex element takes two numbers. */
   toTypedArray(): DenseOf<T>;
   /** A copy as nested arrays. */
   toArray(): Nested<T>[];
@@ -71,22 +91,51 @@ export interface DeviceArray<T = number> extends Iterable<T> {
   /** Frees the memory now, rather than when the array is garbage collected. */
   free(): void;
 
-  // Array operations. Those typed `any` return an array, or a number if no dimension is left.
+  // Array functions. Those typed `any` return an array, or a number if no dimension is left.
   readonly T: DeviceArray<T>;
-  transpose: Method<DeviceArray<T>>;
+  readonly mT: DeviceArray<T>;
+  readonly real: DeviceArray<any>;
+  readonly imag: DeviceArray<any>;
+  fill(value: Scalar): DeviceArray<T>;
+  nonzero(): DeviceArray<bigint>[];
   copy: Method<DeviceArray<T>>;
-  fill(value: number | bigint | boolean): DeviceArray<T>;
-  reshape: Method<DeviceArray<any>>;
+  transpose: Method<DeviceArray<T>>;
+  swapaxes: Method<DeviceArray<T>>;
+  conj: Method<DeviceArray<T>>;
+  conjugate: Method<DeviceArray<T>>;
+  round: Method<DeviceArray<T>>;
   astype: Method<DeviceArray<any>>;
+  view: Method<DeviceArray<any>>;
+  flatten: Method<DeviceArray<any>>;
+  ravel: Method<DeviceArray<any>>;
+  repeat: Method<DeviceArray<any>>;
+  diagonal: Method<DeviceArray<any>>;
+  compress: Method<DeviceArray<any>>;
+  clip: Method<DeviceArray<any>>;
+  cumsum: Method<DeviceArray<any>>;
+  cumprod: Method<DeviceArray<any>>;
+  argsort: Method<DeviceArray<any>>;
+  argpartition: Method<DeviceArray<any>>;
+  sort: Method<null>;
+  partition: Method<null>;
+  put: Method<null>;
+  reshape: Method<any>;
+  squeeze: Method<any>;
+  take: Method<any>;
+  choose: Method<any>;
+  searchsorted: Method<any>;
   sum: Method<any>;
   prod: Method<any>;
   mean: Method<any>;
+  var: Method<any>;
+  std: Method<any>;
   min: Method<any>;
   max: Method<any>;
   all: Method<any>;
   any: Method<any>;
   argmin: Method<any>;
   argmax: Method<any>;
+  trace: Method<any>;
   dot: Method<any>;
   matmul: Method<any>;
 }
@@ -156,7 +205,7 @@ export class Context {
   readonly CU: Builtins;
   /** Runs a script, such as `'float[1000]'`, and gives the value of its last statement. */
   eval(source: string): any;
-  /** Copies `data` into a new array. The default type is that of `data`, or else float64. */
+  /** Copies `data` into a new array. The default type is that of `data`. */
   array<T = number>(data: Data, type?: string, keywords?: { order?: Order }): DeviceArray<T>;
   /** Waits for all queued work. Results are correct without it; use it for timing. */
   synchronize(): void;

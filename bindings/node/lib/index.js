@@ -3,6 +3,7 @@
 
 const { runInThisContext } = require('node:vm');
 const { addon, start } = require('./addon');
+const { Complex } = require('./complex');
 const { Context } = require('./context');
 const { failure } = require('./errors');
 const { deferNamespace } = require('./object');
@@ -15,6 +16,7 @@ let opened;
 const context = () => opened || (opened = new Context());
 
 // Assign each export separately, because `import` finds the names by scanning for that pattern.
+exports.Complex = Complex;
 exports.Context = Context;
 exports.CU = deferNamespace(() => context().CU);
 exports.eval = (/** @type {string} */ source) => context().eval(source);

@@ -20,9 +20,9 @@ export interface Operations {
   length(owner: Handle, self: Handle): number;
   get(owner: Handle, self: Handle, index: number): any;
   set(owner: Handle, self: Handle, index: number, item: unknown): void;
-  slice(owner: Handle, self: Handle, ...startCountStep: number[]): any;
-  assign(owner: Handle, self: Handle, source: unknown): void;
+  index(owner: Handle, self: Handle, ...subscriptsThenSource: unknown[]): any;
   describe(owner: Handle, self: Handle): string;
+  complex(owner: null, real: number, imag: number): Handle;
   list(owner: null, ...items: unknown[]): Handle;
   record(owner: null, ...namesThenValues: unknown[]): Handle;
   read(owner: Handle, self: Handle, into: ArrayBufferView): void;

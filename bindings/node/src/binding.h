@@ -33,6 +33,8 @@
     X(HELPER_WRAP_ARRAY, "wrapArray")                                                              \
     X(HELPER_WRAP_OBJECT, "wrapObject")                                                            \
     X(HELPER_RECORD, "record")                                                                     \
+    X(HELPER_COMPLEX, "complex")                                                                   \
+    X(HELPER_NAME_ITEMS, "nameItems")                                                              \
     X(HELPER_GET, "get")                                                                           \
     X(HELPER_SET, "set")                                                                           \
     X(HELPER_HAS, "has")                                                                           \
@@ -174,9 +176,10 @@ void context_finalize(binding *, pk_context *);
 /* ---- value.c ---- */
 
 operation value_call, value_invoke, value_member, value_members, value_length, value_get, value_set,
-    value_slice, value_assign, value_describe, value_read, value_list, value_record;
+    value_index, value_describe, value_read, value_complex, value_list, value_record;
 
-/* Describes the memory of the typed array args[0], with the shape of the array `self`. */
+/* Describes the memory of the typed array args[0], with the shape of the array `self`. A complex
+ * element takes two numbers. */
 pk_status value_destination(const call *, pk_memory *to);
 
 /* ---- reader.c ---- */

@@ -170,6 +170,26 @@ static pk_status record_out(binding *b, pk_value record, unsigned depth, napi_va
     return status == PK_OK ? helper_call(b, HELPER_RECORD, columns, 2, out) : status;
 }
 
+/* The items of a tuple also become properties, if they have names. */
+static pk_status list_out(binding *b, pk_value list, unsigned depth, napi_value *out)
+{
+    const char *names = pk_tuple_fields(list);
+    TRY(items_out(b, list, pk_nil(), depth, out));
+    if (!names || !*names)
+        return PK_OK;
+    napi_value args[2] = {*out}, unused = NULL;
+    TRY_JS(napi_create_string_utf8(b->env, names, NAPI_AUTO_LENGTH, &args[1]));
+    return helper_call(b, HELPER_NAME_ITEMS, args, 2, &unused);
+}
+
+static pk_status complex_out(binding *b, const double *parts, napi_value *out)
+{
+    napi_value args[2];
+    TRY_JS(napi_create_double(b->env, parts[0], &args[0]));
+    TRY_JS(napi_create_double(b->env, parts[1], &args[1]));
+    return helper_call(b, HELPER_COMPLEX, args, 2, out);
+}
+
 static pk_status wrapper_out(binding *b, pk_value value, napi_value *out)
 {
     napi_value args[4] = {b->owner};
@@ -194,9 +214,11 @@ static pk_status borrowed_out(binding *b, pk_value value, unsigned depth, napi_v
         return PK_OK;
     }
     if (value.tag == PK_LIST)
-        return items_out(b, value, pk_nil(), depth, out);
+        return list_out(b, value, depth, out);
     if (value.tag == PK_RECORD)
         return record_out(b, value, depth, out);
+    if (pk_complex_parts(value))
+        return complex_out(b, pk_complex_parts(value), out);
     TRY(host_object(b, value, out));
     return *out ? PK_OK : wrapper_out(b, value, out);
 }

@@ -90,29 +90,26 @@ pk_status value_set(const call *c)
     return status;
 }
 
-/* Takes a start, a count and a step for each leading dimension. */
-pk_status value_slice(const call *c)
+/* Takes four values for each subscript, in the order of pk_subscript's fields. If there is one
+ * more, it is stored in what they select. */
+pk_status value_index(const call *c)
 {
-    pk_range ranges[64];
-    pk_value part;
-    size_t rank = c->count / 3;
-    if (rank > sizeof ranges / sizeof *ranges)
-        return errors_fail(PK_ERR_INDEX, "these are too many indices for any array");
-    for (size_t d = 0; d < rank; d++) {
-        TRY_JS(napi_get_value_int64(c->b->env, c->args[3 * d], &ranges[d].start));
-        TRY_JS(napi_get_value_int64(c->b->env, c->args[3 * d + 1], &ranges[d].count));
-        TRY_JS(napi_get_value_int64(c->b->env, c->args[3 * d + 2], &ranges[d].step));
-    }
-    return convert_result(c, pk_slice(c->self, ranges, rank, &part), &part);
-}
-
-pk_status value_assign(const call *c)
-{
-    pk_value source;
-    TRY(convert_in(c->b, c->args[0], &source));
-    pk_status status = pk_assign(c->self, source);
-    pk_release(source);
-    return status;
+    values given;
+    pk_value part = pk_nil();
+    size_t count = c->count / 4;
+    pk_subscript *subscripts = calloc(count + 1, sizeof *subscripts);
+    if (!subscripts)
+        return errors_no_memory();
+    pk_status status = convert_all(c->b, c->args, c->count, &given);
+    const pk_value *next = given.items;
+    for (size_t i = 0; status == PK_OK && i < count; i++, next += 4)
+        subscripts[i] = (pk_subscript){(pk_subscript_kind)next[0].as.i, next[1], next[2], next[3]};
+    if (status == PK_OK)
+        status = c->count % 4 ? pk_index_set(c->self, subscripts, count, *next)
+                              : pk_index_get(c->self, subscripts, count, &part);
+    values_release(&given);
+    free(subscripts);
+    return convert_result(c, status, &part);
 }
 
 pk_status value_destination(const call *c, pk_memory *to)
@@ -123,6 +120,10 @@ pk_status value_destination(const call *c, pk_memory *to)
     TRY(host_describe(c->b, c->args[0], to, &length));
     for (size_t d = 0; d < layout.rank; d++)
         needed *= layout.shape[d];
+    if (pk_type_kind(layout.type) == PK_KIND_COMPLEX) {
+        needed *= (int64_t)(pk_type_size(layout.type) / pk_type_size(to->type));
+        to->type = layout.type;
+    }
     if (length != needed)
         return errors_fail(PK_ERR_VALUE, "the typed array has the wrong length");
     to->size = sizeof *to;
@@ -137,6 +138,17 @@ pk_status value_read(const call *c)
     pk_memory to;
     TRY(value_destination(c, &to));
     return pk_array_read(c->self, &to);
+}
+
+/* Takes the two parts. Returns a raw handle, with no wrapper object. */
+pk_status value_complex(const call *c)
+{
+    double real = 0, imaginary = 0;
+    pk_value number;
+    TRY_JS(napi_get_value_double(c->b->env, c->args[0], &real));
+    TRY_JS(napi_get_value_double(c->b->env, c->args[1], &imaginary));
+    TRY(pk_complex(real, imaginary, &number));
+    return handle_new(c->b, number, NULL, c->out);
 }
 
 /* Takes the items. Returns a raw handle, with no wrapper object. */
