@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.TestFactory;
+import polykern.Complex;
 import polykern.Context;
 import polykern.PolyglotException;
 import polykern.ProxyExecutable;
@@ -156,8 +157,13 @@ class ConformanceTest {
         switch (operation) {
             case "text":
                 return operands.stream().map(String.class::cast).collect(Collectors.joining("\n"));
-            case "list":
+            case "list", "positions":
                 return new ArrayList<>(operands);
+            case "position":
+                return operands.get(0);
+            case "complex":
+                return new Complex(((Number) operands.get(0)).doubleValue(),
+                        ((Number) operands.get(1)).doubleValue());
             case "eval":
                 return context.eval("grcuda", (String) operands.get(0));
             case "throw":
@@ -204,6 +210,11 @@ class ConformanceTest {
             case "assign":
                 value.assign(rest.get(0));
                 return null;
+            case "select":
+                return value.at(subscripts(rest));
+            case "store":
+                value.assign(rest.remove(0), subscripts(rest));
+                return null;
             case "items":
                 return value.as(List.class);
             case "write":
@@ -214,6 +225,10 @@ class ConformanceTest {
             default:
                 throw new AssertionError("unknown operation " + operation);
         }
+    }
+
+    private static Object[] subscripts(List<Object> given) {
+        return given.stream().map(each -> each == null ? ":" : each).toArray();
     }
 
     private static Value element(Value sequence, List<Object> indices) {
@@ -257,6 +272,9 @@ class ConformanceTest {
     }
 
     private static Object exact(Object object) {
+        if (object instanceof Complex number) {
+            return List.of(exact(number.real()), exact(number.imag()));
+        }
         if (object instanceof Double || object instanceof Float) {
             double number = ((Number) object).doubleValue();
             return Double.isFinite(number) ? new BigDecimal(number).stripTrailingZeros() : number;

@@ -136,7 +136,8 @@ class ProcessTest {
                 .results().flatMap(block -> block.group(1).lines())
                 .forEach(line -> (line.startsWith("import ") ? imports : body).append(line + "\n"));
         Files.writeString(folder.resolve("Manual.java"),
-                imports + "class Manual { public static void main(String[] a) {\n" + body + "}}");
+                imports + "class Manual { public static void main(String[] args) {\n" + body
+                        + "}}");
         List<String> expected = Pattern.compile("(?m)(?<=\\); // prints ).*$").matcher(body)
                 .results().map(MatchResult::group).toList();
         assertFalse(expected.isEmpty());

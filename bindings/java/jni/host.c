@@ -44,7 +44,7 @@ static pk_status call_java(const host *self, jint operation, const pk_value *arg
         return PK_ERR_NAME;
     (*env)->GetLongArrayRegion(env, result, 0, 2, pair);
     (*env)->DeleteLocalRef(env, result);
-    *out = marshal_value(pair[0], pair[1]);
+    *out = marshal_value(pair[0] == NATIVE(COMPLEX) ? PK_OBJECT : pair[0], pair[1]);
     return PK_OK;
 }
 

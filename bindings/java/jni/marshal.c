@@ -6,12 +6,14 @@
 
 #define SAME(name) (NATIVE(name) == PK_##name)
 _Static_assert(SAME(NIL) && SAME(BOOL) && SAME(INT) && SAME(UINT) && SAME(FLOAT) && SAME(STRING) &&
-                   SAME(RECORD) && SAME(ARRAY) && SAME(HOST) && SAME(TYPE_BOOL) &&
-                   SAME(TYPE_INT8) && SAME(TYPE_UINT8) && SAME(TYPE_INT16) && SAME(TYPE_UINT16) &&
-                   SAME(TYPE_INT32) && SAME(TYPE_INT64) && SAME(KIND_BOOL) && SAME(KIND_UNSIGNED) &&
-                   SAME(KIND_SIGNED) && SAME(KIND_FLOAT) && SAME(TYPE_FLOAT32) &&
-                   SAME(TYPE_FLOAT64) && SAME(MEMORY_READ_ONLY) && SAME(MEMORY_SWAPPED) &&
-                   SAME(CALLABLE) && SAME(SEQUENCE),
+                   SAME(RECORD) && SAME(ARRAY) && SAME(HOST) && SAME(OBJECT) &&
+                   SAME(KIND_COMPLEX) && SAME(TYPE_BOOL) && SAME(TYPE_INT8) && SAME(TYPE_UINT8) &&
+                   SAME(TYPE_INT16) && SAME(TYPE_UINT16) && SAME(TYPE_INT32) && SAME(TYPE_INT64) &&
+                   SAME(KIND_BOOL) && SAME(KIND_UNSIGNED) && SAME(KIND_SIGNED) &&
+                   SAME(KIND_FLOAT) && SAME(TYPE_FLOAT32) && SAME(TYPE_FLOAT64) &&
+                   SAME(MEMORY_READ_ONLY) && SAME(MEMORY_SWAPPED) && SAME(SUBSCRIPT_VALUE) &&
+                   SAME(SUBSCRIPT_SLICE) && SAME(SUBSCRIPT_ELLIPSIS) && SAME(CALLABLE) &&
+                   SAME(SEQUENCE),
                "Native.java must agree with polykern.h");
 
 java_names java;
@@ -145,10 +147,26 @@ JNIEXPORT jbyteArray JNICALL Java_polykern_Native_typeName(JNIEnv *env, jclass c
 
 /* ---- Values ---- */
 
+JNIEXPORT jlong JNICALL Java_polykern_Native_newComplex(JNIEnv *env, jclass class, jdouble real,
+                                                        jdouble imaginary)
+{
+    (void)class;
+    pk_value number;
+    marshal_check(env, pk_complex(real, imaginary, &number));
+    return number.as.i;
+}
+
+JNIEXPORT jdouble JNICALL Java_polykern_Native_complexPart(JNIEnv *env, jclass class, jlong number,
+                                                           jint part)
+{
+    (void)env, (void)class;
+    return pk_complex_parts(marshal_value(PK_OBJECT, number))[part];
+}
+
 void marshal_words(pk_value value, jlong words[2])
 {
     pk_memory layout = {.size = sizeof layout};
-    words[0] = value.tag;
+    words[0] = pk_complex_parts(value) ? NATIVE(COMPLEX) : value.tag;
     words[1] = value.as.i;
     if (value.tag == PK_ARRAY && pk_array_layout(value, &layout) == PK_OK)
         words[0] |= (jlong)layout.type << NATIVE(TYPE_SHIFT) |

@@ -68,6 +68,21 @@ static pk_status slice(const pk_value *in, size_t count, pk_value *out)
     return status;
 }
 
+/* Takes four values for each subscript, in the order of pk_subscript's fields. If there is one
+ * more, it is stored in what they select. */
+static pk_status index_array(pk_value array, const pk_value *in, size_t count, pk_value *out)
+{
+    pk_subscript *subscripts = calloc(count / 4 + 1, sizeof *subscripts);
+    if (!subscripts)
+        return marshal_no_memory();
+    for (size_t i = 0; i < count / 4; i++, in += 4)
+        subscripts[i] = (pk_subscript){(pk_subscript_kind)in[0].as.i, in[1], in[2], in[3]};
+    pk_status status = count % 4 ? pk_index_set(array, subscripts, count / 4, *in)
+                                 : pk_index_get(array, subscripts, count / 4, out);
+    free(subscripts);
+    return status;
+}
+
 /* The names come first, and then the values. */
 static pk_status make_record(const pk_value *in, size_t count, pk_value *out)
 {
@@ -103,8 +118,8 @@ static pk_status operate(jint operation, jlong context, const pk_value *in, size
         return pk_set(in[0], in[1].as.i, in[2]);
     case NATIVE(SLICE):
         return slice(in, count, out);
-    case NATIVE(ASSIGN):
-        return pk_assign(in[0], in[1]);
+    case NATIVE(INDEX):
+        return index_array(in[0], in + 1, count - 1, out);
     case NATIVE(DESCRIBE):
         return pk_describe(in[0], out);
     case NATIVE(TRAITS):

@@ -23,6 +23,7 @@ final class Conversions {
             Map.entry(BigInteger.class, Value::asBigInteger),
             Map.entry(Float.class, Value::asFloat),
             Map.entry(Double.class, Value::asDouble),
+            Map.entry(Complex.class, Value::asComplex),
             Map.entry(List.class, Conversions::list),
             Map.entry(Map.class, Conversions::map));
 
@@ -56,6 +57,7 @@ final class Conversions {
             case Native.INT -> value.asLong();
             case Native.UINT -> value.asBigInteger();
             case Native.FLOAT -> value.asDouble();
+            case Native.COMPLEX -> value.asComplex();
             case Native.STRING -> value.asString();
             default -> value.isHostObject() ? value.asHostObject() : value;
         };

@@ -21,6 +21,7 @@ final class Native {
     static final int RECORD = 18;
     static final int ARRAY = 19;
     static final int HOST = 20;
+    static final int OBJECT = 21;
     static final int TYPE_BOOL = 0;
     static final int TYPE_INT8 = 1;
     static final int TYPE_UINT8 = 2;
@@ -34,11 +35,16 @@ final class Native {
     static final int KIND_UNSIGNED = 2;
     static final int KIND_SIGNED = 3;
     static final int KIND_FLOAT = 4;
+    static final int KIND_COMPLEX = 5;
     static final int MEMORY_READ_ONLY = 1;
     static final int MEMORY_SWAPPED = 2;
+    static final int SUBSCRIPT_VALUE = 0;
+    static final int SUBSCRIPT_SLICE = 1;
+    static final int SUBSCRIPT_ELLIPSIS = 2;
     static final int CALLABLE = 1;
     static final int SEQUENCE = 2;
 
+    static final int COMPLEX = 14; // not a pk_tag: marks a result that is a complex number
     static final int MISSING = 15; // not a pk_tag: MEMBER's result for an unknown name
     static final int TYPE_SHIFT = 32;
     static final int KIND_SHIFT = 40;
@@ -53,7 +59,7 @@ final class Native {
     static final int GET = 5;
     static final int SET = 6;
     static final int SLICE = 7;
-    static final int ASSIGN = 8;
+    static final int INDEX = 8;
     static final int DESCRIBE = 9;
     static final int TRAITS = 10;
     static final int RETAIN = 11;
@@ -103,6 +109,10 @@ final class Native {
     static native long newString(byte[] text);
 
     static native byte[] stringBytes(long string);
+
+    static native long newComplex(double real, double imag);
+
+    static native double complexPart(long number, int part);
 
     static native byte[] typeName(int type);
 

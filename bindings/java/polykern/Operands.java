@@ -104,6 +104,8 @@ final class Operands implements AutoCloseable {
             addBig(integer);
         } else if (object instanceof BigDecimal decimal) {
             addFloat(decimal.doubleValue());
+        } else if (object instanceof Complex number) {
+            put(Native.OBJECT, Native.newComplex(number.real(), number.imag()));
         } else if (object instanceof String || object instanceof StringBuilder
                 || object instanceof Path) {
             put(Native.STRING, Native.newString(Native.encode(object.toString())));
@@ -128,8 +130,8 @@ final class Operands implements AutoCloseable {
     }
 
     private void addValue(Value value) {
-        if (value.tag() == Native.STRING) {
-            addOther(value.asString());
+        if (value.isString() || value.isComplex()) {
+            addOther(value.as(Object.class));
             return;
         }
         if (value.tag() > Native.STRING) {

@@ -28,15 +28,15 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     private final Context context;
     private final long word; // the tag, with an array's element type, its kind, and the rank
     private final long bits;
-    private final Object object; // a string's text, or the wrapped Java object
+    private final Object object; // a string's text, a Complex, or the wrapped Java object
     private final Handle handle;
     private final Cleaner.Cleanable cleanable;
 
-    private Value(Context context, int tag, long bits, String text) {
+    private Value(Context context, int tag, long bits, Object content) {
         this.context = context;
         this.word = tag;
         this.bits = bits;
-        object = text;
+        object = content;
         handle = null;
         cleanable = null;
     }
@@ -53,14 +53,16 @@ public final class Value implements AutoCloseable, Iterable<Value> {
 
     /** Wraps a native value, and takes ownership of it. */
     static Value adopt(Context context, long word, long bits) {
-        if (word < Native.STRING) {
+        if (word < Native.STRING && word != Native.COMPLEX) {
             return new Value(context, (int) word, bits, null);
         }
         if (word > Native.STRING) {
             return new Value(context, word, bits);
         }
         try {
-            return new Value(context, Native.STRING, 0, Native.decode(Native.stringBytes(bits)));
+            return new Value(context, (int) word, 0, word == Native.STRING
+                    ? Native.decode(Native.stringBytes(bits))
+                    : new Complex(Native.complexPart(bits, 0), Native.complexPart(bits, 1)));
         } finally {
             Native.release(bits);
         }
@@ -171,7 +173,8 @@ public final class Value implements AutoCloseable, Iterable<Value> {
      * @return the element, or a view if the array has several dimensions
      */
     public Value getArrayElement(long index) {
-        if (!isVector()) {
+        byte kind = (byte) (word >>> Native.KIND_SHIFT);
+        if (!isVector() || kind == Native.KIND_COMPLEX) {
             return apply(Native.GET, index);
         }
         long element;
@@ -181,7 +184,7 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         } finally {
             leave();
         }
-        int tag = switch ((byte) (word >>> Native.KIND_SHIFT)) {
+        int tag = switch (kind) {
             case Native.KIND_BOOL -> Native.BOOL;
             case Native.KIND_UNSIGNED -> element < 0 ? Native.UINT : Native.INT;
             case Native.KIND_SIGNED -> Native.INT;
@@ -252,12 +255,34 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     }
 
     /**
+     * Selects from an array, as NumPy's {@code a[...]} does.
+     *
+     * @param subscripts each is an index, which counts from the end if it is negative; a slice such
+     *     as {@code "1:-1"} or {@code "::2"}; {@code "..."}; null for a new axis; or a mask or
+     *     indices, in an array, a Java array or a list
+     * @return an element or a view; with a mask or indices, a new array
+     */
+    public Value at(Object... subscripts) {
+        return Subscripts.apply(this, subscripts == null ? ONE_NULL : subscripts);
+    }
+
+    /**
      * Stores something in every element of an array or view.
      *
      * @param source a number, or an array, buffer or nested sequence that broadcasts to this shape
      */
     public void assign(Object source) {
-        apply(Native.ASSIGN, source);
+        apply(Native.INDEX, source);
+    }
+
+    /**
+     * Stores something in the elements that {@link #at} selects.
+     *
+     * @param source as for {@link #assign(Object)}
+     * @param subscripts as for {@link #at}
+     */
+    public void assign(Object source, Object... subscripts) {
+        Subscripts.apply(this, subscripts == null ? ONE_NULL : subscripts, source);
     }
 
     /**
@@ -290,9 +315,14 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         return word == Native.BOOL;
     }
 
-    /** {@return whether this is a number} */
+    /** {@return whether this is a real number} */
     public boolean isNumber() {
         return word == Native.INT || word == Native.UINT || word == Native.FLOAT;
+    }
+
+    /** {@return whether this is a complex number} */
+    public boolean isComplex() {
+        return word == Native.COMPLEX;
     }
 
     /** {@return whether this is a string} */
@@ -390,6 +420,14 @@ public final class Value implements AutoCloseable, Iterable<Value> {
         return word == Native.INT ? bits : asBigInteger().doubleValue();
     }
 
+    /** {@return this as a complex number, even if it is real} */
+    public Complex asComplex() {
+        if (!isComplex() && !fitsInDouble()) {
+            throw mismatch("a complex number");
+        }
+        return isComplex() ? (Complex) object : new Complex(asDouble(), 0);
+    }
+
     /** {@return this as a string, or null for the null value} */
     public String asString() {
         if (!isString() && !isNull()) {
@@ -415,8 +453,8 @@ public final class Value implements AutoCloseable, Iterable<Value> {
     /**
      * Converts this value to a Java type. An array type such as {@code float[][]}, {@code List} or
      * {@code Map} gives a copy. {@code Object} gives null, a {@code Boolean}, {@code Long},
-     * {@code BigInteger}, {@code Double} or {@code String}, the wrapped Java object, or else this
-     * value.
+     * {@code BigInteger}, {@code Double}, {@link Complex} or {@code String}, the wrapped Java
+     * object, or else this value.
      *
      * @param <T> the type wanted
      * @param type its class, which may be primitive
