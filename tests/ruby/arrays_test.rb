@@ -28,7 +28,7 @@ class ArraysTest < ContextTest
   def test_bad_indices_raise
     array = context.eval('int[3]')
     [3, -4, 2**70, -2**70].each { |index| assert_fails(:index, index.to_s) { array[index] } }
-    [1.0, nil, [0]].each { |key| assert_fails(:type, key.class.name) { array[key] } }
+    [1.5, [0.5], Object.new].each { |key| assert_raises(Polykern::Error) { array[key] } }
     assert_fails(:index, 'too many') { array[0, 0] }
     assert_fails(:index, 'too many') { array[*[0] * 100] = 1 }
   end

@@ -54,10 +54,13 @@ class ConformanceTest < Minitest::Test
   def apply(operation)
     case operation
     in ['text', *lines] then lines.join("\n")
-    in ['list', *items] then items
+    in ['list' | 'positions', *items] then items
+    in ['position', number] then number
+    in ['complex', real, imaginary] then Complex(real, imaginary)
     in ['eval', source] then @context.eval(source)
     in ['call', function, *arguments] then function.call(*arguments)
     in ['keywords', function, record, *arguments] then function.call(*arguments, **record)
+    in ['member', Polykern::Tuple => tuple, name] then tuple.public_send(name)
     in ['member', value, name] then value[name]
     in ['invoke', value, name, *arguments] then value.public_send(name, *arguments)
     in ['length', sequence] then sequence.length
@@ -65,6 +68,8 @@ class ConformanceTest < Minitest::Test
     in ['get', sequence, *indices] then sequence[*indices]
     in ['set', array, *indices, item] then array[*indices] = item
     in ['assign', array, source] then array[0..] = source
+    in ['select', array, *keys] then array[*keys.map { _1 || (0..) }]
+    in ['store', array, source, *keys] then array[*keys.map { _1 || (0..) }] = source
     in ['items', sequence] then sequence.each.to_a
     in ['write', array, type, *numbers] then array.copyFrom(dense(numbers, type))
     in ['read', array, type] then read(array, type)

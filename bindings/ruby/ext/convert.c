@@ -192,7 +192,11 @@ static VALUE list_out(context *owner, pk_value list)
         errors_check(pk_get(list, i, &item));
         rb_ary_push(items, convert_out(owner, item));
     }
-    return items;
+    const char *names = pk_tuple_fields(list);
+    if (!names || !*names)
+        return items;
+    VALUE args[] = {items, rb_utf8_str_new_cstr(names)};
+    return rb_class_new_instance(2, args, rb_path2class("Polykern::Tuple"));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

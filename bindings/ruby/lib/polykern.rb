@@ -3,7 +3,9 @@
 require 'polykern/errors'
 require 'polykern/host_record'
 require 'polykern/native'
+require 'polykern/tuple'
 require 'polykern/value'
+require 'polykern/device_array'
 require 'polykern/context'
 
 # Device arrays and CUDA kernels as ordinary objects. The methods here, and the members of the

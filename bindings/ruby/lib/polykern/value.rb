@@ -40,27 +40,4 @@ module Polykern
       false
     end
   end
-
-  # An array that kernels and Ruby share, or a view of one.
-  class DeviceArray
-    # The elements as nested Arrays.
-    def to_a = shape.size == 1 ? super : map(&:to_a)
-
-    # Enumerable defines these too. With keywords, such as axis:, use the runtime's operation.
-    %i[sum min max].each do |name|
-      define_method(name) do |*args, **keywords, &block|
-        keywords.empty? ? super(*args, &block) : self[name].call(*args, **keywords)
-      end
-    end
-
-    # These call the runtime's methods, and also accept a String of packed elements.
-    # rubocop:disable Naming/MethodName
-    def copyFrom(other, *count) = self[:copyFrom].call(packed(other), *count)
-    def copyTo(other, *count) = self[:copyTo].call(packed(other), *count)
-    # rubocop:enable Naming/MethodName
-
-    private
-
-    def packed(other) = other.is_a?(String) ? Buffer.new(other, type) : other
-  end
 end
