@@ -22,6 +22,13 @@ typedef pk_value array_function(op_call *, const pk_value *args);
  *             as nil, and gets the result afterwards.
  *   device    The function ignores it. It has been checked to be nil or the back end's name.
  *
+ * R counts from 1, and learns where from a row's words (bindings/r/package/R/one_based.R):
+ *   - Axes are in a parameter named axis, axes, axis1, source or destination, and positions in one
+ *     named indices, index, kth or sorter.
+ *   - If the result is positions, `help` starts with "gives the position". In a tuple, the name of
+ *     such an item ends in "indices".
+ *   - If positions count through the flat array and there is no `axis`, `help` says "flat".
+ *
  * A row with no signature is a property if it has a function, and else a namespace. A table ends
  * with a row whose `names` is NULL. */
 typedef struct {

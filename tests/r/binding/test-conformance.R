@@ -58,6 +58,8 @@ member <- function(value, name) {
   value[[name]]
 }
 
+or_all <- function(...) lapply(list(...), function(each) if (is.null(each)) TRUE else each)
+
 dense <- function(type, numbers) as.vector(numbers, if (type == "int32") "integer" else "double")
 
 # These get their operands evaluated.
@@ -66,13 +68,13 @@ operations <- list(
   float = as.double,
   text = function(...) paste(c(...), collapse = "\n"),
   list = list,
+  complex = function(real, imaginary) complex(real = real, imaginary = imaginary),
+  position = function(number) number + 1L,
+  positions = function(...) as.list(c(...) + 1L),
   call = function(callee, ...) callee(...),
   keywords = function(callee, record, ...) do.call(callee, c(list(...), record)),
   member = member,
-  invoke = function(value, name, ...) {
-    result <- do.call(value[[name]], list(...))
-    if (name %in% c("argmin", "argmax")) result - 1L else result
-  },
+  invoke = function(value, name, ...) do.call(value[[name]], list(...)),
   length = function(sequence) NROW(sequence),
   get = get_item,
   set = function(array, ...) {
@@ -80,6 +82,10 @@ operations <- list(
     do.call(`[<-`, c(list(array), positions, list(value = ...elt(...length()))))
   },
   assign = function(array, source) array[] <- source,
+  select = function(array, ...) do.call(pk_select, c(list(array), or_all(...), drop = FALSE)),
+  store = function(array, source, ...) {
+    do.call(`[<-`, c(list(array), or_all(...), list(value = source)))
+  },
   items = items,
   write = function(array, type, ...) array$copyFrom(dense(type, c(...))),
   read = function(array, type) {

@@ -36,15 +36,83 @@ test_that("axes count from 1, and from the end if negative", {
   }
 })
 
-test_that("every reduction refuses axis 0, and an error has R's number for an axis", {
+test_that("axis 0 is refused, and an error has R's number for an axis", {
   m <- pk_array(model)
-  reductions <- names(Filter(function(builtin) grepl("reduces", format(builtin)), as.list(cu)))
-  expect_true("argmax" %in% reductions)
-  for (name in reductions) expect_refused(m[[name]](axis = 0), "value", "axes count from 1")
+  methods <- Filter(function(name) grepl("[( ]axis=", format(m[[name]])[[1]]), .DollarNames(m))
+  expect_true(all(c("argmax", "sort", "take") %in% methods))
+  for (name in methods) expect_refused(m[[name]](axis = 0), "value", "axes count from 1")
+  for (f in c(cu$fft$fft, cu$linalg$norm, cu$add$reduce, cu$random$default_rng()$shuffle)) {
+    expect_refused(f(m, axis = 0), "value", "axes count from 1")
+  }
   expect_refused(m$transpose(1, 0), "value", "axes count from 1")
   expect_refused(cu$max(m, 3), "value", "no axis 3 among 2")
   expect_refused(cu$max(m, c(1, -2)), "value", "axis 1 is named twice")
   expect_refused(cu$max(m, 1.5), "value", "1.5")
+})
+
+test_that("axes count from 1 under any name", {
+  cube <- array(1:24, 2:4)
+  expect_identical(cu$moveaxis(cube, 1, -1)[], aperm(cube, c(2, 3, 1)))
+  expect_identical(cu$swapaxes(cube, 1, axis2 = 2)[], aperm(cube, c(2, 1, 3)))
+  expect_identical(cu$concat(list(model, model), 2)[], cbind(model, model))
+  expect_identical(cu$tensordot(model, model, list(2, 2))[], tcrossprod(model))
+  expect_identical(cu$tensordot(model, model, 2), sum(model^2)) # a count of axes
+})
+
+test_that("positions in arguments count from 1, and by columns", {
+  m <- pk_array(model)
+  at <- matrix(c(2, 3, 6, 5), 2)
+  for (given in list(at, pk_array(at), pk_array(at, "uint8"))) {
+    expect_identical(cu$take(m, given)[], matrix(model[c(at)], 2))
+  }
+  expect_identical(m$take(c(-1, 1), axis = 2)[], model[, c(3, 1)])
+  expect_identical(cu$delete(m, obj = 2)[], model[-2])
+  expect_identical(pk_array(2:1)$choose(list(10, 20))[], c(20, 10))
+  expect_identical(cu$partition(c(model), 2)[2], sort(model)[[2]])
+  m$put(c(2, 3), c(7, 8))
+  expect_identical(m[], replace(model, 2:3, 7:8))
+  for (zero in list(0:1, pk_array(0:1))) expect_refused(m$take(zero), "index", "count from 1")
+  expect_refused(m$take(c(1, 7)), "index", "index 7 ")
+})
+
+test_that("positions in results are those of which, order, match and arrayInd", {
+  m <- pk_array(model)
+  as_r <- function(found) if (is.list(found)) lapply(unname(found), as_r) else found[]
+  expect_equal(cu$flatnonzero(model > 2)[], which(model > 2))
+  expect_equal(cu$argsort(m, NULL)[], order(model))
+  expect_equal(model[cu$argwhere(model == 3)[]], 3)
+  expect_equal(as_r(cu$where(model == 3)), list(1, 3))
+  expect_equal(as_r(cu$triu_indices(2)), list(c(1, 1, 2), c(1, 2, 2)))
+  values <- sort(unique(c(model)))
+  expect_equal(as_r(cu$unique(m, TRUE, TRUE)),
+               list(values, match(values, model), matrix(match(model, values), 2)))
+  expect_equal(cu$unique_inverse(m)$inverse_indices[], matrix(match(model, values), 2))
+  expect_equal(as_r(cu$intersect1d(m, c(0, 3), return_indices = TRUE)), list(3, 5, 2))
+  cells <- cu$unravel_index(2:4, dim(m))
+  expect_equal(do.call(cbind, as_r(cells)), arrayInd(2:4, dim(m)))
+  expect_equal(cu$ravel_multi_index(cells, dim(m))[], 2:4)
+  expect_setequal(cu$random$permutation(3)[], 1:3)
+  expect_setequal(cu$random$default_rng()$choice(c(0, 5), 2, FALSE)[], c(0, 5))
+})
+
+test_that("no function has axes or positions under a word that the rule does not know", {
+  is_known <- function(names) {
+    grepl(polykern:::axis_parameter, names) | grepl(polykern:::position_parameter, names)
+  }
+  files <- list.files(file.path(root, "runtime/ops"), "\\.c$", recursive = TRUE, full.names = TRUE)
+  text <- unlist(lapply(files, readLines))
+  spellings <- unlist(regmatches(text, gregexpr("\\w+(\\|\\w+)+(?=[=,])", text, perl = TRUE)))
+  aliases <- sub("^\\w+\\|", "", spellings[is_known(sub("\\|.*", "", spellings))])
+  expect_setequal(aliases, polykern:::position_aliases)
+
+  descriptions <- polykern:::session$descriptions
+  signatures <- sub("[^(]*\\((.*?)\\): .*|.*", "\\1", descriptions, perl = TRUE)
+  parameters <- unique(unlist(strsplit(signatures, "(=[^,]*)?(, |$)")))
+  expect_setequal(grep("ax[ie]s|ind[ie]|^pos", parameters[!is_known(parameters)], value = TRUE),
+                  c("indices_or_sections", "indexing", "return_index", "return_indices", "posinf"))
+  named <- grep("^(nan)?arg|indices$|_index$|nonzero$|sorted$", names(descriptions), value = TRUE)
+  is_marked <- grepl("): gives the position", descriptions[named], fixed = TRUE)
+  expect_identical(named[!is_marked], "count_nonzero")
 })
 
 test_that("a builtin counts from 1 however R came by it, and a script from 0", {
@@ -55,7 +123,7 @@ test_that("a builtin counts from 1 however R came by it, and a script from 0", {
                 cu$Map(cu$argmax, cu$Map$arg("a")))
   for (argmax in found) expect_identical(argmax(c(1, 9, 3)), 2L)
   expect_identical(pk_eval("argmax([1.0, 9.0, 3.0])"), 1L)
-  expect_output(cu$help(cu$argmax), "argmax: reduces")
+  expect_output(cu$help(cu$argmax), "gives the position")
 })
 
 test_that("the text of fuse counts from 1", {

@@ -5,13 +5,16 @@ along <- list(
   c(TRUE, FALSE), c(FALSE, TRUE, TRUE)
 )
 
+on_device <- function(index) if (length(index) && !isTRUE(index)) pk_array(index) else index
+
 # Gives the subscripts for which reading or writing differs from R's, as text.
-mismatches <- function(model, order, all_subscripts) {
+mismatches <- function(model, order, all_subscripts, convert = identity) {
   differs <- function(subscripts) {
     x <- pk_array(model, order = order)
-    read <- function(from, ...) do.call(`[`, c(list(from), subscripts, ...))
+    given <- function(array) if (isS4(array)) lapply(subscripts, convert) else subscripts
+    read <- function(from, ...) do.call(`[`, c(list(from), given(from), ...))
     value <- -seq_along(read(model))
-    write <- function(to) do.call(`[<-`, c(list(to), subscripts, list(value = value)))
+    write <- function(to) do.call(`[<-`, c(list(to), given(to), list(value = value)))
     !identical(read(x), read(model)) ||
       !identical(read(x, drop = FALSE), read(model, drop = FALSE)) ||
       !identical(write(x)[], write(model))
@@ -94,6 +97,46 @@ test_that("an array can be a replacement or a subscript", {
   m[, 1] <- pk_view(m, 2, )
   expect_identical(m[], matrix(c(2L, 4L, 3L, 4L), 2))
   expect_identical(m[pk_array(c(FALSE, TRUE))], c(4L, 4L))
+})
+
+test_that("subscripts that are polykern arrays select as R's do", {
+  model <- matrix(1:12, 3)
+  pairs <- lapply(along, function(i) list(i, c(4, 1)))
+  masks <- list(model > 7, cbind(c(3, 1, 0), c(4, 2, 1)), c(12L, 1L), matrix(1:3, 1), -2)
+  all <- c(pairs, lapply(masks, list))
+  for (order in c("F", "C")) expect_identical(mismatches(model, order, all, on_device), character())
+})
+
+test_that("such subscripts, and pk_select, leave the elements on the device", {
+  cu <- pk_eval("CU")
+  m <- cu$arange(1, 10001)$reshape(100, 100)
+  model <- matrix(1:10000, 100, byrow = TRUE)
+  before <- pk_stats()$bytes_downloaded
+  m[cu$greater(m, 5000)] <- 0
+  block <- pk_select(m, cu$argsort(pk_view(m, , 1)), c(3, 1, 2))
+  expect_lt(pk_stats()$bytes_downloaded - before, 1000)
+  model[model > 5000] <- 0
+  expect_equal(block[], model[order(model[, 1]), c(3, 1, 2)])
+  expect_refused(m[pk_array(c(1, 10001))] <- 1, "index", "10001")
+  expect_refused(m[pk_array(c(1, NaN))], "index", "NA")
+  expect_refused(pk_select(m, 1, 1, 1), "index", "dimensions")
+})
+
+test_that("complex arrays work as R's do", {
+  model <- matrix(c(1i, 2, 3 - 4i, 5), 2)
+  z <- pk_array(model)
+  compute <- function(a) {
+    a[c(4, 1, 2)] <- c(7i, 8, 9)
+    a[2, 2] <- 1 + 1i
+    list(a[3], a[c(1, 4, 2)], Mod(a), Re(a), Conj(a), sort(a), cumsum(a), rev(a), t(a), solve(a),
+         mean(a), is.numeric(a), as.complex(a), a * 2i)
+  }
+  expect_identical(compute(z), compute(model))
+  into <- complex(4)
+  z$copyTo(into)
+  expect_identical(into, as.vector(z))
+  expect_refused(z[] <- c(NA, 1i), "value", "NA")
+  expect_refused(pk_array(model, "double"), "type")
 })
 
 test_that("a replacement that is on the device stays there, also if it is recycled", {

@@ -2,15 +2,18 @@
 
 shape_of <- function(x) .Call(c_array_shape, x)
 
+is_array <- function(x) isS4(x) && inherits(x, "pk_array")
+
 pk_type <- function(x) .Call(c_array_type, x)
 
 default_type <- function(data) {
-  if (isS4(data) && inherits(data, "pk_array")) {
+  if (is_array(data)) {
     pk_type(data)
   } else if (inherits(data, c("pk_int64", "integer64"))) {
     "int64"
   } else {
-    switch(typeof(data), logical = "bool", integer = "int32", raw = "uint8", "float64")
+    switch(typeof(data), logical = "bool", integer = "int32", raw = "uint8",
+           complex = "complex128", "float64")
   }
 }
 
@@ -40,6 +43,9 @@ with_shape <- function(elements, shape) {
 }
 
 read_selection <- function(x, indices, drop) {
+  if (any(vapply(indices, is_array, NA))) {
+    return(in_r(select_on_device(x, indices, drop)))
+  }
   selection <- select(indices, shape_of(x))
   counts <- if (isTRUE(drop)) selection$counts[selection$counts != 1] else selection$counts
   with_shape(
@@ -125,6 +131,9 @@ write_view <- function(view, value) {
 }
 
 write_selection <- function(x, indices, value) {
+  if (any(vapply(indices, is_array, NA))) {
+    return(write_on_device(x, indices, value))
+  }
   selection <- select(indices, shape_of(x))
   if (is.null(selection$ranges)) {
     .Call(c_index_scatter, x, selection$positions, recycled(value, prod(selection$counts)))
@@ -229,7 +238,7 @@ is_elements <- function(object) {
     copyFrom = function(other, n = NULL) invisible(.Call(c_array_copy_from, x, other, n)),
     copyTo = copy_to(x),
     pointer = pk_address(.Call(c_value_member, x, name)),
-    one_based_method(.Call(c_value_member, x, name), x, name)
+    one_based_method(x, name)
   )
 }
 

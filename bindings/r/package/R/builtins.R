@@ -6,7 +6,7 @@
 list_builtins <- function() {
   session$descriptions <- unlist(.Call(c_context_builtins, NULL))
   paths <- names(session$descriptions)
-  builtins <- Map(new_builtin, paths, session$descriptions)
+  builtins <- Map(new_builtin, paths, session$descriptions, needs_adapter(session$descriptions))
   owners <- ifelse(grepl(".", paths, fixed = TRUE), sub("[.].*", "", paths), "CU")
   for (owner in unique(owners)) {
     members <- builtins[owners == owner]
@@ -16,13 +16,13 @@ list_builtins <- function() {
   session$builtins <- list2env(builtins)
 }
 
-new_builtin <- function(path, description) {
+new_builtin <- function(path, description, has_adapter) {
   is_function <- startsWith(description, "<function")
   forward <- function(...) resolve_builtin(path)(...)
   builtin <- if (is_function) forward else new.env(parent = emptyenv())
   attr(builtin, "pk_builtin") <- path
   attr(builtin, "members") <- new.env(parent = emptyenv())
-  oldClass(builtin) <- c("pk_builtin", if (!is.null(adapters[[path]])) "pk_adapter", "pk_value",
+  oldClass(builtin) <- c("pk_builtin", if (has_adapter) "pk_adapter", "pk_value",
                          if (is_function) "function")
   builtin
 }
@@ -32,7 +32,7 @@ resolve_builtin <- function(path) {
   value <- if (has_default()) session$resolved[[path]]
   if (is.null(value)) {
     value <- .Call(c_context_eval, context_or_default(NULL), paste0("CU.", path))
-    value <- session$resolved[[path]] <- one_based(value, path)
+    value <- session$resolved[[path]] <- one_based(value)
   }
   value
 }
@@ -51,7 +51,7 @@ sibling_builtin <- function(value, name) {
   .Call(c_context_eval, .Call(c_value_context, value), paste0("CU.", name))
 }
 
-# A member that is not listed was added by bindall, so ask the runtime.
+# A member that is not listed, such as a constant or one that bindall added, is the runtime's.
 `$.pk_builtin` <- function(x, name) {
   member <- attr(x, "members")[[name]]
   if (is.null(member)) member_of(x, name) else member

@@ -1,6 +1,7 @@
 # Contexts, and the functions that work on one.
 
 session <- new.env(parent = emptyenv())
+session$rules <- new.env(parent = emptyenv()) # for one_based.R, by description
 
 # The process that opened the default context. A forked child, as in mclapply, must open its own.
 session$process <- 0L
@@ -40,10 +41,8 @@ pk_eval <- function(source, context = NULL) {
     return(session$builtins[[source]])
   }
   result <- .Call(c_context_eval, context_or_default(context), source)
-  name <- builtin_name(result)
-  if (!is.null(name)) {
-    result <- if (is.null(context)) session$builtins[[name]] else one_based(result, name)
-  }
+  name <- if (is.null(context)) builtin_name(result)
+  result <- if (is.null(name)) one_based(result) else session$builtins[[name]]
   if (is.null(result)) invisible() else result
 }
 

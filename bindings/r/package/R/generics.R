@@ -29,7 +29,9 @@ is.array.pk_array <- function(x) !is.null(dim(x))
 
 is.matrix.pk_array <- function(x) length(dim(x)) == 2L
 
-is.numeric.pk_array <- function(x) if (isS4(x)) pk_type(x) != "bool" else is.numeric(unclass(x))
+is.numeric.pk_array <- function(x) {
+  if (isS4(x)) !grepl("bool|complex", pk_type(x)) else is.numeric(unclass(x))
+}
 
 as.vector.pk_array <- function(x, mode = "any") {
   elements <- if (isS4(x)) .Call(c_array_read, x) else as.vector(in_r(x))
@@ -62,7 +64,7 @@ Ops.pk_array <- function(e1, e2) {
   if (missing(e2)) operator(in_r(e1)) else operator(in_r(e1), in_r(e2))
 }
 
-mean.pk_array <- function(x, ...) mean(as.double(x), ...)
+mean.pk_array <- function(x, ...) mean(as.vector(x), ...)
 
 # For a large array, print only the first and last elements, to avoid fetching all of it.
 print.pk_array <- function(x, ...) {

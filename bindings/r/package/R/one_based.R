@@ -1,55 +1,107 @@
-# Adapters for the builtins that take or return positions or axes. Those count from 1 in R, and from
-# 0 in the runtime.
+# Makes the array functions count axes and positions from 1. The runtime counts from 0.
 #
-# An adapter takes the runtime's function and a list of R's arguments. It passes invalid arguments
-# on unchanged, so that the runtime reports the error.
+# The rule reads a function's description, such as
+# "<function take(x, indices, axis=nil): gives ...>", for the words that
+# runtime/ops/functions/function.h defines. Invalid arguments are passed on unchanged, so that the
+# runtime reports the error.
 
-# The number of operands that each reduction takes before its axis.
-reductions <- c(sum = 1L, prod = 1L, mean = 1L, min = 1L, max = 1L, all = 1L, any = 1L, dot = 2L,
-                argmin = 1L, argmax = 1L)
+axis_parameter <- "^(ax[ie]s[12abc]?|source|destination)$"
+position_parameter <- "^(indices|index|kth|sorter)$"
+position_field <- "indices$"
 
-# Returns the index in `args` of the argument `name`. If there is none, returns the indices of the
-# unnamed arguments at positions `places`.
-find_argument <- function(args, name, places) {
-  tags <- names(args)
-  if (any(tags == name)) {
-    return(which(tags == name))
+# NumPy's spellings of a position parameter. A description shows only the first spelling.
+position_aliases <- c(delete = "obj", insert = "obj", put = "ind", choose = "a",
+                      ravel_multi_index = "multi_index")
+
+# Whether each description is that of a function that needs an adapter.
+needs_adapter <- function(descriptions) {
+  words <- gsub("^\\^|\\$$", "", c(axis_parameter, position_parameter))
+  patterns <- c(
+    sprintf("\\((.*, )?%s[=,)]", words), "\\): gives the position", "return_ind", "\\bflat\\b",
+    "^<function (fuse|help|where|unique_inverse)\\b"
+  )
+  grepl(paste(patterns, collapse = "|"), descriptions, perl = TRUE)
+}
+
+read_rule <- function(description) {
+  pattern <- "^<function ([\\w.]+)(?:\\((.*?)\\))?: (.*)>$"
+  parts <- regmatches(description, regexec(pattern, description, perl = TRUE))[[1L]]
+  items <- strsplit(parts[[3L]], ", ", fixed = TRUE)[[1L]]
+  names <- sub("=.*", "", items)
+  gives_positions <- startsWith(parts[[4L]], "gives the position")
+  may_give_positions <- any(startsWith(names, "return_ind"))
+  has_positions <- gives_positions || may_give_positions || any(grepl(position_parameter, names))
+  list(
+    name = sub(".*[.]", "", parts[[2L]]), positional = names[!cumsum(startsWith(names, "*"))],
+    gives_positions = gives_positions, has_positions = has_positions,
+    # Whether its positions count through a whole matrix, unless an axis is given.
+    is_flat = if ("axis" %in% names) has_positions && "axis=nil" %in% items
+    else may_give_positions || grepl("\\bflat\\b", parts[[4L]])
+  )
+}
+
+# Returns NULL unless the description is that of a function that needs an adapter.
+rule_of <- function(description) {
+  if (!isTRUE(startsWith(description, "<function "))) {
+    return(NULL)
   }
-  unnamed <- if (is.null(tags)) seq_along(args) else which(tags == "")
-  unnamed[places[places <= length(unnamed)]]
-}
-
-# A negative axis counts from the end in both R and the runtime, so it does not change.
-axes_from_zero <- function(axes) {
-  if (is.list(axes)) {
-    return(lapply(axes, axes_from_zero))
+  if (is.null(session$rules[[description]])) {
+    session$rules[[description]] <- list(if (needs_adapter(description)) read_rule(description))
   }
-  if (inherits(axes, "pk_int64")) axes <- as.double(axes)
-  if (isS4(axes) || is.raw(axes)) axes <- I(as.double(axes))
-  if (!is.numeric(axes) || anyNA(axes)) {
-    return(axes)
+  session$rules[[description]][[1L]]
+}
+
+# ---- Arguments ----
+
+# The parameter of each argument. Further unnamed ones are more of the last, as in transpose(2, 1).
+parameters_of <- function(args, positional) {
+  labels <- if (is.null(names(args))) character(length(args)) else names(args)
+  is_unnamed <- labels == ""
+  labels[is_unnamed] <- c("", positional)[pmin(seq_len(sum(is_unnamed)), length(positional)) + 1L]
+  labels
+}
+
+refuse_zero <- function(what) {
+  raise(if (what == "axis") "value" else "index", "there is no ", what, " 0: in R, ",
+        if (what == "axis") "axes" else "positions", " count from 1")
+}
+
+# The positions stay on the device.
+array_from_zero <- function(positions) {
+  builtin <- function(name) sibling_builtin(positions, name)
+  if (grepl("float", pk_type(positions))) positions <- builtin("astype")(positions, "int64")
+  if (!builtin("all")(positions)) refuse_zero("position")
+  builtin("subtract")(positions, builtin("greater")(positions, 0L))
+}
+
+# `what` is "axis" or "position". A negative one counts from the end, so it does not change.
+from_zero <- function(numbers, what) {
+  if (is.list(numbers)) {
+    return(lapply(numbers, from_zero, what))
   }
-  if (any(axes == 0)) raise("value", "there is no axis 0: in R, axes count from 1")
-  axes - (axes > 0 & axes == trunc(axes))
+  if (is_array(numbers) && is.numeric(numbers) && what == "position") {
+    return(array_from_zero(numbers))
+  }
+  if (inherits(numbers, "pk_int64")) numbers <- as.double(numbers)
+  if (is.raw(numbers) || (is_array(numbers) && what == "axis")) numbers <- I(as.double(numbers))
+  if (!is.numeric(numbers) || anyNA(numbers)) {
+    return(numbers)
+  }
+  if (any(numbers == 0)) refuse_zero(what)
+  if (any(numbers != trunc(numbers))) {
+    return(numbers)
+  }
+  as_integers(numbers - (numbers > 0))
 }
 
-# Raises the error again, with the runtime's axis number converted to count from 1.
-renumber_axis_error <- function(error) {
-  text <- conditionMessage(error)
-  at <- regexpr("(?<=axis )[0-9]+(?= among| is named)", text, perl = TRUE)
-  regmatches(text, at) <- digits_of(as.double(regmatches(text, at)) + 1)
-  raise("value", text)
-}
-
-call_with_axes <- function(f, args) {
-  withCallingHandlers(do.call(f, args), pk_value_error = renumber_axis_error)
-}
-
-with_axes <- function(name, places) {
-  function(f, args) {
-    at <- if (length(args) > 1L) find_argument(args, name, places)
-    for (k in at) args[k] <- list(axes_from_zero(args[[k]]))
-    if (length(at)) call_with_axes(f, args) else do.call(f, args)
+# The runtime takes no vector of doubles for positions.
+as_integers <- function(numbers) {
+  if (all(abs(numbers) <= .Machine$integer.max)) {
+    `storage.mode<-`(numbers, "integer")
+  } else if (length(numbers) > 1L) {
+    `dim<-`(pk_int64(digits_of(numbers)), dim(numbers))
+  } else {
+    numbers
   }
 }
 
@@ -61,97 +113,97 @@ rank_of <- function(operand) {
   max(length(dim(operand)), inherits(operand, "pk_array") || length(operand) != 1L)
 }
 
-# A flat position goes by rows in the runtime, and by columns in R's `x[i]`. Transposing the operand
-# makes the two agree.
+# A flat position goes by rows in the runtime, and by columns in R's `x[i]`. Transposing every
+# operand and result makes the two agree.
 transposed <- function(operand, f) {
   if (rank_of(operand) > 1L) sibling_builtin(f, "transpose")(operand) else operand
 }
 
-adapt_reduction <- with_axes("axis", 2L)
+# ---- Results ----
 
-adapt_position <- function(f, args) {
-  if (is.null(unlist(args[find_argument(args, "axis", 2L)]))) {
-    at <- find_argument(args, "a", 1L)
-    args[at] <- lapply(args[at], transposed, f)
-  }
-  found <- adapt_reduction(f, args)
-  if (inherits(found, "pk_array")) {
-    sibling_builtin(f, "add")(found, 1L, found)
+# Raises the error again, with the runtime's axis or index converted to count from 1.
+renumber_error <- function(error) {
+  text <- conditionMessage(error)
+  at <- gregexpr("(?<=axis |index |position )[0-9]+\\b(?!:)", text, perl = TRUE)
+  regmatches(text, at) <- list(digits_of(as.double(regmatches(text, at)[[1L]]) + 1))
+  raise(error$kind, text)
+}
+
+call_renumbering <- function(f, args) {
+  withCallingHandlers(do.call(f, args, quote = TRUE), pk_value_error = renumber_error,
+                      pk_index_error = renumber_error)
+}
+
+from_one <- function(found, in_place = FALSE) {
+  if (is.list(found)) {
+    lapply(found, from_one)
+  } else if (is_array(found)) {
+    sibling_builtin(found, "add")(found, 1L, if (in_place) found)
   } else {
     found + if (found < .Machine$integer.max) 1L else 1
   }
 }
 
-# ---- fuse ----
+# ---- Adapters ----
 
-# Rewrites a valid fuse expression so that its axes count from 0 and its argmin and argmax results
-# count from 1. `evaluate` turns the text of an axis into a number. In the result,
-# `has_flat_position` says whether there is an argmin or argmax with no axis.
-fused_from_zero <- function(text, evaluate) {
-  text <- gsub("(?s)/\\*.*?\\*/", " ", text, perl = TRUE)
-  tokens <- regmatches(text, gregexpr("(?s)\\s*(\\w+|==|.)", text, perl = TRUE))[[1L]]
-  words <- trimws(tokens)
-  depth <- cumsum((words == "(") - (words == ")"))
-  has_axis <- has_flat_position <- FALSE
-  for (at in which(words %in% names(reductions) & c(words[-1L], "") == "(")) {
-    end <- at + match(depth[[at]], depth[-seq_len(at)])
-    inside <- seq(at + 2L, end - 1L)
-    is_comma <- words[inside] == "," & depth[inside] == depth[[at]] + 1L
-    arguments <- split(inside[!is_comma], cumsum(is_comma)[!is_comma])
-    options <- arguments[-seq_len(reductions[[words[[at]]]])]
-    axes <- Filter(function(option) words[[option[[1L]]]] != "keepdims", options)
-    for (axis in axes) {
-      if (words[[axis[[1L]]]] == "axis") axis <- axis[-(1:2)]
-      number <- digits_of(axes_from_zero(evaluate(paste(tokens[axis], collapse = ""))))
-      tokens[axis] <- c(number, character(length(axis) - 1L))
-    }
-    has_axis <- has_axis || length(axes) > 0L
-    if (startsWith(words[[at]], "arg")) {
-      has_flat_position <- has_flat_position || length(axes) == 0L
-      tokens[c(at, end)] <- c(paste0("(", tokens[[at]]), paste0(tokens[[end]], " + 1)"))
-    }
+# In some calls, these functions mean something else by an argument or by their result.
+rule_for_call <- function(rule, args) {
+  rule$labels <- parameters_of(args, rule$positional)
+  rule$labels[rule$labels %in% position_aliases[rule$name]] <- "indices"
+  is_number <- function(names) {
+    rule$labels %in% names & vapply(args, function(each) rank_of(each) == 0L, NA)
   }
-  list(text = paste(tokens, collapse = ""), has_axis = has_axis,
-       has_flat_position = has_flat_position)
+  switch(rule$name,
+    tensordot = rule$labels[is_number("axes")] <- "count",
+    where = rule$gives_positions <- length(args) == 1L,
+    choice = ,
+    permutation = rule$gives_positions <- any(is_number(c("x", "a")))
+  )
+  rule
 }
 
-adapt_fuse <- function(f, args) {
-  given <- do.call(f, args)
-  context <- .Call(c_value_context, f)
-  rewritten <- fused_from_zero(args[[1L]], function(number) pk_eval(number, context))
-  if (!rewritten$has_axis && !rewritten$has_flat_position) {
-    return(given)
+call_from_one <- function(f, args, rule, sibling = f) {
+  rule <- rule_for_call(rule, args)
+  is_axis <- grepl(axis_parameter, rule$labels)
+  is_position <- grepl(position_parameter, rule$labels)
+  is_flat <- (rule$is_flat || (rule$has_positions && any(is_axis))) &&
+    is.null(unlist(args[is_axis]))
+  args[is_axis] <- lapply(args[is_axis], from_zero, "axis")
+  args[is_position] <- lapply(args[is_position], from_zero, "position")
+  if (is_flat) args <- lapply(args, transposed, sibling)
+  result <- call_renumbering(f, args)
+  if (rule$gives_positions) {
+    result <- from_one(result, !is.null(unlist(args[rule$labels == "out"])))
+  } else if (is.list(result)) {
+    is_field <- grepl(position_field, names(result))
+    result[is_field] <- from_one(result[is_field])
   }
-  fused <- f(rewritten$text)
-  as_adapter(given, function(...) {
-    operands <- list(...)
-    ranks <- vapply(operands, rank_of, 0L)
-    if (!rewritten$has_flat_position || all(ranks < 2L)) {
-      return(call_with_axes(fused, operands))
-    }
-    is_input <- !seq_along(operands) %in% match("out", names(operands))
-    if (rewritten$has_axis || any(is_input & ranks > 0L & ranks < max(ranks))) {
-      raise("unsupported", "a fused argmin or argmax over a whole matrix needs operands with ",
-            "equally many dimensions, and no axis elsewhere: call it on the result instead")
-    }
-    transposed(do.call(fused, lapply(operands, transposed, f)), f)
-  })
+  if (is_flat && is.list(result)) {
+    result <- lapply(result, transposed, sibling)
+  } else if (is_flat) {
+    result <- transposed(result, sibling)
+  }
+  if (is.null(result)) invisible() else result
 }
 
-# ---- The table of adapters ----
-
-adapters <- c(
-  sapply(names(reductions), function(name) {
-    if (startsWith(name, "arg")) adapt_position else with_axes("axis", reductions[[name]] + 1L)
-  }),
-  transpose = with_axes("axes", 2:65),
-  fuse = adapt_fuse,
-  # The runtime would see an adapted builtin as a plain R function, so unwrap it for help.
-  help = function(f, args) {
-    plain <- function(topic) if (inherits(topic, "pk_adapter")) without_adapter(topic) else topic
-    invisible(do.call(f, lapply(args, plain)))
+# These two have a shape in place of an array to transpose. Reversing the axes has the same effect.
+adapt_ravelling <- function(f, args, rule) {
+  labels <- parameters_of(args, rule$positional)
+  is_per_axis <- labels %in% c("shape", "dims") | (labels != "mode" & vapply(args, is.list, NA))
+  if (rule$name == "ravel_multi_index" && !all(is_per_axis[labels != "mode"])) {
+    raise("type", "ravel_multi_index takes a list, with the positions along each axis")
   }
-)
+  args[is_per_axis] <- lapply(args[is_per_axis], rev)
+  rule$is_flat <- FALSE
+  result <- call_from_one(f, args, rule)
+  if (is.list(result)) rev(result) else result
+}
+
+# The runtime would see an adapted builtin as a plain R function, so unwrap it for help.
+adapt_help <- function(f, args, rule) {
+  plain <- function(topic) if (inherits(topic, "pk_adapter")) without_adapter(topic) else topic
+  invisible(do.call(f, lapply(args, plain)))
+}
 
 # Gives the function `f` the handle and the members of the runtime's `value`, to replace it.
 as_adapter <- function(value, f) {
@@ -162,15 +214,24 @@ as_adapter <- function(value, f) {
 
 without_adapter <- function(value) `oldClass<-`(value, setdiff(oldClass(value), "pk_adapter"))
 
-one_based <- function(builtin, name) {
-  adapt <- adapters[[name]]
-  if (is.null(adapt)) builtin else as_adapter(builtin, function(...) adapt(builtin, list(...)))
+one_based <- function(value) {
+  is_plain <- identical(oldClass(value), c("pk_value", "function"))
+  rule <- if (is_plain) rule_of(format.pk_value(value))
+  if (is.null(rule)) {
+    return(value)
+  }
+  adapt <- switch(rule$name, fuse = adapt_fuse, help = adapt_help, unravel_index = ,
+                  ravel_multi_index = adapt_ravelling, call_from_one)
+  as_adapter(value, function(...) adapt(value, list(...), rule))
 }
 
-one_based_method <- function(member, x, name) {
-  adapt <- adapters[[name]]
-  if (is.null(adapt)) {
+# A method follows the rule of the function of the same name, whose first argument is the array.
+one_based_method <- function(x, name) {
+  member <- .Call(c_value_member, x, name)
+  rule <- if (is.function(member)) rule_of(session$descriptions[name])
+  if (is.null(rule)) {
     return(member)
   }
-  as_adapter(member, function(...) adapt(sibling_builtin(x, name), list(x, ...)))
+  method <- function(.self, ...) .Call(c_value_member, .self, name)(...)
+  as_adapter(member, function(...) call_from_one(method, list(x, ...), rule, x))
 }

@@ -67,11 +67,15 @@ positions_along <- function(along) {
 
 strides_of <- function(shape) cumprod(c(1, shape[-length(shape)]))
 
-select_block <- function(indices, shape) {
+check_dimensions <- function(indices, shape) {
   if (length(indices) != length(shape)) {
     raise("index", "incorrect number of dimensions: ", length(indices), " for an array of ",
           length(shape))
   }
+}
+
+select_block <- function(indices, shape) {
+  check_dimensions(indices, shape)
   axes <- Map(select_along, indices, shape)
   counts <- vapply(axes, `[[`, 0, "count")
   ranges <- unlist(lapply(axes, `[[`, "range"))
@@ -81,6 +85,10 @@ select_block <- function(indices, shape) {
   offsets <- Map(function(along, stride) (positions_along(along) - 1) * stride, axes,
                  strides_of(shape))
   list(counts = counts, positions = Reduce(function(a, b) outer(a, b, "+"), offsets) + 1)
+}
+
+is_cells <- function(index, shape) {
+  length(shape) > 1L && is.matrix(index) && is.numeric(index) && ncol(index) == length(shape)
 }
 
 # Each row of `cells` is one element's subscripts. As in R, a row with a zero selects nothing.
@@ -103,9 +111,8 @@ select <- function(indices, shape) {
   if (isTRUE(index)) {
     return(list(counts = prod(shape), ranges = c(rbind(0, shape, 1))))
   }
-  if (inherits(index, "pk_array")) index <- index[]
-  is_cells <- is.matrix(index) && is.numeric(index) && ncol(index) == length(shape)
-  positions <- if (is_cells) cell_positions(index, shape) else positions_of(index, prod(shape))
+  if (is_cells(index, shape)) index <- cell_positions(in_r(index), shape)
+  positions <- positions_of(index, prod(shape))
   list(counts = length(positions), positions = positions)
 }
 

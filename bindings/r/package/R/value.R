@@ -10,11 +10,7 @@ callable <- function(handle) {
   self
 }
 
-member_of <- function(x, name) {
-  member <- .Call(c_value_member, x, name)
-  has_adapter <- !is.null(adapters[[name]]) && identical(builtin_name(member), name)
-  if (has_adapter) one_based(member, name) else member
-}
+member_of <- function(x, name) one_based(.Call(c_value_member, x, name))
 
 `$.pk_value` <- member_of
 

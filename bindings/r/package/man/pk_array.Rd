@@ -1,6 +1,7 @@
 \name{pk_array}
 \alias{pk_array}
 \alias{pk_view}
+\alias{pk_select}
 \alias{pk_type}
 \alias{[.pk_array}
 \alias{[<-.pk_array}
@@ -16,6 +17,8 @@ pk_array(data, type = NULL, order = "F", context = NULL)
 
 pk_view(x, ..., drop = TRUE)
 
+pk_select(x, ..., drop = TRUE)
+
 pk_type(x)
 
 \method{[}{pk_array}(x, i, j, ..., drop = TRUE)
@@ -23,15 +26,15 @@ pk_type(x)
 \method{[}{pk_array}(x, i, j, ...) <- value
 }
 \arguments{
-  \item{data}{A numeric, logical or raw vector, matrix or array to copy.}
+  \item{data}{A numeric, complex, logical or raw vector, matrix or array to copy.}
   \item{type}{An element type, such as \code{"float"} or \code{"int64"}. By default, that of
     \code{data}.}
   \item{order}{The layout that kernels see: \code{"F"} is column-major, as in R, and \code{"C"}
     row-major. Subscripts mean the same in both.}
   \item{context}{A \code{\link{pk_context}}, or \code{NULL} for the default one.}
   \item{x}{An array.}
-  \item{i, j, ...}{Positive, negative, logical or empty subscripts, or a matrix of them. A view
-    needs one for each dimension, with evenly spaced positions.}
+  \item{i, j, ...}{Positive, negative, logical or empty subscripts, or a matrix of them. Each may
+    be a polykern array. A view needs one for each dimension, with evenly spaced positions.}
   \item{drop}{Whether to drop dimensions of length one. \code{pk_view} also takes one flag for each
     dimension, and always keeps at least one dimension.}
   \item{value}{A vector or array, which is recycled; or a list of rows, which is broadcast.}
@@ -54,10 +57,12 @@ names polykern. In any other package it changes a copy.
 }
 \value{
   \code{pk_array} gives a new array, \code{pk_view} one that shares the memory of \code{x}, and
-  \code{pk_type} the name of the element type.
+  \code{pk_select} a new one with the elements that \code{[} would give. \code{pk_type} gives the
+  name of the element type.
 
   \code{[} gives a copy, as an ordinary vector or array: logical for \code{"bool"}, integer for
-  the types up to \code{"int32"}, and otherwise double. Two cases give a wider type. An integer
+  the types up to \code{"int32"}, complex for the complex types, and otherwise double.
+  Two cases give a wider type. An integer
 result becomes double if it contains \eqn{-2^{31}}{-2^31}, which R would read as \code{NA}. A 64-bit
 result becomes a \code{\link{pk_int64}} if it contains an integer of size \eqn{2^{53}}{2^53} or
 more.

@@ -53,7 +53,7 @@ void array_assign(SEXP context, pk_value array, SEXP source)
         pk_memory from = vector_memory(elements, layout.rank, layout.shape, strides);
         scope_check(pk_array_write(array, &from));
     } else if (XLENGTH(source) == 1) {
-        scope_check(pk_assign(array, vector_element(elements, 0)));
+        scope_check(pk_assign(array, scope_own(vector_element(elements, 0))));
     } else {
         scope_raise(PK_ERR_VALUE, "the replacement has another length than its target");
     }
@@ -94,6 +94,8 @@ static vector_elements writable_elements(SEXP vector, pk_type from)
         return (vector_elements){vector, REAL(vector),
                                  is_integer64 ? PK_TYPE_INT64 : PK_TYPE_FLOAT64};
     }
+    if (TYPEOF(vector) == CPLXSXP)
+        return (vector_elements){vector, COMPLEX(vector), PK_TYPE_COMPLEX128};
     if (TYPEOF(vector) == RAWSXP)
         return (vector_elements){vector, RAW(vector), PK_TYPE_UINT8};
     if (TYPEOF(vector) == INTSXP && !Rf_isFactor(vector))

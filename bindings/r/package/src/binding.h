@@ -64,8 +64,10 @@ typedef struct {
 
 /* NA is an error unless `keeps_na` is set. Set it only if the destination is float64. */
 vector_elements vector_in(SEXP vector, bool keeps_na);
-pk_value vector_element(vector_elements elements, R_xlen_t index);
 bool vector_has_na(SEXP vector);
+
+/* A complex element is a handle, which the caller owns. */
+pk_value vector_element(vector_elements elements, R_xlen_t index);
 
 /* Describes the elements as column-major memory, and fills in `strides`. */
 pk_memory vector_memory(vector_elements elements, size_t rank, const int64_t *shape,
@@ -73,7 +75,7 @@ pk_memory vector_memory(vector_elements elements, size_t rank, const int64_t *sh
 
 /* Reads all elements of an array, in column-major order, into a vector with no `dim`. */
 SEXP vector_read(pk_value array);
-SEXP vector_of_element(pk_value number, pk_type type);
+SEXP vector_of_element(pk_value number, pk_type type); /* for a real number */
 
 /* ---- int64.c ---- */
 

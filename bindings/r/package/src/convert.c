@@ -35,12 +35,11 @@ static pk_value string_in(SEXP string)
     return scope_result(pk_string(text, strlen(text), &result), &result);
 }
 
-static pk_value complex_in(Rcomplex number)
+static pk_value complex_in(SEXP vector)
 {
-    if (R_IsNA(number.r) || R_IsNA(number.i))
-        scope_raise(PK_ERR_VALUE, "NA cannot be passed as a complex number");
+    const Rcomplex *number = vector_in(vector, false).data;
     pk_value result;
-    return scope_result(pk_complex(number.r, number.i, &result), &result);
+    return scope_result(pk_complex(number->r, number->i, &result), &result);
 }
 
 static pk_value atomic_in(SEXP context, SEXP vector)
@@ -49,7 +48,7 @@ static pk_value atomic_in(SEXP context, SEXP vector)
         return is_scalar(vector) ? string_in(STRING_ELT(vector, 0)) : host_wrap(context, vector);
     if (!is_scalar(vector))
         return host_wrap_elements(context, vector, vector_in(vector, false), false);
-    return TYPEOF(vector) == CPLXSXP ? complex_in(COMPLEX_ELT(vector, 0)) : number_in(vector);
+    return TYPEOF(vector) == CPLXSXP ? complex_in(vector) : number_in(vector);
 }
 
 pk_value convert_in(SEXP context, SEXP object)
@@ -78,6 +77,17 @@ static SEXP list_out(SEXP context, pk_value list)
     for (int64_t i = 0; i < length; i++) {
         pk_value item;
         SET_VECTOR_ELT(items, i, convert_out(context, scope_result(pk_get(list, i, &item), &item)));
+    }
+    const char *fields = pk_tuple_fields(list);
+    if (fields && *fields) {
+        SEXP names = PROTECT(Rf_allocVector(STRSXP, length));
+        for (int64_t i = 0; i < length; i++, fields += *fields == ' ') {
+            size_t size = strcspn(fields, " ");
+            SET_STRING_ELT(names, i, text_out(fields, size));
+            fields += size;
+        }
+        Rf_setAttrib(items, R_NamesSymbol, names);
+        UNPROTECT(1);
     }
     UNPROTECT(1);
     return items;

@@ -63,7 +63,7 @@ static bool locate(const pk_memory *layout, SEXP row, SEXP column, int64_t *indi
     return index >= 0;
 }
 
-/* The fast path for reading. Returns R's NULL unless plain numbers select one element. */
+/* The fast path for reading. Returns R's NULL unless plain numbers select one real element. */
 static SEXP get(SEXP object, SEXP row, SEXP column)
 {
     if (TYPEOF(object) != S4SXP)
@@ -71,14 +71,14 @@ static SEXP get(SEXP object, SEXP row, SEXP column)
     pk_value array = value_of(object), element;
     pk_memory layout = array_layout(array);
     int64_t indices[MAX_RANK];
-    if (!locate(&layout, row, column, indices))
+    if (pk_type_kind(layout.type) == PK_KIND_COMPLEX || !locate(&layout, row, column, indices))
         return R_NilValue;
     scope_check(pk_array_get(array, indices, layout.rank, &element));
     return vector_of_element(element, layout.type);
 }
 
 /* The fast path for writing. It does nothing and returns FALSE unless plain numbers select one
- * element, `item` is one element, and the caller may write in place. */
+ * element, `item` is one real element, and the caller may write in place. */
 static SEXP set(SEXP object, SEXP row, SEXP column, SEXP item, SEXP caller)
 {
     if (!writes_in_place(object, caller))
@@ -86,7 +86,8 @@ static SEXP set(SEXP object, SEXP row, SEXP column, SEXP item, SEXP caller)
     pk_value array = value_of(object);
     pk_memory layout = array_layout(array);
     int64_t indices[MAX_RANK];
-    if (!Rf_isVectorAtomic(item) || XLENGTH(item) != 1 || !locate(&layout, row, column, indices))
+    if (!Rf_isVectorAtomic(item) || TYPEOF(item) == CPLXSXP || XLENGTH(item) != 1 ||
+        !locate(&layout, row, column, indices))
         return Rf_ScalarLogical(FALSE);
     pk_value element = vector_element(vector_in(item, layout.type == PK_TYPE_FLOAT64), 0);
     scope_check(pk_array_set(array, indices, layout.rank, element));
@@ -186,21 +187,27 @@ static pk_value new_packed(SEXP object, SEXP positions)
     return scope_result(pk_array_new(context, type, &count, 1, PK_ORDER_C, &packed), &packed);
 }
 
+static void move_element(pk_value from, const int64_t *source, size_t from_rank, pk_value to,
+                         const int64_t *target, size_t to_rank)
+{
+    pk_value element;
+    scope_check(pk_array_get(from, source, from_rank, &element));
+    pk_status status = pk_array_set(to, target, to_rank, element);
+    pk_release(element);
+    scope_check(status);
+}
+
 static void move_elements(pk_value array, SEXP positions, pk_value packed, bool into_array)
 {
     pk_memory layout = array_layout(array);
     int64_t extent = array_count(&layout), indices[MAX_RANK];
     for (int64_t i = 0, count = XLENGTH(positions); i < count; i++) {
-        pk_value element;
         unravel(&layout, index_at(positions, i, extent), indices);
-        if (into_array) {
-            scope_check(pk_array_get(packed, &i, 1, &element));
-            scope_check(pk_array_set(array, indices, layout.rank, element));
-            continue;
-        }
-        scope_check(pk_array_get(array, indices, layout.rank, &element));
-        scope_check(pk_array_set(packed, &i, 1, element));
-        if ((i + 1) % INTERRUPT_INTERVAL == 0)
+        if (into_array)
+            move_element(packed, &i, 1, array, indices, layout.rank);
+        else
+            move_element(array, indices, layout.rank, packed, &i, 1);
+        if (!into_array && (i + 1) % INTERRUPT_INTERVAL == 0)
             R_CheckUserInterrupt();
     }
 }

@@ -39,6 +39,8 @@ bool vector_has_na(SEXP vector)
     size_t count = (size_t)XLENGTH(vector);
     if (TYPEOF(vector) == REALSXP)
         return doubles_have_na(REAL_RO(vector), count);
+    if (TYPEOF(vector) == CPLXSXP)
+        return doubles_have_na(DATAPTR_RO(vector), 2 * count);
     return TYPEOF(vector) != RAWSXP && has_word(DATAPTR_RO(vector), count, NA_INTEGER);
 }
 
@@ -78,6 +80,11 @@ vector_elements vector_in(SEXP vector, bool keeps_na)
         return integer64_in(vector);
     if (type == RAWSXP)
         return in_place(vector, PK_TYPE_UINT8);
+    if (type == CPLXSXP) {
+        if (vector_has_na(vector))
+            scope_raise(PK_ERR_VALUE, "NA cannot be passed as a complex number");
+        return in_place(vector, PK_TYPE_COMPLEX128);
+    }
     if ((type != REALSXP && type != INTSXP && type != LGLSXP) || Rf_isFactor(vector))
         scope_raise(PK_ERR_TYPE, "elements must be numbers, logicals or raw bytes, not of type %s",
                     Rf_isFactor(vector) ? "factor" : Rf_type2char((SEXPTYPE)type));
@@ -103,6 +110,8 @@ pk_value vector_element(vector_elements elements, R_xlen_t index)
         return pk_int(((const int *)elements.data)[index]);
     case PK_TYPE_FLOAT64:
         return pk_float(((const double *)elements.data)[index]);
+    case PK_TYPE_COMPLEX128:
+        return pk_typed_number(elements.type, (const Rcomplex *)elements.data + index);
     default:
         memcpy(&bits, (const double *)elements.data + index, sizeof bits);
         return elements.type == PK_TYPE_UINT64 ? pk_uint(bits) : pk_int((int64_t)bits);
@@ -136,6 +145,9 @@ static SEXPTYPE storage_for(pk_type type)
     case PK_TYPE_UINT16:
     case PK_TYPE_INT32:
         return INTSXP;
+    case PK_TYPE_COMPLEX64:
+    case PK_TYPE_COMPLEX128:
+        return CPLXSXP;
     default:
         return REALSXP;
     }
@@ -157,6 +169,8 @@ SEXP vector_read(pk_value array)
     pk_type type = array_layout(array).type;
     if (type == PK_TYPE_INT64 || type == PK_TYPE_UINT64)
         return int64_out(read_as(array, REALSXP, type), type);
+    if (storage_for(type) == CPLXSXP)
+        return read_as(array, CPLXSXP, PK_TYPE_COMPLEX128);
     if (storage_for(type) != REALSXP) {
         SEXP vector = read_as(array, storage_for(type), PK_TYPE_INT32);
         if (type != PK_TYPE_INT32 || !vector_has_na(vector))
