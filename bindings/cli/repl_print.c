@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_RANK = 64, ELIDE_ABOVE = 1000, EDGE_ITEMS = 3, MAX_SHOWN = 5000, DIGITS_SIZE = 32 };
+enum { MAX_RANK = 64, ELIDE_ABOVE = 1000, EDGE_ITEMS = 3, MAX_SHOWN = 5000 };
+enum { PART_SIZE = 24, DIGITS_SIZE = 2 * PART_SIZE + 1 };
 
 typedef struct {
     pk_value array;
@@ -15,22 +16,30 @@ typedef struct {
     int width, column, line_width, shown;
 } printer;
 
+static void format_float(double number, size_t size, char digits[PART_SIZE])
+{
+    snprintf(digits, PART_SIZE, "%.*g", size == 8 ? 9 : size == 4 ? 7 : 4, number);
+    if (!strpbrk(digits, ".en"))
+        memcpy(digits + strlen(digits), ".0", sizeof ".0");
+}
+
 static void format_element(pk_value element, pk_type type, char digits[DIGITS_SIZE])
 {
-    if (element.tag == PK_BOOL)
+    const double *parts = pk_complex_parts(element);
+    if (element.tag == PK_BOOL) {
         snprintf(digits, DIGITS_SIZE, "%s", element.as.i ? "true" : "false");
-    else if (element.tag == PK_INT)
+    } else if (element.tag == PK_INT) {
         snprintf(digits, DIGITS_SIZE, "%" PRId64, element.as.i);
-    else if (element.tag == PK_UINT)
+    } else if (element.tag == PK_UINT) {
         snprintf(digits, DIGITS_SIZE, "%" PRIu64, element.as.u);
-    else
-        snprintf(digits, DIGITS_SIZE, "%.*g",
-                 type == PK_TYPE_FLOAT64   ? 9
-                 : type == PK_TYPE_FLOAT32 ? 7
-                                           : 4,
-                 element.as.f);
-    if (element.tag == PK_FLOAT && !strpbrk(digits, ".en"))
-        memcpy(digits + strlen(digits), ".0", sizeof ".0");
+    } else if (parts) {
+        char real[PART_SIZE], imaginary[PART_SIZE];
+        format_float(parts[0], pk_type_size(type) / 2, real);
+        format_float(parts[1], pk_type_size(type) / 2, imaginary);
+        snprintf(digits, DIGITS_SIZE, "%s%s%sj", real, *imaginary == '-' ? "" : "+", imaginary);
+    } else {
+        format_float(element.as.f, pk_type_size(type), digits);
+    }
 }
 
 static void put(printer *p, int width, const char *text)
@@ -58,6 +67,7 @@ static pk_status print_axis(printer *p, size_t depth)
         char digits[DIGITS_SIZE];
         pk_status status = pk_array_get(p->array, p->indices, depth, &element);
         format_element(element, p->layout.type, digits);
+        pk_release(element);
         p->width = (int)strlen(digits) > p->width ? (int)strlen(digits) : p->width;
         p->shown++;
         put(p, p->width, digits);

@@ -94,6 +94,9 @@ def test_tab_completes_names_members_and_commands(start):
     terminal.type("samp\t", "samples")
     terminal.type(".leng\t", "length")
     terminal.ask(" + 1", "4")
+    terminal.type("samples.cumsu\t", "cumsum")
+    terminal.type("().length + linalg.matrix_ran\t", "matrix_rank")
+    terminal.type(CTRL_C, "\npk> ")
     terminal.type("TOOLS::vari\t", "variables")
     terminal.ask("()", '["args", "samples"]')
     terminal.type("build\t", r"buildfunction +buildkernel +buildmodule.*pk> build")
@@ -221,6 +224,15 @@ def test_arrays_print_short_and_aligned():
         *[" [  0,   0,   0, ...,   0,   0,   0],"] * 2,
         " [  0,   0,   0, ...,   0,   0,   0]]",
         *["float32[0]", "[]"],
+    ]
+
+
+def test_complex_arrays_print_and_help_takes_a_path():
+    _, output, _ = piped('asarray([1j / 3, 2 - 1j], "complex64")\nhelp("fft.ifftshift")\n')
+    assert output.splitlines() == [
+        "complex64[2]",
+        "[0.0+0.3333333j,       2.0-1.0j]",
+        "fft.ifftshift(x, axes=nil): is the inverse of fftshift",
     ]
 
 

@@ -6,6 +6,8 @@
 #include "lang/namespace.h"
 #include "lang/suggest.h"
 
+#include <stdio.h>
+
 static void add_arity(const builtin_def *row, text *out)
 {
     text_format(out, "It takes %zu", row->min_args);
@@ -77,16 +79,31 @@ static pk_status add_help(pk_value topic, text *out)
     return add_members(topic, out);
 }
 
+/* `path` is a name such as "sort" or "linalg.solve". */
+static pk_status find_topic(lang *l, const char *path, pk_value *out)
+{
+    const char *dot = strchr(path, '.');
+    char name[FUNCTION_MAX_NAME];
+    if (dot && snprintf(name, sizeof name, "%.*s", (int)(dot - path), path) < (int)sizeof name)
+        path = name;
+    pk_status status = scope_get(&l->root, path, out);
+    if (status == PK_ERR_NAME) {
+        error_format("no builtin is named '%s'", path);
+        suggest_name(l, path);
+    } else if (status == PK_OK && dot) {
+        pk_value owner = *out;
+        status = pk_member(owner, dot + 1, out);
+        pk_release(owner);
+    }
+    return status;
+}
+
 pk_status help_print(lang *l, const pk_value *args, size_t count, pk_value *out)
 {
     (void)out;
     const char *name = count ? pk_string_text(args[0], NULL) : "CU";
     pk_value topic = name ? pk_nil() : pk_retain(args[0]);
-    pk_status status = name ? scope_get(&l->root, name, &topic) : PK_OK;
-    if (status == PK_ERR_NAME) {
-        error_format("no builtin is named '%s'", name);
-        suggest_name(l, name);
-    }
+    pk_status status = name ? find_topic(l, name, &topic) : PK_OK;
     text page = {0};
     if (status == PK_OK)
         status = add_help(topic, &page);
