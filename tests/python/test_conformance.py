@@ -47,6 +47,10 @@ def key(indices):
     return indices[0] if len(indices) == 1 else tuple(indices)
 
 
+def selection(subscripts):
+    return key([slice(None) if each is None else each for each in subscripts])
+
+
 def as_slice(start, count, step):
     stop = start + count * step
     return slice(start, stop if stop >= 0 else None, step)
@@ -94,8 +98,12 @@ class Runner:
         match operation:
             case ["text", *lines]:
                 return "\n".join(lines)
-            case ["list", *items]:
+            case ["list" | "positions", *items]:
                 return items
+            case ["position", number]:
+                return number
+            case ["complex", real, imaginary]:
+                return complex(real, imaginary)
             case ["eval", source]:
                 return self.context.eval(source)
             case ["call", function, *arguments]:
@@ -114,6 +122,10 @@ class Runner:
                 array[key(indices)] = item
             case ["assign", array, source]:
                 array[...] = source
+            case ["select", array, *subscripts]:
+                return array[selection(subscripts)]
+            case ["store", array, source, *subscripts]:
+                array[selection(subscripts)] = source
             case ["items", sequence]:
                 return list(sequence)
             case ["write", array, dtype, *numbers]:
