@@ -123,6 +123,8 @@ static bool find_code(const char *code, pk_type *out)
         [PK_TYPE_FLOAT16] = 'e',   [PK_TYPE_FLOAT32] = 'f',    [PK_TYPE_FLOAT64] = 'd',
         [PK_TYPE_COMPLEX64] = 'F', [PK_TYPE_COMPLEX128] = 'D',
     };
+    if (strcmp(code, "complex") == 0) /* It is no alias, since a function has that name. */
+        code = "D";
     code += *code && strchr("<=|", *code);
     for (*out = 0; row_of(*out); ++*out) {
         const char *known = element_types[*out].npy_code;

@@ -25,7 +25,7 @@
     X(FLOAT32, FLOAT, 4, 24, 8, DLPACK_FLOAT, "f4", "float32", "float")                            \
     X(FLOAT64, FLOAT, 8, 53, 11, DLPACK_FLOAT, "f8", "float64", "double")                          \
     X(COMPLEX64, COMPLEX, 8, 24, 8, DLPACK_COMPLEX, "c8", "complex64")                             \
-    X(COMPLEX128, COMPLEX, 16, 53, 11, DLPACK_COMPLEX, "c16", "complex128", "complex")             \
+    X(COMPLEX128, COMPLEX, 16, 53, 11, DLPACK_COMPLEX, "c16", "complex128")                        \
     X(FLOAT8_E4M3FN, FLOAT, 1, 4, 4, DLPACK_FLOAT8_E4M3FN, NULL, "float8_e4m3fn")                  \
     X(FLOAT8_E5M2, FLOAT, 1, 3, 5, DLPACK_FLOAT8_E5M2, NULL, "float8_e5m2")
 

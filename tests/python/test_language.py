@@ -124,7 +124,7 @@ def test_slices_agree_with_python():
         ("DeviceArray::map", "'::' needs a namespace"),
         ("DeviceArray.float", "DeviceArray has no member 'float'"),
         ("len()", "len takes 1 argument, but got 0"),
-        ("DeviceArray(3)", "the element type must be a string"),
+        ("DeviceArray(3)", "an element type is a name"),
         ('DeviceArray("float")()', "at least 1 argument"),
         ('DeviceArray("float", "F")', "at least one size"),
         ('DeviceArray("float", 2, "X")', 'must be "C" or "F", not "X"'),

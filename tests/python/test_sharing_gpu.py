@@ -235,7 +235,7 @@ def test_unfit_cupy_arrays_are_refused(steps, cupy):
         steps.launch(cupy.zeros((N, 2), "i8").T, 0, 0)
     with pytest.raises(TypeError, match="not of float32"):
         steps.launch(cupy.zeros(N, "f4"), 0, 0)
-    with pytest.raises(BufferError, match="no element type"):
+    with pytest.raises(TypeError, match="not of complex64"):
         steps.launch(cupy.zeros(N, "c8"), 0, 0)
 
 

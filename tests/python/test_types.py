@@ -41,6 +41,7 @@ def test_numpys_codes_name_types(cu):
     for dtype in TYPES:
         assert cu.DeviceArray(dtype.str, 1).dtype == cu.result_type(dtype.str[1:]) == dtype
         assert cu.result_type(dtype.char) == dtype
+    assert cu.result_type("complex") == "complex128"
     with pytest.raises(ValueError, match="no element type"):
         cu.DeviceArray(">f4", 1)
     with pytest.raises(pk.Error, match="no variable is named 'f4'"):
