@@ -75,7 +75,7 @@ def test_every_documented_type_makes_an_array():
     names = re.findall(r"`(\w+)`", table)
     assert len(names) > 25
     zeros = output("\n".join(f"x = {name}[2][2]; print(x[1][1])" for name in names)).split()
-    assert set(zeros) == {"0", "0.0", "false"}
+    assert set(zeros) == {"0", "0.0", "0.0+0.0j", "false"}
 
 
 def test_slices_agree_with_python():
