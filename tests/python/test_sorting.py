@@ -243,7 +243,7 @@ def test_only_sizes_are_downloaded(cu):
         (lambda cu, x: cu.sort(x[0, 0]), ValueError, "axis"),
         (lambda cu, x: cu.sort(x, kind="bubble"), ValueError, "'kind'"),
         (lambda cu, x: x.sort(None), TypeError, "axis"),
-        (lambda cu, x: cu.partition(x, [0, 3]), (ValueError, OverflowError), "kth"),
+        (lambda cu, x: cu.partition(x, [0, 3]), ValueError, "kth"),
         (lambda cu, x: cu.lexsort(()), TypeError, "one key"),
         (lambda cu, x: cu.lexsort((x, x.T)), ValueError, "same shape"),
         (lambda cu, x: cu.searchsorted(x, 1), ValueError, "one dimension"),

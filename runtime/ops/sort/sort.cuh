@@ -3,7 +3,7 @@
  * It is compiled after Bits (an element, as an unsigned integer), IS_FLOAT, and a macro that
  * selects one kernel. Elements are moved as they are, so -0.0 and the payload of a NaN are kept. */
 
-/* As in sort.c. */
+/* As in rows.c. */
 struct Rows {
     u64 count, length;
     u64 flip;    /* the bits to invert, for a sign or for descending order */
@@ -90,7 +90,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
 const int DIGITS = 256, PASSES = sizeof(Bits), WARPS = THREADS / 32, TILE = THREADS * ITEMS;
 const u32 ALL_LANES = ~0U;
 
-/* As in sort.c. It starts as zeros. */
+/* As in rows.c. It starts as zeros. */
 struct Progress {
     u64 varying; /* the bits in which some key differs from the first of its row */
     u32 next_tile[8];

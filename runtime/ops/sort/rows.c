@@ -1,4 +1,4 @@
-/* kernels.c: sorts rows with the kernels of sort.cuh. */
+/* rows.c: sorts rows with the kernels of sort.cuh. */
 #include "ops/sort/rows.h"
 
 #include "sort_texts.inc"
