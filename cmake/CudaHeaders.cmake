@@ -18,3 +18,4 @@ embed_cuda_headers(runtime/ops/matmul matmul_texts.inc runtime/ops/matmul/tiles.
 file(GLOB sort_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/sort/*.c)
 embed_cuda_headers(runtime/ops/sort sort_texts.inc "${sort_sources}")
 embed_cuda_headers(runtime/ops/index index_texts.inc runtime/ops/index/kernels.c)
+embed_cuda_headers(runtime/ops/functions function_texts.inc runtime/ops/functions/joining.c)

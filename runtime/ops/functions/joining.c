@@ -1,8 +1,16 @@
 /* joining.c: joins arrays along an axis, and splits them. */
 #include "array/view.h"
+#include "ops/codegen/template.h"
 #include "ops/functions/shape.h"
 
+#include "function_texts.inc"
+
 #include <inttypes.h>
+#include <stdio.h>
+
+/* Small arrays share a launch if there are enough of them. The others are copied by operations,
+ * which can be fused. */
+enum { SMALL_PART = 1 << 16, MIN_PARTS = 8, MAX_PARTS = 32, BLOCK = 256 };
 
 /* ---- Joining ---- */
 
@@ -10,6 +18,62 @@ static pk_value refuse_shapes(op_call *c, const char *format, const array *a, co
 {
     (void)ATTEMPT(c, view_refuse_shapes(format, a->shape, a->rank, b->shape, b->rank));
     return pk_nil();
+}
+
+static bool is_small_part(const array *a, pk_type type)
+{
+    return a->type == type && a->element_count <= SMALL_PART && a->is_in_order &&
+           (a->order == PK_ORDER_C || a->rank == 1);
+}
+
+/* `to` is the slice of a new array that the parts fill. */
+static void copy_small_parts(op_call *c, const array *to, size_t axis, const pk_value *parts,
+                             size_t count)
+{
+    if (!to->element_count)
+        return;
+    struct {
+        uint64_t rows, pitch;
+        uint32_t starts[MAX_PARTS + 1];
+    } columns = {1, axis ? (uint64_t)to->strides[axis - 1] / to->element_size : 0};
+    for (size_t d = 0; d < axis; d++)
+        columns.rows *= (uint64_t)to->shape[d];
+    template_argument args[2 + MAX_PARTS] = {{to, .overwrites = true}, {.bytes = &columns}};
+    size_t largest = 1;
+    for (size_t i = 0; i < count; i++) {
+        const array *a = args[2 + i].array = call_array(c, parts[i]);
+        columns.starts[i + 1] = columns.starts[i] + (uint32_t)(a->element_count / columns.rows);
+        largest = a->element_count > largest ? a->element_count : largest;
+    }
+    char definitions[64];
+    snprintf(definitions, sizeof definitions, "typedef t_%s::Stored Element;",
+             pk_type_name(to->type));
+    template_launch launch = {joining_text, "polykern_concat", definitions};
+    uint32_t block = largest < BLOCK ? (uint32_t)largest : BLOCK;
+    launch.shape = (backend_launch){
+        .grid = {(uint32_t)(largest - 1) / block + 1, (uint32_t)count, 1}, .block = {block, 1, 1}};
+    (void)ATTEMPT(c, template_run(c->ops, &launch, args, COUNT_OF(args)));
+}
+
+static void copy_parts(op_call *c, pk_value whole, size_t axis, const pk_value *parts, size_t count)
+{
+    pk_type type = call_array(c, whole)->type;
+    int64_t at = 0;
+    for (size_t mark = c->kept_count, run; call_ok(c) && count; parts += run, count -= run) {
+        for (run = 0;
+             run < count && run < MAX_PARTS && is_small_part(call_array(c, parts[run]), type);)
+            run++;
+        run = run < MIN_PARTS ? 1 : run;
+        int64_t start = at;
+        for (size_t i = 0; i < run; i++)
+            at += call_array(c, parts[i])->shape[axis];
+        pk_value slice = call_slice(c, whole, axis, start, at - start, 1);
+        if (run == 1)
+            call_store(c, slice, *parts);
+        else
+            copy_small_parts(c, call_array(c, slice), axis, parts, run);
+        call_release_since(c, mark, pk_nil());
+    }
 }
 
 static pk_value join(op_call *c, const pk_value *parts, size_t count, pk_value along,
@@ -36,13 +100,7 @@ static pk_value join(op_call *c, const pk_value *parts, size_t count, pk_value a
         type = element_promote(type, a->type);
     }
     pk_value whole = call_new_array(c, call_type(c, dtype, type), shape.sizes, shape.rank);
-    int64_t at = 0;
-    for (size_t i = 0, mark = c->kept_count; i < count; i++) {
-        int64_t length = value_array(parts[i])->shape[axis];
-        call_store(c, call_slice(c, whole, axis, at, length, 1), parts[i]);
-        call_release_since(c, mark, pk_nil());
-        at += length;
-    }
+    copy_parts(c, whole, axis, parts, count);
     return whole;
 }
 
