@@ -185,6 +185,9 @@ class Writer:
             if self.chance(0.3) and "where" not in form:
                 self.random.shuffle(operands)
             first = form.format(*operands)
+            if shape and self.chance(0.1):
+                axis = self.random.randrange(len(shape))
+                first = f"cu.roll({first}, {self.random.randint(-3, 3)}, {axis})"
         return first
 
     def target(self):

@@ -7,6 +7,8 @@ import importlib
 import operator
 import os
 import pkgutil
+import re
+from pathlib import Path
 
 import numpy as np
 import numpy_cases
@@ -14,6 +16,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from test_operations_against_numpy import EXACT, REDUCTIONS, ROUNDED
 
 import polykern as pk
 
@@ -87,3 +90,23 @@ def test_matches_numpy(cu, case, data):
     else:
         theirs = run(np, case.name, *args, **keywords)
     assert_matches(ours, theirs, case.tolerance)
+
+
+# Functions whose results are not NumPy's arrays. The file must use each name that matches.
+TESTED_ELSEWHERE = {
+    "test_indexing.py": r".*\.at",
+    "test_operations_against_numpy.py": "erf|fuse|where",
+    "test_random.py": "random.*",
+    "test_types.py": "can_cast|finfo|iinfo|isdtype|promote_types|result_type",
+}
+
+
+def test_every_function_is_tested():
+    functions = numpy_cases.array_functions()
+    names = [case.name.lstrip(".") for case in numpy_cases.CASES] + EXACT + ROUNDED + REDUCTIONS
+    for file, pattern in TESTED_ELSEWHERE.items():
+        words = re.findall(r"\w+", Path(__file__).with_name(file).read_text())
+        names += [n for n in functions if re.fullmatch(pattern, n) and n.split(".")[-1] in words]
+    tested = {functions.get(name) for name in names}
+    assert "zeros" in functions
+    assert " ".join(name for name, row in functions.items() if row not in tested) == ""

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy_cases
 import pytest
 from command import run_command
 from locations import COMMAND, ROOT
@@ -197,3 +198,20 @@ def test_the_reference_lists_every_elementwise_function():
     assert sorted(" ".join(re.findall(r"`(.*?)`", table)).replace("/", " ").split()) == sorted(
         functions
     )
+
+
+def test_the_reference_names_every_array_function():
+    """A member of a namespace needs its two names on one page."""
+    pages = [
+        set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", FENCED.sub("", read(page))))))
+        for page in (ROOT / "docs/reference").glob("*.md")
+    ]
+    functions = numpy_cases.array_functions()
+    missing = set()
+    for name in functions:
+        parts = name.split(".")
+        if "for each element" in functions.get(parts[0], ""):  # These all have the same members.
+            parts = parts[-1:]
+        if not any(words.issuperset(parts) for words in pages):
+            missing.add(".".join(parts))
+    assert " ".join(sorted(missing)) == ""

@@ -5,11 +5,14 @@ as an array with the same strides. Each kernel costs a compile, so a case draws 
 """
 
 import dataclasses
+import re
 from collections.abc import Callable
 
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+
+import polykern as pk
 
 
 @dataclasses.dataclass
@@ -36,6 +39,13 @@ def case(names, *, run=None, reference=None, tolerance=0):
         return draw
 
     return register
+
+
+def array_functions():
+    """Maps each array function's name to its signature and help, which its aliases share."""
+    described = pk._core.Builtin._descriptions().items()
+    found = {name: re.fullmatch(r"<function [\w.]+(\(.*)>", text) for name, text in described}
+    return {name: match[1] for name, match in found.items() if match}
 
 
 def call(*args, **keywords):
