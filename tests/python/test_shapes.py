@@ -35,6 +35,7 @@ def counted(cu, name, work):
         ('full(2, 300, "int8")', ValueError, "300"),
         ("full(2, [1, 2, 3])", ValueError, r"\[3\] does not broadcast to \[2\]"),
         ('asarray([1, 300], "int8")', ValueError, "element 1: 300"),
+        ('asarray([1j], "float64")', (TypeError, ValueError), "float64"),
         ("asarray([[1], [2, 3]])", ValueError, "this row has 2"),
         ("asarray([1], copy=false)", ValueError, "must be copied"),
         ('asarray(ones(2), "int8", copy=false)', ValueError, "needs a copy"),
@@ -175,10 +176,21 @@ def test_uneven_repeats_read_only_the_size(cu):
     assert_same(ours, repeat(np))
 
 
-def test_many_small_arrays_are_joined(cu):
-    rows = np.arange(3000.0).reshape(1000, 3)
-    assert_same(cu.stack(list(cu.asarray(rows) + 0)), rows)
-    assert_same(cu.concat(list(rows)), rows.ravel())
+@pytest.mark.parametrize(("axis", "dtype"), [(0, "uint8"), (1, "uint8"), (2, "complex128")])
+def test_many_small_arrays_share_launches(cu, axis, dtype):
+    generator = np.random.default_rng(0)
+    shapes = [np.insert([3, 20], axis, i % 7) for i in range(200)]
+    parts = [generator.integers(0, 99, shape).astype(dtype) for shape in shapes]
+    parts[50] = parts[50].astype(bool)
+    ours = [cu.asarray(part) for part in parts]
+    ours[99], parts[99] = ours[99][::-1], parts[99][::-1]
+    launches, whole = counted(cu, "launches", lambda: cu.concat(ours, axis))
+    assert launches < 20
+    assert_same(whole, np.concatenate(parts, axis))
+    # The parts were only read, so the host still has them.
+    assert counted(cu, "bytes_downloaded", lambda: np.asarray(ours[1]))[0] == 0
+    rows = np.arange(60).astype(dtype).reshape(20, 3)
+    assert_same(cu.stack(list(cu.asarray(rows) * 1), axis=axis % 2), np.stack(rows, axis % 2))
 
 
 def test_a_wide_border_takes_few_launches(cu):

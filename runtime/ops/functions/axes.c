@@ -56,7 +56,7 @@ static pk_value moveaxis(op_call *c, const pk_value *args)
     if (!ATTEMPT(c, arguments_axes(args[1], a->rank, &moved, &from)) ||
         !ATTEMPT(c, arguments_axes(args[2], a->rank, &taken, &to)) || from.rank != to.rank)
         return call_fail(c, PK_ERR_VALUE, "'source' and 'destination' must name as many axes");
-    int64_t order[ARRAY_MAX_RANK];
+    int64_t order[ARRAY_MAX_RANK] = {0};
     for (size_t i = 0; i < from.rank; i++)
         order[to.sizes[i]] = from.sizes[i];
     for (size_t d = 0; d < a->rank; d++) {

@@ -11,10 +11,8 @@ static pk_value copy_as(op_call *c, pk_value source, pk_type type, const extents
     expression e;
     e.count = 0;
     expression_add(&e, OP_cast, &(uint8_t){expression_input(&e, 0)}, type);
-    evaluation job = {
-        "copy",         &e,
-        &source,        1,
-        .shape = shape, .order = order == PK_ORDER_F ? RESULT_IN_F_ORDER : RESULT_IN_C_ORDER};
+    evaluation job = {"copy", &e, &source, 1, .shape = shape};
+    job.order = order == PK_ORDER_F ? RESULT_IN_F_ORDER : RESULT_IN_C_ORDER;
     pk_value made = pk_nil();
     return MAKE(c, made, evaluate(c->ops, &job, &made));
 }
@@ -67,23 +65,17 @@ static pk_value from_model(op_call *c, const pk_value *args)
 
 /* ---- From data ---- */
 
-/* Converts on the host, by the rule of core/element.h. That needs no kernel, and keeps every digit
- * of integers that have no common type. */
-static pk_status convert_exactly(array_context *arrays, pk_value source, pk_type type,
-                                 pk_order order, pk_value *out)
+/* Converts by the rule of core/element.h. That needs no kernel, and keeps every digit of integers
+ * that have no common type. */
+static pk_status convert_exactly(op_call *c, pk_value source, pk_type type, pk_value *out)
 {
-    pk_value model;
+    const array *model = call_array(c, call_new_array(c, type, NULL, 0));
     layout from, to;
     bool is_owned = false;
-    TRY(array_new_result(arrays, type, NULL, 0, order, &model));
-    pk_status status = layout_of_value(source, value_array(model), INT64_MAX, &from, &is_owned);
-    pk_release(model);
-    TRY(status);
-    status = array_new_result(arrays, type, from.shape, from.rank, order, out);
-    if (status == PK_OK) {
-        layout_of_array(value_array(*out), &to);
-        status = value_keep_if(layout_copy(&to, &from), out);
-    }
+    TRY(c->status);
+    TRY(layout_of_value(source, model, INT64_MAX, &from, &is_owned));
+    layout_of_array(call_array(c, *out = call_new_array(c, type, from.shape, from.rank)), &to);
+    pk_status status = call_ok(c) ? layout_copy(&to, &from) : c->status;
     if (is_owned)
         layout_free(&from);
     return status;
@@ -92,18 +84,22 @@ static pk_status convert_exactly(array_context *arrays, pk_value source, pk_type
 /* Copies what is no array of this context. The result may still need a cast, or another order. */
 static const array *copy_in(op_call *c, pk_value source, pk_value dtype)
 {
-    bool is_dense = source.tag == PK_ARRAY || value_has_memory(source);
-    if (source.tag != PK_ARRAY && (is_dense || (dtype.tag == PK_NIL && !value_is_scalar(source))))
+    bool is_array = source.tag == PK_ARRAY;
+    if (!is_array &&
+        (value_has_memory(source) || (dtype.tag == PK_NIL && !value_is_scalar(source))))
         return call_array(c, source);
-    pk_type type = is_dense || dtype.tag == PK_NIL ? type_of_input(source)
-                                                   : call_type(c, dtype, PK_TYPE_FLOAT64);
+    pk_type type = is_array ? type_of_input(source) : call_type(c, dtype, type_of_input(source));
     pk_value made = pk_nil();
-    if (call_ok(c) && convert_exactly(c->ops->arrays, source, type, PK_ORDER_C, &made) == PK_OK)
-        return call_array(c, call_keep(c, made));
+    pk_status status = convert_exactly(c, source, type, &made);
+    if (status != PK_ERR_VALUE && status != PK_ERR_TYPE) {
+        c->status = status;
+        return call_array(c, made);
+    }
+    /* NumPy truncates floats, but refuses an integer that does not fit, and a complex number. */
     const array *a = call_array(c, source);
-    /* NumPy truncates floats, but refuses an integer that does not fit. */
-    if (element_is_integer(type) && element_is_integer(a->type))
-        (void)MAKE(c, made, convert_exactly(c->ops->arrays, source, type, PK_ORDER_C, &made));
+    if ((element_is_integer(type) && element_is_integer(a->type)) ||
+        (element_is_complex(a->type) && !element_is_complex(type) && type != PK_TYPE_BOOL))
+        (void)ATTEMPT(c, convert_exactly(c, source, type, &made));
     return a;
 }
 

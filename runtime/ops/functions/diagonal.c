@@ -136,6 +136,14 @@ static pk_value triangle_indices(op_call *c, const pk_value *args)
     return CALL(c, nonzero, triangle_mask(c, shape, args[1], c->variant));
 }
 
+static pk_value triangle_indices_from(op_call *c, const pk_value *args)
+{
+    const array *a = value_array(args[0]);
+    if (a->rank != 2)
+        return call_fail(c, PK_ERR_VALUE, "the array must have 2 dimensions, not %zu", a->rank);
+    return CALL(c, nonzero, triangle_mask(c, a->shape, args[1], c->variant));
+}
+
 const function_row diagonal_functions[] = {
     {"diagonal|.diagonal", "@a, offset=0, axis1=0, axis2=1", "gives a view of a diagonal",
      diagonal},
@@ -153,5 +161,9 @@ const function_row diagonal_functions[] = {
      LOWER},
     {"triu_indices", "n, k=0, m=nil", "gives the positions of an upper triangle", triangle_indices,
      UPPER},
+    {"tril_indices_from", "@arr, k=0", "gives the positions of a matrix's lower triangle",
+     triangle_indices_from, LOWER},
+    {"triu_indices_from", "@arr, k=0", "gives the positions of a matrix's upper triangle",
+     triangle_indices_from, UPPER},
     {NULL},
 };

@@ -112,8 +112,10 @@ def filled(draw, _):
     return call(some(draw), draw(OFFSETS))
 
 
-@case("tril_indices triu_indices")
-def triangle_positions(draw, _):
+@case("tril_indices triu_indices tril_indices_from triu_indices_from")
+def triangle_positions(draw, name):
+    if name.endswith("from"):
+        return call(some(draw, 2, 2), draw(OFFSETS))
     return call(draw(SIZES), draw(OFFSETS), draw(st.none() | SIZES))
 
 
