@@ -255,3 +255,8 @@ def test_a_masked_array_is_refused(cu, module, source):
     names = {"cu": cu, "np": np, "x": cu.eval("float[2]"), "k": module.kernel("parts")}
     with pytest.raises(TypeError, match=r"masked array: pass a\.filled"):
         exec(source, {"m": m, "Reader": Reader, **names})
+
+
+def test_a_list_divided_by_it_is_an_array(cu):
+    total = cu.arange(5).sum()
+    assert (([1, 4] / total).tolist(), (total - [1, 4]).tolist()) == ([0.1, 0.4], [9, 6])

@@ -75,6 +75,7 @@ class Flags:
     c_contiguous: bool
     f_contiguous: bool
     writeable: bool
+    aligned: bool = True
 
     @property
     def contiguous(self) -> bool:

@@ -96,8 +96,11 @@ static PyObject *apply_to_huge(operation *op, PyObject *left, PyObject *right, P
 
 static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_in_place)
 {
-    if ((scalar_check(left) && !is_device_operand(right)) ||
-        (scalar_check(right) && !is_device_operand(left)))
+    /* As in NumPy, `list / total` makes an array, but `list * n` repeats the list. */
+    bool has_list = op->on_numbers && op->on_numbers != PyNumber_Multiply &&
+                    (PyList_Check(left) || PyList_Check(right));
+    if (!has_list && ((scalar_check(left) && !is_device_operand(right)) ||
+                      (scalar_check(right) && !is_device_operand(left))))
         return apply_to_number(op, left, right);
     if (!is_operand(left) || !is_operand(right))
         Py_RETURN_NOTIMPLEMENTED;
