@@ -246,3 +246,7 @@ def test_the_greatest_rank(cu):
 
 def test_split_still_takes_strings(cu):
     assert list(cu.split("a,b", ",")) == list(cu.split(" a b")) == ["a", "b"]
+
+
+def test_delete_takes_a_slice(cu):
+    assert cu.delete(cu.arange(6), slice(-4, None, 2)).tolist() == [0, 1, 3, 5]

@@ -311,7 +311,13 @@ static pk_value delete_positions(op_call *c, const pk_value *args)
         return CALL(c, append, call_slice(c, x, axis, 0, cut, 1),
                     call_slice(c, x, axis, cut + 1, length - cut - 1, 1), along);
     }
-    const array *at = call_array(c, args[1]);
+    pk_value positions = args[1];
+    if (positions.tag == PK_HOST && !(pk_traits(positions) & PK_SEQUENCE) &&
+        !value_has_memory(positions)) { /* a slice */
+        positions = call_new_array(c, PK_TYPE_BOOL, &length, 1);
+        CALL(c, ufunc.at, call_string(c, "logical_not"), positions, args[1]);
+    }
+    const array *at = call_array(c, positions);
     pk_value is_deleted = array_value(at);
     if (at->type != PK_TYPE_BOOL) {
         is_deleted = call_new_array(c, PK_TYPE_BOOL, &length, 1);
