@@ -301,9 +301,12 @@ pk_status element_store(pk_type type, pk_value value, void *to)
         return store_integer(type, value, to);
     if (type != PK_TYPE_BOOL)
         return store_from_double(type, value, to);
-    if (value.tag != PK_BOOL)
+    if (value.tag != PK_BOOL && !value_is_number(value))
         return refuse_kind(value, "true or false", "bool");
-    STORE(uint8_t, to, value.as.i != 0);
+    uint64_t bit = value.as.i != 0;
+    if (value.tag != PK_BOOL)
+        TRY(to_integer(value, 0, 1, "bool", &bit));
+    STORE(uint8_t, to, bit);
     return PK_OK;
 }
 

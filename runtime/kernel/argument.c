@@ -70,22 +70,10 @@ pk_status argument_array(const parameter *p, pk_value value, array **out)
 
 /* ---- Numbers ---- */
 
-static pk_status store_scalar(const parameter *p, pk_value value, unsigned char *to)
-{
-    if (value_is_handle(value))
-        TRY(element_unwrap(&value));
-    if (p->takes_bits && value.tag != PK_BOOL) {
-        int64_t bit;
-        TRY(element_integer(value, "as a bool", 0, 1, &bit));
-        value = pk_bool(bit);
-    }
-    return element_store(p->element, value, to);
-}
-
 /* Releases `item`. */
 static pk_status store_lane(const parameter *p, uint32_t lane, pk_value item, unsigned char *to)
 {
-    pk_status status = store_scalar(p, item, to + lane * pk_type_size(p->element));
+    pk_status status = element_store(p->element, item, to + lane * pk_type_size(p->element));
     pk_release(item);
     return status == PK_OK ? PK_OK : error_prefix(status, "component %u: ", lane);
 }
@@ -151,7 +139,7 @@ static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *
 pk_status argument_store(const parameter *p, pk_value value, unsigned char *to)
 {
     if (p->kind == PARAMETER_SCALAR)
-        return store_scalar(p, value, to);
+        return element_store(p->element, value, to);
     if (p->kind == PARAMETER_STRUCT)
         return struct_store(p, value, to);
     TRY(element_number(value, &value));

@@ -100,8 +100,6 @@ static pk_status apply(const signature_parameter *declared, bool trusts_directio
         apply_pointee(declared->type, real);
         if (trusts_direction)
             real->writes = !is_read_only(declared);
-    } else {
-        real->takes_bits = real->element == PK_TYPE_BOOL && declared->type->element != PK_TYPE_BOOL;
     }
     if (!declared->name)
         return PK_OK;

@@ -51,7 +51,7 @@ pk_status ops_assign(void *user, pk_value target, pk_value source, bool *done)
         return PK_OK;
     pk_type to = type_of_input(target), from = type_of_input(source);
     *done = element_always_converts(to, from);
-    if (!*done && to != PK_TYPE_BOOL && !element_is_complex(from))
+    if (!*done && !element_is_complex(from))
         TRY(check_fit(user, source, element_real_type(to), done));
     pk_value result = pk_nil();
     if (*done)

@@ -171,7 +171,8 @@ def test_an_assignment_is_fused_with_the_operations_before_it(dtype):
         ("int64", "uint8", [0, 255], [-1, 256]),
         ("uint64", "int64", [2**63 - 1], [2**63]),
         ("int64", "float32", [2**62, 2**24 + 1, -(2**53)], [2**53 + 1, 2**63 - 1]),
-        ("int8", "bool", [], [1]),
+        ("int8", "bool", [0, 1], [2, -1]),
+        ("float32", "bool", [-0.0, 1], [0.5, np.nan]),
     ],
 )
 def test_the_device_refuses_what_the_host_refuses(cu, source, target, fitting, refused):

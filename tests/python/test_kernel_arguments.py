@@ -74,7 +74,7 @@ def test_value_arrives(shared, c_type, value, expected):
         ("int", None, TypeError, "number"),
         ("size_t", -1, ValueError, "range"),
         ("long long", 2.0**53 + 2, ValueError, "exact"),
-        ("bool", 1, TypeError, "true or false"),
+        ("bool", 2, ValueError, "0 to 1"),
         ("Small", 256, ValueError, "range"),
         ("float3", (1, 2), ValueError, "3 components, not 2"),
         ("float3", 1, TypeError, "sequence of 3"),

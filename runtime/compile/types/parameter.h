@@ -31,7 +31,6 @@ typedef struct {
     pk_type element;       /* for a pointer, unused if it takes EVERY_TYPE */
     uint32_t lanes;
     uint32_t alignment; /* of a value, or of what a pointer points to */
-    bool takes_bits;    /* a bool that was declared an integer takes 0 and 1 */
 
     /* Structs, vectors and complex numbers. */
     char *layout;          /* see fields.h; NULL if it is unknown */
