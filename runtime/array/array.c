@@ -233,15 +233,19 @@ static __attribute__((noinline)) pk_status copy_element(const array *a, size_t o
     return layout_copy(&to, &from);
 }
 
+static inline pk_status write_at(const array *a, size_t offset, pk_value item)
+{
+    char bytes[ELEMENT_MAX_SIZE];
+    TRY(element_store(a->type, item, bytes));
+    return buffer_write(a->buffer, offset, a->element_size, bytes);
+}
+
 static pk_status set_element(const array *a, const int64_t *indices, size_t count, pk_value item)
 {
     size_t offset = 0;
-    char bytes[ELEMENT_MAX_SIZE];
     TRY(locate(a, indices, count, &offset));
-    if (value_is_rank_0(item))
-        return copy_element(a, offset, value_array(item));
-    TRY(element_store(a->type, item, bytes));
-    return buffer_write(a->buffer, offset, a->element_size, bytes);
+    return value_is_rank_0(item) ? copy_element(a, offset, value_array(item))
+                                 : write_at(a, offset, item);
 }
 
 pk_status pk_array_get(pk_value value, const int64_t *indices, size_t count, pk_value *out)
@@ -278,6 +282,38 @@ static pk_status check_range(pk_range range, int64_t length)
     return PK_OK;
 }
 
+pk_status array_get_part(const array *a, const layout *part, bool reads_element, pk_value *out)
+{
+    if (!part->rank && reads_element)
+        return read_at(a, part->offset, out);
+    TRY(buffer_check(a->buffer));
+    return array_from_layout(part, true, out);
+}
+
+pk_status array_set_part(const array *a, const layout *part, pk_value source)
+{
+    if (!part->rank && !value_is_handle(source))
+        return write_at(a, part->offset, source);
+    layout from;
+    bool is_owned = false;
+    TRY(layout_of_value(source, a, INT64_MAX, &from, &is_owned));
+    pk_status status = layout_broadcast(&from, part);
+    if (status == PK_OK)
+        status = layout_copy(part, &from);
+    if (is_owned)
+        layout_free(&from);
+    return status;
+}
+
+pk_status pk_assign(pk_value value, pk_value source)
+{
+    array *a = NULL;
+    layout all;
+    TRY(array_argument(value, __func__, &a));
+    layout_of_array(a, &all);
+    return array_set_part(a, &all, source);
+}
+
 static pk_status slice(const array *a, const pk_range *ranges, size_t count, pk_value *out)
 {
     if (count > a->rank)
@@ -296,10 +332,7 @@ static pk_status slice(const array *a, const pk_range *ranges, size_t count, pk_
         view.shape[view.rank] = range.count;
         view.strides[view.rank++] = a->strides[d] * (range.count > 1 ? range.step : 1);
     }
-    if (!view.rank)
-        return read_at(a, view.offset, out);
-    TRY(buffer_check(a->buffer));
-    return array_from_layout(&view, true, out);
+    return array_get_part(a, &view, true, out);
 }
 
 pk_status array_flat_view(const array *a, size_t count, pk_value *out)

@@ -134,6 +134,11 @@ pk_status array_describe(pk_object *self, text *out);
 /* Retains the layout's buffer. */
 pk_status array_from_layout(const layout *, bool is_view, pk_value *out);
 
+/* `part` has some of the array's elements. The first gives a view of it, or else the element if it
+ * has no dimensions and `reads_element` is set. The second is pk_assign() on that view. */
+pk_status array_get_part(const array *, const layout *part, bool reads_element, pk_value *out);
+pk_status array_set_part(const array *, const layout *part, pk_value source);
+
 /* The array that a public function was given. */
 pk_status array_argument(pk_value, const char *function, array **out);
 

@@ -208,7 +208,7 @@ def test_add_at_keeps_numpys_order(cu, rng, shape):
     a, index = np.zeros(shape, "float32"), rng.integers(-shape[0], shape[0], 5000)
     values = (rng.normal(size=(index.size, *shape[1:])) * 1e3).astype("float32")
     x = cu.array(a)
-    for operand in [values, np.float32(0.1)]:
+    for operand in [values, np.float32(0.1), 0.1]:
         np.add.at(a, index, operand)
         cu.add.at(x, index, operand)
     assert np.asarray(x).tobytes() == a.tobytes()

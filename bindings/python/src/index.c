@@ -37,7 +37,7 @@ static bool plain_element(PyObject *key, const pk_memory *layout, int64_t *indic
 }
 
 /* An integer beyond 64 bits is clamped, as Python does. */
-static int read_bound(PyObject *bound, pk_value *out)
+static inline int read_bound(PyObject *bound, pk_value *out)
 {
     *out = pk_nil();
     if (bound == Py_None)
@@ -67,7 +67,7 @@ static int read_value(PyObject *array, PyObject *key, pk_value *out)
     return -1;
 }
 
-static int read_subscript(PyObject *array, PyObject *key, pk_subscript *out)
+static inline int read_subscript(PyObject *array, PyObject *key, pk_subscript *out)
 {
     out->value = pk_nil();
     if (!PySlice_Check(key)) {
@@ -89,7 +89,7 @@ static void release_subscripts(const subscripts *all)
     }
 }
 
-static int read_subscripts(PyObject *array, PyObject *key, subscripts *out)
+static inline int read_subscripts(PyObject *array, PyObject *key, subscripts *out)
 {
     PyObject *const *keys = PyTuple_Check(key) ? &PyTuple_GET_ITEM(key, 0) : &key;
     size_t count = PyTuple_Check(key) ? (size_t)PyTuple_GET_SIZE(key) : 1;

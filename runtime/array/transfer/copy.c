@@ -196,19 +196,3 @@ pk_status pk_array_read(pk_value value, const pk_memory *to)
     layout_of_array(a, &inside);
     return layout_copy(&host, &inside);
 }
-
-pk_status pk_assign(pk_value value, pk_value source)
-{
-    array *a = NULL;
-    layout to, from;
-    bool is_owned = false;
-    TRY(array_argument(value, __func__, &a));
-    TRY(layout_of_value(source, a, INT64_MAX, &from, &is_owned));
-    layout_of_array(a, &to);
-    pk_status status = layout_broadcast(&from, &to);
-    if (status == PK_OK)
-        status = layout_copy(&to, &from);
-    if (is_owned)
-        layout_free(&from);
-    return status;
-}

@@ -231,8 +231,14 @@ static void fold(op_call *c, scatter *job, const term *t)
 
 void scatter_apply(op_call *c, const selection *s, operation op, pk_value values)
 {
-    if (values.tag != PK_NIL && !value_is_scalar(values))
+    /* NumPy gives a host's number the widest type of its kind here. With uint64 that would turn
+     * integers into floats. */
+    pk_type own;
+    if (value_is_handle(values))
         values = array_value(call_array(c, values));
+    else if (value_is_number(values) && !element_type_of(values, &own) &&
+             s->view->type != PK_TYPE_UINT64)
+        values = pk_typed_number(type_of_input(values), &values.as);
     expression e;
     e.count = 0;
     uint8_t operands[] = {expression_input(&e, 0),

@@ -14,43 +14,63 @@ enum { MAX_SUBSCRIPTS = 2 * ARRAY_MAX_RANK + 1 };
 
 /* ---- Integers and slices ---- */
 
-/* Leaves *position alone if the bound was left out. */
-static inline pk_status read_bound(pk_value bound, int64_t length, int64_t step, int64_t *position)
+static inline int64_t clamp_bound(const pk_value *bound, int64_t otherwise, int64_t length,
+                                  int64_t step)
 {
-    if (bound.tag == PK_NIL)
+    if (bound->tag == PK_NIL)
+        return otherwise;
+    int64_t at = bound->as.i < 0 ? bound->as.i + length : bound->as.i;
+    return at < 0 ? -(step < 0) : at >= length ? length - (step < 0) : at;
+}
+
+/* Whether each part of the slice is nil or a valid integer. */
+static inline bool is_plain(const pk_subscript *s)
+{
+    return (s->value.tag == PK_NIL || s->value.tag == PK_INT) &&
+           (s->stop.tag == PK_NIL || s->stop.tag == PK_INT) &&
+           (s->step.tag == PK_NIL ||
+            (s->step.tag == PK_INT && s->step.as.i && s->step.as.i != INT64_MIN));
+}
+
+static inline pk_range plain_range(const pk_subscript *s, int64_t length)
+{
+    int64_t step = s->step.tag == PK_NIL ? 1 : s->step.as.i;
+    int64_t start = clamp_bound(&s->value, step < 0 ? length - 1 : 0, length, step);
+    int64_t stop = clamp_bound(&s->stop, step < 0 ? -1 : length, length, step);
+    int64_t span = step < 0 ? start - stop : stop - start;
+    int64_t count = span <= 0 ? 0 : imaxabs(step) == 1 ? span : (span - 1) / imaxabs(step) + 1;
+    return (pk_range){count ? start : 0, count, count > 1 ? step : 1};
+}
+
+static pk_status make_plain(pk_value *part, const char *what, int64_t min)
+{
+    int64_t number;
+    if (part->tag == PK_NIL)
         return PK_OK;
-    *position = bound.as.i;
-    if (bound.tag != PK_INT)
-        TRY(element_integer(bound, "a slice's bound", INT64_MIN, INT64_MAX, position));
-    if (*position < 0)
-        *position += length;
-    if (*position < 0)
-        *position = step < 0 ? -1 : 0;
-    else if (*position >= length)
-        *position = step < 0 ? length - 1 : length;
+    TRY(element_integer(*part, what, min, INT64_MAX, &number));
+    *part = pk_int(number);
+    return PK_OK;
+}
+
+static pk_status read_slice(pk_subscript s, int64_t length, pk_range *out)
+{
+    TRY(make_plain(&s.value, "a slice's bound", INT64_MIN));
+    TRY(make_plain(&s.stop, "a slice's bound", INT64_MIN));
+    TRY(make_plain(&s.step, "a slice's step", -INT64_MAX));
+    if (!is_plain(&s))
+        return error_set(PK_ERR_VALUE, "a slice's step cannot be 0");
+    *out = plain_range(&s, length);
     return PK_OK;
 }
 
 pk_status index_range(const pk_subscript *s, int64_t length, pk_range *out)
 {
-    int64_t step = 1, start;
-    if (s->kind != PK_SUBSCRIPT_SLICE) {
-        TRY(element_integer(s->value, "an index", INT64_MIN, INT64_MAX, &start));
-        *out = (pk_range){start < 0 && start >= -length ? start + length : start, 1};
-        return value_check_index(out->start, length);
-    }
-    if (s->step.tag != PK_NIL)
-        TRY(element_integer(s->step, "a slice's step", -INT64_MAX, INT64_MAX, &step));
-    if (step == 0)
-        return error_set(PK_ERR_VALUE, "a slice's step cannot be 0");
-    start = step < 0 ? length - 1 : 0;
-    int64_t stop = step < 0 ? -1 : length;
-    TRY(read_bound(s->value, length, step, &start));
-    TRY(read_bound(s->stop, length, step, &stop));
-    int64_t span = step < 0 ? start - stop : stop - start;
-    int64_t count = span <= 0 ? 0 : step == 1 ? span : (span - 1) / imaxabs(step) + 1;
-    *out = (pk_range){count ? start : 0, count, count > 1 ? step : 1};
-    return PK_OK;
+    if (s->kind == PK_SUBSCRIPT_SLICE)
+        return read_slice(*s, length, out);
+    int64_t index;
+    TRY(element_integer(s->value, "an index", INT64_MIN, INT64_MAX, &index));
+    *out = (pk_range){index < 0 && index >= -length ? index + length : index, 1};
+    return value_check_index(out->start, length);
 }
 
 /* ---- Reading the subscripts ---- */
@@ -112,16 +132,21 @@ static inline pk_status add_whole_axes(key *k, size_t count)
     return PK_OK;
 }
 
-static pk_status add_slice(key *k, const pk_subscript *s)
+static inline pk_status add_range(key *k, pk_range range)
 {
-    pk_range range;
-    int64_t stride = k->target->strides[k->axis];
-    TRY(index_range(s, k->target->shape[k->axis++], &range));
+    int64_t stride = k->target->strides[k->axis++];
     k->view.offset += (size_t)(range.start * stride);
     return add_dimension(k, range.count, stride * range.step);
 }
 
-static pk_status add_integer(key *k, int64_t index)
+static pk_status add_slice(key *k, const pk_subscript *s)
+{
+    pk_range range;
+    TRY(read_slice(*s, k->target->shape[k->axis], &range));
+    return add_range(k, range);
+}
+
+static inline pk_status add_integer(key *k, int64_t index)
 {
     int64_t length = k->target->shape[k->axis];
     if (index < -length || index >= length)
@@ -149,6 +174,40 @@ static pk_status add_pick(key *k, const array *index)
         *size = index->shape[d];
     }
     return PK_OK;
+}
+
+static inline const array *start_key(key *k, pk_value target)
+{
+    k->target = value_array(target);
+    k->axis = k->pick_count = k->place = 0;
+    k->has_ellipsis = false;
+    layout_of_array(k->target, &k->view);
+    k->view.rank = 0;
+    return k->target;
+}
+
+/* The fast path, for plain integers and slices, and an ellipsis that stands for some dimension.
+ * False if there is anything else, or an error. */
+static inline __attribute__((always_inline)) bool
+read_plain_key(pk_value target, const pk_subscript *s, size_t count, key *k)
+{
+    if (target.tag != PK_ARRAY || !count || count > start_key(k, target)->rank)
+        return false;
+    for (pk_status status; count--; s++) {
+        if (s->kind == PK_SUBSCRIPT_SLICE && is_plain(s)) {
+            status = add_range(k, plain_range(s, k->target->shape[k->axis]));
+        } else if (s->kind == PK_SUBSCRIPT_VALUE && s->value.tag == PK_INT) {
+            status = add_integer(k, s->value.as.i);
+        } else if (s->kind == PK_SUBSCRIPT_ELLIPSIS && !k->has_ellipsis) {
+            k->has_ellipsis = true;
+            status = add_whole_axes(k, k->target->rank - k->axis - count);
+        } else {
+            return false;
+        }
+        if (status != PK_OK)
+            return false;
+    }
+    return add_whole_axes(k, k->target->rank - k->axis) == PK_OK;
 }
 
 /* Stores each subscript's value, and gives the number of axes that they index. */
@@ -179,9 +238,7 @@ static size_t read_values(op_call *c, key *k, const pk_subscript *subscripts, si
 static pk_status read_key(op_call *c, pk_value target, const pk_subscript *subscripts, size_t count,
                           key *k)
 {
-    const array *a = k->target = value_array(target);
-    k->axis = k->pick_count = k->place = 0;
-    k->has_ellipsis = false;
+    const array *a = start_key(k, target);
     pk_value values[MAX_SUBSCRIPTS];
     size_t named = count > MAX_SUBSCRIPTS ? count : read_values(c, k, subscripts, count, values);
     TRY(c->status);
@@ -189,8 +246,6 @@ static pk_status read_key(op_call *c, pk_value target, const pk_subscript *subsc
         return error_set(PK_ERR_INDEX,
                          "%zu subscripts are too many: this array has %zu dimension%s", named,
                          a->rank, a->rank == 1 ? "" : "s");
-    layout_of_array(a, &k->view);
-    k->view.rank = 0;
     for (size_t i = 0, groups = 0; i < count; i++) {
         if (values[i].tag != PK_NIL && (!i || values[i - 1].tag == PK_NIL))
             k->place = groups++ ? 0 : k->view.rank;
@@ -258,16 +313,17 @@ static const array *lone_mask(const key *k)
 
 /* ---- Reading ---- */
 
+static inline pk_status get_view(const key *k, pk_value *out)
+{
+    *out = pk_nil();
+    return array_get_part(k->target, &k->view, k->target->rank && !k->has_ellipsis, out);
+}
+
 static pk_value get(op_call *c, const key *k)
 {
     pk_value made = pk_nil();
-    if (!k->pick_count) {
-        if (!ATTEMPT(c, array_check_usable(c->ops->arrays, k->target)))
-            return pk_nil();
-        pk_value view = MAKE(c, made, array_from_layout(&k->view, true, &made));
-        bool is_element = !k->view.rank && k->target->rank && !k->has_ellipsis;
-        return is_element ? MAKE(c, made, pk_array_get(view, NULL, 0, &made)) : view;
-    }
+    if (!k->pick_count)
+        return MAKE(c, made, get_view(k, &made));
     const array *view = arrange(c, k), *mask = lone_mask(k);
     if (mask && axes_of(mask) == view->rank)
         return mask_compress(c, array_value(mask), array_value(view));
@@ -309,21 +365,10 @@ static bool assign_where(op_call *c, const key *k, const array *view, pk_value v
     return true;
 }
 
-static pk_status assign_view(const key *k, pk_value source)
-{
-    pk_value view;
-    TRY(array_from_layout(&k->view, true, &view));
-    pk_status status = k->view.rank || value_is_handle(source)
-                           ? pk_assign(view, source)
-                           : pk_array_set(view, NULL, 0, source);
-    pk_release(view);
-    return status;
-}
-
 static void set(op_call *c, const key *k, pk_value source)
 {
     if (!k->pick_count) {
-        c->status = assign_view(k, source);
+        c->status = array_set_part(k->target, &k->view, source);
         return;
     }
     const array *view = arrange(c, k);
@@ -360,17 +405,25 @@ static bool begin(op_call *c, pk_value target, const pk_subscript *subscripts, s
            ATTEMPT(c, read_key(c, target, subscripts, count, k));
 }
 
-pk_status index_get(pk_value target, const pk_subscript *subscripts, size_t count, pk_value *out)
+static inline __attribute__((always_inline)) pk_status
+get_for(bool is_host, pk_value target, const pk_subscript *subscripts, size_t count, pk_value *out)
 {
     op_call c;
     key k;
-    return call_end(&c, begin(&c, target, subscripts, count, &k) ? get(&c, &k) : pk_nil(), out);
+    if (read_plain_key(target, subscripts, count, &k))
+        return get_view(&k, out);
+    TRY(call_end(&c, begin(&c, target, subscripts, count, &k) ? get(&c, &k) : pk_nil(), out));
+    return is_host ? outgoing_convert(out) : PK_OK;
+}
+
+pk_status index_get(pk_value target, const pk_subscript *subscripts, size_t count, pk_value *out)
+{
+    return get_for(false, target, subscripts, count, out);
 }
 
 pk_status pk_index_get(pk_value target, const pk_subscript *subscripts, size_t count, pk_value *out)
 {
-    TRY(index_get(target, subscripts, count, out));
-    return value_is_rank_0(*out) ? outgoing_convert(out) : PK_OK;
+    return get_for(true, target, subscripts, count, out);
 }
 
 pk_status pk_index_set(pk_value target, const pk_subscript *subscripts, size_t count,
@@ -378,6 +431,8 @@ pk_status pk_index_set(pk_value target, const pk_subscript *subscripts, size_t c
 {
     op_call c;
     key k;
+    if (read_plain_key(target, subscripts, count, &k))
+        return array_set_part(k.target, &k.view, source);
     if (begin(&c, target, subscripts, count, &k))
         set(&c, &k, source);
     return call_end(&c, pk_nil(), &source);

@@ -384,7 +384,7 @@ const function_row taking_functions[] = {
     {"nonzero|.nonzero", "@x|a",
      "gives the positions of the elements that are not 0, for each axis", nonzero},
     {"put|.put", "a, indices|ind, values|v, mode='raise'", "stores values at flat positions", put},
-    {"put_along_axis", "arr, indices, values, axis, mode='raise'",
+    {"put_along_axis", "arr, indices, values, axis=nil, mode='raise'",
      "stores values in each slice along an axis, at indices of its own", put_along_axis},
     {"putmask", "a, @mask, values", "stores values where a mask is true", putmask},
     {"ravel_multi_index", "indices|multi_index, dims, mode='raise'",

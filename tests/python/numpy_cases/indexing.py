@@ -35,6 +35,8 @@ def taking(draw, name):
 def along_axis(draw):
     a = draw(arrays(shape=FILLED))
     axis = draw(axes(a.ndim))
+    if a.flags.c_contiguous and draw(st.integers(0, 3)) == 3:
+        return a, draw(indices(a.size, (3,))), None
     shape = [draw(st.sampled_from([1, size, size])) for size in a.shape]
     shape[axis] = draw(st.integers(0, 4))
     return a, draw(indices(a.shape[axis], tuple(shape))), axis
