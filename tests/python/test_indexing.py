@@ -3,7 +3,9 @@
 INDEXING_EXAMPLES=2000 draws more subscripts.
 """
 
+import contextlib
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -396,6 +398,27 @@ def test_a_mask_is_counted_again_after_a_write(cu):
     assert x[mask].tolist() == [3, 4]
     mask[0] = True
     assert x[mask].tolist() == [0, 3, 4]
+
+
+def test_an_index_that_another_thread_changes_causes_no_stray_access(cu):
+    x, index, done = cu.arange(5.0), computed(cu, np.zeros(900, "int64")), threading.Event()
+
+    def change():
+        while not done.is_set():
+            index[...] = 2**40
+            index[...] = 0
+
+    thread = threading.Thread(target=change)
+    thread.start()
+    try:
+        for _ in range(100):
+            with contextlib.suppress(IndexError):
+                x[index] = x[index]
+    finally:
+        done.set()
+        thread.join()
+    cu.synchronize()
+    assert set(x.tolist()) <= {0, 1, 2, 3, 4}
 
 
 @pytest.mark.gpu

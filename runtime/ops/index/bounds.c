@@ -14,7 +14,7 @@
 
 enum {
     REMEMBERED = 64,
-    /* The host scans more elements than this more slowly than a wait for the device ends. */
+    /* Beyond this many elements, waiting for the device is quicker than a scan on the host. */
     HOST_SCAN = 1 << 15
 };
 

@@ -81,8 +81,8 @@ int64_t bounds_count(op_call *, const array *mask, uint64_t stamp, pk_value tota
 
 /* ---- mask.c ---- */
 
-/* The elements of `values` where the mask is true, in C order. Both have the same size. If `values`
- * is nil, this gives the flat positions of those elements. */
-pk_value mask_compress(op_call *, pk_value mask, pk_value values);
+/* The elements of `values` where the given mask is true, in C order. Both have the same size. If
+ * `values` is nil, this gives the flat positions of those elements. */
+pk_value mask_compress(op_call *, pk_value given, pk_value values);
 
 #endif

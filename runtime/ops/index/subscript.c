@@ -233,14 +233,16 @@ static size_t read_values(op_call *c, key *k, const pk_subscript *subscripts, si
     return named;
 }
 
-/* The picks' dimensions go where the picks stand. If anything but integers stands between the picks
- * and the integers, they go first. */
+/* NumPy's rule: if the picks and the integers stand together, the picks' dimensions go there.
+ * Otherwise they go first. */
 static pk_status read_key(op_call *c, pk_value target, const pk_subscript *subscripts, size_t count,
                           key *k)
 {
     const array *a = start_key(k, target);
     pk_value values[MAX_SUBSCRIPTS];
-    size_t named = count > MAX_SUBSCRIPTS ? count : read_values(c, k, subscripts, count, values);
+    if (count > MAX_SUBSCRIPTS)
+        return error_set(PK_ERR_INDEX, "%zu subscripts are too many for any array", count);
+    size_t named = read_values(c, k, subscripts, count, values);
     TRY(c->status);
     if (named > a->rank)
         return error_set(PK_ERR_INDEX,
