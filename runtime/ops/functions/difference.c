@@ -35,8 +35,8 @@ static pk_value diff(op_call *c, const pk_value *args)
 
 static pk_value ediff1d(op_call *c, const pk_value *args)
 {
-    pk_value x = CALL(c, diff, CALL(c, reshape, args[0], pk_int(-1))),
-             parts[] = {args[2], x, args[1]};
+    pk_value x = CALL(c, diff, CALL(c, reshape, args[0], pk_int(-1)));
+    pk_value parts[] = {args[2], x, args[1]};
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i].tag != PK_NIL)

@@ -165,7 +165,8 @@ static pk_value interpolate(op_call *c, const spacing *s, pk_value start, pk_val
 
 static pk_value finish_spacing(op_call *c, pk_value x, pk_type type, pk_value axis)
 {
-    return CALL(c, moveaxis, call_cast(c, x, type), pk_int(0), axis);
+    x = call_cast(c, x, type);
+    return call_axis(c, axis, call_array(c, x)->rank) ? CALL(c, moveaxis, x, pk_int(0), axis) : x;
 }
 
 static pk_value linspace(op_call *c, const pk_value *args)

@@ -125,8 +125,8 @@ static pk_value roll_axes(op_call *c, const array *a, const int64_t *shifts)
             continue;
         if (count + 3 > MAX_INPUTS)
             return call_fail(c, PK_ERR_VALUE, "at most %d axes roll at once", (MAX_INPUTS - 1) / 3);
-        uint8_t sum = (uint8_t)(e.count - 1),
-                position = expression_add(&e, OP_index, NULL, PK_TYPE_INT64);
+        uint8_t sum = (uint8_t)(e.count - 1);
+        uint8_t position = expression_add(&e, OP_index, NULL, PK_TYPE_INT64);
         e.terms[position].args[0] = (uint8_t)d;
         uint8_t wraps = expression_add(&e, OP_less,
                                        (uint8_t[]){position, expression_input(&e, count)}, NO_TYPE);
@@ -273,8 +273,8 @@ static pk_value insert(op_call *c, const pk_value *args)
     enum { X, AT, NEW, AXIS };
     pk_value x = args[X];
     size_t axis = shape_axis_or_flatten(c, &x, args[AXIS]);
-    const array *a = call_array(c, x),
-                *at = value_is_scalar(args[AT]) ? NULL : call_array(c, args[AT]);
+    const array *a = call_array(c, x);
+    const array *at = value_is_scalar(args[AT]) ? NULL : call_array(c, args[AT]);
     pk_value along = pk_int((int64_t)axis);
     pk_value values =
         shape_raise(c, CALL(c, asarray, args[NEW], call_type_name(c, a->type)), a->rank);
