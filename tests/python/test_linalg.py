@@ -53,6 +53,7 @@ def test_every_routine_in_every_type(cu, shape, dtype):
     a, x = positive(shape, dtype), random(shape, dtype)
     rolled = np.roll(a, 1, -2)
     assert_close(rolled @ np.asarray(cu.linalg.solve(rolled, x[..., :2])), x[..., :2])
+    assert_close(cu.linalg.inv(rolled), np.linalg.inv(rolled))
     assert_close(cu.linalg.cholesky(a), np.linalg.cholesky(a))
     q, r = on_host(cu.linalg.qr(x))
     assert_close(q @ r, x)
@@ -128,20 +129,22 @@ def test_a_singular_matrix_is_named_and_the_context_goes_on(cu, n):
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (40, 3, 3), (100, 100)])
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_nan_and_infinity_spread_or_are_refused(cu, shape, bad):
+@pytest.mark.parametrize("rows", [slice(None), -1])
+def test_nan_spreads_or_is_refused(cu, shape, rows):
     a = positive(shape)
-    a[..., :, 0] = bad
+    a[..., rows, -1] = np.nan
     la = cu.linalg
-    for function in la.svd, la.eigh, la.eig, la.pinv:
-        with pytest.raises(pk.linalg.LinAlgError, match="holds NaN or an infinity"):
-            function(a)
-    for function in la.inv, la.det, la.cholesky, lambda x: la.qr(x).R:
-        try:
-            is_finite = np.isfinite(np.asarray(function(a))).all()
-            assert not is_finite or np.isinf(bad)  # Dividing by an infinity gives 0.
-        except pk.linalg.LinAlgError as error:
-            assert "singular" in str(error) or "positive definite" in str(error)
+    for result in la.inv(a), la.det(a), la.solve(a, np.ones(shape[-1])):
+        assert np.isnan(np.asarray(result)).all()
+    assert np.isnan(np.asarray(la.qr(a).R)[..., -1, -1]).all()
+    try:
+        assert np.isnan(np.asarray(la.cholesky(a))[..., -1, -1]).all()
+    except pk.linalg.LinAlgError as error:
+        assert "is not positive definite" in str(error)
+    for bad in a, np.nan_to_num(a, nan=np.inf):
+        for function in la.svd, la.eigh, la.eig, la.pinv:
+            with pytest.raises(pk.linalg.LinAlgError, match="holds NaN or an infinity"):
+                function(bad)
 
 
 def test_einsum_stores_no_outer_product(backend):

@@ -62,6 +62,8 @@ static const routine_def batched[COUNT_OF(in_cusolver)] = {
     [SOLVER_GETRF] = {"cublas?getrfBatched", NULL, {BLAS, N, A_TABLE, N, PIVOTS, INFO, COUNT}},
     [SOLVER_GETRS] = {"cublas?getrsBatched", NULL,
                       {BLAS, NO, N, K, A_TABLE, N, PIVOTS, B_TABLE, N, HOST_INFO, COUNT}},
+    [SOLVER_GETRI] = {"cublas?getriBatched", NULL,
+                      {BLAS, N, A_TABLE, N, PIVOTS, B_TABLE, N, INFO, COUNT}},
     [SOLVER_POTRF] = {"cusolverDn?potrfBatched", NULL, {SOLVER, LOWER, N, A_TABLE, N, INFO, COUNT}},
     [SOLVER_GEQRF] = {"cublas?geqrfBatched", NULL,
                       {BLAS, M, N, A_TABLE, M, B_TABLE, HOST_INFO, COUNT}},
@@ -142,7 +144,7 @@ static pk_status invoke_listed(routine_call *call, void (*function)(void), const
     while (letters--) /* Fortran takes the length of each string last. */
         arguments[count++] = 1;
     int status = invoke(function, arguments, count);
-    return call->is_lapack ? PK_OK : check(status, call->def->name);
+    return call->is_lapack ? PK_OK : check(status, call->name);
 }
 
 /* ---- Handles ---- */
@@ -187,18 +189,15 @@ bool routine_is_batched(const solver_job *job, int64_t count)
            job->k <= 256 * count;
 }
 
-static pk_status find_typed(const routine_call *call, const char *suffix, void (**out)(void))
+static void choose_name(routine_call *call)
 {
     bool is_complex = element_is_complex(call->type);
     bool is_double = element_real_type(call->type) == PK_TYPE_FLOAT64;
-    char name[64];
-    snprintf(name, sizeof name, "%s%s",
-             is_complex && call->def->complex_name ? call->def->complex_name : call->def->name,
-             suffix);
-    char *letter = strchr(name, '?');
+    snprintf(call->name, sizeof call->name, "%s",
+             is_complex && call->def->complex_name ? call->def->complex_name : call->def->name);
+    char *letter = strchr(call->name, '?');
     if (letter)
         *letter = (call->is_lapack ? "sdcz" : "SDCZ")[2 * is_complex + is_double];
-    return find(name, out);
 }
 
 static pk_status ask_cusolver(routine_call *call)
@@ -207,7 +206,9 @@ static pk_status ask_cusolver(routine_call *call)
     uint64_t *x = call->arguments;
     x[ASKED_SIZE] = address_of(&x[WORK_SIZE]);
     x[ASKED_HOST_SIZE] = address_of(&x[HOST_WORK_SIZE]);
-    TRY(find_typed(call, "_bufferSize", &ask));
+    char name[sizeof call->name + sizeof "_bufferSize"];
+    snprintf(name, sizeof name, "%s_bufferSize", call->name);
+    TRY(find(name, &ask));
     TRY(invoke_listed(call, ask, call->def->size_parameters));
     /* The routines with a letter count elements in an int, and the others count bytes. */
     bool counts_elements = strchr(call->def->name, '?');
@@ -266,14 +267,15 @@ pk_status routine_prepare(const solver_job *job, int64_t count, void *const *han
     pk_type type = value_array(job->a)->type;
     bool is_batched = handles && routine_is_batched(job, count);
     const routine_def *table = is_batched ? batched : handles ? in_cusolver : in_lapack;
-    *out = (routine_call){&table[job->routine], NULL, type, !handles, is_batched};
+    *out = (routine_call){&table[job->routine], .type = type, !handles, is_batched};
     uint64_t *x = out->arguments;
     x[M] = (uint64_t)job->m;
     x[N] = (uint64_t)job->n;
     x[K] = (uint64_t)job->k;
     x[COUNT] = (uint64_t)count;
     x[SVD_VECTORS] = !job->wants_vectors ? 'N' : job->k == job->m ? 'A' : 'S';
-    TRY(find_typed(out, "", &out->function));
+    choose_name(out);
+    TRY(find(out->name, &out->function));
     if (!handles) {
         x[NO] = 'N';
         x[LOWER] = 'L';

@@ -31,6 +31,7 @@ typedef struct routine_def routine_def;
 /* A routine with its arguments. It can be copied. */
 typedef struct {
     const routine_def *def;
+    char name[32];
     void (*function)(void);
     pk_type type;
     bool is_lapack, is_batched;

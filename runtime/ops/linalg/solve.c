@@ -11,20 +11,27 @@ static solver_job factorise(op_call *c, const matrices *x, pk_value *is_singular
     solver_job lu = {SOLVER_GETRF, x->n, x->n, .a = matrices_flip(c, x->value, x->type),
                      .pivots = matrices_new(c, x, PK_TYPE_INT32, &x->n, 1)};
     *is_singular = solver_run(c, &lu);
+    if (c->ops->kernels->device.is_host_memory || solver_is_batched(c, &lu))
+        return lu;
+    /* cuSOLVER takes a pivot of NaN for 0, or loses it and gives finite numbers. */
+    pk_value is_finite =
+        CALL(c, all, CALL(c, isfinite, x->value), call_integers(c, (int64_t[]){-2, -1}, 2));
+    pk_value diagonal = CALL(c, linalg.diagonal, lu.a);
+    CALL(c, where, CALL(c, expand_dims, is_finite, pk_int(-1)), diagonal, pk_float(NAN),
+         NAMED(out, diagonal));
+    *is_singular = CALL(c, logical_and, *is_singular, is_finite);
     return lu;
 }
 
-/* `x` has the stack of `b`, or is one matrix, which is then solved for all of b's columns. */
-static pk_value solve_stacks(op_call *c, const matrices *x, pk_value b, pk_value *is_singular)
+/* `lu` has the stack of `b`, or is one matrix, which is then solved for all of b's columns. */
+static pk_value substitute(op_call *c, solver_job lu, pk_value b, pk_type type)
 {
-    pk_value columns = matrices_flip(c, b, x->type);
-    solver_job job = factorise(c, x, is_singular);
-    size_t rows = call_array(c, job.pivots)->element_count;
-    job.routine = SOLVER_GETRS;
-    job.b = columns;
-    job.k = rows ? (int64_t)(call_array(c, columns)->element_count / rows) : 0;
-    solver_run(c, &job);
-    return call_packed(c, CALL(c, matrix_transpose, columns), x->type);
+    size_t rows = call_array(c, lu.pivots)->element_count;
+    lu.routine = SOLVER_GETRS;
+    lu.b = matrices_flip(c, b, type);
+    lu.k = rows ? (int64_t)(call_array(c, lu.b)->element_count / rows) : 0;
+    solver_run(c, &lu);
+    return call_packed(c, CALL(c, matrix_transpose, lu.b), type);
 }
 
 static pk_value solve(op_call *c, const pk_value *args)
@@ -40,15 +47,22 @@ static pk_value solve(op_call *c, const pk_value *args)
     if (left->element_count != (size_t)a.n * (size_t)a.n)
         a = matrices_read(c, matrices_repeat(c, &b, a.value, a.n, a.n));
     a.type = element_promote(a.type, b.type);
-    pk_value is_singular,
-        x = solve_stacks(c, &a, matrices_repeat(c, &b, b.value, b.m, b.n), &is_singular);
+    pk_value is_singular;
+    solver_job lu = factorise(c, &a, &is_singular);
+    pk_value x = substitute(c, lu, matrices_repeat(c, &b, b.value, b.m, b.n), a.type);
     matrices_check(c, is_singular, "is singular");
     return right->rank == 1 ? CALL(c, squeeze, x, pk_int(-1)) : x;
 }
 
 pk_value matrices_invert(op_call *c, const matrices *x, pk_value *is_singular)
 {
-    return solve_stacks(c, x, matrices_identity(c, x, x->n, x->n), is_singular);
+    solver_job lu = factorise(c, x, is_singular);
+    lu.routine = SOLVER_GETRI;
+    if (!solver_is_batched(c, &lu))
+        return substitute(c, lu, matrices_identity(c, x, x->n, x->n), x->type);
+    lu.b = matrices_new(c, x, x->type, (int64_t[]){x->n, x->n}, 2);
+    solver_run(c, &lu);
+    return matrices_flip(c, lu.b, x->type);
 }
 
 static pk_value inv(op_call *c, const pk_value *args)

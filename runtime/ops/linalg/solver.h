@@ -8,6 +8,7 @@
 typedef enum {
     SOLVER_GETRF, /* LU factors, and `pivots` */
     SOLVER_GETRS, /* after that, solves for the k columns of `b` */
+    SOLVER_GETRI, /* or, only if it is batched, stores the inverse in `b` */
     SOLVER_POTRF, /* the lower Cholesky factor */
     SOLVER_GEQRF, /* R and reflectors, whose factors go in `b` */
     SOLVER_ORGQR, /* after that, Q from k reflectors */
