@@ -6,6 +6,7 @@ It needs a GPU, CuPy and torch. The exit status is 1 if a result is wrong.
 """
 
 import argparse
+import functools
 import importlib
 import statistics
 import sys
@@ -162,10 +163,25 @@ class Bench:
         seconds, rival = self.compare(lambda: a @ b, lambda: c @ d)
         return Row(f"matmul {side} {name}", seconds, "torch", rival)
 
+    def factorisations(self, *shape: int) -> Iterator[Row]:
+        x = self.cupy.from_dlpack(self.context.random.uniform(shape, seed=1)).copy()
+        theirs = [x + x.swapaxes(-1, -2) + 2 * shape[-1] * self.cupy.eye(shape[-1]), x[..., :1] + 1]
+        ours = [self.context.array(a.get()) for a in theirs]
+        for name, count in [("solve", 2), ("inv", 1), ("cholesky", 1)]:
+            work = functools.partial(getattr(self.context.linalg, name), *ours[:count])
+            rival = functools.partial(getattr(self.cupy.linalg, name), *theirs[:count])
+            label = f"{name} {' x '.join(map(str, shape))}"
+            if not self.cupy.allclose(self.cupy.from_dlpack(work()), rival(), atol=1e-12):
+                self.wrong.append(label)
+            seconds, rival_seconds = self.compare(work, rival)
+            yield Row(label, seconds, "CuPy", rival_seconds)
+
     def rows(self, side: int) -> Iterator[Row]:
         yield from self.lines()
         yield from self.fusion()
         yield from self.overhead()
+        for shape in [(4096, 4096), (64, 64), (100_000, 3, 3)]:
+            yield from self.factorisations(*shape)
         for name in ("float32", "float16", "bfloat16"):
             yield self.product(side, name)
 

@@ -94,6 +94,8 @@ def test_types_and_field_names(cu):
     assert la.inv(a.astype("f2")).dtype == "float32"
     assert_close(la.slogdet(a).logabsdet, np.log(5))
     assert_close(la.eigh(a).eigenvalues, np.linalg.eigvalsh(a))
+    assert [x.dtype for x in la.eig(a)] == ["float64"] * 2
+    assert la.eigvals([[0, 1], [-1, 0]]).tolist() == pytest.approx([1j, -1j])
     assert_close(la.svd(a).S, np.linalg.svdvals(a))
     assert_close(la.svd(a, compute_uv=False), np.linalg.svdvals(a))
     assert_array_equal(la.qr(a).R, la.qr(a, "r"))

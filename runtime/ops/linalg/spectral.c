@@ -61,13 +61,19 @@ static pk_value eig(op_call *c, const pk_value *args)
     pk_value values = iterate(c, &x, &job), rows = job.v;
     if (is_real) {
         pk_value imaginary = call_slice(c, values, x.stack.rank, x.n, x.n, 1);
-        values = CALL(c, complex, matrices_first(c, values, -1, x.n), imaginary);
-        rows = job.wants_vectors ? unpack_vectors(c, rows, imaginary) : rows;
+        values = matrices_first(c, values, -1, x.n);
+        /* As in NumPy, the results stay real if they can. Programs compare and sort them. */
+        if (call_real(c, CALL(c, any, imaginary), "a status") != 0) {
+            x.type = element_complex_type(x.type);
+            values = CALL(c, complex, values, imaginary);
+            rows = job.wants_vectors ? unpack_vectors(c, rows, imaginary) : rows;
+        }
     }
+    values = call_packed(c, values, x.type);
     if (!job.wants_vectors)
         return values;
     return call_tuple(c, "eigenvalues eigenvectors",
-                      VALUES(values, matrices_flip(c, rows, element_complex_type(x.type))));
+                      VALUES(values, matrices_flip(c, rows, x.type)));
 }
 
 /* The libraries get the transpose of a wide matrix, which swaps and transposes U and Vh. */
