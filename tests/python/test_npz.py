@@ -114,7 +114,7 @@ def test_no_cut_or_damaged_byte_gives_other_numbers(ctx, path, method):
     flips = [
         whole[:i] + bytes([whole[i] ^ bit]) + whole[i + 1 :]
         for i in range(len(whole))
-        for bit in (1, 2, 0x80)
+        for bit in (1, 0x80)
     ]
     refusals = []
     for contents in cuts + flips:

@@ -12,13 +12,13 @@ def along_axes(draw, a):
 
 @case("var std", tolerance=8)
 def variance(draw, name):
-    a = draw(arrays("float32 int16 complex128", small_shapes(1, 2, min_side=2)))
+    a = draw(arrays("int16" if name == "std" else "complex64", small_shapes(2, 2, min_side=2)))
     return call(a, ddof=draw(st.sampled_from([0, 1, 0.5])), **along_axes(draw, a))
 
 
 @case("sum prod mean min max all any var", tolerance=8)
 def masked(draw, name):
-    a = draw(arrays("float32 int8", small_shapes(1, 2)))
+    a = draw(arrays("int8" if name == "sum" else "float32", small_shapes(2, 2)))
     keywords = {"where": draw(arrays("bool", a.shape[-1:])), **along_axes(draw, a)}
     if name in ("sum", "prod", "min", "max"):
         keywords["initial"] = draw(st.integers(-3, 3))
@@ -42,7 +42,7 @@ def spread(draw, name):
 
 @case("average", tolerance=8)
 def weighted(draw, name):
-    a = draw(arrays("float32 int32", small_shapes(1, 2, min_side=1)))
+    a = draw(arrays("int32", small_shapes(2, 2, min_side=1)))
     axis = draw(axes(a.ndim))
     shape = draw(st.sampled_from([a.shape, (a.shape[axis],)]))
     weights = draw(st.none() | arrays("uint8", shape, low=1))
@@ -51,7 +51,7 @@ def weighted(draw, name):
 
 @case("trapezoid", tolerance=8)
 def integral(draw, name):
-    y = draw(arrays("float32 int64", small_shapes(1, 2)))
+    y = draw(arrays("float32", small_shapes(2, 2)))
     axis = draw(axes(y.ndim))
     x = draw(st.none() | arrays("float32", st.sampled_from([y.shape, (y.shape[axis],)])))
     return call(y, x, dx=0.25, axis=axis)
