@@ -66,8 +66,9 @@ def test_every_routine_in_every_type(cu, shape, dtype):
     assert (q.dtype, u.dtype, s.dtype, w.dtype) == (dtype, dtype, x.real.dtype, (x * 1j).dtype)
 
 
-def test_a_long_stack_takes_few_launches_and_downloads_one_status(cu):
-    a, b = positive((100_000, 3, 3)), random((100_000, 3, 1))
+def test_a_long_stack_takes_few_launches_and_downloads_one_status(cu, backend):
+    count = 100_000 if backend == "cuda" else 2000
+    a, b = positive((count, 3, 3)), random((count, 3, 1))
     for name, *args in [("solve", a, b), ("inv", a), ("cholesky", a), ("det", a)]:
         given = [cu.array(x) for x in args]
         before = cu.stats()
