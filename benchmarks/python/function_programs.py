@@ -1,4 +1,4 @@
-"""One array function each, in the form of array_programs.py. The state is the last result."""
+"""One array function each, in the form of array_programs.py. The result replaces the state."""
 
 from typing import Any
 
@@ -39,18 +39,19 @@ def cumsum(xp: Any, put: Any, _: Any, x: Any) -> Any:
 
 
 def gather_start(n: int, rng: Any) -> Any:
-    return NO_RESULT, [rng.random(n, F), rng.integers(0, n, n)]
+    """Each run gets a new copy of the state, so polykern cannot remember the indices' range."""
+    return [rng.integers(0, n, n)], [rng.random(n, F)]
 
 
-def gather(xp: Any, put: Any, _: Any, x: Any, indices: Any) -> Any:
+def gather(xp: Any, put: Any, indices: Any, x: Any) -> Any:
     return (x[indices],)
 
 
 def mask_start(n: int, rng: Any) -> Any:
-    return NO_RESULT, [rng.random(n, F), rng.integers(0, 2, n, "bool")]
+    return [rng.integers(0, 2, n, "bool")], [rng.random(n, F)]
 
 
-def mask(xp: Any, put: Any, _: Any, x: Any, is_kept: Any) -> Any:
+def mask(xp: Any, put: Any, is_kept: Any, x: Any) -> Any:
     return (x[is_kept],)
 
 
