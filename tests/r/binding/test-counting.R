@@ -73,6 +73,7 @@ test_that("positions in arguments count from 1, and by columns", {
   expect_identical(m[], replace(model, 2:3, 7:8))
   for (zero in list(0:1, pk_array(0:1))) expect_refused(m$take(zero), "index", "count from 1")
   expect_refused(m$take(c(1, 7)), "index", "index 7 ")
+  expect_refused(cu$partition(m, 4), "value", "4 is not in the range -3 to 3")
 })
 
 test_that("positions in results are those of which, order, match and arrayInd", {
@@ -97,7 +98,7 @@ test_that("positions in results are those of which, order, match and arrayInd", 
 
 test_that("no function has axes or positions under a word that the rule does not know", {
   is_known <- function(names) {
-    grepl(polykern:::axis_parameter, names) | grepl(polykern:::position_parameter, names)
+    names %in% c(polykern:::axis_parameters, polykern:::position_parameters)
   }
   files <- list.files(file.path(root, "runtime/ops"), "\\.c$", recursive = TRUE, full.names = TRUE)
   text <- unlist(lapply(files, readLines))

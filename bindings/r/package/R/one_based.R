@@ -5,9 +5,8 @@
 # runtime/ops/functions/function.h defines. Invalid arguments are passed on unchanged, so that the
 # runtime reports the error.
 
-axis_parameter <- "^(ax[ie]s[12abc]?|source|destination)$"
-position_parameter <- "^(indices|index|kth|sorter)$"
-position_field <- "indices$"
+axis_parameters <- c("axis", "axes", paste0("axis", c(1:2, letters[1:3])), "source", "destination")
+position_parameters <- c("indices", "index", "kth", "sorter")
 
 # NumPy's spellings of a position parameter. A description shows only the first spelling.
 position_aliases <- c(delete = "obj", insert = "obj", put = "ind", choose = "a",
@@ -15,9 +14,9 @@ position_aliases <- c(delete = "obj", insert = "obj", put = "ind", choose = "a",
 
 # Whether each description is that of a function that needs an adapter.
 needs_adapter <- function(descriptions) {
-  words <- gsub("^\\^|\\$$", "", c(axis_parameter, position_parameter))
+  words <- paste(c(axis_parameters, position_parameters), collapse = "|")
   patterns <- c(
-    sprintf("\\((.*, )?%s[=,)]", words), "\\): gives the position", "return_ind", "\\bflat\\b",
+    sprintf("\\((.*, )?(%s)[=,)]", words), "\\): gives the position", "return_ind", "\\bflat\\b",
     "^<function (fuse|help|where|unique_inverse)\\b"
   )
   grepl(paste(patterns, collapse = "|"), descriptions, perl = TRUE)
@@ -30,7 +29,7 @@ read_rule <- function(description) {
   names <- sub("=.*", "", items)
   gives_positions <- startsWith(parts[[4L]], "gives the position")
   may_give_positions <- any(startsWith(names, "return_ind"))
-  has_positions <- gives_positions || may_give_positions || any(grepl(position_parameter, names))
+  has_positions <- gives_positions || may_give_positions || any(names %in% position_parameters)
   list(
     name = sub(".*[.]", "", parts[[2L]]), positional = names[!cumsum(startsWith(names, "*"))],
     gives_positions = gives_positions, has_positions = has_positions,
@@ -124,7 +123,8 @@ transposed <- function(operand, f) {
 # Raises the error again, with the runtime's axis or index converted to count from 1.
 renumber_error <- function(error) {
   text <- conditionMessage(error)
-  at <- gregexpr("(?<=axis |index |position )[0-9]+\\b(?!:)", text, perl = TRUE)
+  before <- if (grepl("kth: ", text, fixed = TRUE)) "kth: | to " else "axis |index |position "
+  at <- gregexpr(sprintf("(?<=%s)[0-9]+\\b", before), text, perl = TRUE)
   regmatches(text, at) <- list(digits_of(as.double(regmatches(text, at)[[1L]]) + 1))
   raise(error$kind, text)
 }
@@ -164,8 +164,8 @@ rule_for_call <- function(rule, args) {
 
 call_from_one <- function(f, args, rule, sibling = f) {
   rule <- rule_for_call(rule, args)
-  is_axis <- grepl(axis_parameter, rule$labels)
-  is_position <- grepl(position_parameter, rule$labels)
+  is_axis <- rule$labels %in% axis_parameters
+  is_position <- rule$labels %in% position_parameters
   is_flat <- (rule$is_flat || (rule$has_positions && any(is_axis))) &&
     is.null(unlist(args[is_axis]))
   args[is_axis] <- lapply(args[is_axis], from_zero, "axis")
@@ -175,7 +175,7 @@ call_from_one <- function(f, args, rule, sibling = f) {
   if (rule$gives_positions) {
     result <- from_one(result, !is.null(unlist(args[rule$labels == "out"])))
   } else if (is.list(result)) {
-    is_field <- grepl(position_field, names(result))
+    is_field <- endsWith(as.character(names(result)), "indices")
     result[is_field] <- from_one(result[is_field])
   }
   if (is_flat && is.list(result)) {
