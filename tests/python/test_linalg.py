@@ -167,6 +167,18 @@ def test_einsum_of_one_operand_is_a_view_and_takes_out(cu):
     assert_array_equal(cu.einsum("ij,k", np.ones((2, 2), bool), [True]), np.ones((2, 2, 1)))
 
 
+@pytest.mark.parametrize("subscripts", ["ij->i", "ij->", "ii"])
+def test_einsum_gives_no_view_for_a_sum_of_one_term(cu, subscripts):
+    a = cu.ones((1, 1))
+    cu.einsum(subscripts, a)[...] = 7
+    assert a[0, 0] == 1
+
+
+def test_einsum_sums_in_the_type_of_a_wider_out(cu):
+    x = cu.array([100, 100], "int8")
+    assert cu.einsum("i,i", x, x, out=cu.zeros((), "int64")) == 20000
+
+
 def test_threads_that_evict_each_other_get_the_same_bits(backend):
     a = positive((256, 256))
     with pk.Context(backend=backend, memory_limit=24 << 20) as small:
@@ -246,6 +258,7 @@ def test_a_replayed_loop_on_two_devices_sees_each_update(backend):
         ("einsum('ij->ii', m)", "'i' is repeated"),
         ("einsum('ii', m)", "axis 1 of operand 0 has the size 3, but its subscript stands for 2"),
         ("einsum('ij,i', m, v)", "axis 0 of operand 1 has the size 3"),
+        ("einsum('i,i', v, v, dtype='int64')", "float64, which an array of int64 cannot take"),
         ("einsum('i' * 65, v)", "at most 64 dimensions"),
         ("einsum(','.join('i' * 65), *[v] * 65)", "at most 64 operands"),
     ],

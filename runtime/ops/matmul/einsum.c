@@ -3,6 +3,7 @@
  * Each axis has a label, a number below 64. The result's axes have the lowest labels, in order, so
  * a product whose axes are in the order of their labels needs no transposing. */
 #include "ops/arguments.h"
+#include "ops/expression.h"
 #include "ops/matmul/products.h"
 
 #include <string.h>
@@ -207,23 +208,27 @@ static void check_sizes(contraction *t, const array *a, const label_list *axes, 
 
 /* The result has the labels below `rank`. */
 static pk_value contract(op_call *c, const array *const *operands, const label_list *axes,
-                         size_t count, size_t rank, pk_value given_type)
+                         size_t count, size_t rank, pk_type type)
 {
-    contraction t = {c, operands[0]->type, .count = count};
+    contraction t = {c, type, .count = count};
     for (size_t label = 0; label < MAX_LABELS; label++)
         t.sizes[label] = 1;
     for (size_t i = 0; i < count; i++) {
-        t.type = element_promote(t.type, operands[i]->type);
         check_sizes(&t, operands[i], &axes[i], i);
+        t.factors[i] = make_factor(&t, call_cast(c, array_value(operands[i]), type), axes[i]);
     }
-    t.type = call_type(c, given_type, t.type);
-    for (size_t i = 0; i < count; i++)
-        t.factors[i] = make_factor(&t, call_cast(c, array_value(operands[i]), t.type), axes[i]);
     uint64_t labels = rank == MAX_LABELS ? UINT64_MAX : bit(rank) - 1;
     while (t.count > 1)
         contract_cheapest_pair(&t, labels);
     pk_value result = arrange(&t, sum_all_but(&t, t.factors[0], labels), list_labels(labels, 0, 0));
-    return count == 1 ? result : call_packed(c, result, t.type);
+    if (count > 1)
+        return call_packed(c, result, type);
+    /* A sum of one term was left out, but must not give a view. */
+    for (size_t d = 0; d < axes->count; d++) {
+        if (axes->at[d] >= rank && !(t.factors[0].labels & ~labels))
+            return CALL(c, copy, result);
+    }
+    return result;
 }
 
 /* ---- einsum ---- */
@@ -304,6 +309,18 @@ static void number_labels(op_call *c, label_list *lists, size_t count)
         call_fail(c, PK_ERR_VALUE, "the operands have too many dimensions");
 }
 
+/* As in NumPy, a wider `out` widens the sums too. */
+static pk_type choose_type(op_call *c, const array *const *operands, size_t count, pk_value dtype,
+                           const array *out)
+{
+    pk_type own = PK_TYPE_BOOL;
+    for (size_t i = 0; i < count; i++)
+        own = element_promote(own, operands[i]->type);
+    pk_type type = call_type(c, dtype, out ? element_promote(own, out->type) : own);
+    (void)ATTEMPT(c, type_check_store(own, type));
+    return type;
+}
+
 static pk_value einsum(op_call *c, const pk_value *args)
 {
     enum { SUBSCRIPTS, OPERANDS, OUT, DTYPE };
@@ -329,7 +346,8 @@ static pk_value einsum(op_call *c, const pk_value *args)
     }
     read_result(c, rest, uses, lists);
     number_labels(c, lists, 1 + count);
-    return call_ok(c) ? contract(c, operands, axes, count, lists->count, args[DTYPE]) : pk_nil();
+    pk_type type = choose_type(c, operands, count, args[DTYPE], value_array(args[OUT]));
+    return call_ok(c) ? contract(c, operands, axes, count, lists->count, type) : pk_nil();
 }
 
 /* ---- tensordot ---- */
@@ -381,7 +399,7 @@ static pk_value tensordot(op_call *c, const pk_value *args)
         for (size_t d = 0; d < axes[i].count; d++)
             axes[i].at[d] = axes[i].at[d] == MAX_LABELS ? (uint8_t)rank++ : axes[i].at[d];
     }
-    return contract(c, operands, axes, 2, rank, pk_nil());
+    return contract(c, operands, axes, 2, rank, element_promote(a->type, b->type));
 }
 
 const function_row einsum_functions[] = {
