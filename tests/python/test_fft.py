@@ -143,6 +143,7 @@ def test_a_nan_spoils_only_the_sums_that_it_is_in(cu):
         ("fft.rfftn(float[2], axes=[])", ValueError, "needs an axis"),
         ("fft.rfft(complex64[2])", TypeError, "must be real"),
         ('fft.fft(float[2], norm="unit")', ValueError, "backward.ortho.forward"),
+        ("fft.fft(float[2], 2 ** 42 + 1)", MemoryError, "out of .*memory"),
         ("fft.fftfreq(4, 0)", ValueError, "spacing"),
         ('fft.fftfreq(4, dtype="int8")', TypeError, "floats"),
         ("convolve(float[2][2], float[2])", ValueError, "vector"),

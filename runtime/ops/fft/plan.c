@@ -4,6 +4,8 @@
 #include "ops/fft/plan.h"
 
 #include "array/launch.h"
+#include "array/memory/buffer.h"
+#include "array/pending.h"
 #include "core/os/process_lock.h"
 #include "library/load.h"
 
@@ -288,6 +290,13 @@ static pk_status hold_plan(ops *o, const fft_problem *p, fft_plan **out)
 
 pk_status fft_queue(ops *o, const fft_problem *p, const array *input, const array *output)
 {
+    /* FFTW aborts the process if it cannot allocate a plan, which may be as large as the arrays. */
+    size_t bytes = range_size(output->range), capacity = pending_device_bytes(o->arrays);
+    bytes += input->buffer->is_imported ? 0 : range_size(input->range);
+    if (o->kernels->device.is_host_memory && bytes > capacity)
+        return error_set(PK_ERR_MEMORY,
+                         "out of device memory: the transform needs %zu bytes, and there are %zu",
+                         bytes, capacity);
     fft_call call = {0};
     TRY(hold_plan(o, p, &call.plan));
     call.serial = call.plan->serial;
