@@ -132,6 +132,7 @@ def test_one_positional_argument_is_a_shape_and_more_are_numpys(cu):
         (cu.random(5, seed=3), cu.random.random_sample(5, seed=3)),
     ]:
         assert ours.tolist() == numpys.tolist()
+    assert normal(cu.zeros(3), seed=3).tolist() == normal(3, seed=3).tolist()
     assert normal(5, scale=0) == normal(5, 0) == 5
     assert abs(cu.random.default_rng(1).normal(100) - 100) < 6
 
@@ -162,7 +163,7 @@ def test_parameters_broadcast(cu):
     whole = np.asarray(rng.integers([-3, 10], [0, 12], (100, 2)))
     assert [set(column) for column in whole.T] == [{-3, -2, -1}, {10, 11}]
     assert rng.binomial([0, 7, 7], [0.5, 0, 1]).tolist() == [0, 0, 7]
-    assert rng.poisson(np.ones((0, 2))).shape == (0, 2)
+    assert rng.poisson(np.ones((0, 2))).shape == rng.integers(0, size=(0, 2)).shape == (0, 2)
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,11 @@ static pk_value draw_scaled(op_call *c, operation op, draw *d)
 
 enum { ONLY_SHAPE = -1 };
 
+static bool is_float_array(pk_value value)
+{
+    return value.tag == PK_ARRAY && element_is_inexact(value_array(value)->type);
+}
+
 /* One positional argument is polykern's shape, unless something else speaks for NumPy's order. */
 static pk_value uniform_or_normal(op_call *c, const pk_value *args)
 {
@@ -163,6 +168,7 @@ static pk_value uniform_or_normal(op_call *c, const pk_value *args)
     const pk_value *positional = call_items(c, args[ARGS], &count);
     pk_value slots[] = {args[LOC], args[SCALE], args[SIZE]};
     bool has_shape = count == 1 && args[SIZE].tag == PK_NIL && !c->generator &&
+                     !is_float_array(positional[0]) &&
                      (op == OP_uniform || (args[LOC].tag == PK_NIL && args[SCALE].tag == PK_NIL));
     if (count && c->variant == ONLY_SHAPE && !has_shape)
         return call_fail(c, PK_ERR_TYPE, "only the shape goes by position, as in random([2, 3])");
@@ -250,6 +256,15 @@ static pk_value integers(op_call *c, const pk_value *args)
     int excess = !call_flag(c, args[ENDPOINT], "endpoint");
     if (!element_is_integer_or_bool(type))
         return call_fail(c, PK_ERR_TYPE, "these numbers are integers, not %s", pk_type_name(type));
+    extents shape = {.rank = 0};
+    if (args[SIZE].tag != PK_NIL)
+        call_shape(c, args[SIZE], &shape);
+    for (size_t d = 0; d < shape.rank; d++) {
+        if (!shape.sizes[d]) { /* The range may be empty too, as in integers(n, size=n). */
+            generator_seed(c, args[GIVEN_SEED]);
+            return call_new_array(c, type, shape.sizes, shape.rank);
+        }
+    }
     __int128 least = integer_limit(c, "min", low, 0, type);
     __int128 greatest = integer_limit(c, "max", high, excess, type);
     bool has_none = greatest < least;
