@@ -10,9 +10,9 @@
 The module is also an array library: it follows the array API standard, and has NumPy's everyday
 names, so that many programs run after `import polykern as np`.
 
-The members of the namespace CU, such as `buildkernel` and `sum`, are attributes of this module.
-That includes help, input, len, print, show and str, which `import *` leaves out. They all use a
-default context, which opens at the first call. A child of fork() opens its own.
+The members of the namespace CU are attributes of this module. They use a default context, which
+opens at the first call. A child of fork() opens its own. Here they are:
+
 """
 
 import os as _os
@@ -41,6 +41,12 @@ from polykern._errors import (
 
 __version__: str = _core.version
 
+# help() puts the pages of NumPy's classes before the functions, so the docstring lists those too.
+__doc__ = (__doc__ or "") + "\n".join(
+    f"    {builtin!r}".replace("<function ", "", 1).replace("<namespace ", "namespace ", 1)[:-1]
+    for builtin in _default.builtins.values()
+)
+
 __all__ = [
     "ArgumentTypeError",
     "ArgumentValueError",
@@ -67,6 +73,7 @@ __all__ = [
     "stats",
     "synchronize",
 ]
+# `import *` must not hide Python's print or matplotlib's show.
 __all__.extend(
     sorted(
         {name for name in (*_default.builtins, *_namespace.NAMES) if not name.startswith("_")}
@@ -91,8 +98,8 @@ def array(
     """Returns a new array with the shape and elements of data.
 
     data is an Array, a NumPy array, or anything that numpy.asarray takes. dtype defaults to that of
-    data. A type such as int or numpy.float32 converts as in NumPy, but an integer that does not fit
-    is refused. With one of polykern's type names, in which "float" is float32, elements convert by
+    data. A type such as int or numpy.float32 converts as in NumPy, but the integers of an array
+    must fit. With one of polykern's type names, in which "float" is float32, elements convert by
     value or are refused. order is "C" or "F", whatever the layout of data. copy and ndmin are
     NumPy's.
     """

@@ -31,12 +31,6 @@ def _make_builtins() -> tuple[dict[str, Builtin], dict[str, Builtin]]:
 
 
 _by_path, builtins = _make_builtins()
-_by_source = {
-    source: builtin
-    for path, builtin in _by_path.items()
-    for name in (path, path.replace(".", "::"))
-    for source in (name, f"CU::{name}")
-}
 
 
 def context() -> Context:
@@ -73,10 +67,11 @@ def has_added(name: str) -> bool:
 
 def evaluate(source: str) -> Any:
     """A source that only names a builtin, such as "CU", gives a Builtin, which survives a fork."""
-    builtin = _by_source.get(source) if isinstance(source, str) else None
+    path = source.removeprefix("CU::").replace("::", ".") if isinstance(source, str) else ""
+    builtin = _by_path.get(path)
     if builtin is None:
         return context().eval(source)
-    name = source.removeprefix("CU::").replace("::", ".").partition(".")[0]
+    name = path.partition(".")[0]
     if _context and (has_added(name) or source.partition(".")[0] in _context.TOOLS.variables()):
         return _context.eval(source)
     return builtin

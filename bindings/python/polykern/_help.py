@@ -36,7 +36,9 @@ def _default_of(text: str) -> object:
 
 
 def signature_of(self: Value) -> inspect.Signature:
-    listed = _described(self)[1]
+    path, listed, purpose = _described(self)
+    if purpose is None:
+        raise MemberError(f"{path} is a namespace, and has no signature")
     if listed is None:
         return inspect.signature(lambda *args, **keywords: None)
     parameters = []

@@ -15,7 +15,7 @@ from polykern import _default
 from polykern._core import Array
 from polykern._errors import ArgumentValueError, MemberError
 
-# NumPy's own objects serve wherever the result is no array.
+# NumPy's own objects serve wherever the work is the host's.
 _FROM_NUMPY = """
     bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64
     complex128 byte ubyte short ushort intc uintc int_ uint intp uintp longlong ulonglong half
@@ -23,6 +23,7 @@ _FROM_NUMPY = """
     floating complexfloating True_ False_ isscalar iterable s_ index_exp ndindex ndenumerate nditer
     errstate seterr geterr printoptions set_printoptions get_printoptions array2string array_str
     savetxt binary_repr base_repr format_float_positional format_float_scientific
+    broadcast min_scalar_type poly1d polynomial
 """
 _NEW_IN_NUMPY_2 = {"bool": "bool_", "long": "int_", "ulong": "uint"}
 _READERS = "frombuffer fromfile fromiter fromstring genfromtxt loadtxt"

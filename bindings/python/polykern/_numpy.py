@@ -124,7 +124,7 @@ def _is_integer(dtype: object) -> bool:
 
 
 def _cast_for(data: object, dtype: Any) -> "numpy.dtype[Any] | None":
-    """The type to convert to as NumPy does. None means by value, so that no integer wraps."""
+    """The type to convert to as NumPy does. None means by value: integers must not wrap."""
     if dtype is None or isinstance(dtype, str):
         return None
     cast: numpy.dtype[Any] = numpy.dtype(dtype)

@@ -118,6 +118,13 @@ PyObject *value_item(PyObject *self, Py_ssize_t index);
 /* Reads an index into `length` items, counting negative ones from the end. */
 int value_index(PyObject *key, int64_t length, int64_t *out);
 
+/* A value with no length may still have elements, as Map's specs do. A str names a member. */
+PyObject *value_subscript(PyObject *self, PyObject *key);
+
+/* ---- record.c ---- */
+
+extern PyTypeObject record_type;
+
 /* ---- builtin.c ---- */
 
 extern PyTypeObject builtin_type;

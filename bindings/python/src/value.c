@@ -1,7 +1,7 @@
 /* value.c: any runtime value as a Python object, through the value protocol alone.
  *
  * Python tells what an object can do from its type, so Value has one subtype
- * for each combination of traits, and one for records. */
+ * for each combination of traits. */
 #include "binding.h"
 
 enum { STACK_ARGUMENTS = 32, MAX_READINGS = 16 };
@@ -296,8 +296,7 @@ static int sequence_set(PyObject *self, PyObject *key, PyObject *item)
     return result;
 }
 
-/* A value with no length may still have elements, as Map's specs do. A str names a member. */
-static PyObject *unbounded_get(PyObject *self, PyObject *key)
+PyObject *value_subscript(PyObject *self, PyObject *key)
 {
     if (PyUnicode_Check(key)) {
         const char *name = convert_text(key, "a member's name");
@@ -308,51 +307,6 @@ static PyObject *unbounded_get(PyObject *self, PyObject *key)
                              Py_TYPE(key)->tp_name);
     Py_ssize_t index = PyNumber_AsSsize_t(key, PyExc_IndexError);
     return index == -1 && PyErr_Occurred() ? NULL : value_item(self, index);
-}
-
-/* ---- Records ---- */
-
-static PyObject *record_keys(PyObject *self, PyObject *Py_UNUSED(unused))
-{
-    pk_value names;
-    return convert_result(value_context(self), pk_members(value_of(self), &names), &names);
-}
-
-static PyObject *record_iterate(PyObject *self)
-{
-    PyObject *keys = record_keys(self, NULL);
-    PyObject *iterator = keys ? PyObject_GetIter(keys) : NULL;
-    Py_XDECREF(keys);
-    return iterator;
-}
-
-static Py_ssize_t record_length(PyObject *self)
-{
-    PyObject *keys = record_keys(self, NULL);
-    Py_ssize_t length = keys ? PyList_GET_SIZE(keys) : -1;
-    Py_XDECREF(keys);
-    return length;
-}
-
-static PyObject *record_getattr(PyObject *self, PyObject *name)
-{
-    if (value_type_has(self, name))
-        return PyObject_GenericGetAttr(self, name);
-    PyObject *found = value_getattr(self, name);
-    if (found || !PyErr_ExceptionMatches(PyExc_AttributeError))
-        return found;
-    PyErr_Clear();
-    return module_forward_one(HELPER_ATTRIBUTES, "record_member", self, Py_NewRef(name));
-}
-
-static PyObject *record_enter(PyObject *self, PyObject *Py_UNUSED(unused))
-{
-    return Py_NewRef(self);
-}
-
-static PyObject *record_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(exception))
-{
-    Py_RETURN_NONE;
 }
 
 /* ---- The types ---- */
@@ -427,25 +381,7 @@ PyTypeObject value_type = {
 
 static PySequenceMethods sequence_methods = {.sq_length = value_length, .sq_item = value_item};
 static PyMappingMethods subscript_methods = {value_length, sequence_get, sequence_set};
-static PyMappingMethods unbounded_methods = {.mp_subscript = unbounded_get};
-
-static PyMethodDef record_methods[] = {
-    {"keys", record_keys, METH_NOARGS, "Lists the record's names, so that dict() takes it."},
-    {"__enter__", record_enter, METH_NOARGS},
-    {"__exit__", record_exit, METH_VARARGS},
-    {NULL},
-};
-
-static PyTypeObject record_type = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "polykern.Value",
-    .tp_doc = "A record of the runtime. Its fields are attributes, and dict() copies them.",
-    .tp_base = &value_type,
-    .tp_as_mapping = &(PyMappingMethods){record_length, unbounded_get},
-    .tp_getattro = record_getattr,
-    .tp_iter = record_iterate,
-    .tp_methods = record_methods,
-};
+static PyMappingMethods unbounded_methods = {.mp_subscript = value_subscript};
 
 enum { ALL_TRAITS = PK_CALLABLE | PK_SEQUENCE };
 
