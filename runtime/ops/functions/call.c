@@ -137,7 +137,7 @@ static void bind(op_call *c, binding *b, const pk_value *args, size_t count)
     const char *keyword;
     for (size_t i = 0; record.tag != PK_NIL && (keyword = value_field_name(record, i)); i++)
         bind_keyword(c, b, keyword, *value_field(record, keyword));
-    for (unsigned i = 0; (f->required | f->arrays) >> i; i++) {
+    for (unsigned i = 0; i < f->count && (f->required | f->arrays) >> i; i++) {
         if (b->slots[i].tag == PK_NIL && f->required >> i & 1)
             refuse_missing(c, f, i);
         else if (b->slots[i].tag != PK_NIL && f->arrays >> i & 1)
