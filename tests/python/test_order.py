@@ -138,6 +138,6 @@ def test_blas_refuses_a_transposed_view(cu):
 def test_copy_takes_an_order_or_an_out(cu):
     x = cu.array(H)
     with pytest.raises(ValueError, match='"C" or "F"'):
-        x.copy(order="K")
+        x.copy(order="X")
     with pytest.raises(TypeError, match="order of its own"):
         x.copy(out=x, order="F")
