@@ -1,10 +1,12 @@
 """The module as an array API namespace, and as a stand-in for NumPy's."""
 
+import builtins
 import inspect
 import io
 import math
 import pickle
 import pydoc
+import sys
 import traceback
 
 import numpy as np
@@ -210,6 +212,11 @@ assert not polykern._default.is_open()
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_importing_everything_hides_no_builtin_or_module_of_python():
+    taken = {*dir(builtins), *sys.stdlib_module_names}
+    assert taken & set(pk.__all__) == {"array", "eval"}
+
+
 # ---- Help ----
 
 
@@ -228,7 +235,7 @@ def test_a_function_has_a_name_a_signature_and_a_purpose(cu):
 
 def test_help_and_dir_show_every_function(cu):
     page = help_on(pk)
-    for name in pk.__all__:
+    for name in {*pk.__all__, *pk._default.builtins}:
         assert name in page and name in dir(pk)
     for owner in (pk, pk.linalg, pk.fft, pk.random):
         page = help_on(owner)

@@ -73,11 +73,15 @@ __all__ = [
     "stats",
     "synchronize",
 ]
-# `import *` must not hide Python's print or matplotlib's show.
+# `import *` must not hide Python's builtins, its standard modules or matplotlib's show.
+_TAKEN = """
+    abs all any bool complex divmod help input len max min pow print round str sum
+    copy random select trace typing show
+"""
 __all__.extend(
     sorted(
         {name for name in (*_default.builtins, *_namespace.NAMES) if not name.startswith("_")}
-        - {"help", "input", "len", "print", "show", "str"}
+        - set(_TAKEN.split())
     )
 )
 
