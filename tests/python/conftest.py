@@ -57,6 +57,18 @@ def ctx(request):
         yield context
 
 
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cu(backend):
+    """A context on each back end, which the tests of a file share."""
+    with pk.Context(backend=backend) as context:
+        yield context
+
+
 @pytest.fixture
 def run_python():
     """Runs `python ARGUMENTS` in a new process that imports the package under test.

@@ -17,12 +17,6 @@ arcsinh arccosh arctanh conj negative square rint sign reciprocal abs angle"""
 UNARY = NAMES.split()
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
-
 def numbers(shape, dtype="complex128"):
     real, imaginary = np.random.default_rng(3).integers(-8, 9, (2, *np.atleast_1d(shape)))
     return (real + 1j * imaginary).astype(dtype)

@@ -9,17 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import polykern as pk
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def backend(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def cu(backend):
-    with pk.Context(backend=backend) as context:
-        yield context
-
-
 def noise(shape, dtype):
     real, imaginary = np.random.default_rng(1).normal(size=(2, *shape))
     return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)

@@ -26,12 +26,6 @@ for module in pkgutil.iter_modules(numpy_cases.__path__):
     importlib.import_module(f"numpy_cases.{module.name}")
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
-
 def on_device(cu, value):
     if isinstance(value, (list, tuple)):
         return type(value)(on_device(cu, item) for item in value)

@@ -24,12 +24,6 @@ drawing = settings(
 )
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
-
 @pytest.fixture
 def rng():
     return np.random.default_rng(1)

@@ -12,17 +12,6 @@ import polykern as pk
 TYPES = ["float32", "float64", "complex64", "complex128"]
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def backend(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def cu(backend):
-    with pk.Context(backend=backend) as context:
-        yield context
-
-
 def random(shape, dtype="float64"):
     real, imaginary = np.random.default_rng(1).standard_normal((2, *shape))
     return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)

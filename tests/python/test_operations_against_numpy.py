@@ -15,8 +15,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose, assert_array_equal
 
-import polykern as pk
-
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -41,12 +39,6 @@ REDUCTIONS = ["sum", "prod", "mean", "min", "max", "argmin", "argmax", "all", "a
 # OPERATIONS_EXHAUSTIVE=1 tries every operation with every type, in some minutes.
 EXHAUSTIVE = bool(os.environ.get("OPERATIONS_EXHAUSTIVE"))
 few = settings(max_examples=12, database=None)
-
-
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
 
 
 def sample(names, types, usual):

@@ -11,12 +11,6 @@ stats = pytest.importorskip("scipy.stats")
 COUNT = 20000
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
-
 def assert_follows(sample, law):
     """A chi-squared test, on bins that are about equally likely."""
     sample = np.asarray(sample).ravel()

@@ -7,12 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import polykern as pk
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
-
 def random_bits(shape, dtype):
     """Any values of the type, with repeats. Floats include both zeros, infinities and NaNs."""
     generator = np.random.default_rng(1)

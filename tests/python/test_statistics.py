@@ -4,14 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import polykern as pk
-
-
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
 
 def test_a_variance_is_accurate_far_from_zero_and_downloads_nothing(cu):
     a = np.random.default_rng(1).normal(1e4, 1, (300, 1001)).astype("float32")

@@ -16,12 +16,6 @@ TYPES = [np.dtype(code) for code in "?bBhHiIlLefdFD"]
 FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def cu(request):
-    with pk.Context(backend=request.param) as context:
-        yield context
-
-
 # ---- Questions about types ----
 
 
