@@ -394,6 +394,13 @@ def test_a_mask_is_counted_again_after_a_write(cu):
     assert x[mask].tolist() == [0, 3, 4]
 
 
+def test_a_mask_that_chooses_keeps_its_count(cu):
+    x, mask = cu.arange(5.0), cu.arange(5) != 2
+    for _ in range(2):
+        assert cu.choose(mask, [x, -x]).tolist() == [0, -1, 2, -3, -4]
+        assert x[mask].tolist() == [0, 1, 3, 4]
+
+
 def test_an_index_that_another_thread_changes_causes_no_stray_access(cu):
     x, index, done = cu.arange(5.0), computed(cu, np.zeros(900, "int64")), threading.Event()
 

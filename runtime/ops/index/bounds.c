@@ -141,7 +141,8 @@ static bounds measure_on_device(op_call *c, const array *a)
 bounds bounds_measure(op_call *c, const array *a)
 {
     bounds found = {0};
-    uint64_t stamp = bounds_stamp(c, a);
+    /* What is remembered of booleans is their count. */
+    uint64_t stamp = a->type == PK_TYPE_BOOL ? 0 : bounds_stamp(c, a);
     if (!call_ok(c) || (recall(c, a, stamp, false, &found) && found.is_exact))
         return found;
     bool is_quick = a->element_count <= HOST_SCAN && is_on_host(a);

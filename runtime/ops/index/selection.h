@@ -65,7 +65,7 @@ typedef struct {
     bool is_exact; /* both occur */
 } bounds;
 
-/* The least and the greatest element of an integer array that is not empty. May wait. */
+/* The least and the greatest element of integers or booleans, which are not empty. May wait. */
 bounds bounds_measure(op_call *, const array *);
 
 /* Fails unless each index lies in [-length, length). True if they are known to be distinct. */
