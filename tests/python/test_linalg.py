@@ -235,6 +235,7 @@ def test_a_replayed_loop_on_two_devices_sees_each_update(backend):
         ("vecdot(m, v[:1])", "differ along the axis"),
         ("tensordot(m, m, 1)", "differ along the axes"),
         ("tensordot(m, m, [0, 0, 0])", "the axes of both operands"),
+        ("tensordot(m, m, [0, 1 << 40])", "there is no axis"),
         ("tensordot(m, v, 2)", "'axes'"),
         ("polyfit(v, m, 1)", "points and their values"),
         ("polyval(1, v)", "must be a sequence"),

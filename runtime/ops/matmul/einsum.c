@@ -384,7 +384,7 @@ static pk_value tensordot(op_call *c, const pk_value *args)
     extents summed[2] = {0};
     read_summed_axes(c, args[2], operands, summed);
     size_t count = summed[0].rank, rank = 0;
-    bool fits = count == summed[1].rank;
+    bool fits = call_ok(c) && count == summed[1].rank;
     for (size_t d = 0; d < count && fits; d++)
         fits = a->shape[summed[0].sizes[d]] == b->shape[summed[1].sizes[d]];
     if (!fits)
