@@ -401,6 +401,18 @@ def test_a_mask_that_chooses_keeps_its_count(cu):
         assert x[mask].tolist() == [0, 1, 3, 4]
 
 
+@pytest.mark.parametrize("rule", ["auto", "fd", "sturges", "sqrt"])
+def test_a_rule_chooses_the_bins(cu, rng, rule):
+    normal = rng.normal(size=(32, 32))
+    for data in [normal, normal**5, (normal * 2).astype(int), np.ones(4), np.ones(0)]:
+        for ends in [None, (-1, 2.5)]:
+            ours = cu.histogram(cu.array(data), rule, ends)
+            for mine, theirs in zip(ours, np.histogram(data, rule, ends), strict=True):
+                assert_same(mine, theirs)
+    with pytest.raises(TypeError, match="weighted"):
+        cu.histogram(normal, rule, weights=normal)
+
+
 def test_an_index_that_another_thread_changes_causes_no_stray_access(cu):
     x, index, done = cu.arange(5.0), computed(cu, np.zeros(900, "int64")), threading.Event()
 

@@ -71,9 +71,38 @@ static bool any_step(op_call *c, pk_value edges, const char *comparison)
     return call_flag(c, CALL(c, any, steps), "any");
 }
 
+/* The width of a bin by one of NumPy's rules. Waits. */
+static double width_by_rule(op_call *c, pk_value rule, pk_value x, double spread)
+{
+    enum { AUTO, FD, STURGES, SQRT };
+    int chosen = call_choice(c, rule, "bins", "auto|fd|sturges|sqrt");
+    double n = (double)call_array(c, x)->element_count;
+    double widths[] = {[STURGES] = spread / (log2(n) + 1), [SQRT] = spread / sqrt(n)};
+    if (chosen <= FD && spread > 0) {
+        pk_value quartiles = CALL(c, percentile, x, call_integers(c, (int64_t[]){25, 75}, 2));
+        widths[FD] = 2 * call_real(c, CALL(c, ptp, quartiles), "the spread") * pow(n, -1.0 / 3);
+    }
+    widths[AUTO] = fmin(fmax(widths[FD], widths[SQRT] / 2), widths[STURGES]);
+    return widths[chosen];
+}
+
+/* `ends` is NULL if they are those of the data. */
+static pk_value count_by_rule(op_call *c, pk_value rule, const array *data, const double *ends)
+{
+    bool is_whole = !element_is_float(data->type);
+    pk_value x = call_cast(c, array_value(data), is_whole ? PK_TYPE_FLOAT64 : data->type);
+    if (ends)
+        x = CALL(c, extract,
+                 FORMULA(c, "(a <= x) & (x <= b)", pk_float(ends[0]), x, pk_float(ends[1])), x);
+    double spread =
+        call_array(c, x)->element_count ? call_real(c, CALL(c, ptp, x), "the spread") : 0;
+    double width = width_by_rule(c, rule, x, spread), span = ends ? ends[1] - ends[0] : spread;
+    return pk_float(width > 0 ? ceil(span / fmax(width, is_whole)) : 1);
+}
+
 /* NumPy computes the edges in the type of the range's ends, which is the data's if it finds them.
  */
-static pk_value even_edges(op_call *c, const array *data, int64_t bins, pk_value range,
+static pk_value even_edges(op_call *c, const array *data, pk_value wanted, pk_value range,
                            pk_type type)
 {
     size_t count = 2;
@@ -91,6 +120,10 @@ static pk_value even_edges(op_call *c, const array *data, int64_t bins, pk_value
     if (!isfinite(first) || !isfinite(last) || first > last)
         return call_fail(c, PK_ERR_VALUE, "the range [%g, %g] must be finite, and must not fall",
                          first, last);
+    if (wanted.tag == PK_STRING)
+        wanted =
+            count_by_rule(c, wanted, data, range.tag == PK_NIL ? NULL : (double[]){first, last});
+    int64_t bins = call_integer(c, wanted, "'bins'", 1, INT32_MAX);
     double margin = first == last ? 0.5 : 0;
     pk_value edges = FORMULA(c, "where(i == n, last, i * ((last - first) / n) + first)",
                              call_cast(c, CALL(c, arange, pk_int(bins + 1)), work), pk_int(bins),
@@ -111,7 +144,7 @@ static pk_value find_edges(op_call *c, const array *data, pk_value bins, pk_valu
     if (element_types[data->type].kind > PK_KIND_FLOAT)
         return call_fail(c, PK_ERR_TYPE, "the data must be real");
     if (is_count(bins))
-        return even_edges(c, data, call_integer(c, bins, "'bins'", 1, INT32_MAX), range, type);
+        return even_edges(c, data, bins, range, type);
     pk_value edges = array_value(read_vector(c, bins, "bins"));
     if (call_array(c, edges)->shape[0] < 2 || any_step(c, edges, "greater"))
         return call_fail(c, PK_ERR_VALUE, "there must be at least 2 edges, and they must not fall");
@@ -143,6 +176,8 @@ static pk_value histogram(op_call *c, const pk_value *args)
     enum { A, BINS, RANGE, DENSITY, WEIGHTS };
     const array *a = value_array(args[A]), *weights = value_array(args[WEIGHTS]);
     check_same_shape(c, a, args[WEIGHTS], "weights");
+    if (weights && args[BINS].tag == PK_STRING)
+        return call_fail(c, PK_ERR_TYPE, "no rule chooses the bins for weighted data");
     pk_value edges = find_edges(c, a, args[BINS], args[RANGE],
                                 element_is_float(a->type) ? a->type : PK_TYPE_FLOAT64);
     int64_t count = call_array(c, edges)->shape[0] - 1;
