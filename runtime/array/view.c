@@ -71,6 +71,16 @@ bool view_is_aligned(const array *a, size_t bytes)
     return ((start + a->offset) & (bytes - 1)) == 0;
 }
 
+bool view_is_packed_by_rows(const array *a)
+{
+    int64_t stride = (int64_t)a->element_size;
+    for (size_t d = a->rank; a->element_count && d--; stride *= a->shape[d]) {
+        if (a->shape[d] > 1 && a->strides[d] != stride)
+            return false;
+    }
+    return true;
+}
+
 static bool are_aliases(const buffer *first, byte_range in_first, const buffer *second,
                         byte_range in_second)
 {

@@ -36,6 +36,9 @@ static inline int64_t view_stride(const array *a, size_t back)
 /* Whether their ranges overlap, in one buffer or in memory that another library shares. */
 bool view_may_overlap(const array *, const array *);
 
+/* Whether it is contiguous in C order, whichever order it declares. */
+bool view_is_packed_by_rows(const array *);
+
 /* Whether each index leads to the very same bytes in both. */
 bool view_is_same(const array *, const array *);
 

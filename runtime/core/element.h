@@ -4,7 +4,7 @@
  * number in its range, 88.0 included, but no float from 2^53 up, which may already
  * have been rounded. A floating type takes any number that is exact as a double,
  * and rounds it. Only a complex type takes a complex number, whose parts it rounds.
- * Booleans count as 0 and 1; `bool` itself takes booleans only. */
+ * Booleans count as 0 and 1; `bool` itself takes no other number. */
 #ifndef CORE_ELEMENT_H
 #define CORE_ELEMENT_H
 

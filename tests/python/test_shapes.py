@@ -241,12 +241,37 @@ def test_the_greatest_rank(cu):
     assert_same(cu.tile(x, 2), np.concatenate([host, host], -1))
     assert_same(cu.moveaxis(cu.roll(x, 1, -1), -1, 0), np.moveaxis(host[..., ::-1], -1, 0))
     with pytest.raises(ValueError, match="at most 64"):
-        cu.stack([x, x])
+        cu.stack([x, x], -1)
 
 
 def test_split_still_takes_strings(cu):
     assert list(cu.split("a,b", ",")) == list(cu.split(" a b")) == ["a", "b"]
 
 
-def test_delete_takes_a_slice(cu):
-    assert cu.delete(cu.arange(6), slice(-4, None, 2)).tolist() == [0, 1, 3, 5]
+@pytest.mark.parametrize("where", [np.s_[-4::2], np.s_[::-2], np.s_[2:3], np.s_[4:1]])
+def test_insert_and_delete_take_a_slice(cu, where):
+    assert_same(cu.delete(cu.arange(6), where), np.delete(np.arange(6), where))
+    assert_same(cu.insert(cu.arange(6), where, 9), np.insert(np.arange(6), where, 9))
+
+
+def test_copy_takes_an_order_second(cu):
+    x = cu.arange(6).reshape(2, 3)
+    assert x.copy("F").strides == cu.copy(x.T, "K").T.copy("F").strides == (8, 16)
+    assert x.copy("F").tolist() == x.tolist()
+    with pytest.raises(TypeError, match="order"):
+        x.copy("F", order="C")
+
+
+def test_the_order_a_means_columns_only_if_they_alone_are_packed(cu):
+    def program(xp):
+        f = xp.asfortranarray(xp.arange(24).reshape(2, 3, 4))
+        return [x.reshape(2, -1, order="A") for x in (f, f.T, f[:, ::2], f[:, :, 0], f[:, :1, 0])]
+
+    for ours, theirs in zip(program(cu), program(np), strict=True):
+        assert_same(ours, theirs)
+
+
+def test_no_values_leave_a_diagonal_as_it_is(cu):
+    x = cu.eye(2)
+    cu.fill_diagonal(x, [])
+    assert x.tolist() == [[1, 0], [0, 1]]

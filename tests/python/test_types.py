@@ -136,3 +136,12 @@ def test_nothing_is_downloaded(cu):
 def test_refusals(cu, source, error, message):
     with pytest.raises(error, match=message):
         eval(source, {"cu": cu, "x": cu.arange(4.0)})
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_frexp_is_exact_beside_powers_of_two(cu, dtype):
+    limits = np.finfo(dtype)
+    powers = np.ldexp(np.ones(1, dtype), np.arange(limits.minexp - limits.nmant, limits.maxexp))
+    x = np.concatenate([powers, -np.nextafter(powers, 0), np.nextafter(powers, np.inf)])
+    for ours, theirs in zip(cu.frexp(cu.array(x)), np.frexp(x), strict=True):
+        np.testing.assert_array_equal(np.asarray(ours), theirs, strict=True)

@@ -193,6 +193,7 @@ static pk_value run(op_call *c, const function_def *f, const pk_value *args, siz
         c->variant = f->row->variant;
         c->out = into;
         result = f->row->function(c, b.slots);
+        into = c->out;
         c->variant = variant;
         c->out = outer;
     }

@@ -19,7 +19,7 @@ struct op_call {
     pk_status status;
     int variant;          /* of the row that is running */
     pk_object *generator; /* of random numbers, if one of its methods is running; else NULL */
-    pk_value out;         /* the running row's `out`, even if it is a host buffer */
+    pk_value out;         /* the running row's `out`, even a host buffer. The row may clear it. */
     pk_value *kept;
     size_t kept_count, kept_capacity;
     pk_value inline_values[CALL_INLINE_VALUES];

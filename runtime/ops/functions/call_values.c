@@ -144,16 +144,6 @@ pk_value call_slice(op_call *c, pk_value value, size_t axis, int64_t start, int6
     return call_view(c, a, offset, shape, strides, a->rank);
 }
 
-static bool is_packed_by_rows(const array *a)
-{
-    int64_t stride = (int64_t)a->element_size;
-    for (size_t d = a->rank; a->element_count && d--; stride *= a->shape[d]) {
-        if (a->shape[d] > 1 && a->strides[d] != stride)
-            return false;
-    }
-    return true;
-}
-
 static pk_value convert(op_call *c, const array *a, pk_type type, pk_value into, result_order order)
 {
     pk_value made = pk_nil();
@@ -163,7 +153,7 @@ static pk_value convert(op_call *c, const array *a, pk_type type, pk_value into,
 pk_value call_packed(op_call *c, pk_value value, pk_type type)
 {
     const array *a = call_array(c, value);
-    if (call_ok(c) && a->type == type && is_packed_by_rows(a))
+    if (call_ok(c) && a->type == type && view_is_packed_by_rows(a))
         return array_value(a);
     return convert(c, a, type, pk_nil(), RESULT_IN_C_ORDER);
 }

@@ -138,8 +138,13 @@ static pk_value copy(op_call *c, const pk_value *args)
     enum { A, OUT, ORDER };
     const array *a = value_array(args[A]);
     pk_value made = pk_nil();
-    if (args[OUT].tag == PK_NIL)
-        return copy_as(c, args[A], a->type, NULL, shape_order(c, args[ORDER], a, PK_ORDER_C));
+    /* NumPy takes the order where `out` is. */
+    bool is_order_second = args[OUT].tag == PK_STRING && args[ORDER].tag == PK_NIL;
+    if (is_order_second)
+        c->out = pk_nil();
+    if (is_order_second || args[OUT].tag == PK_NIL)
+        return copy_as(c, args[A], a->type, NULL,
+                       shape_order(c, args[is_order_second ? OUT : ORDER], a, PK_ORDER_C));
     if (args[ORDER].tag != PK_NIL)
         return call_fail(c, PK_ERR_TYPE, "'out' has an order of its own, so leave out 'order'");
     return MAKE(c, made,

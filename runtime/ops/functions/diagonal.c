@@ -86,8 +86,12 @@ static pk_value fill_diagonal(op_call *c, const pk_value *args)
             return call_fail(c, PK_ERR_VALUE, "beyond 2 dimensions, all sizes must be equal");
         target = CALL(c, diagonal, target);
     }
-    if (!value_is_scalar(values))
-        values = CALL(c, resize, values, pk_int(call_array(c, target)->shape[0]));
+    if (!value_is_scalar(values)) {
+        const array *given = call_array(c, values);
+        if (!given->element_count)
+            return pk_nil();
+        values = CALL(c, resize, array_value(given), pk_int(call_array(c, target)->shape[0]));
+    }
     call_store(c, target, values);
     return pk_nil();
 }

@@ -47,6 +47,22 @@ static pk_value ediff1d(op_call *c, const pk_value *args)
                       : CALL(c, concat, call_list(c, parts, count), pk_nil(), NAMED(dtype, type));
 }
 
+static pk_value unwrap(op_call *c, const pk_value *args)
+{
+    enum { P, DISCONT, AXIS, PERIOD };
+    size_t axis = call_axis(c, args[AXIS], value_array(args[P])->rank);
+    pk_value half = pk_float(call_real(c, args[PERIOD], "period") / 2);
+    pk_value steps = CALL(c, diff, args[P], NAMED(axis, args[AXIS]));
+    pk_value corrections =
+        FORMULA(c, "where(abs(d) < limit, 0, where((short == -h) & (d > 0), h, short) - d)", steps,
+                args[DISCONT].tag == PK_NIL ? half : args[DISCONT],
+                FORMULA(c, "remainder(d + h, 2 * h) - h", steps, half), half);
+    pk_value result = CALL(c, astype, args[P], CALL(c, result_type, args[P], args[PERIOD]));
+    pk_value later = call_slice(c, result, axis, 1, call_array(c, steps)->shape[axis], 1);
+    call_store(c, later, CALL(c, add, later, CALL(c, cumsum, corrections, args[AXIS])));
+    return result;
+}
+
 /* ---- Gradients ---- */
 
 /* The slope at three points of the parabola through them. Their values are a, b and c, and they are
@@ -127,6 +143,8 @@ const function_row difference_functions[] = {
      "subtracts each element from the next, along an axis", diff},
     {"ediff1d", "@ary, to_end=nil, to_begin=nil",
      "gives the differences of all elements, as a vector", ediff1d},
+    {"unwrap", "@p, discont=nil, axis=-1, *, period=6.283185307179586",
+     "adds whole periods, so that neighbours are at most half of one apart", unwrap},
     {"gradient", "@f, *spacings, axis=nil, edge_order=1", "estimates the slope along each axis",
      gradient},
     {NULL},

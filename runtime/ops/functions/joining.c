@@ -14,16 +14,9 @@ enum { SMALL_PART = 1 << 16, MIN_PARTS = 8, MAX_PARTS = 32, BLOCK = 256 };
 
 /* ---- Joining ---- */
 
-static pk_value refuse_shapes(op_call *c, const char *format, const array *a, const array *b)
-{
-    (void)ATTEMPT(c, view_refuse_shapes(format, a->shape, a->rank, b->shape, b->rank));
-    return pk_nil();
-}
-
 static bool is_small_part(const array *a, pk_type type)
 {
-    return a->type == type && a->element_count <= SMALL_PART && a->is_in_order &&
-           (a->order == PK_ORDER_C || a->rank == 1);
+    return a->type == type && a->element_count <= SMALL_PART && view_is_packed_by_rows(a);
 }
 
 /* `to` is the slice of a new array that the parts fill. */
@@ -94,7 +87,8 @@ static pk_value join(op_call *c, const pk_value *parts, size_t count, pk_value a
         for (size_t d = 0; fits && d < a->rank; d++)
             fits = d == axis || a->shape[d] == first->shape[d];
         if (!fits)
-            return refuse_shapes(c, "shapes %s and %s may differ only along the axis", first, a);
+            return call_refuse_shapes(c, "shapes %s and %s may differ only along the axis", first,
+                                      a);
         if (__builtin_add_overflow(shape.sizes[axis], a->shape[axis], &shape.sizes[axis]))
             return call_fail(c, PK_ERR_VALUE, "the result has too many elements");
         type = element_promote(type, a->type);
@@ -129,9 +123,9 @@ static pk_value stack(op_call *c, const pk_value *args)
         const array *a = value_array(parts[i]);
         if (a->rank != first->rank ||
             memcmp(a->shape, first->shape, a->rank * sizeof *a->shape) != 0)
-            return refuse_shapes(c, "shapes %s and %s differ", first, a);
-        pk_value axis = pk_int((int64_t)call_axis(c, args[AXIS], a->rank + 1));
-        parts[i] = CALL(c, expand_dims, parts[i], axis);
+            return call_refuse_shapes(c, "shapes %s and %s differ", first, a);
+        size_t axis = a->rank < ARRAY_MAX_RANK ? call_axis(c, args[AXIS], a->rank + 1) : 0;
+        parts[i] = CALL(c, expand_dims, parts[i], pk_int((int64_t)axis));
     }
     return join(c, parts, count, args[AXIS], args[DTYPE]);
 }

@@ -100,6 +100,17 @@ static pk_value split_fraction(op_call *c, const pk_value *args)
         VALUES(FORMULA(c, "copysign(where(isinf(x), 0, x - whole), x)", args[0], whole), whole));
 }
 
+/* The logarithm may round across a whole number, so a second step corrects the exponent. */
+static pk_value split_exponent(op_call *c, const pk_value *args)
+{
+    pk_value is_regular = FORMULA(c, "isfinite(x) & (x != 0)", args[0]);
+    pk_value e = FORMULA(c, "int32(where(is_regular, floor(log2(abs(float64(x)))) + 1, 0))",
+                         is_regular, args[0]);
+    e = FORMULA(c, "e + (is_regular & (m >= 1)) - (is_regular & (m < 0.5))", e, is_regular,
+                FORMULA(c, "abs(ldexp(x, -e))", args[0], e));
+    return call_tuple(c, "", VALUES(FORMULA(c, "ldexp(x, -e)", args[0], e), e));
+}
+
 /* ---- Complex numbers ---- */
 
 static pk_value part(op_call *c, const pk_value *args)
@@ -159,6 +170,7 @@ const function_row numeric_functions[] = {
      round_to},
     {"divmod", "a, b", "gives floor_divide(a, b) and remainder(a, b)", divmod},
     {"modf", "@x", "gives the fractional and the whole part of each element", split_fraction},
+    {"frexp", "@x", "gives the mantissa and the binary exponent of each element", split_exponent},
     {"real", "@x|val", "gives a view of the real parts", part, OP_real},
     {"imag", "@x|val", "gives a view of the imaginary parts, or zeros", part, OP_imag},
     {".real", NULL, "a view of the real parts", part, OP_real},

@@ -2,6 +2,7 @@
 #include "ops/arguments.h"
 #include "ops/evaluate.h"
 #include "ops/functions/shape.h"
+#include "ops/index/index.h"
 
 #include <inttypes.h>
 
@@ -253,6 +254,17 @@ static int64_t read_position(op_call *c, pk_value value, int64_t length, int64_t
     return 0;
 }
 
+/* The positions in a slice, or in a sequence. NULL for a number. */
+static const array *list_positions(op_call *c, pk_value given, int64_t length)
+{
+    pk_subscript s = index_read_subscript(c, given);
+    pk_range r;
+    if (s.kind == PK_SUBSCRIPT_SLICE && ATTEMPT(c, index_range(&s, length, &r)))
+        given =
+            CALL(c, arange, pk_int(r.start), pk_int(r.start + r.count * r.step), pk_int(r.step));
+    return value_is_scalar(given) ? NULL : call_array(c, given);
+}
+
 /* Gives a vector of positions from 0 to `last`, and waits to check them. */
 static pk_value read_positions(op_call *c, const array *given, int64_t length, int64_t last)
 {
@@ -274,7 +286,7 @@ static pk_value insert(op_call *c, const pk_value *args)
     pk_value x = args[X];
     size_t axis = shape_axis_or_flatten(c, &x, args[AXIS]);
     const array *a = call_array(c, x);
-    const array *at = value_is_scalar(args[AT]) ? NULL : call_array(c, args[AT]);
+    const array *at = list_positions(c, args[AT], a->shape[axis]);
     pk_value along = pk_int((int64_t)axis);
     pk_value values =
         shape_raise(c, CALL(c, asarray, args[NEW], call_type_name(c, a->type)), a->rank);
@@ -306,18 +318,12 @@ static pk_value delete_positions(op_call *c, const pk_value *args)
     size_t axis = shape_axis_or_flatten(c, &x, args[2]);
     int64_t length = call_array(c, x)->shape[axis];
     pk_value along = pk_int((int64_t)axis);
-    if (value_is_scalar(args[1])) {
+    const array *at = list_positions(c, args[1], length);
+    if (!at) {
         int64_t cut = read_position(c, args[1], length, length - 1);
         return CALL(c, append, call_slice(c, x, axis, 0, cut, 1),
                     call_slice(c, x, axis, cut + 1, length - cut - 1, 1), along);
     }
-    pk_value positions = args[1];
-    if (positions.tag == PK_HOST && !(pk_traits(positions) & PK_SEQUENCE) &&
-        !value_has_memory(positions)) { /* a slice */
-        positions = call_new_array(c, PK_TYPE_BOOL, &length, 1);
-        CALL(c, ufunc.at, call_string(c, "logical_not"), positions, args[1]);
-    }
-    const array *at = call_array(c, positions);
     pk_value is_deleted = array_value(at);
     if (at->type != PK_TYPE_BOOL) {
         is_deleted = call_new_array(c, PK_TYPE_BOOL, &length, 1);

@@ -62,8 +62,11 @@ pk_order shape_order(op_call *c, pk_value value, const array *like, pk_order oth
 {
     const char *letter = pk_string_text(value, NULL);
     if (like && letter && strlen(letter) == 1 && strchr("AaKk", *letter)) {
-        bool is_transposed = like->is_contiguous && !like->is_in_order;
-        return (like->order == PK_ORDER_F) != is_transposed ? PK_ORDER_F : PK_ORDER_C;
+        if (like->is_contiguous && !view_is_packed_by_rows(like))
+            return PK_ORDER_F;
+        /* If both orders fit its strides, or neither does, "K" keeps the declared one. */
+        bool is_undecided = like->is_in_order || !like->is_contiguous;
+        return strchr("Kk", *letter) && is_undecided ? like->order : PK_ORDER_C;
     }
     if (value.tag != PK_NIL)
         (void)ATTEMPT(c, array_read_order(value, &otherwise));

@@ -10,6 +10,10 @@ pk_status index_get(pk_value target, const pk_subscript *, size_t count, pk_valu
 /* The positions that an integer or a slice picks among `length`. */
 pk_status index_range(const pk_subscript *, int64_t length, pk_range *out);
 
+/* Reads a subscript that came as an argument. A slice is anything with the members start, stop and
+ * step that is no sequence. */
+pk_subscript index_read_subscript(op_call *, pk_value);
+
 /* Records that every element of a new array lies in [0, length), so that indexing with it, or with
  * a view of it, needs no check. Gives `positions`. */
 pk_value index_note_positions(op_call *, pk_value positions, int64_t length, bool are_distinct);

@@ -326,8 +326,7 @@ static bool is_tuple(op_call *c, pk_value value)
     return first.tag == PK_ARRAY && !value_is_rank_0(first);
 }
 
-/* A slice is anything with the members start, stop and step that is no sequence. */
-static pk_subscript read_subscript(op_call *c, pk_value value)
+pk_subscript index_read_subscript(op_call *c, pk_value value)
 {
     const char *string = pk_string_text(value, NULL);
     if (string && strcmp(string, "...") == 0)
@@ -361,7 +360,7 @@ static pk_value at(op_call *c, const pk_value *args)
     if (count > ARRAY_MAX_RANK)
         return call_fail(c, PK_ERR_INDEX, "%zu subscripts are too many", count);
     for (size_t i = 0; i < count; i++)
-        subscripts[i] = read_subscript(c, items[i]);
+        subscripts[i] = index_read_subscript(c, items[i]);
     subscript_apply(c, args[A], subscripts, count, op, args[B]);
     return pk_nil();
 }

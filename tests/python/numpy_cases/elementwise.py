@@ -61,7 +61,7 @@ def bounds(draw, name):
     return call(x, **dict(zip(names, (low, high), strict=True)))
 
 
-@case("modf")
+@case("modf frexp")
 def fractions(draw, name):
     return call(draw(specials()))
 

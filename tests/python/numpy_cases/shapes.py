@@ -389,6 +389,13 @@ def flat_differences(draw, _):
     return call(some(draw), draw(ends), draw(ends))
 
 
+@case("unwrap", tolerance=64)
+def phases(draw, _):
+    x = some(draw, 1, 2, "int32 float64")
+    keywords = draw(st.sampled_from([{}, {"period": 4}, {"period": 5}, {"discont": 7.5}]))
+    return call(x, axis=draw(axes(x.ndim)), **keywords)
+
+
 @case("gradient", tolerance=64)
 def slopes(draw, _):
     x = some(draw, 1, 2, "int32 float64", min_side=3, max_side=5)
