@@ -33,7 +33,7 @@ add_fuzz_target(npy 10000)
 add_fuzz_target(compiled 3000)
 add_fuzz_target(bandwidth 20000)
 
-foreach(function cache_compile_tracked run_alone kernel_table_count_use array_new
-                 strings_join layout_place_at)
+foreach(function cache_compile_tracked run_alone kernel_table_count_use window_submit array_new
+                 array_new_result array_from_layout call_room strings_join layout_place_at)
     target_link_options(script_fuzz PRIVATE LINKER:--wrap=${function})
 endforeach()

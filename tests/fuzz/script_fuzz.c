@@ -9,13 +9,17 @@
 #include "lang/builtins/array_functions.h"
 #include "lang/builtins/string_tools.h"
 #include "lang/namespace.h"
+#include "ops/functions/call.h"
+#include "ops/fusion/window.h"
 #include "ops/run.h"
 #include "parser/script.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STEPS = 100, MAX_ELEMENTS = 1 << 14, MAX_STRING_BYTES = 1 << 14 };
+enum { MAX_STEPS = 100, MAX_OPERATIONS = 1000, MAX_ELEMENTS = 1 << 14, MAX_STRING_BYTES = 1 << 14 };
+
+static int operations_left;
 
 /* ---- Functions that the linker substitutes for the library's ---- */
 
@@ -24,7 +28,11 @@ enum { MAX_STEPS = 100, MAX_ELEMENTS = 1 << 14, MAX_STRING_BYTES = 1 << 14 };
 WRAP(cache_compile_tracked);
 WRAP(run_alone);
 WRAP(kernel_table_count_use);
+WRAP(window_submit);
 WRAP(array_new);
+WRAP(array_new_result);
+WRAP(array_from_layout);
+WRAP(call_room);
 WRAP(strings_join);
 WRAP(layout_place_at);
 
@@ -53,16 +61,50 @@ unsigned __wrap_kernel_table_count_use(kernel_table *table, const kernel_form *f
     return 0;
 }
 
+/* One step of a script may make an operation for each element, as `diff` does with a large n. */
+pk_status __wrap_window_submit(window *w, const node_request *request)
+{
+    return --operations_left < 0 ? error_no_memory() : __real_window_submit(w, request);
+}
+
 static pk_status refuse_if(bool is_too_large, pk_value *made)
 {
     return value_keep_if(is_too_large ? error_no_memory() : PK_OK, made);
+}
+
+/* A view takes no memory, and nor does an empty array, but a function may loop along their axes. */
+static pk_status refuse_if_large(pk_value *made)
+{
+    const array *a = value_array(*made);
+    double count = 1;
+    for (size_t d = 0; d < a->rank; d++)
+        count *= a->shape[d] ? (double)a->shape[d] : 1;
+    return refuse_if(count > MAX_ELEMENTS, made);
 }
 
 pk_status __wrap_array_new(array_context *store, pk_type type, const int64_t *shape, size_t rank,
                            pk_order order, pk_value *out)
 {
     TRY(__real_array_new(store, type, shape, rank, order, out));
-    return refuse_if(value_array(*out)->element_count > MAX_ELEMENTS, out);
+    return refuse_if_large(out);
+}
+
+pk_status __wrap_array_new_result(array_context *store, pk_type type, const int64_t *shape,
+                                  size_t rank, pk_order order, pk_value *out)
+{
+    TRY(__real_array_new_result(store, type, shape, rank, order, out));
+    return refuse_if_large(out);
+}
+
+pk_status __wrap_array_from_layout(const layout *l, bool is_view, pk_value *out)
+{
+    TRY(__real_array_from_layout(l, is_view, out));
+    return refuse_if_large(out);
+}
+
+pk_value *__wrap_call_room(op_call *c, size_t count)
+{
+    return __real_call_room(c, count > MAX_ELEMENTS ? SIZE_MAX : count);
 }
 
 pk_status __wrap_strings_join(lang *l, const pk_value *args, size_t count, pk_value *out)
@@ -119,6 +161,7 @@ static void run(const char *source)
     pk_context *context = fuzz_open_context(has_run_too_long, &steps_left);
     remove_other_builtins(context);
     steps_left = MAX_STEPS;
+    operations_left = MAX_OPERATIONS;
     pk_value result;
     if (!ACCEPTS(pk_eval(context, source, &result)))
         REQUIRE(result.tag == PK_NIL);
