@@ -49,6 +49,7 @@ set_tests_properties(injection_test law_devices_test law_test PROPERTIES COST 40
 
 target_link_options(bulk_test PRIVATE LINKER:--wrap=thread_usable_cores)
 target_link_options(driver_test PRIVATE LINKER:--wrap=dlsym)
+target_link_options(function_test PRIVATE LINKER:--wrap=run_alone,--wrap=template_run)
 target_link_options(law_test PRIVATE LINKER:--wrap=history_collect,--wrap=pool_release)
 target_link_options(without_nvrtc_test PRIVATE LINKER:--wrap=nvrtc_toolkit)
 target_link_options(replay_test PRIVATE LINKER:--wrap=clock_gettime,--wrap=pthread_cond_timedwait)
