@@ -77,6 +77,9 @@ static void check_same(pk_value actual, pk_value expected)
             assert_ok(keep(pk_get(expected, i, &right), &right));
             check_same(left, right);
         }
+    } else if (pk_complex_parts(expected)) {
+        const double *left = pk_complex_parts(actual), *right = pk_complex_parts(expected);
+        assert_true(left && left[0] == right[0] && left[1] == right[1]);
     } else if (expected.tag >= PK_INT && expected.tag <= PK_FLOAT) {
         long double left = number_of(actual), right = number_of(expected);
         if (left != right && !(isnan(left) && isnan(right)))
@@ -166,14 +169,35 @@ static pk_status subscript(const char *operation, const pk_value *v, size_t coun
     return count == 1 ? pk_get(v[0], indices[0], out) : pk_slice(v[0], ranges, count, out);
 }
 
+/* `select` and `store`, in which nil stands for a whole dimension. */
+static pk_status select_or_store(bool stores, const pk_value *v, size_t count, pk_value *out)
+{
+    pk_subscript subscripts[MAX_OPERANDS];
+    const pk_value *given = v + 1 + stores;
+    count -= 1 + stores;
+    for (size_t i = 0; i < count; i++)
+        subscripts[i] = (pk_subscript){
+            given[i].tag == PK_NIL ? PK_SUBSCRIPT_SLICE : PK_SUBSCRIPT_VALUE, given[i]};
+    return stores ? pk_index_set(v[0], subscripts, count, v[1])
+                  : pk_index_get(v[0], subscripts, count, out);
+}
+
 /* The operations whose `count` operands have all been evaluated. *out is not kept yet. */
 static pk_status apply(const char *operation, pk_value *v, size_t count, pk_value *out)
 {
     pk_value held;
     if (IS("text"))
         return join_lines(v, count, out);
-    if (IS("list"))
+    if (IS("list") || IS("positions"))
         return pk_list(v, count, out);
+    if (IS("position")) {
+        *out = v[0];
+        return PK_OK;
+    }
+    if (IS("complex"))
+        return pk_complex((double)number_of(v[0]), (double)number_of(v[1]), out);
+    if (IS("select") || IS("store"))
+        return select_or_store(IS("store"), v, count, out);
     if (IS("eval"))
         return pk_eval(context, text_of(v[0]), out);
     if (IS("call"))

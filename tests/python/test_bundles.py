@@ -283,7 +283,7 @@ def test_inspect_shows_spills(project):
 def test_bundle_of_an_earlier_revision_is_described_anew(ctx):
     kernel = ctx.bindkernel(FIXTURE.with_name("revision0.pkb"), "widen")
     out = ctx.eval("int[1]")
-    with pytest.raises(TypeError, match="int8 or uint8, not of float32"):
+    with pytest.raises(TypeError, match="int8 or uint8 or float8_e4m3fn, not of float32"):
         kernel(1, 1)(ctx.eval("float[1]"), out)
     kernel(1, 1)(ctx.array([64], "uint8"), out)
     assert out[0] == 64

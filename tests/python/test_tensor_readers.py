@@ -129,7 +129,7 @@ def main(library):
     floats = raw.view("f4")
     with pytest.raises(ValueError, match="strided"):
         launch(Tensor(floats[::2]))
-    with pytest.raises(BufferError, match="no element type"):
+    with pytest.raises(TypeError, match="not of complex64"):
         launch(Tensor(raw.view("c8")))
     with pytest.raises(TypeError, match="not of int32"):
         launch(Tensor(raw.view("i4")))
