@@ -488,11 +488,13 @@ typedef struct {
     pk_status (*call)(void *self, const pk_value *args, size_t count, pk_value *out);
     /* Fills in all but out->size. What it describes must last until `release`. */
     pk_status (*memory)(void *self, pk_memory *out);
-    bool is_tuple; /* as an index, this sequence has a subscript for each axis */
 } pk_host_ops;
 
 /* Wraps `self`. `ops` must outlive the value. On failure `release` is not called. */
 PK_API pk_status pk_host(const pk_host_ops *ops, void *self, pk_value *out);
+
+/* The same for a sequence that is a tuple. As an index, it has a subscript for each axis. */
+PK_API pk_status pk_host_tuple(const pk_host_ops *ops, void *self, pk_value *out);
 
 /* The `self` of a value that pk_host() made with these very `ops`; else NULL. */
 PK_API void *pk_host_self(pk_value value, const pk_host_ops *ops);

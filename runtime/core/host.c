@@ -111,12 +111,18 @@ pk_status pk_host(const pk_host_ops *ops, void *self, pk_value *out)
         .member_names = known.members ? host_members : NULL,
         .call = known.call ? host_call : NULL,
         .memory = known.memory ? host_memory : NULL,
-        .is_tuple = known.is_tuple,
     };
     host->base.class = &host->class;
     host->ops = ops;
     host->self = self;
     *out = value_of(PK_HOST, host);
+    return PK_OK;
+}
+
+pk_status pk_host_tuple(const pk_host_ops *ops, void *self, pk_value *out)
+{
+    TRY(pk_host(ops, self, out));
+    ((host_value *)out->as.object)->class.is_tuple = true;
     return PK_OK;
 }
 

@@ -5,8 +5,7 @@
  * only outside its waits, and therefore with the GIL held. */
 #include "binding.h"
 
-enum { READS = 1, WRITES = 2, CALLS = 4, HAS_MEMORY = 8, HAS_KEYS = 16, IS_TUPLE = 32 };
-enum { COMBINATIONS = 64 };
+enum { READS = 1, WRITES = 2, CALLS = 4, HAS_MEMORY = 8, HAS_KEYS = 16, COMBINATIONS = 32 };
 
 typedef struct {
     PyObject *object;
@@ -178,7 +177,6 @@ void host_init(void)
             .members = host_members,
             .call = abilities & CALLS ? host_call : NULL,
             .memory = abilities & HAS_MEMORY ? host_memory : NULL,
-            .is_tuple = abilities & IS_TUPLE,
         };
     }
 }
@@ -191,7 +189,7 @@ static unsigned abilities_of(PyObject *object)
         return abilities | HAS_KEYS;
     if (PySequence_Check(object) && type->tp_as_sequence->sq_length)
         abilities |= type->tp_as_sequence->sq_ass_item ? READS | WRITES : READS;
-    return PyTuple_Check(object) ? abilities | IS_TUPLE : abilities;
+    return abilities;
 }
 
 /* A buffer of elements that the runtime has no type for is still read as a sequence. */
@@ -223,7 +221,8 @@ int host_wrap(PyObject *context, PyObject *object, pk_value *out)
     self->abilities = abilities_of(object);
     if (PyObject_CheckBuffer(object))
         acquire_buffer(self);
-    if (errors_check(pk_host(&all_ops[self->abilities], self, out)) == 0)
+    const pk_host_ops *ops = &all_ops[self->abilities];
+    if (errors_check((PyTuple_Check(object) ? pk_host_tuple : pk_host)(ops, self, out)) == 0)
         return 0;
     host_release(self);
     return -1;
