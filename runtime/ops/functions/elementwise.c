@@ -116,13 +116,18 @@ static pk_value fold_axis(op_call *c, pk_value name, pk_value x, size_t axis)
     return call_slice(c, x, axis, 0, 1, 1);
 }
 
+/* The type of the function's result, for two operands of x's type. */
+static pk_type folded_type(op_call *c, pk_value name, pk_value x)
+{
+    pk_value probe = call_new_array(c, call_array(c, x)->type, &(int64_t){0}, 1);
+    return call_array(c, apply_named(c, name, probe, probe, pk_nil()))->type;
+}
+
 static pk_value fold(op_call *c, pk_value name, pk_value x, pk_value axis, bool keeps_dimensions)
 {
     uint64_t axes = 0;
     (void)ATTEMPT(c, arguments_axes(axis, call_array(c, x)->rank, &axes, NULL));
-    pk_value probe = call_new_array(c, call_array(c, x)->type, &(int64_t){0}, 1);
-    x = CALL(c, astype, x,
-             call_type_name(c, call_array(c, apply_named(c, name, probe, probe, pk_nil()))->type));
+    x = CALL(c, astype, x, call_type_name(c, folded_type(c, name, x)));
     for (; axes && call_ok(c); axes &= axes - 1)
         x = fold_axis(c, name, x, (size_t)__builtin_ctzll(axes));
     return CALL(c, copy, keeps_dimensions ? x : CALL(c, squeeze, x, axis));
@@ -157,6 +162,36 @@ static pk_value reduce(op_call *c, const pk_value *args)
                      operations[op].name);
 }
 
+/* Each result starts as the first element of its run, and `at` applies the others in order. */
+static pk_value reduceat(op_call *c, const pk_value *args)
+{
+    enum { NAME, X, INDICES, AXIS, TYPE };
+    pk_value name = args[NAME], zero = pk_int(0), x = CALL(c, moveaxis, args[X], args[AXIS], zero);
+    if (value_array(args[INDICES])->rank != 1)
+        return call_fail(c, PK_ERR_VALUE, "'indices' must have one dimension");
+    pk_type type = folded_type(c, name, x);
+    operation op = OP_add;
+    operation_named(pk_string_text(name, NULL), &op);
+    if (op == OP_add || op == OP_multiply)
+        type = call_array(c, CALL(c, sum, call_new_array(c, type, NULL, 0)))->type;
+    x = call_cast(c, x, call_type(c, args[TYPE], type));
+    int64_t count = value_array(args[INDICES])->shape[0];
+    pk_value starts = call_cast(c, args[INDICES], PK_TYPE_INT64);
+    pk_value result = CALL(c, take, x, count ? args[INDICES] : starts, zero);
+    if (call_flag(c, FORMULA(c, "any(i < 0)", starts), "any"))
+        return call_fail(c, PK_ERR_INDEX, "an index is negative");
+    if (!call_ok(c))
+        return pk_nil();
+    pk_value gaps = CALL(c, diff, starts, NAMED(append, pk_int(value_array(x)->shape[0])));
+    pk_value others = FORMULA(c, "maximum(gap - 1, 0)", gaps);
+    pk_value runs = CALL(c, repeat, CALL(c, arange, pk_int(count)), others);
+    pk_value shifts = FORMULA(c, "start + 1 + n - end", starts, others, CALL(c, cumsum, others));
+    pk_value positions =
+        CALL(c, add, CALL(c, take, shifts, runs), CALL(c, arange, CALL(c, size, runs)));
+    CALL(c, ufunc.at, name, result, runs, CALL(c, take, x, positions, zero));
+    return CALL(c, ascontiguousarray, CALL(c, moveaxis, result, zero, args[AXIS]));
+}
+
 /* ---- Operators and expressions ---- */
 
 pk_status ops_operator(ops *o, const char *symbol, const pk_value *operands, size_t count,
@@ -186,6 +221,8 @@ const function_row elementwise_functions[] = {
      "applies the function to every pair of elements", outer},
     {"ufunc.reduce", "function, @array, axis=0, dtype=nil, out=nil, keepdims=false",
      "combines the elements along axes with the function", reduce},
+    {"ufunc.reduceat", "function, @array, @indices, axis=0, dtype=nil, out=nil",
+     "combines the elements from each index to the next with the function", reduceat},
     // clang-format off
     ELEMENTWISE_OPERATIONS(ROW)
     // clang-format on

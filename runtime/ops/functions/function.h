@@ -40,6 +40,7 @@ typedef struct {
 #define FUNCTION_TABLES(X)                                                                         \
     X(elementwise)                                                                                 \
     X(numeric)                                                                                     \
+    X(bit)                                                                                         \
     X(reducing)                                                                                    \
     X(statistics)                                                                                  \
     X(type)                                                                                        \

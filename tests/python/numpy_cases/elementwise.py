@@ -102,6 +102,22 @@ def reduce(draw, name):
     return call(x, axis=draw(st.none() | axes(x.ndim)), keepdims=draw(st.booleans()))
 
 
+@case("add.reduceat maximum.reduceat subtract.reduceat logical_or.reduceat")
+def reduce_runs(draw, name):
+    x = draw(arrays("int32", small_shapes(1, 2, 1, 7)))
+    axis = draw(axes(x.ndim))
+    indices = draw(st.lists(st.integers(0, x.shape[axis] - 1), max_size=4))
+    return call(x, indices, axis)
+
+
+@case("packbits unpackbits")
+def bits(draw, name):
+    x = draw(arrays("uint8", small_shapes(0, 2, 1, 10), 0, 2 if name == "packbits" else 255))
+    count = {} if name == "packbits" else {"count": draw(st.none() | st.integers(-8, 20))}
+    axis, order = draw(st.none() | axes(x.ndim)), draw(st.sampled_from(["big", "little"]))
+    return call(x, axis, bitorder=order, **count)
+
+
 @case("view", run=method)
 def reinterpreting(draw, name):
     x = draw(arrays("int32 float32", (2, 4))).copy()
