@@ -223,6 +223,8 @@ static pk_status fill_draft(lang *l, const file_draft *draft, const pk_value *va
     pk_status status = bytes ? open_archive(&z, draft->temporary.data, 0) : error_no_memory();
     for (; status == PK_OK && added < named + count; added++) {
         const char *keyword = added < named ? value_field_name(keywords, added) : NULL;
+        if (keyword && strcmp(keyword, "allow_pickle") == 0) /* NumPy's option, and no member */
+            continue;
         text name = {0};
         if (keyword)
             text_format(&name, "%s.npy", keyword);

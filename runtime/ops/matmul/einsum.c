@@ -311,19 +311,20 @@ static void number_labels(op_call *c, label_list *lists, size_t count)
 
 /* As in NumPy, a wider `out` widens the sums too. */
 static pk_type choose_type(op_call *c, const array *const *operands, size_t count, pk_value dtype,
-                           const array *out)
+                           const array *out, bool is_unsafe)
 {
     pk_type own = PK_TYPE_BOOL;
     for (size_t i = 0; i < count; i++)
         own = element_promote(own, operands[i]->type);
     pk_type type = call_type(c, dtype, out ? element_promote(own, out->type) : own);
-    (void)ATTEMPT(c, type_check_store(own, type));
+    if (!is_unsafe)
+        (void)ATTEMPT(c, type_check_store(own, type));
     return type;
 }
 
 static pk_value einsum(op_call *c, const pk_value *args)
 {
-    enum { SUBSCRIPTS, OPERANDS, OUT, DTYPE };
+    enum { SUBSCRIPTS, OPERANDS, OUT, DTYPE, ORDER, CASTING };
     size_t count, terms = 1, uses[CODES] = {0};
     const pk_value *given = call_items(c, args[OPERANDS], &count);
     const char *rest = pk_string_text(args[SUBSCRIPTS], NULL);
@@ -346,8 +347,14 @@ static pk_value einsum(op_call *c, const pk_value *args)
     }
     read_result(c, rest, uses, lists);
     number_labels(c, lists, 1 + count);
-    pk_type type = choose_type(c, operands, count, args[DTYPE], value_array(args[OUT]));
-    return call_ok(c) ? contract(c, operands, axes, count, lists->count, type) : pk_nil();
+    bool is_unsafe = call_choice(c, args[CASTING], "casting", "same_kind|safe|unsafe") == 2;
+    bool has_order = call_choice(c, args[ORDER], "order", "K|A|C|F") >= 2;
+    pk_type type = choose_type(c, operands, count, args[DTYPE], value_array(args[OUT]), is_unsafe);
+    pk_value result =
+        call_ok(c) ? contract(c, operands, axes, count, lists->count, type) : pk_nil();
+    if (is_unsafe && c->out.tag != PK_NIL)
+        result = call_cast(c, result, call_array(c, c->out)->type);
+    return has_order ? CALL(c, asarray, result, NAMED(order, args[ORDER])) : result;
 }
 
 /* ---- tensordot ---- */
@@ -403,7 +410,8 @@ static pk_value tensordot(op_call *c, const pk_value *args)
 }
 
 const function_row einsum_functions[] = {
-    {"einsum", "subscripts, *operands, out=nil, dtype=nil, optimize=false",
+    {"einsum",
+     "subscripts, *operands, out=nil, dtype=nil, order='K', casting='same_kind', optimize=false",
      "sums products over the axes that subscripts name", einsum},
     {"tensordot|linalg.tensordot", "@x1|a, @x2|b, axes=2", "sums products over pairs of axes",
      tensordot},
