@@ -120,6 +120,12 @@ def test_every_spelling_of_a_type_works_everywhere(cu, given, name):
         "np.asarray(m) is m, np.add(m, 1, out=m) is m, np.add(m, 1) is m",
         "isinstance(m, np.ndarray), np.ndarray((2, 3), dtype=np.intp).shape, np.ndarray(1).dtype",
         "np.float32(1.1), np.double(2), np.bool_(2), np.dtype('f4'), m.dtype == np.int_",
+        "np.int64(m)[0] = 7; np.float32(m), np.uint8(m * 1.5), np.bool(m), np.float32(m.sum())",
+        "np.isfortran(m), np.isfortran(m.T), np.isfortran(m[0])",
+        "np.polyder(m[1]), np.polymul(m[1], [1, 2]), np.roots(np.poly(m[0, :2]))",
+        "np.einsum('ij,ij->ij', m, m, order='F').strides, np.einsum('ji', m, order='C').shape",
+        "np.einsum('ij->i', m / 2, dtype=int, casting='unsafe'), m",
+        "np.add.reduceat(m / 2, [2, 0], 1), np.add.reduceat(m > 0, [0]), np.packbits(m[:0], 1)",
         "[np.issubdtype(m.dtype, k) for k in (np.integer, np.floating, np.number, np.generic)]",
         "[(np.isscalar(v), isinstance(v, number)) for v in (m, m.sum(), np.int8(1), None)]",
         "np.mgrid[0:2, 1:6:2], np.mgrid[0:1:3j, -1:1], np.mgrid[:3], np.ogrid[0:1:0.25, 0:m.max()]",
@@ -158,12 +164,40 @@ def test_it_is_spelt_as_in_numpy(cu, source):
      ("m[:1, 0].shape = (); 0", ValueError, "reshape"), ("m.imag = 1; 0", AttributeError, "imag"),
      ("m.size = 1; 0", AttributeError, "size"), ("np.mgrid[1:]", TypeError, "stop"),
      ("isinstance(1, np.sum)", TypeError, "class|type"), ("m.sum(axis=2)", pk.AxisError, "axis"),
+     ("np.add.reduceat(m, [2])", IndexError, "2"), ("np.add.reduceat(m, [-1])", IndexError, "neg"),
+     ("np.add.reduceat(m, 0)", ValueError, "one dimension"),
+     ("np.sin.reduceat(m, [0])", ValueError, "two operands"),
+     ("np.unpackbits(m)", TypeError, "uint8"), ("np.packbits(m / 2)", TypeError, "float"),
+     ("np.fft.LinAlgError", AttributeError, "only linalg"),
      ("np.linalg.inv(m)", pk.linalg.LinAlgError, "square"),
      ("np.testing.assert_equal([1], m)", AssertionError, "not equal")],
 )  # fmt: skip
 def test_what_cannot_be_done_is_refused(cu, source, error, message):
     with pytest.raises(error, match=message):
         run(cu, source)
+
+
+@pytest.mark.parametrize("name", ["float32", "double", "intc", "bool_", "longlong", "complex64"])
+def test_a_scalar_type_passes_for_numpys(cu, name):
+    ours, theirs = getattr(pk, name), getattr(np, name)
+    assert ours == theirs == ours == cu.zeros(1, ours).dtype == ours != pk.int8 != theirs
+    assert ours is getattr(cu, name) is pickle.loads(pickle.dumps(ours)) and ours in {theirs}
+    assert np.dtype(ours).type is np.zeros(1, ours).dtype.type is type(ours(1)) is theirs
+    assert isinstance(theirs(1), ours) and not isinstance(np.int8(1), ours)
+    assert np.issubdtype(theirs, ours) and np.issubdtype(ours, theirs)
+    assert np.isdtype(ours, theirs) and not np.issubdtype(np.int8, ours)
+
+
+def test_a_scalar_type_converts_an_array_on_the_device(cu):
+    before = cu.stats()["bytes_downloaded"]
+    x = pk.float32(cu.arange(1000))
+    assert isinstance(x, pk.Array) and cu.stats()["bytes_downloaded"] == before
+    assert x.dtype == np.float32 and x[999] == 999
+    assert np.finfo(pk.float32).eps == cu.finfo(pk.float32).eps
+
+
+def test_a_context_has_the_error_of_linalg(cu):
+    assert cu.linalg.LinAlgError is pk.linalg.LinAlgError
 
 
 def test_the_maker_of_generators_passes_for_their_class():
@@ -191,6 +225,11 @@ def test_an_npz_file_is_used_as_in_numpy(cu, tmp_path):
         assert found.files == ["x", "values"] and found.values.tolist() == [2]
         assert {name: a.tolist() for name, a in found.items()} == {"x": [1], "values": [2]}
     assert found.close() is None and len(found) == 2 and not hasattr(found, "y")
+
+
+def test_the_option_of_savez_is_no_member(cu, tmp_path):
+    cu.savez(tmp_path / "a.npz", [1], allow_pickle=False, x=[2])
+    assert cu.load(tmp_path / "a.npz").files == ["x", "arr_0"]
 
 
 def test_imports_need_neither_numpy_nor_a_context(run_python):

@@ -81,6 +81,11 @@ class Flags:
     def contiguous(self) -> bool:
         return self.c_contiguous
 
+    @property
+    def fnc(self) -> bool:
+        """What isfortran asks for."""
+        return self.f_contiguous and not self.c_contiguous
+
     def __getitem__(self, key: str) -> Any:
         short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
         return getattr(self, short.get(key, key.lower()))

@@ -89,6 +89,14 @@ def is_instance(self: Builtin, value: object) -> bool:
     raise ArgumentTypeError(f"{name_of(self)} is no class")
 
 
+def linalg_error(self: Value) -> Any:
+    """A Context's `linalg` has this class too, though the runtime knows nothing of it."""
+    linalg = _default.builtins["linalg"]
+    if repr(self) != repr(linalg):
+        raise MemberError("only linalg has the member 'LinAlgError'")
+    return linalg.LinAlgError
+
+
 def union_of(left: object, right: object) -> Any:
     """For an annotation such as `random.Generator | None`."""
     return operator.or_(*(Value if isinstance(side, Builtin) else side for side in (left, right)))

@@ -15,18 +15,24 @@ from polykern import _default
 from polykern._core import Array
 from polykern._errors import ArgumentValueError, MemberError
 
-# NumPy's own objects serve wherever the work is the host's.
-_FROM_NUMPY = """
+_SCALAR_TYPES = """
     bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64
     complex128 byte ubyte short ushort intc uintc int_ uint intp uintp longlong ulonglong half
-    single double csingle cdouble dtype generic integer signedinteger unsignedinteger inexact
-    floating complexfloating True_ False_ isscalar iterable s_ index_exp ndindex ndenumerate nditer
-    errstate seterr geterr printoptions set_printoptions get_printoptions array2string array_str
-    savetxt binary_repr base_repr format_float_positional format_float_scientific
-    broadcast min_scalar_type poly1d polynomial
+    single double csingle cdouble bool long ulong
+"""
+# NumPy's own objects serve wherever the work is the host's.
+_FROM_NUMPY = """
+    dtype generic integer signedinteger unsignedinteger inexact floating complexfloating True_
+    False_ isscalar iterable s_ index_exp ndindex ndenumerate nditer errstate seterr geterr
+    printoptions set_printoptions get_printoptions array2string array_str savetxt binary_repr
+    base_repr format_float_positional format_float_scientific broadcast min_scalar_type poly1d
+    polynomial isfortran
 """
 _NEW_IN_NUMPY_2 = {"bool": "bool_", "long": "int_", "ulong": "uint"}
-_READERS = "frombuffer fromfile fromiter fromstring genfromtxt loadtxt"
+_UPLOADING = """
+    frombuffer fromfile fromiter fromstring genfromtxt loadtxt
+    poly polyadd polyder polydiv polyint polymul polysub roots
+"""
 
 
 def _attribute(module: str, name: str) -> Any:
@@ -90,7 +96,7 @@ _OWN = {
     ),
 }
 
-NAMES = frozenset({*_CONSTANTS, *_OWN, *_NEW_IN_NUMPY_2, *_FROM_NUMPY.split(), *_READERS.split()})
+NAMES = frozenset({*_CONSTANTS, *_OWN, *(_SCALAR_TYPES + _FROM_NUMPY + _UPLOADING).split()})
 
 
 def member(xp: Any, name: str) -> Any:
@@ -103,8 +109,11 @@ def member(xp: Any, name: str) -> Any:
         found = _attribute(_OWN[name], name)
         return found(xp) if isinstance(found, type) else types.MethodType(found, xp)
     found = _attribute("numpy", _NEW_IN_NUMPY_2.get(name, name))
-    is_reader = name in _READERS.split()
-    return _attribute("polykern._spellings", "uploading")(xp, found) if is_reader else found
+    if name in _UPLOADING.split():
+        return _attribute("polykern._spellings", "uploading")(xp, found)
+    if name in _SCALAR_TYPES.split():
+        return _attribute("polykern._scalar_types", "standing_for")(found)
+    return found
 
 
 def with_names(listed: set[str]) -> set[str]:

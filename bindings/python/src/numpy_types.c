@@ -107,7 +107,8 @@ const char *numpy_type_name(PyObject *object)
         if (is_dtype && !scalars[row].dtype &&
             !(scalars[row].dtype = PyObject_CallOneArg((PyObject *)dtype, type)))
             PyErr_Clear();
-        if (object == type || object == scalars[row].dtype)
+        if (is_dtype ? object == scalars[row].dtype
+                     : type && PyType_IsSubtype((PyTypeObject *)object, scalars[row].type))
             return pk_type_name(scalars[row].element);
     }
     return NULL;

@@ -198,9 +198,12 @@ static PyObject *value_getattr(PyObject *self, PyObject *name)
     if (value_type_has(self, name))
         return PyObject_GenericGetAttr(self, name);
     pk_value member;
-    return value_member(value_of(self), name, &member) < 0
-               ? NULL
-               : convert_out(value_context(self), member);
+    if (value_member(value_of(self), name, &member) == 0)
+        return convert_out(value_context(self), member);
+    if (PyUnicode_CompareWithASCIIString(name, "LinAlgError") != 0)
+        return NULL;
+    PyErr_Clear();
+    return module_forward(HELPER_HELP, "linalg_error", self, NULL, NULL);
 }
 
 static PyObject *value_dir(PyObject *self, PyObject *Py_UNUSED(unused))
