@@ -17,3 +17,12 @@ def run_command(*arguments, env=(), timeout=300, **options):
         check=False,
         **options,
     )
+
+
+def evaluate_with_small_files(script):
+    """Runs a script on the CPU back end, in a process that can write no file beyond 4 KiB."""
+    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"]
+    # ThreadSanitizer crashes sh if preloaded. A build that counts lines would cut its files short.
+    env = {**os.environ, "LD_PRELOAD": "", "GCOV_PREFIX": os.devnull}
+    command = [*limited, COMMAND, "eval", "--backend=cpu", script]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)

@@ -2,12 +2,12 @@
 
 import io
 import itertools
-import os
 import re
 import subprocess
 
 import numpy as np
 import pytest
+from command import evaluate_with_small_files
 from locations import COMMAND, ROOT
 
 import polykern as pk
@@ -136,10 +136,7 @@ def test_loads_from_a_pipe():
 
 def test_a_failed_save_keeps_the_old_file(path):
     path.write_bytes(GOOD)
-    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"]
-    command = [*limited, COMMAND, "eval", "--backend=cpu", f'save("{path}", float[100000])']
-    plain = {**os.environ, "LD_PRELOAD": ""}  # ThreadSanitizer crashes sh if preloaded
-    done = subprocess.run(command, env=plain, capture_output=True, text=True, check=False)
+    done = evaluate_with_small_files(f'save("{path}", float[100000])')
     assert (done.returncode, "File too large" in done.stderr) == (1, True)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], GOOD)
 

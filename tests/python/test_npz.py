@@ -1,13 +1,13 @@
 """savez and load, held to NumPy in both directions."""
 
 import io
-import os
 import re
 import subprocess
 import zipfile
 
 import numpy as np
 import pytest
+from command import evaluate_with_small_files
 from locations import COMMAND
 from numpy.testing import assert_array_equal
 
@@ -140,10 +140,7 @@ def test_no_cut_or_damaged_byte_gives_other_numbers(ctx, path, method):
 )
 def test_a_failed_save_keeps_the_old_file(path, arguments, message):
     path.write_bytes(b"old")
-    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"]
-    command = [*limited, COMMAND, "eval", "--backend=cpu", f'savez("{path}", {arguments})']
-    plain = {**os.environ, "LD_PRELOAD": ""}  # ThreadSanitizer crashes sh if preloaded
-    done = subprocess.run(command, env=plain, capture_output=True, text=True, check=False)
+    done = evaluate_with_small_files(f'savez("{path}", {arguments})')
     assert done.returncode == 1
     assert re.search(message, done.stderr)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], b"old")
