@@ -305,3 +305,8 @@ def test_normal_vectors_have_their_covariance(cu, cov):
     assert_allclose(x.mean(0), [1, -5], atol=0.06)
     assert_allclose(np.cov(x.T), cov, rtol=0.06)
     assert cu.random.multivariate_normal([1, -5], cov).shape == (2,)
+
+
+def test_uniform_with_a_size_takes_its_bounds_in_either_order(cu):
+    x = np.asarray(cu.random.uniform([3, 0], [1, 2], (1000, 2), seed=1))
+    assert x.min(0).round().tolist() == [1, 0] and x.max(0).round().tolist() == [3, 2]

@@ -121,11 +121,12 @@ static double standard_on_host(operation op, uint64_t seed)
     return op == OP_uniform ? u : sqrt(-2 * log(1 - u)) * cos(2 * M_PI * v);
 }
 
-static pk_value width_of_range(op_call *c, pk_value low, pk_value high, pk_type type)
+/* With no size, reversed bounds are more likely a shape and a seed. */
+static pk_value width_of_range(op_call *c, pk_value low, pk_value high, pk_type type, pk_value size)
 {
     bool has_array = low.tag != PK_FLOAT || high.tag != PK_FLOAT;
     pk_value width = has_array ? CALL(c, subtract, high, low) : pk_float(high.as.f - low.as.f);
-    if (is_below(c, width, 0))
+    if (size.tag == PK_NIL && is_below(c, width, 0))
         return call_fail(c, PK_ERR_VALUE, "'high' is below 'low'");
     char element[ELEMENT_MAX_SIZE];
     if (!has_array && ATTEMPT(c, element_store(type, width, element)) &&
@@ -140,7 +141,7 @@ static pk_value draw_scaled(op_call *c, operation op, draw *d)
     pk_value offset = d->inputs[FIRST] = real_parameter(c, d->inputs[FIRST], 0);
     pk_value scale = real_parameter(c, d->inputs[SECOND], 1);
     if (op == OP_uniform)
-        scale = width_of_range(c, offset, scale, type);
+        scale = width_of_range(c, offset, scale, type, d->size);
     d->inputs[SECOND] = scale;
     if (is_one_number(d) && type == PK_TYPE_FLOAT64)
         return pk_float(offset.as.f +
