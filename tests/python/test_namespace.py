@@ -121,6 +121,7 @@ def test_every_spelling_of_a_type_works_everywhere(cu, given, name):
         "isinstance(m, np.ndarray), np.ndarray((2, 3), dtype=np.intp).shape, np.ndarray(1).dtype",
         "np.float32(1.1), np.double(2), np.bool_(2), np.dtype('f4'), m.dtype == np.int_",
         "np.int64(m)[0] = 7; np.float32(m), np.uint8(m * 1.5), np.bool(m), np.float32(m.sum())",
+        "m.max() == [5, 1], [5, 1] != m.max(), (4, 6) < m.max(), m.max() - (1, 2), (0,) * m.max()",
         "np.isfortran(m), np.isfortran(m.T), np.isfortran(m[0])",
         "np.polyder(m[1]), np.polymul(m[1], [1, 2]), np.roots(np.poly(m[0, :2]))",
         "np.einsum('ij,ij->ij', m, m, order='F').strides, np.einsum('ji', m, order='C').shape",

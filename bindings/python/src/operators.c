@@ -94,11 +94,15 @@ static PyObject *apply_to_huge(operation *op, PyObject *left, PyObject *right, P
     return result;
 }
 
+static bool is_list(PyObject *object)
+{
+    return PyList_Check(object) || PyTuple_Check(object);
+}
+
 static PyObject *apply(operation *op, PyObject *left, PyObject *right, bool is_in_place)
 {
-    /* As in NumPy, `list / total` makes an array, but `list * n` repeats the list. */
-    bool has_list = op->on_numbers && op->on_numbers != PyNumber_Multiply &&
-                    (PyList_Check(left) || PyList_Check(right));
+    /* As in NumPy, `list / total` and `list == total` make arrays, but `list * n` repeats it. */
+    bool has_list = op->on_numbers != PyNumber_Multiply && (is_list(left) || is_list(right));
     if (!has_list && ((scalar_check(left) && !is_device_operand(right)) ||
                       (scalar_check(right) && !is_device_operand(left))))
         return apply_to_number(op, left, right);
