@@ -290,6 +290,12 @@ pk_status pk_list(const pk_value *items, size_t count, pk_value *out)
     return status;
 }
 
+const pk_value *value_list_items(pk_value list, size_t *count)
+{
+    *count = ((container *)list.as.object)->count;
+    return ((container *)list.as.object)->items;
+}
+
 void value_make_tuple(pk_value list, const char *fields)
 {
     ((container *)list.as.object)->fields = fields;

@@ -168,6 +168,9 @@ pk_status value_from_text(text *t, pk_value *out);
 pk_status value_new_list(size_t count, pk_value **items, pk_value *out);
 void value_finish_container(pk_value);
 
+/* The items of a PK_LIST, borrowed. */
+const pk_value *value_list_items(pk_value list, size_t *count);
+
 /* Marks a list that is not shared yet: see pk_tuple_fields(). `fields` is static. */
 void value_make_tuple(pk_value list, const char *fields);
 

@@ -82,6 +82,8 @@ void call_shape(op_call *c, pk_value value, extents *out)
 
 const pk_value *call_items(op_call *c, pk_value sequence, size_t *count)
 {
+    if (sequence.tag == PK_LIST && call_keep(c, pk_retain(sequence)).tag && call_ok(c))
+        return value_list_items(sequence, count);
     int64_t length = 0;
     pk_value list = pk_nil(), *items = NULL;
     if (ATTEMPT(c, pk_length(sequence, &length)))

@@ -79,11 +79,12 @@ pk_value shape_numbers(op_call *c, pk_value first, pk_value rest)
 {
     size_t count;
     const pk_value *others = call_items(c, rest, &count);
-    pk_value all[ARRAY_MAX_RANK] = {first};
     if (!count)
         return first;
     if (count >= ARRAY_MAX_RANK)
         return refuse_rank(c);
+    pk_value all[ARRAY_MAX_RANK];
+    all[0] = first;
     memcpy(all + 1, others, count * sizeof *all);
     return call_list(c, all, count + 1);
 }

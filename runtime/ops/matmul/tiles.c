@@ -31,22 +31,40 @@ static uint32_t shared_bytes(const tiling *t)
     return (sums | 1) * t->threads * (uint32_t)pk_type_size(sum_type(t));
 }
 
-pk_status tiles_multiply(ops *o, const tiling *t, array *a, array *b, array *c)
+typedef struct {
+    tile_class class;
+    char text[192];
+} definitions;
+
+/* Formatting would add a third to the host's cost of a small product, so the last few are kept. */
+static definitions define_class(const tile_class *k)
 {
-    enum { GEOMETRY, RESULT, PARTIALS };
-    char definitions[256];
-    const tile_class *k = &t->class;
-    snprintf(definitions, sizeof definitions,
+    static _Thread_local definitions kept[4];
+    static _Thread_local size_t count;
+    for (size_t i = 0; i < count && i < COUNT_OF(kept); i++) {
+        if (memcmp(&kept[i].class, k, sizeof *k) == 0)
+            return kept[i];
+    }
+    definitions *added = &kept[count++ % COUNT_OF(kept)];
+    added->class = *k;
+    snprintf(added->text, sizeof added->text,
              "typedef t_%s Element;\nconst int MAX_THREADS = %d, MAX_PARTS = %d, ROWS = %u, "
              "COLUMNS = %u, DEPTH = %u, UNROLL = %u, A_LOAD = %u, B_LOAD = %u;",
              pk_type_name(k->type), TILING_MAX_THREADS, TILING_MAX_PARTS, k->rows, k->columns,
              k->depth, k->unroll, k->a_load, k->b_load);
+    return *added;
+}
+
+pk_status tiles_multiply(ops *o, const tiling *t, array *a, array *b, array *c)
+{
+    enum { GEOMETRY, RESULT, PARTIALS };
+    definitions defined = define_class(&t->class);
     template_argument args[] = {{.bytes = &t->geometry},
                                 {c, .overwrites = true},
                                 {NULL},
                                 {t->is_swapped ? b : a},
                                 {t->is_swapped ? a : b}};
-    template_launch launch = {tiles_text, "polykern_matmul", definitions,
+    template_launch launch = {tiles_text, "polykern_matmul", defined.text,
                               .shape = {.grid = {t->blocks, t->geometry.parts, 1},
                                         .block = {t->threads, 1, 1},
                                         .shared_bytes = shared_bytes(t)},
