@@ -25,6 +25,28 @@ static void destroy(pk_object *object)
     free(self);
 }
 
+pk_status builtin_call_bound(builtin_caller *run, pk_object *callee, pk_value first,
+                             const pk_value *args, size_t count, pk_value *out)
+{
+    pk_value on_stack[STACK_ARGUMENTS];
+    pk_value *all = count < STACK_ARGUMENTS ? on_stack : calloc(count + 1, sizeof *all);
+    if (!all)
+        return error_no_memory();
+    all[0] = first;
+    for (size_t i = 0; i < count; i++)
+        all[i + 1] = args[i];
+    pk_status status = run(callee, all, count + 1, out);
+    if (all != on_stack)
+        free(all);
+    return status;
+}
+
+static pk_status run_row(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    const builtin *self = (builtin *)object;
+    return self->def->function(self->lang, args, count, out);
+}
+
 static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     builtin *self = (builtin *)object;
@@ -36,20 +58,8 @@ static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_
                                                                   args, count, out});
     if (def->in_kernels)
         return def->in_kernels(self->lang->kernels, args, count, out);
-    if (!self->is_curried)
-        return def->function(self->lang, args, count, out);
-
-    pk_value on_stack[STACK_ARGUMENTS];
-    pk_value *all = count < STACK_ARGUMENTS ? on_stack : calloc(count + 1, sizeof *all);
-    if (!all)
-        return error_no_memory();
-    all[0] = self->first;
-    for (size_t i = 0; i < count; i++)
-        all[i + 1] = args[i];
-    pk_status status = def->function(self->lang, all, count + 1, out);
-    if (all != on_stack)
-        free(all);
-    return status;
+    return self->is_curried ? builtin_call_bound(run_row, object, self->first, args, count, out)
+                            : run_row(object, args, count, out);
 }
 
 static pk_status member(pk_object *object, const char *name, pk_value *out)

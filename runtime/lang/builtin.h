@@ -42,4 +42,10 @@ const builtin_def *builtin_row(pk_value);
  * argument counts exclude `first`. */
 pk_status builtin_curry(lang *, const builtin_def *def, pk_value first, pk_value *out);
 
+/* Calls `run` with `first` before the other arguments, as a bound method needs. */
+typedef pk_status builtin_caller(pk_object *callee, const pk_value *args, size_t count,
+                                 pk_value *out);
+pk_status builtin_call_bound(builtin_caller *run, pk_object *callee, pk_value first,
+                             const pk_value *args, size_t count, pk_value *out);
+
 #endif

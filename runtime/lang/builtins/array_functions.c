@@ -1,13 +1,12 @@
 /* array_functions.c: wraps an array function as a callable value, which retains the context. */
 #include "lang/builtins/array_functions.h"
 
+#include "lang/builtin.h"
 #include "lang/namespace.h"
 #include "ops/functions/call.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-enum { STACK_ARGUMENTS = 8 };
 
 typedef struct {
     pk_object base;
@@ -24,23 +23,19 @@ static void destroy(pk_object *object)
     free(object);
 }
 
+static pk_status run_row(pk_object *object, const pk_value *args, size_t count, pk_value *out)
+{
+    const function_object *self = (function_object *)object;
+    return function_call(self->lang->ops, self->def, args, count, out);
+}
+
 static pk_status call(pk_object *object, const pk_value *args, size_t count, pk_value *out)
 {
     const function_object *self = (function_object *)object;
     TRY(lang_check(self->lang));
-    if (self->first.tag == PK_NIL)
-        return function_call(self->lang->ops, self->def, args, count, out);
-    pk_value on_stack[STACK_ARGUMENTS];
-    pk_value *all = count < STACK_ARGUMENTS ? on_stack : calloc(count + 1, sizeof *all);
-    if (!all)
-        return error_no_memory();
-    all[0] = self->first;
-    for (size_t i = 0; i < count; i++)
-        all[i + 1] = args[i];
-    pk_status status = function_call(self->lang->ops, self->def, all, count + 1, out);
-    if (all != on_stack)
-        free(all);
-    return status;
+    return self->first.tag == PK_NIL
+               ? run_row(object, args, count, out)
+               : builtin_call_bound(run_row, object, self->first, args, count, out);
 }
 
 static bool is_elementwise(const function_def *f)
