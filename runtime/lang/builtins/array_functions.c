@@ -148,10 +148,8 @@ pk_status array_functions_define(lang *l)
 
 static pk_status list_methods(const member_def *own, pk_value *out)
 {
-    size_t total, count = 0;
-    const function_def *f = function_list(&total);
-    while (count < total && *f[count].name == '.') /* These sort first. */
-        count++;
+    size_t count;
+    const function_def *f = function_members("", &count);
     size_t first = 0;
     while (own[first].name)
         first++;

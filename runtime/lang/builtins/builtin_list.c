@@ -45,16 +45,15 @@ pk_status pk_builtins(pk_value *out)
                 add_row(&list, row->name, member);
         }
     }
-    size_t count;
-    const function_def *all = function_list(&count);
+    size_t count, member_count;
+    const function_def *all = function_list(&count),
+                       *members = function_members("ufunc", &member_count);
     for (const function_def *f = all; f < all + count; f++) {
         if (!array_function_is_builtin(f))
             continue;
         add_function(&list, f, NULL);
-        for (size_t i = 0; f->row->function == function_elementwise && i < count; i++) {
-            if (string_after(all[i].name, "ufunc."))
-                add_function(&list, &all[i], f);
-        }
+        for (size_t i = 0; f->row->function == function_elementwise && i < member_count; i++)
+            add_function(&list, &members[i], f);
     }
     return record_finish(&list, out);
 }

@@ -181,14 +181,22 @@ const char *function_name_within(const function_def *f, const char *owner)
     return rest ? string_after(rest, ".") : NULL;
 }
 
-pk_status function_member_names(const char *owner, pk_value *out)
+const function_def *function_members(const char *owner, size_t *count)
 {
-    size_t total, count = 0;
+    size_t total;
     const function_def *f = function_list(&total), *end = f + total;
     while (f < end && !function_name_within(f, owner))
         f++;
-    while (f + count < end && function_name_within(f + count, owner))
-        count++;
+    *count = 0;
+    while (f + *count < end && function_name_within(f + *count, owner))
+        ++*count;
+    return f;
+}
+
+pk_status function_member_names(const char *owner, pk_value *out)
+{
+    size_t count;
+    const function_def *f = function_members(owner, &count);
     pk_value *items = NULL;
     pk_status status = value_new_list(count, &items, out);
     for (size_t i = 0; i < count && status == PK_OK; i++)

@@ -98,6 +98,9 @@ const function_def *function_find(const char *owner, const char *name);
 /* The name of a function within `owner`, or NULL if it is no member of that. */
 const char *function_name_within(const function_def *, const char *owner);
 
+/* The functions within `owner`. The methods of arrays are within "". */
+const function_def *function_members(const char *owner, size_t *count);
+
 /* A list of the names within `owner`. */
 pk_status function_member_names(const char *owner, pk_value *out);
 
