@@ -19,3 +19,5 @@ file(GLOB sort_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/sort/
 embed_cuda_headers(runtime/ops/sort sort_texts.inc "${sort_sources}")
 embed_cuda_headers(runtime/ops/index index_texts.inc runtime/ops/index/kernels.c)
 embed_cuda_headers(runtime/ops/functions function_texts.inc runtime/ops/functions/joining.c)
+file(GLOB nn_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/nn/*.c)
+embed_cuda_headers(runtime/ops/nn nn_texts.inc "${nn_sources}")

@@ -122,5 +122,5 @@ def with_names(listed: set[str]) -> set[str]:
 
 def register_submodules() -> None:
     """Lets `from polykern.random import normal` work, though these namespaces are builtins."""
-    for name in {"fft", "linalg", "random"} & _default.builtins.keys():
+    for name in {"fft", "linalg", "nn", "random"} & _default.builtins.keys():
         sys.modules[f"polykern.{name}"] = _default.builtins[name]  # type: ignore[assignment]

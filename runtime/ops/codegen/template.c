@@ -17,8 +17,8 @@ static pk_status build(ops *o, const template_launch *t, generated *out)
 {
     static const char *const flags[] = {"--std=c++17", "--fmad=false"};
     text source = {0};
-    text_format(&source, "%s%s\n%s", generate_types_source(), t->definitions,
-                (const char *)t->source);
+    text_format(&source, "%s%s%s\n%s", generate_types_source(),
+                t->header ? (const char *)t->header : "", t->definitions, (const char *)t->source);
     unit_request request = {.source = text_string(&source),
                             .kernels = &t->name,
                             .kernel_count = 1,

@@ -4,14 +4,15 @@
 
 #include "ops/state.h"
 
-/* The kernel is compiled from types.cuh, `definitions` and `source`, in that order. Definitions
- * must hold no size, so that a program compiles a bounded number of kernels. */
+/* The kernel is compiled from types.cuh, `header`, `definitions` and `source`, in that order.
+ * Definitions must hold no size, so that a program compiles a bounded number of kernels. */
 typedef struct {
     const unsigned char *source; /* an embedded .cuh file */
     const char *name;            /* of an extern "C" kernel in it */
     const char *definitions;     /* such as "typedef t_float32 Element;" */
     backend_launch shape;        /* the grid, the block and the shared memory */
     bool contracts;              /* the compiler may fuse a multiply with an add */
+    const unsigned char *header; /* optional: an embedded file that several sources share */
 } template_launch;
 
 /* An array, or the bytes of a number or a struct. All zeros is a null pointer or 0. An array is

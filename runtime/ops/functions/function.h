@@ -71,7 +71,8 @@ typedef struct {
     X(solve)                                                                                       \
     X(spectral)                                                                                    \
     X(fit)                                                                                         \
-    X(norm)
+    X(norm)                                                                                        \
+    X(activation)
 
 #define X(name) extern const function_row name##_functions[];
 FUNCTION_TABLES(X)
