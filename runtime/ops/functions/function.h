@@ -72,6 +72,7 @@ typedef struct {
     X(spectral)                                                                                    \
     X(fit)                                                                                         \
     X(norm)                                                                                        \
+    X(quantize)                                                                                    \
     X(activation)
 
 #define X(name) extern const function_row name##_functions[];
