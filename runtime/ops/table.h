@@ -186,8 +186,18 @@ typedef enum {
     X(loop, NULL, 0, GIVEN, ANY, NULL, NULL)                                                       \
     X(phase, NULL, 0, GIVEN, ANY, NULL, NULL)
 
-/* More such terms, from random.cuh. The first three take a seed and an index. The others take a key
- * and their parameters. */
+/* The terms of nn's activations. The tanh form of gelu is a * sigmoid(2u), since 1 + tanh(u) would
+ * cancel for a negative u. */
+#define ACTIVATION_OPERATIONS(X)                                                                   \
+    X(relu, NULL, 1, SAME, REAL, "greater($1, ($W)0)", NULL)                                       \
+    X(silu, NULL, 1, FLOAT, REAL, "float_divide($1, 1 + exp(-$1))", NULL)                          \
+    X(gelu, NULL, 1, FLOAT, REAL, "$1 * ($W)0.5 * (1 + erf($1 * ($W)0.70710678118654752))", NULL)  \
+    X(gelu_tanh, NULL, 1, FLOAT, REAL,                                                             \
+      "float_divide($1, 1 + exp($1 * ($W)-1.5957691216057308 * (1 + ($W)0.044715 * $1 * $1)))",    \
+      NULL)
+
+/* The terms of random.cuh. The first three take a seed and an index. The others take a key and
+ * their parameters. */
 #define RANDOM_OPERATIONS(X)                                                                       \
     X(uniform, NULL, 2, GIVEN, ANY, "uniform<$T>($1, $2)", NULL)                                   \
     X(normal, NULL, 2, GIVEN, ANY, "normal($T::Value(), $1, $2)", NULL)                            \
@@ -205,7 +215,8 @@ typedef enum {
 
 #define ALL_OPERATIONS(X)                                                                          \
     ELEMENTWISE_OPERATIONS(X)                                                                      \
-    WRAPPED_OPERATIONS(X) REDUCING_OPERATIONS(X) INNER_OPERATIONS(X) RANDOM_OPERATIONS(X)
+    WRAPPED_OPERATIONS(X)                                                                          \
+    REDUCING_OPERATIONS(X) INNER_OPERATIONS(X) ACTIVATION_OPERATIONS(X) RANDOM_OPERATIONS(X)
 
 typedef enum {
 #define X(name, ...) OP_##name,
