@@ -108,6 +108,78 @@ template <class T, bool IS_MAX> struct Position {
     }
 };
 
+/* The mean and the variance, in one pass. The sums are of distances from one of the elements, so
+ * they do not cancel if the mean is large. */
+template <class T> struct Moments {
+    typedef T Item;
+    struct State {
+        double sum, squares;
+        u64 count;
+        T origin;
+    };
+    static INLINE State start()
+    {
+        return {};
+    }
+    static INLINE State take(State s, T x, u64)
+    {
+        T origin = s.count ? s.origin : x;
+        double distance = x - origin;
+        return {s.sum + distance, fma(distance, distance, s.squares), s.count + 1, origin};
+    }
+    static INLINE State merge(State a, State b)
+    {
+        T origin = a.count ? a.origin : b.origin;
+        double shift = (double)b.origin - origin, moved = fma((double)b.count, shift, b.sum);
+        return {a.sum + moved, a.squares + fma(shift, b.sum + moved, b.squares), a.count + b.count,
+                origin};
+    }
+    static INLINE Complex<double> finish(State s, u64 count)
+    {
+        double share = 1 / (double)count, offset = s.sum * share;
+        return {s.origin + offset, fma(-offset, s.sum, s.squares) * share};
+    }
+};
+
+/* For x <= 0. Only the smallest results are less exact than exp's, and they add little to a sum. */
+INLINE float quick_exp(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+    return x;
+}
+INLINE double quick_exp(double x)
+{
+    return exp(x);
+}
+
+/* The greatest element, and the sum of exp(x - greatest), in one pass. */
+template <class T> struct Exponentials {
+    typedef T Item;
+    struct State {
+        T greatest, sum;
+    };
+    /* It is finite, because -inf less -inf would be NaN. */
+    static INLINE State start()
+    {
+        return {(T)(sizeof(T) == 4 ? -0x1.fffffep127 : -0x1.fffffffffffffp1023), 0};
+    }
+    static INLINE State take(State s, T x, u64)
+    {
+        return merge(s, {x, 1});
+    }
+    static INLINE State merge(State a, State b)
+    {
+        T rise = b.greatest - a.greatest, scale = quick_exp(-fabs(rise));
+        return {fmax(a.greatest, b.greatest),
+                rise > 0 ? fma(a.sum, scale, b.sum) : fma(b.sum, scale, a.sum)};
+    }
+    /* +inf makes the sum NaN. */
+    static INLINE Complex<T> finish(State s, u64)
+    {
+        return {s.greatest, s.sum + (s.greatest - s.greatest)};
+    }
+};
+
 /* ---- Reductions that threads share ---- */
 
 /* Gives the state of another thread of the warp. */

@@ -13,7 +13,7 @@ const operation_def operations[] = {
 
 bool operation_named(const char *name, operation *out)
 {
-    for (*out = 0; *out < OP_input; ++*out) {
+    for (*out = 0; *out < OP_moments; ++*out) {
         if (name_equals(operations[*out].name, name))
             return true;
     }

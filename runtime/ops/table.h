@@ -162,7 +162,8 @@ typedef enum {
     X(real, NULL, 1, SAME, TO_REAL, "$1", NULL)                                                    \
     X(imag, NULL, 1, SAME, TO_REAL, "imaginary($1)", NULL)
 
-/* The CUDA names a reducer of reduce.cuh. $D is double, or its complex form. */
+/* The CUDA names a reducer of reduce.cuh. $D is double, or its complex form. Users cannot name
+ * those from `moments` on, which give two statistics as the parts of a complex number. */
 #define REDUCING_OPERATIONS(X)                                                                     \
     X(sum, NULL, 1, TOTAL, ANY, "Sum<$D>", "Sum<u64>")                                             \
     X(prod, NULL, 1, TOTAL, ANY, "Product<$D>", "Product<u64>")                                    \
@@ -173,7 +174,9 @@ typedef enum {
     X(argmax, NULL, 1, POSITION, ANY, "Position<$W, true>", NULL)                                  \
     X(all, NULL, 1, LOGICAL, ANY, "Extreme<bool, false>", NULL)                                    \
     X(any, NULL, 1, LOGICAL, ANY, "Extreme<bool, true>", NULL)                                     \
-    X(dot, NULL, 2, SAME, ANY, "Sum<$D>", "Sum<u64>")
+    X(dot, NULL, 2, SAME, ANY, "Sum<$D>", "Sum<u64>")                                              \
+    X(moments, NULL, 1, SAME, REAL, "Moments<$W>", NULL)                                           \
+    X(exponentials, NULL, 1, SAME, REAL, "Exponentials<$W>", NULL)
 
 /* Terms that users cannot call by name, and then the other steps of codegen/form.h. */
 #define INNER_OPERATIONS(X)                                                                        \

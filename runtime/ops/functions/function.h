@@ -73,6 +73,7 @@ typedef struct {
     X(fit)                                                                                         \
     X(norm)                                                                                        \
     X(quantize)                                                                                    \
+    X(normalization)                                                                               \
     X(activation)
 
 #define X(name) extern const function_row name##_functions[];
