@@ -74,6 +74,7 @@ typedef struct {
     X(norm)                                                                                        \
     X(quantize)                                                                                    \
     X(normalization)                                                                               \
+    X(attention)                                                                                   \
     X(activation)
 
 #define X(name) extern const function_row name##_functions[];
