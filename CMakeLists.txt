@@ -52,7 +52,8 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS parser/*.c runtime/*.c)
 add_library(polykern_objects OBJECT ${library_sources})
 target_include_directories(polykern_objects PUBLIC include runtime ${PROJECT_SOURCE_DIR})
 target_include_directories(polykern_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(polykern_objects PUBLIC TCC::TCC FFI::FFI Jansson::InLibrary Threads::Threads
+                                              ${CMAKE_DL_LIBS} m)
 # A launch makes many small calls, which must not pay for symbol interposition.
 target_compile_options(polykern_objects PRIVATE -fno-plt -fno-semantic-interposition)
 include(CudaHeaders)

@@ -13,7 +13,7 @@ if(TCC_FOUND AND NOT TARGET TCC::TCC)
     set_target_properties(TCC::TCC PROPERTIES IMPORTED_LOCATION ${TCC_LIBRARY}
                                               INTERFACE_INCLUDE_DIRECTORIES ${TCC_INCLUDE_DIR})
     # Debian's archive is not position-independent. It fits in a shared library once its own
-    # symbols are hidden and libc's variables are replaced by the stand-ins in jit.c.
+    # symbols are hidden and libc's variables are replaced by the stand-ins in libc_variables.c.
     if(TCC_LIBRARY MATCHES "\\.a$")
         set_target_properties(TCC::TCC PROPERTIES
             INTERFACE_COMPILE_DEFINITIONS POLYKERN_STATIC_TCC

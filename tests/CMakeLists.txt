@@ -10,7 +10,7 @@ target_link_libraries(polykern_internals PUBLIC
                       $<TARGET_PROPERTY:polykern_objects,INTERFACE_LINK_LIBRARIES>)
 target_include_directories(polykern_internals PUBLIC
                            $<TARGET_PROPERTY:polykern_objects,INTERFACE_INCLUDE_DIRECTORIES>)
-# Brings jit.c's stand-in for stderr, which gcov's runtime needs in a test that never prints.
+# Brings the stand-in for stderr, which gcov's runtime needs in a test that never prints.
 target_link_options(polykern_internals INTERFACE LINKER:--undefined=__wrap_stderr)
 
 file(GLOB support_sources CONFIGURE_DEPENDS c/support/*.c)
@@ -63,7 +63,6 @@ foreach(name aligned_alloc asprintf calloc cpu_backend_open fdopendir fopen free
 endforeach()
 target_include_directories(bench_abi_test PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
 target_link_libraries(bench_plan_test PRIVATE polykern_bench test_support)
-target_link_libraries(conformance_test PRIVATE Jansson::Jansson)
 
 # Only these tests use CUDA's headers, and they are skipped where there are none.
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda

@@ -100,6 +100,10 @@ pk_status array_flat_view(const array *, size_t count, pk_value *out);
 /* Copies raw bytes. Each side is a contiguous array or host buffer, or an address. */
 pk_status array_copy_bytes(array_context *, pk_value to, pk_value from, int64_t size);
 
+/* Fills part of a new, packed array from host memory. Whatever their size, the bytes go straight to
+ * the device and get no host copy, unless the device is full or there are several. */
+pk_status array_upload(const array *, size_t offset, const void *bytes, size_t size);
+
 /* Starts moving the array's first `size` bytes to the device, or to device 0 if the context has no
  * such device. */
 pk_status array_prefetch(array *, size_t size, unsigned device);

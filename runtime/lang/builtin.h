@@ -30,6 +30,7 @@ extern const builtin_def runtime_table[], namespace_table[];
 extern const builtin_def tools_table[];
 
 /* The builtins that have a file of their own, and export nothing else. */
+builtin_function array_file_load, array_file_save;
 builtin_function bindall, doctor_report, help_print, map_function, record_start, show_array;
 extern const builtin_def map_members[];
 

@@ -18,6 +18,7 @@ typedef enum { DECLINED, DEVICE_BUSY, COPIED } outcome;
 typedef struct {
     const layout *inside, *host;
     bool inward;
+    bool at_any_size;
     bool may_wait; /* for kernels that use the old contents */
     unsigned device;
     outcome outcome;
@@ -101,12 +102,13 @@ static pk_status copy_directly(const direct_transfer *c, byte_range range)
 
 /* ---- One attempt, with the lock ---- */
 
-static bool suits_write(buffer *b, byte_range range, unsigned *device)
+static bool suits_write(direct_transfer *c, byte_range range)
 {
+    buffer *b = c->inside->buffer;
     scheduler *s = b->arrays->sched;
-    *device = 0;
-    bool is_there = buffer_find_device(b, range, device);
-    if (!is_large(range))
+    c->device = 0;
+    bool is_there = buffer_find_device(b, range, &c->device);
+    if (!is_large(range) && !c->at_any_size)
         return is_there && b->host &&
                !sched_is_ready(s, (sched_access){&b->host->resource, range, true}, true);
     /* With several devices, only a launch will tell which one needs the bytes. */
@@ -144,7 +146,7 @@ static step_status prepare(direct_transfer *c, byte_range range, bool *suits)
     scheduler *s = b->arrays->sched;
     TRY(buffer_begin_use(b, range, use_that(c->inward)));
     *suits = !s->faulted && !overlaps_itself(c, range) &&
-             (c->inward ? suits_write(b, range, &c->device) : suits_read(b, range, &c->device));
+             (c->inward ? suits_write(c, range) : suits_read(b, range, &c->device));
     if (!*suits)
         return PK_OK;
     TRY(sched_before_submit(s));
@@ -160,7 +162,7 @@ static pk_status copy_held(direct_transfer *c, byte_range range)
         c->outcome = DEVICE_BUSY;
         return PK_OK;
     }
-    bool in_place = is_large(range) && s->backend->info.is_host_memory;
+    bool in_place = (is_large(range) || c->at_any_size) && s->backend->info.is_host_memory;
     bool is_pinned = can_transfer_pinned(c, range);
     if (in_place || is_pinned || (c->inward && is_large(range)))
         TRY(sched_wait(s, access));
@@ -251,4 +253,18 @@ pk_status direct_transfer_read(const layout *to, const layout *from, bool *done)
         TRY(attempt(&c));
     *done = c.outcome == COPIED;
     return PK_OK;
+}
+
+pk_status array_upload(const array *a, size_t offset, const void *bytes, size_t size)
+{
+    layout from, to;
+    TRY(layout_pack(&from, PK_TYPE_UINT8, &(int64_t){(int64_t)size}, 1, PK_ORDER_C, &size));
+    to = from;
+    from.data = (char *)bytes;
+    to.buffer = a->buffer;
+    to.offset = a->offset + offset;
+    direct_transfer c = {
+        .inside = &to, .host = &from, .inward = true, .at_any_size = true, .may_wait = true};
+    TRY(attempt(&c));
+    return c.outcome == COPIED ? PK_OK : layout_copy(&to, &from);
 }

@@ -1,5 +1,4 @@
-/* npy.h: the builtins for NumPy's .npy files, and for .npz files, which are zip archives of them.
- */
+/* npy.h: NumPy's .npy files, and .npz files, which are zip archives of them. */
 #ifndef LANG_BUILTINS_NPY_H
 #define LANG_BUILTINS_NPY_H
 
@@ -15,10 +14,13 @@ enum { NPY_MAGIC_SIZE = 6, NPY_OPENING_SIZE = 8, NPY_CHUNK = 1 << 24 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "sizes and elements are used as stored");
 
-builtin_function npy_load, npy_save, npz_save, npz_save_compressed;
+builtin_function npz_save, npz_save_compressed;
 
 /* Reads the bytes of a .npy file. `size` is their number, or UINT64_MAX if that is unknown. */
 pk_status npy_read(lang *, FILE *, uint64_t size, pk_value *out);
+
+/* Takes any operand. */
+pk_status npy_write(lang *, const char *path, pk_value);
 
 /* Reads a zip archive as a record. */
 pk_status npz_read(lang *, const char *path, pk_value *out);

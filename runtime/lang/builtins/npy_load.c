@@ -4,7 +4,6 @@
 #include "core/element.h"
 #include "core/hooks.h"
 #include "lang/builtins/npy.h"
-#include "ops/arguments.h"
 #include "parser/npy_header.h"
 
 #include <errno.h>
@@ -12,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { LONGEST_HEADER = 1 << 20 };
 
@@ -71,7 +68,8 @@ static pk_status read_header_size(reader *r, uint32_t *size)
     if (memcmp(opening, "PK\3\4", 4) == 0)
         return error_set(PK_ERR_VALUE, "it is a zip archive, which only a regular file can hold");
     if (got == 0 || memcmp(opening, NPY_MAGIC, MIN(got, NPY_MAGIC_SIZE)) != 0)
-        return error_set(PK_ERR_VALUE, got ? "it is no .npy file" : "it is empty");
+        return error_set(PK_ERR_VALUE,
+                         got ? "it is no .npy file, nor .npz or .safetensors" : "it is empty");
     TRY(check_whole("opening", got, sizeof opening));
     unsigned major = opening[NPY_MAGIC_SIZE], minor = opening[NPY_MAGIC_SIZE + 1];
     if (major < 1 || major > 3 || minor != 0)
@@ -162,34 +160,4 @@ static pk_status read_value(lang *l, reader *r, pk_value *out)
 pk_status npy_read(lang *l, FILE *file, uint64_t size, pk_value *out)
 {
     return read_value(l, &(reader){l->sched->hooks, file, size}, out);
-}
-
-static pk_status read_file(lang *l, const char *path, FILE *file, pk_value *out)
-{
-    struct stat about;
-    if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
-        return npy_read(l, file, UINT64_MAX, out);
-    char start[3] = {0};
-    bool is_zip = pread(fileno(file), start, sizeof start, 0) > 0 && !memcmp(start, "PK", 2) &&
-                  start[2] < ' ';
-    return is_zip ? npz_read(l, path, out) : npy_read(l, file, (uint64_t)about.st_size, out);
-}
-
-/* allow_pickle is NumPy's keyword. Objects are refused whatever it says. */
-pk_status npy_load(lang *l, const pk_value *args, size_t count, pk_value *out)
-{
-    static const char *const names[] = {"file", "allow_pickle", NULL};
-    pk_value slots[COUNT_OF(names)];
-    const char *path;
-    TRY(arguments_bind(args, count, names, 1, slots));
-    TRY(value_read_string(slots[0], "the path", &path));
-    void *wait_token = hooks_before_wait(l->sched->hooks); /* A pipe waits for its writer. */
-    FILE *file = fopen(path, "rbe");
-    int cause = errno;
-    hooks_after_wait(l->sched->hooks, wait_token);
-    pk_status status =
-        file ? read_file(l, path, file, out) : error_set(PK_ERR_IO, "%s", strerror(cause));
-    if (file)
-        fclose(file);
-    return status == PK_OK ? PK_OK : error_prefix(status, "cannot load %s: ", path);
 }

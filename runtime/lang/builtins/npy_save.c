@@ -67,14 +67,11 @@ void npy_bytes_free(npy_bytes *bytes)
     free(bytes->packed);
 }
 
-pk_status npy_save(lang *l, const pk_value *args, size_t count, pk_value *out)
+pk_status npy_write(lang *l, const char *path, pk_value value)
 {
-    (void)count, (void)out;
-    const char *path;
-    TRY(value_read_string(args[0], "the path", &path));
     TRY(file_check_extension(path, "an array", ".npy"));
     npy_bytes bytes;
-    pk_status status = npy_encode(l, args[1], &bytes);
+    pk_status status = npy_encode(l, value, &bytes);
     if (status == PK_OK) {
         void *wait_token = hooks_before_wait(l->sched->hooks);
         status = file_replace_parts(path, bytes.parts, COUNT_OF(bytes.parts));

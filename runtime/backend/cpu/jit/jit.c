@@ -22,25 +22,6 @@ struct jit_code {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-#ifdef POLYKERN_STATIC_TCC
-/* The linker redirects every use of these libc variables here, including polykern's own uses.
- * FindTCC.cmake says why. They keep their values from load time, so code that needs the current
- * environment must use __environ. */
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-extern FILE *__real_stdout, *__real_stderr;
-extern char **__real_environ;
-FILE *__wrap_stdout, *__wrap_stderr;
-char **__wrap_environ;
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-__attribute__((constructor(101))) static void copy_libc_variables(void)
-{
-    __wrap_stdout = __real_stdout;
-    __wrap_stderr = __real_stderr;
-    __wrap_environ = __real_environ;
-}
-#endif
-
 static float unsigned_to_float(uint64_t value)
 {
     return (float)value;
