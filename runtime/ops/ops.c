@@ -30,6 +30,9 @@ void ops_close(ops *o)
     gemm_close(o);
     solver_close(o);
     fft_close(o);
+    array *counters = atomic_exchange(&o->part_counters, NULL);
+    if (counters)
+        pk_release(value_of(PK_ARRAY, counters));
 }
 
 void ops_destroy(ops *o)

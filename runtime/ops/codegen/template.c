@@ -10,15 +10,32 @@ struct template_kernel {
     template_kernel *next;
     const unsigned char *source;
     generated built;
+    int32_t constants[TEMPLATE_CONSTANTS];
     char key[]; /* the name and the definitions, each with its NUL */
 };
+
+static void add_definitions(const template_launch *t, text *out)
+{
+    const char *at = t->definitions;
+    for (const char *mark; (mark = strpbrk(at, "$@")); at = mark + 2) {
+        assert(mark[1] >= '0' && mark[1] < '0' + TEMPLATE_CONSTANTS);
+        int32_t constant = t->constants[mark[1] - '0'];
+        text_append(out, at, (size_t)(mark - at));
+        if (*mark == '$')
+            text_format(out, "%d", constant);
+        else
+            text_format(out, "t_%s", pk_type_name((pk_type)constant));
+    }
+    text_add(out, at);
+}
 
 static pk_status build(ops *o, const template_launch *t, generated *out)
 {
     static const char *const flags[] = {"--std=c++17", "--fmad=false"};
     text source = {0};
-    text_format(&source, "%s%s%s\n%s", generate_types_source(),
-                t->header ? (const char *)t->header : "", t->definitions, (const char *)t->source);
+    text_format(&source, "%s%s", generate_types_source(), t->header ? (const char *)t->header : "");
+    add_definitions(t, &source);
+    text_format(&source, "\n%s", (const char *)t->source);
     unit_request request = {.source = text_string(&source),
                             .kernels = &t->name,
                             .kernel_count = 1,
@@ -38,8 +55,9 @@ static pk_status find_or_build(ops *o, const template_launch *t, const generated
     template_kernel *_Atomic *list =
         &o->templates[fingerprint_bytes(t->definitions, size).words[0] % COUNT_OF(o->templates)];
     template_kernel *k = atomic_load(list);
-    while (k && (k->source != t->source || strcmp(k->key, t->name) != 0 ||
-                 strcmp(k->key + name_size, t->definitions) != 0))
+    while (k && (k->source != t->source ||
+                 memcmp(k->constants, t->constants, sizeof k->constants) != 0 ||
+                 strcmp(k->key, t->name) != 0 || strcmp(k->key + name_size, t->definitions) != 0))
         k = k->next;
     if (!k) {
         generated built;
@@ -47,6 +65,7 @@ static pk_status find_or_build(ops *o, const template_launch *t, const generated
         if (!(k = malloc(sizeof *k + name_size + size)))
             return error_no_memory();
         *k = (template_kernel){NULL, t->source, built};
+        memcpy(k->constants, t->constants, sizeof k->constants);
         memcpy(mempcpy(k->key, t->name, name_size), t->definitions, size);
         while (!atomic_compare_exchange_weak(list, &k->next, k))
             continue;

@@ -4,6 +4,8 @@
 
 #include "ops/state.h"
 
+enum { TEMPLATE_CONSTANTS = 8 };
+
 /* The kernel is compiled from types.cuh, `header`, `definitions` and `source`, in that order.
  * Definitions must hold no size, so that a program compiles a bounded number of kernels. */
 typedef struct {
@@ -13,6 +15,9 @@ typedef struct {
     backend_launch shape;        /* the grid, the block and the shared memory */
     bool contracts;              /* the compiler may fuse a multiply with an add */
     const unsigned char *header; /* optional: an embedded file that several sources share */
+    /* In `definitions`, $0 stands for the first of these, and @0 for the type that has its number,
+     * such as t_float32. That saves formatting them at each launch. */
+    int32_t constants[TEMPLATE_CONSTANTS];
 } template_launch;
 
 /* An array, or the bytes of a number or a struct. All zeros is a null pointer or 0. An array is

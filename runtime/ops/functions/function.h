@@ -71,6 +71,8 @@ typedef struct {
     X(solve)                                                                                       \
     X(spectral)                                                                                    \
     X(fit)                                                                                         \
+    X(token)                                                                                       \
+    X(paged)                                                                                       \
     X(norm)                                                                                        \
     X(quantize)                                                                                    \
     X(normalization)                                                                               \

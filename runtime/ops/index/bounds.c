@@ -183,3 +183,32 @@ bool bounds_check(op_call *c, const array *index, size_t axis, int64_t length)
     /* A negative index may name the same element as a positive one. */
     return b.is_distinct && (b.low >= 0 || b.high < 0);
 }
+
+const array *index_read_integers(op_call *c, pk_value given, const char *name)
+{
+    const array *a = call_array(c, given);
+    /* A host's sequence has no type, so whole floats will do there. */
+    if (given.tag != PK_ARRAY && !value_has_memory(given) && element_is_float(a->type))
+        return selection_read_index(c, given);
+    if (!element_is_integer(a->type))
+        call_fail(c, PK_ERR_TYPE, "'%s' must hold integers, not %s", name, pk_type_name(a->type));
+    return a;
+}
+
+const array *index_read_within(op_call *c, pk_value given, const char *name, const char *what,
+                               int64_t low, int64_t high)
+{
+    const array *a = index_read_integers(c, given, name);
+    if (!call_ok(c) || given.tag == PK_ARRAY || !a->element_count)
+        return a;
+    bounds b = {given.as.i, given.as.i};
+    if (given.tag != PK_INT) {
+        if (a->element_count > HOST_SCAN || !is_on_host(a))
+            return a;
+        b = measure_on_host(c, a);
+    }
+    if (b.low < low || b.high > high)
+        call_fail(c, PK_ERR_INDEX, "%s %" PRId64 " is not between %" PRId64 " and %" PRId64, what,
+                  b.high > high ? b.high : b.low, low, high);
+    return a;
+}

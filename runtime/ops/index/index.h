@@ -18,4 +18,12 @@ pk_subscript index_read_subscript(op_call *, pk_value);
  * a view of it, needs no check. Gives `positions`. */
 pk_value index_note_positions(op_call *, pk_value positions, int64_t length, bool are_distinct);
 
+/* Reads an argument that holds integers. `name` is its parameter's. */
+const array *index_read_integers(op_call *, pk_value, const char *name);
+
+/* The same for indices from `low` to `high`, of which `what` names one. They are checked now if
+ * they come from the host. A kernel must check them all the same. */
+const array *index_read_within(op_call *, pk_value, const char *name, const char *what, int64_t low,
+                               int64_t high);
+
 #endif
