@@ -73,6 +73,7 @@ typedef struct {
     X(fit)                                                                                         \
     X(token)                                                                                       \
     X(paged)                                                                                       \
+    X(linear)                                                                                      \
     X(norm)                                                                                        \
     X(quantize)                                                                                    \
     X(normalization)                                                                               \
