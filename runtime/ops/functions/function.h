@@ -78,6 +78,7 @@ typedef struct {
     X(quantize)                                                                                    \
     X(normalization)                                                                               \
     X(attention)                                                                                   \
+    X(sample)                                                                                      \
     X(activation)
 
 #define X(name) extern const function_row name##_functions[];

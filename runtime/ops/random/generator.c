@@ -17,6 +17,8 @@ typedef struct {
     const function_def *def;
 } method;
 
+static const object_class generator_class;
+
 /* ---- Seeds ---- */
 
 void generator_philox(uint64_t seed, uint64_t block, uint32_t attempt, uint64_t out[2])
@@ -50,10 +52,12 @@ static pk_status ask_host(const pk_hooks *hooks, uint64_t *out)
 uint64_t generator_seed(op_call *c, pk_value given)
 {
     uint64_t seed = 0;
-    if (given.tag != PK_NIL)
+    generator *stream =
+        given.tag == PK_NIL ? (generator *)c->generator : value_as(given, &generator_class);
+    if (call_ok(c) && stream)
+        seed = stream->next_seed++;
+    else if (given.tag != PK_NIL)
         (void)ATTEMPT(c, read_seed(given, &seed));
-    else if (call_ok(c) && c->generator)
-        seed = ((generator *)c->generator)->next_seed++;
     else if (call_ok(c) && c->ops->is_seeded)
         seed = c->ops->next_seed++;
     else

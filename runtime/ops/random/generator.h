@@ -7,8 +7,8 @@
 
 #include "ops/functions/call.h"
 
-/* `given`, unless that is nil. Else the next seed of the generator whose method is running, or of
- * the context if it was seeded, or one from the host. */
+/* `given`, or its next seed if it is a generator. For nil, the next seed of the generator whose
+ * method is running, or of the context if it was seeded, or one from the host. */
 uint64_t generator_seed(op_call *, pk_value given);
 
 /* philox() of random.cuh, with its words in pairs. */

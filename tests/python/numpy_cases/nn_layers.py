@@ -1,11 +1,11 @@
-"""The activations and norms of nn, against their formulas in float64."""
+"""nn's activations and norms against their formulas in float64, and its greedy choice."""
 
 import math
 
 import numpy as np
 from hypothesis import strategies as st
 
-from . import arrays, axes, call, case
+from . import arrays, axes, call, case, small_shapes
 
 
 def relu(x):
@@ -66,3 +66,10 @@ def norms(draw, name):
     shape = draw(st.sampled_from([(4,), (3, 4)]))
     parameters = [draw(arrays("float32", shape)) for _ in range(1 + (name == "nn.layer_norm"))]
     return call(draw(arrays("float32", (2, 3, 4))), shape, *parameters, eps=0.25)
+
+
+@case("nn.sample", reference=lambda name, logits, **settings: logits.argmax(-1))
+def greedy_choices(draw, name):
+    shape = (*draw(small_shapes(max_dims=2)), draw(st.integers(1, 40)))
+    settings = draw(st.sampled_from([{"temperature": 0}, {"top_k": 1}, {"top_p": 1e-6}]))
+    return call(draw(arrays("float32", shape)), **settings)

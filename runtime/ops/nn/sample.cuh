@@ -1,0 +1,397 @@
+/* sample.cuh: chooses a token for each row of logits, after overlap.cuh. A block takes one row.
+ *
+ * The definitions give the type Element, and the constants IS_BFLOAT16, DRAWS and HAS_TOP_K.
+ *
+ * Tokens are ranked by logit, and equal logits by position. Every set of candidates is all the
+ * tokens that rank before some bound. Counts are integers, and the vocabulary's size alone fixes
+ * the order of each sum. So a token depends on no timing, and on no other row. */
+
+typedef Element::Value Value;
+typedef Element::Stored Stored;
+
+const int MAX_THREADS = 1024, PACK = 8;
+const int BATCH = 8 / sizeof(Stored); /* packs that a thread loads before it uses the first */
+const u32 LAST = ~0U;
+
+#define NO_LOGIT ((Value)__uint_as_float(0xff800000))
+
+struct Token {
+    Value logit;
+    u32 position;
+
+    INLINE bool precedes(Token other) const
+    {
+        return logit > other.logit || (logit == other.logit && position < other.position);
+    }
+};
+
+/* A NaN wins, as in argmax. */
+template <class T> INLINE T larger(T a, T b)
+{
+    return a > b || a != a ? a : b;
+}
+#if __CUDA_ARCH__ >= 800
+INLINE float larger(float a, float b)
+{
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+#endif
+
+INLINE bool beats(Value a, Value b)
+{
+    return b == b && !(a <= b);
+}
+
+/* ---- The threads of a block. Every thread gets each result. ---- */
+
+INLINE u32 exchange(u32 x, int distance)
+{
+    return __shfl_xor_sync(~0U, x, distance);
+}
+INLINE float exchange(float x, int distance)
+{
+    return __shfl_xor_sync(~0U, x, distance);
+}
+INLINE Token exchange(Token x, int distance)
+{
+    return {__shfl_xor_sync(~0U, x.logit, distance), exchange(x.position, distance)};
+}
+
+template <class T, class Merge> INLINE T combine(T own, Merge merge)
+{
+    __shared__ T of_warps[32];
+    const u32 warps = blockDim.x / 32;
+#pragma unroll
+    for (int distance = 16; distance; distance /= 2)
+        own = merge(own, exchange(own, distance));
+    __syncthreads();
+    if (threadIdx.x % 32 == 0)
+        of_warps[threadIdx.x / 32] = own;
+    __syncthreads();
+    own = of_warps[threadIdx.x & (warps - 1)];
+#pragma unroll 1
+    for (int distance = warps / 2; distance; distance /= 2)
+        own = merge(own, exchange(own, distance));
+    return own;
+}
+
+__device__ __noinline__ Token first_of_all(Token own)
+{
+    return combine(own, [](Token a, Token b) {
+        bool is_earlier = !beats(a.logit, b.logit) && b.position < a.position;
+        return beats(b.logit, a.logit) || is_earlier ? b : a;
+    });
+}
+
+INLINE float sum_of_all(float own)
+{
+    return combine(own, [](float a, float b) { return a + b; });
+}
+
+/* The sum over the threads before this one. */
+INLINE u32 sum_before(u32 own)
+{
+    __shared__ u32 of_warps[32];
+    const u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    u32 running = own;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+        u32 earlier = __shfl_up_sync(~0U, running, distance);
+        running += lane >= distance ? earlier : 0;
+    }
+    if (lane == 31)
+        of_warps[warp] = running;
+    __syncthreads();
+    u32 before = lane < warp ? of_warps[lane] : 0;
+#pragma unroll
+    for (int distance = 16; distance; distance /= 2)
+        before += exchange(before, distance);
+    return before + running - own;
+}
+
+/* ---- Reading a row ---- */
+
+struct alignas(16) Pack {
+    Stored items[PACK];
+};
+
+__device__ __noinline__ Pack gather(const Stored *data, i64 stride, u32 size, u32 first)
+{
+    Pack pack;
+#pragma unroll
+    for (int k = 0; k < PACK; k++)
+        pack.items[k] = first + k < size ? data[(first + k) * stride] : Element::store(NO_LOGIT);
+    return pack;
+}
+
+/* Threads take the packs in turn, whatever the row's alignment. */
+struct Row {
+    const Stored *data;
+    i64 stride;
+    u32 size;
+    /* Bit j is clear once the thread's packs j, j + 32 and so on hold no candidate. Passes over few
+     * candidates so cost one trip to the cache. */
+    u32 live = ~0U;
+    Token end = {NO_LOGIT, 0}; /* The candidates precede it. */
+
+    INLINE Token at(u32 position) const
+    {
+        return {position < size ? Element::load(data[position * stride]) : NO_LOGIT, position};
+    }
+
+    /* Calls use(logits, their greatest, the first's position) for each of the thread's packs that
+     * may hold a candidate. */
+    template <class Use> INLINE void each_pack(Use use)
+    {
+        const u32 tile = blockDim.x * PACK;
+        const u32 aligned_size = stride == 1 && (u64)data % 16 == 0 ? size : 0;
+        u32 still_live = 0;
+#pragma unroll 1
+        for (u32 base = threadIdx.x * PACK; base < size; base += 32 * tile) {
+#pragma unroll 1
+            for (u32 left = live; left;) {
+                Pack packs[BATCH];
+                u32 firsts[BATCH], bits[BATCH];
+#pragma unroll
+                for (int u = 0; u < BATCH; u++) {
+                    bits[u] = left & -left;
+                    firsts[u] = left ? base + (31 - __clz(bits[u])) * tile : size;
+                    left = firsts[u] < size ? left - bits[u] : 0;
+                    if (firsts[u] + PACK <= aligned_size)
+                        packs[u] = *(const Pack *)(data + firsts[u]);
+                    else if (firsts[u] < size)
+                        packs[u] = gather(data, stride, size, firsts[u]);
+                }
+#pragma unroll
+                for (int u = 0; u < BATCH && firsts[u] < size; u++) {
+                    Value logits[PACK], greatest = NO_LOGIT;
+#pragma unroll
+                    for (int k = 0; k < PACK; k++)
+                        greatest = larger(greatest, logits[k] = Element::load(packs[u].items[k]));
+                    if (end.precedes({greatest, firsts[u]}))
+                        continue;
+                    still_live |= bits[u];
+                    use(logits, greatest, firsts[u]);
+                }
+            }
+        }
+        live = still_live;
+    }
+
+    template <class Use> INLINE void each_candidate(Use use)
+    {
+        each_pack([&](const Value *logits, Value, u32 first) {
+#pragma unroll
+            for (int k = 0; k < PACK; k++) {
+                if (Token{logits[k], first + k}.precedes(end))
+                    use(Token{logits[k], first + k});
+            }
+        });
+    }
+};
+
+INLINE Token find_likeliest(Row &row)
+{
+    Token best = {NO_LOGIT, 0};
+    row.each_pack([&](const Value *, Value greatest, u32 first) {
+        if (beats(greatest, best.logit))
+            best = {greatest, first};
+    });
+    best = first_of_all(best);
+    Token own = row.at(best.position + threadIdx.x % PACK);
+    best.position += __ffs(__ballot_sync(~0U, !beats(best.logit, own.logit))) - 1;
+    return best;
+}
+
+/* ---- Top-k ---- */
+
+/* Unsigned integers in the order of the logits. Both zeros have the same key. */
+INLINE u32 key_of(float logit)
+{
+    u32 bits = __float_as_uint(logit);
+    return (int)bits < 0 ? -bits : bits | 1U << 31;
+}
+INLINE u64 key_of(double logit)
+{
+    u64 bits = __double_as_longlong(logit);
+    return (i64)bits < 0 ? -bits : bits | 1ULL << 63;
+}
+INLINE float logit_of(u32 key)
+{
+    return __uint_as_float((int)key < 0 ? key << 1 >> 1 : -key);
+}
+INLINE double logit_of(u64 key)
+{
+    return __longlong_as_double((i64)key < 0 ? key << 1 >> 1 : -key);
+}
+
+/* Finds the key of the candidate that is `wanted`th from the top, a digit at a time, from bit
+ * `high` down to bit `low`. Each thread has one bin of the histogram. narrow() gets each lower
+ * bound. Gives how many of the candidates with that key are wanted, or 0 if all are. */
+template <class Key, class KeyOf, class Narrow>
+INLINE u32 select(Row &row, u32 wanted, int high, int low, KeyOf key_of_token, Narrow narrow)
+{
+    __shared__ u32 counts[MAX_THREADS], found_digit, found_wanted;
+    const u32 own_digit = blockDim.x - 1 - threadIdx.x;
+    Key least = 0;
+#pragma unroll 1
+    for (int shift; wanted && high > low; high = shift) {
+        shift = max(high - (31 - __clz(blockDim.x)), low);
+        counts[own_digit] = 0;
+        __syncthreads();
+        if (threadIdx.x == 0)
+            found_digit = found_wanted = 0; /* stays so if there are too few candidates */
+        row.each_candidate([&](Token token) {
+            Key digit = (key_of_token(token) - least) >> shift;
+            if (digit < 1U << (high - shift))
+                atomicAdd(&counts[digit], 1);
+        });
+        __syncthreads();
+        u32 count = counts[own_digit], above = sum_before(count);
+        if (above < wanted && wanted <= above + count) {
+            found_digit = own_digit;
+            found_wanted = wanted == above + count ? 0 : wanted - above;
+        }
+        __syncthreads();
+        wanted = found_wanted;
+        least += (Key)found_digit << shift;
+        narrow(least);
+    }
+    return wanted;
+}
+
+INLINE void keep_top_k(Row &row, u32 k)
+{
+    typedef decltype(key_of(Value())) Key;
+    /* A 16-bit float has only zeros in the lower bits of its key. */
+    const int LOW = sizeof(Stored) > 2 ? 0 : IS_BFLOAT16 ? 16 : 13;
+    u32 ties = select<Key>(
+        row, k, 8 * sizeof(Key), LOW, [](Token token) { return key_of(token.logit); },
+        [&](Key least) {
+            if (least > key_of(NO_LOGIT))
+                row.end = {logit_of(least), LAST};
+        });
+    const Value tied = row.end.logit;
+    const u32 last = row.size - 1;
+    select<u32>(
+        row, ties, 32 - __clz(last), 0,
+        [=](Token token) { return token.logit == tied ? last - token.position : LAST; },
+        [&](u32 least) { row.end.position = row.size - least; });
+}
+
+/* ---- Drawing ---- */
+
+/* The output of SplitMix64, from Steele et al., "Fast splittable pseudorandom number generators".
+ */
+INLINE u64 random_bits(u64 key, u64 counter)
+{
+    u64 z = key + (counter + 1) * 0x9E3779B97F4A7C15;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+    z = (z ^ z >> 27) * 0x94D049BB133111EB;
+    return z ^ z >> 31;
+}
+
+/* Of several weights, each has the greatest score with a chance in proportion to it. */
+INLINE float score(float weight, u64 key, u32 counter)
+{
+    float uniform = ((u32)(random_bits(key, counter) >> 32) + 0.5f) * 0x1.fffffcp-33f;
+    return weight / -log1pf(-uniform);
+}
+
+/* A token's probability, relative to that of the likeliest. */
+struct Weight {
+    Value greatest, scale;
+
+    INLINE float operator()(Token token) const
+    {
+        float power = (token.logit - greatest) * scale;
+        asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+        return power;
+    }
+};
+
+/* Draws a thread by the `mass` of its candidates, and then one of those. */
+INLINE Token draw(const Row &row, Weight weight, float mass, u64 key)
+{
+    const u32 owner = first_of_all({score(mass, key, ~threadIdx.x), threadIdx.x}).position;
+    const u32 t = threadIdx.x, threads = blockDim.x;
+    Token best = {0, 0};
+#pragma unroll 1
+    for (u32 i = (t / PACK * threads + owner) * PACK + t % PACK; i < row.size;
+         i += threads * threads) {
+        Token token = row.at(i);
+        float own = token.precedes(row.end) ? score(weight(token), key, i) : 0;
+        if (own > best.logit)
+            best = {own, i};
+    }
+    return row.at(first_of_all(best).position);
+}
+
+/* A token is in the nucleus if those before it have less than top_p of the mass. If the drawn one
+ * is not, then the whole nucleus precedes it, and the next round draws among those that do. */
+INLINE u32 draw_from_nucleus(Row &row, Weight weight, float top_p, u32 likeliest, u64 key)
+{
+    float total = 0;
+#pragma unroll 1
+    for (u32 round = 0;; round++) {
+        float mass = 0;
+        row.each_candidate([&](Token token) { mass += weight(token); });
+        float all = top_p < 1 ? sum_of_all(mass) : 1;
+        if (round == 0)
+            total = all;
+        else if (all / total < top_p)
+            break;
+        row.end = draw(row, weight, mass, random_bits(key, round));
+        if (!(top_p < 1) || row.end.position == likeliest)
+            break;
+    }
+    return row.end.position;
+}
+
+/* ---- The kernel ---- */
+
+/* A number for all rows, or else how to read the array that has one for each. See sample.c. */
+template <class Wide, class Narrow> struct Setting {
+    Wide number;
+    u32 element_size, step;
+
+    INLINE Wide of_row(const void *array) const
+    {
+        const u32 i = blockIdx.x * step;
+        return element_size == 8   ? ((const Wide *)array)[i]
+               : element_size == 4 ? ((const Narrow *)array)[i]
+                                   : number;
+    }
+};
+
+struct Job {
+    i64 row_stride, stride, size;
+    Setting<double, float> temperature, top_p;
+    Setting<i64, int> top_k, seed;
+};
+
+extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+    sample(i64 *tokens, const Stored *logits, const void *temperatures, const void *top_ps,
+           const void *top_ks, const void *seeds, const Job job)
+{
+    release_dependents();
+    wait_for_parents();
+    const double temperature = job.temperature.of_row(temperatures);
+    const float top_p = job.top_p.of_row(top_ps);
+    const i64 top_k = job.top_k.of_row(top_ks), seed = job.seed.of_row(seeds);
+    Row row = {logits + blockIdx.x * job.row_stride, job.stride, (u32)job.size};
+    const Token likeliest = find_likeliest(row);
+    u32 token = likeliest.position;
+    if (DRAWS && temperature > 0 && !(top_p <= 0) && isfinite(likeliest.logit)) {
+        if (HAS_TOP_K && top_k > 0 && top_k < job.size)
+            keep_top_k(row, top_k);
+        /* A row with a seed of its own draws the same wherever it stands in the batch. */
+        const u64 stream = job.seed.step ? 0 : blockIdx.x;
+        const u64 key = random_bits(random_bits(seed, stream), likeliest.position);
+        const Value scale = fmin(fmax(1.4426950408889634 / temperature, 1e-37), 1e38);
+        token = draw_from_nucleus(row, {likeliest.logit, scale}, top_p, token, key);
+    }
+    if (threadIdx.x == 0)
+        tokens[blockIdx.x] = token;
+}
