@@ -110,7 +110,7 @@ def test_ties_and_extremes(cu, logits, settings, kept):
     assert set(draws(cu, upload(cu, logits)[0], 150, **settings).tolist()) == kept
 
 
-@pytest.mark.parametrize("size", [1, 8, 1025, 270_001])
+@pytest.mark.parametrize("size", [1, 8, 1025, 540_001])
 def test_greedy_is_argmax(cu, size):
     values = np.round(normal(3, size))
     values[1, -1] = 9
@@ -121,11 +121,11 @@ def test_greedy_is_argmax(cu, size):
 
 
 def test_every_part_of_a_long_row_can_be_drawn(cu):
-    values = np.full(270_001, -INF)
-    values[[3, 9000, 262_147, 270_000]] = 1
+    values = np.full(540_001, -INF)
+    values[[3, 9000, 524_291, 540_000]] = 1
     values[5000] = 0
     tokens = draws(cu, upload(cu, values)[0], 24, top_k=4)
-    assert set(tokens.tolist()) == {3, 9000, 262_147, 270_000}
+    assert set(tokens.tolist()) == {3, 9000, 524_291, 540_000}
 
 
 def test_the_layout_changes_no_token(cu):

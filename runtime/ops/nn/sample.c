@@ -5,6 +5,7 @@
 
 #include "nn_texts.inc"
 
+#include <float.h>
 #include <math.h>
 
 enum { MAX_VOCABULARY = 1 << 30, MAX_THREADS = 1024, LOGITS_PER_THREAD = 32 };
@@ -107,8 +108,8 @@ static bool find_row_stride(const array *a, int64_t *out)
     *out = 0;
     for (size_t d = a->rank - 1; d--; rows *= a->shape[d]) {
         if (rows == 1)
-            *out = a->strides[d];
-        else if (a->shape[d] > 1 && a->strides[d] != *out * rows)
+            *out = view_stride(a, a->rank - d);
+        else if (a->shape[d] > 1 && view_stride(a, a->rank - d) != *out * rows)
             return false;
     }
     return true;
@@ -130,31 +131,9 @@ static const array *read_logits(op_call *c, const array *a, sample_job *job)
         a = call_array(c, call_packed(c, array_value(a), type));
         find_row_stride(a, &job->row_stride);
     }
-    if (call_ok(c)) {
-        job->row_stride /= (int64_t)a->element_size;
-        job->stride = a->strides[a->rank - 1] / (int64_t)a->element_size;
-    }
+    job->stride = view_stride(a, 1);
     return a;
 }
-
-/* A call compiles only the code that it needs. */
-enum { GREEDY, DRAWING, WITH_TOP_K };
-
-#define DEFINITIONS(type, is_bfloat16, draws, has_top_k)                                           \
-    "typedef t_" #type " Element;\nconst bool IS_BFLOAT16 = " #is_bfloat16 ", DRAWS = " #draws     \
-    ", HAS_TOP_K = " #has_top_k ";"
-#define VARIANTS(...)                                                                              \
-    {                                                                                              \
-        DEFINITIONS(__VA_ARGS__, 0, 0), DEFINITIONS(__VA_ARGS__, 1, 0),                            \
-            DEFINITIONS(__VA_ARGS__, 1, 1)                                                         \
-    }
-
-static const char *const definitions[][3] = {
-    [PK_TYPE_FLOAT16] = VARIANTS(float16, 0),
-    [PK_TYPE_BFLOAT16] = VARIANTS(bfloat16, 1),
-    [PK_TYPE_FLOAT32] = VARIANTS(float32, 0),
-    [PK_TYPE_FLOAT64] = VARIANTS(float64, 0),
-};
 
 static pk_value sample(op_call *c, const pk_value *args)
 {
@@ -164,10 +143,9 @@ static pk_value sample(op_call *c, const pk_value *args)
     const array *logits = read_logits(c, value_array(args[0]), &job), *arrays[SETTING_COUNT] = {0};
     for (int i = 0; i < SETTING_COUNT && call_ok(c); i++)
         arrays[i] = read_setting(c, i, given[i], logits, &job.settings[i]);
-    int variant = !arrays[TEMPERATURE] && job.settings[TEMPERATURE].real == 0 ? GREEDY
-                  : arrays[TOP_K] || job.settings[TOP_K].integer              ? WITH_TOP_K
-                                                                              : DRAWING;
-    if (variant != GREEDY && given[SEED].tag == PK_NIL)
+    bool draws = arrays[TEMPERATURE] || job.settings[TEMPERATURE].real > 0;
+    bool has_top_k = draws && (arrays[TOP_K] || job.settings[TOP_K].integer);
+    if (draws && given[SEED].tag == PK_NIL)
         read_number(c, SEED, pk_nil(), &job.settings[SEED]);
     if (!call_ok(c))
         return pk_nil();
@@ -176,11 +154,15 @@ static pk_value sample(op_call *c, const pk_value *args)
     uint32_t rows = (uint32_t)(logits->element_count / (size_t)job.size), threads = 32;
     while (threads < MAX_THREADS && threads * LOGITS_PER_THREAD < job.size)
         threads *= 2;
-    template_launch launch = {sample_text,
-                              "sample",
-                              definitions[logits->type][variant],
-                              {.grid = {rows, 1, 1}, .block = {threads, 1, 1}},
-                              .header = overlap_text};
+    int zero_bits =
+        logits->element_size == 2 ? FLT_MANT_DIG - element_types[logits->type].digits : 0;
+    template_launch launch = {
+        sample_text,
+        "polykern_sample",
+        "typedef @0 Element; const int DRAWS = $1, HAS_TOP_K = $2, ZERO_BITS = $3;",
+        {.grid = {rows, 1, 1}, .block = {threads, 1, 1}},
+        .header = overlap_text,
+        .constants = {logits->type, draws, has_top_k, zero_bits}};
     const template_argument arguments[] = {{value_array(tokens), .overwrites = true},
                                            {logits},
                                            {arrays[TEMPERATURE]},
@@ -188,8 +170,7 @@ static pk_value sample(op_call *c, const pk_value *args)
                                            {arrays[TOP_K]},
                                            {arrays[SEED]},
                                            {.bytes = &job}};
-    if (rows)
-        (void)ATTEMPT(c, template_run(c->ops, &launch, arguments, COUNT_OF(arguments)));
+    (void)ATTEMPT(c, template_run(c->ops, &launch, arguments, COUNT_OF(arguments)));
     return tokens;
 }
 

@@ -1,6 +1,7 @@
 /* sample.cuh: chooses a token for each row of logits, after overlap.cuh. A block takes one row.
  *
- * The definitions give the type Element, and the constants IS_BFLOAT16, DRAWS and HAS_TOP_K.
+ * The definitions give the type Element, and the constants DRAWS, HAS_TOP_K and ZERO_BITS. That
+ * many low bits are 0 in every element, once it is loaded as a Value.
  *
  * Tokens are ranked by logit, and equal logits by position. Every set of candidates is all the
  * tokens that rank before some bound. Counts are integers, and the vocabulary's size alone fixes
@@ -9,8 +10,8 @@
 typedef Element::Value Value;
 typedef Element::Stored Stored;
 
-const int MAX_THREADS = 1024, PACK = 8;
-const int BATCH = 8 / sizeof(Stored); /* packs that a thread loads before it uses the first */
+const int MAX_THREADS = 1024;
+const int PACK = 16; /* adjacent logits that a thread loads together */
 const u32 LAST = ~0U;
 
 #define NO_LOGIT ((Value)__uint_as_float(0xff800000))
@@ -19,9 +20,10 @@ struct Token {
     Value logit;
     u32 position;
 
+    /* || and && would compile to branches. */
     INLINE bool precedes(Token other) const
     {
-        return logit > other.logit || (logit == other.logit && position < other.position);
+        return (logit > other.logit) | ((logit == other.logit) & (position < other.position));
     }
 };
 
@@ -40,7 +42,7 @@ INLINE float larger(float a, float b)
 
 INLINE bool beats(Value a, Value b)
 {
-    return b == b && !(a <= b);
+    return (b == b) & !(a <= b);
 }
 
 /* ---- The threads of a block. Every thread gets each result. ---- */
@@ -79,8 +81,8 @@ template <class T, class Merge> INLINE T combine(T own, Merge merge)
 __device__ __noinline__ Token first_of_all(Token own)
 {
     return combine(own, [](Token a, Token b) {
-        bool is_earlier = !beats(a.logit, b.logit) && b.position < a.position;
-        return beats(b.logit, a.logit) || is_earlier ? b : a;
+        bool is_earlier = !beats(a.logit, b.logit) & (b.position < a.position);
+        return beats(b.logit, a.logit) | is_earlier ? b : a;
     });
 }
 
@@ -112,17 +114,18 @@ INLINE u32 sum_before(u32 own)
 
 /* ---- Reading a row ---- */
 
-struct alignas(16) Pack {
-    Stored items[PACK];
-};
-
-__device__ __noinline__ Pack gather(const Stored *data, i64 stride, u32 size, u32 first)
+INLINE void load_aligned(const Stored *from, Value *logits)
 {
-    Pack pack;
+    struct alignas(16) Pack {
+        u32 words[PACK * sizeof(Stored) / 4];
+    } pack = *(const Pack *)from;
+    if (sizeof(Stored) > 2) {
+        memcpy(logits, &pack, sizeof pack);
+        return;
+    }
 #pragma unroll
     for (int k = 0; k < PACK; k++)
-        pack.items[k] = first + k < size ? data[(first + k) * stride] : Element::store(NO_LOGIT);
-    return pack;
+        logits[k] = Element::load(pack.words[k / 2] >> k % 2 * 16);
 }
 
 /* Threads take the packs in turn, whatever the row's alignment. */
@@ -150,29 +153,25 @@ struct Row {
 #pragma unroll 1
         for (u32 base = threadIdx.x * PACK; base < size; base += 32 * tile) {
 #pragma unroll 1
-            for (u32 left = live; left;) {
-                Pack packs[BATCH];
-                u32 firsts[BATCH], bits[BATCH];
-#pragma unroll
-                for (int u = 0; u < BATCH; u++) {
-                    bits[u] = left & -left;
-                    firsts[u] = left ? base + (31 - __clz(bits[u])) * tile : size;
-                    left = firsts[u] < size ? left - bits[u] : 0;
-                    if (firsts[u] + PACK <= aligned_size)
-                        packs[u] = *(const Pack *)(data + firsts[u]);
-                    else if (firsts[u] < size)
-                        packs[u] = gather(data, stride, size, firsts[u]);
-                }
-#pragma unroll
-                for (int u = 0; u < BATCH && firsts[u] < size; u++) {
-                    Value logits[PACK], greatest = NO_LOGIT;
+            for (u32 left = live; left; left &= left - 1) {
+                const u32 first = base + (__ffs(left) - 1) * tile;
+                Value logits[PACK];
+                if (first + PACK <= aligned_size) {
+                    load_aligned(data + first, logits);
+                } else if (first < size) {
 #pragma unroll
                     for (int k = 0; k < PACK; k++)
-                        greatest = larger(greatest, logits[k] = Element::load(packs[u].items[k]));
-                    if (end.precedes({greatest, firsts[u]}))
-                        continue;
-                    still_live |= bits[u];
-                    use(logits, greatest, firsts[u]);
+                        logits[k] = at(first + k).logit;
+                } else {
+                    break;
+                }
+                Value greatest = logits[0];
+#pragma unroll
+                for (int k = 1; k < PACK; k++)
+                    greatest = larger(greatest, logits[k]);
+                if (!end.precedes({greatest, first})) {
+                    still_live |= left & -left;
+                    use(logits, greatest, first);
                 }
             }
         }
@@ -264,10 +263,8 @@ INLINE u32 select(Row &row, u32 wanted, int high, int low, KeyOf key_of_token, N
 INLINE void keep_top_k(Row &row, u32 k)
 {
     typedef decltype(key_of(Value())) Key;
-    /* A 16-bit float has only zeros in the lower bits of its key. */
-    const int LOW = sizeof(Stored) > 2 ? 0 : IS_BFLOAT16 ? 16 : 13;
     u32 ties = select<Key>(
-        row, k, 8 * sizeof(Key), LOW, [](Token token) { return key_of(token.logit); },
+        row, k, 8 * sizeof(Key), ZERO_BITS, [](Token token) { return key_of(token.logit); },
         [&](Key least) {
             if (least > key_of(NO_LOGIT))
                 row.end = {logit_of(least), LAST};
@@ -372,8 +369,8 @@ struct Job {
 };
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS)
-    sample(i64 *tokens, const Stored *logits, const void *temperatures, const void *top_ps,
-           const void *top_ks, const void *seeds, const Job job)
+    polykern_sample(i64 *tokens, const Stored *logits, const void *temperatures, const void *top_ps,
+                    const void *top_ks, const void *seeds, const Job job)
 {
     release_dependents();
     wait_for_parents();
@@ -388,6 +385,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
             keep_top_k(row, top_k);
         /* A row with a seed of its own draws the same wherever it stands in the batch. */
         const u64 stream = job.seed.step ? 0 : blockIdx.x;
+        /* The likeliest token varies the key if a loop passes one seed at every step. */
         const u64 key = random_bits(random_bits(seed, stream), likeliest.position);
         const Value scale = fmin(fmax(1.4426950408889634 / temperature, 1e-37), 1e38);
         token = draw_from_nucleus(row, {likeliest.logit, scale}, top_p, token, key);
