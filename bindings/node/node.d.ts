@@ -5,6 +5,7 @@ declare function require(id: string): any;
 declare const console: { log(...args: unknown[]): void; error(...args: unknown[]): void };
 declare const process: {
   argv: string[];
+  exitCode?: number;
   hrtime: { bigint(): bigint };
   stdin: object;
   stdout: { write(text: string): boolean };
@@ -26,6 +27,11 @@ declare module 'node:util' {
     isAnyArrayBuffer(value: unknown): value is ArrayBufferLike;
     isDataView(value: unknown): value is DataView;
   };
+}
+
+declare module 'node:fs' {
+  export function existsSync(path: string): boolean;
+  export function readFileSync(path: string, encoding: 'utf8'): string;
 }
 
 declare module 'node:readline' {
