@@ -44,6 +44,7 @@ typedef struct {
     bool checks_accesses;      /* it wants the backend_ranges of each launch and call */
     bool has_dependent_launch; /* its graphs may have programmatic edges */
     unsigned physical_count;   /* the machine's devices of this kind; 0 if all are logical */
+    uint32_t multiprocessors;  /* 0 unless it is a GPU */
     size_t memory_bytes;
     uint32_t max_grid[3];
     uint32_t max_block[3];

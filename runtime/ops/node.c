@@ -44,8 +44,8 @@ pk_status node_new(spares *blocks, const node_request *request, op_node **out)
     const expression *e = request->expression;
     const pk_value *inputs = request->inputs;
     size_t count = request->input_count, rank = request->walked->rank;
-    /* No input has more dimensions than the node walks. */
-    size_t numbers = rank + 2 * (count * rank + request->target->rank);
+    /* No input has more dimensions than the node walks, but for the weights of a vector. */
+    size_t numbers = rank + 2 * (count * (rank + 1) + request->target->rank);
     size_t size = sizeof(op_node) + count * sizeof(operand) + numbers * sizeof(int64_t) +
                   e->count * sizeof *e->terms;
     op_node *n = *out = size <= SPARE_SIZE ? spares_take(blocks, SPARE_SIZE) : malloc(size);

@@ -4,6 +4,9 @@
 #include "ops/run.h"
 
 #include "kernel/packer.h"
+#include "ops/nn/linear.h"
+
+enum { CPU_UNITS = 32 };
 
 /* One launch, or two if `partials` must be merged. */
 typedef struct {
@@ -14,6 +17,21 @@ typedef struct {
     run_progress *progress;
 } run;
 
+/* The blocks of a linear kernel stay for all its tiles. They are few, so that the next kernel's
+ * find room. */
+static void shape_linear(const ops *o, const draft *d, backend_launch *shape)
+{
+    const linear_form *form = &d->counts.linear;
+    uint32_t units = o->kernels->device.multiprocessors;
+    uint32_t most = 2 * (units ? units : CPU_UNITS);
+    uint32_t tiles = form->products ? (d->linear.rows - 1) / LINEAR_TILE + 1 : 1;
+    uint32_t each = (tiles - 1) / most + 1;
+    shape->grid[0] = (tiles - 1) / each + 1;
+    shape->grid[1] = form->products ? (d->linear.tokens - 1) / form->tokens + 1 : 1;
+    if (form->is_staged)
+        shape->shared_bytes = (uint32_t)range_size(d->linear_input->range);
+}
+
 static pk_status launch(ops *o, const run *job, bool merges)
 {
     const draft *d = job->draft;
@@ -22,6 +40,8 @@ static pk_status launch(ops *o, const run *job, bool merges)
         return error_set(PK_ERR_VALUE, "the result has too many elements for one launch");
     backend_launch shape = {.grid = {(uint32_t)p->blocks, merges ? 1 : p->parts, 1},
                             .block = {FORM_BLOCK, 1, 1}};
+    if (draft_is_linear(d))
+        shape_linear(o, d, &shape);
     packer packed;
     TRY(packer_begin(&packed, &job->kernels->code->kernels[merges], job->kernels->functions[merges],
                      &shape));
@@ -37,6 +57,8 @@ static pk_status launch(ops *o, const run *job, bool merges)
     for (size_t number = 0; number < d->counts.number_count; number++, index++)
         memcpy(packer_argument(&packed, index), &d->numbers[number], sizeof *d->numbers);
     plan_write_geometry(d, p, packer_argument(&packed, index));
+    if (draft_is_linear(d))
+        memcpy(packer_argument(&packed, index + 1), &d->linear, sizeof d->linear);
     packed.request.is_pending = job->progress->is_pending;
     packed.request.is_queued = merges ? &job->progress->has_reduced : &job->progress->has_stored;
     pk_status status = array_launch(o->arrays, &packed.request, &culprit);

@@ -184,6 +184,8 @@ typedef enum {
     X(index, NULL, 0, GIVEN, ANY, NULL, NULL)                                                      \
     X(displaced, NULL, 1, GIVEN, ANY, NULL, NULL)                                                  \
     X(cast, NULL, 1, GIVEN, ANY, "$1", NULL)                                                       \
+    X(linear, NULL, 0, GIVEN, ANY, NULL, NULL)                                                     \
+    X(rms_norm, NULL, 0, GIVEN, ANY, NULL, NULL)                                                   \
     X(number, NULL, 0, GIVEN, ANY, NULL, NULL)                                                     \
     X(store, NULL, 1, GIVEN, ANY, NULL, NULL)                                                      \
     X(loop, NULL, 0, GIVEN, ANY, NULL, NULL)                                                       \
@@ -245,6 +247,12 @@ static inline bool operation_reduces(operation op)
 static inline bool operation_is_random(operation op)
 {
     return op >= OP_uniform;
+}
+
+/* Whether an element of its result needs whole rows of its inputs. See nn/linear.h. */
+static inline bool operation_takes_rows(operation op)
+{
+    return op == OP_linear || op == OP_rms_norm;
 }
 
 /* Whether it takes only a few instructions. Those after sqrt, up to angle, do not. */

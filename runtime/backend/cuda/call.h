@@ -15,8 +15,7 @@ typedef struct {
     CUstream idle_stream;    /* never given work: see cuda_flush_output() */
     CUevent fence_event;     /* NULL until the first fence */
     CUstream capture_stream; /* NULL until the first capture */
-    uint32_t multiprocessors;
-    CUmodule fills; /* NULL until cuda_prepare_fills() */
+    CUmodule fills;          /* NULL until cuda_prepare_fills() */
     CUfunction write_kernel, zero_kernel, copy_kernel;
 } cuda_backend;
 

@@ -175,7 +175,7 @@ static pk_status cuda_resident_blocks(backend *self, backend_function *function,
     int each = 0;
     cuda_call call = cuda_begin(self);
     STEP(call, occupancy, &each, (CUfunction)function, (int)threads, shared_bytes);
-    *out = (uint32_t)each * ((cuda_backend *)self)->multiprocessors;
+    *out = (uint32_t)each * self->info.multiprocessors;
     return cuda_end(&call, "count the blocks that can run at once");
 }
 
@@ -628,7 +628,7 @@ static pk_status open_device(cuda_backend *self, unsigned number)
     info->architecture += (int)attribute(&call, device, DRIVER_CAPABILITY_MINOR);
     info->has_dependent_launch =
         info->architecture >= FIRST_WITH_DEPENDENT_LAUNCH && self->api->graph_link;
-    self->multiprocessors = attribute(&call, device, DRIVER_MULTIPROCESSORS);
+    info->multiprocessors = attribute(&call, device, DRIVER_MULTIPROCESSORS);
     info->max_shared_bytes = attribute(&call, device, DRIVER_MAX_SHARED);
     for (unsigned axis = 0; axis < 3; axis++) {
         info->max_grid[axis] = attribute(&call, device, DRIVER_MAX_GRID_X + axis);

@@ -2,8 +2,7 @@
  *
  * Invariant: within a kernel, bytes that are written are reached through one slot only. So each
  * element is read and written by one thread, in program order. */
-#include "ops/codegen/draft.h"
-
+#include "ops/codegen/builder.h"
 #include "ops/codegen/plan.h"
 
 #include <string.h>
@@ -11,27 +10,11 @@
 /* Unrolled steps in one pack. Past this, the compile takes seconds. */
 enum { MAX_WORK = 2048 };
 
-/* One attempt to add a node. After a refusal the functions below return quickly, with no result. */
-typedef struct {
-    draft *draft;
-    draft_verdict verdict;
-    uint32_t repeats; /* of the current step, by the loops around it */
-    bool is_related;  /* the node shares a value or a buffer with what the draft had before */
-    size_t old_slots, old_memo;
-} builder;
-
-static uint16_t refuse(builder *b, draft_verdict why)
-{
-    if (why > b->verdict)
-        b->verdict = why;
-    return 0;
-}
-
-static uint16_t add_step(builder *b, step s)
+uint16_t builder_add_step(builder *b, step s)
 {
     draft_counts *counts = &b->draft->counts;
     if (counts->step_count == FORM_MAX_STEPS)
-        return refuse(b, DRAFT_NEEDS_KERNEL);
+        return builder_refuse(b, DRAFT_NEEDS_KERNEL);
     counts->work += s.op == OP_input || s.op == OP_number ? 0 : b->repeats;
     b->draft->form.steps[counts->step_count] = s;
     return counts->step_count++;
@@ -63,15 +46,17 @@ static uint8_t find_slot(builder *b, const array *a, const int64_t *strides, ope
         if (d->buffers[slot] != wanted)
             continue;
         b->is_related |= a && slot < b->old_slots;
-        if (d->uses[slot].is_displaced == is_displaced && is_same_slot(d, slot, a, strides))
+        const slot_use *use = &d->uses[slot];
+        if (use->is_displaced == is_displaced && !(is_displaced && use->is_written) &&
+            is_same_slot(d, slot, a, strides))
             found = slot;
         /* The aliasing rule: through another view, another thread would touch the same bytes. */
-        else if ((writes || d->uses[slot].is_written) && a && !d->is_alone &&
+        else if ((writes || use->is_written) && a && !d->is_alone &&
                  range_overlaps(d->arrays[slot]->range, a->range))
-            refuse(b, DRAFT_NEEDS_KERNEL);
+            builder_refuse(b, DRAFT_NEEDS_KERNEL);
     }
     if (found == FORM_MAX_SLOTS)
-        refuse(b, DRAFT_NEEDS_KERNEL);
+        builder_refuse(b, DRAFT_NEEDS_KERNEL);
     if (b->verdict != DRAFT_FITS)
         return NO_SLOT;
     if (found == d->counts.slot_count) {
@@ -91,6 +76,15 @@ static void clear_strides(const draft *d, int64_t *strides)
 {
     for (size_t axis = 0; axis < FORM_MAX_LOOPS + d->rank; axis++)
         strides[axis] = 0;
+}
+
+uint8_t builder_add_whole(builder *b, const array *a, bool writes)
+{
+    static const int64_t strides[DRAFT_AXES];
+    uint8_t slot = find_slot(b, a, strides, OP_displaced);
+    if (slot != NO_SLOT && writes)
+        b->draft->uses[slot] = (slot_use){NO_STEP, .is_written = true, .is_displaced = true};
+    return slot;
 }
 
 static uint8_t find_input(builder *b, const op_node *n, const array *a, const uint8_t *axes,
@@ -113,11 +107,12 @@ static uint16_t add_load(builder *b, const op_node *n, const array *a, const uin
         return 0;
     slot_use *use = &d->uses[slot];
     if (use->is_reduced && (d->order.parts > 1 || use->phase == d->counts.phase))
-        return refuse(b, d->order.parts > 1 ? DRAFT_NEEDS_KERNEL : DRAFT_NEEDS_PHASE);
+        return builder_refuse(b, d->order.parts > 1 ? DRAFT_NEEDS_KERNEL : DRAFT_NEEDS_PHASE);
     if (use->is_reduced || (use->value != NO_STEP && use->phase == d->counts.phase))
         return use->value;
     use->is_loaded |= !use->is_written;
-    uint16_t value = add_step(b, (step){.op = OP_input, .type = (uint8_t)a->type, .slot = slot});
+    uint16_t value =
+        builder_add_step(b, (step){.op = OP_input, .type = (uint8_t)a->type, .slot = slot});
     if (!d->counts.depth) {
         use->value = value;
         use->phase = d->counts.phase;
@@ -135,14 +130,14 @@ static uint16_t add_index(builder *b, const op_node *n, const term *t, const uin
             strides[axes[dimension]] = t->args[0] ? t->args[0] == dimension + 1 : stride;
     }
     uint8_t slot = find_slot(b, NULL, strides, OP_index);
-    return add_step(b, (step){.op = OP_index, .type = PK_TYPE_INT64, .slot = slot});
+    return builder_add_step(b, (step){.op = OP_index, .type = PK_TYPE_INT64, .slot = slot});
 }
 
 static uint16_t add_real(builder *b, pk_value number, pk_type type)
 {
     draft *d = b->draft;
     if (d->counts.number_count == FORM_MAX_NUMBERS)
-        return refuse(b, DRAFT_NEEDS_KERNEL);
+        return builder_refuse(b, DRAFT_NEEDS_KERNEL);
     uint64_t *word = &d->numbers[d->counts.number_count];
     *word = number.as.u;
     if (type == PK_TYPE_FLOAT32) {
@@ -151,7 +146,7 @@ static uint16_t add_real(builder *b, pk_value number, pk_type type)
                                                : (float)number.as.i;
         memcpy(word, &single, sizeof single);
     }
-    return add_step(
+    return builder_add_step(
         b, (step){.op = OP_number, .type = (uint8_t)type, .slot = d->counts.number_count++});
 }
 
@@ -169,7 +164,7 @@ static uint16_t add_number(builder *b, const op_node *n, const term *t)
     if (!element_is_complex(t->type))
         return real;
     uint16_t imaginary = add_real(b, pk_float(input->imaginary), type);
-    return add_step(
+    return builder_add_step(
         b,
         (step){
             {real, imaginary}, OP_complex, (uint8_t)element_complex_type(type), NO_TYPE, NO_SLOT});
@@ -200,6 +195,8 @@ static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
 {
     uint16_t values[MAX_TERMS], inputs[MAX_INPUTS], last = 0;
     uint64_t has_input = 0;
+    if (n->terms->op == OP_linear)
+        return builder_add_product(b, n, axes);
     b->draft->counts.members |= UINT64_C(1) << n->index;
     for (size_t i = 0; i < n->term_count && b->verdict == DRAFT_FITS; i++) {
         const term *t = &n->terms[i];
@@ -216,7 +213,7 @@ static uint16_t add_terms(builder *b, const op_node *n, const uint8_t *axes)
                 s.args[nth] = values[t->args[nth]];
             if (t->op == OP_displaced)
                 s.slot = find_input(b, n, &n->inputs[0].array, axes, OP_displaced);
-            values[i] = add_step(b, s);
+            values[i] = builder_add_step(b, s);
         }
         last = values[i];
     }
@@ -227,14 +224,15 @@ static uint16_t add_loop(builder *b, const op_node *n, const uint8_t *outer)
 {
     draft_counts *counts = &b->draft->counts;
     if (counts->depth == FORM_MAX_LOOPS)
-        return refuse(b, DRAFT_NEEDS_KERNEL);
+        return builder_refuse(b, DRAFT_NEEDS_KERNEL);
     uint8_t axes[FUSED_MAX_RANK], length = 1;
     for (size_t dimension = 0; dimension < n->rank; dimension++) {
         bool is_reduced = outer[dimension] == SHORT_DIMENSION;
         axes[dimension] = is_reduced ? counts->depth : outer[dimension];
         length = is_reduced ? (uint8_t)n->sizes[dimension] : length;
     }
-    uint16_t loop = add_step(b, (step){.op = OP_loop, .slot = length}), memo = counts->memo_count;
+    uint16_t loop = builder_add_step(b, (step){.op = OP_loop, .slot = length}),
+             memo = counts->memo_count;
     counts->has_loops = true;
     counts->depth++;
     b->repeats *= length;
@@ -262,7 +260,7 @@ static uint16_t add_value(builder *b, const op_node *n, uint8_t *axes)
     }
     uint16_t value = n->is_short ? add_loop(b, n, axes) : add_terms(b, n, axes);
     if (d->counts.memo_count == DRAFT_MEMO)
-        return refuse(b, DRAFT_NEEDS_KERNEL);
+        return builder_refuse(b, DRAFT_NEEDS_KERNEL);
     d->memo[d->counts.memo_count].node = n;
     d->memo[d->counts.memo_count].axes = key;
     d->memo[d->counts.memo_count++].value = value;
@@ -289,7 +287,7 @@ static uint16_t convert(builder *b, uint16_t value, pk_type type)
 {
     if (b->verdict != DRAFT_FITS || b->draft->form.steps[value].type == type)
         return value;
-    return add_step(b, (step){{value}, OP_cast, (uint8_t)type, NO_TYPE, NO_SLOT});
+    return builder_add_step(b, (step){{value}, OP_cast, (uint8_t)type, NO_TYPE, NO_SLOT});
 }
 
 static void add_store(builder *b, const op_node *n, uint8_t *axes)
@@ -297,15 +295,15 @@ static void add_store(builder *b, const op_node *n, uint8_t *axes)
     draft *d = b->draft;
     /* If the merging kernel cannot be queued, the reductions run again and need their inputs. */
     if (!n->is_new && d->counts.reduction_count && d->order.parts > 1)
-        refuse(b, DRAFT_NEEDS_KERNEL);
+        builder_refuse(b, DRAFT_NEEDS_KERNEL);
     uint16_t value = d->is_alone ? add_terms(b, n, axes) : add_value(b, n, axes);
     value = convert(b, value, n->target.array.type);
     uint8_t slot = find_target(b, n, axes);
     if (slot != NO_SLOT && d->uses[slot].is_reduced)
-        refuse(b, DRAFT_NEEDS_KERNEL);
+        builder_refuse(b, DRAFT_NEEDS_KERNEL);
     if (b->verdict != DRAFT_FITS)
         return;
-    add_step(b, (step){{value}, OP_store, (uint8_t)n->target.array.type, .slot = slot});
+    builder_add_step(b, (step){{value}, OP_store, (uint8_t)n->target.array.type, .slot = slot});
     d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true};
 }
 
@@ -316,18 +314,28 @@ static void add_reduction(builder *b, const op_node *n, const uint8_t *axes)
     plan_reduction(n, axes, d->rank, &order);
     if (d->counts.reduction_count++ == 0)
         d->order = order;
-    else if (d->counts.reduction_count > FORM_MAX_REDUCTIONS ||
-             !plan_same_order(&d->order, &order, d->rank))
-        refuse(b, DRAFT_NEEDS_KERNEL);
+    if (d->counts.reduction_count > FORM_MAX_REDUCTIONS || draft_is_linear(d) ||
+        (d->counts.reduction_count > 1 && !plan_same_order(&d->order, &order, d->rank)))
+        builder_refuse(b, DRAFT_NEEDS_KERNEL);
     uint16_t value = add_terms(b, n, axes);
     uint8_t slot_count = d->counts.slot_count, slot = find_target(b, n, axes);
     /* One thread writes a result that many may still be reading. */
     if (slot < slot_count && !d->is_alone)
-        refuse(b, DRAFT_NEEDS_KERNEL);
+        builder_refuse(b, DRAFT_NEEDS_KERNEL);
     if (b->verdict != DRAFT_FITS)
         return;
     d->form.steps[value].slot = slot;
     d->uses[slot] = (slot_use){value, d->counts.phase, d->uses[slot].is_loaded, true, true};
+}
+
+static void add_root(builder *b, const op_node *n, uint8_t *axes)
+{
+    if (n->terms->op == OP_rms_norm)
+        builder_add_norm(b, n, true);
+    else if (node_reduces(n) && (!n->is_short || b->draft->is_alone))
+        add_reduction(b, n, axes);
+    else
+        add_store(b, n, axes);
 }
 
 /* Lays the node's dimensions on the space, or makes them the space of an empty draft. */
@@ -350,6 +358,8 @@ static bool find_axes(draft *d, const op_node *n, bool has_loop, uint8_t *axes)
     }
     if (is_first) {
         d->rank = rank;
+        for (size_t slot = 0; slot < d->counts.slot_count; slot++) /* those of a norm */
+            clear_strides(d, d->strides[slot]);
         d->count = count;
     }
     return rank == d->rank;
@@ -372,18 +382,18 @@ static draft_verdict try_to_add(draft *d, const op_node *n, uint8_t *axes, bool 
     builder b = {d,
                  DRAFT_FITS,
                  1,
-                 may_be_unrelated || !counts.step_count,
+                 may_be_unrelated || !counts.members,
                  counts.slot_count,
                  counts.memo_count};
     if (starts_phase) {
-        add_step(&b, (step){.op = OP_phase});
+        builder_add_step(&b, (step){.op = OP_phase});
         d->counts.phase++;
         d->counts.memo_start = counts.memo_count;
     }
-    if (node_reduces(n) && !n->is_short)
-        add_reduction(&b, n, axes);
-    else
-        add_store(&b, n, axes);
+    add_root(&b, n, axes);
+    /* Only a product can follow a norm. */
+    if (d->counts.step_count && d->counts.linear.has_norm && !d->counts.linear.products)
+        b.verdict = DRAFT_NEEDS_KERNEL;
     if (b.verdict == DRAFT_FITS && !is_within_limits(d))
         b.verdict = DRAFT_NEEDS_KERNEL;
     if (b.verdict == DRAFT_FITS && !b.is_related)
@@ -426,9 +436,6 @@ void draft_alone(draft *d, const op_node *n)
     draft_clear(d);
     d->is_alone = true;
     find_axes(d, n, false, axes);
-    if (node_reduces(n))
-        add_reduction(&b, n, axes);
-    else
-        add_store(&b, n, axes);
+    add_root(&b, n, axes);
     assert(b.verdict == DRAFT_FITS);
 }

@@ -25,6 +25,12 @@ typedef struct {
     uint32_t lane_bits, parts;
 } reduction_order;
 
+/* LinearShape of linear.cuh. A group of 4-bit weights has `32 << group_bits`. */
+typedef struct {
+    uint32_t tokens, rows, terms, group_bits;
+    float epsilon;
+} linear_shape;
+
 /* What a kernel has done with a slot so far. */
 typedef struct {
     uint16_t value; /* the step that has the current element, or NO_STEP */
@@ -42,6 +48,7 @@ typedef struct {
     uint64_t bytes;   /* of all slots */
     uint64_t members; /* a bit for the `index` of each node that it computes */
     bool has_loops;
+    linear_form linear;
 } draft_counts;
 
 typedef struct {
@@ -51,6 +58,8 @@ typedef struct {
     int64_t sizes[ARRAY_MAX_RANK];
     uint64_t count;
     reduction_order order; /* if counts.reduction_count is not 0 */
+    linear_shape linear;   /* these two, if draft_is_linear() */
+    const array *linear_input;
     draft_counts counts;
     slot_use uses[FORM_MAX_SLOTS];
     const array *arrays[FORM_MAX_SLOTS]; /* borrowed from the nodes; NULL for an index */
@@ -66,6 +75,11 @@ typedef struct {
 } draft;
 
 void draft_clear(draft *);
+
+static inline bool draft_is_linear(const draft *d)
+{
+    return form_is_linear(&d->counts.linear);
+}
 
 typedef enum {
     DRAFT_FITS,

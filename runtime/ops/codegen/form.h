@@ -15,6 +15,7 @@ enum {
     FORM_MAX_NUMBERS = 96,
     FORM_MAX_LOOPS = 2, /* one inside another */
     FORM_MAX_REDUCTIONS = 8,
+    FORM_MAX_PRODUCTS = 2,
     REDUCER_STATE_BYTES = 32,
     NO_SLOT = 255
 };
@@ -40,6 +41,7 @@ typedef struct {
  *   OP_input, OP_index  The element of `slot`.
  *   OP_displaced        The element that lies args[0] elements after that of `slot`.
  *   OP_number           Number `slot` among the parameters.
+ *   OP_linear           The element of product number `slot`.
  *   OP_store            Writes args[0] to `slot`.
  *   OP_loop             Repeats the steps up to args[0], a reduction with NO_SLOT, `slot` times.
  *   OP_phase            Ends the reductions so far, and walks the elements again. Later steps can
@@ -50,6 +52,20 @@ typedef struct {
     uint8_t slot; /* of a reduction's result */
 } step;
 
+/* What a kernel computes with the frame of nn/linear.cuh. All zeros if it has another frame. */
+typedef struct {
+    uint8_t is_staged, has_norm, products;
+    uint8_t type, scale_type, bits; /* `bits` is 0 unless the weights are quantised */
+    uint8_t uses_mma, tokens;       /* in a block */
+    /* Slots, or NO_SLOT for what is left out. The norm's result is `normalized`. */
+    uint8_t input, gain, normalized, weights[FORM_MAX_PRODUCTS], scales[FORM_MAX_PRODUCTS];
+} linear_form;
+
+static inline bool form_is_linear(const linear_form *form)
+{
+    return form->has_norm || form->products;
+}
+
 /* The dimensions that a reduction keeps come first, then those that it reduces. */
 typedef struct {
     uint8_t rank, kept_rank;
@@ -59,6 +75,8 @@ typedef struct {
     uint8_t is_wide;   /* some position or offset needs 64 bits */
     uint8_t slot_count, number_count;
     uint16_t step_count;
+    linear_form linear;
+    uint8_t unused;
     slot_form slots[FORM_MAX_SLOTS]; /* zeros after `slot_count` */
     step steps[FORM_MAX_STEPS];
 } kernel_form;

@@ -3,6 +3,8 @@
  * In that code, `a` has the arguments and the reductions, xN is slot N, and vN is step N. */
 #include "ops/codegen/generate.h"
 
+#include "ops/nn/linear.h"
+
 #include "operation_texts.inc"
 
 #include <string.h>
@@ -151,6 +153,8 @@ static void add_plain_step(const kernel_form *form, size_t number, text *out)
         add_displaced(form, s, out);
     else if (s->op == OP_index)
         add_offset(form, s->slot, 0, out);
+    else if (s->op == OP_linear)
+        text_format(out, "a.products[%u]", s->slot);
     else if (s->op == OP_number)
         text_format(out, s->type == PK_TYPE_FLOAT32 ? "__uint_as_float(a.n%u)" : "a.n%u", s->slot);
     else
@@ -260,15 +264,16 @@ static void add_state(const kernel_form *form, text *out)
             text_format(out, "Reduction<%zu, R%zu, t_%s, t_%s, %u> r%zu;\n", nth++, i,
                         pk_type_name(s->type), pk_type_name(type_of_value(form, i)), s->slot, i);
     }
-    text_add(out, "};\n");
+    text_add(out, form_is_linear(&form->linear) ? "float products[MATRICES];\n};\n" : "};\n");
 }
 
 static void open_kernel(const kernel_form *form, const char *name, text *out)
 {
-    text_format(out, "extern \"C\" __global__ void __launch_bounds__(BLOCK) %s(char *partials, ",
-                name);
+    bool is_linear = form_is_linear(&form->linear);
+    text_format(out, "extern \"C\" __global__ void __launch_bounds__(BLOCK%s) %s(char *partials, ",
+                is_linear ? ", RESIDENT_BLOCKS" : "", name);
     add_arguments(form, ", ", out);
-    text_add(out, "const Geometry g)\n{\nKernel a{");
+    text_format(out, "const Geometry g%s)\n{\nKernel a{", is_linear ? ", const LinearShape s" : "");
     for (size_t slot = 0; slot < form->slot_count; slot++)
         text_format(out, "x%zu, ", slot);
     for (size_t number = 0; number < form->number_count; number++)
@@ -303,6 +308,36 @@ static void add_reducing_kernels(const kernel_form *form, const char *const name
     text_add(out, "}\n");
 }
 
+static void add_linear_constants(const linear_form *f, text *out)
+{
+    text_format(out,
+                "typedef t_%s Element;\ntypedef t_%s Scale;\n#define USES_MMA %u\n"
+                "const int IS_STAGED = %u, HAS_NORM = %u, HAS_GAIN = %u, PRODUCTS = %u, BITS = %u, "
+                "TOKENS = %u, MAX_STAGED_TOKENS = %d;\n",
+                pk_type_name(f->type), pk_type_name(f->products ? f->scale_type : f->type),
+                f->uses_mma, f->is_staged, f->has_norm, f->has_norm && f->gain != NO_SLOT,
+                f->products, f->bits, f->products ? f->tokens : 1, LINEAR_MAX_STAGED_TOKENS);
+}
+
+static void add_pointer(bool exists, uint8_t slot, text *out)
+{
+    text_format(out, exists && slot != NO_SLOT ? "x%u, " : "nullptr, ", slot);
+}
+
+static void add_linear_kernel(const kernel_form *form, const char *name, text *out)
+{
+    const linear_form *f = &form->linear;
+    open_kernel(form, name, out);
+    text_format(out, "linear<Phase0>(a, g, s, {x%u, ", f->input);
+    add_pointer(f->has_norm, f->gain, out);
+    add_pointer(f->has_norm, f->normalized, out);
+    for (size_t i = 0; i < FORM_MAX_PRODUCTS; i++)
+        add_pointer(i < f->products, f->weights[i], out);
+    for (size_t i = 0; i < FORM_MAX_PRODUCTS; i++)
+        add_pointer(i < f->products, f->scales[i], out);
+    text_add(out, "});\n}\n");
+}
+
 static void add_headers(const kernel_form *form, text *out)
 {
     bool has_loops = false, is_random = false, is_complex = false;
@@ -328,6 +363,10 @@ static void add_headers(const kernel_form *form, text *out)
         text_add(out, (const char *)random_text);
     if (has_loops || form_reduces(form))
         text_add(out, (const char *)reduce_text);
+    if (form_is_linear(&form->linear)) {
+        add_linear_constants(&form->linear, out);
+        linear_add_source(out);
+    }
 }
 
 void generate_operation(operation op, pk_type work, pk_type type, text *out)
@@ -347,10 +386,13 @@ pk_status generate_source(const kernel_form *form, const char *const names[2], t
 {
     add_headers(form, out);
     add_state(form, out);
-    for (size_t first = 0; first < form->step_count; first = end_of_phase(form, first) + 1)
+    for (size_t first = 0; !first || first < form->step_count;
+         first = end_of_phase(form, first) + 1)
         add_phase(form, first, end_of_phase(form, first), out);
     if (form_reduces(form)) {
         add_reducing_kernels(form, names, out);
+    } else if (form_is_linear(&form->linear)) {
+        add_linear_kernel(form, names[0], out);
     } else {
         open_kernel(form, names[0], out);
         text_add(out, "map<Phase0>(a, g);\n}\n");

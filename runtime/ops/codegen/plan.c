@@ -190,7 +190,8 @@ static void add_dimensions(draft *d, plan *p)
         lead++;
     for (size_t i = 0; i < d->rank; i++)
         dimensions[i] = (uint8_t)i;
-    sort_dimensions(dimensions, d->rank, d->strides[lead] + FORM_MAX_LOOPS);
+    if (!draft_is_linear(d))
+        sort_dimensions(dimensions, d->rank, d->strides[lead] + FORM_MAX_LOOPS);
     add_group(d, p, dimensions, d->rank, p->kept = d->count);
     p->reduced = 1;
     d->form.kept_rank = d->form.rank;
@@ -217,7 +218,7 @@ static slot_reach reach_of(const draft *d, const plan *p, size_t slot, size_t wi
     size_t last = d->form.rank - 1U;
     int64_t stride = stride_of(d, p, slot, last), any = 0;
     /* A kernel of one operation is compiled while the program waits, so it has fewer forms. */
-    if (d->is_alone && width == 1)
+    if ((d->is_alone && width == 1) || draft_is_linear(d))
         return REACH_STRIDED;
     for (size_t dimension = 0; dimension <= last; dimension++)
         any |= stride_of(d, p, slot, dimension);
@@ -248,7 +249,7 @@ static size_t width_of_map(const draft *d, const plan *p)
             largest = a->element_size;
     }
     size_t width = PACK_BYTES / largest;
-    if (d->counts.has_loops || is_ragged(d, p, width))
+    if (d->counts.has_loops || draft_is_linear(d) || is_ragged(d, p, width))
         return 1;
     for (size_t slot = 0; slot < d->counts.slot_count; slot++) {
         if ((d->is_alone || d->uses[slot].is_written) &&
@@ -309,6 +310,7 @@ void plan_make(draft *d, plan *out)
     form->slot_count = d->counts.slot_count;
     form->number_count = d->counts.number_count;
     form->step_count = d->counts.step_count;
+    form->linear = d->counts.linear;
     add_dimensions(d, out);
     bool reduces = form_reduces(form);
     form->is_ragged = reduces && is_ragged(d, out, d->order.width);

@@ -12,7 +12,8 @@ enum { PLAN_MAX_WORDS = 4096 / sizeof(uint64_t), PLAN_HEAD_WORDS = 5, PLAN_MAX_R
 /* The most words that a kernel's parameters can take. */
 static inline size_t plan_words(size_t slots, size_t numbers, size_t rank)
 {
-    return 1 + slots + numbers + PLAN_HEAD_WORDS + 2 * rank + slots * (rank + FORM_MAX_LOOPS);
+    return 1 + slots + numbers + PLAN_HEAD_WORDS + 2 * rank + slots * (rank + FORM_MAX_LOOPS) +
+           (sizeof(linear_shape) + 7) / 8;
 }
 
 typedef struct {

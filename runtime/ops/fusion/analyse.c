@@ -3,6 +3,7 @@
  * The rest are computed inside the kernels that read them, and so later than their place in the
  * program. Invariant: no write to what such a node reads lies between it and a reader of it. */
 #include "ops/fusion/state.h"
+#include "ops/nn/linear.h"
 
 enum {
     /* Smaller results cost less to store than to keep as expressions. */
@@ -38,6 +39,16 @@ static bool map_dimensions(const op_node *reader, operand *input, const op_node 
         input->dimensions[d] = (uint8_t)(own - 1 + reader->rank - view->rank);
     }
     return true;
+}
+
+/* Of the operations that take rows, a product can compute its input if that is a norm. */
+static bool may_compute(const op_node *reader, operand *input, const op_node *source)
+{
+    if (source->terms->op != OP_rms_norm)
+        return !operation_takes_rows(reader->terms->op) && map_dimensions(reader, input, source);
+    const array *whole = &source->target.array;
+    return reader->terms->op == OP_linear && input == &reader->inputs[LINEAR_INPUT] &&
+           input->array.type == whole->type && view_is_same(&input->array, whole);
 }
 
 /* Counts in `uses` the references that the batch has to each result. */
@@ -117,7 +128,7 @@ static bool has_only(const batch *b, node_set members, bool (*is_allowed)(operat
 
 static bool is_elementwise(operation op)
 {
-    return !operation_reduces(op) && !operation_is_random(op);
+    return !operation_reduces(op) && !operation_is_random(op) && op != OP_linear;
 }
 
 /* A broadcast computes each element many times. That is cheap only if a thread computes it once for
@@ -155,8 +166,9 @@ static void find_members(batch *b, size_t i)
         if (!source || b->roots & set_of(source->index))
             continue;
         size_t from = source->index;
-        if (b->overwrites[from] & (set_of(i) - 1) || !map_dimensions(n, input, source) ||
-            (n->count > input->array.element_count && !may_broadcast(b, n, input))) {
+        if (b->overwrites[from] & (set_of(i) - 1) || !may_compute(n, input, source) ||
+            (n->count > input->array.element_count && n->terms->op != OP_linear &&
+             !may_broadcast(b, n, input))) {
             b->roots |= set_of(from);
             continue;
         }

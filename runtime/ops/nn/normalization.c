@@ -5,6 +5,7 @@
 #include "ops/functions/elementwise.h"
 
 #include "array/view.h"
+#include "ops/nn/linear.h"
 
 #include <float.h>
 
@@ -184,6 +185,12 @@ static pk_value rms_norm(op_call *c, const pk_value *args)
     read_normalized_shape(c, args[SHAPE], value_array(args[INPUT]), &shape);
     check_parameter(c, args[WEIGHT], &shape, SHAPE_REFUSAL("weight"));
     double eps = read_eps(c, args[EPS], n.work == PK_TYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
+
+    pk_value few = call_ok(c) && shape.rank == 1
+                       ? linear_norm(c, value_array(args[INPUT]), args[WEIGHT], eps)
+                       : pk_nil();
+    if (few.tag != PK_NIL)
+        return few;
 
     TERM(e, mean, NO_TYPE, TERM(e, square, NO_TYPE, add_converted(&n, n.input)));
     pk_value mean_square = submit(&n, "mean_square", last_axes(c, shape.rank));
