@@ -40,6 +40,14 @@ static pk_status convert_callback_result(const host *self, PyObject *result, pk_
     return errors_from_callback();
 }
 
+/* Whether it is a tuple, or a subclass that reads as one does. Python reaches the items of such a
+ * subclass, as of a named tuple, only by looking up __getitem__. */
+static bool reads_as_tuple(PyObject *object)
+{
+    return PyTuple_Check(object) &&
+           Py_TYPE(object)->tp_as_mapping->mp_subscript == PyTuple_Type.tp_as_mapping->mp_subscript;
+}
+
 static pk_status host_length(void *data, int64_t *out)
 {
     const host *self = data;
@@ -50,7 +58,9 @@ static pk_status host_length(void *data, int64_t *out)
 static pk_status host_get(void *data, int64_t index, pk_value *out)
 {
     const host *self = data;
-    return convert_callback_result(self, PySequence_GetItem(self->object, index), out);
+    ssizeargfunc get =
+        reads_as_tuple(self->object) ? PyTuple_Type.tp_as_sequence->sq_item : PySequence_GetItem;
+    return convert_callback_result(self, get(self->object, index), out);
 }
 
 static pk_status host_set(void *data, int64_t index, pk_value value)
