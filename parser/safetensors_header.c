@@ -20,6 +20,33 @@ static const char *const type_codes[ELEMENT_TYPE_COUNT] = {
     [PK_TYPE_FLOAT64] = "F64",   [PK_TYPE_FLOAT8_E4M3FN] = "F8_E4M3",
     [PK_TYPE_COMPLEX64] = "C64", [PK_TYPE_FLOAT8_E5M2] = "F8_E5M2"};
 
+/* Jansson reports some failed allocations as bad JSON, and goes on after others with part of a
+ * token missing. So a failure is noted here, and repeated for the rest of the call. */
+static _Thread_local bool lacks_memory;
+
+/* The allocator of a shared Jansson is the host's to choose. */
+#ifdef POLYKERN_STATIC_JANSSON
+static void *allocate(size_t size)
+{
+    void *block = lacks_memory ? NULL : malloc(size);
+    lacks_memory = !block;
+    return block;
+}
+
+__attribute__((constructor)) static void watch_allocations(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+#endif
+
+/* Call after each use of Jansson that allocates. */
+static bool ran_out_of_memory(void)
+{
+    bool did = lacks_memory;
+    lacks_memory = false;
+    return did;
+}
+
 /* ---- One tensor ---- */
 
 static pk_status read_type(const json_t *code, safetensors_entry *e)
@@ -144,10 +171,7 @@ static pk_status check_header(json_t *header, int64_t data_size)
 
 static pk_status refuse_json(const char *json, const json_error_t *error)
 {
-    enum json_error_code code = json_error_code(error);
-    if (code == json_error_out_of_memory || !*error->text)
-        return error_no_memory();
-    if (code != json_error_duplicate_key)
+    if (json_error_code(error) != json_error_duplicate_key)
         return damaged("bad JSON after %d bytes: %s", error->position, error->text);
     /* Jansson quotes only a short name. It has stopped just after this one. */
     int start = error->position - 2;
@@ -161,9 +185,9 @@ pk_status safetensors_header_parse(const char *json, size_t length, int64_t data
 {
     json_error_t error = {0};
     json_t *header = json_loadb(json, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
-    if (!header)
-        return refuse_json(json, &error);
-    pk_status status = check_header(header, data_size);
+    pk_status status = ran_out_of_memory() ? error_no_memory()
+                       : header            ? check_header(header, data_size)
+                                           : refuse_json(json, &error);
     if (status == PK_OK)
         status = visit_all(header, visit, user);
     json_decref(header);
@@ -184,9 +208,9 @@ static pk_status add_entry(json_t *header, const safetensors_entry *e)
         failed |= json_array_append_new(shape, json_integer(e->shape[d])) != 0;
     json_t *fields = json_pack("{s:s,s:o,s:[I,I]}", "dtype", type_codes[e->type], "shape", shape,
                                "data_offsets", (json_int_t)e->begin, (json_int_t)e->end);
-    if (json_object_set_new(header, e->name, fields) != 0 && fields)
+    if (json_object_set_new(header, e->name, fields) != 0 && fields && !lacks_memory)
         return error_set(PK_ERR_VALUE, "its name is not UTF-8");
-    return failed || !fields ? error_no_memory() : PK_OK;
+    return failed || !fields || lacks_memory ? error_no_memory() : PK_OK;
 }
 
 static int append(const char *bytes, size_t length, void *out)
@@ -203,7 +227,8 @@ pk_status safetensors_header_format(const safetensors_entry *entries, size_t cou
         if ((status = add_entry(header, &entries[i])) != PK_OK)
             error_prepend("cannot save the tensor '%s': ", entries[i].name);
     }
-    if (status == PK_OK && json_dump_callback(header, append, out, JSON_COMPACT) != 0)
+    bool failed = status == PK_OK && json_dump_callback(header, append, out, JSON_COMPACT) != 0;
+    if (ran_out_of_memory() || failed)
         status = error_no_memory();
     json_decref(header);
     text_format(out, "%*s", (int)(-out->length % 8), "");
