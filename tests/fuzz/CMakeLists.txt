@@ -30,6 +30,7 @@ add_fuzz_target(ptx 3000)
 add_fuzz_target(signature 20000)
 add_fuzz_target(script 3000)
 add_fuzz_target(npy 10000)
+add_fuzz_target(safetensors 10000)
 add_fuzz_target(compiled 3000)
 add_fuzz_target(bandwidth 20000)
 

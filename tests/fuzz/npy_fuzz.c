@@ -4,11 +4,8 @@
 #include "array/array.h"
 #include "parser/npy_header.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static void check_header(const char *source)
 {
@@ -25,20 +22,12 @@ static void check_header(const char *source)
 
 static void load(const uint8_t *data, size_t size)
 {
-    static pk_context *context; /* `load` leaves nothing in it */
-    if (!context)
-        context = fuzz_open_context(NULL, NULL);
-    int file = memfd_create("npy", MFD_CLOEXEC);
-    REQUIRE(file >= 0 && write(file, data, size) == (ssize_t)size);
-    char call[64];
-    snprintf(call, sizeof call, "load(\"/proc/self/fd/%d\")", file);
     pk_value loaded;
-    if (ACCEPTS(pk_eval(context, call, &loaded)) && loaded.tag == PK_ARRAY) {
+    if (ACCEPTS(fuzz_load(data, size, &loaded)) && loaded.tag == PK_ARRAY) {
         const array *a = value_array(loaded);
         REQUIRE((size_t)a->element_count <= size / pk_type_size(a->type));
     }
     pk_release(loaded);
-    close(file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void fuzz_fail(const char *condition, const char *file, int line)
 {
@@ -58,4 +60,18 @@ pk_context *fuzz_open_context(bool (*interrupted)(void *user), void *user)
     pk_context *context;
     REQUIRE(pk_open(settings, &hooks, &context) == PK_OK);
     return context;
+}
+
+pk_status fuzz_load(const uint8_t *data, size_t size, pk_value *out)
+{
+    static pk_context *context; /* `load` leaves nothing in it */
+    if (!context)
+        context = fuzz_open_context(NULL, NULL);
+    int file = memfd_create("input", MFD_CLOEXEC);
+    REQUIRE(file >= 0 && write(file, data, size) == (ssize_t)size);
+    char call[64];
+    snprintf(call, sizeof call, "load(\"/proc/self/fd/%d\")", file);
+    pk_status status = pk_eval(context, call, out);
+    close(file);
+    return status;
 }

@@ -26,4 +26,7 @@ void fuzz_check_unit(const unit *);
 /* A context on the CPU back end that prints nothing and keeps nothing on disk. */
 pk_context *fuzz_open_context(bool (*interrupted)(void *user), void *user);
 
+/* Calls the builtin `load` on a file of these bytes. */
+pk_status fuzz_load(const uint8_t *data, size_t size, pk_value *out);
+
 #endif
