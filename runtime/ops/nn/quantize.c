@@ -91,10 +91,14 @@ pk_value quantized_expand(op_call *c, const quantized *q, pk_type type)
     bool is_single = q->scales->element_size == 2
                          ? type != PK_TYPE_FLOAT64
                          : q->scales->type == PK_TYPE_FLOAT32 && type == PK_TYPE_FLOAT32;
+    const char *pair = !is_single                 ? ""
+                       : type == PK_TYPE_BFLOAT16 ? "#define PAIR \"bf16x2\"\n"
+                       : type == PK_TYPE_FLOAT16  ? "#define PAIR \"f16x2\"\n"
+                                                  : "";
     char definitions[160];
     snprintf(definitions, sizeof definitions,
-             "#define BITS %d\ntypedef t_%s Scale; typedef t_%s Weight; typedef %s Product;",
-             q->bits, pk_type_name(q->scales->type), pk_type_name(type),
+             "%s#define BITS %d\ntypedef t_%s Scale; typedef t_%s Weight; typedef %s Product;",
+             pair, q->bits, pk_type_name(q->scales->type), pk_type_name(type),
              is_single ? "float" : "double");
     uint64_t count = weights->element_count;
     template_launch launch = {quantize_text, "polykern_dequantize", definitions,

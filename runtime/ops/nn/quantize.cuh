@@ -102,10 +102,31 @@ struct alignas(16) Weights {
     Stored items[RUN];
 };
 
-INLINE Stored restore(const unsigned char *bytes, u64 i, Scale::Stored scale)
+INLINE Product product(const unsigned char *bytes, u64 i, Scale::Stored scale)
 {
     int integer = BITS == 8 ? (signed char)bytes[i] : (bytes[i / 2] >> i % 2 * 4 & 15) - 8;
-    return Weight::store(Weight::from(integer * (Product)Scale::load(scale)));
+    return integer * (Product)Scale::load(scale);
+}
+
+INLINE Weights restore(Integers integers, Scale::Stored scale)
+{
+    Weights run;
+#if defined PAIR && __CUDA_ARCH__ >= 800
+    /* Rounding one at a time would take longer than the memory does. */
+#pragma unroll
+    for (int i = 0; i < RUN; i += 2) {
+        u32 pair;
+        asm("cvt.rn." PAIR ".f32 %0, %1, %2;"
+            : "=r"(pair)
+            : "f"(product(integers.bytes, i + 1, scale)), "f"(product(integers.bytes, i, scale)));
+        memcpy(&run.items[i], &pair, sizeof pair);
+    }
+#else
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        run.items[i] = Weight::store(Weight::from(product(integers.bytes, i, scale)));
+#endif
+    return run;
 }
 
 extern "C" __global__ void polykern_dequantize(Stored *weights, const unsigned char *values,
@@ -115,7 +136,7 @@ extern "C" __global__ void polykern_dequantize(Stored *weights, const unsigned c
         u64 i = (u64)blockIdx.x * blockDim.x * RUN * RUNS + threadIdx.x;
 #pragma unroll 1
         for (int n = 0; n < RUN * RUNS && i < count; n++, i += blockDim.x)
-            weights[i] = restore(values, i, scales[i / size]);
+            weights[i] = Weight::store(Weight::from(product(values, i, scales[i / size])));
         return;
     }
     const u64 first = (u64)blockIdx.x * blockDim.x * RUNS + threadIdx.x, runs = count / RUN;
@@ -129,12 +150,8 @@ extern "C" __global__ void polykern_dequantize(Stored *weights, const unsigned c
     }
 #pragma unroll
     for (int n = 0; n < RUNS; n++) {
-        Weights restored;
-#pragma unroll
-        for (int i = 0; i < RUN; i++)
-            restored.items[i] = restore(integers[n].bytes, i, scale[n]);
         if (first + n * blockDim.x < runs)
-            ((Weights *)weights)[first + n * blockDim.x] = restored;
+            ((Weights *)weights)[first + n * blockDim.x] = restore(integers[n], scale[n]);
     }
 }
 
