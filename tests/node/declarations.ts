@@ -20,6 +20,14 @@ export async function uses(context: pk.Context) {
   kernel(1, 32, stream)(x);
   kernel(1, 32, 0, stream)(x);
 
+  const { nn } = own.CU;
+  const hidden = nn.linear(nn.layer_norm(x, 4, x, { eps: 1e-6 }), nn.quantize(m, 4), null);
+  numbers.push(nn.softmax(nn.gelu(hidden, 'tanh'), -1)[0], nn.sample(x, { top_k: [1, 2] }));
+
+  // @ts-expect-error
+  nn.sample(x, { topk: 1 });
+  // @ts-expect-error
+  nn.rms_norm(x);
   // @ts-expect-error
   x[0] = 'text';
   // @ts-expect-error

@@ -64,3 +64,9 @@ test('the declarations name exactly the members of an array', () => {
   ['constructor', 'toString'].forEach((name) => defined.delete(name));
   assert.deepEqual(new Set(declared), defined);
 });
+
+test('the declarations name exactly the functions of nn', () => {
+  const text = fs.readFileSync(path.join(ROOT, 'bindings/node/lib/index.d.ts'), 'utf8');
+  const [body] = text.match(/^export interface NeuralNetworks.*?^}/ms);
+  assert.deepEqual(new Set(body.match(/(?<=^ {2})\w+(?=[:(])/gm)), new Set(Object.keys(CU.nn)));
+});

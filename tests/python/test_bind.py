@@ -332,7 +332,7 @@ def test_namespaces_can_be_extended_the_root_included(ctx, lib, nidl):
     assert (first.same_char(1), first.inner.same_char(2), ctx.eval("same_char(3)")) == (1, 2, 3)
 
 
-@pytest.mark.parametrize("name", ["sort", "fft", "linalg", "e", "newaxis"])
+@pytest.mark.parametrize("name", ["sort", "fft", "linalg", "nn", "e", "newaxis"])
 def test_namespace_hides_an_array_function_of_its_name(lib, nidl, name):
     with pk.Context(backend="cpu") as ctx:
         ctx.bindall(name, lib, nidl("chostfuncs { same_char(c: char): char }"))

@@ -1,5 +1,6 @@
 """The module as an array API namespace, and as a stand-in for NumPy's."""
 
+import ast
 import builtins
 import inspect
 import io
@@ -8,6 +9,7 @@ import pickle
 import pydoc
 import sys
 import traceback
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,6 +242,7 @@ import polykern.linalg, polykern.testing, polykern.typing
 from polykern import pi, ndarray
 from polykern.fft import *
 from polykern.lib.stride_tricks import as_strided
+from polykern.nn import relu
 from polykern.random import default_rng
 assert fft is polykern.fft.fft and "axis" in inspect.signature(polykern.add.reduce).parameters
 assert "numpy" not in sys.modules
@@ -253,7 +256,7 @@ assert not polykern._default.is_open()
 
 
 def test_importing_everything_hides_no_builtin_or_module_of_python():
-    taken = {*dir(builtins), *sys.stdlib_module_names}
+    taken = {*dir(builtins), *sys.stdlib_module_names, "nn"}
     assert taken & set(pk.__all__) == {"array", "eval"}
 
 
@@ -277,13 +280,23 @@ def test_help_and_dir_show_every_function(cu):
     page = help_on(pk)
     for name in {*pk.__all__, *pk._default.builtins}:
         assert name in page and name in dir(pk)
-    for owner in (pk, pk.linalg, pk.fft, pk.random):
+    for owner in (pk, pk.linalg, pk.fft, pk.nn, pk.random):
         page = help_on(owner)
         for name in set(owner.__all__) - {"LinAlgError"}:
             if isinstance(function := getattr(owner, name), pk.Value) and "(" in repr(function):
                 assert f"{name}{inspect.signature(function)}" in page
     assert {"sum", "T", "cumsum", "tolist", "free"} <= set(dir(cu.zeros(1)))
     assert {"float32", "mgrid", "sum"} <= set(dir(cu))
+
+
+def test_the_stub_of_nn_has_its_signatures():
+    stub = ast.parse(Path(pk.__file__).with_name("nn.pyi").read_text())
+    declared = {}
+    for function in (node for node in stub.body if isinstance(node, ast.FunctionDef)):
+        for parameter in (*function.args.args, *function.args.kwonlyargs):
+            parameter.annotation = None
+        declared[function.name] = f"({ast.unparse(function.args)})"
+    assert declared == {n: str(inspect.signature(getattr(pk.nn, n))) for n in pk.nn.__all__}
 
 
 @pytest.mark.parametrize(

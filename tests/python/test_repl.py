@@ -97,6 +97,8 @@ def test_tab_completes_names_members_and_commands(start):
     terminal.type("samples.cumsu\t", "cumsum")
     terminal.type("().length + linalg.matrix_ran\t", "matrix_rank")
     terminal.type(CTRL_C, "\npk> ")
+    terminal.type("nn.log_so\t", "log_softmax")
+    terminal.type(CTRL_C, "\npk> ")
     terminal.type("TOOLS::vari\t", "variables")
     terminal.ask("()", '["args", "samples"]')
     terminal.type("build\t", r"buildfunction +buildkernel +buildmodule.*pk> build")

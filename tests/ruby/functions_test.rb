@@ -39,7 +39,7 @@ class FunctionsTest < ContextTest
     inherited = Polykern::Sequence.instance_methods - a.class.instance_methods(false)
     assert_equal %w[length], a.members & (inherited.map(&:name) - ['size'])
     owners = [Polykern.singleton_class, Polykern::Context, Polykern::Value]
-    paths = %w[CU linalg fft random].flat_map { |name| context.eval(name).members }
+    paths = %w[CU linalg fft nn random].flat_map { |name| context.eval(name).members }
     assert_empty (paths & owners.flat_map(&:instance_methods).map(&:name)) - %w[array]
   end
 

@@ -171,6 +171,61 @@ export interface Module {
 
 type Order = 'C' | 'F';
 
+type Optional<T> = T | null | undefined;
+
+/** What `quantize` gives. `linear` and `embedding` take it as a weight. */
+export type Quantized = [DeviceArray<any>, DeviceArray<any>];
+
+/** A function whose optional parameters come by position, or by name in a last object. */
+type Layer<Needed extends unknown[], Rest extends unknown[], Keywords, Result = DeviceArray<any>> = (
+  ...args: [...Needed, ...Prefix<Rest>] | [...Needed, ...Prefix<Rest>, Partial<Keywords>]
+) => Result;
+type Prefix<T extends unknown[]> = T extends [...infer Head, unknown] ? T | Prefix<Head> : [];
+
+type Softmax = Layer<[Data], [number, string], { dim: number; axis: number; dtype: string }>;
+type Activation = Layer<[Data], [boolean], { inplace: boolean }>;
+type Weight = Optional<Data>;
+type PerRow = Optional<number | bigint | Data>;
+
+/** The operations of neural networks. */
+export interface NeuralNetworks {
+  relu: Activation;
+  silu: Activation;
+  gelu: Layer<[Data], ['none' | 'tanh'], { approximate: 'none' | 'tanh' }>;
+  softmax: Softmax;
+  log_softmax: Softmax;
+  layer_norm: Layer<
+    [Data, Extent],
+    [Weight, Weight, number],
+    { weight: Weight; bias: Weight; eps: number }
+  >;
+  rms_norm: Layer<[Data, Extent], [Weight, number], { weight: Weight; eps: number }>;
+  linear: Layer<[Data, Data | Quantized], [Weight], { bias: Weight }>;
+  embedding(input: Data | number | bigint, weight: Data | Quantized): DeviceArray<any>;
+  rope: Layer<
+    [Data, Data],
+    [Weight],
+    { frequencies: Weight; base: number; interleaved: boolean }
+  >;
+  scaled_dot_product_attention: Layer<
+    [Data, Data, Data],
+    [Weight, number, boolean],
+    { attn_mask: Weight; dropout_p: number; is_causal: boolean; scale: number; enable_gqa: boolean }
+  >;
+  quantize: Layer<[Data], [number, number], { bits: number; group_size: number }, Quantized>;
+  dequantize: Layer<[Quantized], [string], { dtype: string }>;
+  kv_cache: Layer<[number, number, number, number], [string], { dtype: string }>;
+  cache_write(cache: DeviceArray<any>, key: Data, value: Data, slots: Data): null;
+  paged_attention: Layer<[Data, Data, Data, Data], [], { scale: number }>;
+  /** Gives an array of tokens, or one token if `logits` has one dimension. */
+  sample: Layer<
+    [Data],
+    [],
+    { temperature: PerRow; top_k: PerRow; top_p: PerRow; seed: PerRow | object },
+    any
+  >;
+}
+
 /** The namespace of builtins. */
 export interface Builtins {
   DeviceArray: {
@@ -187,6 +242,7 @@ export interface Builtins {
   buildkernel(source: string, name: string, parameters: string, keywords?: BuildKeywords): Kernel;
   buildmodule(source: string, keywords?: BuildKeywords & { kernels?: readonly string[] }): Module;
   bindkernel(file: string, name: string, parameters?: string): Kernel;
+  readonly nn: NeuralNetworks;
   readonly [name: string]: any;
 }
 

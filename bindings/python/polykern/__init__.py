@@ -39,6 +39,9 @@ from polykern._errors import (
     UnsupportedError,
 )
 
+if _typing.TYPE_CHECKING:
+    from polykern import nn as nn
+
 __version__: str = _core.version
 
 # help() puts the pages of NumPy's classes before the functions, so the docstring lists those too.
@@ -73,10 +76,10 @@ __all__ = [
     "stats",
     "synchronize",
 ]
-# `import *` must not hide Python's builtins, its standard modules or matplotlib's show.
+# `import *` must not hide Python's builtins, its standard modules, matplotlib's show or torch's nn.
 _TAKEN = """
     abs all any bool complex divmod help input len max min pow print round str sum
-    copy random select trace typing show
+    copy random select trace typing show nn
 """
 __all__.extend(
     sorted(

@@ -23,8 +23,8 @@ typedef pk_value array_function(op_call *, const pk_value *args);
  *   device    The function ignores it. It has been checked to be nil or the back end's name.
  *
  * R counts from 1, and learns where from a row's words (bindings/r/package/R/one_based.R):
- *   - Axes are in a parameter named axis, axes, axis1, source or destination, and positions in one
- *     named indices, index, kth or sorter.
+ *   - Axes are in a parameter named axis, axes, axis1, dim, source or destination, and positions in
+ *     one named indices, index, kth or sorter. That file lists the position parameters of nn.
  *   - If the result is positions, `help` starts with "gives the position". In a tuple, the name of
  *     such an item ends in "indices".
  *   - If positions count through the flat array and there is no `axis`, `help` says "flat".

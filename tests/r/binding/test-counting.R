@@ -104,11 +104,12 @@ test_that("no function has axes or positions under a word that the rule does not
   text <- unlist(lapply(files, readLines))
   spellings <- unlist(regmatches(text, gregexpr("\\w+(\\|\\w+)+(?=[=,])", text, perl = TRUE)))
   aliases <- sub("^\\w+\\|", "", spellings[is_known(sub("\\|.*", "", spellings))])
-  expect_setequal(aliases, polykern:::position_aliases)
+  expect_setequal(aliases[!is_known(aliases)], polykern:::position_aliases)
 
   descriptions <- polykern:::session$descriptions
   signatures <- sub("[^(]*\\((.*?)\\): .*|.*", "\\1", descriptions, perl = TRUE)
   parameters <- unique(unlist(strsplit(signatures, "(=[^,]*)?(, |$)")))
+  parameters <- setdiff(parameters, polykern:::nn_positions)
   expect_setequal(grep("ax[ie]s|ind[ie]|^pos", parameters[!is_known(parameters)], value = TRUE),
                   c("indices_or_sections", "indexing", "return_index", "return_indices", "posinf"))
   named <- grep("^(nan)?arg|indices$|_index$|nonzero$|sorted$", names(descriptions), value = TRUE)
@@ -149,4 +150,31 @@ test_that("set.seed fixes the numbers that have no seed of their own", {
   before <- .Random.seed
   cu$random$uniform(2, seed = 5)
   expect_identical(.Random.seed, before)
+})
+
+test_that("nn counts axes and token ids from 1", {
+  expect_equal(cu$nn$softmax(model, dim = 2)[], exp(model) / rowSums(exp(model)))
+  expect_refused(cu$nn$log_softmax(model, 0), "value", "axes count from 1")
+  expect_identical(cu$nn$sample(c(1, 9, 3), temperature = 0), 2L)
+  tokens <- cu$nn$sample(model, top_k = c(1L, 1L))
+  expect_equal(tokens[], c(2, 1))
+  before <- pk_stats()[["bytes_downloaded"]]
+  rows <- cu$nn$embedding(weight = model, input = tokens)
+  expect_identical(pk_stats()[["bytes_downloaded"]], before)
+  expect_identical(list(rows[], cu$nn$embedding(c(2, 1), model)[]), rep(list(model[2:1, ]), 2))
+  expect_refused(cu$nn$embedding(0, model), "index", "positions count from 1")
+  expect_refused(cu$nn$embedding(3, model), "index", "token id 3 is not between 1 and 2")
+})
+
+test_that("nn's slots may be -1, and its samples follow set.seed", {
+  cache <- cu$nn$kv_cache(2, 2, 1, 2, "float32")
+  ones <- cu$ones(c(3L, 1L, 2L), "float32")
+  expect_invisible(cu$nn$cache_write(cache, ones, ones, pk_array(c(0L, -1L, 4L))))
+  expect_identical(c(sum(cache[]), sum(cache[2, , , 2, ])), c(4, 4))
+  expect_refused(cu$nn$cache_write(cache, ones, ones, 3:5), "index", "5 is not between -1 and 4")
+  draws <- function() cu$nn$sample(matrix(0, 20, 50))[]
+  set.seed(1)
+  first <- draws()
+  set.seed(1)
+  expect_identical(draws(), first)
 })

@@ -5,19 +5,25 @@
 # runtime/ops/functions/function.h defines. Invalid arguments are passed on unchanged, so that the
 # runtime reports the error.
 
-axis_parameters <- c("axis", "axes", paste0("axis", c(1:2, letters[1:3])), "source", "destination")
+axis_parameters <- c("axis", "axes", paste0("axis", c(1:2, letters[1:3])), "dim", "source",
+                     "destination")
 position_parameters <- c("indices", "index", "kth", "sorter")
 
 # NumPy's spellings of a position parameter. A description shows only the first spelling.
 position_aliases <- c(delete = "obj", insert = "obj", put = "ind", choose = "a",
                       ravel_multi_index = "multi_index")
 
+# The parameter that holds positions, in those functions of nn that take some.
+nn_positions <- c(embedding = "input", rope = "positions", cache_write = "slots",
+                  paged_attention = "block_table")
+
 # Whether each description is that of a function that needs an adapter.
 needs_adapter <- function(descriptions) {
   words <- paste(c(axis_parameters, position_parameters), collapse = "|")
   patterns <- c(
     sprintf("\\((.*, )?(%s)[=,)]", words), "\\): gives the position", "return_ind", "\\bflat\\b",
-    "^<function (fuse|help|where|unique_inverse)\\b"
+    "^<function (fuse|help|where|unique_inverse)\\b",
+    sprintf("^<function nn[.](%s)[(]", paste(names(nn_positions), collapse = "|"))
   )
   grepl(paste(patterns, collapse = "|"), descriptions, perl = TRUE)
 }
@@ -65,12 +71,12 @@ refuse_zero <- function(what) {
         if (what == "axis") "axes" else "positions", " count from 1")
 }
 
-# The positions stay on the device.
-array_from_zero <- function(positions) {
+# The positions stay on the device. Finding a 0 needs a wait, and without one it becomes -1.
+array_from_zero <- function(positions, may_wait = TRUE) {
   builtin <- function(name) sibling_builtin(positions, name)
   if (grepl("float", pk_type(positions))) positions <- builtin("astype")(positions, "int64")
-  if (!builtin("all")(positions)) refuse_zero("position")
-  builtin("subtract")(positions, builtin("greater")(positions, 0L))
+  if (may_wait && !builtin("all")(positions)) refuse_zero("position")
+  builtin("subtract")(positions, builtin("greater_equal")(positions, 0L))
 }
 
 # `what` is "axis" or "position". A negative one counts from the end, so it does not change.
@@ -124,6 +130,7 @@ transposed <- function(operand, f) {
 renumber_error <- function(error) {
   text <- conditionMessage(error)
   before <- if (grepl("kth: ", text, fixed = TRUE)) "kth: | to " else "axis |index |position "
+  if (grepl("(token id|slot) \\S+ is not between", text)) before <- "id |slot |between |and "
   at <- gregexpr(sprintf("(?<=%s)[0-9]+\\b", before), text, perl = TRUE)
   regmatches(text, at) <- list(digits_of(as.double(regmatches(text, at)[[1L]]) + 1))
   raise(error$kind, text)
@@ -199,6 +206,17 @@ adapt_ravelling <- function(f, args, rule) {
   if (is.list(result)) rev(result) else result
 }
 
+# The functions of nn never wait for the device.
+adapt_nn <- function(f, args, rule) {
+  is_position <- parameters_of(args, rule$positional) == nn_positions[[rule$name]]
+  args[is_position] <- lapply(args[is_position], function(each) {
+    is_on_device <- is_array(each) && is.numeric(each)
+    if (is_on_device) array_from_zero(each, may_wait = FALSE) else from_zero(each, "position")
+  })
+  result <- call_renumbering(f, args)
+  if (is.null(result)) invisible() else result
+}
+
 # The runtime would see an adapted builtin as a plain R function, so unwrap it for help.
 adapt_help <- function(f, args, rule) {
   plain <- function(topic) if (inherits(topic, "pk_adapter")) without_adapter(topic) else topic
@@ -221,7 +239,8 @@ one_based <- function(value) {
     return(value)
   }
   adapt <- switch(rule$name, fuse = adapt_fuse, help = adapt_help, unravel_index = ,
-                  ravel_multi_index = adapt_ravelling, call_from_one)
+                  ravel_multi_index = adapt_ravelling,
+                  if (rule$name %in% names(nn_positions)) adapt_nn else call_from_one)
   as_adapter(value, function(...) adapt(value, list(...), rule))
 }
 
