@@ -139,7 +139,8 @@ static void note_task(scheduler *s, unsigned index, const sched_task *task)
     for (size_t i = 0; i < task->access_count; i++) {
         history_add(task->accesses[i], index, number, is_graph || task->operation == TASK_LAUNCH,
                     s->streams->finished);
-        task->accesses[i].resource->was_replayed = is_graph;
+        if (!task_is_awaited(task))
+            task->accesses[i].resource->was_replayed = is_graph;
         if (i < STREAM_TAIL_ACCESSES)
             st->tail[i] = task->accesses[i];
     }

@@ -26,7 +26,7 @@ typedef struct {
     sched_record *records;
     uint32_t count, capacity;
     uint16_t held;                /* not 0 if a task that is held for replay uses it: see batch.h */
-    bool was_replayed;            /* the last task submitted on it was a graph */
+    bool was_replayed;            /* its last task, but for awaited ones, was a graph */
     bool is_shared;               /* other libraries use it: see fence.h */
     uint64_t address;             /* of its first byte; 0 if it is not memory */
     const sched_subject *subject; /* optional */
@@ -139,6 +139,12 @@ typedef struct {
         };
     };
 } sched_task;
+
+/* Whether the host waits for the task as soon as it has submitted it. */
+static inline bool task_is_awaited(const sched_task *task)
+{
+    return task->operation == TASK_DOWNLOAD && task->cause == CAUSE_NEEDED;
+}
 
 static inline uint64_t hash_step(uint64_t hash, uint64_t value)
 {

@@ -352,6 +352,48 @@ static void only_what_changed_is_patched(void **state)
     assert_true(unruly_count(l.f->device).patches > 0);
 }
 
+/* Each round replaces `a`, and frees its temporaries in another order than it made them. */
+static void carrying_an_array(loop *l)
+{
+    pk_value made[8];
+    for (size_t i = 0; i < COUNT_OF(made); i++) {
+        assert_ok(pk_array_new(l->f->context, PK_TYPE_UINT32, &(int64_t){LENGTH}, 1, PK_ORDER_C,
+                               &made[i]));
+        fixture_launch(l->f, made[i], i ? made[i - 1] : l->a, 1);
+    }
+    pk_release(l->a);
+    for (size_t i = 0; i + 1 < COUNT_OF(made); i++)
+        pk_release(made[i]);
+    l->a = made[COUNT_OF(made) - 1];
+}
+
+static void addresses_that_take_turns_soon_need_no_patches(void **state)
+{
+    loop l = loop_on(*state);
+    pk_retain(l.a);
+    run(&l, carrying_an_array, 5 * ROUNDS);
+    size_t patches = unruly_count(l.f->device).patches;
+    int64_t replayed = fixture_stat(l.f, "replayed");
+    run(&l, carrying_an_array, ROUNDS);
+    assert_int_equal(fixture_stat(l.f, "replayed") - replayed, 8 * ROUNDS);
+    assert_int_equal(unruly_count(l.f->device).patches, patches);
+    pk_release(l.a);
+}
+
+/* The device runs only what the read depends on. */
+static void reading_the_last_round_does_not_wait_for_this_one(void **state)
+{
+    loop l = loop_on(*state);
+    pk_value results[] = {l.a, l.b};
+    for (unsigned round = 0; round < 5 * ROUNDS; round++) {
+        for (int i = 0; i < 5; i++)
+            fixture_launch(l.f, results[round % 2], l.f->none, 2 * round);
+        assert_int_equal(fixture_get(results[1 - round % 2], 0), round ? 2 * round - 2 : 0);
+        assert_int_equal(fixture_launches_run(l.f), 5 * round);
+    }
+    assert_true(fixture_stat(l.f, "replayed") > 0);
+}
+
 static void slow_graphs_are_set_aside(void **state)
 {
     loop l = loop_on(*state);
@@ -566,6 +608,8 @@ int main(void)
         cmocka_unit_test(no_call_is_captured_while_others_may_synchronize),
         fixture_test(a_held_call_that_is_refused_spoils_its_output),
         fixture_test(only_what_changed_is_patched),
+        fixture_test(addresses_that_take_turns_soon_need_no_patches),
+        fixture_test(reading_the_last_round_does_not_wait_for_this_one),
         fixture_test(slow_graphs_are_set_aside),
         fixture_test(a_graph_that_keeps_the_host_waiting_is_timed_at_once),
         fixture_test(graphs_that_turn_slow_are_set_aside),

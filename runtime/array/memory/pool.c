@@ -22,7 +22,12 @@
 #define LONGEST_ROUND (30 * SECONDS) /* a slower loop does not keep its blocks */
 
 enum { PAUSE_AFTER_COLLECTION = 4 }; /* as a multiple of the time that it took */
-enum { CANDIDATES = 8, BLOCKS_IN_SLAB = 8 /* at least */, SLABS_IN_CAPACITY = 64 };
+enum {
+    CANDIDATES = 8,
+    SORTED_BLOCKS = 32,
+    BLOCKS_IN_SLAB = 8 /* at least */,
+    SLABS_IN_CAPACITY = 64
+};
 
 typedef enum { UNPINNED, PINNED, PIN_REFUSED } pin_state;
 
@@ -248,6 +253,21 @@ static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, size_t depth
     return has_enough && fitting >= depth ? bin_take(p, bin, before_oldest) : NULL;
 }
 
+/* The blocks of replayed loops are sorted by address. Which block a round gets then depends only on
+ * which are in use, and not on the order of earlier releases. So addresses soon repeat. */
+static pool_block **place_in_bin(const pool *p, pool_bin *bin, const pool_block *block)
+{
+    if (bin->last && !is_looping(p, block))
+        return &bin->last->next;
+    pool_block **link = &bin->first;
+    for (int i = 0; i < SORTED_BLOCKS && *link && is_looping(p, *link); i++) {
+        if ((*link)->address > block->address)
+            break;
+        link = &(*link)->next;
+    }
+    return link;
+}
+
 static void watch_if_over_bound(pool *);
 
 void pool_release(pool *p, pool_block *block)
@@ -268,7 +288,7 @@ void pool_release(pool *p, pool_block *block)
     pool_bin *bin = bin_for(p, block->size);
     block->region->owned--;
     block->is_fresh = false;
-    pool_block **link = bin->last && !is_looping(p, block) ? &bin->last->next : &bin->first;
+    pool_block **link = place_in_bin(p, bin, block);
     block->next = *link;
     *link = block;
     if (!block->next)

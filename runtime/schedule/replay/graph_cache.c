@@ -2,7 +2,10 @@
  *
  * A graph starts when all its inputs are ready, and whoever needs one result waits for them all.
  * That is a loss unless its kernels are short. So graphs are timed on the device, and a slow one is
- * not used for a while. */
+ * not used for a while.
+ *
+ * The arrays that a loop carries from round to round take turns in a few blocks. A graph that keeps
+ * needing patches therefore gets further *instances*, each of which keeps one turn's addresses. */
 #include "schedule/replay/graph_cache.h"
 
 #include <stdlib.h>
@@ -16,28 +19,40 @@ enum {
      * thrashes spends only a few percent of the time on building. */
     BUILD_COST = 32,
     REPLAY_GAIN = 4,
-    MAX_DEBT = 4096 * BUILD_COST
+    MAX_DEBT = 4096 * BUILD_COST,
+    MAX_INSTANCES = 4,
+    PATCHES_FOR_EACH_NODE = 8 /* cost about as much as building a graph */
 };
 
-struct cached_graph {
+typedef struct {
     backend_graph *graph;
+    /* What the graph holds now. The nodes' own pointers to their arguments are not used. */
+    unsigned char *args;
+    backend_node nodes[];
+} instance;
+
+struct cached_graph {
+    instance *instances[MAX_INSTANCES]; /* the latest used comes first */
+    const instance *timed;
+    size_t instance_count;
+    size_t patches; /* since it last took a further instance into use */
     size_t slot, count, edge_count;
     uint64_t last_use; /* by the host's clock */
     uint64_t ns;
     uint64_t unused_until; /* 0 unless it was slow */
     unsigned untimed_runs; /* left before the next timed one */
     bool is_quick, is_being_timed;
-    /* What the graph holds now. These point into the struct's allocation. */
-    backend_edge *edges;
-    unsigned char *args;
-    backend_node nodes[];
+    backend_edge edges[];
 };
 
 static void evict(graph_cache *cache, backend *device, size_t slot)
 {
-    if (cache->graphs[slot])
-        device->ops->graph_destroy(device, cache->graphs[slot]->graph);
-    free(cache->graphs[slot]);
+    cached_graph *g = cache->graphs[slot];
+    for (size_t i = 0; g && i < g->instance_count; i++) {
+        device->ops->graph_destroy(device, g->instances[i]->graph);
+        free(g->instances[i]);
+    }
+    free(g);
     cache->graphs[slot] = NULL;
     cache->keys[slot] = 0;
 }
@@ -52,7 +67,8 @@ void graph_cache_forget(graph_cache *cache, backend *device, const backend_funct
 {
     for (size_t slot = 0; slot < CACHED_GRAPHS; slot++) {
         for (size_t i = 0; cache->graphs[slot] && i < cache->graphs[slot]->count; i++) {
-            if (!function || cache->graphs[slot]->nodes[i].launch.function == function)
+            if (!function ||
+                cache->graphs[slot]->instances[0]->nodes[i].launch.function == function)
                 evict(cache, device, slot);
         }
     }
@@ -71,7 +87,7 @@ static bool fits(const cached_graph *g, const batch *b)
         memcmp(g->edges, b->edges, b->edge_count * sizeof *b->edges) != 0)
         return false;
     for (size_t i = 0; i < b->count; i++) {
-        const backend_node *ours = &g->nodes[i], *theirs = &b->nodes[i];
+        const backend_node *ours = &g->instances[0]->nodes[i], *theirs = &b->nodes[i];
         if (ours->kind != theirs->kind || ours->launch.function != theirs->launch.function ||
             ours->launch.args_size != theirs->launch.args_size ||
             memcmp(ours->launch.cluster, theirs->launch.cluster, sizeof ours->launch.cluster) != 0)
@@ -101,18 +117,19 @@ static size_t least_used_slot(const graph_cache *cache)
     return oldest;
 }
 
-static cached_graph *copy_batch(const batch *b)
+static bool add_instance(graph_cache *cache, backend *device, cached_graph *g, const batch *b)
 {
-    size_t nodes_size = b->count * sizeof *b->nodes, edges_size = b->edge_count * sizeof *b->edges;
-    cached_graph *g = calloc(1, sizeof *g + nodes_size + edges_size + b->args_size);
-    if (!g)
-        return NULL;
-    g->count = b->count;
-    g->edge_count = b->edge_count;
-    memcpy(g->nodes, b->nodes, nodes_size);
-    g->edges = memcpy(g->nodes + b->count, b->edges, edges_size);
-    g->args = memcpy(g->edges + b->edge_count, b->args, b->args_size);
-    return g;
+    size_t nodes_size = b->count * sizeof *b->nodes;
+    instance *made = malloc(sizeof *made + nodes_size + b->args_size);
+    backend_plan plan = batch_plan(b);
+    cache->debt += b->count * BUILD_COST;
+    if (!made || device->ops->graph_create(device, &plan, &made->graph) != PK_OK) {
+        free(made);
+        return false;
+    }
+    made->args = memcpy(mempcpy(made->nodes, b->nodes, nodes_size), b->args, b->args_size);
+    g->instances[g->instance_count++] = made;
+    return true;
 }
 
 static uint64_t *find_candidate(graph_cache *cache, uint64_t key)
@@ -139,15 +156,15 @@ static cached_graph *build_if_due(graph_cache *cache, backend *device, const bat
     else if (batch_has_one_end(b))
         graph_cache_add_candidate(cache, b->key);
     repay(cache, b->count);
-    cached_graph *g = is_due ? copy_batch(b) : NULL;
-    if (!g)
-        return NULL;
-    cache->debt += b->count * BUILD_COST;
-    backend_plan plan = batch_plan(b);
-    if (device->ops->graph_create(device, &plan, &g->graph) != PK_OK) {
+    size_t edges_size = b->edge_count * sizeof *b->edges;
+    cached_graph *g = is_due ? calloc(1, sizeof *g + edges_size) : NULL;
+    if (!g || !add_instance(cache, device, g, b)) {
         free(g);
         return NULL;
     }
+    g->count = b->count;
+    g->edge_count = b->edge_count;
+    memcpy(g->edges, b->edges, edges_size);
     g->slot = least_used_slot(cache);
     evict(cache, device, g->slot);
     cache->graphs[g->slot] = g;
@@ -160,7 +177,7 @@ static cached_graph *build_if_due(graph_cache *cache, backend *device, const bat
 static void read_time(backend *device, cached_graph *g)
 {
     uint64_t ns = 0;
-    if (!device->ops->graph_time(device, g->graph, &ns))
+    if (!device->ops->graph_time(device, g->timed->graph, &ns))
         return;
     g->is_being_timed = false;
     g->ns = ns;
@@ -190,18 +207,70 @@ static bool same_shape(const backend_node *a, const backend_node *b)
            a->from == b->from && a->size == b->size;
 }
 
-static bool patch(backend *device, cached_graph *g, const batch *b)
+typedef struct {
+    size_t count;
+    uint16_t nodes[RUN_LONGEST];
+} differences;
+
+/* It stops once it has found `limit`. */
+static void compare(const instance *own, const batch *b, size_t limit, differences *out)
 {
-    unsigned char *args = g->args;
-    for (size_t i = 0; i < b->count; args += b->nodes[i++].launch.args_size) {
+    out->count = 0;
+    for (size_t i = 0; i < b->count && out->count < limit; i++) {
         const backend_node *node = &b->nodes[i];
-        if (same_shape(&g->nodes[i], node) &&
-            memcmp(args, node->launch.args, node->launch.args_size) == 0)
-            continue;
-        if (device->ops->graph_patch(device, g->graph, i, node) != PK_OK)
+        const unsigned char *args = node->launch.args;
+        if (!same_shape(&own->nodes[i], node) ||
+            memcmp(own->args + (args - b->args), args, node->launch.args_size) != 0)
+            out->nodes[out->count++] = (uint16_t)i;
+    }
+}
+
+static size_t find_closest(const cached_graph *g, const batch *b, differences *out)
+{
+    size_t closest = 0;
+    compare(g->instances[0], b, b->count, out);
+    for (size_t i = 1; i < g->instance_count && out->count; i++) {
+        differences found;
+        compare(g->instances[i], b, out->count, &found);
+        if (found.count < out->count) {
+            closest = i;
+            *out = found;
+        }
+    }
+    return closest;
+}
+
+/* Once patches have added up, the batch gets a new instance, or else the least recently used. */
+static size_t choose_instance(graph_cache *cache, backend *device, cached_graph *g, const batch *b,
+                              differences *out)
+{
+    size_t closest = find_closest(g, b, out);
+    g->patches += out->count > 1 ? out->count : 0;
+    if (g->patches <= b->count * PATCHES_FOR_EACH_NODE)
+        return closest;
+    g->patches = 0;
+    if (g->instance_count < MAX_INSTANCES && cache->debt < MAX_DEBT)
+        add_instance(cache, device, g, b);
+    compare(g->instances[g->instance_count - 1], b, b->count, out);
+    return g->instance_count - 1;
+}
+
+/* Makes the first instance equal to the batch. */
+static bool patch(graph_cache *cache, backend *device, cached_graph *g, const batch *b)
+{
+    differences changed;
+    size_t index = choose_instance(cache, device, g, b, &changed);
+    instance *own = g->instances[index];
+    for (; index; index--)
+        g->instances[index] = g->instances[index - 1];
+    g->instances[0] = own;
+    for (const uint16_t *i = changed.nodes; i < changed.nodes + changed.count; i++) {
+        const backend_node *node = &b->nodes[*i];
+        const unsigned char *args = node->launch.args;
+        if (device->ops->graph_patch(device, own->graph, *i, node) != PK_OK)
             return false;
-        g->nodes[i] = *node;
-        memcpy(args, node->launch.args, node->launch.args_size);
+        own->nodes[*i] = *node;
+        memcpy(own->args + (args - b->args), args, node->launch.args_size);
     }
     return true;
 }
@@ -223,7 +292,7 @@ cached_graph *graph_cache_prepare(graph_cache *cache, backend *device, const bat
             evict(cache, device, g->slot);
         return NULL;
     }
-    if (patch(device, g, b))
+    if (patch(cache, device, g, b))
         return g;
     evict(cache, device, g->slot);
     return NULL;
@@ -231,7 +300,7 @@ cached_graph *graph_cache_prepare(graph_cache *cache, backend *device, const bat
 
 void graph_cache_describe(const cached_graph *g, sched_task *task)
 {
-    task->graph = g->graph;
+    task->graph = g->instances[0]->graph;
     task->is_timed = !g->is_being_timed;
 }
 
@@ -248,5 +317,6 @@ void graph_cache_note_run(graph_cache *cache, backend *device, cached_graph *g, 
     }
     repay(cache, g->count * REPLAY_GAIN);
     g->untimed_runs = g->is_being_timed ? g->untimed_runs - 1 : TIMING_INTERVAL;
+    g->timed = g->is_being_timed ? g->timed : g->instances[0];
     g->is_being_timed = true;
 }

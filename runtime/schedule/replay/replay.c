@@ -325,8 +325,20 @@ pk_status replay_submit(scheduler *s, const sched_task *task)
     return status == PK_ERR_FAULT ? status : PK_OK;
 }
 
+/* The host is about to wait for bytes that no held task writes. In their graph, it would wait for
+ * all of them. */
+static bool reads_earlier_result(const scheduler *s, const sched_task *task)
+{
+    bool reads = task_is_awaited(task) && replay_holds_on(s, task->device);
+    for (size_t i = 0; reads && i < task->access_count; i++)
+        reads = !replay_conflicts(s, task->accesses[i]);
+    return reads;
+}
+
 bool replay_accepts(scheduler *s, const sched_task *task)
 {
+    if (reads_earlier_result(s, task))
+        return false;
     if (task->operation != TASK_LAUNCH && s->replay && s->replay->fills == FILLS_FAILED)
         return false;
     if (task->operation == TASK_CALL && !s->backend->ops->capture)
