@@ -179,7 +179,7 @@ static pk_value quantize(op_call *c, const pk_value *args)
     if (!call_ok(c))
         return pk_nil();
     int64_t bytes[] = {q.rows, bits == 8 ? q.columns : q.columns / 2};
-    int64_t groups[] = {q.rows, bits == 8 ? 1 : q.columns / q.group_size};
+    int64_t groups[] = {q.rows, q.group_size ? q.columns / q.group_size : 1};
     q.values = call_array(c, call_new_array(c, bits == 8 ? PK_TYPE_INT8 : PK_TYPE_UINT8, bytes, 2));
     q.scales = call_array(c, call_new_array(c, weight->type, groups, bits == 8 ? 1 : 2));
     if (weight->element_count)
