@@ -162,7 +162,9 @@ static pk_value cache_write(op_call *c, const pk_value *args)
 /* ---- paged_attention ---- */
 
 enum {
-    TEAM_HEADS = 8,    /* the columns of an mma */
+    TEAM_HEADS = 8, /* the most query heads that a block takes: the columns of an mma */
+    LEAST_MAX_PARTS = 16,
+    MAX_GRID_Z = 65535,
     PART_TOKENS = 512, /* with fewer, merging the parts would take longer than it saves */
     BUSY_BLOCKS = 128, /* so many keep the memory busy, and leave room for the next kernel */
     /* Beyond these, the rows alone are enough blocks, and their parts would take much memory. */
@@ -176,9 +178,8 @@ typedef struct {
     int64_t block_stride, value_offset, head_stride, token_stride, element_stride;
     int64_t table_stride, entry_stride, length_stride, blocks;
     uint32_t rows, query_heads, group;
-    uint32_t teams, teams_in_group;
-    uint32_t block_size, capacity;
-    uint32_t workers, max_parts;
+    uint32_t block_size, multiplier, shift;
+    uint32_t capacity, max_parts;
     float scale;
 } paging;
 
@@ -234,32 +235,28 @@ static const array *find_counters(op_call *c)
 static paging lay_out_attention(const array *query, const array *cache, const array *table,
                                 const array *lengths)
 {
-    int64_t group = query->shape[1] / cache->shape[HEADS], block_size = cache->shape[BLOCK_SIZE];
-    int64_t teams_in_group = divide_up(group, TEAM_HEADS);
-    int64_t teams = cache->shape[HEADS] * teams_in_group;
-    int64_t capacity = least(least(table->shape[1], INT32_MAX) * block_size, INT32_MAX);
-    int64_t max_parts = least(divide_up(capacity, PART_TOKENS), greatest(BUSY_BLOCKS / teams, 16));
-    return (paging){.query_stride = view_stride(query, 3),
-                    .query_head_stride = view_stride(query, 2),
-                    .query_element_stride = view_stride(query, 1),
-                    .block_stride = cache_stride(cache, BLOCKS),
-                    .value_offset = cache_stride(cache, KINDS),
-                    .head_stride = cache_stride(cache, HEADS),
-                    .token_stride = cache_stride(cache, BLOCK_SIZE),
-                    .element_stride = cache_stride(cache, SIZE),
-                    .table_stride = view_stride(table, 2),
-                    .entry_stride = view_stride(table, 1),
-                    .length_stride = view_stride(lengths, 1),
+    int64_t block_size = cache->shape[BLOCK_SIZE];
+    int64_t width = cache->shape[BLOCKS] ? least(table->shape[1], INT32_MAX) : 0;
+    uint32_t shift = 31 + (block_size > 1 ? 64 - (uint32_t)__builtin_clzll(block_size - 1) : 0);
+    return (paging){.query_stride = query->strides[0],
+                    .query_head_stride = query->strides[1],
+                    .query_element_stride = query->strides[2],
+                    .block_stride = cache->strides[BLOCKS],
+                    .value_offset = cache->strides[KINDS],
+                    .head_stride = cache->strides[HEADS],
+                    .token_stride = cache->strides[BLOCK_SIZE],
+                    .element_stride = cache->strides[SIZE],
+                    .table_stride = table->strides[0],
+                    .entry_stride = table->strides[1],
+                    .length_stride = lengths->strides[0],
                     .blocks = cache->shape[BLOCKS],
                     .rows = (uint32_t)query->shape[0],
                     .query_heads = (uint32_t)query->shape[1],
-                    .group = (uint32_t)group,
-                    .teams = (uint32_t)teams,
-                    .teams_in_group = (uint32_t)teams_in_group,
+                    .group = (uint32_t)(query->shape[1] / cache->shape[HEADS]),
                     .block_size = (uint32_t)block_size,
-                    .capacity = (uint32_t)capacity,
-                    .workers = (uint32_t)query->shape[0],
-                    .max_parts = (uint32_t)max_parts};
+                    .multiplier = (uint32_t)divide_up(INT64_C(1) << shift, block_size),
+                    .shift = shift,
+                    .capacity = (uint32_t)least(width * block_size, INT32_MAX)};
 }
 
 static pk_value paged_attention(op_call *c, const pk_value *args)
@@ -284,12 +281,16 @@ static pk_value paged_attention(op_call *c, const pk_value *args)
         return pk_nil();
     paging g = lay_out_attention(query, cache, table, lengths);
     g.scale = (float)(scale * M_LOG2E);
-    int32_t heads = (int32_t)divide_up(g.group, g.teams_in_group);
+    int64_t teams_in_group = divide_up(g.group, TEAM_HEADS);
+    int64_t teams = cache->shape[HEADS] * teams_in_group, workers = least(g.rows, MAX_GRID_Z);
+    int32_t heads = (int32_t)divide_up(g.group, teams_in_group);
+    g.max_parts = (uint32_t)least(divide_up(g.capacity, PART_TOKENS),
+                                  greatest(BUSY_BLOCKS / teams, LEAST_MAX_PARTS));
     const array *partials = NULL, *counters = NULL;
-    int64_t count = (int64_t)g.rows * g.teams, parts = count * g.max_parts;
-    if (g.max_parts > 1 && g.rows <= 32U * (uint32_t)warps && count <= MAX_COUNTERS &&
+    int64_t parts = g.rows * teams * g.max_parts;
+    if (g.max_parts > 1 && g.rows <= 32U * (uint32_t)warps && g.rows * teams <= MAX_COUNTERS &&
         parts <= MAX_STORED_PARTS) {
-        g.workers = (uint32_t)greatest(g.rows, least(parts, BUSY_BLOCKS) / g.teams);
+        workers = greatest(g.rows, least(parts, BUSY_BLOCKS) / teams);
         counters = find_counters(c);
         int64_t floats = parts * heads * (size + 2);
         partials = value_array(call_new_array(c, PK_TYPE_FLOAT32, &floats, 1));
@@ -299,7 +300,8 @@ static pk_value paged_attention(op_call *c, const pk_value *args)
         "polykern_paged_attention",
         "typedef @0 Element; typedef @1 Entry; typedef @2 Length;"
         "const int SIZE = $3, HEADS = $4, WARPS = $5, PART_TOKENS = $6, IS_ALIGNED = $7;",
-        {.grid = {g.workers * g.teams, 1, 1}, .block = {32 * (uint32_t)warps, 1, 1}},
+        {.grid = {(uint32_t)teams_in_group, (uint32_t)cache->shape[HEADS], (uint32_t)workers},
+         .block = {32 * (uint32_t)warps, 1, 1}},
         .header = overlap_text,
         .constants = {query->type, table->type, lengths->type, size, heads, warps, PART_TOKENS,
                       is_aligned}};

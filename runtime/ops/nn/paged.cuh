@@ -5,8 +5,11 @@
  * parts of a row are merged in order, whether one block or several computed them. So a row's bits
  * do not depend on the other rows, or on the width of the table.
  *
+ * A lane with nothing to load repeats another's load. Conditional loads would take twice the
+ * instructions, and the compiler would not keep them all in flight.
+ *
  * paged.c defines Element, Entry, Length, SIZE, HEADS, WARPS, PART_TOKENS and IS_ALIGNED. Strides
- * count elements. Scores are in units of log 2. */
+ * and offsets count bytes. Scores are in units of log 2. */
 typedef Element::Stored Stored;
 
 struct Paging {
@@ -14,15 +17,13 @@ struct Paging {
     i64 block_stride, value_offset, head_stride, token_stride, element_stride;
     i64 table_stride, entry_stride, length_stride, blocks;
     u32 rows, query_heads, group;
-    u32 teams, teams_in_group; /* a team is the query heads that one block takes */
-    u32 block_size, capacity;  /* the most tokens that a row of the table holds */
-    u32 workers, max_parts;    /* workers are the blocks of one team */
+    u32 block_size, multiplier, shift; /* multiplying and shifting divides by the block's size */
+    u32 capacity, max_parts;           /* of a row */
     float scale;
 };
 
 const int THREADS = 32 * WARPS, CHUNK = 16 / sizeof(Stored), ALL_LANES = -1;
 const int ITEMS = (HEADS * SIZE - 1) / THREADS + 1; /* of the result, for each thread */
-const i64 ABSENT = 1LL << 62;                       /* the offset of a token that is not read */
 
 /* The greatest score so far starts finite, so that subtracting it from -infinity gives no NaN. */
 #define LOWEST -3.4028234e38f
@@ -59,30 +60,42 @@ union Chunk {
     Stored elements[CHUNK];
 };
 
-/* Elements beyond the head are zeros, and so are all of one that is not wanted. */
-INLINE Chunk load_chunk(const Stored *head, i64 stride, int number, bool is_wanted)
+/* Elements beyond the head repeat earlier ones. */
+INLINE Chunk load_chunk(const char *head, i64 stride, u32 number)
 {
-    Chunk chunk = {};
-    if (IS_ALIGNED && is_wanted && number * CHUNK < SIZE)
-        chunk.all = ((const uint4 *)head)[number];
+    Chunk chunk;
+    if (IS_ALIGNED)
+        chunk.all = ((const uint4 *)head)[min(number, SIZE / CHUNK - 1)];
 #pragma unroll
-    for (int i = 0; !IS_ALIGNED && i < CHUNK; i++) {
-        if (is_wanted && number * CHUNK + i < SIZE)
-            chunk.elements[i] = head[(number * CHUNK + i) * stride];
-    }
+    for (int i = 0; !IS_ALIGNED && i < CHUNK; i++)
+        chunk.elements[i] = *(const Stored *)(head + min(number * CHUNK + i, SIZE - 1) * stride);
     return chunk;
 }
 
-INLINE void prefetch(const Stored *keys, i64 offset, const Paging &g)
+/* The same with zeros there, for a product that sums over the head. */
+INLINE Chunk load_padded(const char *head, i64 stride, u32 number)
+{
+    Chunk chunk = load_chunk(head, stride, number);
+    if (IS_ALIGNED && number >= SIZE / CHUNK)
+        chunk.all = {};
+#pragma unroll
+    for (int i = 0; !IS_ALIGNED && i < CHUNK; i++)
+        chunk.elements[i] = number * CHUNK + i < SIZE ? chunk.elements[i] : 0;
+    return chunk;
+}
+
+INLINE void prefetch(const char *key, const Paging &g)
 {
 #pragma unroll
-    for (int i = 0; IS_ALIGNED && offset != ABSENT && i < SIZE; i += 8 * CHUNK) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(keys + offset + i));
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(keys + offset + g.value_offset + i));
+    for (int i = 0; IS_ALIGNED && i < SIZE * sizeof(Stored); i += 128) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(key + i));
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(key + g.value_offset + i));
     }
 }
 
-/* ---- One warp's sums. add() takes a tile, in which lane i has the offset of token i. ---- */
+/* ---- One warp's sums ----
+ *
+ * add() takes a tile of `count` tokens. Lane i has the offset of token i, or of the last one. */
 
 #if __CUDA_ARCH__ >= 800
 #define HAS_MMA (sizeof(Stored) == 2)
@@ -95,28 +108,29 @@ template <bool USES_MMA> struct WarpSums;
 /* A lane scores one token, and then sums some elements of the values of all tokens. */
 template <> struct WarpSums<false> {
     static const int TILE = 32, COLUMNS = (SIZE + 31) / 32;
-    const Stored *query;
-    int heads, lane = threadIdx.x % 32;
+    const char *query;
+    int heads;
+    u32 lane = threadIdx.x % 32;
     float top[HEADS], weights[HEADS] = {}, values[HEADS][COLUMNS] = {};
 
-    INLINE WarpSums(const Stored *query, int heads, const Paging &) : query(query), heads(heads)
+    INLINE WarpSums(const char *query, int heads, const Paging &) : query(query), heads(heads)
     {
 #pragma unroll
         for (int h = 0; h < HEADS; h++)
             top[h] = LOWEST;
     }
 
-    INLINE void add(const Stored *keys, i64 offset, const Paging &g)
+    INLINE void add(const char *cache, i64 offset, int count, const Paging &g)
     {
-        prefetch(keys, offset, g);
+        prefetch(cache + offset, g);
         float score[HEADS] = {};
 #pragma unroll 4
-        for (int number = 0; number * CHUNK < SIZE; number++) {
-            Chunk key = load_chunk(keys + offset, g.element_stride, number, offset != ABSENT);
+        for (int number = 0; number < (SIZE - 1) / CHUNK + 1; number++) {
+            Chunk key = load_padded(cache + offset, g.element_stride, number);
 #pragma unroll
             for (int h = 0; h < HEADS; h++) {
-                Chunk q = load_chunk(query + h * g.query_head_stride, g.query_element_stride,
-                                     number, h < heads);
+                Chunk q = load_padded(query + min(h, heads - 1) * g.query_head_stride,
+                                      g.query_element_stride, number);
 #pragma unroll
                 for (int i = 0; i < CHUNK; i++)
                     score[h] = fmaf(Element::load(q.elements[i]), Element::load(key.elements[i]),
@@ -126,7 +140,7 @@ template <> struct WarpSums<false> {
         float weight[HEADS];
 #pragma unroll
         for (int h = 0; h < HEADS; h++) {
-            score[h] = offset == ABSENT ? MINUS_INFINITY : score[h] * g.scale;
+            score[h] = lane < count ? score[h] * g.scale : MINUS_INFINITY;
             float greatest = fmaxf(top[h], score[h]);
 #pragma unroll
             for (int distance = 1; distance < 32; distance *= 2)
@@ -139,25 +153,22 @@ template <> struct WarpSums<false> {
             for (int i = 0; i < COLUMNS; i++)
                 values[h][i] *= decay;
         }
-        add_values(keys + g.value_offset, offset, weight, g);
+        add_values(cache + g.value_offset, offset, count, weight,
+                   IS_ALIGNED ? sizeof(Stored) : g.element_stride);
     }
 
-    INLINE void add_values(const Stored *all, i64 offset, const float *weight, const Paging &g)
+    INLINE void add_values(const char *all, i64 offset, int count, const float *weight, i64 stride)
     {
         const int BATCH = COLUMNS <= 2 ? 8 : 4; /* of tokens whose loads are in flight together */
-        int count = 32 - __clz(__ballot_sync(ALL_LANES, offset != ABSENT));
 #pragma unroll 1
         for (int first = 0; first < count; first += BATCH) {
-            Stored value[BATCH][COLUMNS] = {};
+            Stored value[BATCH][COLUMNS];
 #pragma unroll
             for (int t = 0; t < BATCH; t++) {
-                i64 at = __shfl_sync(ALL_LANES, offset, first + t);
+                const char *head = all + __shfl_sync(ALL_LANES, offset, first + t);
 #pragma unroll
-                for (int i = 0; i < COLUMNS; i++) {
-                    if (at != ABSENT && lane + 32 * i < SIZE)
-                        value[t][i] =
-                            all[at + (lane + 32 * i) * (IS_ALIGNED ? 1 : g.element_stride)];
-                }
+                for (int i = 0; i < COLUMNS; i++)
+                    value[t][i] = *(const Stored *)(head + min(lane + 32 * i, SIZE - 1) * stride);
             }
 #pragma unroll
             for (int t = 0; t < BATCH; t++) {
@@ -220,50 +231,60 @@ INLINE u32 round_pair(float low, float high)
 template <> struct WarpSums<true> {
     static const int TILE = SIZE <= 64 ? 32 : 16, OCTETS = TILE / 8;
     static const int KEY_CHUNKS = (SIZE + 31) / 32, VALUE_CHUNKS = (SIZE + 63) / 64;
-    int row = threadIdx.x % 32 / 4, column = threadIdx.x % 4; /* of this lane in a fragment */
-    Chunk q[KEY_CHUNKS];
+    u32 row = threadIdx.x % 32 / 4, column = threadIdx.x % 4; /* of this lane in a fragment */
+    uint4 q[KEY_CHUNKS];
     float top = LOWEST, weights = 0, values[VALUE_CHUNKS][4][4] = {};
 
-    INLINE WarpSums(const Stored *query, int heads, const Paging &g)
+    /* An mma has twice the rows that heads need. So the upper rows get the first half of each of
+     * the query's chunks, and the lower rows the second half. */
+    INLINE WarpSums(const char *query, int heads, const Paging &g)
     {
 #pragma unroll
-        for (int j = 0; j < KEY_CHUNKS; j++)
-            q[j] = load_chunk(query + row * g.query_head_stride, g.query_element_stride,
-                              4 * j + column, row < heads);
+        for (int j = 0; j < KEY_CHUNKS; j++) {
+            Chunk chunk = load_padded(query + min(row, heads - 1) * g.query_head_stride,
+                                      g.query_element_stride, 4 * j + column);
+            q[j] =
+                row < heads ? uint4{chunk.all.x, chunk.all.z, chunk.all.y, chunk.all.w} : uint4{};
+        }
     }
 
-    INLINE void add(const Stored *keys, i64 offset, const Paging &g)
+    /* Those whose scores and values this lane has. */
+    INLINE int token(int t)
+    {
+        return t / 2 * 8 + 2 * column + t % 2;
+    }
+
+    INLINE void add(const char *cache, i64 offset, int count, const Paging &g)
     {
         Chunk key[OCTETS][KEY_CHUNKS], value[2 * OCTETS][VALUE_CHUNKS];
 #pragma unroll
         for (int n = 0; n < OCTETS; n++) {
-            i64 at = __shfl_sync(ALL_LANES, offset, 8 * n + row);
+            const char *head = cache + __shfl_sync(ALL_LANES, offset, 8 * n + row);
 #pragma unroll
             for (int j = 0; j < KEY_CHUNKS; j++)
-                key[n][j] = load_chunk(keys + at, g.element_stride, 4 * j + column, at != ABSENT);
+                key[n][j] = load_padded(head, g.element_stride, 4 * j + column);
         }
-        bool is_absent[2 * OCTETS];
+        offset += g.value_offset;
 #pragma unroll
         for (int t = 0; t < 2 * OCTETS; t++) {
-            i64 at = __shfl_sync(ALL_LANES, offset, t / 2 * 8 + 2 * column + t % 2);
-            is_absent[t] = at == ABSENT;
+            const char *head = cache + __shfl_sync(ALL_LANES, offset, token(t));
 #pragma unroll
             for (int j = 0; j < VALUE_CHUNKS; j++)
-                value[t][j] = load_chunk(keys + g.value_offset + at, g.element_stride, 8 * j + row,
-                                         at != ABSENT);
+                value[t][j] = load_chunk(head, g.element_stride, 8 * j + row);
         }
         float score[2 * OCTETS];
 #pragma unroll
         for (int n = 0; n < OCTETS; n++) {
-            float sums[4] = {};
+            float upper[4] = {}, lower[4] = {};
 #pragma unroll
-            for (int i = 0; i < 2 * KEY_CHUNKS; i++) {
-                const u32 *a = q[i / 2].words + i % 2 * 2, *b = key[n][i / 2].words + i % 2 * 2;
-                multiply_add(sums, {a[0], 0, a[1], 0}, b[0], b[1]);
+            for (int j = 0; j < KEY_CHUNKS; j++) {
+                multiply_add(upper, q[j], key[n][j].all.x, key[n][j].all.y);
+                multiply_add(lower, q[j], key[n][j].all.z, key[n][j].all.w);
             }
 #pragma unroll
             for (int t = 2 * n; t < 2 * n + 2; t++)
-                score[t] = is_absent[t] ? MINUS_INFINITY : sums[t % 2] * g.scale;
+                score[t] =
+                    token(t) < count ? (upper[t % 2] + lower[2 + t % 2]) * g.scale : MINUS_INFINITY;
         }
         u32 weight[OCTETS];
         weigh(score, weight);
@@ -328,8 +349,12 @@ template <> struct WarpSums<true> {
 
 struct Task {
     u32 row, part, begin;
-    Length::Stored length;
 };
+
+INLINE Length::Stored length_of(const char *lengths, u32 row, const Paging &g)
+{
+    return *(const Length::Stored *)(lengths + row * g.length_stride);
+}
 
 INLINE bool is_valid(Length::Stored length, const Paging &g)
 {
@@ -349,48 +374,55 @@ INLINE u32 part_boundary(Length::Stored length, u32 part, const Paging &g)
     return part == parts ? tokens : min(tokens, ((tokens - 1) / parts / 32 + 1) * 32 * part);
 }
 
-/* A token's entry in the table. It is read before the length is known, which saves a trip to
- * memory, so it may be anything. */
-struct Place {
-    u32 position, offset;
-    Entry::Stored block = 0;
-
-    INLINE Place(const Entry::Stored *entries, u32 position, const Paging &g)
-        : position(position), offset(position % g.block_size)
-    {
-        if (position < g.capacity)
-            block = entries[position / g.block_size * g.entry_stride];
-    }
-};
-
-/* Leaves this warp's sums over its tiles of a part. They are NaN if an index is bad. */
-INLINE void attend(const Task &task, const Stored *query, int heads, const Stored *keys,
-                   const Entry::Stored *entries, const Paging &g, HeadSums *sums)
+INLINE u32 block_of(u32 position, const Paging &g)
 {
-    const int TILE = WarpSums<HAS_MMA>::TILE, STEP = WARPS * TILE;
-    u32 start = task.begin + threadIdx.x / 32 * TILE, lane = threadIdx.x % TILE;
-    Place first(entries, start + lane, g), next(entries, start + lane + STEP, g);
-    WarpSums<HAS_MMA> warp(query, heads, g);
-    u32 end = part_boundary(task.length, task.part + 1, g);
-    bool is_bad = !is_valid(task.length, g);
-    auto locate = [&](const Place &p) {
-        bool exists = (u64)(i64)p.block < g.blocks;
-        is_bad |= p.position < end && !exists;
-        return p.position < end && exists
-                   ? (i64)p.block * g.block_stride + p.offset * g.token_stride
-                   : ABSENT;
-    };
-    for (i64 offset = locate(first); start < end; start += STEP) {
-        i64 ahead = locate(next);
-        prefetch(keys, ahead, g);
-        next = Place(entries, next.position + STEP, g);
-        warp.add(keys, offset, g);
-        offset = ahead;
-    }
-    warp.store(sums, __any_sync(ALL_LANES, is_bad));
+    return (u64)position * g.multiplier >> g.shift;
 }
 
-INLINE Partial merge_warps(const HeadSums (*sums)[HEADS], int head, int element)
+/* Leaves each warp's sums over its tiles of a part, and gives the row's length. The sums are NaN if
+ * an index is bad. */
+INLINE Length::Stored attend(Task task, const char *query, int heads, const char *cache,
+                             const char *table, const char *lengths, const Paging &g,
+                             HeadSums (*sums)[HEADS])
+{
+    const int TILE = WarpSums<HAS_MMA>::TILE, STEP = WARPS * TILE;
+    /* The shuffle shows the compiler that a warp's lanes stay together. */
+    u32 number = __shfl_sync(ALL_LANES, threadIdx.x / 32, 0);
+    u32 start = task.begin + number * TILE, lane = threadIdx.x % TILE;
+    /* Entries are read before the length is known, which saves a trip to memory. */
+    auto read_entry = [&](u32 tile) {
+        const char *entry =
+            table + task.row * g.table_stride + block_of(tile + lane, g) * g.entry_stride;
+        return tile + lane < g.capacity ? *(const Entry::Stored *)entry : 0;
+    };
+    Entry::Stored first = read_entry(start), next = read_entry(start + STEP);
+    WarpSums<HAS_MMA> warp(query, heads, g);
+    Length::Stored length = length_of(lengths, task.row, g);
+    u32 end = part_boundary(length, task.part + 1, g);
+    bool is_bad = !is_valid(length, g);
+    auto locate = [&](Entry::Stored block, u32 tile) {
+        u32 position = min(tile + lane, end - 1);
+        block = __shfl_sync(ALL_LANES, block, position - tile);
+        if ((u64)(i64)block >= g.blocks)
+            is_bad = true, block = 0;
+        return block * g.block_stride + blockIdx.y * g.head_stride +
+               (position - block_of(position, g) * g.block_size) * g.token_stride;
+    };
+    for (i64 offset = start < end ? locate(first, start) : 0; start < end; start += STEP) {
+        i64 ahead = 0;
+        if (start + STEP < end) {
+            ahead = locate(next, start + STEP);
+            prefetch(cache + ahead, g);
+            next = read_entry(start + 2 * STEP);
+        }
+        warp.add(cache, offset, min(end - start, TILE), g);
+        offset = ahead;
+    }
+    warp.store(sums[number], __any_sync(ALL_LANES, is_bad));
+    return length;
+}
+
+INLINE Partial merge_warps(const HeadSums (*sums)[HEADS], u32 head, u32 element)
 {
     Partial all;
 #pragma unroll
@@ -411,20 +443,20 @@ INLINE bool exchange(Partial *ours, u32 part, u32 parts, float *stored, u32 *fin
 {
     const int FLOATS = HEADS * (SIZE + 2), BATCH = ITEMS == 1 ? 16 : ITEMS == 2 ? 8 : 2;
 #pragma unroll
-    for (int i = 0, item = threadIdx.x; i < ITEMS && item < HEADS * SIZE; i++, item += THREADS) {
+    for (u32 i = 0, item = threadIdx.x; i < ITEMS && item < HEADS * SIZE; i++, item += THREADS) {
         float *to = stored + part * FLOATS, *head = to + HEADS * SIZE + item / SIZE * 2;
         to[item] = ours[i].values;
         if (item % SIZE == 0)
             head[0] = ours[i].top, head[1] = ours[i].weights;
     }
     __syncthreads();
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-        __threadfence();
-        is_last = atomicInc(finished, parts - 1) == parts - 1;
-        __threadfence();
-    }
-    if (!__syncthreads_or(is_last))
+    u32 earlier = parts;
+    if (threadIdx.x == 0)
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(earlier)
+                     : "l"(finished), "r"(parts - 1)
+                     : "memory");
+    if (!__syncthreads_or(earlier == parts - 1))
         return false;
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
@@ -434,7 +466,7 @@ INLINE bool exchange(Partial *ours, u32 part, u32 parts, float *stored, u32 *fin
         Partial loaded[BATCH][ITEMS];
 #pragma unroll
         for (int k = 0; k < BATCH * ITEMS; k++) {
-            int item = threadIdx.x + k % ITEMS * THREADS;
+            u32 item = threadIdx.x + k % ITEMS * THREADS;
             const float *from = stored + (first + k / ITEMS) * FLOATS;
             const float *head = from + HEADS * SIZE + item / SIZE * 2;
             if (first + k / ITEMS < parts && item < HEADS * SIZE)
@@ -442,19 +474,18 @@ INLINE bool exchange(Partial *ours, u32 part, u32 parts, float *stored, u32 *fin
                                                 __ldcg(from + item)};
         }
 #pragma unroll
-        for (int k = 0; k < BATCH * ITEMS; k++) {
-            if (first + k / ITEMS < parts)
-                ours[k % ITEMS].merge(loaded[k / ITEMS][k % ITEMS]);
-        }
+        for (int k = 0; k < BATCH * ITEMS; k++)
+            ours[k % ITEMS].merge(loaded[k / ITEMS][k % ITEMS]);
     }
     return true;
 }
 
-/* Finds one of the parts that are not the first of their rows. Each thread has one row's length. */
-INLINE bool find_later_part(u32 number, Length::Stored length, const Paging &g, Task *task)
+/* Finds one of the parts that are not the first of their rows. Each thread looks at one row. */
+INLINE bool find_later_part(u32 number, const char *lengths, const Paging &g, Task *task)
 {
     __shared__ u32 warp_counts[WARPS];
     __shared__ Task found;
+    Length::Stored length = threadIdx.x < g.rows ? length_of(lengths, threadIdx.x, g) : 0;
     u32 count = count_parts(length, g) - 1, end = count;
     if (!__syncthreads_or(count))
         return false;
@@ -472,64 +503,67 @@ INLINE bool find_later_part(u32 number, Length::Stored length, const Paging &g, 
     u32 part = number - (end - count) + 1;
     bool is_ours = part - 1 < count;
     if (is_ours)
-        found = {threadIdx.x, part, part_boundary(length, part, g), length};
+        found = {threadIdx.x, part, part_boundary(length, part, g)};
     if (!__syncthreads_or(is_ours))
         return false;
     *task = found;
     return true;
 }
 
-/* Worker i begins with the first part of row i. With `partials`, the workers then take all later
- * parts in turn, and there are at most THREADS rows. Without, each keeps to its row. */
+/* A block's y is its key head, and x picks HEADS of that head's group. The blocks with one z take
+ * the same tasks: each row's first part, and with `partials` then all later parts, in turn. There
+ * are at most THREADS rows in that case. Otherwise one block takes all the parts of a row. */
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    polykern_paged_attention(Stored *result, const Stored *query, const Stored *cache,
-                             const Entry::Stored *table, const Length::Stored *lengths,
-                             float *partials, u32 *finished, Paging g)
+    polykern_paged_attention(Stored *result, const char *query, const char *cache,
+                             const char *table, const char *lengths, float *partials, u32 *finished,
+                             Paging g)
 {
     __shared__ HeadSums sums[WARPS][HEADS];
     release_dependents();
-    u32 team = blockIdx.x % g.teams, number = blockIdx.x / g.teams;
-    u32 key_head = team / g.teams_in_group, skipped = team % g.teams_in_group * HEADS;
-    u32 first_head = key_head * g.group + skipped, heads = min(HEADS, g.group - skipped);
+    u32 first_head = blockIdx.y * g.group + blockIdx.x * HEADS;
+    u32 heads = min(HEADS, g.group - blockIdx.x * HEADS);
+    __builtin_assume(threadIdx.x < THREADS);
     wait_for_parents();
-    Length::Stored length = 0;
-    if (partials && threadIdx.x < g.rows)
-        length = lengths[threadIdx.x * g.length_stride];
-    Task task = {number};
-    if (number < g.rows)
-        task.length = lengths[number * g.length_stride];
+    Task task = {};
     Partial total[ITEMS];
-    while (number < g.rows || (partials && find_later_part(number - g.rows, length, g, &task))) {
-        attend(task, query + task.row * g.query_stride + first_head * g.query_head_stride, heads,
-               cache + key_head * g.head_stride, table + task.row * g.table_stride, g,
-               sums[threadIdx.x / 32]);
+    for (u32 number = blockIdx.z;;) {
+        if (number < g.rows)
+            task.row = number;
+        else if (!partials || !find_later_part(number - g.rows, lengths, g, &task))
+            return;
+        Length::Stored length =
+            attend(task, query + task.row * g.query_stride + first_head * g.query_head_stride,
+                   heads, cache, table, lengths, g, sums);
         __syncthreads();
 #pragma unroll
-        for (int i = 0, item = threadIdx.x; i < ITEMS && item < HEADS * SIZE;
-             i++, item += THREADS) {
-            Partial part = merge_warps(sums, item / SIZE, item % SIZE);
+        for (u32 i = 0, item = threadIdx.x; i < ITEMS; i++, item += THREADS) {
+            Partial part = merge_warps(sums, item / SIZE % HEADS, item % SIZE);
             if (partials || task.part == 0)
                 total[i] = part;
             else
                 total[i].merge(part);
         }
-        u32 parts = count_parts(task.length, g), slot = task.row * g.teams + team;
+        u32 parts = count_parts(length, g);
         bool is_done = task.part + 1 == parts;
-        if (partials && parts > 1)
+        if (partials && parts > 1) {
+            u32 slot = (task.row * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
             is_done = exchange(total, task.part, parts,
                                partials + slot * g.max_parts * HEADS * (SIZE + 2), finished + slot);
-        Stored *to = result + ((i64)task.row * g.query_heads + first_head) * SIZE;
+        }
+        Stored *to = result + (u64)(task.row * g.query_heads + first_head) * SIZE;
 #pragma unroll
-        for (int i = 0, item = threadIdx.x; i < ITEMS; i++, item += THREADS) {
-            float mean = task.length ? total[i].values / total[i].weights : 0;
+        for (u32 i = 0, item = threadIdx.x; i < ITEMS; i++, item += THREADS) {
+            float mean = length ? __fdividef(total[i].values, total[i].weights) : 0;
             if (is_done && item < heads * SIZE)
                 to[item] = Element::store(Element::from(mean));
         }
         if (partials || is_done) {
-            number += g.workers;
+            number += gridDim.z;
+            task.part = task.begin = 0;
         } else {
-            task.begin = part_boundary(task.length, ++task.part, g);
-            __syncthreads();
+            task.begin = part_boundary(length, ++task.part, g);
         }
+        if (number < g.rows)
+            __syncthreads();
     }
 }
