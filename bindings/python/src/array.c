@@ -174,6 +174,37 @@ static int array_contains(PyObject *self, PyObject *item)
     return found;
 }
 
+static PyObject *item_at(PyObject *self, PyObject *index)
+{
+    return value_item(self, PyLong_AsSsize_t(index));
+}
+
+/* Python's own iterators end at any IndexError, and so would hide one that a kernel reported. */
+static PyObject *iterate(PyObject *self, bool is_reversed)
+{
+    static PyMethodDef method = {"item_at", item_at, METH_O};
+    Py_ssize_t length = PyObject_Length(self);
+    if (length < 0)
+        return NULL;
+    PyObject *range = (PyObject *)&PyRange_Type;
+    PyObject *indices = is_reversed ? PyObject_CallFunction(range, "nii", length - 1, -1, -1)
+                                    : PyObject_CallFunction(range, "n", length);
+    return indices ? PyObject_CallFunction((PyObject *)&PyMap_Type, "NN",
+                                           PyCFunction_New(&method, self), indices)
+                   : NULL;
+}
+
+static PyObject *array_iterate(PyObject *self)
+{
+    return iterate(self, false);
+}
+
+static PyObject *array_reversed(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return iterate(self, true);
+}
+
 static PyObject *array_str(PyObject *self)
 {
     return module_forward(HELPER_ATTRIBUTES, "text_of", self, NULL, NULL);
@@ -300,6 +331,7 @@ static PyMethodDef array_methods[] = {
      "Returns the array itself, since a context has one device."},
     {"__complex__", array_complex, METH_NOARGS, "__complex__($self, /)\n--\n\n"},
     {"__index__", array_index, METH_NOARGS, "__index__($self, /)\n--\n\n"},
+    {"__reversed__", array_reversed, METH_NOARGS, "__reversed__($self, /)\n--\n\n"},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS},
     {"__sizeof__", array_sizeof, METH_NOARGS, "Counts the elements once, wherever they are."},
     {"__dlpack_device__", WITH_KEYWORDS(device_of),
@@ -321,7 +353,7 @@ PyTypeObject array_type = {
     .tp_new = array_new,
     .tp_str = array_str,
     .tp_setattro = array_setattr,
-    .tp_iter = PySeqIter_New,
+    .tp_iter = array_iterate,
     .tp_as_number = &operators_on_arrays,
     .tp_richcompare = operators_compare,
     .tp_hash = operators_hash,
