@@ -14,6 +14,7 @@ endfunction()
 
 embed_cuda_headers(runtime/compile/nvrtc/headers standard_header_texts.inc runtime/compile/nvrtc/standard_headers.c)
 embed_cuda_headers(runtime/ops operation_texts.inc runtime/ops/codegen/generate.c)
+embed_cuda_headers(runtime/ops/codegen template_texts.inc runtime/ops/codegen/template.c)
 embed_cuda_headers(runtime/ops/matmul matmul_texts.inc runtime/ops/matmul/tiles.c)
 file(GLOB sort_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/sort/*.c)
 embed_cuda_headers(runtime/ops/sort sort_texts.inc "${sort_sources}")

@@ -8,6 +8,7 @@
 #include "core/os/exit_status.h"
 #include "core/sized.h"
 #include "lang/lang.h"
+#include "schedule/bad_index.h"
 #include "schedule/devices/topology.h"
 
 #include <stdio.h>
@@ -225,6 +226,8 @@ static pk_status finish(scheduler *s)
         status = sched_drain(s);
     if (status == PK_OK)
         status = spoil_raise_unseen(&s->spoiled, true);
+    if (status == PK_OK)
+        status = bad_index_raise(s);
     /* Set the exit status under the lock. Otherwise another thread could find no unseen fault, and
      * exit first. */
     if (status != PK_OK && status != PK_ERR_INTERRUPTED && !s->closed) {

@@ -5,6 +5,7 @@
 #include "array/locate.h"
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
+#include "schedule/bad_index.h"
 #include "schedule/fence.h"
 #include "schedule/refusal.h"
 
@@ -182,13 +183,17 @@ static pk_status submit_with_ranges(array_context *arrays, const array_launch_re
                                     sched_task task)
 {
     size_t start = task.call ? 0 : (task.launch->args_size + (size_t)7) / 8 * 8;
-    size_t most = request->use_count + (request->stays_in_arguments ? 0 : arrays->listed_count);
+    size_t most = request->use_count + 1 + (request->stays_in_arguments ? 0 : arrays->listed_count);
     char *args = calloc(1, start + most * sizeof(backend_range) + sizeof(backend_reach));
     if (!args)
         return error_no_memory();
     backend_range *ranges = (backend_range *)(args + start), *end = ranges;
     for (size_t i = 0; i < request->use_count; i++)
         *end++ = range_of_use(request, &request->uses[i], task.device);
+    if (request->report_number) /* It is no output, so that a failure does not spoil it. */
+        *end++ =
+            (backend_range){(uintptr_t)arrays->sched->bad_index, sizeof(bad_index),
+                            .number = request->report_number, .offset = request->report_offset};
     for (buffer *b = first_reachable(arrays, request); b; b = b->next)
         *end++ = range_of(b, 0, buffer_whole(b), true);
     backend_reach *reach = (backend_reach *)end;

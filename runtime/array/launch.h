@@ -65,6 +65,9 @@ typedef struct {
     bool reaches_foreign_memory; /* at addresses that are not known */
     const array_tensor *tensors; /* their stream is among the foreign ones */
     size_t tensor_count;
+    /* If the kernel takes the report of schedule/bad_index.h: its parameter, counted from 1, and
+     * where that is in the arguments. */
+    uint16_t report_number, report_offset;
     bool is_urgent;  /* it is never held for replay */
     bool is_pending; /* it runs operations from the window, so the gate must not run those first */
     bool *is_queued; /* optional: set once the launch is queued, after which it may still fail */

@@ -2,6 +2,7 @@
 #include "schedule/sched.h"
 
 #include "core/hooks.h"
+#include "schedule/bad_index.h"
 #include "schedule/fence.h"
 #include "schedule/replay/replay.h"
 #include "schedule/stream.h"
@@ -61,6 +62,7 @@ pk_status sched_close(scheduler *s)
         error_resume();
     stream_close_all(s);
     replay_close(s);
+    bad_index_close(s);
     hooks_after_wait(s->hooks, token);
     return status == PK_OK ? saved : status;
 }

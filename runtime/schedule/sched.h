@@ -19,6 +19,7 @@ typedef struct {
     } loads[MAX_DEVICES]; /* counted only if there are several devices */
 } sched_counters;
 
+typedef struct bad_index bad_index;
 typedef struct stream_set stream_set;
 typedef struct placement placement;
 typedef struct replay replay;
@@ -53,7 +54,9 @@ struct scheduler {
     uint64_t flushed_launches; /* the launch count when the kernels' output was last flushed */
     char *fault;               /* the first fault's report */
     bool faulted, fault_was_seen;
-    spoil_map spoiled; /* has a lock of its own */
+    spoil_map spoiled;            /* has a lock of its own */
+    bad_index *_Atomic bad_index; /* NULL until it is needed: see bad_index.h */
+    atomic_bool lacks_bad_index;
     /* Set by the layer that owns memory, and called by sched_should_retry(). */
     pk_status (*free_memory)(void *owner, size_t bytes, bool *has_freed);
     void *memory_owner;
@@ -102,7 +105,7 @@ pk_status sched_raise_interrupt(scheduler *);
 pk_status sched_check_fault(scheduler *);
 
 /* Raises the failures of this thread's launches that no call has raised yet. On the process's main
- * thread, it raises those of all threads. */
+ * thread, it raises those of all threads. Then it raises a bad index. May unlock. */
 pk_status sched_raise_unseen(scheduler *);
 
 /* ---- Submitting ---- */

@@ -4,6 +4,7 @@
 
 #include "core/hooks.h"
 #include "core/os/clock.h"
+#include "schedule/bad_index.h"
 #include "schedule/devices/placement.h"
 #include "schedule/fence.h"
 #include "schedule/replay/replay.h"
@@ -166,7 +167,9 @@ pk_status sched_drain(scheduler *s)
 
 pk_status sched_raise_unseen(scheduler *s)
 {
-    return s->spoiled.unseen ? spoil_raise_unseen(&s->spoiled, gettid() == getpid()) : PK_OK;
+    if (s->spoiled.unseen)
+        TRY(spoil_raise_unseen(&s->spoiled, gettid() == getpid()));
+    return bad_index_raise(s);
 }
 
 pk_status sched_wait_all(scheduler *s)
@@ -181,7 +184,8 @@ pk_status wait_all_to_close(scheduler *s)
     if (s->faulted)
         return s->fault_was_seen ? PK_OK : sched_check_fault(s);
     TRY(wait_all(s, true));
-    return spoil_raise_unseen(&s->spoiled, true);
+    TRY(spoil_raise_unseen(&s->spoiled, true));
+    return bad_index_raise(s);
 }
 
 pk_status sched_after_submit(scheduler *s)
@@ -189,7 +193,8 @@ pk_status sched_after_submit(scheduler *s)
     if (s->options->execution != EXECUTION_SYNC)
         return s->partners ? fence_wait_on_host(s) : PK_OK;
     TRY(sched_drain(s));
-    return spoil_raise_unseen(&s->spoiled, false);
+    TRY(spoil_raise_unseen(&s->spoiled, false));
+    return bad_index_raise(s);
 }
 
 step_status sched_before_submit(scheduler *s)

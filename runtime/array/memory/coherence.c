@@ -14,6 +14,7 @@
 #include "array/holders.h"
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
+#include "schedule/bad_index.h"
 #include "schedule/devices/topology.h"
 
 #include <string.h>
@@ -281,6 +282,8 @@ static pk_status fetch_held(buffer *b, const buffer_hold *hold)
         TRY_WITH_RETRY(s, coherence_fill(b, hold->range, VALID_HOST, CAUSE_NEEDED));
     bool clears = reads && !validity_covers(&b->validity, hold->range, VALID_HOST);
     TRY(sched_wait(s, (sched_access){&b->host->resource, hold->range, writes || clears}));
+    if (!writes || hold->kind == HOLD_MAPPING)
+        TRY(bad_index_raise(s));
     buffer_end_run(b);
     if (clears)
         TRY(clear_host_zeros(b, hold->range));

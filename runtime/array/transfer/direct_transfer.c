@@ -4,6 +4,7 @@
  * ring delays no other copy. If kernels still use the old contents, the upload goes to spare device
  * memory, and a copy on the device follows the kernels. */
 #include "array/transfer/direct_transfer.h"
+#include "schedule/bad_index.h"
 
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
@@ -197,7 +198,7 @@ static pk_status attempt_locked(direct_transfer *c)
     TRY(status);
     if (c->outcome == COPIED)
         buffer_trace_host(b, hold.range, hold.access);
-    return c->inward ? sched_after_submit(s) : PK_OK;
+    return c->inward ? sched_after_submit(s) : bad_index_raise(s);
 }
 
 static pk_status attempt(direct_transfer *c)

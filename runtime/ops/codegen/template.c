@@ -5,6 +5,9 @@
 #include "kernel/packer.h"
 #include "ops/codegen/generate.h"
 #include "ops/codegen/kernel_table.h"
+#include "schedule/bad_index.h"
+
+#include "template_texts.inc"
 
 struct template_kernel {
     template_kernel *next;
@@ -33,7 +36,8 @@ static pk_status build(ops *o, const template_launch *t, generated *out)
 {
     static const char *const flags[] = {"--std=c++17", "--fmad=false"};
     text source = {0};
-    text_format(&source, "%s%s", generate_types_source(), t->header ? (const char *)t->header : "");
+    text_format(&source, "%s%s%s", generate_types_source(), (const char *)bad_index_text,
+                t->header ? (const char *)t->header : "");
     add_definitions(t, &source);
     text_format(&source, "\n%s", (const char *)t->source);
     unit_request request = {.source = text_string(&source),
@@ -74,6 +78,16 @@ static pk_status find_or_build(ops *o, const template_launch *t, const generated
     return PK_OK;
 }
 
+static pk_status add_report(ops *o, packer *packed, size_t index)
+{
+    bad_index *report;
+    TRY(bad_index_open(o->kernels->scheduler, &report));
+    memcpy(packer_argument(packed, index), &(uint64_t){(uintptr_t)report}, sizeof(uint64_t));
+    packed->request.report_number = (uint16_t)(index + 1);
+    packed->request.report_offset = (uint16_t)packed->parameters[index].offset;
+    return PK_OK;
+}
+
 pk_status template_run(ops *o, const template_launch *t, const template_argument *args,
                        size_t count)
 {
@@ -82,14 +96,18 @@ pk_status template_run(ops *o, const template_launch *t, const template_argument
     TRY(find_or_build(o, t, &kernel));
     packer packed;
     TRY(packer_begin(&packed, kernel->code->kernels, kernel->functions[0], &t->shape));
+    pk_status status = PK_OK;
     for (size_t i = 0; i < count; i++) {
         if (args[i].array)
             packer_add_array(&packed, i, (array *)args[i].array)->overwrites = args[i].overwrites;
         else if (args[i].bytes)
             memcpy(packer_argument(&packed, i), args[i].bytes, packed.parameters[i].size);
+        else if (args[i].is_report)
+            status = add_report(o, &packed, i);
     }
     size_t culprit;
-    pk_status status = array_launch(o->arrays, &packed.request, &culprit);
+    if (status == PK_OK)
+        status = array_launch(o->arrays, &packed.request, &culprit);
     packer_end(&packed);
     return status;
 }

@@ -6,8 +6,9 @@
 
 enum { TEMPLATE_CONSTANTS = 8 };
 
-/* The kernel is compiled from types.cuh, `header`, `definitions` and `source`, in that order.
- * Definitions must hold no size, so that a program compiles a bounded number of kernels. */
+/* The kernel is compiled from types.cuh, bad_index.cuh, `header`, `definitions` and `source`, in
+ * that order. Definitions must hold no size, so that a program compiles a bounded number of
+ * kernels. */
 typedef struct {
     const unsigned char *source; /* an embedded .cuh file */
     const char *name;            /* of an extern "C" kernel in it */
@@ -26,6 +27,7 @@ typedef struct {
     const array *array;
     const void *bytes; /* as many as the parameter has */
     bool overwrites;   /* the kernel writes every element and reads none, so none is cleared */
+    bool is_report;    /* the parameter is a BadIndex *: see bad_index.cuh */
 } template_argument;
 
 /* Compiles the kernel if need be, and queues it. Its accesses are inferred, as for any kernel. A
