@@ -68,6 +68,13 @@ def test_rope_takes_views_and_broadcast_positions(cu):
     assert_allclose(found, expected, 0, 1e-6)
 
 
+def test_a_token_turns_to_the_same_bits_in_a_long_prompt(cu):
+    x, positions = noise(1200, 7, 64), np.arange(1200)
+    found = np.asarray(cu.nn.rope(x, positions))
+    assert_allclose(found, reference.rope(x, positions), 0, 1e-6)
+    assert_array_equal(cu.nn.rope(x[-1:], positions[-1:]), found[-1:])
+
+
 def test_rope_copies_what_it_does_not_rotate(cu):
     x = noise(2, 1, 7)
     x[0, 0, 4:] = np.inf, np.nan, -0.0
@@ -252,6 +259,7 @@ X, CACHE = np.zeros((2, 2, 4), np.float32), np.zeros((3, 2, 2, 5, 4), np.float32
         ("rope", (X, [0, 1], [1.0] * 3), ValueError, "at most half a head"),
         ("kv_cache", (1, 0, 1, 1), ValueError, "'block_size'"),
         ("kv_cache", (1, 1, 1, 257), ValueError, "'size'"),
+        ("kv_cache", (2**16, 2**15, 1, 1), ValueError, "fewer than 2.31 slots"),
         ("kv_cache", (1, 1, 1, 1, "float64"), TypeError, "or bfloat16, not float64"),
         ("cache_write", (CACHE, X, X, [0, 15]), IndexError, "slot 15 is not between -1 and 14"),
         ("cache_write", (CACHE, X, X, [-2, 0]), IndexError, "slot -2 is not"),
@@ -271,3 +279,121 @@ def test_bad_arguments_are_refused(cu, name, args, error, message):
     with pytest.raises(error, match=f"^{name}: .*{message}") as caught:
         getattr(cu.nn, name)(*args)
     assert isinstance(caught.value, pk.Error)
+
+
+# ---- Bad indices on the device ----
+
+BAD_ID = "embedding was given the token id 4, which is not between 0 and 3"
+
+
+def embed_bad_id(cu, columns=8):
+    return cu.nn.embedding(cu.array([1, 4]), cu.ones((4, columns), "float32"))
+
+
+def read_mapped(x):
+    with x.mapped() as view:
+        return view.copy()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        np.asarray,
+        read_mapped,
+        str,
+        lambda x: x.tolist(),
+        lambda x: x[0, 0],
+        lambda x: list(x[1]),
+        lambda x: list(reversed(x[1])),
+        lambda x: list(x.flat),
+        lambda x: bool(x.sum() > 0),
+        lambda x: x[x > 0],
+        lambda x: x.__array_namespace__().synchronize(),
+    ],
+)
+def test_a_later_read_or_wait_raises_a_bad_id_once(cu, use):
+    found = embed_bad_id(cu)
+    with pytest.raises(pk.BoundsError, match=BAD_ID):
+        use(found)
+    cu.synchronize()
+    assert_array_equal(found, [[1] * 8, [np.nan] * 8])
+
+
+def test_a_large_read_raises_a_bad_id(cu):
+    found = embed_bad_id(cu, columns=1 << 19)
+    with pytest.raises(IndexError, match=BAD_ID):
+        np.asarray(found)
+
+
+def test_many_bad_launches_raise_one_error(cu):
+    ids, table = cu.array([4] * 500), cu.ones((4, 8), "float32")
+    results = [cu.nn.embedding(ids, table) for _ in range(200)]
+    with pytest.raises(IndexError, match=BAD_ID):
+        np.asarray(results[0])
+    assert np.isnan(np.asarray(results[-1])).all()
+
+
+def test_closing_or_the_call_itself_raises_a_bad_id(backend):
+    with pytest.raises(IndexError, match=BAD_ID), pk.Context(backend=backend) as cu:
+        embed_bad_id(cu)
+    with pk.Context(backend=backend, execution="sync") as cu:
+        with pytest.raises(IndexError, match=BAD_ID):
+            embed_bad_id(cu)
+        assert cu.ones(3).sum() == 3
+
+
+def test_an_unseen_bad_id_fails_the_process(run_python):
+    done = run_python(
+        "-c", "import polykern as pk; pk.nn.embedding(pk.array([4]), pk.ones((4, 8), 'float32'))"
+    )
+    assert done.returncode == 1
+    assert done.stderr.count(BAD_ID) == 1
+
+
+def test_the_report_adds_no_dependency(cu):
+    ids, table = cu.array([1, 2]), cu.ones((4, 8), "float32")
+    cu.nn.embedding(ids, table)
+    cu.synchronize()
+    recording = cu.record()
+    results = [cu.nn.embedding(ids, table) for _ in range(2)]
+    dag = recording.stop().dag()
+    assert dag.count("polykern_embedding") == len(results)
+    assert "->" not in dag
+
+
+@pytest.mark.parametrize("slot", [-2, 6, 2**40])
+def test_a_bad_slot_is_skipped(cu, slot):
+    cache, ones = cu.nn.kv_cache(2, 3, 1, 4), np.ones((2, 1, 4), np.float32)
+    cu.nn.cache_write(cache, ones, ones, cu.array([slot, 4]))
+    with pytest.raises(IndexError, match=f"cache_write was given the slot {slot}, .* -1 and 5"):
+        cu.synchronize()
+    assert_array_equal(cache, reference.cache_write(np.zeros(cache.shape), ones, ones, [-1, 4]))
+
+
+@pytest.mark.parametrize(("dtype", "group"), [("bfloat16", 4), ("float32", 3)])
+@pytest.mark.parametrize(
+    ("entry", "value"), [(None, -1), (None, 609), (None, 2**32 + 5), (0, -1), (37, 41)]
+)
+def test_a_bad_length_or_block_gives_nan_for_its_sequence(cu, dtype, group, entry, value):
+    query, cache, table, lengths = scatter_sequences([20, 593], 1, group, 64)
+    expected = attend(cu, dtype, query, cache, table, lengths)
+    if entry is None:
+        lengths[1], message = value, f"the length {value}, which is not between 0 and 608"
+    else:
+        table[1, entry], message = value, f"the block {value}, which is not between 0 and 40"
+    operands = [cu.array(x).astype(dtype) for x in (query, cache)]
+    found = cu.nn.paged_attention(*operands, cu.array(table), cu.array(lengths))
+    with pytest.raises(IndexError, match=f"paged_attention was given {message}"):
+        read(found)
+    expected[1] = np.nan
+    assert_array_equal(read(found), expected)
+
+
+def test_no_index_fits_an_empty_table_or_cache(cu):
+    found = cu.nn.embedding(cu.array([0]), cu.ones((0, 8), "float32"))
+    with pytest.raises(IndexError, match="token id 0"):
+        np.asarray(found)
+    query, table = cu.ones((1, 3, 64), "float32"), cu.zeros((1, 1), "int32")
+    found = cu.nn.paged_attention(query, cu.nn.kv_cache(0, 16, 1, 64), table, [1])
+    with pytest.raises(IndexError, match="the length 1, which is not between 0 and 0"):
+        np.asarray(found)

@@ -1,5 +1,5 @@
-/* cache_write.cuh: stores the keys and values of tokens in their slots. paged.c defines Element,
- * Slot, THREADS and ITEMS. Strides count elements. */
+/* cache_write.cuh: stores the keys and values of tokens in their slots. paged.c defines Element
+ * and Slot. Strides count elements. */
 typedef Element::Stored Stored;
 
 struct Strides {
@@ -8,47 +8,39 @@ struct Strides {
 
 struct Writing {
     Strides key, value, cache;
-    i64 block_stride, value_offset, block_size, slot_count, slot_stride;
-    i64 first_token, end_token;
-    u32 size, elements; /* of a head, and of all the heads of a token */
+    i64 block_stride, value_offset, slot_stride, first_token;
+    u32 heads, slots;
+    u32 block_size, multiplier, shift; /* multiplying and shifting divides by the block's size */
 };
 
-/* The blocks with one x take one token. Where slots repeat, only the last token is stored. */
+/* A block's x is its token, and a thread's x its element. Of the tokens that have the same slot,
+ * only the last is stored. */
 extern "C" __global__ void polykern_cache_write(Stored *cache, const Stored *key,
                                                 const Stored *value, const Slot::Stored *slots,
-                                                Writing g)
+                                                Writing g, BadIndex *report)
 {
     release_dependents();
-    i64 token = g.first_token + blockIdx.x;
-    u32 first = blockIdx.y * THREADS * ITEMS + threadIdx.x, head[ITEMS], element[ITEMS];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        head[i] = (first + i * THREADS) / g.size;
-        element[i] = (first + i * THREADS) % g.size;
-    }
     wait_for_parents();
-    i64 slot = slots[token * g.slot_stride];
-    Stored k[ITEMS] = {}, v[ITEMS] = {};
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        if (first + i * THREADS < g.elements) {
-            k[i] = key[token * g.key.token + head[i] * g.key.head + element[i] * g.key.element];
-            v[i] = value[token * g.value.token + head[i] * g.value.head +
-                         element[i] * g.value.element];
-        }
-    }
+    i64 token = g.first_token + blockIdx.x;
+    u32 wanted = blockIdx.y * blockDim.y + threadIdx.y, head = min(wanted, g.heads - 1);
+    slots += token * g.slot_stride;
+    i64 slot = *slots;
+    Stored k = key[token * g.key.token + head * g.key.head + threadIdx.x * g.key.element];
+    Stored v = value[token * g.value.token + head * g.value.head + threadIdx.x * g.value.element];
+    u32 thread = threadIdx.y * blockDim.x + threadIdx.x;
     bool is_replaced = false;
-    for (i64 later = token + 1 + threadIdx.x; later < g.end_token; later += THREADS)
+#pragma unroll 1
+    for (u32 later = thread + 1; blockIdx.x + later < gridDim.x; later += blockDim.x * blockDim.y)
         is_replaced |= slots[later * g.slot_stride] == slot;
-    if (__syncthreads_or(is_replaced) || (u64)slot >= g.slot_count)
+    if (__syncthreads_or(is_replaced) || slot == -1 || wanted != head)
         return;
-    cache += slot / g.block_size * g.block_stride + slot % g.block_size * g.cache.token;
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        if (first + i * THREADS < g.elements) {
-            Stored *to = cache + head[i] * g.cache.head + element[i] * g.cache.element;
-            to[0] = k[i];
-            to[g.value_offset] = v[i];
-        }
+    if ((u64)slot < g.slots) {
+        u32 block = (u64)(u32)slot * g.multiplier >> g.shift;
+        cache += block * g.block_stride + ((u32)slot - block * g.block_size) * g.cache.token +
+                 head * g.cache.head + threadIdx.x * g.cache.element;
+        cache[0] = k;
+        cache[g.value_offset] = v;
+    } else if (thread == 0) {
+        report_bad_index(report, "cache_write was given the slot", slot, -1, g.slots - 1LL);
     }
 }

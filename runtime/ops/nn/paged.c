@@ -35,11 +35,33 @@ static int64_t cache_stride(const array *cache, size_t dimension)
     return view_stride(cache, CACHE_RANK - dimension);
 }
 
+/* Below 2^31, a number divided by `value` is its product with `multiplier`, shifted right. */
+typedef struct {
+    uint32_t value, multiplier, shift;
+} divisor;
+
+static divisor block_size_of(const array *cache)
+{
+    uint32_t size = (uint32_t)cache->shape[BLOCK_SIZE];
+    uint32_t shift = 31 + (size > 1 ? 32 - (uint32_t)__builtin_clz(size - 1) : 0);
+    return (divisor){size, (uint32_t)divide_up(INT64_C(1) << shift, size), shift};
+}
+
 static void check_type(op_call *c, pk_type type)
 {
     if (type != PK_TYPE_FLOAT32 && type != PK_TYPE_FLOAT16 && type != PK_TYPE_BFLOAT16)
         call_fail(c, PK_ERR_TYPE, "a cache holds float32, float16 or bfloat16, not %s",
                   pk_type_name(type));
+}
+
+static void check_sizes(op_call *c, const int64_t *shape)
+{
+    if (shape[SIZE] > MAX_SIZE || shape[HEADS] > MAX_HEADS)
+        call_fail(c, PK_ERR_VALUE, "a cache has at most %d heads, of size %d at most", MAX_HEADS,
+                  MAX_SIZE);
+    else if (shape[BLOCKS] > INT32_MAX || shape[BLOCK_SIZE] > INT32_MAX ||
+             shape[BLOCKS] * shape[BLOCK_SIZE] > INT32_MAX)
+        call_fail(c, PK_ERR_VALUE, "a cache has fewer than 2^31 slots");
 }
 
 static bool check_cache(op_call *c, const array *cache)
@@ -49,10 +71,8 @@ static bool check_cache(op_call *c, const array *cache)
         !shape[SIZE])
         call_fail(c, PK_ERR_VALUE,
                   "'cache' must be [blocks, 2, heads, block_size, size], as kv_cache makes it");
-    else if (shape[SIZE] > MAX_SIZE || shape[HEADS] > MAX_HEADS || shape[BLOCK_SIZE] > INT32_MAX)
-        call_fail(c, PK_ERR_VALUE,
-                  "a cache has at most %d heads of size %d, and under 2^31 tokens in a block",
-                  MAX_HEADS, MAX_SIZE);
+    else
+        check_sizes(c, shape);
     check_type(c, cache->type);
     return call_ok(c);
 }
@@ -66,6 +86,7 @@ static pk_value kv_cache(op_call *c, const pk_value *args)
     shape[SIZE] = call_integer(c, args[3], "'size'", 1, MAX_SIZE);
     pk_type type = call_type(c, args[4], PK_TYPE_FLOAT32);
     check_type(c, type);
+    check_sizes(c, shape);
     return call_new_array(c, type, shape, CACHE_RANK);
 }
 
@@ -79,7 +100,7 @@ static const array *copy_of(op_call *c, const array *a, pk_type type)
 /* ---- cache_write ---- */
 
 /* Each token looks for its slot among the later ones of its launch, so a launch has few. */
-enum { WRITE_THREADS = 256, WRITE_ITEMS = 2, WRITE_TOKENS = 2048 };
+enum { WRITE_THREADS = 256, WRITE_TOKENS = 1024 };
 
 /* These two are as in cache_write.cuh. */
 typedef struct {
@@ -88,9 +109,9 @@ typedef struct {
 
 typedef struct {
     head_strides key, value, cache;
-    int64_t block_stride, value_offset, block_size, slot_count, slot_stride;
-    int64_t first_token, end_token;
-    uint32_t size, elements;
+    int64_t block_stride, value_offset, slot_stride, first_token;
+    uint32_t heads, slots;
+    divisor block_size;
 } writing;
 
 static head_strides strides_of(const array *a)
@@ -137,23 +158,22 @@ static pk_value cache_write(op_call *c, const pk_value *args)
         {cache_stride(cache, BLOCK_SIZE), cache_stride(cache, HEADS), cache_stride(cache, SIZE)},
         .block_stride = cache_stride(cache, BLOCKS),
         .value_offset = cache_stride(cache, KINDS),
-        .block_size = cache->shape[BLOCK_SIZE],
-        .slot_count = slot_count,
         .slot_stride = view_stride(slots, 1),
-        .size = (uint32_t)cache->shape[SIZE],
-        .elements = (uint32_t)(cache->shape[HEADS] * cache->shape[SIZE])};
+        .heads = (uint32_t)cache->shape[HEADS],
+        .slots = (uint32_t)slot_count,
+        .block_size = block_size_of(cache)};
+    uint32_t size = (uint32_t)cache->shape[SIZE], heads_in_block = WRITE_THREADS / size;
     template_launch launch = {
         cache_write_text,
         "polykern_cache_write",
-        "typedef @0 Element; typedef @1 Slot; const int THREADS = $2, ITEMS = $3;",
-        {.grid = {0, (g.elements - 1) / (WRITE_THREADS * WRITE_ITEMS) + 1, 1},
-         .block = {WRITE_THREADS, 1, 1}},
+        "typedef @0 Element; typedef @1 Slot;",
+        {.grid = {0, (g.heads - 1) / heads_in_block + 1, 1}, .block = {size, heads_in_block, 1}},
         .header = overlap_text,
-        .constants = {cache->type, slots->type, WRITE_THREADS, WRITE_ITEMS}};
-    template_argument arguments[] = {{cache}, {key}, {value}, {slots}, {.bytes = &g}};
-    for (; call_ok(c) && g.end_token < slots->shape[0]; g.first_token = g.end_token) {
-        g.end_token = least(g.first_token + WRITE_TOKENS, slots->shape[0]);
-        launch.shape.grid[0] = (uint32_t)(g.end_token - g.first_token);
+        .constants = {cache->type, slots->type}};
+    template_argument arguments[] = {{cache}, {key},         {value},
+                                     {slots}, {.bytes = &g}, {.is_report = true}};
+    for (; call_ok(c) && g.first_token < slots->shape[0]; g.first_token += WRITE_TOKENS) {
+        launch.shape.grid[0] = (uint32_t)least(slots->shape[0] - g.first_token, WRITE_TOKENS);
         c->status = template_run(c->ops, &launch, arguments, COUNT_OF(arguments));
     }
     return pk_nil();
@@ -178,7 +198,7 @@ typedef struct {
     int64_t block_stride, value_offset, head_stride, token_stride, element_stride;
     int64_t table_stride, entry_stride, length_stride, blocks;
     uint32_t rows, query_heads, group;
-    uint32_t block_size, multiplier, shift;
+    divisor block_size;
     uint32_t capacity, max_parts;
     float scale;
 } paging;
@@ -237,7 +257,6 @@ static paging lay_out_attention(const array *query, const array *cache, const ar
 {
     int64_t block_size = cache->shape[BLOCK_SIZE];
     int64_t width = cache->shape[BLOCKS] ? least(table->shape[1], INT32_MAX) : 0;
-    uint32_t shift = 31 + (block_size > 1 ? 64 - (uint32_t)__builtin_clzll(block_size - 1) : 0);
     return (paging){.query_stride = query->strides[0],
                     .query_head_stride = query->strides[1],
                     .query_element_stride = query->strides[2],
@@ -253,9 +272,7 @@ static paging lay_out_attention(const array *query, const array *cache, const ar
                     .rows = (uint32_t)query->shape[0],
                     .query_heads = (uint32_t)query->shape[1],
                     .group = (uint32_t)(query->shape[1] / cache->shape[HEADS]),
-                    .block_size = (uint32_t)block_size,
-                    .multiplier = (uint32_t)divide_up(INT64_C(1) << shift, block_size),
-                    .shift = shift,
+                    .block_size = block_size_of(cache),
                     .capacity = (uint32_t)least(width * block_size, INT32_MAX)};
 }
 
@@ -312,7 +329,8 @@ static pk_value paged_attention(op_call *c, const pk_value *args)
                                      {lengths},
                                      {partials, .overwrites = true},
                                      {counters},
-                                     {.bytes = &g}};
+                                     {.bytes = &g},
+                                     {.is_report = true}};
     (void)ATTEMPT(c, template_run(c->ops, &launch, arguments, COUNT_OF(arguments)));
     return result;
 }

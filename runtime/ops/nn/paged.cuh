@@ -383,7 +383,7 @@ INLINE u32 block_of(u32 position, const Paging &g)
  * an index is bad. */
 INLINE Length::Stored attend(Task task, const char *query, int heads, const char *cache,
                              const char *table, const char *lengths, const Paging &g,
-                             HeadSums (*sums)[HEADS])
+                             HeadSums (*sums)[HEADS], BadIndex *report)
 {
     const int TILE = WarpSums<HAS_MMA>::TILE, STEP = WARPS * TILE;
     /* The shuffle shows the compiler that a warp's lanes stay together. */
@@ -419,6 +419,14 @@ INLINE Length::Stored attend(Task task, const char *query, int heads, const char
         offset = ahead;
     }
     warp.store(sums[number], __any_sync(ALL_LANES, is_bad));
+    if (!is_valid(length, g) && lane == 0)
+        report_bad_index(report, "paged_attention was given the length", length, 0, g.capacity);
+    /* The entry is found again, since keeping it would cost the loop above registers. */
+    for (start = task.begin + number * TILE; is_bad && start + lane < end; start += STEP) {
+        i64 block = read_entry(start);
+        if ((u64)block >= g.blocks)
+            report_bad_index(report, "paged_attention was given the block", block, 0, g.blocks - 1);
+    }
     return length;
 }
 
@@ -516,7 +524,7 @@ INLINE bool find_later_part(u32 number, const char *lengths, const Paging &g, Ta
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
     polykern_paged_attention(Stored *result, const char *query, const char *cache,
                              const char *table, const char *lengths, float *partials, u32 *finished,
-                             Paging g)
+                             Paging g, BadIndex *report)
 {
     __shared__ HeadSums sums[WARPS][HEADS];
     release_dependents();
@@ -533,7 +541,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
             return;
         Length::Stored length =
             attend(task, query + task.row * g.query_stride + first_head * g.query_head_stride,
-                   heads, cache, table, lengths, g, sums);
+                   heads, cache, table, lengths, g, sums, report);
         __syncthreads();
 #pragma unroll
         for (u32 i = 0, item = threadIdx.x; i < ITEMS; i++, item += THREADS) {

@@ -10,7 +10,12 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { THREADS = 128, COLUMNS_IN_THREAD = 4, HEADS_IN_THREAD = 4, MAX_GRID_Y = 65535 };
+enum {
+    THREADS = 128,
+    ITEMS = 4,              /* for each thread */
+    FEW_ELEMENTS = 1 << 19, /* Up to here, rope ends sooner if each thread has one pair. */
+    MAX_GRID_YZ = 65535
+};
 
 /* These two are as in tokens.cuh. */
 typedef struct {
@@ -49,18 +54,17 @@ static bool find_stride(const array *a, const int64_t *shape, size_t rank, size_
     return true;
 }
 
-/* A block's x runs along a row, and its y takes several rows if they are short. */
-static backend_launch cover_rows(op_call *c, int64_t rows, int64_t threads_in_row)
+static int64_t divide_up(int64_t count, int64_t size)
 {
-    uint32_t lanes = THREADS;
-    while (lanes / 2 >= threads_in_row)
-        lanes /= 2;
-    int64_t blocks = (rows - 1) / (THREADS / lanes) + 1, pieces = (threads_in_row - 1) / lanes + 1;
-    if (blocks > INT32_MAX)
-        call_fail(c, PK_ERR_VALUE, "the result has too many elements for one launch");
-    return (backend_launch){
-        .grid = {(uint32_t)blocks, pieces < MAX_GRID_Y ? (uint32_t)pieces : MAX_GRID_Y, 1},
-        .block = {lanes, THREADS / lanes, 1}};
+    return (count + size - 1) / size;
+}
+
+/* The threads that a block has along one axis: a power of two. */
+static uint32_t count_lanes(int64_t items, uint32_t most)
+{
+    while (most / 2 >= items)
+        most /= 2;
+    return most;
 }
 
 /* ---- embedding ---- */
@@ -104,19 +108,26 @@ static pk_value embedding(op_call *c, const pk_value *args)
         ids = call_array(c, call_packed(c, array_value(ids), ids->type));
         g.id_stride = 1;
     }
+    uint32_t lanes = count_lanes(divide_up(g.columns, ITEMS), THREADS);
+    int64_t blocks = divide_up(g.tokens, THREADS / lanes);
+    int64_t pieces = divide_up(g.columns, (int64_t)lanes * ITEMS);
+    if (blocks > INT32_MAX)
+        return call_fail(c, PK_ERR_VALUE, "the tokens are too many for one launch");
     template_launch launch = {
         tokens_text,
         "polykern_embedding",
         "#define WITH_polykern_embedding\ntypedef @0 Element; typedef @1 Index; typedef @2 Table;"
         "const int BITS = $3, ITEMS = $4;",
-        cover_rows(c, g.tokens, (g.columns - 1) / COLUMNS_IN_THREAD + 1),
+        {.grid = {(uint32_t)blocks, pieces < MAX_GRID_YZ ? (uint32_t)pieces : MAX_GRID_YZ, 1},
+         .block = {lanes, THREADS / lanes, 1}},
         .header = overlap_text,
-        .constants = {type, ids->type, table.values->type, table.bits, COLUMNS_IN_THREAD}};
+        .constants = {type, ids->type, table.values->type, table.bits, ITEMS}};
     template_argument arguments[] = {{value_array(result), .overwrites = true},
                                      {ids},
                                      {table.values},
                                      {table.scales},
-                                     {.bytes = &g}};
+                                     {.bytes = &g},
+                                     {.is_report = true}};
     (void)ATTEMPT(c, template_run(c->ops, &launch, arguments, COUNT_OF(arguments)));
     return result;
 }
@@ -171,6 +182,17 @@ static void lay_out_rotation(op_call *c, const array **input, const array **posi
     g->position_stride = view_stride(*positions, 1);
 }
 
+/* A block's x runs along the pairs of a head, its y along the heads, and its z along the rows. */
+static backend_launch cover_heads(const rotation *g, int32_t items)
+{
+    uint32_t pairs = (g->size + 1) / 2, runs = (g->heads - 1) / (uint32_t)items + 1;
+    uint32_t x = count_lanes(pairs > 1 ? pairs : 2, THREADS); /* z may be 64 at most */
+    uint32_t y = count_lanes(runs, THREADS / x), z = THREADS / x / y;
+    return (backend_launch){
+        .grid = {(g->rows - 1) / z + 1, (runs - 1) / y + 1, (pairs - 1) / x + 1},
+        .block = {x, y, z}};
+}
+
 static pk_value rope(op_call *c, const pk_value *args)
 {
     const array *input = value_array(args[0]), *frequencies = value_array(args[2]);
@@ -186,9 +208,9 @@ static pk_value rope(op_call *c, const pk_value *args)
 
     const int64_t *last = input->shape + input->rank - 3, heads = last[1], size = last[2];
     int64_t rows = (int64_t)input->element_count / (heads * size);
-    int64_t runs = rows * ((heads - 1) / HEADS_IN_THREAD + 1);
-    if (runs > INT32_MAX || heads > INT32_MAX || size > (int64_t)MAX_GRID_Y * THREADS)
-        return call_fail(c, PK_ERR_VALUE, "the heads are too many or too large for one launch");
+    if (rows > INT32_MAX || heads > MAX_GRID_YZ || size > (int64_t)MAX_GRID_YZ * THREADS)
+        return call_fail(c, PK_ERR_VALUE, "the tokens or heads are too many for one launch");
+    int32_t items = input->element_count > FEW_ELEMENTS ? ITEMS : 1;
     rotation g = {.frequency_stride = frequencies ? view_stride(frequencies, 1) : 0,
                   .log2_base = log2(input->type == PK_TYPE_FLOAT64 ? base : (float)base),
                   .rows = (uint32_t)rows,
@@ -203,10 +225,10 @@ static pk_value rope(op_call *c, const pk_value *args)
         "polykern_rope",
         "#define WITH_polykern_rope\ntypedef @0 Element; typedef @1 Index; typedef @2 Frequency;"
         "const int HAS_FREQUENCIES = $3, ITEMS = $4;",
-        cover_rows(c, runs, (size + 1) / 2),
+        cover_heads(&g, items),
         .header = overlap_text,
         .constants = {input->type, positions->type, (frequencies ? frequencies : input)->type,
-                      frequencies != NULL, HEADS_IN_THREAD}};
+                      frequencies != NULL, items}};
     template_argument arguments[] = {{value_array(result), .overwrites = true},
                                      {input},
                                      {positions},

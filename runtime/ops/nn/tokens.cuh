@@ -27,7 +27,7 @@ INLINE Stored look_up(const Table::Stored *values, const Stored *scales, const L
 /* The threads with one y take one token, and ITEMS of its columns at a time. */
 extern "C" __global__ void polykern_embedding(Stored *result, const Index::Stored *ids,
                                               const Table::Stored *values, const Stored *scales,
-                                              Lookup g)
+                                              Lookup g, BadIndex *report)
 {
     release_dependents();
     wait_for_parents();
@@ -36,6 +36,8 @@ extern "C" __global__ void polykern_embedding(Stored *result, const Index::Store
         return;
     i64 row = ids[token * g.id_stride];
     bool is_valid = (u64)row < g.rows;
+    if (!is_valid && threadIdx.x == 0)
+        report_bad_index(report, "embedding was given the token id", row, 0, g.rows - 1);
     for (i64 first = blockIdx.y * step * ITEMS + threadIdx.x; first < g.columns;
          first += gridDim.y * step * ITEMS) {
         Stored found[ITEMS];
@@ -89,41 +91,39 @@ extern "C" __global__ void polykern_rope(Stored *result, const Stored *input,
                                          const Frequency::Stored *frequencies, Rotation g)
 {
     release_dependents();
-    u32 pair = blockIdx.y * blockDim.x + threadIdx.x, runs = (g.heads - 1) / ITEMS + 1;
-    u32 run = blockIdx.x * blockDim.y + threadIdx.y, row = run / runs, head = run % runs * ITEMS;
-    i64 outer = row / g.tokens, token = row % g.tokens;
+    u32 row = blockIdx.x * blockDim.z + threadIdx.z, pair = blockIdx.z * blockDim.x + threadIdx.x;
+    u32 head = (blockIdx.y * blockDim.y + threadIdx.y) * ITEMS;
     bool turns = pair < g.turned_pairs, has_halves = turns && !g.is_interleaved;
-    u32 first = has_halves ? pair : 2 * pair, second = first + (has_halves ? g.turned_pairs : 1);
+    u32 first = has_halves ? pair : 2 * pair;
+    u32 second = min(first + (has_halves ? g.turned_pairs : 1), g.size - 1);
     Real frequency = HAS_FREQUENCIES ? 0 : default_frequency(g, pair);
     wait_for_parents();
-    if (row >= g.rows || first >= g.size)
+    if (row >= g.rows || head >= g.heads || first >= g.size)
         return;
+    u32 outer = row < g.tokens ? 0 : row / g.tokens, token = row - outer * g.tokens;
+    input += outer * g.outer_stride + token * g.token_stride;
+    Stored x[ITEMS], y[ITEMS];
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        const Stored *from = input + (i ? min(head + i, g.heads - 1) : head) * g.head_stride;
+        x[i] = from[first * g.stride];
+        y[i] = from[second * g.stride];
+    }
     if (HAS_FREQUENCIES && turns)
         frequency = Frequency::load(frequencies[pair * g.frequency_stride]);
     Index::Stored position = positions[outer * g.outer_position_stride + token * g.position_stride];
-    input += outer * g.outer_stride + token * g.token_stride + head * g.head_stride;
-    result += ((i64)row * g.heads + head) * g.size;
-    Stored x[ITEMS] = {}, y[ITEMS] = {};
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        if (head + i < g.heads)
-            x[i] = input[i * g.head_stride + first * g.stride];
-        if (head + i < g.heads && second < g.size)
-            y[i] = input[i * g.head_stride + second * g.stride];
-    }
+    result += ((u64)row * g.heads + head) * g.size;
     Real sine, cosine;
     sine_and_cosine((Real)position * frequency, &sine, &cosine);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
         Real a = Element::load(x[i]), b = Element::load(y[i]);
-        if (turns) {
-            x[i] = Element::store(Element::from(fma(a, cosine, -b * sine)));
-            y[i] = Element::store(Element::from(fma(b, cosine, a * sine)));
+        Stored c = Element::store(Element::from(fma(a, cosine, -b * sine)));
+        Stored d = Element::store(Element::from(fma(b, cosine, a * sine)));
+        if (i == 0 || head + i < g.heads) {
+            result[i * g.size + first] = turns ? c : x[i];
+            result[i * g.size + second] = turns ? d : y[i];
         }
-        if (head + i < g.heads)
-            result[i * g.size + first] = x[i];
-        if (head + i < g.heads && second < g.size)
-            result[i * g.size + second] = y[i];
     }
 }
 #endif

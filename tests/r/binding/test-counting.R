@@ -164,6 +164,8 @@ test_that("nn counts axes and token ids from 1", {
   expect_identical(list(rows[], cu$nn$embedding(c(2, 1), model)[]), rep(list(model[2:1, ]), 2))
   expect_refused(cu$nn$embedding(0, model), "index", "positions count from 1")
   expect_refused(cu$nn$embedding(3, model), "index", "token id 3 is not between 1 and 2")
+  rows <- cu$nn$embedding(pk_array(c(1L, 3L)), model)
+  expect_refused(rows[], "index", "token id 3, which is not between 1 and 2")
 })
 
 test_that("nn's slots may be -1, and its samples follow set.seed", {

@@ -131,9 +131,7 @@ renumber_error <- function(error) {
   text <- conditionMessage(error)
   before <- if (grepl("kth: ", text, fixed = TRUE)) "kth: | to " else "axis |index |position "
   if (grepl("(token id|slot) \\S+ is not between", text)) before <- "id |slot |between |and "
-  at <- gregexpr(sprintf("(?<=%s)[0-9]+\\b", before), text, perl = TRUE)
-  regmatches(text, at) <- list(digits_of(as.double(regmatches(text, at)[[1L]]) + 1))
-  raise(error$kind, text)
+  raise(error$kind, count_from_one(text, before))
 }
 
 call_renumbering <- function(f, args) {
