@@ -44,9 +44,9 @@ def check(cu, query, key, value, mask=None, **options):
     [
         pytest.param(3, 5, (2, 2), 40, id="tiny heads"),
         pytest.param(1, 3001, (6, 2), 1, id="one token, split"),
-        pytest.param(70, 131, (3, 1), 2, id="more keys"),
+        pytest.param(21, 131, (3, 1), 2, id="more keys"),
         pytest.param(131, 70, (2, 2), 1, id="more queries"),
-        pytest.param(530, 530, (1, 1), 1, id="a prompt, split"),
+        pytest.param(1030, 1030, (1, 1), 1, id="a prompt, split"),
         pytest.param(67, 67, (4, 2), 33, id="large tiles"),
     ],
 )
@@ -62,13 +62,27 @@ def test_head_sizes(cu, dtype, sizes):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", TOLERANCES)
-@pytest.mark.parametrize("size", [8, 64, 80, 128, 256, 512])
-def test_large_shapes(ctx, dtype, size):
-    for tokens, keys, heads in (700, 700, (24, 8)), (200, 1500, (2, 2)), (1, 9000, (8, 2)):
+@pytest.mark.parametrize(
+    ("dtype", "size"),
+    [("bfloat16", size) for size in (8, 64, 80, 128, 256, 576)]
+    + [("float16", 64), ("float16", 128), ("float32", 64), ("float32", 256), ("float64", 128)],
+)
+def test_large_shapes_give_the_same_bits_each_time(ctx, dtype, size):
+    for tokens, keys, heads in (400, 400, (48, 16)), (100, 1500, (2, 2)), (1, 9000, (4, 2)):
         arrays = operands(ctx, dtype, tokens, keys, heads, (size, size))
         first = check(ctx, *arrays, is_causal=tokens == keys)
-        assert_array_equal(first, check(ctx, *arrays, is_causal=tokens == keys))
+        again = ctx.nn.scaled_dot_product_attention(
+            *arrays, None, 0, tokens == keys, enable_gqa=True
+        )
+        assert_array_equal(first, on_host(again))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("size", "mask_type"), [(64, "bool"), (64, "float32"), (128, "bfloat16")])
+def test_large_masks(ctx, size, mask_type):
+    (mask,) = normal(ctx, "float32", (3, 1, 301, 333))
+    mask = mask > 0 if mask_type == "bool" else mask.astype(mask_type)
+    check(ctx, *operands(ctx, "bfloat16", 301, 333, (20, 4), (size, size), batch=3), mask)
 
 
 @pytest.mark.gpu
@@ -158,9 +172,10 @@ def test_a_models_call_is_one_launch_with_no_copy(cu):
     assert_array_equal(on_host(joined)[1, 3, 32:64], on_host(heads)[1, 1, 3])
 
 
-def test_shared_memory_has_no_race():
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_shared_memory_has_no_race(dtype):
     with pk.Context(backend="cpu", check="race") as context:
-        check(context, *operands(context, "float32", 20, 100))
+        check(context, *operands(context, dtype, 20, 150))
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,32 @@
 /* attention.cuh: attention by tiles, with a running softmax, as in FlashAttention-2.
  *
  * A block takes a tile of rows through the keys, KEYS at a time. A row is one token of one query
- * head. The heads that share their keys take turns in the rows, so they share the loads too.
+ * head. The heads that share their keys alternate in the rows, so they share the loads too.
  *
- * Each warp has STRIPS strips of 16 rows. Scores and sums stay in registers, laid out as `mma` has
- * them: of every 8 rows and 8 columns, a thread has row lane / 4, and two adjacent columns. Without
- * tensor cores only the two products differ.
- *
- * attention_launch.c defines the types and the constants. */
+ * This follows attention_tiles.cuh, and the types and constants that attention_launch.c defines. */
 typedef Element::Stored Stored;
 typedef Element::Value Real;
+
+const int TILE_ROWS = WARPS * STRIPS * 16, ROWS_PER_COPY = WARPS * 4;
+const int OWN_ROWS = STRIPS * 2, OWN_KEYS = KEYS / 4; /* of one thread */
+const int DEPTH = (HEAD_SIZE + 15) / 16 * 16;
+
+typedef PRODUCTS<Element, STRIPS, KEYS, DEPTH, COLUMNS> Products;
+typedef Products::Keys Keys;
+typedef Products::Values Values;
+typedef Pack<Real, 2> Pair;
+typedef Pack<Mask::Stored, OWN_KEYS> OwnMask;
+
+/* Shared memory has the queries, and then two stages, each with keys and values. */
+const u32 FIRST_STAGE = TILE_ROWS * Keys::PITCH;
+const u32 SECOND_STAGE = FIRST_STAGE + KEYS * (Keys::PITCH + Values::PITCH);
+
+/* A part of the keys gives pairs of sums for each row, and then its greatest score and its total.
+ */
+const int PAIRS = (VALUE_SIZE + 1) / 2;
+
+/* The greatest score starts finite, so that a score of -inf has the weight 0, and not NaN. */
+constexpr Real LOWEST = sizeof(Real) == 4 ? -0x1.fffffep127 : -0x1.fffffffffffffp1023;
 
 enum { QUERY, KEY, VALUE, MASK, RESULT, OPERANDS };
 
@@ -23,47 +40,16 @@ struct Geometry {
     u32 tiles, section, parts, part_keys, merge_lanes;
 };
 
-const u32 ALL_LANES = ~0u;
-const int CHUNK = 16 / sizeof(Stored); /* the elements of one copy */
-const int TILE_ROWS = WARPS * STRIPS * 16, OWN_ROWS = STRIPS * 2, OWN_KEYS = KEYS / 4;
-const int DEPTH = (HEAD_SIZE + 15) / 16 * 16;
-
-/* Shared memory has the queries, and then two stages of keys and values. A row has an odd number of
- * chunks, which puts any 8 rows in a row in different banks. */
-const int KEY_PITCH = (DEPTH + CHUNK) * sizeof(Stored);
-const int VALUE_PITCH = (COLUMNS + CHUNK) * sizeof(Stored);
-const int STAGE_BYTES = KEYS * (KEY_PITCH + VALUE_PITCH);
-extern __shared__ __align__(16) char shared[];
-
-/* What one part of the keys gives for a row: its sums, its greatest score and its total weight. */
-const int PARTIAL_SUMS = (VALUE_SIZE + 1) / 2 * 2, PARTIAL_SIZE = PARTIAL_SUMS + 2;
-
-/* The greatest score starts finite, so that a score of -inf has the weight 0, and not NaN. */
-#define LOWEST (Real)(sizeof(Real) == 4 ? -0x1.fffffep127 : -0x1.fffffffffffffp1023)
-#define HIDDEN (Real) __uint_as_float(0xff800000)
-
-template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Pack {
-    T items[N];
-};
-
-typedef Real Scores[OWN_ROWS][OWN_KEYS];
-typedef Real Sums[OWN_ROWS][COLUMNS / 4];
-
-INLINE float power_of_2(float x)
-{
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-INLINE double power_of_2(double x)
-{
-    return exp2(x);
-}
-
-/* ---- Finding and copying rows ---- */
+/* ---- Finding rows ---- */
 
 INLINE u32 token_of(const Geometry &g, u32 row)
 {
     return __umulhi(row * 2, g.inverse) >> g.shift;
+}
+
+INLINE int keys_seen(const Geometry &g, u32 row)
+{
+    return min(g.keys, token_of(g, row) + g.reach);
 }
 
 struct Batch {
@@ -86,39 +72,6 @@ struct Batch {
     }
 };
 
-INLINE u32 shared_address(int offset)
-{
-    return (u32)__cvta_generic_to_shared(shared) + offset;
-}
-
-/* Eight threads start to copy a row. What is past `size`, or does not exist, becomes zeros. */
-const int ROWS_PER_COPY = WARPS * 4;
-template <int WIDTH> INLINE void copy_row(int to, const Stored *row, bool exists, int size)
-{
-#pragma unroll
-    for (int first = 0; first < WIDTH; first += 8 * CHUNK) {
-        int column = first + threadIdx.x % 8 * CHUNK, at = to + column * sizeof(Stored);
-        bool reads = exists && column < size;
-        if (column >= WIDTH)
-            break;
-#if __CUDA_ARCH__ >= 800
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(at)),
-                     "l"(__cvta_generic_to_global(row + column)), "r"(reads ? 16 : 0)
-                     : "memory");
-#else
-        *(uint4 *)(shared + at) = reads ? *(const uint4 *)(row + column) : uint4{};
-#endif
-    }
-}
-
-INLINE void finish_copies()
-{
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-    __syncthreads();
-}
-
 /* The key in a row of a stage. This order gives each thread consecutive keys, so that it can load
  * its part of a mask at once. It only moves bits, so it can be applied to each term of a sum. */
 INLINE int key_in_row(int row)
@@ -126,147 +79,42 @@ INLINE int key_in_row(int row)
     return row % 8 / 2 * OWN_KEYS + row / 8 * 2 + row % 2;
 }
 
-/* `from` is this thread's first row, and `left` counts the keys from there on. */
-template <int WIDTH>
-INLINE void copy_keys(int to, const Stored *from, i64 stride, int left, int size)
+/* Starts to copy KEYS rows. `from` is this thread's first, and moves on to the next tile's. `left`
+ * counts the keys from there on. */
+template <class T> INLINE void copy_keys(T to, const Stored *&from, i64 stride, int left, int size)
 {
-    const int PITCH = (WIDTH + CHUNK) * sizeof(Stored);
 #pragma unroll
     for (int row = 0; row < KEYS; row += ROWS_PER_COPY)
-        copy_row<WIDTH>(to + (row + threadIdx.x / 8) * PITCH, from + key_in_row(row) * stride,
-                        key_in_row(row) < left, size);
+        to.copy_row(row + threadIdx.x / 8, from + key_in_row(row) * stride, key_in_row(row) < left,
+                    size);
+    from += KEYS * stride;
 }
-
-/* ---- The two products. Their operands are offsets in shared memory. ---- */
-
-#ifdef MMA_TYPE
-
-INLINE u32 round_pair(float low, float high)
-{
-    u32 pair;
-    asm("cvt.rn." MMA_TYPE "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-}
-
-#define LOAD_MATRICES(form, m, offset)                                                             \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];"        \
-                 : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])                                  \
-                 : "r"(shared_address(offset))                                                     \
-                 : "memory")
-
-/* Adds the product of two 16 x 16 matrices to the strips' 16 columns that start at `column`. */
-template <int N>
-INLINE void multiply(float (&c)[OWN_ROWS][N], int column, const u32 (&a)[STRIPS][4], const u32 *b)
-{
-#pragma unroll
-    for (int i = 0; i < STRIPS * 2; i++) {
-        int strip = i / 2, half = i % 2 * 2;
-        float *upper = c[2 * strip] + column / 4 + half,
-              *lower = c[2 * strip + 1] + column / 4 + half;
-        asm("mma.sync.aligned.m16n8k16.row.col.f32." MMA_TYPE "." MMA_TYPE ".f32 "
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
-            : "r"(a[strip][0]), "r"(a[strip][1]), "r"(a[strip][2]), "r"(a[strip][3]), "r"(b[half]),
-              "r"(b[half + 1]));
-    }
-}
-
-INLINE void add_scores(Scores &scores, int queries, int keys)
-{
-    int lane = threadIdx.x % 32;
-    queries += lane % 16 * KEY_PITCH + lane / 16 * 16;
-    keys += (lane / 16 * 8 + lane % 8) * KEY_PITCH + lane / 8 % 2 * 16;
-#pragma unroll
-    for (int d = 0; d < DEPTH; d += 16) {
-        u32 a[STRIPS][4], b[4];
-#pragma unroll
-        for (int strip = 0; strip < STRIPS; strip++)
-            LOAD_MATRICES("", a[strip], queries + strip * 16 * KEY_PITCH + d * 2);
-#pragma unroll
-        for (int key = 0; key < KEYS; key += 16) {
-            LOAD_MATRICES("", b, keys + key * KEY_PITCH + d * 2);
-            multiply(scores, key, a, b);
-        }
-    }
-}
-
-INLINE void add_values(Sums &sums, const Scores &weights, int values)
-{
-    int lane = threadIdx.x % 32;
-    values += lane % 16 * VALUE_PITCH + lane / 16 * 16;
-#pragma unroll
-    for (int key = 0; key < KEYS; key += 16) {
-        u32 a[STRIPS][4], b[4];
-#pragma unroll
-        for (int i = 0; i < STRIPS * 4; i++) {
-            const float *pair = weights[i / 4 * 2 + i % 2] + key / 4 + (i & 2);
-            a[i / 4][i % 4] = round_pair(pair[0], pair[1]);
-        }
-#pragma unroll
-        for (int column = 0; column < COLUMNS; column += 16) {
-            LOAD_MATRICES(".trans", b, values + key * VALUE_PITCH + column * 2);
-            multiply(sums, column, a, b);
-        }
-    }
-}
-
-#else
-
-INLINE void add_scores(Scores &scores, int queries, int keys)
-{
-    typedef Pack<Stored, CHUNK> Chunk;
-    queries += threadIdx.x % 32 / 4 * KEY_PITCH;
-    keys += threadIdx.x % 4 * 2 * KEY_PITCH;
-#pragma unroll 1
-    for (int at = 0; at < HEAD_SIZE * sizeof(Stored); at += 16) {
-        Chunk a[OWN_ROWS];
-#pragma unroll
-        for (int r = 0; r < OWN_ROWS; r++)
-            a[r] = *(const Chunk *)(shared + queries + r * 8 * KEY_PITCH + at);
-#pragma unroll
-        for (int k = 0; k < OWN_KEYS; k++) {
-            Chunk b = *(const Chunk *)(shared + keys + (k / 2 * 8 + k % 2) * KEY_PITCH + at);
-#pragma unroll
-            for (int i = 0; i < OWN_ROWS * CHUNK; i++) {
-                int r = i % OWN_ROWS, d = i / OWN_ROWS;
-                scores[r][k] += Element::load(a[r].items[d]) * Element::load(b.items[d]);
-            }
-        }
-    }
-}
-
-INLINE void add_values(Sums &sums, const Scores &weights, int values)
-{
-    typedef Pack<Stored, 2> Pair;
-    const Pair *row = (const Pair *)(shared + values) + threadIdx.x % 4;
-    const int PITCH = VALUE_PITCH / sizeof(Pair);
-#pragma unroll 1
-    for (int owner = 0; owner < 4; owner++, row += 2 * PITCH) {
-#pragma unroll
-        for (int k = 0; k < OWN_KEYS; k++) {
-            Real a[OWN_ROWS];
-#pragma unroll
-            for (int r = 0; r < OWN_ROWS; r++)
-                a[r] = __shfl_sync(ALL_LANES, weights[r][k], owner, 4);
-#pragma unroll
-            for (int c = 0; c < COLUMNS / 4; c += 2) {
-                Pair b = row[(k / 2 * 8 + k % 2) * PITCH + c * 2];
-#pragma unroll
-                for (int i = 0; i < OWN_ROWS * 2; i++)
-                    sums[i / 2][c + i % 2] += a[i / 2] * Element::load(b.items[i % 2]);
-            }
-        }
-    }
-}
-
-#endif
 
 /* ---- The softmax ---- */
 
+INLINE float power_of_2(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+INLINE double power_of_2(double x)
+{
+    return exp2(x);
+}
+
 /* Times this, a score is an exponent of 2. */
-INLINE Real exponent_scale(const Geometry &g)
+INLINE Real exponent_factor(const Geometry &g)
 {
     return (SCALES_FIRST ? 1 : g.scale) * 1.4426950408889634;
+}
+
+INLINE Real apply_mask(Real score, bool is_seen)
+{
+    return is_seen ? score : __uint_as_float(0xff800000);
+}
+template <class T> INLINE Real apply_mask(Real score, T bias)
+{
+    return score + (Real)bias;
 }
 
 INLINE Real greatest_of(const Real (&scores)[OWN_KEYS])
@@ -278,143 +126,53 @@ INLINE Real greatest_of(const Real (&scores)[OWN_KEYS])
     return greatest;
 }
 
-INLINE Real apply_mask(Real score, bool is_seen)
-{
-    return is_seen ? score : HIDDEN;
-}
-template <class T> INLINE Real apply_mask(Real score, T bias)
-{
-    return score + (Real)bias;
-}
+/* A thread's rows so far. Weights are relative to `greatest`. Four threads share a row's total. */
+struct Softmax {
+    Real sums[OWN_ROWS][COLUMNS / 4], totals[OWN_ROWS], greatest[OWN_ROWS];
 
-/* Stores two adjacent sums of a row as results. A row that saw no key gives zeros. */
-INLINE void store_pair(Stored *row, int column, Real low, Real high, Real total)
-{
-    Real inverse = total == 0 ? 0 : 1 / total;
-    low *= inverse, high *= inverse;
-#ifdef MMA_TYPE
-    u32 bits = round_pair(low, high);
-    Pack<Stored, 2> pair = {(Stored)bits, (Stored)(bits >> 16)};
-#else
-    Pack<Stored, 2> pair = {Element::store(Element::from(low)),
-                            Element::store(Element::from(high))};
-#endif
-    if (VALUE_SIZE % 2 == 0) {
-        *(Pack<Stored, 2> *)(row + column) = pair;
-        return;
-    }
-    row[column] = pair.items[0];
-    if (column + 1 < VALUE_SIZE)
-        row[column + 1] = pair.items[1];
-}
-
-/* The grid is tiles of rows x parts of the keys x slices of the values' columns. */
-extern "C" __global__ void __launch_bounds__(WARPS * 32)
-    polykern_attention(const Geometry g, Stored *result, Real *partials, const Stored *query,
-                       const Stored *key, const Stored *value, const Mask::Stored *mask)
-{
-    /* Within a section of the batches, the last rows come first, since they see the most keys. */
-    u32 first_batch = blockIdx.x / (g.section * g.tiles) * g.section;
-    u32 place = blockIdx.x - first_batch * g.tiles,
-        section = min(g.section, g.batches - first_batch);
-    u32 number = first_batch + place % section, top = (g.tiles - 1 - place / section) * TILE_ROWS;
-    const Batch batch(g, number);
-
-    auto keys_seen = [&](u32 row) -> int { return min(g.keys, token_of(g, row) + g.reach); };
-    int begin = blockIdx.y * g.part_keys;
-    int end = min(begin + (int)g.part_keys, keys_seen(top + TILE_ROWS - 1));
-    u32 warp_top = top + threadIdx.x / 32 * STRIPS * 16, own_top = warp_top + threadIdx.x % 32 / 4;
-    int seen_by_all = keys_seen(warp_top);
-    int seen_by_any = warp_top < g.rows ? keys_seen(warp_top + STRIPS * 16 - 1) : 0;
-    int first_column = VALUE_SIZE > COLUMNS ? blockIdx.z * COLUMNS : 0;
-
-#pragma unroll 1
-    for (u32 row = threadIdx.x / 8; row < TILE_ROWS; row += ROWS_PER_COPY)
-        copy_row<DEPTH>(row * KEY_PITCH, query + batch.offset(g, QUERY, top + row),
-                        top + row < g.rows, HEAD_SIZE);
-
-    int copied = begin + key_in_row(threadIdx.x / 8);
-    key += batch.starts[KEY] + copied * g.strides[KEY].token;
-    value += batch.starts[VALUE] + copied * g.strides[VALUE].token + first_column;
-    auto copy_stage = [&](int stage) {
-        copy_keys<DEPTH>(stage, key, g.strides[KEY].token, end - copied, HEAD_SIZE);
-        copy_keys<COLUMNS>(stage + KEYS * KEY_PITCH, value, g.strides[VALUE].token, end - copied,
-                           VALUE_SIZE - first_column);
-        key += KEYS * g.strides[KEY].token;
-        value += KEYS * g.strides[VALUE].token;
-        copied += KEYS;
-    };
-
-    /* Weights are relative to `greatest`. Each thread has a quarter of a row's total. */
-    Sums sums = {};
-    Real greatest[OWN_ROWS], totals[OWN_ROWS] = {}, factor = exponent_scale(g);
-    const Mask::Stored *mask_rows[OWN_ROWS];
+    /* Makes row r, and its new scores, relative to the greatest score. */
+    INLINE void rescale(int r, Real (&scores)[OWN_KEYS], Real factor)
+    {
+        Real now = fmax(greatest[r], greatest_of(scores));
+        now = fmax(now, __shfl_xor_sync(ALL_LANES, now, 1));
+        now = fmax(now, __shfl_xor_sync(ALL_LANES, now, 2));
+        Real shrink = power_of_2((greatest[r] - now) * factor);
+        greatest[r] = now;
+        totals[r] *= shrink;
 #pragma unroll
-    for (int r = 0; r < OWN_ROWS; r++) {
-        greatest[r] = LOWEST;
-        mask_rows[r] = mask + batch.offset(g, MASK, min(own_top + r * 8, g.rows - 1));
+        for (int k = 0; k < OWN_KEYS; k++)
+            scores[k] -= now;
+#pragma unroll
+        for (int c = 0; c < COLUMNS / 4; c++)
+            sums[r][c] *= shrink;
     }
 
-    const int STAGES = TILE_ROWS * KEY_PITCH;
-    int stage = STAGES + STAGE_BYTES;
-    copy_stage(STAGES);
-#pragma unroll 1
-    for (int first = begin; first < end; first += KEYS) {
-        finish_copies();
-        if (first + KEYS < end)
-            copy_stage(stage);
-        stage ^= STAGES ^ (STAGES + STAGE_BYTES);
-        if (first >= seen_by_any)
-            continue;
-
-        int own_first = first + threadIdx.x % 4 * OWN_KEYS;
-        Pack<Mask::Stored, OWN_KEYS> masks[OWN_ROWS];
-#pragma unroll
-        for (int r = 0; HAS_MASK && r < OWN_ROWS; r++)
-            masks[r] =
-                *(decltype(+masks))(mask_rows[r] + (own_first < end ? own_first * g.mask_step : 0));
-
-        Scores scores = {};
-        add_scores(scores, (warp_top - top) * KEY_PITCH, stage);
-
-        /* With 16-bit weights, `greatest` may lag behind the scores, which saves most rescaling.
-         * It must be small enough that rounding its exponent does no harm. */
-        bool is_edge = first + KEYS > seen_by_all, rescales = is_edge || sizeof(Stored) > 2;
+    /* Turns scores into weights. At an edge, row r sees only `seen(r)` of this thread's keys.
+     *
+     * With 16-bit weights, `greatest` may lag by a factor of 2^8, which saves most rescaling. Its
+     * exponent must then be so small that rounding it does no harm. */
+    template <class F>
+    INLINE void weigh(Real (&scores)[OWN_ROWS][OWN_KEYS], Real factor, bool is_edge, F seen)
+    {
+        bool rescales = is_edge || sizeof(Stored) > 2;
         Real shifts[OWN_ROWS];
 #pragma unroll
         for (int r = 0; r < OWN_ROWS; r++) {
-#pragma unroll
-            for (int k = 0; k < OWN_KEYS; k++) {
-                if (SCALES_FIRST)
-                    scores[r][k] *= (Real)g.scale;
-                if (HAS_MASK)
-                    scores[r][k] = apply_mask(scores[r][k], Mask::load(masks[r].items[k]));
-            }
             shifts[r] = -greatest[r] * factor;
             rescales |= greatest_of(scores[r]) * factor + shifts[r] > 8 | fabs(shifts[r]) > 1024;
         }
         if (__any_sync(ALL_LANES, rescales)) {
+            if (is_edge) {
+#pragma unroll
+                for (int i = 0; i < OWN_ROWS * OWN_KEYS; i++) {
+                    int r = i / OWN_KEYS, k = i % OWN_KEYS;
+                    scores[r][k] = apply_mask(scores[r][k], k < seen(r));
+                }
+            }
 #pragma unroll
             for (int r = 0; r < OWN_ROWS; r++) {
-                if (is_edge) {
-                    int seen = keys_seen(own_top + r * 8) - own_first;
-#pragma unroll
-                    for (int k = 0; k < OWN_KEYS; k++)
-                        scores[r][k] = apply_mask(scores[r][k], k < seen);
-                }
-                Real now = fmax(greatest[r], greatest_of(scores[r]));
-                now = fmax(now, __shfl_xor_sync(ALL_LANES, now, 1));
-                now = fmax(now, __shfl_xor_sync(ALL_LANES, now, 2));
-                Real shrink = power_of_2((greatest[r] - now) * factor);
-                greatest[r] = now;
+                rescale(r, scores[r], factor);
                 shifts[r] = 0;
-                totals[r] *= shrink;
-#pragma unroll
-                for (int k = 0; k < OWN_KEYS; k++)
-                    scores[r][k] -= now;
-#pragma unroll
-                for (int c = 0; c < COLUMNS / 4; c++)
-                    sums[r][c] *= shrink;
             }
         }
 #pragma unroll
@@ -423,64 +181,159 @@ extern "C" __global__ void __launch_bounds__(WARPS * 32)
             scores[r][k] = power_of_2(scores[r][k] * factor + shifts[r]);
             totals[r] += scores[r][k];
         }
-        add_values(sums, scores, stage + KEYS * KEY_PITCH);
     }
-    if (begin >= end)
+};
+
+/* A row that saw no key gives zeros. */
+INLINE Real inverse_of(Real total)
+{
+    return total == 0 ? 0 : 1 / total;
+}
+
+/* Stores two adjacent sums of a row as results. */
+INLINE void store_pair(Stored *row, int pair, Pair sums, Real inverse)
+{
+    Products::Pair rounded = Products::round_pair(sums.items[0] * inverse, sums.items[1] * inverse);
+    if (VALUE_SIZE % 2 == 0) {
+        ((Products::Pair *)row)[pair] = rounded;
+        return;
+    }
+    row[2 * pair] = rounded.items[0];
+    if (2 * pair + 1 < VALUE_SIZE)
+        row[2 * pair + 1] = rounded.items[1];
+}
+
+/* ---- Kernels ---- */
+
+/* The grid is tiles of rows x parts of the keys x slices of the values' columns. */
+extern "C" __global__ void __launch_bounds__(WARPS * 32, 1)
+    polykern_attention(const Geometry g, Stored *result, Pair *partials, const Stored *query,
+                       const Stored *key, const Stored *value, const Mask::Stored *mask)
+{
+    /* Within a section of the batches, the last rows come first, since they see the most keys. */
+    u32 first_batch = blockIdx.x / (g.section * g.tiles) * g.section;
+    u32 turn = blockIdx.x - first_batch * g.tiles,
+        section = min(g.section, g.batches - first_batch);
+    u32 number = first_batch + turn % section, top = (g.tiles - 1 - turn / section) * TILE_ROWS;
+    const Batch batch(g, number);
+
+    /* The shuffle shows the compiler that a warp has one value, which saves registers. */
+    u32 warp_top = top + __shfl_sync(ALL_LANES, threadIdx.x / 32, 0) * STRIPS * 16;
+    u32 own_top = warp_top + threadIdx.x % 32 / 4;
+    int begin = blockIdx.y * g.part_keys;
+    int end = min(begin + g.part_keys, keys_seen(g, top + TILE_ROWS - 1));
+    int seen_by_all = keys_seen(g, warp_top);
+    int seen_by_any = warp_top < g.rows ? keys_seen(g, warp_top + STRIPS * 16 - 1) : 0;
+    int first_column = VALUE_SIZE > COLUMNS ? blockIdx.z * COLUMNS : 0;
+
+#pragma unroll 1
+    for (u32 row = threadIdx.x / 8; row < TILE_ROWS; row += ROWS_PER_COPY)
+        Keys{0}.copy_row(row, query + batch.offset(g, QUERY, top + row), top + row < g.rows,
+                         HEAD_SIZE);
+
+    int next_key = begin + key_in_row(threadIdx.x / 8);
+    key += batch.starts[KEY] + next_key * g.strides[KEY].token;
+    value += batch.starts[VALUE] + next_key * g.strides[VALUE].token + first_column;
+    auto values_in = [](u32 stage) { return Values{stage + KEYS * Keys::PITCH}; };
+    auto copy_stage = [&](u32 stage) {
+        copy_keys(Keys{stage}, key, g.strides[KEY].token, end - next_key, HEAD_SIZE);
+        copy_keys(values_in(stage), value, g.strides[VALUE].token, end - next_key,
+                  VALUE_SIZE - first_column);
+        next_key += KEYS;
+    };
+    copy_stage(FIRST_STAGE);
+
+    Products products;
+    Softmax softmax = {};
+    Real factor = exponent_factor(g);
+    const Mask::Stored *mask_rows[OWN_ROWS];
+#pragma unroll
+    for (int r = 0; r < OWN_ROWS; r++) {
+        softmax.greatest[r] = LOWEST;
+        mask_rows[r] = mask + batch.offset(g, MASK, min(own_top + r * 8, g.rows - 1));
+    }
+
+    u32 stage = FIRST_STAGE;
+    const u32 OTHER = FIRST_STAGE ^ SECOND_STAGE;
+#pragma unroll 1
+    for (int first = begin; first < end; first += KEYS, stage ^= OTHER) {
         finish_copies();
+        if (first >= seen_by_any) {
+            copy_stage(stage ^ OTHER);
+            continue;
+        }
+        int own_first = first + threadIdx.x % 4 * OWN_KEYS;
+        OwnMask masks[OWN_ROWS];
+#pragma unroll
+        for (int r = 0; HAS_MASK && r < OWN_ROWS; r++)
+            masks[r] = *(OwnMask *)(mask_rows[r] + (own_first < end ? own_first * g.mask_step : 0));
+
+        /* The next copies start here, with no branch, so that they hide behind the product. */
+        Real scores[OWN_ROWS][OWN_KEYS] = {};
+        products.add_scores(scores, {(warp_top - top) * Keys::PITCH}, {stage}, first == begin);
+        copy_stage(stage ^ OTHER);
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS * OWN_KEYS; i++) {
+            int r = i / OWN_KEYS, k = i % OWN_KEYS;
+            if (SCALES_FIRST)
+                scores[r][k] *= (Real)g.scale;
+            if (HAS_MASK)
+                scores[r][k] = apply_mask(scores[r][k], Mask::load(masks[r].items[k]));
+        }
+        softmax.weigh(scores, factor, first + KEYS > seen_by_all,
+                      [&](int r) { return keys_seen(g, own_top + r * 8) - own_first; });
+        products.add_values(softmax.sums, scores, values_in(stage));
+    }
+    finish_copies();
 
 #pragma unroll
     for (int r = 0; r < OWN_ROWS; r++) {
         u32 row = own_top + r * 8;
-        Real total = totals[r] + __shfl_xor_sync(ALL_LANES, totals[r], 1);
+        Real total = softmax.totals[r] + __shfl_xor_sync(ALL_LANES, softmax.totals[r], 1);
         total += __shfl_xor_sync(ALL_LANES, total, 2);
-        if (row >= g.rows)
-            continue;
         auto each_pair = [&](auto store) {
 #pragma unroll
             for (int c = 0; c < COLUMNS / 4; c += 2) {
-                int column = first_column + c * 4 + threadIdx.x % 4 * 2;
-                if (column < VALUE_SIZE)
-                    store(column, sums[r][c], sums[r][c + 1]);
+                int pair = first_column / 2 + c * 2 + threadIdx.x % 4;
+                if (pair < PAIRS)
+                    store(pair, Pair{softmax.sums[r][c], softmax.sums[r][c + 1]});
             }
         };
-        if (g.parts == 1) {
+        if (row < g.rows && g.parts == 1) {
             Stored *to = result + batch.offset(g, RESULT, row);
-            each_pair(
-                [&](int column, Real low, Real high) { store_pair(to, column, low, high, total); });
-            continue;
+            Real inverse = inverse_of(total);
+            each_pair([&](int pair, Pair sums) { store_pair(to, pair, sums, inverse); });
+        } else if (row < g.rows) {
+            Pair *to =
+                partials + (((u64)number * g.rows + row) * g.parts + blockIdx.y) * (PAIRS + 1);
+            each_pair([&](int pair, Pair sums) { to[pair] = sums; });
+            if (first_column == 0 && threadIdx.x % 4 == 0)
+                to[PAIRS] = {softmax.greatest[r], total};
         }
-        Real *to = partials + (((u64)number * g.rows + row) * g.parts + blockIdx.y) * PARTIAL_SIZE;
-        auto store = [&](int at, Real low, Real high) {
-            *(Pack<Real, 2> *)(to + at) = {low, high};
-        };
-        each_pair(store);
-        if (first_column == 0 && threadIdx.x % 4 == 0)
-            store(PARTIAL_SUMS, greatest[r], total);
     }
 }
 
 /* Merges the parts in a fixed order. `merge_lanes` threads share each pair of results. */
 extern "C" __global__ void polykern_attention_merge(const Geometry g, Stored *result,
-                                                    const Real *partials)
+                                                    const Pair *partials)
 {
-    typedef Pack<Real, 2> Pair;
-    const int PAIRS = PARTIAL_SUMS / 2;
     u32 thread = blockIdx.x * blockDim.x + threadIdx.x, lane = thread % g.merge_lanes;
     u32 pair = thread / g.merge_lanes % PAIRS, row = thread / g.merge_lanes / PAIRS;
     u32 parts = row < g.batches * g.rows ? g.parts : 0;
-    const Pair *from = (const Pair *)partials + (u64)row * g.parts * (PAIRS + 1);
+    partials += (u64)row * g.parts * (PAIRS + 1);
 
-    Real greatest = LOWEST, total = 0, low = 0, high = 0, factor = exponent_scale(g);
+    Real greatest = LOWEST, total = 0, low = 0, high = 0, factor = exponent_factor(g);
 #pragma unroll 4
     for (u32 part = lane; part < parts; part += g.merge_lanes)
-        greatest = fmax(greatest, from[part * (PAIRS + 1) + PAIRS].items[0]);
+        greatest = fmax(greatest, partials[part * (PAIRS + 1) + PAIRS].items[0]);
     for (u32 step = 1; step < g.merge_lanes; step *= 2)
         greatest = fmax(greatest, __shfl_xor_sync(ALL_LANES, greatest, step));
 #pragma unroll 4
     for (u32 part = lane; part < parts; part += g.merge_lanes) {
-        Pair sums = from[part * (PAIRS + 1) + pair], weights = from[part * (PAIRS + 1) + PAIRS];
-        Real shrink = power_of_2((weights.items[0] - greatest) * factor);
-        total += weights.items[1] * shrink;
+        Pair sums = partials[part * (PAIRS + 1) + pair],
+             last = partials[part * (PAIRS + 1) + PAIRS];
+        Real shrink = power_of_2((last.items[0] - greatest) * factor);
+        total += last.items[1] * shrink;
         low += sums.items[0] * shrink;
         high += sums.items[1] * shrink;
     }
@@ -490,6 +343,6 @@ extern "C" __global__ void polykern_attention_merge(const Geometry g, Stored *re
         high += __shfl_xor_sync(ALL_LANES, high, step);
     }
     if (parts && lane == 0)
-        store_pair(result + Batch(g, row / g.rows).offset(g, RESULT, row % g.rows), pair * 2, low,
-                   high, total);
+        store_pair(result + Batch(g, row / g.rows).offset(g, RESULT, row % g.rows), pair,
+                   {low, high}, inverse_of(total));
 }

@@ -11,10 +11,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MAX_RANK = 8, WARP = 32, STRIP = 16, CHUNK_BYTES = 16, MASK_UNIT = 16, MERGE_THREADS = 128 };
+enum { MAX_RANK = 8, WARP = 32, WARPS = 4, STRIP = 16, MERGE_THREADS = 128 };
+enum { CHUNK_BYTES = 16, MASK_RUN = 16 }; /* what a thread loads at once */
+enum { SLICE_BYTES = 512 };               /* of a value's row, for one block */
 
-/* These suit a large GPU. They are constants, so that every GPU splits a sum in the same way. */
-enum { PROCESSORS = 132, HALF_OF_SHARED_BYTES = 113 << 10, SECTION_BYTES = 16 << 20 };
+/* These suit an H100. They are constants, so that other GPUs split a sum in the same way. */
+enum { PROCESSORS = 132, PROCESSOR_WARPS = 8, HALF_OF_SHARED_BYTES = 113 << 10 };
+enum { SECTION_BYTES = 16 << 20 }; /* of keys and values that stay in the L2 cache */
 
 /* A batch is one head of the keys, with the query heads that share it. */
 typedef struct {
@@ -125,25 +128,33 @@ static uint32_t tile_rows(const tile *t)
     return t->warps * t->strips * STRIP;
 }
 
-static int64_t shared_bytes(const tile *t)
+/* See Tile in attention_tiles.cuh. */
+static int64_t pitch(const tile *t, uint32_t size)
 {
-    int64_t key_pitch = divide_up(t->head_size, STRIP) * STRIP * t->element_size + CHUNK_BYTES;
-    int64_t value_pitch = t->columns * t->element_size + CHUNK_BYTES;
-    return tile_rows(t) * key_pitch + (key_pitch + value_pitch) * 2 * t->keys;
+    int64_t bytes = divide_up(size, STRIP) * STRIP * t->element_size;
+    return bytes <= 64 ? bytes : divide_up(bytes, 128) * 128;
 }
 
-static void choose_tile(op_call *c, const geometry *g, tile *t)
+static int64_t shared_bytes(const tile *t)
+{
+    return pitch(t, t->head_size) * (tile_rows(t) + 2 * t->keys) +
+           pitch(t, t->columns) * 2 * t->keys;
+}
+
+/* Larger tiles reuse more of what they load. Registers limit a thread's sums and scores. */
+static void choose_tile(op_call *c, const geometry *g, bool has_mask, tile *t)
 {
     const backend_info *device = &c->ops->kernels->device;
     t->uses_mma = t->element_size == 2 && device->architecture >= 80;
-    /* A thread has registers for 512 bytes of sums. Wider values are cut into equal slices. */
-    int64_t most_columns = t->element_size == 8 ? 128 : 256;
+    uint32_t most_columns = SLICE_BYTES / t->element_size;
     int64_t slices = divide_up(t->value_size, most_columns);
     t->columns = (uint32_t)divide_up(t->value_size, slices * STRIP) * STRIP;
-    t->warps = g->rows > STRIP ? 4 : 1;
-    bool is_large = g->rows > 4 * STRIP && g->batches * divide_up(g->rows, 128) >= PROCESSORS;
+    t->warps = g->rows > STRIP ? WARPS : 1;
+    int64_t large_tiles = g->batches * divide_up(g->rows, (int64_t)2 * WARPS * STRIP);
+    bool is_large =
+        g->rows > WARPS * STRIP && (large_tiles >= PROCESSORS || device->is_host_memory);
     t->strips = is_large && t->columns <= most_columns / 2 ? 2 : 1;
-    t->keys = t->uses_mma && t->warps > 1 ? 64 : 32;
+    t->keys = t->uses_mma && t->warps > 1 && !(has_mask && t->strips > 1) ? 64 : 32;
     while (t->keys > STRIP &&
            (shared_bytes(t) > HALF_OF_SHARED_BYTES || shared_bytes(t) > device->max_shared_bytes))
         t->keys /= 2;
@@ -162,7 +173,8 @@ static void divide_work(geometry *g, const tile *t)
     g->tiles = (uint32_t)divide_up(g->rows, tile_rows(t));
     int64_t batch_bytes = (int64_t)g->keys * (t->head_size + t->value_size) * t->element_size;
     g->section = (uint32_t)clamp(SECTION_BYTES / batch_bytes, 1, g->batches);
-    int64_t wanted = PROCESSORS * 8 / t->warps / ((int64_t)g->batches * g->tiles);
+    int64_t wanted =
+        (int64_t)PROCESSORS * PROCESSOR_WARPS / t->warps / ((int64_t)g->batches * g->tiles);
     int64_t parts = clamp(g->keys / (4 * tile_rows(t)), 1, wanted ? wanted : 1);
     g->part_keys = (uint32_t)divide_up(g->keys, parts * t->keys) * t->keys;
     g->parts = (uint32_t)divide_up(g->keys, g->part_keys);
@@ -175,26 +187,26 @@ static void divide_work(geometry *g, const tile *t)
 static void launch_tiles(op_call *c, const geometry *g, const tile *t, const array *const *operands)
 {
     const array *result = operands[ATTENTION_RESULT], *mask = operands[ATTENTION_MASK];
-    const char *mma = result->type == PK_TYPE_FLOAT16 ? "#define MMA_TYPE \"f16\"\n"
-                                                      : "#define MMA_TYPE \"bf16\"\n";
     /* Only an ordinary positive scale can wait until the greatest score has been subtracted. */
     bool scales_first =
         (mask && mask->type != PK_TYPE_BOOL) || !(g->scale > 1e-20 && g->scale < 1e20);
     char definitions[384];
-    snprintf(
-        definitions, sizeof definitions,
-        "%stypedef t_%s Element;\ntypedef t_%s Mask;\nconst int MAX_RANK = %d, HEAD_SIZE = %u, "
-        "VALUE_SIZE = %u, COLUMNS = %u, WARPS = %u, STRIPS = %u, KEYS = %u, HAS_MASK = %d, "
-        "SCALES_FIRST = %d;",
-        t->uses_mma ? mma : "", pk_type_name(result->type),
-        pk_type_name(mask ? mask->type : PK_TYPE_BOOL), MAX_RANK, t->head_size, t->value_size,
-        t->columns, t->warps, t->strips, t->keys, mask != NULL, scales_first);
+    snprintf(definitions, sizeof definitions,
+             "#define PRODUCTS %sProducts\ntypedef t_%s Element;\ntypedef t_%s Mask;\n"
+             "const int MAX_RANK = %d, HEAD_SIZE = %u, VALUE_SIZE = %u, COLUMNS = %u, WARPS = %u, "
+             "STRIPS = %u, KEYS = %u, HAS_MASK = %d, SCALES_FIRST = %d;",
+             t->uses_mma ? "Tensor" : "Plain", pk_type_name(result->type),
+             pk_type_name(mask ? mask->type : PK_TYPE_BOOL), MAX_RANK, t->head_size, t->value_size,
+             t->columns, t->warps, t->strips, t->keys, mask != NULL, scales_first);
     uint32_t slices = (uint32_t)divide_up(t->value_size, t->columns);
-    template_launch launch = {attention_text, "polykern_attention", definitions,
+    template_launch launch = {attention_text,
+                              "polykern_attention",
+                              definitions,
                               .shape = {.grid = {g->batches * g->tiles, g->parts, slices},
                                         .block = {t->warps * WARP, 1, 1},
                                         .shared_bytes = (uint32_t)shared_bytes(t)},
-                              .contracts = true};
+                              .contracts = true,
+                              .header = attention_tiles_text};
     enum { GEOMETRY, RESULT, PARTIALS };
     template_argument args[] = {{.bytes = g},
                                 {g->parts == 1 ? result : NULL, .overwrites = true},
@@ -248,11 +260,11 @@ void attention_launch(op_call *c, const attention *a)
     g.inverse = (uint32_t)divide_up(INT64_C(1) << (31 + g.shift), g.group);
     if (mask)
         operands[ATTENTION_MASK] =
-            with_aligned_rows(c, mask, g.mask_step ? keys : MASK_UNIT, MASK_UNIT);
+            with_aligned_rows(c, mask, g.mask_step ? keys : MASK_RUN, MASK_RUN);
     tile t = {(uint32_t)result->element_size, (uint32_t)clamp(row_size(key), 1, MAX_SIZE),
               (uint32_t)row_size(result)};
     find_strides(c, &g, operands);
-    choose_tile(c, &g, &t);
+    choose_tile(c, &g, mask != NULL, &t);
     divide_work(&g, &t);
     launch_tiles(c, &g, &t, operands);
 }
