@@ -1,7 +1,8 @@
 # polykern-bench, the program that `polykern bench` runs. Its kernels, CPU baselines and Python
 # worker are embedded, so it needs no other file.
 include(Embed)
-file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu baselines/* python/*.py)
+file(GLOB embedded CONFIGURE_DEPENDS kernels/*.cu baselines/* python/*.py
+     ${PROJECT_SOURCE_DIR}/examples/generate.py)
 set(rows "")
 foreach(path IN LISTS embedded)
     get_filename_component(name ${path} NAME)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 REPORT_VERSION = 1
-UNDRAWN_GROUPS = ("multi-gpu", "eviction")
+UNDRAWN_GROUPS = ("models", "multi-gpu", "eviction")
 FUNCTIONS = ("sort", "argsort", "cumsum", "gather", "mask", "fft")
 Row = dict[str, Any]
 

@@ -386,6 +386,11 @@ def serve() -> None:
             elif request["do"] == "arrays":
                 require("numpy")
                 reply = importlib.import_module("array_timing").serve(request)
+            elif request["do"] == "models":
+                require("numpy")
+                reply = importlib.import_module("model_timing").serve(request)
+            elif request["do"] == "model-part":
+                reply = importlib.import_module("model_timing").serve_part(request)
             elif request["do"] == "run":
                 reply = {"seconds": run(request)}
             else:

@@ -1,4 +1,5 @@
-/* arrays.c: makes the rows of the group `arrays`, which python/array_timing.py measures. */
+/* arrays.c: makes the rows of the groups `arrays` and `models`, which python/array_timing.py and
+ * python/model_timing.py measure. */
 #include "suite/executor.h"
 #include "suite/program.h"
 
@@ -32,9 +33,9 @@ static json_t *summarize(const json_t *reply)
 
 json_t *arrays_measure(measurement *m, json_t *upcoming)
 {
-    json_t *reply =
-        python_ask(m, json_pack("{sssOsOsiso}", "do", "arrays", "rows", upcoming, "options",
-                                m->options, "runs", m->selection->runs, "scripts", find_scripts()));
+    json_t *reply = python_ask(m, json_pack("{sssOsOsiso}", "do", group_names[m->benchmark->group],
+                                            "rows", upcoming, "options", m->options, "runs",
+                                            m->selection->runs, "scripts", find_scripts()));
     json_t *summary = reply ? summarize(reply) : NULL;
     json_decref(reply);
     json_array_remove(upcoming, 0);

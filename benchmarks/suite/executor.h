@@ -50,8 +50,8 @@ json_t *measurement_row(const measurement *, json_t *summary);
  * measurement and returns NULL. */
 json_t *python_ask(measurement *, json_t *request);
 
-/* Measures a row of the group `arrays`, and returns its summary or NULL. `upcoming` lists that row
- * and all later ones as [benchmark, size, contender], and loses its first. */
+/* Measures a row of `arrays` or `models`, and returns its summary or NULL. `upcoming` lists that
+ * row and the later ones of its group as [benchmark, size, contender], and loses its first. */
 json_t *arrays_measure(measurement *, json_t *upcoming);
 
 /* Adds the chosen rows of the host languages. */

@@ -42,7 +42,7 @@ static inline float random_unit(uint64_t seed, uint64_t index)
     return (float)(random_bits(seed, index) >> 40) * 0x1p-24F;
 }
 
-/* The text of a file of benchmarks/kernels, benchmarks/baselines or benchmarks/python. */
+/* The text of a file that benchmarks/CMakeLists.txt embeds. */
 const char *host_embedded(const char *name);
 
 #endif

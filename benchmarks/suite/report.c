@@ -62,6 +62,8 @@ void report_print_row(const json_t *row, FILE *out)
     }
     if (json_object_get(row, "traffic"))
         print_traffic(row, out);
+    if (json_object_get(row, "logit_error"))
+        fprintf(out, "  logits within %.1f%%", 100 * number_at(row, "logit_error"));
     const json_t *counters = json_object_get(row, "counters");
     if (number_at(counters, "replayed") > 0)
         fprintf(out, "  %.0f%% replayed",

@@ -16,8 +16,9 @@
 enum { ALIGNMENT = 64 };
 
 static const char *const modules[] = {
-    "worker.py",      "optional_imports.py", "array_timing.py",  "array_runners.py",
-    "array_cases.py", "array_programs.py",   "more_programs.py", "function_programs.py"};
+    "worker.py",       "optional_imports.py", "array_timing.py",  "array_runners.py",
+    "array_cases.py",  "array_programs.py",   "more_programs.py", "function_programs.py",
+    "model_timing.py", "model_runners.py",    "generate.py"};
 
 static struct {
     program program;
@@ -114,8 +115,8 @@ json_t *python_ask(measurement *m, json_t *request)
         measurement_fail(m, "%s", text_at(reply, "problem"));
         json_decref(reply);
         /* A GPU fault is permanent for its process, so the next measurement needs a new worker.
-         * But a worker that has prepared the next array programs is worth keeping. */
-        if (!m->is_unavailable && m->benchmark->group != ARRAYS)
+         * But a worker that has prepared the next rows is worth keeping. */
+        if (!m->is_unavailable && m->benchmark->build)
             stop_worker();
         return NULL;
     }

@@ -13,8 +13,8 @@ static const double WARM_UP_SECONDS = 0.02, MEASURING_SECONDS = 0.06;
 
 const char *const size_names[] = {"small", "large", NULL};
 const char *const memory_names[] = {"host", "pinned", NULL};
-const char *const group_names[] = {"workloads", "micro",    "languages", "multi-gpu",
-                                   "arrays",    "eviction", NULL};
+const char *const group_names[] = {"workloads", "micro",  "languages", "multi-gpu",
+                                   "arrays",    "models", "eviction",  NULL};
 #define X(id, name, ...) name,
 const char *const contender_names[] = {
     CONTENDERS(X) "c", "python", "javascript", "java", "ruby", "r", NULL};
@@ -161,6 +161,11 @@ static bool has_its_backend(const measurement *m)
     return (int)contenders[m->contender].backend != (m->plan->is_for_cpu ? GPU : CPU);
 }
 
+static json_t *upcoming_in_group(json_t *upcoming, const measurement *m)
+{
+    return json_object_get(upcoming, group_names[m->benchmark->group]);
+}
+
 static json_t *run_row(measurement *m, plan *p, json_t *upcoming)
 {
     const executor *runner = contenders[m->contender].executor;
@@ -168,8 +173,8 @@ static json_t *run_row(measurement *m, plan *p, json_t *upcoming)
     if (!has_its_backend(m)) {
         m->is_unavailable = true;
         measurement_fail(m, p->is_for_cpu ? "needs a GPU" : "needs --backend cpu");
-    } else if (m->benchmark->group == ARRAYS) {
-        summary = arrays_measure(m, upcoming);
+    } else if (!m->benchmark->build) {
+        summary = arrays_measure(m, upcoming_in_group(upcoming, m));
     } else {
         if (runner->open(m))
             summary = measure(m, p);
@@ -197,16 +202,18 @@ static bool is_chosen(const measurement *m, size_id size, bool is_for_cpu)
     /* Unless they are named, other back ends' contenders and the CPU's small rows are left out. */
     bool is_default =
         needed == EITHER || (is_for_cpu ? needed == CPU && size == LARGE : needed == GPU);
-    /* The array programs have the same sizes on both back ends, and the large suit only a GPU. */
-    bool is_too_large = m->benchmark->group == ARRAYS && is_for_cpu && size == LARGE && !s->sizes;
-    return row_exists(m, size) && !is_too_large &&
+    /* Python's programs have the same sizes on both back ends, and the large suit only a GPU. The
+     * small models serve to try the rows without one. */
+    bool suits_backend = is_for_cpu ? m->benchmark->build || size == SMALL
+                                    : m->benchmark->group != MODELS || size == LARGE;
+    return row_exists(m, size) && (suits_backend || s->sizes) &&
            selection_allows(s->benchmarks, (size_t)(m->benchmark - benchmarks)) &&
            selection_allows(s->sizes, size) && selection_allows(s->memories, m->memory) &&
            (s->contenders ? s->contenders & BIT(m->contender) : is_default);
 }
 
 /* Counts the chosen rows. If `rows` is given it runs them, and otherwise it lists those that
- * arrays_measure() will get in `upcoming`. */
+ * arrays_measure() will get in `upcoming`, by group. */
 static size_t visit_rows(measurement common, json_t *upcoming, json_t *rows, size_t total)
 {
     bool is_for_cpu = has_text(common.options, "backend", "cpu");
@@ -222,8 +229,8 @@ static size_t visit_rows(measurement common, json_t *upcoming, json_t *rows, siz
                 if (!is_chosen(&m, size, is_for_cpu))
                     continue;
                 count++;
-                if (!rows && m.benchmark->group == ARRAYS && has_its_backend(&m))
-                    json_array_append_new(upcoming,
+                if (!rows && !m.benchmark->build && has_its_backend(&m))
+                    json_array_append_new(upcoming_in_group(upcoming, &m),
                                           json_pack("[sss]", m.benchmark->name, size_names[size],
                                                     contender_names[m.contender]));
                 if (!rows)
@@ -295,7 +302,8 @@ pk_status suite_run(const selection *chosen, json_t **report)
     }
     common.versions =
         json_pack("{sssi}", "polykern", pk_version(), "processors", host_processors());
-    json_t *rows = json_array(), *upcoming = json_array();
+    json_t *rows = json_array(),
+           *upcoming = json_pack("{s[]s[]}", group_names[ARRAYS], group_names[MODELS]);
     visit_rows(common, upcoming, rows, visit_rows(common, upcoming, NULL, 0));
     json_decref(upcoming);
     for (size_t i = 0; i < CONTENDER_COUNT; i++)

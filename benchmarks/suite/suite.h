@@ -25,6 +25,11 @@
     X(POLYKERN_UNFUSED, "polykern-unfused", python, EITHER, false)                                 \
     X(JAX, "jax", python, GPU, false)                                                              \
     X(TORCH_GRAPH, "torch-graph", python, GPU, false)                                              \
+    X(POLYKERN_INT8, "polykern-int8", python, EITHER, false)                                       \
+    X(DEVICE_COPY, "device-copy", python, EITHER, false)                                           \
+    X(TORCH, "torch", python, EITHER, false)                                                       \
+    X(TORCH_COMPILE, "torch-compile", python, EITHER, false)                                       \
+    X(TORCH_CONTINUOUS, "torch-continuous", python, EITHER, false)                                 \
     X(POLYKERN_CC, "polykern-cc", polykern, CPU, false)                                            \
     X(POLYKERN_LIBTCC, "polykern-libtcc", polykern, CPU, false)                                    \
     X(OPENMP, "openmp", openmp, CPU, false)                                                        \
@@ -62,6 +67,7 @@ typedef enum {
     HOST_LANGUAGES,
     MULTI_GPU,
     ARRAYS,
+    MODELS,
     EVICTION,
     GROUP_COUNT
 } group_id;
@@ -71,7 +77,7 @@ extern const char *const contender_names[], *const size_names[], *const memory_n
 
 typedef struct {
     const char *name, *summary;
-    void (*build)(plan *); /* NULL in ARRAYS, whose programs are Python's */
+    void (*build)(plan *); /* NULL in ARRAYS and MODELS, whose programs are Python's */
     bit_set contenders, sizes;
     group_id group;
     const char *unit;   /* such as "launch", if the time is also shown per unit */

@@ -14,10 +14,12 @@ enum {
                   BIT(MIN_TRANSFER_SIZE) | BIT(MINMIN_TRANSFER_TIME) | BIT(MINMAX_TRANSFER_TIME),
     FUSED_OR_NOT = BIT(POLYKERN_PYTHON) | BIT(POLYKERN_UNFUSED),
     ARRAY_CODE = FUSED_OR_NOT | BIT(CUPY) | BIT(JAX),
-    IN_THREE_LANGUAGES = ARRAY_CODE | BIT(LANGUAGE_JAVASCRIPT) | BIT(LANGUAGE_JAVA),
+    LLAMA = BIT(POLYKERN_PYTHON) | BIT(TORCH_COMPILE),
     BOTH_SIZES = BIT(SMALL) | BIT(LARGE)
 };
 
+/* These bits do not fit in an enum. */
+#define IN_THREE_LANGUAGES (ARRAY_CODE | BIT(LANGUAGE_JAVASCRIPT) | BIT(LANGUAGE_JAVA))
 #define MAIN_PROGRAM NULL, IN_THREE_LANGUAGES, BOTH_SIZES, ARRAYS, NULL, "main array programs"
 #define FURTHER_PROGRAM NULL, ARRAY_CODE, BOTH_SIZES, ARRAYS, NULL, "further array programs"
 #define FUNCTION NULL, FROM_PYTHON, BOTH_SIZES, ARRAYS, NULL, "array functions"
@@ -70,6 +72,14 @@ const benchmark benchmarks[] = {
     {"cg-first", "The first step of cg, in a new context", FIRST_STEP},
     {"kmeans-first", "The first step of kmeans, in a new context", FIRST_STEP},
     {"option-first", "The first step of option, in a new context", FIRST_STEP},
+    {"llama", "A decoding step of a language model, for one sequence", NULL,
+     LLAMA | BIT(POLYKERN_INT8) | BIT(DEVICE_COPY), BOTH_SIZES, MODELS},
+    {"llama-batch", "The same for 32 sequences of mixed lengths", NULL,
+     LLAMA | BIT(TORCH) | BIT(TORCH_CONTINUOUS), BOTH_SIZES, MODELS, "token"},
+    {"attention", "Causal attention over a long prompt", NULL, BIT(POLYKERN_PYTHON) | BIT(TORCH),
+     BOTH_SIZES, MODELS},
+    {"llama-first", "A prompt and the first step, in a second process", NULL, LLAMA, BOTH_SIZES,
+     MODELS},
     {"b1m", "b1 in 16 partitions, on several devices", build_b1m, EACH_POLICY, BOTH_SIZES,
      MULTI_GPU},
     {"b5m", "b5 on several devices", build_b5m, EACH_POLICY, BOTH_SIZES, MULTI_GPU},
