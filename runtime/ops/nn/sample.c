@@ -147,11 +147,11 @@ static pk_value sample(op_call *c, const pk_value *args)
     bool has_top_k = draws && (arrays[TOP_K] || job.settings[TOP_K].integer);
     if (draws && given[SEED].tag == PK_NIL)
         read_number(c, SEED, pk_nil(), &job.settings[SEED]);
+    pk_value tokens = call_new_array(c, PK_TYPE_INT64, logits->shape, logits->rank - 1);
     if (!call_ok(c))
         return pk_nil();
 
-    pk_value tokens = call_new_array(c, PK_TYPE_INT64, logits->shape, logits->rank - 1);
-    uint32_t rows = (uint32_t)(logits->element_count / (size_t)job.size), threads = 32;
+    uint32_t rows = (uint32_t)value_array(tokens)->element_count, threads = 32;
     while (threads < MAX_THREADS && threads * LOGITS_PER_THREAD < job.size)
         threads *= 2;
     int zero_bits =

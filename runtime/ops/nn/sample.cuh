@@ -45,6 +45,26 @@ INLINE bool beats(Value a, Value b)
     return (b == b) & !(a <= b);
 }
 
+/* Unsigned integers in the order of the logits. Both zeros have the same key. */
+INLINE u32 key_of(float logit)
+{
+    u32 bits = __float_as_uint(logit);
+    return (int)bits < 0 ? -bits : bits | 1U << 31;
+}
+INLINE u64 key_of(double logit)
+{
+    u64 bits = __double_as_longlong(logit);
+    return (i64)bits < 0 ? -bits : bits | 1ULL << 63;
+}
+INLINE float logit_of(u32 key)
+{
+    return __uint_as_float((int)key < 0 ? key << 1 >> 1 : -key);
+}
+INLINE double logit_of(u64 key)
+{
+    return __longlong_as_double((i64)key < 0 ? key << 1 >> 1 : -key);
+}
+
 /* ---- The threads of a block. Every thread gets each result. ---- */
 
 INLINE u32 exchange(u32 x, int distance)
@@ -178,25 +198,34 @@ struct Row {
         live = still_live;
     }
 
+    /* One comparison decides, except in the pack that has the position of `end`. */
     template <class Use> INLINE void each_candidate(Use use)
     {
-        each_pack([&](const Value *logits, Value, u32 first) {
+        const Value above_end = logit_of(key_of(end.logit) + 1);
+        each_pack([&](Value *logits, Value, u32 first) {
+            const Value least = first < end.position ? end.logit : above_end;
+            if (end.position - first < PACK) {
+#pragma unroll
+                for (int k = 0; k < PACK; k++)
+                    logits[k] = Token{logits[k], first + k}.precedes(end) ? logits[k] : NO_LOGIT;
+            }
 #pragma unroll
             for (int k = 0; k < PACK; k++) {
-                if (Token{logits[k], first + k}.precedes(end))
+                if (logits[k] >= least)
                     use(Token{logits[k], first + k});
             }
         });
     }
 };
 
-INLINE Token find_likeliest(Row &row)
+INLINE Token find_likeliest(Row &row, Value &greatest_of_thread)
 {
     Token best = {NO_LOGIT, 0};
     row.each_pack([&](const Value *, Value greatest, u32 first) {
         if (beats(greatest, best.logit))
             best = {greatest, first};
     });
+    greatest_of_thread = best.logit;
     best = first_of_all(best);
     Token own = row.at(best.position + threadIdx.x % PACK);
     best.position += __ffs(__ballot_sync(~0U, !beats(best.logit, own.logit))) - 1;
@@ -204,26 +233,6 @@ INLINE Token find_likeliest(Row &row)
 }
 
 /* ---- Top-k ---- */
-
-/* Unsigned integers in the order of the logits. Both zeros have the same key. */
-INLINE u32 key_of(float logit)
-{
-    u32 bits = __float_as_uint(logit);
-    return (int)bits < 0 ? -bits : bits | 1U << 31;
-}
-INLINE u64 key_of(double logit)
-{
-    u64 bits = __double_as_longlong(logit);
-    return (i64)bits < 0 ? -bits : bits | 1ULL << 63;
-}
-INLINE float logit_of(u32 key)
-{
-    return __uint_as_float((int)key < 0 ? key << 1 >> 1 : -key);
-}
-INLINE double logit_of(u64 key)
-{
-    return __longlong_as_double((i64)key < 0 ? key << 1 >> 1 : -key);
-}
 
 /* Finds the key of the candidate that is `wanted`th from the top, a digit at a time, from bit
  * `high` down to bit `low`. Each thread has one bin of the histogram. narrow() gets each lower
@@ -260,15 +269,29 @@ INLINE u32 select(Row &row, u32 wanted, int high, int low, KeyOf key_of_token, N
     return wanted;
 }
 
-INLINE void keep_top_k(Row &row, u32 k)
+/* Gives a logit that at least k reach, and usually few more. Each of k or more groups of threads
+ * finds its greatest, and this is the least of those. */
+INLINE Value bound_top_k(Value greatest, u32 k)
+{
+    if (k > blockDim.x)
+        return NO_LOGIT;
+#pragma unroll 1
+    for (int distance = 1; distance < 32 && 2 * distance * k <= blockDim.x; distance *= 2)
+        greatest = larger(greatest, __shfl_xor_sync(~0U, greatest, distance));
+    return -first_of_all({-greatest, 0}).logit;
+}
+
+INLINE void keep_top_k(Row &row, u32 k, Value greatest_of_thread)
 {
     typedef decltype(key_of(Value())) Key;
+    const auto raise_end = [&](Key least) {
+        if (least > key_of(row.end.logit))
+            row.end = {logit_of(least), LAST};
+    };
+    raise_end(key_of(bound_top_k(greatest_of_thread, k)));
     u32 ties = select<Key>(
         row, k, 8 * sizeof(Key), ZERO_BITS, [](Token token) { return key_of(token.logit); },
-        [&](Key least) {
-            if (least > key_of(NO_LOGIT))
-                row.end = {logit_of(least), LAST};
-        });
+        raise_end);
     const Value tied = row.end.logit;
     const u32 last = row.size - 1;
     select<u32>(
@@ -378,11 +401,12 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
     const float top_p = job.top_p.of_row(top_ps);
     const i64 top_k = job.top_k.of_row(top_ks), seed = job.seed.of_row(seeds);
     Row row = {logits + blockIdx.x * job.row_stride, job.stride, (u32)job.size};
-    const Token likeliest = find_likeliest(row);
+    Value greatest_of_thread;
+    const Token likeliest = find_likeliest(row, greatest_of_thread);
     u32 token = likeliest.position;
     if (DRAWS && temperature > 0 && !(top_p <= 0) && isfinite(likeliest.logit)) {
         if (HAS_TOP_K && top_k > 0 && top_k < job.size)
-            keep_top_k(row, top_k);
+            keep_top_k(row, top_k, greatest_of_thread);
         /* A row with a seed of its own draws the same wherever it stands in the batch. */
         const u64 stream = job.seed.step ? 0 : blockIdx.x;
         /* The likeliest token varies the key if a loop passes one seed at every step. */
