@@ -189,7 +189,13 @@ struct t_bfloat16 {
     static INLINE float from(float x)
     {
         u32 bits = __float_as_uint(x);
+#if __CUDA_ARCH__ > 800 /* The CPU back end, which runs sm_80, is faster with the integers. */
+        /* A pair with 0 in its low half has the bits of a float. */
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(x), "f"(0.0f));
+        return __uint_as_float(bits);
+#else
         return load(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
     }
     /* Rounding to float first can land on a tie. Nudge it back toward x, so x is rounded once. */
     template <class F> static INLINE float from(F x)
