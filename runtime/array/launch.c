@@ -242,6 +242,7 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
         access->is_output = use->writes;
         access->overwrites = access_of(use) == PK_WRITE;
         access->is_marked_const = access->writes && !use->writes;
+        access->is_early = use->is_early;
     }
     if (use->address)
         memcpy(use->address, &address, sizeof address);

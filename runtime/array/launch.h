@@ -18,6 +18,9 @@ typedef struct {
     /* The kernel has no PTX, and its signature says that it only reads. Launches that say so may
      * overlap, but afterwards only the copy that they used counts as valid. */
     bool is_marked_const;
+    /* The kernel reads it before `griddepcontrol.wait`. It thereby promises to wait before it uses
+     * any array that is not marked so. */
+    bool is_early;
 } array_use;
 
 /* Whether the array is likely to hold addresses: as 64-bit integers, or in the bytes of structs. */

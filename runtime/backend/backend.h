@@ -137,8 +137,8 @@ typedef struct {
 /* Node `to` starts after node `from`, which has the lower index, has ended.
  *
  * Over a programmatic edge it may start earlier, so it must be a node that *waits first*: a fill,
- * or a kernel that begins with `griddepcontrol.wait` and reads no constant variable. All edges into
- * one node are of one kind. */
+ * or a kernel that begins with `griddepcontrol.wait` and reads no constant variable. Before
+ * that wait it may read what no earlier node writes. All edges into one node are of one kind. */
 typedef struct {
     uint16_t from, to;
     uint16_t is_programmatic; /* not a bool, so that there is no padding to compare */

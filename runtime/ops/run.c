@@ -6,7 +6,7 @@
 #include "kernel/packer.h"
 #include "ops/nn/linear.h"
 
-enum { CPU_UNITS = 32 };
+enum { CPU_UNITS = 16 };
 
 /* One launch, or two if `partials` must be merged. */
 typedef struct {
@@ -17,13 +17,13 @@ typedef struct {
     run_progress *progress;
 } run;
 
-/* The blocks of a linear kernel stay for all its tiles. They are few, so that the next kernel's
- * find room. */
+/* Two blocks of a linear kernel fit on a multiprocessor. Quantised tiles are small, so there each
+ * block stays for its whole share. Otherwise a second wave evens out when the blocks end. */
 static void shape_linear(const ops *o, const draft *d, backend_launch *shape)
 {
     const linear_form *form = &d->counts.linear;
     uint32_t units = o->kernels->device.multiprocessors;
-    uint32_t most = 2 * (units ? units : CPU_UNITS);
+    uint32_t most = (form->bits ? 2 : 4) * (units ? units : CPU_UNITS);
     uint32_t tiles = form->products ? (d->linear.rows - 1) / LINEAR_TILE + 1 : 1;
     uint32_t each = (tiles - 1) / most + 1;
     shape->grid[0] = (tiles - 1) / each + 1;
@@ -50,9 +50,11 @@ static pk_status launch(ops *o, const run *job, bool merges)
     size_t index = 1, culprit;
     for (size_t slot = 0; slot < d->counts.slot_count; slot++, index++) {
         const slot_use *use = &d->uses[slot];
-        if (d->arrays[slot] && (!job->partials || use->is_reduced == merges))
-            packer_add_array(&packed, index, (array *)d->arrays[slot])->overwrites =
-                use->is_written && !use->is_loaded;
+        if (!d->arrays[slot] || (job->partials && use->is_reduced != merges))
+            continue;
+        array_use *added = packer_add_array(&packed, index, (array *)d->arrays[slot]);
+        added->overwrites = use->is_written && !use->is_loaded;
+        added->is_early = use->is_early;
     }
     for (size_t number = 0; number < d->counts.number_count; number++, index++)
         memcpy(packer_argument(&packed, index), &d->numbers[number], sizeof *d->numbers);

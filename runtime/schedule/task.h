@@ -42,6 +42,7 @@ typedef struct {
     /* It `writes`, but only because a signature's `const` cannot be checked. Two such accesses need
      * not be ordered. */
     bool is_marked_const;
+    bool is_early; /* see array_use */
 } sched_access;
 
 static inline byte_range access_addresses(sched_access access)

@@ -98,11 +98,11 @@ def test_a_replayed_kernel_sees_a_constant_that_was_just_written(ctx):
     repeat_until(loop)
 
 
-def assert_replayed_with_the_same_bits(program, least):
+def assert_replayed_with_the_same_bits(program, least, matmul="library"):
     """`program` gives a list of arrays. A run of it must replay `least` kernels."""
-    with pk.Context(replay="off", matmul="library") as plain:
+    with pk.Context(replay="off", matmul=matmul) as plain:
         expected = [np.asarray(a).tobytes() for a in program(plain)]
-    with pk.Context(matmul="library") as context:
+    with pk.Context(matmul=matmul) as context:
 
         def run():
             before = context.stats()["replayed"]
@@ -115,6 +115,25 @@ def assert_replayed_with_the_same_bits(program, least):
 def random(context, dtype, *shape):
     values = np.random.default_rng(1).standard_normal(shape) / np.sqrt(shape[-1])
     return context.array(values.astype(dtype))
+
+
+@pytest.mark.parametrize("written", ["input", "gain", "weight", "residual"])
+def test_a_replayed_linear_layer_sees_what_a_sleeping_producer_wrote(written):
+    """It starts before the kernels ahead of it end, and loads its parameters at once."""
+
+    def program(context):
+        produce, pass_on, _ = load_sleepers(context, "source", None)
+        shapes = {"input": (1, 256), "gain": (256,), "weight": (512, 256), "residual": (1, 512)}
+        arrays = {name: random(context, "float32", *shape) for name, shape in shapes.items()}
+        x, gain, weight, residual = arrays.values()
+        target, input_bits = (a.reshape(-1).view("int32") for a in (arrays[written], x))
+        for i in range(1000):
+            produce(200, 1)(target, int(np.float32(i).view("int32")), 20000, 1)
+            pass_on(1, 1)(input_bits)
+            residual += context.nn.linear(context.nn.rms_norm(x, 256, gain), weight)
+        return [residual]
+
+    assert_replayed_with_the_same_bits(program, least=1000, matmul="kernel")
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])

@@ -38,6 +38,7 @@ typedef struct {
     bool is_loaded; /* before it is written */
     bool is_written, is_reduced;
     bool is_displaced; /* threads read each other's elements */
+    bool is_early;     /* see array_use */
 } slot_use;
 
 /* What draft_add() puts back if an operation does not fit. */

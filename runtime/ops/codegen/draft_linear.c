@@ -6,10 +6,14 @@
 
 #include "ops/nn/linear.h"
 
-static uint8_t add_optional(builder *b, const op_node *n, size_t input)
+/* A model's parameters are seldom written, so the kernel loads them before it waits. */
+static uint8_t add_parameter(builder *b, const op_node *n, size_t input)
 {
     const operand *given = &n->inputs[input];
-    return given->pending ? builder_add_whole(b, &given->array, false) : NO_SLOT;
+    uint8_t slot = given->pending ? builder_add_whole(b, &given->array, false) : NO_SLOT;
+    if (slot != NO_SLOT)
+        b->draft->uses[slot].is_early = true;
+    return slot;
 }
 
 static void describe_input(draft *d, const array *input)
@@ -31,7 +35,7 @@ void builder_add_norm(builder *b, const op_node *n, bool is_stored)
     }
     form->has_norm = true;
     form->input = builder_add_whole(b, &n->inputs[NORM_INPUT].array, false);
-    form->gain = add_optional(b, n, NORM_GAIN);
+    form->gain = add_parameter(b, n, NORM_GAIN);
     form->normalized = is_stored ? builder_add_whole(b, &n->target.array, true) : NO_SLOT;
     d->counts.members |= UINT64_C(1) << n->index;
     d->linear.epsilon = (float)n->inputs[NORM_EPSILON].number.as.f;
@@ -93,8 +97,8 @@ uint16_t builder_add_product(builder *b, const op_node *n, const uint8_t *axes)
     form->scale_type = scale_type;
     form->uses_mma = n->inputs[LINEAR_USES_MMA].number.as.i != 0;
     form->tokens = linear_tokens_in_block(d->linear.tokens, form->uses_mma);
-    form->weights[nth] = add_optional(b, n, LINEAR_WEIGHTS);
-    form->scales[nth] = add_optional(b, n, LINEAR_SCALES);
+    form->weights[nth] = add_parameter(b, n, LINEAR_WEIGHTS);
+    form->scales[nth] = add_parameter(b, n, LINEAR_SCALES);
     d->linear.rows = (uint32_t)weights->shape[0];
     d->linear.group_bits = group_bits;
     d->counts.members |= UINT64_C(1) << n->index;

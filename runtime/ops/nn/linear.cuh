@@ -3,16 +3,16 @@
  * A block takes a *tile* of 16 rows of each matrix at a time. Its warps take turns along those
  * rows, in *steps* of 64 bytes. The kernel's other operations then run on the tile's sums.
  *
- * The constants of linear_form come before this file. None of them but TOKENS changes the order of
- * a sum, so a product has the same bits whatever shares its kernel. */
+ * The constants of linear_form come before this file. Only the types and USES_MMA change the order
+ * of a sum, so a token's product has the same bits whatever shares its kernel. */
 
 typedef Element::Stored Stored;
 
 const int WARPS = BLOCK / 32, TILE = 16, VECTOR = 16 / sizeof(Stored);
 const int TERMS = BITS ? 128 / BITS : VECTOR; /* in a vector of weights */
-const int RESIDENT_BLOCKS = 2;
 const int MATRICES = PRODUCTS ? PRODUCTS : 1;
-const int STEPS = 8 / MATRICES; /* that a warp loads at once: a *round* */
+/* The steps that a warp loads at once, a *round*. Many tokens need more of the registers. */
+const int STEPS = (TOKENS > (USES_MMA ? 8 : 2) ? 4 : 8) / MATRICES;
 const int ROUND = STEPS * WARPS * 4;
 
 struct LinearShape {
@@ -50,22 +50,31 @@ INLINE void copy_vector(Vector *shared, const Vector *global)
 #endif
 }
 
-/* Copies the tokens to shared memory, and normalizes them there. Every block does all of that. */
+/* Copies the tokens to shared memory. A thread can use the vectors that it has copied at once. */
 INLINE void stage(const Operands &in, const LinearShape &s, Vector *staged)
 {
-    __shared__ float squares[MAX_STAGED_TOKENS][WARPS];
     const u32 count = s.terms / VECTOR;
-    const Vector *gains = (const Vector *)in.gain;
-    Vector first_gain = HAS_GAIN ? gains[min(threadIdx.x, count - 1)] : Vector{};
-#pragma unroll 4
-    for (u32 i = threadIdx.x; i < s.tokens * count; i += BLOCK)
-        copy_vector(staged + i, (const Vector *)in.input + i);
+#pragma unroll 1
+    for (u32 first = 0; first < s.tokens * count; first += count) {
+#pragma unroll 1
+        for (u32 i = first + threadIdx.x; i < first + count; i += BLOCK)
+            copy_vector(staged + i, (const Vector *)in.input + i);
+    }
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
-    __syncthreads();
-    if (!HAS_NORM)
-        return;
+}
+
+INLINE Vector load_gain(const Operands &in, const LinearShape &s, u32 i)
+{
+    return HAS_GAIN ? ((const Vector *)in.gain)[min(i, s.terms / VECTOR - 1)] : Vector{};
+}
+
+/* Every block normalizes all the staged tokens for itself. */
+INLINE void normalize(const Operands &in, const LinearShape &s, Vector *staged, Vector first_gain)
+{
+    __shared__ float squares[MAX_STAGED_TOKENS][WARPS];
+    const u32 count = s.terms / VECTOR;
 #pragma unroll 1
     for (u32 token = 0; token < s.tokens; token++) {
         float sum = 0;
@@ -88,7 +97,7 @@ INLINE void stage(const Operands &in, const LinearShape &s, Vector *staged)
 #pragma unroll 1
         for (u32 i = threadIdx.x; i < count; i += BLOCK) {
             Vector x = staged[token * count + i];
-            Vector gain = HAS_GAIN && i >= BLOCK ? gains[i] : first_gain;
+            Vector gain = i < BLOCK ? first_gain : load_gain(in, s, i);
 #pragma unroll
             for (int k = 0; k < VECTOR; k++)
                 x.items[k] =
@@ -99,7 +108,6 @@ INLINE void stage(const Operands &in, const LinearShape &s, Vector *staged)
                 ((Vector *)in.normalized)[token * count + i] = x;
         }
     }
-    __syncthreads();
 }
 
 /* ---- Weights ---- */
@@ -119,7 +127,7 @@ struct Weights {
     {
         words[0] = words[1] = words[2] = words[3] = 0;
         asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0;"
-                     "@p ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+                     "@p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4]; }"
                      : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
                      : "l"(__cvta_generic_to_global(from)), "r"((u32)exists));
     }
@@ -141,8 +149,9 @@ struct Weights {
 
 #if USES_MMA
 const bool IS_HALF = Element::PRECISION == 11;
-/* Two 16-bit floats each. The last bit of UNITS is worth 1. */
-const u32 UNITS = IS_HALF ? 0x64006400 : 0x43004300, MINUS_ONES = IS_HALF ? 0xbc00bc00 : 0xbf80bf80;
+
+/* The product of pair() and this is the weight. */
+const float PAIR_FACTOR = BITS != 8 ? 1 : IS_HALF ? 512 : 64;
 
 INLINE u32 multiply_add(u32 a, u32 b, u32 c)
 {
@@ -153,25 +162,23 @@ INLINE u32 multiply_add(u32 a, u32 b, u32 c)
     return c;
 }
 
-INLINE u32 in_units(u32 fields, u32 mask)
-{
-    asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(fields) : "r"(mask * 0x10001), "r"(UNITS));
-    return fields;
-}
-
-/* Weights 2k and 2k + 1. */
+/* Weights 2k and 2k + 1, as 16-bit floats. Integers get there without a conversion, which is slow.
+ */
 INLINE u32 pair(const Weights &w, int k)
 {
-    if (BITS == 8) {
-        u32 bytes = __byte_perm(w.words[k / 2 % 4], 0, k % 2 ? 0x0302 : 0x0100);
-        return multiply_add(in_units(bytes, 0x80), MINUS_ONES, in_units(bytes, 0x7f));
-    }
-    if (BITS == 4) {
-        u32 word = w.words[k / 4], nibbles = __byte_perm(word, word >> 4, 0x400 + k % 4 * 0x101);
-        return multiply_add(multiply_add(UNITS | 0x80008, MINUS_ONES, in_units(nibbles, 0xf)),
-                            Element::store(w.factor()) * 0x10001U, 0x80008000);
-    }
-    return w.words[k % 4];
+    /* A byte in 16 bits is a subnormal. It is scaled by the largest power of two, and centred. */
+    if (BITS == 8)
+        return multiply_add(
+            __byte_perm(w.words[k / 2 % 4] ^ 0x80808080, 0, k % 2 ? 0x4342 : 0x4140),
+            IS_HALF ? 0x78007800 : 0x7f007f00, IS_HALF ? 0xb400b400 : 0xc000c000);
+    if (BITS != 4)
+        return w.words[k % 4];
+    /* A nibble goes in the low bits of a float whose last bit is worth 1. */
+    const u32 units = IS_HALF ? 0x64006400 : 0x43004300, ones = IS_HALF ? 0x3c003c00 : 0x3f803f80;
+    u32 nibbles = __byte_perm(w.words[k / 4], w.words[k / 4] >> 4, 0x400 + k % 4 * 0x101);
+    asm("lop3.b32 %0, %0, 0xf000f, %1, 0xea;" : "+r"(nibbles) : "r"(units));
+    return multiply_add(multiply_add(nibbles, ones, units | 0x80088008),
+                        Element::store(w.factor()) * 0x10001U, 0x80008000);
 }
 
 #define MMA(type)                                                                                  \
@@ -184,8 +191,8 @@ INLINE u32 pair(const Weights &w, int k)
 /* The tensor cores pair up terms by lane and register. Which terms those are does not matter, so
  * both factors go straight from vector loads into fragments. */
 struct Sums {
-    static const int GROUPS = TOKENS / 8;
-    float values[GROUPS][4];
+    static const int GROUPS = TOKENS / 8, COUNT = 4;
+    float values[GROUPS][COUNT];
 
     static INLINE u32 token(int group)
     {
@@ -198,36 +205,36 @@ struct Sums {
         else
             MMA("bf16");
     }
-    INLINE void add(int group, const Weights (&w)[2], int first, uint4 x)
+    static INLINE void add(float (&sums)[COUNT], const Weights (&w)[2], int first, uint4 x)
     {
-        multiply(values[group], w, first / 2, x.x, x.y);
-        multiply(values[group], w, first / 2 + 2, x.z, x.w);
+        multiply(sums, w, first / 2, x.x, x.y);
+        multiply(sums, w, first / 2 + 2, x.z, x.w);
     }
     INLINE void store(float (&to)[TOKENS][TILE]) const
     {
 #pragma unroll
         for (int i = 0; i < GROUPS * 4; i++)
             to[i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2][threadIdx.x % 32 / 4 + i / 2 % 2 * 8] =
-                values[i / 4][i % 4];
+                values[i / 4][i % 4] * PAIR_FACTOR;
     }
 };
 #else
 struct Sums {
-    static const int GROUPS = TOKENS;
-    float values[TOKENS][2];
+    static const int GROUPS = TOKENS, COUNT = 2;
+    float values[GROUPS][COUNT];
 
     static INLINE u32 token(int group)
     {
         return group;
     }
-    INLINE void add(int group, const Weights (&w)[2], int first, uint4 x)
+    static INLINE void add(float (&sums)[COUNT], const Weights (&w)[2], int first, uint4 x)
     {
         Vector items;
         memcpy(&items, &x, sizeof x);
 #pragma unroll
         for (int i = 0; i < 2 * VECTOR; i++)
-            values[group][i % 2] = fmaf(w[i % 2].single(first + i / 2),
-                                        Element::load(items.items[i / 2]), values[group][i % 2]);
+            sums[i % 2] = fmaf(w[i % 2].single(first + i / 2), Element::load(items.items[i / 2]),
+                               sums[i % 2]);
     }
     INLINE void store(float (&to)[TOKENS][TILE]) const
     {
@@ -285,20 +292,24 @@ struct Round {
     {
         const int left = s.terms / TERMS - first_vector(at);
 #pragma unroll
-        for (int step = 0; step < STEPS; step++) {
-            if (BITS && at.column + step * STRIDE >= s.terms / TERMS)
+        for (int i = 0; i < STEPS * Sums::GROUPS; i++) {
+            const int step = i / Sums::GROUPS, group = i % Sums::GROUPS;
+            if (BITS && step % 2 == 0 && !group && at.column + step * STRIDE >= s.terms / TERMS)
                 break;
+            u32 token = min(blockIdx.y * TOKENS + Sums::token(group), s.tokens - 1);
+            const uint4 *from = tokens + (token * (s.terms / VECTOR) + first_vector(at) * PARTS);
+            float own[MATRICES][Sums::COUNT] = {}; /* so that no step waits for the one before */
 #pragma unroll
-            for (int i = 0; i < PARTS * Sums::GROUPS; i++) {
-                const int part = i / Sums::GROUPS, group = i % Sums::GROUPS;
-                u32 token = min(blockIdx.y * TOKENS + Sums::token(group), s.tokens - 1);
-                const uint4 *from =
-                    tokens + (token * (s.terms / VECTOR) + first_vector(at) * PARTS);
+            for (int part = 0; part < PARTS; part++) {
                 uint4 x = step * STRIDE < left ? from[step * STRIDE * PARTS + part] : uint4{};
 #pragma unroll
                 for (int matrix = 0; matrix < PRODUCTS; matrix++)
-                    sums[matrix].add(group, weights[step][matrix], part * VECTOR, x);
+                    Sums::add(own[matrix], weights[step][matrix], part * VECTOR, x);
             }
+#pragma unroll
+            for (int k = 0; k < PRODUCTS * Sums::COUNT; k++)
+                sums[k / Sums::COUNT].values[group][k % Sums::COUNT] +=
+                    own[k / Sums::COUNT][k % Sums::COUNT];
         }
     }
 };
@@ -309,7 +320,7 @@ struct Round {
 template <template <int> class Phase> struct Result {
     Phase<1> phase;
     Places<1> place;
-    float scales[MATRICES];
+    Scale::Stored scales[MATRICES];
     bool exists;
 
     template <class K>
@@ -324,7 +335,7 @@ template <template <int> class Phase> struct Result {
         phase.load(a, g, place);
 #pragma unroll
         for (int matrix = 0; matrix < PRODUCTS; matrix++)
-            scales[matrix] = BITS == 8 ? Scale::load(in.scales[matrix][row]) : 1;
+            scales[matrix] = BITS == 8 ? in.scales[matrix][row] : 0;
     }
 
     template <class K>
@@ -339,7 +350,7 @@ template <template <int> class Phase> struct Result {
 #pragma unroll
             for (int warp = 0; warp < WARPS; warp++)
                 sum += parts[matrix][warp][item / TILE][item % TILE];
-            a.products[matrix] = sum * scales[matrix];
+            a.products[matrix] = BITS == 8 ? sum * Scale::load(scales[matrix]) : sum;
         }
         phase.compute(a, g, place, 0, 0);
         phase.store(a, g, place);
@@ -353,13 +364,18 @@ INLINE void linear(K &a, const Geometry &g, const LinearShape &s, const Operands
     extern __shared__ Vector staged[];
     __shared__ float parts[MATRICES][WARPS][TOKENS][TILE];
     Cursor at;
-    if (!PRODUCTS)
-        release_dependents();
-    wait_for_parents();
     Round round;
+    /* The first weights arrive while earlier kernels run, so the memory is seldom idle. */
+    release_dependents();
     round.load(in, s, at);
-    if (IS_STAGED)
+    Vector first_gain = load_gain(in, s, threadIdx.x);
+    wait_for_parents();
+    if (IS_STAGED) {
         stage(in, s, staged);
+        if (HAS_NORM)
+            normalize(in, s, staged, first_gain);
+        __syncthreads();
+    }
     const uint4 *tokens = IS_STAGED ? (const uint4 *)staged : (const uint4 *)in.input;
     while (PRODUCTS && at.row < s.rows) {
         Sums sums[MATRICES] = {};
@@ -372,8 +388,6 @@ INLINE void linear(K &a, const Geometry &g, const LinearShape &s, const Operands
             at.advance(s);
             round.load(in, s, at);
         } while (at.column);
-        if (at.row >= s.rows)
-            release_dependents();
         __syncthreads();
 #pragma unroll
         for (int matrix = 0; matrix < PRODUCTS; matrix++)

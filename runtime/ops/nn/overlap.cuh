@@ -2,7 +2,7 @@
  *
  * A source that has this file places its own wait. Each of its kernels must call
  * wait_for_parents() before it reads or writes memory, or replay starts it only after its parents.
- */
+ * The exception is an array whose use is marked `is_early`. */
 #undef __pk_wait
 #define __pk_wait
 

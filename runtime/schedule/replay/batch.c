@@ -59,18 +59,22 @@ byte_range batch_widen(const batch *b, sched_access access, byte_range within)
     return within;
 }
 
-static void find_parents(batch *b, sched_access access, task_mask *parents)
+/* Gives whether there are any. */
+static bool find_parents(batch *b, sched_access access, task_mask *parents)
 {
+    bool found = false;
     for (size_t link = first_conflict(b, access); link; link = next_conflict(b, access, link)) {
         const sched_access *old = &b->accesses[link - 1];
         access_link *about = &b->links[link - 1];
         if (!range_overlaps(old->range, access.range))
             continue;
+        found = true;
         parents->words[about->task / 64] |= UINT64_C(1) << about->task % 64;
         about->is_implied |= access.writes && range_covers(access.range, old->range);
         if (old->writes && range_covers(old->range, access.range))
-            return; /* Every earlier conflicting access is already ordered before that one. */
+            break; /* Every earlier conflicting access is already ordered before that one. */
     }
+    return found;
 }
 
 static void link_access(batch *b, size_t index)
@@ -108,18 +112,20 @@ static void add_edges(batch *b, const task_mask *parents, bool waits_first)
 static void add_accesses(batch *b, const sched_task *task, bool exclusive, bool waits_first)
 {
     task_mask parents = {0};
+    bool reads_too_early = false; /* Any ancestor may still run when a kernel starts early. */
     sched_access *accesses = b->accesses + b->access_count;
     for (size_t i = 0; i < task->access_count; i++) {
         accesses[i] = task->accesses[i];
         accesses[i].writes |= exclusive;
         /* The summary cannot keep such accesses apart from plain writes. */
         accesses[i].is_marked_const = false;
-        find_parents(b, accesses[i], &parents);
+        reads_too_early |= find_parents(b, accesses[i], &parents) && accesses[i].is_early;
+        waits_first |= accesses[i].is_early;
     }
     for (size_t i = 0; i < task->access_count; i++)
         link_access(b, b->access_count++);
     b->first_access[b->count + 1] = (uint16_t)b->access_count;
-    add_edges(b, &parents, waits_first);
+    add_edges(b, &parents, waits_first && !reads_too_early);
 }
 
 size_t batch_summarise(batch *b)
