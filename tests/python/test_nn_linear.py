@@ -41,7 +41,8 @@ def assert_product(cu, dtype, bits, shape, rows, **keywords):
     assert ours.shape == theirs.shape
     assert ours.dtype == x.dtype
     error = np.abs(exact(ours) - theirs).max(initial=0)
-    assert error <= EPSILON[dtype] * 4 * shape[-1] ** 0.5, (shape, rows)
+    # The second term is for a library that adds in order: each addition rounds a growing sum.
+    assert error <= EPSILON[dtype] * 4 * shape[-1] ** 0.5 + shape[-1] * 2**-22, (shape, rows)
 
 
 @pytest.mark.parametrize("bits", [0, 8, 4])
