@@ -271,7 +271,7 @@ static void open_kernel(const kernel_form *form, const char *name, text *out)
 {
     bool is_linear = form_is_linear(&form->linear);
     text_format(out, "extern \"C\" __global__ void __launch_bounds__(BLOCK%s) %s(char *partials, ",
-                is_linear ? ", 2" : "", name);
+                is_linear ? ", RESIDENT_BLOCKS" : "", name);
     add_arguments(form, ", ", out);
     text_format(out, "const Geometry g%s)\n{\nKernel a{", is_linear ? ", const LinearShape s" : "");
     for (size_t slot = 0; slot < form->slot_count; slot++)

@@ -13,6 +13,7 @@ const int TERMS = BITS ? 128 / BITS : VECTOR; /* in a vector of weights */
 const int MATRICES = PRODUCTS ? PRODUCTS : 1;
 /* The steps that a warp loads at once, a *round*. Many tokens need more of the registers. */
 const int STEPS = (TOKENS > (USES_MMA ? 8 : 2) ? 4 : 8) / MATRICES;
+const int RESIDENT_BLOCKS = TOKENS > 16 ? 1 : 2;
 const int ROUND = STEPS * WARPS * 4;
 
 struct LinearShape {
