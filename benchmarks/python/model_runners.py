@@ -294,6 +294,8 @@ class ContinuousBatching(Generator):
     def __init__(self, benchmark: str, size: str) -> None:
         super().__init__(benchmark, size)
         self.model = transformers_model(self.config, "bfloat16")
+        if self.model.device.type == "cpu":
+            require("psutil")  # Without it, transformers finds no free memory.
 
     def answer(self, limit: int) -> list[float]:
         transformers = require("transformers")

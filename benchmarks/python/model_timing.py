@@ -17,8 +17,8 @@ import model_runners as runners
 from array_timing import Row, cases_at_once
 from optional_imports import Message, versions
 
-RUNS = 3
 FIRST = "llama-first"
+RUNS = {"llama": 9, "llama-batch": 3, "attention": 9}
 
 
 class Worker:
@@ -85,7 +85,7 @@ def measure(row: Row, runs: int) -> Message:
     with contextlib.closing(prepared.pop(row)) as worker:
         if "problem" in worker.last_reply:
             return worker.last_reply
-        reply = worker.ask(runs=1 if row[0] == FIRST else runs or RUNS)
+        reply = worker.ask(runs=1 if row[0] == FIRST else runs or RUNS[row[0]])
     outcome = reply.pop("outcome", None)
     # Without transformers there is nothing to compare with.
     if outcome and not references[row[1]].last_reply.get("unavailable"):

@@ -25,6 +25,7 @@ FURTHER_PROGRAMS = ["softmax", "layernorm", "nbody", "adam", "implied", "logisti
 FIRST_STEPS = [f"{name}-first" for name in MAIN_PROGRAMS]
 FUNCTIONS = ["sort", "argsort", "cumsum", "gather", "mask", "fft"]
 ARRAYS = [*MAIN_PROGRAMS, *FURTHER_PROGRAMS, "layers", "torch-launch", *FUNCTIONS, *FIRST_STEPS]
+MODELS = ["llama", "llama-batch", "attention", "llama-first"]
 LANGUAGES = ["c", "python", "javascript", "java", "ruby", "r"]
 MEASURES = ["launch", "set", "get", "copy-in", "copy-out"]
 # No test looks at speed, and threads that spin take the processors from the other tests.
@@ -199,6 +200,16 @@ def test_the_array_functions_have_their_own_mean_against_cupy():
     assert ratios(report) == pytest.approx(expected, rel=1e-4)
 
 
+def test_the_small_models_run_and_are_compared():
+    report = report_of("models", "--contender=polykern-python,polykern-int8,device-copy")
+    assert column(report, "benchmark", "status") == [
+        (name, "ok") for name in ["llama", "llama", *MODELS]
+    ]
+    expected = speedups(report, "polykern-python", "device-copy")
+    expected |= speedups(report, "polykern-int8", "polykern-python")
+    assert ratios(report) == pytest.approx(expected, rel=1e-4)
+
+
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a preloaded sanitizer may crash sh")
 @pytest.mark.parametrize("language", ["javascript", "java"])
 def test_the_main_array_programs_are_right_from_other_languages(language, tmp_path):
@@ -329,7 +340,7 @@ def test_a_wrong_result_fails_and_has_no_time(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["b2"], 2, "benchmark 'b2'; there are: workloads micro languages multi-gpu arrays chain"),
+        (["b2"], 2, "benchmark 'b2'; there are: workloads micro languages multi-gpu arrays models"),
         (["--size", "small,huge"], 2, "unknown size 'huge'"),
         (["--contender", "cuda"], 2, "unknown contender 'cuda'"),
         (["--runs", "0"], 2, "--runs takes a number"),
@@ -374,7 +385,7 @@ def test_ctrl_c_and_a_full_disk_give_the_commands_exit_statuses():
 
 def test_the_list_names_every_benchmark():
     lines = bench("--list").stdout.splitlines()
-    names = [*MICRO.split(), *WORKLOADS, *ARRAYS, *MULTI_GPU, "eviction", "languages"]
+    names = [*MICRO.split(), *WORKLOADS, *ARRAYS, *MODELS, *MULTI_GPU, "eviction", "languages"]
     assert [line.split()[0] for line in lines[::2]] == names
 
 
