@@ -244,7 +244,7 @@ def main() -> None:
     parser.add_argument("--raw", action="store_true", help="use no chat template")
     parser.add_argument("--tokens", type=int, default=256, help="the most new tokens for a prompt")
     parser.add_argument("--batch", type=int, default=32, help="the most sequences in a step")
-    parser.add_argument("--dtype", choices=["bfloat16", "float16", "float32"], default="bfloat16")
+    parser.add_argument("--dtype", choices=["bfloat16", "float16", "float32"])
     parser.add_argument("--bits", type=int, choices=[8, 4], help="quantise the weights")
     parser.add_argument("--temperature", type=float, default=0, help="0 is greedy")
     parser.add_argument("--top-k", type=int)
@@ -253,7 +253,8 @@ def main() -> None:
     args = parser.parse_intermixed_args()
 
     folder = find(args.model)
-    model = load(folder, args.dtype, args.bits)
+    fastest = "float32" if pk.zeros(0).device == "cpu" else "bfloat16"
+    model = load(folder, args.dtype or fastest, args.bits)
     tokenizer, new_stream = load_tokenizer(folder)
     prompts = []
     for text in args.prompts:

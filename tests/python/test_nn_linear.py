@@ -60,6 +60,12 @@ def test_more_tokens(cu, dtype, bits, tokens):
     assert_product(cu, dtype, bits, (tokens, 96), 21)
 
 
+@pytest.mark.parametrize(("dtype", "bits"), [("bfloat16", 8), ("float16", 4)])
+def test_16_bits_without_tensor_cores(dtype, bits):
+    with pk.Context(backend="cpu") as cu:
+        assert_product(cu, dtype, bits, (3, 608), 37)
+
+
 @pytest.mark.parametrize("shape", [(32,), (2, 1, 3, 32), (0, 32), (2, 0), (3, 7), (5, 20, 32)])
 def test_shapes(cu, shape):
     assert_product(cu, "bfloat16", 0, shape, 5)

@@ -104,9 +104,13 @@ pk_value linear_norm(op_call *c, const array *input, pk_value gain, double epsil
 
 /* ---- Routes ---- */
 
+/* The CPU imitates tensor cores slowly, so there only matmul=kernel uses them. */
 static bool uses_mma(const op_call *c, const array *input)
 {
-    return input->element_size == 2 && c->ops->kernels->device.architecture >= FIRST_WITH_MMA;
+    const backend_info *device = &c->ops->kernels->device;
+    bool is_asked_for = c->ops->kernels->scheduler->options->matmul == MATMUL_KERNEL;
+    return input->element_size == 2 && device->architecture >= FIRST_WITH_MMA &&
+           (!device->is_host_memory || is_asked_for);
 }
 
 /* Plain weights have 0 bits, and no scales. */
