@@ -3,6 +3,7 @@
 #include "compile/dependent_launch.h"
 #include "compile/image/image.h"
 #include "core/value.h"
+#include "schedule/replay/batch.h"
 #include "support/fake_driver.h"
 #include "support/fixture.h"
 #include "support/law_program.h"
@@ -181,6 +182,34 @@ static void only_kernels_that_wait_first_get_programmatic_edges(void **state)
         0);
 }
 
+/* Three kernels in a row: the first writes `written`, and the last reads `weights` early. */
+static bool last_starts_early(byte_range written, byte_range weights)
+{
+    static batch b = {.has_dependent_launch = true};
+    sched_resource link = {0}, memory = {0};
+    sched_kernel kernel = {.waits_first = true};
+    backend_launch launch = {.args = ""};
+    sched_access accesses[][2] = {{{&link, {0, 4}, true}, {&memory, written, true}},
+                                  {{&link, {0, 4}, true}, {&link, {4, 8}}},
+                                  {{&link, {0, 4}}, {&memory, weights, .is_early = true}}};
+    for (size_t i = 0; i < COUNT_OF(accesses); i++) {
+        sched_task task = {TASK_LAUNCH, .accesses = accesses[i], .access_count = 2,
+                           .kernel = &kernel, .launch = &launch};
+        assert_true(batch_add(&b, &task, false));
+    }
+    assert_int_equal(b.edge_count, 2);
+    bool is_programmatic = b.edges[1].is_programmatic;
+    batch_clear(&b);
+    return is_programmatic;
+}
+
+static void an_early_read_waits_for_a_writer_that_is_no_direct_parent(void **state)
+{
+    (void)state;
+    assert_true(last_starts_early((byte_range){0, 64}, (byte_range){64, 128}));
+    assert_false(last_starts_early((byte_range){0, 65}, (byte_range){64, 128}));
+}
+
 static void older_gpus_get_neither_waits_nor_programmatic_edges(void **state)
 {
     (void)state;
@@ -232,6 +261,7 @@ int main(void)
         cmocka_unit_test(machine_code_shows_whether_the_wait_comes_first),
         cmocka_unit_test(an_error_quotes_the_line_as_it_was_written),
         cmocka_unit_test(only_kernels_that_wait_first_get_programmatic_edges),
+        cmocka_unit_test(an_early_read_waits_for_a_writer_that_is_no_direct_parent),
         cmocka_unit_test(older_gpus_get_neither_waits_nor_programmatic_edges),
         cmocka_unit_test(ptx_is_assembled_with_waits_or_else_loaded_as_it_is),
         cmocka_unit_test(law_holds_with_programmatic_edges_and_captured_calls),
