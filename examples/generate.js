@@ -35,12 +35,20 @@ function ropeFrequencies(config, size) {
   return CU.asarray(rates, 'float32');
 }
 
-/** @type {(path: string) => any} */
-const readJson = (path) => (fs.existsSync(path) ? JSON.parse(fs.readFileSync(path, 'utf8')) : {});
+/** @type {(path: string, isOptional?: boolean) => any} */
+function readJson(path, isOptional = false) {
+  if (isOptional && !fs.existsSync(path)) return {};
+  const text = new TextDecoder().decode(fs.readFileSync(path));
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Error(`${path}: ${error}`);
+  }
+}
 
 /** @type {(folder: string) => Map<string, any>} */
 function loadWeights(folder) {
-  const shards = readJson(`${folder}/model.safetensors.index.json`).weight_map;
+  const shards = readJson(`${folder}/model.safetensors.index.json`, true).weight_map;
   const files = shards ? [...new Set(Object.values(shards))] : ['model.safetensors'];
   return new Map(files.flatMap((file) => Object.entries(CU.load(`${folder}/${file}`))));
 }
@@ -56,7 +64,7 @@ function llama(config, weights, length, dtype, bits) {
   expect('quantization_config', config.quantization_config ?? null, null);
   const longest = Math.min(config.max_position_embeddings, config.sliding_window ?? Infinity);
   if (length > longest) throw new Error(`this model takes ${longest} tokens at most`);
-  const { hidden_size: size, rms_norm_eps: eps, num_attention_heads: heads } = config;
+  const { hidden_size: size, rms_norm_eps: eps = 1e-6, num_attention_heads: heads } = config;
   const kvHeads = config.num_key_value_heads ?? heads;
   const headSize = config.head_dim ?? size / heads;
   const frequencies = ropeFrequencies(config, headSize);
@@ -123,8 +131,9 @@ function main() {
   }
   const prompt = ids.split(',').map(Number);
   const length = prompt.length + Number(limit);
-  const config = JSON.parse(fs.readFileSync(`${folder}/config.json`, 'utf8'));
-  const ends = readJson(`${folder}/generation_config.json`).eos_token_id ?? config.eos_token_id;
+  const config = readJson(`${folder}/config.json`);
+  const generation = readJson(`${folder}/generation_config.json`, true);
+  const ends = generation.eos_token_id ?? config.eos_token_id;
   const model = llama(config, loadWeights(folder), length, dtype, Number(bits));
 
   let positions = CU.arange(prompt.length);

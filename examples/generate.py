@@ -53,7 +53,8 @@ class Llama:
         require("model_type", config.get("model_type"), "llama", "mistral", "qwen2")
         require("hidden_act", config.get("hidden_act", "silu"), "silu")
         require("quantization_config", config.get("quantization_config"), None)
-        self.dtype, self.size, self.eps = dtype, config["hidden_size"], config["rms_norm_eps"]
+        self.dtype, self.size = dtype, config["hidden_size"]
+        self.eps = config.get("rms_norm_eps", 1e-6)
         self.heads = config["num_attention_heads"]
         self.kv_heads = config.get("num_key_value_heads") or self.heads
         self.head_size = config.get("head_dim") or self.size // self.heads
@@ -115,8 +116,8 @@ class Llama:
         """Reads a whole prompt into its blocks, and gives the hidden state of each token."""
 
         def attend(q: Array, k: Array, v: Array, _: Array) -> Any:
-            by_head = (a.swapaxes(0, 1) for a in (q, k, v))
-            result = nn.scaled_dot_product_attention(*by_head, is_causal=True, enable_gqa=True)
+            q, k, v = (a.swapaxes(0, 1) for a in (q, k, v))
+            result = nn.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
             return result.swapaxes(0, 1)
 
         slots = pk.array([blocks[i // BLOCK] * BLOCK + i % BLOCK for i in range(len(prompt))])
@@ -189,13 +190,16 @@ def generate(
             s.position += 1
 
 
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.exists() else {}
+def read_json(path: Path, is_optional: bool = False) -> Any:
+    try:
+        return {} if is_optional and not path.exists() else json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def find(name: str) -> Path:
     """The folder of this name, or else a download of the hub's model."""
-    if Path(name).is_dir():
+    if Path(name).exists() or name.startswith((".", "/")):
         return Path(name)
     from huggingface_hub import snapshot_download
 
@@ -203,11 +207,11 @@ def find(name: str) -> Path:
 
 
 def load(folder: Path, dtype: str, bits: int | None = None) -> Llama:
-    config = json.loads((folder / "config.json").read_bytes())
-    if ends := read_json(folder / "generation_config.json").get("eos_token_id"):
+    config = read_json(folder / "config.json")
+    if ends := read_json(folder / "generation_config.json", True).get("eos_token_id"):
         config["eos_token_id"] = ends
-    shards = read_json(folder / "model.safetensors.index.json").get("weight_map", {}).values()
-    files = sorted(set(shards)) or ["model.safetensors"]
+    shards = read_json(folder / "model.safetensors.index.json", True).get("weight_map", {})
+    files = sorted(set(shards.values())) or ["model.safetensors"]
     weights = {name: array for file in files for name, array in pk.load(folder / file).items()}
     return Llama(config, weights, dtype, bits)
 
@@ -216,8 +220,11 @@ def chat(folder: Path, message: str) -> str | None:
     """The message in the model's chat template, if it has one."""
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    config, file = read_json(folder / "tokenizer_config.json"), folder / "chat_template.jinja"
-    if not (source := file.read_text("utf-8") if file.exists() else config.get("chat_template")):
+    config, file = read_json(folder / "tokenizer_config.json", True), folder / "chat_template.jinja"
+    source = file.read_text("utf-8-sig") if file.exists() else config.get("chat_template")
+    if isinstance(source, list):
+        source = {t["name"]: t["template"] for t in source}.get("default")
+    if not source:
         return None
     names = {k: v.get("content") if isinstance(v, dict) else v for k, v in config.items()}
     jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
@@ -229,7 +236,8 @@ def chat(folder: Path, message: str) -> str | None:
 def load_tokenizer(folder: Path) -> tuple[Any, Callable[[list[int]], Any]]:
     """Also gives a maker of streams. A stream holds a character back until it has all its bytes."""
     tokenizers: Any = importlib.import_module("tokenizers")
-    tokenizer = tokenizers.Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))
+    settings = read_json(folder / "tokenizer.json") | {"truncation": None, "padding": None}
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
     stream = partial(tokenizers.decoders.DecodeStream, skip_special_tokens=True)
     if tokenizers.__version__.startswith("0."):  # transformers still needs this version
         return tokenizer, lambda prompt: partial(stream(prompt).step, tokenizer)

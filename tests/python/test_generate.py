@@ -152,6 +152,27 @@ def test_the_chat_template_frames_prompts_and_characters_are_printed_whole(
     (tmp_path / "chat_template.jinja").write_text("{{ messages[0].role }}")
     assert command("é") == "user\n"
 
+    # Neither a byte order mark nor the settings of a training run may change a prompt.
+    (tmp_path / "chat_template.jinja").write_text("{{ messages[0].role }}", "utf-8-sig")
+    settings = json.loads((tmp_path / "tokenizer.json").read_text())
+    settings["truncation"] = {"max_length": 2, "strategy": "LongestFirst", "stride": 0}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(settings), "utf-8-sig")
+    assert command("é") == "user\n"
+    (tmp_path / "chat_template.jinja").unlink()
+    config["chat_template"] = [{"name": name, "template": name} for name in ("tools", "default")]
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    assert command("é") == "default\n"
+
+
+def test_a_damaged_or_missing_file_is_named(example, command, javascript, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"misspelt/config\.json"):
+        example.load(example.find("./misspelt"), "float32")
+    (tmp_path / "generation_config.json").write_text("{")
+    (tmp_path / "config.json").write_text(json.dumps(CONFIG), "utf-8-sig")
+    with pytest.raises(ValueError, match=r"generation_config\.json: Expecting"):
+        command("Hello")
+    assert "generation_config.json: SyntaxError" in javascript(tmp_path, [1]).stderr
+
 
 def test_a_seed_repeats_a_sampled_answer(command):
     sampled = partial(command, "Hello", "--tokens=24", "--dtype=float32", "--temperature=1")
