@@ -4,12 +4,12 @@
  * ring delays no other copy. If kernels still use the old contents, the upload goes to spare device
  * memory, and a copy on the device follows the kernels. */
 #include "array/transfer/direct_transfer.h"
-#include "schedule/bad_index.h"
 
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
 #include "array/transfer/staging.h"
 #include "core/os/clock.h"
+#include "schedule/bad_index.h"
 
 /* Below this size it is cheaper to use the host copy, whose one transfer can be prefetched. */
 enum { DIRECT_TRANSFER_MIN = 2 << 20 };

@@ -5,6 +5,7 @@
 
 #include "array/view.h"
 #include "ops/codegen/template.h"
+#include "ops/nn/geometry.h"
 
 #include "nn_texts.inc"
 
@@ -40,11 +41,6 @@ typedef struct {
     uint32_t warps, strips, keys, columns; /* `columns` of the values, in one block */
     bool uses_mma;
 } tile;
-
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
 
 static int64_t clamp(int64_t x, int64_t low, int64_t high)
 {
@@ -255,9 +251,9 @@ void attention_launch(op_call *c, const attention *a)
                   .keys = (uint32_t)(a->is_causal && tokens < keys ? tokens : keys),
                   .reach = a->is_causal ? 1 : (uint32_t)keys,
                   .mask_step = mask && view_stride(mask, 1)};
-    while (1U << g.shift < g.group)
-        g.shift++;
-    g.inverse = (uint32_t)divide_up(INT64_C(1) << (31 + g.shift), g.group);
+    divisor by_group = divisor_of(g.group);
+    g.inverse = by_group.multiplier;
+    g.shift = by_group.shift - 31;
     if (mask)
         operands[ATTENTION_MASK] =
             with_aligned_rows(c, mask, g.mask_step ? keys : MASK_RUN, MASK_RUN);

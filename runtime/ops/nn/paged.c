@@ -5,46 +5,21 @@
 #include "core/element.h"
 #include "ops/codegen/template.h"
 #include "ops/index/index.h"
+#include "ops/nn/geometry.h"
 
 #include "nn_texts.inc"
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 /* The dimensions of a cache. The second has the keys and then the values. */
 enum { BLOCKS, KINDS, HEADS, BLOCK_SIZE, SIZE, CACHE_RANK };
 enum { MAX_SIZE = 256, MAX_HEADS = 32768 };
 
-static int64_t divide_up(int64_t count, int64_t size)
-{
-    return (count + size - 1) / size;
-}
-
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t greatest(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 static int64_t cache_stride(const array *cache, size_t dimension)
 {
     return view_stride(cache, CACHE_RANK - dimension);
-}
-
-/* Below 2^31, a number divided by `value` is its product with `multiplier`, shifted right. */
-typedef struct {
-    uint32_t value, multiplier, shift;
-} divisor;
-
-static divisor block_size_of(const array *cache)
-{
-    uint32_t size = (uint32_t)cache->shape[BLOCK_SIZE];
-    uint32_t shift = 31 + (size > 1 ? 32 - (uint32_t)__builtin_clz(size - 1) : 0);
-    return (divisor){size, (uint32_t)divide_up(INT64_C(1) << shift, size), shift};
 }
 
 static void check_type(op_call *c, pk_type type)
@@ -161,7 +136,7 @@ static pk_value cache_write(op_call *c, const pk_value *args)
         .slot_stride = view_stride(slots, 1),
         .heads = (uint32_t)cache->shape[HEADS],
         .slots = (uint32_t)slot_count,
-        .block_size = block_size_of(cache)};
+        .block_size = divisor_of((uint32_t)cache->shape[BLOCK_SIZE])};
     uint32_t size = (uint32_t)cache->shape[SIZE], heads_in_block = WRITE_THREADS / size;
     template_launch launch = {
         cache_write_text,
@@ -173,7 +148,7 @@ static pk_value cache_write(op_call *c, const pk_value *args)
     template_argument arguments[] = {{cache}, {key},         {value},
                                      {slots}, {.bytes = &g}, {.is_report = true}};
     for (; call_ok(c) && g.first_token < slots->shape[0]; g.first_token += WRITE_TOKENS) {
-        launch.shape.grid[0] = (uint32_t)least(slots->shape[0] - g.first_token, WRITE_TOKENS);
+        launch.shape.grid[0] = (uint32_t)MIN(slots->shape[0] - g.first_token, WRITE_TOKENS);
         c->status = template_run(c->ops, &launch, arguments, COUNT_OF(arguments));
     }
     return pk_nil();
@@ -256,7 +231,7 @@ static paging lay_out_attention(const array *query, const array *cache, const ar
                                 const array *lengths)
 {
     int64_t block_size = cache->shape[BLOCK_SIZE];
-    int64_t width = cache->shape[BLOCKS] ? least(table->shape[1], INT32_MAX) : 0;
+    int64_t width = cache->shape[BLOCKS] ? MIN(table->shape[1], INT32_MAX) : 0;
     return (paging){.query_stride = query->strides[0],
                     .query_head_stride = query->strides[1],
                     .query_element_stride = query->strides[2],
@@ -272,8 +247,8 @@ static paging lay_out_attention(const array *query, const array *cache, const ar
                     .rows = (uint32_t)query->shape[0],
                     .query_heads = (uint32_t)query->shape[1],
                     .group = (uint32_t)(query->shape[1] / cache->shape[HEADS]),
-                    .block_size = block_size_of(cache),
-                    .capacity = (uint32_t)least(width * block_size, INT32_MAX)};
+                    .block_size = divisor_of((uint32_t)cache->shape[BLOCK_SIZE]),
+                    .capacity = (uint32_t)MIN(width * block_size, INT32_MAX)};
 }
 
 static pk_value paged_attention(op_call *c, const pk_value *args)
@@ -299,15 +274,15 @@ static pk_value paged_attention(op_call *c, const pk_value *args)
     paging g = lay_out_attention(query, cache, table, lengths);
     g.scale = (float)(scale * M_LOG2E);
     int64_t teams_in_group = divide_up(g.group, TEAM_HEADS);
-    int64_t teams = cache->shape[HEADS] * teams_in_group, workers = least(g.rows, MAX_GRID_Z);
+    int64_t teams = cache->shape[HEADS] * teams_in_group, workers = MIN(g.rows, MAX_GRID_Z);
     int32_t heads = (int32_t)divide_up(g.group, teams_in_group);
-    g.max_parts = (uint32_t)least(divide_up(g.capacity, PART_TOKENS),
-                                  greatest(BUSY_BLOCKS / teams, LEAST_MAX_PARTS));
+    g.max_parts = (uint32_t)MIN(divide_up(g.capacity, PART_TOKENS),
+                                MAX(BUSY_BLOCKS / teams, LEAST_MAX_PARTS));
     const array *partials = NULL, *counters = NULL;
     int64_t parts = g.rows * teams * g.max_parts;
     if (g.max_parts > 1 && g.rows <= 32U * (uint32_t)warps && g.rows * teams <= MAX_COUNTERS &&
         parts <= MAX_STORED_PARTS) {
-        workers = greatest(g.rows, least(parts, BUSY_BLOCKS) / teams);
+        workers = MAX(g.rows, MIN(parts, BUSY_BLOCKS) / teams);
         counters = find_counters(c);
         int64_t floats = parts * heads * (size + 2);
         partials = value_array(call_new_array(c, PK_TYPE_FLOAT32, &floats, 1));

@@ -1,6 +1,7 @@
 /* sample.c: nn.sample, which is one launch of sample.cuh. */
 #include "array/view.h"
 #include "ops/codegen/template.h"
+#include "ops/nn/geometry.h"
 #include "ops/random/generator.h"
 
 #include "nn_texts.inc"
@@ -101,20 +102,6 @@ static const array *read_setting(op_call *c, int which, pk_value given, const ar
 
 /* ---- The launch ---- */
 
-/* False unless one stride leads from each row to the next. */
-static bool find_row_stride(const array *a, int64_t *out)
-{
-    int64_t rows = 1;
-    *out = 0;
-    for (size_t d = a->rank - 1; d--; rows *= a->shape[d]) {
-        if (rows == 1)
-            *out = view_stride(a, a->rank - d);
-        else if (a->shape[d] > 1 && view_stride(a, a->rank - d) != *out * rows)
-            return false;
-    }
-    return true;
-}
-
 static const array *read_logits(op_call *c, const array *a, sample_job *job)
 {
     job->size = a->rank ? a->shape[a->rank - 1] : 0;
@@ -127,9 +114,10 @@ static const array *read_logits(op_call *c, const array *a, sample_job *job)
     pk_type type = !element_is_float(a->type) ? PK_TYPE_FLOAT64
                    : a->element_size == 1     ? PK_TYPE_FLOAT32
                                               : a->type;
-    if (call_ok(c) && (type != a->type || !find_row_stride(a, &job->row_stride))) {
+    if (call_ok(c) &&
+        (type != a->type || !find_stride(a, a->shape, a->rank, a->rank - 1, &job->row_stride))) {
         a = call_array(c, call_packed(c, array_value(a), type));
-        find_row_stride(a, &job->row_stride);
+        find_stride(a, a->shape, a->rank, a->rank - 1, &job->row_stride);
     }
     job->stride = view_stride(a, 1);
     return a;

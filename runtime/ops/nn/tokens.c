@@ -3,6 +3,7 @@
 #include "core/element.h"
 #include "ops/codegen/template.h"
 #include "ops/index/index.h"
+#include "ops/nn/geometry.h"
 #include "ops/nn/quantize.h"
 
 #include "nn_texts.inc"
@@ -36,27 +37,6 @@ static void check_floats(op_call *c, const array *a, const char *name)
 {
     if (!element_is_float(a->type))
         call_fail(c, PK_ERR_TYPE, "'%s' must hold floats, not %s", name, pk_type_name(a->type));
-}
-
-/* Whether one stride steps through the first `count` of the `rank` dimensions of `shape`, to which
- * the array is broadcast. */
-static bool find_stride(const array *a, const int64_t *shape, size_t rank, size_t count,
-                        int64_t *stride)
-{
-    int64_t steps = 1;
-    *stride = 0;
-    for (size_t d = count; d--; steps *= shape[d]) {
-        if (steps == 1)
-            *stride = view_stride(a, rank - d);
-        else if (shape[d] > 1 && view_stride(a, rank - d) != *stride * steps)
-            return false;
-    }
-    return true;
-}
-
-static int64_t divide_up(int64_t count, int64_t size)
-{
-    return (count + size - 1) / size;
 }
 
 /* The threads that a block has along one axis: a power of two. */
