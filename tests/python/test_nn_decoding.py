@@ -342,6 +342,14 @@ def test_closing_or_the_call_itself_raises_a_bad_id(backend):
         assert cu.ones(3).sum() == 3
 
 
+def test_a_bad_slot_loses_no_other_token_of_a_long_write(backend):
+    with pk.Context(backend=backend, execution="sync") as cu:
+        cache, ones = cu.nn.kv_cache(128, 16, 1, 1), cu.ones((2048, 1, 1), "float32")
+        with pytest.raises(IndexError, match="the slot -2,"):
+            cu.nn.cache_write(cache, ones, ones, cu.arange(2048) - 2)
+        assert cache[:, 0].sum() == 2046
+
+
 def test_an_unseen_bad_id_fails_the_process(run_python):
     done = run_python(
         "-c", "import polykern as pk; pk.nn.embedding(pk.array([4]), pk.ones((4, 8), 'float32'))"

@@ -147,9 +147,12 @@ static pk_value cache_write(op_call *c, const pk_value *args)
         .constants = {cache->type, slots->type}};
     template_argument arguments[] = {{cache}, {key},         {value},
                                      {slots}, {.bytes = &g}, {.is_report = true}};
-    for (; call_ok(c) && g.first_token < slots->shape[0]; g.first_token += WRITE_TOKENS) {
+    /* Under execution=sync a launch raises its own bad slot, which must not stop the others. */
+    for (; g.first_token < slots->shape[0] && (call_ok(c) || c->status == PK_ERR_INDEX);
+         g.first_token += WRITE_TOKENS) {
         launch.shape.grid[0] = (uint32_t)MIN(slots->shape[0] - g.first_token, WRITE_TOKENS);
-        c->status = template_run(c->ops, &launch, arguments, COUNT_OF(arguments));
+        pk_status status = template_run(c->ops, &launch, arguments, COUNT_OF(arguments));
+        c->status = status == PK_OK ? c->status : status;
     }
     return pk_nil();
 }
