@@ -30,9 +30,8 @@ void ops_close(ops *o)
     gemm_close(o);
     solver_close(o);
     fft_close(o);
-    array *counters = atomic_exchange(&o->part_counters, NULL);
-    if (counters)
-        pk_release(value_of(PK_ARRAY, counters));
+    pk_release(o->part_counters); /* No call reaches them once the scheduler has closed. */
+    o->part_counters = pk_nil();
 }
 
 void ops_destroy(ops *o)

@@ -21,8 +21,8 @@ struct ops {
     fft_plan *fft_plans;
     _Atomic uint64_t next_seed; /* see random/generator.h */
     atomic_bool is_seeded;
-    struct bounds_memo *bounds;   /* see index/bounds.c; NULL until it is needed */
-    array *_Atomic part_counters; /* see nn/paged.c; NULL until it is needed */
+    struct bounds_memo *bounds; /* see index/bounds.c; NULL until it is needed */
+    pk_value part_counters;     /* see nn/paged.c; under the lock, and nil until it is needed */
 };
 
 #endif

@@ -217,16 +217,25 @@ static bool has_aligned_heads(const array *a)
  * may fail halfway or run on any device, it gets its own. */
 static const array *find_counters(op_call *c)
 {
-    const scheduler *s = c->ops->kernels->scheduler;
+    scheduler *s = c->ops->kernels->scheduler;
+    pk_value *kept = &c->ops->part_counters;
+    if (!ATTEMPT(c, sched_lock_if_open(s)))
+        return NULL;
     bool shares =
         !s->backend->info.checks_accesses && s->device_count == 1 && spoil_is_empty(&s->spoiled);
-    array *kept = shares ? atomic_load(&c->ops->part_counters) : NULL;
-    if (kept)
-        return kept;
+    pk_value found = shares ? pk_retain(*kept) : *kept;
+    if (!shares)
+        *kept = pk_nil(); /* A skipped launch may have spoiled them. */
+    sched_unlock(s);
+    found = call_keep(c, found);
+    if (shares && found.tag == PK_ARRAY)
+        return value_array(found);
     pk_value made = call_new_array(c, PK_TYPE_UINT32, &(int64_t){MAX_COUNTERS}, 1);
-    if (shares && call_ok(c) &&
-        atomic_compare_exchange_strong(&c->ops->part_counters, &kept, value_array(made)))
-        pk_retain(made);
+    if (shares && ATTEMPT(c, sched_lock_if_open(s))) {
+        if (kept->tag == PK_NIL)
+            *kept = pk_retain(made);
+        sched_unlock(s);
+    }
     return value_array(made);
 }
 
