@@ -250,6 +250,12 @@ def test_a_file_that_changes_during_the_load_is_refused(ctx, path):
         thread.join()
 
 
+def test_sizes_whose_sum_overflows_are_refused(ctx, path):
+    huge = ctx.broadcast_to(ctx.zeros(1, "uint8"), (2**60,))
+    with pytest.raises(MemoryError):
+        ctx.save(path, dict.fromkeys("abcdefghijklmnop", huge))
+
+
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [

@@ -173,7 +173,7 @@ static pk_status describe(lang *l, pk_value arrays, safetensors_entry *e, pk_val
 }
 
 /* The widest types come first, so that every tensor is aligned with no hole. */
-static void place_tensors(writer *w)
+static pk_status place_tensors(writer *w)
 {
     for (size_t width = ELEMENT_MAX_SIZE; width; width /= 2) {
         for (size_t i = 0; i < w->count; i++) {
@@ -181,10 +181,13 @@ static void place_tensors(writer *w)
             if (pk_type_size(w->entries[i].type) != width)
                 continue;
             w->entries[i].begin = (int64_t)w->data.length;
-            w->data.length += width * (a ? a->element_count : 1);
-            w->entries[i].end = (int64_t)w->data.length;
+            if (__builtin_add_overflow(w->data.length, width * (a ? a->element_count : 1),
+                                       &w->entries[i].end))
+                return error_no_memory();
+            w->data.length = (size_t)w->entries[i].end;
         }
     }
+    return PK_OK;
 }
 
 static pk_status encode(lang *l, pk_value arrays, const pk_value *names, writer *w)
@@ -193,7 +196,7 @@ static pk_status encode(lang *l, pk_value arrays, const pk_value *names, writer 
         TRY(value_read_string(names[i], "a tensor's name", &w->entries[i].name));
         TRY(describe(l, arrays, &w->entries[i], &w->sources[i]));
     }
-    place_tensors(w);
+    TRY(place_tensors(w));
     TRY(safetensors_header_format(w->entries, w->count, &w->header));
     w->header_size = w->header.length;
     if (!(w->data.data = malloc(w->data.length + 1)))
