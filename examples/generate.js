@@ -38,7 +38,7 @@ function ropeFrequencies(config, size) {
 /** @type {(path: string, isOptional?: boolean) => any} */
 function readJson(path, isOptional = false) {
   if (isOptional && !fs.existsSync(path)) return {};
-  const text = new TextDecoder().decode(fs.readFileSync(path));
+  const text = fs.readFileSync(path, 'utf8').trimStart(); // which drops a byte order mark
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -2,6 +2,9 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
 const { test } = require('node:test');
 const { inspect } = require('node:util');
 const vm = require('node:vm');
@@ -221,4 +224,15 @@ test('Polyglot knows two languages', () => {
   assert.equal(pk.Polyglot.eval('js', '(x) => x + 1')(1), 2);
   assert.equal(pk.Polyglot.eval('grcuda', 'float[3]').length, 3);
   assert.throws(() => pk.Polyglot.eval('R', '1'), /No language for id R found/);
+});
+
+test('a Map is saved by its entries, and a Set is refused', (t) => {
+  const { CU } = pk;
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'polykern-'));
+  t.after(() => fs.rmSync(folder, { recursive: true }));
+  const file = path.join(folder, 'model.safetensors');
+  CU.save(file, new Map([['size', CU.ones(2)], ['a.b', CU.zeros(1)]]));
+  assert.throws(() => CU.save(file, new Set([CU.ones(2)])), /a tensor's name/);
+  const loaded = Object.entries(CU.load(file)).map(([name, array]) => [name, [...array]]);
+  assert.deepEqual(loaded, [['size', [1, 1]], ['a.b', [0]]]);
 });
