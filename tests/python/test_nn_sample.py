@@ -165,6 +165,15 @@ def test_consecutive_seeds_are_independent(cu):
     assert_follows(tokens[::2] * 12 + tokens[1::2], np.outer(chances, chances).ravel())
 
 
+def test_the_seeds_of_rows_have_the_range_of_one_seed(cu):
+    logits, seeds = cu.zeros((2, 1000), "float32"), [2**64 - 5, 7]
+    expected = cu.nn.sample(logits, seed=np.array(seeds, "uint64"))
+    assert cu.nn.sample(logits, seed=seeds).tolist() == expected.tolist()
+    for bad in (-1, 1.5):
+        with pytest.raises(pk.Error):
+            cu.nn.sample(logits, seed=[bad, 7])
+
+
 def test_one_seed_draws_afresh_if_the_likeliest_token_changes(cu):
     logits = cu.array(np.eye(200, dtype="float32") / 100)
     assert len(set(cu.nn.sample(logits, seed=[7] * 200).tolist())) > 100
@@ -227,7 +236,8 @@ def test_its_threads_do_not_race():
         ([1], {"top_k": 2.5}, "top_k"),
         ([1], {"seed": -1}, "seed"),
         ([[1], [2]], {"top_p": [0.5, 7]}, r"from 0 to 1 \(got 7\)"),
-        ([[1], [2]], {"seed": [0.5, 7]}, "'seed' must hold integers, not float64"),
+        ([[1], [2]], {"seed": [0.5, 7]}, "seed: 0.5 is not a whole number"),
+        ([[1], [2]], {"seed": np.array([0.5, 7])}, "'seed' must hold integers, not float64"),
         ([[1], [2]], {"top_k": [1, 2, 3]}, r"'top_k': .* one value for each row.*\[3\]"),
     ],
 )

@@ -65,7 +65,10 @@ static const array *read_array(op_call *c, int which, pk_value given, const arra
                                setting *out)
 {
     const char *name = setting_names[which];
-    const array *a = call_array(c, given);
+    /* A host's seeds may lie on both sides of 2^63, so their type cannot be inferred. */
+    bool are_seeds = which == SEED && given.tag != PK_ARRAY && !value_has_memory(given);
+    const array *a = call_array(
+        c, are_seeds ? CALL(c, asarray, given, call_type_name(c, PK_TYPE_UINT64)) : given);
     bool is_real = which == TEMPERATURE || which == TOP_P;
     if (a->element_count && !element_is_integer(a->type) && !(is_real && element_is_float(a->type)))
         call_fail(c, PK_ERR_TYPE, "'%s' must hold %s, not %s", name,
@@ -79,8 +82,7 @@ static const array *read_array(op_call *c, int which, pk_value given, const arra
                            a, logits);
         c->status = error_prefix(c->status, "'%s': ", name);
     }
-    if (which != SEED)
-        check_numbers(c, which, given, a->rank);
+    check_numbers(c, which, given, a->rank);
     pk_type narrow = is_real ? PK_TYPE_FLOAT32 : PK_TYPE_INT32;
     pk_type wide = is_real ? PK_TYPE_FLOAT64 : a->type == PK_TYPE_UINT64 ? a->type : PK_TYPE_INT64;
     a = call_array(c, call_packed(c, array_value(a), a->type == narrow ? narrow : wide));
