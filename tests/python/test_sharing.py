@@ -338,3 +338,11 @@ print(os.wait()[1], view)
         env={"POLYKERN_BACKEND": "cpu"},
     )
     assert (result.returncode, result.stdout, result.stderr) == (0, "0 [1 2]\n", "")
+
+
+def test_a_host_tensor_of_bfloat16_is_refused_with_the_cause(cpu):
+    tensor = Tensor(cpu.ones(2, "bfloat16"))
+    tensor.dtype = "torch.bfloat16"
+    with pytest.raises(TypeError, match="NumPy, which has no bfloat16"):
+        cpu.exp(tensor)
+    assert cpu.from_dlpack(tensor).tolist() == [1, 1]

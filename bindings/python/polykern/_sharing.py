@@ -268,6 +268,11 @@ def _add_reader(kind: type) -> None:
 def argument(self: Context, tensor: Any, /) -> object:
     """What the runtime is given for a tensor: a shared array, or else a host buffer."""
     if _is_on_host(tensor):
+        if "bfloat16" in str(getattr(tensor, "dtype", "")):
+            raise ArgumentTypeError(
+                "a host tensor is read through NumPy, which has no bfloat16: convert it, move it "
+                "to the GPU, or on the CPU back end pass from_dlpack(tensor)"
+            )
         return numpy.from_dlpack(tensor)
     kind: type = type(tensor)
     _add_reader(kind)
