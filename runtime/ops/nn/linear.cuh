@@ -371,13 +371,6 @@ INLINE void linear(K &a, const Geometry &g, const LinearShape &s, const Operands
     round.load(in, s, at);
     Vector first_gain = load_gain(in, s, threadIdx.x);
     wait_for_parents();
-    Result<Phase> results[RESULTS];
-    const auto load_results = [&] {
-#pragma unroll
-        for (int i = 0; i < RESULTS && PRODUCTS; i++)
-            results[i].load(a, g, in, s, at.row, i * BLOCK + threadIdx.x);
-    };
-    load_results();
     if (IS_STAGED) {
         stage(in, s, staged);
         if (HAS_NORM)
@@ -387,6 +380,10 @@ INLINE void linear(K &a, const Geometry &g, const LinearShape &s, const Operands
     const uint4 *tokens = IS_STAGED ? (const uint4 *)staged : (const uint4 *)in.input;
     while (PRODUCTS && at.row < s.rows) {
         Sums sums[MATRICES] = {};
+        Result<Phase> results[RESULTS];
+#pragma unroll
+        for (int i = 0; i < RESULTS; i++)
+            results[i].load(a, g, in, s, at.row, i * BLOCK + threadIdx.x);
         do {
             round.multiply(tokens, s, at, sums);
             at.advance(s);
@@ -400,6 +397,5 @@ INLINE void linear(K &a, const Geometry &g, const LinearShape &s, const Operands
 #pragma unroll
         for (int i = 0; i < RESULTS; i++)
             results[i].finish(a, g, parts, i * BLOCK + threadIdx.x);
-        load_results();
     }
 }
