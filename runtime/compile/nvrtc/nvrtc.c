@@ -11,6 +11,7 @@
 #include "compile/nvrtc/standard_headers.h"
 #include "compile/nvrtc/toolkit.h"
 #include "compile/source_limits.h"
+#include "compile/target.h"
 #include "core/os/process_lock.h"
 #include "core/value.h"
 
@@ -145,8 +146,7 @@ pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 /* ---- Compiling ---- */
 
 typedef struct {
-    int architecture;
-    bool makes_cubin;
+    gpu_target code;
     /* Turned on for a retry, when the log of a failed compile shows the need. */
     bool is_cxx14, has_implicit_headers, defaults_to_device, has_int128;
     char *device_source; /* a copy of the source, from which host code is removed */
@@ -154,18 +154,21 @@ typedef struct {
 
 static pk_status choose_target(const nvrtc_request *request, target *out)
 {
-    int best = nvrtc.architectures[0];
-    for (int i = 0; i < nvrtc.architecture_count; i++)
-        if (nvrtc.architectures[i] <= request->architecture)
-            best = nvrtc.architectures[i];
-    if (request->for_gpu && best > request->architecture)
-        return error_set(PK_ERR_DRIVER,
-                         "NVRTC %d.%d in %s compiles for sm_%d and later, and this GPU is sm_%d: "
-                         "set POLYKERN_CUDA_PATH to an older CUDA toolkit",
-                         nvrtc.kit.major, nvrtc.kit.minor, nvrtc.kit.folder, best,
-                         request->architecture);
-    *out =
-        (target){best, request->for_gpu && best == request->architecture && !request->names_only};
+    char name[PATH_MAX + 32];
+    snprintf(name, sizeof name, "NVRTC %d.%d in %s", nvrtc.kit.major, nvrtc.kit.minor,
+             nvrtc.kit.folder);
+    target_compiler compiler = {name, nvrtc.architectures, (size_t)nvrtc.architecture_count};
+    unit_request wanted = {.source = request->source,
+                           .path = request->path,
+                           .options = request->options,
+                           .option_count = request->option_count,
+                           .include_dirs = request->include_dirs,
+                           .include_dir_count = request->include_dir_count,
+                           .architecture = request->architecture,
+                           .for_gpu = request->for_gpu};
+    *out = (target){0};
+    TRY(target_resolve(&wanted, &compiler, &out->code));
+    out->code.is_ptx |= request->names_only;
     return PK_OK;
 }
 
@@ -216,8 +219,7 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
     if (!options)
         return error_no_memory();
     char architecture[32];
-    snprintf(architecture, sizeof architecture, "-arch=%s_%d", goal.makes_cubin ? "sm" : "compute",
-             goal.architecture);
+    snprintf(architecture, sizeof architecture, "-arch=%s", target_spell(goal.code).text);
     int count = 0;
     options[count++] = architecture;
     if (request->prelude)
@@ -232,7 +234,7 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
         options[count++] = "--std=c++14";
     if (request->names_only && nvrtc.kit.major >= 13)
         options[count++] = "--fdevice-syntax-only";
-    if (goal.makes_cubin)
+    if (!goal.code.is_ptx)
         options[count++] = "--ptxas-options=-v";
     /* The CPU back end names source lines in its reports. */
     if (!request->for_gpu && !request->names_only &&
@@ -242,8 +244,10 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
      * also start the driver to reach that cache, which the CPU back end must not do. */
     if (nvrtc.kit.major > 12 || nvrtc.kit.minor >= 9)
         options[count++] = "--no-cache";
-    for (size_t i = 0; i < request->option_count; i++)
-        options[count++] = request->options[i];
+    size_t kept; /* choose_target() has checked these options. */
+    (void)target_take_options(request->options, request->option_count, &(target_list){0},
+                              options + count, &kept);
+    count += (int)kept;
     for (size_t i = 0; i < request->include_dir_count; i++) {
         options[count++] = "-I";
         options[count++] = request->include_dirs[i];
@@ -267,14 +271,14 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
     TRY(fetch(program, nvrtc.api.log_size, nvrtc.api.log, &out->log, &size));
     if (!request->names_only)
         TRY(fetch(program, nvrtc.api.ptx_size, nvrtc.api.ptx, &out->ptx, &size));
-    if (goal.makes_cubin) {
+    if (!goal.code.is_ptx) {
         char *cubin = NULL;
         pk_status status =
             fetch(program, nvrtc.api.cubin_size, nvrtc.api.cubin, &cubin, &out->cubin_size);
         out->cubin = cubin;
         TRY(status);
     }
-    if (!out->cubin_size) { /* as when the user's options name a virtual architecture */
+    if (!out->cubin_size) { /* as with -dlto */
         free(out->cubin);
         out->cubin = NULL;
     }
@@ -387,7 +391,8 @@ static bool adjust_for_retry(const nvrtc_request *request, const char *log, targ
     goal->defaults_to_device |= tries_device;
     goal->is_cxx14 |= tries_cxx14;
     goal->has_implicit_headers |= tries_headers;
-    return tries_cxx14 || tries_headers || tries_device || tries_int128;
+    return tries_cxx14 || tries_headers || tries_device || tries_int128 ||
+           target_adjust_for_retry(log, request->architecture, &goal->code);
 }
 
 /* Treats the source as a program for nvcc, and removes host code. This is tried last, because it
