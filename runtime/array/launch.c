@@ -223,8 +223,8 @@ static pk_status submit_with_ranges(array_context *arrays, const array_launch_re
 /* ---- Submitting ---- */
 
 /* Adds the use's access, and stores the array's address among the arguments. */
-static pk_status add_use(const array_launch_request *request, const array_use *use, unsigned device,
-                         sched_access **end)
+static step_status add_use(const array_launch_request *request, const array_use *use,
+                           unsigned device, sched_access **end)
 {
     const array *a = use->array;
     uint64_t address = 0;
@@ -244,9 +244,7 @@ static pk_status add_use(const array_launch_request *request, const array_use *u
         access->is_marked_const = access->writes && !use->writes;
         access->is_early = use->is_early;
     }
-    if (use->address)
-        memcpy(use->address, &address, sizeof address);
-    return PK_OK;
+    return array_use_store(use, device, address);
 }
 
 /* The most that add_others() and add_foreign() add, besides those of escaped buffers and tensors.
@@ -319,8 +317,8 @@ static void note_launch(array_context *arrays, const array_launch_request *reque
         escape_group_the_rest(arrays);
 }
 
-static pk_status submit_launch(array_context *arrays, const array_launch_request *request,
-                               unsigned device, sched_access *accesses)
+static step_status submit_launch(array_context *arrays, const array_launch_request *request,
+                                 unsigned device, sched_access *accesses)
 {
     sched_access *end = accesses;
     bool escapes = false, reads_holder = false;
@@ -367,8 +365,8 @@ static pk_status submit_launch(array_context *arrays, const array_launch_request
     return PK_OK;
 }
 
-static pk_status submit_prepared(array_context *arrays, const array_launch_request *request,
-                                 unsigned device)
+static step_status submit_prepared(array_context *arrays, const array_launch_request *request,
+                                   unsigned device)
 {
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
     size_t most = request->use_count + request->tensor_count + OTHER_ACCESSES +

@@ -4,6 +4,17 @@
 #define ARRAY_LAUNCH_H
 
 #include "array/array.h"
+#include "schedule/lock.h"
+
+/* Writes something other than an array's address among a launch's arguments.
+ *
+ * `encode` is a step, and runs with the context's lock held, just before the launch is queued. The
+ * array's first element is then at `address` on that device; it is 0 if the array is empty. Both
+ * may differ from one launch to the next, and one launch may call it more than once. `to` has no
+ * alignment. If it fails, nothing is queued. */
+typedef struct array_encoder {
+    step_status (*encode)(struct array_encoder *, unsigned device, uint64_t address, void *to);
+} array_encoder;
 
 /* One contiguous array that a launch uses: an argument, or a module's variable. */
 typedef struct {
@@ -21,7 +32,17 @@ typedef struct {
     /* The kernel reads it before `griddepcontrol.wait`. It thereby promises to wait before it uses
      * any array that is not marked so. */
     bool is_early;
+    array_encoder *encoder; /* optional: it writes to `address`, and the array may be strided */
 } array_use;
+
+static inline step_status array_use_store(const array_use *use, unsigned device, uint64_t address)
+{
+    if (use->encoder)
+        return use->encoder->encode(use->encoder, device, address, use->address);
+    if (use->address)
+        memcpy(use->address, &address, sizeof address);
+    return PK_OK;
+}
 
 /* Whether the array is likely to hold addresses: as 64-bit integers, or in the bytes of structs. */
 static inline bool array_use_suits_addresses(const array_use *use)

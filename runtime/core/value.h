@@ -46,7 +46,8 @@ typedef struct {
      * number. `host_takes` gives pk_hooks.takes_rank_0 of the array's context. */
     pk_status (*number)(pk_object *, pk_value *out);
     bool (*host_takes)(pk_object *);
-    bool is_tuple; /* see pk_host_tuple() */
+    bool is_tuple;             /* see pk_host_tuple() */
+    bool is_indirect_argument; /* see kernel/indirect_argument.h */
 } object_class;
 
 /* The first member of every object. */

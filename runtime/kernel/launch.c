@@ -8,6 +8,7 @@
 #include "core/element.h"
 #include "core/sized.h"
 #include "kernel/argument.h"
+#include "kernel/indirect_argument.h"
 #include "kernel/packer.h"
 #include "kernel/recipe.h"
 
@@ -250,6 +251,18 @@ static pk_status find_foreign_streams(const kernel *self, array_launch_request *
     return PK_OK;
 }
 
+static pk_status add_indirect(packer *packed, size_t index, indirect_argument *given)
+{
+    const parameter *p = &packed->parameters[index];
+    bool is_integer = p->kind == PARAMETER_SCALAR && element_is_integer(p->element);
+    if (p->size != given->size || !(is_integer || p->kind == PARAMETER_STRUCT))
+        return error_set(PK_ERR_TYPE, "cannot take a %s", given->base.class->name);
+    packer_add_use(packed, (array_use){given->array, given->writes, packer_argument(packed, index),
+                                       .number = (uint16_t)(index + 1), .name = p->name,
+                                       .encoder = &given->encoder});
+    return PK_OK;
+}
+
 static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
 {
     for (size_t i = 0; i < self->code.use_count; i++)
@@ -261,7 +274,9 @@ static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
         array *given = NULL;
         if (args[i].tag == PK_TENSOR)
             continue;
-        pk_status status = p->kind == PARAMETER_POINTER
+        indirect_argument *indirect = indirect_argument_of(args[i]);
+        pk_status status = indirect ? add_indirect(packed, i, indirect)
+                           : p->kind == PARAMETER_POINTER
                                ? argument_array(p, args[i], &given)
                                : argument_store(p, args[i], packer_argument(packed, i));
         if (status != PK_OK)

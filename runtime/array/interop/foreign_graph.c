@@ -8,8 +8,6 @@
 #include "array/escape.h"
 #include "array/interop/share.h"
 
-#include <string.h>
-
 #define CAPTURING "another library is capturing a CUDA graph, and "
 
 static pk_status consider_stream(scheduler *s, void *stream, backend_queue **capturing)
@@ -92,8 +90,7 @@ step_status foreign_graph_add(array_context *arrays, const array_launch_request 
         if (a->buffer->is_module_variable && use->escapes)
             escape_begin(a->buffer);
         uint64_t address = a->element_count ? replica_address(a->buffer->replicas, a->offset) : 0;
-        if (use->address)
-            memcpy(use->address, &address, sizeof address);
+        TRY(array_use_store(use, 0, address));
     }
     TRY(sched_note_status(s, s->backend->ops->launch(s->backend, queue, request->launch)));
     request->kernel->is_captured = true;
