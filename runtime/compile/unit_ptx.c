@@ -201,6 +201,54 @@ pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
     return status;
 }
 
+static pk_status guess_type(parameter *p, bool is_address)
+{
+    /* Its `type` is a PTX type, such as ".u32", unless it is an array of bytes. */
+    if (p->type[0] != '.') {
+        p->kind = PARAMETER_STRUCT;
+        return PK_OK;
+    }
+    p->kind = is_address ? PARAMETER_POINTER : PARAMETER_SCALAR;
+    p->lanes = 1;
+    if (is_address) {
+        p->array_types = EVERY_TYPE;
+        p->alignment = 1;
+    } else {
+        element_integer_type(p->size, true, &p->element);
+    }
+    char *type = strdup(is_address ? "void*" : pk_type_name(p->element));
+    if (!type)
+        return error_no_memory();
+    free(p->type);
+    p->type = type;
+    return PK_OK;
+}
+
+static pk_status guess_types(inference *in, unit_kernel *kernel)
+{
+    TRY(infer(in, kernel));
+    parameter *p = kernel->parameters.items;
+    for (const ptx_symbol *slot = in->entry->params; slot; slot = slot->next, p++)
+        if (p->kind == PARAMETER_UNTYPED)
+            TRY(guess_type(p, in->report->uses[slot->id] & ACCESS_IS_ADDRESS));
+    return PK_OK;
+}
+
+pk_status unit_guess_types(const unit *self, unit_kernel *kernel)
+{
+    if (!self->ptx || !starts_with(kernel->symbol, "_Z"))
+        return error_set(
+            PK_ERR_TYPE,
+            "kernel '%s' needs a signature: its code does not tell its parameters' types",
+            kernel->name);
+    inference in;
+    pk_status status = inference_open(self, NULL, &in);
+    if (status == PK_OK)
+        status = guess_types(&in, kernel);
+    inference_close(&in);
+    return status;
+}
+
 static bool is_in_doubt(const parameter *real, const signature_parameter *declared)
 {
     return real->kind == PARAMETER_UNTYPED && may_be_pointer(real) &&

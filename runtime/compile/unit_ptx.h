@@ -21,6 +21,11 @@ pk_status unit_name_parameters(const char *source, unit_kernel *);
 /* Names every kernel's parameters, and finds the accesses and layouts that the PTX shows. */
 pk_status unit_finish(unit *, const ptx_module *, const char *source);
 
+/* For a kernel with no signature, whose mangled name has a type such as `typename T::size_type`:
+ * makes each such parameter a pointer, a signed integer or a struct, as the PTX uses it. Any other
+ * kernel with untyped parameters is refused. */
+pk_status unit_guess_types(const unit *, unit_kernel *);
+
 /* Refuses a signature that declares a number where the kernel's PTX plainly takes an address,
  * because that launch would fault. It looks only at parameters that have no type of their own. */
 pk_status unit_check_declared(const unit *, const unit_kernel *, const signature *);

@@ -2,6 +2,7 @@
  *
  * Each value has its own signature and launch count, and may share its program. */
 #include "compile/source_names.h"
+#include "compile/unit_ptx.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
 
@@ -182,10 +183,7 @@ static pk_status apply_signature(kernel *self, const signature *list)
     for (size_t i = 0; i < self->code.parameters.count; i++)
         is_untyped |= self->code.parameters.items[i].kind == PARAMETER_UNTYPED;
     if (is_untyped && !list)
-        return error_set(
-            PK_ERR_TYPE,
-            "kernel '%s' needs a signature: its code does not tell its parameters' types",
-            self->code.name);
+        TRY(unit_guess_types(code, &self->code));
     if (list)
         TRY(declared_apply(list, self->code.name, !code->ptx, &self->code.parameters));
     return is_untyped && code->ptx ? unit_infer_again(code, &self->code) : PK_OK;

@@ -1,114 +1,38 @@
-/* demangle.c: the part of the Itanium C++ ABI's grammar that concrete types use.
- *
- * Invariant: `seen` lists every substitutable component so far, in the ABI's order.
- * Each rule gives false if it cannot read the text. */
+/* demangle.c: spells the names and parameter types in a symbol's tree. */
 #include "compile/types/demangle.h"
 
+#include "compile/types/demangle_tree.h"
 #include "core/value.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 64, MAX_SPELLING = 4096, MAX_ARGUMENTS = 64 };
+/* Substitutions let a short symbol stand for an enormous name, so the work has a limit. */
+enum { MAX_DEPTH = 512, MAX_STEPS = 1 << 20 };
 
-/* C writes a type around the declared name: "float(*" on its left and ")[4]" on its right. */
-typedef struct {
-    const char *left, *right, *base;
-    unsigned indirections;
-    bool is_reference;
-} type;
+typedef const demangle_node *tree;
 
-typedef struct owned_string {
-    struct owned_string *next;
-    char *string;
-} owned_string;
+/* What template parameters mean inside one function's signature. */
+typedef struct scope {
+    tree arguments;
+    const struct scope *outer; /* the scope of those arguments */
+    size_t element;            /* of the pack that is being expanded */
+} scope;
 
 typedef struct {
-    const char *at;
-    type *seen; /* one slot for each character of the symbol */
-    size_t seen_count;
-    type arguments[MAX_ARGUMENTS]; /* of the template that the symbol itself names */
-    size_t argument_count;
-    owned_string *strings; /* every string that was made */
+    tree node;
+    const scope *in;
+} term;
+
+typedef struct {
+    text out;
+    bool names_anonymous; /* source code refers to a name without its anonymous namespace */
+    size_t steps;
     unsigned depth;
-    bool too_long, out_of_memory;
-} reader;
+} speller;
 
-static const struct {
-    const char *code, *name;
-} builtins[] = {
-    {"v", "void"},
-    {"b", "bool"},
-    {"c", "char"},
-    {"a", "signed char"},
-    {"h", "unsigned char"},
-    {"s", "short"},
-    {"t", "unsigned short"},
-    {"i", "int"},
-    {"j", "unsigned int"},
-    {"l", "long"},
-    {"m", "unsigned long"},
-    {"x", "long long"},
-    {"y", "unsigned long long"},
-    {"n", "__int128"},
-    {"o", "unsigned __int128"},
-    {"f", "float"},
-    {"d", "double"},
-    {"e", "long double"},
-    {"g", "__float128"},
-    {"w", "wchar_t"},
-    {"z", "..."},
-    {"Du", "char8_t"},
-    {"Ds", "char16_t"},
-    {"Di", "char32_t"},
-    {"Dn", "nullptr_t"},
-};
-
-static bool read_type(reader *, type *out);
-
-/* Returns a string that the reader owns. After any failure it returns "". */
-PRINTF_LIKE(2) static const char *format_string(reader *r, const char *format, ...)
-{
-    text made = {0};
-    va_list args;
-    va_start(args, format);
-    text_vformat(&made, format, args);
-    va_end(args);
-    owned_string *kept = malloc(sizeof *kept);
-    r->out_of_memory |= !kept || made.failed;
-    r->too_long |= made.length > MAX_SPELLING;
-    if (!kept || r->out_of_memory || r->too_long) {
-        free(kept);
-        text_free(&made);
-        return "";
-    }
-    *kept = (owned_string){r->strings, made.data};
-    r->strings = kept;
-    return made.data ? made.data : "";
-}
-
-static bool take(reader *r, const char *code)
-{
-    return string_take(&r->at, code);
-}
-
-static const char *take_digits(reader *r)
-{
-    const char *start = r->at;
-    r->at += strspn(start, "0123456789");
-    return format_string(r, "%.*s", (int)(r->at - start), start);
-}
-
-static type named(const char *name)
-{
-    return (type){name, "", name};
-}
-
-static void remember(reader *r, type component)
-{
-    r->seen[r->seen_count++] = component;
-}
+static void spell(speller *, term);
 
 static bool is_anonymous(const char *name)
 {
@@ -120,271 +44,340 @@ static bool is_file_scope(const char *name)
     return string_after(name, "_INTERNAL_");
 }
 
-/* source-name := LENGTH CHARACTERS */
-static bool read_identifier(reader *r, const char **out)
+static bool is_word(tree node, const char *word)
 {
-    take(r, "L"); /* internal linkage */
-    size_t length = strtoul(take_digits(r), NULL, 10);
-    if (length == 0 || strnlen(r->at, length) < length)
-        return false;
-    *out = is_file_scope(r->at)  ? ""
-           : is_anonymous(r->at) ? "(anonymous)"
-                                 : format_string(r, "%.*s", (int)length, r->at);
-    r->at += length;
-    return true;
+    return node->kind == NODE_WORD && node->length == strlen(word) &&
+           memcmp(node->word, word, node->length) == 0;
 }
 
-/* substitution := 'S' [BASE-36] '_', with the 'S' taken */
-static bool read_substitution(reader *r, type *out)
+static bool may_go_on(speller *s)
 {
-    size_t index = 0;
-    if (*r->at != '_') {
-        for (; (isdigit((unsigned char)*r->at) || isupper((unsigned char)*r->at)) &&
-               index < r->seen_count;
-             r->at++)
-            index = index * 36 + (size_t)(*r->at <= '9' ? *r->at - '0' : *r->at - 'A' + 10);
-        index++;
+    if (s->depth > MAX_DEPTH)
+        s->steps = MAX_STEPS;
+    return ++s->steps < MAX_STEPS;
+}
+
+/* ---- Template parameters ---- */
+
+static tree item_at(tree list, size_t index)
+{
+    while (list && index--)
+        list = list->b;
+    return list ? list->a : NULL;
+}
+
+static scope scope_of(tree encoding, const scope *outer)
+{
+    tree name = encoding->a;
+    while (name->kind == NODE_NESTED)
+        name = name->b;
+    return (scope){name->kind == NODE_TEMPLATE ? name->b : NULL, outer};
+}
+
+/* Replaces a template parameter by its argument. One with no argument stays. */
+static term resolve(term t)
+{
+    while (t.node->kind == NODE_PARAMETER && t.in) {
+        tree argument = item_at(t.in->arguments, t.node->number);
+        if (argument && argument->kind == NODE_PACK)
+            argument = item_at(argument->b, t.in->element);
+        if (!argument)
+            break;
+        t = (term){argument, t.in->outer};
     }
-    if (!take(r, "_") || index >= r->seen_count)
-        return false;
-    *out = r->seen[index];
-    return true;
+    return t;
 }
 
-/* literal := 'L' type ['n'] DIGITS 'E', with the 'L' taken */
-static bool read_literal(reader *r, type *out)
+static term part(term t, tree node)
 {
-    if (!read_type(r, out))
-        return false;
-    const char *sign = take(r, "n") ? "-" : "";
-    const char *digits = take_digits(r);
-    if (strcmp(out->base, "bool") == 0)
-        *out = named(*digits == '0' ? "false" : "true");
-    else
-        *out = named(format_string(r, "%s%s", sign, digits));
-    return take(r, "E");
+    return resolve((term){node, t.in});
 }
 
-/* arguments := (type | literal | 'J' arguments)* 'E' */
-static bool read_arguments(reader *r, const char **out)
+/* The pack that an expansion's pattern names; or NULL. */
+static tree find_pack(speller *s, tree node, const scope *in)
 {
-    *out = "";
-    /* Only the symbol's own arguments are kept, and only up to a pack, which would shift their
-     * indices. */
-    bool are_own = r->depth == 0;
-    if (are_own)
-        r->argument_count = 0;
-    for (size_t open = 1; open;) {
-        type argument;
-        if (take(r, "J")) {
-            open++;
-            are_own = false;
-        } else if (take(r, "E")) {
-            open--;
-        } else if (take(r, "L") ? read_literal(r, &argument) : read_type(r, &argument)) {
-            *out = format_string(r, "%s%s%s%s", *out, **out ? ", " : "", argument.left,
-                                 argument.right);
-            if (are_own && r->argument_count < MAX_ARGUMENTS)
-                r->arguments[r->argument_count++] = argument;
+    tree found = NULL;
+    s->depth++;
+    for (; node && !found && in && node->kind != NODE_ENCODING && may_go_on(s); node = node->b) {
+        tree argument = node->kind == NODE_PARAMETER ? item_at(in->arguments, node->number) : NULL;
+        found = argument && argument->kind == NODE_PACK ? argument : find_pack(s, node->a, in);
+    }
+    s->depth--;
+    return found;
+}
+
+/* Visits a list's items, with its packs opened. `visit` returns false to stop. */
+static bool each_item(speller *s, term list, bool (*visit)(speller *, term, void *), void *data)
+{
+    bool goes_on = true;
+    s->depth++;
+    for (tree cell = list.node; cell && goes_on && may_go_on(s); cell = cell->b) {
+        tree item = cell->a;
+        tree pack = item->kind == NODE_EXPANSION ? find_pack(s, item->a, list.in) : NULL;
+        if (pack) {
+            scope in = {list.in->arguments, list.in->outer};
+            for (tree rest = pack->b; rest && goes_on && may_go_on(s); rest = rest->b, in.element++)
+                goes_on = visit(s, resolve((term){item->a, &in}), data);
+        } else if (item->kind == NODE_PACK) {
+            goes_on = each_item(s, (term){item->b, list.in}, visit, data);
         } else {
-            return false;
+            goes_on = visit(s, part(list, item), data);
         }
     }
+    s->depth--;
+    return goes_on;
+}
+
+/* ---- Spelling ---- */
+
+static bool spell_item(speller *s, term item, void *count)
+{
+    text_add(&s->out, (*(size_t *)count)++ ? ", " : "");
+    spell(s, item);
     return true;
 }
 
-/* Extends a name by one identifier or one list of template arguments. */
-static bool read_component(reader *r, type *name)
+static void spell_list(speller *s, const char *brackets, term list)
 {
-    const char *part;
-    if (*name->left && take(r, "I")) {
-        if (!read_arguments(r, &part))
-            return false;
-        *name = named(format_string(r, "%s<%s>", name->left, part));
-    } else {
-        if (!read_identifier(r, &part))
-            return false;
-        *name = named(format_string(r, "%s%s%s", name->left, *name->left ? "::" : "", part));
-    }
-    remember(r, *name);
-    return true;
+    text_append(&s->out, brackets, 1);
+    each_item(s, list, spell_item, &(size_t){0});
+    text_append(&s->out, brackets + 1, 1);
 }
 
-/* name := 'N' start component* 'E' | start ['I' arguments]
- * start := ['St'] source-name | substitution */
-static bool read_name(reader *r, type *out)
+static void spell_parameters(speller *s, term list)
 {
-    bool is_nested = take(r, "N");
-    *out = named(take(r, "St") ? "std" : "");
-    if (!(take(r, "S") ? read_substitution(r, out) : read_component(r, out)))
-        return false;
-    if (!is_nested)
-        return *r->at != 'I' || read_component(r, out);
-    while (!take(r, "E"))
-        if (!read_component(r, out))
-            return false;
-    return true;
+    spell_list(s, "()", (term){is_word(list.node->a, "void") ? NULL : list.node, list.in});
 }
 
-/* qualified := ['r'] ['V'] ['K'] type */
-static bool read_qualified(reader *r, type *out)
+static void spell_word(speller *s, tree node)
 {
-    take(r, "r");
-    const char *is_volatile = take(r, "V") ? " volatile" : "";
-    const char *words = format_string(r, "%s%s", take(r, "K") ? " const" : "", is_volatile);
-    if (!read_type(r, out))
-        return false;
-    if (*out->left && out->left[strlen(out->left) - 1] == '*')
-        out->left = format_string(r, "%s%s", out->left, words);
-    else if (*words)
-        out->left = format_string(r, "%s %s", words + 1, out->left);
-    return true;
+    if (is_anonymous(node->word))
+        text_add(&s->out, s->names_anonymous ? "(anonymous)" : "");
+    else if (!is_file_scope(node->word))
+        text_append(&s->out, node->word, node->length);
 }
 
-/* pointer := ('P' | 'R') type */
-static bool read_pointer(reader *r, type *out)
+static void spell_nested(speller *s, term t)
 {
-    const char *mark = *r->at++ == 'P' ? "*" : "&";
-    if (!read_type(r, out))
-        return false;
-    out->indirections++;
-    out->is_reference = *mark == '&';
-    bool binds_looser = *out->right == '[' || *out->right == '(';
-    out->left = format_string(r, "%s%s%s", out->left, binds_looser ? "(" : "", mark);
-    out->right = format_string(r, "%s%s", binds_looser ? ")" : "", out->right);
-    return true;
+    size_t start = s->out.length;
+    spell(s, part(t, t.node->a));
+    size_t end = s->out.length;
+    text_add(&s->out, end > start ? "::" : "");
+    size_t rest = s->out.length;
+    spell(s, part(t, t.node->b));
+    if (s->out.length == rest && rest > end)
+        s->out.data[s->out.length = end] = '\0';
 }
 
-/* array := 'A' [DIGITS] '_' type, with the 'A' taken */
-static bool read_array(reader *r, type *out)
+static void spell_literal(speller *s, term t)
 {
-    const char *extent = take_digits(r);
-    if (!take(r, "_") || !read_type(r, out))
-        return false;
-    out->right = format_string(r, "[%s]%s", extent, out->right);
-    return true;
-}
-
-/* function := 'F' ['Y'] type arguments, with the 'F' taken */
-static bool read_function(reader *r, type *out)
-{
-    const char *parameters;
-    take(r, "Y");
-    if (!read_type(r, out) || !read_arguments(r, &parameters))
-        return false;
-    out->right = format_string(r, "(%s)%s", parameters, out->right);
-    out->base = "";
-    return true;
-}
-
-/* template-parameter := 'T' [DIGITS] '_', with the 'T' taken */
-static bool read_template_parameter(reader *r, type *out)
-{
-    size_t index = *r->at == '_' ? 0 : strtoul(take_digits(r), NULL, 10) + 1;
-    if (!take(r, "_") || index >= r->argument_count)
-        return false;
-    *out = r->arguments[index];
-    return *r->at != 'I';
-}
-
-static bool read_any_type(reader *r, type *out)
-{
-    for (size_t i = 0; i < COUNT_OF(builtins); i++) {
-        if (take(r, builtins[i].code)) {
-            *out = named(builtins[i].name);
-            return true;
-        }
-    }
-    bool ok;
-    if (*r->at == 'r' || *r->at == 'V' || *r->at == 'K')
-        ok = read_qualified(r, out);
-    else if (*r->at == 'P' || *r->at == 'R')
-        ok = read_pointer(r, out);
-    else if (take(r, "A"))
-        ok = read_array(r, out);
-    else if (take(r, "F"))
-        ok = read_function(r, out);
-    else if (take(r, "T"))
-        ok = read_template_parameter(r, out);
+    tree type = part(t, t.node->a).node;
+    size_t is_negative = t.node->length && *t.node->word == 'n';
+    if (is_word(type, "bool"))
+        text_add(&s->out, *t.node->word == '0' ? "false" : "true");
+    else if (is_word(type, "nullptr_t"))
+        text_add(&s->out, "nullptr");
     else
-        return read_name(r, out);
-    if (ok)
-        remember(r, *out);
-    return ok;
+        text_format(&s->out, "%s%.*s", is_negative ? "-" : "", (int)(t.node->length - is_negative),
+                    t.node->word + is_negative);
 }
 
-static bool read_type(reader *r, type *out)
+static void spell_name(speller *s, term t)
 {
-    bool ok = ++r->depth <= MAX_DEPTH && read_any_type(r, out);
-    r->depth--;
-    return ok && !r->too_long && !r->out_of_memory;
-}
-
-static void read_parameters(reader *r, demangled_type *types, size_t count)
-{
-    type parameter;
-    for (size_t i = 0; i < count && read_type(r, &parameter); i++) {
-        types[i] = (demangled_type){
-            strdup(format_string(r, "%s%s", parameter.left, parameter.right)),
-            strdup(parameter.base), parameter.indirections, parameter.is_reference};
-        r->out_of_memory |= !types[i].spelling || !types[i].base;
+    tree node = t.node;
+    switch (node->kind) {
+    case NODE_WORD:
+        spell_word(s, node);
+        break;
+    case NODE_NESTED:
+        spell_nested(s, t);
+        break;
+    case NODE_TEMPLATE:
+        spell(s, part(t, node->a));
+        spell_list(s, "<>", (term){node->b, t.in});
+        break;
+    case NODE_ENCODING: {
+        scope own = scope_of(node, t.in);
+        spell(s, part(t, node->a));
+        if (node->b)
+            spell_parameters(s, (term){node->b, &own});
+        break;
+    }
+    case NODE_UNNAMED:
+        text_add(&s->out, node->b ? "{lambda" : "{unnamed type");
+        if (node->b)
+            spell_parameters(s, (term){node->b});
+        text_format(&s->out, "#%zu}", node->number + 1);
+        break;
+    case NODE_LITERAL:
+        spell_literal(s, t);
+        break;
+    case NODE_ADDRESS:
+        text_add(&s->out, "&");
+        spell(s, part(t, node->a->kind == NODE_ENCODING ? node->a->a : node->a));
+        break;
+    default:
+        text_add(&s->out, node->kind == NODE_PARAMETER ? "auto" : "?");
     }
 }
 
-static pk_status begin(reader *r, const char *symbol)
+static bool is_compound(term t)
 {
-    *r = (reader){.at = symbol, .seen = calloc(strlen(symbol) + 1, sizeof *r->seen)};
-    return r->seen ? PK_OK : error_no_memory();
+    return t.node->kind >= NODE_QUALIFIED;
 }
 
-static pk_status end(reader *r)
+/* The type under its qualifiers, and if `through_arrays`, under its extents. */
+static term bare(speller *s, term t, bool through_arrays)
 {
-    while (r->strings) {
-        owned_string *next = r->strings->next;
-        free(r->strings->string);
-        free(r->strings);
-        r->strings = next;
+    while ((t.node->kind == NODE_QUALIFIED || (through_arrays && t.node->kind == NODE_ARRAY)) &&
+           may_go_on(s))
+        t = part(t, t.node->a);
+    return t;
+}
+
+static bool needs_parentheses(speller *s, term pointer)
+{
+    node_kind target = bare(s, part(pointer, pointer.node->a), false).node->kind;
+    return target == NODE_ARRAY || target == NODE_FUNCTION;
+}
+
+/* C writes a type around the declared name: "float(*" on its left and ")[4]" on its right. */
+static void spell_left(speller *s, term t)
+{
+    if (!may_go_on(s))
+        return;
+    s->depth++;
+    tree node = t.node;
+    bool is_qualified = node->kind == NODE_QUALIFIED && node->length;
+    bool follows = is_qualified && bare(s, t, true).node->kind == NODE_POINTER;
+    if (is_qualified && !follows)
+        text_format(&s->out, "%s ", node->word);
+    if (is_compound(t))
+        spell_left(s, part(t, node->a));
+    else
+        spell_name(s, t);
+    if (follows)
+        text_format(&s->out, " %s", node->word);
+    if (node->kind == NODE_POINTER) {
+        text_add(&s->out, needs_parentheses(s, t) ? "(" : node->b ? " " : "");
+        if (node->b)
+            spell(s, part(t, node->b));
+        text_add(&s->out, node->word);
     }
-    free(r->seen);
-    return r->out_of_memory ? error_no_memory() : PK_OK;
+    s->depth--;
 }
 
-/* symbol := '_Z' source-name 'I' 'F' ['Y'] 'v' type* ... */
+static void spell(speller *s, term t)
+{
+    spell_left(s, t);
+    s->depth++;
+    for (; is_compound(t) && may_go_on(s); t = part(t, t.node->a)) {
+        if (t.node->kind == NODE_POINTER && needs_parentheses(s, t))
+            text_add(&s->out, ")");
+        if (t.node->kind == NODE_FUNCTION)
+            spell_list(s, "()", (term){t.node->b, t.in});
+        if (t.node->kind == NODE_ARRAY) {
+            text_add(&s->out, "[");
+            spell(s, part(t, t.node->b));
+            text_add(&s->out, "]");
+        }
+    }
+    s->depth--;
+}
+
+/* Returns NULL if that took too long, or if memory ran out. */
+static char *spelling_of(speller *s, term t)
+{
+    s->out.length = 0;
+    text_add(&s->out, "");
+    spell(s, t);
+    char *copy = may_go_on(s) ? strndup(text_string(&s->out), s->out.length) : NULL;
+    s->out.failed |= !copy && may_go_on(s);
+    return copy;
+}
+
+/* ---- Parameters ---- */
+
+/* Whether the symbol tells which type this is. It does not for `typename T::size_type`. */
+static bool is_known(term t)
+{
+    tree name = t.node->kind == NODE_TEMPLATE ? t.node->a : t.node;
+    return name->kind == NODE_NESTED
+               ? !name->is_dependent
+               : name->kind != NODE_EXPRESSION && name->kind != NODE_EXPANSION &&
+                     (name->kind != NODE_PARAMETER || name != t.node);
+}
+
+typedef struct {
+    demangled_type *next, *end;
+} parameter_slots;
+
+static bool describe_parameter(speller *s, term type, void *data)
+{
+    parameter_slots *slots = data;
+    /* A pack of unknown length would shift the parameters after it. */
+    if (slots->next == slots->end || type.node->kind == NODE_EXPANSION)
+        return false;
+    demangled_type found = {0};
+    term base = bare(s, type, true);
+    for (; base.node->kind == NODE_POINTER && !base.node->b && may_go_on(s);
+         base = bare(s, part(base, base.node->a), true))
+        if (!found.indirections++)
+            found.is_reference = *base.node->word == '&';
+    if (is_known(base) || found.indirections) {
+        bool is_named = is_known(base) && base.node->kind != NODE_FUNCTION;
+        found.base = is_named ? spelling_of(s, base) : strdup("");
+        found.spelling = found.base ? spelling_of(s, type) : NULL;
+        s->out.failed |= !is_named && !found.base;
+    }
+    if (found.spelling)
+        *slots->next = found;
+    else
+        free(found.base);
+    slots->next++;
+    return true;
+}
+
+static pk_status describe_parameters(term list, demangled_type *types, size_t count)
+{
+    speller s = {.names_anonymous = true};
+    if (count)
+        each_item(&s, list, describe_parameter, &(parameter_slots){types, types + count});
+    pk_status status = text_status(&s.out);
+    text_free(&s.out);
+    return status;
+}
+
 pk_status demangle_parameters(const char *symbol, demangled_type *types, size_t count)
 {
-    reader r;
-    TRY(begin(&r, symbol));
-    type name = named("");
-    if (take(&r, "_Z") && read_component(&r, &name) && (take(&r, "IFv") || take(&r, "IFYv")))
-        read_parameters(&r, types, count);
-    return end(&r);
+    demangle_tree read;
+    pk_status status = demangle_read(symbol, &read);
+    tree function = read.root ? item_at(scope_of(read.root, NULL).arguments, 0) : NULL;
+    if (function && function->kind == NODE_FUNCTION)
+        status = describe_parameters((term){function->b}, types, count);
+    free(read.nodes);
+    return status;
 }
 
-/* Source code refers to these names without their anonymous namespace. */
-static void drop_anonymous_namespaces(char *name)
-{
-    static const char mark[] = "(anonymous)::";
-    for (char *at; (at = strstr(name, mark));)
-        memmove(at, at + strlen(mark), strlen(at + strlen(mark)) + 1);
-}
-
-/* symbol := '_Z' name ['v'] type*, where only a template has the result type */
 pk_status demangle_symbol(const char *symbol, char **name, demangled_type *types, size_t count)
 {
-    reader r;
-    *name = NULL;
-    TRY(begin(&r, symbol));
-    type whole;
-    bool is_read = take(&r, "_Z") && read_name(&r, &whole) && *whole.left && r.seen_count;
-    if (is_read) {
-        r.seen_count--; /* a function's name is not substitutable */
-        if (whole.left[strlen(whole.left) - 1] != '>' || take(&r, "v"))
-            read_parameters(&r, types, count);
+    demangle_tree read;
+    speller s = {0};
+    pk_status status = demangle_read(symbol, &read);
+    *name = read.root ? spelling_of(&s, (term){read.root->a}) : NULL;
+    if (!*name || !**name) {
+        free(*name);
+        *name = strdup(symbol);
     }
-    if ((*name = strdup(is_read ? whole.left : symbol)))
-        drop_anonymous_namespaces(*name);
-    r.out_of_memory |= !*name;
-    return end(&r);
+    if (!*name || s.out.failed) {
+        status = error_no_memory();
+    } else if (read.root) {
+        scope own = scope_of(read.root, NULL);
+        status = describe_parameters((term){read.root->b, &own}, types, count);
+    }
+    text_free(&s.out);
+    free(read.nodes);
+    return status;
 }
 
 /* If an anonymous namespace or a file scope is named here, returns the end of its name; else

@@ -12,8 +12,8 @@ typedef struct {
 } demangled_type;
 
 /* `symbol` is a specialisation f<void(parameters...)> of a global template. Fills in the first
- * `count` parameters, whose strings the caller frees. It stops at a type that it cannot read, such
- * as one with an expression in it. The strings of that type and of later ones stay NULL. */
+ * `count` parameters, whose strings the caller frees. The strings stay NULL for a type that the
+ * symbol does not tell, such as `typename T::size_type`. A pointer to one has an empty base. */
 pk_status demangle_parameters(const char *symbol, demangled_type *types, size_t count);
 
 /* The same for any kernel's or variable's symbol. `count` may be 0. It also gives the C++ name,
