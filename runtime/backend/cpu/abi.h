@@ -180,7 +180,7 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(void, cpu_multiply_matrices, (cpu_warp * w, u64 plan))                                       \
     X(void, cpu_transpose_matrix, (cpu_warp * w))                                                  \
     X(void, cpu_spread_rows, (cpu_warp * w, u32 count, u32 transposes))                            \
-    X(u64, cpu_arrive, (u64 address, u32 count, u32 drops))                                        \
+    X(u64, cpu_arrive, (u64 address, u32 count, u32 drops, u32 bytes))                             \
     X(u64, cpu_malloc, (cpu_warp * w, u64 size, u64 alignment))                                    \
     X(u32, cpu_free, (cpu_warp * w, u64 address))
 

@@ -6,25 +6,27 @@
 
 #include <string.h>
 
-enum { BARRIER_BYTES = 8 };
+enum { BARRIER_BYTES = 8, BULK_UNIT = 16 };
 
 /* An mbarrier's 64 bits. An arrival returns them as they were before it. */
 typedef union {
     u64 bits;
     struct {
-        u32 pending;
-        u32 expected : 31, phase : 1;
+        u64 pending : 20, expected : 20;
+        u64 bytes : 23; /* expected and not yet copied; it wraps if a copy comes first */
+        u64 phase : 1;
     };
 } barrier_word;
 
-u64 cpu_arrive(u64 address, u32 count, u32 drops)
+u64 cpu_arrive(u64 address, u32 count, u32 drops, u32 bytes)
 {
     barrier_word before;
     memcpy(&before, cpu_pointer(address), sizeof before);
     barrier_word after = before;
     after.expected -= drops ? count : 0;
     after.pending -= count;
-    if (after.pending == 0) {
+    after.bytes += bytes;
+    if (after.pending == 0 && after.bytes == 0) {
         after.pending = after.expected;
         after.phase ^= 1;
     }
@@ -42,31 +44,56 @@ static void locate_barrier(translator *t, u32 index, bool writes)
     memory_locate(t, operand_at(t, index), t->op.space, NULL, BARRIER_BYTES, writes);
 }
 
+void async_complete_bytes(translator *t, const ptx_operand *barrier, const char *bytes)
+{
+    t->op.modifiers |= MOD_MBARRIER; /* for check=race, which treats a barrier as atomic */
+    memory_locate(t, barrier, t->op.first_space ? SPACE_SHARED : SPACE_GENERIC, NULL, BARRIER_BYTES,
+                  true);
+    emit(t, "cpu_arrive(at, 0, 0, 0u - %s);\n", bytes);
+}
+
+static void test_phase(translator *t, bool by_parity)
+{
+    locate_barrier(t, 1, false);
+    const char *phase =
+        by_parity ? read_word(t, 2)
+                  : phrase(t, "%s >> 63", operand_read(t, operand_at(t, 2), TYPE_UNSIGNED(64)));
+    operand_write(t, operand_at(t, 0), TYPE_PREDICATE,
+                  phrase(t, "(*(u64 *)at >> 63 ^ %s) & 1", phase));
+}
+
+/* The third operand, if any, counts arrivals; or with .expect_tx, bytes. */
+static void arrive(translator *t, bool drops, bool expects)
+{
+    locate_barrier(t, 1, true);
+    const char *count = operand_at(t, 2) && !expects ? read_word(t, 2) : "1";
+    const char *bytes = expects ? read_word(t, 2) : "0";
+    operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(64),
+                  phrase(t, "cpu_arrive(at, %s, %d, %s)", count, drops, bytes));
+}
+
 void emit_memory_barrier(translator *t)
 {
     const char *action = t->op.form + strlen("mbarrier");
-    const ptx_operand *result = operand_at(t, 0);
-    scalar_type state = TYPE_UNSIGNED(64);
-    bool drops = strncmp(action, ".arrive_drop", strlen(".arrive_drop")) == 0;
-    bool by_parity = strcmp(action, ".test_wait.parity") == 0;
-    if (strcmp(action, ".init") == 0) {
+    action += *action == '.';
+    bool drops = opcode_word_is(action, "arrive_drop");
+    if (strcmp(action, "init") == 0) {
         locate_barrier(t, 0, true);
-        emit(t, "*(u64 *)at = (%s & 0xfffff) * 0x100000001u;\n", read_word(t, 1));
-    } else if (strcmp(action, ".inval") == 0) {
+        emit(t, "*(u64 *)at = (u64)(%s & 0xfffff) * 0x100001;\n", read_word(t, 1));
+    } else if (strcmp(action, "inval") == 0) {
         locate_barrier(t, 0, true);
-    } else if (strcmp(action, ".pending_count") == 0) {
-        operand_write(t, result, TYPE_UNSIGNED(32), read_word(t, 1));
-    } else if (by_parity || strcmp(action, ".test_wait") == 0) {
-        locate_barrier(t, 1, false);
-        const char *phase = by_parity
-                                ? read_word(t, 2)
-                                : phrase(t, "%s >> 63", operand_read(t, operand_at(t, 2), state));
-        operand_write(t, result, TYPE_PREDICATE, phrase(t, "(*(u64 *)at >> 63 ^ %s) & 1", phase));
-    } else if (action[0] && (drops || opcode_word_is(action + 1, "arrive")) &&
-               !strstr(action, "_tx")) {
-        locate_barrier(t, 1, true);
-        const char *count = operand_at(t, 2) ? read_word(t, 2) : "1";
-        operand_write(t, result, state, phrase(t, "cpu_arrive(at, %s, %d)", count, drops));
+    } else if (strcmp(action, "pending_count") == 0) {
+        operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(32),
+                      phrase(t, "%s & 0xfffff", read_word(t, 1)));
+    } else if (strcmp(action, "expect_tx") == 0) {
+        locate_barrier(t, 0, true);
+        emit(t, "cpu_arrive(at, 0, 0, %s);\n", read_word(t, 1));
+    } else if (strcmp(action, "complete_tx") == 0) {
+        async_complete_bytes(t, operand_at(t, 0), read_word(t, 1));
+    } else if (opcode_word_is(action, "test_wait") || opcode_word_is(action, "try_wait")) {
+        test_phase(t, strstr(action, ".parity"));
+    } else if (drops || opcode_word_is(action, "arrive")) {
+        arrive(t, drops, strstr(action, ".expect_tx"));
     } else {
         emit_unsupported(t);
     }
@@ -111,21 +138,52 @@ static void copy(translator *t)
     emit(t, "}\n");
 }
 
+/* cp.async.bulk; and cp.reduce.async.bulk, which combines each element with its destination. */
+static void copy_bulk(translator *t, const char *modifiers, bool reduces)
+{
+    bool signals = string_take(&modifiers, ".mbarrier::complete_tx::bytes");
+    string_take(&modifiers, ".bulk_group");
+    scalar_type type = t->op.types[0];
+    int combination = reduces ? memory_combination(modifiers, type) : -1;
+    if (reduces ? combination < 0 : *modifiers != '\0') {
+        emit_unsupported(t);
+        return;
+    }
+    const char *size = read_word(t, 2);
+    emit(t, "for (u32 byte = 0; byte < %s; byte += %d) {\n", size, BULK_UNIT);
+    memory_locate(t, operand_at(t, 1), t->op.space, "byte", BULK_UNIT, false);
+    emit(t, "held = at;\n");
+    memory_locate(t, operand_at(t, 0), t->op.first_space, "byte", BULK_UNIT, true);
+    if (!reduces)
+        emit(t, "cpu_copy_slots(at, 0, held, 0, %d, 1);\n", BULK_UNIT);
+    for (u32 i = 0; reduces && i < BULK_UNIT; i += type.bits / 8)
+        emit(t, "cpu_atomic(at + %u, %d, %u, *(u%u *)(held + %u), 0);\n", i, combination, type.bits,
+             type.bits, i);
+    emit(t, "}\n");
+    if (signals)
+        async_complete_bytes(t, operand_at(t, 3), size);
+}
+
 void emit_async_copy(translator *t)
 {
-    /* cp.async.mbarrier.arrive adds one to the expected arrivals and then arrives, which cancels
-     * out. */
-    static const char *const without_effect[] = {"cp.async.commit_group", "cp.async.wait_group",
-                                                 "cp.async.wait_all", "cp.async.mbarrier.arrive"};
+    static const char *const without_effect[] = {
+        "cp.async.commit_group",      "cp.async.wait_group",      "cp.async.wait_all",
+        "cp.async.bulk.commit_group", "cp.async.bulk.wait_group", "cp.async.bulk.prefetch"};
+    const char *form = t->op.form, *rest;
     for (size_t i = 0; i < COUNT_OF(without_effect); i++)
-        if (strcmp(t->op.form, without_effect[i]) == 0)
+        if (opcode_word_is(form, without_effect[i]))
             return;
-    if (strcmp(t->op.form, "cp.async") == 0) {
+    if (strcmp(form, "cp.async") == 0) {
         copy(t);
-    } else if (strcmp(t->op.form, "cp.async.mbarrier.arrive.noinc") == 0) {
+    } else if (strcmp(form, "cp.async.mbarrier.arrive.noinc") == 0) {
         locate_barrier(t, 0, true);
-        emit(t, "cpu_arrive(at, 1, 0);\n");
-    } else {
+        emit(t, "cpu_arrive(at, 1, 0, 0);\n");
+    } else if ((rest = string_after(form, "cp.async.bulk"))) {
+        copy_bulk(t, rest, false);
+    } else if ((rest = string_after(form, "cp.reduce.async.bulk"))) {
+        copy_bulk(t, rest, true);
+    } else if (strcmp(form, "cp.async.mbarrier.arrive") != 0) {
+        /* That one adds to the expected arrivals and then arrives, which cancels out. */
         emit_unsupported(t);
     }
 }

@@ -221,6 +221,8 @@ void emit_matrix_load(translator *);
 void emit_matrix_move(translator *);
 void emit_async_copy(translator *);
 void emit_memory_barrier(translator *);
+/* Tells an mbarrier that an asynchronous copy has written so many bytes. */
+void async_complete_bytes(translator *, const ptx_operand *barrier, const char *bytes);
 
 /* sync.c */
 void emit_meeting(translator *);

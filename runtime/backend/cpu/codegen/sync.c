@@ -118,11 +118,9 @@ void emit_active_mask(translator *t)
     operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(32), "lanes");
 }
 
+/* One full fence serves every scope and every proxy. */
 void emit_fence(translator *t)
 {
-    const char *modifiers = strchr(t->op.form, '.');
-    if (modifiers && strcmp(modifiers, ".proxy.alias") != 0)
-        emit_unsupported(t);
     emit_for_warp(t);
     emit(t, "cpu_fence();\n");
     if (t->layout->watches_races)

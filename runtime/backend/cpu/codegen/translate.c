@@ -43,6 +43,7 @@ static const instruction_rule instructions[OP_COUNT] = {
     [OP_PREFETCH] = {NO_EFFECT},
     [OP_PREFETCHU] = {NO_EFFECT},
     [OP_PMEVENT] = {NO_EFFECT},
+    [OP_SETMAXNREG] = {NO_EFFECT},
     [OP_GRIDDEPCONTROL] = {NO_EFFECT},
     [OP_SHFL] = {WHOLE_WARP, emit_meeting},
     [OP_VOTE] = {WHOLE_WARP, emit_meeting},
