@@ -45,6 +45,8 @@ void request_add_build_flags(request *self, const command_line *line)
             draft_add(&folders, string_of(use->value));
         else if (strcmp(use->name, "define") == 0)
             draft_add(&options, string_taking(formatted("-D%s", use->value)));
+        else if (strcmp(use->name, "compiler") == 0)
+            draft_add(&options, string_taking(formatted("--compiler=%s", use->value)));
         else if (strcmp(use->name, "nvrtc-option") == 0)
             draft_add(&options, string_of(use->value));
         else if (strcmp(use->name, "arch") == 0 && !read_architectures(use->value, &architectures))

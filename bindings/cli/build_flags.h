@@ -10,7 +10,8 @@
     {"arch", 0, "LIST", "Architectures, such as 80,86,90. Default: the GPUs present, else 80."},   \
     {"include-dir", 'I', "DIR", "Look for headers in DIR too."},                                   \
     {"define", 'D', "NAME[=VALUE]", "Define a macro."},                                            \
-    {"nvrtc-option", 0, "OPTION", "Pass an option to NVRTC, such as --use_fast_math."}
+    {"compiler", 0, "NAME", "Use nvrtc or nvcc alone. By default, nvcc builds what NVRTC cannot."}, \
+    {"nvrtc-option", 0, "OPTION", "Pass an option to the compiler, such as --use_fast_math."}
 // clang-format on
 
 enum { REQUEST_MAX_FIELDS = 8 };

@@ -1,14 +1,12 @@
-/* compile_log.c: reads NVRTC's log. */
+/* compile_log.c: reads a compiler's log. */
 #include "compile/compile_log.h"
 
+#include "compile/job.h"
 #include "compile/source_names.h"
 #include "compile/types/probe.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* NVRTC reports on name expressions as if they were in a file of this name. */
-#define NAME_MAP "__nv_name_map"
 
 static bool contains(const char *start, size_t length, const char *part)
 {
@@ -39,7 +37,7 @@ static void sort_log(const char *log, sorted_log *out)
         length = diagnostic_length(log);
         size_t line = strcspn(log, "\n");
         const char *error = memmem(log, line, "error: ", strlen("error: "));
-        if (string_after(log, NAME_MAP)) {
+        if (string_after(log, JOB_NAME_FILE)) {
             out->name_has_errors |= error != NULL;
             if (error && !out->about_name.length && !contains(log, line, PROBE_PREFIX)) {
                 error += strlen("error: ");
@@ -70,7 +68,7 @@ pk_status compile_log_refuse_name(const char *source, const char *name, const ch
 
 bool compile_log_blames(const char *log, const char *expression)
 {
-    static const char quote[] = "expression was: \" ";
+    static const char quote[] = JOB_NAME_QUOTE;
     size_t length = strlen(expression);
     for (const char *at = log; (at = strstr(at, quote));) {
         at += strlen(quote);

@@ -1,6 +1,7 @@
-/* keywords.c: reads options, defines, include_dirs and kernels. A nil value counts as omitted. */
+/* keywords.c: reads the keywords of buildkernel and buildmodule. A nil value counts as omitted. */
 #include "compile/keywords.h"
 
+#include "compile/compiler_options.h"
 #include "core/element.h"
 #include "core/value.h"
 
@@ -77,11 +78,20 @@ static pk_status read_defines(pk_value record, keywords *out)
     return PK_OK;
 }
 
+static pk_status read_compiler(pk_value value, keywords *out)
+{
+    const char *name;
+    compiler_choice choice;
+    TRY(value_read_string(value, "the value", &name));
+    TRY(compiler_options_parse_choice(name, &choice));
+    return choice == COMPILER_EITHER ? PK_OK : append(&out->options, COMPILER_OPTION, name);
+}
+
 static pk_status read_keyword(const char *name, pk_value value, bool is_module, keywords *out)
 {
-    bool is_defines = strcmp(name, "defines") == 0;
+    bool is_defines = strcmp(name, "defines") == 0, is_compiler = strcmp(name, "compiler") == 0;
     string_list *list = NULL;
-    if (is_defines || strcmp(name, "options") == 0)
+    if (is_defines || is_compiler || strcmp(name, "options") == 0)
         list = &out->options;
     else if (strcmp(name, "include_dirs") == 0)
         list = &out->include_dirs;
@@ -90,11 +100,12 @@ static pk_status read_keyword(const char *name, pk_value value, bool is_module, 
     else
         return error_set(
             PK_ERR_TYPE,
-            "there is no keyword '%s'; the keywords are defines, include_dirs, %soptions", name,
-            is_module ? "kernels, " : "");
+            "there is no keyword '%s'; the keywords are compiler, defines, include_dirs, %soptions",
+            name, is_module ? "kernels, " : "");
     if (value.tag == PK_NIL)
         return PK_OK;
-    pk_status status = is_defines && value.tag == PK_RECORD
+    pk_status status = is_compiler ? read_compiler(value, out)
+                       : is_defines && value.tag == PK_RECORD
                            ? read_defines(value, out)
                            : read_list(value, is_defines ? "-D" : "", list);
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", name);

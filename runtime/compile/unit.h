@@ -23,10 +23,11 @@ typedef struct {
     /* If set, no code is generated. The result is a copy of this earlier unit, with a full
      * description of the named kernel, or of every kernel if none is named. */
     const unit *compiled;
-    const char *const *options; /* as NVRTC takes them; a define is "-DN=4" */
+    const char *const *options; /* as NVRTC or nvcc takes them; a define is "-DN=4" */
     size_t option_count;
     const char *const *include_dirs;
     size_t include_dir_count;
+    text *files_read; /* if nvcc compiles, this gets its headers' paths, each ending in a NUL */
     int architecture; /* 90 for sm_90 */
     bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */
 } unit_request;
@@ -106,7 +107,7 @@ void unit_kernel_free(unit_kernel *);
 /* ---- Making one ---- */
 
 /* Slow. The kernels that were named come first, in order. Fails with PK_ERR_COMPILE and
- * NVRTC's log, with PK_ERR_NAME for a name that is no kernel, or with PK_ERR_DRIVER. */
+ * the compiler's log, with PK_ERR_NAME for a name that is no kernel, or with PK_ERR_DRIVER. */
 pk_status unit_compile(const unit_request *, unit *out);
 
 /* Every kernel and variable of the text, which is copied. Types come from a mangled name;

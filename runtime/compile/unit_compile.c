@@ -5,8 +5,8 @@
  * generating code. A kernel that it cannot name, such as an overload, keeps the types that its
  * symbol gives. A third pass, with -G, runs only if a struct's layout is wanted. */
 #include "compile/compile_log.h"
-#include "compile/dependent_launch.h"
-#include "compile/nvrtc/bom_headers.h"
+#include "compile/compiler_options.h"
+#include "compile/job.h"
 #include "compile/types/fields_find.h"
 #include "compile/types/probe.h"
 #include "compile/unit_ptx.h"
@@ -46,29 +46,8 @@ static void queries_free(query_list *list)
     free(list->items);
 }
 
-/* A source that fails with the waits is compiled again without them, so that the log quotes the
- * user's own lines. */
-static pk_status compile_with_waits(const nvrtc_request *job, nvrtc_output *out)
-{
-    text source = {0}, prelude = {0};
-    pk_status status = PK_ERR_COMPILE;
-    if (job->for_gpu && !job->names_only && job->architecture >= DEPENDENT_LAUNCH_ARCHITECTURE &&
-        dependent_launch_rewrite_source(job->source, &source)) {
-        text_add(&prelude, dependent_launch_prelude);
-        text_add(&prelude, job->prelude);
-        nvrtc_request rewritten = *job;
-        rewritten.source = text_string(&source);
-        rewritten.prelude = text_string(&prelude);
-        status =
-            source.failed || prelude.failed ? error_no_memory() : nvrtc_compile(&rewritten, out);
-    }
-    text_free(&source);
-    text_free(&prelude);
-    return status == PK_ERR_COMPILE ? nvrtc_compile(job, out) : status;
-}
-
-static pk_status run_nvrtc(const unit_request *request, const query_list *list, bool names_only,
-                           nvrtc_output *out)
+static pk_status run_compiler(const unit_request *request, const query_list *list, bool names_only,
+                              compile_output *out)
 {
     size_t count = list->count * PROBE_NAME_COUNT;
     const char **names = calloc(count + 1, sizeof *names);
@@ -76,30 +55,8 @@ static pk_status run_nvrtc(const unit_request *request, const query_list *list, 
         return error_no_memory();
     for (size_t i = 0; i < count; i++)
         names[i] = text_string(&list->items[i / PROBE_NAME_COUNT].names[i % PROBE_NAME_COUNT]);
-    nvrtc_request job = {
-        .source = request->source,
-        .path = request->path,
-        .prelude = probe_prelude,
-        .names = names,
-        .name_count = count,
-        .options = request->options,
-        .option_count = request->option_count,
-        .include_dirs = request->include_dirs,
-        .include_dir_count = request->include_dir_count,
-        .architecture = request->architecture,
-        .for_gpu = request->for_gpu,
-        .names_only = names_only,
-    };
-    pk_status status = compile_with_waits(&job, out);
-    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), UTF8_BOM)) {
-        text headers = {0};
-        status = bom_headers_collect(request, &headers);
-        job.headers = headers.data;
-        job.headers_size = headers.length;
-        if (status == PK_OK)
-            status = compile_with_waits(&job, out);
-        text_free(&headers);
-    }
+    compile_job job = {*request, probe_prelude, names, count, .names_only = names_only};
+    pk_status status = job_run(&job, out);
     free(names);
     return status;
 }
@@ -119,7 +76,7 @@ static pk_status read_parameters(char *const *symbols, const ptx_module *tree, u
 
 /* ---- The kernels that were named ---- */
 
-static pk_status compile(const unit_request *request, bool names_only, nvrtc_output *out)
+static pk_status compile(const unit_request *request, bool names_only, compile_output *out)
 {
     query_list list;
     TRY(queries_reserve(request->kernel_count, &list));
@@ -127,7 +84,7 @@ static pk_status compile(const unit_request *request, bool names_only, nvrtc_out
     for (size_t i = 0; i < request->kernel_count && status == PK_OK; i++)
         status = probe_names(request->kernels[i], list.items[list.count++].names);
     if (status == PK_OK)
-        status = run_nvrtc(request, &list, names_only, out);
+        status = run_compiler(request, &list, names_only, out);
     queries_free(&list);
     return status;
 }
@@ -229,12 +186,12 @@ static pk_status run_queries(const unit_request *request, const ptx_module *tree
 {
     pk_status status = PK_OK;
     for (bool tries_again = list.count; tries_again;) {
-        nvrtc_output results = {0};
-        status = run_nvrtc(request, &list, true, &results);
+        compile_output results = {0};
+        status = run_compiler(request, &list, true, &results);
         tries_again = status == PK_ERR_COMPILE && drop_blamed(pk_last_error(), &list) && list.count;
         if (status == PK_OK)
             status = read_results(&list, results.symbols, tree);
-        nvrtc_output_free(&results);
+        job_output_free(&results);
     }
     if (status == PK_ERR_COMPILE && list.count > 1) {
         size_t half = list.count / 2;
@@ -273,11 +230,11 @@ static pk_status compile_with(const unit_request *request, const char *option,
     if (!options)
         return error_no_memory();
     changed.for_gpu = false;
-    nvrtc_output compiled = {0};
+    compile_output compiled = {0};
     pk_status status = compile(&changed, false, &compiled);
     if (status == PK_OK)
         status = use(compiled.ptx, self);
-    nvrtc_output_free(&compiled);
+    job_output_free(&compiled);
     free((void *)options);
     return status == PK_ERR_COMPILE ? PK_OK : status;
 }
@@ -317,7 +274,7 @@ static bool syncs_any_grid(const unit *self)
 
 /* ---- Whole units ---- */
 
-static pk_status describe(const unit_request *request, const nvrtc_output *compiled,
+static pk_status describe(const unit_request *request, const compile_output *compiled,
                           const ptx_module *tree, unit *self)
 {
     if (request->lists_all && !request->compiled)
@@ -348,7 +305,7 @@ static pk_status copy_unit(const unit *from, unit *out)
     return status;
 }
 
-static pk_status take_code(const unit_request *request, nvrtc_output *compiled, unit *out)
+static pk_status take_code(const unit_request *request, compile_output *compiled, unit *out)
 {
     if (request->compiled)
         return copy_unit(request->compiled, out);
@@ -363,22 +320,26 @@ static pk_status take_code(const unit_request *request, nvrtc_output *compiled, 
 
 static pk_status compile_and_describe(const unit_request *request, unit *out)
 {
-    nvrtc_output compiled = {0};
+    compile_output compiled = {0};
     pk_status status = PK_OK;
     if (!request->compiled || request->kernel_count)
         status = compile(request, request->compiled != NULL, &compiled);
     if (status != PK_OK)
         return status == PK_ERR_COMPILE ? compile_log_explain(request) : status;
     ptx_module *tree = NULL;
-    status = take_code(request, &compiled, out);
+    unit_request later = *request; /* The other passes take the compiler that made the code. */
+    const char **options = unit_request_add_option(&later, compiled.major ? COMPILER_OPTION "nvrtc"
+                                                                          : COMPILER_OPTION "nvcc");
+    status = options ? take_code(request, &compiled, out) : error_no_memory();
     if (status == PK_OK)
         status = unit_parse_ptx(out->ptx, &tree);
     if (status == PK_OK)
-        status = describe(request, &compiled, tree, out);
+        status = describe(&later, &compiled, tree, out);
     if (status != PK_OK)
         unit_free(out);
+    free((void *)options);
     ptx_free(tree);
-    nvrtc_output_free(&compiled);
+    job_output_free(&compiled);
     return status;
 }
 

@@ -5,7 +5,7 @@
  * A built entry stays while it has users, and then until programs_unload.c unloads it.
  * Each program belongs to the entry that holds it, and to nothing else. */
 #include "compile/cache/cache.h"
-#include "compile/nvrtc/nvrtc.h"
+#include "compile/compiler_options.h"
 #include "core/hooks.h"
 #include "kernel/programs_entry.h"
 #include "schedule/trace/nvtx.h"
@@ -279,8 +279,7 @@ static pk_status compile(kernel_context *kernels, unit_request own, program *par
     own.architecture = kernels->device.architecture;
     own.for_gpu = kernels->device.runs_binaries;
     const char **with_lines = NULL;
-    if (own.for_gpu && nvtx_is_under_profiler() &&
-        !nvrtc_asks_for_lines(own.options, own.option_count)) {
+    if (own.for_gpu && nvtx_is_under_profiler() && !compiler_options_have(&own, FLAG_LINES)) {
         if (!(with_lines = unit_request_add_option(&own, "-lineinfo")))
             return error_no_memory();
     }

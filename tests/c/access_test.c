@@ -1,6 +1,6 @@
 /* What inference reports beyond in and inout, and for code that only newer GPUs run.
  * tests/python/test_access.py holds it to what kernels really do. */
-#include "compile/nvrtc/nvrtc.h"
+#include "compile/job.h"
 #include "ptx/access.h"
 #include "support/check.h"
 
@@ -58,24 +58,22 @@ static void expect_of_ptx(const char *ptx, int pointers, const char *expected)
 }
 
 /* `option` may be NULL. */
-static nvrtc_output compile(const char *option, const char *source)
+static compile_output compile(const char *option, const char *source)
 {
-    nvrtc_request request = {.source = source,
-                             .prelude = "#define NAMED(name) extern \"C\" __global__ void name\n"
-                                        "#define KERNEL NAMED(k)\n",
-                             .options = &option,
-                             .option_count = option != NULL,
-                             .architecture = 90};
-    nvrtc_output compiled;
-    assert_ok(nvrtc_compile(&request, &compiled));
+    compile_job request = {
+        {source, .options = &option, .option_count = option != NULL, .architecture = 90},
+        .prelude = "#define NAMED(name) extern \"C\" __global__ void name\n"
+                   "#define KERNEL NAMED(k)\n"};
+    compile_output compiled;
+    assert_ok(job_run(&request, &compiled));
     return compiled;
 }
 
 static void expect_with(const char *option, const char *source, int pointers, const char *expected)
 {
-    nvrtc_output compiled = compile(option, source);
+    compile_output compiled = compile(option, source);
     expect_of_ptx(compiled.ptx, pointers, expected);
-    nvrtc_output_free(&compiled);
+    job_output_free(&compiled);
 }
 
 static void expect(const char *source, int pointers, const char *expected)
@@ -203,7 +201,7 @@ static void only_a_grid_sync_is_taken_for_one(void **state)
         " atomicAdd(x + this_grid().thread_rank(), this_grid().is_valid()); }"
         "NAMED(releases)(unsigned *x) { cuda::atomic_ref<unsigned, cuda::thread_scope_device>(*x)"
         ".fetch_add(this_grid().is_valid(), cuda::memory_order_release); }";
-    nvrtc_output optimized = compile(NULL, source), debug = compile("-G", source);
+    compile_output optimized = compile(NULL, source), debug = compile("-G", source);
     static const char *const syncing[] = {"syncs", "calls", "arrives", "by_hand"};
     for (size_t i = 0; i < sizeof syncing / sizeof *syncing; i++) {
         expect_of_entry(optimized.ptx, syncing[i], 1, "w leaves syncs");
@@ -212,8 +210,8 @@ static void only_a_grid_sync_is_taken_for_one(void **state)
     expect_of_entry(optimized.ptx, "ranks", 1, "w");
     expect_of_entry(optimized.ptx, "releases", 1, "w");
     expect_of_entry(debug.ptx, "ranks", 1, "w leaves");
-    nvrtc_output_free(&optimized);
-    nvrtc_output_free(&debug);
+    job_output_free(&optimized);
+    job_output_free(&debug);
 }
 
 #define SHARED_ADDRESS "__shared__ alignas(16) int s[4]; unsigned at = __cvta_generic_to_shared(s);"

@@ -1,6 +1,5 @@
 /* nvrtc_test.c: compiling with the NVRTC of this machine. */
-#include "compile/nvrtc/nvrtc.h"
-#include "compile/unit.h"
+#include "compile/job.h"
 #include "support/check.h"
 
 #include <string.h>
@@ -10,9 +9,9 @@ static const char fill[] = "template <class T> __global__ void fill(T *x) { *x =
 
 static pk_status compile(const char *source)
 {
-    nvrtc_output out;
-    pk_status status = nvrtc_compile(&(nvrtc_request){.source = source, .architecture = 80}, &out);
-    nvrtc_output_free(&out);
+    compile_output out;
+    pk_status status = job_run(&(compile_job){{source, .architecture = 80}}, &out);
+    job_output_free(&out);
     return status;
 }
 
@@ -20,42 +19,42 @@ static void gives_ptx_a_cubin_and_symbols(void **state)
 {
     (void)state;
     const char *names[] = {"fill<int>", "plain"};
-    nvrtc_request request = {
-        .source = fill, .names = names, .name_count = 2, .architecture = 90, .for_gpu = true};
-    nvrtc_output out;
-    assert_ok(nvrtc_compile(&request, &out));
+    compile_job request = {
+        {fill, .architecture = 90, .for_gpu = true}, .names = names, .name_count = 2};
+    compile_output out;
+    assert_ok(job_run(&request, &out));
     assert_string_equal(out.symbols[0], "_Z4fillIiEvPT_");
     assert_string_equal(out.symbols[1], "plain");
     assert_non_null(strstr(out.ptx, ".target sm_90"));
     assert_memory_equal(out.cubin, "\177ELF", 4);
-    nvrtc_output_free(&out);
+    job_output_free(&out);
 }
 
 static void gpu_newer_than_nvrtc_gets_ptx(void **state)
 {
     (void)state;
-    nvrtc_output out;
-    assert_ok(nvrtc_compile(&(nvrtc_request){fill, .architecture = 990, .for_gpu = true}, &out));
+    compile_output out;
+    assert_ok(job_run(&(compile_job){{fill, .architecture = 990, .for_gpu = true}}, &out));
     assert_non_null(strstr(out.ptx, ".entry plain"));
     assert_null(out.cubin);
-    nvrtc_output_free(&out);
+    job_output_free(&out);
 }
 
 static void gpu_older_than_nvrtc_is_refused(void **state)
 {
     (void)state;
-    nvrtc_output out;
-    assert_fails(nvrtc_compile(&(nvrtc_request){fill, .architecture = 20, .for_gpu = true}, &out),
+    compile_output out;
+    assert_fails(job_run(&(compile_job){{fill, .architecture = 20, .for_gpu = true}}, &out),
                  PK_ERR_DRIVER, "this GPU is sm_20");
 }
 
 static void log_has_the_lines_of_the_source(void **state)
 {
     (void)state;
-    nvrtc_request request = {
-        .source = "\n\n__global__ void k() { oops; }", .prelude = "\n\n\n\n", .architecture = 80};
-    nvrtc_output out;
-    assert_fails(nvrtc_compile(&request, &out), PK_ERR_COMPILE, "kernel.cu(3): error");
+    compile_job request = {{"\n\n__global__ void k() { oops; }", .architecture = 80},
+                           .prelude = "\n\n\n\n"};
+    compile_output out;
+    assert_fails(job_run(&request, &out), PK_ERR_COMPILE, "kernel.cu(3): error");
     assert_non_null(strstr(pk_last_error(), "k() { oops; }"));
 }
 
@@ -72,12 +71,12 @@ static void cxx14_and_cxx17_both_compile(void **state)
 static void chosen_dialect_is_kept(void **state)
 {
     (void)state;
-    nvrtc_request request = {.source = "__global__ void k(int *x) { register int a = 1; *x = a; }",
-                             .options = (const char *[]){"-std=c++17"},
-                             .option_count = 1,
-                             .architecture = 80};
-    nvrtc_output out;
-    assert_fails(nvrtc_compile(&request, &out), PK_ERR_COMPILE, "register");
+    compile_job request = {{.source = "__global__ void k(int *x) { register int a = 1; *x = a; }",
+                            .options = (const char *[]){"-std=c++17", "--compiler=nvrtc"},
+                            .option_count = 2,
+                            .architecture = 80}};
+    compile_output out;
+    assert_fails(job_run(&request, &out), PK_ERR_COMPILE, "register");
     assert_null(strstr(pk_last_error(), "c++14"));
 }
 

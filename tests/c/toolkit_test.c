@@ -195,10 +195,40 @@ static void loader_tells_missing_from_broken_and_shuns_the_working_directory(voi
     assert_non_null(strstr(why, "damaged/"));
 }
 
+static void add_program(const char *relative)
+{
+    add_file(relative);
+    assert_int_equal(chmod(in_top(relative), 0700), 0);
+}
+
+static void program_comes_from_the_first_root_that_suits_the_driver(void **state)
+{
+    (void)state;
+    static const char wheel[] = "venv/lib/python3.12/site-packages/nvidia/cu13/bin/nvcc";
+    add_file("broken/bin/nvcc");
+    add_program(wheel);
+    add_file("venv/lib/python3.12/site-packages/nvidia/cu13/lib/libcudart.so.13");
+    toolkit_add_root(&search, in_top("broken"));
+    toolkit_add_root(&search, in_top("venv"));
+    toolkit_add_root(&search, in_top("cuda12"));
+    char path[PATH_MAX];
+    text tried = {0};
+    assert_true(toolkit_find_program(&search, "nvcc", path, &tried));
+    assert_string_equal(path, in_top(wheel));
+    search.driver_major = 12;
+    assert_false(toolkit_find_program(&search, "nvcc", path, &tried));
+    assert_non_null(strstr(text_string(&tried), "newer than the driver"));
+    add_program("cuda12/bin/nvcc");
+    assert_true(toolkit_find_program(&search, "nvcc", path, &tried));
+    assert_string_equal(path, in_top("cuda12/bin/nvcc"));
+    text_free(&tried);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
+        TEST(program_comes_from_the_first_root_that_suits_the_driver),
         TEST(finds_cuda_13_wheels_in_an_environment),
         TEST(finds_cuda_12_wheels_with_their_own_headers),
         TEST(what_another_user_left_in_a_shared_folder_is_passed_over),

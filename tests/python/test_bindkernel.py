@@ -3,16 +3,14 @@
 import json
 import os
 import random
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from locations import COMMAND
+from locations import COMMAND, NVCC
 
 import polykern as pk
 
-NVCC = shutil.which("nvcc", path=f"{os.environ.get('PATH', '')}:/usr/local/cuda/bin")
 pytestmark = pytest.mark.skipif(not NVCC, reason="needs nvcc")
 
 SOURCE = """

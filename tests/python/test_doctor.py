@@ -14,6 +14,7 @@ CHECKS = [
     "GPUs",
     "NVRTC",
     "headers",
+    "nvcc",
     "cuBLAS",
     "cuSPARSE",
     "cuSOLVER",

@@ -238,7 +238,10 @@ def test_other_defines_give_another_kernel(ctx):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"flags": []}, "no keyword 'flags'; the keywords are defines, include_dirs, options"),
+        (
+            {"flags": []},
+            "no keyword 'flags'; the keywords are compiler, defines, include_dirs, options",
+        ),
         ({"kernels": ["k"]}, "no keyword 'kernels'"),
         ({"options": "-DA"}, "options: needs a list of strings"),
         ({"include_dirs": [3]}, "include_dirs: the item must be a string"),

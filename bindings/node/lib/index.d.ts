@@ -157,6 +157,7 @@ export interface Kernel {
 }
 
 export interface BuildKeywords {
+  compiler?: 'auto' | 'nvrtc' | 'nvcc';
   defines?: readonly string[] | Record<string, string | number | boolean | null>;
   include_dirs?: readonly string[];
   options?: readonly string[];

@@ -78,7 +78,17 @@ static pk_status compile(job *self)
     const toolkit *kit;
     TRY(nvrtc_toolkit(true, &kit));
     TRY(dependencies_record(self->request, self->dependencies));
-    TRY(unit_compile(self->request, self->result));
+    text files_read = {0};
+    unit_request request = *self->request;
+    request.files_read = &files_read;
+    struct timespec start;
+    clock_gettime(CLOCK_REALTIME, &start);
+    pk_status status = unit_compile(&request, self->result);
+    if (status == PK_OK && files_read.length &&
+        (status = dependencies_add_nvcc(self->dependencies, &files_read, start)) != PK_OK)
+        unit_free(self->result);
+    text_free(&files_read);
+    TRY(status);
     dependencies_confirm(self->dependencies);
     self->compiled = !self->request->compiled;
     return PK_OK;

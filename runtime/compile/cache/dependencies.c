@@ -5,6 +5,7 @@
  * when it was taken, because two writes within one clock tick get the same time. */
 #include "compile/cache/dependencies.h"
 
+#include "compile/nvcc/nvcc.h"
 #include "compile/nvrtc/nvrtc.h"
 #include "core/os/file.h"
 #include "core/value.h"
@@ -29,6 +30,10 @@ static bool take_stamp(const char *path, dependency_state *state)
 {
     struct stat about;
     *state = (dependency_state){.kind = state->kind};
+    if (state->kind == DEPENDENCY_NVCC) {
+        state->exists = true;
+        return true;
+    }
     if (stat(path, &about) != 0)
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ENAMETOOLONG;
     if (S_ISDIR(about.st_mode) != (state->kind == DEPENDENCY_FOLDER))
@@ -100,9 +105,13 @@ static bool take_contents(dependency *item, text *contents)
 {
     if (!item->state.exists || item->state.kind == DEPENDENCY_TOOLKIT_HEADER)
         return true;
-    bool was_read = item->state.kind == DEPENDENCY_FOLDER
-                        ? read_folder(item, contents)
-                        : file_read(item->path, MAX_HEADER_BYTES, contents) == PK_OK;
+    bool was_read = true;
+    if (item->state.kind == DEPENDENCY_NVCC)
+        nvcc_identify(contents);
+    else if (item->state.kind == DEPENDENCY_FOLDER)
+        was_read = read_folder(item, contents);
+    else
+        was_read = file_read(item->path, MAX_HEADER_BYTES, contents) == PK_OK;
     item->state.contents = fingerprint_bytes(contents->data, contents->length);
     return was_read && !contents->failed;
 }
@@ -162,6 +171,33 @@ pk_status dependencies_add(dependency_list *list, const dependency *item, size_t
         return error_no_memory();
     list->items[list->count++] = (dependency){path, item->subfolder, item->state};
     return PK_OK;
+}
+
+static bool has_changed_since(const char *path, struct timespec start)
+{
+    struct stat about;
+    return stat(path, &about) != 0 || about.st_ctim.tv_sec > start.tv_sec ||
+           (about.st_ctim.tv_sec == start.tv_sec && about.st_ctim.tv_nsec > start.tv_nsec);
+}
+
+static pk_status add_observed(dependency_list *list, dependency_kind kind, const char *path)
+{
+    dependency item = {(char *)path, .state.kind = kind};
+    text contents = {0};
+    list->is_unreliable |= !dependency_observe(&item, &contents);
+    text_free(&contents);
+    return dependencies_add(list, &item, strlen(path));
+}
+
+pk_status dependencies_add_nvcc(dependency_list *list, const text *files_read,
+                                struct timespec start)
+{
+    list->is_unreliable = false;
+    for (const char *path = NULL; (path = text_next(files_read, path));) {
+        TRY(add_observed(list, DEPENDENCY_HEADER, path));
+        list->is_unreliable |= has_changed_since(path, start);
+    }
+    return add_observed(list, DEPENDENCY_NVCC, "nvcc");
 }
 
 void dependencies_free(dependency_list *list)

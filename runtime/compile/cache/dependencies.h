@@ -10,10 +10,13 @@
 #include "core/digest.h"
 #include "core/text.h"
 
+#include <time.h>
+
 typedef enum {
     DEPENDENCY_HEADER,         /* compared by its text */
     DEPENDENCY_TOOLKIT_HEADER, /* by its size and time, without reading it */
     DEPENDENCY_FOLDER,         /* by its file names that might shadow the toolkit's */
+    DEPENDENCY_NVCC,           /* no file: by nvcc_identify() */
     DEPENDENCY_KIND_COUNT,
 } dependency_kind;
 
@@ -44,6 +47,10 @@ pk_status dependencies_record(const unit_request *, dependency_list *out);
 
 /* Makes the list unreliable if any of its files was touched since it was recorded. */
 void dependencies_confirm(dependency_list *);
+
+/* Adds nvcc itself, and the `files_read` of a compile that began at `start`. That list is complete,
+ * so it makes up for whatever the search could not follow. Call this before confirming. */
+pk_status dependencies_add_nvcc(dependency_list *, const text *files_read, struct timespec start);
 
 /* Whether the same request would still read the same text. It usually costs one stat() an item. */
 bool dependencies_are_current(const dependency_list *);

@@ -10,6 +10,7 @@
 
 #include "compile/cache/include_lines.h"
 #include "compile/cache/include_macros.h"
+#include "compile/compiler_options.h"
 #include "compile/nvrtc/nvrtc.h"
 
 #include <limits.h>
@@ -249,35 +250,18 @@ static void add_preinclude(search *self, const char *name)
     text_push(&self->includes, "\"");
 }
 
-static void add_unknown_input(search *self, const char *name)
-{
-    (void)name;
-    give_up_if(self, true);
-}
-
-static const struct {
-    const char *flag;
-    void (*add)(search *, const char *value);
-} flags[] = {
-    {"--include-path", add_folder},    {"-I", add_folder},
-    {"--define-macro", add_define},    {"-D", add_define},
-    {"--pre-include", add_preinclude}, {"--preinclude", add_preinclude},
-    {"-include", add_preinclude},      {"--use-pch", add_unknown_input},
-    {"--use_pch", add_unknown_input},  {"-use-pch", add_unknown_input},
-};
-
-/* A value follows its flag at once, after a blank or "=", or as the next option. */
 static void add_options(search *self, const char *const *options, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        const char *option = include_skip_blanks(options[i]);
-        for (size_t f = 0; f < sizeof flags / sizeof *flags; f++) {
-            if (!string_take(&option, flags[f].flag))
-                continue;
-            const char *value = include_skip_blanks(option + (*option == '='));
-            flags[f].add(self, !*value && i + 1 < count ? options[++i] : value);
-            break;
-        }
+    compiler_flag flag;
+    for (size_t i = 0; i < count; i += flag.length) {
+        flag = compiler_options_read(options + i, count - i);
+        if (flag.kind == FLAG_FOLDER || flag.kind == FLAG_SYSTEM_FOLDER)
+            add_folder(self, flag.value);
+        else if (flag.kind == FLAG_DEFINE)
+            add_define(self, flag.value);
+        else if (flag.kind == FLAG_PREINCLUDE)
+            add_preinclude(self, flag.value);
+        give_up_if(self, flag.kind == FLAG_PRECOMPILED);
     }
 }
 

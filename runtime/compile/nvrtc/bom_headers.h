@@ -6,7 +6,7 @@
 #include "compile/nvrtc/nvrtc.h"
 #include "compile/unit.h"
 
-/* Appends the headers in the form of nvrtc_request.headers. */
+/* Appends the headers in the form of compile_job.headers. */
 pk_status bom_headers_collect(const unit_request *, text *out);
 
 #endif

@@ -5,12 +5,11 @@
 #include "compile/nvrtc/nvrtc.h"
 
 #include "backend/cuda/driver.h"
-#include "compile/nvrtc/host_code.h"
+#include "compile/compiler_options.h"
 #include "compile/nvrtc/nvrtc_exit.h"
 #include "compile/nvrtc/nvrtc_thread.h"
 #include "compile/nvrtc/standard_headers.h"
 #include "compile/nvrtc/toolkit.h"
-#include "compile/source_limits.h"
 #include "compile/target.h"
 #include "core/os/process_lock.h"
 #include "core/value.h"
@@ -25,11 +24,10 @@
 /* NVRTC looks for "header.h" beside the source. For a bare file name, that is the working
  * directory. To prevent this, the source gets a path in a folder that cannot exist, and a #line
  * restores its name. */
-#define SOURCE_PATH "/dev/null/kernel.cu"
-#define SOURCE_NAME "kernel.cu"
+#define SOURCE_PATH "/dev/null/" JOB_SOURCE_NAME
 #define PRELUDE_NAME "__pk_prelude.h"
 
-enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 12 + 2 * TOOLKIT_MAX_INCLUDES };
+enum { MAX_ARCHITECTURES = 256, MAX_OWN_OPTIONS = 16 + 2 * TOOLKIT_MAX_INCLUDES };
 
 static process_lock load_lock = PROCESS_LOCK("loading NVRTC");
 
@@ -148,27 +146,18 @@ pk_status nvrtc_toolkit(bool must_load, const toolkit **out)
 typedef struct {
     gpu_target code;
     /* Turned on for a retry, when the log of a failed compile shows the need. */
-    bool is_cxx14, has_implicit_headers, defaults_to_device, has_int128;
-    char *device_source; /* a copy of the source, from which host code is removed */
+    bool is_cxx14, has_implicit_headers, has_utility, defaults_to_device, has_int128;
 } target;
 
-static pk_status choose_target(const nvrtc_request *request, target *out)
+static pk_status choose_target(const compile_job *job, target *out)
 {
     char name[PATH_MAX + 32];
     snprintf(name, sizeof name, "NVRTC %d.%d in %s", nvrtc.kit.major, nvrtc.kit.minor,
              nvrtc.kit.folder);
     target_compiler compiler = {name, nvrtc.architectures, (size_t)nvrtc.architecture_count};
-    unit_request wanted = {.source = request->source,
-                           .path = request->path,
-                           .options = request->options,
-                           .option_count = request->option_count,
-                           .include_dirs = request->include_dirs,
-                           .include_dir_count = request->include_dir_count,
-                           .architecture = request->architecture,
-                           .for_gpu = request->for_gpu};
     *out = (target){0};
-    TRY(target_resolve(&wanted, &compiler, &out->code));
-    out->code.is_ptx |= request->names_only;
+    TRY(target_resolve(&job->request, &compiler, &out->code));
+    out->code.is_ptx |= job->names_only;
     return PK_OK;
 }
 
@@ -200,21 +189,25 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
     return status;
 }
 
-bool nvrtc_asks_for_lines(const char *const *options, size_t count)
+/* Adds the user's options, without those that NVRTC would refuse and does not need. */
+static size_t add_user_options(const unit_request *request, const char **out)
 {
-    static const char *const spellings[] = {"-lineinfo", "--generate-line-info", "-G",
-                                            "--device-debug"};
-    for (size_t i = 0; i < count; i++)
-        for (size_t k = 0; k < COUNT_OF(spellings); k++)
-            if (strcmp(options[i], spellings[k]) == 0)
-                return true;
-    return false;
+    size_t count, kept = 0; /* choose_target() has checked these options. */
+    (void)target_take_options(request->options, request->option_count, &(target_list){0}, out,
+                              &count);
+    for (size_t i = 0; i < count;) {
+        compiler_flag flag = compiler_options_read(out + i, count - i);
+        for (size_t end = i + flag.length; i < end; i++)
+            if (flag.kind != FLAG_NVCC_ONLY && flag.kind != FLAG_COMPILER)
+                out[kept++] = out[i];
+    }
+    return kept;
 }
 
 /* If the compile is abandoned, sets *program to NULL. nvrtc_use_end() must then not be called. */
-static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *request, target goal)
+static pk_status run_compiler(nvrtcProgram *program, const compile_job *job, target goal)
 {
-    size_t most = MAX_OWN_OPTIONS + request->option_count + 2 * request->include_dir_count;
+    size_t most = MAX_OWN_OPTIONS + job->request.option_count + 2 * job->request.include_dir_count;
     const char **options = malloc(most * sizeof *options);
     if (!options)
         return error_no_memory();
@@ -222,35 +215,34 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
     snprintf(architecture, sizeof architecture, "-arch=%s", target_spell(goal.code).text);
     int count = 0;
     options[count++] = architecture;
-    if (request->prelude)
+    if (job->prelude)
         options[count++] = "--pre-include=" PRELUDE_NAME;
     if (goal.has_implicit_headers)
         options[count++] = "--pre-include=" IMPLICIT_HEADER;
+    if (goal.has_utility)
+        options[count++] = "--pre-include=" UTILITY_HEADER;
     if (goal.defaults_to_device)
         options[count++] = "--device-as-default-execution-space";
     if (goal.has_int128)
         options[count++] = "--device-int128";
     if (goal.is_cxx14)
         options[count++] = "--std=c++14";
-    if (request->names_only && nvrtc.kit.major >= 13)
+    if (job->names_only && nvrtc.kit.major >= 13)
         options[count++] = "--fdevice-syntax-only";
     if (!goal.code.is_ptx)
         options[count++] = "--ptxas-options=-v";
     /* The CPU back end names source lines in its reports. */
-    if (!request->for_gpu && !request->names_only &&
-        !nvrtc_asks_for_lines(request->options, request->option_count))
+    if (!job->request.for_gpu && !job->names_only &&
+        !compiler_options_have(&job->request, FLAG_LINES))
         options[count++] = "-lineinfo";
     /* A hit in the driver's cache would skip the assembler, and we need its report. NVRTC would
      * also start the driver to reach that cache, which the CPU back end must not do. */
     if (nvrtc.kit.major > 12 || nvrtc.kit.minor >= 9)
         options[count++] = "--no-cache";
-    size_t kept; /* choose_target() has checked these options. */
-    (void)target_take_options(request->options, request->option_count, &(target_list){0},
-                              options + count, &kept);
-    count += (int)kept;
-    for (size_t i = 0; i < request->include_dir_count; i++) {
+    count += (int)add_user_options(&job->request, options + count);
+    for (size_t i = 0; i < job->request.include_dir_count; i++) {
         options[count++] = "-I";
-        options[count++] = request->include_dirs[i];
+        options[count++] = job->request.include_dirs[i];
     }
     for (size_t i = 0; i < nvrtc.kit.include_count; i++) {
         options[count++] = "-I";
@@ -264,12 +256,12 @@ static pk_status run_compiler(nvrtcProgram *program, const nvrtc_request *reques
     return status != PK_OK || result == NVRTC_OK ? status : report_log(*program, result);
 }
 
-static pk_status collect(nvrtcProgram program, const nvrtc_request *request, target goal,
-                         nvrtc_output *out)
+static pk_status collect(nvrtcProgram program, const compile_job *job, target goal,
+                         compile_output *out)
 {
     size_t size;
     TRY(fetch(program, nvrtc.api.log_size, nvrtc.api.log, &out->log, &size));
-    if (!request->names_only)
+    if (!job->names_only)
         TRY(fetch(program, nvrtc.api.ptx_size, nvrtc.api.ptx, &out->ptx, &size));
     if (!goal.code.is_ptx) {
         char *cubin = NULL;
@@ -282,11 +274,11 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
         free(out->cubin);
         out->cubin = NULL;
     }
-    if (!(out->symbols = calloc(request->name_count + 1, sizeof *out->symbols)))
+    if (!(out->symbols = calloc(job->name_count + 1, sizeof *out->symbols)))
         return error_no_memory();
-    for (size_t i = 0; i < request->name_count; i++) {
+    for (size_t i = 0; i < job->name_count; i++) {
         const char *symbol;
-        TRY(check(nvrtc.api.lowered_name(program, request->names[i], &symbol)));
+        TRY(check(nvrtc.api.lowered_name(program, job->names[i], &symbol)));
         if (!(out->symbols[i] = strdup(symbol)))
             return error_no_memory();
     }
@@ -295,58 +287,56 @@ static pk_status collect(nvrtcProgram program, const nvrtc_request *request, tar
     return PK_OK;
 }
 
-static pk_status create_with_headers(const nvrtc_request *request, target goal, const char *source,
-                                     nvrtcProgram *out)
+static pk_status create_with_headers(const compile_job *job, const char *source, nvrtcProgram *out)
 {
-    size_t most = 1 + STANDARD_HEADERS_MAX + argz_count(request->headers, request->headers_size);
+    size_t most = 1 + STANDARD_HEADERS_MAX + argz_count(job->headers, job->headers_size);
     const char **names = calloc(2 * most, sizeof *names);
     if (!names)
         return error_no_memory();
     const char **texts = names + most;
     names[0] = PRELUDE_NAME;
-    texts[0] = request->prelude ? request->prelude : "";
-    size_t count =
-        1 + standard_headers_list(request, goal.device_source != NULL, names + 1, texts + 1);
-    for (size_t at = 0; at < request->headers_size; count++) {
-        names[count] = request->headers + at;
+    texts[0] = job->prelude ? job->prelude : "";
+    size_t count = 1 + standard_headers_list(&job->request, names + 1, texts + 1);
+    for (size_t at = 0; at < job->headers_size; count++) {
+        names[count] = job->headers + at;
         at += strlen(names[count]) + 1;
-        texts[count] = request->headers + at;
+        texts[count] = job->headers + at;
         at += strlen(texts[count]) + 1;
     }
-    nvrtcResult result = nvrtc.api.create(out, source, request->path ? request->path : SOURCE_PATH,
-                                          (int)count, texts, names);
+    nvrtcResult result = nvrtc.api.create(
+        out, source, job->request.path ? job->request.path : SOURCE_PATH, (int)count, texts, names);
     free(names);
     return check(result);
 }
 
-static pk_status create_program(const nvrtc_request *request, target goal, nvrtcProgram *out)
+static pk_status create_program(const compile_job *job, nvrtcProgram *out)
 {
     text whole = {0};
-    if (!request->path)
-        text_add(&whole, "#line 1 \"" SOURCE_NAME "\"\n");
-    text_add(&whole, goal.device_source ? goal.device_source : request->source);
+    if (!job->request.path)
+        text_add(&whole, "#line 1 \"" JOB_SOURCE_NAME "\"\n");
+    text_add(&whole, job->request.source);
     pk_status status = text_status(&whole);
     if (status == PK_OK)
-        status = create_with_headers(request, goal, text_string(&whole), out);
+        status = create_with_headers(job, text_string(&whole), out);
     text_free(&whole);
     return status;
 }
 
-static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output *out)
+static pk_status compile(const compile_job *job, target goal, compile_output *out)
 {
     TRY(nvrtc_use_begin());
     nvrtcProgram program;
-    pk_status status = create_program(request, goal, &program);
+    pk_status status = create_program(job, &program);
     if (status != PK_OK) {
         nvrtc_use_end();
         return status;
     }
-    for (size_t i = 0; i < request->name_count && status == PK_OK; i++)
-        status = check(nvrtc.api.add_name(program, request->names[i]));
+    for (size_t i = 0; i < job->name_count && status == PK_OK; i++)
+        status = check(nvrtc.api.add_name(program, job->names[i]));
     if (status == PK_OK)
-        status = run_compiler(&program, request, goal);
+        status = run_compiler(&program, job, goal);
     if (status == PK_OK)
-        status = collect(program, request, goal, out);
+        status = collect(program, job, goal, out);
     if (program) {
         nvrtc.api.destroy(&program);
         nvrtc_use_end();
@@ -354,84 +344,41 @@ static pk_status compile(const nvrtc_request *request, target goal, nvrtc_output
     return status;
 }
 
-/* Whether the log objects to something that C++17, NVRTC's default, removed. */
-static bool needs_cxx14(const char *log)
+/* Returns whether the setting was off until now. */
+static bool turn_on_if(bool *setting, bool is_needed)
 {
-    static const char *const messages[] = {
-        "\"register\" storage class",
-        "incrementing a bool",
-        "dynamic exception specifications",
-    };
-    for (size_t i = 0; i < COUNT_OF(messages); i++)
-        if (strstr(log, messages[i]))
-            return true;
-    return false;
-}
-
-static bool chooses_dialect(const nvrtc_request *request)
-{
-    for (size_t i = 0; i < request->option_count; i++) {
-        const char *option = request->options[i];
-        if (string_after(option + strspn(option, "-"), "std"))
-            return true;
-    }
-    return false;
+    bool changes = is_needed && !*setting;
+    *setting |= is_needed;
+    return changes;
 }
 
 /* Turns on the settings that the log of a failed compile asks for. Returns whether any changed. */
-static bool adjust_for_retry(const nvrtc_request *request, const char *log, target *goal)
+static bool adjust_for_retry(const unit_request *request, const char *log, target *goal)
 {
-    bool tries_cxx14 = !goal->is_cxx14 && needs_cxx14(log) && !chooses_dialect(request);
-    bool tries_headers = !goal->has_implicit_headers && standard_headers_log_needs_implicit(log);
-    bool tries_device =
-        !goal->defaults_to_device && (strstr(log, "without execution space annotations") ||
-                                      strstr(log, "without memory space annotations"));
-    bool tries_int128 = !goal->has_int128 && strstr(log, "--device-int128");
-    goal->has_int128 |= tries_int128;
-    goal->defaults_to_device |= tries_device;
-    goal->is_cxx14 |= tries_cxx14;
-    goal->has_implicit_headers |= tries_headers;
-    return tries_cxx14 || tries_headers || tries_device || tries_int128 ||
-           target_adjust_for_retry(log, request->architecture, &goal->code);
+    bool changed = turn_on_if(&goal->is_cxx14, compiler_options_need_cxx14(request, log));
+    changed |= turn_on_if(&goal->has_implicit_headers, standard_headers_log_needs_implicit(log));
+    changed |= turn_on_if(&goal->has_utility, standard_headers_log_needs_utility(log));
+    changed |= turn_on_if(&goal->defaults_to_device, nvcc_need_log_has_unmarked_code(log));
+    changed |= turn_on_if(&goal->has_int128, strstr(log, "--device-int128"));
+    return changed || target_adjust_for_retry(log, request->architecture, &goal->code);
 }
 
-/* Treats the source as a program for nvcc, and removes host code. This is tried last, because it
- * may hide a real error. Returns whether to compile again. */
-static bool drop_host_code(const nvrtc_request *request, const char *log, target *goal)
+pk_status nvrtc_compile(const compile_job *job, compile_output *out, nvcc_need *need)
 {
-    bool is_first_try = !goal->device_source;
-    if (is_first_try &&
-        (standard_headers_log_needs_host(log) || host_code_is_present(request->source)))
-        goal->device_source = strdup(request->source);
-    const char *name = request->path ? request->path : SOURCE_NAME;
-    return goal->device_source && (host_code_blank(goal->device_source, name, log) || is_first_try);
-}
-
-pk_status nvrtc_compile(const nvrtc_request *request, nvrtc_output *out)
-{
-    *out = (nvrtc_output){0};
+    *out = (compile_output){0};
+    *need = NVCC_CANNOT_HELP;
     target goal;
-    TRY(source_limits_check(request->source));
     TRY(load_once());
-    TRY(choose_target(request, &goal));
+    TRY(choose_target(job, &goal));
     pk_status status;
-    do
-        status = compile(request, goal, out);
-    while (status == PK_ERR_COMPILE && (adjust_for_retry(request, pk_last_error(), &goal) ||
-                                        drop_host_code(request, pk_last_error(), &goal)));
-    free(goal.device_source);
+    while ((status = compile(job, goal, out)) == PK_ERR_COMPILE) {
+        *need = nvcc_need_of(&job->request, pk_last_error());
+        if (*need == NVCC_IS_NEEDED || !adjust_for_retry(&job->request, pk_last_error(), &goal))
+            break;
+    }
+    if (status == PK_ERR_COMPILE && goal.defaults_to_device)
+        *need = nvcc_need_of_unmarked(&job->request, pk_last_error());
     if (status != PK_OK)
-        nvrtc_output_free(out);
+        job_output_free(out);
     return status;
-}
-
-void nvrtc_output_free(nvrtc_output *output)
-{
-    for (char **symbol = output->symbols; symbol && *symbol; symbol++)
-        free(*symbol);
-    free(output->symbols);
-    free(output->cubin);
-    free(output->ptx);
-    free(output->log);
-    *output = (nvrtc_output){0};
 }

@@ -35,6 +35,11 @@ static const struct {
     {"cstring", string_text},
     {"stdbool.h", stddef_text},
     {"algorithm", algorithm_text},
+    {"array", array_text},
+    {"functional", functional_text},
+    {"initializer_list", stddef_text}, /* NVRTC has it built in */
+    {"new", new_text},
+    {"tuple", tuple_text},
     {"limits", limits_text},
     {"type_traits", type_traits_text},
     {"utility", algorithm_text},
@@ -43,64 +48,10 @@ static const struct {
     {"cuda.h", cuda_text},
     {"cuda_profiler_api.h", stddef_text},
     {IMPLICIT_HEADER, implicit_text},
+    {UTILITY_HEADER, utility_text},
 };
 
-static const char *const host_headers[] = {
-    "array",
-    "atomic",
-    "bitset",
-    "cctype",
-    "cerrno",
-    "chrono",
-    "cinttypes",
-    "complex",
-    "cstdarg",
-    "ctime",
-    "deque",
-    "exception",
-    "fstream",
-    "functional",
-    "iomanip",
-    "iostream",
-    "iterator",
-    "list",
-    "map",
-    "memory",
-    "mutex",
-    "numeric",
-    "queue",
-    "random",
-    "set",
-    "sstream",
-    "stack",
-    "stdexcept",
-    "string",
-    "thread",
-    "tuple",
-    "unordered_map",
-    "unordered_set",
-    "vector",
-    "ctype.h",
-    "errno.h",
-    "fcntl.h",
-    "getopt.h",
-    "inttypes.h",
-    "malloc.h",
-    "memory.h",
-    "omp.h",
-    "pthread.h",
-    "stdarg.h",
-    "sys/stat.h",
-    "sys/time.h",
-    "sys/types.h",
-    "time.h",
-    "unistd.h",
-    "cublas_v2.h",
-    "thrust/device_vector.h",
-    "thrust/host_vector.h",
-};
-_Static_assert(COUNT_OF(headers) + COUNT_OF(host_headers) <= STANDARD_HEADERS_MAX,
-               "callers make room for that many");
+_Static_assert(COUNT_OF(headers) <= STANDARD_HEADERS_MAX, "callers make room for that many");
 
 static bool has_file(const char *folder, size_t length, const char *name)
 {
@@ -111,7 +62,7 @@ static bool has_file(const char *folder, size_t length, const char *name)
 
 /* NVRTC prefers a header in memory to any file, so ours must not hide a user's file of that
  * name. */
-static bool user_has(const nvrtc_request *request, const char *name)
+static bool user_has(const unit_request *request, const char *name)
 {
     /* Always use ours for these. Users often add the toolkit's include folders, and NVRTC cannot
      * compile the copies there. */
@@ -128,21 +79,7 @@ static bool user_has(const nvrtc_request *request, const char *name)
                  : has_file(".", 1, name);
 }
 
-bool standard_headers_log_needs_host(const char *log)
-{
-    static const char message[] = "cannot open source file \"";
-    const char *missing = strstr(log, message);
-    for (size_t i = 0; missing && i < COUNT_OF(host_headers); i++) {
-        const char *name = missing + strlen(message);
-        size_t length = strlen(host_headers[i]);
-        if (strncmp(name, host_headers[i], length) == 0 && name[length] == '"')
-            return true;
-    }
-    return false;
-}
-
-size_t standard_headers_list(const nvrtc_request *request, bool for_host_code, const char **names,
-                             const char **texts)
+size_t standard_headers_list(const unit_request *request, const char **names, const char **texts)
 {
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
@@ -150,12 +87,6 @@ size_t standard_headers_list(const nvrtc_request *request, bool for_host_code, c
             continue;
         names[count] = headers[i].name;
         texts[count++] = (const char *)headers[i].text;
-    }
-    for (size_t i = 0; for_host_code && i < COUNT_OF(host_headers); i++) {
-        if (user_has(request, host_headers[i]))
-            continue;
-        names[count] = host_headers[i];
-        texts[count++] = (const char *)implicit_text;
     }
     return count;
 }
@@ -176,4 +107,26 @@ bool standard_headers_log_needs_implicit(const char *log)
                 return true;
     }
     return strstr(log, "error: namespace \"std\" has no member") != NULL;
+}
+
+bool standard_headers_log_needs_utility(const char *log)
+{
+    static const char *const names[] = {"pair",
+                                        "make_pair",
+                                        "exchange",
+                                        "get",
+                                        "index_sequence",
+                                        "make_index_sequence",
+                                        "index_sequence_for",
+                                        "integer_sequence",
+                                        "make_integer_sequence",
+                                        "as_const"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char member[64], identifier[64];
+        snprintf(member, sizeof member, "\"std\" has no member \"%s\"", names[i]);
+        snprintf(identifier, sizeof identifier, "identifier \"%s\" is undefined", names[i]);
+        if (strstr(log, member) || (strstr(names[i], "pair") && strstr(log, identifier)))
+            return true;
+    }
+    return false;
 }

@@ -1,4 +1,4 @@
-/* toolkit.c: the search for NVRTC, and for NVIDIA's other libraries.
+/* toolkit.c: the search for NVRTC, and for NVIDIA's other libraries and programs.
  *
  * Invariant: only absolute paths are opened, so the working directory cannot supply a library.
  * Other users cannot either, even if a guessed root or a folder beside it is /tmp.
@@ -7,6 +7,7 @@
 #include "compile/nvrtc/toolkit.h"
 
 #include "backend/cuda/loader.h"
+#include "core/os/subprocess.h"
 #include "core/value.h"
 
 #include <dlfcn.h>
@@ -33,6 +34,12 @@ static const char *const library_folders[] = {
     "lib/python3*/site-packages/nvidia/*/lib",
 };
 
+static const char *const program_folders[] = {
+    "bin",
+    "nvidia/cu13/bin",
+    "lib/python3*/site-packages/nvidia/cu13/bin",
+};
+
 /* Where headers may be, relative to the library's folder, and a file to look for there. */
 static const struct {
     const char *folder, *marker;
@@ -42,6 +49,7 @@ static const struct {
     {"../../cuda_runtime/include", "cuda_fp16.h"}, /* CUDA 12's wheels */
     {"../../cuda_nvcc/include", "crt"},
     {"../../cuda_cccl/include", "cuda/std"},
+    {"../../curand/include", "curand_kernel.h"},
     {"../../include", "cuda_fp16.h"}, /* Debian's /usr/lib/<triplet> */
 };
 _Static_assert(COUNT_OF(header_folders) <= TOOLKIT_MAX_INCLUDES, "all of them may exist");
@@ -188,13 +196,18 @@ static void *open_matching(search_pass *pass, const char *root, const char *fold
     return library;
 }
 
+/* Returns whether the root may be searched. */
+static bool note_root(search_pass *pass, const char *root)
+{
+    text_format(&pass->tried, "\n  %s%s", root,
+                *root == '/' ? "" : " (skipped: not an absolute path)");
+    return *root == '/';
+}
+
 static void *open_in_root(search_pass *pass, const char *root)
 {
-    text_format(&pass->tried, "\n  %s", root);
-    if (*root != '/') {
-        text_add(&pass->tried, " (skipped: not an absolute path)");
+    if (!note_root(pass, root))
         return NULL;
-    }
     void *library = NULL;
     for (size_t v = 0; v < TOOLKIT_VERSIONS; v++)
         for (size_t f = 0; f < COUNT_OF(library_folders) && wanted(pass, v) && !library; f++)
@@ -267,14 +280,12 @@ static pk_status add_headers(toolkit *kit, const char *library_folder)
     return PK_OK;
 }
 
-/* Adds a file's size and time to the identity. The inode is left out, so that machines with the
- * same installation agree. */
-static void identify(toolkit *kit, const char *path, const char *rest)
+void toolkit_identify(text *out, const char *path, const char *rest)
 {
     char whole[PATH_MAX];
     struct stat about;
     if (snprintf(whole, sizeof whole, "%s%s", path, rest) < PATH_MAX && stat(whole, &about) == 0)
-        text_format(&kit->identity, "%s %jd %jd.%ld\n", whole, (intmax_t)about.st_size,
+        text_format(out, "%s %jd %jd.%ld\n", whole, (intmax_t)about.st_size,
                     (intmax_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
 }
 
@@ -283,10 +294,10 @@ static void identify(toolkit *kit, const char *path, const char *rest)
 static pk_status identify_all(toolkit *kit, const char *real_file)
 {
     static const char *const sample_files[] = {"", "/cuda_fp16.h", "/cuda/std/__cccl/version.h"};
-    identify(kit, real_file, "");
+    toolkit_identify(&kit->identity, real_file, "");
     for (size_t i = 0; i < kit->include_count; i++)
         for (size_t w = 0; w < COUNT_OF(sample_files); w++)
-            identify(kit, kit->includes[i], sample_files[w]);
+            toolkit_identify(&kit->identity, kit->includes[i], sample_files[w]);
     return text_status(&kit->identity);
 }
 
@@ -377,6 +388,55 @@ void *toolkit_open(const toolkit_search *search, const toolkit_version versions[
     text_add(tried, text_string(&pass.tried));
     text_free(&pass.tried);
     return library;
+}
+
+/* A program's name tells no version, but the runtime library beside it does. */
+static bool is_too_new(const char *program, int driver_major)
+{
+    static const char *const folders[] = {"lib64", "lib"};
+    for (size_t v = 0; v < TOOLKIT_VERSIONS && nvrtc_versions[v].major > driver_major; v++) {
+        for (size_t f = 0; f < COUNT_OF(folders); f++) {
+            char path[2 * PATH_MAX];
+            snprintf(path, sizeof path, "%.*s/../%s/libcudart.so.%d",
+                     (int)(strrchr(program, '/') - program), program, folders[f],
+                     nvrtc_versions[v].major);
+            if (access(path, F_OK) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The program is one that the driver's CUDA version can run the code of, if there is a driver. */
+static bool is_usable(search_pass *pass, const char *program)
+{
+    if (!subprocess_is_program(program))
+        return false;
+    if (!pass->max_major || !is_too_new(program, pass->max_major))
+        return true;
+    text_format(&pass->tried, "\n    %s (skipped: it is newer than the driver)", program);
+    return false;
+}
+
+bool toolkit_find_program(const toolkit_search *search, const char *name, char out[PATH_MAX],
+                          text *tried)
+{
+    search_pass pass = {.max_major = search->driver_major, .located = out};
+    bool is_found = false;
+    for (const char *root = NULL; !is_found && (root = text_next(&search->roots, root));) {
+        if (!note_root(&pass, root))
+            continue;
+        for (size_t f = 0; f < COUNT_OF(program_folders) && !is_found; f++)
+            is_found =
+                open_matching(&pass, root, program_folders[f], name) && is_usable(&pass, out);
+    }
+    if (!is_found && search->use_loader) {
+        text_add(&pass.tried, "\n  the folders of PATH");
+        is_found = subprocess_find(name, out) && is_usable(&pass, out);
+    }
+    text_add(tried, text_string(&pass.tried));
+    text_free(&pass.tried);
+    return is_found;
 }
 
 void toolkit_free(toolkit *kit)

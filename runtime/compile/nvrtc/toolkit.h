@@ -1,8 +1,10 @@
-/* toolkit.h: finds NVRTC, and the CUDA headers that belong with it. */
+/* toolkit.h: finds NVRTC, the CUDA headers that belong with it, and the toolkit's other parts. */
 #ifndef COMPILE_NVRTC_TOOLKIT_H
 #define COMPILE_NVRTC_TOOLKIT_H
 
 #include "core/text.h"
+
+#include <limits.h>
 
 enum { TOOLKIT_MAX_INCLUDES = 8 };
 
@@ -47,5 +49,13 @@ void toolkit_free(toolkit *);
 /* The same search for another library, newest version first. Returns dlopen()'s handle, or NULL. It
  * appends a line to `tried` for each place that it searched. */
 void *toolkit_open(const toolkit_search *, const toolkit_version[TOOLKIT_VERSIONS], text *tried);
+
+/* The same search for a program, such as nvcc. PATH takes the place of the loader's search path. */
+bool toolkit_find_program(const toolkit_search *, const char *name, char out[PATH_MAX],
+                          text *tried);
+
+/* Appends the name, size and time of the file at `path` and `rest`. The inode is left out, so that
+ * machines with the same installation agree. */
+void toolkit_identify(text *out, const char *path, const char *rest);
 
 #endif

@@ -26,8 +26,13 @@ typedef struct {
  * above. */
 const char probe_prelude[] =
     "template <unsigned long long...> struct __pk_list {};\n"
+    "#ifdef __CUDACC_RTC__\n"
     "template <class> __global__ void __pk_facts();\n"
     "template <class> __global__ void __pk_types();\n"
+    "#else\n" /* nvcc needs definitions, and these take one line of PTX each. */
+    "template <class> __device__ char __pk_facts[1];\n"
+    "template <class> __device__ char __pk_types[1];\n"
+    "#endif\n"
 
     "template <int __pk_K, int __pk_C = 0> struct __pk_is {\n"
     "    enum { __pk_kind = __pk_K, __pk_char = __pk_C }; };\n"

@@ -1,6 +1,6 @@
 /* probe.h: gets a kernel's parameter types from the compiler.
  *
- * The probe is two templates that are declared and never defined, so they add no code. The mangled
+ * The probe is two templates that add no code. The mangled
  * symbols of their specialisations contain the types. */
 #ifndef COMPILE_TYPES_PROBE_H
 #define COMPILE_TYPES_PROBE_H

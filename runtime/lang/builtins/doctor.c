@@ -5,6 +5,7 @@
 #include "backend/cpu/jit/compiler.h"
 #include "backend/cuda/driver.h"
 #include "compile/cache/cache.h"
+#include "compile/nvcc/nvcc.h"
 #include "compile/nvrtc/nvrtc.h"
 #include "core/hooks.h"
 #include "library/load.h"
@@ -137,7 +138,8 @@ static bool probe_headers(const options *settings, text *out)
         const char *header, *wheels[2]; /* the wheels for CUDA 13 and for CUDA 12 */
     } wanted[] = {{"cuda_fp16.h", {"nvidia-cuda-runtime", "nvidia-cuda-runtime-cu12"}},
                   {"cuda/std", {"nvidia-cuda-cccl", "nvidia-cuda-cccl-cu12"}},
-                  {"crt", {"nvidia-cuda-crt", "nvidia-cuda-nvcc-cu12"}}};
+                  {"crt", {"nvidia-cuda-crt", "nvidia-cuda-nvcc-cu12"}},
+                  {"curand_kernel.h", {"nvidia-curand", "nvidia-curand-cu12"}}};
     (void)settings;
     const toolkit *kit = NULL;
     if (nvrtc_toolkit(true, &kit) != PK_OK) {
@@ -161,6 +163,19 @@ static bool probe_headers(const options *settings, text *out)
                     kit->folder, text_string(&wheels));
     text_free(&wheels);
     return has_all;
+}
+
+static bool probe_nvcc(const options *settings, text *out)
+{
+    (void)settings;
+    char path[PATH_MAX];
+    compile_output compiled;
+    compile_job job = {{"__global__ void k() {}", .architecture = 80}};
+    if (nvcc_find(path) != PK_OK || nvcc_compile(&job, &compiled) != PK_OK)
+        return report_failure(out, "\nOnly sources that NVRTC cannot build need it.");
+    job_output_free(&compiled);
+    text_add(out, path);
+    return true;
 }
 
 /* ---- Libraries ---- */
@@ -238,6 +253,7 @@ static const struct {
     {"GPUs", probe_gpus},
     {"NVRTC", probe_nvrtc},
     {"headers", probe_headers},
+    {"nvcc", probe_nvcc},
     {"cuBLAS", NULL, {LIBRARY_CUBLAS, "cublasCreate_v2", "linear algebra on a GPU"}},
     {"cuSPARSE", NULL, {LIBRARY_CUSPARSE, "cusparseCreate", "SPARSE on a GPU"}},
     {"cuSOLVER", NULL, {LIBRARY_CUSOLVER, "cusolverDnCreate", "linalg on a GPU"}},

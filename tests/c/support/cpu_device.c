@@ -1,7 +1,7 @@
 /* cpu_device.c: the fixture of the CPU back end's tests. */
 #include "support/cpu_device.h"
 
-#include "compile/nvrtc/nvrtc.h"
+#include "compile/job.h"
 #include "core/options.h"
 #include "core/os/clock.h"
 
@@ -46,15 +46,15 @@ pk_status device_load_ptx(test_device *d, const char *ptx, backend_function **ou
 
 backend_function *device_compile(test_device *d, const char *cuda)
 {
-    nvrtc_output output;
-    pk_status status = nvrtc_compile(
-        &(nvrtc_request){.source = cuda, .architecture = d->base->info.architecture}, &output);
+    compile_output output;
+    pk_status status =
+        job_run(&(compile_job){{cuda, .architecture = d->base->info.architecture}}, &output);
     if (status == PK_ERR_DRIVER)
         skip();
     assert_ok(status);
     backend_function *kernel = NULL;
     status = device_load_ptx(d, output.ptx, &kernel);
-    nvrtc_output_free(&output);
+    job_output_free(&output);
     assert_ok(status);
     return kernel;
 }

@@ -1,4 +1,4 @@
-/* <algorithm> and <utility>: the few parts that kernels use. */
+/* <algorithm> and <utility>: the few parts that kernels use, and that compile quickly. */
 #ifndef __PK_ALGORITHM
 #define __PK_ALGORITHM
 

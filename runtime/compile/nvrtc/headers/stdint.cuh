@@ -45,8 +45,28 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define SIZE_MAX ULONG_MAX
 #endif
 
+/* Under nvcc, int64_t is a long, as size_t is. Here it is a long long, so min() and max() need
+ * overloads for the mixed pairs. They are templates, so that a source can still define its own. */
+#define __pk_mixed(A, B)                                                                           \
+    template <class = void> __device__ constexpr auto(min)(A __a, B __b)->decltype(__a + __b)      \
+    {                                                                                              \
+        return (decltype(__a + __b))__b < __a ? __b : __a;                                         \
+    }                                                                                              \
+    template <class = void> __device__ constexpr auto(max)(A __a, B __b)->decltype(__a + __b)      \
+    {                                                                                              \
+        return (decltype(__a + __b))__a < __b ? __b : __a;                                         \
+    }
+#define __pk_both_orders(A, B) __pk_mixed(A, B) __pk_mixed(B, A)
+__pk_both_orders(long, long long)
+__pk_both_orders(long, unsigned long long)
+__pk_both_orders(unsigned long, long long)
+__pk_both_orders(unsigned long, unsigned long long)
+
 namespace std
 {
+__pk_both_orders(long, long long)
+__pk_both_orders(unsigned long, unsigned long long)
+
 using ::int16_t;
 using ::int32_t;
 using ::int64_t;
