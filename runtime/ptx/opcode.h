@@ -92,6 +92,8 @@ enum {
     MOD_LOAD = 1 << 13,
     MOD_MBARRIER = 1 << 14,
     MOD_CP_FENCEPROXY = 1 << 15,
+    MOD_PAIRED = 1 << 16,  /* .s16x2 or .u16x2, whose type is that of the whole word */
+    MOD_CLUSTER = 1 << 17, /* also .shared::cluster */
 };
 
 enum { MAX_TYPES = 3 };

@@ -32,7 +32,7 @@ static void what_cannot_run_is_named(void **state)
          PK_ERR_UNSUPPORTED, "'mma.sync.aligned.m32n8k4"},
         {HEAD ENTRY("mbarrier.novel.b64 %r1, [%d0], %d1;"), PK_ERR_UNSUPPORTED, "mbarrier.novel"},
         {HEAD ENTRY("cp.async.bulk.novel [%d0], [%d0], 16;"), PK_ERR_UNSUPPORTED, "'cp.async.bulk"},
-        {HEAD ENTRY("mov.u32 %r1, %clusterid.x;"), PK_ERR_UNSUPPORTED, "%clusterid.x"},
+        {HEAD ENTRY("mov.u32 %r1, %novel.x;"), PK_ERR_UNSUPPORTED, "%novel.x"},
         {HEAD ".extern .func f();" ENTRY("call f;"), PK_ERR_UNSUPPORTED, "function 'f'"},
         {HEAD ENTRY("add.s32 %r1, %r0;"), PK_ERR_COMPILE, "PTX line 8: wrong operands"},
         {HEAD ENTRY("add.s64 %r1, %r0, 1;"), PK_ERR_COMPILE, "wrong operands for 'add.s64'"},

@@ -57,6 +57,14 @@ def ctx(request):
         yield context
 
 
+@pytest.fixture
+def hopper(ctx):
+    """A fresh context that runs PTX for sm_90."""
+    if ctx.backend == "cuda" and ctx.getdevice(0).properties.computeCapabilityMajor < 9:
+        pytest.skip("needs sm_90")
+    return ctx
+
+
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def backend(request):
     return request.param

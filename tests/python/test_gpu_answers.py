@@ -82,7 +82,9 @@ def disagreements(form, answer, reference):
 
 
 @pytest.mark.parametrize("family", answers.FAMILIES)
-def test_forms_give_the_recorded_answers(ctx, family):
+def test_forms_give_the_recorded_answers(ctx, request, family):
+    if next(answers.FAMILIES[family]()).target == 90:
+        request.getfixturevalue("hopper")
     device, known = recorded()
     wrong = []
     for batch in answers.batches(answers.FAMILIES[family]()):

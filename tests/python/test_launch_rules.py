@@ -36,13 +36,6 @@ KINDS = {
 }
 
 
-@pytest.fixture
-def hopper(ctx):
-    if ctx.backend == "cuda" and ctx.getdevice(0).properties.computeCapabilityMajor < 9:
-        pytest.skip("needs clusters")
-    return ctx
-
-
 @pytest.mark.parametrize(
     "directive, good, bad, message",
     [
@@ -64,7 +57,6 @@ def test_a_launch_against_the_rules_is_refused_at_the_call(hopper, directive, go
     assert x[0] == 80 * 8
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("block", [1, 8])
 def test_block_size_declares_the_block_and_makes_the_grid_count_clusters(hopper, block):
     directive = ".blocksareclusters .reqntid 8, 1, 1 .reqnctapercluster 2, 1, 1"

@@ -26,6 +26,10 @@ typedef double f64;
 
 enum { WARP_SIZE = 32, MAX_BLOCK_THREADS = 1024, BARRIER_COUNT = 16 };
 
+/* The shared memories of a cluster's blocks lie this far apart, in the order of their ranks. An
+ * address in shared::cluster is a signed offset from the block's own. */
+enum { CLUSTER_STRIDE = 1 << 18 };
+
 /* A point is a numbered place in the kernel where lanes can wait and resume. Lanes at a lower point
  * run first. NO_POINT is above every real point. */
 enum { NO_POINT = INT32_MAX };
@@ -34,10 +38,11 @@ enum { NO_POINT = INT32_MAX };
  * warp's register file. */
 enum {
     TID_SIZE = REGISTER_HEADER + 4 * WARP_SIZE,
-    REGISTER_FRAME = 0,                            /* 8 bytes: the lane's stack frame */
-    REGISTER_TID = REGISTER_FRAME + 8 * WARP_SIZE, /* a cpu_register for each axis */
-    REGISTER_CARRY = REGISTER_TID + 3 * TID_SIZE,  /* the carry flag of add.cc */
-    REGISTERS_RESERVED = REGISTER_CARRY + 4 * WARP_SIZE,
+    REGISTER_FRAME = 0,                                  /* 8 bytes: the lane's stack frame */
+    REGISTER_TID = REGISTER_FRAME + 8 * WARP_SIZE,       /* a cpu_register for each axis */
+    REGISTER_CARRY = REGISTER_TID + 3 * TID_SIZE,        /* the carry flag of add.cc */
+    REGISTER_ALLOCATED = REGISTER_CARRY + 4 * WARP_SIZE, /* the bytes that alloca has given */
+    REGISTERS_RESERVED = REGISTER_ALLOCATED + 4 * WARP_SIZE,
 };
 
 /* A warp's turn ends after TURN_BUDGET loop iterations. In a loop that polls memory, each iteration
@@ -45,7 +50,7 @@ enum {
  * run first. */
 enum { TURN_BUDGET = 32, POLL_LIMIT = 4096, POLL_COST_WATCH = 1, POLL_COST_LOCK = 64 };
 
-typedef enum { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP } cpu_rounding;
+typedef enum { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_TIES_AWAY } cpu_rounding;
 typedef enum { FORMAT_F16, FORMAT_BF16, FORMAT_F32, FORMAT_F64 } cpu_format;
 typedef enum {
     EXACT_ADD,
@@ -77,6 +82,10 @@ typedef enum {
     COMBINE_ADD_FLUSHING, /* f32 in global memory */
     COMBINE_ADD_F16,
     COMBINE_ADD_BF16,
+    COMBINE_MIN_F16,
+    COMBINE_MIN_BF16,
+    COMBINE_MAX_F16,
+    COMBINE_MAX_BF16,
 } cpu_combination;
 
 /* A meeting is a warp-level collective: __syncwarp, a shuffle, a vote, a match or a reduction. */
@@ -92,6 +101,7 @@ typedef enum {
     MEET_UNIFORM,
     MEET_MATCH_ANY,
     MEET_MATCH_ALL,
+    MEET_ELECT,
     MEET_REDUCE, /* plus a cpu_combination */
 } cpu_meeting;
 
@@ -101,12 +111,13 @@ typedef enum {
     u32 lowest; /* the lowest point with other lanes, ready or not */                              \
     s32 budget; /* loop iterations left; below 0 ends the turn */                                  \
     u32 index, block_index[3], block_size[3], grid_size[3], dynamic_shared_size;                   \
+    u32 has_clusters, cluster_size[3], rank; /* of this block in its cluster */                    \
     u64 registers, args, globals, shared, shared_size, stacks, stack_size, now, workspace;         \
     u64 windows; /* a cpu_window for each access_site */                                           \
     /* Each lane's operands and results for a meeting or a barrier. */                             \
     u64 value[32];                                                                                 \
     u32 members[32], selector[32], clamp[32], result[32], flag[32];                                \
-    u32 fragments[33][32]; /* see tensor.h */
+    u32 fragments[65][32]; /* see tensor.h */
 
 typedef struct {
     CPU_WARP_FIELDS
@@ -124,6 +135,8 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(void, cpu_meet, (cpu_warp * w, u32 lanes, u32 meeting))                                      \
     X(u32, cpu_gather, (cpu_warp * w, u32 lanes))                                                  \
     X(void, cpu_barrier, (cpu_warp * w, u32 lanes, u32 kind, u32 number, u32 threads))             \
+    X(void, cpu_cluster_arrive, (cpu_warp * w, u32 lanes))                                         \
+    X(u32, cpu_cluster_wait, (cpu_warp * w, u32 lanes))                                            \
     X(void, cpu_watched_fence, (cpu_warp * w, u32 lanes))                                          \
     X(void, cpu_exit, (cpu_warp * w, u32 lanes))                                                   \
     X(void, cpu_sleep, (cpu_warp * w, u32 ns))                                                     \
@@ -136,7 +149,10 @@ typedef void (*cpu_entry)(cpu_warp *);
 #define CPU_FLOAT_HELPERS(X)                                                                       \
     X(f64, cpu_widen, (u32 bits, u32 format))                                                      \
     X(u32, cpu_narrow, (f64 value, u32 format, u32 rounding))                                      \
-    X(u32, cpu_round_tf32, (u32 bits, u32 stays_finite))                                           \
+    X(f64, cpu_widen8, (u32 bits, u32 fraction_bits))                                              \
+    X(u32, cpu_narrow8, (f64 value, u32 fraction_bits))                                            \
+    X(f64, cpu_xor_signs, (f64 size, f64 a, f64 b))                                                \
+    X(u32, cpu_round_tf32, (u32 bits, u32 rounding, u32 stays_finite))                             \
     X(f64, cpu_finite, (f64 value, u32 format))                                                    \
     X(f32, cpu_round_f32, (f64 value, u32 rounding))                                               \
     X(f64, cpu_integral, (f64 value, u32 rounding))                                                \
@@ -171,6 +187,7 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(u32, cpu_dot, (u32 a, u32 b, u32 a_signed, u32 b_signed, u32 count))                         \
     X(u32, cpu_video, (u64 plan, u32 a, u32 b, u32 c))                                             \
     X(u64, cpu_atomic, (u64 address, u32 combination, u32 bits, u64 b, u64 c))                     \
+    X(void, cpu_atomic128, (u64 address, u32 combination, u64 * words))                            \
     X(void, cpu_fence, (void))                                                                     \
     X(void, cpu_copy_slots, (u64 to, u32 to_step, u64 from, u32 from_step, u32 size, u32 count))   \
     X(s32, cpu_printf, (u64 format, u64 args))
@@ -180,6 +197,7 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(void, cpu_multiply_matrices, (cpu_warp * w, u64 plan))                                       \
     X(void, cpu_transpose_matrix, (cpu_warp * w))                                                  \
     X(void, cpu_spread_rows, (cpu_warp * w, u32 count, u32 transposes))                            \
+    X(void, cpu_gather_rows, (cpu_warp * w, u32 count, u32 transposes))                            \
     X(u64, cpu_arrive, (u64 address, u32 count, u32 drops, u32 bytes))                             \
     X(u64, cpu_malloc, (cpu_warp * w, u64 size, u64 alignment))                                    \
     X(u32, cpu_free, (cpu_warp * w, u64 address))

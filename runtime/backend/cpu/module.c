@@ -170,18 +170,14 @@ static pk_status make_code(cpu_kernel *kernel)
 static pk_status compile(const cpu_module *m, const ptx_symbol *entry, const char *name,
                          cpu_kernel **out)
 {
-    const uint32_t *cluster = entry->rules.cluster;
-    if (entry->rules.grid_counts_clusters && (u64)cluster[0] * cluster[1] * cluster[2] > 1)
-        return error_set(PK_ERR_UNSUPPORTED,
-                         "kernel '%s': its grid counts clusters, which the CPU back end lacks",
-                         name);
     cpu_kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return error_no_memory();
     *kernel = (cpu_kernel){.name = name,
                            .globals = (uintptr_t)m->globals,
                            .globals_size = m->globals_size,
-                           .max_threads = thread_limit(entry)};
+                           .max_threads = thread_limit(entry),
+                           .rules = &entry->rules};
     for (const ptx_symbol *p = entry->params; p; p = p->next)
         kernel->args_size = p->offset + p->size;
 

@@ -20,6 +20,7 @@ typedef struct cpu_kernel {
     u64 globals, globals_size; /* the module's variables */
     size_t args_size;
     u32 max_threads;
+    const ptx_launch_rules *rules;
     jit_code *code;
     atomic_bool has_warned; /* about an access to an array's slack */
 } cpu_kernel;

@@ -18,6 +18,21 @@ pk_status work_of_bytes(work_kind kind, void *to, const void *from, size_t size,
     return PK_OK;
 }
 
+/* The launch's own size of a cluster, if it has one, comes before the kernel's. */
+static void set_clusters(grid_run *run, const uint8_t given[3])
+{
+    const ptx_launch_rules *rules = run->kernel->rules;
+    for (int axis = 0; axis < 3; axis++) {
+        u32 size = given[axis] ? given[axis] : rules->cluster[axis];
+        run->has_clusters |= size > 0;
+        run->cluster_size[axis] = size = size ? size : 1;
+        if (rules->grid_counts_clusters) {
+            run->grid_size[axis] *= size;
+            run->block_count *= size;
+        }
+    }
+}
+
 pk_status work_of_launch(const backend_launch *call, queue_work **out)
 {
     cpu_kernel *kernel = (cpu_kernel *)call->function;
@@ -39,6 +54,7 @@ pk_status work_of_launch(const backend_launch *call, queue_work **out)
         .outcome.thread = pthread_self(),
         .block_count = (u64)call->grid[0] * call->grid[1] * call->grid[2],
     };
+    set_clusters(&work->launch, call->cluster);
     if (call->args_size)
         memcpy(work->payload, call->args, call->args_size);
     if (call->has_reach && call->args_size >= sizeof(backend_reach)) {

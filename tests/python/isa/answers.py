@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 import polykern as pk
 
-from . import forms, matrices
+from . import forms, hopper, matrices
 from .forms import Form
 from .values import WARP, rows, width
 
@@ -42,17 +42,25 @@ FAMILIES = {
         forms.memory,
         forms.asynchronous,
         forms.warps,
+        forms.unmasked_warps,
         matrices.mma,
         matrices.sparse_mma,
         matrices.wmma_products,
         matrices.wmma_transfers,
         matrices.matrix_moves,
+        hopper.packed_integers,
+        hopper.newer_floats,
+        hopper.newer_conversions,
+        hopper.wide_atomics,
+        hopper.bulk_copies,
+        hopper.newer_warps,
+        hopper.newer_mma,
     )
 }
 
 # Memory holds each form's inputs and results as columns of 64-bit words, with a row a thread.
 KERNEL = """.version 8.5
-.target sm_80
+.target sm_{target}
 .address_size 64
 .visible .entry k(.param .u64 inputs, .param .u64 results, .param .u64 scratch) {{
 .shared .align 128 .b8 common[{scratch}];
@@ -85,10 +93,10 @@ def key(form: Form) -> str:
 
 
 def batches(family: Iterable[Form]) -> list[list[Form]]:
-    """Forms that can share a kernel, since they have as many rows."""
-    alike: dict[int, list[Form]] = {}
+    """Forms that can share a kernel, since they have as many rows and the same target."""
+    alike: dict[tuple[int, int], list[Form]] = {}
     for form in family:
-        alike.setdefault(inputs_of(form).shape[1], []).append(form)
+        alike.setdefault((inputs_of(form).shape[1], form.target), []).append(form)
     step = FORMS_IN_A_KERNEL
     return [same[at : at + step] for same in alike.values() for at in range(0, len(same), step)]
 
@@ -114,7 +122,7 @@ def kernel_text(batch: list[Form]) -> str:
             else:
                 stores.append(f"st.global.{bits} {at}, %d{i};")
         lines += [f"{form.code};", *stores, "}"]
-    return KERNEL.format(scratch=SCRATCH_BYTES, body="\n".join(lines))
+    return KERNEL.format(target=batch[0].target, scratch=SCRATCH_BYTES, body="\n".join(lines))
 
 
 def run(context: pk.Context, batch: list[Form]) -> list[bytes]:

@@ -17,6 +17,7 @@ class Form(NamedTuple):
     results: tuple[str, ...]
     inputs: tuple[str, ...]
     plan: str = "edges"
+    target: int = 80
 
 
 def expand(pattern: str) -> list[str]:
@@ -334,3 +335,14 @@ def warps() -> Iterator[Form]:
     yield from each("bar.warp.sync -1; activemask.b32 %d0", "b32 = pred")
     masks = "<lanemask_eq,lanemask_lt,lanemask_le,lanemask_gt,lanemask_ge,laneid>"
     yield from each(f"mov.u32 %d0, %{masks}", "b32 = pred")
+
+
+def unmasked_warps() -> Iterator[Form]:
+    """Only code for GPUs before sm_70 may have these."""
+    for pattern, signature in (
+        ("xor.b32 %r, %a0, %lane; shfl.<up,down,bfly>.b32 %d0|%d1, %r, 3, 31", "b32 pred = b32"),
+        ("xor.b32 %r, %a0, %lane; shfl.idx.b32 %d0, %r, 5, 0x181F", "b32 = b32"),
+        ("vote.<all,any,uni>.pred %d0, <,!>%a0", "pred = pred"),
+        ("vote.ballot.b32 %d0, <,!>%a0", "b32 = pred"),
+    ):
+        yield from (form._replace(target=60) for form in forms(pattern, signature, plan="warps"))

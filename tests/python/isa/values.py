@@ -13,6 +13,7 @@ from collections.abc import Iterator
 WARP = 32
 # Bits of exponent, and of fraction.
 FLOATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
+FLOATS |= {"e4m3": (4, 3), "e5m2": (5, 2)}
 # Kinds of 32 bits that hold only these values.
 CHOICES = {
     "count": [0, 1, 2, 5, 8, 15, 16, 17, 24, 31, 32, 33, 63, 64, 65, 255, 256, 259, 2**32 - 1],
@@ -28,7 +29,11 @@ CHOICES = {
 def width(kind: str) -> int:
     """The bits of the register that holds a kind. "small.f16x2" is held as f16x2 is."""
     kind = kind.rpartition(".")[2]
-    if kind.endswith("x2") or kind in CHOICES or kind in ("pred", "tf32", "pairs", "singles"):
+    if (
+        kind.endswith(("x2", "x4"))
+        or kind in CHOICES
+        or kind in ("pred", "tf32", "pairs", "singles")
+    ):
         return 32
     return max(16, int(kind.lstrip("bfsu")))
 
@@ -95,6 +100,8 @@ def ordinary(kind: str, random: Iterator[int]) -> int:
     if kind.endswith("x2"):
         low, high = (ordinary(f"{style}.{kind[:-2]}", random) for _ in range(2))
         return low | high << 16
+    if kind.endswith("x4"):  # small 8-bit floats
+        return sum(ordinary(f"small.{kind[:-2]}", random) << 8 * i for i in range(4))
     if kind in ("pairs", "singles"):  # the metadata of sparse matrices
         places = (4, 8, 12, 9, 13, 14) if kind == "pairs" else (4, 14)
         return sum(places[next(random) % len(places)] << 4 * i for i in range(8))

@@ -142,6 +142,11 @@ static void find_region(search *s, const cpu_warp *w, u32 lane)
     region local = {stack, frame + s->site->frame_used - stack, 0, "local memory",
                     .is_per_lane = true};
     region shared = {w->shared, w->shared_size, 0, "shared memory"};
+    u64 first = w->shared - (u64)w->rank * CLUSTER_STRIDE,
+        rank = (s->address - first) / CLUSTER_STRIDE;
+    if (block_group_size(run) > 1 && rank < block_group_size(run) && rank != w->rank)
+        shared = (region){first + rank * CLUSTER_STRIDE, w->shared_size, 0,
+                          "another block's shared memory"};
     region parameters = {w->args, run->kernel->args_size, 0, "the parameters"};
     switch (s->site->space) {
     case SPACE_SHARED:

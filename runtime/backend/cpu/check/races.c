@@ -65,7 +65,7 @@ unsigned races_traits(const opcode *op)
 {
     if (op->operation == OP_MBARRIER || op->modifiers & MOD_MBARRIER)
         return SITE_ATOMIC | SITE_PUBLISHES;
-    if (op->operation == OP_WMMA || op->operation == OP_LDMATRIX)
+    if (op->operation == OP_WMMA || op->operation == OP_LDMATRIX || op->operation == OP_STMATRIX)
         return SITE_IN_LOCKSTEP;
     unsigned traits = op->ordering == ORDER_FENCED ? SITE_PUBLISHES : 0;
     if (op->operation == OP_ATOM || op->operation == OP_RED) {

@@ -1,6 +1,6 @@
 /* arithmetic.c: the instructions that are one C expression of their operands.
  *
- * Halves are computed in double, an element at a time, and rounded once. */
+ * A pair is computed an element at a time. Halves are computed in double, and rounded once. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <string.h>
@@ -28,6 +28,8 @@ typedef struct {
 #define PERMUTE(sets) "cpu_permute($1, $2, (u64)" #sets " >> 16 * ($3 & 3))"
 /* For a 32-bit type, only the low byte of a bit field's start or length counts. */
 #define SPAN " & ($B == 32 ? 0xffu : ~0u)"
+#define XOR_SIGN(choose, keep_nan)                                                                 \
+    "cpu_xor_signs(" choose "(fabs($1), fabs($2), " #keep_nan "), $1, $2)"
 #define FUNNEL "((u64)$2 << 32 | $1)"
 
 static const rule rules[] = {
@@ -123,6 +125,10 @@ static const rule rules[] = {
     {"max", CLASS_FLOAT, "ttt", "cpu_max($1, $2, 0)"},
     {"min.NaN", CLASS_FLOAT, "ttt", "cpu_min($1, $2, 1)"},
     {"max.NaN", CLASS_FLOAT, "ttt", "cpu_max($1, $2, 1)"},
+    {"min.xorsign.abs", CLASS_FLOAT, "ttt", XOR_SIGN("cpu_min", 0)},
+    {"max.xorsign.abs", CLASS_FLOAT, "ttt", XOR_SIGN("cpu_max", 0)},
+    {"min.NaN.xorsign.abs", CLASS_FLOAT, "ttt", XOR_SIGN("cpu_min", 1)},
+    {"max.NaN.xorsign.abs", CLASS_FLOAT, "ttt", XOR_SIGN("cpu_max", 1)},
     {"rsqrt", CLASS_FLOAT, "tt", "1 / sqrt($1)"},
     {"ex2", CLASS_FLOAT, "tt", "exp2($1)"},
     {"lg2", CLASS_FLOAT, "tt", "log2($1)"},
@@ -161,9 +167,12 @@ static const rule *match(const opcode *op, const rule *table, size_t count)
 
 static const rule *find_rule(const opcode *op)
 {
-    if (op->types[0].class & CLASS_INTEGER && op->modifiers & (MOD_SAT | MOD_RELU))
-        return op->modifiers & MOD_RELU ? NULL
-                                        : match(op, saturating_rules, COUNT_OF(saturating_rules));
+    bool takes_pairs =
+        op->operation == OP_ADD || op->operation == OP_MIN || op->operation == OP_MAX;
+    if (op->modifiers & MOD_PAIRED && (!takes_pairs || op->modifiers & MOD_SAT))
+        return NULL;
+    if (op->types[0].class & CLASS_INTEGER && op->modifiers & MOD_SAT)
+        return match(op, saturating_rules, COUNT_OF(saturating_rules));
     const rule *r =
         op->modifiers & MOD_FTZ ? match(op, flushing_rules, COUNT_OF(flushing_rules)) : NULL;
     return r ? r : match(op, rules, COUNT_OF(rules));
@@ -233,6 +242,14 @@ static const char *doubled(translator *t, const rule *r, const char *const *inpu
     return expand(t, r, scaled);
 }
 
+static const char *integer_input(translator *t, const ptx_operand *o, scalar_type type, u32 element)
+{
+    if (!has_modifier(t, MOD_PAIRED))
+        return operand_read(t, o, type);
+    return phrase(t, "((%s)(%s >> %u))", type.class == CLASS_SIGNED ? "s16" : "u16",
+                  operand_read(t, o, type), 16 * element);
+}
+
 /* The result for one element of the operands. */
 static const char *compute(translator *t, const rule *r, u32 element)
 {
@@ -240,13 +257,16 @@ static const char *compute(translator *t, const rule *r, u32 element)
     const char *inputs[MAX_INPUTS] = {"0", "0", "0", "0"};
     for (u32 i = 1; r->operands[i]; i++) {
         scalar_type type = type_for(op, r->operands[i]);
-        inputs[i - 1] = type.class & CLASS_FLOAT ? float_input(t, operand_at(t, i), type, element)
-                                                 : operand_read(t, operand_at(t, i), type);
+        inputs[i - 1] = type.class & CLASS_FLOAT
+                            ? float_input(t, operand_at(t, i), type, element)
+                            : integer_input(t, operand_at(t, i), type, element);
     }
     const char *value = expand(t, r, inputs);
     scalar_type result = type_for(op, r->operands[0]);
+    if (result.class == CLASS_SIGNED && op->modifiers & MOD_RELU)
+        value = phrase(t, "(%s) < 0 ? 0 : (%s)", value, value);
     if (!(result.class & CLASS_FLOAT))
-        return value;
+        return op->modifiers & MOD_PAIRED ? phrase(t, "(u32)(u16)(%s)", value) : value;
     return float_output(t, value, op->modifiers & MOD_FTZ ? doubled(t, r, inputs) : NULL, result);
 }
 
@@ -266,7 +286,25 @@ void emit_arithmetic(translator *t)
         emit_malformed(t);
     scalar_type result = type_for(op, r->operands[0]);
     const char *value = compute(t, r, 0);
-    if (result.class == CLASS_HALF && result.bits == 32)
+    if ((result.class == CLASS_HALF && result.bits == 32) || op->modifiers & MOD_PAIRED)
         value = phrase(t, "%s | %s << 16", value, compute(t, r, 1));
     operand_write(t, operand_at(t, 0), result, value);
+}
+
+/* lop3 may also combine "the result is not 0" with a predicate. */
+void emit_logic(translator *t)
+{
+    const char *form = t->op.form;
+    const char *join = strcmp(form, "lop3.and") == 0  ? "&"
+                       : strcmp(form, "lop3.or") == 0 ? "|"
+                                                      : NULL;
+    if (!join) {
+        emit_arithmetic(t);
+        return;
+    }
+    opcode plain = {.form = "lop3", .types = {TYPE_UNSIGNED(32)}};
+    emit(t, "held = %s;\n", compute(t, find_rule(&plain), 0));
+    const char *with = operand_read(t, operand_at(t, 5), TYPE_PREDICATE);
+    operand_write_pair(t, operand_at(t, 0), TYPE_UNSIGNED(32), "held",
+                       phrase(t, "(held != 0) %s %s", join, with));
 }

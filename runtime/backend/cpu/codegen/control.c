@@ -1,8 +1,9 @@
 /* control.c: branches and calls.
  *
  * All PTX functions share one C function, so lanes can wait anywhere in any of them. Each lane has
- * its own stack, and a frame starts with the point to return to. A function has one set of
- * registers, so in a recursive kernel a caller saves its own on the stack. */
+ * its own stack, and a frame starts with the point to return to, and what alloca had given by then.
+ * A function has one set of registers, so in a recursive kernel a caller saves its own on the
+ * stack. */
 #include "backend/cpu/codegen/emit.h"
 
 #include <inttypes.h>
@@ -76,6 +77,27 @@ void emit_trap(translator *t)
 {
     emit_for_lanes(t, ACCESS_NONE);
     fault(t, FAULT_TRAP);
+}
+
+/* alloca, stacksave and stackrestore. */
+void emit_stack(translator *t)
+{
+    const ptx_operand *first = operand_at(t, 0), *alignment = operand_at(t, 2);
+    scalar_type type = TYPE_UNSIGNED(64);
+    emit(t, "held = w->stacks + lane * w->stack_size + %" PRIu64 ";\n", t->alloca_offset);
+    if (t->op.operation == OP_STACKRESTORE) {
+        emit(t, "ALLOCATED = %s - held;\n", operand_read(t, first, type));
+    } else if (t->op.operation == OP_STACKSAVE) {
+        operand_write(t, first, type, "held + ALLOCATED");
+    } else {
+        const char *size = operand_read(t, operand_at(t, 1), type);
+        const char *unit = alignment ? operand_read(t, alignment, type) : "(u64)16";
+        emit(t, "at = (held + ALLOCATED + %s - 1) & (0 - %s);\n", unit, unit);
+        emit(t, "if (%s > %d || at - held + %s > %d) ", size, ALLOCA_BYTES, size, ALLOCA_BYTES);
+        fault(t, FAULT_STACK);
+        emit(t, "ALLOCATED = at - held + %s;\n", size);
+        operand_write(t, first, type, "at");
+    }
 }
 
 bool control_is_indirect(const ir_instruction *in)
@@ -188,12 +210,16 @@ static void push_frame(translator *t, const routine *callee)
     pass(t, ir_call_of(t->instruction).arguments, callee->symbol->params, true);
     keep_registers(t, true);
     emit(t, "FRAME += %" PRIu64 ";\n*(u32 *)FRAME = %u;\n", frame_size, t->resume);
+    if (t->allocates)
+        emit(t, "((u32 *)FRAME)[1] = ALLOCATED;\n");
 }
 
 static void pop_frame(translator *t, const ptx_symbol *function)
 {
     emit_point(t, t->resume);
     emit_for_lanes(t, ACCESS_NONE);
+    if (t->allocates)
+        emit(t, "ALLOCATED = ((u32 *)FRAME)[1];\n");
     emit(t, "FRAME -= %" PRIu64 ";\n", t->routine->frame_size);
     keep_registers(t, false);
     pass(t, ir_call_of(t->instruction).results, function->results, false);

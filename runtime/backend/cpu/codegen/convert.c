@@ -109,22 +109,57 @@ static const char *packed(translator *t)
     return value;
 }
 
-/* The conversions to tf32 and to packed integers, which give a plain word; or NULL. */
-static const char *to_word(translator *t)
+static const char *to_tf32(translator *t, cpu_rounding rounding)
 {
-    if (strcmp(t->op.form, "cvt.rna.tf32") == 0)
-        return phrase(t, "cpu_round_tf32(%s, %d)",
-                      operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(32)),
-                      has_modifier(t, MOD_SATFINITE));
-    return strncmp(t->op.form, "cvt.pack", strlen("cvt.pack")) == 0 ? packed(t) : NULL;
+    const char *bits = operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(32));
+    if (has_modifier(t, MOD_RELU)) /* from -0 to -infinity */
+        bits = phrase(t, "(%s - 0x80000000u > 0x7f800000u) * %s", bits, bits);
+    return phrase(t, "cpu_round_tf32(%s, %d, %d)", bits, rounding, has_modifier(t, MOD_SATFINITE));
+}
+
+/* Converts one of two 8-bit floats, which come from two f32 or an f16x2, or go to an f16x2. */
+static const char *float8_element(translator *t, bool narrows, u32 fraction_bits, u32 element)
+{
+    scalar_type other = t->op.types[0];
+    if (!narrows) {
+        const char *bits = operand_read(t, operand_at(t, 1), TYPE_UNSIGNED(16));
+        const char *value = phrase(t, "cpu_widen8(%s >> %u, %u)", bits, 8 * element, fraction_bits);
+        return phrase(t, "%s << %u", float_output(t, value, NULL, other), 16 * element);
+    }
+    const char *value =
+        float_input(t, operand_at(t, is_pair(other) ? 1 : 2 - element), other, element);
+    return phrase(t, "cpu_narrow8(%s(%s), %u) << %u", has_modifier(t, MOD_RELU) ? "cpu_relu" : "",
+                  value, fraction_bits, 8 * element);
+}
+
+/* The conversions with a type that the decoder leaves in the form: tf32, 8-bit floats and packed
+ * integers. They give plain bits, `*width` of them. Any other gives NULL. */
+static const char *to_bits(translator *t, u32 *width)
+{
+    const char *form = t->op.form;
+    *width = 32;
+    if (strcmp(form, "cvt.rna.tf32") == 0)
+        return to_tf32(t, ROUND_TIES_AWAY);
+    if (strcmp(form, "cvt.tf32") == 0)
+        return to_tf32(t, (cpu_rounding)t->op.rounding);
+    if (string_after(form, "cvt.pack"))
+        return packed(t);
+    u32 fraction_bits = !strcmp(form, "cvt.e4m3x2") ? 3 : !strcmp(form, "cvt.e5m2x2") ? 2 : 0;
+    if (!fraction_bits || !(t->op.types[0].class & CLASS_FLOAT))
+        return NULL;
+    bool narrows = has_modifier(t, MOD_SATFINITE);
+    *width = narrows ? 16 : 32;
+    return phrase(t, "%s | %s", float8_element(t, narrows, fraction_bits, 0),
+                  float8_element(t, narrows, fraction_bits, 1));
 }
 
 void emit_convert(translator *t)
 {
     scalar_type to = t->op.types[0], from = t->op.types[1];
-    const char *value = to_word(t);
+    u32 width;
+    const char *value = to_bits(t, &width);
     if (value) {
-        operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(32), value);
+        operand_write(t, operand_at(t, 0), TYPE_UNSIGNED(width), value);
         return;
     }
     if (strcmp(t->op.form, "cvt") != 0 || !from.class || is_pair(from)) {

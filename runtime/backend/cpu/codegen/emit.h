@@ -57,6 +57,9 @@ typedef struct routine {
     } saved[2]; /* its lasting registers of 4 and of 8 bytes */
 } routine;
 
+/* alloca takes from these bytes, which are the last variable in the kernel's own frame. */
+enum { ALLOCA_BYTES = 32 << 10 };
+
 typedef enum { HOME_NONE, HOME_ARGS, HOME_FRAME, HOME_SHARED, HOME_GLOBALS } symbol_home;
 
 typedef struct {
@@ -79,6 +82,8 @@ typedef struct {
     routine *routines;
     bool recursive;
     u64 frame_alignment, register_count;
+    bool allocates; /* some routine has an alloca */
+    u64 alloca_offset;
     pk_status status;
 
     bool final_pass;
@@ -171,6 +176,8 @@ bool vector_meet_at_once(translator *, int meeting);
 /* operands.c. A missing operand may be passed as NULL, which makes the translation fail. */
 
 const ptx_operand *operand_at(const translator *, u32 index);
+/* An item of a vector. A scalar counts as a vector of one. */
+const ptx_operand *operand_element(const ptx_operand *, u32 index);
 bool operand_is_number(const ptx_operand *);
 const char *operand_read(translator *, const ptx_operand *, scalar_type);
 void operand_write(translator *, const ptx_operand *, scalar_type, const char *value);
@@ -184,6 +191,7 @@ const char *operand_symbol_address(translator *, const ptx_symbol *);
 
 /* arithmetic.c, video.c, convert.c */
 void emit_arithmetic(translator *);
+void emit_logic(translator *);
 void emit_video(translator *);
 void emit_convert(translator *);
 void emit_compare(translator *);
@@ -218,11 +226,21 @@ int memory_combination(const char *modifier, scalar_type);
 /* matrices.c, async.c */
 void emit_matrix(translator *);
 void emit_matrix_load(translator *);
+void emit_matrix_store(translator *);
 void emit_matrix_move(translator *);
 void emit_async_copy(translator *);
 void emit_memory_barrier(translator *);
 /* Tells an mbarrier that an asynchronous copy has written so many bytes. */
 void async_complete_bytes(translator *, const ptx_operand *barrier, const char *bytes);
+
+/* cluster.c */
+/* Whether the instruction needs the blocks of a cluster to run side by side. */
+bool cluster_joins_blocks(const opcode *);
+void emit_cluster_address(translator *);
+void emit_cluster_barrier(translator *);
+
+/* wide.c: mov, ld, st and atom of 128 bits. */
+void emit_wide(translator *);
 
 /* sync.c */
 void emit_meeting(translator *);
@@ -236,6 +254,7 @@ void emit_branch(translator *);
 void emit_indexed_branch(translator *);
 void emit_exit(translator *);
 void emit_trap(translator *);
+void emit_stack(translator *);
 void emit_call(translator *);
 void emit_go(translator *, const flow_block *to);
 void emit_latch(translator *);

@@ -1,4 +1,4 @@
-/* matrices.c: the instructions of the tensor cores: wmma, mma, ldmatrix and movmatrix.
+/* matrices.c: the instructions of the tensor cores: wmma and mma, and those that move matrices.
  *
  * Each lane stores its registers in the warp's `fragments`, and then reads its result there. */
 #include "backend/cpu/codegen/emit.h"
@@ -19,8 +19,8 @@ typedef struct {
 
 static bool read_type(modifiers *m, const char *word)
 {
-    static const char *const names[] = {"f16", "bf16", "tf32", "f32", "f64", "s32",
-                                        "s8",  "u8",   "s4",   "u4",  "b1"};
+    static const char *const names[] = {"f16", "bf16", "tf32", "f32", "f64",  "s32", "s8",
+                                        "u8",  "s4",   "u4",   "b1",  "e4m3", "e5m2"};
     for (u32 i = 0; i < COUNT_OF(names) && m->type_count < ROLE_COUNT; i++)
         if (opcode_word_is(word, names[i])) {
             m->types[m->type_count++] = i;
@@ -139,7 +139,8 @@ static void with_whole_warp(translator *t, const char *call, u32 count, bool wid
     emit(t, "if (cpu_gather(w, lanes)) %s;\nif (~lanes) ", call);
     emit_wait(t);
     emit_for_lanes(t, ACCESS_NONE);
-    load_words(t, count, wide);
+    if (count)
+        load_words(t, count, wide);
 }
 
 static bool plan_product(translator *t, tensor_plan *plan)
@@ -265,15 +266,23 @@ void emit_matrix(translator *t)
         multiply(t);
 }
 
-/* Each of the first lanes gives the address of one row. */
-void emit_matrix_load(translator *t)
+/* How many matrices ldmatrix or stmatrix moves. If that is 0, the translation has failed. */
+static u32 matrix_count(translator *t)
 {
     const char *number = strstr(t->op.form, ".x");
     u32 count = number ? (u32)(number[2] - '0') : 0;
-    if (!count || count > 4 || !strstr(t->op.form, ".m8n8") || t->op.types[0].bits != 16) {
-        emit_unsupported(t);
+    if (count && count <= 4 && strstr(t->op.form, ".m8n8") && t->op.types[0].bits == 16)
+        return count;
+    emit_unsupported(t);
+    return 0;
+}
+
+/* Each of the first lanes gives the address of one row. */
+void emit_matrix_load(translator *t)
+{
+    u32 count = matrix_count(t);
+    if (!count)
         return;
-    }
     emit_for_lanes(t, ACCESS_READ);
     emit(t, "if (lane < %u) {\n", 8 * count);
     memory_locate(t, operand_at(t, 1), t->op.space, NULL, ROW_BYTES, false);
@@ -282,6 +291,21 @@ void emit_matrix_load(translator *t)
     emit(t, "}\n");
     bool transposes = strstr(t->op.form, ".trans") != NULL;
     with_whole_warp(t, phrase(t, "cpu_spread_rows(w, %u, %d)", count, transposes), count, false);
+}
+
+void emit_matrix_store(translator *t)
+{
+    u32 count = matrix_count(t);
+    emit_for_lanes(t, ACCESS_NONE);
+    store_words(t, operand_at(t, 1), 0, count, false);
+    bool transposes = strstr(t->op.form, ".trans") != NULL;
+    with_whole_warp(t, phrase(t, "cpu_gather_rows(w, %u, %d)", count, transposes), 0, false);
+    emit_for_lanes(t, ACCESS_WRITE);
+    emit(t, "if (lane < %u) {\n", 8 * count);
+    memory_locate(t, operand_at(t, 0), t->op.space, NULL, ROW_BYTES, true);
+    for (u32 i = 0; i < ROW_BYTES / 4; i++)
+        emit(t, "((u32 *)at)[%u] = %s;\n", i, word_at(t, RESULT_WORD + i));
+    emit(t, "}\n");
 }
 
 void emit_matrix_move(translator *t)

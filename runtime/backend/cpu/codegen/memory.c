@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SIGNALLING ".async.mbarrier::complete_tx::bytes"
+
 pk_status memory_find_origins(translator *t, const ptx_symbol *entry)
 {
     /* PTX does not say which parameters are pointers. Any of 64 bits may be; bounds.c finds out. */
@@ -96,7 +98,10 @@ void memory_locate(translator *t, const ptx_operand *address, state_space space,
     const char *value = operand_read(t, base, type);
     if (offset)
         value = phrase(t, "(%s + %s)", value, operand_read(t, offset, type));
-    emit(t, "at = %s%s;\n", shared ? "shared + " : "", value);
+    const char *start = !shared                        ? ""
+                        : has_modifier(t, MOD_CLUSTER) ? "shared + (s32)"
+                                                       : "shared + ";
+    emit(t, "at = %s%s;\n", start, value);
     if (beyond)
         emit(t, "at += %s;\n", beyond);
     bool is_watched = t->layout->watches_races && (shared || !symbol || symbol->kind != PTX_PARAM);
@@ -121,9 +126,8 @@ static void transfer(translator *t, const ptx_operand *address, const ptx_operan
     memory_locate(t, address, t->op.space, NULL, type.bits / 8 * t->op.vector, store);
     if (store && t->op.ordering == ORDER_FENCED)
         emit(t, "cpu_fence();\n");
-    bool is_vector = data && data->kind == PTX_VECTOR;
-    const ptx_operand *item = is_vector ? data->items : data;
-    for (u32 i = 0; i < t->op.vector; i++, item = is_vector && item ? item->next : NULL) {
+    for (u32 i = 0; i < t->op.vector; i++) {
+        const ptx_operand *item = operand_element(data, i);
         const char *element =
             phrase(t, "((%s%s *)at)[%u]", t->op.ordering ? "volatile " : "", emit_c_type(type), i);
         if (store)
@@ -140,9 +144,21 @@ void emit_load(translator *t)
     transfer(t, operand_at(t, 1), operand_at(t, 0), false);
 }
 
+/* st.async and red.async are done at once, and then tell the barrier in their last operand. */
+static void signal_barrier(translator *t)
+{
+    async_complete_bytes(t, operand_at(t, 2),
+                         phrase(t, "%u", t->op.types[0].bits / 8 * t->op.vector));
+}
+
 void emit_store(translator *t)
 {
+    bool signals = strcmp(t->op.form, "st" SIGNALLING) == 0;
+    if (signals)
+        t->op.form = "st";
     transfer(t, operand_at(t, 0), operand_at(t, 1), true);
+    if (signals)
+        signal_barrier(t);
 }
 
 int memory_combination(const char *modifier, scalar_type type)
@@ -154,6 +170,9 @@ int memory_combination(const char *modifier, scalar_type type)
     } combinations[] = {
         {".add", CLASS_INTEGER, COMBINE_ADD},
         {".add", CLASS_F32 | CLASS_F64, COMBINE_ADD_FLOAT},
+        {".add", CLASS_HALF, COMBINE_ADD_F16},
+        {".min", CLASS_HALF, COMBINE_MIN_F16},
+        {".max", CLASS_HALF, COMBINE_MAX_F16},
         {".and", CLASS_INTEGER, COMBINE_AND},
         {".or", CLASS_INTEGER, COMBINE_OR},
         {".xor", CLASS_INTEGER, COMBINE_XOR},
@@ -166,37 +185,40 @@ int memory_combination(const char *modifier, scalar_type type)
         {".exch", CLASS_INTEGER, COMBINE_EXCHANGE},
         {".cas", CLASS_INTEGER, COMBINE_CAS},
     };
-    if (type.class == CLASS_HALF && strcmp(modifier, ".add") == 0)
-        return type.format == FLOAT_F16 ? COMBINE_ADD_F16 : COMBINE_ADD_BF16;
     for (size_t i = 0; i < COUNT_OF(combinations); i++)
         if (combinations[i].classes & type.class && strcmp(modifier, combinations[i].modifier) == 0)
-            return (int)combinations[i].combination;
+            return (int)combinations[i].combination +
+                   (type.class == CLASS_HALF && type.format == FLOAT_BF16);
     return -1;
 }
 
-/* Emits atom, or red, which is the same without a result. */
+/* Emits atom, or red, which is the same without a result. In a vector, each element is atomic by
+ * itself. */
 void emit_atomic(translator *t)
 {
-    const char *form = t->op.form;
-    int combination = memory_combination(form + strcspn(form, "."), t->op.types[0]);
+    const char *modifier = t->op.form + strcspn(t->op.form, ".");
+    bool signals = string_take(&modifier, SIGNALLING);
+    int combination = memory_combination(modifier, t->op.types[0]);
     scalar_type type = TYPE_UNSIGNED(t->op.types[0].bits);
-    if (combination < 0 || t->op.vector > 1 || type.bits < 16) {
+    if (combination < 0 || type.bits < 16) {
         emit_unsupported(t);
         return;
     }
-    u32 first = t->op.operation == OP_ATOM;
-    memory_locate(t, operand_at(t, first), t->op.space, NULL, type.bits / 8, true);
-    const char *b = operand_read(t, operand_at(t, first + 1), type);
-    const char *c =
-        combination == COMBINE_CAS ? operand_read(t, operand_at(t, first + 2), type) : "0";
+    u32 first = t->op.operation == OP_ATOM, size = type.bits / 8;
+    memory_locate(t, operand_at(t, first), t->op.space, NULL, size * t->op.vector, true);
     const char *how = phrase(t, "%d", combination);
     if (t->op.types[0].class == CLASS_F32)
         how = phrase(t, "IS_SHARED(at) ? %s : %d", how, COMBINE_ADD_FLUSHING);
-    const char *call = phrase(t, "cpu_atomic(at, %s, %u, %s, %s)", how, type.bits, b, c);
-    if (first)
-        operand_write(t, operand_at(t, 0), type, call);
-    else
-        emit(t, "%s;\n", call);
+    const char *c =
+        combination == COMBINE_CAS ? operand_read(t, operand_at(t, first + 2), type) : "0";
+    /* All the inputs are read first, since a result may be one of them. */
+    for (u32 i = 0; i < t->op.vector; i++)
+        emit(t, "parts[%u] = cpu_atomic(at + %u, %s, %u, %s, %s);\n", i, i * size, how, type.bits,
+             operand_read(t, operand_element(operand_at(t, first + 1), i), type), c);
+    for (u32 i = 0; first && i < t->op.vector; i++)
+        operand_write(t, operand_element(operand_at(t, 0), i), type, phrase(t, "parts[%u]", i));
+    if (signals)
+        signal_barrier(t);
 }
 
 void emit_address_conversion(translator *t)
@@ -240,7 +262,13 @@ void emit_space_test(translator *t)
                        : space == SPACE_LOCAL
                            ? "IS_LOCAL(at)"
                            : is_in_variables(t, space == SPACE_PARAM ? PTX_PARAM : PTX_CONST);
+    const char *in_cluster = "IS_SHARED(at)";
+    if (t->layout->joins_blocks)
+        in_cluster = phrase(t, "(at - shared + (u64)w->rank * %d < CLUSTER_BLOCKS * %d)",
+                            CLUSTER_STRIDE, CLUSTER_STRIDE);
     if (space == SPACE_GLOBAL)
-        test = phrase(t, "(IS_SHARED(at) | IS_LOCAL(at) | %s) ^ 1", test);
+        test = phrase(t, "(%s | IS_LOCAL(at) | %s) ^ 1", in_cluster, test);
+    else if (has_modifier(t, MOD_CLUSTER))
+        test = in_cluster;
     operand_write(t, operand_at(t, 0), TYPE_PREDICATE, test);
 }

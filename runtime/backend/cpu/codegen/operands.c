@@ -24,6 +24,21 @@ static const struct {
     {"%nctaid.x", "w->grid_size[0]"},
     {"%nctaid.y", "w->grid_size[1]"},
     {"%nctaid.z", "w->grid_size[2]"},
+    {"%cluster_ctaid.x", "(w->block_index[0] % w->cluster_size[0])"},
+    {"%cluster_ctaid.y", "(w->block_index[1] % w->cluster_size[1])"},
+    {"%cluster_ctaid.z", "(w->block_index[2] % w->cluster_size[2])"},
+    {"%cluster_nctaid.x", "w->cluster_size[0]"},
+    {"%cluster_nctaid.y", "w->cluster_size[1]"},
+    {"%cluster_nctaid.z", "w->cluster_size[2]"},
+    {"%clusterid.x", "(w->block_index[0] / w->cluster_size[0])"},
+    {"%clusterid.y", "(w->block_index[1] / w->cluster_size[1])"},
+    {"%clusterid.z", "(w->block_index[2] / w->cluster_size[2])"},
+    {"%nclusterid.x", "(w->grid_size[0] / w->cluster_size[0])"},
+    {"%nclusterid.y", "(w->grid_size[1] / w->cluster_size[1])"},
+    {"%nclusterid.z", "(w->grid_size[2] / w->cluster_size[2])"},
+    {"%cluster_ctarank", "w->rank"},
+    {"%cluster_nctarank", "CLUSTER_BLOCKS"},
+    {"%is_explicit_cluster", "w->has_clusters"},
     {"%laneid", "lane"},
     {"%warpid", "w->index"},
     {"%nwarpid", "64"},
@@ -42,6 +57,8 @@ static const struct {
     {"%globaltimer_hi", "(w->now >> 32)"},
     {"%dynamic_smem_size", "w->dynamic_shared_size"},
     {"%total_smem_size", "w->shared_size"},
+    {"%aggr_smem_size", "w->shared_size"},
+    {"%current_graph_exec", "0"},
     {"%envreg1", "(w->workspace >> 32)"},
     {"%envreg2", "(u32)w->workspace"},
     {"WARP_SZ", "32"},
@@ -51,6 +68,15 @@ const ptx_operand *operand_at(const translator *t, u32 index)
 {
     const ptx_operand *o = t->instruction->operands;
     while (o && index--)
+        o = o->next;
+    return o;
+}
+
+const ptx_operand *operand_element(const ptx_operand *o, u32 index)
+{
+    if (!o || o->kind != PTX_VECTOR)
+        return index ? NULL : o;
+    for (o = o->items; o && index--;)
         o = o->next;
     return o;
 }
@@ -153,8 +179,6 @@ static const char *named_value(translator *t, const ptx_operand *o)
 {
     if (o->symbol)
         return operand_symbol_address(t, o->symbol);
-    if (strncmp(o->name, "%pm", strlen("%pm")) == 0) /* only a profiler starts these counters */
-        return "0";
     if (strcmp(o->name, "%reserved_smem_offset_1") == 0) {
         t->layout->group_scratch_size = GROUP_SCRATCH_BYTES;
         return phrase(t, "%" PRIu64, t->layout->group_scratch);
@@ -162,6 +186,9 @@ static const char *named_value(translator *t, const ptx_operand *o)
     for (size_t i = 0; i < COUNT_OF(special_registers); i++)
         if (strcmp(o->name, special_registers[i].name) == 0)
             return special_registers[i].value;
+    /* Only a profiler starts these counters, and only the driver fills these registers. */
+    if (string_after(o->name, "%pm") || string_after(o->name, "%envreg"))
+        return "0";
     return unavailable(t, o->name);
 }
 

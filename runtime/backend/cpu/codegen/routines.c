@@ -30,7 +30,7 @@ static pk_status declare(translator *t, routine *r, const ptx_symbol *v)
         info->registers = calloc(register_count(v), sizeof *info->registers);
         return info->registers ? PK_OK : error_no_memory();
     }
-    if (v->kind != PTX_LOCAL && v->kind != PTX_PARAM)
+    if (v->kind != PTX_LOCAL && v->kind != PTX_PARAM && v->kind != PTX_REG)
         return PK_OK;
     if (v->alignment > MAX_ALIGNMENT)
         return error_set(PK_ERR_UNSUPPORTED, "'%s' is aligned to more than %d bytes", v->name,
@@ -39,7 +39,7 @@ static pk_status declare(translator *t, routine *r, const ptx_symbol *v)
         t->frame_alignment = v->alignment;
     info->home = HOME_FRAME;
     info->offset = cpu_align(r->variables_size, v->alignment);
-    r->variables_size = info->offset + v->size;
+    r->variables_size = info->offset + v->size * (v->kind == PTX_REG ? register_count(v) : 1);
     return r->variables_size > MAX_STACK_BYTES ? too_much_stack() : PK_OK;
 }
 
@@ -76,6 +76,8 @@ static pk_status collect(translator *t, const ptx_symbol *function, routine ***e
     for (u32 i = 0; i < built->block_count; i++) {
         for (const ir_instruction *in = built->blocks[i].first; in; in = in->next) {
             const ptx_symbol *callee = ir_call_of(in).callee;
+            t->allocates |= in->op->operation == OP_ALLOCA;
+            t->layout->joins_blocks |= cluster_joins_blocks(in->op);
             if (callee && callee->has_body)
                 TRY(collect(t, callee, end, depth + 1));
             while (control_is_indirect(in) && (callee = control_next_candidate(t, in, callee)))
@@ -121,7 +123,11 @@ pk_status routines_collect(translator *t, const ptx_symbol *entry, const u64 *gl
     /* Each use rounds this up, so it ends as the strictest alignment of the dynamic variables. */
     t->layout->dynamic_shared_offset = 16;
     routine **end = &t->routines;
-    return collect(t, entry, &end, 0);
+    TRY(collect(t, entry, &end, 0));
+    routine *kernel = t->symbols[entry->id].routine;
+    t->alloca_offset = kernel->variables_size;
+    kernel->variables_size += t->allocates ? ALLOCA_BYTES : 0;
+    return PK_OK;
 }
 
 /* Returns how many it placed. */

@@ -16,13 +16,24 @@ static const struct {
     {"vote.sync.all", MEET_ALL},        {"vote.sync.any", MEET_ANY},
     {"vote.sync", MEET_UNIFORM}, /* this is .uni, which the decoder drops as a hint */
     {"match.any.sync", MEET_MATCH_ANY}, {"match.all.sync", MEET_MATCH_ALL},
+    {"elect.sync", MEET_ELECT},
 };
 
-static int find_meeting(const opcode *op)
+/* Before sm_70, a shuffle or a vote had no mask, and was among the lanes that ran together. */
+static bool lacks_mask(const opcode *op)
+{
+    return (op->operation == OP_SHFL || op->operation == OP_VOTE) && !strstr(op->form, ".sync");
+}
+
+static int find_meeting(translator *t)
 {
     static const char reduction[] = "redux.sync";
+    const opcode *op = &t->op;
+    int name = (int)strcspn(op->form, ".");
+    const char *form =
+        lacks_mask(op) ? phrase(t, "%.*s.sync%s", name, op->form, op->form + name) : op->form;
     for (size_t i = 0; i < COUNT_OF(meetings); i++)
-        if (strcmp(op->form, meetings[i].form) == 0)
+        if (strcmp(form, meetings[i].form) == 0)
             return (int)meetings[i].meeting;
     if (strncmp(op->form, reduction, strlen(reduction)) != 0 || op->types[0].class & CLASS_FLOAT)
         return -1;
@@ -37,21 +48,26 @@ static void store_operand(translator *t, const char *field, u32 operand, scalar_
 
 void emit_meeting(translator *t)
 {
-    int meeting = find_meeting(&t->op);
-    if (meeting < 0 || (meeting != MEET_SYNC && !t->op.types[0].class)) {
+    int meeting = find_meeting(t);
+    bool has_value = meeting != MEET_SYNC && meeting != MEET_ELECT;
+    if (meeting < 0 || (has_value && !t->op.types[0].class)) {
         emit_unsupported(t);
         return;
     }
     bool is_shuffle = t->op.operation == OP_SHFL, is_vote = t->op.operation == OP_VOTE;
     bool has_shortcut = vector_meet_at_once(t, meeting);
     emit_for_lanes(t, ACCESS_NONE);
-    if (meeting != MEET_SYNC)
+    if (has_value)
         store_operand(t, "value", 1, is_vote ? TYPE_PREDICATE : TYPE_UNSIGNED(t->op.types[0].bits));
     if (is_shuffle) {
         store_operand(t, "selector", 2, TYPE_UNSIGNED(32));
         store_operand(t, "clamp", 3, TYPE_UNSIGNED(32));
     }
-    store_operand(t, "members", is_shuffle ? 4 : meeting == MEET_SYNC ? 0 : 2, TYPE_UNSIGNED(32));
+    if (lacks_mask(&t->op))
+        emit(t, "w->members[lane] = lanes;\n");
+    else
+        store_operand(t, "members", is_shuffle ? 4 : has_value + (meeting != MEET_SYNC),
+                      TYPE_UNSIGNED(32));
     emit_for_warp(t);
     emit(t, "cpu_meet(w, lanes, %d);\n", meeting);
     emit_wait(t);
@@ -103,6 +119,10 @@ static void arrive(translator *t, cpu_barrier_kind kind, const char *result)
 
 void emit_barrier(translator *t)
 {
+    if (cluster_joins_blocks(&t->op)) {
+        emit_cluster_barrier(t);
+        return;
+    }
     const char *modifiers = t->op.form + strcspn(t->op.form, ".");
     for (size_t i = 0; i < COUNT_OF(barriers); i++)
         if (strcmp(modifiers, barriers[i].modifiers) == 0) {

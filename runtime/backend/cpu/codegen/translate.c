@@ -28,8 +28,14 @@ static const instruction_rule instructions[OP_COUNT] = {
     [OP_CVT] = {EACH_LANE, emit_convert},
     [OP_SET] = {EACH_LANE, emit_compare},
     [OP_SETP] = {EACH_LANE, emit_compare},
+    [OP_LOP3] = {EACH_LANE, emit_logic},
+    [OP_ALLOCA] = {EACH_LANE, emit_stack},
+    [OP_STACKSAVE] = {EACH_LANE, emit_stack},
+    [OP_STACKRESTORE] = {EACH_LANE, emit_stack},
     [OP_CREATEPOLICY] = {EACH_LANE, emit_cache_policy},
     [OP_CVTA] = {EACH_LANE, emit_address_conversion},
+    [OP_MAPA] = {EACH_LANE, emit_cluster_address},
+    [OP_GETCTARANK] = {EACH_LANE, emit_cluster_address},
     [OP_ISSPACEP] = {EACH_LANE, emit_space_test},
     [OP_LD] = {READS, emit_load},
     [OP_LDU] = {READS, emit_load},
@@ -49,11 +55,13 @@ static const instruction_rule instructions[OP_COUNT] = {
     [OP_VOTE] = {WHOLE_WARP, emit_meeting},
     [OP_MATCH] = {WHOLE_WARP, emit_meeting},
     [OP_REDUX] = {WHOLE_WARP, emit_meeting},
+    [OP_ELECT] = {WHOLE_WARP, emit_meeting},
     [OP_BAR] = {WHOLE_WARP, emit_barrier},
     [OP_BARRIER] = {WHOLE_WARP, emit_barrier},
     [OP_MMA] = {WHOLE_WARP, emit_matrix},
     [OP_WMMA] = {WHOLE_WARP, emit_matrix},
     [OP_LDMATRIX] = {WHOLE_WARP, emit_matrix_load},
+    [OP_STMATRIX] = {WHOLE_WARP, emit_matrix_store},
     [OP_MOVMATRIX] = {WHOLE_WARP, emit_matrix_move},
     [OP_ACTIVEMASK] = {WHOLE_WARP, emit_active_mask},
     [OP_MEMBAR] = {WHOLE_WARP, emit_fence},
@@ -114,6 +122,8 @@ static void emit_instruction(translator *t, const ir_instruction *in)
     t->instruction = in;
     t->op = *in->op;
     t->step++;
+    if (has_modifier(t, MOD_B128) && rule.kind != NO_EFFECT)
+        rule.emit = emit_wide;
     if (rule.kind == BRANCHES)
         rule.emit(t);
     else if (rule.kind == WHOLE_WARP)
@@ -172,7 +182,8 @@ static pk_status assemble(const translator *t, text *out)
                   "u32 lanes, taken, lane, bit, point = 0;\n"
                   "u8 *lane4, *lane8, *file = (u8 *)w->registers;\n"
                   "cpu_window *windows = (cpu_window *)w->windows;\n"
-                  "u64 at, held, args = w->args, globals = w->globals, shared = w->shared;\n");
+                  "u64 at, held, parts[8];\n"
+                  "u64 args = w->args, globals = w->globals, shared = w->shared;\n");
     for (u32 i = 0; i < t->variable_count; i++)
         text_format(out, "u64 v%u;\n", i);
     for (u32 i = 0; i < t->mask_count; i++)
@@ -189,6 +200,8 @@ static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *of
 {
     TRY(ir_open(&t->ir, t->module, IR_LAST_PASS));
     TRY(routines_collect(t, entry, offsets));
+    /* The race checker follows only the threads of one block. */
+    t->layout->watches_races &= !t->layout->joins_blocks;
     TRY(memory_find_origins(t, entry));
     copies_find(t);
     TRY(emit_pass(t));
@@ -199,7 +212,7 @@ static pk_status translate(translator *t, const ptx_symbol *entry, const u64 *of
     t->final_pass = true;
     TRY(emit_pass(t));
     t->layout->registers_size = cpu_align(t->layout->registers_size, REGISTER_HEADER);
-    t->layout->makes_calls = t->routines->next != NULL;
+    t->layout->moves_stack = t->routines->next || t->allocates;
     t->layout->start = t->symbols[entry->id].routine->flow.order[0]->point;
     return assemble(t, out);
 }

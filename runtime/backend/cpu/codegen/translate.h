@@ -17,7 +17,8 @@ enum { MAX_SHARED_BYTES = 163 << 10, MAX_STATIC_SHARED_BYTES = 48 << 10 };
 enum { MAX_STACK_BYTES = 512 << 10 };
 
 typedef struct {
-    bool makes_calls;
+    bool moves_stack;  /* by a call or an alloca */
+    bool joins_blocks; /* the blocks of a cluster must run side by side */
     bool watches_races;
     u32 start;          /* the first point */
     u64 registers_size; /* of one warp */

@@ -383,8 +383,9 @@ static bool load_or_store(translator *t, bool stores)
 {
     scalar_type type = t->op.types[0];
     transfer m = {operand_at(t, !stores), .data = operand_at(t, stores), .size = type.bits / 8};
-    if (!has_operands(t, 2) || t->op.ordering || !(type.class & (CLASS_INTEGER | CLASS_FLOAT)) ||
-        !read_address(t, &m) || !read_data(t, &m, stores) || (stores && m.is_parameter))
+    if (!has_operands(t, 2) || t->op.ordering || has_modifier(t, MOD_CLUSTER) ||
+        !(type.class & (CLASS_INTEGER | CLASS_FLOAT)) || !read_address(t, &m) ||
+        !read_data(t, &m, stores) || (stores && m.is_parameter))
         return false;
     const ptx_operand *data = m.data;
     for (u32 i = 0; i < t->op.vector; i++, data = data->next)

@@ -1,7 +1,9 @@
 /* atomics.c: PTX atomics. All are sequentially consistent, whatever scope the instruction names. */
 #include "backend/cpu/abi.h"
 
+#include <sched.h>
 #include <stdbool.h>
+#include <string.h>
 
 static s64 sign_extend(u64 value, u32 bits)
 {
@@ -27,12 +29,17 @@ static u64 flushed(u64 single)
     return single & 0x7f800000 ? single : single & 0x80000000;
 }
 
-static u64 add_halves(u64 a, u64 b, u32 bits, cpu_format format)
+/* Each operation on halves is listed for f16, and then for bf16. */
+static u64 combine_halves(cpu_combination combination, u32 bits, u64 a, u64 b)
 {
+    cpu_format format = (combination - COMBINE_ADD_F16) % 2 ? FORMAT_BF16 : FORMAT_F16;
     u64 result = 0;
     for (u32 at = 0; at < bits; at += 16) {
-        f64 sum = cpu_widen((u32)(a >> at), format) + cpu_widen((u32)(b >> at), format);
-        result |= (u64)cpu_narrow(sum, format, ROUND_NEAREST) << at;
+        f64 x = cpu_widen((u32)(a >> at), format), y = cpu_widen((u32)(b >> at), format);
+        f64 value = combination >= COMBINE_MAX_F16   ? cpu_max(x, y, false)
+                    : combination >= COMBINE_MIN_F16 ? cpu_min(x, y, false)
+                                                     : x + y;
+        result |= (u64)cpu_narrow(value, format, ROUND_NEAREST) << at;
     }
     return result;
 }
@@ -68,12 +75,9 @@ u64 cpu_combine(cpu_combination combination, u32 bits, u64 old, u64 b, u64 c)
         return add_floats(old, b, bits);
     case COMBINE_ADD_FLUSHING:
         return flushed(add_floats(flushed(old), flushed(b), bits));
-    case COMBINE_ADD_F16:
-        return add_halves(old, b, bits, FORMAT_F16);
-    case COMBINE_ADD_BF16:
-        return add_halves(old, b, bits, FORMAT_BF16);
+    default:
+        return combine_halves(combination, bits, old, b);
     }
-    return old;
 }
 
 #define RETURN_UPDATED(type)                                                                       \
@@ -98,6 +102,24 @@ u64 cpu_atomic(u64 address, u32 combination, u32 bits, u64 b, u64 c)
     if (bits == 32)
         RETURN_UPDATED(u32);
     RETURN_UPDATED(u64);
+}
+
+/* An exchange, a compare-and-swap, or else a load. `words` has the operands b and c, and gets the
+ * old value. Not every processor has such an instruction, so a lock makes these atomic among
+ * themselves. */
+void cpu_atomic128(u64 address, u32 combination, u64 *words)
+{
+    static bool is_locked;
+    u64 *place = cpu_pointer(address), old[2];
+    while (__atomic_test_and_set(&is_locked, __ATOMIC_SEQ_CST))
+        sched_yield();
+    memcpy(old, place, sizeof old);
+    if (combination == COMBINE_EXCHANGE)
+        memcpy(place, words, sizeof old);
+    else if (combination == COMBINE_CAS && memcmp(old, words, sizeof old) == 0)
+        memcpy(place, words + 2, sizeof old);
+    __atomic_clear(&is_locked, __ATOMIC_SEQ_CST);
+    memcpy(words, old, sizeof old);
 }
 
 /* Uses an atomic update of a shared word, because ThreadSanitizer does not support fences. */

@@ -30,6 +30,7 @@ typedef struct {
 typedef struct block_state {
     grid_run *run;
     warp_state *warps;
+    struct block_state *next_in_cluster; /* a ring of the blocks that started together */
     race_watch *races;
     u32 thread_count, warp_count, live_warps;
     /* Rounds in which some warp polled, and consecutive rounds in which all polled or slept. */
@@ -157,6 +158,34 @@ void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
     arrive_if_complete(w, number);
 }
 
+void cpu_cluster_arrive(cpu_warp *view, u32 lanes)
+{
+    ((warp_state *)view)->at_cluster_barrier |= lanes;
+}
+
+/* Returns whether the lanes may go on. They poll, since no block can wake another. */
+u32 cpu_cluster_wait(cpu_warp *view, u32 lanes)
+{
+    block_state *first = ((warp_state *)view)->block, *block = first;
+    if (!(((warp_state *)view)->at_cluster_barrier & lanes))
+        return true;
+    u32 absent = 0;
+    do
+        for (u32 i = 0; i < block->warp_count && !absent; i++)
+            absent = block->warps[i].live & ~block->warps[i].at_cluster_barrier;
+    while ((block = block->next_in_cluster) != first);
+    if (absent) {
+        cpu_poll(view, lanes, POLL_LIMIT);
+        view->budget = -1;
+        return false;
+    }
+    do
+        for (u32 i = 0; i < block->warp_count; i++)
+            block->warps[i].at_cluster_barrier = 0;
+    while ((block = block->next_in_cluster) != first);
+    return true;
+}
+
 void cpu_exit(cpu_warp *view, u32 lanes)
 {
     warp_state *w = (warp_state *)view;
@@ -248,6 +277,24 @@ static void empty_stacks(const cpu_warp *view)
     u64 stacks = view->stacks, stack_size = view->stack_size;
     for (u32 lane = 0; lane < WARP_SIZE; lane++)
         frames[lane] = stacks + lane * stack_size;
+    memset(cpu_pointer(view->registers + REGISTER_ALLOCATED), 0, WARP_SIZE * sizeof(u32));
+}
+
+/* Finds a block's position in the grid, and returns its rank in its cluster. Blocks that start
+ * together have consecutive indices. */
+static u32 place_block(const grid_run *run, u64 index, u32 position[3])
+{
+    u32 together = block_group_size(run), within = (u32)(index % together), rank = 0, weight = 1;
+    index /= together;
+    for (int axis = 0; axis < 3; axis++) {
+        u32 side = together > 1 ? run->cluster_size[axis] : 1, count = run->grid_size[axis] / side;
+        position[axis] = (u32)(index % count) * side + within % side;
+        index /= count;
+        within /= side;
+        rank += position[axis] % run->cluster_size[axis] * weight;
+        weight *= run->cluster_size[axis];
+    }
+    return rank;
 }
 
 static void start_block(block_state *block, u64 index)
@@ -256,12 +303,15 @@ static void start_block(block_state *block, u64 index)
     u64 row = index / run->grid_size[0];
     u32 position[3] = {(u32)(index % run->grid_size[0]), (u32)(row % run->grid_size[1]),
                        (u32)(row / run->grid_size[1])};
+    u32 rank = run->has_clusters ? place_block(run, index, position) : 0;
     for (u32 i = 0; i < block->warp_count; i++) {
         warp_state *w = &block->warps[i];
         u32 left = block->thread_count - i * WARP_SIZE;
         warp_start(w, run->kernel->layout.start, left < WARP_SIZE ? (1U << left) - 1 : UINT32_MAX);
         memcpy(w->view.block_index, position, sizeof position);
-        if (run->kernel->layout.makes_calls) /* a thread may have exited inside a call */
+        w->view.rank = rank;
+        w->at_cluster_barrier = 0;
+        if (run->kernel->layout.moves_stack) /* a thread may have exited inside a call */
             empty_stacks(&w->view);
     }
     const kernel_layout *layout = &run->kernel->layout;
@@ -371,6 +421,8 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         view->next = NO_POINT;
         memcpy(view->block_size, run->block_size, sizeof view->block_size);
         memcpy(view->grid_size, run->grid_size, sizeof view->grid_size);
+        memcpy(view->cluster_size, run->cluster_size, sizeof view->cluster_size);
+        view->has_clusters = run->has_clusters;
         view->dynamic_shared_size = run->dynamic_shared_size;
         view->registers = base + registers + i * layout->registers_size;
         view->windows = base + windows;
@@ -390,6 +442,7 @@ static bool lay_out(block_state *block, block_scratch *scratch)
 static bool prepare(block_state *block, grid_run *run, block_scratch *scratch)
 {
     block->run = run;
+    block->next_in_cluster = block;
     block->thread_count = run->block_size[0] * run->block_size[1] * run->block_size[2];
     block->warp_count = (block->thread_count + WARP_SIZE - 1) / WARP_SIZE;
     if (lay_out(block, scratch))
@@ -402,35 +455,55 @@ typedef struct resident {
     struct resident *next;
     block_state block;
     block_scratch scratch;
+    void *cluster_memory; /* the first block of a cluster owns the shared memory of all */
 } resident;
 
-/* Starts the next block and appends it to a list. Returns the list's new end, or NULL if no block
- * was started. */
+static void join_cluster(resident *first, block_state *block, u32 rank)
+{
+    for (u32 i = 0; i < block->warp_count; i++)
+        block->warps[i].view.shared = (uintptr_t)first->cluster_memory + (u64)rank * CLUSTER_STRIDE;
+    block->next_in_cluster = first->block.next_in_cluster;
+    first->block.next_in_cluster = block;
+}
+
+/* Starts the next block, or the next cluster, and appends it to a list. Returns the list's new end,
+ * or NULL if it was not started. */
 static resident **start_next_block(grid_run *run, resident **end)
 {
-    u64 index = atomic_fetch_add(&run->next_block, 1);
+    u32 together = block_group_size(run);
+    u64 index = atomic_fetch_add(&run->next_block, together);
     if (index >= run->block_count)
         return NULL;
-    resident *r = *end = calloc(1, sizeof *r);
-    if (!r)
-        raise_fault(run, "ran out of host memory for its blocks");
-    if (!r || !prepare(&r->block, run, &r->scratch))
-        return NULL;
-    start_block(&r->block, index);
-    return &r->next;
+    resident **first = end;
+    for (u32 rank = 0; rank < together; rank++, end = &(*end)->next) {
+        resident *r = *end = calloc(1, sizeof *r);
+        if (r && together > 1 && !rank)
+            r->cluster_memory = aligned_alloc(SCRATCH_ALIGNMENT, (size_t)together * CLUSTER_STRIDE);
+        if (!r || (together > 1 && !(*first)->cluster_memory)) {
+            raise_fault(run, "ran out of host memory for its blocks");
+            return NULL;
+        }
+        if (!prepare(&r->block, run, &r->scratch))
+            return NULL;
+        if (together > 1)
+            join_cluster(*first, &r->block, rank);
+        start_block(&r->block, index + rank);
+    }
+    return end;
 }
 
 static void take_turn(block_state *block, u64 *live, u64 *waiting)
 {
-    if (!block->live_warps)
+    if (!block->live_warps || stopped(block->run))
         return;
     run_round(block);
     *live += block->live_warps > 0;
     *waiting += seems_stuck(block);
 }
 
-/* Runs `first`, which may be NULL, and `more` new blocks in turns, until all have ended. If they
- * all seem stuck, they may be waiting for a later block, so their number is doubled. */
+/* Runs `first`, which may be NULL, and `more` new blocks or clusters in turns, until all have
+ * ended. If they all seem stuck, they may be waiting for a later block, so their number is doubled.
+ */
 static void run_interleaved(grid_run *run, block_state *first, u64 more)
 {
     resident *all = NULL, **end = &all;
@@ -445,11 +518,14 @@ static void run_interleaved(grid_run *run, block_state *first, u64 more)
             take_turn(&r->block, &live, &waiting);
             memory += r->scratch.size;
         }
-        more = waiting == live && memory < MAX_RESIDENT_SCRATCH ? live : 0;
+        more = waiting == live && memory < MAX_RESIDENT_SCRATCH
+                   ? (live + block_group_size(run) - 1) / block_group_size(run)
+                   : 0;
     }
     for (resident *next; all; all = next) {
         next = all->next;
         block_scratch_free(&all->scratch);
+        free(all->cluster_memory);
         free(all);
     }
 }
@@ -458,6 +534,13 @@ void block_run_all(grid_run *run, block_scratch *scratch, bool (*tick)(void *), 
 {
     if (run->is_cooperative) {
         run_interleaved(run, NULL, run->block_count);
+        return;
+    }
+    if (block_group_size(run) > 1) {
+        while (!stopped(run) && run->next_block < run->block_count) {
+            run_interleaved(run, NULL, 1);
+            tick = tick && tick(tick_data) ? tick : NULL;
+        }
         return;
     }
     block_state block = {.tick = tick, .tick_data = tick_data};

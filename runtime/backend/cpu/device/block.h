@@ -1,7 +1,9 @@
 /* block.h: runs the blocks of one launch. Any number of threads may share the work.
  *
  * Blocks start in index order, and each stays on one thread until it ends. So a block may wait for
- * any earlier block. If a block keeps waiting, later blocks are started on the same thread. */
+ * any earlier block. If a block keeps waiting, later blocks are started on the same thread.
+ * If the blocks of a cluster reach each other, they start together, and take turns on one thread.
+ */
 #ifndef CPU_DEVICE_BLOCK_H
 #define CPU_DEVICE_BLOCK_H
 
@@ -18,6 +20,8 @@ enum { FAULT_MESSAGE_MAX = 1024 };
 typedef struct grid_run {
     cpu_kernel *kernel;
     u32 grid_size[3], block_size[3], dynamic_shared_size;
+    u32 cluster_size[3]; /* all 1 unless it has clusters */
+    bool has_clusters;
     bool is_cooperative; /* if so, one thread runs all the blocks in turns */
     u64 workspace;       /* the grid barrier of cooperative groups */
     const void *args;
@@ -45,6 +49,13 @@ typedef struct {
 void block_run_all(grid_run *, block_scratch *, bool (*tick)(void *), void *tick_data);
 
 void block_scratch_free(block_scratch *);
+
+/* How many blocks start together. */
+static inline u32 block_group_size(const grid_run *run)
+{
+    const u32 *size = run->cluster_size;
+    return run->kernel->layout.joins_blocks ? size[0] * size[1] * size[2] : 1;
+}
 
 /* Whether the kernel has a store that may write outside its arguments and its module's
  * variables. */

@@ -3,6 +3,7 @@
  * A double holds every narrower format exactly. An inexact intermediate result is rounded to odd,
  * so that rounding it again gives the same result as a single rounding. */
 #include "backend/cpu/abi.h"
+#include "core/float8.h"
 #include "core/half.h"
 
 #include <fenv.h>
@@ -76,12 +77,32 @@ f64 cpu_finite(f64 value, u32 format)
     return fabs(value) > largest ? copysign(largest, value) : value;
 }
 
-/* Ties go away from zero. */
-u32 cpu_round_tf32(u32 bits, u32 stays_finite)
+f64 cpu_widen8(u32 bits, u32 fraction_bits)
+{
+    return float8_to_double((u8)bits, (int)fraction_bits);
+}
+
+/* A number that is too large gives the largest one. */
+u32 cpu_narrow8(f64 value, u32 fraction_bits)
+{
+    f64 largest = cpu_widen8((fraction_bits == 3 ? E4M3_NAN : E5M2_INFINITY) - 1, fraction_bits);
+    if (isnan(value))
+        return FLOAT8_SIGN - 1;
+    return float8_from_double(fmax(-largest, fmin(value, largest)), (int)fraction_bits);
+}
+
+f64 cpu_xor_signs(f64 size, f64 a, f64 b)
+{
+    return !signbit(a) == !signbit(b) ? size : -size;
+}
+
+u32 cpu_round_tf32(u32 bits, u32 rounding, u32 stays_finite)
 {
     enum { UNIT = 1 << 13, INFINITE = 0x7f800000 };
-    if ((bits & INT32_MAX) < INFINITE)
-        bits += UNIT / 2;
+    if ((bits & INT32_MAX) > INFINITE && rounding != ROUND_TIES_AWAY)
+        bits = CPU_NAN32;
+    if ((bits & INT32_MAX) < INFINITE && rounding != ROUND_ZERO)
+        bits += UNIT / 2 - (rounding == ROUND_NEAREST && !(bits & UNIT));
     bits -= bits % UNIT;
     return stays_finite && (bits & INT32_MAX) == INFINITE ? bits - UNIT : bits;
 }

@@ -18,7 +18,7 @@ tensor_element tensor_element_of(tensor_plan plan, tensor_role role)
 
 u32 tensor_element_bits(tensor_plan plan, tensor_role role)
 {
-    static const uint8_t bits[] = {16, 16, 32, 32, 64, 32, 8, 8, 4, 4, 32};
+    static const uint8_t bits[] = {16, 16, 32, 32, 64, 32, 8, 8, 4, 4, 32, 8, 8};
     return bits[tensor_element_of(plan, role)];
 }
 
@@ -108,6 +108,9 @@ static f64 decode(u64 bits, tensor_element element)
     case ELEMENT_F16:
     case ELEMENT_BF16:
         return cpu_widen((u32)bits, element == ELEMENT_F16 ? FORMAT_F16 : FORMAT_BF16);
+    case ELEMENT_E4M3:
+    case ELEMENT_E5M2:
+        return cpu_widen8((u32)bits, element == ELEMENT_E4M3 ? 3 : 2);
     case ELEMENT_TF32:
     case ELEMENT_F32:
         return value.narrow;
@@ -269,4 +272,13 @@ void cpu_spread_rows(cpu_warp *w, u32 count, u32 transposes)
         for (u32 lane = 0; lane < WARP_SIZE; lane++)
             result[lane] = transposes ? transposed_word(matrix, lane) : matrix[lane];
     }
+}
+
+/* For stmatrix, the reverse. Each of the first lanes gets one row as its result. */
+void cpu_gather_rows(cpu_warp *w, u32 count, u32 transposes)
+{
+    for (u32 i = 0; i < count; i++)
+        for (u32 lane = 0; lane < WARP_SIZE; lane++)
+            w->fragments[ROLE_D * FRAGMENT_WORDS + lane % 4][8 * i + lane / 4] =
+                transposes ? transposed_word(w->fragments[i], lane) : w->fragments[i][lane];
 }

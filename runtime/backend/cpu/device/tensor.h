@@ -21,6 +21,8 @@ typedef enum {
     ELEMENT_S4,
     ELEMENT_U4,
     ELEMENT_B1,
+    ELEMENT_E4M3,
+    ELEMENT_E5M2,
 } tensor_element;
 
 /* D = A B + C, where A is m by k, and B is k by n. */
@@ -38,7 +40,7 @@ typedef union {
 } tensor_plan;
 
 /* In cpu_warp.fragments, each role has FRAGMENT_WORDS, and a sparse A's metadata comes last. */
-enum { FRAGMENT_WORDS = 8, METADATA_WORD = ROLE_COUNT * FRAGMENT_WORDS };
+enum { FRAGMENT_WORDS = 16, METADATA_WORD = ROLE_COUNT * FRAGMENT_WORDS };
 
 typedef struct {
     u32 row, column;

@@ -166,6 +166,9 @@ static void end_meeting(warp_state *w, u32 present)
             shuffle(view, lane, present, purpose);
         } else if (purpose == MEET_MATCH_ANY) {
             view->result[lane] = lanes_holding(view, present, view->value[lane]);
+        } else if (purpose == MEET_ELECT) {
+            view->result[lane] = (u32)__builtin_ctz(present);
+            view->flag[lane] = view->result[lane] == lane;
         } else if (purpose != MEET_SYNC) {
             if (purpose != known)
                 result = common_result(view, present, known = purpose);

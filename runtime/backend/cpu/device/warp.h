@@ -23,8 +23,9 @@ typedef struct {
     u32 meeting;  /* lanes that wait in a meeting */
     u32 deferred; /* spinning lanes, which let the others run first */
     u32 polls;
-    bool is_polling; /* in this turn, it ran a loop that may wait for another thread */
-    u64 wake_ns;     /* 0 unless asleep */
+    u32 at_cluster_barrier; /* lanes that have arrived in its current phase */
+    bool is_polling;        /* in this turn, it ran a loop that may wait for another thread */
+    u64 wake_ns;            /* 0 unless asleep */
     u32 at_barrier[BARRIER_COUNT];
     u32 group_count;
     warp_group groups[WARP_SIZE]; /* highest point first */

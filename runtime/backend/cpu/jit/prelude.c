@@ -33,8 +33,10 @@ static const char macros[] =
     "#define FRAME (*(u64 *)(lane8 + REGISTER_FRAME))\n"
     "#define TID(axis) (*(u32 *)(lane4 + (REGISTER_TID + REGISTER_HEADER + TID_SIZE * axis)))\n"
     "#define CARRY (*(u32 *)(lane4 + REGISTER_CARRY))\n"
+    "#define ALLOCATED (*(u32 *)(lane4 + REGISTER_ALLOCATED))\n"
     "#define STACK_END (w->stacks + (lane + 1) * w->stack_size)\n"
     "#define IS_SHARED(address) (address - shared < w->shared_size)\n"
+    "#define CLUSTER_BLOCKS (w->cluster_size[0] * w->cluster_size[1] * w->cluster_size[2])\n"
     "#define IS_LOCAL(address) (address - w->stacks < 32 * w->stack_size)\n"
     "#define IN_WINDOW(site, address) (address - windows[site].start < windows[site].span)\n"
     "#define IN_FRAMES(used) (at - (w->stacks + lane * w->stack_size + FRAME_HEADER) < \\\n"
@@ -90,6 +92,7 @@ static void add_common(text *out)
     NAMED(REGISTER_FRAME);
     NAMED(REGISTER_TID);
     NAMED(REGISTER_CARRY);
+    NAMED(REGISTER_ALLOCATED);
     NAMED(TID_SIZE);
     NAMED(FRAME_HEADER);
     NAMED(NO_POINT);
