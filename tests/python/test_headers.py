@@ -202,3 +202,15 @@ def test_min_and_max_mix_the_64_bit_types_as_under_nvcc(ctx, build):
     out = ctx.DeviceArray("long", 9)
     build(source, "k")(1, 1)(out, 2**40, 7, -3, -5)
     assert out.tolist() == [7, 2**40, -5, -3, 7, -5, 7, -3, 1]
+
+
+def test_curand_draws_normal_numbers(ctx, build):
+    source = """#include <curand_kernel.h>
+    __global__ void k(float *out) {
+        curandStatePhilox4_32_10_t state;
+        curand_init(7, threadIdx.x, 0, &state);
+        out[threadIdx.x] = curand_normal(&state);
+    }"""
+    out = np.zeros(1024, np.float32)
+    build(source, "k")(1, 1024)(out)
+    assert abs(out.mean()) < 0.15 and abs(out.std() - 1) < 0.1
