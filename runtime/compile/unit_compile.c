@@ -129,11 +129,19 @@ static bool was_demangled(const char *name)
     return strncmp(name, "_Z", 2) != 0;
 }
 
+/* A program that calls Thrust or CUB on the host has many such kernels. Nobody launches them by
+ * hand, so they are worth another pass only if they are named. */
+static bool is_from_library(const unit_kernel *kernel)
+{
+    return string_after(kernel->name, "cub::") || string_after(kernel->name, "thrust::");
+}
+
 static pk_status list_the_rest(unit *self, bool wants_variables, query_list *list)
 {
     for (size_t i = 0; i < self->kernel_count; i++) {
         unit_kernel *kernel = &self->kernels[i];
-        if (kernel->is_typed || !was_demangled(kernel->name) || is_overloaded(self, kernel))
+        if (kernel->is_typed || !was_demangled(kernel->name) || is_from_library(kernel) ||
+            is_overloaded(self, kernel))
             continue;
         query *q = &list->items[list->count++];
         q->kernel = kernel;
@@ -244,7 +252,8 @@ static bool needs_layouts(const unit_request *request, const unit *self)
     size_t count =
         request->wants_all || !request->kernel_count ? self->kernel_count : request->kernel_count;
     for (size_t i = 0; i < count; i++)
-        if (unit_kernel_lacks_layout(&self->kernels[i]))
+        if (unit_kernel_lacks_layout(&self->kernels[i]) &&
+            (i < request->kernel_count || !is_from_library(&self->kernels[i])))
             return request->wants_all || request->wants_layouts;
     return false;
 }

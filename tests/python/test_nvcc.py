@@ -170,6 +170,16 @@ def test_thrust_sorts_inside_a_kernel(cu):
     assert x.tolist() == np.sort(values)[:, ::-1].tolist()
 
 
+def test_the_kernels_that_thrust_launches_cost_no_further_compile(runs, ctx):
+    source = """#include <thrust/fill.h>
+        #include <thrust/execution_policy.h>
+        __global__ void k(int *x) { *x = 1; }
+        void clear(int *x) { thrust::fill_n(thrust::device, x, 9, 0); }"""
+    names = ctx.buildmodule(source).kernels
+    assert "k" in names and any(name.startswith("cub::") for name in names)
+    assert runs() == 1
+
+
 def test_eigen_inverts_inside_a_kernel(cu):
     folder = Path(os.environ.get("EIGEN3_INCLUDE_DIR", "/usr/include/eigen3"))
     if not folder.exists():

@@ -184,6 +184,8 @@ static pk_status run_step(build *self, const char *own, gpu_target target)
     for (size_t i = 0; i < words.length; i++)
         words.data[i] = words.data[i] == ' ' ? '\0' : words.data[i];
     text_push(&words, "");
+    if (self->job->names_only)
+        text_push(&words, "-Xcicc=-O0");
     /* The CPU back end names source lines in its reports. */
     if (!request->for_gpu && !self->job->names_only && !compiler_options_have(request, FLAG_LINES))
         text_push(&words, "-lineinfo");
