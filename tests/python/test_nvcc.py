@@ -278,7 +278,7 @@ def test_a_pickle_keeps_the_compiler(ctx):
     [
         (["-O3", "--extended-lambda", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC", "-g"], 1),
         (["-Xcompiler=-O2,-DOTHER"], 2),
-        (["-Xptxas -O2", "-std", "c++20", "--device-int128", "-G"], 2),
+        (["-Xptxas -O0", "-std", "c++20", "--device-int128", "-G"], 2),
     ],
 )
 def test_an_option_goes_to_a_compiler_that_can_honour_it(cu, options, value):
