@@ -4,6 +4,7 @@ Their sources are gone by then. With ccache, the three builds compile the librar
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -95,6 +96,9 @@ def check_with_extra(box, python, major):
     ours = {path for path in files if "polykern" in path.name or "nvrtc" in path.name}
     assert len(ours) >= 2 and all(path.is_relative_to(prefix) for path in ours), ours
     assert not any(path.is_relative_to(ROOT) for path in files)
+    report = box.run(python.with_name("polykern"), "doctor")
+    assert re.search(rf"^headers +ok +{prefix}/", report, re.M), report
+    assert major == 12 or re.search(rf"^nvcc +ok +{prefix}/", report, re.M), report
 
 
 def check_commands(box, python):
@@ -112,7 +116,7 @@ def test_each_package_works_without_the_checkout_or_a_toolkit(tmp_path):
         box.run("git", "-C", source, "-c", "user.name=test", "-c", "user.email=", *step)
     wheel, sdist = build_packages(box, source)
     repository = source.rename(tmp_path / "repository")
-    wanted = {"wheel": f"{wheel}[cu13]", "sdist": f"{sdist}[cu12]"}
+    wanted = {"wheel": f"{wheel}[cu13-nvcc]", "sdist": f"{sdist}[cu12]"}
     wanted["git"] = f"git+{repository.as_uri()}"
     with ThreadPoolExecutor() as pool:
         from_wheel, from_sdist, from_git = pool.map(box.install, wanted, wanted.values())
