@@ -78,6 +78,8 @@ static void add_flag(text *out, compiler_flag flag)
 void nvcc_write_preprocessor_options(const unit_request *request, const char *list, text *out)
 {
     text_format(out, "-MD -MT target -MF %s\n", list);
+    /* Packages such as torch pin the runtime's wheel, so its headers may be older than nvcc. */
+    add_option(out, "-D", "CCCL_DISABLE_CTK_COMPATIBILITY_CHECK");
     if (compiler_options_have(request, FLAG_PREINCLUDE)) /* nvcc would put it after the user's */
         add_option(out, "-include", "cuda_runtime.h");
     const char *slash = request->path ? strrchr(request->path, '/') : NULL;
