@@ -182,7 +182,8 @@ static pk_status run_step(build *self, const char *own, gpu_target target)
     text_format(&words, "%s%s -allow-unsupported-compiler -Wno-deprecated-gpu-targets -arch=%s",
                 own, self->is_cxx14 ? " -std=c++14" : "", target_spell(target).text);
     for (size_t i = 0; i < words.length; i++)
-        words.data[i] = words.data[i] == ' ' ? '\0' : words.data[i];
+        if (words.data[i] == ' ')
+            words.data[i] = '\0';
     text_push(&words, "");
     if (self->job->names_only)
         text_push(&words, "-Xcicc=-O0");

@@ -32,7 +32,7 @@ const char *subprocess_temporary_root(void);
 
 /* Makes a private folder for a child's files, and gives its real path. */
 pk_status subprocess_make_folder(char out[PATH_MAX]);
-void subprocess_remove_folder(const char *folder);
+void subprocess_remove_folder(const char *path);
 
 /* Writes a new file there, and appends one that the child wrote. */
 pk_status subprocess_write(const char *folder, const char *name, const text *contents);
