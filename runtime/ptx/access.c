@@ -19,11 +19,14 @@ struct access_analysis {
     const origins_summary *flow; /* of the last kernel */
     access_report report;
     access_report initial; /* the variables that initializers name */
+    ptx_slot_list slots;
+    unsigned char *slot_uses;
 };
 
 typedef struct {
     origin_set written, escaped;
-    origin_set changed; /* see ACCESS_CHANGED */
+    origin_set changed;   /* see ACCESS_CHANGED */
+    origin_set stored_to; /* see ACCESS_STORES */
     bool reads_unknown, writes_unknown, hides_addresses, syncs_grid;
 } findings;
 
@@ -61,6 +64,9 @@ static address_role role_of(const opcode *op, int nth)
     if (is_copy(op) && op->first_space == SPACE_GLOBAL && op->space == SPACE_SHARED)
         return nth == 0 ? ADDRESS_WRITTEN : ADDRESS_IN_SCRATCH;
     switch (op->operation) {
+    case OP_CP:
+        return strstr(op->form, ".prefetch") ? ADDRESS_READ : ADDRESS_WRITTEN;
+    case OP_FENCE:
     case OP_LD:
     case OP_LDU:
     case OP_LDMATRIX:
@@ -68,7 +74,9 @@ static address_role role_of(const opcode *op, int nth)
     case OP_PREFETCHU:
     case OP_TEX:
     case OP_TLD4:
+    case OP_TXQ:
     case OP_SULD:
+    case OP_SUQ:
         return ADDRESS_READ;
     default:
         return op->operation == OP_WMMA && op->modifiers & MOD_LOAD ? ADDRESS_READ
@@ -76,10 +84,16 @@ static address_role role_of(const opcode *op, int nth)
     }
 }
 
-static bool is_unknown(const opcode *op, const ptx_operand *operand, provenance address)
+/* Whether the operand is a texture, a surface or a tensor map, with any coordinates. */
+static bool is_indirect(const opcode *op, const ptx_operand *operand)
 {
-    /* [handle, coordinates] is a texture, a surface or a tensor map. */
-    if (op->operation == OP_UNKNOWN || (operand->items && operand->items->next))
+    return operand->items &&
+           (operand->items->next || op->operation == OP_TXQ || op->operation == OP_SUQ);
+}
+
+static bool is_unknown(const opcode *op, provenance address)
+{
+    if (op->operation == OP_UNKNOWN)
         return true;
     /* A scratch address alone never leads to global memory. */
     bool is_global = op->first_space == SPACE_GLOBAL || op->space == SPACE_GLOBAL;
@@ -96,9 +110,9 @@ static pk_status visit_instruction(access_analysis *a, ir_instruction *in, acces
         address_role role = o->kind == PTX_ADDRESS ? role_of(in->op, nth++) : ADDRESS_IN_SCRATCH;
         if (role == ADDRESS_IN_SCRATCH)
             continue;
-        provenance address = origins_of(a->solver, in, o);
-        memory_access found = {in, address, role == ADDRESS_WRITTEN,
-                               is_unknown(in->op, o, address)};
+        provenance address =
+            (is_indirect(in->op, o) ? origins_behind : origins_of)(a->solver, in, o);
+        memory_access found = {in, address, role == ADDRESS_WRITTEN, is_unknown(in->op, address)};
         TRY(visit(a, found, data));
     }
     return PK_OK;
@@ -122,13 +136,17 @@ static void record_write(const access_analysis *a, memory_access write, findings
     found->writes_unknown |= write.is_unknown;
     if (!write.is_unknown && write.address.origins == ORIGIN_SCRATCH)
         return;
-    unsigned hiding = MAY_BE_ENCODED | (write.is_unknown ? MAY_POINT_TO_ORIGIN : 0);
+    opcode_operation is = in->op->operation;
+    if ((is == OP_ST || is == OP_ATOM || is == OP_RED) &&
+        slots_contain(&a->flow->slots, write.address))
+        found->stored_to |= write.address.origins;
+    unsigned hiding = MAY_BE_ENCODED | MAY_BE_PIECE | (write.is_unknown ? MAY_POINT_TO_ORIGIN : 0);
     for (const ptx_operand *o = in->operands->next; o; o = o->next) {
         if (o->kind == PTX_ADDRESS && !is_copy(in->op))
             continue;
         provenance stored =
             o->kind == PTX_ADDRESS ? a->flow->scratch : origins_of(a->solver, in, o);
-        found->escaped |= stored.origins;
+        found->escaped |= stored.origins | (stored.flags & MAY_BE_PIECE ? a->flow->pieces : 0);
         found->hides_addresses |= (stored.flags & hiding) != 0;
     }
 }
@@ -259,6 +277,21 @@ static void report_parameters(access_analysis *a, const findings *found)
             find_converted_parameter(&a->report, in);
 }
 
+void access_assume(access_analysis *a, ptx_slot_list slots, unsigned char *uses)
+{
+    a->slots = slots;
+    a->slot_uses = uses;
+}
+
+static void report_slots(access_analysis *a, const findings *found)
+{
+    for (size_t i = 0; i < a->slots.count; i++) {
+        origin_set origin = a->flow->slots.origins[i];
+        a->slot_uses[i] = use_of(found, origin) | (found->stored_to & origin ? ACCESS_STORES : 0);
+    }
+    a->slots = (ptx_slot_list){0};
+}
+
 pk_status access_infer(access_analysis *a, const ptx_symbol *entry, const bool *is_pointer,
                        const access_report **out)
 {
@@ -267,18 +300,21 @@ pk_status access_infer(access_analysis *a, const ptx_symbol *entry, const bool *
     while (report->variable_count)
         report->uses[report->variables[--report->variable_count]->id] = 0;
     findings found = {0};
-    TRY(origins_solve(a->solver, entry, is_pointer, &a->flow));
+    TRY(origins_solve(a->solver, entry, is_pointer, a->slots, &a->flow));
     TRY(visit_accesses(a, record_access, &found));
     const origins_summary *flow = a->flow;
     /* printf takes its arguments from scratch memory, and %s reads through one of them. */
     found.reads_unknown |= flow->prints && flow->scratch.flags & MAY_POINT_ELSEWHERE;
     found.writes_unknown |= flow->has_unknown_code || flow->may_write_anywhere;
-    if (flow->has_unknown_code)
-        found.escaped = EVERY_ORIGIN;
+    /* Once a container is written, nothing is known of what its slots hold. */
+    found.writes_unknown |= (found.written & flow->slots.all_containers) != 0;
+    found.escaped =
+        flow->has_unknown_code ? EVERY_ORIGIN : slots_reachable(&flow->slots, found.escaped);
     found.changed = found.written | found.escaped;
     if (found.writes_unknown)
         found.written = EVERY_ORIGIN;
     report_parameters(a, &found);
+    report_slots(a, &found);
     report_variables(a, &found);
     report->leaves_arguments = found.reads_unknown || found.writes_unknown;
     report->hides_addresses = found.hides_addresses || flow->has_unknown_code;

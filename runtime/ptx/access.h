@@ -3,6 +3,7 @@
 #define PTX_ACCESS_H
 
 #include "ptx/ir.h"
+#include "ptx/slots.h"
 
 enum {
     ACCESS_READS = 1,
@@ -15,6 +16,8 @@ enum {
     /* This one is certain: the parameter is converted to a global address just as it was loaded.
      * Arithmetic is not followed, because an offset reaches an address that way too. */
     ACCESS_IS_ADDRESS = 32,
+    /* For a slot that points to a table: the code plainly stores into that table. */
+    ACCESS_STORES = 64,
 };
 
 typedef struct {
@@ -39,6 +42,10 @@ void access_close(access_analysis *);
  * parameter counts as one of unknown origin. The report lasts until the next call. */
 pk_status access_infer(access_analysis *, const ptx_symbol *entry, const bool *is_pointer,
                        const access_report **out);
+
+/* Makes the next call of access_infer() hold for launches that fill these slots. That call stores
+ * the ACCESS_ bits of each slot in `uses`. A parameter that has slots has no use of its own. */
+void access_assume(access_analysis *, ptx_slot_list, unsigned char *uses);
 
 /* Adds a note to each access that the last kernel makes outside scratch memory. */
 pk_status access_add_notes(access_analysis *);

@@ -11,9 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const provenance number = {0, MAY_LACK_BASE};
-static const provenance foreign = {0, MAY_LACK_BASE | MAY_BE_FOREIGN | MAY_POINT_ELSEWHERE |
-                                          MAY_HAVE_WIDE_UNKNOWN};
+static const provenance number = {0, MAY_LACK_BASE, {0, 1}};
 static const provenance scratch_address = {ORIGIN_SCRATCH, MAY_POINT_TO_SCRATCH};
 
 typedef struct {
@@ -52,6 +50,8 @@ struct origins_solver {
     origins_summary summary;
     origins_reached **functions_end;
     size_t origin_count;
+    const slot_container *copied; /* the container that has a `copy`; or NULL */
+    bool has_changed_copy;
     cell scratch;
     task *queue, **queue_end;
     task *subscriber; /* the task that is running for the first time; or NULL */
@@ -94,9 +94,15 @@ static provenance read_cell(origins_solver *s, cell *c)
 
 static void grow(origins_solver *s, cell *c, provenance more)
 {
-    if (!(more.origins & ~c->known.origins) && !(more.flags & ~c->known.flags))
+    if (!more.origins && !more.flags)
         return;
-    c->known = provenance_join(c->known, more);
+    if (!s->summary.slots.list.count) /* Only a load of slots asks for the offset. */
+        more.offset = CONGRUENCE_UNKNOWN;
+    provenance old = c->known;
+    c->known = provenance_join(old, more);
+    if (c->known.origins == old.origins && c->known.flags == old.flags &&
+        c->known.offset.step == old.offset.step)
+        return;
     for (const subscription *r = c->readers; r; r = r->next) {
         if (r->reader->is_queued)
             continue;
@@ -111,7 +117,8 @@ static void grow(origins_solver *s, cell *c, provenance more)
 
 static origin_set new_origin(origins_solver *s, const ptx_symbol *owner)
 {
-    size_t bit = 1 + s->origin_count++ % (ORIGIN_BITS - 1);
+    size_t first = 1 + s->summary.slots.bit_count;
+    size_t bit = first + s->origin_count++ % (ORIGIN_BITS - first);
     if (s->summary.owners[bit])
         s->summary.shared_bits |= (origin_set)1 << bit;
     else
@@ -127,6 +134,16 @@ static provenance address_of_variable(origins_solver *s, const ptx_symbol *varia
         s->summary.variables = added;
     }
     return (provenance){state_of(s, variable)->origin, MAY_POINT_TO_ORIGIN};
+}
+
+static provenance address_of_parameter(origins_solver *s, const ptx_symbol *parameter)
+{
+    const slot_container *container = slots_in_parameter(&s->summary.slots, parameter);
+    if (container)
+        return (provenance){container->origin, MAY_POINT_TO_ORIGIN};
+    /* Once its address is taken, its value can be loaded like any scratch memory. */
+    grow(s, &s->scratch, read_cell(s, &state_of(s, parameter)->held));
+    return scratch_address;
 }
 
 static provenance read_special_register(origins_solver *s, const char *name)
@@ -146,10 +163,11 @@ static provenance read_name(origins_solver *s, const ptx_operand *o)
     case PTX_REG:
         return read_cell(s, cell_of(s, o->value));
     case PTX_PARAM:
-        /* Once its address is taken, its value can be loaded like any scratch memory. */
-        grow(s, &s->scratch, read_cell(s, &state_of(s, o->symbol)->held));
-        return scratch_address;
+        return address_of_parameter(s, o->symbol);
     case PTX_LOCAL:
+        if (s->copied && s->copied->copy == o->symbol)
+            return (provenance){s->copied->origin, MAY_POINT_TO_ORIGIN};
+        return scratch_address;
     case PTX_SHARED:
         return scratch_address;
     case PTX_GLOBAL:
@@ -165,6 +183,8 @@ static provenance read_operand(origins_solver *s, const ptx_operand *o)
 {
     if (o && o->kind == PTX_NAME)
         return o->negated ? provenance_scramble(read_name(s, o)) : read_name(s, o);
+    if (o && o->kind == PTX_INTEGER)
+        return (provenance){0, number.flags, congruence_of((int64_t)o->bits)};
     if (!o || !o->items)
         return number;
     provenance all = read_operand(s, o->items);
@@ -240,15 +260,47 @@ static void follow_parameter(origins_solver *s, const ir_instruction *in,
         pass(s, parameter, moved);
 }
 
+/* Adds what each register gets from the containers that the address may lead to. */
+static void load_slots(origins_solver *s, const ir_instruction *in, provenance address)
+{
+    const opcode *op = in->op;
+    const ptx_operand *result = ir_result(in);
+    bool is_plain = (op->operation == OP_LD || op->operation == OP_LDU) && op->type_count == 1;
+    uint32_t width = is_plain ? op->types[0].bits / 8 : 1;
+    if (!is_plain)
+        address.offset = CONGRUENCE_UNKNOWN;
+    const ptx_operand *end = result && !result->items ? result->next : NULL;
+    for (const ptx_operand *to = result && result->items ? result->items : result; to != end;
+         to = to->next) {
+        provenance found = slots_load(&s->summary.slots, address, width, &s->summary.pieces);
+        assign(s, to, width == sizeof(uint64_t) ? found : provenance_scramble(found));
+        address.offset = congruence_add(address.offset, congruence_of(width));
+    }
+    if (op->operation == OP_CP)
+        grow(s, &s->scratch, slots_load(&s->summary.slots, address, width, &s->summary.pieces));
+}
+
 static void follow_memory(origins_solver *s, const ir_instruction *in)
 {
     const ptx_operand *result = ir_result(in);
-    provenance stored = {0}, loaded = foreign;
+    provenance stored = {0}, loaded = PROVENANCE_FOREIGN;
+    bool loads_only_slots = false;
     for (const ptx_operand *o = result ? result->next : in->operands; o; o = o->next) {
         provenance read = read_operand(s, o); /* which notes the variables that an address names */
-        if (o->kind != PTX_ADDRESS)
+        if (o->kind != PTX_ADDRESS) {
             stored = provenance_join(stored, read);
+        } else if (read.origins & s->summary.slots.all_containers && !o->items->next) {
+            bool is_load = in->op->operation == OP_LD;
+            if (s->copied && read.origins & s->copied->origin && !is_load) {
+                s->has_changed_copy |= !slots_fill_copy(s->copied, in);
+                return;
+            }
+            load_slots(s, in, read);
+            loads_only_slots = is_load && slots_contain(&s->summary.slots, read);
+        }
     }
+    if (loads_only_slots)
+        return;
     bool may_be_scratch = in->op->space != SPACE_GLOBAL && in->op->space != SPACE_CONST &&
                           in->op->first_space != SPACE_GLOBAL;
     if (may_be_scratch)
@@ -289,7 +341,7 @@ static void enter(origins_solver *s, const ptx_symbol *callee, ir_call call)
     }
     const ptx_symbol *returned = callee->results;
     for (o = call.results; o; o = o->next) {
-        assign(s, o, returned ? read_cell(s, &state_of(s, returned)->held) : foreign);
+        assign(s, o, returned ? read_cell(s, &state_of(s, returned)->held) : PROVENANCE_FOREIGN);
         returned = returned ? returned->next : NULL;
     }
 }
@@ -309,7 +361,7 @@ static void follow_call(origins_solver *s, ir_call call)
         return;
     }
     for (const ptx_operand *result = call.results; result; result = result->next)
-        assign(s, result, foreign);
+        assign(s, result, PROVENANCE_FOREIGN);
     const char *name = call.callee ? call.callee->name : NULL;
     if (!name || strcmp(name, "malloc") == 0 || strcmp(name, "free") == 0)
         s->summary.may_write_anywhere = true;
@@ -375,13 +427,53 @@ static provenance compute(origins_solver *s, const opcode *op, const ptx_operand
     return compute_generic(s, op, first);
 }
 
+/* The offset of a result that compute() gave as `computed`. An index that overflowed would lead
+ * outside its array, so wrapping is ignored. */
+static congruence compute_offset(origins_solver *s, const opcode *op, const ptx_operand *first,
+                                 provenance computed)
+{
+    if (!s->summary.slots.list.count || !first || !(op->types[0].class & CLASS_INTEGER) ||
+        (op->types[0].bits < 32 && !(op->modifiers & MOD_WIDE)) || op->modifiers & MOD_SAT)
+        return CONGRUENCE_UNKNOWN;
+    opcode_operation is = op->operation;
+    if (is == OP_MOV || is == OP_CVTA || is == OP_ADD || is == OP_SELP)
+        return computed.offset;
+    provenance a = read_operand(s, first), b = read_operand(s, first->next);
+    if (a.origins || b.origins)
+        return CONGRUENCE_UNKNOWN;
+    if (is == OP_CVT && op->types[1].class & CLASS_INTEGER && op->types[1].bits >= 32)
+        return a.offset;
+    if (is == OP_SHL && !b.offset.step && (uint32_t)b.offset.constant < 31)
+        return congruence_multiply(a.offset, congruence_of(1 << b.offset.constant));
+    if ((is != OP_MUL && is != OP_MAD) || strstr(op->form, ".hi") || !first->next)
+        return CONGRUENCE_UNKNOWN;
+    congruence product = congruence_multiply(a.offset, b.offset);
+    return is == OP_MUL ? product
+                        : congruence_add(product, read_operand(s, first->next->next).offset);
+}
+
 /* ---- Instructions ---- */
+
+static void follow_arithmetic(origins_solver *s, const opcode *op, const ptx_operand *result)
+{
+    provenance p = compute(s, op, result->next);
+    congruence offset = compute_offset(s, op, result->next, p);
+    /* Shared memory has 32-bit addresses. Anything else so narrow is only a piece of one. */
+    if (!(result->kind == PTX_NAME && is_wide(op)) && p.origins != ORIGIN_SCRATCH)
+        p = provenance_scramble(p);
+    if (result->kind == PTX_NAME && (is_wide(op) || !p.origins))
+        p.offset = offset;
+    /* Nobody gets an address back from the result of arithmetic on floats. */
+    if (op->types[0].class & CLASS_FLOAT && op->operation != OP_MOV && op->operation != OP_SELP)
+        p = provenance_without(p, MAY_BE_PIECE);
+    assign(s, result, p);
+}
 
 /* It may do anything, so all that is left to learn is which variables it names. */
 static void follow_unknown(origins_solver *s, const ir_instruction *in)
 {
     s->summary.has_unknown_code = true;
-    provenance all = provenance_join(foreign, read_all(s, in->operands));
+    provenance all = provenance_join(PROVENANCE_FOREIGN, read_all(s, in->operands));
     for (const ptx_operand *o = in->operands; o; o = o->next)
         assign(s, o, provenance_scramble(all));
 }
@@ -396,15 +488,12 @@ static void follow(origins_solver *s, const ir_instruction *in)
         follow_unknown(s, in);
     } else if (in->op->operation == OP_CALL) {
         follow_call(s, ir_call_of(in));
-    } else if (address && parameter) {
+    } else if (address && parameter && !slots_in_parameter(&s->summary.slots, parameter)) {
         follow_parameter(s, in, address, &state_of(s, parameter)->held);
     } else if (address) {
         follow_memory(s, in);
     } else if (result) {
-        provenance p = compute(s, in->op, result->next);
-        /* Shared memory has 32-bit addresses. Anything else so narrow is only a piece of one. */
-        bool is_whole = result->kind == PTX_NAME && is_wide(in->op);
-        assign(s, result, is_whole || p.origins == ORIGIN_SCRATCH ? p : provenance_scramble(p));
+        follow_arithmetic(s, in->op, result);
     }
 }
 
@@ -443,16 +532,40 @@ static void start_function(origins_solver *s, const ir_function *f)
     }
 }
 
-pk_status origins_solve(origins_solver *s, const ptx_symbol *entry, const bool *is_pointer,
-                        const origins_summary **out)
+static void map_slots(origins_solver *s, const ptx_symbol *entry, ptx_slot_list list)
+{
+    slot_map *map = &s->summary.slots;
+    if (!list.count || !(map->origins = allocate(s, list.count * sizeof *map->origins)))
+        return;
+    slots_map(map, entry, list);
+    s->summary.shared_bits = map->shared_bits;
+    for (const slot_container *c = map->containers; c < map->containers + map->container_count;
+         c++) {
+        origin_set inside = slots_reachable(map, c->origin);
+        for (origin_set left = inside; left; left &= left - 1)
+            s->summary.owners[__builtin_ctzll(left)] = c->symbol;
+        /* This is for a call that is passed the whole parameter. */
+        grow(s, &state_of(s, c->symbol)->held,
+             (provenance){inside, MAY_POINT_TO_ORIGIN, CONGRUENCE_UNKNOWN});
+    }
+}
+
+static void solve(origins_solver *s, const ptx_symbol *entry, const bool *is_pointer,
+                  ptx_slot_list slots, bool guesses_copy)
 {
     ptx_arena_free(&s->arena);
     *s = (origins_solver){s->module, s->symbols, s->kernel + 1,
                           .functions_end = &s->summary.functions, .queue_end = &s->queue};
-    provenance given = {0, (foreign.flags & ~MAY_HAVE_WIDE_UNKNOWN) | MAY_HAVE_WIDE_PARAMETER};
+    map_slots(s, entry, slots);
+    if (guesses_copy)
+        s->copied = slots_guess_copy(&s->summary.slots, entry);
+    provenance given = provenance_with(
+        provenance_without(PROVENANCE_FOREIGN, MAY_HAVE_WIDE_UNKNOWN), MAY_HAVE_WIDE_PARAMETER);
     for (const ptx_symbol *p = entry->params; p; p = p->next)
         grow(s, &state_of(s, p)->held,
-             *is_pointer++ ? (provenance){new_origin(s, p), MAY_POINT_TO_ORIGIN} : given);
+             *is_pointer++ && !slots_in_parameter(&s->summary.slots, p)
+                 ? (provenance){new_origin(s, p), MAY_POINT_TO_ORIGIN}
+                 : given);
     reach(s, entry);
     for (const origins_reached *f = s->summary.functions; f && s->status == PK_OK; f = f->next)
         start_function(s, f->function);
@@ -464,6 +577,14 @@ pk_status origins_solve(origins_solver *s, const ptx_symbol *entry, const bool *
         run_task(s, t);
     }
     s->summary.scratch = s->scratch.known;
+}
+
+pk_status origins_solve(origins_solver *s, const ptx_symbol *entry, const bool *is_pointer,
+                        ptx_slot_list slots, const origins_summary **out)
+{
+    solve(s, entry, is_pointer, slots, true);
+    if (s->has_changed_copy)
+        solve(s, entry, is_pointer, slots, false);
     *out = &s->summary;
     return s->status;
 }
@@ -472,8 +593,20 @@ provenance origins_of(origins_solver *s, const ir_instruction *in, const ptx_ope
 {
     s->values = state_of(s, in->block->function->symbol)->values;
     if (!s->values)
-        return foreign;
+        return PROVENANCE_FOREIGN;
     return origins_parameter_at(in, o) ? scratch_address : read_operand(s, o);
+}
+
+provenance origins_behind(origins_solver *s, const ir_instruction *in, const ptx_operand *o)
+{
+    const slot_map *map = &s->summary.slots;
+    provenance handle = origins_of(s, in, o->items);
+    origin_set pieces = 0;
+    if (in->op->operation == OP_CP)
+        handle = slots_contain(map, handle) ? slots_load(map, handle, sizeof(uint64_t), &pieces)
+                                            : PROVENANCE_FOREIGN;
+    bool is_slot = !(handle.origins & (~map->all_slots | map->all_containers));
+    return is_slot ? handle : provenance_join(handle, PROVENANCE_FOREIGN);
 }
 
 origin_set origins_of_parameter(const origins_solver *s, const ptx_symbol *parameter)

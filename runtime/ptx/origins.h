@@ -6,7 +6,7 @@
 #define PTX_ORIGINS_H
 
 #include "ptx/ir.h"
-#include "ptx/provenance.h"
+#include "ptx/slots.h"
 
 enum { ORIGIN_BITS = 64 };
 
@@ -23,6 +23,8 @@ typedef struct {
     const ptx_symbol *owners[ORIGIN_BITS];  /* by bit: its first parameter or variable */
     origin_set shared_bits;                 /* the bits that stand for more than one */
     provenance scratch;                     /* all that may be stored in scratch memory */
+    slot_map slots;
+    origin_set pieces;       /* the slots whose bits a value with MAY_BE_PIECE may have */
     bool has_unknown_code;   /* an unknown function, instruction or label, which may do anything */
     bool may_write_anywhere; /* it uses the heap, or calls through a pointer */
     bool prints;
@@ -36,12 +38,16 @@ pk_status origins_open(ir_module *, origins_solver **out);
 void origins_close(origins_solver *);
 
 /* `is_pointer` has an item for each of the entry's parameters. An address in any other parameter
- * is foreign. The summary, and the answers of the functions below, last until the next call. */
+ * is foreign, unless it is in a slot. The summary, and the answers of the functions below, last
+ * until the next call. */
 pk_status origins_solve(origins_solver *, const ptx_symbol *entry, const bool *is_pointer,
-                        const origins_summary **out);
+                        ptx_slot_list, const origins_summary **out);
 
 /* Of an operand that `in` reads. It is foreign if the kernel cannot reach that function. */
 provenance origins_of(origins_solver *, const ir_instruction *in, const ptx_operand *);
+
+/* For [handle, coordinates] or [tensor map, coordinates]: the array behind it, if that is known. */
+provenance origins_behind(origins_solver *, const ir_instruction *in, const ptx_operand *);
 
 /* The bit of one of the entry's parameters; 0 if it is no pointer. */
 origin_set origins_of_parameter(const origins_solver *, const ptx_symbol *);

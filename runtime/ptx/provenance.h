@@ -1,7 +1,7 @@
 /* provenance.h: what is known of where a value came from, and how arithmetic changes that.
  *
- * An origin is a pointer parameter, a module variable, or scratch memory. Every bit here says
- * "may", so joining two provenances is a union, and more bits are always safe. */
+ * An origin is a pointer parameter, a slot, a module variable, or scratch memory. Every bit here
+ * says "may", so joining two provenances is a union, and more bits are always safe. */
 #ifndef PTX_PROVENANCE_H
 #define PTX_PROVENANCE_H
 
@@ -41,26 +41,54 @@ enum {
      * is wide enough to lead from one array to another may have gone into it. */
     MAY_HAVE_WIDE_UNKNOWN = 1 << 10,   /* from memory, from a call, or made of two halves */
     MAY_HAVE_WIDE_PARAMETER = 1 << 11, /* from a parameter that is no pointer */
+
+    /* These two come from loads of slots: see slots.h. */
+    MAY_BE_NUMBER = 1 << 12, /* its base may instead be a number that is no address */
+    MAY_BE_PIECE = 1 << 13,  /* it may have bits of a slot that is not among its origins */
 };
 
+/* The numbers `constant` plus any multiple of `step`. */
+typedef struct {
+    int32_t constant;
+    uint32_t step;
+} congruence;
+
+#define CONGRUENCE_UNKNOWN ((congruence){0, 1})
+
+congruence congruence_of(int64_t number);
+congruence congruence_add(congruence, congruence);
+congruence congruence_multiply(congruence, congruence);
+congruence congruence_join(congruence, congruence); /* keeps the first one's constant */
+
+/* With no origins and no flags, it stands for no value yet. */
 typedef struct {
     origin_set origins; /* every address that may have gone into it, by any operation */
     unsigned flags;     /* MAY_ bits */
+    congruence offset;  /* from the start of its origin; or its value, if it has none */
 } provenance;
+
+#define PROVENANCE_FOREIGN                                                                         \
+    ((provenance){                                                                                 \
+        0, MAY_LACK_BASE | MAY_BE_FOREIGN | MAY_POINT_ELSEWHERE | MAY_HAVE_WIDE_UNKNOWN, {0, 1}})
 
 static inline provenance provenance_join(provenance a, provenance b)
 {
-    return (provenance){a.origins | b.origins, a.flags | b.flags};
+    if (!(a.origins | a.flags) || !(b.origins | b.flags))
+        return a.origins | a.flags ? a : b;
+    return (provenance){a.origins | b.origins, a.flags | b.flags,
+                        a.offset.step == 1 ? a.offset : congruence_join(a.offset, b.offset)};
 }
 
 static inline provenance provenance_with(provenance p, unsigned flags)
 {
-    return (provenance){p.origins, p.flags | flags};
+    p.flags |= flags;
+    return p;
 }
 
 static inline provenance provenance_without(provenance p, unsigned flags)
 {
-    return (provenance){p.origins, p.flags & ~flags};
+    p.flags &= ~flags;
+    return p;
 }
 
 provenance provenance_add(provenance a, provenance b);

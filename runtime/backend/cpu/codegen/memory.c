@@ -23,7 +23,7 @@ pk_status memory_find_origins(translator *t, const ptx_symbol *entry)
     for (const ptx_symbol *p = entry->params; p; p = p->next)
         *next++ = p->size == sizeof(u64);
     const origins_summary *found;
-    pk_status status = origins_solve(t->origins, entry, is_pointer, &found);
+    pk_status status = origins_solve(t->origins, entry, is_pointer, (ptx_slot_list){0}, &found);
     free(is_pointer);
     t->shared_origins = found->shared_bits;
     for (u32 bit = 0; bit < ORIGIN_BITS; bit++) {
