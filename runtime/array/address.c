@@ -40,6 +40,18 @@ pk_status buffer_escape(buffer *b, uint64_t *address)
     return status;
 }
 
+bool array_context_may_be_address(array_context *arrays, uint64_t number)
+{
+    if (number > UINT32_MAX)
+        return !(number >> ADDRESS_BITS);
+    /* Only the host's own heap can lie this low. */
+    if (number <= UINT16_MAX || sched_lock_if_open(arrays->sched) != PK_OK)
+        return false;
+    bool is_address = escape_find_near(arrays, number);
+    sched_unlock(arrays->sched);
+    return is_address;
+}
+
 bool array_context_is_foreign(array_context *arrays, uint64_t address)
 {
     backend *device = arrays->sched->backend;

@@ -54,6 +54,9 @@ void array_context_empty_pools(array_context *);
 /* Whether some array may hold the address of another. */
 bool array_context_has_holders(array_context *);
 
+/* Whether a kernel could use the number as an address. */
+bool array_context_may_be_address(array_context *, uint64_t number);
+
 /* Whether the number is an address in another library's GPU memory. */
 bool array_context_is_foreign(array_context *, uint64_t address);
 

@@ -5,6 +5,7 @@
 #include "array/locate.h"
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
+#include "array/tables.h"
 #include "schedule/bad_index.h"
 #include "schedule/fence.h"
 #include "schedule/refusal.h"
@@ -147,7 +148,8 @@ static step_status prepare_uses(array_context *arrays, const array_launch_reques
     for (use = request->uses; use < end; use++) {
         const array *a = use->array;
         if (!is_empty(a))
-            TRY(coherence_prepare_device(a->buffer, device, a->range, access_of(use)));
+            TRY(coherence_prepare_device(a->buffer, device, a->range,
+                                         use->contents ? PK_WRITE : access_of(use)));
     }
     return PK_OK;
 }
@@ -172,7 +174,11 @@ static backend_range range_of_use(const array_launch_request *request, const arr
     if (request->call || range.is_variable)
         return range;
     range.number = use->number;
-    range.offset = (uint16_t)((const char *)use->address - (const char *)request->launch->args);
+    range.is_nested = use->is_nested;
+    range.offset =
+        use->is_in_table
+            ? UINT16_MAX
+            : (uint16_t)((const char *)use->address - (const char *)request->launch->args);
     memcpy(range.name, use->name, strnlen(use->name, sizeof range.name - 1));
     return range;
 }
@@ -244,7 +250,7 @@ static step_status add_use(const array_launch_request *request, const array_use 
         access->is_marked_const = access->writes && !use->writes;
         access->is_early = use->is_early;
     }
-    return array_use_store(use, device, address);
+    return use->is_in_table ? PK_OK : array_use_store(use, device, address);
 }
 
 /* The most that add_others() and add_foreign() add, besides those of escaped buffers and tensors.
@@ -413,6 +419,8 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
         p->has_left_memory = true;
         TRY(evict_for_library(arrays, request));
     }
+    if (request->has_tables) /* last, since it needs every address and handle */
+        TRY(tables_fill(request, p->device));
     pk_status status = submit_prepared(arrays, request, p->device);
     if (status == PK_ERR_STATE) {
         TRY(foreign_graph_add(arrays, request, culprit));

@@ -32,6 +32,11 @@ typedef struct {
     /* The kernel reads it before `griddepcontrol.wait`. It thereby promises to wait before it uses
      * any array that is not marked so. */
     bool is_early;
+    bool is_nested;   /* it is a field or an item of its parameter, and `name` says which */
+    bool is_in_table; /* its `address` lies in the `contents` of another use */
+    /* Optional: the array is a *table*, which is to have these bytes once their addresses are
+     * known. It is a whole buffer, and nothing but launches with tables may use it. */
+    const void *contents;
     array_encoder *encoder; /* optional: it writes to `address`, and the array may be strided */
 } array_use;
 
@@ -92,6 +97,7 @@ typedef struct {
     /* If the kernel takes the report of schedule/bad_index.h: its parameter, counted from 1, and
      * where that is in the arguments. */
     uint16_t report_number, report_offset;
+    bool has_tables; /* some use has `contents` */
     bool is_urgent;  /* it is never held for replay */
     bool is_pending; /* it runs operations from the window, so the gate must not run those first */
     bool *is_queued; /* optional: set once the launch is queued, after which it may still fail */

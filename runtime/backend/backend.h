@@ -71,7 +71,8 @@ typedef struct {
     uint16_t number, offset; /* of its parameter, counted from 1; 0 if it has none */
     bool writes, overwrites; /* `overwrites`: it writes every byte and reads none */
     bool is_variable;        /* of the kernel's module */
-    char name[37];
+    bool is_nested;          /* it is a field or an item of its parameter */
+    char name[36];
 } backend_range;
 
 static inline byte_range backend_addresses(const backend_range *range)

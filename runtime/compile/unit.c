@@ -9,6 +9,57 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Where the lists and the strings of a copy go. With no memory yet, it only measures them. */
+typedef struct {
+    char *memory;
+    size_t used;
+} request_storage;
+
+static void *keep_bytes(request_storage *to, const void *bytes, size_t size)
+{
+    void *kept = to->memory && bytes ? memcpy(to->memory + to->used, bytes, size) : NULL;
+    to->used += (size + sizeof(void *) - 1) / sizeof(void *) * sizeof(void *);
+    return kept;
+}
+
+static const char *keep_string(request_storage *to, const char *string)
+{
+    return string ? keep_bytes(to, string, strlen(string) + 1) : NULL;
+}
+
+static const char *const *keep_strings(request_storage *to, const char *const *list, size_t count)
+{
+    const char **kept = (const char **)keep_bytes(to, (const void *)list, count * sizeof *list);
+    for (size_t i = 0; i < count; i++) {
+        const char *string = keep_string(to, list[i]);
+        if (kept)
+            kept[i] = string;
+    }
+    return kept;
+}
+
+static unit_request keep_request(request_storage *to, unit_request copy)
+{
+    copy.source = keep_string(to, copy.source);
+    copy.path = keep_string(to, copy.path);
+    copy.kernels = keep_strings(to, copy.kernels, copy.kernel_count);
+    copy.options = keep_strings(to, copy.options, copy.option_count);
+    copy.include_dirs = keep_strings(to, copy.include_dirs, copy.include_dir_count);
+    copy.compiled = NULL;
+    copy.files_read = NULL;
+    return copy;
+}
+
+unit_request *unit_request_copy(const unit_request *self)
+{
+    request_storage measured = {NULL, sizeof *self};
+    keep_request(&measured, *self);
+    unit_request *copy = malloc(measured.used);
+    if (copy)
+        *copy = keep_request(&(request_storage){(char *)copy, sizeof *self}, *self);
+    return copy;
+}
+
 const char **unit_request_add_option(unit_request *request, const char *option)
 {
     const char **options = (const char **)calloc(request->option_count + 1, sizeof *options);
@@ -76,6 +127,14 @@ bool unit_kernel_lacks_layout(const unit_kernel *self)
 {
     for (size_t i = 0; i < self->parameters.count; i++)
         if (parameter_lacks_layout(&self->parameters.items[i]))
+            return true;
+    return false;
+}
+
+bool unit_kernel_lacks_targets(const unit_kernel *self)
+{
+    for (size_t i = 0; i < self->parameters.count; i++)
+        if (parameter_lacks_targets(&self->parameters.items[i]))
             return true;
     return false;
 }

@@ -19,6 +19,7 @@ typedef struct {
     bool lists_all; /* list the other kernels too, typed from their symbols */
     /* Find the struct layouts of the named kernels, or of all if none is named. */
     bool wants_layouts;
+    bool wants_targets;    /* find the targets of all the kernels' pointers too */
     bool may_lack_kernels; /* a cache may return a unit made for other kernel names */
     /* If set, no code is generated. The result is a copy of this earlier unit, with a full
      * description of the named kernel, or of every kernel if none is named. */
@@ -34,6 +35,9 @@ typedef struct {
 
 /* Returns the request's new list of options, which the caller frees, or NULL if memory ran out. */
 const char **unit_request_add_option(unit_request *, const char *option);
+
+/* A copy that has its strings in the same allocation, and no `compiled`. NULL if memory ran out. */
+unit_request *unit_request_copy(const unit_request *);
 
 enum { UNIT_MAX_RANK = 8 };
 
@@ -77,7 +81,7 @@ typedef struct {
 } unit_kernel;
 
 /* Raise this whenever the analysis would describe the same PTX differently. */
-enum { UNIT_REVISION = 2 };
+enum { UNIT_REVISION = 3 };
 
 struct unit {
     uint32_t revision; /* of the analysis that described the PTX */
@@ -99,6 +103,9 @@ unit_kernel *unit_find_symbol(const unit *, const char *symbol);
 
 /* Whether it takes a struct whose whole layout is not known. */
 bool unit_kernel_lacks_layout(const unit_kernel *);
+
+/* Whether debug information could tell more of what one of its pointers points to. */
+bool unit_kernel_lacks_targets(const unit_kernel *);
 
 /* A copy that owns its parts. Free *out even on failure. */
 pk_status unit_kernel_copy(const unit_kernel *, unit_kernel *out);

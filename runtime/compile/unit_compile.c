@@ -249,6 +249,9 @@ static pk_status compile_with(const unit_request *request, const char *option,
 
 static bool needs_layouts(const unit_request *request, const unit *self)
 {
+    for (size_t i = 0; i < self->kernel_count && request->wants_targets; i++)
+        if (unit_kernel_lacks_targets(&self->kernels[i]))
+            return true;
     size_t count =
         request->wants_all || !request->kernel_count ? self->kernel_count : request->kernel_count;
     for (size_t i = 0; i < count; i++)

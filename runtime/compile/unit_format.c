@@ -84,9 +84,11 @@ static void put_parameter(text *out, const parameter *p)
     put32(out, p->alignment);
     put32(out, p->array_types);
     put32(out, p->reads | p->writes << 1 | p->escapes << 2 | p->is_reference << 3 |
-                   (p->layout != NULL) << 4 | p->has_whole_layout << 5);
+                   (p->layout != NULL) << 4 | p->has_whole_layout << 5 | (p->targets != NULL) << 6);
     if (p->layout)
         put_string(out, p->layout);
+    if (p->targets)
+        put_string(out, p->targets);
     end_block(out, start);
 }
 
@@ -268,6 +270,7 @@ static void get_parameter(reader *r, parameter *p, uint64_t *end)
     p->is_reference = flags & 8;
     p->layout = flags & 16 ? get_string(r) : NULL;
     p->has_whole_layout = p->layout && flags & 32;
+    p->targets = flags & 64 ? get_string(r) : NULL;
     require(r, p->offset >= *end && has_valid_size(p));
     *end = (uint64_t)p->offset + p->size;
     require(r, *end <= PARAMETERS_MAX_BYTES);

@@ -201,6 +201,19 @@ pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
     return status;
 }
 
+pk_status unit_infer_with_slots(const unit *self, unit_kernel *kernel, ptx_slot_list slots,
+                                unsigned char *slot_uses)
+{
+    inference in;
+    pk_status status = inference_open(self, NULL, &in);
+    if (status == PK_OK) {
+        access_assume(in.analysis, slots, slot_uses);
+        status = describe_accesses(&in, kernel);
+    }
+    inference_close(&in);
+    return status;
+}
+
 static pk_status guess_type(parameter *p, bool is_address)
 {
     /* Its `type` is a PTX type, such as ".u32", unless it is an array of bytes. */

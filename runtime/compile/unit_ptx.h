@@ -5,6 +5,7 @@
 #include "compile/unit.h"
 #include "parser/ptx.h"
 #include "parser/signature.h"
+#include "ptx/slots.h"
 
 pk_status unit_parse_ptx(const char *ptx, ptx_module **out);
 bool unit_is_kernel(const ptx_symbol *);
@@ -25,6 +26,10 @@ pk_status unit_finish(unit *, const ptx_module *, const char *source);
  * makes each such parameter a pointer, a signed integer or a struct, as the PTX uses it. Any other
  * kernel with untyped parameters is refused. */
 pk_status unit_guess_types(const unit *, unit_kernel *);
+
+/* Like unit_infer_again(), for launches that fill these slots: see access_assume(). */
+pk_status unit_infer_with_slots(const unit *, unit_kernel *, ptx_slot_list,
+                                unsigned char *slot_uses);
 
 /* Refuses a signature that declares a number where the kernel's PTX plainly takes an address,
  * because that launch would fault. It looks only at parameters that have no type of their own. */

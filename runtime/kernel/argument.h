@@ -14,6 +14,11 @@ pk_status argument_store(const parameter *, pk_value, unsigned char *to);
 
 /* ---- struct_argument.c ---- */
 
+/* A host's record gives its layout in this member, which is not a public interface. */
+#define LAYOUT_MEMBER "_layout"
+
+#define UNKNOWN_FIELDS "the compiled code does not show the struct's fields"
+
 /* For a PARAMETER_STRUCT, or for a record that stands for a vector or a complex number.
  * `to` is the parameter's bytes, which are zero. May call the host. */
 pk_status struct_store(const parameter *, pk_value, unsigned char *to);

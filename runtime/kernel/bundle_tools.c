@@ -146,6 +146,7 @@ static pk_status read_common(pk_value record, tool_request *self)
         .include_dirs = self->include_dirs.items,
         .include_dir_count = self->include_dirs.count,
         .wants_all = true,
+        .wants_targets = true,
         .for_gpu = true,
     };
     return PK_OK;

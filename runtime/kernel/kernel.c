@@ -3,6 +3,7 @@
  * Each value has its own signature and launch count, and may share its program. */
 #include "compile/source_names.h"
 #include "compile/unit_ptx.h"
+#include "kernel/arguments/cache.h"
 #include "kernel/declared.h"
 #include "kernel/launch.h"
 
@@ -82,6 +83,7 @@ static void kernel_destroy(pk_object *object)
         has_changed_variables |= self->launch_count && self->code.uses[i].writes;
         pk_release(self->variables[i]);
     }
+    cache_free(self);
     programs_release(self->kernels, self->program, has_changed_variables);
     free(self->variables);
     free(self->offsets);

@@ -8,8 +8,6 @@
 #include "core/element.h"
 #include "core/sized.h"
 #include "kernel/argument.h"
-#include "kernel/indirect_argument.h"
-#include "kernel/packer.h"
 #include "kernel/recipe.h"
 
 #include <inttypes.h>
@@ -193,8 +191,11 @@ static pk_status refuse_count(const kernel *self, size_t count)
 static pk_status blame_use(const kernel *self, const array_use *uses, size_t culprit,
                            pk_status status)
 {
+    const array_use *use = &uses[culprit];
+    if (use->is_nested && strcmp(use->name, self->code.parameters.items[use->number - 1].name) != 0)
+        error_prepend("%.200s: ", use->name);
     if (culprit >= self->code.use_count)
-        return blame_parameter(self, uses[culprit].number - 1U, status);
+        return blame_parameter(self, use->number - 1U, status);
     return error_prefix(status, "kernel '%s', variable '%s': ", self->code.name,
                         self->program->code->variables[self->code.uses[culprit].variable].name);
 }
@@ -212,18 +213,29 @@ static void guess_accesses(array_use *uses, size_t count)
     }
 }
 
-static bool is_given_foreign_address(const kernel *self, const unsigned char *packed)
+static bool has_foreign_address(const kernel *self, const unsigned char *bytes, size_t size)
+{
+    uint64_t word = 0;
+    for (size_t at = 0; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        if (array_context_is_foreign(self->kernels->arrays, word))
+            return true;
+    }
+    return false;
+}
+
+static bool is_given_foreign_address(const kernel *self, const array_launch_request *request)
 {
     for (size_t i = 0; i < self->code.parameters.count; i++) {
         const parameter *p = &self->code.parameters.items[i];
-        uint64_t word = 0;
-        for (size_t at = 0; p->kind != PARAMETER_POINTER && at + sizeof word <= p->size;
-             at += sizeof word) {
-            memcpy(&word, packed + p->offset + at, sizeof word);
-            if (array_context_is_foreign(self->kernels->arrays, word))
-                return true;
-        }
+        if (p->kind != PARAMETER_POINTER &&
+            has_foreign_address(self, (const unsigned char *)request->launch->args + p->offset,
+                                p->size))
+            return true;
     }
+    for (const array_use *use = request->uses; use < request->uses + request->use_count; use++)
+        if (use->contents && has_foreign_address(self, use->contents, use->array->element_count))
+            return true;
     return false;
 }
 
@@ -234,7 +246,7 @@ static pk_status find_foreign_streams(const kernel *self, array_launch_request *
                                       void *streams[ARRAY_MAX_FOREIGN_STREAMS])
 {
     const pk_hooks *hooks = self->kernels->scheduler->hooks;
-    bool is_given = is_given_foreign_address(self, request->launch->args);
+    bool is_given = is_given_foreign_address(self, request);
     bool may_reach = is_given || !request->is_opaque;
     for (size_t i = 0; i < request->use_count; i++)
         may_reach |= array_use_suits_addresses(&request->uses[i]);
@@ -251,32 +263,22 @@ static pk_status find_foreign_streams(const kernel *self, array_launch_request *
     return PK_OK;
 }
 
-static pk_status add_indirect(packer *packed, size_t index, indirect_argument *given)
+void launch_add_variables(const kernel *self, const unit_kernel *code, packer *packed)
 {
-    const parameter *p = &packed->parameters[index];
-    bool is_integer = p->kind == PARAMETER_SCALAR && element_is_integer(p->element);
-    if (p->size != given->size || !(is_integer || p->kind == PARAMETER_STRUCT))
-        return error_set(PK_ERR_TYPE, "cannot take a %s", given->base.class->name);
-    packer_add_use(packed, (array_use){given->array, given->writes, packer_argument(packed, index),
-                                       .number = (uint16_t)(index + 1), .name = p->name,
-                                       .encoder = &given->encoder});
-    return PK_OK;
+    for (size_t i = 0; i < code->use_count; i++)
+        packer_add_use(packed, (array_use){value_array(self->variables[i]), code->uses[i].writes,
+                                           NULL, code->uses[i].escapes, .takes_any_type = true});
 }
 
 static pk_status pack(const kernel *self, const pk_value *args, packer *packed)
 {
-    for (size_t i = 0; i < self->code.use_count; i++)
-        packer_add_use(packed,
-                       (array_use){value_array(self->variables[i]), self->code.uses[i].writes, NULL,
-                                   self->code.uses[i].escapes, .takes_any_type = true});
+    launch_add_variables(self, &self->code, packed);
     for (size_t i = 0; i < self->code.parameters.count; i++) {
         const parameter *p = &self->code.parameters.items[i];
         array *given = NULL;
         if (args[i].tag == PK_TENSOR)
             continue;
-        indirect_argument *indirect = indirect_argument_of(args[i]);
-        pk_status status = indirect ? add_indirect(packed, i, indirect)
-                           : p->kind == PARAMETER_POINTER
+        pk_status status = p->kind == PARAMETER_POINTER
                                ? argument_array(p, args[i], &given)
                                : argument_store(p, args[i], packer_argument(packed, i));
         if (status != PK_OK)
@@ -299,9 +301,9 @@ static void add_tensors(const launch_setting *setting, packer *packed, void **st
     packed->request.foreign_count = 1;
 }
 
-static pk_status queue(const kernel *self, const launch_setting *setting, packer *packed,
-                       void *streams[ARRAY_MAX_FOREIGN_STREAMS])
+pk_status launch_submit(const kernel *self, const launch_setting *setting, packer *packed)
 {
+    void *streams[ARRAY_MAX_FOREIGN_STREAMS];
     packed->launch.is_cooperative = self->code.syncs_grid;
     packed->launch.arg_offsets = self->offsets;
     packed->launch.arg_count = (uint32_t)self->code.parameters.count;
@@ -327,11 +329,10 @@ static pk_status queue(const kernel *self, const launch_setting *setting, packer
 pk_status launch_queue(kernel *self, const launch_setting *setting, const pk_value *args)
 {
     packer packed;
-    void *foreign_streams[ARRAY_MAX_FOREIGN_STREAMS];
     TRY(packer_begin(&packed, &self->code, self->function, &setting->shape));
     pk_status status = pack(self, args, &packed);
     if (status == PK_OK)
-        status = queue(self, setting, &packed, foreign_streams);
+        status = launch_submit(self, setting, &packed);
     packer_end(&packed);
     return status;
 }
@@ -344,7 +345,7 @@ static pk_status run(kernel *self, const launch_setting *setting, const pk_value
     if (count != self->code.parameters.count)
         return refuse_count(self, count);
     size_t at = 0;
-    while (at < count && args[at].tag != PK_HOST && args[at].tag != PK_TENSOR)
+    while (at < count && (args[at].tag < PK_TENSOR || args[at].tag == PK_ARRAY))
         at++;
     if (at == count)
         return launch_queue(self, setting, args);

@@ -2,12 +2,14 @@
 #ifndef KERNEL_LAUNCH_H
 #define KERNEL_LAUNCH_H
 
-#include "array/launch.h"
+#include "kernel/packer.h"
 #include "kernel/programs.h"
 #include "kernel/recipe.h"
 #include "schedule/user_stream.h"
 
-/* Only `launch_count` changes. It retains the context. */
+typedef struct argument_cache argument_cache;
+
+/* Only `launch_count` and `arguments` change. It retains the context. */
 typedef struct {
     pk_object base;
     kernel_context *kernels;
@@ -17,6 +19,7 @@ typedef struct {
     pk_value *variables; /* an array for each of code.uses */
     uint32_t *offsets;   /* of the parameters */
     atomic_uint_least64_t launch_count;
+    _Atomic(argument_cache *) arguments; /* NULL until it is needed: see arguments/cache.h */
     recipe origin;
 } kernel;
 
@@ -36,11 +39,14 @@ pk_status launch_configure(pk_object *, const pk_value *args, size_t count, pk_v
 /* Packs an argument for each parameter, and queues the launch. */
 pk_status launch_queue(kernel *, const launch_setting *, const pk_value *args);
 
-/* Like launch_queue(), but pointers may be given host buffers. Each is copied to the device, and
- * copied back if the kernel may write it. *culprit is the index of a buffer that was refused, or
- * else the number of arguments. */
-pk_status launch_with_host_arguments(kernel *, const launch_setting *, const pk_value *args,
-                                     size_t *culprit);
+/* The first and the last step of that. `code` says what the kernel does to its variables. */
+void launch_add_variables(const kernel *, const unit_kernel *code, packer *);
+pk_status launch_submit(const kernel *, const launch_setting *, packer *);
+
+/* Like launch_queue(), but it also takes records, lists, indirect arguments and host buffers. Each
+ * buffer is copied to the device, and copied back if the kernel may write it. *culprit is the index
+ * of an argument that the message should name, or else the number of arguments. */
+pk_status launch_gathered(kernel *, const launch_setting *, const pk_value *args, size_t *culprit);
 
 static inline pk_tensor *tensor_of(pk_value value)
 {

@@ -24,7 +24,7 @@ static bool may_read_addresses(const kernel *self, const pk_value *args)
 {
     bool has_arrays = self->code.use_count;
     for (size_t i = 0; i < self->code.parameters.count; i++)
-        has_arrays |= args[i].tag == PK_ARRAY;
+        has_arrays |= value_is_handle(args[i]);
     return has_arrays && array_context_has_holders(self->kernels->arrays);
 }
 
@@ -63,11 +63,9 @@ static pk_status launch(kernel *self, launch_setting setting, const pk_value *ar
 {
     array_tensor plain[ARRAY_MAX_TENSORS];
     size_t count = self->code.parameters.count, most = needs_arrays(self) ? 0 : ARRAY_MAX_TENSORS;
-    bool has_host_values = false;
     setting.tensors = plain;
     setting.tensor_count = 0;
     for (size_t i = *culprit = 0; i < count; i = ++*culprit) {
-        has_host_values |= args[i].tag == PK_HOST;
         if (args[i].tag != PK_TENSOR)
             continue;
         const pk_tensor *given = tensor_of(args[i]);
@@ -80,9 +78,7 @@ static pk_status launch(kernel *self, launch_setting setting, const pk_value *ar
         else
             TRY(import_one(self, args, i, replaced));
     }
-    args = *replaced ? *replaced : args;
-    return has_host_values ? launch_with_host_arguments(self, &setting, args, culprit)
-                           : launch_queue(self, &setting, args);
+    return launch_gathered(self, &setting, *replaced ? *replaced : args, culprit);
 }
 
 pk_status launch_with_tensors(kernel *self, const launch_setting *setting, const pk_value *args,

@@ -74,7 +74,7 @@ static void mix_strings(fingerprint *key, const char *const *strings, size_t cou
 static fingerprint key_of(const unit_request *request, const program_entry *parent)
 {
     const bool flags[] = {request->wants_all, request->lists_all, request->wants_layouts,
-                          request->compiled != NULL};
+                          request->wants_targets, request->compiled != NULL};
     fingerprint key = fingerprint_bytes(flags, sizeof flags);
     mix_strings(&key, &request->source, 1);
     mix_strings(&key, &request->path, request->path != NULL);
@@ -127,6 +127,9 @@ static pk_status make_unit(const scheduler *sched, origin from, program_entry *e
     if (from.request)
         TRY(cache_compile_tracked(sched->options, from.request, &entry->code, compiled,
                                   &entry->dependencies));
+    if (from.request && !from.request->compiled &&
+        !(entry->request = unit_request_copy(from.request)))
+        return error_no_memory();
     if (from.given) {
         entry->code = *from.given;
         *from.given = (unit){0};
@@ -320,6 +323,23 @@ pk_status programs_describe(kernel_context *kernels, const unit_request *request
     programs_release(kernels, loaded, false);
     *out = &entry->code;
     return PK_OK;
+}
+
+pk_status programs_describe_targets(kernel_context *kernels, program *loaded, const unit **out)
+{
+    const program_entry *entry = program_entry_of(loaded);
+    entry = entry->code_owner ? entry->code_owner : entry;
+    *out = loaded->code;
+    if (!entry->request)
+        return PK_OK;
+    if (!entry->dependencies.is_unreliable && !dependencies_are_current(&entry->dependencies))
+        return error_set(PK_ERR_STATE, "a header has changed since the kernel was built, so the "
+                                       "struct's fields cannot be read: build the kernel again");
+    unit_request request = *entry->request;
+    request.kernel_count = request.may_lack_kernels ? 0 : request.kernel_count;
+    request.lists_all = request.wants_targets = true;
+    request.wants_all = request.may_lack_kernels = false;
+    return programs_describe(kernels, &request, loaded, out);
 }
 
 pk_status programs_load(kernel_context *kernels, unit *code, program **out)

@@ -38,6 +38,10 @@ pk_status programs_compile_later(kernel_context *, const unit_request *, program
  * It loads nothing, and lives as long as the program. */
 pk_status programs_describe(kernel_context *, const unit_request *, program *, const unit **out);
 
+/* The same, with the targets of its kernels' pointers. That costs a compile, so it waits for the
+ * first argument that needs one. A program that has no source gives its own unit. */
+pk_status programs_describe_targets(kernel_context *, program *, const unit **out);
+
 /* Loads a unit, unless one with the same code and symbols is loaded already. This may move the
  * parts out of *code; free *code in any case. The caller releases the program. */
 pk_status programs_load(kernel_context *, unit *code, program **out);

@@ -16,8 +16,9 @@ struct program_entry {
     bool is_built;
     bool is_hidden; /* look-ups skip it: it is private, or a header has changed */
     dependency_list dependencies;
-    unit code;       /* empty in a private entry, whose program uses another's */
-    program program; /* all zeros if the entry is only a description */
+    unit_request *request; /* that made the code; NULL if it was not compiled here */
+    unit code;             /* empty in a private entry, whose program uses another's */
+    program program;       /* all zeros if the entry is only a description */
 
     /* A child entry holds a later template instance or a description for its root. The children
      * follow the root in a list, and are freed with it. */

@@ -80,6 +80,7 @@ void program_entry_free(program_entry *entry)
     program_free(&entry->program);
     unit_free(&entry->code);
     dependencies_free(&entry->dependencies);
+    free(entry->request);
     free(entry);
 }
 

@@ -12,9 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A host's record gives its layout in this member, which is not a public interface. */
-#define LAYOUT_MEMBER "_layout"
-
 #define ADVICE "; raw bytes are passed unchecked"
 
 static pk_status copy_bytes(const parameter *p, const pk_memory *memory, unsigned char *to)
@@ -34,14 +31,6 @@ static pk_status copy_bytes(const parameter *p, const pk_memory *memory, unsigne
         return error_set(PK_ERR_VALUE, "needs contiguous bytes, in this machine's byte order");
     memcpy(to, memory->data, p->size);
     return PK_OK;
-}
-
-static bool has_union(const field_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].flags & FIELD_IN_UNION)
-            return true;
-    return false;
 }
 
 /* A plain array may hold the bits of other types, so only the sign of its integers may change. */
@@ -73,18 +62,17 @@ static pk_status convert(const parameter *p, const field_match *fields, const pk
         return refuse_field(mismatch, "the array's elements are of another type");
     if (!p->has_whole_layout)
         return refuse_field(mismatch, "the compiled code tells too little to convert the record");
-    if (has_union(&fields->wanted) || has_union(&fields->given))
+    if (fields_have_union(&fields->wanted) || fields_have_union(&fields->given))
         return refuse_field(mismatch, "a struct with a union cannot be converted");
     memset(to, 0, p->size);
-    return fields_convert(fields, memory->data, to);
+    return fields_convert(fields, (struct_arrays){memory->data, to, .count = 1});
 }
 
 static pk_status check_fields(const parameter *p, const char *layout, const pk_memory *memory,
                               unsigned char *to)
 {
     if (!p->layout)
-        return error_set(PK_ERR_TYPE, "the compiled code does not show the struct's fields, so "
-                                      "typed memory cannot be checked" ADVICE);
+        return error_set(PK_ERR_TYPE, UNKNOWN_FIELDS ", so typed memory cannot be checked" ADVICE);
     if (strcmp(layout, p->layout) == 0)
         return PK_OK;
     field_match fields = {0};
@@ -125,7 +113,7 @@ pk_status struct_store(const parameter *p, pk_value value, unsigned char *to)
 {
     if (value.tag != PK_HOST || !value_has_memory(value))
         return error_set(PK_ERR_TYPE,
-                         "needs the struct's %u bytes, in a host buffer or record, "
+                         "needs a record, or the struct's %u bytes in a host buffer, "
                          "not a value of type %s",
                          p->size, value_kind(value));
     pk_memory memory = {.size = sizeof memory};

@@ -83,7 +83,7 @@ def test_value_arrives(shared, c_type, value, expected):
         ("S", bytes(9), ValueError, "16 bytes, padding included, not 9"),
         ("S", np.zeros(1, [("c", "i1"), ("d", "f8")])[0], ValueError, "not 9"),
         ("S", np.zeros(32, "u1")[::2], ValueError, "contiguous"),
-        ("S", (1, 2.0), TypeError, "16 bytes"),
+        ("S", 1, TypeError, "16 bytes"),
     ],
 )
 def test_value_is_refused_by_name(shared, c_type, value, error, reason):

@@ -1,13 +1,15 @@
-"""Lists the fields of NumPy records and ctypes structures.
+"""Describes records to the runtime: NumPy's, ctypes structures, and arrays of either.
 
-The format is that of runtime/compile/types/fields.h.
+The format of a layout is that of runtime/compile/types/fields.h.
 The extension imports this when a record is first passed for a struct.
 """
 
 import ctypes
+import dataclasses
 import functools
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from polykern._errors import ArgumentTypeError
@@ -21,7 +23,11 @@ _ELEMENTS = {
     **{("i", size): f"int{8 * size}" for size in (1, 2, 4, 8)},
     **{("u", size): f"uint{8 * size}" for size in (1, 2, 4, 8)},
     **{("f", size): f"float{8 * size}" for size in (2, 4, 8)},
+    ("bfloat16", 2): "bfloat16",
 }
+
+# The types of ml_dtypes that the runtime has too.
+_EXTENDED = "bfloat16", "float8_e4m3fn", "float8_e5m2"
 
 # The kind of each simple ctypes type, by its letter.
 _KINDS = {
@@ -58,6 +64,8 @@ def _dtype_lines(dtype: Any, name: str, offset: int) -> Iterator[str]:
     if dtype.names is None:
         parts = {"c": 2, "U": dtype.itemsize // 4 or 1}.get(dtype.kind, 1)
         kind = {"c": "f", "U": "u"}.get(dtype.kind, dtype.kind)
+        if dtype.type.__module__ == "ml_dtypes":
+            kind = "bfloat16" if dtype.name == "bfloat16" else "V"
         flags = 0 if dtype.isnative else _SWAPPED
         yield _line(name, offset, kind, dtype.itemsize // parts, count * parts, flags)
         return
@@ -110,10 +118,48 @@ def _layout_of_ctype(c_type: Any) -> str:
     return "".join(_ctypes_lines(c_type, "", 0, 0))
 
 
+def _ctype_of(value: Any) -> Any:
+    """The type of a ctypes structure, or of the structures in an array; else None."""
+    c_type: Any = type(value)
+    while issubclass(c_type, ctypes.Array):
+        c_type = c_type._type_
+    return c_type if issubclass(c_type, _CTYPES_RECORDS) else None
+
+
+def bytes_of(records: Any) -> Any:
+    """A view of records as uint8, with one more axis. None for any other buffer."""
+    if c_type := _ctype_of(records):
+        size = ctypes.sizeof(c_type)
+        view = memoryview((ctypes.c_ubyte * ctypes.sizeof(records)).from_buffer(records))
+        return view.cast("B").cast("B", (view.nbytes // size, size)) if view.nbytes else None
+    dtype = getattr(records, "dtype", None)
+    if dtype is None or dtype.kind != "V" or dtype.type.__module__ != "numpy":
+        return None
+    _layout_of_dtype(dtype)  # It names a field that holds objects, which cannot be viewed.
+    return sys.modules["numpy"].asarray(records)[..., None].view("uint8")
+
+
+def bits_of(array: Any) -> tuple[Any, str] | None:
+    """For a NumPy array of a type of ml_dtypes: a view of it as integers, and the type's name."""
+    dtype = array.dtype
+    if dtype.name not in _EXTENDED or not dtype.isnative:
+        return None
+    return array.view(f"u{dtype.itemsize}"), dtype.name
+
+
+def names_of(value: Any) -> list[str]:
+    """The names of an object's fields. A plain object's methods are among them."""
+    if isinstance(value, Sequence) or hasattr(value, "dtype") and hasattr(value, "__len__"):
+        return list(getattr(value, "_fields", ()))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [field.name for field in dataclasses.fields(value)]
+    return dir(value)
+
+
 def layout_of(record: Any) -> str | None:
-    """None for raw bytes."""
-    if issubclass(type(record), _CTYPES_RECORDS):
-        return _layout_of_ctype(type(record))  # type: ignore[arg-type]
+    """Of one record, or of each in an array. None for raw bytes."""
+    if c_type := _ctype_of(record):
+        return _layout_of_ctype(c_type)
     if isinstance(record, memoryview):
         return layout_of(record.obj)
     dtype = getattr(record, "dtype", None)

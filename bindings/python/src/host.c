@@ -72,24 +72,27 @@ static pk_status host_set(void *data, int64_t index, pk_value value)
     return result < 0 ? errors_from_callback() : PK_OK;
 }
 
-/* The runtime asks a record for its fields before it passes one for a struct. */
-static PyObject *layout_of(PyObject *record)
+static PyObject *ask_records(const char *function, PyObject *object)
 {
-    static PyObject *function;
-    if (!function) {
-        PyObject *module = PyImport_ImportModule("polykern._records");
-        function = module ? PyObject_GetAttrString(module, "layout_of") : NULL;
-        Py_XDECREF(module);
-    }
-    return function ? PyObject_CallOneArg(function, record) : NULL;
+    static PyObject *module;
+    if (!module && !(module = PyImport_ImportModule("polykern._records")))
+        return NULL;
+    return PyObject_CallMethod(module, function, "(O)", object);
 }
 
 static pk_status host_member(void *data, const char *name, pk_value *out)
 {
     const host *self = data;
-    bool is_record = self->abilities & HAS_MEMORY && self->memory.flags & PK_MEMORY_RECORD;
-    if (is_record && strcmp(name, "_layout") == 0)
-        return convert_callback_result(self, layout_of(self->object), out);
+    /* The runtime asks for these before it passes a record, or an array of them, for a struct. */
+    bool is_layout = strcmp(name, "_layout") == 0;
+    if (is_layout || strcmp(name, "_bytes") == 0) {
+        *out = pk_nil();
+        return !PyObject_CheckBuffer(self->object)
+                   ? PK_OK
+                   : convert_callback_result(
+                         self, ask_records(is_layout ? "layout_of" : "bytes_of", self->object),
+                         out);
+    }
     /* NumPy takes microseconds to work out a dtype's name. */
     const char *type_name = strcmp(name, "name") == 0 ? numpy_type_name(self->object) : NULL;
     if (type_name)
@@ -107,12 +110,20 @@ static pk_status host_member(void *data, const char *name, pk_value *out)
     return pk_fail(PK_ERR_NAME, message);
 }
 
+/* A list. Its methods would make a sequence seem to have names for its items. */
+static PyObject *names_of(PyObject *object)
+{
+    if (PyList_CheckExact(object) || PyTuple_CheckExact(object))
+        return PyList_New(0);
+    return ask_records("names_of", object);
+}
+
 static pk_status host_members(void *data, pk_value *out)
 {
     const host *self = data;
     bool keyed = self->abilities & HAS_KEYS;
     *out = pk_nil();
-    PyObject *names = keyed ? PyMapping_Keys(self->object) : PyObject_Dir(self->object);
+    PyObject *names = keyed ? PyMapping_Keys(self->object) : names_of(self->object);
     if (!names)
         return errors_from_callback();
     pk_value *items = PyMem_Calloc((size_t)PyList_GET_SIZE(names), sizeof *items);
@@ -202,10 +213,27 @@ static unsigned abilities_of(PyObject *object)
     return abilities;
 }
 
+/* The buffer protocol has no format for the floats of ml_dtypes, so this views them as integers. */
+static bool acquire_extended(host *self, pk_type *type)
+{
+    PyErr_Clear();
+    PyObject *found = numpy_is_array(self->object) ? ask_records("bits_of", self->object) : NULL;
+    PyObject *bits = NULL;
+    const char *name = "";
+    bool is_known = found && found != Py_None && PyArg_ParseTuple(found, "Os", &bits, &name);
+    while (is_known && (is_known = pk_type_name(*type)) && strcmp(pk_type_name(*type), name) != 0)
+        ++*type;
+    is_known = is_known && PyObject_GetBuffer(bits, &self->view, PyBUF_RECORDS_RO) == 0;
+    Py_XDECREF(found);
+    return is_known;
+}
+
 /* A buffer of elements that the runtime has no type for is still read as a sequence. */
 static void acquire_buffer(host *self)
 {
-    if (PyObject_GetBuffer(self->object, &self->view, PyBUF_RECORDS_RO) < 0) {
+    pk_type type = PK_TYPE_BOOL;
+    bool is_extended = PyObject_GetBuffer(self->object, &self->view, PyBUF_RECORDS_RO) < 0;
+    if (is_extended && !acquire_extended(self, &type)) {
         PyErr_Clear();
         return;
     }
@@ -217,6 +245,8 @@ static void acquire_buffer(host *self)
         self->abilities |= HAS_MEMORY;
     else
         PyBuffer_Release(&self->view);
+    if (is_extended)
+        self->memory.type = type;
 }
 
 int host_wrap(PyObject *context, PyObject *object, pk_value *out)

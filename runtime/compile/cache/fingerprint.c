@@ -73,9 +73,9 @@ static void add_request(text *all, const unit_request *request)
     add_list(all, request->options, request->option_count);
     add_list(all, request->include_dirs, request->include_dir_count);
     add_string(all, request->compiled ? request->compiled->ptx : NULL);
-    text_format(all, " %d %d %d %d %d %d", request->wants_all, request->lists_all,
-                request->wants_layouts, request->may_lack_kernels, request->architecture,
-                request->for_gpu);
+    text_format(all, " %d %d %d %d %d %d %d", request->wants_all, request->lists_all,
+                request->wants_layouts, request->wants_targets, request->may_lack_kernels,
+                request->architecture, request->for_gpu);
 }
 
 pk_status fingerprint_request(const unit_request *request, fingerprint *out)

@@ -12,6 +12,14 @@ void fields_add(text *layout, const struct_field *f)
                 f->first_bit, f->bit_count, f->flags, f->name);
 }
 
+bool fields_have_union(const field_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].flags & FIELD_IN_UNION)
+            return true;
+    return false;
+}
+
 /* Each of these reads one word and the space after it. */
 static bool read_number(char **at, uint32_t *out)
 {

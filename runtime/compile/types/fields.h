@@ -13,7 +13,9 @@ enum {
     FIELD_SWAPPED = 1,
     FIELD_TAKES_BITS = 2, /* any integer supplies its bits: an enum, a pointer, an fp8 */
     FIELD_IN_UNION = 4,
-    FIELD_RAW = 8, /* raw bytes of a record, which match any field unchecked */
+    FIELD_RAW = 8,         /* raw bytes of a record, which match any field unchecked */
+    FIELD_IS_ENCODED = 16, /* its bits are those of a float that has no pk_type here, as an fp8's */
+    FIELD_TARGET = 256,    /* a pointer adds this times its target's number: see targets.h */
 };
 
 /* `count` numbers in a row. */
@@ -33,6 +35,8 @@ typedef struct {
     struct_field *items;
     size_t count;
 } field_list;
+
+bool fields_have_union(const field_list *);
 
 /* Safe on any text: it fails unless every field lies within `size` bytes. The caller frees
  * out->items even on failure. */

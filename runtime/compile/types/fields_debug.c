@@ -1,4 +1,4 @@
-/* fields_debug.c: flattens the types in debug information into layouts.
+/* fields_debug.c: flattens the types in debug information into layouts and targets.
  *
  * Invariant: a layout is either complete or absent. Each step returns false for a type that it
  * cannot describe. */
@@ -6,6 +6,7 @@
 #include "compile/types/fields.h"
 #include "compile/types/fields_find.h"
 #include "compile/types/named_types.h"
+#include "compile/types/targets.h"
 #include "parser/dwarf.h"
 
 #include <inttypes.h>
@@ -15,11 +16,21 @@
 /* These limits stop the walk if damaged debug information has a cycle. */
 enum { MAX_DEPTH = 64, MAX_STEPS = 1 << 17, MAX_NAME = 1024 };
 
+/* Pointers to any further types take arrays of every type. */
+enum { MAX_TARGETS = 256 };
+
+/* The pointer types that a parameter's fields lead to, in the order of their numbers. */
+typedef struct {
+    const dwarf_entry *items[MAX_TARGETS];
+    uint32_t count;
+} pointer_types;
+
 typedef struct {
     const dwarf *info;
+    pointer_types *pointers;
     text layout;
     text name; /* of the current field */
-    uint32_t size, steps;
+    uint32_t size, steps, alignment;
 } walk;
 
 typedef struct {
@@ -62,11 +73,36 @@ static bool as_numbers(const dwarf_entry *type, struct_field *out)
     return pk_type_size(out->element) == type->size;
 }
 
+static bool is_pointer(const dwarf_entry *type)
+{
+    return type && (type->tag == DWARF_POINTER || type->tag == DWARF_REFERENCE);
+}
+
+/* Counted from 1; or 0 if there is no room for another. */
+static uint32_t number_of(pointer_types *known, const dwarf_entry *pointer)
+{
+    uint32_t index = 0;
+    while (index < known->count && known->items[index] != pointer)
+        index++;
+    if (index == known->count && index < MAX_TARGETS)
+        known->items[known->count++] = pointer;
+    return index < MAX_TARGETS ? index + 1 : 0;
+}
+
+/* Debug information has no alignments. So this follows the members, as far as their offsets allow.
+ */
+static void note_alignment(walk *w, uint32_t alignment, place at)
+{
+    if (alignment > w->alignment && (at.offset | w->size) % alignment == 0)
+        w->alignment = alignment;
+}
+
 static bool add_field(walk *w, struct_field field, uint64_t count, place at)
 {
     count *= field.count;
     if (at.offset + count * pk_type_size(field.element) > w->size || w->name.length > MAX_NAME)
         return false;
+    note_alignment(w, (uint32_t)pk_type_size(field.element), at);
     field.offset = (uint32_t)at.offset;
     field.count = (uint32_t)count;
     field.flags |= at.flags;
@@ -138,8 +174,13 @@ static bool add_value(walk *w, const dwarf_entry *type, uint64_t count, place at
     struct_field field;
     if (!type || ++at.depth > MAX_DEPTH || ++w->steps > MAX_STEPS)
         return false;
-    if (as_numbers(type, &field))
+    if (as_numbers(type, &field)) {
+        field.flags |= is_pointer(type) ? number_of(w->pointers, type) * FIELD_TARGET : 0;
         return add_field(w, field, count, at);
+    }
+    type_contents named = named_type_contents(type->name);
+    if (named.kind == PARAMETER_VECTOR)
+        note_alignment(w, named_type_alignment(named), at);
     if (type->tag == DWARF_ARRAY)
         return add_array(w, type, count, at);
     bool ok = (type->tag == DWARF_STRUCT || type->tag == DWARF_CLASS || type->tag == DWARF_UNION) &&
@@ -155,12 +196,67 @@ static bool add_value(walk *w, const dwarf_entry *type, uint64_t count, place at
 
 /* NOLINTEND(misc-no-recursion) */
 
+/* What a pointer points to, without the extents of arrays; or NULL for void. */
+static const dwarf_entry *target_of(const dwarf *info, const dwarf_entry *pointer)
+{
+    const dwarf_entry *type = type_of(info, pointer);
+    for (int i = 0; i < MAX_DEPTH && type && type->tag == DWARF_ARRAY; i++)
+        type = type_of(info, type);
+    return type;
+}
+
+/* Without qualifiers and namespaces. */
+static void spell(const dwarf *info, const dwarf_entry *type, text *out)
+{
+    int stars = 0;
+    for (; is_pointer(type) && stars < MAX_DEPTH; stars++)
+        type = target_of(info, type);
+    const char *name = !type ? "void" : *type->name ? type->name : "struct";
+    text_append(out, name, strcspn(name, "\n"));
+    while (stars--)
+        text_add(out, "*");
+}
+
+static void add_target(const dwarf *info, pointer_types *pointers, uint32_t index, text *out)
+{
+    const dwarf_entry *type = target_of(info, pointers->items[index]);
+    uint64_t size = is_pointer(type) ? sizeof(uint64_t) : type ? type->size : 0;
+    walk w = {info, pointers, .size = size <= INT32_MAX ? (uint32_t)size : 0, .alignment = 1};
+    bool is_known = add_value(&w, type, 1, (place){0});
+    text name = {0};
+    spell(info, pointers->items[index], &name);
+    targets_add(out, text_string(&name), is_known ? w.size : 0, w.alignment,
+                is_known ? text_string(&w.layout) : "");
+    out->failed |= name.failed || w.name.failed || w.layout.failed;
+    text_free(&name);
+    text_free(&w.layout);
+    text_free(&w.name);
+}
+
+/* Each target may add further pointer types to the list. */
+static pk_status find_targets(const dwarf *info, pointer_types *pointers, parameter *p)
+{
+    text targets = {0};
+    for (uint32_t i = 0; i < pointers->count; i++)
+        add_target(info, pointers, i, &targets);
+    free(p->targets);
+    p->targets = targets.data;
+    return text_status(&targets);
+}
+
 static pk_status find_layout(const dwarf *info, const dwarf_entry *type, parameter *p)
 {
-    walk w = {info, .size = p->size};
+    pointer_types pointers = {{type}, is_pointer(type)};
+    if (is_pointer(type))
+        return parameter_lacks_targets(p) ? find_targets(info, &pointers, p) : PK_OK;
+    walk w = {info, &pointers, .size = p->size};
     pk_status status = PK_OK;
-    if (type && type->size == p->size && add_value(&w, type, 1, (place){0}))
+    if (parameter_lacks_layout(p) && type && type->size == p->size &&
+        add_value(&w, type, 1, (place){0})) {
         status = w.name.failed ? error_no_memory() : parameter_set_layout(p, &w.layout, true);
+        if (status == PK_OK)
+            status = find_targets(info, &pointers, p);
+    }
     text_free(&w.layout);
     text_free(&w.name);
     return status;
@@ -181,8 +277,7 @@ static pk_status find_layouts(const dwarf *info, const dwarf_entry *function, pa
     while ((at = next_parameter(info, function, at)))
         count++;
     for (size_t i = 0; count == list->count && (at = next_parameter(info, function, at)); i++)
-        if (parameter_lacks_layout(&list->items[i]))
-            TRY(find_layout(info, type_of(info, at), &list->items[i]));
+        TRY(find_layout(info, type_of(info, at), &list->items[i]));
     return PK_OK;
 }
 

@@ -6,8 +6,8 @@
 #include "compile/unit.h"
 #include "parser/ptx.h"
 
-/* Reads layouts from the debug information in `ptx`, if any. That PTX may come from another compile
- * of the same source. */
+/* Reads layouts and targets from the debug information in `ptx`, if any. That PTX may come from
+ * another compile of the same source. */
 pk_status fields_from_debug(const char *ptx, unit *);
 
 /* Infers layouts from the loads in the unit's code. Those show only the fields that are used, and

@@ -148,14 +148,31 @@ static uint64_t mask_of(const struct_field *f)
     return UINT64_MAX >> (64 - bits_of(f));
 }
 
-static pk_value load(const struct_field *f, const unsigned char *from, uint32_t index)
+static uint64_t in_order(const struct_field *f, uint64_t word)
 {
-    uint32_t width = width_of(f);
-    uint64_t bits = 0;
-    memcpy(&bits, from + f->offset + (size_t)index * width, width);
-    if (f->flags & FIELD_SWAPPED)
-        bits = __builtin_bswap64(bits) >> (64 - 8 * width);
-    bits = bits >> f->first_bit & mask_of(f);
+    return f->flags & FIELD_SWAPPED ? __builtin_bswap64(word) >> (64 - 8 * width_of(f)) : word;
+}
+
+/* `at` is the element, and not the struct. */
+static uint64_t load_bits(const struct_field *f, const unsigned char *at)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, width_of(f));
+    return in_order(f, word) >> f->first_bit & mask_of(f);
+}
+
+static void store_bits(const struct_field *f, uint64_t bits, unsigned char *at)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, width_of(f));
+    word = in_order(f, word) & ~(mask_of(f) << f->first_bit);
+    word = in_order(f, word | (bits & mask_of(f)) << f->first_bit);
+    memcpy(at, &word, width_of(f));
+}
+
+static pk_value load(const struct_field *f, const unsigned char *at)
+{
+    uint64_t bits = load_bits(f, at);
     if (element_is_signed_integer(f->element) && bits > mask_of(f) / 2)
         bits |= ~mask_of(f);
     return element_load(f->element, &bits);
@@ -180,27 +197,44 @@ static pk_status to_bits(const struct_field *f, bool takes_bits, pk_value value,
                      max);
 }
 
-static pk_status store(const struct_field *f, const struct_field *given, pk_value value,
-                       unsigned char *to)
+static pk_status store(const struct_field *f, bool takes_bits, pk_value value, unsigned char *at)
 {
-    bool is_float = !element_is_integer_or_bool(f->element), gives_float = value.tag == PK_FLOAT;
+    uint64_t bits = 0;
+    bool is_float = !element_is_integer_or_bool(f->element);
+    TRY(is_float && (value.tag == PK_FLOAT || !takes_bits) ? element_store(f->element, value, &bits)
+                                                           : to_bits(f, takes_bits, value, &bits));
+    store_bits(f, bits, at);
+    return PK_OK;
+}
+
+pk_status field_store(const struct_field *f, uint32_t index, pk_value number, unsigned char *to)
+{
+    to += f->offset + (size_t)index * width_of(f);
+    if (!(f->flags & FIELD_TAKES_BITS) && !f->bit_count)
+        return element_store(f->element, number, to);
+    TRY(element_unwrap(&number));
+    if (number.tag != PK_BOOL && !value_is_number(number))
+        return error_set(PK_ERR_TYPE, "needs an integer, not a value of type %s",
+                         value_kind(number));
+    if (number.tag == PK_FLOAT && f->flags & FIELD_IS_ENCODED)
+        return error_set(PK_ERR_TYPE, "needs its bits, as an integer, and not a float");
+    return store(f, f->flags & FIELD_TAKES_BITS, number, to);
+}
+
+static pk_status check_convertible(const struct_field *f, const struct_field *given)
+{
+    bool is_float = !element_is_integer_or_bool(f->element);
+    bool gives_float = !element_is_integer_or_bool(given->element);
     bool takes_bits = f->flags & FIELD_TAKES_BITS || given->flags & FIELD_RAW;
     /* A host without 16-bit floats keeps their bits in integers. So an integer given for such a
      * float could be a value or bits. */
     bool is_ambiguous =
         is_float ? width_of(f) == 2 && !gives_float && !takes_bits : takes_bits && gives_float;
-    if (is_ambiguous || (given->flags & FIELD_RAW && width_of(f) > 1))
-        return error_set(PK_ERR_TYPE, "needs %s, not %s",
-                         is_float || !gives_float ? pk_type_name(f->element) : "an integer",
-                         given->flags & FIELD_RAW ? "bytes" : pk_type_name(given->element));
-    if (is_float && (gives_float || !takes_bits))
-        return element_store(f->element, value, to);
-    uint64_t bits, word = 0;
-    TRY(to_bits(f, takes_bits, value, &bits));
-    memcpy(&word, to, width_of(f));
-    word |= (bits & mask_of(f)) << f->first_bit;
-    memcpy(to, &word, width_of(f));
-    return PK_OK;
+    if (!is_ambiguous && !(given->flags & FIELD_RAW && width_of(f) > 1))
+        return PK_OK;
+    return error_set(PK_ERR_TYPE, "needs %s, not %s",
+                     is_float || !gives_float ? pk_type_name(f->element) : "an integer",
+                     given->flags & FIELD_RAW ? "bytes" : pk_type_name(given->element));
 }
 
 /* ---- Whole structs ---- */
@@ -230,7 +264,36 @@ static uint64_t count_numbers(const field_list *list)
     return count;
 }
 
-pk_status fields_convert(const field_match *m, const unsigned char *from, unsigned char *to)
+/* One number of each layout. */
+typedef struct {
+    const struct_field *given, *wanted;
+    size_t given_offset, wanted_offset;
+} number_pair;
+
+/* Converts that number in every struct: back, if there is a `before`. */
+static pk_status convert_pair(number_pair pair, struct_arrays all, const unsigned char *before)
+{
+    const struct_field *g = pair.given, *w = pair.wanted;
+    TRY(check_convertible(w, g));
+    bool takes_bits = w->flags & FIELD_TAKES_BITS || g->flags & FIELD_RAW;
+    bool is_same = g->element == w->element && g->bit_count == w->bit_count;
+    for (size_t i = 0; i < all.count; i++) {
+        size_t at = i * all.wanted_size + pair.wanted_offset;
+        unsigned char *given = all.given + i * all.given_size + pair.given_offset;
+        pk_status status = PK_OK;
+        if (!before && is_same)
+            store_bits(w, load_bits(g, given), all.wanted + at);
+        else if (!before)
+            status = store(w, takes_bits, load(g, given), all.wanted + at);
+        else if (load_bits(w, all.wanted + at) != load_bits(w, before + at))
+            status = store(g, takes_bits, load(w, all.wanted + at), given);
+        if (status != PK_OK)
+            return all.count > 1 ? error_prefix(status, "in element %zu, ", i) : status;
+    }
+    return PK_OK;
+}
+
+static pk_status convert(const field_match *m, struct_arrays all, const unsigned char *before)
 {
     bool by_name = all_are_named(m);
     uint64_t given_count = count_numbers(&m->given), wanted_count = count_numbers(&m->wanted);
@@ -248,8 +311,9 @@ pk_status fields_convert(const field_match *m, const unsigned char *from, unsign
             if ((!i || !index) && names_clash(m, given->name, w->name))
                 return error_set(PK_ERR_TYPE, "the field '%s' is given in the place of '%s'",
                                  given->name, w->name);
-            pk_status status =
-                store(w, given, load(given, from, index), to + w->offset + (size_t)i * width_of(w));
+            number_pair pair = {given, w, given->offset + (size_t)index * width_of(given),
+                                w->offset + (size_t)i * width_of(w)};
+            pk_status status = convert_pair(pair, all, before);
             if (status != PK_OK)
                 return *w->name ? error_prefix(status, "field '%s': ", w->name) : status;
             index = (index + 1) % given->count;
@@ -257,4 +321,14 @@ pk_status fields_convert(const field_match *m, const unsigned char *from, unsign
         }
     }
     return PK_OK;
+}
+
+pk_status fields_convert(const field_match *m, struct_arrays all)
+{
+    return convert(m, all, NULL);
+}
+
+pk_status fields_convert_back(const field_match *m, struct_arrays all, const unsigned char *before)
+{
+    return convert(m, all, before);
 }

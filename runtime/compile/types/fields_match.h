@@ -13,8 +13,22 @@ typedef struct {
  * they do not supply. */
 const struct_field *fields_match_in_place(const field_match *);
 
-/* Converts each number by value. Fields are paired by name if every wanted name is given, and else
- * in order. `to` must start as all zeros. */
-pk_status fields_convert(const field_match *, const unsigned char *from, unsigned char *to);
+/* `count` structs in a row, in each of the two layouts. */
+typedef struct {
+    unsigned char *given, *wanted;
+    size_t given_size, wanted_size, count;
+} struct_arrays;
+
+/* Converts each given number by value. Fields are paired by name if every wanted name is given, and
+ * else in order. It leaves the padding as it is. */
+pk_status fields_convert(const field_match *, struct_arrays);
+
+/* The reverse, for just the numbers that differ from those in `before`, which has the wanted
+ * layout.
+ */
+pk_status fields_convert_back(const field_match *, struct_arrays, const unsigned char *before);
+
+/* Stores a number as the field's element number `index`, in the struct at `to`. */
+pk_status field_store(const struct_field *, uint32_t index, pk_value number, unsigned char *to);
 
 #endif

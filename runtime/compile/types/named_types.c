@@ -55,6 +55,13 @@ type_contents named_type_contents(const char *name)
     return (type_contents){PARAMETER_STRUCT};
 }
 
+uint32_t named_type_alignment(type_contents type)
+{
+    uint32_t lane = (uint32_t)pk_type_size(type.element), size = lane * type.lanes;
+    bool is_aligned = type.kind != PARAMETER_SCALAR && type.lanes != 3;
+    return !is_aligned ? lane : size < 16 ? size : 16;
+}
+
 static void describe_lanes(const parameter *p, text *out)
 {
     static const char *const names[][4] = {{"x", "y", "z", "w"}, {"re", "im", "", ""}};
@@ -108,7 +115,7 @@ static bool atomic_element(const char *name, pk_type *out)
 
 bool named_type_numbers(const char *name, struct_field *out)
 {
-    enum { BITS = FIELD_TAKES_BITS };
+    enum { BITS = FIELD_TAKES_BITS, ENCODED = BITS | FIELD_IS_ENCODED };
     static const struct {
         const char *name; /* if it ends in _e, any format may follow, as in _e4m3 */
         pk_type element;
@@ -120,15 +127,15 @@ bool named_type_numbers(const char *name, struct_field *out)
         {"__nv_bfloat16", PK_TYPE_BFLOAT16, 1},
         {"__nv_bfloat16_raw", PK_TYPE_BFLOAT16, 1, BITS},
         {"__nv_bfloat162_raw", PK_TYPE_BFLOAT16, 2, BITS},
-        {"__nv_fp8_e", PK_TYPE_UINT8, 1, BITS},
-        {"__nv_fp8x2_e", PK_TYPE_UINT16, 1, BITS},
-        {"__nv_fp8x4_e", PK_TYPE_UINT32, 1, BITS},
-        {"__nv_fp6_e", PK_TYPE_UINT8, 1, BITS},
-        {"__nv_fp6x2_e", PK_TYPE_UINT16, 1, BITS},
-        {"__nv_fp6x4_e", PK_TYPE_UINT32, 1, BITS},
-        {"__nv_fp4_e", PK_TYPE_UINT8, 1, BITS},
-        {"__nv_fp4x2_e", PK_TYPE_UINT8, 1, BITS},
-        {"__nv_fp4x4_e", PK_TYPE_UINT16, 1, BITS},
+        {"__nv_fp8_e", PK_TYPE_UINT8, 1, ENCODED},
+        {"__nv_fp8x2_e", PK_TYPE_UINT16, 1, ENCODED},
+        {"__nv_fp8x4_e", PK_TYPE_UINT32, 1, ENCODED},
+        {"__nv_fp6_e", PK_TYPE_UINT8, 1, ENCODED},
+        {"__nv_fp6x2_e", PK_TYPE_UINT16, 1, ENCODED},
+        {"__nv_fp6x4_e", PK_TYPE_UINT32, 1, ENCODED},
+        {"__nv_fp4_e", PK_TYPE_UINT8, 1, ENCODED},
+        {"__nv_fp4x2_e", PK_TYPE_UINT8, 1, ENCODED},
+        {"__nv_fp4x4_e", PK_TYPE_UINT16, 1, ENCODED},
         {"char8_t", PK_TYPE_UINT8, 1, BITS},
         {"__int128", PK_TYPE_UINT64, 2, BITS},
         {"unsigned __int128", PK_TYPE_UINT64, 2, BITS},
@@ -171,6 +178,39 @@ static type_set array_types_for(const struct_field *number)
             types |= TYPE_SET(byte) | TYPE_SET(word);
     }
     return types;
+}
+
+bool named_type_is_void(const char *type)
+{
+    char base[MAX_NAME];
+    find_base(type, base);
+    return strcmp(base, "void") == 0;
+}
+
+uint32_t named_type_pointer(parameter *p, text *layout)
+{
+    char base[MAX_NAME];
+    find_base(p->type, base);
+    type_contents target = named_type_contents(base);
+    struct_field number = {0, target.element, 1, .name = ""};
+    if (target.kind == PARAMETER_VECTOR || target.kind == PARAMETER_COMPLEX) {
+        describe_lanes(
+            &(parameter){.kind = target.kind, .element = target.element, .lanes = target.lanes},
+            layout);
+    } else if (named_type_element(base, &number.element) || named_type_numbers(base, &number)) {
+        number.flags |= strcmp(base, "char") == 0 ? FIELD_TAKES_BITS : 0;
+        target = (type_contents){PARAMETER_SCALAR, number.element, number.count};
+        fields_add(layout, &number);
+    } else {
+        p->array_types = EVERY_TYPE;
+        p->alignment = 1;
+        return 0;
+    }
+    p->element = target.element;
+    p->lanes = target.lanes;
+    p->array_types = array_types_for(&number);
+    p->alignment = named_type_alignment(target);
+    return target.lanes * (uint32_t)pk_type_size(target.element);
 }
 
 pk_status named_type_refine(parameter *p)

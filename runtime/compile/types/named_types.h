@@ -21,6 +21,17 @@ bool named_type_element(const char *name, pk_type *out);
  * the element, count and flags that it is stored as. False for any other name. */
 bool named_type_numbers(const char *name, struct_field *out);
 
+/* Of a value of such a type. */
+uint32_t named_type_alignment(type_contents);
+
+/* For a pointer to any of the types above, of which only `type` need be set: fills in which arrays
+ * it takes, appends the layout of its target, and returns the size of that. For any other pointer
+ * it returns 0, and lets it take every array. */
+uint32_t named_type_pointer(parameter *, text *layout);
+
+/* Whether the type, or what it points to in the end, is void. */
+bool named_type_is_void(const char *type);
+
 /* Adds what follows from the parameter's `type`: the array types that a pointer accepts, or the
  * layout of a value. */
 pk_status named_type_refine(parameter *);

@@ -1,6 +1,8 @@
 /* parameter.c: lists of parameters. */
 #include "compile/types/parameter.h"
 
+#include "compile/types/targets.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +20,15 @@ bool parameter_lacks_layout(const parameter *p)
     return p->kind == PARAMETER_STRUCT && !p->has_whole_layout;
 }
 
+bool parameter_lacks_targets(const parameter *p)
+{
+    text targets = {0};
+    bool lacks =
+        p->kind == PARAMETER_POINTER && !p->targets && !targets_from_name(p->type, &targets);
+    text_free(&targets);
+    return lacks;
+}
+
 pk_status parameters_copy(const parameter_list *from, parameter_list *out)
 {
     *out = (parameter_list){calloc(from->count + 1, sizeof *out->items)};
@@ -29,7 +40,9 @@ pk_status parameters_copy(const parameter_list *from, parameter_list *out)
         copy->name = strdup(copy->name);
         copy->type = strdup(copy->type);
         copy->layout = copy->layout ? strdup(copy->layout) : NULL;
-        if (!copy->name || !copy->type || (from->items[i].layout && !copy->layout))
+        copy->targets = copy->targets ? strdup(copy->targets) : NULL;
+        if (!copy->name || !copy->type || (from->items[i].layout && !copy->layout) ||
+            (from->items[i].targets && !copy->targets))
             return error_no_memory();
     }
     return PK_OK;
@@ -41,6 +54,7 @@ void parameters_free(parameter_list *list)
         free(list->items[i].name);
         free(list->items[i].type);
         free(list->items[i].layout);
+        free(list->items[i].targets);
     }
     free(list->items);
     *list = (parameter_list){0};

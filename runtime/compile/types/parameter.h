@@ -36,6 +36,8 @@ typedef struct {
     char *layout;          /* see fields.h; NULL if it is unknown */
     bool has_whole_layout; /* else it has only the fields that the code loads, with no names */
 
+    char *targets; /* see targets.h; NULL unless debug information has told them */
+
     /* Pointers. */
     type_set array_types;
     bool is_reference;
@@ -49,6 +51,9 @@ pk_status parameter_set_layout(parameter *, const text *layout, bool is_whole);
 /* Whether the parameter is a struct whose layout is incomplete. Debug information could supply
  * it. */
 bool parameter_lacks_layout(const parameter *);
+
+/* Whether it is a pointer whose name does not tell its targets. Debug information could. */
+bool parameter_lacks_targets(const parameter *);
 
 typedef struct {
     parameter *items;

@@ -87,6 +87,10 @@ static bool consider_origins(search *s, const grid_run *run)
             has_number = true;
         any |= range || origin->name;
     }
+    /* What seems a number in a struct may be the address of a field's array. */
+    for (u32 i = 0; any && has_number && i < run->outcome.reach.range_count; i++)
+        if (run->outcome.ranges[i].is_nested)
+            accept(s, region_of_range(&run->outcome.ranges[i]));
     /* A number from the host may be an index or an address. Access inference has told which. */
     return any && !(s->site->origins & ORIGIN_UNKNOWN) &&
            (!has_number || run->outcome.reach.stays_in_arguments);
