@@ -1,7 +1,6 @@
 /* build_flags.c: turns flags into a request. */
 #include "build_flags.h"
 
-#include <ctype.h>
 #include <string.h>
 
 void request_add(request *self, const char *name, pk_value value)
@@ -16,23 +15,16 @@ void request_add_string(request *self, const char *name, const char *string)
         request_add(self, name, string_of(string));
 }
 
-/* Reads a list such as "80,sm_86,9.0". */
+/* Splits a list such as "80,sm_86,9.0a". The library knows which of the names exist. */
 static bool read_architectures(const char *at, list_draft *out)
 {
-    for (char *end;; at = end + 1) {
+    for (size_t length;; at += length + 1) {
         at += strspn(at, " ");
-        at += strncmp(at, "sm_", 3) == 0 ? 3 : 0;
-        long number = strtol(at, &end, 10);
-        if (!isdigit((unsigned char)*at) || number > 999)
+        length = strcspn(at, ",;");
+        if (strcspn(at, "0123456789") >= length)
             return false;
-        if (end[0] == '.' && isdigit((unsigned char)end[1])) {
-            number = number * 10 + (end[1] - '0');
-            end += 2;
-        }
-        if (number < 10 || (*end && *end != ',' && *end != ';'))
-            return false;
-        draft_add(out, pk_int(number));
-        if (!*end)
+        draft_add(out, string_taking(formatted("%.*s", (int)length, at)));
+        if (!at[length])
             return true;
     }
 }
@@ -51,7 +43,7 @@ void request_add_build_flags(request *self, const command_line *line)
             draft_add(&options, string_of(use->value));
         else if (strcmp(use->name, "arch") == 0 && !read_architectures(use->value, &architectures))
             self->exit_status =
-                report(EXIT_USAGE, "--arch takes numbers such as 80,86,90, not '%s'", use->value);
+                report(EXIT_USAGE, "--arch takes names such as 80,86,90a, not '%s'", use->value);
     }
     request_add(self, "architectures", draft_finish(&architectures));
     request_add(self, "options", draft_finish(&options));

@@ -7,7 +7,7 @@
 
 // clang-format off
 #define BUILD_FLAGS                                                                                \
-    {"arch", 0, "LIST", "Architectures, such as 80,86,90. Default: the GPUs present, else 80."},   \
+    {"arch", 0, "LIST", "Architectures, such as 80,86,90a. Default: the GPUs present, else 80."},  \
     {"include-dir", 'I', "DIR", "Look for headers in DIR too."},                                   \
     {"define", 'D', "NAME[=VALUE]", "Define a macro."},                                            \
     {"compiler", 0, "NAME", "Use nvrtc or nvcc alone. By default, nvcc builds what NVRTC cannot."}, \

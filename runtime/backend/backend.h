@@ -211,8 +211,10 @@ typedef struct {
     void (*module_unload)(backend *, backend_module *);
     pk_status (*module_function)(backend *, backend_module *, const char *symbol, const char *name,
                                  backend_function **out, backend_function_info *info);
-    /* With `has_dependent_launch`. Gives a binary for `module_load`, which the caller frees. */
-    pk_status (*assemble)(backend *, const char *ptx, void **binary, size_t *size);
+    /* With `runs_binaries`. Gives a binary for `module_load`, which the caller frees. The PTX is
+     * linked with the static library, unless its size is 0. */
+    pk_status (*assemble)(backend *, const char *ptx, const void *library, size_t library_size,
+                          void **binary, size_t *size);
     /* Optional. PK_ERR_NAME if the loaded code does not show such a variable. */
     pk_status (*module_variable)(backend *, backend_module *, const char *symbol, backend_ptr *out,
                                  size_t *size);

@@ -21,6 +21,11 @@ static const struct {
     {"pre-include preinclude include", FLAG_PREINCLUDE, VALUE},
     {"std", FLAG_DIALECT, VALUE},
     {"lineinfo generate-line-info G device-debug", FLAG_LINES},
+    {"rdc relocatable-device-code", FLAG_RELOCATABLE, VALUE},
+    {"dc device-c", FLAG_RELOCATABLE},
+    {"dlto dlink-time-opt lto", FLAG_OPTIMIZED_LINK},
+    {"maxrregcount", FLAG_REGISTERS, VALUE},
+    {"Xptxas ptxas-options", FLAG_ASSEMBLER, VALUE},
     {"use-pch use_pch", FLAG_PRECOMPILED, VALUE},
     {"default-device device-as-default-execution-space device-int128 device-float128 minimal "
      "no-cache pch",
@@ -72,7 +77,8 @@ compiler_flag compiler_options_read(const char *const *options, size_t count)
         value += *value == '=';
         value += strspn(value, " \t");
         compiler_flag found = {flags[i].kind, value, 1};
-        if (flags[i].form != NO_VALUE && !*value && count > 1)
+        if (flags[i].form != NO_VALUE && !*value && count > 1 &&
+            (found.kind != FLAG_RELOCATABLE || *options[1] != '-'))
             found = (compiler_flag){flags[i].kind, options[1], 2};
         if (found.kind == FLAG_NVCC_ONLY && sets_up_preprocessor(found.value))
             found.kind = FLAG_OTHER;

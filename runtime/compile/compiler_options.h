@@ -20,8 +20,12 @@ typedef enum {
     FLAG_DIALECT,
     FLAG_LINES,       /* it puts source lines in the code */
     FLAG_PRECOMPILED, /* NVRTC reads a precompiled header */
-    FLAG_NVRTC_ONLY,  /* nvcc does without it */
-    FLAG_NVCC_ONLY,   /* NVRTC does without it */
+    FLAG_RELOCATABLE,
+    FLAG_OPTIMIZED_LINK,
+    FLAG_REGISTERS, /* the linker needs these two as well */
+    FLAG_ASSEMBLER,
+    FLAG_NVRTC_ONLY, /* nvcc does without it */
+    FLAG_NVCC_ONLY,  /* NVRTC does without it */
 } flag_kind;
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "compile/compiler_options.h"
 #include "compile/dependent_launch.h"
+#include "compile/link/link_options.h"
 #include "compile/nvcc/nvcc.h"
 #include "compile/nvrtc/bom_headers.h"
 #include "compile/nvrtc/nvrtc.h"
@@ -50,11 +51,30 @@ static pk_status run_nvrtc(compile_job job, compile_output *out, nvcc_need *need
     return status;
 }
 
+/* After a failure, makes the job relocatable if its log shows the need. The caller frees *options.
+ */
+static bool retries_relocatable(pk_status status, compile_job *job, const char ***options)
+{
+    return status == PK_ERR_COMPILE && !link_options_read(&job->request).is_decided &&
+           link_options_log_needs_relocation(pk_last_error()) &&
+           (*options = unit_request_add_option(&job->request, LINK_RELOCATABLE_OPTION));
+}
+
+static pk_status run_nvcc(compile_job job, compile_output *out)
+{
+    const char **options = NULL;
+    pk_status status = nvcc_compile(&job, out);
+    if (retries_relocatable(status, &job, &options))
+        status = nvcc_compile(&job, out);
+    free((void *)options);
+    return status;
+}
+
 /* Reports one log, not both. nvcc's is the clearer one only if the source was written for it. */
 static pk_status fall_back(const compile_job *job, const char *log, nvcc_need need,
                            compile_output *out)
 {
-    pk_status status = nvcc_compile(job, out);
+    pk_status status = run_nvcc(*job, out);
     if (status == PK_ERR_COMPILE && need == NVCC_MAY_HELP)
         return error_set(status, "%s", log);
     if (status != PK_ERR_DRIVER)
@@ -73,9 +93,14 @@ pk_status job_run(const compile_job *job, compile_output *out)
     TRY(source_limits_check(job->request.source));
     TRY(compiler_options_choice(&job->request, &choice));
     if (choice == COMPILER_NVCC)
-        return nvcc_compile(job, out);
+        return run_nvcc(*job, out);
     nvcc_need need;
+    compile_job again = *job;
+    const char **options = NULL;
     pk_status status = run_nvrtc(*job, out, &need);
+    if (need != NVCC_IS_NEEDED && retries_relocatable(status, &again, &options))
+        status = run_nvrtc(again, out, &need);
+    free((void *)options);
     if (status != PK_ERR_COMPILE || choice == COMPILER_NVRTC || need == NVCC_CANNOT_HELP)
         return status;
     char *log = strdup(pk_last_error());

@@ -27,7 +27,9 @@ typedef struct {
 
 typedef struct {
     char *ptx;
-    void *cubin; /* NULL without `for_gpu`, or if the compiler is older than the GPU */
+    /* NULL without `for_gpu`, or if the compiler is older than the GPU. With -dlto it is LTO IR,
+     * and there is no PTX. */
+    void *cubin;
     size_t cubin_size;
     char *log;        /* with the assembler's report, if there is a cubin */
     char **symbols;   /* one for each name, then NULL */

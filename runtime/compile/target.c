@@ -40,6 +40,32 @@ const char *target_parse(const char *string, gpu_target *out)
     return number >= 10 && !isalnum((unsigned char)*end) ? end : NULL;
 }
 
+gpu_target target_of_ptx(const char *bytes, size_t size)
+{
+    static const char directive[] = "\n.target ";
+    const char *at = memmem(bytes, size, directive, strlen(directive));
+    target_spelling name = {0};
+    gpu_target found;
+    if (at) {
+        at += strlen(directive);
+        size_t left = (size_t)(bytes + size - at);
+        memcpy(name.text, at, left < sizeof name ? left : sizeof name - 1);
+    }
+    return target_parse(name.text, &found) ? found : (gpu_target){0};
+}
+
+/* CUDA 12 writes PTX 8, and CUDA 13 writes PTX 9. */
+int target_cuda_major(const char *ptx)
+{
+    const char *version = strstr(ptx, ".version ");
+    return version ? (int)(strtol(version + strlen(".version "), NULL, 10) % 100) + 4 : 0;
+}
+
+gpu_target unit_target(const unit *code)
+{
+    return (gpu_target){code->architecture, target_of_ptx(code->ptx, strlen(code->ptx)).suffix};
+}
+
 bool target_runs_on(gpu_target self, int architecture)
 {
     if (self.suffix == 'a')
@@ -55,7 +81,7 @@ static int order_of(gpu_target self)
     return 3 * self.number + (self.suffix == 'a' ? 2 : self.suffix == 'f');
 }
 
-pk_status target_list_add(target_list *self, gpu_target added)
+pk_status target_list_add(gpu_target_list *self, gpu_target added)
 {
     size_t at = 0;
     while (at < self->count && order_of(self->items[at]) < order_of(added))
@@ -111,7 +137,7 @@ static pk_status read_value(option_kind kind, const char *value, gpu_target *out
                      value);
 }
 
-pk_status target_take_options(const char *const *options, size_t count, target_list *asked,
+pk_status target_take_options(const char *const *options, size_t count, gpu_target_list *asked,
                               const char **rest, size_t *rest_count)
 {
     gpu_target last_arch = {0}, found;
@@ -193,7 +219,7 @@ bool target_adjust_for_retry(const char *log, int architecture, gpu_target *self
 
 /* ---- Choosing ---- */
 
-static pk_status refuse(const target_list *asked, int architecture)
+static pk_status refuse(const gpu_target_list *asked, int architecture)
 {
     gpu_target first = asked->items[0];
     const char *why = first.number > architecture ? "is newer"
@@ -206,7 +232,7 @@ static pk_status refuse(const target_list *asked, int architecture)
                      architecture);
 }
 
-static pk_status choose_asked(const unit_request *request, const target_list *asked,
+static pk_status choose_asked(const unit_request *request, const gpu_target_list *asked,
                               gpu_target *out)
 {
     for (size_t i = asked->count; i-- > 0;) {
@@ -221,7 +247,7 @@ static pk_status choose_asked(const unit_request *request, const target_list *as
 pk_status target_resolve(const unit_request *request, const target_compiler *compiler,
                          gpu_target *out)
 {
-    target_list asked = {0};
+    gpu_target_list asked = {0};
     size_t rest_count;
     TRY(target_take_options(request->options, request->option_count, &asked, NULL, &rest_count));
     gpu_target wanted = {request->architecture};

@@ -21,6 +21,15 @@ target_spelling target_spell(gpu_target);
  * such target. */
 const char *target_parse(const char *string, gpu_target *out);
 
+/* Reads the first .target in these bytes. Gives all zeros if there is none. */
+gpu_target target_of_ptx(const char *bytes, size_t size);
+
+/* The major version of the CUDA toolkit that writes this version of PTX. */
+int target_cuda_major(const char *ptx);
+
+/* Of a unit that has PTX. */
+gpu_target unit_target(const unit *);
+
 bool target_runs_on(gpu_target, int architecture);
 
 enum { TARGET_LIST_MAX = 64 };
@@ -29,13 +38,13 @@ enum { TARGET_LIST_MAX = 64 };
 typedef struct {
     gpu_target items[TARGET_LIST_MAX];
     size_t count;
-} target_list;
+} gpu_target_list;
 
-pk_status target_list_add(target_list *, gpu_target);
+pk_status target_list_add(gpu_target_list *, gpu_target);
 
 /* Moves the targets of -arch, -gencode and their other spellings to `asked`, and copies the other
  * options to `rest`, which may be NULL or `options` itself. */
-pk_status target_take_options(const char *const *options, size_t count, target_list *asked,
+pk_status target_take_options(const char *const *options, size_t count, gpu_target_list *asked,
                               const char **rest, size_t *rest_count);
 
 typedef struct {

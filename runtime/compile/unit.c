@@ -42,6 +42,14 @@ static unit_request keep_request(request_storage *to, unit_request copy)
 {
     copy.source = keep_string(to, copy.source);
     copy.path = keep_string(to, copy.path);
+    unit_source *others = keep_bytes(to, copy.others, copy.other_count * sizeof *others);
+    for (size_t i = 0; i < copy.other_count; i++) {
+        unit_source kept = {keep_string(to, copy.others[i].source),
+                            keep_string(to, copy.others[i].path)};
+        if (others)
+            others[i] = kept;
+    }
+    copy.others = others;
     copy.kernels = keep_strings(to, copy.kernels, copy.kernel_count);
     copy.options = keep_strings(to, copy.options, copy.option_count);
     copy.include_dirs = keep_strings(to, copy.include_dirs, copy.include_dir_count);

@@ -9,10 +9,16 @@
 
 typedef struct unit unit;
 
+typedef struct {
+    const char *source, *path;
+} unit_source;
+
 /* All but `source` and `architecture` may be zero. */
 typedef struct {
     const char *source;
     const char *path; /* of the source: named in messages, and "header.h" is sought beside it */
+    const unit_source *others; /* to link with it, which only a cache does */
+    size_t other_count;
     const char *const *kernels; /* C++ expressions, such as "a::k<int>" */
     size_t kernel_count;
     bool wants_all; /* describe every kernel, variable and struct layout in full */
@@ -21,6 +27,7 @@ typedef struct {
     bool wants_layouts;
     bool wants_targets;    /* find the targets of all the kernels' pointers too */
     bool may_lack_kernels; /* a cache may return a unit made for other kernel names */
+    bool is_part;          /* relocatable code is left so, and not linked */
     /* If set, no code is generated. The result is a copy of this earlier unit, with a full
      * description of the named kernel, or of every kernel if none is named. */
     const unit *compiled;
@@ -76,7 +83,7 @@ typedef struct {
     bool leaves_arguments, hides_addresses; /* see access.h */
     bool spares_unknown_memory; /* a guess, for a cubin that has no heap; never stored */
     bool prints;
-    bool syncs_grid;
+    bool syncs_grid, uses_device_runtime;
     unit_resources resources;
 } unit_kernel;
 

@@ -98,7 +98,7 @@ static void put_kernel(text *out, const unit_kernel *k)
     put_string(out, k->name);
     put_string(out, k->symbol);
     put32(out, k->leaves_arguments | k->prints << 1 | k->syncs_grid << 2 | k->is_typed << 3 |
-                   k->hides_addresses << 4);
+                   k->hides_addresses << 4 | k->uses_device_runtime << 5);
     put32(out, k->resources.registers);
     put32(out, k->resources.shared_bytes);
     put32(out, k->resources.stack_bytes);
@@ -286,6 +286,7 @@ static void get_kernel(reader *r, size_t variable_count, unit_kernel *k)
     k->syncs_grid = flags & 4;
     k->is_typed = flags & 8;
     k->hides_addresses = flags & 16;
+    k->uses_device_runtime = flags & 32;
     k->resources.registers = get32(r);
     k->resources.shared_bytes = get32(r);
     k->resources.stack_bytes = get32(r);

@@ -184,6 +184,7 @@ static pk_status describe_accesses(inference *in, unit_kernel *kernel)
     kernel->leaves_arguments = report->leaves_arguments;
     kernel->hides_addresses = report->hides_addresses;
     kernel->prints = report->prints;
+    kernel->uses_device_runtime = report->uses_device_runtime;
     /* If an earlier inference ruled out a grid sync, that stands. It may have known more than this
      * PTX shows. */
     bool was_inferred = kernel->uses != NULL;
@@ -350,10 +351,15 @@ static pk_status analyze(unit *self, const ptx_module *tree)
     return status;
 }
 
-pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
+pk_status unit_analyze(unit *self, const ptx_module *tree)
 {
     self->architecture = ptx_architecture(tree);
-    TRY(analyze(self, tree));
+    return analyze(self, tree);
+}
+
+pk_status unit_finish(unit *self, const ptx_module *tree, const char *source)
+{
+    TRY(unit_analyze(self, tree));
     for (size_t number = 0; number < self->kernel_count; number++) {
         unit_kernel *k = &self->kernels[number];
         TRY(unit_name_parameters(source, k));

@@ -19,7 +19,10 @@ pk_status unit_add_contents(unit *, const ptx_module *, bool wants_kernels);
 /* Names parameters from the source, which may be "", or else by their positions. */
 pk_status unit_name_parameters(const char *source, unit_kernel *);
 
-/* Names every kernel's parameters, and finds the accesses and layouts that the PTX shows. */
+/* Finds the architecture, accesses and layouts that the PTX shows. */
+pk_status unit_analyze(unit *, const ptx_module *);
+
+/* The same, and it names every kernel's parameters. */
 pk_status unit_finish(unit *, const ptx_module *, const char *source);
 
 /* For a kernel with no signature, whose mangled name has a type such as `typename T::size_type`:

@@ -57,15 +57,29 @@ static void list_kernels(const unit *code, const char *source, search_result *ou
     }
 }
 
+/* A source with no code for the device matters only if it has the kernel. */
+static pk_status choose_or_skip(const catalog *file, size_t first, const backend_info *device,
+                                const char *name, unit *out)
+{
+    pk_status status = catalog_choose(file, first, device, out);
+    if (status != PK_ERR_UNSUPPORTED || !file->entries[first].source)
+        return status;
+    unit other;
+    TRY(catalog_unit(&file->entries[first], &other));
+    bool has_kernel = name && find_name(&other, name);
+    unit_free(&other);
+    return has_kernel ? status : PK_OK;
+}
+
 static pk_status search(const catalog *file, const backend_info *device, const char *only_source,
                         const char *name, search_result *out)
 {
     for (size_t first = 0; first < file->count; first = catalog_source_end(file, first)) {
         const char *source = file->entries[first].source;
+        bool may_look = !only_source || catalog_has_source(&file->entries[first], only_source);
         unit code;
-        TRY(catalog_choose(file, first, device, &code));
+        TRY(choose_or_skip(file, first, device, may_look ? name : NULL, &code));
         list_kernels(&code, source, out);
-        bool may_look = !only_source || (source && strcmp(source, only_source) == 0);
         const char *found = may_look ? find_name(&code, name) : NULL;
         if (found && source)
             text_format(&out->sources, "\n  %s:%s", source, name);

@@ -4,6 +4,7 @@
 #include "kernel/recipe.h"
 #include "parser/lexer.h"
 
+#include <argz.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,18 +33,21 @@ static pk_status blame(const char *function, pk_status status)
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", function);
 }
 
-/* Reads the source and the keywords, and subtracts the keywords' record from *count. */
-static pk_status read_request(const pk_value *args, size_t *count, bool is_module, keywords *given,
-                              unit_request *out)
+static pk_status read_source(pk_value value, const char *what, const char **out)
+{
+    TRY(value_read_string(value, what, out));
+    return lexer_check_size(*out); /* before the cache look-up copies it */
+}
+
+/* Reads the keywords, and subtracts their record from *count. */
+static pk_status read_keywords(const pk_value *args, size_t *count, bool is_module, keywords *given,
+                               unit_request *out)
 {
     *out = (unit_request){.wants_all = is_module};
     if (*count > 1 && args[*count - 1].tag == PK_RECORD)
         TRY(keywords_read(args[--*count], is_module, given));
     keywords_apply(given, out);
-    if (*count == 0)
-        return PK_OK;
-    TRY(value_read_string(args[0], "the source", &out->source));
-    return lexer_check_size(out->source); /* before the cache look-up copies it */
+    return PK_OK;
 }
 
 pk_status kernel_build(kernel_context *kernels, const pk_value *args, size_t count, pk_value *out)
@@ -53,7 +57,9 @@ pk_status kernel_build(kernel_context *kernels, const pk_value *args, size_t cou
     signature declared = {0};
     recipe origin = {0};
     unit_request request;
-    pk_status status = blame("buildkernel", read_request(args, &count, false, &given, &request));
+    pk_status status = blame("buildkernel", read_keywords(args, &count, false, &given, &request));
+    if (status == PK_OK && count)
+        status = blame("buildkernel", read_source(args[0], "the source", &request.source));
     if (status == PK_OK)
         status = value_check_arity("buildkernel", count, 2, 3);
     if (status == PK_OK)
@@ -112,32 +118,49 @@ static pk_status refuse_variable(const unit *code, const char *name)
     return PK_ERR_NAME;
 }
 
+/* Linked sources may each have a private variable of one name. Their symbols differ. */
+static pk_status choose_variable(const unit *code, const char *name, size_t *out)
+{
+    text symbols = {0};
+    size_t matches = 0;
+    bool is_symbol = false;
+    for (size_t i = 0; i < code->variable_count && !is_symbol; i++) {
+        is_symbol = strcmp(code->variables[i].symbol, name) == 0;
+        if (!is_symbol && strcmp(code->variables[i].name, name) != 0)
+            continue;
+        text_format(&symbols, "\n  %s", code->variables[i].symbol);
+        matches++;
+        *out = i;
+    }
+    pk_status status = matches ? PK_OK : refuse_variable(code, name);
+    if (matches > 1 && !is_symbol)
+        status = error_set(PK_ERR_NAME, "several variables are named '%s': give its symbol%s", name,
+                           text_string(&symbols));
+    text_free(&symbols);
+    return status;
+}
+
 static pk_status module_variable(pk_object *object, const pk_value *args, size_t count,
                                  pk_value *out)
 {
     (void)count;
     module *self = (module *)object;
-    const unit *code = self->program->code;
     const char *name;
+    size_t index = 0;
+    program_variable found;
     TRY(kernel_context_check_open(self->kernels));
     TRY(blame("variable", value_read_string(args[0], "the name", &name)));
-    for (size_t i = 0; i < code->variable_count; i++) {
-        if (strcmp(code->variables[i].name, name) != 0 &&
-            strcmp(code->variables[i].symbol, name) != 0)
-            continue;
-        program_variable found;
-        TRY(program_find_variable(self->kernels->scheduler, self->kernels->arrays, self->program, i,
-                                  &found));
-        *out = found.array;
-        if (found.has_address)
-            return PK_OK;
-        return value_keep_if(error_set(PK_ERR_NAME,
-                                       "the variable '%s' is private to the module's code: "
-                                       "define it at namespace scope, without static",
-                                       name),
-                             out);
-    }
-    return refuse_variable(code, name);
+    TRY(choose_variable(self->program->code, name, &index));
+    TRY(program_find_variable(self->kernels->scheduler, self->kernels->arrays, self->program, index,
+                              &found));
+    *out = found.array;
+    if (found.has_address)
+        return PK_OK;
+    return value_keep_if(error_set(PK_ERR_NAME,
+                                   "the variable '%s' is private to the module's code: "
+                                   "define it at namespace scope, without static",
+                                   name),
+                         out);
 }
 
 static pk_status module_ptx(pk_object *object, pk_value *out)
@@ -204,6 +227,48 @@ static pk_status module_new(kernel_context *kernels, program *loaded, const unit
     return value_keep_if(recipe_from_request(request, source, &self->origin), out);
 }
 
+/* Joins a sequence of sources, with a NUL between each two. */
+static pk_status join_sources(pk_value sources, pk_value *out)
+{
+    int64_t count;
+    TRY(pk_length(sources, &count));
+    if (count == 0)
+        return error_set(PK_ERR_VALUE, "the list of sources is empty");
+    text all = {0};
+    pk_status status = PK_OK;
+    for (int64_t i = 0; i < count && status == PK_OK; i++) {
+        pk_value item;
+        const char *source = NULL;
+        if ((status = pk_get(sources, i, &item)) == PK_OK)
+            status = read_source(item, "each source", &source);
+        if (status == PK_OK)
+            text_push(&all, source);
+        pk_release(item);
+    }
+    if (status == PK_OK && (status = text_status(&all)) == PK_OK)
+        status = pk_string(all.data, all.length - 1, out);
+    text_free(&all);
+    return status;
+}
+
+/* The request borrows its sources from *joined, and their list from *others. */
+static pk_status read_sources(pk_value given, pk_value *joined, unit_source **others,
+                              unit_request *out)
+{
+    if (given.tag == PK_STRING || !(pk_traits(given) & PK_SEQUENCE)) {
+        *joined = pk_retain(given);
+        return read_source(given, "the source, unless it is a list of sources,", &out->source);
+    }
+    TRY(join_sources(given, joined));
+    size_t size;
+    const char *at = out->source = pk_string_text(*joined, &size);
+    if (!(out->others = *others = calloc(argz_count(at, size + 1), sizeof **others)))
+        return error_no_memory();
+    while ((at = argz_next(out->source, size + 1, at)))
+        (*others)[out->other_count++].source = at;
+    return PK_OK;
+}
+
 pk_status kernel_build_module(kernel_context *kernels, const pk_value *args, size_t count,
                               pk_value *out)
 {
@@ -211,14 +276,20 @@ pk_status kernel_build_module(kernel_context *kernels, const pk_value *args, siz
     keywords given = {0};
     unit_request request;
     program *loaded = NULL;
-    pk_status status = blame("buildmodule", read_request(args, &count, true, &given, &request));
+    pk_value sources = pk_nil();
+    unit_source *others = NULL;
+    pk_status status = blame("buildmodule", read_keywords(args, &count, true, &given, &request));
+    if (status == PK_OK && count)
+        status = blame("buildmodule", read_sources(args[0], &sources, &others, &request));
     if (status == PK_OK)
         status = value_check_arity("buildmodule", count, 1, 1);
     if (status == PK_OK)
         status = programs_compile(kernels, &request, true, &loaded);
     if (status == PK_OK)
-        status = module_new(kernels, loaded, &request, args[0], out);
+        status = module_new(kernels, loaded, &request, sources, out);
     programs_release(kernels, loaded, false);
+    pk_release(sources);
+    free(others);
     keywords_free(&given);
     return status;
 }

@@ -16,16 +16,13 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_ARCHITECTURES = 64 };
-
 typedef struct {
     const char **items; /* the strings belong to the request */
     size_t count;
 } string_list;
 
 typedef struct {
-    string_list paths, names, options, include_dirs;
-    int numbers[MAX_ARCHITECTURES];
+    string_list paths, names, options, include_dirs, architectures;
     bundle_plan plan;
     int pass; /* to inspect */
 } tool_request;
@@ -68,23 +65,6 @@ static pk_status read_strings(pk_value record, const char *name, string_list *ou
 
 /* ---- Architectures ---- */
 
-/* Keeps them ascending and distinct, so that the order in which they are given does not change the
- * bundle. */
-static pk_status add_architecture(tool_request *self, int number)
-{
-    size_t count = self->plan.architecture_count, at = 0;
-    while (at < count && self->numbers[at] < number)
-        at++;
-    if (at < count && self->numbers[at] == number)
-        return PK_OK;
-    if (count == MAX_ARCHITECTURES)
-        return error_set(PK_ERR_VALUE, "there are more than %d architectures", MAX_ARCHITECTURES);
-    memmove(&self->numbers[at + 1], &self->numbers[at], (count - at) * sizeof *self->numbers);
-    self->numbers[at] = number;
-    self->plan.architecture_count++;
-    return PK_OK;
-}
-
 static pk_status add_gpus_present(tool_request *self)
 {
     const driver_api *api;
@@ -105,30 +85,30 @@ static pk_status add_gpus_present(tool_request *self)
                          doing));
         TRY(driver_check(api, api->device_attribute(&minor, DRIVER_CAPABILITY_MINOR, device),
                          doing));
-        TRY(add_architecture(self, major * 10 + minor));
+        TRY(target_list_add(&self->plan.targets, (gpu_target){major * 10 + minor}));
     }
     return PK_OK;
 }
 
-static pk_status read_architectures(pk_value list, const backend_info *device, tool_request *self)
+/* Options such as -gencode add to the list. */
+static pk_status read_architectures(pk_value record, const backend_info *device, tool_request *self)
 {
-    int64_t count = 0;
-    if (list.tag != PK_NIL)
-        TRY(pk_length(list, &count));
-    for (int64_t i = 0; i < count; i++) {
-        pk_value item;
-        int64_t number;
-        TRY(pk_get(list, i, &item));
-        pk_status status = element_integer(item, "an architecture", 10, UINT16_MAX, &number);
-        pk_release(item);
-        TRY(status);
-        TRY(add_architecture(self, (int)number));
+    gpu_target_list *targets = &self->plan.targets;
+    TRY(read_strings(record, "architectures", &self->architectures));
+    for (size_t i = 0; i < self->architectures.count; i++) {
+        gpu_target target;
+        const char *name = self->architectures.items[i], *end = target_parse(name, &target);
+        if (!end || *end)
+            return error_set(PK_ERR_VALUE, "--arch takes names such as 80, 90a or 100f, not '%s'",
+                             name);
+        TRY(target_list_add(targets, target));
     }
-    self->plan.architectures = self->numbers;
-    self->plan.needs_cubins = count > 0;
-    if (count == 0)
+    TRY(target_take_options(self->options.items, self->options.count, targets, self->options.items,
+                            &self->plan.common.option_count));
+    self->plan.needs_cubins = targets->count > 0;
+    if (!targets->count)
         TRY(add_gpus_present(self));
-    return self->plan.architecture_count ? PK_OK : add_architecture(self, device->architecture);
+    return targets->count ? PK_OK : target_list_add(targets, (gpu_target){device->architecture});
 }
 
 /* ---- Requests ---- */
@@ -181,6 +161,7 @@ static void request_free(tool_request *self)
     free((void *)self->names.items);
     free((void *)self->options.items);
     free((void *)self->include_dirs.items);
+    free((void *)self->architectures.items);
 }
 
 /* ---- The tools ---- */
@@ -213,7 +194,7 @@ pk_status bundle_tool_compile(kernel_context *kernels, pk_value request, pk_valu
     if (status == PK_OK)
         status = read_plan(request, &self);
     if (status == PK_OK)
-        status = read_architectures(field(request, "architectures"), &kernels->device, &self);
+        status = read_architectures(request, &kernels->device, &self);
     if (status == PK_OK)
         status = compile(kernels->scheduler, &self.plan, out);
     request_free(&self);
@@ -224,23 +205,25 @@ static pk_status inspect_source(const options *settings, const tool_request *sel
                                 const char *source, pk_value *out)
 {
     const bundle_plan *plan = &self->plan;
-    unit *units = calloc(plan->architecture_count + 1, sizeof *units);
+    unit *units = calloc(plan->targets.count + 1, sizeof *units);
     if (!units)
         return error_no_memory();
-    unit_request request = plan->common;
-    request.path = path;
-    request.source = source;
     pk_status status = PK_OK;
-    for (size_t i = 0; i < plan->architecture_count && status == PK_OK; i++) {
+    for (size_t i = 0; i < plan->targets.count && status == PK_OK; i++) {
+        bundle_request job;
         bool compiled;
-        request.architecture = plan->architectures[i];
-        status = cache_compile(settings, &request, &units[i], &compiled);
+        status = bundle_request_make(plan, plan->targets.items[i], &job);
+        job.request.path = path;
+        job.request.source = source;
         if (status == PK_OK)
-            status = bundle_check_unit(plan, &request, &units[i]);
+            status = cache_compile(settings, &job.request, &units[i], &compiled);
+        if (status == PK_OK)
+            status = bundle_check_unit(plan, &job.request, &units[i]);
+        bundle_request_free(&job);
     }
     if (status == PK_OK)
-        status = image_report_compiled(units, plan->architecture_count, self->pass, out);
-    for (size_t i = 0; i < plan->architecture_count; i++)
+        status = image_report_compiled(units, plan->targets.count, self->pass, out);
+    for (size_t i = 0; i < plan->targets.count; i++)
         unit_free(&units[i]);
     free(units);
     return status;
@@ -287,7 +270,7 @@ pk_status bundle_tool_inspect(kernel_context *kernels, pk_value request, pk_valu
     if (status == PK_OK)
         status = bundle_resolve_path(given, &path);
     if (status == PK_OK && names_source(path.data))
-        status = read_architectures(field(request, "architectures"), &kernels->device, &self);
+        status = read_architectures(request, &kernels->device, &self);
     if (status == PK_OK) {
         void *wait_token = hooks_before_wait(sched->hooks);
         status = inspect(sched->options, &self, path.data, &contents, out);

@@ -1,7 +1,7 @@
 /* bundle_tools.h: the work of `polykern compile` and `polykern inspect`.
  *
  * Each takes one record, in which a field that is absent or nil has its default. Both know
- * the lists `architectures`, of numbers, and `options` and `include_dirs`, of strings. */
+ * the lists `architectures`, `options` and `include_dirs`, of strings. */
 #ifndef KERNEL_BUNDLE_TOOLS_H
 #define KERNEL_BUNDLE_TOOLS_H
 

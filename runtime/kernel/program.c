@@ -6,6 +6,7 @@
 
 #include "compile/dependent_launch.h"
 #include "compile/image/image.h"
+#include "compile/link/device_runtime.h"
 #include "schedule/devices/topology.h"
 
 #include <stdlib.h>
@@ -32,6 +33,25 @@ static pk_status load_modules(const scheduler *sched, const backend_image *image
     return PK_OK;
 }
 
+static pk_status load_assembled(const scheduler *sched, const char *ptx, const text *library,
+                                program *self)
+{
+    backend *device = sched->backend;
+    TRY(device->ops->assemble(device, ptx, library->data, library->length, &self->assembled,
+                              &self->assembled_size));
+    return load_modules(sched, &(backend_image){NULL, self->assembled, self->assembled_size}, self);
+}
+
+static pk_status load_with_device_runtime(const scheduler *sched, program *self)
+{
+    text library = {0};
+    pk_status status = device_runtime_read(self->code->ptx, &library);
+    if (status == PK_OK)
+        status = load_assembled(sched, self->code->ptx, &library, self);
+    text_free(&library);
+    return status;
+}
+
 /* Loads a unit that has only PTX, with a wait in each kernel. It is assembled first, since its
  * machine code must be checked. That goes through the driver's linker, which need not keep a
  * module's variables visible. */
@@ -42,11 +62,8 @@ static bool load_with_waits(const scheduler *sched, program *self)
         return false;
     text ptx = {0};
     error_pause();
-    bool is_loaded =
-        dependent_launch_rewrite_ptx(self->code->ptx, &ptx) && !ptx.failed &&
-        device->ops->assemble(device, ptx.data, &self->assembled, &self->assembled_size) == PK_OK &&
-        load_modules(sched, &(backend_image){NULL, self->assembled, self->assembled_size}, self) ==
-            PK_OK;
+    bool is_loaded = dependent_launch_rewrite_ptx(self->code->ptx, &ptx) && !ptx.failed &&
+                     load_assembled(sched, ptx.data, &(text){0}, self) == PK_OK;
     error_resume();
     text_free(&ptx);
     if (!is_loaded) {
@@ -99,7 +116,10 @@ pk_status program_load(const scheduler *sched, const unit *code, program *out)
     backend_image image = {code->ptx, code->cubin, code->cubin_size};
     pk_status status = out->functions && out->variables && out->claims ? read_launch_rules(out)
                                                                        : error_no_memory();
-    if (status == PK_OK && !load_with_waits(sched, out))
+    if (status == PK_OK && sched->backend->info.runs_binaries && !code->cubin &&
+        device_runtime_is_needed(code->ptx))
+        status = load_with_device_runtime(sched, out);
+    else if (status == PK_OK && !load_with_waits(sched, out))
         status = load_modules(sched, &image, out);
     if (status == PK_OK)
         return PK_OK;
@@ -131,8 +151,14 @@ pk_status program_find_function(scheduler *sched, program *self, size_t index,
     program_function *slot = *out = &self->functions[index];
     TRY(sched_lock_if_open(sched));
     pk_status status = PK_OK;
-    if (!slot->function) {
+    if (wanted->uses_device_runtime && !sched->backend->info.runs_binaries) {
+        status = error_set(PK_ERR_UNSUPPORTED,
+                           "kernel '%s' launches kernels, or calls the CUDA runtime otherwise, and "
+                           "only a GPU can do that, not the CPU back end",
+                           wanted->name);
+    } else if (!slot->function) {
         program_function found = {.rules = slot->rules, .scheduled.name = wanted->name};
+        found.scheduled.has_children = wanted->uses_device_runtime;
         found.scheduled.waits_first = waits_first(self, wanted);
         unsigned round = 0;
         do {

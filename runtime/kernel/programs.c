@@ -78,6 +78,11 @@ static fingerprint key_of(const unit_request *request, const program_entry *pare
     fingerprint key = fingerprint_bytes(flags, sizeof flags);
     mix_strings(&key, &request->source, 1);
     mix_strings(&key, &request->path, request->path != NULL);
+    for (const unit_source *s = request->others; s && s < request->others + request->other_count;
+         s++) {
+        mix_strings(&key, &s->source, 1);
+        mix_strings(&key, &s->path, s->path != NULL);
+    }
     if (parent)
         mix(&key, &parent->id, sizeof parent->id);
     if (parent || !request->lists_all)

@@ -29,8 +29,12 @@ static bool may_read_user_headers(const unit_request *request)
 pk_status recipe_from_request(const unit_request *request, pk_value source, recipe *out)
 {
     *out = (recipe){.is_module = request->wants_all};
-    if (may_read_user_headers(request))
-        return PK_OK;
+    unit_request each = *request;
+    for (size_t i = 0; i <= request->other_count; i++) {
+        each.source = i ? request->others[i - 1].source : request->source;
+        if (may_read_user_headers(&each))
+            return PK_OK;
+    }
     out->source = pk_retain(source);
     TRY(value_string_list(request->options, request->option_count, &out->options));
     return out->is_module

@@ -4,7 +4,8 @@
  * binding pickles that record. It is not a public interface. Its fields are:
  *
  *     builder     "buildkernel", "buildmodule", "bindkernel" or "fuse"
- *     code        its first argument: source, the bytes of a compiled file, or an expression
+ *     code        its first argument: source, the bytes of a compiled file, or an expression;
+ *                 a NUL separates the sources of a linked module
  *     name, parameters, options, kernels    its other arguments; nil or empty where there are none
  *
  * A configured kernel gives `kernel`, `grid`, `block` and `shared_bytes` instead. */
@@ -25,7 +26,7 @@ typedef struct {
     bool is_module;
 } recipe;
 
-/* `source` is the request's, as a value. Free *out whatever this returns. */
+/* `source` is the request's sources, as `code` above. Free *out whatever this returns. */
 pk_status recipe_from_request(const unit_request *, pk_value source, recipe *out);
 
 /* Copies `code`, and adds the kernel's name and parameters. Free *out whatever this returns. */

@@ -319,6 +319,7 @@ pk_status access_infer(access_analysis *a, const ptx_symbol *entry, const bool *
     report->leaves_arguments = found.reads_unknown || found.writes_unknown;
     report->hides_addresses = found.hides_addresses || flow->has_unknown_code;
     report->prints = flow->prints;
+    report->uses_device_runtime = flow->uses_device_runtime;
     report->syncs_grid = found.syncs_grid;
     return PK_OK;
 }

@@ -29,7 +29,8 @@ typedef struct {
     bool leaves_arguments; /* it goes through a pointer of unknown origin */
     bool hides_addresses;  /* it may store one encoded, or through such a pointer */
     bool prints;
-    bool syncs_grid; /* it must be launched cooperatively */
+    bool uses_device_runtime; /* as it does to launch kernels, whose accesses count as its own */
+    bool syncs_grid;          /* it must be launched cooperatively */
 } access_report;
 
 /* What the kernels of one module share. Close it whatever opening returns. */

@@ -8,6 +8,8 @@
  * intact leave a value based on its origins. All calls of a function share its cells. */
 #include "ptx/origins.h"
 
+#include "ptx/launches.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -235,9 +237,11 @@ static bool is_wide(const opcode *op)
 
 const ptx_symbol *origins_parameter_at(const ir_instruction *in, const ptx_operand *address)
 {
+    if (in->op->space != SPACE_PARAM)
+        return launches_parameter_at(in, address);
     while (address && address->kind != PTX_NAME)
         address = address->items;
-    const ptx_symbol *named = address && in->op->space == SPACE_PARAM ? address->symbol : NULL;
+    const ptx_symbol *named = address ? address->symbol : NULL;
     return named && named->kind == PTX_PARAM ? named : NULL;
 }
 
@@ -354,8 +358,30 @@ static bool accepts(const ptx_symbol *function, const ptx_operand *arguments)
     return !p && !arguments;
 }
 
-static void follow_call(origins_solver *s, ir_call call)
+/* A launch counts as a call of its child, since a kernel ends only after its children have. */
+static void follow_runtime_call(origins_solver *s, const ir_instruction *in)
 {
+    const ptx_symbol *child = launches_child_of(in);
+    const ptx_operand *first = ir_call_of(in).arguments;
+    runtime_call kind = launches_classify(in);
+    s->summary.uses_device_runtime = true;
+    if (child)
+        reach(s, child);
+    /* The slots describe the host's arguments, and not those that a kernel gives itself. */
+    for (const ptx_symbol *p = child ? child->params : NULL; p; p = p->next)
+        kind = slots_in_parameter(&s->summary.slots, p) ? RUNTIME_CALL_UNKNOWN : kind;
+    if (kind == RUNTIME_CALL_CREATES && first && first->symbol) {
+        provenance handle = read_cell(s, &state_of(s, first->symbol)->held);
+        if (handle.origins == ORIGIN_SCRATCH && provenance_is_known(handle))
+            return;
+    }
+    if (kind != RUNTIME_CALL_HARMLESS)
+        s->summary.has_unknown_code = s->summary.prints = true;
+}
+
+static void follow_call(origins_solver *s, const ir_instruction *in)
+{
+    ir_call call = ir_call_of(in);
     if (call.callee && call.callee->has_body) {
         enter(s, call.callee, call);
         return;
@@ -367,6 +393,8 @@ static void follow_call(origins_solver *s, ir_call call)
         s->summary.may_write_anywhere = true;
     else if (strcmp(name, "vprintf") == 0)
         s->summary.prints = true;
+    else if (launches_is_device_runtime(name))
+        follow_runtime_call(s, in);
     else if (strcmp(name, "__assertfail") != 0)
         s->summary.has_unknown_code = true;
     /* A call through a pointer may run any function of the module that fits. */
@@ -487,7 +515,7 @@ static void follow(origins_solver *s, const ir_instruction *in)
     if (in->op->operation == OP_UNKNOWN) {
         follow_unknown(s, in);
     } else if (in->op->operation == OP_CALL) {
-        follow_call(s, ir_call_of(in));
+        follow_call(s, in);
     } else if (address && parameter && !slots_in_parameter(&s->summary.slots, parameter)) {
         follow_parameter(s, in, address, &state_of(s, parameter)->held);
     } else if (address) {

@@ -27,7 +27,7 @@ typedef struct {
     origin_set pieces;       /* the slots whose bits a value with MAY_BE_PIECE may have */
     bool has_unknown_code;   /* an unknown function, instruction or label, which may do anything */
     bool may_write_anywhere; /* it uses the heap, or calls through a pointer */
-    bool prints;
+    bool prints, uses_device_runtime;
     bool finds_grid_barrier; /* it reads the registers that hold the barrier's address */
 } origins_summary;
 
@@ -52,7 +52,8 @@ provenance origins_behind(origins_solver *, const ir_instruction *in, const ptx_
 /* The bit of one of the entry's parameters; 0 if it is no pointer. */
 origin_set origins_of_parameter(const origins_solver *, const ptx_symbol *);
 
-/* The parameter that `[name]` or `[name+8]` lies in, for ld.param or st.param; otherwise NULL. */
+/* The parameter that `[name]` or `[name+8]` lies in, for ld.param or st.param. For a store into a
+ * launch's buffer, it is the child's parameter. Otherwise it is NULL. */
 const ptx_symbol *origins_parameter_at(const ir_instruction *, const ptx_operand *address);
 
 #endif

@@ -166,17 +166,21 @@ static pk_status print_function(ir_module *m, const ptx_symbol *s, text *out)
     return PK_OK;
 }
 
+pk_status ir_print_symbol(ir_module *m, const ptx_symbol *s, text *out)
+{
+    if (s->kind == PTX_ENTRY || s->kind == PTX_FUNC)
+        return print_function(m, s, out);
+    print_variable(s, out);
+    text_add(out, ";\n");
+    return PK_OK;
+}
+
 pk_status ir_print(ir_module *m, text *out)
 {
     text_format(out, ".version %s\n.target %s\n", m->tree->version, m->tree->target_list);
     for (const ptx_symbol *s = m->tree->symbols; s; s = s->next) {
         print_directives(s->before, "", out);
-        if (s->kind == PTX_ENTRY || s->kind == PTX_FUNC) {
-            TRY(print_function(m, s, out));
-        } else {
-            print_variable(s, out);
-            text_add(out, ";\n");
-        }
+        TRY(ir_print_symbol(m, s, out));
     }
     print_directives(m->tree->after_symbols, "", out);
     return text_status(out);

@@ -9,4 +9,8 @@
  * Reading the text and printing it again gives the same text, but for those comments. */
 pk_status ir_print(ir_module *, text *out);
 
+/* Appends one module-level symbol, which may be a changed copy, without the directives before it.
+ */
+pk_status ir_print_symbol(ir_module *, const ptx_symbol *, text *out);
+
 #endif

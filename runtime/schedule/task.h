@@ -59,7 +59,8 @@ typedef struct sched_kernel {
     bool has_clusters;
     /* the device may limit its launch shapes in ways that we cannot check */
     bool may_refuse_shapes;
-    bool waits_first; /* a programmatic edge may lead to it: see backend_edge */
+    bool has_children; /* it may launch kernels, so it stays out of graphs */
+    bool waits_first;  /* a programmatic edge may lead to it: see backend_edge */
     struct sched_kernel *next;
     bool listed;
     bool is_captured;        /* another library's graph may launch it at any time, for good */

@@ -17,6 +17,14 @@ CUresult cuProfilerStart(void), cuProfilerStop(void);
 #include "backend/cuda/driver.h"
 #include "compile/nvrtc/nvrtc_api.h"
 
+#if __has_include(<nvJitLink.h>)
+#include "compile/link/jitlink_api.h"
+#include <nvJitLink.h>
+#else
+#define JITLINK_CONSTANTS(X)
+#define JITLINK_SYMBOLS(X)
+#endif
+
 #define QUOTE(token) #token
 #define EXPANDED(token) QUOTE(token)
 
@@ -30,6 +38,7 @@ static void constants_have_nvidias_values(void **state)
 #define X(ours, theirs, value) assert_int_equal(ours, theirs);
     DRIVER_CONSTANTS(X)
     NVRTC_CONSTANTS(X)
+    JITLINK_CONSTANTS(X)
 #undef X
     assert_null(CU_LAUNCH_PARAM_END);
 }
@@ -44,6 +53,9 @@ static void functions_have_nvidias_types(void **state)
 #define X(result, field, symbol, params) assert_same_type(__typeof__(&symbol), result(*) params)
     NVRTC_SYMBOLS(X)
     NVRTC_OPTIONAL_SYMBOLS(X)
+#undef X
+#define X(field, name, params) assert_same_type(__typeof__(&nvJitLink##name), unsigned(*) params)
+    JITLINK_SYMBOLS(X)
 #undef X
 }
 

@@ -8,7 +8,7 @@
 static int rank(int number, char suffix, bool is_ptx, int gpu)
 {
     backend_info device = {.architecture = gpu, .runs_binaries = true};
-    return image_rank((image_target){number, suffix, is_ptx}, &device);
+    return image_rank((gpu_target){number, suffix, is_ptx}, &device);
 }
 
 static void cubin_runs_on_later_gpus_of_its_major_version(void **state)

@@ -95,7 +95,8 @@ def _load_kernel(
         return context.fuse(source)
     if builder == "buildkernel":
         return context.buildkernel(source, name, parameters, options=options)
-    return context.buildmodule(source, options=options, kernels=kernels).kernel(name, parameters)
+    module = context.buildmodule(source.split("\0"), options=options, kernels=kernels)
+    return module.kernel(name, parameters)
 
 
 os.register_at_fork(after_in_child=_load_kernel.cache_clear)

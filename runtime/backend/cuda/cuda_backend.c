@@ -103,20 +103,29 @@ static pk_status cuda_module_load(backend *self, const backend_image *image, bac
                      version % 1000 / 10, pk_last_error(), *log ? "\n" : "", log);
 }
 
-static pk_status cuda_assemble(backend *self, const char *ptx, void **binary, size_t *size)
+static pk_status cuda_assemble(backend *self, const char *ptx, const void *library,
+                               size_t library_size, void **binary, size_t *size)
 {
+    char log[JIT_LOG_BYTES] = "";
+    CUjit_option names[] = {DRIVER_JIT_LOG, DRIVER_JIT_LOG_SIZE};
+    void *values[] = {log, (void *)(uintptr_t)(sizeof log - 1)};
     CUlinkState link = NULL;
     void *linked = NULL;
     cuda_call call = cuda_begin(self);
-    STEP(call, link_create, 0, NULL, NULL, &link);
+    STEP(call, link_create, 2, names, values, &link);
     STEP(call, link_add, link, DRIVER_JIT_PTX, (void *)ptx, strlen(ptx) + 1, NULL, 0, NULL, NULL);
+    if (library_size)
+        STEP(call, link_add, link, DRIVER_JIT_LIBRARY, (void *)library, library_size, "library", 0,
+             NULL, NULL);
     STEP(call, link_complete, link, &linked, size);
     *binary = call.result == DRIVER_OK ? malloc(*size) : NULL;
     if (*binary)
         memcpy(*binary, linked, *size);
     if (link)
         call.api->link_destroy(link);
-    TRY(cuda_end(&call, "assemble the PTX"));
+    pk_status status = cuda_end(&call, "assemble the PTX");
+    if (status != PK_OK)
+        return *log ? error_set(status, "%s\n%s", pk_last_error(), log) : status;
     return *binary ? PK_OK : error_no_memory();
 }
 

@@ -116,6 +116,7 @@ typedef struct driver_edge {
     X(DRIVER_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                  \
     X(DRIVER_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                  \
     X(DRIVER_JIT_PTX, CU_JIT_INPUT_PTX, 1)                                                         \
+    X(DRIVER_JIT_LIBRARY, CU_JIT_INPUT_LIBRARY, 4)                                                 \
     X(DRIVER_NODE_KERNEL, CU_GRAPH_NODE_TYPE_KERNEL, 0)                                            \
     X(DRIVER_NODE_MEMSET, CU_GRAPH_NODE_TYPE_MEMSET, 2)                                            \
     X(DRIVER_LAUNCH_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                               \

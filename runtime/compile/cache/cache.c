@@ -6,6 +6,7 @@
 #include "compile/cache/cache.h"
 
 #include "compile/cache/fingerprint.h"
+#include "compile/link/link.h"
 #include "compile/nvrtc/nvrtc.h"
 #include "compile/stored_number.h"
 #include "core/os/cache_folder.h"
@@ -23,6 +24,7 @@
 enum { SIZE_BYTES = 8 };
 
 typedef struct {
+    const options *settings;
     const unit_request *request;
     cache_folder folder;
     fingerprint key;
@@ -73,10 +75,8 @@ static void store(const job *self)
 
 /* ---- Compiling ---- */
 
-static pk_status compile(job *self)
+static pk_status compile_one(job *self)
 {
-    const toolkit *kit;
-    TRY(nvrtc_toolkit(true, &kit));
     TRY(dependencies_record(self->request, self->dependencies));
     text files_read = {0};
     unit_request request = *self->request;
@@ -89,6 +89,16 @@ static pk_status compile(job *self)
         unit_free(self->result);
     text_free(&files_read);
     TRY(status);
+    return link_finish(self->request, self->result);
+}
+
+static pk_status compile(job *self)
+{
+    const toolkit *kit;
+    TRY(nvrtc_toolkit(true, &kit));
+    TRY(link_is_wanted(self->request)
+            ? link_compile(self->settings, self->request, self->result, self->dependencies)
+            : compile_one(self));
     dependencies_confirm(self->dependencies);
     self->compiled = !self->request->compiled;
     return PK_OK;
@@ -145,7 +155,7 @@ pk_status cache_compile_tracked(const options *settings, const unit_request *req
 {
     *out = (unit){0};
     *dependencies = (dependency_list){0};
-    job self = {request, {.descriptor = -1}, .result = out, .dependencies = dependencies};
+    job self = {settings, request, {.descriptor = -1}, .result = out, .dependencies = dependencies};
     pk_status status =
         can_use_cache(settings, &self) ? fetch_or_compile_once(&self) : compile(&self);
     cache_folder_close(&self.folder);

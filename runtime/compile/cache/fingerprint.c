@@ -4,6 +4,7 @@
  * prefixed with its length. */
 #include "compile/cache/fingerprint.h"
 
+#include "compile/link/link.h"
 #include "compile/nvrtc/nvrtc.h"
 
 #include <link.h>
@@ -63,12 +64,17 @@ static void add_list(text *all, const char *const *strings, size_t count)
         add_string(all, strings[i]);
 }
 
-_Static_assert(sizeof(unit_request) == 12 * sizeof(size_t), "add the new member below");
+_Static_assert(sizeof(unit_request) == 14 * sizeof(size_t), "add the new member below");
 
 static void add_request(text *all, const unit_request *request)
 {
     add_string(all, request->source);
     add_string(all, request->path);
+    text_format(all, " %d %zu", request->is_part, request->other_count);
+    for (size_t i = 0; i < request->other_count; i++) {
+        add_string(all, request->others[i].source);
+        add_string(all, request->others[i].path);
+    }
     add_list(all, request->kernels, request->may_lack_kernels ? 0 : request->kernel_count);
     add_list(all, request->options, request->option_count);
     add_list(all, request->include_dirs, request->include_dir_count);
@@ -88,6 +94,8 @@ pk_status fingerprint_request(const unit_request *request, fingerprint *out)
         return error_set(PK_ERR_UNSUPPORTED, "polykern was linked without a build ID");
     add_string(&all, text_string(&kit->identity));
     add_request(&all, request);
+    if (link_is_wanted(request))
+        link_identify_tools(&all);
     *out = fingerprint_bytes(all.data, all.length);
     pk_status status = text_status(&all);
     text_free(&all);

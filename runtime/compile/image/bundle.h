@@ -14,7 +14,7 @@
 #define BUNDLE_IN_FOLDER "kernels.pkb"
 
 typedef enum {
-    BUNDLE_SOURCE = 1, /* a name and a NUL; the code after it is this source's */
+    BUNDLE_SOURCE = 1, /* names, each ending in a NUL; the code after it is their link */
     BUNDLE_CODE = 2,   /* the architecture, the forms, and a unit */
     BUNDLE_KINDS_END,
 } bundle_record_kind;

@@ -1,55 +1,38 @@
-/* bundle_build.c: compiles each source for each architecture, as jobs on several threads.
+/* bundle_build.c: plans a job for each source and target, and saves their code.
+ *
+ * A source is compiled on its own first, because that gives the best code. Only if that shows signs
+ * of a symbol from elsewhere are all compiled to relocatable code, to learn which must be linked.
  *
  * Invariant: a bundle's bytes do not depend on the order in which jobs end, or on which were
- * reused. Paths of this machine go only into the build record. That record refers to code by its
- * hash, so a stale record can cause a needless compile, but never wrong code. */
+ * reused. */
 #include "compile/image/bundle_build.h"
 
-#include "compile/cache/cache.h"
-#include "compile/cache/fingerprint.h"
-#include "compile/image/bundle.h"
+#include "compile/image/bundle_jobs.h"
+#include "compile/link/groups.h"
+#include "compile/link/link.h"
+#include "compile/link/link_options.h"
 #include "core/value.h"
 #include "parser/utf8.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Without a seed, NVRTC puts the process's id into the names of private symbols. */
-#define SEED_OPTION "-frandom-seed"
-
-/* The start of an entry in the build record. Its dependencies follow. */
+/* A source, and its place among those that are linked with it. */
 typedef struct {
-    fingerprint request, code;
-} entry_head;
-
-typedef struct {
-    unit_request request;
-    text code, entry; /* the bodies of its records, in the bundle and in the build record */
-    text kernels;     /* their names, each ending in a NUL */
-    bool was_reused;
-    pk_status status;
-    text failure;
-} job;
+    text contents;
+    size_t leader;       /* the first source of its group, whose jobs make the group's code */
+    unit_source *others; /* of a leader */
+    size_t other_count;
+    bool is_linked;
+} source_file;
 
 typedef struct {
-    fingerprint hash;
-    image_bytes body;
-} old_code;
-
-typedef struct {
-    const options *settings;
     const bundle_plan *plan;
-    const char **options; /* the seed, then the plan's */
-    text *sources;
-    job *jobs; /* by source, then by architecture */
+    bundle_runner runner;
+    bundle_request *requests; /* by target */
+    source_file *sources;
+    bundle_job *jobs; /* by source, then by target */
     size_t job_count;
-    atomic_size_t next_job;
-
-    text old_bundle, old_deps;
-    image_bytes old_entries;
-    old_code *old_codes;
-    size_t old_code_count;
 } builder;
 
 pk_status bundle_read_source(const char *path, text *out)
@@ -59,173 +42,160 @@ pk_status bundle_read_source(const char *path, text *out)
     return status == PK_OK ? PK_OK : error_prefix(status, "%s: ", path);
 }
 
+pk_status bundle_request_make(const bundle_plan *plan, gpu_target target, bundle_request *out)
+{
+    *out = (bundle_request){plan->common};
+    out->request.architecture = target.number;
+    if (!target.suffix)
+        return PK_OK;
+    text option = {0};
+    text_format(&option, "-arch=%s", target_spell(target).text);
+    out->target_option = option.data;
+    TRY(text_status(&option));
+    out->options = unit_request_add_option(&out->request, option.data);
+    return out->options ? PK_OK : error_no_memory();
+}
+
+void bundle_request_free(bundle_request *self)
+{
+    free((void *)self->options);
+    free(self->target_option);
+}
+
 pk_status bundle_check_unit(const bundle_plan *plan, const unit_request *request, const unit *code)
 {
-    if (plan->needs_cubins && !code->cubin)
-        return error_set(PK_ERR_UNSUPPORTED, "NVRTC %d.%d knows no architecture sm_%d",
-                         code->nvrtc_major, code->nvrtc_minor, request->architecture);
-    return PK_OK;
-}
-
-/* ---- The last build ---- */
-
-/* Whatever is missing or damaged is built again. */
-static void read_last_build(builder *self, const char *path, const char *deps_path)
-{
-    image_bytes codes;
-    if (image_read_file(path, &self->old_bundle) != PK_OK ||
-        image_read_file(deps_path, &self->old_deps) != PK_OK ||
-        bundle_open(image_of_text(&self->old_bundle), BUNDLE_MAGIC, &codes) != PK_OK ||
-        bundle_open(image_of_text(&self->old_deps), BUNDLE_DEPS_MAGIC, &self->old_entries) != PK_OK)
-        return;
-    size_t count = 0;
-    bundle_record record;
-    for (image_bytes rest = codes; bundle_next(&rest, &record);)
-        count++;
-    self->old_codes = calloc(count + 1, sizeof *self->old_codes);
-    while (self->old_codes && bundle_next(&codes, &record))
-        if (record.kind == BUNDLE_CODE && record.body.size >= BUNDLE_CODE_UNIT)
-            self->old_codes[self->old_code_count++] =
-                (old_code){fingerprint_bytes(record.body.data, record.body.size), record.body};
-}
-
-static bool is_current(image_bytes entry)
-{
-    dependency_list list = {0};
-    bool current = dependencies_read(entry.data + sizeof(entry_head),
-                                     entry.size - sizeof(entry_head), &list) == PK_OK &&
-                   dependencies_are_current(&list);
-    dependencies_free(&list);
-    return current;
-}
-
-static const image_bytes *find_old_code(const builder *self, fingerprint hash)
-{
-    for (size_t i = 0; i < self->old_code_count; i++)
-        if (fingerprint_equals(self->old_codes[i].hash, hash))
-            return &self->old_codes[i].body;
-    return NULL;
-}
-
-static bool reuse(const builder *self, job *work, unit *out)
-{
-    fingerprint wanted;
-    if (!self->old_code_count || fingerprint_request(&work->request, &wanted) != PK_OK)
-        return false;
-    bundle_record entry;
-    for (image_bytes rest = self->old_entries; bundle_next(&rest, &entry);) {
-        entry_head found;
-        if (entry.body.size < sizeof found)
-            continue;
-        memcpy(&found, entry.body.data, sizeof found);
-        const image_bytes *code =
-            fingerprint_equals(found.request, wanted) ? find_old_code(self, found.code) : NULL;
-        if (code && is_current(entry.body) &&
-            unit_read(code->data + BUNDLE_CODE_UNIT, code->size - BUNDLE_CODE_UNIT, out) == PK_OK) {
-            text_append(&work->code, (const char *)code->data, code->size);
-            text_append(&work->entry, (const char *)entry.body.data, entry.body.size);
-            return true;
-        }
-    }
-    return false;
+    if (!plan->needs_cubins || code->architecture == request->architecture)
+        return PK_OK;
+    if (!code->nvrtc_major)
+        return error_set(PK_ERR_UNSUPPORTED, "nvcc knows no architecture sm_%d",
+                         request->architecture);
+    return error_set(PK_ERR_UNSUPPORTED, "NVRTC %d.%d knows no architecture sm_%d",
+                     code->nvrtc_major, code->nvrtc_minor, request->architecture);
 }
 
 /* ---- Jobs ---- */
 
-static pk_status serialize(job *work, const unit *code, const dependency_list *dependencies)
+static void jobs_free(const builder *self, bundle_job *jobs)
 {
-    TRY(bundle_write_code(code, &work->code));
-    entry_head made = {.code = fingerprint_bytes(work->code.data, work->code.length)};
-    TRY(fingerprint_request(&work->request, &made.request));
-    text_append(&work->entry, (const char *)&made, sizeof made);
-    return dependencies_write(dependencies, &work->entry);
+    for (size_t i = 0; jobs && i < self->job_count; i++)
+        bundle_job_free(&jobs[i]);
+    free(jobs);
 }
 
-static pk_status compile(const builder *self, job *work, unit *out)
+/* Makes `work` the job at this index, for its source alone. */
+static void plan_job(const builder *self, size_t index, bundle_job *work)
 {
-    dependency_list dependencies = {0};
-    bool compiled;
-    pk_status status =
-        cache_compile_tracked(self->settings, &work->request, out, &compiled, &dependencies);
-    /* Try again without the seed: an older NVRTC lacks the option, and the user may have given it
-     * already. */
-    if (status == PK_ERR_COMPILE && strstr(pk_last_error(), SEED_OPTION)) {
-        unit_request unseeded = work->request;
-        unseeded.options++;
-        unseeded.option_count--;
-        dependencies_free(&dependencies);
-        status = cache_compile_tracked(self->settings, &unseeded, out, &compiled, &dependencies);
-    }
-    if (status == PK_OK)
-        status = serialize(work, out, &dependencies);
-    dependencies_free(&dependencies);
-    return status;
+    size_t source = index / self->plan->targets.count;
+    bundle_job_free(work);
+    work->request = self->requests[index % self->plan->targets.count].request;
+    work->request.source = text_string(&self->sources[source].contents);
+    work->request.path = self->plan->paths[source];
+    work->is_due = true;
 }
 
-static pk_status run_job(const builder *self, job *work)
+static pk_status compile_each(builder *self, bool is_relocatable, bundle_job **out)
 {
-    unit code = {0};
-    work->was_reused = reuse(self, work, &code);
-    pk_status status = work->was_reused ? PK_OK : compile(self, work, &code);
-    if (status == PK_OK)
-        status = bundle_check_unit(self->plan, &work->request, &code);
-    for (size_t i = 0; i < code.kernel_count; i++)
-        text_push(&work->kernels, code.kernels[i].name);
-    unit_free(&code);
-    if (status == PK_OK && (work->code.failed || work->entry.failed || work->kernels.failed))
+    bundle_job *jobs = *out = calloc(self->job_count + 1, sizeof *jobs);
+    if (!jobs)
         return error_no_memory();
-    return status;
-}
-
-static void *run_worker(void *argument)
-{
-    builder *self = argument;
-    for (size_t i; (i = atomic_fetch_add(&self->next_job, 1)) < self->job_count;) {
-        job *work = &self->jobs[i];
-        if ((work->status = run_job(self, work)) != PK_OK)
-            text_add(&work->failure, pk_last_error());
+    for (size_t i = 0; i < self->job_count; i++) {
+        plan_job(self, i, &jobs[i]);
+        jobs[i].request.is_part = true;
+        if (is_relocatable &&
+            !(jobs[i].options = link_options_replace(&jobs[i].request, LINK_RELOCATABLE_OPTION)))
+            return error_no_memory();
     }
-    return NULL;
+    bundle_runner_run(&self->runner, jobs, self->job_count);
+    return PK_OK;
 }
 
-/* The calling thread runs jobs too, so the build still finishes if no other thread can start. */
-static void run_jobs(builder *self)
-{
-    size_t wanted = self->plan->thread_count, started = 0;
-    wanted = wanted < self->job_count ? wanted : self->job_count;
-    pthread_t *threads = calloc(wanted + 1, sizeof *threads);
-    while (threads && started + 1 < wanted &&
-           pthread_create(&threads[started], NULL, run_worker, self) == 0)
-        started++;
-    run_worker(self);
-    while (started)
-        pthread_join(threads[--started], NULL);
-    free(threads);
-}
-
-static pk_status plan_jobs(builder *self)
+static pk_status read_inputs(builder *self)
 {
     const bundle_plan *plan = self->plan;
+    self->job_count = plan->source_count * plan->targets.count;
     self->sources = calloc(plan->source_count + 1, sizeof *self->sources);
-    self->jobs = calloc(plan->source_count * plan->architecture_count + 1, sizeof *self->jobs);
-    self->options = (const char **)calloc(plan->common.option_count + 1, sizeof *self->options);
-    if (!self->sources || !self->jobs || !self->options)
+    self->requests = calloc(plan->targets.count + 1, sizeof *self->requests);
+    if (!self->sources || !self->requests)
         return error_no_memory();
-    self->options[0] = SEED_OPTION "=1";
-    for (size_t i = 0; i < plan->common.option_count; i++)
-        self->options[i + 1] = plan->common.options[i];
+    for (size_t i = 0; i < plan->targets.count; i++)
+        TRY(bundle_request_make(plan, plan->targets.items[i], &self->requests[i]));
     for (size_t i = 0; i < plan->source_count; i++) {
-        TRY(bundle_read_source(plan->paths[i], &self->sources[i]));
-        for (size_t j = 0; j < plan->architecture_count; j++) {
-            unit_request *request = &self->jobs[self->job_count++].request;
-            *request = plan->common;
-            request->options = self->options;
-            request->option_count++;
-            request->source = text_string(&self->sources[i]);
-            request->path = plan->paths[i];
-            request->architecture = plan->architectures[j];
-        }
+        self->sources[i].leader = i;
+        TRY(bundle_read_source(plan->paths[i], &self->sources[i].contents));
     }
+    return PK_OK;
+}
+
+/* ---- Linking ---- */
+
+/* Marks the sources that cannot stand alone. Returns whether any may need another. */
+static bool may_need_links(builder *self)
+{
+    size_t targets = self->plan->targets.count;
+    bool may = false;
+    for (size_t i = 0; i < self->job_count; i++) {
+        const unit *code = &self->jobs[i].result;
+        may |= self->sources[i / targets].is_linked |= link_is_pending(code);
+        for (size_t other = i % targets; other < i && !may; other += targets)
+            may = groups_may_share_variable(code, &self->jobs[other].result);
+    }
+    return may;
+}
+
+static pk_status find_groups(builder *self, const bundle_job *parts)
+{
+    size_t count = self->plan->source_count, targets = self->plan->targets.count;
+    size_t *leaders = calloc(count + 1, sizeof *leaders);
+    const unit **units = (const unit **)calloc(count + 1, sizeof *units);
+    pk_status status = leaders && units ? PK_OK : error_no_memory();
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        leaders[i] = i;
+    for (size_t target = 0; target < targets && status == PK_OK; target++) {
+        for (size_t i = 0; i < count; i++)
+            units[i] = &parts[i * targets + target].result;
+        status = groups_join(units, count, leaders);
+    }
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        self->sources[i].leader = leaders[i];
+    free(leaders);
+    free((void *)units);
+    return status;
+}
+
+static pk_status add_to_leader(builder *self, size_t source)
+{
+    source_file *leader = &self->sources[self->sources[source].leader];
+    unit_source *others = reallocarray(leader->others, leader->other_count + 1, sizeof *others);
+    if (!others)
+        return error_no_memory();
+    leader->others = others;
+    leader->is_linked = true;
+    others[leader->other_count++] =
+        (unit_source){text_string(&self->sources[source].contents), self->plan->paths[source]};
+    return PK_OK;
+}
+
+/* `parts` has the relocatable code of each source, where that compiled. */
+static pk_status link_groups(builder *self, const bundle_job *parts)
+{
+    TRY(find_groups(self, parts));
+    for (size_t i = 0; i < self->plan->source_count; i++)
+        if (self->sources[i].leader != i)
+            TRY(add_to_leader(self, i));
+    for (size_t i = 0; i < self->job_count; i++) {
+        size_t source = i / self->plan->targets.count;
+        const source_file *file = &self->sources[source];
+        bundle_job *work = &self->jobs[i];
+        if (file->leader != source || !file->is_linked)
+            continue;
+        plan_job(self, i, work);
+        work->request.others = file->others;
+        work->request.other_count = file->other_count;
+        if (!link_is_wanted(&work->request) &&
+            !(work->options = link_options_replace(&work->request, LINK_RELOCATABLE_OPTION)))
+            return error_no_memory();
+    }
+    bundle_runner_run(&self->runner, self->jobs, self->job_count);
     return PK_OK;
 }
 
@@ -238,12 +208,14 @@ static pk_status gather_failures(const builder *self)
     text message = {0};
     pk_status status = PK_OK;
     const char *last_path = NULL;
-    for (const job *work = self->jobs; work < self->jobs + self->job_count; work++) {
+    for (const bundle_job *work = self->jobs; work < self->jobs + self->job_count; work++) {
         if (work->status == PK_OK || work->request.path == last_path)
             continue;
         last_path = work->request.path;
-        text_format(&message, "%s%s, for sm_%d: %s", status == PK_OK ? "" : "\n", last_path,
-                    work->request.architecture, text_string(&work->failure));
+        const gpu_target_list *targets = &self->plan->targets;
+        gpu_target target = targets->items[(size_t)(work - self->jobs) % targets->count];
+        text_format(&message, "%s%s, for %s: %s", status == PK_OK ? "" : "\n", last_path,
+                    target_spell(target).text, text_string(&work->failure));
         status = work->status;
         if (status != PK_ERR_COMPILE)
             break;
@@ -254,36 +226,74 @@ static pk_status gather_failures(const builder *self)
     return status;
 }
 
-static bool has_name(const text *names, const char *wanted)
+static bool has_kernel(const unit *code, const char *name)
 {
-    const char *name = text_next(names, NULL);
-    while (name && strcmp(name, wanted) != 0)
-        name = text_next(names, name);
-    return name != NULL;
+    for (size_t i = 0; i < code->kernel_count; i++)
+        if (strcmp(code->kernels[i].name, name) == 0)
+            return true;
+    return false;
 }
 
-/* Returns the kernels that the source has on its newest architecture. */
-static const text *kernels_of(const builder *self, size_t source)
+/* Returns the source's code for its newest target; NULL if that is its leader's. */
+static const unit *code_of(const builder *self, size_t source)
 {
-    return &self->jobs[(source + 1) * self->plan->architecture_count - 1].kernels;
+    const bundle_job *last = &self->jobs[(source + 1) * self->plan->targets.count - 1];
+    return self->sources[source].leader == source ? &last->result : NULL;
 }
 
-static void warn_about_source(const builder *self, size_t source, bundle_outcome *out)
+static void warn_about_kernels(const builder *self, size_t source, bundle_outcome *out)
 {
     const char *const *files = self->plan->names;
-    const text *names = kernels_of(self, source);
-    if (!names->length)
+    const unit *code = code_of(self, source);
+    if (!code->kernel_count)
         text_format(&out->warnings,
                     "%s defines no kernel; a template needs an explicit instantiation\n",
                     files[source]);
-    for (const char *name = NULL; (name = text_next(names, name)); out->kernels++) {
+    out->kernels += code->kernel_count;
+    for (size_t i = 0; i < code->kernel_count; i++) {
+        const char *name = code->kernels[i].name;
         size_t other = 0;
-        while (other < source && !has_name(kernels_of(self, other), name))
+        while (other < source && !(code_of(self, other) && has_kernel(code_of(self, other), name)))
             other++;
         if (other < source)
             text_format(&out->warnings, "%s and %s both define %s; bind it as \"%s:%s\"\n",
                         files[other], files[source], name, files[source], name);
     }
+}
+
+static void warn_about_code(const char *name, gpu_target asked, const unit *code, text *warnings)
+{
+    gpu_target made = unit_target(code);
+    if (made.suffix != asked.suffix)
+        text_format(warnings, "%s needs %s, so that code runs on no later GPU\n", name,
+                    target_spell(made).text);
+    if (!code->cubin && made.number == asked.number)
+        text_format(warnings,
+                    "%s has only PTX for %s, since a linked cubin needs nvJitLink, and "
+                    "libcudadevrt.a if a kernel launches kernels\n",
+                    name, target_spell(made).text);
+}
+
+static void add_group(const builder *self, size_t leader, text *bundle, text *deps,
+                      bundle_outcome *out)
+{
+    const bundle_plan *plan = self->plan;
+    text names = {0};
+    for (size_t i = leader; i < plan->source_count; i++)
+        if (self->sources[i].leader == leader)
+            text_push(&names, plan->names[i]);
+    bundle_add(bundle, BUNDLE_SOURCE, image_of_text(&names));
+    bundle->failed |= names.failed;
+    text_free(&names);
+    for (size_t i = 0; i < plan->targets.count; i++) {
+        const bundle_job *work = &self->jobs[leader * plan->targets.count + i];
+        bundle_add(bundle, BUNDLE_CODE, image_of_text(&work->code));
+        bundle_add(deps, BUNDLE_CODE, image_of_text(&work->entry));
+        out->reused += work->was_reused;
+        out->built += !work->was_reused;
+        warn_about_code(plan->names[leader], plan->targets.items[i], &work->result, &out->warnings);
+    }
+    warn_about_kernels(self, leader, out);
 }
 
 static pk_status save(const builder *self, const char *deps_path, bundle_outcome *out)
@@ -292,19 +302,9 @@ static pk_status save(const builder *self, const char *deps_path, bundle_outcome
     text bundle = {0}, deps = {0};
     bundle_begin(&bundle, BUNDLE_MAGIC);
     bundle_begin(&deps, BUNDLE_DEPS_MAGIC);
-    const job *work = self->jobs;
-    for (size_t i = 0; i < plan->source_count; i++) {
-        const char *name = plan->names[i];
-        bundle_add(&bundle, BUNDLE_SOURCE,
-                   (image_bytes){(const unsigned char *)name, strlen(name) + 1});
-        for (size_t j = 0; j < plan->architecture_count; j++, work++) {
-            bundle_add(&bundle, BUNDLE_CODE, image_of_text(&work->code));
-            bundle_add(&deps, BUNDLE_CODE, image_of_text(&work->entry));
-            out->reused += work->was_reused;
-            out->built += !work->was_reused;
-        }
-        warn_about_source(self, i, out);
-    }
+    for (size_t i = 0; i < plan->source_count; i++)
+        if (self->sources[i].leader == i)
+            add_group(self, i, &bundle, &deps, out);
     pk_status status = bundle_end(&bundle);
     if (status == PK_OK)
         status = bundle_end(&deps);
@@ -317,28 +317,43 @@ static pk_status save(const builder *self, const char *deps_path, bundle_outcome
 
 static void builder_free(builder *self)
 {
-    for (job *work = self->jobs; work && work < self->jobs + self->job_count; work++) {
-        text_free(&work->code);
-        text_free(&work->entry);
-        text_free(&work->kernels);
-        text_free(&work->failure);
+    jobs_free(self, self->jobs);
+    for (size_t i = 0; self->sources && i < self->plan->source_count; i++) {
+        text_free(&self->sources[i].contents);
+        free(self->sources[i].others);
     }
-    for (size_t i = 0; self->sources && i < self->plan->source_count; i++)
-        text_free(&self->sources[i]);
-    free((void *)self->options);
+    for (size_t i = 0; self->requests && i < self->plan->targets.count; i++)
+        bundle_request_free(&self->requests[i]);
+    free(self->requests);
     free(self->sources);
-    free(self->jobs);
-    free(self->old_codes);
-    text_free(&self->old_bundle);
-    text_free(&self->old_deps);
+    bundle_runner_free(&self->runner);
+}
+
+static pk_status compile_all(builder *self)
+{
+    bool links_all = link_is_wanted(&self->plan->common);
+    TRY(compile_each(self, links_all, &self->jobs));
+    TRY(gather_failures(self));
+    for (size_t i = 0; i < self->plan->source_count; i++)
+        self->sources[i].is_linked = links_all;
+    if (links_all)
+        return link_groups(self, self->jobs);
+    if (!may_need_links(self))
+        return PK_OK;
+    bundle_job *parts = NULL;
+    pk_status status = compile_each(self, true, &parts);
+    if (status == PK_OK)
+        status = link_groups(self, parts);
+    jobs_free(self, parts);
+    return status;
 }
 
 static pk_status build(builder *self, const char *deps_path, bundle_outcome *out)
 {
     TRY(bundle_check_outputs(out->path.data, deps_path, self->plan->embed));
-    TRY(plan_jobs(self));
-    read_last_build(self, out->path.data, deps_path);
-    run_jobs(self);
+    TRY(read_inputs(self));
+    bundle_runner_read_last_build(&self->runner, out->path.data, deps_path);
+    TRY(compile_all(self));
     TRY(gather_failures(self));
     return save(self, deps_path, out);
 }
@@ -349,7 +364,7 @@ pk_status bundle_build(const options *settings, const bundle_plan *plan, bundle_
     TRY(bundle_resolve_path(plan->output, &out->path));
     text deps_path = {0};
     text_format(&deps_path, "%s.deps", out->path.data);
-    builder self = {.settings = settings, .plan = plan};
+    builder self = {plan, {settings, plan}};
     pk_status status = text_status(&deps_path);
     if (status == PK_OK)
         status = build(&self, deps_path.data, out);

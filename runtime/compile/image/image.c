@@ -46,26 +46,19 @@ uint64_t image_number(image_bytes bytes, uint64_t offset, size_t width)
     return number_load(part.data, part.size);
 }
 
-int image_rank(image_target target, const backend_info *device)
+int image_rank(gpu_target target, const backend_info *device)
 {
     enum { TIER = 1 << 16 };
     if (target.number <= 0 || target.number >= TIER)
         return 0;
-    bool is_later = target.number > device->architecture;
+    int features = target.suffix == 'a' ? 2 : target.suffix == 'f';
+    if (device->runs_binaries)
+        return target_runs_on(target, device->architecture)
+                   ? 3 * ((target.is_ptx ? 0 : TIER) + target.number) + features
+                   : 0;
     /* The CPU back end reads any PTX, and names the instructions that it lacks. */
-    if (!device->runs_binaries)
-        return !target.is_ptx ? 0 : is_later ? TIER - target.number : TIER + target.number;
-
-    bool keeps_to_family = !target.is_ptx || target.suffix == 'f';
-    if (is_later || (target.suffix == 'a' && target.number != device->architecture) ||
-        (keeps_to_family && target.number / 10 != device->architecture / 10))
-        return 0;
-    return 2 * ((target.is_ptx ? 0 : TIER) + target.number) + (target.suffix != 0);
-}
-
-void image_describe_target(image_target target, text *out)
-{
-    text_format(out, "%s_%d%.1s", target.is_ptx ? "compute" : "sm", target.number, &target.suffix);
+    int nearness = target.number > device->architecture ? -target.number : target.number;
+    return target.is_ptx ? 3 * (TIER + nearness) - features : 0;
 }
 
 pk_status image_refuse_targets(const char *targets, const backend_info *device)

@@ -6,7 +6,7 @@
 #define COMPILE_IMAGE_IMAGE_H
 
 #include "backend/backend.h"
-#include "compile/unit.h"
+#include "compile/target.h"
 
 enum { IMAGE_MAX_BYTES = INT32_MAX };
 
@@ -38,17 +38,8 @@ uint64_t image_number(image_bytes, uint64_t offset, size_t width);
 
 /* ---- Architectures ---- */
 
-typedef struct {
-    int number;  /* 90 for sm_90 */
-    char suffix; /* 'a': for that GPU alone; 'f': for its family; else 0 */
-    bool is_ptx;
-} image_target;
-
 /* How well the code suits the device: more is better, and 0 means that it cannot run. */
-int image_rank(image_target, const backend_info *device);
-
-/* Appends "sm_90a" or "compute_80". */
-void image_describe_target(image_target, text *out);
+int image_rank(gpu_target, const backend_info *device);
 
 /* Fails, saying what the file has and what the device needs. */
 pk_status image_refuse_targets(const char *targets, const backend_info *device);
@@ -70,18 +61,21 @@ typedef struct {
 
 /* Its strings point into the bytes that it was read from. */
 typedef struct {
-    image_target target;
+    gpu_target target;
     cubin_kernel *kernels;
     size_t kernel_count;
     cubin_variable *variables;
     size_t variable_count;
-    bool prints, uses_heap;
+    bool prints, uses_heap, uses_device_runtime;
 } cubin;
 
 /* Checks that every part that the headers refer to is inside the file. Free *out even on
  * failure. */
 pk_status cubin_read(image_bytes, cubin *out);
 void cubin_free(cubin *);
+
+/* Whether it must be linked before it can be loaded. */
+bool cubin_is_relocatable(image_bytes);
 
 const cubin_kernel *cubin_find(const cubin *, const char *symbol);
 
@@ -92,7 +86,7 @@ bool cubin_waits_first(image_bytes, const char *symbol);
 /* ---- image_fatbin.c ---- */
 
 typedef struct {
-    image_target target;
+    gpu_target target;
     image_bytes stored;
     uint64_t flags, unpacked_size;
 } fatbin_entry;

@@ -37,7 +37,7 @@ static pk_status unpack_ptx(const fatbin_entry *form, text *out)
     return PK_OK;
 }
 
-static pk_status read_ptx_target(const char *ptx, image_target *out)
+static pk_status read_ptx_target(const char *ptx, gpu_target *out)
 {
     if (!strstr(ptx, ".version"))
         return error_set(PK_ERR_VALUE, "%s",
@@ -50,12 +50,8 @@ static pk_status read_ptx_target(const char *ptx, image_target *out)
         return error_set(error.out_of_memory ? PK_ERR_MEMORY : PK_ERR_VALUE,
                          "the PTX is damaged or cut short, at line %d: %s", error.line,
                          error.message);
-    const char *digits = tree->target ? strchr(tree->target, '_') : NULL;
-    char *end = NULL;
-    unsigned long number = digits ? strtoul(digits + 1, &end, 10) : 0;
-    bool is_known = number > 0 && number <= UINT16_MAX;
-    if (is_known)
-        *out = (image_target){(int)number, (char)(*end == 'a' || *end == 'f' ? *end : 0), true};
+    bool is_known = tree->target && target_parse(tree->target, out);
+    out->is_ptx = true;
     ptx_free(tree);
     return is_known ? PK_OK : error_set(PK_ERR_VALUE, "the PTX has no .target such as sm_80");
 }
@@ -121,7 +117,8 @@ static pk_status describe_from_cubin(const cubin *binary, unit *out)
         const cubin_kernel *kernel = &binary->kernels[i];
         TRY(unit_add_kernel(out, kernel->symbol, kernel->slots, kernel->slot_count));
         out->kernels[i].prints = binary->prints;
-        out->kernels[i].spares_unknown_memory = !binary->uses_heap;
+        out->kernels[i].uses_device_runtime = binary->uses_device_runtime;
+        out->kernels[i].spares_unknown_memory = !binary->uses_heap && !binary->uses_device_runtime;
     }
     return PK_OK;
 }
@@ -156,7 +153,7 @@ static void add_form(catalog *self, const fatbin_entry *form)
 {
     catalog_entry *entry = self->entries;
     for (; entry < self->entries + self->count; entry++) {
-        image_target other = catalog_target(entry);
+        gpu_target other = catalog_target(entry);
         if (other.number == form->target.number && other.suffix == form->target.suffix &&
             !is_present(form->target.is_ptx ? &entry->ptx : &entry->cubin))
             break;
@@ -178,20 +175,22 @@ static pk_status list_fatbin(image_bytes bytes, catalog *out)
     return status;
 }
 
-static pk_status list_code(const char *source, image_bytes body, catalog_entry *out)
+static pk_status list_code(image_bytes sources, image_bytes body, catalog_entry *out)
 {
     uint64_t number = image_number(body, BUNDLE_CODE_ARCHITECTURE, 4);
     uint64_t forms = image_number(body, BUNDLE_CODE_FORMS, 4);
     image_bytes stored;
-    if (!source || number > UINT16_MAX ||
+    if (!sources.size || sources.data[sources.size - 1] || number > UINT16_MAX ||
         !image_part(body, BUNDLE_CODE_UNIT, body.size - BUNDLE_CODE_UNIT, &stored) ||
         !(forms & (BUNDLE_HAS_PTX | BUNDLE_HAS_CUBIN)))
         return image_damaged("bundle", "a record of code makes no sense");
-    *out = (catalog_entry){.source = source, .is_unit = true};
+    const char *source = (const char *)sources.data;
+    *out = (catalog_entry){source, source + sources.size, .is_unit = true};
+    char suffix = target_of_ptx((const char *)stored.data, stored.size).suffix;
     if (forms & BUNDLE_HAS_PTX)
-        out->ptx = (fatbin_entry){{(int)number, 0, true}, stored};
+        out->ptx = (fatbin_entry){{(int)number, suffix, true}, stored};
     if (forms & BUNDLE_HAS_CUBIN)
-        out->cubin = (fatbin_entry){{(int)number, 0, false}, stored};
+        out->cubin = (fatbin_entry){{(int)number, suffix, false}, stored};
     return PK_OK;
 }
 
@@ -204,13 +203,12 @@ static pk_status list_bundle(image_bytes bytes, catalog *out)
     for (image_bytes rest = records; bundle_next(&rest, &record);)
         count += record.kind == BUNDLE_CODE;
     TRY(reserve(out, "bundle", count));
-    const char *source = NULL;
+    image_bytes sources = {0};
     while (bundle_next(&records, &record)) {
         if (record.kind == BUNDLE_SOURCE)
-            source = memchr(record.body.data, 0, record.body.size) ? (const char *)record.body.data
-                                                                   : NULL;
+            sources = record.body;
         else if (record.kind == BUNDLE_CODE)
-            TRY(list_code(source, record.body, &out->entries[out->count++]));
+            TRY(list_code(sources, record.body, &out->entries[out->count++]));
     }
     return PK_OK;
 }
@@ -219,7 +217,9 @@ static pk_status unit_of_record(const catalog_entry *entry, unit *out)
 {
     image_bytes stored = is_present(&entry->ptx) ? entry->ptx.stored : entry->cubin.stored;
     TRY(unit_read(stored.data, stored.size, out));
-    if (!is_present(&entry->cubin)) {
+    /* With -rdc, earlier releases stored a cubin that they had not linked. */
+    if (!is_present(&entry->cubin) ||
+        (out->ptx && cubin_is_relocatable((image_bytes){out->cubin, out->cubin_size}))) {
         free(out->cubin);
         out->cubin = NULL;
         out->cubin_size = 0;
@@ -257,7 +257,7 @@ void catalog_free(catalog *self)
     *self = (catalog){0};
 }
 
-image_target catalog_target(const catalog_entry *entry)
+gpu_target catalog_target(const catalog_entry *entry)
 {
     return is_present(&entry->cubin) ? entry->cubin.target : entry->ptx.target;
 }
@@ -268,6 +268,20 @@ size_t catalog_source_end(const catalog *self, size_t first)
     while (end < self->count && self->entries[end].source == self->entries[first].source)
         end++;
     return end;
+}
+
+bool catalog_has_source(const catalog_entry *entry, const char *name)
+{
+    for (const char *at = entry->source; at != entry->sources_end; at += strlen(at) + 1)
+        if (strcmp(at, name) == 0)
+            return true;
+    return false;
+}
+
+void catalog_describe_sources(const catalog_entry *entry, text *out)
+{
+    for (const char *at = entry->source; at != entry->sources_end; at += strlen(at) + 1)
+        text_format(out, "%s%s", at == entry->source ? "" : " + ", at);
 }
 
 pk_status catalog_unit(const catalog_entry *entry, unit *out)
@@ -296,7 +310,7 @@ static pk_status refuse(const catalog *self, size_t first, const backend_info *d
             if (!is_present(forms[j]))
                 continue;
             text_add(&targets, targets.length ? ", " : "");
-            image_describe_target(forms[j]->target, &targets);
+            text_add(&targets, target_spell(forms[j]->target).text);
         }
     }
     pk_status status = image_refuse_targets(text_string(&targets), device);

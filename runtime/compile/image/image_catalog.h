@@ -10,6 +10,8 @@
  * NULL. */
 typedef struct {
     const char *source; /* its name in a bundle, where a source's entries share one pointer */
+    const char
+        *sources_end; /* The names of the sources that were linked with it follow that one. */
     fatbin_entry ptx, cubin;
     bool is_unit; /* both forms are stored as one unit */
 } catalog_entry;
@@ -28,12 +30,18 @@ void catalog_free(catalog *);
 /* The index after the last entry of the source that entry `first` belongs to. */
 size_t catalog_source_end(const catalog *, size_t first);
 
+/* Whether one of the entry's sources has this name. */
+bool catalog_has_source(const catalog_entry *, const char *name);
+
+/* Appends "a.cu + b.cu"; nothing unless the file is a bundle. */
+void catalog_describe_sources(const catalog_entry *, text *out);
+
 /* The unit that suits the device best, among the entries of one source. */
 pk_status catalog_choose(const catalog *, size_t first, const backend_info *device, unit *out);
 
 pk_status catalog_unit(const catalog_entry *, unit *out);
 
 /* Returns the cubin's target if there is a cubin, and else the PTX's. */
-image_target catalog_target(const catalog_entry *);
+gpu_target catalog_target(const catalog_entry *);
 
 #endif

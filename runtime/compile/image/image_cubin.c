@@ -5,6 +5,7 @@
 #include "compile/image/image.h"
 
 #include <elf.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,7 +139,7 @@ static bool next_attribute(image_bytes *list, attribute *out)
            image_part(*list, 4 + size, list->size - 4 - size, list);
 }
 
-static image_target read_target(const elf *e)
+static gpu_target read_target(const elf *e)
 {
     /* Version 8 of the ABI moved the fields of e_flags. */
     Elf64_Word flags = e->header.e_flags;
@@ -148,7 +149,7 @@ static image_target read_target(const elf *e)
     contents(e, section_named(e, ".nv.compat", ""), &list);
     for (attribute a; next_attribute(&list, &a);)
         is_for_one_gpu |= a.name == ATTRIBUTE_ONE_GPU && (a.value & 0xff);
-    return (image_target){(int)((is_old ? flags : flags >> 8) & 0xff), is_for_one_gpu ? 'a' : 0};
+    return (gpu_target){(int)((is_old ? flags : flags >> 8) & 0xff), is_for_one_gpu ? 'a' : 0};
 }
 
 static bool is_parameter(const attribute *a)
@@ -214,6 +215,7 @@ static pk_status read_symbol(const elf *e, const Elf64_Sym *symbol, size_t index
     const char *home = section_name(e, section_at(e, symbol->st_shndx));
     bool is_constant = strcmp(home, ".nv.constant3") == 0;
     out->prints |= strcmp(name, "vprintf") == 0;
+    out->uses_device_runtime |= string_after(name, "__cudaCDP") != NULL;
     out->uses_heap |= strcmp(name, "malloc") == 0 || strcmp(name, "free") == 0;
     if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_other & SYMBOL_IS_ENTRY) {
         cubin_kernel *kernel = &out->kernels[out->kernel_count++];
@@ -226,6 +228,11 @@ static pk_status read_symbol(const elf *e, const Elf64_Sym *symbol, size_t index
         out->variables[out->variable_count++] =
             (cubin_variable){name, symbol->st_size, is_constant};
     return PK_OK;
+}
+
+bool cubin_is_relocatable(image_bytes bytes)
+{
+    return image_number(bytes, offsetof(Elf64_Ehdr, e_type), sizeof(Elf64_Half)) == ET_REL;
 }
 
 pk_status cubin_read(image_bytes bytes, cubin *out)

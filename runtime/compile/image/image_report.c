@@ -48,10 +48,10 @@ static pk_status report_kernel(const unit_kernel *k, const unit *code, pk_value 
     return record_finish(&fields, out);
 }
 
-static pk_status report_unit(const unit *code, const char *source, image_target target, int pass,
+static pk_status report_unit(const unit *code, const char *source, gpu_target target, int pass,
                              pk_value *out)
 {
-    text architecture = {0}, printed = {0};
+    text printed = {0};
     pk_value kernels, *items = NULL;
     pk_status status = value_new_list(code->kernel_count, &items, &kernels);
     for (size_t i = 0; i < code->kernel_count && status == PK_OK; i++)
@@ -60,10 +60,9 @@ static pk_status report_unit(const unit *code, const char *source, image_target 
         status = unit_print_pass(code, pass, &printed);
     if (value_keep_if(status, &kernels) == PK_OK) {
         target.is_ptx = false;
-        image_describe_target(target, &architecture);
-        record_builder fields = {.failed = architecture.failed};
+        record_builder fields = {0};
         record_add_string(&fields, "source", source);
-        record_add_string(&fields, "architecture", text_string(&architecture));
+        record_add_string(&fields, "architecture", target_spell(target).text);
         record_add(&fields, "has_ptx", pk_bool(code->ptx));
         record_add(&fields, "has_cubin", pk_bool(code->cubin));
         record_add(&fields, "kernels", kernels);
@@ -71,7 +70,6 @@ static pk_status report_unit(const unit *code, const char *source, image_target 
             record_add_string(&fields, "ir", code->ptx ? text_string(&printed) : NULL);
         status = record_finish(&fields, out);
     }
-    text_free(&architecture);
     text_free(&printed);
     return status;
 }
@@ -98,8 +96,13 @@ pk_status image_report_bytes(image_bytes bytes, int pass, pk_value *out)
         unit code;
         if ((status = catalog_unit(entry, &code)) == PK_OK)
             status = unit_revise(&code);
+        text sources = {0};
+        catalog_describe_sources(entry, &sources);
         if (status == PK_OK)
-            status = report_unit(&code, entry->source, catalog_target(entry), pass, &items[i]);
+            status = text_status(&sources);
+        if (status == PK_OK)
+            status = report_unit(&code, sources.data, catalog_target(entry), pass, &items[i]);
+        text_free(&sources);
         unit_free(&code);
     }
     status = report_file(status, file.format, list, out);
@@ -112,7 +115,6 @@ pk_status image_report_compiled(const unit *units, size_t count, int pass, pk_va
     pk_value list = pk_nil(), *items = NULL;
     pk_status status = value_new_list(count, &items, &list);
     for (size_t i = 0; i < count && status == PK_OK; i++)
-        status =
-            report_unit(&units[i], NULL, (image_target){units[i].architecture}, pass, &items[i]);
+        status = report_unit(&units[i], NULL, unit_target(&units[i]), pass, &items[i]);
     return report_file(status, "source", list, out);
 }

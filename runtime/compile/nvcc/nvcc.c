@@ -156,11 +156,10 @@ static pk_status choose_target(build *self)
 static void add_user_option(text *words, const char *const *option, compiler_flag flag)
 {
     if (flag.kind != FLAG_OTHER && flag.kind != FLAG_DIALECT && flag.kind != FLAG_LINES &&
-        flag.kind != FLAG_NVCC_ONLY)
+        flag.kind != FLAG_NVCC_ONLY && flag.kind != FLAG_RELOCATABLE &&
+        flag.kind != FLAG_REGISTERS && flag.kind != FLAG_ASSEMBLER)
         return;
-    /* To nvcc, -dc also asks for an object file. */
-    bool is_dc = strcmp(*option, "-dc") == 0 || strcmp(*option, "--device-c") == 0;
-    const char *word = is_dc ? "-rdc=true" : *option;
+    const char *word = *option;
     size_t length = strcspn(word, "= ");
     if (word[length] == ' ') { /* as in "-Xptxas -v" */
         text_format(words, "%.*s=", (int)length, word);
@@ -191,8 +190,8 @@ static pk_status run_step(build *self, const char *own, gpu_target target)
     if (!request->for_gpu && !self->job->names_only && !compiler_options_have(request, FLAG_LINES))
         text_push(&words, "-lineinfo");
     size_t count; /* choose_target() has checked these options. */
-    (void)target_take_options(request->options, request->option_count, &(target_list){0}, options,
-                              &count);
+    (void)target_take_options(request->options, request->option_count, &(gpu_target_list){0},
+                              options, &count);
     compiler_flag flag;
     for (size_t i = 0; i < count; i += flag.length) {
         flag = compiler_options_read(options + i, count - i);
@@ -213,19 +212,32 @@ static pk_status write_file(const build *self, const char *name, text *contents)
 
 /* NVRTC always has what the first two options allow, so a kernel keeps building when host code
  * joins it. The third keeps the folder's random name out of the names of private symbols. */
+#define FRONT_END_OPTIONS                                                                          \
+    "--extended-lambda --expt-relaxed-constexpr -Xcicc=--orig_src_path_name," SOURCE_FILE          \
+    " -Xcompiler=@" OPTIONS_FILE " " SOURCE_FILE
+
 static pk_status make_ptx(build *self, compile_output *out)
 {
     gpu_target target = {self->target.number, self->target.suffix, .is_ptx = true};
-    TRY(run_step(self,
-                 "--extended-lambda --expt-relaxed-constexpr "
-                 "-Xcicc=--orig_src_path_name," SOURCE_FILE " -Xcompiler=@" OPTIONS_FILE
-                 " -ptx " SOURCE_FILE " -o " PTX_FILE,
-                 target));
+    TRY(run_step(self, FRONT_END_OPTIONS " -ptx -o " PTX_FILE, target));
     text ptx = {0};
     pk_status status = subprocess_read(self->folder, PTX_FILE, &ptx);
-    if (status == PK_OK)
+    if (status == PK_OK) {
+        nvcc_drop_static_prefixes(&ptx);
         status = nvcc_read_ptx(self->job, text_string(&ptx), self->folder, out);
+    }
     text_free(&ptx);
+    return status;
+}
+
+static pk_status make_binary(build *self, const char *options, gpu_target target,
+                             compile_output *out)
+{
+    text binary = {0};
+    TRY(run_step(self, options, target));
+    pk_status status = subprocess_read(self->folder, CUBIN_FILE, &binary);
+    out->cubin = binary.data;
+    out->cubin_size = binary.length;
     return status;
 }
 
@@ -233,7 +245,7 @@ static pk_status make_ptx(build *self, compile_output *out)
  * in headers. */
 static pk_status assemble(build *self, compile_output *out)
 {
-    text ptx = {0}, cubin = {0};
+    text ptx = {0};
     if (self->target.number < DEPENDENT_LAUNCH_ARCHITECTURE ||
         !dependent_launch_rewrite_ptx(out->ptx, &ptx)) {
         text_free(&ptx);
@@ -242,11 +254,17 @@ static pk_status assemble(build *self, compile_output *out)
     free(out->ptx);
     out->ptx = ptx.data;
     TRY(subprocess_write(self->folder, FINAL_PTX_FILE, &ptx));
-    TRY(run_step(self, "-Xptxas=-v -cubin " FINAL_PTX_FILE " -o " CUBIN_FILE, self->target));
-    pk_status status = subprocess_read(self->folder, CUBIN_FILE, &cubin);
-    out->cubin = cubin.data;
-    out->cubin_size = cubin.length;
-    return status;
+    return make_binary(self, "-Xptxas=-v -cubin " FINAL_PTX_FILE " -o " CUBIN_FILE, self->target,
+                       out);
+}
+
+static pk_status generate(build *self, compile_output *out)
+{
+    if (compiler_options_have(&self->job->request, FLAG_OPTIMIZED_LINK))
+        return make_binary(self, FRONT_END_OPTIONS " -dlto -rdc=true -ltoir -o " CUBIN_FILE,
+                           (gpu_target){self->target.number, self->target.suffix}, out);
+    TRY(make_ptx(self, out));
+    return self->target.is_ptx ? PK_OK : assemble(self, out);
 }
 
 static bool adjust_for_retry(build *self, const char *log)
@@ -278,9 +296,7 @@ static pk_status compile(build *self, compile_output *out)
     pk_status status;
     do {
         job_output_free(out);
-        status = make_ptx(self, out);
-        if (status == PK_OK && !self->target.is_ptx)
-            status = assemble(self, out);
+        status = generate(self, out);
     } while (status == PK_ERR_COMPILE && adjust_for_retry(self, pk_last_error()));
     TRY(status);
     if (!(out->log = strdup(text_string(&self->log))))

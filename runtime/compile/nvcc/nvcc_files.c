@@ -110,6 +110,24 @@ void nvcc_read_headers(const char *list, text *out)
     }
 }
 
+/* __nv_static_<length>_<name>_ */
+const char *nvcc_skip_static_prefix(const char *symbol)
+{
+    const char *digits = string_after(symbol, "__nv_static_");
+    char *name = NULL;
+    size_t length = digits ? strtoul(digits, &name, 10) + strlen("__") : 0;
+    return length && strnlen(name, length) == length ? name + length : symbol;
+}
+
+void nvcc_drop_static_prefixes(text *ptx)
+{
+    size_t kept = 0;
+    for (const char *at = text_string(ptx); *(at = nvcc_skip_static_prefix(at));)
+        ptx->data[kept++] = *at++;
+    if (ptx->data)
+        ptx->data[ptx->length = kept] = '\0';
+}
+
 /* `at` is like "3 = generic(symbol);". */
 static void read_symbol(const compile_job *job, const char *at, char **symbols)
 {

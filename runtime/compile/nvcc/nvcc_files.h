@@ -21,4 +21,9 @@ pk_status nvcc_read_ptx(const compile_job *, const char *ptx, const char *folder
 /* Quotes each name that the log rejects, as NVRTC would. */
 void nvcc_quote_names(const compile_job *, text *log);
 
+/* With -rdc, nvcc starts each private symbol with a name for its file. The first returns what
+ * follows that, or else all of the symbol. The second removes it throughout some PTX. */
+const char *nvcc_skip_static_prefix(const char *symbol);
+void nvcc_drop_static_prefixes(text *ptx);
+
 #endif

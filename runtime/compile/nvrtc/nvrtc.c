@@ -193,7 +193,7 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
 static size_t add_user_options(const unit_request *request, const char **out)
 {
     size_t count, kept = 0; /* choose_target() has checked these options. */
-    (void)target_take_options(request->options, request->option_count, &(target_list){0}, out,
+    (void)target_take_options(request->options, request->option_count, &(gpu_target_list){0}, out,
                               &count);
     for (size_t i = 0; i < count;) {
         compiler_flag flag = compiler_options_read(out + i, count - i);
@@ -263,14 +263,16 @@ static pk_status collect(nvrtcProgram program, const compile_job *job, target go
     TRY(fetch(program, nvrtc.api.log_size, nvrtc.api.log, &out->log, &size));
     if (!job->names_only)
         TRY(fetch(program, nvrtc.api.ptx_size, nvrtc.api.ptx, &out->ptx, &size));
-    if (!goal.code.is_ptx) {
+    bool is_lto_ir = compiler_options_have(&job->request, FLAG_OPTIMIZED_LINK);
+    if (is_lto_ir || !goal.code.is_ptx) {
         char *cubin = NULL;
         pk_status status =
-            fetch(program, nvrtc.api.cubin_size, nvrtc.api.cubin, &cubin, &out->cubin_size);
+            fetch(program, is_lto_ir ? nvrtc.api.lto_ir_size : nvrtc.api.cubin_size,
+                  is_lto_ir ? nvrtc.api.lto_ir : nvrtc.api.cubin, &cubin, &out->cubin_size);
         out->cubin = cubin;
         TRY(status);
     }
-    if (!out->cubin_size) { /* as with -dlto */
+    if (!out->cubin_size) { /* as with --fdevice-syntax-only */
         free(out->cubin);
         out->cubin = NULL;
     }

@@ -40,7 +40,9 @@ enum {
     X(nvrtcResult, ptx_size, nvrtcGetPTXSize, (nvrtcProgram, size_t *))                            \
     X(nvrtcResult, ptx, nvrtcGetPTX, (nvrtcProgram, char *))                                       \
     X(nvrtcResult, cubin_size, nvrtcGetCUBINSize, (nvrtcProgram, size_t *))                        \
-    X(nvrtcResult, cubin, nvrtcGetCUBIN, (nvrtcProgram, char *))
+    X(nvrtcResult, cubin, nvrtcGetCUBIN, (nvrtcProgram, char *))                                   \
+    X(nvrtcResult, lto_ir_size, nvrtcGetLTOIRSize, (nvrtcProgram, size_t *))                       \
+    X(nvrtcResult, lto_ir, nvrtcGetLTOIR, (nvrtcProgram, char *))
 
 /* NULL before NVRTC 12.8. */
 #define NVRTC_OPTIONAL_SYMBOLS(X)                                                                  \

@@ -439,6 +439,17 @@ bool toolkit_find_program(const toolkit_search *search, const char *name, char o
     return is_found;
 }
 
+bool toolkit_locate_library(const toolkit_search *search, const char *soname, char out[PATH_MAX],
+                            text *tried)
+{
+    const toolkit_version only[TOOLKIT_VERSIONS] = {{0, soname}, {INT_MAX}};
+    search_pass pass = {only, .located = out};
+    bool is_found = !search->roots.failed && open_first(search, &pass);
+    text_add(tried, text_string(&pass.tried));
+    text_free(&pass.tried);
+    return is_found;
+}
+
 void toolkit_free(toolkit *kit)
 {
     for (size_t i = 0; i < kit->include_count; i++)

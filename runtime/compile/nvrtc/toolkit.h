@@ -50,6 +50,10 @@ void toolkit_free(toolkit *);
  * appends a line to `tried` for each place that it searched. */
 void *toolkit_open(const toolkit_search *, const toolkit_version[TOOLKIT_VERSIONS], text *tried);
 
+/* Finds the file of one version of a library, without loading it. */
+bool toolkit_locate_library(const toolkit_search *, const char *soname, char out[PATH_MAX],
+                            text *tried);
+
 /* The same search for a program, such as nvcc. PATH takes the place of the loader's search path. */
 bool toolkit_find_program(const toolkit_search *, const char *name, char out[PATH_MAX],
                           text *tried);

@@ -37,7 +37,7 @@ static const builtin_def builtin_table[] = {
     {"bindkernel", 2, 3, "loads a kernel from a bundle, PTX, a cubin or a fatbin",
      .in_kernels = bind_kernel},
     {"buildkernel", 2, 4, "compiles a kernel from CUDA source", .in_kernels = kernel_build},
-    {"buildmodule", 1, 2, "compiles CUDA source whose kernels share variables",
+    {"buildmodule", 1, 2, "compiles and links CUDA sources whose kernels share variables",
      .in_kernels = kernel_build_module},
     {"bind", 2, 3, "binds a host function of a shared library", .in_kernels = host_bind},
     {"bindall", 3, 3, "binds everything in a NIDL file into a namespace", bindall},

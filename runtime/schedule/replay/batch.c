@@ -13,8 +13,10 @@ enum { LARGEST_TRANSFER = (256 << 10) - 1, LARGEST_FILL = 16 << 20 };
 
 bool batch_accepts(const sched_task *task)
 {
+    /* A node cannot be patched to a kernel that launches others, and nothing promises that a
+     * programmatic edge waits for those. */
     if (task->operation == TASK_LAUNCH)
-        return !task->launch->is_cooperative;
+        return !task->launch->is_cooperative && !task->kernel->has_children;
     if (task->operation == TASK_CALL)
         return task->kernel != NULL;
     if (task->operation == TASK_PEER_COPY)
