@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_WITH_SUFFIX = 90 };
+enum { FIRST_WITH_SUFFIX = 90, CPU_NEWEST = 90 };
 
 target_spelling target_spell(gpu_target self)
 {
@@ -215,6 +215,23 @@ bool target_adjust_for_retry(const char *log, int architecture, gpu_target *self
         return false;
     self->suffix = 'a';
     return true;
+}
+
+bool target_raise_for_retry(const unit_request *request, const char *log, gpu_target *self)
+{
+    /* The last is an atomic on a vector. */
+    static const char *const signs[] = {
+        "this GPU architecture", "__cluster", "\"this_cluster\"",
+        "\"cluster_group\"",     "_tx\"",     "function \"atomicAdd\""};
+    if (request->for_gpu || self->number != request->architecture || self->number >= CPU_NEWEST)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strstr(log, signs[i])) {
+            self->number = CPU_NEWEST;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* ---- Choosing ---- */

@@ -61,4 +61,8 @@ pk_status target_resolve(const unit_request *, const target_compiler *, gpu_targ
 /* Adds the suffix 'a' if the log of a failed compile shows the need. Returns whether it did. */
 bool target_adjust_for_retry(const char *log, int architecture, gpu_target *);
 
+/* Moves a target of the CPU back end up to sm_90, if the log of a failed compile names a feature of
+ * that. Returns whether it did. */
+bool target_raise_for_retry(const unit_request *, const char *log, gpu_target *);
+
 #endif

@@ -381,3 +381,28 @@ def test_a_bundle_for_sm_90_runs_with_its_waits_for_dependent_launch(cpu, tmp_pa
     kernel(1, 2)(x)
     assert "griddepcontrol.wait" in kernel.ptx
     assert x.tolist() == [2, 2]
+
+
+def test_variadic_functions_kernel_addresses_and_grid_numbers(ctx):
+    module = ctx.buildmodule("""
+    __device__ __noinline__ double sum(int n, ...) {
+        va_list more;
+        va_start(more, n);
+        double total = 0;
+        while (n--) total += va_arg(more, int) * va_arg(more, double);
+        va_end(more);
+        return total;
+    }
+    __global__ void other() {}
+    __device__ void (*pointer)() = other;
+    __global__ void k(double *out) {
+        unsigned long long grid;
+        asm volatile("mov.u64 %0, %%gridid;" : "=l"(grid));
+        out[0] = sum(2, 3, 0.5, 4, 2.0) + sum(0), out[1] = pointer && pointer == other;
+        out[2] = grid;
+    }""")
+    first, second = np.zeros((2, 3))
+    for out in (first, second):
+        module.kernel("k")(1, 1)(out)
+    assert first[:2].tolist() == [9.5, 1]
+    assert first[2] != second[2]

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from test_bindkernel import NVCC, nvcc
+from locations import NVCC
+from test_bindkernel import nvcc
 
 import polykern as pk
 
+needs_nvcc = pytest.mark.skipif(not NVCC, reason="needs nvcc")
 SOURCE = r"""
 #include <alloca.h>
 #include <cooperative_groups.h>
@@ -136,3 +138,13 @@ def test_the_cpu_checks_another_blocks_memory_and_the_stack(ptx):
             cpu.synchronize()
         with pytest.raises(pk.FaultError, match="overflowed its stack"):
             cpu.bindkernel(ptx, "allocate")(1, 1)(np.zeros(1, np.int32), 10000)
+
+
+@pytest.mark.parametrize("compiler", ["nvrtc", pytest.param("nvcc", marks=needs_nvcc)])
+def test_a_source_that_needs_sm_90_gets_it(hopper, compiler):
+    source = """__global__ void __cluster_dims__(2, 1, 1) k(float2 *sum) {
+        atomicAdd(sum, make_float2(__clusterSizeInBlocks(), __clusterRelativeBlockRank()));
+    }"""
+    total = np.zeros(2, np.float32)
+    hopper.buildkernel(source, "k", compiler=compiler)(6, 1)(total)
+    assert total.tolist() == [12, 3]

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from test_bindkernel import NVCC, nvcc
+from locations import NVCC
+from test_bindkernel import nvcc
 
 import polykern as pk
 

@@ -113,6 +113,7 @@ typedef enum {
     u32 index, block_index[3], block_size[3], grid_size[3], dynamic_shared_size;                   \
     u32 has_clusters, cluster_size[3], rank; /* of this block in its cluster */                    \
     u64 registers, args, globals, shared, shared_size, stacks, stack_size, now, workspace;         \
+    u64 grid_id;                                                                                   \
     u64 windows; /* a cpu_window for each access_site */                                           \
     /* Each lane's operands and results for a meeting or a barrier. */                             \
     u64 value[32];                                                                                 \

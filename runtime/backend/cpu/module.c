@@ -31,7 +31,7 @@ static u64 evaluate(const cpu_module *m, const ptx_operand *o, u32 size)
 {
     switch (o->kind) {
     case PTX_NAME:
-        if (o->symbol && o->symbol->kind == PTX_FUNC)
+        if (o->symbol && translate_is_function(o->symbol))
             return translate_function_address(o->symbol);
         return o->symbol && is_stored(o->symbol) ? (uintptr_t)m->globals + m->offsets[o->symbol->id]
                                                  : 0;

@@ -96,6 +96,8 @@ static bool share_when_due(void *data)
 void thread_pool_run(thread_pool *pool, grid_run *run, block_scratch *scratch)
 {
     pool_job job = {.pool = pool, .run = run, .share_at = clock_now_ns() + SHARE_AFTER};
+    static _Atomic u64 launch_count;
+    run->id = ++launch_count;
     block_run_all(run, scratch, share_when_due, &job);
     if (!job.listed)
         return;

@@ -272,7 +272,8 @@ static bool adjust_for_retry(build *self, const char *log)
     const unit_request *request = &self->job->request;
     if (!self->is_cxx14 && compiler_options_need_cxx14(request, log))
         return self->is_cxx14 = true;
-    return target_adjust_for_retry(log, request->architecture, &self->target);
+    return target_adjust_for_retry(log, request->architecture, &self->target) ||
+           target_raise_for_retry(request, log, &self->target);
 }
 
 static pk_status list_headers(const build *self, text *out)

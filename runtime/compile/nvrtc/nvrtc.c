@@ -362,7 +362,8 @@ static bool adjust_for_retry(const unit_request *request, const char *log, targe
     changed |= turn_on_if(&goal->has_utility, standard_headers_log_needs_utility(log));
     changed |= turn_on_if(&goal->defaults_to_device, nvcc_need_log_has_unmarked_code(log));
     changed |= turn_on_if(&goal->has_int128, strstr(log, "--device-int128"));
-    return changed || target_adjust_for_retry(log, request->architecture, &goal->code);
+    return changed || target_adjust_for_retry(log, request->architecture, &goal->code) ||
+           target_raise_for_retry(request, log, &goal->code);
 }
 
 pk_status nvrtc_compile(const compile_job *job, compile_output *out, nvcc_need *need)

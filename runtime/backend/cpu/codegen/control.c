@@ -109,9 +109,9 @@ bool control_is_indirect(const ir_instruction *in)
 static bool fits(const ptx_operand *actual, const ptx_symbol *formal)
 {
     for (; formal && actual; formal = formal->next, actual = actual->next)
-        if (!actual->symbol || actual->symbol->size != formal->size)
+        if (!actual->symbol || (formal->size && actual->symbol->size != formal->size))
             return false;
-    return !formal && !actual;
+    return !(formal && formal->size) && !actual;
 }
 
 const ptx_symbol *control_next_candidate(const translator *t, const ir_instruction *in,
@@ -169,17 +169,21 @@ static void call_builtin(translator *t, const char *name)
 static void pass(translator *t, const ptx_operand *actual, const ptx_symbol *formal, bool inwards)
 {
     for (; formal && actual; formal = formal->next, actual = actual->next) {
-        const char *ours = parameter_address(t, actual, formal->size);
+        u64 size = formal->size || !actual->symbol ? formal->size : actual->symbol->size;
+        if (!formal->size && size > VARIADIC_BYTES)
+            emit_fail(t, PK_ERR_UNSUPPORTED, "its variadic arguments take more than %d bytes",
+                      VARIADIC_BYTES);
+        const char *ours = parameter_address(t, actual, size);
         const char *theirs = phrase(t, "(%s + %" PRIu64 ")", operand_symbol_address(t, formal),
                                     t->routine->frame_size);
         const char *to = inwards ? theirs : ours, *from = inwards ? ours : theirs;
-        int bits = formal->size == 4 ? 32 : formal->size == 8 ? 64 : 0;
+        int bits = size == 4 ? 32 : size == 8 ? 64 : 0;
         if (bits)
             emit(t, "*(u%d *)%s = *(u%d *)%s;\n", bits, to, bits, from);
         else
-            emit(t, "cpu_copy_slots(%s, 0, %s, 0, %" PRIu64 ", 1);\n", to, from, formal->size);
+            emit(t, "cpu_copy_slots(%s, 0, %s, 0, %" PRIu64 ", 1);\n", to, from, size);
     }
-    if (formal || actual)
+    if ((formal && formal->size) || actual)
         emit_malformed(t);
 }
 

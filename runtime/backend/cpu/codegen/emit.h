@@ -59,6 +59,8 @@ typedef struct routine {
 
 /* alloca takes from these bytes, which are the last variable in the kernel's own frame. */
 enum { ALLOCA_BYTES = 32 << 10 };
+/* The room for the `...` of a variadic function, which is a parameter of open length. */
+enum { VARIADIC_BYTES = 1024 };
 
 typedef enum { HOME_NONE, HOME_ARGS, HOME_FRAME, HOME_SHARED, HOME_GLOBALS } symbol_home;
 

@@ -40,6 +40,7 @@ static const struct {
     {"%cluster_nctarank", "CLUSTER_BLOCKS"},
     {"%is_explicit_cluster", "w->has_clusters"},
     {"%laneid", "lane"},
+    {"%gridid", "w->grid_id"},
     {"%warpid", "w->index"},
     {"%nwarpid", "64"},
     {"%smid", "0"},
@@ -153,7 +154,7 @@ const char *operand_symbol_address(translator *t, const ptx_symbol *symbol)
     };
     symbol_info *info = &t->symbols[symbol->id];
     kernel_layout *layout = t->layout;
-    if (symbol->kind == PTX_FUNC)
+    if (translate_is_function(symbol))
         return phrase(t, "((u64)%" PRIu64 ")", translate_function_address(symbol));
     if (symbol->kind == PTX_SHARED && symbol->is_extern) {
         u64 start = layout->dynamic_shared_offset;

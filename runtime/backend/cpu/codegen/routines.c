@@ -21,6 +21,13 @@ static u32 register_count(const ptx_symbol *v)
     return v->range ? v->range : 1;
 }
 
+static u64 frame_bytes(const ptx_symbol *v)
+{
+    if (v->kind == PTX_REG)
+        return v->size * register_count(v);
+    return v->kind == PTX_PARAM && !v->size ? VARIADIC_BYTES : v->size;
+}
+
 static pk_status declare(translator *t, routine *r, const ptx_symbol *v)
 {
     symbol_info *info = &t->symbols[v->id];
@@ -39,7 +46,7 @@ static pk_status declare(translator *t, routine *r, const ptx_symbol *v)
         t->frame_alignment = v->alignment;
     info->home = HOME_FRAME;
     info->offset = cpu_align(r->variables_size, v->alignment);
-    r->variables_size = info->offset + v->size * (v->kind == PTX_REG ? register_count(v) : 1);
+    r->variables_size = info->offset + frame_bytes(v);
     return r->variables_size > MAX_STACK_BYTES ? too_much_stack() : PK_OK;
 }
 

@@ -43,4 +43,9 @@ pk_status translate_kernel(const ptx_module *, const ptx_symbol *entry, const u6
 u64 translate_literal(const ptx_operand *, u32 width);
 u64 translate_function_address(const ptx_symbol *);
 
+static inline bool translate_is_function(const ptx_symbol *symbol)
+{
+    return symbol->kind == PTX_FUNC || symbol->kind == PTX_ENTRY;
+}
+
 #endif

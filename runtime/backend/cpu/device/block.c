@@ -422,6 +422,7 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         memcpy(view->block_size, run->block_size, sizeof view->block_size);
         memcpy(view->grid_size, run->grid_size, sizeof view->grid_size);
         memcpy(view->cluster_size, run->cluster_size, sizeof view->cluster_size);
+        view->grid_id = run->id;
         view->has_clusters = run->has_clusters;
         view->dynamic_shared_size = run->dynamic_shared_size;
         view->registers = base + registers + i * layout->registers_size;

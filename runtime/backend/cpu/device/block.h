@@ -29,7 +29,7 @@ typedef struct grid_run {
     task_outcome outcome; /* includes the memory that the launch may use */
     bool is_strict;
     interrupt_watch interrupts;
-    u64 block_count;
+    u64 id, block_count;
     _Atomic u64 next_block;
     /* The first failure stops the launch. Read `failure` only after the launch has ended. It stays
      * NULL if there was no memory for the message. */
