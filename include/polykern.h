@@ -462,6 +462,8 @@ typedef struct {
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t shared_bytes; /* dynamic shared memory for each block */
+    uint32_t reserved;     /* never read, since it was once padding */
+    uint32_t cluster[3];   /* in blocks; all 0 for none, or for what the kernel declares */
 } pk_launch_config;
 
 /* The same as kernel(grid, block, shared_bytes)(args...): checks every argument,

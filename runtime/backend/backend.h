@@ -104,7 +104,7 @@ typedef struct {
     /* All blocks run at once, so that they can wait for each other. There are no more than
      * `resident_blocks` allows, and `arg_offsets` says where each parameter starts. */
     bool is_cooperative;
-    uint8_t cluster[3]; /* in blocks; all 0 unless the launch was captured with a cluster size */
+    uint8_t cluster[3]; /* in blocks; all 0 for none, or for the size that the kernel declares */
     uint32_t arg_count;
     const uint32_t *arg_offsets;
 } backend_launch;
@@ -221,6 +221,10 @@ typedef struct {
     /* Optional. The most blocks of this size that a cooperative launch can have. */
     pk_status (*resident_blocks)(backend *, backend_function *, uint32_t threads,
                                  uint32_t shared_bytes, uint32_t *out);
+    /* Optional. The most blocks of this size that a cluster can have; 0 if there are no clusters.
+     */
+    pk_status (*cluster_limit)(backend *, backend_function *, const uint32_t block[3],
+                               uint32_t shared_bytes, uint32_t *out);
     /* Optional. The real offset of a parameter that is aligned to more than
      * BACKEND_PORTABLE_ALIGNMENT. */
     pk_status (*parameter_offset)(backend *, backend_function *, size_t index, uint32_t *offset);

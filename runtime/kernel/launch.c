@@ -1,166 +1,17 @@
-/* launch.c: checks a launch's shape, packs its arguments and queues it.
+/* launch.c: configures a launch, packs its arguments and queues it.
  *
  * Invariant: nothing is queued until the shape and every argument have passed.
  * This path is hot: it allocates only for huge parameter lists, and takes no lock
- * of its own unless the kernel syncs its grid. */
+ * of its own unless the kernel syncs its grid or has clusters. */
 #include "kernel/launch.h"
 
-#include "core/element.h"
 #include "core/sized.h"
 #include "kernel/argument.h"
+#include "kernel/launch_shape.h"
 #include "kernel/recipe.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* ---- Shapes ---- */
-
-static pk_status refuse_extent(const char *what, int axis, uint64_t extent, uint32_t limit)
-{
-    return error_set(PK_ERR_VALUE, "the %s's %c size is %" PRIu64 ", and the limit is %u", what,
-                     "xyz"[axis], extent, limit);
-}
-
-static pk_status check_shared(const kernel *self, uint64_t bytes)
-{
-    uint32_t fixed = self->function->limits.static_shared_bytes;
-    uint32_t limit = self->kernels->device.max_shared_bytes;
-    if (bytes + fixed <= limit)
-        return PK_OK;
-    return error_set(PK_ERR_VALUE,
-                     "%" PRIu64 " bytes of dynamic shared memory and %u of static "
-                     "are over the limit of %u for one block",
-                     bytes, fixed, limit);
-}
-
-/* A kernel that syncs its grid needs all of its blocks running at once. */
-static pk_status check_resident(const kernel *self, const backend_launch *shape, uint32_t threads)
-{
-    scheduler *sched = self->kernels->scheduler;
-    uint64_t blocks = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
-    uint32_t limit = 0;
-    TRY(sched_lock_if_open(sched));
-    backend *device = sched->backend;
-    pk_status status =
-        device->ops->resident_blocks
-            ? device->ops->resident_blocks(device, self->function->function, threads,
-                                           shape->shared_bytes, &limit)
-            : error_set(PK_ERR_UNSUPPORTED, "it syncs its grid, which this device cannot do");
-    sched_unlock(sched);
-    if (status != PK_OK || blocks <= limit)
-        return status;
-    return error_set(PK_ERR_VALUE,
-                     "it syncs its grid, so all %" PRIu64 " blocks must run at once, "
-                     "and the limit is %u blocks of this size",
-                     blocks, limit);
-}
-
-static pk_status apply_rules(const ptx_launch_rules *rules, backend_launch *shape)
-{
-    const uint32_t *block = rules->block, *cluster = rules->cluster, *given = shape->block;
-    /* The driver reads a block of 1 as the size that __block_size__ declares. */
-    if (rules->grid_counts_clusters && block[0] && given[0] == 1 && given[1] == 1 && given[2] == 1)
-        memcpy(shape->block, block, sizeof shape->block);
-    if (block[0] && memcmp(block, given, sizeof rules->block) != 0)
-        return error_set(PK_ERR_VALUE,
-                         "its block must be (%u, %u, %u), as the kernel declares, not (%u, %u, %u)",
-                         block[0], block[1], block[2], given[0], given[1], given[2]);
-    if (rules->needs_clusters && !cluster[0])
-        return error_set(PK_ERR_VALUE, "it needs clusters, and does not say of what size: "
-                                       "give __cluster_dims__ its arguments");
-    for (int axis = 0; axis < 3 && !rules->grid_counts_clusters; axis++) {
-        uint32_t extent = shape->grid[axis];
-        if (cluster[axis] && extent % cluster[axis])
-            return error_set(
-                PK_ERR_VALUE,
-                "the grid's %c size is %u, and must be a multiple of the cluster's, %u",
-                "xyz"[axis], extent, cluster[axis]);
-    }
-    return PK_OK;
-}
-
-static pk_status check_shape(const kernel *self, backend_launch *shape)
-{
-    const backend_info *device = &self->kernels->device;
-    TRY(apply_rules(&self->function->rules, shape));
-    uint64_t threads = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        if (shape->grid[axis] > device->max_grid[axis])
-            return refuse_extent("grid", axis, shape->grid[axis], device->max_grid[axis]);
-        if (shape->block[axis] > device->max_block[axis])
-            return refuse_extent("block", axis, shape->block[axis], device->max_block[axis]);
-        threads *= shape->block[axis];
-    }
-    uint32_t max_threads = self->function->limits.max_threads;
-    if (threads == 0 || threads > max_threads)
-        return error_set(PK_ERR_VALUE,
-                         "the block has %" PRIu64 " threads, and this kernel takes from 1 to %u",
-                         threads, max_threads);
-    TRY(check_shared(self, shape->shared_bytes));
-    return self->code.syncs_grid ? check_resident(self, shape, (uint32_t)threads) : PK_OK;
-}
-
-static pk_status read_extent(pk_value value, const char *what, int axis, const uint32_t limits[3],
-                             uint32_t out[3])
-{
-    int64_t extent;
-    TRY(element_integer(value, what, 0, INT64_MAX, &extent));
-    if (extent > limits[axis])
-        return refuse_extent(what, axis, (uint64_t)extent, limits[axis]);
-    out[axis] = (uint32_t)extent;
-    return PK_OK;
-}
-
-static pk_status read_extents(pk_value value, const char *what, const uint32_t limits[3],
-                              uint32_t out[3])
-{
-    out[1] = out[2] = 1;
-    if (value_is_handle(value))
-        TRY(element_unwrap(&value));
-    if (value_is_number(value))
-        return read_extent(value, what, 0, limits, out);
-    if (!(pk_traits(value) & PK_SEQUENCE))
-        return error_set(PK_ERR_TYPE,
-                         "the %s is a number or a sequence of 1 to 3, not a value of type %s", what,
-                         value_kind(value));
-    int64_t length;
-    TRY(pk_length(value, &length));
-    if (length < 1 || length > 3)
-        return error_set(PK_ERR_VALUE, "the %s has 1 to 3 dimensions, not %" PRId64, what, length);
-    for (int axis = 0; axis < length; axis++) {
-        pk_value item;
-        TRY(pk_get(value, axis, &item));
-        pk_status status = read_extent(item, what, axis, limits, out);
-        pk_release(item);
-        TRY(status);
-    }
-    return PK_OK;
-}
-
-static pk_status read_shape(const kernel *self, const pk_value *args, size_t count,
-                            backend_launch *out)
-{
-    if (count == 4 && !user_stream_of(args[3]))
-        return error_set(PK_ERR_TYPE,
-                         "in kernel(grid, block, sharedBytes, stream), the last is a stream, "
-                         "not a value of type %s",
-                         value_kind(args[3]));
-    if (count < 2 || count > 3)
-        return error_set(PK_ERR_TYPE,
-                         "a launch is kernel(grid, block[, sharedBytes][, stream])(arguments), "
-                         "and the first call has %zu value%s",
-                         count, count == 1 ? "" : "s");
-    TRY(read_extents(args[0], "grid", self->kernels->device.max_grid, out->grid));
-    TRY(read_extents(args[1], "block", self->kernels->device.max_block, out->block));
-    if (count == 3) {
-        int64_t bytes;
-        TRY(element_integer(args[2], "shared memory", 0, INT64_MAX, &bytes));
-        TRY(check_shared(self, (uint64_t)bytes));
-        out->shared_bytes = (uint32_t)bytes;
-    }
-    return check_shape(self, out);
-}
 
 /* ---- Arguments ---- */
 
@@ -371,7 +222,7 @@ pk_status pk_launch(pk_value value, const pk_launch_config *config, const pk_val
     launch_setting setting = {.shape.shared_bytes = given.shared_bytes};
     memcpy(setting.shape.grid, given.grid, sizeof given.grid);
     memcpy(setting.shape.block, given.block, sizeof given.block);
-    pk_status status = check_shape(self, &setting.shape);
+    pk_status status = shape_check(self, given.cluster, &setting.shape);
     return status == PK_OK ? run(self, &setting, args, count) : blame_kernel(self, status);
 }
 
@@ -417,6 +268,9 @@ static pk_status configured_describe(pk_object *object, text *out)
     const uint32_t *grid = shape->grid, *block = shape->block;
     text_format(out, "kernel %s<<<(%u, %u, %u), (%u, %u, %u), %u>>>", self->kernel->code.name,
                 grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes);
+    if (shape->cluster[0])
+        text_format(out, " in clusters of (%u, %u, %u)", shape->cluster[0], shape->cluster[1],
+                    shape->cluster[2]);
     return PK_OK;
 }
 
@@ -449,10 +303,12 @@ pk_status launch_configure(pk_object *object, const pk_value *args, size_t count
 {
     kernel *self = (kernel *)object;
     TRY(kernel_context_check_open(self->kernels));
+    pk_value keywords = count > 2 && args[count - 1].tag == PK_RECORD ? args[--count] : pk_nil();
     launch_setting setting = {.stream = count > 2 ? user_stream_of(args[count - 1]) : NULL};
     if (setting.stream)
         TRY(check_stream(self, setting.stream));
-    pk_status status = read_shape(self, args, count - (setting.stream != NULL), &setting.shape);
+    pk_status status =
+        shape_read(self, args, count - (setting.stream != NULL), keywords, &setting.shape);
     if (status != PK_OK)
         return blame_kernel(self, status);
     configured_kernel *configured = object_new(&configured_class, sizeof *configured);

@@ -9,7 +9,7 @@
 
 typedef struct argument_cache argument_cache;
 
-/* Only `launch_count` and `arguments` change. It retains the context. */
+/* Only the members from `launch_count` to `cluster_limit` change. It retains the context. */
 typedef struct {
     pk_object base;
     kernel_context *kernels;
@@ -20,6 +20,9 @@ typedef struct {
     uint32_t *offsets;   /* of the parameters */
     atomic_uint_least64_t launch_count;
     _Atomic(argument_cache *) arguments; /* NULL until it is needed: see arguments/cache.h */
+    /* The largest cluster for the last block and shared memory. The context's lock guards both. */
+    uint64_t cluster_key;
+    uint32_t cluster_limit;
     recipe origin;
 } kernel;
 
@@ -33,7 +36,7 @@ typedef struct {
     size_t tensor_count;
 } launch_setting;
 
-/* kernel(grid, block[, sharedBytes][, stream]): gives a configured kernel, which launches. */
+/* kernel(grid, block[, sharedBytes][, stream][, cluster=]): gives a configured kernel. */
 pk_status launch_configure(pk_object *, const pk_value *args, size_t count, pk_value *out);
 
 /* Packs an argument for each parameter, and queues the launch. */

@@ -158,5 +158,8 @@ pk_status recipe_record_of_launch(pk_value kernel, const backend_launch *shape, 
     add_extents(&fields, "grid", shape->grid);
     add_extents(&fields, "block", shape->block);
     record_add(&fields, "shared_bytes", pk_int(shape->shared_bytes));
+    if (shape->cluster[0])
+        add_extents(&fields, "cluster",
+                    (uint32_t[]){shape->cluster[0], shape->cluster[1], shape->cluster[2]});
     return record_finish(&fields, out);
 }

@@ -8,7 +8,7 @@
  *                 a NUL separates the sources of a linked module
  *     name, parameters, options, kernels    its other arguments; nil or empty where there are none
  *
- * A configured kernel gives `kernel`, `grid`, `block` and `shared_bytes` instead. */
+ * A configured kernel gives `kernel`, `grid`, `block`, `shared_bytes` and any `cluster` instead. */
 #ifndef KERNEL_RECIPE_H
 #define KERNEL_RECIPE_H
 

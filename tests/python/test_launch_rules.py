@@ -1,7 +1,9 @@
-"""Kernels that declare their block or their clusters."""
+"""Kernels that declare their block or their clusters, and launches that give clusters."""
 
+import pickle
 import random
 
+import numpy as np
 import pytest
 
 PTX = """.version 8.0
@@ -83,3 +85,90 @@ def test_no_attribute_passes_from_one_launch_to_another(hopper, names, repeats):
     for launch in burst:
         launch(seen)
     assert seen.tolist() == [10000, 0]
+
+
+# ---- cluster= ----
+
+CLUSTERS = """#include <cooperative_groups.h>
+namespace cg = cooperative_groups;
+__global__ void rotate(int *out) {
+    __shared__ int own;
+    cg::cluster_group cluster = cg::this_cluster();
+    own = blockIdx.y * gridDim.x + blockIdx.x;
+    cluster.sync();
+    out[own] = *cluster.map_shared_rank(&own, (cluster.block_rank() + 1) % cluster.num_blocks());
+    cluster.sync();
+}
+__global__ void tally(int *seen, int size) {
+    if (!blockIdx.x) atomicAdd(seen, 1);
+    if (__clusterSizeInBlocks() != size) atomicAdd(seen + 1, 1);
+}
+__global__ void together(int *out) {
+    atomicAdd(out, __clusterSizeInBlocks());
+    cg::this_grid().sync();
+    out[1 + blockIdx.x] = *(volatile int *)out;
+}
+"""
+
+
+@pytest.fixture
+def clusters(hopper):
+    return hopper.buildmodule(CLUSTERS)
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 16])
+def test_a_launch_gives_the_size_of_its_clusters(clusters, size):
+    out = np.zeros(32, "i4")
+    clusters.kernel("rotate")(32, 1, cluster=size)(out)
+    assert out.tolist() == np.roll(np.arange(32).reshape(-1, size), -1, 1).ravel().tolist()
+
+
+def test_clusters_have_dimensions_and_go_with_streams_and_grid_syncs(hopper, clusters):
+    out, stream = np.zeros(8, "i4"), hopper.cudaStreamCreate()
+    rotate = clusters.kernel("rotate")((4, 2), 1, 0, stream, cluster=(2, 2))
+    rotate(out)
+    assert out.tolist() == [1, 4, 3, 6, 5, 0, 7, 2]
+    assert "in clusters of (2, 2, 1)" in repr(rotate)
+    out[:] = 0
+    clusters.kernel("together")(4, 1, cluster=2)(out)
+    assert out.tolist() == [8] * 5 + [0] * 3
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_each_launch_of_a_loop_keeps_its_own_cluster(hopper, clusters, repeats):
+    tally, seen = clusters.kernel("tally"), hopper.eval("int[2]")
+    launches = [(tally(4, 1, cluster=size), size or 1) for size in (None, 1, 2, 4)]
+    draw = random.Random(1)
+    burst = draw.choices(launches, k=20) * 100 if repeats else draw.choices(launches, k=2000)
+    before = hopper.stats()["replayed"]
+    for launch, size in burst:
+        launch(seen, size)
+    assert seen.tolist() == [2000, 0]
+    assert not repeats or hopper.stats()["replayed"] > before
+
+
+@pytest.mark.parametrize(
+    "directive, grid, keywords, message",
+    [
+        ("", 6, {"cluster": 4}, "x size is 6, and must be a multiple of the cluster's, 4"),
+        ("", 64, {"cluster": 32}, "the cluster has 32 blocks, and the limit is (8|16)"),
+        ("", 512, {"cluster": 256}, "the cluster's x size is 256"),
+        ("", 4, {"cluster": (2, 0)}, "the cluster's y size is 0"),
+        ("", 4, {"cluster": "2"}, "the cluster is a number or a sequence"),
+        ("", 4, {"clusters": 2}, "no keyword 'clusters'"),
+        (".reqnctapercluster 2", 4, {"cluster": 4}, r"must be \(2, 1, 1\), as the kernel declares"),
+        (".explicitcluster", 4, {}, "launch it with cluster="),
+    ],
+)
+def test_a_wrong_cluster_is_refused(hopper, directive, grid, keywords, message):
+    kernel = hopper.bindkernel(PTX.format(directive=directive).encode(), "k", "pointer")
+    with pytest.raises((ValueError, TypeError), match=message):
+        kernel(grid, 1, **keywords)
+    x = hopper.eval("int[1]")
+    kernel(4, 1, cluster=2)(x)
+    assert x[0] == 4
+
+
+def test_a_pickle_keeps_the_cluster(hopper):
+    kernel = hopper.bindkernel(PTX.format(directive="").encode(), "k", "pointer")
+    assert "clusters of (2, 1, 1)" in repr(pickle.loads(pickle.dumps(kernel(4, 1, cluster=2))))

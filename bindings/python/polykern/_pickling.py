@@ -7,6 +7,7 @@ ever written. The kinds and their fields are:
     array       type name, shape, "C" or "F", the packed little-endian elements
     kernel      builder, code, name, parameters, options, kernels: see runtime/kernel/recipe.h
     configured  kernel, grid, block, shared bytes
+    clustered   kernel, cluster, grid, block, shared bytes
 """
 
 import functools
@@ -72,6 +73,8 @@ def _kernel_state(value: Value) -> tuple[Any, ...]:
         )
     if "kernel" in recipe:
         shape = tuple(recipe["grid"]), tuple(recipe["block"]), recipe["shared_bytes"]
+        if "cluster" in recipe:
+            return "clustered", recipe["kernel"], tuple(recipe["cluster"]), *shape
         return "configured", recipe["kernel"], *shape
     names = (recipe[field] for field in ("builder", "code", "name", "parameters"))
     return "kernel", *names, tuple(recipe["options"] or ()), tuple(recipe["kernels"] or ())
@@ -106,6 +109,10 @@ def _load_configured(kernel: Value, *launch_shape: object) -> Any:
     return kernel(*launch_shape)
 
 
+def _load_clustered(kernel: Value, cluster: object, *launch_shape: object) -> Any:
+    return kernel(*launch_shape, cluster=cluster)
+
+
 # ---- What pickle, copy and Dask call ----
 
 
@@ -133,6 +140,7 @@ def load(version: int, *state: Any) -> Any:
         "array": _load_array,
         "kernel": _load_kernel,
         "configured": _load_configured,
+        "clustered": _load_clustered,
     }
     return loaders[state[0]](*state[1:])
 

@@ -112,6 +112,15 @@ static pk_status find_variable(backend *b, backend_module *module, const char *s
 }
 
 /* Allows about as many as a large GPU. Each block holds its memory for the whole launch. */
+/* As on an H100. */
+static pk_status cluster_limit(backend *b, backend_function *function, const uint32_t block[3],
+                               uint32_t shared_bytes, uint32_t *out)
+{
+    (void)b, (void)function, (void)block, (void)shared_bytes;
+    *out = 16;
+    return PK_OK;
+}
+
 static pk_status resident_blocks(backend *b, backend_function *function, uint32_t threads,
                                  uint32_t shared_bytes, uint32_t *out)
 {
@@ -282,6 +291,7 @@ static const backend_ops cpu_ops = {
     .module_function = find_function,
     .module_variable = find_variable,
     .resident_blocks = resident_blocks,
+    .cluster_limit = cluster_limit,
     .queue_create = create_queue,
     .queue_destroy = destroy_queue,
     .upload = upload,

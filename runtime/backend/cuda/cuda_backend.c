@@ -155,6 +155,7 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
     if (self->info.architecture >= FIRST_WITH_CLUSTERS) {
         STEP(call, function_get, &needs_clusters, DRIVER_FUNCTION_NEEDS_CLUSTERS, function);
         STEP(call, function_get, &cluster_width, DRIVER_FUNCTION_CLUSTER_WIDTH, function);
+        STEP(call, function_set, function, DRIVER_FUNCTION_LARGE_CLUSTERS, 1);
     }
     *out = (backend_function *)function;
     *info = (backend_function_info){(uint32_t)max_threads, (uint32_t)static_shared,
@@ -186,6 +187,21 @@ static pk_status cuda_resident_blocks(backend *self, backend_function *function,
     STEP(call, occupancy, &each, (CUfunction)function, (int)threads, shared_bytes);
     *out = (uint32_t)each * self->info.multiprocessors;
     return cuda_end(&call, "count the blocks that can run at once");
+}
+
+static pk_status cuda_cluster_limit(backend *self, backend_function *function,
+                                    const uint32_t block[3], uint32_t shared_bytes, uint32_t *out)
+{
+    int limit = 0;
+    driver_launch shape = {{1, 1, 1},
+                           {block[0], block[1], block[2]},
+                           shared_bytes,
+                           ((cuda_backend *)self)->idle_stream};
+    cuda_call call = cuda_begin(self);
+    if (self->info.architecture >= FIRST_WITH_CLUSTERS)
+        STEP(call, cluster_limit, &limit, (CUfunction)function, &shape);
+    *out = (uint32_t)limit;
+    return cuda_end(&call, "find the largest cluster");
 }
 
 static pk_status cuda_parameter_offset(backend *self, backend_function *function, size_t index,
@@ -296,6 +312,18 @@ static pk_status cuda_zero(backend *self, backend_queue *queue, backend_ptr to, 
     return cuda_end(&call, "clear device memory");
 }
 
+static driver_launch launch_shape_of(const backend_launch *launch, CUstream stream,
+                                     driver_attribute *attributes, unsigned count)
+{
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    return (driver_launch){{grid[0], grid[1], grid[2]},
+                           {block[0], block[1], block[2]},
+                           launch->shared_bytes,
+                           stream,
+                           attributes,
+                           count};
+}
+
 /* This call takes no packed arguments, only a pointer to each. */
 static pk_status launch_cooperatively(backend *self, CUstream stream, const backend_launch *launch)
 {
@@ -306,8 +334,15 @@ static pk_status launch_cooperatively(backend *self, CUstream stream, const back
         each[i] = (char *)launch->args + launch->arg_offsets[i];
     const uint32_t *grid = launch->grid, *block = launch->block;
     cuda_call call = cuda_begin(self);
-    STEP(call, launch_cooperative, (CUfunction)launch->function, grid[0], grid[1], grid[2],
-         block[0], block[1], block[2], launch->shared_bytes, stream, each);
+    if (launch->cluster[0]) {
+        driver_attribute both[] = {{DRIVER_LAUNCH_CLUSTER, cuda_cluster_of(launch)},
+                                   {DRIVER_LAUNCH_COOPERATIVE, {{1}}}};
+        driver_launch shape = launch_shape_of(launch, stream, both, 2);
+        STEP(call, launch_with, &shape, (CUfunction)launch->function, each, NULL);
+    } else {
+        STEP(call, launch_cooperative, (CUfunction)launch->function, grid[0], grid[1], grid[2],
+             block[0], block[1], block[2], launch->shared_bytes, stream, each);
+    }
     free(each);
     return cuda_end(&call, "launch cooperatively");
 }
@@ -323,12 +358,7 @@ static pk_status cuda_launch(backend *self, backend_queue *queue, const backend_
     cuda_call call = cuda_begin_queuing(self);
     if (launch->cluster[0]) {
         driver_attribute cluster = {DRIVER_LAUNCH_CLUSTER, cuda_cluster_of(launch)};
-        driver_launch shape = {{grid[0], grid[1], grid[2]},
-                               {block[0], block[1], block[2]},
-                               launch->shared_bytes,
-                               (CUstream)queue,
-                               &cluster,
-                               1};
+        driver_launch shape = launch_shape_of(launch, (CUstream)queue, &cluster, 1);
         STEP(call, launch_with, &shape, (CUfunction)launch->function, NULL, size ? packed : NULL);
     } else {
         STEP(call, launch, (CUfunction)launch->function, grid[0], grid[1], grid[2], block[0],
@@ -578,6 +608,7 @@ static const backend_ops cuda_ops = {
     .assemble = cuda_assemble,
     .module_variable = cuda_module_variable,
     .resident_blocks = cuda_resident_blocks,
+    .cluster_limit = cuda_cluster_limit,
     .parameter_offset = cuda_parameter_offset,
     .queue_create = cuda_queue_create,
     .queue_destroy = cuda_queue_destroy,

@@ -113,6 +113,7 @@ typedef struct driver_edge {
     X(DRIVER_FUNCTION_DYNAMIC_SHARED, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)          \
     X(DRIVER_FUNCTION_NEEDS_CLUSTERS, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET, 10)              \
     X(DRIVER_FUNCTION_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 11)                 \
+    X(DRIVER_FUNCTION_LARGE_CLUSTERS, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)     \
     X(DRIVER_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                  \
     X(DRIVER_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                  \
     X(DRIVER_JIT_PTX, CU_JIT_INPUT_PTX, 1)                                                         \
@@ -198,6 +199,7 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
     X(launch_cooperative, cuLaunchCooperativeKernel,                                               \
       (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
        void **))                                                                                   \
+    X(cluster_limit, cuOccupancyMaxPotentialClusterSize, (int *, CUfunction, const CUlaunchConfig *)) \
     X(launch_with, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **))       \
     X(stream_create, cuStreamCreate, (CUstream *, unsigned))                                       \
     X(stream_destroy, cuStreamDestroy_v2, (CUstream))                                              \

@@ -17,14 +17,15 @@ void chain_close(chain *c, backend *device)
     *c = (chain){0};
 }
 
-/* A patch changes a node's kernel but not its clusters, so kernels that have those stay out.
+/* A patch changes a node's kernel but not its clusters, so launches that have those stay out.
  * So do a library's, which may have them. */
 static bool all_fit(batch *b, size_t first)
 {
     for (size_t i = first; i < first + CHAIN_LENGTH; i++) {
         sized_kernel task = batch_kernel(b, i);
-        if (task.kernel && (task.kernel->has_clusters || !task.kernel->functions[0] ||
-                            !(task.kernel->short_sizes & task.size_bit)))
+        if (task.kernel &&
+            (task.kernel->has_clusters || b->nodes[i].launch.cluster[0] ||
+             !task.kernel->functions[0] || !(task.kernel->short_sizes & task.size_bit)))
             return false;
     }
     return true;

@@ -180,6 +180,14 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, CUfunction functi
     return cuFuncLoad(function);
 }
 
+CUresult cuOccupancyMaxPotentialClusterSize(int *out, CUfunction function,
+                                            const driver_launch *shape)
+{
+    (void)shape;
+    *out = 8;
+    return cuFuncLoad(function);
+}
+
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
 {
     ENTER(CALL_WORK);
