@@ -62,6 +62,7 @@ typedef struct {
     uint32_t max_threads; /* in one block */
     uint32_t static_shared_bytes;
     bool has_clusters;
+    uint32_t cluster[3]; /* that its binary declares; all 0 if it has none, or is PTX for the CPU */
 } backend_function_info;
 
 /* Memory that a launch may use. It may also run into the `slack` bytes that follow. */

@@ -57,13 +57,37 @@ static pk_status get_parameters(pk_object *object, pk_value *out)
     return value_keep_if(status, out);
 }
 
+/* If a header has changed, the kernel goes without them. */
+static pk_status add_targets(kernel *self, parameter_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const char *targets = NULL;
+        pk_status status = parameter_lacks_targets(&list->items[i])
+                               ? cache_find_targets(self, i, &targets)
+                               : PK_OK;
+        if (status != PK_ERR_STATE)
+            TRY(status);
+        if (targets && !(list->items[i].targets = strdup(targets)))
+            return error_no_memory();
+    }
+    return PK_OK;
+}
+
 static pk_status unlisted_member(pk_object *object, const char *name, pk_value *out)
 {
     if (strcmp(name, RECIPE_MEMBER) != 0)
         return value_no_member(object, name);
-    const kernel *self = (kernel *)object;
+    kernel *self = (kernel *)object;
     TRY(kernel_context_check_open(self->kernels));
-    return recipe_record(&self->origin, self->program->code, &self->code, out);
+    unit_kernel described;
+    pk_status status = unit_kernel_copy(&self->code, &described);
+    /* With no source to go with it, another process could not find the targets. */
+    if (status == PK_OK && self->origin.source.tag == PK_NIL)
+        status = add_targets(self, &described.parameters);
+    if (status == PK_OK)
+        status = recipe_record(&self->origin, self->program->code, &described, out);
+    unit_kernel_free(&described);
+    return status;
 }
 
 static pk_status kernel_describe(pk_object *object, text *out)

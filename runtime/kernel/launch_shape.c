@@ -90,13 +90,8 @@ static pk_status check_cluster(kernel *self, const uint32_t size[3], uint32_t th
 static pk_status apply_rules(const ptx_launch_rules *rules, const uint32_t *asked,
                              backend_launch *shape)
 {
-    const uint32_t *block = rules->block, *given = shape->block, *declared = rules->cluster;
-    const uint32_t *cluster = asked ? asked : declared;
-    if (asked && declared[0] && memcmp(asked, declared, sizeof rules->cluster) != 0)
-        return error_set(
-            PK_ERR_VALUE,
-            "its cluster must be (%u, %u, %u), as the kernel declares, not (%u, %u, %u)",
-            declared[0], declared[1], declared[2], asked[0], asked[1], asked[2]);
+    const uint32_t *block = rules->block, *given = shape->block;
+    const uint32_t *cluster = asked ? asked : rules->cluster;
     /* The driver reads a block of 1 as the size that __block_size__ declares. */
     if (rules->grid_counts_clusters && block[0] && given[0] == 1 && given[1] == 1 && given[2] == 1)
         memcpy(shape->block, block, sizeof shape->block);
@@ -122,7 +117,14 @@ pk_status shape_check(kernel *self, const uint32_t cluster[3], backend_launch *s
 {
     const backend_info *device = &self->kernels->device;
     bool asks_for_cluster = cluster[0] | cluster[1] | cluster[2];
-    TRY(apply_rules(&self->function->rules, asks_for_cluster ? cluster : NULL, shape));
+    const program_function *f = self->function;
+    const uint32_t *declared = f->rules.cluster[0] ? f->rules.cluster : f->limits.cluster;
+    if (asks_for_cluster && declared[0] && memcmp(cluster, declared, sizeof f->rules.cluster) != 0)
+        return error_set(
+            PK_ERR_VALUE,
+            "its cluster must be (%u, %u, %u), as the kernel declares, not (%u, %u, %u)",
+            declared[0], declared[1], declared[2], cluster[0], cluster[1], cluster[2]);
+    TRY(apply_rules(&f->rules, asks_for_cluster ? cluster : NULL, shape));
     uint64_t threads = 1;
     for (int axis = 0; axis < 3; axis++) {
         if (shape->grid[axis] > device->max_grid[axis])
@@ -137,7 +139,7 @@ pk_status shape_check(kernel *self, const uint32_t cluster[3], backend_launch *s
                          "the block has %" PRIu64 " threads, and this kernel takes from 1 to %u",
                          threads, max_threads);
     TRY(check_shared(self, shape->shared_bytes));
-    if (asks_for_cluster && !self->function->rules.cluster[0])
+    if (asks_for_cluster && !declared[0])
         TRY(check_cluster(self, cluster, (uint32_t)threads, shape));
     return self->code.syncs_grid ? check_resident(self, shape, (uint32_t)threads) : PK_OK;
 }

@@ -4,6 +4,7 @@ import collections
 import ctypes
 import dataclasses
 import gc
+import pickle
 import struct
 import types
 
@@ -363,6 +364,37 @@ def test_fields_are_not_read_from_a_header_that_has_changed(ctx, tmp_path):
     (tmp_path / "p.h").write_text(SMALL.replace("int *to; int v;", "int v;  int *to;"))
     with pytest.raises(pk.Error, match="a header has changed"):
         put({"to": ctx.eval("int[1]"), "v": 1})
+
+
+def test_a_pickle_has_the_fields_of_a_header_that_stays_behind(ctx, tmp_path):
+    (tmp_path / "p.h").write_text(SMALL + "// pickled")
+    pickled = pickle.dumps(ctx.buildkernel('#include "p.h"', "put", include_dirs=[tmp_path]))
+    (tmp_path / "p.h").unlink()
+    out = np.zeros(1, "i4")
+    pickle.loads(pickled)(1, 1)({"to": out, "v": 4})
+    assert out[0] == 4
+
+
+TEMPLATE = """template <class T> struct P { T *to; T v; };
+template <class T> __global__ void put(const P<T> *p) { *p->to = p->v; }"""
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda ctx: ctx.buildkernel(TEMPLATE, "put<int>"),
+        lambda ctx: ctx.buildmodule(TEMPLATE, kernels=["put<int>"]).kernel("put<int>"),
+        lambda ctx: ctx.buildmodule("__device__ int state;" + SMALL).kernel("put"),
+        lambda ctx: ctx.buildmodule(["__device__ int other() { return 1; }", SMALL]).kernel("put"),
+        lambda ctx: ctx.buildkernel(SMALL.replace("__global__", 'extern "C" __global__'), "put"),
+        lambda ctx: ctx.buildkernel(SMALL, "put", options=["-G"]),
+    ],
+)
+def test_fields_are_found_however_the_kernel_was_built(cu, build):
+    for value in 1, 2:
+        out = cu.eval("int[1]")
+        build(cu)(1, 1)({"to": out, "v": value})
+        assert out[0] == value
 
 
 def test_a_bundle_has_the_fields_and_plain_ptx_does_not(ctx, tmp_path):

@@ -141,7 +141,7 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
                                       backend_function_info *info)
 {
     CUfunction function = NULL;
-    int max_threads = 0, static_shared = 0, needs_clusters = 0, cluster_width = 0;
+    int max_threads = 0, static_shared = 0, needs_clusters = 0, cluster[3] = {0};
     cuda_call call = cuda_begin(self);
     STEP(call, module_function, &function, (CUmodule)module, symbol);
     /* Load the function now. Lazy loading may wait for running kernels, which a launch must never
@@ -154,12 +154,17 @@ static pk_status cuda_module_function(backend *self, backend_module *module, con
          (int)self->info.max_shared_bytes - static_shared);
     if (self->info.architecture >= FIRST_WITH_CLUSTERS) {
         STEP(call, function_get, &needs_clusters, DRIVER_FUNCTION_NEEDS_CLUSTERS, function);
-        STEP(call, function_get, &cluster_width, DRIVER_FUNCTION_CLUSTER_WIDTH, function);
+        STEP(call, function_get, &cluster[0], DRIVER_FUNCTION_CLUSTER_WIDTH, function);
+        STEP(call, function_get, &cluster[1], DRIVER_FUNCTION_CLUSTER_HEIGHT, function);
+        STEP(call, function_get, &cluster[2], DRIVER_FUNCTION_CLUSTER_DEPTH, function);
         STEP(call, function_set, function, DRIVER_FUNCTION_LARGE_CLUSTERS, 1);
     }
     *out = (backend_function *)function;
-    *info = (backend_function_info){(uint32_t)max_threads, (uint32_t)static_shared,
-                                    needs_clusters || cluster_width};
+    *info =
+        (backend_function_info){(uint32_t)max_threads,
+                                (uint32_t)static_shared,
+                                needs_clusters || cluster[0],
+                                {(uint32_t)cluster[0], (uint32_t)cluster[1], (uint32_t)cluster[2]}};
     pk_status status = cuda_end(&call, "load the kernel");
     if (call.result == DRIVER_NOT_FOUND)
         return error_set(PK_ERR_NAME, "the module has no kernel '%s'", name);
@@ -193,10 +198,11 @@ static pk_status cuda_cluster_limit(backend *self, backend_function *function,
                                     const uint32_t block[3], uint32_t shared_bytes, uint32_t *out)
 {
     int limit = 0;
-    driver_launch shape = {{1, 1, 1},
-                           {block[0], block[1], block[2]},
-                           shared_bytes,
-                           ((cuda_backend *)self)->idle_stream};
+    /* The size is ignored, but a kernel that needs clusters is refused without one. */
+    driver_attribute any = {DRIVER_LAUNCH_CLUSTER, {{1, 1, 1}}};
+    driver_launch shape = {{1, 1, 1},    {block[0], block[1], block[2]},
+                           shared_bytes, ((cuda_backend *)self)->idle_stream,
+                           &any,         1};
     cuda_call call = cuda_begin(self);
     if (self->info.architecture >= FIRST_WITH_CLUSTERS)
         STEP(call, cluster_limit, &limit, (CUfunction)function, &shape);

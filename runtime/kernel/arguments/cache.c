@@ -55,7 +55,7 @@ static void free_type(argument_type *type)
     free(type);
 }
 
-static pk_status find_targets(kernel *self, size_t index, const char **out)
+pk_status cache_find_targets(kernel *self, size_t index, const char **out)
 {
     const unit *described;
     TRY(programs_describe_targets(self->kernels, self->program, &described));
@@ -73,7 +73,7 @@ static pk_status read_type(kernel *self, size_t index, argument_type *out)
         return targets_read(targets ? targets : "", &out->targets);
     }
     if (parameter_lacks_targets(p))
-        TRY(find_targets(self, index, &targets));
+        TRY(cache_find_targets(self, index, &targets));
     if (targets)
         return targets_read(targets, &out->targets);
     text named = {0};

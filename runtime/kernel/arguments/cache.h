@@ -16,6 +16,10 @@ typedef struct {
 /* It lives as long as the kernel. The first call for a pointer to a struct may compile. */
 pk_status cache_type(kernel *, size_t index, const argument_type **out);
 
+/* Compiles to find a pointer parameter's targets. *out is borrowed, and NULL if they stay unknown.
+ */
+pk_status cache_find_targets(kernel *, size_t index, const char **out);
+
 /* What the kernel does in launches that fill certain slots. */
 typedef struct {
     const unit_kernel *code;
