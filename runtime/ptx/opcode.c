@@ -123,6 +123,25 @@ bool opcode_word_is(const char *words, const char *name)
     return strncmp(words, name, length) == 0 && (words[length] == '.' || !words[length]);
 }
 
+static bool has_modifiers_of(const char *form, const char *other)
+{
+    for (; (other = strchr(other, '.')); other++) {
+        size_t length = 1 + strcspn(other + 1, ".");
+        const char *at = strchr(form, '.');
+        while (at && (strncmp(at, other, length) != 0 || (at[length] && at[length] != '.')))
+            at = strchr(at + 1, '.');
+        if (!at)
+            return false;
+    }
+    return true;
+}
+
+bool opcode_same_form(const char *a, const char *b)
+{
+    return *a == *b && strncmp(a, b, strcspn(a, ".") + 1) == 0 && has_modifiers_of(a, b) &&
+           has_modifiers_of(b, a);
+}
+
 static opcode_operation find_operation(const char *spelling)
 {
     if (opcode_word_is(spelling, ".branchtargets") || opcode_word_is(spelling, ".calltargets") ||

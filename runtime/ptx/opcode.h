@@ -119,6 +119,9 @@ typedef struct {
 /* The result points to both arguments. `form` is filled in, and must be as large as `spelling`. */
 opcode opcode_decode(const char *spelling, char *form);
 
+/* Whether two forms have the same name and modifiers. The assembler takes many in any order. */
+bool opcode_same_form(const char *a, const char *b);
+
 /* Whether `words`, up to its first dot, is `name`. */
 bool opcode_word_is(const char *words, const char *name);
 

@@ -95,3 +95,18 @@ def test_forms_give_the_recorded_answers(ctx, request, family):
             elif answer != reference:
                 wrong += list(disagreements(form, answer, reference))[:2]
     assert not wrong, f"{len(wrong)} differences from the {device}:\n" + "\n".join(wrong[:30])
+
+
+@pytest.mark.parametrize(
+    "family, usual, other",
+    [
+        ("warps", "vote.sync.ballot", "vote.ballot.sync"),  # as CUB's radix sort spells it
+        ("warps", "shfl.sync.bfly", "shfl.bfly.sync"),
+        ("warps", "match.any.sync", "match.sync.any"),
+        ("warps", "redux.sync.min", "redux.min.sync"),
+    ],
+)
+def test_modifiers_may_come_in_another_order(ctx, family, usual, other):
+    form = next(form for form in answers.FAMILIES[family]() if usual in form.code)
+    reordered = form._replace(code=form.code.replace(usual, other))
+    assert answers.run(ctx, [reordered]) == [recorded()[1][answers.key(form)]]

@@ -160,7 +160,7 @@ static const rule saturating_rules[] = {
 static const rule *match(const opcode *op, const rule *table, size_t count)
 {
     for (const rule *r = table; r < table + count; r++)
-        if (r->classes & op->types[0].class && strcmp(r->form, op->form) == 0)
+        if (r->classes & op->types[0].class && opcode_same_form(r->form, op->form))
             return r;
     return NULL;
 }

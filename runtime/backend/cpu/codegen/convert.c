@@ -138,7 +138,7 @@ static const char *to_bits(translator *t, u32 *width)
 {
     const char *form = t->op.form;
     *width = 32;
-    if (strcmp(form, "cvt.rna.tf32") == 0)
+    if (opcode_same_form(form, "cvt.rna.tf32"))
         return to_tf32(t, ROUND_TIES_AWAY);
     if (strcmp(form, "cvt.tf32") == 0)
         return to_tf32(t, (cpu_rounding)t->op.rounding);

@@ -27,17 +27,16 @@ static bool lacks_mask(const opcode *op)
 
 static int find_meeting(translator *t)
 {
-    static const char reduction[] = "redux.sync";
     const opcode *op = &t->op;
-    int name = (int)strcspn(op->form, ".");
-    const char *form =
-        lacks_mask(op) ? phrase(t, "%.*s.sync%s", name, op->form, op->form + name) : op->form;
+    const char *form = lacks_mask(op) ? phrase(t, "%s.sync", op->form) : op->form;
     for (size_t i = 0; i < COUNT_OF(meetings); i++)
-        if (strcmp(form, meetings[i].form) == 0)
+        if (opcode_same_form(form, meetings[i].form))
             return (int)meetings[i].meeting;
-    if (strncmp(op->form, reduction, strlen(reduction)) != 0 || op->types[0].class & CLASS_FLOAT)
+    const char *sync = strstr(form, ".sync");
+    if (op->operation != OP_REDUX || !sync || op->types[0].class & CLASS_FLOAT)
         return -1;
-    int combination = memory_combination(op->form + strlen(reduction), op->types[0]);
+    const char *rest = phrase(t, "%.*s%s", (int)(sync - form), form, sync + strlen(".sync"));
+    int combination = memory_combination(rest + strlen("redux"), op->types[0]);
     return combination < 0 ? -1 : MEET_REDUCE + combination;
 }
 
@@ -125,7 +124,7 @@ void emit_barrier(translator *t)
     }
     const char *modifiers = t->op.form + strcspn(t->op.form, ".");
     for (size_t i = 0; i < COUNT_OF(barriers); i++)
-        if (strcmp(modifiers, barriers[i].modifiers) == 0) {
+        if (opcode_same_form(modifiers, barriers[i].modifiers)) {
             arrive(t, barriers[i].kind, barriers[i].result);
             return;
         }

@@ -4,8 +4,6 @@
  * Values pass through the generated code's `parts`. */
 #include "backend/cpu/codegen/emit.h"
 
-#include <string.h>
-
 enum { WIDE_BYTES = 16 };
 
 /* Copies between an operand and `parts`, from the word `first` on. */
@@ -45,7 +43,7 @@ void emit_wide(translator *t)
         {"atom.cas.b128", true, 2, COMBINE_CAS},
     };
     size_t i = 0;
-    while (i < COUNT_OF(rules) && strcmp(t->op.form, rules[i].form) != 0)
+    while (i < COUNT_OF(rules) && !opcode_same_form(t->op.form, rules[i].form))
         i++;
     if (i == COUNT_OF(rules)) {
         emit_unsupported(t);
