@@ -127,8 +127,8 @@ typedef struct {
 /* Runs the warp until its turn is over or no lane is ready. */
 typedef void (*cpu_entry)(cpu_warp *);
 
-/* Defined in warp.c, block.c and bounds.c. The generated code must return after a fault, or when
- * cpu_admit returns 0. */
+/* Defined in warp.c, block.c, barriers.c and bounds.c. The generated code must return after a
+ * fault, or when cpu_admit returns 0. */
 #define CPU_CONTROL_HELPERS(X)                                                                     \
     X(void, cpu_park, (cpu_warp * w, u32 point, u32 lanes))                                        \
     X(u32, cpu_switch, (cpu_warp * w, u32 point, u32 lanes))                                       \

@@ -1,11 +1,10 @@
-/* block.c: runs the warps of a block in turns, and implements its barriers.
+/* block.c: runs the warps of a block in turns.
  *
  * In each round, every warp that can run gets one turn. A round in which none can run is a
- * deadlock, which is reported as a fault. A thread that has exited counts as having reached every
- * barrier. */
+ * deadlock, which is reported as a fault. */
 #include "backend/cpu/device/block.h"
 
-#include "backend/cpu/device/warp.h"
+#include "backend/cpu/device/block_state.h"
 #include "core/error.h"
 #include "core/os/clock.h"
 
@@ -20,28 +19,6 @@ enum { SCRATCH_ALIGNMENT = 1024, SCRATCH_KEPT = 16 << 20, ROUNDS_TIMED_TOGETHER 
 enum { MAX_IDLE_ROUNDS = 1 << 10, MAX_POLLING_ROUNDS = 1 << 15, MAX_RESIDENT_SCRATCH = 256 << 20 };
 /* The system's timers are too coarse for a shorter sleep. */
 #define SHORTEST_SLEEP (60 * MICROSECONDS)
-
-typedef struct {
-    u32 arrived, expected; /* in warps; an `expected` of 0 means all live warps */
-    u32 waiting;           /* a mask of warps */
-    u32 votes, voters;
-} barrier;
-
-typedef struct block_state {
-    grid_run *run;
-    warp_state *warps;
-    struct block_state *next_in_cluster; /* a ring of the blocks that started together */
-    race_watch *races;
-    u32 thread_count, warp_count, live_warps;
-    /* Rounds in which some warp polled, and consecutive rounds in which all polled or slept. */
-    u32 polling_rounds, idle_rounds;
-    barrier barriers[BARRIER_COUNT];
-    u32 barriers_used; /* barriers from this number on are still zero */
-    bool (*tick)(void *);
-    void *tick_data;
-    u32 rounds;
-    u64 timed_from; /* 0 unless the kernel is being timed */
-} block_state;
 
 grid_run *block_run_of(const cpu_warp *view)
 {
@@ -99,104 +76,6 @@ void cpu_assert_failed(cpu_warp *view, u32 lane, u64 condition, u64 file, u32 li
     snprintf(detail, sizeof detail, "%.200s:%u: %.280s", (const char *)cpu_pointer(file), line,
              (const char *)cpu_pointer(condition));
     block_fault(view, lane, "failed an assertion", detail);
-}
-
-static void open_if_complete(block_state *block, u32 number)
-{
-    barrier *b = &block->barriers[number];
-    if (!b->arrived || b->arrived < (b->expected ? b->expected : block->live_warps))
-        return;
-    if (block->races && !b->expected)
-        order_settle(races_order(block->races));
-    FOR_EACH_LANE (index, b->waiting) {
-        warp_state *w = &block->warps[index];
-        if (block->races && b->expected)
-            order_depart(races_order(block->races), index, w->at_barrier[number], number);
-        FOR_EACH_LANE (lane, b->voters ? w->at_barrier[number] : 0) {
-            w->view.result[lane] = b->votes;
-            w->view.flag[lane] = b->votes == b->voters;
-        }
-        w->held &= ~w->at_barrier[number];
-        w->at_barrier[number] = 0;
-    }
-    *b = (barrier){0};
-}
-
-/* A warp arrives at a barrier when the last of its live lanes does. */
-static void arrive_if_complete(warp_state *w, u32 number)
-{
-    barrier *b = &w->block->barriers[number];
-    if (w->live && w->at_barrier[number] == w->live) {
-        b->waiting |= 1U << w->view.index;
-        b->arrived++;
-    }
-    open_if_complete(w->block, number);
-}
-
-void cpu_barrier(cpu_warp *view, u32 lanes, u32 kind, u32 number, u32 threads)
-{
-    warp_state *w = (warp_state *)view;
-    number %= BARRIER_COUNT;
-    if (number >= w->block->barriers_used)
-        w->block->barriers_used = number + 1;
-    barrier *b = &w->block->barriers[number];
-    b->expected = (threads + WARP_SIZE - 1) / WARP_SIZE;
-    if (w->races && threads)
-        order_arrive(races_order(w->races), view->index, lanes, number);
-    if (kind == BARRIER_PASS) {
-        /* Count a warp once, when its first live lane passes. */
-        b->arrived += (lanes & w->live & (0 - w->live)) != 0;
-        open_if_complete(w->block, number);
-        return;
-    }
-    FOR_EACH_LANE (lane, kind == BARRIER_REDUCE ? lanes : 0) {
-        b->votes += (u32)view->value[lane];
-        b->voters++;
-    }
-    w->held |= lanes;
-    w->at_barrier[number] |= lanes;
-    arrive_if_complete(w, number);
-}
-
-void cpu_cluster_arrive(cpu_warp *view, u32 lanes)
-{
-    ((warp_state *)view)->at_cluster_barrier |= lanes;
-}
-
-/* Returns whether the lanes may go on. They poll, since no block can wake another. */
-u32 cpu_cluster_wait(cpu_warp *view, u32 lanes)
-{
-    block_state *first = ((warp_state *)view)->block, *block = first;
-    if (!(((warp_state *)view)->at_cluster_barrier & lanes))
-        return true;
-    u32 absent = 0;
-    do
-        for (u32 i = 0; i < block->warp_count && !absent; i++)
-            absent = block->warps[i].live & ~block->warps[i].at_cluster_barrier;
-    while ((block = block->next_in_cluster) != first);
-    if (absent) {
-        cpu_poll(view, lanes, POLL_LIMIT);
-        view->budget = -1;
-        return false;
-    }
-    do
-        for (u32 i = 0; i < block->warp_count; i++)
-            block->warps[i].at_cluster_barrier = 0;
-    while ((block = block->next_in_cluster) != first);
-    return true;
-}
-
-void cpu_exit(cpu_warp *view, u32 lanes)
-{
-    warp_state *w = (warp_state *)view;
-    if (w->races)
-        races_judge_last_store(w->races);
-    w->live &= ~lanes;
-    w->block->live_warps -= !w->live;
-    warp_settle_meetings(w);
-    for (u32 number = 0; number < w->block->barriers_used; number++)
-        if (w->at_barrier[number] || w->block->barriers[number].arrived)
-            arrive_if_complete(w, number);
 }
 
 static void report_deadlock(const block_state *block)
