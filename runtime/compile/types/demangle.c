@@ -98,7 +98,7 @@ static tree find_pack(speller *s, tree node, const scope *in)
 {
     tree found = NULL;
     s->depth++;
-    for (; node && !found && in && node->kind != NODE_ENCODING && may_go_on(s); node = node->b) {
+    for (; node && !found && node->kind != NODE_ENCODING && may_go_on(s); node = node->b) {
         tree argument = node->kind == NODE_PARAMETER ? item_at(in->arguments, node->number) : NULL;
         found = argument && argument->kind == NODE_PACK ? argument : find_pack(s, node->a, in);
     }
@@ -113,7 +113,7 @@ static bool each_item(speller *s, term list, bool (*visit)(speller *, term, void
     s->depth++;
     for (tree cell = list.node; cell && goes_on && may_go_on(s); cell = cell->b) {
         tree item = cell->a;
-        tree pack = item->kind == NODE_EXPANSION ? find_pack(s, item->a, list.in) : NULL;
+        tree pack = item->kind == NODE_EXPANSION && list.in ? find_pack(s, item->a, list.in) : NULL;
         if (pack) {
             scope in = {list.in->arguments, list.in->outer};
             for (tree rest = pack->b; rest && goes_on && may_go_on(s); rest = rest->b, in.element++)

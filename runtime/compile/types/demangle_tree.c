@@ -532,7 +532,7 @@ pk_status demangle_read(const char *symbol, demangle_tree *out)
 {
     size_t length = strlen(symbol) + 1, limit = NODES_PER_CHARACTER * length;
     *out = (demangle_tree){.nodes = malloc(limit * sizeof *out->nodes)};
-    tree *seen = (tree *)calloc(length, sizeof *seen);
+    tree *seen = (tree *)calloc(length, sizeof(const demangle_node *));
     if (out->nodes && seen) {
         reader r = {symbol, out->nodes, out->nodes + limit, seen, .seen_limit = length};
         tree name = take(&r, "_Z") ? read_name(&r) : fail(&r);
