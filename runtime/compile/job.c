@@ -12,12 +12,19 @@
 
 #include <stdlib.h>
 
+static bool failed_for_want_of_relocation(const compile_job *job)
+{
+    return !link_options_read(&job->request).is_decided &&
+           link_options_log_needs_relocation(pk_last_error());
+}
+
 /* A source that fails with the waits is compiled again without them, so that the log quotes the
  * user's own lines. */
 static pk_status compile_with_waits(const compile_job *job, compile_output *out, nvcc_need *need)
 {
     text source = {0}, prelude = {0};
     pk_status status = PK_ERR_COMPILE;
+    bool is_final = false;
     *need = NVCC_CANNOT_HELP;
     if (job->request.for_gpu && !job->names_only &&
         job->request.architecture >= DEPENDENT_LAUNCH_ARCHITECTURE &&
@@ -29,11 +36,11 @@ static pk_status compile_with_waits(const compile_job *job, compile_output *out,
         rewritten.prelude = text_string(&prelude);
         status = source.failed || prelude.failed ? error_no_memory()
                                                  : nvrtc_compile(&rewritten, out, need);
+        is_final = *need == NVCC_IS_NEEDED || failed_for_want_of_relocation(job);
     }
     text_free(&source);
     text_free(&prelude);
-    return status == PK_ERR_COMPILE && *need != NVCC_IS_NEEDED ? nvrtc_compile(job, out, need)
-                                                               : status;
+    return status == PK_ERR_COMPILE && !is_final ? nvrtc_compile(job, out, need) : status;
 }
 
 static pk_status run_nvrtc(compile_job job, compile_output *out, nvcc_need *need)
@@ -51,12 +58,10 @@ static pk_status run_nvrtc(compile_job job, compile_output *out, nvcc_need *need
     return status;
 }
 
-/* After a failure, makes the job relocatable if its log shows the need. The caller frees *options.
- */
+/* Makes a failed job relocatable if its log shows the need. The caller frees *options. */
 static bool retries_relocatable(pk_status status, compile_job *job, const char ***options)
 {
-    return status == PK_ERR_COMPILE && !link_options_read(&job->request).is_decided &&
-           link_options_log_needs_relocation(pk_last_error()) &&
+    return status == PK_ERR_COMPILE && failed_for_want_of_relocation(job) &&
            (*options = unit_request_add_option(&job->request, LINK_RELOCATABLE_OPTION));
 }
 

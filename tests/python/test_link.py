@@ -78,7 +78,7 @@ def test_two_linked_sources_match_the_reference(cu, options, capfd):
     assert "linking without" not in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("options", [["-lineinfo"], ["-dlto"]])
+@pytest.mark.parametrize("options", [["-lineinfo"], ["-dlto"], ["-arch=sm_75"]])
 def test_private_names_stay_apart_and_weak_ones_are_shared(cu, options):
     module = cu.buildmodule((FIRST, SECOND), options=options)
     p = cu.zeros(4, "int32")
@@ -227,11 +227,20 @@ def test_compile_links_only_the_files_that_need_each_other(cu, tmp_path):
     assert "0 built, 2 up to date" in compile_files(tmp_path, {}).stdout
 
 
-def test_compile_sees_an_extern_variable_that_compiles_alone(cu, tmp_path):
-    files = {
-        "a.cu": "extern __device__ int n; __global__ void get(int *p) { *p = n; }",
-        "b.cu": "__device__ int n = 6;",
-    }
+@pytest.mark.parametrize(
+    ("declared", "value", "defined"),
+    [
+        ("extern __device__ int n;", "n", "__device__ int n = 6;"),
+        (
+            "__device__ int six(); __device__ int (*volatile f)() = six;",
+            "f()",
+            "__device__ int six() { return 6; }",
+        ),
+    ],
+    ids=["variable", "address"],
+)
+def test_compile_sees_other_kinds_of_import(cu, tmp_path, declared, value, defined):
+    files = {"a.cu": f"{declared} __global__ void get(int *p) {{ *p = {value}; }}", "b.cu": defined}
     assert compile_files(tmp_path, files).stderr == ""
     p = cu.zeros(1, "int32")
     cu.bindkernel(str(tmp_path / "k.pkb"), "get")(1, 1)(p)

@@ -146,7 +146,7 @@ static pk_status find_groups(builder *self, const bundle_job *parts)
 {
     size_t count = self->plan->source_count, targets = self->plan->targets.count;
     size_t *leaders = calloc(count + 1, sizeof *leaders);
-    const unit **units = (const unit **)calloc(count + 1, sizeof *units);
+    const unit **units = (const unit **)calloc(count + 1, sizeof(const unit *));
     pk_status status = leaders && units ? PK_OK : error_no_memory();
     for (size_t i = 0; i < count && status == PK_OK; i++)
         leaders[i] = i;

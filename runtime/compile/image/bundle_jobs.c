@@ -101,11 +101,17 @@ static pk_status compile(const bundle_runner *self, bundle_job *work, unit *out)
 {
     dependency_list dependencies = {0};
     bool compiled;
+    /* The seed goes first, so that a link finds its parts in the cache under the same options. */
     unit_request seeded = work->request;
-    const char **list = unit_request_add_option(&seeded, SEED_OPTION "=1");
+    const char **list = (const char **)calloc(++seeded.option_count, sizeof *list);
+    if (!list)
+        return error_no_memory();
+    list[0] = SEED_OPTION "=1";
+    for (size_t i = 1; i < seeded.option_count; i++)
+        list[i] = work->request.options[i - 1];
+    seeded.options = list;
     pk_status status =
-        list ? cache_compile_tracked(self->settings, &seeded, out, &compiled, &dependencies)
-             : error_no_memory();
+        cache_compile_tracked(self->settings, &seeded, out, &compiled, &dependencies);
     free((void *)list);
     /* Try again without the seed: an older NVRTC lacks the option, and the user may have given it
      * already. */

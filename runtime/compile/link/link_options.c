@@ -67,6 +67,7 @@ bool link_options_log_needs_relocation(const char *log)
     /* Without -rdc, NVRTC does not declare the device runtime. */
     static const char *const signs[] = {
         "Unresolved extern",
+        "Cannot take address of function",
         "device-side kernel launch",
         "requires separate compilation mode",
         "identifier \"cudaStreamTailLaunch\"",

@@ -79,7 +79,7 @@ static pk_status renumber_in_place(printer *p, ptx_directive *d)
         renumber(p, d->text, &changed);
         char *copy = changed.failed ? NULL : ptx_arena_allocate(&p->set->arena, changed.length + 1);
         if (copy)
-            d->text = memcpy(copy, changed.data, changed.length + 1);
+            d->text = memcpy(copy, text_string(&changed), changed.length + 1);
         text_free(&changed);
         if (!copy)
             return error_no_memory();
