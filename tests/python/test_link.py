@@ -257,6 +257,12 @@ def test_a_bundle_with_a_link_option_loads(ctx, tmp_path, option):
     assert p[0] == 2
 
 
+def test_one_thread_links_many_times(tmp_path, cache_dir):
+    files = {"a.cu": FIRST, "b.cu": SECOND, "c.cu": USER, "d.cu": LIBRARY}
+    done = compile_files(tmp_path, files, "--arch=80,90", "-j1")
+    assert (done.stderr, done.stdout.split("; ")[1]) == ("", "4 built, 0 up to date\n")
+
+
 def test_compile_names_the_file_with_an_undefined_symbol(tmp_path):
     done = compile_files(tmp_path, {"a.cu": PLUS[0]}, status=1)
     assert f"'plus(int)' is used in {tmp_path}/a.cu, and defined nowhere" in done.stderr

@@ -96,8 +96,10 @@ static pk_status load(int major, const jitlink_api **out)
 typedef struct {
     const jitlink_api *api;
     const jitlink_job *job;
+    text *out, *report;
     jitlink_handle handle;
-    unsigned result;
+    pk_status status;
+    text failure;
 } attempt;
 
 /* A hit in the driver's cache would skip the assembler's report, and nvJitLink would start the
@@ -117,19 +119,6 @@ static pk_status create(attempt *self)
         result = self->api->create(&self->handle, count, options);
     free((void *)options);
     return result == JITLINK_OK ? PK_OK : refuse(self->job->cuda_major, "nvJitLink is too old");
-}
-
-static void *add_and_complete(void *data)
-{
-    attempt *self = data;
-    for (size_t i = 0; i < self->job->input_count && self->result == JITLINK_OK; i++) {
-        const jitlink_input *in = &self->job->inputs[i];
-        self->result =
-            self->api->add(self->handle, in->kind, in->bytes.data, in->bytes.size, "module");
-    }
-    if (self->result == JITLINK_OK)
-        self->result = self->api->complete(self->handle);
-    return NULL;
 }
 
 /* Makes `out`, which is empty, as long as get_size() says. Returns whether there is room to fill.
@@ -161,37 +150,62 @@ static pk_status report_failure(const attempt *self)
     return status;
 }
 
-static pk_status run(attempt *self, text *out, text *report)
+static pk_status complete(const attempt *self)
 {
     const jitlink_api *api = self->api;
-    pthread_t thread; /* The host's thread may have too small a stack for a compiler. */
-    if (thread_start_deep(&thread, add_and_complete, self) == 0)
+    const jitlink_job *job = self->job;
+    for (const jitlink_input *in = job->inputs; in < job->inputs + job->input_count; in++)
+        if (api->add(self->handle, in->kind, in->bytes.data, in->bytes.size, "module") !=
+            JITLINK_OK)
+            return report_failure(self);
+    text *out = self->out;
+    if (api->complete(self->handle) != JITLINK_OK ||
+        !make_room(self, job->wants_ptx ? api->ptx_size : api->cubin_size, out) ||
+        (job->wants_ptx ? api->ptx(self->handle, out->data)
+                        : api->cubin(self->handle, out->data)) != JITLINK_OK)
+        return out->failed ? error_no_memory() : report_failure(self);
+    if (make_room(self, api->report_size, self->report))
+        api->report(self->handle, self->report->data);
+    return PK_OK;
+}
+
+/* A handle's whole life must be on one thread: nvJitLink keeps some of its state there. */
+static void *run(void *data)
+{
+    attempt *self = data;
+    if ((self->status = create(self)) == PK_OK) {
+        self->status = complete(self);
+        self->api->destroy(&self->handle);
+    }
+    if (self->status != PK_OK)
+        text_add(&self->failure, pk_last_error());
+    return NULL;
+}
+
+/* The host's thread may have too small a stack for a compiler. */
+static pk_status run_on_deep_stack(attempt *self)
+{
+    pthread_t thread;
+    if (thread_start_deep(&thread, run, self) == 0)
         pthread_join(thread, NULL);
     else
-        add_and_complete(self);
-    bool wants_ptx = self->job->wants_ptx;
-    if (self->result != JITLINK_OK ||
-        !make_room(self, wants_ptx ? api->ptx_size : api->cubin_size, out) ||
-        (wants_ptx ? api->ptx(self->handle, out->data) : api->cubin(self->handle, out->data)) !=
-            JITLINK_OK)
-        return out->failed ? error_no_memory() : report_failure(self);
-    if (make_room(self, api->report_size, report))
-        api->report(self->handle, report->data);
-    return PK_OK;
+        run(self);
+    if (self->status != PK_OK)
+        error_format("%s", text_string(&self->failure));
+    text_free(&self->failure);
+    return self->status;
 }
 
 pk_status jitlink_run(const jitlink_job *job, text *out, text *report)
 {
     TRY(text_status(job->options));
     TRY(process_lock_take(&lock));
-    attempt self = {.job = job};
+    attempt self = {NULL, job, out, report};
     pk_status status =
         is_exiting ? error_set(PK_ERR_STATE, "nothing can be linked: the process is exiting")
                    : load(job->cuda_major, &self.api);
-    if (status == PK_OK && (status = create(&self)) == PK_OK) {
-        status = run(&self, out, report);
-        self.api->destroy(&self.handle);
-    }
+    if (status == PK_OK)
+        status = run_on_deep_stack(&self);
     process_lock_drop(&lock);
     return status;
 }
