@@ -154,7 +154,7 @@ static void add_tensors(const launch_setting *setting, packer *packed, void **st
 
 pk_status launch_submit(const kernel *self, const launch_setting *setting, packer *packed)
 {
-    void *streams[ARRAY_MAX_FOREIGN_STREAMS];
+    void **streams = packed->foreign_streams;
     packed->launch.is_cooperative = self->code.syncs_grid;
     packed->launch.arg_offsets = self->offsets;
     packed->launch.arg_count = (uint32_t)self->code.parameters.count;

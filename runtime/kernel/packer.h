@@ -24,6 +24,7 @@ typedef struct {
     void *heap; /* NULL unless the two arrays below are too small */
     _Alignas(max_align_t) unsigned char inline_bytes[PACKER_INLINE_BYTES];
     array_use inline_uses[PACKER_INLINE_USES];
+    void *foreign_streams[ARRAY_MAX_FOREIGN_STREAMS];
 } packer;
 
 /* `shape` gives the grid, the block and the shared memory. Every argument starts as zeros, which

@@ -135,7 +135,7 @@ static bool are_level(const slot_container *c, address_sum from, address_sum to,
 static bool are_in_step(const slot_container *c, address_sum from, address_sum to)
 {
     const ir_value *a = from.phi, *b = to.phi;
-    if (!are_level(c, from, to, a, b) || (a && a->block != b->block))
+    if (!are_level(c, from, to, a, b) || (a && (!b || a->block != b->block)))
         return false;
     for (uint32_t i = 0; a && i < a->block->predecessor_count; i++)
         if (!are_level(c, sum_of_value(a->inputs[i], (address_sum){0}),

@@ -104,6 +104,32 @@ def test_write_is_found_however_the_pointer_travels(ctx, case):
     assert expected in (None, accesses(kernel))
 
 
+HOLDERS = {
+    "struct": ("Abc all", "all.a", "all.b", "all.c"),
+    "pointer": ("const Abc *all", "all->a", "all->b", "all->c"),
+    "list": ("int **all", "all[one - 1]", "all[one]", "all[2]"),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_write_is_found_when_the_pointers_start_inside_an_argument(ctx, holder):
+    head = "__global__ void k{}({}, int one) {{ int *a = {}, *b = {}, *c = {};"
+    module = ctx.buildmodule(
+        f"{HELPERS} struct Abc {{ int *a, *b, *c; }};"
+        + "".join(
+            f"{head.format(number, *HOLDERS[holder])} {body} }}\n"
+            for number, (body, _) in enumerate(CASES.values())
+        )
+    )
+    for number, (case, (_, expected)) in enumerate(CASES.items()):
+        # A host buffer comes back only if it counts as written, and then must not be read-only.
+        arrays = [np.full(8, value, np.int32) for value in (100, 200, 300)]
+        for array, access in zip(arrays, expected or (), strict=False):
+            array.flags.writeable = access == "inout" or holder == "list"
+        module.kernel(f"k{number}")(1, 32)([arrays] if holder == "pointer" else arrays, 1)
+        assert arrays[1].tolist() != [200] * 8, case
+
+
 def test_audit_notices_a_write_to_an_in_parameter(ctx):
     """The one way round inference is an offset that leaves the argument, which the law excludes."""
     kernel = audited(ctx, "__global__ void k(int *a, int *b, int i) { b[i] = *a + 1; }", "k")

@@ -149,7 +149,7 @@ def bits_of(array: Any) -> tuple[Any, str] | None:
 
 def names_of(value: Any) -> list[str]:
     """The names of an object's fields. A plain object's methods are among them."""
-    if isinstance(value, Sequence) or hasattr(value, "dtype") and hasattr(value, "__len__"):
+    if isinstance(value, (Sequence, ctypes.Array)):
         return list(getattr(value, "_fields", ()))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [field.name for field in dataclasses.fields(value)]

@@ -113,7 +113,7 @@ static pk_status host_member(void *data, const char *name, pk_value *out)
 /* A list. Its methods would make a sequence seem to have names for its items. */
 static PyObject *names_of(PyObject *object)
 {
-    if (PyList_CheckExact(object) || PyTuple_CheckExact(object))
+    if (PyList_CheckExact(object) || PyTuple_CheckExact(object) || numpy_is_array(object))
         return PyList_New(0);
     return ask_records("names_of", object);
 }

@@ -306,10 +306,10 @@ static pk_status store_named(gathering *g, member outer, pk_value record, contai
 pk_status gather_has_names(pk_value value, bool *out)
 {
     *out = value.tag == PK_RECORD;
-    if (value.tag != PK_HOST || value_has_memory(value) || !value.as.object->class->member_names)
+    if (value.tag != PK_HOST || !value.as.object->class->member_names)
         return PK_OK;
     if (!(pk_traits(value) & PK_SEQUENCE)) {
-        *out = true;
+        *out = !value_has_memory(value);
         return PK_OK;
     }
     pk_value names, first = pk_nil();

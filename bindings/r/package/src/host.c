@@ -169,7 +169,16 @@ static pk_status host_memory(void *data, pk_memory *out)
 
 /* ---- Wrapping ---- */
 
-typedef enum { NUMBERS, STRINGS, LIST, NAMED_LIST, ENVIRONMENT, FUNCTION, KINDS } host_kind;
+typedef enum {
+    NUMBERS,
+    NAMED_NUMBERS,
+    STRINGS,
+    LIST,
+    NAMED_LIST,
+    ENVIRONMENT,
+    FUNCTION,
+    KINDS
+} host_kind;
 
 #define OPS(name) .size = sizeof(pk_host_ops), .kind = name, .release = host_release
 #define SEQUENCE .length = host_length, .get = host_get
@@ -177,6 +186,7 @@ typedef enum { NUMBERS, STRINGS, LIST, NAMED_LIST, ENVIRONMENT, FUNCTION, KINDS 
 
 static const pk_host_ops all_ops[KINDS] = {
     [NUMBERS] = {OPS("R vector"), SEQUENCE, .memory = host_memory},
+    [NAMED_NUMBERS] = {OPS("R vector"), SEQUENCE, RECORD, .memory = host_memory},
     [STRINGS] = {OPS("R character vector"), SEQUENCE},
     [LIST] = {OPS("R list"), SEQUENCE},
     [NAMED_LIST] = {OPS("R list"), SEQUENCE, RECORD},
@@ -225,7 +235,8 @@ pk_value host_wrap_elements(SEXP context, SEXP vector, vector_elements elements,
     SEXP dim = Rf_getAttrib(vector, R_DimSymbol);
     size_t rank = dim == R_NilValue ? 1 : (size_t)XLENGTH(dim);
     host *self = NULL;
-    pk_value result = new_host(NUMBERS, context, vector, elements.storage, rank, &self);
+    host_kind kind = Rf_getAttrib(vector, R_NamesSymbol) == R_NilValue ? NUMBERS : NAMED_NUMBERS;
+    pk_value result = new_host(kind, context, vector, elements.storage, rank, &self);
     for (size_t d = 0; d < rank; d++)
         self->dimensions[d] = dim == R_NilValue ? XLENGTH(vector) : INTEGER_ELT(dim, (R_xlen_t)d);
     self->elements = elements;
