@@ -7,6 +7,7 @@ import gc
 import pickle
 import struct
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
@@ -28,6 +29,8 @@ struct Wide { const float4 *in; const Mode *modes; };
 struct Node { float *value; const Node *next; };
 struct Ragged { const float *const *rows; int count; };
 struct Particle { float3 at; int steps; double mass; };
+struct Huge { float weights[2000]; float *rows[20]; };
+__global__ void huge(Huge h) { *h.rows[threadIdx.x] = h.weights[100 * threadIdx.x]; }
 __global__ void echo(All s, All *out) { *out = s; }
 __global__ void axpy(Axpy p) { if (threadIdx.x < p.n) p.y[threadIdx.x] += p.a * p.x[threadIdx.x]; }
 __global__ void axpy_each(const Axpy *all) {
@@ -150,6 +153,12 @@ def test_pythons_records_give_their_fields(cu, run, record):
     assert y.tolist() == [41, 52, 3]
 
 
+def test_a_struct_may_be_larger_than_4_kib(cu, run):
+    out = cu.eval("float[20][1]")
+    run("huge", {"weights": np.arange(2000), "rows": out}, block=20)
+    assert out[:, 0].tolist() == list(range(0, 2000, 100))
+
+
 def test_a_vector_takes_a_record(cu, run):
     out = floats(cu, 0)
     run("length", {"z": 3, "x": 1, "y": 2}, out)
@@ -268,6 +277,19 @@ def test_arrays_inside_live_until_the_kernel_has_run(cu, run):
         cu.full(4096, -1, "float32")
     gc.collect()
     assert out.tolist() == list(range(49, 57))
+
+
+def test_threads_share_a_kernel_and_its_tables(cu, module):
+    each, x = module.kernel("axpy_each")(1, 1), floats(cu, 1)
+
+    def count(step):
+        y = floats(cu, 0)
+        for _ in range(200):
+            each({"n": 1, "a": step, "x": x, "y": y})
+        return y[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(count, [1, 1, 2, 3])) == [200, 200, 400, 600]
 
 
 def test_a_list_that_repeats_is_uploaded_once(cu, module):

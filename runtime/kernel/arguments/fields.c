@@ -46,6 +46,7 @@ static member member_at(member outer, const struct_field *first)
     if (first == outer.end)
         return inner;
     size_t start = inner_start(outer);
+    start += first->name[start] == '.'; /* A damaged name must not stop the descent. */
     inner.prefix = start + strcspn(first->name + start, ".");
     do
         inner.end++;

@@ -18,7 +18,7 @@ typedef struct {
     array_reference *references;
     size_t count;
     slot_accesses accesses;
-    array_use *uses;        /* the variables', and then one for each reference */
+    array_use *uses;        /* NULL unless the packer's own are too few */
     host_argument *buffers; /* one for each reference to a host buffer */
     size_t buffer_count;
     size_t *culprit;
@@ -179,11 +179,10 @@ static pk_status make_use(const gathered_launch *l, array_reference *r, pk_value
 static pk_status add_uses(gathered_launch *l, packer *packed)
 {
     const unit_kernel *code = l->accesses.code;
-    if (code->use_count + l->count > PACKER_INLINE_USES) {
-        if (!(l->uses = calloc(code->use_count + l->count, sizeof *l->uses)))
-            return error_no_memory();
-        packed->request.uses = packed->uses = l->uses;
-    }
+    size_t most = code->use_count + l->count;
+    if (most > PACKER_INLINE_USES && !(l->uses = calloc(most, sizeof *l->uses)))
+        return error_no_memory();
+    packed->request.uses = packed->uses = l->uses ? l->uses : packed->inline_uses;
     packed->request.stays_in_arguments = !code->leaves_arguments;
     packed->request.hides_addresses =
         code->hides_addresses || (l->found.slots.length && !l->accesses.slot_uses);
