@@ -221,6 +221,21 @@ static void older_gpus_get_neither_waits_nor_programmatic_edges(void **state)
     driver->machine.architectures[0] = 90;
 }
 
+static void older_gpus_refuse_clusters_of_several_blocks(void **state)
+{
+    (void)state;
+    driver->machine.architectures[0] = 80;
+    fixture *f = fixture_open_real("backend=cuda");
+    pk_value args[8] = {{0}, {0}, {0}, pk_int(0), pk_int(0), pk_int(0), pk_int(0), pk_int(0)};
+    pk_launch_config shape = {sizeof shape, {0, 1, 1}, {1, 1, 1}, .cluster = {2, 1, 1}};
+    assert_fails(pk_launch(f->mix, &shape, args, COUNT_OF(args)), PK_ERR_UNSUPPORTED,
+                 "clusters need a GPU of sm_90 or later, and this one is sm_80");
+    shape.cluster[0] = 1;
+    assert_ok(pk_launch(f->mix, &shape, args, COUNT_OF(args)));
+    fixture_close(f);
+    driver->machine.architectures[0] = 90;
+}
+
 static void ptx_is_assembled_with_waits_or_else_loaded_as_it_is(void **state)
 {
     (void)state;
@@ -263,6 +278,7 @@ int main(void)
         cmocka_unit_test(only_kernels_that_wait_first_get_programmatic_edges),
         cmocka_unit_test(an_early_read_waits_for_a_writer_that_is_no_direct_parent),
         cmocka_unit_test(older_gpus_get_neither_waits_nor_programmatic_edges),
+        cmocka_unit_test(older_gpus_refuse_clusters_of_several_blocks),
         cmocka_unit_test(ptx_is_assembled_with_waits_or_else_loaded_as_it_is),
         cmocka_unit_test(law_holds_with_programmatic_edges_and_captured_calls),
     };

@@ -59,6 +59,11 @@ static void checks_its_kernel_shape_and_arguments(void **state)
     assert_fails(pk_launch(kernel, &good, args, 1), PK_ERR_TYPE, "takes 2 arguments");
     assert_ok(pk_launch(kernel, &good, args, 2));
     assert_int_equal(read_total(), 60);
+    good.cluster[0] = 4, good.cluster[1] = good.cluster[2] = 1;
+    assert_fails(pk_launch(kernel, &good, args, 2), PK_ERR_VALUE, "multiple of the cluster's, 4");
+    good.size = offsetof(pk_launch_config, cluster); /* as a program that is older than clusters */
+    assert_ok(pk_launch(kernel, &good, args, 2));
+    assert_int_equal(read_total(), 120);
     pk_release(kernel);
 }
 
