@@ -148,7 +148,9 @@ static pk_status list_the_rest(unit *self, bool wants_variables, query_list *lis
         TRY(probe_names(kernel->name, q->names));
     }
     for (size_t i = 0; i < self->variable_count && wants_variables; i++) {
-        if (!was_demangled(self->variables[i].name))
+        /* NVRTC emits hundreds of CUTLASS's constants, and each failed probe is a slow compile. */
+        const char *name = self->variables[i].name;
+        if (!was_demangled(name) || string_after(name, "cutlass::") || string_after(name, "cute::"))
             continue;
         query *q = &list->items[list->count++];
         q->variable = &self->variables[i];

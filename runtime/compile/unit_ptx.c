@@ -203,7 +203,7 @@ pk_status unit_infer_again(const unit *self, unit_kernel *kernel)
 }
 
 pk_status unit_infer_with_slots(const unit *self, unit_kernel *kernel, ptx_slot_list slots,
-                                unsigned char *slot_uses)
+                                uint32_t *slot_uses)
 {
     inference in;
     pk_status status = inference_open(self, NULL, &in);

@@ -31,8 +31,7 @@ pk_status unit_finish(unit *, const ptx_module *, const char *source);
 pk_status unit_guess_types(const unit *, unit_kernel *);
 
 /* Like unit_infer_again(), for launches that fill these slots: see access_assume(). */
-pk_status unit_infer_with_slots(const unit *, unit_kernel *, ptx_slot_list,
-                                unsigned char *slot_uses);
+pk_status unit_infer_with_slots(const unit *, unit_kernel *, ptx_slot_list, uint32_t *slot_uses);
 
 /* Refuses a signature that declares a number where the kernel's PTX plainly takes an address,
  * because that launch would fault. It looks only at parameters that have no type of their own. */

@@ -230,6 +230,9 @@ pk_status named_type_refine(parameter *p)
         describe_lanes(p, &layout);
     else if (is_number && p->kind == PARAMETER_STRUCT && p->size == number.count * width)
         fields_add(&layout, &number);
+    /* This spares a second compile, for debug information. */
+    else if (p->kind == PARAMETER_STRUCT && strcmp(base, "CUtensorMap_st") == 0)
+        fields_add(&layout, &(struct_field){0, PK_TYPE_UINT64, p->size / 8, .name = "opaque"});
     else
         return PK_OK;
     pk_status status = parameter_set_layout(p, &layout, true);
