@@ -6,6 +6,7 @@
 #include "array/memory/evict.h"
 #include "array/spoiled.h"
 #include "array/tables.h"
+#include "array/texture.h"
 #include "schedule/bad_index.h"
 #include "schedule/fence.h"
 #include "schedule/refusal.h"
@@ -108,13 +109,6 @@ static bool is_resident(const buffer *b, unsigned device)
            !b->windows.writable.end;
 }
 
-/* An address that the kernel may store must stay valid for the whole buffer. */
-static replica_need need_of(const array_use *use)
-{
-    buffer *b = use->array->buffer;
-    return (replica_need){b, use->escapes ? buffer_whole(b) : use->array->range};
-}
-
 static step_status allocate_replicas(array_context *arrays, const array_launch_request *request,
                                      unsigned device)
 {
@@ -127,7 +121,7 @@ static step_status allocate_replicas(array_context *arrays, const array_launch_r
     for (const array_use *use = request->uses; use < request->uses + request->use_count; use++) {
         if (is_empty(use->array))
             continue;
-        replica_need need = needs[count++] = need_of(use);
+        replica_need need = needs[count++] = evict_need_of(use);
         are_met &= replica_covers(&need.buffer->replicas[device], need.range);
     }
     step_status status = are_met ? PK_OK : evict_to_fit(arrays, device, needs, count);
@@ -162,7 +156,7 @@ static backend_range range_of(const buffer *b, unsigned device, byte_range range
         return (backend_range){0};
     bool has_slack = range_size(range) == b->size && !b->is_module_variable && !b->is_imported;
     return (backend_range){replica_address(&b->replicas[device], range.begin), range_size(range),
-                           has_slack ? POOL_SLACK : 0, .writes = writes};
+                           .slack = has_slack ? POOL_SLACK : 0, .writes = writes};
 }
 
 static backend_range range_of_use(const array_launch_request *request, const array_use *use,
@@ -170,6 +164,7 @@ static backend_range range_of_use(const array_launch_request *request, const arr
 {
     backend_range range = range_of(use->array->buffer, device, use->array->range, use->writes);
     range.overwrites = access_of(use) == PK_WRITE;
+    range.handle = use->encoder ? range.address : 0;
     range.is_variable = !request->call && !use->number;
     if (request->call || range.is_variable)
         return range;
@@ -196,6 +191,8 @@ static pk_status submit_with_ranges(array_context *arrays, const array_launch_re
     backend_range *ranges = (backend_range *)(args + start), *end = ranges;
     for (size_t i = 0; i < request->use_count; i++)
         *end++ = range_of_use(request, &request->uses[i], task.device);
+    for (size_t i = 0; i < request->texture_count; i++)
+        ranges[request->textures[i].use - request->uses].handle = request->textures[i].handle;
     if (request->report_number) /* It is no output, so that a failure does not spoil it. */
         *end++ =
             (backend_range){(uintptr_t)arrays->sched->bad_index, sizeof(bad_index),
@@ -253,13 +250,15 @@ static step_status add_use(const array_launch_request *request, const array_use 
     return use->is_in_table ? PK_OK : array_use_store(use, device, address);
 }
 
-/* The most that add_others() and add_foreign() add, besides those of escaped buffers and tensors.
- */
+/* The most that add_others() and add_foreign() add, besides those of escaped buffers, tensors
+ * and textures. */
 enum { OTHER_ACCESSES = 5 };
 
 static void add_others(array_context *arrays, const array_launch_request *request,
                        sched_access **end)
 {
+    for (size_t i = 0; i < request->texture_count; i++)
+        *(*end)++ = texture_view_access(&request->textures[i]);
     if (request->stream)
         *(*end)++ = (sched_access){request->stream, {0, 1}, true};
     if (request->prints)
@@ -361,7 +360,11 @@ static step_status submit_launch(array_context *arrays, const array_launch_reque
                                                      : sched_submit(arrays->sched, &task));
     if (ticket.task)
         import_keep_tensors(arrays, request, ticket);
+    if (request->texture_count)
+        TRY(textures_store(arrays, request, device));
     note_launch(arrays, request, device);
+    if (request->texture_count)
+        textures_note_stored(request);
     /* This must follow note_launch(), which takes every escaped buffer to be valid on the
      * device. */
     if (escapes)
@@ -375,8 +378,8 @@ static step_status submit_prepared(array_context *arrays, const array_launch_req
                                    unsigned device)
 {
     sched_access on_stack[STACK_ACCESSES], *accesses = on_stack;
-    size_t most = request->use_count + request->tensor_count + OTHER_ACCESSES +
-                  (request->stays_in_arguments ? 0 : arrays->listed_count);
+    size_t most = request->use_count + request->tensor_count + request->texture_count +
+                  OTHER_ACCESSES + (request->stays_in_arguments ? 0 : arrays->listed_count);
     if (most > STACK_ACCESSES && !(accesses = malloc(most * sizeof *accesses)))
         return error_no_memory();
     pk_status status = submit_launch(arrays, request, device, accesses);
@@ -398,7 +401,7 @@ static bool can_repeat(const array_launch_request *request)
 /* What a launch remembers from one round of its steps to the next. */
 typedef struct {
     unsigned device, eviction_round;
-    bool is_placed, has_left_memory, is_captured;
+    bool is_placed, has_left_memory, has_started_over, is_captured;
 } launch_progress;
 
 static step_status try_launch(array_context *arrays, const array_launch_request *request,
@@ -415,6 +418,8 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
     TRY(prepare_uses(arrays, request, p->device));
     if (!request->stays_in_arguments)
         TRY(prepare_escaped(arrays));
+    if (request->texture_count)
+        TRY(textures_prepare(arrays, request, p->device, &p->has_started_over));
     if (!can_repeat(request) && !p->has_left_memory) {
         p->has_left_memory = true;
         TRY(evict_for_library(arrays, request));

@@ -94,6 +94,8 @@ typedef struct {
     bool reaches_foreign_memory; /* at addresses that are not known */
     const array_tensor *tensors; /* their stream is among the foreign ones */
     size_t tensor_count;
+    struct texture_view *textures; /* see texture.h */
+    size_t texture_count;
     /* If the kernel takes the report of schedule/bad_index.h: its parameter, counted from 1, and
      * where that is in the arguments. */
     uint16_t report_number, report_offset;

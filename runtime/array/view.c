@@ -125,15 +125,10 @@ pk_status view_check_writable(const array *a)
     return layout_check_distinct(&view);
 }
 
-/* Admitting closes the host windows, so that the next write of an element is noted too. */
 static pk_status stamp(buffer *b, uint64_t *out)
 {
     TRY_WITH_RETRY(b->arrays->sched, buffer_settle(b, false));
-    if (!pending_admit(b))
-        return PK_OK;
-    if (!b->stamp)
-        b->stamp = ++b->arrays->stamp_count;
-    *out = b->stamp;
+    *out = buffer_stamp(b);
     return PK_OK;
 }
 

@@ -14,6 +14,7 @@
 
 #include "backend/reach.h"
 #include "backend/spoil.h"
+#include "backend/texture.h"
 
 /* Part of the message of a launch that failed because of `note_interrupt`. */
 #define BACKEND_STOPPED "was stopped by an interrupt, so its results are incomplete"
@@ -68,6 +69,7 @@ typedef struct {
 /* Memory that a launch may use. It may also run into the `slack` bytes that follow. */
 typedef struct {
     uint64_t address, size;
+    uint64_t handle; /* of a texture or a surface, or `address` for a tensor map; else 0 */
     uint32_t slack;
     uint16_t number, offset; /* of its parameter, counted from 1; 0 if it has none */
     bool writes, overwrites; /* `overwrites`: it writes every byte and reads none */
@@ -178,6 +180,19 @@ typedef struct {
 } backend_foreign;
 
 typedef struct backend backend;
+
+typedef struct {
+    /* These four may block. `alloc` sets `memory` from `shape`, and `open` sets `value` from the
+     * rest. No queued work may still use what is freed or closed. `close` is optional. */
+    pk_status (*alloc)(backend *, backend_texture *);
+    void (*free)(backend *, const backend_texture *);
+    pk_status (*open)(backend *, texture_handle *);
+    void (*close)(backend *, const texture_handle *);
+    /* For the body of a `call`, which passes its stream on. */
+    pk_status (*copy)(backend *, void *stream, const texture_copy *);
+    /* Writes TENSOR_MAP_BYTES, which need no alignment. */
+    pk_status (*encode_tensor_map)(backend *, const tensor_layout *, void *out);
+} backend_texture_ops;
 
 typedef struct {
     const char *name;
@@ -296,6 +311,8 @@ typedef struct {
     /* How long the timed run took on the device; false until it has ended. */
     bool (*graph_time)(backend *, backend_graph *, uint64_t *ns);
 
+    const backend_texture_ops *textures;
+
     /* Optional. The host was interrupted: launches queued so far fail if they run for too long. */
     void (*note_interrupt)(backend *);
     /* Optional. Writes out what finished kernels have printed. May block. */
@@ -310,6 +327,11 @@ struct backend {
     backend_info info;
     spoil_map *spoiled; /* the caller sets this before it queues any work */
 };
+
+/* texture.c. These may block. The last two free a list of handles, and a texture with its own. */
+pk_status texture_create(backend *, const texture_shape *, backend_texture **out);
+void texture_close_handles(backend *, texture_handle *);
+void texture_destroy(backend *, backend_texture *);
 
 /* Sets *absent if it fails because there is no driver or no GPU, and not because one is broken. */
 pk_status cuda_backend_open(backend **out, bool *absent);

@@ -59,6 +59,8 @@ static void guess_accesses(array_use *uses, size_t count)
     for (size_t i = 0; i < count; i++)
         can_store |= uses[i].writes && array_use_suits_addresses(&uses[i]);
     for (size_t i = 0; i < count; i++) {
+        if (uses[i].encoder && !uses[i].writes) /* a texture, which no kernel can write */
+            continue;
         uses[i].is_marked_const = !uses[i].writes && uses[i].number;
         uses[i].escapes |= can_store && uses[i].number;
     }

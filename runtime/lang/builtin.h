@@ -32,6 +32,7 @@ extern const builtin_def tools_table[];
 /* The builtins that have a file of their own, and export nothing else. */
 builtin_function array_file_load, array_file_save;
 builtin_function bindall, doctor_report, help_print, map_function, record_start, show_array;
+builtin_function builtin_texture, builtin_surface, builtin_tensor_map;
 extern const builtin_def map_members[];
 
 pk_status builtin_define(lang *, const builtin_def *table, scope *into);

@@ -6,6 +6,7 @@
  *   - An address stored outside scratch memory has escaped. */
 #include "ptx/access.h"
 
+#include "ptx/descriptors.h"
 #include "ptx/origins.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ struct access_analysis {
     access_report report;
     access_report initial; /* the variables that initializers name */
     ptx_slot_list slots;
-    unsigned char *slot_uses;
+    uint32_t *slot_uses;
 };
 
 typedef struct {
@@ -28,6 +29,8 @@ typedef struct {
     origin_set changed;   /* see ACCESS_CHANGED */
     origin_set stored_to; /* see ACCESS_STORES */
     bool reads_unknown, writes_unknown, hides_addresses, syncs_grid;
+    /* The DESCRIPTOR_ bits of each origin, and of handles that may come from anywhere. */
+    uint32_t usage[ORIGIN_BITS], unknown_usage;
 } findings;
 
 /* ---- Single accesses ---- */
@@ -177,6 +180,10 @@ static pk_status record_access(access_analysis *a, memory_access use, void *data
         record_write(a, use, found);
     else
         found->reads_unknown |= use.is_unknown;
+    uint32_t usage = descriptor_usage(use.instruction->op);
+    for (origin_set left = usage ? use.address.origins : 0; left; left &= left - 1)
+        found->usage[__builtin_ctzll(left)] |= usage;
+    found->unknown_usage |= use.is_unknown ? usage & ~DESCRIPTOR_IS_STORED_TO : 0;
     found->syncs_grid |= arrives_at_grid_barrier(a, use);
     return PK_OK;
 }
@@ -277,17 +284,27 @@ static void report_parameters(access_analysis *a, const findings *found)
             find_converted_parameter(&a->report, in);
 }
 
-void access_assume(access_analysis *a, ptx_slot_list slots, unsigned char *uses)
+void access_assume(access_analysis *a, ptx_slot_list slots, uint32_t *uses)
 {
     a->slots = slots;
     a->slot_uses = uses;
+}
+
+/* What the code is seen to do with this very handle outweighs what it might. */
+static uint32_t usage_of(const access_analysis *a, const findings *found, origin_set origin)
+{
+    uint32_t seen = origin ? found->usage[__builtin_ctzll(origin)] : 0;
+    if (descriptor_geometries(seen))
+        return seen;
+    return seen | found->unknown_usage | (a->flow->has_unknown_code ? DESCRIPTOR_IS_UNKNOWN : 0);
 }
 
 static void report_slots(access_analysis *a, const findings *found)
 {
     for (size_t i = 0; i < a->slots.count; i++) {
         origin_set origin = a->flow->slots.origins[i];
-        a->slot_uses[i] = use_of(found, origin) | (found->stored_to & origin ? ACCESS_STORES : 0);
+        a->slot_uses[i] = use_of(found, origin) | (found->stored_to & origin ? ACCESS_STORES : 0) |
+                          usage_of(a, found, origin);
     }
     a->slots = (ptx_slot_list){0};
 }

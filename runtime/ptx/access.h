@@ -45,8 +45,9 @@ pk_status access_infer(access_analysis *, const ptx_symbol *entry, const bool *i
                        const access_report **out);
 
 /* Makes the next call of access_infer() hold for launches that fill these slots. That call stores
- * the ACCESS_ bits of each slot in `uses`. A parameter that has slots has no use of its own. */
-void access_assume(access_analysis *, ptx_slot_list, unsigned char *uses);
+ * the ACCESS_ and DESCRIPTOR_ bits of each slot in `uses`. A parameter that has slots has no use of
+ * its own. */
+void access_assume(access_analysis *, ptx_slot_list, uint32_t *uses);
 
 /* Adds a note to each access that the last kernel makes outside scratch memory. */
 pk_status access_add_notes(access_analysis *);

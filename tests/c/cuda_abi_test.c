@@ -131,6 +131,17 @@ static void the_other_structs_are_laid_out_as_nvidias(void **state)
     assert_same_member(driver_launch, stream, CUlaunchConfig, hStream);
     assert_same_member(driver_launch, attributes, CUlaunchConfig, attrs);
     assert_same_member(driver_launch, attribute_count, CUlaunchConfig, numAttrs);
+    assert_same_member(driver_array, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);
+    assert_same_member(driver_resource, memory, CUDA_RESOURCE_DESC, res.array.hArray);
+    assert_same_member(driver_resource, channels, CUDA_RESOURCE_DESC, res.linear.numChannels);
+    assert_same_member(driver_resource, bytes, CUDA_RESOURCE_DESC, res.linear.sizeInBytes);
+    assert_same_member(driver_sampler, flags, CUDA_TEXTURE_DESC, flags);
+    assert_same_member(driver_sampler, border, CUDA_TEXTURE_DESC, borderColor);
+    assert_same_member(driver_copy, from.kind, CUDA_MEMCPY3D, srcMemoryType);
+    assert_same_member(driver_copy, from.address, CUDA_MEMCPY3D, srcDevice);
+    assert_same_member(driver_copy, to.array, CUDA_MEMCPY3D, dstArray);
+    assert_same_member(driver_copy, to.pitch, CUDA_MEMCPY3D, dstPitch);
+    assert_same_member(driver_copy, row_bytes, CUDA_MEMCPY3D, WidthInBytes);
 }
 
 int main(void)

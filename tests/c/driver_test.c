@@ -90,6 +90,31 @@ static void be_older_than_nvrtc(void *unused)
     fake_driver_assert_clean();
 }
 
+static void pass_a_tensor_map(int architecture, const char *refusal)
+{
+    static const char launch[] =
+        "buildkernel(\"#include <cuda.h>\\n__global__ void k(const CUtensorMap *) {}\", \"k\")"
+        "(1, 1)(TensorMap(half[4][64], [2, 16], swizzle=64, fill=\"nan\", l2_promotion=256))";
+    fake_driver_install((fake_machine){1, .architectures = {architecture}});
+    pk_context *context;
+    pk_value result;
+    assert_ok(pk_open((const char *[]){"backend=cuda", NULL}, NULL, &context));
+    if (refusal)
+        assert_fails(pk_eval(context, launch, &result), PK_ERR_UNSUPPORTED, refusal);
+    else
+        assert_ok(pk_eval(context, launch, &result));
+    pk_release(result);
+    assert_ok(pk_close(context));
+    fake_driver_assert_clean();
+}
+
+static void have_tensor_maps_or_not(void *unused)
+{
+    (void)unused;
+    pass_a_tensor_map(80, "a tensor map needs sm_90 or later, and the GPU is sm_80");
+    pass_a_tensor_map(90, NULL);
+}
+
 static void fail_to_start_and_recover(void *unused)
 {
     (void)unused;
@@ -285,6 +310,7 @@ CHILD_TEST(a_missing_symbol_is_named_and_the_cpu_still_works, lack_each_symbol)
 CHILD_TEST(a_driver_for_cuda_12_0_is_enough, lack_the_optional_symbols)
 CHILD_TEST(a_driver_too_old_for_the_code_names_both_versions, be_older_than_nvrtc)
 CHILD_TEST(a_driver_that_did_not_start_is_tried_again, fail_to_start_and_recover)
+CHILD_TEST(a_tensor_map_needs_a_gpu_that_has_them, have_tensor_maps_or_not)
 CHILD_TEST(threads_keep_their_own_cuda_contexts, launch_from_threads)
 CHILD_TEST(a_deleter_runs_once_at_exit, exit_with_memory_shared)
 
@@ -298,6 +324,7 @@ int main(void)
         cmocka_unit_test(without_a_gpu_auto_takes_the_cpu_and_says_so_once),
         cmocka_unit_test(exit_is_silent_though_the_driver_has_shut_down),
         cmocka_unit_test(a_deleter_runs_once_at_exit),
+        cmocka_unit_test(a_tensor_map_needs_a_gpu_that_has_them),
         cmocka_unit_test(threads_keep_their_own_cuda_contexts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -366,14 +366,6 @@ def test_a_misused_pointer_is_a_fault(cpu, body, message):
         run(cpu, f"__global__ void k(long *out) {{ {body} }}", (1, 1), np.zeros(2, np.int64))
 
 
-def test_a_texture_is_refused_with_its_line(cpu):
-    source = """__global__ void k(cudaTextureObject_t image, float *out) {
-        *out = tex2D<float>(image, 0.5f, 0.5f);
-    }"""
-    with pytest.raises(pk.UnsupportedError, match=r"kernel\.cu:2.*instruction 'tex\.2d"):
-        cpu.buildkernel(source, "k")
-
-
 def test_a_bundle_for_sm_90_runs_with_its_waits_for_dependent_launch(cpu, tmp_path):
     (tmp_path / "k.cu").write_text("__global__ void k(int *x) { x[threadIdx.x] += 2; }")
     run_command("compile", tmp_path / "k.cu", "-o", tmp_path / "k.pkb", "--arch", "90")

@@ -30,7 +30,9 @@ template <int N> __global__ void look_up(int *x) { *(*x ? *(int **)x : x) = tabl
 template <int N> __global__ void count(int *x) { static int calls; *x = ++calls; }
 
 __global__ void odd(long double) {}
-__global__ void textured(float *x, cudaTextureObject_t t) { *x = tex1Dfetch<float>(t, 0); }
+__global__ void not_for_the_cpu(long surface) {
+    asm("sured.b.add.1d.u32.trap [%0, {0}], 1;" ::"l"(surface));
+}
 """
 
 

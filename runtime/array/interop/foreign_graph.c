@@ -47,6 +47,8 @@ static pk_status check_capturable(const array_launch_request *request, size_t *c
 {
     if (request->call)
         return error_set(PK_ERR_STATE, CAPTURING "a library's routine cannot be part of it");
+    if (request->texture_count)
+        return error_set(PK_ERR_STATE, CAPTURING "a texture or a surface cannot be part of it");
     if (request->stream)
         return error_set(PK_ERR_STATE,
                          CAPTURING "a launch on a stream of polykern's cannot be part of it");

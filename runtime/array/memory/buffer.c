@@ -4,6 +4,7 @@
 #include "array/escape.h"
 #include "array/holders.h"
 #include "array/memory/evict.h"
+#include "array/texture.h"
 #include "core/hooks.h"
 #include "core/linked_list.h"
 
@@ -37,6 +38,8 @@ void buffer_drop_replica(buffer *b, unsigned device)
     if (!r->block)
         return;
     replica_unlist(r);
+    if (r->textures)
+        textures_drop(b, device);
     r->block->resource.subject = NULL;
     if (b->is_module_variable) {
         sched_forget(b->arrays->sched, &r->block->resource);
@@ -97,6 +100,8 @@ pk_status array_context_open(scheduler *s, array_context **out)
     arrays->unknown_subject = (sched_subject){++arrays->subject_count, "memory behind pointers"};
     arrays->output.subject = &arrays->output_subject;
     arrays->unknown_memory.subject = &arrays->unknown_subject;
+    arrays->texture_copies[false].name = "store surface";
+    arrays->texture_copies[true].name = "fill texture";
     pool_open(&arrays->host, s, &arrays->pressure, NULL);
     for (unsigned i = 0; i < s->device_count; i++) {
         device_memory *device = &arrays->devices[i];

@@ -70,6 +70,7 @@ struct array_context {
     sched_subject output_subject, unknown_subject;
     uint64_t subject_count;
     uint64_t stamp_count;
+    sched_kernel texture_copies[2]; /* they name the tasks that store and that fill a texture */
     import_set imports;
     size_t export_count;
     copy_threads copy_threads;
@@ -171,6 +172,17 @@ static inline byte_range buffer_whole(const buffer *b)
 static inline bool buffer_is_pending(const buffer *b)
 {
     return pending_has_writes(&b->pending) || pending_has_reads(&b->pending);
+}
+
+/* view_stamp(), once no pending operation writes the buffer. Admitting closes the host windows, so
+ * that the next write of an element is noted too. */
+static inline uint64_t buffer_stamp(buffer *b)
+{
+    if (!pending_admit(b))
+        return 0;
+    if (!b->stamp)
+        b->stamp = ++b->arrays->stamp_count;
+    return b->stamp;
 }
 
 /* A fixed buffer lies whole on device 0, never moves there, and is used on no other device. */

@@ -12,6 +12,7 @@
 #include "array/holders.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
     /* This many busy blocks may gather before one is reused, so that the transfers of the next
@@ -268,7 +269,8 @@ static const demand *other_evicting(const demand *m)
 }
 
 /* *out stays NULL if the demand must wait. */
-static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **out)
+static pk_status acquire(demand *m, size_t bytes, const texture_shape *shape, size_t depth,
+                         pool_block **out)
 {
     array_context *arrays = m->arrays;
     for (size_t stuck = 0;;) {
@@ -279,8 +281,7 @@ static pk_status acquire(demand *m, size_t bytes, bool is_window, pool_block **o
             m->must_wait = true;
             return PK_OK;
         }
-        pk_status status =
-            note_step(m, pool_take(m->pool, bytes, is_window ? WINDOW_DEPTH : 0, out));
+        pk_status status = note_step(m, pool_take(m->pool, bytes, shape, depth, out));
         if (status != PK_ERR_MEMORY)
             return status;
         *out = NULL;
@@ -319,7 +320,8 @@ static pk_status place(demand *m, buffer *b)
     b->is_oversized |= m->has_started_over;
     byte_range extent = m->takes_windows || b->is_oversized ? window_of(m, b) : buffer_whole(b);
     pool_block *block = NULL;
-    TRY(acquire(m, range_size(extent), range_size(extent) < b->size, &block));
+    TRY(acquire(m, range_size(extent), NULL, range_size(extent) < b->size ? WINDOW_DEPTH : 0,
+                &block));
     if (block && !b->is_freed && !r->block)
         buffer_add_replica(b, m->device, block, extent);
     else
@@ -356,6 +358,19 @@ static pk_status start_over(demand *m)
     return meet(m);
 }
 
+static step_status finish(demand *m, pk_status status)
+{
+    array_context *arrays = m->arrays;
+    if (arrays->evicting == m) {
+        arrays->evicting = NULL;
+        sched_notify(arrays->sched);
+    }
+    TRY(status);
+    if (m->must_wait)
+        return step_retry_after(sched_await_change(arrays->sched));
+    return m->has_unlocked ? STEP_RETRY : PK_OK;
+}
+
 step_status evict_to_fit(array_context *arrays, unsigned device, const replica_need *needs,
                          size_t count)
 {
@@ -367,14 +382,34 @@ step_status evict_to_fit(array_context *arrays, unsigned device, const replica_n
     pk_status status = meet(&m);
     if (status == PK_ERR_MEMORY)
         status = start_over(&m);
-    if (arrays->evicting == &m) {
-        arrays->evicting = NULL;
-        sched_notify(arrays->sched);
+    return finish(&m, status);
+}
+
+step_status evict_for_texture(array_context *arrays, unsigned device,
+                              const array_launch_request *request, const texture_shape *shape,
+                              bool *has_started_over, pool_block **out)
+{
+    replica_need *needs = malloc(request->use_count * sizeof *needs);
+    if (!needs)
+        return error_no_memory();
+    demand m = {arrays, device, &arrays->devices[device].pool, needs, 0, pthread_self()};
+    for (size_t i = 0; i < request->use_count; i++) {
+        if (request->uses[i].array->element_count)
+            needs[m.count++] = evict_need_of(&request->uses[i]);
     }
-    TRY(status);
-    if (m.must_wait)
-        return step_retry_after(sched_await_change(arrays->sched));
-    return m.has_unlocked ? STEP_RETRY : PK_OK;
+    /* A texture is slow to make, so a busy one will do. */
+    pk_status status = acquire(&m, texture_bytes(shape), shape, 1, out);
+    m.must_wait &= !*out;
+    if (status == PK_ERR_MEMORY && !*has_started_over) {
+        *has_started_over = true;
+        status = start_over(&m);
+    } else if (status == PK_ERR_MEMORY) {
+        error_format("%s; a texture needs %zu bytes more, for its own copy", pk_last_error(),
+                     texture_bytes(shape));
+    }
+    status = finish(&m, status);
+    free(needs);
+    return status;
 }
 
 /* ---- Memory for the driver itself: code, local variables and libraries ---- */

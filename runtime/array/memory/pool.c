@@ -1,6 +1,8 @@
 /* pool.c: cuts blocks from regions, and keeps released blocks in bins by size.
  *
  * A region is one allocation from the system or the driver. Small blocks share one, called a slab.
+ * A texture is a block with a region of its own, and is reused only for the same shape.
+ *
  * Host regions are our own mappings, pinned a granule at a time as transfers reach them. So reading
  * one element of a huge array pins little, and a mapped array's memory can outlive the device. */
 #include "array/memory/pool.h"
@@ -10,6 +12,7 @@
 #include "core/os/machine.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define MIB ((size_t)1 << 20)
@@ -35,9 +38,10 @@ struct pool_region {
     pool_region *previous, *next;
     uint64_t address;
     size_t size, used;
-    size_t users;         /* its blocks, plus the pool while it is the current slab */
-    size_t owned;         /* its blocks that are in no bin */
-    unsigned char pins[]; /* a pin_state for each granule of a host region */
+    backend_texture *texture; /* in place of the address and the size */
+    size_t users;             /* its blocks, plus the pool while it is the current slab */
+    size_t owned;             /* its blocks that are in no bin */
+    unsigned char pins[];     /* a pin_state for each granule of a host region */
 };
 
 static size_t round_up(size_t size, size_t step)
@@ -91,32 +95,32 @@ static char *region_host(const pool_region *region)
     return (char *)(uintptr_t)region->address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static pk_status region_make(const pool *p, size_t size, pool_region **out)
+static pk_status region_map(pool_region *region)
 {
-    backend *device = p->device;
-    uint64_t address = 0;
-    void *host = MAP_FAILED;
-    if (p->on_host) {
-        host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (host == MAP_FAILED)
-            return error_no_memory();
-        madvise(host, size, MADV_HUGEPAGE); /* a hint: it speeds up first touch and pinning */
-        address = (uintptr_t)host;
-    } else {
-        TRY(device->ops->alloc(device, size, &address));
-    }
-    pool_region *region = calloc(1, sizeof *region + granule_count(p, size));
-    if (!region) {
-        if (p->on_host)
-            munmap(host, size);
-        else
-            device->ops->free(device, address);
+    void *host =
+        mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (host == MAP_FAILED)
         return error_no_memory();
-    }
-    region->address = address;
-    region->size = size;
-    *out = region;
+    madvise(host, region->size, MADV_HUGEPAGE); /* a hint: it speeds up first touch and pinning */
+    region->address = (uintptr_t)host;
     return PK_OK;
+}
+
+static pk_status region_make(const pool *p, size_t size, const texture_shape *shape,
+                             pool_region **out)
+{
+    pool_region *region = calloc(1, sizeof *region + granule_count(p, size));
+    if (!region)
+        return error_no_memory();
+    region->size = shape ? 0 : size;
+    pk_status status = shape        ? texture_create(p->device, shape, &region->texture)
+                       : p->on_host ? region_map(region)
+                                    : p->device->ops->alloc(p->device, size, &region->address);
+    if (status == PK_OK)
+        *out = region;
+    else
+        free(region);
+    return status;
 }
 
 static void region_unpin(const pool *p, pool_region *region)
@@ -138,6 +142,8 @@ static void regions_destroy(const pool *p, pool_region *unused)
         if (p->on_host) {
             region_unpin(p, region);
             munmap(region_host(region), region->size);
+        } else if (region->texture) {
+            texture_destroy(p->device, region->texture);
         } else {
             p->device->ops->free(p->device, region->address);
         }
@@ -234,15 +240,23 @@ static pool_block *bin_take(pool *p, pool_bin *bin, pool_block *previous)
     return block;
 }
 
+static bool has_shape(const pool_block *block, const texture_shape *shape)
+{
+    if (!shape || !block->texture)
+        return !shape && !block->texture;
+    return memcmp(&block->texture->shape, shape, sizeof *shape) == 0;
+}
+
 /* Prefers an idle block, since a busy one makes its new owner wait for unrelated work. A busy one
  * is taken only if `depth` fitting blocks are cached and, for a depth above 1, they add up to many
  * bytes. */
-static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, size_t depth)
+static pool_block *take_cached(pool *p, pool_bin *bin, size_t size, const texture_shape *shape,
+                               size_t depth)
 {
     pool_block *previous = NULL, *before_oldest = NULL;
     size_t fitting = 0;
     for (pool_block *b = bin->first; b && fitting < CANDIDATES; previous = b, b = b->next) {
-        if (b->size < size)
+        if (b->size < size || !has_shape(b, shape))
             continue;
         if (fitting++ == 0)
             before_oldest = previous;
@@ -401,30 +415,30 @@ static void watch_if_over_bound(pool *p)
 
 /* ---- Acquiring ---- */
 
-static pk_status add_region(pool *p, size_t size, pool_region **out)
+static pk_status add_region(pool *p, size_t size, const texture_shape *shape, pool_region **out)
 {
     pool_trim(p, p->cache_limit);
     TRY(sched_check_open(p->sched));
     void *token = begin_region_call(p);
-    pk_status status = region_make(p, size, out);
+    pk_status status = region_make(p, size, shape, out);
     end_region_call(p, token);
     if (status == PK_OK)
         region_link(p, *out);
     return status;
 }
 
-static step_status take_new(pool *p, size_t size, pool_block **out)
+static step_status take_new(pool *p, size_t size, const texture_shape *shape, pool_block **out)
 {
     size_t charge = size - POOL_SLACK;
     pool_block *block = charge <= p->limit - p->charged ? calloc(1, sizeof *block) : NULL;
     if (!block)
         return error_no_memory();
     p->charged += charge;
-    bool is_small = size <= p->slab_size / BLOCKS_IN_SLAB;
+    bool is_small = !shape && size <= p->slab_size / BLOCKS_IN_SLAB;
     pool_region *region = p->slab, *unused = NULL;
     bool grows = !is_small || !region || region->size - region->used < size;
     if (grows) {
-        pk_status status = add_region(p, is_small ? p->slab_size : size, &region);
+        pk_status status = add_region(p, is_small ? p->slab_size : size, shape, &region);
         if (status != PK_OK) {
             p->charged -= charge;
             free(block);
@@ -440,6 +454,7 @@ static step_status take_new(pool *p, size_t size, pool_block **out)
                           .region = region,
                           .size = size,
                           .address = region->address + region->used,
+                          .texture = region->texture,
                           .users = 1,
                           .is_fresh = p->on_host};
     region->used += size;
@@ -495,17 +510,18 @@ static bool postpones_collection(const pool *p, size_t growth)
            clock_now_ns() < p->pressure->pause_ends;
 }
 
-static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out)
+static step_status take_any(pool *p, size_t size, const texture_shape *shape, size_t depth,
+                            pool_block **out)
 {
     pool_bin *bin = bin_for(p, size);
-    if ((*out = take_cached(p, bin, size, depth)))
+    if ((*out = take_cached(p, bin, size, shape, depth)))
         return PK_OK;
     /* Only a pool that would have to grow collects, so a loop that frees its arrays never does. */
     size_t growth = p->pressure->held - p->pressure->least_held, allowed = allowed_growth(p);
     bool collects = hooks_can_collect(p->sched->hooks) && growth >= allowed;
     if (collects && postpones_collection(p, growth)) {
         learn_keep_time(bin, size);
-        step_status status = take_new(p, size, out);
+        step_status status = take_new(p, size, shape, out);
         if (status != PK_ERR_MEMORY)
             return status;
     }
@@ -514,22 +530,23 @@ static step_status take_any(pool *p, size_t size, size_t depth, pool_block **out
          * the collector keeps its blocks, since freeing one waits for the device. */
         pool_trim(p, growth < 2 * allowed ? 0 : p->cache_limit);
         TRY(pool_collect(p));
-        if ((*out = take_cached(p, bin, size, depth)))
+        if ((*out = take_cached(p, bin, size, shape, depth)))
             return STEP_RETRY;
     }
     learn_keep_time(bin, size);
-    step_status status = take_new(p, size, out);
+    step_status status = take_new(p, size, shape, out);
     for (; status == PK_ERR_MEMORY && bin <= bin_for(p, loosest_fit(p, size)); bin++) {
-        if ((*out = take_cached(p, bin, size, 1)))
+        if ((*out = take_cached(p, bin, size, shape, 1)))
             return STEP_RETRY;
     }
     return collects ? step_retry_after(status) : status;
 }
 
-step_status pool_take(pool *p, size_t bytes, size_t depth, pool_block **out)
+step_status pool_take(pool *p, size_t bytes, const texture_shape *shape, size_t depth,
+                      pool_block **out)
 {
     sched_assert_locked(p->sched);
-    step_status status = take_any(p, block_size_for(p, bytes), depth ? depth : 2, out);
+    step_status status = take_any(p, block_size_for(p, bytes), shape, depth ? depth : 2, out);
     if (step_outcome(status) == PK_OK)
         p->pressure->held += (*out)->size;
     return sched_note_status(p->sched, status);
@@ -555,11 +572,11 @@ pk_status pool_reclaim(pool *p, size_t bytes)
 
 static step_status take_or_reclaim(pool *p, size_t bytes, pool_block **out)
 {
-    step_status status = pool_take(p, bytes, 0, out);
+    step_status status = pool_take(p, bytes, NULL, 0, out);
     if (status != PK_ERR_MEMORY || !p->cached_bytes)
         return status;
     TRY(pool_reclaim(p, SIZE_MAX));
-    return step_retry_after(pool_take(p, bytes, 0, out));
+    return step_retry_after(pool_take(p, bytes, NULL, 0, out));
 }
 
 step_status pool_acquire(pool *p, size_t bytes, pool_block **out)

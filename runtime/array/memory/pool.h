@@ -23,7 +23,8 @@ typedef struct pool_block {
     size_t size;
     uint64_t address; /* a backend_ptr, or a host address */
     uint64_t released_at;
-    size_t zeros_at; /* the offset of POOL_SLACK bytes that are known to be zero, or 0 */
+    size_t zeros_at;          /* the offset of POOL_SLACK bytes that are known to be zero, or 0 */
+    backend_texture *texture; /* if it has one, it has no address */
     unsigned users;
     bool is_fresh; /* host memory that was all zeros when its owner got it */
     bool is_ring;  /* used by staging.c; slow to pin again, so it is cached for longer */
@@ -88,8 +89,9 @@ step_status pool_acquire(pool *, size_t bytes, pool_block **out);
 /* The next three are the parts of pool_acquire(). evict.c combines them with evictions. */
 
 /* Like pool_acquire(), but it never waits for the device. It takes a busy block instead of growing
- * only if `depth` blocks of that size are cached; 0 means 2. */
-step_status pool_take(pool *, size_t bytes, size_t depth, pool_block **out);
+ * only if `depth` blocks of that size are cached; 0 means 2. With a `shape`, it gives a texture. */
+step_status pool_take(pool *, size_t bytes, const texture_shape *shape, size_t depth,
+                      pool_block **out);
 
 /* Gives back cached blocks until `bytes` might fit, and waits for them if it must. May unlock. */
 pk_status pool_reclaim(pool *, size_t bytes);

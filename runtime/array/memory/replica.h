@@ -12,6 +12,7 @@ typedef struct replica {
     pool_block *block; /* NULL until it is needed, and after an eviction */
     byte_range extent; /* of the buffer; it starts at a multiple of BACKEND_ALIGNMENT */
     buffer *owner;
+    struct cached_texture *textures; /* see array/texture.h */
     /* Its neighbours in its device's LRU ring. NULL if it cannot be evicted. */
     struct replica *older, *newer;
     uint64_t last_use; /* equal for all the arguments of one launch */

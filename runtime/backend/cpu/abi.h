@@ -203,7 +203,21 @@ typedef void (*cpu_entry)(cpu_warp *);
     X(u64, cpu_malloc, (cpu_warp * w, u64 size, u64 alignment))                                    \
     X(u32, cpu_free, (cpu_warp * w, u64 address))
 
+/* texture.c and tensor_map.c. Those that take `where` give 0 after a fault. */
+#define CPU_TEXTURE_HELPERS(X)                                                                     \
+    X(u32, cpu_box_bytes,                                                                          \
+      (cpu_warp * w, u32 lane, u64 map, u32 rank, u64 action, u32 start, const char *where))       \
+    X(u32, cpu_box_place, (u64 map, u32 start, u32 byte))                                          \
+    X(void, cpu_box_move, (cpu_warp * w, u32 lane, u64 map, u64 action, u32 byte, u64 unit))       \
+    X(u32, cpu_texture,                                                                            \
+      (cpu_warp * w, u32 lane, u64 handle, u32 geometry, u32 sampling, const char *where))         \
+    X(u32, cpu_texture_sizes,                                                                      \
+      (cpu_warp * w, u32 lane, u64 handle, u32 is_surface, const char *where))                     \
+    X(u64, cpu_surface,                                                                            \
+      (cpu_warp * w, u32 lane, u64 handle, u32 geometry, u32 mode, u32 bytes, const char *where))
+
 #define CPU_HELPERS(X)                                                                             \
+    CPU_TEXTURE_HELPERS(X)                                                                         \
     CPU_FEATURE_HELPERS(X) CPU_CONTROL_HELPERS(X) CPU_FLOAT_HELPERS(X) CPU_INTEGER_HELPERS(X)
 
 #define CPU_LIBM(X)                                                                                \

@@ -4,6 +4,7 @@
  * gives a wrong result here, as it would on a GPU. */
 #include "backend/backend.h"
 
+#include "backend/cpu/device/texture.h"
 #include "backend/cpu/graph.h"
 #include "core/error.h"
 #include "core/os/machine.h"
@@ -315,6 +316,7 @@ static const backend_ops cpu_ops = {
     .graph_patch = cpu_graph_patch,
     .graph_launch = cpu_graph_launch,
     .graph_time = cpu_graph_time,
+    .textures = &cpu_texture_ops,
     .note_interrupt = note_interrupt,
     .flush_output = flush_output,
 };

@@ -19,8 +19,8 @@ bool outcome_begin(task_outcome *self, bool sees_accesses)
         return true;
     for (uint32_t i = 0; i < self->reach.range_count; i++) {
         const backend_range *range = &self->ranges[i];
-        /* Reads of a __constant__ variable are not checked. */
-        bool is_seen = sees_accesses && (!range->is_variable || range->writes);
+        /* Reads of a __constant__ variable are not checked, nor are those through a handle. */
+        bool is_seen = sees_accesses && !range->handle && (!range->is_variable || range->writes);
         if (!is_seen && !range->overwrites && !self->inherited)
             self->inherited = spoil_find(self->map, backend_addresses(range));
         if (range->writes && !self->earlier)

@@ -5,6 +5,7 @@
 #include "backend/cuda/call.h"
 #include "backend/cuda/capture.h"
 #include "backend/cuda/graph.h"
+#include "backend/cuda/texture.h"
 #include "core/error.h"
 #include "core/os/clock.h"
 
@@ -645,6 +646,7 @@ static const backend_ops cuda_ops = {
     .graph_patch = cuda_graph_patch,
     .graph_launch = cuda_graph_launch,
     .graph_time = cuda_graph_time,
+    .textures = &cuda_texture_ops,
     .flush_output = cuda_flush_output,
     .synchronize = cuda_synchronize,
 };

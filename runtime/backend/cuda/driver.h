@@ -27,6 +27,15 @@ typedef struct driver_memset_node CUDA_MEMSET_NODE_PARAMS;
 typedef struct driver_edge CUgraphEdgeData;
 typedef union driver_attribute_value CUkernelNodeAttrValue;
 typedef struct driver_launch CUlaunchConfig;
+typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle;
+typedef unsigned CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
+typedef struct CUarray_st *CUarray;
+typedef struct CUtensorMap_st CUtensorMap;
+typedef struct CUDA_RESOURCE_VIEW_DESC_st CUDA_RESOURCE_VIEW_DESC;
+typedef struct driver_array CUDA_ARRAY3D_DESCRIPTOR;
+typedef struct driver_resource CUDA_RESOURCE_DESC;
+typedef struct driver_sampler CUDA_TEXTURE_DESC;
+typedef struct driver_copy CUDA_MEMCPY3D;
 #endif
 
 /* Laid out as CUDA_KERNEL_NODE_PARAMS. */
@@ -68,6 +77,41 @@ typedef struct driver_launch {
 typedef struct driver_edge {
     unsigned char from_port, to_port, type, reserved[5];
 } driver_edge;
+
+/* Laid out as CUDA_ARRAY3D_DESCRIPTOR, CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC and CUDA_MEMCPY3D. */
+typedef struct driver_array {
+    size_t width, height, depth;
+    unsigned format, channels, flags;
+} driver_array;
+
+typedef struct driver_resource {
+    unsigned kind;
+    CUdeviceptr memory; /* or a CUarray, which needs none of the rest */
+    unsigned format, channels;
+    size_t bytes;
+    unsigned reserved[27];
+} driver_resource;
+
+typedef struct driver_sampler {
+    unsigned address[3], filter, flags, for_mipmaps[5];
+    float border[4];
+    int reserved[12];
+} driver_sampler;
+
+typedef struct {
+    size_t origin[3], level;
+    unsigned kind;
+    void *host;
+    CUdeviceptr address;
+    CUarray array;
+    void *reserved;
+    size_t pitch, height;
+} driver_copy_end;
+
+typedef struct driver_copy {
+    driver_copy_end from, to;
+    size_t row_bytes, height, depth;
+} driver_copy;
 
 /* Our name, NVIDIA's name, and the value. */
 #define DRIVER_CONSTANTS(X)                                                                        \
@@ -132,6 +176,40 @@ typedef struct driver_edge {
     X(DRIVER_POINTER_DEVICE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                               \
     X(DRIVER_REGISTER_MAPPED, CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                     \
     X(DRIVER_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, 1)                                    \
+    X(DRIVER_FORMAT_UINT8, CU_AD_FORMAT_UNSIGNED_INT8, 1)                                          \
+    X(DRIVER_FORMAT_UINT16, CU_AD_FORMAT_UNSIGNED_INT16, 2)                                        \
+    X(DRIVER_FORMAT_UINT32, CU_AD_FORMAT_UNSIGNED_INT32, 3)                                        \
+    X(DRIVER_FORMAT_INT8, CU_AD_FORMAT_SIGNED_INT8, 8)                                             \
+    X(DRIVER_FORMAT_INT16, CU_AD_FORMAT_SIGNED_INT16, 9)                                           \
+    X(DRIVER_FORMAT_INT32, CU_AD_FORMAT_SIGNED_INT32, 10)                                          \
+    X(DRIVER_FORMAT_FLOAT16, CU_AD_FORMAT_HALF, 16)                                                \
+    X(DRIVER_FORMAT_FLOAT32, CU_AD_FORMAT_FLOAT, 32)                                               \
+    X(DRIVER_ARRAY_LAYERED, CUDA_ARRAY3D_LAYERED, 1)                                               \
+    X(DRIVER_ARRAY_SURFACE, CUDA_ARRAY3D_SURFACE_LDST, 2)                                          \
+    X(DRIVER_ARRAY_CUBEMAP, CUDA_ARRAY3D_CUBEMAP, 4)                                               \
+    X(DRIVER_ARRAY_GATHER, CUDA_ARRAY3D_TEXTURE_GATHER, 8)                                         \
+    X(DRIVER_RESOURCE_ARRAY, CU_RESOURCE_TYPE_ARRAY, 0)                                            \
+    X(DRIVER_RESOURCE_LINEAR, CU_RESOURCE_TYPE_LINEAR, 2)                                          \
+    X(DRIVER_MEMORY_DEVICE, CU_MEMORYTYPE_DEVICE, 2)                                               \
+    X(DRIVER_MEMORY_ARRAY, CU_MEMORYTYPE_ARRAY, 3)                                                 \
+    X(DRIVER_WRAP, CU_TR_ADDRESS_MODE_WRAP, 0)                                                     \
+    X(DRIVER_CLAMP, CU_TR_ADDRESS_MODE_CLAMP, 1)                                                   \
+    X(DRIVER_MIRROR, CU_TR_ADDRESS_MODE_MIRROR, 2)                                                 \
+    X(DRIVER_BORDER, CU_TR_ADDRESS_MODE_BORDER, 3)                                                 \
+    X(DRIVER_FILTER_LINEAR, CU_TR_FILTER_MODE_LINEAR, 1)                                           \
+    X(DRIVER_READS_INTEGERS, CU_TRSF_READ_AS_INTEGER, 1)                                           \
+    X(DRIVER_SCALES_COORDINATES, CU_TRSF_NORMALIZED_COORDINATES, 2)                                \
+    X(DRIVER_TENSOR_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                       \
+    X(DRIVER_TENSOR_UINT16, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                     \
+    X(DRIVER_TENSOR_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                                     \
+    X(DRIVER_TENSOR_INT32, CU_TENSOR_MAP_DATA_TYPE_INT32, 3)                                       \
+    X(DRIVER_TENSOR_UINT64, CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                                     \
+    X(DRIVER_TENSOR_INT64, CU_TENSOR_MAP_DATA_TYPE_INT64, 5)                                       \
+    X(DRIVER_TENSOR_FLOAT16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                                   \
+    X(DRIVER_TENSOR_FLOAT32, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                   \
+    X(DRIVER_TENSOR_FLOAT64, CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                   \
+    X(DRIVER_TENSOR_BFLOAT16, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                                 \
+    X(DRIVER_TENSOR_NAN, CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA, 1)                     \
     X(DRIVER_LAUNCH_BUFFER, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                              \
     X(DRIVER_LAUNCH_BUFFER_SIZE, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
 
@@ -178,6 +256,19 @@ enum { DRIVER_STREAM_LEGACY = 1, DRIVER_STREAM_PER_THREAD = 2 };
     X(copy, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream))                    \
     X(copy_peer, cuMemcpyPeerAsync,                                                                \
       (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream))                          \
+    X(copy_3d, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *, CUstream))                              \
+    X(array_create, cuArray3DCreate_v2, (CUarray *, const CUDA_ARRAY3D_DESCRIPTOR *))              \
+    X(array_destroy, cuArrayDestroy, (CUarray))                                                    \
+    X(texture_create, cuTexObjectCreate,                                                           \
+      (unsigned long long *, const CUDA_RESOURCE_DESC *, const CUDA_TEXTURE_DESC *,                \
+       const CUDA_RESOURCE_VIEW_DESC *))                                                           \
+    X(texture_destroy, cuTexObjectDestroy, (unsigned long long))                                   \
+    X(surface_create, cuSurfObjectCreate, (unsigned long long *, const CUDA_RESOURCE_DESC *))      \
+    X(surface_destroy, cuSurfObjectDestroy, (unsigned long long))                                  \
+    X(tensor_map, cuTensorMapEncodeTiled,                                                          \
+      (CUtensorMap *, CUtensorMapDataType, uint32_t, void *, const uint64_t *, const uint64_t *,   \
+       const uint32_t *, const uint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,              \
+       CUtensorMapL2promotion, CUtensorMapFloatOOBfill))                                           \
     X(set8, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream))                       \
     X(set16, cuMemsetD16Async, (CUdeviceptr, unsigned short, size_t, CUstream))                    \
     X(set32, cuMemsetD32Async, (CUdeviceptr, unsigned, size_t, CUstream))                          \

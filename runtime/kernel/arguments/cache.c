@@ -15,7 +15,7 @@ typedef struct inference {
     struct inference *next;
     unit_kernel code;
     size_t slot_count;
-    ptx_slot slots[]; /* and then a byte for the use of each */
+    ptx_slot slots[]; /* and then a word for the use of each */
 } inference;
 
 typedef struct {
@@ -101,9 +101,9 @@ pk_status cache_type(kernel *self, size_t index, const argument_type **out)
 
 /* ---- Inferences ---- */
 
-static unsigned char *uses_of(inference *in)
+static uint32_t *uses_of(inference *in)
 {
-    return (unsigned char *)(in->slots + in->slot_count);
+    return (uint32_t *)(in->slots + in->slot_count);
 }
 
 static size_t count_containers(ptx_slot_list slots)
@@ -117,7 +117,8 @@ static size_t count_containers(ptx_slot_list slots)
 
 static pk_status infer(kernel *self, ptx_slot_list slots, inference **out)
 {
-    inference *in = *out = calloc(1, sizeof *in + slots.count * (sizeof *slots.items + 1));
+    inference *in = *out =
+        calloc(1, sizeof *in + slots.count * (sizeof *slots.items + sizeof(uint32_t)));
     if (!in)
         return error_no_memory();
     in->slot_count = slots.count;

@@ -23,7 +23,8 @@ pk_status cache_find_targets(kernel *, size_t index, const char **out);
 /* What the kernel does in launches that fill certain slots. */
 typedef struct {
     const unit_kernel *code;
-    const unsigned char *slot_uses; /* the ACCESS_ bits of each slot; NULL if it may do anything */
+    /* The ACCESS_ and DESCRIPTOR_ bits of each slot; NULL if it may do anything. */
+    const uint32_t *slot_uses;
 } slot_accesses;
 
 /* The first call with these slots reads the kernel's PTX. */

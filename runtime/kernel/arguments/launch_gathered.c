@@ -8,7 +8,7 @@
 #include "kernel/argument.h"
 #include "kernel/arguments/gather.h"
 #include "kernel/arguments/records.h"
-#include "kernel/indirect_argument.h"
+#include "kernel/descriptor/descriptor.h"
 #include "ptx/access.h"
 
 #include <stdlib.h>
@@ -47,12 +47,13 @@ static pk_status blame(const gathered_launch *l, const array_reference *r, pk_st
     return is_nested(l, r) ? error_prefix(status, "%.200s: ", name_of(l, r)) : status;
 }
 
-/* ACCESS_ bits. With no PTX, launch_submit() guesses whether addresses escape. */
+/* ACCESS_ and DESCRIPTOR_ bits. With no PTX, launch_submit() guesses whether addresses escape. */
 static unsigned use_of(const gathered_launch *l, const array_reference *r)
 {
     const parameter *p = parameter_of(l, r);
     const indirect_argument *indirect = indirect_argument_of(r->value);
-    unsigned use = ACCESS_WRITES | (l->found.kernel->program->code->ptx ? ACCESS_ESCAPES : 0);
+    unsigned use = ACCESS_WRITES | DESCRIPTOR_IS_UNKNOWN |
+                   (l->found.kernel->program->code->ptx ? ACCESS_ESCAPES : 0);
     if (r->slot == NO_SLOT)
         use = (p->writes ? ACCESS_WRITES : 0) | (p->escapes ? ACCESS_ESCAPES : 0);
     else if (l->accesses.slot_uses)
@@ -192,8 +193,15 @@ static pk_status add_uses(gathered_launch *l, packer *packed)
         pk_value given = r->value.tag == PK_HOST ? next++->array : r->value;
         array_use use;
         TRY(blame(l, r, make_use(l, r, given, &use)));
-        packer_add_use(packed, use);
+        array_use *added = packer_add_use(packed, use);
         packed->request.has_tables |= r->contents != NULL;
+        if (use.encoder)
+            TRY(blame(l, r, descriptor_bind(&packed->request, added, use_of(l, r), l->count)));
+    }
+    for (size_t i = 0; i < packed->request.texture_count; i++) {
+        const texture_view *view = &packed->request.textures[i];
+        TRY(blame(l, &l->references[(size_t)(view->use - packed->uses) - code->use_count],
+                  descriptor_check_writer(&packed->request, view)));
     }
     return PK_OK;
 }
@@ -231,6 +239,7 @@ pk_status launch_gathered(kernel *self, const launch_setting *setting, const pk_
         pk_release(l.buffers[i].array);
     free(l.buffers);
     free(l.uses);
+    free(packed.request.textures);
     gather_free(&l.found);
     packer_end(&packed);
     return status;

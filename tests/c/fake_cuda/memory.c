@@ -97,15 +97,13 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total)
     return DRIVER_OK;
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
+void *memory_allocate(size_t size)
 {
-    ENTER(CALL_WORK);
-    REQUIRE(size, INVALID_VALUE, "the size is 0");
     int gpu = context_current()->ordinal;
     void *memory = NULL;
     if (size > capacity() - fake_cuda.bytes_allocated[gpu] ||
         posix_memalign(&memory, BACKEND_ALIGNMENT, size) != 0)
-        return DRIVER_OUT_OF_MEMORY;
+        return NULL;
     /* Spoiling the start shows a missing clear, and leaves most pages untouched. */
     enum { SPOILED_BYTES = 256 << 10 };
     memset(memory, 0xa5, size < SPOILED_BYTES ? size : SPOILED_BYTES);
@@ -113,18 +111,30 @@ CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
     size_t held = fake_cuda.bytes_allocated[gpu] += size;
     if (held > fake_cuda.most_bytes_allocated[gpu])
         fake_cuda.most_bytes_allocated[gpu] = held;
-    *out = (uintptr_t)memory;
-    return DRIVER_OK;
+    return memory;
+}
+
+CUresult memory_free(const char *start)
+{
+    region removed = region_remove(start, false);
+    REQUIRE(removed.owner, INVALID_VALUE, "no allocation starts there");
+    fake_cuda.bytes_allocated[removed.owner->ordinal] -= removed.bytes.size;
+    free(removed.bytes.start);
+    return sticky_fault;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
+{
+    ENTER(CALL_WORK);
+    REQUIRE(size, INVALID_VALUE, "the size is 0");
+    *out = (uintptr_t)memory_allocate(size);
+    return *out ? DRIVER_OK : DRIVER_OUT_OF_MEMORY;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
     ENTER(CALL_RELEASE);
-    region removed = region_remove(span_at(address, 0).start, false);
-    REQUIRE(removed.owner, INVALID_VALUE, "no allocation starts there");
-    fake_cuda.bytes_allocated[removed.owner->ordinal] -= removed.bytes.size;
-    free(removed.bytes.start);
-    return sticky_fault;
+    return memory_free(span_at(address, 0).start);
 }
 
 CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
@@ -160,7 +170,7 @@ CUresult cuPointerGetAttribute(void *out, CUpointer_attribute which, CUdeviceptr
 
 /* ---- Copying. Only cuMemcpyPeerAsync() may leave its stream's GPU. ---- */
 
-static CUresult run_copy(const step *s, CUcontext context)
+CUresult memory_run_copy(const step *s, CUcontext context)
 {
     (void)context;
     memcpy(s->uses[0].start, s->uses[1].start, s->uses[0].size);
@@ -176,7 +186,7 @@ static CUresult transfer(span to, span from, bool is_upload, CUstream stream)
     const region *pinned = region_touching(host);
     REQUIRE(!pinned || (pinned->is_host && memory_is_reachable(stream->base.owner, host)),
             INVALID_VALUE, "the host's bytes are partly pinned, or pinned for another context");
-    stream_push(stream, (step){.run = run_copy, .uses = {to, from}});
+    stream_push(stream, (step){.run = memory_run_copy, .uses = {to, from}});
     if (pinned)
         return DRIVER_OK;
     stream_finish(stream);
@@ -198,7 +208,7 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
     ENTER(CALL_WORK);
-    step copy = {.run = run_copy, .uses = {span_at(to, size), span_at(from, size)}};
+    step copy = {.run = memory_run_copy, .uses = {span_at(to, size), span_at(from, size)}};
     REQUIRE((stream = stream_find(stream)), INVALID_HANDLE, "that is no stream");
     REQUIRE(memory_is_reachable(stream->base.owner, copy.uses[0]) &&
                 memory_is_reachable(stream->base.owner, copy.uses[1]),
@@ -213,7 +223,7 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
                            CUcontext from_context, size_t size, CUstream stream)
 {
     ENTER(CALL_WORK);
-    step copy = {.run = run_copy, .uses = {span_at(to, size), span_at(from, size)}};
+    step copy = {.run = memory_run_copy, .uses = {span_at(to, size), span_at(from, size)}};
     REQUIRE((stream = stream_find(stream)), INVALID_HANDLE, "that is no stream");
     REQUIRE(to_context != from_context, INVALID_CONTEXT, "the copy is not between two contexts");
     REQUIRE(is_on(to_context, copy.uses[0]) && is_on(from_context, copy.uses[1]), INVALID_VALUE,

@@ -82,7 +82,9 @@ typedef enum {
     FUNCTION,
     GRAPH,
     RUNNABLE_GRAPH,
-    LINK
+    LINK,
+    ARRAY,
+    TEXTURE
 } handle_kind;
 
 /* The first member of all that a handle points to. None is ever freed, so a late use shows. */
@@ -170,6 +172,11 @@ static inline bool spans_overlap(span a, span b)
     return (uintptr_t)a.start < (uintptr_t)b.start + b.size &&
            (uintptr_t)b.start < (uintptr_t)a.start + a.size;
 }
+
+/* On the current context's GPU; NULL if that is full. */
+void *memory_allocate(size_t);
+CUresult memory_free(const char *start);
+CUresult memory_run_copy(const step *, CUcontext);
 
 /* Whether a kernel of this context may use the bytes. */
 bool memory_is_reachable(CUcontext, span);

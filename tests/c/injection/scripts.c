@@ -66,6 +66,11 @@ void script_run(const char *const *statements)
 
 // clang-format off
 #define SCRIPT(...) .script = (const char *const[]){__VA_ARGS__, NULL}
+#define TEXTURES "k = buildkernel(\"__global__ void k(cudaTextureObject_t a, cudaTextureObject_t b, " \
+    "cudaSurfaceObject_t s, float *y) { " \
+    "*y = tex2D<float>(a, 1, 1) + tex1Dfetch<float>(b, 0) + surf2Dread<float>(s, 4, 1); }\", \"k\")", \
+    "x = float[2][3]", "y = float[3][3]", "x[:] = 3", "y[:] = 2"
+#define USE_TEXTURES "t = Texture(x, filter=\"linear\")", "k(1, 1)(t, Texture(x[0]), Surface(y[:, :2]), y)"
 #define BUNDLE "TOOLS::compile({paths: [\"scale.cu\"], names: [\"scale.cu\"], output: \"scale.pkb\"})"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
@@ -144,6 +149,9 @@ const scenario script_scenarios[] = {
             "for (int i = threadIdx.x; i < n; i += 2) v += twice(i); "
             "atomicAdd(x, __shfl_xor_sync(3, v, 1)); }\", \"k\")",
         "x = int[1]", "k(1, 2)(x, 5)", "x[0] == 20")},
+    /* No surface is written, since a failure to queue its store is a fault. */
+    {"textures", SCRIPT(TEXTURES, arm, USE_TEXTURES, "y[0, 0] == 8")},
+    {"textures, on a GPU", .gpu_count = 1, SCRIPT(TEXTURES, arm, USE_TEXTURES)},
     {"libraries", SCRIPT("x = float[2]", "y = float[2]", "i = int[2]", "x[:] = 2", "i[1] = 1", arm,
         "SPARSE::cusparseSpMV(0, 1, 2, 2, 2, i, i, x, 2, 0, 0, x, 0, 0, y, 0, 0)", "y[1] == 4",
         "SPARSE::cusparseSgemvi(0, 2, 1, 1, x, 2, 1, x, i, 0, y, 0)", "y[0] == 4")},

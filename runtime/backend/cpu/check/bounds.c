@@ -111,8 +111,8 @@ bool bounds_may_write_elsewhere(const grid_run *run)
 static void consider_entry(const reach_entry *entry, void *data)
 {
     byte_range addresses = entry->addresses.range;
-    consider(data, region_of_range(
-                       &(backend_range){addresses.begin, range_size(addresses), entry->slack}));
+    consider(data, region_of_range(&(backend_range){addresses.begin, range_size(addresses),
+                                                    .slack = entry->slack}));
 }
 
 static void consider_global(search *s, const grid_run *run)

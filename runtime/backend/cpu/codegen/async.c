@@ -178,6 +178,8 @@ void emit_async_copy(translator *t)
     } else if (strcmp(form, "cp.async.mbarrier.arrive.noinc") == 0) {
         locate_barrier(t, 0, true);
         emit(t, "cpu_arrive(at, 1, 0, 0);\n");
+    } else if (strstr(form, ".bulk.tensor")) {
+        emit_tensor_copy(t);
     } else if ((rest = string_after(form, "cp.async.bulk"))) {
         copy_bulk(t, rest, false);
     } else if ((rest = string_after(form, "cp.reduce.async.bulk"))) {

@@ -244,6 +244,12 @@ void emit_cluster_barrier(translator *);
 /* wide.c: mov, ld, st and atom of 128 bits. */
 void emit_wide(translator *);
 
+/* textures.c, tensor_maps.c */
+void emit_texture_read(translator *);
+void emit_texture_query(translator *);
+void emit_surface_access(translator *);
+void emit_tensor_copy(translator *);
+
 /* sync.c */
 void emit_meeting(translator *);
 void emit_barrier(translator *);
