@@ -312,6 +312,8 @@ static void function_directive(reader *r, ptx_symbol *f)
         values = f->rules.block;
     else if (ptx_at(r, ".reqnctapercluster"))
         values = f->rules.cluster;
+    else if (ptx_at(r, ".maxclusterrank"))
+        values = f->rules.max_cluster;
     f->rules.needs_clusters |= ptx_at(r, ".explicitcluster");
     f->rules.grid_counts_clusters |= ptx_at(r, ".blocksareclusters");
     ptx_advance(r);

@@ -78,6 +78,7 @@ typedef enum {
 /* What a kernel requires of its launches. Sizes that are not given are all 0. */
 typedef struct {
     uint32_t block[3], cluster[3];
+    uint32_t max_cluster[3]; /* the first is the most blocks in a cluster */
     bool needs_clusters;
     bool grid_counts_clusters; /* and not blocks */
 } ptx_launch_rules;

@@ -76,6 +76,9 @@ static pk_status check_cluster(kernel *self, const uint32_t size[3], uint32_t th
         return error_set(PK_ERR_UNSUPPORTED,
                          "clusters need a GPU of sm_90 or later, and this one is sm_%d",
                          self->kernels->device.architecture);
+    /* The driver's limit leaves out the one in __launch_bounds__. */
+    uint32_t bound = self->function->rules.max_cluster[0];
+    limit = bound && bound < limit ? bound : limit;
     if (limit && blocks > limit)
         return error_set(PK_ERR_VALUE,
                          "the cluster has %" PRIu64

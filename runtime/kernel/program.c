@@ -92,7 +92,8 @@ static bool waits_first(const program *self, const unit_kernel *kernel)
 static pk_status read_launch_rules(program *self)
 {
     const char *ptx = self->code->ptx;
-    if (!ptx || !(strstr(ptx, ".reqn") || strstr(ptx, ".explicitcluster")))
+    if (!ptx || !(strstr(ptx, ".reqn") || strstr(ptx, ".explicitcluster") ||
+                  strstr(ptx, ".maxclusterrank")))
         return PK_OK;
     ptx_error error;
     ptx_module *module = ptx_read(ptx, &error);

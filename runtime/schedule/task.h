@@ -162,6 +162,7 @@ static inline uint64_t task_shape_key(const sched_task *task)
     uint64_t key = hash_step(1, task->launch->shared_bytes);
     for (size_t axis = 0; axis < 3; axis++) {
         key = hash_step(key, task->launch->block[axis]);
+        key = hash_step(key, task->launch->cluster[axis]);
         key = hash_step(key, task->kernel->has_clusters ? task->launch->grid[axis] : 0);
     }
     return key;

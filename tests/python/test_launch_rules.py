@@ -157,6 +157,7 @@ def test_each_launch_of_a_loop_keeps_its_own_cluster(hopper, clusters, repeats):
         ("", 4, {"cluster": "2"}, "the cluster is a number or a sequence"),
         ("", 4, {"clusters": 2}, "no keyword 'clusters'"),
         (".reqnctapercluster 2", 4, {"cluster": 4}, r"must be \(2, 1, 1\), as the kernel declares"),
+        (".maxclusterrank 4", 8, {"cluster": 8}, "the cluster has 8 blocks, and the limit is 4"),
         (".explicitcluster", 4, {}, "launch it with cluster="),
     ],
 )
