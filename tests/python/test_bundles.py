@@ -33,7 +33,7 @@ pk_status my_kernels_bundle(pk_value *out);
 int main(void) {
     pk_context *context;
     pk_value bind, args[2], kernel, fill[2] = {{0}, pk_int(42)}, item;
-    pk_launch_config one = {sizeof one, {1, 1, 1}, {1, 1, 1}, 0};
+    pk_launch_config one = {.size = sizeof one, .grid = {1, 1, 1}, .block = {1, 1, 1}};
     if (pk_open(NULL, NULL, &context) || pk_eval(context, "bindkernel", &bind) ||
         my_kernels_bundle(&args[0]) || pk_string("fill<int>", 9, &args[1]) ||
         pk_call(bind, args, 2, &kernel) || pk_eval(context, "int[1]", &fill[0]) ||

@@ -129,6 +129,14 @@ def test_a_module_has_its_types_accesses_variables_and_instances(cu):
     assert x[0] == 3
 
 
+def test_a_launcher_in_a_header_is_host_code(ctx, tmp_path):
+    (tmp_path / "go.h").write_text(
+        "template <class T> __global__ void k(T *x) {}\nvoid go(int *x) { k<<<1, 1>>>(x); }"
+    )
+    module = ctx.buildmodule('#include "go.h"', include_dirs=[str(tmp_path)])
+    assert module.kernels == ["k<int>"] and ".extern" not in module.ptx
+
+
 def test_a_kernel_is_named_by_an_instance_or_a_cast(ctx):
     x = ctx.eval("int[1]")
     ctx.buildkernel(TYPED, "fill<int>")(1, 1)(x, 9)

@@ -139,7 +139,9 @@ nvcc_need nvcc_need_of_unmarked(const unit_request *request, const char *log)
     const char *line = first_error(log);
     if (!line || string_after(line, JOB_NAME_FILE))
         return NVCC_CANNOT_HELP;
-    return has_pair(request->source, "main", "(") || nvcc_need_of(request, log) == NVCC_IS_NEEDED
+    /* A header's launcher would otherwise be built as a launch from a kernel. */
+    return has_pair(request->source, "main", "(") || strstr(log, "kernel launch") ||
+                   nvcc_need_of(request, log) == NVCC_IS_NEEDED
                ? NVCC_IS_NEEDED
                : NVCC_MAY_HELP;
 }
