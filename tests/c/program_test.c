@@ -135,12 +135,12 @@ static void templates_and_repeats_are_spelled_out(void **state)
                       "n::(anonymous)::Z* y, int* i");
 }
 
-static void type_that_cannot_be_spelled_keeps_the_checks(void **state)
+static void type_with_an_expression_keeps_the_checks(void **state)
 {
     (void)state;
     assert_parameters("__device__ void f() {} template <void (*)()> struct Odd { int i; };\n"
                       "__global__ void k(int n, Odd<f> odd, double *x) {}",
-                      "k", "int n, struct odd, float64* x");
+                      "k", "int n, Odd<&f> odd, double* x");
     assert_int_equal(built.parameters.items[1].size, 4);
     assert_points_to(2, TYPE_SET(PK_TYPE_FLOAT64), 8);
 }
@@ -214,7 +214,7 @@ int main(void)
         cmocka_unit_test(cuda_types_are_known_by_name),
         cmocka_unit_test(pointers_know_what_they_point_to),
         cmocka_unit_test(templates_and_repeats_are_spelled_out),
-        cmocka_unit_test(type_that_cannot_be_spelled_keeps_the_checks),
+        cmocka_unit_test(type_with_an_expression_keeps_the_checks),
         cmocka_unit_test(layout_follows_each_alignment),
         cmocka_unit_test(names_survive_comments_attributes_and_macros),
         cmocka_unit_test(wrong_name_lists_the_kernels),
