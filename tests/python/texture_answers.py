@@ -95,9 +95,12 @@ def cases():
             yield Case(read, shape, dtype, 2, options)
     for width in [1000, 8191, 8193, 16385, 32771, 65535, 65537, 131071]:
         yield Case("tex1D", (width,), options={"filter": "linear", "normalized": True})
-    for shape in [(3, 20001), (20001, 3)]:
-        yield Case("tex2D", shape, options={"filter": "linear", "normalized": True})
-    yield Case("tex3D", (2, 3, 9001), options={"filter": "linear", "normalized": True})
+    for size in [2047, 2049, 4099, 8191, 8193, 16383, 16385, 32769]:
+        long = {"filter": "linear", "normalized": True}
+        yield Case("tex2D", (3, size), options=long)
+        yield Case("tex2D", (size, 3), options=long)
+        if size < 1 << 14:
+            yield Case("tex3D", (size, 2, 3), options=long)
     mixed = {"filter": "linear", "normalized": True, "address": ("wrap", "border", "mirror")}
     yield Case("tex3D", (3, 5, 7), channels=4, options={**mixed, "border": (0.1, -0.2, 0.3, 1)})
     for dtype in ["uint8", "int8", "uint16", "int16", "uint32", "int32"]:

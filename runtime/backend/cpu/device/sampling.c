@@ -11,6 +11,7 @@
 #include <float.h>
 
 enum { ONE = 256, FACES = 6 };
+enum { DEEP = 2176 }; /* The GPU's own limit is known only to lie between 2100 and 2302. */
 
 typedef struct {
     const texture_shape *shape;
@@ -88,18 +89,25 @@ static f64 flushed(f32 value)
     return fabsf(value) < FLT_MIN ? copysign(0, value) : value;
 }
 
+/* How many bits a normalized coordinate keeps. That depends on which of its layouts a GPU uses, and
+ * so on the sizes in an irregular way. */
+static u32 fraction_bits(const texture_shape *shape, u32 axis)
+{
+    u32 longest = shape->size[0] > shape->size[1] ? shape->size[0] : shape->size[1];
+    bool is_deep = shape->geometry == GEOMETRY_3D && shape->size[2] > DEEP;
+    if (axis == 2 || longest <= 1 << 13)
+        return 21 + is_deep;
+    bool has_long_layout = shape->geometry == GEOMETRY_1D || longest > 1 << 15;
+    return 22 + (longest > 1U << (has_long_layout ? 16 : 14));
+}
+
 /* In texels. */
 static f64 position(const lookup *l, u32 axis, f32 coordinate)
 {
     f64 x = isnan(coordinate) ? 0 : fmin(fmax(flushed(coordinate), -0x1p24), 0x1p24);
     if (!l->sampler->scales_coordinates)
         return x;
-    u32 longest = 0;
-    for (u32 i = 0; i < l->rank; i++)
-        longest = l->shape->size[i] > longest ? l->shape->size[i] : longest;
-    f64 steps = longest <= 1 << 13                          ? 0x1p21
-                : longest <= 1U << (l->rank == 1 ? 16 : 14) ? 0x1p22
-                                                            : 0x1p23;
+    f64 steps = (f64)(1 << fraction_bits(l->shape, axis));
     return floor(x * steps) / steps * l->shape->size[axis];
 }
 
@@ -186,7 +194,7 @@ static void sample(const lookup *l, cpu_sampling sampling, const f32 v[3], u32 o
     const u8 *corners[8] = {0};
     u32 fractions[3] = {0}, weights[8];
     find_corners(l, v, corners, fractions);
-    if (sampling >= SAMPLE_GATHER) {
+    if (sampling >= SAMPLE_GATHER && l->rank == 2) {
         static const u8 order[] = {2, 3, 1, 0};
         for (u32 i = 0; i < 4; i++)
             out[i] = read_channel(l, corners[order[i]], sampling - SAMPLE_GATHER);
@@ -208,12 +216,20 @@ static void fetch(const lookup *l, const s64 at[3], u32 out[4])
         out[i] = read_channel(l, texel, i);
 }
 
+/* Layers and faces do not count. */
+static u32 rank_of(texture_geometry geometry)
+{
+    if (geometry == GEOMETRY_1D || geometry == GEOMETRY_FETCH || geometry == GEOMETRY_1D_LAYERED)
+        return 1;
+    return geometry == GEOMETRY_3D ? 3 : 2;
+}
+
 void sampling_read(const texture_handle *handle, cpu_sampling sampling, const u32 in[4], u32 out[4])
 {
-    static const u8 ranks[GEOMETRY_COUNT] = {1, 2, 3, 1, 1, 2, 2, 2};
     const texture_shape *shape = &handle->texture->shape;
     lookup l = {shape, &handle->sampler, cpu_pointer(handle->texture->memory),
-                (size_t)element_types[shape->type].size * shape->channels, ranks[shape->geometry]};
+                (size_t)element_types[shape->type].size * shape->channels,
+                rank_of(shape->geometry)};
     f32 v[3] = {float_of(in[0]), float_of(in[1]), float_of(in[2])};
     s64 at[3] = {in[0], in[1], in[2]};
     bool is_cube = shape->geometry >= GEOMETRY_CUBEMAP;
