@@ -200,6 +200,31 @@ def test_a_source_for_nvcc_links_with_one_for_nvrtc(cu, capfd):
     assert "call.uni" not in module.ptx and capfd.readouterr().err == ""
 
 
+# The compilers mangle int64_t differently, and put a tuple's elements in opposite orders.
+HEADER = """#include <cstdint>
+#include <tuple>
+struct Pair { std::tuple<int, int> both; };
+__device__ int first(Pair &, int64_t);
+"""
+FOR_NVCC = f"""#include <time.h>
+{HEADER}__global__ void k(int *p) {{ Pair pair{{{{1, 2}}}}; *p = first(pair, 10); }}"""
+FOR_EITHER = HEADER + "__device__ int first(Pair &p, int64_t n) { return n + std::get<0>(p.both); }"
+
+
+@pytest.mark.skipif(not NVCC, reason="needs nvcc")
+def test_linked_sources_agree_on_their_types(ctx, tmp_path):
+    compile_files(tmp_path, {"a.cu": FOR_EITHER, "b.cu": FOR_NVCC})
+    p = ctx.zeros(1, "int32")
+    ctx.bindkernel(str(tmp_path / "k.pkb"), "k")(1, 1)(p)
+    assert p[0] == 11
+
+
+@pytest.mark.skipif(not NVCC, reason="needs nvcc")
+def test_an_error_says_why_nvcc_built_a_linked_source(ctx):
+    with pytest.raises(pk.CompileError, match="source 1, which nvcc builds .* with source 2"):
+        ctx.buildmodule(["void f() {} __global__ void k() { f(); }", "#include <time.h>"])
+
+
 # ---- polykern compile ----
 
 

@@ -6,6 +6,7 @@
 #include "compile/link/link.h"
 
 #include "compile/cache/cache.h"
+#include "compile/compiler_options.h"
 #include "compile/image/image.h"
 #include "compile/link/assemble.h"
 #include "compile/link/link_options.h"
@@ -156,6 +157,7 @@ typedef struct {
     /* The request's kernels. Those before `placed` are in a part's request, in the parts' order. */
     const char **kernels;
     size_t placed;
+    const char **nvcc_options; /* of the parts that were moved to nvcc */
     link_set set;
 } linker;
 
@@ -191,6 +193,18 @@ static pk_status add_suffix_if_needed(linker *self, unit_request part, unit *cod
     return status;
 }
 
+static pk_status build_part(linker *self, size_t index)
+{
+    unit_free(&self->units[index]);
+    TRY(compile_part(self->settings, &self->parts[index], &self->units[index], self->dependencies));
+    return add_suffix_if_needed(self, self->parts[index], &self->units[index]);
+}
+
+static const char *name_of_part(const linker *self, size_t index)
+{
+    return self->parts[index].path ? self->parts[index].path : self->labels[index].text;
+}
+
 /* A kernel that the request names is instantiated in the first source that can. */
 static pk_status add_part(linker *self, size_t index)
 {
@@ -206,14 +220,37 @@ static pk_status add_part(linker *self, size_t index)
     snprintf(label, sizeof(source_label), self->count > 1 ? "source %zu" : "the source", index + 1);
     pk_status status;
     do
-        status = compile_part(self->settings, part, &self->units[index], self->dependencies);
+        status = build_part(self, index);
     while (status == PK_ERR_NAME && index + 1 < self->count && drop_refused(self, part));
-    if (status == PK_OK)
-        status = add_suffix_if_needed(self, *part, &self->units[index]);
     if (status != PK_OK)
         return self->count > 1 && !part->path ? error_prefix(status, "%s: ", label) : status;
     self->placed += part->kernel_count;
-    return link_set_add(&self->set, part->path ? part->path : label, &self->units[index]);
+    return PK_OK;
+}
+
+/* The two compilers mangle int64_t differently, and lay out types such as std::tuple differently.
+ * So if nvcc built one part, it must build them all. */
+static pk_status use_one_compiler(linker *self)
+{
+    size_t first = 0;
+    while (first < self->count && self->units[first].nvrtc_major)
+        first++;
+    if (first == self->count)
+        return PK_OK;
+    unit_request moved = *self->request;
+    if (!(self->nvcc_options = unit_request_add_option(&moved, COMPILER_OPTION "nvcc")))
+        return error_no_memory();
+    for (size_t i = 0; i < self->count; i++) {
+        if (!self->units[i].nvrtc_major)
+            continue;
+        self->parts[i].options = moved.options;
+        self->parts[i].option_count = moved.option_count;
+        pk_status status = build_part(self, i);
+        if (status != PK_OK)
+            return error_prefix(status, "%s, which nvcc builds because it is linked with %s: ",
+                                name_of_part(self, i), name_of_part(self, first));
+    }
+    return PK_OK;
 }
 
 static pk_status compile_and_link(linker *self, unit *out)
@@ -224,6 +261,9 @@ static pk_status compile_and_link(linker *self, unit *out)
         self->kernels[i] = self->request->kernels[i];
     for (size_t i = 0; i < self->count; i++)
         TRY(add_part(self, i));
+    TRY(use_one_compiler(self));
+    for (size_t i = 0; i < self->count; i++)
+        TRY(link_set_add(&self->set, name_of_part(self, i), &self->units[i]));
     bool optimizes = link_options_read(self->request).is_optimized;
     return link_set_into(&self->set, self->request, optimizes ? self->parts : NULL, out);
 }
@@ -256,5 +296,6 @@ pk_status link_compile(const options *settings, const unit_request *request, uni
     free(self.units);
     free(self.labels);
     free((void *)self.kernels);
+    free((void *)self.nvcc_options);
     return status;
 }

@@ -97,17 +97,15 @@ static pk_status add_descriptions(const link_set *set, const ptx_module *linked,
             const unit_variable *v = &code->variables[i];
             TRY(add_variable(out, v, find_symbol(set, part, v->symbol, linked, out)));
         }
-        if (part == set->parts || !code->nvrtc_major) {
-            out->nvrtc_major = code->nvrtc_major;
-            out->nvrtc_minor = code->nvrtc_minor;
-        }
     }
     return PK_OK;
 }
 
 pk_status merge_unit(const link_set *set, const char *ptx, unit *out)
 {
-    *out = (unit){.ptx = strdup(ptx)};
+    *out = (unit){.nvrtc_major = set->parts->code->nvrtc_major,
+                  .nvrtc_minor = set->parts->code->nvrtc_minor,
+                  .ptx = strdup(ptx)};
     ptx_module *linked = NULL;
     pk_status status = out->ptx ? unit_parse_ptx(ptx, &linked) : error_no_memory();
     if (status == PK_OK)
