@@ -156,6 +156,8 @@ def test_a_wrong_name_lists_the_kernels(ctx, name):
     [
         "__global__ void k(int *x) { *x = ({ int a = 3; a + 4; }); }",
         "__global__ void k(int *x) { typeof(*x + 1) a = __builtin_popcount(127); *x = a; }",
+        "#include <algorithm>\nusing namespace std;\n"
+        "__global__ void k(int *x) { int a[] = {7, 1}; *x = *max_element(a, a + 2); }",
         "int roll() { return rand(); }\n__global__ void k(int *x) { *x = 7; }",
         HOST + "void f() throw(int) {}\n__global__ void k(int *x) { *x = 7; }",
         HOST + "#include <array>\n__global__ void k(int *x) { *x = std::array{1, 7}[*x + 1]; }",
@@ -239,6 +241,11 @@ def test_a_source_for_nvrtc_gets_the_errors_of_nvrtc(ctx):
 
 def test_an_unmarked_variable_is_the_devices(ctx):
     assert value_of(ctx, "int VALUE = 7;\n" + STORE) == 7
+
+
+def test_a_launcher_that_is_hidden_from_nvrtc_needs_no_nvcc(runs, ctx):
+    launcher = "#ifndef __CUDACC_RTC__\nvoid launch() { k<<<1, 1>>>(0); }\n#endif"
+    assert value_of(ctx, "int VALUE = 7;\n" + STORE + launcher) == 7 and runs() == 0
 
 
 def test_a_missing_host_compiler_is_named(ctx, monkeypatch, tmp_path):

@@ -6,6 +6,7 @@
 
 #include "compile/c_token.h"
 #include "compile/job.h"
+#include "compile/link/link_options.h"
 #include "core/value.h"
 
 #include <ctype.h>
@@ -35,6 +36,13 @@ static bool may_have_gnu_expression(const char *source)
 {
     return has_pair(source, "(", "{") || has_pair(source, "(", "\\") ||
            has_pair(source, "?", ":") || has_pair(source, "include", "\"");
+}
+
+/* NVRTC's headers have only a part of these namespaces. */
+static bool opens_partial_namespace(const char *source)
+{
+    return has_pair(source, "namespace", "std") || has_pair(source, "namespace", "cub") ||
+           has_pair(source, "namespace", "thrust");
 }
 
 /* ---- The log ---- */
@@ -85,6 +93,7 @@ static bool is_plain_mistake(const char *source, const char *message)
                                              "expected a \"(\"",
                                              "expected a declaration",
                                              "expression must be a modifiable",
+                                             "expression must have arithmetic",
                                              "expression must have class",
                                              "expression must have pointer",
                                              "expression must have integral",
@@ -96,7 +105,7 @@ static bool is_plain_mistake(const char *source, const char *message)
                                              "return value type"};
     const char *rest = string_after(message, "identifier \"");
     if (rest)
-        return !may_be_predefined(c_token_at(rest));
+        return !may_be_predefined(c_token_at(rest)) && !opens_partial_namespace(source);
     if (string_after(message, "expected an expression"))
         return !may_have_gnu_expression(source);
     for (size_t i = 0; i < COUNT_OF(beginnings); i++)
@@ -119,9 +128,13 @@ nvcc_need nvcc_need_of(const unit_request *request, const char *log)
     /* Bundles are built with a seed, and again without it if NVRTC is too old for that. */
     if (string_after(log, "nvrtc: error"))
         return strstr(log, "-frandom-seed") ? NVCC_CANNOT_HELP : NVCC_IS_NEEDED;
+    /* Relocatable code would take a launcher for the device's. Otherwise the retry tells, since
+     * the launch may be behind an #if. */
+    link_options link = link_options_read(request);
     if (strstr(log, ERROR_MARK "cannot open source file") ||
         strstr(log, "explicitly marked as a __host__ function") ||
-        (nvcc_need_log_has_unmarked_code(log) && has_launch(request->source)))
+        ((link.is_relocatable || link.is_optimized) && nvcc_need_log_has_unmarked_code(log) &&
+         has_launch(request->source)))
         return NVCC_IS_NEEDED;
     /* The assembler's errors have another form, and nvcc has the same assembler. */
     const char *line = first_error(log);
@@ -140,8 +153,8 @@ nvcc_need nvcc_need_of_unmarked(const unit_request *request, const char *log)
     if (!line || string_after(line, JOB_NAME_FILE))
         return NVCC_CANNOT_HELP;
     /* A header's launcher would otherwise be built as a launch from a kernel. */
-    return has_pair(request->source, "main", "(") || strstr(log, "kernel launch") ||
-                   nvcc_need_of(request, log) == NVCC_IS_NEEDED
+    return has_pair(request->source, "main", "(") || has_launch(request->source) ||
+                   strstr(log, "kernel launch") || nvcc_need_of(request, log) == NVCC_IS_NEEDED
                ? NVCC_IS_NEEDED
                : NVCC_MAY_HELP;
 }
