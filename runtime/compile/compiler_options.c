@@ -7,13 +7,15 @@
 
 typedef enum { NO_VALUE, VALUE, JOINED_VALUE /* as in -DN */ } value_form;
 
-/* A name matches after one dash or two. */
+/* A name matches after one dash or two, or after one alone if its value is joined to it. */
 static const struct {
     const char *names; /* with blanks between */
     flag_kind kind;
     value_form form;
 } flags[] = {
     {"compiler", FLAG_COMPILER, VALUE},
+    {"arch gpu-architecture", FLAG_ARCH, VALUE},
+    {"gencode generate-code", FLAG_GENCODE, VALUE},
     {"include-path", FLAG_FOLDER, VALUE},
     {"isystem system-include", FLAG_SYSTEM_FOLDER, VALUE},
     {"define-macro", FLAG_DEFINE, VALUE},
@@ -38,10 +40,15 @@ static const struct {
      FLAG_NVCC_ONLY},
     {"optimize Xcompiler compiler-options ccbin compiler-bindir threads t default-stream",
      FLAG_NVCC_ONLY, VALUE},
+    /* These choose nvcc's input and output files, or concern the link of a host program. */
+    {"c compile ptx cubin fatbin shared keep MD MMD MP", FLAG_UNUSED},
+    {"code gpu-code o output-file x MF MT cudart library library-path Xlinker linker-options",
+     FLAG_UNUSED, VALUE},
+    {"l L", FLAG_UNUSED, JOINED_VALUE},
     {"I", FLAG_FOLDER, JOINED_VALUE},
     {"D", FLAG_DEFINE, JOINED_VALUE},
     {"U", FLAG_UNDEFINE, JOINED_VALUE},
-    {"O0 O1 O2 O3", FLAG_NVCC_ONLY},
+    {"O0 O1 O2 O3 t0", FLAG_NVCC_ONLY},
 };
 
 /* Returns what follows the name that `option` starts with; NULL if there is none. */
@@ -72,7 +79,7 @@ compiler_flag compiler_options_read(const char *const *options, size_t count)
     size_t dashes = strspn(option, "-");
     for (size_t i = 0; i < COUNT_OF(flags) && dashes && dashes <= 2; i++) {
         const char *value = match(option + dashes, flags[i].names, flags[i].form);
-        if (!value)
+        if (!value || (dashes == 2 && flags[i].form == JOINED_VALUE))
             continue;
         value += *value == '=';
         value += strspn(value, " \t");
@@ -80,7 +87,9 @@ compiler_flag compiler_options_read(const char *const *options, size_t count)
         if (flags[i].form != NO_VALUE && !*value && count > 1 &&
             (found.kind != FLAG_RELOCATABLE || *options[1] != '-'))
             found = (compiler_flag){flags[i].kind, options[1], 2};
-        if (found.kind == FLAG_NVCC_ONLY && sets_up_preprocessor(found.value))
+        /* The second is several options in one, which must not all be dropped. */
+        if ((found.kind == FLAG_NVCC_ONLY && sets_up_preprocessor(found.value)) ||
+            (found.kind == FLAG_UNUSED && strstr(found.value, " -")))
             found.kind = FLAG_OTHER;
         return found;
     }

@@ -1,5 +1,4 @@
-/* compiler_options.h: reads a request's options, which may be spelled for NVRTC or for nvcc.
- * Those that name an architecture are left to target.h. */
+/* compiler_options.h: reads a request's options, which may be spelled for NVRTC or for nvcc. */
 #ifndef COMPILE_COMPILER_OPTIONS_H
 #define COMPILE_COMPILER_OPTIONS_H
 
@@ -12,6 +11,8 @@
 typedef enum {
     FLAG_OTHER, /* either compiler gets it unchanged */
     FLAG_COMPILER,
+    FLAG_ARCH, /* target.h reads these two */
+    FLAG_GENCODE,
     FLAG_FOLDER,
     FLAG_SYSTEM_FOLDER,
     FLAG_DEFINE,
@@ -26,6 +27,7 @@ typedef enum {
     FLAG_ASSEMBLER,
     FLAG_NVRTC_ONLY, /* nvcc does without it */
     FLAG_NVCC_ONLY,  /* NVRTC does without it */
+    FLAG_UNUSED,     /* both do without it */
 } flag_kind;
 
 typedef struct {
@@ -37,6 +39,13 @@ typedef struct {
 /* Reads the first of `count` options. A value follows its flag at once, after a blank or "=", or as
  * the next option. */
 compiler_flag compiler_options_read(const char *const *options, size_t count);
+
+/* Whether neither compiler is given this flag. */
+static inline bool compiler_options_is_withheld(compiler_flag flag)
+{
+    return flag.kind == FLAG_COMPILER || flag.kind == FLAG_ARCH || flag.kind == FLAG_GENCODE ||
+           flag.kind == FLAG_UNUSED;
+}
 
 bool compiler_options_have(const unit_request *, flag_kind);
 

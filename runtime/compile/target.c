@@ -5,6 +5,7 @@
 #include "compile/target.h"
 
 #include "compile/cache/dependencies.h"
+#include "compile/compiler_options.h"
 #include "core/value.h"
 
 #include <ctype.h>
@@ -97,43 +98,21 @@ pk_status target_list_add(gpu_target_list *self, gpu_target added)
 
 /* ---- Options ---- */
 
-typedef enum { OPTION_ARCH, OPTION_GENCODE, OPTION_CODE, OPTION_OTHER } option_kind;
-
-/* *value is empty if it is in the next option. */
-static option_kind kind_of(const char *option, const char **value)
-{
-    static const char *const spellings[][2] = {
-        [OPTION_ARCH] = {"-arch", "--gpu-architecture"},
-        [OPTION_GENCODE] = {"-gencode", "--generate-code"},
-        [OPTION_CODE] = {"-code", "--gpu-code"},
-    };
-    for (option_kind kind = 0; kind < OPTION_OTHER; kind++) {
-        for (size_t i = 0; i < COUNT_OF(spellings[0]); i++) {
-            const char *rest = string_after(option, spellings[kind][i]);
-            if (rest && (!*rest || *rest == '=' || *rest == ' ')) {
-                *value = rest + strspn(rest, "= ");
-                return kind;
-            }
-        }
-    }
-    return OPTION_OTHER;
-}
-
 /* `out` gets the number 0 for a value that leaves the choice to us. */
-static pk_status read_value(option_kind kind, const char *value, gpu_target *out)
+static pk_status read_value(flag_kind kind, const char *value, gpu_target *out)
 {
     *out = (gpu_target){0};
     if (strcmp(value, "native") == 0 || strcmp(value, "all") == 0 ||
         strcmp(value, "all-major") == 0)
         return PK_OK;
-    const char *start = kind == OPTION_ARCH ? value : strstr(value, "arch=");
+    const char *start = kind == FLAG_ARCH ? value : strstr(value, "arch=");
     const char *end =
-        start ? target_parse(start + (kind == OPTION_ARCH ? 0 : strlen("arch=")), out) : NULL;
-    if (end && (!*end || kind == OPTION_GENCODE))
+        start ? target_parse(start + (kind == FLAG_ARCH ? 0 : strlen("arch=")), out) : NULL;
+    if (end && (!*end || kind == FLAG_GENCODE))
         return PK_OK;
     return error_set(PK_ERR_COMPILE, "the option %s, not '%s'",
-                     kind == OPTION_ARCH ? "-arch takes a name such as sm_80, sm_90a or native"
-                                         : "-gencode takes arch=compute_80,code=sm_80 or the like",
+                     kind == FLAG_ARCH ? "-arch takes a name such as sm_80, sm_90a or native"
+                                       : "-gencode takes arch=compute_80,code=sm_80 or the like",
                      value);
 }
 
@@ -142,24 +121,19 @@ pk_status target_take_options(const char *const *options, size_t count, gpu_targ
 {
     gpu_target last_arch = {0}, found;
     *rest_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *value;
-        option_kind kind = kind_of(options[i], &value);
-        if (kind == OPTION_OTHER) {
-            if (rest)
-                rest[*rest_count] = options[i];
-            ++*rest_count;
-            continue;
+    compiler_flag flag;
+    for (size_t i = 0; i < count; i += flag.length) {
+        flag = compiler_options_read(options + i, count - i);
+        if (flag.kind == FLAG_ARCH) {
+            TRY(read_value(flag.kind, flag.value, &last_arch));
+        } else if (flag.kind == FLAG_GENCODE) {
+            TRY(read_value(flag.kind, flag.value, &found));
+            TRY(found.number ? target_list_add(asked, found) : PK_OK);
+        } else if (rest) {
+            memmove((void *)(rest + *rest_count), (const void *)(options + i),
+                    flag.length * sizeof *rest);
+            *rest_count += flag.length;
         }
-        if (!*value && i + 1 < count)
-            value = options[++i];
-        if (kind == OPTION_CODE)
-            continue;
-        TRY(read_value(kind, value, &found));
-        if (kind == OPTION_ARCH)
-            last_arch = found;
-        else if (found.number)
-            TRY(target_list_add(asked, found));
     }
     return last_arch.number ? target_list_add(asked, last_arch) : PK_OK;
 }

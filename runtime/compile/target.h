@@ -55,7 +55,7 @@ typedef struct {
 
 /* Chooses what to compile a request for: its own architecture, or the best that its options name.
  * The target gets the suffix 'a' if the source or the user's headers use what only that has. Pass
- * the compiler target_spell() of it, and the `rest` of target_take_options(). */
+ * the compiler target_spell() of it, in place of the request's own options for a target. */
 pk_status target_resolve(const unit_request *, const target_compiler *, gpu_target *out);
 
 /* Adds the suffix 'a' if the log of a failed compile shows the need. Returns whether it did. */

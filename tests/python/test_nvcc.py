@@ -292,12 +292,32 @@ def test_a_pickle_keeps_the_compiler(ctx):
     ("options", "value"),
     [
         (["-O3", "--extended-lambda", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC", "-g"], 1),
-        (["-Xcompiler=-O2,-DOTHER"], 2),
+        (
+            [
+                "-x",
+                "cu",
+                "-c",
+                "-o",
+                "k.o",
+                "-lcublas",
+                "-L",
+                "/lib",
+                "--cudart=static",
+                "-lineinfo",
+            ],
+            1,
+        ),
+        (["-Xcompiler=-O2,-DOTHER", "-c", "-o", "k.o"], 2),
         (["-Xptxas -O0", "-std", "c++20", "--device-int128", "-G"], 2),
     ],
 )
 def test_an_option_goes_to_a_compiler_that_can_honour_it(cu, options, value):
     assert value_of(cu, WHICH, options=options) == value
+
+
+def test_several_options_in_one_item_are_pointed_out(ctx):
+    with pytest.raises(pk.CompileError, match="'-lineinfo -O3' is several options"):
+        ctx.buildkernel(WHICH, "k", options=["-lineinfo -O3"])
 
 
 def test_folders_and_macros_may_hold_any_character(ctx, tmp_path, monkeypatch):

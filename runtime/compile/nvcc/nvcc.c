@@ -121,6 +121,12 @@ static pk_status report_log(build *self)
                          "cannot use %s without a C++ compiler. Install g++, or set NVCC_CCBIN to "
                          "one. nvcc says:\n%s",
                          self->program, text_string(log));
+    const unit_request *request = &self->job->request;
+    for (size_t i = 0; i < request->option_count && string_after(text_string(log), "nvcc fatal");
+         i++)
+        if (strstr(request->options[i], " -"))
+            text_format(log, "\nIf '%s' is several options, list each on its own.",
+                        request->options[i]);
     nvcc_quote_names(self->job, log);
     return error_if_kept(error_set(PK_ERR_COMPILE, "%s",
                                    log->length ? text_string(log) : "nvcc: error: it was killed"));
@@ -174,9 +180,6 @@ static void add_user_option(text *words, const char *const *option, compiler_fla
 static pk_status run_step(build *self, const char *own, gpu_target target)
 {
     const unit_request *request = &self->job->request;
-    const char **options = (const char **)calloc(request->option_count + 1, sizeof *options);
-    if (!options)
-        return error_no_memory();
     text words = {0};
     text_format(&words, "%s%s -allow-unsupported-compiler -Wno-deprecated-gpu-targets -arch=%s",
                 own, self->is_cxx14 ? " -std=c++14" : "", target_spell(target).text);
@@ -189,15 +192,11 @@ static pk_status run_step(build *self, const char *own, gpu_target target)
     /* The CPU back end names source lines in its reports. */
     if (!request->for_gpu && !self->job->names_only && !compiler_options_have(request, FLAG_LINES))
         text_push(&words, "-lineinfo");
-    size_t count; /* choose_target() has checked these options. */
-    (void)target_take_options(request->options, request->option_count, &(gpu_target_list){0},
-                              options, &count);
     compiler_flag flag;
-    for (size_t i = 0; i < count; i += flag.length) {
-        flag = compiler_options_read(options + i, count - i);
-        add_user_option(&words, options + i, flag);
+    for (size_t i = 0; i < request->option_count; i += flag.length) {
+        flag = compiler_options_read(request->options + i, request->option_count - i);
+        add_user_option(&words, request->options + i, flag);
     }
-    free((void *)options);
     pk_status status = run(self, &words);
     return status == PK_ERR_COMPILE ? report_log(self) : status;
 }

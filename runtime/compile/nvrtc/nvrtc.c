@@ -192,14 +192,12 @@ static pk_status report_log(nvrtcProgram program, nvrtcResult result)
 /* Adds the user's options, without those that NVRTC would refuse and does not need. */
 static size_t add_user_options(const unit_request *request, const char **out)
 {
-    size_t count, kept = 0; /* choose_target() has checked these options. */
-    (void)target_take_options(request->options, request->option_count, &(gpu_target_list){0}, out,
-                              &count);
-    for (size_t i = 0; i < count;) {
-        compiler_flag flag = compiler_options_read(out + i, count - i);
+    size_t kept = 0;
+    for (size_t i = 0; i < request->option_count;) {
+        compiler_flag flag = compiler_options_read(request->options + i, request->option_count - i);
         for (size_t end = i + flag.length; i < end; i++)
-            if (flag.kind != FLAG_NVCC_ONLY && flag.kind != FLAG_COMPILER)
-                out[kept++] = out[i];
+            if (flag.kind != FLAG_NVCC_ONLY && !compiler_options_is_withheld(flag))
+                out[kept++] = request->options[i];
     }
     return kept;
 }
