@@ -126,7 +126,7 @@ pk_status compiler_options_choice(const unit_request *request, compiler_choice *
 {
     const char *name = find_last(request, FLAG_COMPILER);
     if (request->compiled)
-        name = request->compiled->nvrtc_major ? "nvrtc" : "nvcc";
+        name = unit_compiler(request->compiled);
     return compiler_options_parse_choice(name ? name : "auto", out);
 }
 

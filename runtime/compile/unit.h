@@ -105,6 +105,12 @@ struct unit {
 
 void unit_free(unit *);
 
+/* "nvrtc" or "nvcc", for a unit that was made from a source. */
+static inline const char *unit_compiler(const unit *self)
+{
+    return self->nvrtc_major ? "nvrtc" : "nvcc";
+}
+
 /* The first kernel with this symbol, which may come from another compile; or NULL. */
 unit_kernel *unit_find_symbol(const unit *, const char *symbol);
 

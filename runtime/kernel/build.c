@@ -170,6 +170,13 @@ static pk_status module_ptx(pk_object *object, pk_value *out)
     return value_string(self->program->code->ptx, out);
 }
 
+static pk_status module_compiler(pk_object *object, pk_value *out)
+{
+    module *self = (module *)object;
+    TRY(kernel_context_check_open(self->kernels));
+    return value_string(unit_compiler(self->program->code), out);
+}
+
 static pk_status module_kernels(pk_object *object, pk_value *out)
 {
     module *self = (module *)object;
@@ -200,11 +207,9 @@ static void module_destroy(pk_object *object)
 }
 
 static const member_def module_members[] = {
-    {"kernel", NULL, module_kernel, 1, 2},
-    {"variable", NULL, module_variable, 1, 1},
-    {"kernels", module_kernels},
-    {"ptx", module_ptx},
-    {NULL},
+    {"kernel", NULL, module_kernel, 1, 2}, {"variable", NULL, module_variable, 1, 1},
+    {"kernels", module_kernels},           {"ptx", module_ptx},
+    {"compiler", module_compiler},         {NULL},
 };
 
 static const object_class module_class = {

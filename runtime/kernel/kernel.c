@@ -27,6 +27,14 @@ static pk_status get_ptx(pk_object *object, pk_value *out)
     return ptx ? value_string(ptx, out) : PK_OK;
 }
 
+static pk_status get_compiler(pk_object *object, pk_value *out)
+{
+    kernel *self = (kernel *)object;
+    TRY(kernel_context_check_open(self->kernels));
+    bool is_bound = self->origin.file.tag != PK_NIL;
+    return is_bound ? PK_OK : value_string(unit_compiler(self->program->code), out);
+}
+
 static pk_status get_launch_count(pk_object *object, pk_value *out)
 {
     kernel *self = (kernel *)object;
@@ -119,6 +127,7 @@ static void kernel_destroy(pk_object *object)
 static const member_def kernel_members[] = {
     {"name", get_name},
     {"ptx", get_ptx},
+    {"compiler", get_compiler},
     {"launchCount", get_launch_count},
     {"parameters", get_parameters},
     {NULL},

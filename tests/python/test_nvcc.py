@@ -1,5 +1,6 @@
 """What NVRTC cannot build goes to nvcc, and then behaves like any other kernel."""
 
+import json
 import os
 import pickle
 import signal
@@ -275,6 +276,8 @@ WHICH = "#ifdef __CUDACC_RTC__\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\
 def test_the_keyword_chooses_the_compiler(ctx):
     values = [value_of(ctx, WHICH, compiler=name) for name in [None, "auto", "NVRTC", "nvcc"]]
     assert values == [1, 1, 1, 2]
+    assert ctx.buildkernel(WHICH, "k", compiler="nvcc").compiler == "nvcc"
+    assert ctx.buildkernel(WHICH, "k").compiler == ctx.buildmodule(WHICH).compiler == "nvrtc"
     with pytest.raises(pk.CompileError, match="vector"):
         ctx.buildkernel(HOST + WHICH, "k", compiler="nvrtc")
     with pytest.raises(ValueError, match="compiler: the compilers are .* not 'clang'"):
@@ -383,5 +386,8 @@ def test_a_bundle_holds_a_whole_program(runs, ctx, tmp_path):
     first, again, other = build("a.pkb"), build("a.pkb"), build("b.pkb")
     assert first == again and other == (first[0], 2)
     x = ctx.eval("int[1]")
-    ctx.bindkernel(str(tmp_path / "a.pkb"), "k")(1, 1)(x)
-    assert x[0] == 6
+    kernel = ctx.bindkernel(str(tmp_path / "a.pkb"), "k")
+    kernel(1, 1)(x)
+    assert x[0] == 6 and kernel.compiler is None
+    (unit,) = json.loads(run_command("inspect", tmp_path / "a.pkb", "--json").stdout)["units"]
+    assert unit["compiler"] == "nvcc" and unit["kernels"][0]["spill_store_bytes"] == 0

@@ -152,6 +152,7 @@ export interface Kernel {
   (grid: Extent, block: Extent, stream: object): ConfiguredKernel;
   readonly name: string;
   readonly ptx: string;
+  readonly compiler: 'nvrtc' | 'nvcc' | null;
   readonly launchCount: number;
   readonly parameters: { name: string; type: string; access: 'in' | 'inout' | null }[];
 }
@@ -167,6 +168,7 @@ export interface Module {
   kernel(name: string, parameters?: string): Kernel;
   variable<T = number>(name: string): DeviceArray<T>;
   readonly kernels: string[];
+  readonly compiler: 'nvrtc' | 'nvcc';
   readonly ptx: string;
 }
 

@@ -27,7 +27,7 @@ static pk_status report_parameter(const parameter *p, const unit *code, pk_value
     return record_finish(&fields, out);
 }
 
-static pk_status report_kernel(const unit_kernel *k, const unit *code, pk_value *out)
+static pk_status report_kernel(const unit_kernel *k, const unit *code, bool is_ours, pk_value *out)
 {
     pk_value parameters, *items = NULL;
     pk_status status = value_new_list(k->parameters.count, &items, &parameters);
@@ -35,7 +35,7 @@ static pk_status report_kernel(const unit_kernel *k, const unit *code, pk_value 
         status = report_parameter(&k->parameters.items[i], code, &items[i]);
     TRY(value_keep_if(status, &parameters));
     /* Only the assembler's log tells spills from other uses of the stack. */
-    bool is_assembled = code->cubin != NULL, has_log = is_assembled && code->nvrtc_major;
+    bool is_assembled = code->cubin != NULL, has_log = is_assembled && is_ours;
     record_builder fields = {0};
     record_add_string(&fields, "name", k->name);
     record_add_string(&fields, "symbol", k->symbol);
@@ -48,14 +48,15 @@ static pk_status report_kernel(const unit_kernel *k, const unit *code, pk_value 
     return record_finish(&fields, out);
 }
 
-static pk_status report_unit(const unit *code, const char *source, gpu_target target, int pass,
-                             pk_value *out)
+/* `is_ours` says that polykern compiled the code. */
+static pk_status report_unit(const unit *code, bool is_ours, const char *source, gpu_target target,
+                             int pass, pk_value *out)
 {
     text printed = {0};
     pk_value kernels, *items = NULL;
     pk_status status = value_new_list(code->kernel_count, &items, &kernels);
     for (size_t i = 0; i < code->kernel_count && status == PK_OK; i++)
-        status = report_kernel(&code->kernels[i], code, &items[i]);
+        status = report_kernel(&code->kernels[i], code, is_ours, &items[i]);
     if (status == PK_OK && pass != REPORT_NO_PASS && code->ptx)
         status = unit_print_pass(code, pass, &printed);
     if (value_keep_if(status, &kernels) == PK_OK) {
@@ -63,6 +64,7 @@ static pk_status report_unit(const unit *code, const char *source, gpu_target ta
         record_builder fields = {0};
         record_add_string(&fields, "source", source);
         record_add_string(&fields, "architecture", target_spell(target).text);
+        record_add_string(&fields, "compiler", is_ours ? unit_compiler(code) : NULL);
         record_add(&fields, "has_ptx", pk_bool(code->ptx));
         record_add(&fields, "has_cubin", pk_bool(code->cubin));
         record_add(&fields, "kernels", kernels);
@@ -101,7 +103,8 @@ pk_status image_report_bytes(image_bytes bytes, int pass, pk_value *out)
         if (status == PK_OK)
             status = text_status(&sources);
         if (status == PK_OK)
-            status = report_unit(&code, sources.data, catalog_target(entry), pass, &items[i]);
+            status = report_unit(&code, entry->is_unit, sources.data, catalog_target(entry), pass,
+                                 &items[i]);
         text_free(&sources);
         unit_free(&code);
     }
@@ -115,6 +118,6 @@ pk_status image_report_compiled(const unit *units, size_t count, int pass, pk_va
     pk_value list = pk_nil(), *items = NULL;
     pk_status status = value_new_list(count, &items, &list);
     for (size_t i = 0; i < count && status == PK_OK; i++)
-        status = report_unit(&units[i], NULL, unit_target(&units[i]), pass, &items[i]);
+        status = report_unit(&units[i], true, NULL, unit_target(&units[i]), pass, &items[i]);
     return report_file(status, "source", list, out);
 }
