@@ -66,16 +66,21 @@ pk_status compile_log_refuse_name(const char *source, const char *name, const ch
     return PK_ERR_NAME;
 }
 
-bool compile_log_blames(const char *log, const char *expression)
+static bool quotes(const char *log, const char *before, const char *expression, char after)
 {
-    static const char quote[] = JOB_NAME_QUOTE;
-    size_t length = strlen(expression);
-    for (const char *at = log; (at = strstr(at, quote));) {
-        at += strlen(quote);
-        if (strncmp(at, expression, length) == 0 && at[length] == '"')
+    for (const char *at = log; (at = strstr(at, before));) {
+        const char *rest = string_after(at += strlen(before), expression);
+        if (rest && *rest == after)
             return true;
     }
     return false;
+}
+
+/* NVRTC uses the second form for an expression that it can parse, such as a private member. */
+bool compile_log_blames(const char *log, const char *expression)
+{
+    return quotes(log, JOB_NAME_QUOTE, expression, '"') ||
+           quotes(log, "#pragma nv_mangled_name ", expression, '\n');
 }
 
 pk_status compile_log_explain(const unit_request *request)

@@ -136,6 +136,14 @@ static bool is_from_library(const unit_kernel *kernel)
     return string_after(kernel->name, "cub::") || string_after(kernel->name, "thrust::");
 }
 
+/* NVRTC emits every constant of every template's instance, which in a library such as CUTLASS is
+ * thousands. Many cannot be probed, and each failure costs a compile. */
+static bool is_unused_instance(const unit *self, const unit_variable *variable)
+{
+    const char *first = strchr(variable->name, '<') ? strstr(self->ptx, variable->symbol) : NULL;
+    return first && !strstr(first + 1, variable->symbol);
+}
+
 static pk_status list_the_rest(unit *self, bool wants_variables, query_list *list)
 {
     for (size_t i = 0; i < self->kernel_count; i++) {
@@ -148,9 +156,8 @@ static pk_status list_the_rest(unit *self, bool wants_variables, query_list *lis
         TRY(probe_names(kernel->name, q->names));
     }
     for (size_t i = 0; i < self->variable_count && wants_variables; i++) {
-        /* NVRTC emits hundreds of CUTLASS's constants, and each failed probe is a slow compile. */
-        const char *name = self->variables[i].name;
-        if (!was_demangled(name) || string_after(name, "cutlass::") || string_after(name, "cute::"))
+        if (!was_demangled(self->variables[i].name) ||
+            is_unused_instance(self, &self->variables[i]))
             continue;
         query *q = &list->items[list->count++];
         q->variable = &self->variables[i];

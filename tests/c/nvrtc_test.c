@@ -1,4 +1,5 @@
 /* nvrtc_test.c: compiling with the NVRTC of this machine. */
+#include "compile/compile_log.h"
 #include "compile/job.h"
 #include "support/check.h"
 
@@ -100,6 +101,22 @@ static void toolkit_headers_need_no_flags(void **state)
                       "__global__ void k(half *x, cuda::std::int8_t n) { *x = n; }"));
 }
 
+/* Otherwise the bad name would be found by halving the list, at a compile for each step. */
+static void log_blames_a_private_member(void **state)
+{
+    (void)state;
+    const char *names[] = {"k<sizeof S::hidden>", "k<1>"};
+    compile_job job = {{"class S { static const int hidden = 1; };\n"
+                        "template <int> __global__ void k() {}",
+                        .architecture = 80},
+                       .names = names,
+                       .name_count = 2};
+    compile_output out;
+    assert_fails(job_run(&job, &out), PK_ERR_COMPILE, "inaccessible");
+    assert_true(compile_log_blames(pk_last_error(), names[0]));
+    assert_false(compile_log_blames(pk_last_error(), names[1]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +127,7 @@ int main(void)
         cmocka_unit_test(cxx14_and_cxx17_both_compile),
         cmocka_unit_test(chosen_dialect_is_kept),
         cmocka_unit_test(byte_order_mark_and_crlf_are_harmless),
+        cmocka_unit_test(log_blames_a_private_member),
         cmocka_unit_test(toolkit_headers_need_no_flags),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
