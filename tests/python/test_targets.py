@@ -104,11 +104,14 @@ def test_compile_adds_the_suffix_only_where_it_is_needed(tmp_path):
     assert targets_of(tmp_path / "k.pkb") == ["sm_90", "sm_90a", "sm_90a"]
 
 
-def test_a_linked_source_gets_the_suffix_that_libcudacxx_needs(tmp_path):
+@pytest.mark.parametrize("option", ["-rdc=true", "-dlto", "--compiler=nvcc"])
+def test_a_source_gets_the_suffix_that_libcudacxx_needs(tmp_path, option):
+    if "nvcc" in option and not NVCC:
+        pytest.skip("needs nvcc")
     (tmp_path / "k.cu").write_text("""#include <cuda/ptx>
     namespace p = cuda::ptx;
     __global__ void k(void *map) { p::tensormap_replace_rank(p::space_global, map, 1); }""")
-    assert targets_of(tmp_path / "k.cu", "--arch=90", "--nvrtc-option=-rdc=true") == ["sm_90a"]
+    assert targets_of(tmp_path / "k.cu", "--arch=90", f"--nvrtc-option={option}") == ["sm_90a"]
 
 
 def test_compile_refuses_a_suffix_that_does_not_exist(tmp_path):

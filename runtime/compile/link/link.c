@@ -142,9 +142,12 @@ static pk_status compile_part(const options *settings, const unit_request *reque
     return status;
 }
 
+/* What a part's request and the messages about it refer to. */
 typedef struct {
-    char text[sizeof "source 18446744073709551615"];
-} source_label;
+    char label[sizeof "source 18446744073709551615"];
+    char target_option[sizeof "-arch=" + sizeof(target_spelling)];
+    const char **options; /* NULL until it has one of its own */
+} part_storage;
 
 typedef struct {
     const options *settings;
@@ -153,11 +156,10 @@ typedef struct {
     size_t count;
     unit_request *parts;
     unit *units;
-    source_label *labels;
+    part_storage *storage;
     /* The request's kernels. Those before `placed` are in a part's request, in the parts' order. */
     const char **kernels;
     size_t placed;
-    const char **nvcc_options; /* of the parts that were moved to nvcc */
     link_set set;
 } linker;
 
@@ -176,33 +178,34 @@ static bool drop_refused(linker *self, unit_request *part)
     return false;
 }
 
-/* libcu++ calls an undefined function in place of an instruction that the target lacks. The
- * assembler reports that only in a whole program, so here the PTX stands in for its log. */
-static pk_status add_suffix_if_needed(linker *self, unit_request part, unit *code)
+/* Compiles the part with one more option, which its compile for -dlto then has too. */
+static pk_status recompile_with(linker *self, size_t index, const char *option)
 {
-    gpu_target target = unit_target(code);
-    if (!target_adjust_for_retry(code->ptx, part.architecture, &target))
-        return PK_OK;
-    char option[sizeof "-arch=" + sizeof(target_spelling)];
-    snprintf(option, sizeof option, "-arch=%s", target_spell(target).text);
-    const char **list = unit_request_add_option(&part, option);
-    unit_free(code);
-    pk_status status =
-        list ? compile_part(self->settings, &part, code, self->dependencies) : error_no_memory();
-    free((void *)list);
-    return status;
+    const char **list = unit_request_add_option(&self->parts[index], option);
+    if (!list)
+        return error_no_memory();
+    free((void *)self->storage[index].options);
+    self->storage[index].options = list;
+    unit_free(&self->units[index]);
+    return compile_part(self->settings, &self->parts[index], &self->units[index],
+                        self->dependencies);
 }
 
-static pk_status build_part(linker *self, size_t index)
+/* libcu++ calls an undefined function in place of an instruction that the target lacks. The
+ * assembler reports that only in a whole program, so here the PTX stands in for its log. */
+static pk_status add_suffix_if_needed(linker *self, size_t index)
 {
-    unit_free(&self->units[index]);
-    TRY(compile_part(self->settings, &self->parts[index], &self->units[index], self->dependencies));
-    return add_suffix_if_needed(self, self->parts[index], &self->units[index]);
+    gpu_target target = unit_target(&self->units[index]);
+    if (!target_adjust_for_retry(self->units[index].ptx, self->request->architecture, &target))
+        return PK_OK;
+    part_storage *own = &self->storage[index];
+    snprintf(own->target_option, sizeof own->target_option, "-arch=%s", target_spell(target).text);
+    return recompile_with(self, index, own->target_option);
 }
 
 static const char *name_of_part(const linker *self, size_t index)
 {
-    return self->parts[index].path ? self->parts[index].path : self->labels[index].text;
+    return self->parts[index].path ? self->parts[index].path : self->storage[index].label;
 }
 
 /* A kernel that the request names is instantiated in the first source that can. */
@@ -216,11 +219,12 @@ static pk_status add_part(linker *self, size_t index)
     }
     part->kernels = self->kernels + self->placed;
     part->kernel_count -= self->placed;
-    char *label = self->labels[index].text;
-    snprintf(label, sizeof(source_label), self->count > 1 ? "source %zu" : "the source", index + 1);
+    char *label = self->storage[index].label;
+    snprintf(label, sizeof self->storage->label, self->count > 1 ? "source %zu" : "the source",
+             index + 1);
     pk_status status;
     do
-        status = build_part(self, index);
+        status = compile_part(self->settings, part, &self->units[index], self->dependencies);
     while (status == PK_ERR_NAME && index + 1 < self->count && drop_refused(self, part));
     if (status != PK_OK)
         return self->count > 1 && !part->path ? error_prefix(status, "%s: ", label) : status;
@@ -235,17 +239,9 @@ static pk_status use_one_compiler(linker *self)
     size_t first = 0;
     while (first < self->count && self->units[first].nvrtc_major)
         first++;
-    if (first == self->count)
-        return PK_OK;
-    unit_request moved = *self->request;
-    if (!(self->nvcc_options = unit_request_add_option(&moved, COMPILER_OPTION "nvcc")))
-        return error_no_memory();
-    for (size_t i = 0; i < self->count; i++) {
-        if (!self->units[i].nvrtc_major)
-            continue;
-        self->parts[i].options = moved.options;
-        self->parts[i].option_count = moved.option_count;
-        pk_status status = build_part(self, i);
+    for (size_t i = 0; i < self->count && first < self->count; i++) {
+        pk_status status =
+            self->units[i].nvrtc_major ? recompile_with(self, i, COMPILER_OPTION "nvcc") : PK_OK;
         if (status != PK_OK)
             return error_prefix(status, "%s, which nvcc builds because it is linked with %s: ",
                                 name_of_part(self, i), name_of_part(self, first));
@@ -255,15 +251,17 @@ static pk_status use_one_compiler(linker *self)
 
 static pk_status compile_and_link(linker *self, unit *out)
 {
-    if (!self->parts || !self->units || !self->labels || !self->kernels)
+    if (!self->parts || !self->units || !self->storage || !self->kernels)
         return error_no_memory();
     for (size_t i = 0; i < self->request->kernel_count; i++)
         self->kernels[i] = self->request->kernels[i];
     for (size_t i = 0; i < self->count; i++)
         TRY(add_part(self, i));
     TRY(use_one_compiler(self));
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; i < self->count; i++) {
+        TRY(add_suffix_if_needed(self, i));
         TRY(link_set_add(&self->set, name_of_part(self, i), &self->units[i]));
+    }
     bool optimizes = link_options_read(self->request).is_optimized;
     return link_set_into(&self->set, self->request, optimizes ? self->parts : NULL, out);
 }
@@ -286,16 +284,17 @@ pk_status link_compile(const options *settings, const unit_request *request, uni
                    count,
                    .parts = calloc(count, sizeof *self.parts),
                    .units = calloc(count, sizeof *self.units),
-                   .labels = calloc(count, sizeof *self.labels),
+                   .storage = calloc(count, sizeof *self.storage),
                    .kernels = (const char **)calloc(request->kernel_count + 1, sizeof(char *))};
     pk_status status = compile_and_link(&self, out);
     link_set_free(&self.set);
-    for (size_t i = 0; self.units && i < count; i++)
+    for (size_t i = 0; self.units && self.storage && i < count; i++) {
         unit_free(&self.units[i]);
+        free((void *)self.storage[i].options);
+    }
     free(self.parts);
     free(self.units);
-    free(self.labels);
+    free(self.storage);
     free((void *)self.kernels);
-    free((void *)self.nvcc_options);
     return status;
 }

@@ -227,7 +227,7 @@ pk_status subprocess_write(const char *folder, const char *name, const text *con
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && contents->length > limit.rlim_cur)
         return error_set(PK_ERR_IO, "cannot write %s: %s", path, strerror(EFBIG));
-    FILE *file = fopen(path, "wxe");
+    FILE *file = fopen(path, "we");
     bool is_written = file && fwrite(contents->data, 1, contents->length, file) == contents->length;
     if ((file && fclose(file) != 0) || !is_written)
         return error_set(PK_ERR_IO, "cannot write %s: %s", path, strerror(errno));

@@ -34,7 +34,7 @@ const char *subprocess_temporary_root(void);
 pk_status subprocess_make_folder(char out[PATH_MAX]);
 void subprocess_remove_folder(const char *path);
 
-/* Writes a new file there, and appends one that the child wrote. */
+/* Writes a file there, and appends one that the child wrote. */
 pk_status subprocess_write(const char *folder, const char *name, const text *contents);
 pk_status subprocess_read(const char *folder, const char *name, text *out);
 
