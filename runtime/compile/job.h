@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     char *ptx;
     /* NULL without `for_gpu`, or if the compiler is older than the GPU. With -dlto it is LTO IR,
-     * and there is no PTX. */
+     * which nvcc wraps in a fatbin, and there is no PTX. */
     void *cubin;
     size_t cubin_size;
     char *log;        /* with the assembler's report, if there is a cubin */

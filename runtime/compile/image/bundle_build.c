@@ -269,8 +269,8 @@ static void warn_about_code(const char *name, gpu_target asked, const unit *code
                     target_spell(made).text);
     if (!code->cubin && made.number == asked.number)
         text_format(warnings,
-                    "%s has only PTX for %s, since a linked cubin needs nvJitLink, and "
-                    "libcudadevrt.a if a kernel launches kernels\n",
+                    "%s has only PTX for %s, since a linked cubin needs an nvJitLink as new as the "
+                    "compiler, and libcudadevrt.a if a kernel launches kernels\n",
                     name, target_spell(made).text);
 }
 

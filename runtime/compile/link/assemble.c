@@ -92,7 +92,8 @@ pk_status assemble_optimized_ptx(const unit_request *parts, size_t count, const 
     pk_status status = compiled && inputs ? PK_OK : error_no_memory();
     for (size_t i = 0; i < count && status == PK_OK; i++) {
         status = compile_to_lto_ir(&parts[i], &compiled[i]);
-        inputs[i] = (jitlink_input){JITLINK_LTO_IR, {compiled[i].cubin, compiled[i].cubin_size}};
+        inputs[i] = (jitlink_input){compiled[i].major ? JITLINK_LTO_IR : JITLINK_FATBIN,
+                                    {compiled[i].cubin, compiled[i].cubin_size}};
     }
     text options = {0}, report = {0};
     add_target(merged, &options);

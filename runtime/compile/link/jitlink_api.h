@@ -11,6 +11,7 @@
     X(JITLINK_UNKNOWN_OPTION, NVJITLINK_ERROR_UNRECOGNIZED_OPTION, 1)                              \
     X(JITLINK_PTX, NVJITLINK_INPUT_PTX, 2)                                                         \
     X(JITLINK_LTO_IR, NVJITLINK_INPUT_LTOIR, 3)                                                    \
+    X(JITLINK_FATBIN, NVJITLINK_INPUT_FATBIN, 4)                                                   \
     X(JITLINK_LIBRARY, NVJITLINK_INPUT_LIBRARY, 6)
 
 enum {

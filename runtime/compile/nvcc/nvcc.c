@@ -259,8 +259,9 @@ static pk_status assemble(build *self, compile_output *out)
 
 static pk_status generate(build *self, compile_output *out)
 {
+    /* An older nvcc takes -ltoir for a library, so the IR comes in a fatbin. */
     if (compiler_options_have(&self->job->request, FLAG_OPTIMIZED_LINK))
-        return make_binary(self, FRONT_END_OPTIONS " -dlto -rdc=true -ltoir -o " CUBIN_FILE,
+        return make_binary(self, FRONT_END_OPTIONS " -dlto -rdc=true -fatbin -o " CUBIN_FILE,
                            (gpu_target){self->target.number, self->target.suffix}, out);
     TRY(make_ptx(self, out));
     return self->target.is_ptx ? PK_OK : assemble(self, out);
