@@ -418,8 +418,10 @@ static step_status try_launch(array_context *arrays, const array_launch_request 
     TRY(prepare_uses(arrays, request, p->device));
     if (!request->stays_in_arguments)
         TRY(prepare_escaped(arrays));
-    if (request->texture_count)
+    if (request->texture_count) {
+        TRY(textures_check_surfaces(request, p->device, culprit));
         TRY(textures_prepare(arrays, request, p->device, &p->has_started_over));
+    }
     if (!can_repeat(request) && !p->has_left_memory) {
         p->has_left_memory = true;
         TRY(evict_for_library(arrays, request));

@@ -203,6 +203,35 @@ static pk_status submit_copy(const texture_view *view, unsigned device, bool fil
 
 /* ---- Launching ---- */
 
+static pk_status check_surface(const array_launch_request *request, const texture_view *view,
+                               unsigned device)
+{
+    const array *a = view->use->array;
+    if (view->is_bypassed && a->buffer->is_escaped)
+        return error_set(PK_ERR_VALUE, TEXTURE_HAS_OTHER_WRITER
+                         "through an address that was taken earlier: make the surface from a copy");
+    byte_range addresses = range_at(replica_address(&a->buffer->replicas[device], a->range.begin),
+                                    range_size(a->range));
+    for (size_t i = 0; i < request->tensor_count; i++)
+        if (request->tensors[i].writes && range_overlaps(request->tensors[i].addresses, addresses))
+            return error_set(PK_ERR_VALUE, TEXTURE_HAS_OTHER_WRITER "through another argument");
+    return PK_OK;
+}
+
+pk_status textures_check_surfaces(const array_launch_request *request, unsigned device,
+                                  size_t *culprit)
+{
+    for (size_t i = 0; i < request->texture_count; i++) {
+        const texture_view *view = &request->textures[i];
+        pk_status status = view->use->writes ? check_surface(request, view, device) : PK_OK;
+        if (status != PK_OK) {
+            *culprit = (size_t)(view->use - request->uses);
+            return status;
+        }
+    }
+    return PK_OK;
+}
+
 step_status textures_prepare(array_context *arrays, const array_launch_request *request,
                              unsigned device, bool *has_started_over)
 {

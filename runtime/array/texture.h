@@ -22,15 +22,22 @@ typedef struct texture_view {
     texture_part part;
     texture_sampler sampler;
     bool is_snapshot; /* it shares its copy with no surface */
+    bool is_bypassed; /* the kernel may write at an address of unknown origin */
     /* These hold from textures_prepare() on, until the lock is released. */
     struct cached_texture *cached;
     uint64_t handle;
 } texture_view;
 
+#define TEXTURE_HAS_OTHER_WRITER "the kernel writes this surface, and may write the same elements "
+
 /* Makes the use write the view's handle among the arguments. */
 void texture_view_attach(texture_view *, array_use *);
 
 /* ---- For launch.c. These need the lock. ---- */
+
+/* A surface is stored after the launch, over whatever else the launch wrote to those elements. So
+ * this fails if a tensor or an escaped address may lead to them, and sets *culprit to that use. */
+pk_status textures_check_surfaces(const array_launch_request *, unsigned device, size_t *culprit);
 
 /* Gives each view a copy that is up to date, and a handle. The arrays are valid on the device.
  * *has_started_over starts false, and lasts for the whole launch. */

@@ -173,6 +173,12 @@ static bool arrives_at_grid_barrier(const access_analysis *a, memory_access use)
     return !file || !strstr(file, "/cuda/std/"); /* cuda::atomic has that opcode too */
 }
 
+static void record_usage(findings *found, origin_set origins, uint32_t usage)
+{
+    for (origin_set left = usage ? origins : 0; left; left &= left - 1)
+        found->usage[__builtin_ctzll(left)] |= usage;
+}
+
 static pk_status record_access(access_analysis *a, memory_access use, void *data)
 {
     findings *found = data;
@@ -181,11 +187,36 @@ static pk_status record_access(access_analysis *a, memory_access use, void *data
     else
         found->reads_unknown |= use.is_unknown;
     uint32_t usage = descriptor_usage(use.instruction->op);
-    for (origin_set left = usage ? use.address.origins : 0; left; left &= left - 1)
-        found->usage[__builtin_ctzll(left)] |= usage;
+    record_usage(found, use.address.origins, usage);
     found->unknown_usage |= use.is_unknown ? usage & ~DESCRIPTOR_IS_STORED_TO : 0;
     found->syncs_grid |= arrives_at_grid_barrier(a, use);
     return PK_OK;
+}
+
+static void record_channel(access_analysis *a, const ir_instruction *in, const ptx_operand *o,
+                           findings *found)
+{
+    uint32_t usage = descriptor_channel_usage(o->value);
+    const ir_instruction *read = usage ? o->value->definition : in;
+    if (read == in || !read->operands->next)
+        return;
+    /* Unoptimized code puts all four channels on the stack, whichever it needs. */
+    if (in->op->operation == OP_ST &&
+        origins_of(a->solver, in, in->operands).origins & ORIGIN_SCRATCH)
+        return;
+    record_usage(found, origins_behind(a->solver, read, read->operands->next).origins, usage);
+}
+
+/* `tex` always gives four channels, so only their uses show how many the source asked for. */
+static void record_channels(access_analysis *a, findings *found)
+{
+    for (const origins_reached *f = a->flow->functions; f; f = f->next)
+        for (uint32_t i = 0; i < f->function->reachable_count; i++)
+            for (const ir_instruction *in = f->function->order[i]->first; in; in = in->next)
+                for (const ptx_operand *o = in->operands; o; o = o->next)
+                    for (const ptx_operand *item = o->items ? o->items : o; item;
+                         item = o->items ? item->next : NULL)
+                        record_channel(a, in, item, found);
 }
 
 static void mark_if_parameter(access_report *report, const ir_value *value)
@@ -304,7 +335,8 @@ static void report_slots(access_analysis *a, const findings *found)
     for (size_t i = 0; i < a->slots.count; i++) {
         origin_set origin = a->flow->slots.origins[i];
         a->slot_uses[i] = use_of(found, origin) | (found->stored_to & origin ? ACCESS_STORES : 0) |
-                          usage_of(a, found, origin);
+                          usage_of(a, found, origin) |
+                          (found->writes_unknown ? DESCRIPTOR_IS_BYPASSED : 0);
     }
     a->slots = (ptx_slot_list){0};
 }
@@ -319,6 +351,8 @@ pk_status access_infer(access_analysis *a, const ptx_symbol *entry, const bool *
     findings found = {0};
     TRY(origins_solve(a->solver, entry, is_pointer, a->slots, &a->flow));
     TRY(visit_accesses(a, record_access, &found));
+    if (a->slots.count)
+        record_channels(a, &found);
     const origins_summary *flow = a->flow;
     /* printf takes its arguments from scratch memory, and %s reads through one of them. */
     found.reads_unknown |= flow->prints && flow->scratch.flags & MAY_POINT_ELSEWHERE;

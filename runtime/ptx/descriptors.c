@@ -1,6 +1,8 @@
 /* descriptors.c: reads a geometry, and the kind of a result, from an opcode. */
 #include "ptx/descriptors.h"
 
+#include "ptx/ir.h"
+
 #include <string.h>
 
 const char *const geometry_names[] = {
@@ -51,4 +53,17 @@ uint32_t descriptor_usage(const opcode *op)
     default:
         return 0;
     }
+}
+
+uint32_t descriptor_channel_usage(const ir_value *value)
+{
+    const ir_instruction *read = value ? value->definition : NULL;
+    if (!read || read->op->operation != OP_TEX || read->op->vector != 4)
+        return 0;
+    const ptx_operand *results = read->operands;
+    const ptx_operand *item = (results->kind == PTX_PAIR ? results->items : results)->items;
+    for (unsigned channel = 0; item; item = item->next, channel++)
+        if (item->value == value && channel)
+            return channel == 1 ? DESCRIPTOR_GIVES_Y : DESCRIPTOR_GIVES_Z_OR_W;
+    return 0;
 }

@@ -5,6 +5,8 @@
 
 #include "ptx/opcode.h"
 
+struct ir_value;
+
 /* How an instruction addresses texels. A GPU gives zeros for a texture of another geometry. */
 typedef enum {
     GEOMETRY_1D,
@@ -34,11 +36,17 @@ enum {
     DESCRIPTOR_GIVES_INTEGERS = 1 << 11,
     DESCRIPTOR_IS_STORED_TO = 1 << 12, /* this is seen, whereas ACCESS_WRITES may be assumed */
     DESCRIPTOR_IS_UNKNOWN = 1 << 13,   /* code that cannot be analysed may get it */
-    DESCRIPTOR_GEOMETRY_SHIFT = 16     /* from here on, there is a bit for each geometry */
+    DESCRIPTOR_GIVES_Y = 1 << 14,      /* the code is seen to use a texel's second channel */
+    DESCRIPTOR_GIVES_Z_OR_W = 1 << 15,
+    DESCRIPTOR_IS_BYPASSED = 1 << 16, /* the kernel also writes at an address of unknown origin */
+    DESCRIPTOR_GEOMETRY_SHIFT = 20    /* from here on, there is a bit for each geometry */
 };
 
 /* Those bits, for one instruction; 0 if it uses no descriptor. */
 uint32_t descriptor_usage(const opcode *);
+
+/* The bits for using this value, if it is a result of `tex`; else 0. */
+uint32_t descriptor_channel_usage(const struct ir_value *);
 
 static inline uint32_t descriptor_geometries(uint32_t usage)
 {

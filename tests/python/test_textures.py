@@ -1,6 +1,7 @@
 """Textures and surfaces give the sequential result, and the CPU reads them as a GPU does."""
 
 import gc
+import inspect
 import re
 import shutil
 import subprocess
@@ -74,6 +75,14 @@ __global__ void step_pair(Pair p) {
 }
 __global__ void stack(const Tex *all, float *out) { out[I] = tex2D<float>(all[Z], X, Y); }
 __global__ void twice(Surf s, float *also) { surf2Dwrite(also[I] = 1.f, s, 4 * X, Y); }
+__global__ void beside(Surf s, const long long *address) {
+    surf2Dwrite(1.f, s, 0, 0);
+    ((float *)*address)[1] = 2;
+}
+__global__ void mixed(const Tex *all, float *out) {
+    *out = tex2D<float>(all[0], 0, 0) + tex2D<int>(all[1], 0, 0);
+}
+__global__ void fetch4(Tex t, float4 *out) { out[I] = tex1Dfetch<float4>(t, X); }
 """
 
 
@@ -174,8 +183,26 @@ def test_wide_elements_are_read_as_words_and_complex_ones_as_pairs(cu, k):
     a = numbers(9, dtype="float64") / 7
     same(read(k.doubles, cu.Texture(cu.array(a)), (9,), "float64"), a)
     z = (numbers(2, 3) * (1 - 2j)).astype("complex64")
-    pairs = read(k.colours, cu.Texture(cu.array(z)), (2, 3), channels=(4,))
+    pairs = read(k.colours, cu.Texture(cu.array(z), channels=1), (2, 3), channels=(4,))
     same(pairs[..., 0] + 1j * pairs[..., 1], z)
+
+
+def test_a_kernel_that_reads_more_channels_than_there_are_is_refused(cu, k):
+    a = numbers(8)
+    with pytest.raises(ValueError, match=r"reads 4 channels, and a texel of this array has 1"):
+        read(k.fetch4, cu.Texture(a), (2,), channels=(4,))
+    for texture in cu.Texture(a, channels=4), cu.Texture(a.reshape(2, 4)):
+        same(read(k.fetch4, texture, (2,), channels=(4,)), a.reshape(2, 4))
+    with pytest.raises(ValueError, match="reads 2 channels"):
+        read(k.doubles, cu.Texture(numbers(8, dtype="int32")), (4,), "float64")
+
+
+def test_read_settles_what_the_code_leaves_open(cu, k):
+    a, out = cu.array([[255]], "uint8"), np.zeros(1, "float32")
+    with pytest.raises(ValueError, match=r"all\[0\].*as integers or as floats, so pass read="):
+        k.mixed(1, 1)([cu.Texture(a), cu.Texture(a)], out)
+    k.mixed(1, 1)([cu.Texture(a, read="normalized"), cu.Texture(a, read="element")], out)
+    assert out[0] == 256
 
 
 def test_tex1dfetch_reaches_past_the_limit_of_tex1d(cu, k):
@@ -291,6 +318,16 @@ def test_a_launch_that_writes_the_array_reads_it_as_it_was(cu, k):
     over(k.step, (3, 40))(cu.Texture(a), a)
     over(k.step_surface, (3, 40))(cu.Texture(a), cu.Surface(a))
     same(a, stepped(stepped(numbers(3, 40))))
+
+
+def test_a_surface_never_undoes_a_write_through_a_stored_address(cu, k):
+    a, other = cu.zeros((1, 2), "float32"), cu.zeros((1, 2), "float32")
+    address = cu.array([int(a.pointer)], "int64")
+    with pytest.raises(ValueError, match=r"parameter 1.*an address that was taken earlier"):
+        k.beside(1, 1)(cu.Surface(a), address)
+    k.beside(1, 1)(cu.Surface(other), address)
+    over(k.add2, (1, 2))(cu.Surface(a), 10)
+    assert (a.tolist(), other.tolist()) == ([[10, 12]], [[1, 0]])
 
 
 def test_an_array_is_copied_only_when_it_has_changed(cu, k):
@@ -444,7 +481,11 @@ def test_another_librarys_tensor_is_read_anew_and_written(ctx):
         tensor += 1
         same(read(k.read2, texture, (3, 5)), 11 * i + 1)
         over(k.add2, (3, 5))(ctx.Surface(shared), 10)
+    with pytest.raises(ValueError, match=r"parameter 1.*same elements through another argument"):
+        k.twice(1, 1)(ctx.Surface(shared[:2]), tensor[1])
     same(tensor.cpu(), 33)
+    k.twice(1, 1)(ctx.Surface(shared[:2]), tensor[2])
+    same(tensor.cpu()[:, 0], [1, 33, 1])
 
 
 @pytest.mark.gpu
@@ -459,6 +500,8 @@ def test_a_kernel_with_no_ptx_goes_by_the_arrays_shape_and_the_keywords(ctx, tmp
     same(a, stepped(numbers(3, 5)))
     with pytest.raises(ValueError, match="pass geometry="):
         read(fetch, ctx.Texture(numbers(5)), (5,))
+    with pytest.raises(ValueError, match="pass read="):
+        read(fetch, ctx.Texture(numbers(5, dtype="uint8"), geometry="fetch"), (5,))
     texture = ctx.Texture(numbers(5, dtype="uint8"), geometry="fetch", read="normalized")
     same(read(fetch, texture, (5,)), numbers(5) / np.float32(255))
 
@@ -492,11 +535,21 @@ def test_a_mistake_is_refused_with_its_cause(cu, k, shape, dtype, options, messa
         read(k.read2, cu.Texture(cu.zeros(shape, dtype), **options), (1, 1))
 
 
+def test_help_gives_the_keywords_and_their_defaults(cu):
+    a = cu.zeros((4, 4), "float32")
+    for make, needed in (cu.Texture, [a]), (cu.Surface, [a]), (cu.TensorMap, [a, (4, 4)]):
+        call = inspect.signature(make).bind(*needed)
+        call.apply_defaults()
+        assert len(call.arguments) > len(needed)
+        assert make(**call.arguments).array.shape == (4, 4)
+
+
 def test_an_argument_of_the_wrong_kind_is_refused(cu, k):
     a = cu.ones((4, 6), "float32")
     for call, message in (
         (lambda: k.add2(1, 1)(cu.Texture(a), 1), "needs a Surface there, not a Texture"),
         (lambda: k.read2(1, 1)(cu.Surface(a), a), "needs a Texture there, not a Surface"),
+        (lambda: k.read2(1, 1)(a, a), r"or else Texture\(array\) or Surface\(array\)"),
         (lambda: k.step_plain(1, 1)(cu.Texture(a), a), "cannot take a Texture"),
         (lambda: k.bytes(1, 1)(cu.Texture(a), cu.zeros(4, "uint8")), "kernel reads integers"),
         (lambda: k.twice(1, 1)(cu.Surface(a), a), "same elements through another argument"),

@@ -77,7 +77,7 @@ class Case:
         return at.astype("float32")
 
     def run(self, cu, module, count=64):
-        texture = cu.Texture(cu.array(self.texels()), **self.options)
+        texture = cu.Texture(cu.array(self.texels()), channels=self.channels, **self.options)
         out = np.zeros((count, 4), "float32")
         module.kernel(f"read_{self.read}")(count // 32, 32)(texture, self.places(count), out)
         return out

@@ -62,7 +62,7 @@ pk_status descriptor_bind(array_launch_request *request, array_use *use, uint32_
     return PK_OK;
 }
 
-/* A surface is stored after the launch, over whatever else the launch wrote to those elements. */
+/* textures_check_surfaces() says why, and checks the writers that are no uses. */
 pk_status descriptor_check_writer(array_launch_request *request, const texture_view *surface)
 {
     if (!surface->use->writes)
@@ -77,8 +77,7 @@ pk_status descriptor_check_writer(array_launch_request *request, const texture_v
         bool is_same = other && use->array->buffer == surface->use->array->buffer &&
                        memcmp(&other->part, &surface->part, sizeof other->part) == 0;
         if (use->writes && !is_same)
-            return error_set(PK_ERR_VALUE, "the kernel writes this surface, and may write the same "
-                                           "elements through another argument");
+            return error_set(PK_ERR_VALUE, TEXTURE_HAS_OTHER_WRITER "through another argument");
     }
     return PK_OK;
 }

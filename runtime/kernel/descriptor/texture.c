@@ -54,9 +54,15 @@ static pk_status choose_scaling(const texture *self, uint32_t usage, bool *scale
     pk_type type = self->base.array->type;
     uint32_t wanted = usage & (DESCRIPTOR_GIVES_FLOATS | DESCRIPTOR_GIVES_INTEGERS);
     bool is_open = self->options.reading == READ_AS_KERNEL_DOES;
+    bool is_linear = self->options.sampler.is_linear;
+    bool is_unclear = wanted ? wanted & (wanted - 1) : usage & DESCRIPTOR_IS_UNKNOWN;
+    if (is_open && can_scale(type) && !is_linear && is_unclear)
+        return error_set(PK_ERR_VALUE,
+                         "the kernel's code does not show whether it reads this %s as integers or "
+                         "as floats, so pass read='element' or read='normalized'",
+                         pk_type_name(type));
     *scales = self->options.reading == READ_NORMALIZED ||
-              (is_open && can_scale(type) &&
-               (self->options.sampler.is_linear || wanted == DESCRIPTOR_GIVES_FLOATS));
+              (is_open && can_scale(type) && (is_linear || wanted == DESCRIPTOR_GIVES_FLOATS));
     bool has_floats = *scales || gives_floats(type);
     if (wanted != (has_floats ? DESCRIPTOR_GIVES_INTEGERS : DESCRIPTOR_GIVES_FLOATS) ||
         self->options.reading == READ_ELEMENT)
@@ -119,9 +125,24 @@ static pk_status choose_part(const texture *self, uint32_t usage, texture_part *
     return texture_find_part(self->base.array, asked, wanted & possible, takes_first, out);
 }
 
+/* A pointer to float4 takes a flat array of floats, so people try that here too. A GPU would give
+ * zeros for the missing channels. */
+static pk_status check_channels(const texture *self, uint32_t usage, const texture_shape *shape)
+{
+    uint32_t used = usage & DESCRIPTOR_GIVES_Z_OR_W ? 4 : usage & DESCRIPTOR_GIVES_Y ? 2 : 1;
+    if (used <= shape->channels || self->options.channels ||
+        texture_has_channel_axis(self->base.array, shape->geometry))
+        return PK_OK;
+    return error_set(PK_ERR_VALUE,
+                     "the kernel reads %u channels, and a texel of this array has %u: give it an "
+                     "axis for the channels, or pass channels=",
+                     used, shape->channels);
+}
+
 pk_status texture_choose_view(const texture *self, uint32_t usage, texture_view *out)
 {
-    *out = (texture_view){.sampler = self->options.sampler};
+    *out = (texture_view){.sampler = self->options.sampler,
+                          .is_bypassed = usage & DESCRIPTOR_IS_BYPASSED};
     TRY(choose_part(self, usage, &out->part));
     texture_sampler *sampler = &out->sampler;
     texture_geometry geometry = out->part.shape.geometry;
@@ -134,6 +155,7 @@ pk_status texture_choose_view(const texture *self, uint32_t usage, texture_view 
         sampler->address[1] = TEXELS_CLAMP;
     sampler->scales_coordinates |= geometry >= GEOMETRY_CUBEMAP;
     TRY(choose_scaling(self, usage, &sampler->scales_integers));
+    TRY(check_channels(self, usage, &out->part.shape));
     return store_border(self, out);
 }
 

@@ -35,6 +35,8 @@ pk_status texture_choose_view(const texture *, uint32_t usage, texture_view *out
 
 /* ---- texture_part.c ---- */
 
+bool texture_has_channel_axis(const array *, texture_geometry);
+
 /* Finds the one geometry, among the bits of `wanted`, in which the array is a texture. If
  * `takes_first`, there may be several. */
 pk_status texture_find_part(const array *, const texture_options *, uint32_t wanted,

@@ -115,13 +115,18 @@ static bool has_rank_for(const array *a, texture_geometry geometry)
     return a->rank == geometries[geometry].rank;
 }
 
+bool texture_has_channel_axis(const array *a, texture_geometry geometry)
+{
+    return a->rank == geometries[geometry].rank + 1;
+}
+
 /* Gives the reason for the geometry that comes closest. */
 static pk_status refuse(const array *a, const texture_options *asked, uint32_t wanted)
 {
     texture_geometry closest = (texture_geometry)__builtin_ctz(wanted);
     for (texture_geometry g = GEOMETRY_COUNT; g-- > 0;)
-        if (wanted >> g & 1 && (has_rank_for(a, g) ||
-                                (a->rank == geometries[g].rank + 1 && !has_rank_for(a, closest))))
+        if (wanted >> g & 1 &&
+            (has_rank_for(a, g) || (texture_has_channel_axis(a, g) && !has_rank_for(a, closest))))
             closest = g;
     texture_part unused;
     text shape = {0};
