@@ -138,6 +138,11 @@ static pk_status store_lanes(const parameter *p, pk_value value, unsigned char *
 
 pk_status argument_store(const parameter *p, pk_value value, unsigned char *to)
 {
+    /* The compiler shows cudaTextureObject_t as the integer that it is. */
+    if (value.tag == PK_ARRAY && p->kind == PARAMETER_SCALAR && p->element == PK_TYPE_UINT64 &&
+        value_array(value)->rank)
+        return error_set(PK_ERR_TYPE, "needs a number, or else Texture(array) or Surface(array), "
+                                      "and not the array itself");
     if (p->kind == PARAMETER_SCALAR)
         return element_store(p->element, value, to);
     if (p->kind == PARAMETER_STRUCT)

@@ -91,7 +91,10 @@ static pk_status member_names(pk_object *object, pk_value *out)
 static pk_status describe(pk_object *object, text *out)
 {
     const builtin_def *def = ((builtin *)object)->def;
-    text_format(out, "<function %s: %s>", def->name, def->help);
+    text_format(out, "<function %s", def->name);
+    if (def->parameters)
+        text_format(out, "(%s)", def->parameters);
+    text_format(out, ": %s>", def->help);
     return PK_OK;
 }
 

@@ -20,6 +20,7 @@ struct builtin_def {
     /* If one of these is set, it is called instead of `function`. */
     library_function *in_library;
     pk_status (*in_kernels)(kernel_context *, const pk_value *args, size_t count, pk_value *out);
+    const char *parameters; /* optional, for help: "array, filter='point'" */
 };
 
 /* The tables of the members of the root namespace, CU. The list ends with NULL. */

@@ -24,6 +24,11 @@ export async function uses(context: pk.Context) {
   const hidden = nn.linear(nn.layer_norm(x, 4, x, { eps: 1e-6 }), nn.quantize(m, 4), null);
   numbers.push(nn.softmax(nn.gelu(hidden, 'tanh'), -1)[0], nn.sample(x, { top_k: [1, 2] }));
 
+  const texture = own.CU.Texture(x, { filter: 'linear', address: ['border', 'clamp'], border: 1 });
+  kernel(1, 32)(texture, own.CU.Surface(texture.array), own.CU.TensorMap(m, [2, 2], { swizzle: 32 }));
+
+  // @ts-expect-error
+  own.CU.Texture(x, { filter: 'cubic' });
   // @ts-expect-error
   nn.sample(x, { topk: 1 });
   // @ts-expect-error

@@ -229,6 +229,35 @@ export interface NeuralNetworks {
   >;
 }
 
+/** A `Texture`, a `Surface` or a `TensorMap`. Pass it to a kernel. */
+export interface Descriptor {
+  readonly array: DeviceArray<any>;
+}
+
+type AddressMode = 'clamp' | 'border' | 'wrap' | 'mirror';
+
+export interface SurfaceKeywords {
+  channels?: number;
+  geometry?: '1d' | '2d' | '3d' | '1d_layered' | '2d_layered';
+}
+
+export interface TextureKeywords {
+  filter?: 'point' | 'nearest' | 'linear';
+  address?: AddressMode | readonly AddressMode[];
+  normalized?: boolean;
+  border?: number | readonly number[];
+  read?: 'element' | 'normalized';
+  channels?: number;
+  geometry?: SurfaceKeywords['geometry'] | 'fetch' | 'cubemap' | 'cubemap_layered';
+}
+
+export interface TensorMapKeywords {
+  swizzle?: 0 | 32 | 64 | 128;
+  fill?: 'zero' | 'nan';
+  element_strides?: Extent;
+  l2_promotion?: 0 | 64 | 128 | 256;
+}
+
 /** The namespace of builtins. */
 export interface Builtins {
   DeviceArray: {
@@ -245,6 +274,9 @@ export interface Builtins {
   buildkernel(source: string, name: string, parameters: string, keywords?: BuildKeywords): Kernel;
   buildmodule(source: string, keywords?: BuildKeywords & { kernels?: readonly string[] }): Module;
   bindkernel(file: string, name: string, parameters?: string): Kernel;
+  Texture(array: Data, keywords?: TextureKeywords): Descriptor;
+  Surface(array: DeviceArray<any>, keywords?: SurfaceKeywords): Descriptor;
+  TensorMap(array: DeviceArray<any>, box: Extent, keywords?: TensorMapKeywords): Descriptor;
   readonly nn: NeuralNetworks;
   readonly [name: string]: any;
 }

@@ -40,11 +40,15 @@ static const builtin_def builtin_table[] = {
     {"buildmodule", 1, 2, "compiles and links CUDA sources whose kernels share variables",
      .in_kernels = kernel_build_module},
     {"Texture", 1, SIZE_MAX, "lets a kernel sample an array, as a cudaTextureObject_t",
-     builtin_texture},
+     builtin_texture,
+     .parameters =
+         "array, filter='point', address='clamp', normalized=false, border=nil, read=nil, "
+         "channels=nil, geometry=nil"},
     {"Surface", 1, SIZE_MAX, "lets a kernel read and write an array, as a cudaSurfaceObject_t",
-     builtin_surface},
+     builtin_surface, .parameters = "array, channels=nil, geometry=nil"},
     {"TensorMap", 1, SIZE_MAX, "lets a kernel copy boxes of an array, as a CUtensorMap",
-     builtin_tensor_map},
+     builtin_tensor_map,
+     .parameters = "array, box, swizzle=0, fill='zero', element_strides=nil, l2_promotion=0"},
     {"bind", 2, 3, "binds a host function of a shared library", .in_kernels = host_bind},
     {"bindall", 3, 3, "binds everything in a NIDL file into a namespace", bindall},
     {"buildfunction", 2, 2, "compiles a host function from C source", .in_kernels = host_build},

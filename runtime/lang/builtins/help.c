@@ -20,9 +20,12 @@ static void add_arity(const builtin_def *row, text *out)
 
 static void add_row(const builtin_def *row, text *out)
 {
-    text_format(out, "%s: %s.\n", row->name, row->help);
+    text_add(out, row->name);
+    if (row->parameters)
+        text_format(out, "(%s)", row->parameters);
+    text_format(out, ": %s.\n", row->help);
     /* Otherwise the function checks the count. */
-    if (row->min_args > 0 || row->max_args != SIZE_MAX)
+    if (!row->parameters && (row->min_args > 0 || row->max_args != SIZE_MAX))
         add_arity(row, out);
     for (const builtin_def *member = row->members; member && member->name; member++)
         text_format(out, "  %s.%s: %s\n", row->name, member->name, member->help);
