@@ -1,6 +1,6 @@
 /* escape.c: moves buffers between the context's three lists: private, escaped and grouped.
  *
- * Invariant: the last task on a grouped buffer was a launch that wrote `array_context.group`. */
+ * Invariant: the last task on a grouped buffer is one that wrote `array_context.group`. */
 #include "array/escape.h"
 
 /* A launch gives this many escaped buffers an access of their own. The rest are grouped. */

@@ -4,6 +4,7 @@
  * access history, and goes back to the pool when its replica does. */
 #include "array/texture.h"
 
+#include "array/escape.h"
 #include "array/memory/evict.h"
 
 #include <stdlib.h>
@@ -180,7 +181,8 @@ static pk_status run_copy(void *data, void *stream)
 }
 
 /* The launch accounts for spoiled bytes, through its access to the array. */
-static pk_status submit_copy(const texture_view *view, unsigned device, bool fills)
+static pk_status submit_copy(const array_launch_request *request, const texture_view *view,
+                             unsigned device, bool fills)
 {
     const array *a = view->use->array;
     array_context *arrays = a->buffer->arrays;
@@ -189,14 +191,21 @@ static pk_status submit_copy(const texture_view *view, unsigned device, bool fil
     texel_job job = {arrays->sched->devices[device],
                      {block->texture, fills, replica_address(r, a->offset), view->part.row_pitch,
                       view->part.rows_in_slice}};
-    sched_access accesses[] = {replica_access(r, a->range, !fills),
-                               {&block->resource, {0, 1}, fills}};
+    sched_access accesses[4] = {replica_access(r, a->range, !fills),
+                                {&block->resource, {0, 1}, fills}};
+    size_t count = 2;
+    /* Some tasks follow a launch through its stream, or through the group of escape.h, without
+     * naming the array. They must follow the store too. */
+    if (!fills && request->stream)
+        accesses[count++] = (sched_access){request->stream, {0, 1}, true};
+    if (!fills && !request->stays_in_arguments && escape_uses_group(arrays))
+        accesses[count++] = (sched_access){&arrays->group, {0, 1}, true};
     return sched_submit(arrays->sched,
                         &(sched_task){.operation = TASK_CALL,
                                       .device = device,
                                       .is_urgent = true,
                                       .accesses = accesses,
-                                      .access_count = COUNT_OF(accesses),
+                                      .access_count = count,
                                       .kernel = &arrays->texture_copies[fills],
                                       .call = &(backend_call){run_copy, &job, sizeof job}});
 }
@@ -209,7 +218,7 @@ static pk_status check_surface(const array_launch_request *request, const textur
     const array *a = view->use->array;
     if (view->is_bypassed && a->buffer->is_escaped)
         return error_set(PK_ERR_VALUE, TEXTURE_HAS_OTHER_WRITER
-                         "through an address that was taken earlier: make the surface from a copy");
+                         "through the array's address, which was taken or shared: use a copy");
     byte_range addresses = range_at(replica_address(&a->buffer->replicas[device], a->range.begin),
                                     range_size(a->range));
     for (size_t i = 0; i < request->tensor_count; i++)
@@ -246,7 +255,7 @@ step_status textures_prepare(array_context *arrays, const array_launch_request *
     for (texture_view *view = views; view < end; view++) {
         uint64_t stamp = buffer_stamp(buffer_of(view));
         if (!stamp || stamp != view->cached->stamp)
-            TRY(submit_copy(view, device, true));
+            TRY(submit_copy(request, view, device, true));
         view->cached->stamp = stamp;
     }
     return PK_OK;
@@ -257,7 +266,8 @@ pk_status textures_store(array_context *arrays, const array_launch_request *requ
 {
     for (size_t i = 0; i < request->texture_count; i++) {
         if (request->textures[i].use->writes)
-            TRY(sched_require(arrays->sched, submit_copy(&request->textures[i], device, false)));
+            TRY(sched_require(arrays->sched,
+                              submit_copy(request, &request->textures[i], device, false)));
     }
     return PK_OK;
 }

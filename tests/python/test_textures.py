@@ -1,5 +1,6 @@
 """Textures and surfaces give the sequential result, and the CPU reads them as a GPU does."""
 
+import ctypes
 import gc
 import inspect
 import re
@@ -78,6 +79,13 @@ __global__ void twice(Surf s, float *also) { surf2Dwrite(also[I] = 1.f, s, 4 * X
 __global__ void beside(Surf s, const long long *address) {
     surf2Dwrite(1.f, s, 0, 0);
     ((float *)*address)[1] = 2;
+}
+__global__ void copy_from(const long long *address, Surf s, int y) {
+    surf2Dwrite(**(const float **)address, s, 0, y);
+}
+__global__ void put_at(Surf s, int y, float v) { surf2Dwrite(v, s, 0, y); }
+__global__ void peek(const long long *address, int at, float *out) {
+    *out = (*(const float **)address)[at];
 }
 __global__ void mixed(const Tex *all, float *out) {
     *out = tex2D<float>(all[0], 0, 0) + tex2D<int>(all[1], 0, 0);
@@ -323,11 +331,35 @@ def test_a_launch_that_writes_the_array_reads_it_as_it_was(cu, k):
 def test_a_surface_never_undoes_a_write_through_a_stored_address(cu, k):
     a, other = cu.zeros((1, 2), "float32"), cu.zeros((1, 2), "float32")
     address = cu.array([int(a.pointer)], "int64")
-    with pytest.raises(ValueError, match=r"parameter 1.*an address that was taken earlier"):
+    with pytest.raises(ValueError, match=r"parameter 1.*address, which was taken"):
         k.beside(1, 1)(cu.Surface(a), address)
     k.beside(1, 1)(cu.Surface(other), address)
     over(k.add2, (1, 2))(cu.Surface(a), 10)
     assert (a.tolist(), other.tolist()) == ([[10, 12]], [[1, 0]])
+
+
+def test_a_surface_is_stored_before_a_launch_that_reaches_it_among_many_escaped_arrays(backend):
+    with pk.Context(backend=backend) as cu:
+        k, n, out = Kernels(cu), 2048, cu.zeros(1, "float32")
+        copy_from, peek = k.copy_from(1, 1), k.peek(1, 1)
+        for value in range(1, 4):
+            a = cu.zeros((n, n), "float32")
+            arrays = [a, *(cu.full(1, value, "float32") for _ in range(20))]
+            addresses = cu.array([int(x.pointer) for x in arrays], "int64")
+            copy_from(addresses[1:], cu.Surface(a), n - 1)
+            peek(addresses, (n - 1) * n, out)
+            assert out[0] == value
+
+
+def test_an_explicit_stream_waits_for_the_store_of_a_surface():
+    with pk.Context(backend="cpu") as cu:
+        k, n, stream = Kernels(cu), 2048, cu.cudaStreamCreate()
+        a = cu.zeros((n, n), "float32")
+        last = ctypes.c_float.from_address(int(a.pointer) + 4 * (n - 1) * n)
+        for value in range(1, 4):
+            k.put_at(1, 1, stream)(cu.Surface(a), n - 1, value)
+            cu.cudaStreamSynchronize(stream)
+            assert last.value == value
 
 
 def test_an_array_is_copied_only_when_it_has_changed(cu, k):
