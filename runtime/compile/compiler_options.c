@@ -21,6 +21,7 @@ static const struct {
     {"define-macro", FLAG_DEFINE, VALUE},
     {"undefine-macro", FLAG_UNDEFINE, VALUE},
     {"pre-include preinclude include", FLAG_PREINCLUDE, VALUE},
+    {"options-file optf", FLAG_OPTIONS_FILE, VALUE},
     {"std", FLAG_DIALECT, VALUE},
     {"lineinfo generate-line-info G device-debug", FLAG_LINES},
     {"rdc relocatable-device-code", FLAG_RELOCATABLE, VALUE},

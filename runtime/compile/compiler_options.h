@@ -18,6 +18,7 @@ typedef enum {
     FLAG_DEFINE,
     FLAG_UNDEFINE,
     FLAG_PREINCLUDE,
+    FLAG_OPTIONS_FILE, /* nvcc reads more options from it */
     FLAG_DIALECT,
     FLAG_LINES,       /* it puts source lines in the code */
     FLAG_PRECOMPILED, /* NVRTC reads a precompiled header */

@@ -372,6 +372,13 @@ def test_a_second_process_compiles_only_after_a_change(runs, run_python, tmp_pat
     assert run(NVCC_APPEND_FLAGS="-DBIAS=20") == (22, 1)
 
 
+def test_an_edited_options_file_is_noticed(ctx, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for value in (3, 40):
+        (tmp_path / "flags").write_text(f"-DVALUE={value}")
+        assert value_of(ctx, STORE, options=["--options-file", "flags"]) == value
+
+
 def test_a_bundle_holds_a_whole_program(runs, ctx, tmp_path):
     (tmp_path / "app").mkdir()
     (tmp_path / "app" / "value.h").write_text(HOST + "static std::vector<int> v;\n#define VALUE 6")

@@ -261,6 +261,8 @@ static void add_options(search *self, const char *const *options, size_t count)
             add_define(self, flag.value);
         else if (flag.kind == FLAG_PREINCLUDE)
             add_preinclude(self, flag.value);
+        else if (flag.kind == FLAG_OPTIONS_FILE)
+            add(self, DEPENDENCY_HEADER, flag.value, 0);
         give_up_if(self, flag.kind == FLAG_PRECOMPILED);
     }
 }

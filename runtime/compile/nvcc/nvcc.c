@@ -161,6 +161,11 @@ static pk_status choose_target(build *self)
 /* The preprocessor's options are in the response file. */
 static void add_user_option(text *words, const char *const *option, compiler_flag flag)
 {
+    char path[PATH_MAX];
+    if (flag.kind == FLAG_OPTIONS_FILE) { /* nvcc runs in another folder. */
+        text_push(words, "--options-file");
+        text_push(words, realpath(flag.value, path) ? path : flag.value);
+    }
     if (flag.kind != FLAG_OTHER && flag.kind != FLAG_DIALECT && flag.kind != FLAG_LINES &&
         flag.kind != FLAG_NVCC_ONLY && flag.kind != FLAG_RELOCATABLE &&
         flag.kind != FLAG_REGISTERS && flag.kind != FLAG_ASSEMBLER)
