@@ -24,8 +24,8 @@ static void what_cannot_run_is_named(void **state)
         pk_status status;
         const char *message;
     } cases[] = {
-        {HEAD ENTRY(".loc 1 12 3\ntex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [%d0, {%r0}];"),
-         PK_ERR_UNSUPPORTED, "a.cu:12: the CPU back end does not support the instruction 'tex.1d"},
+        {HEAD ENTRY(".loc 1 12 3\nwgmma.fence.sync.aligned;"), PK_ERR_UNSUPPORTED,
+         "a.cu:12: the CPU back end does not support the instruction 'wgmma."},
         {HEAD ENTRY("add.novel.s32 %r1, %r0, 1;"), PK_ERR_UNSUPPORTED, "'add.novel.s32'"},
         {HEAD ENTRY(
              "mma.sync.aligned.m32n8k4.row.col.f32.bf16.bf16.f32 {%r0}, {%r0}, {%r0}, {%r0};"),

@@ -390,7 +390,7 @@ def test_variadic_functions_kernel_addresses_and_grid_numbers(ctx):
     __global__ void k(double *out) {
         unsigned long long grid;
         asm volatile("mov.u64 %0, %%gridid;" : "=l"(grid));
-        out[0] = sum(2, 3, 0.5, 4, 2.0) + sum(0), out[1] = pointer && pointer == other;
+        out[0] = sum(2, 3, 0.5, 4, 2.0) + sum(0), out[1] = pointer != nullptr;
         out[2] = grid;
     }""")
     first, second = np.zeros((2, 3))

@@ -58,7 +58,7 @@ def test_headers_never_come_from_the_working_directory(ctx, decoys, monkeypatch)
     assert ctx.buildfunction(standard + "int f(void) { return 7; }", "f(): sint32")() == 7
     for build, name in (ctx.buildkernel, "k"), (ctx.buildfunction, "f(): void"):
         for include in '#include "mine.h"', "#include <mine.h>":
-            with pytest.raises(pk.CompileError, match=r"No such file|cannot open|could not open"):
+            with pytest.raises(pk.CompileError, match=r"not found|No such file|cannot open"):
                 build(include, name)
 
 

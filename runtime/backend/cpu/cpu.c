@@ -112,7 +112,6 @@ static pk_status find_variable(backend *b, backend_module *module, const char *s
     return cpu_module_variable((cpu_module *)module, symbol, out, size);
 }
 
-/* Allows about as many as a large GPU. Each block holds its memory for the whole launch. */
 /* As on an H100. */
 static pk_status cluster_limit(backend *b, backend_function *function, const uint32_t block[3],
                                uint32_t shared_bytes, uint32_t *out)
@@ -122,6 +121,7 @@ static pk_status cluster_limit(backend *b, backend_function *function, const uin
     return PK_OK;
 }
 
+/* Allows about as many as a large GPU. Each block holds its memory for the whole launch. */
 static pk_status resident_blocks(backend *b, backend_function *function, uint32_t threads,
                                  uint32_t shared_bytes, uint32_t *out)
 {

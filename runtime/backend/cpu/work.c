@@ -25,7 +25,8 @@ static void set_clusters(grid_run *run, const uint8_t given[3])
     for (int axis = 0; axis < 3; axis++) {
         u32 size = given[axis] ? given[axis] : rules->cluster[axis];
         run->has_clusters |= size > 0;
-        run->cluster_size[axis] = size = size ? size : 1;
+        size = size ? size : 1;
+        run->cluster_size[axis] = (u8)size;
         if (rules->grid_counts_clusters) {
             run->grid_size[axis] *= size;
             run->block_count *= size;

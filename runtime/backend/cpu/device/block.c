@@ -300,7 +300,8 @@ static bool lay_out(block_state *block, block_scratch *scratch)
         view->next = NO_POINT;
         memcpy(view->block_size, run->block_size, sizeof view->block_size);
         memcpy(view->grid_size, run->grid_size, sizeof view->grid_size);
-        memcpy(view->cluster_size, run->cluster_size, sizeof view->cluster_size);
+        for (int axis = 0; axis < 3; axis++)
+            view->cluster_size[axis] = run->cluster_size[axis];
         view->grid_id = run->id;
         view->has_clusters = run->has_clusters;
         view->dynamic_shared_size = run->dynamic_shared_size;

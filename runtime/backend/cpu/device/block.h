@@ -20,14 +20,14 @@ enum { FAULT_MESSAGE_MAX = 1024 };
 typedef struct grid_run {
     cpu_kernel *kernel;
     u32 grid_size[3], block_size[3], dynamic_shared_size;
-    u32 cluster_size[3]; /* all 1 unless it has clusters */
+    u8 cluster_size[3]; /* all 1 unless it has clusters */
     bool has_clusters;
-    bool is_cooperative; /* if so, one thread runs all the blocks in turns */
-    u64 workspace;       /* the grid barrier of cooperative groups */
+    u64 workspace; /* the grid barrier of cooperative groups */
     const void *args;
     cpu_heap *heap;
     task_outcome outcome; /* includes the memory that the launch may use */
     bool is_strict;
+    bool is_cooperative; /* if so, one thread runs all the blocks in turns */
     interrupt_watch interrupts;
     u64 id, block_count;
     _Atomic u64 next_block;
@@ -53,7 +53,7 @@ void block_scratch_free(block_scratch *);
 /* How many blocks start together. */
 static inline u32 block_group_size(const grid_run *run)
 {
-    const u32 *size = run->cluster_size;
+    const u8 *size = run->cluster_size;
     return run->kernel->layout.joins_blocks ? size[0] * size[1] * size[2] : 1;
 }
 
