@@ -136,6 +136,11 @@ def main(library):
     wide = pk.buildkernel("__global__ void wide(float4 *x) { x->w = 1; }", "wide")(1, 1)
     with pytest.raises(ValueError, match="aligned to 16"):
         wide(Tensor(floats[1:]))
+    source = "__global__ void k(cudaSurfaceObject_t s, float *x) { surf1Dwrite(*x = 1, s, 0); }"
+    both, surface = pk.buildkernel(source, "k")(1, 1), pk.Surface(Tensor(floats[:8]))
+    with pytest.raises(ValueError, match="same elements through another argument"):
+        both(surface, Tensor(floats[7:]))
+    both(surface, Tensor(floats[8:]))
     tensor = Tensor(floats[:8])
     if "torch" in library:
         tensor.requires_grad = True
