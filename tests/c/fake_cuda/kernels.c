@@ -35,6 +35,20 @@ static CUresult run_mix(const step *s, CUcontext context)
     return DRIVER_OK;
 }
 
+static bool is_reachable(void *context, const void *start, size_t size)
+{
+    return memory_is_reachable(context, span_at((uintptr_t)start, size));
+}
+
+static CUresult run_mix_in_tables(const step *s, CUcontext context)
+{
+    mix_arguments followed = s->with.mix;
+    if (!mix_follow_tables(&followed, is_reachable, context))
+        return DRIVER_ILLEGAL_ADDRESS;
+    mix_on_host(&followed);
+    return DRIVER_OK;
+}
+
 static CUresult run_fill(const step *s, CUcontext context)
 {
     if (!reaches_all(s, context))
@@ -64,6 +78,13 @@ static step read_mix(const void *arguments, size_t size)
     return s;
 }
 
+static step read_mix_in_tables(const void *arguments, size_t size)
+{
+    step s = {.run = run_mix_in_tables};
+    memcpy(&s.with.mix, arguments, size);
+    return s;
+}
+
 /* Each fill takes an address and a size. A copy's source, or a write's bytes, come next. */
 static step read_fill(const void *arguments, size_t size)
 {
@@ -89,6 +110,7 @@ static const struct kernel_row {
 } kernels[] = {
     {"mix", read_mix},
     {"mix_in_pairs", read_mix},
+    {"mix_in_tables", read_mix_in_tables},
     {"polykern_write", read_fill},
     {"polykern_zero", read_fill},
     {"polykern_move", read_fill},

@@ -32,7 +32,7 @@ typedef struct {
     bool agrees, values_drift, slices_drift;
     int loop_depth;
     variable variables[ARRAYS];
-    pk_value mix_in_pairs, crash;
+    pk_value mix_in_pairs, mix_in_tables, crash;
     pk_value library;  /* the first `mix`, which is borrowed */
     bool has_failures; /* since the last synchronisation */
     unsigned scratch[MAX_LENGTH];
@@ -184,7 +184,7 @@ static bool reads_spoiled(const program *p, view v)
     return p->traits & LAW_FAULTS ? mix_reads_any(v.spoiled, (int)v.count) : is_spoiled(v);
 }
 
-static void launch(program *p)
+static void launch_with(program *p, bool in_tables)
 {
     view out = any_argument(p), a = any_argument(p), b = any_argument(p);
     mix_arguments arguments = {out.model,    a.model,      b.model,      (int)out.count,
@@ -196,12 +196,24 @@ static void launch(program *p)
         spoil(out);
     mix_on_host(&arguments);
     bool in_pairs = below(p, 24) == 0;
-    assert_ok(mix_launch_blocks(in_pairs ? p->mix_in_pairs : p->mix, 1 + in_pairs, out.array,
-                                a.array, b.array, arguments.salt,
-                                p->traits & LAW_DELAYS ? delay_ns : 0));
+    delay_ns = p->traits & LAW_DELAYS ? delay_ns : 0;
+    assert_ok(in_tables ? mix_launch_in_tables(p->mix_in_tables, out.array, a.array, b.array,
+                                               arguments.salt, delay_ns)
+                        : mix_launch_blocks(in_pairs ? p->mix_in_pairs : p->mix, 1 + in_pairs,
+                                            out.array, a.array, b.array, arguments.salt, delay_ns));
     pk_release(out.array);
     pk_release(a.array);
     pk_release(b.array);
+}
+
+static void launch(program *p)
+{
+    launch_with(p, false);
+}
+
+static void launch_in_tables(program *p)
+{
+    launch_with(p, true);
 }
 
 /* A launch that is refused at its call changes nothing. Any other failure spoils its output. */
@@ -447,20 +459,22 @@ static void act(program *);
 static void loop(program *);
 
 static const action actions[] = {
-    {160, launch},        {2, launch_many},
-    {25, read_one},       {40, write_one},
-    {25, copy_in},        {4, copy_in_pieces},
-    {15, copy_out},       {20, loop_over_elements},
-    {25, copy_between},   {15, use_mapped},
-    {30, replace},        {1, take_pointer},
-    {2, synchronize},     {6, loop},
-    {20, call_library},   {4, fail_to_launch},
-    {12, replace_kernel}, {3, launch_on_tensor},
+    {160, launch},          {2, launch_many},
+    {25, read_one},         {40, write_one},
+    {25, copy_in},          {4, copy_in_pieces},
+    {15, copy_out},         {20, loop_over_elements},
+    {25, copy_between},     {15, use_mapped},
+    {30, replace},          {1, take_pointer},
+    {2, synchronize},       {6, loop},
+    {20, call_library},     {4, fail_to_launch},
+    {12, replace_kernel},   {3, launch_on_tensor},
+    {15, launch_in_tables},
 };
 
 static const action loop_actions[] = {
-    {100, launch}, {12, write_one}, {4, read_one},     {8, replace}, {4, copy_in},
-    {3, copy_out}, {2, use_mapped}, {4, copy_between}, {3, loop},    {12, call_library},
+    {100, launch}, {12, write_one},    {4, read_one},         {8, replace},
+    {4, copy_in},  {3, copy_out},      {2, use_mapped},       {4, copy_between},
+    {3, loop},     {12, call_library}, {5, launch_in_tables},
 };
 
 static void choose(program *p, const action *choices, size_t count)
@@ -536,6 +550,7 @@ bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, unsigne
     *p = (program){context, pk_retain(mix), random_seeded(seed), random_seeded(~seed),
                    traits,  .agrees = true, .library = mix};
     p->mix_in_pairs = mix_build(context, "mix_in_pairs");
+    p->mix_in_tables = mix_build(context, "mix_in_tables");
     if (traits & LAW_FAULTS)
         p->crash = mix_build(context, "crash");
     for (int i = 0; i < ARRAYS; i++)
@@ -550,6 +565,7 @@ bool law_program_holds(pk_context *context, pk_value mix, uint32_t seed, unsigne
         synchronize(p);
     pk_release(p->mix);
     pk_release(p->mix_in_pairs);
+    pk_release(p->mix_in_tables);
     pk_release(p->crash);
     bool agrees = p->agrees;
     free(p);

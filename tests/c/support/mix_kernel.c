@@ -51,6 +51,13 @@ static const char source[] =
     "    if (blockIdx.x == 0)\n"
     "        mix_on_cluster_of(2, ARGUMENTS);\n"
     "}\n"
+    "struct Output { unsigned *to; const unsigned *from; };\n"
+    "extern \"C\" __global__ void mix_in_tables(const Output *record, const unsigned *const *list,\n"
+    "        const unsigned *unused, int out_count, int a_count, int b_count, unsigned salt,\n"
+    "        unsigned delay_ns) {\n"
+    "    mix_on_cluster_of(1, record->to, record->from, *list, out_count, a_count, b_count, salt,\n"
+    "                      delay_ns);\n"
+    "}\n"
     "extern \"C\" __global__ void crash(" SOURCE(PARAMETERS) ", unsigned delay_ns) {\n"
     "    *out = salt;\n"
     "    __trap();\n"
@@ -74,6 +81,22 @@ static void mix(PARAMETERS)
 void mix_on_host(const mix_arguments *m)
 {
     mix(m->out, m->a, m->b, m->out_count, m->a_count, m->b_count, m->salt);
+}
+
+bool mix_follow_tables(mix_arguments *m, bool (*is_memory)(void *, const void *, size_t),
+                       void *data)
+{
+    void *record[2], *list[1];
+    if (!is_memory(data, m->out, sizeof record) || !is_memory(data, m->a, sizeof list))
+        return false;
+    memcpy(record, m->out, sizeof record);
+    memcpy(list, m->a, sizeof list);
+    m->out = record[0];
+    m->a = record[1];
+    m->b = list[0];
+    return (!m->out_count || is_memory(data, m->out, (size_t)m->out_count * sizeof *m->out)) &&
+           (!m->a_count || is_memory(data, m->a, (size_t)m->a_count * sizeof *m->a)) &&
+           (!m->b_count || is_memory(data, m->b, (size_t)m->b_count * sizeof *m->b));
 }
 
 bool mix_parameter(size_t index, size_t *offset, size_t *size)
@@ -130,4 +153,18 @@ pk_status mix_launch_blocks(pk_value kernel, uint32_t blocks, pk_value out, pk_v
     pk_value args[] = {
         out, a, b, length_of(out), length_of(a), length_of(b), pk_int(salt), pk_int(delay_ns)};
     return pk_launch(kernel, &shape, args, sizeof args / sizeof *args);
+}
+
+pk_status mix_launch_in_tables(pk_value kernel, pk_value out, pk_value a, pk_value b, unsigned salt,
+                               unsigned delay_ns)
+{
+    const pk_launch_config shape = {sizeof shape, {1, 1, 1}, {1, 1, 1}};
+    pk_value args[] = {pk_nil(),     pk_nil(),     pk_nil(),     length_of(out),
+                       length_of(a), length_of(b), pk_int(salt), pk_int(delay_ns)};
+    assert_ok(pk_record((const char *[]){"from", "to"}, (pk_value[]){a, out}, 2, &args[0]));
+    assert_ok(pk_list(&b, 1, &args[1]));
+    pk_status status = pk_launch(kernel, &shape, args, sizeof args / sizeof *args);
+    pk_release(args[0]);
+    pk_release(args[1]);
+    return status;
 }

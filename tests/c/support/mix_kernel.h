@@ -22,6 +22,11 @@ typedef struct {
 
 void mix_on_host(const mix_arguments *);
 
+/* Turns the arguments of `mix_in_tables` into those of `mix`. False if they lead outside the
+ * device's memory, as a table does that was not uploaded in time. */
+bool mix_follow_tables(mix_arguments *, bool (*is_memory)(void *data, const void *, size_t),
+                       void *data);
+
 /* Where a parameter lies in mix_arguments. False past the last. */
 bool mix_parameter(size_t index, size_t *offset, size_t *size);
 
@@ -42,5 +47,9 @@ pk_status mix_launch(pk_value kernel, pk_value out, pk_value a, pk_value b, unsi
 
 pk_status mix_launch_blocks(pk_value kernel, uint32_t blocks, pk_value out, pk_value a, pk_value b,
                             unsigned salt, unsigned delay_ns);
+
+/* For `mix_in_tables`, which finds its arrays in a record and a list. */
+pk_status mix_launch_in_tables(pk_value kernel, pk_value out, pk_value a, pk_value b, unsigned salt,
+                               unsigned delay_ns);
 
 #endif

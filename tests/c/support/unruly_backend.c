@@ -57,13 +57,13 @@ struct backend_queue {
 
 struct backend_function {
     step_kind kind;
-    bool has_clusters, was_launched, is_unloaded;
+    bool has_clusters, has_tables, was_launched, is_unloaded;
 };
 
 /* None is freed before the back end closes, so that a late use shows. */
 struct backend_module {
     backend_module *older;
-    backend_function functions[3];
+    backend_function functions[4];
 };
 
 typedef struct stretch {
@@ -125,6 +125,20 @@ static bool is_blocked(const backend_queue *queue)
     return queue->first->kind == STEP_WAIT && !is_reached(queue->first->with.mark);
 }
 
+static bool stretch_holds(const stretch *s, const void *start, size_t size)
+{
+    uintptr_t offset = (uintptr_t)start - (uintptr_t)s->start;
+    return offset < s->size && size <= s->size - offset;
+}
+
+static bool is_allocated(void *self, const void *start, size_t size)
+{
+    const stretch *list = ((unruly *)self)->allocations;
+    while (list && !stretch_holds(list, start, size))
+        list = list->next;
+    return list;
+}
+
 static void run_first(unruly *u, backend_queue *queue)
 {
     step *s = queue->first;
@@ -138,7 +152,9 @@ static void run_first(unruly *u, backend_queue *queue)
     if (!u->faulted && s->kind == STEP_CALL)
         s->body(&s->with, NULL);
     if (!u->faulted && s->kind == STEP_MIX) {
-        mix_on_host(&s->with.mix);
+        if (!(s->function && s->function->has_tables) ||
+            mix_follow_tables(&s->with.mix, is_allocated, u))
+            mix_on_host(&s->with.mix);
         u->counters.launches_run++;
     }
     if (s->kind == STEP_STAMP && s->to)
@@ -186,12 +202,6 @@ static void stretch_add(stretch **list, void *start, size_t size)
     stretch *s = must_allocate(sizeof *s);
     *s = (stretch){*list, start, size};
     *list = s;
-}
-
-static bool stretch_holds(const stretch *s, const void *start, size_t size)
-{
-    uintptr_t offset = (uintptr_t)start - (uintptr_t)s->start;
-    return offset < s->size && size <= s->size - offset;
 }
 
 static void require_inside(unruly *u, const stretch *list, const void *start, size_t size)
@@ -285,7 +295,9 @@ static pk_status op_module_load(backend *base, const backend_image *image, backe
     bool lacks_memory = is_short(u);
     if (!lacks_memory) {
         *out = must_allocate(sizeof **out);
-        **out = (backend_module){u->modules, {{STEP_MIX}, {STEP_MIX, true}, {STEP_CRASH}}};
+        **out = (backend_module){
+            u->modules,
+            {{STEP_MIX}, {STEP_MIX, true}, {STEP_MIX, .has_tables = true}, {STEP_CRASH}}};
         u->modules = *out;
         u->counters.modules_alive++;
     }
@@ -307,9 +319,10 @@ static pk_status op_module_function(backend *base, backend_module *module, const
                                     backend_function_info *info)
 {
     (void)base, (void)name;
-    *out = &module->functions[strcmp(symbol, "mix") == 0            ? 0
-                              : strcmp(symbol, "mix_in_pairs") == 0 ? 1
-                                                                    : 2];
+    *out = &module->functions[strcmp(symbol, "mix") == 0             ? 0
+                              : strcmp(symbol, "mix_in_pairs") == 0  ? 1
+                              : strcmp(symbol, "mix_in_tables") == 0 ? 2
+                                                                     : 3];
     *info = (backend_function_info){.max_threads = 1, .has_clusters = (*out)->has_clusters};
     return PK_OK;
 }
