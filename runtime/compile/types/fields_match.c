@@ -138,53 +138,71 @@ const struct_field *fields_match_in_place(const field_match *m)
 
 /* ---- One number ---- */
 
-static uint32_t bits_of(const struct_field *f)
+/* What a field's type implies, worked out once for a whole array of structs. */
+typedef struct {
+    pk_type element;
+    uint32_t width, first_bit;
+    uint64_t mask;
+    bool is_swapped, is_signed, is_float;
+} number_format;
+
+static number_format format_of(const struct_field *f)
 {
-    return f->bit_count ? f->bit_count : 8 * width_of(f);
+    uint32_t bits = f->bit_count ? f->bit_count : 8 * width_of(f);
+    return (number_format){f->element,
+                           width_of(f),
+                           f->first_bit,
+                           UINT64_MAX >> (64 - bits),
+                           f->flags & FIELD_SWAPPED,
+                           element_is_signed_integer(f->element),
+                           !element_is_integer_or_bool(f->element)};
 }
 
-static uint64_t mask_of(const struct_field *f)
+/* With a constant size, a memcpy is one move. */
+static void move_number(void *to, const void *from, uint32_t width)
 {
-    return UINT64_MAX >> (64 - bits_of(f));
+    if (width == 4)
+        memcpy(to, from, 4);
+    else if (width == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, width);
 }
 
-static uint64_t in_order(const struct_field *f, uint64_t word)
+static uint64_t in_order(const number_format *f, uint64_t word)
 {
-    return f->flags & FIELD_SWAPPED ? __builtin_bswap64(word) >> (64 - 8 * width_of(f)) : word;
+    return f->is_swapped ? __builtin_bswap64(word) >> (64 - 8 * f->width) : word;
 }
 
 /* `at` is the element, and not the struct. */
-static uint64_t load_bits(const struct_field *f, const unsigned char *at)
+static uint64_t load_bits(const number_format *f, const unsigned char *at)
 {
     uint64_t word = 0;
-    memcpy(&word, at, width_of(f));
-    return in_order(f, word) >> f->first_bit & mask_of(f);
+    move_number(&word, at, f->width);
+    return in_order(f, word) >> f->first_bit & f->mask;
 }
 
-static void store_bits(const struct_field *f, uint64_t bits, unsigned char *at)
+static void store_bits(const number_format *f, uint64_t bits, unsigned char *at)
 {
     uint64_t word = 0;
-    memcpy(&word, at, width_of(f));
-    word = in_order(f, word) & ~(mask_of(f) << f->first_bit);
-    word = in_order(f, word | (bits & mask_of(f)) << f->first_bit);
-    memcpy(at, &word, width_of(f));
+    move_number(&word, at, f->width);
+    word = in_order(f, word) & ~(f->mask << f->first_bit);
+    word = in_order(f, word | (bits & f->mask) << f->first_bit);
+    move_number(at, &word, f->width);
 }
 
-static pk_value load(const struct_field *f, const unsigned char *at)
+static pk_value load(const number_format *f, const unsigned char *at)
 {
     uint64_t bits = load_bits(f, at);
-    if (element_is_signed_integer(f->element) && bits > mask_of(f) / 2)
-        bits |= ~mask_of(f);
+    if (f->is_signed && bits > f->mask / 2)
+        bits |= ~f->mask;
     return element_load(f->element, &bits);
 }
 
-static pk_status to_bits(const struct_field *f, bool takes_bits, pk_value value, uint64_t *out)
+static pk_status to_bits(const number_format *f, bool takes_bits, pk_value value, uint64_t *out)
 {
-    uint64_t max = f->element == PK_TYPE_BOOL
-                       ? 1
-                       : mask_of(f) >> (element_is_signed_integer(f->element) && !takes_bits);
-    int64_t min =
-        element_is_signed_integer(f->element) || takes_bits ? -(int64_t)(mask_of(f) / 2) - 1 : 0;
+    uint64_t max = f->element == PK_TYPE_BOOL ? 1 : f->mask >> (f->is_signed && !takes_bits);
+    int64_t min = f->is_signed || takes_bits ? -(int64_t)(f->mask / 2) - 1 : 0;
     if (value.tag == PK_FLOAT) {
         int64_t whole;
         TRY(element_integer(value, "as an integer", INT64_MIN, INT64_MAX, &whole));
@@ -197,12 +215,12 @@ static pk_status to_bits(const struct_field *f, bool takes_bits, pk_value value,
                      max);
 }
 
-static pk_status store(const struct_field *f, bool takes_bits, pk_value value, unsigned char *at)
+static pk_status store(const number_format *f, bool takes_bits, pk_value value, unsigned char *at)
 {
     uint64_t bits = 0;
-    bool is_float = !element_is_integer_or_bool(f->element);
-    TRY(is_float && (value.tag == PK_FLOAT || !takes_bits) ? element_store(f->element, value, &bits)
-                                                           : to_bits(f, takes_bits, value, &bits));
+    TRY(f->is_float && (value.tag == PK_FLOAT || !takes_bits)
+            ? element_store(f->element, value, &bits)
+            : to_bits(f, takes_bits, value, &bits));
     store_bits(f, bits, at);
     return PK_OK;
 }
@@ -218,7 +236,8 @@ pk_status field_store(const struct_field *f, uint32_t index, pk_value number, un
                          value_kind(number));
     if (number.tag == PK_FLOAT && f->flags & FIELD_IS_ENCODED)
         return error_set(PK_ERR_TYPE, "needs its bits, as an integer, and not a float");
-    return store(f, f->flags & FIELD_TAKES_BITS, number, to);
+    number_format format = format_of(f);
+    return store(&format, f->flags & FIELD_TAKES_BITS, number, to);
 }
 
 static pk_status check_convertible(const struct_field *f, const struct_field *given)
@@ -270,13 +289,15 @@ typedef struct {
     size_t given_offset, wanted_offset;
 } number_pair;
 
-/* Converts that number in every struct: back, if there is a `before`. */
-static pk_status convert_pair(number_pair pair, struct_arrays all, const unsigned char *before)
+/* Converts that number in every struct: back, if there is a `before`. The loop is hot. */
+__attribute__((flatten)) static pk_status convert_pair(number_pair pair, struct_arrays all,
+                                                       const unsigned char *before)
 {
-    const struct_field *g = pair.given, *w = pair.wanted;
-    TRY(check_convertible(w, g));
-    bool takes_bits = w->flags & FIELD_TAKES_BITS || g->flags & FIELD_RAW;
-    bool is_same = g->element == w->element && g->bit_count == w->bit_count;
+    TRY(check_convertible(pair.wanted, pair.given));
+    bool takes_bits = pair.wanted->flags & FIELD_TAKES_BITS || pair.given->flags & FIELD_RAW;
+    number_format formats[] = {format_of(pair.given), format_of(pair.wanted)};
+    const number_format *g = &formats[0], *w = &formats[1];
+    bool is_same = g->element == w->element && g->mask == w->mask;
     for (size_t i = 0; i < all.count; i++) {
         size_t at = i * all.wanted_size + pair.wanted_offset;
         unsigned char *given = all.given + i * all.given_size + pair.given_offset;

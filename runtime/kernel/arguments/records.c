@@ -3,6 +3,7 @@
  * Invariant: as for a struct that is passed by value, only raw bytes pass unchecked. */
 #include "kernel/arguments/records.h"
 
+#include "array/layout.h"
 #include "compile/types/fields_match.h"
 #include "compile/types/named_types.h"
 #include "core/element.h"
@@ -50,12 +51,12 @@ pk_status records_open(pk_value value, host_records *out)
     out->size = (uint32_t)m->shape[m->rank - 1];
     for (size_t axis = 0; axis + 1 < m->rank; axis++)
         out->count *= (size_t)m->shape[axis];
-    pk_value layout;
-    pk_status status = pk_member(value, LAYOUT_MEMBER, &layout);
-    out->is_raw = layout.tag != PK_STRING;
+    pk_value lines;
+    pk_status status = pk_member(value, LAYOUT_MEMBER, &lines);
+    out->is_raw = lines.tag != PK_STRING;
     if (!out->is_raw)
-        status = fields_read(pk_string_text(layout, NULL), out->size, &out->fields);
-    pk_release(layout);
+        status = fields_read(pk_string_text(lines, NULL), out->size, &out->fields);
+    pk_release(lines);
     return status == PK_ERR_NAME ? PK_OK : status;
 }
 
@@ -67,16 +68,15 @@ void records_close(host_records *self)
 }
 
 /* Copies all the records to `packed`, or back from there. */
-static void move_records(const host_records *self, unsigned char *packed, bool is_back)
+static pk_status move_records(const host_records *self, unsigned char *packed, bool is_back)
 {
-    const pk_memory *m = &self->memory;
-    for (size_t i = 0; i < self->count; i++, packed += self->size) {
-        unsigned char *at = (unsigned char *)m->data + (m->strides ? 0 : i * self->size);
-        for (size_t axis = m->rank - 1, rest = i; m->strides && axis--;
-             rest /= (size_t)m->shape[axis])
-            at += (int64_t)(rest % (size_t)m->shape[axis]) * m->strides[axis];
-        memcpy(is_back ? at : packed, is_back ? packed : at, self->size);
-    }
+    layout theirs, ours;
+    size_t size = 0;
+    TRY(layout_of_memory(&self->memory, &theirs));
+    TRY(layout_pack(&ours, PK_TYPE_UINT8, theirs.shape, theirs.rank, PK_ORDER_C, &size));
+    ours.data = (char *)packed;
+    layout_copy_values(is_back ? &theirs : &ours, is_back ? &ours : &theirs);
+    return PK_OK;
 }
 
 /* ---- One struct ---- */
@@ -145,11 +145,11 @@ static pk_status convert(converted_copy *self, bool is_back)
                          source->size, self->target->size, source->count};
     if (!all.given)
         return error_no_memory();
-    move_records(source, all.given, false);
-    pk_status status =
-        is_back ? fields_convert_back(&m, all, self->before) : fields_convert(&m, all);
+    pk_status status = move_records(source, all.given, false);
+    if (status == PK_OK)
+        status = is_back ? fields_convert_back(&m, all, self->before) : fields_convert(&m, all);
     if (status == PK_OK && is_back)
-        move_records(source, all.given, true);
+        status = move_records(source, all.given, true);
     free(all.given);
     return status;
 }
