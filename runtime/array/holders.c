@@ -134,6 +134,9 @@ pk_status holders_note_launch(const array_launch_request *request)
     for (const array_use *use = uses; use < end; use++)
         has_suitable |= use->writes && array_use_suits_addresses(use);
     for (const array_use *output = uses; output < end; output++) {
+        /* Only another output can keep a launch's own table alive, and it gets the same edges. */
+        if (output->contents)
+            continue;
         bool may_store = !has_suitable || is_table(request, output);
         for (const array_use *other = uses; output->writes && other < end; other++)
             TRY(link_pair(request, output, other, may_store));

@@ -37,10 +37,10 @@ void slots_map(slot_map *map, const ptx_symbol *entry, ptx_slot_list list)
         if (!slots_in_parameter(map, p))
             add_container(
                 map, (slot_container){0, p, slot.parameter, SLOT_IN_PARAMETER, (uint32_t)p->size});
-        map->origins[i] = !slot.stride
-                              ? 0
-                              : add_container(map, (slot_container){0, p, slot.parameter,
-                                                                    (int32_t)i, slot.stride});
+        slot_container table = {0, p, slot.parameter, (int32_t)i, slot.stride};
+        map->origins[i] = slot.repeats  ? map->origins[slot.repeats - 1]
+                          : slot.stride ? add_container(map, table)
+                                        : 0;
     }
     /* If slots are many, most are the elements of an array, which an index mixes anyway. So it is
      * neighbours that share a bit. */
@@ -234,11 +234,13 @@ bool slots_contain(const slot_map *map, provenance address)
 
 origin_set slots_reachable(const slot_map *map, origin_set origins)
 {
-    /* A table's slots come after the slot that points to it, so one pass is enough. */
-    for (size_t i = 0; origins & map->all_containers && i < map->list.count; i++)
-        for (size_t c = 0; c < map->container_count; c++)
-            if (origins & map->containers[c].origin &&
-                holds(&map->containers[c], &map->list.items[i]))
-                origins |= map->origins[i];
+    for (origin_set seen = 0; origins & map->all_containers & ~seen;) {
+        seen = origins;
+        for (size_t i = 0; i < map->list.count; i++)
+            for (size_t c = 0; c < map->container_count; c++)
+                if (origins & map->containers[c].origin &&
+                    holds(&map->containers[c], &map->list.items[i]))
+                    origins |= map->origins[i];
+    }
     return origins;
 }

@@ -5,7 +5,7 @@
  *
  * A slot lies in a *container*: the bytes of a parameter, or a *table*. That is memory which the
  * launch has filled with elements of one type, and another slot points to it. One slot stands for
- * the same place in every element. */
+ * the same place in every element. The tables of linked records count as one container. */
 #ifndef PTX_SLOTS_H
 #define PTX_SLOTS_H
 
@@ -22,6 +22,9 @@ typedef struct {
     uint32_t offset;     /* in the parameter, or in an element of the table */
     uint32_t stride;     /* the size of an element, if it points to a table; else 0 */
     uint32_t is_foreign; /* it may also hold an address that the launch knows nothing of */
+    /* If its table is of the same type as one that leads to it: the earlier slot that points to
+     * that one, counted from 1. The slots in its table then have that `parent` too. */
+    uint32_t repeats;
 } ptx_slot;
 
 /* The caller lists every place that may hold an address in a container that has slots. There are

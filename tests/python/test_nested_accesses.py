@@ -3,6 +3,7 @@
 import gc
 import random
 import re
+import time
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ struct Large { int *p[100]; int sizes[100]; char tag; };
 struct Bytes { char *p[2]; size_t starts[2]; };
 struct Hidden { int *p[2]; size_t address; };
 struct Item { const int *from; int *to; int n; };
+struct Tree { const int *from; int *to; const Tree *left, *right; };
 __device__ __noinline__ void add_up(const Abc *s) { *s->b = *s->a + s->c[s->step]; }
 __global__ void fields(Abc s) { s.b[threadIdx.x * s.step] = *s.a + s.c[s.n]; }
 __global__ void either(Abc s, int *d) { *(s.n ? s.b : d) = 7; }
@@ -25,6 +27,14 @@ __global__ void in_a_call(const Abc *s) { add_up(s); }
 __global__ void cast_away(Item s) { *(int *)s.from = *s.to; }
 __global__ void items(const Item *all, int count) {
     for (int i = 0; i < count; i++) all[i].to[all[i].n] = *all[i].from + all[i].n; }
+__global__ void descend(const Tree *t) {
+    for (; t; t = t->right) *t->to = *t->from; }
+__global__ void traverse(const Tree *t) {
+    const Tree *stack[32] = {t};
+    for (int n = 1; n--;)
+        if ((t = stack[n])) *t->to += *t->from, stack[n++] = t->left, stack[n++] = t->right; }
+__global__ void keep_branch(const Tree *t, const Tree **out) { *out = t->right->right; }
+__global__ void use_branch(const Tree **saved, int *out) { *out = ++*(*saved)->left->to; }
 __global__ void lists(const int *const *from, int **to) { *to[blockIdx.x] = *from[blockIdx.x]; }
 __global__ void indexed(Many s, int *out, int i) {
     *out = s.p[i][s.sizes[i] + s.starts[i]] * s.weights[i]; }
@@ -56,6 +66,12 @@ def many(arrays):
     return {"p": arrays, "sizes": [0] * 4, "weights": [1] * 4, "starts": [0] * 4}
 
 
+def tree(depth, source, to):
+    """It has 2 ** depth - 1 records."""
+    branch = tree(depth - 1, source, to) if depth > 1 else None
+    return {"from": source, "to": to, "left": branch, "right": branch}
+
+
 # Each gives the kernel's arguments from the arrays a, b, c and d. The address of e has been taken.
 CASES = {
     "fields": ("fields", lambda a, b, c, d, e: [(a, b, c, 0, 1)], "rwr--"),
@@ -64,6 +80,7 @@ CASES = {
     "a call": ("in_a_call", lambda a, b, c, d, e: [[(a, b, c, 0, 1)]], "rwr--"),
     "const cast away": ("cast_away", lambda a, b, c, d, e: [(a, b, 0)], "wr---"),
     "a loop over records": ("items", lambda a, b, c, d, e: [[(a, b, 0), (c, d, 1)], 2], "rwrw-"),
+    "a tree": ("descend", lambda a, b, c, d, e: [[(c, d, None, tree(7, a, b))]], "rwrw-"),
     "lists": ("lists", lambda a, b, c, d, e: [[a, c], [b]], "rwr--"),
     "an index": ("indexed", lambda a, b, c, d, e: [many([a, b, c]), d, 1], "rrrw-"),
     "an index into much": (
@@ -114,7 +131,7 @@ def test_each_array_has_the_access_that_the_code_shows(cu, module, case):
         array.free()
 
 
-@pytest.mark.parametrize("how", ["keep", "keep_in_pieces", "keep_list"])
+@pytest.mark.parametrize("how", ["keep", "keep_in_pieces", "keep_list", "keep_branch"])
 def test_an_array_whose_address_the_kernel_stores_lives_on(cu, module, how):
     saved, out = cu.eval("long[1]"), cu.eval("int[1]")
     x = cu.full(1 << 20, 41, "int32")
@@ -123,14 +140,26 @@ def test_an_array_whose_address_the_kernel_stores_lives_on(cu, module, how):
         "keep": (fields, saved),
         "keep_in_pieces": ([fields], saved.view("int32"), 2),
         "keep_list": ([None, x], saved),
+        "keep_branch": (tree(4, None, x), saved),
     }
     module.kernel(how)(1, 1)(*arguments[how])
     del x, fields, arguments
     gc.collect()
     for _ in range(3):
         cu.full(1 << 20, -1, "int32").sum().item()
-    module.kernel("use_list" if how == "keep_list" else "use")(1, 1)(saved, out)
+    module.kernel({"keep_list": "use_list", "keep_branch": "use_branch"}.get(how, "use"))(1, 1)(
+        saved, out
+    )
     assert out[0] == 42
+
+
+def test_a_large_tree_is_quick_though_inference_loses_track_of_it(cu, module):
+    one, total = cu.ones(1, "int32"), cu.eval("int[1]")
+    module.kernel("traverse")(1, 1)(tree(1, one, total))
+    start = time.thread_time()
+    module.kernel("traverse")(1, 1)(tree(10, one, total))
+    assert time.thread_time() - start < 5
+    assert total[0] == 1024
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,12 @@ struct Wide { const float4 *in; const Mode *modes; };
 struct Node { float *value; const Node *next; };
 struct Ragged { const float *const *rows; int count; };
 struct Particle { float3 at; int steps; double mass; };
+struct Range { float low, limit; };
+struct Clamp { Range range; float3 scale; };
 struct Huge { float weights[2000]; float *rows[20]; };
 __global__ void huge(Huge h) { *h.rows[threadIdx.x] = h.weights[100 * threadIdx.x]; }
+__global__ void clamp(Clamp c) {}
+__global__ void both(Particle *a, Particle *b) { a->steps = 300; b->steps = 3; }
 __global__ void echo(All s, All *out) { *out = s; }
 __global__ void axpy(Axpy p) { if (threadIdx.x < p.n) p.y[threadIdx.x] += p.a * p.x[threadIdx.x]; }
 __global__ void axpy_each(const Axpy *all) {
@@ -159,10 +163,23 @@ def test_a_struct_may_be_larger_than_4_kib(cu, run):
     assert out[:, 0].tolist() == list(range(0, 2000, 100))
 
 
-def test_a_vector_takes_a_record(cu, run):
+@pytest.mark.parametrize(
+    "vector",
+    [
+        {"z": 3, "x": 1, "y": 2},
+        collections.namedtuple("Backwards", "z y x")(3, 2, 1),
+        collections.namedtuple("Colour", "r g b")(1, 2, 3),
+    ],
+)
+def test_a_vector_takes_a_record(cu, run, vector):
     out = floats(cu, 0)
-    run("length", {"z": 3, "x": 1, "y": 2}, out)
+    run("length", vector, out)
     assert out[0] == 321
+
+
+def test_only_a_complex_struct_takes_a_number(run):
+    with pytest.raises(TypeError, match=r"c\.range: needs a record or a sequence"):
+        run("clamp", {"range": 1, "scale": (1, 1, 1)})
 
 
 @pytest.mark.parametrize(
@@ -205,6 +222,18 @@ def test_a_pointer_field_is_checked_like_a_parameter(cu, run):
     ]:
         with pytest.raises(pk.Error, match=message):
             run("wide", fields, out)
+
+
+def test_a_number_that_is_no_address_is_refused(cu, run):
+    x = floats(cu, 1, 2)
+    with pytest.raises(TypeError, match=r"p\.x: needs an array, null or an address, not .* 2"):
+        run("axpy", (1, 1, 2, x))
+    with pytest.raises(TypeError, match=r"rows\[0\]: needs an array, null or an address"):
+        run("gather", [1.0, 2.0], x)
+    with pytest.raises(ValueError, match=r"p\.x: needs an address aligned to 4 bytes"):
+        run("axpy", (1, 1, x.pointer + 2, x))
+    run("bump", [None, 7])  # A void * may carry a number.
+    x.free()
 
 
 def test_host_buffers_in_fields_alias_and_come_back(run):
@@ -354,6 +383,13 @@ def test_records_that_do_not_fit_are_refused_and_unchanged(run):
     run("total", particles, 2, np.zeros(1))
     with pytest.raises(ValueError, match="read-only"):
         run("step", particles)
+
+
+def test_one_array_that_cannot_take_its_results_costs_no_other_its_own(run):
+    a, b = np.zeros(1, OTHER_PARTICLE), np.zeros(1, OTHER_PARTICLE)
+    with pytest.raises(ValueError, match=r"parameter 1 .*cannot copy the records back"):
+        run("both", a, b)
+    assert (a["steps"][0], b["steps"][0]) == (0, 3)
 
 
 def test_complex_and_bfloat16_buffers(run):

@@ -242,10 +242,9 @@ static pk_status host_memory(void *self, pk_memory *out)
     return run(self, expose, (request){.memory = out});
 }
 
-#define OBJECT_SLOTS                                                                               \
-    .size = sizeof(pk_host_ops), .release = host_release, .member = host_member,                   \
-    .members = host_members
-#define SEQUENCE_SLOTS OBJECT_SLOTS, .length = host_length, .get = host_get, .set = host_set
+#define COMMON_SLOTS .size = sizeof(pk_host_ops), .release = host_release, .member = host_member
+#define OBJECT_SLOTS COMMON_SLOTS, .members = host_members
+#define SEQUENCE_SLOTS COMMON_SLOTS, .length = host_length, .get = host_get, .set = host_set
 
 typedef enum { OBJECT, FUNCTION, ARRAY, TYPED_ARRAY, KIND_COUNT } host_kind;
 

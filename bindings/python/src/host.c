@@ -111,9 +111,11 @@ static pk_status host_member(void *data, const char *name, pk_value *out)
 }
 
 /* A list. Its methods would make a sequence seem to have names for its items. */
-static PyObject *names_of(PyObject *object)
+static PyObject *names_of(const host *self)
 {
-    if (PyList_CheckExact(object) || PyTuple_CheckExact(object) || numpy_is_array(object))
+    PyObject *object = self->object;
+    if (PyList_CheckExact(object) || PyTuple_CheckExact(object) || numpy_is_array(object) ||
+        (self->abilities & HAS_MEMORY && self->abilities & READS))
         return PyList_New(0);
     return ask_records("names_of", object);
 }
@@ -123,7 +125,7 @@ static pk_status host_members(void *data, pk_value *out)
     const host *self = data;
     bool keyed = self->abilities & HAS_KEYS;
     *out = pk_nil();
-    PyObject *names = keyed ? PyMapping_Keys(self->object) : names_of(self->object);
+    PyObject *names = keyed ? PyMapping_Keys(self->object) : names_of(self);
     if (!names)
         return errors_from_callback();
     pk_value *items = PyMem_Calloc((size_t)PyList_GET_SIZE(names), sizeof *items);

@@ -110,7 +110,7 @@ static size_t count_containers(ptx_slot_list slots)
 {
     size_t count = 0;
     for (size_t i = 0; i < slots.count; i++)
-        count += (slots.items[i].stride != 0) +
+        count += (slots.items[i].stride && !slots.items[i].repeats) +
                  (!i || slots.items[i].parameter != slots.items[i - 1].parameter);
     return count;
 }

@@ -328,6 +328,20 @@ pk_status gather_has_names(pk_value value, bool *out)
     return status;
 }
 
+bool gather_names_every_field(field_list fields, pk_value record)
+{
+    char name[MAX_NAME];
+    member outer = {fields.items, fields.items + fields.count};
+    for (member inner = first_member(outer); inner.first < outer.end;
+         inner = member_at(outer, inner.end)) {
+        pk_value value;
+        if (pk_member(record, name_of(outer, inner, name), &value) != PK_OK)
+            return false;
+        pk_release(value);
+    }
+    return true;
+}
+
 /* ---- Structs, in other forms ---- */
 
 static pk_status store_in_order(gathering *g, member outer, int64_t count, pk_value sequence,
@@ -396,6 +410,15 @@ static bool is_pair_of_floats(member m)
            element_is_float(m.first[0].element) && m.first[0].element == m.first[1].element;
 }
 
+/* Libraries call it im, imag or __im_. */
+static bool is_imaginary_part(const struct_field *f)
+{
+    const char *dot = strrchr(f->name, '.'), *name = dot ? dot + 1 : f->name;
+    name += strspn(name, "_");
+    size_t length = strcspn(name, "_");
+    return length >= 2 && strncmp(name, "imaginary", length) == 0;
+}
+
 static pk_status store_struct(gathering *g, member m, pk_value value, container in)
 {
     bool is_done = false, has_names = false;
@@ -413,7 +436,7 @@ static pk_status store_struct(gathering *g, member m, pk_value value, container 
     }
     const double *parts = pk_complex_parts(value);
     if (is_pair_of_floats(m) &&
-        (parts || (value_is_number(value) && strstr(m.first[1].name + m.prefix, "im")))) {
+        (parts || (value_is_number(value) && is_imaginary_part(m.first + 1)))) {
         TRY(field_store(m.first, 0, parts ? pk_float(parts[0]) : value, in.bytes));
         return field_store(m.first + 1, 0, pk_float(parts ? parts[1] : 0), in.bytes);
     }

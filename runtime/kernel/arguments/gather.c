@@ -3,6 +3,7 @@
  * Invariant: in a parameter that has any slot, every word that may be an address has one. That is
  * what lets inference trust the other words: see ptx/slots.h. */
 #include "compile/types/fields_match.h"
+#include "compile/types/named_types.h"
 #include "core/element.h"
 #include "kernel/argument.h"
 #include "kernel/arguments/records.h"
@@ -165,6 +166,13 @@ static pk_status fill_table(gathering *g, const pointer_target *target, uint32_t
     return PK_OK;
 }
 
+static pk_status refuse_depth(gathering *g)
+{
+    gather_leave(g, 0); /* The path would drown the message. */
+    return error_set(PK_ERR_VALUE, "it is nested more than %d deep: does it contain itself?",
+                     MAX_TABLE_DEPTH);
+}
+
 static pk_status add_table(gathering *g, const pointer_target *target, uint32_t indirect_size,
                            pk_value value, int64_t length, container in, uint32_t offset)
 {
@@ -175,13 +183,18 @@ static pk_status add_table(gathering *g, const pointer_target *target, uint32_t 
     if (!count)
         return PK_OK;
     if (++g->depth > MAX_TABLE_DEPTH)
-        return error_set(PK_ERR_VALUE, "it is nested more than %d deep: does it contain itself?",
-                         MAX_TABLE_DEPTH);
-    container table = {calloc(count, stride), index_of(g, slot), slot->stride != 0};
+        return refuse_depth(g);
+    /* Otherwise each node of a tree would have slots of its own: too many for inference. */
+    for (const container *c = &in; c && !slot->stride && !slot->repeats; c = c->outer)
+        slot->repeats = c->target == target && !indirect_size ? (uint32_t)c->slot + 1 : 0;
+    container table = {calloc(count, stride),
+                       slot->repeats ? (int32_t)slot->repeats - 1 : index_of(g, slot),
+                       slot->stride || slot->repeats, target, &in};
     if (!table.bytes)
         return error_no_memory();
-    slot->is_foreign |= slot->stride && slot->stride != stride ? HAS_FOREIGN : 0;
-    slot->stride = stride;
+    if (!slot->stride)
+        slot->stride = slot->repeats ? gather_slots(g).items[table.slot].stride : stride;
+    slot->is_foreign |= slot->stride != stride ? HAS_FOREIGN : 0;
     TRY(add_reference(g, (array_reference){.slot = table.slot,
                                            .to = in.bytes + offset,
                                            .is_in_table = in.slot != SLOT_IN_PARAMETER,
@@ -263,6 +276,24 @@ static pk_status find_memory(gathering *g, const pointer_target *target, pk_valu
     return is_table ? PK_OK : argument_array(out->pointer, value, &unused);
 }
 
+/* A number in the wrong place would be a fault, after which the process could not use the GPU. Code
+ * does keep small numbers in a `void *`. */
+static pk_status store_address(const pointer_target *target, pk_value number, ptx_slot *slot,
+                               unsigned char *to)
+{
+    uint64_t address = 0;
+    TRY(element_store(PK_TYPE_UINT64, number, &address));
+    if (address && address <= UINT16_MAX && !named_type_is_void(target->pointer.type))
+        return error_set(PK_ERR_TYPE, "needs an array, null or an address, not the number %" PRIu64,
+                         address);
+    if (address & (target->pointer.alignment - 1))
+        return error_set(PK_ERR_VALUE, "needs an address aligned to %u bytes, not %#" PRIx64,
+                         target->pointer.alignment, address);
+    memcpy(to, &address, sizeof address);
+    slot->is_foreign |= address ? HAS_FOREIGN : 0;
+    return PK_OK;
+}
+
 pk_status gather_pointer(gathering *g, const pointer_target *target, pk_value value, container in,
                          uint32_t offset)
 {
@@ -274,11 +305,7 @@ pk_status gather_pointer(gathering *g, const pointer_target *target, pk_value va
     if (value.tag == PK_NIL || value_is_number(value)) {
         ptx_slot *slot;
         TRY(find_slot(g, in, offset, &slot));
-        if (value.tag == PK_NIL)
-            return PK_OK;
-        TRY(element_store(PK_TYPE_UINT64, value, in.bytes + offset));
-        slot->is_foreign |= value_to_double(value) != 0 ? HAS_FOREIGN : 0;
-        return PK_OK;
+        return value.tag == PK_NIL ? PK_OK : store_address(target, value, slot, in.bytes + offset);
     }
     array_reference added = {.pointer = &target->pointer};
     if (value.tag == PK_ARRAY || is_plain_buffer(value))
@@ -297,15 +324,26 @@ static bool is_compound(pk_value value)
     return value.tag == PK_LIST || value.tag == PK_RECORD || value.tag == PK_HOST;
 }
 
+/* Whether argument_store() takes the value. It knows no names but those of a record in memory. */
+static bool takes_in_order(const parameter *p, pk_value value)
+{
+    return value_has_memory(value) ||
+           (p->kind != PARAMETER_STRUCT && pk_traits(value) & PK_SEQUENCE);
+}
+
 bool gather_is_needed(const parameter *p, pk_value value)
 {
     if (indirect_argument_of(value))
         return true;
     if (p->kind == PARAMETER_POINTER || !is_compound(value))
         return is_compound(value);
-    if (p->kind == PARAMETER_SCALAR || value_has_memory(value))
+    if (p->kind == PARAMETER_SCALAR)
         return false;
-    return p->kind == PARAMETER_STRUCT || !(pk_traits(value) & PK_SEQUENCE);
+    bool has_names = false;
+    if (!takes_in_order(p, value))
+        return true;
+    return p->has_whole_layout && (is_plain_buffer(value) || !value_has_memory(value)) &&
+           gather_has_names(value, &has_names) == PK_OK && has_names;
 }
 
 static pk_status gather_for_pointer(gathering *g, const parameter *p, pk_value value, container in)
@@ -342,6 +380,9 @@ static pk_status gather_for_value(gathering *g, const parameter *p, pk_value val
                          p->size, value_kind(value));
     const argument_type *type;
     TRY(cache_type(g->kernel, g->parameter, &type));
+    /* Items with other names are taken in order, such as r, g and b for a float3. */
+    if (!indirect && takes_in_order(p, value) && !gather_names_every_field(type->fields, value))
+        return argument_store(p, value, in.bytes);
     g->targets = &type->targets;
     return gather_fields(g, type->fields, value, in);
 }

@@ -87,19 +87,21 @@ static pk_status copy_buffers_in(gathered_launch *l)
     return status;
 }
 
-/* Converted records come last. They change only what the kernel changed, and so undo nothing. */
+/* Converted records come last. They change only what the kernel changed, and so undo nothing.
+ * If one array cannot take its results, the others still get theirs. */
 static pk_status copy_buffers_back(const gathered_launch *l)
 {
     for (size_t i = 0; i < l->buffer_count; i++)
         if (l->buffers[i].writes)
             TRY(host_argument_copy_back(&l->buffers[i]));
     const host_argument *next = l->buffers;
+    pk_status status = PK_OK;
     for (const array_reference *r = l->references; r < l->references + l->count; r++) {
         const host_argument *copy = r->value.tag == PK_HOST ? next++ : NULL;
-        if (copy && copy->writes)
-            TRY(blame(l, r, records_copy_back(copy->source)));
+        pk_status own = copy && copy->writes ? records_copy_back(copy->source) : PK_OK;
+        status = own == PK_OK ? status : blame(l, r, own);
     }
-    return PK_OK;
+    return status;
 }
 
 /* ---- Tables ---- */

@@ -7,10 +7,12 @@
 #include "kernel/indirect_argument.h"
 
 /* The bytes that offsets count from: a parameter, or one element of a table. */
-typedef struct {
+typedef struct container {
     unsigned char *bytes;
     int32_t slot;  /* that points to the table; or SLOT_IN_PARAMETER */
     bool is_later; /* an earlier element of the table may have made its slots already */
+    const pointer_target *target;  /* of a table */
+    const struct container *outer; /* where the pointer to a table lies */
 } container;
 
 /* ---- gather.c ---- */
@@ -37,5 +39,6 @@ pk_status gather_fields(gathering *, field_list, pk_value, container);
 /* Whether the value gives its parts by name: a record, or a sequence that has a name for each item.
  */
 pk_status gather_has_names(pk_value, bool *out);
+bool gather_names_every_field(field_list, pk_value);
 
 #endif

@@ -147,6 +147,18 @@ test_that("a kernel sees columns, vectors and a struct's bytes", {
   expect_refused(kernel(1, 1)(m, raw(9), 0i), "value", "not 9")
 })
 
+test_that("a named vector is matched by name, if its names are the fields", {
+  kernel <- cu$buildkernel("struct pair { int a, b; };
+    __global__ void k(int *m, pair p, float2 f) { m[1] = p.b; m[2] = f.y; }", "k")(1, 1)
+  m <- pk_array(matrix(0L, 2, 2))
+  kernel(m, c(b = 1L, a = 2L), c(y = 3, x = 4))
+  expect_identical(m[][2:3], c(1L, 3L))
+  kernel(m, c(b = 5, a = 2), list(y = 6, x = 4))
+  expect_identical(m[][2:3], c(5L, 6L))
+  kernel(m, c(first = 1L, second = 2L), c(u = 3, v = 4))
+  expect_identical(m[][2:3], c(2L, 4L))
+})
+
 test_that("a short destination, and a list nested too deep, are refused", {
   target <- numeric(2)
   expect_refused(pk_array(c(1, 2, 3))$copyTo(target), "value", "has only")
