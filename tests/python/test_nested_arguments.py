@@ -34,6 +34,7 @@ struct Clamp { Range range; float3 scale; };
 struct Huge { float weights[2000]; float *rows[20]; };
 __global__ void huge(Huge h) { *h.rows[threadIdx.x] = h.weights[100 * threadIdx.x]; }
 __global__ void clamp(Clamp c) {}
+__global__ void refer(const Span &s) {}
 __global__ void both(Particle *a, Particle *b) { a->steps = 300; b->steps = 3; }
 __global__ void echo(All s, All *out) { *out = s; }
 __global__ void axpy(Axpy p) { if (threadIdx.x < p.n) p.y[threadIdx.x] += p.a * p.x[threadIdx.x]; }
@@ -293,6 +294,8 @@ def test_what_could_not_be_right_is_refused(cu, run):
     cycle["next"] = cycle
     with pytest.raises(ValueError, match="does it contain itself"):
         run("walk", cycle)
+    with pytest.raises(ValueError, match="is a reference, and an empty list would be null"):
+        run("refer", [])
     with pytest.raises(TypeError, match="the kernel writes here, and a list or a record cannot"):
         run("set_row", [None], x)
     with pytest.raises(TypeError, match="needs a polykern array or null"):
@@ -373,7 +376,7 @@ def test_records_that_do_not_fit_are_refused_and_unchanged(run):
     with pytest.raises(ValueError, match=r"cannot copy .* back: field 'steps': in element 1"):
         run("step", particles, block=2)
     assert particles["at"]["x"].tolist() == [0, 0]
-    with pytest.raises(TypeError, match="needs fields with the struct's names"):
+    with pytest.raises(TypeError, match=r"needs fields with the struct's names.*raw bytes"):
         run("step", np.zeros(2, XYZ))
     with pytest.raises(TypeError, match="field 'at' is of a type that no kernel has"):
         run("step", np.zeros(2, [("at", "O")]))

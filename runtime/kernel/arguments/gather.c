@@ -360,7 +360,10 @@ static pk_status gather_for_pointer(gathering *g, const parameter *p, pk_value v
         if (!type->targets.count)
             return argument_array(p, value, &given);
         g->targets = &type->targets;
+        size_t before = g->references.length;
         TRY(find_memory(g, type->targets.items, value, in, 0, &added));
+        if (p->is_reference && added.value.tag == PK_NIL && g->references.length == before)
+            return error_set(PK_ERR_VALUE, "is a reference, and an empty list would be null");
     }
     return added.value.tag == PK_NIL ? PK_OK : add_reference(g, added);
 }

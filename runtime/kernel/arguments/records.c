@@ -168,6 +168,8 @@ static pk_status make_copy(host_records *records, const pointer_target *target, 
         memcpy(self->before, self->bytes, (size_t)self->size);
         status = pk_host(&copy_ops, self, out);
     }
+    if (status == PK_ERR_TYPE)
+        error_format("%s; raw bytes are passed unchecked", pk_last_error());
     if (status != PK_OK)
         copy_release(self);
     return status; /* NOLINT(clang-analyzer-unix.Malloc): the value owns `self` */
