@@ -52,12 +52,12 @@ static pk_status blame_use(const kernel *self, const array_use *uses, size_t cul
 }
 
 /* Code with no PTX cannot be analysed. If it writes an array that can hold addresses, assume that
- * it stores the address of every argument. */
+ * it stores the address of every argument. What it stores in a list is lost with the launch. */
 static void guess_accesses(array_use *uses, size_t count)
 {
     bool can_store = false;
     for (size_t i = 0; i < count; i++)
-        can_store |= uses[i].writes && array_use_suits_addresses(&uses[i]);
+        can_store |= uses[i].writes && !uses[i].contents && array_use_suits_addresses(&uses[i]);
     for (size_t i = 0; i < count; i++) {
         if (uses[i].encoder && !uses[i].writes) /* a texture, which no kernel can write */
             continue;
