@@ -161,17 +161,18 @@ static bool needs_suffix(const unit_request *request)
 {
     if (uses_specific_features(request->source))
         return true;
-    dependency_list files = {0};
-    bool needs = false, is_listed = dependencies_record(request, &files) == PK_OK;
-    for (size_t i = 0; is_listed && i < files.count && !needs; i++) {
-        dependency *file = &files.items[i];
+    dependency_list own = {0};
+    const dependency_list *files = request->dependencies ? request->dependencies : &own;
+    bool needs = false, is_listed = files != &own || dependencies_record(request, &own) == PK_OK;
+    for (size_t i = 0; is_listed && i < files->count && !needs; i++) {
+        dependency file = files->items[i]; /* a copy, so that the list keeps what it saw */
         text contents = {0};
-        needs = file->state.kind == DEPENDENCY_HEADER && file->state.exists &&
-                dependency_observe(file, &contents) &&
+        needs = file.state.kind == DEPENDENCY_HEADER && file.state.exists &&
+                dependency_observe(&file, &contents) &&
                 uses_specific_features(text_string(&contents));
         text_free(&contents);
     }
-    dependencies_free(&files);
+    dependencies_free(&own);
     return needs;
 }
 

@@ -54,6 +54,7 @@ static unit_request keep_request(request_storage *to, unit_request copy)
     copy.options = keep_strings(to, copy.options, copy.option_count);
     copy.include_dirs = keep_strings(to, copy.include_dirs, copy.include_dir_count);
     copy.compiled = NULL;
+    copy.dependencies = NULL;
     copy.files_read = NULL;
     return copy;
 }

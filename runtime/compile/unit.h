@@ -35,6 +35,7 @@ typedef struct {
     size_t option_count;
     const char *const *include_dirs;
     size_t include_dir_count;
+    const struct dependency_list *dependencies; /* saves a search, if the caller has made it */
     text *files_read; /* if nvcc compiles, this gets its headers' paths, each ending in a NUL */
     int architecture; /* 90 for sm_90 */
     bool for_gpu;     /* the code must run on that very architecture; asks for a cubin too */

@@ -80,6 +80,7 @@ static pk_status compile_one(job *self)
     TRY(dependencies_record(self->request, self->dependencies));
     text files_read = {0};
     unit_request request = *self->request;
+    request.dependencies = self->dependencies;
     request.files_read = &files_read;
     struct timespec start;
     clock_gettime(CLOCK_REALTIME, &start);

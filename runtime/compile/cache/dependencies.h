@@ -36,7 +36,7 @@ typedef struct {
     dependency_state state;
 } dependency;
 
-typedef struct {
+typedef struct dependency_list {
     dependency *items;
     size_t count, capacity;
     bool is_unreliable; /* something may be missing, so the list is never current */

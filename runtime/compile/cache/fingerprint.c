@@ -64,7 +64,7 @@ static void add_list(text *all, const char *const *strings, size_t count)
         add_string(all, strings[i]);
 }
 
-_Static_assert(sizeof(unit_request) == 14 * sizeof(size_t), "add the new member below");
+_Static_assert(sizeof(unit_request) == 15 * sizeof(size_t), "add the new member below");
 
 static void add_request(text *all, const unit_request *request)
 {
