@@ -300,7 +300,7 @@ static pk_status describe(const unit_request *request, const compile_output *com
 {
     if (request->lists_all && !request->compiled)
         TRY(unit_add_contents(self, tree, true));
-    for (size_t i = 0; i < request->kernel_count; i++)
+    for (size_t i = 0; compiled->symbols && i < request->kernel_count; i++)
         TRY(add_named(request, i, compiled->symbols + i * PROBE_NAME_COUNT, tree, self));
     if (!request->lists_all)
         TRY(unit_add_contents(self, tree, request->wants_all));

@@ -214,3 +214,13 @@ def test_curand_draws_normal_numbers(ctx, build):
     out = np.zeros(1024, np.float32)
     build(source, "k")(1, 1024)(out)
     assert abs(out.mean()) < 0.15 and abs(out.std() - 1) < 0.1
+
+
+def test_a_sources_own_max_wins_for_mixed_types(ctx, build):
+    source = """#include <stdint.h>
+    using namespace std;
+    template <class A, class B> __device__ int max(const A &, const B &) { return 99; }
+    __global__ void k(long *out, int64_t a, long b) { out[0] = max(a, b), out[1] = min(a, b); }"""
+    out = ctx.DeviceArray("long", 2)
+    build(source, "k")(1, 1)(out, 1, 2)
+    assert out.tolist() == [99, 1]

@@ -256,6 +256,13 @@ def test_a_missing_host_compiler_is_named(ctx, monkeypatch, tmp_path):
         ctx.buildkernel(HOST + "__global__ void k() {}", "k")
 
 
+def test_a_killed_pass_is_an_error_and_is_not_cached(runs, ctx, tmp_path):
+    script = tmp_path / "toolkit" / "bin" / "nvcc"
+    script.write_text(f'#!/bin/sh\ncase "$*" in *" -G"*) kill -9 $$;; esac\nexec {NVCC} "$@"\n')
+    with pytest.raises(pk.Error, match="nvcc was killed"):
+        ctx.buildkernel("struct S { int a; };\n__global__ void k(S) {}", "k", compiler="nvcc")
+
+
 def test_ctrl_c_stops_nvcc_and_removes_its_files(runs, ctx, monkeypatch, tmp_path):
     (tmp_path / "toolkit" / "bin" / "nvcc").write_text("#!/bin/sh\nsleep 60\n")
     (tmp_path / "tmp").mkdir()

@@ -121,6 +121,11 @@ static pk_status report_log(build *self)
                          "cannot use %s without a C++ compiler. Install g++, or set NVCC_CCBIN to "
                          "one. nvcc says:\n%s",
                          self->program, text_string(log));
+    /* As when memory runs out. A later pass ignores a compile error, and its gap would be cached.
+     */
+    if (!log->length || strstr(log->data, "died due to signal") ||
+        strstr(log->data, "Killed signal terminated") || strcmp(log->data, "Killed") == 0)
+        return error_set(PK_ERR_IO, "%s was killed\n%s", self->program, text_string(log));
     const unit_request *request = &self->job->request;
     for (size_t i = 0; i < request->option_count && string_after(text_string(log), "nvcc fatal");
          i++)
@@ -128,8 +133,7 @@ static pk_status report_log(build *self)
             text_format(log, "\nIf '%s' is several options, list each on its own.",
                         request->options[i]);
     nvcc_quote_names(self->job, log);
-    return error_if_kept(error_set(PK_ERR_COMPILE, "%s",
-                                   log->length ? text_string(log) : "nvcc: error: it was killed"));
+    return error_if_kept(error_set(PK_ERR_COMPILE, "%s", text_string(log)));
 }
 
 static int ascending(const void *a, const void *b)

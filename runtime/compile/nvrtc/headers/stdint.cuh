@@ -46,26 +46,39 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #endif
 
 /* Under nvcc, int64_t is a long, as size_t is. Here it is a long long, so min() and max() need
- * overloads for the mixed pairs. They are templates, so that a source can still define its own. */
-#define __pk_mixed(A, B)                                                                           \
-    template <class = void> __device__ constexpr auto(min)(A __a, B __b)->decltype(__a + __b)      \
-    {                                                                                              \
-        return (decltype(__a + __b))__b < __a ? __b : __a;                                         \
-    }                                                                                              \
-    template <class = void> __device__ constexpr auto(max)(A __a, B __b)->decltype(__a + __b)      \
-    {                                                                                              \
-        return (decltype(__a + __b))__a < __b ? __b : __a;                                         \
-    }
-#define __pk_both_orders(A, B) __pk_mixed(A, B) __pk_mixed(B, A)
-__pk_both_orders(long, long long)
-__pk_both_orders(long, unsigned long long)
-__pk_both_orders(unsigned long, long long)
-__pk_both_orders(unsigned long, unsigned long long)
+ * overloads for the mixed pairs. The empty pack makes them lose to any that a source defines. */
+namespace __pk_mixed
+{
+template <class, class, class...> struct __result {};
+template <class _T> struct __is { typedef _T type; };
+#define __pk_mix(A, B, R)                                                                          \
+    template <> struct __result<A, B> : __is<R> {};                                                \
+    template <> struct __result<B, A> : __is<R> {};
+__pk_mix(long, long long, long long)
+__pk_mix(long, unsigned long long, unsigned long long)
+__pk_mix(unsigned long, long long, unsigned long long)
+__pk_mix(unsigned long, unsigned long long, unsigned long long)
+
+template <class _A, class _B, class... _None, class _R = typename __result<_A, _B, _None...>::type>
+__device__ constexpr _R(min)(_A __a, _B __b, _None...)
+{
+    return (_R)__b < (_R)__a ? __b : __a;
+}
+
+template <class _A, class _B, class... _None, class _R = typename __result<_A, _B, _None...>::type>
+__device__ constexpr _R(max)(_A __a, _B __b, _None...)
+{
+    return (_R)__a < (_R)__b ? __b : __a;
+}
+} // namespace __pk_mixed
+
+using __pk_mixed::max;
+using __pk_mixed::min;
 
 namespace std
 {
-__pk_both_orders(long, long long)
-__pk_both_orders(unsigned long, unsigned long long)
+using __pk_mixed::max;
+using __pk_mixed::min;
 
 using ::int16_t;
 using ::int32_t;
