@@ -390,11 +390,12 @@ def test_variadic_functions_kernel_addresses_and_grid_numbers(ctx):
     __global__ void k(double *out) {
         unsigned long long grid;
         asm volatile("mov.u64 %0, %%gridid;" : "=l"(grid));
-        out[0] = sum(2, 3, 0.5, 4, 2.0) + sum(0), out[1] = pointer != nullptr;
+        out[0] = sum(2, 3, 0.5, 4, 2.0) + sum(0), out[1] = pointer && pointer == other;
         out[2] = grid;
     }""")
     first, second = np.zeros((2, 3))
     for out in (first, second):
         module.kernel("k")(1, 1)(out)
-    assert first[:2].tolist() == [9.5, 1]
+    # On a GPU a kernel's address is null, unless the code is relocatable.
+    assert first[:2].tolist() == [9.5, ctx.backend == "cpu"]
     assert first[2] != second[2]
