@@ -88,13 +88,17 @@ static pk_status member_names(pk_object *object, pk_value *out)
     return value_keep_if(status, out);
 }
 
-static pk_status describe(pk_object *object, text *out)
+void builtin_describe(const builtin_def *def, text *out)
 {
-    const builtin_def *def = ((builtin *)object)->def;
     text_format(out, "<function %s", def->name);
     if (def->parameters)
         text_format(out, "(%s)", def->parameters);
     text_format(out, ": %s>", def->help);
+}
+
+static pk_status describe(pk_object *object, text *out)
+{
+    builtin_describe(((builtin *)object)->def, out);
     return PK_OK;
 }
 

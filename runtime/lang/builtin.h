@@ -41,6 +41,9 @@ pk_status builtin_define(lang *, const builtin_def *table, scope *into);
 /* Returns a builtin's row, or NULL if the value is not a builtin. */
 const builtin_def *builtin_row(pk_value);
 
+/* Appends "<function name: help>". */
+void builtin_describe(const builtin_def *, text *out);
+
 /* Makes a function that calls def->function with `first` before its own arguments. The row's
  * argument counts exclude `first`. */
 pk_status builtin_curry(lang *, const builtin_def *def, pk_value first, pk_value *out);

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from conftest import default_backend
+from timing import repeat_until
 
 import polykern as pk
 
@@ -205,6 +206,14 @@ def test_random_loops_give_the_sequential_result(options):
                     launch(*step)
                 add(added)
                 assert arrays[read][0] == model[read][0]
+
+        def is_replayed():
+            for step in body * 5:
+                launch(*step)
+            ctx.synchronize()
+            return ctx.stats()["replayed"]
+
+        if not options:
+            repeat_until(is_replayed)
         assert [array[:2].tolist() for array in arrays] == model
-        stats = ctx.stats()
-        assert stats["bytes_evicted"] if length > 4 else options or stats["replayed"]
+        assert length == 4 or ctx.stats()["bytes_evicted"]

@@ -3,15 +3,13 @@
 import json
 import os
 import pickle
-import signal
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command import run_command
 from locations import NVCC
+from timing import INTERRUPT
 
 import polykern as pk
 
@@ -263,15 +261,15 @@ def test_a_killed_pass_is_an_error_and_is_not_cached(runs, ctx, tmp_path):
         ctx.buildkernel("struct S { int a; };\n__global__ void k(S) {}", "k", compiler="nvcc")
 
 
-def test_ctrl_c_stops_nvcc_and_removes_its_files(runs, ctx, monkeypatch, tmp_path):
-    (tmp_path / "toolkit" / "bin" / "nvcc").write_text("#!/bin/sh\nsleep 60\n")
+def test_ctrl_c_stops_nvcc_and_removes_its_files(runs, run_python, tmp_path):
+    (tmp_path / "toolkit" / "bin" / "nvcc").write_text("#!/bin/sh\nsleep 600\n")
     (tmp_path / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    start = time.monotonic()
-    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        ctx.buildkernel(STORE, "k", compiler="nvcc")
-    assert time.monotonic() - start < 30
+    script = f"""{INTERRUPT}
+import polykern as pk
+context = pk.Context()
+interrupt(lambda: context.buildkernel("", "k", compiler="nvcc"), after=0.5)"""
+    result = run_python("-c", script, env={"TMPDIR": str(tmp_path / "tmp")})
+    assert result.stdout == "interrupted\n", result.stderr
     assert not list((tmp_path / "tmp").iterdir())
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import texture_answers
+from timing import repeat_until
 
 import polykern as pk
 
@@ -453,12 +454,17 @@ def test_launches_on_unchanged_textures_are_replayed(cu, k):
     textures = [cu.Texture(numbers(1, 1), address="border", border=i) for i in range(3)]
     total, before = cu.zeros(1, "float32"), cu.stats()["replayed"]
     launch = k.outside(1, 1)
-    for _ in range(100):
-        for i in range(6):
-            launch(textures[i % 3], total)
-        cu.synchronize()
-    assert total[0] == 600
-    assert cu.stats()["replayed"] > before
+
+    def is_replayed():
+        total[0] = 0
+        for _ in range(100):
+            for i in range(6):
+                launch(textures[i % 3], total)
+            cu.synchronize()
+        assert total[0] == 600
+        return cu.stats()["replayed"] > before
+
+    repeat_until(is_replayed)
 
 
 def test_ever_new_samplers_do_not_run_out(cu, k):

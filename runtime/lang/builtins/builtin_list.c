@@ -8,7 +8,7 @@ static void add_row(record_builder *list, const char *owner, const builtin_def *
     text path = {0}, description = {0};
     text_format(&path, "%s%s%s", owner, *owner ? "." : "", row->name);
     if (row->help)
-        text_format(&description, "<function %s: %s>", row->name, row->help);
+        builtin_describe(row, &description);
     else
         text_format(&description, "<namespace %s>", row->name);
     list->failed |= path.failed || description.failed;
