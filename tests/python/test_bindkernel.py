@@ -51,6 +51,14 @@ def nvcc(folder, *arguments):
     subprocess.run([NVCC, *arguments], cwd=folder, env=plain, check=True, capture_output=True)
 
 
+def nvcc_ptx(folder, source, *flags):
+    if not NVCC:
+        pytest.skip("needs nvcc")
+    (folder / "k.cu").write_text(source)
+    nvcc(folder, "-ptx", *flags, "k.cu", "-o", "k.ptx")
+    return (folder / "k.ptx").read_bytes()
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """Builds on first use. No name has an extension, since content tells the forms apart."""

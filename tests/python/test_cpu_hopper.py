@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from locations import NVCC
-from test_bindkernel import nvcc
+from test_bindkernel import nvcc_ptx
 
 import polykern as pk
 
@@ -87,12 +87,7 @@ __global__ void align(const unsigned *a, const unsigned *b, unsigned *out) {
 
 @pytest.fixture(scope="module")
 def ptx(tmp_path_factory):
-    if not NVCC:
-        pytest.skip("needs nvcc")
-    folder = tmp_path_factory.mktemp("hopper")
-    (folder / "k.cu").write_text(SOURCE)
-    nvcc(folder, "-ptx", "-arch=sm_90", "k.cu", "-o", "k.ptx")
-    return (folder / "k.ptx").read_bytes()
+    return nvcc_ptx(tmp_path_factory.mktemp("hopper"), SOURCE, "-arch=sm_90")
 
 
 def test_blocks_know_their_place_in_a_cluster(hopper, ptx):

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from locations import NVCC
-from test_bindkernel import nvcc
+from test_bindkernel import nvcc_ptx
 
 import polykern as pk
 
@@ -71,12 +70,7 @@ TYPES = {
 
 @pytest.fixture(scope="module")
 def ptx(tmp_path_factory):
-    if not NVCC:
-        pytest.skip("needs nvcc")
-    folder = tmp_path_factory.mktemp("mangled")
-    (folder / "k.cu").write_text(SOURCE)
-    nvcc(folder, "-ptx", "--extended-lambda", "k.cu", "-o", "k.ptx")
-    return (folder / "k.ptx").read_bytes()
+    return nvcc_ptx(tmp_path_factory.mktemp("mangled"), SOURCE, "--extended-lambda")
 
 
 @pytest.mark.parametrize("name", TYPES)
