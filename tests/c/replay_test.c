@@ -439,13 +439,22 @@ static void unrelated_kernels_that_may_be_long_share_no_graph(void **state)
     }
 }
 
+/* Where a burst is cut depends on the kernel's address. Its last run can be so short that it
+ * repeats by chance, and is then rightly tried as a graph of its own. So it is not counted. */
 static void a_burst_of_slow_kernels_leaves_the_chain(void **state)
 {
     (void)state;
     loop l = loop_on(open_eager());
     unruly_set_node_time(l.f->device, SECONDS);
-    run(&l, never_the_same, 5);
-    assert_in_range(fixture_stat(l.f, "replayed"), 0, CHAIN_LENGTH);
+    int64_t replayed = 0;
+    for (; l.round < 5; l.round++) {
+        int64_t before = fixture_stat(l.f, "replayed");
+        never_the_same(&l);
+        replayed += fixture_stat(l.f, "replayed") - before;
+        assert_ok(pk_synchronize(l.f->context));
+    }
+    assert_int_equal(replayed, CHAIN_LENGTH);
+    assert_int_equal(unruly_count(l.f->device).patches, 0); /* as any second use would need */
     fixture_close(l.f);
 }
 
