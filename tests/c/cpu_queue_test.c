@@ -160,17 +160,21 @@ static void the_librarys_threads_block_signals(void **state)
     assert_true(found > 0);
 }
 
+/* A full queue holds 32,768 items of 256 bytes, which is 8 MiB. All of these would take 73 MiB. */
 static void a_flood_of_launches_keeps_memory_flat(void **state)
 {
     enum { LAUNCHES = 300000 };
     test_device *d = *state;
     backend_function *kernel = device_compile(d, timed);
     backend_ptr count = device_buffer(d, NULL, 4);
-    size_t before = mallinfo2().uordblks;
+    size_t before = mallinfo2().uordblks, peak = before;
     assert_ok(device_launch(d, d->queue, kernel, 1, 1, 100 * MILLISECONDS, count));
-    for (int i = 1; i < LAUNCHES; i++)
+    for (int i = 1; i < LAUNCHES; i++) {
         assert_ok(device_launch(d, d->queue, kernel, 1, 1, 0, count));
-    assert_true(mallinfo2().uordblks < before + (8 << 20));
+        size_t used = i % 4096 ? 0 : mallinfo2().uordblks;
+        peak = used > peak ? used : peak;
+    }
+    assert_in_range(peak - before, 0, 9 << 20);
     assert_int_equal(read_int(d, count), LAUNCHES);
 }
 
