@@ -5,6 +5,7 @@
  * the number of misses, so that a loop does not pay a transfer for each element. */
 #include "array/interop/share.h"
 #include "array/spoiled.h"
+#include "core/element.h"
 
 #include <string.h>
 
@@ -65,17 +66,6 @@ static byte_range widen_to_obstacle(buffer *b, byte_range range, byte_range with
     return spoiled_avoid(b, range, within);
 }
 
-/* A memcpy of constant size compiles to one instruction. */
-static inline void move(void *to, const void *from, size_t size)
-{
-    if (size == 4)
-        memcpy(to, from, 4);
-    else if (size == 8)
-        memcpy(to, from, 8);
-    else
-        memcpy(to, from, size);
-}
-
 /* ---- Reads ---- */
 
 /* Bytes that were never written need no host block to be read. */
@@ -100,7 +90,7 @@ static pk_status read_after_miss(buffer *b, byte_range range, void *to)
     if (!(valid & VALID_HOST) && !b->shares)
         hold.range = choose_window(b, range, stretch, valid, false);
     TRY(coherence_hold_host(b, &hold));
-    move(to, block_host(b->host) + range.begin, range_size(range));
+    element_move(to, block_host(b->host) + range.begin, range_size(range));
     buffer_drop_hold(b, &hold);
     TRY(spoil_check(spoiled_map(b), host_addresses(b, range)));
     /* Another library may write a shared buffer, and every read of a holder must be searched for
@@ -119,7 +109,7 @@ pk_status buffer_read(buffer *b, size_t offset, size_t size, void *to)
     pk_status status = PK_OK;
     TRY(sched_lock_if_open(s));
     if (range_covers(b->windows.readable, range) || range_covers(b->windows.writable, range))
-        move(to, block_host(b->host) + offset, size);
+        element_move(to, block_host(b->host) + offset, size);
     else
         status = read_after_miss(b, range, to);
     if (status == PK_OK)
@@ -223,7 +213,7 @@ static pk_status write_after_miss(buffer *b, byte_range range, const void *from)
     if (range_size(hold.range) > range_size(range))
         hold.access = PK_READ_WRITE;
     TRY(coherence_hold_host(b, &hold));
-    move(block_host(b->host) + range.begin, from, range_size(range));
+    element_move(block_host(b->host) + range.begin, from, range_size(range));
     spoil_clear(spoiled_map(b), host_addresses(b, range));
     buffer_drop_hold(b, &hold);
     if (b->shares) /* It was exported while the lock was free. */
@@ -243,7 +233,7 @@ pk_status buffer_write(buffer *b, size_t offset, size_t size, const void *from)
     if (offset == windows->writable.end && range.end <= windows->run_limit)
         windows->writable.end = range.end;
     if (range_covers(windows->writable, range))
-        move(block_host(b->host) + offset, from, size);
+        element_move(block_host(b->host) + offset, from, size);
     else
         status = write_after_miss(b, range, from);
     if (status == PK_OK)

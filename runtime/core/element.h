@@ -10,6 +10,8 @@
 
 #include "core/element_type.h"
 
+#include <string.h>
+
 /* True if element_store() to the type `to` accepts every value of the type `from`. */
 bool element_always_converts(pk_type to, pk_type from);
 
@@ -19,6 +21,17 @@ bool element_always_converts(pk_type to, pk_type from);
  * The caller owns a loaded number, since a complex one is a handle. It is nil if memory ran out. */
 pk_value element_load(pk_type type, const void *from);
 pk_status element_store(pk_type type, pk_value value, void *to);
+
+/* Copies an element's bytes. A memcpy of constant size compiles to one instruction. */
+static inline void element_move(void *to, const void *from, size_t size)
+{
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, size);
+}
 
 /* Loads and stores, and allocates nothing. */
 pk_status element_convert(pk_type to_type, void *to, pk_type from_type, const void *from);

@@ -158,17 +158,6 @@ static number_format format_of(const struct_field *f)
                            !element_is_integer_or_bool(f->element)};
 }
 
-/* With a constant size, a memcpy is one move. */
-static void move_number(void *to, const void *from, uint32_t width)
-{
-    if (width == 4)
-        memcpy(to, from, 4);
-    else if (width == 8)
-        memcpy(to, from, 8);
-    else
-        memcpy(to, from, width);
-}
-
 static uint64_t in_order(const number_format *f, uint64_t word)
 {
     return f->is_swapped ? __builtin_bswap64(word) >> (64 - 8 * f->width) : word;
@@ -178,17 +167,17 @@ static uint64_t in_order(const number_format *f, uint64_t word)
 static uint64_t load_bits(const number_format *f, const unsigned char *at)
 {
     uint64_t word = 0;
-    move_number(&word, at, f->width);
+    element_move(&word, at, f->width);
     return in_order(f, word) >> f->first_bit & f->mask;
 }
 
 static void store_bits(const number_format *f, uint64_t bits, unsigned char *at)
 {
     uint64_t word = 0;
-    move_number(&word, at, f->width);
+    element_move(&word, at, f->width);
     word = in_order(f, word) & ~(f->mask << f->first_bit);
     word = in_order(f, word | (bits & f->mask) << f->first_bit);
-    move_number(at, &word, f->width);
+    element_move(at, &word, f->width);
 }
 
 static pk_value load(const number_format *f, const unsigned char *at)
